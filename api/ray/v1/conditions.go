@@ -1,0 +1,9 @@
+package v1
+
+// Condition types that kstatus, and so Flux and kubectl wait, understand on every kind.
+const (
+	// ConditionReady is true while the object is in the state that its spec asks for.
+	ConditionReady = "Ready"
+	// ConditionStalled is true while it cannot get there without someone's help.
+	ConditionStalled = "Stalled"
+)

@@ -1,0 +1,139 @@
+package v1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// ClusterState is the last milestone that a cluster reached. Kueue reads it.
+type ClusterState string
+
+// The milestones of a cluster.
+const (
+	ClusterStateReady     ClusterState = "ready"
+	ClusterStateSuspended ClusterState = "suspended"
+)
+
+// Condition types of a RayCluster, beside Ready and Stalled.
+const (
+	// ConditionHeadPodReady follows the head pod's readiness.
+	ConditionHeadPodReady = "HeadPodReady"
+	// ConditionProvisioned turns true when all pods are first ready, and stays so until a suspension.
+	ConditionProvisioned = "RayClusterProvisioned"
+	// ConditionClusterSuspending is true while a suspension removes pods.
+	ConditionClusterSuspending = "RayClusterSuspending"
+	// ConditionClusterSuspended is true once they are gone.
+	ConditionClusterSuspended = "RayClusterSuspended"
+	// ConditionReplicaFailure is present while the API server refuses to create or delete pods.
+	ConditionReplicaFailure = "ReplicaFailure"
+	// ConditionAutoscalerReady is present with autoscaling, and true while its container runs.
+	ConditionAutoscalerReady = "AutoscalerReady"
+	// ConditionCertificateFallback is true once a pod could not pull the image that issues
+	// certificates. The cluster's pods then use openssl in the Ray image.
+	ConditionCertificateFallback = "CertificateFallback"
+)
+
+// Reasons of a RayCluster's conditions. A pod's trouble has the scheduler's or kubelet's own reason.
+const (
+	ReasonHeadPodNotFound        = "HeadPodNotFound"
+	ReasonHeadPodRunningAndReady = "HeadPodRunningAndReady"
+	ReasonUnknown                = "Unknown"
+	ReasonPodsProvisioning       = "RayClusterPodsProvisioning"
+	ReasonPodsReadyFirstTime     = "AllPodRunningAndReadyFirstTime"
+	ReasonFailedCreateHeadPod    = "FailedCreateHeadPod"
+	ReasonFailedDeleteHeadPod    = "FailedDeleteHeadPod"
+	ReasonFailedCreateWorkerPod  = "FailedCreateWorkerPod"
+	ReasonFailedDeleteWorkerPod  = "FailedDeleteWorkerPod"
+	ReasonFailedDeleteAllPods    = "FailedDeleteAllPods"
+	ReasonInvalidClusterMetadata = "InvalidRayClusterMetadata"
+	ReasonInvalidClusterSpec     = "InvalidRayClusterSpec"
+	ReasonServiceAccountNotFound = "AutoscalerServiceAccountNotFound"
+
+	ReasonAllPodsReady      = "AllPodsReady"
+	ReasonPodsNotReady      = "PodsNotReady"
+	ReasonPodsFailing       = "PodsFailing"
+	ReasonHeadLost          = "HeadLost"
+	ReasonRecreatingPods    = "RecreatingPods"
+	ReasonNothingBlocks     = "NothingBlocks"
+	ReasonAutoscalerRunning = "AutoscalerRunning"
+	ReasonClearingRedis     = "ClearingRedis"
+)
+
+// RayClusterStatus is a cluster as last seen.
+type RayClusterStatus struct {
+	// The last milestone reached: ready or suspended. It stays ready when pods are lost later;
+	// the Ready condition is live.
+	State ClusterState `json:"state,omitempty"`
+	// Unused, and kept for older readers. See cause.
+	Reason string `json:"reason,omitempty"`
+	// The first thing that keeps the cluster from being ready.
+	Cause string `json:"cause,omitempty"`
+	// Things in the spec that work, but probably not as meant.
+	Warnings []string `json:"warnings,omitempty"`
+	// The CPUs that the wanted pods ask for.
+	DesiredCPU resource.Quantity `json:"desiredCPU,omitempty"`
+	// The memory that the wanted pods ask for.
+	DesiredMemory resource.Quantity `json:"desiredMemory,omitempty"`
+	// The GPUs that the wanted pods ask for.
+	DesiredGPU resource.Quantity `json:"desiredGPU,omitempty"`
+	// The TPUs that the wanted pods ask for.
+	DesiredTPU resource.Quantity `json:"desiredTPU,omitempty"`
+	// When this status last changed.
+	// +nullable
+	LastUpdateTime *metav1.Time `json:"lastUpdateTime,omitempty"`
+	// When each state was last entered.
+	StateTransitionTimes map[ClusterState]*metav1.Time `json:"stateTransitionTimes,omitempty"`
+	// The head Service's ports by name: the node port if there is one, else the target port.
+	Endpoints map[string]string `json:"endpoints,omitempty"`
+	// Where the head is.
+	Head HeadInfo `json:"head,omitempty"`
+	// The authentication that the pods were started with.
+	AuthMode AuthMode `json:"authMode,omitempty"`
+	// Ready and Stalled are live. RayClusterProvisioned records that all pods were ready once.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// The worker pods that are ready.
+	ReadyWorkerReplicas int32 `json:"readyWorkerReplicas,omitempty"`
+	// The worker pods that are running.
+	AvailableWorkerReplicas int32 `json:"availableWorkerReplicas,omitempty"`
+	// The worker pods that are wanted.
+	DesiredWorkerReplicas int32 `json:"desiredWorkerReplicas,omitempty"`
+	// The fewest worker pods that the groups allow.
+	MinWorkerReplicas int32 `json:"minWorkerReplicas,omitempty"`
+	// The most worker pods that the groups allow.
+	MaxWorkerReplicas int32 `json:"maxWorkerReplicas,omitempty"`
+	// Pod counts for each worker group.
+	WorkerGroups []WorkerGroupStatus `json:"workerGroups,omitempty"`
+	// The generation of the spec that this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// HeadInfo says where the head is.
+type HeadInfo struct {
+	// The head pod's address.
+	PodIP string `json:"podIP,omitempty"`
+	// The head Service's address, or the pod's if the Service is headless.
+	ServiceIP string `json:"serviceIP,omitempty"`
+	// The head pod's name.
+	PodName string `json:"podName,omitempty"`
+	// The head Service's name.
+	ServiceName string `json:"serviceName,omitempty"`
+	// The head pod's UID.
+	PodUID types.UID `json:"podUID,omitempty"`
+	// How often Ray has restarted in that pod.
+	RestartCount int32 `json:"restartCount,omitempty"`
+}
+
+// WorkerGroupStatus counts the pods of one worker group.
+type WorkerGroupStatus struct {
+	// The group's name.
+	GroupName string `json:"groupName"`
+	// The pods that are wanted.
+	Desired int32 `json:"desired"`
+	// The pods that are running.
+	Available int32 `json:"available"`
+	// The pods that are ready.
+	Ready int32 `json:"ready"`
+}
