@@ -1,0 +1,143 @@
+package v1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func init() { register(&RayJob{}, &RayJobList{}) }
+
+// FinalizerRayJob holds a RayJob until Ray has been asked to stop its job.
+const FinalizerRayJob = "ray.io/rayjob-finalizer"
+
+// AnnotationEntrypointShell names, on a RayJob, the shell that first reads its entrypoint.
+const AnnotationEntrypointShell = "remora.ray.io/entrypoint-shell"
+
+// Values of AnnotationEntrypointShell.
+const (
+	// EntrypointShellCluster sends the text to Ray unchanged.
+	EntrypointShellCluster = "cluster"
+	// EntrypointShellSubmitter passes it through the submitter's shell first, as KubeRay does.
+	EntrypointShellSubmitter = "submitter"
+)
+
+// AnnotationRelease is written on a submitter's pod to let it submit. Its value is the Ray session
+// that the job may go to.
+const AnnotationRelease = "remora.ray.io/release"
+
+// RayJob runs one Ray job, on a cluster of its own or on an existing one.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=all
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="job status",type=string,JSONPath=".status.jobStatus"
+// +kubebuilder:printcolumn:name="deployment status",type=string,JSONPath=".status.jobDeploymentStatus"
+// +kubebuilder:printcolumn:name="ray cluster name",type=string,JSONPath=".status.rayClusterName"
+// +kubebuilder:printcolumn:name="start time",type=string,JSONPath=".status.startTime"
+// +kubebuilder:printcolumn:name="end time",type=string,JSONPath=".status.endTime"
+// +kubebuilder:printcolumn:name="age",type=date,JSONPath=".metadata.creationTimestamp"
+// +kubebuilder:printcolumn:name="cause",type=string,JSONPath=".status.cause"
+type RayJob struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// The job that is wanted.
+	// +kubebuilder:validation:XValidation:rule="has(self.managedBy) == has(oldSelf.managedBy)",message="managedBy cannot be added or removed",fieldPath=".managedBy"
+	Spec RayJobSpec `json:"spec,omitempty"`
+	// The job as last seen.
+	Status RayJobStatus `json:"status,omitempty"`
+}
+
+// RayJobList is a list of RayJobs.
+//
+// +kubebuilder:object:root=true
+type RayJobList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []RayJob `json:"items"`
+}
+
+// JobSubmissionMode says who hands a job to Ray.
+type JobSubmissionMode string
+
+// The submission modes.
+const (
+	K8sJobMode      JobSubmissionMode = "K8sJobMode"
+	HTTPMode        JobSubmissionMode = "HTTPMode"
+	InteractiveMode JobSubmissionMode = "InteractiveMode"
+	SidecarMode     JobSubmissionMode = "SidecarMode"
+)
+
+// RayJobSpec describes a job, its cluster, and what happens once it ends.
+type RayJobSpec struct {
+	// Seconds from an attempt's start until the job is stopped and fails, with no retry.
+	ActiveDeadlineSeconds *int32 `json:"activeDeadlineSeconds,omitempty"`
+	// Seconds that an attempt may spend in Initializing or Waiting before it fails.
+	// +kubebuilder:validation:Minimum=1
+	PreRunningDeadlineSeconds *int32 `json:"preRunningDeadlineSeconds,omitempty"`
+	// How often a failed attempt is retried, each time on a new cluster.
+	// +kubebuilder:default=0
+	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
+	// The cluster to create for each attempt.
+	RayClusterSpec *RayClusterSpec `json:"rayClusterSpec,omitempty"`
+	// Starts the job once the head and this many worker pods are ready. The default is all of them.
+	// +kubebuilder:validation:Minimum=0
+	MinReadyWorkers *int32 `json:"minReadyWorkers,omitempty"`
+	// Replaces the submitter's pod in K8sJobMode. A first container with a command must submit the
+	// job itself, under the ID in RAY_JOB_SUBMISSION_ID.
+	SubmitterPodTemplate *corev1.PodTemplateSpec `json:"submitterPodTemplate,omitempty"`
+	// Metadata that Ray stores with the job.
+	Metadata map[string]string `json:"metadata,omitempty"`
+	// Runs the job on the existing RayCluster that the key ray.io/cluster names.
+	ClusterSelector map[string]string `json:"clusterSelector,omitempty"`
+	// Settings for the submitter's Job in K8sJobMode.
+	SubmitterConfig *SubmitterConfig `json:"submitterConfig,omitempty"`
+	// The controller that runs this job. It cannot change.
+	// +kubebuilder:validation:Enum="ray.io/kuberay-operator";"kueue.x-k8s.io/multikueue"
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="managedBy cannot change"
+	ManagedBy *string `json:"managedBy,omitempty"`
+	// What to delete once the job has ended, by outcome.
+	DeletionStrategy *DeletionStrategy `json:"deletionStrategy,omitempty"`
+	// The shell command that Ray runs on the cluster.
+	Entrypoint string `json:"entrypoint,omitempty"`
+	// Ray's runtime environment for the job, as YAML or JSON.
+	RuntimeEnvYAML string `json:"runtimeEnvYAML,omitempty"`
+	// Ray's submission ID. The default is a new one for each attempt. In InteractiveMode, set it
+	// to the ID that you submitted.
+	JobID string `json:"jobId,omitempty"`
+	// Who submits: a Kubernetes Job (K8sJobMode), the operator (HTTPMode), a container in the head
+	// pod (SidecarMode) or you (InteractiveMode).
+	// +kubebuilder:default=K8sJobMode
+	// +kubebuilder:validation:Enum="";K8sJobMode;HTTPMode;InteractiveMode;SidecarMode
+	SubmissionMode JobSubmissionMode `json:"submissionMode,omitempty"`
+	// Custom resources to reserve for the entrypoint, as a JSON object of numbers.
+	EntrypointResources string `json:"entrypointResources,omitempty"`
+	// The CPUs to reserve for the entrypoint.
+	EntrypointNumCpus float64 `json:"entrypointNumCpus,omitempty"`
+	// The GPUs to reserve for the entrypoint.
+	EntrypointNumGpus float64 `json:"entrypointNumGpus,omitempty"`
+	// Seconds from the job's end until shutdownAfterJobFinishes, onSuccess or onFailure applies.
+	// +kubebuilder:default=0
+	TTLSecondsAfterFinished int32 `json:"ttlSecondsAfterFinished,omitempty"`
+	// Deletes the job's cluster once the job has ended.
+	ShutdownAfterJobFinishes bool `json:"shutdownAfterJobFinishes,omitempty"`
+	// Removes the cluster while true; the job then starts afresh. Needs shutdownAfterJobFinishes.
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// Mode returns the submission mode, with its default.
+func (spec *RayJobSpec) Mode() JobSubmissionMode {
+	if spec.SubmissionMode == "" {
+		return K8sJobMode
+	}
+	return spec.SubmissionMode
+}
+
+// SelectsCluster reports whether the job runs on an existing cluster.
+func (spec *RayJobSpec) SelectsCluster() bool { return len(spec.ClusterSelector) > 0 }
+
+// SubmitterConfig holds settings for the submitter's Job.
+type SubmitterConfig struct {
+	// How often a failed submitter pod is replaced. The default is 2.
+	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
+}
