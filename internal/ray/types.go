@@ -1,0 +1,89 @@
+// Package ray is a client of Ray's dashboard and of the Serve proxy's health check.
+// It knows nothing of Kubernetes, except how to tell the API server's errors from Ray's.
+package ray
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// JobStatus is Ray's word on a job.
+type JobStatus string
+
+// The statuses of a job. The last three never change again.
+const (
+	JobPending   JobStatus = "PENDING"
+	JobRunning   JobStatus = "RUNNING"
+	JobSucceeded JobStatus = "SUCCEEDED"
+	JobFailed    JobStatus = "FAILED"
+	JobStopped   JobStatus = "STOPPED"
+)
+
+// Terminal reports whether the job is over.
+func (s JobStatus) Terminal() bool {
+	return s == JobSucceeded || s == JobFailed || s == JobStopped
+}
+
+// Job is what Ray knows of a submitted job.
+type Job struct {
+	Status     JobStatus
+	Message    string
+	ErrorType  string
+	Entrypoint string
+	// DriverAgent is the URL of the agent on the driver's node, once the job has started.
+	DriverAgent string
+	// StartTime is when the job was submitted. Either time is zero if Ray gave none.
+	StartTime, EndTime time.Time
+	// ExitCode is the driver's, once it has exited.
+	ExitCode *int32
+}
+
+// Submission asks Ray to run a job. Ray refuses fields that it does not know,
+// so the optional ones are left out when unset.
+type Submission struct {
+	ID         string             `json:"submission_id"`
+	Entrypoint string             `json:"entrypoint"`
+	RuntimeEnv json.RawMessage    `json:"runtime_env,omitempty"`
+	Metadata   map[string]string  `json:"metadata,omitempty"`
+	NumCPUs    float64            `json:"entrypoint_num_cpus,omitempty"`
+	NumGPUs    float64            `json:"entrypoint_num_gpus,omitempty"`
+	Resources  map[string]float64 `json:"entrypoint_resources,omitempty"`
+}
+
+// Version identifies a running Ray head.
+type Version struct {
+	Ray string `json:"ray_version"`
+	// Session changes when the head restarts and loses its state. Old versions of Ray give none.
+	Session string `json:"session_name"`
+}
+
+// The statuses of a Serve application.
+const (
+	AppNotStarted   = "NOT_STARTED"
+	AppDeploying    = "DEPLOYING"
+	AppRunning      = "RUNNING"
+	AppUnhealthy    = "UNHEALTHY"
+	AppDeployFailed = "DEPLOY_FAILED"
+	AppDeleting     = "DELETING"
+)
+
+// ServeStatus describes the applications that were deployed from a config.
+type ServeStatus struct {
+	Applications map[string]Application
+	// TargetCapacity is a percentage; nil means full size.
+	TargetCapacity *float64
+}
+
+// Application is the state of one Serve application.
+type Application struct {
+	Status, Message string
+	// Config is the application's entry in the deployed config. It may hold secrets.
+	Config      json.RawMessage
+	Deployments map[string]Deployment
+}
+
+// Deployment is the state of one deployment of an application.
+type Deployment struct {
+	Status, Message                 string
+	TargetReplicas, RunningReplicas int
+}
