@@ -1,0 +1,106 @@
+package raywatch
+
+import (
+	"context"
+	"net"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/remora-ray/remora/internal/ray"
+)
+
+// Cluster names a Ray cluster whose dashboard is to be called.
+type Cluster struct {
+	Namespace, Name string
+	UID             types.UID
+	// Service is the head Service, which must have a port named "dashboard".
+	Service string
+	// TokenSecret is the Secret that holds the token, or "" if the cluster needs none.
+	TokenSecret string
+}
+
+// dashboard is one watch's connection to a cluster, with what it has learnt over it.
+type dashboard struct {
+	options *Options
+	cluster Cluster
+	client  *ray.Client
+
+	token      string
+	tokenErr   error
+	tokenGood  bool
+	tokenReads backoff
+}
+
+// connect returns the client for the cluster, which is kept for as long as the cluster is the same.
+func (d *dashboard) connect(cluster Cluster) *ray.Client {
+	if d.client != nil && d.cluster == cluster {
+		return d.client
+	}
+	d.close()
+	*d = dashboard{options: d.options, cluster: cluster}
+
+	options := d.options.client(cluster.Namespace, "services/"+cluster.Service+":dashboard")
+	if options.Proxy == nil {
+		// The request names the Service, which is what a service mesh routes by, but the connection
+		// goes where Resolve says. DNS would deny a new head for as long as it caches a miss, and would
+		// go on naming a dead head's IP, which may be another tenant's by then.
+		options.URL = cluster.Service + "." + cluster.Namespace + ".svc"
+		options.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
+			address, err := d.options.Resolve(ctx, cluster)
+			if err != nil {
+				return nil, err
+			}
+			return d.options.Dial(ctx, network, address)
+		}
+	}
+	if cluster.TokenSecret != "" {
+		options.Token = d.cachedToken
+	}
+	d.client = ray.New(options)
+	return d.client
+}
+
+// cachedToken reads the Secret once, and again only while Ray refuses what it held.
+func (d *dashboard) cachedToken(ctx context.Context) (string, error) {
+	if !d.tokenGood && d.tokenReads.ready() {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		d.token, d.tokenErr = d.options.ReadToken(ctx, types.NamespacedName{Namespace: d.cluster.Namespace, Name: d.cluster.TokenSecret})
+		d.tokenGood = d.tokenErr == nil
+		d.tokenReads.extend(time.Second, time.Minute)
+	}
+	return d.token, d.tokenErr
+}
+
+// record notes the end of a try, and what it says of the token.
+func (d *dashboard) record(contact *Contact, sent time.Time, err error) {
+	contact.record(sent, err)
+	switch {
+	case err == nil:
+		d.tokenGood, d.tokenReads = true, backoff{}
+	case ray.KindOf(err) == ray.Unauthorized:
+		d.tokenGood = false
+	}
+}
+
+func (d *dashboard) close() {
+	if d.client != nil {
+		d.client.Close()
+	}
+}
+
+// client returns the options for a client of a Service's or pod's port. On the direct route the
+// caller adds the URL.
+func (o *Options) client(namespace, resource string) ray.Options {
+	if o.APIServer == nil {
+		return ray.Options{Timeouts: o.Timeouts, Dial: o.Dial, Observe: observer("direct")}
+	}
+	return ray.Options{
+		URL:      strings.TrimRight(o.APIServer.URL, "/") + "/api/v1/namespaces/" + namespace + "/" + resource + "/proxy",
+		Proxy:    o.APIServer.Transport,
+		Timeouts: o.Timeouts,
+		Observe:  observer("proxy"),
+	}
+}

@@ -1,0 +1,122 @@
+package raywatch
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// subject tells one owner's watches apart.
+type subject struct {
+	uid types.UID
+	id  string
+}
+
+// registry holds the watches of one sort, by owner.
+type registry[W wanted[W], A answered[A]] struct {
+	watcher   *Watcher
+	waker     *waker
+	newPoller func() poller[W, A]
+
+	mu      sync.Mutex
+	watches map[types.NamespacedName][]*watch[W, A]
+}
+
+func (r *registry[W, A]) init(watcher *Watcher, waker *waker, newPoller func() poller[W, A]) {
+	r.watcher, r.waker, r.newPoller = watcher, waker, newPoller
+	r.watches = map[types.NamespacedName][]*watch[W, A]{}
+}
+
+// declare makes the owner's watches match its wants.
+func (r *registry[W, A]) declare(owner types.NamespacedName, wants []W) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	previous := r.watches[owner]
+	var current []*watch[W, A]
+	for _, want := range wants {
+		if find(current, want.subject()) != nil {
+			continue
+		}
+		w := find(previous, want.subject())
+		if w == nil {
+			w = r.start(owner, want)
+		}
+		w.update(want)
+		current = append(current, w)
+	}
+	for _, w := range previous {
+		if !slices.Contains(current, w) {
+			w.cancel()
+		}
+	}
+	if current == nil {
+		delete(r.watches, owner)
+		return
+	}
+	r.watches[owner] = current
+}
+
+func (r *registry[W, A]) start(owner types.NamespacedName, want W) *watch[W, A] {
+	ctx, cancel := context.WithCancel(context.Background())
+	w := &watch[W, A]{
+		subject: want.subject(),
+		want:    want,
+		cancel:  cancel,
+		changed: make(chan struct{}, 1),
+		wake:    func() { r.waker.wake(owner) },
+	}
+	go func() {
+		select {
+		case <-r.watcher.started:
+		case <-ctx.Done():
+			return
+		}
+		r.watcher.running.RLock()
+		defer r.watcher.running.RUnlock()
+		defer context.AfterFunc(r.watcher.ctx, cancel)()
+		if r.watcher.ctx.Err() == nil {
+			w.run(ctx, r.newPoller())
+		}
+	}()
+	return w
+}
+
+func (r *registry[W, A]) answer(owner types.NamespacedName, s subject) (answer A) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if w := find(r.watches[owner], s); w != nil {
+		_, answer = w.state()
+	}
+	return answer
+}
+
+func find[W wanted[W], A answered[A]](watches []*watch[W, A], s subject) *watch[W, A] {
+	for _, w := range watches {
+		if w.subject == s {
+			return w
+		}
+	}
+	return nil
+}
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// waker holds a controller's queue. A controller starts its sources before its first reconcile,
+// so the queue is there before any watch is.
+type waker struct{ queue atomic.Pointer[queue] }
+
+func (w *waker) attach(_ context.Context, q queue) error {
+	w.queue.Store(&q)
+	return nil
+}
+
+func (w *waker) wake(owner types.NamespacedName) {
+	if q := w.queue.Load(); q != nil {
+		(*q).Add(reconcile.Request{NamespacedName: owner})
+	}
+}

@@ -1,0 +1,139 @@
+// Package raywatch makes every call to Ray on the operator's behalf, so that no reconciler waits
+// for one. A reconciler declares what it wants for an object, reads the last answer, and is woken
+// when the answer changes. Each thing watched has a goroutine of its own, so a cluster that hangs
+// delays no other.
+//
+// The wants and answers are plain data. Their pointers and maps are shared: do not change them.
+package raywatch
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/remora-ray/remora/internal/ray"
+)
+
+// Options configure a Watcher.
+type Options struct {
+	// Resolve returns the IP address and port of a cluster's dashboard. It is asked for each new
+	// connection of the direct route.
+	Resolve func(context.Context, Cluster) (string, error)
+	// ReadToken returns the token in a Secret.
+	ReadToken func(context.Context, types.NamespacedName) (string, error)
+	// APIServer, if set, carries every call through its proxy.
+	APIServer *APIServer
+	// Interval is the time between polls: 1 s by default, or 2 s through the API server.
+	Interval time.Duration
+	Timeouts ray.Timeouts
+	// Dial replaces the network's dialler on the direct route.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// APIServer is the way to the Kubernetes API server, with the operator's credentials.
+type APIServer struct {
+	URL       string
+	Transport http.RoundTripper
+}
+
+// Watcher is a manager runnable that works only on the leader. No method but Start blocks.
+type Watcher struct {
+	options Options
+
+	started chan struct{}
+	ctx     context.Context // set once started is closed
+	running sync.RWMutex    // read-locked by each goroutine, so that Start can wait for them
+
+	jobQueue, serviceQueue waker
+
+	jobs    registry[JobWant, JobAnswer]
+	serves  registry[ServeWant, ServeAnswer]
+	proxies registry[ProxyWant, ProxyAnswer]
+}
+
+// New returns a Watcher, which calls nothing until it is started.
+func New(options Options) *Watcher {
+	interval := time.Second
+	if options.APIServer != nil {
+		interval = 2 * time.Second
+	}
+	options.Interval = cmp.Or(options.Interval, interval)
+	if options.Dial == nil {
+		options.Dial = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
+	}
+	w := &Watcher{options: options, started: make(chan struct{})}
+	w.jobs.init(w, &w.jobQueue, func() poller[JobWant, JobAnswer] {
+		return &jobPoller{dashboard: dashboard{options: &w.options}}
+	})
+	w.serves.init(w, &w.serviceQueue, func() poller[ServeWant, ServeAnswer] {
+		return &servePoller{dashboard: dashboard{options: &w.options}}
+	})
+	w.proxies.init(w, &w.serviceQueue, func() poller[ProxyWant, ProxyAnswer] {
+		return &proxyPoller{options: &w.options}
+	})
+	return w
+}
+
+// Start lets the watches run until ctx ends.
+func (w *Watcher) Start(ctx context.Context) error {
+	w.ctx = ctx
+	close(w.started)
+	<-ctx.Done()
+	w.running.Lock()
+	defer w.running.Unlock()
+	return nil
+}
+
+// NeedLeaderElection keeps a standby from calling Ray.
+func (*Watcher) NeedLeaderElection() bool { return true }
+
+// JobSource wakes the owner of a job whose answer has changed.
+func (w *Watcher) JobSource() source.Source { return source.Func(w.jobQueue.attach) }
+
+// WatchJob declares what the owner wants of its one job. With another cluster or ID, the watch starts afresh.
+func (w *Watcher) WatchJob(owner types.NamespacedName, want JobWant) {
+	w.jobs.declare(owner, []JobWant{want})
+}
+
+// Job returns the last answer about a job, which is zero if there is none yet.
+func (w *Watcher) Job(owner types.NamespacedName, cluster types.UID, id string) JobAnswer {
+	return w.jobs.answer(owner, subject{cluster, id})
+}
+
+// ForgetJob ends the owner's watch.
+func (w *Watcher) ForgetJob(owner types.NamespacedName) { w.jobs.declare(owner, nil) }
+
+// ServiceSource wakes the owner of Serve applications or a Serve proxy whose answer has changed.
+func (w *Watcher) ServiceSource() source.Source { return source.Func(w.serviceQueue.attach) }
+
+// WatchServe declares all the clusters whose Serve the owner cares about.
+func (w *Watcher) WatchServe(owner types.NamespacedName, wants ...ServeWant) {
+	w.serves.declare(owner, wants)
+}
+
+// Serve returns the last answer about a cluster's applications, which is zero if there is none yet.
+func (w *Watcher) Serve(owner types.NamespacedName, cluster types.UID) ServeAnswer {
+	return w.serves.answer(owner, subject{uid: cluster})
+}
+
+// WatchProxies declares all the Serve proxies that the owner cares about.
+func (w *Watcher) WatchProxies(owner types.NamespacedName, wants ...ProxyWant) {
+	w.proxies.declare(owner, wants)
+}
+
+// Proxy returns the last answer about a pod's Serve proxy, which is zero if there is none yet.
+func (w *Watcher) Proxy(owner types.NamespacedName, pod types.UID) ProxyAnswer {
+	return w.proxies.answer(owner, subject{uid: pod})
+}
+
+// ForgetService ends the owner's watches of Serve and of proxies.
+func (w *Watcher) ForgetService(owner types.NamespacedName) {
+	w.serves.declare(owner, nil)
+	w.proxies.declare(owner, nil)
+}
