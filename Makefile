@@ -15,4 +15,4 @@ help: ## List the targets
 
 .PHONY: generate
 generate: ## Regenerate deep copies, CRDs and RBAC rules from the Go source
-	@hack/generate.sh
+	@hack/generate

@@ -1,4 +1,26 @@
 # shellcheck shell=bash disable=SC2034
-# Everything that the scripts install. Changing a version installs it anew on next use.
+# Everything that the scripts install. A changed version is installed on next use.
 
+# Built from Go modules.
 CONTROLLER_GEN_VERSION=v0.23.0
+ETCD_VERSION=v3.6.5 # the packaged 3.4 sends no watch progress, so consistent watches time out on it
+
+# From conda-forge.
+KUBERNETES_VERSION=1.34.3
+RAY_VERSION=2.54.0
+HELM_PACKAGES=(kubernetes-helm=4.2.0)
+LINT_PACKAGES=(golangci-lint=2.12.2 shellcheck=0.11.0 actionlint=1.7.12)
+NODE_PACKAGES=(coredns=1.8.4 socat=1.8.1.3 openssl=3.6.5)
+REDIS_PACKAGES=(redis-server=8.8.0)
+TRAEFIK_PACKAGES=(traefik=3.7.1)
+RAY_PACKAGES=(python=3.11 "ray-default=$RAY_VERSION"
+  fastapi=0.136.3 starlette=1.6.0 uvicorn=0.48.0 watchfiles=1.1.1 # Serve
+  pip=26.2.1 virtualenv=21.14.7)                                  # `pip` in a runtime env
+
+# From the host's distribution. The pins are Debian 12's and leave its security revisions free,
+# since the archive drops the old ones. Another release has other versions, and gets its own.
+RUNTIME_DEBS=('containerd=1.6.20*' 'runc=1.1.5*' 'containernetworking-plugins=1.1.1*'
+  'iptables=1.8.9*' 'conntrack=1:1.4.7*' 'iproute2=6.1.0*')
+PAUSE_DEBS=('busybox-static=1:1.35.0*')
+# What manifests expect of a Ray image besides Ray.
+BASE_DEBS=(base-files bash coreutils curl dash findutils grep gzip hostname libc-bin mawk openssl procps sed tar wget)

@@ -1,0 +1,9 @@
+apiVersion: v2
+name: remora
+description: Runs Ray on Kubernetes. A drop-in replacement for the KubeRay operator.
+type: application
+version: 0.1.0
+appVersion: dev
+keywords: [ray, operator, machine-learning]
+annotations:
+  artifacthub.io/license: Apache-2.0

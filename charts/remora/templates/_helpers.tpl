@@ -1,0 +1,97 @@
+{{- define "remora.name" -}}
+{{- .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "remora.fullname" -}}
+{{- $name := include "remora.name" . -}}
+{{- $derived := contains $name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $name) -}}
+{{- .Values.fullnameOverride | default $derived | trunc 63 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "remora.serviceAccountName" -}}
+{{- .Values.serviceAccount.name | default (include "remora.fullname" .) -}}
+{{- end -}}
+
+{{- define "remora.selector" -}}
+app.kubernetes.io/name: {{ include "remora.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "remora.labels" -}}
+{{ include "remora.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end -}}
+
+{{/* Helm reads an unquoted number as a float, and would print a long one with an exponent. */}}
+{{- define "remora.tag" -}}
+{{- kindIs "float64" . | ternary (int64 .) . -}}
+{{- end -}}
+
+{{/* Empty when no name follows from the operator's: a guessed name could be anyone's image. */}}
+{{- define "remora.submitterImage" -}}
+{{- $repository := .Values.submitterImage.repository -}}
+{{- if and (not $repository) (hasSuffix "operator" .Values.image.repository) -}}
+{{- $repository = printf "%ssubmitter" (trimSuffix "operator" .Values.image.repository) -}}
+{{- end -}}
+{{- if and .Values.submitterImage.enabled $repository -}}
+{{ $repository }}:{{ include "remora.tag" (.Values.submitterImage.tag | default .Values.image.tag | default .Chart.AppVersion) }}
+{{- end -}}
+{{- end -}}
+
+{{/* Comma-separated; empty means all. */}}
+{{- define "remora.watchedNamespaces" -}}
+{{- if .Values.watchNamespace -}}
+{{- .Values.watchNamespace | uniq | join "," -}}
+{{- else if .Values.singleNamespaceInstall -}}
+{{- .Release.Namespace -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The settings that have no flag; empty when there are none. */}}
+{{- define "remora.config" -}}
+{{- $set := dict -}}
+{{- range $key, $value := omit .Values.configuration "enabled" -}}
+{{- if $value }}{{ $_ := set $set $key $value }}{{ end -}}
+{{- end -}}
+{{- if $set -}}
+apiVersion: config.ray.io/v1alpha1
+kind: Configuration
+{{ toYaml $set }}
+{{- end -}}
+{{- end -}}
+
+{{- define "remora.logFile" -}}
+{{- with .Values.logging -}}
+{{- if and .baseDir .fileName }}{{ printf "%s/%s" .baseDir .fileName | clean }}{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Only what differs from the binary's defaults is passed, so that those can improve. */}}
+{{- define "remora.args" -}}
+{{- $gates := list -}}
+{{- range .Values.featureGates }}{{ $gates = append $gates (printf "%s=%t" .name .enabled) }}{{ end -}}
+{{- $flags := dict
+  "batch-scheduler" .Values.batchScheduler.name
+  "burst" (int64 .Values.kubeClient.burst)
+  "config" (empty (include "remora.config" .) | ternary "" "/etc/remora/config.yaml")
+  "enable-batch-scheduler" .Values.batchScheduler.enabled
+  "enable-leader-election" (empty .Values.leaderElectionEnabled | ternary "false" "")
+  "enable-metrics" .Values.metrics.enabled
+  "feature-gates" (join "," $gates)
+  "log-file-encoder" (empty (include "remora.logFile" .) | ternary "" .Values.logging.fileEncoder)
+  "log-file-path" (include "remora.logFile" .)
+  "log-stdout-encoder" .Values.logging.stdoutEncoder
+  "qps" .Values.kubeClient.qps
+  "reconcile-concurrency" (int64 .Values.reconcileConcurrency)
+  "submitter-image" (include "remora.submitterImage" .)
+  "use-kubernetes-proxy" .Values.useKubernetesProxy
+  "watch-namespace" (include "remora.watchedNamespaces" .)
+-}}
+{{- $args := list -}}
+{{- range $flag, $value := $flags -}}
+{{- if $value }}{{ $args = append $args (printf "--%s=%v" $flag $value) }}{{ end -}}
+{{- end -}}
+{{- concat $args (.Values.extraArgs | default list) | toYaml -}}
+{{- end -}}

@@ -1,0 +1,79 @@
+{{- $config := include "remora.config" . -}}
+{{- $logFile := include "remora.logFile" . -}}
+{{- $podLabels := merge (include "remora.selector" . | fromYaml) (.Values.labels | default dict)
+  (dict "app.kubernetes.io/component" (.Values.componentOverride | default "operator")) -}}
+{{- $podAnnotations := deepCopy (.Values.annotations | default dict) -}}
+{{- if $config }}{{ $_ := set $podAnnotations "checksum/config" (sha256sum $config) }}{{ end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "remora.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "remora.labels" . | fromYaml) (.Values.labels | default dict) | toYaml | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      {{- include "remora.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- toYaml $podLabels | nindent 8 }}
+      {{- with $podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "remora.serviceAccountName" . }}
+      {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      {{- if $value }}
+      {{- dict $key $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.podSecurityContext }}
+      securityContext:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: operator
+          image: "{{ .Values.image.repository }}:{{ include "remora.tag" (.Values.image.tag | default .Chart.AppVersion) }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [{{ .Values.operatorCommand | quote }}]
+          args:
+            {{- include "remora.args" . | nindent 12 }}
+          {{- range $key, $value := pick .Values "env" "resources" "securityContext" }}
+          {{- if $value }}
+          {{- dict $key $value | toYaml | nindent 10 }}
+          {{- end }}
+          {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+            - {name: health, containerPort: 8082}
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            {{- with .Values.livenessProbe }}{{ toYaml . | nindent 12 }}{{ end }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            {{- with .Values.readinessProbe }}{{ toYaml . | nindent 12 }}{{ end }}
+      {{- if or $config $logFile }}
+          volumeMounts:
+            {{- if $config }}
+            - {name: config, mountPath: /etc/remora, readOnly: true}
+            {{- end }}
+            {{- if $logFile }}
+            - {name: logs, mountPath: {{ .Values.logging.baseDir | quote }}}
+            {{- end }}
+      volumes:
+        {{- if $config }}
+        - name: config
+          configMap:
+            name: {{ include "remora.fullname" . }}-config
+        {{- end }}
+        {{- if $logFile }}
+        - name: logs
+          emptyDir: { {{- with .Values.logging.sizeLimit }}sizeLimit: {{ quote . }}{{ end -}} }
+        {{- end }}
+      {{- end }}

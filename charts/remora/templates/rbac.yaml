@@ -1,0 +1,43 @@
+{{- /* A role and its binding to the operator; cluster-wide when there is no namespace. */ -}}
+{{- define "remora.grant" -}}
+{{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
+{{- $metadata := dict "name" .name "labels" (include "remora.labels" .root | fromYaml) }}
+{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- (.root.Files.Get .file | fromYaml).rules | toYaml | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ .name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "remora.serviceAccountName" .root }}
+    namespace: {{ .root.Release.Namespace | quote }}
+{{- end -}}
+
+{{- if .Values.rbacEnable }}
+{{- $name := include "remora.fullname" . }}
+
+{{- /* files/role.yaml is generated from the markers next to the code that needs each right. */}}
+{{- if not .Values.singleNamespaceInstall }}
+{{- include "remora.grant" (dict "root" $ "name" $name "file" "files/role.yaml") }}
+{{- else if .Values.crNamespacedRbacEnable }}
+{{- range include "remora.watchedNamespaces" . | splitList "," }}
+{{- include "remora.grant" (dict "root" $ "name" $name "namespace" . "file" "files/role.yaml") }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.leaderElectionEnabled }}
+{{- include "remora.grant" (dict "root" $ "name" (printf "%s-leader-election" $name) "namespace" .Release.Namespace "file" "files/leader-election.yaml") }}
+{{- end }}
+{{- end }}

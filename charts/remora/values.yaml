@@ -1,0 +1,121 @@
+# Values that KubeRay's operator chart also has keep their names and meanings.
+
+image:
+  repository: remora/operator
+  tag: dev
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The small image that submits jobs and makes TLS certificates in tenants' pods. Without it, or
+# where a pod cannot pull it, jobs are submitted by Ray's CLI in the Ray image.
+submitterImage:
+  enabled: true
+  # By default image.repository with its final "operator" changed to "submitter".
+  repository: ""
+  # By default image.tag.
+  tag: ""
+
+nameOverride: ""
+fullnameOverride: ""
+componentOverride: ""
+
+# --- What the operator does
+
+# The namespaces to watch. Empty means all, or with singleNamespaceInstall the release's own.
+watchNamespace: []
+leaderElectionEnabled: true
+# Reach Ray through the API server, for networks where the operator cannot reach pods.
+useKubernetesProxy: false
+# A list of {name, enabled}.
+featureGates: []
+batchScheduler:
+  # volcano, yunikorn, kai-scheduler or scheduler-plugins.
+  name: ""
+  # Deprecated: the same as name: volcano.
+  enabled: false
+
+# The operator's own defaults suit large fleets, so these three are best left unset.
+# reconcileConcurrency: 16
+kubeClient: {}
+#   qps: 500
+#   burst: 1000
+
+# Added to every Ray pod. Whatever is set applies, whether or not `enabled` is.
+configuration:
+  enabled: false
+  defaultContainerEnvs: []
+  defaultPodLabels: {}
+  defaultPodAnnotations: {}
+  headSidecarContainers: []
+  workerSidecarContainers: []
+
+logging:
+  # json or console.
+  stdoutEncoder: json
+  fileEncoder: json
+  # With both of these, the log is also written to that file, on an emptyDir of sizeLimit.
+  baseDir: ""
+  fileName: ""
+  sizeLimit: ""
+
+metrics:
+  # The series about each Ray object. The operator's own are always served.
+  enabled: true
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    honorLabels: true
+    additionalLabels: {}
+    namespace: ""
+service:
+  type: ClusterIP
+  port: 8080
+
+operatorCommand: /manager
+extraArgs: []
+env: []
+
+# --- Its rights
+
+serviceAccount:
+  create: true
+  name: ""
+rbacEnable: true
+# A Role in each watched namespace instead of a ClusterRole.
+singleNamespaceInstall: false
+# False leaves those Roles for someone else to make.
+crNamespacedRbacEnable: true
+
+# --- Its pod
+
+replicas: 1
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 1Gi
+labels: {}
+annotations: {}
+nodeSelector: {}
+affinity: {}
+tolerations: []
+priorityClassName: ""
+podSecurityContext: {}
+securityContext:
+  runAsNonRoot: true
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
+livenessProbe:
+  initialDelaySeconds: 10
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 5
+readinessProbe:
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 5

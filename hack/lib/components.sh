@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# The things that hack/install installs. Each has a description, which holds its versions and so
+# also tells when it is out of date, and a function that installs it into the folder $1.
+
+describe() { # COMPONENT
+  case $1 in
+  controller-gen) echo "controller-gen $CONTROLLER_GEN_VERSION, built with Go" ;;
+  etcd) echo "etcd $ETCD_VERSION, built with Go" ;;
+  kubernetes) echo "Kubernetes $KUBERNETES_VERSION, from conda-forge" ;;
+  helm) echo "${HELM_PACKAGES[*]}, from conda-forge" ;;
+  linters) echo "${LINT_PACKAGES[*]}, from conda-forge" ;;
+  node) echo "${RUNTIME_DEBS[*]}, unpacked from apt; ${NODE_PACKAGES[*]}, from conda-forge" ;;
+  pause-image) echo "an image of ${PAUSE_DEBS[*]}, from apt" ;;
+  ray-image) echo "an image of ${RAY_PACKAGES[*]}, from conda-forge" ;;
+  redis-image) echo "an image of ${REDIS_PACKAGES[*]}, from conda-forge" ;;
+  traefik-image) echo "an image of ${TRAEFIK_PACKAGES[*]}, from conda-forge" ;;
+  *) return 1 ;;
+  esac
+}
+
+link() { # DIR PROGRAM...
+  local program
+  for program in "${@:2}"; do ln -sf "$1/$program" "$BIN/"; done
+}
+
+install_controller-gen() {
+  GOBIN=$1 go install "sigs.k8s.io/controller-tools/cmd/controller-gen@$CONTROLLER_GEN_VERSION"
+  link "$1" controller-gen
+}
+
+install_etcd() {
+  # etcd's go.mod has replace lines, which `go install` refuses.
+  go -C "$1" mod init etcd
+  go -C "$1" get "go.etcd.io/etcd/server/v3@$ETCD_VERSION"
+  go -C "$1" build -o etcd go.etcd.io/etcd/server/v3
+  link "$1" etcd
+}
+
+install_kubernetes() {
+  conda_create "$1/conda" kubernetes-{server,node,client}="$KUBERNETES_VERSION"
+  link "$1/conda/bin" kubectl kubelet kube-{apiserver,controller-manager,scheduler,proxy}
+}
+
+install_helm() {
+  conda_create "$1/conda" "${HELM_PACKAGES[@]}"
+  link "$1/conda/bin" helm
+}
+
+install_linters() {
+  conda_create "$1/conda" "${LINT_PACKAGES[@]}"
+  link "$1/conda/bin" golangci-lint shellcheck actionlint
+}
+
+# These go on the node's PATH alone, since they would hide the host's programs of the same names.
+install_node() {
+  local usr=$1/debs/usr program
+  unpack_debs "$1/debs" "${RUNTIME_DEBS[@]}"
+  conda_create "$1/conda" "${NODE_PACKAGES[@]}"
+  mkdir "$1/bin"
+  ln -s "$usr"/bin/{containerd,containerd-shim-runc-v2,ctr} "$usr/sbin/runc" "$1"/conda/bin/{coredns,socat,openssl} "$1/bin/"
+  for program in iptables{,-save,-restore}; do
+    with_unpacked_libraries "$usr" "$usr/sbin/xtables-nft-multi" "$program" >"$1/bin/$program"
+  done
+  with_unpacked_libraries "$usr" "$usr/sbin/conntrack" >"$1/bin/conntrack"
+  with_unpacked_libraries "$usr" "$usr/bin/ip" >"$1/bin/ip"
+  chmod +x "$1"/bin/*
+}
+
+# Prints a script that runs COMMAND with the unpacked loader and libraries instead of the host's.
+with_unpacked_libraries() { # USR COMMAND...
+  local libraries loader
+  libraries=$1/lib/$(uname -m)-linux-gnu
+  loader=$(echo "$libraries"/ld-linux-*.so.?)
+  printf '#!/bin/bash\nXTABLES_LIBDIR=%q exec %s"$@"\n' "$libraries/xtables" \
+    "$(printf '%q ' "$loader" --library-path "$libraries" "${@:2}")"
+}
+
+install_pause-image() {
+  unpack_debs "$1/rootfs" "${PAUSE_DEBS[@]}"
+  pack_image "$1/rootfs" local/pause:1 '{"Entrypoint": ["/bin/busybox", "sleep", "2147483647"]}' "$IMAGES/pause.tar"
+  rm -rf "$1/rootfs"
+}
+
+install_ray-image() { conda_image ray "rayproject/ray:$RAY_VERSION" /bin/bash "${RAY_PACKAGES[@]}"; }
+install_redis-image() { conda_image redis local/redis:1 redis-server "${REDIS_PACKAGES[@]}"; }
+install_traefik-image() { conda_image traefik local/traefik:1 traefik "${TRAEFIK_PACKAGES[@]}"; }
