@@ -1,0 +1,171 @@
+// Package integration tests the operator's binary against a real API server, with the chart's
+// CRDs and RBAC. There is no kubelet, scheduler or Job controller: each test plays their part.
+// The garbage collector and the quota controller are real.
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/remora-ray/remora/test/harness"
+)
+
+// The chart is rendered as this release.
+const (
+	ReleaseName      = "remora"
+	ReleaseNamespace = "remora-system"
+)
+
+// controlPlane is shared by all tests, which keep apart by their namespaces.
+type controlPlane struct {
+	tools, scratch string
+	servers        *envtest.Environment
+	admin          client.Client
+	controllers    *exec.Cmd
+}
+
+var plane controlPlane
+
+func (p *controlPlane) adminKubeconfig() string    { return filepath.Join(p.scratch, "admin.conf") }
+func (p *controlPlane) operatorKubeconfig() string { return filepath.Join(p.scratch, "operator.conf") }
+
+func (p *controlPlane) start(ctx context.Context) (err error) {
+	log.SetLogger(logr.Discard())
+	if p.tools, err = harness.Install(ctx, "etcd", "kubernetes", "helm"); err != nil {
+		return err
+	}
+	if p.scratch, err = os.MkdirTemp("", "remora-integration-"); err != nil {
+		return err
+	}
+	if err := p.startServers(); err != nil {
+		return fmt.Errorf("starting the API server: %w", err)
+	}
+	if err := p.startControllers(ctx); err != nil {
+		return fmt.Errorf("starting the controller manager: %w", err)
+	}
+	if err := p.grantChartRBAC(ctx); err != nil {
+		return fmt.Errorf("applying the chart's RBAC: %w", err)
+	}
+	return p.writeOperatorKubeconfig(ctx)
+}
+
+func (p *controlPlane) startServers() (err error) {
+	etcd, err := p.tiedToThisProcess("etcd")
+	if err != nil {
+		return err
+	}
+	apiServer, err := p.tiedToThisProcess("kube-apiserver")
+	if err != nil {
+		return err
+	}
+	p.servers = &envtest.Environment{
+		ControlPlane: envtest.ControlPlane{
+			Etcd:      &envtest.Etcd{Path: etcd},
+			APIServer: &envtest.APIServer{Path: apiServer},
+		},
+		UseExistingCluster:       new(false),
+		ControlPlaneStartTimeout: 3 * time.Minute,
+		CRDInstallOptions: envtest.CRDInstallOptions{
+			Paths: []string{harness.Path("charts/remora/crds")}, MaxTime: 2 * time.Minute,
+		},
+		ErrorIfCRDPathMissing: true,
+	}
+	p.servers.ControlPlane.APIServer.Configure().
+		Set("bind-address", "127.0.0.1").
+		Set("advertise-address", "127.0.0.1").
+		Set("endpoint-reconciler-type", "none").
+		Set("service-cluster-ip-range", "10.96.0.0/16").
+		// As on OpenShift, where an owner reference needs the right to the owner's finalizers.
+		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	config, err := p.servers.Start()
+	if err != nil {
+		return err
+	}
+	if p.admin, err = harness.NewClient(config); err != nil {
+		return err
+	}
+	return os.WriteFile(p.adminKubeconfig(), p.servers.KubeConfig, 0o600)
+}
+
+// tiedToThisProcess returns a script that runs a tool until this process ends. envtest's servers
+// would otherwise outlive a test that times out or is interrupted.
+func (p *controlPlane) tiedToThisProcess(tool string) (string, error) {
+	path := filepath.Join(p.scratch, tool)
+	quoted := "'" + strings.ReplaceAll(filepath.Join(p.tools, tool), "'", `'\''`) + "'"
+	return path, os.WriteFile(path, []byte("#!/bin/sh\nexec setpriv --pdeathsig KILL "+quoted+" \"$@\"\n"), 0o700)
+}
+
+func (p *controlPlane) startControllers(ctx context.Context) error {
+	p.controllers = exec.CommandContext(ctx, filepath.Join(p.tools, "kube-controller-manager"),
+		"--kubeconfig="+p.adminKubeconfig(), "--leader-elect=false", "--secure-port=0",
+		"--kube-api-qps=500", "--kube-api-burst=1000",
+		"--controllers=garbage-collector-controller,resourcequota-controller,persistentvolumeclaim-protection-controller")
+	p.controllers.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return p.controllers.Start()
+}
+
+func (p *controlPlane) grantChartRBAC(ctx context.Context) error {
+	rendered, err := harness.Run(ctx, filepath.Join(p.tools, "helm"), "template", ReleaseName, "charts/remora",
+		"--namespace", ReleaseNamespace, "--show-only=templates/serviceaccount.yaml", "--show-only=templates/rbac.yaml")
+	if err != nil {
+		return err
+	}
+	objects, err := harness.Decode(rendered)
+	if err != nil {
+		return err
+	}
+	err = p.admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ReleaseNamespace}})
+	for _, object := range objects {
+		err = errors.Join(err, p.admin.Create(ctx, object))
+	}
+	return err
+}
+
+func (p *controlPlane) writeOperatorKubeconfig(ctx context.Context) error {
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: ReleaseNamespace, Name: ReleaseName}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
+	if err := p.admin.SubResource("token").Create(ctx, account, request); err != nil {
+		return fmt.Errorf("getting the operator's token: %w", err)
+	}
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: p.servers.Config.Host, CertificateAuthorityData: p.servers.Config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"operator": {Token: request.Status.Token}},
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "operator", Namespace: ReleaseNamespace}},
+		CurrentContext: "test",
+	}, p.operatorKubeconfig())
+}
+
+// stop ends whatever start got to.
+func (p *controlPlane) stop() (err error) {
+	if p.controllers != nil && p.controllers.Process != nil {
+		_ = p.controllers.Process.Kill()
+		_ = p.controllers.Wait()
+	}
+	if p.servers != nil && p.servers.Config != nil {
+		err = p.servers.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(p.scratch))
+}
+
+// AdminConfig returns an administrator's access to the API server.
+func AdminConfig() *rest.Config {
+	return rest.CopyConfig(plane.servers.Config)
+}
