@@ -1,0 +1,130 @@
+package submitter
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/remora-ray/remora/internal/ray"
+)
+
+const (
+	// A job's status is polled briskly at first, when the delay is a real share of its run time.
+	briskPoll, briskFor = 200 * time.Millisecond, time.Minute
+	steadyPoll          = time.Second
+
+	// Each new stream replays the whole log, so reconnections slow down.
+	firstReconnect, lastReconnect = 250 * time.Millisecond, 15 * time.Second
+	// finalTails is how many streams are tried once the job is over.
+	finalTails = 3
+	// maxFetched is the largest log that is fetched whole. Ray holds it in the head's memory, twice.
+	maxFetched = 16 << 20
+	// logStall is how long a finished job's log may bring nothing before it is given up.
+	logStall = 20 * time.Second
+)
+
+// follow prints the job's log, and returns the job once it is over and the log is complete.
+func (r *run) follow(ctx context.Context) (ray.Job, error) {
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	ended := make(chan struct{})
+	results := make(chan error, 2)
+	readers.Go(func() { results <- r.tail(ctx, ended) })
+	job, err := r.awaitEnd(ctx)
+	if err != nil {
+		return job, err
+	}
+	close(ended)
+
+	// Ray keeps the stream open for some seconds more. Fetching the log is quicker.
+	sources := 1
+	if r.out.size() <= maxFetched {
+		sources++
+		readers.Go(func() { results <- r.client.Log(ctx, r.submission.ID, r.out.replay()) })
+	}
+	if err := r.awaitLog(results, sources); err != nil {
+		_, _ = fmt.Fprintf(r.stderr, "WARN -- The end of the log may be missing: %v\n", err)
+	}
+	return job, nil
+}
+
+// awaitEnd polls the status, which is the only sign of a job's end: a stream closes in the same way
+// when the job succeeds, when it fails and when it runs on.
+func (r *run) awaitEnd(ctx context.Context) (ray.Job, error) {
+	for start := time.Now(); ; {
+		job, err := r.client.Job(ctx, r.submission.ID)
+		switch {
+		case err == nil && job.Status.Terminal():
+			return job, nil
+		case err == nil:
+			r.failingSince = time.Time{}
+		case ray.KindOf(err) == ray.UnknownJob:
+			return job, fmt.Errorf("job '%s' is no longer known to Ray: the head has restarted, or the job was deleted; it is not submitted again", r.submission.ID)
+		default:
+			if err := r.endure(ctx, err); err != nil {
+				return job, err
+			}
+		}
+		pause := steadyPoll
+		if time.Since(start) < briskFor {
+			pause = briskPoll
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return job, err
+		}
+	}
+}
+
+// tail streams the log, reconnecting until a stream that was opened after the job's end closes well.
+func (r *run) tail(ctx context.Context, ended <-chan struct{}) error {
+	for pause := firstReconnect; !isClosed(ended) && ctx.Err() == nil; pause = min(2*pause, lastReconnect) {
+		opened := time.Now()
+		_ = r.client.Tail(ctx, r.submission.ID, r.out.replay()) // awaitEnd meets and reports any lasting fault
+		if time.Since(opened) > 4*lastReconnect {
+			pause = firstReconnect
+		}
+		select {
+		case <-ctx.Done():
+		case <-ended:
+		case <-time.After(pause):
+		}
+	}
+	for try := 1; ; try++ {
+		err := r.client.Tail(ctx, r.submission.ID, r.out.replay())
+		if err == nil || try == finalTails || sleep(ctx, firstReconnect) != nil {
+			return err
+		}
+	}
+}
+
+// awaitLog returns as soon as one of the sources has delivered the whole log.
+func (r *run) awaitLog(results <-chan error, sources int) (err error) {
+	for sources > 0 {
+		received := r.out.received.Load()
+		select {
+		case err = <-results:
+			if err == nil {
+				return nil
+			}
+			sources--
+		case <-time.After(logStall):
+			if r.out.received.Load() == received {
+				return fmt.Errorf("nothing came for %s", logStall)
+			}
+		}
+	}
+	return err
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,58 @@
+package submitter
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+)
+
+const (
+	envToken = "RAY_AUTH_TOKEN" //nolint:gosec // a variable's name
+	// serviceAccountToken is where a pod of a cluster with Kubernetes token auth has its token.
+	serviceAccountToken = "/var/run/secrets/ray.io/serviceaccount/token" //nolint:gosec // a path
+)
+
+// tokenSource is a token, a file that holds one, or neither.
+type tokenSource struct{ value, file string }
+
+func findToken(getenv func(string) string) tokenSource {
+	if value := strings.TrimSpace(getenv(envToken)); value != "" {
+		return tokenSource{value: value}
+	}
+	if file := getenv("RAY_AUTH_TOKEN_PATH"); file != "" {
+		return tokenSource{file: file}
+	}
+	if strings.EqualFold(getenv("RAY_ENABLE_K8S_TOKEN_AUTH"), "true") {
+		return tokenSource{file: serviceAccountToken}
+	}
+	return tokenSource{}
+}
+
+// read goes to the file each time, as the kubelet rotates a service account's token.
+func (t tokenSource) read(context.Context) (string, error) {
+	if t.file == "" {
+		return t.value, nil
+	}
+	content, err := os.ReadFile(t.file)
+	return string(content), err
+}
+
+// explain says what to do about a call that was not authorized.
+func (t tokenSource) explain(err error) error {
+	source := envToken
+	if t.file != "" {
+		source = t.file
+	}
+	switch {
+	case statusCode(err) == 0:
+		return fmt.Errorf("%s: %w", source, err)
+	case t == tokenSource{}:
+		return fmt.Errorf("the token is missing: %s is not set: %w", envToken, err)
+	case statusCode(err) == http.StatusUnauthorized:
+		return fmt.Errorf("the token in %s was not accepted: %w", source, err)
+	default:
+		return fmt.Errorf("the token in %s is wrong for this cluster: %w", source, err)
+	}
+}
