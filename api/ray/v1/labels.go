@@ -19,8 +19,13 @@ const (
 	LabelCreatedBy       = "app.kubernetes.io/created-by"
 )
 
-// LabelManaged is "true" on every child but a pod. The operator caches only children that carry it.
-const LabelManaged = "remora.ray.io/managed"
+// Labels that only this operator writes.
+const (
+	// LabelManaged is "true" on its Services, which share no other label to cache them by.
+	LabelManaged = "remora.ray.io/managed"
+	// LabelClusterUID tells a head pod from that of an earlier cluster of the same name.
+	LabelClusterUID = "remora.ray.io/cluster-uid"
+)
 
 // Values of the labels above.
 const (
@@ -57,8 +62,8 @@ const (
 	AnnotationKubeRayVersion = "ray.io/kuberay-version"
 	// AnnotationTemplateHash is the hash of what shaped a pod, as "<recipe>:<digest>".
 	AnnotationTemplateHash = "remora.ray.io/template-hash"
-	// AnnotationManagedKeys lists the labels and annotations of a child that came from its owner's
-	// spec, so that they can be removed again without touching those of other controllers.
+	// AnnotationManagedKeys lists the labels, annotations and spec fields of a child that the
+	// operator set, so that it can remove them again without touching anyone else's.
 	AnnotationManagedKeys = "remora.ray.io/managed-keys"
 )
 

@@ -106,6 +106,8 @@ type RayClusterStatus struct {
 	MaxWorkerReplicas int32 `json:"maxWorkerReplicas,omitempty"`
 	// Pod counts for each worker group.
 	WorkerGroups []WorkerGroupStatus `json:"workerGroups,omitempty"`
+	// Groups whose pods failed as they started. Their replacement slows down.
+	StartFailures []StartFailures `json:"startFailures,omitempty"`
 	// The generation of the spec that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
@@ -136,4 +138,14 @@ type WorkerGroupStatus struct {
 	Available int32 `json:"available"`
 	// The pods that are ready.
 	Ready int32 `json:"ready"`
+}
+
+// StartFailures counts how often in a row a group's pods failed as they started.
+type StartFailures struct {
+	// The group's name, or headgroup.
+	GroupName string `json:"groupName"`
+	// The rounds of replacement so far.
+	Count int32 `json:"count"`
+	// When the last round was.
+	LastTime metav1.Time `json:"lastTime"`
 }

@@ -9171,6 +9171,28 @@ spec:
               reason:
                 description: Unused, and kept for older readers. See cause.
                 type: string
+              startFailures:
+                description: Groups whose pods failed as they started. Their replacement
+                  slows down.
+                items:
+                  properties:
+                    count:
+                      description: The rounds of replacement so far.
+                      format: int32
+                      type: integer
+                    groupName:
+                      description: The group's name, or headgroup.
+                      type: string
+                    lastTime:
+                      description: When the last round was.
+                      format: date-time
+                      type: string
+                  required:
+                  - count
+                  - groupName
+                  - lastTime
+                  type: object
+                type: array
               state:
                 description: 'The last milestone reached: ready or suspended. It stays
                   ready when pods are lost later; the Ready condition is live.'

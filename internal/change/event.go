@@ -1,0 +1,38 @@
+package change
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Event is something to tell the user about an object.
+type Event struct {
+	Warning bool
+	Action  string
+	Reason  string
+	Note    string
+}
+
+// Normal describes progress.
+func Normal(action, reason, format string, args ...any) Event {
+	return Event{Action: action, Reason: reason, Note: fmt.Sprintf(format, args...)}
+}
+
+// Warning describes trouble.
+func Warning(action, reason, format string, args ...any) Event {
+	return Event{Warning: true, Action: action, Reason: reason, Note: fmt.Sprintf(format, args...)}
+}
+
+// Failed describes a refused write, with a reason such as FailedToCreateService.
+func Failed(write Write, err error) Event {
+	return Warning(string(write.Verb), "FailedTo"+string(write.Verb)+Kind(write.Object), "%v", err)
+}
+
+// Clip shortens text to at most limit bytes, for a field that the API server bounds.
+func Clip(text string, limit int) string {
+	const ellipsis = "..."
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+}

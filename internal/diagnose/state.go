@@ -1,0 +1,57 @@
+package diagnose
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Ready reports whether a pod runs and passes its readiness checks.
+func Ready(pod *corev1.Pod) bool {
+	ready := Condition(pod, corev1.PodReady)
+	return pod.Status.Phase == corev1.PodRunning && ready != nil && ready.Status == corev1.ConditionTrue
+}
+
+// Finished reports whether all of a pod's containers have ended for good.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
+// Condition returns one of a pod's conditions, or nil.
+func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if pod.Status.Conditions[i].Type == conditionType {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// ContainerStatus returns the status of a container or init container, or nil.
+func ContainerStatus(pod *corev1.Pod, name string) *corev1.ContainerStatus {
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
+		for i := range statuses {
+			if statuses[i].Name == name {
+				return &statuses[i]
+			}
+		}
+	}
+	return nil
+}
+
+// RayStatus returns the status of the container that runs Ray, or nil. That container is the first
+// in the spec, but the kubelet sorts statuses by name.
+func RayStatus(pod *corev1.Pod) *corev1.ContainerStatus {
+	if len(pod.Spec.Containers) == 0 {
+		return nil
+	}
+	return ContainerStatus(pod, pod.Spec.Containers[0].Name)
+}
+
+var pullFailures = []string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable"}
+
+// CannotPull reports whether the kubelet has failed to get a container's image.
+func CannotPull(pod *corev1.Pod, container string) bool {
+	status := ContainerStatus(pod, container)
+	return status != nil && status.State.Waiting != nil && slices.Contains(pullFailures, status.State.Waiting.Reason)
+}

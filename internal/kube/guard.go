@@ -1,0 +1,150 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/change"
+)
+
+// patience is how long a write may be missing from the cache before the API server is asked about it.
+const patience = 2 * time.Second
+
+// guard remembers each owner's writes until the cache shows them. It never gives up on a write by
+// timeout, which would let a slow watch cause a second head; it asks the API server instead.
+type guard struct {
+	cache, live client.Reader
+
+	mu      sync.Mutex
+	pending map[client.ObjectKey][]*pendingWrite
+}
+
+type pendingWrite struct {
+	verb   change.Verb
+	object client.Object // Kind and name only.
+	uid    types.UID
+	labels map[string]string
+	// version is the resource version that the write made. It is empty if the reply was lost.
+	version string
+	unsure  bool
+	askAt   time.Time
+}
+
+func newGuard(cache, live client.Reader) *guard {
+	return &guard{cache: cache, live: live, pending: map[client.ObjectKey][]*pendingWrite{}}
+}
+
+func (g *guard) record(owner client.Object, verb change.Verb, object client.Object, err error) {
+	if refused(err) {
+		return
+	}
+	write := &pendingWrite{
+		verb: verb, object: Blank(object), uid: object.GetUID(), labels: object.GetLabels(),
+		unsure: err != nil, askAt: time.Now().Add(patience),
+	}
+	if err == nil {
+		write.version = object.GetResourceVersion()
+	} else if verb != change.VerbCreate {
+		write.askAt = time.Time{} // Only a create is harmful if it lands after we have looked.
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	key := client.ObjectKeyFromObject(owner)
+	g.pending[key] = append(g.pending[key], write)
+}
+
+// refused reports whether err proves that a write had no effect.
+func refused(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && status.ErrStatus.Code >= http.StatusBadRequest && status.ErrStatus.Code < http.StatusInternalServerError
+}
+
+// caughtUp reports whether the cache shows all of owner's writes. Passes of one owner never
+// overlap, so nothing is recorded for it meanwhile.
+func (g *guard) caughtUp(ctx context.Context, owner client.ObjectKey) (caughtUp bool, err error) {
+	g.mu.Lock()
+	writes := g.pending[owner]
+	g.mu.Unlock()
+
+	for len(writes) > 0 {
+		var settled bool
+		if settled, err = g.settled(ctx, writes[0]); !settled {
+			break
+		}
+		writes = writes[1:]
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(writes) == 0 {
+		delete(g.pending, owner)
+		return true, nil
+	}
+	g.pending[owner] = writes
+	return false, err
+}
+
+func (g *guard) settled(ctx context.Context, write *pendingWrite) (bool, error) {
+	key, cached := client.ObjectKeyFromObject(write.object), Blank(write.object)
+	found, err := read(ctx, g.cache, key, cached, client.UnsafeDisableDeepCopy)
+	switch {
+	case isNotCached(err):
+		return true, nil
+	case err != nil:
+		return false, err
+	case write.shownBy(cached, found):
+		return true, nil
+	case time.Now().Before(write.askAt):
+		return false, nil
+	}
+
+	live := Blank(write.object)
+	exists, err := read(ctx, g.live, key, live)
+	if err != nil {
+		return false, err
+	}
+	write.askAt = time.Now().Add(patience)
+	switch {
+	case !exists:
+		return !found, nil
+	case write.verb == change.VerbCreate && !hasKeys(live.GetLabels(), write.labels):
+		return true, nil // Without its labels, the object will never enter the cache.
+	case write.unsure:
+		// Whatever became of the write, the cache is fresh once it has what the server has now.
+		write.version, write.unsure = live.GetResourceVersion(), false
+		if write.verb == change.VerbDelete {
+			write.verb = change.VerbUpdate
+		}
+	}
+	return write.shownBy(cached, found), nil
+}
+
+func (w *pendingWrite) shownBy(cached client.Object, found bool) bool {
+	switch {
+	case !found:
+		return w.verb != change.VerbCreate
+	case w.verb == change.VerbDelete:
+		return cached.GetUID() != w.uid || cached.GetDeletionTimestamp() != nil
+	case w.unsure:
+		return w.verb == change.VerbCreate
+	}
+	order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), w.version)
+	return err != nil || order >= 0
+}
+
+func hasKeys(labels, wanted map[string]string) bool {
+	for key := range wanted {
+		if _, ok := labels[key]; !ok {
+			return false
+		}
+	}
+	return true
+}

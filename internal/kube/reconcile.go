@@ -1,0 +1,88 @@
+package kube
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/remora-ray/remora/internal/change"
+)
+
+const (
+	lastRecheck = time.Second
+	passTimeout = 2 * time.Minute
+)
+
+var staleSkips = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+	Name: "remora_stale_cache_skips_total",
+	Help: "Passes put off because the cache did not yet show the operator's own writes.",
+}, []string{"kind"})
+
+// ControllerOptions returns the settings for the controller that uses c.
+func (c *Client) ControllerOptions() controller.Options {
+	return controller.Options{RateLimiter: c.retries, ReconciliationTimeout: passTimeout}
+}
+
+// Pass reconciles one object, of which it gets its own copy. It returns when to run again although
+// nothing has changed, or the zero time for never.
+type Pass[P client.Object] func(ctx context.Context, object P) (wakeAt time.Time, err error)
+
+// Reconciler runs pass on a cache that shows all earlier writes made through c for that object.
+// forget, unless nil, is told of an object that no longer exists. A pass that fails on outdated
+// data is repeated quietly. One that fails otherwise backs off, but never past its wake-up.
+func Reconciler[T any, P interface {
+	*T
+	client.Object
+}](c *Client, pass Pass[P], forget func(client.ObjectKey)) reconcile.Reconciler {
+	skips := staleSkips.WithLabelValues(change.Kind(P(new(T))))
+	rechecks := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRecheck)
+
+	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		if caughtUp, err := c.guard.caughtUp(ctx, request.NamespacedName); err != nil {
+			c.retries.next(request, time.Time{})
+			return reconcile.Result{}, err
+		} else if !caughtUp {
+			skips.Inc()
+			return reconcile.Result{RequeueAfter: rechecks.When(request)}, nil
+		}
+		rechecks.Forget(request)
+
+		object, err := Get[T, P](ctx, c.Cache, request.Namespace, request.Name)
+		if err != nil {
+			c.retries.next(request, time.Time{})
+			return reconcile.Result{}, err
+		}
+		if object == nil {
+			c.retries.reset(request)
+			if forget != nil {
+				forget(request.NamespacedName)
+			}
+			return reconcile.Result{}, nil
+		}
+
+		wakeAt, err := pass(ctx, object)
+		if err == nil {
+			c.retries.reset(request)
+			return wake(wakeAt), nil
+		}
+		delay := c.retries.next(request, wakeAt)
+		if Outdated(err) {
+			return reconcile.Result{RequeueAfter: delay}, nil
+		}
+		return reconcile.Result{}, err
+	})
+}
+
+func wake(at time.Time) reconcile.Result {
+	if at.IsZero() {
+		return reconcile.Result{}
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(at), time.Millisecond)}
+}

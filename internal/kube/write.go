@@ -1,0 +1,145 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/remora-ray/remora/internal/change"
+)
+
+// Suffix returns five random characters of the kind that end a generated name.
+func Suffix() string { return rand.String(5) }
+
+// Outdated reports whether a write failed only because the pass had seen an older world.
+func Outdated(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+}
+
+// WriteError is a write that the API server refused or did not answer.
+type WriteError struct {
+	Write change.Write
+	Err   error
+
+	// drawnName is the random name that this attempt used. The message hides it, so that a
+	// repeated failure reads the same and causes no new status.
+	drawnName string
+}
+
+func (e *WriteError) Error() string {
+	cause := e.Err.Error()
+	if e.drawnName != "" {
+		cause = strings.ReplaceAll(cause, e.drawnName, e.Write.Object.GetGenerateName())
+	}
+	return fmt.Sprintf("%s %s: %s", strings.ToLower(string(e.Write.Verb)), change.Describe(e.Write.Object), cause)
+}
+
+func (e *WriteError) Unwrap() error { return e.Err }
+
+// Do carries out writes in order, and stops with a *WriteError at the first that fails. Deleting or
+// updating what is already gone succeeds. The writes' objects are not altered.
+func (c *Client) Do(ctx context.Context, owner client.Object, writes ...change.Write) error {
+	for _, write := range writes {
+		object := change.Copy(write.Object)
+		failure := &WriteError{Write: write}
+		if object.GetName() == "" {
+			// With a name of our own choosing, a create whose reply is lost can be looked up.
+			failure.drawnName = object.GetGenerateName() + Suffix()
+			object.SetName(failure.drawnName)
+		}
+		failure.Err = c.send(ctx, write, object)
+		c.guard.record(owner, write.Verb, object, failure.Err)
+		if failure.Err != nil && (write.Verb == change.VerbCreate || !apierrors.IsNotFound(failure.Err)) {
+			return failure
+		}
+	}
+	return nil
+}
+
+func (c *Client) send(ctx context.Context, write change.Write, object client.Object) error {
+	switch write.Verb {
+	case change.VerbCreate:
+		return c.writer.Create(ctx, object)
+	case change.VerbDelete:
+		return c.writer.Delete(ctx, object,
+			client.Preconditions{UID: new(object.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	case change.VerbUpdate:
+		if !write.Unlocked {
+			return c.writer.Patch(ctx, object, client.MergeFromWithOptions(write.Before, client.MergeFromWithOptimisticLock{}))
+		}
+		// With the UID in the patch, a later object of the same name refuses it.
+		before := change.Copy(write.Before)
+		before.SetUID("")
+		return c.writer.Patch(ctx, object, client.MergeFrom(before))
+	}
+	return errors.New("unknown verb")
+}
+
+// WriteStatus replaces owner's status, unless owner has changed since it was read, and then
+// refreshes owner. Call it only when the status differs.
+func (c *Client) WriteStatus(ctx context.Context, owner client.Object, status any) error {
+	patch, err := lockedPatch(owner, "/status", status)
+	if err == nil {
+		err = c.refresh(owner, func(reply client.Object) error { return c.writer.Status().Patch(ctx, reply, patch) })
+	}
+	if err != nil {
+		return fmt.Errorf("write the status: %w", err)
+	}
+	return nil
+}
+
+// SetField sets the value at a JSON pointer in owner, unless owner has changed since it was read,
+// and then refreshes owner.
+func (c *Client) SetField(ctx context.Context, owner client.Object, pointer string, value any) error {
+	patch, err := lockedPatch(owner, pointer, value)
+	if err == nil {
+		err = c.refresh(owner, func(reply client.Object) error { return c.writer.Patch(ctx, reply, patch) })
+	}
+	if err != nil {
+		return fmt.Errorf("set %s: %w", pointer, err)
+	}
+	return nil
+}
+
+// SetFinalizer adds or removes a finalizer of owner if need be, and then refreshes owner.
+func (c *Client) SetFinalizer(ctx context.Context, owner client.Object, finalizer string, present bool) error {
+	edit := controllerutil.RemoveFinalizer
+	if present {
+		edit = controllerutil.AddFinalizer
+	}
+	edited := &metav1.PartialObjectMetadata{}
+	edited.Finalizers = append([]string{}, owner.GetFinalizers()...)
+	if !edit(edited, finalizer) {
+		return nil
+	}
+	return client.IgnoreNotFound(c.SetField(ctx, owner, "/metadata/finalizers", edited.Finalizers))
+}
+
+// refresh decodes the reply to a write into a blank object, as decoding into owner would keep the
+// fields that the write removed.
+func (c *Client) refresh(owner client.Object, write func(reply client.Object) error) error {
+	reply := Blank(owner)
+	err := write(reply)
+	c.guard.record(owner, change.VerbUpdate, reply, err)
+	if err == nil {
+		overwrite(owner, reply)
+	}
+	return err
+}
+
+func lockedPatch(object client.Object, pointer string, value any) (client.Patch, error) {
+	body, err := json.Marshal([]map[string]any{
+		{"op": "replace", "path": "/metadata/resourceVersion", "value": object.GetResourceVersion()},
+		{"op": "add", "path": pointer, "value": value},
+	})
+	return client.RawPatch(types.JSONPatchType, body), err
+}
