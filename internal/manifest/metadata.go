@@ -1,0 +1,54 @@
+package manifest
+
+import (
+	"maps"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// ControlledBy returns the owner references of a child of owner, which is of one of our kinds.
+func ControlledBy(kind string, owner metav1.Object) []metav1.OwnerReference {
+	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, rayv1.GroupVersion.WithKind(kind))}
+}
+
+// OriginLabels returns the labels that tie a child to the object that it came from.
+func OriginLabels(kind, name string) map[string]string {
+	return map[string]string{rayv1.LabelOriginatedKind: kind, rayv1.LabelOriginatedName: name}
+}
+
+func childOf(cluster *rayv1.RayCluster, name string, labels map[string]string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: cluster.Namespace, Name: name, Labels: labels,
+		OwnerReferences: ControlledBy(rayv1.KindRayCluster, cluster),
+	}
+}
+
+func clusterLabel(cluster *rayv1.RayCluster) map[string]string {
+	return map[string]string{rayv1.LabelCluster: cluster.Name}
+}
+
+func standardLabels(cluster *rayv1.RayCluster) map[string]string {
+	return map[string]string{
+		rayv1.LabelCluster:         cluster.Name,
+		rayv1.LabelApplicationName: rayv1.ApplicationName,
+		rayv1.LabelCreatedBy:       rayv1.CreatedBy,
+	}
+}
+
+// overlay merges maps into a new one. Later maps win.
+func overlay(layers ...map[string]string) map[string]string {
+	merged := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}
+
+func deref[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}

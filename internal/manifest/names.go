@@ -1,0 +1,88 @@
+package manifest
+
+import (
+	"cmp"
+	"strings"
+	"unicode"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// Other programs work these names out for themselves, so each is clipped exactly as KubeRay clips it.
+
+// Names of the containers that the operator adds to Ray's pods.
+const (
+	AutoscalerContainer  = "autoscaler"
+	CollectorContainer   = "ray-history-collector"
+	WaitContainer        = "wait-gcs-ready"
+	CertificateContainer = "issue-certificate"
+)
+
+// HeadServiceName names the Service in front of a cluster's head.
+func HeadServiceName(cluster *rayv1.RayCluster) string {
+	if custom := cluster.Spec.HeadGroupSpec.HeadService; custom != nil && custom.Name != "" {
+		return custom.Name
+	}
+	return cluster.Name + "-head-svc"
+}
+
+// TokenSecretName names the Secret with a cluster's token. It is empty if the cluster has none.
+func TokenSecretName(cluster *rayv1.RayCluster) string {
+	if !TokenAuth(cluster) || KubernetesAuth(cluster) {
+		return ""
+	}
+	return cmp.Or(deref(cluster.Spec.AuthOptions.SecretName), shortName(cluster.Name))
+}
+
+// CASecretName names the Secret with a cluster's CA. cert-manager put KubeRay's under the same name.
+func CASecretName(cluster *rayv1.RayCluster) string {
+	return cluster.Name + "-ca-secret-" + head(string(cluster.UID), 8)
+}
+
+// CleanupJobName names the Job that removes a cluster's keys from Redis.
+func CleanupJobName(cluster *rayv1.RayCluster) string {
+	name := tail(cluster.Name+"-redis-cleanup", 63)
+	if unicode.IsPunct(rune(name[0])) {
+		return "r" + name[1:]
+	}
+	return name
+}
+
+func serviceAccountName(cluster *rayv1.RayCluster) string {
+	return cmp.Or(cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName, shortName(cluster.Name))
+}
+
+func gcsClaimName(cluster *rayv1.RayCluster) string {
+	return cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions.Storage).ClaimName, cluster.Name+"-gcs-pvc")
+}
+
+// routeName leaves room for the namespace, which OpenShift appends to make a host name.
+func routeName(cluster *rayv1.RayCluster) string {
+	room := 51 - len(cluster.Namespace)
+	if room < 1 {
+		room = 62 - len(cluster.Namespace)
+	}
+	return shortName(strings.TrimRight(head(cluster.Name+"-head-route", max(room, 1)), "-"))
+}
+
+func headPodPrefix(cluster *rayv1.RayCluster) string {
+	return head(cluster.Name, 50) + "-head-"
+}
+
+// WorkerPodPrefix returns the generateName of a group's pods.
+func WorkerPodPrefix(cluster, group string) string {
+	return strings.ToLower(head(cluster+"-"+group, 50)) + "-worker-"
+}
+
+// shortName keeps a name's last 50 characters, and makes it start with a letter.
+func shortName(name string) string {
+	name = tail(name, 50)
+	if name != "" && !unicode.IsLetter(rune(name[0])) {
+		return "r" + name[1:]
+	}
+	return name
+}
+
+func head(text string, n int) string { return text[:min(n, len(text))] }
+
+func tail(text string, n int) string { return text[max(0, len(text)-n):] }

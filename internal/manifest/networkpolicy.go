@@ -1,0 +1,96 @@
+package manifest
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// NetworkPolicies returns one policy for the head and one for each group, if the spec asks for them.
+func NetworkPolicies(cluster *rayv1.RayCluster) []*networkingv1.NetworkPolicy {
+	if cluster.Spec.NetworkPolicy == nil {
+		return nil
+	}
+	var policies []*networkingv1.NetworkPolicy
+	for _, group := range Groups(&cluster.Spec) {
+		policies = append(policies, networkPolicy(cluster, group))
+	}
+	return policies
+}
+
+// NetworkRules returns the traffic that the user has opened for a group.
+func NetworkRules(config *rayv1.NetworkPolicyConfig, group Group) rayv1.NetworkPolicyRules {
+	if group.IsHead {
+		return deref(config.Head)
+	}
+	for _, own := range config.WorkerGroups {
+		if own.GroupName == group.Name {
+			return own.NetworkPolicyRules
+		}
+	}
+	return deref(config.Worker)
+}
+
+func networkPolicy(cluster *rayv1.RayCluster, group Group) *networkingv1.NetworkPolicy {
+	name := cluster.Name + "-head"
+	selector := map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: group.nodeType()}
+	if !group.IsHead {
+		name = cluster.Name + "-workers-" + group.Name
+		selector[rayv1.LabelGroup] = group.Name
+	}
+	policy := &networkingv1.NetworkPolicy{
+		ObjectMeta: childOf(cluster, name, overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name})),
+		Spec:       networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: selector}},
+	}
+
+	spec, config := &policy.Spec, cluster.Spec.NetworkPolicy
+	rules := new(NetworkRules(config, group)).DeepCopy()
+	if deref(config.Mode) != rayv1.NetworkPolicyDenyAllEgress {
+		spec.PolicyTypes = append(spec.PolicyTypes, networkingv1.PolicyTypeIngress)
+		spec.Ingress = []networkingv1.NetworkPolicyIngressRule{{From: podsLabelled(clusterLabel(cluster))}}
+		if group.IsHead {
+			spec.Ingress = append(spec.Ingress, submitterIngress(cluster)...)
+		}
+		spec.Ingress = append(spec.Ingress, rules.IngressRules...)
+	}
+	if deref(config.Mode) != rayv1.NetworkPolicyDenyAllIngress {
+		spec.PolicyTypes = append(spec.PolicyTypes, networkingv1.PolicyTypeEgress)
+		spec.Egress = append([]networkingv1.NetworkPolicyEgressRule{{To: podsLabelled(clusterLabel(cluster))}}, rules.EgressRules...)
+	}
+	for _, rule := range spec.Ingress {
+		defaultProtocols(rule.Ports)
+	}
+	for _, rule := range spec.Egress {
+		defaultProtocols(rule.Ports)
+	}
+	return policy
+}
+
+// submitterIngress lets the submitter of the RayJob that owns the cluster reach its dashboard.
+func submitterIngress(cluster *rayv1.RayCluster) []networkingv1.NetworkPolicyIngressRule {
+	owner := metav1.GetControllerOf(cluster)
+	if owner == nil || owner.Kind != rayv1.KindRayJob || cluster.Labels[rayv1.LabelSubmissionMode] != "K8sJobMode" {
+		return nil
+	}
+	port := intstr.FromInt32(HeadGroup(&cluster.Spec).port("dashboard-port", defaultDashboardPort))
+	return []networkingv1.NetworkPolicyIngressRule{{
+		From:  podsLabelled(OriginLabels(rayv1.KindRayJob, owner.Name)),
+		Ports: []networkingv1.NetworkPolicyPort{{Port: &port}},
+	}}
+}
+
+func podsLabelled(labels map[string]string) []networkingv1.NetworkPolicyPeer {
+	return []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{MatchLabels: labels}}}
+}
+
+// defaultProtocols does as the API server will, so that a stored policy compares as equal.
+func defaultProtocols(ports []networkingv1.NetworkPolicyPort) {
+	for i := range ports {
+		ports[i].Protocol = cmp.Or(ports[i].Protocol, new(corev1.ProtocolTCP))
+	}
+}

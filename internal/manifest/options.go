@@ -1,0 +1,46 @@
+// Package manifest builds the children of Ray objects. Its functions are pure: they read no client,
+// clock or environment, and leave their arguments as they are.
+package manifest
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Options are the operator's settings that shape children. The zero value is KubeRay's default.
+type Options struct {
+	// ClusterDomain ends the names of Services. Empty means cluster.local.
+	ClusterDomain string
+	// SubmitterImage holds /submitter, which submits jobs and issues pods' certificates.
+	SubmitterImage string
+	// IPv6 says that a pod's first address is an IPv6 one.
+	IPv6 bool
+	// Routes exposes dashboards through OpenShift's Routes instead of Ingresses.
+	Routes bool
+
+	LoginShell          bool
+	HeadClusterIP       bool
+	FixedHeadName       bool
+	NoWaitForHead       bool
+	NoProbes            bool
+	NoMultiHostIndexing bool
+
+	HeadSidecars       []corev1.Container
+	WorkerSidecars     []corev1.Container
+	DefaultEnv         []corev1.EnvVar
+	DefaultLabels      map[string]string
+	DefaultAnnotations map[string]string
+}
+
+// ServiceHost returns the full DNS name of a Service.
+func (o Options) ServiceHost(namespace, name string) string {
+	return name + "." + namespace + ".svc." + cmp.Or(o.ClusterDomain, "cluster.local")
+}
+
+func (o Options) shell() []string {
+	if o.LoginShell {
+		return []string{"/bin/bash", "-cl", "--"}
+	}
+	return []string{"/bin/bash", "-c", "--"}
+}

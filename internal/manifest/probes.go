@@ -1,0 +1,46 @@
+package manifest
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// addProbes uses HTTP probes alone, as they need nothing of the image and cost no process.
+func (b *podBuilder) addProbes() {
+	if b.options.NoProbes {
+		return
+	}
+	path, timeout := "/api/local_raylet_healthz", int32(2)
+	if RayAtLeast(&b.cluster.Spec, 2, 53) {
+		path = "/api/healthz" // On a head, this one asks GCS too.
+	}
+	if b.group.IsHead {
+		timeout = 5
+	}
+	agentPort := b.group.port("dashboard-agent-listen-port", defaultAgentPort)
+
+	ray := b.ray()
+	if ray.LivenessProbe == nil {
+		ray.LivenessProbe = &corev1.Probe{
+			ProbeHandler:        httpGet(path, agentPort),
+			InitialDelaySeconds: 30, TimeoutSeconds: timeout, PeriodSeconds: 5, SuccessThreshold: 1, FailureThreshold: 120,
+		}
+	}
+	if ray.ReadinessProbe != nil {
+		return
+	}
+	// Readiness shows within a second, yet a busy node has 50 s before it counts as lost.
+	ray.ReadinessProbe = &corev1.Probe{
+		ProbeHandler:   httpGet(path, agentPort),
+		TimeoutSeconds: timeout, PeriodSeconds: 1, SuccessThreshold: 1, FailureThreshold: 50,
+	}
+	if !b.group.IsHead && ServesRayService(b.cluster) {
+		// This decides whether the worker gets requests, so it must fail soon.
+		ray.ReadinessProbe.ProbeHandler = httpGet("/-/healthz", ServePort(ray))
+		ray.ReadinessProbe.FailureThreshold = 2
+	}
+}
+
+func httpGet(path string, port int32) corev1.ProbeHandler {
+	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(port)}}
+}

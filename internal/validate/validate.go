@@ -1,0 +1,76 @@
+// Package validate judges Ray objects beyond what their CRDs can. It is pure, so that the
+// controllers, the webhook and the plugin all give the same verdict. No message repeats a secret.
+package validate
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// DefaultMaxPods is the largest cluster that the operator runs unless told otherwise.
+const DefaultMaxPods = 20_000
+
+// maxReported bounds the errors in one message.
+const maxReported = 5
+
+// Limits are the operator's settings that decide what is valid. The zero value is the default.
+type Limits struct {
+	// MaxPods bounds the pods of one cluster, its head included.
+	MaxPods int
+	// NoDeletionPolicy says that the gate RayJobDeletionPolicy is off.
+	NoDeletionPolicy bool
+}
+
+// Name checks a name from which the names of Services are made.
+func Name(name string, maxLength int) field.ErrorList {
+	path := field.NewPath("metadata", "name")
+	if len(name) > maxLength {
+		return field.ErrorList{field.TooLong(path, name, maxLength)}
+	}
+	return invalid(path, name, validation.IsDNS1035Label(name))
+}
+
+// Message joins errors into one line for a status or an event.
+func Message(errs field.ErrorList) string {
+	var lines []string
+	for _, err := range errs[:min(len(errs), maxReported)] {
+		lines = append(lines, err.Error())
+	}
+	if len(errs) > maxReported {
+		lines = append(lines, fmt.Sprintf("and %d more", len(errs)-maxReported))
+	}
+	return strings.Join(lines, "; ")
+}
+
+func invalid(path *field.Path, value string, problems []string) field.ErrorList {
+	if len(problems) == 0 {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(path, value, problems[0])}
+}
+
+// findings collects the errors of one object.
+type findings struct{ errs field.ErrorList }
+
+func (f *findings) add(errs ...*field.Error) { f.errs = append(f.errs, errs...) }
+
+func (f *findings) forbidIf(wrong bool, path *field.Path, why string) {
+	if wrong {
+		f.add(field.Forbidden(path, why))
+	}
+}
+
+func (f *findings) requireIf(missing bool, path *field.Path, why string) {
+	if missing {
+		f.add(field.Required(path, why))
+	}
+}
+
+func (f *findings) atLeast(value *int32, least int32, path *field.Path) {
+	if value != nil && *value < least {
+		f.add(field.Invalid(path, *value, fmt.Sprintf("must be at least %d", least)))
+	}
+}
