@@ -3,16 +3,76 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
+.NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
 # One set of flags for every build, so that all of them share Go's cache.
 export GOFLAGS := -buildvcs=false -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: help
-help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -s -w -X github.com/remora-ray/remora/internal/operator.Version=$(VERSION)
+BINARIES := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 
-.PHONY: generate
+# As the chart's values name them.
+IMAGE_PREFIX := remora
+IMAGE_TAG := dev
+
+# A pattern that picks tests, as for `go test -run`.
+RUN := .
+
+RACE_TEST := CGO_ENABLED=1 go test -race -timeout 30m -run '$(value RUN)'
+E2E_TEST := go test -tags e2e -count 1 -v -timeout 3h ./test/e2e
+
+.PHONY: help demo test lint check-generated unit integration e2e-core e2e build $(BINARIES) images generate deploy clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: ## Run a token-authenticated RayJob on a throwaway cluster (needs root)
+	@hack/demo
+
+test: check-generated lint unit integration e2e-core ## Run all that CI runs
+
+lint: ## Lint the Go code, the scripts, the chart and the workflows
+	@hack/lint
+
+check-generated: ## Fail if generated files are stale
+	hack/generate --check
+
+# The packaging tests read the chart and the Makefile through other programs, which Go's cache of
+# results cannot see; so do the integration tests with the operator's source.
+unit: ## Run the unit and packaging tests; pick with RUN=Name
+	$(RACE_TEST) ./api/... ./cmd/... ./internal/... ./hack/...
+	$(RACE_TEST) -count 1 ./test/packaging
+
+integration: ## Run the operator against a real API server; pick with RUN=Name
+	$(RACE_TEST) -count 1 -parallel 4 ./test/integration
+
+e2e-core: ## Run the end-to-end tests named TestCore*; skipped without root, except in CI
+	@if [[ $$EUID != 0 && $${CI-} != true ]]; then \
+	  echo 'SKIPPED: the end-to-end tests need root. Run them with: sudo env PATH="$$PATH" make e2e-core'; \
+	else \
+	  $(E2E_TEST) -run '^TestCore'; \
+	fi
+
+e2e: ## Run all end-to-end tests on real Ray (needs root); pick with RUN=Name
+	$(E2E_TEST) -run '$(value RUN)'
+
+build: $(BINARIES) ## Build the static binaries into bin/
+
+$(BINARIES): bin/%:
+	go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
+
+images: bin/remora bin/submitter ## Build the images into dist/images/, without Docker
+	go run ./hack/images -binary bin/remora -entrypoint /manager -name $(IMAGE_PREFIX)/operator:$(IMAGE_TAG) -out dist/images/operator.tar
+	go run ./hack/images -binary bin/submitter -entrypoint /submitter -name $(IMAGE_PREFIX)/submitter:$(IMAGE_TAG) -out dist/images/submitter.tar
+
 generate: ## Regenerate deep copies, CRDs and RBAC rules from the Go source
 	@hack/generate
+
+deploy: ## Build, and install the chart on the cluster of `hack/cluster up`
+	@hack/deploy
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
