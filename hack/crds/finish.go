@@ -13,7 +13,7 @@ const (
 	// annotationLimit is what the API server allows for all annotations of one object.
 	annotationLimit = 256 << 10
 	// room is left free for fields to come, and for what installers add.
-	room = 8 << 10
+	room = 16 << 10
 )
 
 // kindsWithV1alpha1 once had that version, and manifests that name it still exist.

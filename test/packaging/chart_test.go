@@ -1,0 +1,174 @@
+package packaging
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/remora-ray/remora/test/harness"
+)
+
+// release holds rendered objects by "Kind namespace/name".
+type release map[string]*unstructured.Unstructured
+
+func template(t *testing.T, values string) (string, error) {
+	t.Helper()
+	tools, err := harness.Install(t.Context(), "helm")
+	must(t, err)
+	file := filepath.Join(t.TempDir(), "values.yaml")
+	must(t, os.WriteFile(file, []byte(values), 0o600))
+	return harness.Run(t.Context(), filepath.Join(tools, "helm"), "template", "remora", "charts/remora", "--namespace=ops", "--values", file)
+}
+
+func render(t *testing.T, values string) release {
+	t.Helper()
+	manifests, err := template(t, values)
+	must(t, err)
+	objects, err := harness.Decode(manifests)
+	must(t, err)
+	r := release{}
+	for _, object := range objects {
+		r[object.GetKind()+" "+object.GetNamespace()+"/"+object.GetName()] = object
+	}
+	return r
+}
+
+func (r release) decode(t *testing.T, key string, into any) {
+	t.Helper()
+	if r[key] == nil {
+		t.Fatalf("the chart made no %s", key)
+	}
+	must(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(r[key].Object, into, true))
+}
+
+func (r release) deployment(t *testing.T) (deployment appsv1.Deployment) {
+	t.Helper()
+	r.decode(t, "Deployment ops/remora", &deployment)
+	return deployment
+}
+
+func TestValuesBecomeFlags(t *testing.T) {
+	const metrics, logs, submitter = "--enable-metrics=true", "--log-stdout-encoder=json", "--submitter-image=remora/submitter:dev"
+	for values, want := range map[string][]string{
+		``: {metrics, logs, submitter},
+		`image: {repository: "registry.example:5000/team/operator", tag: 20260101}`: {metrics, logs, "--submitter-image=registry.example:5000/team/submitter:20260101"},
+		`image: {repository: team/renamed}`:                                         {metrics, logs},
+		`submitterImage: {repository: team/small, tag: v1}`:                         {metrics, logs, "--submitter-image=team/small:v1"},
+		`{submitterImage: {enabled: false}, metrics: {enabled: false}}`:             {logs},
+		`{singleNamespaceInstall: true, extraArgs: [--zap-devel]}`:                  {metrics, logs, submitter, "--watch-namespace=ops", "--zap-devel"},
+		`{reconcileConcurrency: 4, kubeClient: {qps: 2.5, burst: 1000000}}`:         {"--burst=1000000", metrics, logs, "--qps=2.5", "--reconcile-concurrency=4", submitter},
+		`{leaderElectionEnabled: false, useKubernetesProxy: true, watchNamespace: [a, b]}`: {
+			"--enable-leader-election=false", metrics, logs, submitter, "--use-kubernetes-proxy=true", "--watch-namespace=a,b",
+		},
+		`{batchScheduler: {name: volcano}, featureGates: [{name: A, enabled: true}, {name: B, enabled: false}], env: null}`: {
+			"--batch-scheduler=volcano", metrics, "--feature-gates=A=true,B=false", logs, submitter,
+		},
+		`logging: {baseDir: /var/log/, fileName: operator.log, fileEncoder: console, sizeLimit: 1Gi}`: {
+			metrics, "--log-file-encoder=console", "--log-file-path=/var/log/operator.log", logs, submitter,
+		},
+	} {
+		got := render(t, values).deployment(t).Spec.Template.Spec.Containers[0].Args
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("flags for %q (-want +got):\n%s", values, diff)
+		}
+	}
+}
+
+func TestABadValueIsRefusedByName(t *testing.T) {
+	for values, want := range map[string]string{
+		`watchNamespaces: [a]`:           "watchNamespaces",
+		`watchNamespace: ["a,b"]`:        "watchNamespace",
+		`reconcileConcurrency: 0`:        "reconcileConcurrency",
+		`kubeClient: {qps: fast}`:        "qps",
+		`batchScheduler: {name: vulcan}`: "batchScheduler",
+	} {
+		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: want an error that names %s, got %v", values, want, err)
+		}
+	}
+}
+
+func TestChangedConfigurationRestartsTheOperator(t *testing.T) {
+	first := render(t, `configuration: {defaultPodLabels: {team: a}}`)
+	config, _, err := unstructured.NestedString(first["ConfigMap ops/remora-config"].Object, "data", "config.yaml")
+	must(t, err)
+	if want := "apiVersion: config.ray.io/v1alpha1\nkind: Configuration\ndefaultPodLabels:\n  team: a\n"; config != want {
+		t.Errorf("config.yaml = %q, want %q", config, want)
+	}
+	pod := first.deployment(t).Spec.Template
+	container := pod.Spec.Containers[0]
+	if flag := "--config=" + container.VolumeMounts[0].MountPath + "/config.yaml"; !slices.Contains(container.Args, flag) {
+		t.Errorf("%v lacks %s", container.Args, flag)
+	}
+	if cmp.Equal(pod, render(t, `configuration: {defaultPodLabels: {team: b}}`).deployment(t).Spec.Template) {
+		t.Error("the pod template did not change")
+	}
+}
+
+func TestRightsAreGrantedOnlyWhereTheOperatorWorks(t *testing.T) {
+	const election = "RoleBinding ops/remora-leader-election"
+	for values, want := range map[string][]string{
+		``:                             {"ClusterRoleBinding /remora", election},
+		`leaderElectionEnabled: false`: {"ClusterRoleBinding /remora"},
+		`rbacEnable: false`:            nil,
+		`singleNamespaceInstall: true`: {"RoleBinding ops/remora", election},
+		`{singleNamespaceInstall: true, watchNamespace: [a, b]}`:        {"RoleBinding a/remora", "RoleBinding b/remora", election},
+		`{singleNamespaceInstall: true, crNamespacedRbacEnable: false}`: {election},
+	} {
+		var got []string
+		for key := range render(t, values) {
+			if strings.Contains(key, "Binding") {
+				got = append(got, key)
+			}
+		}
+		slices.Sort(got)
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("bindings for %q (-want +got):\n%s", values, diff)
+		}
+	}
+}
+
+func TestTheOperatorHasNoSweepingRight(t *testing.T) {
+	var role rbacv1.ClusterRole
+	render(t, "").decode(t, "ClusterRole /remora", &role)
+	if len(role.Rules) == 0 {
+		t.Fatal("the ClusterRole has no rules")
+	}
+	for _, rule := range role.Rules {
+		for _, word := range slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs) {
+			if slices.Contains([]string{"*", "bind", "escalate", "impersonate", "pods/exec"}, word) {
+				t.Errorf("%q is granted in %v", word, rule)
+			}
+		}
+	}
+}
+
+func TestPodValuesReachThePodAndLeaveItsSelectorAlone(t *testing.T) {
+	r := render(t, `
+labels: {team: a, app.kubernetes.io/name: other}
+imagePullSecrets: [{name: registry}]
+nodeSelector: {pool: system}
+tolerations: [{operator: Exists}]
+priorityClassName: high
+podSecurityContext: {fsGroup: 1}
+env: [{name: CLUSTER_DOMAIN, value: example}]
+metrics: {serviceMonitor: {enabled: true, namespace: monitoring}}`)
+	template := r.deployment(t).Spec.Template
+	pod := template.Spec
+	got := []any{
+		template.Labels["team"], template.Labels["app.kubernetes.io/name"], pod.ImagePullSecrets[0].Name, pod.NodeSelector["pool"],
+		len(pod.Tolerations), pod.PriorityClassName, *pod.SecurityContext.FSGroup, pod.Containers[0].Env[0].Value,
+		*pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem, r["ServiceMonitor monitoring/remora"] != nil,
+	}
+	if diff := cmp.Diff([]any{"a", "remora", "registry", "system", 1, "high", int64(1), "example", true, true}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

@@ -1,0 +1,75 @@
+package packaging
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
+	"sigs.k8s.io/yaml"
+
+	"github.com/remora-ray/remora/test/harness"
+)
+
+var plurals = []string{"rayclusters", "rayjobs", "rayservices", "raycronjobs"}
+
+func readCRD(t *testing.T, plural string) (crd apiextensionsv1.CustomResourceDefinition) {
+	t.Helper()
+	text, err := os.ReadFile(harness.Path("charts/remora/crds/ray.io_" + plural + ".yaml"))
+	must(t, err)
+	must(t, yaml.UnmarshalStrict(text, &crd))
+	return crd
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEachCRDFitsClientSideApplyWithRoomToGrow(t *testing.T) {
+	// Enough for about sixty more fields, each with a description.
+	const room = 16000
+	for _, plural := range plurals {
+		applied, err := json.Marshal(readCRD(t, plural))
+		must(t, err)
+		free := validation.TotalAnnotationSizeLimitB - len(applied)
+		t.Logf("%s: %d bytes, %d free", plural, len(applied), free)
+		if free < room {
+			t.Errorf("%s leaves %d bytes of kubectl's annotation free, want %d", plural, free, room)
+		}
+	}
+}
+
+func TestV1IsStoredAndV1alpha1IsServedAsDeprecated(t *testing.T) {
+	type version struct{ Served, Storage, Deprecated, Status bool }
+	for _, plural := range plurals {
+		want := map[string]version{"v1": {Served: true, Storage: true, Status: true}}
+		if plural != "raycronjobs" {
+			want["v1alpha1"] = version{Served: true, Deprecated: true, Status: true}
+		}
+		got := map[string]version{}
+		for _, v := range readCRD(t, plural).Spec.Versions {
+			got[v.Name] = version{v.Served, v.Storage, v.Deprecated, v.Subresources != nil && v.Subresources.Status != nil}
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", plural, diff)
+		}
+	}
+}
+
+func TestKubectlCanExplainEveryFieldOfSpecAndStatus(t *testing.T) {
+	for _, plural := range plurals {
+		root := readCRD(t, plural).Spec.Versions[0].Schema.OpenAPIV3Schema
+		for _, part := range []string{"spec", "status"} {
+			for name, field := range root.Properties[part].Properties {
+				if field.Description == "" {
+					t.Errorf("%s: %s.%s has no description", plural, part, name)
+				}
+			}
+		}
+	}
+}
