@@ -79,11 +79,14 @@ func (r *run) awaitEnd(ctx context.Context) (ray.Job, error) {
 	}
 }
 
-// tail streams the log, reconnecting until a stream that was opened after the job's end closes well.
+// tail streams the log, reconnecting until a stream closes well after the job's end.
 func (r *run) tail(ctx context.Context, ended <-chan struct{}) error {
 	for pause := firstReconnect; !isClosed(ended) && ctx.Err() == nil; pause = min(2*pause, lastReconnect) {
 		opened := time.Now()
-		_ = r.client.Tail(ctx, r.submission.ID, r.out.replay()) // awaitEnd meets and reports any lasting fault
+		// An error is not reported here: if it lasts, awaitEnd meets it too.
+		if r.client.Tail(ctx, r.submission.ID, r.out.replay()) == nil && isClosed(ended) {
+			return nil
+		}
 		if time.Since(opened) > 4*lastReconnect {
 			pause = firstReconnect
 		}

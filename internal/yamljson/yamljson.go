@@ -45,7 +45,11 @@ func Object(text string) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(object)
+	data, err := json.Marshal(object)
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("as JSON, the text has %d bytes; the limit is %d", len(data), MaxSize)
+	}
+	return data, err
 }
 
 func countMarks(text string) (count int) {

@@ -1,0 +1,162 @@
+package raytest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/remora-ray/remora/internal/ray"
+)
+
+// The entrypoints that CheckContract submits. PlayContract plays them on a fake.
+const (
+	failingEntrypoint = `printf 'one\n%s\n' "$WORD"; exit 3`
+	endlessEntrypoint = `echo started; sleep 600`
+	contractWord      = "zwei \"ü\" 🐟"
+)
+
+// PlayContract is the OnSubmit of a fake that is to pass CheckContract.
+func PlayContract(d *Dashboard, submission ray.Submission) {
+	if submission.Entrypoint == endlessEntrypoint {
+		d.AppendLog(submission.ID, "started\n")
+		return
+	}
+	d.AppendLog(submission.ID, "one\n"+contractWord+"\n")
+	d.SetJob(submission.ID, ray.Job{Status: ray.JobFailed, ErrorType: "JOB_ENTRYPOINT_COMMAND_ERROR", ExitCode: new(int32(3))})
+}
+
+// CheckContract tests all that the project assumes of a dashboard, be it real or fake. The options
+// must hold the token that the dashboard requires. Job IDs begin with the prefix.
+func CheckContract(t *testing.T, options ray.Options, prefix string) {
+	t.Helper()
+	for name, check := range map[string]func(contract){
+		"it names its session":          contract.checkSession,
+		"it requires the token":         contract.checkToken,
+		"it says when a job is unknown": contract.checkUnknownJob,
+		"it runs a job once":            contract.checkFailingJob,
+		"it stops a job":                contract.checkStop,
+		"it rejects bad input":          contract.checkRejections,
+	} {
+		t.Run(name, func(t *testing.T) {
+			client := ray.New(options)
+			defer client.Close()
+			check(contract{t, t.Context(), options, client, prefix})
+		})
+	}
+}
+
+type contract struct {
+	t       *testing.T
+	ctx     context.Context
+	options ray.Options
+	client  *ray.Client
+	prefix  string
+}
+
+func (c contract) want(what string, err error, kind ray.Kind) {
+	c.t.Helper()
+	if got := ray.KindOf(err); got != kind {
+		c.t.Fatalf("%s: got %q (%v), want %q", what, got, err, kind)
+	}
+}
+
+func (c contract) await(id string, status ray.JobStatus) ray.Job {
+	c.t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		job, err := c.client.Job(c.ctx, id)
+		if err == nil && job.Status == status {
+			return job
+		}
+		if job.Status.Terminal() || time.Now().After(deadline) {
+			c.t.Fatalf("job %s is not %s: %+v, %v", id, status, job, err)
+		}
+	}
+}
+
+func (c contract) checkSession() {
+	c.want("health", c.client.Health(c.ctx), "")
+	version, err := c.client.Version(c.ctx)
+	c.want("version", err, "")
+	if !strings.HasPrefix(version.Session, "session_") {
+		c.t.Errorf("the session is %q", version.Session)
+	}
+}
+
+func (c contract) checkToken() {
+	for token, code := range map[string]string{"": "401", "not-the-token": "403"} {
+		options := c.options
+		options.Token = func(context.Context) (string, error) { return token, nil }
+		client := ray.New(options)
+		_, lookup := client.Job(c.ctx, "any")
+		for what, err := range map[string]error{"lookup": lookup, "tail": client.Tail(c.ctx, "any", &strings.Builder{})} {
+			c.want(what, err, ray.Unauthorized)
+			if !strings.Contains(err.Error(), code) {
+				c.t.Errorf("%s with the token %q: got %v, want HTTP %s", what, token, err, code)
+			}
+		}
+		c.want("health", client.Health(c.ctx), "")
+		client.Close()
+	}
+}
+
+func (c contract) checkUnknownJob() {
+	const id = "never submitted"
+	_, err := c.client.Job(c.ctx, id)
+	c.want("lookup", err, ray.UnknownJob)
+	c.want("stop", c.client.Stop(c.ctx, id), ray.UnknownJob)
+	c.want("log", c.client.Log(c.ctx, id, &strings.Builder{}), ray.UnknownJob)
+}
+
+func (c contract) checkFailingJob() {
+	env, _ := json.Marshal(object{"env_vars": object{"WORD": contractWord}})
+	submission := ray.Submission{ID: c.prefix + "-fails", Entrypoint: failingEntrypoint, RuntimeEnv: env, Metadata: map[string]string{"a": "b"}}
+	c.want("submit", c.client.Submit(c.ctx, submission), "")
+	_, err := c.client.Job(c.ctx, submission.ID)
+	c.want("lookup straight after submitting", err, "")
+	c.want("submit again", c.client.Submit(c.ctx, submission), ray.AlreadyExists)
+
+	job := c.await(submission.ID, ray.JobFailed)
+	if job.ExitCode == nil || *job.ExitCode != 3 || job.ErrorType != "JOB_ENTRYPOINT_COMMAND_ERROR" ||
+		job.Entrypoint != failingEntrypoint || job.StartTime.IsZero() || job.EndTime.Before(job.StartTime) {
+		c.t.Errorf("the failed job is %+v", job)
+	}
+	var fetched, streamed strings.Builder
+	c.want("log", c.client.Log(c.ctx, submission.ID, &fetched), "")
+	c.want("tail", c.client.Tail(c.ctx, submission.ID, &streamed), "")
+	if !strings.HasSuffix(fetched.String(), "one\n"+contractWord+"\n") || streamed.String() != fetched.String() {
+		c.t.Errorf("the log is %q when fetched and %q when streamed", &fetched, &streamed)
+	}
+	if last, err := c.client.LastLines(c.ctx, submission.ID, 1); last != contractWord+"\n" {
+		c.t.Errorf("the last line is %q, %v", last, err)
+	}
+	c.want("stop after the end", c.client.Stop(c.ctx, submission.ID), "")
+}
+
+func (c contract) checkStop() {
+	id := c.prefix + "-endless"
+	c.want("submit", c.client.Submit(c.ctx, ray.Submission{ID: id, Entrypoint: endlessEntrypoint}), "")
+	c.await(id, ray.JobRunning)
+	c.want("stop", c.client.Stop(c.ctx, id), "")
+	c.await(id, ray.JobStopped)
+}
+
+func (c contract) checkRejections() {
+	err := c.client.Submit(c.ctx, ray.Submission{ID: c.prefix + "-bad", Entrypoint: "true", RuntimeEnv: json.RawMessage(`[1]`)})
+	c.want("submit", err, ray.Rejected)
+	if text := fmt.Sprint(err); !strings.Contains(text, "runtime_env must be a dict") || strings.Contains(text, "Traceback") {
+		c.t.Errorf("the rejection reads %q", text)
+	}
+	err = c.client.Deploy(c.ctx, json.RawMessage(`{"applications": [{"import_path": "nodots"}]}`))
+	c.want("deploy", err, ray.Rejected)
+	if !strings.Contains(fmt.Sprint(err), "import_path") {
+		c.t.Errorf("the rejection reads %q", err)
+	}
+	status, err := c.client.Serve(c.ctx)
+	c.want("Serve's status", err, "")
+	if len(status.Applications) != 0 || status.TargetCapacity != nil {
+		c.t.Errorf("before any deploy, Serve is %+v", status)
+	}
+}
