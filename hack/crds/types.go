@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -51,10 +52,8 @@ func (own ownTypes) fields(typ ast.Expr) map[string]ast.Expr {
 		for _, field := range t.Fields.List {
 			if name := jsonName(field); name != "" {
 				fields[name] = field.Type
-				continue
-			}
-			for name, inlined := range own.fields(field.Type) {
-				fields[name] = inlined
+			} else {
+				maps.Copy(fields, own.fields(field.Type))
 			}
 		}
 		return fields

@@ -11,9 +11,9 @@ describe() { # COMPONENT
   linters) echo "${LINT_PACKAGES[*]}, from conda-forge" ;;
   node) echo "${RUNTIME_DEBS[*]}, unpacked from apt; ${NODE_PACKAGES[*]}, from conda-forge" ;;
   pause-image) echo "an image of ${PAUSE_DEBS[*]}, from apt" ;;
-  ray-image) echo "an image of ${RAY_PACKAGES[*]}, from conda-forge" ;;
-  redis-image) echo "an image of ${REDIS_PACKAGES[*]}, from conda-forge" ;;
-  traefik-image) echo "an image of ${TRAEFIK_PACKAGES[*]}, from conda-forge" ;;
+  ray-image) echo "an image of ${RAY_PACKAGES[*]}, from conda-forge; ${BASE_DEBS[*]}, from apt" ;;
+  redis-image) echo "an image of ${REDIS_PACKAGES[*]}, from conda-forge; ${BASE_DEBS[*]}, from apt" ;;
+  traefik-image) echo "an image of ${TRAEFIK_PACKAGES[*]}, from conda-forge; ${BASE_DEBS[*]}, from apt" ;;
   *) return 1 ;;
   esac
 }

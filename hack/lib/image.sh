@@ -18,7 +18,8 @@ JSON
 # A shell and its usual tools, with what the packages' maintainer scripts would have added.
 base_rootfs() { # ROOTFS
   unpack_debs "$1" "${BASE_DEBS[@]}"
-  ln -s mawk "$1/usr/bin/awk"
+  ln -sf mawk "$1/usr/bin/awk"
+  ln -sf which.debianutils "$1/usr/bin/which"
   printf '%s\n' root:x:0:0::/root:/bin/bash ray:x:1000:100::/home/ray:/bin/bash >"$1/etc/passwd"
   printf '%s\n' root:x:0: users:x:100: >"$1/etc/group"
   echo 'hosts: files dns' >"$1/etc/nsswitch.conf"
