@@ -197,7 +197,7 @@ func TestServeStatusIsSummarized(t *testing.T) {
 }
 
 func TestLastLinesAreBoundedValidText(t *testing.T) {
-	got, err := answering(t, 200, strings.Repeat("é", 1<<20)+"!").LastLines(t.Context(), "j", 1)
+	got, err := answering(t, 200, strings.Repeat("é", 1<<20)+"!").LastLines(t.Context(), "j", "node", 1)
 	if want := strings.Repeat("é", 8<<10-1) + "!"; got != want || err != nil {
 		t.Errorf("got %d bytes and %v, want %d bytes", len(got), err, len(want))
 	}

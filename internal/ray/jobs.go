@@ -32,6 +32,7 @@ func (c *Client) Job(ctx context.Context, id string) (Job, error) {
 		Message     string    `json:"message"`
 		ErrorType   string    `json:"error_type"`
 		Entrypoint  string    `json:"entrypoint"`
+		DriverNode  string    `json:"driver_node_id"`
 		DriverAgent string    `json:"driver_agent_http_address"`
 		StartTime   int64     `json:"start_time"`
 		EndTime     int64     `json:"end_time"`
@@ -48,6 +49,7 @@ func (c *Client) Job(ctx context.Context, id string) (Job, error) {
 		Message:     reply.Message,
 		ErrorType:   reply.ErrorType,
 		Entrypoint:  reply.Entrypoint,
+		DriverNode:  reply.DriverNode,
 		DriverAgent: reply.DriverAgent,
 		StartTime:   fromMillis(reply.StartTime),
 		EndTime:     fromMillis(reply.EndTime),

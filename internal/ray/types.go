@@ -30,8 +30,8 @@ type Job struct {
 	Message    string
 	ErrorType  string
 	Entrypoint string
-	// DriverAgent is the URL of the agent on the driver's node, once the job has started.
-	DriverAgent string
+	// DriverNode is the ID of the driver's node and DriverAgent the URL of its agent, once the job has started.
+	DriverNode, DriverAgent string
 	// StartTime is when the job was submitted. Either time is zero if Ray gave none.
 	StartTime, EndTime time.Time
 	// ExitCode is the driver's, once it has exited.

@@ -15,7 +15,7 @@ import (
 type Cluster struct {
 	Namespace, Name string
 	UID             types.UID
-	// Service is the head Service, which must have a port named "dashboard".
+	// Service is the head Service. The route through the API server needs its port named "dashboard".
 	Service string
 	// TokenSecret is the Secret that holds the token, or "" if the cluster needs none.
 	TokenSecret string

@@ -159,12 +159,13 @@ func (p *jobPoller) fetchLog(ctx context.Context, want JobWant, answer *JobAnswe
 	if want.LogLines == 0 || answer.LogDone {
 		return
 	}
-	if reachable && answer.Job != nil {
-		if log, err := p.client.LastLines(ctx, want.ID, want.LogLines); err == nil {
+	started := answer.Job != nil && answer.Job.DriverNode != ""
+	if reachable && started {
+		if log, err := p.client.LastLines(ctx, want.ID, answer.Job.DriverNode, want.LogLines); err == nil {
 			answer.Log, answer.LogDone = log, true
 			return
 		}
 	}
 	p.logFailures++
-	answer.LogDone = p.logFailures >= logTries || answer.Unknown()
+	answer.LogDone = p.logFailures >= logTries || reachable && !started
 }

@@ -18,7 +18,7 @@ const (
 	firstReconnect, lastReconnect = 250 * time.Millisecond, 15 * time.Second
 	// finalTails is how many streams are tried once the job is over.
 	finalTails = 3
-	// maxFetched is the largest log that is fetched whole. Ray holds it in the head's memory, twice.
+	// maxFetched is the largest log that Ray is asked to read into the head's memory.
 	maxFetched = 16 << 20
 	// logStall is how long a finished job's log may bring nothing before it is given up.
 	logStall = 20 * time.Second
@@ -32,24 +32,29 @@ func (r *run) follow(ctx context.Context) (ray.Job, error) {
 	defer cancel()
 
 	ended := make(chan struct{})
-	results := make(chan error, 2)
-	readers.Go(func() { results <- r.tail(ctx, ended) })
+	tailed := make(chan error, 1)
+	readers.Go(func() { tailed <- r.tail(ctx, ended) })
 	job, err := r.awaitEnd(ctx)
 	if err != nil {
 		return job, err
 	}
 	close(ended)
-
-	// Ray keeps the stream open for some seconds more. Fetching the log is quicker.
-	sources := 1
-	if r.out.size() <= maxFetched {
-		sources++
-		readers.Go(func() { results <- r.client.Log(ctx, r.submission.ID, r.out.replay()) })
+	if r.fetchLog(ctx, job) {
+		return job, nil
 	}
-	if err := r.awaitLog(results, sources); err != nil {
+	if err := r.awaitTail(tailed); err != nil {
 		_, _ = fmt.Fprintf(r.stderr, "WARN -- The end of the log may be missing: %v\n", err)
 	}
 	return job, nil
+}
+
+// fetchLog prints the rest of a finished job's log, and reports whether it could. The stream would
+// take some seconds more to close, and stops short at a byte that is not UTF-8.
+func (r *run) fetchLog(ctx context.Context, job ray.Job) bool {
+	if r.out.size() <= maxFetched && r.client.Log(ctx, r.submission.ID, r.out.replay()) == nil {
+		return true
+	}
+	return job.DriverNode != "" && r.client.LogFile(ctx, r.submission.ID, job.DriverNode, r.out.replay()) == nil
 }
 
 // awaitEnd polls the status, which is the only sign of a job's end: a stream closes in the same way
@@ -104,23 +109,19 @@ func (r *run) tail(ctx context.Context, ended <-chan struct{}) error {
 	}
 }
 
-// awaitLog returns as soon as one of the sources has delivered the whole log.
-func (r *run) awaitLog(results <-chan error, sources int) (err error) {
-	for sources > 0 {
+// awaitTail waits for the stream's end for as long as it brings something.
+func (r *run) awaitTail(tailed <-chan error) error {
+	for {
 		received := r.out.received.Load()
 		select {
-		case err = <-results:
-			if err == nil {
-				return nil
-			}
-			sources--
+		case err := <-tailed:
+			return err
 		case <-time.After(logStall):
 			if r.out.received.Load() == received {
 				return fmt.Errorf("nothing came for %s", logStall)
 			}
 		}
 	}
-	return err
 }
 
 func isClosed(c <-chan struct{}) bool {

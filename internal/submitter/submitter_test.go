@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -183,7 +184,7 @@ func TestBadInputEndsItAtOnceWithTheCause(t *testing.T) {
 	}
 }
 
-func TestItPrintsTheTrueOutcomeAndTheWholeLogByEitherWay(t *testing.T) {
+func TestItPrintsTheTrueOutcomeAndTheWholeLogByAnyOneWay(t *testing.T) {
 	t.Parallel()
 	log := strings.Repeat("é", 3<<20) + "\nno line end"
 	for _, test := range []struct {
@@ -191,9 +192,9 @@ func TestItPrintsTheTrueOutcomeAndTheWholeLogByEitherWay(t *testing.T) {
 		broken  string
 		outcome string
 	}{
-		{ray.Job{Status: ray.JobSucceeded}, "/logs", succeeded},
-		{ray.Job{Status: ray.JobFailed, Message: "exit code 3"}, "/logs/tail", "FAIL -- Job 'j' failed: exit code 3\n"},
-		{ray.Job{Status: ray.JobStopped}, "nothing", "INFO -- Job 'j' was stopped\n"},
+		{ray.Job{Status: ray.JobSucceeded}, `/logs(/file)?$`, succeeded},
+		{ray.Job{Status: ray.JobFailed, Message: "exit code 3"}, `/logs/(tail|file)$`, "FAIL -- Job 'j' failed: exit code 3\n"},
+		{ray.Job{Status: ray.JobStopped}, `/logs(/tail)?$`, "INFO -- Job 'j' was stopped\n"},
 	} {
 		d := raytest.Start(t, raytest.Options{})
 		d.SetJob("j", test.job)
@@ -202,7 +203,7 @@ func TestItPrintsTheTrueOutcomeAndTheWholeLogByEitherWay(t *testing.T) {
 			if r.Header.Get("X-Ray-Authorization")+r.Header.Get("Authorization") != "" {
 				t.Error("a header was sent although there is no token")
 			}
-			if strings.HasSuffix(r.URL.Path, test.broken) {
+			if regexp.MustCompile(test.broken).MatchString(r.URL.Path) {
 				w.WriteHeader(http.StatusInternalServerError)
 				return
 			}
@@ -250,6 +251,18 @@ func TestItOutlastsEveryFaultWithoutRepeatingTheJobOrALine(t *testing.T) {
 	if got := d.Requests("POST"); got != 1 {
 		t.Errorf("%d submissions were sent", got)
 	}
+}
+
+func TestALogThatIsNotUTF8IsCompletedAtTheEnd(t *testing.T) {
+	t.Parallel()
+	d := raytest.Start(t, raytest.Options{})
+	p := start(t, d.Address(), nil, "true")
+	p.awaitOutput(tailing)
+	d.AppendLog("j", "10%\r20%\r\n")
+	p.awaitOutput("20%\n")
+	d.AppendLog("j", "gr\xf6\xdfe\r\n")
+	succeed(d, ray.Submission{ID: "j"})
+	p.wantSuccess(submitted + tailing + "10%\n20%\ngr\xf6\xdfe\nhello\n" + succeeded)
 }
 
 func TestItGivesUpOnADashboardThatStaysAway(t *testing.T) {

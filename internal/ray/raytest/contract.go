@@ -13,18 +13,18 @@ import (
 
 // The entrypoints that CheckContract submits. PlayContract plays them on a fake.
 const (
-	failingEntrypoint = `printf 'one\n%s\n' "$WORD"; exit 3`
-	endlessEntrypoint = `echo started; sleep 600`
+	failingEntrypoint = `printf 'one\r\ntwo\r%s\n' "$WORD"; exit 3`
+	endlessEntrypoint = `printf 'not \377 text\n'; sleep 600`
 	contractWord      = "zwei \"ü\" 🐟"
 )
 
 // PlayContract is the OnSubmit of a fake that is to pass CheckContract.
 func PlayContract(d *Dashboard, submission ray.Submission) {
 	if submission.Entrypoint == endlessEntrypoint {
-		d.AppendLog(submission.ID, "started\n")
+		d.AppendLog(submission.ID, "not \xff text\n")
 		return
 	}
-	d.AppendLog(submission.ID, "one\n"+contractWord+"\n")
+	d.AppendLog(submission.ID, "one\r\ntwo\r"+contractWord+"\nlast\n")
 	d.SetJob(submission.ID, ray.Job{Status: ray.JobFailed, ErrorType: "JOB_ENTRYPOINT_COMMAND_ERROR", ExitCode: new(int32(3))})
 }
 
@@ -63,17 +63,25 @@ func (c contract) want(what string, err error, kind ray.Kind) {
 	}
 }
 
-func (c contract) await(id string, status ray.JobStatus) ray.Job {
+func (c contract) eventually(what string, holds func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		job, err := c.client.Job(c.ctx, id)
-		if err == nil && job.Status == status {
-			return job
-		}
-		if job.Status.Terminal() || time.Now().After(deadline) {
-			c.t.Fatalf("job %s is not %s: %+v, %v", id, status, job, err)
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			c.t.Fatalf("gave up waiting for %s", what)
 		}
 	}
+}
+
+func (c contract) await(id string, status ray.JobStatus) (job ray.Job) {
+	c.t.Helper()
+	c.eventually(id+" to be "+string(status), func() bool {
+		job, _ = c.client.Job(c.ctx, id)
+		return job.Status == status || job.Status.Terminal()
+	})
+	if job.Status != status {
+		c.t.Fatalf("job %s is %+v, want %s", id, job, status)
+	}
+	return job
 }
 
 func (c contract) checkSession() {
@@ -123,22 +131,35 @@ func (c contract) checkFailingJob() {
 		job.Entrypoint != failingEntrypoint || job.StartTime.IsZero() || job.EndTime.Before(job.StartTime) {
 		c.t.Errorf("the failed job is %+v", job)
 	}
-	var fetched, streamed strings.Builder
-	c.want("log", c.client.Log(c.ctx, submission.ID, &fetched), "")
-	c.want("tail", c.client.Tail(c.ctx, submission.ID, &streamed), "")
-	if !strings.HasSuffix(fetched.String(), "one\n"+contractWord+"\n") || streamed.String() != fetched.String() {
-		c.t.Errorf("the log is %q when fetched and %q when streamed", &fetched, &streamed)
+	c.checkLog(submission.ID, job.DriverNode)
+	c.want("stop after the end", c.client.Stop(c.ctx, submission.ID), "")
+}
+
+func (c contract) checkLog(id, node string) {
+	var fetched, streamed, file strings.Builder
+	c.want("log", c.client.Log(c.ctx, id, &fetched), "")
+	c.want("tail", c.client.Tail(c.ctx, id, &streamed), "")
+	c.want("log file", c.client.LogFile(c.ctx, id, node, &file), "")
+	log := fetched.String()
+	if !strings.Contains(log, "one\ntwo\n"+contractWord+"\n") || streamed.String() != log || file.String() != log {
+		c.t.Errorf("the log is %q when fetched, %q when streamed and %q as a file", log, &streamed, &file)
 	}
-	if last, err := c.client.LastLines(c.ctx, submission.ID, 1); last != contractWord+"\n" {
+	// Ray adds a line of its own, before or after the job's output.
+	last, err := c.client.LastLines(c.ctx, id, node, 1)
+	if strings.Count(last, "\n") != 1 || !strings.HasSuffix(log, strings.ReplaceAll(last, "\r", "\n")) {
 		c.t.Errorf("the last line is %q, %v", last, err)
 	}
-	c.want("stop after the end", c.client.Stop(c.ctx, submission.ID), "")
 }
 
 func (c contract) checkStop() {
 	id := c.prefix + "-endless"
 	c.want("submit", c.client.Submit(c.ctx, ray.Submission{ID: id, Entrypoint: endlessEntrypoint}), "")
-	c.await(id, ray.JobRunning)
+	job := c.await(id, ray.JobRunning)
+	c.eventually("a log that is not text", func() bool {
+		var file strings.Builder
+		return c.client.LogFile(c.ctx, id, job.DriverNode, &file) == nil && strings.Contains(file.String(), "not \xff text\n")
+	})
+	c.want("a log that is not text", c.client.Log(c.ctx, id, &strings.Builder{}), ray.Faulty)
 	c.want("stop", c.client.Stop(c.ctx, id), "")
 	c.await(id, ray.JobStopped)
 }

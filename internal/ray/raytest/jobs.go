@@ -8,20 +8,22 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/coder/websocket"
 
 	"github.com/remora-ray/remora/internal/ray"
 )
 
-// TailLinger is how long a log stream stays open after its job's end, as Ray's does.
-const TailLinger = 4 * time.Second
+// tailLinger is how long a log stream stays open after its job's end, as Ray's does.
+const tailLinger = 4 * time.Second
 
-// SetJob creates or replaces a job. Its entrypoint and times are kept or filled in if they are unset.
+// SetJob creates or replaces a job. Its entrypoint, node and times are kept or filled in if they are unset.
 func (d *Dashboard) SetJob(id string, job ray.Job) { d.change(func() { d.setJob(id, job) }) }
 
 func (d *Dashboard) setJob(id string, job ray.Job) {
 	job.Entrypoint = cmp.Or(job.Entrypoint, d.jobs[id].Entrypoint)
+	job.DriverNode = cmp.Or(job.DriverNode, "0123abcd")
 	job.StartTime = cmp.Or(job.StartTime, d.jobs[id].StartTime, time.Now())
 	if job.Status.Terminal() {
 		job.EndTime = cmp.Or(job.EndTime, time.Now())
@@ -50,7 +52,7 @@ func (d *Dashboard) Submissions() []ray.Submission {
 
 func (d *Dashboard) routeJobs() {
 	d.routes.HandleFunc("POST /api/jobs/{$}", d.submit)
-	d.routes.HandleFunc("GET /api/v0/logs/file", d.lastLines)
+	d.routes.HandleFunc("GET /api/v0/logs/file", d.logFile)
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request, string, ray.Job){
 		"GET /api/jobs/{id}":           describe,
 		"POST /api/jobs/{id}/stop":     d.stop,
@@ -105,7 +107,7 @@ func describe(w http.ResponseWriter, _ *http.Request, id string, job ray.Job) {
 	reply := object{
 		"type": "SUBMISSION", "submission_id": id, "entrypoint": job.Entrypoint, "status": job.Status,
 		"message": job.Message, "error_type": job.ErrorType, "driver_exit_code": job.ExitCode,
-		"driver_agent_http_address": job.DriverAgent, "start_time": job.StartTime.UnixMilli(), "end_time": nil,
+		"driver_node_id": job.DriverNode, "driver_agent_http_address": job.DriverAgent, "start_time": job.StartTime.UnixMilli(), "end_time": nil,
 	}
 	if !job.EndTime.IsZero() {
 		reply["end_time"] = job.EndTime.UnixMilli()
@@ -120,19 +122,30 @@ func (d *Dashboard) stop(w http.ResponseWriter, _ *http.Request, id string, job 
 	replyJSON(w, object{"stopped": !job.Status.Terminal()})
 }
 
+// asText reads a log as Python reads a text file.
+var asText = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace
+
 func (d *Dashboard) wholeLog(w http.ResponseWriter, _ *http.Request, id string, _ ray.Job) {
-	replyJSON(w, object{"logs": read(d, func() string { return d.logs[id] })})
+	log := read(d, func() string { return d.logs[id] })
+	if !utf8.ValidString(log) {
+		replyText(w, http.StatusInternalServerError, "UnicodeDecodeError")
+		return
+	}
+	replyJSON(w, object{"logs": asText(log)})
 }
 
-func (d *Dashboard) lastLines(w http.ResponseWriter, r *http.Request) {
+func (d *Dashboard) logFile(w http.ResponseWriter, r *http.Request) {
 	id := r.FormValue("submission_id")
 	count, err := strconv.Atoi(r.FormValue("lines"))
-	if _, known := d.Job(id); !known || err != nil {
+	if _, known := d.Job(id); !known || err != nil || r.FormValue("node_id") == "" {
 		replyText(w, http.StatusInternalServerError, "Could not find a log file")
 		return
 	}
 	lines := slices.Collect(strings.Lines(read(d, func() string { return d.logs[id] })))
-	replyText(w, http.StatusOK, strings.Join(lines[max(0, len(lines)-count):], ""))
+	if count >= 0 {
+		lines = lines[max(0, len(lines)-count):]
+	}
+	replyText(w, http.StatusOK, strings.Join(lines, ""))
 }
 
 func (d *Dashboard) tail(w http.ResponseWriter, r *http.Request, id string, _ ray.Job) {
@@ -150,13 +163,17 @@ func (d *Dashboard) tail(w http.ResponseWriter, r *http.Request, id string, _ ra
 			log, cut, ended = d.logs[id], d.cuts != cuts, d.jobs[id].Status.Terminal()
 			return cut || ended || len(log) > sent
 		})
-		if !open || cut || len(log) > sent && socket.Write(ctx, websocket.MessageText, []byte(log[sent:])) != nil {
+		if !utf8.ValidString(log) {
+			_ = socket.Close(websocket.StatusNormalClosure, "")
+			return
+		}
+		if !open || cut || len(log) > sent && socket.Write(ctx, websocket.MessageText, []byte(asText(log[sent:]))) != nil {
 			return
 		}
 	}
 	select {
 	case <-ctx.Done():
-	case <-time.After(TailLinger):
+	case <-time.After(tailLinger):
 		_ = socket.Close(websocket.StatusNormalClosure, "")
 	}
 }
