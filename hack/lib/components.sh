@@ -53,26 +53,32 @@ install_linters() {
 
 # These go on the node's PATH alone, since they would hide the host's programs of the same names.
 install_node() {
-  local usr=$1/debs/usr program
+  local usr=$1/debs/usr program path
   unpack_debs "$1/debs" "${RUNTIME_DEBS[@]}"
   conda_create "$1/conda" "${NODE_PACKAGES[@]}"
   mkdir "$1/bin"
-  ln -s "$usr"/bin/{containerd,containerd-shim-runc-v2,ctr} "$usr/sbin/runc" "$1"/conda/bin/{coredns,socat,openssl} "$1/bin/"
-  for program in iptables{,-save,-restore}; do
-    with_unpacked_libraries "$usr" "$usr/sbin/xtables-nft-multi" "$program" >"$1/bin/$program"
+  ln -s "$1"/conda/bin/{coredns,socat,openssl} "$1/bin/"
+  for program in containerd containerd-shim-runc-v2 ctr runc; do
+    path=$(PATH=$usr/bin:$usr/sbin type -P "$program")
+    ln -s "$path" "$1/bin/"
   done
-  with_unpacked_libraries "$usr" "$usr/sbin/conntrack" >"$1/bin/conntrack"
-  with_unpacked_libraries "$usr" "$usr/bin/ip" >"$1/bin/ip"
+  for program in iptables{,-save,-restore}; do
+    with_unpacked_libraries "$usr" xtables-nft-multi "$program" >"$1/bin/$program"
+  done
+  for program in conntrack ip; do
+    with_unpacked_libraries "$usr" "$program" >"$1/bin/$program"
+  done
   chmod +x "$1"/bin/*
 }
 
-# Prints a script that runs COMMAND with the unpacked loader and libraries instead of the host's.
-with_unpacked_libraries() { # USR COMMAND...
-  local libraries loader
+# Prints a script that runs an unpacked program with the unpacked loader and libraries.
+with_unpacked_libraries() { # USR PROGRAM [ARG...]
+  local libraries loader path
   libraries=$1/lib/$(uname -m)-linux-gnu
   loader=$(echo "$libraries"/ld-linux-*.so.?)
+  path=$(PATH=$1/bin:$1/sbin type -P "$2")
   printf '#!/bin/bash\nXTABLES_LIBDIR=%q exec %s"$@"\n' "$libraries/xtables" \
-    "$(printf '%q ' "$loader" --library-path "$libraries" "${@:2}")"
+    "$(printf '%q ' "$loader" --library-path "$libraries" "$path" "${@:3}")"
 }
 
 install_pause-image() {
