@@ -22,7 +22,7 @@ const AuthTokenKey = "auth_token"
 
 // AuthOptions turns on Ray's token authentication.
 //
-// +kubebuilder:validation:XValidation:rule="!self.?enableK8sTokenAuth.orValue(false) || (self.?mode.orValue(”) == 'token' && self.?secretName.orValue(”) == ”)",message="needs mode token and no secretName",fieldPath=".enableK8sTokenAuth"
+// +kubebuilder:validation:XValidation:rule="!self.?enableK8sTokenAuth.orValue(false) || (has(self.mode) && self.mode == 'token' && (!has(self.secretName) || size(self.secretName) == 0))",message="needs mode token and no secretName",fieldPath=".enableK8sTokenAuth"
 type AuthOptions struct {
 	// Accepts Kubernetes tokens whose user holds the verb ray:write on this cluster. Needs Ray 2.55.
 	EnableK8sTokenAuth *bool `json:"enableK8sTokenAuth,omitempty"`
@@ -90,7 +90,7 @@ const (
 
 // GcsFaultToleranceOptions keeps the head's state in Redis or on a volume.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.storage) || self.?backend.orValue(”) == 'rocksdb'",message="needs backend rocksdb",fieldPath=".storage"
+// +kubebuilder:validation:XValidation:rule="!has(self.storage) || (has(self.backend) && self.backend == 'rocksdb')",message="needs backend rocksdb",fieldPath=".storage"
 type GcsFaultToleranceOptions struct {
 	// redis, the default, or rocksdb, on a volume. It cannot change.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="backend cannot change"

@@ -31,7 +31,7 @@ type RayCluster struct {
 
 	// The cluster that is wanted.
 	// +kubebuilder:validation:XValidation:rule="has(self.managedBy) == has(oldSelf.managedBy)",message="managedBy cannot be added or removed",fieldPath=".managedBy"
-	// +kubebuilder:validation:XValidation:rule="!has(self.gcsFaultToleranceOptions) || !has(oldSelf.gcsFaultToleranceOptions) || self.gcsFaultToleranceOptions.?backend.orValue('redis') == oldSelf.gcsFaultToleranceOptions.?backend.orValue('redis')",message="backend cannot change",fieldPath=".gcsFaultToleranceOptions.backend"
+	// +kubebuilder:validation:XValidation:rule="!has(self.gcsFaultToleranceOptions) || !has(oldSelf.gcsFaultToleranceOptions) || (self.gcsFaultToleranceOptions.?backend.orValue('redis') == 'redis') == (oldSelf.gcsFaultToleranceOptions.?backend.orValue('redis') == 'redis')",message="backend cannot change",fieldPath=".gcsFaultToleranceOptions.backend"
 	Spec RayClusterSpec `json:"spec,omitempty"`
 	// The cluster as last seen.
 	Status RayClusterStatus `json:"status,omitempty"`

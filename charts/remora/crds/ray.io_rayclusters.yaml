@@ -92,8 +92,9 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .enableK8sTokenAuth
                   message: needs mode token and no secretName
-                  rule: '!self.?enableK8sTokenAuth.orValue(false) || (self.?mode.orValue(”)
-                    == ''token'' && self.?secretName.orValue(”) == ”)'
+                  rule: '!self.?enableK8sTokenAuth.orValue(false) || (has(self.mode)
+                    && self.mode == ''token'' && (!has(self.secretName) || size(self.secretName)
+                    == 0))'
               autoscalerOptions:
                 description: Settings for Ray's autoscaler and its container.
                 properties:
@@ -613,7 +614,8 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .storage
                   message: needs backend rocksdb
-                  rule: '!has(self.storage) || self.?backend.orValue(”) == ''rocksdb'''
+                  rule: '!has(self.storage) || (has(self.backend) && self.backend
+                    == ''rocksdb'')'
               headGroupSpec:
                 description: The head pod and its Service.
                 properties:
@@ -9039,7 +9041,9 @@ spec:
             - fieldPath: .gcsFaultToleranceOptions.backend
               message: backend cannot change
               rule: '!has(self.gcsFaultToleranceOptions) || !has(oldSelf.gcsFaultToleranceOptions)
-                || self.gcsFaultToleranceOptions.?backend.orValue(''redis'') == oldSelf.gcsFaultToleranceOptions.?backend.orValue(''redis'')'
+                || (self.gcsFaultToleranceOptions.?backend.orValue(''redis'') == ''redis'')
+                == (oldSelf.gcsFaultToleranceOptions.?backend.orValue(''redis'') ==
+                ''redis'')'
           status:
             description: The cluster as last seen.
             properties:

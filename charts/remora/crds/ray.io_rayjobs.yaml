@@ -218,8 +218,9 @@ spec:
                     x-kubernetes-validations:
                     - fieldPath: .enableK8sTokenAuth
                       message: needs mode token and no secretName
-                      rule: '!self.?enableK8sTokenAuth.orValue(false) || (self.?mode.orValue(”)
-                        == ''token'' && self.?secretName.orValue(”) == ”)'
+                      rule: '!self.?enableK8sTokenAuth.orValue(false) || (has(self.mode)
+                        && self.mode == ''token'' && (!has(self.secretName) || size(self.secretName)
+                        == 0))'
                   autoscalerOptions:
                     description: Settings for Ray's autoscaler and its container.
                     properties:
@@ -740,7 +741,8 @@ spec:
                     x-kubernetes-validations:
                     - fieldPath: .storage
                       message: needs backend rocksdb
-                      rule: '!has(self.storage) || self.?backend.orValue(”) == ''rocksdb'''
+                      rule: '!has(self.storage) || (has(self.backend) && self.backend
+                        == ''rocksdb'')'
                   headGroupSpec:
                     description: The head pod and its Service.
                     properties:
