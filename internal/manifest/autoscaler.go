@@ -42,7 +42,7 @@ func (b *podBuilder) addAutoscaler() {
 		ImagePullPolicy: cmp.Or(deref(options.ImagePullPolicy), corev1.PullIfNotPresent),
 		Command:         b.options.shell(),
 		Args:            []string{autoscalerCommand},
-		Resources:       *cmp.Or(options.Resources, new(fixedResources("500m", "512Mi"))),
+		Resources:       autoscalerResources(&options),
 		SecurityContext: options.SecurityContext,
 		EnvFrom:         options.EnvFrom,
 		Env: append(clusterIdentityEnv(),

@@ -25,12 +25,11 @@ func (b *podBuilder) addCollector() {
 	if b.group.IsHead {
 		role = "Head"
 	}
-	resources := &corev1.ResourceRequirements{Requests: cpuAndMemory("50m", "64Mi"), Limits: cpuAndMemory("200m", "256Mi")}
 	collector := corev1.Container{
 		Name:            CollectorContainer,
 		Image:           deref(options.Image),
 		ImagePullPolicy: cmp.Or(deref(options.ImagePullPolicy), corev1.PullIfNotPresent),
-		Resources:       *cmp.Or(options.Resources, resources),
+		Resources:       collectorResources(options),
 		Env: []corev1.EnvVar{
 			envField("POD_IP", "status.podIP"),
 			envValue("RAY_CLUSTER_NAME", b.cluster.Name),

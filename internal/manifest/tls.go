@@ -16,6 +16,12 @@ const (
 	TLSPath   = "/etc/ray/tls"
 )
 
+// The programs that can issue it, as rayv1.AnnotationIssuer names them.
+const (
+	IssuerSubmitter = "submitter"
+	IssuerOpenSSL   = "openssl"
+)
+
 const (
 	caVolume = "ray-tls-ca"
 	caPath   = "/etc/ray/ca"
@@ -79,7 +85,9 @@ func (b *podBuilder) addCertificateIssuer() {
 		Resources:       fixedResources("200m", "64Mi"),
 		SecurityContext: b.ray().SecurityContext.DeepCopy(),
 	}
+	b.pod.Annotations[rayv1.AnnotationIssuer] = IssuerSubmitter
 	if issuer.Image == "" || meta.IsStatusConditionTrue(b.cluster.Status.Conditions, rayv1.ConditionCertificateFallback) {
+		b.pod.Annotations[rayv1.AnnotationIssuer] = IssuerOpenSSL
 		issuer.Image, issuer.ImagePullPolicy = b.ray().Image, b.ray().ImagePullPolicy
 		issuer.Command, issuer.Args = b.options.shell(), []string{opensslScript}
 	}

@@ -62,6 +62,8 @@ const (
 	AnnotationKubeRayVersion = "ray.io/kuberay-version"
 	// AnnotationTemplateHash is the hash of what shaped a pod, as "<recipe>:<digest>".
 	AnnotationTemplateHash = "remora.ray.io/template-hash"
+	// AnnotationIssuer names the program that issues a pod's certificate.
+	AnnotationIssuer = "remora.ray.io/certificate-issuer"
 	// AnnotationManagedKeys lists the labels, annotations and spec fields of a child that the
 	// operator set, so that it can remove them again without touching anyone else's.
 	AnnotationManagedKeys = "remora.ray.io/managed-keys"

@@ -1,0 +1,126 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+// never is the StuckAt of a cause that waiting will end.
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// firstCause returns what most keeps the cluster from being ready, or nil if it is ready.
+func (p *plan) firstCause(result *outcome) *diagnose.Cause {
+	if cause := cmp.Or(result.childFailure, result.podFailure, p.blocker); cause != nil {
+		return cause
+	}
+	if p.suspending() {
+		if left := len(p.pods.all); left > 0 || !wantsSuspension(p.cluster) {
+			return &diagnose.Cause{Reason: rayv1.ConditionClusterSuspending, Message: fmt.Sprintf("pods left: %d", left), StuckAt: never}
+		}
+		return &diagnose.Cause{Reason: rayv1.ConditionClusterSuspended, Message: "spec.suspend is true", StuckAt: never}
+	}
+
+	shortfall := p.shortfall(serving)
+	if shortfall == "" {
+		return nil
+	}
+	if cause := cmp.Or(p.podTrouble(), p.repeatedFailure()); cause != nil {
+		return cause
+	}
+	return &diagnose.Cause{Reason: rayv1.ReasonPodsNotReady, Message: shortfall, StuckAt: never}
+}
+
+// serving counts a RayService's worker once it runs. Its probe passes only while it hosts a Serve
+// replica, which many never do.
+func serving(pod *corev1.Pod) bool {
+	if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker && pod.Labels[rayv1.LabelServe] != "" {
+		_, troubled := diagnose.Pod(pod)
+		return available(pod) && !troubled
+	}
+	return ready(pod)
+}
+
+// shortfall says which pods are not up yet. It is empty if the head and all wanted workers are.
+func (p *plan) shortfall(up func(*corev1.Pod) bool) string {
+	if head := p.pods.head(); head == nil || !up(head) {
+		return "waiting for the head"
+	}
+	for i := range p.cluster.Spec.WorkerGroupSpecs {
+		group := &p.cluster.Spec.WorkerGroupSpecs[i]
+		have, want := count(p.pods.workers[group.GroupName], up), manifest.Replicas(group)*manifest.Hosts(group)
+		if int64(have) < want {
+			return fmt.Sprintf("%d of %d workers of %s are ready", have, want, group.GroupName)
+		}
+	}
+	return ""
+}
+
+// podTrouble returns the head's trouble, or else that of the oldest troubled worker.
+func (p *plan) podTrouble() *diagnose.Cause {
+	about := func(pod *corev1.Pod, cause diagnose.Cause) *diagnose.Cause {
+		cause.Message += " (pod " + pod.Name + ")"
+		return &cause
+	}
+	if head := p.pods.head(); head != nil && terminating(head) {
+		return cmp.Or(p.repeatedFailure(), about(head, diagnose.Cause{
+			Reason: "HeadPodTerminating", Message: "no new head starts while the old one may still run",
+			StuckAt: head.DeletionTimestamp.Add(time.Minute), // That timestamp is the end of its grace period.
+		}))
+	}
+	for _, pod := range staying(p.pods.all) {
+		if cause, found := diagnose.Pod(pod); found {
+			if p.passing(pod) {
+				cause.StuckAt = never
+			}
+			return about(pod, cause)
+		}
+	}
+	pod := p.pods.firstStarting()
+	if pod == nil {
+		return nil
+	}
+	p.wake(nextLook(diagnose.ExplainAt(pod), p.now))
+	if p.seen.complaint != nil {
+		return about(pod, *p.seen.complaint)
+	}
+	return nil
+}
+
+// passing reports whether the operator is about to mend a pod's trouble by itself.
+func (p *plan) passing(pod *corev1.Pod) bool {
+	return (dead(pod) && !p.keepsFailing(pod.Labels[rayv1.LabelGroup])) || cannotPullIssuer(pod)
+}
+
+// nextLook spaces out the reads of a pod's events, which no watch covers.
+func nextLook(first, now time.Time) time.Time {
+	if now.Before(first) {
+		return first
+	}
+	return now.Add(min(max(now.Sub(first), recheck), longestPause))
+}
+
+func (p *plan) keepsFailing(group string) bool {
+	return slices.ContainsFunc(p.cluster.Status.StartFailures, func(r rayv1.StartFailures) bool {
+		return r.GroupName == group && r.Count >= freeRounds
+	})
+}
+
+// repeatedFailure covers the moments in a crash loop when the failed pods have just been replaced.
+func (p *plan) repeatedFailure() *diagnose.Cause {
+	for _, record := range p.cluster.Status.StartFailures {
+		if until := record.LastTime.Add(startPeriod); record.Count > freeRounds && p.now.Before(until) {
+			p.wake(until)
+			return &diagnose.Cause{Reason: rayv1.ReasonPodsFailing,
+				Message: fmt.Sprintf("pods of %s have failed %d times as they started", record.GroupName, record.Count)}
+		}
+	}
+	return nil
+}

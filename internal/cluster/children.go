@@ -1,0 +1,189 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+// wantedChild is a child other than a pod.
+type wantedChild struct {
+	object change.Object
+	// essential says that no pod may start without it.
+	essential bool
+	// borrowable says that an object of this name that the user made will do, as it does for KubeRay.
+	borrowable bool
+}
+
+type childStep struct {
+	write     change.Write
+	essential bool
+}
+
+func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, options manifest.Options) []wantedChild {
+	var wanted []wantedChild
+	needed := func(object change.Object) { wanted = append(wanted, wantedChild{object, true, true}) }
+	optional := func(object change.Object) { wanted = append(wanted, wantedChild{object: object}) }
+
+	needed(headService(cluster, pods, options))
+	if secret := manifest.TokenSecret(cluster); secret != nil {
+		needed(secret)
+	}
+	if secret := manifest.CASecret(cluster); secret != nil {
+		needed(secret)
+	}
+	if manifest.Autoscaling(&cluster.Spec) {
+		if account := manifest.AutoscalerAccount(cluster); account != nil {
+			needed(account)
+		}
+		needed(manifest.AutoscalerRole(cluster))
+		needed(manifest.AutoscalerBinding(cluster))
+	}
+	if claim := manifest.GcsClaim(cluster); claim != nil {
+		needed(claim)
+	}
+	if service := manifest.HeadlessService(cluster); service != nil {
+		needed(service)
+	}
+	for _, policy := range manifest.NetworkPolicies(cluster) {
+		wanted = append(wanted, wantedChild{object: policy, essential: true})
+	}
+	if service := manifest.ClusterServeService(cluster); service != nil {
+		optional(service)
+	}
+	if exposed := ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false); exposed && options.Routes {
+		optional(manifest.Route(cluster))
+	} else if exposed {
+		optional(manifest.Ingress(cluster))
+	}
+	return wanted
+}
+
+// headService keeps workers away from a stranger's head, which the usual labels would select too.
+func headService(cluster *rayv1.RayCluster, pods *podSet, options manifest.Options) *corev1.Service {
+	head := pods.head()
+	service := manifest.HeadService(cluster, head, options)
+	if pods.strangeHead != nil && (head == nil || head.Labels[rayv1.LabelClusterUID] != "") {
+		service.Spec.Selector[rayv1.LabelClusterUID] = string(cluster.UID)
+	}
+	return service
+}
+
+func (p *plan) planChildren() {
+	leftOver := maps.Clone(p.seen.children)
+	for _, wanted := range wantedChildren(p.cluster, p.pods, p.options.Manifest) {
+		key := keyOf(wanted.object)
+		p.planChild(wanted, leftOver[key])
+		delete(leftOver, key)
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(leftOver), func(a, b childKey) int { return cmp.Compare(a.kind+a.name, b.kind+b.name) }) {
+		if child := leftOver[key]; metav1.IsControlledBy(child, p.cluster) && child.GetDeletionTimestamp() == nil && p.obsolete(child) {
+			p.children = append(p.children, childStep{write: change.Delete(child)})
+		}
+	}
+
+	if p.seen.accountMissing {
+		p.block(rayv1.ReasonServiceAccountNotFound, fmt.Sprintf("spec.headGroupSpec.template.spec.serviceAccountName: there is no ServiceAccount %s",
+			p.cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName))
+	}
+	if stranger := p.pods.strangeHead; stranger != nil && !terminating(stranger) {
+		p.warn("Pod " + stranger.Name + " is labelled as this cluster's head but is not its own, and is left alone")
+	}
+	p.warnIfOpen()
+}
+
+func (p *plan) planChild(wanted wantedChild, live change.Object) {
+	switch live := live.(type) {
+	case *corev1.PersistentVolumeClaim:
+		p.planClaim(wanted.object, live)
+		return
+	case *corev1.Secret:
+		p.warnIfReplaced(live)
+	case *corev1.Service:
+		if live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService && !wanted.essential {
+			return // A RayService keeps its own Serve Service under this name.
+		}
+	}
+
+	writes, err := change.Sync(live, wanted.object)
+	switch {
+	case err == nil:
+		for _, write := range writes {
+			p.children = append(p.children, childStep{write, wanted.essential && write.Verb == change.VerbCreate})
+		}
+	case wanted.borrowable && !ownedByAnotherCluster(live):
+		if live.GetName() != manifest.CASecretName(p.cluster) { // cert-manager made that one for KubeRay.
+			p.warn(err.Error() + "; it is used as it is")
+		}
+	case wanted.essential:
+		p.block(change.Kind(live)+"NameCollision", err.Error())
+	default:
+		p.warn(err.Error() + ", so this cluster has none")
+		p.wake(p.now.Add(6 * recheck))
+	}
+}
+
+func ownedByAnotherCluster(object change.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(object)
+	return owner != nil && owner.Kind == rayv1.KindRayCluster
+}
+
+// warnIfReplaced tells of a token or CA that was deleted and made anew under running pods. Those
+// hold the old one, and cannot talk to newer pods.
+func (p *plan) warnIfReplaced(secret *corev1.Secret) {
+	older := func(pod *corev1.Pod) bool {
+		ray := diagnose.RayStatus(pod)
+		return ray != nil && ray.State.Running != nil && ray.State.Running.StartedAt.Before(&secret.CreationTimestamp)
+	}
+	if slices.ContainsFunc(staying(p.pods.all), older) {
+		p.warn("Secret " + secret.Name + " is newer than some running pods, which still use the one before it; restart them")
+	}
+}
+
+// obsolete reports whether a child that the spec no longer asks for can go. Running pods may still
+// need it, and data is never removed before its cluster.
+func (p *plan) obsolete(child change.Object) bool {
+	switch child := child.(type) {
+	case *corev1.Service:
+		if child.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead {
+			return !p.podsPredate(p.seen.children[childKey{"Service", manifest.HeadServiceName(p.cluster)}])
+		}
+		return child.Labels[rayv1.LabelHeadlessService] != "" || child.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayCluster
+	case *networkingv1.NetworkPolicy:
+		return p.cluster.Spec.NetworkPolicy == nil || len(p.pods.workers[child.Labels[rayv1.LabelGroup]]) == 0
+	case *corev1.ServiceAccount:
+		named := func(g manifest.Group) bool { return g.Template.Spec.ServiceAccountName == child.Name }
+		return !slices.ContainsFunc(manifest.Groups(&p.cluster.Spec), named) && !slices.ContainsFunc(p.pods.heads, runsAutoscaler)
+	case *rbacv1.Role, *rbacv1.RoleBinding:
+		return !slices.ContainsFunc(p.pods.heads, runsAutoscaler)
+	case *networkingv1.Ingress, *unstructured.Unstructured:
+		return true
+	}
+	return false
+}
+
+// podsPredate reports whether a pod may have been made before a Service, which may not exist yet.
+func (p *plan) podsPredate(service change.Object) bool {
+	return slices.ContainsFunc(p.pods.all, func(pod *corev1.Pod) bool {
+		return service == nil || !pod.CreationTimestamp.After(service.GetCreationTimestamp().Time)
+	})
+}
+
+func runsAutoscaler(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == manifest.AutoscalerContainer })
+}
+
+func (p *plan) warn(text string) { p.warnings = append(p.warnings, text) }

@@ -1,0 +1,146 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+func (p *plan) conditions() change.Conditions {
+	return change.Conditions{List: &p.cluster.Status.Conditions, Generation: p.cluster.Generation, Now: p.now}
+}
+
+func (p *plan) reportConditions(result *outcome) {
+	p.reportHeadPod()
+	p.reportAutoscaler()
+	if failure := result.podFailure; failure != nil {
+		p.conditions().Set(rayv1.ConditionReplicaFailure, true, failure.Reason, failure.Reason+"\n"+failure.Message)
+	} else {
+		p.conditions().Remove(rayv1.ConditionReplicaFailure)
+	}
+	p.reportMilestones(result)
+	p.reportReadiness(result)
+	for i := range p.cluster.Status.Conditions { // Also those that this pass had no cause to set.
+		p.cluster.Status.Conditions[i].ObservedGeneration = p.cluster.Generation
+	}
+}
+
+func (p *plan) reportHeadPod() {
+	head, set := p.pods.head(), p.conditions().Set
+	if head == nil {
+		set(rayv1.ConditionHeadPodReady, false, rayv1.ReasonHeadPodNotFound, "Head Pod not found")
+		return
+	}
+	own := cmp.Or(diagnose.Condition(head, corev1.PodReady), &corev1.PodCondition{})
+	if ready(head) {
+		set(rayv1.ConditionHeadPodReady, true, cmp.Or(own.Reason, rayv1.ReasonHeadPodRunningAndReady), own.Message)
+		return
+	}
+	reason, message := own.Reason, own.Message
+	i := slices.IndexFunc(head.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return s.State.Waiting != nil || s.State.Terminated != nil
+	})
+	if reason == "ContainersNotReady" && i >= 0 {
+		container := &head.Status.ContainerStatuses[i]
+		if waiting := container.State.Waiting; waiting != nil {
+			reason, message = waiting.Reason, message+"; "+container.Name+": "+waiting.Message
+		} else {
+			reason = container.State.Terminated.Reason
+		}
+	}
+	set(rayv1.ConditionHeadPodReady, false, cmp.Or(reason, rayv1.ReasonUnknown), message)
+}
+
+func (p *plan) reportAutoscaler() {
+	if !manifest.Autoscaling(&p.cluster.Spec) {
+		p.conditions().Remove(rayv1.ConditionAutoscalerReady)
+	} else if cause := p.autoscalerTrouble(); cause != nil {
+		p.conditions().Set(rayv1.ConditionAutoscalerReady, false, cause.Reason, cause.Message)
+	} else {
+		p.conditions().Set(rayv1.ConditionAutoscalerReady, true, rayv1.ReasonAutoscalerRunning, "")
+	}
+}
+
+func (p *plan) autoscalerTrouble() *diagnose.Cause {
+	head := p.pods.head()
+	if head == nil {
+		return &diagnose.Cause{Reason: rayv1.ReasonHeadPodNotFound, Message: "the autoscaler runs in the head pod"}
+	}
+	if !runsAutoscaler(head) {
+		return &diagnose.Cause{Reason: "HeadPodOutdated", Message: "the head was started before autoscaling was turned on; delete it to apply that"}
+	}
+	status := cmp.Or(diagnose.ContainerStatus(head, manifest.AutoscalerContainer), &corev1.ContainerStatus{})
+	if cause, found := diagnose.Container(status); found {
+		return &cause
+	}
+	switch {
+	case status.State.Terminated != nil:
+		return &diagnose.Cause{Reason: "Completed", Message: "container " + status.Name + " has exited"}
+	case status.State.Running == nil && !ready(head):
+		return &diagnose.Cause{Reason: rayv1.ReasonPodsNotReady, Message: "the autoscaler has not started yet"}
+	}
+	return nil
+}
+
+// reportMilestones keeps KubeRay's state and conditions, which record what the cluster has reached.
+func (p *plan) reportMilestones(result *outcome) {
+	conditions := p.conditions()
+	emptied := p.suspending() && len(p.pods.all) == 0
+	suspended := emptied && wantsSuspension(p.cluster)
+	conditions.Set(rayv1.ConditionClusterSuspending, p.suspending() && !emptied, rayv1.ConditionClusterSuspending, "")
+	conditions.Set(rayv1.ConditionClusterSuspended, suspended, rayv1.ConditionClusterSuspended, "")
+
+	allUp := !p.suspending() && p.blocker == nil && result.podFailure == nil && p.shortfall(ready) == ""
+	switch {
+	case allUp:
+		conditions.Set(rayv1.ConditionProvisioned, true, rayv1.ReasonPodsReadyFirstTime, "All Ray Pods are ready for the first time")
+		p.enter(rayv1.ClusterStateReady)
+		p.cluster.Status.Reason = ""
+	case emptied || !conditions.Holds(rayv1.ConditionProvisioned):
+		conditions.Set(rayv1.ConditionProvisioned, false, rayv1.ReasonPodsProvisioning, "Not all Ray Pods have been ready yet")
+	}
+	if suspended {
+		p.enter(rayv1.ClusterStateSuspended)
+		p.cluster.Status.StartFailures = nil
+		conditions.Remove(rayv1.ConditionCertificateFallback)
+	}
+}
+
+func (p *plan) enter(state rayv1.ClusterState) {
+	status := &p.cluster.Status
+	if status.State == state {
+		return
+	}
+	if status.StateTransitionTimes == nil {
+		status.StateTransitionTimes = map[rayv1.ClusterState]*metav1.Time{}
+	}
+	status.State, status.StateTransitionTimes[state] = state, p.timestamp()
+}
+
+// reportReadiness keeps the live conditions.
+func (p *plan) reportReadiness(result *outcome) {
+	conditions, cause := p.conditions(), p.firstCause(result)
+	if cause == nil {
+		p.cluster.Status.Cause = ""
+		conditions.Set(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady, "")
+		conditions.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
+		return
+	}
+	p.cluster.Status.Cause = change.Clip(cause.String(), change.MaxMessage)
+	conditions.Set(rayv1.ConditionReady, false, cause.Reason, cause.Message)
+	if !p.now.Before(cause.StuckAt) {
+		conditions.Set(rayv1.ConditionStalled, true, cause.Reason, cause.Message)
+		return
+	}
+	conditions.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
+	if !cause.StuckAt.Equal(never) {
+		p.wake(cause.StuckAt)
+	}
+}

@@ -1,0 +1,127 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/kube"
+	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/validate"
+)
+
+// observe reads from the cache, and asks the API server only about what is missing there.
+func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now time.Time) (*snapshot, error) {
+	seen := &snapshot{nonce: kube.Suffix() + kube.Suffix(), children: map[childKey]change.Object{}}
+	var pods corev1.PodList
+	err := r.kube.Cache.List(ctx, &pods, client.InNamespace(cluster.Namespace),
+		client.MatchingFields{kube.IndexCluster: cluster.Name}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, fmt.Errorf("list pods: %w", err)
+	}
+	for i := range pods.Items {
+		seen.pods = append(seen.pods, &pods.Items[i])
+	}
+	if err := r.listOwned(ctx, cluster, seen); err != nil {
+		return nil, err
+	}
+	if cluster.DeletionTimestamp != nil || len(validate.Cluster(cluster, r.options.Limits)) > 0 {
+		return seen, nil
+	}
+
+	own := sortPods(cluster, seen.pods)
+	if err := r.findWanted(ctx, withAuthMode(cluster, own), own, seen); err != nil {
+		return nil, err
+	}
+	if len(own.heads) == 0 && !wantsSuspension(cluster) {
+		if err := r.prepareForHead(ctx, cluster, seen); err != nil {
+			return nil, err
+		}
+	}
+	if pod := own.firstStarting(); pod != nil && !now.Before(diagnose.ExplainAt(pod)) {
+		seen.complaint = r.kubeletComplaint(ctx, pod)
+	}
+	return seen, nil
+}
+
+func (r *reconciler) listOwned(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
+	for _, kind := range r.ownedKinds() {
+		err := r.kube.Cache.List(ctx, kind.list, client.InNamespace(cluster.Namespace),
+			client.MatchingFields{indexOwner: string(cluster.UID)}, client.UnsafeDisableDeepCopy)
+		if err == nil {
+			err = meta.EachListItem(kind.list, func(item runtime.Object) error {
+				if child, ok := item.(change.Object); ok {
+					seen.children[keyOf(child)] = child
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("list %s: %w", change.Kind(kind.object), err)
+		}
+	}
+	return nil
+}
+
+// findWanted looks for whatever already holds the name of a child that the cluster does not own yet.
+func (r *reconciler) findWanted(ctx context.Context, cluster *rayv1.RayCluster, own *podSet, seen *snapshot) error {
+	for _, wanted := range wantedChildren(cluster, own, r.options.Manifest) {
+		if seen.children[keyOf(wanted.object)] != nil {
+			continue
+		}
+		holder := kube.Blank(wanted.object)
+		found, err := r.kube.FindInto(ctx, client.ObjectKeyFromObject(holder), holder)
+		if err != nil {
+			return err
+		}
+		if found {
+			seen.children[keyOf(holder)] = holder
+		}
+	}
+	return nil
+}
+
+// prepareForHead makes sure that a head is really missing. The cache of a new leader may not yet
+// show the last head that the old one made.
+func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
+	var heads corev1.PodList
+	err := r.kube.Live.List(ctx, &heads, client.InNamespace(cluster.Namespace),
+		client.MatchingLabels{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
+	if err != nil {
+		return fmt.Errorf("list head pods: %w", err)
+	}
+	seen.cacheMissesHead = slices.ContainsFunc(heads.Items, func(head corev1.Pod) bool { return metav1.IsControlledBy(&head, cluster) })
+
+	if name := cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName; name != "" && manifest.Autoscaling(&cluster.Spec) {
+		account, err := kube.Find[corev1.ServiceAccount](ctx, r.kube, cluster.Namespace, name)
+		seen.accountMissing = account == nil
+		return err
+	}
+	return nil
+}
+
+// kubeletComplaint fetches the one kind of cause that is not in a pod's status, such as a missing
+// volume. It only improves a message, so failing to get it fails no pass.
+func (r *reconciler) kubeletComplaint(ctx context.Context, pod *corev1.Pod) *diagnose.Cause {
+	var events corev1.EventList
+	err := r.kube.Live.List(ctx, &events, client.InNamespace(pod.Namespace),
+		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning})
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot read a pod's events", "pod", pod.Name)
+	}
+	if cause, found := diagnose.Events(pod, events.Items); found {
+		return &cause
+	}
+	return nil
+}

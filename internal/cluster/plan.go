@@ -1,0 +1,133 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/validate"
+)
+
+// recheck is when to look again at something that blocks a cluster and that no watch covers.
+const recheck = 10 * time.Second
+
+// Options are the operator's settings for RayClusters.
+type Options struct {
+	Manifest manifest.Options
+	Limits   validate.Limits
+	// DeleteSurplus removes workers beyond replicas although the autoscaler has not named them.
+	DeleteSurplus bool
+	// RedisCleanup holds a deleted cluster until its keys are removed from Redis.
+	RedisCleanup bool
+}
+
+// plan is what one pass decided, and what it decided from.
+type plan struct {
+	// cluster is the object as read, with the decisions of this pass already in its status.
+	cluster *rayv1.RayCluster
+	stored  *rayv1.RayClusterStatus
+	seen    *snapshot
+	pods    *podSet
+	options Options
+	now     time.Time
+
+	// skip says that there is nothing to do or to report.
+	skip bool
+	// release removes the finalizer of a deleted cluster, and then announces farewell.
+	release  bool
+	farewell []change.Event
+
+	addFinalizer   bool
+	addEmptyGroups bool
+	children       []childStep
+	batches        []batch
+	wakeAt         time.Time
+
+	// blocker is why the cluster cannot become ready, if the plan already knows.
+	blocker  *diagnose.Cause
+	warnings []string
+	// holdPods keeps pods from being created.
+	holdPods bool
+}
+
+// decide works out a pass. It is pure.
+func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time.Time) *plan {
+	pods := sortPods(cluster, seen.pods)
+	p := &plan{cluster: withAuthMode(cluster, pods), stored: cluster.Status.DeepCopy(), seen: seen, pods: pods, options: options, now: now}
+	if cluster.DeletionTimestamp != nil {
+		p.planDeletion()
+		return p
+	}
+	if seen.cacheMissesHead {
+		p.skip, p.wakeAt = true, now.Add(time.Second)
+		return p
+	}
+
+	// An invalid spec changes nothing, but cannot stand in the way of a suspension.
+	valid := p.checkSpec()
+	if valid {
+		p.planOwnUpkeep()
+		p.planChildren()
+	}
+	switch {
+	case p.suspending():
+		// Pods go only once the status says so, lest a lost write leave a cluster half suspended.
+		if meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionClusterSuspending) {
+			p.deletePods(wholeCluster, "the cluster is suspended", pods.all)
+		}
+	case !valid:
+	case p.planRecreation():
+	default:
+		p.planPods()
+	}
+	return p
+}
+
+func (p *plan) checkSpec() (valid bool) {
+	errs := validate.Cluster(p.cluster, p.options.Limits)
+	if len(errs) == 0 {
+		p.warnings = validate.ClusterWarnings(&p.cluster.Spec, p.cluster.Annotations, field.NewPath("spec"))
+		return true
+	}
+	reason := rayv1.ReasonInvalidClusterSpec
+	if errs[0].Field == "metadata.name" {
+		reason = rayv1.ReasonInvalidClusterMetadata
+	}
+	p.blocker = &diagnose.Cause{Reason: reason, Message: validate.Message(errs)}
+	return false
+}
+
+// planOwnUpkeep plans the writes to the cluster object itself.
+func (p *plan) planOwnUpkeep() {
+	spec := &p.cluster.Spec
+	p.addFinalizer = p.options.RedisCleanup && manifest.GcsBackend(spec, p.cluster.Annotations) == rayv1.GcsBackendRedis &&
+		!slices.Contains(p.cluster.Finalizers, rayv1.FinalizerRedisCleanup)
+	// Ray's autoscaler exits if the list is absent, though it may be empty.
+	p.addEmptyGroups = manifest.Autoscaling(spec) && spec.WorkerGroupSpecs == nil
+}
+
+func wantsSuspension(cluster *rayv1.RayCluster) bool { return ptr.Deref(cluster.Spec.Suspend, false) }
+
+// suspending holds until the status says that the last pod is gone, whatever spec.suspend has become
+// meanwhile. A queue counts on the resumed cluster being a new one.
+func (p *plan) suspending() bool {
+	return wantsSuspension(p.cluster) || meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionClusterSuspending)
+}
+
+// block notes the first reason for which no pod may be created.
+func (p *plan) block(reason, message string) {
+	p.holdPods = true
+	p.wake(p.now.Add(recheck))
+	if p.blocker == nil {
+		p.blocker = &diagnose.Cause{Reason: reason, Message: message}
+	}
+}
+
+func (p *plan) wake(at time.Time) { p.wakeAt = change.Earliest(p.wakeAt, at) }

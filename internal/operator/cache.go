@@ -1,0 +1,117 @@
+package operator
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+// cacheOptions keeps other people's objects out of memory: the API server filters each kind by a
+// label that our children carry.
+func cacheOptions(s *Settings) cache.Options {
+	created := having(rayv1.LabelCreatedBy + "=" + rayv1.CreatedBy)
+	pods := having(rayv1.LabelNodeType + " in (" + rayv1.NodeTypeHead + "," + rayv1.NodeTypeWorker + ")")
+	pods.Transform = stripPod
+
+	options := cache.Options{
+		SyncPeriod:                  new(time.Duration(0)), // Nothing is reconciled unless something has changed.
+		ReaderFailOnMissingInformer: true,
+		DefaultTransform:            cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}:                   pods,
+			&corev1.Service{}:               having(rayv1.LabelManaged),
+			&corev1.Secret{}:                having(rayv1.LabelCluster),
+			&corev1.PersistentVolumeClaim{}: having(rayv1.LabelCluster),
+			&discoveryv1.EndpointSlice{}:    having(rayv1.LabelServe),
+			&corev1.ServiceAccount{}:        created,
+			&rbacv1.Role{}:                  created,
+			&rbacv1.RoleBinding{}:           created,
+			&networkingv1.Ingress{}:         created,
+			&networkingv1.NetworkPolicy{}:   created,
+			&batchv1.Job{}:                  created,
+		},
+	}
+	if s.Manifest.Routes {
+		route := &unstructured.Unstructured{}
+		route.SetGroupVersionKind(manifest.RouteKind)
+		options.ByObject[route] = created
+	}
+	if len(s.Namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range s.Namespaces {
+			options.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return options
+}
+
+func having(selector string) cache.ByObject {
+	parsed, err := labels.Parse(selector)
+	if err != nil {
+		panic(err) // The selectors are constants.
+	}
+	return cache.ByObject{Label: parsed}
+}
+
+// stripPod keeps what the controllers read of a pod, which is a small part of it.
+func stripPod(object any) (any, error) {
+	pod, ok := object.(*corev1.Pod)
+	if !ok {
+		return object, nil
+	}
+	pod.ManagedFields = nil
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
+		domain, _, _ := strings.Cut(key, "/")
+		return !strings.HasSuffix(domain, "ray.io") && key != metav1.InitialEventsAnnotationKey
+	})
+	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, Containers: stripContainers(pod)}
+	pod.Status = corev1.PodStatus{
+		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message, StartTime: pod.Status.StartTime,
+		PodIP: pod.Status.PodIP, PodIPs: pod.Status.PodIPs,
+		Conditions: slices.Clone(slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type != corev1.PodReady && c.Type != corev1.PodScheduled && c.Type != corev1.DisruptionTarget
+		})),
+		InitContainerStatuses: stripStatuses(pod.Status.InitContainerStatuses),
+		ContainerStatuses:     stripStatuses(pod.Status.ContainerStatuses),
+	}
+	return pod, nil
+}
+
+func stripContainers(pod *corev1.Pod) []corev1.Container {
+	kept := make([]corev1.Container, len(pod.Spec.Containers))
+	for i := range kept {
+		container := &pod.Spec.Containers[i]
+		kept[i] = corev1.Container{Name: container.Name}
+		if i == 0 {
+			kept[i].Ports = container.Ports
+			if auth := manifest.FindEnv(container.Env, manifest.EnvAuthMode); auth != nil {
+				kept[i].Env = []corev1.EnvVar{*auth}
+			}
+		}
+	}
+	return kept
+}
+
+func stripStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
+	for i, s := range statuses {
+		statuses[i] = corev1.ContainerStatus{
+			Name: s.Name, State: s.State, LastTerminationState: s.LastTerminationState, Ready: s.Ready, RestartCount: s.RestartCount,
+		}
+	}
+	return statuses
+}

@@ -1,0 +1,95 @@
+package operator
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	strictjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+)
+
+// flagOfKey maps the config file's plain keys to the flags that they stand for.
+var flagOfKey = map[string]string{
+	"batchScheduler":          "batch-scheduler",
+	"burst":                   "burst",
+	"enableBatchScheduler":    "enable-batch-scheduler",
+	"enableLeaderElection":    "enable-leader-election",
+	"enableMetrics":           "enable-metrics",
+	"leaderElectionNamespace": "leader-election-namespace",
+	"logFile":                 "log-file-path",
+	"logFileEncoder":          "log-file-encoder",
+	"logStdoutEncoder":        "log-stdout-encoder",
+	"metricsAddr":             "metrics-addr",
+	"probeAddr":               "health-probe-bind-address",
+	"qps":                     "qps",
+	"reconcileConcurrency":    "reconcile-concurrency",
+	"useKubernetesProxy":      "use-kubernetes-proxy",
+	"watchNamespace":          "watch-namespace",
+}
+
+// readConfig reads KubeRay's config file. That ignores unknown keys, so they draw only a warning.
+func (s *Settings) readConfig(path string, flags *flag.FlagSet) error {
+	text, err := os.ReadFile(path) //nolint:gosec // The administrator names this file.
+	if err != nil {
+		return err
+	}
+	var file map[string]json.RawMessage
+	if err := yaml.Unmarshal(text, &file); err != nil {
+		return err
+	}
+	if string(file["apiVersion"]) != `"config.ray.io/v1alpha1"` || string(file["kind"]) != `"Configuration"` {
+		return errors.New("needs apiVersion: config.ray.io/v1alpha1 and kind: Configuration")
+	}
+	given := map[string]bool{}
+	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+
+	structured := map[string]any{
+		"headSidecarContainers": &s.Manifest.HeadSidecars, "workerSidecarContainers": &s.Manifest.WorkerSidecars,
+		"defaultContainerEnvs": &s.Manifest.DefaultEnv, "defaultPodLabels": &s.Manifest.DefaultLabels,
+		"defaultPodAnnotations": &s.Manifest.DefaultAnnotations,
+	}
+	for _, key := range slices.Sorted(maps.Keys(file)) {
+		switch name := flagOfKey[key]; {
+		case key == "apiVersion" || key == "kind" || given[name]:
+		case name != "":
+			err = setFlag(flags, name, file[key])
+		case structured[key] != nil:
+			err = s.decodeKey(key, file[key], structured[key])
+		case key == "deleteRayJobAfterJobFinishes":
+			s.warn("config key %s has no effect, as in KubeRay; set DELETE_RAYJOB_CR_AFTER_JOB_FINISHES", key)
+		default:
+			s.warn("config key %s is unknown, and ignored", key)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return nil
+}
+
+// setFlag leaves the default in place for an empty or zero value, as KubeRay does.
+func setFlag(flags *flag.FlagSet, name string, value json.RawMessage) error {
+	text := string(bytes.TrimSpace(value))
+	if text == "null" || text == "0" || text == `""` {
+		return nil
+	}
+	_ = json.Unmarshal(value, &text) // Anything but a string stays as it is written.
+	if err := flags.Set(name, text); err != nil {
+		return fmt.Errorf("invalid value %s: %w", value, err)
+	}
+	return nil
+}
+
+func (s *Settings) decodeKey(key string, value json.RawMessage, target any) error {
+	ignored, err := strictjson.UnmarshalStrict(value, target)
+	for _, problem := range ignored {
+		s.warn("config key %s: %v, ignored", key, problem)
+	}
+	return err
+}

@@ -1,0 +1,104 @@
+// Package operator reads the settings, and wires the controllers to one manager and its caches.
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/cluster"
+	"github.com/remora-ray/remora/internal/kube"
+)
+
+// leaseRetry is how soon a standby notices that the leader has let go.
+const leaseRetry = time.Second
+
+// Run runs the operator until ctx ends.
+func Run(ctx context.Context, s *Settings) error {
+	logger := s.Logging.logger()
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	logger.Info("Starting", "version", Version, "namespaces", s.Namespaces)
+	for _, warning := range s.Warnings {
+		logger.Info("Warning: " + warning)
+	}
+
+	mgr, err := newManager(s)
+	if err != nil {
+		return err
+	}
+	if err := addControllers(ctx, mgr, s); err != nil {
+		return err
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesSynced(mgr))); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(s *Settings) (manager.Manager, error) {
+	connection, err := connect(s)
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(rayv1.AddToScheme, corev1.AddToScheme, batchv1.AddToScheme,
+		discoveryv1.AddToScheme, networkingv1.AddToScheme, rbacv1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return manager.New(connection.config, manager.Options{
+		Scheme:                 scheme,
+		Cache:                  cacheOptions(s),
+		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
+		HealthProbeBindAddress: s.ProbeAddress,
+		Controller:             config.Controller{MaxConcurrentReconciles: s.Concurrency},
+
+		LeaderElection:                s.LeaderElection,
+		LeaderElectionID:              s.LeaseName,
+		LeaderElectionNamespace:       cmp.Or(s.LeaseNamespace, connection.namespace),
+		LeaderElectionReleaseOnCancel: true,
+		RetryPeriod:                   new(leaseRetry),
+	})
+}
+
+func addControllers(ctx context.Context, mgr manager.Manager, s *Settings) error {
+	if err := kube.IndexPods(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	err := cluster.Setup(ctx, mgr, cluster.Options{
+		Manifest: s.Manifest, Limits: s.Limits, DeleteSurplus: s.DeleteSurplus, RedisCleanup: s.RedisCleanup,
+	})
+	if err != nil {
+		return fmt.Errorf("set up RayClusters: %w", err)
+	}
+	return nil
+}
+
+func cachesSynced(mgr manager.Manager) healthz.Checker {
+	return func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+		defer cancel()
+		if !mgr.GetCache().WaitForCacheSync(ctx) {
+			return errors.New("the caches are not synced yet")
+		}
+		return nil
+	}
+}

@@ -1,0 +1,172 @@
+package operator
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/validate"
+)
+
+// Version is set when the binary is built.
+var Version = "dev"
+
+const (
+	defaultConcurrency = 16
+	defaultLeaseName   = "ray-operator-leader" // KubeRay's, so that the two never act at once.
+)
+
+// Settings are everything that flags, the config file and the environment can say. They are read
+// once, at start.
+type Settings struct {
+	Kubeconfig  string
+	Namespaces  []string
+	QPS         float64
+	Burst       int
+	Concurrency int
+
+	LeaderElection bool
+	LeaseNamespace string
+	LeaseName      string
+
+	MetricsAddress string
+	ProbeAddress   string
+	KubeRayMetrics bool
+	Webhooks       bool
+	Logging        logging
+
+	Gates    Gates
+	Manifest manifest.Options
+	Limits   validate.Limits
+
+	// UseKubernetesProxy sends calls to Ray through the API server.
+	UseKubernetesProxy bool
+	// IngressOnOpenShift keeps to Ingresses although the cluster has Routes.
+	IngressOnOpenShift bool
+	// DeleteSurplus removes workers beyond replicas although the autoscaler has not named them.
+	DeleteSurplus bool
+	// RedisCleanup holds a deleted cluster until its keys are removed from Redis.
+	RedisCleanup bool
+	// ZeroDowntime gives a RayService without an upgrade strategy a new cluster on each change.
+	ZeroDowntime bool
+	// DeleteFinishedJobs makes shutdownAfterJobFinishes delete the RayJob itself.
+	DeleteFinishedJobs bool
+	// JobEndGrace is how long a RayJob may stay Running after its Ray job has ended.
+	JobEndGrace time.Duration
+	// JobCheckTimeout is how long Ray may fail to answer before a RayJob fails.
+	JobCheckTimeout time.Duration
+
+	// Warnings are logged once there is a logger.
+	Warnings []string
+}
+
+// Parse reads the settings. A flag wins over the config file. For --help and --version it prints
+// to out and returns flag.ErrHelp.
+func Parse(args []string, getenv func(string) string, out io.Writer) (*Settings, error) {
+	s := &Settings{Gates: defaultGates()}
+	flags := s.flags()
+	configFile := flags.String("config", "", "A YAML `file` of kind Configuration. Flags win over it.")
+	showVersion := flags.Bool("version", false, "Print the version and exit.")
+
+	flags.SetOutput(io.Discard)
+	switch err := flags.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprintln(out, "Remora runs Ray on Kubernetes.\n\nUsage: remora [flags]")
+		flags.SetOutput(out)
+		flags.PrintDefaults()
+		return nil, flag.ErrHelp
+	case err != nil:
+		return nil, fmt.Errorf("%w (see remora --help)", err)
+	case flags.NArg() > 0:
+		return nil, fmt.Errorf("unexpected argument %q; a boolean flag is written as --name=false", flags.Arg(0))
+	case *showVersion:
+		fmt.Fprintln(out, "remora", Version)
+		return nil, flag.ErrHelp
+	}
+
+	if *configFile != "" {
+		if err := s.readConfig(*configFile, flags); err != nil {
+			return nil, fmt.Errorf("--config %s: %w", *configFile, err)
+		}
+	}
+	s.readEnv(getenv)
+	s.applyGates()
+	return s, s.check()
+}
+
+func (s *Settings) flags() *flag.FlagSet {
+	flags := flag.NewFlagSet("remora", flag.ContinueOnError)
+	flags.StringVar(&s.Kubeconfig, "kubeconfig", "", "A kubeconfig `file`. The default is $KUBECONFIG, or the pod's own account.")
+	flags.Func("watch-namespace", "Comma-separated `namespaces` to watch. The default is all.", s.setNamespaces)
+	flags.Float64Var(&s.QPS, "qps", 0, "A limit on API requests per second. By default only the number in flight is bounded.")
+	flags.IntVar(&s.Burst, "burst", 0, "How far requests may run ahead of --qps. The default is twice --qps.")
+	flags.IntVar(&s.Concurrency, "reconcile-concurrency", defaultConcurrency, "How many objects of each kind are reconciled at once.")
+
+	flags.BoolVar(&s.LeaderElection, "enable-leader-election", true, "Act only while holding the Lease.")
+	flags.StringVar(&s.LeaseNamespace, "leader-election-namespace", "", "The Lease's `namespace`. The default is the operator's own.")
+	flags.StringVar(&s.LeaseName, "leader-election-id", defaultLeaseName, "The Lease's `name`.")
+
+	flags.StringVar(&s.MetricsAddress, "metrics-addr", ":8080", "The `address` of /metrics, or 0 for none.")
+	flags.StringVar(&s.ProbeAddress, "health-probe-bind-address", ":8082", "The `address` of /healthz and /readyz, or 0 for none.")
+	flags.BoolVar(&s.KubeRayMetrics, "enable-metrics", false, "Also export the kuberay_* series, one set for each object.")
+	s.Logging.bind(flags)
+
+	flags.Var(s.Gates, "feature-gates", "KubeRay's feature `gates`, as Name=true,Other=false.")
+	flags.StringVar(&s.Manifest.SubmitterImage, "submitter-image", "", "The `image` that submits jobs and issues certificates. Without it, the Ray image does both.")
+	flags.IntVar(&s.Limits.MaxPods, "max-cluster-pods", validate.DefaultMaxPods, "Refuse a cluster of more pods than this.")
+	flags.BoolVar(&s.UseKubernetesProxy, "use-kubernetes-proxy", false, "Call Ray through the API server.")
+
+	flags.Func("batch-scheduler", "Not supported yet: any `name` is refused.", refuseBatchScheduler)
+	flags.BoolFunc("enable-batch-scheduler", "Not supported yet: true is refused.", refuseBatchScheduler)
+	flags.Bool("forced-cluster-upgrade", false, "Has no effect, as in KubeRay.")
+	return flags
+}
+
+// refuseBatchScheduler stops the start, as pods would otherwise quietly run without their gang.
+func refuseBatchScheduler(value string) error {
+	if value == "" || value == "false" {
+		return nil
+	}
+	return errors.New("gang scheduling is not supported yet")
+}
+
+func (s *Settings) setNamespaces(list string) error {
+	s.Namespaces = strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+	for _, name := range s.Namespaces {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("%q is not a namespace's name", name)
+		}
+	}
+	slices.Sort(s.Namespaces)
+	s.Namespaces = slices.Compact(s.Namespaces)
+	return nil
+}
+
+func (s *Settings) check() error {
+	switch {
+	case s.Concurrency < 1:
+		return errors.New("--reconcile-concurrency must be at least 1")
+	case s.Limits.MaxPods < 1:
+		return errors.New("--max-cluster-pods must be at least 1")
+	case s.Burst < 0:
+		return errors.New("--burst must not be negative")
+	}
+	if s.Concurrency == 1 {
+		s.warn("--reconcile-concurrency=1 makes every object wait for the others; leave it unset")
+	}
+	if s.QPS > 0 && s.QPS <= 100 {
+		s.warn("--qps=%g slows large clusters down; leave it unset", s.QPS)
+	}
+	return nil
+}
+
+func (s *Settings) warn(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
