@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -96,6 +97,10 @@ func merge(object map[string]any, value *yaml.Node, in scope) error {
 func keyName(key *yaml.Node, in scope) (string, error) {
 	if key.Kind != yaml.ScalarNode {
 		return "", errorAt(key, `a key must be a single value; quote a value that begins with "{{"`)
+	}
+	if key.Style == 0 && strings.HasPrefix(key.Value, noBreakSpace) {
+		// Valid YAML, but the key would silently land at the wrong level.
+		return "", errorAt(key, "the line is indented with no-break spaces; replace them with plain ones")
 	}
 	value, err := scalar(key, in)
 	if err != nil {

@@ -12,6 +12,8 @@ import (
 // maxSearched bounds the texts in which a syntax error's line is searched for.
 const maxSearched = 64 << 10
 
+const noBreakSpace = "\u00a0"
+
 // parse returns the first document's tree, with aliases unexpanded, or nil if there is none.
 func parse(text string) (*yaml.Node, error) {
 	// YAML lacks some of JSON: surrogate pairs, "\/", long keys, and tabs in certain places.
@@ -73,6 +75,21 @@ func syntaxError(text string, err error) error {
 			prefixErr := yaml.Unmarshal([]byte(strings.Join(lines[:last+1], "")), &yaml.Node{})
 			return prefixErr != nil && prefixErr.Error() == err.Error()
 		})
+		problem += hint(lines[line-1])
 	}
 	return fmt.Errorf("line %d: %s", line, problem)
+}
+
+// hint names what pasting left in a line, which an editor may not show.
+func hint(line string) string {
+	content := strings.TrimLeft(line, " ")
+	switch {
+	case strings.HasPrefix(content, "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.HasPrefix(content, "```"):
+		return "; remove the Markdown fence"
+	case strings.Contains(content, noBreakSpace):
+		return "; replace the no-break space with a plain one"
+	}
+	return ""
 }

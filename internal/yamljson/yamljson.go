@@ -78,7 +78,7 @@ func (s sizes) of(node *yaml.Node) (int, error) {
 		}
 		return size, nil
 	}
-	size := len(node.Value) + 1
+	size := len(node.Value) + len(`"",`)
 	for _, child := range node.Content {
 		childSize, err := s.of(child)
 		if err != nil {
