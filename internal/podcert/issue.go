@@ -90,10 +90,11 @@ func write(dir string, files map[string][]byte) error {
 	const readable = 0o644
 	for name, content := range files {
 		path := filepath.Join(dir, name)
-		if err := os.WriteFile(path, content, readable); err != nil { //nolint:gosec // see above
+		if err := os.WriteFile(path, content, readable); err != nil {
 			return err
 		}
-		if err := os.Chmod(path, readable); err != nil { //nolint:gosec // whatever the umask
+		// The umask may have narrowed the mode.
+		if err := os.Chmod(path, readable); err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ const (
 
 	// tokenHeader is Ray's second choice. Its first, Authorization, belongs to the API server when
 	// the call goes through its proxy, and is removed there.
-	tokenHeader = "X-Ray-Authorization" //nolint:gosec // a header's name
+	tokenHeader = "X-Ray-Authorization"
 )
 
 // Timeouts bound whole requests, from dialling to the reply's last byte.

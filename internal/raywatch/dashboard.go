@@ -33,10 +33,10 @@ type dashboard struct {
 	tokenReads backoff
 }
 
-// connect returns the client for the cluster, which is kept for as long as the cluster is the same.
-func (d *dashboard) connect(cluster Cluster) *ray.Client {
+// connect makes the client for the cluster, which is kept for as long as the cluster is the same.
+func (d *dashboard) connect(cluster Cluster) {
 	if d.client != nil && d.cluster == cluster {
-		return d.client
+		return
 	}
 	d.close()
 	*d = dashboard{options: d.options, cluster: cluster}
@@ -59,7 +59,6 @@ func (d *dashboard) connect(cluster Cluster) *ray.Client {
 		options.Token = d.cachedToken
 	}
 	d.client = ray.New(options)
-	return d.client
 }
 
 // cachedToken reads the Secret once, and again only while Ray refuses what it held.

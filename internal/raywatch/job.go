@@ -70,14 +70,14 @@ type jobPoller struct {
 	logFailures int
 }
 
-func (p *jobPoller) poll(ctx context.Context, link link[JobWant, JobAnswer]) time.Duration {
-	want, answer := link.state()
+func (p *jobPoller) poll(ctx context.Context, w *watch[JobWant, JobAnswer]) time.Duration {
+	want, answer := w.state()
 	p.connect(want.Cluster)
 	sent := time.Now()
 	err := p.read(ctx, want.ID, &answer)
 	if err == nil {
 		// The read may have been slow, and the reconciler may have changed its mind.
-		want, _ = link.state()
+		want, _ = w.state()
 		err = p.act(ctx, want, &answer)
 	}
 	if ctx.Err() != nil {
@@ -85,7 +85,7 @@ func (p *jobPoller) poll(ctx context.Context, link link[JobWant, JobAnswer]) tim
 	}
 	p.record(&answer.Contact, sent, err)
 	p.fetchLog(ctx, want, &answer, err == nil)
-	link.publish(answer)
+	w.publish(answer)
 
 	if answer.ended() && (want.LogLines == 0 || answer.LogDone) && err == nil {
 		p.close()

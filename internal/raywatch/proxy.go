@@ -40,8 +40,8 @@ type proxyPoller struct {
 	client  *ray.Client
 }
 
-func (p *proxyPoller) poll(ctx context.Context, link link[ProxyWant, ProxyAnswer]) time.Duration {
-	want, answer := link.state()
+func (p *proxyPoller) poll(ctx context.Context, w *watch[ProxyWant, ProxyAnswer]) time.Duration {
+	want, answer := w.state()
 	sent := time.Now()
 	err := p.probe(ctx, want)
 	if err != nil && answer.Healthy() {
@@ -55,7 +55,7 @@ func (p *proxyPoller) poll(ctx context.Context, link link[ProxyWant, ProxyAnswer
 		answer.AskedAt = sent
 	}
 	answer.record(sent, err)
-	link.publish(answer)
+	w.publish(answer)
 	return p.options.Interval
 }
 

@@ -67,20 +67,20 @@ type servePoller struct {
 	retries backoff
 }
 
-func (p *servePoller) poll(ctx context.Context, link link[ServeWant, ServeAnswer]) time.Duration {
-	want, answer := link.state()
+func (p *servePoller) poll(ctx context.Context, w *watch[ServeWant, ServeAnswer]) time.Duration {
+	want, answer := w.state()
 	p.connect(want.Cluster)
 	sent := time.Now()
 	err := p.read(ctx, &answer)
 	if err == nil {
-		want, _ = link.state()
-		err = p.deploy(ctx, want, &answer, link.publish)
+		want, _ = w.state()
+		err = p.deploy(ctx, want, &answer, w.publish)
 	}
 	if ctx.Err() != nil {
 		return 0
 	}
 	p.record(&answer.Contact, sent, err)
-	link.publish(answer)
+	w.publish(answer)
 
 	if err == nil && allRunning(answer.Applications) {
 		// Describing every replica is real work for Serve's controller.

@@ -180,11 +180,11 @@ func TestTheProxyRouteNamesTheServiceOrPodAndIsMeasured(t *testing.T) {
 	measured := map[string]bool{}
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
-			series := family.GetName()
+			series := []string{family.GetName()}
 			for _, label := range metric.GetLabel() {
-				series += " " + label.GetName() + "=" + label.GetValue()
+				series = append(series, label.GetName()+"="+label.GetValue())
 			}
-			measured[series] = true
+			measured[strings.Join(series, " ")] = true
 		}
 	}
 	for _, labels := range []string{"operation=get_job outcome=unknown_job route=proxy", "operation=proxy_health outcome=success route=proxy"} {

@@ -25,16 +25,10 @@ type answered[A any] interface {
 }
 
 // poller talks to Ray for one watch, from one goroutine.
-type poller[W, A any] interface {
+type poller[W wanted[W], A answered[A]] interface {
 	// poll makes one try and returns the period of further ones, or 0 if none is needed.
-	poll(ctx context.Context, link link[W, A]) time.Duration
+	poll(ctx context.Context, w *watch[W, A]) time.Duration
 	close()
-}
-
-// link is a poller's side of its watch.
-type link[W, A any] interface {
-	state() (W, A)
-	publish(answer A)
 }
 
 // watch connects a reconciler with the goroutine that serves it.

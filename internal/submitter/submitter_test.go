@@ -224,20 +224,21 @@ func TestItOutlastsEveryFaultWithoutRepeatingTheJobOrALine(t *testing.T) {
 	d.SetFault(raytest.LoseReplies)
 	p.awaitOutput(tailing)
 
-	var log string
+	var written strings.Builder
 	for i, fault := range []raytest.Fault{raytest.None, raytest.Drop, raytest.Garbage} {
 		tails := d.Requests("GET /api/jobs/j/logs/tail")
 		d.SetFault(fault)
 		d.CutStreams()
 		line := fmt.Sprintf("same\nsame\nhalf of line %d ", i)
 		d.AppendLog("j", line)
-		log += line
+		written.WriteString(line)
 		if i > 0 {
 			p.await("a new stream", func() bool { return d.Requests("GET /api/jobs/j/logs/tail") > tails })
 		}
 		d.SetFault(raytest.None)
-		p.awaitOutput(log)
+		p.awaitOutput(written.String())
 	}
+	log := written.String()
 	p.interrupt()
 	p.wantError(1, "interrupted")
 	if want := submitted + tailing + log; p.stdout.String() != want {

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	envToken = "RAY_AUTH_TOKEN" //nolint:gosec // a variable's name
+	envToken = "RAY_AUTH_TOKEN"
 	// serviceAccountToken is where a pod of a cluster with Kubernetes token auth has its token.
-	serviceAccountToken = "/var/run/secrets/ray.io/serviceaccount/token" //nolint:gosec // a path
+	serviceAccountToken = "/var/run/secrets/ray.io/serviceaccount/token"
 )
 
 // tokenSource is a token, a file that holds one, or neither.
