@@ -89,6 +89,10 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings) error
 	if err != nil {
 		return fmt.Errorf("set up RayClusters: %w", err)
 	}
+	_, err = addRayWatcher(mgr, s)
+	if err != nil {
+		return err
+	}
 	return nil
 }
 

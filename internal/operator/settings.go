@@ -45,6 +45,7 @@ type Settings struct {
 	Gates    Gates
 	Manifest manifest.Options
 	Limits   validate.Limits
+	RayCalls rayCalls
 
 	// UseKubernetesProxy sends calls to Ray through the API server.
 	UseKubernetesProxy bool
@@ -122,6 +123,7 @@ func (s *Settings) flags() *flag.FlagSet {
 	flags.StringVar(&s.Manifest.SubmitterImage, "submitter-image", "", "The `image` that submits jobs and issues certificates. Without it, the Ray image does both.")
 	flags.IntVar(&s.Limits.MaxPods, "max-cluster-pods", validate.DefaultMaxPods, "Refuse a cluster of more pods than this.")
 	flags.BoolVar(&s.UseKubernetesProxy, "use-kubernetes-proxy", false, "Call Ray through the API server.")
+	s.RayCalls.bind(flags)
 
 	flags.Func("batch-scheduler", "Not supported yet: any `name` is refused.", refuseBatchScheduler)
 	flags.BoolFunc("enable-batch-scheduler", "Not supported yet: true is refused.", refuseBatchScheduler)

@@ -36,6 +36,9 @@ type Options struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
+// +kubebuilder:rbac:groups="",resources=services/proxy,verbs=get;create;update
+// +kubebuilder:rbac:groups="",resources=pods/proxy,verbs=get
+
 // APIServer is the way to the Kubernetes API server, with the operator's credentials.
 type APIServer struct {
 	URL       string

@@ -27,6 +27,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - pods/proxy
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
   - pods/resize
   verbs:
   - patch
@@ -40,6 +46,14 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - services/proxy
+  verbs:
+  - create
+  - get
+  - update
 - apiGroups:
   - batch
   resources:

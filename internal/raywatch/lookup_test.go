@@ -1,0 +1,85 @@
+package raywatch_test
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/kube"
+	"github.com/remora-ray/remora/internal/raywatch"
+)
+
+func lookupIn(objects ...client.Object) raywatch.Lookup {
+	reader := fake.NewClientBuilder().WithObjects(objects...).WithIndex(&corev1.Pod{}, kube.IndexCluster, func(pod client.Object) []string {
+		return []string{pod.GetLabels()[rayv1.LabelCluster]}
+	}).Build()
+	return raywatch.Lookup{Cache: reader, Live: reader}
+}
+
+func TestOnlyTheClustersOwnLiveHeadIsDialled(t *testing.T) {
+	const none = "RayCluster c has no running head pod"
+	for want, edits := range map[string][]func(*corev1.Service, *corev1.Pod){
+		"[fd00::1]:9000": {func(*corev1.Service, *corev1.Pod) {}},
+		"10.96.0.9:9000": {func(s *corev1.Service, _ *corev1.Pod) { s.Spec.ClusterIP = "10.96.0.9" }},
+		"[fd00::1]:9001": {
+			func(s *corev1.Service, _ *corev1.Pod) { s.Name = "other" },
+			func(s *corev1.Service, _ *corev1.Pod) { s.Spec.ClusterIP, s.Spec.Ports = "10.96.0.9", nil },
+		},
+		"[fd00::1]:8265": {func(s *corev1.Service, p *corev1.Pod) { s.Spec.Ports, p.Spec.Containers[0].Ports = nil, nil }},
+		none: {
+			func(_ *corev1.Service, p *corev1.Pod) { p.OwnerReferences[0].UID = "an earlier cluster" },
+			func(_ *corev1.Service, p *corev1.Pod) { p.OwnerReferences = nil },
+			func(_ *corev1.Service, p *corev1.Pod) { p.Labels[rayv1.LabelNodeType] = "worker" },
+			func(_ *corev1.Service, p *corev1.Pod) { p.Status.PodIP = "" },
+			func(_ *corev1.Service, p *corev1.Pod) { p.Status.Phase = corev1.PodFailed },
+			func(_ *corev1.Service, p *corev1.Pod) {
+				p.DeletionTimestamp, p.Finalizers = new(metav1.Now()), []string{"a/b"}
+			},
+		},
+	} {
+		for i, edit := range edits {
+			service := &corev1.Service{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: cluster.Service},
+				Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Ports: []corev1.ServicePort{{Name: "dashboard", Port: 9000}}},
+			}
+			head := &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: "ns", Name: "head", Labels: map[string]string{rayv1.LabelCluster: "c", rayv1.LabelNodeType: "head"},
+					OwnerReferences: []metav1.OwnerReference{{UID: cluster.UID, Controller: new(true)}},
+				},
+				Spec:   corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{Name: "dashboard", ContainerPort: 9001}}}}},
+				Status: corev1.PodStatus{PodIP: "fd00::1"},
+			}
+			edit(service, head)
+			got, err := lookupIn(service, head).Resolve(t.Context(), cluster)
+			if err != nil {
+				got = err.Error()
+			}
+			if got != want {
+				t.Errorf("case %d: got %s, want %s", i, got, want)
+			}
+		}
+	}
+}
+
+func TestAMissingSecretOrKeyIsNamed(t *testing.T) {
+	lookup := lookupIn(
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "good"}, Data: map[string][]byte{rayv1.AuthTokenKey: []byte("the token")}},
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "empty"}},
+	)
+	for name, want := range map[string]string{"good": "the token", "empty": "empty has no auth_token", "absent": `"absent" not found`} {
+		got, err := lookup.ReadToken(t.Context(), types.NamespacedName{Name: name})
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
