@@ -89,9 +89,12 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings) error
 	if err != nil {
 		return fmt.Errorf("set up RayClusters: %w", err)
 	}
-	_, err = addRayWatcher(mgr, s)
+	watcher, err := addRayWatcher(mgr, s)
 	if err != nil {
 		return err
+	}
+	if err := addJobControllers(ctx, mgr, s, watcher); err != nil {
+		return fmt.Errorf("set up RayJobs and RayCronJobs: %w", err)
 	}
 	return nil
 }

@@ -59,6 +59,8 @@ type Settings struct {
 	ZeroDowntime bool
 	// DeleteFinishedJobs makes shutdownAfterJobFinishes delete the RayJob itself.
 	DeleteFinishedJobs bool
+	// EntrypointShell is the default of a RayJob's annotation of that name.
+	EntrypointShell string
 	// JobEndGrace is how long a RayJob may stay Running after its Ray job has ended.
 	JobEndGrace time.Duration
 	// JobCheckTimeout is how long Ray may fail to answer before a RayJob fails.
@@ -118,6 +120,7 @@ func (s *Settings) flags() *flag.FlagSet {
 	flags.StringVar(&s.ProbeAddress, "health-probe-bind-address", ":8082", "The `address` of /healthz and /readyz, or 0 for none.")
 	flags.BoolVar(&s.KubeRayMetrics, "enable-metrics", false, "Also export the kuberay_* series, one set for each object.")
 	s.Logging.bind(flags)
+	s.bindJobFlags(flags)
 
 	flags.Var(s.Gates, "feature-gates", "KubeRay's feature `gates`, as Name=true,Other=false.")
 	flags.StringVar(&s.Manifest.SubmitterImage, "submitter-image", "", "The `image` that submits jobs and issues certificates. Without it, the Ray image does both.")

@@ -60,8 +60,10 @@ rules:
   - jobs
   verbs:
   - create
+  - delete
   - get
   - list
+  - patch
   - watch
 - apiGroups:
   - events.k8s.io
@@ -86,7 +88,10 @@ rules:
   - ray.io
   resources:
   - rayclusters
+  - rayjobs
   verbs:
+  - create
+  - delete
   - get
   - list
   - patch
@@ -95,14 +100,26 @@ rules:
   - ray.io
   resources:
   - rayclusters/finalizers
+  - raycronjobs/finalizers
+  - rayjobs/finalizers
   verbs:
   - update
 - apiGroups:
   - ray.io
   resources:
   - rayclusters/status
+  - raycronjobs/status
+  - rayjobs/status
   verbs:
   - patch
+- apiGroups:
+  - ray.io
+  resources:
+  - raycronjobs
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - rbac.authorization.k8s.io
   resources:

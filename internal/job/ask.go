@@ -1,0 +1,95 @@
+package job
+
+import (
+	"strings"
+	"time"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/raywatch"
+)
+
+// maxMessage leaves room for the 20,000 characters of log that Ray puts in a failure's message.
+const maxMessage = 24 << 10
+
+// watch keeps the job under the watcher's eye. It must not be called without a cluster.
+func (p *planner) watch() *raywatch.JobWant {
+	if p.plan.Watch == nil {
+		p.plan.Watch = &raywatch.JobWant{ID: p.status.JobID, Cluster: raywatch.Cluster{
+			Namespace: p.Cluster.Namespace, Name: p.Cluster.Name, UID: p.Cluster.UID,
+			Service: manifest.HeadServiceName(p.Cluster), TokenSecret: manifest.TokenSecretName(p.Cluster),
+		}}
+	}
+	return p.plan.Watch
+}
+
+// heard reports whether Ray has been tried since this set of events was first seen. The events'
+// own times would not do: they come from other machines' clocks, in whole seconds.
+func (p *planner) heard(events ...string) bool {
+	if p.Cluster == nil {
+		return true
+	}
+	want := p.watch()
+	if len(events) == 0 {
+		return true
+	}
+	p.plan.Question = p.Question
+	if about := strings.Join(events, "; "); about != p.Question.About {
+		p.plan.Question = Question{About: about, Since: p.now}
+	}
+	want.After = p.plan.Question.Since
+	return p.Ray.TriedSince(want.After)
+}
+
+// answered reports whether Ray's answer is recent enough for the question that was just heard.
+func (p *planner) answered() bool { return p.Ray.AnsweredSince(p.plan.Question.Since) }
+
+// shown reports whether Ray has ever had the job. KubeRay may have stored other words as its status.
+func (p *planner) shown() bool {
+	status := p.status.JobStatus
+	return status == rayv1.JobStatusPending || status == rayv1.JobStatusRunning || status.Terminal()
+}
+
+// rayJob returns Ray's last word on this attempt's job, or nil. A job of the same ID in another
+// session is a second run, which someone else has started.
+func (p *planner) rayJob() *ray.Job {
+	job := p.Ray.Job
+	if job == nil || p.sessionChanged() && !stamp(job.StartTime).Equal(p.status.RayJobInfo.StartTime) {
+		return nil
+	}
+	return job
+}
+
+// absorb copies Ray's last word into the status.
+func (p *planner) absorb() {
+	job, status := p.rayJob(), p.status
+	if job == nil || status.JobStatus.Terminal() {
+		return
+	}
+	status.JobStatus, status.Message = rayv1.JobStatus(job.Status), change.Clip(job.Message, maxMessage)
+	status.RayJobInfo = rayv1.RayJobStatusInfo{StartTime: stamp(job.StartTime), EndTime: stamp(job.EndTime)}
+}
+
+// idTaken reports whether the ID names an earlier job on a shared cluster, whose result would pass
+// for this one's. One that still runs the same entrypoint is followed, as its RayJob was recreated.
+func (p *planner) idTaken() bool {
+	job, spec := p.Ray.Job, &p.job.Spec
+	if job == nil || p.shown() || p.ownsCluster() || spec.Mode() == rayv1.InteractiveMode || spec.JobID == "" {
+		return false
+	}
+	// Once something may have submitted, only the head's clock can tell.
+	const skew = 5 * time.Second
+	head := p.job.Status.Head
+	mayBeOurs := head != nil && head.Session != "" || job.StartTime.Add(skew).After(p.job.CreationTimestamp.Time)
+	if p.job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing && mayBeOurs {
+		return false
+	}
+	return job.Status.Terminal() || spec.Entrypoint != "" && job.Entrypoint != spec.Entrypoint
+}
+
+func (p *planner) failForTakenID() {
+	p.fail(failure{rayv1.ReasonSubmissionFailed, "RayCluster " + p.Cluster.Name + " already has another job with the ID " +
+		p.status.JobID + "; choose a new spec.jobId, or leave it out"})
+}

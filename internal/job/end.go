@@ -1,0 +1,216 @@
+package job
+
+import (
+	"strings"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/diagnose"
+)
+
+const (
+	// logPatience is how long one of our own submitters gets to print the rest of the log.
+	logPatience = 30 * time.Second
+	// tailPatience is how long Ray gets to hand over the log's last lines.
+	tailPatience = 10 * time.Second
+
+	maxAttempts       = 5
+	maxAttemptMessage = 1024
+	tailLines         = 20
+	maxTail           = 2048
+)
+
+// failure is why an attempt failed.
+type failure struct{ reason, message string }
+
+// conclude turns Ray's result into the RayJob's, once the log is safe.
+func (p *planner) conclude() {
+	status := p.status
+	status.JobStatusCheckFailureStartTime = nil
+	if ended := &status.RayJobInfo.EndTime; *ended == nil {
+		*ended = stamp(p.now)
+	}
+	headLives := p.headLoss() == ""
+	submitter := p.submitter()
+	grace := p.settings.SubmitterGrace
+	if submitter.ours {
+		grace = min(grace, logPatience)
+	}
+	overdue := submitter.busy && headLives && !p.suspendRequested()
+	waiting := overdue && !p.reached(status.RayJobInfo.EndTime.Add(grace))
+	if waiting {
+		p.hindrance = waitingFor("SubmitterFinishing", "waiting for the submitter to finish")
+	}
+	if !p.tailFetched() || waiting {
+		return
+	}
+
+	reason := ""
+	if overdue {
+		reason = rayv1.ReasonGracePeriodExceeded
+	}
+	deadline, limited := p.deadline(p.job.Spec.ActiveDeadlineSeconds)
+	switch {
+	case status.JobStatus != rayv1.JobStatusFailed:
+		p.complete(reason)
+	case limited && status.RayJobInfo.EndTime.After(deadline): // The operator was away, and must not retry now.
+		p.fail(failure{rayv1.ReasonDeadlineExceeded, status.Message})
+	case overdue:
+		p.fail(failure{reason, status.Message})
+	default:
+		p.fail(failure{rayv1.ReasonAppFailed, status.Message})
+	}
+}
+
+// tailFetched asks for the log's last lines, and reports whether that has been tried.
+func (p *planner) tailFetched() bool {
+	if p.Cluster == nil {
+		return true
+	}
+	p.watch().LogLines = tailLines
+	return p.heard("the job ended") || p.reached(p.plan.Question.Since.Add(tailPatience))
+}
+
+func (p *planner) complete(reason string) {
+	status := p.status
+	status.Reason = reason
+	p.recordAttempt()
+	if status.JobStatus == rayv1.JobStatusSucceeded {
+		status.Succeeded = new(ptr.Deref(status.Succeeded, 0) + 1)
+	}
+	status.JobDeploymentStatus, status.EndTime, status.Head = rayv1.JobDeploymentStatusComplete, stamp(p.now), nil
+}
+
+// fail counts a failed attempt, and retries if that is allowed and could help.
+func (p *planner) fail(failure failure) {
+	status := p.status
+	stillRuns := p.mayStillRun(failure.reason)
+	if lost := failure.reason == rayv1.ReasonHeadLost || failure.reason == rayv1.ReasonJobLost; lost && (p.shown() || p.Ray.Seen) {
+		status.JobStatus = rayv1.JobStatusFailed
+	}
+	status.Reason, status.Message = failure.reason, change.Clip(failure.message, maxMessage)
+	status.Failed = new(ptr.Deref(status.Failed, 0) + 1)
+	p.recordAttempt()
+	p.announce(change.Warning("Run", failure.reason, "Attempt %d failed: %s", p.lastAttempt().Number, firstLine(failure.message)))
+	if !stillRuns {
+		status.Head = nil
+	}
+
+	final := failure.reason == rayv1.ReasonDeadlineExceeded || failure.reason == rayv1.ReasonStatusCheckTimeoutExceeded
+	replaceable := !p.job.Spec.SelectsCluster() && p.mode() != rayv1.InteractiveMode
+	if !final && replaceable && *status.Failed <= ptr.Deref(p.job.Spec.BackoffLimit, 0) {
+		status.JobDeploymentStatus = rayv1.JobDeploymentStatusRetrying
+		return
+	}
+	status.JobDeploymentStatus, status.EndTime = rayv1.JobDeploymentStatusFailed, stamp(p.now)
+}
+
+// mayStillRun reports whether the operator ends an attempt that Ray has not ended.
+func (p *planner) mayStillRun(reason string) bool {
+	switch reason {
+	case rayv1.ReasonDeadlineExceeded, rayv1.ReasonStatusCheckTimeoutExceeded:
+		return !p.status.JobStatus.Terminal()
+	case rayv1.ReasonHeadLost:
+		return p.headMayReturn()
+	default:
+		return false
+	}
+}
+
+func (p *planner) suspend() {
+	p.recordAttempt()
+	p.lastAttempt().Reason = string(rayv1.JobDeploymentStatusSuspended)
+	p.status.JobDeploymentStatus = rayv1.JobDeploymentStatusSuspending
+}
+
+func (p *planner) recordAttempt() {
+	status := p.status
+	number := ptr.Deref(p.job.Status.Failed, 0) + 1 // KubeRay counted its attempts, and kept no record.
+	if last := p.lastAttempt(); last != nil {
+		number = last.Number + 1
+	}
+	status.Attempts = append(status.Attempts, rayv1.JobAttempt{
+		Number: number, JobID: status.JobID, RayClusterName: status.RayClusterName, StartTime: status.StartTime, EndTime: stamp(p.now),
+		Reason: status.Reason, Message: change.Clip(status.Message, maxAttemptMessage),
+	})
+	status.Attempts = status.Attempts[max(0, len(status.Attempts)-maxAttempts):]
+	p.recordResult()
+}
+
+// recordResult adds what Ray has said of the job's end to the last attempt.
+func (p *planner) recordResult() {
+	attempt := p.lastAttempt()
+	if attempt == nil {
+		return
+	}
+	attempt.JobStatus = p.status.JobStatus
+	if job := p.rayJob(); job != nil && p.shown() {
+		attempt.ExitCode = job.ExitCode
+		attempt.LogTail = strings.ToValidUTF8(p.Ray.Log[max(0, len(p.Ray.Log)-maxTail):], "")
+	}
+}
+
+func (p *planner) lastAttempt() *rayv1.JobAttempt {
+	if attempts := p.status.Attempts; len(attempts) > 0 {
+		return &attempts[len(attempts)-1]
+	}
+	return nil
+}
+
+// tearDown removes an attempt's cluster and submitter. Only when their pods are gone is the quota
+// free, and is it certain that the next attempt does not overlap this one.
+func (p *planner) tearDown() {
+	var left []change.Object
+	if p.ownsCluster() {
+		left = append(left, p.Cluster)
+	}
+	if job := p.submitterJob(); job != nil {
+		left = append(left, job)
+	}
+	for _, child := range left {
+		if child.GetDeletionTimestamp() == nil {
+			p.write(change.Delete(child))
+		}
+	}
+	for _, pod := range p.Pods {
+		if (p.Cluster == nil || p.ownsCluster()) && !diagnose.Finished(pod) {
+			left = append(left, pod)
+		}
+	}
+	if pod := p.liveSubmitterPod(); pod != nil {
+		left = append(left, pod)
+	}
+	if len(left) > 0 {
+		p.hindrance = p.leftovers(left)
+		return
+	}
+
+	old := *p.status
+	*p.status = rayv1.RayJobStatus{
+		StartTime: old.StartTime, Succeeded: old.Succeeded, Failed: old.Failed, Attempts: old.Attempts, Conditions: old.Conditions,
+	}
+	if old.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspending {
+		p.status.JobDeploymentStatus = rayv1.JobDeploymentStatusSuspended
+		return
+	}
+	p.begin()
+}
+
+// leftovers names an object only once it is overdue, or each pod that goes would cost a write.
+func (p *planner) leftovers(left []change.Object) hindrance {
+	const overdueAfter = time.Minute
+	for _, object := range left {
+		if due := object.GetDeletionTimestamp(); due != nil && p.reached(due.Add(overdueAfter)) {
+			return stuck("NotTerminating", "%s should have been gone since %s", change.Describe(object), due.UTC().Format(time.RFC3339))
+		}
+	}
+	return waitingFor("RemovingPods", "waiting for the last attempt's pods to go")
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return line
+}

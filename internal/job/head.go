@@ -1,0 +1,150 @@
+package job
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+// clockSkew is how far the clocks of Ray and of a kubelet are taken to differ at most.
+const clockSkew = time.Minute
+
+// head returns the head pod, or nil. Of several, it prefers the attempt's own, then one that stays.
+func (p *planner) head() *corev1.Pod {
+	var found *corev1.Pod
+	for _, pod := range p.Pods {
+		if pod.Labels[rayv1.LabelNodeType] != rayv1.NodeTypeHead {
+			continue
+		}
+		if pinned := p.status.Head; pinned != nil && pinned.PodUID == pod.UID {
+			return pod
+		}
+		if found == nil || found.DeletionTimestamp != nil {
+			found = pod
+		}
+	}
+	return found
+}
+
+// headQuestion names the present run of the head, so that its session is read after it was seen.
+func (p *planner) headQuestion() string {
+	head := p.head()
+	if head == nil {
+		return "no head"
+	}
+	return fmt.Sprintf("head %s, run %d", head.UID, restarts(head))
+}
+
+// pinHead ties the attempt to the present head. The session is added once Ray has given it.
+func (p *planner) pinHead() {
+	head := p.head()
+	if head == nil {
+		return
+	}
+	if p.status.Head == nil {
+		p.status.Head = &rayv1.JobHead{PodUID: head.UID, RestartCount: restarts(head), Since: *stamp(p.now)}
+	}
+	if p.status.Head.Session == "" && p.answered() {
+		p.status.Head.Session = p.Ray.Session
+	}
+}
+
+// maySubmit reports whether the stored status names the very head that has just answered, and that
+// head has never had the job.
+func (p *planner) maySubmit() bool {
+	pinned := p.job.Status.Head
+	return pinned != nil && pinned.Session == p.Ray.Session && p.Ray.Unknown() && !p.Ray.Seen && !p.shown() && p.invalid == nil
+}
+
+func (p *planner) sessionChanged() bool {
+	pinned := p.status.Head
+	return pinned != nil && pinned.Session != "" && p.Ray.Session != "" && p.Ray.Session != pinned.Session
+}
+
+// headLoss says what has become of the attempt's head, or nothing while it lives.
+func (p *planner) headLoss() string {
+	head, pinned := p.head(), p.status.Head
+	switch {
+	case p.Cluster == nil:
+		return fmt.Sprintf("RayCluster %s was deleted", p.status.RayClusterName)
+	case pinned == nil && !p.shown() && p.mode() != rayv1.SidecarMode:
+		return "" // Nothing ties the job to a head yet.
+	case head == nil || pinned != nil && pinned.PodUID != head.UID:
+		return "the head pod is gone"
+	case rayHasExited(head) || pinned != nil && pinned.RestartCount != restarts(head):
+		return "Ray exited in head pod " + head.Name + exitCause(head)
+	case p.sessionChanged():
+		return "the head has restarted"
+	case pinned == nil && p.startedAfterJob(head):
+		return "the head was replaced after the job had started"
+	case head.DeletionTimestamp != nil && p.Ray.Failing():
+		return "head pod " + head.Name + " was deleted"
+	}
+	return ""
+}
+
+// startedAfterJob stands in for the record of the head, which a job that KubeRay started lacks.
+func (p *planner) startedAfterJob(head *corev1.Pod) bool {
+	submitted := p.status.RayJobInfo.StartTime
+	return submitted != nil && runningSince(head).After(submitted.Add(clockSkew))
+}
+
+// headMayReturn reports whether a new head would still know the job, and so its result.
+func (p *planner) headMayReturn() bool {
+	cluster := p.Cluster
+	return cluster != nil && cluster.DeletionTimestamp == nil && p.mode() != rayv1.SidecarMode &&
+		manifest.GcsBackend(&cluster.Spec, cluster.Annotations) != ""
+}
+
+// driverOutlivedHead reports whether the job goes on under a new head. Ray's RUNNING does not show
+// that, as it also says so of a driver that died with the old one.
+func (p *planner) driverOutlivedHead() bool {
+	job, head := p.rayJob(), p.head()
+	if job == nil || head == nil || !p.headMayReturn() {
+		return false
+	}
+	agent, err := url.Parse(job.DriverAgent)
+	if err != nil || agent.Hostname() == "" {
+		return false
+	}
+	return slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool {
+		return pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker && pod.Status.PodIP == agent.Hostname() &&
+			!rayHasExited(pod) && (restarts(pod) == 0 || runningSince(pod).Before(job.StartTime))
+	})
+}
+
+func restarts(pod *corev1.Pod) int32 {
+	if status := diagnose.RayStatus(pod); status != nil {
+		return status.RestartCount
+	}
+	return 0
+}
+
+func runningSince(pod *corev1.Pod) time.Time {
+	if status := diagnose.RayStatus(pod); status != nil && status.State.Running != nil {
+		return status.State.Running.StartedAt.Time
+	}
+	return time.Time{}
+}
+
+func rayHasExited(pod *corev1.Pod) bool {
+	status := diagnose.RayStatus(pod)
+	if diagnose.Finished(pod) {
+		return true
+	}
+	return status != nil && status.State.Running == nil && (status.State.Terminated != nil || status.LastTerminationState.Terminated != nil)
+}
+
+func exitCause(pod *corev1.Pod) string {
+	if cause, found := diagnose.Pod(pod); found {
+		return " (" + cause.String() + ")"
+	}
+	return ""
+}

@@ -1,0 +1,106 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/kube"
+)
+
+// observe reads from the caches. An absence that would end an attempt, or let the next one begin,
+// is confirmed with the API server.
+func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot Snapshot, err error) {
+	key := client.ObjectKeyFromObject(job)
+	snapshot.ClusterSuffix, snapshot.IDSuffix = kube.Suffix(), kube.Suffix()
+	if question, open := c.questions.Load(key); open {
+		snapshot.Question, _ = question.(Question)
+	}
+	if job.Status.RayClusterName == "" {
+		return snapshot, nil
+	}
+	if err := c.observeCluster(ctx, job, &snapshot); err != nil {
+		return snapshot, err
+	}
+	if err := c.observeSubmitter(ctx, job, &snapshot); err != nil {
+		return snapshot, err
+	}
+	if snapshot.Cluster == nil {
+		return snapshot, nil
+	}
+	snapshot.Ray = c.ray.Job(key, snapshot.Cluster.UID, job.Status.JobID)
+	if job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && !job.Spec.SelectsCluster() {
+		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, job.Name+"-head-svc")
+	}
+	return snapshot, err
+}
+
+func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) (err error) {
+	name, state := job.Status.RayClusterName, job.Status.JobDeploymentStatus
+	running := state == rayv1.JobDeploymentStatusRunning
+	leaving := state == rayv1.JobDeploymentStatusRetrying || state == rayv1.JobDeploymentStatusSuspending
+
+	snapshot.Pods, err = listPods(ctx, c.kube.Cache, job.Namespace, client.MatchingFields{kube.IndexCluster: name})
+	if err != nil {
+		return err
+	}
+	noneLeft := leaving && !slices.ContainsFunc(snapshot.Pods, func(pod *corev1.Pod) bool { return !diagnose.Finished(pod) })
+	snapshot.Cluster, err = kube.Get[rayv1.RayCluster](ctx, c.kube.Cache, job.Namespace, name)
+	if err == nil && snapshot.Cluster == nil && (running || noneLeft || job.Status.Head != nil && !leaving) {
+		snapshot.Cluster, err = kube.Get[rayv1.RayCluster](ctx, c.kube.Live, job.Namespace, name)
+	}
+	if err != nil {
+		return err
+	}
+
+	isOwnHead := func(pod *corev1.Pod) bool {
+		pinned := job.Status.Head
+		return isHead(pod) && (pinned == nil || pod.UID == pinned.PodUID && restarts(pod) == pinned.RestartCount)
+	}
+	switch {
+	case noneLeft && snapshot.Cluster == nil:
+		snapshot.Pods, err = listPods(ctx, c.kube.Live, job.Namespace,
+			client.MatchingLabels{rayv1.LabelCluster: name}, client.HasLabels{rayv1.LabelNodeType})
+	case running && !slices.ContainsFunc(snapshot.Pods, isOwnHead):
+		var heads []*corev1.Pod
+		heads, err = listPods(ctx, c.kube.Live, job.Namespace,
+			client.MatchingLabels{rayv1.LabelCluster: name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
+		snapshot.Pods = append(slices.DeleteFunc(snapshot.Pods, func(pod *corev1.Pod) bool { return isHead(pod) }), heads...)
+	}
+	return err
+}
+
+func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) (err error) {
+	snapshot.Submitter, err = kube.Get[batchv1.Job](ctx, c.kube.Cache, job.Namespace, job.Name)
+	// The cache hides a Job that is someone else's.
+	mayCreate := job.Spec.Mode() == rayv1.K8sJobMode && len(snapshot.Pods) > 0 && !job.Status.JobDeploymentStatus.Finished()
+	if err == nil && snapshot.Submitter == nil && mayCreate {
+		snapshot.Submitter, err = kube.Get[batchv1.Job](ctx, c.kube.Live, job.Namespace, job.Name)
+	}
+	if err != nil {
+		return err
+	}
+	snapshot.SubmitterPods, err = listPods(ctx, c.submitters, job.Namespace, client.MatchingFields{podsByJob: job.Name})
+	return err
+}
+
+func listPods(ctx context.Context, reader client.Reader, namespace string, options ...client.ListOption) ([]*corev1.Pod, error) {
+	var list corev1.PodList
+	if err := reader.List(ctx, &list, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...); err != nil {
+		return nil, fmt.Errorf("list pods: %w", err)
+	}
+	pods := make([]*corev1.Pod, len(list.Items))
+	for i := range list.Items {
+		pods[i] = &list.Items[i]
+	}
+	// A message that names the first pod in trouble must name the same one on every pass.
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+	return pods, nil
+}

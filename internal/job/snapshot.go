@@ -1,0 +1,79 @@
+package job
+
+import (
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/raywatch"
+	"github.com/remora-ray/remora/internal/validate"
+)
+
+// Settings are the operator's choices for all RayJobs.
+type Settings struct {
+	Manifest manifest.Options
+	Limits   validate.Limits
+	// EntrypointShell applies to jobs without rayv1.AnnotationEntrypointShell. If it is empty, the
+	// job's text decides.
+	EntrypointShell string
+	// SidecarRestart restarts a failed sidecar submitter in place.
+	SidecarRestart bool
+	// DeleteAfterFinish makes shutdownAfterJobFinishes delete the RayJob, and not just its cluster.
+	DeleteAfterFinish bool
+	// SubmitterGrace is the longest that a job's end waits for its submitter's.
+	SubmitterGrace time.Duration
+	// StatusTimeout is how long Ray may stay silent before a job fails.
+	StatusTimeout time.Duration
+}
+
+// Snapshot is what a pass has seen beside the RayJob. The planner changes none of it.
+type Snapshot struct {
+	// Cluster is the one that the status names, or nil if the API server has none.
+	Cluster *rayv1.RayCluster
+	// Pods are that cluster's, also once it is gone.
+	Pods []*corev1.Pod
+	// Submitter and Service are the holders of the job's names, whoever owns them.
+	Submitter *batchv1.Job
+	Service   *corev1.Service
+	// SubmitterPods are those of any submitter Job of this name.
+	SubmitterPods []*corev1.Pod
+	Ray           raywatch.JobAnswer
+	// Question is the last plan's.
+	Question Question
+	// Refusal is the error of a write that this pass has already tried.
+	Refusal *Refusal
+	// ClusterSuffix and IDSuffix are random, for the names of a new attempt.
+	ClusterSuffix, IDSuffix string
+}
+
+// Refusal is a write that the API server did not accept.
+type Refusal struct {
+	Write change.Write
+	Err   error
+}
+
+// A Question is something that has happened, on which Ray must be heard before the planner acts.
+// It lives in memory: an operator that has lost it just asks again.
+type Question struct {
+	About string
+	Since time.Time
+}
+
+// Plan is what a pass is to do. Its writes rest on the status as stored, and its status rests on
+// none of its writes, so the operator may die between any two of them.
+type Plan struct {
+	// Finalizer is whether the RayJob is to have the operator's finalizer.
+	Finalizer bool
+	Writes    []change.Write
+	Status    rayv1.RayJobStatus
+	// Events go out if the status has changed, and has been written.
+	Events []change.Event
+	// Watch is what to ask of Ray, or nil for nothing.
+	Watch    *raywatch.JobWant
+	Question Question
+	WakeAt   time.Time
+}

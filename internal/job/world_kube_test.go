@@ -1,0 +1,228 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+// kubeFaults are ways in which Kubernetes misbehaves for as long as they are set.
+type kubeFaults struct {
+	pendingWorkers  int32
+	slowTermination bool
+	unpullable      string // an image
+	inadmissible    string // an image
+}
+
+func (w *world) headPod() *corev1.Pod {
+	if i := slices.IndexFunc(w.pods, func(pod *corev1.Pod) bool { return isHead(pod) }); i >= 0 {
+		return w.pods[i]
+	}
+	return nil
+}
+
+// collectGarbage takes one turn to mark an orphan, and another to remove it.
+func (w *world) collectGarbage() {
+	if w.job == nil {
+		w.submitter, w.service = nil, nil
+		if w.cluster != nil && len(w.cluster.OwnerReferences) > 0 {
+			w.cluster = nil
+		}
+	}
+	sweep := func(pods []*corev1.Pod, orphan func(*corev1.Pod) bool) []*corev1.Pod {
+		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+			if pod.DeletionTimestamp == nil && orphan(pod) {
+				pod.DeletionTimestamp = w.stamp()
+				return false
+			}
+			return pod.DeletionTimestamp != nil && !w.slowTermination
+		})
+	}
+	w.pods = sweep(w.pods, func(pod *corev1.Pod) bool { return w.cluster == nil || !metav1.IsControlledBy(pod, w.cluster) })
+	w.submitterPods = sweep(w.submitterPods, func(pod *corev1.Pod) bool { return w.submitter == nil || !metav1.IsControlledBy(pod, w.submitter) })
+	if w.headPod() == nil {
+		w.killRay()
+	}
+}
+
+func (w *world) newPod(owner metav1.Object, template *corev1.PodTemplateSpec, labels map[string]string) *corev1.Pod {
+	uid, template := w.uid(), template.DeepCopy()
+	return &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
+		Name: "pod-" + string(uid), UID: uid, Labels: labels, Annotations: template.Annotations, CreationTimestamp: *w.stamp(),
+		OwnerReferences: []metav1.OwnerReference{{UID: owner.GetUID(), Controller: new(true)}},
+	}}
+}
+
+func (w *world) startPod(pod *corev1.Pod) {
+	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, PodIP: fmt.Sprintf("10.0.%d.%d", w.serial/250, w.serial%250)}
+	w.serial++
+	for _, container := range pod.Spec.Containers {
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
+			Name: container.Name, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *w.stamp()}},
+		})
+	}
+}
+
+func setReady(pod *corev1.Pod, ready corev1.ConditionStatus) {
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}
+}
+
+func (w *world) runClusterController() {
+	cluster := w.cluster
+	if cluster == nil {
+		return
+	}
+	labels := func(nodeType string) map[string]string {
+		return map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: nodeType}
+	}
+	provisioned := meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionProvisioned)
+	switch head := w.headPod(); {
+	case head == nil && provisioned && cluster.Annotations[rayv1.AnnotationNoHeadRestart] != "":
+	case head == nil:
+		w.pods = append(w.pods, w.newPod(cluster, &cluster.Spec.HeadGroupSpec.Template, labels(rayv1.NodeTypeHead)))
+	case head.DeletionTimestamp != nil:
+	case head.Status.Phase == "":
+		w.startPod(head)
+	case len(head.Status.Conditions) == 0:
+		w.startRay()
+		setReady(head, corev1.ConditionTrue)
+	default:
+		head.Status.ContainerStatuses[0].RestartCount += w.unreportedRestarts
+		w.unreportedRestarts = 0
+	}
+
+	workers := int32(len(w.workers()))
+	if wanted := manifest.DesiredWorkers(&cluster.Spec); workers < wanted-w.pendingWorkers {
+		worker := w.newPod(cluster, &cluster.Spec.WorkerGroupSpecs[0].Template, labels(rayv1.NodeTypeWorker))
+		w.startPod(worker)
+		w.pods = append(w.pods, worker)
+	} else if head := w.headPod(); workers == wanted && head != nil && diagnose.Ready(head) {
+		cluster.Status.State = rayv1.ClusterStateReady
+		cluster.Status.Conditions = []metav1.Condition{{Type: rayv1.ConditionProvisioned, Status: metav1.ConditionTrue}}
+	}
+	cluster.Status.ReadyWorkerReplicas = int32(len(w.workers()))
+}
+
+func (w *world) workers() []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return isHead(pod) })
+}
+
+func (w *world) loseHead() {
+	w.pods = w.workers()
+	w.unreportedRestarts = 0
+	w.killRay()
+}
+
+func (w *world) runJobController() {
+	job := w.submitter
+	if job == nil || len(job.Status.Conditions) > 0 {
+		return
+	}
+	if job.Status.StartTime == nil {
+		job.Status.StartTime = w.stamp()
+	}
+	job.Status.Active, job.Status.Failed, job.Status.Succeeded = 0, 0, 0
+	for _, pod := range w.submitterPods {
+		switch {
+		case !metav1.IsControlledBy(pod, job):
+		case pod.Status.Phase == corev1.PodSucceeded:
+			job.Status.Succeeded++
+		case pod.Status.Phase == corev1.PodFailed:
+			job.Status.Failed++
+		default:
+			job.Status.Active++
+		}
+	}
+	end := func(outcome batchv1.JobConditionType, reason string) {
+		job.Status.Conditions = []batchv1.JobCondition{{Type: outcome, Status: corev1.ConditionTrue, Reason: reason}}
+		w.submitterPods = slices.DeleteFunc(w.submitterPods, func(pod *corev1.Pod) bool { return !diagnose.Finished(pod) })
+	}
+	switch {
+	case job.Status.Succeeded > 0:
+		end(batchv1.JobComplete, "")
+	case job.Status.Failed > *job.Spec.BackoffLimit:
+		end(batchv1.JobFailed, "BackoffLimitExceeded")
+	case job.Spec.ActiveDeadlineSeconds != nil && w.now.Sub(job.Status.StartTime.Time) > time.Second:
+		end(batchv1.JobFailed, "DeadlineExceeded")
+	case job.Status.Active == 0 && job.Spec.Template.Spec.Containers[0].Image != w.inadmissible:
+		w.submitterPods = append(w.submitterPods, w.newPod(job, &job.Spec.Template, job.Labels))
+	}
+}
+
+// submitterContainers yields each running submitter, and its pod.
+func (w *world) submitterContainers(yield func(*corev1.Pod, *corev1.ContainerStatus) bool) {
+	for _, pod := range slices.Concat(w.pods, w.submitterPods) {
+		for i := range pod.Status.ContainerStatuses {
+			if status := &pod.Status.ContainerStatuses[i]; status.Name != "ray" && status.State.Running != nil && !yield(pod, status) {
+				return
+			}
+		}
+	}
+}
+
+func exit(pod *corev1.Pod, status *corev1.ContainerStatus, code int32) {
+	status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code}}
+	switch {
+	case isHead(pod):
+		setReady(pod, corev1.ConditionFalse)
+	case code == 0:
+		pod.Status.Phase = corev1.PodSucceeded
+	default:
+		pod.Status.Phase = corev1.PodFailed
+	}
+}
+
+func (w *world) endSubmitters(code int32) {
+	for pod, status := range w.submitterContainers {
+		if !isHead(pod) || len(pod.Status.Conditions) > 0 {
+			exit(pod, status, code)
+		}
+	}
+}
+
+func (w *world) runSubmitters() {
+	for _, pod := range w.submitterPods {
+		container := pod.Spec.Containers[0]
+		switch {
+		case container.Image == w.unpullable:
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
+				Name: container.Name, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}},
+			}}
+		case pod.Status.Phase == "" && pod.DeletionTimestamp == nil:
+			w.startPod(pod)
+		}
+	}
+	if w.session == "" || w.silent || w.submittersHang {
+		return
+	}
+	for pod, status := range w.submitterContainers {
+		id := manifest.FindEnv(pod.Spec.Containers[len(pod.Spec.Containers)-1].Env, "RAY_JOB_SUBMISSION_ID").Value
+		job, release := w.jobs[id], pod.Annotations[rayv1.AnnotationRelease]
+		switch {
+		case job != nil && job.Status.Terminal():
+			exit(pod, status, 0)
+		case job != nil:
+		case !manifest.AwaitsRelease(&pod.Spec) || release == w.session:
+			w.submit(id)
+		case release != "":
+			exit(pod, status, 1)
+		}
+	}
+}
+
+// runUser submits in InteractiveMode.
+func (w *world) runUser() {
+	if w.job != nil && w.state() == rayv1.JobDeploymentStatusWaiting && w.job.Spec.JobID == "" && w.session != "" && !w.userAway {
+		w.submit("by-hand")
+		w.edit(func(spec *rayv1.RayJobSpec) { spec.JobID = "by-hand" })
+	}
+}

@@ -1,0 +1,215 @@
+package manifest
+
+import (
+	"cmp"
+	_ "embed" // for the submitter that runs in the Ray image
+	"slices"
+	"strconv"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
+)
+
+// SubmitterContainer names the container that submits, in its own pod or in the head's.
+const SubmitterContainer = "ray-job-submitter"
+
+const (
+	envDashboardAddress = "RAY_DASHBOARD_ADDRESS"
+	envSubmissionID     = "RAY_JOB_SUBMISSION_ID"
+
+	submitterBinary = "/submitter"
+	releaseVolume   = "remora-release"
+	releaseFolder   = "/var/run/remora"
+
+	// annotationSmallImage marks a Job whose image the operator chose, and may therefore replace.
+	annotationSmallImage = "remora.ray.io/small-image"
+
+	defaultSubmitterRetries = 2
+)
+
+//go:embed submitter.py
+var submitterScript string
+
+// The Python beside the ray command has Ray, which the first on the PATH may lack.
+const pythonLauncher = `python=$(dirname "$(command -v ray)")/python; [ -x "$python" ] || python=python3; exec "$python" -c "$1"`
+
+// SubmitterOptions shape a job's submitter.
+type SubmitterOptions struct {
+	Options
+	// RayImage says that SubmitterImage has proved unusable.
+	RayImage bool
+	// Shell passes the job's text through the submitter's shell.
+	Shell bool
+	// SidecarRestart has the kubelet restart a sidecar that fails.
+	SidecarRestart bool
+}
+
+// HasOwnSubmitter reports whether a job's template brings the command that submits.
+func HasOwnSubmitter(spec *rayv1.RayJobSpec) bool {
+	return len(deref(templateContainer(spec)).Command) > 0
+}
+
+// AwaitsRelease reports whether a pod's submitter submits only with rayv1.AnnotationRelease.
+func AwaitsRelease(pod *corev1.PodSpec) bool {
+	return slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == releaseVolume })
+}
+
+// UsesSmallImage reports whether a submitter Job could be replaced by one in the Ray image.
+func UsesSmallImage(job *batchv1.Job) bool { return job.Annotations[annotationSmallImage] == "true" }
+
+// SubmitterJob builds the Job that submits the attempt in a valid job's status.
+func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options SubmitterOptions) (*batchv1.Job, error) {
+	submission, err := Submission(&job.Spec, job.Status.JobID)
+	if err != nil {
+		return nil, err
+	}
+	labels := overlay(OriginLabels(rayv1.KindRayJob, job.Name), map[string]string{rayv1.LabelCreatedBy: rayv1.CreatedBy})
+	submitter := &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: job.Namespace, Name: job.Name, Labels: labels, OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
+		},
+		Spec: batchv1.JobSpec{
+			BackoffLimit: new(*cmp.Or(deref(job.Spec.SubmitterConfig).BackoffLimit, new(int32(defaultSubmitterRetries)))),
+			Template:     deref(job.Spec.SubmitterPodTemplate.DeepCopy()),
+		},
+	}
+	template := &submitter.Spec.Template
+	template.Labels = overlay(template.Labels, labels)
+	pod := &template.Spec
+	pod.RestartPolicy = cmp.Or(pod.RestartPolicy, corev1.RestartPolicyNever)
+
+	small := len(pod.Containers) == 0 && options.SubmitterImage != "" && !options.RayImage && !options.Shell && !namesLocalFiles(submission.RuntimeEnv)
+	switch {
+	case small:
+		submitter.Annotations = map[string]string{annotationSmallImage: "true"}
+		pod.Containers = []corev1.Container{smallSubmitter(options.SubmitterImage)}
+		pod.AutomountServiceAccountToken = cmp.Or(pod.AutomountServiceAccountToken, new(false))
+	case len(pod.Containers) == 0:
+		pod.Containers = []corev1.Container{rayImageSubmitter(&cluster.Spec)}
+	}
+	container := &pod.Containers[0]
+	container.Image = cmp.Or(container.Image, headContainer(&cluster.Spec).Image)
+	if len(pod.ImagePullSecrets) == 0 && (small || container.Image == headContainer(&cluster.Spec).Image) {
+		pod.ImagePullSecrets = slices.Clone(cluster.Spec.HeadGroupSpec.Template.Spec.ImagePullSecrets)
+	}
+	addSubmitterEnv(pod, container, cluster, DashboardAddress(cluster, options.Options), submission.ID)
+
+	switch session := deref(job.Status.Head).Session; {
+	case !HasOwnSubmitter(&job.Spec):
+		runSubmitter(pod, container, submission, options)
+	case container.Command[0] == submitterBinary && session != "":
+		// It is created only once it may submit. The release still ties its replacements to this head.
+		awaitRelease(pod, container)
+		template.Annotations = overlay(template.Annotations, map[string]string{rayv1.AnnotationRelease: session})
+	}
+	return submitter, nil
+}
+
+// addSidecar puts the submitter in the head pod, where it must not need an image of ours.
+func addSidecar(cluster *rayv1.RayCluster, job *rayv1.RayJob, options SubmitterOptions) error {
+	submission, err := Submission(&job.Spec, job.Status.JobID)
+	if err != nil {
+		return err
+	}
+	group := &cluster.Spec.HeadGroupSpec
+	pod, container := &group.Template.Spec, rayImageSubmitter(&cluster.Spec)
+	if options.SidecarRestart {
+		container.RestartPolicy = new(corev1.ContainerRestartPolicyOnFailure)
+	}
+	addSubmitterEnv(pod, &container, cluster, "127.0.0.1:"+strconv.Itoa(int(DashboardPort(&cluster.Spec))), submission.ID)
+	options.SubmitterImage = ""
+	runSubmitter(pod, &container, submission, options)
+	pod.Containers = append(pod.Containers, container)
+	pod.RestartPolicy = corev1.RestartPolicyNever
+	cluster.Annotations[rayv1.AnnotationNoHeadRestart] = "true"
+
+	// The sidecar's end leaves the head unready just when the result is to be read.
+	if !HeadService(cluster, nil, options.Options).Spec.PublishNotReadyAddresses {
+		group.HeadService = cmp.Or(group.HeadService, &corev1.Service{})
+		group.HeadService.Spec.PublishNotReadyAddresses = true
+	}
+	return nil
+}
+
+func smallSubmitter(image string) corev1.Container {
+	security := restricted()
+	security.ReadOnlyRootFilesystem = new(true)
+	return corev1.Container{
+		Name: SubmitterContainer, Image: image, SecurityContext: security,
+		Resources: corev1.ResourceRequirements{Requests: cpuAndMemory("100m", "64Mi"), Limits: cpuAndMemory("1", "256Mi")},
+	}
+}
+
+// rayImageSubmitter has the resources that Kueue reserves for a submitter.
+func rayImageSubmitter(cluster *rayv1.RayClusterSpec) corev1.Container {
+	head := headContainer(cluster)
+	container := corev1.Container{
+		Name: SubmitterContainer, Image: head.Image, ImagePullPolicy: head.ImagePullPolicy,
+		Resources: corev1.ResourceRequirements{Requests: cpuAndMemory("500m", "200Mi"), Limits: cpuAndMemory("1", "1Gi")},
+	}
+	// The head shows whether the image works without root, and as whom.
+	own, shared := deref(head.SecurityContext), deref(cluster.HeadGroupSpec.Template.Spec.SecurityContext)
+	if deref(cmp.Or(own.RunAsNonRoot, shared.RunAsNonRoot)) {
+		security := restricted()
+		security.RunAsUser, security.RunAsGroup = cmp.Or(own.RunAsUser, shared.RunAsUser), cmp.Or(own.RunAsGroup, shared.RunAsGroup)
+		container.SecurityContext = security.DeepCopy()
+	}
+	return container
+}
+
+func restricted() *corev1.SecurityContext {
+	return &corev1.SecurityContext{
+		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
+		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+}
+
+func addSubmitterEnv(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.RayCluster, address, id string) {
+	setEnv(container, envValue("PYTHONUNBUFFERED", "1"), envValue(envDashboardAddress, address), envValue(envSubmissionID, literal(id)))
+	AddAuth(pod, container, cluster)
+}
+
+// runSubmitter makes a container run one of our two submitters. Both take the job from the
+// environment, which no shell reads and no process list shows.
+func runSubmitter(pod *corev1.PodSpec, container *corev1.Container, submission ray.Submission, options SubmitterOptions) {
+	awaitRelease(pod, container)
+	container.TerminationMessagePolicy = cmp.Or(container.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
+	container.Command, container.Args = options.shell(), []string{literal(pythonLauncher), SubmitterContainer, literal(submitterScript)}
+	if container.Image == options.SubmitterImage {
+		container.Command, container.Args = []string{submitterBinary}, nil
+	} else if options.Shell {
+		setEnv(container, envValue("REMORA_SHELL_COMMAND", shellCommand(submission)))
+		return
+	}
+	setEnv(container, envValue("REMORA_ENTRYPOINT", literal(submission.Entrypoint)))
+	for _, option := range submissionOptions(submission) {
+		setEnv(container, envValue(option.variable, literal(option.value)))
+	}
+}
+
+func awaitRelease(pod *corev1.PodSpec, container *corev1.Container) {
+	setEnv(container, envValue("REMORA_RELEASE_FILE", releaseFolder+"/release"))
+	mountVolume(pod, container, corev1.VolumeMount{Name: releaseVolume, MountPath: releaseFolder, ReadOnly: true},
+		corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{
+			Path: "release", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + rayv1.AnnotationRelease + "']"},
+		}}}})
+}
+
+// literal keeps the kubelet from expanding $(NAME) and $$ in a variable or an argument.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+func headContainer(cluster *rayv1.RayClusterSpec) *corev1.Container { return HeadGroup(cluster).Ray() }
+
+// templateContainer returns the first container of the submitter's template, or nil.
+func templateContainer(spec *rayv1.RayJobSpec) *corev1.Container {
+	if spec.SubmitterPodTemplate == nil || len(spec.SubmitterPodTemplate.Spec.Containers) == 0 {
+		return nil
+	}
+	return &spec.SubmitterPodTemplate.Spec.Containers[0]
+}

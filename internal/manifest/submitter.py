@@ -1,0 +1,134 @@
+"""Submits a job through Ray's SDK, at most once, and prints its log."""
+import asyncio, json, os, signal, subprocess, sys, time, urllib.error, urllib.parse, urllib.request
+
+signal.signal(signal.SIGTERM, lambda *_: os._exit(143))  # PID 1 has no default handler
+env = os.environ
+for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # these would override the address below
+    env.pop(name, None)
+from ray.job_submission import JobSubmissionClient
+
+ADDRESS, ID = "http://" + env["RAY_DASHBOARD_ADDRESS"], env["RAY_JOB_SUBMISSION_ID"]
+JOB = "/api/jobs/" + urllib.parse.quote(ID, safe="")
+ENDED = {"SUCCEEDED": "SUCC -- Job '%s' succeeded", "FAILED": "ERR -- Job '%s' failed", "STOPPED": "WARN -- Job '%s' was stopped"}
+
+
+def fail(text):
+    sys.exit("ERROR -- " + text)
+
+
+def read(path):
+    try:
+        with open(path) as file:
+            return file.read().strip()
+    except OSError:
+        return ""
+
+
+def option(name, parse=json.loads):
+    return parse(env[name]) if env.get(name) else None
+
+
+def headers():
+    token = env.get("RAY_AUTH_TOKEN") or read(env.get("RAY_AUTH_TOKEN_PATH", "/var/run/secrets/ray.io/serviceaccount/token"))
+    return {**({"Authorization": "Bearer " + token.strip()} if token else {}), **(option("RAY_JOB_HEADERS") or {})}
+
+
+def release():
+    return read(env["REMORA_RELEASE_FILE"])
+
+
+def ask(path):
+    """Returns Ray's answer, or None for 404. Waits for the dashboard: without limit while held."""
+    since = time.monotonic()
+    while True:
+        try:
+            with urllib.request.urlopen(urllib.request.Request(ADDRESS + path, headers=headers()), timeout=30) as reply:
+                return json.load(reply)
+        except Exception as error:
+            code = getattr(error, "code", None)
+            if code == 404:
+                return None
+            if code in (401, 403):
+                fail("the dashboard refused the token in RAY_AUTH_TOKEN (HTTP %d)" % code)
+            if not release():
+                since = time.monotonic()
+            if time.monotonic() - since > 600:
+                fail("the dashboard has not answered for 10 minutes: %s" % error)
+        time.sleep(0.5)
+
+
+def client():
+    return JobSubmissionClient(ADDRESS, headers=headers())
+
+
+def send():
+    if env.get("REMORA_SHELL_COMMAND"):
+        subprocess.run(["/bin/bash", "-ce", 'eval "$REMORA_SHELL_COMMAND"'], check=True)
+        return
+    options = {
+        "runtime_env": option("REMORA_RUNTIME_ENV_JSON"),
+        "metadata": option("REMORA_METADATA_JSON"),
+        "entrypoint_num_cpus": option("REMORA_ENTRYPOINT_NUM_CPUS", float),
+        "entrypoint_num_gpus": option("REMORA_ENTRYPOINT_NUM_GPUS", float),
+        "entrypoint_resources": option("REMORA_ENTRYPOINT_RESOURCES"),
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    client().submit_job(entrypoint=env["REMORA_ENTRYPOINT"], submission_id=ID, **given)
+
+
+def submit():
+    failures = []
+    while not ask(JOB):
+        session = release()
+        if not session:
+            time.sleep(0.3)
+            continue
+        if session.startswith("session_") and (ask("/api/version") or {}).get("session_name") != session:
+            fail("the head that job '%s' belongs to is gone" % ID)
+        if len(failures) == 5:
+            fail("could not submit job '%s': %s" % (ID, failures[-1]))
+        try:
+            send()
+            print("SUCC -- Job '%s' submitted successfully" % ID)
+            return
+        except (OSError, RuntimeError) as error:  # Ray may have taken the job all the same
+            failures.append(error)
+            time.sleep(len(failures))
+        except Exception as error:
+            if not ask(JOB):
+                fail("could not submit job '%s': %s" % (ID, error))
+    print("INFO -- Job '%s' has already been submitted, tailing logs." % ID)
+
+
+class Log:
+    printed = 0
+
+    async def tail(self):
+        received = 0  # every connection starts again from the first line
+        async for text in client().tail_job_logs(ID):
+            sys.stdout.write(text[max(0, self.printed - received):])
+            received += len(text)
+            self.printed = max(self.printed, received)
+
+
+def follow():
+    log, tries_since_end = Log(), 0
+    while True:
+        try:
+            asyncio.run(log.tail())
+            complete = True
+        except Exception:
+            complete = False
+        job = ask(JOB) or fail("Ray no longer knows job '%s'" % ID)
+        if job["status"] in ENDED:
+            tries_since_end += 1
+            if complete or tries_since_end == 3:
+                return job
+        time.sleep(1)
+
+
+submit()
+job = follow()
+print(ENDED[job["status"]] % ID)
+if job["status"] == "FAILED":
+    print(job.get("message") or "")

@@ -1,0 +1,167 @@
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
+)
+
+// KubeRay pastes the entrypoint into a script in the submitter, so two shells read it. Here only
+// the cluster's does, unless the job asks for both or can only have been written for both.
+
+var (
+	// An operator hidden from the first shell, as a word of its own: \&\& or '&&'.
+	hiddenOperator = regexp.MustCompile(`^(?:\\&\\&|\\\|\\\||\\\||\\;|[12]?\\>(?:\\>|\\&[12])?|'(?:&&|\|\|)'|"(?:&&|\|\|)")$`)
+	// $NAME and ${NAME} are the shell's; $(NAME) is the kubelet's, which no quote stops.
+	shellVariable   = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
+	kubeletVariable = regexp.MustCompile(`\$\(([A-Za-z_]\w*)\)`)
+	// Commands that take an operator as an ordinary argument.
+	takesOperators = []string{"find", "expr", "test", "[", "tr", "cut", "awk", "grep", "echo", "printf", "tmux"}
+)
+
+// SubmitterShellReliance says how a job shows that it was written for the pass through the
+// submitter's shell. It is empty for a job that may as well mean what it says.
+func SubmitterShellReliance(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec) string {
+	text := scanShell(spec.Entrypoint)
+	if operator := text.hiddenOperator(); operator != "" {
+		return fmt.Sprintf("spec.entrypoint escapes the operator %s", operator)
+	}
+	for _, name := range submitterOnlyVariables(spec, cluster) {
+		if mentions(shellVariable, text.expanded, name) && !strings.Contains(spec.Entrypoint, name+"=") ||
+			mentions(kubeletVariable, spec.Entrypoint, name) {
+			return fmt.Sprintf("spec.entrypoint uses %s, which only the submitter has", name)
+		}
+		if mentions(shellVariable, spec.RuntimeEnvYAML, name) || mentions(kubeletVariable, spec.RuntimeEnvYAML, name) {
+			return fmt.Sprintf("spec.runtimeEnvYAML uses %s, which only the submitter has", name)
+		}
+	}
+	return ""
+}
+
+func mentions(pattern *regexp.Regexp, text, name string) bool {
+	return slices.ContainsFunc(pattern.FindAllStringSubmatch(text, -1), func(match []string) bool { return match[1] == name })
+}
+
+// submitterOnlyVariables lists the submitter's variables that the driver is sure to lack.
+func submitterOnlyVariables(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec) []string {
+	names := []string{envSubmissionID, envDashboardAddress}
+	head := headContainer(cluster)
+	if container := templateContainer(spec); container != nil && len(head.EnvFrom) == 0 {
+		for _, variable := range container.Env {
+			names = append(names, variable.Name)
+		}
+	}
+	var runtimeEnv struct {
+		Variables map[string]string `json:"env_vars"`
+	}
+	if submission, err := Submission(spec, ""); err == nil {
+		_ = json.Unmarshal(submission.RuntimeEnv, &runtimeEnv) // a malformed one defines nothing
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		value, forJob := runtimeEnv.Variables[name]
+		forwarded := mentions(shellVariable, value, name) || mentions(kubeletVariable, value, name)
+		return forJob && !forwarded || name == "PATH" || name == "HOME" ||
+			slices.ContainsFunc(head.Env, func(v corev1.EnvVar) bool { return v.Name == name })
+	})
+}
+
+// shellText is a command as a shell's first reading sees it.
+type shellText struct {
+	words        []string // as typed, with their quotes
+	expanded     string   // the parts in which variables are expanded
+	hasOperators bool     // an operator that is neither quoted nor escaped
+}
+
+func scanShell(command string) shellText {
+	var text shellText
+	var word, expanded strings.Builder
+	var quote rune
+	escaped := false
+	for _, c := range strings.TrimSpace(command) + " " {
+		switch {
+		case escaped:
+			escaped = false
+			expanded.WriteByte(' ')
+		case c == '\\' && quote != '\'':
+			escaped = true
+		case c == quote:
+			quote = 0
+			expanded.WriteByte(' ')
+		case quote == '\'':
+		case quote == '"':
+			expanded.WriteRune(c)
+		case c == '\'' || c == '"':
+			quote = c
+			expanded.WriteByte(' ')
+		case c == ' ' || c == '\t':
+			text.words = append(text.words, word.String())
+			word.Reset()
+			expanded.WriteByte(' ')
+			continue
+		default:
+			text.hasOperators = text.hasOperators || strings.ContainsRune("&|;<>\n", c)
+			expanded.WriteRune(c)
+		}
+		word.WriteRune(c)
+	}
+	text.expanded = expanded.String()
+	return text
+}
+
+// hiddenOperator returns an escaped operator that joins two commands. Beside a plain operator, after
+// a flag or as the last word, it is more likely an argument.
+func (text shellText) hiddenOperator() string {
+	if text.hasOperators {
+		return ""
+	}
+	for i := 1; i < len(text.words)-1; i++ {
+		word, previous := text.words[i], text.words[i-1]
+		if !hiddenOperator.MatchString(word) {
+			continue
+		}
+		asArgument := strings.HasPrefix(previous, "-") || slices.Contains(takesOperators, text.words[0])
+		if word == `\&\&` || !asArgument {
+			return word
+		}
+	}
+	return ""
+}
+
+// shellCommand submits the way KubeRay does: the shell expands the options, and splits the entrypoint.
+func shellCommand(submission ray.Submission) string {
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
+	command := `ray job submit --no-wait --address "http://$` + envDashboardAddress + `" --submission-id "$` + envSubmissionID + `"`
+	for _, option := range submissionOptions(submission) {
+		command += " " + option.flag + ` "` + quote(option.value) + `"`
+	}
+	return command + " -- " + strings.TrimSpace(submission.Entrypoint)
+}
+
+// A submissionOption is an optional part of a submission, with its flag in Ray's CLI and the
+// variable from which both of our submitters read it.
+type submissionOption struct{ flag, variable, value string }
+
+func submissionOptions(submission ray.Submission) []submissionOption {
+	number := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+	object := func(value any) string {
+		text, _ := json.Marshal(value) // maps of strings and of finite numbers always encode
+		return string(text)
+	}
+	return slices.DeleteFunc([]submissionOption{
+		{"--runtime-env-json", "REMORA_RUNTIME_ENV_JSON", string(submission.RuntimeEnv)},
+		{"--metadata-json", "REMORA_METADATA_JSON", object(submission.Metadata)},
+		{"--entrypoint-resources", "REMORA_ENTRYPOINT_RESOURCES", object(submission.Resources)},
+		{"--entrypoint-num-cpus", "REMORA_ENTRYPOINT_NUM_CPUS", number(submission.NumCPUs)},
+		{"--entrypoint-num-gpus", "REMORA_ENTRYPOINT_NUM_GPUS", number(submission.NumGPUs)},
+	}, func(option submissionOption) bool {
+		return slices.Contains([]string{"", "null", "{}", "0"}, option.value)
+	})
+}

@@ -1,0 +1,65 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/cron"
+	"github.com/remora-ray/remora/internal/job"
+	"github.com/remora-ray/remora/internal/raywatch"
+)
+
+func (s *Settings) bindJobFlags(flags *flag.FlagSet) {
+	flags.Func("entrypoint-shell", "The `shell` that first reads a RayJob's entrypoint: cluster, or submitter as in KubeRay. "+
+		"The default is cluster, except for text that can only have been written for KubeRay's way.", func(shell string) error {
+		if shell != "" && shell != rayv1.EntrypointShellCluster && shell != rayv1.EntrypointShellSubmitter {
+			return errors.New("must be cluster or submitter")
+		}
+		s.EntrypointShell = shell
+		return nil
+	})
+}
+
+// addJobControllers adds the controllers of RayJobs and RayCronJobs.
+func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, watcher *raywatch.Watcher) error {
+	submitters, err := addSubmitterCache(mgr, s)
+	if err != nil {
+		return err
+	}
+	err = job.Setup(ctx, mgr, submitters, watcher, job.Settings{
+		Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, SidecarRestart: s.Gates[gateSidecarRestart],
+		DeleteAfterFinish: s.DeleteFinishedJobs, SubmitterGrace: s.JobEndGrace, StatusTimeout: s.JobCheckTimeout,
+	})
+	if err != nil {
+		return err
+	}
+	return cron.Setup(ctx, mgr, cron.Settings{Limits: s.Limits, Zone: time.Local})
+}
+
+// addSubmitterCache caches the pods of submitter Jobs. No one selector matches both them and Ray's
+// pods, and a cache has one for each kind.
+func addSubmitterCache(mgr manager.Manager, s *Settings) (cache.Cache, error) {
+	pods := having(rayv1.LabelOriginatedKind + "=" + rayv1.KindRayJob + ",!" + rayv1.LabelNodeType)
+	pods.Transform = stripPod
+	options := cacheOptions(s)
+	options.ByObject = map[client.Object]cache.ByObject{&corev1.Pod{}: pods}
+	options.HTTPClient, options.Scheme, options.Mapper = mgr.GetHTTPClient(), mgr.GetScheme(), mgr.GetRESTMapper()
+	submitters, err := cache.New(mgr.GetConfig(), options)
+	if err != nil {
+		return nil, err
+	}
+	return submitters, mgr.Add(extraCache{submitters})
+}
+
+// extraCache makes the manager start a cache along with its own, on standbys too.
+type extraCache struct{ cache.Cache }
+
+func (c extraCache) GetCache() cache.Cache { return c.Cache }
