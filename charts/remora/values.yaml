@@ -24,7 +24,8 @@ componentOverride: ""
 # The namespaces to watch. Empty means all, or with singleNamespaceInstall the release's own.
 watchNamespace: []
 leaderElectionEnabled: true
-# Reach Ray through the API server, for networks where the operator cannot reach pods.
+# Reach Ray through the API server, for networks where the operator cannot reach pods. This also
+# grants the rights to its proxy.
 useKubernetesProxy: false
 # A list of {name, enabled}.
 featureGates: []

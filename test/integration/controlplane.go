@@ -124,7 +124,8 @@ func (p *controlPlane) startControllers(ctx context.Context) error {
 
 func (p *controlPlane) grantChartRBAC(ctx context.Context) error {
 	rendered, err := harness.Run(ctx, filepath.Join(p.tools, "helm"), "template", ReleaseName, "charts/remora",
-		"--namespace", ReleaseNamespace, "--show-only=templates/serviceaccount.yaml", "--show-only=templates/rbac.yaml")
+		"--namespace", ReleaseNamespace, "--set=useKubernetesProxy=true", // for the tests that pass its flag
+		"--show-only=templates/serviceaccount.yaml", "--show-only=templates/rbac.yaml")
 	if err != nil {
 		return err
 	}

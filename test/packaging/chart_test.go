@@ -151,6 +151,19 @@ func TestTheOperatorHasNoSweepingRight(t *testing.T) {
 	}
 }
 
+func TestTheProxyIsGrantedOnlyWhenItIsUsed(t *testing.T) {
+	for values, want := range map[string]bool{``: false, `useKubernetesProxy: true`: true, `extraArgs: [--use-kubernetes-proxy]`: true} {
+		var role rbacv1.ClusterRole
+		render(t, values).decode(t, "ClusterRole /remora", &role)
+		for _, resource := range []string{"pods/proxy", "services/proxy"} {
+			got := slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, resource) })
+			if got != want {
+				t.Errorf("with %q, %s granted = %t", values, resource, got)
+			}
+		}
+	}
+}
+
 func TestPodValuesReachThePodAndLeaveItsSelectorAlone(t *testing.T) {
 	r := render(t, `
 labels: {team: a, app.kubernetes.io/name: other}

@@ -1,3 +1,14 @@
+{{- /* The rules in a file. The API server's proxy reaches any pod, so it is granted only if used. */ -}}
+{{- define "remora.rules" -}}
+{{- $proxy := include "remora.args" .root | contains "use-kubernetes-proxy" }}
+{{- $rules := list }}
+{{- range (.root.Files.Get .file | fromYaml).rules }}
+{{- $resources := $proxy | ternary .resources (without .resources "pods/proxy" "services/proxy") }}
+{{- if $resources }}{{ $rules = append $rules (set . "resources" $resources) }}{{ end }}
+{{- end }}
+{{- toYaml $rules }}
+{{- end -}}
+
 {{- /* A role and its binding to the operator; cluster-wide when there is no namespace. */ -}}
 {{- define "remora.grant" -}}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
@@ -9,7 +20,7 @@ kind: {{ $kind }}
 metadata:
   {{- toYaml $metadata | nindent 2 }}
 rules:
-  {{- (.root.Files.Get .file | fromYaml).rules | toYaml | nindent 2 }}
+  {{- include "remora.rules" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
