@@ -27,12 +27,19 @@ func cacheOptions(s *Settings) cache.Options {
 	created := having(rayv1.LabelCreatedBy + "=" + rayv1.CreatedBy)
 	pods := having(rayv1.LabelNodeType + " in (" + rayv1.NodeTypeHead + "," + rayv1.NodeTypeWorker + ")")
 	pods.Transform = stripPod
+	all := cache.ByObject{Label: labels.Everything()}
 
 	options := cache.Options{
 		SyncPeriod:                  new(time.Duration(0)), // Nothing is reconciled unless something has changed.
 		ReaderFailOnMissingInformer: true,
 		DefaultTransform:            cache.TransformStripManagedFields(),
+		// For the kinds that cannot be listed below, as their CRDs may be installed later.
+		DefaultLabelSelector: having(rayv1.LabelManaged).Label,
 		ByObject: map[client.Object]cache.ByObject{
+			&rayv1.RayCluster{}:             all,
+			&rayv1.RayJob{}:                 all,
+			&rayv1.RayService{}:             all,
+			&rayv1.RayCronJob{}:             all,
 			&corev1.Pod{}:                   pods,
 			&corev1.Service{}:               having(rayv1.LabelManaged),
 			&corev1.Secret{}:                having(rayv1.LabelCluster),

@@ -96,7 +96,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings) error
 	if err := addJobControllers(ctx, mgr, s, watcher); err != nil {
 		return fmt.Errorf("set up RayJobs and RayCronJobs: %w", err)
 	}
-	return nil
+	return addServiceController(ctx, mgr, watcher, s)
 }
 
 func cachesSynced(mgr manager.Manager) healthz.Checker {

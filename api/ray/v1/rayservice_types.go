@@ -20,9 +20,9 @@ const (
 	AnnotationClusterHash = "ray.io/hash-without-replicas-and-workers-to-delete"
 	// AnnotationWorkerGroups is the number of worker groups that this hash covers.
 	AnnotationWorkerGroups = "ray.io/num-worker-groups"
-	// AnnotationUnhashedSpec records the parts of rayClusterConfig that the hash leaves out, so that
-	// an edit of the RayService can be told from an edit of the cluster.
-	AnnotationUnhashedSpec = "remora.ray.io/unhashed-spec"
+	// AnnotationWorkerCounts records the replicas and bounds that a cluster was last given, as
+	// "<recipe>:<JSON>", so that an edit of the RayService can be told from an edit of the cluster.
+	AnnotationWorkerCounts = "remora.ray.io/worker-counts"
 )
 
 // RayService runs Ray Serve applications on a cluster of its own, and replaces that cluster

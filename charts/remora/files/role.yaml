@@ -66,12 +66,31 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - events.k8s.io
   resources:
   - events
   verbs:
   - create
   - patch
+- apiGroups:
+  - gateway.networking.k8s.io
+  resources:
+  - gateways
+  - httproutes
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
 - apiGroups:
   - networking.k8s.io
   resources:
@@ -102,6 +121,7 @@ rules:
   - rayclusters/finalizers
   - raycronjobs/finalizers
   - rayjobs/finalizers
+  - rayservices/finalizers
   verbs:
   - update
 - apiGroups:
@@ -110,6 +130,7 @@ rules:
   - rayclusters/status
   - raycronjobs/status
   - rayjobs/status
+  - rayservices/status
   verbs:
   - patch
 - apiGroups:
@@ -119,6 +140,15 @@ rules:
   verbs:
   - get
   - list
+  - watch
+- apiGroups:
+  - ray.io
+  resources:
+  - rayservices
+  verbs:
+  - get
+  - list
+  - patch
   - watch
 - apiGroups:
   - rbac.authorization.k8s.io

@@ -1,0 +1,109 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// ServiceCluster returns a cluster for a RayService. With fromZero it starts with no more workers
+// than its groups' minimums, and grows as an incremental upgrade gives it capacity.
+func ServiceCluster(service *rayv1.RayService, name string, fromZero bool) *rayv1.RayCluster {
+	spec := &service.Spec.RayClusterSpec
+	labels := overlay(service.Labels, OriginLabels(rayv1.KindRayService, service.Name))
+	cluster := &rayv1.RayCluster{ObjectMeta: childOfService(service, name, labels), Spec: *spec.DeepCopy()}
+	cluster.Annotations = overlay(service.Annotations, ServiceClusterStamp(spec))
+	delete(cluster.Annotations, corev1.LastAppliedConfigAnnotation) // It repeats the Serve config.
+	if fromZero {
+		for i := range cluster.Spec.WorkerGroupSpecs {
+			cluster.Spec.WorkerGroupSpecs[i].Replicas = nil
+		}
+	}
+	return cluster
+}
+
+// ServiceClusterHash is KubeRayHash as KubeRay puts it on a RayService's cluster.
+func ServiceClusterHash(spec *rayv1.RayClusterSpec) string {
+	running := *spec
+	running.Suspend = nil
+	return KubeRayHash(&running)
+}
+
+// ServiceClusterStamp returns the annotations that say which spec a cluster was made from.
+func ServiceClusterStamp(spec *rayv1.RayClusterSpec) map[string]string {
+	return map[string]string{
+		rayv1.AnnotationClusterHash:    ServiceClusterHash(spec),
+		rayv1.AnnotationWorkerGroups:   strconv.Itoa(len(spec.WorkerGroupSpecs)),
+		rayv1.AnnotationKubeRayVersion: rayv1.KubeRayVersion,
+	}
+}
+
+// StableServeServiceName names the Service that a RayService's clients call.
+func StableServeServiceName(service *rayv1.RayService) string {
+	return cmp.Or(deref(service.Spec.ServeService).Name, service.Name+serveSuffix)
+}
+
+// StableServeService returns that Service, pointing at one cluster.
+func StableServeService(service *rayv1.RayService, cluster *rayv1.RayCluster) *corev1.Service {
+	custom := deref(service.Spec.ServeService.DeepCopy())
+	meta := childOfService(service, StableServeServiceName(service), overlay(custom.Labels, serveLabels(service.Name)))
+	meta.Annotations = custom.Annotations
+
+	spec := custom.Spec
+	spec.Selector = serveSelector(cluster)
+	spec.Type = cmp.Or(spec.Type, cluster.Spec.HeadGroupSpec.ServiceType)
+	if ports := ServePorts(&cluster.Spec); len(ports) > 0 {
+		for i, port := range ports {
+			if j := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }); j >= 0 {
+				ports[i] = spec.Ports[j]
+			}
+		}
+		spec.Ports = ports
+	}
+	return &corev1.Service{ObjectMeta: meta, Spec: spec}
+}
+
+const serveSuffix = "-serve-svc"
+
+// BackendServiceName names the Service by which an HTTPRoute reaches one cluster.
+func BackendServiceName(cluster string) string { return cluster + serveSuffix }
+
+// BackendService returns that Service.
+func BackendService(cluster *rayv1.RayCluster) *corev1.Service {
+	routed := corev1.ServicePort{Name: "serve", Port: ServePort(HeadGroup(&cluster.Spec).Ray())}
+	return &corev1.Service{
+		ObjectMeta: childOf(cluster, BackendServiceName(cluster.Name), serveLabels(cluster.Name)),
+		Spec: corev1.ServiceSpec{
+			Selector: serveSelector(cluster), Type: cluster.Spec.HeadGroupSpec.ServiceType,
+			Ports: addPort(ServePorts(&cluster.Spec), routed),
+		},
+	}
+}
+
+// ServeConfigSecretName names the Secret in which a cluster's Serve config is kept.
+func ServeConfigSecretName(cluster *rayv1.RayCluster) string { return cluster.Name + "-serve-config" }
+
+// ServeConfigSecret returns that Secret.
+func ServeConfigSecret(cluster *rayv1.RayCluster, data map[string][]byte) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: childOf(cluster, ServeConfigSecretName(cluster), clusterLabel(cluster)), Data: data}
+}
+
+func childOfService(service *rayv1.RayService, name string, labels map[string]string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: service.Namespace, Name: name, Labels: labels,
+		OwnerReferences: ControlledBy(rayv1.KindRayService, service),
+	}
+}
+
+func serveLabels(origin string) map[string]string {
+	return overlay(OriginLabels(rayv1.KindRayService, origin), map[string]string{rayv1.LabelServe: origin + "-serve", rayv1.LabelManaged: "true"})
+}
+
+func serveSelector(cluster *rayv1.RayCluster) map[string]string {
+	return map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelServe: "true"}
+}

@@ -1,0 +1,22 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/remora-ray/remora/internal/raywatch"
+	"github.com/remora-ray/remora/internal/service"
+)
+
+func addServiceController(ctx context.Context, mgr manager.Manager, watcher *raywatch.Watcher, s *Settings) error {
+	err := service.Setup(ctx, mgr, watcher, service.Settings{
+		Manifest: s.Manifest, Limits: s.Limits,
+		IncrementalUpgrades: s.Gates[gateIncrementalUpgrade], UpgradeByDefault: s.ZeroDowntime,
+	})
+	if err != nil {
+		return fmt.Errorf("set up RayServices: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/kube"
+	"github.com/remora-ray/remora/internal/raywatch"
+)
+
+// +kubebuilder:rbac:groups=ray.io,resources=rayservices,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=ray.io,resources=rayservices/status,verbs=patch
+// +kubebuilder:rbac:groups=ray.io,resources=rayservices/finalizers;rayclusters/finalizers,verbs=update
+// +kubebuilder:rbac:groups=ray.io,resources=rayclusters,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;patch
+// +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
+// +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=gateways;httproutes,verbs=get;list;watch;create;patch;delete
+
+const (
+	indexOwner   = "rayservice.owner"
+	indexService = "rayservice.service"
+	// gatewaySyncTimeout bounds the one wait for the Gateway API's informers.
+	gatewaySyncTimeout = 10 * time.Second
+)
+
+type reconciler struct {
+	client   *kube.Client
+	ray      *raywatch.Watcher
+	settings Settings
+	gateways gatewayWatches
+	// surveyed holds, by key, the UIDs of RayServices whose Services are known to be in the cache.
+	surveyed sync.Map
+}
+
+// Setup adds the RayService controller to a manager.
+func Setup(ctx context.Context, mgr manager.Manager, ray *raywatch.Watcher, settings Settings) error {
+	if err := gatewayv1.Install(mgr.GetScheme()); err != nil {
+		return err
+	}
+	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
+	r := &reconciler{client: kube.NewClient(mgr, "rayservice"), ray: ray, settings: settings}
+	wakeOwner := handler.EnqueueRequestsFromMapFunc(r.concerned)
+	built, err := builder.ControllerManagedBy(mgr).
+		For(&rayv1.RayService{}).
+		Owns(&rayv1.RayCluster{}).
+		Watches(&corev1.Pod{}, wakeOwner).
+		Watches(&corev1.Service{}, wakeOwner).
+		Watches(&corev1.Secret{}, wakeOwner).
+		Watches(&discoveryv1.EndpointSlice{}, wakeOwner).
+		WatchesRawSource(ray.ServiceSource()).
+		WithOptions(r.client.ControllerOptions()).
+		Build(kube.Reconciler(r.client, r.pass, r.forget))
+	r.gateways.cache, r.gateways.controller, r.gateways.handler = mgr.GetCache(), built, wakeOwner
+	return err
+}
+
+func (r *reconciler) pass(ctx context.Context, service *rayv1.RayService) (time.Time, error) {
+	if rayv1.ManagedElsewhere(service.Spec.ManagedBy) {
+		return time.Time{}, nil
+	}
+	if service.DeletionTimestamp == nil {
+		if err := r.client.SetFinalizer(ctx, service, rayv1.FinalizerRayService, true); err != nil {
+			return time.Time{}, err
+		}
+	}
+	snapshot, err := r.observe(ctx, service)
+	if err != nil {
+		return time.Time{}, err
+	}
+	outcome := Plan(service, snapshot, r.settings, time.Now())
+	return outcome.WakeAt, r.act(ctx, service, outcome)
+}
+
+func (r *reconciler) forget(key client.ObjectKey) {
+	r.ray.ForgetService(key)
+	r.surveyed.Delete(key)
+}
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	byOwner := func(object client.Object) []string {
+		if owner := serviceOwning(object); owner != nil {
+			return []string{string(owner.UID)}
+		}
+		return nil
+	}
+	for _, kind := range []client.Object{&rayv1.RayCluster{}, &corev1.Service{}} {
+		if err := indexer.IndexField(ctx, kind, indexOwner, byOwner); err != nil {
+			return err
+		}
+	}
+	return indexer.IndexField(ctx, &discoveryv1.EndpointSlice{}, indexService, func(object client.Object) []string {
+		return []string{object.GetLabels()[discoveryv1.LabelServiceName]}
+	})
+}
+
+func serviceOwning(object client.Object) *metav1.OwnerReference {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind == rayv1.KindRayService {
+		return owner
+	}
+	return nil
+}
+
+// concerned follows a child's owners up to a RayService. An EndpointSlice leads to its Service, and
+// a pod or a Secret to its cluster.
+func (r *reconciler) concerned(ctx context.Context, object client.Object) []reconcile.Request {
+	key := client.ObjectKey{Namespace: object.GetNamespace()}
+	var parent client.Object
+	_, isSlice := object.(*discoveryv1.EndpointSlice)
+	switch owner := metav1.GetControllerOfNoCopy(object); {
+	case isSlice:
+		key.Name, parent = object.GetLabels()[discoveryv1.LabelServiceName], &corev1.Service{}
+	case owner != nil && owner.Kind == rayv1.KindRayService:
+		key.Name = owner.Name
+		return []reconcile.Request{{NamespacedName: key}}
+	case owner != nil && owner.Kind == rayv1.KindRayCluster:
+		key.Name, parent = owner.Name, &rayv1.RayCluster{}
+	default:
+		return nil
+	}
+	// A parent that is not in the cache yet wakes the RayService itself when it arrives.
+	if r.client.Cache.Get(ctx, key, parent, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	if !isSlice && serviceOwning(parent) == nil {
+		return nil
+	}
+	return r.concerned(ctx, parent)
+}
+
+// gatewayWatches starts watching Gateways and routes when a RayService first needs them, so their
+// CRDs may be installed after the operator has started, or never.
+type gatewayWatches struct {
+	cache      cache.Cache
+	controller controller.Controller
+	handler    handler.EventHandler
+
+	mu      sync.Mutex
+	started int
+	running atomic.Bool
+}
+
+// ensure reports whether the Gateway API is installed.
+func (g *gatewayWatches) ensure(ctx context.Context) (installed bool, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, kind := range []client.Object{&gatewayv1.Gateway{}, &gatewayv1.HTTPRoute{}}[g.started:] {
+		if err := g.start(ctx, kind); meta.IsNoMatchError(err) {
+			return false, nil
+		} else if err != nil {
+			return false, fmt.Errorf("watch %ss: %w", change.Kind(kind), err)
+		}
+		g.started++
+	}
+	g.running.Store(true)
+	return true, nil
+}
+
+func (g *gatewayWatches) start(ctx context.Context, kind client.Object) error {
+	ctx, cancel := context.WithTimeout(ctx, gatewaySyncTimeout)
+	defer cancel()
+	if _, err := g.cache.GetInformer(ctx, kind); err != nil {
+		return err
+	}
+	return g.controller.Watch(source.Kind(g.cache, kind, g.handler))
+}

@@ -1,0 +1,59 @@
+package service
+
+import (
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+)
+
+// rolledBack reports whether the spec has been given up. chooseTarget ends that at the next edit.
+func (p *pass) rolledBack() bool { return p.conditions().Holds(rayv1.ConditionRolledBack) }
+
+// judgeConfig watches over a Serve config that has replaced a proven one on the active cluster.
+func (p *pass) judgeConfig() {
+	switch m := p.active; {
+	case m != p.target || !m.record.onTrial():
+	case m.rejection != "":
+		// Ray runs the proven config anyway, and a head that restarts must get that one again.
+		failure, _ := m.failure()
+		p.rollBack(failure.reason, failure.message)
+	default:
+		p.judge(m)
+	}
+}
+
+// judge runs the clock for a new version that is not healthy, and reports whether it gave it up.
+// The clock stops in any pass that does not call it, and starts anew at an edit.
+func (p *pass) judge(m *member) (givenUp bool) {
+	if p.strategy.deadline == 0 {
+		return false
+	}
+	if failure, failed := m.failure(); failed {
+		p.rollBack(failure.reason, failure.message)
+		return true
+	}
+	due := p.service.Status.ProgressDeadline
+	if due == nil || p.specEdited() {
+		due = new(metav1.NewTime(p.now.Add(p.strategy.deadline + time.Second - 1)).Rfc3339Copy())
+	}
+	if !p.reached(due.Time) || m.unheard() || m.joining {
+		p.status.ProgressDeadline = due
+		return false
+	}
+	cause := p.obstacleOf(m).message
+	if m.cluster == nil && p.service.Status.Cause != "" {
+		cause = p.service.Status.Cause // It tells why the cluster could not be created.
+	}
+	p.rollBack(rayv1.ReasonProgressDeadlineExceeded, fmt.Sprintf("not healthy within %s: %s", p.strategy.deadline, cause))
+	return true
+}
+
+func (p *pass) rollBack(reason, cause string) {
+	message := "rolled back: " + cause
+	p.conditions().Set(rayv1.ConditionRolledBack, true, reason, message)
+	p.emit(change.Warning(actionReconcile, rayv1.ConditionRolledBack, "%s", message))
+}

@@ -1,0 +1,145 @@
+package service
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/validate"
+)
+
+// firstObstacle picks the one thing that a user should look at.
+func (p *pass) firstObstacle() obstacle {
+	if p.invalid != nil {
+		return obstacle{rayv1.ReasonServiceValidationFailed, validate.Message(p.invalid)}
+	}
+	if slices.ContainsFunc(p.members(), (*member).unheard) && !p.specEdited() {
+		return p.storedObstacle()
+	}
+	var found []obstacle
+	if condition := p.condition(rayv1.ConditionRolledBack); condition != nil {
+		found = append(found, obstacle{condition.Reason, condition.Message})
+		if active := p.active.obstacle(); p.pending.named() && active.message != "" {
+			found[0].message += "; traffic returns once this is resolved: " + active.message
+		}
+	}
+	if p.pending.named() && !p.conditions().Holds(rayv1.ConditionRollbackInProgress) {
+		found = append(found, p.obstacleOf(p.pending))
+	}
+	// An active cluster that has handed over all its traffic is of no more interest.
+	if p.active.named() && (p.share(p.active) > 0 || p.target != p.pending) {
+		found = append(found, p.obstacleOf(p.active))
+	}
+	if p.strategy.paused && p.active.named() && p.pending.named() && p.target == p.pending {
+		found = append(found, obstacle{message: "the upgrade to RayCluster " + p.pending.name() + " is paused"})
+	}
+	if i := slices.IndexFunc(found, func(o obstacle) bool { return o.reason != "" }); i >= 0 {
+		return found[i]
+	}
+	return cmp.Or(found...)
+}
+
+func (p *pass) storedObstacle() obstacle {
+	if stalled := p.condition(rayv1.ConditionStalled); stalled != nil && stalled.Status == metav1.ConditionTrue {
+		return obstacle{stalled.Reason, stalled.Message}
+	}
+	return obstacle{message: p.stored.Cause}
+}
+
+// obstacleOf tells what keeps requests from a cluster, in the cluster or on the way to it.
+func (p *pass) obstacleOf(m *member) obstacle {
+	own := m.obstacle()
+	if !p.wantsRoute() || own.reason != "" {
+		return own
+	}
+	// Until the gateway works, a new cluster is given no capacity, and so has nothing to say.
+	if gateway := p.gatewayObstacle(); gateway.reason != "" || m.capacity() == 0 && gateway.message != "" {
+		return gateway
+	}
+	return cmp.Or(own, p.gatewayObstacle(), p.routeObstacle())
+}
+
+// obstacle tells why a cluster is not healthy, or nothing if it is.
+func (m *member) obstacle() obstacle {
+	if m.cluster == nil {
+		return obstacle{message: "RayCluster " + m.name() + " is being created"}
+	}
+	if failure, failed := m.failure(); failed {
+		return failure
+	}
+	status := &m.cluster.Status
+	if m.running() && m.hasEndpoint() {
+		return obstacle{}
+	}
+	if meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionStalled) {
+		return obstacle{rayv1.ReasonClusterStalled, m.say("%s", status.Cause)}
+	}
+	switch {
+	case !m.headReady():
+		return obstacle{message: m.say("%s", cmp.Or(status.Cause, "the head is not ready"))}
+	case m.cluster.Serve.Failing():
+		return obstacle{message: m.say("the dashboard fails: %s", lastLine(m.record.publishable()(m.cluster.Serve.Error)))}
+	case !m.inStep:
+		return obstacle{message: m.say("the Serve config is being sent")}
+	case m.running():
+		return obstacle{message: m.say("no pod has a healthy Serve proxy")}
+	}
+	message := m.firstApplication(func(status string) bool { return status != ray.AppRunning })
+	// Workers without a replica are never ready, so only more than that is worth adding.
+	if ready := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady); status.Cause != "" && ready != nil && ready.Reason != rayv1.ReasonPodsNotReady {
+		message += "; " + status.Cause
+	}
+	return obstacle{message: message}
+}
+
+// failure returns Ray's final word against the cluster's config, if it has spoken one.
+func (m *member) failure() (obstacle, bool) {
+	var message string
+	if m.rejection != "" {
+		message = "Ray refused serveConfigV2: " + strings.Join(strings.Fields(m.record.publishable()(m.rejection)), " ")
+	} else if m.inStep {
+		message = m.firstApplication(func(status string) bool { return status == ray.AppDeployFailed })
+	}
+	return obstacle{rayv1.ReasonDeployFailed, message}, message != ""
+}
+
+// firstApplication describes the first application in some state, with the error of its first
+// deployment that has one, as an application's own message only points there.
+func (m *member) firstApplication(matches func(status string) bool) string {
+	applications := m.cluster.Serve.Applications
+	for _, name := range slices.Sorted(maps.Keys(applications)) {
+		application := applications[name]
+		if !matches(application.Status) {
+			continue
+		}
+		summary, detail := fmt.Sprintf("application %s is %s", name, application.Status), application.Message
+		for _, name := range slices.Sorted(maps.Keys(application.Deployments)) {
+			if deployment := application.Deployments[name]; deployment.Message != "" && (detail == "" || deployment.Status == application.Status) {
+				summary, detail = summary+": deployment "+name, deployment.Message
+				break
+			}
+		}
+		if line := lastLine(m.record.publishable()(detail)); line != "" {
+			summary += ": " + line
+		}
+		return summary
+	}
+	return ""
+}
+
+func (m *member) say(format string, args ...any) string {
+	return "RayCluster " + m.name() + ": " + fmt.Sprintf(format, args...)
+}
+
+// lastLine returns the end of a message, which is where a Python traceback names its error.
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])
+}

@@ -1,0 +1,95 @@
+package service
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/remora-ray/remora/internal/change"
+)
+
+const (
+	mask = "***"
+	// Shorter values would mask ordinary words and numbers. One under a telling key may be shorter.
+	minValue, minSecret = 8, 4
+	// maxScanned bounds the work on a message, of which only both ends are shown anyway.
+	maxScanned = 64 << 10
+)
+
+var (
+	secretKey      = regexp.MustCompile(`(?i)token|secret|passw|credential|auth|key`)
+	urlCredentials = regexp.MustCompile(`(://)[^/@\s]+@`)
+	urlQuery       = regexp.MustCompile(`(://[^\s?'"]+\?)[^\s'"]+`)
+	terminalCodes  = regexp.MustCompile("\x1b\\[[0-9;]*m")
+)
+
+// publishable returns a function that makes Ray's words about this record fit for a status. Ray
+// quotes from the config, so the function masks what may be secret there: environment variables,
+// values under a key such as "token", and the credentials and query of any URL.
+func (r record) publishable() func(string) string {
+	masker := sync.OnceValue(func() *strings.Replacer {
+		secrets := slices.Concat(secretsOf(r.Config), secretsOf(r.Proven))
+		slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+		var pairs []string
+		for _, secret := range secrets {
+			pairs = append(pairs, secret, mask)
+		}
+		return strings.NewReplacer(pairs...)
+	})
+	return func(text string) string {
+		if text == "" {
+			return ""
+		}
+		text = terminalCodes.ReplaceAllString(clipMiddle(text, maxScanned), "")
+		text = urlCredentials.ReplaceAllString(masker().Replace(text), "${1}"+mask+"@")
+		return clipMiddle(urlQuery.ReplaceAllString(text, "${1}"+mask), change.MaxMessage)
+	}
+}
+
+func secretsOf(config json.RawMessage) (secrets []string) {
+	var walk func(value any, shortest int)
+	walk = func(value any, shortest int) {
+		switch value := value.(type) {
+		case string:
+			// Line by line, because Python prints a line break in a value as an escape.
+			for line := range strings.Lines(value) {
+				if line = strings.TrimSpace(line); shortest > 0 && len(line) >= shortest {
+					secrets = append(secrets, line)
+				}
+			}
+		case []any:
+			for _, item := range value {
+				walk(item, shortest)
+			}
+		case map[string]any:
+			for key, item := range value {
+				switch {
+				case secretKey.MatchString(key):
+					walk(item, minSecret)
+				case key == "env_vars":
+					walk(item, minValue)
+				default:
+					walk(item, shortest)
+				}
+			}
+		}
+	}
+	var root any
+	if json.Unmarshal(config, &root) == nil {
+		walk(root, 0)
+	}
+	return secrets
+}
+
+// clipMiddle keeps a message's start, which says what failed, and its end, which says why.
+func clipMiddle(text string, limit int) string {
+	const gap = "\n...\n"
+	if len(text) <= limit {
+		return text
+	}
+	start := limit / 4
+	return strings.ToValidUTF8(text[:start]+gap+text[len(text)-(limit-start-len(gap)):], "")
+}

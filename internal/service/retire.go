@@ -1,0 +1,53 @@
+package service
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+)
+
+// propagationTime is added to the deletion delay, for a switch to reach every node and gateway.
+const propagationTime = 2 * time.Second
+
+// retireClusters deletes, each at its stored time, the clusters that the stored status does not
+// name. The delay of one that is in use does not begin.
+func (p *pass) retireClusters(inUse func(name string) bool) {
+	stored := &p.service.Status
+	p.status.RetiringClusters = nil
+	for _, cluster := range p.Clusters {
+		name := cluster.Name
+		if cluster.DeletionTimestamp != nil || name == stored.ActiveServiceStatus.RayClusterName || name == stored.PendingServiceStatus.RayClusterName {
+			continue
+		}
+		entry := rayv1.RetiringCluster{Name: name}
+		if i := slices.IndexFunc(stored.RetiringClusters, func(r rayv1.RetiringCluster) bool { return r.Name == name }); i >= 0 {
+			entry = stored.RetiringClusters[i]
+		}
+		latest := metav1.NewTime(p.now.Add(p.strategy.deletionDelay + propagationTime)).Rfc3339Copy()
+		switch {
+		case inUse(name):
+			entry.DeleteAt = nil
+		case entry.DeleteAt == nil || entry.DeleteAt.After(latest.Time):
+			entry.DeleteAt = &latest
+		}
+		if entry.DeleteAt != nil && p.reached(entry.DeleteAt.Time) {
+			p.deleteCluster(cluster)
+		}
+		p.status.RetiringClusters = append(p.status.RetiringClusters, entry)
+	}
+}
+
+// overdue reports a cluster that should be gone. No new one is made meanwhile, so they cannot pile up.
+func (p *pass) overdue(cluster rayv1.RetiringCluster) bool {
+	return cluster.DeleteAt != nil && !p.now.Before(cluster.DeleteAt.Time)
+}
+
+func (p *pass) deleteCluster(cluster *Cluster) {
+	if cluster.DeletionTimestamp == nil {
+		p.announce(change.Delete(cluster.RayCluster), rayv1.KindRayCluster, "Deleted RayCluster %s", cluster.Name)
+	}
+}
