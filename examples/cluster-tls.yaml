@@ -1,0 +1,34 @@
+# Mutual TLS between all of Ray's processes, the autoscaler included, from one switch.
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: tls
+spec:
+  rayVersion: "2.54.0"
+  tlsOptions: {enabled: true}
+  enableInTreeAutoscaling: true
+  autoscalerOptions:
+    version: v2
+    idleTimeoutSeconds: 60
+  headGroupSpec:
+    rayStartParams: {num-cpus: "0"} # No tasks on the head.
+    template:
+      spec:
+        containers:
+          - name: ray
+            image: rayproject/ray:2.54.0
+            resources:
+              requests: {cpu: "1", memory: 2Gi}
+              limits: {memory: 4Gi}
+  workerGroupSpecs:
+    - groupName: small
+      minReplicas: 0
+      maxReplicas: 4
+      template:
+        spec:
+          containers:
+            - name: ray
+              image: rayproject/ray:2.54.0
+              resources:
+                requests: {cpu: "2", memory: 2Gi}
+                limits: {memory: 4Gi}
