@@ -1,0 +1,113 @@
+package change
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+func service(t *testing.T, text string) *corev1.Service {
+	t.Helper()
+	s := &corev1.Service{}
+	if err := yaml.UnmarshalStrict([]byte(text), s); err != nil {
+		t.Fatal(err)
+	}
+	s.Name, s.OwnerReferences = "svc", []metav1.OwnerReference{{UID: "owner", Controller: new(true)}}
+	return s
+}
+
+// stored is a Service that was created from one text and then became another on the server.
+func stored(t *testing.T, createdFrom, now string) *corev1.Service {
+	t.Helper()
+	live := service(t, now)
+	if createdFrom != "" {
+		keysOf(service(t, createdFrom)).record(live)
+	}
+	return live
+}
+
+func TestSyncOfAService(t *testing.T) {
+	const port = "{name: a, port: 1, protocol: TCP, targetPort: 1"
+	for name, c := range map[string]struct{ createdFrom, live, desired, want string }{
+		"what the server filled in is no difference": {
+			createdFrom: "spec: {type: NodePort, ports: [{name: a, port: 1}]}",
+			live:        "spec: {type: NodePort, clusterIP: 10.0.0.1, sessionAffinity: None, ports: [" + port + ", nodePort: 30000}]}",
+			desired:     "spec: {type: NodePort, ports: [{name: a, port: 1}]}",
+		},
+		"our keys follow the edit, and foreign ones stay": {
+			createdFrom: "metadata: {annotations: {old: x}, labels: {old: x}}",
+			live:        "metadata: {annotations: {old: x, foreign: x}, labels: {old: x, foreign: x}}",
+			desired:     "metadata: {annotations: {new: x}}",
+			want:        "metadata: {annotations: {new: x, foreign: x}, labels: {foreign: x}}",
+		},
+		"a field that is no longer wanted is cleared": {
+			createdFrom: "spec: {type: LoadBalancer, loadBalancerSourceRanges: [10.0.0.0/8]}",
+			live:        "spec: {type: LoadBalancer, clusterIP: 10.0.0.1, loadBalancerSourceRanges: [10.0.0.0/8]}",
+			desired:     "spec: {type: LoadBalancer}",
+			want:        "spec: {type: LoadBalancer, clusterIP: 10.0.0.1}",
+		},
+		"an adopted Service keeps the type that was set by hand": {
+			live:    "spec: {type: NodePort, clusterIP: 10.0.0.1, ports: [" + port + ", nodePort: 30000}]}",
+			desired: "spec: {clusterIP: None, selector: {a: b}, ports: [{name: a, port: 1}]}",
+			want:    "spec: {type: NodePort, clusterIP: 10.0.0.1, selector: {a: b}, ports: [" + port + ", nodePort: 30000}]}",
+		},
+		"leaving headless takes a new Service": {
+			createdFrom: "spec: {clusterIP: None}", live: "spec: {clusterIP: None}", desired: "spec: {type: NodePort}", want: "delete",
+		},
+		"so does becoming headless": {
+			createdFrom: "spec: {type: NodePort}", live: "spec: {type: NodePort, clusterIP: 10.0.0.1}", desired: "spec: {clusterIP: None}", want: "delete",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			writes, err := Sync(stored(t, c.createdFrom, c.live), service(t, c.desired))
+			switch {
+			case err != nil || len(writes) != min(len(c.want), 1):
+				t.Fatalf("got %v, %v", writes, err)
+			case c.want == "":
+			case c.want == "delete":
+				if writes[0].Verb != VerbDelete {
+					t.Errorf("got %v", writes)
+				}
+			default:
+				if diff := cmp.Diff(stored(t, c.desired, c.want), writes[0].Object); diff != "" {
+					t.Error(diff)
+				}
+				if again, _ := Sync(writes[0].Object, service(t, c.desired)); len(again) > 0 {
+					t.Errorf("a second Sync wants %v", again)
+				}
+			}
+		})
+	}
+}
+
+func TestSyncCreatesWhatIsMissingAndLeavesWhatIsForeign(t *testing.T) {
+	desired := service(t, "metadata: {annotations: {a: b}}")
+	writes, err := Sync((*corev1.Service)(nil), desired)
+	if err != nil || len(writes) != 1 || writes[0].Verb != VerbCreate || desired.Annotations[rayv1.AnnotationManagedKeys] != "" {
+		t.Errorf("got %v, %v, and desired has %v", writes, err, desired.Annotations)
+	}
+
+	foreign := desired.DeepCopy()
+	foreign.OwnerReferences[0].UID = "an earlier owner"
+	writes, err = Sync(foreign, desired)
+	if _, collides := errors.AsType[*CollisionError](err); !collides || len(writes) > 0 {
+		t.Errorf("got %v, %v", writes, err)
+	}
+}
+
+func TestConditionsMendWhatTheAPIServerWouldRefuse(t *testing.T) {
+	var list []metav1.Condition
+	Conditions{List: &list, Now: time.Now()}.Set("Ready", false, "not a reason!", strings.Repeat("é", MaxMessage))
+	if got := list[0]; got.Reason != "Unknown" || len(got.Message) > MaxMessage || !utf8.ValidString(got.Message) {
+		t.Errorf("reason %q, and a message of %d bytes", got.Reason, len(got.Message))
+	}
+}

@@ -1,0 +1,195 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/remora-ray/remora/internal/change"
+)
+
+var (
+	owner        = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "owner"}}
+	errLostReply = errors.New("connection reset")
+)
+
+// lab is an API server, and a cache that shows it only after catchUp.
+type lab struct {
+	client.Reader
+	*testing.T
+	server client.Client
+	kube   *Client
+}
+
+func newLab(t *testing.T, faults interceptor.Funcs) *lab {
+	server := fake.NewClientBuilder().WithObjects(owner.DeepCopy()).Build()
+	l := &lab{T: t, server: server}
+	l.kube = newClient(l, server, interceptor.NewClient(server, faults), nil)
+	l.catchUp()
+	return l
+}
+
+func (l *lab) catchUp() {
+	l.Reader = fake.NewClientBuilder().WithObjects(owner.DeepCopy()).WithLists(l.pods()).Build()
+}
+
+func (l *lab) pods() *corev1.PodList {
+	var pods corev1.PodList
+	if err := l.server.List(l.Context(), &pods); err != nil {
+		l.Fatal(err)
+	}
+	return &pods
+}
+
+func (l *lab) requireCaughtUp(want bool, when string) {
+	l.Helper()
+	if got, err := l.kube.guard.caughtUp(l.Context(), client.ObjectKeyFromObject(owner)); got != want || err != nil {
+		l.Fatalf("%s: caught up is %t, %v", when, got, err)
+	}
+}
+
+func newPod() change.Write {
+	return change.Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", GenerateName: "pod-", Labels: map[string]string{"cached": "yes"}}})
+}
+
+func TestEachKindOfWriteHoldsPassesUntilTheCacheShowsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLab(t, interceptor.Funcs{})
+		for _, next := range []func() change.Write{
+			newPod,
+			func() change.Write {
+				before := &l.pods().Items[0]
+				after := before.DeepCopy()
+				after.Labels["edited"] = "yes"
+				return change.Patch(before, after)
+			},
+			func() change.Write { return change.Delete(&l.pods().Items[0]) },
+		} {
+			write := next()
+			if err := l.kube.Do(t.Context(), owner, write); err != nil {
+				t.Fatal(err)
+			}
+			l.requireCaughtUp(false, write.String())
+			time.Sleep(time.Hour)
+			l.requireCaughtUp(false, "an hour after "+write.String())
+			l.catchUp()
+			l.requireCaughtUp(true, "with a cache that shows "+write.String())
+		}
+	})
+}
+
+func TestACreateWhoseReplyIsLostIsLookedUp(t *testing.T) {
+	for _, landed := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLab(t, interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, object client.Object, _ ...client.CreateOption) error {
+				if landed {
+					return errors.Join(c.Create(ctx, object), errLostReply)
+				}
+				return errLostReply
+			}})
+			if err := l.kube.Do(t.Context(), owner, newPod()); !errors.Is(err, errLostReply) {
+				t.Fatal(err)
+			}
+			l.requireCaughtUp(false, "at once")
+			time.Sleep(patience)
+			l.requireCaughtUp(!landed, "after asking the server")
+			l.catchUp()
+			l.requireCaughtUp(true, "with a fresh cache")
+		})
+	}
+}
+
+func TestAPodThatTheCacheWillNeverShowHoldsNothingUp(t *testing.T) {
+	for name, hide := range map[string]func(*lab, *corev1.Pod) error{
+		"deleted":    func(l *lab, pod *corev1.Pod) error { return l.server.Delete(l.Context(), pod) },
+		"unlabelled": func(l *lab, pod *corev1.Pod) error { pod.Labels = nil; return l.server.Update(l.Context(), pod) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l := newLab(t, interceptor.Funcs{})
+			if err := errors.Join(l.kube.Do(t.Context(), owner, newPod()), hide(l, &l.pods().Items[0])); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(patience)
+			l.requireCaughtUp(true, name)
+		})
+	}
+}
+
+func TestARefusedBatchCostsOneRequestAndAlwaysReadsTheSame(t *testing.T) {
+	var requests atomic.Int32
+	l := newLab(t, interceptor.Funcs{Create: func(_ context.Context, _ client.WithWatch, object client.Object, _ ...client.CreateOption) error {
+		requests.Add(1)
+		return apierrors.NewForbidden(corev1.Resource("pods"), object.GetName(), errors.New("exceeded quota"))
+	}})
+	done, err := l.kube.DoBatch(t.Context(), owner, slices.Repeat([]change.Write{newPod()}, 100))
+	if want := `create Pod pod-*: pods "pod-" is forbidden: exceeded quota`; done != 0 || requests.Load() != 1 || fmt.Sprint(err) != want {
+		t.Errorf("%d done in %d requests, %v", done, requests.Load(), err)
+	}
+	l.requireCaughtUp(true, "after a refusal")
+}
+
+func TestABatchWidensFromOneUpToItsBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var started atomic.Int32
+		l := newLab(t, interceptor.Funcs{Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error {
+			started.Add(1)
+			time.Sleep(time.Second)
+			return nil
+		}})
+		go func() { _, _ = l.kube.DoBatch(t.Context(), owner, slices.Repeat([]change.Write{newPod()}, 50)) }()
+		var widths []int32
+		for range 8 {
+			synctest.Wait()
+			widths = append(widths, started.Swap(0))
+			time.Sleep(time.Second)
+		}
+		if want := []int32{1, 2, 4, 8, 16, 16, 3, 0}; !slices.Equal(widths, want) {
+			t.Errorf("started %v in each second, want %v", widths, want)
+		}
+	})
+}
+
+func TestAFailingPassBacksOffButNotPastItsWakeUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, request := newLab(t, interceptor.Funcs{}), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(owner)}
+		var wakeAt time.Time
+		failure := errors.New("refused")
+		reconciler := Reconciler(l.kube, func(context.Context, *corev1.ConfigMap) (time.Time, error) { return wakeAt, failure }, nil)
+		delay := func() time.Duration {
+			result, err := reconciler.Reconcile(t.Context(), request)
+			if err != nil {
+				return l.kube.retries.When(request)
+			}
+			return result.RequeueAfter
+		}
+
+		if first, second := delay(), delay(); first != firstRetry || second != 2*firstRetry {
+			t.Errorf("waited %v and %v", first, second)
+		}
+		for range 20 {
+			delay()
+		}
+		if got := delay(); got != lastRetry {
+			t.Errorf("waits %v at most", got)
+		}
+		if wakeAt = time.Now().Add(time.Second); delay() != time.Second {
+			t.Error("slept through a deadline")
+		}
+		if wakeAt, failure = (time.Time{}), nil; delay() != 0 {
+			t.Error("an object at rest has a timer")
+		}
+	})
+}
