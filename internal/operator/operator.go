@@ -2,12 +2,9 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,9 +24,6 @@ import (
 	"github.com/remora-ray/remora/internal/kube"
 )
 
-// leaseRetry is how soon a standby notices that the leader has let go.
-const leaseRetry = time.Second
-
 // Run runs the operator until ctx ends.
 func Run(ctx context.Context, s *Settings) error {
 	logger := s.Logging.logger()
@@ -40,20 +34,26 @@ func Run(ctx context.Context, s *Settings) error {
 		logger.Info("Warning: " + warning)
 	}
 
-	mgr, err := newManager(s)
+	ctx, resign := context.WithCancelCause(ctx)
+	defer resign(nil)
+	mgr, err := newManager(s, resign)
 	if err != nil {
 		return err
 	}
 	if err := addControllers(ctx, mgr, s); err != nil {
 		return err
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesSynced(mgr))); err != nil {
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), addReadiness(ctx, mgr, s)); err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	err = mgr.Start(ctx)
+	if errors.Is(context.Cause(ctx), errDeposed) {
+		return errDeposed
+	}
+	return err
 }
 
-func newManager(s *Settings) (manager.Manager, error) {
+func newManager(s *Settings, resign context.CancelCauseFunc) (manager.Manager, error) {
 	connection, err := connect(s)
 	if err != nil {
 		return nil, err
@@ -64,19 +64,17 @@ func newManager(s *Settings) (manager.Manager, error) {
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	return manager.New(connection.config, manager.Options{
+	options := manager.Options{
 		Scheme:                 scheme,
 		Cache:                  cacheOptions(s),
 		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
 		HealthProbeBindAddress: s.ProbeAddress,
 		Controller:             config.Controller{MaxConcurrentReconciles: s.Concurrency},
-
-		LeaderElection:                s.LeaderElection,
-		LeaderElectionID:              s.LeaseName,
-		LeaderElectionNamespace:       cmp.Or(s.LeaseNamespace, connection.namespace),
-		LeaderElectionReleaseOnCancel: true,
-		RetryPeriod:                   new(leaseRetry),
-	})
+	}
+	if !s.LeaderElection {
+		return manager.New(connection.config, options)
+	}
+	return (&lease{duration: s.LeaseDuration, resign: resign}).newManager(connection, s, options)
 }
 
 func addControllers(ctx context.Context, mgr manager.Manager, s *Settings) error {
@@ -97,15 +95,4 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings) error
 		return fmt.Errorf("set up RayJobs and RayCronJobs: %w", err)
 	}
 	return addServiceController(ctx, mgr, watcher, s)
-}
-
-func cachesSynced(mgr manager.Manager) healthz.Checker {
-	return func(request *http.Request) error {
-		ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
-		defer cancel()
-		if !mgr.GetCache().WaitForCacheSync(ctx) {
-			return errors.New("the caches are not synced yet")
-		}
-		return nil
-	}
 }

@@ -35,6 +35,7 @@ type Settings struct {
 	LeaderElection bool
 	LeaseNamespace string
 	LeaseName      string
+	LeaseDuration  time.Duration
 
 	MetricsAddress string
 	ProbeAddress   string
@@ -115,6 +116,7 @@ func (s *Settings) flags() *flag.FlagSet {
 	flags.BoolVar(&s.LeaderElection, "enable-leader-election", true, "Act only while holding the Lease.")
 	flags.StringVar(&s.LeaseNamespace, "leader-election-namespace", "", "The Lease's `namespace`. The default is the operator's own.")
 	flags.StringVar(&s.LeaseName, "leader-election-id", defaultLeaseName, "The Lease's `name`.")
+	flags.DurationVar(&s.LeaseDuration, "leader-election-lease-duration", defaultLeaseDuration, "The `time` after which a standby replaces a silent leader.")
 
 	flags.StringVar(&s.MetricsAddress, "metrics-addr", ":8080", "The `address` of /metrics, or 0 for none.")
 	flags.StringVar(&s.ProbeAddress, "health-probe-bind-address", ":8082", "The `address` of /healthz and /readyz, or 0 for none.")
@@ -160,6 +162,8 @@ func (s *Settings) check() error {
 		return errors.New("--reconcile-concurrency must be at least 1")
 	case s.Limits.MaxPods < 1:
 		return errors.New("--max-cluster-pods must be at least 1")
+	case s.LeaseDuration < 2*time.Second || s.LeaseDuration%time.Second != 0:
+		return errors.New("--leader-election-lease-duration must be whole seconds, and at least 2s")
 	case s.Burst < 0:
 		return errors.New("--burst must not be negative")
 	}

@@ -69,6 +69,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		"--feature-gates=RayCronJob":              "needs =true or =false",
 		"--log-stdout-encoder=xml":                "json or console",
 		"--reconcile-concurrency=0":               "--reconcile-concurrency",
+		"--leader-election-lease-duration=2.5s":   "whole seconds",
 		"--config=/absent":                        "--config /absent",
 		configFile(t, "qps: 1"):                   "needs apiVersion",
 		configFile(t, configHeader+"qps: plenty"): "qps: invalid value",

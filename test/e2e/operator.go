@@ -49,6 +49,9 @@ func (o *Operator) Kill() {
 	pods, err := operatorPods(o.test.T.Context())
 	o.test.Must(err)
 	for _, pod := range pods {
+		if pod.DeletionTimestamp != nil {
+			continue // A rollout has replaced it.
+		}
 		for _, container := range pod.Status.ContainerStatuses {
 			_, err := hackCluster(o.test.T.Context(), "ctr", "tasks", "kill", "--signal", "KILL", strings.TrimPrefix(container.ContainerID, "containerd://"))
 			o.test.Must(err)

@@ -14,7 +14,13 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if .Values.leaderElectionEnabled }}
+    # The old pod works until the new one has filled its caches.
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- else }}
     type: Recreate
+    {{- end }}
   selector:
     matchLabels:
       {{- include "remora.selector" . | nindent 6 }}
