@@ -56,7 +56,7 @@ func HTTPRoute(service *rayv1.RayService, live *gatewayv1.HTTPRoute, backends []
 		refs := spec.Rules[i].BackendRefs
 		if first := slices.IndexFunc(refs, isOwn); first >= 0 {
 			own := backendRefs(refs[first], backends)
-			spec.Rules[i].BackendRefs, found = append(own, slices.DeleteFunc(refs, isOwn)...), true
+			spec.Rules[i].BackendRefs, found = slices.Concat(own, slices.DeleteFunc(refs, isOwn)), true
 		}
 	}
 	if !found {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
 )
 
 func TestEditsThatNeedNoNewCluster(t *testing.T) {
@@ -99,6 +101,18 @@ func TestAClusterThatNeverServedIsReplacedEvenWithUpgradesOff(t *testing.T) {
 	w.edit(image("one"))
 	w.settle()
 	w.wantOnly("one", "a")
+}
+
+func TestAWorkerProbeThatSkipsTheProxyIsWarnedOfOnce(t *testing.T) {
+	for path, want := range map[string]int{"/mine": 1, "/-/healthz": 0} {
+		w := serving(t, func(spec *rayv1.RayServiceSpec) {
+			probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path}}}
+			spec.RayClusterSpec.WorkerGroupSpecs[0].Template.Spec.Containers[0].ReadinessProbe = probe
+		})
+		if got := slices.DeleteFunc(w.events, func(event change.Event) bool { return !event.Warning }); len(got) != want {
+			t.Errorf("%s: the warnings are %v", path, got)
+		}
+	}
 }
 
 func TestAnExcludedHeadIsNotProbed(t *testing.T) {

@@ -37,13 +37,24 @@ func (p *pass) firstObstacle() obstacle {
 	if p.active.named() && (p.share(p.active) > 0 || p.target != p.pending) {
 		found = append(found, p.obstacleOf(p.active))
 	}
-	if p.strategy.paused && p.active.named() && p.pending.named() && p.target == p.pending {
-		found = append(found, obstacle{message: "the upgrade to RayCluster " + p.pending.name() + " is paused"})
-	}
+	found = append(found, obstacle{message: p.progress()})
 	if i := slices.IndexFunc(found, func(o obstacle) bool { return o.reason != "" }); i >= 0 {
 		return found[i]
 	}
 	return cmp.Or(found...)
+}
+
+// progress describes an upgrade in which nothing is wrong, so that only a service at rest has no cause.
+func (p *pass) progress() string {
+	switch {
+	case !p.conditions().Holds(rayv1.ConditionUpgradeInProgress):
+		return ""
+	case p.target != p.pending || !p.pending.named():
+		return "traffic is moving to RayCluster " + p.active.name()
+	case p.strategy.paused:
+		return "the upgrade to RayCluster " + p.pending.name() + " is paused"
+	}
+	return "traffic is moving to RayCluster " + p.pending.name()
 }
 
 func (p *pass) storedObstacle() obstacle {

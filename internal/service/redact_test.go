@@ -1,10 +1,12 @@
 package service
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 func TestRaysMessagesLoseTheConfigsSecrets(t *testing.T) {
@@ -24,6 +26,17 @@ func TestRaysMessagesLoseTheConfigsSecrets(t *testing.T) {
 		if got := r.publishable()(text); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestAStatusStaysSmallHoweverManyApplicationsFail(t *testing.T) {
+	m := &member{inStep: true, cluster: &Cluster{}}
+	m.cluster.Serve.Applications = map[string]ray.Application{}
+	for i := range 1000 {
+		m.cluster.Serve.Applications[fmt.Sprint("app", i)] = ray.Application{Status: ray.AppDeployFailed, Message: strings.Repeat("x", 5000)}
+	}
+	if got := m.applications(); len(got) != 1000 || got["app0"].Message == "" || len(encode(got)) > 2*maxMessages {
+		t.Errorf("%d applications take %d bytes", len(got), len(encode(got)))
 	}
 }
 

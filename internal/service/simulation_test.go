@@ -28,6 +28,8 @@ type history struct {
 	paired map[[2]string]bool
 	// lastUsed is when each cluster last had requests or was the active one.
 	lastUsed map[string]time.Time
+	// refused is a kind whose writes all fail for now.
+	refused string
 }
 
 func simulate(t *testing.T, stream uint64, live func(*history)) {
@@ -42,7 +44,9 @@ func simulate(t *testing.T, stream uint64, live func(*history)) {
 			h.surge = pick(h, int32(30), 50, 100)
 			h.world = serving(t, incremental(h.surge, min(h.surge, pick(h, int32(20), 25, 100))), upgradeBy(h.kind))
 			h.onWrite = h.checkWrite
-			h.lose = func(*change.Write) bool { return h.random.IntN(8) == 0 }
+			h.lose = func(write *change.Write) bool {
+				return h.random.IntN(8) == 0 || write != nil && change.Kind(write.Object) == h.refused
+			}
 			live(h)
 		})
 	}
@@ -113,7 +117,10 @@ func (h *history) checkState() {
 
 // disturbOperator does what may happen to an operator without any fault in Ray.
 func (h *history) disturbOperator() {
-	switch h.random.IntN(4) {
+	switch h.random.IntN(6) {
+	case 4, 5:
+		h.refused = pick(h, "", "Service", "Service", "HTTPRoute", "RayCluster", "Secret")
+		h.note("writes of kind %q are refused", h.refused)
 	case 0:
 		h.operatorDown = true
 		h.wait()

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,7 +16,11 @@ import (
 	"github.com/remora-ray/remora/internal/validate"
 )
 
-const messageInitializing = "the first cluster is starting"
+const (
+	messageInitializing = "the first cluster is starting"
+	// maxMessages bounds all of Ray's messages about one cluster, so that the status can always be stored.
+	maxMessages = 64 << 10
+)
 
 // summarize fills in the parts of the status that describe rather than decide.
 func (p *pass) summarize() {
@@ -25,6 +30,11 @@ func (p *pass) summarize() {
 	p.obstacle = p.firstObstacle()
 	if p.invalid != nil && p.stored.Cause != change.Clip(p.obstacle.message, maxCause) {
 		p.emit(change.Warning("Validate", invalidReason(p.invalid), "%s", p.obstacle.message))
+	}
+	if p.invalid == nil && p.specEdited() {
+		for _, warning := range validate.ServiceWarnings(p.service) {
+			p.emit(change.Warning("Validate", "DoubtfulRayServiceSpec", "%s", warning))
+		}
 	}
 }
 
@@ -51,15 +61,21 @@ func (m *member) describe() rayv1.RayServiceStatus {
 }
 
 func (m *member) applications() map[string]rayv1.AppStatus {
-	// A message about an earlier config could hold a secret that the record no longer knows.
-	show := func(string) string { return "" }
-	if m.inStep {
-		show = m.record.publishable()
+	publishable, room := m.record.publishable(), maxMessages
+	show := func(message string) string {
+		// A message about an earlier config could hold a secret that the record no longer knows.
+		if !m.inStep || room <= 0 {
+			return ""
+		}
+		message = publishable(message)
+		room -= len(message)
+		return message
 	}
 	applications := map[string]rayv1.AppStatus{}
-	for name, application := range m.cluster.Serve.Applications {
-		deployments := map[string]rayv1.ServeDeploymentStatus{}
-		for name, deployment := range application.Deployments {
+	for _, name := range slices.Sorted(maps.Keys(m.cluster.Serve.Applications)) {
+		application, deployments := m.cluster.Serve.Applications[name], map[string]rayv1.ServeDeploymentStatus{}
+		for _, name := range slices.Sorted(maps.Keys(application.Deployments)) {
+			deployment := application.Deployments[name]
 			deployments[name] = rayv1.ServeDeploymentStatus{Status: deployment.Status, Message: show(deployment.Message)}
 		}
 		applications[name] = rayv1.AppStatus{Status: application.Status, Message: show(application.Message), Deployments: deployments}

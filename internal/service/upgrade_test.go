@@ -118,6 +118,9 @@ func TestAnIncrementalUpgradeGrowsThenMovesThenShrinks(t *testing.T) {
 	w.dropNoRequest()
 	seen := w.recordShares()
 	w.edit(image("two"), module("b"))
+	w.run(1)
+	w.until("no cause", func() bool { return w.service.Status.Cause == "" })
+	w.wantCondition(rayv1.ConditionUpgradeInProgress, "False", rayv1.ReasonNoPendingCluster)
 	w.settle()
 
 	want := []string{

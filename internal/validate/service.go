@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -47,6 +48,17 @@ func Service(service *rayv1.RayService, limits Limits, incremental bool) (json.R
 		return nil, f.errs
 	}
 	return config, nil
+}
+
+// ServiceWarnings returns what in a valid RayService works, but probably not as its author meant.
+func ServiceWarnings(service *rayv1.RayService) (warnings []string) {
+	for _, group := range service.Spec.RayClusterSpec.WorkerGroupSpecs {
+		if probe := group.Template.Spec.Containers[0].ReadinessProbe; probe != nil && !strings.Contains(probe.String(), "/-/healthz") {
+			warnings = append(warnings, fmt.Sprintf("the readiness probe of group %s does not check the Serve proxy's /-/healthz, "+
+				"so requests may go to workers that cannot take them", group.GroupName))
+		}
+	}
+	return warnings
 }
 
 // InitializingTimeout returns how long a RayService may take to first become ready, or 0 for no limit.

@@ -25,7 +25,7 @@ func TestAnIncrementalUpgradeWorksWithAGatewayAPIThatIsInstalledLater(t *testing
   clusterUpgradeOptions: {gatewayClassName: fake, stepSizePercent: 50, intervalSeconds: 1}}`, "enableInTreeAutoscaling: true"))
 	old := env.startPendingHead(raytest.Options{})
 	env.publishEndpoint(old.cluster+"-serve-svc", old)
-	env.awaitShopCondition(rayv1.ConditionStalled, metav1.ConditionTrue, rayv1.ReasonGatewayNotReady)
+	env.awaitShopCondition(rayv1.ConditionStalled, rayv1.ReasonGatewayNotReady)
 
 	env.InstallGatewayAPI()
 	t.Cleanup(env.removeGatewayAPI)
@@ -37,7 +37,7 @@ func TestAnIncrementalUpgradeWorksWithAGatewayAPIThatIsInstalledLater(t *testing
 		gateway.Status.Conditions = metConditions(gateway, "Accepted", "Programmed")
 	})
 	env.acceptRoute(100)
-	env.awaitShopCondition(rayv1.ConditionReady, metav1.ConditionTrue, rayv1.ReasonNonZeroServeEndpoints)
+	env.awaitShopCondition(rayv1.ConditionReady, rayv1.ReasonNonZeroServeEndpoints)
 
 	env.releaseShop("two", "b")
 	next := env.startPendingHead(raytest.Options{})

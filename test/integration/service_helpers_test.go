@@ -54,11 +54,11 @@ func (e *Env) awaitShop(what string, done func(*rayv1.RayServiceStatuses) bool) 
 	}).Status
 }
 
-func (e *Env) awaitShopCondition(conditionType string, status metav1.ConditionStatus, reason string) *rayv1.RayServiceStatuses {
+func (e *Env) awaitShopCondition(conditionType, reason string) *rayv1.RayServiceStatuses {
 	e.T.Helper()
-	return e.awaitShop(fmt.Sprintf("have %s=%s/%s", conditionType, status, reason), func(s *rayv1.RayServiceStatuses) bool {
+	return e.awaitShop(fmt.Sprintf("be %s for the reason %s", conditionType, reason), func(s *rayv1.RayServiceStatuses) bool {
 		condition := meta.FindStatusCondition(s.Conditions, conditionType)
-		return condition != nil && condition.Status == status && condition.Reason == reason
+		return condition != nil && condition.Status == metav1.ConditionTrue && condition.Reason == reason
 	})
 }
 
@@ -105,7 +105,7 @@ func (e *Env) startShop(manifest string, options raytest.Options) *serveHead {
 	e.Apply(manifest)
 	head := e.startPendingHead(options)
 	e.publishEndpoint("shop-serve-svc", head)
-	e.awaitShopCondition(rayv1.ConditionReady, metav1.ConditionTrue, rayv1.ReasonNonZeroServeEndpoints)
+	e.awaitShopCondition(rayv1.ConditionReady, rayv1.ReasonNonZeroServeEndpoints)
 	return head
 }
 

@@ -80,7 +80,7 @@ func TestAFailingServeConfigIsRolledBackAndItsSecretIsNotShown(t *testing.T) {
 		},
 	})
 	env.releaseShop("one", "broken")
-	env.awaitShopCondition(rayv1.ConditionRolledBack, metav1.ConditionTrue, rayv1.ReasonDeployFailed)
+	env.awaitShopCondition(rayv1.ConditionRolledBack, rayv1.ReasonDeployFailed)
 	env.awaitShop("run again", func(s *rayv1.RayServiceStatuses) bool {
 		return s.ActiveServiceStatus.Applications["app"].Status == ray.AppRunning
 	})
@@ -157,12 +157,12 @@ spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: other}]
 	env.StartOperator()
 	env.Apply(shopManifest("", ""))
 	head := env.startPendingHead(raytest.Options{})
-	if status := env.awaitShopCondition(rayv1.ConditionStalled, metav1.ConditionTrue, "FailedToCreateService"); !strings.Contains(status.Cause, "already exists") {
+	if status := env.awaitShopCondition(rayv1.ConditionStalled, "FailedToCreateService"); !strings.Contains(status.Cause, "already exists") {
 		t.Errorf("the cause is %q", status.Cause)
 	}
 
 	env.editShop(func(spec *rayv1.RayServiceSpec) { spec.Suspend = true })
-	env.awaitShopCondition(rayv1.ConditionServiceSuspended, metav1.ConditionTrue, rayv1.ReasonSuspendComplete)
+	env.awaitShopCondition(rayv1.ConditionServiceSuspended, rayv1.ReasonSuspendComplete)
 	harness.AwaitGone[rayv1.RayCluster](env.Namespace, head.cluster)
 	harness.AwaitGone[corev1.Service](env.Namespace, "shop-head-svc")
 	harness.Get[rayv1.RayCluster](env.Namespace, "shop-other")
