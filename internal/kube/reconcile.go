@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/quarantine"
 )
 
 const (
@@ -67,7 +68,12 @@ func Reconciler[T any, P interface {
 			return reconcile.Result{}, nil
 		}
 
-		wakeAt, err := pass(ctx, object)
+		var wakeAt time.Time
+		if quarantine.Problem(object) != "" {
+			err = c.passUnreadable(ctx, object)
+		} else {
+			wakeAt, err = pass(ctx, object)
+		}
 		if err == nil {
 			c.retries.reset(request)
 			return wake(wakeAt), nil

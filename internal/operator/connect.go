@@ -13,6 +13,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/quarantine"
 )
 
 // connection is the way to the API server, and the namespace that the operator counts as its own.
@@ -38,6 +39,7 @@ func connect(s *Settings) (connection, error) {
 	}
 
 	config.UserAgent = "remora/" + Version
+	config.Wrap(quarantine.Transport)
 	config.QPS = -1 // Requests in flight are bounded, and the API server's own fairness does the rest.
 	if s.QPS > 0 {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(s.QPS), cmp.Or(s.Burst, max(1, int(2*s.QPS))))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -105,7 +106,7 @@ func (c *clusterCheck) checkGroup(group locatedGroup) {
 	setBy := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(group.Resources)) {
 		path := group.path.Child("resources").Key(name)
-		if quantity, err := resource.ParseQuantity(group.Resources[name]); err != nil || quantity.Sign() < 0 {
+		if !isAmount(group.Resources[name]) {
 			c.add(field.Invalid(path, group.Resources[name], "must be a quantity such as 2, 0.5 or 4Gi"))
 		}
 		if param := manifest.ResourceParam(name); param != "" {
@@ -113,6 +114,17 @@ func (c *clusterCheck) checkGroup(group locatedGroup) {
 			setBy[param] = name
 		}
 	}
+}
+
+// amount bounds the exponent too: the library would work on 1e-999999999 for hours.
+var amount = regexp.MustCompile(`^\+?[0-9.]{1,30}([eE][+-]?[0-9]{1,2}|[A-Za-z]{0,2})$`)
+
+func isAmount(text string) bool {
+	if !amount.MatchString(text) {
+		return false
+	}
+	_, err := resource.ParseQuantity(text)
+	return err == nil
 }
 
 func (c *clusterCheck) checkWorkerGroups(limits Limits) {

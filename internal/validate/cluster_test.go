@@ -55,6 +55,8 @@ func TestAClustersErrorNamesTheField(t *testing.T) {
 		{group: "groupName: a_b", want: "[0].groupName"},
 		{group: "groupName: headgroup", want: "[0].groupName"},
 		{group: "numOfHosts: 2, groupName: " + strings.Repeat("g", 58), want: "[0].groupName: Too long"},
+		{group: "resources: {memory: 4Gi, a: '1e3', b: '0.5'}"},
+		{group: "resources: {a: '1e-999999999'}", want: "[0].resources[a]"},
 		{group: "resources: {CPU: two}", want: "[0].resources[CPU]"},
 		{group: "resources: {GPU: '1', nvidia.com/gpu: '2'}", want: "GPU already sets --num-gpus"},
 		{head: "resources: {CPU: '1'}, rayStartParams: {num-cpus: '1'}", want: "headGroupSpec.rayStartParams[num-cpus]"},

@@ -70,7 +70,10 @@ func (a *advice) onParams(group locatedGroup) {
 func (a *advice) onResources(group locatedGroup) {
 	for _, name := range slices.Sorted(maps.Keys(group.Resources)) {
 		path, param := group.path.Child("resources").Key(name), manifest.ResourceParam(name)
-		quantity, _ := resource.ParseQuantity(group.Resources[name])
+		if !isAmount(group.Resources[name]) {
+			continue
+		}
+		quantity := resource.MustParse(group.Resources[name])
 		fractional := !quantity.RoundUp(0)
 		a.warnIf(fractional && param != "", path, "is rounded up, as ray start takes a whole number")
 		if manifest.Autoscaling(a.spec) {
