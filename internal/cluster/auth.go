@@ -16,13 +16,13 @@ import (
 func withAuthMode(cluster *rayv1.RayCluster, pods *podSet) *rayv1.RayCluster {
 	settled := *cluster
 	settled.Status = *cluster.Status.DeepCopy()
-	conditions := cluster.Status.Conditions
+	writtenByKubeRay := cluster.Status.LastUpdateTime != nil && meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionReady) == nil
 	switch running := staying(pods.all); {
 	case len(running) > 0 && asksForToken(running[0]):
 		settled.Status.AuthMode = rayv1.AuthModeToken
 	case len(running) > 0:
 		settled.Status.AuthMode = rayv1.AuthModeDisabled
-	case len(conditions) > 0 && meta.FindStatusCondition(conditions, rayv1.ConditionReady) == nil: // The status is KubeRay's.
+	case writtenByKubeRay:
 		settled.Status.AuthMode = rayv1.AuthModeDisabled
 		if options := cluster.Spec.AuthOptions; options != nil && options.Mode == rayv1.AuthModeToken {
 			settled.Status.AuthMode = rayv1.AuthModeToken
