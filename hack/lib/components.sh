@@ -6,6 +6,7 @@ describe() { # COMPONENT
   case $1 in
   controller-gen) echo "controller-gen $CONTROLLER_GEN_VERSION, built with Go" ;;
   etcd) echo "etcd $ETCD_VERSION, built with Go" ;;
+  kueue) echo "Kueue $KUEUE_VERSION, built with Go" ;;
   kubernetes) echo "Kubernetes $KUBERNETES_VERSION, from conda-forge" ;;
   helm) echo "${HELM_PACKAGES[*]}, from conda-forge" ;;
   linters) echo "${LINT_PACKAGES[*]}, from conda-forge" ;;
@@ -34,6 +35,13 @@ install_etcd() {
   go -C "$1" get "go.etcd.io/etcd/server/v3@$ETCD_VERSION"
   go -C "$1" build -o etcd go.etcd.io/etcd/server/v3
   link "$1" etcd
+}
+
+install_kueue() {
+  # Unoptimised, which shortens a long build.
+  GOBIN=$1 CGO_ENABLED=0 go install -gcflags=all='-N -l -dwarf=false' -ldflags='-s -w' "sigs.k8s.io/kueue/cmd/kueue@$KUEUE_VERSION"
+  cp -r --no-preserve=mode "$(go env GOMODCACHE)/sigs.k8s.io/kueue@$KUEUE_VERSION/config" "$1/"
+  link "$1" kueue
 }
 
 install_kubernetes() {

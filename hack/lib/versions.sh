@@ -4,6 +4,7 @@
 # Built from Go modules.
 CONTROLLER_GEN_VERSION=v0.23.0
 ETCD_VERSION=v3.6.5 # the packaged 3.4 sends no watch progress, so consistent watches time out on it
+KUEUE_VERSION=v0.17.8
 
 # From conda-forge.
 KUBERNETES_VERSION=1.34.3
