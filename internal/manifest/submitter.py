@@ -9,7 +9,7 @@ from ray.job_submission import JobSubmissionClient
 
 ADDRESS, ID = "http://" + env["RAY_DASHBOARD_ADDRESS"], env["RAY_JOB_SUBMISSION_ID"]
 JOB = "/api/jobs/" + urllib.parse.quote(ID, safe="")
-ENDED = {"SUCCEEDED": "SUCC -- Job '%s' succeeded", "FAILED": "ERR -- Job '%s' failed", "STOPPED": "WARN -- Job '%s' was stopped"}
+ENDED = {"SUCCEEDED": "SUCC -- Job '%s' succeeded", "FAILED": "FAIL -- Job '%s' failed: ", "STOPPED": "INFO -- Job '%s' was stopped"}
 
 
 def fail(text):
@@ -129,6 +129,4 @@ def follow():
 
 submit()
 job = follow()
-print(ENDED[job["status"]] % ID)
-if job["status"] == "FAILED":
-    print(job.get("message") or "")
+print(ENDED[job["status"]] % ID + ((job.get("message") or "") if job["status"] == "FAILED" else ""))
