@@ -61,6 +61,7 @@ func (c *controller) pass(ctx context.Context, cronJob *rayv1.RayCronJob) (time.
 
 	now := time.Now()
 	plan := Decide(cronJob, snapshot, c.settings, now)
+	trimErr := c.kube.Do(ctx, cronJob, plan.Trim...)
 	// A job of the tick's name is the tick's job, whoever made it.
 	if err := c.kube.Do(ctx, cronJob, plan.Writes...); err != nil && !apierrors.IsAlreadyExists(err) {
 		snapshot.Refusal = err
@@ -68,9 +69,9 @@ func (c *controller) pass(ctx context.Context, cronJob *rayv1.RayCronJob) (time.
 	}
 	if !equality.Semantic.DeepEqual(cronJob.Status, plan.Status) {
 		if err := c.kube.WriteStatus(ctx, cronJob, plan.Status); err != nil {
-			return plan.WakeAt, errors.Join(snapshot.Refusal, err)
+			return plan.WakeAt, errors.Join(trimErr, snapshot.Refusal, err)
 		}
 		c.kube.Emit(cronJob, plan.Events...)
 	}
-	return plan.WakeAt, snapshot.Refusal
+	return plan.WakeAt, errors.Join(trimErr, snapshot.Refusal)
 }

@@ -94,18 +94,20 @@ func (p *planner) trimHistory() {
 			return
 		}
 		jobs := p.where(func(job *rayv1.RayJob) bool { return kind(job) && job.DeletionTimestamp == nil })
-		p.delete(slices.DeleteFunc(jobs[:max(0, len(jobs)-int(*limit))], func(job *rayv1.RayJob) bool {
+		surplus := slices.DeleteFunc(jobs[:max(0, len(jobs)-int(*limit))], func(job *rayv1.RayJob) bool {
 			return later(tickOf(job), p.cronJob.Status.LastScheduleTime)
-		}))
+		})
+		p.Trim = append(p.Trim, deletions(surplus)...)
 	}
 	trim(p.cronJob.Spec.SuccessfulJobsHistoryLimit, completed)
 	trim(p.cronJob.Spec.FailedJobsHistoryLimit, failed)
 }
 
-func (p *planner) delete(jobs []*rayv1.RayJob) {
+func deletions(jobs []*rayv1.RayJob) (writes []change.Write) {
 	for _, job := range jobs {
 		if job.DeletionTimestamp == nil {
-			p.Writes = append(p.Writes, change.Delete(job))
+			writes = append(writes, change.Delete(job))
 		}
 	}
+	return writes
 }

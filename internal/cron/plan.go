@@ -30,6 +30,8 @@ type Snapshot struct {
 
 // Plan is what a pass is to do. Its status holds once its writes have succeeded.
 type Plan struct {
+	// Trim deletes old jobs. It may free the quota that Writes need, but they do not wait for it.
+	Trim   []change.Write
 	Writes []change.Write
 	Status rayv1.RayCronJobStatus
 	// Events go out if the status has changed, and has been written.
@@ -69,9 +71,7 @@ func Decide(cronJob *rayv1.RayCronJob, snapshot Snapshot, settings Settings, now
 	default:
 		p.report(p.follow(timetable{schedule, settings.Zone}, snapshot.Refusal), "Schedule")
 	}
-	if len(p.Writes) == 0 { // Apart, so that a job that cannot be deleted does not read as a failed tick.
-		p.trimHistory()
-	}
+	p.trimHistory()
 	return p.Plan
 }
 
@@ -99,7 +99,7 @@ func (p *planner) follow(ticks timetable, refusal error) outcome {
 	}
 
 	if spec.ConcurrencyPolicy == rayv1.ReplaceConcurrent {
-		p.delete(active)
+		p.Writes = deletions(active)
 		p.Status.Active = nil
 	}
 	job := jobFor(p.cronJob, tick)

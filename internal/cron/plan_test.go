@@ -59,7 +59,7 @@ func newClockwork(schedule, zone, created string) *clockwork {
 // write carries out a pass's writes, but not its status.
 func (c *clockwork) write(now time.Time) Plan {
 	plan := Decide(c.cronJob, Snapshot{Jobs: c.jobs}, c.settings, now)
-	for _, write := range plan.Writes {
+	for _, write := range slices.Concat(plan.Trim, plan.Writes) {
 		job := write.Object.(*rayv1.RayJob)
 		if write.Verb == change.VerbDelete {
 			c.jobs = slices.DeleteFunc(c.jobs, func(other *rayv1.RayJob) bool { return other.Name == job.Name })
@@ -74,7 +74,7 @@ func (c *clockwork) write(now time.Time) Plan {
 func (c *clockwork) pass(now time.Time) {
 	for changed := true; changed; {
 		plan := c.write(now)
-		changed = len(plan.Writes) > 0 || !cmp.Equal(plan.Status, c.cronJob.Status)
+		changed = len(plan.Trim)+len(plan.Writes) > 0 || !cmp.Equal(plan.Status, c.cronJob.Status)
 		c.cronJob.Status, c.wakeAt = plan.Status, plan.WakeAt
 		for _, event := range plan.Events {
 			c.events = append(c.events, event.Reason)

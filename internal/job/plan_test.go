@@ -299,6 +299,17 @@ func TestAWaitingJobHonoursSuspensionAndDeadlines(t *testing.T) {
 	}
 }
 
+func TestAnInteractiveJobThatRanWhileTheOperatorWasAwayMissedNoDeadline(t *testing.T) {
+	w := newWorld(t, rayv1.InteractiveMode, deadline(60), func(spec *rayv1.RayJobSpec) { spec.PreRunningDeadlineSeconds = new(int32(30)) })
+	w.untilState("Waiting")
+	w.away(func() {
+		w.result = ray.JobSucceeded
+		w.wait(5 * time.Minute)
+	})
+	w.untilFinished()
+	w.expect(success)
+}
+
 func TestAnInteractiveIDMayBeCorrectedButIsNotAwaitedForEver(t *testing.T) {
 	typo := func() *world {
 		w := newWorld(t, rayv1.InteractiveMode, func(spec *rayv1.RayJobSpec) { spec.JobID = "typo" })

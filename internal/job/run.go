@@ -49,6 +49,9 @@ func (p *planner) run() {
 	default:
 		p.driveSubmission(loss == "")
 		p.provideService()
+		if p.status.JobStatus == rayv1.JobStatusPending {
+			p.hinder(waitingFor("JobPending", "%s", p.status.Message))
+		}
 	}
 }
 

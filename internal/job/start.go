@@ -100,14 +100,12 @@ func (p *planner) startRunning() {
 
 // awaitUser waits for the ID of a job that the user submits.
 func (p *planner) awaitUser() {
-	if p.interrupted() {
-		return
-	}
 	p.mirrorCluster()
 	switch {
-	case p.job.Spec.JobID != "":
+	case p.job.Spec.JobID != "": // Before any deadline: the job may have run while the operator was away.
 		p.status.JobID = p.job.Spec.JobID
 		p.status.JobDeploymentStatus = rayv1.JobDeploymentStatusRunning
+	case p.interrupted():
 	case p.Cluster == nil:
 		p.provideCluster()
 	default:

@@ -52,12 +52,15 @@ func (p *planner) submitter() submitterState {
 		state.ended = state.ended || condition.Status == corev1.ConditionTrue &&
 			(condition.Type == batchv1.JobFailed || condition.Type == batchv1.JobComplete)
 	}
-	// The pod's status is a second or two ahead of the Job's.
-	state.ended = state.ended || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil && p.status.JobStatus.Terminal()
-	})
+	// The container is a second or two ahead of its Job, which a service mesh's proxy may hold for ever.
+	state.ended = state.ended || p.status.JobStatus.Terminal() && slices.ContainsFunc(pods, exitedCleanly)
 	state.busy = !state.ended
 	return state
+}
+
+func exitedCleanly(pod *corev1.Pod) bool {
+	status := diagnose.ContainerStatus(pod, pod.Spec.Containers[0].Name)
+	return pod.DeletionTimestamp == nil && status != nil && status.State.Terminated != nil && status.State.Terminated.ExitCode == 0
 }
 
 func (p *planner) sidecar() submitterState {

@@ -74,8 +74,8 @@ func checkSubmitterShell(l jobLab) {
 	// Only Ray's SDK can upload a folder, so this one runs in the Ray image although it has no template.
 	l.end("folder", 0)
 	l.create("folder", rayv1.K8sJobMode, onShared, func(job *rayv1.RayJob) {
-		job.Spec.Entrypoint = "test -f __init__.py && sh /lab/job.sh folder"
-		job.Spec.RuntimeEnvYAML = "working_dir: /opt/ray/lib/python3.11/wsgiref"
+		job.Spec.Entrypoint = "test -f spam.py && sh /lab/job.sh folder"
+		job.Spec.RuntimeEnvYAML = "working_dir: /opt/ray/lib/python3.11/__phello__"
 	})
 	l.expect("old", ranAndSucceeded)
 	l.AwaitEvent("old", rayv1.ReasonEntrypointShell)
