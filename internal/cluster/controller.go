@@ -63,6 +63,9 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 		}
 		controller.Owns(kind.object)
 	}
+	if options.Scheduler != nil {
+		kube.OwnsUntyped(controller, options.Scheduler.Kinds())
+	}
 	return controller.Complete(kube.Reconciler(r.kube, r.pass, nil))
 }
 

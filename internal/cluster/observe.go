@@ -36,6 +36,11 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	if err := r.listOwned(ctx, cluster, seen); err != nil {
 		return nil, err
 	}
+	if scheduler := r.options.Scheduler; scheduler != nil {
+		if seen.gangObjects, err = kube.GetEach(ctx, r.kube.Cache, scheduler.Objects(cluster)); err != nil {
+			return nil, err
+		}
+	}
 	if cluster.DeletionTimestamp != nil || len(validate.Cluster(cluster, r.options.Limits)) > 0 {
 		return seen, nil
 	}

@@ -11,6 +11,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/gang"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/validate"
 )
@@ -26,6 +27,8 @@ type Options struct {
 	DeleteSurplus bool
 	// RedisCleanup holds a deleted cluster until its keys are removed from Redis.
 	RedisCleanup bool
+	// Scheduler is the batch scheduler, or nil.
+	Scheduler gang.Scheduler
 }
 
 // plan is what one pass decided, and what it decided from.
@@ -87,6 +90,7 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 	default:
 		p.planPods()
 	}
+	p.planGang(valid)
 	return p
 }
 

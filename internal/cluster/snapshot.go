@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -19,6 +20,8 @@ type snapshot struct {
 	pods []*corev1.Pod
 	// children are what the cluster owns, and whatever holds the name of a child that it wants.
 	children map[childKey]change.Object
+	// gangObjects hold the names that the batch scheduler's objects for this cluster have.
+	gangObjects []*unstructured.Unstructured
 	// cacheMissesHead says that the API server has a head of this cluster that pods lacks.
 	cacheMissesHead bool
 	// accountMissing says that the ServiceAccount that the user named for the autoscaler does not exist.

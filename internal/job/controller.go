@@ -53,7 +53,11 @@ func Setup(ctx context.Context, mgr manager.Manager, submitters cache.Cache, wat
 		return fmt.Errorf("index the objects of RayJobs: %w", err)
 	}
 	c := &controller{kube: kube.NewClient(mgr, "rayjob"), submitters: submitters, ray: watcher, settings: settings}
-	return builder.ControllerManagedBy(mgr).
+	jobs := builder.ControllerManagedBy(mgr)
+	if settings.Scheduler != nil {
+		kube.OwnsUntyped(jobs, settings.Scheduler.Kinds())
+	}
+	return jobs.
 		For(&rayv1.RayJob{}).
 		Owns(&corev1.Service{}).
 		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(jobOfSubmitter[client.Object])).

@@ -23,6 +23,11 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot S
 	if question, open := c.questions.Load(key); open {
 		snapshot.Question, _ = question.(Question)
 	}
+	if scheduler := c.settings.Scheduler; scheduler != nil {
+		if snapshot.GangObjects, err = kube.GetEach(ctx, c.kube.Cache, scheduler.Objects(job)); err != nil {
+			return snapshot, err
+		}
+	}
 	if job.Status.RayClusterName == "" {
 		return snapshot, nil
 	}

@@ -55,6 +55,7 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 	default:
 		p.begin()
 	}
+	p.planGang()
 	p.report()
 	state := p.status.JobDeploymentStatus
 	p.plan.Finalizer = p.plan.Finalizer || !state.Finished() && state != rayv1.JobDeploymentStatusValidationFailed

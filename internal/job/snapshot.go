@@ -5,9 +5,11 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/gang"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/raywatch"
 	"github.com/remora-ray/remora/internal/validate"
@@ -28,6 +30,8 @@ type Settings struct {
 	SubmitterGrace time.Duration
 	// StatusTimeout is how long Ray may stay silent before a job fails.
 	StatusTimeout time.Duration
+	// Scheduler is the batch scheduler, or nil.
+	Scheduler gang.Scheduler
 }
 
 // Snapshot is what a pass has seen beside the RayJob. The planner changes none of it.
@@ -42,6 +46,8 @@ type Snapshot struct {
 	// SubmitterPods are those of any submitter Job of this name.
 	SubmitterPods []*corev1.Pod
 	Ray           raywatch.JobAnswer
+	// GangObjects hold the names that the batch scheduler's objects for this job have.
+	GangObjects []*unstructured.Unstructured
 	// Question is the last plan's.
 	Question Question
 	// Refusal is the error of a write that this pass has already tried.

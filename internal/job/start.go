@@ -31,6 +31,7 @@ func (p *planner) begin() {
 		if spec.Mode() != rayv1.InteractiveMode {
 			status.JobID = cmp.Or(spec.JobID, p.job.Name+"-"+p.IDSuffix)
 		}
+		p.warnOfScheduler()
 		if !spec.SelectsCluster() {
 			p.warnOfShell(spec.RayClusterSpec)
 		}

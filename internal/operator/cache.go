@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/gang"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -58,6 +59,7 @@ func cacheOptions(s *Settings) cache.Options {
 		route.SetGroupVersionKind(manifest.RouteKind)
 		options.ByObject[route] = created
 	}
+	cacheGangs(&options, s.Scheduler)
 	if len(s.Namespaces) > 0 {
 		options.DefaultNamespaces = map[string]cache.Config{}
 		for _, namespace := range s.Namespaces {
@@ -84,9 +86,11 @@ func stripPod(object any) (any, error) {
 	pod.ManagedFields = nil
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
 		domain, _, _ := strings.Cut(key, "/")
-		return !strings.HasSuffix(domain, "ray.io") && key != metav1.InitialEventsAnnotationKey
+		return !strings.HasSuffix(domain, "ray.io") && key != metav1.InitialEventsAnnotationKey && key != gang.AnnotationVolcanoGroup
 	})
-	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, Containers: stripContainers(pod)}
+	pod.Spec = corev1.PodSpec{
+		NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, SchedulingGroup: pod.Spec.SchedulingGroup, Containers: stripContainers(pod),
+	}
 	pod.Status = corev1.PodStatus{
 		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message, StartTime: pod.Status.StartTime,
 		PodIP: pod.Status.PodIP, PodIPs: pod.Status.PodIPs,

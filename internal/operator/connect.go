@@ -51,6 +51,9 @@ func connect(s *Settings) (connection, error) {
 	case !installed:
 		return connection{}, errors.New("the cluster has no ray.io/v1 CRDs: kubectl apply -f charts/remora/crds")
 	}
+	if err := findScheduler(config, s); err != nil {
+		return connection{}, err
+	}
 	if !s.IngressOnOpenShift {
 		s.Manifest.Routes, err = serves(config, manifest.RouteKind.GroupVersion().String())
 	}

@@ -50,8 +50,6 @@ func (g Gates) Set(list string) error {
 		switch {
 		case err != nil:
 			return fmt.Errorf("gate %s needs =true or =false", name)
-		case on && name == gateNativeGangs:
-			return refuseBatchScheduler(name)
 		case live:
 			g[name] = on
 		}

@@ -36,7 +36,7 @@ func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, wa
 	}
 	err = job.Setup(ctx, mgr, submitters, watcher, job.Settings{
 		Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, SidecarRestart: s.Gates[gateSidecarRestart],
-		DeleteAfterFinish: s.DeleteFinishedJobs, SubmitterGrace: s.JobEndGrace, StatusTimeout: s.JobCheckTimeout,
+		DeleteAfterFinish: s.DeleteFinishedJobs, SubmitterGrace: s.JobEndGrace, StatusTimeout: s.JobCheckTimeout, Scheduler: s.Scheduler,
 	})
 	if err != nil {
 		return err

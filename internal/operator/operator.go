@@ -82,7 +82,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings) error
 		return err
 	}
 	err := cluster.Setup(ctx, mgr, cluster.Options{
-		Manifest: s.Manifest, Limits: s.Limits, DeleteSurplus: s.DeleteSurplus, RedisCleanup: s.RedisCleanup,
+		Manifest: s.Manifest, Limits: s.Limits, DeleteSurplus: s.DeleteSurplus, RedisCleanup: s.RedisCleanup, Scheduler: s.Scheduler,
 	})
 	if err != nil {
 		return fmt.Errorf("set up RayClusters: %w", err)

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/remora-ray/remora/internal/gang"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/validate"
 )
@@ -47,6 +48,10 @@ type Settings struct {
 	Manifest manifest.Options
 	Limits   validate.Limits
 	RayCalls rayCalls
+
+	// Scheduler is the batch scheduler, or nil.
+	Scheduler      gang.Scheduler
+	impliesVolcano bool
 
 	// UseKubernetesProxy sends calls to Ray through the API server.
 	UseKubernetesProxy bool
@@ -102,7 +107,7 @@ func Parse(args []string, getenv func(string) string, out io.Writer) (*Settings,
 	}
 	s.readEnv(getenv)
 	s.applyGates()
-	return s, s.check()
+	return s, errors.Join(s.chooseScheduler(), s.check())
 }
 
 func (s *Settings) flags() *flag.FlagSet {
@@ -123,6 +128,7 @@ func (s *Settings) flags() *flag.FlagSet {
 	flags.BoolVar(&s.KubeRayMetrics, "enable-metrics", false, "Also export the kuberay_* series, one set for each object.")
 	s.Logging.bind(flags)
 	s.bindJobFlags(flags)
+	s.bindGangFlags(flags)
 
 	flags.Var(s.Gates, "feature-gates", "KubeRay's feature `gates`, as Name=true,Other=false.")
 	flags.StringVar(&s.Manifest.SubmitterImage, "submitter-image", "", "The `image` that submits jobs and issues certificates. Without it, the Ray image does both.")
@@ -130,18 +136,8 @@ func (s *Settings) flags() *flag.FlagSet {
 	flags.BoolVar(&s.UseKubernetesProxy, "use-kubernetes-proxy", false, "Call Ray through the API server.")
 	s.RayCalls.bind(flags)
 
-	flags.Func("batch-scheduler", "Not supported yet: any `name` is refused.", refuseBatchScheduler)
-	flags.BoolFunc("enable-batch-scheduler", "Not supported yet: true is refused.", refuseBatchScheduler)
 	flags.Bool("forced-cluster-upgrade", false, "Has no effect, as in KubeRay.")
 	return flags
-}
-
-// refuseBatchScheduler stops the start, as pods would otherwise quietly run without their gang.
-func refuseBatchScheduler(value string) error {
-	if value == "" || value == "false" {
-		return nil
-	}
-	return errors.New("gang scheduling is not supported yet")
 }
 
 func (s *Settings) setNamespaces(list string) error {

@@ -1,10 +1,18 @@
-{{- /* The rules in a file. The API server's proxy reaches any pod, so it is granted only if used. */ -}}
+{{- /* The rules in a file. The API server's proxy reaches any pod, so it is granted only if used.
+So are a batch scheduler's objects. */ -}}
 {{- define "remora.rules" -}}
-{{- $proxy := include "remora.args" .root | contains "use-kubernetes-proxy" }}
+{{- $args := include "remora.args" .root }}
+{{- $proxy := contains "use-kubernetes-proxy" $args }}
+{{- $schedulers := dict
+  "scheduling.volcano.sh" "batch-scheduler=(volcano|true)"
+  "scheduling.x-k8s.io" "batch-scheduler=scheduler-plugins"
+  "scheduling.k8s.io" "KubernetesWAS=true" }}
 {{- $rules := list }}
 {{- range (.root.Files.Get .file | fromYaml).rules }}
 {{- $resources := $proxy | ternary .resources (without .resources "pods/proxy" "services/proxy") }}
-{{- if $resources }}{{ $rules = append $rules (set . "resources" $resources) }}{{ end }}
+{{- $groups := .apiGroups }}
+{{- range $group, $chosen := $schedulers }}{{ if not (regexMatch $chosen $args) }}{{ $groups = without $groups $group }}{{ end }}{{ end }}
+{{- if and $groups $resources }}{{ $rules = append $rules (dict "apiGroups" $groups "resources" $resources | mergeOverwrite .) }}{{ end }}
 {{- end }}
 {{- toYaml $rules }}
 {{- end -}}

@@ -1,0 +1,141 @@
+package gang
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// size is what must fit at once. The zero size is that of no gang.
+type size struct {
+	members   int64
+	resources corev1.ResourceList
+}
+
+// oneByOne is the size of a group that holds no pod back.
+var oneByOne = size{members: 1}
+
+func desired(t task) int64 { return t.desired }
+
+func fewest(t task) int64 { return t.fewest }
+
+// size sums count pods of each task. It leaves out those that were made before the gang and are no
+// members: the scheduler would wait for them for ever.
+func (g *Gang) size(count func(task) int64, isMember func(*corev1.Pod) bool) size {
+	outsiders := map[string]int64{}
+	for _, pod := range g.pods {
+		if !isMember(pod) {
+			outsiders[pod.Labels[rayv1.LabelGroup]]++
+		}
+	}
+	total := size{resources: corev1.ResourceList{}}
+	for _, t := range g.tasks {
+		pods := max(count(t)-outsiders[t.name], 0)
+		add(total.resources, requests(t.pod), pods)
+		// The submitter is created only once the head has started, so the head cannot wait for it.
+		if t.name != SubmitterTask {
+			total.members += pods
+		}
+	}
+	total.members = max(total.members, 1)
+	return total
+}
+
+// remnant is the size of a group that was turned off. It stays while pods name it, as no scheduler
+// places a pod whose group is missing.
+func (g *Gang) remnant(isMember func(*corev1.Pod) bool) size {
+	if slices.ContainsFunc(g.pods, isMember) {
+		return oneByOne
+	}
+	return size{}
+}
+
+func (s size) String() string {
+	var amounts []string
+	for _, name := range slices.Sorted(maps.Keys(s.resources)) {
+		amounts = append(amounts, string(name)+" "+new(s.resources[name]).String())
+	}
+	if len(amounts) == 0 {
+		return fmt.Sprintf("%d pods", s.members)
+	}
+	return fmt.Sprintf("%d pods (%s)", s.members, strings.Join(amounts, ", "))
+}
+
+// requests returns what a scheduler counts for a pod: the most that runs at any one time.
+func requests(pod *corev1.PodSpec) corev1.ResourceList {
+	running, peak := corev1.ResourceList{}, corev1.ResourceList{}
+	for i := range pod.InitContainers {
+		container := &pod.InitContainers[i]
+		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways {
+			add(running, asked(container.Resources), 1)
+			continue
+		}
+		meanwhile := asked(container.Resources)
+		add(meanwhile, running, 1)
+		raise(peak, meanwhile)
+	}
+	for i := range pod.Containers {
+		add(running, asked(pod.Containers[i].Resources), 1)
+	}
+	raise(running, peak)
+
+	if whole := pod.Resources; whole != nil {
+		// The pod's limit stands in for its request only where no container asks.
+		maps.Copy(running, asked(corev1.ResourceRequirements{Limits: whole.Limits, Requests: running}))
+		maps.Copy(running, whole.Requests)
+	}
+	total := corev1.ResourceList{}
+	add(total, running, 1)
+	add(total, pod.Overhead, 1)
+	return total
+}
+
+// asked takes each request, or the limit where there is none, as the API server does.
+func asked(resources corev1.ResourceRequirements) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	maps.Copy(list, resources.Limits)
+	maps.Copy(list, resources.Requests)
+	return list
+}
+
+// add leaves out amounts of zero.
+func add(total, each corev1.ResourceList, times int64) {
+	for name, amount := range each {
+		amount = amount.DeepCopy()
+		amount.Mul(times)
+		if !amount.IsZero() {
+			sum := total[name].DeepCopy()
+			sum.Add(amount)
+			total[name] = sum
+		}
+	}
+}
+
+func raise(list, floor corev1.ResourceList) {
+	for name, amount := range floor {
+		if amount.Cmp(list[name]) > 0 {
+			list[name] = amount
+		}
+	}
+}
+
+// matches compares by value, since 1024Mi and 1Gi are the same.
+func (s size) matches(stored map[string]any) bool {
+	found := 0
+	for name, text := range stored {
+		amount, err := resource.ParseQuantity(fmt.Sprint(text))
+		if err != nil || amount.Cmp(s.resources[corev1.ResourceName(name)]) != 0 {
+			return false
+		}
+		if !amount.IsZero() {
+			found++
+		}
+	}
+	return found == len(s.resources)
+}
