@@ -52,6 +52,8 @@ spec:
   rayClusterConfig:
     rayVersion: 2.54.0
     enableInTreeAutoscaling: true
+    autoscalerOptions:
+      version: v2
     headGroupSpec:
       rayStartParams:
         num-cpus: "0" # leave the replicas to the workers

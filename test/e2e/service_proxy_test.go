@@ -76,7 +76,7 @@ func (e *Env) swallowRequestsFromNode(ip string) {
 
 func headOnly(spec *rayv1.RayServiceSpec) {
 	spec.RayClusterSpec.WorkerGroupSpecs = nil
-	spec.RayClusterSpec.HeadGroupSpec.RayStartParams["num-cpus"] = "2"
+	spec.RayClusterSpec.HeadGroupSpec.RayStartParams["num-cpus"] = "1"
 }
 
 // createGreeter creates the example with some changes, so that no cluster is started in vain.
