@@ -3,6 +3,8 @@ package change
 import (
 	"fmt"
 	"strings"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
 // Event is something to tell the user about an object.
@@ -25,7 +27,14 @@ func Warning(action, reason, format string, args ...any) Event {
 
 // Failed describes a refused write, with a reason such as FailedToCreateService.
 func Failed(write Write, err error) Event {
-	return Warning(string(write.Verb), "FailedTo"+string(write.Verb)+Kind(write.Object), "%v", err)
+	noun := Kind(write.Object)
+	switch { // KubeRay's words for them.
+	case noun == "PersistentVolumeClaim":
+		noun = "PVC"
+	case write.Object.GetLabels()[rayv1.LabelNodeType] == rayv1.NodeTypeRedisCleanup:
+		noun = "RedisCleanupJob"
+	}
+	return Warning(string(write.Verb), "FailedTo"+string(write.Verb)+noun, "%v", err)
 }
 
 // Clip shortens text to at most limit bytes, for a field that the API server bounds.

@@ -12,8 +12,8 @@ import (
 
 // mergeService enforces the fields that desired sets, and clears those that it set before. Any
 // other field is the API server's or was edited by hand, which KubeRay let stand.
-func mergeService(live, desired *corev1.ServiceSpec, previous []string) (inPlace bool) {
-	if needsNewAddress(live, desired, previous) {
+func mergeService(live, desired *corev1.ServiceSpec, was managedKeys) (inPlace bool) {
+	if needsNewAddress(live, desired, was.Spec) {
 		return false
 	}
 	address, ports := live.ClusterIP, live.Ports
@@ -22,15 +22,42 @@ func mergeService(live, desired *corev1.ServiceSpec, previous []string) (inPlace
 		field := reflect.ValueOf(live).Elem().Field(index)
 		if !wanted.Field(index).IsZero() {
 			field.Set(wanted.Field(index))
-		} else if slices.Contains(previous, name) {
+		} else if slices.Contains(was.Spec, name) {
 			field.SetZero()
 		}
 	}
-	live.ClusterIP = address
+	live.ClusterIP, live.Ports = address, desired.Ports
 	for i := range live.Ports {
 		completePort(&live.Ports[i], ports, exposesNodePorts(live))
 	}
+	for _, port := range ports {
+		clashes := func(p corev1.ServicePort) bool {
+			return p.Name == port.Name || (p.Port == port.Port && p.Protocol == port.Protocol)
+		}
+		if !slices.Contains(was.Ports, port.Name) && !slices.ContainsFunc(desired.Ports, clashes) {
+			live.Ports = append(live.Ports, port)
+		}
+	}
 	return true
+}
+
+// ignoredType keeps a takeover from carrying out an old edit that KubeRay never did, and so from
+// putting a dashboard on a load balancer unasked. The next edit of the type takes effect.
+func ignoredType(live, desired Object, was managedKeys) corev1.ServiceType {
+	have, isService := live.(*corev1.Service)
+	want, _ := desired.(*corev1.Service)
+	if !isService || want.Spec.Type == have.Spec.Type || (len(was.Spec) > 0 && want.Spec.Type != was.IgnoredType) {
+		return ""
+	}
+	return want.Spec.Type
+}
+
+// IgnoredType returns the type that Sync holds back from a live Service, if any.
+func IgnoredType(live Object) corev1.ServiceType {
+	if service, ok := live.(*corev1.Service); ok {
+		return recordedKeys(service).IgnoredType
+	}
+	return ""
 }
 
 // needsNewAddress reports a change to or from headless, which the API server refuses in place.

@@ -43,13 +43,14 @@ func Sync(live, desired Object) ([]Write, error) {
 		return nil, nil
 	}
 
-	was := recordedKeys(live)
+	was, keys := recordedKeys(live), keysOf(desired)
+	keys.IgnoredType = ignoredType(live, desired, was)
 	merged := Copy(live)
 	merged.SetLabels(mergeMap(merged.GetLabels(), desired.GetLabels(), was.Labels))
 	merged.SetAnnotations(mergeMap(merged.GetAnnotations(), desired.GetAnnotations(), was.Annotations))
-	keysOf(desired).record(merged)
-	if inPlace := mergeBody(merged, Copy(desired), was); !inPlace {
-		return []Write{Delete(live)}, nil
+	keys.record(merged)
+	if inPlace := mergeBody(merged, Copy(desired), was, keys); !inPlace {
+		return []Write{Delete(live, desired)}, nil
 	}
 	if equality.Semantic.DeepEqual(live, merged) {
 		return nil, nil
@@ -66,14 +67,19 @@ func sameController(a, b Object) bool {
 // Kinds that it does not name keep their content.
 //
 //nolint:forcetypeassert // Sync's arguments are of one kind.
-func mergeBody(merged, desired Object, was managedKeys) (inPlace bool) {
+func mergeBody(merged, desired Object, was, now managedKeys) (inPlace bool) {
 	switch merged := merged.(type) {
 	case *corev1.Service:
-		return mergeService(&merged.Spec, &desired.(*corev1.Service).Spec, was.Spec)
+		wanted := desired.(*corev1.Service).Spec
+		if now.IgnoredType != "" {
+			wanted, was.Spec = corev1.ServiceSpec{Selector: wanted.Selector, Ports: wanted.Ports}, nil
+		}
+		return mergeService(&merged.Spec, &wanted, was)
 	case *networkingv1.NetworkPolicy:
 		merged.Spec = desired.(*networkingv1.NetworkPolicy).Spec
 	case *networkingv1.Ingress:
-		class := merged.Spec.IngressClassName // The API server fills in the default class.
+		delete(merged.Annotations, corev1.LastAppliedConfigAnnotation) // KubeRay copied the cluster's, passwords and all.
+		class := merged.Spec.IngressClassName                          // The API server fills in the default class.
 		merged.Spec = desired.(*networkingv1.Ingress).Spec
 		if merged.Spec.IngressClassName == nil {
 			merged.Spec.IngressClassName = class
@@ -106,6 +112,9 @@ type managedKeys struct {
 	Labels      []string `json:"labels,omitempty"`
 	Annotations []string `json:"annotations,omitempty"`
 	Spec        []string `json:"spec,omitempty"`
+	Ports       []string `json:"ports,omitempty"`
+	// IgnoredType is a Service type that the spec had at the takeover, and the Service had not.
+	IgnoredType corev1.ServiceType `json:"ignoredType,omitempty"`
 }
 
 // keysOf lists what a user's edit could take away again. On the kinds left out, nothing varies.
@@ -114,6 +123,9 @@ func keysOf(desired Object) managedKeys {
 	if service, ok := desired.(*corev1.Service); ok {
 		keys.Labels = slices.Sorted(maps.Keys(service.Labels))
 		keys.Spec = setFields(&service.Spec)
+		for _, port := range service.Spec.Ports {
+			keys.Ports = append(keys.Ports, port.Name)
+		}
 	}
 	return keys
 }

@@ -2,6 +2,7 @@ package change
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -60,6 +61,12 @@ func TestSyncOfAService(t *testing.T) {
 			desired: "spec: {clusterIP: None, selector: {a: b}, ports: [{name: a, port: 1}]}",
 			want:    "spec: {type: NodePort, clusterIP: 10.0.0.1, selector: {a: b}, ports: [" + port + ", nodePort: 30000}]}",
 		},
+		"a port that was added by hand stays, and one of ours goes": {
+			createdFrom: "spec: {ports: [{name: old, port: 2}]}",
+			live:        "spec: {ports: [{name: old, port: 2}, {name: by-hand, port: 3}]}",
+			desired:     "spec: {ports: [{name: a, port: 1}]}",
+			want:        "spec: {ports: [" + port + "}, {name: by-hand, port: 3}]}",
+		},
 		"leaving headless takes a new Service": {
 			createdFrom: "spec: {clusterIP: None}", live: "spec: {clusterIP: None}", desired: "spec: {type: NodePort}", want: "delete",
 		},
@@ -74,7 +81,7 @@ func TestSyncOfAService(t *testing.T) {
 				t.Fatalf("got %v, %v", writes, err)
 			case c.want == "":
 			case c.want == "delete":
-				if writes[0].Verb != VerbDelete {
+				if writes[0].Verb != VerbDelete || len(writes[0].Successors) != 1 {
 					t.Errorf("got %v", writes)
 				}
 			default:
@@ -86,6 +93,21 @@ func TestSyncOfAService(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestATakeoverDoesNotCarryOutATypeThatKubeRayIgnored(t *testing.T) {
+	var live Object = service(t, "spec: {type: ClusterIP, clusterIP: None}")
+	for _, step := range []struct{ desired, want string }{
+		{"LoadBalancer", "[Update Service svc]"}, {"LoadBalancer", "[]"}, {"NodePort", "[Delete Service svc]"},
+	} {
+		writes, _ := Sync(live, service(t, "spec: {type: "+step.desired+"}"))
+		if len(writes) > 0 {
+			live = writes[0].Object
+		}
+		if got := fmt.Sprint(writes); got != step.want || live.(*corev1.Service).Spec.Type != corev1.ServiceTypeClusterIP {
+			t.Fatalf("%s: got %s, want %s", step.desired, got, step.want)
+		}
 	}
 }
 

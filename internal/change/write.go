@@ -35,6 +35,9 @@ type Write struct {
 	Before Object
 	// Unlocked lets an update through although the object has changed since it was read.
 	Unlocked bool
+	// Successors are to take a deleted object's place. The deletion goes ahead only if a dry run
+	// shows that the API server would accept them.
+	Successors []Object
 }
 
 // Create asks for a new object.
@@ -53,8 +56,8 @@ func Patch(before, after Object) Write {
 }
 
 // Delete asks to remove this very object, and not a later one of its name.
-func Delete(object Object) Write {
-	return Write{Verb: VerbDelete, Object: object}
+func Delete(object Object, successors ...Object) Write {
+	return Write{Verb: VerbDelete, Object: object, Successors: successors}
 }
 
 func (w Write) String() string {

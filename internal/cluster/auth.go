@@ -2,11 +2,13 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -31,21 +33,57 @@ func withAuthMode(cluster *rayv1.RayCluster, pods *podSet) *rayv1.RayCluster {
 	return &settled
 }
 
-func asksForToken(pod *corev1.Pod) bool {
-	return len(pod.Spec.Containers) > 0 && slices.ContainsFunc(pod.Spec.Containers[0].Env, func(env corev1.EnvVar) bool {
-		return env.Name == manifest.EnvAuthMode && env.Value != string(rayv1.AuthModeDisabled)
-	})
+func asksForToken(pod *corev1.Pod) bool { return turnsOn(&pod.Spec, manifest.EnvAuthMode) }
+
+func usesTLS(pod *corev1.Pod) bool { return turnsOn(&pod.Spec, manifest.EnvUseTLS) }
+
+func turnsOn(pod *corev1.PodSpec, variable string) bool {
+	if len(pod.Containers) == 0 {
+		return false
+	}
+	env := manifest.FindEnv(pod.Containers[0].Env, variable)
+	return env != nil && !slices.Contains([]string{"disabled", "0", "false"}, strings.ToLower(env.Value))
 }
 
-// warnIfOpen tells of a cluster that looks protected and is not.
-func (p *plan) warnIfOpen() {
-	options := p.cluster.Spec.AuthOptions
-	if options == nil || options.Mode == rayv1.AuthModeDisabled || p.cluster.Status.AuthMode != rayv1.AuthModeDisabled {
+// warnAboutSecurity tells of running pods that are not protected as the spec says. Pods with and
+// without a token, or TLS, cannot talk to each other.
+func (p *plan) warnAboutSecurity() {
+	spec, head := &p.cluster.Spec, p.pods.head()
+	if spec.AuthOptions != nil && spec.AuthOptions.Mode == "" && p.cluster.Status.AuthMode == rayv1.AuthModeDisabled {
+		p.warn("spec.authOptions.mode: is unset, and this cluster was started without a token, so it is open to all; set it to token and restart the pods")
+	}
+	if head == nil || terminating(head) {
 		return
 	}
-	if options.Mode == "" {
-		p.warn("spec.authOptions.mode: is unset, and this cluster was started without a token, so it is open to all; set it to token and restart the pods")
-	} else if len(p.pods.all) > 0 {
-		p.warn("spec.authOptions.mode: the running pods were started without a token, so the cluster is open until they are restarted")
+	template := &spec.HeadGroupSpec.Template.Spec
+	compare := func(path, variable string, switchedOn bool) {
+		running := turnsOn(&head.Spec, variable)
+		switch byHand := turnsOn(template, variable) || manifest.FindEnv(p.options.Manifest.DefaultEnv, variable) != nil; {
+		case switchedOn && !running:
+			p.warn(path + ": the running head was started without it, so it is unprotected and new workers cannot join; restart the pods")
+		case running && !switchedOn && !byHand:
+			p.warn(path + ": the running head was started with it, so new workers cannot join; restart the pods")
+		}
+	}
+	compare("spec.authOptions", manifest.EnvAuthMode, manifest.TokenAuth(p.cluster))
+	compare("spec.tlsOptions", manifest.EnvUseTLS, manifest.TLS(spec))
+	if slices.ContainsFunc(p.pods.all, func(pod *corev1.Pod) bool { return diagnose.ContainerStatus(pod, kubeRayCertificateWait) != nil }) {
+		p.warn("spec.tlsOptions: pods that KubeRay made hold certificates of 90 days, which Ray never reloads; restart them before those end")
+	}
+}
+
+// warnIfReplaced tells of a token or CA that was deleted and made anew under running pods. Those
+// hold the old one, and cannot talk to newer pods.
+func (p *plan) warnIfReplaced(secret *corev1.Secret) {
+	uses := asksForToken
+	if secret.Name == manifest.CASecretName(p.cluster) {
+		uses = usesTLS
+	}
+	older := func(pod *corev1.Pod) bool {
+		ray := diagnose.RayStatus(pod)
+		return uses(pod) && ray != nil && ray.State.Running != nil && ray.State.Running.StartedAt.Before(&secret.CreationTimestamp)
+	}
+	if slices.ContainsFunc(staying(p.pods.all), older) {
+		p.warn("Secret " + secret.Name + " is newer than some running pods, which still use the one before it; restart them")
 	}
 }

@@ -88,8 +88,10 @@ type outcome struct {
 	blocked bool
 	// childFailure and podFailure are the first of their kind.
 	childFailure, podFailure *diagnose.Cause
-	events                   []change.Event
-	errs                     []error
+	// cutShort names the multi-host replicas of batches that were refused halfway.
+	cutShort []string
+	events   []change.Event
+	errs     []error
 }
 
 func (o *outcome) childFailed(step childStep, err error) {
@@ -97,7 +99,7 @@ func (o *outcome) childFailed(step childStep, err error) {
 	o.blocked = o.blocked || step.essential
 	o.events, o.errs = append(o.events, event), append(o.errs, err)
 	if o.childFailure == nil {
-		o.childFailure = &diagnose.Cause{Reason: event.Reason, Message: err.Error()}
+		o.childFailure = causeOf(event.Reason, err)
 	}
 }
 
@@ -111,9 +113,25 @@ func (o *outcome) batchEnded(b batch, done int, err error) {
 	}
 	condition, event := b.failureReasons()
 	o.events, o.errs = append(o.events, change.Warning(string(b.verb()), event, "%v", err)), append(o.errs, err)
-	if o.podFailure == nil {
-		o.podFailure = &diagnose.Cause{Reason: condition, Message: err.Error()}
+	if o.podFailure == nil && b.verb() != change.VerbUpdate {
+		o.podFailure = causeOf(condition, err)
 	}
+	if done == 0 || !b.creates() {
+		return
+	}
+	for _, write := range b.writes {
+		if name := write.Object.GetLabels()[rayv1.LabelReplicaName]; name != "" {
+			o.cutShort = append(o.cutShort, name)
+		}
+	}
+}
+
+// causeOf does not call a cluster stalled for a timeout or an error of the server's.
+func causeOf(reason string, err error) *diagnose.Cause {
+	if change.Lasting(err) {
+		return &diagnose.Cause{Reason: reason, Message: err.Error()}
+	}
+	return &diagnose.Cause{Reason: reason, Message: err.Error(), StuckAt: never}
 }
 
 func (o *outcome) err() error { return errors.Join(o.errs...) }

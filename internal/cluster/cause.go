@@ -23,7 +23,12 @@ func (p *plan) firstCause(result *outcome) *diagnose.Cause {
 	}
 	if p.suspending() {
 		if left := len(p.pods.all); left > 0 || !wantsSuspension(p.cluster) {
-			return &diagnose.Cause{Reason: rayv1.ConditionClusterSuspending, Message: fmt.Sprintf("pods left: %d", left), StuckAt: never}
+			cause := &diagnose.Cause{Reason: rayv1.ConditionClusterSuspending, Message: fmt.Sprintf("pods left: %d", left), StuckAt: never}
+			if left > 0 && terminating(p.pods.all[0]) {
+				cause.Message += ", such as " + p.pods.all[0].Name
+				cause.StuckAt = overdueAt(p.pods.all[0])
+			}
+			return cause
 		}
 		return &diagnose.Cause{Reason: rayv1.ConditionClusterSuspended, Message: "spec.suspend is true", StuckAt: never}
 	}
@@ -72,7 +77,7 @@ func (p *plan) podTrouble() *diagnose.Cause {
 	if head := p.pods.head(); head != nil && terminating(head) {
 		return cmp.Or(p.repeatedFailure(), about(head, diagnose.Cause{
 			Reason: "HeadPodTerminating", Message: "no new head starts while the old one may still run",
-			StuckAt: head.DeletionTimestamp.Add(time.Minute), // That timestamp is the end of its grace period.
+			StuckAt: overdueAt(head),
 		}))
 	}
 	for _, pod := range staying(p.pods.all) {
@@ -93,6 +98,9 @@ func (p *plan) podTrouble() *diagnose.Cause {
 	}
 	return nil
 }
+
+// overdueAt is a minute past the end of a terminating pod's grace period.
+func overdueAt(pod *corev1.Pod) time.Time { return pod.DeletionTimestamp.Add(time.Minute) }
 
 // passing reports whether the operator is about to mend a pod's trouble by itself.
 func (p *plan) passing(pod *corev1.Pod) bool {

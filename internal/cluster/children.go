@@ -15,7 +15,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
-	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -50,7 +49,7 @@ func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, options manifest.Op
 			needed(account)
 		}
 		needed(manifest.AutoscalerRole(cluster))
-		needed(manifest.AutoscalerBinding(cluster))
+		needed(autoscalerBinding(cluster, pods.head()))
 	}
 	if claim := manifest.GcsClaim(cluster); claim != nil {
 		needed(claim)
@@ -82,6 +81,16 @@ func headService(cluster *rayv1.RayCluster, pods *podSet, options manifest.Optio
 	return service
 }
 
+// autoscalerBinding goes on binding the running head's account when the template names another.
+func autoscalerBinding(cluster *rayv1.RayCluster, head *corev1.Pod) *rbacv1.RoleBinding {
+	binding := manifest.AutoscalerBinding(cluster)
+	if running := binding.Subjects[0]; head != nil && runsAutoscaler(head) && head.Spec.ServiceAccountName != running.Name {
+		running.Name = head.Spec.ServiceAccountName
+		binding.Subjects = append(binding.Subjects, running)
+	}
+	return binding
+}
+
 func (p *plan) planChildren() {
 	leftOver := maps.Clone(p.seen.children)
 	for _, wanted := range wantedChildren(p.cluster, p.pods, p.options.Manifest) {
@@ -99,10 +108,10 @@ func (p *plan) planChildren() {
 		p.block(rayv1.ReasonServiceAccountNotFound, fmt.Sprintf("spec.headGroupSpec.template.spec.serviceAccountName: there is no ServiceAccount %s",
 			p.cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName))
 	}
-	if stranger := p.pods.strangeHead; stranger != nil && !terminating(stranger) {
-		p.warn("Pod " + stranger.Name + " is labelled as this cluster's head but is not its own, and is left alone")
+	if stranger := p.pods.stranger; stranger != nil {
+		p.warn("Pod " + stranger.Name + " has this cluster's labels but is not its own. The operator leaves it alone; Ray's autoscaler would count it")
 	}
-	p.warnIfOpen()
+	p.warnAboutSecurity()
 }
 
 func (p *plan) planChild(wanted wantedChild, live change.Object) {
@@ -116,11 +125,18 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 		if live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService && !wanted.essential {
 			return // A RayService keeps its own Serve Service under this name.
 		}
+		// Someone else's Service cannot be told to keep workers away from someone else's head.
+		if p.pods.strangeHead != nil && live.Name == manifest.HeadServiceName(p.cluster) && !metav1.IsControlledBy(live, p.cluster) {
+			wanted.borrowable = false
+		}
 	}
 
 	writes, err := change.Sync(live, wanted.object)
 	switch {
 	case err == nil:
+		if kind := change.IgnoredType(live); kind != "" && len(writes) == 0 {
+			p.warn(fmt.Sprintf("%s was not of type %s when it was taken over, and is left so; delete it to apply the type", change.Describe(live), kind))
+		}
 		for _, write := range writes {
 			p.children = append(p.children, childStep{write, wanted.essential && write.Verb == change.VerbCreate})
 		}
@@ -139,18 +155,6 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 func ownedByAnotherCluster(object change.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(object)
 	return owner != nil && owner.Kind == rayv1.KindRayCluster
-}
-
-// warnIfReplaced tells of a token or CA that was deleted and made anew under running pods. Those
-// hold the old one, and cannot talk to newer pods.
-func (p *plan) warnIfReplaced(secret *corev1.Secret) {
-	older := func(pod *corev1.Pod) bool {
-		ray := diagnose.RayStatus(pod)
-		return ray != nil && ray.State.Running != nil && ray.State.Running.StartedAt.Before(&secret.CreationTimestamp)
-	}
-	if slices.ContainsFunc(staying(p.pods.all), older) {
-		p.warn("Secret " + secret.Name + " is newer than some running pods, which still use the one before it; restart them")
-	}
 }
 
 // obsolete reports whether a child that the spec no longer asks for can go. Running pods may still

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -74,7 +74,7 @@ func TestNoPodStartsWithoutItsNetworkPolicy(t *testing.T) {
 	w := newWorld(t, "networkPolicy: {}")
 	w.refuse = func(write change.Write) error {
 		if change.Kind(write.Object) == "NetworkPolicy" {
-			return errors.New("denied")
+			return forbidden("denied")
 		}
 		return nil
 	}
@@ -154,5 +154,35 @@ func TestARetainedClaimIsAdoptedAndReleasedAsThePolicyChanges(t *testing.T) {
 	})
 	if w.converge(); owned() {
 		t.Error("the claim would go with the cluster")
+	}
+}
+
+func TestTheRunningAutoscalerKeepsItsRightsWhenTheTemplateNamesAnotherAccount(t *testing.T) {
+	w := runningWorld(t, "enableInTreeAutoscaling: true")
+	bound := func() (names []string) {
+		for _, subject := range w.children[childKey{"RoleBinding", "c"}].(*rbacv1.RoleBinding).Subjects {
+			names = append(names, subject.Name)
+		}
+		return names
+	}
+	w.edit(func(spec *rayv1.RayClusterSpec) { spec.HeadGroupSpec.Template.Spec.ServiceAccountName = "new" })
+	if w.converge(); !slices.Equal(bound(), []string{"new", "c"}) {
+		t.Errorf("under the old head it binds %v", bound())
+	}
+	w.evict(w.head())
+	if w.converge(); !slices.Equal(bound(), []string{"new"}) {
+		t.Errorf("under the new head it binds %v", bound())
+	}
+}
+
+func TestNoSecondHeadStartsBehindAnOrphanedService(t *testing.T) {
+	w := newWorld(t, "")
+	w.stranger("orphan", "head", rayv1.HeadGroupName)
+	w.preexisting(&corev1.Service{}, "c-head-svc", nil)
+	w.rest()
+	w.requireCondition(rayv1.ConditionStalled, true, "ServiceNameCollision")
+	w.requireWarning("Pod orphan has this cluster's labels")
+	if len(w.pods) != 1 {
+		t.Errorf("%d pods", len(w.pods))
 	}
 }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -57,7 +56,7 @@ func TestNothingHoldsADeletionForEver(t *testing.T) {
 		"the Job never ends":  func(w *world) { w.rest(); w.reap() },
 		"the Job fails":       func(w *world) { w.rest(); w.reap(); w.rest(); w.endCleanup(batchv1.JobFailureTarget) },
 		"every write is refused": func(w *world) {
-			w.pods, w.refuse = nil, func(change.Write) error { return errors.New("denied") }
+			w.pods, w.refuse = nil, func(change.Write) error { return forbidden("denied") }
 		},
 		"the spec is invalid":       func(w *world) { w.cluster.Spec.HeadGroupSpec.Template.Spec.Containers = nil },
 		"fault tolerance was cut":   func(w *world) { w.cluster.Spec.GcsFaultToleranceOptions = nil },

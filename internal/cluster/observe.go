@@ -41,16 +41,16 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 			return nil, err
 		}
 	}
-	if cluster.DeletionTimestamp != nil || len(validate.Cluster(cluster, r.options.Limits)) > 0 {
+	if cluster.DeletionTimestamp != nil || !workable(cluster, validate.Cluster(cluster, r.options.Limits)) {
 		return seen, nil
 	}
 
-	own := sortPods(cluster, seen.pods)
+	own := sortPods(cluster, seen.pods, now)
 	if err := r.findWanted(ctx, withAuthMode(cluster, own), own, seen); err != nil {
 		return nil, err
 	}
 	if len(own.heads) == 0 && !wantsSuspension(cluster) {
-		if err := r.prepareForHead(ctx, cluster, seen); err != nil {
+		if err := r.prepareForHead(ctx, cluster, seen, now); err != nil {
 			return nil, err
 		}
 	}
@@ -99,14 +99,16 @@ func (r *reconciler) findWanted(ctx context.Context, cluster *rayv1.RayCluster, 
 
 // prepareForHead makes sure that a head is really missing. The cache of a new leader may not yet
 // show the last head that the old one made.
-func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
+func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
 	var heads corev1.PodList
 	err := r.kube.Live.List(ctx, &heads, client.InNamespace(cluster.Namespace),
 		client.MatchingLabels{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
 	if err != nil {
 		return fmt.Errorf("list head pods: %w", err)
 	}
-	seen.cacheMissesHead = slices.ContainsFunc(heads.Items, func(head corev1.Pod) bool { return metav1.IsControlledBy(&head, cluster) })
+	seen.cacheMissesHead = slices.ContainsFunc(heads.Items, func(head corev1.Pod) bool {
+		return metav1.IsControlledBy(&head, cluster) && !abandoned(&head, now)
+	})
 
 	if name := cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName; name != "" && manifest.Autoscaling(&cluster.Spec) {
 		account, err := kube.Find[corev1.ServiceAccount](ctx, r.kube, cluster.Namespace, name)

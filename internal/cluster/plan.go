@@ -56,14 +56,17 @@ type plan struct {
 	// blocker is why the cluster cannot become ready, if the plan already knows.
 	blocker  *diagnose.Cause
 	warnings []string
+	// incomplete names the multi-host replicas that are being completed.
+	incomplete []string
 	// holdPods keeps pods from being created.
 	holdPods bool
 }
 
 // decide works out a pass. It is pure.
 func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time.Time) *plan {
-	pods := sortPods(cluster, seen.pods)
+	pods := sortPods(cluster, seen.pods, now)
 	p := &plan{cluster: withAuthMode(cluster, pods), stored: cluster.Status.DeepCopy(), seen: seen, pods: pods, options: options, now: now}
+	p.wake(pods.nextAbandonment)
 	if cluster.DeletionTimestamp != nil {
 		p.planDeletion()
 		return p
@@ -86,12 +89,18 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 			p.deletePods(wholeCluster, "the cluster is suspended", pods.all)
 		}
 	case !valid:
-	case p.planRecreation():
+	case p.blocker == nil && p.planRecreation():
 	default:
 		p.planPods()
 	}
 	p.planGang(valid)
 	return p
+}
+
+// workable reports whether a cluster's children can be planned. A cluster that has run is tended in
+// spite of errors that KubeRay let pass, though it is reported as stalled.
+func workable(cluster *rayv1.RayCluster, errs field.ErrorList) bool {
+	return len(errs) == 0 || (validate.Tolerable(errs) && cluster.Status.Head.ServiceName != "")
 }
 
 func (p *plan) checkSpec() (valid bool) {
@@ -105,7 +114,7 @@ func (p *plan) checkSpec() (valid bool) {
 		reason = rayv1.ReasonInvalidClusterMetadata
 	}
 	p.blocker = &diagnose.Cause{Reason: reason, Message: validate.Message(errs)}
-	return false
+	return workable(p.cluster, errs)
 }
 
 // planOwnUpkeep plans the writes to the cluster object itself.

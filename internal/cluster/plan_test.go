@@ -30,9 +30,8 @@ func TestAClusterAtRestNeedsNoWriteAndNoTimer(t *testing.T) {
 func TestANewHeadWaitsUntilTheOldOneIsGone(t *testing.T) {
 	w := runningWorld(t, twoWorkers)
 	old := w.head()
-	w.crash(old, time.Hour)
+	w.evict(old)
 	w.rest()
-	w.requireDeleted(old)
 	w.requireCondition(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks)
 	w.now = w.now.Add(time.Hour)
 	w.rest()
@@ -186,5 +185,53 @@ func TestAuthOptionsWithoutAModeProtectOnlyANewCluster(t *testing.T) {
 		if slices.ContainsFunc(w.pods, asksForToken) || len(w.cluster.Status.Warnings) != 1 || !strings.Contains(w.cluster.Status.Warnings[0], "open to all") {
 			t.Errorf("%s: want no token and a warning, got %q", name, w.cluster.Status.Warnings)
 		}
+	}
+}
+
+func TestAHeadThatHasEndedIsReplacedAlthoughAFinalizerHoldsIt(t *testing.T) {
+	w := runningWorld(t, "")
+	old := w.head()
+	w.crash(old, time.Hour)
+	w.rest()
+	w.requireDeleted(old)
+	w.now = w.wakeAt
+	if w.rest(); len(w.pods) != 2 || w.head().UID == old.UID {
+		t.Errorf("%d pods; the cause is %q", len(w.pods), w.cluster.Status.Cause)
+	}
+}
+
+func TestARunningClusterIsHealedInSpiteOfAnErrorThatKubeRayLetPass(t *testing.T) {
+	otherPort := func(spec *rayv1.RayClusterSpec) {
+		spec.HeadGroupSpec.RayStartParams = map[string]string{"port": "7000"}
+	}
+	fresh := newWorld(t, "enableInTreeAutoscaling: true")
+	fresh.edit(otherPort)
+	if fresh.converge(); len(fresh.writes) > 0 {
+		t.Errorf("a new cluster got %v", fresh.writes)
+	}
+
+	w := runningWorld(t, recreate+"enableInTreeAutoscaling: true\n"+twoWorkers)
+	w.edit(otherPort)
+	victim := w.workers("g")[0]
+	w.crash(victim, time.Hour)
+	w.converge()
+	w.requireDeleted(victim)
+	w.requireCondition(rayv1.ConditionStalled, true, rayv1.ReasonInvalidClusterSpec)
+	if len(w.workers("g")) != 2 {
+		t.Error("the worker was not replaced")
+	}
+}
+
+func TestSecurityThatTheRunningHeadDoesNotShareIsReported(t *testing.T) {
+	w := runningWorld(t, "authOptions: {mode: token}")
+	w.now = w.now.Add(time.Minute)
+	w.edit(func(spec *rayv1.RayClusterSpec) {
+		spec.AuthOptions, spec.TLSOptions = nil, &rayv1.TLSOptions{Enabled: new(true)}
+	})
+	w.converge()
+	w.requireWarning("spec.authOptions: the running head was started with it")
+	w.requireWarning("spec.tlsOptions: the running head was started without it")
+	if len(w.cluster.Status.Warnings) != 2 {
+		t.Errorf("warned of %q", w.cluster.Status.Warnings)
 	}
 }

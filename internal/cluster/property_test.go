@@ -77,7 +77,7 @@ func (c *chaos) editSpec(t *rapid.T) {
 }
 
 func (c *chaos) disturbPod(t *rapid.T) {
-	own := sortPods(c.cluster, c.pods).all
+	own := sortPods(c.cluster, c.pods, c.now).all
 	if len(own) == 0 {
 		return
 	}
@@ -108,7 +108,7 @@ func (c *chaos) changeWeather(t *rapid.T) {
 }
 
 func (c *chaos) checkSafety() {
-	if heads := sortPods(c.cluster, c.pods).heads; len(heads) > 1 {
+	if heads := sortPods(c.cluster, c.pods, c.now).heads; len(heads) > 1 {
 		c.t.Fatalf("%d heads", len(heads))
 	}
 	for _, write := range c.writes {
@@ -120,7 +120,7 @@ func (c *chaos) checkSafety() {
 }
 
 func (c *chaos) checkConverged() {
-	spec, own := &c.cluster.Spec, sortPods(c.cluster, c.pods)
+	spec, own := &c.cluster.Spec, sortPods(c.cluster, c.pods, c.now)
 	if wantsSuspension(c.cluster) {
 		if len(own.all) > 0 || c.cluster.Status.State != rayv1.ClusterStateSuspended {
 			c.t.Fatalf("suspended with %d pods, in state %q", len(own.all), c.cluster.Status.State)

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -36,13 +38,25 @@ func (p *plan) planRecreation() (underWay bool) {
 
 	// The outdated pods go last. They are the only record that the others must go too.
 	const why = "the spec has changed, and upgradeStrategy is Recreate"
-	if len(current) > 0 {
-		p.deletePods(wholeCluster, why, current)
-	} else {
-		p.deletePods(wholeCluster, why, outdated)
+	if len(current) == 0 {
+		current = outdated
 	}
+	p.deletePods(wholeCluster, why, current)
+	// A batch starts with one write, so no pod goes for a template that the API server would refuse.
+	p.batches[len(p.batches)-1].writes[0].Successors = p.models(outdated)
 	p.blocker = &diagnose.Cause{Reason: rayv1.ReasonRecreatingPods, Message: why, StuckAt: never}
 	return true
+}
+
+// models returns a new pod for each group that one of these pods is in.
+func (p *plan) models(pods []*corev1.Pod) []change.Object {
+	var models []change.Object
+	for _, group := range manifest.Groups(&p.cluster.Spec) {
+		if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelGroup] == group.Name }) {
+			models = append(models, manifest.Pod(p.cluster, group, p.options.Manifest))
+		}
+	}
+	return models
 }
 
 func (p *plan) templateHashes() map[string]string {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,14 +45,26 @@ type podSet struct {
 	workers map[string][]*corev1.Pod
 	// strangeHead is a head with the cluster's label that is someone else's, such as an earlier cluster's.
 	strangeHead *corev1.Pod
+	// stranger is the first such pod of any kind that is here to stay.
+	stranger *corev1.Pod
+	// nextAbandonment is when one of all will count as gone, although nothing happens to it.
+	nextAbandonment time.Time
 }
 
-func sortPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod) *podSet {
+func sortPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time) *podSet {
 	set := &podSet{workers: map[string][]*corev1.Pod{}}
 	var workers []*corev1.Pod
 	for _, pod := range slices.SortedFunc(slices.Values(labelled), byAge) {
 		isHead := pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead
-		switch owned := metav1.IsControlledBy(pod, cluster); {
+		owned := metav1.IsControlledBy(pod, cluster)
+		if at := abandonedAt(pod); owned && at.After(now) {
+			set.nextAbandonment = change.Earliest(set.nextAbandonment, at)
+		}
+		if !owned && !terminating(pod) && set.stranger == nil {
+			set.stranger = pod
+		}
+		switch {
+		case abandoned(pod, now):
 		case owned && isHead:
 			set.heads = append(set.heads, pod)
 		case owned:
@@ -93,6 +106,20 @@ func (s *podSet) firstStarting() *corev1.Pod {
 }
 
 func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
+
+// abandonedAt returns when to stop waiting for a deleted pod that has ended but that someone's
+// finalizer holds. It is the zero time for any pod that may still run.
+func abandonedAt(pod *corev1.Pod) time.Time {
+	if !terminating(pod) || !diagnose.Finished(pod) {
+		return time.Time{}
+	}
+	return pod.DeletionTimestamp.Add(30 * time.Second)
+}
+
+func abandoned(pod *corev1.Pod, now time.Time) bool {
+	at := abandonedAt(pod)
+	return !at.IsZero() && !now.Before(at)
+}
 
 // dead reports whether Ray has ended in a pod, and will not start there again.
 func dead(pod *corev1.Pod) bool {

@@ -40,6 +40,7 @@ func (p *plan) report(result *outcome) report {
 		status.Warnings = append(status.Warnings, change.Clip(warning, change.MaxMessage/4))
 	}
 	status.StartFailures = slices.DeleteFunc(status.StartFailures, p.forgiven)
+	status.IncompleteReplicas = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.incomplete, result.cutShort))))
 	p.reportCounts()
 	p.reportResources()
 	p.reportHead()

@@ -3,10 +3,8 @@ package cluster
 import (
 	"slices"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -31,6 +29,10 @@ func (p *plan) planGroup(spec *rayv1.WorkerGroupSpec) {
 		plan: p, spec: spec, indexed: !p.options.Manifest.NoMultiHostIndexing,
 		hosts: int(manifest.Hosts(spec)), wanted: int(manifest.Replicas(spec)),
 	}
+	if pods := staying(p.pods.workers[spec.GroupName]); s.indexed && s.hosts > 1 && len(pods) > 0 && !slices.ContainsFunc(pods, hasIndex) {
+		s.indexed = false
+		p.warn("the pods of " + spec.GroupName + " were made without replica labels, so they are scaled and replaced one by one")
+	}
 	if !s.indexed {
 		s.hosts, s.wanted = 1, s.wanted*s.hosts
 	}
@@ -50,6 +52,8 @@ func (p *plan) planGroup(spec *rayv1.WorkerGroupSpec) {
 	}
 }
 
+func hasIndex(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelReplicaIndex] != "" }
+
 func (s *scaler) remove(why string, doomed func(*replica) bool) {
 	var leaving []*replica
 	s.kept = slices.DeleteFunc(s.kept, func(r *replica) bool {
@@ -66,11 +70,11 @@ func (s *scaler) remove(why string, doomed func(*replica) bool) {
 // down would just repeat the refusal, so it is completed instead.
 func (s *scaler) misshapen(r *replica) bool {
 	missing, fits := r.missingHosts(s.hosts)
-	if !fits || len(missing) == 0 {
-		return !fits
+	if len(missing) > 0 && slices.Contains(s.stored.IncompleteReplicas, r.name) {
+		s.incomplete = append(s.incomplete, r.name)
+		return false
 	}
-	refusal := meta.FindStatusCondition(s.stored.Conditions, rayv1.ConditionReplicaFailure)
-	return refusal == nil || r.pods[0].CreationTimestamp.Time.Before(refusal.LastTransitionTime.Add(-time.Minute))
+	return !fits || len(missing) > 0
 }
 
 func (s *scaler) removeUnusable() {

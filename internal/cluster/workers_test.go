@@ -1,13 +1,13 @@
 package cluster
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -179,7 +179,7 @@ func TestOneGroupsRefusalHoldsUpNoOther(t *testing.T) {
 	w := newWorld(t, groups(group("gpu", "replicas: 5"), group("cpu", "replicas: 2")))
 	w.refuse = func(write change.Write) error {
 		if write.Object.GetLabels()[rayv1.LabelGroup] == "gpu" {
-			return errors.New("exceeded quota: gpus")
+			return forbidden("exceeded quota: gpus")
 		}
 		return nil
 	}
@@ -251,4 +251,33 @@ func TestWithoutIndexingEachHostIsAPlainPod(t *testing.T) {
 	if got := labelValues(w.workers("g"), rayv1.LabelReplicaIndex); !slices.Equal(got, []string{"", "", "", ""}) {
 		t.Errorf("indexes %q", got)
 	}
+}
+
+func TestAReplicaThatOnceWasWholeIsNeverPatchedUp(t *testing.T) {
+	w := newWorld(t, groups(group("g", "replicas: 2, numOfHosts: 2")))
+	w.quota(4)
+	w.converge()
+	whole := w.workers("g")[:2]
+	w.evict(whole[0])
+	w.reap()
+	w.pass()
+	w.requireDeleted(whole[1])
+}
+
+func TestAdoptedHostsWithoutReplicaLabelsAreKept(t *testing.T) {
+	w := newWorld(t, groups(group("g", "replicas: 2, numOfHosts: 2")))
+	w.options.Manifest.NoMultiHostIndexing = true
+	w.converge()
+	w.options.Manifest.NoMultiHostIndexing = false
+	w.converge()
+	w.requireDeleted()
+	w.requireWarning("without replica labels")
+}
+
+func TestAServersErrorDoesNotStallACluster(t *testing.T) {
+	w := newWorld(t, "")
+	w.refuse = func(change.Write) error { return apierrors.NewTimeoutError("slow", 1) }
+	w.rest()
+	w.requireCondition(rayv1.ConditionReady, false, "FailedToCreateService")
+	w.requireCondition(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks)
 }

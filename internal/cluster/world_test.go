@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -86,7 +87,7 @@ func (w *world) pass() bool { return w.passOn(w.cluster, w.pods, false) }
 // passOn runs a pass on what a cache shows. A status is refused if that cluster is stale, or lost.
 func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus bool) (wrote bool) {
 	seen := &snapshot{pods: pods, children: maps.Clone(w.children), nonce: strconv.Itoa(w.serial), complaint: w.complaint}
-	seen.cacheMissesHead = len(sortPods(cluster, pods).heads) == 0 && len(sortPods(cluster, w.pods).heads) > 0
+	seen.cacheMissesHead = len(sortPods(cluster, pods, w.now).heads) == 0 && len(sortPods(cluster, w.pods, w.now).heads) > 0
 	p, before := decide(cluster, seen, w.options, w.now), len(w.writes)
 	w.wakeAt = p.wakeAt
 	if p.skip {
@@ -138,7 +139,11 @@ func (w *world) act(p *plan) *outcome {
 
 func (w *world) write(write change.Write) error {
 	if w.refuse != nil {
-		if err := w.refuse(write); err != nil {
+		err := w.refuse(write)
+		for _, successor := range write.Successors {
+			err = errors.Join(err, w.refuse(change.Create(successor)))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -254,10 +259,10 @@ func (w *world) stranger(name, nodeType, group string) *corev1.Pod {
 	return pod
 }
 
-func (w *world) head() *corev1.Pod { return sortPods(w.cluster, w.pods).head() }
+func (w *world) head() *corev1.Pod { return sortPods(w.cluster, w.pods, w.now).head() }
 
 func (w *world) workers(group string) []*corev1.Pod {
-	return staying(sortPods(w.cluster, w.pods).workers[group])
+	return staying(sortPods(w.cluster, w.pods, w.now).workers[group])
 }
 
 // written returns the names of the objects of a kind that were written with a verb.
@@ -291,11 +296,15 @@ func (w *world) requireCondition(conditionType string, holds bool, reason string
 	}
 }
 
+func forbidden(why string) error {
+	return apierrors.NewForbidden(corev1.Resource("objects"), "", errors.New(why))
+}
+
 // quota refuses the pods beyond a number.
 func (w *world) quota(pods int) {
 	w.refuse = func(write change.Write) error {
 		if _, isPod := write.Object.(*corev1.Pod); isPod && write.Verb == change.VerbCreate && len(w.pods) >= pods {
-			return errors.New("exceeded quota")
+			return forbidden("exceeded quota")
 		}
 		return nil
 	}

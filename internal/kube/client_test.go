@@ -62,7 +62,7 @@ func (l *lab) requireCaughtUp(want bool, when string) {
 }
 
 func newPod() change.Write {
-	return change.Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", GenerateName: "pod-", Labels: map[string]string{"cached": "yes"}}})
+	return change.Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", GenerateName: "pod-", Labels: map[string]string{"ray.io/node-type": "head"}}})
 }
 
 func TestEachKindOfWriteHoldsPassesUntilTheCacheShowsIt(t *testing.T) {
@@ -114,8 +114,11 @@ func TestACreateWhoseReplyIsLostIsLookedUp(t *testing.T) {
 
 func TestAPodThatTheCacheWillNeverShowHoldsNothingUp(t *testing.T) {
 	for name, hide := range map[string]func(*lab, *corev1.Pod) error{
-		"deleted":    func(l *lab, pod *corev1.Pod) error { return l.server.Delete(l.Context(), pod) },
-		"unlabelled": func(l *lab, pod *corev1.Pod) error { pod.Labels = nil; return l.server.Update(l.Context(), pod) },
+		"deleted": func(l *lab, pod *corev1.Pod) error { return l.server.Delete(l.Context(), pod) },
+		"relabelled": func(l *lab, pod *corev1.Pod) error {
+			pod.Labels["ray.io/node-type"] = "other"
+			return l.server.Update(l.Context(), pod)
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			l := newLab(t, interceptor.Funcs{})

@@ -2,16 +2,14 @@ package kube
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 )
 
@@ -42,29 +40,24 @@ func newGuard(cache, live client.Reader) *guard {
 	return &guard{cache: cache, live: live, pending: map[client.ObjectKey][]*pendingWrite{}}
 }
 
-func (g *guard) record(owner client.Object, verb change.Verb, object client.Object, err error) {
-	if refused(err) {
+// record notes a write that was sent, with the object as the reply left it.
+func (g *guard) record(owner client.Object, sent change.Write, object client.Object, err error) {
+	if change.Refused(err) {
 		return
 	}
 	write := &pendingWrite{
-		verb: verb, object: Blank(object), uid: object.GetUID(), labels: object.GetLabels(),
+		verb: sent.Verb, object: Blank(object), uid: object.GetUID(), labels: sent.Object.GetLabels(),
 		unsure: err != nil, askAt: time.Now().Add(patience),
 	}
 	if err == nil {
 		write.version = object.GetResourceVersion()
-	} else if verb != change.VerbCreate {
+	} else if sent.Verb != change.VerbCreate {
 		write.askAt = time.Time{} // Only a create is harmful if it lands after we have looked.
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	key := client.ObjectKeyFromObject(owner)
 	g.pending[key] = append(g.pending[key], write)
-}
-
-// refused reports whether err proves that a write had no effect.
-func refused(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && status.ErrStatus.Code >= http.StatusBadRequest && status.ErrStatus.Code < http.StatusInternalServerError
 }
 
 // caughtUp reports whether the cache shows all of owner's writes. Passes of one owner never
@@ -115,7 +108,7 @@ func (g *guard) settled(ctx context.Context, write *pendingWrite) (bool, error) 
 	switch {
 	case !exists:
 		return !found, nil
-	case write.verb == change.VerbCreate && !hasKeys(live.GetLabels(), write.labels):
+	case write.verb == change.VerbCreate && !keepsCacheLabels(live.GetLabels(), write.labels):
 		return true, nil // Without its labels, the object will never enter the cache.
 	case write.unsure:
 		// Whatever became of the write, the cache is fresh once it has what the server has now.
@@ -140,9 +133,11 @@ func (w *pendingWrite) shownBy(cached client.Object, found bool) bool {
 	return err != nil || order >= 0
 }
 
-func hasKeys(labels, wanted map[string]string) bool {
-	for key := range wanted {
-		if _, ok := labels[key]; !ok {
+// keepsCacheLabels reports whether an object still has the labels by which caches select. Admission
+// or a user may have changed them.
+func keepsCacheLabels(labels, sent map[string]string) bool {
+	for _, key := range []string{rayv1.LabelNodeType, rayv1.LabelCluster, rayv1.LabelCreatedBy, rayv1.LabelManaged} {
+		if value, ok := sent[key]; ok && labels[key] != value {
 			return false
 		}
 	}

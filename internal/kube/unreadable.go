@@ -48,6 +48,9 @@ func (c *Client) passUnreadable(ctx context.Context, object client.Object) error
 	}
 	conditions := change.Conditions{List: &stored.Status.Conditions, Generation: object.GetGeneration(), Now: time.Now()}
 	conditions.Set(rayv1.ConditionStalled, true, reasonUnreadable, problem)
+	if conditions.Holds(rayv1.ConditionReady) {
+		conditions.Set(rayv1.ConditionReady, false, reasonUnreadable, problem)
+	}
 	text, err = json.Marshal(stored)
 	if err == nil {
 		err = c.refresh(object, func(reply client.Object) error {

@@ -56,11 +56,31 @@ func (c *Client) Do(ctx context.Context, owner client.Object, writes ...change.W
 			failure.drawnName = object.GetGenerateName() + Suffix()
 			object.SetName(failure.drawnName)
 		}
+		if failure.Err = c.rehearse(ctx, write.Successors); failure.Err != nil {
+			return failure
+		}
 		failure.Err = c.send(ctx, write, object)
-		c.guard.record(owner, write.Verb, object, failure.Err)
+		c.guard.record(owner, write, object, failure.Err)
 		if failure.Err != nil && (write.Verb == change.VerbCreate || !apierrors.IsNotFound(failure.Err)) {
 			return failure
 		}
+	}
+	return nil
+}
+
+// rehearse asks whether objects could be created. Their name, and a pod's quota, may still be held
+// by what they are to replace.
+func (c *Client) rehearse(ctx context.Context, successors []change.Object) error {
+	for _, successor := range successors {
+		object := change.Copy(successor)
+		if object.GetName() == "" {
+			object.SetName(object.GetGenerateName() + "next") // A fixed name keeps the message stable.
+		}
+		err := c.writer.Create(ctx, object, client.DryRunAll)
+		if err == nil || apierrors.IsAlreadyExists(err) || (change.Kind(object) == "Pod" && strings.Contains(err.Error(), "exceeded quota")) {
+			continue
+		}
+		return fmt.Errorf("what would replace it is refused: %w", err)
 	}
 	return nil
 }
@@ -129,7 +149,7 @@ func (c *Client) SetFinalizer(ctx context.Context, owner client.Object, finalize
 func (c *Client) refresh(owner client.Object, write func(reply client.Object) error) error {
 	reply := Blank(owner)
 	err := write(reply)
-	c.guard.record(owner, change.VerbUpdate, reply, err)
+	c.guard.record(owner, change.Update(owner, owner), reply, err)
 	if err == nil {
 		overwrite(owner, reply)
 	}

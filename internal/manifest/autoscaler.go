@@ -71,7 +71,7 @@ func (b *podBuilder) addAutoscaler() {
 // inheritCredentials hands the autoscaler the TLS or token settings that a user wrote for the head
 // alone, with the mounts that they point into. Without them it would wait for the head for ever.
 func inheritCredentials(autoscaler, ray *corev1.Container, given []corev1.EnvVar) {
-	for _, family := range []struct{ enable, prefix string }{{"RAY_USE_TLS", "RAY_TLS_"}, {EnvAuthMode, "RAY_AUTH_TOKEN"}} {
+	for _, family := range []struct{ enable, prefix string }{{EnvUseTLS, "RAY_TLS_"}, {EnvAuthMode, "RAY_AUTH_TOKEN"}} {
 		if FindEnv(ray.Env, family.enable) == nil || FindEnv(slices.Concat(autoscaler.Env, given), family.enable) != nil {
 			continue
 		}
@@ -108,7 +108,7 @@ func AutoscalerRole(cluster *rayv1.RayCluster) *rbacv1.Role {
 			{APIGroups: []string{rayv1.GroupVersion.Group}, Resources: []string{"rayclusters"}, ResourceNames: []string{cluster.Name}, Verbs: []string{"get", "patch"}},
 		},
 	}
-	if !RayBelow(&cluster.Spec, 2, 55) {
+	if !RayBelow(&cluster.Spec, 2, 55) || deref(cluster.Spec.AutoscalerOptions).Image != nil {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods", "pods/resize"}, Verbs: []string{"patch"}})
 	}
 	return role

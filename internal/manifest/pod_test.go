@@ -197,3 +197,15 @@ func TestProbesFollowTheVersionThePortsAndTheOwner(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOlderHeadsLivenessAsksGCSWhereTheDashboardCanBeReached(t *testing.T) {
+	for params, want := range map[string]string{
+		"{}":                           "/api/gcs_healthz",
+		"{include-dashboard: 'false'}": "/api/local_raylet_healthz",
+		"{dashboard-host: localhost}":  "/api/local_raylet_healthz",
+	} {
+		if got := headOf(clusterWith(t, "", "rayStartParams: "+params, ""), Options{}).Spec.Containers[0].LivenessProbe.HTTPGet.Path; got != want {
+			t.Errorf("%s: got %s", params, got)
+		}
+	}
+}

@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -20,9 +22,14 @@ func (b *podBuilder) addProbes() {
 	agentPort := b.group.port("dashboard-agent-listen-port", defaultAgentPort)
 
 	ray := b.ray()
+	alive := httpGet(path, agentPort)
+	if b.group.IsHead && !RayAtLeast(&b.cluster.Spec, 2, 53) && b.dashboardListens() {
+		// Only the dashboard can vouch for an older GCS. A lost raylet ends ray start by itself.
+		alive = httpGet("/api/gcs_healthz", b.group.port("dashboard-port", defaultDashboardPort))
+	}
 	if ray.LivenessProbe == nil {
 		ray.LivenessProbe = &corev1.Probe{
-			ProbeHandler:        httpGet(path, agentPort),
+			ProbeHandler:        alive,
 			InitialDelaySeconds: 30, TimeoutSeconds: timeout, PeriodSeconds: 5, SuccessThreshold: 1, FailureThreshold: 120,
 		}
 	}
@@ -39,6 +46,13 @@ func (b *podBuilder) addProbes() {
 		ray.ReadinessProbe.ProbeHandler = httpGet("/-/healthz", ServePort(ray))
 		ray.ReadinessProbe.FailureThreshold = 2
 	}
+}
+
+// dashboardListens reports whether the kubelet can be sure to reach the dashboard.
+func (b *podBuilder) dashboardListens() bool {
+	params := b.startParams()
+	return !StartsRayItself(b.group, b.cluster.Annotations) && params["dashboard-host"] == b.options.anyAddress() &&
+		isTrue(cmp.Or(params["include-dashboard"], "true"))
 }
 
 func httpGet(path string, port int32) corev1.ProbeHandler {

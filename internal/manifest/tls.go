@@ -10,6 +10,9 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
+// EnvUseTLS turns on TLS in each of Ray's processes.
+const EnvUseTLS = "RAY_USE_TLS"
+
 // Where a pod's own certificate goes.
 const (
 	TLSVolume = "ray-tls"
@@ -45,7 +48,7 @@ chmod a+r tls.key tls.crt ca.crt`
 // TLSEnv returns the variables that turn on TLS in Ray.
 func TLSEnv() []corev1.EnvVar {
 	return []corev1.EnvVar{
-		envValue("RAY_USE_TLS", "1"),
+		envValue(EnvUseTLS, "1"),
 		envValue("RAY_TLS_SERVER_CERT", TLSPath+"/tls.crt"),
 		envValue("RAY_TLS_SERVER_KEY", TLSPath+"/tls.key"),
 		envValue("RAY_TLS_CA_CERT", TLSPath+"/ca.crt"),

@@ -89,7 +89,8 @@ func stripPod(object any) (any, error) {
 		return !strings.HasSuffix(domain, "ray.io") && key != metav1.InitialEventsAnnotationKey && key != gang.AnnotationVolcanoGroup
 	})
 	pod.Spec = corev1.PodSpec{
-		NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, SchedulingGroup: pod.Spec.SchedulingGroup, Containers: stripContainers(pod),
+		NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, SchedulingGroup: pod.Spec.SchedulingGroup,
+		ServiceAccountName: pod.Spec.ServiceAccountName, Containers: stripContainers(pod),
 	}
 	pod.Status = corev1.PodStatus{
 		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message, StartTime: pod.Status.StartTime,
@@ -110,8 +111,10 @@ func stripContainers(pod *corev1.Pod) []corev1.Container {
 		kept[i] = corev1.Container{Name: container.Name}
 		if i == 0 {
 			kept[i].Ports = container.Ports
-			if auth := manifest.FindEnv(container.Env, manifest.EnvAuthMode); auth != nil {
-				kept[i].Env = []corev1.EnvVar{*auth}
+			for _, name := range []string{manifest.EnvAuthMode, manifest.EnvUseTLS} {
+				if env := manifest.FindEnv(container.Env, name); env != nil {
+					kept[i].Env = append(kept[i].Env, *env)
+				}
 			}
 		}
 	}

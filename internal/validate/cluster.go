@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -49,6 +50,7 @@ func ClusterSpec(spec *rayv1.RayClusterSpec, annotations map[string]string, limi
 	c.checkTLS()
 	c.checkCollector()
 	c.checkNetworkPolicy()
+	c.checkServiceType()
 	c.requireIf(annotations[rayv1.AnnotationServeService] == "true" && len(manifest.ServePorts(spec)) == 0,
 		c.head().rayPath().Child("ports"), "annotation "+rayv1.AnnotationServeService+" needs a port named serve")
 	return c.errs
@@ -103,6 +105,10 @@ func (c *clusterCheck) checkGroup(group locatedGroup) {
 	for _, param := range []string{"num-cpus", "num-gpus", "memory", "resources"} {
 		c.forbidIf(len(group.Resources) > 0 && group.Params[param] != "", group.paramPath(param), "not together with the group's resources")
 	}
+	c.tolerate(func() { c.checkResources(group) })
+}
+
+func (c *clusterCheck) checkResources(group locatedGroup) {
 	setBy := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(group.Resources)) {
 		path := group.path.Child("resources").Key(name)
@@ -159,7 +165,14 @@ func (c *clusterCheck) checkGroupName(group locatedGroup, duplicate bool) {
 	case group.workers.NumOfHosts > 1 && len(group.Name) > maxMultiHostGroupName:
 		c.add(field.TooLong(path, group.Name, maxMultiHostGroupName))
 	case len(validation.IsValidLabelValue(group.Name)) > 0 || len(validation.IsDNS1123Subdomain(manifest.WorkerPodPrefix("c", group.Name)+"x")) > 0:
-		c.add(field.Invalid(path, group.Name, "must be at most 63 letters, digits, dashes and dots, and start and end with a letter or digit"))
+		c.add(field.Invalid(path, group.Name, "must be at most 63 letters, digits, dashes and dots, and start and end with a letter or digit").WithOrigin(tolerated))
+	}
+}
+
+func (c *clusterCheck) checkServiceType() {
+	known := []corev1.ServiceType{corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeExternalName}
+	if kind := c.spec.HeadGroupSpec.ServiceType; kind != "" && !slices.Contains(known, kind) {
+		c.add(field.NotSupported(c.head().path.Child("serviceType"), kind, known).WithOrigin(tolerated))
 	}
 }
 
@@ -167,6 +180,10 @@ func (c *clusterCheck) checkGroupName(group locatedGroup, duplicate bool) {
 func (c *clusterCheck) checkSize(limits Limits) {
 	most, pods := min(int64(cmp.Or(limits.MaxPods, DefaultMaxPods)), math.MaxInt32), int64(1)
 	for _, group := range c.workers() {
+		if hosts := manifest.Hosts(group.workers); hosts > most {
+			c.add(field.Invalid(group.path.Child("numOfHosts"), hosts, fmt.Sprintf("is more than the operator's --max-cluster-pods of %d", most)))
+			return
+		}
 		replicas := manifest.Replicas(group.workers)
 		if pods += replicas * manifest.Hosts(group.workers); pods > most {
 			c.add(field.Invalid(group.path.Child("replicas"), replicas,

@@ -48,7 +48,7 @@ func (c *clusterCheck) checkAutoscaler() {
 			group.podPath().Child("restartPolicy"), "autoscaler v2 needs Never")
 	}
 	if len(options.Command)+len(options.Args) == 0 { // What another program can read is not ours to say.
-		c.checkAutoscalerCanRun()
+		c.tolerate(c.checkAutoscalerCanRun)
 	}
 }
 

@@ -19,13 +19,13 @@ import (
 // Manifests written for KubeRay rely on these behaviours, so they stay.
 func ClusterWarnings(spec *rayv1.RayClusterSpec, annotations map[string]string, path *field.Path) []string {
 	a := advice{clusterCheck: newClusterCheck(spec, annotations, path)}
-	a.warnIf(spec.AuthOptions != nil && spec.AuthOptions.Mode == "" && manifest.RayBelow(spec, 2, 52),
-		path.Child("authOptions"), "Ray checks no token before 2.52, so the cluster is open")
+	a.warnIf(spec.AuthOptions != nil && spec.AuthOptions.Mode == "" && !manifest.RayAtLeast(spec, 2, 52),
+		path.Child("authOptions"), "rayVersion is not 2.52 or later, and with an older Ray the cluster is open")
 	for _, group := range a.groups {
 		a.onCommand(group)
 		a.onParams(group)
 		a.onResources(group)
-		a.onAutoscalerV1(group)
+		a.onAutoscaledWorkers(group)
 		a.onEgress(group)
 	}
 	return a.warnings
@@ -90,14 +90,17 @@ func (a *advice) onResources(group locatedGroup) {
 	}
 }
 
-func (a *advice) onAutoscalerV1(group locatedGroup) {
-	if group.IsHead || !manifest.Autoscaling(a.spec) || manifest.AutoscalerVersion(a.spec) != rayv1.AutoscalerV1 {
+func (a *advice) onAutoscaledWorkers(group locatedGroup) {
+	if group.IsHead || !manifest.Autoscaling(a.spec) {
 		return
 	}
-	policy := group.Template.Spec.RestartPolicy
-	a.warnIf(policy != "" && policy != corev1.RestartPolicyNever,
-		group.podPath().Child("restartPolicy"), "a worker that the autoscaler has stopped may start again; use Never")
-	a.warnIf(group.workers.NumOfHosts > 1, group.path.Child("numOfHosts"), "autoscaler v1 counts pods as replicas; use v2")
+	policy, path := group.Template.Spec.RestartPolicy, group.podPath().Child("restartPolicy")
+	a.warnIf(a.runsAutoscalerV2() && a.autoscalerOptions().Version == nil && policy != corev1.RestartPolicyNever,
+		path, "Ray will run autoscaler v2, which needs Never; setting autoscalerOptions.version sees to that")
+	if manifest.AutoscalerVersion(a.spec) == rayv1.AutoscalerV1 {
+		a.warnIf(policy != "" && policy != corev1.RestartPolicyNever, path, "a worker that the autoscaler has stopped may start again; use Never")
+		a.warnIf(group.workers.NumOfHosts > 1, group.path.Child("numOfHosts"), "autoscaler v1 counts pods as replicas; use v2")
+	}
 }
 
 func (a *advice) onEgress(group locatedGroup) {

@@ -4,6 +4,7 @@ package validate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -33,6 +34,14 @@ func Name(name string, maxLength int) field.ErrorList {
 	return invalid(path, name, validation.IsDNS1035Label(name))
 }
 
+// tolerated marks an error that KubeRay let pass, and that does not make pods wrong.
+const tolerated = "tolerated"
+
+// Tolerable reports whether a cluster that runs in spite of these errors can still be healed and scaled.
+func Tolerable(errs field.ErrorList) bool {
+	return !slices.ContainsFunc(errs, func(err *field.Error) bool { return err.Origin != tolerated })
+}
+
 // Message joins errors into one line for a status or an event.
 func Message(errs field.ErrorList) string {
 	var lines []string
@@ -56,6 +65,13 @@ func invalid(path *field.Path, value string, problems []string) field.ErrorList 
 type findings struct{ errs field.ErrorList }
 
 func (f *findings) add(errs ...*field.Error) { f.errs = append(f.errs, errs...) }
+
+// tolerate marks what check finds as Tolerable.
+func (f *findings) tolerate(check func()) {
+	before := len(f.errs)
+	check()
+	f.errs[before:].WithOrigin(tolerated)
+}
 
 func (f *findings) forbidIf(wrong bool, path *field.Path, why string) {
 	if wrong {

@@ -187,3 +187,31 @@ func TestAnUnreadableClusterStopsNoOtherAndCanBeDeleted(t *testing.T) {
 	_, err = env.Kubectl("delete", "raycluster/bad", "--timeout=1m")
 	env.Must(err)
 }
+
+func TestNothingIsDeletedForAReplacementThatWouldBeRefused(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	env.StartOperator()
+	env.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "2", services.loadbalancers: "0"}}}`)
+	harness.Await(env.Namespace, "full", "be counted", func(q *corev1.ResourceQuota) bool { return len(q.Status.Used) == 2 })
+	env.Apply(rayCluster("c", "upgradeStrategy: {type: Recreate}", "replicas: 1"))
+	pods := env.AwaitPods("", 2)
+	service := harness.AwaitExists[corev1.Service](env.Namespace, "c-head-svc")
+	renameWorker := func(name string) {
+		harness.Edit(env.Namespace, "c", func(c *rayv1.RayCluster) {
+			c.Spec.HeadGroupSpec.ServiceType, c.Spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Name = corev1.ServiceTypeLoadBalancer, name
+		})
+	}
+
+	renameWorker("Bad_Name")
+	awaitClusterCondition(env, "c", rayv1.ConditionReplicaFailure, rayv1.ReasonFailedDeleteAllPods)
+	harness.Get[corev1.Pod](env.Namespace, pods[0].Name)
+	harness.Get[corev1.Pod](env.Namespace, pods[1].Name)
+	if harness.Get[corev1.Service](env.Namespace, service.Name).UID != service.UID {
+		t.Error("the head Service was replaced")
+	}
+
+	renameWorker("good-name") // The quota that the old pods hold is no reason to keep them.
+	harness.AwaitGone[corev1.Pod](env.Namespace, pods[0].Name)
+	harness.AwaitGone[corev1.Pod](env.Namespace, pods[1].Name)
+}

@@ -108,6 +108,8 @@ type RayClusterStatus struct {
 	WorkerGroups []WorkerGroupStatus `json:"workerGroups,omitempty"`
 	// Groups whose pods failed as they started. Their replacement slows down.
 	StartFailures []StartFailures `json:"startFailures,omitempty"`
+	// Multi-host replicas of which the API server has refused some hosts. They are to be completed.
+	IncompleteReplicas []string `json:"incompleteReplicas,omitempty"`
 	// The generation of the spec that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }

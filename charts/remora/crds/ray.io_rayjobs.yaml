@@ -13149,6 +13149,12 @@ spec:
                         description: The head Service's name.
                         type: string
                     type: object
+                  incompleteReplicas:
+                    description: Multi-host replicas of which the API server has refused
+                      some hosts. They are to be completed.
+                    items:
+                      type: string
+                    type: array
                   lastUpdateTime:
                     description: When this status last changed.
                     format: date-time
