@@ -13,9 +13,6 @@ import (
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
-// clockSkew is how far the clocks of Ray and of a kubelet are taken to differ at most.
-const clockSkew = time.Minute
-
 // head returns the head pod, or nil. Of several, it prefers the attempt's own, then one that stays.
 func (p *planner) head() *corev1.Pod {
 	var found *corev1.Pod
@@ -82,7 +79,7 @@ func (p *planner) headLoss() string {
 		return "Ray exited in head pod " + head.Name + exitCause(head)
 	case p.sessionChanged():
 		return "the head has restarted"
-	case pinned == nil && p.startedAfterJob(head):
+	case p.startedAfterJob(head):
 		return "the head was replaced after the job had started"
 	case head.DeletionTimestamp != nil && p.Ray.Failing():
 		return "head pod " + head.Name + " was deleted"
@@ -90,10 +87,14 @@ func (p *planner) headLoss() string {
 	return ""
 }
 
-// startedAfterJob stands in for the record of the head, which a job that KubeRay started lacks.
+// startedAfterJob detects a loss from before the head was recorded, which can befall a job that the
+// user or KubeRay has submitted. If the head is the same, both times are from its node's clock.
 func (p *planner) startedAfterJob(head *corev1.Pod) bool {
-	submitted := p.status.RayJobInfo.StartTime
-	return submitted != nil && runningSince(head).After(submitted.Add(clockSkew))
+	submitted, pinned := p.status.RayJobInfo.StartTime, p.status.Head
+	if submitted == nil || pinned != nil && !submitted.Before(&pinned.Since) {
+		return false
+	}
+	return (p.headMayReturn() || p.Ray.Unknown()) && runningSince(head).After(submitted.Time)
 }
 
 // headMayReturn reports whether a new head would still know the job, and so its result.

@@ -124,6 +124,17 @@ func TestWithFaultTolerance(t *testing.T) {
 		w.untilFinished()
 		w.expect(headLost)
 	})
+	t.Run("an interactive job whose head went before its ID came fails", func(t *testing.T) {
+		w := newWorld(t, rayv1.InteractiveMode, faultTolerant)
+		w.untilState("Waiting")
+		w.away(func() {
+			w.wait(3 * time.Second)
+			w.loseHead()
+			w.wait(5 * time.Second)
+		})
+		w.untilFinished()
+		w.expect(headLost)
+	})
 	t.Run("a head that never returns is not awaited for ever", func(t *testing.T) {
 		w := start(t, true)
 		w.silent = true

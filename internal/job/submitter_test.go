@@ -135,6 +135,20 @@ func TestAUsersCommandStartsOnceAndNotBeforeTheWorkers(t *testing.T) {
 	}
 }
 
+func TestOurSubmitterAsAUsersCommandIsTiedToTheHeadAlsoIfTheDashboardWasLate(t *testing.T) {
+	w := newWorld(t, rayv1.K8sJobMode, ownCommand("/submitter"))
+	w.silent = true
+	w.wait(time.Minute)
+	w.silent = false
+	w.untilRunning()
+	w.away(func() {
+		w.restartRay()
+		w.wait(time.Minute)
+	})
+	w.untilFinished()
+	w.expect(headLost)
+}
+
 func TestTheEndWaitsForTheLogWithinABound(t *testing.T) {
 	for want, options := range map[time.Duration][]option{logPatience: {shutdown}, 5 * time.Minute: {shutdown, ownCommand("mine")}} {
 		w := newWorld(t, rayv1.K8sJobMode, options...)

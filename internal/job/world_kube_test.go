@@ -95,8 +95,9 @@ func (w *world) runClusterController() {
 	case len(head.Status.Conditions) == 0:
 		w.startRay()
 		setReady(head, corev1.ConditionTrue)
-	default:
-		head.Status.ContainerStatuses[0].RestartCount += w.unreportedRestarts
+	case w.unreportedRestarts > 0:
+		status := &head.Status.ContainerStatuses[0]
+		status.RestartCount, status.State.Running.StartedAt = status.RestartCount+w.unreportedRestarts, *w.stamp()
 		w.unreportedRestarts = 0
 	}
 

@@ -70,7 +70,7 @@ func (w *world) restartRay() {
 func (w *world) submit(id string) {
 	job := &run{Job: ray.Job{Status: ray.JobPending, StartTime: w.now}, cluster: w.storedFor}
 	if slices.ContainsFunc(w.runs, func(earlier *run) bool { return earlier.cluster == job.cluster }) {
-		w.t.Fatalf("the job ran twice in one attempt: %+v", w.job)
+		w.t.Fatalf("the job ran twice in one attempt: %+v", w.status())
 	}
 	w.jobs[id], w.runs = job, append(w.runs, job)
 }

@@ -298,7 +298,7 @@ func (w *world) until(what string, done func() bool) {
 	w.t.Helper()
 	for limit := w.now.Add(30 * time.Minute); !done(); w.second() {
 		if w.now.After(limit) {
-			w.t.Fatalf("never %s: %+v", what, w.job)
+			w.t.Fatalf("never %s: %+v", what, w.status())
 		}
 	}
 }

@@ -99,13 +99,15 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	}
 	addSubmitterEnv(pod, container, cluster, DashboardAddress(cluster, options.Options), submission.ID)
 
-	switch session := deref(job.Status.Head).Session; {
+	switch {
 	case !HasOwnSubmitter(&job.Spec):
 		runSubmitter(pod, container, submission, options)
-	case container.Command[0] == submitterBinary && session != "":
-		// It is created only once it may submit. The release still ties its replacements to this head.
+	case container.Command[0] == submitterBinary:
+		// It is created only once the job may start. The release still ties its pods to one session.
 		awaitRelease(pod, container)
-		template.Annotations = overlay(template.Annotations, map[string]string{rayv1.AnnotationRelease: session})
+		if session := deref(job.Status.Head).Session; session != "" {
+			template.Annotations = overlay(template.Annotations, map[string]string{rayv1.AnnotationRelease: session})
+		}
 	}
 	return submitter, nil
 }

@@ -138,11 +138,11 @@ func (text shellText) hiddenOperator() string {
 // shellCommand submits the way KubeRay does: the shell expands the options, and splits the entrypoint.
 func shellCommand(submission ray.Submission) string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-	command := `ray job submit --no-wait --address "http://$` + envDashboardAddress + `" --submission-id "$` + envSubmissionID + `"`
+	words := []string{`ray job submit --no-wait --address "http://$` + envDashboardAddress + `" --submission-id "$` + envSubmissionID + `"`}
 	for _, option := range submissionOptions(submission) {
-		command += " " + option.flag + ` "` + quote(option.value) + `"`
+		words = append(words, option.flag, `"`+quote(option.value)+`"`)
 	}
-	return command + " -- " + strings.TrimSpace(submission.Entrypoint)
+	return strings.Join(append(words, "--", strings.TrimSpace(submission.Entrypoint)), " ")
 }
 
 // A submissionOption is an optional part of a submission, with its flag in Ray's CLI and the
