@@ -2,9 +2,6 @@
 package main
 
 import (
-	"errors"
-	"flag"
-	"fmt"
 	"os"
 	_ "time/tzdata" // RayCronJobs name time zones, and the image has no database of them.
 
@@ -14,12 +11,5 @@ import (
 )
 
 func main() {
-	settings, err := operator.Parse(os.Args[1:], os.Getenv, os.Stdout)
-	if err == nil {
-		err = operator.Run(signals.SetupSignalHandler(), settings)
-	}
-	if err != nil && !errors.Is(err, flag.ErrHelp) {
-		fmt.Fprintln(os.Stderr, "remora:", err)
-		os.Exit(1)
-	}
+	os.Exit(operator.Main(signals.SetupSignalHandler(), os.Args[1:], os.Stdout, os.Stderr))
 }

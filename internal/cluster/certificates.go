@@ -11,10 +11,6 @@ import (
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
-// kubeRayCertificateWait is the init container in which KubeRay's pods wait until it has put their
-// address into a shared certificate.
-const kubeRayCertificateWait = "wait-for-tls-ip-san"
-
 // chooseIssuer turns to openssl in the Ray image once a pod has failed to pull our image, which a
 // tenant may have no access to. The choice is stored before any pod is replaced for it.
 func (p *plan) chooseIssuer() {
@@ -29,7 +25,7 @@ func cannotPullIssuer(pod *corev1.Pod) bool {
 }
 
 func (p *plan) certificateWillNotCome(pod *corev1.Pod) bool {
-	if wait := diagnose.ContainerStatus(pod, kubeRayCertificateWait); wait != nil {
+	if wait := diagnose.ContainerStatus(pod, manifest.KubeRayCertificateWait); wait != nil {
 		return wait.State.Terminated == nil && pod.Status.Phase == corev1.PodPending
 	}
 	return cannotPullIssuer(pod) && meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionCertificateFallback)

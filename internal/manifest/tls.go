@@ -117,3 +117,7 @@ func (b *podBuilder) dnsNames() []string {
 	}
 	return names
 }
+
+// KubeRayCertificateWait is the init container in which KubeRay's pods wait until it has put their
+// address into a shared certificate.
+const KubeRayCertificateWait = "wait-for-tls-ip-san"

@@ -64,7 +64,8 @@ func (s *Settings) readConfig(path string, flags *flag.FlagSet) error {
 		case key == "deleteRayJobAfterJobFinishes":
 			s.warn("config key %s has no effect, as in KubeRay; set DELETE_RAYJOB_CR_AFTER_JOB_FINISHES", key)
 		default:
-			s.warn("config key %s is unknown, and ignored", key)
+			known := slices.AppendSeq(slices.Collect(maps.Keys(flagOfKey)), maps.Keys(structured))
+			s.warn("config key %s is unknown, and ignored%s", key, suggestion(key, known))
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", key, err)

@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
 
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/quarantine"
 )
@@ -22,7 +21,7 @@ type connection struct {
 	namespace string
 }
 
-// connect finds the API server, checks that it has our CRDs, and notes in s whether it has Routes.
+// connect finds the API server, and notes in s whether it has Routes.
 func connect(s *Settings) (connection, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.Kubeconfig
@@ -45,12 +44,6 @@ func connect(s *Settings) (connection, error) {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(s.QPS), cmp.Or(s.Burst, max(1, int(2*s.QPS))))
 	}
 
-	switch installed, err := serves(config, rayv1.GroupVersion.String()); {
-	case err != nil:
-		return connection{}, err
-	case !installed:
-		return connection{}, errors.New("the cluster has no ray.io/v1 CRDs: kubectl apply -f charts/remora/crds")
-	}
 	if err := findScheduler(config, s); err != nil {
 		return connection{}, err
 	}

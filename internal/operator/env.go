@@ -8,7 +8,11 @@ import (
 )
 
 // readEnv reads KubeRay's variables. A value that it would ignore is ignored here too, with a warning.
-func (s *Settings) readEnv(getenv func(string) string) {
+func (s *Settings) readEnv(lookUp func(string) string) {
+	getenv := func(name string) string {
+		s.variables = append(s.variables, name)
+		return lookUp(name)
+	}
 	boolean := func(name string, fallback bool) bool {
 		value := getenv(name)
 		if strings.EqualFold(value, strconv.FormatBool(!fallback)) {
@@ -42,11 +46,14 @@ func (s *Settings) readEnv(getenv func(string) string) {
 	s.IngressOnOpenShift = boolean("USE_INGRESS_ON_OPENSHIFT", false)
 	s.ZeroDowntime = boolean("ENABLE_ZERO_DOWNTIME", true)
 	s.DeleteFinishedJobs = boolean("DELETE_RAYJOB_CR_AFTER_JOB_FINISHES", false)
-	s.Webhooks = boolean("ENABLE_WEBHOOKS", false)
+	s.Webhooks.Enabled = boolean("ENABLE_WEBHOOKS", false)
 	s.JobEndGrace = seconds("RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS", 0)
 	s.JobCheckTimeout = seconds("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", 1)
+	if name := "RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV"; getenv(name) != "" {
+		s.warn("%s has no effect: a cluster is reconciled when something has changed", name)
+	}
 
 	// The API server's Service is of the cluster's first address family.
-	apiServer, _ := netip.ParseAddr(getenv("KUBERNETES_SERVICE_HOST"))
+	apiServer, _ := netip.ParseAddr(lookUp("KUBERNETES_SERVICE_HOST"))
 	s.Manifest.IPv6 = apiServer.Is6()
 }

@@ -22,6 +22,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/cluster"
 	"github.com/remora-ray/remora/internal/kube"
+	"github.com/remora-ray/remora/internal/metrics"
 )
 
 // Run runs the operator until ctx ends.
@@ -36,14 +37,16 @@ func Run(ctx context.Context, s *Settings) error {
 
 	ctx, resign := context.WithCancelCause(ctx)
 	defer resign(nil)
-	mgr, err := newManager(s, resign)
+	mgr, err := newManager(ctx, s, resign)
 	if err != nil {
 		return err
 	}
 	if err := addControllers(ctx, mgr, s); err != nil {
 		return err
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), addReadiness(ctx, mgr, s)); err != nil {
+	err = errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), addReadiness(ctx, mgr, s), addWebhooks(mgr, s),
+		metrics.Setup(mgr, metrics.Options{Version: Version, PerObject: s.KubeRayMetrics}))
+	if err != nil {
 		return err
 	}
 	err = mgr.Start(ctx)
@@ -53,8 +56,11 @@ func Run(ctx context.Context, s *Settings) error {
 	return err
 }
 
-func newManager(s *Settings, resign context.CancelCauseFunc) (manager.Manager, error) {
+func newManager(ctx context.Context, s *Settings, resign context.CancelCauseFunc) (manager.Manager, error) {
 	connection, err := connect(s)
+	if err == nil {
+		err = checkCluster(ctx, connection.config, s)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +75,7 @@ func newManager(s *Settings, resign context.CancelCauseFunc) (manager.Manager, e
 		Cache:                  cacheOptions(s),
 		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
 		HealthProbeBindAddress: s.ProbeAddress,
+		WebhookServer:          s.Webhooks.server(),
 		Controller:             config.Controller{MaxConcurrentReconciles: s.Concurrency},
 	}
 	if !s.LeaderElection {

@@ -16,9 +16,6 @@ import (
 	"github.com/remora-ray/remora/internal/validate"
 )
 
-// Version is set when the binary is built.
-var Version = "dev"
-
 const (
 	defaultConcurrency = 16
 	defaultLeaseName   = "ray-operator-leader" // KubeRay's, so that the two never act at once.
@@ -41,7 +38,7 @@ type Settings struct {
 	MetricsAddress string
 	ProbeAddress   string
 	KubeRayMetrics bool
-	Webhooks       bool
+	Webhooks       webhooks
 	Logging        logging
 
 	Gates    Gates
@@ -74,27 +71,35 @@ type Settings struct {
 
 	// Warnings are logged once there is a logger.
 	Warnings []string
+	// variables are the names of the environment variables that have a meaning.
+	variables []string
 }
 
 // Parse reads the settings. A flag wins over the config file. For --help and --version it prints
 // to out and returns flag.ErrHelp.
 func Parse(args []string, getenv func(string) string, out io.Writer) (*Settings, error) {
+	return parseFor(operatorUsage, func(*flag.FlagSet) {}, args, getenv, out)
+}
+
+// parseFor is Parse for a command, which may add flags of its own.
+func parseFor(usage string, bind func(*flag.FlagSet), args []string, getenv func(string) string, out io.Writer) (*Settings, error) {
 	s := &Settings{Gates: defaultGates()}
 	flags := s.flags()
+	bind(flags)
 	configFile := flags.String("config", "", "A YAML `file` of kind Configuration. Flags win over it.")
 	showVersion := flags.Bool("version", false, "Print the version and exit.")
 
 	flags.SetOutput(io.Discard)
 	switch err := flags.Parse(args); {
 	case errors.Is(err, flag.ErrHelp):
-		fmt.Fprintln(out, "Remora runs Ray on Kubernetes.\n\nUsage: remora [flags]")
+		fmt.Fprintln(out, usage)
 		flags.SetOutput(out)
 		flags.PrintDefaults()
 		return nil, flag.ErrHelp
 	case err != nil:
-		return nil, fmt.Errorf("%w (see remora --help)", err)
+		return nil, fmt.Errorf("%w (%s)", err, flagHint(flags, err))
 	case flags.NArg() > 0:
-		return nil, fmt.Errorf("unexpected argument %q; a boolean flag is written as --name=false", flags.Arg(0))
+		return nil, fmt.Errorf("unexpected argument %q; the commands are preflight and crds, and a boolean flag is written as --name=false", flags.Arg(0))
 	case *showVersion:
 		fmt.Fprintln(out, "remora", Version)
 		return nil, flag.ErrHelp
@@ -127,6 +132,7 @@ func (s *Settings) flags() *flag.FlagSet {
 	flags.StringVar(&s.ProbeAddress, "health-probe-bind-address", ":8082", "The `address` of /healthz and /readyz, or 0 for none.")
 	flags.BoolVar(&s.KubeRayMetrics, "enable-metrics", false, "Also export the kuberay_* series, one set for each object.")
 	s.Logging.bind(flags)
+	s.Webhooks.bind(flags)
 	s.bindJobFlags(flags)
 	s.bindGangFlags(flags)
 

@@ -79,3 +79,17 @@ func TestABadSettingIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAMisspeltSettingGetsASuggestion(t *testing.T) {
+	if _, err := parse(nil, "--watch-namespaces=a"); err == nil || !strings.Contains(err.Error(), "did you mean --watch-namespace?") {
+		t.Errorf("got %v", err)
+	}
+	s, err := parse(nil, configFile(t, configHeader+"watchnamespaces: a"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.warnOfMisspelt([]string{"HOME=/", "KUBERNETES_SERVICE_PORT=443", "CLUSTER_NAME=a", "CLUSTER_DOMAIN=b", "ENABLE_PROBE_INJECTION=false"})
+	if len(s.Warnings) != 2 || !strings.HasSuffix(s.Warnings[0], "mean watchNamespace?") || !strings.HasSuffix(s.Warnings[1], "mean ENABLE_PROBES_INJECTION?") {
+		t.Errorf("warned of %q", s.Warnings)
+	}
+}

@@ -1,6 +1,6 @@
 {{- $config := include "remora.config" . -}}
 {{- $logFile := include "remora.logFile" . -}}
-{{- $podLabels := merge (include "remora.selector" . | fromYaml) (.Values.labels | default dict)
+{{- $podLabels := merge (include "remora.selector" . | fromYaml) (dict "remora.ray.io/operator" "true") (.Values.labels | default dict)
   (dict "app.kubernetes.io/component" (.Values.componentOverride | default "operator")) -}}
 {{- $podAnnotations := deepCopy (.Values.annotations | default dict) -}}
 {{- if $config }}{{ $_ := set $podAnnotations "checksum/config" (sha256sum $config) }}{{ end -}}

@@ -1,0 +1,76 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/crds"
+)
+
+const (
+	// schemaPatience covers CRDs that were applied a moment ago, and are not published yet.
+	schemaPatience = 5 * time.Second
+	schemaTimeout  = 30 * time.Second
+
+	crdRemedy = "run `remora crds --apply`, or upgrade the chart with crds.upgrade=true"
+)
+
+// checkCluster refuses a cluster on which the operator would misbehave.
+func checkCluster(ctx context.Context, config *rest.Config, s *Settings) error {
+	switch installed, err := serves(config, rayv1.GroupVersion.String()); {
+	case err != nil:
+		return err
+	case !installed:
+		return errors.New("the cluster has no ray.io/v1 CRDs: " + crdRemedy)
+	}
+	if s.Gates[gateSidecarRestart] {
+		if err := requireKubernetes(config, version.MajorMinor(1, 35)); err != nil {
+			return fmt.Errorf("the feature gate %s: %w", gateSidecarRestart, err)
+		}
+	}
+	return checkCRDs(ctx, config)
+}
+
+func checkCRDs(ctx context.Context, config *rest.Config) error {
+	var gaps crds.Gaps
+	var err error
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, schemaPatience, true, func(context.Context) (bool, error) {
+		read, cancel := context.WithTimeout(ctx, schemaTimeout)
+		defer cancel()
+		gaps, err = crds.Missing(read, config)
+		return err == nil && !gaps.Fatal(), nil
+	})
+	switch {
+	case err != nil:
+		log.FromContext(ctx).Info("Warning: cannot tell whether the CRDs are up to date", "cause", err.Error())
+	case gaps.Fatal():
+		return fmt.Errorf("the CRDs are too old for remora %s, as they lack %s: %s", Version, gaps, crdRemedy)
+	case len(gaps) > 0:
+		log.FromContext(ctx).Info(fmt.Sprintf("Warning: the CRDs are older than this operator, so nobody can set %s: %s", gaps, crdRemedy))
+	}
+	return nil
+}
+
+func requireKubernetes(config *rest.Config, least *version.Version) error {
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return err
+	}
+	info, err := server.ServerVersion()
+	if err != nil {
+		return err
+	}
+	if running, unreadable := version.ParseGeneric(info.GitVersion); unreadable == nil && running.LessThan(least) {
+		return fmt.Errorf("needs Kubernetes %s, and this is %s", least, info.GitVersion)
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package preflight
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/validate"
+)
+
+func (r *review) job(job *rayv1.RayJob) {
+	state := job.Status.JobDeploymentStatus
+	if state.Finished() {
+		return
+	}
+	refusedToday := state == rayv1.JobDeploymentStatusValidationFailed
+	if errs := validate.Job(job, r.options.Limits); len(errs) > 0 {
+		r.invalid(errs, !refusedToday)
+		return
+	}
+	if refusedToday {
+		r.note(Write, "KubeRay refused it; Remora accepts it, and runs it")
+	}
+	cluster := r.clusterNamed(job.Namespace, cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]))
+	if state == rayv1.JobDeploymentStatusRunning && cluster != nil && metav1.IsControlledBy(cluster, job) {
+		r.child(manifest.StableHeadService(rayv1.KindRayJob, job, cluster, r.head(cluster), r.options.Manifest))
+	}
+	when := "from now on"
+	if state == rayv1.JobDeploymentStatusRunning {
+		when = "if it is submitted again"
+	}
+	r.submission(job, cluster, when)
+}
+
+func (r *review) cronJob(cronJob *rayv1.RayCronJob) {
+	schedule, errs := validate.CronJob(cronJob, r.options.Limits)
+	last := cronJob.Status.LastScheduleTime
+	if len(errs) > 0 {
+		r.invalid(errs, true)
+		return
+	}
+	// KubeRay ignores every RayCronJob unless a feature gate is on.
+	if since := cmp.Or(last, &cronJob.CreationTimestamp); !cronJob.Spec.Suspend && schedule.Next(since.Time).Before(r.now) {
+		r.note(Write, "a run is overdue, and starts at once; set spec.suspend to hold it back")
+	}
+	job := &rayv1.RayJob{Spec: cronJob.Spec.JobTemplate}
+	job.Name, job.Annotations = cronJob.Name, ptr.Deref(cronJob.Spec.JobMetadata, rayv1.JobMetadata{}).Annotations
+	r.submission(job, r.clusterNamed(cronJob.Namespace, job.Spec.ClusterSelector[rayv1.LabelCluster]), "in its next jobs")
+}
+
+// submission names what would differ in a valid job's submitter. cluster may be nil.
+func (r *review) submission(job *rayv1.RayJob, cluster *rayv1.RayCluster, when string) {
+	spec, mode := &job.Spec, job.Spec.Mode()
+	if mode != rayv1.SidecarMode && (mode != rayv1.K8sJobMode || manifest.HasOwnSubmitter(spec)) {
+		return
+	}
+	if cluster == nil {
+		cluster = &rayv1.RayCluster{Spec: ptr.Deref(spec.RayClusterSpec, rayv1.RayClusterSpec{})}
+	}
+	shell := cmp.Or(job.Annotations[rayv1.AnnotationEntrypointShell], r.options.EntrypointShell)
+	options := manifest.SubmitterOptions{Options: r.options.Manifest}
+	options.Shell = shell == rayv1.EntrypointShellSubmitter || shell == "" && manifest.SubmitterShellReliance(spec, &cluster.Spec) != ""
+	if effect := manifest.SubmitterShellEffect(spec); effect != "" && !options.Shell {
+		r.note(Nothing, "%s, %s; the annotation %s=%s keeps KubeRay's way", when, effect, rayv1.AnnotationEntrypointShell, rayv1.EntrypointShellSubmitter)
+	}
+	if mode != rayv1.K8sJobMode {
+		return
+	}
+	options.SubmitterImage = cmp.Or(options.SubmitterImage, "Remora's small image (unless that is turned off)") // The chart names one.
+	if submitter, err := manifest.SubmitterJob(job, cluster, options); err == nil && manifest.UsesSmallImage(submitter) {
+		r.note(Nothing, "%s, the submitter runs in %s instead of the Ray image", when, options.SubmitterImage)
+	}
+}
