@@ -6,4 +6,6 @@ version: 0.1.0
 appVersion: dev
 keywords: [ray, operator, machine-learning]
 annotations:
+  # The default of image.repository, for values that name KubeRay's image.
+  remora.ray.io/image: remora/operator
   artifacthub.io/license: Apache-2.0

@@ -68,9 +68,32 @@ metrics:
     honorLabels: true
     additionalLabels: {}
     namespace: ""
+  # The alerts in files/alerts.yaml.
+  prometheusRule:
+    enabled: false
+    additionalLabels: {}
+    namespace: ""
+  # files/dashboard.json in a ConfigMap, with the label by which Grafana's sidecar finds it.
+  dashboard:
+    enabled: false
+    additionalLabels: {grafana_dashboard: "1"}
+    namespace: ""
 service:
   type: ClusterIP
   port: 8080
+
+# Refuse invalid objects when they are applied. Without this, their status says what is wrong.
+webhooks:
+  enabled: false
+  # Ignore lets objects through while the operator is down. Fail also holds up Ray's autoscaler then.
+  failurePolicy: Ignore
+  # Have cert-manager issue the certificate, instead of Helm. Choose this under `helm template` or
+  # Argo CD, which would make a new one at every render.
+  certManager: false
+
+crds:
+  # Apply this version's CRDs in a Job, before each install and upgrade. Helm alone never upgrades them.
+  upgrade: false
 
 operatorCommand: /manager
 extraArgs: []
@@ -86,6 +109,8 @@ rbacEnable: true
 singleNamespaceInstall: false
 # False leaves those Roles for someone else to make.
 crNamespacedRbacEnable: true
+# The unbound ClusterRoles {rayjob,rayservice,raycronjob}-{editor,viewer}-role.
+userRoles: true
 
 # --- Its pod
 

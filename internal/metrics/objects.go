@@ -25,6 +25,7 @@ var (
 	jobRunTime = describe("kuberay_job_execution_duration_seconds", "How long each of a RayJob's last attempts took.", "job_deployment_status", "retry_count")
 
 	serviceInfo      = describe("kuberay_service_info", "1 for each RayService.")
+	serviceSuspended = describe("remora_service_suspended", "1 for each RayService that is meant not to serve.")
 	serviceReady     = describe("kuberay_service_condition_ready", "Whether a RayService can serve requests.", "condition")
 	serviceUpgrading = describe("kuberay_service_condition_upgrade_in_progress", "Whether a RayService is moving to a new cluster.", "condition")
 )
@@ -64,6 +65,9 @@ func (f *fleet) reportEach(out chan<- prometheus.Metric) {
 	for i := range f.services.Items {
 		s, conditions := subject{&f.services.Items[i], out}, f.services.Items[i].Status.Conditions
 		s.set(serviceInfo, 1)
+		if f.services.Items[i].Spec.Suspend {
+			s.set(serviceSuspended, 1)
+		}
 		s.condition(serviceReady, conditions, rayv1.ConditionReady)
 		s.condition(serviceUpgrading, conditions, rayv1.ConditionUpgradeInProgress)
 	}
@@ -71,7 +75,11 @@ func (f *fleet) reportEach(out chan<- prometheus.Metric) {
 
 func (s subject) cluster(status *rayv1.RayClusterStatus) {
 	s.set(clusterInfo, 1, cmp.Or(s.GetLabels()[rayv1.LabelOriginatedKind], "None"))
-	s.set(clusterWorkers, float64(status.DesiredWorkerReplicas), "desired")
+	desired := status.DesiredWorkerReplicas
+	if meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionClusterSuspended) {
+		desired = 0
+	}
+	s.set(clusterWorkers, float64(desired), "desired")
 	s.set(clusterWorkers, float64(status.ReadyWorkerReplicas), "ready")
 	s.condition(clusterProvisioned, status.Conditions, rayv1.ConditionProvisioned)
 

@@ -7,7 +7,6 @@ package preflight
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -24,6 +23,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/crds"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/quarantine"
 	"github.com/remora-ray/remora/internal/validate"
 )
 
@@ -46,10 +46,12 @@ type Options struct {
 // Check reads the cluster and reports on each Ray object.
 func Check(ctx context.Context, config *rest.Config, options Options) (*Report, error) {
 	scheme := runtime.NewScheme()
-	err := errors.Join(corev1.AddToScheme(scheme), networkingv1.AddToScheme(scheme), appsv1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme))
-	if err != nil {
+	kinds := runtime.NewSchemeBuilder(rayv1.AddToScheme, corev1.AddToScheme, networkingv1.AddToScheme, appsv1.AddToScheme, coordinationv1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
+	config = rest.CopyConfig(config)
+	config.Wrap(quarantine.Transport)
 	server, err := client.New(config, client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, err
@@ -82,10 +84,12 @@ type review struct {
 }
 
 func (f *fleet) judge(options Options, now time.Time) []Finding {
-	findings := slices.Clone(f.unreadable)
+	findings := []Finding{}
 	consider := func(kind string, object metav1.Object, managedBy *string, check func(*review)) {
 		r := &review{Finding{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), Effect: Nothing}, f, options, now}
 		switch {
+		case quarantine.Problem(object) != "":
+			r.note(Refusal, "it cannot be read: %s", quarantine.Problem(object))
 		case rayv1.ManagedElsewhere(managedBy):
 			r.note(Nothing, "it is managed by %s", *managedBy)
 		case object.GetDeletionTimestamp() != nil:

@@ -9,10 +9,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -23,11 +21,10 @@ const pageSize = 500
 
 // fleet is what the verdicts rest on.
 type fleet struct {
-	clusters   []*rayv1.RayCluster
-	jobs       []*rayv1.RayJob
-	services   []*rayv1.RayService
-	cronJobs   []*rayv1.RayCronJob
-	unreadable []Finding
+	clusters []*rayv1.RayCluster
+	jobs     []*rayv1.RayJob
+	services []*rayv1.RayService
+	cronJobs []*rayv1.RayCronJob
 	// pods are by their controller's UID, without those that are being deleted.
 	pods map[types.UID][]*corev1.Pod
 	// named holds the clusters, Services, Ingresses and NetworkPolicies.
@@ -46,8 +43,6 @@ func newFleet() *fleet {
 
 func (f *fleet) add(object change.Object) {
 	switch object := object.(type) {
-	case *unstructured.Unstructured:
-		f.decode(object)
 	case *rayv1.RayCluster:
 		f.clusters, f.named[keyOf(object)] = append(f.clusters, object), object
 	case *rayv1.RayJob:
@@ -65,27 +60,6 @@ func (f *fleet) add(object change.Object) {
 	}
 }
 
-func blankRayObjects() map[string]change.Object {
-	return map[string]change.Object{
-		rayv1.KindRayCluster: &rayv1.RayCluster{}, rayv1.KindRayJob: &rayv1.RayJob{},
-		rayv1.KindRayService: &rayv1.RayService{}, rayv1.KindRayCronJob: &rayv1.RayCronJob{},
-	}
-}
-
-// decode takes Ray objects one by one, so that one with a field of the wrong type can be named.
-func (f *fleet) decode(raw *unstructured.Unstructured) {
-	object := blankRayObjects()[raw.GetKind()]
-	text, err := raw.MarshalJSON()
-	if err == nil {
-		err = json.Unmarshal(text, object)
-	}
-	if err != nil {
-		f.unreadable = append(f.unreadable, Finding{raw.GetKind(), raw.GetNamespace(), raw.GetName(), Refusal, []string{"it cannot be read: " + err.Error()}})
-		return
-	}
-	f.add(object)
-}
-
 func (f *fleet) clusterNamed(namespace, name string) *rayv1.RayCluster {
 	cluster, _ := f.named[objectKey{rayv1.KindRayCluster, namespace, name}].(*rayv1.RayCluster)
 	return cluster
@@ -99,9 +73,7 @@ type reader struct {
 
 func (r reader) fleet(ctx context.Context) (*fleet, error) {
 	all := newFleet()
-	for kind := range blankRayObjects() {
-		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(rayv1.GroupVersion.WithKind(kind + "List"))
+	for _, list := range []client.ObjectList{&rayv1.RayClusterList{}, &rayv1.RayJobList{}, &rayv1.RayServiceList{}, &rayv1.RayCronJobList{}} {
 		if err := r.each(ctx, list, all.add); err != nil && !meta.IsNoMatchError(err) { // Older KubeRays lack some kinds.
 			return nil, err
 		}

@@ -134,3 +134,18 @@ func (o *Operator) finish() {
 		o.env.T.Logf("the operator's log ends:\n%s", harness.Tail(log, 100))
 	}
 }
+
+// Remora runs one of the binary's commands to its end, as an administrator, and returns all that it
+// prints and its exit status.
+func (e *Env) Remora(args ...string) (output string, status int) {
+	e.T.Helper()
+	binary, err := operatorBinary()
+	e.Must(err)
+	cmd := exec.CommandContext(e.T.Context(), binary, args...)
+	cmd.Env = []string{"KUBECONFIG=" + plane.adminKubeconfig()}
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState == nil {
+		e.Must(err)
+	}
+	return string(out), cmd.ProcessState.ExitCode()
+}

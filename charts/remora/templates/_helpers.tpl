@@ -24,19 +24,58 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end -}}
 
+{{/* Takes a list of the root and a name. */}}
+{{- define "remora.metadata" -}}
+name: {{ last . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "remora.labels" (first .) | nindent 2 }}
+{{- end -}}
+
+{{- define "remora.webhookName" -}}
+{{- include "remora.fullname" . | trunc 55 | trimSuffix "-" }}-webhook
+{{- end -}}
+
+{{/* The entries of a dict that are not empty. */}}
+{{- define "remora.chosen" -}}
+{{- $chosen := dict -}}
+{{- range $key, $value := . }}{{ if $value }}{{ $_ := set $chosen $key $value }}{{ end }}{{ end -}}
+{{- with $chosen }}{{ toYaml . }}{{ end -}}
+{{- end -}}
+
+{{- define "remora.podSettings" -}}
+{{- $settings := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" -}}
+{{- include "remora.chosen" (set $settings "securityContext" .Values.podSecurityContext) -}}
+{{- end -}}
+
 {{/* Helm reads an unquoted number as a float, and would print a long one with an exponent. */}}
 {{- define "remora.tag" -}}
 {{- kindIs "float64" . | ternary (int64 .) . -}}
 {{- end -}}
 
+{{/* Not empty if the values were written for KubeRay's chart, and name its image or a mirror of it. */}}
+{{- define "remora.namesKubeRay" -}}
+{{- regexFind "(^|/)kuberay[/-]operator$" .Values.image.repository -}}
+{{- end -}}
+
+{{- define "remora.image" -}}
+{{- if include "remora.namesKubeRay" . -}}
+{{ index .Chart.Annotations "remora.ray.io/image" }}:{{ .Chart.AppVersion }}
+{{- else -}}
+{{ .Values.image.repository }}:{{ include "remora.tag" (.Values.image.tag | default .Chart.AppVersion) }}
+{{- end -}}
+{{- end -}}
+
 {{/* Empty when no name follows from the operator's: a guessed name could be anyone's image. */}}
 {{- define "remora.submitterImage" -}}
+{{- $operator := regexReplaceAll "@.*$" (include "remora.image" .) "" -}}
+{{- $operatorRepository := regexReplaceAll ":[^:/]*$" $operator "" -}}
 {{- $repository := .Values.submitterImage.repository -}}
-{{- if and (not $repository) (hasSuffix "operator" .Values.image.repository) -}}
-{{- $repository = printf "%ssubmitter" (trimSuffix "operator" .Values.image.repository) -}}
+{{- if and (not $repository) (hasSuffix "operator" $operatorRepository) -}}
+{{- $repository = printf "%ssubmitter" (trimSuffix "operator" $operatorRepository) -}}
 {{- end -}}
 {{- if and .Values.submitterImage.enabled $repository -}}
-{{ $repository }}:{{ include "remora.tag" (.Values.submitterImage.tag | default .Values.image.tag | default .Chart.AppVersion) }}
+{{ $repository }}:{{ include "remora.tag" (.Values.submitterImage.tag | default (splitList ":" $operator | last)) }}
 {{- end -}}
 {{- end -}}
 
@@ -51,14 +90,10 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 
 {{/* The settings that have no flag; empty when there are none. */}}
 {{- define "remora.config" -}}
-{{- $set := dict -}}
-{{- range $key, $value := omit .Values.configuration "enabled" -}}
-{{- if $value }}{{ $_ := set $set $key $value }}{{ end -}}
-{{- end -}}
-{{- if $set -}}
+{{- with include "remora.chosen" (omit .Values.configuration "enabled") -}}
 apiVersion: config.ray.io/v1alpha1
 kind: Configuration
-{{ toYaml $set }}
+{{ . }}
 {{- end -}}
 {{- end -}}
 

@@ -4,6 +4,9 @@
   (dict "app.kubernetes.io/component" (.Values.componentOverride | default "operator")) -}}
 {{- $podAnnotations := deepCopy (.Values.annotations | default dict) -}}
 {{- if $config }}{{ $_ := set $podAnnotations "checksum/config" (sha256sum $config) }}{{ end -}}
+{{- $env := .Values.env | default list -}}
+{{- $webhooks := .Values.webhooks.enabled -}}
+{{- if $webhooks }}{{ $env = append $env (dict "name" "ENABLE_WEBHOOKS" "value" "true") }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -34,37 +37,28 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "remora.serviceAccountName" . }}
-      {{- range $key, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
-      {{- if $value }}
-      {{- dict $key $value | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
-      {{- with .Values.podSecurityContext }}
-      securityContext:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "remora.podSettings" . | nindent 6 }}
       containers:
         - name: operator
-          image: "{{ .Values.image.repository }}:{{ include "remora.tag" (.Values.image.tag | default .Chart.AppVersion) }}"
+          image: {{ include "remora.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [{{ .Values.operatorCommand | quote }}]
           args:
             {{- include "remora.args" . | nindent 12 }}
-          {{- range $key, $value := pick .Values "env" "resources" "securityContext" }}
-          {{- if $value }}
-          {{- dict $key $value | toYaml | nindent 10 }}
-          {{- end }}
-          {{- end }}
+          {{- include "remora.chosen" (set (pick .Values "resources" "securityContext") "env" $env) | nindent 10 }}
           ports:
             - {name: http, containerPort: 8080}
             - {name: health, containerPort: 8082}
+            {{- if $webhooks }}
+            - {name: webhook, containerPort: 9443}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             {{- with .Values.livenessProbe }}{{ toYaml . | nindent 12 }}{{ end }}
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             {{- with .Values.readinessProbe }}{{ toYaml . | nindent 12 }}{{ end }}
-      {{- if or $config $logFile }}
+      {{- if or $config $logFile $webhooks }}
           volumeMounts:
             {{- if $config }}
             - {name: config, mountPath: /etc/remora, readOnly: true}
@@ -72,7 +66,15 @@ spec:
             {{- if $logFile }}
             - {name: logs, mountPath: {{ .Values.logging.baseDir | quote }}}
             {{- end }}
+            {{- if $webhooks }}
+            - {name: webhook, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if $webhooks }}
+        - name: webhook
+          secret:
+            secretName: {{ include "remora.webhookName" . }}
+        {{- end }}
         {{- if $config }}
         - name: config
           configMap:
