@@ -24,7 +24,7 @@ RUN := .
 RACE_TEST := CGO_ENABLED=1 go test -race -timeout 30m -run '$(value RUN)'
 E2E_TEST := go test -tags e2e -count 1 -v -timeout 3h ./test/e2e
 
-.PHONY: help demo test lint check-generated unit integration e2e-core e2e build $(BINARIES) images generate deploy clean
+.PHONY: help demo test lint check-generated unit integration e2e-core e2e build $(BINARIES) images install-yaml release push generate deploy clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -67,6 +67,16 @@ $(BINARIES): bin/%:
 images: bin/remora bin/submitter ## Build the images into dist/images/, without Docker
 	go run ./hack/images -binary bin/remora -entrypoint /manager -name $(IMAGE_PREFIX)/operator:$(IMAGE_TAG) -out dist/images/operator.tar
 	go run ./hack/images -binary bin/submitter -entrypoint /submitter -name $(IMAGE_PREFIX)/submitter:$(IMAGE_TAG) -out dist/images/submitter.tar
+
+install-yaml: ## Write dist/install.yaml, an install without Helm of those images
+	mkdir -p dist
+	hack/release install-yaml >dist/install.yaml
+
+release: ## Build a release into dist/release/; set VERSION=v1.2.3 and REGISTRY=host/path
+	@VERSION='$(VERSION)' hack/release build
+
+push: ## Push that release's images to REGISTRY=host/path
+	@hack/release push
 
 generate: ## Regenerate deep copies, CRDs and RBAC rules from the Go source
 	@hack/generate

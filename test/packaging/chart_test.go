@@ -21,16 +21,26 @@ type release map[string]*unstructured.Unstructured
 
 func template(t *testing.T, values string) (string, error) {
 	t.Helper()
+	return templateChart(t, "remora", values)
+}
+
+func templateChart(t *testing.T, chart, values string) (string, error) {
+	t.Helper()
 	tools, err := harness.Install(t.Context(), "helm")
 	must(t, err)
 	file := filepath.Join(t.TempDir(), "values.yaml")
 	must(t, os.WriteFile(file, []byte(values), 0o600))
-	return harness.Run(t.Context(), filepath.Join(tools, "helm"), "template", "remora", "charts/remora", "--namespace=ops", "--values", file)
+	return harness.Run(t.Context(), filepath.Join(tools, "helm"), "template", "remora", "charts/"+chart, "--namespace=ops", "--values", file)
 }
 
 func render(t *testing.T, values string) release {
 	t.Helper()
-	manifests, err := template(t, values)
+	return renderChart(t, "remora", values)
+}
+
+func renderChart(t *testing.T, chart, values string) release {
+	t.Helper()
+	manifests, err := templateChart(t, chart, values)
 	must(t, err)
 	objects, err := harness.Decode(manifests)
 	must(t, err)
