@@ -18,7 +18,7 @@ import (
 
 const (
 	// schemaPatience covers CRDs that were applied a moment ago, and are not published yet.
-	schemaPatience = 5 * time.Second
+	schemaPatience = 3 * time.Second
 	schemaTimeout  = 30 * time.Second
 
 	crdRemedy = "run `remora crds --apply`, or upgrade the chart with crds.upgrade=true"

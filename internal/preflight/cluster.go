@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -35,9 +37,16 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 		r.recreation(cluster, pods)
 		r.groups(cluster, pods)
 	}
+	if manifest.Autoscaling(&cluster.Spec) && lastWrittenByKubeRay(cluster.Status.Conditions) {
+		r.note(Write, "the autoscaler's Role is narrowed to this cluster")
+	}
 	if options := cluster.Spec.AuthOptions; options != nil && options.Mode == "" && len(pods) > 0 {
 		r.note(Nothing, "spec.authOptions has no mode: running pods stay as they are, but a new cluster from this spec asks for a token")
 	}
+}
+
+func lastWrittenByKubeRay(conditions []metav1.Condition) bool {
+	return meta.FindStatusCondition(conditions, rayv1.ConditionStalled) == nil
 }
 
 // invalid tells an object that Remora would refuse from one that is refused already.
