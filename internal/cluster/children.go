@@ -186,8 +186,4 @@ func (p *plan) podsPredate(service change.Object) bool {
 	})
 }
 
-func runsAutoscaler(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == manifest.AutoscalerContainer })
-}
-
 func (p *plan) warn(text string) { p.warnings = append(p.warnings, text) }

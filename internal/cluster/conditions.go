@@ -10,7 +10,6 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
-	"github.com/remora-ray/remora/internal/manifest"
 )
 
 func (p *plan) conditions() change.Conditions {
@@ -56,37 +55,6 @@ func (p *plan) reportHeadPod() {
 		}
 	}
 	set(rayv1.ConditionHeadPodReady, false, cmp.Or(reason, rayv1.ReasonUnknown), message)
-}
-
-func (p *plan) reportAutoscaler() {
-	if !manifest.Autoscaling(&p.cluster.Spec) {
-		p.conditions().Remove(rayv1.ConditionAutoscalerReady)
-	} else if cause := p.autoscalerTrouble(); cause != nil {
-		p.conditions().Set(rayv1.ConditionAutoscalerReady, false, cause.Reason, cause.Message)
-	} else {
-		p.conditions().Set(rayv1.ConditionAutoscalerReady, true, rayv1.ReasonAutoscalerRunning, "")
-	}
-}
-
-func (p *plan) autoscalerTrouble() *diagnose.Cause {
-	head := p.pods.head()
-	if head == nil {
-		return &diagnose.Cause{Reason: rayv1.ReasonHeadPodNotFound, Message: "the autoscaler runs in the head pod"}
-	}
-	if !runsAutoscaler(head) {
-		return &diagnose.Cause{Reason: "HeadPodOutdated", Message: "the head was started before autoscaling was turned on; delete it to apply that"}
-	}
-	status := cmp.Or(diagnose.ContainerStatus(head, manifest.AutoscalerContainer), &corev1.ContainerStatus{})
-	if cause, found := diagnose.Container(status); found {
-		return &cause
-	}
-	switch {
-	case status.State.Terminated != nil:
-		return &diagnose.Cause{Reason: "Completed", Message: "container " + status.Name + " has exited"}
-	case status.State.Running == nil && !ready(head):
-		return &diagnose.Cause{Reason: rayv1.ReasonPodsNotReady, Message: "the autoscaler has not started yet"}
-	}
-	return nil
 }
 
 // reportMilestones keeps KubeRay's state and conditions, which record what the cluster has reached.

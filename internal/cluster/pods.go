@@ -52,6 +52,9 @@ func (p *plan) planHead() {
 	case p.unusable(head) && p.mayReplace(group, []*corev1.Pod{head}):
 		p.deletePods(theHead, describeUnusable(head), []*corev1.Pod{head})
 		p.holdPods = true
+	case p.mayRenewAutoscaler(head):
+		p.deletePods(theHead, autoscalerLost, []*corev1.Pod{head})
+		p.holdPods = true
 	}
 }
 

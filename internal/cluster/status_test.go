@@ -105,3 +105,24 @@ func TestARayServicesIdleWorkersDoNotKeepItsClusterFromBeingReady(t *testing.T) 
 	w.converge()
 	w.requireCondition(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady)
 }
+
+func TestAnAutoscalerThatOutlivedItsRayIsRenewedOrReported(t *testing.T) {
+	for _, noticedAfter := range []time.Duration{time.Second, time.Hour} {
+		w := runningWorld(t, "enableInTreeAutoscaling: true")
+		w.now = w.now.Add(time.Hour)
+		w.change(w.head(), func(pod *corev1.Pod) {
+			ray := diagnose.RayStatus(pod)
+			ray.RestartCount, ray.State.Running.StartedAt = 1, metav1.NewTime(w.now)
+		})
+		head := w.head()
+		w.now = w.now.Add(noticedAfter)
+		w.converge()
+		if noticedAfter < startPeriod {
+			w.requireDeleted(head)
+			w.requireCondition(rayv1.ConditionAutoscalerReady, true, rayv1.ReasonAutoscalerRunning)
+		} else {
+			w.requireDeleted()
+			w.requireCondition(rayv1.ConditionAutoscalerReady, false, "RayRestarted")
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+const autoscalerLost = "Ray has restarted in the head pod, and the autoscaler still calls the old one"
+
+func (p *plan) reportAutoscaler() {
+	if !manifest.Autoscaling(&p.cluster.Spec) {
+		p.conditions().Remove(rayv1.ConditionAutoscalerReady)
+	} else if cause := p.autoscalerTrouble(); cause != nil {
+		p.conditions().Set(rayv1.ConditionAutoscalerReady, false, cause.Reason, cause.Message)
+	} else {
+		p.conditions().Set(rayv1.ConditionAutoscalerReady, true, rayv1.ReasonAutoscalerRunning, "")
+	}
+}
+
+func (p *plan) autoscalerTrouble() *diagnose.Cause {
+	head := p.pods.head()
+	if head == nil {
+		return &diagnose.Cause{Reason: rayv1.ReasonHeadPodNotFound, Message: "the autoscaler runs in the head pod"}
+	}
+	if !runsAutoscaler(head) {
+		return &diagnose.Cause{Reason: "HeadPodOutdated", Message: "the head was started before autoscaling was turned on; delete it to apply that"}
+	}
+	status := cmp.Or(diagnose.ContainerStatus(head, manifest.AutoscalerContainer), &corev1.ContainerStatus{})
+	if cause, found := diagnose.Container(status); found {
+		return &cause
+	}
+	switch {
+	case !p.autoscalerLostAt(head).IsZero():
+		return &diagnose.Cause{Reason: "RayRestarted", Message: autoscalerLost + "; delete the head pod"}
+	case status.State.Terminated != nil:
+		return &diagnose.Cause{Reason: "Completed", Message: "container " + status.Name + " has exited"}
+	case status.State.Running == nil && !ready(head):
+		return &diagnose.Cause{Reason: rayv1.ReasonPodsNotReady, Message: "the autoscaler has not started yet"}
+	}
+	return nil
+}
+
+func runsAutoscaler(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == manifest.AutoscalerContainer })
+}
+
+// autoscalerLostAt returns when Ray restarted under a running autoscaler, or the zero time. Without
+// fault tolerance that makes a new Ray cluster, which refuses the autoscaler from then on.
+func (p *plan) autoscalerLostAt(head *corev1.Pod) time.Time {
+	ray, autoscaler := diagnose.RayStatus(head), diagnose.ContainerStatus(head, manifest.AutoscalerContainer)
+	if ray == nil || autoscaler == nil || ray.RestartCount == 0 || ray.State.Running == nil || autoscaler.State.Running == nil ||
+		!autoscaler.State.Running.StartedAt.Before(&ray.State.Running.StartedAt) ||
+		manifest.GcsBackend(&p.cluster.Spec, p.cluster.Annotations) != "" {
+		return time.Time{}
+	}
+	if ended := ray.LastTerminationState.Terminated; ended != nil && ended.FinishedAt.Sub(ended.StartedAt.Time) < rayStartUp {
+		return time.Time{}
+	}
+	return ray.State.Running.StartedAt.Time
+}
+
+// rayStartUp is the least time in which an autoscaler gets to know its Ray.
+const rayStartUp = 5 * time.Second
+
+// mayRenewAutoscaler allows a new head pod for a lost autoscaler only while the restarted Ray is too
+// young to hold any work, and has not been crashing.
+func (p *plan) mayRenewAutoscaler(head *corev1.Pod) bool {
+	at := p.autoscalerLostAt(head)
+	return !at.IsZero() && p.now.Sub(at) < startPeriod && at.Sub(head.CreationTimestamp.Time) > startPeriod &&
+		p.cluster.Annotations[rayv1.AnnotationNoHeadRestart] != "true"
+}
