@@ -76,6 +76,7 @@ func newManager(ctx context.Context, s *Settings, resign context.CancelCauseFunc
 		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
 		HealthProbeBindAddress: s.ProbeAddress,
 		WebhookServer:          s.Webhooks.server(),
+		PprofBindAddress:       s.ProfileAddress,
 		Controller:             config.Controller{MaxConcurrentReconciles: s.Concurrency},
 	}
 	if !s.LeaderElection {

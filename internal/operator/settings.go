@@ -37,6 +37,7 @@ type Settings struct {
 
 	MetricsAddress string
 	ProbeAddress   string
+	ProfileAddress string
 	KubeRayMetrics bool
 	Webhooks       webhooks
 	Logging        logging
@@ -130,6 +131,7 @@ func (s *Settings) flags() *flag.FlagSet {
 
 	flags.StringVar(&s.MetricsAddress, "metrics-addr", ":8080", "The `address` of /metrics, or 0 for none.")
 	flags.StringVar(&s.ProbeAddress, "health-probe-bind-address", ":8082", "The `address` of /healthz and /readyz, or 0 for none.")
+	flags.StringVar(&s.ProfileAddress, "pprof-bind-address", "", "The `address` of Go's profiles, such as 127.0.0.1:6060. The default is none.")
 	flags.BoolVar(&s.KubeRayMetrics, "enable-metrics", false, "Also export the kuberay_* series, one set for each object.")
 	s.Logging.bind(flags)
 	s.Webhooks.bind(flags)

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// traffic counts the operator's finished API requests. Leases and watches are left out: a watch
+// ends when the API server says so.
+type traffic struct {
+	requests, writes float64
+	// byKind has the writes, under keys such as "create pods".
+	byKind map[string]int
+}
+
+func (l *lab) traffic() traffic {
+	t := traffic{byKind: map[string]int{}}
+	// The API server rotates the log.
+	for _, file := range must(filepath.Glob(filepath.Join(l.dir, "log", "audit*.jsonl"))) {
+		for line := range bytes.Lines(must(os.ReadFile(file))) {
+			t.add(line)
+		}
+	}
+	return t
+}
+
+func (t *traffic) add(line []byte) {
+	var entry struct {
+		Stage, Verb    string
+		ObjectRef      struct{ Resource, Subresource string }
+		ResponseStatus struct{ Code int }
+	}
+	if json.Unmarshal(line, &entry) != nil || entry.Stage != "ResponseComplete" || entry.Verb == "watch" || entry.ObjectRef.Resource == "leases" {
+		return
+	}
+	t.requests++
+	if entry.Verb != "get" && entry.Verb != "list" {
+		t.writes++
+		t.byKind[fmt.Sprintf("%s %s (%d)", entry.Verb, path.Join(entry.ObjectRef.Resource, entry.ObjectRef.Subresource), entry.ResponseStatus.Code)]++
+	}
+}
+
+// explain prints what the writes were, as comments.
+func (t *traffic) explain() {
+	for _, kind := range slices.Sorted(maps.Keys(t.byKind)) {
+		fmt.Printf("#   %d x %s\n", t.byKind[kind], kind)
+	}
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// floorPods is how many pods are created directly, to learn what the API server itself can do.
+const floorPods = 2_000
+
+// burst has clusters arrive at once, and their pods become ready when all exist. Then it restarts the operator.
+func burst(l *lab, clusters, podsEach int) {
+	o, pods := l.startOperator(), clusters*podsEach
+	start := time.Now()
+	go l.createClusters(clusters, podsEach)
+	growth := []sample{{megabytes: o.peakMegabytes()}}
+	for tenth := 1; tenth <= 10; tenth++ {
+		await("more pods", func() bool { return l.pods.size() >= pods*tenth/10 })
+		growth = append(growth, sample{pods * tenth / 10, time.Since(start).Seconds(), o.cpuSeconds(), o.peakMegabytes()})
+	}
+	created := time.Since(start).Seconds()
+	plot(l.plotFile, growth)
+
+	go l.runKubelets()
+	await("all clusters to be ready", func() bool { return l.clusters.count(isReady) == clusters })
+	time.Sleep(3 * time.Second)
+	traffic := l.traffic()
+	report("operator_writes_per_pod", traffic.writes/float64(pods))
+	traffic.explain()
+	report("operator_cpu_s", o.cpuSeconds())
+	report("operator_peak_mb", o.peakMegabytes())
+
+	floor := l.floor() * float64(pods) / floorPods
+	report("pods_created_s", created)
+	report("floor_s", floor)
+	report("times_floor", created/floor)
+	restart(l, o)
+}
+
+func (l *lab) createClusters(clusters, podsEach int) {
+	parallel(clusters, func(i int) { l.create(clustersPath, cluster(fmt.Sprint("c", i), podsEach-1)) })
+}
+
+// floor returns the seconds that the API server needs for pods like the operator's.
+func (l *lab) floor() float64 {
+	var workers struct{ Items []struct{ Spec object } }
+	l.call(http.MethodGet, podsPath+"?labelSelector=ray.io/node-type=worker&limit=1", nil, &workers)
+	start := time.Now()
+	parallel(floorPods, func(int) {
+		l.create(podsPath, object{"metadata": object{"generateName": "floor-"}, "spec": workers.Items[0].Spec})
+	})
+	return time.Since(start).Seconds()
+}
+
+// bystander measures how long a one-pod cluster waits while a neighbour grows to 2,000 workers.
+func bystander(l *lab) {
+	l.startOperator()
+	l.create(clustersPath, cluster("big", 2_000))
+	await("the big cluster to start", func() bool { return l.pods.size() > 20 })
+	report("bystander_wait_s", l.timeToHead("small"))
+}
+
+// timeToHead creates a cluster, and returns the seconds until it has its head.
+func (l *lab) timeToHead(name string) float64 {
+	start := time.Now()
+	l.create(clustersPath, cluster(name, 0))
+	await("the head of "+name, func() bool { return l.pods.count(belongsTo(name)) == 1 })
+	return time.Since(start).Seconds()
+}

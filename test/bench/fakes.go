@@ -1,0 +1,82 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// runKubelets gives every pod an address of this host's, and reports it running and ready.
+func (l *lab) runKubelets() {
+	slots := make(chan struct{}, 8)
+	n := 0
+	for name := range l.pods.added {
+		n++
+		ip := fmt.Sprintf("10.244.%d.%d", n/250, n%250+2)
+		slots <- struct{}{}
+		go func() {
+			l.call(http.MethodPatch, podsPath+"/"+name+"/status", object{"status": object{
+				"phase": "Running", "podIP": ip, "podIPs": []object{{"ip": ip}},
+				"conditions": []object{{"type": "Ready", "status": "True"}},
+			}}, nil)
+			<-slots
+		}()
+	}
+}
+
+// fakeRay is every cluster's dashboard at once. Its maps are keyed by submission ID.
+type fakeRay struct {
+	submitted, finished sync.Map // To milliseconds since the epoch.
+	hung                sync.Map
+}
+
+func startFakeRay() *fakeRay {
+	ray := &fakeRay{}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /api/gcs_healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "success") })
+	routes.HandleFunc("GET /api/version", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, object{"version": "4", "ray_version": rayVersion, "session_name": "session_1"})
+	})
+	routes.HandleFunc("POST /api/jobs/{$}", ray.submit)
+	routes.HandleFunc("GET /api/jobs/{id}", ray.describe)
+	// Every address, but of a network that holds only this cluster.
+	go func() { check(http.ListenAndServe(":8265", routes)) }()
+	return ray
+}
+
+func reply(w http.ResponseWriter, body object) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(body) // The operator may have hung up.
+}
+
+func (ray *fakeRay) submit(w http.ResponseWriter, r *http.Request) {
+	var job struct {
+		ID string `json:"submission_id"`
+	}
+	check(json.NewDecoder(r.Body).Decode(&job))
+	if _, exists := ray.submitted.LoadOrStore(job.ID, time.Now().UnixMilli()); exists {
+		http.Error(w, "Job with submission_id "+job.ID+" already exists. Please use a different submission_id.", http.StatusInternalServerError)
+		return
+	}
+	reply(w, object{"submission_id": job.ID, "job_id": job.ID})
+}
+
+func (ray *fakeRay) describe(w http.ResponseWriter, r *http.Request) {
+	id := r.PathValue("id")
+	if _, hung := ray.hung.Load(id); hung {
+		<-r.Context().Done()
+		return
+	}
+	start, known := ray.submitted.Load(id)
+	if !known {
+		http.Error(w, "Job "+id+" does not exist", http.StatusNotFound)
+		return
+	}
+	job := object{"type": "SUBMISSION", "submission_id": id, "entrypoint": "true", "status": "RUNNING", "start_time": start}
+	if end, done := ray.finished.Load(id); done {
+		job["status"], job["end_time"] = "SUCCEEDED", end
+	}
+	reply(w, job)
+}

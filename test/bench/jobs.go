@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+)
+
+func (l *lab) startJobs(n int) *fakeRay {
+	ray := startFakeRay()
+	go l.runKubelets()
+	parallel(n, func(i int) { l.create(jobsPath, fakeJob(fmt.Sprint("j", i))) })
+	await("all jobs to run", func() bool { return l.jobs.count(isRunning) == n })
+	return ray
+}
+
+// deaf measures how late a job's end is noticed while the dashboards of 20 of the 40 jobs hang.
+func deaf(l *lab) {
+	l.startOperator()
+	ray := l.startJobs(40)
+	for i := 20; i < 40; i++ {
+		ray.hung.Store(fmt.Sprint("j", i), true)
+	}
+	time.Sleep(5 * time.Second)
+	var delays []float64
+	for i := range 5 {
+		start := time.Now()
+		ray.finished.Store(fmt.Sprint("j", i), start.UnixMilli())
+		await("the job's end", func() bool { return l.jobs.count(isComplete) == i+1 })
+		delays = append(delays, time.Since(start).Seconds())
+		time.Sleep(370 * time.Millisecond) // Out of step with any period of polling.
+	}
+	report("end_noticed_median_s", median(delays))
+}
+
+// idle measures what jobs cost to start, and then in 30 s during which nothing happens. Then it
+// restarts the operator.
+func idle(l *lab, jobs int) {
+	o, start := l.startOperator(), time.Now()
+	l.startJobs(jobs)
+	report("jobs_running_s", time.Since(start).Seconds())
+	time.Sleep(5 * time.Second)
+	before, cpu := l.traffic(), o.cpuSeconds()
+	report("operator_writes_per_job_start", before.writes/float64(jobs))
+	before.explain()
+	report("operator_cpu_s", cpu)
+	time.Sleep(30 * time.Second)
+	report("idle_cpu_s", o.cpuSeconds()-cpu)
+	report("idle_api_requests", l.traffic().requests-before.requests)
+	report("operator_peak_mb", o.peakMegabytes())
+	restart(l, o)
+}
+
+// secrets measures the operator's memory beside 2,000 Secrets of 100 kB that are none of its business.
+func secrets(l *lab) {
+	o := l.startOperator()
+	parallel(2_000, func(i int) {
+		l.create(corePath+"secrets", object{"metadata": named(fmt.Sprint("s", i)), "data": object{"blob": make([]byte, 100_000)}})
+	})
+	l.startJobs(1)
+	time.Sleep(5 * time.Second)
+	report("operator_peak_mb_beside_secrets", o.peakMegabytes())
+}
+
+const oneTask = `import ray
+ray.init()
+assert ray.get(ray.remote(lambda: 42).remote()) == 42
+`
+
+// realJob times a small job on real Ray three times: a head and a worker of one CPU each, token
+// auth and the default submitter.
+func realJob(l *lab) {
+	l.startOperator()
+	l.create(corePath+"configmaps", object{"metadata": named("script"), "data": object{"job.py": oneTask}})
+	container := rayContainer("3Gi")
+	container["volumeMounts"] = []object{{"name": "script", "mountPath": "/home/ray/job"}}
+	spec := clusterSpec(1, object{
+		"containers": []object{container}, "volumes": []object{{"name": "script", "configMap": named("script")}},
+		"terminationGracePeriodSeconds": 1, // It only shortens the pause between runs.
+	})
+	spec["authOptions"] = object{"mode": "token"}
+
+	var times []float64
+	for i := range 3 {
+		name, start := fmt.Sprint("j", i), time.Now()
+		l.create(jobsPath, rayObject("RayJob", name, object{"entrypoint": "python /home/ray/job/job.py", "rayClusterSpec": spec}))
+		await("the job's end", func() bool { return l.jobs.count(hasEnded) == 1 })
+		times = append(times, time.Since(start).Seconds())
+		if l.jobs.count(isComplete) == 0 {
+			check(fmt.Errorf("RayJob %s failed", name))
+		}
+		fmt.Printf("#   run %d: %.1f s\n", i+1, times[i])
+		l.call(http.MethodDelete, jobsPath+"/"+name, nil, nil)
+		await("the job to go", func() bool { return l.jobs.size()+l.pods.size() == 0 })
+	}
+	report("job_complete_median_s", median(times))
+}
+
+func hasEnded(job *summary) bool {
+	return isComplete(job) || job.Status.JobDeploymentStatus == "Failed"
+}

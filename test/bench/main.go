@@ -1,0 +1,76 @@
+// Command bench measures any ray.io/v1 operator from the outside, against a real control plane. It
+// stands in for the kubelets and for Ray's dashboards, and prints one "name value" line for each
+// figure. It runs on the network of hack/cluster's node, where hack/bench starts it.
+package main
+
+import (
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+var scenarios = map[string]func(*lab){
+	"burst":     func(l *lab) { burst(l, 50, 40) },
+	"burst-x10": func(l *lab) { burst(l, 500, 40) },
+	"wide":      func(l *lab) { burst(l, 1, 2_000) },
+	"wide-x10":  func(l *lab) { burst(l, 1, 20_000) },
+	"idle":      func(l *lab) { idle(l, 200) },
+	"idle-x10":  func(l *lab) { idle(l, 2_000) },
+	"bystander": bystander,
+	"deaf":      deaf,
+	"secrets":   secrets,
+	"failover":  failover,
+	"job":       realJob,
+}
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) < 4 || scenarios[os.Args[1]] == nil {
+		log.Fatalf("usage: bench %s PLOT.svg OPERATOR [ARG...]", strings.Join(slices.Sorted(maps.Keys(scenarios)), "|"))
+	}
+	l := newLab(os.Args[3:], os.Args[2])
+	scenarios[os.Args[1]](l)
+}
+
+func report(name string, value float64) { fmt.Printf("%s %.2f\n", name, value) }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// check ends the run, as a figure measured past an error would mean nothing.
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func await(what string, done func() bool) {
+	for deadline := time.Now().Add(15 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			log.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// parallel keeps 16 calls in flight.
+func parallel(n int, do func(int)) {
+	var group sync.WaitGroup
+	slots := make(chan struct{}, 16)
+	for i := range n {
+		slots <- struct{}{}
+		group.Go(func() {
+			do(i)
+			<-slots
+		})
+	}
+	group.Wait()
+}

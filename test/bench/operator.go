@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+var (
+	peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+)`)
+	// started numbers the operators, which all get ports of their own.
+	started int
+)
+
+// operator is one process. It is given only flags that KubeRay defined.
+type operator struct {
+	cmd    *exec.Cmd
+	probes string
+}
+
+// startOperator starts the only operator, and gives it the time to start its controllers.
+func (l *lab) startOperator() *operator {
+	o := l.launch("--enable-leader-election=false")
+	time.Sleep(3 * time.Second)
+	return o
+}
+
+// launch returns once the operator says that it is ready.
+func (l *lab) launch(flags ...string) *operator {
+	started++
+	o := &operator{probes: fmt.Sprint("127.0.0.1:", 9000+started)}
+	flags = append(flags, "--health-probe-bind-address="+o.probes, fmt.Sprint("--metrics-addr=127.0.0.1:", 9500+started))
+	output := must(os.OpenFile(filepath.Join(l.dir, "log", "operator.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
+	defer output.Close()
+	o.cmd = exec.CommandContext(context.Background(), l.command[0], slices.Concat(l.command[1:], flags)...)
+	o.cmd.Env, o.cmd.Stdout, o.cmd.Stderr = append(os.Environ(), "KUBECONFIG="+l.operatorKubeconfig()), output, output
+	o.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	check(o.cmd.Start())
+	await("the operator to be ready", o.ready)
+	return o
+}
+
+func (o *operator) ready() bool {
+	o.peakMegabytes() // It ends the run if the process has ended.
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(context.Background(), http.MethodGet, "http://"+o.probes+"/readyz", nil)))
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+func (o *operator) end(signal os.Signal) {
+	check(o.cmd.Process.Signal(signal))
+	_ = o.cmd.Wait() // The signal makes it an error.
+}
+
+func (o *operator) proc(file string) string {
+	return string(must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", o.cmd.Process.Pid, file))))
+}
+
+func (o *operator) cpuSeconds() float64 {
+	const userTime, systemTime, ticksPerSecond = 13, 14, 100
+	stat := strings.Fields(o.proc("stat"))
+	return float64(must(strconv.Atoi(stat[userTime]))+must(strconv.Atoi(stat[systemTime]))) / ticksPerSecond
+}
+
+// peakMegabytes is the most that was ever resident, the program's own pages included.
+func (o *operator) peakMegabytes() float64 {
+	match := peakMemory.FindStringSubmatch(o.proc("status"))
+	if match == nil {
+		check(fmt.Errorf("%s has ended; see its log", o.cmd.Path))
+	}
+	return must(strconv.ParseFloat(match[1], 64)) / 1024
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// summary is all that the scenarios read of an object.
+type summary struct {
+	Metadata struct {
+		Name, ResourceVersion string
+		Labels                struct {
+			Cluster string `json:"ray.io/cluster"`
+		}
+	}
+	Status struct{ State, JobStatus, JobDeploymentStatus string }
+}
+
+// A view holds the latest summary of each object of one kind.
+type view struct {
+	// added gets each new object's name.
+	added chan string
+
+	mu      sync.Mutex
+	objects map[string]*summary
+}
+
+func (l *lab) watch(query string) *view {
+	v := &view{added: make(chan string, 100_000), objects: map[string]*summary{}}
+	go func() {
+		for version := ""; ; time.Sleep(200 * time.Millisecond) {
+			version = v.follow(l.open(http.MethodGet, query+"watch=1&resourceVersion="+version, nil), version)
+		}
+	}()
+	return v
+}
+
+// follow returns the version to go on from, which is empty if the watch must start over.
+func (v *view) follow(stream io.ReadCloser, version string) string {
+	defer stream.Close()
+	for events := json.NewDecoder(stream); ; {
+		var event struct {
+			Type   string
+			Object *summary
+		}
+		// An error's Status has a status that is no object, and so does not decode.
+		if err := events.Decode(&event); event.Type == "ERROR" {
+			return ""
+		} else if err != nil {
+			return version
+		}
+		v.apply(event.Type, event.Object)
+		version = event.Object.Metadata.ResourceVersion
+	}
+}
+
+func (v *view) apply(event string, o *summary) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	name := o.Metadata.Name
+	if event == "DELETED" {
+		delete(v.objects, name)
+		return
+	}
+	if v.objects[name] == nil {
+		v.added <- name
+	}
+	v.objects[name] = o
+}
+
+func (v *view) size() int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return len(v.objects)
+}
+
+func (v *view) count(match func(*summary) bool) (n int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, o := range v.objects {
+		if match(o) {
+			n++
+		}
+	}
+	return n
+}
+
+func isReady(cluster *summary) bool { return cluster.Status.State == "ready" }
+func isRunning(job *summary) bool   { return job.Status.JobStatus == "RUNNING" }
+func isComplete(job *summary) bool  { return job.Status.JobDeploymentStatus == "Complete" }
+
+func belongsTo(cluster string) func(*summary) bool {
+	return func(pod *summary) bool { return pod.Metadata.Labels.Cluster == cluster }
+}
