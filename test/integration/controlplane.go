@@ -40,6 +40,8 @@ type controlPlane struct {
 	servers        *envtest.Environment
 	admin          client.Client
 	controllers    *exec.Cmd
+	// restarted is the API server, once the one that envtest started has been replaced.
+	restarted *exec.Cmd
 }
 
 var plane controlPlane
@@ -110,7 +112,7 @@ func (p *controlPlane) startServers() (err error) {
 func (p *controlPlane) tiedToThisProcess(tool string) (string, error) {
 	path := filepath.Join(p.scratch, tool)
 	quoted := "'" + strings.ReplaceAll(filepath.Join(p.tools, tool), "'", `'\''`) + "'"
-	return path, os.WriteFile(path, []byte("#!/bin/sh\nexec setpriv --pdeathsig KILL "+quoted+" \"$@\"\n"), 0o700)
+	return path, os.WriteFile(path, []byte("#!/bin/sh\necho $$ >\"$0.pid\"\nexec setpriv --pdeathsig KILL "+quoted+" \"$@\"\n"), 0o700)
 }
 
 func (p *controlPlane) startControllers(ctx context.Context) error {
@@ -156,14 +158,19 @@ func (p *controlPlane) writeOperatorKubeconfig(ctx context.Context) error {
 
 // stop ends whatever start got to.
 func (p *controlPlane) stop() (err error) {
-	if p.controllers != nil && p.controllers.Process != nil {
-		_ = p.controllers.Process.Kill()
-		_ = p.controllers.Wait()
-	}
+	kill(p.controllers)
+	kill(p.restarted)
 	if p.servers != nil && p.servers.Config != nil {
 		err = p.servers.Stop()
 	}
 	return errors.Join(err, os.RemoveAll(p.scratch))
+}
+
+func kill(cmd *exec.Cmd) {
+	if cmd != nil && cmd.Process != nil {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}
 }
 
 // AdminConfig returns an administrator's access to the API server.

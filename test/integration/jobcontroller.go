@@ -11,10 +11,7 @@ import (
 // CreateJobPod waits for a Job and creates a pod for it, as the Job controller does.
 func (e *Env) CreateJobPod(name string) *corev1.Pod {
 	e.T.Helper()
-	job := harness.AwaitExists[batchv1.Job](e.Namespace, name)
-	pod := &corev1.Pod{ObjectMeta: job.Spec.Template.ObjectMeta, Spec: job.Spec.Template.Spec}
-	pod.Name, pod.GenerateName = "", name+"-"
-	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job"))}
+	pod := podOf(harness.AwaitExists[batchv1.Job](e.Namespace, name))
 	e.Must(e.Client.Create(e.T.Context(), pod))
 	return pod
 }
@@ -22,27 +19,39 @@ func (e *Env) CreateJobPod(name string) *corev1.Pod {
 // CompleteJob waits for a Job and reports it complete.
 func (e *Env) CompleteJob(name string) {
 	e.T.Helper()
-	e.endJob(name, batchv1.JobReasonCompletionsReached, []batchv1.JobConditionType{batchv1.JobSuccessCriteriaMet, batchv1.JobComplete},
-		func(status *batchv1.JobStatus) { status.Succeeded, status.CompletionTime = 1, new(metav1.Now()) })
+	harness.AwaitExists[batchv1.Job](e.Namespace, name)
+	harness.EditStatus(e.Namespace, name, setComplete)
 }
 
 // FailJob waits for a Job and reports it failed, for a reason such as "BackoffLimitExceeded".
 func (e *Env) FailJob(name, reason string) {
 	e.T.Helper()
-	e.endJob(name, reason, []batchv1.JobConditionType{batchv1.JobFailureTarget, batchv1.JobFailed},
-		func(status *batchv1.JobStatus) { status.Failed++ })
+	harness.AwaitExists[batchv1.Job](e.Namespace, name)
+	harness.EditStatus(e.Namespace, name, func(job *batchv1.Job) { setFailed(job, reason) })
 }
 
-func (e *Env) endJob(name, reason string, conditions []batchv1.JobConditionType, count func(*batchv1.JobStatus)) {
-	e.T.Helper()
-	harness.AwaitExists[batchv1.Job](e.Namespace, name)
-	harness.EditStatus(e.Namespace, name, func(job *batchv1.Job) {
-		job.Status.StartTime, job.Status.Active = &job.CreationTimestamp, 0
-		count(&job.Status)
-		for _, kind := range conditions {
-			job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{
-				Type: kind, Status: corev1.ConditionTrue, Reason: reason, LastTransitionTime: metav1.Now(),
-			})
-		}
-	})
+func podOf(job *batchv1.Job) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: job.Spec.Template.ObjectMeta, Spec: job.Spec.Template.Spec}
+	pod.Name, pod.GenerateName = "", job.Name+"-"
+	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job"))}
+	return pod
+}
+
+func setComplete(job *batchv1.Job) {
+	job.Status.Succeeded, job.Status.CompletionTime = 1, new(metav1.Now())
+	setEnded(job, batchv1.JobReasonCompletionsReached, batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
+}
+
+func setFailed(job *batchv1.Job, reason string) {
+	job.Status.Failed++
+	setEnded(job, reason, batchv1.JobFailureTarget, batchv1.JobFailed)
+}
+
+func setEnded(job *batchv1.Job, reason string, conditions ...batchv1.JobConditionType) {
+	job.Status.StartTime, job.Status.Active = &job.CreationTimestamp, 0
+	for _, kind := range conditions {
+		job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{
+			Type: kind, Status: corev1.ConditionTrue, Reason: reason, LastTransitionTime: metav1.Now(),
+		})
+	}
 }

@@ -1,0 +1,109 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/test/harness"
+)
+
+// longLease outlasts any wait, so that only a release can hand it over.
+const longLease = "--leader-election-lease-duration=1h"
+
+// startWithProbes starts a replica, and returns a check of its readiness.
+func (p *operatorPair) startWithProbes(i int) (ready func() error) {
+	address := NewPodIP() + ":8082"
+	p.start(i, longLease, "--health-probe-bind-address="+address)
+	return func() error {
+		request, err := http.NewRequestWithContext(p.env.T.Context(), http.MethodGet, "http://"+address+"/readyz", nil)
+		p.env.Must(err)
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			return fmt.Errorf("it answers %s", response.Status)
+		}
+		return nil
+	}
+}
+
+func TestAStandbyIsReadyOnceWarmAndTakesOverWithoutListing(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	pair := newOperatorPair(env, func() {})
+	pair.start(0, longLease)
+	pair.awaitLeaderOtherThan("")
+	env.Apply(stormObject("RayCluster", "before", stormClusterSpec("ray", 0)))
+	env.AwaitPods(rayv1.LabelCluster+"=before", 1)
+
+	standby := pair.replicas[1].proxy
+	standby.delayWatches("raycronjobs", time.Hour)
+	ready := pair.startWithProbes(1)
+	env.Eventually("the standby to watch", func() (err error) {
+		standby.locked(func() {
+			if !slices.ContainsFunc(slices.Collect(maps.Keys(standby.watches)), func(w *watchStream) bool { return w.resource == "raycronjobs" }) {
+				err = errors.New("it does not")
+			}
+		})
+		return err
+	})
+	env.Consistently("unreadiness with one cache missing", time.Second, func() error {
+		if ready() == nil {
+			return errors.New("it is ready")
+		}
+		return nil
+	})
+	standby.heal()
+	env.Eventually("the standby to be ready", ready)
+
+	standby.set(&trap{matches: isWatch, times: 100, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
+		if r.URL.Query().Get("sendInitialEvents") == "true" {
+			t.Errorf("the new leader fills a cache of %s", path.Base(r.URL.Path))
+		}
+		return standby.forward(r)
+	}})
+	pair.replicas[0].Stop()
+	env.Apply(stormObject("RayCluster", "after", stormClusterSpec("ray", 0)))
+	env.AwaitPods(rayv1.LabelCluster+"=after", 1)
+	env.AwaitPods(rayv1.LabelCluster+"=before", 1)
+}
+
+func TestANewLeaderDoesNotActOnWhatItsCacheHasMissed(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	env.createDueCronJob("nightly", `{entrypoint: x, clusterSelector: {ray.io/cluster: absent}}`)
+	pair := newOperatorPair(env, func() {})
+
+	// The standby sees the tick due, and then nothing more.
+	standby := pair.replicas[1].proxy
+	standby.set(&trap{matches: isLease, handle: hangUp, until: time.Now().Add(time.Hour), sprung: func() {}})
+	env.Eventually("the standby to be ready", pair.startWithProbes(1))
+	standby.delayWatches("raycronjobs", time.Hour)
+
+	pair.start(0, longLease)
+	cron := harness.Await(env.Namespace, "nightly", "run", func(c *rayv1.RayCronJob) bool { return len(c.Status.Active) == 1 })
+	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, cron.Status.Active[0]))
+	harness.AwaitGone[rayv1.RayJob](env.Namespace, cron.Status.Active[0])
+	pair.replicas[0].Stop()
+
+	standby.locked(func() { standby.traps = nil })
+	env.Apply(stormObject("RayCluster", "sign", stormClusterSpec("ray", 0)))
+	harness.AwaitExists[corev1.Service](env.Namespace, "sign-head-svc")
+	env.Consistently("one job for the tick", 2*time.Second, func() error {
+		if _, err := harness.TryGet[rayv1.RayJob](env.Namespace, cron.Status.Active[0]); err == nil {
+			return errors.New("it was made again")
+		}
+		return nil
+	})
+}

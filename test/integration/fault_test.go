@@ -1,0 +1,166 @@
+package integration
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+)
+
+var (
+	faultCount = flag.Int("faults", 30, "How many faults must strike in TestEveryKindStaysRightThroughFaults.")
+	faultSeed  = flag.Uint64("seed", 1, "The seed of those faults, and of what users do meanwhile.")
+)
+
+const (
+	stormLease = 3 * time.Second
+	stormStep  = 200 * time.Millisecond
+	// The API server is slow to start, so only a long run restarts it.
+	faultsPerRestart = 200
+)
+
+// A storm is one run of the fault suite. The seed fixes which faults are tried in which order, but
+// not what the operator is doing at the time.
+type storm struct {
+	env           *Env
+	pair          *operatorPair
+	node          *fakeNode
+	ledger        *ledger
+	faults, users *rand.Rand
+
+	leaderSafeUntil time.Time
+	strangers       []string
+	release         serviceRelease
+	jobs, schedules int
+
+	mu      sync.Mutex
+	hits    map[string]int
+	pending []delayed
+}
+
+type delayed struct {
+	at time.Time
+	do func()
+}
+
+// It is not parallel, as it may restart the API server.
+func TestEveryKindStaysRightThroughFaults(t *testing.T) {
+	s := &storm{
+		env: NewEnv(t), ledger: newLedger(), hits: map[string]int{},
+		faults: rand.New(rand.NewPCG(*faultSeed, 1)), users: rand.New(rand.NewPCG(*faultSeed, 2)),
+	}
+	// After many faults, a retry and the watch that it needs may each have backed off for a minute.
+	s.env.Timeout = 3 * time.Minute
+	s.node = startFakeNode(s.env, s.ledger)
+	s.ledger.followJobs(s.env, s.node.cache)
+	s.pair = newOperatorPair(s.env, s.checkHeads)
+	for i := range s.pair.replicas {
+		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", stormLease), "--submitter-image=submitter", "--ray-poll-interval=250ms")
+	}
+	s.moveIn()
+	s.pair.awaitLeaderOtherThan("")
+	defer s.summarize()
+
+	s.rage()
+	s.calmDown()
+	s.awaitRest()
+	s.audit()
+	s.moveOut()
+}
+
+func (s *storm) rage() {
+	var deck []faultKind
+	for _, kind := range faultKinds {
+		deck = append(deck, slices.Repeat([]faultKind{kind}, kind.weight)...)
+	}
+	for step, restarts := 0, 0; s.struck() < *faultCount; step++ {
+		if step%len(deck) == 0 {
+			s.faults.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		}
+		s.actAsUser()
+		kind := deck[step%len(deck)]
+		kind.inject(s, func() { s.count(kind.name) })
+		if s.struck()/faultsPerRestart > restarts {
+			restarts++
+			s.env.Must(plane.restartAPIServer(s.env.T.Context()))
+			s.count("API server restart")
+		}
+		s.step()
+	}
+}
+
+// calmDown lets the faults under way end. It restarts no operator that runs, which would hide a
+// missed wake-up.
+func (s *storm) calmDown() {
+	for _, r := range s.pair.replicas {
+		r.proxy.heal()
+	}
+	for s.step() {
+	}
+}
+
+// step does what is due, and reports whether anything is left for later.
+func (s *storm) step() bool {
+	time.Sleep(stormStep)
+	s.mu.Lock()
+	pending := s.pending
+	s.pending = nil
+	s.mu.Unlock()
+	for _, action := range pending {
+		if wait := time.Until(action.at); wait > 0 {
+			s.after(wait, action.do)
+		} else {
+			action.do()
+		}
+	}
+	s.pair.revive()
+	s.ledger.locked(func() {
+		if len(s.ledger.violations) > 0 {
+			s.env.T.Fatalf("%q", s.ledger.violations)
+		}
+	})
+	return len(pending) > 0
+}
+
+// after has the test's own goroutine do something later.
+func (s *storm) after(delay time.Duration, do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pending = append(s.pending, delayed{time.Now().Add(delay), do})
+}
+
+func (s *storm) count(fault string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hits[fault]++
+}
+
+func (s *storm) struck() (total int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, n := range s.hits {
+		total += n
+	}
+	return total
+}
+
+func (s *storm) summarize() {
+	t := s.env.T
+	t.Logf("seed %d: %d faults struck %d RayJobs, %d RayCronJobs and %d releases", *faultSeed, s.struck(), s.jobs, s.schedules, s.release.revision+1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(s.hits)) {
+		t.Logf("%4d x %s", s.hits[name], name)
+	}
+	results := map[string]int{}
+	s.ledger.locked(func() {
+		for _, job := range s.ledger.jobs {
+			results[resultOf(job)]++
+		}
+	})
+	t.Logf("the jobs ended as %v", results)
+}

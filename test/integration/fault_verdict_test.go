@@ -1,0 +1,182 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/test/harness"
+)
+
+// checkHeads runs after each pod that an operator creates, before it could tidy up.
+func (s *storm) checkHeads() {
+	var heads corev1.PodList
+	if s.env.Client.List(s.env.T.Context(), &heads, client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeHead}) != nil {
+		return // The API server is down.
+	}
+	byCluster := map[types.UID]string{}
+	for _, head := range heads.Items {
+		if owner := metav1.GetControllerOf(&head); owner != nil {
+			if other := byCluster[owner.UID]; other != "" {
+				s.ledger.locked(func() { s.ledger.violated("RayCluster %s has two heads, %s and %s", owner.Name, other, head.Name) })
+			}
+			byCluster[owner.UID] = head.Name
+		}
+	}
+}
+
+// inventory names the present version of each object of the kinds that the operator writes.
+func (s *storm) inventory() []string {
+	s.env.T.Helper()
+	out, err := s.env.Kubectl("get", "raycronjobs,rayjobs,rayservices,rayclusters,jobs,pods,services,secrets",
+		"--output=jsonpath={range .items[*]}{.kind}/{.metadata.name}@{.metadata.resourceVersion} {end}")
+	s.env.Must(err)
+	return strings.Fields(out)
+}
+
+func (s *storm) eventually(what string, check func() error) {
+	s.env.T.Helper()
+	s.env.Eventually(what, func() error {
+		s.step()
+		return check()
+	})
+}
+
+// awaitRest waits until every object is as its user asked, and the operators write no more.
+func (s *storm) awaitRest() {
+	s.eventually("every object to come to rest", func() error {
+		if err := s.unrest(); err != nil {
+			return err
+		}
+		before := s.pair.writes()
+		time.Sleep(3500 * time.Millisecond) // A status that only counts pods may be held for 3 s.
+		if diff := cmp.Diff(before, s.pair.writes()); diff != "" {
+			return fmt.Errorf("the operators still write:\n%s", diff)
+		}
+		return s.unrest()
+	})
+}
+
+func (s *storm) unrest() error {
+	if jobs := s.unfinishedJobs(); len(jobs) > 0 {
+		return fmt.Errorf("RayJob %s is %s: %s", jobs[0].Name, jobs[0].Status.JobDeploymentStatus, jobs[0].Status.Cause)
+	}
+	service := harness.Get[rayv1.RayService](s.env.Namespace, stormService)
+	return errors.Join(s.schedulesUnrest(), s.serviceUnrest(service), s.clustersUnrest(service.Status.ActiveServiceStatus.RayClusterName))
+}
+
+func (s *storm) schedulesUnrest() (err error) {
+	var jobs rayv1.RayJobList
+	s.env.Must(s.node.cache.List(s.env.T.Context(), &jobs, client.HasLabels{rayv1.LabelCronJobName}))
+	ticks := 0
+	s.ledger.locked(func() {
+		for _, job := range s.ledger.jobs {
+			if job.Labels[rayv1.LabelCronJobName] != "" {
+				ticks++
+			}
+		}
+	})
+	if ticks != s.schedules || len(jobs.Items) > 0 {
+		return fmt.Errorf("%d RayCronJobs have made %d jobs, and keep %d", s.schedules, ticks, len(jobs.Items))
+	}
+	return nil
+}
+
+func (s *storm) serviceUnrest(service *rayv1.RayService) error {
+	status := &service.Status
+	active := status.ActiveServiceStatus.RayClusterName
+	if status.ObservedGeneration != service.Generation || !meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionReady) {
+		return fmt.Errorf("the RayService is not ready: %s", status.Cause)
+	}
+	heads := s.node.headsOf(active)
+	if len(heads) != 1 || heads[0].image != s.release.imageName() || !strings.Contains(servedBy(s.env, heads[0]), s.release.module()+":app") {
+		return fmt.Errorf("RayCluster %s does not serve the last release", active)
+	}
+	if front, err := harness.TryGet[corev1.Service](s.env.Namespace, stormService+"-serve-svc"); err != nil || front.Spec.Selector[rayv1.LabelCluster] != active {
+		return fmt.Errorf("no Service leads to RayCluster %s", active)
+	}
+	return nil
+}
+
+// servedBy returns the config of the application that a head runs now.
+func servedBy(env *Env, head *fakeHead) string {
+	dashboard := ray.New(ray.Options{URL: head.Address()})
+	defer dashboard.Close()
+	status, _ := dashboard.Serve(env.T.Context())
+	return string(status.Applications["app"].Config)
+}
+
+// clustersUnrest wants the clusters that have a purpose, whole, and no pod that still runs beside them.
+func (s *storm) clustersUnrest(serving string) error {
+	ctx, ours := s.env.T.Context(), &client.ListOptions{Raw: &metav1.ListOptions{LabelSelector: "!" + labelStranger}}
+	var clusters rayv1.RayClusterList
+	s.env.Must(s.env.Client.List(ctx, &clusters, ours))
+	wanted, found := map[string]int32{sharedCluster: -1, elasticCluster: -1, serving: -1}, map[string]int32{}
+	for _, cluster := range clusters.Items {
+		workers := *cluster.Spec.WorkerGroupSpecs[0].Replicas
+		_, noService := harness.TryGet[corev1.Service](s.env.Namespace, cluster.Name+"-head-svc")
+		switch {
+		case wanted[cluster.Name] == 0:
+			return fmt.Errorf("RayCluster %s is left over", cluster.Name)
+		case noService != nil:
+			return noService
+		case !meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionReady) || cluster.Status.ReadyWorkerReplicas != workers:
+			return fmt.Errorf("RayCluster %s has %d of %d workers: %s", cluster.Name, cluster.Status.ReadyWorkerReplicas, workers, cluster.Status.Cause)
+		}
+		wanted[cluster.Name] = 1 + workers
+	}
+	for _, pod := range s.env.Pods("!" + labelStranger) {
+		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			found[metav1.GetControllerOf(&pod).Name]++
+		}
+	}
+	if diff := cmp.Diff(wanted, found); diff != "" {
+		return fmt.Errorf("running pods by owner (-want +got):\n%s", diff)
+	}
+	return nil
+}
+
+// audit looks back at all that the heads were sent.
+func (s *storm) audit() {
+	var runs []ray.Submission
+	for _, head := range s.node.headsWhere(func(*fakeHead) bool { return true }) {
+		runs = slices.Concat(runs, head.Submissions())
+		for _, config := range head.Deploys() {
+			if !strings.Contains(string(config), `"`+head.image+"_") {
+				s.env.T.Errorf("RayCluster %s, of %s, was sent %s", head.cluster, head.image, config)
+			}
+		}
+	}
+	if len(runs) == 0 {
+		s.env.T.Error("no job ran")
+	}
+	s.ledger.auditJobs(runs)
+	s.step()
+}
+
+// moveOut deletes all that users made. Only the strangers may be left, and as they were.
+func (s *storm) moveOut() {
+	for _, kind := range []client.Object{&rayv1.RayCronJob{}, &rayv1.RayJob{}, &rayv1.RayService{}} {
+		s.env.Must(s.env.Client.DeleteAllOf(s.env.T.Context(), kind))
+	}
+	for _, name := range []string{sharedCluster, elasticCluster} {
+		s.env.Delete(&rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
+	s.eventually("all but the strangers to go", func() error {
+		if diff := cmp.Diff(s.strangers, s.inventory()); diff != "" {
+			return fmt.Errorf("(-want +got):\n%s", diff)
+		}
+		return nil
+	})
+}
