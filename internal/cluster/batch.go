@@ -40,6 +40,8 @@ func (b batch) verb() change.Verb { return b.writes[0].Verb }
 
 func (b batch) creates() bool { return b.verb() == change.VerbCreate }
 
+func (b batch) full() bool { return len(b.writes) >= slice }
+
 func (b batch) event(done int) change.Event {
 	past, what := string(b.verb())+"d", fmt.Sprintf("%d pods", done)
 	switch name := b.writes[0].Object.GetName(); {

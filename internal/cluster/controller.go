@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -46,6 +47,7 @@ const indexOwner = "cluster-owner"
 
 type reconciler struct {
 	kube    *kube.Client
+	pacer   kube.Pacer
 	options Options
 }
 
@@ -54,7 +56,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	r := &reconciler{kube: kube.NewClient(mgr, "raycluster"), options: options}
 	controller := builder.ControllerManagedBy(mgr).
 		For(&rayv1.RayCluster{}).
-		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
+		Watches(&corev1.Pod{}, r.pacer.Handler(labelledCluster)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
 		WithOptions(r.kube.ControllerOptions())
 	for _, kind := range r.ownedKinds() {
@@ -66,7 +68,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	if options.Scheduler != nil {
 		kube.OwnsUntyped(controller, options.Scheduler.Kinds())
 	}
-	return controller.Complete(kube.Reconciler(r.kube, r.pass, nil))
+	return controller.Complete(kube.Reconciler(r.kube, r.pass, r.pacer.Forget))
 }
 
 func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.Time, error) {
@@ -78,6 +80,7 @@ func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.
 	if err != nil {
 		return time.Time{}, err
 	}
+	r.pacer.Note(client.ObjectKeyFromObject(cluster), len(seen.pods))
 	plan := decide(cluster, seen, r.options, now)
 	result, err := r.act(ctx, cluster, plan)
 	if result == nil {
@@ -85,6 +88,9 @@ func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.
 	}
 
 	report := plan.report(result)
+	if slices.ContainsFunc(plan.batches, batch.full) && result.err() == nil {
+		report.wakeAt = now // The next slice need not wait for the pacer.
+	}
 	if report.status != nil {
 		if err := r.kube.WriteStatus(ctx, cluster, report.status); err != nil {
 			r.kube.Emit(cluster, result.events...)

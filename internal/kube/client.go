@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,6 +35,7 @@ type Client struct {
 	guard    *guard
 	retries  *retries
 	slots    chan struct{}
+	censuses sync.Map // From a namespace to its *census.
 }
 
 // NewClient returns a Client whose events come from "<name>-controller".

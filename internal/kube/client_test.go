@@ -196,3 +196,16 @@ func TestAFailingPassBacksOffButNotPastItsWakeUp(t *testing.T) {
 		}
 	})
 }
+
+func TestAtShutdownACreateInFlightEndsAndNoOtherBegins(t *testing.T) {
+	ctx, shutDown := context.WithCancel(t.Context())
+	l := newLab(t, interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, object client.Object, _ ...client.CreateOption) error {
+		if shutDown(); ctx.Err() != nil {
+			t.Error("the create was abandoned")
+		}
+		return c.Create(ctx, object)
+	}})
+	if err := l.kube.Do(ctx, owner, newPod(), newPod()); !errors.Is(err, context.Canceled) || len(l.pods().Items) != 1 {
+		t.Errorf("%d pods, %v", len(l.pods().Items), err)
+	}
+}

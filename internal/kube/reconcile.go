@@ -46,20 +46,15 @@ func Reconciler[T any, P interface {
 	rechecks := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRecheck)
 
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		if caughtUp, err := c.guard.caughtUp(ctx, request.NamespacedName); err != nil {
+		object, fresh, err := getFresh[T, P](ctx, c, request.NamespacedName)
+		if err != nil {
 			c.retries.next(request, time.Time{})
 			return reconcile.Result{}, err
-		} else if !caughtUp {
+		} else if !fresh {
 			skips.Inc()
 			return reconcile.Result{RequeueAfter: rechecks.When(request)}, nil
 		}
 		rechecks.Forget(request)
-
-		object, err := Get[T, P](ctx, c.Cache, request.Namespace, request.Name)
-		if err != nil {
-			c.retries.next(request, time.Time{})
-			return reconcile.Result{}, err
-		}
 		if object == nil {
 			c.retries.reset(request)
 			if forget != nil {
@@ -84,6 +79,21 @@ func Reconciler[T any, P interface {
 		}
 		return reconcile.Result{}, err
 	})
+}
+
+// getFresh is Get from the cache, once that shows what this and any earlier leader wrote.
+func getFresh[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, c *Client, key client.ObjectKey) (object P, fresh bool, err error) {
+	if fresh, err = c.guard.caughtUp(ctx, key); !fresh {
+		return nil, false, err
+	}
+	if object, err = Get[T, P](ctx, c.Cache, key.Namespace, key.Name); object == nil {
+		return nil, true, err
+	}
+	fresh, err = c.inherited(ctx, object)
+	return object, fresh, err
 }
 
 func wake(at time.Time) reconcile.Result {

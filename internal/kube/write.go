@@ -88,7 +88,7 @@ func (c *Client) rehearse(ctx context.Context, successors []change.Object) error
 func (c *Client) send(ctx context.Context, write change.Write, object client.Object) error {
 	switch write.Verb {
 	case change.VerbCreate:
-		return c.writer.Create(ctx, object)
+		return c.create(ctx, object)
 	case change.VerbDelete:
 		return c.writer.Delete(ctx, object,
 			client.Preconditions{UID: new(object.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
@@ -102,6 +102,17 @@ func (c *Client) send(ctx context.Context, write change.Write, object client.Obj
 		return c.writer.Patch(ctx, object, client.MergeFrom(before))
 	}
 	return errors.New("unknown verb")
+}
+
+// create awaits its reply even while the operator shuts down. If it landed after the Lease was
+// released, the next leader could make the same pod again.
+func (c *Client) create(ctx context.Context, object client.Object) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
+	defer cancel()
+	return c.writer.Create(ctx, object)
 }
 
 // WriteStatus replaces owner's status, unless owner has changed since it was read, and then

@@ -49,6 +49,7 @@ type reconciler struct {
 	ray      *raywatch.Watcher
 	settings Settings
 	gateways gatewayWatches
+	pacer    kube.Pacer
 	// surveyed holds, by key, the UIDs of RayServices whose Services are known to be in the cache.
 	surveyed sync.Map
 }
@@ -66,7 +67,7 @@ func Setup(ctx context.Context, mgr manager.Manager, ray *raywatch.Watcher, sett
 	built, err := builder.ControllerManagedBy(mgr).
 		For(&rayv1.RayService{}).
 		Owns(&rayv1.RayCluster{}).
-		Watches(&corev1.Pod{}, wakeOwner).
+		Watches(&corev1.Pod{}, r.pacer.Handler(r.concerned)).
 		Watches(&corev1.Service{}, wakeOwner).
 		Watches(&corev1.Secret{}, wakeOwner).
 		Watches(&discoveryv1.EndpointSlice{}, wakeOwner).
@@ -90,6 +91,11 @@ func (r *reconciler) pass(ctx context.Context, service *rayv1.RayService) (time.
 	if err != nil {
 		return time.Time{}, err
 	}
+	pods := 0
+	for _, cluster := range snapshot.Clusters {
+		pods += len(cluster.Pods)
+	}
+	r.pacer.Note(client.ObjectKeyFromObject(service), pods)
 	outcome := Plan(service, snapshot, r.settings, time.Now())
 	return outcome.WakeAt, r.act(ctx, service, outcome)
 }
@@ -97,6 +103,7 @@ func (r *reconciler) pass(ctx context.Context, service *rayv1.RayService) (time.
 func (r *reconciler) forget(key client.ObjectKey) {
 	r.ray.ForgetService(key)
 	r.surveyed.Delete(key)
+	r.pacer.Forget(key)
 }
 
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {

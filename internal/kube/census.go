@@ -1,0 +1,62 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const censusPage = 250
+
+// A census lists the versions of one kind's objects in a namespace, once, before the first pass
+// there. The guard knows only this process's writes, and a standby's cache may lack the last ones
+// of the leader before it: a tick that has run, say.
+type census struct {
+	mu sync.Mutex
+	// takenAt is the resource version of the list.
+	takenAt  string
+	versions map[string]string
+}
+
+// inherited reports whether a cached object has all that earlier leaders wrote to it.
+func (c *Client) inherited(ctx context.Context, object client.Object) (bool, error) {
+	entry, _ := c.censuses.LoadOrStore(object.GetNamespace(), &census{})
+	census := entry.(*census) //nolint:forcetypeassert // The map holds nothing else.
+	census.mu.Lock()
+	defer census.mu.Unlock()
+	if census.versions == nil {
+		kind, err := c.writer.GroupVersionKindFor(object)
+		if err == nil {
+			err = census.take(ctx, c.Live, kind, object.GetNamespace())
+		}
+		if err != nil {
+			return false, fmt.Errorf("list %ss: %w", kind.Kind, err)
+		}
+	}
+	version := object.GetResourceVersion()
+	order, err := resourceversion.CompareResourceVersion(version, census.takenAt)
+	return err != nil || order > 0 || version == census.versions[object.GetName()], nil
+}
+
+func (c *census) take(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, namespace string) error {
+	versions := map[string]string{}
+	for next := ""; ; {
+		var page metav1.PartialObjectMetadataList
+		page.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		if err := live.List(ctx, &page, client.InNamespace(namespace), client.Limit(censusPage), client.Continue(next)); err != nil {
+			return err
+		}
+		for i := range page.Items {
+			versions[page.Items[i].Name] = page.Items[i].ResourceVersion
+		}
+		if next = page.Continue; next == "" {
+			c.takenAt, c.versions = page.ResourceVersion, versions
+			return nil
+		}
+	}
+}

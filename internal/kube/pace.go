@@ -1,0 +1,60 @@
+package kube
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// A pause is several times what a pass costs.
+const (
+	shortestPause = 50 * time.Millisecond
+	pausePerPod   = 50 * time.Microsecond
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Pacer gathers the news of an owner's workers into one pass. A pass reads every pod, so one for
+// each pod's event would cost the square of their number. The zero value is ready.
+type Pacer struct {
+	pods sync.Map // From an owner's key to its number of pods.
+}
+
+// Note tells how many pods a pass has read.
+func (p *Pacer) Note(owner client.ObjectKey, pods int) { p.pods.Store(owner, pods) }
+
+// Forget drops an owner that is gone.
+func (p *Pacer) Forget(owner client.ObjectKey) { p.pods.Delete(owner) }
+
+// Handler wakes a pod's owners: at once for a head, and after a pause for a worker.
+func (p *Pacer) Handler(owners handler.MapFunc) handler.EventHandler {
+	wake := func(ctx context.Context, q queue, pods ...client.Object) {
+		for _, pod := range pods {
+			for _, owner := range owners(ctx, pod) {
+				q.AddAfter(owner, p.pause(owner.NamespacedName, pod))
+			}
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { wake(ctx, q, e.Object) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { wake(ctx, q, e.ObjectOld, e.ObjectNew) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { wake(ctx, q, e.Object) },
+	}
+}
+
+func (p *Pacer) pause(owner client.ObjectKey, pod client.Object) time.Duration {
+	if pod.GetLabels()[rayv1.LabelNodeType] != rayv1.NodeTypeWorker {
+		return 0
+	}
+	noted, _ := p.pods.Load(owner)
+	pods, _ := noted.(int)
+	return shortestPause + time.Duration(pods)*pausePerPod
+}
