@@ -24,7 +24,7 @@ RUN := .
 RACE_TEST := CGO_ENABLED=1 go test -race -timeout 30m -run '$(value RUN)'
 E2E_TEST := go test -tags e2e -count 1 -v -timeout 3h ./test/e2e
 
-.PHONY: help demo test lint check-generated unit integration e2e-core e2e bench build $(BINARIES) images install-yaml release push generate deploy clean
+.PHONY: help demo test lint check-generated unit integration e2e-core e2e faults fuzz bench build $(BINARIES) images install-yaml release push generate deploy clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -58,6 +58,12 @@ e2e-core: ## Run the end-to-end tests named TestCore*; skipped without root, exc
 
 e2e: ## Run all end-to-end tests on real Ray (needs root); pick with RUN=Name
 	$(E2E_TEST) -run '$(value RUN)'
+
+faults: ## Run the fault suite at length; vary with FAULTS=500 SEED=1
+	go test -count 1 -v -timeout 2h ./test/integration -run ThroughFaults -faults $(or $(FAULTS),500) -seed $(or $(SEED),1)
+
+fuzz: ## Run each fuzz target for FUZZTIME=30s; pick with RUN=Name
+	@hack/fuzz '$(value RUN)' $(FUZZTIME)
 
 bench: ## Run the benchmarks (needs root); pick with SCENARIOS="burst idle"
 	@hack/bench $(SCENARIOS)
