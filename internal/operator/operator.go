@@ -27,6 +27,7 @@ import (
 
 // Run runs the operator until ctx ends.
 func Run(ctx context.Context, s *Settings) error {
+	tuneMemory(s)
 	logger := s.Logging.logger()
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
