@@ -7,6 +7,8 @@ describe() { # COMPONENT
   controller-gen) echo "controller-gen $CONTROLLER_GEN_VERSION, built with Go" ;;
   etcd) echo "etcd $ETCD_VERSION, built with Go" ;;
   kueue) echo "Kueue $KUEUE_VERSION, built with Go" ;;
+  gang-crds) echo "the PodGroup CRDs of Volcano $VOLCANO_APIS_VERSION and scheduler-plugins $SCHEDULER_PLUGINS_VERSION, from Go modules" ;;
+  scheduler-plugins) echo "scheduler-plugins $SCHEDULER_PLUGINS_VERSION, built with Go" ;;
   kubernetes) echo "Kubernetes $KUBERNETES_VERSION, from conda-forge" ;;
   helm) echo "${HELM_PACKAGES[*]}, from conda-forge" ;;
   linters) echo "${LINT_PACKAGES[*]}, from conda-forge" ;;
@@ -42,6 +44,31 @@ install_kueue() {
   GOBIN=$1 CGO_ENABLED=0 go install -gcflags=all='-N -l -dwarf=false' -ldflags='-s -w' "sigs.k8s.io/kueue/cmd/kueue@$KUEUE_VERSION"
   cp -r --no-preserve=mode "$(go env GOMODCACHE)/sigs.k8s.io/kueue@$KUEUE_VERSION/config" "$1/"
   link "$1" kueue
+}
+
+# Fetches the module, and prints its folder.
+scheduler_plugins_source() { # DIR
+  local module=sigs.k8s.io/scheduler-plugins@$SCHEDULER_PLUGINS_VERSION
+  go -C "$1" mod download "$module" && echo "$(go env GOMODCACHE)/$module"
+}
+
+install_gang-crds() {
+  local source types=volcano.sh/apis/pkg/apis/scheduling/v1beta1
+  go -C "$1" mod init crds
+  source=$(scheduler_plugins_source "$1")
+  cp --no-preserve=mode "$source/config/crd/bases/scheduling.x-k8s.io_podgroups.yaml" "$1/"
+  # Volcano's module has only the types from which its CRDs are generated.
+  installed controller-gen || install_one controller-gen
+  go -C "$1" get "$types@$VOLCANO_APIS_VERSION"
+  (cd "$1" && "$BIN/controller-gen" crd paths="$types" output:crd:dir=.)
+}
+
+install_scheduler-plugins() {
+  local source
+  source=$(scheduler_plugins_source "$1")
+  # In its own module, whose replace lines `go install` refuses. Unoptimised, which shortens a long build.
+  CGO_ENABLED=0 go -C "$source" build -gcflags=all='-N -l -dwarf=false' -ldflags='-s -w' -o "$1/scheduler-plugins" ./cmd/scheduler
+  link "$1" scheduler-plugins
 }
 
 install_kubernetes() {

@@ -5,6 +5,8 @@
 CONTROLLER_GEN_VERSION=v0.23.0
 ETCD_VERSION=v3.6.5 # the packaged 3.4 sends no watch progress, so consistent watches time out on it
 KUEUE_VERSION=v0.17.8
+SCHEDULER_PLUGINS_VERSION=v0.34.1-devel # built on Kubernetes 1.34
+VOLCANO_APIS_VERSION=v1.15.2
 
 # From conda-forge.
 KUBERNETES_VERSION=1.34.3

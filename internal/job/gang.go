@@ -55,7 +55,6 @@ func (p *planner) planGang() {
 // gang returns the pods that the job wants now, or nil to leave its group as it is.
 func (p *planner) gang(cluster *rayv1.RayCluster) *gang.Gang {
 	state := p.job.Status.JobDeploymentStatus
-	underWay := state == rayv1.JobDeploymentStatusInitializing || state == rayv1.JobDeploymentStatusRunning
 	if cluster == nil && p.ownsCluster() && p.Cluster.DeletionTimestamp == nil && !ptr.Deref(p.Cluster.Spec.Suspend, false) {
 		cluster = p.Cluster
 	}
@@ -66,14 +65,14 @@ func (p *planner) gang(cluster *rayv1.RayCluster) *gang.Gang {
 		return nil
 	case cluster != nil:
 		members = gang.Of(p.job, cluster, p.Pods, p.settings.Manifest)
-	case selected && underWay:
+	case selected && (state == rayv1.JobDeploymentStatusInitializing || state == rayv1.JobDeploymentStatusRunning):
 		members, cluster = gang.Empty(p.job), p.Cluster
 	case p.liveSubmitterPod() != nil, !selected && slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool { return !diagnose.Finished(pod) }):
 		return nil // The quota is in use until the last pod has gone.
 	default:
 		return gang.Empty(p.job)
 	}
-	if pod := p.submitterPod(cluster); pod != nil && (underWay || p.liveSubmitterPod() != nil) {
+	if pod := p.submitterPod(cluster); pod != nil && (!state.Finished() || p.liveSubmitterPod() != nil) {
 		members.AddSubmitter(pod)
 	}
 	return members
