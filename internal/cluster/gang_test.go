@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"slices"
 	"testing"
 
@@ -60,7 +59,7 @@ func TestASuspendedGangKeepsItsQuotaUntilItsPodsAreGone(t *testing.T) {
 func TestARefusedGroupHoldsBackOnlyAGangThatHasNotStarted(t *testing.T) {
 	refuseGroup := func(write change.Write) error {
 		if keyOf(write.Object) == volcanoGroup {
-			return errors.New("the queue is closed")
+			return forbidden("the queue is closed")
 		}
 		return nil
 	}

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -165,7 +166,7 @@ func TestAGangThatIsNotWhatItSeemsDrawsAWarning(t *testing.T) {
 		"task-groups]: not a JSON list":    unreadable,
 		"the schedulerName of w, mine, is": overruled,
 	} {
-		got := append(b.plan().Warnings, b.gang().Overruled(b.scheduler)...)
+		got := slices.Concat(b.plan().Warnings, b.gang().Overruled(b.scheduler))
 		if len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
 			t.Errorf("got %q, want %q", got, want)
 		}

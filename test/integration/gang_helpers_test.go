@@ -43,13 +43,13 @@ func gangJob(name, labels, fields string) string {
 	return fmt.Sprintf("{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: %s, labels: {%s}}, spec: {%s}}", name, labels, fields)
 }
 
-// awaitSpec waits until an object's whole spec is this YAML.
-func (e *Env) awaitSpec(api, kind, name, spec string) (object *unstructured.Unstructured) {
+// awaitGroup waits until a PodGroup's whole spec is this YAML.
+func (e *Env) awaitGroup(api, name, spec string) (object *unstructured.Unstructured) {
 	e.T.Helper()
 	want, err := yaml.YAMLToJSON([]byte(spec))
 	e.Must(err)
-	e.Eventually(fmt.Sprintf("%s %s to be %s", kind, name, want), func() (err error) {
-		if object, err = e.TryGetUntyped(api, kind, name); err != nil {
+	e.Eventually(fmt.Sprintf("PodGroup %s to be %s", name, want), func() (err error) {
+		if object, err = e.TryGetUntyped(api, "PodGroup", name); err != nil {
 			return err
 		}
 		if got, _ := json.Marshal(object.Object["spec"]); string(got) != string(want) {

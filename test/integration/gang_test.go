@@ -25,7 +25,7 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 	env.Apply(fmt.Sprintf(`{apiVersion: %s, kind: PodGroup, spec: {minMember: 3, minResources: {cpu: 3000m}, queue: research},
   metadata: {name: ray-c-pg, ownerReferences: [{apiVersion: ray.io/v1, kind: RayCluster, name: c, uid: %s, controller: true}]}}`,
 		harness.VolcanoAPI, harness.Get[rayv1.RayCluster](env.Namespace, "c").UID))
-	inherited := env.awaitSpec(harness.VolcanoAPI, "PodGroup", "ray-c-pg", "{minMember: 3, minResources: {cpu: 3000m}, queue: research}")
+	inherited := env.awaitGroup(harness.VolcanoAPI, "ray-c-pg", "{minMember: 3, minResources: {cpu: 3000m}, queue: research}")
 	env.StartOperator("--batch-scheduler=volcano", "--submitter-image=small", "ENABLE_INIT_CONTAINER_INJECTION=false")
 
 	t.Run("cluster", func(t *testing.T) {
@@ -43,11 +43,11 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 		env.Apply(gangCluster("c", `volcano.sh/queue-name: urgent, ray.io/priority-class-name: high,
   volcano.sh/network-topology-mode: soft, volcano.sh/network-topology-highest-tier-allowed: "2"`, 3))
 		const rest = "queue: urgent, priorityClassName: high, networkTopology: {mode: soft, highestTierAllowed: 2}"
-		env.Delete(env.awaitSpec(harness.VolcanoAPI, "PodGroup", "ray-c-pg", `{minMember: 4, minResources: {cpu: "4"}, `+rest+"}"))
-		env.awaitSpec(harness.VolcanoAPI, "PodGroup", "ray-c-pg", `{minMember: 4, minResources: {cpu: "4"}, `+rest+"}")
+		env.Delete(env.awaitGroup(harness.VolcanoAPI, "ray-c-pg", `{minMember: 4, minResources: {cpu: "4"}, `+rest+"}"))
+		env.awaitGroup(harness.VolcanoAPI, "ray-c-pg", `{minMember: 4, minResources: {cpu: "4"}, `+rest+"}")
 
 		harness.Edit(env.Namespace, "c", func(c *rayv1.RayCluster) { c.Spec.Suspend = new(true) })
-		env.awaitSpec(harness.VolcanoAPI, "PodGroup", "ray-c-pg", "{minMember: 0, minResources: {}, "+rest+"}")
+		env.awaitGroup(harness.VolcanoAPI, "ray-c-pg", "{minMember: 0, minResources: {}, "+rest+"}")
 	})
 
 	t.Run("refused group", func(t *testing.T) {
@@ -73,7 +73,7 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 			env.Apply(gangJob(job.name, "", job.fields))
 		}
 		for _, job := range jobs {
-			group := env.awaitSpec(harness.VolcanoAPI, "PodGroup", "ray-"+job.name+"-pg", "{queue: default, "+job.group+"}")
+			group := env.awaitGroup(harness.VolcanoAPI, "ray-"+job.name+"-pg", "{queue: default, "+job.group+"}")
 			if owner := group.GetOwnerReferences()[0]; owner.Kind != rayv1.KindRayJob || owner.Name != job.name {
 				t.Errorf("the group of %s belongs to %v", job.name, owner)
 			}
@@ -84,7 +84,7 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 		env := &Env{env.For(t)}
 		await := func(size string) {
 			t.Helper()
-			env.awaitSpec(harness.VolcanoAPI, "PodGroup", "ray-j-pg", "{queue: default, "+size+"}")
+			env.awaitGroup(harness.VolcanoAPI, "ray-j-pg", "{queue: default, "+size+"}")
 		}
 		env.Apply(gangJob("j", "", "entrypoint: x"))
 		pods := env.podsOfJob("j", 2)
@@ -122,13 +122,13 @@ func TestACoschedulingGroupFollowsItsClusterAndSaysWhyItWaits(t *testing.T) {
 	env.Apply(gangJob("j", gangEnabled, "entrypoint: x"))
 	pods := env.podsOfJob("j", 2)
 	name := pods[0].Labels["scheduling.x-k8s.io/pod-group"]
-	env.awaitSpec(harness.PluginsAPI, "PodGroup", name, `{minMember: 2, minResources: {cpu: "2"}}`)
+	env.awaitGroup(harness.PluginsAPI, name, `{minMember: 2, minResources: {cpu: "2"}}`)
 	env.RefusePod(pods[1].Name, "no room")
 	harness.Await(env.Namespace, name, "say why it waits", func(c *rayv1.RayCluster) bool {
 		return c.Status.Cause == "Unschedulable: a gang of 2 pods (cpu 2) waits for scheduler-plugins-scheduler: no room"
 	})
 	env.scaleGang(name, 3)
-	env.awaitSpec(harness.PluginsAPI, "PodGroup", name, `{minMember: 4, minResources: {cpu: "4"}}`)
+	env.awaitGroup(harness.PluginsAPI, name, `{minMember: 4, minResources: {cpu: "4"}}`)
 	harness.Edit(env.Namespace, name, func(c *rayv1.RayCluster) { c.Spec.Suspend = new(true) })
 	env.AwaitUntypedGone(harness.PluginsAPI, "PodGroup", name)
 }

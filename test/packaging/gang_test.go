@@ -18,13 +18,13 @@ func TestABatchSchedulersRightsAreGrantedOnlyWhenItIsChosen(t *testing.T) {
 	} {
 		var role rbacv1.ClusterRole
 		render(t, values).decode(t, "ClusterRole /remora", &role)
-		var got string
+		var granted []string
 		for _, rule := range role.Rules {
 			if groups := strings.Join(rule.APIGroups, " "); strings.Contains(groups, "scheduling.") {
-				got += groups
+				granted = append(granted, groups)
 			}
 		}
-		if got != want {
+		if got := strings.Join(granted, " "); got != want {
 			t.Errorf("%s: granted %q, want %q", values, got, want)
 		}
 	}
