@@ -145,6 +145,15 @@ func (s *storm) cutOffLease(hit func()) {
 	}
 }
 
+func (s *storm) restartAPIServer() {
+	for _, r := range s.pair.replicas {
+		r.proxy.serverDown.Store(true)
+		defer r.proxy.serverDown.Store(false)
+	}
+	s.env.Must(plane.restartAPIServer(s.env.T.Context()))
+	s.count("API server restart")
+}
+
 // expireWatch makes the leader list a resource anew.
 func (s *storm) expireWatch(hit func()) {
 	proxy, resource := s.leader().proxy, s.watchedResource()

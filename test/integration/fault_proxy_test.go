@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,8 @@ type apiProxy struct {
 	upstream   http.RoundTripper
 	// podCreated runs before the operator hears that it has made a pod.
 	podCreated func()
+	// serverDown stands for a load balancer. An API server that is not ready yet knows no roles.
+	serverDown atomic.Bool
 
 	mu        sync.Mutex
 	traps     []*trap
@@ -106,6 +109,9 @@ func (p *apiProxy) heal() {
 }
 
 func (p *apiProxy) RoundTrip(r *http.Request) (*http.Response, error) {
+	if p.serverDown.Load() {
+		return hangUp(r)
+	}
 	handle, sprung := p.forward, func() {}
 	p.locked(func() {
 		p.traps = slices.DeleteFunc(p.traps, func(t *trap) bool { return t.times <= 0 && time.Now().After(t.until) })

@@ -65,9 +65,12 @@ func TestEveryKindStaysRightThroughFaults(t *testing.T) {
 	s.pair.awaitLeaderOtherThan("")
 	defer s.summarize()
 
+	start := time.Now()
 	s.rage()
+	t.Logf("the faults took %v", time.Since(start).Round(time.Second))
 	s.calmDown()
 	s.awaitRest()
+	t.Logf("all was at rest after %v", time.Since(start).Round(time.Second))
 	s.audit()
 	s.moveOut()
 }
@@ -86,8 +89,7 @@ func (s *storm) rage() {
 		kind.inject(s, func() { s.count(kind.name) })
 		if s.struck()/faultsPerRestart > restarts {
 			restarts++
-			s.env.Must(plane.restartAPIServer(s.env.T.Context()))
-			s.count("API server restart")
+			s.restartAPIServer()
 		}
 		s.step()
 	}
@@ -159,7 +161,9 @@ func (s *storm) summarize() {
 	results := map[string]int{}
 	s.ledger.locked(func() {
 		for _, job := range s.ledger.jobs {
-			results[resultOf(job)]++
+			if job.Status.JobDeploymentStatus.Finished() {
+				results[resultOf(job)]++
+			}
 		}
 	})
 	t.Logf("the jobs ended as %v", results)

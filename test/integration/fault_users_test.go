@@ -101,7 +101,7 @@ func (s *storm) actAsUser() {
 		s.release.image += s.users.IntN(2)
 		s.applyService()
 	default:
-		s.interruptJob(n == 19)
+		s.interruptJob(s.users.IntN(10) == 0)
 	}
 }
 
