@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -32,8 +33,6 @@ type faultKind struct {
 var faultKinds = []faultKind{
 	{"kill -9 after a write", 4, (*storm).killLeader},
 	{"rollout", 2, (*storm).rollOut},
-	{"frozen leader", 1, (*storm).freezeLeader},
-	{"leader cut off from its Lease", 1, (*storm).cutOffLease},
 
 	{"API error", 3, func(s *storm, hit func()) {
 		s.trap(isWork, refuseWith(http.StatusInternalServerError, metav1.StatusReasonInternalError), hit)
@@ -64,6 +63,11 @@ var faultKinds = []faultKind{
 	{"hung dashboards", 1, func(s *storm, hit func()) { s.upsetDashboards(raytest.Hang, hit) }},
 	{"garbage from dashboards", 1, func(s *storm, hit func()) { s.upsetDashboards(raytest.Garbage, hit) }},
 	{"dashboards that lose replies", 2, func(s *storm, hit func()) { s.upsetDashboards(raytest.LoseReplies, hit) }},
+}
+
+var slowFaultKinds = []faultKind{
+	{"frozen leader", 1, (*storm).freezeLeader},
+	{"leader cut off from its Lease", 1, (*storm).cutOffLease},
 }
 
 func (s *storm) leader() replica {
@@ -102,22 +106,23 @@ func (s *storm) killLeader(hit func()) {
 	}
 	process := leader.process
 	leader.proxy.set(&trap{matches: isWrite, times: 1, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
+		holder := s.pair.holder() // Whoever writes holds it.
 		response, err := leader.proxy.loseReply(r)
 		if process.Kill() == nil {
 			hit()
-			s.after(0, func() { s.expireLease(leader) })
+			s.after(0, func() { s.expireLease(leader, holder) })
 		}
 		return response, err
 	}})
 }
 
 // expireLease saves the wait for a dead leader's term to end.
-func (s *storm) expireLease(dead replica) {
+func (s *storm) expireLease(dead replica, holder string) {
 	for writing := true; writing; time.Sleep(10 * time.Millisecond) {
 		dead.proxy.locked(func() { writing = dead.proxy.writing > 0 })
 	}
 	lease := harness.Get[coordinationv1.Lease](s.env.Namespace, leaseName)
-	if s.leader().proxy == dead.proxy && time.Since(lease.Spec.RenewTime.Time) < stormLease/2 && time.Since(lease.Spec.AcquireTime.Time) > stormLease/2 {
+	if s.leader().proxy == dead.proxy && ptr.Deref(lease.Spec.HolderIdentity, "") == holder {
 		lease.Spec.HolderIdentity = nil
 		_ = s.env.Client.Update(s.env.T.Context(), lease) // A conflict means that the standby has it.
 	}
@@ -131,7 +136,7 @@ func (s *storm) rollOut(hit func()) {
 
 // freezeLeader is a long pause of its machine, from which it wakes beside its successor.
 func (s *storm) freezeLeader(hit func()) {
-	const pause = stormLease + 1500*time.Millisecond
+	pause := stormLease() + 1500*time.Millisecond
 	if leader := s.leader(); s.mayUnseat(pause) && !leader.reap() && leader.process.Signal(syscall.SIGSTOP) == nil {
 		process := leader.process
 		s.after(pause, func() { _ = process.Signal(syscall.SIGCONT) })
@@ -140,8 +145,8 @@ func (s *storm) freezeLeader(hit func()) {
 }
 
 func (s *storm) cutOffLease(hit func()) {
-	if s.mayUnseat(stormLease) {
-		s.leader().proxy.set(&trap{matches: isLease, handle: hangUp, until: time.Now().Add(stormLease + time.Second), sprung: hit})
+	if s.mayUnseat(stormLease()) {
+		s.leader().proxy.set(&trap{matches: isLease, handle: hangUp, until: time.Now().Add(stormLease() + time.Second), sprung: hit})
 	}
 }
 

@@ -41,6 +41,10 @@ metadata: {name: election}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: election}
 subjects: [{kind: ServiceAccount, name: %s, namespace: %s}]
 `, ReleaseName, ReleaseNamespace))
+	env.Eventually("the Role to take effect", func() error {
+		_, err := env.Kubectl("auth", "can-i", "create", "leases.coordination.k8s.io", "--as=system:serviceaccount:"+ReleaseNamespace+":"+ReleaseName)
+		return err
+	})
 	p := &operatorPair{env: env}
 	for i := range p.replicas {
 		p.replicas[i].proxy = startAPIProxy(env, podCreated)

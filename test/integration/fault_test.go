@@ -17,11 +17,18 @@ var (
 )
 
 const (
-	stormLease = 3 * time.Second
-	stormStep  = 200 * time.Millisecond
-	// The API server is slow to start, so only a long run restarts it.
-	faultsPerRestart = 200
+	stormStep = 200 * time.Millisecond
+	// Only a run of this many faults has the slow ones: a restart of the API server, and a Lease that runs out.
+	longRun = 200
 )
+
+// stormLease is short only where it has to run out, as a busy machine cannot keep a short one renewed.
+func stormLease() time.Duration {
+	if *faultCount < longRun {
+		return 15 * time.Second
+	}
+	return 6 * time.Second
+}
 
 // A storm is one run of the fault suite. The seed fixes which faults are tried in which order, but
 // not what the operator is doing at the time.
@@ -59,7 +66,7 @@ func TestEveryKindStaysRightThroughFaults(t *testing.T) {
 	s.ledger.followJobs(s.env, s.node.cache)
 	s.pair = newOperatorPair(s.env, s.checkHeads)
 	for i := range s.pair.replicas {
-		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", stormLease), "--submitter-image=submitter", "--ray-poll-interval=250ms")
+		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", stormLease()), "--submitter-image=submitter", "--ray-poll-interval=250ms")
 	}
 	s.moveIn()
 	s.pair.awaitLeaderOtherThan("")
@@ -76,8 +83,12 @@ func TestEveryKindStaysRightThroughFaults(t *testing.T) {
 }
 
 func (s *storm) rage() {
+	kinds := faultKinds
+	if *faultCount >= longRun {
+		kinds = slices.Concat(kinds, slowFaultKinds)
+	}
 	var deck []faultKind
-	for _, kind := range faultKinds {
+	for _, kind := range kinds {
 		deck = append(deck, slices.Repeat([]faultKind{kind}, kind.weight)...)
 	}
 	for step, restarts := 0, 0; s.struck() < *faultCount; step++ {
@@ -87,7 +98,7 @@ func (s *storm) rage() {
 		s.actAsUser()
 		kind := deck[step%len(deck)]
 		kind.inject(s, func() { s.count(kind.name) })
-		if s.struck()/faultsPerRestart > restarts {
+		if s.struck()/longRun > restarts {
 			restarts++
 			s.restartAPIServer()
 		}
