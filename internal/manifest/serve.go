@@ -55,7 +55,7 @@ func StableServeService(service *rayv1.RayService, cluster *rayv1.RayCluster) *c
 	meta.Annotations = custom.Annotations
 
 	spec := custom.Spec
-	spec.Selector = serveSelector(cluster)
+	spec.Selector = ServeSelector(cluster)
 	spec.Type = cmp.Or(spec.Type, cluster.Spec.HeadGroupSpec.ServiceType)
 	if ports := ServePorts(&cluster.Spec); len(ports) > 0 {
 		for i, port := range ports {
@@ -79,7 +79,7 @@ func BackendService(cluster *rayv1.RayCluster) *corev1.Service {
 	return &corev1.Service{
 		ObjectMeta: childOf(cluster, BackendServiceName(cluster.Name), serveLabels(cluster.Name)),
 		Spec: corev1.ServiceSpec{
-			Selector: serveSelector(cluster), Type: cluster.Spec.HeadGroupSpec.ServiceType,
+			Selector: ServeSelector(cluster), Type: cluster.Spec.HeadGroupSpec.ServiceType,
 			Ports: addPort(ServePorts(&cluster.Spec), routed),
 		},
 	}
@@ -104,6 +104,7 @@ func serveLabels(origin string) map[string]string {
 	return overlay(OriginLabels(rayv1.KindRayService, origin), map[string]string{rayv1.LabelServe: origin + "-serve", rayv1.LabelManaged: "true"})
 }
 
-func serveSelector(cluster *rayv1.RayCluster) map[string]string {
+// ServeSelector selects the pods of a cluster that may receive requests.
+func ServeSelector(cluster *rayv1.RayCluster) map[string]string {
 	return map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelServe: "true"}
 }

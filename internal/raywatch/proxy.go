@@ -44,8 +44,12 @@ func (p *proxyPoller) poll(ctx context.Context, w *watch[ProxyWant, ProxyAnswer]
 	want, answer := w.state()
 	sent := time.Now()
 	err := p.probe(ctx, want)
-	if err != nil && answer.Healthy() {
-		// One lost probe should not take a proxy out of its Service.
+	if err != nil && !answer.Failing() {
+		// One lost probe should not take a proxy out of its Service, nor should the first after a restart.
+		select {
+		case <-ctx.Done():
+		case <-time.After(p.options.Interval / 4):
+		}
 		err = p.probe(ctx, want)
 	}
 	if ctx.Err() != nil {

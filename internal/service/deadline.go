@@ -16,8 +16,8 @@ func (p *pass) rolledBack() bool { return p.conditions().Holds(rayv1.ConditionRo
 // judgeConfig watches over a Serve config that has replaced a proven one on the active cluster.
 func (p *pass) judgeConfig() {
 	switch m := p.active; {
-	case m != p.target || !m.record.onTrial():
-	case m.rejection != "":
+	case m != p.target && p.invalid == nil || p.rolledBack() || !m.record.onTrial():
+	case m.refusedOutright():
 		// Ray runs the proven config anyway, and a head that restarts must get that one again.
 		failure, _ := m.failure()
 		p.rollBack(failure.reason, failure.message)
@@ -40,7 +40,7 @@ func (p *pass) judge(m *member) (givenUp bool) {
 	if due == nil || p.specEdited() {
 		due = new(metav1.NewTime(p.now.Add(p.strategy.deadline + time.Second - 1)).Rfc3339Copy())
 	}
-	if !p.reached(due.Time) || m.unheard() || m.joining {
+	if !p.reached(due.Time) || m.unheard() || m.joining || p.barelyAsked(m) {
 		p.status.ProgressDeadline = due
 		return false
 	}
@@ -50,6 +50,25 @@ func (p *pass) judge(m *member) (givenUp bool) {
 	}
 	p.rollBack(rayv1.ReasonProgressDeadlineExceeded, fmt.Sprintf("not healthy within %s: %s", p.strategy.deadline, cause))
 	return true
+}
+
+// barelyAsked keeps one slow read, just after the operator has started, from condemning a version.
+func (p *pass) barelyAsked(m *member) bool {
+	const patience = 15 * time.Second
+	return m.headReady() && m.cluster.Serve.AskedAt.IsZero() && !p.reached(m.cluster.Serve.FailingSince.Add(patience))
+}
+
+// hold makes no progress under an invalid spec, but still gives up a version that is failing.
+func (p *pass) hold() {
+	switch {
+	case !p.active.named():
+	case !p.pending.named():
+		p.judgeConfig()
+	case p.rolledBack():
+		p.revert()
+	case !p.strategy.paused && !p.pending.healthy():
+		p.judge(p.pending)
+	}
 }
 
 func (p *pass) rollBack(reason, cause string) {

@@ -23,12 +23,17 @@ func (p *pass) tendFronts() {
 			p.write(writes...)
 		}
 	}
-	current := p.Snapshot.service(manifest.StableServeServiceName(p.service))
+	current := manifest.StableServeServiceName(p.service)
+	replaced := tended[current] && len(p.Endpoints[current]) > 0
 	for _, service := range p.Services {
 		switch {
 		case tended[service.Name] || service.DeletionTimestamp != nil:
-		case p.isServeFront(service) && current != nil && service != current && tended[current.Name]:
+		case p.isServeFront(service) && replaced:
 			p.write(change.Delete(service)) // It has been renamed.
+		case p.isServeFront(service) && p.mainMember().cluster != nil && !selects(service, p.mainMember().name()):
+			repointed := service.DeepCopy()
+			repointed.Spec.Selector = manifest.ServeSelector(p.mainMember().cluster.RayCluster)
+			p.write(change.Update(service, repointed))
 		default:
 			p.keepInView(service)
 		}
@@ -51,7 +56,8 @@ func (p *pass) desiredServices() []*corev1.Service {
 		return services
 	}
 	services = append(services, p.headFront())
-	if main := p.mainMember(); main.cluster != nil && (!p.wantsRoute() || len(p.serveFronts()) > 0) {
+	// Under an invalid spec the serve Service is only repointed.
+	if main := p.mainMember(); p.invalid == nil && main.cluster != nil && (!p.wantsRoute() || len(p.serveFronts()) > 0) {
 		if service := manifest.StableServeService(p.service, main.cluster.RayCluster); len(service.Spec.Ports) > 0 {
 			services = append(services, service)
 		}
@@ -94,21 +100,30 @@ func (p *pass) serveFronts() []*corev1.Service {
 	return slices.DeleteFunc(slices.Clone(p.Services), func(service *corev1.Service) bool { return !p.isServeFront(service) })
 }
 
+func selects(service *corev1.Service, cluster string) bool {
+	return service.Spec.Selector[rayv1.LabelCluster] == cluster
+}
+
+// switchedByKubeRay reports a switch that KubeRay made, and was stopped before it could record.
+func (p *pass) switchedByKubeRay() bool {
+	m := p.pending
+	return !p.stepwise() && m.hasEndpoint() && m.cluster.Record == nil &&
+		slices.ContainsFunc(p.serveFronts(), func(service *corev1.Service) bool { return selects(service, m.name()) })
+}
+
 // takesTraffic reports whether a Service or the route, as last seen, sends anything to a cluster.
 func (p *pass) takesTraffic(cluster string) bool {
-	selects := func(service *corev1.Service) bool {
-		return p.owns(service) && service.Spec.Selector[rayv1.LabelCluster] == cluster
-	}
+	leads := func(service *corev1.Service) bool { return p.owns(service) && selects(service, cluster) }
 	weighs := func(backend manifest.Backend) bool {
 		return backend.Service == manifest.BackendServiceName(cluster) && backend.Weight > 0
 	}
-	return slices.ContainsFunc(p.Services, selects) || slices.ContainsFunc(manifest.RouteBackends(p.service, p.Route), weighs)
+	return slices.ContainsFunc(p.Services, leads) || slices.ContainsFunc(manifest.RouteBackends(p.service, p.Route), weighs)
 }
 
 // frontsFollow reports whether requests are seen to go where the status says.
 func (p *pass) frontsFollow() bool {
 	for _, service := range p.serveFronts() {
-		if service.Spec.Selector[rayv1.LabelCluster] != p.mainMember().name() {
+		if !selects(service, p.mainMember().name()) {
 			return false
 		}
 	}

@@ -151,6 +151,11 @@ func (p *pass) reportIgnored(ignored []string) {
 	if p.strategy.gatedOff {
 		ignored = append(ignored, "the feature gate RayServiceIncrementalUpgrade is off, so upgradeStrategy.type acts as None")
 	}
+	for _, service := range p.serveFronts() {
+		if held := change.IgnoredType(service); held != "" {
+			ignored = append(ignored, fmt.Sprintf("Service %s does not become a %s until its type is next edited, or it is deleted", service.Name, held))
+		}
+	}
 	if len(ignored) == 0 {
 		p.conditions().Remove(rayv1.ConditionEditIgnored)
 		return

@@ -87,6 +87,11 @@ func (m *member) down() bool {
 	return !m.hasEndpoint() || m.answering() && !anyServes(m.cluster.Serve.Applications)
 }
 
+// refusedOutright reports a refused config that has left the applications as they last ran in full.
+func (m *member) refusedOutright() bool {
+	return m.rejection != "" && (len(m.cluster.Serve.Applications) == 0 || allRunning(m.cluster.Serve.Applications))
+}
+
 // settled reports whether there is no point in waiting for the cluster to take its config.
 func (m *member) settled() bool {
 	return m.inStep || !m.unheard() && (!m.answering() || m.rejection != "" || m.record.Config == nil)

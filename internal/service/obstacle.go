@@ -67,6 +67,9 @@ func (p *pass) storedObstacle() obstacle {
 // obstacleOf tells what keeps requests from a cluster, in the cluster or on the way to it.
 func (p *pass) obstacleOf(m *member) obstacle {
 	own := m.obstacle()
+	if own.reason == "" && m == p.pending && m.traffic() > 0 && !m.hasEndpoint() {
+		own.reason = rayv1.ReasonZeroServeEndpoints // Its share of the requests is failing.
+	}
 	if !p.wantsRoute() || own.reason != "" {
 		return own
 	}

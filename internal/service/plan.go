@@ -87,6 +87,11 @@ func (p *pass) run() {
 		return
 	}
 	p.chooseTarget()
+	if p.switchedByKubeRay() {
+		p.promote()
+		p.summarize()
+		return
+	}
 
 	p.retireClusters(p.takesTraffic)
 	p.tendTarget()

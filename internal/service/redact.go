@@ -30,11 +30,13 @@ var (
 // quotes from the config, so the function masks what may be secret there: environment variables,
 // values under a key such as "token", and the credentials and query of any URL.
 func (r record) publishable() func(string) string {
+	secrets := sync.OnceValue(func() []string {
+		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
+		return slices.SortedFunc(slices.Values(slices.Concat(secretsOf(r.Config), secretsOf(r.Proven))), longestFirst)
+	})
 	masker := sync.OnceValue(func() *strings.Replacer {
-		secrets := slices.Concat(secretsOf(r.Config), secretsOf(r.Proven))
-		slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 		var pairs []string
-		for _, secret := range secrets {
+		for _, secret := range secrets() {
 			pairs = append(pairs, secret, mask)
 		}
 		return strings.NewReplacer(pairs...)
@@ -44,9 +46,25 @@ func (r record) publishable() func(string) string {
 			return ""
 		}
 		text = terminalCodes.ReplaceAllString(clipMiddle(text, maxScanned), "")
-		text = urlCredentials.ReplaceAllString(masker().Replace(text), "${1}"+mask+"@")
+		text = urlCredentials.ReplaceAllString(maskCutOff(masker().Replace(text), secrets()), "${1}"+mask+"@")
 		return clipMiddle(urlQuery.ReplaceAllString(text, "${1}"+mask), change.MaxMessage)
 	}
+}
+
+// maskCutOff masks the start of a secret at the end of a text that was shortened before it came here.
+func maskCutOff(text string, secrets []string) string {
+	kept, cut := strings.CutSuffix(text, "...")
+	if !cut {
+		return text
+	}
+	for _, secret := range secrets {
+		for n := min(len(secret), len(kept), change.MaxMessage); n >= minSecret; n-- {
+			if start, found := strings.CutSuffix(kept, secret[:n]); found {
+				return start + mask
+			}
+		}
+	}
+	return text
 }
 
 func secretsOf(config json.RawMessage) (secrets []string) {

@@ -18,6 +18,7 @@ func TestRaysMessagesLoseTheConfigsSecrets(t *testing.T) {
 	for text, want := range map[string]string{
 		"bad env {'HF': 'hf_abcdefgh', 'DEBUG': '1'}":   "bad env {'HF': '***', 'DEBUG': '1'}",
 		`'first line\nsecond line'`:                     `'***\n***'`,
+		"cut off at hf_abc...":                          "cut off at ***",
 		"k3y! and hunter2":                              "*** and ***",
 		"cannot import model:application as enormous":   "cannot import model:application as enormous",
 		"fetch https://me:pw@host/a.zip?sig=abc failed": "fetch https://***@host/a.zip?*** failed",

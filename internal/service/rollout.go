@@ -12,7 +12,7 @@ type phase int
 
 const (
 	phaseBereft    phase = iota // The active cluster has been deleted.
-	phaseHeld                   // The spec is invalid, so nothing moves.
+	phaseHeld                   // The spec is invalid, so nothing moves ahead.
 	phaseStarting               // No cluster is active yet.
 	phaseSteady                 // The active cluster is all that is wanted.
 	phaseOutdated               // The spec calls for a new cluster.
@@ -44,6 +44,7 @@ func (p *pass) advance() {
 	case phaseBereft:
 		p.dropActive()
 	case phaseHeld:
+		p.hold()
 	case phaseStarting:
 		p.start()
 	case phaseSteady:
@@ -62,7 +63,7 @@ func (p *pass) dropActive() {
 	p.emit(change.Warning(actionReconcile, "LostRayCluster", "The active RayCluster %s was deleted", p.active.name()))
 	p.conditions().Remove(rayv1.ConditionRolledBack)
 	p.active = &member{}
-	if p.pending.cluster != nil && p.pending.traffic() > 0 {
+	if p.pending.cluster != nil && p.pending.traffic() > 0 || p.pending.healthy() {
 		p.promote()
 	}
 }
@@ -88,12 +89,14 @@ func (p *pass) upgrade() {
 	}
 	healthy := p.pending.healthy()
 	switch {
+	case p.strategy.paused && p.pending.traffic() > 0 && p.pending.down():
+		p.judge(p.pending) // A pause does not excuse failed requests.
 	case p.strategy.paused:
-		if p.pending.cluster != nil && p.pending.capacity() == 0 {
+		if p.pending.headReady() && p.pending.capacity() == 0 {
 			p.shift(p.pending, p.active) // A cluster without replicas could not be tried.
 		}
-	case !healthy && p.judge(p.pending):
-	case p.pending.cluster == nil:
+	case (!healthy || p.stepwise() && !p.routeApplied()) && p.judge(p.pending):
+	case !p.pending.headReady():
 	case p.stepwise() && p.shift(p.pending, p.active) && healthy, !p.stepwise() && healthy:
 		p.promote()
 	}

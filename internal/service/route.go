@@ -88,14 +88,7 @@ func (p *pass) routeFollows() bool {
 
 // routeApplied reports whether the gateway has taken up the route as it now is.
 func (p *pass) routeApplied() bool {
-	if !p.wantsRoute() {
-		return true
-	}
-	if p.gatewayObstacle().message != "" || p.routeObstacle().message != "" {
-		return false
-	}
-	seen := meta.FindStatusCondition(p.routeConditions(), string(gatewayv1.RouteConditionAccepted)).ObservedGeneration
-	return seen == 0 || seen >= p.Route.Generation
+	return !p.wantsRoute() || p.gatewayObstacle().message == "" && p.routeObstacle().message == ""
 }
 
 // gatewayObstacle tells why no request can come through the Gateway.
@@ -119,10 +112,14 @@ func (p *pass) gatewayObstacle() obstacle {
 	return unmet("HTTPRoute "+p.Route.Name, p.routeConditions(), string(gatewayv1.RouteConditionAccepted))
 }
 
-// routeObstacle tells why some backend cannot be reached. That is normal for one that has just been added.
+// routeObstacle tells why the route is not in force as it now is. That is normal just after a change.
 func (p *pass) routeObstacle() obstacle {
 	if p.Route == nil {
 		return obstacle{message: "the HTTPRoute is being created"}
+	}
+	accepted := meta.FindStatusCondition(p.routeConditions(), string(gatewayv1.RouteConditionAccepted))
+	if accepted != nil && accepted.ObservedGeneration != 0 && accepted.ObservedGeneration < p.Route.Generation {
+		return obstacle{message: "the gateway has not taken up the latest change of HTTPRoute " + p.Route.Name}
 	}
 	return obstacle{message: unmet("HTTPRoute "+p.Route.Name, p.routeConditions(), string(gatewayv1.RouteConditionResolvedRefs)).message}
 }

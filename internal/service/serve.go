@@ -75,7 +75,13 @@ func (p *pass) followAnswer(m *member) {
 		return
 	}
 	if answer.RejectedRevision == r.revision() {
-		m.rejection = answer.Rejection
+		// Ray also refuses when its controller stumbles, which is the likelier cause for a proven config.
+		if proven := bytes.Equal(r.Config, r.Proven); !proven || m != p.target {
+			m.rejection = answer.Rejection
+		}
+		if bytes.Equal(r.Config, r.Proven) && p.reached(r.IssuedAt.Add(resendPause)) {
+			r.issue(r.Config, r.Capacity, p.now)
+		}
 	}
 	if !m.answering() {
 		return
@@ -122,6 +128,7 @@ func (p *pass) configFor(m *member) json.RawMessage {
 // longer asks of it: because it has failed, or because traffic is waiting to come back.
 func (p *pass) trialIsOver() bool {
 	_, failed := p.active.failure()
+	failed = failed && p.strategy.deadline > 0 || p.active.refusedOutright()
 	return p.rolledBack() || p.invalid == nil && (failed || p.midway() && p.target == nil)
 }
 

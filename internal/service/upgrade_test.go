@@ -124,7 +124,7 @@ func TestAnIncrementalUpgradeGrowsThenMovesThenShrinks(t *testing.T) {
 	w.settle()
 
 	want := []string{
-		"100/100 -", "100/100 50/0", "100/75 50/25", "100/50 50/50", "50/50 50/50",
+		"100/100 -", "100/100 0/0", "100/100 50/0", "100/75 50/25", "100/50 50/50", "50/50 50/50",
 		"50/50 100/50", "50/25 100/75", "50/0 100/100", "0/0 100/100", "100/100 -",
 	}
 	if diff := cmp.Diff(want, *seen); diff != "" {
@@ -300,7 +300,7 @@ func TestARenamedServeServiceReplacesTheOldOne(t *testing.T) {
 		spec.ServeService = &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort}}
 		spec.ServeService.Name = "front"
 	})
-	w.run(1)
+	w.run(2)
 	if front := w.services["front"]; front == nil || front.Spec.Type != corev1.ServiceTypeNodePort || w.services["shop-serve-svc"] != nil {
 		t.Fatalf("the Services are %v", w.services)
 	}

@@ -187,7 +187,7 @@ func TestDeletingAServiceWithOrphaningKeepsItsCluster(t *testing.T) {
 func TestTheAPIServerRefusesAnUpgradeThatCouldNeverEnd(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
-	const options = "clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 1, "
+	const options = "type: NewClusterWithIncrementalUpgrade, clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 1, "
 	for strategy, want := range map[string]string{
 		"type: Rolling":                                       "upgradeStrategy.type",
 		"progressDeadlineSeconds: 0":                          "progressDeadlineSeconds",
@@ -198,4 +198,5 @@ func TestTheAPIServerRefusesAnUpgradeThatCouldNeverEnd(t *testing.T) {
 			t.Errorf("%s: got %v, want a refusal with %q", strategy, err, want)
 		}
 	}
+	env.Apply(shopManifest("upgradeStrategy: {type: NewCluster, clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 0, stepSizePercent: 0}}", ""))
 }

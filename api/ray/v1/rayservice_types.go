@@ -101,6 +101,10 @@ const (
 )
 
 // RayServiceUpgradeStrategy says how a new version replaces the running one.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'NewClusterWithIncrementalUpgrade' || !has(self.clusterUpgradeOptions) || self.clusterUpgradeOptions.maxSurgePercent <= 100",message="must be at most 100",fieldPath=".clusterUpgradeOptions.maxSurgePercent"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'NewClusterWithIncrementalUpgrade' || !has(self.clusterUpgradeOptions) || (self.clusterUpgradeOptions.stepSizePercent >= 1 && self.clusterUpgradeOptions.stepSizePercent <= self.clusterUpgradeOptions.maxSurgePercent)",message="must be at least 1, and must not be above maxSurgePercent",fieldPath=".clusterUpgradeOptions.stepSizePercent"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'NewClusterWithIncrementalUpgrade' || !has(self.clusterUpgradeOptions) || self.clusterUpgradeOptions.intervalSeconds >= 1",message="must be at least 1",fieldPath=".clusterUpgradeOptions.intervalSeconds"
 type RayServiceUpgradeStrategy struct {
 	// NewCluster, the default, switches all traffic once a second cluster is healthy.
 	// NewClusterWithIncrementalUpgrade moves it in steps through a Gateway. None keeps the cluster.
@@ -116,19 +120,13 @@ type RayServiceUpgradeStrategy struct {
 }
 
 // ClusterUpgradeOptions sets the steps of an incremental upgrade.
-//
-// +kubebuilder:validation:XValidation:rule="self.stepSizePercent <= self.maxSurgePercent",message="must not be above maxSurgePercent",fieldPath=".stepSizePercent"
 type ClusterUpgradeOptions struct {
 	// How much capacity the new cluster gains before the old one gives as much up.
 	// +kubebuilder:default=100
-	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=100
 	MaxSurgePercent *int32 `json:"maxSurgePercent,omitempty"`
 	// How much traffic moves in one step.
-	// +kubebuilder:validation:Minimum=1
 	StepSizePercent *int32 `json:"stepSizePercent"`
 	// The least time between two steps of traffic.
-	// +kubebuilder:validation:Minimum=1
 	IntervalSeconds *int32 `json:"intervalSeconds"`
 	// The class of the Gateway that clients call.
 	GatewayClassName string `json:"gatewayClassName"`

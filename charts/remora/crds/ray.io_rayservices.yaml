@@ -9272,30 +9272,22 @@ spec:
                       intervalSeconds:
                         description: The least time between two steps of traffic.
                         format: int32
-                        minimum: 1
                         type: integer
                       maxSurgePercent:
                         default: 100
                         description: How much capacity the new cluster gains before
                           the old one gives as much up.
                         format: int32
-                        maximum: 100
-                        minimum: 1
                         type: integer
                       stepSizePercent:
                         description: How much traffic moves in one step.
                         format: int32
-                        minimum: 1
                         type: integer
                     required:
                     - gatewayClassName
                     - intervalSeconds
                     - stepSizePercent
                     type: object
-                    x-kubernetes-validations:
-                    - fieldPath: .stepSizePercent
-                      message: must not be above maxSurgePercent
-                      rule: self.stepSizePercent <= self.maxSurgePercent
                   paused:
                     description: 'Holds an upgrade: the new cluster starts and can
                       be tried, but no more traffic moves to it.'
@@ -9318,6 +9310,22 @@ spec:
                     - None
                     type: string
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .clusterUpgradeOptions.maxSurgePercent
+                  message: must be at most 100
+                  rule: '!has(self.type) || self.type != ''NewClusterWithIncrementalUpgrade''
+                    || !has(self.clusterUpgradeOptions) || self.clusterUpgradeOptions.maxSurgePercent
+                    <= 100'
+                - fieldPath: .clusterUpgradeOptions.stepSizePercent
+                  message: must be at least 1, and must not be above maxSurgePercent
+                  rule: '!has(self.type) || self.type != ''NewClusterWithIncrementalUpgrade''
+                    || !has(self.clusterUpgradeOptions) || (self.clusterUpgradeOptions.stepSizePercent
+                    >= 1 && self.clusterUpgradeOptions.stepSizePercent <= self.clusterUpgradeOptions.maxSurgePercent)'
+                - fieldPath: .clusterUpgradeOptions.intervalSeconds
+                  message: must be at least 1
+                  rule: '!has(self.type) || self.type != ''NewClusterWithIncrementalUpgrade''
+                    || !has(self.clusterUpgradeOptions) || self.clusterUpgradeOptions.intervalSeconds
+                    >= 1'
             required:
             - rayClusterConfig
             type: object
