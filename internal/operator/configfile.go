@@ -35,7 +35,7 @@ var flagOfKey = map[string]string{
 
 // readConfig reads KubeRay's config file. That ignores unknown keys, so they draw only a warning.
 func (s *Settings) readConfig(path string, flags *flag.FlagSet) error {
-	text, err := os.ReadFile(path) //nolint:gosec // The administrator names this file.
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,11 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 	if manifest.Autoscaling(&cluster.Spec) && lastWrittenByKubeRay(cluster.Status.Conditions) {
 		r.note(Write, "the autoscaler's Role is narrowed to this cluster")
 	}
+	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return diagnose.ContainerStatus(pod, manifest.KubeRayCertificateWait) != nil
+	}) {
+		r.note(Nothing, "its pods keep KubeRay's certificates, which last 90 days; restart them before then")
+	}
 	if options := cluster.Spec.AuthOptions; options != nil && options.Mode == "" && len(pods) > 0 {
 		r.note(Nothing, "spec.authOptions has no mode: running pods stay as they are, but a new cluster from this spec asks for a token")
 	}
@@ -165,14 +170,15 @@ func (r *review) groups(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
 
 func (r *review) group(cluster *rayv1.RayCluster, group *rayv1.WorkerGroupSpec, pods []*corev1.Pod) {
 	hosts := int(manifest.Hosts(group))
-	if !r.options.Manifest.NoMultiHostIndexing {
+	indexed := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelReplicaIndex] != "" })
+	if !r.options.Manifest.NoMultiHostIndexing && (indexed || hosts == 1) {
 		sizes := map[string]int{}
 		for _, pod := range pods {
 			sizes[pod.Labels[rayv1.LabelReplicaName]]++
 		}
 		for _, name := range slices.Sorted(maps.Keys(sizes)) {
 			if (name == "") != (hosts == 1) || name != "" && sizes[name] != hosts {
-				r.note(Restart, "group %s has pods that do not form a labelled replica of numOfHosts; they are replaced", group.GroupName)
+				r.note(Restart, "group %s has pods that do not form a replica of numOfHosts; they are replaced", group.GroupName)
 				return
 			}
 		}

@@ -71,7 +71,7 @@ func TestAClusterThatWouldLosePodsIsNamed(t *testing.T) {
 			rayv1.AnnotationKubeRayVersion: rayv1.KubeRayVersion, rayv1.AnnotationRecreateHash: manifest.RecreateHash(&cluster.Spec),
 		}
 		worker := manifest.Pod(cluster, manifest.WorkerGroup(&cluster.Spec.WorkerGroupSpecs[0]), manifest.Options{})
-		worker.Annotations = nil
+		worker.Annotations, worker.Labels[rayv1.LabelReplicaIndex] = nil, "0"
 		var service change.Object
 		for range 2 { // The second write fills in what the API server would.
 			if writes, _ := change.Sync(service, manifest.HeadService(cluster, head, manifest.Options{})); len(writes) > 0 {

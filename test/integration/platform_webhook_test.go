@@ -23,7 +23,8 @@ func startWithWebhooks(env *Env) {
 		"--set=webhooks.enabled=true,singleNamespaceInstall=true", "--show-only=templates/webhooks.yaml")
 	env.Must(err)
 	var configuration admissionregistrationv1.ValidatingWebhookConfiguration
-	env.Must(yaml.UnmarshalStrict([]byte(rendered[strings.Index(rendered, "apiVersion: admissionregistration"):]), &configuration))
+	documents := strings.Split(rendered, "\n---\n")
+	env.Must(yaml.UnmarshalStrict([]byte(documents[len(documents)-1]), &configuration))
 	for _, webhook := range configuration.Webhooks {
 		*webhook.ClientConfig.Service.Path = strings.TrimPrefix(*webhook.ClientConfig.Service.Path, "/") // envtest adds its own slash.
 	}
