@@ -156,9 +156,16 @@ func adaptKueue(object *unstructured.Unstructured, namespace string) error {
 // removeKueue deletes Kueue's objects while it still runs, as it alone removes their finalizers.
 func removeKueue(env *Env, objects []*unstructured.Unstructured) {
 	ctx := context.Background() // The test's own has ended.
+	kubectl := func(args ...string) (string, error) {
+		cache := filepath.Join(filepath.Dir(dev.kubeconfig), "kubectl-cache")
+		return harness.Run(ctx, filepath.Join(dev.tools, "kubectl"), append(args, "--kubeconfig", dev.kubeconfig, "--cache-dir", cache)...)
+	}
+	if env.T.Failed() {
+		log, err := kubectl("logs", "deployment/kueue-controller-manager", "--namespace=kueue-system", "--tail=30")
+		env.T.Logf("%s--- Kueue's log (error: %v)\n%s", env.Describe(ctx), err, log)
+	}
 	for _, kinds := range []string{"rayjobs,workloads", "localqueues,clusterqueues,resourceflavors"} {
-		if _, err := harness.Run(ctx, filepath.Join(dev.tools, "kubectl"), "--kubeconfig", dev.kubeconfig, "--namespace", env.Name,
-			"--cache-dir", filepath.Join(filepath.Dir(dev.kubeconfig), "kubectl-cache"), "delete", kinds, "--all", "--timeout=1m"); err != nil {
+		if _, err := kubectl("delete", kinds, "--all", "--namespace", env.Name, "--timeout=1m"); err != nil {
 			env.T.Errorf("removing Kueue's objects: %v", err)
 		}
 	}
