@@ -58,6 +58,8 @@ func (p *planner) conclude() {
 		p.complete(reason)
 	case limited && status.RayJobInfo.EndTime.After(deadline): // The operator was away, and must not retry now.
 		p.fail(failure{rayv1.ReasonDeadlineExceeded, status.Message})
+	case p.diedWithHead():
+		p.fail(failure{rayv1.ReasonHeadLost, status.Message})
 	case overdue:
 		p.fail(failure{reason, status.Message})
 	default:
@@ -114,7 +116,7 @@ func (p *planner) mayStillRun(reason string) bool {
 	case rayv1.ReasonDeadlineExceeded, rayv1.ReasonStatusCheckTimeoutExceeded:
 		return !p.status.JobStatus.Terminal()
 	case rayv1.ReasonHeadLost:
-		return p.headMayReturn()
+		return !p.status.JobStatus.Terminal() && p.headMayReturn()
 	default:
 		return false
 	}

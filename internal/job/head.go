@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -95,6 +96,14 @@ func (p *planner) startedAfterJob(head *corev1.Pod) bool {
 		return false
 	}
 	return (p.headMayReturn() || p.Ray.Unknown()) && runningSince(head).After(submitted.Time)
+}
+
+// diedWithHead reports whether Ray's FAILED is only its note of the head's loss, which a head that
+// shuts down sometimes has the time to make.
+func (p *planner) diedWithHead() bool {
+	job, head := p.rayJob(), p.head()
+	return job != nil && strings.HasPrefix(job.ErrorType, "JOB_SUPERVISOR_ACTOR_") &&
+		(p.headLoss() != "" || head != nil && head.DeletionTimestamp != nil)
 }
 
 // headMayReturn reports whether a new head would still know the job, and so its result.

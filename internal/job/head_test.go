@@ -15,6 +15,11 @@ func TestALostHeadIsOneFailedAttempt(t *testing.T) {
 		"pod deleted":     (*world).loseHead,
 		"cluster deleted": func(w *world) { w.cluster = nil },
 		"node dead":       func(w *world) { w.headPod().DeletionTimestamp, w.silent, w.slowTermination = w.stamp(), true, true },
+		"pod deleted, and Ray notes it": func(w *world) {
+			w.headPod().DeletionTimestamp = w.stamp()
+			w.runs[0].Status, w.runs[0].ErrorType = ray.JobFailed, "JOB_SUPERVISOR_ACTOR_DIED"
+			w.poll()
+		},
 		"pod deleted while the operator is away": func(w *world) {
 			w.away(func() { w.loseHead(); w.wait(time.Minute) })
 		},
