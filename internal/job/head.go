@@ -98,6 +98,12 @@ func (p *planner) startedAfterJob(head *corev1.Pod) bool {
 	return (p.headMayReturn() || p.Ray.Unknown()) && runningSince(head).After(submitted.Time)
 }
 
+// headUnready does not count the unreadiness that follows a sidecar's end.
+func (p *planner) headUnready() bool {
+	head := p.head()
+	return head != nil && !diagnose.Ready(head) && (p.mode() != rayv1.SidecarMode || !p.sidecar().ended)
+}
+
 // diedWithHead reports whether Ray's FAILED is only its note of the head's loss, which a head that
 // shuts down sometimes has the time to make.
 func (p *planner) diedWithHead() bool {

@@ -49,6 +49,14 @@ func TestALostHeadIsRetriedWithinTheLimit(t *testing.T) {
 	})
 }
 
+func TestAHeadOnADeadNodeIsLostBeforeItIsEvicted(t *testing.T) {
+	w := newWorld(t, rayv1.HTTPMode, retries(1))
+	w.untilRunning()
+	w.do(w.killRay, func() { setReady(w.headPod(), "False") })
+	w.finish(ray.JobSucceeded)
+	w.expect(outcome{State: "Complete", Ray: "SUCCEEDED", Failed: 1, Runs: 2})
+}
+
 func TestARestartThatKubernetesHasNotReportedDoesNotRunTheJobAgain(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode)
 	w.until("about to submit", func() bool { return w.want != nil && w.want.Submit != nil })

@@ -145,6 +145,9 @@ func TestAnOperatorThatWasAwayReportsTheRealResult(t *testing.T) {
 			w.edit(func(spec *rayv1.RayJobSpec) { spec.Suspend = true })
 			w.wait(15 * time.Minute)
 		})
+		w.silent = true // The operator's first calls fail.
+		w.wait(5 * time.Second)
+		w.silent = false
 		w.untilFinished()
 		w.expect(success)
 	})

@@ -123,11 +123,9 @@ func TestThroughAnyFaultsAJobRunsOncePerAttemptFollowsRayAndEnds(t *testing.T) {
 			t.Fatalf("the cluster outlives the job: %+v", status)
 		}
 		// In InteractiveMode the user may have submitted a job whose ID never came in time.
-		if job := w.jobs[status.JobID]; job != nil && w.session != "" && w.cluster != nil && !job.Status.Terminal() && !job.dead {
-			w.wait(3 * time.Second)
-			if job.Status == ray.JobSucceeded && status.Reason == rayv1.ReasonDeadlineExceeded && spec.Mode() != rayv1.InteractiveMode {
-				t.Fatalf("the job went on after its deadline: %+v", status)
-			}
+		stopDue := status.Reason == rayv1.ReasonDeadlineExceeded && spec.Mode() != rayv1.InteractiveMode && w.cluster != nil
+		if job := w.jobs[status.JobID]; stopDue && job != nil && !job.Status.Terminal() && !job.dead && !job.stopping {
+			t.Fatalf("the job goes on after its deadline: %+v", status)
 		}
 	})
 }

@@ -32,7 +32,7 @@ func (p *planner) run() {
 		return
 	}
 	p.trackSilence()
-	if !p.heard(p.doubts()...) {
+	if !p.heard(p.doubts()...) || p.owesAnotherTry() {
 		p.hindrance = p.storedHindrance()
 		return
 	}
@@ -81,6 +81,12 @@ func (p *planner) doubts() (events []string) {
 	return events
 }
 
+// owesAnotherTry keeps one failed call from letting a deadline or a suspension undo a finished job.
+func (p *planner) owesAnotherTry() bool {
+	interrupted := p.suspendRequested() || p.passed(p.job.Spec.ActiveDeadlineSeconds)
+	return interrupted && !p.answered() && (p.headLoss() == "" || p.headMayReturn()) && !p.reached(p.Ray.FailingSince.Add(ownSilence))
+}
+
 // verdict says whether the attempt has failed, although Ray has given no result.
 func (p *planner) verdict(headLoss string) (_ failure, failed bool) {
 	unknown := p.answered() && p.Ray.Unknown()
@@ -104,6 +110,8 @@ func (p *planner) verdict(headLoss string) (_ failure, failed bool) {
 		return failure{rayv1.ReasonSubmissionFailed, "Ray has no job with the ID " + p.status.JobID}, true
 	case unknown && p.silentTooLong():
 		return failure{rayv1.ReasonSubmissionFailed, "Ray has not accepted the job: " + p.Ray.Error}, true
+	case p.silentTooLong() && p.headUnready(): // A dead node's pods are evicted only later.
+		return failure{rayv1.ReasonHeadLost, "the job was lost with its head, which is not ready and does not answer: " + p.Ray.Error}, true
 	case p.silentTooLong():
 		return failure{rayv1.ReasonStatusCheckTimeoutExceeded,
 			fmt.Sprintf("Ray has not answered for %v: %s", p.settings.StatusTimeout, p.Ray.Error)}, true

@@ -23,12 +23,16 @@ func (p *planner) chosenShell() string {
 
 // shellReliance says why a job for which nobody has chosen goes through the submitter's shell.
 func (p *planner) shellReliance(cluster *rayv1.RayClusterSpec) string {
-	spec := &p.job.Spec
-	builtIn := spec.Mode() == rayv1.SidecarMode || spec.Mode() == rayv1.K8sJobMode && !manifest.HasOwnSubmitter(spec)
-	if !builtIn || p.chosenShell() != "" {
+	if !p.shellUndecided() {
 		return ""
 	}
-	return manifest.SubmitterShellReliance(spec, cluster)
+	return manifest.SubmitterShellReliance(&p.job.Spec, cluster)
+}
+
+func (p *planner) shellUndecided() bool {
+	spec := &p.job.Spec
+	builtIn := spec.Mode() == rayv1.SidecarMode || spec.Mode() == rayv1.K8sJobMode && !manifest.HasOwnSubmitter(spec)
+	return builtIn && p.chosenShell() == ""
 }
 
 func (p *planner) warnOfShell(cluster *rayv1.RayClusterSpec) {
@@ -36,5 +40,9 @@ func (p *planner) warnOfShell(cluster *rayv1.RayClusterSpec) {
 		p.announce(change.Warning("Validate", rayv1.ReasonEntrypointShell,
 			"%s, so it goes through the submitter's shell first. Set the annotation %s to %q to keep that, or to %q to send the text unchanged",
 			reliance, rayv1.AnnotationEntrypointShell, rayv1.EntrypointShellSubmitter, rayv1.EntrypointShellCluster))
+	} else if use := manifest.SubmitterVariableUse(&p.job.Spec, cluster); use != "" && p.shellUndecided() {
+		p.announce(change.Warning("Validate", rayv1.ReasonEntrypointShell,
+			"%s, but the text goes to Ray unchanged, as the submitter would run part of it. Set the annotation %s to choose",
+			use, rayv1.AnnotationEntrypointShell))
 	}
 }

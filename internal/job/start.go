@@ -22,6 +22,12 @@ func (p *planner) begin() {
 		status.Reason, status.Message = rayv1.ReasonJobValidationFailed, p.invalid.message
 	case status.RayClusterName != "":
 		status.JobDeploymentStatus, status.Reason, status.Message = p.overwrittenState(), "", ""
+		if status.JobDeploymentStatus == rayv1.JobDeploymentStatusFailed {
+			status.Reason, status.Message = rayv1.ReasonUnknown, "the job failed, and KubeRay overwrote why"
+			if status.JobStatus == rayv1.JobStatusFailed {
+				status.Reason = rayv1.ReasonAppFailed
+			}
+		}
 	case spec.Suspend:
 		status.JobDeploymentStatus, status.Reason, status.Message = rayv1.JobDeploymentStatusSuspended, "", ""
 	default:
@@ -81,7 +87,7 @@ func (p *planner) initialize() {
 		p.awaitUser()
 	case p.status.JobID == "": // The mode was edited before there was a cluster to fix it.
 		p.status.JobID = cmp.Or(p.job.Spec.JobID, p.job.Name+"-"+p.IDSuffix)
-	case p.discardSpentSubmitter():
+	case p.discardEarlySubmitter():
 	case !p.heard(p.headQuestion()):
 	case p.idTaken():
 		p.failForTakenID()

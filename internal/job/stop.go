@@ -87,7 +87,8 @@ func (p *planner) readyToGo() bool {
 	if p.reached(p.job.DeletionTimestamp.Add(deletionPatience)) && (heard || p.reached(p.plan.Question.Since.Add(deletionPatience))) {
 		return true
 	}
-	if job := p.rayJob(); job != nil && (job.Status.Terminal() || p.Ray.StopAccepted) {
+	// A RayJob of the same ID may come next, and must not take a job that is stopping for its own.
+	if job := p.rayJob(); job != nil && job.Status.Terminal() {
 		return true
 	}
 	// A cluster of the job's own goes with it, so one try is enough.

@@ -54,8 +54,30 @@ func (p *planner) submitter() submitterState {
 	}
 	// The container is a second or two ahead of its Job, which a service mesh's proxy may hold for ever.
 	state.ended = state.ended || p.status.JobStatus.Terminal() && slices.ContainsFunc(pods, exitedCleanly)
+	if exit := p.exitBesideProxy(job, pods); exit != nil && !state.ended {
+		state.ended = true
+		if exit.ExitCode != 0 {
+			state.failure = fmt.Sprintf("it exited with code %d%s", exit.ExitCode, errorLine(exit.Message))
+		}
+	}
 	state.busy = !state.ended
 	return state
+}
+
+// exitBesideProxy returns the exit of a submitter whose pod another container keeps running, so that
+// its Job will neither end nor replace it.
+func (p *planner) exitBesideProxy(job *batchv1.Job, pods []*corev1.Pod) *corev1.ContainerStateTerminated {
+	for _, pod := range pods {
+		status := diagnose.ContainerStatus(pod, job.Spec.Template.Spec.Containers[0].Name)
+		if status == nil || status.State.Terminated == nil || diagnose.Finished(pod) || pod.DeletionTimestamp != nil {
+			continue
+		}
+		exit := status.State.Terminated
+		if (exit.ExitCode == 0 || pod.Spec.RestartPolicy == corev1.RestartPolicyNever) && p.reached(exit.FinishedAt.Add(admissionPatience)) {
+			return exit
+		}
+	}
+	return nil
 }
 
 func exitedCleanly(pod *corev1.Pod) bool {
@@ -145,10 +167,10 @@ func (p *planner) prepareSubmitter() {
 	}
 }
 
-// discardSpentSubmitter removes a Job that ran out of pods while it only waited.
-func (p *planner) discardSpentSubmitter() bool {
+// discardEarlySubmitter removes a Job that, while it only waited, ran out of pods or was outdated by an edit.
+func (p *planner) discardEarlySubmitter() bool {
 	state := p.submitter()
-	if job := p.submitterJob(); job != nil && state.ours && state.failure != "" {
+	if job := p.submitterJob(); job != nil && state.ours && (state.failure != "" || manifest.SubmitterOutdated(job, p.job)) {
 		p.write(change.Delete(job))
 		return true
 	}

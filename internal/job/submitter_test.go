@@ -111,6 +111,31 @@ func TestASubmitterThatIsLostWhileItOnlyWaitsCostsNothing(t *testing.T) {
 	w.expect(success)
 }
 
+func TestAnEditWhileTheWorkersAreAwaitedIsWhatRuns(t *testing.T) {
+	w := newWorld(t, rayv1.K8sJobMode)
+	w.pendingWorkers = 1
+	w.wait(time.Minute)
+	w.edit(func(spec *rayv1.RayJobSpec) { spec.Entrypoint = "python mended.py" })
+	w.pendingWorkers = 0
+	w.finish(ray.JobSucceeded)
+	w.expect(success)
+	if got := manifest.FindEnv(w.submitterPods[0].Spec.Containers[0].Env, "REMORA_ENTRYPOINT").Value; got != "python mended.py" {
+		t.Errorf("submitted %q", got)
+	}
+}
+
+func TestASubmitterThatFailsBesideAProxyFailsTheJob(t *testing.T) {
+	w := newWorld(t, rayv1.K8sJobMode)
+	w.submittersHang = true
+	w.wait(time.Minute)
+	w.do(func() {
+		w.endSubmitters(1)
+		w.submitterPods[0].Status.Phase = corev1.PodRunning
+	})
+	w.untilFinished()
+	w.expect(outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 1})
+}
+
 func TestAReplacementIsNotReleasedOnceRayHasTheJob(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode)
 	w.untilRunning()
@@ -210,6 +235,7 @@ func TestWhoChoosesTheSubmittersShell(t *testing.T) {
 	}{
 		{plain, "", "", false, false},
 		{escaped, "", "", true, true},
+		{"a && b $RAY_JOB_SUBMISSION_ID", "", "", false, true},
 		{escaped, "cluster", "", false, false},
 		{escaped, "", "submitter", true, false},
 		{plain, "submitter", "", true, false},

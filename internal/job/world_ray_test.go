@@ -186,7 +186,7 @@ func (w *world) judge(before *rayv1.RayJobStatus) {
 		right = !reachable || truth == ""
 	case after.Reason == rayv1.ReasonDeadlineExceeded:
 		limit := before.StartTime.Add(time.Duration(*w.job.Spec.ActiveDeadlineSeconds) * time.Second)
-		right = !w.now.Before(limit) && (w.answer.Failing() || !reachable || !truth.Terminal() || !job.EndTime.Before(limit))
+		right = !w.now.Before(limit) && (w.answer.Failing() && w.now.Sub(w.answer.FailingSince) >= ownSilence || !reachable || !truth.Terminal() || !job.EndTime.Before(limit))
 	}
 	if !right && !w.lenient {
 		w.t.Fatalf("the status contradicts Ray, where the job is %q: %+v", truth, after)

@@ -2,7 +2,10 @@ package manifest
 
 import (
 	"cmp"
+	"crypto/sha256"
 	_ "embed" // for the submitter that runs in the Ray image
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +31,9 @@ const (
 
 	// annotationSmallImage marks a Job whose image the operator chose, and may therefore replace.
 	annotationSmallImage = "remora.ray.io/small-image"
+
+	// annotationInputs is a digest of the parts of a RayJob that its submitter Job was made from.
+	annotationInputs = "remora.ray.io/submitter-inputs"
 
 	defaultSubmitterRetries = 2
 )
@@ -62,6 +68,21 @@ func AwaitsRelease(pod *corev1.PodSpec) bool {
 // UsesSmallImage reports whether a submitter Job could be replaced by one in the Ray image.
 func UsesSmallImage(job *batchv1.Job) bool { return job.Annotations[annotationSmallImage] == "true" }
 
+// SubmitterOutdated reports whether a RayJob was edited in a way that would change its submitter Job.
+func SubmitterOutdated(submitter *batchv1.Job, job *rayv1.RayJob) bool {
+	inputs, recorded := submitter.Annotations[annotationInputs]
+	return recorded && inputs != submitterInputs(job)
+}
+
+func submitterInputs(job *rayv1.RayJob) string {
+	spec := &job.Spec
+	text, _ := json.Marshal([]any{ // These came from JSON.
+		spec.Entrypoint, spec.RuntimeEnvYAML, spec.Metadata, spec.EntrypointNumCpus, spec.EntrypointNumGpus, spec.EntrypointResources,
+		spec.SubmitterPodTemplate, spec.SubmitterConfig, job.Annotations[rayv1.AnnotationEntrypointShell],
+	})
+	return fmt.Sprintf("1:%x", sha256.Sum256(text))
+}
+
 // SubmitterJob builds the Job that submits the attempt in a valid job's status.
 func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options SubmitterOptions) (*batchv1.Job, error) {
 	submission, err := Submission(&job.Spec, job.Status.JobID)
@@ -72,6 +93,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	submitter := &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: job.Namespace, Name: job.Name, Labels: labels, OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
+			Annotations: map[string]string{annotationInputs: submitterInputs(job)},
 		},
 		Spec: batchv1.JobSpec{
 			BackoffLimit: new(*cmp.Or(deref(job.Spec.SubmitterConfig).BackoffLimit, new(int32(defaultSubmitterRetries)))),
@@ -86,7 +108,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	small := len(pod.Containers) == 0 && options.SubmitterImage != "" && !options.RayImage && !options.Shell && !namesLocalFiles(submission.RuntimeEnv)
 	switch {
 	case small:
-		submitter.Annotations = map[string]string{annotationSmallImage: "true"}
+		submitter.Annotations[annotationSmallImage] = "true"
 		pod.Containers = []corev1.Container{smallSubmitter(options.SubmitterImage)}
 		pod.AutomountServiceAccountToken = cmp.Or(pod.AutomountServiceAccountToken, new(false))
 	case len(pod.Containers) == 0:

@@ -12,6 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/yamljson"
 )
 
 // KubeRay pastes the entrypoint into a script in the submitter, so two shells read it. Here only
@@ -34,12 +35,22 @@ func SubmitterShellReliance(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpe
 	if operator := text.hiddenOperator(); operator != "" {
 		return fmt.Sprintf("spec.entrypoint escapes the operator %s", operator)
 	}
+	if text.hasOperators { // The submitter would run the rest of the command, and its failure would go unseen.
+		return ""
+	}
+	return SubmitterVariableUse(spec, cluster)
+}
+
+// SubmitterVariableUse says where a job uses a variable that only its submitter has, if anywhere.
+func SubmitterVariableUse(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec) string {
+	text := scanShell(spec.Entrypoint)
+	runtimeEnv, _ := yamljson.Object(spec.RuntimeEnvYAML) // Without its comments. A malformed one uses nothing.
 	for _, name := range submitterOnlyVariables(spec, cluster) {
 		if mentions(shellVariable, text.expanded, name) && !strings.Contains(spec.Entrypoint, name+"=") ||
 			mentions(kubeletVariable, spec.Entrypoint, name) {
 			return fmt.Sprintf("spec.entrypoint uses %s, which only the submitter has", name)
 		}
-		if mentions(shellVariable, spec.RuntimeEnvYAML, name) || mentions(kubeletVariable, spec.RuntimeEnvYAML, name) {
+		if mentions(shellVariable, string(runtimeEnv), name) || mentions(kubeletVariable, string(runtimeEnv), name) {
 			return fmt.Sprintf("spec.runtimeEnvYAML uses %s, which only the submitter has", name)
 		}
 	}

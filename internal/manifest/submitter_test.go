@@ -172,6 +172,8 @@ func TestOnlyUnambiguousTextReliesOnTheSubmittersShell(t *testing.T) {
 		{`python a.py`, "env_vars: {MINE: '${MINE}'}", true},
 
 		{`cd /app && python a.py`, "", false},
+		{`cd /app && python a.py $MINE`, "env_vars: {KEY: $MINE}", false},
+		{`python a.py`, "pip: [a] # not $MINE", false},
 		{`bash -c 'cd /app && python a.py'`, "", false},
 		{`find . -exec rm {} \; -print`, "", false},
 		{`python a.py --separator \| --fast`, "", false},
