@@ -103,7 +103,10 @@ func (p *jobPoller) read(ctx context.Context, id string, answer *JobAnswer) erro
 		return err
 	}
 	if !known || answer.Job == nil || answer.Failing() || !job.StartTime.Equal(answer.Job.StartTime) {
-		answer.Seen = answer.Seen || known
+		if known && answer.Job == nil {
+			// Should the next call fail, the earlier "unknown" beside Seen would read as a job that Ray lost.
+			answer.Seen, answer.AskedAt = true, time.Time{}
+		}
 		version, err := p.client.Version(ctx)
 		if err != nil {
 			return err

@@ -1,7 +1,10 @@
 package raywatch_test
 
 import (
+	"context"
+	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -68,6 +71,43 @@ func TestNothingIsCalledBeforeTheStartOrAfterForgetting(t *testing.T) {
 		if got := l.job(); got != (raywatch.JobAnswer{}) {
 			t.Errorf("a forgotten job has the answer %+v", got)
 		}
+	})
+}
+
+// versionless fails every request for Ray's version while broken is set.
+type versionless struct {
+	net.Conn
+	broken *atomic.Bool
+}
+
+func (c versionless) Write(request []byte) (int, error) {
+	if c.broken.Load() && strings.HasPrefix(string(request), "GET /api/version") {
+		return 0, net.ErrClosed
+	}
+	return c.Conn.Write(request)
+}
+
+func TestAJobThatHasJustAppearedIsNotTakenForLostWhenItsSessionCannotBeRead(t *testing.T) {
+	var broken atomic.Bool
+	withIdleLab(t, func(options *raywatch.Options, _ *lab) {
+		dial := options.Dial
+		options.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
+			return versionless{conn, &broken}, err
+		}
+	}, func(t *testing.T, l *lab) {
+		l.start()
+		l.WatchJob(owner, watching)
+		l.pass(0)
+		broken.Store(true)
+		l.ray.SetJob("j", running)
+		l.pass(time.Second)
+		if got := l.job(); !got.Failing() || got.Unknown() {
+			t.Errorf("answer = %+v", got)
+		}
+		broken.Store(false)
+		l.pass(10 * time.Second)
+		l.wantStatus(ray.JobRunning)
 	})
 }
 
