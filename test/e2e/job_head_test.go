@@ -4,8 +4,8 @@ package e2e
 
 import (
 	"errors"
-	"strings"
 	"testing"
+	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/test/harness"
@@ -120,9 +120,19 @@ func TestJobsOnAFaultTolerantClusterThatLosesItsHead(t *testing.T) {
 
 	lab.expect("in-time", ranAndSucceeded)
 	lab.expect("on-head", lostWithHead)
+	lab.Consistently("the job on the worker goes on", 45*time.Second, func() error {
+		if status := harness.Get[rayv1.RayJob](lab.Namespace, "on-worker").Status; status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning {
+			return errors.New(status.Message)
+		}
+		return nil
+	})
+	// Ray fails the job if its supervisor has not reached the new head by the script's end. Either result is Ray's.
 	lab.end("on-worker", 0)
-	if job := lab.expect("on-worker", ranAndSucceeded); !strings.Contains(job.Status.Attempts[0].LogTail, "is ending") {
-		t.Errorf("attempts = %+v", job.Status.Attempts)
+	survivor := harness.Await(lab.Namespace, "on-worker", "finish", func(job *rayv1.RayJob) bool { return job.Status.JobDeploymentStatus.Finished() })
+	t.Logf("the job on the worker ended %s", survivor.Status.JobStatus)
+	lab.awaitInRay(survivor, string(survivor.Status.JobStatus))
+	if runs := lab.runs("on-worker"); runs != 1 {
+		t.Errorf("it ran %d times", runs)
 	}
 	lab.Delete(harness.Get[rayv1.RayCluster](lab.Namespace, "shared"))
 	harness.AwaitGone[rayv1.RayCluster](lab.Namespace, "shared") // Its clean-up needs Redis.
