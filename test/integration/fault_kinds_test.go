@@ -162,7 +162,8 @@ func (s *storm) restartAPIServer() {
 // expireWatch makes the leader list a resource anew.
 func (s *storm) expireWatch(hit func()) {
 	proxy, resource := s.leader().proxy, s.watchedResource()
-	proxy.set(&trap{times: 1, sprung: hit, handle: refuseWith(http.StatusGone, metav1.StatusReasonExpired),
+	gone := refuseWith(http.StatusGone, metav1.StatusReasonExpired) //nolint:bodyclose // It returns a function.
+	proxy.set(&trap{times: 1, sprung: hit, handle: gone,
 		matches: func(r *http.Request) bool { return isWatch(r) && path.Base(r.URL.Path) == resource }})
 	proxy.cutWatches(resource)
 }

@@ -55,7 +55,7 @@ func (p *controlPlane) restartAPIServer(ctx context.Context) error {
 }
 
 func (p *controlPlane) portIsFree(ctx context.Context) (bool, error) {
-	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", p.servers.ControlPlane.APIServer.SecureServing.HostPort())
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", p.servers.ControlPlane.APIServer.HostPort())
 	return err == nil && listener.Close() == nil, nil
 }
 
