@@ -67,7 +67,10 @@ func (p *plan) warnAboutSecurity() {
 	}
 	compare("spec.authOptions", manifest.EnvAuthMode, manifest.TokenAuth(p.cluster))
 	compare("spec.tlsOptions", manifest.EnvUseTLS, manifest.TLS(spec))
-	if slices.ContainsFunc(p.pods.all, func(pod *corev1.Pod) bool { return diagnose.ContainerStatus(pod, manifest.KubeRayCertificateWait) != nil }) {
+	fromKubeRay := func(pod *corev1.Pod) bool {
+		return diagnose.ContainerStatus(pod, manifest.KubeRayCertificateWait) != nil
+	}
+	if slices.ContainsFunc(p.pods.all, fromKubeRay) {
 		p.warn("spec.tlsOptions: pods that KubeRay made hold certificates of 90 days, which Ray never reloads; restart them before those end")
 	}
 }

@@ -173,7 +173,7 @@ func startCommand(isHead bool, params map[string]string) string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		switch value := params[name]; {
-		case TakesBoolean(name) || !(isTrue(value) || strings.EqualFold(value, "false")):
+		case TakesBoolean(name) || (!isTrue(value) && !strings.EqualFold(value, "false")):
 			command.WriteString(" --" + name + "=" + value + " ")
 		case isTrue(value):
 			command.WriteString(" --" + name + " ")

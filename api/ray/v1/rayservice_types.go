@@ -10,7 +10,7 @@ func init() { register(&RayService{}, &RayServiceList{}) }
 // FinalizerRayService holds a RayService until its clusters are gone.
 const FinalizerRayService = "ray.io/rayservice-finalizer"
 
-// AnnotationInitializingTimeout, on a RayService, is how long it may take to first become ready:
+// AnnotationInitializingTimeout is how long a RayService may take to first become ready:
 // a duration such as 10m, or a number of seconds.
 const AnnotationInitializingTimeout = "ray.io/initializing-timeout"
 
