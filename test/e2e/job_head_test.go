@@ -126,7 +126,7 @@ func TestJobsOnAFaultTolerantClusterThatLosesItsHead(t *testing.T) {
 		}
 		return nil
 	})
-	// Ray fails the job if its supervisor has not reached the new head by the script's end. Either result is Ray's.
+	// Ray 2.54 fails the job although its script exits 0, so the result is compared with Ray's.
 	lab.end("on-worker", 0)
 	survivor := harness.Await(lab.Namespace, "on-worker", "finish", func(job *rayv1.RayJob) bool { return job.Status.JobDeploymentStatus.Finished() })
 	t.Logf("the job on the worker ended %s", survivor.Status.JobStatus)
