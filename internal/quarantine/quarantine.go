@@ -6,6 +6,7 @@
 package quarantine
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -46,7 +47,7 @@ func screen(text json.RawMessage, blank runtime.Object) (screened json.RawMessag
 }
 
 func decode(text []byte, blank runtime.Object) error {
-	if hugeExponent.Match(text) {
+	if mayHoldHugeExponent(text) {
 		var tree any
 		if err := json.Unmarshal(text, &tree); err != nil {
 			return err
@@ -59,7 +60,18 @@ func decode(text []byte, blank runtime.Object) error {
 }
 
 // hugeExponent finds what may be a quantity such as 1e-999999999, whose parsing would take hours.
-var hugeExponent = regexp.MustCompile(`[0-9.][eE][+-]?0*[1-9][0-9]{2,}\s*"`)
+var hugeExponent = regexp.MustCompile(`[0-9.][eE][+-]?0*[1-9][0-9]{2,}\s*$`)
+
+// mayHoldHugeExponent spares most of a document the pattern, which costs more than decoding does.
+func mayHoldHugeExponent(document []byte) bool {
+	for text := range bytes.SplitSeq(document, []byte(`"`)) {
+		text = bytes.TrimSpace(text)
+		if digits := len(text) - len(bytes.TrimRight(text, "0123456789")); digits >= 3 && hugeExponent.Match(text) {
+			return true
+		}
+	}
+	return false
+}
 
 var quantityKeys = []string{
 	"limits", "requests", "overhead", "size", "sizeLimit", "divisor", "desiredCPU", "desiredMemory", "desiredGPU", "desiredTPU",
@@ -68,7 +80,7 @@ var quantityKeys = []string{
 func findHugeQuantity(value any, path string, isQuantity bool) string {
 	switch value := value.(type) {
 	case string:
-		if isQuantity && hugeExponent.MatchString(value+`"`) {
+		if isQuantity && hugeExponent.MatchString(value) {
 			return path
 		}
 	case []any:
