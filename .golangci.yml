@@ -98,7 +98,7 @@ linters:
             - {pkg: github.com/remora-ray/remora/internal/job, desc: controllers meet only through API objects}
             - {pkg: github.com/remora-ray/remora/internal/service, desc: controllers meet only through API objects}
         builders:
-          files: ["**/internal/{change,diagnose,gang,manifest,validate,yamljson}/*.go", "!$test"]
+          files: ["**/internal/{change,diagnose,gang,manifest,retention,validate,yamljson}/*.go", "!$test"]
           deny:
             - {pkg: github.com/remora-ray/remora/internal/raywatch, desc: builders and validators sit below the watcher}
         without-kubernetes:
@@ -120,7 +120,7 @@ linters:
 
         pure:
           files:
-            - "**/internal/{change,cluster,cron,diagnose,gang,job,manifest,service,validate,yamljson}/*.go"
+            - "**/internal/{change,cluster,cron,diagnose,gang,job,manifest,retention,service,validate,yamljson}/*.go"
             - "!**/internal/{cluster,cron,job,service}/{controller,observe,act}.go"
             - "!$test"
           deny:

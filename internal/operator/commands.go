@@ -90,7 +90,7 @@ func runPreflight(ctx context.Context, args []string, stdout, stderr io.Writer) 
 func (s *Settings) preflightOptions() preflight.Options {
 	options := preflight.Options{
 		Namespaces: s.Namespaces, Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, DeleteSurplus: s.DeleteSurplus,
-		NoIncrementalUpgrades: !s.Gates[gateIncrementalUpgrade], NoUpgradeByDefault: !s.ZeroDowntime,
+		NoIncrementalUpgrades: !s.Gates[gateIncrementalUpgrade], NoUpgradeByDefault: !s.ZeroDowntime, DeleteFinishedJobs: s.DeleteFinishedJobs,
 	}
 	if s.LeaderElection && s.LeaseName == preflight.LeaseName {
 		options.LeaseNamespace = s.LeaseNamespace

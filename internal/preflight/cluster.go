@@ -23,7 +23,9 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 	pods := r.running(cluster)
 	if errs := validate.Cluster(cluster, r.options.Limits); len(errs) > 0 {
 		r.invalid(errs, len(pods) > 0 || cluster.Status.State != "")
-		return
+		if !validate.Tolerable(errs) || cluster.Status.Head.ServiceName == "" {
+			return
+		}
 	}
 	r.clusterChildren(cluster)
 	switch {

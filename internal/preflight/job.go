@@ -2,21 +2,27 @@ package preflight
 
 import (
 	"cmp"
+	"slices"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/retention"
 	"github.com/remora-ray/remora/internal/validate"
 )
 
 func (r *review) job(job *rayv1.RayJob) {
 	state := job.Status.JobDeploymentStatus
-	if state.Finished() {
+	refusedToday := state == rayv1.JobDeploymentStatusValidationFailed
+	cluster := r.clusterNamed(job.Namespace, cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]))
+	if state.Finished() || refusedToday && job.Status.EndTime != nil { // KubeRay overwrites even a result.
+		r.cleanUp(job, cluster)
 		return
 	}
-	refusedToday := state == rayv1.JobDeploymentStatusValidationFailed
 	if errs := validate.Job(job, r.options.Limits); len(errs) > 0 {
 		r.invalid(errs, !refusedToday)
 		return
@@ -24,7 +30,9 @@ func (r *review) job(job *rayv1.RayJob) {
 	if refusedToday {
 		r.note(Write, "KubeRay refused it; Remora accepts it, and runs it")
 	}
-	cluster := r.clusterNamed(job.Namespace, cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]))
+	if state == rayv1.JobDeploymentStatusWaiting && job.Spec.JobID == "" {
+		r.waiting(job)
+	}
 	if state == rayv1.JobDeploymentStatusRunning && cluster != nil && metav1.IsControlledBy(cluster, job) {
 		r.child(manifest.StableHeadService(rayv1.KindRayJob, job, cluster, r.head(cluster), r.options.Manifest))
 	}
@@ -34,6 +42,41 @@ func (r *review) job(job *rayv1.RayJob) {
 	}
 	r.submission(job, cluster, when)
 }
+
+// cleanUp names what KubeRay has kept of a finished job although a policy was due.
+func (r *review) cleanUp(job *rayv1.RayJob, cluster *rayv1.RayCluster) {
+	if len(validate.JobCleanUp(&job.Spec, r.options.Limits)) > 0 {
+		return
+	}
+	status := job.Status
+	status.EndTime = cmp.Or(status.EndTime, &metav1.Time{Time: r.now})
+	if !status.JobDeploymentStatus.Finished() && (!status.JobStatus.Terminal() || status.JobStatus == rayv1.JobStatusFailed) {
+		status.JobDeploymentStatus = rayv1.JobDeploymentStatusFailed
+	}
+	isWorker := func(pod *corev1.Pod) bool { return !isHead(pod) }
+	switch policy := retention.Due(&job.Spec, &status, r.options.DeleteFinishedJobs, r.reached); {
+	case policy == rayv1.DeleteSelf:
+		r.note(Restart, "its clean-up is due, and deletes the RayJob")
+	case cluster == nil || cluster.DeletionTimestamp != nil || !metav1.IsControlledBy(cluster, job):
+	case policy == rayv1.DeleteCluster:
+		r.note(Restart, "its clean-up is due, and deletes RayCluster %s", cluster.Name)
+	case policy == rayv1.DeleteWorkers && slices.ContainsFunc(r.running(cluster), isWorker):
+		r.note(Restart, "its clean-up is due, and deletes the workers of RayCluster %s", cluster.Name)
+	}
+}
+
+// waiting names the fields that KubeRay ignores while an interactive job waits for its user.
+func (r *review) waiting(job *rayv1.RayJob) {
+	spec, start := &job.Spec, job.Status.StartTime
+	switch seconds := ptr.Deref(spec.ActiveDeadlineSeconds, 0); {
+	case spec.Suspend && spec.ShutdownAfterJobFinishes && !spec.SelectsCluster():
+		r.note(Restart, "spec.suspend takes effect, and deletes its cluster")
+	case seconds > 0 && start != nil && r.reached(start.Add(time.Duration(seconds)*time.Second)):
+		r.note(Restart, "spec.activeDeadlineSeconds has passed, so it fails and is cleaned up")
+	}
+}
+
+func (r *review) reached(moment time.Time) bool { return !r.now.Before(moment) }
 
 func (r *review) cronJob(cronJob *rayv1.RayCronJob) {
 	schedule, errs := validate.CronJob(cronJob, r.options.Limits)

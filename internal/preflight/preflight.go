@@ -39,6 +39,7 @@ type Options struct {
 	EntrypointShell string
 
 	DeleteSurplus         bool
+	DeleteFinishedJobs    bool
 	NoIncrementalUpgrades bool
 	NoUpgradeByDefault    bool
 }

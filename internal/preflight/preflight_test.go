@@ -104,6 +104,33 @@ func TestAJobThatWouldBeSubmittedDifferentlyIsNamed(t *testing.T) {
 	}
 }
 
+func TestAJobThatWouldLoseWhatKubeRayKeptIsNamed(t *testing.T) {
+	const (
+		ended     = `endTime: "2020-01-01T00:00:00Z", jobDeploymentStatus: `
+		waiting   = `startTime: "2020-01-01T00:00:00Z", jobDeploymentStatus: Waiting`
+		onFailure = `entrypoint: a, deletionStrategy: {onSuccess: {policy: DeleteNone}, onFailure: {policy: DeleteCluster}}`
+	)
+	for _, test := range []struct {
+		spec, status string
+		effect       Effect
+		note         string
+	}{
+		{onFailure, ended + `Failed, jobStatus: RUNNING`, Restart, "deletes RayCluster own"},
+		{onFailure, ended + `ValidationFailed, jobStatus: FAILED`, Restart, "deletes RayCluster own"},
+		{onFailure, ended + `ValidationFailed, jobStatus: SUCCEEDED`, Nothing, ""},
+		{onFailure + `, ttlSecondsAfterFinished: 2000000000`, ended + `Failed`, Nothing, ""},
+		{`submissionMode: InteractiveMode, shutdownAfterJobFinishes: true, suspend: true`, waiting, Restart, "spec.suspend"},
+		{`submissionMode: InteractiveMode, activeDeadlineSeconds: 60`, waiting, Restart, "spec.activeDeadlineSeconds"},
+		{`submissionMode: InteractiveMode`, waiting, Nothing, ""},
+	} {
+		job := parse[rayv1.RayJob](t, "spec: {rayClusterSpec: "+clusterSpec+", "+test.spec+"}\nstatus: {rayClusterName: own, "+test.status+"}")
+		cluster := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{
+			Name: "own", OwnerReferences: []metav1.OwnerReference{{UID: job.UID, Controller: new(true)}},
+		}}
+		expect(t, test.spec+" "+test.status, rayv1.KindRayJob, test.effect, test.note, job, cluster)
+	}
+}
+
 func TestAScheduleThatKubeRayIgnoredIsNamed(t *testing.T) {
 	cronJob := parse[rayv1.RayCronJob](t, `spec: {schedule: "@hourly", jobTemplate: {submissionMode: HTTPMode, entrypoint: a, rayClusterSpec: `+clusterSpec+`}}`)
 	cronJob.CreationTimestamp = metav1.NewTime(now.Add(-24 * time.Hour))
@@ -122,6 +149,12 @@ func TestAServiceThatWouldGetANewClusterIsNamed(t *testing.T) {
 	expect(t, "edited", rayv1.KindRayService, Restart, "a new one", service, cluster)
 	cluster.Annotations[rayv1.AnnotationKubeRayVersion] = "v1.4.0"
 	expect(t, "made by an older KubeRay", rayv1.KindRayService, Write, "Secret", service, cluster)
+	service.Generation++
+	expect(t, "edited since an older KubeRay looked", rayv1.KindRayService, Restart, "a new one", service, cluster)
+
+	cluster, pending := manifest.ServiceCluster(service, "active", false), manifest.ServiceCluster(service, "third", false)
+	service.Status.PendingServiceStatus.RayClusterName = pending.Name
+	expect(t, "reverted", rayv1.KindRayService, Restart, "third is deleted", service, cluster, pending)
 }
 
 func TestKubeRayIsAnObstacleUnlessRemoraWillWaitForItsLease(t *testing.T) {

@@ -27,10 +27,13 @@ func (r *review) service(service *rayv1.RayService) {
 		return
 	}
 
+	activeStamp, pendingStamp := r.stampOf(service, active, pending == nil), r.stampOf(service, pending, true)
 	switch spec := &service.Spec.RayClusterSpec; {
-	case pending != nil && builtFrom(pending, spec):
+	case pending != nil && activeStamp == manifest.ServiceClusterHash(spec):
+		r.note(Restart, "RayCluster %s matches rayClusterConfig, so the pending %s is deleted", active.Name, pending.Name)
+	case builtFrom(pendingStamp, spec):
 		r.note(Write, "RayCluster %s goes on towards taking the traffic", pending.Name)
-	case active != nil && builtFrom(active, spec):
+	case builtFrom(activeStamp, spec):
 	case active != nil && !r.upgrades(service):
 		r.note(Nothing, "rayClusterConfig differs from RayCluster %s, and upgrades are off", active.Name)
 	default:
@@ -48,13 +51,25 @@ func (r *review) service(service *rayv1.RayService) {
 	}
 }
 
-// builtFrom allows for groups that were appended since, which a running cluster can be given. A hash
-// of another KubeRay release is stamped anew, and never causes a new cluster.
-func builtFrom(cluster *rayv1.RayCluster, wanted *rayv1.RayClusterSpec) bool {
-	stamp := cluster.Annotations[rayv1.AnnotationClusterHash]
-	if stamp == "" || cluster.Annotations[rayv1.AnnotationKubeRayVersion] != rayv1.KubeRayVersion {
-		return true
+// stampOf returns the hash that the controller will go by. One of another KubeRay release is made
+// anew: from the service's spec if KubeRay has seen that and built nothing newer, else from the cluster's.
+func (r *review) stampOf(service *rayv1.RayService, cluster *rayv1.RayCluster, newest bool) string {
+	if cluster == nil {
+		return ""
 	}
+	if stamp := cluster.Annotations[rayv1.AnnotationClusterHash]; stamp != "" && cluster.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion {
+		return stamp
+	}
+	origin, wanted := &cluster.Spec, &service.Spec.RayClusterSpec
+	if newest && r.upgrades(service) && service.Generation == service.Status.ObservedGeneration && manifest.SameImages(origin, wanted) &&
+		!meta.IsStatusConditionTrue(service.Status.Conditions, rayv1.ConditionRollbackInProgress) {
+		origin = wanted
+	}
+	return manifest.ServiceClusterHash(origin)
+}
+
+// builtFrom allows for groups that were appended since, which a running cluster can be given.
+func builtFrom(stamp string, wanted *rayv1.RayClusterSpec) bool {
 	for groups := len(wanted.WorkerGroupSpecs); groups >= 0; groups-- {
 		spec := *wanted
 		if spec.WorkerGroupSpecs = spec.WorkerGroupSpecs[:groups]; manifest.ServiceClusterHash(&spec) == stamp {

@@ -100,7 +100,7 @@ func (p *pass) adoptClusters() (found bool) {
 		// RayService's spec and built nothing newer, that spec is the better witness.
 		origin := &live.Spec
 		if m == newest && p.strategy.upgrades && p.invalid == nil && !p.specEdited() && !p.rolledBack() &&
-			!p.conditions().Holds(rayv1.ConditionRollbackInProgress) && slices.Equal(images(origin), images(&p.service.Spec.RayClusterSpec)) {
+			!p.conditions().Holds(rayv1.ConditionRollbackInProgress) && manifest.SameImages(origin, &p.service.Spec.RayClusterSpec) {
 			origin = &p.service.Spec.RayClusterSpec
 		}
 		stamped := live.DeepCopy()
@@ -109,19 +109,6 @@ func (p *pass) adoptClusters() (found bool) {
 		found = true
 	}
 	return found
-}
-
-// images gives away an edit that the earlier operator ignored, as with its upgrades turned off.
-func images(spec *rayv1.RayClusterSpec) (names []string) {
-	for _, container := range spec.HeadGroupSpec.Template.Spec.Containers {
-		names = append(names, container.Image)
-	}
-	for i := range spec.WorkerGroupSpecs {
-		for _, container := range spec.WorkerGroupSpecs[i].Template.Spec.Containers {
-			names = append(names, container.Image)
-		}
-	}
-	return names
 }
 
 func stamp(cluster *rayv1.RayCluster, origin *rayv1.RayClusterSpec) {
