@@ -46,7 +46,10 @@ func (s *Settings) readEnv(lookUp func(string) string) {
 	s.IngressOnOpenShift = boolean("USE_INGRESS_ON_OPENSHIFT", false)
 	s.ZeroDowntime = boolean("ENABLE_ZERO_DOWNTIME", true)
 	s.DeleteFinishedJobs = boolean("DELETE_RAYJOB_CR_AFTER_JOB_FINISHES", false)
-	s.Webhooks.Enabled = boolean("ENABLE_WEBHOOKS", false)
+	// KubeRay ignores another spelling, and an install that relies on that has no certificate.
+	if s.Webhooks.Enabled = getenv("ENABLE_WEBHOOKS") == "true"; boolean("ENABLE_WEBHOOKS", false) && !s.Webhooks.Enabled {
+		s.warn("ENABLE_WEBHOOKS must be true in lower case, so the webhooks are off")
+	}
 	s.JobEndGrace = seconds("RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS", 0)
 	s.JobCheckTimeout = seconds("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", 1)
 	if name := "RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV"; getenv(name) != "" {

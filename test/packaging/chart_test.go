@@ -70,11 +70,13 @@ func TestValuesBecomeFlags(t *testing.T) {
 	for values, want := range map[string][]string{
 		``: {metrics, logs, submitter},
 		`image: {repository: "registry.example:5000/team/operator", tag: 20260101}`: {metrics, logs, "--submitter-image=registry.example:5000/team/submitter:20260101"},
-		`image: {repository: team/renamed}`:                                         {metrics, logs},
-		`submitterImage: {repository: team/small, tag: v1}`:                         {metrics, logs, "--submitter-image=team/small:v1"},
-		`{submitterImage: {enabled: false}, metrics: {enabled: false}}`:             {logs},
-		`{singleNamespaceInstall: true, extraArgs: [--zap-devel]}`:                  {metrics, logs, submitter, "--watch-namespace=ops", "--zap-devel"},
-		`{reconcileConcurrency: 4, kubeClient: {qps: 2.5, burst: 1000000}}`:         {"--burst=1000000", metrics, logs, "--qps=2.5", "--reconcile-concurrency=4", submitter},
+		`image: {tag: v1.7.0}`: {metrics, logs, submitter},
+		`{enabled: true, kubeClient: null, batchScheduler: null, reconcileConcurrency: null}`: {metrics, logs, submitter},
+		`image: {repository: team/renamed}`:                                                   {metrics, logs},
+		`submitterImage: {repository: team/small, tag: v1}`:                                   {metrics, logs, "--submitter-image=team/small:v1"},
+		`{submitterImage: {enabled: false}, metrics: {enabled: false}}`:                       {logs},
+		`{singleNamespaceInstall: true, extraArgs: [--zap-devel]}`:                            {metrics, logs, submitter, "--watch-namespace=ops", "--zap-devel"},
+		`{reconcileConcurrency: 4, kubeClient: {qps: 2.5, burst: 1000000}}`:                   {"--burst=1000000", metrics, logs, "--qps=2.5", "--reconcile-concurrency=4", submitter},
 		`{leaderElectionEnabled: false, useKubernetesProxy: true, watchNamespace: [a, b]}`: {
 			"--enable-leader-election=false", metrics, logs, submitter, "--use-kubernetes-proxy=true", "--watch-namespace=a,b",
 		},
@@ -94,11 +96,12 @@ func TestValuesBecomeFlags(t *testing.T) {
 
 func TestABadValueIsRefusedByName(t *testing.T) {
 	for values, want := range map[string]string{
-		`watchNamespaces: [a]`:           "watchNamespaces",
-		`watchNamespace: ["a,b"]`:        "watchNamespace",
-		`reconcileConcurrency: 0`:        "reconcileConcurrency",
-		`kubeClient: {qps: fast}`:        "qps",
-		`batchScheduler: {name: vulcan}`: "batchScheduler",
+		`watchNamespaces: [a]`:            "watchNamespaces",
+		`watchNamespace: ["a,b"]`:         "watchNamespace",
+		`serviceAccount: {create: false}`: "serviceAccount.name",
+		`reconcileConcurrency: 0`:         "reconcileConcurrency",
+		`kubeClient: {qps: fast}`:         "qps",
+		`batchScheduler: {name: vulcan}`:  "batchScheduler",
 	} {
 		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: want an error that names %s, got %v", values, want, err)
@@ -162,7 +165,9 @@ func TestTheOperatorHasNoSweepingRight(t *testing.T) {
 }
 
 func TestTheProxyIsGrantedOnlyWhenItIsUsed(t *testing.T) {
-	for values, want := range map[string]bool{``: false, `useKubernetesProxy: true`: true, `extraArgs: [--use-kubernetes-proxy]`: true} {
+	for values, want := range map[string]bool{
+		``: false, `useKubernetesProxy: true`: true, `extraArgs: [--use-kubernetes-proxy]`: true, `extraArgs: [--use-kubernetes-proxy=false]`: false,
+	} {
 		var role rbacv1.ClusterRole
 		render(t, values).decode(t, "ClusterRole /remora", &role)
 		for _, resource := range []string{"pods/proxy", "services/proxy"} {

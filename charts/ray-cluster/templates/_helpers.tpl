@@ -51,8 +51,8 @@ spec:
 
 {{- define "ray-cluster.group" -}}
 {{- $params := dict -}}
-{{- range $key, $value := merge (deepCopy (.group.rayStartParams | default dict)) (.group.initArgs | default dict) -}}
-{{- $_ := set $params $key (include "ray-cluster.text" $value) -}}
+{{- range list .group.initArgs .group.rayStartParams -}}
+{{- range $key, $value := . }}{{ $_ := set $params $key (include "ray-cluster.text" $value) }}{{ end -}}
 {{- end -}}
 {{- $group := dict "rayStartParams" $params "template" (include "ray-cluster.template" . | fromYaml) -}}
 {{- /* Zero is a count like any other. */ -}}

@@ -9,6 +9,9 @@
 {{- end -}}
 
 {{- define "remora.serviceAccountName" -}}
+{{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) -}}
+{{- fail "serviceAccount.name is needed when serviceAccount.create is false" -}}
+{{- end -}}
 {{- .Values.serviceAccount.name | default (include "remora.fullname" .) -}}
 {{- end -}}
 
@@ -53,9 +56,12 @@ labels:
 {{- kindIs "float64" . | ternary (int64 .) . -}}
 {{- end -}}
 
-{{/* Not empty if the values were written for KubeRay's chart, and name its image or a mirror of it. */}}
+{{/* Not empty if the values were written for KubeRay's chart, and name its image, a mirror of it or its tag. */}}
 {{- define "remora.namesKubeRay" -}}
-{{- regexFind "(^|/)kuberay[/-]operator$" .Values.image.repository -}}
+{{- regexFind "(^|/)kuberay([/-]operator)?$" .Values.image.repository -}}
+{{- if and (eq .Values.image.repository (index .Chart.Annotations "remora.ray.io/image")) (hasPrefix "0." .Chart.Version) -}}
+{{- regexFind "^v1\\.[0-7]\\." (toString .Values.image.tag) -}}
+{{- end -}}
 {{- end -}}
 
 {{- define "remora.image" -}}
@@ -108,17 +114,17 @@ kind: Configuration
 {{- $gates := list -}}
 {{- range .Values.featureGates }}{{ $gates = append $gates (printf "%s=%t" .name .enabled) }}{{ end -}}
 {{- $flags := dict
-  "batch-scheduler" .Values.batchScheduler.name
-  "burst" (int64 .Values.kubeClient.burst)
+  "batch-scheduler" (.Values.batchScheduler).name
+  "burst" (int64 (.Values.kubeClient).burst)
   "config" (empty (include "remora.config" .) | ternary "" "/etc/remora/config.yaml")
-  "enable-batch-scheduler" .Values.batchScheduler.enabled
+  "enable-batch-scheduler" (.Values.batchScheduler).enabled
   "enable-leader-election" (empty .Values.leaderElectionEnabled | ternary "false" "")
   "enable-metrics" .Values.metrics.enabled
   "feature-gates" (join "," $gates)
   "log-file-encoder" (empty (include "remora.logFile" .) | ternary "" .Values.logging.fileEncoder)
   "log-file-path" (include "remora.logFile" .)
   "log-stdout-encoder" .Values.logging.stdoutEncoder
-  "qps" .Values.kubeClient.qps
+  "qps" (.Values.kubeClient).qps
   "reconcile-concurrency" (int64 .Values.reconcileConcurrency)
   "submitter-image" (include "remora.submitterImage" .)
   "use-kubernetes-proxy" .Values.useKubernetesProxy

@@ -1,11 +1,11 @@
 {{- /* The rules in a file. The API server's proxy reaches any pod, so it is granted only if used.
 So are a batch scheduler's objects. */ -}}
 {{- define "remora.rules" -}}
-{{- $args := include "remora.args" .root }}
-{{- $proxy := contains "use-kubernetes-proxy" $args }}
+{{- $args := include "remora.args" .root | fromYamlArray | join " " }}
+{{- $proxy := regexMatch "-use-kubernetes-proxy(=(1|t|T|true|True|TRUE))?( |$)" $args }}
 {{- $schedulers := dict
-  "scheduling.volcano.sh" "batch-scheduler=(volcano|true)"
-  "scheduling.x-k8s.io" "batch-scheduler=scheduler-plugins"
+  "scheduling.volcano.sh" "-batch-scheduler[= ]volcano|-enable-batch-scheduler(=true)?( |$)"
+  "scheduling.x-k8s.io" "-batch-scheduler[= ]scheduler-plugins"
   "scheduling.k8s.io" "KubernetesWAS=true" }}
 {{- $rules := list }}
 {{- range (.root.Files.Get .file | fromYaml).rules }}
