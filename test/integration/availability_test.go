@@ -48,7 +48,7 @@ func TestAStandbyIsReadyOnceWarmAndTakesOverWithoutListing(t *testing.T) {
 	env.AwaitPods(rayv1.LabelCluster+"=before", 1)
 
 	standby := pair.replicas[1].proxy
-	standby.delayWatches("raycronjobs", time.Hour)
+	standby.delayWatches("raycronjobs", time.Hour, func() {})
 	ready := pair.startWithProbes(1)
 	env.Eventually("the standby to watch", func() (err error) {
 		standby.locked(func() {
@@ -89,7 +89,7 @@ func TestANewLeaderDoesNotActOnWhatItsCacheHasMissed(t *testing.T) {
 	standby := pair.replicas[1].proxy
 	standby.set(&trap{matches: isLease, handle: hangUp, until: time.Now().Add(time.Hour), sprung: func() {}})
 	env.Eventually("the standby to be ready", pair.startWithProbes(1))
-	standby.delayWatches("raycronjobs", time.Hour)
+	standby.delayWatches("raycronjobs", time.Hour, func() {})
 
 	pair.start(0, longLease)
 	cron := harness.Await(env.Namespace, "nightly", "run", func(c *rayv1.RayCronJob) bool { return len(c.Status.Active) == 1 })

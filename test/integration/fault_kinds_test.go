@@ -31,7 +31,9 @@ type faultKind struct {
 }
 
 var faultKinds = []faultKind{
-	{"kill -9 after a write", 4, (*storm).killLeader},
+	{"kill -9 after a write", 3, (*storm).killAfterWrite},
+	{"kill -9 as Ray takes a job", 1, (*storm).killAtSubmission},
+	{"kill -9 at any moment", 1, (*storm).killNow},
 	{"rollout", 2, (*storm).rollOut},
 
 	{"API error", 3, func(s *storm, hit func()) {
@@ -43,8 +45,7 @@ var faultKinds = []faultKind{
 	{"lost request", 2, func(s *storm, hit func()) { s.trap(isWrite, hangUp, hit) }},
 	{"lost reply", 5, func(s *storm, hit func()) { s.trap(isWrite, s.leader().proxy.loseReply, hit) }},
 	{"late watch", 5, func(s *storm, hit func()) {
-		s.pair.replicas[s.faults.IntN(2)].proxy.delayWatches(s.watchedResource(), s.duration(4*time.Second))
-		hit()
+		s.pair.replicas[s.faults.IntN(2)].proxy.delayWatches(s.watchedResource(), s.duration(4*time.Second), hit)
 	}},
 	{"broken watch", 2, func(s *storm, hit func()) {
 		if s.leader().proxy.cutWatches(s.watchedResource()) {
@@ -98,22 +99,42 @@ func (s *storm) mayUnseat(outage time.Duration) bool {
 	return true
 }
 
-// killLeader strikes at the worst moment: a write has landed, and the operator will never know.
-func (s *storm) killLeader(hit func()) {
+// aim returns a function that kills the present leader, or nil if that is to be spared.
+func (s *storm) aim(hit func()) (kill func()) {
 	leader := s.leader()
 	if !s.mayUnseat(0) || leader.reap() {
-		return
+		return nil
 	}
 	process := leader.process
-	leader.proxy.set(&trap{matches: isWrite, times: 1, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
-		holder := s.pair.holder() // Whoever writes holds it.
-		response, err := leader.proxy.loseReply(r)
+	return func() {
 		if process.Kill() == nil {
+			holder := s.pair.holder()
 			hit()
 			s.after(0, func() { s.expireLease(leader, holder) })
 		}
-		return response, err
-	}})
+	}
+}
+
+// killAfterWrite strikes at the worst moment: a write has landed, and the operator will never know.
+func (s *storm) killAfterWrite(hit func()) {
+	if proxy, kill := s.leader().proxy, s.aim(hit); kill != nil {
+		proxy.set(&trap{matches: isWrite, times: 1, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
+			defer kill()
+			return proxy.loseReply(r)
+		}})
+	}
+}
+
+func (s *storm) killAtSubmission(hit func()) {
+	if kill := s.aim(hit); kill != nil {
+		s.node.atNextSubmission.Store(&kill)
+	}
+}
+
+func (s *storm) killNow(hit func()) {
+	if kill := s.aim(hit); kill != nil {
+		kill()
+	}
 }
 
 // expireLease saves the wait for a dead leader's term to end.
@@ -156,6 +177,7 @@ func (s *storm) restartAPIServer() {
 		defer r.proxy.serverDown.Store(false)
 	}
 	s.env.Must(plane.restartAPIServer(s.env.T.Context()))
+	s.ledger.catchUp(s.env)
 	s.count("API server restart")
 }
 
@@ -199,7 +221,7 @@ func (s *storm) fillQuota(hit func()) {
 	}}
 	s.env.Must(s.env.Client.Create(s.env.T.Context(), quota))
 	s.after(s.duration(2*time.Second), func() { s.env.Delete(quota) })
-	hit()
+	s.leader().proxy.atNextRefusal.Store(&hit)
 }
 
 func (s *storm) liveHeads() []*fakeHead {

@@ -1,12 +1,14 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -21,14 +23,14 @@ type ledger struct {
 	violations []string
 	// results are Ray's, by submission ID.
 	results map[string]ray.JobStatus
-	// harmed has the last time that the test took a cluster's head away.
-	harmed map[string]time.Time
+	// harmed has each time that the test took a cluster's head away.
+	harmed map[string][]time.Time
 	// jobs has each RayJob as it was last seen, also once it is gone.
 	jobs map[string]*rayv1.RayJob
 }
 
 func newLedger() *ledger {
-	return &ledger{results: map[string]ray.JobStatus{}, harmed: map[string]time.Time{}, jobs: map[string]*rayv1.RayJob{}}
+	return &ledger{results: map[string]ray.JobStatus{}, harmed: map[string][]time.Time{}, jobs: map[string]*rayv1.RayJob{}}
 }
 
 func (l *ledger) locked(do func()) {
@@ -41,7 +43,9 @@ func (l *ledger) noteResult(id string, result ray.JobStatus) {
 	l.locked(func() { l.results[id] = result })
 }
 
-func (l *ledger) noteHarm(cluster string) { l.locked(func() { l.harmed[cluster] = time.Now() }) }
+func (l *ledger) noteHarm(cluster string) {
+	l.locked(func() { l.harmed[cluster] = append(l.harmed[cluster], time.Now()) })
+}
 
 // violated needs the lock.
 func (l *ledger) violated(format string, args ...any) {
@@ -58,6 +62,23 @@ func (l *ledger) followJobs(env *Env, informers cache.Informers) {
 	}
 	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, object any) { see(object) }})
 	env.Must(err)
+}
+
+// catchUp waits until the ledger's own watch works, as it must not miss a job that comes and goes.
+func (l *ledger) catchUp(env *Env) {
+	marker := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{GenerateName: "marker-"}, Spec: rayv1.RayJobSpec{
+		Entrypoint: "true", ClusterSelector: map[string]string{rayv1.LabelCluster: "none"}, ManagedBy: new("kueue.x-k8s.io/multikueue"),
+	}}
+	env.Must(env.Client.Create(env.T.Context(), marker))
+	env.Eventually("the ledger to see a new job", func() (err error) {
+		l.locked(func() {
+			if l.jobs[marker.Name] == nil {
+				err = errors.New("it has not")
+			}
+		})
+		return err
+	})
+	env.Delete(marker)
 }
 
 func (l *ledger) noteJob(job *rayv1.RayJob) {
@@ -110,7 +131,9 @@ func (l *ledger) auditResult(job *rayv1.RayJob) {
 		default:
 			failures++
 			// A result that went with its head cannot be known. The operator may hear late of a loss.
-			lost := l.harmed[attempt.RayClusterName].After(attempt.StartTime.Add(-time.Minute))
+			lost := slices.ContainsFunc(l.harmed[attempt.RayClusterName], func(harm time.Time) bool {
+				return harm.After(attempt.StartTime.Add(-time.Minute)) && harm.Before(attempt.EndTime.Add(time.Second))
+			})
 			right = truth == ray.JobFailed && attempt.JobStatus == rayv1.JobStatusFailed || lost
 		}
 		if !right {

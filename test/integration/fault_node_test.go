@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,8 @@ const labelStranger = "stranger"
 // fakeNode plays the kubelet, Ray, and the Job and EndpointSlice controllers, all by itself. It
 // ignores errors, as it tries again in its next round.
 type fakeNode struct {
+	atNextSubmission atomic.Pointer[func()]
+
 	env    *Env
 	cache  cache.Cache
 	ledger *ledger
@@ -150,6 +153,7 @@ func (h *fakeHead) end() {
 
 // playJob runs an entrypoint such as "sleep 700ms && false".
 func (n *fakeNode) playJob(head *fakeHead, submission ray.Submission) {
+	fire(&n.atNextSubmission)
 	words := strings.Fields(submission.Entrypoint)
 	duration, _ := time.ParseDuration(words[1])
 	result := ray.JobSucceeded

@@ -33,13 +33,14 @@ type apiProxy struct {
 	// podCreated runs before the operator hears that it has made a pod.
 	podCreated func()
 	// serverDown stands for a load balancer. An API server that is not ready yet knows no roles.
-	serverDown atomic.Bool
+	serverDown    atomic.Bool
+	atNextRefusal atomic.Pointer[func()]
 
 	mu        sync.Mutex
 	traps     []*trap
 	watches   map[*watchStream]bool
-	lateUntil map[string]time.Time // by resource
-	writes    []string             // but not those of Leases and events
+	delays    map[string]delay // by resource
+	writes    []string         // but not those of Leases and events
 	writing   int
 	renewedAt time.Time
 }
@@ -54,10 +55,23 @@ type trap struct {
 	sprung func()
 }
 
+// A delay holds back a watch's events. sprung is called once, at the first.
+type delay struct {
+	until  time.Time
+	sprung func()
+}
+
+// fire calls a hook, if one is set, and clears it.
+func fire(hook *atomic.Pointer[func()]) {
+	if do := hook.Swap(nil); do != nil {
+		(*do)()
+	}
+}
+
 func startAPIProxy(env *Env, podCreated func()) *apiProxy {
 	target, err := url.Parse(AdminConfig().Host)
 	env.Must(err)
-	p := &apiProxy{podCreated: podCreated, watches: map[*watchStream]bool{}, lateUntil: map[string]time.Time{}}
+	p := &apiProxy{podCreated: podCreated, watches: map[*watchStream]bool{}, delays: map[string]delay{}}
 	p.upstream, err = rest.TransportFor(rest.AnonymousClientConfig(AdminConfig()))
 	env.Must(err)
 
@@ -104,7 +118,7 @@ func (p *apiProxy) set(t *trap) { p.locked(func() { p.traps = append(p.traps, t)
 func (p *apiProxy) heal() {
 	p.locked(func() {
 		p.traps = nil
-		clear(p.lateUntil)
+		clear(p.delays)
 	})
 }
 
@@ -134,6 +148,8 @@ func (p *apiProxy) forward(r *http.Request) (*http.Response, error) {
 	}
 	response, err := p.upstream.RoundTrip(r)
 	switch {
+	case err == nil && response.StatusCode == http.StatusForbidden:
+		fire(&p.atNextRefusal)
 	case err != nil || response.StatusCode >= http.StatusMultipleChoices:
 	case isWatch(r):
 		stream := &watchStream{ReadCloser: response.Body, proxy: p, resource: path.Base(r.URL.Path), done: r.Context().Done()}
@@ -175,8 +191,8 @@ func refuseWith(code int, reason metav1.StatusReason) func(*http.Request) (*http
 }
 
 // delayWatches holds back the events about a resource, such as "pods".
-func (p *apiProxy) delayWatches(resource string, delay time.Duration) {
-	p.locked(func() { p.lateUntil[resource] = time.Now().Add(delay) })
+func (p *apiProxy) delayWatches(resource string, duration time.Duration, sprung func()) {
+	p.locked(func() { p.delays[resource] = delay{time.Now().Add(duration), sync.OnceFunc(sprung)} })
 }
 
 // cutWatches breaks the watches of a resource, and reports whether there was one.
@@ -214,8 +230,13 @@ func (s *watchStream) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (s *watchStream) late() (late bool) {
-	s.proxy.locked(func() { late = time.Now().Before(s.proxy.lateUntil[s.resource]) })
+func (s *watchStream) late() bool {
+	var held delay
+	s.proxy.locked(func() { held = s.proxy.delays[s.resource] })
+	late := time.Now().Before(held.until)
+	if late {
+		held.sprung()
+	}
 	return late
 }
 

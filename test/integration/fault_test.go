@@ -112,6 +112,7 @@ func (s *storm) calmDown() {
 	for _, r := range s.pair.replicas {
 		r.proxy.heal()
 	}
+	s.node.atNextSubmission.Store(nil)
 	for s.step() {
 	}
 }
