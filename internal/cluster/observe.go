@@ -101,10 +101,12 @@ func (r *reconciler) findWanted(ctx context.Context, cluster *rayv1.RayCluster, 
 // show the last head that the old one made.
 func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
 	var heads corev1.PodList
-	err := r.kube.Live.List(ctx, &heads, client.InNamespace(cluster.Namespace),
-		client.MatchingLabels{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
-	if err != nil {
-		return fmt.Errorf("list head pods: %w", err)
+	if r.kube.Predates(cluster) { // The API server reads every pod of the namespace for this.
+		err := r.kube.Live.List(ctx, &heads, client.InNamespace(cluster.Namespace),
+			client.MatchingLabels{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
+		if err != nil {
+			return fmt.Errorf("list head pods: %w", err)
+		}
 	}
 	seen.cacheMissesHead = slices.ContainsFunc(heads.Items, func(head corev1.Pod) bool {
 		return metav1.IsControlledBy(&head, cluster) && !abandoned(&head, now)

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/manifest"
 )
 
 // size is what must fit at once. The zero size is that of no gang.
@@ -129,8 +129,8 @@ func raise(list, floor corev1.ResourceList) {
 func (s size) matches(stored map[string]any) bool {
 	found := 0
 	for name, text := range stored {
-		amount, err := resource.ParseQuantity(fmt.Sprint(text))
-		if err != nil || amount.Cmp(s.resources[corev1.ResourceName(name)]) != 0 {
+		amount, ok := manifest.ParseAmount(fmt.Sprint(text))
+		if !ok || amount.Cmp(s.resources[corev1.ResourceName(name)]) != 0 {
 			return false
 		}
 		if !amount.IsZero() {

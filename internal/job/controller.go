@@ -44,6 +44,7 @@ type controller struct {
 	submitters client.Reader
 	ray        *raywatch.Watcher
 	settings   Settings
+	pacer      kube.Pacer
 	questions  sync.Map // From a RayJob's key to its open Question.
 }
 
@@ -61,8 +62,8 @@ func Setup(ctx context.Context, mgr manager.Manager, submitters cache.Cache, wat
 		For(&rayv1.RayJob{}).
 		Owns(&corev1.Service{}).
 		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(jobOfSubmitter[client.Object])).
-		Watches(&rayv1.RayCluster{}, c.jobsOn(client.Object.GetName)).
-		Watches(&corev1.Pod{}, c.jobsOn(clusterOfPod), builder.WithPredicates(headsAndDepartures)).
+		Watches(&rayv1.RayCluster{}, handler.EnqueueRequestsFromMapFunc(c.jobsOn(client.Object.GetName))).
+		Watches(&corev1.Pod{}, c.pacer.Handler(c.jobsOn(clusterOfPod)), builder.WithPredicates(headsAndDepartures)).
 		WatchesRawSource(source.Kind(submitters, &corev1.Pod{}, handler.TypedEnqueueRequestsFromMapFunc(jobOfSubmitter[*corev1.Pod]))).
 		WatchesRawSource(watcher.JobSource()).
 		WithOptions(c.kube.ControllerOptions()).
@@ -89,17 +90,19 @@ func (c *controller) pass(ctx context.Context, job *rayv1.RayJob) (time.Time, er
 	if err != nil {
 		return time.Time{}, err
 	}
+	c.pacer.Note(client.ObjectKeyFromObject(job), len(snapshot.Pods))
 	return c.act(ctx, job, snapshot)
 }
 
 func (c *controller) forget(key client.ObjectKey) {
 	c.ray.ForgetJob(key)
 	c.questions.Delete(key)
+	c.pacer.Forget(key)
 }
 
 // jobsOn wakes the jobs that run on an object's cluster, whether they own it or have selected it.
-func (c *controller) jobsOn(clusterOf func(client.Object) string) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) (requests []reconcile.Request) {
+func (c *controller) jobsOn(clusterOf func(client.Object) string) handler.MapFunc {
+	return func(ctx context.Context, object client.Object) (requests []reconcile.Request) {
 		var jobs rayv1.RayJobList
 		if clusterOf(object) == "" || c.kube.Cache.List(ctx, &jobs, client.InNamespace(object.GetNamespace()),
 			client.MatchingFields{jobsByCluster: clusterOf(object)}, client.UnsafeDisableDeepCopy) != nil {
@@ -111,7 +114,7 @@ func (c *controller) jobsOn(clusterOf func(client.Object) string) handler.EventH
 			}
 		}
 		return requests
-	})
+	}
 }
 
 func clusterOfPod(pod client.Object) string { return pod.GetLabels()[rayv1.LabelCluster] }

@@ -25,8 +25,7 @@ type census struct {
 
 // inherited reports whether a cached object has all that earlier leaders wrote to it.
 func (c *Client) inherited(ctx context.Context, object client.Object) (bool, error) {
-	entry, _ := c.censuses.LoadOrStore(object.GetNamespace(), &census{})
-	census := entry.(*census) //nolint:forcetypeassert // The map holds nothing else.
+	census := c.censusOf(object)
 	census.mu.Lock()
 	defer census.mu.Unlock()
 	if census.versions == nil {
@@ -41,6 +40,20 @@ func (c *Client) inherited(ctx context.Context, object client.Object) (bool, err
 	version := object.GetResourceVersion()
 	order, err := resourceversion.CompareResourceVersion(version, census.takenAt)
 	return err != nil || order > 0 || version == census.versions[object.GetName()], nil
+}
+
+// Predates reports whether an earlier leader may have known the object of the present pass.
+func (c *Client) Predates(object client.Object) bool {
+	census := c.censusOf(object)
+	census.mu.Lock()
+	defer census.mu.Unlock()
+	_, listed := census.versions[object.GetName()]
+	return listed || census.versions == nil
+}
+
+func (c *Client) censusOf(object client.Object) *census {
+	entry, _ := c.censuses.LoadOrStore(object.GetNamespace(), &census{})
+	return entry.(*census) //nolint:forcetypeassert // The map holds nothing else.
 }
 
 func (c *census) take(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, namespace string) error {

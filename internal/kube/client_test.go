@@ -112,6 +112,33 @@ func TestACreateWhoseReplyIsLostIsLookedUp(t *testing.T) {
 	}
 }
 
+func TestACreateThatLandsLateMakesNoSecondObject(t *testing.T) {
+	for _, landsBeforeTheRepeat := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			var late client.Object
+			l := newLab(t, interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, object client.Object, _ ...client.CreateOption) error {
+				if late == nil {
+					late = object
+					return errLostReply
+				}
+				return c.Create(ctx, object)
+			}})
+			_ = l.kube.Do(t.Context(), owner, newPod())
+			time.Sleep(patience)
+			l.requireCaughtUp(true, "after asking the server")
+			if landsBeforeTheRepeat {
+				_ = l.server.Create(t.Context(), late.DeepCopyObject().(client.Object))
+			}
+			_ = l.kube.Do(t.Context(), owner, newPod())
+			_ = l.server.Create(t.Context(), late)
+			l.requireCaughtUp(false, "before the cache shows the pod")
+			if pods := l.pods().Items; len(pods) != 1 {
+				t.Errorf("there are %d pods", len(pods))
+			}
+		})
+	}
+}
+
 func TestAPodThatTheCacheWillNeverShowHoldsNothingUp(t *testing.T) {
 	for name, hide := range map[string]func(*lab, *corev1.Pod) error{
 		"deleted": func(l *lab, pod *corev1.Pod) error { return l.server.Delete(l.Context(), pod) },

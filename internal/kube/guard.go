@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,6 +25,8 @@ type guard struct {
 
 	mu      sync.Mutex
 	pending map[client.ObjectKey][]*pendingWrite
+	// doubtful has the drawn names whose create got no reply, and had not landed when we looked.
+	doubtful map[client.ObjectKey][]string
 }
 
 type pendingWrite struct {
@@ -33,11 +37,42 @@ type pendingWrite struct {
 	// version is the resource version that the write made. It is empty if the reply was lost.
 	version string
 	unsure  bool
-	askAt   time.Time
+	// drawn tells that the name is a random one of ours.
+	drawn bool
+	askAt time.Time
 }
 
 func newGuard(cache, live client.Reader) *guard {
-	return &guard{cache: cache, live: live, pending: map[client.ObjectKey][]*pendingWrite{}}
+	return &guard{cache: cache, live: live, pending: map[client.ObjectKey][]*pendingWrite{}, doubtful: map[client.ObjectKey][]string{}}
+}
+
+// drawName completes a generated name. It prefers a doubtful one, so that a create that is still on
+// its way cannot make a second object.
+func (g *guard) drawName(owner client.ObjectKey, prefix string) (name string, doubtful bool) {
+	name = prefix + Suffix()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	names := g.doubtful[owner]
+	i := slices.IndexFunc(names, func(other string) bool { return len(other) == len(name) && strings.HasPrefix(other, prefix) })
+	if i < 0 {
+		return name, false
+	}
+	name = names[i]
+	g.doubtful[owner] = slices.Delete(names, i, i+1)
+	return name, true
+}
+
+func (g *guard) doubt(owner client.ObjectKey, name string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.doubtful[owner] = append(g.doubtful[owner], name)
+}
+
+// forget drops an owner that is gone.
+func (g *guard) forget(owner client.ObjectKey) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.doubtful, owner)
 }
 
 // record notes a write that was sent, with the object as the reply left it.
@@ -47,7 +82,7 @@ func (g *guard) record(owner client.Object, sent change.Write, object client.Obj
 	}
 	write := &pendingWrite{
 		verb: sent.Verb, object: Blank(object), uid: object.GetUID(), labels: sent.Object.GetLabels(),
-		unsure: err != nil, askAt: time.Now().Add(patience),
+		unsure: err != nil, drawn: sent.Object.GetName() == "", askAt: time.Now().Add(patience),
 	}
 	if err == nil {
 		write.version = object.GetResourceVersion()
@@ -69,7 +104,7 @@ func (g *guard) caughtUp(ctx context.Context, owner client.ObjectKey) (caughtUp 
 
 	for len(writes) > 0 {
 		var settled bool
-		if settled, err = g.settled(ctx, writes[0]); !settled {
+		if settled, err = g.settled(ctx, owner, writes[0]); !settled {
 			break
 		}
 		writes = writes[1:]
@@ -85,7 +120,7 @@ func (g *guard) caughtUp(ctx context.Context, owner client.ObjectKey) (caughtUp 
 	return false, err
 }
 
-func (g *guard) settled(ctx context.Context, write *pendingWrite) (bool, error) {
+func (g *guard) settled(ctx context.Context, owner client.ObjectKey, write *pendingWrite) (bool, error) {
 	key, cached := client.ObjectKeyFromObject(write.object), Blank(write.object)
 	found, err := read(ctx, g.cache, key, cached, client.UnsafeDisableDeepCopy)
 	switch {
@@ -107,6 +142,9 @@ func (g *guard) settled(ctx context.Context, write *pendingWrite) (bool, error) 
 	write.askAt = time.Now().Add(patience)
 	switch {
 	case !exists:
+		if write.unsure && write.drawn && !found {
+			g.doubt(owner, key.Name)
+		}
 		return !found, nil
 	case write.verb == change.VerbCreate && !keepsCacheLabels(live.GetLabels(), write.labels):
 		return true, nil // Without its labels, the object will never enter the cache.

@@ -57,6 +57,7 @@ func Reconciler[T any, P interface {
 		rechecks.Forget(request)
 		if object == nil {
 			c.retries.reset(request)
+			c.guard.forget(request.NamespacedName)
 			if forget != nil {
 				forget(request.NamespacedName)
 			}

@@ -17,6 +17,8 @@ import (
 	"github.com/remora-ray/remora/internal/change"
 )
 
+var errNoReply = errors.New("no reply")
+
 // Suffix returns five random characters of the kind that end a generated name.
 func Suffix() string { return rand.String(5) }
 
@@ -51,16 +53,21 @@ func (c *Client) Do(ctx context.Context, owner client.Object, writes ...change.W
 	for _, write := range writes {
 		object := change.Copy(write.Object)
 		failure := &WriteError{Write: write}
+		var doubtful bool
 		if object.GetName() == "" {
 			// With a name of our own choosing, a create whose reply is lost can be looked up.
-			failure.drawnName = object.GetGenerateName() + Suffix()
+			failure.drawnName, doubtful = c.guard.drawName(client.ObjectKeyFromObject(owner), object.GetGenerateName())
 			object.SetName(failure.drawnName)
 		}
 		if failure.Err = c.rehearse(ctx, write.Successors); failure.Err != nil {
 			return failure
 		}
 		failure.Err = c.send(ctx, write, object)
-		c.guard.record(owner, write, object, failure.Err)
+		if doubtful && failure.Err != nil {
+			c.guard.record(owner, write, object, errNoReply) // The earlier create may have landed, or may yet.
+		} else {
+			c.guard.record(owner, write, object, failure.Err)
+		}
 		if failure.Err != nil && (write.Verb == change.VerbCreate || !apierrors.IsNotFound(failure.Err)) {
 			return failure
 		}

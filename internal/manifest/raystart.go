@@ -96,8 +96,8 @@ func gcsPort(cluster *rayv1.RayCluster) string {
 func addGroupResources(params, resources map[string]string) {
 	custom := map[string]float64{}
 	for _, name := range slices.Sorted(maps.Keys(resources)) {
-		quantity, err := resource.ParseQuantity(resources[name])
-		if err != nil {
+		quantity, ok := ParseAmount(resources[name])
+		if !ok {
 			continue // The validator refuses these.
 		}
 		if param := ResourceParam(name); param != "" {

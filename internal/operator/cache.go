@@ -77,6 +77,9 @@ func having(selector string) cache.ByObject {
 	return cache.ByObject{Label: parsed}
 }
 
+// longestAnnotation is more than any value that is read of a pod.
+const longestAnnotation = 256
+
 // stripPod keeps what the controllers read of a pod, which is a small part of it.
 func stripPod(object any) (any, error) {
 	pod, ok := object.(*corev1.Pod)
@@ -84,9 +87,10 @@ func stripPod(object any) (any, error) {
 		return object, nil
 	}
 	pod.ManagedFields = nil
-	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
+	maps.DeleteFunc(pod.Annotations, func(key, value string) bool {
 		domain, _, _ := strings.Cut(key, "/")
-		return !strings.HasSuffix(domain, "ray.io") && key != metav1.InitialEventsAnnotationKey && key != gang.AnnotationVolcanoGroup
+		return len(value) > longestAnnotation ||
+			!strings.HasSuffix(domain, "ray.io") && key != metav1.InitialEventsAnnotationKey && key != gang.AnnotationVolcanoGroup
 	})
 	pod.Spec = corev1.PodSpec{
 		NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, SchedulingGroup: pod.Spec.SchedulingGroup,

@@ -34,7 +34,7 @@ func FuzzNoObjectCrashesStallsOrBloatsTheOperator(f *testing.F) {
 	examples := rayExamples(f)
 	for i, value := range []string{
 		`""`, `null`, `[]`, `{}`, `[{}]`, `-1`, `0`, `2147483647`, `99999999999`, `true`,
-		`"1e-999999999"`, `"9e999999999"`, `"$(A) '\" \u0000"`, `"a: &a [*a]"`, `"@every 0s"`, `{"CPU": "1e999999999"}`,
+		`"1e-999999999"`, `"9e999999999"`, `"$(A) '\" \u0000"`, `"a: &a [*a]"`, `"@every 0s"`, `{"CPU": "1e999999999"}`, `{"CPU": "1e-999999999"}`,
 	} {
 		for example := range examples {
 			f.Add(uint(example), uint(7*i+example), value)
@@ -153,7 +153,7 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 
 func childrenOf(cluster *rayv1.RayCluster) []any {
 	made := []any{manifest.DesiredResources(cluster, manifest.Options{})}
-	if problems := validate.Cluster(cluster, validate.Limits{}); len(problems) > 0 {
+	if problems := validate.Cluster(cluster, validate.Limits{}); !validate.Tolerable(problems) {
 		return append(made, validate.Message(problems))
 	}
 	for _, group := range manifest.Groups(&cluster.Spec) {

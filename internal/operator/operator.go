@@ -38,11 +38,12 @@ func Run(ctx context.Context, s *Settings) error {
 
 	ctx, resign := context.WithCancelCause(ctx)
 	defer resign(nil)
-	mgr, err := newManager(ctx, s, resign)
+	lease := &lease{duration: s.LeaseDuration, resign: resign}
+	mgr, err := newManager(ctx, s, lease)
 	if err != nil {
 		return err
 	}
-	if err := addControllers(ctx, mgr, s); err != nil {
+	if err := addControllers(ctx, mgr, s, lease); err != nil {
 		return err
 	}
 	err = errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), addReadiness(ctx, mgr, s), addWebhooks(mgr, s),
@@ -57,7 +58,7 @@ func Run(ctx context.Context, s *Settings) error {
 	return err
 }
 
-func newManager(ctx context.Context, s *Settings, resign context.CancelCauseFunc) (manager.Manager, error) {
+func newManager(ctx context.Context, s *Settings, lease *lease) (manager.Manager, error) {
 	connection, err := connect(s)
 	if err == nil {
 		err = checkCluster(ctx, connection.config, s)
@@ -83,10 +84,10 @@ func newManager(ctx context.Context, s *Settings, resign context.CancelCauseFunc
 	if !s.LeaderElection {
 		return manager.New(connection.config, options)
 	}
-	return (&lease{duration: s.LeaseDuration, resign: resign}).newManager(connection, s, options)
+	return lease.newManager(connection, s, options)
 }
 
-func addControllers(ctx context.Context, mgr manager.Manager, s *Settings) error {
+func addControllers(ctx context.Context, mgr manager.Manager, s *Settings, lease *lease) error {
 	if err := kube.IndexPods(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
@@ -96,7 +97,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings) error
 	if err != nil {
 		return fmt.Errorf("set up RayClusters: %w", err)
 	}
-	watcher, err := addRayWatcher(mgr, s)
+	watcher, err := addRayWatcher(mgr, s, lease)
 	if err != nil {
 		return err
 	}

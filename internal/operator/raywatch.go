@@ -36,11 +36,11 @@ func setDuration(target *time.Duration) func(string) error {
 }
 
 // addRayWatcher adds the watcher through which the controllers reach Ray.
-func addRayWatcher(mgr manager.Manager, s *Settings) (*raywatch.Watcher, error) {
+func addRayWatcher(mgr manager.Manager, s *Settings, lease *lease) (*raywatch.Watcher, error) {
 	lookup := raywatch.Lookup{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()}
 	options := raywatch.Options{
 		Resolve: lookup.Resolve, ReadToken: lookup.ReadToken,
-		Interval: s.RayCalls.Interval, Timeouts: s.RayCalls.Timeouts,
+		Interval: s.RayCalls.Interval, Timeouts: s.RayCalls.Timeouts, Fenced: lease.lapsed,
 	}
 	if s.UseKubernetesProxy {
 		server, _, err := rest.DefaultServerUrlFor(mgr.GetConfig())

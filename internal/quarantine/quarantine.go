@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,7 +26,7 @@ func Problem(object metav1.Object) string { return object.GetAnnotations()[annot
 
 // screen returns an object's JSON, or a stand-in's if it would not decode into a copy of blank.
 func screen(text json.RawMessage, blank runtime.Object) (screened json.RawMessage, replaced bool) {
-	problem := decode(text, blank)
+	problem := Decode(text, blank.DeepCopyObject())
 	if problem == nil {
 		return text, false
 	}
@@ -38,7 +39,7 @@ func screen(text json.RawMessage, blank runtime.Object) (screened json.RawMessag
 		return text, false
 	}
 	metav1.SetMetaDataAnnotation(&standIn.Metadata, annotation, problem.Error())
-	if screened, err := json.Marshal(standIn); err == nil && decode(screened, blank) == nil {
+	if screened, err := json.Marshal(standIn); err == nil && Decode(screened, blank.DeepCopyObject()) == nil {
 		return screened, true
 	}
 	standIn.Status = nil
@@ -46,31 +47,36 @@ func screen(text json.RawMessage, blank runtime.Object) (screened json.RawMessag
 	return screened, err == nil
 }
 
-func decode(text []byte, blank runtime.Object) error {
-	if mayHoldHugeExponent(text) {
+// Decode reads an object's JSON, unless it holds a quantity that would take too long to parse or print.
+func Decode(text []byte, into any) error {
+	if mayHoldHugeQuantity(text) {
 		var tree any
 		if err := json.Unmarshal(text, &tree); err != nil {
 			return err
 		}
 		if path := findHugeQuantity(tree, "", false); path != "" {
-			return fmt.Errorf("%s: the quantity's exponent is too large", path[1:])
+			return fmt.Errorf("%s: the quantity has too many digits, or too large an exponent", path[1:])
 		}
 	}
-	return kubejson.Unmarshal(text, blank.DeepCopyObject())
+	return kubejson.Unmarshal(text, into)
 }
 
-// hugeExponent finds what may be a quantity such as 1e-999999999, whose parsing would take hours.
-var hugeExponent = regexp.MustCompile(`[0-9.][eE][+-]?0*[1-9][0-9]{2,}\s*$`)
-
-// mayHoldHugeExponent spares most of a document the pattern, which costs more than decoding does.
-func mayHoldHugeExponent(document []byte) bool {
+func mayHoldHugeQuantity(document []byte) bool {
 	for text := range bytes.SplitSeq(document, []byte(`"`)) {
-		text = bytes.TrimSpace(text)
-		if digits := len(text) - len(bytes.TrimRight(text, "0123456789")); digits >= 3 && hugeExponent.Match(text) {
+		if isHuge(text) {
 			return true
 		}
 	}
 	return false
+}
+
+// huge matches a quantity such as 1e-999999999, whose parsing would take hours.
+var huge = regexp.MustCompile(`^[+-]?(?:[0-9.]{64}|[0-9.]*[eE][+-]?0*[1-9][0-9]{2,}$)`)
+
+func isHuge(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	// Trying the pattern on every string would cost more than the decoding.
+	return len(text) > 0 && strings.IndexByte("+-.0123456789eE", text[0]) >= 0 && huge.Match(text)
 }
 
 var quantityKeys = []string{
@@ -80,7 +86,7 @@ var quantityKeys = []string{
 func findHugeQuantity(value any, path string, isQuantity bool) string {
 	switch value := value.(type) {
 	case string:
-		if isQuantity && hugeExponent.MatchString(value) {
+		if isQuantity && isHuge([]byte(value)) {
 			return path
 		}
 	case []any:

@@ -31,10 +31,12 @@ func fetch(t *testing.T, reply string) *json.Decoder {
 func TestOneUnreadableObjectSpoilsNoListOrWatch(t *testing.T) {
 	const container = `"spec": {"headGroupSpec": {"template": {"spec": {"containers": [%s]}}}}`
 	for fields, problem := range map[string]string{
-		`"spec": {"suspend": "yes"}, "status": {"state": "ready"}`:                      "spec.suspend",
-		`"status": {"lastUpdateTime": "soon"}`:                                          "soon",
-		fmt.Sprintf(container, `{"livenessProbe": {"httpGet": {"port": 99999999999}}}`): "99999999999",
-		fmt.Sprintf(container, `{"resources": {"limits": {"cpu": "1e-999999999"}}}`):    "containers[0].resources.limits.cpu",
+		`"spec": {"suspend": "yes"}, "status": {"state": "ready"}`:                                   "spec.suspend",
+		`"status": {"lastUpdateTime": "soon"}`:                                                       "soon",
+		fmt.Sprintf(container, `{"livenessProbe": {"httpGet": {"port": 99999999999}}}`):              "99999999999",
+		fmt.Sprintf(container, `{"resources": {"limits": {"cpu": "1e-999999999"}}}`):                 "containers[0].resources.limits.cpu",
+		fmt.Sprintf(container, `{"resources": {"limits": {"cpu": "1e-999999999`+"\u00a0"+`"}}}`):     "limits.cpu",
+		fmt.Sprintf(container, `{"resources": {"limits": {"cpu": "1`+strings.Repeat("0", 99)+`"}}}`): "limits.cpu",
 	} {
 		good := `{"kind": "RayCluster", "metadata": {"name": "good", "labels": {"commit": "12e456789"}}, "spec": {"rayVersion": "2"}}`
 		bad := `{"kind": "RayCluster", "metadata": {"name": "bad"}, ` + fields + `}`

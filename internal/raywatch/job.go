@@ -125,6 +125,7 @@ func (p *jobPoller) read(ctx context.Context, id string, answer *JobAnswer) erro
 
 func (p *jobPoller) act(ctx context.Context, want JobWant, answer *JobAnswer) error {
 	switch {
+	case p.options.Fenced():
 	case want.Stop && answer.Job != nil && !answer.ended() && !answer.StopAccepted:
 		err := p.client.Stop(ctx, want.ID)
 		answer.StopAccepted = err == nil

@@ -59,6 +59,21 @@ func TestARunningJobCostsOneRequestASecondAndItsEndIsNoticedBesideAHungCluster(t
 	})
 }
 
+func TestAProcessThatMayNoLongerLeadSubmitsNothing(t *testing.T) {
+	var fenced atomic.Bool
+	fenced.Store(true)
+	withIdleLab(t, func(options *raywatch.Options, _ *lab) { options.Fenced = fenced.Load }, func(t *testing.T, l *lab) {
+		l.start()
+		l.WatchJob(owner, submitting)
+		if l.pass(time.Minute); len(l.ray.Submissions()) > 0 {
+			t.Fatal("it submitted")
+		}
+		fenced.Store(false)
+		l.pass(time.Minute)
+		l.wantStatus(ray.JobRunning)
+	})
+}
+
 func TestNothingIsCalledBeforeTheStartOrAfterForgetting(t *testing.T) {
 	withIdleLab(t, func(*raywatch.Options, *lab) {}, func(t *testing.T, l *lab) {
 		l.WatchJob(owner, submitting)

@@ -112,7 +112,7 @@ func (p *servePoller) read(ctx context.Context, answer *ServeAnswer) error {
 func (p *servePoller) deploy(ctx context.Context, want ServeWant, answer *ServeAnswer, publish func(ServeAnswer)) error {
 	revision := want.revision()
 	switch {
-	case revision == "" || revision == p.accepted || revision == answer.RejectedRevision:
+	case revision == "" || revision == p.accepted || revision == answer.RejectedRevision || p.options.Fenced():
 		return nil
 	case revision != p.failed:
 		p.retries = backoff{}

@@ -32,6 +32,8 @@ type Options struct {
 	// Interval is the time between polls: 1 s by default, or 2 s through the API server.
 	Interval time.Duration
 	Timeouts ray.Timeouts
+	// Fenced reports whether Ray may only be read, as another process may be leading.
+	Fenced func() bool
 	// Dial replaces the network's dialler on the direct route.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
@@ -69,6 +71,9 @@ func New(options Options) *Watcher {
 	options.Interval = cmp.Or(options.Interval, interval)
 	if options.Dial == nil {
 		options.Dial = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
+	}
+	if options.Fenced == nil {
+		options.Fenced = func() bool { return false }
 	}
 	w := &Watcher{options: options, started: make(chan struct{})}
 	w.jobs.init(w, &w.jobQueue, func() poller[JobWant, JobAnswer] {

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -112,7 +110,7 @@ func (c *clusterCheck) checkResources(group locatedGroup) {
 	setBy := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(group.Resources)) {
 		path := group.path.Child("resources").Key(name)
-		if !isAmount(group.Resources[name]) {
+		if _, ok := manifest.ParseAmount(group.Resources[name]); !ok {
 			c.add(field.Invalid(path, group.Resources[name], "must be a quantity such as 2, 0.5 or 4Gi"))
 		}
 		if param := manifest.ResourceParam(name); param != "" {
@@ -120,17 +118,6 @@ func (c *clusterCheck) checkResources(group locatedGroup) {
 			setBy[param] = name
 		}
 	}
-}
-
-// amount bounds the exponent too: the library would work on 1e-999999999 for hours.
-var amount = regexp.MustCompile(`^\+?[0-9.]{1,30}([eE][+-]?[0-9]{1,2}|[A-Za-z]{0,2})$`)
-
-func isAmount(text string) bool {
-	if !amount.MatchString(text) {
-		return false
-	}
-	_, err := resource.ParseQuantity(text)
-	return err == nil
 }
 
 func (c *clusterCheck) checkWorkerGroups(limits Limits) {

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,6 +52,9 @@ func (c *clusterCheck) checkTLS() {
 	check(c.autoscalerOptions().Env, c.autoscalerOptions().VolumeMounts, c.path.Child("autoscalerOptions"))
 }
 
+// maxSharedRules bounds what a small object can grow into, as each group's policy repeats them.
+const maxSharedRules = 1 << 20
+
 func (c *clusterCheck) checkNetworkPolicy() {
 	config, path := c.spec.NetworkPolicy, c.path.Child("networkPolicy")
 	if config == nil {
@@ -66,6 +70,9 @@ func (c *clusterCheck) checkNetworkPolicy() {
 	}
 	check(config.Head, path.Child("head"))
 	check(config.Worker, path.Child("worker"))
+	if shared, _ := json.Marshal(config.Worker); len(shared)*len(c.workers()) > maxSharedRules {
+		c.add(field.Forbidden(path.Child("worker"), "its copies for all worker groups may have 1 MiB together, as JSON"))
+	}
 	for i, own := range config.WorkerGroups {
 		path := path.Child("workerGroups").Index(i)
 		check(&own.NetworkPolicyRules, path)

@@ -100,6 +100,7 @@ func TestAClustersErrorNamesTheField(t *testing.T) {
 		{spec: "rayVersion: 2.54.0, authOptions: {mode: token, enableK8sTokenAuth: true}", want: "2.55.0"},
 		{spec: "tlsOptions: {enabled: true}, autoscalerOptions: {env: [{name: RAY_USE_TLS}]}", want: "autoscalerOptions.env[RAY_USE_TLS]"},
 		{spec: "networkPolicy: {mode: DenyAllEgress, head: {ingressRules: [{}]}}", want: "head.ingressRules"},
+		{spec: "networkPolicy: {worker: {ingressRules: [{from: [{ipBlock: {cidr: " + strings.Repeat("a", 1<<20) + "}}]}]}}", want: "networkPolicy.worker: Forbidden"},
 		{spec: "networkPolicy: {workerGroups: [{groupName: other}]}", want: "workerGroups[0].groupName: Not found"},
 
 		{spec: "historyServerOptions: {}", want: "collectorOptions: Required"},

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -70,10 +69,10 @@ func (a *advice) onParams(group locatedGroup) {
 func (a *advice) onResources(group locatedGroup) {
 	for _, name := range slices.Sorted(maps.Keys(group.Resources)) {
 		path, param := group.path.Child("resources").Key(name), manifest.ResourceParam(name)
-		if !isAmount(group.Resources[name]) {
+		quantity, ok := manifest.ParseAmount(group.Resources[name])
+		if !ok {
 			continue
 		}
-		quantity := resource.MustParse(group.Resources[name])
 		fractional := !quantity.RoundUp(0)
 		a.warnIf(fractional && param != "", path, "is rounded up, as ray start takes a whole number")
 		if manifest.Autoscaling(a.spec) {

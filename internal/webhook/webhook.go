@@ -9,11 +9,11 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/quarantine"
 	"github.com/remora-ray/remora/internal/validate"
 )
 
@@ -64,7 +64,7 @@ func judges(options Options) map[string]judge {
 func typed[T any](check func(*T) verdict) judge {
 	return func(text []byte) verdict {
 		var object T
-		if err := json.Unmarshal(text, &object); err != nil {
+		if err := quarantine.Decode(text, &object); err != nil {
 			return verdict{errs: field.ErrorList{field.TypeInvalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}}
 		}
 		return check(&object)
