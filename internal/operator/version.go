@@ -1,14 +1,6 @@
 package operator
 
-import "runtime/debug"
+import "github.com/remora-ray/remora/internal/version"
 
-const unversioned = "dev"
-
-// Version is set by the Makefile. `go install` records the module's version instead.
-var Version = unversioned
-
-func init() {
-	if info, ok := debug.ReadBuildInfo(); ok && Version == unversioned && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		Version = info.Main.Version
-	}
-}
+// Version is the operator's.
+var Version = version.Current
