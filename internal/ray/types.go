@@ -47,6 +47,7 @@ type Submission struct {
 	Metadata   map[string]string  `json:"metadata,omitempty"`
 	NumCPUs    float64            `json:"entrypoint_num_cpus,omitempty"`
 	NumGPUs    float64            `json:"entrypoint_num_gpus,omitempty"`
+	Memory     int64              `json:"entrypoint_memory,omitempty"`
 	Resources  map[string]float64 `json:"entrypoint_resources,omitempty"`
 }
 

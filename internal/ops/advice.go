@@ -1,0 +1,74 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"net"
+	"regexp"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+)
+
+// remedies pair the words of the operator, the scheduler and the kubelet with what to try. The first
+// that matches wins, so a job's or application's own output, which may hold any words, comes first.
+var remedies = []struct {
+	words *regexp.Regexp
+	try   string
+}{
+	{regexp.MustCompile(`^AppFailed.*exit code (137|-9)\b`), "The script was killed, most often for want of memory. Raise the pod's memory, or have it use less."},
+	{regexp.MustCompile(`^AppFailed`), "Read the job's log, and mend the script."},
+	{regexp.MustCompile(`DEPLOY_FAILED|UNHEALTHY`),
+		"Mend the application's code or serveConfigV2. Its import_path must be importable in the image or its runtime_env."},
+	{regexp.MustCompile(`ImagePull|ErrImageNeverPull|InvalidImageName`),
+		"Check the spelling of the image and its tag, and the imagePullSecrets if the registry is private."},
+	{regexp.MustCompile(`Insufficient \S*(gpu|tpu|mig-)`),
+		"No node has that many accelerators free. Ask for fewer in each pod or for fewer workers, or add nodes."},
+	{regexp.MustCompile(`Insufficient `), "No node has that much free. Lower the pods' requests or the number of workers, or add nodes."},
+	{regexp.MustCompile(`untolerated taint|didn't match`), "Compare the pods' node selectors and tolerations with the nodes' labels and taints."},
+	{regexp.MustCompile(`exceeded quota`),
+		"Ask for less, free some of the namespace's quota, or have it raised. `kubectl describe resourcequota` shows its use."},
+	{regexp.MustCompile(`failed quota`), "The namespace's quota wants these requests or limits on every container. Set them, or add a LimitRange."},
+	{regexp.MustCompile(`OOMKilled`), "Raise the container's memory limit, or have the work use less. A head needs about 2Gi for Ray alone."},
+	{regexp.MustCompile(`Evicted`), "The node ran short of memory or disk. Raise the pod's requests to what it really uses."},
+	{regexp.MustCompile(`CreateContainerConfigError|FailedMount|PersistentVolumeClaim`), "Create the Secret, ConfigMap or volume that is named, or correct its name."},
+	{regexp.MustCompile(`CrashLoopBackOff|PodsFailing|exited with code`), "Read the container's output with `kubectl logs POD`, and add --previous if it has restarted."},
+	{regexp.MustCompile(`HeadLost|JobLost`), "Find out what ended the head, such as its memory limit or a lost node. backoffLimit retries such a job."},
+	{regexp.MustCompile(`DeadlineExceeded`), "Raise the deadline, or see to what held it up."},
+	{regexp.MustCompile(`Kueue to admit`), "`kubectl describe workloads` says what the queue waits for."},
+	{regexp.MustCompile(`(Invalid|Required|Unsupported) value|Forbidden: |Too long`), "Correct the field that is named, with `kubectl edit`."},
+}
+
+// Advice says what to try about a blocking cause, or nothing if it has no advice.
+func Advice(cause string) string {
+	for _, remedy := range remedies {
+		if remedy.words.MatchString(cause) {
+			return remedy.try
+		}
+	}
+	return ""
+}
+
+// Explain returns an error's text, and what to do about the usual ones.
+func Explain(err error) string {
+	_, offline := errors.AsType[net.Error](err)
+	switch {
+	case meta.IsNoMatchError(err):
+		return "this Kubernetes cluster lacks Ray's CRDs (" + err.Error() + ").\n" +
+			"Check the context with `kubectl config current-context`, or install Remora with its Helm chart."
+	case apierrors.IsForbidden(err) && rbacDenial.MatchString(err.Error()):
+		return err.Error() + "\nAsk an administrator for that right, or check the namespace. `kubectl auth can-i --list` shows yours."
+	case apierrors.IsUnauthorized(err):
+		return err.Error() + "\nThe API server does not accept your credentials. Log in to the cluster again."
+	case offline && !errors.Is(err, context.DeadlineExceeded) && unreachable.MatchString(err.Error()):
+		return err.Error() + "\nCheck your network, and the context with `kubectl config current-context`."
+	default:
+		return err.Error()
+	}
+}
+
+var (
+	// Admission answers Forbidden too, and no right mends that.
+	rbacDenial  = regexp.MustCompile(`cannot \w+ resource|you may not`)
+	unreachable = regexp.MustCompile(`dial tcp|TLS handshake`)
+)

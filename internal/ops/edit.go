@@ -1,0 +1,91 @@
+package ops
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// conflictBackoff outlasts the status writes of a cluster that is scaling.
+var conflictBackoff = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
+
+// step is one operation of a JSON patch.
+type step struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value,omitempty"`
+}
+
+func set(path string, value any) step { return step{"add", path, value} }
+
+// edit applies the steps that plan makes from an object, and starts over if the object changes
+// meanwhile. Unlike an update, a patch keeps the fields that only a newer operator knows.
+func edit[T client.Object](ctx context.Context, c *Client, ref Ref, plan func(T) ([]step, error)) error {
+	return retry.RetryOnConflict(conflictBackoff, func() error {
+		object, err := get[T](ctx, c, ref)
+		if err != nil {
+			return err
+		}
+		steps, err := plan(object)
+		if err != nil || len(steps) == 0 {
+			return err
+		}
+		patch, err := json.Marshal(append(steps, step{"replace", "/metadata/resourceVersion", object.GetResourceVersion()}))
+		if err != nil {
+			return err
+		}
+		return c.Kube.Patch(ctx, object, client.RawPatch(types.JSONPatchType, patch), client.FieldOwner(FieldManager))
+	})
+}
+
+// Suspend removes an object's pods, or holds a schedule. One that is suspended is left so.
+func (c *Client) Suspend(ctx context.Context, ref Ref) error { return c.suspend(ctx, ref, Suspend) }
+
+// Resume undoes Suspend. An object that is not suspended is left so.
+func (c *Client) Resume(ctx context.Context, ref Ref) error { return c.suspend(ctx, ref, Resume) }
+
+func (c *Client) suspend(ctx context.Context, ref Ref, action Action) error {
+	return edit(ctx, c, ref, func(object client.Object) ([]step, error) {
+		if Suspended(object) == (action == Suspend) {
+			return nil, nil
+		}
+		return []step{set("/spec/suspend", action == Suspend)}, action.Check(object)
+	})
+}
+
+// PauseUpgrade holds a service's upgrade, and any later one.
+func (c *Client) PauseUpgrade(ctx context.Context, ref Ref) error {
+	return c.pause(ctx, ref, PauseUpgrade)
+}
+
+// ResumeUpgrade undoes PauseUpgrade.
+func (c *Client) ResumeUpgrade(ctx context.Context, ref Ref) error {
+	return c.pause(ctx, ref, ResumeUpgrade)
+}
+
+func (c *Client) pause(ctx context.Context, ref Ref, action Action) error {
+	return edit(ctx, c, ref, func(service *rayv1.RayService) ([]step, error) {
+		var steps []step
+		if upgradePaused(service) == (action == PauseUpgrade) {
+			return nil, nil
+		}
+		if service.Spec.UpgradeStrategy == nil {
+			steps = append(steps, set("/spec/upgradeStrategy", struct{}{}))
+		}
+		return append(steps, set("/spec/upgradeStrategy/paused", action == PauseUpgrade)), action.Check(service)
+	})
+}
+
+// SetTTL changes how long after a job's end its cluster is deleted.
+func (c *Client) SetTTL(ctx context.Context, job Ref, seconds int32) error {
+	return edit(ctx, c, job, func(*rayv1.RayJob) ([]step, error) {
+		return []step{set("/spec/ttlSecondsAfterFinished", seconds)}, nil
+	})
+}

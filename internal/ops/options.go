@@ -1,0 +1,108 @@
+package ops
+
+import (
+	"regexp"
+	"strings"
+)
+
+// What a cluster gets unless its options say otherwise.
+const (
+	DefaultRayVersion = "2.54.0"
+	DefaultCPU        = "2"
+	DefaultMemory     = "4Gi"
+	DefaultGroup      = "default-group"
+)
+
+// DefaultImage returns Ray's own image of a version.
+func DefaultImage(rayVersion string) string { return "rayproject/ray:" + rayVersion }
+
+// The YAML keys below are the file format of KubeRay's plugin, with a few more.
+
+// NodeOptions shape the head, or the workers of one group.
+type NodeOptions struct {
+	CPU              string            `json:"cpu" yaml:"cpu"`
+	Memory           string            `json:"memory" yaml:"memory"`
+	GPU              string            `json:"gpu" yaml:"gpu"`
+	TPU              string            `json:"tpu" yaml:"tpu"`
+	EphemeralStorage string            `json:"ephemeralStorage" yaml:"ephemeral-storage"`
+	RayStartParams   map[string]string `json:"rayStartParams" yaml:"ray-start-params"`
+	NodeSelectors    map[string]string `json:"nodeSelectors" yaml:"node-selectors"`
+}
+
+// GroupOptions describe a worker group. It has one replica by default, held within its bounds.
+type GroupOptions struct {
+	NodeOptions `yaml:",inline"`
+	Name        string `json:"name" yaml:"name"`
+	Replicas    *int32 `json:"replicas" yaml:"replicas"`
+	MinReplicas *int32 `json:"minReplicas" yaml:"min-replicas"`
+	MaxReplicas *int32 `json:"maxReplicas" yaml:"max-replicas"`
+	NumOfHosts  *int32 `json:"numOfHosts" yaml:"num-of-hosts"`
+}
+
+// ClusterOptions describe a cluster.
+type ClusterOptions struct {
+	Name           string            `json:"name" yaml:"name"`
+	Namespace      string            `json:"namespace" yaml:"namespace"`
+	Labels         map[string]string `json:"labels" yaml:"labels"`
+	Annotations    map[string]string `json:"annotations" yaml:"annotations"`
+	RayVersion     string            `json:"rayVersion" yaml:"ray-version"`
+	Image          string            `json:"image" yaml:"image"`
+	ServiceAccount string            `json:"serviceAccount" yaml:"service-account"`
+	TokenAuth      bool              `json:"tokenAuth" yaml:"token-auth"`
+	Autoscaler     struct {
+		// Version is v1 or v2, or empty for no autoscaler.
+		Version string `json:"version" yaml:"version"`
+	} `json:"autoscaler" yaml:"autoscaler"`
+	Head NodeOptions `json:"head" yaml:"head"`
+	// WorkerGroups is one default group if nil, and none if empty.
+	WorkerGroups []GroupOptions `json:"workerGroups" yaml:"worker-groups"`
+	GKE          struct {
+		GCSFuse *GCSFuseOptions `yaml:"gcsfuse"`
+	} `json:"-" yaml:"gke"`
+}
+
+// GCSFuseOptions mount a Google Cloud Storage bucket in every pod, through GKE's CSI driver.
+type GCSFuseOptions struct {
+	BucketName   string `yaml:"bucket-name"`
+	MountPath    string `yaml:"mount-path"`
+	MountOptions string `yaml:"mount-options"`
+	// Resources are those of the driver's sidecar.
+	Resources struct {
+		Requests map[string]string `yaml:"requests"`
+		Limits   map[string]string `yaml:"limits"`
+	} `yaml:"resources"`
+	DisableMetrics   *bool `yaml:"disable-metrics"`
+	PrefetchMetadata *bool `yaml:"gcsfuse-metadata-prefetch-on-mount"`
+	SkipAccessCheck  *bool `yaml:"skip-csi-bucket-access-check"`
+}
+
+// JobOptions describe a job. The name, namespace, labels and annotations are the job's own.
+type JobOptions struct {
+	ClusterOptions
+	Entrypoint     string `json:"entrypoint"`
+	RuntimeEnvYAML string `json:"runtimeEnvYAML"`
+	// ExistingCluster runs the job there, instead of on a cluster of its own.
+	ExistingCluster string `json:"existingCluster"`
+	// KeepCluster leaves the job's own cluster up. Otherwise it goes TTLSeconds after the job's end.
+	KeepCluster bool  `json:"keepCluster"`
+	TTLSeconds  int32 `json:"ttlSeconds"`
+	// Interactive says that the caller hands the job to Ray.
+	Interactive bool `json:"-"`
+}
+
+var rayImageTag = regexp.MustCompile(`(?:^|/)ray(?:-ml|-llm)?:(2\.\d+\.\d+)`)
+
+// rayAndImage fills in whichever of the two is missing. The version of an unknown image stays
+// empty: a wrong one would get probes that its Ray does not answer.
+func (o *ClusterOptions) rayAndImage() (version, image string) {
+	version, image = strings.TrimSpace(o.RayVersion), strings.TrimSpace(o.Image)
+	switch tag := rayImageTag.FindStringSubmatch(image); {
+	case image == "" && version == "":
+		return DefaultRayVersion, DefaultImage(DefaultRayVersion)
+	case image == "":
+		return version, DefaultImage(version)
+	case version == "" && tag != nil:
+		return tag[1], image
+	}
+	return version, image
+}
