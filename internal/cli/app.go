@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/remora-ray/remora/internal/ops"
+	"github.com/remora-ray/remora/internal/version"
+)
+
+// app is what all commands share.
+type app struct {
+	in  io.Reader
+	out io.Writer
+	*terminal
+	flags *genericclioptions.ConfigFlags
+	// client is made on first need, so that help and dry runs work without a cluster.
+	client func() (*ops.Client, error)
+}
+
+func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
+	a := &app{in: stdin, out: stdout, terminal: newTerminal(stderr)}
+	a.client = sync.OnceValues(a.connect)
+	return a
+}
+
+func (a *app) connect() (*ops.Client, error) {
+	config, err := a.flags.ToRESTConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err) || err == nil && a.unconfigured(config):
+		return nil, errors.New("there is no kubeconfig; set KUBECONFIG or give --kubeconfig")
+	case err != nil && *a.flags.ClusterName != "":
+		return nil, fmt.Errorf("%w\n--cluster names a cluster of the kubeconfig. For a Ray cluster, use --ray-cluster", err)
+	case err != nil:
+		return nil, err
+	}
+	config.UserAgent = "kubectl-ray/" + version.Current
+	config.WarningHandler = rest.NewWarningWriter(a.terminal, rest.WarningWriterOptions{Deduplicate: true})
+	client, err := ops.New(config)
+	if err != nil {
+		return nil, err
+	}
+	client.OwnToken = os.Getenv("RAY_AUTH_TOKEN")
+	return client, nil
+}
+
+// unconfigured recognises the library's last resort, a local port that nobody has asked for.
+func (a *app) unconfigured(config *rest.Config) bool {
+	raw, err := a.flags.ToRawKubeConfigLoader().RawConfig()
+	return err == nil && raw.CurrentContext == "" && *a.flags.Context == "" && *a.flags.APIServer == "" && config.Host == clientcmd.ClusterDefaults.Server
+}
+
+func (a *app) namespace() (string, error) {
+	namespace, _, err := a.flags.ToRawKubeConfigLoader().Namespace()
+	if clientcmd.IsEmptyConfig(err) {
+		return "default", nil
+	}
+	return namespace, err
+}
+
+// namespaceFor settles between the flag and what a file says.
+func (a *app) namespaceFor(inFile string) (string, error) {
+	switch flag := *a.flags.Namespace; {
+	case inFile == "":
+		return a.namespace()
+	case flag != "" && flag != inFile:
+		return "", fmt.Errorf("the file's namespace is %q, but --namespace is %q", inFile, flag)
+	}
+	return inFile, nil
+}
+
+// parseRef reads TYPE/NAME, or a bare name of the first of the kinds that a command takes.
+func parseRef(arg, namespace string, kinds []ops.Kind) (ops.Ref, error) {
+	ref := ops.Ref{Kind: kinds[0], Namespace: namespace, Name: arg}
+	if word, name, typed := strings.Cut(arg, "/"); typed {
+		ref.Name = name
+		if ref.Kind, _ = ops.ParseKind(word); !slices.Contains(kinds, ref.Kind) {
+			var words []string
+			for _, kind := range kinds {
+				words = append(words, kind.Singular())
+			}
+			return ref, fmt.Errorf("in %q, the type must be %s", arg, strings.Join(words, " or "))
+		}
+	}
+	if ref.Name == "" || strings.Contains(ref.Name, "/") {
+		return ref, fmt.Errorf("%q is neither NAME nor TYPE/NAME", arg)
+	}
+	return ref, nil
+}
+
+// target returns the client, and the object that an argument names.
+func (a *app) target(arg string, kinds ...ops.Kind) (*ops.Client, ops.Ref, error) {
+	namespace, err := a.namespace()
+	if err != nil {
+		return nil, ops.Ref{}, err
+	}
+	ref, err := parseRef(arg, namespace, kinds)
+	if err != nil {
+		return nil, ref, err
+	}
+	client, err := a.client()
+	return client, ref, err
+}
+
+// withClusters are the kinds that lead to a head.
+var withClusters = []ops.Kind{ops.Cluster, ops.Job, ops.Service}
+
+// hint writes a command for the user to copy, which reaches the same place as this one.
+func (a *app) hint(namespace string, words ...string) string {
+	words = append([]string{"kubectl", "ray"}, words...)
+	if usual, _ := a.namespace(); *a.flags.Namespace != "" || namespace != usual {
+		words = append(words, "-n", namespace)
+	}
+	if context := *a.flags.Context; context != "" {
+		words = append(words, "--context", context)
+	}
+	if file := *a.flags.KubeConfig; file != "" {
+		words = append(words, "--kubeconfig", file)
+	}
+	return shellLine(words)
+}
+
+func hideAllBut(flags *pflag.FlagSet, shown ...string) {
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(shown, flag.Name) })
+}
+
+// changedBesides returns the first of a command's own flags that was given and is not among those allowed.
+func changedBesides(flags *pflag.FlagSet, allowed ...string) (name string) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if name == "" && flag.Changed && !slices.Contains(allowed, flag.Name) {
+			name = "--" + flag.Name
+		}
+	})
+	return name
+}

@@ -1,0 +1,238 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/ops"
+	"github.com/remora-ray/remora/internal/yamljson"
+)
+
+func createCommand(a *app) *cobra.Command {
+	return parent(&cobra.Command{
+		Use: "create", Short: "Create a cluster, or add a worker group to one",
+		Example: `  kubectl ray create cluster dev --token-auth --wait
+  kubectl ray create workergroup gpu --ray-cluster dev --worker-gpu 1`,
+	}, createClusterCommand(a), createGroupCommand(a))
+}
+
+// nodeFlags adds the flags of the head or of the workers.
+func nodeFlags(flags *pflag.FlagSet, role string, node *ops.NodeOptions) {
+	of := map[string]string{"head": "the head", "worker": "each worker"}[role]
+	flags.StringVar(&node.CPU, role+"-cpu", ops.DefaultCPU, "The CPUs of "+of)
+	flags.StringVar(&node.Memory, role+"-memory", ops.DefaultMemory, "The memory of "+of)
+	flags.StringVar(&node.GPU, role+"-gpu", "", "The GPUs of "+of)
+	flags.StringVar(&node.EphemeralStorage, role+"-ephemeral-storage", "", "The local disk of "+of)
+	flags.StringToStringVar(&node.RayStartParams, role+"-ray-start-params", nil, "Flags of ray start on "+of+", as `name=value,...`")
+	flags.StringToStringVar(&node.NodeSelectors, role+"-node-selectors", nil, "Labels of the nodes for "+of+", as `key=value,...`")
+}
+
+func groupFlags(flags *pflag.FlagSet, group *ops.GroupOptions) {
+	nodeFlags(flags, "worker", &group.NodeOptions)
+	flags.StringVar(&group.TPU, "worker-tpu", "", "The TPUs of each worker")
+	flags.Var(optionalCount{&group.Replicas}, "worker-replicas", "The number of replicas (default 1)")
+	flags.Var(optionalCount{&group.MinReplicas}, "worker-min-replicas", "The fewest replicas")
+	flags.Var(optionalCount{&group.MaxReplicas}, "worker-max-replicas", "The most replicas")
+	flags.Var(optionalCount{&group.NumOfHosts}, "num-of-hosts", "The pods in one replica (default 1)")
+}
+
+// clusterFlags returns the flags that describe a new cluster with one group.
+func clusterFlags(options *ops.ClusterOptions) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
+	options.WorkerGroups = make([]ops.GroupOptions, 1)
+	flags.StringVar(&options.RayVersion, "ray-version", "", "Ray's `version` (default: that of Ray's own image, or "+ops.DefaultRayVersion+")")
+	flags.StringVar(&options.Image, "image", "", "The `image` of all pods (default: rayproject/ray of that version)")
+	flags.BoolVar(&options.TokenAuth, "token-auth", false, "Have Ray answer only those who hold the cluster's token")
+	flags.StringVar(&options.ServiceAccount, "service-account", "", "The pods' service `account`")
+	flags.StringVar(&options.Autoscaler.Version, "autoscaler", "", "Run Ray's autoscaler: `v1|v2`")
+	nodeFlags(flags, "head", &options.Head)
+	groupFlags(flags, &options.WorkerGroups[0])
+	return flags
+}
+
+func metadataFlags(flags *pflag.FlagSet, options *ops.ClusterOptions) {
+	flags.StringToStringVar(&options.Labels, "labels", nil, "Labels, as `key=value,...`")
+	flags.StringToStringVar(&options.Annotations, "annotations", nil, "Annotations, as `key=value,...`")
+}
+
+type clusterRequest struct {
+	options      ops.ClusterOptions
+	file         string
+	dryRun, wait bool
+	timeout      time.Duration
+}
+
+func createClusterCommand(a *app) *cobra.Command {
+	var r clusterRequest
+	cmd := &cobra.Command{
+		Use: "cluster [NAME]", Aliases: []string{"raycluster"}, Short: "Create a cluster",
+		Example: `  kubectl ray create cluster dev --token-auth --wait
+
+  # Up to eight GPU workers, as they are needed
+  kubectl ray create cluster train --worker-gpu 1 --autoscaler v2 --worker-max-replicas 8
+
+  # Print the manifest for a file of options
+  kubectl ray create cluster --file cluster.yaml --dry-run`,
+		Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := r.complete(a, cmd, args); err != nil {
+				return err
+			}
+			return a.createCluster(cmd.Context(), &r)
+		},
+	}
+	flags := cmd.Flags()
+	flags.AddFlagSet(clusterFlags(&r.options))
+	metadataFlags(flags, &r.options)
+	flags.StringVarP(&r.file, "file", "f", "", "A YAML `file` of options, in place of the flags")
+	flags.BoolVar(&r.dryRun, "dry-run", false, "Print the RayCluster, and create nothing")
+	flags.BoolVar(&r.wait, "wait", false, "Wait until the cluster is ready")
+	flags.DurationVar(&r.timeout, "timeout", 5*time.Minute, "How long to wait; 0 is for ever")
+	return cmd
+}
+
+func (r *clusterRequest) complete(a *app, cmd *cobra.Command, args []string) (err error) {
+	if r.file != "" {
+		if flag := changedBesides(cmd.LocalFlags(), "file", "dry-run", "wait", "timeout"); flag != "" {
+			return usageError(cmd, fmt.Errorf("%s does not go with --file; put it in the file", flag))
+		}
+		text, err := a.readFile(r.file)
+		if err != nil {
+			return err
+		}
+		if r.options, err = parseClusterFile(text); err != nil {
+			return fmt.Errorf("%s: %w", r.file, err)
+		}
+	}
+	switch name := append(args, "")[0]; {
+	case name == "" && r.options.Name == "":
+		return usageError(cmd, errors.New("the cluster needs a name"))
+	case name != "" && r.options.Name != "" && name != r.options.Name:
+		return fmt.Errorf("the file names the cluster %q, and the command %q", r.options.Name, name)
+	default:
+		r.options.Name = cmp.Or(name, r.options.Name)
+	}
+	r.options.Namespace, err = a.namespaceFor(r.options.Namespace)
+	return err
+}
+
+// readFile reads a small file that the user names, or standard input for "-".
+func (a *app) readFile(name string) ([]byte, error) {
+	source := a.in
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	text, err := yamljson.ReadText(source)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return text, nil
+}
+
+var goTypeName = regexp.MustCompile(`field (\S+) not found in type .*`)
+
+func parseClusterFile(text []byte) (options ops.ClusterOptions, err error) {
+	if _, err := yamljson.Object(string(text)); err != nil { // For its limits, and the lines in its errors.
+		return options, err
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&options); err != nil && !errors.Is(err, io.EOF) {
+		return options, errors.New(goTypeName.ReplaceAllString(err.Error(), `there is no option "$1"`))
+	}
+	var second any
+	if err := decoder.Decode(&second); second != nil || err != nil && !errors.Is(err, io.EOF) {
+		return options, errors.New("it has more than one document")
+	}
+	return options, nil
+}
+
+func (a *app) printYAML(object client.Object) error {
+	manifest, err := ops.YAML(object)
+	if err == nil {
+		_, err = a.out.Write(manifest)
+	}
+	return err
+}
+
+func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
+	cluster, err := ops.BuildCluster(r.options)
+	if err != nil {
+		return err
+	}
+	if r.dryRun {
+		return a.printYAML(cluster)
+	}
+	c, err := a.client()
+	if err != nil {
+		return err
+	}
+	if err := c.Create(ctx, cluster); err != nil {
+		return err
+	}
+	ref := ops.RefOf(cluster)
+	fmt.Fprintln(a.out, ref, "created")
+	if !r.wait {
+		return nil
+	}
+	_, err = a.await(ctx, c, ref, r.timeout, func(object client.Object) bool { return ops.Summarize(object).Health == ops.Healthy })
+	if err != nil {
+		a.say("%s is still there. Delete it with: %s", ref, a.hint(ref.Namespace, "delete", ref.Name))
+		return err
+	}
+	a.say("%s is ready.", ref)
+	return nil
+}
+
+func createGroupCommand(a *app) *cobra.Command {
+	var cluster, rayVersion, image string
+	var group ops.GroupOptions
+	cmd := &cobra.Command{
+		Use: "workergroup GROUP --ray-cluster NAME", Short: "Add a worker group to a cluster",
+		Long:    "Add a worker group to a cluster. It has from 1 to 10 replicas, unless the flags say otherwise.",
+		Example: "  kubectl ray create workergroup gpu --ray-cluster dev --worker-gpu 1 --worker-memory 16Gi",
+		Args:    takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, ref, err := a.target(cluster, ops.Cluster)
+			if err != nil {
+				return err
+			}
+			if image == "" && rayVersion != "" {
+				image = ops.DefaultImage(rayVersion)
+			}
+			group.Name = cmp.Or(args[0], ops.DefaultGroup)
+			// The default bounds give way to whatever was asked for.
+			replicas := *cmp.Or(group.Replicas, group.MinReplicas, new(int32(1)))
+			group.MaxReplicas = cmp.Or(group.MaxReplicas, new(max(10, replicas)))
+			group.MinReplicas = cmp.Or(group.MinReplicas, new(min(1, replicas, *group.MaxReplicas)))
+			if err := c.AddGroup(cmd.Context(), ref, image, group); err != nil {
+				return err
+			}
+			fmt.Fprintf(a.out, "%s worker group %s created\n", ref, group.Name)
+			return nil
+		},
+	}
+	a.clusterFlag(cmd, &cluster, "The cluster's `name`")
+	_ = cmd.MarkFlagRequired("ray-cluster")
+	cmd.Flags().StringVar(&rayVersion, "ray-version", "", "Use rayproject/ray of this `version`")
+	cmd.Flags().StringVar(&image, "image", "", "The workers' `image` (default: the head's)")
+	groupFlags(cmd.Flags(), &group)
+	return cmd
+}

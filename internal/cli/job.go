@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ops"
+)
+
+func jobCommand(a *app) *cobra.Command {
+	return parent(&cobra.Command{
+		Use: "job", Short: "Submit a job, read its log, stop it or run it again",
+		Example: `  kubectl ray job submit --name train --working-dir . -- python train.py
+  kubectl ray job logs train --follow
+  kubectl ray job stop train`,
+	}, jobLogsCommand(a), jobStopCommand(a), jobRerunCommand(a))
+}
+
+func jobLogsCommand(a *app) *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use: "logs NAME", Aliases: []string{"log"}, Short: "Print a job's log",
+		Long: "Print a job's log. With --follow, wait for the job's end and exit with its result.",
+		Example: `  kubectl ray job logs train
+  kubectl ray job logs train -f`,
+		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Job)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			c, ref, err := a.target(args[0], ops.Job)
+			if err != nil {
+				return err
+			}
+			if !follow {
+				return c.JobLog(ctx, ref, a.out, ops.LogOptions{Note: a.note})
+			}
+			if _, err := a.awaitJob(ctx, c, ref, func(status *rayv1.RayJobStatus) bool { return status.JobStatus != "" }); err != nil {
+				return err
+			}
+			job, err := a.followJob(ctx, c, ref, ops.LogOptions{})
+			if err != nil {
+				return err
+			}
+			return a.announceResult(job)
+		},
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on until the job ends")
+	return cmd
+}
+
+func (a *app) note(text string) { a.say("%s", text) }
+
+// awaitJob shows a job's progress until it has got somewhere, or has ended.
+func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref ops.Ref, there func(*rayv1.RayJobStatus) bool) (*rayv1.RayJob, error) {
+	object, err := a.await(ctx, c, ref, 0, func(object client.Object) bool {
+		job, _ := object.(*rayv1.RayJob)
+		return job.Status.JobDeploymentStatus.Finished() || there(&job.Status)
+	})
+	job, _ := object.(*rayv1.RayJob)
+	return job, err
+}
+
+// followJob prints a job's log, and returns the job once it has its result.
+func (a *app) followJob(ctx context.Context, c *ops.Client, ref ops.Ref, options ops.LogOptions) (*rayv1.RayJob, error) {
+	out := &lineTracker{Writer: a.out}
+	options.Follow, options.Note = true, a.note
+	job, err := c.FollowJob(ctx, ref, out, options)
+	if _, shared := descriptor(a.out); shared && out.midLine {
+		a.say("")
+	}
+	return job, err
+}
+
+// lineTracker knows whether the next message would land behind the log's last words.
+type lineTracker struct {
+	io.Writer
+	midLine bool
+}
+
+func (t *lineTracker) Write(text []byte) (int, error) {
+	if len(text) > 0 {
+		t.midLine = text[len(text)-1] != '\n'
+	}
+	return t.Writer.Write(text)
+}
+
+// announceResult says how a job ended. For a failure it returns the entrypoint's exit status, or 1.
+func (a *app) announceResult(job *rayv1.RayJob) error {
+	ref, status := ops.RefOf(job), &job.Status
+	switch {
+	case status.JobStatus == rayv1.JobStatusSucceeded:
+		a.sayAs(green, "Succeeded:", "%s", ref)
+		return nil
+	case status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete:
+		a.sayAs(yellow, "Stopped:", "%s", ref)
+		return nil
+	}
+	if code := exitCode(job); status.Reason == rayv1.ReasonAppFailed && code > 0 && code < 256 {
+		a.sayAs(red, "Failed:", "%s exited with status %d", ref, code)
+		return exitError(code)
+	}
+	a.sayAs(red, "Failed:", "%s: %s: %s", ref, status.Reason, status.Message)
+	return exitError(1)
+}
+
+func exitCode(job *rayv1.RayJob) int {
+	if attempts := job.Status.Attempts; len(attempts) > 0 && attempts[len(attempts)-1].ExitCode != nil {
+		return int(*attempts[len(attempts)-1].ExitCode)
+	}
+	return 0
+}
+
+func jobStopCommand(a *app) *cobra.Command {
+	var noWait bool
+	cmd := &cobra.Command{
+		Use: "stop NAME", Short: "Stop a job that is running",
+		Long:    "Stop a job that is running. It is not retried, and its RayJob stays.",
+		Example: "  kubectl ray job stop train",
+		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Job)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, ref, err := a.target(args[0], ops.Job)
+			if err != nil {
+				return err
+			}
+			return a.stopJob(cmd.Context(), c, ref, !noWait)
+		},
+	}
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "Return once Ray has been asked")
+	return cmd
+}
+
+func (a *app) stopJob(ctx context.Context, c *ops.Client, ref ops.Ref, wait bool) error {
+	object, err := c.Get(ctx, ref)
+	if err != nil {
+		return err
+	}
+	if job, _ := object.(*rayv1.RayJob); ops.Stop.Check(job) != nil && (job.Status.JobStatus.Terminal() || job.Status.JobDeploymentStatus.Finished()) {
+		a.say("%s has ended already.", ref)
+		return nil
+	}
+	if err := c.StopJob(ctx, ref); err != nil {
+		return err
+	}
+	if !wait {
+		fmt.Fprintln(a.out, ref, "is stopping")
+		return nil
+	}
+	job, err := a.awaitJob(ctx, c, ref, func(*rayv1.RayJobStatus) bool { return false })
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(a.out, ref, "stopped")
+	a.announceCluster(job)
+	return nil
+}
+
+// announceCluster says what becomes of the cluster of a job that has ended.
+func (a *app) announceCluster(job *rayv1.RayJob) {
+	spec, cluster := &job.Spec, job.Status.RayClusterName
+	remove := a.hint(job.Namespace, "delete", ops.RefOf(job).String())
+	switch {
+	case spec.SelectsCluster() || cluster == "":
+	case spec.DeletionStrategy != nil:
+		a.say("Its cluster %s goes as spec.deletionStrategy says. Delete both now with: %s", cluster, remove)
+	case !spec.ShutdownAfterJobFinishes:
+		a.warn("its cluster %s keeps running. Delete both with: %s", cluster, remove)
+	case spec.TTLSecondsAfterFinished > 0:
+		a.say("Its cluster %s is deleted in %d s.", cluster, spec.TTLSecondsAfterFinished)
+	}
+}
+
+func jobRerunCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "rerun NAME", Short: "Run a finished job again, as a new RayJob",
+		Example: `  kubectl ray job logs -f "$(kubectl ray job rerun train)"`,
+		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Job)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, ref, err := a.target(args[0], ops.Job)
+			if err != nil {
+				return err
+			}
+			again, err := c.RunAgain(cmd.Context(), ref)
+			if err == nil {
+				fmt.Fprintln(a.out, ops.RefOf(again))
+			}
+			return err
+		},
+	}
+}
