@@ -6,6 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -37,7 +39,8 @@ type Pass[P client.Object] func(ctx context.Context, object P) (wakeAt time.Time
 
 // Reconciler runs pass on a cache that shows all earlier writes made through c for that object.
 // forget, unless nil, is told of an object that no longer exists. A pass that fails on outdated
-// data is repeated quietly. One that fails otherwise backs off, but never past its wake-up.
+// data, or because its namespace is going, is repeated quietly. One that fails otherwise backs off,
+// but never past its wake-up.
 func Reconciler[T any, P interface {
 	*T
 	client.Object
@@ -75,7 +78,7 @@ func Reconciler[T any, P interface {
 			return wake(wakeAt), nil
 		}
 		delay := c.retries.next(request, wakeAt)
-		if Outdated(err) {
+		if Outdated(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			return reconcile.Result{RequeueAfter: delay}, nil
 		}
 		return reconcile.Result{}, err

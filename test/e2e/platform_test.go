@@ -20,9 +20,9 @@ func TestTheChartUpgradesItsCRDsAndServesWebhooks(t *testing.T) {
 
 	// The new operator would not start with that CRD.
 	env.Operator.SetValues("crds.upgrade=true", "webhooks.enabled=true", "webhooks.failurePolicy=Fail")
-	env.Eventually("a name that is too long to be refused", func() error {
-		err := env.TryApply(strings.Replace(unschedulableCluster, "idle", strings.Repeat("a", 54), 1), client.DryRunAll)
-		if err == nil || !strings.Contains(err.Error(), "metadata.name") {
+	env.Eventually("the webhook to refuse what no rule of the CRD can", func() error {
+		err := env.TryApply(strings.Replace(unschedulableCluster, "headGroupSpec:\n", "headGroupSpec:\n    resources: {CPU: many}\n", 1), client.DryRunAll)
+		if err == nil || !strings.Contains(err.Error(), "spec.headGroupSpec.resources[CPU]") {
 			return errors.Join(errors.New("it was not"), err)
 		}
 		return nil
