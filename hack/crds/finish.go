@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"go/ast"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 )
@@ -63,6 +64,7 @@ func (own ownTypes) trim(schema object, typ ast.Expr, depth int) []described {
 	}
 	if schema["x-kubernetes-int-or-string"] == true {
 		delete(schema, "anyOf")
+		boundShare(schema)
 	}
 	var kept []described
 	for _, key := range []string{"items", "additionalProperties"} {
@@ -83,6 +85,14 @@ func (own ownTypes) trim(schema object, typ ast.Expr, depth int) []described {
 		kept = append(kept, own.trim(property, fields[name], depth+1)...)
 	}
 	return kept
+}
+
+// boundShare bounds the number in a field that may also hold a percentage. controller-gen refuses
+// such a marker, and a CEL rule would be over the API server's budget.
+func boundShare(schema object) {
+	if pattern, _ := schema["pattern"].(string); strings.HasSuffix(pattern, "%$") {
+		schema["minimum"], schema["maximum"] = 0, math.MaxInt32
+	}
 }
 
 // fit cuts descriptions to their first sentence, the deepest first, until the CRD leaves room.

@@ -62,6 +62,10 @@ const (
 	AnnotationKubeRayVersion = "ray.io/kuberay-version"
 	// AnnotationTemplateHash is the hash of what shaped a pod, as "<recipe>:<digest>".
 	AnnotationTemplateHash = "remora.ray.io/template-hash"
+	// AnnotationRayVersion is the spec's rayVersion when a head pod was made.
+	AnnotationRayVersion = "remora.ray.io/ray-version"
+	// AnnotationDrainTimeout marks a worker that drains, with its timeout in seconds.
+	AnnotationDrainTimeout = "remora.ray.io/drain-timeout"
 	// AnnotationIssuer names the program that issues a pod's certificate.
 	AnnotationIssuer = "remora.ray.io/certificate-issuer"
 	// AnnotationManagedKeys lists the labels, annotations and spec fields of a child that the

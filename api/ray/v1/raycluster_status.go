@@ -67,7 +67,7 @@ type RayClusterStatus struct {
 	State ClusterState `json:"state,omitempty"`
 	// Unused, and kept for older readers. See cause.
 	Reason string `json:"reason,omitempty"`
-	// The first thing that keeps the cluster from being ready.
+	// The first thing that keeps the cluster from being ready, or its rolling update from going on.
 	Cause string `json:"cause,omitempty"`
 	// Things in the spec that work, but probably not as meant.
 	Warnings []string `json:"warnings,omitempty"`
@@ -106,6 +106,12 @@ type RayClusterStatus struct {
 	MaxWorkerReplicas int32 `json:"maxWorkerReplicas,omitempty"`
 	// Pod counts for each worker group.
 	WorkerGroups []WorkerGroupStatus `json:"workerGroups,omitempty"`
+	// The pods, the head included, that were made from an earlier spec. The condition UpToDate says more.
+	OutdatedPods int32 `json:"outdatedPods,omitempty"`
+	// Present while spec.idleShutdown counts down.
+	Idle *IdleStatus `json:"idle,omitempty"`
+	// The PodDisruptionBudgets that the cluster has.
+	DisruptionBudgets []string `json:"disruptionBudgets,omitempty"`
 	// Groups whose pods failed as they started. Their replacement slows down.
 	StartFailures []StartFailures `json:"startFailures,omitempty"`
 	// Multi-host replicas of which the API server has refused some hosts. They are to be completed.
@@ -128,6 +134,8 @@ type HeadInfo struct {
 	PodUID types.UID `json:"podUID,omitempty"`
 	// How often Ray has restarted in that pod.
 	RestartCount int32 `json:"restartCount,omitempty"`
+	// Whether that pod was made from an earlier spec.
+	Outdated bool `json:"outdated,omitempty"`
 }
 
 // WorkerGroupStatus counts the pods of one worker group.
@@ -140,6 +148,10 @@ type WorkerGroupStatus struct {
 	Available int32 `json:"available"`
 	// The pods that are ready.
 	Ready int32 `json:"ready"`
+	// The pods that were made from an earlier spec, apart from those that are being deleted.
+	Outdated int32 `json:"outdated,omitempty"`
+	// The pods that are being deleted, and have drainTimeoutSeconds to finish their tasks.
+	Draining int32 `json:"draining,omitempty"`
 }
 
 // StartFailures counts how often in a row a group's pods failed as they started.

@@ -24,6 +24,8 @@ func init() { register(&RayCluster{}, &RayClusterList{}) }
 // +kubebuilder:printcolumn:name="head service IP",type=string,JSONPath=".status.head.serviceIP",priority=1
 // +kubebuilder:printcolumn:name="ready",type=string,JSONPath=".status.conditions[?(@.type==\"Ready\")].status"
 // +kubebuilder:printcolumn:name="cause",type=string,JSONPath=".status.cause"
+// +kubebuilder:printcolumn:name="outdated",type=integer,JSONPath=".status.outdatedPods",priority=1
+// +kubebuilder:printcolumn:name="idle shutdown",type=string,JSONPath=".status.idle.shutdownTime",priority=1
 // +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || (size(self.metadata.name) <= 53 && self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$'))",optionalOldSelf=true,message="metadata.name must be at most 53 lower-case letters, digits and dashes, and start with a letter"
 type RayCluster struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -86,6 +88,8 @@ type RayClusterSpec struct {
 	// +kubebuilder:validation:MaxItems=400
 	// +kubebuilder:validation:XValidation:rule="size(self) > 200 || self.all(a, self.exists_one(b, a.groupName == b.groupName))",message="each groupName must be unique"
 	WorkerGroupSpecs []WorkerGroupSpec `json:"workerGroupSpecs,omitempty"`
+	// Suspends or deletes the cluster once nothing has used it for a time. Not in a RayJob or RayService.
+	IdleShutdown *IdleShutdown `json:"idleShutdown,omitempty"`
 }
 
 // HeadGroupSpec describes the head pod and how it is reached.
@@ -110,6 +114,8 @@ type HeadGroupSpec struct {
 	RayStartParams map[string]string `json:"rayStartParams"`
 	// The type of the head Service. The default is a headless ClusterIP.
 	ServiceType corev1.ServiceType `json:"serviceType,omitempty"`
+	// A PodDisruptionBudget for the head. With maxUnavailable 0 it cannot be evicted.
+	DisruptionBudget *DisruptionBudget `json:"disruptionBudget,omitempty"`
 }
 
 // WorkerGroupSpec describes workers of one shape.
@@ -160,27 +166,16 @@ type WorkerGroupSpec struct {
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=1
 	NumOfHosts int32 `json:"numOfHosts,omitempty"`
+	// How long a worker that is deleted or evicted may take to finish its tasks. It gets no new ones
+	// meanwhile. Like the template, this reaches only new pods.
+	// +kubebuilder:validation:Minimum=0
+	DrainTimeoutSeconds *int32 `json:"drainTimeoutSeconds,omitempty"`
+	// A PodDisruptionBudget for this group's pods.
+	DisruptionBudget *DisruptionBudget `json:"disruptionBudget,omitempty"`
 }
 
 // ScaleStrategy picks the workers that a scale-down removes.
 type ScaleStrategy struct {
 	// Pods of this group to delete. Unless replicas is lowered too, they are replaced.
 	WorkersToDelete []string `json:"workersToDelete,omitempty"`
-}
-
-// RayClusterUpgradeType is a way to treat outdated pods.
-//
-// +kubebuilder:validation:Enum=Recreate;None
-type RayClusterUpgradeType string
-
-// The ways to treat outdated pods.
-const (
-	RayClusterRecreate    RayClusterUpgradeType = "Recreate"
-	RayClusterUpgradeNone RayClusterUpgradeType = "None"
-)
-
-// RayClusterUpgradeStrategy says what happens to running pods when their template changes.
-type RayClusterUpgradeStrategy struct {
-	// Recreate replaces all pods at once. None, the default, leaves running pods as they are.
-	Type *RayClusterUpgradeType `json:"type,omitempty"`
 }

@@ -79,6 +79,7 @@ type RayJobSpec struct {
 	// +kubebuilder:default=0
 	BackoffLimit *int32 `json:"backoffLimit,omitempty"`
 	// The cluster to create for each attempt.
+	// +kubebuilder:validation:XValidation:rule="!has(self.idleShutdown)",message="not in a RayJob; use shutdownAfterJobFinishes",fieldPath=".idleShutdown"
 	RayClusterSpec *RayClusterSpec `json:"rayClusterSpec,omitempty"`
 	// Starts the job once the head and this many worker pods are ready. The default is all of them.
 	// +kubebuilder:validation:Minimum=0

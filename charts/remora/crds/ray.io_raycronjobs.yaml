@@ -779,6 +779,28 @@ spec:
                       headGroupSpec:
                         description: The head pod and its Service.
                         properties:
+                          disruptionBudget:
+                            description: A PodDisruptionBudget for the head. With
+                              maxUnavailable 0 it cannot be evicted.
+                            properties:
+                              maxUnavailable:
+                                description: How many of the wanted pods may be unready.
+                                  A percentage is rounded up.
+                                maximum: 2147483647
+                                minimum: 0
+                                pattern: ^(100|[0-9]{1,2})%$
+                                x-kubernetes-int-or-string: true
+                              minAvailable:
+                                description: How many pods must stay ready. A percentage
+                                  is of the wanted pods, rounded up.
+                                maximum: 2147483647
+                                minimum: 0
+                                pattern: ^(100|[0-9]{1,2})%$
+                                x-kubernetes-int-or-string: true
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set either minAvailable or maxUnavailable
+                              rule: has(self.minAvailable) != has(self.maxUnavailable)
                           enableIngress:
                             description: Exposes the dashboard through an Ingress,
                               or a Route on OpenShift.
@@ -4846,6 +4868,25 @@ spec:
                                 type: object
                             type: object
                         type: object
+                      idleShutdown:
+                        description: Suspends or deletes the cluster once nothing
+                          has used it for a time. Not in a RayJob or RayService.
+                        properties:
+                          action:
+                            description: Suspend, the default, sets spec.suspend.
+                              Delete deletes the RayCluster.
+                            enum:
+                            - Suspend
+                            - Delete
+                            type: string
+                          afterSeconds:
+                            description: How long the cluster must have been idle.
+                            format: int32
+                            minimum: 1
+                            type: integer
+                        required:
+                        - afterSeconds
+                        type: object
                       managedBy:
                         description: The controller that runs this cluster. It cannot
                           change.
@@ -5403,18 +5444,82 @@ spec:
                         description: What happens to running pods when their template
                           changes.
                         properties:
+                          rollingUpdate:
+                            description: The pace of a rolling update, for each group.
+                            properties:
+                              maxSurge:
+                                description: How many replicas may exist above the
+                                  wanted number, draining ones included. A percentage
+                                  is rounded up. The default is 25%.
+                                maximum: 2147483647
+                                minimum: 0
+                                pattern: ^[0-9]{1,4}%$
+                                x-kubernetes-int-or-string: true
+                              maxUnavailable:
+                                description: How many of the wanted replicas may be
+                                  unready. A percentage is rounded down. The default
+                                  is 25%.
+                                maximum: 2147483647
+                                minimum: 0
+                                pattern: ^(100|[0-9]{1,2})%$
+                                x-kubernetes-int-or-string: true
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .maxUnavailable
+                              message: must not be 0 when maxSurge is 0
+                              rule: '!has(self.maxSurge) || !has(self.maxUnavailable)
+                                || !(string(self.maxSurge) in [''0'', ''0%''] && string(self.maxUnavailable)
+                                in [''0'', ''0%''])'
                           type:
-                            description: Recreate replaces all pods at once. None,
-                              the default, leaves running pods as they are.
+                            description: Recreate replaces all pods at once. RollingUpdate
+                              replaces outdated workers a few at a time, and never
+                              the head. None, the default, leaves running pods as
+                              they are.
                             enum:
                             - Recreate
+                            - RollingUpdate
                             - None
                             type: string
                         type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .rollingUpdate
+                          message: only with type RollingUpdate
+                          rule: '!has(self.rollingUpdate) || (has(self.type) && self.type
+                            == ''RollingUpdate'')'
                       workerGroupSpecs:
                         description: The groups of workers.
                         items:
                           properties:
+                            disruptionBudget:
+                              description: A PodDisruptionBudget for this group's
+                                pods.
+                              properties:
+                                maxUnavailable:
+                                  description: How many of the wanted pods may be
+                                    unready. A percentage is rounded up.
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  pattern: ^(100|[0-9]{1,2})%$
+                                  x-kubernetes-int-or-string: true
+                                minAvailable:
+                                  description: How many pods must stay ready. A percentage
+                                    is of the wanted pods, rounded up.
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  pattern: ^(100|[0-9]{1,2})%$
+                                  x-kubernetes-int-or-string: true
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set either minAvailable or maxUnavailable
+                                rule: has(self.minAvailable) != has(self.maxUnavailable)
+                            drainTimeoutSeconds:
+                              description: How long a worker that is deleted or evicted
+                                may take to finish its tasks. It gets no new ones
+                                meanwhile. Like the template, this reaches only new
+                                pods.
+                              format: int32
+                              minimum: 0
+                              type: integer
                             groupName:
                               default: default-group
                               description: The group's name, unique in the cluster.
@@ -9203,6 +9308,10 @@ spec:
                     required:
                     - headGroupSpec
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .idleShutdown
+                      message: not in a RayJob; use shutdownAfterJobFinishes
+                      rule: '!has(self.idleShutdown)'
                   runtimeEnvYAML:
                     description: Ray's runtime environment for the job, as YAML or
                       JSON.

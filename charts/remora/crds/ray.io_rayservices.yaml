@@ -81,8 +81,8 @@ spec:
                 - message: managedBy cannot change
                   rule: self == oldSelf
               rayClusterConfig:
-                description: The cluster. Worker counts and appended groups change
-                  in place; other changes need a new cluster.
+                description: The cluster. Worker counts, budgets and appended groups
+                  change in place; other changes need a new cluster.
                 properties:
                   authOptions:
                     description: Authentication for the dashboard and for Ray's own
@@ -635,6 +635,28 @@ spec:
                   headGroupSpec:
                     description: The head pod and its Service.
                     properties:
+                      disruptionBudget:
+                        description: A PodDisruptionBudget for the head. With maxUnavailable
+                          0 it cannot be evicted.
+                        properties:
+                          maxUnavailable:
+                            description: How many of the wanted pods may be unready.
+                              A percentage is rounded up.
+                            maximum: 2147483647
+                            minimum: 0
+                            pattern: ^(100|[0-9]{1,2})%$
+                            x-kubernetes-int-or-string: true
+                          minAvailable:
+                            description: How many pods must stay ready. A percentage
+                              is of the wanted pods, rounded up.
+                            maximum: 2147483647
+                            minimum: 0
+                            pattern: ^(100|[0-9]{1,2})%$
+                            x-kubernetes-int-or-string: true
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set either minAvailable or maxUnavailable
+                          rule: has(self.minAvailable) != has(self.maxUnavailable)
                       enableIngress:
                         description: Exposes the dashboard through an Ingress, or
                           a Route on OpenShift.
@@ -4700,6 +4722,25 @@ spec:
                             type: object
                         type: object
                     type: object
+                  idleShutdown:
+                    description: Suspends or deletes the cluster once nothing has
+                      used it for a time. Not in a RayJob or RayService.
+                    properties:
+                      action:
+                        description: Suspend, the default, sets spec.suspend. Delete
+                          deletes the RayCluster.
+                        enum:
+                        - Suspend
+                        - Delete
+                        type: string
+                      afterSeconds:
+                        description: How long the cluster must have been idle.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                    required:
+                    - afterSeconds
+                    type: object
                   managedBy:
                     description: The controller that runs this cluster. It cannot
                       change.
@@ -5256,18 +5297,78 @@ spec:
                     description: What happens to running pods when their template
                       changes.
                     properties:
+                      rollingUpdate:
+                        description: The pace of a rolling update, for each group.
+                        properties:
+                          maxSurge:
+                            description: How many replicas may exist above the wanted
+                              number, draining ones included. A percentage is rounded
+                              up. The default is 25%.
+                            maximum: 2147483647
+                            minimum: 0
+                            pattern: ^[0-9]{1,4}%$
+                            x-kubernetes-int-or-string: true
+                          maxUnavailable:
+                            description: How many of the wanted replicas may be unready.
+                              A percentage is rounded down. The default is 25%.
+                            maximum: 2147483647
+                            minimum: 0
+                            pattern: ^(100|[0-9]{1,2})%$
+                            x-kubernetes-int-or-string: true
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .maxUnavailable
+                          message: must not be 0 when maxSurge is 0
+                          rule: '!has(self.maxSurge) || !has(self.maxUnavailable)
+                            || !(string(self.maxSurge) in [''0'', ''0%''] && string(self.maxUnavailable)
+                            in [''0'', ''0%''])'
                       type:
-                        description: Recreate replaces all pods at once. None, the
-                          default, leaves running pods as they are.
+                        description: Recreate replaces all pods at once. RollingUpdate
+                          replaces outdated workers a few at a time, and never the
+                          head. None, the default, leaves running pods as they are.
                         enum:
                         - Recreate
+                        - RollingUpdate
                         - None
                         type: string
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .rollingUpdate
+                      message: only with type RollingUpdate
+                      rule: '!has(self.rollingUpdate) || (has(self.type) && self.type
+                        == ''RollingUpdate'')'
                   workerGroupSpecs:
                     description: The groups of workers.
                     items:
                       properties:
+                        disruptionBudget:
+                          description: A PodDisruptionBudget for this group's pods.
+                          properties:
+                            maxUnavailable:
+                              description: How many of the wanted pods may be unready.
+                                A percentage is rounded up.
+                              maximum: 2147483647
+                              minimum: 0
+                              pattern: ^(100|[0-9]{1,2})%$
+                              x-kubernetes-int-or-string: true
+                            minAvailable:
+                              description: How many pods must stay ready. A percentage
+                                is of the wanted pods, rounded up.
+                              maximum: 2147483647
+                              minimum: 0
+                              pattern: ^(100|[0-9]{1,2})%$
+                              x-kubernetes-int-or-string: true
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either minAvailable or maxUnavailable
+                            rule: has(self.minAvailable) != has(self.maxUnavailable)
+                        drainTimeoutSeconds:
+                          description: How long a worker that is deleted or evicted
+                            may take to finish its tasks. It gets no new ones meanwhile.
+                            Like the template, this reaches only new pods.
+                          format: int32
+                          minimum: 0
+                          type: integer
                         groupName:
                           default: default-group
                           description: The group's name, unique in the cluster.
@@ -9054,6 +9155,10 @@ spec:
                 required:
                 - headGroupSpec
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .idleShutdown
+                  message: not in a RayService
+                  rule: '!has(self.idleShutdown)'
               rayClusterDeletionDelaySeconds:
                 description: How long a cluster that has served requests is kept once
                   traffic has left it. The default is 60.
@@ -9390,7 +9495,7 @@ spec:
                         type: integer
                       cause:
                         description: The first thing that keeps the cluster from being
-                          ready.
+                          ready, or its rolling update from going on.
                         type: string
                       conditions:
                         description: Ready and Stalled are live. RayClusterProvisioned
@@ -9453,6 +9558,11 @@ spec:
                         description: The worker pods that are wanted.
                         format: int32
                         type: integer
+                      disruptionBudgets:
+                        description: The PodDisruptionBudgets that the cluster has.
+                        items:
+                          type: string
+                        type: array
                       endpoints:
                         additionalProperties:
                           type: string
@@ -9462,6 +9572,10 @@ spec:
                       head:
                         description: Where the head is.
                         properties:
+                          outdated:
+                            description: Whether that pod was made from an earlier
+                              spec.
+                            type: boolean
                           podIP:
                             description: The head pod's address.
                             type: string
@@ -9482,6 +9596,25 @@ spec:
                           serviceName:
                             description: The head Service's name.
                             type: string
+                        type: object
+                      idle:
+                        description: Present while spec.idleShutdown counts down.
+                        properties:
+                          history:
+                            description: Sums up the work that Ray had done by then.
+                              If it changes, the clock starts again.
+                            type: string
+                          shutdownTime:
+                            description: When it is shut down, unless work arrives.
+                            format: date-time
+                            type: string
+                          since:
+                            description: When the cluster was first seen idle.
+                            format: date-time
+                            type: string
+                        required:
+                        - shutdownTime
+                        - since
                         type: object
                       incompleteReplicas:
                         description: Multi-host replicas of which the API server has
@@ -9505,6 +9638,11 @@ spec:
                       observedGeneration:
                         description: The generation of the spec that this status describes.
                         format: int64
+                        type: integer
+                      outdatedPods:
+                        description: The pods, the head included, that were made from
+                          an earlier spec. The condition UpToDate says more.
+                        format: int32
                         type: integer
                       readyWorkerReplicas:
                         description: The worker pods that are ready.
@@ -9564,9 +9702,19 @@ spec:
                               description: The pods that are wanted.
                               format: int32
                               type: integer
+                            draining:
+                              description: The pods that are being deleted, and have
+                                drainTimeoutSeconds to finish their tasks.
+                              format: int32
+                              type: integer
                             groupName:
                               description: The group's name.
                               type: string
+                            outdated:
+                              description: The pods that were made from an earlier
+                                spec, apart from those that are being deleted.
+                              format: int32
+                              type: integer
                             ready:
                               description: The pods that are ready.
                               format: int32
@@ -9701,7 +9849,7 @@ spec:
                         type: integer
                       cause:
                         description: The first thing that keeps the cluster from being
-                          ready.
+                          ready, or its rolling update from going on.
                         type: string
                       conditions:
                         description: Ready and Stalled are live. RayClusterProvisioned
@@ -9764,6 +9912,11 @@ spec:
                         description: The worker pods that are wanted.
                         format: int32
                         type: integer
+                      disruptionBudgets:
+                        description: The PodDisruptionBudgets that the cluster has.
+                        items:
+                          type: string
+                        type: array
                       endpoints:
                         additionalProperties:
                           type: string
@@ -9773,6 +9926,10 @@ spec:
                       head:
                         description: Where the head is.
                         properties:
+                          outdated:
+                            description: Whether that pod was made from an earlier
+                              spec.
+                            type: boolean
                           podIP:
                             description: The head pod's address.
                             type: string
@@ -9793,6 +9950,25 @@ spec:
                           serviceName:
                             description: The head Service's name.
                             type: string
+                        type: object
+                      idle:
+                        description: Present while spec.idleShutdown counts down.
+                        properties:
+                          history:
+                            description: Sums up the work that Ray had done by then.
+                              If it changes, the clock starts again.
+                            type: string
+                          shutdownTime:
+                            description: When it is shut down, unless work arrives.
+                            format: date-time
+                            type: string
+                          since:
+                            description: When the cluster was first seen idle.
+                            format: date-time
+                            type: string
+                        required:
+                        - shutdownTime
+                        - since
                         type: object
                       incompleteReplicas:
                         description: Multi-host replicas of which the API server has
@@ -9816,6 +9992,11 @@ spec:
                       observedGeneration:
                         description: The generation of the spec that this status describes.
                         format: int64
+                        type: integer
+                      outdatedPods:
+                        description: The pods, the head included, that were made from
+                          an earlier spec. The condition UpToDate says more.
+                        format: int32
                         type: integer
                       readyWorkerReplicas:
                         description: The worker pods that are ready.
@@ -9875,9 +10056,19 @@ spec:
                               description: The pods that are wanted.
                               format: int32
                               type: integer
+                            draining:
+                              description: The pods that are being deleted, and have
+                                drainTimeoutSeconds to finish their tasks.
+                              format: int32
+                              type: integer
                             groupName:
                               description: The group's name.
                               type: string
+                            outdated:
+                              description: The pods that were made from an earlier
+                                spec, apart from those that are being deleted.
+                              format: int32
+                              type: integer
                             ready:
                               description: The pods that are ready.
                               format: int32
