@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,6 +78,8 @@ func mergeBody(merged, desired Object, was, now managedKeys) (inPlace bool) {
 		return mergeService(&merged.Spec, &wanted, was)
 	case *networkingv1.NetworkPolicy:
 		merged.Spec = desired.(*networkingv1.NetworkPolicy).Spec
+	case *policyv1.PodDisruptionBudget:
+		merged.Spec = desired.(*policyv1.PodDisruptionBudget).Spec
 	case *networkingv1.Ingress:
 		delete(merged.Annotations, corev1.LastAppliedConfigAnnotation) // KubeRay copied the cluster's, passwords and all.
 		class := merged.Spec.IngressClassName                          // The API server fills in the default class.

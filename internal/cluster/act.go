@@ -26,6 +26,9 @@ func (r *reconciler) act(ctx context.Context, cluster *rayv1.RayCluster, p *plan
 	if p.skip {
 		return nil, nil //nolint:nilnil // Nothing to do is no error.
 	}
+	if p.shutDown != "" {
+		return r.shutDown(ctx, cluster, p)
+	}
 	if err := r.prepare(ctx, cluster, p); err != nil {
 		return nil, err
 	}
@@ -68,15 +71,36 @@ func (r *reconciler) prepare(ctx context.Context, cluster *rayv1.RayCluster, p *
 	return nil
 }
 
+// shutDown ends an idle cluster. A suspended one has a status to write.
+func (r *reconciler) shutDown(ctx context.Context, cluster *rayv1.RayCluster, p *plan) (result *outcome, err error) {
+	if p.shutDown == rayv1.IdleDelete {
+		err = r.kube.Do(ctx, cluster, change.Delete(cluster))
+	} else {
+		result, err = &outcome{}, r.kube.SetField(ctx, cluster, "/spec/suspend", true)
+	}
+	if err != nil {
+		if !kube.Outdated(err) {
+			r.kube.Emit(cluster, change.Warning(string(p.shutDown), "FailedIdleShutdown", "%v", err))
+		}
+		return nil, err
+	}
+	r.announce(ctx, cluster, p.farewell)
+	return result, nil
+}
+
 func (r *reconciler) release(ctx context.Context, cluster *rayv1.RayCluster, farewell ...change.Event) error {
 	if err := r.kube.SetFinalizer(ctx, cluster, rayv1.FinalizerRedisCleanup, false); err != nil {
 		return err
 	}
+	r.announce(ctx, cluster, farewell)
+	return nil
+}
+
+func (r *reconciler) announce(ctx context.Context, cluster *rayv1.RayCluster, farewell []change.Event) {
 	for _, event := range farewell {
 		log.FromContext(ctx).Info(event.Note) // The event may go with its namespace.
 	}
 	r.kube.Emit(cluster, farewell...)
-	return nil
 }
 
 func (r *reconciler) writeChild(ctx context.Context, cluster *rayv1.RayCluster, write change.Write) error {

@@ -61,8 +61,10 @@ func (p *plan) warnAboutSecurity() {
 		switch byHand := turnsOn(template, variable) || manifest.FindEnv(p.options.Manifest.DefaultEnv, variable) != nil; {
 		case switchedOn && !running:
 			p.warn(path + ": the running head was started without it, so it is unprotected and new workers cannot join; restart the pods")
+			p.securityChange = path
 		case running && !switchedOn && !byHand:
 			p.warn(path + ": the running head was started with it, so new workers cannot join; restart the pods")
+			p.securityChange = path
 		}
 	}
 	compare("spec.authOptions", manifest.EnvAuthMode, manifest.TokenAuth(p.cluster))

@@ -30,7 +30,11 @@ func (p *plan) firstCause(result *outcome) *diagnose.Cause {
 			}
 			return cause
 		}
-		return &diagnose.Cause{Reason: rayv1.ConditionClusterSuspended, Message: "spec.suspend is true", StuckAt: never}
+		cause := &diagnose.Cause{Reason: rayv1.ConditionClusterSuspended, Message: "spec.suspend is true", StuckAt: never}
+		if p.suspendedAsIdle() {
+			cause.Message += ", as the cluster was idle"
+		}
+		return cause
 	}
 
 	shortfall := p.shortfall(serving)
@@ -70,17 +74,22 @@ func (p *plan) shortfall(up func(*corev1.Pod) bool) string {
 
 // podTrouble returns the head's trouble, or else that of the oldest troubled worker.
 func (p *plan) podTrouble() *diagnose.Cause {
-	about := func(pod *corev1.Pod, cause diagnose.Cause) *diagnose.Cause {
-		cause.Message += " (pod " + pod.Name + ")"
-		return &cause
-	}
 	if head := p.pods.head(); head != nil && terminating(head) {
 		return cmp.Or(p.repeatedFailure(), about(head, diagnose.Cause{
 			Reason: "HeadPodTerminating", Message: "no new head starts while the old one may still run",
 			StuckAt: overdueAt(head),
 		}))
 	}
-	for _, pod := range staying(p.pods.all) {
+	return p.troubleAmong(staying(p.pods.all))
+}
+
+func about(pod *corev1.Pod, cause diagnose.Cause) *diagnose.Cause {
+	cause.Message += " (pod " + pod.Name + ")"
+	return &cause
+}
+
+func (p *plan) troubleAmong(pods []*corev1.Pod) *diagnose.Cause {
+	for _, pod := range pods {
 		if cause, found := diagnose.Pod(pod); found {
 			if p.passing(pod) {
 				cause.StuckAt = never
@@ -89,7 +98,7 @@ func (p *plan) podTrouble() *diagnose.Cause {
 		}
 	}
 	pod := p.pods.firstStarting()
-	if pod == nil {
+	if !slices.Contains(pods, pod) {
 		return nil
 	}
 	p.wake(nextLook(diagnose.ExplainAt(pod), p.now))

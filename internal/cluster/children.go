@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,7 +33,7 @@ type childStep struct {
 	essential bool
 }
 
-func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, options manifest.Options) []wantedChild {
+func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, seen *snapshot, options manifest.Options) []wantedChild {
 	var wanted []wantedChild
 	needed := func(object change.Object) { wanted = append(wanted, wantedChild{object, true, true}) }
 	optional := func(object change.Object) { wanted = append(wanted, wantedChild{object: object}) }
@@ -59,6 +60,11 @@ func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, options manifest.Op
 	}
 	for _, policy := range manifest.NetworkPolicies(cluster) {
 		wanted = append(wanted, wantedChild{object: policy, essential: true})
+	}
+	if seen.budgetsUnreadable == nil {
+		for _, budget := range manifest.DisruptionBudgets(cluster) {
+			optional(budget)
+		}
 	}
 	if service := manifest.ClusterServeService(cluster); service != nil {
 		optional(service)
@@ -93,7 +99,7 @@ func autoscalerBinding(cluster *rayv1.RayCluster, head *corev1.Pod) *rbacv1.Role
 
 func (p *plan) planChildren() {
 	leftOver := maps.Clone(p.seen.children)
-	for _, wanted := range wantedChildren(p.cluster, p.pods, p.options.Manifest) {
+	for _, wanted := range wantedChildren(p.cluster, p.pods, p.seen, p.options.Manifest) {
 		key := keyOf(wanted.object)
 		p.planChild(wanted, leftOver[key])
 		delete(leftOver, key)
@@ -112,6 +118,25 @@ func (p *plan) planChildren() {
 		p.warn("Pod " + stranger.Name + " has this cluster's labels but is not its own. The operator leaves it alone; Ray's autoscaler would count it")
 	}
 	p.warnAboutSecurity()
+	p.noteBudgets()
+}
+
+// noteBudgets lists the budgets in the status until the last has gone, so that a later leader knows
+// to look for them although the spec asks for none.
+func (p *plan) noteBudgets() {
+	if err := p.seen.budgetsUnreadable; err != nil {
+		p.warn("disruptionBudget: has no effect, as the operator cannot " + err.Error())
+		p.wake(p.now.Add(6 * recheck))
+		return
+	}
+	var names []string
+	for key, child := range p.seen.children {
+		if _, isBudget := child.(*policyv1.PodDisruptionBudget); isBudget && metav1.IsControlledBy(child, p.cluster) {
+			names = append(names, key.name)
+		}
+	}
+	slices.Sort(names)
+	p.cluster.Status.DisruptionBudgets = names
 }
 
 func (p *plan) planChild(wanted wantedChild, live change.Object) {
@@ -173,7 +198,7 @@ func (p *plan) obsolete(child change.Object) bool {
 		return !slices.ContainsFunc(manifest.Groups(&p.cluster.Spec), named) && !slices.ContainsFunc(p.pods.heads, runsAutoscaler)
 	case *rbacv1.Role, *rbacv1.RoleBinding:
 		return !slices.ContainsFunc(p.pods.heads, runsAutoscaler)
-	case *networkingv1.Ingress, *unstructured.Unstructured:
+	case *networkingv1.Ingress, *policyv1.PodDisruptionBudget, *unstructured.Unstructured:
 		return true
 	}
 	return false

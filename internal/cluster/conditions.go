@@ -25,7 +25,9 @@ func (p *plan) reportConditions(result *outcome) {
 		p.conditions().Remove(rayv1.ConditionReplicaFailure)
 	}
 	p.reportMilestones(result)
-	p.reportReadiness(result)
+	stall := p.rolloutStall(result)
+	p.reportOutdated(stall)
+	p.reportReadiness(result, stall)
 	for i := range p.cluster.Status.Conditions { // Also those that this pass had no cause to set.
 		p.cluster.Status.Conditions[i].ObservedGeneration = p.cluster.Generation
 	}
@@ -92,23 +94,38 @@ func (p *plan) enter(state rayv1.ClusterState) {
 	status.State, status.StateTransitionTimes[state] = state, p.timestamp()
 }
 
-// reportReadiness keeps the live conditions.
-func (p *plan) reportReadiness(result *outcome) {
+// reportReadiness keeps the live conditions. A rolling update can be stalled while the old workers
+// keep the cluster ready.
+func (p *plan) reportReadiness(result *outcome, rolloutStall *diagnose.Cause) {
 	conditions, cause := p.conditions(), p.firstCause(result)
 	if cause == nil {
-		p.cluster.Status.Cause = ""
 		conditions.Set(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady, "")
-		conditions.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
-		return
+	} else {
+		conditions.Set(rayv1.ConditionReady, false, cause.Reason, cause.Message)
 	}
-	p.cluster.Status.Cause = change.Clip(cause.String(), change.MaxMessage)
-	conditions.Set(rayv1.ConditionReady, false, cause.Reason, cause.Message)
-	if !p.now.Before(cause.StuckAt) {
+	if !p.stuck(cause) && p.stuck(rolloutStall) {
+		cause = rolloutStall
+	}
+
+	p.cluster.Status.Cause = ""
+	if cause != nil {
+		p.cluster.Status.Cause = change.Clip(cause.String(), change.MaxMessage)
+	}
+	if p.stuck(cause) {
 		conditions.Set(rayv1.ConditionStalled, true, cause.Reason, cause.Message)
-		return
+	} else {
+		conditions.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
 	}
-	conditions.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
-	if !cause.StuckAt.Equal(never) {
+}
+
+// stuck reports whether waiting has stopped being likely to help, and asks for a pass when it will.
+func (p *plan) stuck(cause *diagnose.Cause) bool {
+	if cause == nil || cause.StuckAt.Equal(never) {
+		return false
+	}
+	if p.now.Before(cause.StuckAt) {
 		p.wake(cause.StuckAt)
+		return false
 	}
+	return true
 }

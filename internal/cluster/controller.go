@@ -7,29 +7,36 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/raywatch"
 )
 
 // The operator must itself hold the rights that it grants to an autoscaler, pods/resize among them.
 //
-// +kubebuilder:rbac:groups=ray.io,resources=rayclusters,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=ray.io,resources=rayclusters,verbs=get;list;watch;patch;delete
 // +kubebuilder:rbac:groups=ray.io,resources=rayclusters/status,verbs=patch
 // +kubebuilder:rbac:groups=ray.io,resources=rayclusters/finalizers,verbs=update
 // +kubebuilder:rbac:groups="",resources=pods;services;serviceaccounts,verbs=get;list;watch;create;patch;delete
@@ -40,24 +47,32 @@ import (
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=roles;rolebindings,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=ingresses;networkpolicies,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=route.openshift.io,resources=routes,verbs=get;list;watch;create;patch;delete
 
-// indexOwner is the cache's index of children by the UID of their controller.
-const indexOwner = "cluster-owner"
+const (
+	// indexOwner is the cache's index of children by the UID of their controller.
+	indexOwner = "cluster-owner"
+	// budgetSyncTimeout bounds the one wait for the informer of PodDisruptionBudgets.
+	budgetSyncTimeout = 10 * time.Second
+)
 
 type reconciler struct {
 	kube    *kube.Client
+	ray     *raywatch.Watcher
 	pacer   kube.Pacer
+	budgets budgetWatch
 	options Options
 }
 
 // Setup adds the RayCluster controller to a manager.
-func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
-	r := &reconciler{kube: kube.NewClient(mgr, "raycluster"), options: options}
+func Setup(ctx context.Context, mgr manager.Manager, ray *raywatch.Watcher, options Options) error {
+	r := &reconciler{kube: kube.NewClient(mgr, "raycluster"), ray: ray, options: options}
 	controller := builder.ControllerManagedBy(mgr).
 		For(&rayv1.RayCluster{}).
 		Watches(&corev1.Pod{}, r.pacer.Handler(labelledCluster)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
+		WatchesRawSource(ray.ClusterSource()).
 		WithOptions(r.kube.ControllerOptions())
 	for _, kind := range r.ownedKinds() {
 		if err := mgr.GetFieldIndexer().IndexField(ctx, kind.object, indexOwner, controllerUID); err != nil {
@@ -68,7 +83,14 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) error {
 	if options.Scheduler != nil {
 		kube.OwnsUntyped(controller, options.Scheduler.Kinds())
 	}
-	return controller.Complete(kube.Reconciler(r.kube, r.pass, r.pacer.Forget))
+	built, err := controller.Build(kube.Reconciler(r.kube, r.pass, r.forget))
+	r.budgets.cache, r.budgets.watch = mgr.GetCache(), built
+	return err
+}
+
+func (r *reconciler) forget(key client.ObjectKey) {
+	r.pacer.Forget(key)
+	r.ray.WatchActivity(key, nil)
 }
 
 func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.Time, error) {
@@ -82,6 +104,7 @@ func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.
 	}
 	r.pacer.Note(client.ObjectKeyFromObject(cluster), len(seen.pods))
 	plan := decide(cluster, seen, r.options, now)
+	r.ray.WatchActivity(client.ObjectKeyFromObject(cluster), plan.watch)
 	result, err := r.act(ctx, cluster, plan)
 	if result == nil {
 		return plan.wakeAt, err
@@ -140,4 +163,46 @@ func labelledCluster(_ context.Context, object client.Object) []reconcile.Reques
 		return nil
 	}
 	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
+}
+
+// budgetWatch starts watching PodDisruptionBudgets when a cluster first needs them. Until then the
+// operator spends nothing on them, and needs no right to them.
+type budgetWatch struct {
+	cache cache.Cache
+	watch interface{ Watch(source.Source) error }
+
+	mu      sync.Mutex
+	indexed bool
+	running atomic.Bool
+}
+
+func (b *budgetWatch) ensure(ctx context.Context, live client.Reader, namespace string) error {
+	if b.running.Load() {
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.running.Load() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, budgetSyncTimeout)
+	defer cancel()
+	// Without the right, an informer would wait in silence.
+	if err := live.List(ctx, &policyv1.PodDisruptionBudgetList{}, client.InNamespace(namespace), client.Limit(1)); err != nil {
+		return err
+	}
+	var kind client.Object = &policyv1.PodDisruptionBudget{}
+	if _, err := b.cache.GetInformer(ctx, kind); err != nil {
+		return err
+	}
+	if !b.indexed {
+		if err := b.cache.IndexField(ctx, kind, indexOwner, controllerUID); err != nil {
+			return err
+		}
+		b.indexed = true
+	}
+	// Kubernetes rewrites a budget's status with every change of its pods.
+	err := b.watch.Watch(source.Kind(b.cache, kind, handler.EnqueueRequestsFromMapFunc(labelledCluster), predicate.GenerationChangedPredicate{}))
+	b.running.Store(err == nil)
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -33,7 +34,7 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	for i := range pods.Items {
 		seen.pods = append(seen.pods, &pods.Items[i])
 	}
-	if err := r.listOwned(ctx, cluster, seen); err != nil {
+	if err := r.listOwned(ctx, cluster, r.ownedKinds(), seen); err != nil {
 		return nil, err
 	}
 	if scheduler := r.options.Scheduler; scheduler != nil {
@@ -46,6 +47,12 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	}
 
 	own := sortPods(cluster, seen.pods, now)
+	if cluster.Spec.IdleShutdown != nil {
+		seen.activity = r.ray.Activity(client.ObjectKeyFromObject(cluster), cluster.UID, headRun(own))
+	}
+	if err := r.listBudgets(ctx, cluster, seen); err != nil {
+		return nil, err
+	}
 	if err := r.findWanted(ctx, withAuthMode(cluster, own), own, seen); err != nil {
 		return nil, err
 	}
@@ -60,8 +67,8 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	return seen, nil
 }
 
-func (r *reconciler) listOwned(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
-	for _, kind := range r.ownedKinds() {
+func (r *reconciler) listOwned(ctx context.Context, cluster *rayv1.RayCluster, kinds []ownedKind, seen *snapshot) error {
+	for _, kind := range kinds {
 		err := r.kube.Cache.List(ctx, kind.list, client.InNamespace(cluster.Namespace),
 			client.MatchingFields{indexOwner: string(cluster.UID)}, client.UnsafeDisableDeepCopy)
 		if err == nil {
@@ -79,9 +86,21 @@ func (r *reconciler) listOwned(ctx context.Context, cluster *rayv1.RayCluster, s
 	return nil
 }
 
+// listBudgets reads nothing until some cluster wants or has a budget.
+func (r *reconciler) listBudgets(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
+	if len(cluster.Status.DisruptionBudgets) == 0 && len(manifest.DisruptionBudgets(cluster)) == 0 && !r.budgets.running.Load() {
+		return nil
+	}
+	if err := r.budgets.ensure(ctx, r.kube.Live, cluster.Namespace); err != nil {
+		seen.budgetsUnreadable = fmt.Errorf("watch PodDisruptionBudgets: %w", err)
+		return nil
+	}
+	return r.listOwned(ctx, cluster, []ownedKind{{&policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}}}, seen)
+}
+
 // findWanted looks for whatever already holds the name of a child that the cluster does not own yet.
 func (r *reconciler) findWanted(ctx context.Context, cluster *rayv1.RayCluster, own *podSet, seen *snapshot) error {
-	for _, wanted := range wantedChildren(cluster, own, r.options.Manifest) {
+	for _, wanted := range wantedChildren(cluster, own, seen, r.options.Manifest) {
 		if seen.children[keyOf(wanted.object)] != nil {
 			continue
 		}

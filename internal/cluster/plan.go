@@ -13,6 +13,7 @@ import (
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/gang"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/raywatch"
 	"github.com/remora-ray/remora/internal/validate"
 )
 
@@ -34,24 +35,29 @@ type Options struct {
 // plan is what one pass decided, and what it decided from.
 type plan struct {
 	// cluster is the object as read, with the decisions of this pass already in its status.
-	cluster *rayv1.RayCluster
-	stored  *rayv1.RayClusterStatus
-	seen    *snapshot
-	pods    *podSet
-	options Options
-	now     time.Time
+	cluster  *rayv1.RayCluster
+	stored   *rayv1.RayClusterStatus
+	seen     *snapshot
+	pods     *podSet
+	revision *revision
+	options  Options
+	now      time.Time
 
 	// skip says that there is nothing to do or to report.
 	skip bool
 	// release removes the finalizer of a deleted cluster, and then announces farewell.
 	release  bool
 	farewell []change.Event
+	// shutDown suspends or deletes an idle cluster, and then announces farewell.
+	shutDown rayv1.IdleAction
 
 	addFinalizer   bool
 	addEmptyGroups bool
 	children       []childStep
 	batches        []batch
 	wakeAt         time.Time
+	// watch is nil unless Ray is to be asked what uses the cluster.
+	watch *raywatch.ActivityWant
 
 	// blocker is why the cluster cannot become ready, if the plan already knows.
 	blocker  *diagnose.Cause
@@ -60,12 +66,18 @@ type plan struct {
 	incomplete []string
 	// holdPods keeps pods from being created.
 	holdPods bool
+	// securityChange is the field of a token or TLS that the running head does not follow.
+	securityChange string
+	// rolling names the groups in a rolling update, and obstacle is the first thing that stops one.
+	rolling  []string
+	obstacle *diagnose.Cause
 }
 
 // decide works out a pass. It is pure.
 func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time.Time) *plan {
 	pods := sortPods(cluster, seen.pods, now)
 	p := &plan{cluster: withAuthMode(cluster, pods), stored: cluster.Status.DeepCopy(), seen: seen, pods: pods, options: options, now: now}
+	p.revision = newRevision(p.cluster, pods.head())
 	p.wake(pods.nextAbandonment)
 	if cluster.DeletionTimestamp != nil {
 		p.planDeletion()
@@ -94,6 +106,7 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 		p.planPods()
 	}
 	p.planGang(valid)
+	p.planIdleness(valid)
 	return p
 }
 

@@ -17,6 +17,9 @@ import (
 func (p *plan) planPods() {
 	p.chooseIssuer()
 	p.planHead()
+	if p.rolls() {
+		p.stamp()
+	}
 
 	removed := maps.Clone(p.pods.workers)
 	for i := range p.cluster.Spec.WorkerGroupSpecs {

@@ -23,10 +23,14 @@ type chaos struct {
 	pastPods     [][]*corev1.Pod
 }
 
-func TestThePlannerConvergesWithOneHeadAndSparesStrangers(t *testing.T) {
+func seedRapid() {
 	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
 		_ = seed.Value.Set("1")
 	}
+}
+
+func TestThePlannerConvergesWithOneHeadAndSparesStrangers(t *testing.T) {
+	seedRapid()
 	rapid.Check(t, func(t *rapid.T) {
 		c := &chaos{world: newWorld(t, groups(group("a", "replicas: 2"), group("b", "replicas: 1, numOfHosts: 2")))}
 		c.stranger("strange-worker", "worker", "a")
@@ -66,7 +70,7 @@ func (c *chaos) editSpec(t *rapid.T) {
 		case 6:
 			spec.Suspend = rapid.SampledFrom([]*bool{nil, new(false), new(true)}).Draw(t, "suspend")
 		case 7:
-			spec.UpgradeStrategy = &rayv1.RayClusterUpgradeStrategy{Type: rapid.SampledFrom([]*rayv1.RayClusterUpgradeType{nil, new(rayv1.RayClusterRecreate)}).Draw(t, "strategy")}
+			spec.UpgradeStrategy = &rayv1.RayClusterUpgradeStrategy{Type: rapid.SampledFrom([]*rayv1.RayClusterUpgradeType{nil, new(rayv1.RayClusterRecreate), new(rayv1.RayClusterRollingUpdate)}).Draw(t, "strategy")}
 		case 8:
 			spec.EnableInTreeAutoscaling = new(rapid.Bool().Draw(t, "autoscaling"))
 		case 9: // An old Ray makes the token, and so the spec, invalid.
@@ -137,7 +141,7 @@ func (c *chaos) checkConverged() {
 			c.t.Fatalf("group %s has %d pods, want %d", g.GroupName, len(pods), want)
 		}
 		outdated := func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image != g.Template.Spec.Containers[0].Image }
-		if strategy := spec.UpgradeStrategy; strategy != nil && strategy.Type != nil && slices.ContainsFunc(pods, outdated) {
+		if manifest.UpgradeType(spec) == rayv1.RayClusterRecreate && slices.ContainsFunc(pods, outdated) {
 			c.t.Fatalf("group %s has an outdated pod under Recreate", g.GroupName)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/raywatch"
 )
 
 // snapshot is all that a pass knows beside the cluster itself. Its objects are the cache's own, and
@@ -29,6 +30,10 @@ type snapshot struct {
 	accountMissing bool
 	// complaint is the kubelet's last warning about podSet.firstStarting.
 	complaint *diagnose.Cause
+	// activity is Ray's last word on what uses the running head.
+	activity raywatch.ActivityAnswer
+	// budgetsUnreadable says why PodDisruptionBudgets are missing from children, if they are needed.
+	budgetsUnreadable error
 	// nonce is random, for the names of new replicas.
 	nonce string
 }
@@ -135,9 +140,9 @@ func staying(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), terminating)
 }
 
-func count(pods []*corev1.Pod, match func(*corev1.Pod) bool) (n int32) {
-	for _, pod := range pods {
-		if match(pod) {
+func count[T any](items []T, match func(T) bool) (n int32) {
+	for _, item := range items {
+		if match(item) {
 			n++
 		}
 	}

@@ -64,6 +64,7 @@ func onlyCountsDiffer(a, b *rayv1.RayClusterStatus) bool {
 	withoutCounts := func(status *rayv1.RayClusterStatus) *rayv1.RayClusterStatus {
 		status = status.DeepCopy()
 		status.ReadyWorkerReplicas, status.AvailableWorkerReplicas, status.WorkerGroups, status.Cause = 0, 0, nil, ""
+		status.OutdatedPods = 0
 		for i := range status.Conditions {
 			status.Conditions[i].Message = ""
 		}
@@ -72,9 +73,9 @@ func onlyCountsDiffer(a, b *rayv1.RayClusterStatus) bool {
 	return equality.Semantic.DeepEqual(withoutCounts(a), withoutCounts(b))
 }
 
-// announcements tell of new warnings, and of a new reason to be blocked.
+// announcements tell of outdated pods, of new warnings, and of a new reason to be blocked.
 func (p *plan) announcements() []change.Event {
-	var events []change.Event
+	events := p.announceOutdated()
 	for _, warning := range p.cluster.Status.Warnings {
 		if !slices.Contains(p.stored.Warnings, warning) {
 			events = append(events, change.Warning("Validate", "RayClusterWarning", "%s", warning))
@@ -96,7 +97,7 @@ func (p *plan) reportCounts() {
 		pods := p.pods.workers[group.GroupName]
 		status.WorkerGroups = append(status.WorkerGroups, rayv1.WorkerGroupStatus{
 			GroupName: group.GroupName, Desired: saturate(manifest.Replicas(group) * manifest.Hosts(group)),
-			Available: count(pods, available), Ready: count(pods, ready),
+			Available: count(pods, available), Ready: count(pods, ready), Outdated: count(pods, p.stale), Draining: count(pods, draining),
 		})
 		fewest, most := manifest.Bounds(group)
 		fewestPods += int64(saturate(fewest * manifest.Hosts(group)))
@@ -112,6 +113,10 @@ func available(pod *corev1.Pod) bool {
 }
 
 func ready(pod *corev1.Pod) bool { return available(pod) && diagnose.Ready(pod) }
+
+func draining(pod *corev1.Pod) bool {
+	return terminating(pod) && pod.Annotations[rayv1.AnnotationDrainTimeout] != "" && pod.Status.Phase == corev1.PodRunning && !dead(pod)
+}
 
 func saturate(n int64) int32 { return int32(max(0, min(n, math.MaxInt32))) } //nolint:gosec // It is clamped.
 

@@ -46,9 +46,16 @@ func (p *plan) planGroup(spec *rayv1.WorkerGroupSpec) {
 	s.remove("another host of the replica is being deleted", func(r *replica) bool { return r.any(terminating) })
 	s.remove("the replica does not have numOfHosts pods", s.misshapen)
 	s.removeUnusable()
-	s.removeSurplus()
+	size := s.wanted
+	if r := s.newRollout(); r == nil {
+		s.removeSurplus(size)
+	} else {
+		r.removeOutdated()
+		s.removeSurplus(s.wanted + r.extra())
+		size = r.size()
+	}
 	if !p.holdPods {
-		s.createMissing()
+		s.createMissing(size)
 	}
 }
 
@@ -86,8 +93,8 @@ func (s *scaler) removeUnusable() {
 
 // removeSurplus leaves the choice to Ray's autoscaler, if there is one: only it knows which workers
 // are idle. Dead ones are nobody's loss.
-func (s *scaler) removeSurplus() {
-	surplus := len(s.kept) - s.wanted
+func (s *scaler) removeSurplus(size int) {
+	surplus := len(s.kept) - size
 	if surplus <= 0 {
 		return
 	}
@@ -97,7 +104,7 @@ func (s *scaler) removeSurplus() {
 }
 
 // createMissing ends its slice between replicas, so that none is left half made.
-func (s *scaler) createMissing() {
+func (s *scaler) createMissing(size int) {
 	var writes []change.Write
 	var model *corev1.Pod
 	create := func(r *replica, host int) {
@@ -113,9 +120,9 @@ func (s *scaler) createMissing() {
 			create(r, host)
 		}
 	}
-	if len(s.kept) < s.wanted {
+	if len(s.kept) < size {
 		taken := s.takenIndexes()
-		for index, made := 0, len(s.kept); made < s.wanted && len(writes) < slice; index++ {
+		for index, made := 0, len(s.kept); made < size && len(writes) < slice; index++ {
 			if taken.Has(index) {
 				continue
 			}

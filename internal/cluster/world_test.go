@@ -19,6 +19,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/raywatch"
 )
 
 type tester interface {
@@ -40,11 +41,13 @@ type world struct {
 	// refuse, if set, plays admission and quota.
 	refuse    func(change.Write) error
 	complaint *diagnose.Cause
+	activity  raywatch.ActivityAnswer
 
 	serial int
 	writes []change.Write
 	events []change.Event
 	wakeAt time.Time
+	watch  *raywatch.ActivityWant
 }
 
 const rayTemplate = `template: {spec: {containers: [{name: ray, image: ray, resources: {limits: {cpu: 1, memory: 1Gi}}}]}}`
@@ -87,14 +90,14 @@ func (w *world) pass() bool { return w.passOn(w.cluster, w.pods, false) }
 
 // passOn runs a pass on what a cache shows. A status is refused if that cluster is stale, or lost.
 func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus bool) (wrote bool) {
-	seen := &snapshot{pods: pods, children: maps.Clone(w.children), nonce: strconv.Itoa(w.serial), complaint: w.complaint}
+	seen := &snapshot{pods: pods, children: maps.Clone(w.children), nonce: strconv.Itoa(w.serial), complaint: w.complaint, activity: w.activity}
 	if group, exists := seen.children[volcanoGroup].(*unstructured.Unstructured); exists {
 		seen.gangObjects = append(seen.gangObjects, group)
 		delete(seen.children, volcanoGroup)
 	}
 	seen.cacheMissesHead = len(sortPods(cluster, pods, w.now).heads) == 0 && len(sortPods(cluster, w.pods, w.now).heads) > 0
 	p, before := decide(cluster, seen, w.options, w.now), len(w.writes)
-	w.wakeAt = p.wakeAt
+	w.wakeAt, w.watch = p.wakeAt, p.watch
 	if p.skip {
 		return false
 	}
@@ -102,6 +105,13 @@ func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus
 	if p.release {
 		w.cluster.Finalizers, w.events = nil, append(w.events, p.farewell...)
 		return true
+	}
+	switch p.shutDown {
+	case rayv1.IdleDelete:
+		w.cluster.DeletionTimestamp = new(metav1.NewTime(w.now))
+		return true
+	case rayv1.IdleSuspend:
+		w.edit(func(spec *rayv1.RayClusterSpec) { spec.Suspend = new(true) })
 	}
 	if p.addFinalizer {
 		w.cluster.Finalizers = []string{rayv1.FinalizerRedisCleanup}

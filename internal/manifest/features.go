@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -39,6 +40,11 @@ func AutoscalerVersion(spec *rayv1.RayClusterSpec) rayv1.AutoscalerVersion {
 		return rayv1.AutoscalerV2
 	}
 	return rayv1.AutoscalerV1
+}
+
+// UpgradeType returns how outdated pods are treated.
+func UpgradeType(spec *rayv1.RayClusterSpec) rayv1.RayClusterUpgradeType {
+	return cmp.Or(deref(deref(spec.UpgradeStrategy).Type), rayv1.RayClusterUpgradeNone)
 }
 
 // TLS reports whether the operator issues the cluster's certificates.

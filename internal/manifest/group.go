@@ -17,6 +17,8 @@ type Group struct {
 	Params    map[string]string
 	Resources map[string]string
 	Labels    map[string]string
+	// DrainSeconds is zero for pods that do not drain.
+	DrainSeconds int32
 }
 
 // HeadGroup returns the head as a group.
@@ -27,7 +29,10 @@ func HeadGroup(spec *rayv1.RayClusterSpec) Group {
 
 // WorkerGroup returns workers as a group.
 func WorkerGroup(w *rayv1.WorkerGroupSpec) Group {
-	return Group{Name: w.GroupName, Template: &w.Template, Params: w.RayStartParams, Resources: w.Resources, Labels: w.Labels}
+	return Group{
+		Name: w.GroupName, Template: &w.Template, Params: w.RayStartParams, Resources: w.Resources, Labels: w.Labels,
+		DrainSeconds: deref(w.DrainTimeoutSeconds),
+	}
 }
 
 // Groups returns the head, and then the worker groups in order.
@@ -52,6 +57,16 @@ func (g Group) nodeType() string {
 		return rayv1.NodeTypeHead
 	}
 	return rayv1.NodeTypeWorker
+}
+
+// groupScope returns the name of a child that covers a group's pods, and the labels that select them.
+func groupScope(cluster *rayv1.RayCluster, group Group) (name string, selector map[string]string) {
+	selector = map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: group.nodeType()}
+	if group.IsHead {
+		return cluster.Name + "-head", selector
+	}
+	selector[rayv1.LabelGroup] = group.Name
+	return cluster.Name + "-workers-" + group.Name, selector
 }
 
 // port returns the port that a start parameter sets. A value such as $PORT gives the default.

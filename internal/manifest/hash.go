@@ -19,15 +19,20 @@ import (
 const templateRecipe = "v1:"
 
 // KubeRayHash returns KubeRay's hash of a spec, which leaves out scaling, the upgrade strategy and
-// what a queue injects. A RayService clears suspend before it calls this.
+// what a queue injects. So it does our own fields that shape no pod. A RayService clears suspend
+// before it calls this.
 func KubeRayHash(spec *rayv1.RayClusterSpec) string {
 	spec = spec.DeepCopy()
-	spec.UpgradeStrategy = nil
+	spec.UpgradeStrategy, spec.IdleShutdown, spec.HeadGroupSpec.DisruptionBudget = nil, nil, nil
 	spec.GcsFaultToleranceOptions = withoutCleanup(spec.GcsFaultToleranceOptions)
 	dropAdmission(&spec.HeadGroupSpec.Template.Spec)
 	for i := range spec.WorkerGroupSpecs {
 		group := &spec.WorkerGroupSpecs[i]
 		group.Replicas, group.MinReplicas, group.MaxReplicas, group.ScaleStrategy = nil, nil, nil, rayv1.ScaleStrategy{}
+		group.DisruptionBudget = nil
+		if deref(group.DrainTimeoutSeconds) == 0 {
+			group.DrainTimeoutSeconds = nil
+		}
 		dropAdmission(&group.Template.Spec)
 	}
 	digest := sha1.Sum(encode(spec)) //nolint:gosec // See the import.
@@ -35,11 +40,13 @@ func KubeRayHash(spec *rayv1.RayClusterSpec) string {
 }
 
 // RecreateHash is KubeRayHash as KubeRay puts it on a head pod, where no parameters read as {}.
+// KubeRay would not see a drain timeout.
 func RecreateHash(spec *rayv1.RayClusterSpec) string {
 	spec = spec.DeepCopy()
 	spec.HeadGroupSpec.RayStartParams = overlay(spec.HeadGroupSpec.RayStartParams)
 	for i := range spec.WorkerGroupSpecs {
-		spec.WorkerGroupSpecs[i].RayStartParams = overlay(spec.WorkerGroupSpecs[i].RayStartParams)
+		group := &spec.WorkerGroupSpecs[i]
+		group.RayStartParams, group.DrainTimeoutSeconds = overlay(group.RayStartParams), nil
 	}
 	return KubeRayHash(spec)
 }
@@ -61,6 +68,9 @@ func TemplateHash(spec *rayv1.RayClusterSpec, group Group) string {
 		options := deref(spec.AutoscalerOptions)
 		options.IdleTimeoutSeconds, options.UpscalingMode = nil, nil // Ray reads these from the object.
 		shape["autoscaling"], shape["autoscaler"] = true, options
+	}
+	if group.DrainSeconds > 0 {
+		shape["drainSeconds"] = group.DrainSeconds
 	}
 	var tree any
 	_ = json.Unmarshal(encode(shape), &tree) // It was JSON a moment ago.

@@ -37,12 +37,7 @@ func NetworkRules(config *rayv1.NetworkPolicyConfig, group Group) rayv1.NetworkP
 }
 
 func networkPolicy(cluster *rayv1.RayCluster, group Group) *networkingv1.NetworkPolicy {
-	name := cluster.Name + "-head"
-	selector := map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: group.nodeType()}
-	if !group.IsHead {
-		name = cluster.Name + "-workers-" + group.Name
-		selector[rayv1.LabelGroup] = group.Name
-	}
+	name, selector := groupScope(cluster, group)
 	policy := &networkingv1.NetworkPolicy{
 		ObjectMeta: childOf(cluster, name, overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name})),
 		Spec:       networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: selector}},

@@ -40,6 +40,7 @@ func Pod(cluster *rayv1.RayCluster, group Group, options Options) *corev1.Pod {
 	b.addEventExport()
 	b.addMetricsPort()
 	b.addProbes()
+	b.addDrain()
 	for i := range b.pod.Spec.InitContainers {
 		setEnv(&b.pod.Spec.InitContainers[i], b.headAddressEnv()...)
 	}
@@ -79,6 +80,9 @@ func (b *podBuilder) setMetadata() {
 	}
 	pod.Annotations[rayv1.AnnotationRecreateHash] = RecreateHash(&cluster.Spec)
 	pod.Annotations[rayv1.AnnotationKubeRayVersion] = rayv1.KubeRayVersion
+	if cluster.Spec.RayVersion != "" {
+		pod.Annotations[rayv1.AnnotationRayVersion] = cluster.Spec.RayVersion
+	}
 }
 
 func podLabels(cluster *rayv1.RayCluster, group Group, options Options) map[string]string {

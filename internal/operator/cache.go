@@ -34,7 +34,7 @@ func cacheOptions(s *Settings) cache.Options {
 		SyncPeriod:                  new(time.Duration(0)), // Nothing is reconciled unless something has changed.
 		ReaderFailOnMissingInformer: true,
 		DefaultTransform:            cache.TransformStripManagedFields(),
-		// For the kinds that cannot be listed below, as their CRDs may be installed later.
+		// For the kinds that cannot be listed below, as they are watched only from their first use.
 		DefaultLabelSelector: having(rayv1.LabelManaged).Label,
 		ByObject: map[client.Object]cache.ByObject{
 			&rayv1.RayCluster{}:             all,

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
@@ -68,7 +69,7 @@ func newManager(ctx context.Context, s *Settings, lease *lease) (manager.Manager
 	}
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(rayv1.AddToScheme, corev1.AddToScheme, batchv1.AddToScheme,
-		discoveryv1.AddToScheme, networkingv1.AddToScheme, rbacv1.AddToScheme)
+		discoveryv1.AddToScheme, networkingv1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -91,15 +92,15 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings, lease
 	if err := kube.IndexPods(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
-	err := cluster.Setup(ctx, mgr, cluster.Options{
+	watcher, err := addRayWatcher(mgr, s, lease)
+	if err != nil {
+		return err
+	}
+	err = cluster.Setup(ctx, mgr, watcher, cluster.Options{
 		Manifest: s.Manifest, Limits: s.Limits, DeleteSurplus: s.DeleteSurplus, RedisCleanup: s.RedisCleanup, Scheduler: s.Scheduler,
 	})
 	if err != nil {
 		return fmt.Errorf("set up RayClusters: %w", err)
-	}
-	watcher, err := addRayWatcher(mgr, s, lease)
-	if err != nil {
-		return err
 	}
 	if err := addJobControllers(ctx, mgr, s, watcher); err != nil {
 		return fmt.Errorf("set up RayJobs and RayCronJobs: %w", err)

@@ -22,7 +22,7 @@ type rayCalls struct {
 func (r *rayCalls) bind(flags *flag.FlagSet) {
 	flags.Func("ray-poll-interval", "The `time` between polls of a job or of Serve. The default is 1s, or 2s through the API server.", setDuration(&r.Interval))
 	flags.Func("ray-request-timeout", "The `time` that a read from Ray may take. The default is 2s, or 10s through the API server.", setDuration(&r.Timeouts.Request))
-	flags.Func("ray-submit-timeout", "The `time` that submitting or stopping a job may take. The default is 30s.", setDuration(&r.Timeouts.Submit))
+	flags.Func("ray-submit-timeout", "The `time` that submitting or stopping a job, or listing what uses a cluster, may take. The default is 30s.", setDuration(&r.Timeouts.Submit))
 	flags.Func("ray-deploy-timeout", "The `time` that Ray may take to accept a Serve config. The default is 2m.", setDuration(&r.Timeouts.Deploy))
 }
 

@@ -36,7 +36,7 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 	case len(pods) == 0:
 		r.note(Write, "it has no pods, and is started")
 	default:
-		r.recreation(cluster, pods)
+		r.upgrade(cluster, pods)
 		r.groups(cluster, pods)
 	}
 	if manifest.Autoscaling(&cluster.Spec) && lastWrittenByKubeRay(cluster.Status.Conditions) {
@@ -118,9 +118,9 @@ func specOf(object change.Object) any {
 	return reflect.ValueOf(object).Elem().FieldByName("Spec").Interface()
 }
 
-func (r *review) recreation(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
-	spec := &cluster.Spec
-	if spec.UpgradeStrategy == nil || ptr.Deref(spec.UpgradeStrategy.Type, "") != rayv1.RayClusterRecreate {
+func (r *review) upgrade(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
+	spec, strategy := &cluster.Spec, manifest.UpgradeType(&cluster.Spec)
+	if strategy == rayv1.RayClusterUpgradeNone {
 		return
 	}
 	hashes := map[string]string{}
@@ -135,6 +135,8 @@ func (r *review) recreation(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
 		return isHead(pod) && pod.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion && theirs != "" && theirs != manifest.RecreateHash(spec)
 	}
 	switch {
+	case strategy == rayv1.RayClusterRollingUpdate && slices.ContainsFunc(pods, outdated):
+		r.note(Restart, "outdated workers are replaced: the spec has changed, and upgradeStrategy is RollingUpdate")
 	case slices.ContainsFunc(pods, outdated):
 		r.note(Restart, "all pods are replaced: the spec has changed since they were made, and upgradeStrategy is Recreate")
 	case slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {

@@ -50,6 +50,7 @@ func expect(t *testing.T, name, kind string, effect Effect, note string, objects
 func TestAClusterThatWouldLosePodsIsNamed(t *testing.T) {
 	type spec = rayv1.RayClusterSpec
 	recreate := &rayv1.RayClusterUpgradeStrategy{Type: new(rayv1.RayClusterRecreate)}
+	rolling := &rayv1.RayClusterUpgradeStrategy{Type: new(rayv1.RayClusterRollingUpdate)}
 	for name, test := range map[string]struct {
 		edit   func(*spec)
 		effect Effect
@@ -57,6 +58,7 @@ func TestAClusterThatWouldLosePodsIsNamed(t *testing.T) {
 	}{
 		"as it was made":     {func(*spec) {}, Nothing, ""},
 		"with Recreate":      {func(s *spec) { s.UpgradeStrategy = recreate }, Write, "hash"},
+		"rolled since":       {func(s *spec) { s.UpgradeStrategy, s.RayVersion = rolling, "2.55.0" }, Restart, "outdated workers"},
 		"edited since":       {func(s *spec) { s.UpgradeStrategy, s.RayVersion = recreate, "2.55.0" }, Restart, "all pods"},
 		"a removed group":    {func(s *spec) { s.WorkerGroupSpecs = nil }, Restart, "group cpu is no longer"},
 		"more hosts":         {func(s *spec) { s.WorkerGroupSpecs[0].NumOfHosts = 2 }, Restart, "numOfHosts"},

@@ -55,11 +55,12 @@ type Watcher struct {
 	ctx     context.Context // set once started is closed
 	running sync.RWMutex    // read-locked by each goroutine, so that Start can wait for them
 
-	jobQueue, serviceQueue waker
+	jobQueue, serviceQueue, clusterQueue waker
 
 	jobs    registry[JobWant, JobAnswer]
 	serves  registry[ServeWant, ServeAnswer]
 	proxies registry[ProxyWant, ProxyAnswer]
+	usage   registry[ActivityWant, ActivityAnswer]
 }
 
 // New returns a Watcher, which calls nothing until it is started.
@@ -84,6 +85,9 @@ func New(options Options) *Watcher {
 	})
 	w.proxies.init(w, &w.serviceQueue, func() poller[ProxyWant, ProxyAnswer] {
 		return &proxyPoller{options: &w.options}
+	})
+	w.usage.init(w, &w.clusterQueue, func() poller[ActivityWant, ActivityAnswer] {
+		return &activityPoller{dashboard{options: &w.options}}
 	})
 	return w
 }
@@ -144,4 +148,21 @@ func (w *Watcher) Proxy(owner types.NamespacedName, pod types.UID) ProxyAnswer {
 func (w *Watcher) ForgetService(owner types.NamespacedName) {
 	w.serves.declare(owner, nil)
 	w.proxies.declare(owner, nil)
+}
+
+// ClusterSource wakes a cluster whose activity has changed.
+func (w *Watcher) ClusterSource() source.Source { return source.Func(w.clusterQueue.attach) }
+
+// WatchActivity declares that a cluster wants to know what uses it. Nil ends the watch.
+func (w *Watcher) WatchActivity(owner types.NamespacedName, want *ActivityWant) {
+	if want == nil {
+		w.usage.declare(owner, nil)
+		return
+	}
+	w.usage.declare(owner, []ActivityWant{*want})
+}
+
+// Activity returns the last answer about a run of a cluster's head, which is zero if there is none yet.
+func (w *Watcher) Activity(owner types.NamespacedName, cluster types.UID, head string) ActivityAnswer {
+	return w.usage.answer(owner, subject{cluster, head})
 }

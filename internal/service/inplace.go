@@ -59,7 +59,7 @@ func (c counts) store(cluster *rayv1.RayCluster) {
 	}
 }
 
-// editInPlace gives a cluster the spec's new groups and counts, and lists what it cannot give it.
+// editInPlace gives a cluster the spec's new groups, counts and budgets, and lists what it cannot give it.
 func (p *pass) editInPlace(m *member) (ignored []string) {
 	spec, live := &p.service.Spec.RayClusterSpec, m.cluster.RayCluster
 	edited, given := live.DeepCopy(), storedCounts(live)
@@ -75,9 +75,11 @@ func (p *pass) editInPlace(m *member) (ignored []string) {
 		stamp(edited, spec)
 	case fitExact:
 	}
+	edited.Spec.HeadGroupSpec.DisruptionBudget = spec.HeadGroupSpec.DisruptionBudget
 	for i := range spec.WorkerGroupSpecs {
 		wanted := &spec.WorkerGroupSpecs[i]
 		if group := groupNamed(edited, wanted.GroupName); group != nil {
+			group.DisruptionBudget = wanted.DisruptionBudget
 			ignored = append(ignored, given.apply(wanted, group, ptr.Deref(live.Spec.EnableInTreeAutoscaling, false))...)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -22,6 +23,10 @@ func TestEditsThatNeedNoNewCluster(t *testing.T) {
 	}
 	appendGroup := func(s *spec) { s.WorkerGroupSpecs = append(s.WorkerGroupSpecs, workers("gpu")) }
 	tolerate := func(s *spec) { s.HeadGroupSpec.Template.Spec.Tolerations = []corev1.Toleration{{Key: "spot"}} }
+	protect := func(s *spec) {
+		budget := &rayv1.DisruptionBudget{MinAvailable: new(intstr.FromInt32(1))}
+		s.HeadGroupSpec.DisruptionBudget, s.WorkerGroupSpecs[0].DisruptionBudget = budget, budget
+	}
 	nothing := func(*spec) {}
 	for name, tc := range map[string]struct {
 		autoscaled bool
@@ -31,6 +36,7 @@ func TestEditsThatNeedNoNewCluster(t *testing.T) {
 	}{
 		"bounds keep the autoscaler's replicas": {true, setCounts(4, 0, 5), setCounts(1, 1, 9), setCounts(4, 1, 9), ""},
 		"replicas without an autoscaler":        {false, nothing, setCounts(3, 0, 5), setCounts(3, 0, 5), ""},
+		"disruption budgets":                    {false, nothing, protect, protect, ""},
 		"replicas with an autoscaler": {
 			true, nothing, setCounts(3, 0, 5), nothing, "the autoscaler sets the replicas of group cpu",
 		},

@@ -28,10 +28,13 @@ func Cluster(cluster *rayv1.RayCluster, limits Limits) field.ErrorList {
 	path := field.NewPath("spec")
 	errs := append(Name(cluster.Name, maxClusterName), ClusterSpec(&cluster.Spec, cluster.Annotations, limits, path)...)
 	kind := cluster.Labels[rayv1.LabelOriginatedKind]
-	if strategy := cluster.Spec.UpgradeStrategy; strategy != nil && strategy.Type != nil && (kind == rayv1.KindRayJob || kind == rayv1.KindRayService) {
-		errs = append(errs, field.Forbidden(path.Child("upgradeStrategy"), "not on a cluster that a "+kind+" made"))
+	if kind != rayv1.KindRayJob && kind != rayv1.KindRayService {
+		return errs
 	}
-	return errs
+	f, why := findings{errs}, "not on a cluster that a "+kind+" made"
+	f.forbidIf(cluster.Spec.UpgradeStrategy != nil && cluster.Spec.UpgradeStrategy.Type != nil, path.Child("upgradeStrategy"), why)
+	f.forbidIf(cluster.Spec.IdleShutdown != nil, path.Child("idleShutdown"), why)
+	return f.errs
 }
 
 // ClusterSpec returns what is wrong with the cluster spec at path, in an object with these annotations.
@@ -49,6 +52,10 @@ func ClusterSpec(spec *rayv1.RayClusterSpec, annotations map[string]string, limi
 	c.checkCollector()
 	c.checkNetworkPolicy()
 	c.checkServiceType()
+	c.checkRollingUpdate()
+	c.checkDrain()
+	c.checkBudgets()
+	c.checkIdleShutdown()
 	c.requireIf(annotations[rayv1.AnnotationServeService] == "true" && len(manifest.ServePorts(spec)) == 0,
 		c.head().rayPath().Child("ports"), "annotation "+rayv1.AnnotationServeService+" needs a port named serve")
 	return c.errs

@@ -41,6 +41,7 @@ func (c clusterCase) require(t *testing.T, findings []string) {
 const autoscaled = "enableInTreeAutoscaling: true, "
 
 func TestAClustersErrorNamesTheField(t *testing.T) {
+	const rolling = "upgradeStrategy: {type: RollingUpdate, rollingUpdate: "
 	const collector = "historyServerOptions: {collectorOptions: {image: i, env: [{name: STORAGE_BACKEND, value: "
 	for _, c := range []clusterCase{
 		{},
@@ -102,6 +103,18 @@ func TestAClustersErrorNamesTheField(t *testing.T) {
 		{spec: "networkPolicy: {mode: DenyAllEgress, head: {ingressRules: [{}]}}", want: "head.ingressRules"},
 		{spec: "networkPolicy: {worker: {ingressRules: [{from: [{ipBlock: {cidr: " + strings.Repeat("a", 1<<20) + "}}]}]}}", want: "networkPolicy.worker: Forbidden"},
 		{spec: "networkPolicy: {workerGroups: [{groupName: other}]}", want: "workerGroups[0].groupName: Not found"},
+
+		{spec: rolling + "{maxSurge: 150%, maxUnavailable: 0}}"},
+		{spec: rolling + "{maxSurge: 0%, maxUnavailable: 0}}", want: "rollingUpdate.maxUnavailable: Forbidden"},
+		{spec: rolling + "{maxSurge: '1'}}", want: "rollingUpdate.maxSurge: Invalid"},
+		{spec: "upgradeStrategy: {rollingUpdate: {}}", want: "only with type RollingUpdate"},
+		{group: "drainTimeoutSeconds: -1", want: "[0].drainTimeoutSeconds"},
+		{group: "drainTimeoutSeconds: 1", groupPod: "containers: [{lifecycle: {preStop: {sleep: {seconds: 1}}}}]", want: "lifecycle.preStop"},
+		{head: "disruptionBudget: {}", want: "headGroupSpec.disruptionBudget: Required"},
+		{group: "disruptionBudget: {minAvailable: 101%}", want: "disruptionBudget.minAvailable"},
+		{spec: "idleShutdown: {}", want: "idleShutdown.afterSeconds"},
+		{spec: "idleShutdown: {afterSeconds: 1, action: Stop}", want: "idleShutdown.action"},
+		{spec: "idleShutdown: {afterSeconds: 1}, rayVersion: 2.55.0, authOptions: {mode: token, enableK8sTokenAuth: true}", want: "spec.idleShutdown: Forbidden"},
 
 		{spec: "historyServerOptions: {}", want: "collectorOptions: Required"},
 		{spec: collector + "S3}]}}", want: "env[S3_REGION]"},

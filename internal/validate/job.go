@@ -87,6 +87,7 @@ func (c *jobCheck) checkCluster(annotations map[string]string, limits Limits) {
 	c.add(problems...)
 	c.forbidIf(cluster.AuthOptions != nil && ptr.Deref(cluster.AuthOptions.EnableK8sTokenAuth, false),
 		path.Child("authOptions", "enableK8sTokenAuth"), "not in a RayJob; select an existing cluster instead")
+	c.forbidIf(cluster.IdleShutdown != nil, path.Child("idleShutdown"), "not in a RayJob; use shutdownAfterJobFinishes")
 	if len(problems) > 0 || c.spec.SelectsCluster() {
 		return
 	}

@@ -74,6 +74,7 @@ func TestEachFaultOfAJobNamesItsField(t *testing.T) {
 		shared + shutdown + "suspend: true":                                       "spec.suspend",
 		shared + "backoffLimit: 1":                                                "spec.backoffLimit",
 		shared + "submissionMode: SidecarMode":                                    "spec.submissionMode",
+		"rayClusterSpec: {idleShutdown: {afterSeconds: 1}}":                       "spec.rayClusterSpec.idleShutdown",
 		"rayClusterSpec: {upgradeStrategy: {type: Recreate}}":                     "spec.rayClusterSpec.upgradeStrategy",
 		"rayClusterSpec: {authOptions: {mode: token, enableK8sTokenAuth: true}}":  "spec.rayClusterSpec.authOptions.enableK8sTokenAuth",
 		head("containers: []"):                                                    "spec.rayClusterSpec.headGroupSpec.template.spec.containers",

@@ -84,6 +84,7 @@ func (f *findings) checkServiceCluster(service *rayv1.RayService, limits Limits,
 		path.Child("authOptions", "enableK8sTokenAuth"), "not in a RayService")
 	f.forbidIf(cluster.UpgradeStrategy != nil && cluster.UpgradeStrategy.Type != nil,
 		path.Child("upgradeStrategy"), "use spec.upgradeStrategy")
+	f.forbidIf(cluster.IdleShutdown != nil, path.Child("idleShutdown"), "not in a RayService")
 
 	head, headPath := &cluster.HeadGroupSpec, path.Child("headGroupSpec")
 	f.forbidIf(head.HeadService != nil && head.HeadService.Name != "",

@@ -58,6 +58,7 @@ func TestAServiceIsRefusedByTheFieldAtFault(t *testing.T) {
 		}, "not in a RayService"},
 		{func(s *service) { s.Spec.RayClusterSpec.HeadGroupSpec.HeadService = named("x") }, "headService.metadata.name"},
 		{func(s *service) { s.Spec.ServeService = named("shop-head-svc") }, "serveService.metadata.name"},
+		{func(s *service) { s.Spec.RayClusterSpec.IdleShutdown = &rayv1.IdleShutdown{AfterSeconds: 1} }, "rayClusterConfig.idleShutdown"},
 		{func(s *service) { *s.Spec.UpgradeStrategy.Type = "Rolling" }, "upgradeStrategy.type"},
 		{func(s *service) { s.Spec.RayClusterSpec.EnableInTreeAutoscaling = nil }, "enableInTreeAutoscaling"},
 		{func(s *service) { s.Spec.UpgradeStrategy.ClusterUpgradeOptions = nil }, "clusterUpgradeOptions"},

@@ -81,6 +81,7 @@ func TestEveryClusterExampleGetsReadyAndARestartChangesNothing(t *testing.T) {
 	if len(clusters.Items) != len(files) || len(files) == 0 {
 		t.Errorf("%d clusters from %d files", len(clusters.Items), len(files))
 	}
+	awaitIdleMessage(env, "idle-shutdown", "cannot ask Ray") // No dashboard answers here.
 	operator.Restart()
 	requireRest(env, "rayclusters,pods,services,secrets,roles,rolebindings,ingresses,networkpolicies")
 }

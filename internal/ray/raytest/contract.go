@@ -152,7 +152,7 @@ func (c contract) checkLog(id, node string) {
 }
 
 func (c contract) checkStop() {
-	id := c.prefix + "-endless"
+	id, before := c.prefix+"-endless", c.awaitActivity("")
 	c.want("submit", c.client.Submit(c.ctx, ray.Submission{ID: id, Entrypoint: endlessEntrypoint}), "")
 	job := c.await(id, ray.JobRunning)
 	c.eventually("a log that is not text", func() bool {
@@ -160,8 +160,23 @@ func (c contract) checkStop() {
 		return c.client.LogFile(c.ctx, id, job.DriverNode, &file) == nil && strings.Contains(file.String(), "not \xff text\n")
 	})
 	c.want("a log that is not text", c.client.Log(c.ctx, id, &strings.Builder{}), ray.Faulty)
+	c.awaitActivity("job " + id + " is RUNNING")
 	c.want("stop", c.client.Stop(c.ctx, id), "")
 	c.await(id, ray.JobStopped)
+	if after := c.awaitActivity(""); after.History == before.History {
+		c.t.Errorf("the history is %q before and after a job", after.History)
+	}
+}
+
+func (c contract) awaitActivity(busy string) (activity ray.Activity) {
+	c.t.Helper()
+	c.eventually(fmt.Sprintf("the activity %q", busy), func() bool {
+		var err error
+		activity, err = c.client.Activity(c.ctx)
+		c.want("activity", err, "")
+		return activity.Busy == busy
+	})
+	return activity
 }
 
 func (c contract) checkRejections() {

@@ -69,6 +69,7 @@ type Dashboard struct {
 	serve       ray.ServeStatus
 	deploys     []json.RawMessage
 	proxyDown   bool
+	usage       Usage
 }
 
 // Start serves a dashboard until the test ends.
@@ -90,6 +91,7 @@ func Start(t testing.TB, options Options) *Dashboard {
 	})
 	d.routeJobs()
 	d.routeServe()
+	d.routeActivity()
 
 	server := &http.Server{Handler: d} //nolint:gosec // a fake has no slow clients to fear
 	go func() { _ = server.Serve(listener) }()
@@ -178,7 +180,7 @@ func (d *Dashboard) authorize(w http.ResponseWriter, r *http.Request) bool {
 }
 
 func (d *Dashboard) forget() {
-	d.jobs, d.logs = map[string]ray.Job{}, map[string]string{}
+	d.jobs, d.logs, d.usage = map[string]ray.Job{}, map[string]string{}, Usage{}
 	d.serve = ray.ServeStatus{Applications: map[string]ray.Application{}}
 }
 
