@@ -148,7 +148,7 @@ func (p *planner) recordResult() {
 	if attempt == nil {
 		return
 	}
-	attempt.JobStatus = p.status.JobStatus
+	attempt.JobStatus, attempt.RunningTime = p.status.JobStatus, p.status.RayJobInfo.StartTime
 	if job := p.rayJob(); job != nil && p.shown() {
 		attempt.ExitCode = job.ExitCode
 		attempt.LogTail = strings.ToValidUTF8(p.Ray.Log[max(0, len(p.Ray.Log)-maxTail):], "")

@@ -156,6 +156,8 @@ type JobAttempt struct {
 	RayClusterName string `json:"rayClusterName,omitempty"`
 	// When it began.
 	StartTime *metav1.Time `json:"startTime,omitempty"`
+	// When Ray accepted its job.
+	RunningTime *metav1.Time `json:"runningTime,omitempty"`
 	// When it ended.
 	EndTime *metav1.Time `json:"endTime,omitempty"`
 	// The job's last status.

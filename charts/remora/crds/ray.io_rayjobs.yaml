@@ -13034,6 +13034,10 @@ spec:
                     reason:
                       description: Why it failed, or Suspended.
                       type: string
+                    runningTime:
+                      description: When Ray accepted its job.
+                      format: date-time
+                      type: string
                     startTime:
                       description: When it began.
                       format: date-time
