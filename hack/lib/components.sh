@@ -12,6 +12,8 @@ describe() { # COMPONENT
   kubernetes) echo "Kubernetes $KUBERNETES_VERSION, from conda-forge" ;;
   helm) echo "${HELM_PACKAGES[*]}, from conda-forge" ;;
   linters) echo "${LINT_PACKAGES[*]}, from conda-forge" ;;
+  js-linters) echo "${JS_LINT_PACKAGES[*]}, from npm; $JS_LINT_RUNTIME, from conda-forge" ;;
+  chromium) echo "${BROWSER_DEBS[*]}, unpacked from apt" ;;
   node) echo "${RUNTIME_DEBS[*]}, unpacked from apt; ${NODE_PACKAGES[*]}, from conda-forge" ;;
   pause-image) echo "an image of ${PAUSE_DEBS[*]}, from apt" ;;
   ray-image) echo "an image of ${RAY_PACKAGES[*]}, from conda-forge; ${BASE_DEBS[*]}, from apt" ;;
@@ -84,6 +86,39 @@ install_helm() {
 install_linters() {
   conda_create "$1/conda" "${LINT_PACKAGES[@]}"
   link "$1/conda/bin" golangci-lint shellcheck actionlint
+}
+
+# Not linked, since this Node.js would hide the host's.
+install_js-linters() {
+  conda_create "$1/conda" "$JS_LINT_RUNTIME"
+  PATH=$1/conda/bin:$PATH npm install --prefix "$1" --cache "$1/cache" --save-exact --ignore-scripts --no-audit --no-fund "${JS_LINT_PACKAGES[@]}"
+  rm -rf "$1/cache"
+}
+
+install_chromium() {
+  local usr=$1/debs/usr libraries
+  # Ubuntu's package of that name only asks for a snap.
+  grep -qsx ID=debian /etc/os-release || {
+    ln -s "$(type -P chromium google-chrome | head -n 1)" "$1/chromium" || die "Neither chromium nor google-chrome is on the PATH."
+    link "$1" chromium
+    return
+  }
+  unpack_debs "$1/debs" "${BROWSER_DEBS[@]}"
+  libraries=$usr/lib/$(uname -m)-linux-gnu
+  # Chromium starts copies of itself with the host's loader, which needs the host's C library.
+  rm -f "$libraries"/{ld-linux*,lib{c,m,dl,rt,pthread,resolv}.so*}
+  cat >"$1/fonts.conf" <<XML
+<fontconfig>
+  <dir>$usr/share/fonts</dir>
+  <cachedir>$1/font-cache</cachedir>
+  <alias><family>monospace</family><prefer><family>DejaVu Sans Mono</family></prefer></alias>
+</fontconfig>
+XML
+  printf '#!/bin/bash\nFONTCONFIG_FILE=%q LD_LIBRARY_PATH=%q exec %q "$@"\n' \
+    "$1/fonts.conf" "$libraries:$libraries/pulseaudio:$usr/lib/chromium" "$usr/lib/chromium/chromium" >"$1/chromium"
+  chmod +x "$1/chromium"
+  "$1/chromium" --version
+  link "$1" chromium
 }
 
 # These go on the node's PATH alone, since they would hide the host's programs of the same names.

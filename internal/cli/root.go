@@ -95,6 +95,7 @@ func rootCommand(a *app) *cobra.Command {
 	)
 	group("Look",
 		getCommand(a),
+		consoleCommand(a),
 	)
 	group("Change",
 		scaleCommand(a),

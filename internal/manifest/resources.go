@@ -24,6 +24,13 @@ func DesiredResources(cluster *rayv1.RayCluster, options Options) Totals {
 	return totals
 }
 
+// PodResources is what one pod of a group asks for, but for sidecars from the operator's config.
+func PodResources(cluster *rayv1.RayCluster, group Group) Totals {
+	var totals Totals
+	totals.addPods(cluster, group, 1, Options{})
+	return totals
+}
+
 func (t *Totals) addPods(cluster *rayv1.RayCluster, group Group, pods int64, options Options) {
 	sidecars := options.WorkerSidecars
 	if group.IsHead {

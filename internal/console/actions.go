@@ -1,0 +1,127 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/ops"
+)
+
+// An offer is a button. One with a refusal is disabled.
+type offer struct {
+	Name    ops.Action `json:"name"`
+	Refusal string     `json:"refusal,omitempty"`
+}
+
+// offersFor lists an object's actions. Of two opposites it has the one that fits.
+func offersFor(object client.Object) []offer {
+	summary := ops.Summarize(object)
+	suspended, paused := ops.Suspended(object), ops.ResumeUpgrade.Check(object) == nil
+	ended := summary.Health == ops.Done || summary.Health == ops.Failed
+	hidden := map[ops.Action]bool{
+		ops.Suspend: suspended || ended, ops.Resume: !suspended || ended,
+		ops.PauseUpgrade: paused, ops.ResumeUpgrade: !paused,
+		ops.Stop: ended && ops.Stop.Check(object) != nil, ops.RunAgain: !ended,
+	}
+	var offers []offer
+	for _, action := range ops.Actions(summary.Kind) {
+		if !hidden[action] {
+			offers = append(offers, offer{action, objection(action, object)})
+		}
+	}
+	return offers
+}
+
+// objection says why an action does not apply to an object that needs no naming, or nothing.
+func objection(action ops.Action, object client.Object) string {
+	return strings.Replace(explain(action.Check(object)), ops.RefOf(object).String(), "it", 1)
+}
+
+// reviewTimeout keeps a slow API server from holding a page back for long.
+const reviewTimeout = 5 * time.Second
+
+// rights remembers the API server's verdicts while one page is open.
+type rights struct {
+	client   *ops.Client
+	verdicts map[string]error
+}
+
+// restrict refuses the offers that the user has no right to. One that cannot be checked stays, since
+// the API server judges the action itself.
+func (r rights) restrict(ctx context.Context, object client.Object, offers []offer) {
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	for i, o := range offers {
+		if o.Refusal != "" {
+			continue
+		}
+		needed := o.Name.Rights(object)
+		key := fmt.Sprintf("%#v", needed)
+		verdict, known := r.verdicts[key]
+		if !known {
+			if verdict = r.client.Permitted(ctx, object.GetNamespace(), needed...); verdict != nil && !apierrors.IsForbidden(verdict) {
+				continue
+			}
+			r.verdicts[key] = verdict
+		}
+		if verdict != nil {
+			offers[i].Refusal = verdict.Error()
+		}
+	}
+}
+
+type actionInput struct {
+	// UID is that of the object which the user was looking at.
+	UID      types.UID `json:"uid"`
+	Group    string    `json:"group"`
+	Replicas *int32    `json:"replicas"`
+	Min      *int32    `json:"min"`
+	Max      *int32    `json:"max"`
+}
+
+// act carries out an action, and returns the object to show next.
+func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (ref, error) {
+	target, err := requested(r)
+	if err != nil {
+		return ref{}, err
+	}
+	object, err := s.client.Get(ctx, target)
+	if err != nil {
+		return ref{}, err
+	}
+	if object.GetUID() != input.UID {
+		return ref{}, refuse(target.String() + " has been replaced by another of that name, so nothing was done")
+	}
+	switch action := ops.Action(r.PathValue("action")); action {
+	case ops.Scale:
+		_, err = s.client.Scale(ctx, target, input.Group, ops.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max})
+	case ops.Suspend:
+		err = s.client.Suspend(ctx, target)
+	case ops.Resume:
+		err = s.client.Resume(ctx, target)
+	case ops.PauseUpgrade:
+		err = s.client.PauseUpgrade(ctx, target)
+	case ops.ResumeUpgrade:
+		err = s.client.ResumeUpgrade(ctx, target)
+	case ops.Stop:
+		err = s.client.StopJob(ctx, target)
+	case ops.Delete:
+		err = s.client.Delete(ctx, target, input.UID)
+	case ops.RunAgain:
+		again, err := s.client.RunAgain(ctx, target)
+		if err != nil {
+			return ref{}, err
+		}
+		target = ops.RefOf(again)
+	default:
+		err = refuse(fmt.Sprintf("there is no action %q", action))
+	}
+	return refTo(target), err
+}

@@ -1,0 +1,161 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ops"
+)
+
+// maxListed is how many pods or events a page is sent.
+const maxListed = 200
+
+// A detail is the page of one object.
+type detail struct {
+	Row        row                `json:"row"`
+	Advice     string             `json:"advice"`
+	Warnings   []string           `json:"warnings,omitempty"`
+	Facts      []fact             `json:"facts,omitempty"`
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	Actions    []offer            `json:"actions"`
+	Events     listing[happening] `json:"events"`
+	YAML       string             `json:"yaml"`
+	Cluster    *clusterDetail     `json:"cluster,omitempty"`
+	Attempts   []attempt          `json:"attempts,omitempty"`
+	Service    *serviceDetail     `json:"service,omitempty"`
+}
+
+// A detailUpdate with neither field says that the object does not exist.
+type detailUpdate struct {
+	Detail  *detail `json:"detail,omitempty"`
+	Problem string  `json:"problem,omitempty"`
+}
+
+// A fact is a line of the page's side panel.
+type fact struct {
+	Label string       `json:"label"`
+	Text  string       `json:"text,omitempty"`
+	Code  bool         `json:"code,omitempty"`
+	Time  *metav1.Time `json:"time,omitempty"`
+	Link  *ref         `json:"link,omitempty"`
+}
+
+// note adds those of the facts that have a value.
+func (d *detail) note(facts ...fact) {
+	d.Facts = append(d.Facts, slices.DeleteFunc(facts, func(f fact) bool { return f.Text == "" && f.Time == nil && f.Link == nil })...)
+}
+
+type listing[T any] struct {
+	Items   []T    `json:"items"`
+	Total   int    `json:"total"`
+	Loaded  bool   `json:"loaded"`
+	Problem string `json:"problem,omitempty"`
+}
+
+func listingOf[T any](items []T, from view) listing[T] {
+	return listing[T]{append([]T{}, items[:min(len(items), maxListed)]...), len(items), from.loaded, explain(from.problem)}
+}
+
+// sendDetail has watches of its own, which last as long as the page is open.
+func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
+	target, err := requested(r)
+	if err != nil {
+		return wsjson.Write(ctx, socket, detailUpdate{Problem: explain(err)})
+	}
+	var changes bell
+	watchHere := func(blank client.ObjectList, selector client.ListOption) *mirror {
+		return watch(ctx, s.client, &changes, blank, []client.ListOption{client.InNamespace(target.Namespace), selector})
+	}
+	self := watchHere(target.Kind.NewList(), client.MatchingFields{"metadata.name": target.Name})
+	events := watchHere(&corev1.EventList{}, client.MatchingFields{"involvedObject.kind": string(target.Kind), "involvedObject.name": target.Name})
+	var children *mirror
+	switch target.Kind {
+	case ops.Cluster:
+		children = watchHere(&corev1.PodList{}, client.MatchingLabels{rayv1.LabelCluster: target.Name, rayv1.LabelIsRayNode: "yes"})
+	case ops.Job:
+		children = watchHere(ops.Cluster.NewList(), client.MatchingLabels{rayv1.LabelOriginatedKind: string(ops.Job), rayv1.LabelOriginatedName: target.Name})
+	}
+
+	rights := rights{client: s.client, verdicts: map[string]error{}}
+	var sent []byte
+	return changes.onRing(ctx, func() error {
+		own := self.look()
+		update := detailUpdate{Problem: explain(own.problem)}
+		for _, object := range own.objects {
+			update.Detail = describe(object, children.look(), events.look())
+			rights.restrict(ctx, object, update.Detail.Actions)
+		}
+		message, err := json.Marshal(update)
+		if err != nil || !own.loaded || bytes.Equal(message, sent) {
+			return err
+		}
+		sent = message
+		return socket.Write(ctx, websocket.MessageText, message)
+	})
+}
+
+// describe makes an object's page. Its children are a cluster's pods, or a job's clusters.
+func describe(object client.Object, children, events view) *detail {
+	d := &detail{Row: rowOf(object), Actions: offersFor(object), Events: happeningsOf(object, events)}
+	d.Advice = ops.Advice(d.Row.Cause)
+	text, err := ops.YAML(object)
+	d.YAML = cmp.Or(explain(err), string(text))
+	switch object := object.(type) {
+	case *rayv1.RayCluster:
+		d.describeCluster(object, children)
+	case *rayv1.RayJob:
+		d.describeJob(object, children)
+	case *rayv1.RayService:
+		d.describeService(object)
+	case *rayv1.RayCronJob:
+		d.describeCronJob(object)
+	}
+	return d
+}
+
+func (d *detail) describeCronJob(cronJob *rayv1.RayCronJob) {
+	spec, status := &cronJob.Spec, &cronJob.Status
+	d.Conditions = status.Conditions
+	d.note(
+		fact{Label: "Schedule", Text: spec.Schedule, Code: true},
+		fact{Label: "Time zone", Text: *cmp.Or(spec.TimeZone, new("The operator's"))},
+		fact{Label: "Overlap", Text: string(cmp.Or(spec.ConcurrencyPolicy, rayv1.AllowConcurrent))},
+		fact{Label: "Last run", Time: status.LastScheduleTime},
+		fact{Label: "Last success", Time: status.LastSuccessfulTime},
+		fact{Label: "Command", Text: spec.JobTemplate.Entrypoint, Code: true},
+	)
+}
+
+// A happening is an event.
+type happening struct {
+	Warning bool      `json:"warning"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Count   int32     `json:"count"`
+	Time    time.Time `json:"time"`
+}
+
+// happeningsOf leaves out the events of an earlier object of the same name.
+func happeningsOf(object client.Object, events view) listing[happening] {
+	var all []happening
+	for _, listed := range events.objects {
+		if event, ok := listed.(*corev1.Event); ok && event.InvolvedObject.UID == object.GetUID() {
+			count := max(1, event.Count, cmp.Or(event.Series, &corev1.EventSeries{}).Count)
+			all = append(all, happening{event.Type == corev1.EventTypeWarning, event.Reason, event.Message, count, ops.EventTime(event)})
+		}
+	}
+	slices.SortFunc(all, func(a, b happening) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Message, b.Message)) })
+	return listingOf(all, events)
+}

@@ -1,0 +1,79 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ops"
+)
+
+func (d *detail) describeJob(job *rayv1.RayJob, clusters view) {
+	status := &job.Status
+	d.Conditions, d.Attempts = status.Conditions, timelineOf(job, d.Row.status)
+	cluster := fact{Label: "Cluster"}
+	if status.RayClusterName != "" {
+		cluster.Link = new(clusterRef(job.Namespace, status.RayClusterName))
+	}
+	// The job's status does not tell whether its own cluster outlived it.
+	if cluster.Link != nil && !job.Spec.SelectsCluster() && clusters.loaded && clusters.problem == nil {
+		refusal := "it has no cluster now"
+		cluster.Link, cluster.Text, d.Row.resources = nil, "None now", resources{}
+		for _, own := range clusters.objects {
+			if own.GetName() == status.RayClusterName {
+				r := rowOf(own)
+				cluster.Link, cluster.Text, d.Row.resources = &r.ref, "", r.resources
+				refusal = objection(ops.OpenDashboard, own)
+			}
+		}
+		for i := range d.Actions {
+			if action := &d.Actions[i]; action.Name == ops.OpenDashboard {
+				action.Refusal = cmp.Or(action.Refusal, refusal)
+			}
+		}
+	}
+	d.note(
+		fact{Label: "Ended", Time: status.EndTime},
+		cluster,
+		fact{Label: "ID in Ray", Text: status.JobID},
+		fact{Label: "Submission", Text: string(job.Spec.Mode())},
+		fact{Label: "Command", Text: job.Spec.Entrypoint, Code: true},
+	)
+}
+
+// sendLog sends a job's log as binary messages, and then how it ended as JSON.
+func (s *Server) sendLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
+	job, err := requested(r)
+	if err == nil {
+		out := &logSocket{ctx: ctx, socket: socket}
+		err = s.client.JobLog(ctx, job, out, ops.LogOptions{Follow: true, Note: out.note})
+	}
+	return wsjson.Write(ctx, socket, map[string]string{"problem": explain(err)})
+}
+
+type logSocket struct {
+	ctx    context.Context
+	socket *websocket.Conn
+	inLine bool
+}
+
+func (l *logSocket) Write(text []byte) (int, error) {
+	if len(text) > 0 {
+		l.inLine = text[len(text)-1] != '\n'
+	}
+	return len(text), l.socket.Write(l.ctx, websocket.MessageBinary, text)
+}
+
+// note puts a remark on a line of its own. If that fails, so does the next write.
+func (l *logSocket) note(text string) {
+	line := "── " + strings.Join(strings.Fields(text), " ") + " ──\n"
+	if l.inLine {
+		line = "\n" + line
+	}
+	_, _ = l.Write([]byte(line))
+}

@@ -1,0 +1,152 @@
+// The buttons that change an object, and what each asks first.
+
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { ask, toast } from "./overlays.js";
+import { addressOf, kinds, pathOf } from "./routes.js";
+import { button, notice } from "./widgets.js";
+
+/** @import {IconName} from "./icons.js" */
+/** @import {Detail, Group, Kind, Ref, Row} from "./types.js" */
+
+/**
+ * An action is confirmed first for the kinds that have a warning.
+ * @type {Record<string, {label: string, icon: IconName, done: string, warnings?: Partial<Record<Kind, string>>}>}
+ */
+const actions = {
+  "pause-upgrade": { label: "Pause upgrade", icon: "pause", done: "Paused the upgrade of" },
+  "resume-upgrade": { label: "Resume upgrade", icon: "play", done: "Resumed the upgrade of" },
+  "run-again": { label: "Run again", icon: "again", done: "Created" },
+  resume: { label: "Resume", icon: "play", done: "Resumed" },
+  suspend: {
+    label: "Suspend",
+    icon: "pause",
+    done: "Suspended",
+    warnings: {
+      cluster: "All its pods are removed, and whatever runs on them ends. You can resume it later.",
+      job: "Its cluster is removed. When you resume it, the job starts again from the beginning.",
+      service: "Its clusters and Services are removed, and it answers no requests until you resume it.",
+    },
+  },
+  stop: {
+    label: "Stop",
+    icon: "stop",
+    done: "Asked Ray to stop",
+    warnings: { job: "The job ends, and is not retried." },
+  },
+  delete: {
+    label: "Delete",
+    icon: "trash",
+    done: "Deleted",
+    warnings: {
+      cluster: "Its pods go with it, and whatever runs on them ends. This cannot be undone.",
+      job: "The job is stopped. Its log and its own cluster go with it. This cannot be undone.",
+      service: "Its clusters go with it, and it answers no more requests. This cannot be undone.",
+      cronjob: "The jobs that it made go with it, running or not. This cannot be undone.",
+    },
+  },
+};
+
+/**
+ * @param {string} action
+ * @param {Row} row
+ * @param {object} [input]
+ * @returns {Promise<Ref>} the object to show next
+ */
+function send(action, row, input) {
+  return post(`action/${pathOf(row)}/${action}`, { uid: row.uid, ...input });
+}
+
+const noLimit = 2 ** 31 - 1;
+
+/** Keeps a double click from running a job twice. */
+const underWay = new Set();
+
+/**
+ * @param {string} action
+ * @param {Row} row
+ */
+function press(action, row) {
+  const { label, done, warnings } = actions[action];
+  const run = async () => {
+    const from = location.hash;
+    const next = await send(action, row);
+    toast("healthy", `${done} ${next.name}.`);
+    if (location.hash !== from) return;
+    if (action === "delete") location.hash = "#/";
+    else if (next.name !== row.name) location.hash = addressOf(next);
+  };
+  const warning = warnings?.[row.kind];
+  const key = `${action} ${row.uid}`;
+  if (warning) {
+    const title = `${label} ${kinds[row.kind].one.toLowerCase()} ${row.name}?`;
+    const content = [h("p.muted", {}, `In the namespace ${row.namespace}.`), h("p", {}, warning)];
+    ask({ title, content, verb: label, dangerous: true, run });
+  } else if (!underWay.has(key)) {
+    underWay.add(key);
+    run()
+      .catch((error) => toast("failed", error.message))
+      .finally(() => setTimeout(() => underWay.delete(key), 500));
+  }
+}
+
+/** @param {Detail} detail */
+export function actionButtons({ row, actions: offers }) {
+  return offers.map(({ name, refusal }) => {
+    if (name === "open-dashboard")
+      return button({ label: "Ray dashboard", icon: "outside", refusal, href: `dashboard/${pathOf(row)}` });
+    if (!(name in actions)) return undefined; // Scaling belongs to each group.
+    const { label, icon } = actions[name];
+    return button({
+      label,
+      icon,
+      style: name === "delete" ? "plain.destroys" : "plain",
+      refusal,
+      press: () => press(name, row),
+    });
+  });
+}
+
+/**
+ * @param {Detail} detail
+ * @param {Group} group
+ */
+export function scaleButton({ row, actions: offers, cluster }, group) {
+  const sizes = Object.entries({
+    replicas: { label: "Replicas", value: group.replicas },
+    min: { label: "Minimum", value: group.min },
+    max: { label: "Maximum", value: group.max },
+  });
+  const fields = sizes.map(([name, { label, value }]) => {
+    const limits = { min: 0, max: noLimit, required: name !== "max" };
+    return h(
+      "label.field",
+      {},
+      label,
+      h("input", { name, type: "number", placeholder: name === "max" && "No limit", value, ...limits }),
+    );
+  });
+  const autoscaled =
+    cluster?.autoscaled && notice("paused", "Ray's autoscaler sets the replicas. To steer it, change the bounds.");
+
+  /** @param {FormData} form */
+  async function run(form) {
+    // What was not edited is not sent, so that it cannot undo what the autoscaler did meanwhile.
+    const edited = sizes.filter(([name, { value }]) => form.get(name) !== String(value ?? ""));
+    if (!edited.length) return;
+    await send("scale", row, {
+      group: group.name,
+      ...Object.fromEntries(edited.map(([name]) => [name, Number(form.get(name) || noLimit)])),
+    });
+    toast("healthy", `Scaled ${group.name}.`);
+  }
+
+  const question = {
+    title: `Scale ${group.name}`,
+    content: [h("div.fields", {}, fields), autoscaled],
+    verb: "Scale",
+    run,
+  };
+  const refusal = offers.find(({ name }) => name === "scale")?.refusal;
+  return button({ label: "Scale", icon: "scale", refusal, press: () => ask(question) });
+}

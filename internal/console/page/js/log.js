@@ -1,0 +1,149 @@
+import { listen } from "./api.js";
+import { h } from "./dom.js";
+import * as format from "./format.js";
+import { icon } from "./icons.js";
+import { LogText } from "./logtext.js";
+import { pathOf } from "./routes.js";
+import { VirtualList } from "./virtual.js";
+import { button, card, notice, prose, searchBox } from "./widgets.js";
+
+/** @import {Ref, Visit} from "./types.js" */
+
+const lineHeight = 20;
+const redrawPause = 100;
+
+/** The live log of a job, through all its attempts. */
+export class JobLog {
+  #job;
+  #visit;
+  #list;
+  #text = new LogText();
+  #reading = new AbortController();
+  #ended = false;
+  #problem = "";
+  #following = true;
+  #search = "";
+  /** @type {number[] | undefined} the indexes of the lines that hold the search */
+  #found;
+  /** @type {number | undefined} */
+  #redraw;
+
+  /**
+   * @param {Ref} job
+   * @param {Visit} visit
+   */
+  constructor(job, visit) {
+    this.#job = job;
+    this.#visit = visit;
+    this.#list = new VirtualList(
+      h("div.log", { tabindex: 0, role: "region", "aria-label": "The log's lines" }),
+      lineHeight,
+      visit.signal,
+    );
+    const frame = this.#list.element;
+    let lastTop = 0;
+    frame.addEventListener("scroll", () => {
+      // The log may have grown since the scroll, so only a move upwards means that the reader left.
+      if (frame.scrollHeight - frame.scrollTop - frame.clientHeight < lineHeight) this.#following = true;
+      else if (frame.scrollTop < lastTop) this.#following = false;
+      lastTop = frame.scrollTop;
+      visit.repaint();
+    });
+    this.#read();
+  }
+
+  close() {
+    this.#reading.abort();
+  }
+
+  #read() {
+    this.close();
+    this.#reading = new AbortController();
+    listen(`log/${pathOf(this.#job)}`, AbortSignal.any([this.#visit.signal, this.#reading.signal]), {
+      opened: () => {
+        this.#text = new LogText();
+        this.#ended = false;
+        this.#problem = "";
+        this.#changed();
+      },
+      message: (message) => {
+        if (message instanceof ArrayBuffer) {
+          this.#text.add(message);
+          this.#found = undefined;
+        } else {
+          this.#ended = true;
+          this.#problem = message.problem;
+        }
+        // A long log comes in hundreds of pieces, and a frame for each would slow it down.
+        if (!this.#redraw) this.#redraw = setTimeout(() => this.#changed(), redrawPause);
+      },
+      lost: () => (this.#ended = true),
+    });
+  }
+
+  #changed() {
+    this.#redraw = undefined;
+    this.#found = undefined;
+    this.#visit.repaint();
+  }
+
+  #save() {
+    const href = URL.createObjectURL(new Blob([this.#text.lines.join("\n"), "\n"], { type: "text/plain" }));
+    Object.assign(document.createElement("a"), { href, download: `${this.#job.name}.log` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }
+
+  /** Draws the lines, and returns how many there are to scroll through. */
+  #showLines() {
+    const { lines, dropped } = this.#text;
+    const search = this.#search.toLowerCase();
+    if (search) this.#found ??= [...lines.keys()].filter((index) => lines[index].toLowerCase().includes(search));
+    const found = this.#found;
+    const count = (found ?? lines).length;
+    this.#list.show(count, (row) => {
+      const index = found?.[row] ?? row;
+      const number = dropped + index + 1;
+      return h("div", { key: number, "data-line": number }, marked(lines[index] ?? "", search));
+    });
+    // Only once the element is in the document does it have a height.
+    queueMicrotask(() => this.#following && this.#list.reveal(count));
+    return count;
+  }
+
+  view() {
+    const count = this.#showLines();
+    const { lines, dropped } = this.#text;
+    const live = !this.#ended;
+
+    const size = (this.#search ? `${format.number(count)} of ` : "") + format.count(lines.length, "line");
+    const follow = () => {
+      this.#following = !this.#following;
+      this.#visit.repaint();
+    };
+    const tools = [
+      live && lines.length > 0 && h("span.connection", { "data-tone": "healthy" }, "Streaming"),
+      h("span.size", {}, size, dropped > 0 && `, after ${format.number(dropped)} not kept`),
+      searchBox("Filter lines", this.#search, (text) => {
+        this.#search = text;
+        this.#changed();
+      }),
+      h("button.button.plain", { "aria-pressed": this.#following, onclick: follow }, icon("down"), "Follow"),
+      button({ label: "Save", icon: "download", press: () => this.#save() }),
+    ];
+    const problem =
+      this.#problem &&
+      notice("failed", h("p", {}, prose(this.#problem)), button({ label: "Try again", press: () => this.#read() }));
+    const nothing = live ? "Lines appear here as the job prints them." : "The log is empty.";
+    return card("Log", tools, problem, lines.length ? this.#list.element : !problem && h("p.empty", {}, nothing));
+  }
+}
+
+/**
+ * @param {string} line
+ * @param {string} search in lower case
+ */
+function marked(line, search) {
+  const at = search ? line.toLowerCase().indexOf(search) : -1;
+  if (at < 0) return line;
+  return [line.slice(0, at), h("mark", {}, line.slice(at, at + search.length)), line.slice(at + search.length)];
+}

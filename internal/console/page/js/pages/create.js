@@ -1,0 +1,201 @@
+// The form for a new job or cluster. The server builds the object, for the preview and for real.
+
+import { post } from "../api.js";
+import { h } from "../dom.js";
+import { fleet } from "../fleet.js";
+import { toast } from "../overlays.js";
+import { addressOf } from "../routes.js";
+import { button, card, loading, notice } from "../widgets.js";
+import { yamlCard } from "../yaml.js";
+
+/** @import {Child} from "../dom.js" */
+/** @import {Page, Session, Visit} from "../types.js" */
+/** @typedef {{yaml: string, problem?: string, refusal?: string}} Preview */
+
+const typingPause = 150;
+
+/**
+ * @param {"job" | "cluster"} kind
+ * @param {Visit} visit
+ * @returns {Page}
+ */
+export function createPage(kind, { signal, repaint }) {
+  /** @type {Record<string, string | boolean> | undefined} */
+  let values;
+  /** @type {Preview} */
+  let preview = { yaml: "" };
+  let failure = "";
+  let edits = 0;
+  let creating = false;
+
+  async function refresh() {
+    const edit = ++edits;
+    await new Promise((resolve) => setTimeout(resolve, typingPause));
+    if (edit !== edits) return;
+    const next = await post(`preview/${kind}`, values ?? {}).catch((error) => ({ yaml: "", problem: error.message }));
+    if (edit === edits) preview = next;
+    repaint();
+  }
+
+  /** @param {{target: HTMLInputElement}} event */
+  function oninput({ target }) {
+    values = { ...values, [target.name]: target.type === "checkbox" ? target.checked : target.value };
+    failure = "";
+    repaint();
+    refresh();
+  }
+
+  /** @param {SubmitEvent} event */
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (creating || preview.refusal) return;
+    creating = true;
+    repaint();
+    try {
+      const created = await post(`create/${kind}`, values ?? {});
+      toast("healthy", `Created ${created.name}.`);
+      if (!signal.aborted) location.hash = addressOf(created);
+    } catch (error) {
+      failure = /** @type {Error} */ (error).message;
+      creating = false;
+      repaint();
+    }
+  }
+
+  function view() {
+    if (!fleet.session) return loading();
+    if (!values) {
+      values = { namespace: fleet.session.namespace, tokenAuth: true };
+      refresh();
+    }
+    const { yaml, problem, refusal } = preview;
+    const label = `Create the ${kind}`;
+    const submit = refusal
+      ? button({ label, style: "primary", refusal })
+      : h("button.button.primary", { "aria-busy": creating }, label);
+    const begun = values.name && (kind === "cluster" || values.entrypoint);
+    const trouble = failure || (begun && problem);
+    const alert = h(
+      "div.alert",
+      { role: "alert" },
+      trouble && notice("failed", trouble),
+      refusal && notice("paused", refusal),
+    );
+    const footer = h("footer", {}, alert, button({ label: "Cancel", href: "#/" }), submit);
+    const form = h(
+      "form.stack",
+      { oninput, onsubmit, autocomplete: "off" },
+      sections(kind, values, fleet.session),
+      footer,
+    );
+    const hint = begun
+      ? "The YAML appears once the form is valid."
+      : `Give it a name${kind === "job" ? " and a command" : ""} to see the YAML.`;
+    const shown = yaml ? yamlCard("Preview", yaml) : card("Preview", undefined, h("p.empty", {}, hint));
+    return h("div.create", {}, h("h1", {}, `New ${kind}`), form, shown);
+  }
+
+  return { title: `New ${kind}`, view };
+}
+
+/**
+ * @param {"job" | "cluster"} kind
+ * @param {Record<string, string | boolean>} values
+ * @param {Session} session
+ */
+function sections(kind, values, { defaults }) {
+  /** @type {(name: string, label: string, properties?: Record<string, string | number | boolean>, tag?: string) => Child} */
+  const field = (name, label, properties = {}, tag = "input") =>
+    h(
+      "label.field",
+      { key: name },
+      label,
+      h(tag, { name, spellcheck: "false", value: values[name] ?? "", ...properties }),
+    );
+  /** @type {(name: string, label: string, help: string) => Child} */
+  const option = (name, label, help) =>
+    h(
+      "label.option",
+      { key: name },
+      h("input", { name, type: "checkbox", checked: Boolean(values[name]) }),
+      label,
+      h("small", {}, help),
+    );
+  /** @type {(...fields: Child[]) => Child} */
+  const row = (...fields) => h("div.fields", {}, fields);
+  /** @type {(title: string, ...content: Child[]) => Child} */
+  const section = (title, ...content) => card(title, undefined, h("div.body", {}, content));
+  /** @param {string} id @param {string[]} choices */
+  const suggestions = (id, choices) =>
+    h(
+      "datalist",
+      { id },
+      [...new Set(choices)].slice(0, 200).map((value) => h("option", { value })),
+    );
+  /** @param {string} node */
+  const sizes = (node) =>
+    row(
+      field(`${node}CPU`, "CPUs", { placeholder: defaults.cpu }),
+      field(`${node}Memory`, "Memory", { placeholder: defaults.memory }),
+      field(`${node}GPU`, "GPUs", { placeholder: "0" }),
+    );
+
+  const known = [...fleet.rows.values()];
+  const names = [
+    row(
+      field("name", "Name", { required: true }),
+      field("namespace", "Namespace", { required: true, list: "namespaces" }),
+    ),
+    suggestions(
+      "namespaces",
+      known.map((other) => other.namespace),
+    ),
+  ];
+  const shared = known.filter(
+    (other) => other.kind === "cluster" && other.namespace === values.namespace && !other.owner,
+  );
+  const job = [
+    field("entrypoint", "Command", { required: true, placeholder: "python train.py --epochs 10", rows: 2 }, "textarea"),
+    field(
+      "runtimeEnv",
+      "Runtime environment, as YAML",
+      { placeholder: "pip: [torch]\nenv_vars: {SEED: '1'}", rows: 3 },
+      "textarea",
+    ),
+    field("existingCluster", "Run on an existing cluster", { placeholder: "No, on one of its own", list: "clusters" }),
+    suggestions(
+      "clusters",
+      shared.map((other) => other.name),
+    ),
+  ];
+  const first = kind === "job" ? section("Job", names, job) : section("Cluster", names);
+  if (values.existingCluster) return first;
+
+  const count = { type: "number", min: 0 };
+  const bounds = [
+    field("minWorkers", "Minimum", { ...count, placeholder: "0" }),
+    field("maxWorkers", "Maximum", { ...count, placeholder: "No limit" }),
+  ];
+  return [
+    first,
+    section(
+      "Ray",
+      row(
+        field("rayVersion", "Version", { placeholder: defaults.rayVersion }),
+        field("image", "Image", {
+          placeholder: defaults.image.replace(defaults.rayVersion, String(values.rayVersion || defaults.rayVersion)),
+        }),
+      ),
+      option("tokenAuth", "Require a token", "Only those who can read its Secret can reach Ray."),
+      kind === "job" &&
+        option("keepCluster", "Keep the cluster", "It goes on holding its resources after the job has ended."),
+    ),
+    section("Head", sizes("head")),
+    section(
+      "Workers",
+      sizes("worker"),
+      option("autoscale", "Autoscale", "Ray adds and removes workers as the work demands."),
+      row(field("workers", "Workers", { ...count, placeholder: "1" }), Boolean(values.autoscale) && bounds),
+    ),
+  ];
+}

@@ -1,0 +1,42 @@
+// The pages' addresses. They are in the fragment, so that a link needs no secret of its own.
+
+/** @import {Kind, Ref} from "./types.js" */
+
+/** @type {Record<Kind, {one: string, many: string}>} */
+export const kinds = {
+  cluster: { one: "Cluster", many: "Clusters" },
+  job: { one: "Job", many: "Jobs" },
+  service: { one: "Service", many: "Services" },
+  cronjob: { one: "Cron job", many: "Cron jobs" },
+};
+
+/** @param {Ref} object */
+export function pathOf({ kind, namespace, name }) {
+  return [kind, namespace, name].map(encodeURIComponent).join("/");
+}
+
+/**
+ * @param {Ref} object
+ * @param {string} [tab]
+ */
+export function addressOf(object, tab) {
+  return `#/${pathOf(object)}${tab ? `?tab=${tab}` : ""}`;
+}
+
+export function route() {
+  const [path, ...query] = location.hash.replace(/^#\/?/, "").split("?");
+  return { path, query: new URLSearchParams(query.join("?")) };
+}
+
+/**
+ * Changes the address's query, without a new entry in the history.
+ * @param {Record<string, string>} changes an empty value removes its name
+ */
+export function setQuery(changes) {
+  const { path, query } = route();
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) query.set(name, value);
+    else query.delete(name);
+  }
+  history.replaceState(null, "", `#/${path}${query.size ? `?${query}` : ""}`);
+}

@@ -1,0 +1,66 @@
+import { draw, element, h } from "./dom.js";
+
+/** @import {View} from "./dom.js" */
+
+const margin = 8;
+
+/** A list of rows of one height, of which only those in sight are in the document. */
+export class VirtualList {
+  #rows;
+  #height;
+  #count = 0;
+  /** @type {(index: number) => View} */
+  #row = () => h("div");
+
+  /**
+   * @param {View} frame the element that scrolls
+   * @param {number} height of a row, in pixels
+   * @param {AbortSignal} signal
+   */
+  constructor(frame, height, signal) {
+    this.#height = height;
+    this.#rows = element(h("div.virtual", { role: "presentation", style: { "--row": `${height}px` } }));
+    this.element = element({ ...frame, children: [this.#rows] });
+    this.element.addEventListener("scroll", () => this.#paint());
+    const sizes = new ResizeObserver(() => this.#paint());
+    sizes.observe(this.element);
+    signal.addEventListener("abort", () => sizes.disconnect());
+  }
+
+  /**
+   * @param {number} count
+   * @param {(index: number) => View} row
+   */
+  show(count, row) {
+    this.#count = count;
+    this.#row = row;
+    this.#rows.style.height = `${count * this.#height}px`;
+    this.#paint();
+  }
+
+  /**
+   * Scrolls no further than it takes to show a row, and returns that row.
+   * @param {number} index
+   */
+  reveal(index) {
+    const { scrollTop, clientHeight } = this.element;
+    const top = index * this.#height;
+    this.element.scrollTop = Math.min(top, Math.max(scrollTop, top + this.#height - clientHeight));
+    this.#paint();
+    return this.#rows.children[index - this.#first()];
+  }
+
+  #first() {
+    return Math.max(0, Math.floor(this.element.scrollTop / this.#height) - margin);
+  }
+
+  #paint() {
+    const first = this.#first();
+    const end = Math.min(this.#count, first + Math.ceil(this.element.clientHeight / this.#height) + 2 * margin);
+    this.#rows.style.paddingTop = `${first * this.#height}px`;
+    draw(
+      this.#rows,
+      Array.from({ length: end - first }, (_, i) => this.#row(first + i)),
+    );
+  }
+}

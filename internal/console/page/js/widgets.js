@@ -1,0 +1,154 @@
+// Small pieces that several pages show.
+
+import { h } from "./dom.js";
+import * as format from "./format.js";
+import { icon } from "./icons.js";
+import { addressOf } from "./routes.js";
+
+/** @import {Child} from "./dom.js" */
+/** @import {IconName} from "./icons.js" */
+/** @import {Ref, Health, Listing, Status} from "./types.js" */
+
+/** @param {Status} status */
+export function badge({ state, health }) {
+  // A state such as Starting can be busy or stuck, and colour alone must not tell which.
+  const stuck = health === "stuck" && h("span.sign", { role: "img", "aria-label": "Stuck:" }, icon("warning"));
+  return h("span.badge", { "data-tone": health }, stuck, state);
+}
+
+/**
+ * Sets what the plugin's advice has in backquotes as code.
+ * @param {string} text
+ */
+export function prose(text) {
+  return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
+}
+
+/** @param {Ref} object */
+export function link(object) {
+  return h("a", { href: addressOf(object) }, object.name);
+}
+
+/** @param {string} time */
+export function when(time) {
+  return h("time", { datetime: time, title: format.moment(time) }, format.relative(time));
+}
+
+/**
+ * @param {string} title
+ * @param {Child} aside shown across from the title
+ * @param {Child[]} content
+ */
+export function card(title, aside, ...content) {
+  const head = h("header", {}, h("h2", {}, title), h("div.aside", {}, aside));
+  return h("section.card", { key: title, "aria-label": title }, head, content);
+}
+
+/**
+ * @param {Health} tone
+ * @param {Child[]} content
+ */
+export function notice(tone, ...content) {
+  return h(
+    "div.notice",
+    { "data-tone": tone },
+    icon(tone === "stuck" || tone === "failed" ? "warning" : "info"),
+    h("div", {}, content),
+  );
+}
+
+/**
+ * What stands in the place of content that there is none of.
+ * @param {IconName} picture
+ * @param {string} title
+ * @param {Child[]} help
+ */
+export function blank(picture, title, ...help) {
+  return h("div.blank", {}, icon(picture), h("h2", {}, title), help);
+}
+
+export function loading() {
+  return h("div.blank", { role: "status" }, h("div.spinner"), h("p", {}, "Loading…"));
+}
+
+/**
+ * @param {string[]} headings one that starts with ">" is of a column of numbers
+ * @param {Child[][]} rows
+ */
+export function table(headings, rows) {
+  /** @param {number} column */
+  const style = (column) => (headings[column].startsWith(">") ? ".figure" : "");
+  const head = h(
+    "tr",
+    {},
+    headings.map((text, i) => h(`th${style(i)}`, { scope: "col" }, text.replace(">", ""))),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell, i) => h(`td${style(i)}`, {}, cell)),
+    ),
+  );
+  return h("div.scrolls", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+}
+
+/**
+ * Shows a list's content, or why there is none, and says if it is only a part.
+ * @param {Listing<unknown>} list
+ * @param {string} empty
+ * @param {Child} content
+ */
+export function listing({ items, total, loaded, problem }, empty, content) {
+  const part =
+    total > items.length &&
+    h("p.empty", {}, `These are the first ${format.number(items.length)} of ${format.number(total)}.`);
+  const none = !problem && h("p.empty", {}, loaded ? empty : "Loading…");
+  return [problem && notice("paused", prose(problem)), items.length ? [content, part] : none];
+}
+
+/**
+ * A bar that repeats a figure beside it.
+ * @param {number} part
+ * @param {number} whole
+ * @param {Health | "accent"} tone
+ */
+export function meter(part, whole, tone) {
+  const width = `${whole ? Math.min(100, (100 * part) / whole) : 0}%`;
+  return h("span.meter", { "data-tone": tone, "aria-hidden": true }, h("span", { style: { width } }));
+}
+
+/**
+ * A button or link. With a refusal it does nothing, but can still be reached to read why.
+ * @param {{label: string, icon?: IconName, style?: string, refusal?: string, href?: string, press?: () => void}} options
+ */
+export function button({ label, icon: picture, style = "plain", refusal, href, press }) {
+  const content = [picture && icon(picture), label];
+  if (refusal) {
+    const properties = { type: "button", "aria-disabled": true, "aria-description": refusal };
+    const tip = h("span.tip", { role: "tooltip" }, refusal);
+    return h("span.refused", { key: label }, h(`button.button.${style}`, properties, content), tip);
+  }
+  if (!href) return h(`button.button.${style}`, { key: label, type: "button", onclick: press }, content);
+  const outside = href.startsWith("#") ? {} : { target: "_blank", rel: "noopener noreferrer" };
+  return h(`a.button.${style}`, { key: label, href, ...outside }, content);
+}
+
+/**
+ * @param {string} label
+ * @param {string} value
+ * @param {(value: string) => void} change
+ */
+export function searchBox(label, value, change) {
+  /** @param {{target: HTMLInputElement}} event */
+  const oninput = ({ target }) => change(target.value);
+  const input = h("input", {
+    type: "search",
+    "aria-label": label,
+    placeholder: label,
+    spellcheck: "false",
+    value,
+    oninput,
+  });
+  return h("label.search", {}, icon("search"), input, h("kbd", { "aria-hidden": true }, "/"));
+}

@@ -1,0 +1,68 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bufio"
+	"os/exec"
+	"strings"
+	"testing"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/test/browser"
+	"github.com/remora-ray/remora/test/harness"
+)
+
+// startConsole runs the plugin's binary, and returns the console's address.
+func (e *Env) startConsole() string {
+	e.T.Helper()
+	binary := harness.Path("bin/test/kubectl-ray")
+	_, err := harness.Run(e.T.Context(), "go", "build", "-o", binary, "./cmd/kubectl-ray")
+	e.Must(err)
+	cmd := exec.CommandContext(e.T.Context(), binary, "console", "--no-browser", "--kubeconfig", dev.kubeconfig, "--namespace", e.Name)
+	out, err := cmd.StdoutPipe()
+	e.Must(err)
+	e.Must(cmd.Start())
+	e.T.Cleanup(func() { _ = cmd.Wait() }) // The end of the test's context kills it.
+	line, err := bufio.NewReader(out).ReadString('\n')
+	e.Must(err)
+	return strings.TrimSpace(line)
+}
+
+func TestConsoleStreamsARealJobsLogOpensItsDashboardAndStopsIt(t *testing.T) {
+	lab := newJobLab(t)
+	const markup = `<img src=x onerror=document.title=1>`
+	lab.create("live", rayv1.K8sJobMode, func(job *rayv1.RayJob) {
+		job.Spec.Entrypoint = "echo '" + markup + "'; sh /lab/job.sh live; seq -f 'step %g' 100000; sleep 600"
+	})
+	page := browser.Open(lab.Namespace, lab.startConsole())
+	page.Click(".rows a[href*='/job/']", "live")
+	page.See(".log", markup, "live has started")
+	page.SeeNo(".log", "live is ending")
+	page.Until("markup to stay text", `() => !document.querySelector("main img")`)
+	lab.end("live", 0)
+	page.See(".log", "step 100000")
+	page.Fill("[type=search]", "step ")
+	page.See(".size", "100,001 of") // Ray repeats the command.
+	page.Fill("[type=search]", "live ")
+	page.See(".log", "live has started", "live is ending")
+	page.See(".timeline li", "Attempt 1 Running", "Starting")
+	page.Screenshot("real-job")
+
+	// Ray's page lists the job only if it is let in, and otherwise asks for the token.
+	dashboard := page.Follow("a", "Ray dashboard")
+	dashboard.See("body", "Recent jobs", "job.sh live")
+	dashboard.SeeNo("[role=dialog]")
+	dashboard.Screenshot("real-dashboard")
+	if status := browser.Eval[int](dashboard, `async () => (await fetch("api/jobs/", {method: "POST", body: "{}"})).status`); status != 405 {
+		t.Errorf("a page that submits a job got the status %d, want Ray's refusal", status)
+	}
+	dashboard.Close()
+
+	page.Click(".actions button", "Stop")
+	page.Click("dialog button", "Stop")
+	page.See(".heading .badge", "Stopped")
+	page.Click(".facts a", "live-")
+	page.See("[aria-label=Pods] tr", "-head", "Ready")
+	page.Screenshot("real-cluster")
+}
