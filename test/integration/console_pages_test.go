@@ -146,7 +146,7 @@ func TestConsoleFollowsAJobThroughItsAttemptsAndActsOnIt(t *testing.T) {
 
 	page.confirm("Stop")
 	page.seeState("Stopped")
-	page.See(".facts",  "Cluster None now")
+	page.See(".facts", "Cluster None now")
 	page.act("Run again")
 	page.See(".heading h1", "train-")
 	page.seeState("Starting")
