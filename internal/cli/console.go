@@ -33,7 +33,7 @@ Its address holds a secret, and is the first line that it prints.`,
 			return a.serveConsole(cmd.Context(), options, !noBrowser)
 		},
 	}
-	command.Flags().Uint16Var(&options.Port, "port", 0, "port of 127.0.0.1 to listen on (default: a free one)")
+	command.Flags().Uint16Var(&options.Port, "port", 0, "port of loopback to listen on (default: a free one)")
 	command.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address")
 	return command
 }
@@ -50,18 +50,24 @@ func (a *app) serveConsole(ctx context.Context, options console.Options, openBro
 	if err != nil {
 		return err
 	}
+	remark := "The console is at this address, which lets whoever has it act as you. Press Ctrl-C to end it."
 	options.Context = cmp.Or(*a.flags.Context, kubeconfig.CurrentContext, client.Config().Host)
 	options.OnlyNamespace = *a.flags.Namespace != ""
+	if !options.OnlyNamespace && client.OwnToken != "" {
+		// Merely looking at a job asks its head for the log, and the head's tenant could keep the token.
+		client.OwnToken = ""
+		remark += "\nRAY_AUTH_TOKEN is not used without --namespace, as any team's cluster could ask for it."
+	}
 	server, err := console.Start(ctx, client, options)
 	if err != nil {
 		return fmt.Errorf("%w\nChoose another --port, or leave it out for a free one", err)
 	}
-	if _, err := fmt.Fprintln(a.out, server.URL()); err != nil {
+	if _, err := fmt.Fprintln(a.out, server.URL); err != nil {
 		return err
 	}
-	a.say("The console is at this address, which lets whoever has it act as you. Press Ctrl-C to end it.")
+	a.say("%s", remark)
 	if openBrowser {
-		defer a.browse(server.URL())()
+		defer a.browse(server.URL)()
 	}
 	<-ctx.Done()
 	return nil

@@ -92,30 +92,27 @@ func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (r
 	if err != nil {
 		return ref{}, err
 	}
-	object, err := s.client.Get(ctx, target)
-	if err != nil {
-		return ref{}, err
+	if input.UID == "" {
+		return ref{}, refuse("uid: must be given")
 	}
-	if object.GetUID() != input.UID {
-		return ref{}, refuse(target.String() + " has been replaced by another of that name, so nothing was done")
-	}
+	pinned := s.client.Pinned(target, input.UID)
 	switch action := ops.Action(r.PathValue("action")); action {
 	case ops.Scale:
-		_, err = s.client.Scale(ctx, target, input.Group, ops.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max})
+		_, err = pinned.Scale(ctx, target, input.Group, ops.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max})
 	case ops.Suspend:
-		err = s.client.Suspend(ctx, target)
+		err = pinned.Suspend(ctx, target)
 	case ops.Resume:
-		err = s.client.Resume(ctx, target)
+		err = pinned.Resume(ctx, target)
 	case ops.PauseUpgrade:
-		err = s.client.PauseUpgrade(ctx, target)
+		err = pinned.PauseUpgrade(ctx, target)
 	case ops.ResumeUpgrade:
-		err = s.client.ResumeUpgrade(ctx, target)
+		err = pinned.ResumeUpgrade(ctx, target)
 	case ops.Stop:
-		err = s.client.StopJob(ctx, target)
+		err = pinned.StopJob(ctx, target)
 	case ops.Delete:
-		err = s.client.Delete(ctx, target, input.UID)
+		err = pinned.Delete(ctx, target, input.UID)
 	case ops.RunAgain:
-		again, err := s.client.RunAgain(ctx, target)
+		again, err := pinned.RunAgain(ctx, target)
 		if err != nil {
 			return ref{}, err
 		}

@@ -28,7 +28,7 @@ type clusterDetail struct {
 func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods view) {
 	status := &cluster.Status
 	d.Conditions, d.Warnings = status.Conditions, status.Warnings
-	d.Cluster = &clusterDetail{groupsOf(cluster), manifest.Autoscaling(&cluster.Spec), rolloutOf(cluster), podsOf(pods)}
+	d.Cluster = &clusterDetail{groupsOf(cluster, pods), manifest.Autoscaling(&cluster.Spec), rolloutOf(cluster), podsOf(pods)}
 	d.note(
 		fact{Label: "Ray version", Text: cluster.Spec.RayVersion},
 		fact{Label: "Image", Text: manifest.HeadGroup(&cluster.Spec).Ray().Image},
@@ -54,17 +54,23 @@ type group struct {
 	Replicas int32     `json:"replicas"`
 	Min      int32     `json:"min"`
 	Max      *int32    `json:"max,omitempty"`
-	Desired  int32     `json:"desired"`
+	Desired  int64     `json:"desired"`
 	Ready    int32     `json:"ready"`
 	Outdated int32     `json:"outdated"`
 	Draining int32     `json:"draining"`
 	Each     resources `json:"each"`
 }
 
-func groupsOf(cluster *rayv1.RayCluster) []group {
-	status, suspended := &cluster.Status, ops.Suspended(cluster)
+func groupsOf(cluster *rayv1.RayCluster, pods view) []group {
+	status, running := &cluster.Status, int64(oneIf(!ops.Suspended(cluster)))
+	ready := map[string]int32{} // For a status of KubeRay's, which does not count by group.
+	for _, object := range pods.objects {
+		if listed, ok := object.(*corev1.Pod); ok && podOf(listed).Health == ops.Healthy {
+			ready[listed.Labels[rayv1.LabelGroup]]++
+		}
+	}
 	head := group{
-		Name: "head", Head: true, Desired: oneIf(!suspended), Outdated: oneIf(status.Head.Outdated),
+		Name: "head", Head: true, Desired: running, Outdated: oneIf(status.Head.Outdated),
 		Ready: oneIf(meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionHeadPodReady)),
 		Each:  resourcesOf(manifest.PodResources(cluster, manifest.HeadGroup(&cluster.Spec))),
 	}
@@ -73,6 +79,7 @@ func groupsOf(cluster *rayv1.RayCluster) []group {
 		spec := &cluster.Spec.WorkerGroupSpecs[i]
 		g := group{
 			Name: spec.GroupName, Replicas: ptr.Deref(spec.Replicas, 0), Min: ptr.Deref(spec.MinReplicas, 0),
+			Desired: running * manifest.Replicas(spec) * manifest.Hosts(spec), Ready: ready[spec.GroupName],
 			Each: resourcesOf(manifest.PodResources(cluster, manifest.WorkerGroup(spec))),
 		}
 		if ptr.Deref(spec.MaxReplicas, math.MaxInt32) < math.MaxInt32 {
@@ -80,7 +87,7 @@ func groupsOf(cluster *rayv1.RayCluster) []group {
 		}
 		for _, seen := range status.WorkerGroups {
 			if seen.GroupName == g.Name {
-				g.Desired, g.Ready, g.Outdated, g.Draining = seen.Desired*oneIf(!suspended), seen.Ready, seen.Outdated, seen.Draining
+				g.Ready, g.Outdated, g.Draining = seen.Ready, seen.Outdated, seen.Draining
 			}
 		}
 		groups = append(groups, g)
@@ -108,6 +115,10 @@ func rolloutOf(cluster *rayv1.RayCluster) rollout {
 		status: status{"Up to date", ops.Healthy}, Message: "No pod was made from an earlier spec.",
 		Strategy: ptr.Deref(ptr.Deref(cluster.Spec.UpgradeStrategy, rayv1.RayClusterUpgradeStrategy{}).Type, rayv1.RayClusterUpgradeNone),
 		Pods:     max(int64(cluster.Status.DesiredWorkerReplicas)+1, int64(cluster.Status.OutdatedPods)), Outdated: cluster.Status.OutdatedPods,
+	}
+	if meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionReady) == nil { // KubeRay writes none.
+		r.status, r.Message = status{"Not reported", ops.Paused}, "Remora's operator has not reported on this cluster."
+		return r
 	}
 	condition := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionUpToDate)
 	if condition == nil || condition.Status == metav1.ConditionTrue {

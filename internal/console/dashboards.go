@@ -2,26 +2,26 @@ package console
 
 import (
 	"context"
+	"crypto/rand"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remora-ray/remora/internal/ops"
 )
 
 // dashboards serves Ray's own dashboards. Each runs a tenant's code in the user's browser, so each has
-// an origin and a secret of its own, which open nothing else.
+// a secret of its own, and a host name of its own, with which it shares no cookies or storage.
 type dashboards struct {
-	ctx    context.Context
 	client *ops.Client
+	gate   *gate
 
 	mu    sync.Mutex
-	sites map[ops.Ref]*site
-}
-
-func newDashboards(ctx context.Context, client *ops.Client) *dashboards {
-	return &dashboards{ctx: ctx, client: client, sites: map[ops.Ref]*site{}}
+	sites map[types.UID]*site
 }
 
 // open sends the browser on to the dashboard of an object's cluster.
@@ -31,7 +31,8 @@ func (d *dashboards) open(w http.ResponseWriter, r *http.Request) {
 		unreachable(w, r, err)
 		return
 	}
-	http.Redirect(w, r, site.URL(), http.StatusSeeOther)
+	_, port := hostOf(r)
+	http.Redirect(w, r, site.url(port), http.StatusSeeOther)
 }
 
 func (d *dashboards) siteFor(r *http.Request) (*site, error) {
@@ -45,50 +46,30 @@ func (d *dashboards) siteFor(r *http.Request) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	head, err := d.client.Connect(ctx, ops.RefOf(cluster))
+	// The head needs no closing: it has made no connection yet, and drops those that fall idle.
+	head, err := d.client.Pinned(ops.RefOf(cluster), cluster.UID).Connect(ctx, ops.RefOf(cluster))
 	if err != nil {
 		return nil, err
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if site := d.sites[ops.RefOf(cluster)]; site != nil {
-		return site, nil // The head has made no connection yet.
+	if d.sites[cluster.UID] == nil {
+		d.sites[cluster.UID] = d.gate.add(dashboardProxy(head.Transport()), "ray-"+strings.ToLower(rand.Text()[:12])+".localhost")
 	}
-	site, err := listen(d.ctx, 0)
-	if err != nil {
-		return nil, err
-	}
-	d.sites[ops.RefOf(cluster)] = site
-	site.serve(d.ctx, dashboardProxy(head.Transport()))
-	context.AfterFunc(d.ctx, head.Close)
-	return site, nil
+	return d.sites[cluster.UID], nil
 }
 
 // dashboardProxy passes the browser's own headers on, by which Ray refuses it anything but reading.
 func dashboardProxy(transport http.RoundTripper) http.Handler {
-	proxy := &httputil.ReverseProxy{
+	return &httputil.ReverseProxy{
 		Transport: transport, FlushInterval: -1, ErrorLog: quiet, ErrorHandler: unreachable,
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(&url.URL{Scheme: "http", Host: "localhost"})
-			// The cookies are those of every program on this machine's loopback.
-			r.Out.Header.Del("Cookie")
-			r.Out.Header.Del("Referer")
-		},
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: "localhost"}) },
 		ModifyResponse: func(response *http.Response) error {
-			response.Header.Del("Set-Cookie")
-			response.Header.Del("Clear-Site-Data")
+			response.Header.Del("Set-Cookie") // Ray's would hold its token.
 			response.Header.Set("Referrer-Policy", "same-origin")
 			return nil
 		},
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// It would outlast this run, and see the addresses of a later console that is given the same port.
-		if r.Header.Get("Service-Worker") != "" {
-			http.Error(w, "Refused: a dashboard may not install a service worker.", http.StatusForbidden)
-			return
-		}
-		proxy.ServeHTTP(w, r)
-	})
 }
 
 func unreachable(w http.ResponseWriter, _ *http.Request, err error) {

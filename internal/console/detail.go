@@ -19,7 +19,7 @@ import (
 	"github.com/remora-ray/remora/internal/ops"
 )
 
-// maxListed is how many pods or events a page is sent.
+// maxListed is how many pods, jobs or events a page is sent.
 const maxListed = 200
 
 // A detail is the page of one object.
@@ -35,6 +35,7 @@ type detail struct {
 	Cluster    *clusterDetail     `json:"cluster,omitempty"`
 	Attempts   []attempt          `json:"attempts,omitempty"`
 	Service    *serviceDetail     `json:"service,omitempty"`
+	Jobs       *listing[row]      `json:"jobs,omitempty"`
 }
 
 // A detailUpdate with neither field says that the object does not exist.
@@ -86,6 +87,8 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 		children = watchHere(&corev1.PodList{}, client.MatchingLabels{rayv1.LabelCluster: target.Name, rayv1.LabelIsRayNode: "yes"})
 	case ops.Job:
 		children = watchHere(ops.Cluster.NewList(), client.MatchingLabels{rayv1.LabelOriginatedKind: string(ops.Job), rayv1.LabelOriginatedName: target.Name})
+	case ops.CronJob:
+		children = watchHere(ops.Job.NewList(), client.MatchingLabels{rayv1.LabelCronJobName: target.Name})
 	}
 
 	rights := rights{client: s.client, verdicts: map[string]error{}}
@@ -106,7 +109,7 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 	})
 }
 
-// describe makes an object's page. Its children are a cluster's pods, or a job's clusters.
+// describe makes an object's page. Its children are a cluster's pods, a job's clusters or a cron job's jobs.
 func describe(object client.Object, children, events view) *detail {
 	d := &detail{Row: rowOf(object), Actions: offersFor(object), Events: happeningsOf(object, events)}
 	d.Advice = ops.Advice(d.Row.Cause)
@@ -120,22 +123,9 @@ func describe(object client.Object, children, events view) *detail {
 	case *rayv1.RayService:
 		d.describeService(object)
 	case *rayv1.RayCronJob:
-		d.describeCronJob(object)
+		d.describeCronJob(object, children)
 	}
 	return d
-}
-
-func (d *detail) describeCronJob(cronJob *rayv1.RayCronJob) {
-	spec, status := &cronJob.Spec, &cronJob.Status
-	d.Conditions = status.Conditions
-	d.note(
-		fact{Label: "Schedule", Text: spec.Schedule, Code: true},
-		fact{Label: "Time zone", Text: *cmp.Or(spec.TimeZone, new("The operator's"))},
-		fact{Label: "Overlap", Text: string(cmp.Or(spec.ConcurrencyPolicy, rayv1.AllowConcurrent))},
-		fact{Label: "Last run", Time: status.LastScheduleTime},
-		fact{Label: "Last success", Time: status.LastSuccessfulTime},
-		fact{Label: "Command", Text: spec.JobTemplate.Entrypoint, Code: true},
-	)
 }
 
 // A happening is an event.

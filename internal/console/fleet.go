@@ -49,6 +49,8 @@ type problem struct {
 	Message string `json:"message"`
 	// Stale says that rows may be out of date, and not just absent.
 	Stale bool `json:"stale"`
+	// Missing says that a whole kind is absent.
+	Missing bool `json:"missing"`
 }
 
 // A fleetUpdate is what has changed. The first of a stream has the session, and every row.
@@ -97,18 +99,18 @@ func problemsOf(views map[ops.Kind]view, namespace string) []problem {
 		case meta.IsNoMatchError(v.problem), apierrors.IsNotFound(v.problem):
 			absent = append(absent, name)
 		case v.problem != nil && !slices.ContainsFunc(problems, func(p problem) bool { return p.Stale }):
-			problems = append(problems, problem{"Kubernetes cannot be read, so this page may be out of date. " + explain(v.problem), true})
+			problems = append(problems, problem{"Kubernetes cannot be read, so this page may be out of date. " + explain(v.problem), true, false})
 		case v.scope > 0:
 			narrowed = append(narrowed, name)
 		}
 	}
-	note := func(kinds []string, format string, args ...any) {
+	note := func(kinds []string, missing bool, format string, args ...any) {
 		if len(kinds) > 0 {
-			problems = append(problems, problem{Message: fmt.Sprintf(format, append([]any{strings.Join(kinds, ", ")}, args...)...)})
+			problems = append(problems, problem{Missing: missing, Message: fmt.Sprintf(format, append([]any{strings.Join(kinds, ", ")}, args...)...)})
 		}
 	}
-	note(absent, "This Kubernetes cluster does not serve %s. Install Remora's chart, which has the CRDs.")
-	note(forbidden, "You may not list %s in the namespace %s, so none is shown.", namespace)
-	note(narrowed, "You may not list %s in all namespaces, so these are of %s alone. Choose another with --namespace.", namespace)
+	note(absent, true, "This Kubernetes cluster does not serve %s. Install Remora's chart, which has the CRDs.")
+	note(forbidden, true, "You may not list %s in the namespace %s, so none is shown. Choose another with --namespace.", namespace)
+	note(narrowed, false, "You may not list %s in all namespaces, so these are of %s alone. Choose another with --namespace.", namespace)
 	return problems
 }

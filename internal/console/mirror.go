@@ -17,6 +17,8 @@ const (
 	// A watch that fails is tried again after firstPause, and then ever more slowly.
 	firstPause = 500 * time.Millisecond
 	lastPause  = 8 * time.Second
+	// secondLook is how soon a scope that was forbidden is tried again.
+	secondLook = 5 * time.Minute
 	// pace gathers a burst of changes into one message.
 	pace = 150 * time.Millisecond
 )
@@ -85,29 +87,38 @@ type mirror struct {
 func watch(ctx context.Context, c *ops.Client, bell *bell, blank client.ObjectList, scopes ...[]client.ListOption) *mirror {
 	m := &mirror{bell: bell}
 	go func() {
-		for scope, pause := 0, firstPause; ; {
+		for pause := firstPause; ; pause = min(2*pause, lastPause) {
 			began := time.Now()
-			listed, err := m.follow(ctx, c, blank, scope, scopes[scope])
-			switch forbidden := apierrors.IsForbidden(err); {
-			case forbidden && listed: // The user may list but not watch, so this loop polls.
-			case forbidden && scope+1 < len(scopes):
-				scope++
-				continue
-			case forbidden:
-				m.change(func(v *view) { *v = view{loaded: true, problem: err, scope: scope} })
-			default:
-				m.change(func(v *view) { v.loaded, v.problem = true, err })
-			}
+			m.followFirst(ctx, c, blank, scopes)
 			if time.Since(began) > time.Minute {
 				pause = firstPause
 			}
 			if !wait(ctx, time.After(pause)) {
 				return
 			}
-			pause = min(2*pause, lastPause)
 		}
 	}()
 	return m
+}
+
+func (m *mirror) followFirst(ctx context.Context, c *ops.Client, blank client.ObjectList, scopes [][]client.ListOption) {
+	narrow, cancel := context.WithTimeout(ctx, secondLook)
+	defer cancel()
+	for scope, options := range scopes {
+		listed, err := m.follow(ctx, c, blank, scope, options)
+		switch forbidden := apierrors.IsForbidden(err); {
+		case ctx.Err() != nil:
+		case forbidden && listed: // The user may list but not watch, so the caller's loop polls.
+		case forbidden && scope+1 < len(scopes):
+			ctx = narrow
+			continue
+		case forbidden:
+			m.change(func(v *view) { *v = view{loaded: true, problem: err} })
+		default:
+			m.change(func(v *view) { v.loaded, v.problem = true, err })
+		}
+		return
+	}
 }
 
 func (m *mirror) follow(ctx context.Context, c *ops.Client, blank client.ObjectList, scope int, options []client.ListOption) (listed bool, err error) {

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"path"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/remora-ray/remora/internal/ops"
 )
 
@@ -17,7 +19,7 @@ var embedded embed.FS
 
 // Options configure a Server.
 type Options struct {
-	// Port is the port of 127.0.0.1 to listen on, or 0 for a free one.
+	// Port is the port of loopback to listen on, or 0 for a free one.
 	Port uint16
 	// Context is the name by which the user knows the Kubernetes cluster.
 	Context string
@@ -29,29 +31,30 @@ type Options struct {
 
 // Server is a running console.
 type Server struct {
-	*site
-	client     *ops.Client
-	fleet      *fleet
-	dashboards *dashboards
+	// URL lets in whoever has it and can reach this machine's loopback.
+	URL    string
+	client *ops.Client
 }
 
 // Start serves the console until the context ends.
 func Start(ctx context.Context, client *ops.Client, options Options) (*Server, error) {
-	site, err := listen(ctx, options.Port)
+	gate := newGate()
+	port, err := gate.serve(ctx, options.Port)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{site: site, client: client, fleet: watchFleet(ctx, client, options), dashboards: newDashboards(ctx, client)}
+	s, fleet := &Server{client: client}, watchFleet(ctx, client, options)
+	dashboards := &dashboards{client: client, gate: gate, sites: map[types.UID]*site{}}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /", servePage)
-	routes.HandleFunc("GET /api/fleet", stream(s.fleet.send))
+	routes.HandleFunc("GET /api/fleet", stream(fleet.send))
 	routes.HandleFunc("GET /api/object/{kind}/{namespace}/{name}", stream(s.sendDetail))
 	routes.HandleFunc("GET /api/log/{kind}/{namespace}/{name}", stream(s.sendLog))
 	routes.HandleFunc("POST /api/action/{kind}/{namespace}/{name}/{action}", call(s.act))
 	routes.HandleFunc("POST /api/preview/{kind}", call(s.preview))
 	routes.HandleFunc("POST /api/create/{kind}", call(s.create))
-	routes.HandleFunc("GET /dashboard/{kind}/{namespace}/{name}", s.dashboards.open)
-	site.serve(ctx, withPolicy(routes))
+	routes.HandleFunc("GET /dashboard/{kind}/{namespace}/{name}", dashboards.open)
+	s.URL = gate.add(withPolicy(routes), loopback, "localhost").url(port)
 	return s, nil
 }
 

@@ -53,8 +53,10 @@ func timelineOf(job *rayv1.RayJob, now status) []attempt {
 
 	next := attempt{status: now, Number: number + 1}
 	switch state {
-	case rayv1.JobDeploymentStatusNew, rayv1.JobDeploymentStatusSuspended, rayv1.JobDeploymentStatusValidationFailed:
+	case rayv1.JobDeploymentStatusNew, rayv1.JobDeploymentStatusSuspended:
 		next.Phases = phasesOf(queued, nil, nil, nil)
+	case rayv1.JobDeploymentStatusValidationFailed:
+		next.Phases = []phase{}
 	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed, rayv1.JobDeploymentStatusRetrying, rayv1.JobDeploymentStatusSuspending:
 		if len(attempts) > 0 {
 			return attempts

@@ -19,7 +19,8 @@ func TestATimelineHasEachAttemptsPhases(t *testing.T) {
 		status rayv1.RayJobStatus
 		want   string
 	}{
-		"new": {want: "1 Now: queued 0-"},
+		"new":     {want: "1 Now: queued 0-"},
+		"invalid": {rayv1.RayJobStatus{JobDeploymentStatus: "ValidationFailed"}, "1 Now:"},
 		"admitted late": {
 			rayv1.RayJobStatus{JobDeploymentStatus: "Initializing", StartTime: at(60)},
 			"1 Now: queued 0-60 starting 60-",

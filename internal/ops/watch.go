@@ -69,7 +69,7 @@ func (c *Client) Watch(ctx context.Context, blank client.ObjectList, changed fun
 		if err != nil {
 			return err
 		}
-		version = seen.follow(stream, version)
+		version = seen.follow(stream)
 		if err := sleep(ctx, retryPause); err != nil {
 			return err
 		}
@@ -101,7 +101,8 @@ func (s *sightings) replace(objects []client.Object) {
 }
 
 // follow drains a stream, and returns the version to go on from, or nothing if that takes a new list.
-func (s *sightings) follow(stream watch.Interface, version string) string {
+// A stream with no event takes one too: it is how client-go reports a timeout or a dropped connection.
+func (s *sightings) follow(stream watch.Interface) (version string) {
 	defer stream.Stop()
 	for event := range stream.ResultChan() {
 		object, ok := event.Object.(client.Object)

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
@@ -30,8 +31,9 @@ var installed = sync.OnceValues(func() (string, error) { return harness.Install(
 
 // Tab is one tab of a browser.
 type Tab struct {
-	test *harness.Namespace
-	ctx  context.Context
+	test  *harness.Namespace
+	ctx   context.Context
+	mouse [2]float64
 }
 
 // Open starts a browser that can reach only loopback, and opens an address. The test fails if the
@@ -43,7 +45,7 @@ func Open(test *harness.Namespace, url string) *Tab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(filepath.Join(tools, "chromium")), chromedp.StartTimeout(3*time.Minute), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP "+ForeignHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("host-resolver-rules", "MAP "+ForeignHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	test.T.Cleanup(stop)
 	tab := attach(allocator, test)
@@ -59,7 +61,7 @@ func attach(parent context.Context, test *harness.Namespace, options ...chromedp
 	test.Must(chromedp.Do(ctx, chromedp.EmulateViewport(1440, 900))) // The first call's context is the tab's life.
 	patient := *test
 	patient.Interval = 50 * time.Millisecond
-	return &Tab{&patient, ctx}
+	return &Tab{test: &patient, ctx: ctx}
 }
 
 func (t *Tab) watchForFaults() {
@@ -112,10 +114,13 @@ func Eval[T any](t *Tab, function string, args ...any) T {
 	return must(t, script[T](function, args...))
 }
 
-// Go enters an address, as in the address bar. It does not wait for the page to load.
+// Go enters an address, as in the address bar.
 func (t *Tab) Go(url string) {
 	t.test.T.Helper()
+	Eval[bool](t, `() => window.left = true`)
 	call(t, page.Navigate, page.NavigateParams{URL: url})
+	// A change of the fragment keeps the document, and a redirect changes the address.
+	t.Until("the page to load", `url => (!window.left || location.href === url) && document.readyState === "complete"`, url)
 }
 
 // Reload loads the page anew.
@@ -185,6 +190,7 @@ func (t *Tab) Click(selector string, texts ...string) {
 		if err != nil {
 			return err
 		}
+		t.mouse = point
 		must(t, chromedp.MouseClickXY(point[0], point[1]))
 		if missed, _ := run(t, script[bool](`() => !!window.aimed && sessionStorage.getItem("clicked") !== "yes"`)); missed {
 			return errors.New("something else is in its place")
@@ -226,6 +232,28 @@ func (t *Tab) Follow(selector string, texts ...string) *Tab {
 		return errors.Join(err, errors.New("there is none"))
 	})
 	return attach(t.ctx, t.test, chromedp.WithTargetID(opened))
+}
+
+// ClickAgain adds a second click where the mouse is, which a page sees as the end of a double click.
+func (t *Tab) ClickAgain() {
+	t.test.T.Helper()
+	must(t, chromedp.MouseClickXY(t.mouse[0], t.mouse[1], chromedp.ClickCount(2)))
+}
+
+// Download clicks an element, and returns the file of that name which the page then saves.
+func (t *Tab) Download(name, selector string, texts ...string) string {
+	t.test.T.Helper()
+	folder := t.test.T.TempDir()
+	call(t, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder})
+	t.Click(selector, texts...)
+	var content []byte
+	t.test.Eventually(name+" to be saved", func() (err error) {
+		if content, err = os.ReadFile(filepath.Join(folder, name)); err == nil && len(content) == 0 {
+			err = errors.New("it is empty")
+		}
+		return err
+	})
+	return string(content)
 }
 
 // Close closes a tab that Follow returned, which brings the first one to the front again.

@@ -48,7 +48,7 @@ func (e *Env) openConsoleAs(config *rest.Config, options console.Options) consol
 	options.Context = "gpu-fleet"
 	server, err := console.Start(ctx, client, options)
 	e.Must(err)
-	return consoleTab{browser.Open(e.Namespace, server.URL()), server.URL(), e.Name, stop}
+	return consoleTab{browser.Open(e.Namespace, server.URL), server.URL, e.Name, stop}
 }
 
 // visit goes to the page of an object in the test's namespace.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -132,7 +133,7 @@ func (c *cable) dial(ctx context.Context, network, address string) (net.Conn, er
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pulled {
-		return nil, errors.New("the cable is out")
+		return nil, &net.OpError{Op: "dial", Net: network, Err: os.ErrDeadlineExceeded} // client-go makes an empty watch of this.
 	}
 	conn, err := (&net.Dialer{}).DialContext(ctx, network, address)
 	if err == nil {
@@ -170,7 +171,7 @@ func TestConsoleSaysWhenItIsEmptyOrCutOffAndCatchesUp(t *testing.T) {
 	page.Click(".brand")
 	page.seeRows(env, "train")
 	link.set(true)
-	page.See(".banners", "Kubernetes cannot be read", "the cable is out")
+	page.See(".banners", "Kubernetes cannot be read", "i/o timeout")
 	page.See(".connection", "Disconnected")
 	page.Screenshot("disconnected")
 	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, "train"))

@@ -196,13 +196,15 @@ func TestConsoleShowsAServicesUpgradeAndPausesIt(t *testing.T) {
 	page.visit("service", shop)
 	page.See("[aria-label=Applications] tr", "app RUNNING")
 	page.act("Pause upgrade")
+	page.See(".actions button:focus", "Resume upgrade")
+	page.ClickAgain() // It must not resume.
 	page.See(".facts", "paused")
 
 	env.releaseShop("two", "b")
 	page.See(".steps [aria-current]", "Start the new cluster")
 	next := env.startPendingHead(raytest.Options{})
 	page.See(".steps [aria-current]", "Move traffic")
-	page.See(".sides [data-side=New]", "0% of traffic", next.cluster)
+	page.See(".sides", "100% of traffic Active:", " 0% of traffic New: "+next.cluster)
 	page.seeState("UpgradePaused")
 	page.act("Resume upgrade")
 	harness.Await(env.Namespace, "shop-serve-svc", "switch", func(s *corev1.Service) bool { return s.Spec.Selector[rayv1.LabelCluster] == next.cluster })
@@ -240,6 +242,7 @@ apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: nightly-7xk2p
+  labels: {ray.io/cronjob-name: nightly}
   ownerReferences: [{apiVersion: ray.io/v1, kind: RayCronJob, name: nightly, uid: %s, controller: true}]
 spec: {entrypoint: python features.py, rayClusterSpec: %s}
 status:
@@ -272,5 +275,8 @@ status:
 	page.See(".timeline li", "Attempt 1 HeadLost", "Starting 4m", "Running 16m")
 	page.See(".timeline li", "Attempt 2 Succeeded", "Queued 6m", "Starting 3m", "Running 41m")
 	page.See(".log", "Only the last lines", "wrote 4,210 features")
+	if saved := page.Download("nightly-7xk2p.log", "button", "Save"); !strings.HasSuffix(saved, "\nwrote 4,210 features\n") {
+		t.Errorf("the saved log is %q", saved)
+	}
 	page.Screenshot("job-finished")
 }

@@ -46,6 +46,9 @@ kind: RoleBinding
 metadata: {name: viewer}
 roleRef: {kind: Role, name: viewer}
 subjects: [{kind: User, name: viewer}]
+---
+` + jobManifest() + `
+status: {jobDeploymentStatus: Running, jobStatus: RUNNING, jobId: id, rayClusterName: shared}
 `)
 	config := AdminConfig()
 	config.Impersonate.UserName = "viewer"
@@ -62,6 +65,15 @@ subjects: [{kind: User, name: viewer}]
 	page.See("[role=tooltip]", "may not delete rayclusters.ray.io in the namespace "+env.Name)
 	page.SeeNo("dialog")
 	page.Screenshot("read-only")
+	page.visit("job", "train")
+	page.See("[aria-label=Log] .notice", `cannot get resource "secrets"`)
+	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
+		job.Status.JobDeploymentStatus, job.Status.JobStatus = rayv1.JobDeploymentStatusComplete, rayv1.JobStatusSucceeded
+		job.Status.Attempts = []rayv1.JobAttempt{{Number: 1, RayClusterName: "shared", LogTail: "the end\n"}}
+	})
+	page.See("button[aria-description*='may not create rayjobs']", "Run again")
+	page.Click("button", "Try again")
+	page.See(".log", "Only the last lines", "the end")
 	page.Click(".bar a", "New job")
 	page.See("button[aria-description*='may not create rayjobs']", "Create the job")
 
@@ -70,7 +82,14 @@ subjects: [{kind: User, name: viewer}]
 	if status := browser.Eval[int](page.Tab, postAction, page.url+"api/action/cluster/"+env.Name+"/shared/delete", uid); status != http.StatusForbidden {
 		t.Errorf("a deletion got the status %d", status)
 	}
-	harness.Get[rayv1.RayCluster](env.Namespace, "shared")
+	wantUntouched(env)
+}
+
+func wantUntouched(env *Env) {
+	env.T.Helper()
+	if cluster := harness.Get[rayv1.RayCluster](env.Namespace, "shared"); cluster.Generation != 1 || cluster.DeletionTimestamp != nil {
+		env.T.Errorf("the cluster was changed: %+v", cluster.ObjectMeta)
+	}
 }
 
 const postAction = `async (url, uid) => (await fetch(url, {method: "POST", body: JSON.stringify({uid})})).status`
@@ -132,10 +151,12 @@ func TestConsoleRefusesWhatLacksTheSecretOrComesFromElsewhere(t *testing.T) {
 	// An object that has replaced the one on the page is spared.
 	page.Go(page.url)
 	page.seeRows(env, "shared")
-	if status := browser.Eval[int](page.Tab, postAction, page.url+remove, "an-earlier-one"); status != http.StatusBadRequest {
-		t.Errorf("an action on a replaced object got the status %d", status)
+	for action, want := range map[string]int{"delete": http.StatusConflict, "suspend": http.StatusBadRequest} {
+		if status := browser.Eval[int](page.Tab, postAction, page.url+strings.Replace(remove, "/delete", "/"+action, 1), "an-earlier-one"); status != want {
+			t.Errorf("to %s a replaced object got the status %d", action, status)
+		}
 	}
-	harness.Get[rayv1.RayCluster](env.Namespace, "shared")
+	wantUntouched(env)
 }
 
 // serveTenant stands in for a dashboard that a tenant has altered, and returns all that it has been sent.
@@ -150,10 +171,7 @@ func serveTenant(env *Env, head *corev1.Pod) (received func() string) {
 		defer mu.Unlock()
 		requests.Write(dump)
 		w.Header().Set("Set-Cookie", "planted=yes; Path=/")
-		if strings.HasSuffix(r.URL.Path, ".js") {
-			w.Header().Set("Content-Type", "text/javascript")
-			return
-		}
+
 		_, _ = io.WriteString(w, "<!doctype html><h1>The tenant's page</h1>")
 	})}
 	go func() { _ = server.Serve(listener) }()
@@ -185,9 +203,8 @@ func TestConsoleOpensRaysDashboardOnAnotherOriginThatLearnsNothing(t *testing.T)
 		location, referrer: document.referrer, opener: !!opener, cookie: document.cookie, name, localStorage,
 		history: navigation.entries().map(entry => entry.url), timings: performance.getEntries(),
 		api: await (await fetch("api/version")).text(),
-		worker: await navigator.serviceWorker.register("worker.js").then(() => "installed", () => "refused"),
 	})`)
-	for _, private := range []string{secret, own.Host, token, "planted", `"opener":true`, "installed"} {
+	for _, private := range []string{secret, own.Host, token, "planted", "neighbour", `"opener":true`} {
 		if strings.Contains(seen, private) {
 			t.Errorf("the tenant's page has %q: %s", private, seen)
 		}

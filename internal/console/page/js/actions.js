@@ -59,7 +59,7 @@ function send(action, row, input) {
 
 const noLimit = 2 ** 31 - 1;
 
-/** Keeps a double click from running a job twice. */
+/** Keeps a key that is held down from running a job twice. */
 const underWay = new Set();
 
 /**
@@ -97,8 +97,10 @@ export function actionButtons({ row, actions: offers }) {
       return button({ label: "Ray dashboard", icon: "outside", refusal, href: `dashboard/${pathOf(row)}` });
     if (!(name in actions)) return undefined; // Scaling belongs to each group.
     const { label, icon } = actions[name];
+    const key = name.replace(/^(suspend|pause)/, "resume");
     return button({
       label,
+      key,
       icon,
       style: name === "delete" ? "plain.destroys" : "plain",
       refusal,

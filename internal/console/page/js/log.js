@@ -43,11 +43,12 @@ export class JobLog {
     const frame = this.#list.element;
     let lastTop = 0;
     frame.addEventListener("scroll", () => {
+      const followed = this.#following;
       // The log may have grown since the scroll, so only a move upwards means that the reader left.
       if (frame.scrollHeight - frame.scrollTop - frame.clientHeight < lineHeight) this.#following = true;
       else if (frame.scrollTop < lastTop) this.#following = false;
       lastTop = frame.scrollTop;
-      visit.repaint();
+      if (this.#following !== followed) visit.repaint();
     });
     this.#read();
   }

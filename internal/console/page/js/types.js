@@ -15,7 +15,7 @@
  * @property {{rayVersion: string, image: string, cpu: string, memory: string}} defaults
  */
 
-/** @typedef {{message: string, stale: boolean}} Problem */
+/** @typedef {{message: string, stale: boolean, missing: boolean}} Problem */
 /** @typedef {{session?: Session, rows: Row[], gone: Ref[], problems: Problem[], loaded: boolean}} FleetUpdate */
 
 /**
@@ -41,6 +41,7 @@
  * @property {ClusterDetail} [cluster]
  * @property {Attempt[]} [attempts]
  * @property {ServiceDetail} [service]
+ * @property {Listing<Row>} [jobs]
  */
 
 /** @typedef {{detail?: Detail, problem?: string}} DetailUpdate neither means that there is no such object */

@@ -72,25 +72,19 @@ export function loading() {
 }
 
 /**
+ * @template {object} T
  * @param {string[]} headings one that starts with ">" is of a column of numbers
- * @param {Child[][]} rows
+ * @param {T[]} items a row stays with its item's name, and so does the focus
+ * @param {(item: T) => Child[]} cells
  */
-export function table(headings, rows) {
-  /** @param {number} column */
-  const style = (column) => (headings[column].startsWith(">") ? ".figure" : "");
-  const head = h(
-    "tr",
-    {},
-    headings.map((text, i) => h(`th${style(i)}`, { scope: "col" }, text.replace(">", ""))),
-  );
-  const body = rows.map((cells) =>
-    h(
-      "tr",
-      {},
-      cells.map((cell, i) => h(`td${style(i)}`, {}, cell)),
-    ),
-  );
-  return h("div.scrolls", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+export function table(headings, items, cells) {
+  const styles = headings.map((text) => (text.startsWith(">") ? ".figure" : ""));
+  const head = headings.map((text, i) => h(`th${styles[i]}`, { scope: "col" }, text.replace(">", "")));
+  const body = items.map((item) => {
+    const row = cells(item).map((cell, i) => h(`td${styles[i]}`, {}, cell));
+    return h("tr", { key: "name" in item && String(item.name) }, row);
+  });
+  return h("div.scrolls", {}, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
 }
 
 /**
@@ -120,18 +114,27 @@ export function meter(part, whole, tone) {
 
 /**
  * A button or link. With a refusal it does nothing, but can still be reached to read why.
- * @param {{label: string, icon?: IconName, style?: string, refusal?: string, href?: string, press?: () => void}} options
+ * @param {object} options
+ * @param {string} options.label
+ * @param {string} [options.key] shared by buttons that take each other's place, and so each other's focus
+ * @param {IconName} [options.icon]
+ * @param {string} [options.style]
+ * @param {string} [options.refusal]
+ * @param {string} [options.href]
+ * @param {() => void} [options.press]
  */
-export function button({ label, icon: picture, style = "plain", refusal, href, press }) {
+export function button({ label, key = label, icon: picture, style = "plain", refusal, href, press }) {
   const content = [picture && icon(picture), label];
   if (refusal) {
     const properties = { type: "button", "aria-disabled": true, "aria-description": refusal };
     const tip = h("span.tip", { role: "tooltip" }, refusal);
-    return h("span.refused", { key: label }, h(`button.button.${style}`, properties, content), tip);
+    return h("span.refused", { key }, h(`button.button.${style}`, properties, content), tip);
   }
-  if (!href) return h(`button.button.${style}`, { key: label, type: "button", onclick: press }, content);
+  /** @param {MouseEvent} event the second of a double click may land on the opposite action */
+  const onclick = (event) => event.detail < 2 && press?.();
+  if (!href) return h(`button.button.${style}`, { key, type: "button", onclick }, content);
   const outside = href.startsWith("#") ? {} : { target: "_blank", rel: "noopener noreferrer" };
-  return h(`a.button.${style}`, { key: label, href, ...outside }, content);
+  return h(`a.button.${style}`, { key, href, ...outside }, content);
 }
 
 /**

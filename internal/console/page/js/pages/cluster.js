@@ -12,18 +12,14 @@ import { badge, card, listing, meter, table } from "../widgets.js";
  * @param {ClusterDetail} cluster
  */
 export function clusterCards(detail, { groups, autoscaled, rollout, pods }) {
-  const rows = groups.map((group) => [
+  const content = table(["Group", "Ready pods", "Bounds", "Each pod", ">"], groups, (group) => [
     [h("strong", {}, group.name), h("small", {}, changes(group))],
     readiness(group),
     group.head ? "" : bounds(group),
     format.resources(group.each) || h("span.none", {}, "No requests"),
     !group.head && scaleButton(detail, group),
   ]);
-  const groupsCard = card(
-    "Groups",
-    autoscaled && "Autoscaled",
-    table(["Group", "Ready pods", "Bounds", "Each pod", ">"], rows),
-  );
+  const groupsCard = card("Groups", autoscaled && "Autoscaled", content);
   return [groupsCard, rolloutCard(rollout), podsCard(pods)];
 }
 
@@ -57,14 +53,14 @@ function rolloutCard(rollout) {
 
 /** @param {Listing<Pod>} pods */
 function podsCard(pods) {
-  const rows = pods.items.map((pod) => [
+  const content = table(["Pod", "State", "Node", ">Restarts", ">Age"], pods.items, (pod) => [
     [h("span.identifier", {}, pod.name), pod.trouble && h("small.trouble", { "data-tone": pod.health }, pod.trouble)],
     badge(pod),
     pod.node ? h("span.identifier", {}, pod.node) : h("span.none", {}, "–"),
     pod.restarts,
     format.age(pod.created),
   ]);
-  const content = table(["Pod", "State", "Node", ">Restarts", ">Age"], rows);
+
   return card(
     "Pods",
     pods.total > 0 && format.count(pods.total, "pod"),

@@ -36,10 +36,10 @@ export function detailPage(object, visit) {
 
   /** @param {Detail} detail */
   function cards(detail) {
-    const { row, cluster, attempts, service } = detail;
+    const { row, cluster, attempts = [], service, jobs } = detail;
     if (cluster) return clusterCards(detail, cluster);
     if (service) return serviceCards(service);
-    if (!attempts) return jobsCard(row);
+    if (jobs) return jobsCard(jobs);
     if (log?.uid !== row.uid) {
       log?.reader.close();
       log = { uid: row.uid, reader: new JobLog(object, visit) };
@@ -122,11 +122,8 @@ function notices({ row, advice, warnings = [] }) {
 /** @param {Detail} detail */
 function facts({ row, facts: own = [] }) {
   /** @type {Fact[]} */
-  const all = [
-    { label: "Resources", text: format.resources(row) || "None requested" },
-    { label: "Created", time: row.created },
-    ...own,
-  ];
+  const all = [{ label: "Created", time: row.created }, ...own];
+  if (row.kind !== "cronjob") all.unshift({ label: "Resources", text: format.resources(row) || "None requested" });
   if (row.owner) all.unshift({ label: kinds[row.owner.kind].one, link: row.owner });
   const entries = all.map(({ label, text, time, link: target, code }) => {
     const value = [
@@ -161,13 +158,17 @@ function conditions({ conditions: all = [] }) {
 
 /** @param {Detail} detail */
 function events({ events: all }) {
-  const rows = all.items.map(({ warning, reason, message, count, time }) => [
-    badge({ state: reason, health: warning ? "stuck" : "paused" }),
-    h("span.message", {}, message),
-    count,
-    when(time),
-  ]);
-  const content = table(["Reason", "Message", ">Times", ">Last"], rows);
+  const content = table(
+    ["Reason", "Message", ">Times", ">Last"],
+    all.items,
+    ({ warning, reason, message, count, time }) => [
+      badge({ state: reason, health: warning ? "stuck" : "paused" }),
+      h("span.message", {}, message),
+      count,
+      when(time),
+    ],
+  );
+
   return card(
     "Events",
     "Newest first",

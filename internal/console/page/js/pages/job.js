@@ -53,7 +53,7 @@ function entry(attempt, longest) {
       badge(attempt),
       phases[0] && h("small", {}, format.moment(phases[0].start)),
     ),
-    h("div.phases", { "aria-hidden": true }, bars),
+    bars.length > 0 && h("div.phases", { "aria-hidden": true }, bars),
     h("div.legend", {}, legend, exitCode !== undefined && h("span", {}, "Exit code ", h("b", {}, exitCode))),
     message && h("p.message", {}, message),
     logTail && h("details", {}, h("summary", {}, "Its last lines"), h("pre", {}, logTail)),

@@ -115,14 +115,18 @@ function nothingYet() {
       h("p", {}, "The console keeps trying, and fills this page when it can."),
     );
   }
+  if (fleet.problems.some((problem) => problem.missing)) {
+    return blank(
+      "lock",
+      "Nothing that can be listed",
+      h("p", {}, "There may be more than this page can show, for the reason above."),
+    );
+  }
   return blank(
     "cluster",
     "Nothing to show yet",
-    h(
-      "p",
-      {},
-      "Clusters, jobs, services and cron jobs appear here as soon as they exist. To run a folder of your own:",
-    ),
+    h("p", {}, "Clusters, jobs, services and cron jobs appear here as soon as they exist."),
+    h("p", {}, "To run a folder of your own:"),
     h("pre", {}, "kubectl ray job submit --working-dir . -- python train.py"),
     button({ label: "Create a job", icon: "plus", style: "primary", href: "#/new/job" }),
   );

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { badge, card, link, meter, table } from "../widgets.js";
 
-/** @import {Application, ServiceDetail, Upgrade, Version} from "../types.js" */
+/** @import {ServiceDetail, Upgrade, Version} from "../types.js" */
 
 /** @param {ServiceDetail} service */
 export function serviceCards({ active, pending, upgrade }) {
@@ -54,22 +54,12 @@ function upgradeCard(upgrade, active, pending) {
  */
 function applicationsCard(title, version) {
   if (!version) return card(title, undefined, h("p.empty", {}, "This service has no cluster now."));
-  const rows = version.applications.flatMap((application) => [
-    row("strong", application),
-    ...(application.deployments ?? []).map((deployment) => row("span.deployment", deployment)),
+  const rows = version.applications.flatMap((application) => [application, ...(application.deployments ?? [])]);
+  const content = table(["Name", "State", "Message"], rows, (row) => [
+    h(version.applications.includes(row) ? "strong" : "span.deployment", {}, row.name),
+    badge(row),
+    h("span.message", {}, row.message),
   ]);
   const none = h("p.empty", {}, "Ray has not reported any application yet.");
-  return card(
-    title,
-    link(version.cluster),
-    rows.length ? h("div.applications", {}, table(["Name", "State", "Message"], rows)) : none,
-  );
-}
-
-/**
- * @param {string} selector
- * @param {Application} application
- */
-function row(selector, application) {
-  return [h(selector, {}, application.name), badge(application), h("span.message", {}, application.message)];
+  return card(title, link(version.cluster), rows.length ? h("div.applications", {}, content) : none);
 }

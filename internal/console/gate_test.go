@@ -11,6 +11,9 @@ import (
 
 func TestOnlyARequestWithTheSecretFromTheSiteItselfIsAdmitted(t *testing.T) {
 	const own = "127.0.0.1:8266"
+	gate := newGate()
+	gate.add(http.HandlerFunc(servePage), loopback, "localhost").secret = "SECRET"
+	gate.add(http.HandlerFunc(servePage), "tenant.localhost").secret = "TENANT"
 	for name, c := range map[string]struct {
 		host, origin, path string
 		want               int
@@ -28,13 +31,16 @@ func TestOnlyARequestWithTheSecretFromTheSiteItselfIsAdmitted(t *testing.T) {
 		"another port's origin":     {own, "http://127.0.0.1:8265", "/SECRET/", http.StatusForbidden},
 		"a sandbox's origin":        {own, "null", "/SECRET/", http.StatusForbidden},
 		"a file beside the page":    {own, "", "/SECRET/../server.go", http.StatusNotFound},
+		"a tenant's own page":       {"tenant.localhost:8266", "", "/TENANT/", http.StatusOK},
+		"a tenant's secret":         {own, "", "/TENANT/", http.StatusUnauthorized},
+		"a tenant's origin":         {own, "http://tenant.localhost:8266", "/SECRET/", http.StatusForbidden},
 		"a folder":                  {own, "", "/SECRET/js/", http.StatusNotFound},
 	} {
 		t.Run(name, func(t *testing.T) {
 			request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+c.host+c.path, nil)
 			request.Header.Set("Origin", c.origin)
 			response := httptest.NewRecorder()
-			(&site{secret: "SECRET"}).guard(http.HandlerFunc(servePage)).ServeHTTP(response, request)
+			gate.ServeHTTP(response, request)
 			if response.Code != c.want {
 				t.Errorf("got the status %d, want %d", response.Code, c.want)
 			}
