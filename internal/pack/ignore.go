@@ -1,0 +1,126 @@
+package pack
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Ray reads ignore files almost as Git does, and where it differs, this follows Ray:
+//
+//   - "build/" matches what is in build, and not build itself. So a later "!build/keep" works, and an
+//     empty build is packed.
+//   - Each file decides alone. A "!" never brings back what another file excludes.
+//   - A folder is tested against its own file too, under the name ".".
+
+// rule is one line of an ignore file.
+type rule struct {
+	text  string
+	paths *regexp.Regexp
+	keeps bool
+}
+
+// ruleSet is one ignore file. Its patterns are relative to base, which is "" or ends in a slash.
+type ruleSet struct {
+	source, base string
+	rules        []rule
+}
+
+func parseRules(source, base string, lines []string) (ruleSet, error) {
+	set := ruleSet{source: source, base: base}
+	for _, line := range lines {
+		line = strings.TrimSpace(line)
+		pattern, keeps := strings.CutPrefix(line, "!")
+		if pattern == "" || pattern == "/" || line[0] == '#' {
+			continue
+		}
+		paths, err := regexp.Compile(pathExpression(strings.TrimPrefix(pattern, `\`), keeps))
+		if err != nil {
+			return set, fmt.Errorf("%s: %q is not a valid pattern", source, line)
+		}
+		set.rules = append(set.rules, rule{line, paths, keeps})
+	}
+	return set, nil
+}
+
+// excludes returns the line that has the last word against a path, or nothing.
+func (s ruleSet) excludes(path string) string {
+	relative, inside := strings.CutPrefix(path, s.base)
+	if !inside || relative == "" {
+		relative = "."
+	}
+	for _, rule := range slices.Backward(s.rules) {
+		if rule.paths.MatchString(relative) {
+			if rule.keeps {
+				return ""
+			}
+			return rule.text
+		}
+	}
+	return ""
+}
+
+// pathExpression turns a pattern into a regular expression for whole paths.
+func pathExpression(pattern string, keeps bool) string {
+	pattern, contents := strings.CutSuffix(pattern, "/")
+	anchored := strings.Contains(pattern, "/")
+	pattern = strings.TrimPrefix(pattern, "/")
+	if pattern == "**" && !contents {
+		return "."
+	}
+	pattern, anyDepth := strings.CutPrefix(pattern, "**/")
+	if pattern == "**" || strings.HasPrefix(pattern, "**/") {
+		return "^$" // Ray makes nothing of two such parts at the start.
+	}
+	if !contents {
+		pattern, contents = strings.CutSuffix(pattern, "/**")
+	}
+
+	expression := "^"
+	if anyDepth || !anchored {
+		expression += "(.+/)?"
+	}
+	parts := strings.Split(pattern, "/")
+	for i, part := range parts {
+		switch {
+		case part == "**":
+			expression += "(/.+)?"
+		case i > 0:
+			expression += "/" + nameExpression(part)
+		default:
+			expression += nameExpression(part)
+		}
+	}
+	switch {
+	case contents:
+		return expression + "/"
+	case keeps || parts[len(parts)-1] == "*":
+		return expression + "$"
+	default:
+		return expression + "(/|$)"
+	}
+}
+
+// globToken splits a name's pattern into escapes, classes and single characters.
+var globToken = regexp.MustCompile(`(?s)\\.?|\[(?:!\][^\]]*|![^\]]+|\][^\]]*|[^!\]][^\]]*)\]|.`)
+
+func nameExpression(glob string) string {
+	return globToken.ReplaceAllStringFunc(glob, func(token string) string {
+		switch {
+		case token == "*":
+			return "[^/]*"
+		case token == "?":
+			return "[^/]"
+		case token[0] == '\\':
+			return regexp.QuoteMeta(token[1:])
+		case token[0] != '[' || len(token) == 1:
+			return regexp.QuoteMeta(token)
+		}
+		// Quoting leaves dashes alone, so ranges still work.
+		if members, negated := strings.CutPrefix(token[1:len(token)-1], "!"); negated {
+			return "[^" + regexp.QuoteMeta(members) + "]"
+		}
+		return "[" + regexp.QuoteMeta(token[1:len(token)-1]) + "]"
+	})
+}
