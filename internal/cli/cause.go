@@ -20,7 +20,7 @@ func fullCause(object client.Object) string {
 	case *rayv1.RayService:
 		conditions = object.Status.Conditions
 	}
-	cause := ops.Summarize(object).Cause
+	cause, _, _ := strings.Cut(ops.Summarize(object).Cause, ", last available logs") // Ray's heading for lines that a cause lacks.
 	start, cut := strings.CutSuffix(cause, "...")
 	for _, conditionType := range []string{rayv1.ConditionStalled, rayv1.ConditionReady} {
 		if condition := meta.FindStatusCondition(conditions, conditionType); cut && condition != nil && strings.HasPrefix(condition.Message, start) {

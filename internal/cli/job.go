@@ -18,7 +18,7 @@ func jobCommand(a *app) *cobra.Command {
 		Example: `  kubectl ray job submit --name train --working-dir . -- python train.py
   kubectl ray job logs train --follow
   kubectl ray job stop train`,
-	}, jobLogsCommand(a), jobStopCommand(a), jobRerunCommand(a))
+	}, submitCommand(a), jobLogsCommand(a), jobStopCommand(a), jobRerunCommand(a))
 }
 
 func jobLogsCommand(a *app) *cobra.Command {

@@ -95,6 +95,10 @@ func rootCommand(a *app) *cobra.Command {
 	)
 	group("Look",
 		getCommand(a),
+		statusCommand(a),
+		sessionCommand(a),
+		execCommand(a),
+		logCommand(a),
 		consoleCommand(a),
 	)
 	group("Change",
@@ -106,6 +110,7 @@ func rootCommand(a *app) *cobra.Command {
 	)
 	group("Administer",
 		preflightCommand(a),
+		bundleCommand(a),
 		versionCommand(a),
 	)
 	return root

@@ -28,6 +28,11 @@ func DashboardPort(spec *rayv1.RayClusterSpec) int32 {
 	return namedPort(group.Ray(), "dashboard", group.port("dashboard-port", defaultDashboardPort))
 }
 
+// ClientPort returns the port of a cluster's Ray Client server.
+func ClientPort(spec *rayv1.RayClusterSpec) int32 {
+	return HeadGroup(spec).port("ray-client-server-port", defaultClientPort)
+}
+
 // ServePort returns the port of the Serve proxy in a Ray container.
 func ServePort(ray *corev1.Container) int32 { return namedPort(ray, "serve", defaultServePort) }
 
@@ -45,7 +50,7 @@ func headPorts(spec *rayv1.RayClusterSpec) []corev1.ServicePort {
 	declared := group.Ray().Ports
 	if len(declared) == 0 {
 		declared = []corev1.ContainerPort{
-			{Name: "client", ContainerPort: group.port("ray-client-server-port", defaultClientPort)},
+			{Name: "client", ContainerPort: ClientPort(spec)},
 			{Name: "dashboard", ContainerPort: DashboardPort(spec)},
 			{Name: "gcs-server", ContainerPort: group.port("port", DefaultGCSPort)},
 			{Name: "serve", ContainerPort: defaultServePort},

@@ -56,7 +56,7 @@ func Explain(err error) string {
 	case meta.IsNoMatchError(err):
 		return "this Kubernetes cluster lacks Ray's CRDs (" + err.Error() + ").\n" +
 			"Check the context with `kubectl config current-context`, or install Remora with its Helm chart."
-	case apierrors.IsForbidden(err) && rbacDenial.MatchString(err.Error()):
+	case rbacDenial.MatchString(err.Error()):
 		return err.Error() + "\nAsk an administrator for that right, or check the namespace. `kubectl auth can-i --list` shows yours."
 	case apierrors.IsUnauthorized(err):
 		return err.Error() + "\nThe API server does not accept your credentials. Log in to the cluster again."
@@ -68,7 +68,7 @@ func Explain(err error) string {
 }
 
 var (
-	// Admission answers Forbidden too, and no right mends that.
-	rbacDenial  = regexp.MustCompile(`cannot \w+ resource|you may not`)
+	// Admission answers Forbidden too, and a refused stream keeps only the words.
+	rbacDenial  = regexp.MustCompile(`is forbidden: User .* cannot \w+ resource|^you may not`)
 	unreachable = regexp.MustCompile(`dial tcp|TLS handshake`)
 )

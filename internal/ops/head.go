@@ -25,6 +25,7 @@ var Timeouts = ray.Timeouts{Request: 30 * time.Second, Submit: 5 * time.Minute}
 type Head struct {
 	client    *Client
 	ref       Ref
+	readToken tokenReader
 	transport *http.Transport
 
 	mu      sync.Mutex
@@ -60,7 +61,18 @@ func HeadPod(cluster *rayv1.RayCluster) (types.NamespacedName, error) {
 
 // Connect finds an object's head and its token. The caller closes the Head.
 func (c *Client) Connect(ctx context.Context, ref Ref) (*Head, error) {
-	h := &Head{client: c, ref: ref}
+	return c.connect(ctx, ref, c.Token)
+}
+
+// ConnectWithoutToken is Connect for callers that bring their own.
+func (c *Client) ConnectWithoutToken(ctx context.Context, ref Ref) (*Head, error) {
+	return c.connect(ctx, ref, func(context.Context, *rayv1.RayCluster) (string, error) { return "", nil })
+}
+
+type tokenReader func(context.Context, *rayv1.RayCluster) (string, error)
+
+func (c *Client) connect(ctx context.Context, ref Ref, readToken tokenReader) (*Head, error) {
+	h := &Head{client: c, ref: ref, readToken: readToken}
 	h.transport = &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return h.Dial(ctx, 0) },
 		DisableCompression: true, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
@@ -84,7 +96,7 @@ func (h *Head) locate(ctx context.Context) (*rayv1.RayCluster, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.cluster == nil || h.cluster.UID != cluster.UID || h.cluster.Status.Head != cluster.Status.Head {
-		token, err := h.client.Token(ctx, cluster)
+		token, err := h.readToken(ctx, cluster)
 		if err != nil {
 			return nil, err
 		}
