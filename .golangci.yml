@@ -77,6 +77,7 @@ linters:
         everywhere:
           deny:
             - {pkg: github.com/ray-project/kuberay, desc: we write every line}
+            - {pkg: k8s.io/kubectl, desc: it takes minutes to compile}
             - {pkg: github.com/onsi, desc: use plain go test with go-cmp}
             - {pkg: github.com/stretchr/testify, desc: use plain go test with go-cmp}
         shipped:
@@ -97,6 +98,13 @@ linters:
             - {pkg: github.com/remora-ray/remora/internal/cron, desc: controllers meet only through API objects}
             - {pkg: github.com/remora-ray/remora/internal/job, desc: controllers meet only through API objects}
             - {pkg: github.com/remora-ray/remora/internal/service, desc: controllers meet only through API objects}
+        plugin:
+          files: ["**/internal/**", "!**/internal/{cli,console}/**", "!$test"]
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal/cli, desc: only main starts the plugin}
+            - {pkg: github.com/remora-ray/remora/internal/ops, desc: the operator does not act as a user}
+            - {pkg: github.com/spf13/cobra, desc: commands belong in internal/cli}
+            - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/cli}
         builders:
           files: ["**/internal/{change,diagnose,gang,manifest,retention,validate,yamljson}/*.go", "!$test"]
           deny:

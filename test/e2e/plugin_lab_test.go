@@ -1,0 +1,168 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/remora-ray/remora/test/harness"
+)
+
+var buildPlugin = sync.OnceValue(func() error {
+	_, err := harness.Run(context.Background(), "make", "bin/kubectl-ray")
+	return err
+})
+
+// A laptop has a folder to work in and a kubeconfig for the test's namespace.
+type laptop struct {
+	*Env
+	home string
+}
+
+func newLaptop(t *testing.T) laptop {
+	t.Helper()
+	l := laptop{NewEnv(t), t.TempDir()}
+	l.Must(buildPlugin())
+	config, err := clientcmd.LoadFromFile(dev.kubeconfig)
+	l.Must(err)
+	l.Must(clientcmd.ResolveLocalPaths(config))
+	config.Contexts[config.CurrentContext].Namespace = l.Name
+	l.Must(clientcmd.WriteToFile(*config, filepath.Join(l.home, ".kube", "config")))
+	return l
+}
+
+func (l laptop) step(name string, test func(laptop)) {
+	l.T.(*testing.T).Run(name, func(t *testing.T) { test(laptop{l.For(t), l.home}) })
+}
+
+// write makes a file and its folders below the laptop's home.
+func (l laptop) write(name, content string, mode os.FileMode) {
+	l.T.Helper()
+	name = filepath.Join(l.home, name)
+	l.Must(os.MkdirAll(filepath.Dir(name), 0o755))
+	l.Must(os.WriteFile(name, []byte(content), mode))
+}
+
+// misspeltImage names an image that its registry lacks. That registry is the test's, on the node's loopback.
+func (l laptop) misspeltImage() string {
+	l.T.Helper()
+	var listener net.Listener
+	listening := make(chan error)
+	go func() { // As in dialIP.
+		runtime.LockOSThread()
+		err := joinNodeNetwork()
+		if err == nil {
+			listener, err = new(net.ListenConfig).Listen(l.T.Context(), "tcp", "127.0.0.1:0")
+		}
+		listening <- err
+	}()
+	l.Must(<-listening)
+	registry := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.NotFoundHandler()}}
+	registry.Start()
+	l.T.Cleanup(registry.Close)
+	return listener.Addr().String() + "/rayproject/rey:2.54.0"
+}
+
+// transcript is what a process has printed so far.
+type transcript struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (t *transcript) Write(text []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(text)
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
+}
+
+type process struct {
+	laptop
+	cmd            *exec.Cmd
+	stdout, stderr transcript
+}
+
+func (l laptop) launch(path, program string, args ...string) *process {
+	l.T.Helper()
+	ctx, cancel := context.WithTimeout(l.T.Context(), l.Timeout)
+	p := &process{laptop: l, cmd: exec.CommandContext(ctx, program, args...)}
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = l.home, &p.stdout, &p.stderr
+	// A local RAY_ADDRESS must not redirect anything.
+	p.cmd.Env = []string{"HOME=" + l.home, "PATH=" + path, "RAY_ADDRESS=not an address"}
+	p.cmd.SysProcAttr, p.cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, 10*time.Second
+	p.cmd.Cancel = func() error { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
+	l.Must(p.cmd.Start())
+	l.T.Cleanup(cancel)
+	return p
+}
+
+// start runs the plugin with no other program within reach.
+func (l laptop) start(args ...string) *process {
+	l.T.Helper()
+	return l.launch("", harness.Path("bin/kubectl-ray"), args...)
+}
+
+// expect waits for the process to end with a status, and for these texts on either stream.
+func (p *process) expect(status int, texts ...string) *process {
+	p.T.Helper()
+	_ = p.cmd.Wait() // The status says more.
+	printed := p.stdout.String() + p.stderr.String()
+	p.T.Logf("%s\n%s", strings.Join(p.cmd.Args[1:], " "), harness.Tail(printed, 40))
+	if got := p.cmd.ProcessState.ExitCode(); got != status {
+		p.T.Fatalf("the exit status is %d, want %d", got, status)
+	}
+	for _, text := range texts {
+		if !strings.Contains(printed, text) {
+			p.T.Errorf("it did not print %q", text)
+		}
+	}
+	return p
+}
+
+// run runs the plugin, which must succeed, and returns its standard output.
+func (l laptop) run(args ...string) string {
+	l.T.Helper()
+	return l.start(args...).expect(0).stdout.String()
+}
+
+// await waits until the process has printed a match, and returns its last group.
+func (p *process) await(pattern string) string {
+	p.T.Helper()
+	var match []string
+	p.Within(2*time.Minute).Eventually("the plugin to print "+pattern, func() error {
+		printed := p.stdout.String() + p.stderr.String()
+		if match = regexp.MustCompile(pattern).FindStringSubmatch(printed); match == nil {
+			return fmt.Errorf("it has printed:\n%s", printed)
+		}
+		return nil
+	})
+	return match[len(match)-1]
+}
+
+func (p *process) interrupt() *process {
+	p.T.Helper()
+	p.Must(p.cmd.Process.Signal(os.Interrupt))
+	return p
+}

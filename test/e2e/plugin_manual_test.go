@@ -1,0 +1,41 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/test/harness"
+)
+
+// follow runs a page's blocks that use the plugin, through kubectl, and expects these texts from them.
+func (l laptop) follow(page string, texts ...string) {
+	l.T.Helper()
+	blocks, err := harness.ShellBlocks(page, "kubectl ray ")
+	l.Must(err)
+	l.Must(os.Symlink(harness.Path("examples"), filepath.Join(l.home, "examples")))
+	path := strings.Join([]string{harness.Path("bin"), dev.tools, os.Getenv("PATH")}, string(os.PathListSeparator))
+	var printed strings.Builder
+	for _, block := range blocks {
+		printed.WriteString(l.launch(path, "bash", "-euo", "pipefail", "-c", block).expect(0).stdout.String())
+	}
+	for _, text := range texts {
+		if !strings.Contains(printed.String(), text) {
+			l.T.Errorf("the commands of %s did not print %q", page, text)
+		}
+	}
+	l.AwaitPods(rayv1.LabelIsRayNode, 0)
+}
+
+func TestCoreTheReadmesQuickStartWorks(t *testing.T) {
+	newLaptop(t).follow("README.md", "The sum of the first 10 squares is 385", "rayjob/hello  Succeeded")
+}
+
+func TestThePluginsManualWorks(t *testing.T) {
+	newLaptop(t).follow("docs/kubectl-ray.md", "Operator: remora/operator:dev", "The sum of the first 10 squares is 385", "rayjob/long stopped",
+		`"ray_version": "2.54.0"`, "replicas from 0 to 1", "pool: a100", "rayjob/squares  Succeeded", "raycluster/dev resumed")
+}
