@@ -32,7 +32,7 @@ func (d *dashboards) open(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_, port := hostOf(r)
-	http.Redirect(w, r, site.url(port), http.StatusSeeOther)
+	http.Redirect(w, r, site.url(port), http.StatusSeeOther) //nolint:gosec // Only the port is the request's, and the host is loopback.
 }
 
 func (d *dashboards) siteFor(r *http.Request) (*site, error) {

@@ -71,7 +71,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Refused: this address lacks the secret, or has that of an earlier run.\n"+
 			"Open the address that `kubectl ray console` printed.", http.StatusUnauthorized)
 	case !slash:
-		http.Redirect(w, r, "/"+s.secret+"/", http.StatusFound)
+		http.Redirect(w, r, "/"+s.secret+"/", http.StatusFound) //nolint:gosec // The secret is our own.
 	default:
 		http.StripPrefix("/"+s.secret, s.handler).ServeHTTP(w, r)
 	}

@@ -90,5 +90,5 @@ func servePage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", contentTypes[path.Ext(name)])
-	_, _ = w.Write(content)
+	_, _ = w.Write(content) //nolint:gosec // The request only picks one of our own files.
 }

@@ -55,13 +55,14 @@ func TestATimelineHasEachAttemptsPhases(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var attempts []string
 			for _, a := range timelineOf(&rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *at(0)}, Status: c.status}, status{State: "Now"}) {
-				text := fmt.Sprintf("%d %s:", a.Number, a.State)
+				var text strings.Builder
+				fmt.Fprintf(&text, "%d %s:", a.Number, a.State)
 				for _, p := range a.Phases {
-					if text += fmt.Sprintf(" %s %d-", p.Name, p.Start.Unix()); p.End != nil {
-						text += fmt.Sprint(p.End.Unix())
+					if fmt.Fprintf(&text, " %s %d-", p.Name, p.Start.Unix()); p.End != nil {
+						fmt.Fprint(&text, p.End.Unix())
 					}
 				}
-				attempts = append(attempts, text)
+				attempts = append(attempts, text.String())
 			}
 			if got := strings.Join(attempts, "; "); got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)
