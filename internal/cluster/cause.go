@@ -51,8 +51,7 @@ func (p *plan) firstCause(result *outcome) *diagnose.Cause {
 // replica, which many never do.
 func serving(pod *corev1.Pod) bool {
 	if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker && pod.Labels[rayv1.LabelServe] != "" {
-		_, troubled := diagnose.Pod(pod)
-		return available(pod) && !troubled
+		return available(pod) && !troubled(pod)
 	}
 	return ready(pod)
 }

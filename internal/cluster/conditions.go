@@ -25,6 +25,7 @@ func (p *plan) reportConditions(result *outcome) {
 		p.conditions().Remove(rayv1.ConditionReplicaFailure)
 	}
 	p.reportMilestones(result)
+	p.rolling = p.rollingGroups()
 	stall := p.rolloutStall(result)
 	p.reportOutdated(stall)
 	p.reportReadiness(result, stall)

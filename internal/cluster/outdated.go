@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,88 +15,6 @@ import (
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
-// revision judges pods against the spec. It works each hash out once, and only when it is needed.
-type revision struct {
-	spec   *rayv1.RayClusterSpec
-	groups map[string]manifest.Group
-	hashes map[string]string
-	// editedUnderKubeRay says that the head has only KubeRay's hash, and that of another spec.
-	editedUnderKubeRay bool
-}
-
-// newRevision judges nothing outdated in a cluster that has no strategy and was never edited.
-func newRevision(cluster *rayv1.RayCluster, head *corev1.Pod) *revision {
-	r := &revision{spec: &cluster.Spec}
-	if cluster.Generation == 1 && manifest.UpgradeType(r.spec) == rayv1.RayClusterUpgradeNone {
-		return r
-	}
-	r.groups, r.hashes = map[string]manifest.Group{}, map[string]string{}
-	for _, group := range manifest.Groups(r.spec) {
-		r.groups[group.Name] = group
-	}
-	// Another release's hash says nothing.
-	if head != nil && head.Annotations[rayv1.AnnotationTemplateHash] == "" && head.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion {
-		stored := head.Annotations[rayv1.AnnotationRecreateHash]
-		r.editedUnderKubeRay = stored != "" && stored != manifest.RecreateHash(r.spec)
-	}
-	return r
-}
-
-// hashFor returns the hash that a pod would get now. It is empty if its group has left the spec.
-func (r *revision) hashFor(pod *corev1.Pod) string {
-	group, exists := r.groups[pod.Labels[rayv1.LabelGroup]]
-	if exists && r.hashes[group.Name] == "" {
-		r.hashes[group.Name] = manifest.TemplateHash(r.spec, group)
-	}
-	return r.hashes[group.Name]
-}
-
-// outdated reports whether a pod was made from an earlier spec. KubeRay left one hash for the whole
-// cluster, so its pods are judged all alike.
-func (r *revision) outdated(pod *corev1.Pod) bool {
-	stored := pod.Annotations[rayv1.AnnotationTemplateHash]
-	if !manifest.IsTemplateHash(stored) {
-		return stored == "" && r.editedUnderKubeRay
-	}
-	wanted := r.hashFor(pod)
-	return wanted != "" && stored != wanted
-}
-
-// stamp gives up-to-date pods the hash of today's recipe. It also keeps KubeRay's hash on the head
-// current, so that going back to KubeRay restarts nothing.
-func (p *plan) stamp() {
-	var writes []change.Write
-	for _, pod := range staying(p.pods.all) {
-		hash := p.revision.hashFor(pod)
-		if hash == "" || len(writes) == slice || p.revision.outdated(pod) {
-			continue
-		}
-		stamps := []string{rayv1.AnnotationTemplateHash, hash}
-		if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead {
-			stamps = append(stamps, p.headStamps()...)
-		}
-		stamped := pod
-		for pair := range slices.Chunk(stamps, 2) {
-			if stamped.Annotations[pair[0]] != pair[1] {
-				stamped = stamped.DeepCopy()
-				metav1.SetMetaDataAnnotation(&stamped.ObjectMeta, pair[0], pair[1])
-			}
-		}
-		if stamped != pod {
-			writes = append(writes, change.Patch(pod, stamped))
-		}
-	}
-	p.addBatch(wholeCluster, "noted the hash of their template", writes)
-}
-
-func (p *plan) headStamps() []string {
-	stamps := []string{rayv1.AnnotationRecreateHash, manifest.RecreateHash(&p.cluster.Spec), rayv1.AnnotationKubeRayVersion, rayv1.KubeRayVersion}
-	if p.rolls() {
-		return append(stamps, rayv1.AnnotationRayVersion, p.cluster.Spec.RayVersion)
-	}
-	return stamps
-}
-
 // stale is outdated for a pod that is to stay.
 func (p *plan) stale(pod *corev1.Pod) bool { return !terminating(pod) && p.revision.outdated(pod) }
 
@@ -105,6 +22,7 @@ func (p *plan) stale(pod *corev1.Pod) bool { return !terminating(pod) && p.revis
 func (p *plan) reportOutdated(stall *diagnose.Cause) {
 	status, head := &p.cluster.Status, p.pods.head()
 	status.OutdatedPods, status.Head.Outdated = count(p.pods.all, p.stale), head != nil && p.stale(head)
+	status.RollingGroups = p.rolling
 	workers := status.OutdatedPods - count(p.pods.heads, p.stale)
 	set := func(reason, format string, args ...any) {
 		p.conditions().Set(rayv1.ConditionUpToDate, false, reason, fmt.Sprintf(format, args...))
@@ -121,7 +39,7 @@ func (p *plan) reportOutdated(stall *diagnose.Cause) {
 	case p.stuck(stall):
 		set(rayv1.ReasonRolloutStalled, "%s", strings.TrimPrefix(stall.String(), rayv1.ReasonRolloutStalled+": "))
 	case workers > 0 || len(p.rolling) > 0:
-		set(rayv1.ReasonRollingUpdate, "outdated workers left: %d", workers)
+		set(rayv1.ReasonRollingUpdate, "outdated workers left: %d; draining: %d", workers, count(p.pods.all, draining))
 	case status.Head.Outdated:
 		set(rayv1.ReasonHeadOutdated, "an edit has not reached the head; %s", headRemedy(head))
 	default:

@@ -18,8 +18,7 @@ func (p *plan) planRecreation() (underWay bool) {
 	}
 	var outdated, current []*corev1.Pod
 	for _, pod := range staying(p.pods.all) {
-		// Of KubeRay's pods, only the head is a record that outlives the others.
-		if p.revision.outdated(pod) && (pod.Annotations[rayv1.AnnotationTemplateHash] != "" || pod == p.pods.head()) {
+		if p.revision.showsItsAge(pod) || (pod == p.pods.head() && p.revision.outdated(pod)) {
 			outdated = append(outdated, pod)
 		} else {
 			current = append(current, pod)

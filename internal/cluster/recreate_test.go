@@ -18,6 +18,7 @@ func asKubeRayLeftIt(w *world) {
 	for _, pod := range w.pods {
 		w.change(pod, func(pod *corev1.Pod) {
 			delete(pod.Annotations, rayv1.AnnotationTemplateHash)
+			delete(pod.Annotations, rayv1.AnnotationJoinSettings)
 			delete(pod.Labels, rayv1.LabelClusterUID)
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 )
@@ -30,12 +31,9 @@ func (p *plan) rolls() bool {
 
 // newRollout returns nil unless the group has outdated pods to roll, or to see off.
 func (s *scaler) newRollout() *rollout {
-	if !s.rolls() || !slices.ContainsFunc(s.pods.workers[s.spec.GroupName], func(pod *corev1.Pod) bool {
-		return s.revision.outdated(pod) && !s.givenUp(pod)
-	}) {
+	if !s.rolls() || !s.hasOldPods(s.spec) {
 		return nil
 	}
-	s.rolling = append(s.rolling, s.spec.GroupName)
 
 	pace := ptr.Deref(s.cluster.Spec.UpgradeStrategy.RollingUpdate, rayv1.RollingUpdate{})
 	quarter := new(intstr.FromString("25%"))
@@ -51,13 +49,26 @@ func (s *scaler) newRollout() *rollout {
 	if r.surge == 0 && r.unavailable == 0 && !manifest.IsZeroShare(pace.MaxUnavailable) {
 		r.unavailable = 1 // As in a Deployment, rounding does not stop a rollout.
 	}
-
-	head := s.pods.head()
-	r.held = s.holdPods || head == nil || !ready(head)
-	if obstacle := r.findObstacle(); obstacle != nil && slices.ContainsFunc(s.kept, r.outdated) {
-		r.held, s.obstacle = true, cmp.Or(s.obstacle, obstacle)
-	}
 	return r
+}
+
+func (p *plan) hasOldPods(group *rayv1.WorkerGroupSpec) bool {
+	return slices.ContainsFunc(p.pods.workers[group.GroupName], func(pod *corev1.Pod) bool { return p.revision.outdated(pod) && !p.givenUp(pod) })
+}
+
+// rollingGroups names the groups that have old pods, or that had some and lack ready new ones.
+func (p *plan) rollingGroups() (names []string) {
+	if !p.rolls() || p.suspending() {
+		return nil
+	}
+	for i := range p.cluster.Spec.WorkerGroupSpecs {
+		group := &p.cluster.Spec.WorkerGroupSpecs[i]
+		if p.hasOldPods(group) || (slices.Contains(p.stored.RollingGroups, group.GroupName) &&
+			int64(count(p.pods.workers[group.GroupName], ready)) < manifest.Replicas(group)*manifest.Hosts(group)) {
+			names = append(names, group.GroupName)
+		}
+	}
+	return names
 }
 
 // givenUp reports whether a deleted pod has ended, or should have long ago. It holds up no rollout.
@@ -92,53 +103,86 @@ func (r *rollout) leaving() int {
 	})
 }
 
-// findObstacle returns what keeps a rollout from going on, other than its new pods.
-func (r *rollout) findObstacle() *diagnose.Cause {
-	if path := r.newHeadNeededFor(); path != "" {
-		return &diagnose.Cause{Reason: rayv1.ReasonNeedsNewHead, Message: "a change of " + path + " cannot be rolled, as the head and its workers " +
-			"must match; revert it, or restart the cluster by suspending it or with upgradeStrategy.type Recreate"}
-	}
-	if r.autoscaled() && r.surge == 0 && r.unavailable == 0 && r.wanted > 0 && len(r.kept) <= r.wanted {
-		return &diagnose.Cause{Reason: rayv1.ReasonRolloutStalled, Message: "group " + r.spec.GroupName +
-			" is at maxReplicas, above which Ray's autoscaler allows no surge; raise maxReplicas or maxUnavailable"}
-	}
-	if working := tally(r.kept, r.available); r.autoscaled() && !r.options.DeleteSurplus && working > r.wanted+r.surge {
-		// A GitOps tool may have reset replicas along with its edit. Rolling would then shrink a busy group.
-		return &diagnose.Cause{Reason: rayv1.ReasonRolloutStalled, Message: fmt.Sprintf(
-			"group %s has %d ready replicas and wants %d; it is rolled once you or Ray's autoscaler have made them agree", r.spec.GroupName, working, r.wanted)}
-	}
-	return nil
-}
-
-// newHeadNeededFor returns a field that new workers would not share with the running head.
-func (p *plan) newHeadNeededFor() string {
-	head := p.pods.head()
-	if head == nil || !p.stale(head) {
-		return ""
-	}
-	if running, wanted := head.Annotations[rayv1.AnnotationRayVersion], p.cluster.Spec.RayVersion; running != "" && wanted != "" && running != wanted {
-		return "spec.rayVersion from " + running + " to " + wanted
-	}
-	return p.securityChange
-}
-
-// removeOutdated takes unready replicas first. New ones that are not ready yet use up the allowance,
-// so a rollout whose pods do not start takes no more.
+// removeOutdated takes as many outdated replicas as the bounds allow, if anything can replace them.
 func (r *rollout) removeOutdated() {
-	allowance := len(r.kept) - tally(r.kept, r.starting) - (r.wanted - r.unavailable)
-	// Beside the autoscaler a replacement does not wait for room, so the next removal does.
-	crowded := r.autoscaled() && r.leaving() > 0 && len(r.kept)+r.leaving() > r.wanted+r.surge
-	outdated := slices.DeleteFunc(slices.Clone(r.kept), func(replica *replica) bool { return !r.outdated(replica) })
-	if r.held || crowded || allowance <= 0 || len(outdated) == 0 {
+	head := r.pods.head()
+	if r.held = r.holdPods || head == nil || !ready(head); r.held || r.holdFor(r.headConflict(head)) {
 		return
 	}
+	// These do no work and will do none, so they need no allowance. That lets every revert through.
+	r.replace(func(replica *replica) bool {
+		return r.outdated(replica) && !r.available(replica) && (r.surge+r.unavailable == 0 || replica.any(troubled))
+	})
+	// Beside the autoscaler a replacement does not wait for room, so the next removal does.
+	if r.holdFor(r.autoscalerConflict()) || (r.autoscaled() && r.leaving() > 0 && len(r.kept)+r.leaving() > r.wanted+r.surge) {
+		return
+	}
+
+	// New replicas that are not ready yet use up the allowance, so a rollout whose pods do not start takes no more.
+	allowance := len(r.kept) - tally(r.kept, r.starting) - r.wanted
+	if !r.unproven(head) {
+		allowance += r.unavailable
+	}
+	outdated := slices.DeleteFunc(slices.Clone(r.kept), func(replica *replica) bool { return !r.outdated(replica) })
 	slices.SortFunc(outdated, func(a, b *replica) int {
 		return cmp.Or(cmp.Compare(rank(r.available(a)), rank(r.available(b))), leastNeededFirst(a, b))
 	})
-	doomed := sets.New(outdated[:min(allowance, len(outdated))]...)
-	r.remove("a rolling update replaces them", doomed.Has)
-	// A batch starts with one write, so no pod goes for a template that the API server would refuse.
-	r.batches[len(r.batches)-1].writes[0].Successors = r.models(outdated[0].pods[:1])
+	r.replace(sets.New(outdated[:max(0, min(allowance, len(outdated)))]...).Has)
+}
+
+func (r *rollout) replace(doomed func(*replica) bool) {
+	batches := len(r.batches)
+	if r.remove("a rolling update replaces them", doomed); len(r.batches) > batches {
+		// A batch starts with one write, so no pod goes for a template that the API server would refuse.
+		r.batches[batches].writes[0].Successors = []change.Object{manifest.Pod(r.cluster, manifest.WorkerGroup(r.spec), r.options.Manifest)}
+	}
+}
+
+func troubled(pod *corev1.Pod) bool {
+	_, found := diagnose.Pod(pod)
+	return found
+}
+
+// holdFor stops the rollout for an obstacle, if there is one and something is left to roll.
+func (r *rollout) holdFor(obstacle *diagnose.Cause) bool {
+	if obstacle != nil && slices.ContainsFunc(r.kept, r.outdated) {
+		r.held, r.obstacle = true, cmp.Or(r.obstacle, obstacle)
+	}
+	return r.held
+}
+
+// headConflict returns why new workers could not join the running head, or nil.
+func (r *rollout) headConflict(head *corev1.Pod) *diagnose.Cause {
+	path := cmp.Or(manifest.JoinConflict(r.cluster, head), r.securityChange)
+	if path == "" || !r.stale(head) {
+		return nil
+	}
+	return &diagnose.Cause{Reason: rayv1.ReasonNeedsNewHead, Message: "a change of " + path + " cannot be rolled, as the head and its workers " +
+		"must match; revert it, or restart the cluster by suspending it or with upgradeStrategy.type Recreate"}
+}
+
+// unproven reports whether only a surge can show that new workers are able to join: the head is
+// outdated, and is too old to have recorded its settings.
+func (r *rollout) unproven(head *corev1.Pod) bool {
+	return r.surge > 0 && r.stale(head) && head.Annotations[rayv1.AnnotationJoinSettings] == "" &&
+		!slices.ContainsFunc(r.kept, func(replica *replica) bool { return !r.outdated(replica) && r.available(replica) })
+}
+
+func (r *rollout) autoscalerConflict() *diagnose.Cause {
+	working, stalled := tally(r.kept, r.available), &diagnose.Cause{Reason: rayv1.ReasonRolloutStalled}
+	switch {
+	case !r.autoscaled():
+		return nil
+	case r.surge+r.unavailable == 0 && r.wanted > 0 && len(r.kept) <= r.wanted:
+		stalled.Message = "group " + r.spec.GroupName + " is at maxReplicas, above which Ray's autoscaler allows no surge; raise maxReplicas or maxUnavailable"
+	case !r.options.DeleteSurplus && working > r.wanted+r.surge:
+		// A GitOps tool may have reset replicas along with its edit. Rolling would then shrink a busy group.
+		stalled.Message = fmt.Sprintf("group %s has %d ready replicas and wants %d; it is rolled once you or Ray's autoscaler have made them agree",
+			r.spec.GroupName, working, r.wanted)
+	default:
+		return nil
+	}
+	return stalled
 }
 
 func rank(later bool) int {
@@ -159,7 +203,7 @@ func (r *rollout) size() int {
 	}
 	size = min(size, r.wanted+r.surge-r.leaving())
 	if !r.autoscaled() {
-		return size
+		return max(size, r.wanted-r.unavailable) // A long drain does not keep lost workers from being replaced.
 	}
 	// Ray's autoscaler raises replicas for a pod that it misses, and to cover those that it finds.
 	// So there is no gap below the wanted number, and no surge on top of one that has not started.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"pgregory.net/rapid"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -47,7 +48,7 @@ func TestNoRolloutBreaksItsBoundsAndEachThatCanEndDoes(t *testing.T) {
 			rapid.SampledFrom([]func(*rapid.T){r.editImage, r.scale, r.disturb, r.startPods, r.startPods, r.endDrains, r.endDrains}).Draw(t, "step")(t)
 			r.checkedPass(rapid.IntRange(0, 4).Draw(t, "lose status") == 0)
 		}
-		r.finish()
+		r.finish(rapid.SampledFrom([]string{"ray", "last"}).Draw(t, "last image"))
 	})
 }
 
@@ -86,9 +87,17 @@ func (r *rollouts) disturb(t *rapid.T) {
 
 func (r *rollouts) startPods(t *rapid.T) {
 	for _, pod := range r.pending() {
-		if pod.Spec.Containers[0].Image != "broken" && rapid.IntRange(0, 3).Draw(t, "starts") > 0 {
-			r.start(pod)
+		if rapid.IntRange(0, 3).Draw(t, "starts") > 0 {
+			r.pull(pod)
 		}
+	}
+}
+
+func (r *rollouts) pull(pod *corev1.Pod) {
+	if pod.Spec.Containers[0].Image == "broken" {
+		r.failPull(pod)
+	} else {
+		r.start(pod)
 	}
 }
 
@@ -117,6 +126,8 @@ func (r *rollouts) replicas(match func([]*corev1.Pod) bool) (n int) {
 func staysWhole(pods []*corev1.Pod) bool { return !slices.ContainsFunc(pods, terminating) }
 
 func takesRoom(pods []*corev1.Pod) bool { return int(count(pods, dead)) < len(pods) }
+
+func staysAndTakesRoom(pods []*corev1.Pod) bool { return staysWhole(pods) && takesRoom(pods) }
 
 // works leaves out a replica that the autoscaler has asked to have removed.
 func (r *rollouts) works(pods []*corev1.Pod) bool {
@@ -157,13 +168,22 @@ func (r *rollouts) checkedPass(loseStatus bool) (wrote bool) {
 		counted = takesRoom
 	}
 	working, size := r.replicas(r.works), r.replicas(counted)
+	crowded := r.autoscaled && r.replicas(takesRoom) > max(r.wanted()+surge, r.replicas(staysAndTakesRoom))
+	wasRolling, readyPods := meta.IsStatusConditionFalse(r.cluster.Status.Conditions, rayv1.ConditionUpToDate), int(count(r.workers("g"), ready))
 	r.writes = nil
 	wrote = r.passOn(r.cluster, r.pods, loseStatus)
 
 	if now := r.replicas(r.works); now < min(working, r.wanted()-unavailable) {
 		r.t.Fatalf("ready replicas fell from %d to %d, of %d with %d unavailable", working, now, r.wanted(), unavailable)
 	}
-	if now := r.replicas(counted); now > max(size, r.wanted()+surge) {
+	if crowded && r.replicas(r.works) < working {
+		r.t.Fatalf("a ready replica was rolled while draining ones took up the surge")
+	}
+	if wasRolling && meta.IsStatusConditionTrue(r.cluster.Status.Conditions, rayv1.ConditionUpToDate) && readyPods < r.wanted()*r.hosts {
+		r.t.Fatalf("up to date with %d ready pods for %d replicas", readyPods, r.wanted())
+	}
+	// Only to make up for lost replicas may draining ones be overlooked.
+	if now := r.replicas(counted); now > max(size, r.wanted()+surge) && r.replicas(staysWhole) > r.wanted()-unavailable {
 		r.t.Fatalf("replicas rose from %d to %d, for %d with a surge of %d", size, now, r.wanted(), surge)
 	}
 	if split := r.replicas(func(pods []*corev1.Pod) bool { return len(staying(pods)) > 0 && len(staying(pods)) != r.hosts }); split > 0 {
@@ -178,8 +198,13 @@ func (r *rollouts) checkedPass(loseStatus bool) (wrote bool) {
 }
 
 // finish mends all that could rightly stop a rollout, and then wants it to end.
-func (r *rollouts) finish() {
-	r.edit(workerImage("last"))
+func (r *rollouts) finish(image string) {
+	r.edit(workerImage(image))
+	for _, pod := range r.workers("g") {
+		if pod.Status.Phase == corev1.PodRunning {
+			r.start(pod)
+		}
+	}
 	if r.autoscaled {
 		r.most++
 		r.edit(scaleTo(int32(min(max(r.wanted(), r.replicas(staysWhole)), r.most-1))))
@@ -190,7 +215,7 @@ func (r *rollouts) finish() {
 			r.t.Fatalf("the rollout does not end: %+v", r.cluster.Status)
 		}
 		for _, pod := range r.pending() {
-			r.start(pod)
+			r.pull(pod)
 		}
 		r.reap()
 	}

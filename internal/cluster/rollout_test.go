@@ -132,7 +132,10 @@ func TestWhatWorkersMustShareWithTheHeadIsNotRolled(t *testing.T) {
 	for field, edit := range map[string]func(*rayv1.RayClusterSpec){
 		"spec.rayVersion from 2.54.0 to 2.55.0": func(spec *rayv1.RayClusterSpec) { spec.RayVersion = "2.55.0" },
 		"spec.authOptions":                      func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeToken} },
-		"spec.tlsOptions":                       func(spec *rayv1.RayClusterSpec) { spec.TLSOptions = &rayv1.TLSOptions{Enabled: new(true)} },
+		"rayStartParams[port]": func(spec *rayv1.RayClusterSpec) {
+			spec.HeadGroupSpec.RayStartParams = map[string]string{"port": "7000"}
+		},
+		"spec.tlsOptions": func(spec *rayv1.RayClusterSpec) { spec.TLSOptions = &rayv1.TLSOptions{Enabled: new(true)} },
 	} {
 		w := runningWorld(t, rolling("maxUnavailable: 1")+twoWorkers)
 		w.edit(edit)
@@ -147,6 +150,37 @@ func TestWhatWorkersMustShareWithTheHeadIsNotRolled(t *testing.T) {
 		w.evict(w.head())
 		w.converge()
 		w.requireCondition(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate)
+	}
+}
+
+func TestAnotherTokenIsNotRolled(t *testing.T) {
+	w := runningWorld(t, rolling("maxUnavailable: 1")+"authOptions: {mode: token, secretName: a}\n"+twoWorkers)
+	w.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions.SecretName = new("b") })
+	w.converge()
+	w.requireDeleted()
+	w.requireMessage(rayv1.ConditionUpToDate, "spec.authOptions cannot be rolled")
+}
+
+func TestARolloutIsNotOverUntilItsLastNewWorkerIsReady(t *testing.T) {
+	w := runningWorld(t, rolling("maxSurge: 0")+groups(group("g", "replicas: 1")))
+	w.edit(workerImage("typo"))
+	w.rest()
+	w.reap()
+	w.rest()
+	w.requireCondition(rayv1.ConditionUpToDate, false, rayv1.ReasonRollingUpdate)
+	w.failPull(w.pending()[0])
+	w.rest()
+	w.requireCondition(rayv1.ConditionUpToDate, false, rayv1.ReasonRolloutStalled)
+}
+
+func TestALongDrainDoesNotKeepLostWorkersFromBeingReplaced(t *testing.T) {
+	w := runningWorld(t, rolling("maxSurge: 1")+groups(group("g", "replicas: 10")))
+	w.edit(newWorkerImage)
+	w.edit(scaleTo(2))
+	w.rest()
+	w.crash(w.workers("g")[0], time.Hour)
+	if w.rest(); len(w.pending()) != 1 {
+		t.Errorf("%d new pods", len(w.pending()))
 	}
 }
 
@@ -176,6 +210,16 @@ func TestARolloutStaysWithinWhatTheAutoscalerAllows(t *testing.T) {
 			t.Errorf("%d workers", got)
 		}
 	})
+	t.Run("a revert removes a broken surge that was counted up to maxReplicas", func(t *testing.T) {
+		w := runningWorld(t, autoscaling+rolling("maxSurge: 1, maxUnavailable: 0")+groups(group("g", "replicas: 3, maxReplicas: 4")))
+		w.edit(workerImage("typo"))
+		w.rest()
+		broken := w.pending()
+		w.edit(scaleTo(4))
+		w.edit(workerImage("ray"))
+		w.rest()
+		w.requireDeleted(broken...)
+	})
 	t.Run("a sync that resets replicas costs no worker", func(t *testing.T) {
 		w := runningWorld(t, autoscaling+rolling("")+groups(group("g", "replicas: 8")))
 		w.edit(newWorkerImage)
@@ -204,23 +248,56 @@ func TestWithoutAStrategyTheStatusSaysThatAnEditHasNotTakenEffect(t *testing.T) 
 	}
 }
 
-func TestKubeRaysWorkersAreRolledOnlyForAnEdit(t *testing.T) {
-	for _, atOnce := range []bool{false, true} {
-		w := runningWorld(t, twoWorkers)
+func TestKubeRaysWorkersAreRolledOnlyForAnEditAndNeverPassForNewOnes(t *testing.T) {
+	adopted := func(t *testing.T, edits ...func(*rayv1.RayClusterSpec)) (*world, []*corev1.Pod) {
+		w := runningWorld(t, groups(group("g", "replicas: 4")))
 		asKubeRayLeftIt(w)
-		old := w.workers("g")
 		w.edit(func(spec *rayv1.RayClusterSpec) {
 			spec.UpgradeStrategy = &rayv1.RayClusterUpgradeStrategy{Type: new(rayv1.RayClusterRollingUpdate)}
+			for _, edit := range edits {
+				edit(spec)
+			}
 		})
-		if !atOnce {
-			w.converge()
-			w.requireDeleted()
-		}
-		w.now = w.now.Add(time.Minute)
+		return w, w.workers("g")
+	}
+	t.Run("the strategy, and later an edit", func(t *testing.T) {
+		w, old := adopted(t)
+		w.converge()
+		w.requireDeleted()
 		w.edit(newWorkerImage)
 		w.converge()
 		w.requireDeleted(old...)
-	}
+	})
+	t.Run("a drain timeout", func(t *testing.T) {
+		w, old := adopted(t, func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].DrainTimeoutSeconds = new(int32(60)) })
+		w.converge()
+		w.requireDeleted(old...)
+		w.requireCondition(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate)
+	})
+	t.Run("none goes until a new one has joined, also if the head is replaced", func(t *testing.T) {
+		w, old := adopted(t, newWorkerImage)
+		w.rest()
+		w.requireDeleted()
+		w.evict(w.head())
+		w.converge()
+		w.requireDeleted(old...)
+	})
+	t.Run("a revert after the head was replaced", func(t *testing.T) {
+		w, _ := adopted(t, newWorkerImage)
+		w.rest()
+		surge := w.pending()
+		w.evict(w.head())
+		w.edit(workerImage("ray"))
+		w.converge()
+		w.requireDeleted(surge...)
+	})
+	t.Run("the head was replaced before the strategy was set", func(t *testing.T) {
+		w, old := adopted(t, newWorkerImage)
+		w.evict(w.head())
+		w.reap()
+		w.converge()
+		w.requireDeleted(old...)
+	})
 }
 
 func TestBudgetsFollowTheGroupsSizeAndGoWithTheirField(t *testing.T) {

@@ -80,9 +80,7 @@ func (b *podBuilder) setMetadata() {
 	}
 	pod.Annotations[rayv1.AnnotationRecreateHash] = RecreateHash(&cluster.Spec)
 	pod.Annotations[rayv1.AnnotationKubeRayVersion] = rayv1.KubeRayVersion
-	if cluster.Spec.RayVersion != "" {
-		pod.Annotations[rayv1.AnnotationRayVersion] = cluster.Spec.RayVersion
-	}
+	pod.Annotations[rayv1.AnnotationJoinSettings] = JoinSettings(cluster)
 }
 
 func podLabels(cluster *rayv1.RayCluster, group Group, options Options) map[string]string {

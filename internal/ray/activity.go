@@ -38,8 +38,9 @@ type Activity struct {
 // only if every one of these questions is answered.
 func (c *Client) Activity(ctx context.Context) (Activity, error) {
 	survey := &survey{client: c}
-	// Drivers come first, as they make all the rest: what one leaves behind is there before it ends.
-	for _, look := range []func(context.Context) (string, error){survey.jobs, survey.drivers, survey.actors, survey.tasks} {
+	// Jobs come first as the likeliest use, and last so that new work meets the freshest question.
+	// What a driver leaves behind in between shows in the history.
+	for _, look := range []func(context.Context) (string, error){survey.jobs, survey.actors, survey.tasks, survey.drivers, survey.jobs} {
 		if busy, err := look(ctx); busy != "" || err != nil {
 			return Activity{Busy: busy}, err
 		}
@@ -106,7 +107,7 @@ func (a actor) runsServe() bool {
 }
 
 func (a actor) isUsers() bool {
-	return !a.runsServe() && !strings.HasPrefix(a.Namespace, "_ray_internal_") && !slices.Contains(helperNamespaces, a.Namespace)
+	return !a.runsServe() && !slices.Contains(helperNamespaces, a.Namespace)
 }
 
 // actors asks for each state apart: Ray applies "not DEAD" only after it has cut the list short. The

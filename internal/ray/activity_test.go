@@ -25,6 +25,7 @@ func TestActivityNamesWhatUsesAClusterAndOverlooksRaysOwnActors(t *testing.T) {
 		"task f is RUNNING":                          func(d *raytest.Dashboard) { d.SetUsage(raytest.Usage{Tasks: []string{"f"}}) },
 		"an actor of class Mine is ALIVE":            actors(controller, raytest.Actor{Class: "Mine", Namespace: "serve", State: "ALIVE"}),
 		"an actor of class Late is PENDING_CREATION": actors(raytest.Actor{Class: "Late", State: "PENDING_CREATION"}),
+		"an actor of class Cache is ALIVE":           actors(raytest.Actor{Class: "Cache", Namespace: "_ray_internal_dashboard", State: "ALIVE"}),
 		"many actors are ALIVE":                      actors(slices.Repeat([]raytest.Actor{controller}, 201)...),
 		"Serve has the application shop": func(d *raytest.Dashboard) {
 			actors(controller)(d)
@@ -62,5 +63,19 @@ func TestAClusterIsNotIdleWhileOneQuestionGoesUnanswered(t *testing.T) {
 			t.Errorf("%+v: got %+v, %v", c, got, err)
 		}
 		server.Close()
+	}
+}
+
+func TestAJobThatArrivesDuringTheSurveyIsSeen(t *testing.T) {
+	dashboard := raytest.Start(t, raytest.Options{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/api/v0/tasks" {
+			dashboard.SetJob("late", ray.Job{Status: ray.JobPending})
+		}
+		dashboard.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	if got, err := ray.New(ray.Options{URL: server.URL}).Activity(t.Context()); got.Busy != "job late is PENDING" {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }

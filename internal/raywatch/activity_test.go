@@ -19,7 +19,7 @@ func TestActivityWakesAClusterForAChangeAndForItsDeadline(t *testing.T) {
 		if wakes := l.pass(94 * time.Second); wakes != 1 || answer().History == "" {
 			t.Errorf("woken %d times with %+v, want once for the first answer", wakes, answer())
 		}
-		l.wantRequests("GET /api/v0/jobs", 4)
+		l.wantRequests("GET /api/component_activities", 4)
 		if wakes := l.pass(time.Second); wakes != 1 || !answer().AnsweredSince(due) {
 			t.Errorf("woken %d times with %+v, want once at the deadline", wakes, answer())
 		}

@@ -185,7 +185,13 @@ func TestADrainEndsAtItsTimeoutAtOnceWhenIdleAndSoonWithoutAHead(t *testing.T) {
 }
 
 func TestBesideTheAutoscalerABrokenRolloutStallsAndAGoodOneEnds(t *testing.T) {
-	l := newRollingLab(t, "  upgradeStrategy:", "  enableInTreeAutoscaling: true\n  autoscalerOptions: {version: v2}\n  upgradeStrategy:",
+	for _, version := range []string{"v1", "v2"} {
+		t.Run(version, func(t *testing.T) { rollBesideAutoscaler(t, version) })
+	}
+}
+
+func rollBesideAutoscaler(t *testing.T, version string) {
+	l := newRollingLab(t, "  upgradeStrategy:", "  enableInTreeAutoscaling: true\n  autoscalerOptions: {version: "+version+"}\n  upgradeStrategy:",
 		"replicas: 1", "replicas: 1\n      minReplicas: 1\n      maxReplicas: 3")
 	old := l.Pods(workerPods)[0].Name
 	image := func(name string) {

@@ -62,8 +62,8 @@ const (
 	AnnotationKubeRayVersion = "ray.io/kuberay-version"
 	// AnnotationTemplateHash is the hash of what shaped a pod, as "<recipe>:<digest>".
 	AnnotationTemplateHash = "remora.ray.io/template-hash"
-	// AnnotationRayVersion is the spec's rayVersion when a head pod was made.
-	AnnotationRayVersion = "remora.ray.io/ray-version"
+	// AnnotationJoinSettings holds what a worker must share with a head pod, in the form of a URL's query.
+	AnnotationJoinSettings = "remora.ray.io/join-settings"
 	// AnnotationDrainTimeout marks a worker that drains, with its timeout in seconds.
 	AnnotationDrainTimeout = "remora.ray.io/drain-timeout"
 	// AnnotationIssuer names the program that issues a pod's certificate.

@@ -108,6 +108,8 @@ type RayClusterStatus struct {
 	WorkerGroups []WorkerGroupStatus `json:"workerGroups,omitempty"`
 	// The pods, the head included, that were made from an earlier spec. The condition UpToDate says more.
 	OutdatedPods int32 `json:"outdatedPods,omitempty"`
+	// The groups in a rolling update. Each stays listed until its wanted workers are new and ready.
+	RollingGroups []string `json:"rollingGroups,omitempty"`
 	// Present while spec.idleShutdown counts down.
 	Idle *IdleStatus `json:"idle,omitempty"`
 	// The PodDisruptionBudgets that the cluster has.

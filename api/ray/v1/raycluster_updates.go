@@ -32,8 +32,8 @@ type RayClusterUpgradeStrategy struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.maxSurge) || !has(self.maxUnavailable) || !(string(self.maxSurge) in ['0', '0%'] && string(self.maxUnavailable) in ['0', '0%'])",message="must not be 0 when maxSurge is 0",fieldPath=".maxUnavailable"
 type RollingUpdate struct {
-	// How many replicas may exist above the wanted number, draining ones included. A percentage is
-	// rounded up. The default is 25%.
+	// How many replicas may exist above the wanted number. Without the autoscaler, that includes
+	// draining ones. A percentage is rounded up. The default is 25%.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^[0-9]{1,4}%$`
 	MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`

@@ -886,6 +886,11 @@ func (in *RayClusterStatus) DeepCopyInto(out *RayClusterStatus) {
 		*out = make([]WorkerGroupStatus, len(*in))
 		copy(*out, *in)
 	}
+	if in.RollingGroups != nil {
+		in, out := &in.RollingGroups, &out.RollingGroups
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Idle != nil {
 		in, out := &in.Idle, &out.Idle
 		*out = new(IdleStatus)

@@ -5449,8 +5449,9 @@ spec:
                             properties:
                               maxSurge:
                                 description: How many replicas may exist above the
-                                  wanted number, draining ones included. A percentage
-                                  is rounded up. The default is 25%.
+                                  wanted number. Without the autoscaler, that includes
+                                  draining ones. A percentage is rounded up. The default
+                                  is 25%.
                                 maximum: 2147483647
                                 minimum: 0
                                 pattern: ^[0-9]{1,4}%$

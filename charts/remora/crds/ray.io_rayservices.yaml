@@ -5302,8 +5302,8 @@ spec:
                         properties:
                           maxSurge:
                             description: How many replicas may exist above the wanted
-                              number, draining ones included. A percentage is rounded
-                              up. The default is 25%.
+                              number. Without the autoscaler, that includes draining
+                              ones. A percentage is rounded up. The default is 25%.
                             maximum: 2147483647
                             minimum: 0
                             pattern: ^[0-9]{1,4}%$
@@ -9651,6 +9651,12 @@ spec:
                       reason:
                         description: Unused, and kept for older readers. See cause.
                         type: string
+                      rollingGroups:
+                        description: The groups in a rolling update. Each stays listed
+                          until its wanted workers are new and ready.
+                        items:
+                          type: string
+                        type: array
                       startFailures:
                         description: Groups whose pods failed as they started. Their
                           replacement slows down.
@@ -10005,6 +10011,12 @@ spec:
                       reason:
                         description: Unused, and kept for older readers. See cause.
                         type: string
+                      rollingGroups:
+                        description: The groups in a rolling update. Each stays listed
+                          until its wanted workers are new and ready.
+                        items:
+                          type: string
+                        type: array
                       startFailures:
                         description: Groups whose pods failed as they started. Their
                           replacement slows down.
