@@ -21,7 +21,9 @@ import (
 type rollout struct {
 	*scaler
 	surge, unavailable int
-	// held says that no outdated replica is to be replaced for now.
+	// paused says that the head is away. A surge then stays, but does not grow.
+	paused bool
+	// held says that an obstacle stops the rollout until someone acts. A surge then goes.
 	held bool
 }
 
@@ -106,7 +108,7 @@ func (r *rollout) leaving() int {
 // removeOutdated takes as many outdated replicas as the bounds allow, if anything can replace them.
 func (r *rollout) removeOutdated() {
 	head := r.pods.head()
-	if r.held = r.holdPods || head == nil || !ready(head); r.held || r.holdFor(r.headConflict(head)) {
+	if r.paused = r.holdPods || head == nil || !ready(head); r.paused || r.holdFor(r.headConflict(head)) {
 		return
 	}
 	// These do no work and will do none, so they need no allowance. That lets every revert through.
@@ -193,15 +195,19 @@ func rank(later bool) int {
 }
 
 // extra returns how many replicas may stay above the wanted number.
-func (r *rollout) extra() int { return min(r.surge, tally(r.kept, r.outdated)) }
+func (r *rollout) extra() int {
+	if r.held {
+		return 0
+	}
+	return min(r.surge, tally(r.kept, r.outdated))
+}
 
 // size returns the number of replicas up to which new ones are made now.
 func (r *rollout) size() int {
-	size := r.wanted
-	if !r.held {
-		size += r.extra()
+	size := r.wanted + min(r.extra(), r.surge-r.leaving())
+	if r.paused {
+		size = min(size, r.wanted)
 	}
-	size = min(size, r.wanted+r.surge-r.leaving())
 	if !r.autoscaled() {
 		return max(size, r.wanted-r.unavailable) // A long drain does not keep lost workers from being replaced.
 	}

@@ -153,12 +153,17 @@ func TestWhatWorkersMustShareWithTheHeadIsNotRolled(t *testing.T) {
 	}
 }
 
-func TestAnotherTokenIsNotRolled(t *testing.T) {
+func TestAnotherTokenIsNotRolledAndTheGroupStillScales(t *testing.T) {
 	w := runningWorld(t, rolling("maxUnavailable: 1")+"authOptions: {mode: token, secretName: a}\n"+twoWorkers)
 	w.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions.SecretName = new("b") })
 	w.converge()
 	w.requireDeleted()
 	w.requireMessage(rayv1.ConditionUpToDate, "spec.authOptions cannot be rolled")
+
+	w.edit(scaleTo(1))
+	if w.converge(); len(w.workers("g")) != 1 {
+		t.Errorf("%d workers after a scale-down", len(w.workers("g")))
+	}
 }
 
 func TestARolloutIsNotOverUntilItsLastNewWorkerIsReady(t *testing.T) {
