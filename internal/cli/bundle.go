@@ -88,15 +88,20 @@ func (a *app) gather(ctx context.Context, args []string) (*bundle, error) {
 	if err != nil {
 		return nil, err
 	}
+	var objects []client.Object
 	for _, subject := range subjects {
 		seen := inspect(ctx, c, subject)
-		b.gaps = append(b.gaps, seen.gaps...)
-		for _, object := range seen.objects() {
-			b.add(c, object)
-		}
-		for n := range seen.events {
-			b.add(c, &seen.events[n])
-		}
+		objects, b.gaps = append(objects, seen.objects()...), append(b.gaps, seen.gaps...)
+	}
+	events, err := c.Events(ctx, objects...)
+	if err != nil {
+		b.gaps = append(b.gaps, "events cannot be shown: "+err.Error())
+	}
+	for n := range events {
+		objects = append(objects, &events[n])
+	}
+	for _, object := range objects {
+		b.add(c, object)
 	}
 	if err := b.addOperators(ctx, c, namespace); err != nil {
 		b.gaps = append(b.gaps, "the operator cannot be shown: "+err.Error())

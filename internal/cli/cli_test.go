@@ -163,6 +163,22 @@ func TestBadInputIsNamedOnStandardError(t *testing.T) {
 	}
 }
 
+func TestAClusterWithoutTheCRDsIsNamedAsSuch(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("Content-Type", "application/json"); r.URL.Path != "/api" && r.URL.Path != "/apis" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		_, _ = w.Write([]byte("{}"))
+	}))
+	defer server.Close()
+	for _, command := range []string{"get jobs", "status x", "create cluster x", "job submit -- true"} {
+		args := append([]string{"--server=" + server.URL}, strings.Fields(command)...)
+		if _, stderr, status := offline(t, "", args...); status != 1 || !strings.Contains(stderr, "lacks Ray's CRDs") {
+			t.Errorf("%s: status %d: %s", command, status, stderr)
+		}
+	}
+}
+
 func TestOthersTextCannotDriveTheTerminal(t *testing.T) {
 	var talk bytes.Buffer
 	terminal := newTerminal(&talk)

@@ -38,9 +38,6 @@ func jobLogsCommand(a *app) *cobra.Command {
 			if !follow {
 				return c.JobLog(ctx, ref, a.out, ops.LogOptions{Note: a.note})
 			}
-			if _, err := a.awaitJob(ctx, c, ref, func(status *rayv1.RayJobStatus) bool { return status.JobStatus != "" }); err != nil {
-				return err
-			}
 			job, err := a.followJob(ctx, c, ref, ops.LogOptions{})
 			if err != nil {
 				return err
@@ -64,8 +61,13 @@ func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref ops.Ref, there fu
 	return job, err
 }
 
-// followJob prints a job's log, and returns the job once it has its result.
+// followJob shows what a job waits for, then prints its log, and returns the job once it has its result.
 func (a *app) followJob(ctx context.Context, c *ops.Client, ref ops.Ref, options ops.LogOptions) (*rayv1.RayJob, error) {
+	if _, err := a.awaitJob(ctx, c, ref, func(status *rayv1.RayJobStatus) bool {
+		return status.JobStatus != "" && status.JobStatus != rayv1.JobStatusPending
+	}); err != nil {
+		return nil, err
+	}
 	out := &lineTracker{Writer: a.out}
 	options.Follow, options.Note = true, a.note
 	job, err := c.FollowJob(ctx, ref, out, options)

@@ -140,7 +140,7 @@ func (d *download) pod(ctx context.Context, pod *corev1.Pod) error {
 		err = errors.Join(err, output("stdout.previous.log", true))
 	}
 	if status == nil || status.State.Running == nil {
-		return errors.Join(err, errors.New("Ray's files can be read only while its container runs")) //nolint:revive,staticcheck // Ray is a name.
+		return errors.Join(err, errors.New("its files can be read only while Ray's container runs"))
 	}
 	if tarErr := d.throughTar(ctx, pod); tarErr != nil {
 		if dashboardErr := d.throughDashboard(ctx, pod); dashboardErr != nil {

@@ -77,7 +77,7 @@ func rootCommand(a *app) *cobra.Command {
 	})
 	root.SetIn(a.in)
 	root.SetOut(a.out)
-	root.SetErr(a.terminal.file)
+	root.SetErr(a.file)
 	root.SetFlagErrorFunc(usageError)
 	root.CompletionOptions.HiddenDefaultCmd = true
 	a.addConnectionFlags(root)

@@ -41,6 +41,8 @@ func statusCommand(a *app) *cobra.Command {
 				return err
 			}
 			seen := inspect(cmd.Context(), c, object)
+			seen.events, err = c.Events(cmd.Context(), seen.objects()...)
+			seen.note("events", err)
 			for _, gap := range seen.gaps {
 				a.warn("%s", gap)
 			}
@@ -76,39 +78,38 @@ type inspectedCluster struct {
 	pods []corev1.Pod
 }
 
-// inspect reads what the user may, as part of an answer is better than none.
+func (i *inspection) note(what string, err error) {
+	if err != nil && !apierrors.IsNotFound(err) {
+		i.gaps = append(i.gaps, fmt.Sprintf("%s cannot be shown: %v", what, err))
+	}
+}
+
+// inspect reads those parts that the user may, as some of an answer is better than none. It leaves out the events.
 func inspect(ctx context.Context, c *ops.Client, object client.Object) *inspection {
 	i, summary := &inspection{object: object}, ops.Summarize(object)
-	note := func(what string, err error) {
-		if err != nil && !apierrors.IsNotFound(err) {
-			i.gaps = append(i.gaps, fmt.Sprintf("%s cannot be shown: %v", what, err))
-		}
-	}
 	if summary.Kind == ops.Cluster {
 		summary.Clusters = []string{summary.Name}
 	}
 	for _, name := range summary.Clusters {
 		cluster, err := c.ClusterOf(ctx, ops.Ref{Kind: ops.Cluster, Namespace: summary.Namespace, Name: name})
-		if note("the cluster", err); err == nil {
+		if i.note("the cluster", err); err == nil {
 			pods, err := c.Pods(ctx, cluster.Namespace, name)
-			note("pods", err)
+			i.note("pods", err)
 			i.clusters = append(i.clusters, inspectedCluster{cluster, pods})
 		}
 	}
 	here := client.InNamespace(summary.Namespace)
-	var err error
 	if job, ok := object.(*rayv1.RayJob); ok && job.Spec.Mode() == rayv1.K8sJobMode {
 		var pods corev1.PodList
-		note("the submitter", c.Kube.List(ctx, &pods, here, client.MatchingLabels{batchv1.JobNameLabel: job.Name}))
+		i.note("the submitter", c.Kube.List(ctx, &pods, here, client.MatchingLabels{batchv1.JobNameLabel: job.Name}))
 		i.submitters = pods.Items
 	}
 	if summary.Kind == ops.CronJob {
+		var err error
 		i.jobs, err = c.List(ctx, ops.Job.NewList(), here, client.MatchingLabels{rayv1.LabelCronJobName: summary.Name})
-		note("jobs", err)
+		i.note("jobs", err)
 		slices.SortFunc(i.jobs, func(a, b client.Object) int { return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time) })
 	}
-	i.events, err = c.Events(ctx, i.objects()...)
-	note("events", err)
 	return i
 }
 
@@ -150,7 +151,7 @@ func (i *inspection) diagnosis() (cause, advice string) {
 		return noOperator, noOperatorAdvice
 	}
 	if summary.Health == ops.Paused && ops.Suspended(i.object) {
-		return summary.Cause, "`kubectl ray resume " + summary.Ref.String() + "` starts it again."
+		return summary.Cause, "`kubectl ray resume " + ops.RefOf(i.object).String() + "` starts it again."
 	}
 	cause = fullCause(i.object)
 	if summary.Health == ops.Done || summary.Health == ops.Failed {

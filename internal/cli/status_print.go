@@ -85,7 +85,7 @@ func (s *screen) title(object client.Object) {
 	if held := summary.Resources; !held.CPU.IsZero() || !held.Memory.IsZero() || !held.GPU.IsZero() {
 		facts = append(facts, held.CPU.String()+" CPUs", held.Memory.String(), held.GPU.String()+" GPUs")
 	}
-	fmt.Fprintf(s, "%s  %s  %s\n", s.paint(bold, summary.Ref.String()), s.paint(healthColours[summary.Health], plain(state)), strings.Join(facts, ", "))
+	fmt.Fprintf(s, "%s  %s  %s\n", s.paint(bold, ops.RefOf(object).String()), s.paint(healthColours[summary.Health], plain(state)), strings.Join(facts, ", "))
 }
 
 // field prints a label and its text, with further lines under the first, unless the text is empty.

@@ -204,7 +204,7 @@ func (f *submitFlags) baseJob(a *app) (job *rayv1.RayJob, err error) {
 		return nil, err
 	}
 	if f.Name == "" {
-		folder, _ := filepath.Abs(f.workingDir) // Without it the name is just "job".
+		folder, _ := filepath.Abs(f.workingDir)                          // Without it the name is just "job".
 		if f.workingDir == "" || strings.Contains(f.workingDir, "://") { // A URI may hold a credential.
 			folder = ""
 		}

@@ -29,7 +29,7 @@ func (d directAddress) transport() (http.RoundTripper, error) {
 	}
 	security := &tls.Config{MinVersion: tls.VersionTLS12}
 	if verify, err := strconv.ParseBool(d.verify); err == nil {
-		security.InsecureSkipVerify = !verify //nolint:gosec // The user has asked for it.
+		security.InsecureSkipVerify = !verify
 	} else {
 		authorities, err := os.ReadFile(d.verify)
 		if err != nil {

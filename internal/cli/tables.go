@@ -186,7 +186,9 @@ type workerGroup struct {
 }
 
 func (g *workerGroup) DeepCopyObject() runtime.Object {
-	return &workerGroup{g.TypeMeta, *g.ObjectMeta.DeepCopy(), *g.Spec.DeepCopy(), *g.Status.DeepCopy()}
+	copied := &workerGroup{TypeMeta: g.TypeMeta, Spec: *g.Spec.DeepCopy(), Status: g.Status}
+	g.DeepCopyInto(&copied.ObjectMeta)
+	return copied
 }
 
 func groupRows(object client.Object) (rows []row) {

@@ -39,7 +39,7 @@ func descriptor(stream any) (fd int, isTerminal bool) {
 	if !ok {
 		return 0, false
 	}
-	fd = int(file.Fd()) //nolint:gosec // A descriptor is small.
+	fd = int(file.Fd())
 	return fd, term.IsTerminal(fd)
 }
 

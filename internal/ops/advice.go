@@ -35,6 +35,7 @@ var remedies = []struct {
 	{regexp.MustCompile(`CrashLoopBackOff|PodsFailing|exited with code`), "Read the container's output with `kubectl logs POD`, and add --previous if it has restarted."},
 	{regexp.MustCompile(`HeadLost|JobLost`), "Find out what ended the head, such as its memory limit or a lost node. backoffLimit retries such a job."},
 	{regexp.MustCompile(`DeadlineExceeded`), "Raise the deadline, or see to what held it up."},
+	{regexp.MustCompile(`may be waiting for resources`), "If it lasts, no node has what the entrypoint reserves free. Reserve less, or add such a worker."},
 	{regexp.MustCompile(`Kueue to admit`), "`kubectl describe workloads` says what the queue waits for."},
 	{regexp.MustCompile(`(Invalid|Required|Unsupported) value|Forbidden: |Too long`), "Correct the field that is named, with `kubectl edit`."},
 }

@@ -43,10 +43,17 @@ func (c *Client) JobLog(ctx context.Context, ref Ref, out io.Writer, options Log
 	if err != nil {
 		return err
 	}
-	if job.Status.JobStatus == "" && len(job.Status.Attempts) == 0 {
-		return refuse("%s has no log yet; its state is %s", ref, Summarize(job).State)
+	if mayBeInRay(job) || len(job.Status.Attempts) > 0 {
+		if err = (&jobLog{Client: c, LogOptions: options, out: out}).attempt(ctx, job); job.Status.JobStatus != "" || ray.KindOf(err) != ray.UnknownJob {
+			return err
+		}
 	}
-	return (&jobLog{Client: c, LogOptions: options, out: out}).attempt(ctx, job)
+	return refuse("%s has no log yet; its state is %s", ref, Summarize(job).State)
+}
+
+// mayBeInRay allows for the moment in which Ray has a job that the status does not show yet.
+func mayBeInRay(job *rayv1.RayJob) bool {
+	return job.Status.JobStatus != "" || job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
 }
 
 // FollowJob is JobLog with Follow. It returns the job as it ended.
@@ -134,7 +141,7 @@ func barred(err error) bool {
 }
 
 func (l *jobLog) fromRay(ctx context.Context, job *rayv1.RayJob, reader *submitter.LogReader) error {
-	if job.Status.JobStatus == "" {
+	if !mayBeInRay(job) {
 		return refuse("Ray does not have the job")
 	}
 	dashboard := l.Ray

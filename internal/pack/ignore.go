@@ -77,29 +77,27 @@ func pathExpression(pattern string, keeps bool) string {
 		pattern, contents = strings.CutSuffix(pattern, "/**")
 	}
 
-	expression := "^"
-	if anyDepth || !anchored {
-		expression += "(.+/)?"
-	}
 	parts := strings.Split(pattern, "/")
+	end := "(/|$)"
+	if contents {
+		end = "/"
+	} else if keeps || parts[len(parts)-1] == "*" {
+		end = "$"
+	}
 	for i, part := range parts {
 		switch {
 		case part == "**":
-			expression += "(/.+)?"
+			parts[i] = "(/.+)?"
 		case i > 0:
-			expression += "/" + nameExpression(part)
+			parts[i] = "/" + nameExpression(part)
 		default:
-			expression += nameExpression(part)
+			parts[i] = nameExpression(part)
 		}
 	}
-	switch {
-	case contents:
-		return expression + "/"
-	case keeps || parts[len(parts)-1] == "*":
-		return expression + "$"
-	default:
-		return expression + "(/|$)"
+	if anyDepth || !anchored {
+		return "(^|/)" + strings.Join(parts, "") + end
 	}
+	return "^" + strings.Join(parts, "") + end
 }
 
 // globToken splits a name's pattern into escapes, classes and single characters.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/remora-ray/remora/internal/ray"
@@ -61,11 +62,11 @@ func (w *walker) visit(name string, sets []ruleSet, ancestors []fs.FileInfo) err
 	}
 	info, err := os.Stat(w.path(name))
 	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return err
-	case err != nil:
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENOTDIR):
 		w.warn(fmt.Sprintf("%s is left out: it is a link that leads nowhere", w.path(name)))
 		return nil
+	case err != nil:
+		return err
 	case info.Mode().IsRegular():
 		return w.add(entry{name, info})
 	case !info.IsDir(): // A socket, a pipe or a device.

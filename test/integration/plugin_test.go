@@ -149,6 +149,18 @@ func TestThePluginHandlesServicesSchedulesAndFinishedJobs(t *testing.T) {
 	env.plugin("preflight").expect(0, "rayjob/train", "Safe")
 }
 
+func TestThePluginSaysThatNoOperatorAnswers(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	run := env.plugin("job submit --name train -- true")
+	run.await("no operator has seen it")
+	env.plugin("status rayjob/train").expect(0, "Cause: no operator has seen it", "Try: Check that Remora runs")
+	env.plugin("job logs train").expect(1, "has no log yet")
+	run.interrupt()
+	run.expect(130, "Deleted rayjob/train and its cluster")
+	harness.AwaitGone[rayv1.RayJob](env.Namespace, "train")
+}
+
 func TestThePluginsStatusTellsOfAKillThatThePodHasRecoveredFrom(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
