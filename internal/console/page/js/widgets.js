@@ -12,7 +12,8 @@ import { addressOf } from "./routes.js";
 /** @param {Status} status */
 export function badge({ state, health }) {
   // A state such as Starting can be busy or stuck, and colour alone must not tell which.
-  const stuck = health === "stuck" && h("span.sign", { role: "img", "aria-label": "Stuck:" }, icon("warning"));
+  const stuck =
+    health === "stuck" && h("span.sign", { role: "img", "aria-label": "Needs attention:" }, icon("warning"));
   return h("span.badge", { "data-tone": health }, stuck, state);
 }
 
