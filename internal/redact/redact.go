@@ -56,12 +56,12 @@ func Objects(objects []map[string]any) (scrub func(string) string) {
 		pairs = append(pairs, text, Mask)
 	}
 	replacer := strings.NewReplacer(pairs...)
-	scrub = func(text string) string { return maskURLs(replacer.Replace(text)) }
+	scrub = func(text string) string { return URLs(replacer.Replace(text)) }
 
 	for _, object := range objects {
 		texts(object, "", func(key, text string) string {
 			if !slices.Contains(prose, key) {
-				return maskURLs(text)
+				return URLs(text)
 			}
 			// What follows a message's first line is a program's own output.
 			first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
@@ -74,7 +74,8 @@ func Objects(objects []map[string]any) (scrub func(string) string) {
 	return scrub
 }
 
-func maskURLs(text string) string {
+// URLs masks the credentials and the query of each URL in a text.
+func URLs(text string) string {
 	return urlQuery.ReplaceAllString(urlCredentials.ReplaceAllString(text, "${1}"+Mask+"@"), "${1}"+Mask)
 }
 

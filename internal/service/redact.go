@@ -9,10 +9,10 @@ import (
 	"sync"
 
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/redact"
 )
 
 const (
-	mask = "***"
 	// Shorter values would mask ordinary words and numbers. One under a telling key may be shorter.
 	minValue, minSecret = 8, 4
 	// maxScanned bounds the work on a message, of which only both ends are shown anyway.
@@ -20,10 +20,8 @@ const (
 )
 
 var (
-	secretKey      = regexp.MustCompile(`(?i)token|secret|passw|credential|auth|key`)
-	urlCredentials = regexp.MustCompile(`(://)[^/@\s]+@`)
-	urlQuery       = regexp.MustCompile(`(://[^\s?'"]+\?)[^\s'"]+`)
-	terminalCodes  = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	secretKey     = regexp.MustCompile(`(?i)token|secret|passw|credential|auth|key`)
+	terminalCodes = regexp.MustCompile("\x1b\\[[0-9;]*m")
 )
 
 // publishable returns a function that makes Ray's words about this record fit for a status. Ray
@@ -37,7 +35,7 @@ func (r record) publishable() func(string) string {
 	masker := sync.OnceValue(func() *strings.Replacer {
 		var pairs []string
 		for _, secret := range secrets() {
-			pairs = append(pairs, secret, mask)
+			pairs = append(pairs, secret, redact.Mask)
 		}
 		return strings.NewReplacer(pairs...)
 	})
@@ -46,8 +44,7 @@ func (r record) publishable() func(string) string {
 			return ""
 		}
 		text = terminalCodes.ReplaceAllString(clipMiddle(text, maxScanned), "")
-		text = urlCredentials.ReplaceAllString(maskCutOff(masker().Replace(text), secrets()), "${1}"+mask+"@")
-		return clipMiddle(urlQuery.ReplaceAllString(text, "${1}"+mask), change.MaxMessage)
+		return clipMiddle(redact.URLs(maskCutOff(masker().Replace(text), secrets())), change.MaxMessage)
 	}
 }
 
@@ -60,7 +57,7 @@ func maskCutOff(text string, secrets []string) string {
 	for _, secret := range secrets {
 		for n := min(len(secret), len(kept), change.MaxMessage); n >= minSecret; n-- {
 			if start, found := strings.CutSuffix(kept, secret[:n]); found {
-				return start + mask
+				return start + redact.Mask
 			}
 		}
 	}

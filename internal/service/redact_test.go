@@ -21,6 +21,7 @@ func TestRaysMessagesLoseTheConfigsSecrets(t *testing.T) {
 		"cut off at hf_abc...":                          "cut off at ***",
 		"k3y! and hunter2":                              "*** and ***",
 		"cannot import model:application as enormous":   "cannot import model:application as enormous",
+		"fetch https://me:p/w@host/a.zip failed":        "fetch https://***@host/a.zip failed",
 		"fetch https://me:pw@host/a.zip?sig=abc failed": "fetch https://***@host/a.zip?*** failed",
 		"\x1b[36mray::build\x1b[39m":                    "ray::build",
 	} {

@@ -18,11 +18,6 @@ import (
 // nodeDNS is where hack/cluster runs CoreDNS, inside the node's network namespace.
 const nodeDNS = "10.200.0.1:53"
 
-// OnNode runs a command of this machine on the node's network, with the cluster's DNS.
-func (e *Env) OnNode(command ...string) (string, error) {
-	return hackCluster(e.T.Context(), append([]string{"exec"}, command...)...)
-}
-
 // ServiceAddress returns the host and port of a Service in the namespace, for Dial.
 func (e *Env) ServiceAddress(name string, port int) string {
 	return net.JoinHostPort(name+"."+e.Name+".svc.cluster.local", strconv.Itoa(port))
