@@ -2,6 +2,8 @@ package cli
 
 import (
 	"bytes"
+	"compress/gzip"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -62,7 +64,9 @@ func TestALoneArgumentIsALineUnlessItNamesAFile(t *testing.T) {
 	if err := os.WriteFile(folder+"/my script.sh", nil, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	for given, want := range map[string]string{"a.sh && b.sh $X": "a.sh && b.sh $X", "./my script.sh": "'./my script.sh'"} {
+	for given, want := range map[string]string{
+		"a.sh && b.sh $X": "a.sh && b.sh $X", "./my script.sh": "'./my script.sh'", "ls ../..": "ls ../..", "cat x/../my script.sh": "cat x/../my script.sh",
+	} {
 		if got := entrypoint([]string{given}, folder); got != want {
 			t.Errorf("%q became %q", given, got)
 		}
@@ -137,12 +141,14 @@ func TestBadInputIsNamedOnStandardError(t *testing.T) {
 		{"scale cluster c", "", "give --replicas"},
 		{"scale cluster c -r -1", "", "whole number"},
 		{"job submit", "", `give the command after "--"`},
-		{"job submit python -- x", "", `before "--"`},
+		{"job submit python -- x", "", `put "--" before the command`},
+		{"job submit python a.py -n 4", "", `put "--" before the command`},
+		{"job submit --entrypoint-num-gpus inf -- x", "", "numbers of 0 or more"},
 		{"job submit --working-dir missing -- x", "", "does not exist"},
 		{"job submit -c dev --worker-gpu 1 -- x", "", "--worker-gpu describes a new cluster"},
 		{"job submit --metadata-json [1] -- x", "", "--metadata-json"},
 		{"job submit --entrypoint-resources x -- x", "", "--entrypoint-resources"},
-		{"job submit --entrypoint-num-cpus NaN -- x", "", "must not be negative"},
+		{"job submit --entrypoint-num-cpus NaN -- x", "", "numbers of 0 or more"},
 		{"job submit --address ray:8265 -- x", "", "--address must be a URL"},
 		{"job submit -- x \xff", "", "UTF-8"},
 		{"job submit -f - -- x", interactiveJob + "  backoffLimit: 1", "spec.backoffLimit"},
@@ -176,6 +182,26 @@ func TestAClusterWithoutTheCRDsIsNamedAsSuch(t *testing.T) {
 		if _, stderr, status := offline(t, "", args...); status != 1 || !strings.Contains(stderr, "lacks Ray's CRDs") {
 			t.Errorf("%s: status %d: %s", command, status, stderr)
 		}
+	}
+}
+
+func TestABundlesLogsAndNotesLackWhatItsObjectsHid(t *testing.T) {
+	b := &bundle{
+		objects: map[string]map[string]any{"job.yaml": {"spec": map[string]any{"entrypoint": "train --key=hunter2-hunter2"}}},
+		logs:    map[string]string{"operator.log": "refused hunter2-hunter2\n"},
+		gaps:    []string{"cannot show hunter2-hunter2"},
+	}
+	var archive bytes.Buffer
+	if err := b.write(&archive); err != nil {
+		t.Fatal(err)
+	}
+	unpacked, err := gzip.NewReader(&archive)
+	if err != nil {
+		t.Fatal(err)
+	}
+	content, err := io.ReadAll(unpacked)
+	if err != nil || bytes.Contains(content, []byte("hunter2")) || bytes.Count(content, []byte("***")) != 3 {
+		t.Errorf("%v: the bundle holds %q", err, bytes.ReplaceAll(content, []byte{0}, nil))
 	}
 }
 

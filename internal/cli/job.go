@@ -63,14 +63,18 @@ func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref ops.Ref, there fu
 
 // followJob shows what a job waits for, then prints its log, and returns the job once it has its result.
 func (a *app) followJob(ctx context.Context, c *ops.Client, ref ops.Ref, options ops.LogOptions) (*rayv1.RayJob, error) {
-	if _, err := a.awaitJob(ctx, c, ref, func(status *rayv1.RayJobStatus) bool {
-		return status.JobStatus != "" && status.JobStatus != rayv1.JobStatusPending
-	}); err != nil {
-		return nil, err
+	invalid := func(status *rayv1.RayJobStatus) bool {
+		return status.JobDeploymentStatus == rayv1.JobDeploymentStatusValidationFailed
+	}
+	job, err := a.awaitJob(ctx, c, ref, func(status *rayv1.RayJobStatus) bool {
+		return status.JobStatus != "" && status.JobStatus != rayv1.JobStatusPending || invalid(status)
+	})
+	if err != nil || invalid(&job.Status) {
+		return job, err
 	}
 	out := &lineTracker{Writer: a.out}
 	options.Follow, options.Note = true, a.note
-	job, err := c.FollowJob(ctx, ref, out, options)
+	job, err = c.FollowJob(ctx, ref, out, options)
 	if _, shared := descriptor(a.out); shared && out.midLine {
 		a.say("")
 	}

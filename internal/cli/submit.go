@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -62,8 +63,8 @@ Each argument arrives as you typed it. A lone argument is a line for the cluster
 			if err := f.check(a); err != nil {
 				return usageError(cmd, err)
 			}
-			if cmd.ArgsLenAtDash() > 0 {
-				return usageError(cmd, fmt.Errorf(`unexpected argument %q before "--"`, args[0]))
+			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 { // The script's flags would be taken for ours.
+				return usageError(cmd, fmt.Errorf(`put "--" before the command, and %q after it`, args[0]))
 			}
 			s, err := f.prepare(cmd.Context(), a, args)
 			switch {
@@ -87,7 +88,7 @@ func (f *submitFlags) add(flags *pflag.FlagSet) {
 	metadataFlags(flags, &f.ClusterOptions)
 	flags.StringVar(&f.Name, "name", "", "The RayJob's `name` (default: the folder's, with a random suffix)")
 	flags.StringVarP(&f.file, "filename", "f", "", "A `file` with a RayJob in InteractiveMode")
-	flags.Int32Var(&f.TTLSeconds, "ttl-seconds-after-finished", defaultTTL, "Delete the job's cluster this many `seconds` after its end")
+	flags.Int32Var(&f.TTLSeconds, "ttl-seconds-after-finished", defaultTTL, "Delete the job's cluster this many `seconds` after its end; with -f, only if this is given")
 	flags.BoolVar(&f.KeepCluster, "keep-cluster", false, "Leave the job's cluster running after its end")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Check the folder, print the RayJob, and create nothing")
 	flags.BoolVar(&f.noWait, "no-wait", false, "Return once Ray has the job, and print its name")
@@ -104,7 +105,7 @@ func (f *submitFlags) add(flags *pflag.FlagSet) {
 	flags.Int64Var(&f.submission.Memory, "entrypoint-memory", 0, "The `bytes` of memory to reserve for it")
 	flags.StringVar(&f.resources, "entrypoint-resources", "", "Custom resources to reserve for it, as `JSON`")
 	flags.StringVar(&f.direct.url, "address", "", "Call the dashboard at this `URL`, instead of forwarding a port")
-	flags.StringVar(&f.direct.headers, "headers", "", "HTTP headers for --address, as `JSON`")
+	flags.StringVar(&f.direct.headers, "headers", "", "HTTP headers for --address, as `JSON` (default: $RAY_JOB_HEADERS)")
 	flags.StringVar(&f.direct.verify, "verify", "true", "Check the certificate of --address: `true|false|CA-FILE`")
 	flags.StringVar(&f.logStyle, "log-style", "auto", "With record, no spinner: `auto|record|pretty`")
 	flags.StringVar(&f.logColour, "log-color", "auto", "Colour the plugin's own messages: `auto|true|false`")
@@ -129,8 +130,8 @@ func (f *submitFlags) check(a *app) error {
 		return errors.New("--ttl-seconds-after-finished goes with neither --keep-cluster nor --ray-cluster")
 	case f.TTLSeconds < 0 || f.timeout < 0:
 		return errors.New("--ttl-seconds-after-finished and --timeout must not be negative")
-	case !(f.submission.NumCPUs >= 0) || !(f.submission.NumGPUs >= 0) || f.submission.Memory < 0:
-		return errors.New("--entrypoint-num-cpus, --entrypoint-num-gpus and --entrypoint-memory must not be negative")
+	case !isAmount(f.submission.NumCPUs) || !isAmount(f.submission.NumGPUs) || f.submission.Memory < 0:
+		return errors.New("--entrypoint-num-cpus, --entrypoint-num-gpus and --entrypoint-memory must be numbers of 0 or more")
 	case !slices.Contains([]string{"auto", "record", "pretty"}, style):
 		return errors.New("--log-style must be auto, record or pretty")
 	case !slices.Contains([]string{"auto", "true", "false"}, colour):
@@ -140,6 +141,8 @@ func (f *submitFlags) check(a *app) error {
 	a.palette = colour == "true" || colour == "auto" && a.palette
 	return nil
 }
+
+func isAmount(n float64) bool { return n >= 0 && !math.IsInf(n, 0) }
 
 // prepare does all that needs no cluster, so that bad input creates nothing.
 func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (*submission, error) {
@@ -154,6 +157,9 @@ func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (*s
 	}
 	if s.direct, err = f.direct.transport(); err != nil {
 		return nil, err
+	}
+	if s.direct == nil && f.all.Changed("headers") && f.direct.token() == "" {
+		a.warn("without --address, the only one of --headers that is used is a token in Authorization")
 	}
 	if len(command) == 0 && spec.Entrypoint == "" {
 		return nil, errors.New(`give the command after "--", as in: kubectl ray job submit --working-dir . -- python train.py`)
@@ -188,7 +194,9 @@ const maxEntrypoint = 120 << 10
 // entrypoint returns the line for the cluster's shell.
 func entrypoint(command []string, folder string) string {
 	if len(command) == 1 {
-		if _, err := os.Stat(filepath.Join(folder, command[0])); folder == "" || err != nil {
+		// Joining would cancel "python tools/.." out of a line, and leave a file's name.
+		info, err := os.Stat(filepath.Join(folder, command[0]))
+		if folder == "" || strings.Contains(command[0], "..") || err != nil || !info.Mode().IsRegular() {
 			return command[0]
 		}
 	}

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"os/signal"
 	"slices"
+	"syscall"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -49,7 +53,7 @@ func (s *submission) run(ctx context.Context) (err error) {
 	if s.ops, err = s.client(); err != nil {
 		return err
 	}
-	s.ref = ops.RefOf(s.job)
+	s.ref, s.ops.OwnToken = ops.RefOf(s.job), cmp.Or(s.flags.direct.token(), s.ops.OwnToken)
 	if err := s.checkAhead(ctx); err != nil {
 		return err
 	}
@@ -58,12 +62,9 @@ func (s *submission) run(ctx context.Context) (err error) {
 	if held {
 		s.job.Spec.TTLSecondsAfterFinished = logHold
 	}
-	if err := s.create(ctx); err != nil {
-		return err
-	}
-	dashboard, err := s.handOver(ctx)
+	dashboard, err := s.launch(ctx)
 	if err != nil {
-		return s.withdraw(ctx, err)
+		return err
 	}
 	if s.flags.noWait {
 		fmt.Fprintln(s.out, s.ref)
@@ -80,7 +81,7 @@ func (s *submission) run(ctx context.Context) (err error) {
 		job.Spec.TTLSecondsAfterFinished = ttl
 	}
 	if err != nil {
-		if !errors.Is(err, ops.ErrDeleted) {
+		if !errors.Is(err, ops.ErrDeleted) && !apierrors.IsNotFound(err) {
 			s.say("\nDetached from %s, which keeps running.", s.ref)
 			s.sayHowToGoOn()
 		}
@@ -88,6 +89,23 @@ func (s *submission) run(ctx context.Context) (err error) {
 	}
 	defer s.announceCluster(job)
 	return s.announceResult(job)
+}
+
+// launch creates the RayJob, and then either hands its job to Ray or deletes it again.
+func (s *submission) launch(ctx context.Context) (*ray.Client, error) {
+	// Ctrl-C also ends a tee that reads our messages, and the next one would then end us before the clean-up.
+	brokenPipes := make(chan os.Signal, 1)
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipes)
+
+	if err := s.create(ctx); err != nil {
+		return nil, err
+	}
+	dashboard, err := s.handOver(ctx)
+	if err != nil {
+		return nil, s.withdraw(ctx, err)
+	}
+	return dashboard, nil
 }
 
 // regardless makes a call whose outcome has to be known, even after Ctrl-C.
@@ -100,9 +118,6 @@ func regardless(ctx context.Context, call func(context.Context) error) error {
 func (s *submission) sayHowToGoOn() {
 	s.say("  Follow it: %s", s.hint(s.ref.Namespace, "job", "logs", "-f", s.ref.Name))
 	s.say("  Stop it:   %s", s.hint(s.ref.Namespace, "job", "stop", s.ref.Name))
-	if spec := &s.job.Spec; !spec.SelectsCluster() && !spec.ShutdownAfterJobFinishes && spec.DeletionStrategy == nil {
-		s.warn("its cluster keeps running after its end. Delete both with: %s", s.hint(s.ref.Namespace, "delete", s.ref.String()))
-	}
 }
 
 // checkAhead finds what would fail the submission, before a cluster is started for nothing.
@@ -132,7 +147,9 @@ func (s *submission) checkAhead(ctx context.Context) error {
 	} else if !apierrors.IsNotFound(err) {
 		return err
 	}
-	rights := slices.DeleteFunc(ops.OpenDashboard.Rights(reached), func(right ops.Right) bool { return s.direct != nil && right.Resource == "pods" })
+	rights := slices.DeleteFunc(ops.OpenDashboard.Rights(reached), func(right ops.Right) bool {
+		return right.Resource == "pods" && s.direct != nil || right.Resource == "secrets" && s.ops.OwnToken != ""
+	})
 	return s.ops.Permitted(ctx, s.ref.Namespace, append(rights, ops.CreateRight(ops.Job))...)
 }
 
@@ -151,6 +168,9 @@ func (s *submission) create(ctx context.Context) error {
 		return err
 	}
 	s.say("Created %s.", s.ref)
+	if spec := &s.job.Spec; !spec.SelectsCluster() && !spec.ShutdownAfterJobFinishes && spec.DeletionStrategy == nil {
+		s.warn("its cluster will keep running after its end. Delete both with: %s", s.hint(s.ref.Namespace, "delete", s.ref.String()))
+	}
 	return nil
 }
 
@@ -248,9 +268,21 @@ func (s *submission) upload(ctx context.Context, dashboard *ray.Client, packed p
 	return dashboard.PutPackage(ctx, packed.Name, packed.Content)
 }
 
+// stillWanted keeps a job from starting after a long upload, or a sleep, in which its RayJob has ended.
+func (s *submission) stillWanted(ctx context.Context) error {
+	object, err := s.ops.Get(ctx, s.ref)
+	switch job, _ := object.(*rayv1.RayJob); {
+	case apierrors.IsNotFound(err), err == nil && (job.UID != s.job.UID || job.DeletionTimestamp != nil):
+		return fmt.Errorf("%s %w", s.ref, ops.ErrDeleted)
+	case err == nil && job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning:
+		return fmt.Errorf("%s did not wait for the upload: it is %s. %s", s.ref, job.Status.JobDeploymentStatus, job.Status.Message)
+	}
+	return err
+}
+
 func (s *submission) submit(ctx context.Context, dashboard *ray.Client) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if err := s.stillWanted(ctx); err != nil {
+		return err
 	}
 	if s.flags.verbose {
 		s.say("The cluster's shell runs: %s", s.request.Entrypoint)

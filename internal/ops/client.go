@@ -34,8 +34,8 @@ type Client struct {
 	Core corev1client.CoreV1Interface
 	// DialPod connects to a pod's port. New sets it to port forwarding.
 	DialPod func(ctx context.Context, pod types.NamespacedName, port int32) (net.Conn, error)
-	// OwnToken is shown to clusters that check Kubernetes tokens. The kubeconfig's never is, as
-	// whoever runs code on the head could take it.
+	// OwnToken is shown to clusters that check Kubernetes tokens, or whose Secret the user may not
+	// read. The kubeconfig's never is, as whoever runs code on the head could take it.
 	OwnToken string
 
 	config *rest.Config

@@ -118,7 +118,7 @@ func (l *jobLog) attempt(ctx context.Context, job *rayv1.RayJob) error {
 		switch {
 		case getErr != nil && (!l.Follow || !passing(getErr)):
 			return getErr
-		case over && reader.Started():
+		case over && l.Follow && reader.Started():
 			l.note("The end of the log may be missing: %v", err)
 			return nil
 		case getErr == nil && (over || !l.Follow || barred(err)):

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -41,7 +42,10 @@ func (c *Client) Token(ctx context.Context, cluster *rayv1.RayCluster) (string, 
 		return strings.TrimSpace(from.value), nil
 	}
 	var secret corev1.Secret
-	if err := c.Kube.Get(ctx, types.NamespacedName{Namespace: cluster.Namespace, Name: from.secret}, &secret); err != nil {
+	switch err := c.Kube.Get(ctx, types.NamespacedName{Namespace: cluster.Namespace, Name: from.secret}, &secret); {
+	case apierrors.IsForbidden(err) && c.OwnToken != "":
+		return c.OwnToken, nil
+	case err != nil:
 		return "", fmt.Errorf("read the token of %s: %w", RefOf(cluster), err)
 	}
 	token := strings.TrimSpace(string(secret.Data[from.key]))

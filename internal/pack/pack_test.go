@@ -187,6 +187,7 @@ func TestBadInputIsNamed(t *testing.T) {
 	for environment, want := range map[string]string{
 		"working_dir: missing":         `"missing" does not exist`,
 		"working_dir: file.txt":        "neither a folder nor a .zip",
+		"working_dir: s3://b/x.tar.gz": "must name a .zip file",
 		"working_dir: 3":               "working_dir must be a string",
 		"working_dir: dots":            `.gitignore: to Ray, the pattern ".*" matches the folder itself`,
 		"working_dir: range":           `.rayignore: "[z-a]" is not a valid pattern`,

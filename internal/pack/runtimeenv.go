@@ -99,6 +99,8 @@ func (e *preparation) texts(key string) (texts []string, err error) {
 
 func isURI(location string) bool { return strings.Contains(location, "://") }
 
+func uriPath(uri string) string { return uri[:strings.IndexAny(uri+"?", "?#")] }
+
 // keep returns how the environment refers to a package.
 func (e *preparation) keep(packed Package) string {
 	e.Packages = append(e.Packages, packed)
@@ -108,6 +110,8 @@ func (e *preparation) keep(packed Package) string {
 func (e *preparation) packWorkingDir(ctx context.Context) error {
 	location, ok := e.fields["working_dir"].(string)
 	switch {
+	case isURI(location) && !strings.HasSuffix(uriPath(location), ".zip"):
+		return errors.New("a working directory that is a URI must name a .zip file")
 	case e.fields["working_dir"] == nil || isURI(location):
 		return nil
 	case !ok:

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -30,7 +31,8 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 	l := newLaptop(t)
 	l.write(awkwardFolder+"/écho args.py", "import json, sys\nprint(json.dumps(sys.argv[1:]))\n", 0o644)
 	l.write(awkwardFolder+"/fail.sh", "#!/bin/sh\necho about to fail\nexit 7\n", 0o755)
-	l.run("create", "cluster", "dev", "--token-auth", "--worker-replicas", "0", "--wait")
+	l.run("create", "cluster", "dev", "--token-auth", "--worker-replicas", "0", "--wait",
+		"--annotations", "note=hunter2-annotation", "--head-ray-start-params", "node-name=hunter2-parameter")
 	submit := []string{"job", "submit", "-c", "dev", "--working-dir", awkwardFolder}
 
 	l.step("arguments arrive intact", func(l laptop) {
@@ -42,7 +44,7 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 		}
 	})
 	l.step("a failing script's status is passed on", func(l laptop) {
-		l.start(append(submit, "--name", "fails", "--submission-id", "taken", "--", "./fail.sh")...).expect(7, "Ray already has", "about to fail")
+		l.start(append(submit, "--name", "fails", "--submission-id", "taken", "--", "./fail.sh", "--key=hunter2-argument")...).expect(7, "Ray already has", "about to fail")
 		l.start("job", "logs", "-f", "fails").expect(7, "about to fail")
 		l.start("status", "rayjob/fails").expect(0, "AppFailed", "about to fail")
 		l.start(append(submit, "--submission-id", "taken", "--", "true")...).expect(1, "already has a job with that ID")
@@ -58,6 +60,14 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 	l.step("Ctrl-C detaches, and the job is followed and stopped", detachAndStop)
 	l.step("a session handles the token", sessionHandlesTheToken)
 	l.step("exec and log", execAndLog)
+	l.step("a user who may read no Secret brings the token", func(l laptop) {
+		l.grant("bo", `{apiGroups: [ray.io], resources: ["*"], verbs: [get, watch, create]}`, forwardRule)
+		l.start("job", "submit", "-c", "dev", "--as", "bo", "--", "true").expect(1, "secrets", "Ask an administrator")
+		header := `{"Authorization": "Bearer ` + l.quietly("get", "token", "dev") + `"}`
+		if log := l.quietly("job", "submit", "-c", "dev", "--as", "bo", "--headers", header, "--", "echo $((6 * 7)) is it"); !strings.Contains(log, "42 is it") {
+			l.T.Errorf("the log is %q", log)
+		}
+	})
 	l.step("a bundle holds no secret", func(l laptop) {
 		unpacked, err := gzip.NewReader(strings.NewReader(l.quietly("bundle", "-o", "-")))
 		l.Must(err)
@@ -127,22 +137,31 @@ func sessionHandlesTheToken(l laptop) {
 	second.interrupt().expect(0)
 }
 
-func execAndLog(l laptop) {
-	l.start("exec", "dev", "--", "sh", "-c", "hostname; exit 3").expect(3, "dev-head-")
-	l.Apply(`
+const forwardRule = `{apiGroups: [""], resources: [pods/portforward], verbs: [create]}`
+
+// grant gives a user rights in the namespace, and waits until they hold.
+func (l laptop) grant(user string, rules ...string) {
+	l.T.Helper()
+	l.Apply(fmt.Sprintf(`
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: reader}
-rules:
-  - {apiGroups: [ray.io], resources: ["*"], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods, pods/log, secrets], verbs: [get, list]}
-  - {apiGroups: [""], resources: [pods/portforward], verbs: [create]}
+metadata: {name: %[1]s}
+rules: [%[2]s]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: reader}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}
-subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: ana}]`)
+metadata: {name: %[1]s}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: %[1]s}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %[1]s}]`, user, strings.Join(rules, ", ")))
+	l.Eventually(user+"'s rights", func() error {
+		_, err := l.Kubectl("get", "raycluster", "dev", "--as", user)
+		return err
+	})
+}
+
+func execAndLog(l laptop) {
+	l.start("exec", "dev", "--", "sh", "-c", "hostname; exit 3").expect(3, "dev-head-")
+	l.grant("ana", `{apiGroups: [ray.io, ""], resources: [rayclusters, pods, pods/log, secrets], verbs: [get, list]}`, forwardRule)
 	l.run("log", "dev", "--out-dir", "with-tar")
 	l.start("exec", "dev", "--as", "ana", "--", "true").expect(1, "pods/exec", "Ask an administrator")
 	l.run("log", "dev", "--out-dir", "without-exec", "--as", "ana")
@@ -167,6 +186,13 @@ func TestThePluginLeavesNoClusterBehind(t *testing.T) {
 		p.interrupt().expect(130, "Held up:", "rayproject/rey", "Deleted rayjob/typo and its cluster")
 		submit("--name", "gpus", "--head-gpu", "8", "--timeout", "3s").expect(1, "gave up", "Deleted rayjob/gpus and its cluster")
 		harness.AwaitGone[rayv1.RayJob](l.Namespace, "typo")
+
+		// Ctrl-C reaches the whole pipeline, so the plugin has nobody left to tell.
+		piped := l.launch(os.Getenv("PATH"), "bash", "-c", `"$0" job submit --name piped --head-gpu 8 --worker-replicas 0 -- true 2>&1 | cat`, harness.Path("bin/kubectl-ray"))
+		piped.await("Created rayjob/piped")
+		l.Must(syscall.Kill(-piped.cmd.Process.Pid, syscall.SIGINT))
+		harness.AwaitGone[rayv1.RayJob](l.Namespace, "piped")
+		_ = piped.cmd.Wait() // How the shell takes it is not ours to test.
 		l.AwaitPods(rayv1.LabelIsRayNode, 0)
 	})
 	l.step("after a job whose cluster goes at once, and whose log is whole", func(l laptop) {

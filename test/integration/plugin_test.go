@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -136,6 +137,10 @@ func TestThePluginHandlesServicesSchedulesAndFinishedJobs(t *testing.T) {
 	env.Apply(jobManifest("jobId: first"))
 	env.plugin("job stop train").expect(1, "has not started")
 	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
+		job.Status = rayv1.RayJobStatus{JobDeploymentStatus: rayv1.JobDeploymentStatusValidationFailed, Message: "spec.x is wrong"}
+	})
+	env.plugin("job logs -f train").expect(1, "spec.x is wrong")
+	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
 		job.Status = rayv1.RayJobStatus{
 			JobDeploymentStatus: rayv1.JobDeploymentStatusFailed, JobStatus: rayv1.JobStatusFailed, Reason: rayv1.ReasonAppFailed, RayClusterName: "gone",
 			Attempts: []rayv1.JobAttempt{{Number: 1, RayClusterName: "gone", ExitCode: new(int32(3)), LogTail: "last words\n"}},
@@ -174,18 +179,22 @@ func TestThePluginsStatusTellsOfAKillThatThePodHasRecoveredFrom(t *testing.T) {
 	env.plugin("status dev").expect(0, "Earlier: OOMKilled", pods[0].Name, "Try: Raise the container's memory limit", "and 5 more")
 }
 
-func TestThePluginWithdrawsAJobThatRayRefusesAndSubmitsOnceThoughAReplyIsLost(t *testing.T) {
+func TestThePluginWithdrawsAJobThatIsLateOrRefusedAndSubmitsOnceThoughAReplyIsLost(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
 	env.plugin("create cluster dev --worker-replicas 0").expect(0)
 	_, dashboard := startJobsHead(env)
-	var loseReply atomic.Bool
+	var loseReply, uploading atomic.Bool
+	var slowUpload sync.Mutex
 	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Header.Get("X-Team") != "a":
 			w.WriteHeader(http.StatusForbidden)
-		case strings.HasPrefix(r.URL.Path, "/api/packages/"): // Ray has it.
+		case strings.HasPrefix(r.URL.Path, "/api/packages/"):
+			uploading.Store(true)
+			slowUpload.Lock()
+			defer slowUpload.Unlock()
 		case r.Method == http.MethodPost && loseReply.Swap(false):
 			dashboard.ServeHTTP(httptest.NewRecorder(), r)
 			w.WriteHeader(http.StatusBadGateway)
@@ -200,6 +209,20 @@ func TestThePluginWithdrawsAJobThatRayRefusesAndSubmitsOnceThoughAReplyIsLost(t 
 		" --working-dir " + folder + " -- python train.py"
 
 	env.plugin("job submit --as nobody -- true").expect(1, "Ask an administrator")
+	slowUpload.Lock()
+	late := env.plugin(submit)
+	env.Eventually("the upload to begin", func() error {
+		if !uploading.Load() {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+	harness.Edit(env.Namespace, "train", func(job *rayv1.RayJob) { job.Spec.ActiveDeadlineSeconds = new(int32(1)) })
+	awaitJob(env, rayv1.JobDeploymentStatusFailed, "")
+	slowUpload.Unlock()
+	late.expect(1, "did not wait for the upload", "Deleted rayjob/train.")
+	harness.AwaitGone[rayv1.RayJob](env.Namespace, "train")
+
 	dashboard.Reject("no such resource")
 	env.plugin(submit).expect(1, "no such resource", "Deleted rayjob/train.")
 	harness.AwaitGone[rayv1.RayJob](env.Namespace, "train")
