@@ -8,10 +8,11 @@ import (
 	"github.com/remora-ray/remora/internal/change"
 )
 
-// One batch may use half of a controller's requests, so a large one leaves room for others.
+// One batch leaves some of a controller's requests to the others. More in flight is no faster on a
+// busy API server, and these already outrun a scheduler.
 const (
-	maxBatchWidth = 16
-	maxInFlight   = 2 * maxBatchWidth
+	maxBatchWidth = 8
+	maxInFlight   = 12
 )
 
 // DoBatch carries out similar writes in parallel, and returns how many succeeded and the first

@@ -179,14 +179,14 @@ func TestABatchWidensFromOneUpToItsBound(t *testing.T) {
 			time.Sleep(time.Second)
 			return nil
 		}})
-		go func() { _, _ = l.kube.DoBatch(t.Context(), owner, slices.Repeat([]change.Write{newPod()}, 50)) }()
+		go func() { _, _ = l.kube.DoBatch(t.Context(), owner, slices.Repeat([]change.Write{newPod()}, 34)) }()
 		var widths []int32
 		for range 8 {
 			synctest.Wait()
 			widths = append(widths, started.Swap(0))
 			time.Sleep(time.Second)
 		}
-		if want := []int32{1, 2, 4, 8, 16, 16, 3, 0}; !slices.Equal(widths, want) {
+		if want := []int32{1, 2, 4, 8, 8, 8, 3, 0}; !slices.Equal(widths, want) {
 			t.Errorf("started %v in each second, want %v", widths, want)
 		}
 	})
