@@ -31,15 +31,11 @@ func burst(l *lab, clusters, podsEach int) {
 	report("operator_cpu_s", o.cpuSeconds())
 	report("operator_peak_mb", o.peakMegabytes())
 
-	floor := l.floor(nil) * float64(pods) / floorPods
+	floor := l.floor() * float64(pods) / floorPods
 	report("pods_created_s", created)
 	report("floor_s", floor)
 	report("times_floor", created/floor)
 	restart(l, o)
-
-	// A Ray pod costs the API server more than those, as the operator and this program watch it.
-	watched := l.floor(object{"ray.io/node-type": "worker", "ray.io/cluster": "none"}) * float64(pods) / floorPods
-	report("times_watched_floor", created/watched)
 }
 
 func (l *lab) createClusters(clusters, podsEach int) {
@@ -47,12 +43,12 @@ func (l *lab) createClusters(clusters, podsEach int) {
 }
 
 // floor returns the seconds that the API server needs for pods like the operator's.
-func (l *lab) floor(labels object) float64 {
+func (l *lab) floor() float64 {
 	var workers struct{ Items []struct{ Spec object } }
 	l.call(http.MethodGet, podsPath+"?labelSelector=ray.io/node-type=worker&limit=1", nil, &workers)
 	start := time.Now()
 	parallel(floorPods, func(int) {
-		l.create(podsPath, object{"metadata": object{"generateName": "floor-", "labels": labels}, "spec": workers.Items[0].Spec})
+		l.create(podsPath, object{"metadata": object{"generateName": "floor-"}, "spec": workers.Items[0].Spec})
 	})
 	return time.Since(start).Seconds()
 }
