@@ -151,7 +151,13 @@ func TestThePluginHandlesServicesSchedulesAndFinishedJobs(t *testing.T) {
 	if spec := harness.Get[rayv1.RayJob](env.Namespace, again).Spec; spec.JobID != "" || spec.Entrypoint != "python train.py" {
 		t.Errorf("the copy has the ID %q and the entrypoint %q", spec.JobID, spec.Entrypoint)
 	}
-	env.plugin("preflight").expect(0, "rayjob/train", "Safe")
+
+	// Without an unsafe object, the verdict would depend on the Leases of other tests' operators.
+	harness.Edit(env.Namespace, "train", func(job *rayv1.RayJob) {
+		self := &rayv1.DeletionPolicy{Policy: new(rayv1.DeleteSelf)}
+		job.Spec.DeletionStrategy = &rayv1.DeletionStrategy{OnSuccess: self, OnFailure: self}
+	})
+	env.plugin("preflight").expect(2, "rayjob/train restart its clean-up is due", "rayservice/greeter write")
 }
 
 func TestThePluginSaysThatNoOperatorAnswers(t *testing.T) {
