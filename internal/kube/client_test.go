@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -110,6 +111,33 @@ func TestACreateWhoseReplyIsLostIsLookedUp(t *testing.T) {
 			l.requireCaughtUp(true, "with a fresh cache")
 		})
 	}
+}
+
+func TestANameThatIsTakenIsDrawnAgain(t *testing.T) {
+	l := newLab(t, interceptor.Funcs{})
+	for range 2 {
+		rand.Seed(1)
+		if err := l.kube.Do(t.Context(), owner, newPod()); err != nil {
+			t.Fatal(err)
+		}
+		l.catchUp()
+	}
+	if pods := len(l.pods().Items); pods != 2 {
+		t.Errorf("got %d pods, want 2", pods)
+	}
+}
+
+func TestACreateThatLandedAndWasRepeatedByTheClientHoldsPasses(t *testing.T) {
+	l := newLab(t, interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, object client.Object, _ ...client.CreateOption) error {
+		_ = c.Create(ctx, change.Copy(object))
+		return c.Create(ctx, object)
+	}})
+	if err := l.kube.Do(t.Context(), owner, newPod()); !apierrors.IsAlreadyExists(err) {
+		t.Fatal(err)
+	}
+	l.requireCaughtUp(false, "at once")
+	l.catchUp()
+	l.requireCaughtUp(true, "with a fresh cache")
 }
 
 func TestACreateThatLandsLateMakesNoSecondObject(t *testing.T) {

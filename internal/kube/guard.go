@@ -46,20 +46,30 @@ func newGuard(cache, live client.Reader) *guard {
 	return &guard{cache: cache, live: live, pending: map[client.ObjectKey][]*pendingWrite{}, doubtful: map[client.ObjectKey][]string{}}
 }
 
-// drawName completes a generated name. It prefers a doubtful one, so that a create that is still on
-// its way cannot make a second object.
-func (g *guard) drawName(owner client.ObjectKey, prefix string) (name string, doubtful bool) {
-	name = prefix + Suffix()
+// drawName completes an object's generated name. It prefers a doubtful one, so that a create that is
+// still on its way cannot make a second object.
+func (g *guard) drawName(ctx context.Context, owner client.ObjectKey, object client.Object) (doubtful bool) {
+	object.SetName(object.GetGenerateName() + Suffix())
+	// Among some thousands of pods, two draw the same name.
+	for g.isCached(ctx, object) {
+		object.SetName(object.GetGenerateName() + Suffix())
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	names := g.doubtful[owner]
-	i := slices.IndexFunc(names, func(other string) bool { return len(other) == len(name) && strings.HasPrefix(other, prefix) })
+	i := slices.IndexFunc(names, func(other string) bool {
+		return len(other) == len(object.GetName()) && strings.HasPrefix(other, object.GetGenerateName())
+	})
 	if i < 0 {
-		return name, false
+		return false
 	}
-	name = names[i]
+	object.SetName(names[i])
 	g.doubtful[owner] = slices.Delete(names, i, i+1)
-	return name, true
+	return true
+}
+
+func (g *guard) isCached(ctx context.Context, object client.Object) bool {
+	return g.cache.Get(ctx, client.ObjectKeyFromObject(object), Blank(object), client.UnsafeDisableDeepCopy) == nil
 }
 
 func (g *guard) doubt(owner client.ObjectKey, name string) {

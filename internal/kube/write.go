@@ -56,15 +56,16 @@ func (c *Client) Do(ctx context.Context, owner client.Object, writes ...change.W
 		var doubtful bool
 		if object.GetName() == "" {
 			// With a name of our own choosing, a create whose reply is lost can be looked up.
-			failure.drawnName, doubtful = c.guard.drawName(client.ObjectKeyFromObject(owner), object.GetGenerateName())
-			object.SetName(failure.drawnName)
+			doubtful = c.guard.drawName(ctx, client.ObjectKeyFromObject(owner), object)
+			failure.drawnName = object.GetName()
 		}
 		if failure.Err = c.rehearse(ctx, write.Successors); failure.Err != nil {
 			return failure
 		}
 		failure.Err = c.send(ctx, write, object)
-		if doubtful && failure.Err != nil {
-			c.guard.record(owner, write, object, errNoReply) // The earlier create may have landed, or may yet.
+		if doubtful && failure.Err != nil || failure.drawnName != "" && apierrors.IsAlreadyExists(failure.Err) {
+			// An earlier create may have landed, or may yet: ours, or one that the client library repeated.
+			c.guard.record(owner, write, object, errNoReply)
 		} else {
 			c.guard.record(owner, write, object, failure.Err)
 		}
