@@ -11,9 +11,12 @@ import (
 	"github.com/remora-ray/remora/internal/diagnose"
 )
 
+const smallestSlice = 256
+
 // slice bounds the pods that one pass creates or deletes for one purpose. The next pass looks at
-// the cluster afresh, after other clusters have had their turn.
-const slice = 256
+// the cluster afresh, after other clusters have had their turn. As each pass reads every pod, a fixed
+// bound would make a large cluster cost the square of its size.
+func (p *plan) slice() int { return max(smallestSlice, len(p.seen.pods)/16) }
 
 // subject is whose pods a batch concerns. It decides KubeRay's reasons for events and conditions.
 type subject struct {
@@ -40,7 +43,7 @@ func (b batch) verb() change.Verb { return b.writes[0].Verb }
 
 func (b batch) creates() bool { return b.verb() == change.VerbCreate }
 
-func (b batch) full() bool { return len(b.writes) >= slice }
+func (b batch) full() bool { return len(b.writes) >= smallestSlice }
 
 func (b batch) event(done int) change.Event {
 	past, what := string(b.verb())+"d", fmt.Sprintf("%d pods", done)
@@ -77,7 +80,7 @@ func (p *plan) addBatch(of subject, why string, writes []change.Write) {
 func (p *plan) deletePods(of subject, why string, pods []*corev1.Pod) {
 	var writes []change.Write
 	for _, pod := range pods {
-		if !terminating(pod) && len(writes) < slice {
+		if !terminating(pod) && len(writes) < p.slice() {
 			writes = append(writes, change.Delete(pod))
 		}
 	}

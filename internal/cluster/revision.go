@@ -96,7 +96,7 @@ func (p *plan) stamp() {
 				metav1.SetMetaDataAnnotation(&stamped.ObjectMeta, pair[0], pair[1])
 			}
 		}
-		if stamped != pod && len(writes) < slice {
+		if stamped != pod && len(writes) < p.slice() {
 			writes = append(writes, change.Patch(pod, stamped))
 		}
 	}

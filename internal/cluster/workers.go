@@ -122,7 +122,7 @@ func (s *scaler) createMissing(size int) {
 	}
 	if len(s.kept) < size {
 		taken := s.takenIndexes()
-		for index, made := 0, len(s.kept); made < size && len(writes) < slice; index++ {
+		for index, made := 0, len(s.kept); made < size && len(writes) < s.slice(); index++ {
 			if taken.Has(index) {
 				continue
 			}
