@@ -8,6 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
 	"github.com/remora-ray/remora/internal/ray"
 	"github.com/remora-ray/remora/internal/ray/raytest"
 	"github.com/remora-ray/remora/internal/raywatch"
@@ -312,6 +316,23 @@ func TestTheSecretIsReadAgainOnlyWhileItIsMissingOrWrong(t *testing.T) {
 		l.secretReads.Store(0)
 		if l.pass(time.Minute); l.secretReads.Load() != 0 {
 			t.Error("the Secret was read at rest")
+		}
+	})
+}
+
+func TestNewsOfAJobGoesAheadOfJobsThatHaveJustArrived(t *testing.T) {
+	withLab(t, func(t *testing.T, l *lab) {
+		queue := priorityqueue.New[reconcile.Request]("")
+		defer queue.ShutDown()
+		if err := l.JobSource().Start(t.Context(), queue); err != nil {
+			t.Fatal(err)
+		}
+		queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Name: "newcomer"}})
+		l.ray.SetJob("j", ray.Job{Status: ray.JobSucceeded})
+		l.WatchJob(owner, watching)
+		l.pass(time.Second)
+		if first, _ := queue.Get(); first.NamespacedName != owner {
+			t.Errorf("%v comes first", first)
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
@@ -108,7 +109,11 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // waker holds a controller's queue. A controller starts its sources before its first reconcile,
 // so the queue is there before any watch is.
-type waker struct{ queue atomic.Pointer[queue] }
+type waker struct {
+	queue atomic.Pointer[queue]
+	// urgent puts an owner ahead of those that wait for other reasons.
+	urgent bool
+}
 
 func (w *waker) attach(_ context.Context, q queue) error {
 	w.queue.Store(&q)
@@ -116,7 +121,13 @@ func (w *waker) attach(_ context.Context, q queue) error {
 }
 
 func (w *waker) wake(owner types.NamespacedName) {
-	if q := w.queue.Load(); q != nil {
-		(*q).Add(reconcile.Request{NamespacedName: owner})
+	q, request := w.queue.Load(), reconcile.Request{NamespacedName: owner}
+	if q == nil {
+		return
 	}
+	if ordered, ok := (*q).(priorityqueue.PriorityQueue[reconcile.Request]); ok && w.urgent {
+		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, request)
+		return
+	}
+	(*q).Add(request)
 }

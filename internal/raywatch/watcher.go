@@ -77,6 +77,7 @@ func New(options Options) *Watcher {
 		options.Fenced = func() bool { return false }
 	}
 	w := &Watcher{options: options, started: make(chan struct{})}
+	w.jobQueue.urgent = true // A job that has ended, or could start, holds its cluster idle while it waits.
 	w.jobs.init(w, &w.jobQueue, func() poller[JobWant, JobAnswer] {
 		return &jobPoller{dashboard: dashboard{options: &w.options}}
 	})
@@ -105,7 +106,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 // NeedLeaderElection keeps a standby from calling Ray.
 func (*Watcher) NeedLeaderElection() bool { return true }
 
-// JobSource wakes the owner of a job whose answer has changed.
+// JobSource wakes the owner of a job whose answer has changed, ahead of jobs that have just arrived.
 func (w *Watcher) JobSource() source.Source { return source.Func(w.jobQueue.attach) }
 
 // WatchJob declares what the owner wants of its one job. With another cluster or ID, the watch starts afresh.
