@@ -11,7 +11,7 @@ const floorPods = 2_000
 
 // burst has clusters arrive at once, and their pods become ready when all exist. Then it restarts the operator.
 func burst(l *lab, clusters, podsEach int) {
-	o, pods := l.startOperator(), clusters*podsEach
+	o, pods, server := l.startOperator(), clusters*podsEach, l.apiServerSeconds()
 	start := time.Now()
 	go l.createClusters(clusters, podsEach)
 	growth := []sample{{megabytes: o.peakMegabytes()}}
@@ -20,6 +20,7 @@ func burst(l *lab, clusters, podsEach int) {
 		growth = append(growth, sample{pods * tenth / 10, time.Since(start).Seconds(), o.cpuSeconds(), o.peakMegabytes()})
 	}
 	created := time.Since(start).Seconds()
+	report("api_server_cpu_s", l.apiServerSeconds()-server)
 	plot(l.plotFile, growth)
 
 	go l.runKubelets()

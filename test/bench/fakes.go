@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,6 +31,7 @@ func (l *lab) runKubelets() {
 type fakeRay struct {
 	submitted, finished sync.Map // To milliseconds since the epoch.
 	hung                sync.Map
+	calls               atomic.Int64
 }
 
 func startFakeRay() *fakeRay {
@@ -41,8 +43,12 @@ func startFakeRay() *fakeRay {
 	})
 	routes.HandleFunc("POST /api/jobs/{$}", ray.submit)
 	routes.HandleFunc("GET /api/jobs/{id}", ray.describe)
+	counted := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ray.calls.Add(1)
+		routes.ServeHTTP(w, r)
+	})
 	// Every address, but of a network that holds only this cluster.
-	go func() { check(http.ListenAndServe(":8265", routes)) }()
+	go func() { check(http.ListenAndServe(":8265", counted)) }()
 	return ray
 }
 

@@ -9,9 +9,19 @@ import (
 func (l *lab) startJobs(n int) *fakeRay {
 	ray := startFakeRay()
 	go l.runKubelets()
-	parallel(n, func(i int) { l.create(jobsPath, fakeJob(fmt.Sprint("j", i))) })
+	parallel(n, l.createJob)
 	await("all jobs to run", func() bool { return l.jobs.count(isRunning) == n })
 	return ray
+}
+
+func (l *lab) createJob(i int) { l.create(jobsPath, fakeJob(fmt.Sprint("j", i))) }
+
+// timeToNotice ends job i in Ray, after all before it, and returns the seconds until its RayJob says so.
+func (l *lab) timeToNotice(ray *fakeRay, i int) float64 {
+	start := time.Now()
+	ray.finished.Store(fmt.Sprint("j", i), start.UnixMilli())
+	await("the job's end", func() bool { return l.jobs.count(isComplete) == i+1 })
+	return time.Since(start).Seconds()
 }
 
 // deaf measures how late a job's end is noticed while the dashboards of 20 of the 40 jobs hang.
@@ -24,28 +34,35 @@ func deaf(l *lab) {
 	time.Sleep(5 * time.Second)
 	var delays []float64
 	for i := range 5 {
-		start := time.Now()
-		ray.finished.Store(fmt.Sprint("j", i), start.UnixMilli())
-		await("the job's end", func() bool { return l.jobs.count(isComplete) == i+1 })
-		delays = append(delays, time.Since(start).Seconds())
+		delays = append(delays, l.timeToNotice(ray, i))
 		time.Sleep(370 * time.Millisecond) // Out of step with any period of polling.
 	}
 	report("end_noticed_median_s", median(delays))
 }
 
-// idle measures what jobs cost to start, and then in 30 s during which nothing happens. Then it
-// restarts the operator.
+// idle measures what jobs cost to start, and then in 30 s during which nothing happens. One that ran
+// before them ends just as they have arrived. Then it restarts the operator.
 func idle(l *lab, jobs int) {
-	o, start := l.startOperator(), time.Now()
-	l.startJobs(jobs)
+	o := l.startOperator()
+	ray := l.startJobs(1)
+	earlier, server, start := l.traffic(), l.apiServerSeconds(), time.Now()
+	parallel(jobs, func(i int) { l.createJob(i + 1) })
+	report("end_noticed_in_the_rush_s", l.timeToNotice(ray, 0))
+	await("all jobs to run", func() bool { return l.jobs.count(isRunning) == jobs })
 	report("jobs_running_s", time.Since(start).Seconds())
+	report("api_server_cpu_s", l.apiServerSeconds()-server)
 	time.Sleep(5 * time.Second)
-	before, cpu := l.traffic(), o.cpuSeconds()
-	report("operator_writes_per_job_start", before.writes/float64(jobs))
+
+	before, cpu, calls := l.traffic(), o.cpuSeconds(), float64(ray.calls.Load())
+	report("operator_writes_per_job_start", (before.writes-earlier.writes)/float64(jobs))
 	before.explain()
 	report("operator_cpu_s", cpu)
+	report("ray_calls", calls)
 	time.Sleep(30 * time.Second)
-	report("idle_cpu_s", o.cpuSeconds()-cpu)
+	idleCPU, idleCalls := o.cpuSeconds()-cpu, float64(ray.calls.Load())-calls
+	// The first jobs are polled until the last has started, which is work that grows with both.
+	report("operator_cpu_without_ray_calls_s", cpu-calls*idleCPU/idleCalls)
+	report("idle_cpu_s", idleCPU)
 	report("idle_api_requests", l.traffic().requests-before.requests)
 	report("operator_peak_mb", o.peakMegabytes())
 	restart(l, o)

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -60,6 +62,15 @@ func newLab(command []string, plotFile string) *lab {
 }
 
 func (l *lab) operatorKubeconfig() string { return filepath.Join(l.dir, "operator.conf") }
+
+var processCPU = regexp.MustCompile(`(?m)^process_cpu_seconds_total (\S+)`)
+
+// apiServerSeconds is the CPU that the API server has used since it started.
+func (l *lab) apiServerSeconds() float64 {
+	metrics := l.open(http.MethodGet, "/metrics", nil)
+	defer metrics.Close()
+	return must(strconv.ParseFloat(string(processCPU.FindSubmatch(must(io.ReadAll(metrics)))[1]), 64))
+}
 
 func named(name string) object { return object{"name": name} }
 
