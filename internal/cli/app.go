@@ -9,13 +9,13 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/remora-ray/remora/internal/ops"
 	"github.com/remora-ray/remora/internal/version"
+	"github.com/remora-ray/remora/internal/yamljson"
 )
 
 // app is what all commands share.
@@ -130,16 +130,20 @@ func (a *app) hint(namespace string, words ...string) string {
 	return shellLine(words)
 }
 
-func hideAllBut(flags *pflag.FlagSet, shown ...string) {
-	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(shown, flag.Name) })
-}
-
-// changedBesides returns the first of a command's own flags that was given and is not among those allowed.
-func changedBesides(flags *pflag.FlagSet, allowed ...string) (name string) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		if name == "" && flag.Changed && !slices.Contains(allowed, flag.Name) {
-			name = "--" + flag.Name
+// readFile reads a small file that the user names, or standard input for "-".
+func (a *app) readFile(name string) ([]byte, error) {
+	source := a.in
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
 		}
-	})
-	return name
+		defer file.Close()
+		source = file
+	}
+	text, err := yamljson.ReadText(source)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return text, nil
 }

@@ -153,7 +153,7 @@ func (b *bundle) add(c *ops.Client, object client.Object) {
 
 // addOperators keeps only the lines about one namespace, as the others are other tenants'.
 func (b *bundle) addOperators(ctx context.Context, c *ops.Client, namespace string) error {
-	deployments, err := operators(ctx, c)
+	deployments, err := c.Operators(ctx)
 	for _, deployment := range deployments {
 		b.add(c, deployment)
 		var pods corev1.PodList
@@ -161,7 +161,7 @@ func (b *bundle) addOperators(ctx context.Context, c *ops.Client, namespace stri
 		for _, pod := range pods.Items {
 			b.add(c, &pod)
 			var log, kept strings.Builder
-			err = errors.Join(err, copyPodLog(ctx, c, &pod, &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, TailLines: new(int64(operatorLines))}, &log))
+			err = errors.Join(err, c.CopyPodLog(ctx, &pod, corev1.PodLogOptions{TailLines: new(int64(operatorLines))}, &log))
 			for line := range strings.Lines(log.String()) {
 				if strings.Contains(line, `"`+namespace+`"`) || strings.Contains(line, `"`+namespace+`/`) {
 					kept.WriteString(line)

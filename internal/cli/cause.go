@@ -1,13 +1,19 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/ops"
 )
 
@@ -50,4 +56,72 @@ func managedElsewhere(object client.Object) string {
 		return ""
 	}
 	return *managedBy
+}
+
+// diagnosis returns the first blocking cause and what to try. The operator's word stands if it is
+// specific. But it holds back while a cluster starts, and it may be KubeRay, so pods are asked too.
+func (i *inspection) diagnosis() (cause, advice string) {
+	summary := ops.Summarize(i.object)
+	switch other := managedElsewhere(i.object); {
+	case summary.State != ops.StateNew:
+	case other != "":
+		return "it is managed by " + other + ", which has not reported on it", ""
+	case time.Since(summary.Created) > operatorDue:
+		return noOperator, noOperatorAdvice
+	}
+	if summary.Health == ops.Paused && ops.Suspended(i.object) {
+		return summary.Cause, "`kubectl ray resume " + ops.RefOf(i.object).String() + "` starts it again."
+	}
+	cause = fullCause(i.object)
+	if summary.Health.Ended() {
+		return cause, ops.Advice(cause)
+	}
+
+	candidates := []string{cause}
+	for _, cluster := range i.clusters {
+		candidates = append(candidates, cluster.Status.Cause)
+		if refusal := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionReplicaFailure); refusal != nil {
+			candidates = append(candidates, refusal.Message)
+		}
+	}
+	var trouble string
+	for _, pod := range i.pods() {
+		if found, troubled := i.podCause(pod); troubled && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded {
+			candidates = append(candidates, fmt.Sprintf("%s (pod %s)", found, pod.Name))
+			trouble = cmp.Or(trouble, candidates[len(candidates)-1])
+		}
+	}
+	for _, candidate := range candidates {
+		if advice := ops.Advice(candidate); advice != "" {
+			return candidate, advice
+		}
+	}
+	if summary.Health == ops.Stuck {
+		return cause, ""
+	}
+	return cmp.Or(trouble, cause), ""
+}
+
+func (i *inspection) podCause(pod *corev1.Pod) (diagnose.Cause, bool) {
+	cause, found := diagnose.Pod(pod)
+	if found || !diagnose.SettingUp(pod) {
+		return cause, found
+	}
+	return diagnose.Events(pod, slices.DeleteFunc(slices.Clone(i.events), func(event corev1.Event) bool { return event.InvolvedObject.UID != pod.UID }))
+}
+
+// lastMemoryKill tells of the latest container that was killed for its memory, even if it runs again.
+// By then no cause names it, although it may be why a job failed.
+func (i *inspection) lastMemoryKill() (text string) {
+	var latest time.Time
+	for _, pod := range i.pods() {
+		for _, status := range pod.Status.ContainerStatuses {
+			ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+			if ended != nil && ended.Reason == "OOMKilled" && !ended.FinishedAt.Time.Before(latest) {
+				latest = ended.FinishedAt.Time
+				text = fmt.Sprintf("OOMKilled: container %s was killed for exceeding its memory %s ago (pod %s)", status.Name, age(&ended.FinishedAt), pod.Name)
+			}
+		}
+	}
+	return text
 }

@@ -2,10 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -75,78 +72,4 @@ func upgradeCommand(a *app) *cobra.Command {
 			services, "upgrade paused", (*ops.Client).PauseUpgrade),
 		a.action(&cobra.Command{Use: "resume SERVICE...", Short: "Let a paused upgrade go on", Example: resume},
 			services, "upgrade resumed", (*ops.Client).ResumeUpgrade))
-}
-
-// optionalCount is a flag whose absence differs from 0.
-type optionalCount struct{ value **int32 }
-
-func (optionalCount) Type() string { return "int" }
-
-func (c optionalCount) String() string {
-	if *c.value == nil {
-		return ""
-	}
-	return strconv.Itoa(int(**c.value))
-}
-
-func (c optionalCount) Set(text string) error {
-	count, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || count < 0 {
-		return errors.New("must be a whole number from 0 to 2147483647")
-	}
-	*c.value = new(int32(count))
-	return nil
-}
-
-func scaleCommand(a *app) *cobra.Command {
-	const example = `  kubectl ray scale cluster dev --worker-group gpu --replicas 4
-
-  # With the autoscaler, set the bounds
-  kubectl ray scale cluster dev -w gpu --min-replicas 0 --max-replicas 8`
-	var group string
-	var size ops.Size
-	cmd := &cobra.Command{
-		Use: "cluster NAME", Aliases: []string{"raycluster"}, Short: "Set the number of workers in a group", Example: example,
-		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Cluster)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if size == (ops.Size{}) {
-				return usageError(cmd, errors.New("give --replicas, --min-replicas or --max-replicas"))
-			}
-			client, ref, err := a.target(args[0], ops.Cluster)
-			if err != nil {
-				return err
-			}
-			scaled, err := client.Scale(cmd.Context(), ref, group, size)
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(a.out, "%s worker group %s: %s\n", ref, scaled.Group, describeScaling(scaled))
-			if scaled.Autoscaled && size.Replicas != nil {
-				a.warn("the autoscaler sets the replicas too, and removes idle workers down to --min-replicas")
-			}
-			return nil
-		},
-	}
-	cmd.Flags().StringVarP(&group, "worker-group", "w", "", "The `group`, unless the cluster has only one")
-	cmd.Flags().VarP(optionalCount{&size.Replicas}, "replicas", "r", "The number of replicas")
-	cmd.Flags().Var(optionalCount{&size.Min}, "min-replicas", "The fewest replicas")
-	cmd.Flags().Var(optionalCount{&size.Max}, "max-replicas", "The most replicas")
-	_ = cmd.RegisterFlagCompletionFunc("worker-group", a.completeGroups)
-	return parent(&cobra.Command{Use: "scale", Short: "Set the number of workers", Example: example}, cmd)
-}
-
-func describeScaling(scaled ops.Scaled) string {
-	var changes []string
-	note := func(field string, before, after *int32) {
-		if *before != *after {
-			changes = append(changes, fmt.Sprintf("%s from %d to %d", field, *before, *after))
-		}
-	}
-	note("replicas", scaled.Before.Replicas, scaled.After.Replicas)
-	note("minReplicas", scaled.Before.Min, scaled.After.Min)
-	note("maxReplicas", scaled.Before.Max, scaled.After.Max)
-	if len(changes) == 0 {
-		return "unchanged"
-	}
-	return strings.Join(changes, ", ")
 }

@@ -80,7 +80,7 @@ func (a *app) completeNamespaces(cmd *cobra.Command, _ []string, typed string) (
 }
 
 func (a *app) completePods(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return offer(names("", a.objects(cmd, &corev1.PodList{}, client.MatchingLabels{rayv1.LabelIsRayNode: "yes"})), typed)
+	return offer(names("", a.objects(cmd, &corev1.PodList{}, ops.RayPods(""))), typed)
 }
 
 // completeGroups offers the groups of the cluster that has been named, or else of all.

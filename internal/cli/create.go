@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,45 +24,6 @@ func createCommand(a *app) *cobra.Command {
 		Example: `  kubectl ray create cluster dev --token-auth --wait
   kubectl ray create workergroup gpu --ray-cluster dev --worker-gpu 1`,
 	}, createClusterCommand(a), createGroupCommand(a))
-}
-
-// nodeFlags adds the flags of the head or of the workers.
-func nodeFlags(flags *pflag.FlagSet, role string, node *ops.NodeOptions) {
-	of := map[string]string{"head": "the head", "worker": "each worker"}[role]
-	flags.StringVar(&node.CPU, role+"-cpu", ops.DefaultCPU, "The CPUs of "+of)
-	flags.StringVar(&node.Memory, role+"-memory", ops.DefaultMemory, "The memory of "+of)
-	flags.StringVar(&node.GPU, role+"-gpu", "", "The GPUs of "+of)
-	flags.StringVar(&node.EphemeralStorage, role+"-ephemeral-storage", "", "The local disk of "+of)
-	flags.StringToStringVar(&node.RayStartParams, role+"-ray-start-params", nil, "Flags of ray start on "+of+", as `name=value,...`")
-	flags.StringToStringVar(&node.NodeSelectors, role+"-node-selectors", nil, "Labels of the nodes for "+of+", as `key=value,...`")
-}
-
-func groupFlags(flags *pflag.FlagSet, group *ops.GroupOptions) {
-	nodeFlags(flags, "worker", &group.NodeOptions)
-	flags.StringVar(&group.TPU, "worker-tpu", "", "The TPUs of each worker")
-	flags.Var(optionalCount{&group.Replicas}, "worker-replicas", "The number of replicas (default 1)")
-	flags.Var(optionalCount{&group.MinReplicas}, "worker-min-replicas", "The fewest replicas")
-	flags.Var(optionalCount{&group.MaxReplicas}, "worker-max-replicas", "The most replicas")
-	flags.Var(optionalCount{&group.NumOfHosts}, "num-of-hosts", "The pods in one replica (default 1)")
-}
-
-// clusterFlags returns the flags that describe a new cluster with one group.
-func clusterFlags(options *ops.ClusterOptions) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
-	options.WorkerGroups = make([]ops.GroupOptions, 1)
-	flags.StringVar(&options.RayVersion, "ray-version", "", "Ray's `version` (default: that of Ray's own image, or "+ops.DefaultRayVersion+")")
-	flags.StringVar(&options.Image, "image", "", "The `image` of all pods (default: rayproject/ray of that version)")
-	flags.BoolVar(&options.TokenAuth, "token-auth", false, "Have Ray answer only those who hold the cluster's token")
-	flags.StringVar(&options.ServiceAccount, "service-account", "", "The pods' service `account`")
-	flags.StringVar(&options.Autoscaler.Version, "autoscaler", "", "Run Ray's autoscaler: `v1|v2`")
-	nodeFlags(flags, "head", &options.Head)
-	groupFlags(flags, &options.WorkerGroups[0])
-	return flags
-}
-
-func metadataFlags(flags *pflag.FlagSet, options *ops.ClusterOptions) {
-	flags.StringToStringVar(&options.Labels, "labels", nil, "Labels, as `key=value,...`")
-	flags.StringToStringVar(&options.Annotations, "annotations", nil, "Annotations, as `key=value,...`")
 }
 
 type clusterRequest struct {
@@ -128,24 +87,6 @@ func (r *clusterRequest) complete(a *app, cmd *cobra.Command, args []string) (er
 	return err
 }
 
-// readFile reads a small file that the user names, or standard input for "-".
-func (a *app) readFile(name string) ([]byte, error) {
-	source := a.in
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
-	}
-	text, err := yamljson.ReadText(source)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return text, nil
-}
-
 var goTypeName = regexp.MustCompile(`field (\S+) not found in type .*`)
 
 func parseClusterFile(text []byte) (options ops.ClusterOptions, err error) {
@@ -162,14 +103,6 @@ func parseClusterFile(text []byte) (options ops.ClusterOptions, err error) {
 		return options, errors.New("it has more than one document")
 	}
 	return options, nil
-}
-
-func (a *app) printYAML(object client.Object) error {
-	manifest, err := ops.YAML(object)
-	if err == nil {
-		_, err = a.out.Write(manifest)
-	}
-	return err
 }
 
 func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/remotecommand"
 	remoteexec "k8s.io/client-go/util/exec"
 
@@ -105,33 +103,11 @@ func (a *app) exec(ctx context.Context, c *ops.Client, pod *corev1.Pod, f *execF
 		screen, _ := descriptor(a.out)
 		streams.Tty, streams.Stderr, streams.TerminalSizeQueue = true, nil, &windowSizes{ended: ctx.Done(), fd: screen}
 	}
-	err := runInPod(ctx, c, pod, f.container, command, streams)
+	err := c.Exec(ctx, pod, f.container, command, streams)
 	if exit, ok := errors.AsType[remoteexec.CodeExitError](err); ok {
 		return exitError(exit.Code)
 	}
 	return err
-}
-
-// runInPod runs a command in a container, which is Ray's if none is named.
-func runInPod(ctx context.Context, c *ops.Client, pod *corev1.Pod, container string, command []string, streams remotecommand.StreamOptions) error {
-	url := c.Core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
-		VersionedParams(&corev1.PodExecOptions{
-			Container: cmp.Or(container, pod.Spec.Containers[0].Name), Command: command,
-			Stdin: streams.Stdin != nil, Stdout: true, Stderr: streams.Stderr != nil, TTY: streams.Tty,
-		}, runtime.NewParameterCodec(c.Kube.Scheme())).URL()
-	webSocket, err := remotecommand.NewWebSocketExecutor(c.Config(), http.MethodGet, url.String())
-	if err != nil {
-		return err
-	}
-	older, err := remotecommand.NewSPDYExecutor(c.Config(), http.MethodPost, url)
-	if err != nil {
-		return err
-	}
-	executor, err := remotecommand.NewFallbackExecutor(webSocket, older, ops.OlderProtocolMayWork)
-	if err != nil {
-		return err
-	}
-	return executor.StreamWithContext(ctx, streams)
 }
 
 // windowSizes reports each new size of a terminal. It polls, as Windows has no signal for that.

@@ -18,6 +18,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ops"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 // So much of each list fits on one screen.
@@ -162,7 +163,7 @@ func (s *screen) applications(service *rayv1.RayService) {
 				cells["TRAFFIC"] = count(*share) + "%"
 			}
 			rows = append(rows, row{cells: cells})
-			if application.Status != "RUNNING" {
+			if application.Status != ray.AppRunning {
 				detail = cmp.Or(detail, whyNotRunning(application))
 			}
 		}

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ops"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 // A table is one subject of the get command.
@@ -42,7 +42,7 @@ type table struct {
 func tables(a *app) []table {
 	of := func(kind ops.Kind, short, header string) table {
 		return table{
-			noun: strings.TrimPrefix(kind.Singular(), "ray"), aliases: []string{kind.Singular(), kind.Resource()}, short: short,
+			noun: kind.Noun(), aliases: []string{kind.Singular(), kind.Resource()}, short: short,
 			header: header, blank: kind.NewList, rows: objectRows, complete: a.completeRefs(kind),
 		}
 	}
@@ -66,12 +66,7 @@ func tables(a *app) []table {
 			noun: "node", short: "List Ray's nodes, which are pods",
 			header: "NAMESPACE+,NAME,CPUS,GPUS,TPUS,MEMORY,CLUSTER,TYPE,WORKER GROUP,AGE,STATUS,RESTARTS,IP*,HOST*,CAUSE",
 			blank:  func() client.ObjectList { return &corev1.PodList{} }, rows: podRows, complete: a.completePods,
-			inCluster: func(name string) []client.ListOption {
-				if name == "" {
-					return []client.ListOption{client.MatchingLabels{rayv1.LabelIsRayNode: "yes"}}
-				}
-				return []client.ListOption{client.MatchingLabels{rayv1.LabelIsRayNode: "yes", rayv1.LabelCluster: name}}
-			},
+			inCluster: func(name string) []client.ListOption { return []client.ListOption{ops.RayPods(name)} },
 		},
 	}
 }
@@ -137,7 +132,7 @@ func objectRows(object client.Object) []row {
 	case *rayv1.RayService:
 		applications, running := object.Status.ActiveServiceStatus.Applications, 0
 		for _, application := range applications {
-			if application.Status == "RUNNING" {
+			if application.Status == ray.AppRunning {
 				running++
 			}
 		}
@@ -205,7 +200,8 @@ func groupRows(object client.Object) (rows []row) {
 		}
 		alone := &rayv1.RayCluster{Spec: rayv1.RayClusterSpec{WorkerGroupSpecs: []rayv1.WorkerGroupSpec{*spec}}}
 		r := newRow(group, manifest.DesiredResources(alone, manifest.Options{}))
-		r.cells["MIN"], r.cells["MAX"] = count(ptr.Deref(spec.MinReplicas, 0)), count(ptr.Deref(spec.MaxReplicas, math.MaxInt32))
+		size := ops.SizeOf(spec)
+		r.cells["MIN"], r.cells["MAX"] = count(*size.Min), count(*size.Max)
 		r.cells["REPLICAS"] = fmt.Sprintf("%d/%d", int64(group.Status.Ready)/manifest.Hosts(spec), manifest.Replicas(spec))
 		r.cells["CLUSTER"], r.cells["HOSTS"], r.cells["IMAGE"] = cluster.Name, count(manifest.Hosts(spec)), manifest.WorkerGroup(spec).Ray().Image
 		rows = append(rows, r)

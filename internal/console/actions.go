@@ -24,7 +24,7 @@ type offer struct {
 func offersFor(object client.Object) []offer {
 	summary := ops.Summarize(object)
 	suspended, paused := ops.Suspended(object), ops.ResumeUpgrade.Check(object) == nil
-	ended := summary.Health == ops.Done || summary.Health == ops.Failed
+	ended := summary.Health.Ended()
 	hidden := map[ops.Action]bool{
 		ops.Suspend: suspended || ended, ops.Resume: !suspended || ended,
 		ops.PauseUpgrade: paused, ops.ResumeUpgrade: !paused,

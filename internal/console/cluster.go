@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
@@ -77,13 +76,14 @@ func groupsOf(cluster *rayv1.RayCluster, pods view) []group {
 	groups := []group{head}
 	for i := range cluster.Spec.WorkerGroupSpecs {
 		spec := &cluster.Spec.WorkerGroupSpecs[i]
+		size := ops.SizeOf(spec)
 		g := group{
-			Name: spec.GroupName, Replicas: ptr.Deref(spec.Replicas, 0), Min: ptr.Deref(spec.MinReplicas, 0),
+			Name: spec.GroupName, Replicas: *size.Replicas, Min: *size.Min,
 			Desired: running * manifest.Replicas(spec) * manifest.Hosts(spec), Ready: ready[spec.GroupName],
 			Each: resourcesOf(manifest.PodResources(cluster, manifest.WorkerGroup(spec))),
 		}
-		if ptr.Deref(spec.MaxReplicas, math.MaxInt32) < math.MaxInt32 {
-			g.Max = spec.MaxReplicas
+		if *size.Max < math.MaxInt32 {
+			g.Max = size.Max
 		}
 		for _, seen := range status.WorkerGroups {
 			if seen.GroupName == g.Name {
@@ -113,7 +113,7 @@ type rollout struct {
 func rolloutOf(cluster *rayv1.RayCluster) rollout {
 	r := rollout{
 		status: status{"Up to date", ops.Healthy}, Message: "No pod was made from an earlier spec.",
-		Strategy: ptr.Deref(ptr.Deref(cluster.Spec.UpgradeStrategy, rayv1.RayClusterUpgradeStrategy{}).Type, rayv1.RayClusterUpgradeNone),
+		Strategy: manifest.UpgradeType(&cluster.Spec),
 		Pods:     max(int64(cluster.Status.DesiredWorkerReplicas)+1, int64(cluster.Status.OutdatedPods)), Outdated: cluster.Status.OutdatedPods,
 	}
 	if meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionReady) == nil { // KubeRay writes none.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -84,7 +83,7 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 	var children *mirror
 	switch target.Kind {
 	case ops.Cluster:
-		children = watchHere(&corev1.PodList{}, client.MatchingLabels{rayv1.LabelCluster: target.Name, rayv1.LabelIsRayNode: "yes"})
+		children = watchHere(&corev1.PodList{}, ops.RayPods(target.Name))
 	case ops.Job:
 		children = watchHere(ops.Cluster.NewList(), client.MatchingLabels{rayv1.LabelOriginatedKind: string(ops.Job), rayv1.LabelOriginatedName: target.Name})
 	case ops.CronJob:
@@ -126,26 +125,4 @@ func describe(object client.Object, children, events view) *detail {
 		d.describeCronJob(object, children)
 	}
 	return d
-}
-
-// A happening is an event.
-type happening struct {
-	Warning bool      `json:"warning"`
-	Reason  string    `json:"reason"`
-	Message string    `json:"message"`
-	Count   int32     `json:"count"`
-	Time    time.Time `json:"time"`
-}
-
-// happeningsOf leaves out the events of an earlier object of the same name.
-func happeningsOf(object client.Object, events view) listing[happening] {
-	var all []happening
-	for _, listed := range events.objects {
-		if event, ok := listed.(*corev1.Event); ok && event.InvolvedObject.UID == object.GetUID() {
-			count := max(1, event.Count, cmp.Or(event.Series, &corev1.EventSeries{}).Count)
-			all = append(all, happening{event.Type == corev1.EventTypeWarning, event.Reason, event.Message, count, ops.EventTime(event)})
-		}
-	}
-	slices.SortFunc(all, func(a, b happening) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Message, b.Message)) })
-	return listingOf(all, events)
 }

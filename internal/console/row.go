@@ -1,7 +1,6 @@
 package console
 
 import (
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -20,7 +19,7 @@ type ref struct {
 }
 
 func refTo(object ops.Ref) ref {
-	return ref{strings.TrimPrefix(object.Kind.Singular(), "ray"), object.Namespace, object.Name}
+	return ref{object.Kind.Noun(), object.Namespace, object.Name}
 }
 
 func clusterRef(namespace, name string) ref {

@@ -10,6 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ops"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 type serviceDetail struct {
@@ -88,9 +89,9 @@ func versionOf(namespace string, member *rayv1.RayServiceStatus, traffic int32) 
 // serveStatus keeps Ray's own word.
 func serveStatus(word string) status {
 	switch word {
-	case "RUNNING", "HEALTHY":
+	case ray.AppRunning, "HEALTHY":
 		return status{word, ops.Healthy}
-	case "DEPLOY_FAILED", "UNHEALTHY":
+	case ray.AppDeployFailed, ray.AppUnhealthy:
 		return status{word, ops.Failed}
 	default:
 		return status{word, ops.Busy}

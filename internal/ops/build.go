@@ -122,7 +122,7 @@ func (b *builder) workerGroup(options GroupOptions, image string, path *field.Pa
 		NumOfHosts: ptr.Deref(options.NumOfHosts, 1), RayStartParams: startParams(options.NodeOptions),
 		Template: b.template("ray-worker", image, options.NodeOptions, path),
 	}
-	size, err := sizeOf(&group).with(Size{options.Replicas, sizeOf(&group).Min, nil})
+	size, err := SizeOf(&group).with(Size{options.Replicas, SizeOf(&group).Min, nil})
 	if group.Replicas = size.Replicas; err != nil {
 		b.errs = append(b.errs, field.Invalid(path.Child("replicas"), field.OmitValueType{}, err.Error()))
 	}

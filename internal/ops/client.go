@@ -30,8 +30,6 @@ const FieldManager = "ray-kubectl-plugin"
 type Client struct {
 	// Kube has no cache. An object that cannot be decoded arrives as one of quarantine's stand-ins.
 	Kube client.WithWatch
-	// Core reaches the logs and commands of pods.
-	Core corev1client.CoreV1Interface
 	// DialPod connects to a pod's port. New sets it to port forwarding.
 	DialPod func(ctx context.Context, pod types.NamespacedName, port int32) (net.Conn, error)
 	// OwnToken is shown to clusters that check Kubernetes tokens, or whose Secret the user may not
@@ -39,6 +37,8 @@ type Client struct {
 	OwnToken string
 
 	config *rest.Config
+	// core reaches the logs, commands and ports of pods.
+	core corev1client.CoreV1Interface
 }
 
 // New returns a client, without calling the API server.
@@ -56,7 +56,7 @@ func New(config *rest.Config) (*Client, error) {
 	screened.Wrap(quarantine.Transport)
 	var kubeErr, coreErr error
 	c.Kube, kubeErr = client.NewWithWatch(screened, client.Options{Scheme: scheme})
-	c.Core, coreErr = corev1client.NewForConfig(c.config)
+	c.core, coreErr = corev1client.NewForConfig(c.config)
 	return c, errors.Join(kubeErr, coreErr)
 }
 

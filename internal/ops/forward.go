@@ -50,13 +50,13 @@ func (c *Client) forwardPort(ctx context.Context, pod types.NamespacedName, port
 	}
 }
 
-// OlderProtocolMayWork reports whether a failure to open a WebSocket calls for a try with SPDY.
-func OlderProtocolMayWork(err error) bool {
+// olderProtocolMayWork reports whether a failure to open a WebSocket calls for a try with SPDY.
+func olderProtocolMayWork(err error) bool {
 	return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
 }
 
 func (c *Client) openTunnel(pod types.NamespacedName, port int32) (net.Conn, error) {
-	url := c.Core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	url := c.core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
 	webSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, c.config)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (c *Client) openTunnel(pod types.NamespacedName, port int32) (net.Conn, err
 		return nil, err
 	}
 	older := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url)
-	tunnel, _, err := portforward.NewFallbackDialerForStreaming(webSocket, older, OlderProtocolMayWork).Dial(portforward.PortForwardProtocolV1Name)
+	tunnel, _, err := portforward.NewFallbackDialerForStreaming(webSocket, older, olderProtocolMayWork).Dial(portforward.PortForwardProtocolV1Name)
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func (c *Client) Scale(ctx context.Context, ref Ref, group string, size Size) (S
 			return nil, err
 		}
 		spec := &cluster.Spec.WorkerGroupSpecs[index]
-		before := sizeOf(spec)
+		before := SizeOf(spec)
 		after, err := before.with(size)
 		scaled = Scaled{spec.GroupName, before, after, manifest.Autoscaling(&cluster.Spec)}
 		path := groupsPath + "/" + strconv.Itoa(index)
@@ -50,7 +50,8 @@ func (c *Client) Scale(ctx context.Context, ref Ref, group string, size Size) (S
 	return scaled, err
 }
 
-func sizeOf(group *rayv1.WorkerGroupSpec) Size {
+// SizeOf returns the size that a group asks for, with the default of each field that is nil.
+func SizeOf(group *rayv1.WorkerGroupSpec) Size {
 	return Size{new(ptr.Deref(group.Replicas, 0)), new(ptr.Deref(group.MinReplicas, 0)), new(ptr.Deref(group.MaxReplicas, math.MaxInt32))}
 }
 

@@ -50,8 +50,8 @@ func (c *Client) ClusterOf(ctx context.Context, ref Ref) (*rayv1.RayCluster, err
 	return cluster, err
 }
 
-// HeadPod names the pod of a cluster's head.
-func HeadPod(cluster *rayv1.RayCluster) (types.NamespacedName, error) {
+// headPod names the pod of a cluster's head.
+func headPod(cluster *rayv1.RayCluster) (types.NamespacedName, error) {
 	pod := types.NamespacedName{Namespace: cluster.Namespace, Name: cluster.Status.Head.PodName}
 	if pod.Name == "" {
 		return pod, refuse("%s has no head pod; its state is %s", RefOf(cluster), Summarize(cluster).State)
@@ -81,7 +81,7 @@ func (c *Client) connect(ctx context.Context, ref Ref, readToken tokenReader) (*
 	if err != nil {
 		return nil, err
 	}
-	if _, err := HeadPod(cluster); err != nil {
+	if _, err := headPod(cluster); err != nil {
 		return nil, err
 	}
 	return h, c.Permitted(ctx, ref.Namespace, forwardRight)
@@ -126,7 +126,7 @@ func (h *Head) Dial(ctx context.Context, port int32) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	pod, err := HeadPod(cluster)
+	pod, err := headPod(cluster)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -188,13 +187,12 @@ func (l *jobLog) withoutRay(ctx context.Context, job *rayv1.RayJob, cluster stri
 
 // submitterLog opens the log of the newest submitter pod, or returns nil.
 func (l *jobLog) submitterLog(ctx context.Context, job *rayv1.RayJob) io.ReadCloser {
-	var pods corev1.PodList
-	if job.Spec.Mode() != rayv1.K8sJobMode ||
-		l.Kube.List(ctx, &pods, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.JobNameLabel: job.Name}) != nil || len(pods.Items) == 0 {
+	pods, err := l.Submitters(ctx, job)
+	if err != nil || len(pods) == 0 {
 		return nil
 	}
-	pod := slices.MaxFunc(pods.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	stream, err := l.Core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: pod.Spec.Containers[0].Name, Follow: l.Follow}).Stream(ctx)
+	pod := slices.MaxFunc(pods, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	stream, err := l.podLog(ctx, &pod, corev1.PodLogOptions{Follow: l.Follow})
 	if err != nil {
 		return nil
 	}

@@ -40,6 +40,9 @@ func ParseKind(word string) (Kind, bool) {
 // Singular returns a word such as rayjob.
 func (k Kind) Singular() string { return strings.ToLower(string(k)) }
 
+// Noun returns a word such as job.
+func (k Kind) Noun() string { return strings.TrimPrefix(k.Singular(), "ray") }
+
 // Resource returns a word such as rayjobs.
 func (k Kind) Resource() string { return k.Singular() + "s" }
 

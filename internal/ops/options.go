@@ -20,45 +20,45 @@ func DefaultImage(rayVersion string) string { return "rayproject/ray:" + rayVers
 
 // NodeOptions shape the head, or the workers of one group.
 type NodeOptions struct {
-	CPU              string            `json:"cpu" yaml:"cpu"`
-	Memory           string            `json:"memory" yaml:"memory"`
-	GPU              string            `json:"gpu" yaml:"gpu"`
-	TPU              string            `json:"tpu" yaml:"tpu"`
-	EphemeralStorage string            `json:"ephemeralStorage" yaml:"ephemeral-storage"`
-	RayStartParams   map[string]string `json:"rayStartParams" yaml:"ray-start-params"`
-	NodeSelectors    map[string]string `json:"nodeSelectors" yaml:"node-selectors"`
+	CPU              string            `yaml:"cpu"`
+	Memory           string            `yaml:"memory"`
+	GPU              string            `yaml:"gpu"`
+	TPU              string            `yaml:"tpu"`
+	EphemeralStorage string            `yaml:"ephemeral-storage"`
+	RayStartParams   map[string]string `yaml:"ray-start-params"`
+	NodeSelectors    map[string]string `yaml:"node-selectors"`
 }
 
 // GroupOptions describe a worker group. It has one replica by default, held within its bounds.
 type GroupOptions struct {
 	NodeOptions `yaml:",inline"`
-	Name        string `json:"name" yaml:"name"`
-	Replicas    *int32 `json:"replicas" yaml:"replicas"`
-	MinReplicas *int32 `json:"minReplicas" yaml:"min-replicas"`
-	MaxReplicas *int32 `json:"maxReplicas" yaml:"max-replicas"`
-	NumOfHosts  *int32 `json:"numOfHosts" yaml:"num-of-hosts"`
+	Name        string `yaml:"name"`
+	Replicas    *int32 `yaml:"replicas"`
+	MinReplicas *int32 `yaml:"min-replicas"`
+	MaxReplicas *int32 `yaml:"max-replicas"`
+	NumOfHosts  *int32 `yaml:"num-of-hosts"`
 }
 
 // ClusterOptions describe a cluster.
 type ClusterOptions struct {
-	Name           string            `json:"name" yaml:"name"`
-	Namespace      string            `json:"namespace" yaml:"namespace"`
-	Labels         map[string]string `json:"labels" yaml:"labels"`
-	Annotations    map[string]string `json:"annotations" yaml:"annotations"`
-	RayVersion     string            `json:"rayVersion" yaml:"ray-version"`
-	Image          string            `json:"image" yaml:"image"`
-	ServiceAccount string            `json:"serviceAccount" yaml:"service-account"`
-	TokenAuth      bool              `json:"tokenAuth" yaml:"token-auth"`
+	Name           string            `yaml:"name"`
+	Namespace      string            `yaml:"namespace"`
+	Labels         map[string]string `yaml:"labels"`
+	Annotations    map[string]string `yaml:"annotations"`
+	RayVersion     string            `yaml:"ray-version"`
+	Image          string            `yaml:"image"`
+	ServiceAccount string            `yaml:"service-account"`
+	TokenAuth      bool              `yaml:"token-auth"`
 	Autoscaler     struct {
 		// Version is v1 or v2, or empty for no autoscaler.
-		Version string `json:"version" yaml:"version"`
-	} `json:"autoscaler" yaml:"autoscaler"`
-	Head NodeOptions `json:"head" yaml:"head"`
+		Version string `yaml:"version"`
+	} `yaml:"autoscaler"`
+	Head NodeOptions `yaml:"head"`
 	// WorkerGroups is one default group if nil, and none if empty.
-	WorkerGroups []GroupOptions `json:"workerGroups" yaml:"worker-groups"`
+	WorkerGroups []GroupOptions `yaml:"worker-groups"`
 	GKE          struct {
 		GCSFuse *GCSFuseOptions `yaml:"gcsfuse"`
-	} `json:"-" yaml:"gke"`
+	} `yaml:"gke"`
 }
 
 // GCSFuseOptions mount a Google Cloud Storage bucket in every pod, through GKE's CSI driver.
@@ -79,15 +79,15 @@ type GCSFuseOptions struct {
 // JobOptions describe a job. The name, namespace, labels and annotations are the job's own.
 type JobOptions struct {
 	ClusterOptions
-	Entrypoint     string `json:"entrypoint"`
-	RuntimeEnvYAML string `json:"runtimeEnvYAML"`
+	Entrypoint     string
+	RuntimeEnvYAML string
 	// ExistingCluster runs the job there, instead of on a cluster of its own.
-	ExistingCluster string `json:"existingCluster"`
+	ExistingCluster string
 	// KeepCluster leaves the job's own cluster up. Otherwise it goes TTLSeconds after the job's end.
-	KeepCluster bool  `json:"keepCluster"`
-	TTLSeconds  int32 `json:"ttlSeconds"`
+	KeepCluster bool
+	TTLSeconds  int32
 	// Interactive says that the caller hands the job to Ray.
-	Interactive bool `json:"-"`
+	Interactive bool
 }
 
 var rayImageTag = regexp.MustCompile(`(?:^|/)ray(?:-ml|-llm)?:(2\.\d+\.\d+)`)

@@ -3,27 +3,62 @@ package ops
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
-	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
 )
 
+// RayPods selects the pods that are Ray's nodes: those of one cluster, or with "" of all.
+func RayPods(cluster string) client.MatchingLabels {
+	selector := client.MatchingLabels{rayv1.LabelIsRayNode: "yes"}
+	if cluster != "" {
+		selector[rayv1.LabelCluster] = cluster
+	}
+	return selector
+}
+
 // Pods returns a cluster's Ray pods: the head, and then the workers by name.
 func (c *Client) Pods(ctx context.Context, namespace, cluster string) ([]corev1.Pod, error) {
 	var pods corev1.PodList
-	if err := c.Kube.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabels{rayv1.LabelCluster: cluster, rayv1.LabelIsRayNode: "yes"}); err != nil {
+	if err := c.Kube.List(ctx, &pods, client.InNamespace(namespace), RayPods(cluster)); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int {
 		return cmp.Or(cmp.Compare(a.Labels[rayv1.LabelNodeType], b.Labels[rayv1.LabelNodeType]), cmp.Compare(a.Name, b.Name))
 	})
 	return pods.Items, nil
+}
+
+// Submitters returns the pods of a job's submitter, which only a job in K8sJobMode has.
+func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]corev1.Pod, error) {
+	if job.Spec.Mode() != rayv1.K8sJobMode {
+		return nil, nil
+	}
+	var pods corev1.PodList
+	err := c.Kube.List(ctx, &pods, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.JobNameLabel: job.Name})
+	return pods.Items, err
+}
+
+// CopyPodLog writes the log of a pod's first container.
+func (c *Client) CopyPodLog(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions, to io.Writer) error {
+	stream, err := c.podLog(ctx, pod, options)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	_, err = io.Copy(to, stream)
+	return err
+}
+
+func (c *Client) podLog(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions) (io.ReadCloser, error) {
+	options.Container = pod.Spec.Containers[0].Name
+	return c.core.Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
 }
 
 // PodState returns a pod's state in a word, and what is wrong in the scheduler's or kubelet's words.
@@ -40,36 +75,4 @@ func PodState(pod *corev1.Pod) (state, trouble string) {
 	default:
 		return "Starting", ""
 	}
-}
-
-// Events returns the events about some objects of one namespace, oldest first.
-func (c *Client) Events(ctx context.Context, objects ...client.Object) ([]corev1.Event, error) {
-	if len(objects) == 0 {
-		return nil, nil
-	}
-	options := []client.ListOption{client.InNamespace(objects[0].GetNamespace())}
-	if len(objects) == 1 {
-		options = append(options, client.MatchingFields{"involvedObject.uid": string(objects[0].GetUID())})
-	}
-	listed, err := c.List(ctx, &corev1.EventList{}, options...)
-	about := map[types.UID]bool{}
-	for _, object := range objects {
-		about[object.GetUID()] = true
-	}
-	var events []corev1.Event
-	for _, object := range listed {
-		if event, ok := object.(*corev1.Event); ok && about[event.InvolvedObject.UID] {
-			events = append(events, *event)
-		}
-	}
-	slices.SortStableFunc(events, func(a, b corev1.Event) int { return EventTime(&a).Compare(EventTime(&b)) })
-	return events, err
-}
-
-// EventTime returns when an event last happened, whichever of the two APIs recorded it.
-func EventTime(event *corev1.Event) time.Time {
-	if event.Series != nil {
-		return event.Series.LastObservedTime.Time
-	}
-	return cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
 }

@@ -30,6 +30,9 @@ const (
 	Paused Health = "paused"
 )
 
+// Ended reports whether an object has its result.
+func (h Health) Ended() bool { return h == Done || h == Failed }
+
 // StateNew is the state of an object that no operator has written to.
 const StateNew = "New"
 
