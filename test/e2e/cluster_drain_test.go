@@ -120,19 +120,6 @@ func (l rollingLab) awaitUpToDate(reason string) *rayv1.RayCluster {
 	return cluster
 }
 
-func awaitReason(env *Env, name, conditionType, reason, message string) (cluster *rayv1.RayCluster) {
-	env.T.Helper()
-	env.Eventually(fmt.Sprintf("%s to be %s with %q", conditionType, reason, message), func() error {
-		cluster = harness.Get[rayv1.RayCluster](env.Namespace, name)
-		c := meta.FindStatusCondition(cluster.Status.Conditions, conditionType)
-		if c == nil || c.ObservedGeneration != cluster.Generation || c.Reason != reason || !strings.Contains(c.Message, message) {
-			return fmt.Errorf("it is %+v", c)
-		}
-		return nil
-	})
-	return cluster
-}
-
 func TestTasksSurviveARolloutAScaleDownAndAnEvictionUnderATokenAndTLS(t *testing.T) {
 	l := newRollingLab(t, "  upgradeStrategy:", "  authOptions: {mode: token}\n  tlsOptions: {enabled: true}\n  upgradeStrategy:")
 

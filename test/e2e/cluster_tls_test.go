@@ -131,25 +131,3 @@ func requireCertificateIsDemanded(env *Env, headIP string, caPEM []byte) {
 func caOf(env *Env, cluster *rayv1.RayCluster) *corev1.Secret {
 	return harness.Get[corev1.Secret](env.Namespace, fmt.Sprintf("%s-ca-secret-%.8s", cluster.Name, cluster.UID))
 }
-
-// applyExample applies one of the examples, with some of its texts replaced.
-func applyExample(env *Env, file string, oldAndNew ...string) {
-	env.T.Helper()
-	text, err := os.ReadFile(harness.Path("examples/" + file))
-	env.Must(err)
-	env.Apply(strings.NewReplacer(oldAndNew...).Replace(string(text)))
-}
-
-func awaitReadyCluster(env *Env, name string) *rayv1.RayCluster {
-	env.T.Helper()
-	return harness.Await(env.Namespace, name, "be ready", func(cluster *rayv1.RayCluster) bool {
-		return cluster.Status.ObservedGeneration == cluster.Generation && meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionReady)
-	})
-}
-
-func runPython(env *Env, pod, script string) string {
-	env.T.Helper()
-	out, err := env.Exec(pod, "timeout", "230", "python", "-c", script)
-	env.Must(err)
-	return strings.TrimSpace(out)
-}

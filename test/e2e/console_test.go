@@ -16,10 +16,8 @@ import (
 // startConsole runs the plugin's binary, and returns the console's address.
 func (e *Env) startConsole() string {
 	e.T.Helper()
-	binary := harness.Path("bin/test/kubectl-ray")
-	_, err := harness.Run(e.T.Context(), "go", "build", "-o", binary, "./cmd/kubectl-ray")
-	e.Must(err)
-	cmd := exec.CommandContext(e.T.Context(), binary, "console", "--no-browser", "--kubeconfig", dev.kubeconfig, "--namespace", e.Name)
+	e.Must(buildPlugin())
+	cmd := exec.CommandContext(e.T.Context(), harness.Path("bin/kubectl-ray"), "console", "--no-browser", "--kubeconfig", dev.kubeconfig, "--namespace", e.Name)
 	out, err := cmd.StdoutPipe()
 	e.Must(err)
 	e.Must(cmd.Start())

@@ -27,9 +27,7 @@ func TestAGangThatDoesNotFitStartsNoPodSaysWhyAndStartsOnceItFits(t *testing.T) 
 	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: neighbour, labels: {app: neighbour}}, spec: {terminationGracePeriodSeconds: 1,
   containers: [{name: idle, image: ` + RayImage + `, command: [sleep, "3600"], resources: {requests: {cpu: "16"}}}]}}`)
 	neighbour := env.AwaitReadyPods("app=neighbour", 1)[0]
-	example, err := os.ReadFile(harness.Path("examples/gang-job.yaml"))
-	env.Must(err)
-	env.Apply(strings.ReplaceAll(string(example), `{cpu: "1"`, `{cpu: "10"`))
+	applyExample(env, "gang-job.yaml", `{cpu: "1"`, `{cpu: "10"`)
 
 	job := harness.Await(env.Namespace, "gang-job", "say why it waits", func(job *rayv1.RayJob) bool {
 		return strings.Contains(job.Status.Cause, "a gang of 2 pods (cpu 20, memory 3Gi) waits for") && strings.Contains(job.Status.Cause, "resource gap")

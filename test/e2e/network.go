@@ -49,19 +49,23 @@ func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	return dialIP(ctx, network, net.JoinHostPort(host, port))
 }
 
-// dialIP makes the socket on a thread that has joined the node's network namespace. The thread is
-// never unlocked, so that it ends with its goroutine and nothing else runs on it.
-func dialIP(ctx context.Context, network, address string) (conn net.Conn, err error) {
+func dialIP(ctx context.Context, network, address string) (net.Conn, error) {
+	return onNodeNetwork(func() (net.Conn, error) { return new(net.Dialer).DialContext(ctx, network, address) })
+}
+
+// onNodeNetwork makes a socket on a thread that has joined the node's network namespace. The thread
+// is never unlocked, so that it ends with its goroutine and nothing else runs on it.
+func onNodeNetwork[Socket any](open func() (Socket, error)) (socket Socket, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		runtime.LockOSThread()
 		if err = joinNodeNetwork(); err == nil {
-			conn, err = new(net.Dialer).DialContext(ctx, network, address)
+			socket, err = open()
 		}
 	}()
 	<-done
-	return conn, err
+	return socket, err
 }
 
 func joinNodeNetwork() error {

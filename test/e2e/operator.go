@@ -16,12 +16,6 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-// hack/deploy installs the chart as this release.
-const (
-	ReleaseName      = "remora"
-	ReleaseNamespace = "remora-system"
-)
-
 // Operator is the chart's Deployment. What a test does to it is undone when the test ends.
 type Operator struct {
 	test       *harness.Namespace
@@ -89,7 +83,7 @@ func (o *Operator) scale(replicas int) {
 	o.test.T.Helper()
 	o.prepareToChange()
 	ctx := o.test.T.Context()
-	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: ReleaseNamespace, Name: ReleaseName}}
+	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: harness.ReleaseNamespace, Name: harness.ReleaseName}}
 	o.test.Must(dev.admin.Patch(ctx, deployment, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas))))
 	o.test.Eventually(fmt.Sprintf("%d ready operators", replicas), func() error {
 		pods, err := operatorPods(ctx)
@@ -135,6 +129,6 @@ func (o *Operator) restore(ctx context.Context) {
 
 func operatorPods(ctx context.Context) ([]corev1.Pod, error) {
 	var pods corev1.PodList
-	err := dev.admin.List(ctx, &pods, client.InNamespace(ReleaseNamespace), client.MatchingLabels{"app.kubernetes.io/instance": ReleaseName})
+	err := dev.admin.List(ctx, &pods, client.InNamespace(harness.ReleaseNamespace), client.MatchingLabels{"app.kubernetes.io/instance": harness.ReleaseName})
 	return pods.Items, err
 }

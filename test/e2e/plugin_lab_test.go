@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -13,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -63,45 +61,20 @@ func (l laptop) write(name, content string, mode os.FileMode) {
 // misspeltImage names an image that its registry lacks. That registry is the test's, on the node's loopback.
 func (l laptop) misspeltImage() string {
 	l.T.Helper()
-	var listener net.Listener
-	listening := make(chan error)
-	go func() { // As in dialIP.
-		runtime.LockOSThread()
-		err := joinNodeNetwork()
-		if err == nil {
-			listener, err = new(net.ListenConfig).Listen(l.T.Context(), "tcp", "127.0.0.1:0")
-		}
-		listening <- err
-	}()
-	l.Must(<-listening)
+	listener, err := onNodeNetwork(func() (net.Listener, error) {
+		return new(net.ListenConfig).Listen(l.T.Context(), "tcp", "127.0.0.1:0")
+	})
+	l.Must(err)
 	registry := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.NotFoundHandler()}}
 	registry.Start()
 	l.T.Cleanup(registry.Close)
 	return listener.Addr().String() + "/rayproject/rey:2.54.0"
 }
 
-// transcript is what a process has printed so far.
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (t *transcript) Write(text []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.Write(text)
-}
-
-func (t *transcript) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.String()
-}
-
 type process struct {
 	laptop
 	cmd            *exec.Cmd
-	stdout, stderr transcript
+	stdout, stderr harness.Transcript
 }
 
 func (l laptop) launch(path, program string, args ...string) *process {

@@ -39,12 +39,9 @@ func (e *Env) editGreeter(edit func(*rayv1.RayServiceSpec)) *rayv1.RayService {
 	return harness.Edit(e.Namespace, greeter, func(service *rayv1.RayService) { edit(&service.Spec) })
 }
 
-// awaitGreeter waits for a status that describes the current spec.
 func (e *Env) awaitGreeter(what string, done func(*rayv1.RayServiceStatuses) bool) *rayv1.RayServiceStatuses {
 	e.T.Helper()
-	return &harness.Await(e.Namespace, greeter, what, func(service *rayv1.RayService) bool {
-		return service.Status.ObservedGeneration == service.Generation && done(&service.Status)
-	}).Status
+	return e.AwaitService(greeter, what, done)
 }
 
 // awaitGreeterAtRest waits until the service is ready with one cluster, and returns that cluster's name.

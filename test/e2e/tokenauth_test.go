@@ -28,7 +28,7 @@ func TestCoreTheExampleJobRunsWithTheDefaultSubmitter(t *testing.T) {
 	cluster := harness.Await(env.Namespace, "token-auth", "name its cluster", func(job *rayv1.RayJob) bool {
 		return job.Status.RayClusterName != ""
 	}).Status.RayClusterName
-	token := clusterToken(env, cluster)
+	token := env.Token(cluster)
 	worker := env.AwaitPods(rayv1.LabelNodeType+"="+rayv1.NodeTypeWorker, 1)[0]
 
 	requireOutcome(env, "token-auth", rayv1.JobDeploymentStatusComplete, rayv1.JobStatusSucceeded)
@@ -150,7 +150,7 @@ func checkDashboardWantsToken(env *Env, job *rayv1.RayJob) {
 	}{
 		{"no token", "", http.StatusUnauthorized},
 		{"a wrong token", "an-outdated-value", http.StatusForbidden},
-		{"the cluster's token", clusterToken(env, job.Status.RayClusterName), http.StatusOK},
+		{"the cluster's token", env.Token(job.Status.RayClusterName), http.StatusOK},
 	} {
 		request, err := http.NewRequestWithContext(env.T.Context(), http.MethodGet, "http://"+job.Status.DashboardURL+"/api/jobs/"+job.Status.JobID, nil)
 		env.Must(err)
@@ -235,15 +235,6 @@ func requireSubmitterLog(env *Env, name string, texts ...string) string {
 		}
 	}
 	return log
-}
-
-func clusterToken(env *Env, cluster string) string {
-	env.T.Helper()
-	token := harness.AwaitExists[corev1.Secret](env.Namespace, cluster).Data["auth_token"]
-	if len(token) == 0 {
-		env.T.Fatalf("Secret %s holds no token", cluster)
-	}
-	return string(token)
 }
 
 // everyObject names the namespace's objects of every kind but events.

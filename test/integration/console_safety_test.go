@@ -198,7 +198,7 @@ func TestConsoleOpensRaysDashboardOnAnotherOriginThatLearnsNothing(t *testing.T)
 
 	own, err := url.Parse(page.url)
 	env.Must(err)
-	secret, token := strings.Trim(own.Path, "/"), string(harness.Get[corev1.Secret](env.Namespace, "shared").Data["auth_token"])
+	secret, token := strings.Trim(own.Path, "/"), env.Token("shared")
 	seen := browser.Eval[string](tenant, `async () => JSON.stringify({
 		location, referrer: document.referrer, opener: !!opener, cookie: document.cookie, name, localStorage,
 		history: navigation.entries().map(entry => entry.url), timings: performance.getEntries(),

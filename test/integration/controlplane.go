@@ -28,12 +28,6 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-// The chart is rendered as this release.
-const (
-	ReleaseName      = "remora"
-	ReleaseNamespace = "remora-system"
-)
-
 // controlPlane is shared by all tests, which keep apart by their namespaces.
 type controlPlane struct {
 	tools, scratch string
@@ -125,8 +119,8 @@ func (p *controlPlane) startControllers(ctx context.Context) error {
 }
 
 func (p *controlPlane) grantChartRBAC(ctx context.Context) error {
-	rendered, err := harness.Run(ctx, filepath.Join(p.tools, "helm"), "template", ReleaseName, "charts/remora",
-		"--namespace", ReleaseNamespace, "--set=useKubernetesProxy=true", // for the tests that pass its flag
+	rendered, err := harness.Template(ctx, "remora", harness.ReleaseNamespace,
+		"--set=useKubernetesProxy=true", // for the tests that pass its flag
 		"--show-only=templates/serviceaccount.yaml", "--show-only=templates/rbac.yaml")
 	if err != nil {
 		return err
@@ -135,7 +129,7 @@ func (p *controlPlane) grantChartRBAC(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = p.admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ReleaseNamespace}})
+	err = p.admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: harness.ReleaseNamespace}})
 	for _, object := range objects {
 		err = errors.Join(err, p.admin.Create(ctx, object))
 	}
@@ -143,7 +137,7 @@ func (p *controlPlane) grantChartRBAC(ctx context.Context) error {
 }
 
 func (p *controlPlane) writeOperatorKubeconfig(ctx context.Context) error {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: ReleaseNamespace, Name: ReleaseName}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: harness.ReleaseNamespace, Name: harness.ReleaseName}}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
 	if err := p.admin.SubResource("token").Create(ctx, account, request); err != nil {
 		return fmt.Errorf("getting the operator's token: %w", err)
@@ -151,7 +145,7 @@ func (p *controlPlane) writeOperatorKubeconfig(ctx context.Context) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: p.servers.Config.Host, CertificateAuthorityData: p.servers.Config.CAData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"operator": {Token: request.Status.Token}},
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "operator", Namespace: ReleaseNamespace}},
+		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "operator", Namespace: harness.ReleaseNamespace}},
 		CurrentContext: "test",
 	}, p.operatorKubeconfig())
 }

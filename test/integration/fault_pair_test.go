@@ -40,9 +40,9 @@ kind: RoleBinding
 metadata: {name: election}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: election}
 subjects: [{kind: ServiceAccount, name: %s, namespace: %s}]
-`, ReleaseName, ReleaseNamespace))
+`, harness.ReleaseName, harness.ReleaseNamespace))
 	env.Eventually("the Role to take effect", func() error {
-		_, err := env.Kubectl("auth", "can-i", "create", "leases.coordination.k8s.io", "--as=system:serviceaccount:"+ReleaseNamespace+":"+ReleaseName)
+		_, err := env.Kubectl("auth", "can-i", "create", "leases.coordination.k8s.io", "--as=system:serviceaccount:"+harness.ReleaseNamespace+":"+harness.ReleaseName)
 		return err
 	})
 	p := &operatorPair{env: env}

@@ -3,7 +3,6 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,8 +16,7 @@ import (
 // grantScheduler gives the operator, in this namespace alone, what the chart grants with a value.
 func (e *Env) grantScheduler(value string) {
 	e.T.Helper()
-	rights, err := harness.Run(e.T.Context(), filepath.Join(plane.tools, "helm"), "template", ReleaseName, "charts/remora",
-		"--namespace", ReleaseNamespace, "--show-only=templates/rbac.yaml", "--set", value,
+	rights, err := harness.Template(e.T.Context(), "remora", harness.ReleaseNamespace, "--show-only=templates/rbac.yaml", "--set", value,
 		"--set=singleNamespaceInstall=true,leaderElectionEnabled=false,watchNamespace={"+e.Name+"}")
 	e.Must(err)
 	objects, err := harness.Decode(rights)

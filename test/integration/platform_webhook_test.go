@@ -3,7 +3,6 @@ package integration
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,7 +18,7 @@ import (
 // startWithWebhooks registers the chart's webhooks for the namespace, pointed at a local operator.
 func startWithWebhooks(env *Env) {
 	env.T.Helper()
-	rendered, err := harness.Run(env.T.Context(), filepath.Join(plane.tools, "helm"), "template", ReleaseName, "charts/remora", "--namespace", env.Name,
+	rendered, err := harness.Template(env.T.Context(), "remora", env.Name,
 		"--set=webhooks.enabled=true,singleNamespaceInstall=true", "--show-only=templates/webhooks.yaml")
 	env.Must(err)
 	var configuration admissionregistrationv1.ValidatingWebhookConfiguration

@@ -26,21 +26,11 @@ type pluginRun struct {
 	env       *Env
 	interrupt context.CancelFunc
 	status    chan int
-
-	mu      sync.Mutex
-	printed strings.Builder
-}
-
-func (r *pluginRun) Write(text []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.printed.Write(text)
+	printed   harness.Transcript
 }
 
 // text returns both streams, with each run of spaces as one.
 func (r *pluginRun) text() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	return strings.Join(strings.FieldsFunc(r.printed.String(), func(r rune) bool { return r == ' ' }), " ")
 }
 
@@ -52,7 +42,7 @@ func (e *Env) plugin(command string) *pluginRun {
 	if args[2] == "__complete" {
 		args[0], args[2] = args[2], args[0]
 	}
-	go func() { r.status <- cli.Main(ctx, args, strings.NewReader(""), r, r) }()
+	go func() { r.status <- cli.Main(ctx, args, strings.NewReader(""), &r.printed, &r.printed) }()
 	return r
 }
 
@@ -97,7 +87,7 @@ func TestThePluginCreatesListsAndChangesACluster(t *testing.T) {
 	env.plugin("get cluster dev -o jsonpath={.kind}/{.spec.rayVersion}").expect(0, "RayCluster/2.54.0")
 	env.plugin("get cluster other").expect(1, `there is no cluster "other"`)
 	env.plugin("get nodes -c dev").expect(0, "2 0 0 4Gi dev head headgroup", "worker default-group")
-	env.plugin("get token dev").expect(0, string(harness.Get[corev1.Secret](env.Namespace, "dev").Data[rayv1.AuthTokenKey]))
+	env.plugin("get token dev").expect(0, env.Token("dev"))
 	env.plugin("__complete status d").expect(0, "dev\n")
 
 	env.plugin("create workergroup tpu -c dev --num-of-hosts 2 --worker-gpu 4").expect(0)

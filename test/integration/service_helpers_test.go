@@ -49,9 +49,7 @@ func (e *Env) releaseShop(image, module string) {
 
 func (e *Env) awaitShop(what string, done func(*rayv1.RayServiceStatuses) bool) *rayv1.RayServiceStatuses {
 	e.T.Helper()
-	return &harness.Await(e.Namespace, shop, what, func(service *rayv1.RayService) bool {
-		return service.Status.ObservedGeneration == service.Generation && done(&service.Status)
-	}).Status
+	return e.AwaitService(shop, what, done)
 }
 
 func (e *Env) awaitShopCondition(conditionType, reason string) *rayv1.RayServiceStatuses {

@@ -23,13 +23,6 @@ func readCRD(t *testing.T, plural string) (crd apiextensionsv1.CustomResourceDef
 	return crd
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestEachCRDFitsClientSideApplyWithRoomToGrow(t *testing.T) {
 	// Enough for about sixty more fields, each with a description.
 	const room = 16000
