@@ -47,6 +47,9 @@ var dev devCluster
 // start uses the running cluster or starts one, and installs what the checkout builds.
 func (d *devCluster) start(ctx context.Context) error {
 	log.SetLogger(logr.Discard())
+	if err := d.takeTurn(ctx); err != nil {
+		return err
+	}
 	if _, err := hackCluster(ctx, "running"); err != nil {
 		if err := runAloud(ctx, "hack/cluster", "up", "--owner", strconv.Itoa(os.Getpid())); err != nil {
 			return err
@@ -54,9 +57,6 @@ func (d *devCluster) start(ctx context.Context) error {
 		d.startedHere = true
 	}
 	if err := d.locate(ctx); err != nil {
-		return err
-	}
-	if err := d.takeTurn(); err != nil {
 		return err
 	}
 	if err := d.connect(); err != nil {
@@ -69,16 +69,21 @@ func (d *devCluster) locate(ctx context.Context) (err error) {
 	if d.tools, err = harness.Install(ctx, "kubernetes"); err != nil {
 		return err
 	}
-	if d.kubeconfig, err = hackCluster(ctx, "kubeconfig"); err != nil {
-		return err
-	}
 	d.netns, err = hackCluster(ctx, "netns")
 	return err
 }
 
-// takeTurn waits for any other run on this cluster, whose operator we would replace.
-func (d *devCluster) takeTurn() (err error) {
-	if d.lock, err = os.Create(filepath.Join(filepath.Dir(d.kubeconfig), "e2e.lock")); err != nil {
+// takeTurn waits for any other run on this port, from any checkout. We would replace its operator, and
+// it may stop the cluster as it ends. The lock is beside the cluster's folder, which goes with the cluster.
+func (d *devCluster) takeTurn(ctx context.Context) (err error) {
+	if d.kubeconfig, err = hackCluster(ctx, "kubeconfig"); err != nil {
+		return err
+	}
+	lock := filepath.Dir(d.kubeconfig) + ".e2e.lock"
+	if err := os.MkdirAll(filepath.Dir(lock), 0o755); err != nil {
+		return err
+	}
+	if d.lock, err = os.Create(lock); err != nil {
 		return err
 	}
 	if syscall.Flock(int(d.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
