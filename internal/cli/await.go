@@ -45,7 +45,7 @@ func (a *app) await(ctx context.Context, c *ops.Client, ref ops.Ref, timeout tim
 		if done(object) {
 			return true
 		}
-		cause = fullCause(object)
+		cause = ops.FullCause(object)
 		switch advice := ops.Advice(cause); {
 		case advice != "" && advice != advised:
 			advised = advice

@@ -4,42 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/ops"
 )
-
-// fullCause undoes the shortening with which the operator fits a cause into a column.
-func fullCause(object client.Object) string {
-	var conditions []metav1.Condition
-	switch object := object.(type) {
-	case *rayv1.RayJob:
-		conditions = object.Status.Conditions
-	case *rayv1.RayService:
-		conditions = object.Status.Conditions
-	}
-	cause, _, _ := strings.Cut(ops.Summarize(object).Cause, ", last available logs") // Ray's heading for lines that a cause lacks.
-	start, cut := strings.CutSuffix(cause, "...")
-	for _, conditionType := range []string{rayv1.ConditionStalled, rayv1.ConditionReady} {
-		if condition := meta.FindStatusCondition(conditions, conditionType); cut && condition != nil && strings.HasPrefix(condition.Message, start) {
-			return firstLine(condition.Message)
-		}
-	}
-	return cause
-}
-
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return line
-}
 
 // managedElsewhere names the controller that runs an object in the operator's place, if one does.
 func managedElsewhere(object client.Object) string {
@@ -60,7 +34,7 @@ func managedElsewhere(object client.Object) string {
 
 // diagnosis returns the first blocking cause and what to try. The operator's word stands if it is
 // specific. But it holds back while a cluster starts, and it may be KubeRay, so pods are asked too.
-func (i *inspection) diagnosis() (cause, advice string) {
+func (i *inspection) diagnosis(resume string) (cause, advice string) {
 	summary := ops.Summarize(i.object)
 	switch other := managedElsewhere(i.object); {
 	case summary.State != ops.StateNew:
@@ -70,9 +44,9 @@ func (i *inspection) diagnosis() (cause, advice string) {
 		return noOperator, noOperatorAdvice
 	}
 	if summary.Health == ops.Paused && ops.Suspended(i.object) {
-		return summary.Cause, "`kubectl ray resume " + ops.RefOf(i.object).String() + "` starts it again."
+		return summary.Cause, "`" + resume + "` starts it again."
 	}
-	cause = fullCause(i.object)
+	cause = ops.FullCause(i.object)
 	if summary.Health.Ended() {
 		return cause, ops.Advice(cause)
 	}

@@ -39,7 +39,7 @@ func execCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			pod, err := f.choosePod(cmd.Context(), c, ref)
+			pod, err := a.choosePod(cmd.Context(), c, ref, &f)
 			if err != nil {
 				return err
 			}
@@ -62,7 +62,7 @@ func execCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (f *execFlags) choosePod(ctx context.Context, c *ops.Client, ref ops.Ref) (*corev1.Pod, error) {
+func (a *app) choosePod(ctx context.Context, c *ops.Client, ref ops.Ref, f *execFlags) (*corev1.Pod, error) {
 	cluster, err := c.ClusterOf(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -84,7 +84,7 @@ func (f *execFlags) choosePod(ctx context.Context, c *ops.Client, ref ops.Ref) (
 	case f.pod != "":
 		return nil, fmt.Errorf("%s has no pod %q", ref, f.pod)
 	}
-	return nil, fmt.Errorf("%s has no running pod in the group %s; `kubectl ray status %[1]s` says more", ref, group)
+	return nil, fmt.Errorf("%s has no running pod in the group %s; `%s` says more", ref, group, a.hint(ref.Namespace, "status", ref.String()))
 }
 
 func (a *app) exec(ctx context.Context, c *ops.Client, pod *corev1.Pod, f *execFlags, command []string) error {

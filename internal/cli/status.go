@@ -37,7 +37,7 @@ func statusCommand(a *app) *cobra.Command {
 			for _, gap := range seen.gaps {
 				a.warn("%s", gap)
 			}
-			return seen.print(a.out, paletteFor(a.out))
+			return a.printStatus(seen)
 		},
 	}
 }

@@ -37,10 +37,10 @@ type screen struct {
 	palette
 }
 
-func (i *inspection) print(out io.Writer, colours palette) error {
-	s := &screen{palette: colours}
+func (a *app) printStatus(i *inspection) error {
+	s := &screen{palette: paletteFor(a.out)}
 	s.title(i.object)
-	cause, advice := i.diagnosis()
+	cause, advice := i.diagnosis(a.hint(i.object.GetNamespace(), "resume", ops.RefOf(i.object).String()))
 	s.field("Cause", cause)
 	if kill := i.lastMemoryKill(); kill != "" && !strings.Contains(cause, "OOMKilled") {
 		s.field("Earlier", kill)
@@ -72,7 +72,7 @@ func (i *inspection) print(out io.Writer, colours palette) error {
 		s.cluster(cluster)
 	}
 	s.warnings(i.events)
-	_, err := io.WriteString(out, s.String())
+	_, err := io.WriteString(a.out, s.String())
 	return err
 }
 
@@ -145,7 +145,7 @@ func (s *screen) job(job *rayv1.RayJob) {
 	for _, attempt := range status.Attempts {
 		if attempt.RayClusterName != status.RayClusterName {
 			rows = append(rows, row{cells: map[string]string{
-				"NAME": count(attempt.Number), "REASON": attempt.Reason, "ENDED": age(attempt.EndTime), "MESSAGE": firstLine(attempt.Message),
+				"NAME": count(attempt.Number), "REASON": attempt.Reason, "ENDED": age(attempt.EndTime), "MESSAGE": ops.Headline(attempt.Message),
 			}})
 		}
 	}

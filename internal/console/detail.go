@@ -111,6 +111,7 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 // describe makes an object's page. Its children are a cluster's pods, a job's clusters or a cron job's jobs.
 func describe(object client.Object, children, events view) *detail {
 	d := &detail{Row: rowOf(object), Actions: offersFor(object), Events: happeningsOf(object, events)}
+	d.Row.Cause = ops.FullCause(object)
 	d.Advice = ops.Advice(d.Row.Cause)
 	text, err := ops.YAML(object)
 	d.YAML = cmp.Or(explain(err), string(text))

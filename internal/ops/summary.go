@@ -58,27 +58,22 @@ type Summary struct {
 // Summarize describes an object of any of the four kinds.
 func Summarize(object client.Object) Summary {
 	s := Summary{Ref: RefOf(object), UID: object.GetUID(), Created: object.GetCreationTimestamp().Time, Owner: ownerOf(object)}
-	var conditions []metav1.Condition
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
 		s.cluster(object)
-		conditions = object.Status.Conditions
 	case *rayv1.RayJob:
 		s.job(object)
-		conditions = object.Status.Conditions
 	case *rayv1.RayService:
 		s.service(object)
-		conditions = object.Status.Conditions
 	case *rayv1.RayCronJob:
 		s.cronJob(object)
-		conditions = object.Status.Conditions
 	}
 	switch problem := quarantine.Problem(object); {
 	case problem != "":
 		s.State, s.Health, s.Cause = "Unreadable", Stuck, problem
 	case object.GetDeletionTimestamp() != nil:
 		s.State, s.Health = "Deleting", Busy
-	case s.Health != Failed && meta.IsStatusConditionTrue(conditions, rayv1.ConditionStalled):
+	case s.Health != Failed && meta.IsStatusConditionTrue(conditionsOf(object), rayv1.ConditionStalled):
 		s.Health = Stuck
 	}
 	return s
@@ -120,7 +115,7 @@ func (s *Summary) cluster(cluster *rayv1.RayCluster) {
 func (s *Summary) job(job *rayv1.RayJob) {
 	status := &job.Status
 	state := status.JobDeploymentStatus
-	s.Cause = status.Cause
+	s.Cause = Headline(status.Cause)
 	if status.RayClusterName != "" {
 		s.Clusters = []string{status.RayClusterName}
 	}
