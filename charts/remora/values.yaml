@@ -7,7 +7,7 @@ image:
 imagePullSecrets: []
 
 # The small image that submits jobs and makes TLS certificates in tenants' pods. Without it, or
-# where a pod cannot pull it, jobs are submitted by Ray's CLI in the Ray image.
+# where a pod cannot pull it, jobs are submitted from the Ray image.
 submitterImage:
   enabled: true
   # By default image.repository with its final "operator" changed to "submitter".

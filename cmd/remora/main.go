@@ -3,7 +3,6 @@ package main
 
 import (
 	"os"
-	_ "time/tzdata" // RayCronJobs name time zones, and the image has no database of them.
 
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 

@@ -74,7 +74,7 @@ func (g *Gang) Overruled(scheduler Scheduler) (warnings []string) {
 		if t.pod.SchedulerName == "" {
 			continue
 		}
-		if warning := scheduler.Marks(g, t.name).Overrules(t.name, t.pod); warning != "" {
+		if warning := scheduler.Marks(g, t.name).overrules(t.name, t.pod); warning != "" {
 			warnings = append(warnings, warning)
 		}
 	}

@@ -81,8 +81,8 @@ func (m Marks) Apply(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 	}
 }
 
-// Overrules returns a warning if the marks replace the scheduler that a template of task names.
-func (m Marks) Overrules(task string, template *corev1.PodSpec) (warning string) {
+// overrules returns a warning if the marks replace the scheduler that a template of task names.
+func (m Marks) overrules(task string, template *corev1.PodSpec) (warning string) {
 	switch named := template.SchedulerName; {
 	case m.SchedulerName == "", named == "", named == m.SchedulerName, named == corev1.DefaultSchedulerName:
 		return ""

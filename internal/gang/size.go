@@ -73,35 +73,27 @@ func requests(pod *corev1.PodSpec) corev1.ResourceList {
 	for i := range pod.InitContainers {
 		container := &pod.InitContainers[i]
 		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways {
-			add(running, asked(container.Resources), 1)
+			add(running, manifest.Asked(container.Resources), 1)
 			continue
 		}
-		meanwhile := asked(container.Resources)
+		meanwhile := manifest.Asked(container.Resources)
 		add(meanwhile, running, 1)
 		raise(peak, meanwhile)
 	}
 	for i := range pod.Containers {
-		add(running, asked(pod.Containers[i].Resources), 1)
+		add(running, manifest.Asked(pod.Containers[i].Resources), 1)
 	}
 	raise(running, peak)
 
 	if whole := pod.Resources; whole != nil {
 		// The pod's limit stands in for its request only where no container asks.
-		maps.Copy(running, asked(corev1.ResourceRequirements{Limits: whole.Limits, Requests: running}))
+		maps.Copy(running, manifest.Asked(corev1.ResourceRequirements{Limits: whole.Limits, Requests: running}))
 		maps.Copy(running, whole.Requests)
 	}
 	total := corev1.ResourceList{}
 	add(total, running, 1)
 	add(total, pod.Overhead, 1)
 	return total
-}
-
-// asked takes each request, or the limit where there is none, as the API server does.
-func asked(resources corev1.ResourceRequirements) corev1.ResourceList {
-	list := corev1.ResourceList{}
-	maps.Copy(list, resources.Limits)
-	maps.Copy(list, resources.Requests)
-	return list
 }
 
 // add leaves out amounts of zero.

@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 // EnvAutoscalerCommand holds the default command, for an autoscaler whose command is replaced.
@@ -70,17 +71,17 @@ func (b *podBuilder) addAutoscaler() {
 
 // inheritCredentials hands the autoscaler the TLS or token settings that a user wrote for the head
 // alone, with the mounts that they point into. Without them it would wait for the head for ever.
-func inheritCredentials(autoscaler, ray *corev1.Container, given []corev1.EnvVar) {
-	for _, family := range []struct{ enable, prefix string }{{EnvUseTLS, "RAY_TLS_"}, {EnvAuthMode, "RAY_AUTH_TOKEN"}} {
-		if FindEnv(ray.Env, family.enable) == nil || FindEnv(slices.Concat(autoscaler.Env, given), family.enable) != nil {
+func inheritCredentials(autoscaler, head *corev1.Container, given []corev1.EnvVar) {
+	for _, family := range []struct{ enable, prefix string }{{EnvUseTLS, "RAY_TLS_"}, {EnvAuthMode, ray.EnvAuthToken}} {
+		if FindEnv(head.Env, family.enable) == nil || FindEnv(slices.Concat(autoscaler.Env, given), family.enable) != nil {
 			continue
 		}
-		for _, env := range ray.Env {
+		for _, env := range head.Env {
 			if env.Name != family.enable && !strings.HasPrefix(env.Name, family.prefix) {
 				continue
 			}
 			setEnv(autoscaler, env)
-			for _, mount := range ray.VolumeMounts {
+			for _, mount := range head.VolumeMounts {
 				at := path.Clean(mount.MountPath)
 				if strings.HasPrefix(env.Value+"/", at+"/") && MountAt(autoscaler.VolumeMounts, at) == nil {
 					autoscaler.VolumeMounts = append(autoscaler.VolumeMounts, mount)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 const (
@@ -45,12 +46,11 @@ func (b *podBuilder) addCollector() {
 	if name := b.cluster.Labels[rayv1.LabelOriginatedName]; name != "" {
 		setEnv(&collector, envValue("OWNER_NAME", name))
 	}
-	if b.group.IsHead && FindEnv(options.Env, "RAY_DASHBOARD_ADDRESS") == nil {
-		port := b.group.port("dashboard-port", defaultDashboardPort)
-		setEnv(&collector, envValue("RAY_DASHBOARD_ADDRESS", fmt.Sprintf("http://localhost:%d", port)))
+	if b.group.IsHead && FindEnv(options.Env, ray.EnvDashboardAddress) == nil {
+		setEnv(&collector, envValue(ray.EnvDashboardAddress, fmt.Sprintf("http://localhost:%d", b.group.dashboardPort())))
 	}
 	setEnv(&collector, options.Env...)
-	AddAuth(&b.pod.Spec, &collector, b.cluster)
+	addAuth(&b.pod.Spec, &collector, b.cluster)
 	b.shareLogs(&collector)
 	b.pod.Spec.Containers = append(b.pod.Spec.Containers, collector)
 }

@@ -18,10 +18,10 @@ import (
 // recipe's hash are stamped anew, never replaced.
 const templateRecipe = "v1:"
 
-// KubeRayHash returns KubeRay's hash of a spec, which leaves out scaling, the upgrade strategy and
+// kubeRayHash returns KubeRay's hash of a spec, which leaves out scaling, the upgrade strategy and
 // what a queue injects. So it does our own fields that shape no pod. A RayService clears suspend
 // before it calls this.
-func KubeRayHash(spec *rayv1.RayClusterSpec) string {
+func kubeRayHash(spec *rayv1.RayClusterSpec) string {
 	spec = spec.DeepCopy()
 	spec.UpgradeStrategy, spec.IdleShutdown, spec.HeadGroupSpec.DisruptionBudget = nil, nil, nil
 	spec.GcsFaultToleranceOptions = withoutCleanup(spec.GcsFaultToleranceOptions)
@@ -39,7 +39,7 @@ func KubeRayHash(spec *rayv1.RayClusterSpec) string {
 	return base32.HexEncoding.EncodeToString(digest[:])
 }
 
-// RecreateHash is KubeRayHash as KubeRay puts it on a head pod, where no parameters read as {}.
+// RecreateHash is kubeRayHash as KubeRay puts it on a head pod, where no parameters read as {}.
 // KubeRay would not see a drain timeout.
 func RecreateHash(spec *rayv1.RayClusterSpec) string {
 	spec = spec.DeepCopy()
@@ -48,7 +48,7 @@ func RecreateHash(spec *rayv1.RayClusterSpec) string {
 		group := &spec.WorkerGroupSpecs[i]
 		group.RayStartParams, group.DrainTimeoutSeconds = overlay(group.RayStartParams), nil
 	}
-	return KubeRayHash(spec)
+	return kubeRayHash(spec)
 }
 
 // TemplateHash covers what in a spec shapes a group's pods. It covers none of the operator's own

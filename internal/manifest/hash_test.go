@@ -23,7 +23,7 @@ func TestStoredHashesNeverChange(t *testing.T) {
 	full := &clusterWith(t, everyFeature, "rayStartParams: {a: b}", "resources: {limits: {memory: 1024Mi}}").Spec
 	for got, want := range map[string]string{
 		RecreateHash(spec("")): "SKGUKV3SF659DUVVI9UFVIHT33MGV7AR",
-		KubeRayHash(spec("ports: [{name: serve, containerPort: 8000, protocol: TCP}]")): "GTD61JLSQSQDRGFPBQTTVIO0A4C1LKQD",
+		kubeRayHash(spec("ports: [{name: serve, containerPort: 8000, protocol: TCP}]")): "GTD61JLSQSQDRGFPBQTTVIO0A4C1LKQD",
 		TemplateHash(full, Groups(full)[0]):                                             "v1:284678bf4feb181f012b",
 		TemplateHash(full, Groups(full)[1]):                                             "v1:78e8e8211653b60b4b54",
 	} {

@@ -21,7 +21,7 @@ func JobCluster(job *rayv1.RayJob, options SubmitterOptions) (*rayv1.RayCluster,
 	cluster := &rayv1.RayCluster{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: job.Namespace, Name: job.Status.RayClusterName, OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
-			Labels: overlay(job.Labels, OriginLabels(rayv1.KindRayJob, job.Name),
+			Labels: overlay(job.Labels, originLabels(rayv1.KindRayJob, job.Name),
 				map[string]string{rayv1.LabelSubmissionMode: string(job.Spec.Mode())}),
 			Annotations: overlay(job.Annotations),
 		},
@@ -47,7 +47,7 @@ func DashboardServicePort(spec *rayv1.RayClusterSpec) (port int32, found bool) {
 // DashboardAddress returns the host and port at which pods reach a cluster's dashboard.
 func DashboardAddress(cluster *rayv1.RayCluster, options Options) string {
 	port, _ := DashboardServicePort(&cluster.Spec)
-	return net.JoinHostPort(options.ServiceHost(cluster.Namespace, HeadServiceName(cluster)), strconv.Itoa(int(port)))
+	return net.JoinHostPort(options.serviceHost(cluster.Namespace, HeadServiceName(cluster)), strconv.Itoa(int(port)))
 }
 
 // Submission returns what Ray is asked to run.

@@ -13,8 +13,8 @@ func ControlledBy(kind string, owner metav1.Object) []metav1.OwnerReference {
 	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, rayv1.GroupVersion.WithKind(kind))}
 }
 
-// OriginLabels returns the labels that tie a child to the object that it came from.
-func OriginLabels(kind, name string) map[string]string {
+// originLabels returns the labels that tie a child to the object that it came from.
+func originLabels(kind, name string) map[string]string {
 	return map[string]string{rayv1.LabelOriginatedKind: kind, rayv1.LabelOriginatedName: name}
 }
 

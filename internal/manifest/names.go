@@ -14,8 +14,17 @@ import (
 const (
 	AutoscalerContainer  = "autoscaler"
 	CollectorContainer   = "ray-history-collector"
-	WaitContainer        = "wait-gcs-ready"
 	CertificateContainer = "issue-certificate"
+	waitContainer        = "wait-gcs-ready"
+)
+
+// KubeRayCertificateWait is the init container in which KubeRay's pods wait until it has put their
+// address into a shared certificate.
+const KubeRayCertificateWait = "wait-for-tls-ip-san"
+
+const (
+	headSuffix  = "-head-svc"
+	serveSuffix = "-serve-svc"
 )
 
 // HeadServiceName names the Service in front of a cluster's head.
@@ -23,8 +32,11 @@ func HeadServiceName(cluster *rayv1.RayCluster) string {
 	if custom := cluster.Spec.HeadGroupSpec.HeadService; custom != nil && custom.Name != "" {
 		return custom.Name
 	}
-	return cluster.Name + "-head-svc"
+	return cluster.Name + headSuffix
 }
+
+// StableHeadServiceName names the Service in front of the current head of a RayJob or RayService.
+func StableHeadServiceName(owner string) string { return owner + headSuffix }
 
 // TokenSecretName names the Secret with a cluster's token. It is empty if the cluster has none.
 func TokenSecretName(cluster *rayv1.RayCluster) string {

@@ -69,12 +69,12 @@ func networkPolicy(cluster *rayv1.RayCluster, group Group) *networkingv1.Network
 // submitterIngress lets the submitter of the RayJob that owns the cluster reach its dashboard.
 func submitterIngress(cluster *rayv1.RayCluster) []networkingv1.NetworkPolicyIngressRule {
 	owner := metav1.GetControllerOf(cluster)
-	if owner == nil || owner.Kind != rayv1.KindRayJob || cluster.Labels[rayv1.LabelSubmissionMode] != "K8sJobMode" {
+	if owner == nil || owner.Kind != rayv1.KindRayJob || cluster.Labels[rayv1.LabelSubmissionMode] != string(rayv1.K8sJobMode) {
 		return nil
 	}
-	port := intstr.FromInt32(HeadGroup(&cluster.Spec).port("dashboard-port", defaultDashboardPort))
+	port := intstr.FromInt32(HeadGroup(&cluster.Spec).dashboardPort())
 	return []networkingv1.NetworkPolicyIngressRule{{
-		From:  podsLabelled(OriginLabels(rayv1.KindRayJob, owner.Name)),
+		From:  podsLabelled(originLabels(rayv1.KindRayJob, owner.Name)),
 		Ports: []networkingv1.NetworkPolicyPort{{Port: &port}},
 	}}
 }

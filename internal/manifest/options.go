@@ -33,8 +33,8 @@ type Options struct {
 	DefaultAnnotations map[string]string
 }
 
-// ServiceHost returns the full DNS name of a Service.
-func (o Options) ServiceHost(namespace, name string) string {
+// serviceHost returns the full DNS name of a Service.
+func (o Options) serviceHost(namespace, name string) string {
 	return name + "." + namespace + ".svc." + cmp.Or(o.ClusterDomain, "cluster.local")
 }
 
@@ -43,4 +43,18 @@ func (o Options) shell() []string {
 		return []string{"/bin/bash", "-cl", "--"}
 	}
 	return []string{"/bin/bash", "-c", "--"}
+}
+
+func (o Options) sidecars(group Group) []corev1.Container {
+	if group.IsHead {
+		return o.HeadSidecars
+	}
+	return o.WorkerSidecars
+}
+
+func (o Options) anyAddress() string {
+	if o.IPv6 {
+		return "::"
+	}
+	return "0.0.0.0"
 }

@@ -50,12 +50,12 @@ func Pod(cluster *rayv1.RayCluster, group Group, options Options) *corev1.Pod {
 func (b *podBuilder) ray() *corev1.Container { return &b.pod.Spec.Containers[0] }
 
 func (b *podBuilder) headHost() string {
-	return b.options.ServiceHost(b.cluster.Namespace, HeadServiceName(b.cluster))
+	return b.options.serviceHost(b.cluster.Namespace, HeadServiceName(b.cluster))
 }
 
 // secure gives a container what it needs to talk to Ray.
 func (b *podBuilder) secure(container *corev1.Container) {
-	AddAuth(&b.pod.Spec, container, b.cluster)
+	addAuth(&b.pod.Spec, container, b.cluster)
 	b.addTLS(container)
 }
 
@@ -103,10 +103,7 @@ func podLabels(cluster *rayv1.RayCluster, group Group, options Options) map[stri
 }
 
 func (b *podBuilder) addConfiguredSidecars() {
-	sidecars := b.options.WorkerSidecars
-	if b.group.IsHead {
-		sidecars = b.options.HeadSidecars
-	}
+	sidecars := b.options.sidecars(b.group)
 	for i := range sidecars {
 		b.pod.Spec.Containers = append(b.pod.Spec.Containers, *sidecars[i].DeepCopy())
 	}

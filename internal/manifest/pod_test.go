@@ -176,7 +176,7 @@ func TestKubernetesTokenAuthMountsATokenAndNeedsNoSecret(t *testing.T) {
 
 func TestAUsersWaitContainerSetsItsResources(t *testing.T) {
 	cluster := clusterWith(t, "", "", "envFrom: [{prefix: P}]")
-	cluster.Spec.WorkerGroupSpecs[0].Template.Spec.InitContainers = []corev1.Container{{Name: WaitContainer, Resources: fixedResources("1", "1Gi")}}
+	cluster.Spec.WorkerGroupSpecs[0].Template.Spec.InitContainers = []corev1.Container{{Name: waitContainer, Resources: fixedResources("1", "1Gi")}}
 	inits := workerOf(cluster, Options{}).Spec.InitContainers
 	if len(inits) != 1 || inits[0].Resources.Limits.Cpu().Value() != 1 || len(inits[0].EnvFrom) != 1 || strings.Contains(inits[0].Args[0], "ray ") {
 		t.Errorf("got %+v", inits)

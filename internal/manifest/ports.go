@@ -9,24 +9,27 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 // DefaultGCSPort is where a head listens for workers, unless told otherwise.
 const DefaultGCSPort = 6379
 
 const (
-	defaultAgentPort     = 52365
-	defaultClientPort    = 10001
-	defaultDashboardPort = 8265
-	defaultMetricsPort   = 8080
-	defaultServePort     = 8000
+	defaultAgentPort   = 52365
+	defaultClientPort  = 10001
+	defaultMetricsPort = 8080
+	defaultServePort   = 8000
 )
 
 // DashboardPort returns the port of a cluster's dashboard.
 func DashboardPort(spec *rayv1.RayClusterSpec) int32 {
 	group := HeadGroup(spec)
-	return namedPort(group.Ray(), "dashboard", group.port("dashboard-port", defaultDashboardPort))
+	return namedPort(group.Ray(), "dashboard", group.dashboardPort())
 }
+
+// dashboardPort is where the dashboard listens, whichever port the container declares.
+func (g Group) dashboardPort() int32 { return g.port("dashboard-port", ray.DefaultDashboardPort) }
 
 // ClientPort returns the port of a cluster's Ray Client server.
 func ClientPort(spec *rayv1.RayClusterSpec) int32 {
@@ -34,7 +37,9 @@ func ClientPort(spec *rayv1.RayClusterSpec) int32 {
 }
 
 // ServePort returns the port of the Serve proxy in a Ray container.
-func ServePort(ray *corev1.Container) int32 { return namedPort(ray, "serve", defaultServePort) }
+func ServePort(container *corev1.Container) int32 {
+	return namedPort(container, "serve", defaultServePort)
+}
 
 // ServePorts returns the head's ports that are named serve or serve-*.
 func ServePorts(spec *rayv1.RayClusterSpec) []corev1.ServicePort {

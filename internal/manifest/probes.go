@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 // addProbes uses HTTP probes alone, as they need nothing of the image and cost no process.
@@ -21,30 +23,30 @@ func (b *podBuilder) addProbes() {
 	}
 	agentPort := b.group.port("dashboard-agent-listen-port", defaultAgentPort)
 
-	ray := b.ray()
+	container := b.ray()
 	alive := httpGet(path, agentPort)
 	if b.group.IsHead && !RayAtLeast(&b.cluster.Spec, 2, 53) && b.dashboardListens() {
 		// Only the dashboard can vouch for an older GCS. A lost raylet ends ray start by itself.
-		alive = httpGet("/api/gcs_healthz", b.group.port("dashboard-port", defaultDashboardPort))
+		alive = httpGet("/api/gcs_healthz", b.group.dashboardPort())
 	}
-	if ray.LivenessProbe == nil {
-		ray.LivenessProbe = &corev1.Probe{
+	if container.LivenessProbe == nil {
+		container.LivenessProbe = &corev1.Probe{
 			ProbeHandler:        alive,
 			InitialDelaySeconds: 30, TimeoutSeconds: timeout, PeriodSeconds: 5, SuccessThreshold: 1, FailureThreshold: 120,
 		}
 	}
-	if ray.ReadinessProbe != nil {
+	if container.ReadinessProbe != nil {
 		return
 	}
 	// Readiness shows within a second, yet a busy node has 50 s before it counts as lost.
-	ray.ReadinessProbe = &corev1.Probe{
+	container.ReadinessProbe = &corev1.Probe{
 		ProbeHandler:   httpGet(path, agentPort),
 		TimeoutSeconds: timeout, PeriodSeconds: 1, SuccessThreshold: 1, FailureThreshold: 50,
 	}
 	if !b.group.IsHead && ServesRayService(b.cluster) {
 		// This decides whether the worker gets requests, so it must fail soon.
-		ray.ReadinessProbe.ProbeHandler = httpGet("/-/healthz", ServePort(ray))
-		ray.ReadinessProbe.FailureThreshold = 2
+		container.ReadinessProbe.ProbeHandler = httpGet(ray.ProxyHealthPath, ServePort(container))
+		container.ReadinessProbe.FailureThreshold = 2
 	}
 }
 

@@ -1,162 +1,14 @@
 package manifest
 
 import (
-	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
-
-// ResourceTPU is how Kubernetes names Google's TPUs.
-const ResourceTPU corev1.ResourceName = "google.com/tpu"
-
-var gpuResource = regexp.MustCompile(`(gpu|nvidia\.com/mig-\d+g\.\d+gb)$`)
-
-// accelerators are those that Ray knows as custom resources, in order of preference.
-var accelerators = []struct {
-	kubernetes corev1.ResourceName
-	ray        string
-}{{"aws.amazon.com/neuroncore", "neuron_cores"}, {ResourceTPU, "TPU"}}
-
-// IsGPU reports whether a resource name stands for GPUs.
-func IsGPU(name string) bool { return gpuResource.MatchString(name) }
-
-// ResourceParam returns the start parameter for one of a group's resources, or nothing for a custom one.
-func ResourceParam(name string) string {
-	switch name = strings.ToLower(name); {
-	case name == "cpu":
-		return "num-cpus"
-	case name == "memory":
-		return "memory"
-	case IsGPU(name):
-		return "num-gpus"
-	}
-	return ""
-}
-
-// ParseCustomResources reads the start parameter "resources": a JSON object of numbers, quoted for
-// the shell in either of the usual ways, '{"a": 1}' or "{\"a\": 1}".
-func ParseCustomResources(param string) (map[string]float64, bool) {
-	text := strings.ReplaceAll(strings.Trim(param, "'\"` \n"), `\"`, `"`)
-	var resources map[string]float64
-	return resources, json.Unmarshal([]byte(text), &resources) == nil && resources != nil
-}
-
-// startParams returns the group's start parameters with the operator's additions.
-func (b *podBuilder) startParams() map[string]string {
-	params := overlay(b.group.Params)
-	addGroupResources(params, b.group.Resources)
-	if len(b.group.Labels) > 0 {
-		var pairs []string
-		for _, key := range slices.Sorted(maps.Keys(b.group.Labels)) {
-			pairs = append(pairs, key+"="+b.group.Labels[key])
-		}
-		params["labels"] = strings.Join(pairs, ",")
-	}
-	params["block"] = "true"
-
-	defaults := limitParams(b.group.Ray())
-	defaults["metrics-export-port"] = strconv.Itoa(defaultMetricsPort)
-	defaults["dashboard-agent-listen-port"] = strconv.Itoa(defaultAgentPort)
-	if b.group.IsHead {
-		defaults["dashboard-host"] = b.options.anyAddress()
-		if Autoscaling(&b.cluster.Spec) {
-			params["no-monitor"] = "true"
-		}
-		maps.Copy(params, redisParams(b.cluster))
-	} else {
-		defaults["address"] = b.headHost() + ":" + gcsPort(b.cluster)
-	}
-	addAccelerator(params, b.group.Ray())
-	return overlay(defaults, params)
-}
-
-func (o Options) anyAddress() string {
-	if o.IPv6 {
-		return "::"
-	}
-	return "0.0.0.0"
-}
-
-// gcsPort is text, as it may be a variable for the pod's shell.
-func gcsPort(cluster *rayv1.RayCluster) string {
-	if port, ok := cluster.Spec.HeadGroupSpec.RayStartParams["port"]; ok {
-		return port
-	}
-	return strconv.Itoa(DefaultGCSPort)
-}
-
-func addGroupResources(params, resources map[string]string) {
-	custom := map[string]float64{}
-	for _, name := range slices.Sorted(maps.Keys(resources)) {
-		quantity, ok := ParseAmount(resources[name])
-		if !ok {
-			continue // The validator refuses these.
-		}
-		if param := ResourceParam(name); param != "" {
-			params[param] = whole(quantity)
-		} else {
-			custom[name] = quantity.AsApproximateFloat64()
-		}
-	}
-	setCustomResources(params, custom)
-}
-
-func limitParams(ray *corev1.Container) map[string]string {
-	params := map[string]string{}
-	if cpu := limitOrRequest(ray, corev1.ResourceCPU); !cpu.IsZero() {
-		params["num-cpus"] = whole(cpu)
-	}
-	if memory := ray.Resources.Limits[corev1.ResourceMemory]; !memory.IsZero() {
-		params["memory"] = whole(memory)
-	}
-	for _, name := range slices.Sorted(maps.Keys(ray.Resources.Limits)) {
-		if gpus := ray.Resources.Limits[name]; IsGPU(string(name)) && !gpus.IsZero() {
-			params["num-gpus"] = whole(gpus)
-			break
-		}
-	}
-	return params
-}
-
-func addAccelerator(params map[string]string, ray *corev1.Container) {
-	custom := map[string]float64{}
-	if param := params["resources"]; param != "" {
-		var ok bool
-		if custom, ok = ParseCustomResources(param); !ok {
-			return
-		}
-	}
-	for _, accelerator := range accelerators {
-		if _, declared := custom[accelerator.ray]; declared {
-			return
-		}
-	}
-	for _, accelerator := range accelerators {
-		if count := ray.Resources.Limits[accelerator.kubernetes]; !count.IsZero() {
-			custom[accelerator.ray] = float64(count.Value())
-			setCustomResources(params, custom)
-			return
-		}
-	}
-}
-
-func setCustomResources(params map[string]string, custom map[string]float64) {
-	if text, err := json.Marshal(custom); err == nil && len(custom) > 0 {
-		// JSON's own escapes keep a name from ending the quotes, or being expanded by the kubelet.
-		params["resources"] = "'" + strings.NewReplacer("'", `\u0027`, "$", `\u0024`).Replace(string(text)) + "'"
-	}
-}
-
-// whole rounds up, as ray start takes only integers.
-func whole(quantity resource.Quantity) string { return strconv.FormatInt(quantity.Value(), 10) }
 
 // TakesBoolean reports whether a start parameter is written as --name=true, and not as a bare flag.
 func TakesBoolean(param string) bool {
@@ -182,8 +34,8 @@ func startCommand(isHead bool, params map[string]string) string {
 	return command.String()
 }
 
-// UserCommand joins a container's command and arguments into the shell text that runs before Ray.
-func UserCommand(ray *corev1.Container) string {
+// userCommand joins a container's command and arguments into the shell text that runs before Ray.
+func userCommand(ray *corev1.Container) string {
 	var command strings.Builder
 	for _, word := range slices.Concat(ray.Command, ray.Args) {
 		command.WriteString(" " + word + " ")
@@ -195,7 +47,7 @@ func UserCommand(ray *corev1.Container) string {
 func StartsRayItself(group Group, clusterAnnotations map[string]string) bool {
 	return isTrue(clusterAnnotations[rayv1.AnnotationOverwriteCommand]) ||
 		isTrue(group.Template.Annotations[rayv1.AnnotationOverwriteCommand]) ||
-		strings.Contains(UserCommand(group.Ray()), "ray start")
+		strings.Contains(userCommand(group.Ray()), "ray start")
 }
 
 func (b *podBuilder) setCommand(start string) {
@@ -204,7 +56,7 @@ func (b *podBuilder) setCommand(start string) {
 	}
 	// With exec, the kubelet's SIGTERM reaches Ray whichever bash the image has.
 	script := "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536}; exec " + start
-	if user := UserCommand(b.ray()); user != "" {
+	if user := userCommand(b.ray()); user != "" {
 		script = user + " && " + script
 	}
 	b.ray().Command, b.ray().Args = b.options.shell(), []string{script}

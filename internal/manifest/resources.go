@@ -32,11 +32,7 @@ func PodResources(cluster *rayv1.RayCluster, group Group) Totals {
 }
 
 func (t *Totals) addPods(cluster *rayv1.RayCluster, group Group, pods int64, options Options) {
-	sidecars := options.WorkerSidecars
-	if group.IsHead {
-		sidecars = options.HeadSidecars
-	}
-	for _, containers := range [][]corev1.Container{group.Template.Spec.Containers, sidecars} {
+	for _, containers := range [][]corev1.Container{group.Template.Spec.Containers, options.sidecars(group)} {
 		for i := range containers {
 			t.add(containers[i].Resources, pods)
 		}
@@ -49,12 +45,16 @@ func (t *Totals) addPods(cluster *rayv1.RayCluster, group Group, pods int64, opt
 	}
 }
 
-// add counts each request, or the limit where there is none, as the API server does.
+// Asked takes each request, or the limit where there is none, as the API server does.
+func Asked(resources corev1.ResourceRequirements) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	maps.Copy(list, resources.Limits)
+	maps.Copy(list, resources.Requests)
+	return list
+}
+
 func (t *Totals) add(resources corev1.ResourceRequirements, times int64) {
-	asked := corev1.ResourceList{}
-	maps.Copy(asked, resources.Limits)
-	maps.Copy(asked, resources.Requests)
-	for name, quantity := range asked {
+	for name, quantity := range Asked(resources) {
 		quantity = quantity.DeepCopy()
 		quantity.Mul(times)
 		switch {

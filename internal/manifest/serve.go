@@ -15,7 +15,7 @@ import (
 // than its groups' minimums, and grows as an incremental upgrade gives it capacity.
 func ServiceCluster(service *rayv1.RayService, name string, fromZero bool) *rayv1.RayCluster {
 	spec := &service.Spec.RayClusterSpec
-	labels := overlay(service.Labels, OriginLabels(rayv1.KindRayService, service.Name))
+	labels := overlay(service.Labels, originLabels(rayv1.KindRayService, service.Name))
 	cluster := &rayv1.RayCluster{ObjectMeta: childOfService(service, name, labels), Spec: *spec.DeepCopy()}
 	cluster.Annotations = overlay(service.Annotations, ServiceClusterStamp(spec))
 	delete(cluster.Annotations, corev1.LastAppliedConfigAnnotation) // It repeats the Serve config.
@@ -27,11 +27,11 @@ func ServiceCluster(service *rayv1.RayService, name string, fromZero bool) *rayv
 	return cluster
 }
 
-// ServiceClusterHash is KubeRayHash as KubeRay puts it on a RayService's cluster.
+// ServiceClusterHash is kubeRayHash as KubeRay puts it on a RayService's cluster.
 func ServiceClusterHash(spec *rayv1.RayClusterSpec) string {
 	running := *spec
 	running.Suspend = nil
-	return KubeRayHash(&running)
+	return kubeRayHash(&running)
 }
 
 // ServiceClusterStamp returns the annotations that say which spec a cluster was made from.
@@ -51,7 +51,7 @@ func StableServeServiceName(service *rayv1.RayService) string {
 // StableServeService returns that Service, pointing at one cluster.
 func StableServeService(service *rayv1.RayService, cluster *rayv1.RayCluster) *corev1.Service {
 	custom := deref(service.Spec.ServeService.DeepCopy())
-	meta := childOfService(service, StableServeServiceName(service), overlay(custom.Labels, serveLabels(service.Name)))
+	meta := childOfService(service, StableServeServiceName(service), overlay(custom.Labels, serveLabels(rayv1.KindRayService, service.Name)))
 	meta.Annotations = custom.Annotations
 
 	spec := custom.Spec
@@ -68,8 +68,6 @@ func StableServeService(service *rayv1.RayService, cluster *rayv1.RayCluster) *c
 	return &corev1.Service{ObjectMeta: meta, Spec: spec}
 }
 
-const serveSuffix = "-serve-svc"
-
 // BackendServiceName names the Service by which an HTTPRoute reaches one cluster.
 func BackendServiceName(cluster string) string { return cluster + serveSuffix }
 
@@ -77,7 +75,7 @@ func BackendServiceName(cluster string) string { return cluster + serveSuffix }
 func BackendService(cluster *rayv1.RayCluster) *corev1.Service {
 	routed := corev1.ServicePort{Name: "serve", Port: ServePort(HeadGroup(&cluster.Spec).Ray())}
 	return &corev1.Service{
-		ObjectMeta: childOf(cluster, BackendServiceName(cluster.Name), serveLabels(cluster.Name)),
+		ObjectMeta: childOf(cluster, BackendServiceName(cluster.Name), serveLabels(rayv1.KindRayService, cluster.Name)),
 		Spec: corev1.ServiceSpec{
 			Selector: ServeSelector(cluster), Type: cluster.Spec.HeadGroupSpec.ServiceType,
 			Ports: addPort(ServePorts(&cluster.Spec), routed),
@@ -100,8 +98,8 @@ func childOfService(service *rayv1.RayService, name string, labels map[string]st
 	}
 }
 
-func serveLabels(origin string) map[string]string {
-	return overlay(OriginLabels(rayv1.KindRayService, origin), map[string]string{rayv1.LabelServe: origin + "-serve", rayv1.LabelManaged: "true"})
+func serveLabels(kind, origin string) map[string]string {
+	return overlay(originLabels(kind, origin), map[string]string{rayv1.LabelServe: origin + "-serve", rayv1.LabelManaged: "true"})
 }
 
 // ServeSelector selects the pods of a cluster that may receive requests.

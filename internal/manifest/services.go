@@ -42,8 +42,8 @@ func HeadService(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options
 // is reached whatever its cluster is called.
 func StableHeadService(kind string, owner metav1.Object, cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) *corev1.Service {
 	service := HeadService(cluster, headPod, options)
-	service.Name = owner.GetName() + "-head-svc"
-	service.Labels = overlay(OriginLabels(kind, owner.GetName()), headServiceLabels(owner.GetName()))
+	service.Name = StableHeadServiceName(owner.GetName())
+	service.Labels = overlay(originLabels(kind, owner.GetName()), headServiceLabels(owner.GetName()))
 	service.OwnerReferences = ControlledBy(kind, owner)
 	return service
 }
@@ -73,10 +73,8 @@ func ClusterServeService(cluster *rayv1.RayCluster) *corev1.Service {
 	if cluster.Annotations[rayv1.AnnotationServeService] != "true" || len(ports) == 0 {
 		return nil
 	}
-	labels := overlay(OriginLabels(rayv1.KindRayCluster, cluster.Name),
-		map[string]string{rayv1.LabelServe: cluster.Name + "-serve", rayv1.LabelManaged: "true"})
 	return &corev1.Service{
-		ObjectMeta: childOf(cluster, cluster.Name+"-serve-svc", labels),
+		ObjectMeta: childOf(cluster, cluster.Name+serveSuffix, serveLabels(rayv1.KindRayCluster, cluster.Name)),
 		Spec:       corev1.ServiceSpec{Selector: clusterLabel(cluster), Type: cluster.Spec.HeadGroupSpec.ServiceType, Ports: ports},
 	}
 }

@@ -3,12 +3,10 @@ package manifest
 import (
 	"cmp"
 	"crypto/sha256"
-	_ "embed" // for the submitter that runs in the Ray image
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,13 +20,6 @@ import (
 const SubmitterContainer = "ray-job-submitter"
 
 const (
-	envDashboardAddress = "RAY_DASHBOARD_ADDRESS"
-	envSubmissionID     = "RAY_JOB_SUBMISSION_ID"
-
-	submitterBinary = "/submitter"
-	releaseVolume   = "remora-release"
-	releaseFolder   = "/var/run/remora"
-
 	// annotationSmallImage marks a Job whose image the operator chose, and may therefore replace.
 	annotationSmallImage = "remora.ray.io/small-image"
 
@@ -37,12 +28,6 @@ const (
 
 	defaultSubmitterRetries = 2
 )
-
-//go:embed submitter.py
-var submitterScript string
-
-// The Python beside the ray command has Ray, which the first on the PATH may lack.
-const pythonLauncher = `python=$(dirname "$(command -v ray)")/python; [ -x "$python" ] || python=python3; exec "$python" -c "$1"`
 
 // SubmitterOptions shape a job's submitter.
 type SubmitterOptions struct {
@@ -58,11 +43,6 @@ type SubmitterOptions struct {
 // HasOwnSubmitter reports whether a job's template brings the command that submits.
 func HasOwnSubmitter(spec *rayv1.RayJobSpec) bool {
 	return len(deref(templateContainer(spec)).Command) > 0
-}
-
-// AwaitsRelease reports whether a pod's submitter submits only with rayv1.AnnotationRelease.
-func AwaitsRelease(pod *corev1.PodSpec) bool {
-	return slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == releaseVolume })
 }
 
 // UsesSmallImage reports whether a submitter Job could be replaced by one in the Ray image.
@@ -89,7 +69,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	if err != nil {
 		return nil, err
 	}
-	labels := overlay(OriginLabels(rayv1.KindRayJob, job.Name), map[string]string{rayv1.LabelCreatedBy: rayv1.CreatedBy})
+	labels := overlay(originLabels(rayv1.KindRayJob, job.Name), map[string]string{rayv1.LabelCreatedBy: rayv1.CreatedBy})
 	submitter := &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: job.Namespace, Name: job.Name, Labels: labels, OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
@@ -195,38 +175,9 @@ func restricted() *corev1.SecurityContext {
 }
 
 func addSubmitterEnv(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.RayCluster, address, id string) {
-	setEnv(container, envValue("PYTHONUNBUFFERED", "1"), envValue(envDashboardAddress, address), envValue(envSubmissionID, literal(id)))
-	AddAuth(pod, container, cluster)
+	setEnv(container, envValue("PYTHONUNBUFFERED", "1"), envValue(ray.EnvDashboardAddress, address), envValue(ray.EnvSubmissionID, literal(id)))
+	addAuth(pod, container, cluster)
 }
-
-// runSubmitter makes a container run one of our two submitters. Both take the job from the
-// environment, which no shell reads and no process list shows.
-func runSubmitter(pod *corev1.PodSpec, container *corev1.Container, submission ray.Submission, options SubmitterOptions) {
-	awaitRelease(pod, container)
-	container.TerminationMessagePolicy = cmp.Or(container.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
-	container.Command, container.Args = options.shell(), []string{literal(pythonLauncher), SubmitterContainer, literal(submitterScript)}
-	if container.Image == options.SubmitterImage {
-		container.Command, container.Args = []string{submitterBinary}, nil
-	} else if options.Shell {
-		setEnv(container, envValue("REMORA_SHELL_COMMAND", shellCommand(submission)))
-		return
-	}
-	setEnv(container, envValue("REMORA_ENTRYPOINT", literal(submission.Entrypoint)))
-	for _, option := range submissionOptions(submission) {
-		setEnv(container, envValue(option.variable, literal(option.value)))
-	}
-}
-
-func awaitRelease(pod *corev1.PodSpec, container *corev1.Container) {
-	setEnv(container, envValue("REMORA_RELEASE_FILE", releaseFolder+"/release"))
-	mountVolume(pod, container, corev1.VolumeMount{Name: releaseVolume, MountPath: releaseFolder, ReadOnly: true},
-		corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{
-			Path: "release", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + rayv1.AnnotationRelease + "']"},
-		}}}})
-}
-
-// literal keeps the kubelet from expanding $(NAME) and $$ in a variable or an argument.
-func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 func headContainer(cluster *rayv1.RayClusterSpec) *corev1.Container { return HeadGroup(cluster).Ray() }
 

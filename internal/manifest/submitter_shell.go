@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,13 +56,27 @@ func SubmitterVariableUse(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec)
 	return ""
 }
 
+// SubmitterShellEffect says how a job's meaning changes when its text skips the submitter's shell.
+// It is empty if that shell would have passed the text on as it is.
+func SubmitterShellEffect(spec *rayv1.RayJobSpec) string {
+	switch text := scanShell(spec.Entrypoint); {
+	case text.hasOperators:
+		return "all of spec.entrypoint runs on the cluster, also what follows an operator such as && or >"
+	case strings.ContainsAny(spec.Entrypoint, "$`\\") || strings.ContainsAny(text.expanded, "*~"):
+		return "spec.entrypoint is expanded once, by the cluster's shell, and not first by the submitter's"
+	case strings.ContainsAny(spec.RuntimeEnvYAML, "$`"):
+		return "variables in spec.runtimeEnvYAML reach Ray unexpanded"
+	}
+	return ""
+}
+
 func mentions(pattern *regexp.Regexp, text, name string) bool {
 	return slices.ContainsFunc(pattern.FindAllStringSubmatch(text, -1), func(match []string) bool { return match[1] == name })
 }
 
 // submitterOnlyVariables lists the submitter's variables that the driver is sure to lack.
 func submitterOnlyVariables(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec) []string {
-	names := []string{envSubmissionID, envDashboardAddress}
+	names := []string{ray.EnvSubmissionID, ray.EnvDashboardAddress}
 	head := headContainer(cluster)
 	if container := templateContainer(spec); container != nil && len(head.EnvFrom) == 0 {
 		for _, variable := range container.Env {
@@ -144,35 +157,4 @@ func (text shellText) hiddenOperator() string {
 		}
 	}
 	return ""
-}
-
-// shellCommand submits the way KubeRay does: the shell expands the options, and splits the entrypoint.
-func shellCommand(submission ray.Submission) string {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-	words := []string{`ray job submit --no-wait --address "http://$` + envDashboardAddress + `" --submission-id "$` + envSubmissionID + `"`}
-	for _, option := range submissionOptions(submission) {
-		words = append(words, option.flag, `"`+quote(option.value)+`"`)
-	}
-	return strings.Join(append(words, "--", strings.TrimSpace(submission.Entrypoint)), " ")
-}
-
-// A submissionOption is an optional part of a submission, with its flag in Ray's CLI and the
-// variable from which both of our submitters read it.
-type submissionOption struct{ flag, variable, value string }
-
-func submissionOptions(submission ray.Submission) []submissionOption {
-	number := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
-	object := func(value any) string {
-		text, _ := json.Marshal(value) // maps of strings and of finite numbers always encode
-		return string(text)
-	}
-	return slices.DeleteFunc([]submissionOption{
-		{"--runtime-env-json", "REMORA_RUNTIME_ENV_JSON", string(submission.RuntimeEnv)},
-		{"--metadata-json", "REMORA_METADATA_JSON", object(submission.Metadata)},
-		{"--entrypoint-resources", "REMORA_ENTRYPOINT_RESOURCES", object(submission.Resources)},
-		{"--entrypoint-num-cpus", "REMORA_ENTRYPOINT_NUM_CPUS", number(submission.NumCPUs)},
-		{"--entrypoint-num-gpus", "REMORA_ENTRYPOINT_NUM_GPUS", number(submission.NumGPUs)},
-	}, func(option submissionOption) bool {
-		return slices.Contains([]string{"", "null", "{}", "0"}, option.value)
-	})
 }

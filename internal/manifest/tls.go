@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/podcert"
 )
 
 // EnvUseTLS turns on TLS in each of Ray's processes.
@@ -79,10 +80,10 @@ func (b *podBuilder) addCertificateIssuer() {
 	}
 	issuer := corev1.Container{
 		Name: CertificateContainer, Image: b.options.SubmitterImage, ImagePullPolicy: corev1.PullIfNotPresent,
-		Command: []string{"/submitter", "--issue-certificate"},
+		Command: []string{submitterBinary, "--issue-certificate"},
 		Env: []corev1.EnvVar{
-			envValue("REMORA_CA_DIR", caPath), envValue("REMORA_CERT_DIR", TLSPath),
-			envField("POD_IPS", "status.podIPs"), envValue("REMORA_DNS_NAMES", strings.Join(b.dnsNames(), ",")),
+			envValue(podcert.EnvCADir, caPath), envValue(podcert.EnvCertDir, TLSPath),
+			envField(podcert.EnvPodIPs, "status.podIPs"), envValue(podcert.EnvDNSNames, strings.Join(b.dnsNames(), ",")),
 		},
 		VolumeMounts:    []corev1.VolumeMount{{Name: TLSVolume, MountPath: TLSPath}},
 		Resources:       fixedResources("200m", "64Mi"),
@@ -106,18 +107,14 @@ func (b *podBuilder) dnsNames() []string {
 	if b.group.IsHead {
 		services = append(services, HeadServiceName(b.cluster))
 		if origin := b.cluster.Labels[rayv1.LabelOriginatedName]; origin != "" {
-			services = append(services, origin+"-head-svc")
+			services = append(services, StableHeadServiceName(origin))
 		}
 	}
 	if spec.Hostname != "" && spec.Subdomain != "" {
 		services = append(services, spec.Hostname+"."+spec.Subdomain)
 	}
 	for _, name := range services {
-		names = append(names, name, name+"."+namespace, name+"."+namespace+".svc", b.options.ServiceHost(namespace, name))
+		names = append(names, name, name+"."+namespace, name+"."+namespace+".svc", b.options.serviceHost(namespace, name))
 	}
 	return names
 }
-
-// KubeRayCertificateWait is the init container in which KubeRay's pods wait until it has put their
-// address into a shared certificate.
-const KubeRayCertificateWait = "wait-for-tls-ip-san"

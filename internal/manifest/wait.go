@@ -25,14 +25,14 @@ func (b *podBuilder) addWaitForHead() {
 	}
 	ray := b.group.Ray().DeepCopy()
 	wait := corev1.Container{
-		Name: WaitContainer, Image: ray.Image, ImagePullPolicy: ray.ImagePullPolicy, SecurityContext: ray.SecurityContext,
+		Name: waitContainer, Image: ray.Image, ImagePullPolicy: ray.ImagePullPolicy, SecurityContext: ray.SecurityContext,
 		Command: b.options.shell(), Args: []string{fmt.Sprintf(waitScript, gcsPort(b.cluster))},
 		Env: ray.Env, EnvFrom: ray.EnvFrom, VolumeMounts: ray.VolumeMounts,
 		Resources: fixedResources("200m", "256Mi"),
 	}
 	b.secure(&wait)
 
-	switch own := containerNamed(b.pod.Spec.InitContainers, WaitContainer); {
+	switch own := containerNamed(b.pod.Spec.InitContainers, waitContainer); {
 	case own == nil:
 		b.pod.Spec.InitContainers = append(b.pod.Spec.InitContainers, wait)
 	case len(own.Command) == 0:

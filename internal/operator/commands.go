@@ -102,7 +102,7 @@ func runCRDs(ctx context.Context, args []string, stdout io.Writer) error {
 	log.SetLogger(logr.Discard())
 	s := &Settings{}
 	flags := flag.NewFlagSet("remora crds", flag.ContinueOnError)
-	flags.StringVar(&s.Kubeconfig, "kubeconfig", "", "A kubeconfig `file`. The default is $KUBECONFIG, or the pod's own account.")
+	s.bindKubeconfig(flags)
 	apply := flags.Bool("apply", false, "Install or upgrade the CRDs, instead of printing them.")
 	switch err := flags.Parse(args); {
 	case err != nil:

@@ -3,9 +3,12 @@ package operator
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -13,12 +16,17 @@ import (
 
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/quarantine"
+	"github.com/remora-ray/remora/internal/version"
 )
 
 // connection is the way to the API server, and the namespace that the operator counts as its own.
 type connection struct {
 	config    *rest.Config
 	namespace string
+}
+
+func (s *Settings) bindKubeconfig(flags *flag.FlagSet) {
+	flags.StringVar(&s.Kubeconfig, "kubeconfig", "", "A kubeconfig `file`. The default is $KUBECONFIG, or the pod's own account.")
 }
 
 // connect finds the API server, and notes in s whether it has Routes.
@@ -37,7 +45,7 @@ func connect(s *Settings) (connection, error) {
 		return connection{}, fmt.Errorf("find the operator's namespace: %w", err)
 	}
 
-	config.UserAgent = "remora/" + Version
+	config.UserAgent = "remora/" + version.Current
 	config.Wrap(quarantine.Transport)
 	config.QPS = -1 // Requests in flight are bounded, and the API server's own fairness does the rest.
 	if s.QPS > 0 {
@@ -53,14 +61,24 @@ func connect(s *Settings) (connection, error) {
 	return connection{config, namespace}, err
 }
 
-// serves asks for one API alone, so that a broken aggregated API cannot stop the start.
-func serves(config *rest.Config, groupVersion string) (bool, error) {
+// serves reports whether the API server has an API, with at least these kinds. It asks for that API
+// alone, so that a broken aggregated API cannot stop the start.
+func serves(config *rest.Config, groupVersion string, kinds ...string) (bool, error) {
 	server, err := discovery.NewDiscoveryClientForConfig(config)
-	if err == nil {
-		_, err = server.ServerResourcesForGroupVersion(groupVersion)
+	if err != nil {
+		return false, err
 	}
-	if err != nil && !apierrors.IsNotFound(err) {
+	served, err := server.ServerResourcesForGroupVersion(groupVersion)
+	switch {
+	case apierrors.IsNotFound(err):
+		return false, nil
+	case err != nil:
 		return false, fmt.Errorf("ask the API server for %s: %w", groupVersion, err)
 	}
-	return err == nil, nil
+	for _, kind := range kinds {
+		if !slices.ContainsFunc(served.APIResources, func(resource metav1.APIResource) bool { return resource.Kind == kind }) {
+			return false, nil
+		}
+	}
+	return true, nil
 }

@@ -4,13 +4,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
@@ -65,19 +61,9 @@ func findScheduler(config *rest.Config, s *Settings) error {
 }
 
 func servesScheduler(config *rest.Config, scheduler gang.Scheduler) (bool, error) {
-	server, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return false, err
-	}
 	for _, kind := range scheduler.Kinds() {
-		served, err := server.ServerResourcesForGroupVersion(kind.GroupVersion().String())
-		switch {
-		case apierrors.IsNotFound(err):
-			return false, nil
-		case err != nil:
-			return false, fmt.Errorf("ask the API server for %s: %w", kind.GroupVersion(), err)
-		case !slices.ContainsFunc(served.APIResources, func(resource metav1.APIResource) bool { return resource.Kind == kind.Kind }):
-			return false, nil
+		if served, err := serves(config, kind.GroupVersion().String(), kind.Kind); !served {
+			return false, err
 		}
 	}
 	return true, nil

@@ -24,6 +24,7 @@ import (
 	"github.com/remora-ray/remora/internal/cluster"
 	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/metrics"
+	"github.com/remora-ray/remora/internal/version"
 )
 
 // Run runs the operator until ctx ends.
@@ -32,7 +33,7 @@ func Run(ctx context.Context, s *Settings) error {
 	logger := s.Logging.logger()
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
-	logger.Info("Starting", "version", Version, "namespaces", s.Namespaces)
+	logger.Info("Starting", "version", version.Current, "namespaces", s.Namespaces)
 	for _, warning := range s.Warnings {
 		logger.Info("Warning: " + warning)
 	}
@@ -48,7 +49,7 @@ func Run(ctx context.Context, s *Settings) error {
 		return err
 	}
 	err = errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), addReadiness(ctx, mgr, s), addWebhooks(mgr, s),
-		metrics.Setup(mgr, metrics.Options{Version: Version, PerObject: s.KubeRayMetrics}))
+		metrics.Setup(mgr, metrics.Options{Version: version.Current, PerObject: s.KubeRayMetrics}))
 	if err != nil {
 		return err
 	}

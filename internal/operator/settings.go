@@ -13,12 +13,14 @@ import (
 
 	"github.com/remora-ray/remora/internal/gang"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/preflight"
 	"github.com/remora-ray/remora/internal/validate"
+	"github.com/remora-ray/remora/internal/version"
 )
 
 const (
 	defaultConcurrency = 16
-	defaultLeaseName   = "ray-operator-leader" // KubeRay's, so that the two never act at once.
+	defaultLeaseName   = preflight.LeaseName // KubeRay's, so that the two never act at once.
 )
 
 // Settings are everything that flags, the config file and the environment can say. They are read
@@ -102,7 +104,7 @@ func parseFor(usage string, bind func(*flag.FlagSet), args []string, getenv func
 	case flags.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q; the commands are preflight and crds, and a boolean flag is written as --name=false", flags.Arg(0))
 	case *showVersion:
-		fmt.Fprintln(out, "remora", Version)
+		fmt.Fprintln(out, "remora", version.Current)
 		return nil, flag.ErrHelp
 	}
 
@@ -118,7 +120,7 @@ func parseFor(usage string, bind func(*flag.FlagSet), args []string, getenv func
 
 func (s *Settings) flags() *flag.FlagSet {
 	flags := flag.NewFlagSet("remora", flag.ContinueOnError)
-	flags.StringVar(&s.Kubeconfig, "kubeconfig", "", "A kubeconfig `file`. The default is $KUBECONFIG, or the pod's own account.")
+	s.bindKubeconfig(flags)
 	flags.Func("watch-namespace", "Comma-separated `namespaces` to watch. The default is all.", s.setNamespaces)
 	flags.Float64Var(&s.QPS, "qps", 0, "A limit on API requests per second. By default only the number in flight is bounded.")
 	flags.IntVar(&s.Burst, "burst", 0, "How far requests may run ahead of --qps. The default is twice --qps.")

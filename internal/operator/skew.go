@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/version"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -14,6 +14,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/crds"
+	"github.com/remora-ray/remora/internal/version"
 )
 
 const (
@@ -33,7 +34,7 @@ func checkCluster(ctx context.Context, config *rest.Config, s *Settings) error {
 		return errors.New("the cluster has no ray.io/v1 CRDs: " + crdRemedy)
 	}
 	if s.Gates[gateSidecarRestart] {
-		if err := requireKubernetes(config, version.MajorMinor(1, 35)); err != nil {
+		if err := requireKubernetes(config, utilversion.MajorMinor(1, 35)); err != nil {
 			return fmt.Errorf("the feature gate %s: %w", gateSidecarRestart, err)
 		}
 	}
@@ -53,14 +54,14 @@ func checkCRDs(ctx context.Context, config *rest.Config) error {
 	case err != nil:
 		log.FromContext(ctx).Info("Warning: cannot tell whether the CRDs are up to date", "cause", err.Error())
 	case gaps.Fatal():
-		return fmt.Errorf("the CRDs are too old for remora %s, as they lack %s: %s", Version, gaps, crdRemedy)
+		return fmt.Errorf("the CRDs are too old for remora %s, as they lack %s: %s", version.Current, gaps, crdRemedy)
 	case len(gaps) > 0:
 		log.FromContext(ctx).Info(fmt.Sprintf("Warning: the CRDs are older than this operator, so nobody can set %s: %s", gaps, crdRemedy))
 	}
 	return nil
 }
 
-func requireKubernetes(config *rest.Config, least *version.Version) error {
+func requireKubernetes(config *rest.Config, least *utilversion.Version) error {
 	server, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return err
@@ -69,7 +70,7 @@ func requireKubernetes(config *rest.Config, least *version.Version) error {
 	if err != nil {
 		return err
 	}
-	if running, unreadable := version.ParseGeneric(info.GitVersion); unreadable == nil && running.LessThan(least) {
+	if running, unreadable := utilversion.ParseGeneric(info.GitVersion); unreadable == nil && running.LessThan(least) {
 		return fmt.Errorf("needs Kubernetes %s, and this is %s", least, info.GitVersion)
 	}
 	return nil

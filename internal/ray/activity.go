@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 const (
@@ -192,4 +191,4 @@ func (c *Client) slowGet(ctx context.Context, operation, path string, read func(
 	return c.do(ctx, call{operation, http.MethodGet, path, nil, c.options.Timeouts.Submit, read})
 }
 
-func shorten(name string) string { return strings.ToValidUTF8(name[:min(len(name), maxName)], "") }
+func shorten(name string) string { return clip(name, maxName) }

@@ -110,9 +110,13 @@ func summarize(text string) string {
 			text = strings.TrimSuffix(rest, "\n.\n")
 		}
 	}
-	text = strings.TrimSpace(text)
-	if len(text) > maxErrorText {
-		text = text[:maxErrorText] + "..."
+	return clip(strings.TrimSpace(text), maxErrorText)
+}
+
+// clip makes a text of Ray's fit for a status: valid UTF-8, and cut off after limit bytes.
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "..."
 	}
 	return strings.ToValidUTF8(text, "")
 }

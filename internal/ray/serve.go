@@ -65,5 +65,5 @@ func (c *Client) Deploy(ctx context.Context, config json.RawMessage) error {
 
 // ProxyHealth succeeds if a Serve proxy takes requests. The client's URL must be the proxy's.
 func (c *Client) ProxyHealth(ctx context.Context) error {
-	return c.get(ctx, "proxy_health", "/-/healthz", discard)
+	return c.get(ctx, "proxy_health", ProxyHealthPath, discard)
 }

@@ -15,9 +15,6 @@ import (
 )
 
 const (
-	envAddress      = "RAY_DASHBOARD_ADDRESS"
-	envSubmissionID = "RAY_JOB_SUBMISSION_ID"
-
 	issueCertificateFlag = "issue-certificate"
 
 	usage = `usage: submitter [FLAG...] -- ENTRYPOINT...

@@ -65,17 +65,17 @@ type run struct {
 }
 
 func runJob(ctx context.Context, options options, getenv func(string) string, stdout, stderr io.Writer) error {
-	for _, name := range []string{envAddress, envSubmissionID} {
+	for _, name := range []string{ray.EnvDashboardAddress, ray.EnvSubmissionID} {
 		if getenv(name) == "" {
 			return fmt.Errorf("%s is not set", name)
 		}
 	}
-	submission, err := options.submission(getenv(envSubmissionID))
+	submission, err := options.submission(getenv(ray.EnvSubmissionID))
 	if err != nil {
 		return err
 	}
 	r := &run{options: options, submission: submission, token: findToken(getenv), out: &output{to: stdout}, stderr: stderr}
-	r.client = ray.New(ray.Options{URL: getenv(envAddress), Token: r.token.read, Timeouts: ray.Timeouts{Request: requestTimeout}})
+	r.client = ray.New(ray.Options{URL: getenv(ray.EnvDashboardAddress), Token: r.token.read, Timeouts: ray.Timeouts{Request: requestTimeout}})
 	defer r.client.Close()
 
 	if err := r.ensureSubmitted(ctx); err != nil {

@@ -6,26 +6,22 @@ import (
 	"net/http"
 	"os"
 	"strings"
-)
 
-const (
-	envToken = "RAY_AUTH_TOKEN"
-	// serviceAccountToken is where a pod of a cluster with Kubernetes token auth has its token.
-	serviceAccountToken = "/var/run/secrets/ray.io/serviceaccount/token"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 // tokenSource is a token, a file that holds one, or neither.
 type tokenSource struct{ value, file string }
 
 func findToken(getenv func(string) string) tokenSource {
-	if value := strings.TrimSpace(getenv(envToken)); value != "" {
+	if value := strings.TrimSpace(getenv(ray.EnvAuthToken)); value != "" {
 		return tokenSource{value: value}
 	}
 	if file := getenv("RAY_AUTH_TOKEN_PATH"); file != "" {
 		return tokenSource{file: file}
 	}
-	if strings.EqualFold(getenv("RAY_ENABLE_K8S_TOKEN_AUTH"), "true") {
-		return tokenSource{file: serviceAccountToken}
+	if strings.EqualFold(getenv(ray.EnvKubernetesAuth), "true") {
+		return tokenSource{file: ray.KubernetesTokenFile}
 	}
 	return tokenSource{}
 }
@@ -41,7 +37,7 @@ func (t tokenSource) read(context.Context) (string, error) {
 
 // explain says what to do about a call that was not authorized.
 func (t tokenSource) explain(err error) error {
-	source := envToken
+	source := ray.EnvAuthToken
 	if t.file != "" {
 		source = t.file
 	}
@@ -49,7 +45,7 @@ func (t tokenSource) explain(err error) error {
 	case statusCode(err) == 0:
 		return fmt.Errorf("%s: %w", source, err)
 	case t == tokenSource{}:
-		return fmt.Errorf("the token is missing: %s is not set: %w", envToken, err)
+		return fmt.Errorf("the token is missing: %s is not set: %w", ray.EnvAuthToken, err)
 	case statusCode(err) == http.StatusUnauthorized:
 		return fmt.Errorf("the token in %s was not accepted: %w", source, err)
 	default:

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -26,19 +25,19 @@ const (
 // Cluster returns what is wrong with a RayCluster.
 func Cluster(cluster *rayv1.RayCluster, limits Limits) field.ErrorList {
 	path := field.NewPath("spec")
-	errs := append(Name(cluster.Name, maxClusterName), ClusterSpec(&cluster.Spec, cluster.Annotations, limits, path)...)
+	errs := append(Name(cluster.Name, maxClusterName), clusterSpec(&cluster.Spec, cluster.Annotations, limits, path)...)
 	kind := cluster.Labels[rayv1.LabelOriginatedKind]
 	if kind != rayv1.KindRayJob && kind != rayv1.KindRayService {
 		return errs
 	}
 	f, why := findings{errs}, "not on a cluster that a "+kind+" made"
-	f.forbidIf(cluster.Spec.UpgradeStrategy != nil && cluster.Spec.UpgradeStrategy.Type != nil, path.Child("upgradeStrategy"), why)
+	f.forbidIf(namesUpgradeType(&cluster.Spec), path.Child("upgradeStrategy"), why)
 	f.forbidIf(cluster.Spec.IdleShutdown != nil, path.Child("idleShutdown"), why)
 	return f.errs
 }
 
-// ClusterSpec returns what is wrong with the cluster spec at path, in an object with these annotations.
-func ClusterSpec(spec *rayv1.RayClusterSpec, annotations map[string]string, limits Limits, path *field.Path) field.ErrorList {
+// clusterSpec returns what is wrong with the cluster spec at path, in an object with these annotations.
+func clusterSpec(spec *rayv1.RayClusterSpec, annotations map[string]string, limits Limits, path *field.Path) field.ErrorList {
 	c := newClusterCheck(spec, annotations, path)
 	for _, group := range c.groups {
 		c.checkGroup(group)
@@ -103,9 +102,7 @@ func (c *clusterCheck) checkGroup(group locatedGroup) {
 	c.requireIf(len(group.Template.Spec.Containers) == 0, group.podPath().Child("containers"), "the first container runs Ray")
 	_, hasLabelsParam := group.Params["labels"]
 	c.forbidIf(hasLabelsParam, group.paramPath("labels"), "set labels on the group instead")
-	for _, key := range slices.Sorted(maps.Keys(group.Labels)) {
-		c.add(metavalidation.ValidateLabels(map[string]string{key: group.Labels[key]}, group.path.Child("labels"))...)
-	}
+	c.checkLabels(group.Labels, group.path.Child("labels"))
 
 	for _, param := range []string{"num-cpus", "num-gpus", "memory", "resources"} {
 		c.forbidIf(len(group.Resources) > 0 && group.Params[param] != "", group.paramPath(param), "not together with the group's resources")

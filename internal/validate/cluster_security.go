@@ -13,6 +13,10 @@ import (
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
+func asksKubernetesAuth(spec *rayv1.RayClusterSpec) bool {
+	return spec.AuthOptions != nil && ptr.Deref(spec.AuthOptions.EnableK8sTokenAuth, false)
+}
+
 func (c *clusterCheck) checkAuth() {
 	options := c.spec.AuthOptions
 	if options == nil {
@@ -21,7 +25,7 @@ func (c *clusterCheck) checkAuth() {
 	if options.Mode == rayv1.AuthModeToken {
 		c.needRay(52, "token authentication needs 2.52.0 or later")
 	}
-	if ptr.Deref(options.EnableK8sTokenAuth, false) {
+	if asksKubernetesAuth(c.spec) {
 		c.needRay(55, "enableK8sTokenAuth needs 2.55.0 or later")
 		c.forbidIf(options.Mode != rayv1.AuthModeToken || ptr.Deref(options.SecretName, "") != "",
 			c.path.Child("authOptions", "enableK8sTokenAuth"), "needs mode token and no secretName")

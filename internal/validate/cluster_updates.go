@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
@@ -17,6 +16,10 @@ var (
 	anyPercentage  = regexp.MustCompile(`^[0-9]{1,4}%$`)
 	partPercentage = regexp.MustCompile(`^(100|[0-9]{1,2})%$`)
 )
+
+func namesUpgradeType(spec *rayv1.RayClusterSpec) bool {
+	return spec.UpgradeStrategy != nil && spec.UpgradeStrategy.Type != nil
+}
 
 func (c *clusterCheck) checkRollingUpdate() {
 	strategy := c.spec.UpgradeStrategy
@@ -77,6 +80,5 @@ func (c *clusterCheck) checkIdleShutdown() {
 	if known := []rayv1.IdleAction{rayv1.IdleSuspend, rayv1.IdleDelete}; idle.Action != "" && !slices.Contains(known, idle.Action) {
 		c.add(field.NotSupported(path.Child("action"), idle.Action, known))
 	}
-	c.forbidIf(ptr.Deref(ptr.Deref(c.spec.AuthOptions, rayv1.AuthOptions{}).EnableK8sTokenAuth, false),
-		path, "not with enableK8sTokenAuth, under which the operator cannot ask Ray")
+	c.forbidIf(asksKubernetesAuth(c.spec), path, "not with enableK8sTokenAuth, under which the operator cannot ask Ray")
 }

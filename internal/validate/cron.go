@@ -10,7 +10,6 @@ import (
 
 	"github.com/robfig/cron/v3"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -40,9 +39,7 @@ func CronJob(cronJob *rayv1.RayCronJob, limits Limits) (cron.Schedule, field.Err
 	f.atLeast(spec.FailedJobsHistoryLimit, 0, path.Child("failedJobsHistoryLimit"))
 
 	given, metadata := ptr.Deref(spec.JobMetadata, rayv1.JobMetadata{}), path.Child("jobMetadata")
-	for _, key := range slices.Sorted(maps.Keys(given.Labels)) {
-		f.add(metavalidation.ValidateLabels(map[string]string{key: given.Labels[key]}, metadata.Child("labels"))...)
-	}
+	f.checkLabels(given.Labels, metadata.Child("labels"))
 	for _, key := range slices.Sorted(maps.Keys(given.Annotations)) {
 		f.add(apivalidation.ValidateAnnotations(map[string]string{key: given.Annotations[key]}, metadata.Child("annotations"))...)
 	}

@@ -83,15 +83,14 @@ func (c *jobCheck) checkCluster(annotations map[string]string, limits Limits) {
 	if cluster == nil {
 		return
 	}
-	problems := ClusterSpec(cluster, annotations, limits, path)
+	problems := clusterSpec(cluster, annotations, limits, path)
 	c.add(problems...)
-	c.forbidIf(cluster.AuthOptions != nil && ptr.Deref(cluster.AuthOptions.EnableK8sTokenAuth, false),
-		path.Child("authOptions", "enableK8sTokenAuth"), "not in a RayJob; select an existing cluster instead")
+	c.forbidIf(asksKubernetesAuth(cluster), path.Child("authOptions", "enableK8sTokenAuth"), "not in a RayJob; select an existing cluster instead")
 	c.forbidIf(cluster.IdleShutdown != nil, path.Child("idleShutdown"), "not in a RayJob; use shutdownAfterJobFinishes")
 	if len(problems) > 0 || c.spec.SelectsCluster() {
 		return
 	}
-	c.forbidIf(cluster.UpgradeStrategy != nil && cluster.UpgradeStrategy.Type != nil, path.Child("upgradeStrategy"), "a job's cluster is never upgraded")
+	c.forbidIf(namesUpgradeType(cluster), path.Child("upgradeStrategy"), "a job's cluster is never upgraded")
 	_, hasDashboard := manifest.DashboardServicePort(cluster)
 	c.requireIf(!hasDashboard, path.Child("headGroupSpec", "template", "spec", "containers").Index(0).Child("ports"), "a job needs a port named dashboard")
 

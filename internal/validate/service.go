@@ -14,6 +14,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/ray"
 	"github.com/remora-ray/remora/internal/yamljson"
 )
 
@@ -38,7 +39,7 @@ func Service(service *rayv1.RayService, limits Limits, incremental bool) (json.R
 	if custom := spec.ServeService; custom != nil && custom.Name != "" {
 		name := path.Child("serveService", "metadata", "name")
 		f.add(invalid(name, custom.Name, validation.IsDNS1123Label(custom.Name))...)
-		f.forbidIf(custom.Name == service.Name+"-head-svc", name, "it is the head Service's name")
+		f.forbidIf(custom.Name == manifest.StableHeadServiceName(service.Name), name, "it is the head Service's name")
 	}
 	config, problem := serveConfig(spec.ServeConfigV2)
 	if problem != "" {
@@ -53,7 +54,7 @@ func Service(service *rayv1.RayService, limits Limits, incremental bool) (json.R
 // ServiceWarnings returns what in a valid RayService works, but probably not as its author meant.
 func ServiceWarnings(service *rayv1.RayService) (warnings []string) {
 	for _, group := range service.Spec.RayClusterSpec.WorkerGroupSpecs {
-		if probe := group.Template.Spec.Containers[0].ReadinessProbe; probe != nil && !strings.Contains(probe.String(), "/-/healthz") {
+		if probe := group.Template.Spec.Containers[0].ReadinessProbe; probe != nil && !strings.Contains(probe.String(), ray.ProxyHealthPath) {
 			warnings = append(warnings, fmt.Sprintf("the readiness probe of group %s does not check the Serve proxy's /-/healthz, "+
 				"so requests may go to workers that cannot take them", group.GroupName))
 		}
@@ -79,11 +80,9 @@ func InitializingTimeout(service *rayv1.RayService) (time.Duration, *field.Error
 
 func (f *findings) checkServiceCluster(service *rayv1.RayService, limits Limits, path *field.Path) {
 	cluster := &service.Spec.RayClusterSpec
-	f.add(ClusterSpec(cluster, service.Annotations, limits, path)...)
-	f.forbidIf(cluster.AuthOptions != nil && ptr.Deref(cluster.AuthOptions.EnableK8sTokenAuth, false),
-		path.Child("authOptions", "enableK8sTokenAuth"), "not in a RayService")
-	f.forbidIf(cluster.UpgradeStrategy != nil && cluster.UpgradeStrategy.Type != nil,
-		path.Child("upgradeStrategy"), "use spec.upgradeStrategy")
+	f.add(clusterSpec(cluster, service.Annotations, limits, path)...)
+	f.forbidIf(asksKubernetesAuth(cluster), path.Child("authOptions", "enableK8sTokenAuth"), "not in a RayService")
+	f.forbidIf(namesUpgradeType(cluster), path.Child("upgradeStrategy"), "use spec.upgradeStrategy")
 	f.forbidIf(cluster.IdleShutdown != nil, path.Child("idleShutdown"), "not in a RayService")
 
 	head, headPath := &cluster.HeadGroupSpec, path.Child("headGroupSpec")

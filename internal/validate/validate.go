@@ -4,9 +4,11 @@ package validate
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -88,5 +90,12 @@ func (f *findings) requireIf(missing bool, path *field.Path, why string) {
 func (f *findings) atLeast(value *int32, least int32, path *field.Path) {
 	if value != nil && *value < least {
 		f.add(field.Invalid(path, *value, fmt.Sprintf("must be at least %d", least)))
+	}
+}
+
+// checkLabels goes key by key, so that a message is the same on every pass.
+func (f *findings) checkLabels(labels map[string]string, path *field.Path) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		f.add(metavalidation.ValidateLabels(map[string]string{key: labels[key]}, path)...)
 	}
 }

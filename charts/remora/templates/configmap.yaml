@@ -2,10 +2,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ include "remora.fullname" $ }}-config
-  namespace: {{ $.Release.Namespace | quote }}
-  labels:
-    {{- include "remora.labels" $ | nindent 4 }}
+  {{- include "remora.metadata" (list $ (printf "%s-config" (include "remora.fullname" $))) | nindent 2 }}
 data:
   config.yaml: |
     {{- . | nindent 4 }}

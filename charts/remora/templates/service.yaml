@@ -1,10 +1,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "remora.fullname" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "remora.labels" . | nindent 4 }}
+  {{- include "remora.metadata" (list . (include "remora.fullname" .)) | nindent 2 }}
 spec:
   type: {{ .Values.service.type }}
   selector:

@@ -2,8 +2,5 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ include "remora.serviceAccountName" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "remora.labels" . | nindent 4 }}
+  {{- include "remora.metadata" (list . (include "remora.serviceAccountName" .)) | nindent 2 }}
 {{- end }}
