@@ -30,7 +30,10 @@ def option(name, parse=json.loads):
 
 def headers():
     token = env.get("RAY_AUTH_TOKEN") or read(env.get("RAY_AUTH_TOKEN_PATH", "/var/run/secrets/ray.io/serviceaccount/token"))
-    return {**({"Authorization": "Bearer " + token.strip()} if token else {}), **(option("RAY_JOB_HEADERS") or {})}
+    token = token.strip()
+    if not token.isprintable():  # urllib's own error would quote it
+        fail("the token holds a line break or another control character")
+    return {**({"Authorization": "Bearer " + token} if token else {}), **(option("RAY_JOB_HEADERS") or {})}
 
 
 def release():
@@ -48,6 +51,8 @@ def ask(path):
             code = getattr(error, "code", None)
             if code == 404:
                 return None
+            if code in (401, 403) and not headers():
+                fail("the token is missing: RAY_AUTH_TOKEN is not set (HTTP %d)" % code)
             if code in (401, 403):
                 fail("the dashboard refused the token in RAY_AUTH_TOKEN (HTTP %d)" % code)
             if not release():

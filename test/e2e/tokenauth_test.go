@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -123,8 +124,17 @@ func TestCoreATokenAuthenticatedJobWithItsOwnSubmitterTemplate(t *testing.T) {
 		checkDashboardWantsToken(env.For(t), job)
 	})
 	t.Run("a submitter without the right token ends at once and says why", func(t *testing.T) {
-		checkSubmitterIsRefused(env.For(t), job, "no-token", "", "the token is missing")
-		checkSubmitterIsRefused(env.For(t), job, "wrong-token", "an-outdated-value", "RAY_AUTH_TOKEN is wrong")
+		const small = "image: " + submitterImage + ", args: [--, echo, hello]"
+		checkSubmitterIsRefused(env.For(t), job, small, "no-token", "", "the token is missing")
+		checkSubmitterIsRefused(env.For(t), job, small, "wrong-token", "an-outdated-value", "RAY_AUTH_TOKEN is wrong")
+	})
+	t.Run("so does the submitter of the Ray image", func(t *testing.T) {
+		env := env.For(t)
+		script, err := os.ReadFile(harness.Path("internal/manifest/submitter.py"))
+		env.Must(err)
+		python := fmt.Sprintf("image: %s, command: [python, -c, %q]", RayImage, script)
+		checkSubmitterIsRefused(env, job, python, "python-no-token", "", "the token is missing")
+		checkSubmitterIsRefused(env, job, python, "python-wrapped-token", "first-half\nsecond-half", "line break")
 	})
 	t.Run("a failing script ends Failed with Ray's message", func(t *testing.T) {
 		checkFailingScript(env.For(t), job.Status.RayClusterName)
@@ -166,7 +176,7 @@ func checkDashboardWantsToken(env *Env, job *rayv1.RayJob) {
 	}
 }
 
-func checkSubmitterIsRefused(env *Env, job *rayv1.RayJob, name, token, cause string) {
+func checkSubmitterIsRefused(env *Env, job *rayv1.RayJob, program, name, token, cause string) {
 	env.Apply(fmt.Sprintf(`
 apiVersion: v1
 kind: Pod
@@ -174,21 +184,18 @@ metadata: {name: %[1]s}
 spec:
   restartPolicy: Never
   containers:
-    - name: submitter
-      image: %[2]s
-      args: [--, echo, hello]
-      env:
-        - {name: RAY_DASHBOARD_ADDRESS, value: %[3]q}
-        - {name: RAY_JOB_SUBMISSION_ID, value: %[1]s}
-        - {name: RAY_AUTH_TOKEN, value: %[4]q}
-`, name, submitterImage, job.Status.DashboardURL, token))
+    - {name: submitter, %[2]s, env: [
+        {name: RAY_DASHBOARD_ADDRESS, value: %[3]q},
+        {name: RAY_JOB_SUBMISSION_ID, value: %[1]s},
+        {name: RAY_AUTH_TOKEN, value: %[4]q}]}
+`, name, program, job.Status.DashboardURL, token))
 	// Far less than the ten minutes for which it waits for a dashboard that is merely not up.
 	pod := harness.Await(env.Within(time.Minute), name, "fail", func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed })
 	log := env.Logs(name)
 	if code := pod.Status.ContainerStatuses[0].State.Terminated.ExitCode; code != 1 || !strings.Contains(log, "ERROR -- ") || !strings.Contains(log, cause) {
 		env.T.Errorf("want exit code 1 and an error with %q, got %d and:\n%s", cause, code, log)
 	}
-	if token != "" && strings.Contains(log, token) {
+	if start, _, _ := strings.Cut(token, "\n"); start != "" && strings.Contains(log, start) {
 		env.T.Errorf("the submitter printed its token:\n%s", log)
 	}
 	env.Delete(pod)
