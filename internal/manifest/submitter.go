@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"net"
 	"slices"
 	"strconv"
 
@@ -125,7 +126,7 @@ func addSidecar(cluster *rayv1.RayCluster, job *rayv1.RayJob, options SubmitterO
 	if options.SidecarRestart {
 		container.RestartPolicy = new(corev1.ContainerRestartPolicyOnFailure)
 	}
-	addSubmitterEnv(pod, &container, cluster, "127.0.0.1:"+strconv.Itoa(int(DashboardPort(&cluster.Spec))), submission.ID)
+	addSubmitterEnv(pod, &container, cluster, localDashboard(&cluster.Spec, options.Options), submission.ID)
 	options.SubmitterImage = ""
 	runSubmitter(pod, &container, submission, options)
 	pod.Containers = append(pod.Containers, container)
@@ -138,6 +139,15 @@ func addSidecar(cluster *rayv1.RayCluster, job *rayv1.RayJob, options SubmitterO
 		group.HeadService.Spec.PublishNotReadyAddresses = true
 	}
 	return nil
+}
+
+// localDashboard returns the dashboard's address inside the head pod. On :: it takes no IPv4 call.
+func localDashboard(spec *rayv1.RayClusterSpec, options Options) string {
+	host := "127.0.0.1"
+	if cmp.Or(spec.HeadGroupSpec.RayStartParams["dashboard-host"], options.anyAddress()) == "::" {
+		host = "::1"
+	}
+	return net.JoinHostPort(host, strconv.Itoa(int(DashboardPort(spec))))
 }
 
 func smallSubmitter(image string) corev1.Container {

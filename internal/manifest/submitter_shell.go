@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ray"
 	"github.com/remora-ray/remora/internal/yamljson"
@@ -42,14 +40,14 @@ func SubmitterShellReliance(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpe
 
 // SubmitterVariableUse says where a job uses a variable that only its submitter has, if anywhere.
 func SubmitterVariableUse(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec) string {
-	text := scanShell(spec.Entrypoint)
 	runtimeEnv, _ := yamljson.Object(spec.RuntimeEnvYAML) // Without its comments. A malformed one uses nothing.
-	for _, name := range submitterOnlyVariables(spec, cluster) {
-		if mentions(shellVariable, text.expanded, name) && !strings.Contains(spec.Entrypoint, name+"=") ||
-			mentions(kubeletVariable, spec.Entrypoint, name) {
+	byShell, byKubelet := mentioned(scanShell(spec.Entrypoint).expanded, shellVariable), mentioned(spec.Entrypoint, kubeletVariable)
+	inRuntimeEnv := mentioned(string(runtimeEnv), shellVariable, kubeletVariable)
+	for _, name := range submitterOnlyVariables(spec, cluster, runtimeEnv) {
+		if byShell[name] && !strings.Contains(spec.Entrypoint, name+"=") || byKubelet[name] {
 			return fmt.Sprintf("spec.entrypoint uses %s, which only the submitter has", name)
 		}
-		if mentions(shellVariable, string(runtimeEnv), name) || mentions(kubeletVariable, string(runtimeEnv), name) {
+		if inRuntimeEnv[name] {
 			return fmt.Sprintf("spec.runtimeEnvYAML uses %s, which only the submitter has", name)
 		}
 	}
@@ -70,12 +68,19 @@ func SubmitterShellEffect(spec *rayv1.RayJobSpec) string {
 	return ""
 }
 
-func mentions(pattern *regexp.Regexp, text, name string) bool {
-	return slices.ContainsFunc(pattern.FindAllStringSubmatch(text, -1), func(match []string) bool { return match[1] == name })
+// mentioned returns the variables that a text names in any of these ways.
+func mentioned(text string, patterns ...*regexp.Regexp) map[string]bool {
+	names := map[string]bool{}
+	for _, pattern := range patterns {
+		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+			names[match[1]] = true
+		}
+	}
+	return names
 }
 
 // submitterOnlyVariables lists the submitter's variables that the driver is sure to lack.
-func submitterOnlyVariables(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec) []string {
+func submitterOnlyVariables(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec, runtimeEnv json.RawMessage) []string {
 	names := []string{ray.EnvSubmissionID, ray.EnvDashboardAddress}
 	head := headContainer(cluster)
 	if container := templateContainer(spec); container != nil && len(head.EnvFrom) == 0 {
@@ -83,18 +88,20 @@ func submitterOnlyVariables(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpe
 			names = append(names, variable.Name)
 		}
 	}
-	var runtimeEnv struct {
+	driverHas := map[string]bool{"PATH": true, "HOME": true}
+	for _, variable := range head.Env {
+		driverHas[variable.Name] = true
+	}
+	var forJob struct {
 		Variables map[string]string `json:"env_vars"`
 	}
-	if submission, err := Submission(spec, ""); err == nil {
-		_ = json.Unmarshal(submission.RuntimeEnv, &runtimeEnv) // a malformed one defines nothing
+	_ = json.Unmarshal(runtimeEnv, &forJob) // A malformed one defines nothing.
+	for name, value := range forJob.Variables {
+		if forwarded := mentioned(value, shellVariable, kubeletVariable)[name]; !forwarded {
+			driverHas[name] = true
+		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool {
-		value, forJob := runtimeEnv.Variables[name]
-		forwarded := mentions(shellVariable, value, name) || mentions(kubeletVariable, value, name)
-		return forJob && !forwarded || name == "PATH" || name == "HOME" ||
-			slices.ContainsFunc(head.Env, func(v corev1.EnvVar) bool { return v.Name == name })
-	})
+	return slices.DeleteFunc(names, func(name string) bool { return driverHas[name] })
 }
 
 // shellText is a command as a shell's first reading sees it.

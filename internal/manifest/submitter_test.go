@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -142,6 +143,24 @@ func TestASidecarKeepsTheDashboardReachableAfterItsEnd(t *testing.T) {
 	}
 }
 
+func TestASidecarCallsTheDashboardInTheFamilyThatItListensIn(t *testing.T) {
+	for _, test := range []struct {
+		ipv6         bool
+		params, want string
+	}{
+		{false, "", "127.0.0.1:8265"},
+		{false, `dashboard-host: "::"`, "[::1]:8265"},
+		{true, "", "[::1]:8265"},
+		{true, "dashboard-host: 0.0.0.0", "127.0.0.1:8265"},
+	} {
+		job := jobWith(t, "submissionMode: SidecarMode, rayClusterSpec: {headGroupSpec: {rayStartParams: {"+test.params+"}}}")
+		container, _ := submitterOf(t, job, SubmitterOptions{Options: Options{IPv6: test.ipv6}})
+		if got := FindEnv(container.Env, "RAY_DASHBOARD_ADDRESS").Value; got != test.want {
+			t.Errorf("IPv6 %t with {%s}: got %s, want %s", test.ipv6, test.params, got, test.want)
+		}
+	}
+}
+
 func TestTheRayImageSubmitterIsAsRestrictedAsTheHead(t *testing.T) {
 	container, _ := submitterOf(t, jobWith(t, ""), SubmitterOptions{})
 	if container.SecurityContext != nil {
@@ -191,6 +210,20 @@ func TestOnlyUnambiguousTextReliesOnTheSubmittersShell(t *testing.T) {
 		if reliance := SubmitterShellReliance(&job.Spec, job.Spec.RayClusterSpec); (reliance != "") != test.relies {
 			t.Errorf("%s with %q: reliance = %q", test.entrypoint, test.runtimeEnv, reliance)
 		}
+	}
+}
+
+func TestAJobsTextIsSearchedOnceHoweverManyVariablesItsSubmitterHas(t *testing.T) {
+	allocations := func(variables int) float64 {
+		job := jobWith(t, "submitterPodTemplate: {spec: {containers: [{name: c}]}}")
+		job.Spec.Entrypoint = strings.Repeat("$A ", 1000)
+		for i := range variables {
+			setEnv(templateContainer(&job.Spec), envValue(fmt.Sprint("V", i), ""))
+		}
+		return testing.AllocsPerRun(1, func() { SubmitterVariableUse(&job.Spec, job.Spec.RayClusterSpec) })
+	}
+	if few, many := allocations(1), allocations(100); many > 3*few {
+		t.Errorf("%.0f allocations with one variable, and %.0f with a hundred", few, many)
 	}
 }
 
