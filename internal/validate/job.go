@@ -22,6 +22,8 @@ const (
 	maxJobName = 47
 	// maxSubmitterText keeps a text below Linux's limit of 128 KiB on one variable or argument.
 	maxSubmitterText = 120 << 10
+	// maxJobID keeps job-driver-<ID>.log, as Ray names a log, within the 255 bytes of a file's name.
+	maxJobID = 240
 )
 
 // Job returns what is wrong with a RayJob.
@@ -55,6 +57,7 @@ func jobSpec(spec *rayv1.RayJobSpec, annotations map[string]string, limits Limit
 	c.checkSelector()
 	c.checkCluster(annotations, limits)
 	c.checkMode()
+	c.checkID()
 	c.checkSubmission()
 	return c.errs
 }
@@ -132,6 +135,15 @@ func (c *jobCheck) checkSidecar() {
 	}
 }
 
+// checkID applies whoever submits, as the operator asks Ray about the ID in every mode.
+func (c *jobCheck) checkID() {
+	id, path := c.spec.JobID, c.path.Child("jobId")
+	c.forbidIf(strings.ContainsAny(id, "/\x00") || id == "." || id == "..", path, "Ray uses it in paths")
+	if len(id) > maxJobID {
+		c.add(field.TooLong(path, "", maxJobID))
+	}
+}
+
 // checkSubmission quotes neither the entrypoint nor the runtime environment, which may hold secrets.
 func (c *jobCheck) checkSubmission() {
 	spec, path := c.spec, c.path
@@ -146,7 +158,6 @@ func (c *jobCheck) checkSubmission() {
 
 	c.requireIf(strings.TrimSpace(spec.Entrypoint) == "", path.Child("entrypoint"), "the command to run")
 	c.forbidIf(strings.ContainsRune(spec.Entrypoint, 0), path.Child("entrypoint"), "must not contain a NUL character")
-	c.forbidIf(strings.ContainsAny(spec.JobID, "/\x00") || spec.JobID == "." || spec.JobID == "..", path.Child("jobId"), "Ray uses it in paths")
 	c.forbidIf(spec.EntrypointNumCpus < 0, path.Child("entrypointNumCpus"), "must not be negative")
 	c.forbidIf(spec.EntrypointNumGpus < 0, path.Child("entrypointNumGpus"), "must not be negative")
 	resources, err := manifest.EntrypointResources(spec)
@@ -165,6 +176,8 @@ func (c *jobCheck) checkSubmission() {
 	}
 	tooLarge := fmt.Sprintf("as JSON it passes the %d bytes that a submitter can be given; use HTTPMode", maxSubmitterText)
 	metadata, _ := json.Marshal(spec.Metadata) // A map of strings always encodes.
+	reserved, _ := json.Marshal(resources)     // These came from JSON.
 	c.forbidIf(len(runtimeEnv) > maxSubmitterText, path.Child("runtimeEnvYAML"), tooLarge)
 	c.forbidIf(len(metadata) > maxSubmitterText, path.Child("metadata"), tooLarge)
+	c.forbidIf(len(reserved) > maxSubmitterText, path.Child("entrypointResources"), tooLarge)
 }

@@ -119,6 +119,20 @@ func TestEachFaultOfAJobNamesItsField(t *testing.T) {
 	}
 }
 
+func TestAJobsIDIsCheckedInEveryModeAndItsResourcesAreBounded(t *testing.T) {
+	const own = "submitterPodTemplate: {spec: {containers: [{name: c, command: [mine]}]}}"
+	check := func(overlay, path string) {
+		t.Helper()
+		expectProblemAt(t, overlay, path, Job(&rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: jobSpecWith(t, overlay)}, Limits{}))
+	}
+	for _, mode := range []string{"submissionMode: HTTPMode", "submissionMode: InteractiveMode", own} {
+		check(mode+", jobId: "+strings.Repeat("x", 240), "")
+		check(mode+", jobId: "+strings.Repeat("x", 241), "spec.jobId")
+		check(mode+", jobId: ../version", "spec.jobId")
+	}
+	check(`entrypointResources: '{"`+strings.Repeat("x", 200_000)+`": 1}'`, "spec.entrypointResources")
+}
+
 func TestAJobsMetadataAndTheDeletionGateAreChecked(t *testing.T) {
 	for name, path := range map[string]string{strings.Repeat("a", 47): "", strings.Repeat("a", 48): "metadata.name", "1st": "metadata.name"} {
 		expectProblemAt(t, name, path, Job(&rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: jobSpecWith(t, "")}, Limits{}))
