@@ -10,6 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -51,11 +52,16 @@ func judges(options Options) map[string]judge {
 		}),
 		rayv1.KindRayService: typed(func(service *rayv1.RayService) verdict {
 			_, errs := validate.Service(service, options.Limits, options.IncrementalUpgrades)
-			return warned(errs, &service.Spec.RayClusterSpec, service.Annotations, spec.Child("rayClusterConfig"))
+			found := warned(errs, &service.Spec.RayClusterSpec, service.Annotations, spec.Child("rayClusterConfig"))
+			if len(errs) == 0 {
+				found.warnings = append(found.warnings, validate.ServiceWarnings(service)...)
+			}
+			return found
 		}),
 		rayv1.KindRayCronJob: typed(func(cronJob *rayv1.RayCronJob) verdict {
 			_, errs := validate.CronJob(cronJob, options.Limits)
-			return warned(errs, cronJob.Spec.JobTemplate.RayClusterSpec, nil, spec.Child("jobTemplate", "rayClusterSpec"))
+			annotations := ptr.Deref(cronJob.Spec.JobMetadata, rayv1.JobMetadata{}).Annotations
+			return warned(errs, cronJob.Spec.JobTemplate.RayClusterSpec, annotations, spec.Child("jobTemplate", "rayClusterSpec"))
 		}),
 	}
 }

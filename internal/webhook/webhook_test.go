@@ -45,6 +45,26 @@ func TestOnlyFaultsThatAWriteBringsInAreRefused(t *testing.T) {
 	}
 }
 
+func TestWarningsAreThoseThatTheControllersGive(t *testing.T) {
+	cronJob := func(annotations string) string {
+		return `{metadata: {name: c}, spec: {schedule: "@daily", jobMetadata: {annotations: {` + annotations + `}}, jobTemplate: {entrypoint: x,
+			rayClusterSpec: {headGroupSpec: {template: {spec: {containers: [{name: ray, command: [./start]}]}}}}}}}`
+	}
+	const service = `{metadata: {name: s}, spec: {serveConfigV2: "applications: [{import_path: a.b}]", rayClusterConfig: {
+		headGroupSpec: {template: {spec: {containers: [{name: ray}]}}},
+		workerGroupSpecs: [{groupName: g, template: {spec: {containers: [{name: ray, readinessProbe: {exec: {command: [ok]}}}]}}}]}}}`
+	for _, test := range []struct{ kind, object, want string }{
+		{"RayCronJob", cronJob(""), "it runs before Ray"},
+		{"RayCronJob", cronJob(`ray.io/overwrite-container-cmd: "true"`), ""},
+		{"RayService", service, "/-/healthz"},
+	} {
+		got := judges(Options{})[test.kind](asJSON(t, test.object))
+		if warnings := strings.Join(got.warnings, "\n"); len(got.errs) > 0 || (warnings == "") != (test.want == "") || !strings.Contains(warnings, test.want) {
+			t.Errorf("%s: errors %v and warnings %q, want the warning %q", test.kind, got.errs, warnings, test.want)
+		}
+	}
+}
+
 func asJSON(t *testing.T, text string) []byte {
 	t.Helper()
 	converted, err := yaml.YAMLToJSON([]byte(text))
