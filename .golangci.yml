@@ -110,7 +110,7 @@ linters:
           deny:
             - {pkg: github.com/remora-ray/remora/internal/raywatch, desc: builders and validators sit below the watcher}
         without-kubernetes:
-          files: ["**/internal/{podcert,ray,submitter}/**", "**/cmd/submitter/**"]
+          files: ["**/internal/{podcert,ray,sleep,submitter}/**", "**/cmd/submitter/**"]
           list-mode: strict
           allow:
             - $gostd
@@ -119,6 +119,7 @@ linters:
             - github.com/remora-ray/remora/internal/podcert$
             - github.com/remora-ray/remora/internal/ray$
             - github.com/remora-ray/remora/internal/ray/raytest$
+            - github.com/remora-ray/remora/internal/sleep$
             - github.com/remora-ray/remora/internal/submitter$
             - pgregory.net/rapid
         api:

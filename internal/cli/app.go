@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/remora-ray/remora/internal/ops"
+	"github.com/remora-ray/remora/internal/ray"
 	"github.com/remora-ray/remora/internal/version"
 	"github.com/remora-ray/remora/internal/yamljson"
 )
@@ -50,7 +51,7 @@ func (a *app) connect() (*ops.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client.OwnToken = os.Getenv("RAY_AUTH_TOKEN")
+	client.OwnToken = os.Getenv(ray.EnvAuthToken)
 	return client, nil
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/remora-ray/remora/internal/ops"
 	"github.com/remora-ray/remora/internal/pack"
 	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/sleep"
 )
 
 const (
@@ -244,10 +245,8 @@ func (s *submission) persist(ctx context.Context, call func() error) error {
 		if s.flags.verbose || time.Since(start) > operatorDue {
 			s.progress("Waiting for Ray: " + err.Error())
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(500 * time.Millisecond):
+		if err := sleep.For(ctx, 500*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/kube"
+	"github.com/remora-ray/remora/internal/manifest"
 )
 
 // observe reads from the caches. An absence that would end an attempt, or let the next one begin,
@@ -42,7 +43,7 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot S
 	}
 	snapshot.Ray = c.ray.Job(key, snapshot.Cluster.UID, job.Status.JobID)
 	if job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && !job.Spec.SelectsCluster() {
-		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, job.Name+"-head-svc")
+		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, manifest.StableHeadServiceName(job.Name))
 	}
 	return snapshot, err
 }

@@ -15,6 +15,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/sleep"
 	"github.com/remora-ray/remora/internal/submitter"
 )
 
@@ -128,7 +129,7 @@ func (l *jobLog) attempt(ctx context.Context, job *rayv1.RayJob) error {
 		case !warned:
 			l.note("Ray cannot be reached, and is tried again: %v", err)
 		}
-		if err := sleep(ctx, retryPause); err != nil {
+		if err := sleep.For(ctx, retryPause); err != nil {
 			return err
 		}
 	}

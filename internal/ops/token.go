@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 var errNoToken = refuse("there is no token")
@@ -21,7 +22,7 @@ type source struct{ value, secret, key string }
 // tokenSource goes by the head's own variable first, as Ray does. Manifests set it by hand from
 // before there was authOptions.
 func tokenSource(cluster *rayv1.RayCluster) source {
-	switch env := manifest.FindEnv(manifest.HeadGroup(&cluster.Spec).Ray().Env, "RAY_AUTH_TOKEN"); {
+	switch env := manifest.FindEnv(manifest.HeadGroup(&cluster.Spec).Ray().Env, ray.EnvAuthToken); {
 	case env != nil && env.ValueFrom != nil && env.ValueFrom.SecretKeyRef != nil:
 		return source{secret: env.ValueFrom.SecretKeyRef.Name, key: env.ValueFrom.SecretKeyRef.Key}
 	case env != nil && env.Value != "":

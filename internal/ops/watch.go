@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/sleep"
 )
 
 const (
@@ -70,7 +72,7 @@ func (c *Client) Watch(ctx context.Context, blank client.ObjectList, changed fun
 			return err
 		}
 		version = seen.follow(stream)
-		if err := sleep(ctx, retryPause); err != nil {
+		if err := sleep.For(ctx, retryPause); err != nil {
 			return err
 		}
 	}
@@ -143,7 +145,7 @@ func (c *Client) Await(ctx context.Context, ref Ref, done func(client.Object) bo
 		case uid == "" || !passing(err) || time.Since(answered) > outage:
 			return nil, err
 		}
-		if err := sleep(ctx, retryPause); err != nil {
+		if err := sleep.For(ctx, retryPause); err != nil {
 			return nil, err
 		}
 	}
@@ -175,13 +177,4 @@ func (c *Client) watchOne(ctx context.Context, object client.Object, done func(c
 func passing(err error) bool {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	return !answered || status.ErrStatus.Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err)
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pause):
-		return nil
-	}
 }

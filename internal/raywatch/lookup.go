@@ -13,14 +13,12 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/kube"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 
-const (
-	dashboardPortName    = "dashboard"
-	defaultDashboardPort = 8265
-)
+const dashboardPortName = "dashboard"
 
 // Lookup answers a Watcher's questions about a cluster from Kubernetes.
 type Lookup struct {
@@ -95,7 +93,7 @@ func podPort(head *corev1.Pod) int32 {
 			return port.ContainerPort
 		}
 	}
-	return defaultDashboardPort
+	return ray.DefaultDashboardPort
 }
 
 func hostPort(ip string, port int32) string { return net.JoinHostPort(ip, strconv.Itoa(int(port))) }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/sleep"
 )
 
 // ProxyWant names a pod whose Serve proxy is probed until it is forgotten. No token is sent.
@@ -46,10 +47,7 @@ func (p *proxyPoller) poll(ctx context.Context, w *watch[ProxyWant, ProxyAnswer]
 	err := p.probe(ctx, want)
 	if err != nil && !answer.Failing() {
 		// One lost probe should not take a proxy out of its Service, nor should the first after a restart.
-		select {
-		case <-ctx.Done():
-		case <-time.After(p.options.Interval / 4):
-		}
+		_ = sleep.For(ctx, p.options.Interval/4) // An ended context is met below.
 		err = p.probe(ctx, want)
 	}
 	if ctx.Err() != nil {

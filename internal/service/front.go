@@ -93,7 +93,7 @@ func (p *pass) mainMember() *member {
 func (p *pass) owns(child metav1.Object) bool { return metav1.IsControlledBy(child, p.service) }
 
 func (p *pass) isServeFront(service *corev1.Service) bool {
-	return p.owns(service) && service.Name != p.service.Name+"-head-svc"
+	return p.owns(service) && service.Name != manifest.StableHeadServiceName(p.service.Name)
 }
 
 func (p *pass) serveFronts() []*corev1.Service {

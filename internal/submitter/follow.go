@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/sleep"
 )
 
 const (
@@ -78,7 +79,7 @@ func (r *run) awaitEnd(ctx context.Context) (ray.Job, error) {
 		if time.Since(start) < briskFor {
 			pause = briskPoll
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := sleep.For(ctx, pause); err != nil {
 			return job, err
 		}
 	}
@@ -103,7 +104,7 @@ func (r *run) tail(ctx context.Context, ended <-chan struct{}) error {
 	}
 	for try := 1; ; try++ {
 		err := r.client.Tail(ctx, r.submission.ID, r.out.replay())
-		if err == nil || try == finalTails || sleep(ctx, firstReconnect) != nil {
+		if err == nil || try == finalTails || sleep.For(ctx, firstReconnect) != nil {
 			return err
 		}
 	}

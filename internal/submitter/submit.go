@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/sleep"
 )
 
 const (
@@ -40,7 +41,7 @@ func (r *run) ensureSubmitted(ctx context.Context) error {
 			return err
 		default:
 			if err = r.endure(ctx, err); err == nil {
-				err = sleep(ctx, retryPause)
+				err = sleep.For(ctx, retryPause)
 			}
 		}
 		if err != nil {
@@ -131,7 +132,7 @@ func (r *run) release() (string, error) {
 // awaitRelease returns when the hold ends, or when it is time to ask Ray again.
 func (r *run) awaitRelease(ctx context.Context) error {
 	for range heldPause / releasePause {
-		if err := sleep(ctx, releasePause); err != nil {
+		if err := sleep.For(ctx, releasePause); err != nil {
 			return err
 		}
 		if _, err := r.release(); !errors.Is(err, errHeld) {

@@ -121,12 +121,3 @@ func statusCode(err error) int {
 	}
 	return 0
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
