@@ -15,8 +15,6 @@ import (
 	"github.com/remora-ray/remora/internal/ray"
 )
 
-const rayTokenHeader = "X-Ray-Authorization"
-
 // Timeouts suit calls to Ray from a laptop, each of which may first have to open a tunnel.
 var Timeouts = ray.Timeouts{Request: 30 * time.Second, Submit: 5 * time.Minute}
 
@@ -166,7 +164,7 @@ func (h withToken) send(request *http.Request, token string) (*http.Response, er
 	if token != "" {
 		request = request.Clone(request.Context())
 		request.Header.Del("Authorization") // Ray would try it, and no other.
-		request.Header.Set(rayTokenHeader, "Bearer "+token)
+		request.Header.Set(ray.TokenHeader, "Bearer "+token)
 	}
 	return h.transport.RoundTrip(request)
 }

@@ -15,12 +15,12 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/validate"
 )
 
 const (
 	// annotationFirstRun names the job that a copy was first made from, so that suffixes do not pile up.
 	annotationFirstRun = "remora.ray.io/first-run"
-	maxJobName         = 47
 	suffixLength       = 5
 )
 
@@ -85,5 +85,5 @@ func NewJobName(text string) string {
 	if base == "" || base[0] <= '9' {
 		base = "job-" + base
 	}
-	return strings.TrimRight(base[:min(len(base), maxJobName-1-suffixLength)], "-") + "-" + rand.String(suffixLength)
+	return strings.TrimRight(base[:min(len(base), validate.MaxJobName-1-suffixLength)], "-") + "-" + rand.String(suffixLength)
 }

@@ -165,7 +165,7 @@ func TestAnyTextMakesAValidJobName(t *testing.T) {
 	for text, want := range map[string]string{
 		"Mes Données": "mes-donnees-", "日本語": "job-", "2026_run": "job-2026-run-", "/": "job-", strings.Repeat("abcd-", 20): "abcd-",
 	} {
-		if name := NewJobName(text); !strings.HasPrefix(name, want) || len(validate.Name(name, maxJobName)) > 0 {
+		if name := NewJobName(text); !strings.HasPrefix(name, want) || len(validate.Name(name, validate.MaxJobName)) > 0 {
 			t.Errorf("%q gave %q", text, name)
 		}
 	}

@@ -17,9 +17,9 @@ const (
 	maxReply      = 16 << 20 // Serve's status lists every replica
 	maxErrorReply = 64 << 10
 
-	// tokenHeader is Ray's second choice. Its first, Authorization, belongs to the API server when
+	// TokenHeader is Ray's second choice. Its first, Authorization, belongs to the API server when
 	// the call goes through its proxy, and is removed there.
-	tokenHeader = "X-Ray-Authorization"
+	TokenHeader = "X-Ray-Authorization"
 )
 
 // Timeouts bound whole requests, from dialling to the reply's last byte.
@@ -164,7 +164,7 @@ func (c *Client) header(ctx context.Context) (http.Header, error) {
 		return nil, &Error{Kind: Unauthorized, Text: "the token holds a line break or another control character"}
 	}
 	if token != "" {
-		header.Set(tokenHeader, "Bearer "+token)
+		header.Set(TokenHeader, "Bearer "+token)
 	}
 	return header, nil
 }
@@ -173,7 +173,7 @@ func (c *Client) header(ctx context.Context) (http.Header, error) {
 func refusal(response *http.Response, sent http.Header) *Error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorReply))
 	failure := replyError(response.StatusCode, string(body))
-	if token, ok := strings.CutPrefix(sent.Get(tokenHeader), "Bearer "); ok {
+	if token, ok := strings.CutPrefix(sent.Get(TokenHeader), "Bearer "); ok {
 		failure.Text = replyError(response.StatusCode, strings.ReplaceAll(string(body), token, "[token]")).Text
 	}
 	return failure

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// maxJobName leaves room for the suffix of its clusters' names.
-	maxJobName = 47
+	// MaxJobName leaves room for the suffix of its clusters' names.
+	MaxJobName = 47
 	// maxSubmitterText keeps a text below Linux's limit of 128 KiB on one variable or argument.
 	maxSubmitterText = 120 << 10
 	// maxJobID keeps job-driver-<ID>.log, as Ray names a log, within the 255 bytes of a file's name.
@@ -28,7 +28,7 @@ const (
 
 // Job returns what is wrong with a RayJob.
 func Job(job *rayv1.RayJob, limits Limits) field.ErrorList {
-	return slices.Concat(Name(job.Name, maxJobName), entrypointShell(job.Annotations, field.NewPath("metadata")),
+	return slices.Concat(Name(job.Name, MaxJobName), entrypointShell(job.Annotations, field.NewPath("metadata")),
 		jobSpec(&job.Spec, job.Annotations, limits, field.NewPath("spec")))
 }
 
