@@ -130,7 +130,7 @@ linters:
         pure:
           files:
             - "**/internal/{change,cluster,cron,diagnose,gang,job,manifest,redact,retention,service,validate,yamljson}/*.go"
-            - "!**/internal/{cluster,cron,job,service}/{controller,observe,act}.go"
+            - "!**/internal/{cluster,cron,job,service}/{controller,observe,act,watch}.go"
             - "!$test"
           deny:
             - {pkg: github.com/remora-ray/remora/internal/kube, desc: "pure code returns changes, and has no client"}
@@ -151,10 +151,10 @@ linters:
       # These three leave the "pure code" patterns to the files of depguard's "pure" rule.
       - linters: [forbidigo]
         text: pure code
-        path-except: ^internal/(change|cluster|cron|diagnose|gang|job|manifest|service|validate|yamljson)/
+        path-except: ^internal/(change|cluster|cron|diagnose|gang|job|manifest|redact|retention|service|validate|yamljson)/
       - linters: [forbidigo]
         text: pure code
-        path: ^internal/(cluster|cron|job|service)/(controller|observe|act)\.go$
+        path: ^internal/(cluster|cron|job|service)/(controller|observe|act|watch)\.go$
       - linters: [forbidigo]
         text: pure code
         path: _test\.go$

@@ -7,25 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -50,12 +44,8 @@ import (
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=route.openshift.io,resources=routes,verbs=get;list;watch;create;patch;delete
 
-const (
-	// indexOwner is the cache's index of children by the UID of their controller.
-	indexOwner = "cluster-owner"
-	// budgetSyncTimeout bounds the one wait for the informer of PodDisruptionBudgets.
-	budgetSyncTimeout = 10 * time.Second
-)
+// indexOwner is the cache's index of children by the UID of their controller.
+const indexOwner = "cluster-owner"
 
 type reconciler struct {
 	kube    *kube.Client
@@ -141,10 +131,9 @@ func (r *reconciler) ownedKinds() []ownedKind {
 		{&batchv1.Job{}, &batchv1.JobList{}},
 	}
 	if r.options.Manifest.Routes {
-		route, routes := &unstructured.Unstructured{}, &unstructured.UnstructuredList{}
-		route.SetGroupVersionKind(manifest.RouteKind)
+		routes := &unstructured.UnstructuredList{}
 		routes.SetGroupVersionKind(manifest.RouteKind.GroupVersion().WithKind("RouteList"))
-		kinds = append(kinds, ownedKind{route, routes})
+		kinds = append(kinds, ownedKind{kube.Untyped(manifest.RouteKind), routes})
 	}
 	return kinds
 }
@@ -163,46 +152,4 @@ func labelledCluster(_ context.Context, object client.Object) []reconcile.Reques
 		return nil
 	}
 	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
-}
-
-// budgetWatch starts watching PodDisruptionBudgets when a cluster first needs them. Until then the
-// operator spends nothing on them, and needs no right to them.
-type budgetWatch struct {
-	cache cache.Cache
-	watch interface{ Watch(source.Source) error }
-
-	mu      sync.Mutex
-	indexed bool
-	running atomic.Bool
-}
-
-func (b *budgetWatch) ensure(ctx context.Context, live client.Reader, namespace string) error {
-	if b.running.Load() {
-		return nil
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.running.Load() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, budgetSyncTimeout)
-	defer cancel()
-	// Without the right, an informer would wait in silence.
-	if err := live.List(ctx, &policyv1.PodDisruptionBudgetList{}, client.InNamespace(namespace), client.Limit(1)); err != nil {
-		return err
-	}
-	var kind client.Object = &policyv1.PodDisruptionBudget{}
-	if _, err := b.cache.GetInformer(ctx, kind); err != nil {
-		return err
-	}
-	if !b.indexed {
-		if err := b.cache.IndexField(ctx, kind, indexOwner, controllerUID); err != nil {
-			return err
-		}
-		b.indexed = true
-	}
-	// Kubernetes rewrites a budget's status with every change of its pods.
-	err := b.watch.Watch(source.Kind(b.cache, kind, handler.EnqueueRequestsFromMapFunc(labelledCluster), predicate.GenerationChangedPredicate{}))
-	b.running.Store(err == nil)
-	return err
 }

@@ -11,7 +11,6 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
-	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
 
@@ -20,8 +19,6 @@ const (
 	longestIdlePoll = 30 * time.Second
 	// freshAnswer is the age up to which an answer may end a cluster.
 	freshAnswer = 2 * time.Second
-	// labelKueue marks a cluster whose spec.suspend belongs to Kueue.
-	labelKueue = "kueue.x-k8s.io/queue-name"
 )
 
 // headRun names the run of Ray that a cluster's head has now. It is empty while none is ready.
@@ -30,11 +27,7 @@ func headRun(pods *podSet) string {
 	if head == nil || !ready(head) {
 		return ""
 	}
-	var restarts int32
-	if ray := diagnose.RayStatus(head); ray != nil {
-		restarts = ray.RestartCount
-	}
-	return fmt.Sprintf("%s/%d", head.UID, restarts)
+	return fmt.Sprintf("%s/%d", head.UID, diagnose.RayRestarts(head))
 }
 
 // planIdleness keeps the idle clock. Whatever is not known to be idle stops it.
@@ -84,13 +77,9 @@ func (p *plan) idleAction() rayv1.IdleAction {
 
 func (p *plan) watchActivity(run string) {
 	p.watch = &raywatch.ActivityWant{
-		Head: run, Period: min(p.idleTime()/10, longestIdlePoll).Truncate(time.Second),
-		Cluster: raywatch.Cluster{
-			Namespace: p.cluster.Namespace, Name: p.cluster.Name, UID: p.cluster.UID,
-			Service: manifest.HeadServiceName(p.cluster), TokenSecret: manifest.TokenSecretName(p.cluster),
-		},
+		Cluster: raywatch.ClusterOf(p.cluster), Head: run, Period: min(p.idleTime()/10, longestIdlePoll).Truncate(time.Second),
 	}
-	if p.cluster.Labels[labelKueue] != "" && p.idleAction() == rayv1.IdleSuspend {
+	if p.cluster.Labels[rayv1.LabelKueueQueue] != "" && p.idleAction() == rayv1.IdleSuspend {
 		p.warn("spec.idleShutdown.action: Kueue decides whether this cluster is suspended, and will resume it; use Delete")
 	}
 }

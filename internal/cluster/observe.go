@@ -88,7 +88,7 @@ func (r *reconciler) listOwned(ctx context.Context, cluster *rayv1.RayCluster, k
 
 // listBudgets reads nothing until some cluster wants or has a budget.
 func (r *reconciler) listBudgets(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
-	if len(cluster.Status.DisruptionBudgets) == 0 && len(manifest.DisruptionBudgets(cluster)) == 0 && !r.budgets.running.Load() {
+	if !r.budgets.running.Load() && len(cluster.Status.DisruptionBudgets) == 0 && !manifest.WantsDisruptionBudgets(&cluster.Spec) {
 		return nil
 	}
 	if err := r.budgets.ensure(ctx, r.kube.Live, cluster.Namespace); err != nil {

@@ -60,8 +60,7 @@ func sortPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time) 
 	set := &podSet{workers: map[string][]*corev1.Pod{}}
 	var workers []*corev1.Pod
 	for _, pod := range slices.SortedFunc(slices.Values(labelled), byAge) {
-		isHead := pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead
-		owned := metav1.IsControlledBy(pod, cluster)
+		isHead, owned := diagnose.IsHead(pod), metav1.IsControlledBy(pod, cluster)
 		if at := abandonedAt(pod); owned && at.After(now) {
 			set.nextAbandonment = change.Earliest(set.nextAbandonment, at)
 		}

@@ -89,7 +89,7 @@ func (p *plan) announcements() []change.Event {
 
 func (p *plan) reportCounts() {
 	status := &p.cluster.Status
-	status.WorkerGroups, status.ReadyWorkerReplicas, status.AvailableWorkerReplicas = nil, 0, 0
+	status.WorkerGroups = nil
 	status.DesiredWorkerReplicas = manifest.DesiredWorkers(&p.cluster.Spec)
 	var fewestPods, mostPods int64
 	for i := range p.cluster.Spec.WorkerGroupSpecs {
@@ -130,10 +130,7 @@ func (p *plan) reportHead() {
 	status := &p.cluster.Status
 	status.Head, status.Endpoints = rayv1.HeadInfo{}, nil
 	if head := p.pods.head(); head != nil {
-		status.Head = rayv1.HeadInfo{PodName: head.Name, PodUID: head.UID, PodIP: head.Status.PodIP}
-		if ray := diagnose.RayStatus(head); ray != nil {
-			status.Head.RestartCount = ray.RestartCount
-		}
+		status.Head = rayv1.HeadInfo{PodName: head.Name, PodUID: head.UID, PodIP: head.Status.PodIP, RestartCount: diagnose.RayRestarts(head)}
 	}
 	service, _ := p.seen.children[childKey{"Service", manifest.HeadServiceName(p.cluster)}].(*corev1.Service)
 	if service == nil {

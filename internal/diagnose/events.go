@@ -17,9 +17,11 @@ const (
 // SettingUp reports whether the kubelet has a pod but has started nothing in it. If it cannot mount
 // a volume or set up the network, it stays so, and only the pod's events say why.
 func SettingUp(pod *corev1.Pod) bool {
+	if pod.Status.Phase != corev1.PodPending || pod.Status.StartTime == nil || pod.Status.PodIP != "" {
+		return false
+	}
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-	return pod.Status.Phase == corev1.PodPending && pod.Status.StartTime != nil && pod.Status.PodIP == "" &&
-		len(statuses) > 0 && statuses[0].State.Waiting != nil
+	return len(statuses) > 0 && statuses[0].State.Waiting != nil
 }
 
 // ExplainAt returns when to read the events of a pod that is SettingUp.

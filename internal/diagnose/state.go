@@ -4,7 +4,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
+
+// IsHead reports whether a pod is labelled as the head of a Ray cluster.
+func IsHead(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead }
 
 // Ready reports whether a pod runs and passes its readiness checks.
 func Ready(pod *corev1.Pod) bool {
@@ -46,6 +51,22 @@ func RayStatus(pod *corev1.Pod) *corev1.ContainerStatus {
 		return nil
 	}
 	return ContainerStatus(pod, pod.Spec.Containers[0].Name)
+}
+
+// RayRestarts returns how often the container that runs Ray has restarted.
+func RayRestarts(pod *corev1.Pod) int32 {
+	if status := RayStatus(pod); status != nil {
+		return status.RestartCount
+	}
+	return 0
+}
+
+// Restarts returns the sum over all of a pod's containers, without its init containers.
+func Restarts(pod *corev1.Pod) (total int32) {
+	for i := range pod.Status.ContainerStatuses {
+		total += pod.Status.ContainerStatuses[i].RestartCount
+	}
+	return total
 }
 
 var pullFailures = []string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable"}

@@ -6,7 +6,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
-	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ray"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
@@ -17,10 +16,7 @@ const maxMessage = 24 << 10
 // watch keeps the job under the watcher's eye. It must not be called without a cluster.
 func (p *planner) watch() *raywatch.JobWant {
 	if p.plan.Watch == nil {
-		p.plan.Watch = &raywatch.JobWant{ID: p.status.JobID, Cluster: raywatch.Cluster{
-			Namespace: p.Cluster.Namespace, Name: p.Cluster.Name, UID: p.Cluster.UID,
-			Service: manifest.HeadServiceName(p.Cluster), TokenSecret: manifest.TokenSecretName(p.Cluster),
-		}}
+		p.plan.Watch = &raywatch.JobWant{ID: p.status.JobID, Cluster: raywatch.ClusterOf(p.Cluster)}
 	}
 	return p.plan.Watch
 }

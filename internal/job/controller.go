@@ -72,7 +72,12 @@ func Setup(ctx context.Context, mgr manager.Manager, submitters cache.Cache, wat
 
 func addIndexes(ctx context.Context, main, submitters client.FieldIndexer) error {
 	err := main.IndexField(ctx, &rayv1.RayJob{}, jobsByCluster, func(object client.Object) []string {
-		return []string{object.(*rayv1.RayJob).Status.RayClusterName} //nolint:forcetypeassert // The index is of RayJobs.
+		// A shared cluster may have thousands of finished jobs, and each of its pods' events reads this index.
+		job, ok := object.(*rayv1.RayJob)
+		if !ok || job.Status.JobDeploymentStatus.Finished() && job.Status.Head == nil && job.Spec.SelectsCluster() {
+			return nil
+		}
+		return []string{job.Status.RayClusterName}
 	})
 	if err != nil {
 		return err
@@ -109,9 +114,7 @@ func (c *controller) jobsOn(clusterOf func(client.Object) string) handler.MapFun
 			return nil
 		}
 		for i := range jobs.Items {
-			if job := &jobs.Items[i]; !job.Status.JobDeploymentStatus.Finished() || job.Status.Head != nil || !job.Spec.SelectsCluster() {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(job)})
-			}
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&jobs.Items[i])})
 		}
 		return requests
 	}
@@ -130,13 +133,12 @@ func jobOfSubmitter[T client.Object](_ context.Context, object T) []reconcile.Re
 
 // headsAndDepartures leaves workers' progress to the cluster's status, which sums it up.
 var headsAndDepartures = predicate.Funcs{
-	CreateFunc: func(e event.CreateEvent) bool { return isHead(e.Object) },
+	CreateFunc: func(e event.CreateEvent) bool {
+		pod, ok := e.Object.(*corev1.Pod)
+		return ok && diagnose.IsHead(pod)
+	},
 	UpdateFunc: func(e event.UpdateEvent) bool {
 		pod, ok := e.ObjectNew.(*corev1.Pod)
-		return ok && (isHead(pod) || diagnose.Finished(pod) || pod.DeletionTimestamp != nil && e.ObjectOld.GetDeletionTimestamp() == nil)
+		return ok && (diagnose.IsHead(pod) || diagnose.Finished(pod) || pod.DeletionTimestamp != nil && e.ObjectOld.GetDeletionTimestamp() == nil)
 	},
-}
-
-func isHead(pod client.Object) bool {
-	return pod.GetLabels()[rayv1.LabelNodeType] == rayv1.NodeTypeHead
 }

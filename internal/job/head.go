@@ -18,7 +18,7 @@ import (
 func (p *planner) head() *corev1.Pod {
 	var found *corev1.Pod
 	for _, pod := range p.Pods {
-		if pod.Labels[rayv1.LabelNodeType] != rayv1.NodeTypeHead {
+		if !diagnose.IsHead(pod) {
 			continue
 		}
 		if pinned := p.status.Head; pinned != nil && pinned.PodUID == pod.UID {
@@ -37,7 +37,7 @@ func (p *planner) headQuestion() string {
 	if head == nil {
 		return "no head"
 	}
-	return fmt.Sprintf("head %s, run %d", head.UID, restarts(head))
+	return fmt.Sprintf("head %s, run %d", head.UID, diagnose.RayRestarts(head))
 }
 
 // pinHead ties the attempt to the present head. The session is added once Ray has given it.
@@ -47,7 +47,7 @@ func (p *planner) pinHead() {
 		return
 	}
 	if p.status.Head == nil {
-		p.status.Head = &rayv1.JobHead{PodUID: head.UID, RestartCount: restarts(head), Since: *stamp(p.now)}
+		p.status.Head = &rayv1.JobHead{PodUID: head.UID, RestartCount: diagnose.RayRestarts(head), Since: *stamp(p.now)}
 	}
 	if p.status.Head.Session == "" && p.answered() {
 		p.status.Head.Session = p.Ray.Session
@@ -76,7 +76,7 @@ func (p *planner) headLoss() string {
 		return "" // Nothing ties the job to a head yet.
 	case head == nil || pinned != nil && pinned.PodUID != head.UID:
 		return "the head pod is gone"
-	case rayHasExited(head) || pinned != nil && pinned.RestartCount != restarts(head):
+	case rayHasExited(head) || pinned != nil && pinned.RestartCount != diagnose.RayRestarts(head):
 		return "Ray exited in head pod " + head.Name + exitCause(head)
 	case p.sessionChanged():
 		return "the head has restarted"
@@ -132,15 +132,8 @@ func (p *planner) driverOutlivedHead() bool {
 	}
 	return slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool {
 		return pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker && pod.Status.PodIP == agent.Hostname() &&
-			!rayHasExited(pod) && (restarts(pod) == 0 || runningSince(pod).Before(job.StartTime))
+			!rayHasExited(pod) && (diagnose.RayRestarts(pod) == 0 || runningSince(pod).Before(job.StartTime))
 	})
-}
-
-func restarts(pod *corev1.Pod) int32 {
-	if status := diagnose.RayStatus(pod); status != nil {
-		return status.RestartCount
-	}
-	return 0
 }
 
 func runningSince(pod *corev1.Pod) time.Time {

@@ -68,7 +68,7 @@ func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snap
 
 	isOwnHead := func(pod *corev1.Pod) bool {
 		pinned := job.Status.Head
-		return isHead(pod) && (pinned == nil || pod.UID == pinned.PodUID && restarts(pod) == pinned.RestartCount)
+		return diagnose.IsHead(pod) && (pinned == nil || pod.UID == pinned.PodUID && diagnose.RayRestarts(pod) == pinned.RestartCount)
 	}
 	switch {
 	case noneLeft && snapshot.Cluster == nil:
@@ -78,7 +78,7 @@ func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snap
 		var heads []*corev1.Pod
 		heads, err = listPods(ctx, c.kube.Live, job.Namespace,
 			client.MatchingLabels{rayv1.LabelCluster: name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
-		snapshot.Pods = append(slices.DeleteFunc(snapshot.Pods, func(pod *corev1.Pod) bool { return isHead(pod) }), heads...)
+		snapshot.Pods = append(slices.DeleteFunc(snapshot.Pods, diagnose.IsHead), heads...)
 	}
 	return err
 }

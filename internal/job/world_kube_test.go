@@ -24,7 +24,7 @@ type kubeFaults struct {
 }
 
 func (w *world) headPod() *corev1.Pod {
-	if i := slices.IndexFunc(w.pods, func(pod *corev1.Pod) bool { return isHead(pod) }); i >= 0 {
+	if i := slices.IndexFunc(w.pods, diagnose.IsHead); i >= 0 {
 		return w.pods[i]
 	}
 	return nil
@@ -114,7 +114,7 @@ func (w *world) runClusterController() {
 }
 
 func (w *world) workers() []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return isHead(pod) })
+	return slices.DeleteFunc(slices.Clone(w.pods), diagnose.IsHead)
 }
 
 func (w *world) loseHead() {
@@ -173,7 +173,7 @@ func (w *world) submitterContainers(yield func(*corev1.Pod, *corev1.ContainerSta
 func exit(pod *corev1.Pod, status *corev1.ContainerStatus, code int32) {
 	status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code}}
 	switch {
-	case isHead(pod):
+	case diagnose.IsHead(pod):
 		setReady(pod, corev1.ConditionFalse)
 	case code == 0:
 		pod.Status.Phase = corev1.PodSucceeded
@@ -184,7 +184,7 @@ func exit(pod *corev1.Pod, status *corev1.ContainerStatus, code int32) {
 
 func (w *world) endSubmitters(code int32) {
 	for pod, status := range w.submitterContainers {
-		if !isHead(pod) || len(pod.Status.Conditions) > 0 {
+		if !diagnose.IsHead(pod) || len(pod.Status.Conditions) > 0 {
 			exit(pod, status, code)
 		}
 	}

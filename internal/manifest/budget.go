@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -10,6 +11,12 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
+
+// WantsDisruptionBudgets reports whether DisruptionBudgets would return any.
+func WantsDisruptionBudgets(spec *rayv1.RayClusterSpec) bool {
+	return spec.HeadGroupSpec.DisruptionBudget != nil ||
+		slices.ContainsFunc(spec.WorkerGroupSpecs, func(group rayv1.WorkerGroupSpec) bool { return group.DisruptionBudget != nil })
+}
 
 // DisruptionBudgets returns a budget for the head and for each group that asks for one.
 func DisruptionBudgets(cluster *rayv1.RayCluster) []*policyv1.PodDisruptionBudget {

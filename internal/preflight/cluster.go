@@ -69,11 +69,9 @@ func (r *review) running(cluster *rayv1.RayCluster) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(r.pods[cluster.UID]), diagnose.Finished)
 }
 
-func isHead(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead }
-
 func (r *review) head(cluster *rayv1.RayCluster) *corev1.Pod {
 	pods := r.running(cluster)
-	if i := slices.IndexFunc(pods, isHead); i >= 0 {
+	if i := slices.IndexFunc(pods, diagnose.IsHead); i >= 0 {
 		return pods[i]
 	}
 	return nil
@@ -132,7 +130,7 @@ func (r *review) upgrade(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
 		if wanted := hashes[pod.Labels[rayv1.LabelGroup]]; ours != "" {
 			return manifest.IsTemplateHash(ours) && wanted != "" && ours != wanted
 		}
-		return isHead(pod) && pod.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion && theirs != "" && theirs != manifest.RecreateHash(spec)
+		return diagnose.IsHead(pod) && pod.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion && theirs != "" && theirs != manifest.RecreateHash(spec)
 	}
 	switch {
 	case strategy == rayv1.RayClusterRollingUpdate && slices.ContainsFunc(pods, outdated):
@@ -150,7 +148,7 @@ func (r *review) groups(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
 	workers := map[string][]*corev1.Pod{}
 	heads := 0
 	for _, pod := range pods {
-		if group := pod.Labels[rayv1.LabelGroup]; isHead(pod) {
+		if group := pod.Labels[rayv1.LabelGroup]; diagnose.IsHead(pod) {
 			heads++
 		} else {
 			workers[group] = append(workers[group], pod)

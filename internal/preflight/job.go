@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/retention"
 	"github.com/remora-ray/remora/internal/validate"
@@ -53,7 +54,7 @@ func (r *review) cleanUp(job *rayv1.RayJob, cluster *rayv1.RayCluster) {
 	if !status.JobDeploymentStatus.Finished() && (!status.JobStatus.Terminal() || status.JobStatus == rayv1.JobStatusFailed) {
 		status.JobDeploymentStatus = rayv1.JobDeploymentStatusFailed
 	}
-	isWorker := func(pod *corev1.Pod) bool { return !isHead(pod) }
+	isWorker := func(pod *corev1.Pod) bool { return !diagnose.IsHead(pod) }
 	switch policy := retention.Due(&job.Spec, &status, r.options.DeleteFinishedJobs, r.reached); {
 	case policy == rayv1.DeleteSelf:
 		r.note(Restart, "its clean-up is due, and deletes the RayJob")

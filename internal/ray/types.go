@@ -75,6 +75,16 @@ type ServeStatus struct {
 	TargetCapacity *float64
 }
 
+// AllRunning reports whether there are applications, and all of them run.
+func (s ServeStatus) AllRunning() bool {
+	for _, application := range s.Applications {
+		if application.Status != AppRunning {
+			return false
+		}
+	}
+	return len(s.Applications) > 0
+}
+
 // Application is the state of one Serve application.
 type Application struct {
 	Status, Message string

@@ -11,16 +11,6 @@ import (
 	"github.com/remora-ray/remora/internal/ray"
 )
 
-// Cluster names a Ray cluster whose dashboard is to be called.
-type Cluster struct {
-	Namespace, Name string
-	UID             types.UID
-	// Service is the head Service. The route through the API server needs its port named "dashboard".
-	Service string
-	// TokenSecret is the Secret that holds the token, or "" if the cluster needs none.
-	TokenSecret string
-}
-
 // dashboard is one watch's connection to a cluster, with what it has learnt over it.
 type dashboard struct {
 	options *Options

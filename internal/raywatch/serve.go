@@ -82,7 +82,7 @@ func (p *servePoller) poll(ctx context.Context, w *watch[ServeWant, ServeAnswer]
 	p.record(&answer.Contact, sent, err)
 	w.publish(answer)
 
-	if err == nil && allRunning(answer.Applications) {
+	if err == nil && answer.AllRunning() {
 		// Describing every replica is real work for Serve's controller.
 		return 2 * p.options.Interval
 	}
@@ -135,13 +135,4 @@ func (p *servePoller) deploy(ctx context.Context, want ServeWant, answer *ServeA
 		p.retries.extend(2*time.Second, time.Minute)
 		return err
 	}
-}
-
-func allRunning(applications map[string]ray.Application) bool {
-	for _, application := range applications {
-		if application.Status != ray.AppRunning {
-			return false
-		}
-	}
-	return len(applications) > 0
 }

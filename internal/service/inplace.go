@@ -16,11 +16,7 @@ import (
 	"github.com/remora-ray/remora/internal/change"
 )
 
-const (
-	countsRecipe = "v1:"
-	// labelKueue marks a cluster whose suspension and placement Kueue edits.
-	labelKueue = "kueue.x-k8s.io/queue-name"
-)
+const countsRecipe = "v1:"
 
 // counts holds, by group, the worker counts that a cluster was last given. Only a change against
 // them is applied, so that the autoscaler's edits and a user's edits of the cluster itself stand.
@@ -120,7 +116,7 @@ func (c counts) apply(wanted, group *rayv1.WorkerGroupSpec, autoscaled bool) (ig
 
 // fixedAtCreation lists differences that neither change a cluster in place nor call for a new one.
 func fixedAtCreation(spec *rayv1.RayClusterSpec, cluster *rayv1.RayCluster) (ignored []string) {
-	if cluster.Labels[labelKueue] != "" {
+	if cluster.Labels[rayv1.LabelKueueQueue] != "" {
 		return nil
 	}
 	if ptr.Deref(spec.Suspend, false) != ptr.Deref(cluster.Spec.Suspend, false) {

@@ -68,13 +68,13 @@ func (m *member) unheard() bool {
 
 // running reports whether every application of the cluster's config runs.
 func (m *member) running() bool {
-	return m.inStep && allRunning(m.cluster.Serve.Applications)
+	return m.inStep && m.cluster.Serve.AllRunning()
 }
 
 // hasEndpoint reports whether a Service that selected the cluster would have a pod to send to.
 func (m *member) hasEndpoint() bool {
 	return m.cluster != nil && slices.ContainsFunc(m.cluster.Pods, func(pod corev1.Pod) bool {
-		leaving := pod.DeletionTimestamp != nil || pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead && m.cluster.Proxy.Failing()
+		leaving := pod.DeletionTimestamp != nil || diagnose.IsHead(&pod) && m.cluster.Proxy.Failing()
 		return pod.Labels[rayv1.LabelServe] == labelTrue && diagnose.Ready(&pod) && !leaving
 	})
 }
@@ -89,21 +89,12 @@ func (m *member) down() bool {
 
 // refusedOutright reports a refused config that has left the applications as they last ran in full.
 func (m *member) refusedOutright() bool {
-	return m.rejection != "" && (len(m.cluster.Serve.Applications) == 0 || allRunning(m.cluster.Serve.Applications))
+	return m.rejection != "" && (len(m.cluster.Serve.Applications) == 0 || m.cluster.Serve.AllRunning())
 }
 
 // settled reports whether there is no point in waiting for the cluster to take its config.
 func (m *member) settled() bool {
 	return m.inStep || !m.unheard() && (!m.answering() || m.rejection != "" || m.record.Config == nil)
-}
-
-func allRunning(applications map[string]ray.Application) bool {
-	for _, application := range applications {
-		if application.Status != ray.AppRunning {
-			return false
-		}
-	}
-	return len(applications) > 0
 }
 
 func anyServes(applications map[string]ray.Application) bool {

@@ -109,7 +109,7 @@ func recoverRecord(status ray.ServeStatus, specConfig json.RawMessage, now time.
 	if len(applications) == 0 || len(r.Config) > validate.MaxServeConfig {
 		return record{}
 	}
-	if allRunning(status.Applications) {
+	if status.AllRunning() {
 		r.Proven = r.Config
 	}
 	return r

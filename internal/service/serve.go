@@ -57,7 +57,7 @@ func (p *pass) tendServe(m *member) {
 	if !m.headReady() {
 		return
 	}
-	want := raywatch.ServeWant{Cluster: dashboardOf(m.cluster.RayCluster)}
+	want := raywatch.ServeWant{Cluster: raywatch.ClusterOf(m.cluster.RayCluster)}
 	if stored.Config != nil && m.record.revision() == stored.revision() && !m.record.Accepted {
 		want.Deploy = &raywatch.Deploy{Revision: stored.revision(), Config: stored.request()}
 	}
@@ -148,12 +148,5 @@ func (p *pass) storeRecord(m *member, stored record) {
 		p.announce(write, "ServeApplications", "RayCluster %s accepted its Serve config", m.name())
 	} else {
 		p.write(write)
-	}
-}
-
-func dashboardOf(cluster *rayv1.RayCluster) raywatch.Cluster {
-	return raywatch.Cluster{
-		Namespace: cluster.Namespace, Name: cluster.Name, UID: cluster.UID,
-		Service: manifest.HeadServiceName(cluster), TokenSecret: manifest.TokenSecretName(cluster),
 	}
 }

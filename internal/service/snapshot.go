@@ -63,7 +63,7 @@ func (c *Cluster) servePort() int32 { return manifest.ServePort(manifest.HeadGro
 func (c *Cluster) head() *corev1.Pod {
 	for i := range c.Pods {
 		pod := &c.Pods[i]
-		if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead && pod.DeletionTimestamp == nil && !diagnose.Finished(pod) {
+		if diagnose.IsHead(pod) && pod.DeletionTimestamp == nil && !diagnose.Finished(pod) {
 			return pod
 		}
 	}

@@ -27,6 +27,9 @@ const (
 	LabelClusterUID = "remora.ray.io/cluster-uid"
 )
 
+// LabelKueueQueue hands an object to Kueue, which then edits its suspension and placement.
+const LabelKueueQueue = "kueue.x-k8s.io/queue-name"
+
 // Values of the labels above.
 const (
 	ApplicationName = "kuberay"

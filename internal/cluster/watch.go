@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+)
+
+// budgetSyncTimeout bounds the one wait for the informer of PodDisruptionBudgets.
+const budgetSyncTimeout = 10 * time.Second
+
+// budgetWatch starts watching PodDisruptionBudgets when a cluster first needs them. Until then the
+// operator spends nothing on them, and needs no right to them.
+type budgetWatch struct {
+	cache cache.Cache
+	watch interface{ Watch(source.Source) error }
+
+	mu      sync.Mutex
+	indexed bool
+	running atomic.Bool
+}
+
+func (b *budgetWatch) ensure(ctx context.Context, live client.Reader, namespace string) error {
+	if b.running.Load() {
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.running.Load() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, budgetSyncTimeout)
+	defer cancel()
+	// Without the right, an informer would wait in silence.
+	if err := live.List(ctx, &policyv1.PodDisruptionBudgetList{}, client.InNamespace(namespace), client.Limit(1)); err != nil {
+		return err
+	}
+	var kind client.Object = &policyv1.PodDisruptionBudget{}
+	if _, err := b.cache.GetInformer(ctx, kind); err != nil {
+		return err
+	}
+	if !b.indexed {
+		if err := b.cache.IndexField(ctx, kind, indexOwner, controllerUID); err != nil {
+			return err
+		}
+		b.indexed = true
+	}
+	// Kubernetes rewrites a budget's status with every change of its pods.
+	err := b.watch.Watch(source.Kind(b.cache, kind, handler.EnqueueRequestsFromMapFunc(labelledCluster), predicate.GenerationChangedPredicate{}))
+	b.running.Store(err == nil)
+	return err
+}
