@@ -42,7 +42,7 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 			return nil, err
 		}
 	}
-	if cluster.DeletionTimestamp != nil || !workable(cluster, validate.Cluster(cluster, r.options.Limits)) {
+	if cluster.DeletionTimestamp != nil || !validate.Workable(cluster, validate.Cluster(cluster, r.options.Limits)) {
 		return seen, nil
 	}
 

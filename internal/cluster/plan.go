@@ -110,12 +110,6 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 	return p
 }
 
-// workable reports whether a cluster's children can be planned. A cluster that has run is tended in
-// spite of errors that KubeRay let pass, though it is reported as stalled.
-func workable(cluster *rayv1.RayCluster, errs field.ErrorList) bool {
-	return len(errs) == 0 || (validate.Tolerable(errs) && cluster.Status.Head.ServiceName != "")
-}
-
 func (p *plan) checkSpec() (valid bool) {
 	errs := validate.Cluster(p.cluster, p.options.Limits)
 	if len(errs) == 0 {
@@ -127,7 +121,7 @@ func (p *plan) checkSpec() (valid bool) {
 		reason = rayv1.ReasonInvalidClusterMetadata
 	}
 	p.blocker = &diagnose.Cause{Reason: reason, Message: validate.Message(errs)}
-	return workable(p.cluster, errs)
+	return validate.Workable(p.cluster, errs)
 }
 
 // planOwnUpkeep plans the writes to the cluster object itself.

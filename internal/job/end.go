@@ -39,7 +39,7 @@ func (p *planner) conclude() {
 	if submitter.ours {
 		grace = min(grace, logPatience)
 	}
-	overdue := submitter.busy && headLives && !p.suspendRequested()
+	overdue := submitter.busy && headLives && !p.job.Spec.SuspendRequested()
 	waiting := overdue && !p.reached(status.RayJobInfo.EndTime.Add(grace))
 	if waiting {
 		p.hindrance = waitingFor("SubmitterFinishing", "waiting for the submitter to finish")

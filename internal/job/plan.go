@@ -88,12 +88,6 @@ func (p *planner) deadline(seconds *int32) (deadline time.Time, set bool) {
 	return p.status.StartTime.Add(time.Duration(*seconds) * time.Second), true
 }
 
-// suspendRequested ignores a request that the spec does not allow.
-func (p *planner) suspendRequested() bool {
-	spec := &p.job.Spec
-	return spec.Suspend && spec.ShutdownAfterJobFinishes && !spec.SelectsCluster()
-}
-
 // mode is that of the attempt under way, which an edit of the spec does not change.
 func (p *planner) mode() rayv1.JobSubmissionMode {
 	if p.ownsCluster() && p.Cluster.Labels[rayv1.LabelSubmissionMode] != "" {

@@ -44,7 +44,7 @@ func (p *planner) run() {
 	switch failure, failed := p.verdict(loss); {
 	case failed:
 		p.fail(failure)
-	case p.suspendRequested():
+	case p.job.Spec.SuspendRequested():
 		p.suspend()
 	default:
 		p.driveSubmission(loss == "")
@@ -75,7 +75,7 @@ func (p *planner) doubts() (events []string) {
 	note(p.headQuestion(), loss != "" || p.status.Head == nil)
 	note("the submitter ended", p.submitter().ended)
 	note("the deadline passed", p.passed(p.job.Spec.ActiveDeadlineSeconds))
-	note("suspended", p.suspendRequested())
+	note("suspended", p.job.Spec.SuspendRequested())
 	note("Ray is silent", p.silentTooLong())
 	note("the user has not submitted", p.userTooLate())
 	return events
@@ -83,7 +83,7 @@ func (p *planner) doubts() (events []string) {
 
 // owesAnotherTry keeps one failed call from letting a deadline or a suspension undo a finished job.
 func (p *planner) owesAnotherTry() bool {
-	interrupted := p.suspendRequested() || p.passed(p.job.Spec.ActiveDeadlineSeconds)
+	interrupted := p.job.Spec.SuspendRequested() || p.passed(p.job.Spec.ActiveDeadlineSeconds)
 	return interrupted && !p.answered() && (p.headLoss() == "" || p.headMayReturn()) && !p.reached(p.Ray.FailingSince.Add(ownSilence))
 }
 

@@ -10,18 +10,19 @@ import (
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 // begin handles a job that has no attempt under way.
 func (p *planner) begin() {
 	status, spec := p.status, &p.job.Spec
 	switch {
-	case p.suspendRequested() && status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended:
+	case spec.SuspendRequested() && status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended:
 	case p.invalid != nil:
 		status.JobDeploymentStatus = rayv1.JobDeploymentStatusValidationFailed
 		status.Reason, status.Message = rayv1.ReasonJobValidationFailed, p.invalid.message
 	case status.RayClusterName != "":
-		status.JobDeploymentStatus, status.Reason, status.Message = p.overwrittenState(), "", ""
+		status.JobDeploymentStatus, status.Reason, status.Message = takeover.OverwrittenState(status), "", ""
 		if status.JobDeploymentStatus == rayv1.JobDeploymentStatusFailed {
 			status.Reason, status.Message = rayv1.ReasonUnknown, "the job failed, and KubeRay overwrote why"
 			if status.JobStatus == rayv1.JobStatusFailed {
@@ -41,20 +42,6 @@ func (p *planner) begin() {
 		if !spec.SelectsCluster() {
 			p.warnOfShell(spec.RayClusterSpec)
 		}
-	}
-}
-
-// overwrittenState works out where a job was when KubeRay replaced its state with ValidationFailed.
-func (p *planner) overwrittenState() rayv1.JobDeploymentStatus {
-	switch status := p.status; {
-	case status.EndTime != nil && status.JobStatus.Terminal() && status.JobStatus != rayv1.JobStatusFailed:
-		return rayv1.JobDeploymentStatusComplete
-	case status.EndTime != nil:
-		return rayv1.JobDeploymentStatusFailed
-	case status.DashboardURL != "" && status.JobID != "":
-		return rayv1.JobDeploymentStatusRunning
-	default:
-		return rayv1.JobDeploymentStatusInitializing
 	}
 }
 
@@ -123,7 +110,7 @@ func (p *planner) awaitUser() {
 // interrupted ends an attempt that is suspended or out of time before anything was submitted.
 func (p *planner) interrupted() bool {
 	switch spec := &p.job.Spec; {
-	case p.suspendRequested():
+	case spec.SuspendRequested():
 		p.suspend()
 	case p.passed(spec.ActiveDeadlineSeconds):
 		p.fail(p.outOfTime(rayv1.ReasonDeadlineExceeded, "activeDeadlineSeconds", *spec.ActiveDeadlineSeconds))

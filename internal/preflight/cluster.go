@@ -23,7 +23,7 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 	pods := r.running(cluster)
 	if errs := validate.Cluster(cluster, r.options.Limits); len(errs) > 0 {
 		r.invalid(errs, len(pods) > 0 || cluster.Status.State != "")
-		if !validate.Tolerable(errs) || cluster.Status.Head.ServiceName == "" {
+		if !validate.Workable(cluster, errs) {
 			return
 		}
 	}

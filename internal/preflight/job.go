@@ -13,18 +13,22 @@ import (
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/retention"
+	"github.com/remora-ray/remora/internal/takeover"
 	"github.com/remora-ray/remora/internal/validate"
 )
 
 func (r *review) job(job *rayv1.RayJob) {
-	state := job.Status.JobDeploymentStatus
+	state, errs := job.Status.JobDeploymentStatus, validate.Job(job, r.options.Limits)
 	refusedToday := state == rayv1.JobDeploymentStatusValidationFailed
+	if refusedToday && len(errs) == 0 && job.Status.RayClusterName != "" {
+		state = takeover.OverwrittenState(&job.Status)
+	}
 	cluster := r.clusterNamed(job.Namespace, cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]))
-	if state.Finished() || refusedToday && job.Status.EndTime != nil { // KubeRay overwrites even a result.
-		r.cleanUp(job, cluster)
+	if state.Finished() {
+		r.cleanUp(job, state, cluster)
 		return
 	}
-	if errs := validate.Job(job, r.options.Limits); len(errs) > 0 {
+	if len(errs) > 0 {
 		r.invalid(errs, !refusedToday)
 		return
 	}
@@ -45,15 +49,12 @@ func (r *review) job(job *rayv1.RayJob) {
 }
 
 // cleanUp names what KubeRay has kept of a finished job although a policy was due.
-func (r *review) cleanUp(job *rayv1.RayJob, cluster *rayv1.RayCluster) {
+func (r *review) cleanUp(job *rayv1.RayJob, state rayv1.JobDeploymentStatus, cluster *rayv1.RayCluster) {
 	if len(validate.JobCleanUp(&job.Spec, r.options.Limits)) > 0 {
 		return
 	}
 	status := job.Status
-	status.EndTime = cmp.Or(status.EndTime, &metav1.Time{Time: r.now})
-	if !status.JobDeploymentStatus.Finished() && (!status.JobStatus.Terminal() || status.JobStatus == rayv1.JobStatusFailed) {
-		status.JobDeploymentStatus = rayv1.JobDeploymentStatusFailed
-	}
+	status.JobDeploymentStatus, status.EndTime = state, cmp.Or(status.EndTime, &metav1.Time{Time: r.now})
 	isWorker := func(pod *corev1.Pod) bool { return !diagnose.IsHead(pod) }
 	switch policy := retention.Due(&job.Spec, &status, r.options.DeleteFinishedJobs, r.reached); {
 	case policy == rayv1.DeleteSelf:
@@ -70,7 +71,7 @@ func (r *review) cleanUp(job *rayv1.RayJob, cluster *rayv1.RayCluster) {
 func (r *review) waiting(job *rayv1.RayJob) {
 	spec, start := &job.Spec, job.Status.StartTime
 	switch seconds := ptr.Deref(spec.ActiveDeadlineSeconds, 0); {
-	case spec.Suspend && spec.ShutdownAfterJobFinishes && !spec.SelectsCluster():
+	case spec.SuspendRequested():
 		r.note(Restart, "spec.suspend takes effect, and deletes its cluster")
 	case seconds > 0 && start != nil && r.reached(start.Add(time.Duration(seconds)*time.Second)):
 		r.note(Restart, "spec.activeDeadlineSeconds has passed, so it fails and is cleaned up")

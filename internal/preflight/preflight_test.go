@@ -120,6 +120,7 @@ func TestAJobThatWouldLoseWhatKubeRayKeptIsNamed(t *testing.T) {
 		{onFailure, ended + `Failed, jobStatus: RUNNING`, Restart, "deletes RayCluster own"},
 		{onFailure, ended + `ValidationFailed, jobStatus: FAILED`, Restart, "deletes RayCluster own"},
 		{onFailure, ended + `ValidationFailed, jobStatus: SUCCEEDED`, Nothing, ""},
+		{onFailure + `, runtimeEnvYAML: "["`, ended + `ValidationFailed, jobStatus: FAILED`, Nothing, "stays invalid"},
 		{onFailure + `, ttlSecondsAfterFinished: 2000000000`, ended + `Failed`, Nothing, ""},
 		{`submissionMode: InteractiveMode, shutdownAfterJobFinishes: true, suspend: true`, waiting, Restart, "spec.suspend"},
 		{`submissionMode: InteractiveMode, activeDeadlineSeconds: 60`, waiting, Restart, "spec.activeDeadlineSeconds"},
@@ -151,6 +152,9 @@ func TestAServiceThatWouldGetANewClusterIsNamed(t *testing.T) {
 	expect(t, "edited", rayv1.KindRayService, Restart, "a new one", service, cluster)
 	cluster.Annotations[rayv1.AnnotationKubeRayVersion] = "v1.4.0"
 	expect(t, "made by an older KubeRay", rayv1.KindRayService, Write, "Secret", service, cluster)
+	service.Status.PendingServiceStatus.RayClusterName = "deleted"
+	expect(t, "an older KubeRay had begun an upgrade", rayv1.KindRayService, Restart, "a new one", service, cluster)
+	service.Status.PendingServiceStatus.RayClusterName = ""
 	service.Generation++
 	expect(t, "edited since an older KubeRay looked", rayv1.KindRayService, Restart, "a new one", service, cluster)
 

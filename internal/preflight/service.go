@@ -2,10 +2,10 @@ package preflight
 
 import (
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 	"github.com/remora-ray/remora/internal/validate"
 )
 
@@ -27,7 +27,7 @@ func (r *review) service(service *rayv1.RayService) {
 		return
 	}
 
-	activeStamp, pendingStamp := r.stampOf(service, active, pending == nil), r.stampOf(service, pending, true)
+	activeStamp, pendingStamp := r.stampOf(service, active), r.stampOf(service, pending)
 	switch spec := &service.Spec.RayClusterSpec; {
 	case pending != nil && activeStamp == manifest.ServiceClusterHash(spec):
 		r.note(Restart, "RayCluster %s matches rayClusterConfig, so the pending %s is deleted", active.Name, pending.Name)
@@ -51,21 +51,15 @@ func (r *review) service(service *rayv1.RayService) {
 	}
 }
 
-// stampOf returns the hash that the controller will go by. One of another KubeRay release is made
-// anew: from the service's spec if KubeRay has seen that and built nothing newer, else from the cluster's.
-func (r *review) stampOf(service *rayv1.RayService, cluster *rayv1.RayCluster, newest bool) string {
+// stampOf returns the hash that the controller will go by.
+func (r *review) stampOf(service *rayv1.RayService, cluster *rayv1.RayCluster) string {
 	if cluster == nil {
 		return ""
 	}
-	if stamp := cluster.Annotations[rayv1.AnnotationClusterHash]; stamp != "" && cluster.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion {
-		return stamp
+	if origin := takeover.ClusterOrigin(service, cluster, r.upgrades(service)); origin != nil {
+		return manifest.ServiceClusterHash(origin)
 	}
-	origin, wanted := &cluster.Spec, &service.Spec.RayClusterSpec
-	if newest && r.upgrades(service) && service.Generation == service.Status.ObservedGeneration && manifest.SameImages(origin, wanted) &&
-		!meta.IsStatusConditionTrue(service.Status.Conditions, rayv1.ConditionRollbackInProgress) {
-		origin = wanted
-	}
-	return manifest.ServiceClusterHash(origin)
+	return cluster.Annotations[rayv1.AnnotationClusterHash]
 }
 
 // builtFrom allows for groups that were appended since, which a running cluster can be given.
@@ -80,14 +74,5 @@ func builtFrom(stamp string, wanted *rayv1.RayClusterSpec) bool {
 }
 
 func (r *review) upgrades(service *rayv1.RayService) bool {
-	switch ptr.Deref(ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{}).Type, "") {
-	case "":
-		return !r.options.NoUpgradeByDefault
-	case rayv1.RayServiceIncremental:
-		return !r.options.NoIncrementalUpgrades
-	case rayv1.RayServiceNewCluster:
-		return true
-	default:
-		return false
-	}
+	return manifest.ServiceUpgrades(service, !r.options.NoUpgradeByDefault, !r.options.NoIncrementalUpgrades)
 }

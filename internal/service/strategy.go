@@ -41,21 +41,15 @@ type strategy struct {
 func strategyOf(service *rayv1.RayService, settings Settings) strategy {
 	spec := ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{})
 	s := strategy{
+		upgrades:      manifest.ServiceUpgrades(service, settings.UpgradeByDefault, settings.IncrementalUpgrades),
 		paused:        spec.Paused,
 		deadline:      seconds(spec.ProgressDeadlineSeconds, 0),
 		deletionDelay: seconds(service.Spec.RayClusterDeletionDelaySeconds, defaultDeletionDelay),
 		// An incremental upgrade whose spec has left that strategy ends in one step.
 		surge: whole, step: whole,
 	}
-	switch ptr.Deref(spec.Type, "") {
-	case "":
-		s.upgrades = settings.UpgradeByDefault
-	case rayv1.RayServiceNewCluster:
-		s.upgrades = true
-	case rayv1.RayServiceIncremental:
-		on := settings.IncrementalUpgrades
-		s.upgrades, s.incremental, s.gatedOff = on, on, !on
-	case rayv1.RayServiceUpgradeNone:
+	if ptr.Deref(spec.Type, "") == rayv1.RayServiceIncremental {
+		s.incremental, s.gatedOff = settings.IncrementalUpgrades, !settings.IncrementalUpgrades
 	}
 	if options := spec.ClusterUpgradeOptions; s.incremental && options != nil {
 		s.surge, s.step = ptr.Deref(options.MaxSurgePercent, whole), ptr.Deref(options.StepSizePercent, whole)

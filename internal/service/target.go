@@ -9,6 +9,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 // fit is how close a cluster is to the spec.
@@ -87,21 +88,11 @@ func (p *pass) tendTarget() {
 // adoptClusters restamps the clusters whose hash follows another recipe, and reports whether there
 // were any. Nothing else may happen until they are done, as their hashes mean nothing yet.
 func (p *pass) adoptClusters() (found bool) {
-	newest := p.pending
-	if !newest.named() {
-		newest = p.active
-	}
 	for _, m := range p.members() {
 		live := m.cluster.RayCluster
-		if live.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion && live.Annotations[rayv1.AnnotationClusterHash] != "" {
+		origin := takeover.ClusterOrigin(p.service, live, p.strategy.upgrades && p.invalid == nil)
+		if origin == nil {
 			continue
-		}
-		// The live spec may hold Kueue's or a user's edits. If the earlier operator has seen the
-		// RayService's spec and built nothing newer, that spec is the better witness.
-		origin := &live.Spec
-		if m == newest && p.strategy.upgrades && p.invalid == nil && !p.specEdited() && !p.rolledBack() &&
-			!p.conditions().Holds(rayv1.ConditionRollbackInProgress) && manifest.SameImages(origin, &p.service.Spec.RayClusterSpec) {
-			origin = &p.service.Spec.RayClusterSpec
 		}
 		stamped := live.DeepCopy()
 		stamp(stamped, origin)

@@ -137,6 +137,11 @@ func (spec *RayJobSpec) Mode() JobSubmissionMode {
 // SelectsCluster reports whether the job runs on an existing cluster.
 func (spec *RayJobSpec) SelectsCluster() bool { return len(spec.ClusterSelector) > 0 }
 
+// SuspendRequested reports whether suspend is set, in a spec that allows it.
+func (spec *RayJobSpec) SuspendRequested() bool {
+	return spec.Suspend && spec.ShutdownAfterJobFinishes && !spec.SelectsCluster()
+}
+
 // SubmitterConfig holds settings for the submitter's Job.
 type SubmitterConfig struct {
 	// How often a failed submitter pod is replaced. The default is 2.
