@@ -16,12 +16,19 @@ func (p *plan) planRecreation() (underWay bool) {
 	if manifest.UpgradeType(&p.cluster.Spec) != rayv1.RayClusterRecreate {
 		return false
 	}
-	var outdated, current []*corev1.Pod
+	// The outdated pods go last, as they are the only record that the others must go too. The head
+	// goes with them: were the edit reverted once it had gone, nothing would remove its workers.
+	var outdated, first, last []*corev1.Pod
+	head := p.pods.head()
 	for _, pod := range staying(p.pods.all) {
-		if p.revision.showsItsAge(pod) || (pod == p.pods.head() && p.revision.outdated(pod)) {
+		old := p.revision.showsItsAge(pod) || (pod == head && p.revision.outdated(pod))
+		if old {
 			outdated = append(outdated, pod)
+		}
+		if (old || pod == head) && len(last) < smallestSlice {
+			last = append(last, pod)
 		} else {
-			current = append(current, pod)
+			first = append(first, pod)
 		}
 	}
 	if len(outdated) == 0 {
@@ -29,12 +36,11 @@ func (p *plan) planRecreation() (underWay bool) {
 		return false
 	}
 
-	// The outdated pods go last. They are the only record that the others must go too.
 	const why = "the spec has changed, and upgradeStrategy is Recreate"
-	if len(current) == 0 {
-		current = outdated
+	if len(first) == 0 {
+		first = last
 	}
-	p.deletePods(wholeCluster, why, current)
+	p.deletePods(wholeCluster, why, first)
 	// A batch starts with one write, so no pod goes for a template that the API server would refuse.
 	p.batches[len(p.batches)-1].writes[0].Successors = p.models(outdated)
 	p.blocker = &diagnose.Cause{Reason: rayv1.ReasonRecreatingPods, Message: why, StuckAt: never}

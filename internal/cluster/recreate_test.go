@@ -43,6 +43,26 @@ func TestRecreateReplacesEveryPodAlsoAcrossSlices(t *testing.T) {
 	}
 }
 
+func TestARevertInMidRecreationLeavesNoWorkerWithoutItsHead(t *testing.T) {
+	for _, replicas := range []string{"replicas: 2", "replicas: 600"} {
+		for passes := 1; passes <= 5; passes++ {
+			w := runningWorld(t, recreate+groups(group("edited", replicas), group("other", "replicas: 2")))
+			head, old := w.head(), w.pods
+			w.edit(newWorkerImage)
+			for range passes {
+				w.pass()
+			}
+			w.edit(func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Image = "ray" })
+			w.converge()
+
+			left := count(w.pods, func(pod *corev1.Pod) bool { return slices.Contains(old, pod) })
+			if w.head().UID != head.UID && left > 0 {
+				t.Errorf("%s, reverted after %d passes: %d workers of the old head are left", replicas, passes, left)
+			}
+		}
+	}
+}
+
 func TestRecreateNoticesAnEditMadeWhileTheHeadWasAway(t *testing.T) {
 	w := runningWorld(t, recreate+twoWorkers)
 	old := w.workers("g")
