@@ -2,7 +2,6 @@ package job
 
 import (
 	"strings"
-	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -66,26 +65,4 @@ func (p *planner) absorb() {
 	}
 	status.JobStatus, status.Message = rayv1.JobStatus(job.Status), change.Clip(job.Message, maxMessage)
 	status.RayJobInfo = rayv1.RayJobStatusInfo{StartTime: stamp(job.StartTime), EndTime: stamp(job.EndTime)}
-}
-
-// idTaken reports whether the ID names an earlier job on a shared cluster, whose result would pass
-// for this one's. One that still runs the same entrypoint is followed, as its RayJob was recreated.
-func (p *planner) idTaken() bool {
-	job, spec := p.Ray.Job, &p.job.Spec
-	if job == nil || p.shown() || p.ownsCluster() || spec.Mode() == rayv1.InteractiveMode || spec.JobID == "" {
-		return false
-	}
-	// Once something may have submitted, only the head's clock can tell.
-	const skew = 5 * time.Second
-	head := p.job.Status.Head
-	mayBeOurs := head != nil && head.Session != "" || job.StartTime.Add(skew).After(p.job.CreationTimestamp.Time)
-	if p.job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing && mayBeOurs {
-		return false
-	}
-	return job.Status.Terminal() || spec.Entrypoint != "" && job.Entrypoint != spec.Entrypoint
-}
-
-func (p *planner) failForTakenID() {
-	p.fail(failure{rayv1.ReasonSubmissionFailed, "RayCluster " + p.Cluster.Name + " already has another job with the ID " +
-		p.status.JobID + "; choose a new spec.jobId, or leave it out"})
 }

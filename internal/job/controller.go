@@ -35,6 +35,7 @@ import (
 // The names of this controller's indexes.
 const (
 	jobsByCluster = "job.cluster"
+	jobsByClaim   = "job.claim"
 	podsByJob     = "job.name"
 )
 
@@ -78,6 +79,15 @@ func addIndexes(ctx context.Context, main, submitters client.FieldIndexer) error
 			return nil
 		}
 		return []string{job.Status.RayClusterName}
+	})
+	if err != nil {
+		return err
+	}
+	err = main.IndexField(ctx, &rayv1.RayJob{}, jobsByClaim, func(object client.Object) []string {
+		if job, ok := object.(*rayv1.RayJob); ok && claimOf(job) != "" {
+			return []string{claimOf(job)}
+		}
+		return nil
 	})
 	if err != nil {
 		return err

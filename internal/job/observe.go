@@ -41,6 +41,9 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot S
 	if snapshot.Cluster == nil {
 		return snapshot, nil
 	}
+	if err := c.observeClaimants(ctx, job, &snapshot); err != nil {
+		return snapshot, err
+	}
 	snapshot.Ray = c.ray.Job(key, snapshot.Cluster.UID, job.Status.JobID)
 	if job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && !job.Spec.SelectsCluster() {
 		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, manifest.StableHeadServiceName(job.Name))
@@ -95,6 +98,21 @@ func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, sn
 	}
 	snapshot.SubmitterPods, err = listPods(ctx, c.submitters, job.Namespace, client.MatchingFields{podsByJob: job.Name})
 	return err
+}
+
+func (c *controller) observeClaimants(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) error {
+	claim := claimOf(job)
+	if claim == "" || !job.Spec.SelectsCluster() || job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing {
+		return nil
+	}
+	var jobs rayv1.RayJobList
+	if err := c.kube.Cache.List(ctx, &jobs, client.InNamespace(job.Namespace), client.MatchingFields{jobsByClaim: claim}, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("list RayJobs: %w", err)
+	}
+	for i := range jobs.Items {
+		snapshot.Claimants = append(snapshot.Claimants, &jobs.Items[i])
+	}
+	return nil
 }
 
 func listPods(ctx context.Context, reader client.Reader, namespace string, options ...client.ListOption) ([]*corev1.Pod, error) {

@@ -76,7 +76,7 @@ func (p *planner) initialize() {
 		p.status.JobID = cmp.Or(p.job.Spec.JobID, p.job.Name+"-"+p.IDSuffix)
 	case p.discardEarlySubmitter():
 	case !p.heard(p.headQuestion()):
-	case p.idTaken():
+	case p.idTaken() || p.idHolder() != nil:
 		p.failForTakenID()
 	default:
 		p.pinHead()
