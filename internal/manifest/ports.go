@@ -64,21 +64,28 @@ func headPorts(spec *rayv1.RayClusterSpec) []corev1.ServicePort {
 	var ports []corev1.ServicePort
 	for _, port := range append(slices.Clone(declared), metricsPort(group)) {
 		name := cmp.Or(port.Name, strconv.Itoa(int(port.ContainerPort))+"-port")
-		ports = addPort(ports, corev1.ServicePort{Name: name, Port: port.ContainerPort})
+		ports = append(ports, corev1.ServicePort{Name: name, Port: port.ContainerPort})
 	}
+	ports = addPorts(nil, ports...)
 	slices.SortFunc(ports, func(a, b corev1.ServicePort) int { return cmp.Compare(a.Name, b.Name) })
 	return ports
 }
 
-// addPort skips a TCP port whose name or number is taken, for which the Service would be refused.
-func addPort(ports []corev1.ServicePort, port corev1.ServicePort) []corev1.ServicePort {
-	taken := slices.ContainsFunc(ports, func(p corev1.ServicePort) bool {
-		return p.Name == port.Name || (p.Port == port.Port && cmp.Or(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP)
-	})
-	if taken {
-		return ports
+// addPorts skips each TCP port whose name or number is taken, for which the Service would be refused.
+func addPorts(ports []corev1.ServicePort, more ...corev1.ServicePort) []corev1.ServicePort {
+	names, numbers := map[string]bool{}, map[int32]bool{}
+	for _, port := range ports {
+		names[port.Name] = true
+		if cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+			numbers[port.Port] = true
+		}
 	}
-	return append(ports, port)
+	for _, port := range more {
+		if !names[port.Name] && !numbers[port.Port] {
+			ports, names[port.Name], numbers[port.Port] = append(ports, port), true, true
+		}
+	}
+	return ports
 }
 
 func metricsPort(group Group) corev1.ContainerPort {

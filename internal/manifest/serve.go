@@ -58,9 +58,13 @@ func StableServeService(service *rayv1.RayService, cluster *rayv1.RayCluster) *c
 	spec.Selector = ServeSelector(cluster)
 	spec.Type = cmp.Or(spec.Type, cluster.Spec.HeadGroupSpec.ServiceType)
 	if ports := ServePorts(&cluster.Spec); len(ports) > 0 {
+		given := map[string]corev1.ServicePort{}
+		for _, port := range slices.Backward(spec.Ports) { // Of two with one name, the first wins.
+			given[port.Name] = port
+		}
 		for i, port := range ports {
-			if j := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }); j >= 0 {
-				ports[i] = spec.Ports[j]
+			if own, found := given[port.Name]; found {
+				ports[i] = own
 			}
 		}
 		spec.Ports = ports
@@ -78,7 +82,7 @@ func BackendService(cluster *rayv1.RayCluster) *corev1.Service {
 		ObjectMeta: childOf(cluster, BackendServiceName(cluster.Name), serveLabels(rayv1.KindRayService, cluster.Name)),
 		Spec: corev1.ServiceSpec{
 			Selector: ServeSelector(cluster), Type: cluster.Spec.HeadGroupSpec.ServiceType,
-			Ports: addPort(ServePorts(&cluster.Spec), routed),
+			Ports: addPorts(ServePorts(&cluster.Spec), routed),
 		},
 	}
 }

@@ -28,10 +28,11 @@ func HeadService(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options
 	spec := &service.Spec
 	spec.Selector = headSelector(cluster, headPod, options)
 	spec.Type = cmp.Or(spec.Type, group.ServiceType)
-	for _, port := range headPorts(&cluster.Spec) {
-		port.AppProtocol = new("tcp")
-		spec.Ports = addPort(spec.Ports, port)
+	ports := headPorts(&cluster.Spec)
+	for i := range ports {
+		ports[i].AppProtocol = new("tcp")
 	}
+	spec.Ports = addPorts(spec.Ports, ports...)
 	if group.HeadService == nil && !options.HeadClusterIP && (spec.Type == "" || spec.Type == corev1.ServiceTypeClusterIP) {
 		spec.ClusterIP, spec.PublishNotReadyAddresses = corev1.ClusterIPNone, true
 	}
