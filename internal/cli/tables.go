@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ops"
 	"github.com/remora-ray/remora/internal/ray"
@@ -217,13 +218,6 @@ func podRows(object client.Object) []row {
 	r := newRow(pod, manifest.DesiredResources(rayOnly, manifest.Options{}))
 	r.cells["CLUSTER"], r.cells["TYPE"], r.cells["WORKER GROUP"] = pod.Labels[rayv1.LabelCluster], pod.Labels[rayv1.LabelNodeType], pod.Labels[rayv1.LabelGroup]
 	r.cells["STATUS"], r.cells["CAUSE"] = ops.PodState(pod)
-	r.cells["RESTARTS"], r.cells["IP"], r.cells["HOST"] = count(restarts(pod)), pod.Status.PodIP, pod.Spec.NodeName
+	r.cells["RESTARTS"], r.cells["IP"], r.cells["HOST"] = count(diagnose.Restarts(pod)), pod.Status.PodIP, pod.Spec.NodeName
 	return []row{r}
-}
-
-func restarts(pod *corev1.Pod) (total int32) {
-	for _, status := range pod.Status.ContainerStatuses {
-		total += status.RestartCount
-	}
-	return total
 }

@@ -163,10 +163,7 @@ func podsOf(pods view) listing[pod] {
 func podOf(listed *corev1.Pod) pod {
 	p := pod{
 		Name: listed.Name, Node: listed.Spec.NodeName, Created: listed.CreationTimestamp.Time,
-		head: listed.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead,
-	}
-	for _, container := range listed.Status.ContainerStatuses {
-		p.Restarts += container.RestartCount
+		head: diagnose.IsHead(listed), Restarts: diagnose.Restarts(listed),
 	}
 	switch p.State, p.Trouble = ops.PodState(listed); {
 	case listed.DeletionTimestamp != nil:
