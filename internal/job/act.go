@@ -34,6 +34,9 @@ func (c *controller) act(ctx context.Context, job *rayv1.RayJob, snapshot Snapsh
 			return plan.WakeAt, errors.Join(writeErr, client.IgnoreNotFound(err))
 		}
 		c.kube.Emit(job, plan.Events...)
+		if writeErr == nil {
+			return now, nil // The next step keeps this one's priority, which the write's own event would not.
+		}
 	}
 	return plan.WakeAt, writeErr
 }
