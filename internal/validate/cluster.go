@@ -20,6 +20,8 @@ const (
 	maxClusterName = 53
 	// A replica's name is its group's, a dash and five characters, and must fit in a label.
 	maxMultiHostGroupName = 57
+	// maxEntries bounds the lists of a template that every pass matches against each other.
+	maxEntries = 2_000
 )
 
 // Cluster returns what is wrong with a RayCluster.
@@ -100,6 +102,12 @@ func (g locatedGroup) paramPath(name string) *field.Path {
 
 func (c *clusterCheck) checkGroup(group locatedGroup) {
 	c.requireIf(len(group.Template.Spec.Containers) == 0, group.podPath().Child("containers"), "the first container runs Ray")
+	c.atMost(len(group.Template.Spec.Volumes), maxEntries, group.podPath().Child("volumes"))
+	for i := range group.Template.Spec.Containers {
+		container, path := &group.Template.Spec.Containers[i], group.podPath().Child("containers").Index(i)
+		c.atMost(len(container.Env), maxEntries, path.Child("env"))
+		c.atMost(len(container.VolumeMounts), maxEntries, path.Child("volumeMounts"))
+	}
 	_, hasLabelsParam := group.Params["labels"]
 	c.forbidIf(hasLabelsParam, group.paramPath("labels"), "set labels on the group instead")
 	c.checkLabels(group.Labels, group.path.Child("labels"))

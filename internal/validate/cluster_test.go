@@ -46,6 +46,10 @@ func TestAClustersErrorNamesTheField(t *testing.T) {
 	for _, c := range []clusterCase{
 		{},
 		{groupPod: "containers: []", want: "spec.workerGroupSpecs[0].template.spec.containers: Required"},
+		{groupPod: "volumes: [" + strings.Repeat("{}, ", 2_000) + "]"},
+		{groupPod: "volumes: [" + strings.Repeat("{}, ", 2_001) + "]", want: "[0].template.spec.volumes: Too many: 2001"},
+		{headRay: "env: [" + strings.Repeat("{}, ", 2_001) + "]", want: "containers[0].env: Too many"},
+		{headRay: "volumeMounts: [" + strings.Repeat("{}, ", 2_001) + "]", want: "containers[0].volumeMounts: Too many"},
 		{group: "minReplicas: 2, maxReplicas: 1", want: "[0].minReplicas"},
 		{group: "numOfHosts: -1", want: "[0].numOfHosts"},
 		{group: "replicas: 19999"},

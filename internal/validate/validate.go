@@ -93,6 +93,12 @@ func (f *findings) atLeast(value *int32, least int32, path *field.Path) {
 	}
 }
 
+func (f *findings) atMost(entries, most int, path *field.Path) {
+	if entries > most {
+		f.add(field.TooMany(path, entries, most))
+	}
+}
+
 // checkLabels goes key by key, so that a message is the same on every pass.
 func (f *findings) checkLabels(labels map[string]string, path *field.Path) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {

@@ -76,7 +76,6 @@ const (
 	ReasonInvalidJobStatus   = "InvalidRayJobStatus"
 	ReasonClusterNotFound    = "RayClusterNotFound"
 	ReasonEntrypointShell    = "EntrypointShell"
-	ReasonJobIDInUse         = "JobIDInUse"
 )
 
 // RayJobStatus is a job as last seen.
