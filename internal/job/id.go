@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -41,20 +42,36 @@ func claimOf(job *rayv1.RayJob) string {
 	}
 	state := status.JobDeploymentStatus
 	starting := job.DeletionTimestamp == nil && (state == "" || state == rayv1.JobDeploymentStatusInitializing)
-	if !starting && state != rayv1.JobDeploymentStatusRunning {
+	if !starting && !usesID(job) {
 		return ""
 	}
 	return cmp.Or(status.RayClusterName, spec.ClusterSelector[rayv1.LabelCluster]) + "/" + cmp.Or(status.JobID, spec.JobID)
 }
 
-// idHolder returns the RayJob that has the right to this one's ID, or nil: one that runs, or else an
-// older one. Ray cannot settle that, as it tells all that start together that the ID is free.
+// usesID reports whether Ray may be running a RayJob's job, be it only until that has been stopped.
+func usesID(job *rayv1.RayJob) bool {
+	status := &job.Status
+	stopping := status.JobDeploymentStatus == rayv1.JobDeploymentStatusFailed && status.Head != nil &&
+		status.Reason != rayv1.ReasonStatusCheckTimeoutExceeded
+	return stopping || status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
+}
+
+// idHolder returns the RayJob that has the right to this one's ID, or nil: one that uses it, or else
+// an older one. Ray cannot settle that, as it tells all that start together that the ID is free.
 func (p *planner) idHolder() *rayv1.RayJob {
-	for _, rival := range p.Claimants {
+	for _, rival := range p.Rivals {
 		older := cmp.Or(rival.CreationTimestamp.Compare(p.job.CreationTimestamp.Time), cmp.Compare(rival.Name, p.job.Name)) < 0
-		if rival.Name != p.job.Name && (older || rival.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning) {
+		if older || usesID(rival) {
 			return rival
 		}
 	}
 	return nil
+}
+
+// awaitRival holds the job until a younger one of the same ID has given way. That one may have begun
+// to run before it could see this one, which the cache need not show yet.
+func (p *planner) awaitRival() {
+	rival := slices.MinFunc(p.Rivals, func(a, b *rayv1.RayJob) int { return cmp.Compare(a.Name, b.Name) })
+	p.hindrance = waitingFor(rayv1.ReasonJobIDInUse, "waiting for RayJob %s, which has the same jobId, to give way", rival.Name)
+	p.reached(p.now.Add(time.Second))
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 func TestAnIDBelongsToTheRayJobThatRunsOrElseToTheOldest(t *testing.T) {
@@ -14,6 +15,11 @@ func TestAnIDBelongsToTheRayJobThatRunsOrElseToTheOldest(t *testing.T) {
 	const older, younger = -time.Second, time.Second
 	in := func(state rayv1.JobDeploymentStatus) func(*job) {
 		return func(j *job) { j.Status.JobDeploymentStatus = state }
+	}
+	abandoned := func(reason string) func(*job) {
+		return func(j *job) {
+			j.Status = rayv1.RayJobStatus{JobDeploymentStatus: rayv1.JobDeploymentStatusFailed, Reason: reason, Head: &rayv1.JobHead{}}
+		}
 	}
 	for name, test := range map[string]struct {
 		made  time.Duration
@@ -28,6 +34,8 @@ func TestAnIDBelongsToTheRayJobThatRunsOrElseToTheOldest(t *testing.T) {
 		"as old, with a higher name": {0, func(j *job) { j.Name = "z" }, false},
 		"invalid":                    {older, in(rayv1.JobDeploymentStatusValidationFailed), false},
 		"ended":                      {older, in(rayv1.JobDeploymentStatusFailed), false},
+		"younger and being stopped":  {younger, abandoned(rayv1.ReasonDeadlineExceeded), true},
+		"given up on in silence":     {older, abandoned(rayv1.ReasonStatusCheckTimeoutExceeded), false},
 		"deleted before it ran":      {older, func(j *job) { j.DeletionTimestamp = &j.CreationTimestamp }, false},
 		"interactive":                {older, func(j *job) { j.Spec.SubmissionMode = rayv1.InteractiveMode }, false},
 		"managed elsewhere":          {older, func(j *job) { j.Spec.ManagedBy = new("other") }, false},
@@ -39,12 +47,44 @@ func TestAnIDBelongsToTheRayJobThatRunsOrElseToTheOldest(t *testing.T) {
 		rival.Name, rival.CreationTimestamp = "rival", metav1.NewTime(own.CreationTimestamp.Add(test.made))
 		test.edit(rival)
 
-		p := &planner{job: own, Snapshot: Snapshot{Claimants: []*job{own}}}
+		p := &planner{job: own}
 		if claimOf(rival) == claimOf(own) {
-			p.Claimants = append(p.Claimants, rival)
+			p.Rivals = []*job{rival}
 		}
 		if holds := p.idHolder() != nil; holds != test.holds {
 			t.Errorf("a rival that is %s: holds the ID = %t, want %t", name, holds, test.holds)
 		}
+	}
+}
+
+func TestAJobWaitsUntilAYoungerOneOfItsIDHasGivenWayOrIsSeenToRun(t *testing.T) {
+	contested := func() *world {
+		w := newWorld(t, rayv1.HTTPMode, selected, func(spec *rayv1.RayJobSpec) { spec.JobID = "nightly" })
+		rival := w.job.DeepCopy()
+		rival.Name, rival.Status.JobDeploymentStatus = "younger", rayv1.JobDeploymentStatusInitializing
+		w.rivals = []*rayv1.RayJob{rival}
+		w.wait(time.Minute)
+		w.expectCause("waiting for RayJob younger")
+		return w
+	}
+	w := contested()
+	w.rivals = nil
+	w.finish(ray.JobSucceeded)
+	w.expect(success)
+
+	w = contested()
+	w.rivals[0].Status.JobDeploymentStatus = rayv1.JobDeploymentStatusRunning
+	w.untilFinished()
+	w.expect(outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 1})
+}
+
+func TestAnInteractiveIDThatRayCannotHaveIsNotAskedAbout(t *testing.T) {
+	w := newWorld(t, rayv1.InteractiveMode)
+	w.edit(func(spec *rayv1.RayJobSpec) { spec.JobID = "typo" })
+	w.untilState("Running")
+	w.edit(func(spec *rayv1.RayJobSpec) { spec.JobID = "a/b" })
+	w.wait(10 * time.Second)
+	if id := w.status().JobID; id != "typo" {
+		t.Errorf("the job follows the ID %q", id)
 	}
 }

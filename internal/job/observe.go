@@ -41,7 +41,7 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot S
 	if snapshot.Cluster == nil {
 		return snapshot, nil
 	}
-	if err := c.observeClaimants(ctx, job, &snapshot); err != nil {
+	if err := c.observeRivals(ctx, job, &snapshot); err != nil {
 		return snapshot, err
 	}
 	snapshot.Ray = c.ray.Job(key, snapshot.Cluster.UID, job.Status.JobID)
@@ -100,7 +100,7 @@ func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, sn
 	return err
 }
 
-func (c *controller) observeClaimants(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) error {
+func (c *controller) observeRivals(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) error {
 	claim := claimOf(job)
 	if claim == "" || !job.Spec.SelectsCluster() || job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing {
 		return nil
@@ -110,7 +110,9 @@ func (c *controller) observeClaimants(ctx context.Context, job *rayv1.RayJob, sn
 		return fmt.Errorf("list RayJobs: %w", err)
 	}
 	for i := range jobs.Items {
-		snapshot.Claimants = append(snapshot.Claimants, &jobs.Items[i])
+		if rival := &jobs.Items[i]; rival.Name != job.Name {
+			snapshot.Rivals = append(snapshot.Rivals, rival)
+		}
 	}
 	return nil
 }

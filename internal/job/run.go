@@ -8,6 +8,7 @@ import (
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/raywatch"
+	"github.com/remora-ray/remora/internal/validate"
 )
 
 const (
@@ -57,7 +58,7 @@ func (p *planner) run() {
 
 // followCorrectedID lets the user of InteractiveMode mend an ID that Ray does not know.
 func (p *planner) followCorrectedID() {
-	if id := p.job.Spec.JobID; p.mode() == rayv1.InteractiveMode && !p.shown() && id != "" && id != p.status.JobID {
+	if id := p.job.Spec.JobID; p.mode() == rayv1.InteractiveMode && !p.shown() && id != p.status.JobID && validate.UsableJobID(id) {
 		p.status.JobID = id
 		p.Ray = raywatch.JobAnswer{}
 	}

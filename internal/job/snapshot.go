@@ -46,8 +46,8 @@ type Snapshot struct {
 	// SubmitterPods are those of any submitter Job of this name.
 	SubmitterPods []*corev1.Pod
 	Ray           raywatch.JobAnswer
-	// Claimants are the RayJobs with this job's cluster and spec.jobId, while it starts on a selected cluster.
-	Claimants []*rayv1.RayJob
+	// Rivals are the other RayJobs with this job's cluster and spec.jobId, while it starts on a selected cluster.
+	Rivals []*rayv1.RayJob
 	// GangObjects hold the names that the batch scheduler's objects for this job have.
 	GangObjects []*unstructured.Unstructured
 	// Question is the last plan's.

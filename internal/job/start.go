@@ -11,6 +11,7 @@ import (
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/takeover"
+	"github.com/remora-ray/remora/internal/validate"
 )
 
 // begin handles a job that has no attempt under way.
@@ -55,6 +56,10 @@ func (p *planner) initialize() {
 		return
 	}
 	p.mirrorCluster()
+	if p.idHolder() != nil { // Whatever else this job waits for, as the holder waits for it.
+		p.failForTakenID()
+		return
+	}
 	if p.invalid != nil {
 		return
 	}
@@ -75,8 +80,10 @@ func (p *planner) initialize() {
 	case p.status.JobID == "": // The mode was edited before there was a cluster to fix it.
 		p.status.JobID = cmp.Or(p.job.Spec.JobID, p.job.Name+"-"+p.IDSuffix)
 	case p.discardEarlySubmitter():
+	case len(p.Rivals) > 0:
+		p.awaitRival()
 	case !p.heard(p.headQuestion()):
-	case p.idTaken() || p.idHolder() != nil:
+	case p.idTaken():
 		p.failForTakenID()
 	default:
 		p.pinHead()
@@ -96,7 +103,7 @@ func (p *planner) startRunning() {
 func (p *planner) awaitUser() {
 	p.mirrorCluster()
 	switch {
-	case p.job.Spec.JobID != "": // Before any deadline: the job may have run while the operator was away.
+	case validate.UsableJobID(p.job.Spec.JobID): // Before any deadline: the job may have run while the operator was away.
 		p.status.JobID = p.job.Spec.JobID
 		p.status.JobDeploymentStatus = rayv1.JobDeploymentStatusRunning
 	case p.interrupted():

@@ -38,6 +38,7 @@ type world struct {
 	pods          []*corev1.Pod
 	submitter     *batchv1.Job
 	submitterPods []*corev1.Pod
+	rivals        []*rayv1.RayJob
 	service       *corev1.Service
 	kubeFaults
 	rayWorld
@@ -135,7 +136,7 @@ func (w *world) deleteJob() {
 func (w *world) snapshot() Snapshot {
 	s := Snapshot{
 		Submitter: w.submitter, SubmitterPods: w.submitterPods, Service: w.service, Question: w.question,
-		ClusterSuffix: string(w.uid()), IDSuffix: string(w.uid()),
+		ClusterSuffix: string(w.uid()), IDSuffix: string(w.uid()), Rivals: w.rivals,
 	}
 	name := w.status().RayClusterName
 	s.Pods = slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelCluster] != name })

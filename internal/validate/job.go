@@ -57,7 +57,7 @@ func jobSpec(spec *rayv1.RayJobSpec, annotations map[string]string, limits Limit
 	c.checkSelector()
 	c.checkCluster(annotations, limits)
 	c.checkMode()
-	c.checkID()
+	c.add(jobID(spec.JobID, path.Child("jobId"))...)
 	c.checkSubmission()
 	return c.errs
 }
@@ -135,13 +135,17 @@ func (c *jobCheck) checkSidecar() {
 	}
 }
 
-// checkID applies whoever submits, as the operator asks Ray about the ID in every mode.
-func (c *jobCheck) checkID() {
-	id, path := c.spec.JobID, c.path.Child("jobId")
-	c.forbidIf(strings.ContainsAny(id, "/\x00") || id == "." || id == "..", path, "Ray uses it in paths")
+// UsableJobID reports whether Ray can be asked about an ID.
+func UsableJobID(id string) bool { return id != "" && len(jobID(id, nil)) == 0 }
+
+// jobID applies whoever submits, as the operator asks Ray about the ID in every mode.
+func jobID(id string, path *field.Path) field.ErrorList {
+	var f findings
+	f.forbidIf(strings.ContainsAny(id, "/\x00") || id == "." || id == "..", path, "Ray uses it in paths")
 	if len(id) > maxJobID {
-		c.add(field.TooLong(path, "", maxJobID))
+		f.add(field.TooLong(path, "", maxJobID))
 	}
+	return f.errs
 }
 
 // checkSubmission quotes neither the entrypoint nor the runtime environment, which may hold secrets.

@@ -76,6 +76,7 @@ const (
 	ReasonInvalidJobStatus   = "InvalidRayJobStatus"
 	ReasonClusterNotFound    = "RayClusterNotFound"
 	ReasonEntrypointShell    = "EntrypointShell"
+	ReasonJobIDInUse         = "JobIDInUse"
 )
 
 // RayJobStatus is a job as last seen.
