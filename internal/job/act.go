@@ -29,14 +29,15 @@ func (c *controller) act(ctx context.Context, job *rayv1.RayJob, snapshot Snapsh
 		snapshot.Refusal = &Refusal{Write: refusal.Write, Err: refusal}
 		plan = Decide(job, snapshot, c.settings, now)
 	}
+	advances := job.Status.JobDeploymentStatus != plan.Status.JobDeploymentStatus || !equality.Semantic.DeepEqual(job.Status.Head, plan.Status.Head)
 	if !equality.Semantic.DeepEqual(job.Status, plan.Status) {
 		if err := c.kube.WriteStatus(ctx, job, plan.Status); err != nil {
 			return plan.WakeAt, errors.Join(writeErr, client.IgnoreNotFound(err))
 		}
 		c.kube.Emit(job, plan.Events...)
-		if writeErr == nil {
-			return now, nil // The next step keeps this one's priority, which the write's own event would not.
-		}
+	}
+	if advances && writeErr == nil {
+		return now, nil // The next step keeps this one's priority, which the write's own event would not.
 	}
 	return plan.WakeAt, writeErr
 }

@@ -264,3 +264,12 @@ func TestAtShutdownACreateInFlightEndsAndNoOtherBegins(t *testing.T) {
 		t.Errorf("%d pods, %v", len(l.pods().Items), err)
 	}
 }
+
+func TestOnlyAPassThatFollowsAtOnceKeepsItsPriority(t *testing.T) {
+	if next := wake(time.Now()); next.Priority != nil || next.RequeueAfter <= 0 {
+		t.Errorf("at once: %+v", next)
+	}
+	if next := wake(time.Now().Add(time.Hour)); next.Priority == nil || *next.Priority != 0 {
+		t.Errorf("at a deadline: %+v", next)
+	}
+}

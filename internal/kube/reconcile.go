@@ -100,9 +100,15 @@ func getFresh[T any, P interface {
 	return object, fresh, err
 }
 
+// wake keeps a pass's priority only for one that follows at once. The queue never lowers that of a
+// waiting item, so an object with a far deadline would stay urgent.
 func wake(at time.Time) reconcile.Result {
-	if at.IsZero() {
+	switch delay := time.Until(at); {
+	case at.IsZero():
 		return reconcile.Result{}
+	case delay <= 0:
+		return reconcile.Result{RequeueAfter: time.Millisecond}
+	default:
+		return reconcile.Result{RequeueAfter: delay, Priority: new(0)}
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(at), time.Millisecond)}
 }
