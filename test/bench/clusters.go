@@ -20,7 +20,6 @@ func burst(l *lab, clusters, podsEach int) {
 		growth = append(growth, sample{pods * tenth / 10, time.Since(start).Seconds(), o.cpuSeconds(), o.peakMegabytes()})
 	}
 	created := time.Since(start).Seconds()
-	report("api_server_cpu_s", l.apiServerSeconds()-server)
 	plot(l.plotFile, growth)
 
 	go l.runKubelets()
@@ -29,6 +28,7 @@ func burst(l *lab, clusters, podsEach int) {
 	traffic := l.traffic()
 	report("operator_writes_per_pod", traffic.writes/float64(pods))
 	traffic.explain()
+	report("api_server_cpu_s", l.apiServerSeconds()-server)
 	report("operator_cpu_s", o.cpuSeconds())
 	report("operator_peak_mb", o.peakMegabytes())
 

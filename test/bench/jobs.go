@@ -61,7 +61,7 @@ func idle(l *lab, jobs int) {
 	time.Sleep(30 * time.Second)
 	idleCPU, idleCalls := o.cpuSeconds()-cpu, float64(ray.calls.Load())-calls
 	// The first jobs are polled until the last has started, which is work that grows with both.
-	report("operator_cpu_without_ray_calls_s", cpu-calls*idleCPU/idleCalls)
+	report("estimated_cpu_without_ray_calls_s", cpu-calls*idleCPU/idleCalls)
 	report("idle_cpu_s", idleCPU)
 	report("idle_api_requests", l.traffic().requests-before.requests)
 	report("operator_peak_mb", o.peakMegabytes())
