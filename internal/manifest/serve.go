@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
@@ -62,14 +63,27 @@ func StableServeService(service *rayv1.RayService, cluster *rayv1.RayCluster) *c
 		for _, port := range slices.Backward(spec.Ports) { // Of two with one name, the first wins.
 			given[port.Name] = port
 		}
+		intended := map[string]int32{}
+		for _, port := range ServePorts(&service.Spec.RayClusterSpec) {
+			intended[port.Name] = port.Port
+		}
 		for i, port := range ports {
 			if own, found := given[port.Name]; found {
-				ports[i] = own
+				ports[i] = retargeted(own, port, intended[port.Name])
 			}
 		}
 		spec.Ports = ports
 	}
 	return &corev1.Service{ObjectMeta: meta, Spec: spec}
+}
+
+// retargeted keeps a user's port leading to Serve on a cluster from before the spec moved Serve's port.
+func retargeted(own, actual corev1.ServicePort, intended int32) corev1.ServicePort {
+	target := cmp.Or(own.TargetPort, intstr.FromInt32(own.Port))
+	if target == intstr.FromInt32(intended) && intended != actual.Port {
+		own.TargetPort = intstr.FromInt32(actual.Port)
+	}
+	return own
 }
 
 // BackendServiceName names the Service by which an HTTPRoute reaches one cluster.

@@ -27,6 +27,8 @@ type member struct {
 	inStep bool
 	// rejection is Ray's reason for refusing that config.
 	rejection string
+	// stumble is its reason for refusing a config that it has run before, and is sent again.
+	stumble string
 	// joining says that the head's proxy has not been probed yet, or is just being let in.
 	joining bool
 }

@@ -26,8 +26,12 @@ func (p *pass) firstObstacle() obstacle {
 	var found []obstacle
 	if condition := p.condition(rayv1.ConditionRolledBack); condition != nil {
 		found = append(found, obstacle{condition.Reason, condition.Message})
-		if active := p.active.obstacle(); p.pending.named() && active.message != "" {
+		switch active := p.active.obstacle(); {
+		case active.message == "":
+		case p.pending.named():
 			found[0].message += "; traffic returns once this is resolved: " + active.message
+		case p.active.named() && !p.active.record.onTrial(): // What it went back to is in trouble, which comes first.
+			found[0] = obstacle{cmp.Or(active.reason, condition.Reason), active.message + "; before that, " + condition.Message}
 		}
 	}
 	if p.pending.named() && !p.conditions().Holds(rayv1.ConditionRollbackInProgress) {
@@ -100,6 +104,8 @@ func (m *member) obstacle() obstacle {
 		return obstacle{message: m.say("%s", cmp.Or(status.Cause, "the head is not ready"))}
 	case m.cluster.Serve.Failing():
 		return obstacle{message: m.say("the dashboard fails: %s", lastLine(m.record.publishable()(m.cluster.Serve.Error)))}
+	case m.stumble != "":
+		return obstacle{message: m.say("the Serve config is being sent again, as Ray refused it: %s", lastLine(m.record.publishable()(m.stumble)))}
 	case !m.inStep:
 		return obstacle{message: m.say("the Serve config is being sent")}
 	case m.running():

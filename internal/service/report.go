@@ -28,7 +28,7 @@ type report struct {
 	now        time.Time
 	obstacle   obstacle
 	events     []change.Event
-	// silent leaves the stored status as it is.
+	// silent leaves the stored status as it is, but for a refusal.
 	silent bool
 }
 
@@ -41,10 +41,13 @@ func newReport(service *rayv1.RayService, now time.Time) report {
 // Status returns the status to write, or nil if it is unchanged, and the events that it warrants.
 // refusal describes the first of the outcome's writes that failed, if one did.
 func (r *report) Status(refusal *change.Event) (*rayv1.RayServiceStatuses, []change.Event) {
+	status, blocked, events, observed := r.status.DeepCopy(), r.obstacle, r.events, r.generation
 	if r.silent {
-		return nil, nil
+		if refusal == nil {
+			return nil, nil
+		}
+		status, observed = r.stored.DeepCopy(), r.stored.ObservedGeneration
 	}
-	status, blocked, events := r.status.DeepCopy(), r.obstacle, r.events
 	if refusal != nil && blocked.reason != rayv1.ReasonServiceValidationFailed {
 		blocked = obstacle{refusal.Reason, refusal.Note}
 		if change.Clip(blocked.message, maxCause) != r.stored.Cause {
@@ -61,7 +64,7 @@ func (r *report) Status(refusal *change.Event) (*rayv1.RayServiceStatuses, []cha
 	if conditions.Holds(rayv1.ConditionReady) {
 		status.ServiceStatus = rayv1.ServiceRunning
 	}
-	status.ObservedGeneration, status.LastUpdateTime = r.generation, r.stored.LastUpdateTime
+	status.ObservedGeneration, status.LastUpdateTime = observed, r.stored.LastUpdateTime
 	if equality.Semantic.DeepEqual(status, r.stored) {
 		return nil, nil
 	}

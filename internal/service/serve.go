@@ -78,6 +78,8 @@ func (p *pass) followAnswer(m *member) {
 		// Ray also refuses when its controller stumbles, which is the likelier cause for a proven config.
 		if proven := bytes.Equal(r.Config, r.Proven); !proven || m != p.target {
 			m.rejection = answer.Rejection
+		} else {
+			m.stumble = answer.Rejection
 		}
 		if bytes.Equal(r.Config, r.Proven) && p.reached(r.IssuedAt.Add(resendPause)) {
 			r.issue(r.Config, r.Capacity, p.now)
@@ -128,6 +130,7 @@ func (p *pass) configFor(m *member) json.RawMessage {
 // longer asks of it: because it has failed, or because traffic is waiting to come back.
 func (p *pass) trialIsOver() bool {
 	_, failed := p.active.failure()
+	failed = failed || p.target == p.pending && p.active.down() // Its own deadline no longer runs.
 	failed = failed && p.strategy.deadline > 0 || p.active.refusedOutright()
 	return p.rolledBack() || p.invalid == nil && (failed || p.midway() && p.target == nil)
 }

@@ -30,6 +30,8 @@ type history struct {
 	lastUsed map[string]time.Time
 	// refused is a kind whose writes all fail for now.
 	refused string
+	// lastNeeded is when each cluster was last named by the status, or its removal was being hindered.
+	lastNeeded map[string]time.Time
 }
 
 func simulate(t *testing.T, stream uint64, live func(*history)) {
@@ -39,7 +41,7 @@ func simulate(t *testing.T, stream uint64, live func(*history)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := &history{
 				random: rand.New(rand.NewPCG(seed, stream)), kind: kinds[seed%4],
-				paired: map[[2]string]bool{{"one", "a"}: true}, lastUsed: map[string]time.Time{},
+				paired: map[[2]string]bool{{"one", "a"}: true}, lastUsed: map[string]time.Time{}, lastNeeded: map[string]time.Time{},
 			}
 			h.surge = pick(h, int32(30), 50, 100)
 			h.world = serving(t, incremental(h.surge, min(h.surge, pick(h, int32(20), 25, 100))), upgradeBy(h.kind))
@@ -109,6 +111,13 @@ func (h *history) checkState() {
 		h.t.Fatalf("the shares %s exceed the surge of %d", h.shares(), h.surge)
 	}
 	for name, cluster := range h.clusters {
+		named := name == status.ActiveServiceStatus.RayClusterName || name == status.PendingServiceStatus.RayClusterName
+		if named || h.refused != "" || h.operatorDown || h.lastNeeded[name].IsZero() {
+			h.lastNeeded[name] = h.now
+		}
+		if h.now.Sub(h.lastNeeded[name]) > 25*time.Second { // The delay, and time for lost writes.
+			h.t.Fatalf("%s is kept although it was last needed at %s", name, h.lastNeeded[name].Format("04:05"))
+		}
 		if h.kind != rayv1.RayServiceUpgradeNone && cluster.module != "" && !h.paired[[2]string{cluster.image(), cluster.module}] {
 			h.t.Fatalf("%s, of image %s, was sent the config %s", name, cluster.image(), cluster.module)
 		}

@@ -1,10 +1,12 @@
 package service
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -107,4 +109,76 @@ func TestAHealthyClusterTakesOverAtOnceFromOneThatIsDeleted(t *testing.T) {
 	if w.run(1); w.active() != next {
 		t.Error("the pending cluster was not promoted")
 	}
+}
+
+func TestAMovedServePortIsUsedOnlyForTheClusterThatHasIt(t *testing.T) {
+	listenOn := func(port int32) func(*rayv1.RayServiceSpec) {
+		return func(spec *rayv1.RayServiceSpec) {
+			spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{
+				{Name: "serve", ContainerPort: port}, {Name: "dashboard", ContainerPort: 8265},
+			}
+			spec.ServeService = &corev1.Service{Spec: corev1.ServiceSpec{
+				Ports: []corev1.ServicePort{{Name: "serve", Port: 80, TargetPort: intstr.FromInt32(port)}},
+			}}
+		}
+	}
+	w := serving(t, listenOn(8000), deadline(30))
+	w.onTick = func() {
+		front := w.services["shop-serve-svc"].Spec
+		listens := w.clusters[front.Selector[rayv1.LabelCluster]].object.Spec.HeadGroupSpec.Template.Spec.Containers[0].Ports[0].ContainerPort
+		if port := front.Ports[0]; port.Port != 80 || port.TargetPort.IntVal != listens {
+			t.Fatalf("%+v leads to a cluster that listens on %d", port, listens)
+		}
+	}
+	w.edit(listenOn(9000), image(missingImage))
+	w.settle()
+	w.wantOnly("one", "a")
+	w.edit(image("two"))
+	w.settle()
+	w.wantOnly("two", "a")
+}
+
+func TestAConfigThatIsDownIsUndoneWhenTheSpecMovesToANewCluster(t *testing.T) {
+	w := serving(t, deadline(300))
+	w.edit(module(stuckModule))
+	w.run(5)
+	w.active().replicas = 0
+	w.edit(image("two"), module("b"), paused(true))
+	w.settle()
+	if got := w.active().module; got != "a" {
+		t.Errorf("the active cluster runs %s", got)
+	}
+}
+
+func TestARollbackDoesNotHideALaterOutage(t *testing.T) {
+	w := serving(t, deadline(30))
+	w.edit(image(missingImage))
+	w.settle()
+	w.active().deaf = true
+	w.run(30)
+	w.wantCause("the dashboard fails", "rolled back")
+}
+
+func TestRaysRefusalOfAProvenConfigIsShown(t *testing.T) {
+	w := serving(t)
+	w.active().loseHead(w)
+	w.active().refusesAll = true
+	w.until("the refusal as the cause", func() bool { return strings.Contains(w.service.Status.Cause, "import_path is malformed") })
+	w.active().refusesAll = false
+	w.settle()
+	w.wantOnly("one", "a")
+}
+
+func TestARefusalDuringATakeoverIsShown(t *testing.T) {
+	w := serving(t)
+	w.active().object.Annotations[rayv1.AnnotationKubeRayVersion] = "v1.5.1"
+	w.asKubeRayLeftIt()
+	w.lose = func(write *change.Write) bool {
+		return write != nil && change.Kind(write.Object) == rayv1.KindRayCluster
+	}
+	w.run(5)
+	w.wantCause("RayCluster", "refused")
+	w.lose = nil
+	w.settle()
+	w.wantCondition(rayv1.ConditionStalled, "False", rayv1.ReasonNothingBlocks)
 }

@@ -33,7 +33,8 @@ type simCluster struct {
 	// age counts the seconds of the head, and building those until a deploy takes effect.
 	age, building int
 	// deaf keeps the dashboard and the proxy from answering.
-	deaf bool
+	deaf       bool
+	refusesAll bool
 
 	module, status string
 	entry          json.RawMessage
@@ -180,7 +181,7 @@ func (c *simCluster) deploy(w *world, body json.RawMessage) (accepted bool) {
 		w.t.Fatalf("Ray was sent %s", body)
 	}
 	module := strings.TrimSuffix(entry.Path, ":app")
-	if module == refusedModule {
+	if module == refusedModule || c.refusesAll {
 		return false
 	}
 	c.module, c.entry, c.capacity, c.status, c.building = module, config.Applications[0], config.Capacity, ray.AppDeploying, 3
