@@ -14,10 +14,10 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// A pause is several times what a pass costs.
+// A pause is several times what a pass costs, even when the pods outgrow the CPU's cache.
 const (
 	shortestPause = 50 * time.Millisecond
-	pausePerPod   = 50 * time.Microsecond
+	pausePerPod   = 150 * time.Microsecond
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]

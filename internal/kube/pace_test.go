@@ -33,7 +33,7 @@ func TestAWorkersNewsWaitsLongerInALargerClusterAndAHeadsNotAtAll(t *testing.T) 
 		want     time.Duration
 	}{
 		{rayv1.NodeTypeWorker, 0, 50 * time.Millisecond},
-		{rayv1.NodeTypeWorker, 20_000, 1050 * time.Millisecond},
+		{rayv1.NodeTypeWorker, 20_000, 3050 * time.Millisecond},
 		{rayv1.NodeTypeHead, 20_000, 0},
 	} {
 		pacer.Note(key, test.pods)
