@@ -3,7 +3,7 @@
 #   kubectl apply -f service-new-cluster.yaml
 #   kubectl wait rayservice/greeter --for=condition=Ready --timeout=10m
 #   kubectl port-forward service/greeter-serve-svc 8000 &
-#   curl localhost:8000
+#   curl --retry 5 --retry-connrefused localhost:8000
 #
 # Edit the greeting, and the running cluster takes it. Edit an image, and a new cluster takes over.
 apiVersion: v1
