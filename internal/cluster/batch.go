@@ -16,7 +16,7 @@ const smallestSlice = 256
 // slice bounds the pods that one pass creates or deletes for one purpose. The next pass looks at
 // the cluster afresh, after other clusters have had their turn. As each pass reads every pod, a fixed
 // bound would make a large cluster cost the square of its size.
-func (p *plan) slice() int { return max(smallestSlice, len(p.seen.pods)/16) }
+func (p *plan) slice() int { return max(smallestSlice, p.pods.labelled/16) }
 
 // subject is whose pods a batch concerns. It decides KubeRay's reasons for events and conditions.
 type subject struct {

@@ -24,7 +24,7 @@ func BenchmarkAPassOverAClusterAtRest(b *testing.B) {
 			w := worldOf(b, workers)
 			b.ReportAllocs()
 			for b.Loop() {
-				p := decide(w.cluster, &snapshot{pods: w.pods, children: w.children}, w.options, w.now)
+				p := decide(w.cluster, &snapshot{pods: sortPods(w.cluster, w.pods, w.now), children: w.children}, w.options, w.now)
 				if p.report(&outcome{}); len(p.batches) > 0 {
 					b.Fatal("the cluster is not at rest")
 				}

@@ -49,6 +49,7 @@ const indexOwner = "cluster-owner"
 
 type reconciler struct {
 	kube    *kube.Client
+	pods    *kube.PodIndex
 	ray     *raywatch.Watcher
 	pacer   kube.Pacer
 	budgets budgetWatch
@@ -56,8 +57,8 @@ type reconciler struct {
 }
 
 // Setup adds the RayCluster controller to a manager.
-func Setup(ctx context.Context, mgr manager.Manager, ray *raywatch.Watcher, options Options) error {
-	r := &reconciler{kube: kube.NewClient(mgr, "raycluster"), ray: ray, options: options}
+func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, options Options) error {
+	r := &reconciler{kube: kube.NewClient(mgr, "raycluster"), pods: pods, ray: ray, options: options}
 	controller := builder.ControllerManagedBy(mgr).
 		For(&rayv1.RayCluster{}).
 		Watches(&corev1.Pod{}, r.pacer.Handler(labelledCluster)).
@@ -92,7 +93,7 @@ func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.
 	if err != nil {
 		return time.Time{}, err
 	}
-	r.pacer.Note(client.ObjectKeyFromObject(cluster), len(seen.pods))
+	r.pacer.Note(client.ObjectKeyFromObject(cluster), seen.pods.labelled)
 	plan := decide(cluster, seen, r.options, now)
 	r.ray.WatchActivity(client.ObjectKeyFromObject(cluster), plan.watch)
 	result, err := r.act(ctx, cluster, plan)

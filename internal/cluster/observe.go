@@ -25,16 +25,9 @@ import (
 // observe reads from the cache, and asks the API server only about what is missing there.
 func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now time.Time) (*snapshot, error) {
 	seen := &snapshot{nonce: kube.Suffix() + kube.Suffix(), children: map[childKey]change.Object{}}
-	var pods corev1.PodList
-	err := r.kube.Cache.List(ctx, &pods, client.InNamespace(cluster.Namespace),
-		client.MatchingFields{kube.IndexCluster: cluster.Name}, client.UnsafeDisableDeepCopy)
+	seen.pods = sortPods(cluster, r.pods.Of(cluster.Namespace, cluster.Name), now)
+	err := r.listOwned(ctx, cluster, r.ownedKinds(), seen)
 	if err != nil {
-		return nil, fmt.Errorf("list pods: %w", err)
-	}
-	for i := range pods.Items {
-		seen.pods = append(seen.pods, &pods.Items[i])
-	}
-	if err := r.listOwned(ctx, cluster, r.ownedKinds(), seen); err != nil {
 		return nil, err
 	}
 	if scheduler := r.options.Scheduler; scheduler != nil {
@@ -46,7 +39,7 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 		return seen, nil
 	}
 
-	own := sortPods(cluster, seen.pods, now)
+	own := seen.pods
 	if cluster.Spec.IdleShutdown != nil {
 		seen.activity = r.ray.Activity(client.ObjectKeyFromObject(cluster), cluster.UID, headRun(own))
 	}

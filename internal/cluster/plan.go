@@ -75,7 +75,7 @@ type plan struct {
 
 // decide works out a pass. It is pure.
 func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time.Time) *plan {
-	pods := sortPods(cluster, seen.pods, now)
+	pods := seen.pods
 	p := &plan{cluster: withAuthMode(cluster, pods), stored: cluster.Status.DeepCopy(), seen: seen, pods: pods, options: options, now: now}
 	p.revision = newRevision(p.cluster, pods.head())
 	p.wake(pods.nextAbandonment)

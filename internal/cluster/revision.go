@@ -67,6 +67,9 @@ func (r *revision) recreateHash() string {
 // outdated reports whether a pod was made from an earlier spec. KubeRay left one hash for the whole
 // cluster, so its pods are judged all alike.
 func (r *revision) outdated(pod *corev1.Pod) bool {
+	if r.groups == nil {
+		return false
+	}
 	return r.showsItsAge(pod) || (unstamped(pod) && (r.unwitnessed || (r.inherited != "" && r.inherited != r.recreateHash())))
 }
 

@@ -18,8 +18,7 @@ import (
 // snapshot is all that a pass knows beside the cluster itself. Its objects are the cache's own, and
 // must not be changed.
 type snapshot struct {
-	// pods carry the cluster's label, whoever owns them.
-	pods []*corev1.Pod
+	pods *podSet
 	// children are what the cluster owns, and whatever holds the name of a child that it wants.
 	children map[childKey]change.Object
 	// gangObjects hold the names that the batch scheduler's objects for this cluster have.
@@ -44,6 +43,8 @@ func keyOf(object change.Object) childKey { return childKey{change.Kind(object),
 
 // podSet holds the pods that a cluster owns, oldest first. Nothing else is ever counted or deleted.
 type podSet struct {
+	// labelled counts the pods with the cluster's label, whoever owns them.
+	labelled int
 	// all has the heads first.
 	all     []*corev1.Pod
 	heads   []*corev1.Pod
@@ -57,7 +58,7 @@ type podSet struct {
 }
 
 func sortPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time) *podSet {
-	set := &podSet{workers: map[string][]*corev1.Pod{}}
+	set := &podSet{labelled: len(labelled), workers: map[string][]*corev1.Pod{}}
 	var workers []*corev1.Pod
 	for _, pod := range slices.SortedFunc(slices.Values(labelled), byAge) {
 		isHead, owned := diagnose.IsHead(pod), metav1.IsControlledBy(pod, cluster)

@@ -51,7 +51,7 @@ func TestOnePassCreatesOneSliceOfWholeReplicas(t *testing.T) {
 func TestASliceGrowsWithTheCluster(t *testing.T) {
 	w := worldOf(t, 7_999)
 	w.cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(10_000))
-	p := decide(w.cluster, &snapshot{pods: w.pods, children: w.children}, w.options, w.now)
+	p := decide(w.cluster, &snapshot{pods: sortPods(w.cluster, w.pods, w.now), children: w.children}, w.options, w.now)
 	if len(p.batches) != 1 || len(p.batches[0].writes) != 500 {
 		t.Errorf("got %d batches, want one of 500 pods", len(p.batches))
 	}

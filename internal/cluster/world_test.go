@@ -90,12 +90,12 @@ func (w *world) pass() bool { return w.passOn(w.cluster, w.pods, false) }
 
 // passOn runs a pass on what a cache shows. A status is refused if that cluster is stale, or lost.
 func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus bool) (wrote bool) {
-	seen := &snapshot{pods: pods, children: maps.Clone(w.children), nonce: strconv.Itoa(w.serial), complaint: w.complaint, activity: w.activity}
+	seen := &snapshot{pods: sortPods(cluster, pods, w.now), children: maps.Clone(w.children), nonce: strconv.Itoa(w.serial), complaint: w.complaint, activity: w.activity}
 	if group, exists := seen.children[volcanoGroup].(*unstructured.Unstructured); exists {
 		seen.gangObjects = append(seen.gangObjects, group)
 		delete(seen.children, volcanoGroup)
 	}
-	seen.cacheMissesHead = len(sortPods(cluster, pods, w.now).heads) == 0 && len(sortPods(cluster, w.pods, w.now).heads) > 0
+	seen.cacheMissesHead = len(seen.pods.heads) == 0 && len(sortPods(cluster, w.pods, w.now).heads) > 0
 	p, before := decide(cluster, seen, w.options, w.now), len(w.writes)
 	w.wakeAt, w.watch = p.wakeAt, p.watch
 	if p.skip {

@@ -41,6 +41,7 @@ const (
 
 type controller struct {
 	kube *kube.Client
+	pods *kube.PodIndex
 	// submitters caches submitter pods, which the manager's cache of Ray pods leaves out.
 	submitters client.Reader
 	ray        *raywatch.Watcher
@@ -50,11 +51,11 @@ type controller struct {
 }
 
 // Setup adds the RayJob controller to a manager. submitters must hold the pods of submitter Jobs.
-func Setup(ctx context.Context, mgr manager.Manager, submitters cache.Cache, watcher *raywatch.Watcher, settings Settings) error {
+func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, submitters cache.Cache, watcher *raywatch.Watcher, settings Settings) error {
 	if err := addIndexes(ctx, mgr.GetCache(), submitters); err != nil {
 		return fmt.Errorf("index the objects of RayJobs: %w", err)
 	}
-	c := &controller{kube: kube.NewClient(mgr, "rayjob"), submitters: submitters, ray: watcher, settings: settings}
+	c := &controller{kube: kube.NewClient(mgr, "rayjob"), pods: pods, submitters: submitters, ray: watcher, settings: settings}
 	jobs := builder.ControllerManagedBy(mgr)
 	if settings.Scheduler != nil {
 		kube.OwnsUntyped(jobs, settings.Scheduler.Kinds())

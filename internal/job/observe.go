@@ -56,10 +56,7 @@ func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snap
 	running := state == rayv1.JobDeploymentStatusRunning
 	leaving := state == rayv1.JobDeploymentStatusRetrying || state == rayv1.JobDeploymentStatusSuspending
 
-	snapshot.Pods, err = listPods(ctx, c.kube.Cache, job.Namespace, client.MatchingFields{kube.IndexCluster: name})
-	if err != nil {
-		return err
-	}
+	snapshot.Pods = byName(c.pods.Of(job.Namespace, name))
 	noneLeft := leaving && !slices.ContainsFunc(snapshot.Pods, func(pod *corev1.Pod) bool { return !diagnose.Finished(pod) })
 	snapshot.Cluster, err = kube.Get[rayv1.RayCluster](ctx, c.kube.Cache, job.Namespace, name)
 	if err == nil && snapshot.Cluster == nil && (running || noneLeft || job.Status.Head != nil && !leaving) {
@@ -126,7 +123,11 @@ func listPods(ctx context.Context, reader client.Reader, namespace string, optio
 	for i := range list.Items {
 		pods[i] = &list.Items[i]
 	}
-	// A message that names the first pod in trouble must name the same one on every pass.
+	return byName(pods), nil
+}
+
+// byName sorts pods. A message that names the first pod in trouble must name the same one on every pass.
+func byName(pods []*corev1.Pod) []*corev1.Pod {
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
-	return pods, nil
+	return pods
 }

@@ -14,6 +14,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/cron"
 	"github.com/remora-ray/remora/internal/job"
+	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
 
@@ -29,12 +30,12 @@ func (s *Settings) bindJobFlags(flags *flag.FlagSet) {
 }
 
 // addJobControllers adds the controllers of RayJobs and RayCronJobs.
-func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, watcher *raywatch.Watcher) error {
+func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, pods *kube.PodIndex, watcher *raywatch.Watcher) error {
 	submitters, err := addSubmitterCache(mgr, s)
 	if err != nil {
 		return err
 	}
-	err = job.Setup(ctx, mgr, submitters, watcher, job.Settings{
+	err = job.Setup(ctx, mgr, pods, submitters, watcher, job.Settings{
 		Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, SidecarRestart: s.Gates[gateSidecarRestart],
 		DeleteAfterFinish: s.DeleteFinishedJobs, SubmitterGrace: s.JobEndGrace, StatusTimeout: s.JobCheckTimeout, Scheduler: s.Scheduler,
 	})

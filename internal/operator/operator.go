@@ -41,11 +41,12 @@ func Run(ctx context.Context, s *Settings) error {
 	ctx, resign := context.WithCancelCause(ctx)
 	defer resign(nil)
 	lease := &lease{duration: s.LeaseDuration, resign: resign}
-	mgr, err := newManager(ctx, s, lease)
+	pods := &kube.PodIndex{}
+	mgr, err := newManager(ctx, s, pods, lease)
 	if err != nil {
 		return err
 	}
-	if err := addControllers(ctx, mgr, s, lease); err != nil {
+	if err := addControllers(ctx, mgr, s, pods, lease); err != nil {
 		return err
 	}
 	err = errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), addReadiness(ctx, mgr, s), addWebhooks(mgr, s),
@@ -60,7 +61,7 @@ func Run(ctx context.Context, s *Settings) error {
 	return err
 }
 
-func newManager(ctx context.Context, s *Settings, lease *lease) (manager.Manager, error) {
+func newManager(ctx context.Context, s *Settings, pods *kube.PodIndex, lease *lease) (manager.Manager, error) {
 	connection, err := connect(s)
 	if err == nil {
 		err = checkCluster(ctx, connection.config, s)
@@ -83,28 +84,26 @@ func newManager(ctx context.Context, s *Settings, lease *lease) (manager.Manager
 		PprofBindAddress:       s.ProfileAddress,
 		Controller:             config.Controller{MaxConcurrentReconciles: s.Concurrency},
 	}
+	options.Cache.NewInformer = pods.NewInformer
 	if !s.LeaderElection {
 		return manager.New(connection.config, options)
 	}
 	return lease.newManager(connection, s, options)
 }
 
-func addControllers(ctx context.Context, mgr manager.Manager, s *Settings, lease *lease) error {
-	if err := kube.IndexPods(ctx, mgr.GetFieldIndexer()); err != nil {
-		return err
-	}
-	watcher, err := addRayWatcher(mgr, s, lease)
+func addControllers(ctx context.Context, mgr manager.Manager, s *Settings, pods *kube.PodIndex, lease *lease) error {
+	watcher, err := addRayWatcher(mgr, s, pods, lease)
 	if err != nil {
 		return err
 	}
-	err = cluster.Setup(ctx, mgr, watcher, cluster.Options{
+	err = cluster.Setup(ctx, mgr, pods, watcher, cluster.Options{
 		Manifest: s.Manifest, Limits: s.Limits, DeleteSurplus: s.DeleteSurplus, RedisCleanup: s.RedisCleanup, Scheduler: s.Scheduler,
 	})
 	if err != nil {
 		return fmt.Errorf("set up RayClusters: %w", err)
 	}
-	if err := addJobControllers(ctx, mgr, s, watcher); err != nil {
+	if err := addJobControllers(ctx, mgr, s, pods, watcher); err != nil {
 		return fmt.Errorf("set up RayJobs and RayCronJobs: %w", err)
 	}
-	return addServiceController(ctx, mgr, watcher, s)
+	return addServiceController(ctx, mgr, s, pods, watcher)
 }

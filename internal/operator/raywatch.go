@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/ray"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
@@ -36,8 +37,8 @@ func setDuration(target *time.Duration) func(string) error {
 }
 
 // addRayWatcher adds the watcher through which the controllers reach Ray.
-func addRayWatcher(mgr manager.Manager, s *Settings, lease *lease) (*raywatch.Watcher, error) {
-	lookup := raywatch.Lookup{Cache: mgr.GetCache(), Live: mgr.GetAPIReader()}
+func addRayWatcher(mgr manager.Manager, s *Settings, pods *kube.PodIndex, lease *lease) (*raywatch.Watcher, error) {
+	lookup := raywatch.Lookup{Cache: mgr.GetCache(), Pods: pods.Of, Live: mgr.GetAPIReader()}
 	options := raywatch.Options{
 		Resolve: lookup.Resolve, ReadToken: lookup.ReadToken,
 		Interval: s.RayCalls.Interval, Timeouts: s.RayCalls.Timeouts, Fenced: lease.lapsed,

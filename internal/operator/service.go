@@ -6,12 +6,13 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/raywatch"
 	"github.com/remora-ray/remora/internal/service"
 )
 
-func addServiceController(ctx context.Context, mgr manager.Manager, watcher *raywatch.Watcher, s *Settings) error {
-	err := service.Setup(ctx, mgr, watcher, service.Settings{
+func addServiceController(ctx context.Context, mgr manager.Manager, s *Settings, pods *kube.PodIndex, watcher *raywatch.Watcher) error {
+	err := service.Setup(ctx, mgr, pods, watcher, service.Settings{
 		Manifest: s.Manifest, Limits: s.Limits,
 		IncrementalUpgrades: s.Gates[gateIncrementalUpgrade], UpgradeByDefault: s.ZeroDowntime,
 	})

@@ -40,6 +40,7 @@ func stripPod(object any) (any, error) {
 		InitContainerStatuses: stripStatuses(pod.Status.InitContainerStatuses),
 		ContainerStatuses:     stripStatuses(pod.Status.ContainerStatuses),
 	}
+	internPod(pod)
 	return pod, nil
 }
 

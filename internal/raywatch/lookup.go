@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/ray"
 )
@@ -22,8 +23,10 @@ const dashboardPortName = "dashboard"
 
 // Lookup answers a Watcher's questions about a cluster from Kubernetes.
 type Lookup struct {
-	// Cache holds head Services, and pods indexed by kube.IndexCluster.
+	// Cache holds head Services.
 	Cache client.Reader
+	// Pods returns the cached pods with a cluster's label.
+	Pods func(namespace, cluster string) []*corev1.Pod
 	// Live is for Secrets, as one that a user names is not in the cache.
 	Live client.Reader
 }
@@ -40,17 +43,12 @@ func (l Lookup) Resolve(ctx context.Context, cluster Cluster) (string, error) {
 	if port != 0 && net.ParseIP(service.Spec.ClusterIP) != nil {
 		return hostPort(service.Spec.ClusterIP, port), nil
 	}
-	var heads corev1.PodList
-	if err := l.Cache.List(ctx, &heads, client.InNamespace(cluster.Namespace), client.MatchingFields{kube.IndexCluster: cluster.Name},
-		client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeHead}); err != nil {
-		return "", err
-	}
-	for i := range heads.Items {
-		if head := &heads.Items[i]; isLiveHead(head, cluster) {
+	for _, pod := range l.Pods(cluster.Namespace, cluster.Name) {
+		if isLiveHead(pod, cluster) {
 			if port == 0 {
-				port = podPort(head)
+				port = podPort(pod)
 			}
-			return hostPort(head.Status.PodIP, port), nil
+			return hostPort(pod.Status.PodIP, port), nil
 		}
 	}
 	return "", fmt.Errorf("RayCluster %s has no running head pod", cluster.Name)
@@ -70,8 +68,8 @@ func (l Lookup) ReadToken(ctx context.Context, name types.NamespacedName) (strin
 
 func isLiveHead(pod *corev1.Pod, cluster Cluster) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.UID == cluster.UID && pod.DeletionTimestamp == nil && pod.Status.PodIP != "" &&
-		pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+	return diagnose.IsHead(pod) && owner != nil && owner.UID == cluster.UID &&
+		pod.DeletionTimestamp == nil && pod.Status.PodIP != "" && !diagnose.Finished(pod)
 }
 
 // servicePort returns 0 if there is no Service, or it does not offer the dashboard.

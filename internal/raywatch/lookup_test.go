@@ -11,15 +11,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
 
 func lookupIn(objects ...client.Object) raywatch.Lookup {
-	reader := fake.NewClientBuilder().WithObjects(objects...).WithIndex(&corev1.Pod{}, kube.IndexCluster, func(pod client.Object) []string {
-		return []string{pod.GetLabels()[rayv1.LabelCluster]}
-	}).Build()
-	return raywatch.Lookup{Cache: reader, Live: reader}
+	reader := fake.NewClientBuilder().WithObjects(objects...).Build()
+	return raywatch.Lookup{Cache: reader, Live: reader, Pods: func(namespace, cluster string) (pods []*corev1.Pod) {
+		for _, object := range objects {
+			if pod, ok := object.(*corev1.Pod); ok && pod.Namespace == namespace && pod.Labels[rayv1.LabelCluster] == cluster {
+				pods = append(pods, pod)
+			}
+		}
+		return pods
+	}}
 }
 
 func TestOnlyTheClustersOwnLiveHeadIsDialled(t *testing.T) {

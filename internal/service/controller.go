@@ -37,6 +37,7 @@ const (
 
 type reconciler struct {
 	client   *kube.Client
+	pods     *kube.PodIndex
 	ray      *raywatch.Watcher
 	settings Settings
 	gateways gatewayWatches
@@ -46,14 +47,14 @@ type reconciler struct {
 }
 
 // Setup adds the RayService controller to a manager.
-func Setup(ctx context.Context, mgr manager.Manager, ray *raywatch.Watcher, settings Settings) error {
+func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, settings Settings) error {
 	if err := gatewayv1.Install(mgr.GetScheme()); err != nil {
 		return err
 	}
 	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
-	r := &reconciler{client: kube.NewClient(mgr, "rayservice"), ray: ray, settings: settings}
+	r := &reconciler{client: kube.NewClient(mgr, "rayservice"), pods: pods, ray: ray, settings: settings}
 	wakeOwner := handler.EnqueueRequestsFromMapFunc(r.concerned)
 	built, err := builder.ControllerManagedBy(mgr).
 		For(&rayv1.RayService{}).

@@ -75,9 +75,9 @@ func (m *member) running() bool {
 
 // hasEndpoint reports whether a Service that selected the cluster would have a pod to send to.
 func (m *member) hasEndpoint() bool {
-	return m.cluster != nil && slices.ContainsFunc(m.cluster.Pods, func(pod corev1.Pod) bool {
-		leaving := pod.DeletionTimestamp != nil || diagnose.IsHead(&pod) && m.cluster.Proxy.Failing()
-		return pod.Labels[rayv1.LabelServe] == labelTrue && diagnose.Ready(&pod) && !leaving
+	return m.cluster != nil && slices.ContainsFunc(m.cluster.Pods, func(pod *corev1.Pod) bool {
+		leaving := pod.DeletionTimestamp != nil || diagnose.IsHead(pod) && m.cluster.Proxy.Failing()
+		return pod.Labels[rayv1.LabelServe] == labelTrue && diagnose.Ready(pod) && !leaving
 	})
 }
 

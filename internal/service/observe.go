@@ -94,13 +94,9 @@ func (r *reconciler) observeMembers(ctx context.Context, service *rayv1.RayServi
 }
 
 func (r *reconciler) observeMember(ctx context.Context, owner client.ObjectKey, cluster *Cluster) error {
-	var pods corev1.PodList
-	err := r.client.Cache.List(ctx, &pods, client.InNamespace(cluster.Namespace),
-		client.MatchingFields{kube.IndexCluster: cluster.Name}, client.UnsafeDisableDeepCopy)
-	if err != nil {
-		return fmt.Errorf("list pods: %w", err)
-	}
-	cluster.Pods = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, cluster) })
+	cluster.Pods = slices.DeleteFunc(r.pods.Of(cluster.Namespace, cluster.Name), func(pod *corev1.Pod) bool {
+		return !metav1.IsControlledBy(pod, cluster)
+	})
 
 	record, err := kube.Find[corev1.Secret](ctx, r.client, cluster.Namespace, manifest.ServeConfigSecretName(cluster.RayCluster))
 	if record != nil && metav1.IsControlledBy(record, cluster) {

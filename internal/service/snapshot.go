@@ -31,7 +31,7 @@ type Snapshot struct {
 // Cluster is a RayCluster and, if it is the active or the pending one, what is known about it.
 type Cluster struct {
 	*rayv1.RayCluster
-	Pods []corev1.Pod
+	Pods []*corev1.Pod
 	// Record is the Secret that holds the cluster's Serve config.
 	Record *corev1.Secret
 	Serve  raywatch.ServeAnswer
@@ -61,8 +61,7 @@ func (c *Cluster) servePort() int32 { return manifest.ServePort(manifest.HeadGro
 
 // head returns the cluster's live head pod, or nil.
 func (c *Cluster) head() *corev1.Pod {
-	for i := range c.Pods {
-		pod := &c.Pods[i]
+	for _, pod := range c.Pods {
 		if diagnose.IsHead(pod) && pod.DeletionTimestamp == nil && !diagnose.Finished(pod) {
 			return pod
 		}

@@ -72,7 +72,7 @@ func (c *simCluster) loseHead(w *world) {
 func (c *simCluster) observe() *Cluster {
 	cluster := &Cluster{RayCluster: c.object.DeepCopy(), Record: c.secret.DeepCopy()}
 	if c.head != nil {
-		cluster.Pods = []corev1.Pod{*c.head.DeepCopy()}
+		cluster.Pods = []*corev1.Pod{c.head.DeepCopy()}
 	}
 	if c.watch != nil {
 		cluster.Serve = c.watch.answer
