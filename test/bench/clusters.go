@@ -11,7 +11,7 @@ const floorPods = 2_000
 
 // burst has clusters arrive at once, and their pods become ready when all exist. Then it restarts the operator.
 func burst(l *lab, clusters, podsEach int) {
-	o, pods, server := l.startOperator(), clusters*podsEach, l.apiServerSeconds()
+	o, pods, reportControlPlane := l.startOperator(), clusters*podsEach, meterControlPlane()
 	start := time.Now()
 	go l.createClusters(clusters, podsEach)
 	growth := []sample{{megabytes: o.peakMegabytes()}}
@@ -28,7 +28,7 @@ func burst(l *lab, clusters, podsEach int) {
 	traffic := l.traffic()
 	report("operator_writes_per_pod", traffic.writes/float64(pods))
 	traffic.explain()
-	report("api_server_cpu_s", l.apiServerSeconds()-server)
+	reportControlPlane()
 	report("operator_cpu_s", o.cpuSeconds())
 	report("operator_peak_mb", o.peakMegabytes())
 
@@ -40,16 +40,18 @@ func burst(l *lab, clusters, podsEach int) {
 }
 
 func (l *lab) createClusters(clusters, podsEach int) {
-	parallel(clusters, func(i int) { l.create(clustersPath, cluster(fmt.Sprint("c", i), podsEach-1)) })
+	parallel(clusters, func(i int) {
+		l.create(rayPath(l.namespaceOf(i), "rayclusters"), cluster(fmt.Sprint("c", i), podsEach-1))
+	})
 }
 
 // floor returns the seconds that the API server needs for pods like the operator's.
 func (l *lab) floor() float64 {
 	var workers struct{ Items []struct{ Spec object } }
-	l.call(http.MethodGet, podsPath+"?labelSelector=ray.io/node-type=worker&limit=1", nil, &workers)
+	l.call(http.MethodGet, corePath(home, "pods")+"?labelSelector=ray.io/node-type=worker&limit=1", nil, &workers)
 	start := time.Now()
-	parallel(floorPods, func(int) {
-		l.create(podsPath, object{"metadata": object{"generateName": "floor-"}, "spec": workers.Items[0].Spec})
+	parallel(floorPods, func(i int) {
+		l.create(corePath(l.namespaceOf(i), "pods"), object{"metadata": object{"generateName": "floor-"}, "spec": workers.Items[0].Spec})
 	})
 	return time.Since(start).Seconds()
 }
@@ -57,7 +59,7 @@ func (l *lab) floor() float64 {
 // bystander measures how long a one-pod cluster waits while a neighbour grows to 2,000 workers.
 func bystander(l *lab) {
 	l.startOperator()
-	l.create(clustersPath, cluster("big", 2_000))
+	l.create(rayPath(home, "rayclusters"), cluster("big", 2_000))
 	await("the big cluster to start", func() bool { return l.pods.size() > 20 })
 	report("bystander_wait_s", l.timeToHead("small"))
 }
@@ -65,7 +67,7 @@ func bystander(l *lab) {
 // timeToHead creates a cluster, and returns the seconds until it has its head.
 func (l *lab) timeToHead(name string) float64 {
 	start := time.Now()
-	l.create(clustersPath, cluster(name, 0))
+	l.create(rayPath(home, "rayclusters"), cluster(name, 0))
 	await("the head of "+name, func() bool { return l.pods.count(belongsTo(name)) == 1 })
 	return time.Since(start).Seconds()
 }

@@ -13,12 +13,12 @@ import (
 func (l *lab) runKubelets() {
 	slots := make(chan struct{}, 8)
 	n := 0
-	for name := range l.pods.added {
+	for pod := range l.pods.added {
 		n++
 		ip := fmt.Sprintf("10.244.%d.%d", n/250, n%250+2)
 		slots <- struct{}{}
 		go func() {
-			l.call(http.MethodPatch, podsPath+"/"+name+"/status", object{"status": object{
+			l.call(http.MethodPatch, corePath(pod.Metadata.Namespace, "pods/"+pod.Metadata.Name+"/status"), object{"status": object{
 				"phase": "Running", "podIP": ip, "podIPs": []object{{"ip": ip}},
 				"conditions": []object{{"type": "Ready", "status": "True"}},
 			}}, nil)

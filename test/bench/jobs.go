@@ -14,7 +14,9 @@ func (l *lab) startJobs(n int) *fakeRay {
 	return ray
 }
 
-func (l *lab) createJob(i int) { l.create(jobsPath, fakeJob(fmt.Sprint("j", i))) }
+func (l *lab) createJob(i int) {
+	l.create(rayPath(l.namespaceOf(i), "rayjobs"), fakeJob(fmt.Sprint("j", i)))
+}
 
 // timeToNotice ends job i in Ray, after all before it, and returns the seconds until its RayJob says so.
 func (l *lab) timeToNotice(ray *fakeRay, i int) float64 {
@@ -45,12 +47,12 @@ func deaf(l *lab) {
 func idle(l *lab, jobs int) {
 	o := l.startOperator()
 	ray := l.startJobs(1)
-	earlier, server, start := l.traffic(), l.apiServerSeconds(), time.Now()
+	earlier, reportControlPlane, start := l.traffic(), meterControlPlane(), time.Now()
 	parallel(jobs, func(i int) { l.createJob(i + 1) })
 	report("end_noticed_in_the_rush_s", l.timeToNotice(ray, 0))
 	await("all jobs to run", func() bool { return l.jobs.count(isRunning) == jobs })
 	report("jobs_running_s", time.Since(start).Seconds())
-	report("api_server_cpu_s", l.apiServerSeconds()-server)
+	reportControlPlane()
 	time.Sleep(5 * time.Second)
 
 	before, cpu, calls := l.traffic(), o.cpuSeconds(), float64(ray.calls.Load())
@@ -72,7 +74,7 @@ func idle(l *lab, jobs int) {
 func secrets(l *lab) {
 	o := l.startOperator()
 	parallel(2_000, func(i int) {
-		l.create(corePath+"secrets", object{"metadata": named(fmt.Sprint("s", i)), "data": object{"blob": make([]byte, 100_000)}})
+		l.create(corePath(home, "secrets"), object{"metadata": named(fmt.Sprint("s", i)), "data": object{"blob": make([]byte, 100_000)}})
 	})
 	l.startJobs(1)
 	time.Sleep(5 * time.Second)
@@ -88,7 +90,7 @@ assert ray.get(ray.remote(lambda: 42).remote()) == 42
 // auth and the default submitter.
 func realJob(l *lab) {
 	l.startOperator()
-	l.create(corePath+"configmaps", object{"metadata": named("script"), "data": object{"job.py": oneTask}})
+	l.create(corePath(home, "configmaps"), object{"metadata": named("script"), "data": object{"job.py": oneTask}})
 	container := rayContainer("3Gi")
 	container["volumeMounts"] = []object{{"name": "script", "mountPath": "/home/ray/job"}}
 	spec := clusterSpec(1, object{
@@ -100,14 +102,14 @@ func realJob(l *lab) {
 	var times []float64
 	for i := range 3 {
 		name, start := fmt.Sprint("j", i), time.Now()
-		l.create(jobsPath, rayObject("RayJob", name, object{"entrypoint": "python /home/ray/job/job.py", "rayClusterSpec": spec}))
+		l.create(rayPath(home, "rayjobs"), rayObject("RayJob", name, object{"entrypoint": "python /home/ray/job/job.py", "rayClusterSpec": spec}))
 		await("the job's end", func() bool { return l.jobs.count(hasEnded) == 1 })
 		times = append(times, time.Since(start).Seconds())
 		if l.jobs.count(isComplete) == 0 {
 			check(fmt.Errorf("RayJob %s failed", name))
 		}
 		fmt.Printf("#   run %d: %.1f s\n", i+1, times[i])
-		l.call(http.MethodDelete, jobsPath+"/"+name, nil, nil)
+		l.call(http.MethodDelete, rayPath(home, "rayjobs/"+name), nil, nil)
 		await("the job to go", func() bool { return l.jobs.size()+l.pods.size() == 0 })
 	}
 	report("job_complete_median_s", median(times))

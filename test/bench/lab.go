@@ -4,25 +4,28 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-const (
-	corePath     = "/api/v1/namespaces/default/"
-	podsPath     = corePath + "pods"
-	clustersPath = "/apis/ray.io/v1/namespaces/default/rayclusters"
-	jobsPath     = "/apis/ray.io/v1/namespaces/default/rayjobs"
-)
+// home is the namespace of everything that a scenario does not spread.
+const home = "default"
+
+func corePath(namespace, resource string) string {
+	return "/api/v1/namespaces/" + namespace + "/" + resource
+}
+
+func rayPath(namespace, resource string) string {
+	return "/apis/ray.io/v1/namespaces/" + namespace + "/" + resource
+}
 
 type object = map[string]any
 
@@ -34,6 +37,8 @@ type lab struct {
 	dir    string
 	server string
 	client *http.Client
+	// namespaces take turns at holding clusters and jobs.
+	namespaces []string
 
 	pods, clusters, jobs *view
 }
@@ -42,17 +47,19 @@ func newLab(command []string, plotFile string) *lab {
 	admin := os.Getenv("KUBECONFIG")
 	config := must(clientcmd.BuildConfigFromFlags("", admin))
 	l := &lab{command: command, plotFile: plotFile, dir: filepath.Dir(admin), server: config.Host, client: must(rest.HTTPClientFor(config))}
-	l.pods, l.clusters, l.jobs = l.watch(podsPath+"?labelSelector=ray.io/node-type&"), l.watch(clustersPath+"?"), l.watch(jobsPath+"?")
+	l.namespaces = []string{home}
+	l.pods = l.watch("/api/v1/pods?labelSelector=ray.io/node-type&")
+	l.clusters, l.jobs = l.watch("/apis/ray.io/v1/rayclusters?"), l.watch("/apis/ray.io/v1/rayjobs?")
 
 	// The operator runs as a service account, so that the audit log holds its requests alone.
-	l.create(corePath+"serviceaccounts", object{"metadata": named("operator")})
+	l.create(corePath(home, "serviceaccounts"), object{"metadata": named("operator")})
 	l.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", object{
 		"metadata": named("operator"),
 		"roleRef":  object{"kind": "ClusterRole", "name": "cluster-admin"},
-		"subjects": []object{{"kind": "ServiceAccount", "name": "operator", "namespace": "default"}},
+		"subjects": []object{{"kind": "ServiceAccount", "name": "operator", "namespace": home}},
 	})
 	var request struct{ Status struct{ Token string } }
-	l.call(http.MethodPost, corePath+"serviceaccounts/operator/token", object{}, &request)
+	l.call(http.MethodPost, corePath(home, "serviceaccounts/operator/token"), object{}, &request)
 	kubeconfig := must(clientcmd.LoadFromFile(admin))
 	for _, user := range kubeconfig.AuthInfos {
 		user.Token = request.Status.Token
@@ -61,16 +68,24 @@ func newLab(command []string, plotFile string) *lab {
 	return l
 }
 
-func (l *lab) operatorKubeconfig() string { return filepath.Join(l.dir, "operator.conf") }
-
-var processCPU = regexp.MustCompile(`(?m)^process_cpu_seconds_total (\S+)`)
-
-// apiServerSeconds is the CPU that the API server has used since it started.
-func (l *lab) apiServerSeconds() float64 {
-	metrics := l.open(http.MethodGet, "/metrics", nil)
-	defer metrics.Close()
-	return must(strconv.ParseFloat(string(processCPU.FindSubmatch(must(io.ReadAll(metrics)))[1]), 64))
+// spread makes it ten namespaces, so that each holds a tenth of a scenario.
+func (l *lab) spread() *lab {
+	for i := 1; i < 10; i++ {
+		namespace := fmt.Sprint("n", i)
+		l.create("/api/v1/namespaces", object{"metadata": named(namespace)})
+		await("a default ServiceAccount", func() bool {
+			var accounts struct{ Items []object }
+			l.call(http.MethodGet, corePath(namespace, "serviceaccounts"), nil, &accounts)
+			return len(accounts.Items) > 0
+		})
+		l.namespaces = append(l.namespaces, namespace)
+	}
+	return l
 }
+
+func (l *lab) namespaceOf(i int) string { return l.namespaces[i%len(l.namespaces)] }
+
+func (l *lab) operatorKubeconfig() string { return filepath.Join(l.dir, "operator.conf") }
 
 func named(name string) object { return object{"name": name} }
 

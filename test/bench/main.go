@@ -15,17 +15,19 @@ import (
 )
 
 var scenarios = map[string]func(*lab){
-	"burst":     func(l *lab) { burst(l, 50, 40) },
-	"burst-x10": func(l *lab) { burst(l, 500, 40) },
-	"wide":      func(l *lab) { burst(l, 1, 2_000) },
-	"wide-x10":  func(l *lab) { burst(l, 1, 20_000) },
-	"idle":      func(l *lab) { idle(l, 200) },
-	"idle-x10":  func(l *lab) { idle(l, 2_000) },
-	"bystander": bystander,
-	"deaf":      deaf,
-	"secrets":   secrets,
-	"failover":  failover,
-	"job":       realJob,
+	"burst":        func(l *lab) { burst(l, 50, 40) },
+	"burst-x10":    func(l *lab) { burst(l, 500, 40) },
+	"wide":         func(l *lab) { burst(l, 1, 2_000) },
+	"wide-x10":     func(l *lab) { burst(l, 1, 20_000) },
+	"idle":         func(l *lab) { idle(l, 200) },
+	"idle-x10":     func(l *lab) { idle(l, 2_000) },
+	"burst-spread": func(l *lab) { burst(l.spread(), 500, 40) },
+	"idle-spread":  func(l *lab) { idle(l.spread(), 2_000) },
+	"bystander":    bystander,
+	"deaf":         deaf,
+	"secrets":      secrets,
+	"failover":     failover,
+	"job":          realJob,
 }
 
 func main() {

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -23,6 +22,7 @@ var (
 
 // operator is one process. It is given only flags that KubeRay defined.
 type operator struct {
+	process
 	cmd    *exec.Cmd
 	probes string
 }
@@ -45,6 +45,7 @@ func (l *lab) launch(flags ...string) *operator {
 	o.cmd.Env, o.cmd.Stdout, o.cmd.Stderr = append(os.Environ(), "KUBECONFIG="+l.operatorKubeconfig()), output, output
 	o.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	check(o.cmd.Start())
+	o.process = process(fmt.Sprint("/proc/", o.cmd.Process.Pid))
 	await("the operator to be ready", o.ready)
 	return o
 }
@@ -64,19 +65,9 @@ func (o *operator) end(signal os.Signal) {
 	_ = o.cmd.Wait() // The signal makes it an error.
 }
 
-func (o *operator) proc(file string) string {
-	return string(must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", o.cmd.Process.Pid, file))))
-}
-
-func (o *operator) cpuSeconds() float64 {
-	const userTime, systemTime, ticksPerSecond = 13, 14, 100
-	stat := strings.Fields(o.proc("stat"))
-	return float64(must(strconv.Atoi(stat[userTime]))+must(strconv.Atoi(stat[systemTime]))) / ticksPerSecond
-}
-
 // peakMegabytes is the most that was ever resident, the program's own pages included.
 func (o *operator) peakMegabytes() float64 {
-	match := peakMemory.FindStringSubmatch(o.proc("status"))
+	match := peakMemory.FindStringSubmatch(o.read("status"))
 	if match == nil {
 		check(fmt.Errorf("%s has ended; see its log", o.cmd.Path))
 	}

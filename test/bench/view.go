@@ -11,25 +11,25 @@ import (
 // summary is all that the scenarios read of an object.
 type summary struct {
 	Metadata struct {
-		Name, ResourceVersion string
-		Labels                struct {
+		Namespace, Name, ResourceVersion string
+		Labels                           struct {
 			Cluster string `json:"ray.io/cluster"`
 		}
 	}
 	Status struct{ State, JobStatus, JobDeploymentStatus string }
 }
 
-// A view holds the latest summary of each object of one kind.
+// A view holds the latest summary of each object of one kind. No scenario uses a name in two namespaces.
 type view struct {
-	// added gets each new object's name.
-	added chan string
+	// added gets each new object.
+	added chan *summary
 
 	mu      sync.Mutex
 	objects map[string]*summary
 }
 
 func (l *lab) watch(query string) *view {
-	v := &view{added: make(chan string, 100_000), objects: map[string]*summary{}}
+	v := &view{added: make(chan *summary, 100_000), objects: map[string]*summary{}}
 	go func() {
 		for version := ""; ; time.Sleep(200 * time.Millisecond) {
 			version = v.follow(l.open(http.MethodGet, query+"watch=1&resourceVersion="+version, nil), version)
@@ -66,7 +66,7 @@ func (v *view) apply(event string, o *summary) {
 		return
 	}
 	if v.objects[name] == nil {
-		v.added <- name
+		v.added <- o
 	}
 	v.objects[name] = o
 }
