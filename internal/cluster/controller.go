@@ -17,8 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -60,7 +62,8 @@ type reconciler struct {
 func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, options Options) error {
 	r := &reconciler{kube: kube.NewClient(mgr, "raycluster"), pods: pods, ray: ray, options: options}
 	controller := builder.ControllerManagedBy(mgr).
-		For(&rayv1.RayCluster{}).
+		For(&rayv1.RayCluster{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return !recounted(e) }})).
+		Watches(&rayv1.RayCluster{}, r.pacer.Echo(recounted)).
 		Watches(&corev1.Pod{}, r.pacer.Handler(labelledCluster)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
 		WatchesRawSource(ray.ClusterSource()).

@@ -131,8 +131,11 @@ func dead(pod *corev1.Pod) bool {
 	if diagnose.Finished(pod) {
 		return true
 	}
+	if pod.Status.Phase != corev1.PodRunning || pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
+		return false
+	}
 	ray := diagnose.RayStatus(pod)
-	return pod.Status.Phase == corev1.PodRunning && pod.Spec.RestartPolicy == corev1.RestartPolicyNever && ray != nil && ray.State.Terminated != nil
+	return ray != nil && ray.State.Terminated != nil
 }
 
 // staying returns the pods that are not being deleted.

@@ -64,7 +64,7 @@ func onlyCountsDiffer(a, b *rayv1.RayClusterStatus) bool {
 	withoutCounts := func(status *rayv1.RayClusterStatus) *rayv1.RayClusterStatus {
 		status = status.DeepCopy()
 		status.ReadyWorkerReplicas, status.AvailableWorkerReplicas, status.WorkerGroups, status.Cause = 0, 0, nil, ""
-		status.OutdatedPods = 0
+		status.OutdatedPods, status.LastUpdateTime = 0, nil
 		for i := range status.Conditions {
 			status.Conditions[i].Message = ""
 		}

@@ -7,12 +7,29 @@ import (
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
+
+// recounted reports whether an update changed only the counts and messages in a cluster's status, on
+// which no pass acts. They are written every few seconds while workers start, and each pass reads every pod.
+func recounted(e event.UpdateEvent) bool {
+	before, wasCluster := e.ObjectOld.(*rayv1.RayCluster)
+	after, isCluster := e.ObjectNew.(*rayv1.RayCluster)
+	if !wasCluster || !isCluster {
+		return false
+	}
+	metadata := before.ObjectMeta // Its generation stands for the spec.
+	metadata.ResourceVersion, metadata.ManagedFields = after.ResourceVersion, after.ManagedFields
+	return equality.Semantic.DeepEqual(&metadata, &after.ObjectMeta) && onlyCountsDiffer(&before.Status, &after.Status)
+}
 
 // budgetSyncTimeout bounds the one wait for the informer of PodDisruptionBudgets.
 const budgetSyncTimeout = 10 * time.Second

@@ -39,7 +39,11 @@ func (p *Pacer) Handler(owners handler.MapFunc) handler.EventHandler {
 	wake := func(ctx context.Context, q queue, pods ...client.Object) {
 		for _, pod := range pods {
 			for _, owner := range owners(ctx, pod) {
-				q.AddAfter(owner, p.pause(owner.NamespacedName, pod))
+				if pod.GetLabels()[rayv1.LabelNodeType] == rayv1.NodeTypeWorker {
+					q.AddAfter(owner, p.pause(owner.NamespacedName))
+				} else {
+					q.AddAfter(owner, 0)
+				}
 			}
 		}
 	}
@@ -50,10 +54,16 @@ func (p *Pacer) Handler(owners handler.MapFunc) handler.EventHandler {
 	}
 }
 
-func (p *Pacer) pause(owner client.ObjectKey, pod client.Object) time.Duration {
-	if pod.GetLabels()[rayv1.LabelNodeType] != rayv1.NodeTypeWorker {
-		return 0
-	}
+// Echo wakes an owner after a pause, for those of its own updates that only repeat its workers' news.
+func (p *Pacer) Echo(repeats func(event.UpdateEvent) bool) handler.EventHandler {
+	return handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
+		if owner := client.ObjectKeyFromObject(e.ObjectNew); repeats(e) {
+			q.AddAfter(reconcile.Request{NamespacedName: owner}, p.pause(owner))
+		}
+	}}
+}
+
+func (p *Pacer) pause(owner client.ObjectKey) time.Duration {
 	noted, _ := p.pods.Load(owner)
 	pods, _ := noted.(int)
 	return shortestPause + time.Duration(pods)*pausePerPod

@@ -44,3 +44,15 @@ func TestAWorkersNewsWaitsLongerInALargerClusterAndAHeadsNotAtAll(t *testing.T) 
 		}
 	}
 }
+
+func TestAnEchoWaitsAsLongAsAWorkersNews(t *testing.T) {
+	var pacer Pacer
+	pacer.Note(client.ObjectKeyFromObject(owner), 20_000)
+	for repeats, want := range map[bool]time.Duration{true: 3050 * time.Millisecond, false: -1} {
+		got := &pauseRecorder{pause: -1}
+		pacer.Echo(func(event.UpdateEvent) bool { return repeats }).Update(t.Context(), event.UpdateEvent{ObjectOld: owner, ObjectNew: owner}, got)
+		if got.pause != want {
+			t.Errorf("an update that repeats (%t) waits %v, want %v", repeats, got.pause, want)
+		}
+	}
+}
