@@ -86,6 +86,43 @@ func TestEveryClusterExampleGetsReadyAndARestartChangesNothing(t *testing.T) {
 	requireRest(env, "rayclusters,pods,services,secrets,roles,rolebindings,ingresses,networkpolicies")
 }
 
+func TestClustersOfOneNameInTwoWatchedNamespacesEachKeepTheirOwnPods(t *testing.T) {
+	t.Parallel()
+	first, second := NewEnv(t), NewEnv(t)
+	operator := first.StartOperator("--watch-namespace=" + first.Name + "," + second.Name)
+	workers := map[*Env]int{first: 1, second: 3}
+	for env, count := range workers {
+		env.Apply(rayCluster("c", "", fmt.Sprint("replicas: ", count)))
+	}
+	for env, count := range workers {
+		env.ReadyPods("", count+1)
+		harness.Await(env.Namespace, "c", "count its own workers", func(c *rayv1.RayCluster) bool {
+			return c.Status.State == rayv1.ClusterStateReady && int(c.Status.ReadyWorkerReplicas) == count
+		})
+	}
+	operator.Restart()
+	for env, count := range workers {
+		requireRest(env, "rayclusters,pods")
+		env.AwaitPods("", count+1)
+	}
+}
+
+func TestCountsThatSomebodyOverwroteAreMended(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	env.StartOperator()
+	env.Apply(rayCluster("c", "", "replicas: 2"))
+	env.ReadyPods("", 3)
+	counted := func(c *rayv1.RayCluster) bool {
+		return c.Status.State == rayv1.ClusterStateReady && c.Status.ReadyWorkerReplicas == 2
+	}
+	harness.Await(env.Namespace, "c", "be ready", counted)
+	requireRest(env, "rayclusters") // No pass is still due, so only the edit can start one.
+
+	harness.EditStatus(env.Namespace, "c", func(c *rayv1.RayCluster) { c.Status.ReadyWorkerReplicas = 7 })
+	harness.Await(env.Namespace, "c", "count its workers again", counted)
+}
+
 func TestAClusterSaysWhyAQuotaStopsItAndGoesOnOnceItFits(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
