@@ -30,14 +30,16 @@ func (e *CollisionError) Error() string {
 
 // Sync returns the write, if one is needed, that brings a child in line with desired. live is nil
 // when the child does not exist. What others have added to it is kept, and what an earlier desired
-// had set is removed. It fails with a *CollisionError unless both have the same controller.
+// had set is removed. An Orphaned child is taken back. Any other that has not desired's controller
+// gives a *CollisionError.
 func Sync(live, desired Object) ([]Write, error) {
 	if live == nil || reflect.ValueOf(live).IsNil() {
 		created := Copy(desired)
 		keysOf(desired).record(created)
 		return []Write{Create(created)}, nil
 	}
-	if !sameController(live, desired) {
+	orphaned := Orphaned(live, desired)
+	if !orphaned && !sameController(live, desired) {
 		return nil, &CollisionError{Holder: live}
 	}
 	if live.GetDeletionTimestamp() != nil {
@@ -47,6 +49,9 @@ func Sync(live, desired Object) ([]Write, error) {
 	was, keys := recordedKeys(live), keysOf(desired)
 	keys.IgnoredType = ignoredType(live, desired, was)
 	merged := Copy(live)
+	if orphaned {
+		merged.SetOwnerReferences(desired.GetOwnerReferences())
+	}
 	merged.SetLabels(mergeMap(merged.GetLabels(), desired.GetLabels(), was.Labels))
 	merged.SetAnnotations(mergeMap(merged.GetAnnotations(), desired.GetAnnotations(), was.Annotations))
 	keys.record(merged)

@@ -133,3 +133,26 @@ func TestConditionsMendWhatTheAPIServerWouldRefuse(t *testing.T) {
 		t.Errorf("reason %q, and a message of %d bytes", got.Reason, len(got.Message))
 	}
 }
+
+func TestSyncTakesBackOnlyAnOrphanThatBearsOurLabels(t *testing.T) {
+	const ours = "metadata: {labels: {ray.io/cluster: llm, ray.io/node-type: head}}"
+	for name, c := range map[string]struct {
+		live    string
+		owners  []metav1.OwnerReference
+		adopted bool
+	}{
+		"restored":                    {live: ours, adopted: true},
+		"a stranger's":                {live: "metadata: {labels: {app: db}}"},
+		"a RayService's of that name": {live: "metadata: {labels: {ray.io/originated-from-cr-name: llm, ray.io/node-type: head}}"},
+		"with any owner":              {live: ours, owners: []metav1.OwnerReference{{UID: "other"}}},
+	} {
+		live, desired := service(t, c.live), service(t, ours)
+		live.OwnerReferences = c.owners
+		writes, err := Sync(live, desired)
+		if _, collides := errors.AsType[*CollisionError](err); collides == c.adopted {
+			t.Errorf("%s: got %v, %v", name, writes, err)
+		} else if c.adopted && (writes[0].Verb != VerbUpdate || !sameController(writes[0].Object, desired)) {
+			t.Errorf("%s: got %+v", name, writes)
+		}
+	}
+}

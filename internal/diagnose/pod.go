@@ -16,6 +16,9 @@ const schedulingPatience = 10 * time.Minute
 
 const reasonOOMKilled = "OOMKilled"
 
+// ReasonWaitingForScheduler is for a pod of which its scheduler has said nothing.
+const ReasonWaitingForScheduler = "WaitingForScheduler"
+
 // Cause is what keeps a pod from being ready.
 type Cause struct {
 	// Reason is one word, such as Unschedulable, ImagePullBackOff or OOMKilled.
@@ -41,12 +44,14 @@ func Pod(pod *corev1.Pod) (Cause, bool) {
 	if pod.Status.Reason != "" { // Evicted, NodeLost, OutOfcpu and the like.
 		return Cause{Reason: pod.Status.Reason, Message: oneLine(pod.Status.Message)}, true
 	}
-	if scheduled := Condition(pod, corev1.PodScheduled); scheduled != nil && scheduled.Status == corev1.ConditionFalse {
-		return Cause{
-			Reason:  cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable),
-			Message: oneLine(scheduled.Message),
-			StuckAt: pod.CreationTimestamp.Add(schedulingPatience),
-		}, true
+	if cause, found := unscheduled(pod); found {
+		return cause, true
+	}
+	// When Ray's container fails, its neighbours often fail because of it.
+	if status := RayStatus(pod); status != nil {
+		if cause, found := Container(status); found {
+			return cause, true
+		}
 	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if cause, found := Container(&status); found {
@@ -57,6 +62,23 @@ func Pod(pod *corev1.Pod) (Cause, bool) {
 		return Cause{Reason: string(pod.Status.Phase), Message: "the pod has ended"}, true
 	}
 	return Cause{}, false
+}
+
+// unscheduled returns why a pod has no node. A scheduler that is not running says nothing, so the
+// silence of any but Kubernetes' own is a cause too.
+func unscheduled(pod *corev1.Pod) (Cause, bool) {
+	cause := Cause{StuckAt: pod.CreationTimestamp.Add(schedulingPatience)}
+	scheduled, scheduler := Condition(pod, corev1.PodScheduled), cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)
+	switch {
+	case scheduled != nil && scheduled.Status == corev1.ConditionFalse:
+		cause.Reason, cause.Message = cmp.Or(scheduled.Reason, corev1.PodReasonUnschedulable), oneLine(scheduled.Message)
+	case scheduled == nil && pod.Spec.NodeName == "" && pod.Status.StartTime == nil && scheduler != corev1.DefaultSchedulerName:
+		cause.Reason = ReasonWaitingForScheduler
+		cause.Message = "the scheduler " + scheduler + " has not answered yet; if this lasts, check that it is running"
+	default:
+		return Cause{}, false
+	}
+	return cause, true
 }
 
 // Container returns what is wrong with a container, if anything.

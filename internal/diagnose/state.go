@@ -44,13 +44,21 @@ func ContainerStatus(pod *corev1.Pod, name string) *corev1.ContainerStatus {
 	return nil
 }
 
-// RayStatus returns the status of the container that runs Ray, or nil. That container is the first
-// in the spec, but the kubelet sorts statuses by name.
+// RayStatus returns the status of the pod's MainContainer, or nil.
 func RayStatus(pod *corev1.Pod) *corev1.ContainerStatus {
-	if len(pod.Spec.Containers) == 0 {
-		return nil
+	return ContainerStatus(pod, MainContainer(pod).Name)
+}
+
+// Dead reports whether Ray has ended in a pod, and will not start there again.
+func Dead(pod *corev1.Pod) bool {
+	if Finished(pod) {
+		return true
 	}
-	return ContainerStatus(pod, pod.Spec.Containers[0].Name)
+	if pod.Status.Phase != corev1.PodRunning || pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
+		return false
+	}
+	ray := RayStatus(pod)
+	return ray != nil && ray.State.Terminated != nil
 }
 
 // RayRestarts returns how often the container that runs Ray has restarted.

@@ -98,8 +98,11 @@ func (c *Client) send(ctx context.Context, write change.Write, object client.Obj
 	case change.VerbCreate:
 		return c.create(ctx, object)
 	case change.VerbDelete:
-		return c.writer.Delete(ctx, object,
-			client.Preconditions{UID: new(object.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+		preconditions := client.Preconditions{UID: new(object.GetUID())}
+		if write.IfUnchanged {
+			preconditions.ResourceVersion = new(object.GetResourceVersion())
+		}
+		return c.writer.Delete(ctx, object, preconditions, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	case change.VerbUpdate:
 		if !write.Unlocked {
 			return c.writer.Patch(ctx, object, client.MergeFromWithOptions(write.Before, client.MergeFromWithOptimisticLock{}))

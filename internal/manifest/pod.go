@@ -66,6 +66,7 @@ func (b *podBuilder) setMetadata() {
 	pod.Labels = podLabels(cluster, b.group, b.options)
 	pod.Annotations = overlay(b.options.DefaultAnnotations, pod.Annotations)
 	pod.Annotations[rayv1.AnnotationTemplateHash] = TemplateHash(&cluster.Spec, b.group)
+	pod.Annotations[rayv1.AnnotationMainContainer] = b.ray().Name
 	if isTrue(cluster.Annotations[rayv1.AnnotationOverwriteCommand]) {
 		pod.Annotations[rayv1.AnnotationOverwriteCommand] = "true"
 	}

@@ -10,7 +10,7 @@ import (
 // large cluster finds those strings in the CPU's cache.
 func internPod(pod *corev1.Pod) {
 	pod.Labels, pod.Annotations = internMap(pod.Labels), internMap(pod.Annotations)
-	intern(&pod.Namespace, &pod.GenerateName, &pod.Spec.ServiceAccountName)
+	intern(&pod.Namespace, &pod.GenerateName, &pod.Spec.ServiceAccountName, &pod.Spec.SchedulerName)
 	intern(&pod.Spec.RestartPolicy)
 	intern(&pod.Status.Phase)
 	for i := range pod.OwnerReferences {

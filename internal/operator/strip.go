@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/gang"
 	"github.com/remora-ray/remora/internal/manifest"
 )
@@ -29,7 +30,7 @@ func stripPod(object any) (any, error) {
 	})
 	pod.Spec = corev1.PodSpec{
 		NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, SchedulingGroup: pod.Spec.SchedulingGroup,
-		ServiceAccountName: pod.Spec.ServiceAccountName, Containers: stripContainers(pod),
+		ServiceAccountName: pod.Spec.ServiceAccountName, SchedulerName: pod.Spec.SchedulerName, Containers: stripContainers(pod),
 	}
 	pod.Status = corev1.PodStatus{
 		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message, StartTime: pod.Status.StartTime,
@@ -44,18 +45,22 @@ func stripPod(object any) (any, error) {
 	return pod, nil
 }
 
+// stripContainers puts the main container first, as the variables that may identify it are dropped.
 func stripContainers(pod *corev1.Pod) []corev1.Container {
-	kept := make([]corev1.Container, len(pod.Spec.Containers))
-	for i := range kept {
-		container := &pod.Spec.Containers[i]
-		kept[i] = corev1.Container{Name: container.Name}
-		if i == 0 {
-			kept[i].Ports = container.Ports
-			for _, name := range []string{manifest.EnvAuthMode, manifest.EnvUseTLS} {
-				if env := manifest.FindEnv(container.Env, name); env != nil {
-					kept[i].Env = append(kept[i].Env, *env)
-				}
-			}
+	if len(pod.Spec.Containers) == 0 {
+		return nil
+	}
+	main := diagnose.MainContainer(pod)
+	kept := make([]corev1.Container, 1, len(pod.Spec.Containers))
+	kept[0] = corev1.Container{Name: main.Name, Ports: main.Ports}
+	for _, name := range []string{manifest.EnvAuthMode, manifest.EnvUseTLS} {
+		if env := manifest.FindEnv(main.Env, name); env != nil {
+			kept[0].Env = append(kept[0].Env, *env)
+		}
+	}
+	for i := range pod.Spec.Containers {
+		if name := pod.Spec.Containers[i].Name; name != main.Name {
+			kept = append(kept, corev1.Container{Name: name})
 		}
 	}
 	return kept

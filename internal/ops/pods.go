@@ -45,7 +45,7 @@ func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]corev1.Po
 	return pods.Items, err
 }
 
-// CopyPodLog writes the log of a pod's first container.
+// CopyPodLog writes the log of a pod's main container.
 func (c *Client) CopyPodLog(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions, to io.Writer) error {
 	stream, err := c.podLog(ctx, pod, options)
 	if err != nil {
@@ -57,7 +57,7 @@ func (c *Client) CopyPodLog(ctx context.Context, pod *corev1.Pod, options corev1
 }
 
 func (c *Client) podLog(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions) (io.ReadCloser, error) {
-	options.Container = pod.Spec.Containers[0].Name
+	options.Container = diagnose.MainContainer(pod).Name
 	return c.core.Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
 }
 

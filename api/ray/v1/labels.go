@@ -67,6 +67,8 @@ const (
 	AnnotationTemplateHash = "remora.ray.io/template-hash"
 	// AnnotationJoinSettings holds what a worker must share with a head pod, in the form of a URL's query.
 	AnnotationJoinSettings = "remora.ray.io/join-settings"
+	// AnnotationMainContainer names the container that a pod's template put first.
+	AnnotationMainContainer = "remora.ray.io/main-container"
 	// AnnotationDrainTimeout marks a worker that drains, with its timeout in seconds.
 	AnnotationDrainTimeout = "remora.ray.io/drain-timeout"
 	// AnnotationIssuer names the program that issues a pod's certificate.
