@@ -58,6 +58,10 @@ const (
 	ReasonNothingBlocks     = "NothingBlocks"
 	ReasonAutoscalerRunning = "AutoscalerRunning"
 	ReasonClearingRedis     = "ClearingRedis"
+	ReasonRedisKeysInUse    = "RedisKeysInUse"
+	ReasonHeadTerminating   = "HeadPodTerminating"
+	ReasonAdoptingPods      = "AdoptingPods"
+	ReasonReleasingClaim    = "ReleasingClaim"
 )
 
 // RayClusterStatus is a cluster as last seen.
@@ -90,6 +94,8 @@ type RayClusterStatus struct {
 	Head HeadInfo `json:"head,omitempty"`
 	// The authentication that the pods were started with.
 	AuthMode AuthMode `json:"authMode,omitempty"`
+	// The prefix in Redis that a restored head brought along. It is used unless the spec names one.
+	StorageNamespace string `json:"storageNamespace,omitempty"`
 	// Ready and Stalled are live. RayClusterProvisioned records that all pods were ready once.
 	// +listType=map
 	// +listMapKey=type

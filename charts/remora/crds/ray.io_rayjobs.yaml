@@ -13359,6 +13359,10 @@ spec:
                       type: string
                     description: When each state was last entered.
                     type: object
+                  storageNamespace:
+                    description: The prefix in Redis that a restored head brought
+                      along. It is used unless the spec names one.
+                    type: string
                   warnings:
                     description: Things in the spec that work, but probably not as
                       meant.

@@ -8,6 +8,7 @@ rules:
   - ""
   resources:
   - events
+  - limitranges
   verbs:
   - list
 - apiGroups:
