@@ -41,7 +41,9 @@ func finish(crd object, own ownTypes) error {
 	if slices.Contains(kindsWithV1alpha1, kind) {
 		spec["versions"] = append(versions, v1alpha1(v1, kind))
 	}
-	return fit(crd, own.trim(child(child(v1, "schema"), "openAPIV3Schema"), ast.NewIdent(kind), 0))
+	root := child(child(v1, "schema"), "openAPIV3Schema")
+	addSettingsRule(root, kind)
+	return fit(crd, own.trim(root, ast.NewIdent(kind), 0))
 }
 
 // v1alpha1 has no schema of its own: a second copy would not fit, and an older one would drop

@@ -45,6 +45,7 @@ func Reconciler[T any, P interface {
 	*T
 	client.Object
 }](c *Client, pass Pass[P], forget func(client.ObjectKey)) reconcile.Reconciler {
+	pass = withSettingsKept(c, pass)
 	skips := staleSkips.WithLabelValues(change.Kind(P(new(T))))
 	rechecks := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRecheck)
 

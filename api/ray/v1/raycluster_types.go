@@ -37,6 +37,8 @@ type RayCluster struct {
 	Spec RayClusterSpec `json:"spec,omitempty"`
 	// The cluster as last seen.
 	Status RayClusterStatus `json:"status,omitempty"`
+	// Written by the operator, to restore fields that a client such as Kueue drops. Leave it as it is.
+	Recorded *Recorded `json:"recorded,omitempty"`
 }
 
 // RayClusterList is a list of RayClusters.

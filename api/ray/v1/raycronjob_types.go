@@ -40,6 +40,8 @@ type RayCronJob struct {
 	Spec RayCronJobSpec `json:"spec,omitempty"`
 	// The schedule as last seen.
 	Status RayCronJobStatus `json:"status,omitempty"`
+	// Written by the operator, to restore fields that a client such as Kueue drops. Leave it as it is.
+	Recorded *Recorded `json:"recorded,omitempty"`
 }
 
 // RayCronJobList is a list of RayCronJobs.

@@ -46,6 +46,8 @@ type RayJob struct {
 	Spec RayJobSpec `json:"spec,omitempty"`
 	// The job as last seen.
 	Status RayJobStatus `json:"status,omitempty"`
+	// Written by the operator, to restore fields that a client such as Kueue drops. Leave it as it is.
+	Recorded *Recorded `json:"recorded,omitempty"`
 }
 
 // RayJobList is a list of RayJobs.

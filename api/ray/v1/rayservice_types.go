@@ -50,6 +50,8 @@ type RayService struct {
 	Spec RayServiceSpec `json:"spec,omitempty"`
 	// The service as last seen.
 	Status RayServiceStatuses `json:"status,omitempty"`
+	// Written by the operator, to restore fields that a client such as Kueue drops. Leave it as it is.
+	Recorded *Recorded `json:"recorded,omitempty"`
 }
 
 // RayServiceList is a list of RayServices.

@@ -50,6 +50,53 @@ spec:
             type: string
           metadata:
             type: object
+          recorded:
+            description: Written by the operator, to restore fields that a client
+              such as Kueue drops. Leave it as it is.
+            properties:
+              suspend:
+                description: Whether the object was suspended. It is left out if there
+                  are no workerGroups.
+                type: boolean
+              workerGroups:
+                description: The groups that had a drainTimeoutSeconds or a disruptionBudget.
+                items:
+                  properties:
+                    disruptionBudget:
+                      description: As in the group.
+                      properties:
+                        maxUnavailable:
+                          description: How many of the wanted pods may be unready.
+                            A percentage is rounded up.
+                          maximum: 2147483647
+                          minimum: 0
+                          pattern: ^(100|[0-9]{1,2})%$
+                          x-kubernetes-int-or-string: true
+                        minAvailable:
+                          description: How many pods must stay ready. A percentage
+                            is of the wanted pods, rounded up.
+                          maximum: 2147483647
+                          minimum: 0
+                          pattern: ^(100|[0-9]{1,2})%$
+                          x-kubernetes-int-or-string: true
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either minAvailable or maxUnavailable
+                        rule: has(self.minAvailable) != has(self.maxUnavailable)
+                    drainTimeoutSeconds:
+                      description: As in the group.
+                      format: int32
+                      type: integer
+                    groupName:
+                      description: The group's name.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - groupName
+                  type: object
+                maxItems: 400
+                type: array
+            type: object
           spec:
             description: The job that is wanted.
             properties:
@@ -13432,6 +13479,22 @@ spec:
                 type: integer
             type: object
         type: object
+        x-kubernetes-validations:
+        - message: the operator has not yet recorded drainTimeoutSeconds and disruptionBudget
+            as they are now, which a change of suspend could lose; try again once
+            it runs
+          rule: 'self.?spec.?suspend.orValue(false) == oldSelf.?spec.?suspend.orValue(false)
+            || self.?spec.?managedBy.orValue('''') == ''kueue.x-k8s.io/multikueue''
+            || (self.?spec.?rayClusterSpec.?workerGroupSpecs.hasValue() && self.spec.rayClusterSpec.workerGroupSpecs.exists(g,
+            has(g.drainTimeoutSeconds) || has(g.disruptionBudget))) || (oldSelf.?recorded.?workerGroups.hasValue()
+            ? oldSelf.recorded.?suspend.orValue(false) == oldSelf.?spec.?suspend.orValue(false)
+            && oldSelf.?spec.?rayClusterSpec.?workerGroupSpecs.hasValue() && oldSelf.spec.rayClusterSpec.workerGroupSpecs.map(g,
+            has(g.drainTimeoutSeconds) || has(g.disruptionBudget), [dyn(g.groupName),
+            dyn(g.?drainTimeoutSeconds), dyn(g.?disruptionBudget.?minAvailable), dyn(g.?disruptionBudget.?maxUnavailable)])
+            == oldSelf.recorded.workerGroups.map(g, [dyn(g.groupName), dyn(g.?drainTimeoutSeconds),
+            dyn(g.?disruptionBudget.?minAvailable), dyn(g.?disruptionBudget.?maxUnavailable)])
+            : !oldSelf.?spec.?rayClusterSpec.?workerGroupSpecs.hasValue() || !oldSelf.spec.rayClusterSpec.workerGroupSpecs.exists(g,
+            has(g.drainTimeoutSeconds) || has(g.disruptionBudget)))'
     served: true
     storage: true
     subresources:

@@ -149,13 +149,6 @@ rules:
   - ray.io
   resources:
   - raycronjobs
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - ray.io
-  resources:
   - rayservices
   verbs:
   - get
