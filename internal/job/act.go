@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -20,8 +22,19 @@ func (c *controller) act(ctx context.Context, job *rayv1.RayJob, snapshot Snapsh
 	// First, so that a failing API server can neither delay a stop nor keep up a wish to submit.
 	c.tellWatcher(client.ObjectKeyFromObject(job), plan)
 
+	// A job whose checkpoint is refused, as by a policy on annotations, goes on without it.
+	if err := c.writeCheckpoint(ctx, job, plan); change.Lasting(err) {
+		c.kube.Emit(job, change.Warning("Update", "FailedToWriteCheckpoint", "%v", err))
+	} else if err != nil {
+		return plan.WakeAt, client.IgnoreNotFound(err)
+	}
 	if err := c.kube.SetFinalizer(ctx, job, rayv1.FinalizerRayJob, plan.Finalizer); err != nil {
 		return plan.WakeAt, err
+	}
+	if plan.Confirm {
+		if err := c.kube.Confirm(ctx, job); err != nil {
+			return plan.WakeAt, err
+		}
 	}
 	writeErr := c.kube.Do(ctx, job, plan.Writes...)
 	if refusal, ok := errors.AsType[*kube.WriteError](writeErr); ok && !kube.Outdated(refusal) {
@@ -40,6 +53,19 @@ func (c *controller) act(ctx context.Context, job *rayv1.RayJob, snapshot Snapsh
 		return now, nil // The next step keeps this one's priority, which the write's own event would not.
 	}
 	return plan.WakeAt, writeErr
+}
+
+// writeCheckpoint also adds the finalizer, which saves a new job one write.
+func (c *controller) writeCheckpoint(ctx context.Context, job *rayv1.RayJob, plan Plan) error {
+	if plan.Checkpoint == "" {
+		return nil
+	}
+	edited := &metav1.PartialObjectMetadata{ObjectMeta: *job.ObjectMeta.DeepCopy()}
+	metav1.SetMetaDataAnnotation(&edited.ObjectMeta, rayv1.AnnotationCheckpoint, plan.Checkpoint)
+	if plan.Finalizer {
+		controllerutil.AddFinalizer(edited, rayv1.FinalizerRayJob)
+	}
+	return c.kube.SetField(ctx, job, "/metadata", edited.ObjectMeta)
 }
 
 func (c *controller) tellWatcher(key client.ObjectKey, plan Plan) {

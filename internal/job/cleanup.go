@@ -24,10 +24,11 @@ func (p *planner) cleanUp() {
 
 	switch {
 	case policy == rayv1.DeleteSelf:
-		p.write(change.Delete(p.job))
+		p.write(change.DeleteUnchanged(p.job))
 	case !p.ownsCluster() || p.Cluster.DeletionTimestamp != nil:
 	case policy == rayv1.DeleteCluster:
 		p.write(change.Delete(p.Cluster))
+		p.plan.Confirm = true
 	case policy == rayv1.DeleteWorkers:
 		p.suspendWorkers()
 	}
@@ -42,5 +43,6 @@ func (p *planner) suspendWorkers() {
 	}
 	if changed {
 		p.write(change.Update(p.Cluster, suspended))
+		p.plan.Confirm = true
 	}
 }

@@ -30,12 +30,13 @@ import (
 // +kubebuilder:rbac:groups=ray.io,resources=rayclusters,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;patch;delete
 
 // The names of this controller's indexes.
 const (
 	jobsByCluster = "job.cluster"
 	jobsByClaim   = "job.claim"
+	clustersByJob = "job.origin"
 	podsByJob     = "job.name"
 )
 
@@ -62,11 +63,12 @@ func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, submit
 	}
 	return jobs.
 		For(&rayv1.RayJob{}).
-		Owns(&corev1.Service{}).
-		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(jobOfSubmitter[client.Object])).
+		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(jobOfChild[client.Object])).
+		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(jobOfChild[client.Object])).
+		Watches(&rayv1.RayCluster{}, handler.EnqueueRequestsFromMapFunc(jobOfChild[client.Object])).
 		Watches(&rayv1.RayCluster{}, handler.EnqueueRequestsFromMapFunc(c.jobsOn(client.Object.GetName))).
 		Watches(&corev1.Pod{}, c.pacer.Handler(c.jobsOn(clusterOfPod)), builder.WithPredicates(headsAndDepartures)).
-		WatchesRawSource(source.Kind(submitters, &corev1.Pod{}, handler.TypedEnqueueRequestsFromMapFunc(jobOfSubmitter[*corev1.Pod]))).
+		WatchesRawSource(source.Kind(submitters, &corev1.Pod{}, handler.TypedEnqueueRequestsFromMapFunc(jobOfChild[*corev1.Pod]))).
 		WatchesRawSource(watcher.JobSource()).
 		WithOptions(c.kube.ControllerOptions()).
 		Complete(kube.Reconciler(c.kube, c.pass, c.forget))
@@ -93,6 +95,15 @@ func addIndexes(ctx context.Context, main, submitters client.FieldIndexer) error
 	if err != nil {
 		return err
 	}
+	err = main.IndexField(ctx, &rayv1.RayCluster{}, clustersByJob, func(cluster client.Object) []string {
+		if labels := cluster.GetLabels(); labels[rayv1.LabelOriginatedKind] == rayv1.KindRayJob {
+			return []string{labels[rayv1.LabelOriginatedName]}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	return submitters.IndexField(ctx, &corev1.Pod{}, podsByJob, func(pod client.Object) []string {
 		return []string{pod.GetLabels()[rayv1.LabelOriginatedName]}
 	})
@@ -103,6 +114,9 @@ func (c *controller) pass(ctx context.Context, job *rayv1.RayJob) (time.Time, er
 		return time.Time{}, nil
 	}
 	snapshot, err := c.observe(ctx, job)
+	if err == nil {
+		err = c.observeLeftovers(ctx, job, &snapshot)
+	}
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -133,8 +147,8 @@ func (c *controller) jobsOn(clusterOf func(client.Object) string) handler.MapFun
 
 func clusterOfPod(pod client.Object) string { return pod.GetLabels()[rayv1.LabelCluster] }
 
-// jobOfSubmitter goes by label, so that a job also hears when its predecessor's submitter has gone.
-func jobOfSubmitter[T client.Object](_ context.Context, object T) []reconcile.Request {
+// jobOfChild goes by label, so that a job also hears of its predecessor's children, and of ownerless ones.
+func jobOfChild[T client.Object](_ context.Context, object T) []reconcile.Request {
 	labels := object.GetLabels()
 	if labels[rayv1.LabelOriginatedKind] != rayv1.KindRayJob {
 		return nil

@@ -1,9 +1,12 @@
 package job
 
 import (
+	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -162,8 +165,8 @@ func (p *planner) lastAttempt() *rayv1.JobAttempt {
 	return nil
 }
 
-// tearDown removes an attempt's cluster and submitter. Only when their pods are gone is the quota
-// free, and is it certain that the next attempt does not overlap this one.
+// tearDown removes an attempt's cluster and submitter. It waits until their pods are gone or
+// abandoned, so that the quota is free and the next attempt does not overlap this one.
 func (p *planner) tearDown() {
 	var left []change.Object
 	if p.ownsCluster() {
@@ -178,18 +181,26 @@ func (p *planner) tearDown() {
 		}
 	}
 	for _, pod := range p.Pods {
-		if (p.Cluster == nil || p.ownsCluster()) && !diagnose.Finished(pod) {
+		ownerless := len(pod.OwnerReferences) == 0
+		if p.Cluster != nil || diagnose.Finished(pod) || ownerless && pod.Labels[rayv1.LabelCreatedBy] != rayv1.CreatedBy {
+			continue
+		}
+		if ownerless && pod.DeletionTimestamp == nil { // No garbage collector will.
+			p.write(change.Delete(pod))
+		}
+		left = append(left, pod)
+	}
+	for _, pod := range p.SubmitterPods {
+		if !diagnose.Finished(pod) && p.goesWithSubmitter(pod) {
 			left = append(left, pod)
 		}
-	}
-	if pod := p.liveSubmitterPod(); pod != nil {
-		left = append(left, pod)
 	}
 	if len(left) > 0 {
 		p.hindrance = p.leftovers(left)
 		return
 	}
 
+	p.recordAbandonedPods()
 	old := *p.status
 	*p.status = rayv1.RayJobStatus{
 		StartTime: old.StartTime, Succeeded: old.Succeeded, Failed: old.Failed, Attempts: old.Attempts, Conditions: old.Conditions,
@@ -201,12 +212,28 @@ func (p *planner) tearDown() {
 	p.begin()
 }
 
+// goesWithSubmitter tells a submitter's pod from a copy with its labels, which nobody will delete.
+func (p *planner) goesWithSubmitter(pod *corev1.Pod) bool {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.Name == p.job.Name
+	}
+	return p.generatedName(pod.Name)
+}
+
 // leftovers names an object only once it is overdue, or each pod that goes would cost a write.
 func (p *planner) leftovers(left []change.Object) hindrance {
 	const overdueAfter = time.Minute
 	for _, object := range left {
-		if due := object.GetDeletionTimestamp(); due != nil && p.reached(due.Add(overdueAfter)) {
-			return stuck("NotTerminating", "%s should have been gone since %s", change.Describe(object), due.UTC().Format(time.RFC3339))
+		due, finalizers := object.GetDeletionTimestamp(), object.GetFinalizers()
+		if due == nil || !p.reached(due.Add(overdueAfter)) {
+			continue
+		}
+		if slices.Contains(finalizers, rayv1.FinalizerRedisCleanup) { // That has a bound of its own.
+			return waitingFor("RemovingPods", "waiting for %s to remove its keys from Redis", change.Describe(object))
+		}
+		if !slices.Contains(finalizers, metav1.FinalizerDeleteDependents) {
+			return stuck("NotTerminating", "%s should have been gone since %s; its finalizers are %v",
+				change.Describe(object), due.UTC().Format(time.RFC3339), finalizers)
 		}
 	}
 	return waitingFor("RemovingPods", "waiting for the last attempt's pods to go")

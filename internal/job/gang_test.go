@@ -53,7 +53,7 @@ func TestAnEndedJobKeepsTheQuotaOfWhatStillRuns(t *testing.T) {
 
 func TestAJobWhoseGroupIsTakenMakesNoClusterAndSaysSo(t *testing.T) {
 	w, group, _ := startedGang(t)
-	w.job.UID = "successor"
+	w.job.UID, w.job.Annotations = "successor", nil
 	plan := Decide(w.job, Snapshot{GangObjects: []*unstructured.Unstructured{group}}, w.settings, w.now)
 	stalled := meta.FindStatusCondition(plan.Status.Conditions, rayv1.ConditionStalled)
 	if len(plan.Writes) > 0 || stalled.Reason != "PodGroupNameCollision" || plan.WakeAt.IsZero() {

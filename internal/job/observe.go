@@ -114,6 +114,34 @@ func (c *controller) observeRivals(ctx context.Context, job *rayv1.RayJob, snaps
 	return nil
 }
 
+// observeLeftovers adds what a restore may have left, which the status need not name.
+func (c *controller) observeLeftovers(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) (err error) {
+	var clusters rayv1.RayClusterList
+	if err := c.kube.Cache.List(ctx, &clusters, client.InNamespace(job.Namespace),
+		client.MatchingFields{clustersByJob: job.Name}, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("list RayClusters: %w", err)
+	}
+	for i := range clusters.Items {
+		snapshot.Clusters = append(snapshot.Clusters, &clusters.Items[i])
+	}
+	if job.Status.RayClusterName == "" {
+		if err := c.observeSubmitter(ctx, job, snapshot); err != nil {
+			return err
+		}
+	}
+	if snapshot.Service != nil || job.Spec.SelectsCluster() {
+		return nil
+	}
+	name := manifest.StableHeadServiceName(job.Name)
+	// The cache hides a Service that KubeRay made.
+	if saved, restored := readCheckpoint(job); restored || saved.Name == "" && job.Status.RayClusterName != "" {
+		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, name)
+	} else {
+		snapshot.Service, err = kube.Get[corev1.Service](ctx, c.kube.Cache, job.Namespace, name)
+	}
+	return err
+}
+
 func listPods(ctx context.Context, reader client.Reader, namespace string, options ...client.ListOption) ([]*corev1.Pod, error) {
 	var list corev1.PodList
 	if err := reader.List(ctx, &list, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...); err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -28,6 +29,11 @@ type planner struct {
 	invalid *hindrance
 	// hindrance is what the job is waiting for.
 	hindrance hindrance
+	// abandoned are the deleted pods that are no longer waited for. The snapshot's lists lack them.
+	abandoned []*corev1.Pod
+	// saved is the job's checkpoint, and restored whether the job came from a backup.
+	saved    checkpoint
+	restored bool
 }
 
 // Decide plans one pass for a RayJob.
@@ -35,13 +41,39 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 	p := &planner{Snapshot: snapshot, job: job, settings: settings, now: now}
 	p.plan = Plan{Status: *job.Status.DeepCopy(), Finalizer: slices.Contains(job.Finalizers, rayv1.FinalizerRayJob)}
 	p.status = &p.plan.Status
+	p.dropAbandonedPods()
+	p.unblockDeletion()
 	if job.DeletionTimestamp != nil {
 		p.plan.Finalizer = p.plan.Finalizer && !p.readyToGo()
 		return p.plan
 	}
+	p.loadCheckpoint()
+	if p.restoreUnderWay() {
+		return p.plan
+	}
 
 	p.invalid = p.check()
-	switch job.Status.JobDeploymentStatus {
+	switch {
+	case p.statusLost():
+		p.resume()
+	case p.reclaimsCluster():
+		p.hindrance = waitingFor(rayv1.ReasonRestored, "sorting out the clusters that a restore has left")
+		p.reclaim()
+	default:
+		p.advance()
+		p.reclaim()
+	}
+	p.planGang()
+	p.report()
+	state := p.status.JobDeploymentStatus
+	p.plan.Finalizer = p.plan.Finalizer || !state.Finished() && state != rayv1.JobDeploymentStatusValidationFailed
+	p.planCheckpoint()
+	return p.plan
+}
+
+// advance takes the step that the stored state calls for.
+func (p *planner) advance() {
+	switch p.job.Status.JobDeploymentStatus {
 	case rayv1.JobDeploymentStatusInitializing:
 		p.initialize()
 	case rayv1.JobDeploymentStatusWaiting:
@@ -55,11 +87,6 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 	default:
 		p.begin()
 	}
-	p.planGang()
-	p.report()
-	state := p.status.JobDeploymentStatus
-	p.plan.Finalizer = p.plan.Finalizer || !state.Finished() && state != rayv1.JobDeploymentStatusValidationFailed
-	return p.plan
 }
 
 func (p *planner) write(writes ...change.Write) { p.plan.Writes = append(p.plan.Writes, writes...) }

@@ -170,9 +170,9 @@ func TestRetriesAreCountedRecordedAndNeverOverlap(t *testing.T) {
 		w := newWorld(t, mode, retries(6))
 		w.result, w.slowTermination = ray.JobFailed, true
 		w.untilState("Retrying")
-		w.wait(2 * time.Minute)
+		w.wait(55 * time.Second)
 		w.expect(outcome{State: "Retrying", Ray: "FAILED", Reason: "AppFailed", Failed: 1, Runs: 1})
-		w.expectCause("should have been gone")
+		w.expectCause("pods to go")
 
 		w.slowTermination = false
 		w.untilFinished()

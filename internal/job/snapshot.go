@@ -38,7 +38,9 @@ type Settings struct {
 type Snapshot struct {
 	// Cluster is the one that the status names, or nil if the API server has none.
 	Cluster *rayv1.RayCluster
-	// Pods are that cluster's, also once it is gone.
+	// Clusters are all that bear the job's labels, whoever owns them.
+	Clusters []*rayv1.RayCluster
+	// Pods are Cluster's, also once it is gone.
 	Pods []*corev1.Pod
 	// Submitter and Service are the holders of the job's names, whoever owns them.
 	Submitter *batchv1.Job
@@ -76,8 +78,12 @@ type Question struct {
 type Plan struct {
 	// Finalizer is whether the RayJob is to have the operator's finalizer.
 	Finalizer bool
-	Writes    []change.Write
-	Status    rayv1.RayJobStatus
+	// Checkpoint is the new value of rayv1.AnnotationCheckpoint, or empty to leave it.
+	Checkpoint string
+	// Confirm means that Writes must not rest on a RayJob that has changed since it was cached.
+	Confirm bool
+	Writes  []change.Write
+	Status  rayv1.RayJobStatus
 	// Events go out if the status has changed, and has been written.
 	Events []change.Event
 	// Watch is what to ask of Ray, or nil for nothing.

@@ -122,7 +122,8 @@ func (p *planner) mainHindrance() hindrance {
 		return *p.invalid
 	case p.Refusal != nil:
 		_, optional := p.Refusal.Write.Object.(*corev1.Service)
-		return hindrance{change.Failed(p.Refusal.Write, p.Refusal.Err).Reason, p.Refusal.Err.Error(), !optional}
+		lasting := change.Lasting(p.Refusal.Err)
+		return hindrance{change.Failed(p.Refusal.Write, p.Refusal.Err).Reason, p.Refusal.Err.Error(), lasting && !optional}
 	case state == rayv1.JobDeploymentStatusInitializing && p.hindrance.reason == "":
 		return clusterStarting
 	case state != p.job.Status.JobDeploymentStatus && state != rayv1.JobDeploymentStatusWaiting:

@@ -46,11 +46,10 @@ func (p *planner) submitter() submitterState {
 	state := submitterState{ours: manifest.AwaitsRelease(&job.Spec.Template.Spec)}
 	pods := p.submitterPods(job)
 	for _, condition := range job.Status.Conditions {
-		if condition.Status == corev1.ConditionTrue && condition.Type == batchv1.JobFailed {
+		if p.submitterFailed(condition) {
 			state.failure = condition.Reason + ": " + condition.Message + lastWords(pods)
 		}
-		state.ended = state.ended || condition.Status == corev1.ConditionTrue &&
-			(condition.Type == batchv1.JobFailed || condition.Type == batchv1.JobComplete)
+		state.ended = state.ended || state.failure != "" || endsJob(condition)
 	}
 	// The container is a second or two ahead of its Job, which a service mesh's proxy may hold for ever.
 	state.ended = state.ended || p.status.JobStatus.Terminal() && slices.ContainsFunc(pods, exitedCleanly)

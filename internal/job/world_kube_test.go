@@ -44,7 +44,7 @@ func (w *world) collectGarbage() {
 				pod.DeletionTimestamp = w.stamp()
 				return false
 			}
-			return pod.DeletionTimestamp != nil && !w.slowTermination
+			return pod.DeletionTimestamp != nil && !w.slowTermination && pod.Spec.NodeName != deadNode
 		})
 	}
 	w.pods = sweep(w.pods, func(pod *corev1.Pod) bool { return w.cluster == nil || !metav1.IsControlledBy(pod, w.cluster) })
@@ -58,7 +58,7 @@ func (w *world) newPod(owner metav1.Object, template *corev1.PodTemplateSpec, la
 	uid, template := w.uid(), template.DeepCopy()
 	return &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Name: "pod-" + string(uid), UID: uid, Labels: labels, Annotations: template.Annotations, CreationTimestamp: *w.stamp(),
-		OwnerReferences: []metav1.OwnerReference{{UID: owner.GetUID(), Controller: new(true)}},
+		OwnerReferences: []metav1.OwnerReference{{Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true), BlockOwnerDeletion: new(true)}},
 	}}
 }
 
@@ -106,7 +106,7 @@ func (w *world) runClusterController() {
 		worker := w.newPod(cluster, &cluster.Spec.WorkerGroupSpecs[0].Template, labels(rayv1.NodeTypeWorker))
 		w.startPod(worker)
 		w.pods = append(w.pods, worker)
-	} else if head := w.headPod(); workers == wanted && head != nil && diagnose.Ready(head) {
+	} else if head := w.headPod(); workers == wanted && head != nil && metav1.IsControlledBy(head, cluster) && diagnose.Ready(head) {
 		cluster.Status.State = rayv1.ClusterStateReady
 		cluster.Status.Conditions = []metav1.Condition{{Type: rayv1.ConditionProvisioned, Status: metav1.ConditionTrue}}
 	}

@@ -166,6 +166,10 @@ func (w *world) judge(before *rayv1.RayJobStatus) {
 		return
 	}
 
+	if w.restored && len(w.runs) == 0 { // The result is from before the backup.
+		return
+	}
+
 	var truth ray.JobStatus
 	job := w.jobs[after.JobID]
 	if job != nil {

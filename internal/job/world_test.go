@@ -1,7 +1,7 @@
 package job
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -42,6 +42,9 @@ type world struct {
 	service       *corev1.Service
 	kubeFaults
 	rayWorld
+	// otherClusters are the job's beside cluster, as after a restore.
+	otherClusters []*rayv1.RayCluster
+	restored      bool
 
 	// What the operator holds in memory.
 	question Question
@@ -52,8 +55,10 @@ type world struct {
 
 	down   bool
 	refuse func(change.Write) bool
-	writes int
-	events []string
+	// refusal is the error of a refused write, unless it is a quota's.
+	refusal error
+	writes  int
+	events  []string
 }
 
 func clusterSpec(workers int32) *rayv1.RayClusterSpec {
@@ -138,6 +143,7 @@ func (w *world) snapshot() Snapshot {
 		Submitter: w.submitter, SubmitterPods: w.submitterPods, Service: w.service, Question: w.question,
 		ClusterSuffix: string(w.uid()), IDSuffix: string(w.uid()), Rivals: w.rivals,
 	}
+	s.Clusters = w.jobClusters()
 	name := w.status().RayClusterName
 	s.Pods = slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelCluster] != name })
 	if w.cluster != nil && w.cluster.Name == name {
@@ -161,10 +167,10 @@ func (w *world) pass(dieAfter int) {
 	w.question, w.wakeAt = plan.Question, plan.WakeAt
 	w.watch(plan.Watch)
 
-	steps := []func(){func() { w.setFinalizer(plan.Finalizer) }}
+	steps := []func(){func() { w.writeCheckpoint(plan); w.setFinalizer(plan.Finalizer) }}
 	for _, write := range plan.Writes {
 		if w.refuse != nil && w.refuse(write) {
-			snapshot.Refusal = &Refusal{write, errors.New("exceeded quota")}
+			snapshot.Refusal = &Refusal{write, cmp.Or(w.refusal, errQuota)}
 			plan = Decide(w.job, snapshot, w.settings, w.now)
 			w.wakeAt = change.Earliest(w.wakeAt, w.now.Add(5*time.Second))
 			break
@@ -213,6 +219,10 @@ func (w *world) writeStatus(plan Plan) {
 
 func (w *world) apply(write change.Write) {
 	w.wrote()
+	if w.isLeftover(write.Object) {
+		w.applyToLeftover(write)
+		return
+	}
 	object := change.Copy(write.Object)
 	if write.Verb == change.VerbCreate {
 		object.SetUID(w.uid())
@@ -221,7 +231,7 @@ func (w *world) apply(write change.Write) {
 	case *rayv1.RayJob:
 		w.deleteJob()
 	case *rayv1.RayCluster:
-		if write.Verb == change.VerbCreate && (w.cluster != nil || len(w.pods) > 0 && w.pods[0].Labels[rayv1.LabelCluster] != object.Name) {
+		if write.Verb == change.VerbCreate && (w.cluster != nil || w.hasPodsOfAnother(object)) {
 			w.t.Fatalf("cluster %s was created beside an earlier attempt", object.Name)
 		}
 		if w.job.Spec.SelectsCluster() {
@@ -239,7 +249,7 @@ func (w *world) apply(write change.Write) {
 	case *corev1.Pod:
 		for _, pod := range slices.Concat(w.pods, w.submitterPods) {
 			if pod.UID == object.UID {
-				pod.Annotations = object.Annotations
+				pod.Annotations, pod.OwnerReferences = object.Annotations, object.OwnerReferences
 			}
 		}
 	}

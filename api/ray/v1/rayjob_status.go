@@ -5,6 +5,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// AnnotationCheckpoint holds a RayJob's attempt and result as JSON, for a restore that drops the status.
+const AnnotationCheckpoint = "remora.ray.io/checkpoint"
+
 // JobStatus is Ray's word on a job. It is empty until Ray has shown the job.
 type JobStatus string
 
@@ -67,6 +70,7 @@ const (
 	ReasonStatusCheckTimeoutExceeded = "JobStatusCheckTimeoutExceeded"
 	ReasonJobValidationFailed        = "ValidationFailed"
 	ReasonJobLost                    = "JobLost"
+	ReasonResultUnknown              = "ResultUnknown"
 )
 
 // Reasons of a RayJob's conditions and events.
@@ -77,6 +81,8 @@ const (
 	ReasonClusterNotFound    = "RayClusterNotFound"
 	ReasonEntrypointShell    = "EntrypointShell"
 	ReasonJobIDInUse         = "JobIDInUse"
+	ReasonPodsAbandoned      = "PodsAbandoned"
+	ReasonRestored           = "Restored"
 )
 
 // RayJobStatus is a job as last seen.
@@ -170,4 +176,15 @@ type JobAttempt struct {
 	ExitCode *int32 `json:"exitCode,omitempty"`
 	// The last lines of its log, if Ray could still give them.
 	LogTail string `json:"logTail,omitempty"`
+	// Up to ten of its pods that were still there a minute past their grace period, as on a dead node.
+	// The job went on without them, and they may still run.
+	AbandonedPods []AbandonedPod `json:"abandonedPods,omitempty"`
+}
+
+// AbandonedPod is a deleted pod whose end no kubelet confirmed.
+type AbandonedPod struct {
+	// The pod's name.
+	Name string `json:"name"`
+	// The node that it was on.
+	Node string `json:"node,omitempty"`
 }

@@ -13049,6 +13049,22 @@ spec:
                 description: The last five attempts that ended, oldest first.
                 items:
                   properties:
+                    abandonedPods:
+                      description: Up to ten of its pods that were still there a minute
+                        past their grace period, as on a dead node. The job went on
+                        without them, and they may still run.
+                      items:
+                        properties:
+                          name:
+                            description: The pod's name.
+                            type: string
+                          node:
+                            description: The node that it was on.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
                     endTime:
                       description: When it ended.
                       format: date-time

@@ -1,0 +1,195 @@
+package job
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/ray"
+)
+
+// restores are the orders in which a backup's parts may come back.
+var restores = map[string]func(w, backup *world){
+	"children first": func(w, backup *world) { w.restoreChildren(backup) },
+	"children late":  func(w, backup *world) { w.wait(6 * time.Second); w.restoreChildren(backup) },
+	"with status":    func(w, backup *world) { w.restoreChildren(backup); w.second(); w.restoreStatus(backup) },
+	"status first":   func(w, backup *world) { w.restoreStatus(backup); w.wait(6 * time.Second); w.restoreChildren(backup) },
+	"status late":    func(w, backup *world) { w.restoreChildren(backup); w.wait(6 * time.Second); w.restoreStatus(backup) },
+}
+
+func inEachRestore(t *testing.T, test func(t *testing.T, mode rayv1.JobSubmissionMode, restore func(w, backup *world))) {
+	inModes(t, automaticModes, func(t *testing.T, mode rayv1.JobSubmissionMode) {
+		for name, restore := range restores {
+			t.Run(name, func(t *testing.T) { test(t, mode, restore) })
+		}
+	})
+}
+
+func TestARestoredJobThatWasRunningRunsAgainOnOneCluster(t *testing.T) {
+	inEachRestore(t, func(t *testing.T, mode rayv1.JobSubmissionMode, restore func(w, backup *world)) {
+		backup := newWorld(t, mode)
+		backup.untilRunning()
+		w := backup.restoreJob()
+		restore(w, backup)
+		w.finish(ray.JobSucceeded)
+		w.wait(time.Minute)
+		w.expect(success)
+		w.expectChildren(1)
+		if reused := w.cluster.Name == backup.cluster.Name; reused == (mode == rayv1.SidecarMode) {
+			t.Errorf("it ran on %s, and before on %s", w.cluster.Name, backup.cluster.Name)
+		}
+	})
+}
+
+func TestARestoredJobThatHadFinishedDoesNotRunAgain(t *testing.T) {
+	inEachRestore(t, func(t *testing.T, mode rayv1.JobSubmissionMode, restore func(w, backup *world)) {
+		for result, want := range map[ray.JobStatus]outcome{
+			ray.JobSucceeded: {State: "Complete", Ray: "SUCCEEDED"},
+			ray.JobFailed:    {State: "Failed", Ray: "FAILED", Reason: "AppFailed", Failed: 1},
+		} {
+			backup := newWorld(t, mode, shutdown, ttl(100))
+			backup.finish(result)
+			w := backup.restoreJob()
+			restore(w, backup)
+			w.wait(time.Minute)
+			w.expect(want)
+			w.expectChildren(1)
+			w.wait(41 * time.Second)
+			w.expectChildren(0)
+		}
+	})
+}
+
+func TestAJobThatFinishedUnderAnEarlierOperatorGetsACheckpoint(t *testing.T) {
+	backup := newWorld(t, rayv1.K8sJobMode, shutdown)
+	backup.finish(ray.JobSucceeded)
+	backup.wait(time.Minute)
+	backup.job.Annotations, backup.writes = nil, 0
+	backup.restartOperator()
+	if backup.wait(time.Minute); backup.writes != 1 {
+		t.Errorf("the upgrade took %d writes", backup.writes)
+	}
+	w := backup.restoreJob()
+	w.wait(time.Minute)
+	w.expect(outcome{State: "Complete", Ray: "SUCCEEDED"})
+	w.expectChildren(0)
+}
+
+func TestABackupWithoutACheckpointTakesItsClusterBack(t *testing.T) {
+	backup := newWorld(t, rayv1.K8sJobMode)
+	backup.untilRunning()
+	backup.job.Annotations = nil
+	for _, order := range []string{"children first", "children late", "with status"} {
+		w := backup.restoreJob()
+		restores[order](w, backup)
+		w.finish(ray.JobSucceeded)
+		w.wait(time.Minute)
+		w.expect(success)
+		w.expectChildren(1)
+	}
+}
+
+func TestAClusterMadeBeforeTheStatusCameBackIsRemoved(t *testing.T) {
+	backup := newWorld(t, rayv1.K8sJobMode, shutdown)
+	backup.finish(ray.JobSucceeded)
+	backup.job.Annotations = nil
+	w := backup.restoreJob()
+	w.until("a cluster", func() bool { return w.cluster != nil })
+	w.restoreStatus(backup)
+	w.wait(2 * time.Minute)
+	w.expect(outcome{State: "Complete", Ray: "SUCCEEDED"})
+	w.expectChildren(0)
+}
+
+func TestARestoreKeepsTheCountOfFailures(t *testing.T) {
+	backup := newWorld(t, rayv1.HTTPMode, retries(1))
+	backup.result = ray.JobFailed
+	backup.until("the second attempt", func() bool { return len(backup.runs) == 2 })
+	w := backup.restoreJob()
+	w.finish(ray.JobFailed)
+	w.expect(outcome{State: "Failed", Ray: "FAILED", Reason: "AppFailed", Failed: 2, Runs: 1})
+}
+
+func TestWhichCopiesOfAFinishedJobRun(t *testing.T) {
+	for name, test := range map[string]struct {
+		edit func(*rayv1.RayJob)
+		runs int
+	}{
+		"another name":         {func(job *rayv1.RayJob) { job.Name = "copy" }, 1},
+		"another spec":         {func(job *rayv1.RayJob) { job.Spec.Entrypoint += " --again" }, 1},
+		"no checkpoint":        {func(job *rayv1.RayJob) { job.Annotations = nil }, 1},
+		"a damaged checkpoint": {func(job *rayv1.RayJob) { job.Annotations[rayv1.AnnotationCheckpoint] = "{" }, 1},
+		"another namespace":    {func(job *rayv1.RayJob) { job.Namespace = "other" }, 0},
+		"suspended by a queue": {func(job *rayv1.RayJob) { job.Spec.Suspend = true }, 0},
+		"edited by Velero": {func(job *rayv1.RayJob) {
+			job.Labels = map[string]string{"velero.io/restore-name": "monday"}
+			job.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image = "mirror/ray:1"
+		}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			backup := newWorld(t, rayv1.HTTPMode, shutdown)
+			backup.finish(ray.JobSucceeded)
+			w := backup.restoreJob()
+			test.edit(w.job)
+			w.finish(ray.JobSucceeded)
+			w.expect(outcome{State: "Complete", Ray: "SUCCEEDED", Runs: test.runs})
+		})
+	}
+}
+
+func TestAClusterThatAUserKeptOrCopiedIsLeftAlone(t *testing.T) {
+	earlier := newWorld(t, rayv1.HTTPMode)
+	earlier.finish(ray.JobSucceeded)
+
+	w := earlier.restoreJob()
+	w.job.Annotations, w.job.Finalizers = nil, nil // A new job of the same name.
+	copied := restoredCopy(w, earlier.cluster)
+	copied.Name, copied.OwnerReferences = "train-debug", []metav1.OwnerReference{{UID: w.job.UID, Controller: new(true)}}
+	w.otherClusters = []*rayv1.RayCluster{restoredCopy(w, earlier.cluster), copied}
+	w.finish(ray.JobSucceeded)
+	if w.wait(2 * time.Minute); len(w.otherClusters) != 2 {
+		t.Errorf("%d of the user's two clusters are left", len(w.otherClusters))
+	}
+}
+
+func TestARestoredSubmitterPodIsDeleted(t *testing.T) {
+	backup := newWorld(t, rayv1.K8sJobMode)
+	backup.untilRunning()
+	w := backup.restoreJob()
+	for _, name := range []string{"train-x7k2p", "train-debug"} {
+		pod := restoredCopy(w, backup.submitterPods[0])
+		pod.Name, w.submitterPods = name, append(w.submitterPods, pod)
+	}
+	w.now = w.now.Add(restorePatience)
+	w.pass(-1)
+	w.pass(-1)
+	if len(w.submitterPods) != 1 || w.submitterPods[0].Name != "train-debug" {
+		t.Errorf("%d pods are left, want the user's copy alone", len(w.submitterPods))
+	}
+}
+
+func TestAWholeJobTakesOneWriteForItsResultsCheckpoint(t *testing.T) {
+	w := newWorld(t, rayv1.K8sJobMode)
+	w.untilRunning()
+	w.writes = 0
+	w.finish(ray.JobSucceeded)
+	// The statuses SUCCEEDED and Complete, and the checkpoint.
+	if w.wait(time.Hour); w.writes > 3 {
+		t.Errorf("the end took %d writes", w.writes)
+	}
+}
+
+func TestCleanUpRestsOnTheStoredJob(t *testing.T) {
+	for _, policy := range []rayv1.DeletionPolicyType{"DeleteWorkers", "DeleteCluster", "DeleteSelf"} {
+		w := newWorld(t, rayv1.HTTPMode, rule("SUCCEEDED", policy, 10))
+		w.finish(ray.JobSucceeded)
+		plan := Decide(w.job, w.snapshot(), w.settings, w.now.Add(time.Minute))
+		if len(plan.Writes) != 1 || !plan.Confirm && !slices.ContainsFunc(plan.Writes, func(write change.Write) bool { return write.IfUnchanged }) {
+			t.Errorf("%s would apply although the user has just removed it: %v", policy, plan.Writes)
+		}
+	}
+}
