@@ -47,6 +47,12 @@ func TestTheFakeDashboardKeepsTheContract(t *testing.T) {
 	raytest.CheckContract(t, ray.Options{URL: d.Address(), Token: fixed(token + "\n")}, "direct")
 }
 
+func TestTheFakeKeepsTheContractAsTheOldestRay(t *testing.T) {
+	t.Parallel()
+	d := raytest.Start(t, raytest.Options{Ray: raytest.OldestRay, OnSubmit: raytest.PlayContract})
+	raytest.CheckContract(t, ray.Options{URL: d.Address()}, "oldest")
+}
+
 func TestTheContractHoldsBehindAProxyThatOwnsTheAuthorizationHeader(t *testing.T) {
 	t.Parallel()
 	d := raytest.Start(t, raytest.Options{Token: token, OnSubmit: raytest.PlayContract})

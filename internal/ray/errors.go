@@ -118,5 +118,13 @@ func clip(text string, limit int) string {
 	if len(text) > limit {
 		text = text[:limit] + "..."
 	}
+	return strings.Clone(strings.ToValidUTF8(text, "")) // A part of a reply would keep all of it in memory.
+}
+
+// clipMiddle is clip for a text whose end matters too.
+func clipMiddle(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit/2] + "\n...\n" + text[len(text)-limit/2:]
+	}
 	return strings.ToValidUTF8(text, "")
 }

@@ -3,9 +3,20 @@ package ray
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
+)
+
+const (
+	// maxJobMessage holds the 20,000 characters of log that Ray puts in a failure's message.
+	maxJobMessage = 96 << 10
+	// maxEntrypoint is the longest argument that Linux hands to a shell.
+	maxEntrypoint  = 128 << 10
+	maxOwnMetadata = 16
 )
 
 func jobPath(id string) string { return "/api/jobs/" + url.PathEscape(id) }
@@ -25,36 +36,47 @@ func (c *Client) Submit(ctx context.Context, submission Submission) error {
 	return c.do(ctx, call{"submit_job", http.MethodPost, "/api/jobs/", body, c.options.Timeouts.Submit, read})
 }
 
-// Job looks a job up.
+// Job looks a job up. Its texts are bounded, as callers keep them.
 func (c *Client) Job(ctx context.Context, id string) (Job, error) {
 	var reply struct {
-		Status      JobStatus `json:"status"`
-		Message     string    `json:"message"`
-		ErrorType   string    `json:"error_type"`
-		Entrypoint  string    `json:"entrypoint"`
-		DriverNode  string    `json:"driver_node_id"`
-		DriverAgent string    `json:"driver_agent_http_address"`
-		StartTime   int64     `json:"start_time"`
-		EndTime     int64     `json:"end_time"`
-		ExitCode    *int32    `json:"driver_exit_code"`
+		Status      JobStatus         `json:"status"`
+		Message     string            `json:"message"`
+		ErrorType   string            `json:"error_type"`
+		Entrypoint  string            `json:"entrypoint"`
+		Metadata    map[string]string `json:"metadata"`
+		DriverNode  string            `json:"driver_node_id"`
+		DriverAgent string            `json:"driver_agent_http_address"`
+		StartTime   int64             `json:"start_time"`
+		EndTime     int64             `json:"end_time"`
+		ExitCode    *int32            `json:"driver_exit_code"`
 	}
-	known := func() bool {
-		return reply.Status == JobPending || reply.Status == JobRunning || reply.Status.Terminal()
-	}
-	if err := c.get(ctx, "get_job", jobPath(id), decodeInto(&reply, known)); err != nil {
+	if err := c.get(ctx, "get_job", jobPath(id), decodeInto(&reply, func() bool { return reply.Status.known() })); err != nil {
 		return Job{}, err
 	}
 	return Job{
 		Status:      reply.Status,
-		Message:     reply.Message,
-		ErrorType:   reply.ErrorType,
-		Entrypoint:  reply.Entrypoint,
-		DriverNode:  reply.DriverNode,
-		DriverAgent: reply.DriverAgent,
+		Message:     clipMiddle(reply.Message, maxJobMessage),
+		ErrorType:   shorten(reply.ErrorType),
+		Entrypoint:  clip(reply.Entrypoint, maxEntrypoint),
+		Metadata:    ownMetadata(reply.Metadata),
+		DriverNode:  shorten(reply.DriverNode),
+		DriverAgent: shorten(reply.DriverAgent),
 		StartTime:   fromMillis(reply.StartTime),
 		EndTime:     fromMillis(reply.EndTime),
 		ExitCode:    reply.ExitCode,
 	}, nil
+}
+
+func ownMetadata(metadata map[string]string) (own map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		if strings.HasPrefix(key, MetadataPrefix) && len(own) < maxOwnMetadata {
+			if own == nil {
+				own = map[string]string{}
+			}
+			own[shorten(key)] = shorten(metadata[key])
+		}
+	}
+	return own
 }
 
 // Stop asks Ray to stop a job, which ends a little later. Stopping a finished job is no error.

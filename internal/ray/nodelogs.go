@@ -3,7 +3,6 @@ package ray
 import (
 	"context"
 	"io"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -31,16 +30,6 @@ func (c *Client) NodeLogs(ctx context.Context, nodeIP string) ([]string, error) 
 
 // NodeLog copies one of those files to out.
 func (c *Client) NodeLog(ctx context.Context, nodeIP, file string, out io.Writer) error {
-	read := func(body io.Reader) error {
-		if _, err := io.Copy(out, body); err != nil {
-			return networkError(err)
-		}
-		return nil
-	}
-	path := "/api/v0/logs/file?" + url.Values{"node_ip": {nodeIP}, "filename": {file}, "lines": {"-1"}}.Encode()
-	err := c.do(ctx, call{"get_node_log", http.MethodGet, path, nil, c.options.Timeouts.Submit, read})
-	if KindOf(err) == Faulty && strings.Contains(err.Error(), "Server got itself in trouble") {
-		return nil // Ray 2.54's answer for an empty file. A failure to read one has words of its own.
-	}
-	return err
+	query := url.Values{"node_ip": {nodeIP}, "filename": {file}}
+	return c.copyFile(ctx, "get_node_log", query, allLines, c.options.Timeouts.Submit, out)
 }

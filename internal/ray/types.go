@@ -24,12 +24,19 @@ func (s JobStatus) Terminal() bool {
 	return s == JobSucceeded || s == JobFailed || s == JobStopped
 }
 
+func (s JobStatus) known() bool { return s == JobPending || s == JobRunning || s.Terminal() }
+
+// MetadataPrefix begins the keys that Remora adds to a submission's metadata.
+const MetadataPrefix = "remora.ray.io/"
+
 // Job is what Ray knows of a submitted job.
 type Job struct {
 	Status     JobStatus
 	Message    string
 	ErrorType  string
 	Entrypoint string
+	// Metadata holds those keys of the submission's metadata that begin with MetadataPrefix.
+	Metadata map[string]string
 	// DriverNode is the ID of the driver's node and DriverAgent the URL of its agent, once the job has started.
 	DriverNode, DriverAgent string
 	// StartTime is when the job was submitted. Either time is zero if Ray gave none.

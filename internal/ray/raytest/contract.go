@@ -29,16 +29,16 @@ func PlayContract(d *Dashboard, submission ray.Submission) {
 }
 
 // CheckContract tests all that the project assumes of a dashboard, be it real or fake. The options
-// must hold the token that the dashboard requires. Job IDs begin with the prefix.
+// must hold the token that the dashboard requires, if it requires one. Job IDs begin with the prefix.
 func CheckContract(t *testing.T, options ray.Options, prefix string) {
 	t.Helper()
 	for name, check := range map[string]func(contract){
-		"it names its session":          contract.checkSession,
-		"it requires the token":         contract.checkToken,
-		"it says when a job is unknown": contract.checkUnknownJob,
-		"it runs a job once":            contract.checkFailingJob,
-		"it stops a job":                contract.checkStop,
-		"it rejects bad input":          contract.checkRejections,
+		"it names its session":            contract.checkSession,
+		"it checks a token if it has one": contract.checkToken,
+		"it says when a job is unknown":   contract.checkUnknownJob,
+		"it runs a job once":              contract.checkFailingJob,
+		"it stops a job":                  contract.checkStop,
+		"it rejects bad input":            contract.checkRejections,
 	} {
 		t.Run(name, func(t *testing.T) {
 			client := ray.New(options)
@@ -100,6 +100,10 @@ func (c contract) checkToken() {
 		client := ray.New(options)
 		_, lookup := client.Job(c.ctx, "any")
 		for what, err := range map[string]error{"lookup": lookup, "tail": client.Tail(c.ctx, "any", &strings.Builder{})} {
+			if c.options.Token == nil {
+				c.want(what, err, ray.UnknownJob)
+				continue
+			}
 			c.want(what, err, ray.Unauthorized)
 			if !strings.Contains(err.Error(), code) {
 				c.t.Errorf("%s with the token %q: got %v, want HTTP %s", what, token, err, code)
@@ -120,7 +124,10 @@ func (c contract) checkUnknownJob() {
 
 func (c contract) checkFailingJob() {
 	env, _ := json.Marshal(object{"env_vars": object{"WORD": contractWord}})
-	submission := ray.Submission{ID: c.prefix + "-fails", Entrypoint: failingEntrypoint, RuntimeEnv: env, Metadata: map[string]string{"a": "b"}}
+	submission := ray.Submission{
+		ID: c.prefix + "-fails", Entrypoint: failingEntrypoint, RuntimeEnv: env,
+		Metadata: map[string]string{"a": "b", ray.MetadataPrefix + "c": "d"},
+	}
 	c.want("submit", c.client.Submit(c.ctx, submission), "")
 	_, err := c.client.Job(c.ctx, submission.ID)
 	c.want("lookup straight after submitting", err, "")
@@ -128,6 +135,7 @@ func (c contract) checkFailingJob() {
 
 	job := c.await(submission.ID, ray.JobFailed)
 	if job.ExitCode == nil || *job.ExitCode != 3 || job.ErrorType != "JOB_ENTRYPOINT_COMMAND_ERROR" ||
+		len(job.Metadata) != 1 || job.Metadata[ray.MetadataPrefix+"c"] != "d" ||
 		job.Entrypoint != failingEntrypoint || job.StartTime.IsZero() || job.EndTime.Before(job.StartTime) {
 		c.t.Errorf("the failed job is %+v", job)
 	}
@@ -143,6 +151,11 @@ func (c contract) checkLog(id, node string) {
 	log := fetched.String()
 	if !strings.Contains(log, "one\ntwo\n"+contractWord+"\n") || streamed.String() != log || file.String() != log {
 		c.t.Errorf("the log is %q when fetched, %q when streamed and %q as a file", log, &streamed, &file)
+	}
+	var absent strings.Builder
+	c.want("a file that is not there", c.client.LogFile(c.ctx, "never submitted", node, &absent), ray.Faulty)
+	if absent.Len() > 0 {
+		c.t.Errorf("a failure was given as the log: %q", &absent)
 	}
 	// Ray adds a line of its own, before or after the job's output.
 	last, err := c.client.LastLines(c.ctx, id, node, 1)

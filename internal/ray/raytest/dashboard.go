@@ -33,13 +33,21 @@ const (
 	LoseReplies
 )
 
+// The Rays that a Dashboard can play.
+const (
+	OldestRay = "2.39.0"
+	NewestRay = "2.54.0"
+)
+
 // Options configure a Dashboard.
 type Options struct {
+	// Ray is the version to behave as. The default is NewestRay.
+	Ray string
 	// Address is where to listen. The default is a free port of 127.0.0.1.
 	Address string
 	// Listener is used instead of Address.
 	Listener net.Listener
-	// Token, if set, is required as Ray requires it.
+	// Token, if set, is required as Ray requires it. OldestRay ignores it.
 	Token string
 	// HoldDeploys leaves deployed applications DEPLOYING until SetApplication says otherwise.
 	HoldDeploys bool
@@ -87,7 +95,7 @@ func Start(t testing.TB, options Options) *Dashboard {
 	d.forget()
 	d.routes.HandleFunc("GET /api/gcs_healthz", func(w http.ResponseWriter, _ *http.Request) { replyText(w, http.StatusOK, "success") })
 	d.routes.HandleFunc("GET /api/version", func(w http.ResponseWriter, _ *http.Request) {
-		replyJSON(w, object{"version": "4", "ray_version": "2.54.0", "session_name": d.Session()})
+		replyJSON(w, object{"version": "4", "ray_version": cmp.Or(options.Ray, NewestRay), "session_name": d.Session()})
 	})
 	d.routeJobs()
 	d.routeServe()
@@ -169,7 +177,7 @@ func (d *Dashboard) authorize(w http.ResponseWriter, r *http.Request) bool {
 	token := read(d, func() string { return d.options.Token })
 	presented := cmp.Or(r.Header.Get("Authorization"), r.Header.Get("X-Ray-Authorization"))
 	switch {
-	case token == "", strings.HasSuffix(r.URL.Path, "healthz"), presented == "Bearer "+token:
+	case token == "", d.options.Ray == OldestRay, strings.HasSuffix(r.URL.Path, "healthz"), presented == "Bearer "+token:
 		return true
 	case presented == "":
 		replyText(w, http.StatusUnauthorized, "Unauthorized: Missing authentication token")

@@ -18,11 +18,14 @@ import (
 // tailLinger is how long a log stream stays open after its job's end, as Ray's does.
 const tailLinger = 4 * time.Second
 
-// SetJob creates or replaces a job. Its entrypoint, node and times are kept or filled in if they are unset.
+// SetJob creates or replaces a job. Its entrypoint, metadata, node and times are kept or filled in if they are unset.
 func (d *Dashboard) SetJob(id string, job ray.Job) { d.change(func() { d.setJob(id, job) }) }
 
 func (d *Dashboard) setJob(id string, job ray.Job) {
 	job.Entrypoint = cmp.Or(job.Entrypoint, d.jobs[id].Entrypoint)
+	if job.Metadata == nil {
+		job.Metadata = d.jobs[id].Metadata
+	}
 	job.DriverNode = cmp.Or(job.DriverNode, "0123abcd")
 	job.StartTime = cmp.Or(job.StartTime, d.jobs[id].StartTime, time.Now())
 	if job.Status.Terminal() {
@@ -89,7 +92,10 @@ func (d *Dashboard) submit(w http.ResponseWriter, r *http.Request) {
 	d.change(func() {
 		if _, exists = d.jobs[submission.ID]; !exists {
 			d.submissions = append(d.submissions, submission)
-			d.setJob(submission.ID, ray.Job{Status: ray.JobRunning, Message: "Job is currently running.", Entrypoint: submission.Entrypoint})
+			d.setJob(submission.ID, ray.Job{
+				Status: ray.JobRunning, Message: "Job is currently running.",
+				Entrypoint: submission.Entrypoint, Metadata: submission.Metadata,
+			})
 		}
 	})
 	if exists {
@@ -105,7 +111,7 @@ func (d *Dashboard) submit(w http.ResponseWriter, r *http.Request) {
 
 func describe(w http.ResponseWriter, _ *http.Request, id string, job ray.Job) {
 	reply := object{
-		"type": "SUBMISSION", "submission_id": id, "entrypoint": job.Entrypoint, "status": job.Status,
+		"type": "SUBMISSION", "submission_id": id, "entrypoint": job.Entrypoint, "status": job.Status, "metadata": job.Metadata,
 		"message": job.Message, "error_type": job.ErrorType, "driver_exit_code": job.ExitCode,
 		"driver_node_id": job.DriverNode, "driver_agent_http_address": job.DriverAgent, "start_time": job.StartTime.UnixMilli(), "end_time": nil,
 	}
@@ -135,17 +141,41 @@ func (d *Dashboard) wholeLog(w http.ResponseWriter, _ *http.Request, id string, 
 }
 
 func (d *Dashboard) logFile(w http.ResponseWriter, r *http.Request) {
-	id := r.FormValue("submission_id")
+	id := strings.TrimSuffix(strings.TrimPrefix(r.FormValue("filename"), "job-driver-"), ".log")
 	count, err := strconv.Atoi(r.FormValue("lines"))
-	if _, known := d.Job(id); !known || err != nil || r.FormValue("node_id") == "" {
-		replyText(w, http.StatusInternalServerError, "Could not find a log file")
-		return
+	job, known := d.Job(id)
+	var failure string
+	if !known || err != nil || r.FormValue("node_id") != job.DriverNode {
+		failure, count = "Could not find a log file", 0
 	}
 	lines := slices.Collect(strings.Lines(read(d, func() string { return d.logs[id] })))
 	if count >= 0 {
 		lines = lines[max(0, len(lines)-count):]
 	}
-	replyText(w, http.StatusOK, strings.Join(lines, ""))
+	switch log := strings.Join(lines, ""); {
+	case d.options.Ray == OldestRay:
+		replyText(w, http.StatusOK, oldLogFile(log, failure, r.FormValue("format")))
+	case failure != "":
+		replyText(w, http.StatusInternalServerError, failure)
+	default:
+		replyText(w, http.StatusOK, log)
+	}
+}
+
+// oldLogFile is the reply of Ray 2.39, which marks each block unless it is asked for text.
+func oldLogFile(log, failure, format string) string {
+	good, bad := "1", "0Closing HTTP stream due to internal server error.\n"
+	if format == "text" {
+		good, bad = "", "[get_logs] Fetch log error: "
+	}
+	if failure != "" {
+		return bad + failure
+	}
+	var reply strings.Builder
+	for block := range slices.Chunk([]byte(log), 64<<10) {
+		reply.WriteString(good + string(block))
+	}
+	return reply.String()
 }
 
 func (d *Dashboard) tail(w http.ResponseWriter, r *http.Request, id string, _ ray.Job) {

@@ -1,0 +1,110 @@
+package ray
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// maxLastLines bounds what LastLines returns.
+	maxLastLines = 16 << 10
+	allLines     = -1
+
+	// fileFailure is how Ray 2.39 reports a failure: under HTTP 200, after what it has sent of the file.
+	fileFailure = "[get_logs] Fetch log error: "
+	// maxFileFailure is how much of a file's end is searched for it.
+	maxFileFailure = 16 << 10
+)
+
+// LogFile gives what Log gives, whatever the log's size and bytes, but through an API that Ray
+// does not call stable. The node is the job's DriverNode.
+func (c *Client) LogFile(ctx context.Context, id, node string, out io.Writer) error {
+	return c.copyFile(ctx, "get_log_file", driverLog(id, node), allLines, c.options.Timeouts.Submit, &lineEnds{out: out})
+}
+
+// LastLines returns the end of a job's log: at most that many lines, and at most 16 KiB.
+// The node is the job's DriverNode.
+func (c *Client) LastLines(ctx context.Context, id, node string, lines int) (string, error) {
+	end := &holdBack{out: io.Discard, size: maxLastLines}
+	if err := c.copyFile(ctx, "get_last_lines", driverLog(id, node), lines, c.options.Timeouts.Request, end); err != nil {
+		return "", err
+	}
+	return strings.ToValidUTF8(end.held.String(), ""), nil
+}
+
+// driverLog names the file. Given a submission ID instead, Ray would read all its jobs to find it.
+func driverLog(id, node string) url.Values {
+	return url.Values{"filename": {"job-driver-" + id + ".log"}, "node_id": {node}}
+}
+
+// copyFile copies the last lines of a file in a node's log folder.
+func (c *Client) copyFile(
+	ctx context.Context, operation string, file url.Values, lines int, timeout time.Duration, out io.Writer,
+) error {
+	file.Set("lines", strconv.Itoa(lines))
+	file.Set("format", "text") // Otherwise Ray 2.39 puts a "1" before each block. Ray 2.54 ignores it.
+	read := func(body io.Reader) error { return copyUntilFailure(out, body) }
+	err := c.do(ctx, call{operation, http.MethodGet, "/api/v0/logs/file?" + file.Encode(), nil, timeout, read})
+	if KindOf(err) == Faulty && strings.Contains(err.Error(), "Server got itself in trouble") {
+		return nil // Ray 2.54's answer for an empty file. A failure to read one has words of its own.
+	}
+	return err
+}
+
+// copyUntilFailure keeps Ray's report of a failure out of the log. Unlike a line of the log that
+// quotes one, the report ends the reply without a line break.
+func copyUntilFailure(out io.Writer, body io.Reader) error {
+	end := &holdBack{out: out, size: maxFileFailure}
+	if _, err := io.Copy(end, body); err != nil {
+		return networkError(err)
+	}
+	rest := end.held.Bytes()
+	var failure error
+	if at := bytes.LastIndex(rest, []byte(fileFailure)); at >= 0 && !bytes.HasSuffix(rest, []byte("\n")) {
+		failure = &Error{Faulty, http.StatusOK, "Ray cannot read the log: " + summarize(string(rest[at+len(fileFailure):]))}
+		rest = rest[:at]
+	}
+	if _, err := out.Write(rest); err != nil {
+		return networkError(err)
+	}
+	return failure
+}
+
+// holdBack passes on all but the last size bytes.
+type holdBack struct {
+	out  io.Writer
+	size int
+	held bytes.Buffer
+}
+
+func (h *holdBack) Write(data []byte) (int, error) {
+	h.held.Write(data)
+	_, err := h.out.Write(h.held.Next(max(0, h.held.Len()-h.size)))
+	return len(data), err
+}
+
+// lineEnds turns "\r\n" and "\r" into "\n", as Ray does when it reads a log as text.
+type lineEnds struct {
+	out     io.Writer
+	afterCR bool
+}
+
+func (l *lineEnds) Write(data []byte) (int, error) {
+	text := make([]byte, 0, len(data))
+	for _, b := range data {
+		if b == '\r' {
+			text = append(text, '\n')
+		} else if b != '\n' || !l.afterCR {
+			text = append(text, b)
+		}
+		l.afterCR = b == '\r'
+	}
+	_, err := l.out.Write(text)
+	return len(data), err
+}
