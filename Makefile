@@ -21,10 +21,13 @@ IMAGE_TAG := dev
 # A pattern that picks tests, as for `go test -run`.
 RUN := .
 
+# The Ray of the end-to-end tests: 2.39.0, or the newest if empty.
+RAY :=
+
 RACE_TEST := CGO_ENABLED=1 go test -race -timeout 30m -run '$(value RUN)'
 E2E_TEST := go test -tags e2e -count 1 -v -timeout 3h ./test/e2e
 
-.PHONY: help demo test lint check-generated unit integration e2e-core e2e faults fuzz bench build $(BINARIES) images install-yaml release push generate deploy clean
+.PHONY: help demo test lint check-generated unit integration e2e-core e2e e2e-rays faults fuzz bench build $(BINARIES) images install-yaml release push generate deploy clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -56,8 +59,13 @@ e2e-core: ## Run the end-to-end tests named TestCore*; skipped without root, exc
 	  $(E2E_TEST) -run '^TestCore'; \
 	fi
 
-e2e: ## Run all end-to-end tests on real Ray (needs root); pick with RUN=Name
-	$(E2E_TEST) -run '$(value RUN)'
+e2e: ## Run all end-to-end tests on real Ray (needs root); pick with RUN=Name and RAY=2.39.0
+	REMORA_RAY='$(RAY)' $(E2E_TEST) -run '$(value RUN)'
+
+e2e-rays: ## Run the tests named TestCore* and TestEachRay* on the oldest and the newest Ray (needs root)
+	. hack/lib/versions.sh; for ray in $$OLDEST_RAY_VERSION $$RAY_VERSION; do \
+	  REMORA_RAY=$$ray $(E2E_TEST) -run '^Test(Core|EachRay)'; \
+	done
 
 faults: ## Run the fault suite at length; vary with FAULTS=500 SEED=1
 	go test -count 1 -v -timeout 2h ./test/integration -run ThroughFaults -faults $(or $(FAULTS),500) -seed $(or $(SEED),1)

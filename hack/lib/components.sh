@@ -17,6 +17,7 @@ describe() { # COMPONENT
   node) echo "${RUNTIME_DEBS[*]}, unpacked from apt; ${NODE_PACKAGES[*]}, from conda-forge" ;;
   pause-image) echo "an image of ${PAUSE_DEBS[*]}, from apt" ;;
   ray-image) echo "an image of ${RAY_PACKAGES[*]}, from conda-forge; ${BASE_DEBS[*]}, from apt" ;;
+  oldest-ray-image) echo "an image of ${OLDEST_RAY_PACKAGES[*]}, from conda-forge; ${BASE_DEBS[*]}, from apt" ;;
   redis-image) echo "an image of ${REDIS_PACKAGES[*]}, from conda-forge; ${BASE_DEBS[*]}, from apt" ;;
   traefik-image) echo "an image of ${TRAEFIK_PACKAGES[*]}, from conda-forge; ${BASE_DEBS[*]}, from apt" ;;
   *) return 1 ;;
@@ -158,5 +159,8 @@ install_pause-image() {
 }
 
 install_ray-image() { conda_image ray "rayproject/ray:$RAY_VERSION" /bin/bash "${RAY_PACKAGES[@]}"; }
+install_oldest-ray-image() {
+  conda_image oldest-ray "rayproject/ray:$OLDEST_RAY_VERSION" /bin/bash "${OLDEST_RAY_PACKAGES[@]}"
+}
 install_redis-image() { conda_image redis local/redis:1 redis-server "${REDIS_PACKAGES[@]}"; }
 install_traefik-image() { conda_image traefik local/traefik:1 traefik "${TRAEFIK_PACKAGES[@]}"; }

@@ -17,7 +17,7 @@ import (
 )
 
 // The pod fits no node, since these tests need to see it made and not run.
-const unschedulableCluster = `
+var unschedulableCluster = `
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata: {name: idle}

@@ -25,9 +25,8 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-// The images that hack/cluster makes. Env.Provide loads the last two.
+// The images that Env.Provide loads.
 const (
-	RayImage     = "rayproject/ray:2.54.0"
 	RedisImage   = "local/redis:1"
 	TraefikImage = "local/traefik:1"
 )
@@ -60,6 +59,9 @@ func (d *devCluster) start(ctx context.Context) error {
 		return err
 	}
 	if err := d.connect(); err != nil {
+		return err
+	}
+	if err := provideRay(ctx); err != nil {
 		return err
 	}
 	return runAloud(ctx, "hack/deploy")

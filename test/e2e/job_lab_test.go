@@ -35,8 +35,13 @@ type jobLab struct {
 
 func newJobLab(t *testing.T) jobLab {
 	t.Helper()
+	return newJobLabIn(t, NewEnv(t))
+}
+
+func newJobLabIn(t *testing.T, env *Env) jobLab {
+	t.Helper()
 	folder := t.TempDir()
-	lab := jobLab{NewEnv(t), folder}
+	lab := jobLab{env, folder}
 	lab.Must(os.Chmod(folder, 0o777))
 	lab.Must(os.WriteFile(filepath.Join(folder, "job.sh"), []byte(jobScript), 0o644))
 	return lab
@@ -48,8 +53,8 @@ func (l jobLab) step(name string, test func(jobLab)) {
 
 func (l jobLab) headOnly() *rayv1.RayClusterSpec {
 	return &rayv1.RayClusterSpec{
-		RayVersion:  "2.54.0",
-		AuthOptions: &rayv1.AuthOptions{Mode: rayv1.AuthModeToken},
+		RayVersion:  RayVersion,
+		AuthOptions: tokenAuth(),
 		HeadGroupSpec: rayv1.HeadGroupSpec{
 			RayStartParams: map[string]string{"num-cpus": "1", "object-store-memory": "100000000"},
 			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{

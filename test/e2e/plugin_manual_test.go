@@ -21,6 +21,9 @@ func (l laptop) follow(page string, texts ...string) {
 	path := strings.Join([]string{harness.Path("bin"), dev.tools, os.Getenv("PATH")}, string(os.PathListSeparator))
 	var printed strings.Builder
 	for _, block := range blocks {
+		if !rayHasTokens {
+			block = strings.ReplaceAll(block, "--token-auth", "--ray-version "+RayVersion)
+		}
 		printed.WriteString(l.launch(path, "bash", "-euo", "pipefail", "-c", block).expect(0).stdout.String())
 	}
 	for _, text := range texts {

@@ -7,13 +7,10 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ray"
 	"github.com/remora-ray/remora/internal/ray/raytest"
-	"github.com/remora-ray/remora/test/harness"
 )
 
 func TestCoreRealRayKeepsTheFakeDashboardsContract(t *testing.T) {
@@ -33,8 +30,11 @@ spec:
         - {name: ray, image: "` + RayImage + `"}
 `)
 	env.AwaitReadyPods("ray.io/node-type=head", 1)
-	secret := harness.Get[corev1.Secret](env.Namespace, "contract")
-	token := func(context.Context) (string, error) { return string(secret.Data[rayv1.AuthTokenKey]), nil }
+	var token func(context.Context) (string, error)
+	if rayHasTokens {
+		secret := env.Token("contract")
+		token = func(context.Context) (string, error) { return secret, nil }
+	}
 	transport, err := rest.TransportFor(AdminConfig())
 	env.Must(err)
 	proxyURL := func(service string) string {

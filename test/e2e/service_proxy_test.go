@@ -25,7 +25,7 @@ func TestCoreAnUpgradeThroughTheProxyOutlivesAnOldHeadThatHangs(t *testing.T) {
 	env.Operator.SetValues("useKubernetesProxy=true")
 	env.createGreeter(func(spec *rayv1.RayServiceSpec) {
 		headOnly(spec)
-		spec.RayClusterSpec.AuthOptions = &rayv1.AuthOptions{Mode: "token"}
+		spec.RayClusterSpec.AuthOptions = tokenAuth()
 		spec.RayClusterDeletionDelaySeconds = new(int32(0))
 	})
 	env.awaitGreeterAtRest()
@@ -84,7 +84,7 @@ func (e *Env) createGreeter(edit func(*rayv1.RayServiceSpec)) {
 	e.T.Helper()
 	text, err := os.ReadFile(harness.Path("examples/service-new-cluster.yaml"))
 	e.Must(err)
-	objects, err := harness.Decode(string(text))
+	objects, err := harness.Decode(forTestedRay(string(text)))
 	e.Must(err)
 	var service rayv1.RayService
 	e.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(objects[1].Object, &service))

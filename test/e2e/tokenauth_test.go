@@ -29,7 +29,10 @@ func TestCoreTheExampleJobRunsWithTheDefaultSubmitter(t *testing.T) {
 	cluster := harness.Await(env.Namespace, "token-auth", "name its cluster", func(job *rayv1.RayJob) bool {
 		return job.Status.RayClusterName != ""
 	}).Status.RayClusterName
-	token := env.Token(cluster)
+	var tokens []string
+	if rayHasTokens {
+		tokens = append(tokens, env.Token(cluster))
+	}
 	worker := env.AwaitPods(rayv1.LabelNodeType+"="+rayv1.NodeTypeWorker, 1)[0]
 
 	requireOutcome(env, "token-auth", rayv1.JobDeploymentStatusComplete, rayv1.JobStatusSucceeded)
@@ -41,7 +44,7 @@ func TestCoreTheExampleJobRunsWithTheDefaultSubmitter(t *testing.T) {
 	objects, err := env.Kubectl("get", "rayjobs,rayclusters,jobs,pods,events", "--output=yaml")
 	env.Must(err)
 	for place, text := range map[string]string{"an object": objects, "the job's log": env.Logs("job/token-auth"), "the operator's log": env.Operator.Log()} {
-		if strings.Contains(text, token) {
+		if slices.ContainsFunc(tokens, func(token string) bool { return strings.Contains(text, token) }) {
 			t.Errorf("the token is in %s", place)
 		}
 	}
@@ -69,7 +72,7 @@ data:
     raise RuntimeError("the data is missing")
 `
 
-const ownSubmitterJob = `
+var ownSubmitterJob = `
 apiVersion: ray.io/v1
 kind: RayJob
 metadata: {name: own}
@@ -120,6 +123,29 @@ func TestCoreATokenAuthenticatedJobWithItsOwnSubmitterTemplate(t *testing.T) {
 	t.Run("env_vars and a local wheel reach the driver and the worker", func(t *testing.T) {
 		requireSubmitterLog(env.For(t), "own", "the driver has sea green", "the worker has a local wheel and sea green", "' succeeded")
 	})
+	if rayHasTokens {
+		checkTokenIsNeeded(t, env, job)
+	} else {
+		t.Run("a token is refused for a Ray that would ignore it", func(t *testing.T) { checkTokenIsRefused(env.For(t)) })
+	}
+	t.Run("a failing script ends Failed with Ray's message", func(t *testing.T) {
+		checkFailingScript(env.For(t), job.Status.RayClusterName)
+	})
+	t.Run("deletion leaves no child", func(t *testing.T) {
+		env := env.For(t)
+		_, err := env.Kubectl("delete", "rayjobs", "--all", "--timeout=2m")
+		env.Must(err)
+		env.AwaitPods("", 0)
+		env.Eventually("the children to go", func() error {
+			if after := everyObject(env); !slices.Equal(before, after) {
+				return fmt.Errorf("the namespace holds %v, and held %v before the job", after, before)
+			}
+			return nil
+		})
+	})
+}
+
+func checkTokenIsNeeded(t *testing.T, env *Env, job *rayv1.RayJob) {
 	t.Run("the dashboard answers only to the token", func(t *testing.T) {
 		checkDashboardWantsToken(env.For(t), job)
 	})
@@ -136,21 +162,14 @@ func TestCoreATokenAuthenticatedJobWithItsOwnSubmitterTemplate(t *testing.T) {
 		checkSubmitterIsRefused(env, job, python, "python-no-token", "", "the token is missing")
 		checkSubmitterIsRefused(env, job, python, "python-wrapped-token", "first-half\nsecond-half", "line break")
 	})
-	t.Run("a failing script ends Failed with Ray's message", func(t *testing.T) {
-		checkFailingScript(env.For(t), job.Status.RayClusterName)
-	})
-	t.Run("deletion leaves no child", func(t *testing.T) {
-		env := env.For(t)
-		_, err := env.Kubectl("delete", "rayjobs", "--all", "--timeout=2m")
-		env.Must(err)
-		env.AwaitPods("", 0)
-		env.Eventually("the children to go", func() error {
-			if after := everyObject(env); !slices.Equal(before, after) {
-				return fmt.Errorf("the namespace holds %v, and held %v before the job", after, before)
-			}
-			return nil
-		})
-	})
+}
+
+func checkTokenIsRefused(env *Env) {
+	env.Namespace.Apply(strings.NewReplacer(newestRay, RayVersion, "{name: own}", "{name: refused}").Replace(ownSubmitterJob))
+	status := requireOutcome(env, "refused", rayv1.JobDeploymentStatusValidationFailed, "").Status
+	if !strings.Contains(status.Message, "rayVersion") || !strings.Contains(status.Message, "2.52.0") {
+		env.T.Errorf("the message is %q", status.Message)
+	}
 }
 
 func checkDashboardWantsToken(env *Env, job *rayv1.RayJob) {
