@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,7 +21,7 @@ const maxActiveNames = 100
 func jobFor(cronJob *rayv1.RayCronJob, tick time.Time) *rayv1.RayJob {
 	job := &rayv1.RayJob{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: cronJob.Namespace, Name: fmt.Sprintf("%s-%d", cronJob.Name, tick.Unix()/60),
+			Namespace: cronJob.Namespace, Name: jobName(cronJob, tick),
 			OwnerReferences: manifest.ControlledBy(rayv1.KindRayCronJob, cronJob),
 		},
 		Spec: *cronJob.Spec.JobTemplate.DeepCopy(),
@@ -34,6 +35,10 @@ func jobFor(cronJob *rayv1.RayCronJob, tick time.Time) *rayv1.RayJob {
 		template.Spec.Containers = []corev1.Container{} // The schema refuses null.
 	}
 	return job
+}
+
+func jobName(cronJob *rayv1.RayCronJob, tick time.Time) string {
+	return fmt.Sprintf("%s-%d", cronJob.Name, tick.Unix()/60)
 }
 
 // tickOf returns the tick that a job was made for, or the zero time.
@@ -53,7 +58,7 @@ func (p *planner) takeStock() {
 
 	for _, job := range p.jobs {
 		// The operator may have died between creating a job and saying so.
-		if tick := tickOf(job); !tick.After(p.now) && later(tick, status.LastScheduleTime) {
+		if tick := tickOf(job); !tick.After(p.now) && p.unrecorded(tick, status) {
 			status.LastScheduleTime = new(metav1.NewTime(tick))
 		}
 		if end := job.Status.EndTime; end != nil && completed(job) && job.Status.JobStatus == rayv1.JobStatusSucceeded &&
@@ -61,6 +66,13 @@ func (p *planner) takeStock() {
 			status.LastSuccessfulTime = end.DeepCopy()
 		}
 	}
+}
+
+// unrecorded reports whether a job's tick is still to be written into a status. One from before the
+// RayCronJob was created is that of a restored job. Later ticks may have run, and their jobs be gone
+// or not yet restored, so counting from it could repeat them.
+func (p *planner) unrecorded(tick time.Time, status *rayv1.RayCronJobStatus) bool {
+	return later(tick, cmp.Or(status.LastScheduleTime, &p.cronJob.CreationTimestamp))
 }
 
 func later(t time.Time, than *metav1.Time) bool {
@@ -95,18 +107,19 @@ func (p *planner) trimHistory() {
 		}
 		jobs := p.where(func(job *rayv1.RayJob) bool { return kind(job) && job.DeletionTimestamp == nil })
 		surplus := slices.DeleteFunc(jobs[:max(0, len(jobs)-int(*limit))], func(job *rayv1.RayJob) bool {
-			return later(tickOf(job), p.cronJob.Status.LastScheduleTime)
+			return p.unrecorded(tickOf(job), &p.cronJob.Status) || !metav1.IsControlledBy(job, p.cronJob)
 		})
-		p.Trim = append(p.Trim, deletions(surplus)...)
+		p.Upkeep = append(p.Upkeep, deletions(surplus)...)
 	}
 	trim(p.cronJob.Spec.SuccessfulJobsHistoryLimit, completed)
 	trim(p.cronJob.Spec.FailedJobsHistoryLimit, failed)
 }
 
+// deletions names the version that was judged: a job may finish, or be repaired, at the last moment.
 func deletions(jobs []*rayv1.RayJob) (writes []change.Write) {
 	for _, job := range jobs {
 		if job.DeletionTimestamp == nil {
-			writes = append(writes, change.Delete(job))
+			writes = append(writes, change.DeleteUnchanged(job))
 		}
 	}
 	return writes

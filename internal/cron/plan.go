@@ -22,7 +22,7 @@ type Settings struct {
 
 // Snapshot is what a pass has seen beside the RayCronJob.
 type Snapshot struct {
-	// Jobs are its own RayJobs. The planner does not change them.
+	// Jobs are its own RayJobs, and the ownerless ones with its label. The planner does not change them.
 	Jobs []*rayv1.RayJob
 	// Refusal is the error of a write that this pass has already tried.
 	Refusal error
@@ -30,14 +30,23 @@ type Snapshot struct {
 
 // Plan is what a pass is to do. Its status holds once its writes have succeeded.
 type Plan struct {
-	// Trim deletes old jobs. It may free the quota that Writes need, but they do not wait for it.
-	Trim   []change.Write
+	// Upkeep takes back restored jobs and deletes old ones. It may free the quota that Writes need, but
+	// they do not wait for it.
+	Upkeep []change.Write
 	Writes []change.Write
 	Status rayv1.RayCronJobStatus
 	// Events go out if the status has changed, and has been written.
 	Events []change.Event
 	WakeAt time.Time
 }
+
+// TouchesJobs reports whether the plan deletes or takes back a job, which must not rest on a
+// RayCronJob that has changed since it was cached.
+func (p Plan) TouchesJobs() bool {
+	return len(p.Upkeep) > 0 || slices.ContainsFunc(p.Writes, func(write change.Write) bool { return write.Verb == change.VerbDelete })
+}
+
+const reasonRefused = "FailedToCreateRayJob"
 
 // outcome is how the schedule stands.
 type outcome struct {
@@ -59,6 +68,7 @@ func Decide(cronJob *rayv1.RayCronJob, snapshot Snapshot, settings Settings, now
 		return p.Plan
 	}
 	p.jobs = slices.SortedFunc(slices.Values(snapshot.Jobs), func(a, b *rayv1.RayJob) int { return tickOf(a).Compare(tickOf(b)) })
+	p.adoptOrphans()
 	p.takeStock()
 
 	schedule, problems := validate.CronJob(cronJob, settings.Limits)
@@ -77,6 +87,7 @@ func Decide(cronJob *rayv1.RayCronJob, snapshot Snapshot, settings Settings, now
 
 // follow starts the latest tick that is due. Earlier ones that were missed stay missed.
 func (p *planner) follow(ticks timetable, refusal error) outcome {
+	p.recallLastTick(ticks)
 	spec, since := &p.cronJob.Spec, p.cronJob.CreationTimestamp.Time
 	if last := p.Status.LastScheduleTime; last != nil {
 		since = last.Time
@@ -94,8 +105,10 @@ func (p *planner) follow(ticks timetable, refusal error) outcome {
 		return outcome{reason: rayv1.ReasonMissedSchedule, cause: fmt.Sprintf("the run of %s missed spec.startingDeadlineSeconds", when)}
 	case len(active) > 0 && spec.ConcurrencyPolicy == rayv1.ForbidConcurrent:
 		return outcome{reason: rayv1.ReasonJobAlreadyActive, cause: fmt.Sprintf("the run of %s waits for RayJob %s", when, active[0].Name)}
+	case spec.ConcurrencyPolicy == rayv1.ReplaceConcurrent && slices.ContainsFunc(active, p.beingRestored):
+		return outcome{reason: rayv1.ReasonJobAlreadyActive, cause: fmt.Sprintf("the run of %s waits for restored jobs to get their status", when)}
 	case refusal != nil:
-		return outcome{"FailedToCreateRayJob", refusal.Error(), true}
+		return outcome{reasonRefused, refusal.Error(), change.Lasting(refusal)}
 	}
 
 	if spec.ConcurrencyPolicy == rayv1.ReplaceConcurrent {
@@ -121,7 +134,7 @@ func (p *planner) report(o outcome, action string) {
 	}
 	if o.cause != "" && p.Status.Cause != p.cronJob.Status.Cause {
 		p.Events = append(p.Events, change.Event{
-			Warning: o.stalled || o.reason == rayv1.ReasonMissedSchedule, Action: action, Reason: o.reason, Note: o.cause,
+			Warning: o.stalled || o.reason == rayv1.ReasonMissedSchedule || o.reason == reasonRefused, Action: action, Reason: o.reason, Note: o.cause,
 		})
 	}
 }

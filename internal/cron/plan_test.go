@@ -59,13 +59,17 @@ func newClockwork(schedule, zone, created string) *clockwork {
 // write carries out a pass's writes, but not its status.
 func (c *clockwork) write(now time.Time) Plan {
 	plan := Decide(c.cronJob, Snapshot{Jobs: c.jobs}, c.settings, now)
-	for _, write := range slices.Concat(plan.Trim, plan.Writes) {
+	for _, write := range slices.Concat(plan.Upkeep, plan.Writes) {
 		job := write.Object.(*rayv1.RayJob)
-		if write.Verb == change.VerbDelete {
-			c.jobs = slices.DeleteFunc(c.jobs, func(other *rayv1.RayJob) bool { return other.Name == job.Name })
-			continue
+		named := func(other *rayv1.RayJob) bool { return other.Name == job.Name }
+		switch write.Verb {
+		case change.VerbDelete:
+			c.jobs = slices.DeleteFunc(c.jobs, named)
+		case change.VerbUpdate:
+			c.jobs[slices.IndexFunc(c.jobs, named)] = job
+		case change.VerbCreate:
+			c.jobs, c.started = append(c.jobs, job), append(c.started, tickOf(job).Format("01-02 15:04"))
 		}
-		c.jobs, c.started = append(c.jobs, job), append(c.started, tickOf(job).Format("01-02 15:04"))
 	}
 	return plan
 }
@@ -74,7 +78,7 @@ func (c *clockwork) write(now time.Time) Plan {
 func (c *clockwork) pass(now time.Time) {
 	for changed := true; changed; {
 		plan := c.write(now)
-		changed = len(plan.Trim)+len(plan.Writes) > 0 || !cmp.Equal(plan.Status, c.cronJob.Status)
+		changed = len(plan.Upkeep)+len(plan.Writes) > 0 || !cmp.Equal(plan.Status, c.cronJob.Status)
 		c.cronJob.Status, c.wakeAt = plan.Status, plan.WakeAt
 		for _, event := range plan.Events {
 			c.events = append(c.events, event.Reason)

@@ -64,5 +64,8 @@ func (p *planner) absorb() {
 		return
 	}
 	status.JobStatus, status.Message = rayv1.JobStatus(job.Status), change.Clip(job.Message, maxMessage)
+	if job.Status == ray.JobFailed { // Only then does it quote the job's output.
+		status.Message = change.Clip(p.mask(job.Message), maxMessage)
+	}
 	status.RayJobInfo = rayv1.RayJobStatusInfo{StartTime: stamp(job.StartTime), EndTime: stamp(job.EndTime)}
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ const (
 	tailLines         = 20
 	maxTail           = 2048
 )
+
+const resultUnknown = "the script outlived its head and may have succeeded, but Ray could not record its exit code; see its log"
 
 // failure is why an attempt failed.
 type failure struct{ reason, message string }
@@ -61,12 +64,12 @@ func (p *planner) conclude() {
 		p.complete(reason)
 	case limited && status.RayJobInfo.EndTime.After(deadline): // The operator was away, and must not retry now.
 		p.fail(failure{rayv1.ReasonDeadlineExceeded, status.Message})
+	case p.diedWithHead() && p.driverOutlivedHead():
+		p.fail(failure{rayv1.ReasonResultUnknown, resultUnknown + "\n" + status.Message})
 	case p.diedWithHead():
-		p.fail(failure{rayv1.ReasonHeadLost, status.Message})
-	case overdue:
-		p.fail(failure{reason, status.Message})
+		p.fail(failure{rayv1.ReasonHeadLost, "the job was lost with its head\n" + status.Message})
 	default:
-		p.fail(failure{rayv1.ReasonAppFailed, status.Message})
+		p.fail(failure{cmp.Or(reason, rayv1.ReasonAppFailed), p.explain(status.Message)})
 	}
 }
 
@@ -96,10 +99,13 @@ func (p *planner) fail(failure failure) {
 	if lost := failure.reason == rayv1.ReasonHeadLost || failure.reason == rayv1.ReasonJobLost; lost && (p.shown() || p.Ray.Seen) {
 		status.JobStatus = rayv1.JobStatusFailed
 	}
-	status.Reason, status.Message = failure.reason, change.Clip(failure.message, maxMessage)
+	if failure.reason == rayv1.ReasonHeadLost {
+		failure.message = p.explainHeadLoss(failure.message)
+	}
+	status.Reason, status.Message = failure.reason, change.Clip(p.mask(failure.message), maxMessage)
 	status.Failed = new(ptr.Deref(status.Failed, 0) + 1)
 	p.recordAttempt()
-	p.announce(change.Warning("Run", failure.reason, "Attempt %d failed: %s", p.lastAttempt().Number, firstLine(failure.message)))
+	p.announce(change.Warning("Run", failure.reason, "Attempt %d failed: %s", p.lastAttempt().Number, headline(status.Message)))
 	if !stillRuns {
 		status.Head = nil
 	}
@@ -154,7 +160,8 @@ func (p *planner) recordResult() {
 	attempt.JobStatus, attempt.RunningTime = p.status.JobStatus, p.status.RayJobInfo.StartTime
 	if job := p.rayJob(); job != nil && p.shown() {
 		attempt.ExitCode = job.ExitCode
-		attempt.LogTail = strings.ToValidUTF8(p.Ray.Log[max(0, len(p.Ray.Log)-maxTail):], "")
+		log := p.mask(p.Ray.Log)
+		attempt.LogTail = strings.ToValidUTF8(log[max(0, len(log)-maxTail):], "")
 	}
 }
 

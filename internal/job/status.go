@@ -78,7 +78,7 @@ func (p *planner) report() {
 	status.Succeeded, status.Failed = cmp.Or(status.Succeeded, new(int32)), cmp.Or(status.Failed, new(int32))
 
 	h := p.mainHindrance()
-	status.Cause = change.Clip(firstLine(h.message), maxCause)
+	status.Cause = change.Clip(headline(h.message), maxCause)
 	if p.invalid != nil && h == *p.invalid && status.Cause != stored.Cause {
 		p.announce(change.Warning("Validate", h.reason, "%s", h.message))
 	}

@@ -173,10 +173,14 @@ func TestAnyTextMakesAValidJobName(t *testing.T) {
 
 func TestAdviceIsNotMisledByAJobsOwnWords(t *testing.T) {
 	for cause, want := range map[string]string{
-		"AppFailed: ValueError: exceeded quota":                              "mend the script",
-		"AppFailed: Job entrypoint command failed with exit code 137, last":  "memory",
-		"Unschedulable: 1 Insufficient cpu, 2 Insufficient amd.com/gpu":      "accelerators",
-		"PreRunningDeadlineExceeded: the job was held up by: ErrImagePull: ": "spelling",
+		"AppFailed: out of memory: Ray killed a task on the head (memory limit: 2Gi)": "--head-memory, raise",
+		"AppFailed: out of memory: Ray killed a task on a worker of gpu (memory":      "--worker-memory, raise",
+		"AppFailed: Job supervisor actor died: its node is dead":                      "lost the script's process",
+		"ResultUnknown: the script outlived its head":                                 "before you run it again",
+		"AppFailed: ValueError: exceeded quota":                                       "mend the script",
+		"AppFailed: Job entrypoint command failed with exit code 137, last":           "memory",
+		"Unschedulable: 1 Insufficient cpu, 2 Insufficient amd.com/gpu":               "accelerators",
+		"PreRunningDeadlineExceeded: the job was held up by: ErrImagePull: ":          "spelling",
 	} {
 		if got := Advice(cause); !strings.Contains(got, want) {
 			t.Errorf("%s: %q", cause, got)

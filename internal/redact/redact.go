@@ -31,7 +31,9 @@ var (
 	simpleValue   = regexp.MustCompile(`^([0-9.]{0,15}|[a-zA-Z]{0,7})$`)
 	ownAnnotation = regexp.MustCompile(`^(remora\.)?ray\.io/`)
 
-	word           = regexp.MustCompile(`[^\s"',=;{}\[\]]+`)
+	word = regexp.MustCompile(`[^\s"',=;{}\[\]]+`)
+	// A job's cause quotes its exception, whose text is the program's own output.
+	exceptionText  = regexp.MustCompile(`^((?:AppFailed: |Attempt \d+ failed: )?[\w.()]+: ).*( \(exit code -?\d+\))`)
 	urlCredentials = regexp.MustCompile(`(://)\S+@`) // A password may hold a slash.
 	urlQuery       = regexp.MustCompile(`(://[^\s?'"]+\?)[^\s'"]+`)
 )
@@ -68,7 +70,7 @@ func Objects(objects []map[string]any) (scrub func(string) string) {
 			if rest != "" {
 				first += " " + Mask
 			}
-			return scrub(first)
+			return scrub(exceptionText.ReplaceAllString(first, "${1}"+Mask+"${2}"))
 		})
 	}
 	return scrub
