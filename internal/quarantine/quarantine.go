@@ -18,8 +18,9 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// annotation exists only in the operator's memory.
-const annotation = "remora.ray.io/unreadable"
+// annotation exists only in the reader's memory. The API server refuses a key with a space, so no
+// stored object can have it.
+const annotation = "remora.ray.io/not readable"
 
 // Problem returns why an object could not be decoded, or nothing if it was.
 func Problem(object metav1.Object) string { return object.GetAnnotations()[annotation] }

@@ -23,7 +23,7 @@ const maxCronJobName = 36
 // schedule works in the zone of the times that it is given.
 func CronJob(cronJob *rayv1.RayCronJob, limits Limits) (cron.Schedule, field.ErrorList) {
 	spec, path := &cronJob.Spec, field.NewPath("spec")
-	f := findings{Name(cronJob.Name, maxCronJobName)}
+	f := findings{append(Name(cronJob.Name, maxCronJobName), size(cronJob, spec)...)}
 	schedule, err := cronSchedule(spec.Schedule)
 	if err != nil {
 		f.add(field.Invalid(path.Child("schedule"), spec.Schedule, err.Error()))

@@ -28,7 +28,7 @@ const (
 
 // Job returns what is wrong with a RayJob.
 func Job(job *rayv1.RayJob, limits Limits) field.ErrorList {
-	return slices.Concat(Name(job.Name, MaxJobName), entrypointShell(job.Annotations, field.NewPath("metadata")),
+	return slices.Concat(Name(job.Name, MaxJobName), size(job, &job.Spec), entrypointShell(job.Annotations, field.NewPath("metadata")),
 		jobSpec(&job.Spec, job.Annotations, limits, field.NewPath("spec")))
 }
 

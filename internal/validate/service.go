@@ -28,7 +28,7 @@ const (
 // Service returns what is wrong with a RayService or, if nothing is, its Serve config as JSON.
 // incremental is the feature gate RayServiceIncrementalUpgrade.
 func Service(service *rayv1.RayService, limits Limits, incremental bool) (json.RawMessage, field.ErrorList) {
-	f := findings{errs: Name(service.Name, maxServiceName)}
+	f := findings{errs: append(Name(service.Name, maxServiceName), size(service, &service.Spec)...)}
 	if _, err := InitializingTimeout(service); err != nil {
 		f.add(err)
 	}
