@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -21,6 +22,8 @@ type census struct {
 	// takenAt is the resource version of the list.
 	takenAt  string
 	versions map[string]string
+	// present names the objects that have had a pass and still exist. The census goes with the last.
+	present sets.Set[string]
 }
 
 // inherited reports whether a cached object has all that earlier leaders wrote to it.
@@ -28,6 +31,7 @@ func (c *Client) inherited(ctx context.Context, object client.Object) (bool, err
 	census := c.censusOf(object)
 	census.mu.Lock()
 	defer census.mu.Unlock()
+	census.present.Insert(object.GetName())
 	if census.versions == nil {
 		kind, err := c.writer.GroupVersionKindFor(object)
 		if err == nil {
@@ -52,8 +56,25 @@ func (c *Client) Predates(object client.Object) bool {
 }
 
 func (c *Client) censusOf(object client.Object) *census {
-	entry, _ := c.censuses.LoadOrStore(object.GetNamespace(), &census{})
+	entry, found := c.censuses.Load(object.GetNamespace())
+	if !found {
+		entry, _ = c.censuses.LoadOrStore(object.GetNamespace(), &census{present: sets.New[string]()})
+	}
 	return entry.(*census) //nolint:forcetypeassert // The map holds nothing else.
+}
+
+// leaveCensus drops a namespace's census with its last object. A later object just gets a new one.
+func (c *Client) leaveCensus(key client.ObjectKey) {
+	entry, _ := c.censuses.Load(key.Namespace)
+	census, found := entry.(*census)
+	if !found {
+		return
+	}
+	census.mu.Lock()
+	defer census.mu.Unlock()
+	if census.present.Delete(key.Name).Len() == 0 {
+		c.censuses.Delete(key.Namespace)
+	}
 }
 
 func (c *census) take(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, namespace string) error {

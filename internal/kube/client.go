@@ -34,6 +34,8 @@ type Client struct {
 	recorder events.EventRecorder
 	guard    *guard
 	retries  *retries
+	repeats  *repeats
+	altered  alteredPods
 	slots    chan struct{}
 	censuses sync.Map // From a namespace to its *census.
 }
@@ -46,18 +48,23 @@ func NewClient(mgr manager.Manager, name string) *Client {
 func newClient(cached, live client.Reader, writer client.Client, recorder events.EventRecorder) *Client {
 	return &Client{
 		Cache: cached, Live: live, writer: writer, recorder: recorder,
-		guard: newGuard(cached, live), retries: newRetries(), slots: make(chan struct{}, maxInFlight),
+		guard: newGuard(cached, live), retries: newRetries(), repeats: newRepeats(),
+		slots: make(chan struct{}, maxInFlight),
 	}
 }
 
-// Get returns an object from reader, or nil if it is not there.
+// Get returns an object from reader, or nil if it is not there. One that cannot be decoded gives an
+// *UnreadableError.
 func Get[T any, P interface {
 	*T
 	client.Object
 }](ctx context.Context, reader client.Reader, namespace, name string) (P, error) {
 	object := P(new(T))
 	found, err := read(ctx, reader, client.ObjectKey{Namespace: namespace, Name: name}, object)
-	if !found {
+	if found {
+		err = Readable(object)
+	}
+	if !found || err != nil {
 		return nil, err
 	}
 	return object, nil
@@ -71,7 +78,10 @@ func Find[T any, P interface {
 }](ctx context.Context, c *Client, namespace, name string) (P, error) {
 	object := P(new(T))
 	found, err := c.FindInto(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object)
-	if !found {
+	if found {
+		err = Readable(object)
+	}
+	if !found || err != nil {
 		return nil, err
 	}
 	return object, nil

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -87,7 +88,7 @@ func (g *guard) forget(owner client.ObjectKey) {
 
 // record notes a write that was sent, with the object as the reply left it.
 func (g *guard) record(owner client.Object, sent change.Write, object client.Object, err error) {
-	if change.Refused(err) {
+	if change.Refused(err) || errors.Is(err, change.ErrAltered) {
 		return
 	}
 	write := &pendingWrite{

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -47,6 +48,7 @@ func Reconciler[T any, P interface {
 }](c *Client, pass Pass[P], forget func(client.ObjectKey)) reconcile.Reconciler {
 	pass = withSettingsKept(c, pass)
 	skips := staleSkips.WithLabelValues(change.Kind(P(new(T))))
+	statusesNotStored.WithLabelValues(crdName(P(new(T)))) // An alert on a rate needs the first zero.
 	rechecks := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRecheck)
 
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -60,8 +62,7 @@ func Reconciler[T any, P interface {
 		}
 		rechecks.Forget(request)
 		if object == nil {
-			c.retries.reset(request)
-			c.guard.forget(request.NamespacedName)
+			c.forget(request)
 			if forget != nil {
 				forget(request.NamespacedName)
 			}
@@ -74,16 +75,26 @@ func Reconciler[T any, P interface {
 		} else {
 			wakeAt, err = pass(ctx, object)
 		}
+		wakeAt = change.Earliest(wakeAt, c.repeats.endPass(request.NamespacedName))
 		if err == nil {
 			c.retries.reset(request)
 			return wake(wakeAt), nil
 		}
 		delay := c.retries.next(request, wakeAt)
-		if Outdated(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		if Outdated(err) || errors.Is(err, errHeld) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			return reconcile.Result{RequeueAfter: delay}, nil
 		}
 		return reconcile.Result{}, err
 	})
+}
+
+// forget drops all that is kept about an object that no longer exists.
+func (c *Client) forget(request reconcile.Request) {
+	c.retries.reset(request)
+	c.guard.forget(request.NamespacedName)
+	c.repeats.forget(request.NamespacedName)
+	c.altered.forget(request.NamespacedName)
+	c.leaveCensus(request.NamespacedName)
 }
 
 // getFresh is Get from the cache, once that shows what this and any earlier leader wrote.
@@ -94,7 +105,8 @@ func getFresh[T any, P interface {
 	if fresh, err = c.guard.caughtUp(ctx, key); !fresh {
 		return nil, false, err
 	}
-	if object, err = Get[T, P](ctx, c.Cache, key.Namespace, key.Name); object == nil {
+	object = new(T)
+	if found, err := read(ctx, c.Cache, key, object); !found {
 		return nil, true, err
 	}
 	fresh, err = c.inherited(ctx, object)

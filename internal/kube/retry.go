@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
@@ -21,6 +22,7 @@ type retries struct {
 
 type retry struct {
 	count          int
+	since          time.Time
 	backoff, delay time.Duration
 }
 
@@ -31,7 +33,9 @@ func (r *retries) next(request reconcile.Request, wakeAt time.Time) time.Duratio
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	state := r.failed[request]
-	state.count++
+	if state.count++; state.count == 1 {
+		state.since = time.Now()
+	}
 	state.backoff = min(max(2*state.backoff, firstRetry), lastRetry)
 	state.delay = state.backoff
 	if until := time.Until(wakeAt); until > 0 {
@@ -39,6 +43,16 @@ func (r *retries) next(request reconcile.Request, wakeAt time.Time) time.Duratio
 	}
 	r.failed[request] = state
 	return state.delay
+}
+
+// failingFor returns for how long an object's passes have all failed.
+func (r *retries) failingFor(key client.ObjectKey) time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if state, ok := r.failed[reconcile.Request{NamespacedName: key}]; ok {
+		return time.Since(state.since)
+	}
+	return 0
 }
 
 func (r *retries) reset(request reconcile.Request) {

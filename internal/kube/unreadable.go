@@ -19,6 +19,25 @@ import (
 
 const reasonUnreadable = "UnreadableObject"
 
+// UnreadableError is for a Ray object that exists, but cannot be decoded. Nothing may be concluded
+// from it: neither that it is missing, nor anything about its spec.
+type UnreadableError struct {
+	// Object has the metadata, and no spec.
+	Object client.Object
+}
+
+func (e *UnreadableError) Error() string {
+	return change.Describe(e.Object) + " cannot be read: " + quarantine.Problem(e.Object)
+}
+
+// Readable returns an *UnreadableError for an item of a list that could not be decoded.
+func Readable(object client.Object) error {
+	if quarantine.Problem(object) != "" {
+		return &UnreadableError{object}
+	}
+	return nil
+}
+
 // passUnreadable stands in for the pass of an object that could not be decoded. It says so, leaves
 // the object's children as they are, and lets its deletion through.
 func (c *Client) passUnreadable(ctx context.Context, object client.Object) error {

@@ -2,20 +2,22 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/remora-ray/remora/internal/change"
 )
+
+// persistentAfter is when errors of the kind that pass, such as a webhook's timeout, have lasted.
+const persistentAfter = 5 * time.Minute
 
 var errNoReply = errors.New("no reply")
 
@@ -35,6 +37,8 @@ type WriteError struct {
 	// drawnName is the random name that this attempt used. The message hides it, so that a
 	// repeated failure reads the same and causes no new status.
 	drawnName string
+	// persistent says that the owner's passes have failed for longer than persistentAfter.
+	persistent bool
 }
 
 func (e *WriteError) Error() string {
@@ -47,33 +51,58 @@ func (e *WriteError) Error() string {
 
 func (e *WriteError) Unwrap() error { return e.Err }
 
+// Is makes an error that should have passed, but has not, count as change.Lasting.
+func (e *WriteError) Is(target error) bool {
+	return e.persistent && errors.Is(target, change.ErrPersistent) && !Outdated(e.Err)
+}
+
 // Do carries out writes in order, and stops with a *WriteError at the first that fails. Deleting or
 // updating what is already gone succeeds. The writes' objects are not altered.
+//
+// A write that keeps being undone is backed off. An update or a replacement that is held back
+// succeeds too, as the object works as it is; a warning tells the user.
 func (c *Client) Do(ctx context.Context, owner client.Object, writes ...change.Write) error {
 	for _, write := range writes {
-		object := change.Copy(write.Object)
-		failure := &WriteError{Write: write}
-		var doubtful bool
-		if object.GetName() == "" {
-			// With a name of our own choosing, a create whose reply is lost can be looked up.
-			doubtful = c.guard.drawName(ctx, client.ObjectKeyFromObject(owner), object)
-			failure.drawnName = object.GetName()
+		attempt := c.begin(owner, write)
+		if attempt.held && write.Verb == change.VerbCreate {
+			return &WriteError{Write: write, Err: errHeld}
+		} else if attempt.held {
+			continue
 		}
-		if failure.Err = c.rehearse(ctx, write.Successors); failure.Err != nil {
-			return failure
-		}
-		failure.Err = c.send(ctx, write, object)
-		if doubtful && failure.Err != nil || failure.drawnName != "" && apierrors.IsAlreadyExists(failure.Err) {
-			// An earlier create may have landed, or may yet: ours, or one that the client library repeated.
-			c.guard.record(owner, write, object, errNoReply)
-		} else {
-			c.guard.record(owner, write, object, failure.Err)
-		}
-		if failure.Err != nil && (write.Verb == change.VerbCreate || !apierrors.IsNotFound(failure.Err)) {
+		reply, failure := c.doOnce(ctx, owner, write)
+		if failure == nil {
+			attempt.finish(reply)
+		} else if write.Verb == change.VerbCreate || !apierrors.IsNotFound(failure.Err) {
+			failure.persistent = c.retries.failingFor(client.ObjectKeyFromObject(owner)) > persistentAfter
 			return failure
 		}
 	}
 	return nil
+}
+
+func (c *Client) doOnce(ctx context.Context, owner client.Object, write change.Write) (client.Object, *WriteError) {
+	object := change.Copy(write.Object)
+	failure := &WriteError{Write: write}
+	var doubtful bool
+	if object.GetName() == "" {
+		// With a name of our own choosing, a create whose reply is lost can be looked up.
+		doubtful = c.guard.drawName(ctx, client.ObjectKeyFromObject(owner), object)
+		failure.drawnName = object.GetName()
+	}
+	if failure.Err = c.rehearse(ctx, write.Successors); failure.Err != nil {
+		return nil, failure
+	}
+	failure.Err = c.send(ctx, owner, write, object)
+	if doubtful && failure.Err != nil || failure.drawnName != "" && apierrors.IsAlreadyExists(failure.Err) {
+		// An earlier create may have landed, or may yet: ours, or one that the client library repeated.
+		c.guard.record(owner, write, object, errNoReply)
+	} else {
+		c.guard.record(owner, write, object, failure.Err)
+	}
+	if failure.Err != nil {
+		return nil, failure
+	}
+	return object, nil
 }
 
 // rehearse asks whether objects could be created. Their name, and a pod's quota, may still be held
@@ -93,26 +122,49 @@ func (c *Client) rehearse(ctx context.Context, successors []change.Object) error
 	return nil
 }
 
-func (c *Client) send(ctx context.Context, write change.Write, object client.Object) error {
-	switch write.Verb {
-	case change.VerbCreate:
+func (c *Client) send(ctx context.Context, owner client.Object, write change.Write, object client.Object) error {
+	switch pod, isPod := object.(*corev1.Pod); {
+	case write.Verb == change.VerbCreate && isPod:
+		return c.createPod(ctx, client.ObjectKeyFromObject(owner), pod)
+	case write.Verb == change.VerbCreate:
 		return c.create(ctx, object)
-	case change.VerbDelete:
-		preconditions := client.Preconditions{UID: new(object.GetUID())}
-		if write.IfUnchanged {
-			preconditions.ResourceVersion = new(object.GetResourceVersion())
-		}
-		return c.writer.Delete(ctx, object, preconditions, client.PropagationPolicy(metav1.DeletePropagationBackground))
-	case change.VerbUpdate:
-		if !write.Unlocked {
-			return c.writer.Patch(ctx, object, client.MergeFromWithOptions(write.Before, client.MergeFromWithOptimisticLock{}))
-		}
+	case write.Verb == change.VerbDelete:
+		return c.delete(ctx, write, object)
+	case write.Verb == change.VerbUpdate:
+		return c.update(ctx, write, object)
+	}
+	return errors.New("unknown verb")
+}
+
+func (c *Client) delete(ctx context.Context, write change.Write, object client.Object) error {
+	preconditions := client.Preconditions{UID: new(object.GetUID())}
+	if write.IfUnchanged {
+		preconditions.ResourceVersion = new(object.GetResourceVersion())
+	}
+	return c.writer.Delete(ctx, object, preconditions, client.PropagationPolicy(metav1.DeletePropagationBackground))
+}
+
+// update leaves the reply in object.
+func (c *Client) update(ctx context.Context, write change.Write, object client.Object) error {
+	if err := c.checkAdopter(ctx, write); err != nil {
+		return err
+	}
+	patch := client.MergeFromWithOptions(write.Before, client.MergeFromWithOptimisticLock{})
+	if write.Unlocked {
 		// With the UID in the patch, a later object of the same name refuses it.
 		before := change.Copy(write.Before)
 		before.SetUID("")
-		return c.writer.Patch(ctx, object, client.MergeFrom(before))
+		patch = client.MergeFrom(before)
 	}
-	return errors.New("unknown verb")
+	body, err := patch.Data(object)
+	if err != nil {
+		return err
+	}
+	reply := Blank(object)
+	if err = c.writer.Patch(ctx, reply, client.RawPatch(patch.Type(), body)); err == nil {
+		overwrite(object, reply)
+	}
+	return err
 }
 
 // create awaits its reply even while the operator shuts down. If it landed after the Lease was
@@ -124,64 +176,4 @@ func (c *Client) create(ctx context.Context, object client.Object) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
 	defer cancel()
 	return c.writer.Create(ctx, object)
-}
-
-// WriteStatus replaces owner's status, unless owner has changed since it was read, and then
-// refreshes owner. Call it only when the status differs.
-func (c *Client) WriteStatus(ctx context.Context, owner client.Object, status any) error {
-	patch, err := lockedPatch(owner, "/status", status)
-	if err == nil {
-		err = c.refresh(owner, func(reply client.Object) error { return c.writer.Status().Patch(ctx, reply, patch) })
-	}
-	if err != nil {
-		return fmt.Errorf("write the status: %w", err)
-	}
-	return nil
-}
-
-// SetField sets the value at a JSON pointer in owner, unless owner has changed since it was read,
-// and then refreshes owner.
-func (c *Client) SetField(ctx context.Context, owner client.Object, pointer string, value any) error {
-	patch, err := lockedPatch(owner, pointer, value)
-	if err == nil {
-		err = c.refresh(owner, func(reply client.Object) error { return c.writer.Patch(ctx, reply, patch) })
-	}
-	if err != nil {
-		return fmt.Errorf("set %s: %w", pointer, err)
-	}
-	return nil
-}
-
-// SetFinalizer adds or removes a finalizer of owner if need be, and then refreshes owner.
-func (c *Client) SetFinalizer(ctx context.Context, owner client.Object, finalizer string, present bool) error {
-	edit := controllerutil.RemoveFinalizer
-	if present {
-		edit = controllerutil.AddFinalizer
-	}
-	edited := &metav1.PartialObjectMetadata{}
-	edited.Finalizers = append([]string{}, owner.GetFinalizers()...)
-	if !edit(edited, finalizer) {
-		return nil
-	}
-	return client.IgnoreNotFound(c.SetField(ctx, owner, "/metadata/finalizers", edited.Finalizers))
-}
-
-// refresh decodes the reply to a write into a blank object, as decoding into owner would keep the
-// fields that the write removed.
-func (c *Client) refresh(owner client.Object, write func(reply client.Object) error) error {
-	reply := Blank(owner)
-	err := write(reply)
-	c.guard.record(owner, change.Update(owner, owner), reply, err)
-	if err == nil {
-		overwrite(owner, reply)
-	}
-	return err
-}
-
-func lockedPatch(object client.Object, pointer string, value any) (client.Patch, error) {
-	body, err := json.Marshal([]map[string]any{
-		{"op": "replace", "path": "/metadata/resourceVersion", "value": object.GetResourceVersion()},
-		{"op": "add", "path": pointer, "value": value},
-	})
-	return client.RawPatch(types.JSONPatchType, body), err
 }

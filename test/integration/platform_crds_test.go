@@ -1,29 +1,17 @@
 package integration
 
 import (
-	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/remora-ray/remora/internal/crds"
 )
 
 // It changes a CRD, so it cannot run beside other tests.
 func TestTheOperatorRefusesOldCRDsAndCanUpgradeThem(t *testing.T) {
 	env := NewEnv(t)
-	awaitGaps := func(want string) {
-		env.Eventually("the API server to publish the change", func() error {
-			gaps, err := crds.Missing(t.Context(), AdminConfig())
-			if err == nil && gaps.String() != want {
-				err = fmt.Errorf("the CRDs lack %q", gaps)
-			}
-			return err
-		})
-	}
 	_, err := env.Kubectl("patch", "crd", "raycronjobs.ray.io", "--type=json",
 		`--patch=[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/active"}]`)
 	env.Must(err)
-	awaitGaps("RayCronJob.status.active")
+	awaitGaps(env, "RayCronJob.status.active")
 
 	output, status := env.Remora("--watch-namespace="+env.Name, "--metrics-addr=0", "--health-probe-bind-address=0")
 	if status != 1 || !strings.Contains(output, "too old") || !strings.Contains(output, "RayCronJob.status.active") {
@@ -32,5 +20,5 @@ func TestTheOperatorRefusesOldCRDsAndCanUpgradeThem(t *testing.T) {
 	if output, status := env.Remora("crds", "--apply"); status != 0 {
 		t.Fatal(output)
 	}
-	awaitGaps("")
+	awaitGaps(env, "")
 }

@@ -42,6 +42,18 @@ func metricsNamedIn(env *Env, path string) (names []string) {
 	return names
 }
 
+func scrape(env *Env, address string) (string, error) {
+	request, err := http.NewRequestWithContext(env.T.Context(), http.MethodGet, "http://"+address+"/metrics", nil)
+	env.Must(err)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return string(body), err
+}
+
 func TestEveryMetricOfTheAlertsTheDashboardAndKubeRayExists(t *testing.T) {
 	t.Parallel()
 	r := replayKubeRay(NewEnv(t))
@@ -58,20 +70,16 @@ func TestEveryMetricOfTheAlertsTheDashboardAndKubeRayExists(t *testing.T) {
 		"rest_client_rate_limiter_duration_seconds_bucket", "rest_client_request_size_bytes_bucket", "rest_client_response_size_bytes_bucket",
 	})
 	r.Eventually("every metric to be exported", func() error {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+"/metrics", nil)
-		r.Must(err)
-		response, err := http.DefaultClient.Do(request)
+		body, err := scrape(r.Env, address)
 		if err != nil {
 			return err
 		}
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
 		missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			return strings.Contains(string(body), "\n"+name+"{") || strings.Contains(string(body), "\n"+name+" ")
+			return strings.Contains(body, "\n"+name+"{") || strings.Contains(body, "\n"+name+" ")
 		})
 		if len(missing) > 0 {
-			return fmt.Errorf("%s lacks %v", response.Status, missing)
+			return fmt.Errorf("there is no %v", missing)
 		}
-		return err
+		return nil
 	})
 }

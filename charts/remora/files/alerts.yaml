@@ -16,6 +16,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The {{ $labels.controller }} controller keeps failing. Its log names the objects.
+      - alert: RemoraCannotStoreStatus
+        expr: sum by (crd) (rate(remora_status_not_stored_total[5m])) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The CRD {{ $labels.crd }} drops fields of the status, so new work does not start. Run remora crds --apply, and stop whatever applies KubeRay's CRDs.
       - alert: RemoraIsBehind
         expr: histogram_quantile(0.9, sum by (controller, le) (rate(workqueue_queue_duration_seconds_bucket[10m]) and on (job, instance) remora_build_info)) > 10
         for: 15m
