@@ -186,7 +186,7 @@ func restricted() *corev1.SecurityContext {
 
 func addSubmitterEnv(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.RayCluster, address, id string) {
 	setEnv(container, envValue("PYTHONUNBUFFERED", "1"), envValue(ray.EnvDashboardAddress, address), envValue(ray.EnvSubmissionID, literal(id)))
-	addAuth(pod, container, cluster)
+	addCallerAuth(pod, container, cluster)
 }
 
 func headContainer(cluster *rayv1.RayClusterSpec) *corev1.Container { return HeadGroup(cluster).Ray() }

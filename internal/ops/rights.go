@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/manifest"
 )
 
 // Right is a verb on a resource, as a Role grants it. An empty name stands for every object.
@@ -47,7 +48,7 @@ func (a Action) Rights(object client.Object) []Right {
 	case Stop, OpenDashboard:
 		cluster := expectedCluster(object)
 		rights := []Right{Cluster.right("get", cluster.Name), forwardRight}
-		if secret := tokenSource(cluster).secret; secret != "" {
+		if secret := manifest.TokenSourceOf(cluster).Secret(); secret != "" {
 			rights = append(rights, Right{Verb: "get", Resource: "secrets", Name: secret})
 		}
 		return rights

@@ -13,14 +13,13 @@ type Cluster struct {
 	UID             types.UID
 	// Service is the head Service. The route through the API server needs its port named "dashboard".
 	Service string
-	// TokenSecret is the Secret that holds the token, or "" if the cluster needs none.
-	TokenSecret string
+	Token   manifest.TokenSource
 }
 
 // ClusterOf returns the way to a RayCluster's dashboard.
 func ClusterOf(cluster *rayv1.RayCluster) Cluster {
 	return Cluster{
 		Namespace: cluster.Namespace, Name: cluster.Name, UID: cluster.UID,
-		Service: manifest.HeadServiceName(cluster), TokenSecret: manifest.TokenSecretName(cluster),
+		Service: manifest.HeadServiceName(cluster), Token: manifest.TokenSourceOf(cluster),
 	}
 }

@@ -2,12 +2,12 @@ package raywatch
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ray"
 )
 
@@ -45,7 +45,7 @@ func (d *dashboard) connect(cluster Cluster) {
 			return d.options.Dial(ctx, network, address)
 		}
 	}
-	if cluster.TokenSecret != "" {
+	if cluster.Token != (manifest.TokenSource{}) {
 		options.Token = d.cachedToken
 	}
 	d.client = ray.New(options)
@@ -56,15 +56,24 @@ func (d *dashboard) cachedToken(ctx context.Context) (string, error) {
 	if !d.tokenGood && d.tokenReads.ready() {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
-		d.token, d.tokenErr = d.options.ReadToken(ctx, types.NamespacedName{Namespace: d.cluster.Namespace, Name: d.cluster.TokenSecret})
+		d.token, d.tokenErr = d.options.ReadToken(ctx, d.cluster)
 		d.tokenGood = d.tokenErr == nil
 		d.tokenReads.extend(time.Second, time.Minute)
+	}
+	if d.mayBeOpen() {
+		return d.token, nil
 	}
 	return d.token, d.tokenErr
 }
 
+// mayBeOpen reports whether Ray is to be tried even if no token was found.
+func (d *dashboard) mayBeOpen() bool { return d.cluster.Token.Guessed || d.cluster.Token.Hidden != "" }
+
 // record notes the end of a try, and what it says of the token.
 func (d *dashboard) record(contact *Contact, sent time.Time, err error) {
+	if ray.KindOf(err) == ray.Unauthorized && d.tokenErr != nil && d.mayBeOpen() {
+		err = fmt.Errorf("%w: %w", err, d.tokenErr)
+	}
 	contact.record(sent, err)
 	switch {
 	case err == nil:

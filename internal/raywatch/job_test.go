@@ -35,7 +35,7 @@ func (l *lab) wantStatus(want ray.JobStatus) {
 func TestARunningJobCostsOneRequestASecondAndItsEndIsNoticedBesideAHungCluster(t *testing.T) {
 	withLab(t, func(t *testing.T, l *lab) {
 		hung, other := watching, owner
-		hung.Cluster.Name, hung.Cluster.TokenSecret, other.Name = "hung", "", "other"
+		hung.Cluster.Name, hung.Cluster.Token.Keys, other.Name = "hung", "", "other"
 		l.ray.SetJob("j", running)
 		l.WatchJob(owner, watching)
 		if wakes := l.pass(0); wakes != 1 {

@@ -14,13 +14,16 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ray/raytest"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
 
 var (
 	owner   = types.NamespacedName{Namespace: "ns", Name: "owner"}
-	cluster = raywatch.Cluster{Namespace: "ns", Name: "c", UID: "uid", Service: "c-head-svc", TokenSecret: "c"}
+	cluster = raywatch.Cluster{
+		Namespace: "ns", Name: "c", UID: "uid", Service: "c-head-svc", Token: manifest.TokenSource{Keys: "c/auth_token"},
+	}
 )
 
 // wakeUps stands in for a controller's queue.
@@ -93,7 +96,7 @@ func (l *lab) dial(ctx context.Context, network, address string) (net.Conn, erro
 	return nil, errors.New("nothing listens at " + address)
 }
 
-func (l *lab) readToken(context.Context, types.NamespacedName) (string, error) {
+func (l *lab) readToken(context.Context, raywatch.Cluster) (string, error) {
 	l.secretReads.Add(1)
 	if token := l.secret.Load().(string); token != "" {
 		return token, nil

@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/ray"
@@ -39,37 +38,30 @@ func (l Lookup) Resolve(ctx context.Context, cluster Cluster) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	pods := l.Pods(cluster.Namespace, cluster.Name)
+	head := diagnose.Head(pods, cluster.UID)
+	// A Service that publishes unready addresses also leads to a deleted head that a dead node still holds.
+	ambiguous := service != nil && service.Spec.PublishNotReadyAddresses &&
+		slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return diagnose.IsHead(pod) && pod != head })
 	port := servicePort(service)
-	if port != 0 && net.ParseIP(service.Spec.ClusterIP) != nil {
+	switch {
+	case port != 0 && net.ParseIP(service.Spec.ClusterIP) != nil && !ambiguous:
 		return hostPort(service.Spec.ClusterIP, port), nil
+	case head == nil || head.DeletionTimestamp != nil || head.Status.PodIP == "" || diagnose.Finished(head):
+		return "", fmt.Errorf("RayCluster %s has no running head pod", cluster.Name)
+	case port == 0 || net.ParseIP(service.Spec.ClusterIP) != nil:
+		port = podPort(head)
 	}
-	for _, pod := range l.Pods(cluster.Namespace, cluster.Name) {
-		if isLiveHead(pod, cluster) {
-			if port == 0 {
-				port = podPort(pod)
-			}
-			return hostPort(pod.Status.PodIP, port), nil
-		}
-	}
-	return "", fmt.Errorf("RayCluster %s has no running head pod", cluster.Name)
+	return hostPort(head.Status.PodIP, port), nil
 }
 
-// ReadToken reads a cluster's token from its Secret.
-func (l Lookup) ReadToken(ctx context.Context, name types.NamespacedName) (string, error) {
-	var secret corev1.Secret
-	if err := l.Live.Get(ctx, name, &secret); err != nil {
-		return "", err
-	}
-	if len(secret.Data[rayv1.AuthTokenKey]) == 0 {
-		return "", fmt.Errorf("the Secret %s has no %s", name.Name, rayv1.AuthTokenKey)
-	}
-	return string(secret.Data[rayv1.AuthTokenKey]), nil
-}
-
-func isLiveHead(pod *corev1.Pod, cluster Cluster) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return diagnose.IsHead(pod) && owner != nil && owner.UID == cluster.UID &&
-		pod.DeletionTimestamp == nil && pod.Status.PodIP != "" && !diagnose.Finished(pod)
+// ReadToken reads a cluster's token from where its spec has it.
+func (l Lookup) ReadToken(ctx context.Context, cluster Cluster) (string, error) {
+	return cluster.Token.Read(func(name string) (map[string][]byte, error) {
+		var secret corev1.Secret
+		err := l.Live.Get(ctx, types.NamespacedName{Namespace: cluster.Namespace, Name: name}, &secret)
+		return secret.Data, err
+	})
 }
 
 // servicePort returns 0 if there is no Service, or it does not offer the dashboard.
@@ -86,7 +78,7 @@ func servicePort(service *corev1.Service) int32 {
 }
 
 func podPort(head *corev1.Pod) int32 {
-	for _, port := range head.Spec.Containers[0].Ports {
+	for _, port := range diagnose.MainContainer(head).Ports {
 		if port.Name == dashboardPortName {
 			return port.ContainerPort
 		}

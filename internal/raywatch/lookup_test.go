@@ -6,11 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
 
@@ -33,6 +33,10 @@ func TestOnlyTheClustersOwnLiveHeadIsDialled(t *testing.T) {
 		"10.96.0.9:9000": {func(s *corev1.Service, _ *corev1.Pod) { s.Spec.ClusterIP = "10.96.0.9" }},
 		"[fd00::1]:9001": {
 			func(s *corev1.Service, _ *corev1.Pod) { s.Name = "other" },
+			func(s *corev1.Service, p *corev1.Pod) {
+				s.Spec.Ports, p.Annotations = nil, map[string]string{rayv1.AnnotationMainContainer: "ray"}
+				p.Spec.Containers = append([]corev1.Container{{Name: "proxy"}}, p.Spec.Containers...)
+			},
 			func(s *corev1.Service, _ *corev1.Pod) { s.Spec.ClusterIP, s.Spec.Ports = "10.96.0.9", nil },
 		},
 		"[fd00::1]:8265": {func(s *corev1.Service, p *corev1.Pod) { s.Spec.Ports, p.Spec.Containers[0].Ports = nil, nil }},
@@ -57,7 +61,7 @@ func TestOnlyTheClustersOwnLiveHeadIsDialled(t *testing.T) {
 					Namespace: "ns", Name: "head", Labels: map[string]string{rayv1.LabelCluster: "c", rayv1.LabelNodeType: "head"},
 					OwnerReferences: []metav1.OwnerReference{{UID: cluster.UID, Controller: new(true)}},
 				},
-				Spec:   corev1.PodSpec{Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{Name: "dashboard", ContainerPort: 9001}}}}},
+				Spec:   corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Ports: []corev1.ContainerPort{{Name: "dashboard", ContainerPort: 9001}}}}},
 				Status: corev1.PodStatus{PodIP: "fd00::1"},
 			}
 			edit(service, head)
@@ -72,13 +76,30 @@ func TestOnlyTheClustersOwnLiveHeadIsDialled(t *testing.T) {
 	}
 }
 
+func TestAHeadOnADeadNodeIsNotReachedThroughTheService(t *testing.T) {
+	head := func(name, ip string) *corev1.Pod {
+		return &corev1.Pod{Status: corev1.PodStatus{PodIP: ip}, ObjectMeta: metav1.ObjectMeta{
+			Namespace: "ns", Name: name, Labels: map[string]string{rayv1.LabelCluster: "c", rayv1.LabelNodeType: "head"},
+			OwnerReferences: []metav1.OwnerReference{{UID: cluster.UID, Controller: new(true)}},
+		}}
+	}
+	stranded := head("old", "10.0.0.1")
+	stranded.DeletionTimestamp, stranded.Finalizers = new(metav1.Now()), []string{"a/b"}
+	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: cluster.Service}, Spec: corev1.ServiceSpec{
+		ClusterIP: "10.96.0.9", PublishNotReadyAddresses: true, Ports: []corev1.ServicePort{{Name: "dashboard", Port: 80}},
+	}}
+	if got, err := lookupIn(service, stranded, head("new", "10.0.0.2")).Resolve(t.Context(), cluster); got != "10.0.0.2:8265" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestAMissingSecretOrKeyIsNamed(t *testing.T) {
 	lookup := lookupIn(
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "good"}, Data: map[string][]byte{rayv1.AuthTokenKey: []byte("the token")}},
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "empty"}},
 	)
 	for name, want := range map[string]string{"good": "the token", "empty": "empty has no auth_token", "absent": `"absent" not found`} {
-		got, err := lookup.ReadToken(t.Context(), types.NamespacedName{Name: name})
+		got, err := lookup.ReadToken(t.Context(), raywatch.Cluster{Token: manifest.TokenSource{Keys: name + "/auth_token"}})
 		if err != nil {
 			got = err.Error()
 		}

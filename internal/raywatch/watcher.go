@@ -25,8 +25,8 @@ type Options struct {
 	// Resolve returns the IP address and port of a cluster's dashboard. It is asked for each new
 	// connection of the direct route.
 	Resolve func(context.Context, Cluster) (string, error)
-	// ReadToken returns the token in a Secret.
-	ReadToken func(context.Context, types.NamespacedName) (string, error)
+	// ReadToken returns a cluster's token.
+	ReadToken func(context.Context, Cluster) (string, error)
 	// APIServer, if set, carries every call through its proxy.
 	APIServer *APIServer
 	// Interval is the time between polls: 1 s by default, or 2 s through the API server.
