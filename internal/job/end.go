@@ -13,6 +13,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 const (
@@ -36,6 +37,10 @@ type failure struct{ reason, message string }
 func (p *planner) conclude() {
 	status := p.status
 	status.JobStatusCheckFailureStartTime = nil
+	// The log that corrects Ray's FAILED may be readable only at a later try.
+	if job := p.rayJob(); job != nil && job.Status == ray.JobSucceeded && status.JobStatus == rayv1.JobStatusFailed {
+		status.JobStatus, status.Message = rayv1.JobStatusSucceeded, job.Message
+	}
 	if ended := &status.RayJobInfo.EndTime; *ended == nil {
 		*ended = stamp(p.now)
 	}
@@ -58,15 +63,16 @@ func (p *planner) conclude() {
 	if overdue {
 		reason = rayv1.ReasonGracePeriodExceeded
 	}
+	outlivedHead := p.diedWithHead() && p.driverOutlivedHead()
 	deadline, limited := p.deadline(p.job.Spec.ActiveDeadlineSeconds)
 	switch {
 	case status.JobStatus != rayv1.JobStatusFailed:
 		p.complete(reason)
 	case limited && status.RayJobInfo.EndTime.After(deadline): // The operator was away, and must not retry now.
 		p.fail(failure{rayv1.ReasonDeadlineExceeded, status.Message})
-	case p.diedWithHead() && p.driverOutlivedHead():
+	case outlivedHead && p.rayJob().ExitCode == nil:
 		p.fail(failure{rayv1.ReasonResultUnknown, resultUnknown + "\n" + status.Message})
-	case p.diedWithHead():
+	case p.diedWithHead() && !outlivedHead:
 		p.fail(failure{rayv1.ReasonHeadLost, "the job was lost with its head\n" + status.Message})
 	default:
 		p.fail(failure{cmp.Or(reason, rayv1.ReasonAppFailed), p.explain(status.Message)})

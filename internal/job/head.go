@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -108,7 +107,7 @@ func (p *planner) headUnready() bool {
 // shuts down sometimes has the time to make.
 func (p *planner) diedWithHead() bool {
 	job, head := p.rayJob(), p.head()
-	return job != nil && strings.HasPrefix(job.ErrorType, "JOB_SUPERVISOR_ACTOR_") &&
+	return job != nil && job.LostSupervisor() &&
 		(p.headLoss() != "" || head != nil && head.DeletionTimestamp != nil)
 }
 

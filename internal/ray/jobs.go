@@ -53,7 +53,7 @@ func (c *Client) Job(ctx context.Context, id string) (Job, error) {
 	if err := c.get(ctx, "get_job", jobPath(id), decodeInto(&reply, func() bool { return reply.Status.known() })); err != nil {
 		return Job{}, err
 	}
-	return Job{
+	return c.withLoggedResult(ctx, id, Job{
 		Status:      reply.Status,
 		Message:     clipMiddle(reply.Message, maxJobMessage),
 		ErrorType:   shorten(reply.ErrorType),
@@ -64,7 +64,7 @@ func (c *Client) Job(ctx context.Context, id string) (Job, error) {
 		StartTime:   fromMillis(reply.StartTime),
 		EndTime:     fromMillis(reply.EndTime),
 		ExitCode:    reply.ExitCode,
-	}, nil
+	}), nil
 }
 
 func ownMetadata(metadata map[string]string) (own map[string]string) {

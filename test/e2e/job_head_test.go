@@ -126,14 +126,10 @@ func TestJobsOnAFaultTolerantClusterThatLosesItsHead(t *testing.T) {
 		}
 		return nil
 	})
-	// Ray 2.54 fails the job although its script exits 0, so the result is compared with Ray's.
 	lab.end("on-worker", 0)
-	survivor := harness.Await(lab.Namespace, "on-worker", "finish", func(job *rayv1.RayJob) bool { return job.Status.JobDeploymentStatus.Finished() })
-	t.Logf("the job on the worker ended %s", survivor.Status.JobStatus)
-	lab.awaitInRay(survivor, string(survivor.Status.JobStatus))
-	if runs := lab.runs("on-worker"); runs != 1 {
-		t.Errorf("it ran %d times", runs)
-	}
+	survivor := lab.expect("on-worker", ranAndSucceeded)
+	lab.expectRecord(survivor, 0)
+	t.Logf("its message: %s", survivor.Status.Message)
 	lab.Delete(harness.Get[rayv1.RayCluster](lab.Namespace, "shared"))
 	harness.AwaitGone[rayv1.RayCluster](lab.Namespace, "shared") // Its clean-up needs Redis.
 }

@@ -90,7 +90,9 @@ func dropAdded(value any, path string) map[string]any {
 	return dropped
 }
 
-func (o withSettings) settings(env *Env) map[string]any { return dropAdded(o.get(env).Object["spec"], "") }
+func (o withSettings) settings(env *Env) map[string]any {
+	return dropAdded(o.get(env).Object["spec"], "")
+}
 
 func (o withSettings) awaitSettings(env *Env, want map[string]any) {
 	env.T.Helper()

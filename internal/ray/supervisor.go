@@ -1,0 +1,51 @@
+package ray
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// supervisorLines reaches back past the tracebacks of the supervisor's failed reports.
+const supervisorLines = 300
+
+// supervisorNote matches what a supervisor logs as it starts the script, and as that exits.
+var supervisorNote = regexp.MustCompile(`Submitting job with RAY_ADDRESS|entrypoint command exited with code (-?\d+)`)
+
+// LostSupervisor reports whether Ray failed the job for want of its supervisor, the actor that runs the
+// script and reports its end. That says nothing of the script.
+func (j Job) LostSupervisor() bool { return strings.HasPrefix(j.ErrorType, "JOB_SUPERVISOR_ACTOR_") }
+
+// withLoggedResult returns the job with the result that its supervisor has logged, if that can be read.
+//
+// A supervisor reports to the IP address of the head that started it. If it outlives that head, its
+// report times out and it exits, and the new head marks the job FAILED whatever the script did.
+func (c *Client) withLoggedResult(ctx context.Context, id string, job Job) Job {
+	if job.Status != JobFailed || !job.LostSupervisor() || job.DriverNode == "" || job.ExitCode != nil {
+		return job
+	}
+	file := url.Values{"filename": {"jobs/supervisor-" + id + ".log"}, "node_id": {job.DriverNode}}
+	end := &holdBack{out: io.Discard, size: 4 * maxLastLines}
+	if c.copyFile(ctx, "get_supervisor_log", file, supervisorLines, c.options.Timeouts.Request, end) != nil {
+		return job
+	}
+	var last string // The file also has the notes of any earlier job with this ID.
+	for _, note := range supervisorNote.FindAllStringSubmatch(end.held.String(), -1) {
+		last = note[1]
+	}
+	code, err := strconv.ParseInt(last, 10, 32)
+	if err != nil {
+		return job
+	}
+	job.ExitCode = new(int32(code))
+	job.Message = fmt.Sprintf("The entrypoint ended with exit code %d, as its supervisor's log shows. "+
+		"Ray could not record that, and lists the job as FAILED.", code)
+	if code == 0 {
+		job.Status, job.ErrorType = JobSucceeded, ""
+	}
+	return job
+}
