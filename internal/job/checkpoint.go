@@ -62,9 +62,9 @@ func readCheckpoint(job *rayv1.RayJob) (saved checkpoint, restored bool) {
 }
 
 // editedIn reports whether a user has changed the job's YAML and created it again, to have it run.
-// Velero can edit a spec too, but then its label tells.
+// Velero can edit a spec too, but then its label tells, and a queue does so only after the creation.
 func (r *result) editedIn(job *rayv1.RayJob) bool {
-	return r.Spec != manifest.JobHash(job.Spec) && r.Restore == job.Labels[labelVeleroRestore]
+	return job.Generation <= 1 && r.Restore == job.Labels[labelVeleroRestore] && r.Spec != manifest.JobHash(job.Spec)
 }
 
 // planCheckpoint brings the checkpoint in line with the plan's status. It changes once for each

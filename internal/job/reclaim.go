@@ -1,7 +1,6 @@
 package job
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,33 +13,18 @@ import (
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 // clusterPatience is the longest that a restored cluster gets to take back its own children.
 const clusterPatience = time.Minute
 
-// randomSuffix matches the end of a generated name, which has no vowels.
-var randomSuffix = regexp.MustCompile(`-[b-df-hj-np-tv-z0-9]{5}$`)
+func (p *planner) generatedName(name string) bool { return takeover.GeneratedFor(p.job, name) }
 
-// generatedName tells the name of one of the job's children from one that a user gave to a copy.
-func (p *planner) generatedName(name string) bool {
-	return strings.HasPrefix(name, p.job.Name+"-") && randomSuffix.MatchString(name)
-}
-
-// anyChild has what all children of the job have in common.
-func (p *planner) anyChild() change.Object {
-	return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-		Labels:          map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayJob, rayv1.LabelOriginatedName: p.job.Name},
-		OwnerReferences: manifest.ControlledBy(rayv1.KindRayJob, p.job),
-	}}
-}
-
-func (p *planner) orphaned(child change.Object) bool {
-	return len(child.GetOwnerReferences()) == 0 && child.GetDeletionTimestamp() == nil && change.Orphaned(child, p.anyChild())
-}
+func (p *planner) orphaned(child change.Object) bool { return takeover.OrphanOf(p.job, child) }
 
 func (p *planner) adopt(child change.Object) {
-	p.write(change.Adopt(child, p.anyChild()))
+	p.write(change.Adopt(child, takeover.JobChild(p.job)))
 	p.plan.Confirm = true // The job may be going, and leaving its children behind on purpose.
 }
 
@@ -53,7 +37,8 @@ func (p *planner) clusterOrphaned() bool {
 // only after a restore: otherwise a user has kept it from an earlier job of this name.
 func (p *planner) ownClusters() (clusters []*rayv1.RayCluster) {
 	for _, cluster := range p.Clusters {
-		restored := p.restored || cluster.Labels[labelVeleroRestore] != ""
+		// A GitOps tool may have created the job anew before Velero got to it.
+		restored := p.restored || cluster.Labels[labelVeleroRestore] != "" && !cluster.CreationTimestamp.Before(&p.job.CreationTimestamp)
 		selected := cluster.Name == p.job.Spec.ClusterSelector[rayv1.LabelCluster]
 		if (metav1.IsControlledBy(cluster, p.job) || restored && p.orphaned(cluster)) && p.generatedName(cluster.Name) && !selected {
 			clusters = append(clusters, cluster)

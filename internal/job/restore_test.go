@@ -125,6 +125,9 @@ func TestWhichCopiesOfAFinishedJobRun(t *testing.T) {
 		"a damaged checkpoint": {func(job *rayv1.RayJob) { job.Annotations[rayv1.AnnotationCheckpoint] = "{" }, 1},
 		"another namespace":    {func(job *rayv1.RayJob) { job.Namespace = "other" }, 0},
 		"suspended by a queue": {func(job *rayv1.RayJob) { job.Spec.Suspend = true }, 0},
+		"admitted by a queue": {func(job *rayv1.RayJob) {
+			job.Generation, job.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.NodeSelector = 2, map[string]string{"flavor": "spot"}
+		}, 0},
 		"edited by Velero": {func(job *rayv1.RayJob) {
 			job.Labels = map[string]string{"velero.io/restore-name": "monday"}
 			job.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image = "mirror/ray:1"
@@ -154,6 +157,18 @@ func TestAClusterThatAUserKeptOrCopiedIsLeftAlone(t *testing.T) {
 	if w.wait(2 * time.Minute); len(w.otherClusters) != 2 {
 		t.Errorf("%d of the user's two clusters are left", len(w.otherClusters))
 	}
+}
+
+func TestAJobThatWasCreatedAnewRemovesTheClusterThatVeleroThenRestores(t *testing.T) {
+	backup := newWorld(t, rayv1.HTTPMode)
+	backup.untilRunning()
+	backup.cluster.Labels["velero.io/restore-name"] = "monday"
+	w := backup.restoreJob()
+	w.job.Annotations, w.job.Finalizers = nil, nil
+	w.untilRunning()
+	w.restoreChildren(backup)
+	w.wait(10 * time.Second)
+	w.expectChildren(1)
 }
 
 func TestARestoredSubmitterPodIsDeleted(t *testing.T) {

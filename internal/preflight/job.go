@@ -24,6 +24,7 @@ func (r *review) job(job *rayv1.RayJob) {
 		state = takeover.OverwrittenState(&job.Status)
 	}
 	cluster := r.clusterNamed(job.Namespace, cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]))
+	r.strayClusters(job, cluster)
 	if state.Finished() {
 		r.cleanUp(job, state, cluster)
 		return
@@ -38,7 +39,7 @@ func (r *review) job(job *rayv1.RayJob) {
 	if state == rayv1.JobDeploymentStatusWaiting && job.Spec.JobID == "" {
 		r.waiting(job)
 	}
-	if state == rayv1.JobDeploymentStatusRunning && cluster != nil && metav1.IsControlledBy(cluster, job) {
+	if state == rayv1.JobDeploymentStatusRunning && isOwnCluster(job, cluster) {
 		r.child(manifest.StableHeadService(rayv1.KindRayJob, job, cluster, r.head(cluster), r.options.Manifest))
 	}
 	when := "from now on"
@@ -46,6 +47,23 @@ func (r *review) job(job *rayv1.RayJob) {
 		when = "if it is submitted again"
 	}
 	r.submission(job, cluster, when)
+}
+
+func isOwnCluster(job *rayv1.RayJob, cluster *rayv1.RayCluster) bool {
+	return cluster != nil && (metav1.IsControlledBy(cluster, job) || !job.Spec.SelectsCluster() && takeover.OrphanOf(job, cluster))
+}
+
+// strayClusters names the job's cluster if it has no owner, and any that KubeRay has lost track of.
+func (r *review) strayClusters(job *rayv1.RayJob, current *rayv1.RayCluster) {
+	if isOwnCluster(job, current) && len(current.OwnerReferences) == 0 {
+		r.note(Write, "it takes back RayCluster %s, which has no owner", current.Name)
+	}
+	for _, cluster := range r.clusters {
+		if metav1.IsControlledBy(cluster, job) && takeover.GeneratedFor(job, cluster.Name) &&
+			cluster.Name != job.Status.RayClusterName && cluster.DeletionTimestamp == nil {
+			r.note(Restart, "it deletes its RayCluster %s, which its status does not name", cluster.Name)
+		}
+	}
 }
 
 // cleanUp names what KubeRay has kept of a finished job although a policy was due.
@@ -59,7 +77,7 @@ func (r *review) cleanUp(job *rayv1.RayJob, state rayv1.JobDeploymentStatus, clu
 	switch policy := retention.Due(&job.Spec, &status, r.options.DeleteFinishedJobs, r.reached); {
 	case policy == rayv1.DeleteSelf:
 		r.note(Restart, "its clean-up is due, and deletes the RayJob")
-	case cluster == nil || cluster.DeletionTimestamp != nil || !metav1.IsControlledBy(cluster, job):
+	case !isOwnCluster(job, cluster) || cluster.DeletionTimestamp != nil:
 	case policy == rayv1.DeleteCluster:
 		r.note(Restart, "its clean-up is due, and deletes RayCluster %s", cluster.Name)
 	case policy == rayv1.DeleteWorkers && slices.ContainsFunc(r.running(cluster), isWorker):

@@ -9,7 +9,8 @@ import (
 	"text/tabwriter"
 )
 
-// Effect is the most that a takeover does to an object. Any status gains new fields besides.
+// Effect is the most that a takeover does to an object. Any status gains new fields besides, and
+// a RayJob its checkpoint annotation.
 type Effect string
 
 // The effects, from the mildest.
