@@ -88,7 +88,8 @@ func (p *controlPlane) startServers() (err error) {
 		Set("bind-address", "127.0.0.1").
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
-		Set("service-cluster-ip-range", "10.96.0.0/16").
+		// The operator dials a Service's cluster IP, which must not lead off this machine.
+		Set("service-cluster-ip-range", "127.255.0.0/16").
 		// As on OpenShift, where an owner reference needs the right to the owner's finalizers.
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	config, err := p.servers.Start()
