@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/podcert"
 )
@@ -39,7 +41,8 @@ func (r *reconciler) act(ctx context.Context, cluster *rayv1.RayCluster, p *plan
 		switch {
 		case kube.Outdated(err):
 			return nil, err
-		case cluster.DeletionTimestamp != nil && apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		case cluster.DeletionTimestamp != nil && step.write.Verb == change.VerbCreate &&
+			apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 			return nil, r.release(ctx, cluster, keysLeft(cluster, "its namespace is being deleted"))
 		case err != nil:
 			result.childFailed(step, err)
@@ -55,11 +58,32 @@ func (r *reconciler) act(ctx context.Context, cluster *rayv1.RayCluster, p *plan
 			log.FromContext(ctx).Info(batch.event(done).Note)
 		}
 	}
+	for _, failure := range []*diagnose.Cause{result.childFailure, result.podFailure} {
+		if failure != nil {
+			failure.Message = r.kube.NameLimitRange(ctx, cluster.Namespace, failure.Message)
+		}
+	}
 	return result, nil
 }
 
-// prepare makes the writes to the cluster itself that must come before any child.
+// confirmAlive fails with a conflict if the cached cluster has been deleted. Under --cascade=orphan
+// the cache may show its children without an owner first, and adopting those would delete them.
+func (r *reconciler) confirmAlive(ctx context.Context, cluster *rayv1.RayCluster) error {
+	live, err := kube.Get[rayv1.RayCluster](ctx, r.kube.Live, cluster.Namespace, cluster.Name)
+	if err == nil && (live == nil || live.UID != cluster.UID || live.DeletionTimestamp != nil) {
+		resource := rayv1.GroupVersion.WithResource("rayclusters").GroupResource()
+		return apierrors.NewConflict(resource, cluster.Name, errors.New("it has been deleted"))
+	}
+	return err
+}
+
+// prepare does what must come before any write to a child.
 func (r *reconciler) prepare(ctx context.Context, cluster *rayv1.RayCluster, p *plan) error {
+	if p.touchesOrphans() {
+		if err := r.confirmAlive(ctx, cluster); err != nil {
+			return err
+		}
+	}
 	if p.addFinalizer {
 		if err := r.kube.SetFinalizer(ctx, cluster, rayv1.FinalizerRedisCleanup, true); err != nil {
 			return err
@@ -74,7 +98,7 @@ func (r *reconciler) prepare(ctx context.Context, cluster *rayv1.RayCluster, p *
 // shutDown ends an idle cluster. A suspended one has a status to write.
 func (r *reconciler) shutDown(ctx context.Context, cluster *rayv1.RayCluster, p *plan) (result *outcome, err error) {
 	if p.shutDown == rayv1.IdleDelete {
-		err = r.kube.Do(ctx, cluster, change.Delete(cluster))
+		err = r.kube.Do(ctx, cluster, p.idleDeletion())
 	} else {
 		result, err = &outcome{}, r.kube.SetField(ctx, cluster, "/spec/suspend", true)
 	}

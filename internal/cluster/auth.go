@@ -12,36 +12,31 @@ import (
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
-// withAuthMode returns a copy of the cluster whose status says which authentication its pods have.
-// That settles what authOptions without a mode means: a token on a new cluster, but none on one
-// that KubeRay started, or that ran without before.
-func withAuthMode(cluster *rayv1.RayCluster, pods *podSet) *rayv1.RayCluster {
-	settled := *cluster
-	settled.Status = *cluster.Status.DeepCopy()
+// authMode returns which authentication a cluster's pods have. That settles what authOptions without
+// a mode means: a token on a new cluster, but none on one that KubeRay started, or that ran without.
+func authMode(cluster *rayv1.RayCluster, pods *podSet) rayv1.AuthMode {
 	writtenByKubeRay := cluster.Status.LastUpdateTime != nil && meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionReady) == nil
-	switch running := staying(pods.all); {
+	switch running := slices.Concat(staying(pods.all), pods.orphans); {
 	case len(running) > 0 && asksForToken(running[0]):
-		settled.Status.AuthMode = rayv1.AuthModeToken
+		return rayv1.AuthModeToken
 	case len(running) > 0:
-		settled.Status.AuthMode = rayv1.AuthModeDisabled
-	case writtenByKubeRay:
-		settled.Status.AuthMode = rayv1.AuthModeDisabled
-		if options := cluster.Spec.AuthOptions; options != nil && options.Mode == rayv1.AuthModeToken {
-			settled.Status.AuthMode = rayv1.AuthModeToken
-		}
+		return rayv1.AuthModeDisabled
+	case !writtenByKubeRay:
+		return cluster.Status.AuthMode
+	case cluster.Spec.AuthOptions != nil && cluster.Spec.AuthOptions.Mode == rayv1.AuthModeToken:
+		return rayv1.AuthModeToken
 	}
-	return &settled
+	return rayv1.AuthModeDisabled
 }
 
-func asksForToken(pod *corev1.Pod) bool { return turnsOn(&pod.Spec, manifest.EnvAuthMode) }
+func asksForToken(pod *corev1.Pod) bool {
+	return turnsOn(diagnose.MainContainer(pod), manifest.EnvAuthMode)
+}
 
-func usesTLS(pod *corev1.Pod) bool { return turnsOn(&pod.Spec, manifest.EnvUseTLS) }
+func usesTLS(pod *corev1.Pod) bool { return turnsOn(diagnose.MainContainer(pod), manifest.EnvUseTLS) }
 
-func turnsOn(pod *corev1.PodSpec, variable string) bool {
-	if len(pod.Containers) == 0 {
-		return false
-	}
-	env := manifest.FindEnv(pod.Containers[0].Env, variable)
+func turnsOn(container *corev1.Container, variable string) bool {
+	env := manifest.FindEnv(container.Env, variable)
 	return env != nil && !slices.Contains([]string{"disabled", "0", "false"}, strings.ToLower(env.Value))
 }
 
@@ -55,9 +50,9 @@ func (p *plan) warnAboutSecurity() {
 	if head == nil || terminating(head) {
 		return
 	}
-	template := &spec.HeadGroupSpec.Template.Spec
+	template := manifest.HeadGroup(spec).Ray()
 	compare := func(path, variable string, switchedOn bool) {
-		running := turnsOn(&head.Spec, variable)
+		running := turnsOn(diagnose.MainContainer(head), variable)
 		switch byHand := turnsOn(template, variable) || manifest.FindEnv(p.options.Manifest.DefaultEnv, variable) != nil; {
 		case switchedOn && !running:
 			p.warn(path + ": the running head was started without it, so it is unprotected and new workers cannot join; restart the pods")

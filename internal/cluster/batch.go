@@ -43,6 +43,11 @@ func (b batch) verb() change.Verb { return b.writes[0].Verb }
 
 func (b batch) creates() bool { return b.verb() == change.VerbCreate }
 
+// removes reports whether a batch deletes pods, or prepares to replace one.
+func (b batch) removes() bool {
+	return b.verb() == change.VerbDelete || len(b.writes[0].Successors) > 0
+}
+
 func (b batch) full() bool { return len(b.writes) >= smallestSlice }
 
 func (b batch) event(done int) change.Event {
@@ -64,7 +69,7 @@ func (b batch) event(done int) change.Event {
 
 // failureReasons returns the reasons for the ReplicaFailure condition and for the event.
 func (b batch) failureReasons() (condition, event string) {
-	if b.subject == wholeCluster && b.verb() == change.VerbDelete {
+	if b.subject == wholeCluster && b.removes() {
 		return rayv1.ReasonFailedDeleteAllPods, "FailedToDeletePodCollection"
 	}
 	return "Failed" + string(b.verb()) + b.noun, "FailedTo" + string(b.verb()) + b.noun
@@ -118,7 +123,7 @@ func (o *outcome) batchEnded(b batch, done int, err error) {
 	}
 	condition, event := b.failureReasons()
 	o.events, o.errs = append(o.events, change.Warning(string(b.verb()), event, "%v", err)), append(o.errs, err)
-	if o.podFailure == nil && b.verb() != change.VerbUpdate {
+	if o.podFailure == nil && (b.creates() || b.removes()) {
 		o.podFailure = causeOf(condition, err)
 	}
 	if done == 0 || !b.creates() {

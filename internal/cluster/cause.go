@@ -16,9 +16,14 @@ import (
 // never is the StuckAt of a cause that waiting will end.
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// slowStart is the age from which the cause says what an unready pod is doing.
+const slowStart = 30 * time.Second
+
 // firstCause returns what most keeps the cluster from being ready, or nil if it is ready.
 func (p *plan) firstCause(result *outcome) *diagnose.Cause {
-	if cause := cmp.Or(result.childFailure, result.podFailure, p.blocker); cause != nil {
+	// A passing error must not hide what stalls the cluster.
+	known := []*diagnose.Cause{result.childFailure, result.podFailure, p.blocker}
+	if cause := cmp.Or(first(known, p.stuck), cmp.Or(known...)); cause != nil {
 		return cause
 	}
 	if p.suspending() {
@@ -26,7 +31,6 @@ func (p *plan) firstCause(result *outcome) *diagnose.Cause {
 			cause := &diagnose.Cause{Reason: rayv1.ConditionClusterSuspending, Message: fmt.Sprintf("pods left: %d", left), StuckAt: never}
 			if left > 0 && terminating(p.pods.all[0]) {
 				cause.Message += ", such as " + p.pods.all[0].Name
-				cause.StuckAt = overdueAt(p.pods.all[0])
 			}
 			return cause
 		}
@@ -44,7 +48,30 @@ func (p *plan) firstCause(result *outcome) *diagnose.Cause {
 	if cause := cmp.Or(p.podTrouble(), p.repeatedFailure()); cause != nil {
 		return cause
 	}
-	return &diagnose.Cause{Reason: rayv1.ReasonPodsNotReady, Message: shortfall, StuckAt: never}
+	return &diagnose.Cause{Reason: rayv1.ReasonPodsNotReady, Message: shortfall + p.slowPod(), StuckAt: never}
+}
+
+// slowPod says what the first unready pod is doing, once that has taken a while.
+func (p *plan) slowPod() string {
+	pod := first(p.pods.all, func(pod *corev1.Pod) bool { return !terminating(pod) && !serving(pod) })
+	if pod == nil || diagnose.Delay(pod) == "" {
+		return ""
+	}
+	if at := pod.CreationTimestamp.Add(slowStart); p.now.Before(at) {
+		p.wake(at)
+		return ""
+	}
+	return ": " + diagnose.Delay(pod) + " (pod " + pod.Name + ")"
+}
+
+// waitForPod returns the cause for a wait that only the end of a pod can end.
+func waitForPod(pod *corev1.Pod, reason, why string, now time.Time) *diagnose.Cause {
+	cause := about(pod, diagnose.Cause{Reason: reason, Message: why, StuckAt: diagnose.AbandonedAt(pod)})
+	if diagnose.Abandoned(pod, now) {
+		cause.Message += fmt.Sprintf("; once node %s is off for certain, run: kubectl delete pod %s --namespace %s --force",
+			pod.Spec.NodeName, pod.Name, pod.Namespace)
+	}
+	return cause
 }
 
 // serving counts a RayService's worker once it runs. Its probe passes only while it hosts a Serve
@@ -75,8 +102,7 @@ func (p *plan) shortfall(up func(*corev1.Pod) bool) string {
 func (p *plan) podTrouble() *diagnose.Cause {
 	if head := p.pods.head(); head != nil && terminating(head) {
 		return cmp.Or(p.repeatedFailure(), about(head, diagnose.Cause{
-			Reason: "HeadPodTerminating", Message: "no new head starts while the old one may still run",
-			StuckAt: overdueAt(head),
+			Reason: rayv1.ReasonHeadTerminating, Message: "waiting for the old head to stop", StuckAt: never,
 		}))
 	}
 	return p.troubleAmong(staying(p.pods.all))

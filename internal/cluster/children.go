@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +15,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -81,7 +81,7 @@ func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, seen *snapshot, opt
 func headService(cluster *rayv1.RayCluster, pods *podSet, options manifest.Options) *corev1.Service {
 	head := pods.head()
 	service := manifest.HeadService(cluster, head, options)
-	if pods.strangeHead != nil && (head == nil || head.Labels[rayv1.LabelClusterUID] != "") {
+	if len(pods.strangeHeads) > 0 && (head == nil || head.Labels[rayv1.LabelClusterUID] != "") {
 		service.Spec.Selector[rayv1.LabelClusterUID] = string(cluster.UID)
 	}
 	return service
@@ -104,8 +104,12 @@ func (p *plan) planChildren() {
 		p.planChild(wanted, leftOver[key])
 		delete(leftOver, key)
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(leftOver), func(a, b childKey) int { return cmp.Compare(a.kind+a.name, b.kind+b.name) }) {
-		if child := leftOver[key]; metav1.IsControlledBy(child, p.cluster) && child.GetDeletionTimestamp() == nil && p.obsolete(child) {
+	for _, key := range slices.SortedFunc(maps.Keys(leftOver), byKindAndName) {
+		switch child := leftOver[key]; {
+		case child.GetDeletionTimestamp() != nil:
+		case !metav1.IsControlledBy(child, p.cluster):
+			p.planEarlierCA(child)
+		case p.made(child) && p.obsolete(child):
 			p.children = append(p.children, childStep{write: change.Delete(child)})
 		}
 	}
@@ -114,10 +118,11 @@ func (p *plan) planChildren() {
 		p.block(rayv1.ReasonServiceAccountNotFound, fmt.Sprintf("spec.headGroupSpec.template.spec.serviceAccountName: there is no ServiceAccount %s",
 			p.cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName))
 	}
-	if stranger := p.pods.stranger; stranger != nil {
-		p.warn("Pod " + stranger.Name + " has this cluster's labels but is not its own. The operator leaves it alone; Ray's autoscaler would count it")
+	if strangers := staying(p.pods.strangers); len(strangers) > 0 {
+		p.warn("Pod " + strangers[0].Name + " has this cluster's labels but is not its own. The operator leaves it alone; Ray's autoscaler would count it")
 	}
 	p.warnAboutSecurity()
+	p.warnAboutSharedKeys()
 	p.noteBudgets()
 }
 
@@ -147,13 +152,10 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 	case *corev1.Secret:
 		p.warnIfReplaced(live)
 	case *corev1.Service:
-		if live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService && !wanted.essential {
+		if live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService && !wanted.essential && manifest.ServesRayService(p.cluster) {
 			return // A RayService keeps its own Serve Service under this name.
 		}
-		// Someone else's Service cannot be told to keep workers away from someone else's head.
-		if p.pods.strangeHead != nil && live.Name == manifest.HeadServiceName(p.cluster) && !metav1.IsControlledBy(live, p.cluster) {
-			wanted.borrowable = false
-		}
+		wanted.borrowable = wanted.borrowable && p.mayBorrow(live)
 	}
 
 	writes, err := change.Sync(live, wanted.object)
@@ -171,15 +173,46 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 		}
 	case wanted.essential:
 		p.block(change.Kind(live)+"NameCollision", err.Error())
+		p.headServiceTaken = p.headServiceTaken || keyOf(live) == p.headServiceKey()
 	default:
 		p.warn(err.Error() + ", so this cluster has none")
 		p.wake(p.now.Add(6 * recheck))
 	}
 }
 
+func (p *plan) headServiceKey() childKey {
+	return childKey{"Service", manifest.HeadServiceName(p.cluster)}
+}
+
+// mayBorrow reports whether someone else's Service would lead workers to this cluster's pods alone.
+// It cannot be told to leave out a stranger's head.
+func (p *plan) mayBorrow(service *corev1.Service) bool {
+	awaited := func(head *corev1.Pod) bool { return !diagnose.Abandoned(head, p.now) }
+	if keyOf(service) == p.headServiceKey() && slices.ContainsFunc(p.pods.strangeHeads, awaited) {
+		return false
+	}
+	return !manifest.LeadsElsewhere(service, p.cluster, p.pods.head(), p.options.Manifest)
+}
+
 func ownedByAnotherCluster(object change.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(object)
 	return owner != nil && owner.Kind == rayv1.KindRayCluster
+}
+
+// made reports whether a child is one that the operator makes. Other controllers attach children of
+// their own to a cluster, sometimes with its labels.
+func (p *plan) made(child change.Object) bool {
+	switch child.(type) {
+	case *corev1.ServiceAccount, *rbacv1.Role, *rbacv1.RoleBinding:
+		return child.GetName() == manifest.AutoscalerRole(p.cluster).Name
+	case *networkingv1.Ingress:
+		return child.GetName() == manifest.Ingress(p.cluster).Name
+	case *unstructured.Unstructured:
+		return child.GetName() == manifest.Route(p.cluster).GetName()
+	case *networkingv1.NetworkPolicy, *policyv1.PodDisruptionBudget:
+		return child.GetLabels()[rayv1.LabelGroup] != ""
+	}
+	return true
 }
 
 // obsolete reports whether a child that the spec no longer asks for can go. Running pods may still
@@ -188,7 +221,7 @@ func (p *plan) obsolete(child change.Object) bool {
 	switch child := child.(type) {
 	case *corev1.Service:
 		if child.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead {
-			return !p.podsPredate(p.seen.children[childKey{"Service", manifest.HeadServiceName(p.cluster)}])
+			return !p.podsPredate(p.seen.children[p.headServiceKey()])
 		}
 		return child.Labels[rayv1.LabelHeadlessService] != "" || child.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayCluster
 	case *networkingv1.NetworkPolicy:

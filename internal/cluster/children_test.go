@@ -141,7 +141,8 @@ func TestTheDashboardsIngressOrRouteFollowsItsSwitch(t *testing.T) {
 
 func TestARetainedClaimIsAdoptedAndReleasedAsThePolicyChanges(t *testing.T) {
 	w := newWorld(t, "gcsFaultToleranceOptions: {backend: rocksdb, storage: {size: 5Gi}}")
-	w.preexisting(&corev1.PersistentVolumeClaim{}, manifest.GcsClaim(w.cluster).Name, nil)
+	retained := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Labels: manifest.GcsClaim(w.cluster).Labels}}
+	w.preexisting(retained, "c-gcs-pvc", nil)
 	owned := func() bool {
 		return metav1.IsControlledBy(w.children[childKey{"PersistentVolumeClaim", "c-gcs-pvc"}], w.cluster)
 	}

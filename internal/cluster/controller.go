@@ -15,6 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -46,8 +47,12 @@ import (
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=route.openshift.io,resources=routes,verbs=get;list;watch;create;patch;delete
 
-// indexOwner is the cache's index of children by the UID of their controller.
-const indexOwner = "cluster-owner"
+const (
+	// indexOwner is the cache's index of children by the UID of their controller.
+	indexOwner = "cluster-owner"
+	// indexKeys is its index of clusters and heads by their storage namespace in Redis.
+	indexKeys = "redis-keys"
+)
 
 type reconciler struct {
 	kube    *kube.Client
@@ -56,16 +61,19 @@ type reconciler struct {
 	pacer   kube.Pacer
 	budgets budgetWatch
 	options Options
+	// keys is locked by storage namespace, so that two clusters cannot both find it free.
+	keys keymutex.KeyMutex
 }
 
 // Setup adds the RayCluster controller to a manager.
 func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, options Options) error {
-	r := &reconciler{kube: kube.NewClient(mgr, "raycluster"), pods: pods, ray: ray, options: options}
+	r := &reconciler{kube: kube.NewClient(mgr, "raycluster"), pods: pods, ray: ray, options: options, keys: keymutex.NewHashed(1024)}
 	controller := builder.ControllerManagedBy(mgr).
 		For(&rayv1.RayCluster{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return !recounted(e) }})).
 		Watches(&rayv1.RayCluster{}, r.pacer.Echo(recounted)).
 		Watches(&corev1.Pod{}, r.pacer.Handler(labelledCluster)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
 		WatchesRawSource(ray.ClusterSource()).
 		WithOptions(r.kube.ControllerOptions())
 	for _, kind := range r.ownedKinds() {
@@ -73,6 +81,11 @@ func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *r
 			return fmt.Errorf("index %s: %w", change.Kind(kind.object), err)
 		}
 		controller.Owns(kind.object)
+	}
+	for _, kind := range []client.Object{&rayv1.RayCluster{}, &corev1.Pod{}} {
+		if err := mgr.GetFieldIndexer().IndexField(ctx, kind, indexKeys, storageNamespace); err != nil {
+			return fmt.Errorf("index %s: %w", change.Kind(kind), err)
+		}
 	}
 	if options.Scheduler != nil {
 		kube.OwnsUntyped(controller, options.Scheduler.Kinds())
@@ -90,6 +103,10 @@ func (r *reconciler) forget(key client.ObjectKey) {
 func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.Time, error) {
 	if rayv1.ManagedElsewhere(cluster.Spec.ManagedBy) {
 		return time.Time{}, nil
+	}
+	if keys := manifest.RedisKeysOf(cluster).StorageNamespace; keys != "" && keys != string(cluster.UID) {
+		r.keys.LockKey(keys)
+		defer func() { _ = r.keys.UnlockKey(keys) }() // It never fails.
 	}
 	now := time.Now()
 	seen, err := r.observe(ctx, cluster, now)
@@ -142,14 +159,34 @@ func (r *reconciler) ownedKinds() []ownedKind {
 	return kinds
 }
 
+// controllerUID files a Secret without an owner under its cluster's name, to find a restored CA.
 func controllerUID(child client.Object) []string {
 	if owner := metav1.GetControllerOfNoCopy(child); owner != nil && owner.Kind == rayv1.KindRayCluster {
 		return []string{string(owner.UID)}
 	}
+	if _, isSecret := child.(*corev1.Secret); isSecret && len(child.GetOwnerReferences()) == 0 {
+		return []string{orphanOf(child.GetLabels()[rayv1.LabelCluster])}
+	}
 	return nil
 }
 
-// labelledCluster also wakes a cluster for what it does not own: a stranger's head, or a retained claim.
+func orphanOf(cluster string) string { return "orphan-of-" + cluster }
+
+func storageNamespace(object client.Object) []string {
+	var keys manifest.RedisKeys
+	switch object := object.(type) {
+	case *rayv1.RayCluster:
+		keys = manifest.RedisKeysOf(object)
+	case *corev1.Pod:
+		keys = manifest.RedisKeysOfHead(object)
+	}
+	if keys.StorageNamespace == "" {
+		return nil
+	}
+	return []string{keys.StorageNamespace}
+}
+
+// labelledCluster also wakes a cluster for what it does not own: a stranger's head, or an orphan.
 func labelledCluster(_ context.Context, object client.Object) []reconcile.Request {
 	name := object.GetLabels()[rayv1.LabelCluster]
 	if name == "" {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -8,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -17,12 +19,21 @@ import (
 
 const defaultDeletionTimeout = 5 * time.Minute
 
-// planDeletion clears Redis before it lets a deleted cluster go. It is keyed on the finalizer alone,
-// and every step has a deadline, so that no spec, setting or stuck pod can hold a deletion for ever.
+// planDeletion releases a retained claim, or clears Redis, before it lets a deleted cluster go. It is
+// keyed on the finalizer alone, so that no spec, setting or stuck pod can hold a deletion for ever.
 func (p *plan) planDeletion() {
 	cluster := p.cluster
+	if slices.Contains(cluster.Finalizers, metav1.FinalizerDeleteDependents) {
+		p.unblockDeletion()
+	}
+	if p.mustReleaseClaim() {
+		p.releaseClaim()
+		p.blocker = &diagnose.Cause{Reason: rayv1.ReasonReleasingClaim, Message: "its claim is to be kept", StuckAt: never}
+		p.wake(p.now.Add(time.Second)) // The cache may not hold that claim.
+		return
+	}
 	if !slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) {
-		p.skip = true // The garbage collector does the rest.
+		p.skip = len(p.children) == 0 // The garbage collector does the rest.
 		return
 	}
 	switch backend := manifest.GcsBackend(&cluster.Spec, cluster.Annotations); {
@@ -39,21 +50,39 @@ func (p *plan) planDeletion() {
 	}
 }
 
+// unblockDeletion keeps a deletion in the foreground from waiting for abandoned pods.
+func (p *plan) unblockDeletion() {
+	for _, pod := range p.pods.abandoned {
+		if writes := change.Unblock(pod); len(writes) > 0 && len(p.children) < p.slice() {
+			p.children = append(p.children, childStep{write: writes[0]})
+		}
+	}
+}
+
 func (p *plan) planRedisCleanup(timeout time.Duration) {
 	p.deletePods(wholeCluster, "the cluster is being deleted", p.pods.all)
 	deadline, waitingFor := p.cluster.DeletionTimestamp.Add(timeout), "the clean-up Job to be created"
-	job, _ := p.seen.children[childKey{"Job", manifest.CleanupJobName(p.cluster)}].(*batchv1.Job)
+	job, exit, user := p.seen.cleanupJob(p.cluster), p.seen.cleanupExit, p.remainingKeyUser()
+	awaited := func(head *corev1.Pod) bool { return !diagnose.Finished(head) && !diagnose.Abandoned(head, p.now) }
 	switch {
-	case job != nil && jobIs(job, batchv1.JobComplete):
+	case job != nil && (jobIs(job, batchv1.JobComplete) || ptr.Equal(exit, new(int32(0)))):
 		p.letGo()
 		return
-	case job != nil && (jobIs(job, batchv1.JobFailed) || jobIs(job, batchv1.JobFailureTarget)):
+	case job != nil && (jobIs(job, batchv1.JobFailed) || jobIs(job, batchv1.JobFailureTarget) || exit != nil):
 		p.letGo(keysLeft(p.cluster, "the clean-up Job failed"))
 		return
 	case job != nil: // It gets its full time, however long the head took to stop.
 		deadline, waitingFor = job.CreationTimestamp.Add(timeout), "Job "+job.Name+" to finish"
-	case slices.ContainsFunc(p.pods.heads, func(head *corev1.Pod) bool { return !diagnose.Finished(head) }):
+		p.wake(p.now.Add(recheck)) // No watch covers its pod.
+	case slices.ContainsFunc(p.pods.heads, awaited):
 		waitingFor = "the head to stop writing to Redis"
+	case user != "":
+		p.letGo(change.Normal("Cleanup", "RedisKeysKept", "The keys of storage namespace %s stay in Redis, as %s uses them",
+			manifest.RedisKeysOf(p.cluster).StorageNamespace, user))
+		return
+	case slices.ContainsFunc(p.seen.keyUsers.heads, awaited):
+		waitingFor = "another head to stop writing to the same keys"
+		p.wake(p.now.Add(recheck))
 	case slices.Contains(p.cluster.Finalizers, metav1.FinalizerDeleteDependents):
 		waitingFor = "the garbage collector, which would delete the clean-up Job too"
 	default:
@@ -71,11 +100,19 @@ func (p *plan) planRedisCleanup(timeout time.Duration) {
 	p.blocker = &diagnose.Cause{Reason: rayv1.ReasonClearingRedis, Message: "waiting for " + waitingFor, StuckAt: never}
 }
 
+func (s *snapshot) cleanupJob(cluster *rayv1.RayCluster) *batchv1.Job {
+	if job, ok := s.children[childKey{"Job", manifest.CleanupJobName(cluster)}].(*batchv1.Job); ok && metav1.IsControlledBy(job, cluster) {
+		return job
+	}
+	return nil
+}
+
 func (p *plan) letGo(farewell ...change.Event) { p.release, p.farewell = true, farewell }
 
 func keysLeft(cluster *rayv1.RayCluster, why string) change.Event {
 	return change.Warning("Cleanup", "RedisCleanupSkipped",
-		"Redis may still hold the keys of storage namespace %s. The cluster is deleted all the same, as %s", manifest.StorageNamespace(cluster), why)
+		"Redis may still hold the keys of storage namespace %s. The cluster is deleted all the same, as %s",
+		cmp.Or(manifest.RedisKeysOf(cluster).StorageNamespace, manifest.StorageNamespace(cluster)), why)
 }
 
 func deletionTimeout(cluster *rayv1.RayCluster) time.Duration {

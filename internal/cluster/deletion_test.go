@@ -66,7 +66,7 @@ func TestNothingHoldsADeletionForEver(t *testing.T) {
 		w := deletedRedisCluster(t)
 		w.cluster.Annotations = map[string]string{rayv1.AnnotationDeletionTimeout: "30"}
 		obstruct(w)
-		for w.rest(); !w.wakeAt.IsZero(); w.rest() {
+		for w.rest(); !w.gone() && !w.wakeAt.IsZero(); w.rest() {
 			w.now = w.wakeAt
 		}
 		last := w.events[len(w.events)-1]

@@ -75,6 +75,9 @@ func (p *plan) idleAction() rayv1.IdleAction {
 	return cmp.Or(p.cluster.Spec.IdleShutdown.Action, rayv1.IdleSuspend)
 }
 
+// idleDeletion names the version that was judged, as idleShutdown may have been removed since.
+func (p *plan) idleDeletion() change.Write { return change.DeleteUnchanged(p.cluster) }
+
 func (p *plan) watchActivity(run string) {
 	p.watch = &raywatch.ActivityWant{
 		Cluster: raywatch.ClusterOf(p.cluster), Head: run, Period: min(p.idleTime()/10, longestIdlePoll).Truncate(time.Second),

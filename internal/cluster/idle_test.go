@@ -104,3 +104,14 @@ func TestWithoutIdleShutdownRayIsNotAsked(t *testing.T) {
 		t.Errorf("the watch is %+v, and the status %+v", w.watch, w.cluster.Status)
 	}
 }
+
+func TestAnIdleClusterIsNotDeletedByASpecThatHasChangedSince(t *testing.T) {
+	w := idleWorld(t, "action: Delete")
+	judged := w.cluster
+	w.edit(func(spec *rayv1.RayClusterSpec) { spec.IdleShutdown = nil })
+	w.now = w.now.Add(10 * time.Minute)
+	w.activity.AskedAt, w.activity.TriedAt, w.activity.HeardAt = w.now, w.now, w.now
+	if tried := w.passOn(judged, w.pods, false); !tried || w.cluster.DeletionTimestamp != nil {
+		t.Errorf("tried: %t; deleted at %v", tried, w.cluster.DeletionTimestamp)
+	}
+}

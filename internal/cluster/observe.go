@@ -6,11 +6,14 @@ import (
 	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -35,6 +38,10 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 			return nil, err
 		}
 	}
+	cluster = withPodSettings(cluster, seen.pods)
+	if err := r.observeData(ctx, cluster, seen); err != nil {
+		return nil, err
+	}
 	if cluster.DeletionTimestamp != nil || !validate.Workable(cluster, validate.Cluster(cluster, r.options.Limits)) {
 		return seen, nil
 	}
@@ -46,7 +53,10 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	if err := r.listBudgets(ctx, cluster, seen); err != nil {
 		return nil, err
 	}
-	if err := r.findWanted(ctx, withAuthMode(cluster, own), own, seen); err != nil {
+	if err := r.listOrphanedSecrets(ctx, cluster, seen); err != nil {
+		return nil, err
+	}
+	if err := r.findWanted(ctx, cluster, own, seen); err != nil {
 		return nil, err
 	}
 	if len(own.heads) == 0 && !wantsSuspension(cluster) {
@@ -74,6 +84,100 @@ func (r *reconciler) listOwned(ctx context.Context, cluster *rayv1.RayCluster, k
 		}
 		if err != nil {
 			return fmt.Errorf("list %s: %w", change.Kind(kind.object), err)
+		}
+	}
+	return nil
+}
+
+func (r *reconciler) listOrphanedSecrets(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
+	var secrets corev1.SecretList
+	err := r.kube.Cache.List(ctx, &secrets, client.InNamespace(cluster.Namespace),
+		client.MatchingFields{indexOwner: orphanOf(cluster.Name)}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return fmt.Errorf("list Secrets: %w", err)
+	}
+	for i := range secrets.Items {
+		seen.children[keyOf(&secrets.Items[i])] = &secrets.Items[i]
+	}
+	return nil
+}
+
+// observeData looks at where the head keeps its state. That matters also for an invalid or deleted cluster.
+func (r *reconciler) observeData(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
+	if ptr.Deref(cluster.Spec.GcsFaultToleranceOptions, rayv1.GcsFaultToleranceOptions{}).Storage != nil ||
+		manifest.GcsClaimName(cluster) != "" {
+		claim, err := kube.Find[corev1.PersistentVolumeClaim](ctx, r.kube, cluster.Namespace, manifest.DefaultClaimName(cluster))
+		if err != nil {
+			return err
+		} else if claim != nil {
+			seen.children[keyOf(claim)] = claim
+		}
+	}
+	if job := seen.cleanupJob(cluster); job != nil && job.Status.Active > 0 {
+		seen.cleanupExit = r.cleanupExit(ctx, job)
+	}
+	if keys := manifest.RedisKeysOf(cluster).StorageNamespace; keys != "" {
+		return r.observeKeyUsers(ctx, cluster, keys, seen)
+	}
+	return nil
+}
+
+// observeKeyUsers asks the API server before a head is made beside another user of the keys, as the
+// cache may lack the head that the other's last pass made.
+func (r *reconciler) observeKeyUsers(ctx context.Context, cluster *rayv1.RayCluster, keys string, seen *snapshot) error {
+	var named rayv1.RayClusterList
+	var heads corev1.PodList
+	for _, list := range []client.ObjectList{&named, &heads} {
+		if err := r.kube.Cache.List(ctx, list, client.MatchingFields{indexKeys: keys}, client.UnsafeDisableDeepCopy); err != nil {
+			return fmt.Errorf("list the users of Redis: %w", err)
+		}
+	}
+	clusters, pods := pointers(named.Items), pointers(heads.Items)
+	for _, other := range clusters {
+		if manifest.StorageNamespace(other) != keys { // Its head's variable is set by hand, and is not in the index.
+			pods = append(pods, r.pods.Of(other.Namespace, other.Name)...)
+		}
+	}
+	seen.keyUsers = findKeyUsers(cluster, seen.pods, clusters, pods)
+	if len(seen.pods.heads) > 0 || len(seen.keyUsers.heads) > 0 || wantsSuspension(cluster) {
+		return nil
+	}
+
+	namespaces := sets.New[string]()
+	for _, other := range seen.keyUsers.clusters {
+		namespaces.Insert(other.Namespace)
+	}
+	for namespace := range namespaces {
+		var live corev1.PodList
+		err := r.kube.Live.List(ctx, &live, client.InNamespace(namespace), client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeHead})
+		if err != nil {
+			return fmt.Errorf("list head pods: %w", err)
+		}
+		pods = append(pods, pointers(live.Items)...)
+	}
+	seen.keyUsers = findKeyUsers(cluster, seen.pods, clusters, pods)
+	return nil
+}
+
+func pointers[T any](items []T) []*T {
+	result := make([]*T, len(items))
+	for i := range items {
+		result[i] = &items[i]
+	}
+	return result
+}
+
+// cleanupExit looks into the Job's pod, since a proxy that a webhook has added keeps the Job active
+// for ever. The Job has a deadline, so failing to look fails no pass.
+func (r *reconciler) cleanupExit(ctx context.Context, job *batchv1.Job) *int32 {
+	var pods corev1.PodList
+	err := r.kube.Live.List(ctx, &pods, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.ControllerUidLabel: string(job.UID)})
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the pods of a Job", "job", job.Name)
+	}
+	for _, pod := range pointers(pods.Items) {
+		if status := diagnose.RayStatus(pod); status != nil && status.State.Terminated != nil {
+			return &status.State.Terminated.ExitCode
 		}
 	}
 	return nil
@@ -121,7 +225,7 @@ func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayClust
 		}
 	}
 	seen.cacheMissesHead = slices.ContainsFunc(heads.Items, func(head corev1.Pod) bool {
-		return metav1.IsControlledBy(&head, cluster) && !abandoned(&head, now)
+		return metav1.IsControlledBy(&head, cluster) && !diagnose.Abandoned(&head, now)
 	})
 
 	if name := cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName; name != "" && manifest.Autoscaling(&cluster.Spec) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -66,6 +67,10 @@ type plan struct {
 	incomplete []string
 	// holdPods keeps pods from being created.
 	holdPods bool
+	// settlingOrphans says that ownerless pods are being adopted or deleted.
+	settlingOrphans bool
+	// headServiceTaken says that the Service of that name does not lead to this cluster's head.
+	headServiceTaken bool
 	// securityChange is the field of a token or TLS that the running head does not follow.
 	securityChange string
 	// rolling names the groups in a rolling update, and obstacle is the first thing that stops one.
@@ -76,7 +81,7 @@ type plan struct {
 // decide works out a pass. It is pure.
 func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time.Time) *plan {
 	pods := seen.pods
-	p := &plan{cluster: withAuthMode(cluster, pods), stored: cluster.Status.DeepCopy(), seen: seen, pods: pods, options: options, now: now}
+	p := &plan{cluster: withPodSettings(cluster, pods), stored: cluster.Status.DeepCopy(), seen: seen, pods: pods, options: options, now: now}
 	p.revision = newRevision(p.cluster, pods.head())
 	p.wake(pods.nextAbandonment)
 	if cluster.DeletionTimestamp != nil {
@@ -93,14 +98,19 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 	if valid {
 		p.planOwnUpkeep()
 		p.planChildren()
+		p.planOrphans()
 	}
+	if p.mustReleaseClaim() {
+		p.releaseClaim()
+	}
+	p.planAbandoned()
 	switch {
 	case p.suspending():
 		// Pods go only once the status says so, lest a lost write leave a cluster half suspended.
 		if meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionClusterSuspending) {
 			p.deletePods(wholeCluster, "the cluster is suspended", pods.all)
 		}
-	case !valid:
+	case !valid || p.settlingOrphans:
 	case p.blocker == nil && p.planRecreation():
 	default:
 		p.planPods()
@@ -108,6 +118,15 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 	p.planGang(valid)
 	p.planIdleness(valid)
 	return p
+}
+
+// withPodSettings returns a copy of the cluster whose status has what new pods must share with the
+// running ones.
+func withPodSettings(cluster *rayv1.RayCluster, pods *podSet) *rayv1.RayCluster {
+	settled := *cluster
+	settled.Status = *cluster.Status.DeepCopy()
+	settled.Status.AuthMode, settled.Status.StorageNamespace = authMode(cluster, pods), inheritedKeys(cluster, pods)
+	return &settled
 }
 
 func (p *plan) checkSpec() (valid bool) {
@@ -127,8 +146,11 @@ func (p *plan) checkSpec() (valid bool) {
 // planOwnUpkeep plans the writes to the cluster object itself.
 func (p *plan) planOwnUpkeep() {
 	spec := &p.cluster.Spec
-	p.addFinalizer = p.options.RedisCleanup && manifest.GcsBackend(spec, p.cluster.Annotations) == rayv1.GcsBackendRedis &&
-		!slices.Contains(p.cluster.Finalizers, rayv1.FinalizerRedisCleanup)
+	// A claim needs the finalizer too, or a deletion could overtake the edit that retains it.
+	claim := manifest.GcsClaim(p.cluster)
+	hasData := manifest.GcsBackend(spec, p.cluster.Annotations) == rayv1.GcsBackendRedis ||
+		(claim != nil && len(claim.OwnerReferences) > 0)
+	p.addFinalizer = p.options.RedisCleanup && hasData && !slices.Contains(p.cluster.Finalizers, rayv1.FinalizerRedisCleanup)
 	// Ray's autoscaler exits if the list is absent, though it may be empty.
 	p.addEmptyGroups = manifest.Autoscaling(spec) && spec.WorkerGroupSpecs == nil
 }
@@ -143,11 +165,12 @@ func (p *plan) suspending() bool {
 
 // block notes the first reason for which no pod may be created.
 func (p *plan) block(reason, message string) {
-	p.holdPods = true
+	p.blockFor(&diagnose.Cause{Reason: reason, Message: message})
+}
+
+func (p *plan) blockFor(cause *diagnose.Cause) {
+	p.holdPods, p.blocker = true, cmp.Or(p.blocker, cause)
 	p.wake(p.now.Add(recheck))
-	if p.blocker == nil {
-		p.blocker = &diagnose.Cause{Reason: reason, Message: message}
-	}
 }
 
 func (p *plan) wake(at time.Time) { p.wakeAt = change.Earliest(p.wakeAt, at) }

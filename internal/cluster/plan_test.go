@@ -33,9 +33,7 @@ func TestANewHeadWaitsUntilTheOldOneIsGone(t *testing.T) {
 	w.evict(old)
 	w.rest()
 	w.requireCondition(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks)
-	w.now = w.now.Add(time.Hour)
-	w.rest()
-	w.requireCondition(rayv1.ConditionStalled, true, "HeadPodTerminating")
+	w.requireCondition(rayv1.ConditionReady, false, rayv1.ReasonHeadTerminating)
 	if created := w.written(change.VerbCreate, "Pod"); len(created) > 0 || w.cluster.Status.State != rayv1.ClusterStateReady {
 		t.Fatalf("created %d pods, and the state is %q", len(created), w.cluster.Status.State)
 	}

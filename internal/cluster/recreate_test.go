@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -128,4 +130,28 @@ func TestAnEditThatKubeRayHadNotSeenYetIsNotLost(t *testing.T) {
 	w.edit(newWorkerImage)
 	w.converge()
 	w.requireDeleted(old...)
+}
+
+func TestARevertAfterACutOffBatchLeavesNoWorkerWithoutItsHead(t *testing.T) {
+	for allowed := range 8 {
+		w := runningWorld(t, recreate+groups(group("edited", "replicas: 3"), group("other", "replicas: 2")))
+		head, old := w.head(), w.pods
+		w.edit(newWorkerImage)
+		w.refuse = func(write change.Write) error {
+			if write.Verb != change.VerbCreate && len(w.writes) >= allowed {
+				return errors.New("cut off")
+			}
+			return nil
+		}
+		w.rest()
+		w.refuse = nil
+		w.edit(func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Image = "ray" })
+		w.converge()
+
+		left := count(w.pods, func(pod *corev1.Pod) bool { return slices.Contains(old, pod) })
+		if w.head().UID != head.UID && left > 0 {
+			t.Errorf("cut off after %d writes: %d workers of the old head are left", allowed, left)
+		}
+		w.requireCondition(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady)
+	}
 }

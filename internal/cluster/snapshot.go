@@ -12,6 +12,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
 
@@ -19,7 +20,8 @@ import (
 // must not be changed.
 type snapshot struct {
 	pods *podSet
-	// children are what the cluster owns, and whatever holds the name of a child that it wants.
+	// children are what the cluster owns, what has its label and no owner, and whatever holds the
+	// name of a child that it wants.
 	children map[childKey]change.Object
 	// gangObjects hold the names that the batch scheduler's objects for this cluster have.
 	gangObjects []*unstructured.Unstructured
@@ -33,6 +35,10 @@ type snapshot struct {
 	activity raywatch.ActivityAnswer
 	// budgetsUnreadable says why PodDisruptionBudgets are missing from children, if they are needed.
 	budgetsUnreadable error
+	// keyUsers are the others that use the cluster's keys in Redis.
+	keyUsers keyUsers
+	// cleanupExit is the exit code of the container that clears Redis, or nil while it has none.
+	cleanupExit *int32
 	// nonce is random, for the names of new replicas.
 	nonce string
 }
@@ -41,19 +47,27 @@ type childKey struct{ kind, name string }
 
 func keyOf(object change.Object) childKey { return childKey{change.Kind(object), object.GetName()} }
 
-// podSet holds the pods that a cluster owns, oldest first. Nothing else is ever counted or deleted.
+func byKindAndName(a, b childKey) int {
+	return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
+}
+
+// podSet sorts the pods with a cluster's label, oldest first. Only those in all are counted.
 type podSet struct {
 	// labelled counts the pods with the cluster's label, whoever owns them.
 	labelled int
-	// all has the heads first.
+	// all are the cluster's own, but for the abandoned. The heads come first.
 	all     []*corev1.Pod
 	heads   []*corev1.Pod
 	workers map[string][]*corev1.Pod
-	// strangeHead is a head with the cluster's label that is someone else's, such as an earlier cluster's.
-	strangeHead *corev1.Pod
-	// stranger is the first such pod of any kind that is here to stay.
-	stranger *corev1.Pod
-	// nextAbandonment is when one of all will count as gone, although nothing happens to it.
+	// abandoned are its own deleted pods that are no longer waited for.
+	abandoned []*corev1.Pod
+	// orphans were made for a cluster of this name, have no owner, and are not being deleted.
+	orphans []*corev1.Pod
+	// strangers are all the rest, such as an earlier cluster's. They are never written to.
+	strangers []*corev1.Pod
+	// strangeHeads are those heads among them that may be running.
+	strangeHeads []*corev1.Pod
+	// nextAbandonment is when a pod will count as gone, although nothing happens to it.
 	nextAbandonment time.Time
 }
 
@@ -61,82 +75,63 @@ func sortPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time) 
 	set := &podSet{labelled: len(labelled), workers: map[string][]*corev1.Pod{}}
 	var workers []*corev1.Pod
 	for _, pod := range slices.SortedFunc(slices.Values(labelled), byAge) {
-		isHead, owned := diagnose.IsHead(pod), metav1.IsControlledBy(pod, cluster)
-		if at := abandonedAt(pod); owned && at.After(now) {
+		if at := diagnose.AbandonedAt(pod); at.After(now) {
 			set.nextAbandonment = change.Earliest(set.nextAbandonment, at)
 		}
-		if !owned && !terminating(pod) && set.stranger == nil {
-			set.stranger = pod
-		}
-		switch {
-		case abandoned(pod, now):
-		case owned && isHead:
+		switch owned := metav1.IsControlledBy(pod, cluster); {
+		case !owned && !terminating(pod) && manifest.IsOrphanedPod(pod, cluster):
+			set.orphans = append(set.orphans, pod)
+		case !owned:
+			set.strangers = append(set.strangers, pod)
+			if diagnose.IsHead(pod) && !diagnose.Finished(pod) {
+				set.strangeHeads = append(set.strangeHeads, pod)
+			}
+		case diagnose.Abandoned(pod, now):
+			set.abandoned = append(set.abandoned, pod)
+		case diagnose.IsHead(pod):
 			set.heads = append(set.heads, pod)
-		case owned:
+		default:
 			group := pod.Labels[rayv1.LabelGroup]
 			set.workers[group] = append(set.workers[group], pod)
 			workers = append(workers, pod)
-		case isHead && !diagnose.Finished(pod):
-			set.strangeHead = pod
 		}
 	}
 	set.all = slices.Concat(set.heads, workers)
 	return set
 }
 
-func byAge(a, b *corev1.Pod) int {
-	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
-		return order
+func byAge(a, b *corev1.Pod) int { return diagnose.ByAge(a, b) }
+
+// head returns the head that counts, or nil.
+func (s *podSet) head() *corev1.Pod {
+	if len(s.heads) == 0 {
+		return nil
 	}
-	return cmp.Compare(a.Name, b.Name)
+	return diagnose.Head(s.heads, metav1.GetControllerOfNoCopy(s.heads[0]).UID)
 }
 
-// head returns the head that counts, or nil. Should there be several, it is the oldest sound one.
-func (s *podSet) head() *corev1.Pod {
-	if i := slices.IndexFunc(s.heads, func(pod *corev1.Pod) bool { return !terminating(pod) && !dead(pod) }); i >= 0 {
-		return s.heads[i]
-	}
-	if len(s.heads) > 0 {
-		return s.heads[0]
-	}
-	return nil
+func (s *podSet) orphanHead() *corev1.Pod { return first(s.orphans, diagnose.IsHead) }
+
+// otherNamed returns the abandoned or strange pod of a name, or nil.
+func (s *podSet) otherNamed(name string) *corev1.Pod {
+	return first(slices.Concat(s.abandoned, s.strangers), func(pod *corev1.Pod) bool { return pod.Name == name })
 }
 
 // firstStarting returns the first pod in which the kubelet has yet to start anything, or nil.
 func (s *podSet) firstStarting() *corev1.Pod {
-	if i := slices.IndexFunc(s.all, func(pod *corev1.Pod) bool { return !terminating(pod) && diagnose.SettingUp(pod) }); i >= 0 {
-		return s.all[i]
+	return first(s.all, func(pod *corev1.Pod) bool { return !terminating(pod) && diagnose.SettingUp(pod) })
+}
+
+func first[T any](items []*T, match func(*T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i]
 	}
 	return nil
 }
 
 func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
 
-// abandonedAt returns when to stop waiting for a deleted pod that has ended but that someone's
-// finalizer holds. It is the zero time for any pod that may still run.
-func abandonedAt(pod *corev1.Pod) time.Time {
-	if !terminating(pod) || !diagnose.Finished(pod) {
-		return time.Time{}
-	}
-	return pod.DeletionTimestamp.Add(30 * time.Second)
-}
-
-func abandoned(pod *corev1.Pod, now time.Time) bool {
-	at := abandonedAt(pod)
-	return !at.IsZero() && !now.Before(at)
-}
-
-// dead reports whether Ray has ended in a pod, and will not start there again.
-func dead(pod *corev1.Pod) bool {
-	if diagnose.Finished(pod) {
-		return true
-	}
-	if pod.Status.Phase != corev1.PodRunning || pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
-		return false
-	}
-	ray := diagnose.RayStatus(pod)
-	return ray != nil && ray.State.Terminated != nil
-}
+func dead(pod *corev1.Pod) bool { return diagnose.Dead(pod) }
 
 // staying returns the pods that are not being deleted.
 func staying(pods []*corev1.Pod) []*corev1.Pod {

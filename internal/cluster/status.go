@@ -132,8 +132,8 @@ func (p *plan) reportHead() {
 	if head := p.pods.head(); head != nil {
 		status.Head = rayv1.HeadInfo{PodName: head.Name, PodUID: head.UID, PodIP: head.Status.PodIP, RestartCount: diagnose.RayRestarts(head)}
 	}
-	service, _ := p.seen.children[childKey{"Service", manifest.HeadServiceName(p.cluster)}].(*corev1.Service)
-	if service == nil {
+	service, _ := p.seen.children[p.headServiceKey()].(*corev1.Service)
+	if service == nil || p.headServiceTaken {
 		return
 	}
 	status.Head.ServiceName, status.Head.ServiceIP = service.Name, service.Spec.ClusterIP

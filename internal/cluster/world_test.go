@@ -42,6 +42,10 @@ type world struct {
 	refuse    func(change.Write) error
 	complaint *diagnose.Cause
 	activity  raywatch.ActivityAnswer
+	// neighbours are other clusters that may use the same Redis.
+	neighbours []*world
+	// cleanupExit is the exit code of the clean-up container, once it has one.
+	cleanupExit *int32
 
 	serial int
 	writes []change.Write
@@ -96,6 +100,7 @@ func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus
 		delete(seen.children, volcanoGroup)
 	}
 	seen.cacheMissesHead = len(seen.pods.heads) == 0 && len(sortPods(cluster, w.pods, w.now).heads) > 0
+	w.showNeighbours(cluster, pods, seen)
 	p, before := decide(cluster, seen, w.options, w.now), len(w.writes)
 	w.wakeAt, w.watch = p.wakeAt, p.watch
 	if p.skip {
@@ -108,7 +113,9 @@ func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus
 	}
 	switch p.shutDown {
 	case rayv1.IdleDelete:
-		w.cluster.DeletionTimestamp = new(metav1.NewTime(w.now))
+		if fresh || !p.idleDeletion().IfUnchanged {
+			w.deleteCluster()
+		}
 		return true
 	case rayv1.IdleSuspend:
 		w.edit(func(spec *rayv1.RayClusterSpec) { spec.Suspend = new(true) })
@@ -128,6 +135,19 @@ func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus
 		w.cluster.Status, w.events = *told.status, append(w.events, told.events...)
 	}
 	return told.status != nil || len(w.writes) > before
+}
+
+// showNeighbours adds what a pass sees of Redis.
+func (w *world) showNeighbours(cluster *rayv1.RayCluster, pods []*corev1.Pod, seen *snapshot) {
+	var clusters []*rayv1.RayCluster
+	for _, other := range w.neighbours {
+		if !other.gone() {
+			clusters = append(clusters, other.cluster)
+		}
+		pods = slices.Concat(pods, other.pods)
+	}
+	seen.keyUsers = findKeyUsers(withPodSettings(cluster, seen.pods), seen.pods, clusters, pods)
+	seen.cleanupExit = w.cleanupExit
 }
 
 func (w *world) act(p *plan) *outcome {
@@ -169,7 +189,7 @@ func (w *world) write(write change.Write) error {
 		if object.GetName() == "" {
 			object.SetName(fmt.Sprintf("%s%05d", object.GetGenerateName(), w.serial))
 		}
-		object.SetUID(types.UID(strconv.Itoa(w.serial)))
+		object.SetUID(w.cluster.UID + types.UID("-"+strconv.Itoa(w.serial)))
 		object.SetCreationTimestamp(metav1.NewTime(w.now))
 	}
 
@@ -185,7 +205,9 @@ func (w *world) write(write change.Write) error {
 	case write.Verb == change.VerbDelete:
 		w.evict(pod)
 	default:
-		w.change(pod, func(live *corev1.Pod) { live.Annotations = pod.Annotations })
+		w.change(pod, func(live *corev1.Pod) {
+			live.Annotations, live.Labels, live.OwnerReferences = pod.Annotations, pod.Labels, pod.OwnerReferences
+		})
 	}
 	return nil
 }

@@ -64,7 +64,9 @@ func CleanupJob(cluster *rayv1.RayCluster, options Options, timeoutSeconds int64
 	labels := podLabels(cluster, group, options)
 	labels[rayv1.LabelNodeType] = rayv1.NodeTypeRedisCleanup
 	labels[rayv1.LabelCreatedBy] = rayv1.CreatedBy
-	annotations := overlay(options.DefaultAnnotations, template.Annotations, map[string]string{rayv1.AnnotationStorageNamespace: StorageNamespace(cluster)})
+	annotations := overlay(options.DefaultAnnotations, template.Annotations, map[string]string{
+		rayv1.AnnotationStorageNamespace: StorageNamespace(cluster), rayv1.AnnotationMainContainer: container.Name,
+	})
 	job := &batchv1.Job{
 		ObjectMeta: childOf(cluster, CleanupJobName(cluster), maps.Clone(labels)),
 		Spec: batchv1.JobSpec{

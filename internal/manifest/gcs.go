@@ -21,8 +21,13 @@ const envStorageNamespace = "RAY_external_storage_namespace"
 
 // StorageNamespace returns the prefix of a cluster's keys in Redis.
 func StorageNamespace(cluster *rayv1.RayCluster) string {
+	return cmp.Or(NamedStorageNamespace(cluster), cluster.Status.StorageNamespace, string(cluster.UID))
+}
+
+// NamedStorageNamespace returns the prefix that the user chose, if any.
+func NamedStorageNamespace(cluster *rayv1.RayCluster) string {
 	return cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions).ExternalStorageNamespace,
-		cluster.Annotations[rayv1.AnnotationStorageNamespace], string(cluster.UID))
+		cluster.Annotations[rayv1.AnnotationStorageNamespace])
 }
 
 func (b *podBuilder) addFaultTolerance() {
@@ -44,7 +49,7 @@ func (b *podBuilder) addFaultTolerance() {
 		setEnv(b.ray(), envValue("RAY_gcs_storage", string(backend)), envValue("RAY_gcs_storage_path", GcsPath))
 		mountVolume(&b.pod.Spec, b.ray(),
 			corev1.VolumeMount{Name: GcsVolume, MountPath: GcsPath, SubPath: deref(b.cluster.Spec.GcsFaultToleranceOptions.Storage).SubPath},
-			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: gcsClaimName(b.cluster)}})
+			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: GcsClaimName(b.cluster)}})
 	}
 }
 
@@ -88,7 +93,7 @@ func GcsClaim(cluster *rayv1.RayCluster) *corev1.PersistentVolumeClaim {
 		return nil
 	}
 	claim := &corev1.PersistentVolumeClaim{
-		ObjectMeta: childOf(cluster, gcsClaimName(cluster), clusterLabel(cluster)),
+		ObjectMeta: childOf(cluster, DefaultClaimName(cluster), clusterLabel(cluster)),
 		Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes:      slices.Clone(storage.AccessModes),
 			StorageClassName: storage.StorageClassName,
@@ -100,8 +105,15 @@ func GcsClaim(cluster *rayv1.RayCluster) *corev1.PersistentVolumeClaim {
 	if len(claim.Spec.AccessModes) == 0 {
 		claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	}
-	if deref(storage.DeletionPolicy) == rayv1.GcsStorageRetain {
+	if KeepsClaim(cluster) {
 		claim.OwnerReferences = nil
 	}
 	return claim
+}
+
+// KeepsClaim reports whether the spec, valid or not, says that the operator's claim is to outlive
+// the cluster: by its policy, or by naming it as the user's own.
+func KeepsClaim(cluster *rayv1.RayCluster) bool {
+	storage := deref(deref(cluster.Spec.GcsFaultToleranceOptions).Storage)
+	return deref(storage.DeletionPolicy) == rayv1.GcsStorageRetain || storage.ClaimName == DefaultClaimName(cluster)
 }

@@ -25,6 +25,7 @@ const KubeRayCertificateWait = "wait-for-tls-ip-san"
 const (
 	headSuffix  = "-head-svc"
 	serveSuffix = "-serve-svc"
+	caInfix     = "-ca-secret-"
 )
 
 // HeadServiceName names the Service in front of a cluster's head.
@@ -48,7 +49,7 @@ func TokenSecretName(cluster *rayv1.RayCluster) string {
 
 // CASecretName names the Secret with a cluster's CA. cert-manager put KubeRay's under the same name.
 func CASecretName(cluster *rayv1.RayCluster) string {
-	return cluster.Name + "-ca-secret-" + head(string(cluster.UID), 8)
+	return cluster.Name + caInfix + head(string(cluster.UID), 8)
 }
 
 // CleanupJobName names the Job that removes a cluster's keys from Redis.
@@ -64,8 +65,15 @@ func serviceAccountName(cluster *rayv1.RayCluster) string {
 	return cmp.Or(cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName, shortName(cluster.Name))
 }
 
-func gcsClaimName(cluster *rayv1.RayCluster) string {
-	return cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions.Storage).ClaimName, cluster.Name+"-gcs-pvc")
+// DefaultClaimName names the claim for the head's state that the operator makes.
+func DefaultClaimName(cluster *rayv1.RayCluster) string { return cluster.Name + "-gcs-pvc" }
+
+// GcsClaimName names the claim that holds the head's state. It is empty unless the backend is rocksdb.
+func GcsClaimName(cluster *rayv1.RayCluster) string {
+	if GcsBackend(&cluster.Spec, nil) != rayv1.GcsBackendRocksDB {
+		return ""
+	}
+	return cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions.Storage).ClaimName, DefaultClaimName(cluster))
 }
 
 // routeName leaves room for the namespace, which OpenShift appends to make a host name.

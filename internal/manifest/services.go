@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
@@ -39,6 +40,16 @@ func HeadService(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options
 	return service
 }
 
+// LeadsElsewhere reports whether a Service that has the name of one of the cluster's selects other
+// pods than that one would. headPod is nil if there is none.
+func LeadsElsewhere(service *corev1.Service, cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) bool {
+	selector := service.Spec.Selector
+	if service.Name != HeadServiceName(cluster) {
+		return cmp.Or(selector[rayv1.LabelCluster], cluster.Name) != cluster.Name
+	}
+	return !labels.SelectorFromSet(selector).Matches(labels.Set(headLabels(cluster, headPod, options)))
+}
+
 // StableHeadService returns <owner>-head-svc, by which the current head of a RayJob or RayService
 // is reached whatever its cluster is called.
 func StableHeadService(kind string, owner metav1.Object, cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) *corev1.Service {
@@ -53,12 +64,15 @@ func headServiceLabels(name string) map[string]string {
 	return map[string]string{rayv1.LabelNodeType: rayv1.NodeTypeHead, rayv1.LabelIdentifier: name + "-head", rayv1.LabelManaged: "true"}
 }
 
-func headSelector(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) map[string]string {
-	labels := podLabels(cluster, HeadGroup(&cluster.Spec), options)
+func headLabels(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) map[string]string {
 	if headPod != nil {
-		labels = headPod.Labels
+		return headPod.Labels
 	}
-	selector := map[string]string{}
+	return podLabels(cluster, HeadGroup(&cluster.Spec), options)
+}
+
+func headSelector(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) map[string]string {
+	labels, selector := headLabels(cluster, headPod, options), map[string]string{}
 	for _, key := range headSelectorKeys {
 		if value, ok := labels[key]; ok {
 			selector[key] = value

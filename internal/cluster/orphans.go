@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+// planOrphans adopts or deletes the pods that were made for a cluster of this name and have no
+// owner, as after a restore. Until that is done, the cluster cannot count its pods.
+func (p *plan) planOrphans() {
+	orphans := p.pods.orphans
+	switch {
+	case len(orphans) == 0:
+		return
+	case p.suspending():
+		p.deletePods(wholeCluster, "the cluster is suspended", orphans)
+	case manifest.TLS(&p.cluster.Spec):
+		p.deletePods(wholeCluster, "they have no owner, and their certificates are from another CA", orphans)
+	case p.pods.head() == nil && len(p.seen.keyUsers.heads) > 0:
+		p.cluster.Status.StorageNamespace = "" // This is a copy of a cluster that still runs.
+		p.deletePods(wholeCluster, "they have no owner, and another head uses their keys in Redis", orphans)
+	case p.pods.head() == nil:
+		p.adoptAll(orphans)
+	default:
+		p.adoptMissing(orphans)
+	}
+	p.settlingOrphans = true
+	p.blocker = cmp.Or(p.blocker, &diagnose.Cause{
+		Reason: rayv1.ReasonAdoptingPods, Message: "some pods have lost their owner, as in a restore", StuckAt: never,
+	})
+}
+
+// adoptAll takes the head last, since a cluster with a head takes only the workers that it lacks.
+func (p *plan) adoptAll(orphans []*corev1.Pod) {
+	workers := slices.DeleteFunc(slices.Clone(orphans), diagnose.IsHead)
+	if len(workers) == 0 {
+		p.adopt(orphans[0])
+	}
+	for _, pod := range workers[:min(len(workers), p.slice())] {
+		p.adopt(pod)
+	}
+}
+
+// adoptMissing deletes the pods that were restored after the cluster had replaced them.
+func (p *plan) adoptMissing(orphans []*corev1.Pod) {
+	missing := map[string]int64{}
+	for i := range p.cluster.Spec.WorkerGroupSpecs {
+		group := &p.cluster.Spec.WorkerGroupSpecs[i]
+		have := len(staying(p.pods.workers[group.GroupName]))
+		missing[group.GroupName] = manifest.Replicas(group)*manifest.Hosts(group) - int64(have)
+	}
+	var surplus []*corev1.Pod
+	for _, pod := range orphans[:min(len(orphans), p.slice())] {
+		if group := pod.Labels[rayv1.LabelGroup]; missing[group] > 0 && !diagnose.IsHead(pod) {
+			missing[group]--
+			p.adopt(pod)
+		} else {
+			surplus = append(surplus, pod)
+		}
+	}
+	p.deletePods(wholeCluster, "they have no owner, and have been replaced", surplus)
+}
+
+func (p *plan) adopt(pod *corev1.Pod) {
+	adopted := pod.DeepCopy()
+	adopted.OwnerReferences = manifest.ControlledBy(rayv1.KindRayCluster, p.cluster)
+	if diagnose.IsHead(pod) {
+		adopted.Labels[rayv1.LabelClusterUID] = string(p.cluster.UID)
+	}
+	p.children = append(p.children, childStep{write: change.Update(pod, adopted)})
+}
+
+// planEarlierCA adopts a CA that is named after an earlier UID, so that it goes with the cluster.
+func (p *plan) planEarlierCA(child change.Object) {
+	if secret, ok := child.(*corev1.Secret); ok && manifest.IsOrphanedCA(secret, p.cluster) {
+		adopted := secret.DeepCopy()
+		adopted.OwnerReferences = manifest.ControlledBy(rayv1.KindRayCluster, p.cluster)
+		p.children = append(p.children, childStep{write: change.Update(secret, adopted)})
+	}
+}
+
+// touchesOrphans reports whether the plan adopts or deletes something that has no owner.
+func (p *plan) touchesOrphans() bool {
+	return p.settlingOrphans || slices.ContainsFunc(p.children, func(step childStep) bool {
+		return step.write.Before != nil && len(step.write.Before.GetOwnerReferences()) == 0
+	})
+}

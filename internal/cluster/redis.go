@@ -1,0 +1,138 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+// keyUsers are the others that use a cluster's keys in Redis.
+type keyUsers struct {
+	// clusters name the keys, whether or not they run.
+	clusters []*rayv1.RayCluster
+	// heads may be running on them. Their clusters may be gone, or may name other keys by now.
+	heads []*corev1.Pod
+}
+
+// findKeyUsers picks them from among some clusters and pods.
+func findKeyUsers(cluster *rayv1.RayCluster, own *podSet, clusters []*rayv1.RayCluster, pods []*corev1.Pod) keyUsers {
+	var users keyUsers
+	keys := manifest.RedisKeysOf(cluster)
+	for _, other := range clusters {
+		if other.UID != cluster.UID && keys.Shares(manifest.RedisKeysOf(other)) {
+			users.clusters = append(users.clusters, other)
+		}
+	}
+	for _, pod := range pods {
+		isOrphan := slices.ContainsFunc(own.orphans, func(orphan *corev1.Pod) bool { return orphan.UID == pod.UID })
+		if !diagnose.IsHead(pod) || diagnose.Finished(pod) || metav1.IsControlledBy(pod, cluster) || isOrphan {
+			continue
+		}
+		used := manifest.RedisKeysOfHead(pod)
+		if owner := ownerAmong(clusters, pod); owner != nil && manifest.StorageNamespace(owner) == used.StorageNamespace {
+			used = manifest.RedisKeysOf(owner) // Only the spec names the server.
+		}
+		if keys.Shares(used) {
+			users.heads = append(users.heads, pod)
+		}
+	}
+	// A stable order keeps the cause the same from pass to pass.
+	slices.SortFunc(users.heads, diagnose.ByAge)
+	slices.SortFunc(users.clusters, func(a, b *rayv1.RayCluster) int { return strings.Compare(string(a.UID), string(b.UID)) })
+	return users
+}
+
+func ownerAmong(clusters []*rayv1.RayCluster, pod *corev1.Pod) *rayv1.RayCluster {
+	return first(clusters, func(cluster *rayv1.RayCluster) bool { return metav1.IsControlledBy(pod, cluster) })
+}
+
+func describeCluster(namespace, name string) string {
+	return "RayCluster " + name + " in namespace " + namespace
+}
+
+func describeClusterOf(pod *corev1.Pod) string {
+	return describeCluster(pod.Namespace, pod.Labels[rayv1.LabelCluster])
+}
+
+// keysInUse returns why a new head may not have the cluster's keys yet, or nil.
+func (p *plan) keysInUse() *diagnose.Cause {
+	users := p.seen.keyUsers
+	usedBy := func(user string) string {
+		return fmt.Sprintf("%s uses the same keys in Redis; set another externalStorageNamespace than %s, or wait until it stops",
+			user, manifest.RedisKeysOf(p.cluster).StorageNamespace)
+	}
+	if len(users.heads) > 0 {
+		head := users.heads[0]
+		return waitForPod(head, rayv1.ReasonRedisKeysInUse, usedBy(describeClusterOf(head)), p.now)
+	}
+	for _, other := range users.clusters {
+		cause, user := &diagnose.Cause{Reason: rayv1.ReasonRedisKeysInUse}, describeCluster(other.Namespace, other.Name)
+		switch {
+		case other.DeletionTimestamp != nil && slices.Contains(other.Finalizers, rayv1.FinalizerRedisCleanup):
+			cause.Message, cause.StuckAt = user+" is being deleted, and may be clearing the same keys in Redis", never
+			return cause
+		case betweenHeads(other) && !betweenHeads(p.cluster):
+			cause.Message = usedBy(user)
+			return cause
+		}
+	}
+	return nil
+}
+
+// betweenHeads reports whether a cluster without a head has been running, and is to go on.
+func betweenHeads(cluster *rayv1.RayCluster) bool {
+	return cluster.DeletionTimestamp == nil && !wantsSuspension(cluster) &&
+		meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionProvisioned)
+}
+
+// warnAboutSharedKeys tells of a second head that was started by KubeRay or by an earlier release.
+// Stopping either would end someone's work.
+func (p *plan) warnAboutSharedKeys() {
+	if heads := staying(p.seen.keyUsers.heads); len(heads) > 0 && p.pods.head() != nil {
+		p.warn("spec.gcsFaultToleranceOptions.externalStorageNamespace: the head of " + describeClusterOf(heads[0]) +
+			" uses the same keys in Redis; whichever head ends first is not replaced while the other runs")
+		p.wake(p.now.Add(6 * recheck))
+	}
+}
+
+// remainingKeyUser names a cluster that will use the keys after this one has gone, if there is one.
+func (p *plan) remainingKeyUser() string {
+	users := p.seen.keyUsers
+	for _, other := range users.clusters {
+		if other.DeletionTimestamp == nil {
+			return describeCluster(other.Namespace, other.Name)
+		}
+	}
+	for _, head := range staying(users.heads) {
+		if ownerAmong(users.clusters, head) == nil {
+			return describeClusterOf(head)
+		}
+	}
+	return ""
+}
+
+var uidShape = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+// inheritedKeys returns the value for status.storageNamespace. By default a cluster's keys are named
+// after its UID, so a head that has outlived a restore keeps its state under an earlier one.
+func inheritedKeys(cluster *rayv1.RayCluster, pods *podSet) string {
+	head := cmp.Or(pods.head(), pods.orphanHead())
+	if head == nil {
+		return cluster.Status.StorageNamespace
+	}
+	if used := head.Annotations[rayv1.AnnotationStorageNamespace]; used != string(cluster.UID) &&
+		used != manifest.NamedStorageNamespace(cluster) && uidShape.MatchString(used) {
+		return used
+	}
+	return ""
+}

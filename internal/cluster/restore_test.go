@@ -1,0 +1,148 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
+)
+
+// restored returns a world with the cluster alone, and a function for each object that restores it.
+func restored(original *world) (w *world, objects []func()) {
+	w = newWorld(original.t, "")
+	w.cluster.UID, w.cluster.Spec, w.cluster.Finalizers = "restored-uid", *original.cluster.Spec.DeepCopy(), original.cluster.Finalizers
+	strip := func(object change.Object) change.Object {
+		object = change.Copy(object)
+		object.SetUID("new-" + object.GetUID())
+		object.SetOwnerReferences(nil)
+		object.SetGenerateName("")
+		return object
+	}
+	w.serial = original.serial
+	for _, pod := range original.pods {
+		objects = append(objects, func() {
+			pod := strip(pod).(*corev1.Pod)
+			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending}
+			w.pods = append(slices.Clone(w.pods), pod)
+		})
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(original.children), byKindAndName) {
+		objects = append(objects, func() {
+			if w.children[key] == nil {
+				w.children[key] = strip(original.children[key])
+			}
+		})
+	}
+	return w, objects
+}
+
+func restoredWhole(original *world) *world {
+	w, objects := restored(original)
+	for _, restore := range objects {
+		restore()
+	}
+	return w
+}
+
+func (w *world) requireAllOwned(pods int) {
+	w.t.Helper()
+	w.requireCondition(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady)
+	objects := slices.Collect(maps.Values(w.children))
+	for _, pod := range w.pods {
+		objects = append(objects, pod)
+	}
+	for _, object := range objects {
+		if !metav1.IsControlledBy(object, w.cluster) {
+			w.t.Errorf("%s would outlive the cluster", change.Describe(object))
+		}
+	}
+	if len(w.pods) != pods || !slices.Equal(w.selectedByHeadService(), []string{w.head().Name}) {
+		w.t.Errorf("%d pods, want %d; the Service selects %v", len(w.pods), pods, w.selectedByHeadService())
+	}
+}
+
+func TestARestoredClusterEndsWithOneOfEverythingInAnyOrder(t *testing.T) {
+	const common = "authOptions: {mode: token}\nenableInTreeAutoscaling: true\nnetworkPolicy: {}\n" + rocksDB
+	workers := groups(group("a", "replicas: 2"), group("b", "replicas: 1, numOfHosts: 2"))
+	for _, fields := range []string{common + workers, common + "tlsOptions: {enabled: true}\n" + workers} {
+		original := runningWorld(t, fields)
+		for _, backwards := range []bool{false, true} {
+			for early := range len(original.pods) + len(original.children) + 1 {
+				w, objects := restored(original)
+				if backwards {
+					slices.Reverse(objects)
+				}
+				for i, restore := range objects {
+					if i >= early {
+						w.rest()
+					}
+					restore()
+				}
+				w.converge()
+				w.requireAllOwned(5)
+			}
+		}
+	}
+}
+
+func TestOwnerlessPodsAreTakenBackWithoutARestart(t *testing.T) {
+	for _, byKubeRay := range []bool{false, true} {
+		original := runningWorld(t, "authOptions: {mode: token}\n"+twoWorkers)
+		if byKubeRay {
+			asKubeRayLeftIt(original)
+		}
+		w := restoredWhole(original)
+		w.converge()
+		w.requireAllOwned(3)
+		w.requireDeleted()
+		w.requireNewPods(0)
+		if uid := w.head().Labels[rayv1.LabelClusterUID]; uid != string(w.cluster.UID) {
+			t.Errorf("the head is labelled for the cluster %q", uid)
+		}
+	}
+}
+
+func TestRestoredPodsWithCertificatesOfTheOldCAAreReplaced(t *testing.T) {
+	w := restoredWhole(runningWorld(t, "tlsOptions: {enabled: true}\n"+twoWorkers))
+	old := w.pods
+	w.converge()
+	w.requireDeleted(old...)
+	w.requireAllOwned(3)
+}
+
+func TestARestoredClusterKeepsItsKeysUnlessTheOriginalStillUsesThem(t *testing.T) {
+	original := newWorld(t, "gcsFaultToleranceOptions: {redisAddress: redis.shared}")
+	original.cluster.UID = "6f1b7c1e-0c1d-4b7a-9a55-2f3d4e5f6a7b"
+	original.converge()
+	keys := func(w *world) string { return w.head().Annotations[rayv1.AnnotationStorageNamespace] }
+	w := restoredWhole(original)
+	w.converge()
+	w.evict(w.head())
+	if w.converge(); keys(w) != keys(original) {
+		t.Errorf("the next head starts from the empty keys %q", keys(w))
+	}
+
+	w = restoredWhole(original)
+	original.cluster.Namespace, w.neighbours = "elsewhere", []*world{original}
+	original.change(original.head(), func(pod *corev1.Pod) { pod.Namespace = "elsewhere" })
+	if w.converge(); keys(w) != string(w.cluster.UID) {
+		t.Errorf("the copy uses the keys %q", keys(w))
+	}
+	w.requireAllOwned(1)
+}
+
+func TestAnOwnerlessPodThatWeDidNotMakeIsLeftAlone(t *testing.T) {
+	w := runningWorld(t, twoWorkers)
+	copied := w.workers("g")[0].DeepCopy()
+	copied.Name, copied.UID, copied.OwnerReferences = "debug", "debug", nil
+	w.pods = append(w.pods, copied)
+	w.change(w.stranger("c-g-worker-mine", "worker", "g"), func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+	if w.converge(); len(w.writes) > 0 {
+		t.Errorf("wrote %v", w.writes)
+	}
+}

@@ -1,0 +1,35 @@
+package manifest
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// IsOrphanedPod reports whether a pod has no owner, and was made by this operator or by KubeRay for
+// a cluster of this name. Labels alone do not show that, as users copy them to pods of their own.
+func IsOrphanedPod(pod *corev1.Pod, cluster *rayv1.RayCluster) bool {
+	marked := pod.Annotations[rayv1.AnnotationTemplateHash] != "" || pod.Labels[rayv1.LabelCreatedBy] == rayv1.CreatedBy
+	if len(pod.OwnerReferences) > 0 || pod.Labels[rayv1.LabelCluster] != cluster.Name || !marked {
+		return false
+	}
+	prefix := WorkerPodPrefix(cluster.Name, pod.Labels[rayv1.LabelGroup])
+	if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead {
+		prefix = headPodPrefix(cluster)
+		if pod.Name+"-" == prefix || pod.Name == cluster.Spec.HeadGroupSpec.Template.Name {
+			return true
+		}
+	}
+	const randomCharacters = 5
+	suffix, found := strings.CutPrefix(pod.Name, prefix)
+	return found && len(suffix) == randomCharacters
+}
+
+// IsOrphanedCA reports whether a Secret has no owner, and holds the CA that this operator made for a
+// cluster of this name.
+func IsOrphanedCA(secret *corev1.Secret, cluster *rayv1.RayCluster) bool {
+	return len(secret.OwnerReferences) == 0 && secret.Labels[rayv1.LabelCluster] == cluster.Name &&
+		secret.Type == corev1.SecretTypeTLS && strings.HasPrefix(secret.Name, cluster.Name+caInfix)
+}
