@@ -55,13 +55,7 @@ type survey struct {
 
 // jobs also finds a submitted job that has not connected to Ray, and so has no driver.
 func (s *survey) jobs(ctx context.Context) (string, error) {
-	type job struct {
-		SubmissionID string `json:"submission_id"`
-		JobID        string `json:"job_id"`
-		Status       string `json:"status"`
-	}
-	found, total, err := listState[job](ctx, s.client, "jobs", 1,
-		filter{"status", "!=", string(JobSucceeded)}, filter{"status", "!=", string(JobFailed)}, filter{"status", "!=", string(JobStopped)})
+	found, total, err := s.client.listUnfinished(ctx, 1)
 	s.jobsEver = total
 	switch {
 	case len(found) == 0:
@@ -69,7 +63,7 @@ func (s *survey) jobs(ctx context.Context) (string, error) {
 	case found[0].SubmissionID == "":
 		return "driver " + shorten(found[0].JobID) + " is connected", nil
 	}
-	return "job " + shorten(found[0].SubmissionID) + " is " + shorten(found[0].Status), nil
+	return "job " + shorten(found[0].SubmissionID) + " is " + shorten(string(found[0].Status)), nil
 }
 
 // drivers also hears what the head's RAY_CLUSTER_ACTIVITY_HOOK has to say.

@@ -16,6 +16,8 @@ import (
 const (
 	maxReply      = 16 << 20 // Serve's status lists every replica
 	maxErrorReply = 64 << 10
+	// maxValues bounds what a reply grows to when it is decoded. Serve needs about 15 for each replica.
+	maxValues = 300_000
 
 	// TokenHeader is Ray's second choice. Its first, Authorization, belongs to the API server when
 	// the call goes through its proxy, and is removed there.
@@ -44,6 +46,8 @@ type Options struct {
 	// Token is asked before each request. If it is nil or returns "", no token is sent.
 	Token    func(context.Context) (string, error)
 	Timeouts Timeouts
+	// Replies, if set, is where room for each reply is taken from. The wait counts towards its timeout.
+	Replies *Share
 	// Observe is told of each finished call except a log tail. The kind is "" for a success.
 	Observe func(operation string, failure Kind, took time.Duration)
 }
@@ -69,7 +73,7 @@ func New(options Options) *Client {
 			DialContext:            options.Dial,
 			DisableCompression:     true,
 			IdleConnTimeout:        time.Minute,
-			MaxResponseHeaderBytes: maxErrorReply,
+			MaxResponseHeaderBytes: freeReply,
 		}
 	}
 	options.Timeouts = Timeouts{
@@ -91,7 +95,7 @@ func (c *Client) Close() {
 func (c *Client) Version(ctx context.Context) (Version, error) {
 	var version Version
 	err := c.get(ctx, "version", "/api/version", decodeInto(&version, func() bool { return version.Ray != "" }))
-	return version, err
+	return Version{Ray: shorten(version.Ray), Session: shorten(version.Session)}, err
 }
 
 // Health succeeds if the dashboard and GCS are up.
@@ -142,6 +146,7 @@ func (c *Client) exchange(ctx context.Context, call call, header http.Header) er
 	if err != nil {
 		return networkError(err)
 	}
+	response.Body = c.options.Replies.meter(ctx, response.Body)
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		return refusal(response, header)
@@ -188,6 +193,8 @@ func decodeInto(value any, plausible func() bool) func(io.Reader) error {
 			return networkError(err)
 		case len(data) > maxReply:
 			return &Error{Faulty, http.StatusOK, "the reply is larger than " + strconv.Itoa(maxReply>>20) + " MiB"}
+		case len(data) > maxValues && countValues(data) > maxValues:
+			return &Error{Faulty, http.StatusOK, "the reply has more than " + strconv.Itoa(maxValues) + " values"}
 		case json.Unmarshal(data, value) != nil || !plausible():
 			return notRay()
 		}

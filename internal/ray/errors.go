@@ -67,7 +67,7 @@ func networkError(err error) *Error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		text = "no answer in time"
 	}
-	return &Error{Kind: Unreachable, Text: text}
+	return &Error{Kind: Unreachable, Text: clip(text, maxErrorText)} // It may quote a malformed reply.
 }
 
 // replyError interprets any reply but 200. Ray's errors are plain text, so they are recognised by

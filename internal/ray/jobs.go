@@ -17,6 +17,8 @@ const (
 	// maxEntrypoint is the longest argument that Linux hands to a shell.
 	maxEntrypoint  = 128 << 10
 	maxOwnMetadata = 16
+	// maxListed is the longest list that Ray's state API gives.
+	maxListed = 10_000
 )
 
 func jobPath(id string) string { return "/api/jobs/" + url.PathEscape(id) }
@@ -77,6 +79,29 @@ func ownMetadata(metadata map[string]string) (own map[string]string) {
 		}
 	}
 	return own
+}
+
+// UnfinishedJobs returns the status of each job that has not ended, by each ID that Job takes for it.
+// The reply is short, but Ray reads its whole history to give it.
+func (c *Client) UnfinishedJobs(ctx context.Context) (map[string]JobStatus, error) {
+	found, _, err := c.listUnfinished(ctx, maxListed)
+	statuses := map[string]JobStatus{}
+	for _, job := range found {
+		statuses[job.SubmissionID], statuses[job.JobID] = job.Status, job.Status
+	}
+	delete(statuses, "")
+	return statuses, err
+}
+
+type listedJob struct {
+	SubmissionID string    `json:"submission_id"`
+	JobID        string    `json:"job_id"`
+	Status       JobStatus `json:"status"`
+}
+
+func (c *Client) listUnfinished(ctx context.Context, limit int) (found []listedJob, total int, err error) {
+	not := func(status JobStatus) filter { return filter{"status", "!=", string(status)} }
+	return listState[listedJob](ctx, c, "jobs", limit, not(JobSucceeded), not(JobFailed), not(JobStopped))
 }
 
 // Stop asks Ray to stop a job, which ends a little later. Stopping a finished job is no error.

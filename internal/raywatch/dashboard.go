@@ -14,7 +14,9 @@ import (
 // dashboard is one watch's connection to a cluster, with what it has learnt over it.
 type dashboard struct {
 	options *Options
+	heads   *heads
 	cluster Cluster
+	head    *head
 	client  *ray.Client
 
 	token      string
@@ -23,15 +25,18 @@ type dashboard struct {
 	tokenReads backoff
 }
 
+func (w *Watcher) newDashboard() dashboard { return dashboard{options: &w.options, heads: &w.heads} }
+
 // connect makes the client for the cluster, which is kept for as long as the cluster is the same.
 func (d *dashboard) connect(cluster Cluster) {
 	if d.client != nil && d.cluster == cluster {
 		return
 	}
 	d.close()
-	*d = dashboard{options: d.options, cluster: cluster}
+	*d = dashboard{options: d.options, heads: d.heads, cluster: cluster, head: d.heads.use(cluster)}
 
 	options := d.options.client(cluster.Namespace, "services/"+cluster.Service+":dashboard")
+	options.Replies = d.head.replies
 	if options.Proxy == nil {
 		// The request names the Service, which is what a service mesh routes by, but the connection
 		// goes where Resolve says. DNS would deny a new head for as long as it caches a miss, and would
@@ -86,6 +91,8 @@ func (d *dashboard) record(contact *Contact, sent time.Time, err error) {
 func (d *dashboard) close() {
 	if d.client != nil {
 		d.client.Close()
+		d.heads.release(d.cluster)
+		d.client = nil
 	}
 }
 

@@ -3,6 +3,7 @@ package raywatch
 import (
 	"context"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/remora-ray/remora/internal/ray"
@@ -64,6 +65,8 @@ func (a JobAnswer) ended() bool { return a.Job != nil && a.Job.Status.Terminal()
 
 type jobPoller struct {
 	dashboard
+	member   *member
+	inOutage bool
 	// submittedTo is the session that a submission was sent to. Even one that seemed to fail may
 	// have run there, and only that session can tell.
 	submittedTo *string
@@ -72,9 +75,13 @@ type jobPoller struct {
 
 func (p *jobPoller) poll(ctx context.Context, w *watch[JobWant, JobAnswer]) time.Duration {
 	want, answer := w.state()
+	if p.member == nil || p.cluster != want.Cluster {
+		p.close()
+		p.member = &member{id: want.ID, wake: w.pollSoon}
+	}
 	p.connect(want.Cluster)
-	sent := time.Now()
-	err := p.read(ctx, want.ID, &answer)
+	p.head.jobs.join(p.member)
+	sent, err := p.readInTurn(ctx, want, &answer)
 	if err == nil {
 		// The read may have been slow, and the reconciler may have changed its mind.
 		want, _ = w.state()
@@ -88,10 +95,47 @@ func (p *jobPoller) poll(ctx context.Context, w *watch[JobWant, JobAnswer]) time
 	w.publish(answer)
 
 	if answer.ended() && (want.LogLines == 0 || answer.LogDone) && err == nil {
-		p.close()
+		p.head.jobs.leave(p.member)
+		p.client.Close()
 		return 0
 	}
-	return p.options.Interval
+	return p.head.jobs.schedule(p.member, answer.Job, p.inOutage)
+}
+
+func (p *jobPoller) close() {
+	if p.member != nil {
+		p.head.jobs.leave(p.member)
+	}
+	p.dashboard.close()
+}
+
+// readInTurn is read within the head's limits. It returns when the try was sent.
+func (p *jobPoller) readInTurn(ctx context.Context, want JobWant, answer *JobAnswer) (time.Time, error) {
+	rota, now := p.head.jobs, time.Now()
+	select {
+	case rota.reads <- struct{}{}:
+		defer func() { <-rota.reads }()
+	case <-ctx.Done():
+		return now, ctx.Err()
+	}
+	p.inOutage = false
+	if rota.crowded() {
+		// Another job's probe will do if it is of this round, and as late as this job needs.
+		notBefore := []time.Time{now.Truncate(p.options.Interval), answer.TriedAt}
+		if !want.After.After(now) {
+			notBefore = append(notBefore, want.After)
+		}
+		if sent, err := rota.outage.check(ctx, p.client, slices.MaxFunc(notBefore, time.Time.Compare)); err != nil {
+			p.inOutage = true
+			return sent, err
+		}
+	}
+	sent := time.Now()
+	err := p.read(ctx, want.ID, answer)
+	if err != nil && ctx.Err() == nil {
+		rota.outage.suspect()
+	}
+	return sent, err
 }
 
 // read asks for the job, and for the session unless the job's presence shows it to be the same.

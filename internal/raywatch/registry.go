@@ -77,12 +77,10 @@ func (r *registry[W, A]) start(owner types.NamespacedName, want W) *watch[W, A] 
 		case <-ctx.Done():
 			return
 		}
-		r.watcher.running.RLock()
-		defer r.watcher.running.RUnlock()
-		defer context.AfterFunc(r.watcher.ctx, cancel)()
-		if r.watcher.ctx.Err() == nil {
+		r.watcher.whileRunning(func(running context.Context) {
+			defer context.AfterFunc(running, cancel)()
 			w.run(ctx, r.newPoller())
-		}
+		})
 	}()
 	return w
 }

@@ -58,12 +58,16 @@ func (w *watch[W, A]) update(want W) {
 		w.wake()
 	}
 	if newDemand || !want.same(w.want) {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
+		w.pollSoon()
 	}
 	w.want = want
+}
+
+func (w *watch[W, A]) pollSoon() {
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
 }
 
 func (w *watch[W, A]) publish(answer A) {

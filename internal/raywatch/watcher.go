@@ -1,7 +1,7 @@
 // Package raywatch makes every call to Ray on the operator's behalf, so that no reconciler waits
 // for one. A reconciler declares what it wants for an object, reads the last answer, and is woken
 // when the answer changes. Each thing watched has a goroutine of its own, so a cluster that hangs
-// delays no other.
+// delays no other. The replies in memory are bounded, and the jobs of one head take turns.
 //
 // The wants and answers are plain data. Their pointers and maps are shared: do not change them.
 package raywatch
@@ -55,6 +55,8 @@ type Watcher struct {
 	ctx     context.Context // set once started is closed
 	running sync.RWMutex    // read-locked by each goroutine, so that Start can wait for them
 
+	heads heads
+
 	jobQueue, serviceQueue, clusterQueue waker
 
 	jobs    registry[JobWant, JobAnswer]
@@ -77,18 +79,19 @@ func New(options Options) *Watcher {
 		options.Fenced = func() bool { return false }
 	}
 	w := &Watcher{options: options, started: make(chan struct{})}
+	w.heads = heads{watcher: w, budget: ray.NewBudget(), byCluster: map[Cluster]*head{}}
 	w.jobQueue.urgent = true // A job that has ended, or could start, holds its cluster idle while it waits.
 	w.jobs.init(w, &w.jobQueue, func() poller[JobWant, JobAnswer] {
-		return &jobPoller{dashboard: dashboard{options: &w.options}}
+		return &jobPoller{dashboard: w.newDashboard()}
 	})
 	w.serves.init(w, &w.serviceQueue, func() poller[ServeWant, ServeAnswer] {
-		return &servePoller{dashboard: dashboard{options: &w.options}}
+		return &servePoller{dashboard: w.newDashboard()}
 	})
 	w.proxies.init(w, &w.serviceQueue, func() poller[ProxyWant, ProxyAnswer] {
 		return &proxyPoller{options: &w.options}
 	})
 	w.usage.init(w, &w.clusterQueue, func() poller[ActivityWant, ActivityAnswer] {
-		return &activityPoller{dashboard{options: &w.options}}
+		return &activityPoller{w.newDashboard()}
 	})
 	return w
 }
@@ -101,6 +104,15 @@ func (w *Watcher) Start(ctx context.Context) error {
 	w.running.Lock()
 	defer w.running.Unlock()
 	return nil
+}
+
+// whileRunning runs work under the context of a started watcher, which waits for it to end.
+func (w *Watcher) whileRunning(work func(context.Context)) {
+	w.running.RLock()
+	defer w.running.RUnlock()
+	if w.ctx.Err() == nil {
+		work(w.ctx)
+	}
 }
 
 // NeedLeaderElection keeps a standby from calling Ray.

@@ -174,6 +174,9 @@ func (c contract) checkStop() {
 	})
 	c.want("a log that is not text", c.client.Log(c.ctx, id, &strings.Builder{}), ray.Faulty)
 	c.awaitActivity("job " + id + " is RUNNING")
+	if listed, err := c.client.UnfinishedJobs(c.ctx); len(listed) != 1 || listed[id] != ray.JobRunning {
+		c.t.Errorf("the unfinished jobs are %v, %v", listed, err)
+	}
 	c.want("stop", c.client.Stop(c.ctx, id), "")
 	c.await(id, ray.JobStopped)
 	if after := c.awaitActivity(""); after.History == before.History {
