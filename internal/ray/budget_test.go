@@ -2,6 +2,7 @@ package ray_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -91,5 +92,20 @@ func TestWhatIsKeptOfAReplyIsBounded(t *testing.T) {
 	_, err = replyingWith(`{"data": {"result": {"result": [`+strings.Repeat("{},", 1<<20)+`{}]}}}`, nil).UnfinishedJobs(t.Context())
 	if ray.KindOf(err) != ray.Faulty {
 		t.Errorf("a million entries were decoded: %v", err)
+	}
+}
+
+func TestWhatIsKeptOfServesStatusIsBounded(t *testing.T) {
+	var deployments []string
+	for i := range 100 {
+		deployments = append(deployments, fmt.Sprintf(`"d%d": {"message": %q}`, i, strings.Repeat("x", 100<<10)))
+	}
+	status, err := replyingWith(`{"applications": {"a": {"deployments": {`+strings.Join(deployments, ",")+`}}}}`, nil).Serve(t.Context())
+	if kept := len(fmt.Sprint(status)); err != nil || kept > 3<<20 || len(status.Applications["a"].Deployments) != 100 {
+		t.Errorf("%d bytes are kept: %v", kept, err)
+	}
+	config := `{"applications": {"a": {"deployed_app_config": "` + strings.Repeat("x", 5<<20) + `"}}}`
+	if _, err := replyingWith(config, nil).Serve(t.Context()); ray.KindOf(err) != ray.Faulty {
+		t.Errorf("a config of 5 MiB is kept: %v", err)
 	}
 }

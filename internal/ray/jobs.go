@@ -1,6 +1,7 @@
 package ray
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -58,7 +59,7 @@ func (c *Client) Job(ctx context.Context, id string) (Job, error) {
 	return c.withLoggedResult(ctx, id, Job{
 		Status:      reply.Status,
 		Message:     clipMiddle(reply.Message, maxJobMessage),
-		ErrorType:   shorten(reply.ErrorType),
+		ErrorType:   cmp.Or(shorten(reply.ErrorType), errorTypeOf(reply.Message)),
 		Entrypoint:  clip(reply.Entrypoint, maxEntrypoint),
 		Metadata:    ownMetadata(reply.Metadata),
 		DriverNode:  shorten(reply.DriverNode),

@@ -21,14 +21,17 @@ func (c *Client) Serve(ctx context.Context) (ServeStatus, error) {
 	}
 	status := ServeStatus{Applications: map[string]Application{}, TargetCapacity: reply.TargetCapacity}
 	for name, application := range reply.Applications {
-		status.Applications[cmp.Or(name, "default")] = application.summary()
+		if application.Source != "imperative" { // Ray 2.39 ignores api_type.
+			status.Applications[cmp.Or(name, "default")] = application.summary()
+		}
 	}
-	return status, nil
+	return status.bounded()
 }
 
 type applicationReply struct {
 	Status      string           `json:"status"`
 	Message     string           `json:"message"`
+	Source      string           `json:"source"`
 	Config      *json.RawMessage `json:"deployed_app_config"`
 	Deployments map[string]struct {
 		Status         string `json:"status"`

@@ -25,7 +25,10 @@ func PlayContract(d *Dashboard, submission ray.Submission) {
 		return
 	}
 	d.AppendLog(submission.ID, "one\r\ntwo\r"+contractWord+"\nlast\n")
-	d.SetJob(submission.ID, ray.Job{Status: ray.JobFailed, ErrorType: "JOB_ENTRYPOINT_COMMAND_ERROR", ExitCode: new(int32(3))})
+	d.SetJob(submission.ID, ray.Job{
+		Status: ray.JobFailed, ErrorType: "JOB_ENTRYPOINT_COMMAND_ERROR", ExitCode: new(int32(3)),
+		Message: "Job entrypoint command failed with exit code 3. No logs available.",
+	})
 }
 
 // CheckContract tests all that the project assumes of a dashboard, be it real or fake. The options

@@ -57,7 +57,7 @@ func (d *Dashboard) routeJobs() {
 	d.routes.HandleFunc("POST /api/jobs/{$}", d.submit)
 	d.routes.HandleFunc("GET /api/v0/logs/file", d.logFile)
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request, string, ray.Job){
-		"GET /api/jobs/{id}":           describe,
+		"GET /api/jobs/{id}":           d.describe,
 		"POST /api/jobs/{id}/stop":     d.stop,
 		"GET /api/jobs/{id}/logs":      d.wholeLog,
 		"GET /api/jobs/{id}/logs/tail": d.tail,
@@ -109,7 +109,10 @@ func (d *Dashboard) submit(w http.ResponseWriter, r *http.Request) {
 	replyJSON(w, object{"submission_id": submission.ID, "job_id": submission.ID})
 }
 
-func describe(w http.ResponseWriter, _ *http.Request, id string, job ray.Job) {
+func (d *Dashboard) describe(w http.ResponseWriter, _ *http.Request, id string, job ray.Job) {
+	if d.options.Ray == OldestRay {
+		job.ErrorType = ""
+	}
 	reply := object{
 		"type": "SUBMISSION", "submission_id": id, "entrypoint": job.Entrypoint, "status": job.Status, "metadata": job.Metadata,
 		"message": job.Message, "error_type": job.ErrorType, "driver_exit_code": job.ExitCode,
