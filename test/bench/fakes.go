@@ -32,6 +32,8 @@ type fakeRay struct {
 	submitted, finished sync.Map // To milliseconds since the epoch.
 	hung                sync.Map
 	calls               atomic.Int64
+	// garbage, if set, is the answer to every call.
+	garbage atomic.Pointer[[]byte]
 }
 
 func startFakeRay() *fakeRay {
@@ -43,8 +45,13 @@ func startFakeRay() *fakeRay {
 	})
 	routes.HandleFunc("POST /api/jobs/{$}", ray.submit)
 	routes.HandleFunc("GET /api/jobs/{id}", ray.describe)
+	routes.HandleFunc("GET /api/v0/jobs", ray.listUnfinished)
 	counted := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ray.calls.Add(1)
+		if garbage := ray.garbage.Load(); garbage != nil {
+			_, _ = w.Write(*garbage) // The operator may have hung up.
+			return
+		}
 		routes.ServeHTTP(w, r)
 	})
 	// Every address, but of a network that holds only this cluster.
@@ -67,6 +74,17 @@ func (ray *fakeRay) submit(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply(w, object{"submission_id": job.ID, "job_id": job.ID})
+}
+
+// listUnfinished does not tell clusters apart, so it suits only a scenario with one.
+func (ray *fakeRay) listUnfinished(w http.ResponseWriter, _ *http.Request) {
+	jobs := []object{}
+	for id := range ray.submitted.Range {
+		if _, done := ray.finished.Load(id); !done {
+			jobs = append(jobs, object{"submission_id": id, "status": "RUNNING"})
+		}
+	}
+	reply(w, object{"data": object{"result": object{"result": jobs}}})
 }
 
 func (ray *fakeRay) describe(w http.ResponseWriter, r *http.Request) {

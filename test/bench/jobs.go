@@ -34,12 +34,17 @@ func deaf(l *lab) {
 		ray.hung.Store(fmt.Sprint("j", i), true)
 	}
 	time.Sleep(5 * time.Second)
+	report("end_noticed_median_s", l.medianTimeToNotice(ray))
+}
+
+// medianTimeToNotice ends the first five jobs, one by one.
+func (l *lab) medianTimeToNotice(ray *fakeRay) float64 {
 	var delays []float64
 	for i := range 5 {
 		delays = append(delays, l.timeToNotice(ray, i))
 		time.Sleep(370 * time.Millisecond) // Out of step with any period of polling.
 	}
-	report("end_noticed_median_s", median(delays))
+	return median(delays)
 }
 
 // idle measures what jobs cost to start, and then in 30 s during which nothing happens. One that ran

@@ -25,6 +25,7 @@ var scenarios = map[string]func(*lab){
 	"idle-spread":  func(l *lab) { idle(l.spread(), 2_000) },
 	"bystander":    bystander,
 	"deaf":         deaf,
+	"crowd":        crowd,
 	"secrets":      secrets,
 	"failover":     failover,
 	"job":          realJob,
