@@ -54,4 +54,5 @@ spec:
     - groupName: small
       minReplicas: 0
       maxReplicas: 4
+      rayStartParams: {} # Before Ray 2.45, the autoscaler needs it.
       template: *template

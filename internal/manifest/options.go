@@ -52,9 +52,11 @@ func (o Options) sidecars(group Group) []corev1.Container {
 	return o.WorkerSidecars
 }
 
+// anyAddress is where the dashboard listens. With no host it does so in both families. On "::" it
+// would refuse IPv4, which Ray advertises wherever the pod has it.
 func (o Options) anyAddress() string {
 	if o.IPv6 {
-		return "::"
+		return ""
 	}
 	return "0.0.0.0"
 }

@@ -83,12 +83,6 @@ func TestStartParametersAreDerived(t *testing.T) {
 	}
 }
 
-func TestOnIPv6TheDashboardListensThere(t *testing.T) {
-	if got := headOf(clusterWith(t, "", "", ""), Options{IPv6: true}).Spec.Containers[0].Args[0]; !strings.Contains(got, " --dashboard-host=:: ") {
-		t.Errorf("got %q", got)
-	}
-}
-
 const everyFeature = `rayVersion: 2.54.0, authOptions: {mode: token}, tlsOptions: {enabled: true}, enableInTreeAutoscaling: true,
 	autoscalerOptions: {version: v2, env: [{name: A}], volumeMounts: [{name: a, mountPath: /a}]},
 	gcsFaultToleranceOptions: {redisAddress: redis, redisPassword: {value: p}}, historyServerOptions: {collectorOptions: {image: c, env: [{name: B}]}},

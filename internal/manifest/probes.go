@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -9,7 +11,14 @@ import (
 	"github.com/remora-ray/remora/internal/ray"
 )
 
-// addProbes uses HTTP probes alone, as they need nothing of the image and cost no process.
+// loopbackProbe asks for a path on a port of 127.0.0.1 with bash alone, which the pod's command needs anyway.
+const loopbackProbe = `exec 3<>/dev/tcp/127.0.0.1/%d && printf 'GET %s HTTP/1.0\r\n\r\n' >&3 &&
+read -r _ code _ <&3 && [[ $code == 200 ]]`
+
+// annotationNetworks asks Multus for more interfaces, one of which may take the default route.
+const annotationNetworks = "k8s.v1.cni.cncf.io/networks"
+
+// addProbes prefers HTTP probes, as they need nothing of the image and cost no process.
 func (b *podBuilder) addProbes() {
 	if b.options.NoProbes {
 		return
@@ -24,7 +33,12 @@ func (b *podBuilder) addProbes() {
 	agentPort := b.group.port("dashboard-agent-listen-port", defaultAgentPort)
 
 	container := b.ray()
-	alive := httpGet(path, agentPort)
+	agent, period := httpGet(path, agentPort), int32(1)
+	if b.mayTakeAnotherAddress() {
+		command := []string{"/bin/bash", "-c", fmt.Sprintf(loopbackProbe, agentPort, path)}
+		agent, period = corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: command}}, 2
+	}
+	alive := *agent.DeepCopy()
 	if b.group.IsHead && !RayAtLeast(&b.cluster.Spec, 2, 53) && b.dashboardListens() {
 		// Only the dashboard can vouch for an older GCS. A lost raylet ends ray start by itself.
 		alive = httpGet("/api/gcs_healthz", b.group.dashboardPort())
@@ -38,16 +52,32 @@ func (b *podBuilder) addProbes() {
 	if container.ReadinessProbe != nil {
 		return
 	}
-	// Readiness shows within a second, yet a busy node has 50 s before it counts as lost.
+	// Readiness shows at once, yet a busy node has 50 s before it counts as lost.
 	container.ReadinessProbe = &corev1.Probe{
-		ProbeHandler:   httpGet(path, agentPort),
-		TimeoutSeconds: timeout, PeriodSeconds: 1, SuccessThreshold: 1, FailureThreshold: 50,
+		ProbeHandler:   agent,
+		TimeoutSeconds: timeout, PeriodSeconds: period, SuccessThreshold: 1, FailureThreshold: 50 / period,
 	}
 	if !b.group.IsHead && ServesRayService(b.cluster) {
 		// This decides whether the worker gets requests, so it must fail soon.
-		container.ReadinessProbe.ProbeHandler = httpGet(ray.ProxyHealthPath, ServePort(container))
-		container.ReadinessProbe.FailureThreshold = 2
+		port := namedPort(container, "serve", ServePort(HeadGroup(&b.cluster.Spec).Ray()))
+		container.ReadinessProbe.ProbeHandler = httpGet(ray.ProxyHealthPath, port)
+		container.ReadinessProbe.PeriodSeconds, container.ReadinessProbe.FailureThreshold = 1, 2
 	}
+}
+
+// mayTakeAnotherAddress reports whether Ray's address for its node may not be the pod's first, which
+// is the one that the kubelet probes. Ray's agent listens only on its node's address and on 127.0.0.1.
+// Left to itself, Ray takes the address of a route, and prefers IPv4.
+func (b *podBuilder) mayTakeAnotherAddress() bool {
+	given, isGiven := b.group.Params["node-ip-address"]
+	variable := deref(FindEnv(b.group.Ray().Env, strings.Trim(given, `$(){}"`)))
+	switch {
+	case b.options.IPv6, strings.Contains(userCommand(b.group.Ray()), "node-ip-address"):
+		return true
+	case isGiven:
+		return deref(deref(variable.ValueFrom).FieldRef).FieldPath != "status.podIP"
+	}
+	return b.pod.Spec.HostNetwork || b.pod.Annotations[annotationNetworks] != ""
 }
 
 // dashboardListens reports whether the kubelet can be sure to reach the dashboard.

@@ -54,11 +54,7 @@ func (b *podBuilder) startParams() map[string]string {
 	params := overlay(b.group.Params)
 	addGroupResources(params, b.group.Resources)
 	if len(b.group.Labels) > 0 {
-		var pairs []string
-		for _, key := range slices.Sorted(maps.Keys(b.group.Labels)) {
-			pairs = append(pairs, key+"="+b.group.Labels[key])
-		}
-		params["labels"] = strings.Join(pairs, ",")
+		params["labels"] = labelsParam(&b.cluster.Spec, b.group.Labels)
 	}
 	params["block"] = "true"
 
@@ -66,7 +62,9 @@ func (b *podBuilder) startParams() map[string]string {
 	defaults["metrics-export-port"] = strconv.Itoa(defaultMetricsPort)
 	defaults["dashboard-agent-listen-port"] = strconv.Itoa(defaultAgentPort)
 	if b.group.IsHead {
-		defaults["dashboard-host"] = b.options.anyAddress()
+		if host, given := params["dashboard-host"]; !given || host == "0.0.0.0" { // Manifests mean every address by it.
+			params["dashboard-host"] = b.options.anyAddress()
+		}
 		if Autoscaling(&b.cluster.Spec) {
 			params["no-monitor"] = "true"
 		}
@@ -76,6 +74,18 @@ func (b *podBuilder) startParams() map[string]string {
 	}
 	addAccelerator(params, b.group.Ray())
 	return overlay(defaults, params)
+}
+
+// labelsParam writes node labels as a list, or as JSON, which is all that older Rays read.
+func labelsParam(spec *rayv1.RayClusterSpec, labels map[string]string) string {
+	if RayBelow(spec, 2, 49) {
+		return quotedJSON(labels)
+	}
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, key+"="+labels[key])
+	}
+	return strings.Join(pairs, ",")
 }
 
 // gcsPort is text, as it may be a variable for the pod's shell.
@@ -142,10 +152,19 @@ func addAccelerator(params map[string]string, ray *corev1.Container) {
 }
 
 func setCustomResources(params map[string]string, custom map[string]float64) {
-	if text, err := json.Marshal(custom); err == nil && len(custom) > 0 {
-		// JSON's own escapes keep a name from ending the quotes, or being expanded by the kubelet.
-		params["resources"] = "'" + strings.NewReplacer("'", `\u0027`, "$", `\u0024`).Replace(string(text)) + "'"
+	if text := quotedJSON(custom); text != "" && len(custom) > 0 {
+		params["resources"] = text
 	}
+}
+
+// quotedJSON writes a value as one word for the shell, or nothing if JSON cannot hold it.
+func quotedJSON(value any) string {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return ""
+	}
+	// JSON's own escapes keep a name from ending the quotes, or being expanded by the kubelet.
+	return "'" + strings.NewReplacer("'", `\u0027`, "$", `\u0024`).Replace(string(text)) + "'"
 }
 
 // whole rounds up, as ray start takes only integers.

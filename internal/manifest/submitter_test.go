@@ -150,7 +150,7 @@ func TestASidecarCallsTheDashboardInTheFamilyThatItListensIn(t *testing.T) {
 	}{
 		{false, "", "127.0.0.1:8265"},
 		{false, `dashboard-host: "::"`, "[::1]:8265"},
-		{true, "", "[::1]:8265"},
+		{true, "", "127.0.0.1:8265"},
 		{true, "dashboard-host: 0.0.0.0", "127.0.0.1:8265"},
 	} {
 		job := jobWith(t, "submissionMode: SidecarMode, rayClusterSpec: {headGroupSpec: {rayStartParams: {"+test.params+"}}}")

@@ -47,7 +47,7 @@ func TokenSourceOf(cluster *rayv1.RayCluster) TokenSource {
 	if name := TokenSecretName(cluster); name != "" {
 		return TokenSource{Keys: name + "/" + rayv1.AuthTokenKey}
 	}
-	if KubernetesAuth(cluster) || RayBelow(&cluster.Spec, 2, 52) {
+	if KubernetesAuth(cluster) {
 		return TokenSource{}
 	}
 	source := tokenInFile(container, head.Template.Spec.Volumes)
@@ -55,7 +55,7 @@ func TokenSourceOf(cluster *rayv1.RayCluster) TokenSource {
 		source.Keys = keysOfEnvFrom(container.EnvFrom)
 	}
 	switch {
-	case !asksForToken(container):
+	case !asksForToken(container) || RayBelow(&cluster.Spec, 2, 52):
 		source.Guessed = source != TokenSource{}
 	case source == TokenSource{}:
 		source.Hidden = "its image, its command or a ConfigMap"

@@ -46,7 +46,7 @@ func TestTheTokenIsFoundWhereRayFindsIt(t *testing.T) {
 		{variable("valueFrom: {configMapKeyRef: {name: m, key: k}}"), "", TokenSource{Hidden: "a valueFrom that is not a Secret"}},
 		{variable("value: $(OTHER)"), "", TokenSource{Hidden: "another variable"}},
 		{envFrom, "", TokenSource{Keys: "c/AUTH_TOKEN a/RAY_AUTH_TOKEN", Guessed: true}},
-		{envFrom, "rayVersion: 2.39.0", TokenSource{}},
+		{"env: [" + tokenMode + "]", "rayVersion: 2.39.0", TokenSource{}},
 		{file("/t/word", "{name: plain, mountPath: /t/}"), "", TokenSource{Keys: "s/word"}},
 		{file("/t/sub/file", "{name: renamed, mountPath: /t}"), "", TokenSource{Keys: "s/word"}},
 		{file("/t/x", "{name: projected, mountPath: /t/x, subPath: file}, {name: scratch, mountPath: /t}"), "", TokenSource{Keys: "p/word"}},

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -52,7 +53,20 @@ func (l Lookup) Resolve(ctx context.Context, cluster Cluster) (string, error) {
 	case port == 0 || net.ParseIP(service.Spec.ClusterIP) != nil:
 		port = podPort(head)
 	}
-	return hostPort(head.Status.PodIP, port), nil
+	return hostPort(podIP(head, service), port), nil
+}
+
+// podIP returns the head's address in its Service's family, which need not be the pod's first.
+func podIP(head *corev1.Pod, service *corev1.Service) string {
+	if service == nil || len(service.Spec.IPFamilies) == 0 {
+		return head.Status.PodIP
+	}
+	for _, address := range head.Status.PodIPs {
+		if strings.Contains(address.IP, ":") == (service.Spec.IPFamilies[0] == corev1.IPv6Protocol) {
+			return address.IP
+		}
+	}
+	return head.Status.PodIP
 }
 
 // ReadToken reads a cluster's token from where its spec has it.

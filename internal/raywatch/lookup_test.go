@@ -40,6 +40,9 @@ func TestOnlyTheClustersOwnLiveHeadIsDialled(t *testing.T) {
 			func(s *corev1.Service, _ *corev1.Pod) { s.Spec.ClusterIP, s.Spec.Ports = "10.96.0.9", nil },
 		},
 		"[fd00::1]:8265": {func(s *corev1.Service, p *corev1.Pod) { s.Spec.Ports, p.Spec.Containers[0].Ports = nil, nil }},
+		"10.0.0.1:9000": {func(s *corev1.Service, p *corev1.Pod) {
+			s.Spec.IPFamilies, p.Status.PodIPs = []corev1.IPFamily{corev1.IPv4Protocol}, []corev1.PodIP{{IP: "fd00::1"}, {IP: "10.0.0.1"}}
+		}},
 		none: {
 			func(_ *corev1.Service, p *corev1.Pod) { p.OwnerReferences[0].UID = "an earlier cluster" },
 			func(_ *corev1.Service, p *corev1.Pod) { p.OwnerReferences = nil },

@@ -83,7 +83,7 @@ func TestEachRayRunsAJobInEachModeAndItsLogArrivesByteForByte(t *testing.T) {
 }
 
 // The head's Ray takes an address that is not the pod's, as on a second network, and a token that
-// its template sets by hand.
+// its template sets by hand. Its dashboard listens as it does where IPv6 comes first.
 func TestEachRayRunsAJobOnAnotherAddressWithATokenSetByHand(t *testing.T) {
 	lab := newJobLab(t)
 	lab.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: by-hand}, stringData: {word: a-token-set-by-hand}}`)
@@ -92,6 +92,8 @@ func TestEachRayRunsAJobOnAnotherAddressWithATokenSetByHand(t *testing.T) {
 		spec := job.Spec.RayClusterSpec
 		spec.AuthOptions = nil
 		spec.HeadGroupSpec.RayStartParams["node-ip-address"] = "127.0.0.2"
+		spec.HeadGroupSpec.RayStartParams["dashboard-host"] = ""
+		spec.HeadGroupSpec.Labels = map[string]string{"pool": "blue"}
 		spec.HeadGroupSpec.Template.Spec.Containers[0].Env = []corev1.EnvVar{
 			{Name: "RAY_AUTH_MODE", Value: "token"},
 			{Name: "RAY_AUTH_TOKEN", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
@@ -99,6 +101,14 @@ func TestEachRayRunsAJobOnAnotherAddressWithATokenSetByHand(t *testing.T) {
 			}}},
 		}
 	})
-	lab.expectRecord(lab.expect("job", ranAndSucceeded), 0)
+	job := lab.expect("job", ranAndSucceeded)
+	lab.expectRecord(job, 0)
+	head := lab.head(job.Status.RayClusterName)
+	if health, err := lab.Exec(head.Name, "curl", "-sSg", "[::1]:8265/api/gcs_healthz"); health != "success" {
+		t.Errorf("over IPv6 the dashboard said %q, %v", health, err)
+	}
+	if nodes := lab.askRay(job.Status.RayClusterName, "/api/v0/nodes"); !strings.Contains(nodes, `"pool": "blue"`) {
+		t.Errorf("the node lacks its label: %s", nodes)
+	}
 	lab.expectLog(lab.Logs("--follow", "job/job"), "job has started", "' succeeded")
 }
