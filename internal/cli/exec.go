@@ -15,6 +15,7 @@ import (
 	remoteexec "k8s.io/client-go/util/exec"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/ops"
 )
 
@@ -67,17 +68,22 @@ func (a *app) choosePod(ctx context.Context, c *ops.Client, ref ops.Ref, f *exec
 	if err != nil {
 		return nil, err
 	}
-	pods, err := c.Pods(ctx, cluster.Namespace, cluster.Name)
+	pods, err := c.Pods(ctx, cluster)
 	if err != nil {
 		return nil, err
 	}
 	group := cmp.Or(f.group, rayv1.HeadGroupName)
-	at := slices.IndexFunc(pods, func(pod corev1.Pod) bool {
+	fits := func(pod corev1.Pod) bool {
 		if f.pod != "" {
 			return pod.Name == f.pod
 		}
 		return pod.Labels[rayv1.LabelGroup] == group && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
-	})
+	}
+	// A pod on a dead node is still Running, but no longer ready.
+	at := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return fits(pod) && diagnose.Ready(&pod) })
+	if at < 0 {
+		at = slices.IndexFunc(pods, fits)
+	}
 	switch {
 	case at >= 0:
 		return &pods[at], nil

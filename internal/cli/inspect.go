@@ -45,7 +45,7 @@ func inspect(ctx context.Context, c *ops.Client, object client.Object) *inspecti
 	for _, name := range summary.Clusters {
 		cluster, err := c.ClusterOf(ctx, ops.Ref{Kind: ops.Cluster, Namespace: summary.Namespace, Name: name})
 		if i.note("the cluster", err); err == nil {
-			pods, err := c.Pods(ctx, cluster.Namespace, name)
+			pods, err := c.Pods(ctx, cluster)
 			i.note("pods", err)
 			i.clusters = append(i.clusters, inspectedCluster{cluster, pods})
 		}

@@ -36,7 +36,7 @@ func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref ops.Ref, node
 	if err != nil {
 		return err
 	}
-	pods, err := c.Pods(ctx, cluster.Namespace, cluster.Name)
+	pods, err := c.Pods(ctx, cluster)
 	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return nodeType != "all" && pod.Labels[rayv1.LabelNodeType] != nodeType })
 	if err == nil && len(pods) == 0 {
 		err = fmt.Errorf("%s has no such pods", ref)

@@ -214,7 +214,7 @@ func podRows(object client.Object) []row {
 	pod, _ := object.(*corev1.Pod)
 	pod.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Pod"))
 	rayOnly := &rayv1.RayCluster{}
-	rayOnly.Spec.HeadGroupSpec.Template.Spec.Containers = pod.Spec.Containers[:1]
+	rayOnly.Spec.HeadGroupSpec.Template.Spec.Containers = []corev1.Container{*diagnose.MainContainer(pod)}
 	r := newRow(pod, manifest.DesiredResources(rayOnly, manifest.Options{}))
 	r.cells["CLUSTER"], r.cells["TYPE"], r.cells["WORKER GROUP"] = pod.Labels[rayv1.LabelCluster], pod.Labels[rayv1.LabelNodeType], pod.Labels[rayv1.LabelGroup]
 	r.cells["STATUS"], r.cells["CAUSE"] = ops.PodState(pod)

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -9,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
@@ -25,6 +28,8 @@ type clusterDetail struct {
 }
 
 func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods view) {
+	pods.objects = maps.Clone(pods.objects)
+	maps.DeleteFunc(pods.objects, func(_ types.UID, pod client.Object) bool { return !metav1.IsControlledBy(pod, cluster) })
 	status := &cluster.Status
 	d.Conditions, d.Warnings = status.Conditions, status.Warnings
 	d.Cluster = &clusterDetail{groupsOf(cluster, pods), manifest.Autoscaling(&cluster.Spec), rolloutOf(cluster), podsOf(pods)}

@@ -17,8 +17,10 @@ func readyWorkers(count int) view {
 	for i := range count {
 		name := fmt.Sprintf("worker-%03d", i)
 		pods.objects[types.UID(name)] = &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{rayv1.LabelGroup: "gpu"}},
-			Status:     corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+			ObjectMeta: metav1.ObjectMeta{
+				Name: name, Labels: map[string]string{rayv1.LabelGroup: "gpu"}, OwnerReferences: []metav1.OwnerReference{{Controller: new(true)}},
+			},
+			Status: corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
 		}
 	}
 	return pods
@@ -39,7 +41,9 @@ func TestAClusterOfKubeRaysIsCountedFromItsPodsAndNotCalledUpToDate(t *testing.T
 		Spec:   rayv1.RayClusterSpec{WorkerGroupSpecs: []rayv1.WorkerGroupSpec{{GroupName: "gpu", Replicas: new(int32(2)), NumOfHosts: 2}}},
 		Status: rayv1.RayClusterStatus{State: rayv1.ClusterStateReady},
 	}
-	got := describe(cluster, readyWorkers(3), view{}).Cluster
+	pods := readyWorkers(4)
+	pods.objects["worker-000"].GetOwnerReferences()[0].UID = "an earlier cluster"
+	got := describe(cluster, pods, view{}).Cluster
 	if gpu := got.Groups[1]; gpu.Ready != 3 || gpu.Desired != 4 || got.Rollout.State != "Not reported" {
 		t.Errorf("got %+v and %+v", gpu, got.Rollout)
 	}
