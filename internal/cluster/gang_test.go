@@ -91,3 +91,23 @@ func TestNoPodJoinsAnotherOwnersGang(t *testing.T) {
 		t.Errorf("%d pods were made", len(w.pods))
 	}
 }
+
+func TestPodsThatKAIWillNeverPlaceHaveACause(t *testing.T) {
+	for fields, want := range map[string]string{
+		"minReplicas: 2":                             "replicas 0 below minReplicas 2",
+		"replicas: 3, maxReplicas: 2":                "waits for 3 replicas of group g",
+		"replicas: 2, minReplicas: 1, suspend: true": "waits for 1 replicas of group g",
+	} {
+		w := newWorld(t, groups(group("g", fields)))
+		w.options.Scheduler = gang.KAI{}
+		w.rest()
+		w.requireCondition(rayv1.ConditionStalled, true, "InvalidGangSize")
+		w.requireMessage(rayv1.ConditionStalled, want)
+		w.converge()
+		w.requireCondition(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady)
+	}
+	w := newWorld(t, groups(group("g", "replicas: 3, minReplicas: 1, maxReplicas: 2")))
+	w.options.Scheduler = gang.KAI{}
+	w.rest()
+	w.requireCondition(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks)
+}
