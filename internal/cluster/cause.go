@@ -133,9 +133,6 @@ func (p *plan) troubleAmong(pods []*corev1.Pod) *diagnose.Cause {
 	return nil
 }
 
-// overdueAt is a minute past the end of a terminating pod's grace period.
-func overdueAt(pod *corev1.Pod) time.Time { return pod.DeletionTimestamp.Add(time.Minute) }
-
 // passing reports whether the operator is about to mend a pod's trouble by itself.
 func (p *plan) passing(pod *corev1.Pod) bool {
 	return (dead(pod) && !p.keepsFailing(pod.Labels[rayv1.LabelGroup])) || cannotPullIssuer(pod)

@@ -43,6 +43,8 @@ type plan struct {
 	revision *revision
 	options  Options
 	now      time.Time
+	// asked is the spec as read. That of cluster has no more replicas than a queue admits.
+	asked *rayv1.RayClusterSpec
 
 	// skip says that there is nothing to do or to report.
 	skip bool
@@ -82,6 +84,7 @@ type plan struct {
 func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time.Time) *plan {
 	pods := seen.pods
 	p := &plan{cluster: withPodSettings(cluster, pods), stored: cluster.Status.DeepCopy(), seen: seen, pods: pods, options: options, now: now}
+	p.asked, p.cluster.Spec = &cluster.Spec, *manifest.AsAdmitted(cluster, &cluster.Spec)
 	p.revision = newRevision(p.cluster, pods.head())
 	p.wake(pods.nextAbandonment)
 	if cluster.DeletionTimestamp != nil {

@@ -80,9 +80,15 @@ func (r *replica) progress() int {
 	return 4
 }
 
-// leastNeededFirst orders replicas for a scale-down: those that do no work yet, then the highest index.
-func leastNeededFirst(a, b *replica) int {
-	return cmp.Or(cmp.Compare(a.progress(), b.progress()), cmp.Compare(b.index, a.index), byAge(b.pods[0], a.pods[0]))
+// leastNeededFirst orders the kept replicas for removal: those that do no work yet, then those whose
+// index a successor has taken, then the highest index.
+func (s *scaler) leastNeededFirst() func(a, b *replica) int {
+	succeeded := s.succeeded()
+	return func(a, b *replica) int {
+		return cmp.Or(
+			cmp.Compare(a.progress(), b.progress()), cmp.Compare(rank(succeeded.Has(b)), rank(succeeded.Has(a))),
+			cmp.Compare(b.index, a.index), byAge(b.pods[0], a.pods[0]))
+	}
 }
 
 func podsOf(replicas []*replica) []*corev1.Pod {

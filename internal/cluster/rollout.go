@@ -25,6 +25,8 @@ type rollout struct {
 	paused bool
 	// held says that an obstacle stops the rollout until someone acts. A surge then goes.
 	held bool
+	// misplaced are up-to-date replicas that go last, so that the group ends with the indexes from 0 up.
+	misplaced sets.Set[*replica]
 }
 
 func (p *plan) rolls() bool {
@@ -33,7 +35,11 @@ func (p *plan) rolls() bool {
 
 // newRollout returns nil unless the group has outdated pods to roll, or to see off.
 func (s *scaler) newRollout() *rollout {
-	if !s.rolls() || !s.hasOldPods(s.spec) {
+	if !s.rolls() {
+		return nil
+	}
+	misplaced := s.findMisplaced()
+	if len(misplaced) == 0 && !s.hasOldPods(s.spec) {
 		return nil
 	}
 
@@ -41,6 +47,7 @@ func (s *scaler) newRollout() *rollout {
 	quarter := new(intstr.FromString("25%"))
 	r := &rollout{
 		scaler:      s,
+		misplaced:   misplaced,
 		surge:       manifest.Share(cmp.Or(pace.MaxSurge, quarter), s.wanted, true),
 		unavailable: manifest.Share(cmp.Or(pace.MaxUnavailable, quarter), s.wanted, false),
 	}
@@ -48,46 +55,48 @@ func (s *scaler) newRollout() *rollout {
 		_, most := manifest.Bounds(s.spec)
 		r.surge = min(r.surge, int(most*manifest.Hosts(s.spec))/s.hosts-s.wanted)
 	}
+	if r.queued() {
+		r.surge = 0
+	}
 	if r.surge == 0 && r.unavailable == 0 && !manifest.IsZeroShare(pace.MaxUnavailable) {
 		r.unavailable = 1 // As in a Deployment, rounding does not stop a rollout.
 	}
 	return r
 }
 
+// hasOldPods includes deleted pods in which Ray may still run.
 func (p *plan) hasOldPods(group *rayv1.WorkerGroupSpec) bool {
-	return slices.ContainsFunc(p.pods.workers[group.GroupName], func(pod *corev1.Pod) bool { return p.revision.outdated(pod) && !p.givenUp(pod) })
+	return slices.ContainsFunc(p.pods.workers[group.GroupName], func(pod *corev1.Pod) bool {
+		return p.revision.outdated(pod) && (!terminating(pod) || !dead(pod))
+	})
 }
 
-// rollingGroups names the groups that have old pods, or that had some and lack ready new ones.
+// rollingGroups names the groups that have old pods, or that had some and have yet to settle.
 func (p *plan) rollingGroups() (names []string) {
 	if !p.rolls() || p.suspending() {
 		return nil
 	}
 	for i := range p.cluster.Spec.WorkerGroupSpecs {
 		group := &p.cluster.Spec.WorkerGroupSpecs[i]
-		if p.hasOldPods(group) || (slices.Contains(p.stored.RollingGroups, group.GroupName) &&
-			int64(count(p.pods.workers[group.GroupName], ready)) < manifest.Replicas(group)*manifest.Hosts(group)) {
+		if p.hasOldPods(group) || (slices.Contains(p.stored.RollingGroups, group.GroupName) && !p.settled(group)) {
 			names = append(names, group.GroupName)
 		}
 	}
 	return names
 }
 
-// givenUp reports whether a deleted pod has ended, or should have long ago. It holds up no rollout.
-func (p *plan) givenUp(pod *corev1.Pod) bool {
-	if !terminating(pod) {
-		return false
-	}
-	if dead(pod) || !p.now.Before(overdueAt(pod)) {
-		return true
-	}
-	p.wake(overdueAt(pod))
-	return false
+// settled reports whether a group's wanted workers are ready, and in their places.
+func (p *plan) settled(group *rayv1.WorkerGroupSpec) bool {
+	pods, wanted := p.pods.workers[group.GroupName], manifest.Replicas(group)
+	return int64(count(pods, ready)) >= wanted*manifest.Hosts(group) &&
+		!slices.ContainsFunc(staying(pods), func(pod *corev1.Pod) bool { return p.outOfRange(group, pod) })
 }
 
 func (r *rollout) autoscaled() bool { return manifest.Autoscaling(&r.cluster.Spec) }
 
-func (r *rollout) outdated(replica *replica) bool { return replica.any(r.revision.outdated) }
+func (r *rollout) outdated(replica *replica) bool {
+	return replica.any(r.revision.outdated) || r.misplaced.Has(replica)
+}
 
 func (r *rollout) available(replica *replica) bool {
 	return len(replica.pods) == r.hosts && !replica.any(func(pod *corev1.Pod) bool { return !ready(pod) })
@@ -97,12 +106,9 @@ func (r *rollout) starting(replica *replica) bool {
 	return !r.outdated(replica) && !r.available(replica)
 }
 
-// leaving counts the replicas that do not stay, and still take up room.
+// leaving counts the replicas that do not stay, and in which Ray may still run.
 func (r *rollout) leaving() int {
-	kept := sets.New(podsOf(r.kept)...)
-	return tally(gatherReplicas(r.pods.workers[r.spec.GroupName], r.indexed), func(replica *replica) bool {
-		return replica.any(func(pod *corev1.Pod) bool { return !kept.Has(pod) && !dead(pod) && !r.givenUp(pod) })
-	})
+	return len(gatherReplicas(slices.DeleteFunc(r.leavingPods(), dead), r.indexed))
 }
 
 // removeOutdated takes as many outdated replicas as the bounds allow, if anything can replace them.
@@ -116,7 +122,8 @@ func (r *rollout) removeOutdated() {
 		return r.outdated(replica) && !r.available(replica) && (r.surge+r.unavailable == 0 || replica.any(troubled))
 	})
 	// Beside the autoscaler a replacement does not wait for room, so the next removal does.
-	if r.holdFor(r.autoscalerConflict()) || (r.autoscaled() && r.leaving() > 0 && len(r.kept)+r.leaving() > r.wanted+r.surge) {
+	if r.holdFor(cmp.Or(r.queueConflict(), r.autoscalerConflict())) ||
+		(r.autoscaled() && r.leaving() > 0 && len(r.kept)+r.leaving() > r.wanted+r.surge) {
 		return
 	}
 
@@ -126,6 +133,7 @@ func (r *rollout) removeOutdated() {
 		allowance += r.unavailable
 	}
 	outdated := slices.DeleteFunc(slices.Clone(r.kept), func(replica *replica) bool { return !r.outdated(replica) })
+	leastNeededFirst := r.leastNeededFirst()
 	slices.SortFunc(outdated, func(a, b *replica) int {
 		return cmp.Or(cmp.Compare(rank(r.available(a)), rank(r.available(b))), leastNeededFirst(a, b))
 	})

@@ -189,6 +189,7 @@ func (r *rollouts) checkedPass(loseStatus bool) (wrote bool) {
 	if split := r.replicas(func(pods []*corev1.Pod) bool { return len(staying(pods)) > 0 && len(staying(pods)) != r.hosts }); split > 0 {
 		r.t.Fatalf("%d replicas were replaced in part", split)
 	}
+	r.requireNoSharedIndex()
 	for _, pod := range r.bystanders {
 		if slices.Contains(r.written(change.VerbDelete, "Pod"), pod.Name) {
 			r.t.Fatalf("deleted %s", pod.Name)
@@ -210,6 +211,7 @@ func (r *rollouts) finish(image string) {
 		r.edit(scaleTo(int32(min(max(r.wanted(), r.replicas(staysWhole)), r.most-1))))
 		r.edit(func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].MaxReplicas = new(int32(r.most)) })
 	}
+	rolled := slices.ContainsFunc(staying(r.pods), r.oldPod)
 	for rounds := 0; r.checkedPass(false) || len(r.pending()) > 0 || slices.ContainsFunc(r.pods, terminating); rounds++ {
 		if rounds == 100 {
 			r.t.Fatalf("the rollout does not end: %+v", r.cluster.Status)
@@ -223,4 +225,22 @@ func (r *rollouts) finish(image string) {
 		r.t.Fatalf("at rest with %d ready replicas of %d: %+v", r.replicas(r.works), r.wanted(), r.cluster.Status)
 	}
 	r.requireCondition(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate)
+	if rolled && (!r.autoscaled || r.hosts > 1) {
+		r.requireIndexes()
+	}
+}
+
+// requireNoSharedIndex requires that no two multi-host replicas run under one index.
+func (r *rollouts) requireNoSharedIndex() {
+	names := map[string]string{}
+	for _, pod := range r.pods {
+		index, name := pod.Labels[rayv1.LabelReplicaIndex], pod.Labels[rayv1.LabelReplicaName]
+		if name == "" || dead(pod) || (terminating(pod) && pod.Spec.NodeName == "") {
+			continue
+		}
+		if other := names[index]; other != "" && other != name {
+			r.t.Fatalf("%s and %s share the index %s", other, name, index)
+		}
+		names[index] = name
+	}
 }

@@ -55,8 +55,9 @@ func TestARollingUpdateReplacesOneGroupAndLeavesTheHeadToTheUser(t *testing.T) {
 		t.Errorf("%d new pods, and the status %+v", len(w.pending()), status)
 	}
 
+	surge := w.pending() // A multi-host surge has an index of its own, so it goes again.
 	w.converge()
-	w.requireDeleted(old...)
+	w.requireDeleted(append(old, surge...)...)
 	w.requireCondition(rayv1.ConditionUpToDate, false, rayv1.ReasonHeadOutdated)
 	w.requireMessage(rayv1.ConditionUpToDate, "delete pod "+w.head().Name)
 	w.evict(w.head())

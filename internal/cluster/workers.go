@@ -9,7 +9,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
-	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -33,6 +32,7 @@ func (p *plan) planGroup(spec *rayv1.WorkerGroupSpec) {
 		s.indexed = false
 		p.warn("the pods of " + spec.GroupName + " were made without replica labels, so they are scaled and replaced one by one")
 	}
+	s.warnIfHeldBelowMinimum()
 	if !s.indexed {
 		s.hosts, s.wanted = 1, s.wanted*s.hosts
 	}
@@ -42,13 +42,12 @@ func (p *plan) planGroup(spec *rayv1.WorkerGroupSpec) {
 	s.remove("named in workersToDelete", func(r *replica) bool {
 		return r.any(func(pod *corev1.Pod) bool { return named.Has(pod.Name) })
 	})
-	// A terminating pod counts as gone, however long it takes to go.
 	s.remove("another host of the replica is being deleted", func(r *replica) bool { return r.any(terminating) })
 	s.remove("the replica does not have numOfHosts pods", s.misshapen)
 	s.removeUnusable()
 	size := s.wanted
 	if r := s.newRollout(); r == nil {
-		s.removeSurplus(size)
+		s.removeSurplus(s.tolerated())
 	} else {
 		r.removeOutdated()
 		s.removeSurplus(s.wanted + r.extra())
@@ -98,7 +97,7 @@ func (s *scaler) removeSurplus(size int) {
 	if surplus <= 0 {
 		return
 	}
-	doomed := sets.New(slices.SortedFunc(slices.Values(s.kept), leastNeededFirst)[:surplus]...)
+	doomed := sets.New(slices.SortedFunc(slices.Values(s.kept), s.leastNeededFirst())[:surplus]...)
 	mayChoose := !manifest.Autoscaling(&s.cluster.Spec) || s.options.DeleteSurplus
 	s.remove("the group has too many", func(r *replica) bool { return doomed.Has(r) && (mayChoose || r.any(dead)) })
 }
@@ -120,34 +119,16 @@ func (s *scaler) createMissing(size int) {
 			create(r, host)
 		}
 	}
-	if len(s.kept) < size {
-		taken := s.takenIndexes()
-		for index, made := 0, len(s.kept); made < size && len(writes) < s.slice(); index++ {
-			if taken.Has(index) {
-				continue
-			}
-			r := &replica{name: replicaName(s.spec.GroupName, s.seen.nonce, index), index: index}
-			for host := range s.hosts {
-				create(r, host)
-			}
-			made++
+	for _, index := range s.newIndexes(size) {
+		if len(writes) >= s.slice() {
+			break
+		}
+		r := &replica{name: replicaName(s.spec.GroupName, s.seen.nonce, index), index: index}
+		for host := range s.hosts {
+			create(r, host)
 		}
 	}
 	s.addBatch(workersOf(s.spec.GroupName), "", writes)
-}
-
-// takenIndexes includes those of leaving pods that may still be running.
-func (s *scaler) takenIndexes() sets.Set[int] {
-	taken := sets.New[int]()
-	for _, r := range s.kept {
-		taken.Insert(r.index)
-	}
-	for _, pod := range s.pods.workers[s.spec.GroupName] {
-		if !dead(pod) && (pod.Spec.NodeName != "" || diagnose.Ready(pod)) {
-			taken.Insert(numberLabel(pod, rayv1.LabelReplicaIndex))
-		}
-	}
-	return taken
 }
 
 // placed returns the model with a host's labels. It shares the model's spec, which nobody changes.

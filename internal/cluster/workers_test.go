@@ -106,15 +106,6 @@ func TestWorkersToDeleteReachesOnlyTheGroupsOwnPods(t *testing.T) {
 	}
 }
 
-func TestAWorkerStuckTerminatingIsReplacedUnderAnotherIndex(t *testing.T) {
-	w := runningWorld(t, groups(group("g", "replicas: 2")))
-	w.evict(w.workers("g")[0])
-	w.rest()
-	if got := labelValues(w.workers("g"), rayv1.LabelReplicaIndex); !slices.Equal(got, []string{"1", "2"}) {
-		t.Errorf("indexes %v, want 1 and 2", got)
-	}
-}
-
 func TestADeadWorkerIsReplacedUnderItsIndex(t *testing.T) {
 	for name, kill := range map[string]func(*corev1.Pod){
 		"failed":    func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed },

@@ -17,18 +17,24 @@ func Queued(object metav1.Object, spec *rayv1.RayClusterSpec) bool {
 	return object.GetLabels()[rayv1.LabelKueueQueue] != "" || spec.HeadGroupSpec.Template.Labels[labelKueuePodSet] != ""
 }
 
-// AsAdmitted returns a cluster as Kueue counts it: minReplicas does not raise a queued group above
-// its replicas. The result is a copy if that changes anything.
-func AsAdmitted(cluster *rayv1.RayCluster) *rayv1.RayCluster {
-	raised := func(group rayv1.WorkerGroupSpec) bool { return deref(group.MinReplicas) > deref(group.Replicas) }
-	if !Queued(cluster, &cluster.Spec) || !slices.ContainsFunc(cluster.Spec.WorkerGroupSpecs, raised) {
-		return cluster
+// Elastic reports whether Kueue resizes an object's quota while its pods run. It suspends any other
+// object whose counts change.
+func Elastic(object metav1.Object) bool {
+	return object.GetAnnotations()["kueue.x-k8s.io/elastic-job"] == "true"
+}
+
+// AsAdmitted returns spec, which belongs to object, as Kueue counts it: minReplicas does not raise a
+// queued group above its replicas. The result shares memory with spec.
+func AsAdmitted(object metav1.Object, spec *rayv1.RayClusterSpec) *rayv1.RayClusterSpec {
+	if !Queued(object, spec) {
+		return spec
 	}
-	cluster = cluster.DeepCopy()
-	for i, group := range cluster.Spec.WorkerGroupSpecs {
-		if raised(group) {
-			cluster.Spec.WorkerGroupSpecs[i].MinReplicas = new(max(deref(group.Replicas), 0))
+	admitted := *spec
+	admitted.WorkerGroupSpecs = slices.Clone(spec.WorkerGroupSpecs)
+	for i := range admitted.WorkerGroupSpecs {
+		if group := &admitted.WorkerGroupSpecs[i]; deref(group.MinReplicas) > deref(group.Replicas) {
+			group.MinReplicas = new(max(deref(group.Replicas), 0))
 		}
 	}
-	return cluster
+	return &admitted
 }

@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+// Kueue holds quota for each group's replicas, so a queued group never has more pods than that.
+
+func (p *plan) queued() bool { return manifest.Queued(p.cluster, &p.cluster.Spec) }
+
+// admittedRoom returns how many more replicas the quota covers, and a leaving pod that uses some of it.
+func (s *scaler) admittedRoom(leaving []*corev1.Pod) (room int, holder *corev1.Pod) {
+	if !s.queued() {
+		return math.MaxInt, nil
+	}
+	running := slices.DeleteFunc(slices.Clone(leaving), diagnose.Finished)
+	if len(running) > 0 {
+		holder = running[0]
+	}
+	return s.wanted - len(s.kept) - len(gatherReplicas(running, s.indexed)), holder
+}
+
+// askedReplicas returns the replicas that the group would have outside a queue.
+func (s *scaler) askedReplicas() int64 {
+	for i := range s.asked.WorkerGroupSpecs {
+		if group := &s.asked.WorkerGroupSpecs[i]; group.GroupName == s.spec.GroupName {
+			return manifest.Replicas(group)
+		}
+	}
+	return 0
+}
+
+func (s *scaler) warnIfHeldBelowMinimum() {
+	if admitted := manifest.Replicas(s.spec); s.queued() && s.askedReplicas() > admitted {
+		s.warn(fmt.Sprintf("group %s gets %d replicas and not its minReplicas, as Kueue admits only its replicas",
+			s.spec.GroupName, admitted))
+	}
+}
+
+// tolerated returns how many replicas may stay. Those that a queued group got for its minReplicas
+// before we took it over are not replaced, but neither are they ended in mid-work.
+func (s *scaler) tolerated() int {
+	if !s.queued() || manifest.Elastic(s.cluster) {
+		return s.wanted
+	}
+	return int(s.askedReplicas()*manifest.Hosts(s.spec)) / s.hosts
+}
+
+func (r *rollout) queueConflict() *diagnose.Cause {
+	if !r.queued() || r.unavailable > 0 || len(r.kept) > r.wanted {
+		return nil
+	}
+	return &diagnose.Cause{Reason: rayv1.ReasonRolloutStalled,
+		Message: "Kueue has admitted no surge for group " + r.spec.GroupName + "; raise maxUnavailable"}
+}
