@@ -36,13 +36,13 @@ func withSettingsKept[P client.Object](c *Client, pass Pass[P]) Pass[P] {
 }
 
 func (c *Client) planSettings(ctx context.Context, object client.Object) (settings.Plan, error) {
-	live := Blank(object)
-	if settings.NeedsManagers(object) {
+	live := Untyped(rayv1.GroupVersion.WithKind(change.Kind(object)))
+	if settings.NeedsLive(object) {
 		if _, err := read(ctx, c.Live, client.ObjectKeyFromObject(object), live); err != nil {
 			return settings.Plan{}, err
 		}
 	}
-	plan, unreadable := settings.Keep(object, live.GetManagedFields())
+	plan, unreadable := settings.Keep(object, live)
 	if unreadable != nil {
 		c.Emit(object, change.Warning("Validate", "InvalidSettings", "%v", unreadable))
 	}

@@ -30,6 +30,8 @@ type view struct {
 	// groups and suspended are what Kueue patches.
 	groups    []rayv1.WorkerGroupSpec
 	suspended bool
+	// clusterPath is where the cluster spec is.
+	clusterPath string
 	// unseen says that no operator has acted on the object yet.
 	unseen bool
 }
@@ -78,6 +80,7 @@ func (v *view) addJob(path string, spec *rayv1.RayJobSpec) {
 }
 
 func (v *view) addCluster(path string, spec *rayv1.RayClusterSpec) {
+	v.clusterPath = path
 	v.add(path+".idleShutdown", &spec.IdleShutdown)
 	v.add(path+".headGroupSpec.disruptionBudget", &spec.HeadGroupSpec.DisruptionBudget)
 	if strategy := spec.UpgradeStrategy; strategy != nil && ptr.Deref(strategy.Type, "") == rayv1.RayClusterRollingUpdate {
@@ -116,18 +119,4 @@ func (v *view) values() map[string]any {
 		}
 	}
 	return values
-}
-
-// record returns what the field Recorded should hold.
-func (v *view) record() *rayv1.Recorded {
-	record := &rayv1.Recorded{}
-	for i := range v.groups {
-		if group := &v.groups[i]; group.DrainTimeoutSeconds != nil || group.DisruptionBudget != nil {
-			record.Suspend = v.suspended
-			record.WorkerGroups = append(record.WorkerGroups, rayv1.RecordedGroup{
-				GroupName: group.GroupName, DrainTimeoutSeconds: group.DrainTimeoutSeconds, DisruptionBudget: group.DisruptionBudget,
-			})
-		}
-	}
-	return record
 }

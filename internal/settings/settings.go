@@ -6,8 +6,8 @@
 //
 //   - A client that sends the whole object, to update or to copy it, also drops the field Recorded.
 //     A user's edit keeps Recorded, and a manifest that replaces the object lacks the annotation.
-//   - Kueue's patch replaces the list of worker groups, and always flips suspend as it does. A rule
-//     in the CRDs holds that patch back until Recorded is current.
+//   - A merge patch replaces the list of worker groups: see patch.go. Kueue sends one, and a rule in
+//     the CRDs holds it back until Recorded is current.
 package settings
 
 import (
@@ -15,12 +15,11 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -29,9 +28,6 @@ import (
 
 // labelMultiKueueOrigin is on the copy that MultiKueue makes in a worker cluster.
 const labelMultiKueueOrigin = "kueue.x-k8s.io/multikueue-origin"
-
-// appliers are the field managers that send a user's manifest without server-side apply.
-var appliers = []string{"kubectl-client-side-apply", "helm", "argocd-controller"}
 
 // Operation is one step of a JSON patch.
 type Operation struct {
@@ -48,17 +44,17 @@ type Plan struct {
 	Patch []Operation
 }
 
-// NeedsManagers reports whether Keep needs the object's managedFields, which caches leave out.
-func NeedsManagers(object change.Object) bool { return viewOf(object).patchedLikeKueue() }
+// NeedsLive reports whether Keep needs the object as the API server has it, with its managedFields.
+func NeedsLive(object change.Object) bool { return viewOf(object).lostGroupSettings() }
 
 // Keep puts dropped fields back into object, and plans the write that stores and records them.
 // The error names what it could not read; the plan holds all the rest.
-func Keep(object change.Object, managers []metav1.ManagedFieldsEntry) (plan Plan, err error) {
+func Keep(object change.Object, live *unstructured.Unstructured) (plan Plan, err error) {
 	v := viewOf(object)
 	switch {
 	case v.recorded == nil:
 		err = plan.restore(object, v, func(field) bool { return true })
-	case v.patchedLikeKueue() && !slices.ContainsFunc(managers, appliedGroups):
+	case v.lostGroupSettings() && v.patchedBlindly(live):
 		err = plan.restore(object, v, func(f field) bool { return f.inGroup })
 	}
 
@@ -76,18 +72,6 @@ func Keep(object change.Object, managers []metav1.ManagedFieldsEntry) (plan Plan
 		plan.add("/metadata/annotations/"+strings.ReplaceAll(rayv1.AnnotationSettings, "/", "~1"), text)
 	}
 	return plan, err
-}
-
-// patchedLikeKueue reports whether suspend has flipped and the groups have lost all their settings.
-func (v *view) patchedLikeKueue() bool {
-	return v.recorded != nil && len(v.recorded.WorkerGroups) > 0 &&
-		v.recorded.Suspend != v.suspended && len(v.record().WorkerGroups) == 0
-}
-
-// appliedGroups reports whether the worker groups are a manifest's, which means what it leaves out.
-func appliedGroups(entry metav1.ManagedFieldsEntry) bool {
-	return (entry.Operation == metav1.ManagedFieldsOperationApply || slices.Contains(appliers, entry.Manager)) &&
-		entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:workerGroupSpecs"`)
 }
 
 func (p *Plan) restore(object change.Object, v *view, dropped func(field) bool) error {
@@ -135,8 +119,8 @@ func (p *Plan) add(pointer string, value any) {
 	p.Patch = append(p.Patch, Operation{Op: "add", Path: pointer, Value: value})
 }
 
-func encode(values map[string]any) string {
-	text, _ := json.Marshal(values) // API types always encode.
+func encode(value any) string {
+	text, _ := json.Marshal(value) // API types always encode.
 	return string(text)
 }
 

@@ -52,6 +52,7 @@ func (e *Env) AsOldClient(object client.Object) *unstructured.Unstructured {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
 	e.Must(err)
 	delete(content, "status")
+	delete(content, "recorded")
 	dropUnknownFields(content["spec"], kind.Kind)
 	seen := &unstructured.Unstructured{Object: content}
 	seen.SetGroupVersionKind(kind)

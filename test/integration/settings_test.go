@@ -13,7 +13,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/test/harness"
@@ -230,6 +232,37 @@ func TestSettingsSurviveAnUpdateAndACopyThroughKubeRaysTypes(t *testing.T) {
 	}
 }
 
+func TestSettingsSurviveAMergePatchThatOnlyScales(t *testing.T) {
+	t.Parallel()
+	env, o := NewEnv(t), queuedKinds[0]
+	env.StartOperator()
+	env.Apply(o.manifest())
+	want := o.settings(env)
+	o.awaitSeen(env)
+	PatchAsOldClient(env, "o", func(c *rayv1.RayCluster) { c.Spec.WorkerGroupSpecs[0].Replicas = new(int32(2)) })
+	o.awaitSettings(env, want)
+	requireRest(env, "rayclusters")
+}
+
+func TestAPassHasItsSettingsWhileTheyCannotBeStored(t *testing.T) {
+	t.Parallel()
+	env, o := NewEnv(t), queuedKinds[0]
+	operator := env.StartOperator()
+	env.Apply(o.manifest())
+	want := o.settings(env)
+	o.awaitSeen(env)
+	operator.Stop()
+	env.Must(o.patchAsKueue(env, false))
+	stop := MutateWrites(env, func(c *rayv1.RayCluster) { c.Spec.ManagedBy = new("nobody") })
+	operator.Start()
+	env.AwaitEvent("o", "FailedToRecordSettings")
+	if worker := env.AwaitPods(rayv1.LabelGroup+"=g", 1)[0]; worker.Annotations[rayv1.AnnotationDrainTimeout] != "60" {
+		t.Errorf("the worker does not drain: %v", worker.Annotations)
+	}
+	stop()
+	o.awaitSettings(env, want)
+}
+
 func copyAsMultiKueue(original *unstructured.Unstructured, worker *Env) {
 	worker.T.Helper()
 	dropAdded(original.Object, "")
@@ -256,7 +289,7 @@ func TestMultiKueuesCopyHasItsSettingsThoughTheManagerHasNoOperator(t *testing.T
 func TestAUserCanRemoveSettingsByEveryMeans(t *testing.T) {
 	t.Parallel()
 	o := queuedKinds[0]
-	// Each manifest suspends the admitted cluster again, as Kueue's patch would.
+	// This manifest suspends the admitted cluster again, as Kueue's patch would.
 	without := o.manifest(groupSettings+", ", "", "idleShutdown: {afterSeconds: 3600, action: Delete}, ", "")
 	for name, remove := range map[string]func(*Env){
 		"apply":   func(env *Env) { kubectlWithFile(env, "apply", without) },
@@ -265,6 +298,22 @@ func TestAUserCanRemoveSettingsByEveryMeans(t *testing.T) {
 			env.Apply(without)
 			_, err := env.Kubectl("patch", "raycluster/o", "--type=merge", `--patch={"spec": {"idleShutdown": null}}`)
 			env.Must(err)
+		},
+		"a patch by hand that also scales": func(env *Env) {
+			PatchAsOldClient(env, "o", func(c *rayv1.RayCluster) { c.Spec.WorkerGroupSpecs[1].Replicas = new(int32(2)) })
+			o.awaitSeen(env)
+			_, err := env.Kubectl("patch", "raycluster/o", "--type=json", `--patch=[
+				{"op": "remove", "path": "/spec/idleShutdown"},
+				{"op": "remove", "path": "/spec/workerGroupSpecs/1/drainTimeoutSeconds"},
+				{"op": "remove", "path": "/spec/workerGroupSpecs/1/disruptionBudget"},
+				{"op": "replace", "path": "/spec/workerGroupSpecs/1/replicas", "value": 3}]`)
+			env.Must(err)
+		},
+		"a script's merge patch that also scales": func(env *Env) {
+			patch, err := yaml.YAMLToJSON([]byte(
+				"spec: {idleShutdown: null, workerGroupSpecs: [{groupName: g, replicas: 3, " + tinyTemplate + "}]}"))
+			env.Must(err)
+			env.Must(env.Client.Patch(t.Context(), o.get(env), client.RawPatch(types.MergePatchType, patch)))
 		},
 		"update": func(env *Env) {
 			harness.Edit(env.Namespace, "o", func(c *rayv1.RayCluster) {

@@ -16,6 +16,8 @@ type Recorded struct {
 	// The groups that had a drainTimeoutSeconds or a disruptionBudget.
 	// +kubebuilder:validation:MaxItems=400
 	WorkerGroups []RecordedGroup `json:"workerGroups,omitempty"`
+	// A hash of all else in the worker groups. It is left out if there are no workerGroups.
+	GroupsHash string `json:"groupsHash,omitempty"`
 }
 
 // RecordedGroup is what KubeRay's Go types lack of a worker group.

@@ -79,6 +79,10 @@ spec:
             description: Written by the operator, to restore fields that a client
               such as Kueue drops. Leave it as it is.
             properties:
+              groupsHash:
+                description: A hash of all else in the worker groups. It is left out
+                  if there are no workerGroups.
+                type: string
               suspend:
                 description: Whether the object was suspended. It is left out if there
                   are no workerGroups.
