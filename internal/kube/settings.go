@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -49,26 +48,34 @@ func (c *Client) planSettings(ctx context.Context, object client.Object) (settin
 	return plan, nil
 }
 
+// storeSettings leaves object as it is, with its restored fields, unless the write takes.
 func (c *Client) storeSettings(ctx context.Context, object client.Object, plan settings.Plan) error {
 	if len(plan.Patch) == 0 {
 		return nil
 	}
-	version := object.GetResourceVersion()
-	lock := settings.Operation{Op: "replace", Path: "/metadata/resourceVersion", Value: version}
-	body, err := json.Marshal(append([]settings.Operation{lock}, plan.Patch...))
-	if err == nil {
-		patch := client.RawPatch(types.JSONPatchType, body)
-		err = c.refresh(object, func(reply client.Object) error { return c.writer.Patch(ctx, reply, patch) })
+	key, to, content := client.ObjectKeyFromObject(object), target{change.VerbUpdate, "settings"}, plan.Encode("")
+	if held := c.repeats.hold(key, to, content); held {
+		return nil
 	}
-	switch {
-	case err != nil:
+	stored, patch := change.Copy(object), client.RawPatch(types.JSONPatchType, plan.Encode(object.GetResourceVersion()))
+	if err := c.refresh(stored, func(reply client.Object) error { return c.writer.Patch(ctx, reply, patch) }); err != nil {
 		err = fmt.Errorf("record the fields that KubeRay's clients drop: %w", err)
 		if change.Lasting(err) {
 			c.Emit(object, change.Warning("Update", "FailedToRecordSettings", "%v", err))
 		}
-	case len(plan.Restored) > 0 && object.GetResourceVersion() != version:
+		return err
+	}
+	taken := stored.GetResourceVersion() != object.GetResourceVersion()
+	if looping := c.repeats.note(key, to, content, !taken); looping {
+		c.warnNotTaken(object, "something keeps dropping the fields that KubeRay's types lack, or their record")
+	}
+	if !taken {
+		return nil
+	}
+	overwrite(object, stored)
+	if len(plan.Restored) > 0 {
 		c.Emit(object, change.Normal("Update", rayv1.ReasonSettingsRestored,
 			"put back what a client had dropped: %s", strings.Join(plan.Restored, ", ")))
 	}
-	return err
+	return nil
 }

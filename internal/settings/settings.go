@@ -44,6 +44,12 @@ type Plan struct {
 	Patch []Operation
 }
 
+// Encode returns the patch as JSON. The API server refuses it unless the object has that version.
+func (p *Plan) Encode(version string) []byte {
+	lock := Operation{Op: "replace", Path: "/metadata/resourceVersion", Value: version}
+	return []byte(encode(append([]Operation{lock}, p.Patch...)))
+}
+
 // NeedsLive reports whether Keep needs the object as the API server has it, with its managedFields.
 func NeedsLive(object change.Object) bool { return viewOf(object).lostGroupSettings() }
 

@@ -69,7 +69,9 @@ func TestKueueAdmitsAndPreemptsAClusterWhoseSettingsSurvive(t *testing.T) {
 		t.Errorf("%d workers, where one was admitted", len(workers))
 	}
 	lab.finish("a deletion under Kueue", worker, outcome)
-	env.AwaitReadyPods(workerPods, 1)
+	if index := env.AwaitReadyPods(workerPods, 1)[0].Labels[rayv1.LabelReplicaIndex]; index != "0" {
+		t.Errorf("the successor has the index %s", index)
+	}
 
 	env.Apply(queuedCluster("urgent", "kueue.x-k8s.io/priority-class: urgent", ""))
 	env.Eventually("the urgent cluster to get its pods", func() error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	policyv1 "k8s.io/api/policy/v1"
@@ -261,6 +262,25 @@ func TestAPassHasItsSettingsWhileTheyCannotBeStored(t *testing.T) {
 	}
 	stop()
 	o.awaitSettings(env, want)
+}
+
+func TestAClientThatKeepsDroppingSettingsIsBackedOffAndCostsNoPod(t *testing.T) {
+	t.Parallel()
+	env, o := NewEnv(t), queuedKinds[0]
+	env.StartOperator()
+	env.Apply(o.manifest("suspend: true, ", ""))
+	before := env.ReadyPods("", 2)
+	o.awaitSeen(env)
+	drops := 0
+	for end := time.Now().Add(4 * time.Second); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
+		if object := o.get(env); len(dropAdded(object.Object, "")) > 0 && env.Client.Update(t.Context(), object) == nil {
+			drops++
+		}
+	}
+	env.AwaitEvent("o", "WriteNotTaken")
+	if pods := env.Pods(""); drops > 10 || len(pods) != 2 || pods[0].UID != before[0].UID || pods[1].UID != before[1].UID {
+		t.Errorf("%d rounds, and %d pods, or other ones", drops, len(pods))
+	}
 }
 
 func copyAsMultiKueue(original *unstructured.Unstructured, worker *Env) {
