@@ -32,7 +32,7 @@ spec:
     rayStartParams: {num-cpus: "0"}
     template: %s
   workerGroupSpecs:
-    - {groupName: w, replicas: 1, template: %[3]s, %s}
+    - {groupName: w, replicas: 1, rayStartParams: {}, template: %[3]s, %s}
 `, name, labels, template, group)
 }
 
