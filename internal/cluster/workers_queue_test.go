@@ -25,7 +25,7 @@ func queuedWorld(t *testing.T, enqueue func(*rayv1.RayCluster), admitted int, fi
 	t.Helper()
 	w := newWorld(t, fields)
 	enqueue(w.cluster)
-	w.refuse = func(write change.Write) error {
+	w.refuse = func(change.Write) error {
 		if workers := len(sortPods(w.cluster, w.pods, w.now).workers["g"]); workers > admitted {
 			t.Fatalf("%d workers, where %d were admitted", workers, admitted)
 		}

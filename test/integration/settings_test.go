@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,7 +27,7 @@ import (
 var addedFields = []string{
 	"drainTimeoutSeconds", "disruptionBudget", "idleShutdown", "rollingUpdate", "cleanupResources", "minReadyWorkers",
 	"progressDeadlineSeconds", "paused", "jobMetadata", "concurrencyPolicy", "startingDeadlineSeconds",
-	"successfulJobsHistoryLimit", "failedJobsHistoryLimit", "recorded",
+	"successfulJobsHistoryLimit", "failedJobsHistoryLimit",
 }
 
 const (
@@ -68,33 +69,27 @@ func (o withSettings) get(env *Env) *unstructured.Unstructured {
 	return object
 }
 
-// dropAdded removes the added fields below a value, as KubeRay's Go types do, and returns them by path.
-func dropAdded(value any, path string) map[string]any {
-	dropped := map[string]any{}
-	below := func(child any, step any) {
-		for path, value := range dropAdded(child, fmt.Sprint(path, "/", step)) {
-			dropped[path] = value
-		}
-	}
+// findAdded returns the added fields below a value, by path.
+func findAdded(value any, path string) map[string]any {
+	found := map[string]any{}
 	switch value := value.(type) {
 	case map[string]any:
 		for key, child := range value {
 			if slices.Contains(addedFields, key) {
-				dropped[path+"/"+key] = child
-				delete(value, key)
+				found[path+"/"+key] = child
 			}
-			below(value[key], key)
+			maps.Copy(found, findAdded(child, path+"/"+key))
 		}
 	case []any:
 		for i, child := range value {
-			below(child, i)
+			maps.Copy(found, findAdded(child, fmt.Sprint(path, "/", i)))
 		}
 	}
-	return dropped
+	return found
 }
 
 func (o withSettings) settings(env *Env) map[string]any {
-	return dropAdded(o.get(env).Object["spec"], "")
+	return findAdded(o.get(env).Object["spec"], "")
 }
 
 func (o withSettings) awaitSettings(env *Env, want map[string]any) {
@@ -121,8 +116,7 @@ func (o withSettings) awaitSeen(env *Env) {
 
 // patchAsKueue sends what Kueue does: a locked merge patch that sets suspend and replaces the worker groups.
 func (o withSettings) patchAsKueue(env *Env, suspend bool) error {
-	before := o.get(env)
-	dropAdded(before.Object, "")
+	before := env.AsOldClient(o.get(env))
 	after, path := before.DeepCopy(), strings.Split(o.cluster+".workerGroupSpecs", ".")
 	groups, _, _ := unstructured.NestedSlice(after.Object, path...)
 	for _, group := range groups {
@@ -220,11 +214,7 @@ func TestSettingsSurviveAnUpdateAndACopyThroughKubeRaysTypes(t *testing.T) {
 			env.Apply(o.manifest())
 			want := o.settings(env)
 			o.awaitSeen(env)
-			env.Eventually("the update to be taken", func() error {
-				object := o.get(env)
-				dropAdded(object.Object, "")
-				return env.Client.Update(t.Context(), object)
-			})
+			env.Eventually("the update to be taken", func() error { return env.Client.Update(t.Context(), env.AsOldClient(o.get(env))) })
 			o.awaitSettings(env, want)
 
 			copyAsMultiKueue(o.get(env), worker)
@@ -273,7 +263,11 @@ func TestAClientThatKeepsDroppingSettingsIsBackedOffAndCostsNoPod(t *testing.T) 
 	o.awaitSeen(env)
 	drops := 0
 	for end := time.Now().Add(4 * time.Second); time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
-		if object := o.get(env); len(dropAdded(object.Object, "")) > 0 && env.Client.Update(t.Context(), object) == nil {
+		object := o.get(env)
+		if len(findAdded(object.Object["spec"], "")) == 0 {
+			continue
+		}
+		if err := env.Client.Update(t.Context(), env.AsOldClient(object)); err == nil {
 			drops++
 		}
 	}
@@ -285,7 +279,7 @@ func TestAClientThatKeepsDroppingSettingsIsBackedOffAndCostsNoPod(t *testing.T) 
 
 func copyAsMultiKueue(original *unstructured.Unstructured, worker *Env) {
 	worker.T.Helper()
-	dropAdded(original.Object, "")
+	original = worker.AsOldClient(original)
 	copied := &unstructured.Unstructured{Object: map[string]any{"spec": original.Object["spec"]}}
 	copied.SetGroupVersionKind(original.GroupVersionKind())
 	copied.SetName(original.GetName())
