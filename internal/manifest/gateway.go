@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,10 +9,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
-
-// backendEnd is what follows a RayService's name in that of a backend Service. Early releases of
-// KubeRay put a word before a cluster's random letters.
-var backendEnd = regexp.MustCompile(`^-(raycluster-)?[a-z0-9]{5}` + serveSuffix + `$`)
 
 // Backend is one cluster's share of an HTTPRoute.
 type Backend struct {
@@ -96,8 +91,8 @@ func IsOwnGateway(service *rayv1.RayService, parent gatewayv1.ParentReference) b
 
 func ownBackend(service *rayv1.RayService) func(gatewayv1.HTTPBackendRef) bool {
 	return func(ref gatewayv1.HTTPBackendRef) bool {
-		end, prefixed := strings.CutPrefix(string(ref.Name), service.Name)
-		return prefixed && backendEnd.MatchString(end) && isLocal(service, ref.Namespace)
+		cluster, isBackend := strings.CutSuffix(string(ref.Name), serveSuffix)
+		return isBackend && NamedAfterService(service, cluster) && isLocal(service, ref.Namespace)
 	}
 }
 

@@ -2,8 +2,10 @@ package manifest
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +13,10 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
+
+// clusterEnd is what follows a RayService's name in that of its cluster. Early releases of KubeRay
+// put a word before the random letters.
+var clusterEnd = regexp.MustCompile(`^-(raycluster-)?[a-z0-9]{5}$`)
 
 // ServiceCluster returns a cluster for a RayService. With fromZero it starts with no more workers
 // than its groups' minimums, and grows as an incremental upgrade gives it capacity.
@@ -22,7 +28,9 @@ func ServiceCluster(service *rayv1.RayService, name string, fromZero bool) *rayv
 	delete(cluster.Annotations, corev1.LastAppliedConfigAnnotation) // It repeats the Serve config.
 	if fromZero {
 		for i := range cluster.Spec.WorkerGroupSpecs {
-			cluster.Spec.WorkerGroupSpecs[i].Replicas = nil
+			// Gang schedulers refuse a group whose replicas are below its minimum.
+			group := &cluster.Spec.WorkerGroupSpecs[i]
+			group.Replicas = new(deref(group.MinReplicas))
 		}
 	}
 	return cluster
@@ -107,6 +115,18 @@ func ServeConfigSecretName(cluster *rayv1.RayCluster) string { return cluster.Na
 // ServeConfigSecret returns that Secret.
 func ServeConfigSecret(cluster *rayv1.RayCluster, data map[string][]byte) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: childOf(cluster, ServeConfigSecretName(cluster), clusterLabel(cluster)), Data: data}
+}
+
+// ServiceChild returns the owner and the labels that a RayService's clusters and Services have in common.
+func ServiceChild(service *rayv1.RayService) *metav1.PartialObjectMetadata {
+	labels := originLabels(rayv1.KindRayService, service.Name)
+	return &metav1.PartialObjectMetadata{ObjectMeta: childOfService(service, "", labels)}
+}
+
+// NamedAfterService reports whether a cluster has a name that the service could have given it.
+func NamedAfterService(service *rayv1.RayService, cluster string) bool {
+	end, prefixed := strings.CutPrefix(cluster, service.Name)
+	return prefixed && clusterEnd.MatchString(end)
 }
 
 func childOfService(service *rayv1.RayService, name string, labels map[string]string) metav1.ObjectMeta {

@@ -38,12 +38,14 @@ func TestAServicesClusterCarriesKubeRaysStampAndNotTheServeConfig(t *testing.T) 
 		// As KubeRay v1.7.0 hashes this spec.
 		"ray.io/hash-without-replicas-and-workers-to-delete": "GTD61JLSQSQDRGFPBQTTVIO0A4C1LKQD",
 	}
+	group := &service.Spec.RayClusterSpec.WorkerGroupSpecs[0]
+	group.Replicas, group.MinReplicas = new(int32(5)), new(int32(2))
 	cluster := ServiceCluster(service, "shop-abcde", true)
 	if diff := cmp.Diff(want, cluster.Annotations); diff != "" {
 		t.Errorf("annotations (-want +got):\n%s", diff)
 	}
-	if cluster.Spec.WorkerGroupSpecs[0].Replicas != nil || service.Spec.RayClusterSpec.WorkerGroupSpecs[0].Replicas == nil {
-		t.Error("want replicas cleared in the cluster, and only there")
+	if deref(cluster.Spec.WorkerGroupSpecs[0].Replicas) != 2 || *group.Replicas != 5 {
+		t.Error("want replicas at their minimum in the cluster, and only there")
 	}
 }
 

@@ -2,8 +2,10 @@ package preflight
 
 import (
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/takeover"
 	"github.com/remora-ray/remora/internal/validate"
@@ -27,17 +29,28 @@ func (r *review) service(service *rayv1.RayService) {
 		return
 	}
 
+	if active != nil && ptr.Deref(service.Spec.RayClusterSpec.Suspend, false) && manifest.AdmittedWithService(active) {
+		if !ptr.Deref(active.Spec.Suspend, false) {
+			r.note(Restart, "Kueue has evicted it, so the pods of RayCluster %s go until it is admitted again", active.Name)
+		}
+		return
+	}
+
 	activeStamp, pendingStamp := r.stampOf(service, active), r.stampOf(service, pending)
 	switch spec := &service.Spec.RayClusterSpec; {
 	case pending != nil && activeStamp == manifest.ServiceClusterHash(spec):
 		r.note(Restart, "RayCluster %s matches rayClusterConfig, so the pending %s is deleted", active.Name, pending.Name)
 	case builtFrom(pendingStamp, spec):
 		r.note(Write, "RayCluster %s goes on towards taking the traffic", pending.Name)
+		if head := r.head(pending); head == nil || !diagnose.Ready(head) {
+			r.noteStop(service, active)
+		}
 	case builtFrom(activeStamp, spec):
 	case active != nil && !r.upgrades(service):
 		r.note(Nothing, "rayClusterConfig differs from RayCluster %s, and upgrades are off", active.Name)
 	default:
 		r.note(Restart, "no cluster matches rayClusterConfig, so a new one is started and takes the traffic")
+		r.noteStop(service, active)
 	}
 	if active == nil {
 		return
@@ -48,6 +61,17 @@ func (r *review) service(service *rayv1.RayService) {
 	r.child(manifest.StableHeadService(rayv1.KindRayService, service, active, r.head(active), r.options.Manifest))
 	if serve := manifest.StableServeService(service, active); serve != nil && r.named[keyOf(serve)] != nil {
 		r.child(serve)
+	}
+}
+
+// noteStop warns of an upgrade in which the two clusters cannot run side by side.
+func (r *review) noteStop(service *rayv1.RayService, active *rayv1.RayCluster) {
+	switch claim := manifest.GivenGcsClaim(&service.Spec.RayClusterSpec); {
+	case active == nil || ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{}).Paused:
+	case claim != "" && claim == manifest.GivenGcsClaim(&active.Spec):
+		r.note(Restart, "RayCluster %s is stopped first, as its successor needs the volume claim %s", active.Name, claim)
+	case manifest.ServiceAdmitted(service) || manifest.AdmittedWithService(active):
+		r.note(Restart, "RayCluster %s is stopped first, as Kueue has admitted only one cluster", active.Name)
 	}
 }
 

@@ -104,4 +104,6 @@ type Application struct {
 type Deployment struct {
 	Status, Message                 string
 	TargetReplicas, RunningReplicas int
+	// Trigger is Ray's word for what led to the status.
+	Trigger string
 }

@@ -2,11 +2,13 @@ package service
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -58,7 +60,7 @@ func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *r
 	wakeOwner := handler.EnqueueRequestsFromMapFunc(r.concerned)
 	built, err := builder.ControllerManagedBy(mgr).
 		For(&rayv1.RayService{}).
-		Owns(&rayv1.RayCluster{}).
+		Watches(&rayv1.RayCluster{}, wakeOwner).
 		Watches(&corev1.Pod{}, r.pacer.Handler(r.concerned)).
 		Watches(&corev1.Service{}, wakeOwner).
 		Watches(&corev1.Secret{}, wakeOwner).
@@ -74,7 +76,8 @@ func (r *reconciler) pass(ctx context.Context, service *rayv1.RayService) (time.
 	if rayv1.ManagedElsewhere(service.Spec.ManagedBy) {
 		return time.Time{}, nil
 	}
-	if service.DeletionTimestamp == nil {
+	// No cluster is made before a status names it. A finalizer without a status is the mark of a restore.
+	if service.DeletionTimestamp == nil && meta.FindStatusCondition(service.Status.Conditions, rayv1.ConditionReady) != nil {
 		if err := r.client.SetFinalizer(ctx, service, rayv1.FinalizerRayService, true); err != nil {
 			return time.Time{}, err
 		}
@@ -103,6 +106,9 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		if owner := serviceOwning(object); owner != nil {
 			return []string{string(owner.UID)}
 		}
+		if origin := originOfOrphan(object); origin != "" {
+			return []string{orphansOf(origin)}
+		}
 		return nil
 	}
 	for _, kind := range []client.Object{&rayv1.RayCluster{}, &corev1.Service{}} {
@@ -122,6 +128,18 @@ func serviceOwning(object client.Object) *metav1.OwnerReference {
 	return nil
 }
 
+// originOfOrphan returns the RayService, or its cluster, that an object without an owner says it came from.
+func originOfOrphan(object client.Object) string {
+	labels := object.GetLabels()
+	if len(object.GetOwnerReferences()) > 0 || labels[rayv1.LabelOriginatedKind] != rayv1.KindRayService {
+		return ""
+	}
+	return labels[rayv1.LabelOriginatedName]
+}
+
+// orphansOf is the key under which indexOwner lists such objects.
+func orphansOf(origin string) string { return "orphans/" + origin }
+
 // concerned follows a child's owners up to a RayService. An EndpointSlice leads to its Service, and
 // a pod or a Secret to its cluster.
 func (r *reconciler) concerned(ctx context.Context, object client.Object) []reconcile.Request {
@@ -136,6 +154,8 @@ func (r *reconciler) concerned(ctx context.Context, object client.Object) []reco
 		return []reconcile.Request{{NamespacedName: key}}
 	case owner != nil && owner.Kind == rayv1.KindRayCluster:
 		key.Name, parent = owner.Name, &rayv1.RayCluster{}
+	case owner == nil:
+		return r.mayAdopt(ctx, object)
 	default:
 		return nil
 	}
@@ -147,4 +167,25 @@ func (r *reconciler) concerned(ctx context.Context, object client.Object) []reco
 		return nil
 	}
 	return r.concerned(ctx, parent)
+}
+
+// mayAdopt returns the RayService whose child an object without an owner may be.
+func (r *reconciler) mayAdopt(ctx context.Context, object client.Object) []reconcile.Request {
+	key := client.ObjectKey{Namespace: object.GetNamespace(), Name: originOfOrphan(object)}
+	switch object.(type) {
+	case *corev1.Secret:
+		key.Name = object.GetLabels()[rayv1.LabelCluster]
+	case *gatewayv1.Gateway, *gatewayv1.HTTPRoute:
+		key.Name = object.GetName()[:max(strings.LastIndex(object.GetName(), "-"), 0)]
+	}
+	if key.Name == "" {
+		return nil
+	}
+	requests := []reconcile.Request{{NamespacedName: key}}
+	// A Secret or a backend Service is named after its cluster.
+	var cluster rayv1.RayCluster
+	if r.client.Cache.Get(ctx, key, &cluster, client.UnsafeDisableDeepCopy) == nil && serviceOwning(&cluster) != nil {
+		requests = append(requests, r.concerned(ctx, &cluster)...)
+	}
+	return requests
 }

@@ -9,6 +9,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 func TestABrokenVersionIsRolledBackAndNotTriedAgain(t *testing.T) {
@@ -116,5 +117,26 @@ func TestWithoutADeadlineAFailingConfigStaysButIsNotCalledReady(t *testing.T) {
 	w.settle()
 	if diff := cmp.Diff([]string{"a", failingModule, failingModule}, w.active().deploys); diff != "" {
 		t.Errorf("want one more try for one edit (-want +got):\n%s", diff)
+	}
+}
+
+func TestAReplicaThatDiesDuringADeployIsNoReasonToRollBack(t *testing.T) {
+	for _, recovers := range []bool{true, false} {
+		w := serving(t, deadline(300))
+		w.edit(image("two"), module(stuckModule))
+		w.run(20)
+		next := w.pending()
+		next.status, next.trigger = ray.AppDeployFailed, ray.TriggerHealthCheckFailed
+		w.run(200)
+		w.wantCondition(rayv1.ConditionStalled, "False", rayv1.ReasonNothingBlocks)
+		if recovers {
+			next.status, next.replicas = ray.AppRunning, whole
+			w.settle()
+			w.wantOnly("two", stuckModule)
+		} else {
+			next.trigger = "REPLICA_STARTUP_FAILED"
+			w.run(1)
+			w.wantCondition(rayv1.ConditionRolledBack, "True", rayv1.ReasonDeployFailed)
+		}
 	}
 }

@@ -18,8 +18,9 @@ func (p *pass) tendFronts() {
 	tended := map[string]bool{}
 	for _, desired := range p.desiredServices() {
 		tended[desired.Name] = true
-		// Only an owner's own Services are in the snapshot, so one that collides fails at creation.
-		if writes, err := change.Sync(p.Snapshot.service(desired.Name), desired); err == nil {
+		if holder := p.holderOf(desired); holder != nil {
+			p.reportCollision(holder)
+		} else if writes, err := change.Sync(p.Snapshot.service(desired.Name), desired); err == nil {
 			p.write(writes...)
 		}
 	}
@@ -29,7 +30,7 @@ func (p *pass) tendFronts() {
 		switch {
 		case tended[service.Name] || service.DeletionTimestamp != nil:
 		case p.isServeFront(service) && replaced:
-			p.write(change.Delete(service)) // It has been renamed.
+			p.write(change.DeleteUnchanged(service)) // It has been renamed.
 		case p.isServeFront(service) && p.mainMember().cluster != nil && !selects(service, p.mainMember().name()):
 			repointed := service.DeepCopy()
 			repointed.Spec.Selector = manifest.ServeSelector(p.mainMember().cluster.RayCluster)

@@ -14,6 +14,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/manifest"
 )
 
 const countsRecipe = "v1:"
@@ -55,11 +56,44 @@ func (c counts) store(cluster *rayv1.RayCluster) {
 	}
 }
 
-// editInPlace gives a cluster the spec's new groups, counts and budgets, and lists what it cannot give it.
-func (p *pass) editInPlace(m *member) (ignored []string) {
+// editMembers suspends and resumes the members, and gives the target the edits that need no new
+// cluster. It lists what it cannot give it.
+func (p *pass) editMembers() (ignored []string) {
+	for _, m := range p.members() {
+		edited := m.cluster.DeepCopy()
+		if m == p.target {
+			ignored = p.editInPlace(m, edited)
+		}
+		p.applySuspension(m, edited)
+		if m == p.target {
+			ignored = append(ignored, p.fixedAtCreation(edited)...)
+		}
+		p.updateCluster(m.cluster.RayCluster, edited)
+	}
+	return ignored
+}
+
+func (p *pass) updateCluster(live, edited *rayv1.RayCluster) {
+	switch write := change.Update(live, edited); {
+	case isSuspended(&edited.Spec) && !isSuspended(&live.Spec):
+		p.announce(write, rayv1.KindRayCluster, "Suspended RayCluster %s", live.Name)
+	case isSuspended(&live.Spec) && !isSuspended(&edited.Spec):
+		p.announce(write, rayv1.KindRayCluster, "Resumed RayCluster %s", live.Name)
+	case !equality.Semantic.DeepEqual(live.Spec, edited.Spec):
+		p.announce(write, rayv1.KindRayCluster, "Updated the worker groups of RayCluster %s", live.Name)
+	case !equality.Semantic.DeepEqual(live.Annotations, edited.Annotations):
+		p.write(change.Patch(live, edited))
+	}
+}
+
+// editInPlace puts the spec's new groups, counts and budgets into edited, a copy of the member's cluster.
+func (p *pass) editInPlace(m *member, edited *rayv1.RayCluster) (ignored []string) {
 	spec, live := &p.service.Spec.RayClusterSpec, m.cluster.RayCluster
-	edited, given := live.DeepCopy(), storedCounts(live)
-	switch p.fitOf(m) {
+	given := storedCounts(live)
+	if options := p.unappliedProxyOptions(m.cluster); options != "" {
+		ignored = append(ignored, "Ray reads "+options+" in serveConfigV2 only for a new cluster, and upgrades are off")
+	}
+	switch p.fitOfPods(m) {
 	case fitNone:
 		ignored = append(ignored, "rayClusterConfig has changed, and upgrades are off")
 	case fitShort:
@@ -80,14 +114,7 @@ func (p *pass) editInPlace(m *member) (ignored []string) {
 		}
 	}
 	given.store(edited)
-
-	switch {
-	case !equality.Semantic.DeepEqual(live.Spec, edited.Spec):
-		p.announce(change.Update(live, edited), rayv1.KindRayCluster, "Updated the worker groups of RayCluster %s", live.Name)
-	case !equality.Semantic.DeepEqual(live.Annotations, edited.Annotations):
-		p.write(change.Patch(live, edited))
-	}
-	return append(ignored, fixedAtCreation(spec, edited)...)
+	return ignored
 }
 
 func (c counts) apply(wanted, group *rayv1.WorkerGroupSpec, autoscaled bool) (ignored []string) {
@@ -115,12 +142,13 @@ func (c counts) apply(wanted, group *rayv1.WorkerGroupSpec, autoscaled bool) (ig
 }
 
 // fixedAtCreation lists differences that neither change a cluster in place nor call for a new one.
-func fixedAtCreation(spec *rayv1.RayClusterSpec, cluster *rayv1.RayCluster) (ignored []string) {
-	if cluster.Labels[rayv1.LabelKueueQueue] != "" {
+func (p *pass) fixedAtCreation(cluster *rayv1.RayCluster) (ignored []string) {
+	spec := &p.service.Spec.RayClusterSpec
+	if manifest.Queued(cluster, &cluster.Spec) {
 		return nil
 	}
-	if ptr.Deref(spec.Suspend, false) != ptr.Deref(cluster.Spec.Suspend, false) {
-		ignored = append(ignored, "rayClusterConfig.suspend is read only for a new cluster; use spec.suspend")
+	if given := cluster.Annotations[rayv1.AnnotationGivenSuspend] == labelTrue; given != isSuspended(&cluster.Spec) {
+		ignored = append(ignored, "the RayCluster keeps its own suspend until rayClusterConfig.suspend is next edited")
 	}
 	placement := func(group string, wanted, live *corev1.PodSpec) {
 		if !equality.Semantic.DeepEqual(wanted.Tolerations, live.Tolerations) || !equality.Semantic.DeepEqual(wanted.SchedulingGates, live.SchedulingGates) {
@@ -146,6 +174,9 @@ func groupNamed(cluster *rayv1.RayCluster, name string) *rayv1.WorkerGroupSpec {
 }
 
 func (p *pass) reportIgnored(ignored []string) {
+	if p.invalid != nil || p.rolledBack() || p.target != nil && p.target.cluster == nil {
+		return
+	}
 	if p.strategy.gatedOff {
 		ignored = append(ignored, "the feature gate RayServiceIncrementalUpgrade is off, so upgradeStrategy.type acts as None")
 	}

@@ -3,6 +3,7 @@ package service
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,12 +14,20 @@ import (
 
 // finalize deletes the clusters of a RayService that is being deleted, unless they are to be orphaned.
 func (p *pass) finalize() {
-	p.silent = true
-	if p.Release = len(p.Clusters) == 0 || slices.Contains(p.service.Finalizers, metav1.FinalizerOrphanDependents); p.Release {
+	p.Release = len(p.Clusters) == 0 || slices.Contains(p.service.Finalizers, metav1.FinalizerOrphanDependents)
+	if p.Release {
+		p.silent = true
 		return
 	}
+	p.obstacle = obstacle{message: "the service is being deleted: " + waitingToGo(p.Clusters[0].RayCluster)}
 	for _, cluster := range p.Clusters {
 		p.deleteCluster(cluster)
+	}
+}
+
+func (p *pass) deleteCluster(cluster *Cluster) {
+	if cluster.DeletionTimestamp == nil {
+		p.announce(change.Delete(cluster.RayCluster), rayv1.KindRayCluster, "Deleted RayCluster %s", cluster.Name)
 	}
 }
 
@@ -32,10 +41,15 @@ func (p *pass) suspend() {
 	conditions.Remove(rayv1.ConditionEditIgnored)
 
 	reason, message := rayv1.ReasonSuspendInProgress, "the service is being suspended"
+	var remaining []change.Object
+	if suspending || suspended {
+		remaining = p.deleteChildren()
+	}
 	switch {
 	case !suspending && !suspended:
 		conditions.Set(rayv1.ConditionServiceSuspending, true, rayv1.ReasonSuspendRequested, message)
-	case p.deleteChildren() && suspending:
+	case suspending && len(remaining) > 0:
+		message += ": " + waitingToGo(remaining[0])
 		conditions.Set(rayv1.ConditionServiceSuspending, true, reason, message)
 	default:
 		reason, message = rayv1.ReasonSuspendComplete, "the service is suspended"
@@ -48,10 +62,20 @@ func (p *pass) suspend() {
 	p.obstacle = obstacle{message: message}
 }
 
-// deleteChildren reports whether any are left. A cluster takes its own children with it.
-func (p *pass) deleteChildren() (remaining bool) {
+// waitingToGo describes the wait for a deleted child, with what holds it.
+func waitingToGo(child change.Object) string {
+	message := "waiting for " + change.Describe(child) + " to go"
+	if finalizers := child.GetFinalizers(); child.GetDeletionTimestamp() != nil && len(finalizers) > 0 {
+		message += ", which is held by the finalizer " + strings.Join(finalizers, ", ")
+	}
+	return message
+}
+
+// deleteChildren returns those that are left. A cluster takes its own children with it.
+func (p *pass) deleteChildren() (remaining []change.Object) {
 	for _, cluster := range p.Clusters {
 		p.deleteCluster(cluster)
+		remaining = append(remaining, cluster.RayCluster)
 	}
 	var fronts []change.Object
 	for _, service := range p.Services {
@@ -66,10 +90,10 @@ func (p *pass) deleteChildren() (remaining bool) {
 	fronts = slices.DeleteFunc(fronts, func(front change.Object) bool { return !p.owns(front) })
 	for _, front := range fronts {
 		if front.GetDeletionTimestamp() == nil {
-			p.write(change.Delete(front))
+			p.write(change.DeleteUnchanged(front))
 		}
 	}
-	return len(p.Clusters)+len(fronts) > 0
+	return append(remaining, fronts...)
 }
 
 func (p *pass) resume() {
@@ -103,6 +127,7 @@ func (p *pass) limitInitializing() {
 
 // stayTimedOut only clears up. A suspension, or a new RayService, is needed to try again.
 func (p *pass) stayTimedOut() {
+	p.active, p.pending = &member{}, &member{}
 	p.retireClusters(func(string) bool { return false })
 	p.setTimedOut(p.condition(rayv1.ConditionReady).Message)
 }

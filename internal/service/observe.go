@@ -3,7 +3,9 @@ package service
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,11 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/manifest"
 )
@@ -28,7 +32,8 @@ func (r *reconciler) observe(ctx context.Context, service *rayv1.RayService) (*S
 		return snapshot, r.observeLiveClusters(ctx, service, snapshot)
 	}
 	for _, observe := range []func(context.Context, *rayv1.RayService, *Snapshot) error{
-		r.observeClusters, r.observeMembers, r.observeServices, r.survey, r.observeEndpoints, r.observeGateway,
+		r.observeClusters, r.observeOrphanedClusters, r.observeMembers, r.observeServices, r.survey,
+		r.observeEndpoints, r.observeGateway,
 	} {
 		if err := observe(ctx, service, snapshot); err != nil {
 			return nil, err
@@ -41,15 +46,31 @@ func ownedBy(service *rayv1.RayService) []client.ListOption {
 	return []client.ListOption{client.InNamespace(service.Namespace), client.MatchingFields{indexOwner: string(service.UID)}}
 }
 
+func newCluster(cluster *rayv1.RayCluster) *Cluster {
+	return &Cluster{RayCluster: cluster, Unreadable: kube.Readable(cluster)}
+}
+
 func (r *reconciler) observeClusters(ctx context.Context, service *rayv1.RayService, snapshot *Snapshot) error {
 	var clusters rayv1.RayClusterList
 	if err := r.client.Cache.List(ctx, &clusters, ownedBy(service)...); err != nil {
 		return fmt.Errorf("list RayClusters: %w", err)
 	}
 	for i := range clusters.Items {
-		snapshot.Clusters = append(snapshot.Clusters, &Cluster{RayCluster: &clusters.Items[i]})
+		snapshot.Clusters = append(snapshot.Clusters, newCluster(&clusters.Items[i]))
 	}
 	slices.SortFunc(snapshot.Clusters, func(a, b *Cluster) int { return cmp.Compare(a.Name, b.Name) })
+	return nil
+}
+
+func (r *reconciler) observeOrphanedClusters(ctx context.Context, service *rayv1.RayService, snapshot *Snapshot) error {
+	var clusters rayv1.RayClusterList
+	orphans := client.MatchingFields{indexOwner: orphansOf(service.Name)}
+	if err := r.client.Cache.List(ctx, &clusters, client.InNamespace(service.Namespace), orphans); err != nil {
+		return fmt.Errorf("list RayClusters: %w", err)
+	}
+	for i := range clusters.Items {
+		snapshot.Unowned = append(snapshot.Unowned, &clusters.Items[i])
+	}
 	return nil
 }
 
@@ -69,42 +90,52 @@ func (r *reconciler) observeLiveClusters(ctx context.Context, service *rayv1.Ray
 
 func (r *reconciler) addLiveCluster(ctx context.Context, service *rayv1.RayService, name string, snapshot *Snapshot) error {
 	cluster, err := kube.Get[rayv1.RayCluster](ctx, r.client.Live, service.Namespace, name)
+	if unreadable, ok := errors.AsType[*kube.UnreadableError](err); ok {
+		cluster, _ = unreadable.Object.(*rayv1.RayCluster)
+		err = nil
+	}
 	if cluster != nil && metav1.IsControlledBy(cluster, service) {
-		snapshot.Clusters = append(snapshot.Clusters, &Cluster{RayCluster: cluster})
+		snapshot.Clusters = append(snapshot.Clusters, newCluster(cluster))
 	}
 	return err
 }
 
 func (r *reconciler) observeMembers(ctx context.Context, service *rayv1.RayService, snapshot *Snapshot) error {
-	for _, slot := range []*rayv1.RayServiceStatus{&service.Status.ActiveServiceStatus, &service.Status.PendingServiceStatus} {
-		name := slot.RayClusterName
+	members := []string{service.Status.ActiveServiceStatus.RayClusterName, service.Status.PendingServiceStatus.RayClusterName}
+	for _, name := range members {
 		// Too much follows from a cluster's loss to take a cache's word for it.
 		if name != "" && snapshot.cluster(name) == nil {
 			if err := r.addLiveCluster(ctx, service, name, snapshot); err != nil {
 				return err
 			}
 		}
-		if cluster := snapshot.cluster(name); cluster != nil {
-			if err := r.observeMember(ctx, client.ObjectKeyFromObject(service), cluster); err != nil {
-				return err
-			}
+	}
+	owner := client.ObjectKeyFromObject(service)
+	for _, cluster := range snapshot.Clusters {
+		isMember := slices.Contains(members, cluster.Name)
+		if err := r.observeRecord(ctx, cluster, isMember, snapshot); err != nil {
+			return err
+		}
+		cluster.Pods = diagnose.OwnedBy(r.pods.Of(cluster.Namespace, cluster.Name), cluster.UID)
+		cluster.Serve = r.ray.Serve(owner, cluster.UID)
+		if head := cluster.head(); head != nil {
+			cluster.Proxy = r.ray.Proxy(owner, head.UID)
 		}
 	}
 	return nil
 }
 
-func (r *reconciler) observeMember(ctx context.Context, owner client.ObjectKey, cluster *Cluster) error {
-	cluster.Pods = slices.DeleteFunc(r.pods.Of(cluster.Namespace, cluster.Name), func(pod *corev1.Pod) bool {
-		return !metav1.IsControlledBy(pod, cluster)
-	})
-
-	record, err := kube.Find[corev1.Secret](ctx, r.client, cluster.Namespace, manifest.ServeConfigSecretName(cluster.RayCluster))
+// observeRecord looks past the cache only for a member, whose Secret would be created next.
+func (r *reconciler) observeRecord(ctx context.Context, cluster *Cluster, isMember bool, snapshot *Snapshot) error {
+	name := manifest.ServeConfigSecretName(cluster.RayCluster)
+	record, err := kube.Get[corev1.Secret](ctx, r.client.Cache, cluster.Namespace, name)
+	if record == nil && err == nil && isMember {
+		record, err = kube.Get[corev1.Secret](ctx, r.client.Live, cluster.Namespace, name)
+	}
 	if record != nil && metav1.IsControlledBy(record, cluster) {
 		cluster.Record = record
-	}
-	cluster.Serve = r.ray.Serve(owner, cluster.UID)
-	if head := cluster.head(); head != nil {
-		cluster.Proxy = r.ray.Proxy(owner, head.UID)
+	} else if record != nil {
+		snapshot.Unowned = append(snapshot.Unowned, record)
 	}
 	return err
 }
@@ -117,20 +148,38 @@ func (r *reconciler) observeServices(ctx context.Context, service *rayv1.RayServ
 	for i := range services.Items {
 		snapshot.Services = append(snapshot.Services, &services.Items[i])
 	}
+	return observeServicesByName(ctx, r.client.Cache, service, snapshot)
+}
+
+// observeServicesByName adds the Services that have a child's name, whoever owns them.
+func observeServicesByName(ctx context.Context, reader client.Reader, service *rayv1.RayService, snapshot *Snapshot) error {
+	owners := map[string]metav1.Object{
+		manifest.StableHeadServiceName(service.Name): service, manifest.StableServeServiceName(service): service,
+	}
 	for _, cluster := range snapshot.Clusters {
-		backend, err := kube.Get[corev1.Service](ctx, r.client.Cache, service.Namespace, manifest.BackendServiceName(cluster.Name))
-		if err != nil {
-			return err
+		owners[manifest.BackendServiceName(cluster.Name)] = cluster
+	}
+	for _, name := range slices.Sorted(maps.Keys(owners)) {
+		// An invalid spec may hold a name that cannot even be asked for.
+		known := snapshot.service(name) != nil || snapshot.holderOf(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}}) != nil
+		if known || len(validation.IsDNS1123Label(name)) > 0 {
+			continue
 		}
-		if backend != nil && metav1.IsControlledBy(backend, cluster) {
-			snapshot.Services = append(snapshot.Services, backend)
+		switch found, err := kube.Get[corev1.Service](ctx, reader, service.Namespace, name); {
+		case err != nil:
+			return err
+		case found == nil:
+		case metav1.IsControlledBy(found, owners[name]):
+			snapshot.Services = append(snapshot.Services, found)
+		default:
+			snapshot.Unowned = append(snapshot.Unowned, found)
 		}
 	}
 	return nil
 }
 
-// survey adds the Services that KubeRay made, which the cache hides until they are labelled. It asks
-// the API server until it has once found none.
+// survey adds the Services that the cache hides: those that KubeRay made, until they are labelled, and
+// a user's that has a child's name. It asks the API server until it has once found none.
 func (r *reconciler) survey(ctx context.Context, service *rayv1.RayService, snapshot *Snapshot) error {
 	key := client.ObjectKeyFromObject(service)
 	if uid, _ := r.surveyed.Load(key); uid == service.UID || len(snapshot.Clusters) == 0 {
@@ -149,7 +198,7 @@ func (r *reconciler) survey(ctx context.Context, service *rayv1.RayService, snap
 	if err := r.client.Live.List(ctx, &services, client.InNamespace(service.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
 		return fmt.Errorf("list Services: %w", err)
 	}
-	cached := len(snapshot.Services)
+	cached := len(snapshot.Services) + len(snapshot.Unowned)
 	for i := range services.Items {
 		found := &services.Items[i]
 		ours := metav1.IsControlledBy(found, service) ||
@@ -158,7 +207,10 @@ func (r *reconciler) survey(ctx context.Context, service *rayv1.RayService, snap
 			snapshot.Services = append(snapshot.Services, found)
 		}
 	}
-	if len(snapshot.Services) == cached {
+	if err := observeServicesByName(ctx, r.client.Live, service, snapshot); err != nil {
+		return err
+	}
+	if len(snapshot.Services)+len(snapshot.Unowned) == cached {
 		r.surveyed.Store(key, service.UID)
 	}
 	return nil
@@ -200,6 +252,11 @@ func (r *reconciler) observeGateway(ctx context.Context, service *rayv1.RayServi
 	route, err := kube.Find[gatewayv1.HTTPRoute](ctx, r.client, service.Namespace, manifest.HTTPRouteName(service))
 	if route != nil && metav1.IsControlledBy(route, service) {
 		snapshot.Route = route
+	} else if route != nil {
+		snapshot.Unowned = append(snapshot.Unowned, route)
+	}
+	if gateway := snapshot.Gateway; gateway != nil && gateway.Labels[rayv1.LabelManaged] == labelTrue && !metav1.IsControlledBy(gateway, service) {
+		snapshot.Unowned = append(snapshot.Unowned, gateway)
 	}
 	return err
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ray"
@@ -20,20 +19,13 @@ func (p *pass) firstObstacle() obstacle {
 	if p.invalid != nil {
 		return obstacle{rayv1.ReasonServiceValidationFailed, validate.Message(p.invalid)}
 	}
+	if cause := p.suspensionCause(); cause != "" {
+		return obstacle{message: cause}
+	}
 	if slices.ContainsFunc(p.members(), (*member).unheard) && !p.specEdited() {
 		return p.storedObstacle()
 	}
-	var found []obstacle
-	if condition := p.condition(rayv1.ConditionRolledBack); condition != nil {
-		found = append(found, obstacle{condition.Reason, condition.Message})
-		switch active := p.active.obstacle(); {
-		case active.message == "":
-		case p.pending.named():
-			found[0].message += "; traffic returns once this is resolved: " + active.message
-		case p.active.named() && !p.active.record.onTrial(): // What it went back to is in trouble, which comes first.
-			found[0] = obstacle{cmp.Or(active.reason, condition.Reason), active.message + "; before that, " + condition.Message}
-		}
-	}
+	found := []obstacle{p.collision, p.rollbackObstacle()}
 	if p.pending.named() && !p.conditions().Holds(rayv1.ConditionRollbackInProgress) {
 		found = append(found, p.obstacleOf(p.pending))
 	}
@@ -46,6 +38,22 @@ func (p *pass) firstObstacle() obstacle {
 		return found[i]
 	}
 	return cmp.Or(found...)
+}
+
+func (p *pass) rollbackObstacle() obstacle {
+	condition := p.condition(rayv1.ConditionRolledBack)
+	if condition == nil {
+		return obstacle{}
+	}
+	found := obstacle{condition.Reason, condition.Message}
+	switch active := p.active.obstacle(); {
+	case active.message == "":
+	case p.pending.named():
+		found.message += "; traffic returns once this is resolved: " + active.message
+	case p.active.named() && !p.active.record.onTrial(): // What it went back to is in trouble, which comes first.
+		found = obstacle{cmp.Or(active.reason, condition.Reason), active.message + "; before that, " + condition.Message}
+	}
+	return found
 }
 
 // progress describes an upgrade in which nothing is wrong, so that only a service at rest has no cause.
@@ -61,16 +69,18 @@ func (p *pass) progress() string {
 	return "traffic is moving to RayCluster " + p.pending.name()
 }
 
-func (p *pass) storedObstacle() obstacle {
-	if stalled := p.condition(rayv1.ConditionStalled); stalled != nil && stalled.Status == metav1.ConditionTrue {
-		return obstacle{stalled.Reason, stalled.Message}
-	}
-	return obstacle{message: p.stored.Cause}
-}
-
 // obstacleOf tells what keeps requests from a cluster, in the cluster or on the way to it.
 func (p *pass) obstacleOf(m *member) obstacle {
+	if leaving := p.cluster(m.name()); leaving != nil && m.cluster == nil {
+		return obstacle{message: waitingToGo(leaving.RayCluster)}
+	}
+	if cause := p.turnCause(m); cause != "" {
+		return obstacle{message: cause}
+	}
 	own := m.obstacle()
+	if _, failed := m.failure(); !failed && (own.reason == "" || m.running()) {
+		own = cmp.Or(p.proxyObstacle(m), own)
+	}
 	if own.reason == "" && m == p.pending && m.traffic() > 0 && !m.hasEndpoint() {
 		own.reason = rayv1.ReasonZeroServeEndpoints // Its share of the requests is failing.
 	}
@@ -111,7 +121,7 @@ func (m *member) obstacle() obstacle {
 	case m.running():
 		return obstacle{message: m.say("no pod has a healthy Serve proxy")}
 	}
-	message := m.firstApplication(func(status string) bool { return status != ray.AppRunning })
+	message := m.firstApplication(func(application ray.Application) bool { return application.Status != ray.AppRunning })
 	// Workers without a replica are never ready, so only more than that is worth adding.
 	if ready := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady); status.Cause != "" && ready != nil && ready.Reason != rayv1.ReasonPodsNotReady {
 		message += "; " + status.Cause
@@ -125,18 +135,18 @@ func (m *member) failure() (obstacle, bool) {
 	if m.rejection != "" {
 		message = "Ray refused serveConfigV2: " + strings.Join(strings.Fields(m.record.publishable()(m.rejection)), " ")
 	} else if m.inStep {
-		message = m.firstApplication(func(status string) bool { return status == ray.AppDeployFailed })
+		message = m.firstApplication(ray.Application.FailedForGood)
 	}
 	return obstacle{rayv1.ReasonDeployFailed, message}, message != ""
 }
 
 // firstApplication describes the first application in some state, with the error of its first
 // deployment that has one, as an application's own message only points there.
-func (m *member) firstApplication(matches func(status string) bool) string {
+func (m *member) firstApplication(matches func(ray.Application) bool) string {
 	applications := m.cluster.Serve.Applications
 	for _, name := range slices.Sorted(maps.Keys(applications)) {
 		application := applications[name]
-		if !matches(application.Status) {
+		if !matches(application) {
 			continue
 		}
 		summary, detail := fmt.Sprintf("application %s is %s", name, application.Status), application.Message

@@ -57,15 +57,20 @@ type pass struct {
 	// target is the cluster that the spec describes. It is nil if neither does, or if the spec is
 	// invalid or has been rolled back. Only the target receives anything from the spec.
 	target *member
+	// collision is the first child whose name is taken.
+	collision obstacle
 }
 
 // Plan decides what to do about a RayService.
 func Plan(service *rayv1.RayService, snapshot *Snapshot, settings Settings, now time.Time) *Outcome {
 	p := &pass{Snapshot: snapshot, service: service, settings: settings, strategy: strategyOf(service, settings)}
 	p.report = newReport(service, now)
-	switch {
+	switch adoptions := p.adoptions(); {
 	case service.DeletionTimestamp != nil:
 		p.finalize()
+	case len(adoptions) > 0:
+		p.silent = true
+		p.write(adoptions...)
 	case service.Spec.Suspend || p.conditions().Holds(rayv1.ConditionServiceSuspending):
 		p.suspend()
 	case p.conditions().Holds(rayv1.ConditionServiceSuspended):
@@ -82,10 +87,22 @@ func (p *pass) run() {
 	p.config, p.invalid = validate.Service(p.service, p.settings.Limits, p.settings.IncrementalUpgrades)
 	p.active = p.newMember(p.status.ActiveServiceStatus)
 	p.pending = p.newMember(p.status.PendingServiceStatus)
-	if p.adoptClusters() {
+	for _, m := range p.members() {
+		if m.cluster.Unreadable != nil { // Everything is built from its spec, so all stays as it is.
+			p.obstacle = obstacle{rayv1.ReasonClusterStalled, m.cluster.Unreadable.Error()}
+			return
+		}
+	}
+	if p.awaitsRestore() || p.adoptClusters() {
 		p.silent = true
 		return
 	}
+	if active, pending := p.restoredMembers(); active != nil || pending != nil {
+		p.placeMembers(active, pending)
+		p.summarize()
+		return
+	}
+	p.hurryPastStoppedCluster()
 	p.chooseTarget()
 	if p.switchedByKubeRay() {
 		p.promote()
@@ -94,7 +111,8 @@ func (p *pass) run() {
 	}
 
 	p.retireClusters(p.takesTraffic)
-	p.tendTarget()
+	p.createTarget()
+	p.reportIgnored(p.editMembers())
 	for _, m := range p.members() {
 		p.tendHeadLabel(m)
 		p.tendServe(m)

@@ -98,7 +98,7 @@ func recoverRecord(status ray.ServeStatus, specConfig json.RawMessage, now time.
 	}
 	fields := map[string]json.RawMessage{"applications": encode(applications)}
 	for key, value := range fieldsOf(specConfig) {
-		if key == "proxy_location" || key == "http_options" || key == "grpc_options" {
+		if proxyDefaults[key] != nil {
 			fields[key] = value
 		}
 	}

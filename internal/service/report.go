@@ -1,9 +1,11 @@
 package service
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -38,20 +40,33 @@ func newReport(service *rayv1.RayService, now time.Time) report {
 	return r
 }
 
+// Failure is one of an outcome's writes that did not succeed.
+type Failure struct {
+	Write change.Write
+	Err   error
+}
+
 // Status returns the status to write, or nil if it is unchanged, and the events that it warrants.
-// refusal describes the first of the outcome's writes that failed, if one did.
-func (r *report) Status(refusal *change.Event) (*rayv1.RayServiceStatuses, []change.Event) {
+// failures are the outcome's writes that failed.
+func (r *report) Status(failures []Failure) (*rayv1.RayServiceStatuses, []change.Event) {
 	status, blocked, events, observed := r.status.DeepCopy(), r.obstacle, r.events, r.generation
+	failures = slices.DeleteFunc(slices.Clone(failures), func(f Failure) bool { return apierrors.IsConflict(f.Err) })
 	if r.silent {
-		if refusal == nil {
+		if len(failures) == 0 {
 			return nil, nil
 		}
-		status, observed = r.stored.DeepCopy(), r.stored.ObservedGeneration
+		status, observed, blocked = r.stored.DeepCopy(), r.stored.ObservedGeneration, r.storedObstacle()
 	}
-	if refusal != nil && blocked.reason != rayv1.ReasonServiceValidationFailed {
-		blocked = obstacle{refusal.Reason, refusal.Note}
+	// Only a refusal that lasts stalls the service, or hides another reason for a stall.
+	lasting := slices.IndexFunc(failures, func(f Failure) bool { return change.Lasting(f.Err) })
+	if len(failures) > 0 && (blocked.reason == "" || lasting >= 0 && blocked.reason != rayv1.ReasonServiceValidationFailed) {
+		failure := failures[max(lasting, 0)]
+		event := change.Failed(failure.Write, failure.Err)
+		if blocked = (obstacle{message: event.Note}); lasting >= 0 {
+			blocked.reason = event.Reason
+		}
 		if change.Clip(blocked.message, maxCause) != r.stored.Cause {
-			events = append(events, *refusal)
+			events = append(events, event)
 		}
 	}
 	conditions := change.Conditions{List: &status.Conditions, Generation: r.generation, Now: r.now}
@@ -90,4 +105,12 @@ func (r *report) readyReason() string {
 		return ready.Reason
 	}
 	return ""
+}
+
+func (r *report) storedObstacle() obstacle {
+	stalled := meta.FindStatusCondition(r.stored.Conditions, rayv1.ConditionStalled)
+	if stalled != nil && stalled.Status == metav1.ConditionTrue {
+		return obstacle{stalled.Reason, stalled.Message}
+	}
+	return obstacle{message: r.stored.Cause}
 }

@@ -16,11 +16,11 @@ const propagationTime = 2 * time.Second
 // retireClusters deletes, each at its stored time, the clusters that the stored status does not
 // name. The delay of one that is in use does not begin.
 func (p *pass) retireClusters(inUse func(name string) bool) {
-	stored := &p.service.Status
+	stored := p.stored
 	p.status.RetiringClusters = nil
 	for _, cluster := range p.Clusters {
 		name := cluster.Name
-		if cluster.DeletionTimestamp != nil || name == stored.ActiveServiceStatus.RayClusterName || name == stored.PendingServiceStatus.RayClusterName {
+		if cluster.DeletionTimestamp != nil || slices.Contains(p.namedClusters(), name) {
 			continue
 		}
 		entry := rayv1.RetiringCluster{Name: name}
@@ -34,8 +34,14 @@ func (p *pass) retireClusters(inUse func(name string) bool) {
 		case entry.DeleteAt == nil || entry.DeleteAt.After(latest.Time):
 			entry.DeleteAt = &latest
 		}
-		if entry.DeleteAt != nil && p.reached(entry.DeleteAt.Time) {
-			p.deleteCluster(cluster)
+		due := entry.DeleteAt != nil && p.reached(entry.DeleteAt.Time)
+		if cluster.Unreadable == nil && p.mustStop(cluster) && !p.idle(cluster) {
+			// It stays until its pods are gone, as those of a deleted cluster cannot be waited for.
+			stopped := cluster.DeepCopy()
+			stopped.Spec.Suspend = new(true)
+			p.updateCluster(cluster.RayCluster, stopped)
+		} else if due {
+			p.announce(change.DeleteUnchanged(cluster.RayCluster), rayv1.KindRayCluster, "Deleted RayCluster %s", name)
 		}
 		p.status.RetiringClusters = append(p.status.RetiringClusters, entry)
 	}
@@ -44,10 +50,4 @@ func (p *pass) retireClusters(inUse func(name string) bool) {
 // overdue reports a cluster that should be gone. No new one is made meanwhile, so they cannot pile up.
 func (p *pass) overdue(cluster rayv1.RetiringCluster) bool {
 	return cluster.DeleteAt != nil && !p.now.Before(cluster.DeleteAt.Time)
-}
-
-func (p *pass) deleteCluster(cluster *Cluster) {
-	if cluster.DeletionTimestamp == nil {
-		p.announce(change.Delete(cluster.RayCluster), rayv1.KindRayCluster, "Deleted RayCluster %s", cluster.Name)
-	}
 }

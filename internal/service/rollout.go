@@ -11,19 +11,25 @@ import (
 type phase int
 
 const (
-	phaseBereft    phase = iota // The active cluster has been deleted.
-	phaseHeld                   // The spec is invalid, so nothing moves ahead.
-	phaseStarting               // No cluster is active yet.
-	phaseSteady                 // The active cluster is all that is wanted.
-	phaseOutdated               // The spec calls for a new cluster.
-	phaseUpgrading              // The pending cluster is to take over.
-	phaseReverting              // The pending cluster is no longer wanted.
+	phaseBereft     phase = iota // The active cluster has been deleted.
+	phaseUnadmitted              // The active cluster is suspended, and Kueue has admitted another.
+	phaseWaiting                 // The service is suspended by its rayClusterConfig, or waits for Kueue.
+	phaseHeld                    // The spec is invalid, so nothing moves ahead.
+	phaseStarting                // No cluster is active yet.
+	phaseSteady                  // The active cluster is all that is wanted.
+	phaseOutdated                // The spec calls for a new cluster.
+	phaseUpgrading               // The pending cluster is to take over.
+	phaseReverting               // The pending cluster is no longer wanted.
 )
 
 func (p *pass) phase() phase {
 	switch {
 	case p.active.named() && p.active.cluster == nil:
 		return phaseBereft
+	case p.held():
+		return phaseWaiting
+	case p.invalid == nil && p.lostQuota():
+		return phaseUnadmitted
 	case p.invalid != nil:
 		return phaseHeld
 	case !p.active.named():
@@ -42,7 +48,11 @@ func (p *pass) phase() phase {
 func (p *pass) advance() {
 	switch p.phase() {
 	case phaseBereft:
+		p.emit(change.Warning(actionReconcile, "LostRayCluster", "The active RayCluster %s was deleted", p.active.name()))
 		p.dropActive()
+	case phaseUnadmitted:
+		p.dropActive()
+	case phaseWaiting:
 	case phaseHeld:
 		p.hold()
 	case phaseStarting:
@@ -60,7 +70,6 @@ func (p *pass) advance() {
 }
 
 func (p *pass) dropActive() {
-	p.emit(change.Warning(actionReconcile, "LostRayCluster", "The active RayCluster %s was deleted", p.active.name()))
 	p.conditions().Remove(rayv1.ConditionRolledBack)
 	p.active = &member{}
 	if p.pending.cluster != nil && p.pending.traffic() > 0 || p.pending.healthy() {

@@ -57,7 +57,7 @@ func (p *pass) tendRoute() {
 		}
 	case p.Route == nil:
 		if p.wantsRoute() && !p.NoGatewayAPI {
-			p.write(change.Create(manifest.HTTPRoute(p.service, nil, p.backends())))
+			p.create(manifest.HTTPRoute(p.service, nil, p.backends()))
 		}
 	default:
 		if updated := manifest.HTTPRoute(p.service, p.Route, p.backends()); !equality.Semantic.DeepEqual(p.Route, updated) {

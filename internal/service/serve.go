@@ -119,7 +119,7 @@ func (p *pass) configFor(m *member) json.RawMessage {
 	case m == p.active && m.record.Config == nil && m.unheard():
 		return nil // First learn what it runs, to have something to go back to.
 	case m == p.target:
-		return p.config
+		return withProxyOptionsOf(p.config, m.record.Config) // They differ only if upgrades are off.
 	case m == p.active && m.record.onTrial() && p.trialIsOver():
 		return m.record.Proven
 	}
@@ -137,6 +137,10 @@ func (p *pass) trialIsOver() bool {
 
 func (p *pass) storeRecord(m *member, stored record) {
 	live, secret := m.cluster.Record, manifest.ServeConfigSecret(m.cluster.RayCluster, m.record.data())
+	if holder := p.holderOf(secret); holder != nil {
+		p.reportCollision(holder)
+		return
+	}
 	write := change.Create(secret)
 	if live != nil {
 		updated := live.DeepCopy()

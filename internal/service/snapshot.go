@@ -6,6 +6,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/raywatch"
@@ -24,14 +25,19 @@ type Snapshot struct {
 	Route   *gatewayv1.HTTPRoute
 	// NoGatewayAPI is set if these two were looked for and their CRDs are not installed.
 	NoGatewayAPI bool
+	// Unowned are objects that are not the service's but have the name of a child or, if they are
+	// clusters without an owner, its labels.
+	Unowned []change.Object
 	// Suffix is random, and ends the name of a new cluster.
 	Suffix string
 }
 
-// Cluster is a RayCluster and, if it is the active or the pending one, what is known about it.
+// Cluster is a RayCluster and what is known about it.
 type Cluster struct {
 	*rayv1.RayCluster
-	Pods []*corev1.Pod
+	// Unreadable is why the RayCluster could not be decoded. It then has no spec.
+	Unreadable error
+	Pods       []*corev1.Pod
 	// Record is the Secret that holds the cluster's Serve config.
 	Record *corev1.Secret
 	Serve  raywatch.ServeAnswer
@@ -61,10 +67,8 @@ func (c *Cluster) servePort() int32 { return manifest.ServePort(manifest.HeadGro
 
 // head returns the cluster's live head pod, or nil.
 func (c *Cluster) head() *corev1.Pod {
-	for _, pod := range c.Pods {
-		if diagnose.IsHead(pod) && pod.DeletionTimestamp == nil && !diagnose.Finished(pod) {
-			return pod
-		}
+	if head := diagnose.Head(c.Pods, c.UID); head != nil && head.DeletionTimestamp == nil && !diagnose.Dead(head) {
+		return head
 	}
 	return nil
 }

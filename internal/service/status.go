@@ -18,6 +18,7 @@ import (
 
 const (
 	messageInitializing = "the first cluster is starting"
+	messageHoldsQuota   = "the pods are stopping; Kueue keeps their quota while this condition is true"
 	// maxMessages bounds all of Ray's messages about one cluster, so that the status can always be stored.
 	maxMessages = 64 << 10
 )
@@ -85,10 +86,17 @@ func (m *member) applications() map[string]rayv1.AppStatus {
 
 func (p *pass) setReady() {
 	reason, message := p.readiness()
-	switch was := p.readyReason(); {
+	was := p.readyReason()
+	// These two put off the first start, so the initializing timeout begins after them.
+	putOff := was == rayv1.ReasonServiceValidationFailed || was == rayv1.ReasonServiceClusterSuspended
+	switch {
+	case p.holdsQuota():
+		p.conditions().Set(rayv1.ConditionReady, true, rayv1.ReasonSuspendInProgress, messageHoldsQuota)
+	case p.stopped():
+		p.conditions().Set(rayv1.ConditionReady, false, rayv1.ReasonServiceClusterSuspended, p.suspensionCause())
 	case reason == rayv1.ReasonNonZeroServeEndpoints:
 		p.conditions().Set(rayv1.ConditionReady, true, reason, message)
-	case was != "" && was != rayv1.ReasonServiceInitializing && (was != rayv1.ReasonServiceValidationFailed || p.active.named()):
+	case was != "" && was != rayv1.ReasonServiceInitializing && (!putOff || p.active.named() || p.stored.ActiveServiceStatus.RayClusterName != ""):
 		p.conditions().Set(rayv1.ConditionReady, false, reason, message)
 	case p.invalid != nil:
 		p.conditions().Set(rayv1.ConditionReady, false, rayv1.ReasonServiceValidationFailed, validate.Message(p.invalid))
@@ -151,7 +159,7 @@ func (p *pass) setUpgrading() {
 		conditions.Set(rayv1.ConditionUpgradeInProgress, true, rayv1.ReasonBothClustersExist, "a second cluster exists")
 	case p.active.named():
 		conditions.Set(rayv1.ConditionUpgradeInProgress, false, rayv1.ReasonNoPendingCluster, "only the active cluster serves")
-	case reason == rayv1.ReasonServiceInitializing || reason == rayv1.ReasonServiceValidationFailed:
+	case reason == rayv1.ReasonServiceInitializing || reason == rayv1.ReasonServiceValidationFailed || p.stopped():
 		conditions.Set(rayv1.ConditionUpgradeInProgress, false, rayv1.ReasonServiceInitializing, messageInitializing)
 	default:
 		meta.SetStatusCondition(conditions.List, metav1.Condition{

@@ -23,9 +23,14 @@ const (
 )
 
 func (p *pass) fitOf(m *member) fit {
-	if m.cluster == nil {
+	if m.cluster == nil || p.unappliedProxyOptions(m.cluster) != "" {
 		return fitNone
 	}
+	return p.fitOfPods(m)
+}
+
+// fitOfPods is fitOf by rayClusterConfig alone.
+func (p *pass) fitOfPods(m *member) fit {
 	spec, stamp := p.service.Spec.RayClusterSpec, m.cluster.Annotations[rayv1.AnnotationClusterHash]
 	if manifest.ServiceClusterHash(&spec) == stamp {
 		return fitExact
@@ -46,19 +51,23 @@ func stampedGroups(cluster *rayv1.RayCluster) int {
 	return len(cluster.Spec.WorkerGroupSpecs)
 }
 
+// held reports whether the spec is to be left alone for now. An evicted service's templates lack what
+// Kueue had added, so they would seem to call for a new cluster.
+func (p *pass) held() bool { return p.active.named() && (p.stopped() || p.awaitsResize()) }
+
 // chooseTarget finds the cluster that the spec describes. It prefers one that runs to one that would
 // have to be made, so going back to the active cluster's spec builds nothing.
 func (p *pass) chooseTarget() {
 	if p.invalid == nil && p.specEdited() {
 		p.conditions().Remove(rayv1.ConditionRolledBack)
 	}
-	if p.invalid != nil || p.rolledBack() {
+	if p.invalid != nil || p.rolledBack() || p.held() {
 		return
 	}
 	switch active := p.fitOf(p.active); {
 	case active == fitExact:
 		p.target = p.active
-	case p.fitOf(p.pending) != fitNone:
+	case p.fitOf(p.pending) != fitNone && !p.lockedOutOfRedis():
 		p.target = p.pending
 	case active == fitShort, p.active.cluster != nil && !p.strategy.upgrades:
 		p.target = p.active
@@ -67,20 +76,29 @@ func (p *pass) chooseTarget() {
 	}
 }
 
-// tendTarget creates the target, or gives it the edits that need no new cluster.
-func (p *pass) tendTarget() {
+// lockedOutOfRedis reports a pending cluster that an earlier operator gave the active one's keys. It
+// would wait for a head for ever.
+func (p *pass) lockedOutOfRedis() bool {
+	active, pending := p.active.cluster, p.pending.cluster
+	return active != nil && pending.head() == nil &&
+		manifest.RedisKeysOf(pending.RayCluster).Shares(manifest.RedisKeysOf(active.RayCluster))
+}
+
+// createTarget makes the target's cluster, if it is missing and nothing is in its way.
+func (p *pass) createTarget() {
+	m := p.target
 	switch {
-	case p.target == nil:
-		if p.invalid == nil && !p.rolledBack() {
-			p.reportIgnored(nil)
-		}
-	case p.target.cluster != nil:
-		p.reportIgnored(p.editInPlace(p.target))
-	case p.target.tookTraffic():
+	case m == nil || p.cluster(m.name()) != nil:
+	case m.tookTraffic():
 		// It was deleted in mid upgrade. Its share is taken back first, lest an empty cluster inherit it.
-	case p.cluster(p.target.name()) == nil && !slices.ContainsFunc(p.status.RetiringClusters, p.overdue):
-		cluster := manifest.ServiceCluster(p.service, p.target.name(), p.strategy.incremental && p.active.named())
-		countsOf(&p.service.Spec.RayClusterSpec).store(cluster)
+	case !slices.ContainsFunc(p.status.RetiringClusters, p.overdue) && p.blockerOf(m) == nil:
+		spec := &p.service.Spec.RayClusterSpec
+		cluster := manifest.ServiceCluster(p.service, m.name(), p.strategy.incremental && p.active.named() && !p.hasQuota())
+		if len(p.Clusters) > 0 {
+			manifest.SeparateRedisKeys(cluster)
+		}
+		countsOf(spec).store(cluster)
+		noteSuspend(cluster, isSuspended(spec))
 		p.announce(change.Create(cluster), rayv1.KindRayCluster, "Created RayCluster %s", cluster.Name)
 	}
 }

@@ -1,11 +1,15 @@
 package service
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -117,6 +121,7 @@ func TestAMovedServePortIsUsedOnlyForTheClusterThatHasIt(t *testing.T) {
 			spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{
 				{Name: "serve", ContainerPort: port}, {Name: "dashboard", ContainerPort: 8265},
 			}
+			spec.ServeConfigV2 = serveConfig("a") + fmt.Sprintf("http_options: {port: %d}\n", port)
 			spec.ServeService = &corev1.Service{Spec: corev1.ServiceSpec{
 				Ports: []corev1.ServicePort{{Name: "serve", Port: 80, TargetPort: intstr.FromInt32(port)}},
 			}}
@@ -181,4 +186,43 @@ func TestARefusalDuringATakeoverIsShown(t *testing.T) {
 	w.lose = nil
 	w.settle()
 	w.wantCondition(rayv1.ConditionStalled, "False", rayv1.ReasonNothingBlocks)
+}
+
+func TestOnlyARefusalThatLastsStalls(t *testing.T) {
+	w := newWorld(t)
+	w.lose = func(write *change.Write) bool { return write != nil }
+	w.failure = apierrors.NewInternalError(errors.New("etcd is slow"))
+	w.run(3)
+	w.wantCause("etcd is slow")
+	w.wantCondition(rayv1.ConditionStalled, "False", rayv1.ReasonNothingBlocks)
+	w.failure = nil
+	w.run(3)
+	w.wantCondition(rayv1.ConditionStalled, "True", "FailedToCreateRayCluster")
+}
+
+func TestAFinalizerThatHoldsUpAClustersEndIsTheCause(t *testing.T) {
+	for name, end := range map[string]func(*world){
+		"a suspension": func(w *world) { w.edit(suspended(true)) },
+		"a deletion":   func(w *world) { w.service.DeletionTimestamp, w.dirty = &metav1.Time{Time: w.now}, true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := serving(t)
+			cluster := w.active().object
+			cluster.DeletionTimestamp, cluster.Finalizers = &metav1.Time{Time: w.now}, []string{"example.com/audit"}
+			end(w)
+			w.run(5)
+			w.wantCause(cluster.Name, "example.com/audit")
+		})
+	}
+}
+
+func TestNothingIsBuiltFromAClusterThatCannotBeRead(t *testing.T) {
+	w := serving(t)
+	w.active().unreadable, w.dirty = errors.New("a port is too large"), true
+	w.onWrite = func(write change.Write) { t.Fatal(write) }
+	w.settle()
+	w.wantCause("a port is too large")
+	w.active().unreadable, w.dirty, w.onWrite = nil, true, nil
+	w.settle()
+	w.wantOnly("one", "a")
 }

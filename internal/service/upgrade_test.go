@@ -235,6 +235,7 @@ func (w *world) asKubeRayLeftIt() {
 	for _, cluster := range w.clusters {
 		cluster.secret, cluster.deploys = nil, nil
 		delete(cluster.object.Annotations, rayv1.AnnotationWorkerCounts)
+		delete(cluster.object.Annotations, rayv1.AnnotationGivenSuspend)
 	}
 	for _, service := range w.services {
 		delete(service.Labels, rayv1.LabelManaged)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ray"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
@@ -35,6 +37,12 @@ type simCluster struct {
 	// deaf keeps the dashboard and the proxy from answering.
 	deaf       bool
 	refusesAll bool
+	unreadable error
+	deadNode   bool
+	// trigger is why the deployment has its status.
+	trigger string
+	// proxyPort is where Serve listens, which its first config decides.
+	proxyPort int32
 
 	module, status string
 	entry          json.RawMessage
@@ -60,7 +68,9 @@ func (c *simCluster) image() string { return imageOf(&c.object.Spec) }
 
 func (c *simCluster) ready() bool { return c.head != nil && c.head.Status.Phase == corev1.PodRunning }
 
-func (c *simCluster) isEndpoint() bool { return c.ready() && c.head.Labels[rayv1.LabelServe] == "true" }
+func (c *simCluster) isEndpoint() bool {
+	return c.ready() && c.head.DeletionTimestamp == nil && c.head.Labels[rayv1.LabelServe] == "true"
+}
 
 // loseHead restarts the head without fault tolerance.
 func (c *simCluster) loseHead(w *world) {
@@ -71,6 +81,9 @@ func (c *simCluster) loseHead(w *world) {
 
 func (c *simCluster) observe() *Cluster {
 	cluster := &Cluster{RayCluster: c.object.DeepCopy(), Record: c.secret.DeepCopy()}
+	if cluster.Unreadable = c.unreadable; c.unreadable != nil {
+		cluster.Spec = rayv1.RayClusterSpec{}
+	}
 	if c.head != nil {
 		cluster.Pods = []*corev1.Pod{c.head.DeepCopy()}
 	}
@@ -110,18 +123,23 @@ func (c *simCluster) tick(w *world) {
 	}
 	if c.probe != nil && !w.operatorDown {
 		before := *c.probe
-		c.probe.Contact = contact(c.probe.Contact, c.module != "" && !c.deaf)
+		c.probe.Contact = contact(c.probe.Contact, c.module != "" && !c.deaf && c.proxyPort == c.observe().servePort())
 		w.dirty = w.dirty || before != *c.probe
 	}
 }
 
 func (c *simCluster) tickPod(w *world) {
+	if isSuspended(&c.object.Spec) || c.head != nil && c.head.DeletionTimestamp != nil {
+		c.stopPod(w)
+		return
+	}
 	switch c.age++; {
 	case c.age == 2:
 		w.serial++
 		c.head = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 			Name: c.object.Name + "-head", UID: types.UID(fmt.Sprint(w.serial)),
-			Labels: map[string]string{rayv1.LabelCluster: c.object.Name, rayv1.LabelNodeType: "head", rayv1.LabelServe: "false"},
+			OwnerReferences: manifest.ControlledBy(rayv1.KindRayCluster, c.object),
+			Labels:          map[string]string{rayv1.LabelCluster: c.object.Name, rayv1.LabelNodeType: "head", rayv1.LabelServe: "false"},
 		}}
 	case c.age != 4:
 		return
@@ -134,6 +152,17 @@ func (c *simCluster) tickPod(w *world) {
 		}
 	}
 	w.dirty = true
+}
+
+// stopPod deletes the head, which takes a few seconds to go unless its node is dead.
+func (c *simCluster) stopPod(w *world) {
+	switch {
+	case c.head == nil:
+	case c.head.DeletionTimestamp == nil:
+		c.head.DeletionTimestamp, w.dirty = new(metav1.NewTime(w.now.Add(5*time.Second))), true
+	case !c.deadNode && !w.now.Before(c.head.DeletionTimestamp.Time):
+		c.loseHead(w)
+	}
 }
 
 // contact uses one fixed time, as a real watch does not wake anyone for the passing of time.
@@ -159,7 +188,7 @@ func (c *simCluster) poll(w *world) {
 	}
 	answer.ServeStatus = ray.ServeStatus{TargetCapacity: c.capacity}
 	if c.module != "" {
-		deployment := ray.Deployment{Status: c.status, TargetReplicas: int(c.size()), RunningReplicas: int(c.replicas)}
+		deployment := ray.Deployment{Status: c.status, Trigger: c.trigger, TargetReplicas: int(c.size()), RunningReplicas: int(c.replicas)}
 		if c.status == ray.AppDeployFailed {
 			deployment.Message = "Traceback (most recent call last):\n  File \"model.py\"\nRuntimeError: no weights\n"
 		}
@@ -171,8 +200,9 @@ func (c *simCluster) poll(w *world) {
 
 func (c *simCluster) deploy(w *world, body json.RawMessage) (accepted bool) {
 	var config struct {
-		Applications []json.RawMessage `json:"applications"`
-		Capacity     *float64          `json:"target_capacity"`
+		Applications []json.RawMessage    `json:"applications"`
+		Capacity     *float64             `json:"target_capacity"`
+		HTTP         struct{ Port int32 } `json:"http_options"`
 	}
 	var entry struct {
 		Path string `json:"import_path"`
@@ -184,6 +214,7 @@ func (c *simCluster) deploy(w *world, body json.RawMessage) (accepted bool) {
 	if module == refusedModule || c.refusesAll {
 		return false
 	}
+	c.proxyPort = cmp.Or(c.proxyPort, config.HTTP.Port, 8000)
 	c.module, c.entry, c.capacity, c.status, c.building = module, config.Applications[0], config.Capacity, ray.AppDeploying, 3
 	c.replicas, c.deploys = min(c.replicas, c.size()), append(c.deploys, module)
 	w.note("%s is sent %s at %d%%", c.object.Name, module, c.size())
@@ -200,7 +231,7 @@ func (c *simCluster) size() int32 {
 func (c *simCluster) finishDeploy() {
 	switch {
 	case c.module == failingModule && c.size() > 0:
-		c.status, c.replicas = ray.AppDeployFailed, 0
+		c.status, c.trigger, c.replicas = ray.AppDeployFailed, "REPLICA_STARTUP_FAILED", 0
 	case c.module != stuckModule:
 		c.status, c.replicas = ray.AppRunning, c.size()
 	}

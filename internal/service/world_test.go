@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,6 +40,8 @@ type world struct {
 	noGatewayAPI, gatewayDown, operatorDown bool
 	// lose decides whether a write fails. Its argument is nil for the status.
 	lose func(*change.Write) bool
+	// failure is the error of such a write, if it is not to be refused for good.
+	failure error
 	// onWrite sees each write before it takes effect, and onTick the world after each second.
 	onWrite func(change.Write)
 	onTick  func()
@@ -204,16 +208,16 @@ func (w *world) pass() {
 		cluster.declare(outcome)
 	}
 	retry := func() { w.wakeAt = w.now.Add(time.Second) }
-	var refusal *change.Event
+	var failures []Failure
 	for _, step := range outcome.Steps {
 		if w.lose != nil && w.lose(&step.Write) {
 			retry()
-			refusal = new(change.Failed(step.Write, fmt.Errorf("%s: refused", step.Write)))
+			failures = append(failures, Failure{step.Write, cmp.Or(w.failure, refusal(step.Write))})
 			continue
 		}
 		w.apply(step.Write)
 	}
-	status, events := outcome.Status(refusal)
+	status, events := outcome.Status(failures)
 	if status != nil && w.lose != nil && w.lose(nil) {
 		retry()
 	} else if status != nil {
@@ -223,17 +227,44 @@ func (w *world) pass() {
 	}
 }
 
+func refusal(write change.Write) error {
+	return apierrors.NewBadRequest(fmt.Sprintf("%s: refused", write))
+}
+
 func (w *world) snapshot() *Snapshot {
 	w.serial++
 	s := &Snapshot{
 		Suffix: fmt.Sprintf("%05d", w.serial), Endpoints: map[string][]types.UID{},
-		Gateway: w.gateway.DeepCopy(), Route: w.route.DeepCopy(), NoGatewayAPI: w.noGatewayAPI,
+		Gateway: w.gateway.DeepCopy(), NoGatewayAPI: w.noGatewayAPI,
+	}
+	// ours puts an object that is not the service's or its cluster's among the unowned.
+	ours := func(object change.Object) bool {
+		owner := metav1.GetControllerOf(object)
+		if owner != nil && (owner.UID == w.service.UID || w.clusters[owner.Name] != nil) {
+			return true
+		}
+		s.Unowned = append(s.Unowned, change.Copy(object))
+		return false
+	}
+	if w.gateway != nil {
+		ours(w.gateway)
+	}
+	if w.route != nil && ours(w.route) {
+		s.Route = w.route.DeepCopy()
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.clusters)) {
-		s.Clusters = append(s.Clusters, w.clusters[name].observe())
+		if cluster := w.clusters[name].observe(); ours(cluster.RayCluster) {
+			if cluster.Record != nil && !ours(cluster.Record) {
+				cluster.Record = nil
+			}
+			s.Clusters = append(s.Clusters, cluster)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.services)) {
 		service := w.services[name]
+		if !ours(service) {
+			continue
+		}
 		s.Services = append(s.Services, service.DeepCopy())
 		if cluster := w.clusters[service.Spec.Selector[rayv1.LabelCluster]]; cluster != nil && cluster.isEndpoint() && service.Spec.Selector[rayv1.LabelServe] != "" {
 			s.Endpoints[name] = []types.UID{cluster.head.UID}
@@ -253,6 +284,7 @@ func (w *world) apply(write change.Write) {
 	if write.Verb == change.VerbCreate {
 		w.serial++
 		object.SetUID(types.UID(fmt.Sprint(w.serial)))
+		object.SetCreationTimestamp(metav1.NewTime(w.now))
 	}
 	object.SetGeneration(object.GetGeneration() + 1)
 	switch object := object.(type) {

@@ -59,6 +59,10 @@ func ServiceWarnings(service *rayv1.RayService) (warnings []string) {
 				"so requests may go to workers that cannot take them", group.GroupName))
 		}
 	}
+	if claim := manifest.GivenGcsClaim(&service.Spec.RayClusterSpec); claim != "" {
+		warnings = append(warnings, fmt.Sprintf("two heads cannot share the volume claim %s, so an upgrade stops the old "+
+			"cluster first and requests fail meanwhile; without claimName each cluster gets a claim of its own", claim))
+	}
 	return warnings
 }
 

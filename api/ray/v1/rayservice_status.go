@@ -49,6 +49,8 @@ const (
 	ReasonDeployFailed             = "DeployFailed"
 	ReasonClusterStalled           = "RayClusterStalled"
 	ReasonNeedsNewCluster          = "NeedsNewCluster"
+	ReasonServiceClusterSuspended  = "RayClusterSuspended"
+	ReasonProxyUnreachable         = "ProxyUnreachable"
 )
 
 // RayServiceStatuses is a RayService as last seen.

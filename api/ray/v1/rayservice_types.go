@@ -23,6 +23,8 @@ const (
 	// AnnotationWorkerCounts records the replicas and bounds that a cluster was last given, as
 	// "<recipe>:<JSON>", so that an edit of the RayService can be told from an edit of the cluster.
 	AnnotationWorkerCounts = "remora.ray.io/worker-counts"
+	// AnnotationGivenSuspend is "true" or "false": the value of suspend that a cluster was last given.
+	AnnotationGivenSuspend = "remora.ray.io/given-suspend"
 )
 
 // RayService runs Ray Serve applications on a cluster of its own, and replaces that cluster

@@ -93,7 +93,8 @@ func describeServe(status ray.ServeStatus) object {
 		for name, deployment := range application.Deployments {
 			deployments[name] = object{
 				"status": deployment.Status, "message": deployment.Message, "target_num_replicas": deployment.TargetReplicas,
-				"replicas": slices.Repeat([]object{{"state": "RUNNING"}}, deployment.RunningReplicas),
+				"status_trigger": deployment.Trigger,
+				"replicas":       slices.Repeat([]object{{"state": "RUNNING"}}, deployment.RunningReplicas),
 			}
 		}
 		applications[name] = object{

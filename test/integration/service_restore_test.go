@@ -1,0 +1,93 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray/raytest"
+	"github.com/remora-ray/remora/test/harness"
+)
+
+func TestARestoredServiceTakesBackItsClusterServicesAndSecret(t *testing.T) {
+	t.Parallel()
+	for _, order := range []string{"the children first", "the service first", "the service and its status first"} {
+		t.Run(order, func(t *testing.T) {
+			t.Parallel()
+			env := NewEnv(t)
+			operator := env.StartOperator()
+			cluster := env.startShop(shopManifest("", ""), raytest.Options{}).cluster
+			backup := slices.DeleteFunc(env.Backup(), func(object *unstructured.Unstructured) bool { return object.GetKind() == "Pod" })
+			operator.Kill()
+			env.Wipe()
+			operator.Start()
+
+			if order != "the children first" {
+				slices.Reverse(backup)
+			}
+			for _, object := range backup {
+				env.Restore(object)
+				if strings.Contains(order, "status") {
+					env.RestoreStatus(object)
+				}
+			}
+
+			env.Eventually("every child to have an owner", func() error {
+				var orphans []error
+				for _, object := range env.Backup() {
+					if object.GetKind() != rayv1.KindRayService && metav1.GetControllerOf(object) == nil {
+						orphans = append(orphans, fmt.Errorf("%s %s has none", object.GetKind(), object.GetName()))
+					}
+				}
+				return errors.Join(orphans...)
+			})
+			env.awaitShop("use its old cluster alone", func(status *rayv1.RayServiceStatuses) bool {
+				return status.ActiveServiceStatus.RayClusterName+status.PendingServiceStatus.RayClusterName == cluster
+			})
+			var clusters rayv1.RayClusterList
+			if env.Must(env.Client.List(t.Context(), &clusters)); len(clusters.Items) != 1 {
+				t.Errorf("there are %d clusters", len(clusters.Items))
+			}
+
+			env.Delete(harness.Get[rayv1.RayService](env.Namespace, shop))
+			harness.AwaitGone[corev1.Secret](env.Namespace, cluster+"-serve-config")
+			harness.AwaitGone[corev1.Service](env.Namespace, "shop-serve-svc")
+		})
+	}
+}
+
+func TestAServiceTakesItsHeadServicesNameOnceItIsFree(t *testing.T) {
+	t.Parallel()
+	for holder, manifest := range map[string]string{
+		"belongs to RayCluster shop": `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: shop},
+  spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: one}]}}}}}`,
+		"was not made by the operator": `{apiVersion: v1, kind: Service, metadata: {name: shop-head-svc}, spec: {clusterIP: None}}`,
+	} {
+		t.Run(holder, func(t *testing.T) {
+			t.Parallel()
+			env := NewEnv(t)
+			env.StartOperator()
+			env.Apply(manifest)
+			harness.AwaitExists[corev1.Service](env.Namespace, "shop-head-svc")
+			head := env.startShop(shopManifest("", ""), raytest.Options{})
+			if cause := env.awaitShopCondition(rayv1.ConditionStalled, "ServiceNameCollision").Cause; !strings.Contains(cause, holder) {
+				t.Errorf("the cause is %q", cause)
+			}
+
+			objects, err := harness.Decode(manifest)
+			env.Must(err)
+			env.Delete(objects[0])
+			harness.Await(env.Namespace, "shop-head-svc", "lead to the service's head", func(service *corev1.Service) bool {
+				return service.Spec.Selector[rayv1.LabelCluster] == head.cluster
+			})
+			env.awaitShop("have no cause", func(status *rayv1.RayServiceStatuses) bool { return status.Cause == "" })
+		})
+	}
+}
