@@ -45,7 +45,12 @@ func (p *pass) childLike(orphan change.Object) change.Object {
 	ours := change.Orphaned(orphan, child)
 	switch orphan := orphan.(type) {
 	case *rayv1.RayCluster:
-		ours = ours && manifest.NamedAfterService(p.service, orphan.Name) && p.expects(orphan)
+		stamped := orphan.Annotations[rayv1.AnnotationClusterHash] != ""
+		ours = ours && stamped && manifest.NamedAfterService(p.service, orphan.Name) && p.expects(orphan)
+	case *corev1.Service:
+		ours = ours && (orphan.Labels[rayv1.LabelServe] != "" || orphan.Labels[rayv1.LabelIdentifier] != "")
+	case *corev1.Secret:
+		ours = false
 	case *gatewayv1.Gateway:
 		ours = orphan.Labels[rayv1.LabelManaged] == labelTrue
 	case *gatewayv1.HTTPRoute:

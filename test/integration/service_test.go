@@ -157,7 +157,7 @@ spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: other}]
 	env.StartOperator()
 	env.Apply(shopManifest("", ""))
 	head := env.startPendingHead(raytest.Options{})
-	if status := env.awaitShopCondition(rayv1.ConditionStalled, "FailedToCreateService"); !strings.Contains(status.Cause, "already exists") {
+	if status := env.awaitShopCondition(rayv1.ConditionStalled, "ServiceNameCollision"); !strings.Contains(status.Cause, "already exists") {
 		t.Errorf("the cause is %q", status.Cause)
 	}
 

@@ -84,7 +84,7 @@ type RayServiceSpec struct {
 	ManagedBy *string `json:"managedBy,omitempty"`
 	// Ray Serve's config, as YAML. A change to it alone is applied to the running cluster.
 	ServeConfigV2 string `json:"serveConfigV2,omitempty"`
-	// The cluster. Worker counts, budgets and appended groups change in place; other changes need a new cluster.
+	// The cluster. Counts, budgets, suspend and appended groups change in place; other changes need a new cluster.
 	// +kubebuilder:validation:XValidation:rule="!has(self.idleShutdown)",message="not in a RayService",fieldPath=".idleShutdown"
 	RayClusterSpec RayClusterSpec `json:"rayClusterConfig"`
 	// Keeps requests away from the head, so that only workers receive them.

@@ -132,7 +132,7 @@ spec:
                 - message: managedBy cannot change
                   rule: self == oldSelf
               rayClusterConfig:
-                description: The cluster. Worker counts, budgets and appended groups
+                description: The cluster. Counts, budgets, suspend and appended groups
                   change in place; other changes need a new cluster.
                 properties:
                   authOptions:

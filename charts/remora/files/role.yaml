@@ -16,6 +16,7 @@ rules:
   resources:
   - persistentvolumeclaims
   - pods
+  - secrets
   - serviceaccounts
   - services
   verbs:
@@ -37,16 +38,6 @@ rules:
   - pods/resize
   verbs:
   - patch
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - create
-  - get
-  - list
-  - patch
-  - watch
 - apiGroups:
   - ""
   resources:
