@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"time"
 
@@ -66,21 +65,10 @@ func (r *reconciler) act(ctx context.Context, cluster *rayv1.RayCluster, p *plan
 	return result, nil
 }
 
-// confirmAlive fails with a conflict if the cached cluster has been deleted. Under --cascade=orphan
-// the cache may show its children without an owner first, and adopting those would delete them.
-func (r *reconciler) confirmAlive(ctx context.Context, cluster *rayv1.RayCluster) error {
-	live, err := kube.Get[rayv1.RayCluster](ctx, r.kube.Live, cluster.Namespace, cluster.Name)
-	if err == nil && (live == nil || live.UID != cluster.UID || live.DeletionTimestamp != nil) {
-		resource := rayv1.GroupVersion.WithResource("rayclusters").GroupResource()
-		return apierrors.NewConflict(resource, cluster.Name, errors.New("it has been deleted"))
-	}
-	return err
-}
-
 // prepare does what must come before any write to a child.
 func (r *reconciler) prepare(ctx context.Context, cluster *rayv1.RayCluster, p *plan) error {
-	if p.touchesOrphans() {
-		if err := r.confirmAlive(ctx, cluster); err != nil {
+	if p.confirm {
+		if err := r.kube.Confirm(ctx, cluster); err != nil {
 			return err
 		}
 	}

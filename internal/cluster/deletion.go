@@ -87,7 +87,7 @@ func (p *plan) planRedisCleanup(timeout time.Duration) {
 		waitingFor = "the garbage collector, which would delete the clean-up Job too"
 	default:
 		job := manifest.CleanupJob(p.cluster, p.options.Manifest, int64(timeout.Seconds()))
-		p.children = append(p.children, childStep{write: change.Create(job)})
+		p.children, p.confirm = append(p.children, childStep{write: change.Create(job)}), true
 	}
 
 	if !p.now.Before(deadline) {

@@ -21,7 +21,7 @@ func (p *plan) planOrphans() {
 		return
 	case p.suspending():
 		p.deletePods(wholeCluster, "the cluster is suspended", orphans)
-	case manifest.TLS(&p.cluster.Spec):
+	case slices.ContainsFunc(orphans, manifest.HasCertificate):
 		p.deletePods(wholeCluster, "they have no owner, and their certificates are from another CA", orphans)
 	case p.pods.head() == nil && len(p.seen.keyUsers.heads) > 0:
 		p.cluster.Status.StorageNamespace = "" // This is a copy of a cluster that still runs.
@@ -31,7 +31,8 @@ func (p *plan) planOrphans() {
 	default:
 		p.adoptMissing(orphans)
 	}
-	p.settlingOrphans = true
+	// Under --cascade=orphan, the cache may show pods without an owner before it shows the deletion.
+	p.settlingOrphans, p.confirm = true, true
 	p.blocker = cmp.Or(p.blocker, &diagnose.Cause{
 		Reason: rayv1.ReasonAdoptingPods, Message: "some pods have lost their owner, as in a restore", StuckAt: never,
 	})
@@ -84,11 +85,4 @@ func (p *plan) planEarlierCA(child change.Object) {
 		adopted.OwnerReferences = manifest.ControlledBy(rayv1.KindRayCluster, p.cluster)
 		p.children = append(p.children, childStep{write: change.Update(secret, adopted)})
 	}
-}
-
-// touchesOrphans reports whether the plan adopts or deletes something that has no owner.
-func (p *plan) touchesOrphans() bool {
-	return p.settlingOrphans || slices.ContainsFunc(p.children, func(step childStep) bool {
-		return step.write.Before != nil && len(step.write.Before.GetOwnerReferences()) == 0
-	})
 }

@@ -54,6 +54,8 @@ type plan struct {
 	// shutDown suspends or deletes an idle cluster, and then announces farewell.
 	shutDown rayv1.IdleAction
 
+	// confirm asks whether the cluster is still as read, before writes that cannot be undone.
+	confirm        bool
 	addFinalizer   bool
 	addEmptyGroups bool
 	children       []childStep

@@ -62,6 +62,7 @@ func (p *plan) planRecreation() (underWay bool) {
 	}
 	// A batch starts with one write, so no pod goes for a template that the API server would refuse.
 	p.batches[len(p.batches)-1].writes[0].Successors = p.models(outdated)
+	p.confirm = true
 	p.blocker = &diagnose.Cause{Reason: rayv1.ReasonRecreatingPods, Message: whyRecreate, StuckAt: never}
 	return true
 }

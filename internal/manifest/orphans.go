@@ -27,6 +27,10 @@ func IsOrphanedPod(pod *corev1.Pod, cluster *rayv1.RayCluster) bool {
 	return found && len(suffix) == randomCharacters
 }
 
+// HasCertificate reports whether a pod's certificate is from the operator's CA, which is named after
+// the cluster's UID. Such a pod cannot talk to those of a restored cluster.
+func HasCertificate(pod *corev1.Pod) bool { return pod.Annotations[rayv1.AnnotationIssuer] != "" }
+
 // IsOrphanedCA reports whether a Secret has no owner, and holds the CA that this operator made for a
 // cluster of this name.
 func IsOrphanedCA(secret *corev1.Secret, cluster *rayv1.RayCluster) bool {

@@ -28,6 +28,8 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 		}
 	}
 	r.clusterChildren(cluster)
+	r.orphans(cluster)
+	r.storage(cluster)
 	switch {
 	case ptr.Deref(cluster.Spec.Suspend, false):
 		if len(pods) > 0 {
@@ -65,20 +67,60 @@ func (r *review) invalid(errs field.ErrorList, inUse bool) {
 	}
 }
 
+// running includes the ownerless pods that the cluster would take back.
 func (r *review) running(cluster *rayv1.RayCluster) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(r.pods[cluster.UID]), diagnose.Finished)
+	return slices.DeleteFunc(slices.Concat(r.pods[cluster.UID], r.orphansOf(cluster)), diagnose.Finished)
+}
+
+func (r *review) orphansOf(cluster *rayv1.RayCluster) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(r.ownerless[keyOf(cluster)]), func(pod *corev1.Pod) bool {
+		return !manifest.IsOrphanedPod(pod, cluster)
+	})
 }
 
 func (r *review) head(cluster *rayv1.RayCluster) *corev1.Pod {
 	pods := r.running(cluster)
+	if head := diagnose.Head(pods, cluster.UID); head != nil {
+		return head
+	}
 	if i := slices.IndexFunc(pods, diagnose.IsHead); i >= 0 {
 		return pods[i]
 	}
 	return nil
 }
 
+func (r *review) orphans(cluster *rayv1.RayCluster) {
+	switch orphans := r.orphansOf(cluster); {
+	case len(orphans) == 0:
+	case slices.ContainsFunc(orphans, manifest.HasCertificate):
+		r.note(Restart, "its pods without an owner (%d) are replaced, as their certificates are from another CA", len(orphans))
+	case diagnose.Head(r.pods[cluster.UID], cluster.UID) != nil && len(r.running(cluster)) > 1+int(manifest.DesiredWorkers(&cluster.Spec)):
+		r.note(Restart, "of its pods without an owner (%d), those that it has no need of are deleted", len(orphans))
+	default:
+		r.note(Write, "it takes back its pods that have no owner (%d)", len(orphans))
+	}
+}
+
+// storage tells what changes for the place where the head keeps its state.
+func (r *review) storage(cluster *rayv1.RayCluster) {
+	if manifest.GcsClaim(cluster) != nil && !manifest.KeepsClaim(cluster) && !slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) {
+		r.note(Write, "it gets a finalizer, and its claim is deleted with it only if an operator made that claim")
+	}
+	keys := manifest.RedisKeysOf(cluster)
+	if keys.StorageNamespace == "" || keys.StorageNamespace == string(cluster.UID) {
+		return
+	}
+	for _, other := range r.clusters {
+		if other != cluster && keys.Shares(manifest.RedisKeysOf(other)) && r.head(other) != nil {
+			r.note(Refusal, "it shares its keys in Redis with RayCluster %s/%s, and gets no new head while that one has a head",
+				other.Namespace, other.Name)
+			return
+		}
+	}
+}
+
 func (r *review) clusterChildren(cluster *rayv1.RayCluster) {
-	r.child(manifest.HeadService(cluster, r.head(cluster), r.options.Manifest))
+	r.headService(cluster)
 	if service := manifest.HeadlessService(cluster); service != nil {
 		r.child(service)
 	}
@@ -90,6 +132,17 @@ func (r *review) clusterChildren(cluster *rayv1.RayCluster) {
 	}
 	if ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false) && !r.options.Manifest.Routes {
 		r.child(manifest.Ingress(cluster))
+	}
+}
+
+func (r *review) headService(cluster *rayv1.RayCluster) {
+	head := r.head(cluster)
+	desired := manifest.HeadService(cluster, head, r.options.Manifest)
+	live, _ := r.named[keyOf(desired)].(*corev1.Service)
+	if _, err := change.Sync(live, desired); err != nil && manifest.LeadsElsewhere(live, cluster, head, r.options.Manifest) {
+		r.note(Refusal, "%v; it leads to another head, so this cluster gets no new pod", err)
+	} else {
+		r.child(desired)
 	}
 }
 
@@ -105,6 +158,8 @@ func (r *review) child(desired change.Object) {
 		r.note(Write, "%s is created", name)
 	case writes[0].Verb == change.VerbDelete:
 		r.note(Restart, "%s is made anew, with another address, to match the spec", name)
+	case len(writes[0].Before.GetOwnerReferences()) == 0:
+		r.note(Write, "%s has no owner, and is taken back", name)
 	case equality.Semantic.DeepEqual(specOf(writes[0].Before), specOf(writes[0].Object)):
 		r.note(Write, "%s gets labels or annotations", name)
 	default:

@@ -27,6 +27,8 @@ type fleet struct {
 	cronJobs []*rayv1.RayCronJob
 	// pods are by their controller's UID, without those that are being deleted.
 	pods map[types.UID][]*corev1.Pod
+	// ownerless are the pods without an owner, by the cluster that their label names.
+	ownerless map[objectKey][]*corev1.Pod
 	// named holds the clusters, Services, Ingresses and NetworkPolicies.
 	named map[objectKey]change.Object
 }
@@ -38,7 +40,9 @@ func keyOf(object change.Object) objectKey {
 }
 
 func newFleet() *fleet {
-	return &fleet{pods: map[types.UID][]*corev1.Pod{}, named: map[objectKey]change.Object{}}
+	return &fleet{
+		pods: map[types.UID][]*corev1.Pod{}, ownerless: map[objectKey][]*corev1.Pod{}, named: map[objectKey]change.Object{},
+	}
 }
 
 func (f *fleet) add(object change.Object) {
@@ -54,6 +58,9 @@ func (f *fleet) add(object change.Object) {
 	case *corev1.Pod:
 		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && object.DeletionTimestamp == nil {
 			f.pods[owner.UID] = append(f.pods[owner.UID], object)
+		} else if object.DeletionTimestamp == nil {
+			key := objectKey{rayv1.KindRayCluster, object.Namespace, object.Labels[rayv1.LabelCluster]}
+			f.ownerless[key] = append(f.ownerless[key], object)
 		}
 	default:
 		f.named[keyOf(object)] = object

@@ -1,0 +1,34 @@
+package preflight
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/manifest"
+)
+
+func headOf(cluster *rayv1.RayCluster) *corev1.Pod {
+	head := manifest.Pod(cluster, manifest.HeadGroup(&cluster.Spec), manifest.Options{})
+	head.Name = head.GenerateName + "x7k2p"
+	return head
+}
+
+func TestWhatAClusterTakesBackOrSharesIsNamed(t *testing.T) {
+	const kind = rayv1.KindRayCluster
+	cluster := parse[rayv1.RayCluster](t, "spec: {headGroupSpec: {"+template+"}}")
+	orphan, service := headOf(cluster), manifest.HeadService(cluster, nil, manifest.Options{})
+	orphan.OwnerReferences, service.OwnerReferences = nil, nil
+	expect(t, "a restored head", kind, Write, "takes back its pods", cluster, orphan)
+	expect(t, "a restored Service", kind, Write, "it-head-svc has no owner, and is taken back", cluster, service)
+	expect(t, "a doubled head", kind, Restart, "no need of", cluster, orphan, headOf(cluster))
+
+	service.Labels, service.Spec.Selector = nil, map[string]string{rayv1.LabelCluster: "it-x7k2p"}
+	expect(t, "a RayService's Service", kind, Refusal, "leads to another head", cluster, service)
+
+	cluster.Spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{RedisAddress: "redis", ExternalStorageNamespace: "prod"}
+	other := cluster.DeepCopy()
+	other.Name, other.UID = "other", "other"
+	expect(t, "shared keys", kind, Refusal, "shares its keys", cluster, headOf(cluster), other, headOf(other))
+}
