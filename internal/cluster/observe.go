@@ -113,7 +113,7 @@ func (r *reconciler) observeData(ctx context.Context, cluster *rayv1.RayCluster,
 			seen.children[keyOf(claim)] = claim
 		}
 	}
-	if job := seen.cleanupJob(cluster); job != nil && job.Status.Active > 0 {
+	if job := seen.cleanupJob(cluster); job != nil {
 		seen.cleanupExit = r.cleanupExit(ctx, job)
 	}
 	if keys := manifest.RedisKeysOf(cluster).StorageNamespace; keys != "" {
