@@ -100,13 +100,13 @@ func TestARetryDoesNotWaitForPodsThatNobodyWillDelete(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode, retries(1))
 	w.result = ray.JobFailed
 	w.untilState("Retrying")
+	w.headPod().Labels[rayv1.LabelCreatedBy] = rayv1.CreatedBy
 	for _, pod := range w.pods {
 		pod.OwnerReferences, pod.DeletionTimestamp = nil, nil
 	}
-	w.headPod().Labels[rayv1.LabelCreatedBy] = rayv1.CreatedBy
 	w.pass(-1)
 	w.pass(-1)
-	if w.state() != "Initializing" || w.headPod() != nil || len(w.workers()) != 2 {
+	if w.state() != "Initializing" || len(w.pods) != 2 || len(w.workers()) != 2 {
 		t.Errorf("the job is %s beside %d pods, want only the two that are not ours", w.state(), len(w.pods))
 	}
 }

@@ -27,6 +27,9 @@ func (p *planner) heard(events ...string) bool {
 		return true
 	}
 	want := p.watch()
+	for _, pod := range p.gatedPods() {
+		events = append(events, "submitter "+string(pod.UID)+" waits")
+	}
 	if len(events) == 0 {
 		return true
 	}
@@ -47,21 +50,17 @@ func (p *planner) shown() bool {
 	return status == rayv1.JobStatusPending || status == rayv1.JobStatusRunning || status.Terminal()
 }
 
-// rayJob returns Ray's last word on this attempt's job, or nil. A job of the same ID in another
-// session is a second run, which someone else has started.
-func (p *planner) rayJob() *ray.Job {
-	job := p.Ray.Job
-	if job == nil || p.sessionChanged() && !stamp(job.StartTime).Equal(p.status.RayJobInfo.StartTime) {
-		return nil
-	}
-	return job
-}
+// rayJob returns Ray's last word on this attempt's job, or nil.
+func (p *planner) rayJob() *ray.Job { return p.Ray.Job }
 
 // absorb copies Ray's last word into the status.
 func (p *planner) absorb() {
 	job, status := p.rayJob(), p.status
 	if job == nil || status.JobStatus.Terminal() {
 		return
+	}
+	if status.Head != nil {
+		status.Head.Held = false
 	}
 	status.JobStatus, status.Message = rayv1.JobStatus(job.Status), change.Clip(job.Message, maxMessage)
 	if job.Status == ray.JobFailed { // Only then does it quote the job's output.

@@ -13,21 +13,17 @@ import (
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
-// head returns the head pod, or nil. Of several, it prefers the attempt's own, then one that stays.
+// head returns the attempt's head pod while that exists, else the cluster's present one, or nil.
 func (p *planner) head() *corev1.Pod {
-	var found *corev1.Pod
-	for _, pod := range p.Pods {
-		if !diagnose.IsHead(pod) {
-			continue
-		}
-		if pinned := p.status.Head; pinned != nil && pinned.PodUID == pod.UID {
-			return pod
-		}
-		if found == nil || found.DeletionTimestamp != nil {
-			found = pod
+	if pinned := p.status.Head; pinned != nil {
+		if i := slices.IndexFunc(p.Pods, func(pod *corev1.Pod) bool { return pod.UID == pinned.PodUID }); i >= 0 {
+			return p.Pods[i]
 		}
 	}
-	return found
+	if p.Cluster == nil {
+		return nil
+	}
+	return diagnose.Head(p.Pods, p.Cluster.UID)
 }
 
 // headQuestion names the present run of the head, so that its session is read after it was seen.
@@ -57,7 +53,11 @@ func (p *planner) pinHead() {
 // head has never had the job.
 func (p *planner) maySubmit() bool {
 	pinned := p.job.Status.Head
-	return pinned != nil && pinned.Session == p.Ray.Session && p.Ray.Unknown() && !p.Ray.Seen && !p.shown() && p.invalid == nil
+	return pinned != nil && !pinned.Held && p.idFreeAt(pinned)
+}
+
+func (p *planner) idFreeAt(head *rayv1.JobHead) bool {
+	return head.Session == p.Ray.Session && p.Ray.Unknown() && !p.Ray.Seen && !p.shown() && p.invalid == nil
 }
 
 func (p *planner) sessionChanged() bool {
@@ -129,7 +129,7 @@ func (p *planner) driverOutlivedHead() bool {
 	if err != nil || agent.Hostname() == "" {
 		return false
 	}
-	return slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(diagnose.OwnedBy(p.Pods, p.Cluster.UID), func(pod *corev1.Pod) bool {
 		return pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker && pod.Status.PodIP == agent.Hostname() &&
 			!rayHasExited(pod) && (diagnose.RayRestarts(pod) == 0 || runningSince(pod).Before(job.StartTime))
 	})

@@ -6,24 +6,63 @@ import (
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
-// idTaken reports whether the ID names an earlier job on a shared cluster, whose result would pass
-// for this one's. One that still runs the same entrypoint is followed, as its RayJob was recreated.
-func (p *planner) idTaken() bool {
-	job, spec := p.Ray.Job, &p.job.Spec
-	if job == nil || p.shown() || p.ownsCluster() || spec.Mode() == rayv1.InteractiveMode || spec.JobID == "" {
-		return false
+// clockSkew is how far a head's clock may be behind the API server's.
+const clockSkew = 5 * time.Second
+
+// hideForeignJob makes a job that this attempt did not submit look absent to the rest of the planner.
+func (p *planner) hideForeignJob() {
+	if p.Ray.Job == nil || p.submitted(p.Ray.Job) {
+		return
 	}
-	// Once something may have submitted, only the head's clock can tell.
-	const skew = 5 * time.Second
-	head := p.job.Status.Head
-	mayBeOurs := head != nil && head.Session != "" || job.StartTime.Add(skew).After(p.job.CreationTimestamp.Time)
-	if p.job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing && mayBeOurs {
-		return false
+	p.Ray.Job = nil
+	if !p.shown() && !p.sessionChanged() {
+		p.idTaken, p.Ray.Seen = true, false
 	}
-	return job.Status.Terminal() || spec.Entrypoint != "" && job.Entrypoint != spec.Entrypoint
 }
+
+// withholdBlindStop keeps a stop from going to whichever job a shared cluster next shows under the ID.
+func (p *planner) withholdBlindStop() {
+	if want := p.plan.Watch; want != nil && p.Ray.Job == nil && (!p.ownsCluster() || p.Ray.Unknown()) {
+		want.Stop = false
+	}
+}
+
+// submitted reports whether a job under the attempt's ID is the attempt's own. Anyone may use that
+// ID, before the attempt or after its job's record has been deleted.
+func (p *planner) submitted(job *ray.Job) bool {
+	head, started := p.job.Status.Head, p.status.RayJobInfo.StartTime
+	owner := job.Metadata[ray.MetadataOwner]
+	switch {
+	case p.sessionChanged() || head != nil && started != nil:
+		return stamp(job.StartTime).Equal(started)
+	case p.shown():
+		return true
+	case p.mode() == rayv1.InteractiveMode:
+		// The user's word counts, unless the job was there before the user was asked to submit.
+		early := p.job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusInitializing && p.predates(job)
+		return owner == "" && !early && !slices.ContainsFunc(p.Rivals, followsJob)
+	case p.held(&p.job.Status):
+		// It is ours if the status was lost, unless a fault-tolerant cluster has it from an earlier attempt.
+		return owner == string(p.job.UID) && (p.job.Spec.JobID == "" || len(p.status.Attempts) == 0)
+	case owner != "":
+		return owner == string(p.job.UID)
+	case p.ownsCluster() || p.job.Spec.JobID == "":
+		return true // Nobody else comes upon this ID by chance.
+	case head != nil && head.Marked:
+		return false
+	default: // The ID was free when the session was recorded. KubeRay submits without asking.
+		return head != nil && head.Session != "" || !p.predates(job)
+	}
+}
+
+func (p *planner) predates(job *ray.Job) bool {
+	return job.StartTime.Add(clockSkew).Before(p.job.CreationTimestamp.Time)
+}
+
+func followsJob(job *rayv1.RayJob) bool { return usesID(job) && job.Status.JobStatus != "" }
 
 func (p *planner) failForTakenID() {
 	message := "RayCluster " + p.Cluster.Name + " already has another job with the ID " + p.status.JobID
@@ -33,19 +72,27 @@ func (p *planner) failForTakenID() {
 	p.fail(failure{rayv1.ReasonSubmissionFailed, message + "; choose a new spec.jobId, or leave it out"})
 }
 
-// claimOf names the cluster and the spec.jobId under which a job may yet submit, or has. It is empty
-// for any other job.
+// idOnCluster names a job's cluster and ID. It is empty while the job has no ID.
+func idOnCluster(job *rayv1.RayJob) string {
+	id := cmp.Or(job.Status.JobID, job.Spec.JobID)
+	if id == "" {
+		return ""
+	}
+	return cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]) + "/" + id
+}
+
+// claimOf is idOnCluster for a job that may yet submit under that ID, or has. It is empty for any other.
 func claimOf(job *rayv1.RayJob) string {
-	spec, status := &job.Spec, &job.Status
-	if spec.JobID == "" || spec.Mode() == rayv1.InteractiveMode || rayv1.ManagedElsewhere(spec.ManagedBy) {
-		return ""
-	}
-	state := status.JobDeploymentStatus
+	state := job.Status.JobDeploymentStatus
 	starting := job.DeletionTimestamp == nil && (state == "" || state == rayv1.JobDeploymentStatusInitializing)
-	if !starting && !usesID(job) {
+	claims := starting || usesID(job)
+	if job.Spec.Mode() == rayv1.InteractiveMode {
+		claims = followsJob(job)
+	}
+	if !claims || rayv1.ManagedElsewhere(job.Spec.ManagedBy) {
 		return ""
 	}
-	return cmp.Or(status.RayClusterName, spec.ClusterSelector[rayv1.LabelCluster]) + "/" + cmp.Or(status.JobID, spec.JobID)
+	return idOnCluster(job)
 }
 
 // usesID reports whether Ray may be running a RayJob's job, be it only until that has been stopped.

@@ -2,13 +2,16 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
@@ -62,13 +65,20 @@ func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snap
 	if err == nil && snapshot.Cluster == nil && (running || noneLeft || job.Status.Head != nil && !leaving) {
 		snapshot.Cluster, err = kube.Get[rayv1.RayCluster](ctx, c.kube.Live, job.Namespace, name)
 	}
+	if unreadable, ok := errors.AsType[*kube.UnreadableError](err); ok {
+		snapshot.Cluster, _ = unreadable.Object.(*rayv1.RayCluster)
+		snapshot.Unreadable, err = unreadable.Error(), nil
+	}
 	if err != nil {
 		return err
 	}
 
 	isOwnHead := func(pod *corev1.Pod) bool {
 		pinned := job.Status.Head
-		return diagnose.IsHead(pod) && (pinned == nil || pod.UID == pinned.PodUID && diagnose.RayRestarts(pod) == pinned.RestartCount)
+		if pinned != nil {
+			return pod.UID == pinned.PodUID && diagnose.RayRestarts(pod) == pinned.RestartCount
+		}
+		return diagnose.IsHead(pod) && snapshot.Cluster != nil && metav1.IsControlledBy(pod, snapshot.Cluster)
 	}
 	switch {
 	case noneLeft && snapshot.Cluster == nil:
@@ -94,12 +104,28 @@ func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, sn
 		return err
 	}
 	snapshot.SubmitterPods, err = listPods(ctx, c.submitters, job.Namespace, client.MatchingFields{podsByJob: job.Name})
+	submitter := snapshot.Submitter
+	unsubmitted := job.Status.JobStatus == "" && !job.Status.JobDeploymentStatus.Finished()
+	if unsubmitted && submitter != nil && metav1.IsControlledBy(submitter, job) && lacksPod(submitter, snapshot.SubmitterPods) {
+		snapshot.PodRefusal = c.readPodRefusal(ctx, submitter, snapshot.SubmitterPods)
+	}
 	return err
 }
 
+// readPodRefusal reads what only a Job's events say. It improves a message, so its failure fails no pass.
+func (c *controller) readPodRefusal(ctx context.Context, submitter *batchv1.Job, pods []*corev1.Pod) string {
+	var events corev1.EventList
+	err := c.kube.Live.List(ctx, &events, client.InNamespace(submitter.Namespace),
+		client.MatchingFields{"involvedObject.uid": string(submitter.UID), "reason": "FailedCreate"})
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot read a Job's events", "job", submitter.Name)
+	}
+	return c.kube.NameLimitRange(ctx, submitter.Namespace, lastRefusal(events.Items, pods))
+}
+
 func (c *controller) observeRivals(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) error {
-	claim := claimOf(job)
-	if claim == "" || !job.Spec.SelectsCluster() || job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing {
+	claim, status := idOnCluster(job), &job.Status
+	if job.Spec.JobID == "" || !job.Spec.SelectsCluster() || status.JobStatus != "" || status.JobDeploymentStatus.Finished() {
 		return nil
 	}
 	var jobs rayv1.RayJobList

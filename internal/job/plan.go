@@ -1,8 +1,9 @@
 // Package job runs RayJobs.
 //
-// Three rules keep a result right. Ray decides: a submitter's fate matters only for a job that Ray
+// Four rules keep a result right. Ray decides: a submitter's fate matters only for a job that Ray
 // has never shown. An attempt belongs to one head, which is in the stored status before anything may
-// submit. And nothing is concluded from an answer that is older than the event in question.
+// submit. A job in Ray counts only if this RayJob submitted it, whatever its ID. And nothing is
+// concluded from an answer that is older than the event in question.
 package job
 
 import (
@@ -27,6 +28,8 @@ type planner struct {
 	status *rayv1.RayJobStatus // The plan's.
 	// invalid is what is wrong with the spec. An attempt under way is still followed to its end.
 	invalid *hindrance
+	// idTaken means that Ray has someone else's job under this attempt's ID.
+	idTaken bool
 	// hindrance is what the job is waiting for.
 	hindrance hindrance
 	// abandoned are the deleted pods that are no longer waited for. The snapshot's lists lack them.
@@ -43,8 +46,10 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 	p.status = &p.plan.Status
 	p.dropAbandonedPods()
 	p.unblockDeletion()
+	p.hideForeignJob()
 	if job.DeletionTimestamp != nil {
 		p.plan.Finalizer = p.plan.Finalizer && !p.readyToGo()
+		p.withholdBlindStop()
 		return p.plan
 	}
 	p.loadCheckpoint()
@@ -56,6 +61,8 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 	switch {
 	case p.statusLost():
 		p.resume()
+	case p.awaitsReadableCluster():
+		p.hindrance = stuck(rayv1.ReasonClusterUnreadable, "%s", p.Unreadable)
 	case p.reclaimsCluster():
 		p.hindrance = waitingFor(rayv1.ReasonRestored, "sorting out the clusters that a restore has left")
 		p.reclaim()
@@ -63,12 +70,32 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 		p.advance()
 		p.reclaim()
 	}
-	p.planGang()
+	p.withholdBlindStop()
+	p.dropGatedPods()
+	p.reportEdits()
+	if p.Unreadable == "" {
+		p.planGang()
+	}
 	p.report()
 	state := p.status.JobDeploymentStatus
 	p.plan.Finalizer = p.plan.Finalizer || !state.Finished() && state != rayv1.JobDeploymentStatusValidationFailed
 	p.planCheckpoint()
 	return p.plan
+}
+
+// awaitsReadableCluster reports whether the job must stand still, as the way to its Ray is in a spec
+// that cannot be read. Ray keeps the result meanwhile. Deadlines and a suspension still apply.
+func (p *planner) awaitsReadableCluster() bool {
+	spec := &p.job.Spec
+	switch p.job.Status.JobDeploymentStatus {
+	case rayv1.JobDeploymentStatusInitializing, rayv1.JobDeploymentStatusWaiting:
+		return p.Unreadable != "" && !spec.SuspendRequested() && !p.passed(spec.ActiveDeadlineSeconds) &&
+			!p.passed(spec.PreRunningDeadlineSeconds) && (p.ownsCluster() || !p.editNeedsCluster())
+	case rayv1.JobDeploymentStatusRunning:
+		return p.Unreadable != "" && !spec.SuspendRequested() && !p.passed(spec.ActiveDeadlineSeconds)
+	default:
+		return false
+	}
 }
 
 // advance takes the step that the stored state calls for.

@@ -331,30 +331,6 @@ func TestAnInteractiveIDMayBeCorrectedButIsNotAwaitedForEver(t *testing.T) {
 	w.expect(success)
 }
 
-func TestAnEarlierJobOfTheSameIDDoesNotPassForThisOne(t *testing.T) {
-	taken := outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 1}
-	for name, test := range map[string]struct {
-		earlier ray.Job
-		want    outcome
-	}{
-		"finished":                 {ray.Job{Status: ray.JobSucceeded, Entrypoint: "python train.py"}, taken},
-		"running something else":   {ray.Job{Status: ray.JobRunning, Entrypoint: "python other.py"}, taken},
-		"running the same command": {ray.Job{Status: ray.JobRunning, Entrypoint: "python train.py"}, outcome{State: "Running", Ray: "RUNNING"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, rayv1.K8sJobMode, selected, func(spec *rayv1.RayJobSpec) { spec.JobID = "nightly" })
-			w.lenient = true
-			w.away(func() { w.wait(10 * time.Second) })
-			w.jobs["nightly"] = &run{Job: test.earlier}
-			w.wait(time.Minute)
-			w.expect(test.want)
-			if w.jobs["nightly"].stopping {
-				t.Error("the other job was stopped")
-			}
-		})
-	}
-}
-
 func TestAnInvalidSpecWaitsToBeRepaired(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, func(spec *rayv1.RayJobSpec) { spec.RuntimeEnvYAML = "a: 1\nb: [" })
 	w.wait(time.Minute)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -39,9 +40,11 @@ func anyWorld(t *rapid.T) *world {
 	maybe("deadline", true, deadline(40))
 	maybe("shutdown", true, shutdown)
 	maybe("our submitter as the command", mode == rayv1.K8sJobMode, ownCommand("/submitter"))
+	maybe("a command of the user's", mode == rayv1.K8sJobMode, ownCommand("mine"))
 	maybe("fixed ID", mode != rayv1.InteractiveMode, func(spec *rayv1.RayJobSpec) { spec.JobID = "fixed" })
 	maybe("one worker is enough", true, func(spec *rayv1.RayJobSpec) { spec.MinReadyWorkers = new(int32(1)) })
 	w := newWorld(t, mode, options...)
+	w.proxied = rapid.Bool().Draw(t, "a proxy comes first in every pod")
 	w.driverOnWorker = rapid.Bool().Draw(t, "driver on a worker")
 	return w
 }
@@ -79,7 +82,17 @@ func (w *world) steps(t *rapid.T) map[string]func() {
 		"the small image is missing":   func() { w.unpullable = "small" },
 		"termination slows or resumes": func() { w.slowTermination = !w.slowTermination },
 	}
+	steps["a proxy restarts"] = w.restartProxies
+	steps["the entrypoint is edited"] = func() { w.edit(func(spec *rayv1.RayJobSpec) { spec.Entrypoint += " again" }) }
+	if w.job.Spec.Mode() != rayv1.InteractiveMode {
+		steps["someone else takes the ID"] = func() {
+			if id := w.status().JobID; id != "" && w.session != "" && w.jobs[id] == nil {
+				w.intrude(id, anothersJob)
+			}
+		}
+	}
 	if spec := &w.job.Spec; !spec.SelectsCluster() {
+		steps["the cluster's spec is edited"] = func() { w.edit(func(spec *rayv1.RayJobSpec) { spec.RayClusterSpec.RayVersion += "1" }) }
 		steps["the cluster is deleted"] = func() { w.cluster = nil }
 		if spec.ShutdownAfterJobFinishes {
 			steps["a queue preempts or admits"] = func() { w.edit(func(spec *rayv1.RayJobSpec) { spec.Suspend = !spec.Suspend }) }
@@ -109,7 +122,9 @@ func TestThroughAnyFaultsAJobRunsOncePerAttemptFollowsRayAndEnds(t *testing.T) {
 		}
 		w.untilFinished()
 		w.until("at rest", func() bool {
-			return w.want == nil && w.wakeAt.IsZero() && !w.woken && (w.submitter == nil || len(w.submitter.Status.Conditions) > 0)
+			running := slices.ContainsFunc(w.submitterPods, func(pod *corev1.Pod) bool { return exitOf(pod) == nil })
+			submitterEnded := w.submitter == nil || len(w.submitter.Status.Conditions) > 0 || w.proxied && !running
+			return w.want == nil && w.wakeAt.IsZero() && !w.woken && submitterEnded
 		})
 
 		status, spec := w.status(), &w.job.Spec
@@ -124,7 +139,7 @@ func TestThroughAnyFaultsAJobRunsOncePerAttemptFollowsRayAndEnds(t *testing.T) {
 		}
 		// In InteractiveMode the user may have submitted a job whose ID never came in time.
 		stopDue := status.Reason == rayv1.ReasonDeadlineExceeded && spec.Mode() != rayv1.InteractiveMode && w.cluster != nil
-		if job := w.jobs[status.JobID]; stopDue && job != nil && !job.Status.Terminal() && !job.dead && !job.stopping {
+		if job := w.jobs[status.JobID]; stopDue && job != nil && !job.foreign && !job.Status.Terminal() && !job.dead && !job.stopping {
 			t.Fatalf("the job goes on after its deadline: %+v", status)
 		}
 	})

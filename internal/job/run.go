@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -23,13 +24,18 @@ const (
 func (p *planner) run() {
 	p.mirrorCluster()
 	p.followCorrectedID()
-	if p.idTaken() {
+	if p.held(p.status) && (p.headLoss() != "" || p.headUnready() || p.editNeedsCluster()) {
+		p.backToStart()
+		return
+	}
+	if p.idTaken {
 		p.failForTakenID()
 		return
 	}
 	p.absorb()
 	if p.status.JobStatus.Terminal() {
 		p.conclude()
+		p.openGates()
 		return
 	}
 	p.trackSilence()
@@ -48,6 +54,7 @@ func (p *planner) run() {
 	case p.job.Spec.SuspendRequested():
 		p.suspend()
 	default:
+		p.applySubmissionEdits()
 		p.driveSubmission(loss == "")
 		p.provideService()
 		if p.status.JobStatus == rayv1.JobStatusPending {
@@ -60,7 +67,7 @@ func (p *planner) run() {
 func (p *planner) followCorrectedID() {
 	if id := p.job.Spec.JobID; p.mode() == rayv1.InteractiveMode && !p.shown() && id != p.status.JobID && validate.UsableJobID(id) {
 		p.status.JobID = id
-		p.Ray = raywatch.JobAnswer{}
+		p.Ray, p.Rivals, p.idTaken = raywatch.JobAnswer{}, nil, false
 	}
 }
 
@@ -77,6 +84,7 @@ func (p *planner) doubts() (events []string) {
 	note("the submitter ended", p.submitter().ended)
 	note("the deadline passed", p.passed(p.job.Spec.ActiveDeadlineSeconds))
 	note("suspended", p.job.Spec.SuspendRequested())
+	note(fmt.Sprint("edit ", p.job.Generation), p.submissionOpen() && slices.ContainsFunc(p.editedFields(), shapesSubmission))
 	note("Ray is silent", p.silentTooLong())
 	note("the user has not submitted", p.userTooLate())
 	return events
@@ -148,12 +156,15 @@ func (p *planner) userTooLate() bool {
 // driveSubmission moves the job towards Ray, and keeps a submitter on its log.
 func (p *planner) driveSubmission(headLives bool) {
 	allowed := headLives && p.maySubmit()
+	if headLives {
+		p.endHold()
+	}
 	switch p.mode() {
 	case rayv1.HTTPMode:
 		if !allowed {
 			return
 		}
-		if submission, err := manifest.Submission(&p.job.Spec, p.status.JobID); err == nil {
+		if submission, err := manifest.Submission(p.job); err == nil {
 			p.watch().Submit, p.watch().Session = &submission, p.status.Head.Session
 		}
 	case rayv1.SidecarMode:

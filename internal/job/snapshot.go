@@ -38,6 +38,8 @@ type Settings struct {
 type Snapshot struct {
 	// Cluster is the one that the status names, or nil if the API server has none.
 	Cluster *rayv1.RayCluster
+	// Unreadable says why Cluster could not be decoded. Only its metadata is then filled in.
+	Unreadable string
 	// Clusters are all that bear the job's labels, whoever owns them.
 	Clusters []*rayv1.RayCluster
 	// Pods are Cluster's, also once it is gone.
@@ -47,8 +49,10 @@ type Snapshot struct {
 	Service   *corev1.Service
 	// SubmitterPods are those of any submitter Job of this name.
 	SubmitterPods []*corev1.Pod
-	Ray           raywatch.JobAnswer
-	// Rivals are the other RayJobs with this job's cluster and spec.jobId, while it starts on a selected cluster.
+	// PodRefusal is why the API server last refused a pod of the submitter Job, while that has none.
+	PodRefusal string
+	Ray        raywatch.JobAnswer
+	// Rivals are the other RayJobs that claim this job's spec.jobId on its selected cluster, until Ray shows the job.
 	Rivals []*rayv1.RayJob
 	// GangObjects hold the names that the batch scheduler's objects for this job have.
 	GangObjects []*unstructured.Unstructured

@@ -35,10 +35,8 @@ func (p *planner) begin() {
 	default:
 		status.JobDeploymentStatus, status.Reason, status.Message = rayv1.JobDeploymentStatusInitializing, "", ""
 		status.StartTime = stamp(p.now)
-		status.RayClusterName = cmp.Or(spec.ClusterSelector[rayv1.LabelCluster], p.job.Name+"-"+p.ClusterSuffix)
-		if spec.Mode() != rayv1.InteractiveMode {
-			status.JobID = cmp.Or(spec.JobID, p.job.Name+"-"+p.IDSuffix)
-		}
+		status.RayClusterName, status.JobID = p.newClusterName(), p.newJobID()
+		p.recordSpec()
 		p.warnOfScheduler()
 		if !spec.SelectsCluster() {
 			p.warnOfShell(spec.RayClusterSpec)
@@ -46,48 +44,79 @@ func (p *planner) begin() {
 	}
 }
 
+func (p *planner) newClusterName() string {
+	return cmp.Or(p.job.Spec.ClusterSelector[rayv1.LabelCluster], p.job.Name+"-"+p.ClusterSuffix)
+}
+
+// newJobID is empty in InteractiveMode, but for an ID that a shared cluster may already have.
+func (p *planner) newJobID() string {
+	switch spec := &p.job.Spec; {
+	case spec.Mode() != rayv1.InteractiveMode:
+		return cmp.Or(spec.JobID, p.job.Name+"-"+p.IDSuffix)
+	case spec.SelectsCluster() && validate.UsableJobID(spec.JobID):
+		return spec.JobID
+	default:
+		return ""
+	}
+}
+
 // initialize brings up the cluster, and moves on once the start rule holds.
 func (p *planner) initialize() {
-	if p.interrupted() {
-		return
-	}
-	if p.Cluster == nil {
+	switch {
+	case p.interrupted():
+	case p.invalid == nil && p.held(p.status) && len(p.editedFields()) > 0:
+		p.applyEdits()
+	case p.Cluster == nil:
 		p.provideCluster()
-		return
+	default:
+		p.mirrorCluster()
+		p.awaitStart()
 	}
-	p.mirrorCluster()
-	if p.idHolder() != nil { // Whatever else this job waits for, as the holder waits for it.
+}
+
+func (p *planner) awaitStart() {
+	interactive, waiting := p.mode() == rayv1.InteractiveMode, p.startRule()
+	switch {
+	case !interactive && p.idHolder() != nil: // Whatever else this job waits for, as the holder waits for it.
 		p.failForTakenID()
-		return
-	}
-	if p.invalid != nil {
-		return
-	}
-	if p.mode() == rayv1.SidecarMode && p.sidecarEndedEarly() {
+	case p.invalid != nil:
+	case p.sidecarUnusable():
+		p.replaceCluster()
+	case p.mode() == rayv1.SidecarMode && p.sidecarEndedEarly():
+		p.holdHead()
 		p.startRunning()
-		return
-	}
-	if waiting := p.startRule(); waiting != nil {
+	case waiting != nil:
 		p.hindrance = *waiting
 		p.prepareSubmitter()
-		return
-	}
-	switch {
-	case p.mode() == rayv1.InteractiveMode:
-		p.status.DashboardURL = p.dashboardURL()
-		p.status.JobDeploymentStatus = rayv1.JobDeploymentStatusWaiting
-		p.awaitUser()
+	case interactive:
+		p.startWaiting()
 	case p.status.JobID == "": // The mode was edited before there was a cluster to fix it.
 		p.status.JobID = cmp.Or(p.job.Spec.JobID, p.job.Name+"-"+p.IDSuffix)
-	case p.discardEarlySubmitter():
+	case p.earlySubmitterSpent():
+		p.deleteSubmitter()
 	case len(p.Rivals) > 0:
 		p.awaitRival()
 	case !p.heard(p.headQuestion()):
-	case p.idTaken():
+	case p.idTaken:
 		p.failForTakenID()
 	default:
-		p.pinHead()
+		p.holdHead()
 		p.startRunning()
+	}
+}
+
+// startWaiting asks the user to submit, unless spec.jobId names a job that is already there.
+func (p *planner) startWaiting() {
+	switch id := p.newJobID(); {
+	case p.job.Spec.SelectsCluster() && p.status.JobID != id:
+		p.status.JobID = id
+	case p.status.JobID != "" && !p.heard(p.headQuestion()):
+	case p.idTaken:
+		p.failForTakenID()
+	default:
+		p.status.DashboardURL = p.dashboardURL()
+		p.status.JobDeploymentStatus = rayv1.JobDeploymentStatusWaiting
+		p.awaitUser()
 	}
 }
 
@@ -103,6 +132,9 @@ func (p *planner) startRunning() {
 func (p *planner) awaitUser() {
 	p.mirrorCluster()
 	switch {
+	case p.editLeavesWaiting():
+		p.invalid = nil
+		p.backToStart()
 	case validate.UsableJobID(p.job.Spec.JobID): // Before any deadline: the job may have run while the operator was away.
 		p.status.JobID = p.job.Spec.JobID
 		p.status.JobDeploymentStatus = rayv1.JobDeploymentStatusRunning
@@ -141,11 +173,12 @@ func (p *planner) provideCluster() {
 	switch selected := p.job.Spec.ClusterSelector[rayv1.LabelCluster]; {
 	case p.invalid != nil:
 	case selected != "":
-		p.status.RayClusterName = selected // The user may have corrected it.
 		p.hindrance = stuck(rayv1.ReasonClusterNotFound, "RayCluster %s does not exist", selected)
 		if p.job.Status.Cause != p.hindrance.message {
 			p.announce(change.Warning("Validate", rayv1.ReasonClusterNotFound, "%s", p.hindrance.message))
 		}
+	case p.oldPodsLeft():
+		p.hindrance = removingCluster
 	default:
 		p.hindrance = clusterStarting
 		p.create(manifest.JobCluster(p.job, p.submitterOptions(p.job.Spec.RayClusterSpec)))
@@ -170,7 +203,7 @@ func (p *planner) startRule() *hindrance {
 	if minimum := p.job.Spec.MinReadyWorkers; minimum != nil {
 		enoughWorkers = cluster.ReadyWorkerReplicas >= *minimum
 	}
-	headReady := head != nil && head.DeletionTimestamp == nil && diagnose.Ready(head)
+	headReady := head != nil && head.DeletionTimestamp == nil && diagnose.Ready(head) && !rayHasExited(head)
 	stalled := meta.FindStatusCondition(cluster.Conditions, rayv1.ConditionStalled)
 
 	switch {
@@ -190,14 +223,16 @@ func (p *planner) startRule() *hindrance {
 	}
 }
 
-// sidecarEndedEarly reports whether the start rule can never hold: the sidecar's end leaves the head
-// unready, and a head that is lost after provisioning is not replaced.
+// sidecarEndedEarly reports whether the start rule can never hold. The sidecar's end leaves the head unready.
 func (p *planner) sidecarEndedEarly() bool {
 	head := p.head()
-	if head == nil || rayHasExited(head) {
-		return meta.IsStatusConditionTrue(p.Cluster.Status.Conditions, rayv1.ConditionProvisioned)
-	}
-	return head.DeletionTimestamp == nil && p.submitter().ended
+	return p.sidecarHeadLost() || head != nil && !rayHasExited(head) && head.DeletionTimestamp == nil && p.submitter().ended
+}
+
+// sidecarHeadLost reports whether the head is gone for good: it is not replaced after provisioning.
+func (p *planner) sidecarHeadLost() bool {
+	head := p.head()
+	return (head == nil || rayHasExited(head)) && meta.IsStatusConditionTrue(p.Cluster.Status.Conditions, rayv1.ConditionProvisioned)
 }
 
 func (p *planner) mirrorCluster() {

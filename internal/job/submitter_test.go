@@ -44,8 +44,8 @@ func TestASubmittersFateDoesNotDecideAJobThatRayKnows(t *testing.T) {
 
 func TestASubmitterThatExitsJustAfterSubmittingIsNotJudgedByAnOlderAnswer(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, ownCommand("submit-and-exit"))
-	w.until("submitter created", func() bool { return w.submitter != nil })
-	w.do(w.runJobController, w.runSubmitters, func() { w.endSubmitters(0) }, w.runJobController)
+	w.until("its pod may start", func() bool { return len(w.submitterPods) > 0 })
+	w.do(w.runSubmitters, func() { w.endSubmitters(0) }, w.runJobController)
 	w.pass(-1)
 	w.expect(outcome{State: "Running", Runs: 1})
 	w.finish(ray.JobSucceeded)
@@ -122,18 +122,6 @@ func TestAnEditWhileTheWorkersAreAwaitedIsWhatRuns(t *testing.T) {
 	if got := manifest.FindEnv(w.submitterPods[0].Spec.Containers[0].Env, "REMORA_ENTRYPOINT").Value; got != "python mended.py" {
 		t.Errorf("submitted %q", got)
 	}
-}
-
-func TestASubmitterThatFailsBesideAProxyFailsTheJob(t *testing.T) {
-	w := newWorld(t, rayv1.K8sJobMode)
-	w.submittersHang = true
-	w.wait(time.Minute)
-	w.do(func() {
-		w.endSubmitters(1)
-		w.submitterPods[0].Status.Phase = corev1.PodRunning
-	})
-	w.untilFinished()
-	w.expect(outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 1})
 }
 
 func TestAReplacementIsNotReleasedOnceRayHasTheJob(t *testing.T) {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 // kubeFaults are ways in which Kubernetes misbehaves for as long as they are set.
@@ -21,10 +23,14 @@ type kubeFaults struct {
 	slowTermination bool
 	unpullable      string // an image
 	inadmissible    string // an image
+	unschedulable   bool   // submitters
+	// proxied makes a webhook put a container first in every new pod. That container never exits.
+	proxied bool
 }
 
+// headPod leaves out a head without an owner.
 func (w *world) headPod() *corev1.Pod {
-	if i := slices.IndexFunc(w.pods, diagnose.IsHead); i >= 0 {
+	if i := slices.IndexFunc(w.pods, func(pod *corev1.Pod) bool { return diagnose.IsHead(pod) && len(pod.OwnerReferences) > 0 }); i >= 0 {
 		return w.pods[i]
 	}
 	return nil
@@ -40,7 +46,7 @@ func (w *world) collectGarbage() {
 	}
 	sweep := func(pods []*corev1.Pod, orphan func(*corev1.Pod) bool) []*corev1.Pod {
 		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-			if pod.DeletionTimestamp == nil && orphan(pod) {
+			if pod.DeletionTimestamp == nil && len(pod.OwnerReferences) > 0 && orphan(pod) {
 				pod.DeletionTimestamp = w.stamp()
 				return false
 			}
@@ -56,6 +62,12 @@ func (w *world) collectGarbage() {
 
 func (w *world) newPod(owner metav1.Object, template *corev1.PodTemplateSpec, labels map[string]string) *corev1.Pod {
 	uid, template := w.uid(), template.DeepCopy()
+	if labels[rayv1.LabelNodeType] != "" { // As the cluster controller of any operator does.
+		template.Spec.Containers[0].Env = append(template.Spec.Containers[0].Env, corev1.EnvVar{Name: "RAY_CLOUD_INSTANCE_ID"})
+	}
+	if w.proxied {
+		template.Spec.Containers = slices.Insert(template.Spec.Containers, 0, corev1.Container{Name: "proxy", Image: "proxy"})
+	}
 	return &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Name: "pod-" + string(uid), UID: uid, Labels: labels, Annotations: template.Annotations, CreationTimestamp: *w.stamp(),
 		OwnerReferences: []metav1.OwnerReference{{Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true), BlockOwnerDeletion: new(true)}},
@@ -96,7 +108,7 @@ func (w *world) runClusterController() {
 		w.startRay()
 		setReady(head, corev1.ConditionTrue)
 	case w.unreportedRestarts > 0:
-		status := &head.Status.ContainerStatuses[0]
+		status := diagnose.ContainerStatus(head, "ray")
 		status.RestartCount, status.State.Running.StartedAt = status.RestartCount+w.unreportedRestarts, *w.stamp()
 		w.unreportedRestarts = 0
 	}
@@ -131,7 +143,7 @@ func (w *world) runJobController() {
 	if job.Status.StartTime == nil {
 		job.Status.StartTime = w.stamp()
 	}
-	job.Status.Active, job.Status.Failed, job.Status.Succeeded = 0, 0, 0
+	job.Status.Active, job.Status.Failed, job.Status.Succeeded = 0, int32(len(diagnose.OwnedBy(w.deletedPods, job.UID))), 0
 	for _, pod := range w.submitterPods {
 		switch {
 		case !metav1.IsControlledBy(pod, job):
@@ -156,6 +168,7 @@ func (w *world) runJobController() {
 		end(batchv1.JobFailed, "DeadlineExceeded")
 	case job.Status.Active == 0 && job.Spec.Template.Spec.Containers[0].Image != w.inadmissible:
 		w.submitterPods = append(w.submitterPods, w.newPod(job, &job.Spec.Template, job.Labels))
+		job.Status.Active++
 	}
 }
 
@@ -163,7 +176,7 @@ func (w *world) runJobController() {
 func (w *world) submitterContainers(yield func(*corev1.Pod, *corev1.ContainerStatus) bool) {
 	for _, pod := range slices.Concat(w.pods, w.submitterPods) {
 		for i := range pod.Status.ContainerStatuses {
-			if status := &pod.Status.ContainerStatuses[i]; status.Name != "ray" && status.State.Running != nil && !yield(pod, status) {
+			if status := &pod.Status.ContainerStatuses[i]; status.Name != "ray" && status.Name != "proxy" && status.State.Running != nil && !yield(pod, status) {
 				return
 			}
 		}
@@ -175,6 +188,7 @@ func exit(pod *corev1.Pod, status *corev1.ContainerStatus, code int32) {
 	switch {
 	case diagnose.IsHead(pod):
 		setReady(pod, corev1.ConditionFalse)
+	case diagnose.ContainerStatus(pod, "proxy") != nil:
 	case code == 0:
 		pod.Status.Phase = corev1.PodSucceeded
 	default:
@@ -192,8 +206,9 @@ func (w *world) endSubmitters(code int32) {
 
 func (w *world) runSubmitters() {
 	for _, pod := range w.submitterPods {
-		container := pod.Spec.Containers[0]
+		container := pod.Spec.Containers[len(pod.Spec.Containers)-1]
 		switch {
+		case len(pod.Spec.SchedulingGates) > 0 || w.unschedulable:
 		case container.Image == w.unpullable:
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
 				Name: container.Name, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}},
@@ -206,18 +221,41 @@ func (w *world) runSubmitters() {
 		return
 	}
 	for pod, status := range w.submitterContainers {
-		id := manifest.FindEnv(pod.Spec.Containers[len(pod.Spec.Containers)-1].Env, "RAY_JOB_SUBMISSION_ID").Value
-		job, release := w.jobs[id], pod.Annotations[rayv1.AnnotationRelease]
+		submission, following := submissionOf(pod), slices.Contains(w.following, pod.UID)
+		job, release, owner := w.jobs[submission.ID], pod.Annotations[rayv1.AnnotationRelease], submission.Metadata[ownerKey]
 		switch {
+		case job != nil && owner != "" && job.Metadata[ownerKey] != owner:
+			exit(pod, status, 1)
 		case job != nil && job.Status.Terminal():
 			exit(pod, status, 0)
+		case job != nil && following:
 		case job != nil:
+			w.following = append(w.following, pod.UID)
+		case following:
+			exit(pod, status, 1)
 		case !manifest.AwaitsRelease(&pod.Spec) || release == w.session:
-			w.submit(id)
+			w.accept(submission)
+			w.following = append(w.following, pod.UID)
 		case release != "":
 			exit(pod, status, 1)
 		}
 	}
+}
+
+const ownerKey = "remora.ray.io/rayjob-uid"
+
+func submissionOf(pod *corev1.Pod) (submission ray.Submission) {
+	for _, env := range pod.Spec.Containers[len(pod.Spec.Containers)-1].Env {
+		switch env.Name {
+		case "RAY_JOB_SUBMISSION_ID":
+			submission.ID = env.Value
+		case "REMORA_ENTRYPOINT":
+			submission.Entrypoint = env.Value
+		case "REMORA_METADATA_JSON":
+			_ = json.Unmarshal([]byte(env.Value), &submission.Metadata)
+		}
+	}
+	return submission
 }
 
 // runUser submits in InteractiveMode.

@@ -18,6 +18,8 @@ type run struct {
 	stopping bool
 	// dead means that the driver died with its head. A fault-tolerant cluster still shows it.
 	dead bool
+	// foreign means that the RayJob did not submit it.
+	foreign bool
 }
 
 type rayWorld struct {
@@ -67,13 +69,27 @@ func (w *world) restartRay() {
 	}
 }
 
-func (w *world) submit(id string) {
-	job := &run{Job: ray.Job{Status: ray.JobPending, StartTime: w.now}, cluster: w.storedFor}
+func (w *world) submit(id string) { w.accept(ray.Submission{ID: id}) }
+
+func (w *world) accept(submission ray.Submission) {
+	id, job := submission.ID, &run{cluster: w.storedFor, Job: ray.Job{
+		Status: ray.JobPending, StartTime: w.now, Entrypoint: submission.Entrypoint, Metadata: submission.Metadata,
+	}}
 	if slices.ContainsFunc(w.runs, func(earlier *run) bool { return earlier.cluster == job.cluster }) {
 		w.t.Fatalf("the job ran twice in one attempt: %+v", w.status())
 	}
 	w.jobs[id], w.runs = job, append(w.runs, job)
 }
+
+// intrude gives Ray a job that someone else has submitted, with the same command. It runs for ever.
+func (w *world) intrude(id string, metadata map[string]string) *run {
+	w.jobs[id] = &run{foreign: true, Job: ray.Job{
+		Status: ray.JobRunning, StartTime: w.now, Entrypoint: "python train.py", Message: foreignMessage, Metadata: metadata,
+	}}
+	return w.jobs[id]
+}
+
+const foreignMessage = "someone else's job"
 
 func (w *world) runRay() {
 	if w.session == "" {
@@ -84,7 +100,7 @@ func (w *world) runRay() {
 			job.Status, job.EndTime, job.ExitCode, job.Message = status, w.now, &code, "Ray says "+string(status)
 		}
 		switch {
-		case job.Status.Terminal():
+		case job.Status.Terminal(), job.foreign:
 		case job.dead && job.stopping:
 			end(ray.JobFailed, 1)
 		case job.dead:
@@ -135,7 +151,7 @@ func (w *world) poll() {
 		if w.rejects {
 			answer.Rejection = "unknown field"
 		} else {
-			w.submit(want.ID)
+			w.accept(*want.Submit)
 		}
 	}
 	answer.Contact, answer.Job = raywatch.Contact{AskedAt: w.now, TriedAt: w.now, Session: w.session}, nil
@@ -143,6 +159,9 @@ func (w *world) poll() {
 		answer.Job, answer.Seen = new(job.Job), true
 		if want.Stop && !job.Status.Terminal() {
 			job.stopping, answer.StopAccepted = true, true
+			if job.foreign {
+				w.t.Fatalf("someone else's job was stopped")
+			}
 		}
 		if want.LogLines > 0 {
 			answer.Log, answer.LogDone = "last line\n", true
@@ -155,6 +174,9 @@ func (w *world) poll() {
 // judge holds each status that is written against what really happened in Ray.
 func (w *world) judge(before *rayv1.RayJobStatus) {
 	after := w.status()
+	if after.Message == foreignMessage {
+		w.t.Fatalf("the status reports someone else's job: %+v", after)
+	}
 	if before.JobDeploymentStatus.Finished() && (after.JobDeploymentStatus != before.JobDeploymentStatus || after.Reason != before.Reason) {
 		w.t.Fatalf("the final state changed from %+v to %+v", before, after)
 	}
@@ -172,7 +194,7 @@ func (w *world) judge(before *rayv1.RayJobStatus) {
 
 	var truth ray.JobStatus
 	job := w.jobs[after.JobID]
-	if job != nil {
+	if job != nil && !job.foreign {
 		truth = job.Status
 	}
 	// What the head would say now, if asked.

@@ -38,6 +38,8 @@ type world struct {
 	pods          []*corev1.Pod
 	submitter     *batchv1.Job
 	submitterPods []*corev1.Pod
+	deletedPods   []*corev1.Pod // of submitters, which their Job counts as failed
+	following     []types.UID   // the submitter pods that have seen their job in Ray
 	rivals        []*rayv1.RayJob
 	service       *corev1.Service
 	kubeFaults
@@ -234,7 +236,7 @@ func (w *world) apply(write change.Write) {
 		if write.Verb == change.VerbCreate && (w.cluster != nil || w.hasPodsOfAnother(object)) {
 			w.t.Fatalf("cluster %s was created beside an earlier attempt", object.Name)
 		}
-		if w.job.Spec.SelectsCluster() {
+		if object.Labels[rayv1.LabelOriginatedKind] == "" {
 			w.t.Fatalf("%v touches a selected cluster", write)
 		}
 		w.cluster = unlessDeleted(write, object)
@@ -250,7 +252,12 @@ func (w *world) apply(write change.Write) {
 		for _, pod := range slices.Concat(w.pods, w.submitterPods) {
 			if pod.UID == object.UID {
 				pod.Annotations, pod.OwnerReferences = object.Annotations, object.OwnerReferences
+				pod.Spec.SchedulingGates = object.Spec.SchedulingGates
 			}
+		}
+		if write.Verb == change.VerbDelete && len(object.OwnerReferences) > 0 {
+			w.submitterPods = slices.DeleteFunc(w.submitterPods, func(pod *corev1.Pod) bool { return pod.UID == object.UID })
+			w.deletedPods = append(w.deletedPods, object)
 		}
 	}
 }

@@ -51,8 +51,9 @@ func DashboardAddress(cluster *rayv1.RayCluster, options Options) string {
 	return net.JoinHostPort(options.serviceHost(cluster.Namespace, HeadServiceName(cluster)), strconv.Itoa(int(port)))
 }
 
-// Submission returns what Ray is asked to run.
-func Submission(spec *rayv1.RayJobSpec, id string) (ray.Submission, error) {
+// Submission returns what Ray is asked to run for the attempt in a job's status.
+func Submission(job *rayv1.RayJob) (ray.Submission, error) {
+	spec := &job.Spec
 	runtimeEnv, err := yamljson.Object(spec.RuntimeEnvYAML)
 	if err != nil {
 		return ray.Submission{}, fmt.Errorf("runtimeEnvYAML: %w", err)
@@ -61,10 +62,23 @@ func Submission(spec *rayv1.RayJobSpec, id string) (ray.Submission, error) {
 	if err != nil {
 		return ray.Submission{}, fmt.Errorf("entrypointResources: %w", err)
 	}
+	metadata := overlay(spec.Metadata, map[string]string{ray.MetadataOwner: string(job.UID)})
+	if !marksSubmission(&job.Status) {
+		delete(metadata, ray.MetadataOwner)
+	}
 	return ray.Submission{
-		ID: id, Entrypoint: spec.Entrypoint, RuntimeEnv: runtimeEnv, Metadata: spec.Metadata,
+		ID: job.Status.JobID, Entrypoint: spec.Entrypoint, RuntimeEnv: runtimeEnv, Metadata: metadata,
 		NumCPUs: spec.EntrypointNumCpus, NumGPUs: spec.EntrypointNumGpus, Resources: resources,
 	}, nil
+}
+
+// marksSubmission is false for an attempt that began with a submitter that adds no owner. A later
+// submitter would otherwise take that attempt's job for someone else's.
+func marksSubmission(status *rayv1.RayJobStatus) bool {
+	if status.Head != nil {
+		return status.Head.Marked
+	}
+	return status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning
 }
 
 // EntrypointResources parses the field of that name.

@@ -27,6 +27,9 @@ const (
 	// annotationInputs is a digest of the parts of a RayJob that its submitter Job was made from.
 	annotationInputs = "remora.ray.io/submitter-inputs"
 
+	// annotationDefaultContainer makes `kubectl logs job/NAME` pass over a proxy that was put first.
+	annotationDefaultContainer = "kubectl.kubernetes.io/default-container"
+
 	defaultSubmitterRetries = 2
 )
 
@@ -49,10 +52,14 @@ func HasOwnSubmitter(spec *rayv1.RayJobSpec) bool {
 // UsesSmallImage reports whether a submitter Job could be replaced by one in the Ray image.
 func UsesSmallImage(job *batchv1.Job) bool { return job.Annotations[annotationSmallImage] == "true" }
 
-// SubmitterOutdated reports whether a RayJob was edited in a way that would change its submitter Job.
+// MadeByRemora tells our submitter Jobs from KubeRay's.
+func MadeByRemora(submitter *batchv1.Job) bool { return submitter.Annotations[annotationInputs] != "" }
+
+// SubmitterOutdated reports whether one of our submitter Jobs was made from another spec or RayJob.
 func SubmitterOutdated(submitter *batchv1.Job, job *rayv1.RayJob) bool {
-	inputs, recorded := submitter.Annotations[annotationInputs]
-	return recorded && inputs != submitterInputs(job)
+	owner := SubmitsFor(&submitter.Spec.Template.Spec)
+	return MadeByRemora(submitter) &&
+		(submitter.Annotations[annotationInputs] != submitterInputs(job) || owner != "" && owner != job.UID)
 }
 
 func submitterInputs(job *rayv1.RayJob) string {
@@ -66,7 +73,7 @@ func submitterInputs(job *rayv1.RayJob) string {
 
 // SubmitterJob builds the Job that submits the attempt in a valid job's status.
 func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options SubmitterOptions) (*batchv1.Job, error) {
-	submission, err := Submission(&job.Spec, job.Status.JobID)
+	submission, err := Submission(job)
 	if err != nil {
 		return nil, err
 	}
@@ -101,23 +108,42 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 		pod.ImagePullSecrets = slices.Clone(cluster.Spec.HeadGroupSpec.Template.Spec.ImagePullSecrets)
 	}
 	addSubmitterEnv(pod, container, cluster, DashboardAddress(cluster, options.Options), submission.ID)
+	template.Annotations = overlay(map[string]string{annotationDefaultContainer: container.Name}, template.Annotations,
+		map[string]string{rayv1.AnnotationMainContainer: container.Name})
 
-	switch {
-	case !HasOwnSubmitter(&job.Spec):
+	if HasOwnSubmitter(&job.Spec) {
+		guardOwnCommand(template, deref(job.Status.Head).Session)
+	} else {
 		runSubmitter(pod, container, submission, options)
-	case container.Command[0] == submitterBinary:
-		// It is created only once the job may start. The release still ties its pods to one session.
-		awaitRelease(pod, container)
-		if session := deref(job.Status.Head).Session; session != "" {
-			template.Annotations = overlay(template.Annotations, map[string]string{rayv1.AnnotationRelease: session})
-		}
 	}
 	return submitter, nil
 }
 
+// guardOwnCommand keeps Kubernetes from running a user's command again without the operator, since
+// that command would submit to any head. Each try is a pod of its own, which waits behind a gate.
+func guardOwnCommand(template *corev1.PodTemplateSpec, session string) {
+	pod, container := &template.Spec, &template.Spec.Containers[0]
+	pod.RestartPolicy = corev1.RestartPolicyNever
+	if pod.NodeName == "" && !Gated(pod) { // Kubernetes refuses a gate on a pod that names its node.
+		pod.SchedulingGates = append(pod.SchedulingGates, SubmitterGate)
+	}
+	if container.Command[0] == submitterBinary {
+		awaitRelease(pod, container)
+		if session != "" {
+			template.Annotations[rayv1.AnnotationRelease] = session
+		}
+	}
+}
+
+// SubmitterGate holds a pod with a user's command until the operator has checked the job's head.
+var SubmitterGate = corev1.PodSchedulingGate{Name: "remora.ray.io/head-check"}
+
+// Gated reports whether a pod has the SubmitterGate.
+func Gated(pod *corev1.PodSpec) bool { return slices.Contains(pod.SchedulingGates, SubmitterGate) }
+
 // addSidecar puts the submitter in the head pod, where it must not need an image of ours.
 func addSidecar(cluster *rayv1.RayCluster, job *rayv1.RayJob, options SubmitterOptions) error {
-	submission, err := Submission(&job.Spec, job.Status.JobID)
+	submission, err := Submission(job)
 	if err != nil {
 		return err
 	}

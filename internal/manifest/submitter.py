@@ -9,6 +9,7 @@ from ray.job_submission import JobSubmissionClient
 
 ADDRESS, ID = "http://" + env["RAY_DASHBOARD_ADDRESS"], env["RAY_JOB_SUBMISSION_ID"]
 JOB = "/api/jobs/" + urllib.parse.quote(ID, safe="")
+OWNER = "remora.ray.io/rayjob-uid"
 ENDED = {"SUCCEEDED": "SUCC -- Job '%s' succeeded", "FAILED": "FAIL -- Job '%s' failed: ", "STOPPED": "INFO -- Job '%s' was stopped"}
 
 
@@ -62,6 +63,14 @@ def ask(path):
         time.sleep(0.5)
 
 
+def find():
+    """Returns this submitter's job, or None if Ray has none with its ID."""
+    job, owner = ask(JOB), (option("REMORA_METADATA_JSON") or {}).get(OWNER)
+    if job and owner and (job.get("metadata") or {}).get(OWNER) != owner:
+        fail("the cluster already has another job with the ID '%s'" % ID)
+    return job
+
+
 def client():
     return JobSubmissionClient(ADDRESS, headers=headers())
 
@@ -83,7 +92,7 @@ def send():
 
 def submit():
     failures = []
-    while not ask(JOB):
+    while not find():
         session = release()
         if not session:
             time.sleep(0.3)
@@ -100,7 +109,7 @@ def submit():
             failures.append(error)
             time.sleep(len(failures))
         except Exception as error:
-            if not ask(JOB):
+            if not find():
                 fail("could not submit job '%s': %s" % (ID, error))
     print("INFO -- Job '%s' has already been submitted, tailing logs." % ID)
 
@@ -124,7 +133,7 @@ def follow():
             complete = True
         except Exception:
             complete = False
-        job = ask(JOB) or fail("Ray no longer knows job '%s'" % ID)
+        job = find() or fail("Ray no longer knows job '%s'" % ID)
         if job["status"] in ENDED:
             tries_since_end += 1
             if complete or tries_since_end == 3:

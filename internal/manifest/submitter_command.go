@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ray"
@@ -18,6 +19,7 @@ const (
 	submitterBinary = "/submitter"
 	releaseVolume   = "remora-release"
 	releaseFolder   = "/var/run/remora"
+	envMetadata     = "REMORA_METADATA_JSON"
 )
 
 //go:embed submitter.py
@@ -36,12 +38,28 @@ func runSubmitter(pod *corev1.PodSpec, container *corev1.Container, submission r
 		container.Command, container.Args = []string{submitterBinary}, nil
 	} else if options.Shell {
 		setEnv(container, envValue("REMORA_SHELL_COMMAND", shellCommand(submission)))
+		setOptions(container, ray.Submission{Metadata: submission.Metadata}) // The script reads the owner from it.
 		return
 	}
 	setEnv(container, envValue("REMORA_ENTRYPOINT", literal(submission.Entrypoint)))
+	setOptions(container, submission)
+}
+
+func setOptions(container *corev1.Container, submission ray.Submission) {
 	for _, option := range submissionOptions(submission) {
 		setEnv(container, envValue(option.variable, literal(option.value)))
 	}
+}
+
+// SubmitsFor returns the UID with which the submitter in a pod's template marks its job, if any.
+func SubmitsFor(pod *corev1.PodSpec) types.UID {
+	for _, container := range pod.Containers {
+		var metadata map[string]types.UID
+		if env := FindEnv(container.Env, envMetadata); env != nil && json.Unmarshal([]byte(env.Value), &metadata) == nil {
+			return metadata[ray.MetadataOwner]
+		}
+	}
+	return ""
 }
 
 func awaitRelease(pod *corev1.PodSpec, container *corev1.Container) {
@@ -82,7 +100,7 @@ func submissionOptions(submission ray.Submission) []submissionOption {
 	}
 	return slices.DeleteFunc([]submissionOption{
 		{"--runtime-env-json", "REMORA_RUNTIME_ENV_JSON", string(submission.RuntimeEnv)},
-		{"--metadata-json", "REMORA_METADATA_JSON", object(submission.Metadata)},
+		{"--metadata-json", envMetadata, object(submission.Metadata)},
 		{"--entrypoint-resources", "REMORA_ENTRYPOINT_RESOURCES", object(submission.Resources)},
 		{"--entrypoint-num-cpus", "REMORA_ENTRYPOINT_NUM_CPUS", number(submission.NumCPUs)},
 		{"--entrypoint-num-gpus", "REMORA_ENTRYPOINT_NUM_GPUS", number(submission.NumGPUs)},

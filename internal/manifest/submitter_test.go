@@ -21,8 +21,8 @@ var withSmallImage = SubmitterOptions{Options: Options{SubmitterImage: "small"}}
 func jobWith(t *testing.T, overlay string) *rayv1.RayJob {
 	t.Helper()
 	job := &rayv1.RayJob{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "job", Labels: map[string]string{"team": "a"}},
-		Status:     rayv1.RayJobStatus{RayClusterName: "job-abcde", JobID: "job-fghij", Head: &rayv1.JobHead{Session: "session_1"}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "job", UID: "uid", Labels: map[string]string{"team": "a"}},
+		Status:     rayv1.RayJobStatus{RayClusterName: "job-abcde", JobID: "job-fghij", Head: &rayv1.JobHead{Session: "session_1", Marked: true}},
 	}
 	base := `{entrypoint: "true", rayClusterSpec: {authOptions: {mode: token}, headGroupSpec: {template: {spec: {
 		imagePullSecrets: [{name: registry}], containers: [{name: ray, image: ray, env: [{name: BOTH, value: x}]}]}}}}}`
@@ -99,7 +99,7 @@ func TestTheJobsTextIsInTheEnvironmentAndSafeFromTheKubelet(t *testing.T) {
 	want := map[string]string{
 		"REMORA_ENTRYPOINT":           "a && b $$(HOME) $$$$",
 		"REMORA_RUNTIME_ENV_JSON":     `{"env_vars":{"KEY":"$$(hunter2)","N":"1.10"}}`,
-		"REMORA_METADATA_JSON":        `{"k":"$$v"}`,
+		"REMORA_METADATA_JSON":        `{"k":"$$v","remora.ray.io/rayjob-uid":"uid"}`,
 		"REMORA_ENTRYPOINT_NUM_CPUS":  "0.1",
 		"REMORA_ENTRYPOINT_RESOURCES": `{"TPU":4}`,
 		"REMORA_RELEASE_FILE":         "/var/run/remora/release",
@@ -237,7 +237,8 @@ func TestTheSubmittersShellExpandsTheTextOnce(t *testing.T) {
 	out, err := shell.Output()
 	want := []string{
 		"job", "submit", "--no-wait", "--address", "http://head:8265", "--submission-id", "id",
-		"--runtime-env-json", `{"env_vars":{"KEY":"\"/x\" \\n"}}`, "--", "cd", "/x", "&&", "python", "a b.py", "",
+		"--runtime-env-json", `{"env_vars":{"KEY":"\"/x\" \\n"}}`, "--metadata-json", `{"remora.ray.io/rayjob-uid":"uid"}`,
+		"--", "cd", "/x", "&&", "python", "a b.py", "",
 	}
 	if diff := cmp.Diff(want, strings.Split(string(out), "\n")); diff != "" || err != nil || container.Image != "ray" {
 		t.Errorf("image %s, error %v, arguments (-want +got):\n%s", container.Image, err, diff)

@@ -31,6 +31,7 @@ func stripPod(object any) (any, error) {
 	pod.Spec = corev1.PodSpec{
 		NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, SchedulingGroup: pod.Spec.SchedulingGroup,
 		ServiceAccountName: pod.Spec.ServiceAccountName, SchedulerName: pod.Spec.SchedulerName, Containers: stripContainers(pod),
+		SchedulingGates: pod.Spec.SchedulingGates,
 	}
 	pod.Status = corev1.PodStatus{
 		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message, StartTime: pod.Status.StartTime,

@@ -9,6 +9,9 @@ const (
 	EnvKubernetesAuth = "RAY_ENABLE_K8S_TOKEN_AUTH"
 )
 
+// MetadataOwner is the key in a job's metadata that holds the UID of the RayJob that submitted it.
+const MetadataOwner = MetadataPrefix + "rayjob-uid"
+
 // KubernetesTokenFile is where Ray looks for a service account's token.
 const KubernetesTokenFile = "/var/run/secrets/ray.io/serviceaccount/token"
 

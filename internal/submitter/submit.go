@@ -52,10 +52,9 @@ func (r *run) ensureSubmitted(ctx context.Context) error {
 
 // trySubmit returns a *ray.Error for a call that failed, and any other error to give up.
 func (r *run) trySubmit(ctx context.Context) error {
-	_, err := r.client.Job(ctx, r.submission.ID)
+	job, err := r.client.Job(ctx, r.submission.ID)
 	if err == nil {
-		r.announce(r.sentTo != nil)
-		return nil
+		return r.attach(job)
 	}
 	if ray.KindOf(err) == ray.Unauthorized {
 		return err
@@ -75,8 +74,14 @@ func (r *run) trySubmit(ctx context.Context) error {
 		return err
 	}
 	switch err := r.client.Submit(ctx, r.submission); ray.KindOf(err) {
-	case "", ray.AlreadyExists:
-		r.announce(err == nil)
+	case "":
+		r.announce(true)
+		return nil
+	case ray.AlreadyExists:
+		if r.owner() != "" {
+			return err // The next try finds out whose it is.
+		}
+		r.announce(false)
 		return nil
 	case ray.Rejected:
 		return errors.New("the job was rejected by Ray: " + err.Error())
@@ -84,6 +89,17 @@ func (r *run) trySubmit(ctx context.Context) error {
 		return err
 	}
 }
+
+// attach takes up a job that Ray already has, unless it belongs to another RayJob or to none.
+func (r *run) attach(job ray.Job) error {
+	if r.owner() != "" && job.Metadata[ray.MetadataOwner] != r.owner() {
+		return fmt.Errorf("the cluster already has another job with the ID '%s'", r.submission.ID)
+	}
+	r.announce(r.sentTo != nil)
+	return nil
+}
+
+func (r *run) owner() string { return r.submission.Metadata[ray.MetadataOwner] }
 
 func (r *run) announce(submittedHere bool) {
 	r.failingSince = time.Time{}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -44,7 +45,7 @@ func CronJob(cronJob *rayv1.RayCronJob, limits Limits) (cron.Schedule, field.Err
 		f.add(apivalidation.ValidateAnnotations(map[string]string{key: given.Annotations[key]}, metadata.Child("annotations"))...)
 	}
 	f.add(entrypointShell(given.Annotations, metadata)...)
-	f.add(jobSpec(&spec.JobTemplate, given.Annotations, limits, path.Child("jobTemplate"))...)
+	f.add(jobSpec(&spec.JobTemplate, metav1.ObjectMeta{Labels: given.Labels, Annotations: given.Annotations}, limits, path.Child("jobTemplate"))...)
 	return schedule, f.errs
 }
 

@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -29,7 +31,7 @@ const (
 // Job returns what is wrong with a RayJob.
 func Job(job *rayv1.RayJob, limits Limits) field.ErrorList {
 	return slices.Concat(Name(job.Name, MaxJobName), size(job, &job.Spec), entrypointShell(job.Annotations, field.NewPath("metadata")),
-		jobSpec(&job.Spec, job.Annotations, limits, field.NewPath("spec")))
+		jobSpec(&job.Spec, job.ObjectMeta, limits, field.NewPath("spec")))
 }
 
 func entrypointShell(annotations map[string]string, metadata *field.Path) field.ErrorList {
@@ -46,7 +48,7 @@ type jobCheck struct {
 	path *field.Path
 }
 
-func jobSpec(spec *rayv1.RayJobSpec, annotations map[string]string, limits Limits, path *field.Path) field.ErrorList {
+func jobSpec(spec *rayv1.RayJobSpec, meta metav1.ObjectMeta, limits Limits, path *field.Path) field.ErrorList {
 	c := &jobCheck{spec: spec, path: path}
 	c.forbidIf(spec.Suspend && !spec.ShutdownAfterJobFinishes, path.Child("suspend"), "needs shutdownAfterJobFinishes")
 	c.atLeast(spec.ActiveDeadlineSeconds, 1, path.Child("activeDeadlineSeconds"))
@@ -55,7 +57,7 @@ func jobSpec(spec *rayv1.RayJobSpec, annotations map[string]string, limits Limit
 	c.atLeast(spec.MinReadyWorkers, 0, path.Child("minReadyWorkers"))
 	c.checkCleanUp(limits)
 	c.checkSelector()
-	c.checkCluster(annotations, limits)
+	c.checkCluster(meta, limits)
 	c.checkMode()
 	c.add(jobID(spec.JobID, path.Child("jobId"))...)
 	c.checkSubmission()
@@ -81,12 +83,12 @@ func (c *jobCheck) checkSelector() {
 	c.forbidIf(spec.Mode() == rayv1.SidecarMode, path.Child("submissionMode"), "SidecarMode is "+shared)
 }
 
-func (c *jobCheck) checkCluster(annotations map[string]string, limits Limits) {
+func (c *jobCheck) checkCluster(meta metav1.ObjectMeta, limits Limits) {
 	cluster, path := c.spec.RayClusterSpec, c.path.Child("rayClusterSpec")
 	if cluster == nil {
 		return
 	}
-	problems := clusterSpec(cluster, annotations, limits, path)
+	problems := clusterSpec(cluster, meta.Annotations, limits, path)
 	c.add(problems...)
 	c.forbidIf(asksKubernetesAuth(cluster), path.Child("authOptions", "enableK8sTokenAuth"), "not in a RayJob; select an existing cluster instead")
 	c.forbidIf(cluster.IdleShutdown != nil, path.Child("idleShutdown"), "not in a RayJob; use shutdownAfterJobFinishes")
@@ -97,7 +99,7 @@ func (c *jobCheck) checkCluster(annotations map[string]string, limits Limits) {
 	_, hasDashboard := manifest.DashboardServicePort(cluster)
 	c.requireIf(!hasDashboard, path.Child("headGroupSpec", "template", "spec", "containers").Index(0).Child("ports"), "a job needs a port named dashboard")
 
-	workers := manifest.DesiredWorkers(cluster)
+	workers := manifest.DesiredWorkers(manifest.AsAdmitted(&meta, cluster))
 	if minimum := ptr.Deref(c.spec.MinReadyWorkers, 0); minimum > workers {
 		c.add(field.Invalid(c.path.Child("minReadyWorkers"), minimum, fmt.Sprintf("the cluster starts with only %d worker pods", workers)))
 	}
@@ -138,10 +140,17 @@ func (c *jobCheck) checkSidecar() {
 // UsableJobID reports whether Ray can be asked about an ID.
 func UsableJobID(id string) bool { return id != "" && len(jobID(id, nil)) == 0 }
 
+// breaksURL matches what does not survive the call from Ray's dashboard to its agent. A request to
+// stop such a job is lost, or stops another.
+var breaksURL = regexp.MustCompile(`[/#?{}\x00\t\r\n]|%[[:xdigit:]]{2}`)
+
 // jobID applies whoever submits, as the operator asks Ray about the ID in every mode.
 func jobID(id string, path *field.Path) field.ErrorList {
 	var f findings
-	f.forbidIf(strings.ContainsAny(id, "/\x00") || id == "." || id == "..", path, "Ray uses it in paths")
+	if text := breaksURL.FindString(id); text != "" {
+		f.add(field.Invalid(path, field.OmitValueType{}, fmt.Sprintf("must not contain %q: Ray pastes the ID into URLs and file names", text)))
+	}
+	f.forbidIf(id == "." || id == "..", path, "Ray uses it in paths")
 	if len(id) > maxJobID {
 		f.add(field.TooLong(path, "", maxJobID))
 	}

@@ -92,13 +92,19 @@ func TestEachFaultOfAJobNamesItsField(t *testing.T) {
 		"entrypoint: ' '":                                                                          "spec.entrypoint",
 		"entrypoint: " + strings.Repeat("x", 200_000):                                              "spec.entrypoint",
 		"entrypoint: '', submitterPodTemplate: {spec: {containers: [{name: c, command: [mine]}]}}": "",
-		"jobId: a/b":                                                "spec.jobId",
-		"entrypointNumGpus: -1":                                     "spec.entrypointNumGpus",
-		`entrypointResources: '{"TPU": 4}'`:                         "",
-		`entrypointResources: '{"TPU": "4"}'`:                       "spec.entrypointResources",
-		"runtimeEnvYAML: just words":                                "spec.runtimeEnvYAML",
-		`runtimeEnvYAML: "\ufeffpip: [a]\r\n"`:                      "",
-		"runtimeEnvYAML: 'a: " + strings.Repeat("x", 200_000) + "'": "spec.runtimeEnvYAML",
+		"jobId: 'run#1'":                       "spec.jobId",
+		"jobId: 'run?1'":                       "spec.jobId",
+		"jobId: 'run-{1}'":                     "spec.jobId",
+		"jobId: 'run%41'":                      "spec.jobId",
+		`jobId: "run\n"`:                       "spec.jobId",
+		"jobId: 'é 50% a+b:c'":                 "",
+		"jobId: a/b":                           "spec.jobId",
+		"entrypointNumGpus: -1":                "spec.entrypointNumGpus",
+		`entrypointResources: '{"TPU": 4}'`:    "",
+		`entrypointResources: '{"TPU": "4"}'`:  "spec.entrypointResources",
+		"runtimeEnvYAML: just words":           "spec.runtimeEnvYAML",
+		`runtimeEnvYAML: "\ufeffpip: [a]\r\n"`: "",
+		"runtimeEnvYAML: 'a: " + strings.Repeat("x", 200_000) + "'":                           "spec.runtimeEnvYAML",
 		"submissionMode: HTTPMode, runtimeEnvYAML: 'a: " + strings.Repeat("x", 200_000) + "'": "",
 
 		"deletionStrategy: {}": "spec.deletionStrategy.onSuccess.policy",
@@ -185,4 +191,12 @@ func TestEachFaultOfACronJobNamesItsField(t *testing.T) {
 		_, problems := CronJob(&rayv1.RayCronJob{ObjectMeta: metav1.ObjectMeta{Name: name}}, Limits{})
 		expectProblemAt(t, name, "metadata.name", problems)
 	}
+}
+
+func TestAQueuedJobCannotWaitForMoreWorkersThanAreAdmitted(t *testing.T) {
+	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: jobSpecWith(t, "minReadyWorkers: 6")}
+	job.Spec.RayClusterSpec.WorkerGroupSpecs[0].MinReplicas = new(int32(3))
+	expectProblemAt(t, "without a queue", "", Job(job, Limits{}))
+	job.Labels = map[string]string{rayv1.LabelKueueQueue: "team"}
+	expectProblemAt(t, "in a queue", "spec.minReadyWorkers", Job(job, Limits{}))
 }

@@ -79,10 +79,13 @@ const (
 	ReasonInvalidJobSpec     = "InvalidRayJobSpec"
 	ReasonInvalidJobStatus   = "InvalidRayJobStatus"
 	ReasonClusterNotFound    = "RayClusterNotFound"
+	ReasonClusterUnreadable  = "RayClusterUnreadable"
 	ReasonEntrypointShell    = "EntrypointShell"
 	ReasonJobIDInUse         = "JobIDInUse"
 	ReasonPodsAbandoned      = "PodsAbandoned"
 	ReasonRestored           = "Restored"
+	ReasonAlreadySubmitted   = "AlreadySubmitted"
+	ReasonHeadLostEarly      = "HeadLostBeforeSubmission"
 )
 
 // RayJobStatus is a job as last seen.
@@ -122,6 +125,8 @@ type RayJobStatus struct {
 	RayClusterStatus RayClusterStatus `json:"rayClusterStatus,omitzero"`
 	// The head that the job may be running on. It is recorded before anything may submit.
 	Head *JobHead `json:"head,omitempty"`
+	// The spec that this attempt runs.
+	Applied *AppliedJobSpec `json:"applied,omitempty"`
 	// The last five attempts that ended, oldest first.
 	Attempts []JobAttempt `json:"attempts,omitempty"`
 	// Complete and Failed are final. Ready is true with Complete; Stalled means that the job needs help.
@@ -150,6 +155,18 @@ type JobHead struct {
 	Session string `json:"session,omitempty"`
 	// When this was recorded.
 	Since metav1.Time `json:"since"`
+	// True while nothing has been allowed to submit to this head.
+	Held bool `json:"held,omitempty"`
+	// True if the job is submitted with the RayJob's UID in its metadata.
+	Marked bool `json:"marked,omitempty"`
+}
+
+// AppliedJobSpec records the fields that an attempt was made from, so that an edit can be told.
+type AppliedJobSpec struct {
+	// The last generation of the spec that matched the digests.
+	Generation int64 `json:"generation,omitempty"`
+	// A short hash of each field that is set.
+	Digests map[string]string `json:"digests,omitempty"`
 }
 
 // JobAttempt records an attempt that has ended.

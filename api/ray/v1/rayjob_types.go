@@ -30,6 +30,9 @@ const AnnotationRelease = "remora.ray.io/release"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=all
 // +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="oldSelf.?status.?jobDeploymentStatus.orValue('New') != 'Running' || !has(oldSelf.spec) || (self.spec.?clusterSelector[?'ray.io/cluster'].hasValue() ? oldSelf.spec.?clusterSelector[?'ray.io/cluster'].hasValue() && self.spec.clusterSelector['ray.io/cluster'] == oldSelf.spec.clusterSelector['ray.io/cluster'] : !oldSelf.spec.?clusterSelector[?'ray.io/cluster'].hasValue())",message="cannot change while the job is Running",fieldPath=".spec.clusterSelector"
+// +kubebuilder:validation:XValidation:rule="oldSelf.?status.?jobDeploymentStatus.orValue('New') != 'Running' || !has(oldSelf.spec) || self.spec.submissionMode == oldSelf.spec.submissionMode || oldSelf.spec.submissionMode.size() == 0 && self.spec.submissionMode == 'K8sJobMode'",message="cannot change while the job is Running",fieldPath=".spec.submissionMode"
+// +kubebuilder:validation:XValidation:rule="oldSelf.?status.?jobDeploymentStatus.orValue('New') != 'Running' || !has(oldSelf.spec) || !has(self.spec.jobId) || self.spec.jobId.size() == 0 || has(oldSelf.spec.jobId) && self.spec.jobId == oldSelf.spec.jobId || has(oldSelf.status.jobId) && self.spec.jobId == oldSelf.status.jobId || oldSelf.spec.submissionMode == 'InteractiveMode' && !has(oldSelf.status.jobStatus)",message="cannot change while the job is Running",fieldPath=".spec.jobId"
 // +kubebuilder:printcolumn:name="job status",type=string,JSONPath=".status.jobStatus"
 // +kubebuilder:printcolumn:name="deployment status",type=string,JSONPath=".status.jobDeploymentStatus"
 // +kubebuilder:printcolumn:name="ray cluster name",type=string,JSONPath=".status.rayClusterName"

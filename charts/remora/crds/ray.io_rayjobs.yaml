@@ -13049,6 +13049,20 @@ spec:
           status:
             description: The job as last seen.
             properties:
+              applied:
+                description: The spec that this attempt runs.
+                properties:
+                  digests:
+                    additionalProperties:
+                      type: string
+                    description: A short hash of each field that is set.
+                    type: object
+                  generation:
+                    description: The last generation of the spec that matched the
+                      digests.
+                    format: int64
+                    type: integer
+                type: object
               attempts:
                 description: The last five attempts that ended, oldest first.
                 items:
@@ -13174,6 +13188,14 @@ spec:
                 description: The head that the job may be running on. It is recorded
                   before anything may submit.
                 properties:
+                  held:
+                    description: True while nothing has been allowed to submit to
+                      this head.
+                    type: boolean
+                  marked:
+                    description: True if the job is submitted with the RayJob's UID
+                      in its metadata.
+                    type: boolean
                   podUID:
                     description: The head pod's UID.
                     type: string
@@ -13500,6 +13522,25 @@ spec:
             type: object
         type: object
         x-kubernetes-validations:
+        - fieldPath: .spec.clusterSelector
+          message: cannot change while the job is Running
+          rule: 'oldSelf.?status.?jobDeploymentStatus.orValue(''New'') != ''Running''
+            || !has(oldSelf.spec) || (self.spec.?clusterSelector[?''ray.io/cluster''].hasValue()
+            ? oldSelf.spec.?clusterSelector[?''ray.io/cluster''].hasValue() && self.spec.clusterSelector[''ray.io/cluster'']
+            == oldSelf.spec.clusterSelector[''ray.io/cluster''] : !oldSelf.spec.?clusterSelector[?''ray.io/cluster''].hasValue())'
+        - fieldPath: .spec.submissionMode
+          message: cannot change while the job is Running
+          rule: oldSelf.?status.?jobDeploymentStatus.orValue('New') != 'Running' ||
+            !has(oldSelf.spec) || self.spec.submissionMode == oldSelf.spec.submissionMode
+            || oldSelf.spec.submissionMode.size() == 0 && self.spec.submissionMode
+            == 'K8sJobMode'
+        - fieldPath: .spec.jobId
+          message: cannot change while the job is Running
+          rule: oldSelf.?status.?jobDeploymentStatus.orValue('New') != 'Running' ||
+            !has(oldSelf.spec) || !has(self.spec.jobId) || self.spec.jobId.size()
+            == 0 || has(oldSelf.spec.jobId) && self.spec.jobId == oldSelf.spec.jobId
+            || has(oldSelf.status.jobId) && self.spec.jobId == oldSelf.status.jobId
+            || oldSelf.spec.submissionMode == 'InteractiveMode' && !has(oldSelf.status.jobStatus)
         - message: the operator has not yet recorded drainTimeoutSeconds and disruptionBudget
             as they are now, which a change of suspend could lose; try again once
             it runs
