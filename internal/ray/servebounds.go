@@ -29,7 +29,7 @@ func (s ServeStatus) bounded() (ServeStatus, error) {
 	for name, application := range s.Applications {
 		application.Status, application.Message = shorten(application.Status), clipMiddle(application.Message, limit)
 		for name, deployment := range application.Deployments {
-			deployment.Status = shorten(deployment.Status)
+			deployment.Status, deployment.Trigger = shorten(deployment.Status), shorten(deployment.Trigger)
 			deployment.Message = clipMiddle(deployment.Message, limit)
 			application.Deployments[name] = deployment
 		}

@@ -37,7 +37,7 @@ func (p *pass) judge(m *member) (givenUp bool) {
 		return true
 	}
 	due := p.service.Status.ProgressDeadline
-	if due == nil || p.specEdited() {
+	if due == nil || p.edited {
 		due = new(metav1.NewTime(p.now.Add(p.strategy.deadline + time.Second - 1)).Rfc3339Copy())
 	}
 	if !p.reached(due.Time) || m.unheard() || m.joining || p.barelyAsked(m) {
@@ -75,4 +75,12 @@ func (p *pass) rollBack(reason, cause string) {
 	message := "rolled back: " + cause
 	p.conditions().Set(rayv1.ConditionRolledBack, true, reason, message)
 	p.emit(change.Warning(actionReconcile, rayv1.ConditionRolledBack, "%s", message))
+}
+
+// onlyRecorded reports whether the one new generation is the operator's own record of the settings,
+// which it adds to a service that an earlier release ran. That is no edit, and must not retry a
+// version that has failed.
+func (p *pass) onlyRecorded() bool {
+	return p.service.Recorded != nil && p.generation == p.stored.ObservedGeneration+1 &&
+		p.active.cluster != nil && p.active.cluster.Annotations[rayv1.AnnotationGivenSuspend] == ""
 }

@@ -140,3 +140,19 @@ func TestAReplicaThatDiesDuringADeployIsNoReasonToRollBack(t *testing.T) {
 		}
 	}
 }
+
+func TestUpgradingTheOperatorDoesNotRetryARolledBackVersion(t *testing.T) {
+	w := serving(t, deadline(30))
+	w.edit(module(failingModule))
+	w.settle()
+	sent := len(w.active().deploys)
+
+	delete(w.active().object.Annotations, rayv1.AnnotationGivenSuspend)
+	w.service.Recorded = &rayv1.Recorded{}
+	w.edit()
+	w.restartOperator()
+	w.settle()
+	if w.wantCause("rolled back"); len(w.active().deploys) != sent {
+		t.Errorf("Ray was sent %v", w.active().deploys)
+	}
+}

@@ -1,6 +1,8 @@
 package service
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -260,5 +262,48 @@ func TestAnEditOfTheClustersSuspendAppliesButAnOldOneStopsNoPod(t *testing.T) {
 	w.settle()
 	if !slices.ContainsFunc(w.events, func(event change.Event) bool { return event.Reason == rayv1.ConditionEditIgnored }) {
 		t.Error("nothing says that suspend is ignored")
+	}
+}
+
+func TestAServiceUnderKueueComesThroughRandomEditsAndPreemptions(t *testing.T) {
+	t.Parallel()
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			k := underKueue(t, deadline(40))
+			h := &history{world: k.world, random: rand.New(rand.NewPCG(seed, 4))}
+			k.wantAsAdmitted("one")
+			k.lose = func(*change.Write) bool { return h.random.IntN(8) == 0 }
+			k.onTick = func() {
+				running := 0
+				for _, cluster := range k.clusters {
+					if cluster.head != nil || !isSuspended(&cluster.object.Spec) {
+						running++
+					}
+				}
+				if k.step(); running > 1 {
+					t.Fatal("two clusters run at once")
+				}
+			}
+			for range 12 {
+				switch h.random.IntN(6) {
+				case 0:
+					k.edit(image(pick(h, "one", "two", missingImage)), module(pick(h, "a", "a", failingModule)))
+				case 1:
+					k.edit(replicas(pick(h, int32(0), 1, 3)))
+				case 2:
+					k.edit(func(spec *rayv1.RayServiceSpec) { spec.RayClusterSpec.RayVersion = pick(h, "2.53.0", "2.54.0") })
+				case 3:
+					k.evicted, k.flavor = true, pick(h, "spot", "reserved")
+				case 4:
+					k.full = !k.full
+				default:
+					k.restartOperator()
+				}
+				k.run(pick(h, 1, 2, 5, 9, 20, 45))
+			}
+			k.lose, k.full = nil, false
+			k.edit(image("last"), module("a"))
+			k.wantAsAdmitted("last")
+		})
 	}
 }

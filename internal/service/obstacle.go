@@ -22,7 +22,7 @@ func (p *pass) firstObstacle() obstacle {
 	if cause := p.suspensionCause(); cause != "" {
 		return obstacle{message: cause}
 	}
-	if slices.ContainsFunc(p.members(), (*member).unheard) && !p.specEdited() {
+	if slices.ContainsFunc(p.members(), (*member).unheard) && !p.edited {
 		return p.storedObstacle()
 	}
 	found := []obstacle{p.collision, p.rollbackObstacle()}

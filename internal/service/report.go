@@ -30,6 +30,8 @@ type report struct {
 	now        time.Time
 	obstacle   obstacle
 	events     []change.Event
+	// edited says that the spec has changed since the status was written.
+	edited bool
 	// silent leaves the stored status as it is, but for a refusal.
 	silent bool
 }
@@ -37,6 +39,7 @@ type report struct {
 func newReport(service *rayv1.RayService, now time.Time) report {
 	r := report{stored: &service.Status, status: *service.Status.DeepCopy(), generation: service.Generation, now: now}
 	r.status.ProgressDeadline = nil
+	r.edited = service.Generation != service.Status.ObservedGeneration
 	return r
 }
 
@@ -88,9 +91,6 @@ func (r *report) Status(failures []Failure) (*rayv1.RayServiceStatuses, []change
 }
 
 func (r *report) emit(event change.Event) { r.events = append(r.events, event) }
-
-// specEdited reports whether the spec has changed since the status was written.
-func (r *report) specEdited() bool { return r.generation != r.stored.ObservedGeneration }
 
 func (r *report) conditions() change.Conditions {
 	return change.Conditions{List: &r.status.Conditions, Generation: r.generation, Now: r.now}

@@ -105,7 +105,7 @@ func (p *pass) followAnswer(m *member) {
 // assignConfig issues the config and capacity that the cluster should have, if they are new.
 func (p *pass) assignConfig(m *member) {
 	config, retry := p.configFor(m), false
-	if m == p.target && p.specEdited() {
+	if m == p.target && p.edited {
 		_, retry = m.failure()
 	}
 	if config != nil && (retry || !m.record.asks(config, m.slot.TargetCapacity)) {

@@ -32,7 +32,7 @@ func (p *pass) summarize() {
 	if p.invalid != nil && p.stored.Cause != change.Clip(p.obstacle.message, maxCause) {
 		p.emit(change.Warning("Validate", invalidReason(p.invalid), "%s", p.obstacle.message))
 	}
-	if p.invalid == nil && p.specEdited() {
+	if p.invalid == nil && p.edited {
 		for _, warning := range validate.ServiceWarnings(p.service) {
 			p.emit(change.Warning("Validate", "DoubtfulRayServiceSpec", "%s", warning))
 		}

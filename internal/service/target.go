@@ -58,7 +58,7 @@ func (p *pass) held() bool { return p.active.named() && (p.stopped() || p.awaits
 // chooseTarget finds the cluster that the spec describes. It prefers one that runs to one that would
 // have to be made, so going back to the active cluster's spec builds nothing.
 func (p *pass) chooseTarget() {
-	if p.invalid == nil && p.specEdited() {
+	if p.invalid == nil && p.edited {
 		p.conditions().Remove(rayv1.ConditionRolledBack)
 	}
 	if p.invalid != nil || p.rolledBack() || p.held() {
