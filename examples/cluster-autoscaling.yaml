@@ -23,7 +23,7 @@ spec:
     - groupName: small
       minReplicas: 0
       maxReplicas: 4
-      rayStartParams: {} # Before Ray 2.45, the autoscaler needs it.
+      rayStartParams: {num-cpus: "2"} # An older Ray's autoscaler does not read the CPU request.
       template:
         spec:
           containers:

@@ -48,6 +48,7 @@ func clusterSpec(spec *rayv1.RayClusterSpec, annotations map[string]string, limi
 	c.checkWorkerGroups(limits)
 	c.checkSize(limits)
 	c.checkAutoscaler()
+	c.tolerate(c.checkOldRay)
 	c.checkFaultTolerance()
 	c.checkAuth()
 	c.checkTLS()
