@@ -16,9 +16,6 @@ func clusterIdentityEnv() []corev1.EnvVar {
 
 func (b *podBuilder) addRayEnv(start string) {
 	ray, gcsHost := b.ray(), "127.0.0.1"
-	if b.options.IPv6 {
-		gcsHost = "[::1]"
-	}
 	defaultEnv(ray, b.options.DefaultEnv...)
 	if !b.group.IsHead {
 		gcsHost = b.headHost()

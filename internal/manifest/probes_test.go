@@ -77,6 +77,9 @@ func TestOnIPv6TheDashboardListensInBothFamilies(t *testing.T) {
 		if !strings.Contains(ray.Args[0], " --dashboard-host="+want+" ") {
 			t.Errorf("{%s}: got %q", params, ray.Args[0])
 		}
+		if address := FindEnv(ray.Env, "RAY_ADDRESS").Value; address != "127.0.0.1:6379" {
+			t.Errorf("Ray 2.39 cannot read the address %s", address)
+		}
 	}
 }
 

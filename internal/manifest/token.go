@@ -84,15 +84,19 @@ func tokenInVariable(env *corev1.EnvVar) TokenSource {
 func keysOfEnvFrom(sources []corev1.EnvFromSource) string {
 	var keys []string
 	for _, from := range slices.Backward(sources) {
-		if mayBringToken(from) {
-			keys = append(keys, from.SecretRef.Name+"/"+strings.TrimPrefix(ray.EnvAuthToken, from.Prefix))
+		if key := tokenKey(from); key != "" {
+			keys = append(keys, from.SecretRef.Name+"/"+key)
 		}
 	}
 	return strings.Join(keys, " ")
 }
 
-func mayBringToken(from corev1.EnvFromSource) bool {
-	return from.SecretRef != nil && strings.HasPrefix(ray.EnvAuthToken, from.Prefix)
+// tokenKey returns the key of an envFrom's Secret that its prefix would turn into the token's variable.
+func tokenKey(from corev1.EnvFromSource) string {
+	if key, fits := strings.CutPrefix(ray.EnvAuthToken, from.Prefix); fits && from.SecretRef != nil {
+		return key
+	}
+	return ""
 }
 
 // tokenInFile follows the token's file through the container's mounts to a Secret.
@@ -215,7 +219,7 @@ func addCallerAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *ra
 		setEnv(container, corev1.EnvVar{Name: ray.EnvAuthToken, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &keys[0]}})
 	case len(keys) > 1 && !source.Guessed:
 		// Only the kubelet can tell which of these Secrets has it.
-		others := func(from corev1.EnvFromSource) bool { return !mayBringToken(from) }
+		others := func(from corev1.EnvFromSource) bool { return tokenKey(from) == "" }
 		container.EnvFrom = append(slices.DeleteFunc(head.DeepCopy().EnvFrom, others), container.EnvFrom...)
 	}
 	addAuth(pod, container, cluster)
