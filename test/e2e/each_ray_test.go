@@ -74,6 +74,19 @@ func TestEachRayRunsAJobInEachModeAndItsLogArrivesByteForByte(t *testing.T) {
 		harness.Edit(l.Namespace, "user", func(job *rayv1.RayJob) { job.Spec.JobID = "user" })
 		expectLogs(l, "user")
 	})
+	lab.step("more jobs than poll by themselves", func(l jobLab) {
+		names := strings.Fields("a b c d e f")
+		for _, name := range names {
+			l.create(name, rayv1.HTTPMode, onShared)
+		}
+		for _, name := range names {
+			l.awaitRunning(name, 1)
+		}
+		for _, name := range names {
+			l.end(name, 0)
+			l.expect(name, ranAndSucceeded)
+		}
+	})
 	lab.Delete(harness.Get[rayv1.RayCluster](lab.Namespace, "shared"))
 	lab.step("SidecarMode", func(l jobLab) {
 		l.create("sidecar", rayv1.SidecarMode, printLog)
