@@ -46,8 +46,7 @@ func TestJobsWithAWorkerOnADeadNodeRetrySuspendAndAreDeleted(t *testing.T) {
 	workers := map[string]string{}
 	for _, name := range []string{"retry", "suspend", "delete"} {
 		lab.create(name, rayv1.K8sJobMode, onDeadNode, oneRetry, shutDown)
-	}
-	for _, name := range []string{"retry", "suspend", "delete"} {
+		// One at a time: on a small machine, heads that start together time out.
 		cluster := lab.awaitRunning(name, 1).Status.RayClusterName
 		workers[name] = lab.AwaitPods(rayv1.LabelNodeType+"=worker,"+rayv1.LabelCluster+"="+cluster, 1)[0].Name
 	}
