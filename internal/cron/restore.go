@@ -42,7 +42,8 @@ func (p *planner) recallLastTick(ticks timetable) {
 	if p.Status.LastScheduleTime != nil || len(p.jobs) == 0 {
 		return
 	}
-	if tick := tickOf(p.jobs[len(p.jobs)-1]); !tick.IsZero() && !tick.After(p.now) && ticks.next(tick).After(p.cronJob.CreationTimestamp.Time) {
+	tick := tickOf(p.jobs[len(p.jobs)-1])
+	if !tick.IsZero() && !tick.After(p.now) && ticks.next(tick).After(p.cronJob.CreationTimestamp.Time) {
 		p.Status.LastScheduleTime = new(metav1.NewTime(tick))
 	}
 }

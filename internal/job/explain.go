@@ -140,7 +140,8 @@ func (p *planner) memoryAdvice(pod *corev1.Pod) string {
 	}
 	groups := manifest.Groups(&p.Cluster.Spec)
 	i := slices.IndexFunc(groups, func(group manifest.Group) bool {
-		return len(groups) == 1 || pod != nil && group.IsHead == diagnose.IsHead(pod) && (group.IsHead || group.Name == pod.Labels[rayv1.LabelGroup])
+		return len(groups) == 1 || pod != nil && group.IsHead == diagnose.IsHead(pod) &&
+			(group.IsHead || group.Name == pod.Labels[rayv1.LabelGroup])
 	})
 	if i < 0 {
 		var limits []string

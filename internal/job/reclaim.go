@@ -40,7 +40,8 @@ func (p *planner) ownClusters() (clusters []*rayv1.RayCluster) {
 		// A GitOps tool may have created the job anew before Velero got to it.
 		restored := p.restored || cluster.Labels[labelVeleroRestore] != "" && !cluster.CreationTimestamp.Before(&p.job.CreationTimestamp)
 		selected := cluster.Name == p.job.Spec.ClusterSelector[rayv1.LabelCluster]
-		if (metav1.IsControlledBy(cluster, p.job) || restored && p.orphaned(cluster)) && p.generatedName(cluster.Name) && !selected {
+		ours := metav1.IsControlledBy(cluster, p.job) || restored && p.orphaned(cluster)
+		if ours && p.generatedName(cluster.Name) && !selected {
 			clusters = append(clusters, cluster)
 		}
 	}
@@ -59,7 +60,8 @@ func (p *planner) surplusClusters() []*rayv1.RayCluster {
 	if p.invalid != nil && p.job.Status.RayClusterName == "" {
 		return nil
 	}
-	return slices.DeleteFunc(p.ownClusters(), func(cluster *rayv1.RayCluster) bool { return cluster.Name == p.job.Status.RayClusterName })
+	current := func(cluster *rayv1.RayCluster) bool { return cluster.Name == p.job.Status.RayClusterName }
+	return slices.DeleteFunc(p.ownClusters(), current)
 }
 
 // reclaimsCluster reports whether the job must first take back or remove a cluster. A job that Ray
@@ -102,7 +104,7 @@ func (p *planner) reclaimClusters() {
 	}
 	if next := creating[*rayv1.RayCluster](p.plan.Writes); next != nil && len(surplus) > 0 {
 		p.plan.Writes = slices.DeleteFunc(p.plan.Writes, func(write change.Write) bool { return write.Object == next })
-		p.hindrance = waitingFor(rayv1.ReasonRestored, "waiting for RayCluster %s to go, which is left from before a restore", surplus[0].Name)
+		p.hindrance = waitingFor(rayv1.ReasonRestored, "waiting for the surplus RayCluster %s to go", surplus[0].Name)
 	}
 }
 
