@@ -42,6 +42,9 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	if err := r.observeData(ctx, cluster, seen); err != nil {
 		return nil, err
 	}
+	if cluster.DeletionTimestamp != nil && slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) && len(seen.pods.heads) == 0 {
+		return seen, r.confirmHeadless(ctx, cluster, seen, now)
+	}
 	if cluster.DeletionTimestamp != nil || !validate.Workable(cluster, validate.Cluster(cluster, r.options.Limits)) {
 		return seen, nil
 	}
@@ -213,9 +216,9 @@ func (r *reconciler) findWanted(ctx context.Context, cluster *rayv1.RayCluster, 
 	return nil
 }
 
-// prepareForHead makes sure that a head is really missing. The cache of a new leader may not yet
+// confirmHeadless makes sure that a head is really missing. The cache of a new leader may not yet
 // show the last head that the old one made.
-func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
+func (r *reconciler) confirmHeadless(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
 	var heads corev1.PodList
 	if r.kube.Predates(cluster) { // The API server reads every pod of the namespace for this.
 		err := r.kube.Live.List(ctx, &heads, client.InNamespace(cluster.Namespace),
@@ -227,7 +230,13 @@ func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayClust
 	seen.cacheMissesHead = slices.ContainsFunc(heads.Items, func(head corev1.Pod) bool {
 		return metav1.IsControlledBy(&head, cluster) && !diagnose.Abandoned(&head, now)
 	})
+	return nil
+}
 
+func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
+	if err := r.confirmHeadless(ctx, cluster, seen, now); err != nil {
+		return err
+	}
 	if name := cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName; name != "" && manifest.Autoscaling(&cluster.Spec) {
 		account, err := kube.Find[corev1.ServiceAccount](ctx, r.kube, cluster.Namespace, name)
 		seen.accountMissing = account == nil

@@ -89,12 +89,12 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 	p.asked, p.cluster.Spec = &cluster.Spec, *manifest.AsAdmitted(cluster, &cluster.Spec)
 	p.revision = newRevision(p.cluster, pods.head())
 	p.wake(pods.nextAbandonment)
-	if cluster.DeletionTimestamp != nil {
-		p.planDeletion()
-		return p
-	}
 	if seen.cacheMissesHead {
 		p.skip, p.wakeAt = true, now.Add(time.Second)
+		return p
+	}
+	if cluster.DeletionTimestamp != nil {
+		p.planDeletion()
 		return p
 	}
 

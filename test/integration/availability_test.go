@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -106,4 +107,31 @@ func TestANewLeaderDoesNotActOnWhatItsCacheHasMissed(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestANewLeaderDoesNotClearRedisUnderAHeadThatItsCacheHasMissed(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	pair := newOperatorPair(env, func() {})
+	pair.start(0, longLease)
+	pair.awaitLeaderOtherThan("")
+	env.Eventually("the standby to be ready", pair.startWithProbes(1))
+	standby := pair.replicas[1].proxy
+	standby.delayWatches("pods", time.Hour, func() {})
+
+	env.Apply(stormObject("RayCluster", "ray", stormClusterSpec("ray", 0, withRedis)))
+	env.AwaitPods(rayv1.LabelCluster+"=ray", 1)
+	former := pair.holder()
+	pair.replicas[0].Stop()
+	pair.awaitLeaderOtherThan(former)
+	env.Delete(harness.Get[rayv1.RayCluster](env.Namespace, "ray"))
+	env.Consistently("no clean-up beside the head", 2*time.Second, func() error {
+		if _, err := harness.TryGet[batchv1.Job](env.Namespace, "ray-redis-cleanup"); err == nil {
+			return errors.New("its Job was made")
+		}
+		return nil
+	})
+	standby.heal()
+	harness.AwaitExists[batchv1.Job](env.Namespace, "ray-redis-cleanup")
+	env.AwaitPods(rayv1.LabelCluster+"=ray", 0)
 }
