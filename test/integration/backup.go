@@ -37,9 +37,9 @@ var backedUpKinds = []schema.GroupVersionKind{
 
 // Backup returns what Velero would restore of the namespace, in its order. That leaves out what is
 // being deleted, pods that have ended and Jobs that are complete.
-func (e *Env) Backup() []*unstructured.Unstructured {
+func (e *Env) Backup(only ...client.ListOption) []*unstructured.Unstructured {
 	e.T.Helper()
-	return slices.DeleteFunc(e.backedUpObjects(), func(object *unstructured.Unstructured) bool {
+	return slices.DeleteFunc(e.backedUpObjects(only), func(object *unstructured.Unstructured) bool {
 		phase, _, _ := unstructured.NestedString(object.Object, "status", "phase")
 		completion, _, _ := unstructured.NestedString(object.Object, "status", "completionTime")
 		return object.GetDeletionTimestamp() != nil || completion != "" ||
@@ -47,12 +47,12 @@ func (e *Env) Backup() []*unstructured.Unstructured {
 	})
 }
 
-func (e *Env) backedUpObjects() (objects []*unstructured.Unstructured) {
+func (e *Env) backedUpObjects(only []client.ListOption) (objects []*unstructured.Unstructured) {
 	e.T.Helper()
 	for _, kind := range backedUpKinds {
 		var list unstructured.UnstructuredList
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		e.Must(e.Client.List(e.T.Context(), &list))
+		e.Must(e.Client.List(e.T.Context(), &list, only...))
 		for i := range list.Items {
 			objects = append(objects, &list.Items[i])
 		}
@@ -62,11 +62,11 @@ func (e *Env) backedUpObjects() (objects []*unstructured.Unstructured) {
 
 // Wipe removes all that Backup covers, finalizers or not, as the loss of the whole Kubernetes
 // cluster does. Stop the operator first. A test may instead restore into a second Env.
-func (e *Env) Wipe() {
+func (e *Env) Wipe(only ...client.ListOption) {
 	e.T.Helper()
 	noFinalizers := client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`))
 	e.Eventually("the namespace to be empty", func() error {
-		objects := e.backedUpObjects()
+		objects := e.backedUpObjects(only)
 		for _, object := range objects {
 			e.Must(client.IgnoreNotFound(e.Client.Delete(e.T.Context(), object,
 				client.GracePeriodSeconds(0), client.PropagationPolicy("Background"))))

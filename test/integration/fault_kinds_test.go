@@ -64,11 +64,20 @@ var faultKinds = []faultKind{
 	{"hung dashboards", 1, func(s *storm, hit func()) { s.upsetDashboards(raytest.Hang, hit) }},
 	{"garbage from dashboards", 1, func(s *storm, hit func()) { s.upsetDashboards(raytest.Garbage, hit) }},
 	{"dashboards that lose replies", 2, func(s *storm, hit func()) { s.upsetDashboards(raytest.LoseReplies, hit) }},
+
+	{"webhook that adds and reorders containers", 3, (*storm).joinMesh},
+	{"restarted proxy", 2, (*storm).restartProxy},
+	{"webhook that overrides Services", 1, (*storm).overrideServices},
+	{"webhook that drops a pod's label", 1, (*storm).dropLabels},
+	{"client that drops our fields", 2, (*storm).writeAsOldClient},
+	{"dead node that is soon removed", 2, func(s *storm, hit func()) { s.killNode(s.duration(6*time.Second), hit) }},
+	{"name collision", 2, (*storm).takeName},
 }
 
 var slowFaultKinds = []faultKind{
 	{"frozen leader", 1, (*storm).freezeLeader},
 	{"leader cut off from its Lease", 1, (*storm).cutOffLease},
+	{"dead node that stays", 1, func(s *storm, hit func()) { s.killNode(forEver, hit) }},
 }
 
 func (s *storm) leader() replica {
@@ -139,9 +148,7 @@ func (s *storm) killNow(hit func()) {
 
 // expireLease saves the wait for a dead leader's term to end.
 func (s *storm) expireLease(dead replica, holder string) {
-	for writing := true; writing; time.Sleep(10 * time.Millisecond) {
-		dead.proxy.locked(func() { writing = dead.proxy.writing > 0 })
-	}
+	dead.proxy.awaitWrites()
 	lease := harness.Get[coordinationv1.Lease](s.env.Namespace, leaseName)
 	if s.leader().proxy == dead.proxy && ptr.Deref(lease.Spec.HolderIdentity, "") == holder {
 		lease.Spec.HolderIdentity = nil
@@ -230,15 +237,12 @@ func (s *storm) liveHeads() []*fakeHead {
 	return heads
 }
 
-// restartHead begins a session that knows nothing, a moment before the pod's status says so.
+// restartHead ends Ray, a moment before the pod's status says so.
 func (s *storm) restartHead(hit func()) {
 	if heads, choice := s.liveHeads(), s.faults.Int(); len(heads) > 0 {
 		head := heads[choice%len(heads)]
 		s.ledger.noteHarm(head.cluster)
-		s.node.locked(func() {
-			head.Restart()
-			head.restarts++
-		})
+		s.node.locked(head.crash)
 		hit()
 	}
 }

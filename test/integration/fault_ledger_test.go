@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -25,12 +26,19 @@ type ledger struct {
 	results map[string]ray.JobStatus
 	// harmed has each time that the test took a cluster's head away.
 	harmed map[string][]time.Time
-	// jobs has each RayJob as it was last seen, also once it is gone.
-	jobs map[string]*rayv1.RayJob
+	// jobs has each RayJob as it was last seen, also once it is gone. A restore makes it a new one.
+	jobs map[types.UID]*rayv1.RayJob
+	// backedUp has the RayJobs of the last backup that have not come back yet, by name.
+	backedUp map[string]*rayv1.RayJob
+	// restoredFrom has the RayJob that each restored one was.
+	restoredFrom map[types.UID]*rayv1.RayJob
 }
 
 func newLedger() *ledger {
-	return &ledger{results: map[string]ray.JobStatus{}, harmed: map[string][]time.Time{}, jobs: map[string]*rayv1.RayJob{}}
+	return &ledger{
+		results: map[string]ray.JobStatus{}, harmed: map[string][]time.Time{},
+		jobs: map[types.UID]*rayv1.RayJob{}, backedUp: map[string]*rayv1.RayJob{}, restoredFrom: map[types.UID]*rayv1.RayJob{},
+	}
 }
 
 func (l *ledger) locked(do func()) {
@@ -72,7 +80,7 @@ func (l *ledger) catchUp(env *Env) {
 	env.Must(env.Client.Create(env.T.Context(), marker))
 	env.Eventually("the ledger to see a new job", func() (err error) {
 		l.locked(func() {
-			if l.jobs[marker.Name] == nil {
+			if l.jobs[marker.UID] == nil {
 				err = errors.New("it has not")
 			}
 		})
@@ -82,14 +90,54 @@ func (l *ledger) catchUp(env *Env) {
 }
 
 func (l *ledger) noteJob(job *rayv1.RayJob) {
-	switch before := l.jobs[job.Name]; {
+	switch before := l.jobs[job.UID]; {
 	case before == nil:
-	case before.UID != job.UID:
-		l.violated("RayJob %s was made twice", job.Name)
+		l.noteNewJob(job)
 	case before.Status.JobDeploymentStatus.Finished() && resultOf(before) != resultOf(job):
 		l.violated("the result of RayJob %s changed from %s to %s", job.Name, resultOf(before), resultOf(job))
 	}
-	l.jobs[job.Name] = job
+	if l.finishedAtBackup(job) && job.Status.JobDeploymentStatus != "" && resultOf(job) != resultOf(l.restoredFrom[job.UID]) {
+		l.violated("RayJob %s was %s at the backup, and is %s after the restore", job.Name, resultOf(l.restoredFrom[job.UID]), resultOf(job))
+	}
+	l.jobs[job.UID] = job
+}
+
+func (l *ledger) noteNewJob(job *rayv1.RayJob) {
+	if saved := l.backedUp[job.Name]; saved != nil {
+		l.restoredFrom[job.UID] = saved
+		delete(l.backedUp, job.Name)
+		return
+	}
+	for _, other := range l.jobs {
+		if other.Name == job.Name {
+			l.violated("RayJob %s was made twice", job.Name)
+		}
+	}
+}
+
+func (l *ledger) noteBackup(uid types.UID) {
+	l.locked(func() {
+		if job := l.jobs[uid]; job != nil {
+			l.backedUp[job.Name] = job
+		}
+	})
+}
+
+func (l *ledger) finishedAtBackup(job *rayv1.RayJob) bool {
+	saved := l.restoredFrom[job.UID]
+	return saved != nil && saved.Status.JobDeploymentStatus.Finished()
+}
+
+// ticks counts the jobs that RayCronJobs have made.
+func (l *ledger) ticks() (ticks int) {
+	l.locked(func() {
+		for _, job := range l.jobs {
+			if job.Labels[rayv1.LabelCronJobName] != "" && l.restoredFrom[job.UID] == nil {
+				ticks++
+			}
+		}
+	})
+	return ticks
 }
 
 func resultOf(job *rayv1.RayJob) string {
@@ -106,8 +154,14 @@ func (l *ledger) auditJobs(runs []ray.Submission) {
 			l.violated("the job %s ran twice", run.ID)
 		}
 		seen[run.ID] = true
-		job := l.jobs[run.ID[:strings.LastIndex(run.ID, "-")]]
-		if job.Status.JobID != run.ID && !slices.ContainsFunc(job.Status.Attempts, func(a rayv1.JobAttempt) bool { return a.JobID == run.ID }) {
+		job := l.jobs[types.UID(run.Metadata[ray.MetadataOwner])]
+		switch {
+		case strings.HasPrefix(run.ID, "by-hand-"):
+		case job == nil:
+			l.violated("the job %s ran, but bears no RayJob's UID", run.ID)
+		case l.finishedAtBackup(job):
+			l.violated("RayJob %s ran again after the restore", job.Name)
+		case job.Status.JobID != run.ID && !slices.ContainsFunc(job.Status.Attempts, func(a rayv1.JobAttempt) bool { return a.JobID == run.ID }):
 			l.violated("the job %s ran, but is no attempt of RayJob %s", run.ID, job.Name)
 		}
 	}
@@ -143,12 +197,18 @@ func (l *ledger) auditResult(job *rayv1.RayJob) {
 	}
 
 	retries, status := ptr.Deref(job.Spec.BackoffLimit, 0), &job.Status
+	if l.restoredFrom[job.UID] != nil { // Its earlier attempts may have gone with its status.
+		successes, failures = 0, max(failures, ptr.Deref(status.Failed, 0))
+		if status.JobStatus == rayv1.JobStatusSucceeded && l.results[status.JobID] == ray.JobSucceeded {
+			successes = 1
+		}
+	}
 	right := successes == 0 && failures == retries+1
 	if status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete {
 		right = successes == 1 && failures <= retries && status.JobStatus == rayv1.JobStatusSucceeded
 	}
-	if !right || *status.Succeeded != successes || *status.Failed != failures {
+	if !right || ptr.Deref(status.Succeeded, 0) != successes || ptr.Deref(status.Failed, 0) != failures {
 		l.violated("RayJob %s, with %d retries, is %s after %d successes and %d failures, and counts %d and %d",
-			job.Name, retries, resultOf(job), successes, failures, *status.Succeeded, *status.Failed)
+			job.Name, retries, resultOf(job), successes, failures, ptr.Deref(status.Succeeded, 0), ptr.Deref(status.Failed, 0))
 	}
 }

@@ -1,33 +1,33 @@
 package integration
 
 import (
+	"cmp"
 	"context"
-	"net"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/ray"
-	"github.com/remora-ray/remora/internal/ray/raytest"
-	"github.com/remora-ray/remora/test/harness"
+	"github.com/remora-ray/remora/internal/manifest"
 )
 
 // labelStranger marks what only looks like the operator's. Nothing runs it.
 const labelStranger = "stranger"
 
-// fakeNode plays the kubelet, Ray, and the Job and EndpointSlice controllers, all by itself. It
-// ignores errors, as it tries again in its next round.
+func withoutStrangers() client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{LabelSelector: "!" + labelStranger}}
+}
+
+// fakeNode plays the kubelet, Ray, Redis, and the Job and EndpointSlice controllers, all by itself.
+// It ignores errors, as it tries again in its next round.
 type fakeNode struct {
 	atNextSubmission atomic.Pointer[func()]
 
@@ -37,21 +37,19 @@ type fakeNode struct {
 	// running waits for the node's goroutines.
 	running sync.WaitGroup
 
-	mu         sync.Mutex
-	heads      map[types.UID]*fakeHead
-	submitters map[types.UID]*fakeSubmitter
-}
-
-type fakeHead struct {
-	*raytest.Dashboard
-	cluster, ip, image string
-	listeners          []net.Listener
-	restarts           int32
-	gone               bool
+	mu            sync.Mutex
+	heads         map[types.UID]*fakeHead
+	submitters    map[types.UID]*fakeSubmitter
+	proxyRestarts map[types.UID]int32
+	// redis has the last head of each storage namespace that has not been cleared.
+	redis map[string]*fakeHead
 }
 
 func startFakeNode(env *Env, ledger *ledger) *fakeNode {
-	n := &fakeNode{env: env, ledger: ledger, heads: map[types.UID]*fakeHead{}, submitters: map[types.UID]*fakeSubmitter{}}
+	n := &fakeNode{
+		env: env, ledger: ledger, heads: map[types.UID]*fakeHead{}, submitters: map[types.UID]*fakeSubmitter{},
+		proxyRestarts: map[types.UID]int32{}, redis: map[string]*fakeHead{},
+	}
 	ctx := env.T.Context()
 	var err error
 	n.cache, err = cache.New(AdminConfig(), cache.Options{Scheme: env.Client.Scheme(), DefaultNamespaces: map[string]cache.Config{env.Name: {}}})
@@ -79,146 +77,115 @@ func (n *fakeNode) locked(do func()) {
 }
 
 func (n *fakeNode) runPods(ctx context.Context, pods []corev1.Pod) {
-	exists := map[types.UID]bool{}
+	n.locked(func() { n.endWhatIsGone(pods) })
 	for i := range pods {
 		pod := &pods[i]
-		exists[pod.UID] = true
-		var changed bool
+		was := pod.Status.DeepCopy()
 		switch {
 		case pod.Labels[labelStranger] != "":
-		case pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead:
-			n.locked(func() { changed = n.runHead(ctx, pod) })
-		case pod.Labels[rayv1.LabelNodeType] == "":
-			n.locked(func() { changed = n.runSubmitter(ctx, pod) })
-		case !harness.PodReady(pod):
-			setRunning(pod, true)
-			changed = true
+		case pod.Spec.NodeName == DeadNode:
+			setNodeLost(pod)
+		default:
+			n.locked(func() { n.runPod(ctx, pod) })
 		}
-		if changed {
+		if !equality.Semantic.DeepEqual(was, &pod.Status) {
 			_ = n.env.Client.Status().Update(ctx, pod)
 		}
 	}
-	n.locked(func() {
-		for uid, head := range n.heads {
-			if !exists[uid] && !head.gone {
-				head.end()
-			}
-		}
-		for uid, submitter := range n.submitters {
-			if !exists[uid] {
-				submitter.kill()
-			}
-		}
-	})
 }
 
-// runHead reports whether it has changed the pod's status.
-func (n *fakeNode) runHead(ctx context.Context, pod *corev1.Pod) bool {
-	if n.heads[pod.UID] == nil {
-		n.heads[pod.UID] = n.startHead(ctx, pod)
-	}
-	head := n.heads[pod.UID]
-	if harness.PodReady(pod) && pod.Status.ContainerStatuses[0].RestartCount == head.restarts {
-		return false
-	}
-	pod.Status.PodIP, pod.Status.PodIPs = head.ip, []corev1.PodIP{{IP: head.ip}}
-	setRunning(pod, true)
-	pod.Status.ContainerStatuses[0].RestartCount = head.restarts
-	return true
-}
-
-func (n *fakeNode) startHead(ctx context.Context, pod *corev1.Pod) *fakeHead {
-	head := &fakeHead{cluster: pod.Labels[rayv1.LabelCluster], ip: NewPodIP(), image: pod.Spec.Containers[0].Image}
-	serve := func(port string, options raytest.Options) *raytest.Dashboard {
-		listener, err := (&net.ListenConfig{}).Listen(context.WithoutCancel(ctx), "tcp", net.JoinHostPort(head.ip, port))
-		if err != nil {
-			panic(err)
-		}
-		head.listeners, options.Listener = append(head.listeners, listener), listener
-		return raytest.Start(n.env.T, options)
-	}
-	head.Dashboard = serve("8265", raytest.Options{OnSubmit: func(_ *raytest.Dashboard, job ray.Submission) { n.playJob(head, job) }})
-	serve("8000", raytest.Options{}) // Serve's proxy.
-	return head
-}
-
-func (h *fakeHead) end() {
-	h.gone = true
-	h.SetFault(raytest.Drop)
-	h.CutStreams()
-	for _, listener := range h.listeners {
-		_ = listener.Close()
-	}
-}
-
-// playJob runs an entrypoint such as "sleep 700ms && false".
-func (n *fakeNode) playJob(head *fakeHead, submission ray.Submission) {
-	fire(&n.atNextSubmission)
-	words := strings.Fields(submission.Entrypoint)
-	duration, _ := time.ParseDuration(words[1])
-	result := ray.JobSucceeded
-	if words[3] == "false" {
-		result = ray.JobFailed
-	}
-	time.Sleep(duration)
-	n.locked(func() {
-		if job, known := head.Job(submission.ID); known && !job.Status.Terminal() && !head.gone {
-			n.ledger.noteResult(submission.ID, result)
-			head.SetJob(submission.ID, ray.Job{Status: result})
-		}
-	})
-}
-
-// headsWhere returns heads that run or ran.
-func (n *fakeNode) headsWhere(match func(*fakeHead) bool) (heads []*fakeHead) {
-	n.locked(func() {
-		for _, head := range n.heads {
-			if match(head) {
-				heads = append(heads, head)
-			}
-		}
-	})
-	return heads
-}
-
-func (n *fakeNode) headsOf(cluster string) []*fakeHead {
-	return n.headsWhere(func(h *fakeHead) bool { return h.cluster == cluster && !h.gone })
-}
-
-func (n *fakeNode) publishEndpoints(ctx context.Context, pods []corev1.Pod) {
-	var services corev1.ServiceList
-	_ = n.cache.List(ctx, &services, client.HasLabels{rayv1.LabelServe})
-	for _, service := range services.Items {
-		slice := &discoveryv1.EndpointSlice{AddressType: discoveryv1.AddressTypeIPv4, ObjectMeta: metav1.ObjectMeta{
-			Namespace: service.Namespace, Name: string(service.UID),
-			Labels:          map[string]string{discoveryv1.LabelServiceName: service.Name, rayv1.LabelServe: service.Labels[rayv1.LabelServe]},
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(&service, corev1.SchemeGroupVersion.WithKind("Service"))},
-		}}
-		exists := n.cache.Get(ctx, client.ObjectKeyFromObject(slice), slice) == nil
-		wanted := endpointsOf(&service, pods)
-		stale := !sameTargets(slice.Endpoints, wanted)
-		if slice.Endpoints = wanted; !exists {
-			_ = n.env.Client.Create(ctx, slice)
-		} else if stale {
-			_ = n.env.Client.Update(ctx, slice)
-		}
-	}
-}
-
-func endpointsOf(service *corev1.Service, pods []corev1.Pod) (endpoints []discoveryv1.Endpoint) {
+func (n *fakeNode) endWhatIsGone(pods []corev1.Pod) {
+	lives := map[types.UID]bool{}
 	for _, pod := range pods {
-		if harness.PodReady(&pod) && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
-			endpoints = append(endpoints, discoveryv1.Endpoint{
-				Addresses: []string{"192.0.2.1"}, // The API server refuses loopback, and nothing dials it.
-				TargetRef: &corev1.ObjectReference{Kind: "Pod", Name: pod.Name, UID: pod.UID},
-			})
+		lives[pod.UID] = pod.Spec.NodeName != DeadNode
+	}
+	for uid, head := range n.heads {
+		if !lives[uid] && !head.gone {
+			head.end()
 		}
 	}
-	return endpoints
+	for uid, submitter := range n.submitters {
+		if !lives[uid] {
+			submitter.kill()
+		}
+	}
 }
 
-func sameTargets(a, b []discoveryv1.Endpoint) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(x discoveryv1.Endpoint) bool {
-		return !slices.ContainsFunc(b, func(y discoveryv1.Endpoint) bool { return x.TargetRef.UID == y.TargetRef.UID })
+// runPod starts what can start, and writes each container's state into the pod's status.
+func (n *fakeNode) runPod(ctx context.Context, pod *corev1.Pod) {
+	if pod.Status.PodIP == "" {
+		pod.Status.PodIP = NewPodIP()
+	}
+	var statuses []corev1.ContainerStatus
+	for _, container := range pod.Spec.Containers {
+		status := n.runContainer(ctx, pod, &container)
+		status.Name, status.Image = container.Name, container.Image
+		status.Ready = status.State.Running != nil
+		statuses = append(statuses, status)
+	}
+	slices.SortFunc(statuses, func(a, b corev1.ContainerStatus) int { return cmp.Compare(a.Name, b.Name) })
+	pod.Status.PodIPs, pod.Status.ContainerStatuses = []corev1.PodIP{{IP: pod.Status.PodIP}}, statuses
+	pod.Status.Phase, pod.Status.StartTime = phaseOf(statuses), &pod.CreationTimestamp
+	setReadiness(pod, !slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return !c.Ready }))
+}
+
+// runContainer goes by names, and so not by any rule of the operator's.
+func (n *fakeNode) runContainer(ctx context.Context, pod *corev1.Pod, container *corev1.Container) corev1.ContainerStatus {
+	status := corev1.ContainerStatus{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: pod.CreationTimestamp}}}
+	started := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.Name == container.Name && c.State.Waiting == nil
 	})
+	variables, complete := n.environment(ctx, container)
+	switch nodeType := pod.Labels[rayv1.LabelNodeType]; {
+	case !complete && !started:
+		status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError"}}
+	case container.Name == ProxyContainer:
+		status.RestartCount = n.proxyRestarts[pod.UID]
+	case container.Name == manifest.SubmitterContainer:
+		if exit := n.runSubmitter(ctx, pod, variables); exit != nil {
+			status.State = corev1.ContainerState{Terminated: exit}
+		}
+	case nodeType == rayv1.NodeTypeHead:
+		head := n.runHead(ctx, pod, container, variables)
+		if pod.Status.PodIP, status.RestartCount = head.ip, head.restarts; head.gone {
+			status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}}
+		}
+	case nodeType == rayv1.NodeTypeRedisCleanup:
+		if !started {
+			n.clearKeys(variables[storageVariable], pod)
+		}
+		status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
+	}
+	return status
+}
+
+// environment returns a container's variables, and whether the Secrets that they need exist.
+func (n *fakeNode) environment(ctx context.Context, container *corev1.Container) (variables map[string]string, complete bool) {
+	variables = map[string]string{}
+	for _, variable := range container.Env {
+		variables[variable.Name] = variable.Value
+		if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
+			var secret corev1.Secret
+			if n.cache.Get(ctx, client.ObjectKey{Namespace: n.env.Name, Name: variable.ValueFrom.SecretKeyRef.Name}, &secret) != nil {
+				return nil, false
+			}
+			variables[variable.Name] = string(secret.Data[variable.ValueFrom.SecretKeyRef.Key])
+		}
+	}
+	return variables, true
+}
+
+func phaseOf(containers []corev1.ContainerStatus) corev1.PodPhase {
+	some := func(is func(corev1.ContainerState) bool) bool {
+		return slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return is(c.State) })
+	}
+	switch {
+	case some(func(s corev1.ContainerState) bool { return s.Waiting != nil }):
+		return corev1.PodPending
+	case some(func(s corev1.ContainerState) bool { return s.Running != nil }):
+		return corev1.PodRunning
+	case some(func(s corev1.ContainerState) bool { return s.Terminated.ExitCode != 0 }):
+		return corev1.PodFailed
+	}
+	return corev1.PodSucceeded
 }

@@ -30,17 +30,17 @@ func newOperatorPair(env *Env, podCreated func()) *operatorPair {
 	env.Apply(fmt.Sprintf(`
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: election}
+metadata: {name: election, labels: {%[3]s: "yes"}}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-metadata: {name: election}
+metadata: {name: election, labels: {%[3]s: "yes"}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: election}
-subjects: [{kind: ServiceAccount, name: %s, namespace: %s}]
-`, harness.ReleaseName, harness.ReleaseNamespace))
+subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[2]s}]
+`, harness.ReleaseName, harness.ReleaseNamespace, labelStranger))
 	env.Eventually("the Role to take effect", func() error {
 		_, err := env.Kubectl("auth", "can-i", "create", "leases.coordination.k8s.io", "--as=system:serviceaccount:"+harness.ReleaseNamespace+":"+harness.ReleaseName)
 		return err

@@ -122,6 +122,13 @@ func (p *apiProxy) heal() {
 	})
 }
 
+// awaitWrites returns once the writes of an operator that has ended have landed.
+func (p *apiProxy) awaitWrites() {
+	for writing := true; writing; time.Sleep(10 * time.Millisecond) {
+		p.locked(func() { writing = p.writing > 0 })
+	}
+}
+
 func (p *apiProxy) RoundTrip(r *http.Request) (*http.Response, error) {
 	if p.serverDown.Load() {
 		return hangUp(r)

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -12,68 +13,63 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/submitter"
 )
 
-// fakeSubmitter is a pod in which the real submitter runs, within the test's process.
+// fakeSubmitter is a container in which the small submitter runs, within the test's process. It also
+// stands in for a sidecar's script, which reads the same variables.
 type fakeSubmitter struct {
 	kill        context.CancelFunc
 	releaseFile string
 	released    bool
-	exitCode    *int32
+	exit        *corev1.ContainerStateTerminated
 }
 
-// runSubmitter reports whether it has changed the pod's status.
-func (n *fakeNode) runSubmitter(ctx context.Context, pod *corev1.Pod) bool {
+// runSubmitter needs the lock. It returns nil until the submitter has exited.
+func (n *fakeNode) runSubmitter(ctx context.Context, pod *corev1.Pod, variables map[string]string) *corev1.ContainerStateTerminated {
 	if n.submitters[pod.UID] == nil {
-		n.submitters[pod.UID] = n.startSubmitter(ctx, pod)
+		n.submitters[pod.UID] = n.startSubmitter(ctx, pod, variables)
 	}
 	s := n.submitters[pod.UID]
 	if release := pod.Annotations[rayv1.AnnotationRelease]; release != "" && !s.released {
 		// By a rename, as the kubelet does it, so that no half of it is ever read.
 		s.released = os.WriteFile(s.releaseFile+".new", []byte(release), 0o600) == nil && os.Rename(s.releaseFile+".new", s.releaseFile) == nil
 	}
-	was := pod.Status.Phase
-	switch {
-	case s.exitCode == nil:
-		setRunning(pod, true)
-	case *s.exitCode == 0:
-		setState(pod, corev1.PodSucceeded, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}, false)
-	default:
-		setState(pod, corev1.PodFailed, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: *s.exitCode}}, false)
-	}
-	return pod.Status.Phase != was
+	return s.exit
 }
 
-func (n *fakeNode) startSubmitter(ctx context.Context, pod *corev1.Pod) *fakeSubmitter {
+func (n *fakeNode) startSubmitter(ctx context.Context, pod *corev1.Pod, variables map[string]string) *fakeSubmitter {
 	ctx, kill := context.WithCancel(ctx)
 	s := &fakeSubmitter{kill: kill, releaseFile: filepath.Join(plane.scratch, string(pod.UID))}
-	variables := map[string]string{}
-	for _, variable := range pod.Spec.Containers[0].Env {
-		variables[variable.Name] = variable.Value
-	}
 	cluster, _, _ := strings.Cut(variables["RAY_DASHBOARD_ADDRESS"], "-head-svc.")
-	service := n.startHeadService(cluster)
+	uid, isSidecar := pod.UID, pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead
+	service := n.startHeadService(func(head *fakeHead) bool {
+		return !head.gone && (isSidecar && head == n.heads[uid] || head.cluster == cluster)
+	})
 	variables["RAY_DASHBOARD_ADDRESS"], variables["REMORA_RELEASE_FILE"] = service.Listener.Addr().String(), s.releaseFile
 	n.running.Go(func() {
 		defer service.Close()
 		code := submitter.Main(ctx, nil, func(name string) string { return variables[name] }, io.Discard, io.Discard)
-		n.locked(func() { s.exitCode = new(int32(code)) })
+		n.locked(func() {
+			s.exit = &corev1.ContainerStateTerminated{ExitCode: int32(code), FinishedAt: metav1.Now().Rfc3339Copy()}
+		})
 	})
 	return s
 }
 
-// startHeadService leads to whichever head the cluster has at the time, as its Service's name does.
-func (n *fakeNode) startHeadService(cluster string) *httptest.Server {
+// startHeadService leads to whichever head matches at the time, as a Service's name does.
+func (n *fakeNode) startHeadService(match func(*fakeHead) bool) *httptest.Server {
 	return httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			for _, head := range n.headsOf(cluster) {
+			for _, head := range n.headsWhere(match) {
 				r.SetURL(&url.URL{Scheme: "http", Host: head.Address()})
 			}
 		},
@@ -86,21 +82,28 @@ func (n *fakeNode) runJobs(ctx context.Context, pods []corev1.Pod) {
 	var jobs batchv1.JobList
 	_ = n.cache.List(ctx, &jobs)
 	for _, job := range jobs.Items {
-		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return metav1.IsControlledBy(&pod, &job) })
+		own := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, &job) })
+		i := slices.IndexFunc(own, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil })
+		deadline := job.Spec.ActiveDeadlineSeconds
+		overdue := deadline != nil && time.Since(job.CreationTimestamp.Time) >= time.Duration(*deadline)*time.Second
 		switch {
 		case len(job.Status.Conditions) > 0 || job.Labels[labelStranger] != "":
+		case i < 0 && overdue:
+			setFailed(&job, batchv1.JobReasonDeadlineExceeded)
+			_ = n.env.Client.Status().Update(ctx, &job)
 		case i < 0:
 			pod := podOf(&job)
-			pod.Name = job.Name + "-" + string(job.UID[:5])
+			// A fixed name, as the cache may be late. Generated ones have no vowels.
+			pod.Name = fmt.Sprintf("%s%.4s%d", pod.GenerateName, strings.NewReplacer("a", "x", "e", "z").Replace(string(job.UID)), len(own))
 			_ = n.env.Client.Create(ctx, pod)
-		case pods[i].Status.Phase == corev1.PodSucceeded:
+		case own[i].Status.Phase == corev1.PodSucceeded:
 			setComplete(&job)
 			_ = n.env.Client.Status().Update(ctx, &job)
-		case pods[i].Status.Phase == corev1.PodFailed:
+		case own[i].Status.Phase == corev1.PodFailed:
 			setFailed(&job, batchv1.JobReasonBackoffLimitExceeded)
 			_ = n.env.Client.Status().Update(ctx, &job)
-		case job.Spec.ActiveDeadlineSeconds != nil:
-			n.locked(func() { n.submitters[pods[i].UID].kill() })
+		case overdue:
+			_ = n.env.Client.Delete(ctx, &own[i], client.Preconditions{UID: &own[i].UID})
 		}
 	}
 }

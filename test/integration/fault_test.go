@@ -9,6 +9,10 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
 var (
@@ -18,8 +22,11 @@ var (
 
 const (
 	stormStep = 200 * time.Millisecond
-	// Only a run of this many faults has the slow ones: a restart of the API server, and a Lease that runs out.
+	// Only a run of this many faults has the slow ones: a restart of the API server, a Lease that runs
+	// out, and a node that stays dead.
 	longRun = 200
+	// The namespace is restored from a backup after the first of these many faults, and then after each second.
+	firstRestore, restoreInterval = 15, 100
 )
 
 // stormLease is short only where it has to run out, as a busy machine cannot keep a short one renewed.
@@ -37,12 +44,15 @@ type storm struct {
 	pair          *operatorPair
 	node          *fakeNode
 	ledger        *ledger
+	neighbours    neighbours
 	faults, users *rand.Rand
 
 	leaderSafeUntil time.Time
 	strangers       []string
 	release         serviceRelease
 	jobs, schedules int
+	submittedByHand map[types.UID]bool
+	triesByHand     int
 
 	mu      sync.Mutex
 	hits    map[string]int
@@ -57,16 +67,18 @@ type delayed struct {
 // It is not parallel, as it may restart the API server.
 func TestEveryKindStaysRightThroughFaults(t *testing.T) {
 	s := &storm{
-		env: NewEnv(t), ledger: newLedger(), hits: map[string]int{},
+		env: NewEnv(t), ledger: newLedger(), hits: map[string]int{}, submittedByHand: map[types.UID]bool{},
 		faults: rand.New(rand.NewPCG(*faultSeed, 1)), users: rand.New(rand.NewPCG(*faultSeed, 2)),
 	}
 	// After many faults, a retry and the watch that it needs may each have backed off for a minute.
 	s.env.Timeout = 3 * time.Minute
 	s.node = startFakeNode(s.env, s.ledger)
 	s.ledger.followJobs(s.env, s.node.cache)
+	s.startWebhooks()
 	s.pair = newOperatorPair(s.env, s.checkHeads)
 	for i := range s.pair.replicas {
-		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", stormLease()), "--submitter-image=submitter", "--ray-poll-interval=250ms")
+		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", stormLease()), "--submitter-image=submitter", "--ray-poll-interval=250ms",
+			"RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS=30")
 	}
 	s.moveIn()
 	s.pair.awaitLeaderOtherThan("")
@@ -91,7 +103,7 @@ func (s *storm) rage() {
 	for _, kind := range kinds {
 		deck = append(deck, slices.Repeat([]faultKind{kind}, kind.weight)...)
 	}
-	for step, restarts := 0, 0; s.struck() < *faultCount; step++ {
+	for step, restarts, restores := 0, 0, 0; s.struck() < *faultCount; step++ {
 		if step%len(deck) == 0 {
 			s.faults.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		}
@@ -101,6 +113,10 @@ func (s *storm) rage() {
 		if s.struck()/longRun > restarts {
 			restarts++
 			s.restartAPIServer()
+		}
+		if s.struck() >= firstRestore+restores*restoreInterval {
+			restores++
+			s.restoreFromBackup()
 		}
 		s.step()
 	}
@@ -132,6 +148,7 @@ func (s *storm) step() bool {
 		}
 	}
 	s.pair.revive()
+	s.submitByHand()
 	s.ledger.locked(func() {
 		if len(s.ledger.violations) > 0 {
 			s.env.T.Fatalf("%q", s.ledger.violations)
@@ -170,13 +187,14 @@ func (s *storm) summarize() {
 	for _, name := range slices.Sorted(maps.Keys(s.hits)) {
 		t.Logf("%4d x %s", s.hits[name], name)
 	}
-	results := map[string]int{}
+	results, modes := map[string]int{}, map[rayv1.JobSubmissionMode]int{}
 	s.ledger.locked(func() {
 		for _, job := range s.ledger.jobs {
 			if job.Status.JobDeploymentStatus.Finished() {
 				results[resultOf(job)]++
+				modes[job.Spec.Mode()]++
 			}
 		}
 	})
-	t.Logf("the jobs ended as %v", results)
+	t.Logf("the jobs, %v, ended as %v", modes, results)
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/ray"
 	"github.com/remora-ray/remora/test/harness"
 )
 
@@ -22,10 +24,18 @@ const (
 	jobsAtOnce = 4
 )
 
-func stormClusterSpec(image string, workers int) string {
-	template := fmt.Sprintf(`template: {spec: {containers: [{name: ray, image: %s}]}}`, image)
+// Features of a cluster's spec.
+const (
+	withToken = `authOptions: {mode: token}`
+	withRedis = `gcsFaultToleranceOptions: {redisAddress: "redis:6379"}`
+	// All of a service's clusters are given these.
+	withNamedKeys = `gcsFaultToleranceOptions: {redisAddress: "redis:6379", externalStorageNamespace: prod}`
+)
+
+func stormClusterSpec(image string, workers int, features ...string) string {
+	template := fmt.Sprintf(`template: {spec: {terminationGracePeriodSeconds: 1, containers: [{name: ray, image: %s}]}}`, image)
 	return fmt.Sprintf(`{rayVersion: 2.54.0, headGroupSpec: {%s}, workerGroupSpecs: [{groupName: cpu, replicas: %d, %[1]s,
-  scaleStrategy: {workersToDelete: [strange-worker]}}]}`, template, workers)
+  scaleStrategy: {workersToDelete: [strange-worker]}}], %[3]s}`, template, workers, strings.Join(features, ", "))
 }
 
 func stormObject(kind, name, spec string) string {
@@ -41,7 +51,7 @@ func (r serviceRelease) module() string    { return fmt.Sprintf("%s_%d", r.image
 func (s *storm) applyService() {
 	s.env.Apply(stormObject("RayService", stormService, fmt.Sprintf(
 		`{serveConfigV2: "applications: [{name: app, import_path: '%s:app'}]", rayClusterDeletionDelaySeconds: 0, rayClusterConfig: %s}`,
-		s.release.module(), stormClusterSpec(s.release.imageName(), 1))))
+		s.release.module(), stormClusterSpec(s.release.imageName(), 1, withToken, withNamedKeys))))
 }
 
 // moveIn creates what stays for the whole run. The strangers are all that the operator could take for its own.
@@ -79,8 +89,10 @@ spec: {managedBy: kueue.x-k8s.io/multikueue, headGroupSpec: {template: {spec: {c
 	s.env.Apply(strangers)
 	s.strangers = s.inventory()
 
-	s.env.Apply(stormObject("RayCluster", sharedCluster, stormClusterSpec("ray", 1)))
-	s.env.Apply(stormObject("RayCluster", elasticCluster, stormClusterSpec("ray", 2)))
+	s.env.Apply(stormObject("RayCluster", sharedCluster, stormClusterSpec("ray", 1, withToken)))
+	s.env.Apply(stormObject("RayCluster", elasticCluster, strings.Replace(
+		stormClusterSpec("ray", 2, withRedis, "idleShutdown: {afterSeconds: 86400}"),
+		"groupName: cpu", "groupName: cpu, disruptionBudget: {maxUnavailable: 1}", 1)))
 	s.applyService()
 	s.scheduleJob()
 }
@@ -106,12 +118,44 @@ func (s *storm) actAsUser() {
 }
 
 func (s *storm) jobSpec(ownCluster bool) string {
-	spec := fmt.Sprintf(`{entrypoint: "sleep %dms && %t", submissionMode: %s, `,
-		100+s.users.IntN(1500), s.users.IntN(4) > 0, []string{"HTTPMode", "K8sJobMode"}[s.users.IntN(2)])
+	modes := []rayv1.JobSubmissionMode{rayv1.HTTPMode, rayv1.K8sJobMode, rayv1.K8sJobMode, rayv1.InteractiveMode}
+	if ownCluster {
+		modes = append(modes, rayv1.SidecarMode)
+	}
+	mode, retries := modes[s.users.IntN(len(modes))], s.users.IntN(2)
+	spec := fmt.Sprintf(`{submissionMode: %s, entrypoint: %q, `, mode, s.entrypoint())
+	if mode == rayv1.InteractiveMode {
+		spec, retries = fmt.Sprintf(`{submissionMode: %s, `, mode), 0
+	}
 	if !ownCluster {
 		return spec + fmt.Sprintf("clusterSelector: {ray.io/cluster: %s}}", sharedCluster)
 	}
-	return spec + fmt.Sprintf("backoffLimit: %d, shutdownAfterJobFinishes: true, rayClusterSpec: %s}", s.users.IntN(2), stormClusterSpec("ray", s.users.IntN(2)))
+	features := [][]string{nil, {withToken}, {withRedis}, {withToken, withRedis}}[s.users.IntN(4)]
+	return spec + fmt.Sprintf("backoffLimit: %d, shutdownAfterJobFinishes: true, rayClusterSpec: %s}",
+		retries, stormClusterSpec("ray", s.users.IntN(2), features...))
+}
+
+func (s *storm) entrypoint() string {
+	return fmt.Sprintf("sleep %dms && %t", 100+s.users.IntN(1500), s.users.IntN(4) > 0)
+}
+
+// submitByHand is the user of each interactive job that waits. After a failure they try a new ID.
+func (s *storm) submitByHand() {
+	for _, job := range s.unfinishedJobs() {
+		heads := s.node.headsOf(job.Status.RayClusterName)
+		if job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusWaiting || job.Spec.JobID != "" || len(heads) == 0 ||
+			s.submittedByHand[job.UID] {
+			continue
+		}
+		s.triesByHand++
+		submission := ray.Submission{ID: fmt.Sprint("by-hand-", s.triesByHand), Entrypoint: fmt.Sprintf("sleep 500ms && %t", s.triesByHand%4 > 0)}
+		dashboard := heads[0].client()
+		if dashboard.Submit(s.env.T.Context(), submission) == nil {
+			s.submittedByHand[job.UID] = true
+			s.patch(&rayv1.RayJob{}, job.Name, "/spec/jobId", strconv.Quote(submission.ID))
+		}
+		dashboard.Close()
+	}
 }
 
 func (s *storm) unfinishedJobs() []rayv1.RayJob {
@@ -156,7 +200,7 @@ func (s *storm) interruptJob(remove bool) {
 	switch job := &jobs[choice%len(jobs)]; {
 	case remove:
 		s.env.Must(client.IgnoreNotFound(s.env.Client.Delete(s.env.T.Context(), job)))
-	case job.Spec.ShutdownAfterJobFinishes && job.Generation == 1:
+	case job.Spec.ShutdownAfterJobFinishes && job.Generation == 1 && job.Spec.Mode() != rayv1.InteractiveMode:
 		s.suspendAWhile(&rayv1.RayJob{}, job.Name)
 	}
 }

@@ -27,7 +27,8 @@ func (s *storm) checkHeads() {
 	}
 	byCluster := map[types.UID]string{}
 	for _, head := range heads.Items {
-		if owner := metav1.GetControllerOf(&head); owner != nil {
+		givenUp := head.DeletionTimestamp != nil && time.Since(head.DeletionTimestamp.Time) >= time.Minute
+		if owner := metav1.GetControllerOf(&head); owner != nil && !givenUp {
 			if other := byCluster[owner.UID]; other != "" {
 				s.ledger.locked(func() { s.ledger.violated("RayCluster %s has two heads, %s and %s", owner.Name, other, head.Name) })
 			}
@@ -39,7 +40,7 @@ func (s *storm) checkHeads() {
 // inventory names the present version of each object of the kinds that the operator writes.
 func (s *storm) inventory() []string {
 	s.env.T.Helper()
-	out, err := s.env.Kubectl("get", "raycronjobs,rayjobs,rayservices,rayclusters,jobs,pods,services,secrets",
+	out, err := s.env.Kubectl("get", "raycronjobs,rayjobs,rayservices,rayclusters,jobs,pods,services,secrets,poddisruptionbudgets",
 		"--output=jsonpath={range .items[*]}{.kind}/{.metadata.name}@{.metadata.resourceVersion} {end}")
 	s.env.Must(err)
 	return strings.Fields(out)
@@ -73,20 +74,14 @@ func (s *storm) unrest() error {
 		return fmt.Errorf("RayJob %s is %s: %s", jobs[0].Name, jobs[0].Status.JobDeploymentStatus, jobs[0].Status.Cause)
 	}
 	service := harness.Get[rayv1.RayService](s.env.Namespace, stormService)
-	return errors.Join(s.schedulesUnrest(), s.serviceUnrest(service), s.clustersUnrest(service.Status.ActiveServiceStatus.RayClusterName))
+	return errors.Join(s.schedulesUnrest(), s.serviceUnrest(service), s.clustersUnrest(service.Status.ActiveServiceStatus.RayClusterName),
+		s.neighboursUnrest())
 }
 
-func (s *storm) schedulesUnrest() (err error) {
+func (s *storm) schedulesUnrest() error {
 	var jobs rayv1.RayJobList
 	s.env.Must(s.node.cache.List(s.env.T.Context(), &jobs, client.HasLabels{rayv1.LabelCronJobName}))
-	ticks := 0
-	s.ledger.locked(func() {
-		for _, job := range s.ledger.jobs {
-			if job.Labels[rayv1.LabelCronJobName] != "" {
-				ticks++
-			}
-		}
-	})
+	ticks := s.ledger.ticks()
 	if ticks != s.schedules || len(jobs.Items) > 0 {
 		return fmt.Errorf("%d RayCronJobs have made %d jobs, and keep %d", s.schedules, ticks, len(jobs.Items))
 	}
@@ -111,7 +106,7 @@ func (s *storm) serviceUnrest(service *rayv1.RayService) error {
 
 // servedBy returns the config of the application that a head runs now.
 func servedBy(env *Env, head *fakeHead) string {
-	dashboard := ray.New(ray.Options{URL: head.Address()})
+	dashboard := head.client()
 	defer dashboard.Close()
 	status, _ := dashboard.Serve(env.T.Context())
 	return string(status.Applications["app"].Config)
@@ -119,9 +114,8 @@ func servedBy(env *Env, head *fakeHead) string {
 
 // clustersUnrest wants the clusters that have a purpose, whole, and no pod that still runs beside them.
 func (s *storm) clustersUnrest(serving string) error {
-	ctx, ours := s.env.T.Context(), &client.ListOptions{Raw: &metav1.ListOptions{LabelSelector: "!" + labelStranger}}
 	var clusters rayv1.RayClusterList
-	s.env.Must(s.env.Client.List(ctx, &clusters, ours))
+	s.env.Must(s.env.Client.List(s.env.T.Context(), &clusters, withoutStrangers()))
 	wanted, found := map[string]int32{sharedCluster: -1, elasticCluster: -1, serving: -1}, map[string]int32{}
 	for _, cluster := range clusters.Items {
 		workers := *cluster.Spec.WorkerGroupSpecs[0].Replicas
@@ -137,14 +131,24 @@ func (s *storm) clustersUnrest(serving string) error {
 		wanted[cluster.Name] = 1 + workers
 	}
 	for _, pod := range s.env.Pods("!" + labelStranger) {
-		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			found[metav1.GetControllerOf(&pod).Name]++
+		if onlyProxyRuns(&pod) || pod.Spec.NodeName == DeadNode {
+			continue
 		}
+		if metav1.GetControllerOf(&pod) == nil {
+			return fmt.Errorf("pod %s has no owner", pod.Name)
+		}
+		found[metav1.GetControllerOf(&pod).Name]++
 	}
 	if diff := cmp.Diff(wanted, found); diff != "" {
 		return fmt.Errorf("running pods by owner (-want +got):\n%s", diff)
 	}
 	return nil
+}
+
+// onlyProxyRuns reports whether all of a pod's own containers have exited.
+func onlyProxyRuns(pod *corev1.Pod) bool {
+	working := func(c corev1.ContainerStatus) bool { return c.Name != ProxyContainer && c.State.Terminated == nil }
+	return len(pod.Status.ContainerStatuses) > 0 && !slices.ContainsFunc(pod.Status.ContainerStatuses, working)
 }
 
 // audit looks back at all that the heads were sent.
@@ -167,6 +171,7 @@ func (s *storm) audit() {
 
 // moveOut deletes all that users made. Only the strangers may be left, and as they were.
 func (s *storm) moveOut() {
+	s.removeDeadNode(s.neighbours.stranded)
 	for _, kind := range []client.Object{&rayv1.RayCronJob{}, &rayv1.RayJob{}, &rayv1.RayService{}} {
 		s.env.Must(s.env.Client.DeleteAllOf(s.env.T.Context(), kind))
 	}
@@ -179,4 +184,7 @@ func (s *storm) moveOut() {
 		}
 		return nil
 	})
+	if left := s.node.keysLeft(); len(left) > 0 {
+		s.env.T.Errorf("Redis still has the keys of %v", left)
+	}
 }

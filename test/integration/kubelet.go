@@ -97,7 +97,10 @@ func setState(pod *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerStat
 		container := &status.ContainerStatuses[i]
 		container.State, container.Ready, container.Started = state, ready, new(state.Running != nil)
 	}
+	setReadiness(pod, ready)
+}
 
+func setReadiness(pod *corev1.Pod, ready bool) {
 	setCondition(pod, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 	for _, kind := range []corev1.PodConditionType{corev1.ContainersReady, corev1.PodReady} {
 		condition := corev1.PodCondition{Type: kind, Status: corev1.ConditionTrue}

@@ -49,6 +49,8 @@ type Options struct {
 	Listener net.Listener
 	// Token, if set, is required as Ray requires it. OldestRay ignores it.
 	Token string
+	// ProcessID ends the names of its sessions, and so tells them from another head's.
+	ProcessID int
 	// HoldDeploys leaves deployed applications DEPLOYING until SetApplication says otherwise.
 	HoldDeploys bool
 	// OnSubmit plays an accepted job. It runs in a goroutine of its own.
@@ -115,7 +117,9 @@ func (d *Dashboard) Address() string { return d.address }
 
 // Session returns the name of the current session.
 func (d *Dashboard) Session() string {
-	return read(d, func() string { return fmt.Sprintf("session_2026-01-01_00-00-00_%06d_1", d.restarts) })
+	return read(d, func() string {
+		return fmt.Sprintf("session_2026-01-01_00-00-00_%06d_%d", d.restarts, d.options.ProcessID)
+	})
 }
 
 // Restart begins a new session that knows no job and no application.

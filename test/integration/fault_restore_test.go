@@ -1,0 +1,59 @@
+package integration
+
+import (
+	"errors"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// restoreFromBackup loses all that users made, and restores it under running operators. Redis is
+// elsewhere, and survives.
+func (s *storm) restoreFromBackup() {
+	s.calmDown() // Users and neighbours hold objects by their UIDs.
+	s.eventually("each schedule to have had its tick", func() error {
+		if s.ledger.ticks() < s.schedules { // A restore without the status would rightly skip it.
+			return errors.New("one has not")
+		}
+		return nil
+	})
+	leader, holder := s.leader(), s.pair.holder()
+	for _, r := range s.pair.replicas {
+		if !r.reap() {
+			_ = r.process.Kill()
+			<-r.exited
+		}
+		r.proxy.awaitWrites()
+	}
+	s.ledger.catchUp(s.env)
+	backup := withoutGarbage(s.env.Backup(withoutStrangers()))
+	for _, object := range backup {
+		s.ledger.noteBackup(object.GetUID())
+	}
+	for _, head := range s.liveHeads() {
+		s.ledger.noteHarm(head.cluster)
+	}
+	s.env.Wipe(withoutStrangers())
+	s.expireLease(leader, holder)
+	s.pair.revive()
+
+	s.env.Restore(backup...)
+	if s.faults.IntN(2) == 0 {
+		s.env.RestoreStatus(backup...)
+	}
+	s.count("backup and restore")
+}
+
+// withoutGarbage leaves out what the garbage collector was about to delete. Restored, that would
+// be nobody's.
+func withoutGarbage(backup []*unstructured.Unstructured) []*unstructured.Unstructured {
+	kept := slices.DeleteFunc(slices.Clone(backup), func(child *unstructured.Unstructured) bool {
+		owner := metav1.GetControllerOf(child)
+		return owner != nil && !slices.ContainsFunc(backup, func(other *unstructured.Unstructured) bool { return other.GetUID() == owner.UID })
+	})
+	if len(kept) == len(backup) {
+		return kept
+	}
+	return withoutGarbage(kept)
+}
