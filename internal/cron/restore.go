@@ -8,10 +8,11 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 // adoptOrphans takes back the jobs that a restore has left without an owner, and drops those that
-// merely have the label, such as a user's copy under another name.
+// merely have the label, such as a user's copy under another name, or a job that a user has detached.
 func (p *planner) adoptOrphans() {
 	ours := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		Labels:          map[string]string{rayv1.LabelCronJobName: p.cronJob.Name},
@@ -22,12 +23,16 @@ func (p *planner) adoptOrphans() {
 		switch {
 		case metav1.IsControlledBy(job, p.cronJob):
 			kept = append(kept, job)
-		case change.Orphaned(job, ours) && job.Name == jobName(p.cronJob, tickOf(job)) && job.DeletionTimestamp == nil:
+		case change.Orphaned(job, ours) && job.Name == jobName(p.cronJob, tickOf(job)) && job.DeletionTimestamp == nil && p.restored(job):
 			p.Upkeep = append(p.Upkeep, change.Adopt(job, ours))
 			kept = append(kept, job)
 		}
 	}
 	p.jobs = kept
+}
+
+func (p *planner) restored(job *rayv1.RayJob) bool {
+	return takeover.JobRestored(job) || takeover.StatusRestored(job) || takeover.RestoredAfter(p.cronJob, job)
 }
 
 // beingRestored reports whether a job only seems unfinished, as it has not got its status back yet.

@@ -21,6 +21,7 @@ func restoredClockwork() *clockwork {
 	for i, job := range c.jobs {
 		c.finish(i, rayv1.JobDeploymentStatusComplete)
 		job.OwnerReferences, job.Finalizers = nil, []string{rayv1.FinalizerRayJob}
+		job.Annotations[rayv1.AnnotationCheckpoint] = `{"name": "` + job.Name + `", "uid": "before"}`
 	}
 	c.wakeAt, c.started = at("2026-01-01 03:30"), nil
 	c.cronJob.UID, c.cronJob.CreationTimestamp, c.cronJob.Status = "restored", metav1.NewTime(c.wakeAt), rayv1.RayCronJobStatus{}
@@ -39,6 +40,20 @@ func TestARestoredCronJobTakesBackItsJobsAndNoCopy(t *testing.T) {
 	}
 	if last := c.cronJob.Status.LastScheduleTime; last == nil || !last.Time.Equal(at("2026-01-01 03:00")) {
 		t.Errorf("lastScheduleTime = %v", last)
+	}
+}
+
+func TestAJobThatAUserHasDetachedEscapesTheHistoryLimit(t *testing.T) {
+	c := newClockwork("@hourly", "", "2026-01-01 00:00")
+	c.runUntil("2026-01-01 03:00")
+	for i := range c.jobs {
+		c.finish(i, rayv1.JobDeploymentStatusComplete)
+	}
+	c.jobs[0].OwnerReferences, c.jobs[0].Finalizers = nil, []string{rayv1.FinalizerRayJob}
+	c.cronJob.Spec.SuccessfulJobsHistoryLimit = new(int32(1))
+	c.pass(at("2026-01-01 03:30"))
+	if diff := cmp.Diff([]string{"01:00", "03:00"}, c.kept()); diff != "" || len(c.jobs[0].OwnerReferences) > 0 {
+		t.Errorf("the detached job was taken back; jobs (-want +got):\n%s", diff)
 	}
 }
 

@@ -3,32 +3,26 @@ package job
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 )
-
-// labelVeleroRestore names the restore in which Velero created an object.
-const labelVeleroRestore = "velero.io/restore-name"
 
 // A checkpoint is what a job needs of its status after a restore, which keeps annotations but drops
 // the status. It is the JSON in rayv1.AnnotationCheckpoint.
 type checkpoint struct {
-	// Name and UID are the RayJob's. Under another name it is a copy, and with another UID it was
-	// restored. The namespace is left out, as a restore may change it.
-	Name string    `json:"name"`
-	UID  types.UID `json:"uid"`
-	// Restored stays set, as the status and the children may be restored long after the job.
-	Restored bool    `json:"restored,omitempty"`
-	Cluster  string  `json:"cluster,omitempty"`
-	JobID    string  `json:"jobId,omitempty"`
-	Failed   int32   `json:"failed,omitempty"`
-	Result   *result `json:"result,omitempty"`
+	takeover.JobIdentity
+
+	Cluster string  `json:"cluster,omitempty"`
+	JobID   string  `json:"jobId,omitempty"`
+	Failed  int32   `json:"failed,omitempty"`
+	Result  *result `json:"result,omitempty"`
 }
 
 // A result is how a job ended.
@@ -38,7 +32,7 @@ type result struct {
 	Reason    string                    `json:"reason,omitempty"`
 	Start     *metav1.Time              `json:"start,omitempty"`
 	End       *metav1.Time              `json:"end,omitempty"`
-	// Spec is the hash of the spec that ran, and Restore the job's labelVeleroRestore at the time.
+	// Spec is the hash of the spec that ran, and Restore the job's takeover.LabelVeleroRestore at the time.
 	Spec    string `json:"spec"`
 	Restore string `json:"restore,omitempty"`
 }
@@ -47,24 +41,31 @@ type result struct {
 // zero if there is none, or if it was copied from another job.
 func readCheckpoint(job *rayv1.RayJob) (saved checkpoint, restored bool) {
 	if json.Unmarshal([]byte(job.Annotations[rayv1.AnnotationCheckpoint]), &saved) != nil {
-		// KubeRay and earlier releases leave only their finalizer, which a new job does not have.
-		return checkpoint{}, job.Status.JobDeploymentStatus == "" && slices.Contains(job.Finalizers, rayv1.FinalizerRayJob)
+		return checkpoint{}, takeover.JobRestored(job)
 	}
 	switch {
 	case saved.Name != job.Name, saved.Result != nil && !saved.Result.State.Finished():
 		return checkpoint{}, false
-	case saved.UID == job.UID:
-		return saved, saved.Restored
-	case saved.Result != nil && saved.Result.editedIn(job):
+	case saved.UID != job.UID && saved.Result != nil && saved.Result.editedIn(job):
 		return checkpoint{}, false
 	}
-	return saved, true
+	return saved, takeover.JobRestored(job)
 }
 
 // editedIn reports whether a user has changed the job's YAML and created it again, to have it run.
-// Velero can edit a spec too, but then its label tells, and a queue does so only after the creation.
+// Velero can edit a spec too, but then its label tells.
 func (r *result) editedIn(job *rayv1.RayJob) bool {
-	return job.Generation <= 1 && r.Restore == job.Labels[labelVeleroRestore] && r.Spec != manifest.JobHash(job.Spec)
+	return r.Restore == job.Labels[takeover.LabelVeleroRestore] && r.Spec != manifest.JobHash(job)
+}
+
+// madeByReplace reports whether `kubectl replace --force` created an object. A restore may bring back
+// the managers of the original, but with their old times.
+func madeByReplace(object metav1.Object) bool {
+	const admissionTime = 5 * time.Second // A manager's time is taken before the webhooks are called.
+	earliest := object.GetCreationTimestamp().Add(-admissionTime)
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == "kubectl-replace" && entry.Time != nil && entry.Time.After(earliest)
+	})
 }
 
 // planCheckpoint brings the checkpoint in line with the plan's status. It changes once for each
@@ -84,7 +85,7 @@ func (p *planner) planCheckpoint() {
 		next.Result = &result{
 			State: status.JobDeploymentStatus, JobStatus: status.JobStatus, Reason: status.Reason,
 			Start: status.StartTime, End: status.EndTime,
-			Spec: manifest.JobHash(p.job.Spec), Restore: p.job.Labels[labelVeleroRestore],
+			Spec: manifest.JobHash(p.job), Restore: p.job.Labels[takeover.LabelVeleroRestore],
 		}
 	}
 	if text, err := json.Marshal(next); err == nil && string(text) != p.job.Annotations[rayv1.AnnotationCheckpoint] {

@@ -142,6 +142,14 @@ func (c *controller) observeRivals(ctx context.Context, job *rayv1.RayJob, snaps
 
 // observeLeftovers adds what a restore may have left, which the status need not name.
 func (c *controller) observeLeftovers(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) (err error) {
+	saved, restored := readCheckpoint(job)
+	if saved.Name != "" && saved.UID != job.UID {
+		live, err := kube.Get[rayv1.RayJob](ctx, c.kube.Live, job.Namespace, job.Name) // The cache drops managedFields.
+		if err != nil {
+			return err
+		}
+		snapshot.Replaced = live != nil && live.UID == job.UID && madeByReplace(live)
+	}
 	var clusters rayv1.RayClusterList
 	if err := c.kube.Cache.List(ctx, &clusters, client.InNamespace(job.Namespace),
 		client.MatchingFields{clustersByJob: job.Name}, client.UnsafeDisableDeepCopy); err != nil {
@@ -160,7 +168,7 @@ func (c *controller) observeLeftovers(ctx context.Context, job *rayv1.RayJob, sn
 	}
 	name := manifest.StableHeadServiceName(job.Name)
 	// The cache hides a Service that KubeRay made.
-	if saved, restored := readCheckpoint(job); restored || saved.Name == "" && job.Status.RayClusterName != "" {
+	if restored || saved.Name == "" && job.Status.RayClusterName != "" {
 		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, name)
 	} else {
 		snapshot.Service, err = kube.Get[corev1.Service](ctx, c.kube.Cache, job.Namespace, name)

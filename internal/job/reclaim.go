@@ -23,24 +23,26 @@ func (p *planner) generatedName(name string) bool { return takeover.GeneratedFor
 
 func (p *planner) orphaned(child change.Object) bool { return takeover.OrphanOf(p.job, child) }
 
+func (p *planner) leftByRestore(child change.Object) bool {
+	return takeover.LeftByRestore(p.job, p.restored, child)
+}
+
 func (p *planner) adopt(child change.Object) {
 	p.write(change.Adopt(child, takeover.JobChild(p.job)))
 	p.plan.Confirm = true // The job may be going, and leaving its children behind on purpose.
 }
 
-// clusterOrphaned reports whether the cluster that the status names is the job's, but has no owner.
+// clusterOrphaned reports whether the cluster that the status names has lost its owner in a restore.
 func (p *planner) clusterOrphaned() bool {
-	return p.Cluster != nil && !p.job.Spec.SelectsCluster() && p.orphaned(p.Cluster)
+	return p.Cluster != nil && !p.job.Spec.SelectsCluster() && p.leftByRestore(p.Cluster)
 }
 
 // ownClusters returns the clusters that were made for this job, newest first. An ownerless one counts
 // only after a restore: otherwise a user has kept it from an earlier job of this name.
 func (p *planner) ownClusters() (clusters []*rayv1.RayCluster) {
 	for _, cluster := range p.Clusters {
-		// A GitOps tool may have created the job anew before Velero got to it.
-		restored := p.restored || cluster.Labels[labelVeleroRestore] != "" && !cluster.CreationTimestamp.Before(&p.job.CreationTimestamp)
 		selected := cluster.Name == p.job.Spec.ClusterSelector[rayv1.LabelCluster]
-		ours := metav1.IsControlledBy(cluster, p.job) || restored && p.orphaned(cluster)
+		ours := metav1.IsControlledBy(cluster, p.job) || p.leftByRestore(cluster)
 		if ours && p.generatedName(cluster.Name) && !selected {
 			clusters = append(clusters, cluster)
 		}
@@ -81,7 +83,7 @@ func (p *planner) reclaim() {
 		_, is := write.Object.(*corev1.Service)
 		return is
 	})
-	if p.Service != nil && !writesService && !p.job.Spec.SelectsCluster() && p.orphaned(p.Service) {
+	if p.Service != nil && !writesService && !p.job.Spec.SelectsCluster() && p.leftByRestore(p.Service) {
 		p.adopt(p.Service)
 	}
 }
@@ -131,6 +133,7 @@ func (p *planner) reclaimSubmitter() {
 	following := p.job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && p.hasPinnedHead() && p.shown()
 	switch job := p.Submitter; {
 	case job == nil || p.mode() != rayv1.K8sJobMode || !p.orphaned(job):
+	case (following || p.job.Status.JobDeploymentStatus.Finished()) && !p.leftByRestore(job): // A user keeps it.
 	case following || p.job.Status.JobDeploymentStatus.Finished() && slices.ContainsFunc(job.Status.Conditions, endsJob):
 		p.adopt(job)
 	default:

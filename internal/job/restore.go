@@ -10,6 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 // restorePatience is how long a restored object is left alone. Its status may follow in a second
@@ -18,9 +19,12 @@ const restorePatience = 5 * time.Second
 
 // loadCheckpoint finds out whether the job was restored from a backup.
 func (p *planner) loadCheckpoint() {
+	if p.Replaced {
+		return
+	}
 	p.saved, p.restored = readCheckpoint(p.job)
 	// A job without a checkpoint may have got its status back before the operator saw it.
-	if p.saved.Name == "" && p.clusterOrphaned() && p.job.Status.StartTime.Before(&p.job.CreationTimestamp) {
+	if p.saved.Name == "" && p.clusterOrphaned() && takeover.StatusRestored(p.job) {
 		p.restored = true
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -82,6 +83,7 @@ func TestAJobThatFinishedUnderAnEarlierOperatorGetsACheckpoint(t *testing.T) {
 func TestABackupWithoutACheckpointTakesItsClusterBack(t *testing.T) {
 	backup := newWorld(t, rayv1.K8sJobMode)
 	backup.untilRunning()
+	backup.wait(10 * time.Second) // Longer than two clocks may differ.
 	backup.job.Annotations = nil
 	for _, order := range []string{"children first", "children late", "with status"} {
 		w := backup.restoreJob()
@@ -119,15 +121,14 @@ func TestWhichCopiesOfAFinishedJobRun(t *testing.T) {
 		edit func(*rayv1.RayJob)
 		runs int
 	}{
-		"another name":         {func(job *rayv1.RayJob) { job.Name = "copy" }, 1},
-		"another spec":         {func(job *rayv1.RayJob) { job.Spec.Entrypoint += " --again" }, 1},
-		"no checkpoint":        {func(job *rayv1.RayJob) { job.Annotations = nil }, 1},
-		"a damaged checkpoint": {func(job *rayv1.RayJob) { job.Annotations[rayv1.AnnotationCheckpoint] = "{" }, 1},
-		"another namespace":    {func(job *rayv1.RayJob) { job.Namespace = "other" }, 0},
-		"suspended by a queue": {func(job *rayv1.RayJob) { job.Spec.Suspend = true }, 0},
-		"admitted by a queue": {func(job *rayv1.RayJob) {
-			job.Generation, job.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.NodeSelector = 2, map[string]string{"flavor": "spot"}
-		}, 0},
+		"another name":                {func(job *rayv1.RayJob) { job.Name = "copy" }, 1},
+		"another spec":                {func(job *rayv1.RayJob) { job.Spec.Entrypoint += " --again" }, 1},
+		"no checkpoint":               {func(job *rayv1.RayJob) { job.Annotations = nil }, 1},
+		"a damaged checkpoint":        {func(job *rayv1.RayJob) { job.Annotations[rayv1.AnnotationCheckpoint] = "{" }, 1},
+		"another namespace":           {func(job *rayv1.RayJob) { job.Namespace = "other" }, 0},
+		"suspended by a queue":        {func(job *rayv1.RayJob) { job.Spec.Suspend = true }, 0},
+		"another spec, patched since": {func(job *rayv1.RayJob) { job.Generation, job.Spec.Entrypoint = 2, "python other.py" }, 1},
+		"other nodes, and no queue":   {admit, 1},
 		"edited by Velero": {func(job *rayv1.RayJob) {
 			job.Labels = map[string]string{"velero.io/restore-name": "monday"}
 			job.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image = "mirror/ray:1"
@@ -207,4 +208,75 @@ func TestCleanUpRestsOnTheStoredJob(t *testing.T) {
 			t.Errorf("%s would apply although the user has just removed it: %v", policy, plan.Writes)
 		}
 	}
+}
+
+func TestTheManagersThatARestoreBringsBackDoNotMakeItARerun(t *testing.T) {
+	w := newWorld(t, rayv1.HTTPMode)
+	for age, want := range map[time.Duration]bool{time.Second: true, time.Minute: false} {
+		w.job.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl-replace", Time: stamp(w.now.Add(-age))}}
+		if madeByReplace(w.job) != want {
+			t.Errorf("with a manager from %v before the creation, replaced is not %t", age, want)
+		}
+	}
+}
+
+// admit changes all that a queue may.
+func admit(job *rayv1.RayJob) {
+	job.Generation++
+	workers := &job.Spec.RayClusterSpec.WorkerGroupSpecs[0]
+	workers.Replicas = new(int32(1))
+	job.Spec.SubmitterPodTemplate = &corev1.PodTemplateSpec{}
+	head := &job.Spec.RayClusterSpec.HeadGroupSpec
+	for _, pod := range []*corev1.PodTemplateSpec{&head.Template, &workers.Template, job.Spec.SubmitterPodTemplate} {
+		pod.Labels, pod.Annotations = map[string]string{"podset": "a"}, map[string]string{"workload": "b"}
+		pod.Spec.NodeSelector, pod.Spec.Tolerations = map[string]string{"flavor": "spot"}, []corev1.Toleration{{Key: "spot"}}
+		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "topology"}}
+	}
+}
+
+func TestAQueuedCopyOfAFinishedJobRunsOnlyIfAUserHasEditedIt(t *testing.T) {
+	for runs, image := range []string{"ray:1", "ray:2"} {
+		backup := newWorld(t, rayv1.HTTPMode, shutdown)
+		backup.job.Labels = map[string]string{"kueue.x-k8s.io/queue-name": "team"}
+		backup.finish(ray.JobSucceeded)
+		w := backup.restoreJob()
+		w.job.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image = image
+		admit(w.job)
+		w.finish(ray.JobSucceeded)
+		w.expect(outcome{State: "Complete", Ray: "SUCCEEDED", Runs: runs})
+	}
+}
+
+func TestChildrenThatAUserHasDetachedStay(t *testing.T) {
+	for name, upgraded := range map[string]bool{"with a checkpoint": false, "at an upgrade": true} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, rayv1.K8sJobMode, shutdown, ttl(100))
+			w.finish(ray.JobFailed)
+			w.wait(10 * time.Second)
+			w.do(func() {
+				w.cluster.OwnerReferences, w.submitter.OwnerReferences, w.service.OwnerReferences = nil, nil, nil
+			})
+			if upgraded {
+				w.job.Annotations, w.status().StartTime = nil, stamp(w.job.CreationTimestamp.Add(-time.Second)) // Clocks differ.
+			}
+			w.wait(5 * time.Minute)
+			if w.cluster == nil || w.submitter == nil || w.service == nil {
+				t.Fatal("a child was deleted")
+			}
+			if owners := slices.Concat(w.cluster.OwnerReferences, w.submitter.OwnerReferences, w.service.OwnerReferences); len(owners) > 0 {
+				t.Errorf("%d children were taken back", len(owners))
+			}
+		})
+	}
+}
+
+func TestABackupWithAStatusAndNoCheckpointTakesBackAClusterThatComesLate(t *testing.T) {
+	backup := newWorld(t, rayv1.K8sJobMode)
+	backup.finish(ray.JobSucceeded)
+	backup.wait(time.Minute)
+	backup.job.Annotations = nil
+	w := backup.restoreJob()
+	restores["status first"](w, backup)
+	w.wait(time.Minute)
+	w.expectChildren(1)
 }

@@ -56,6 +56,8 @@ type Snapshot struct {
 	Rivals []*rayv1.RayJob
 	// GangObjects hold the names that the batch scheduler's objects for this job have.
 	GangObjects []*unstructured.Unstructured
+	// Replaced means that the job's checkpoint is that of a job which a user has replaced, to run it again.
+	Replaced bool
 	// Question is the last plan's.
 	Question Question
 	// Refusal is the error of a write that this pass has already tried.

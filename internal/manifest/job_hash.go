@@ -5,15 +5,37 @@ import (
 	"encoding/hex"
 	"encoding/json"
 
+	corev1 "k8s.io/api/core/v1"
+
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// JobHash tells a job's spec from an edited copy. It leaves out all empty values, and suspend, which
-// a queue sets on every job that is created.
-func JobHash(spec rayv1.RayJobSpec) string {
+// JobHash tells a job's spec from an edited copy. It leaves out all empty values, suspend, which a
+// queue sets on every job that is created, and what the queue of a queued job may change.
+func JobHash(job *rayv1.RayJob) string {
+	spec := job.Spec.DeepCopy()
 	spec.Suspend = false
+	if cluster := spec.RayClusterSpec; cluster != nil && Queued(job, cluster) {
+		dropQueuesEdits(spec)
+	}
 	var tree any
-	_ = json.Unmarshal(encode(&spec), &tree) // It was JSON a moment ago.
+	_ = json.Unmarshal(encode(spec), &tree) // It was JSON a moment ago.
 	digest := sha256.Sum256(encode(dropEmpty(tree)))
 	return "v1:" + hex.EncodeToString(digest[:10])
+}
+
+func dropQueuesEdits(spec *rayv1.RayJobSpec) {
+	drop := func(pod *corev1.PodTemplateSpec) {
+		pod.Labels, pod.Annotations = nil, nil
+		pod.Spec.NodeSelector, pod.Spec.Tolerations, pod.Spec.SchedulingGates = nil, nil, nil
+	}
+	drop(&spec.RayClusterSpec.HeadGroupSpec.Template)
+	for i := range spec.RayClusterSpec.WorkerGroupSpecs {
+		group := &spec.RayClusterSpec.WorkerGroupSpecs[i]
+		group.Replicas = nil
+		drop(&group.Template)
+	}
+	if spec.SubmitterPodTemplate != nil {
+		drop(spec.SubmitterPodTemplate)
+	}
 }

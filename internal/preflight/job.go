@@ -50,7 +50,8 @@ func (r *review) job(job *rayv1.RayJob) {
 }
 
 func isOwnCluster(job *rayv1.RayJob, cluster *rayv1.RayCluster) bool {
-	return cluster != nil && (metav1.IsControlledBy(cluster, job) || !job.Spec.SelectsCluster() && takeover.OrphanOf(job, cluster))
+	return cluster != nil && (metav1.IsControlledBy(cluster, job) ||
+		!job.Spec.SelectsCluster() && takeover.LeftByRestore(job, takeover.JobRestored(job), cluster))
 }
 
 // strayClusters names the job's cluster if it has no owner, and any that KubeRay has lost track of.

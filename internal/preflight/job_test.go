@@ -14,6 +14,7 @@ func TestAJobsOwnerlessOrSurplusClusterIsNamed(t *testing.T) {
 		`status: {rayClusterName: own, endTime: "2020-01-01T00:00:00Z", jobDeploymentStatus: Complete}`)
 	child := takeover.JobChild(job)
 	orphan := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "own", Labels: child.GetLabels()}}
+	orphan.Labels[takeover.LabelVeleroRestore], orphan.CreationTimestamp = "monday", job.CreationTimestamp
 	expect(t, "ownerless", rayv1.KindRayJob, Restart, "deletes RayCluster own", job, orphan)
 	surplus := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: job.Name + "-x7k2p", OwnerReferences: child.GetOwnerReferences()}}
 	expect(t, "surplus", rayv1.KindRayJob, Restart, "its status does not name", job, surplus)
