@@ -6,9 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -22,12 +21,21 @@ func (c *controller) act(ctx context.Context, job *rayv1.RayJob, snapshot Snapsh
 	// First, so that a failing API server can neither delay a stop nor keep up a wish to submit.
 	c.tellWatcher(client.ObjectKeyFromObject(job), plan)
 
-	// A job whose checkpoint is refused, as by a policy on annotations, goes on without it.
-	if err := c.writeCheckpoint(ctx, job, plan); change.Lasting(err) {
-		c.kube.Emit(job, change.Warning("Update", "FailedToWriteCheckpoint", "%v", err))
-	} else if err != nil {
-		return plan.WakeAt, client.IgnoreNotFound(err)
+	// The checkpoint goes before the status, but a job goes on without one that cannot be written.
+	unsaved := c.writeCheckpoint(ctx, job, plan)
+	switch {
+	case kube.Outdated(unsaved) || apierrors.IsNotFound(unsaved):
+		return plan.WakeAt, client.IgnoreNotFound(unsaved)
+	case change.Lasting(unsaved): // As by a policy on annotations, so trying again is no use.
+		c.kube.Emit(job, change.Warning("Update", "FailedToWriteCheckpoint", "%v", unsaved))
+		unsaved = nil
 	}
+	wakeAt, err := c.carryOut(ctx, job, snapshot, plan, now)
+	return wakeAt, errors.Join(err, unsaved)
+}
+
+// carryOut makes a plan's writes, and then stores its status.
+func (c *controller) carryOut(ctx context.Context, job *rayv1.RayJob, snapshot Snapshot, plan Plan, now time.Time) (time.Time, error) {
 	if err := c.kube.SetFinalizer(ctx, job, rayv1.FinalizerRayJob, plan.Finalizer); err != nil {
 		return plan.WakeAt, err
 	}
@@ -60,12 +68,11 @@ func (c *controller) writeCheckpoint(ctx context.Context, job *rayv1.RayJob, pla
 	if plan.Checkpoint == "" {
 		return nil
 	}
-	edited := &metav1.PartialObjectMetadata{ObjectMeta: *job.ObjectMeta.DeepCopy()}
-	metav1.SetMetaDataAnnotation(&edited.ObjectMeta, rayv1.AnnotationCheckpoint, plan.Checkpoint)
+	var finalizers []string
 	if plan.Finalizer {
-		controllerutil.AddFinalizer(edited, rayv1.FinalizerRayJob)
+		finalizers = []string{rayv1.FinalizerRayJob}
 	}
-	return c.kube.SetField(ctx, job, "/metadata", edited.ObjectMeta)
+	return c.kube.Annotate(ctx, job, rayv1.AnnotationCheckpoint, plan.Checkpoint, finalizers...)
 }
 
 func (c *controller) tellWatcher(key client.ObjectKey, plan Plan) {

@@ -118,6 +118,35 @@ func (c *Client) setField(ctx context.Context, owner client.Object, pointer stri
 	return nil
 }
 
+// Annotate sets an annotation of owner and adds finalizers, unless owner has changed since it was
+// read, and then refreshes owner. While something keeps dropping the annotation, the write is backed
+// off, and succeeds without being sent.
+func (c *Client) Annotate(ctx context.Context, owner client.Object, name, value string, finalizers ...string) error {
+	key, to := client.ObjectKeyFromObject(owner), target{change.VerbUpdate, "annotation " + name}
+	if held := c.repeats.hold(key, to, []byte(value)); held {
+		return nil
+	}
+	before := &metav1.PartialObjectMetadata{}
+	before.ResourceVersion, before.Finalizers = owner.GetResourceVersion(), owner.GetFinalizers()
+	edited := before.DeepCopy()
+	edited.Annotations = map[string]string{name: value}
+	for _, finalizer := range finalizers {
+		controllerutil.AddFinalizer(edited, finalizer)
+	}
+	body, err := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(edited)
+	if err == nil {
+		patch := client.RawPatch(types.MergePatchType, body)
+		err = c.refresh(owner, func(reply client.Object) error { return c.writer.Patch(ctx, reply, patch) })
+	}
+	if err != nil {
+		return fmt.Errorf("set the %s: %w", to.name, err)
+	}
+	if looping := c.repeats.note(key, to, []byte(value), owner.GetAnnotations()[name] != value); looping {
+		c.warnNotTaken(owner, "something keeps dropping the "+to.name)
+	}
+	return nil
+}
+
 // SetFinalizer adds or removes a finalizer of owner if need be, and then refreshes owner.
 func (c *Client) SetFinalizer(ctx context.Context, owner client.Object, finalizer string, present bool) error {
 	edit := controllerutil.RemoveFinalizer

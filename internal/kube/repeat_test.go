@@ -118,6 +118,26 @@ func TestAnOverriddenWriteWarnsAtOnceAndHoldsUpNoOtherDecision(t *testing.T) {
 	})
 }
 
+func TestAnAnnotationThatAControllerRemovesIsBackedOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, sent := newLab(t, interceptor.Funcs{}), 0
+		recorded := l.recordEvents()
+		l.fight(func() {
+			live, _ := Get[corev1.ConfigMap](t.Context(), l.server, owner.Namespace, owner.Name)
+			if err := l.kube.Annotate(t.Context(), live, "note", "text", "example.com/keep"); err != nil || len(live.Finalizers) != 1 {
+				t.Fatalf("%v, and the finalizers are %v", err, live.Finalizers)
+			}
+			if live.Annotations["note"] == "text" {
+				sent, live.Annotations = sent+1, nil
+				_ = l.server.Update(t.Context(), live)
+			}
+		})
+		if sent != 17 || len(recorded) == 0 {
+			t.Errorf("%d writes, %d events", sent, len(recorded))
+		}
+	})
+}
+
 func TestWritesThatTakeAreNeverHeld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLab(t, interceptor.Funcs{})
