@@ -88,3 +88,18 @@ func TestAnInteractiveIDThatRayCannotHaveIsNotAskedAbout(t *testing.T) {
 		t.Errorf("the job follows the ID %q", id)
 	}
 }
+
+func TestAnAttemptThatRayHasShownIsNotStalledByItsID(t *testing.T) {
+	inModes(t, automaticModes, func(t *testing.T, mode rayv1.JobSubmissionMode) {
+		w := newWorld(t, mode, nightly)
+		w.untilRunning()
+		w.restartOperator()
+		const id = "run#1" // An earlier operator took it.
+		w.job.Spec.JobID, w.status().JobID, w.status().Applied, w.jobs[id] = id, id, nil, w.jobs["nightly"]
+		if w.wait(time.Minute); w.holds("Stalled") || w.status().Cause != "" {
+			t.Errorf("it is stalled by: %s", w.status().Cause)
+		}
+		w.finish(ray.JobSucceeded)
+		w.expect(success)
+	})
+}

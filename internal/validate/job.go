@@ -30,8 +30,19 @@ const (
 
 // Job returns what is wrong with a RayJob.
 func Job(job *rayv1.RayJob, limits Limits) field.ErrorList {
+	spec := job.Spec
+	if runsUnderItsID(job) {
+		spec.JobID = ""
+	}
 	return slices.Concat(Name(job.Name, MaxJobName), size(job, &job.Spec), entrypointShell(job.Annotations, field.NewPath("metadata")),
-		jobSpec(&job.Spec, job.ObjectMeta, limits, field.NewPath("spec")))
+		jobSpec(&spec, job.ObjectMeta, limits, field.NewPath("spec")))
+}
+
+// runsUnderItsID reports whether Ray has taken spec.jobId, which can then no longer be changed.
+// Another operator may have submitted an ID that we would refuse.
+func runsUnderItsID(job *rayv1.RayJob) bool {
+	status := &job.Status
+	return status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && status.JobStatus != "" && status.JobID == job.Spec.JobID
 }
 
 func entrypointShell(annotations map[string]string, metadata *field.Path) field.ErrorList {
