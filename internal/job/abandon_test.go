@@ -96,17 +96,23 @@ func TestAForegroundDeletionWaitsAMinuteForAPodOnADeadNode(t *testing.T) {
 	}
 }
 
-func TestARetryDoesNotWaitForPodsThatNobodyWillDelete(t *testing.T) {
+func TestARetryDeletesItsOwnerlessPodsAndPassesOverCopies(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode, retries(1))
 	w.result = ray.JobFailed
 	w.untilState("Retrying")
-	w.headPod().Labels[rayv1.LabelCreatedBy] = rayv1.CreatedBy
-	for _, pod := range w.pods {
-		pod.OwnerReferences, pod.DeletionTimestamp = nil, nil
+	cluster, worker := w.status().RayClusterName, w.workers()[0]
+	w.pods = nil
+	add := func(name string, owners ...metav1.OwnerReference) {
+		pod := restoredCopy(w, worker)
+		pod.Labels[rayv1.LabelCreatedBy], pod.Labels[rayv1.LabelGroup] = rayv1.CreatedBy, "workers"
+		pod.Name, pod.OwnerReferences, pod.DeletionTimestamp, w.pods = name, owners, nil, append(w.pods, pod)
 	}
+	add(cluster + "-workers-worker-x7k2p")
+	add("worker-debug")
+	add("notebook-0", metav1.OwnerReference{Kind: "StatefulSet", Name: "notebook", Controller: new(true)})
 	w.pass(-1)
 	w.pass(-1)
-	if w.state() != "Initializing" || len(w.pods) != 2 || len(w.workers()) != 2 {
+	if w.state() != "Initializing" || len(w.pods) != 2 || w.pods[0].Name != "worker-debug" {
 		t.Errorf("the job is %s beside %d pods, want only the two that are not ours", w.state(), len(w.pods))
 	}
 }

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -132,11 +131,11 @@ func (p *planner) replaceCluster() {
 	}
 }
 
-// oldPodsLeft reports whether a deleted cluster still holds quota. A pod without an owner is not
+// oldPodsLeft reports whether a deleted cluster still holds quota. A pod that it did not own is not
 // waited for, as nothing will remove it.
 func (p *planner) oldPodsLeft() bool {
 	return slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool {
-		return !diagnose.Finished(pod) && metav1.GetControllerOfNoCopy(pod) != nil
+		return !diagnose.Finished(pod) && p.goesWithCluster(pod)
 	})
 }
 
@@ -169,6 +168,9 @@ func (p *planner) applySubmissionEdits() {
 		}
 	}
 	p.status.Applied.Digests = applied
+	if head := p.status.Head; head != nil && p.mode() == rayv1.K8sJobMode && manifest.HasOwnSubmitter(&p.job.Spec) {
+		head.Marked = false
+	}
 }
 
 // reportEdits keeps the condition EditIgnored true while an edit has come too late for the attempt.

@@ -13,6 +13,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ray"
 )
 
@@ -111,7 +112,7 @@ func (p *planner) fail(failure failure) {
 	status.Reason, status.Message = failure.reason, change.Clip(p.mask(failure.message), maxMessage)
 	status.Failed = new(ptr.Deref(status.Failed, 0) + 1)
 	p.recordAttempt()
-	p.announce(change.Warning("Run", failure.reason, "Attempt %d failed: %s", p.lastAttempt().Number, headline(status.Message)))
+	p.announce(change.Warning("Run", failure.reason, "Attempt %d failed: %s", p.lastAttempt().Number, p.eventText(failure.message)))
 	if !stillRuns {
 		status.Head = nil
 	}
@@ -194,8 +195,8 @@ func (p *planner) tearDown() {
 		}
 	}
 	for _, pod := range p.Pods {
-		ownerless := len(pod.OwnerReferences) == 0
-		if p.Cluster != nil || diagnose.Finished(pod) || ownerless && pod.Labels[rayv1.LabelCreatedBy] != rayv1.CreatedBy {
+		ownerless := p.orphanedRayPod(pod)
+		if p.Cluster != nil || diagnose.Finished(pod) || !ownerless && !p.goesWithCluster(pod) {
 			continue
 		}
 		if ownerless && pod.DeletionTimestamp == nil { // No garbage collector will.
@@ -223,6 +224,19 @@ func (p *planner) tearDown() {
 		return
 	}
 	p.begin()
+}
+
+// goesWithCluster tells a pod of the attempt's cluster from another's pod with its labels.
+func (p *planner) goesWithCluster(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Name == p.job.Status.RayClusterName
+}
+
+// orphanedRayPod reports whether a pod was made for the job's own cluster, which may be gone, and has no owner.
+func (p *planner) orphanedRayPod(pod *corev1.Pod) bool {
+	spec := &p.job.Spec
+	return !spec.SelectsCluster() && spec.RayClusterSpec != nil && manifest.IsOrphanedPod(pod,
+		&rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: p.job.Status.RayClusterName}, Spec: *spec.RayClusterSpec})
 }
 
 // goesWithSubmitter tells a submitter's pod from a copy with its labels, which nobody will delete.

@@ -24,9 +24,11 @@ const maxException = 200
 var (
 	colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 	// exceptionLine is the line that ends a traceback, such as "ray.exceptions.RayTaskError(KeyError): 'a'".
-	exceptionLine  = regexp.MustCompile(`^([A-Za-z_][\w.]*)(\(\w+\))?(: .*|:)?$`)
-	exceptionName  = regexp.MustCompile(`(Error|Exception|Interrupt)$`)
-	tracebackFrame = regexp.MustCompile(`^ +File ".*", line \d+`)
+	exceptionLine = regexp.MustCompile(`^([A-Za-z_][\w.]*)(\(\w+\))?(: .*|:)?$`)
+	exceptionName = regexp.MustCompile(`(Error|Exception|Interrupt)$`)
+	// exceptionSummary is summarize's line for an exception that has a text.
+	exceptionSummary = regexp.MustCompile(`^([\w.()]+):.*( \(exit code -?\d+\))$`)
+	tracebackFrame   = regexp.MustCompile(`^ +File ".*", line \d+`)
 	// Ray's report of a kill is longer than the ten lines that it keeps, so its last line counts too.
 	memoryKill = regexp.MustCompile(`due to the node running low on memory|RAY_memory_usage_threshold`)
 	memoryNode = regexp.MustCompile(`Memory on the node \(IP: ([^,]+),`)
@@ -191,6 +193,12 @@ func (p *planner) mask(output string) string {
 		}
 	}
 	return redact.Output(output, variables)
+}
+
+// eventText leaves out an exception's text. It may hold a secret that mask cannot recognise, and
+// events are read more widely than the job.
+func (p *planner) eventText(message string) string {
+	return change.Clip(p.mask(headline(exceptionSummary.ReplaceAllString(firstLine(message), "$1$2"))), maxMessage)
 }
 
 // headline returns a message's first line, without Ray's heading for the lines that follow it.

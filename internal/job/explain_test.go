@@ -95,6 +95,23 @@ func TestASecretThatAJobPrintsStaysOutOfItsStatus(t *testing.T) {
 	}
 }
 
+func TestAnEventHasOnlyTheExceptionsTypeAndTheExitCode(t *testing.T) {
+	for output, want := range map[string]string{
+		"ValueError: cannot log in with hunter2\n":              "ValueError (exit code 1)",
+		"app.LoginError: hunter2, last available logs\n":        "app.LoginError (exit code 1)",
+		"ray.exceptions.RayTaskError(KeyError): hunter2\n":      "ray.exceptions.RayTaskError(KeyError) (exit code 1)",
+		"OSError: " + strings.Repeat("hunter2 ", 100) + "end\n": "OSError (exit code 1)",
+		"hunter2\n": "Job entrypoint command failed with exit code 1",
+	} {
+		w := newWorld(t, rayv1.HTTPMode)
+		w.untilRunning()
+		w.failWith(1, output)
+		if note := w.notes[len(w.notes)-1]; note != "Attempt 1 failed: "+want {
+			t.Errorf("event = %q, want %q", note, want)
+		}
+	}
+}
+
 func TestAResultThatRayCouldNotRecordIsUnknownAndNotTheScriptsFailure(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode, faultTolerant)
 	w.driverOnWorker = true

@@ -9,6 +9,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ray"
 )
 
@@ -107,5 +108,18 @@ func TestAUsersCommandIsStillRetriedOnTheSameHead(t *testing.T) {
 		if !slices.ContainsFunc(w.submitterPods, exitedCleanly) {
 			t.Errorf("the second pod did not run: %+v", w.submitterPods)
 		}
+	}
+}
+
+func TestAJobThatIsGivenItsOwnCommandBeforeItIsSubmittedFollowsThatCommandsJob(t *testing.T) {
+	w := newWorld(t, rayv1.K8sJobMode, selected, nightly)
+	w.unschedulable = true
+	w.untilState("Running")
+	w.edit(ownCommand("mine"))
+	w.wait(10 * time.Second)
+	w.unschedulable = false
+	w.finish(ray.JobSucceeded)
+	if w.expect(success); manifest.SubmitsFor(&w.submitter.Spec.Template.Spec) != "" {
+		t.Error("the first submitter ran")
 	}
 }

@@ -41,9 +41,8 @@ func (p *planner) submitted(job *ray.Job) bool {
 	case p.shown():
 		return true
 	case p.mode() == rayv1.InteractiveMode:
-		// The user's word counts, unless the job was there before the user was asked to submit.
-		early := p.job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusInitializing && p.predates(job)
-		return owner == "" && !early && !slices.ContainsFunc(p.Rivals, followsJob)
+		// The user's word counts, unless the job is another RayJob's.
+		return owner == "" && !slices.ContainsFunc(p.Rivals, followsJob)
 	case p.held(&p.job.Status):
 		// It is ours if the status was lost, unless a fault-tolerant cluster has it from an earlier attempt.
 		return owner == string(p.job.UID) && (p.job.Spec.JobID == "" || len(p.status.Attempts) == 0)
@@ -51,7 +50,7 @@ func (p *planner) submitted(job *ray.Job) bool {
 		return owner == string(p.job.UID)
 	case p.ownsCluster() || p.job.Spec.JobID == "":
 		return true // Nobody else comes upon this ID by chance.
-	case head != nil && head.Marked:
+	case head != nil && head.Marked && p.submitterMarks(): // The record of an edit may lag behind its submitter.
 		return false
 	default: // The ID was free when the session was recorded. KubeRay submits without asking.
 		return head != nil && head.Session != "" || !p.predates(job)

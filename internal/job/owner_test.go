@@ -115,12 +115,6 @@ func TestAnInteractiveRayJobDoesNotTakeAnothersJob(t *testing.T) {
 			w.intrude("nightly", nil)
 			w.rivals = []*rayv1.RayJob{{Status: rayv1.RayJobStatus{JobDeploymentStatus: "Running", JobStatus: "RUNNING"}}}
 		},
-		"from before it was created": func(w *world) {
-			w.away(func() { w.wait(10 * time.Second) })
-			w.intrude("nightly", nil)
-			w.away(func() { w.wait(time.Minute) })
-			w.job.CreationTimestamp = metav1.NewTime(w.now)
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, rayv1.InteractiveMode, selected)
@@ -130,6 +124,22 @@ func TestAnInteractiveRayJobDoesNotTakeAnothersJob(t *testing.T) {
 			w.untilFinished()
 			w.expect(idTaken)
 		})
+	}
+}
+
+func TestAnInteractiveRayJobMayBeCreatedAfterItsJob(t *testing.T) {
+	for _, meanwhile := range []ray.JobStatus{"", ray.JobSucceeded} {
+		w := newWorld(t, rayv1.InteractiveMode, selected, nightly)
+		w.away(func() {
+			w.wait(10 * time.Second)
+			w.submit("nightly")
+			w.result = meanwhile
+			w.wait(time.Minute)
+		})
+		w.job.CreationTimestamp = metav1.NewTime(w.now)
+		w.wait(10 * time.Second)
+		w.finish(ray.JobSucceeded)
+		w.expect(success)
 	}
 }
 

@@ -105,7 +105,7 @@ func (p *planner) awaitStart() {
 	}
 }
 
-// startWaiting asks the user to submit, unless spec.jobId names a job that is already there.
+// startWaiting asks the user to submit, unless spec.jobId names another RayJob's job.
 func (p *planner) startWaiting() {
 	switch id := p.newJobID(); {
 	case p.job.Spec.SelectsCluster() && p.status.JobID != id:

@@ -61,6 +61,7 @@ type world struct {
 	refusal error
 	writes  int
 	events  []string
+	notes   []string // of the events
 }
 
 func clusterSpec(workers int32) *rayv1.RayClusterSpec {
@@ -214,7 +215,7 @@ func (w *world) writeStatus(plan Plan) {
 	before := w.job.Status
 	w.job.Status = plan.Status
 	for _, event := range plan.Events {
-		w.events = append(w.events, event.Reason)
+		w.events, w.notes = append(w.events, event.Reason), append(w.notes, event.Note)
 	}
 	w.judge(&before)
 }

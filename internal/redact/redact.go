@@ -33,7 +33,7 @@ var (
 
 	word = regexp.MustCompile(`[^\s"',=;{}\[\]]+`)
 	// A job's cause quotes its exception, whose text is the program's own output.
-	exceptionText  = regexp.MustCompile(`^((?:AppFailed: |Attempt \d+ failed: )?[\w.()]+: ).*( \(exit code -?\d+\))`)
+	exceptionText  = regexp.MustCompile(`^((?:AppFailed: )?[\w.()]+: ).*( \(exit code -?\d+\))`)
 	urlCredentials = regexp.MustCompile(`(://)\S+@`) // A password may hold a slash.
 	urlQuery       = regexp.MustCompile(`(://[^\s?'"]+\?)[^\s'"]+`)
 )
