@@ -22,15 +22,27 @@ type keyUsers struct {
 	clusters []*rayv1.RayCluster
 	// heads may be running on them. Their clusters may be gone, or may name other keys by now.
 	heads []*corev1.Pod
+	// doubtful name the same keys on a server that may or may not be the same.
+	doubtful []*rayv1.RayCluster
 }
 
 // findKeyUsers picks them from among some clusters and pods.
 func findKeyUsers(cluster *rayv1.RayCluster, own *podSet, clusters []*rayv1.RayCluster, pods []*corev1.Pod) keyUsers {
 	var users keyUsers
 	keys := manifest.RedisKeysOf(cluster)
-	for _, other := range clusters {
-		if other.UID != cluster.UID && keys.Shares(manifest.RedisKeysOf(other)) {
+	shares := keys.Shares
+	if cluster.DeletionTimestamp != nil {
+		shares = keys.MayShare // Keys are not cleared while in doubt.
+	}
+	// A stable order keeps the cause the same from pass to pass.
+	byUID := func(a, b *rayv1.RayCluster) int { return strings.Compare(string(a.UID), string(b.UID)) }
+	for _, other := range slices.SortedFunc(slices.Values(clusters), byUID) {
+		switch used := manifest.RedisKeysOf(other); {
+		case other.UID == cluster.UID:
+		case shares(used):
 			users.clusters = append(users.clusters, other)
+		case keys.MayShare(used):
+			users.doubtful = append(users.doubtful, other)
 		}
 	}
 	for _, pod := range pods {
@@ -42,13 +54,11 @@ func findKeyUsers(cluster *rayv1.RayCluster, own *podSet, clusters []*rayv1.RayC
 		if owner := ownerAmong(clusters, pod); owner != nil && manifest.StorageNamespace(owner) == used.StorageNamespace {
 			used = manifest.RedisKeysOf(owner) // Only the spec names the server.
 		}
-		if keys.Shares(used) {
+		if shares(used) {
 			users.heads = append(users.heads, pod)
 		}
 	}
-	// A stable order keeps the cause the same from pass to pass.
 	slices.SortFunc(users.heads, diagnose.ByAge)
-	slices.SortFunc(users.clusters, func(a, b *rayv1.RayCluster) int { return strings.Compare(string(a.UID), string(b.UID)) })
 	return users
 }
 
@@ -56,12 +66,16 @@ func ownerAmong(clusters []*rayv1.RayCluster, pod *corev1.Pod) *rayv1.RayCluster
 	return first(clusters, func(cluster *rayv1.RayCluster) bool { return metav1.IsControlledBy(pod, cluster) })
 }
 
-func describeCluster(namespace, name string) string {
-	return "RayCluster " + name + " in namespace " + namespace
+// describeCluster gives away no name from another namespace.
+func (p *plan) describeCluster(namespace, name string) string {
+	if namespace != p.cluster.Namespace {
+		return "a RayCluster in another namespace"
+	}
+	return "RayCluster " + name
 }
 
-func describeClusterOf(pod *corev1.Pod) string {
-	return describeCluster(pod.Namespace, pod.Labels[rayv1.LabelCluster])
+func (p *plan) describeClusterOf(pod *corev1.Pod) string {
+	return p.describeCluster(pod.Namespace, pod.Labels[rayv1.LabelCluster])
 }
 
 // keysInUse returns why a new head may not have the cluster's keys yet, or nil.
@@ -73,10 +87,14 @@ func (p *plan) keysInUse() *diagnose.Cause {
 	}
 	if len(users.heads) > 0 {
 		head := users.heads[0]
-		return waitForPod(head, rayv1.ReasonRedisKeysInUse, usedBy(describeClusterOf(head)), p.now)
+		why := usedBy(p.describeClusterOf(head))
+		if head.Namespace != p.cluster.Namespace {
+			return &diagnose.Cause{Reason: rayv1.ReasonRedisKeysInUse, Message: why, StuckAt: diagnose.AbandonedAt(head)}
+		}
+		return waitForPod(head, rayv1.ReasonRedisKeysInUse, why, p.now)
 	}
 	for _, other := range users.clusters {
-		cause, user := &diagnose.Cause{Reason: rayv1.ReasonRedisKeysInUse}, describeCluster(other.Namespace, other.Name)
+		cause, user := &diagnose.Cause{Reason: rayv1.ReasonRedisKeysInUse}, p.describeCluster(other.Namespace, other.Name)
 		switch {
 		case other.DeletionTimestamp != nil && slices.Contains(other.Finalizers, rayv1.FinalizerRedisCleanup):
 			cause.Message, cause.StuckAt = user+" is being deleted, and may be clearing the same keys in Redis", never
@@ -99,8 +117,13 @@ func betweenHeads(cluster *rayv1.RayCluster) bool {
 // Stopping either would end someone's work.
 func (p *plan) warnAboutSharedKeys() {
 	if heads := staying(p.seen.keyUsers.heads); len(heads) > 0 && p.pods.head() != nil {
-		p.warn("spec.gcsFaultToleranceOptions.externalStorageNamespace: the head of " + describeClusterOf(heads[0]) +
+		p.warn("spec.gcsFaultToleranceOptions.externalStorageNamespace: the head of " + p.describeClusterOf(heads[0]) +
 			" uses the same keys in Redis; whichever head ends first is not replaced while the other runs")
+		p.wake(p.now.Add(6 * recheck))
+	}
+	if others := p.seen.keyUsers.doubtful; len(others) > 0 {
+		p.warn("spec.gcsFaultToleranceOptions.externalStorageNamespace: RayCluster " + others[0].Name +
+			" has the same one, and takes its Redis address from elsewhere; if that is the same Redis, the two corrupt each other's state")
 		p.wake(p.now.Add(6 * recheck))
 	}
 }
@@ -110,12 +133,12 @@ func (p *plan) remainingKeyUser() string {
 	users := p.seen.keyUsers
 	for _, other := range users.clusters {
 		if other.DeletionTimestamp == nil {
-			return describeCluster(other.Namespace, other.Name)
+			return p.describeCluster(other.Namespace, other.Name)
 		}
 	}
 	for _, head := range staying(users.heads) {
 		if ownerAmong(users.clusters, head) == nil {
-			return describeClusterOf(head)
+			return p.describeClusterOf(head)
 		}
 	}
 	return ""

@@ -1,11 +1,13 @@
 package cluster
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -131,6 +133,65 @@ func TestAProxyInTheCleanupPodHoldsUpNoDeletion(t *testing.T) {
 		w.cleanupExit = &code // The Job stays active, as the proxy goes on running.
 		if w.waitOut(recheck); !w.gone() || w.events[len(w.events)-1].Warning != (code != 0) {
 			t.Errorf("exit code %d: finalizers %v, events %v", code, w.cluster.Finalizers, w.events)
+		}
+	}
+}
+
+func (w *world) moveTo(namespace string) {
+	w.cluster.Namespace = namespace
+	for _, pod := range w.pods {
+		w.change(pod, func(pod *corev1.Pod) { pod.Namespace = namespace })
+	}
+}
+
+func (w *world) takeAddressFrom(secret string) {
+	from := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Key: "address"}
+	w.cluster.Annotations = map[string]string{rayv1.AnnotationFaultTolerance: "true", rayv1.AnnotationStorageNamespace: "prod"}
+	w.cluster.Spec.HeadGroupSpec.Template.Spec.Containers[0].Env = []corev1.EnvVar{
+		{Name: "RAY_REDIS_ADDRESS", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: from}},
+	}
+}
+
+func TestAddressesFromDifferentSecretsBlockNoHeadAndClearNoKeys(t *testing.T) {
+	first := newWorld(t, "")
+	first.takeAddressFrom("one")
+	first.converge()
+	second := first.beside("")
+	second.takeAddressFrom("one")
+	second.rest()
+	second.requireCondition(rayv1.ConditionStalled, true, rayv1.ReasonRedisKeysInUse)
+	second.takeAddressFrom("two")
+	second.rest()
+	second.requireNewPods(1)
+	second.requireWarning("RayCluster c ")
+
+	first.deleteCluster()
+	first.rest()
+	first.reap()
+	if first.rest(); first.cleanupJob() != nil || !first.gone() {
+		t.Error("keys that may be the other's are cleared")
+	}
+}
+
+func TestAnotherNamespacesClusterIsNeverNamed(t *testing.T) {
+	const fields = "gcsFaultToleranceOptions: {redisAddress: redis.shared, externalStorageNamespace: prod}\n"
+	for name, arrange := range map[string]func(w, other *world){
+		"it runs":           func(_, _ *world) {},
+		"its node is dead":  func(w, other *world) { other.evict(other.head()); w.now = w.now.Add(time.Hour) },
+		"it has no head":    func(_, other *world) { other.pods = nil },
+		"it is deleted":     func(_, other *world) { other.pods = nil; other.deleteCluster() },
+		"both run":          func(w, other *world) { w.neighbours = nil; w.converge(); w.neighbours = []*world{other} },
+		"this one is ended": func(w, _ *world) { w.rest(); w.deleteCluster(); w.events, w.cluster.Status.Cause = nil, "" },
+	} {
+		w := newWorld(t, fields)
+		other := w.beside(fields)
+		other.cluster.Name, other.cluster.Namespace = "hidden-name", "hidden-team"
+		other.converge()
+		arrange(w, other)
+		w.pass()
+		told := fmt.Sprint(w.cluster.Status, w.events)
+		if strings.Contains(told, "hidden") || !strings.Contains(told, "another namespace") {
+			t.Errorf("%s: %q, %q, %v", name, w.cluster.Status.Cause, w.cluster.Status.Warnings, w.events)
 		}
 	}
 }

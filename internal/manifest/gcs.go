@@ -62,7 +62,7 @@ func addRedisEnv(container *corev1.Container, cluster *rayv1.RayCluster) {
 		}
 		return
 	}
-	setEnv(container, envValue("RAY_REDIS_ADDRESS", options.RedisAddress))
+	setEnv(container, envValue(envRedisAddress, options.RedisAddress))
 	if user := options.RedisUsername; user != nil {
 		setEnv(container, corev1.EnvVar{Name: "REDIS_USERNAME", Value: user.Value, ValueFrom: user.ValueFrom})
 	}

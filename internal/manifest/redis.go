@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,12 +12,16 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
+const envRedisAddress = "RAY_REDIS_ADDRESS"
+
 // RedisKeys says where a head keeps its state. The zero value is for a cluster without Redis.
 type RedisKeys struct {
 	// StorageNamespace is the prefix of the keys, or names the Secret or ConfigMap that holds it.
 	StorageNamespace string
 	// server is host:port, with one spelling for each Service. It is empty if the spec does not say.
-	server    string
+	server string
+	// source tells apart addresses that are only known once a pod starts. It is empty if nothing does.
+	source    string
 	namespace string
 }
 
@@ -25,14 +30,13 @@ func RedisKeysOf(cluster *rayv1.RayCluster) RedisKeys {
 	if GcsBackend(&cluster.Spec, cluster.Annotations) != rayv1.GcsBackendRedis {
 		return RedisKeys{}
 	}
-	var env []corev1.EnvVar
-	if containers := cluster.Spec.HeadGroupSpec.Template.Spec.Containers; len(containers) > 0 {
-		env = containers[0].Env
-	}
-	address := cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions).RedisAddress, deref(FindEnv(env, "RAY_REDIS_ADDRESS")).Value)
+	head := HeadGroup(&cluster.Spec).Ray()
+	env := head.Env
+	address := cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions).RedisAddress, deref(FindEnv(env, envRedisAddress)).Value)
 	return RedisKeys{
 		StorageNamespace: cmp.Or(valueIdentity(FindEnv(env, envStorageNamespace), cluster.Namespace), StorageNamespace(cluster)),
 		server:           redisServer(address, cluster.Namespace),
+		source:           addressSource(cmp.Or(address, "$("+envRedisAddress+")"), head),
 		namespace:        cluster.Namespace,
 	}
 }
@@ -42,9 +46,16 @@ func RedisKeysOfHead(head *corev1.Pod) RedisKeys {
 	return RedisKeys{StorageNamespace: head.Annotations[rayv1.AnnotationStorageNamespace], namespace: head.Namespace}
 }
 
-// Shares reports whether both are the same keys. An unknown server is taken to be that of any other
-// cluster in its Kubernetes namespace.
+// Shares reports whether two heads must not run on these keys at once. Addresses from different
+// sources get the benefit of the doubt.
 func (k RedisKeys) Shares(other RedisKeys) bool {
+	known := k.server != "" && other.server != ""
+	return k.MayShare(other) && (known || k.source == "" || other.source == "" || k.source == other.source)
+}
+
+// MayShare reports whether clearing these keys could harm the other. An unknown server is taken to be
+// that of any other cluster in its Kubernetes namespace.
+func (k RedisKeys) MayShare(other RedisKeys) bool {
 	if k.StorageNamespace == "" || k.StorageNamespace != other.StorageNamespace {
 		return false
 	}
@@ -52,6 +63,29 @@ func (k RedisKeys) Shares(other RedisKeys) bool {
 		return k.namespace == other.namespace
 	}
 	return k.server == other.server
+}
+
+// addressSource replaces each variable in an address by its value, or by where that comes from.
+func addressSource(address string, head *corev1.Container) string {
+	const longest = 1024 // Beyond any address, so that a huge spec costs no time.
+
+	for i := range slices.Backward(head.Env) { // A value may use the variables before it.
+		variable := &head.Env[i]
+		if value := cmp.Or(valueIdentity(variable, ""), variable.Value); value != "" && len(address) < longest {
+			address = strings.Replace(address, "$("+variable.Name+")", value, 1)
+		}
+	}
+	if !strings.Contains(address, "$(") {
+		return address
+	}
+	if len(head.EnvFrom) == 0 {
+		return ""
+	}
+	sources := []string{address}
+	for _, from := range head.EnvFrom {
+		sources = append(sources, deref(from.SecretRef).Name, deref(from.ConfigMapRef).Name)
+	}
+	return strings.Join(sources, "/")
 }
 
 // valueIdentity returns a text that is equal for two variables with the same value, or nothing if

@@ -42,3 +42,38 @@ func TestWhichClustersShareRedisKeys(t *testing.T) {
 		t.Error("two clusters without Redis share keys")
 	}
 }
+
+func TestAddressesFromDifferentSourcesAreOnlyPossiblyTheSame(t *testing.T) {
+	fromSecret := func(variable, secret string) []corev1.EnvVar {
+		key := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret}}
+		return []corev1.EnvVar{{Name: variable, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: key}}}
+	}
+	for name, head := range map[string]func(source string) corev1.Container{
+		"a Secret": func(source string) corev1.Container {
+			return corev1.Container{Env: fromSecret(envRedisAddress, source)}
+		},
+		"a variable": func(source string) corev1.Container {
+			return corev1.Container{Env: append(fromSecret("HOST", source), envValue(envRedisAddress, "$(HOST):6379"))}
+		},
+		"envFrom": func(source string) corev1.Container {
+			secret := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: source}}
+			return corev1.Container{EnvFrom: []corev1.EnvFromSource{{SecretRef: secret}}}
+		},
+	} {
+		keys := func(address, source string) RedisKeys {
+			cluster := &rayv1.RayCluster{}
+			cluster.Spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{RedisAddress: address, ExternalStorageNamespace: "prod"}
+			cluster.Spec.HeadGroupSpec.Template.Spec.Containers = []corev1.Container{head(source)}
+			return RedisKeysOf(cluster)
+		}
+		one := keys("", "one")
+		if !one.Shares(keys("", "one")) {
+			t.Errorf("%s: the same source is not shared", name)
+		}
+		for _, other := range []RedisKeys{keys("", "two"), keys("redis", "one")} {
+			if one.Shares(other) || !one.MayShare(other) {
+				t.Errorf("%s: %+v and %+v must be in doubt", name, one, other)
+			}
+		}
+	}
+}
