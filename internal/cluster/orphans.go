@@ -16,16 +16,20 @@ import (
 // owner, as after a restore. Until that is done, the cluster cannot count its pods.
 func (p *plan) planOrphans() {
 	orphans := p.pods.orphans
-	switch {
-	case len(orphans) == 0:
+	if len(orphans) == 0 {
 		return
+	}
+	isCopy := p.pods.head() == nil && p.cluster.Status.StorageNamespace != "" && p.originalExists()
+	if isCopy {
+		p.cluster.Status.StorageNamespace = "" // The original keeps the keys that are named after it.
+	}
+	switch {
 	case p.suspending():
 		p.deletePods(wholeCluster, "the cluster is suspended", orphans)
 	case slices.ContainsFunc(orphans, manifest.HasCertificate):
 		p.deletePods(wholeCluster, "they have no owner, and their certificates are from another CA", orphans)
-	case p.pods.head() == nil && len(p.seen.keyUsers.heads) > 0:
-		p.cluster.Status.StorageNamespace = "" // This is a copy of a cluster that still runs.
-		p.deletePods(wholeCluster, "they have no owner, and another head uses their keys in Redis", orphans)
+	case isCopy, p.pods.head() == nil && len(p.seen.keyUsers.heads) > 0:
+		p.deletePods(wholeCluster, "they have no owner, and another cluster uses their keys in Redis", orphans)
 	case p.pods.head() == nil:
 		p.adoptAll(orphans)
 	default:
@@ -36,6 +40,12 @@ func (p *plan) planOrphans() {
 	p.blocker = cmp.Or(p.blocker, &diagnose.Cause{
 		Reason: rayv1.ReasonAdoptingPods, Message: "some pods have lost their owner, as in a restore", StuckAt: never,
 	})
+}
+
+// originalExists reports whether the keys have another user than a restored head that has been deleted here.
+func (p *plan) originalExists() bool {
+	others := func(head *corev1.Pod) bool { return head.Namespace != p.cluster.Namespace || !terminating(head) }
+	return len(p.seen.keyUsers.clusters) > 0 || slices.ContainsFunc(p.seen.keyUsers.heads, others)
 }
 
 // adoptAll takes the head last, since a cluster with a head takes only the workers that it lacks.

@@ -146,3 +146,40 @@ func TestAnOwnerlessPodThatWeDidNotMakeIsLeftAlone(t *testing.T) {
 		t.Errorf("wrote %v", w.writes)
 	}
 }
+
+func TestACopyGetsKeysOfItsOwnHoweverItArrives(t *testing.T) {
+	const tls = "tlsOptions: {enabled: true}\n"
+	for name, test := range map[string]struct {
+		fields                                string
+		suspended, originalSuspended, isAlone bool
+	}{
+		"with TLS":                    {fields: tls},
+		"suspended":                   {suspended: true},
+		"beside a suspended original": {originalSuspended: true},
+		"no copy, with late workers":  {fields: tls, isAlone: true},
+	} {
+		original := newWorld(t, test.fields+twoWorkers+"\ngcsFaultToleranceOptions: {redisAddress: redis.shared}")
+		original.cluster.UID = "6f1b7c1e-0c1d-4b7a-9a55-2f3d4e5f6a7b"
+		original.converge()
+		w, objects := restored(original)
+		w.cluster.Spec.Suspend = &test.suspended
+		want := original.cluster.UID
+		if !test.isAlone {
+			original.moveTo("elsewhere")
+			w.neighbours, want = []*world{original}, w.cluster.UID
+		}
+		if test.originalSuspended {
+			original.edit(suspend(new(true)))
+			original.converge()
+		}
+		for _, restore := range objects {
+			restore()
+			w.rest()
+		}
+		w.reap()
+		w.edit(suspend(new(false)))
+		if w.rest(); w.head() == nil || w.head().Annotations[rayv1.AnnotationStorageNamespace] != string(want) {
+			t.Errorf("%s: no head on the keys %s; the status has %q", name, want, w.cluster.Status.StorageNamespace)
+		}
+	}
+}
