@@ -1,16 +1,21 @@
 package change
 
-import "strings"
+import (
+	"strings"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
 
 // Orphaned reports whether live is the child that desired describes, but has lost its owner, as
 // happens in a restore from a backup. It must have no owner at all, and every ray.io label of desired.
+// Users put those on objects of their own too, so it must also name the maker where desired does.
 func Orphaned(live, desired Object) bool {
 	if len(live.GetOwnerReferences()) > 0 || len(desired.GetOwnerReferences()) == 0 {
 		return false
 	}
 	marked := false
 	for key, value := range desired.GetLabels() {
-		if !strings.HasPrefix(key, "ray.io/") {
+		if !strings.HasPrefix(key, "ray.io/") && key != rayv1.LabelCreatedBy {
 			continue
 		}
 		if live.GetLabels()[key] != value {

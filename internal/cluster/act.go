@@ -15,6 +15,7 @@ import (
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/kube"
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/podcert"
 )
 
@@ -127,7 +128,7 @@ func (r *reconciler) writeChild(ctx context.Context, cluster *rayv1.RayCluster, 
 // fillSecret makes a token or a CA. Plans leave them out, so that they stay pure and hold no secret.
 func fillSecret(secret *corev1.Secret, cluster *rayv1.RayCluster) error {
 	if secret.Type != corev1.SecretTypeTLS {
-		token := make([]byte, 32)
+		token := make([]byte, manifest.TokenBytes)
 		_, _ = rand.Read(token) // It never fails.
 		secret.Data = map[string][]byte{rayv1.AuthTokenKey: base64.StdEncoding.AppendEncode(nil, token)}
 		return nil

@@ -151,6 +151,10 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 		return
 	case *corev1.Secret:
 		p.warnIfReplaced(live)
+		if len(live.OwnerReferences) == 0 && live.Name == manifest.TokenSecretName(p.cluster) && manifest.IsUsersToken(live) {
+			p.warn((&change.CollisionError{Holder: live}).Error() + "; it is used as it is")
+			return
+		}
 	case *corev1.Service:
 		if live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService && !wanted.essential && manifest.ServesRayService(p.cluster) {
 			return // A RayService keeps its own Serve Service under this name.

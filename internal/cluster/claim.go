@@ -18,7 +18,7 @@ func (p *plan) planClaim(wanted change.Object, live *corev1.PersistentVolumeClai
 		p.block("PersistentVolumeClaimNameCollision", (&change.CollisionError{Holder: live}).Error())
 		return
 	}
-	if change.Orphaned(live, wanted) {
+	if change.Orphaned(live, wanted) && p.madeClaim(live) {
 		p.children = append(p.children, childStep{write: change.Adopt(live, wanted)})
 	}
 	if !p.madeClaim(live) {
@@ -28,9 +28,9 @@ func (p *plan) planClaim(wanted change.Object, live *corev1.PersistentVolumeClai
 	}
 }
 
-// madeClaim goes by the label, since KubeRay and earlier releases gave an owner to any claim of the name.
+// madeClaim goes by its marks, since KubeRay and earlier releases gave an owner to any claim of the name.
 func (p *plan) madeClaim(claim change.Object) bool {
-	return claim.GetLabels()[rayv1.LabelCluster] == p.cluster.Name
+	return claim.GetLabels()[rayv1.LabelCluster] == p.cluster.Name && !manifest.Deployed(claim)
 }
 
 // ownedClaim returns the claim that the garbage collector would delete with the cluster, or nil.

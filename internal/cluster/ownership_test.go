@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -118,5 +119,34 @@ func TestWhatOthersHaveAttachedToAClusterIsNotDeleted(t *testing.T) {
 	}
 	if w.converge(); len(w.writes) > 0 {
 		t.Errorf("wrote %v", w.writes)
+	}
+}
+
+func TestAUsersObjectWithTheClustersLabelIsUsedButNeverOwned(t *testing.T) {
+	token := func(text string) *corev1.Secret {
+		return &corev1.Secret{Data: map[string][]byte{rayv1.AuthTokenKey: []byte(text)}}
+	}
+	likeOurs := strings.Repeat("A", 43) + "="
+	for name, test := range map[string]struct {
+		object                  change.Object
+		name, label, annotation string
+	}{
+		"an account":         {object: &corev1.ServiceAccount{}, name: "c"},
+		"a Role":             {object: &rbacv1.Role{}, name: "c"},
+		"a chosen token":     {object: token("mine"), name: "c"},
+		"a token of Helm's":  {object: token(likeOurs), name: "c", label: "app.kubernetes.io/managed-by"},
+		"an applied token":   {object: token(likeOurs), name: "c", annotation: corev1.LastAppliedConfigAnnotation},
+		"a claim of Flux's":  {object: &corev1.PersistentVolumeClaim{}, name: "c-gcs-pvc", label: "kustomize.toolkit.fluxcd.io/name"},
+		"a claim of Argo CD": {object: &corev1.PersistentVolumeClaim{}, name: "c-gcs-pvc", annotation: "argocd.argoproj.io/tracking-id"},
+	} {
+		w := newWorld(t, "authOptions: {mode: token}\n"+autoscaling+rocksDB)
+		test.object.SetLabels(map[string]string{rayv1.LabelCluster: "c", test.label: "x"})
+		test.object.SetAnnotations(map[string]string{test.annotation: "x"})
+		w.preexisting(test.object, test.name, nil)
+		if w.converge(); w.children[keyOf(test.object)] != test.object {
+			t.Errorf("%s was written to", name)
+		}
+		w.requireCondition(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady)
+		w.requireWarning("used as it is")
 	}
 }

@@ -191,6 +191,9 @@ func (w *world) write(write change.Write) error {
 		}
 		object.SetUID(w.cluster.UID + types.UID("-"+strconv.Itoa(w.serial)))
 		object.SetCreationTimestamp(metav1.NewTime(w.now))
+		if secret, ok := object.(*corev1.Secret); ok && secret.Type != corev1.SecretTypeTLS {
+			_ = fillSecret(secret, w.cluster) // Only a CA can fail.
+		}
 	}
 
 	pod, isPod := object.(*corev1.Pod)

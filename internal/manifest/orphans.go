@@ -1,9 +1,11 @@
 package manifest
 
 import (
+	"encoding/base64"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
@@ -36,4 +38,20 @@ func HasCertificate(pod *corev1.Pod) bool { return pod.Annotations[rayv1.Annotat
 func IsOrphanedCA(secret *corev1.Secret, cluster *rayv1.RayCluster) bool {
 	return len(secret.OwnerReferences) == 0 && secret.Labels[rayv1.LabelCluster] == cluster.Name &&
 		secret.Type == corev1.SecretTypeTLS && strings.HasPrefix(secret.Name, cluster.Name+caInfix)
+}
+
+// TokenBytes is the number of random bytes in a token that this operator or KubeRay makes.
+const TokenBytes = 32
+
+// IsUsersToken reports whether a token's Secret shows that no operator made it. Theirs name no maker.
+func IsUsersToken(secret *corev1.Secret) bool {
+	token, err := base64.StdEncoding.DecodeString(string(secret.Data[rayv1.AuthTokenKey]))
+	return err != nil || len(token) != TokenBytes || len(secret.Data) != 1 || Deployed(secret)
+}
+
+// Deployed reports whether an object came from a user's manifest, by kubectl apply, Argo CD, Helm or Flux.
+func Deployed(object metav1.Object) bool {
+	labels, annotations := object.GetLabels(), object.GetAnnotations()
+	return annotations[corev1.LastAppliedConfigAnnotation] != "" || annotations["argocd.argoproj.io/tracking-id"] != "" ||
+		labels["app.kubernetes.io/managed-by"] != "" || labels["kustomize.toolkit.fluxcd.io/name"] != ""
 }
