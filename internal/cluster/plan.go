@@ -98,6 +98,8 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 		return p
 	}
 
+	p.cluster.Status.Queue = p.admission()
+
 	// An invalid spec changes nothing, but cannot stand in the way of a suspension.
 	valid := p.checkSpec()
 	if valid {

@@ -114,16 +114,17 @@ func (s *scaler) findMisplaced() sets.Set[*replica] {
 		return misplaced
 	}
 	for _, r := range s.kept {
-		if s.outOfRange(s.spec, r.pods[0]) {
+		if r.any(func(pod *corev1.Pod) bool { return s.outOfRange(s.spec, pod) }) {
 			misplaced.Insert(r)
 		}
 	}
 	return misplaced
 }
 
-// outOfRange spares the single hosts of an autoscaled group, in which each scale-down leaves a gap.
+// outOfRange holds only for a pod that was made to be replaced, so that an upgrade of the operator stops
+// no other. It spares the single hosts of an autoscaled group, in which each scale-down leaves a gap.
 func (p *plan) outOfRange(group *rayv1.WorkerGroupSpec, pod *corev1.Pod) bool {
-	if manifest.Hosts(group) == 1 && manifest.Autoscaling(&p.cluster.Spec) {
+	if pod.Annotations[rayv1.AnnotationSurge] == "" || (manifest.Hosts(group) == 1 && manifest.Autoscaling(&p.cluster.Spec)) {
 		return false
 	}
 	return int64(numberLabel(pod, rayv1.LabelReplicaIndex)) >= manifest.Replicas(group)

@@ -207,6 +207,9 @@ func (r *rollout) extra() int {
 	if r.held {
 		return 0
 	}
+	if r.overQuota() { // A surge that was found running takes the place of outdated replicas.
+		return tally(r.kept, r.outdated)
+	}
 	return min(r.surge, tally(r.kept, r.outdated))
 }
 

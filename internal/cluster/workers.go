@@ -50,7 +50,7 @@ func (p *plan) planGroup(spec *rayv1.WorkerGroupSpec) {
 		s.removeSurplus(s.tolerated())
 	} else {
 		r.removeOutdated()
-		s.removeSurplus(s.wanted + r.extra())
+		s.removeSurplus(s.tolerated() + r.extra())
 		size = r.size()
 	}
 	if !p.holdPods {
@@ -136,6 +136,9 @@ func (s *scaler) placed(model *corev1.Pod, r *replica, host int) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: *model.ObjectMeta.DeepCopy(), Spec: model.Spec}
 	if s.indexed {
 		pod.Labels[rayv1.LabelReplicaIndex] = strconv.Itoa(r.index)
+	}
+	if s.indexed && r.index >= s.wanted && len(r.pods) == 0 {
+		pod.Annotations[rayv1.AnnotationSurge] = "true"
 	}
 	if s.hosts > 1 {
 		pod.Labels[rayv1.LabelReplicaName] = r.name

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -25,7 +26,13 @@ func (s *scaler) admittedRoom(leaving []*corev1.Pod) (room int, holder *corev1.P
 	if len(running) > 0 {
 		holder = running[0]
 	}
-	return s.wanted - len(s.kept) - len(gatherReplicas(running, s.indexed)), holder
+	admitted, queue := s.wanted, s.cluster.Status.Queue
+	if queue != nil && queue.RaisedTime != nil && int(queue.Admitted[s.spec.GroupName]) < s.wanted*s.hosts {
+		admitted = int(queue.Admitted[s.spec.GroupName]) / s.hosts
+		s.blocker = cmp.Or(s.blocker, &diagnose.Cause{Reason: rayv1.ReasonAwaitingQueue, StuckAt: never,
+			Message: "group " + s.spec.GroupName + " asks for more pods than were admitted, so Kueue is about to queue the cluster again"})
+	}
+	return admitted - len(s.kept) - len(gatherReplicas(running, s.indexed)), holder
 }
 
 // askedReplicas returns the replicas that the group would have outside a queue.
@@ -45,10 +52,16 @@ func (s *scaler) warnIfHeldBelowMinimum() {
 	}
 }
 
+func (s *scaler) overQuota() bool {
+	queue := s.cluster.Status.Queue
+	return queue != nil && slices.Contains(queue.OverQuota, s.spec.GroupName)
+}
+
 // tolerated returns how many replicas may stay. Those that a queued group got for its minReplicas
-// before we took it over are not replaced, but neither are they ended in mid-work.
+// before we took it over are not replaced, but neither are they ended in mid-work. Kueue suspends a
+// cluster that is scaled down, unless it is elastic.
 func (s *scaler) tolerated() int {
-	if !s.queued() || manifest.Elastic(s.cluster) {
+	if !s.queued() || (manifest.Elastic(s.cluster) && !s.overQuota()) {
 		return s.wanted
 	}
 	return int(s.askedReplicas()*manifest.Hosts(s.spec)) / s.hosts

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -55,10 +56,6 @@ func TestWorkersThatRanAboveTheirAdmissionStayAndAreNotReplaced(t *testing.T) {
 	if w.converge(); len(w.workers("g")) != 2 {
 		t.Errorf("%d workers, want 2", len(w.workers("g")))
 	}
-	w.cluster.Annotations = map[string]string{"kueue.x-k8s.io/elastic-job": "true"}
-	if w.converge(); len(w.workers("g")) != 1 {
-		t.Errorf("an elastic cluster has %d workers, want 1", len(w.workers("g")))
-	}
 }
 
 func TestAQueuedRolloutHasNoSurge(t *testing.T) {
@@ -93,4 +90,70 @@ func TestADrainingWorkerKeepsItsPlaceInTheQueuesQuota(t *testing.T) {
 	w.requireMessage(rayv1.ConditionReady, "starts once pod")
 	w.converge()
 	w.requireIndexes()
+}
+
+func setReplicas(replicas int32) func(*rayv1.RayClusterSpec) {
+	return func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].Replicas = &replicas }
+}
+
+func TestRaisedCountsWaitForKueueButNotForEver(t *testing.T) {
+	for name, raise := range map[string]func(*rayv1.RayClusterSpec){
+		"replicas":   setReplicas(4),
+		"numOfHosts": func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].NumOfHosts = 2 },
+		"a new group": func(spec *rayv1.RayClusterSpec) {
+			spec.WorkerGroupSpecs = append(spec.WorkerGroupSpecs, spec.WorkerGroupSpecs[0])
+			spec.WorkerGroupSpecs[1].GroupName = "h"
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := queuedWorld(t, queues["by its label"], 4, twoWorkers)
+			due := w.now.Add(30 * time.Second)
+			w.edit(raise)
+			w.evict(w.workers("g")[0])
+			for range 2 {
+				w.rest()
+				w.reap()
+				w.now = w.now.Add(10 * time.Second)
+			}
+			if w.rest(); len(w.pods) != 3 || !w.wakeAt.Equal(due) {
+				t.Fatalf("%d pods, want the 3 admitted; next pass at %v, want %v", len(w.pods), w.wakeAt, due)
+			}
+			w.requireCondition(rayv1.ConditionReady, false, "AwaitingQueue")
+			w.requireCondition(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks)
+			w.now = due
+			if w.rest(); len(w.pods) != 5 {
+				t.Errorf("%d pods, want 5", len(w.pods))
+			}
+		})
+	}
+}
+
+func TestRaisedCountsThatKueueHasAdmittedOrIgnoresDoNotWait(t *testing.T) {
+	admittedAs := func(workload string) func(*world) {
+		return func(w *world) {
+			w.cluster.Spec.HeadGroupSpec.Template.Annotations = map[string]string{"kueue.x-k8s.io/workload": workload}
+		}
+	}
+	for name, arrange := range map[string]func(*world){
+		"resumed": func(w *world) {
+			w.edit(setReplicas(3))
+			w.rest()
+			w.edit(suspend(new(true)))
+			w.rest()
+			w.reap()
+			w.rest()
+			w.edit(suspend(new(false)))
+		},
+		"elastic":     func(w *world) { elastic(w.cluster) },
+		"autoscaled":  func(w *world) { w.cluster.Spec.EnableInTreeAutoscaling = new(true) },
+		"a job's":     admittedAs("rayjob-train-1a2b3"),
+		"a service's": admittedAs("rayservice-shop-1a2b3"),
+	} {
+		w := queuedWorld(t, queues["by its label"], 4, twoWorkers)
+		arrange(w)
+		w.edit(setReplicas(4))
+		if w.rest(); len(w.workers("g")) != 4 {
+			t.Errorf("%s: %d workers, want 4", name, len(w.workers("g")))
+		}
+	}
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,6 +22,13 @@ func Queued(object metav1.Object, spec *rayv1.RayClusterSpec) bool {
 // object whose counts change.
 func Elastic(object metav1.Object) bool {
 	return object.GetAnnotations()["kueue.x-k8s.io/elastic-job"] == "true"
+}
+
+// RequeuedOnResize reports whether Kueue suspends a queued cluster whose counts are edited. It does
+// not look at those of a cluster that it admitted as part of a job or a service.
+func RequeuedOnResize(cluster *rayv1.RayCluster) bool {
+	withJob := strings.HasPrefix(cluster.Spec.HeadGroupSpec.Template.Annotations[annotationKueueWorkload], "rayjob-")
+	return !Elastic(cluster) && !Autoscaling(&cluster.Spec) && !withJob && !AdmittedWithService(cluster)
 }
 
 // AsAdmitted returns spec, which belongs to object, as Kueue counts it: minReplicas does not raise a

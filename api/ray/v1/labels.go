@@ -71,6 +71,8 @@ const (
 	AnnotationMainContainer = "remora.ray.io/main-container"
 	// AnnotationDrainTimeout marks a worker that drains, with its timeout in seconds.
 	AnnotationDrainTimeout = "remora.ray.io/drain-timeout"
+	// AnnotationSurge marks a worker that a rolling update made with an index above its group's size.
+	AnnotationSurge = "remora.ray.io/surge"
 	// AnnotationIssuer names the program that issues a pod's certificate.
 	AnnotationIssuer = "remora.ray.io/certificate-issuer"
 	// AnnotationManagedKeys lists the labels, annotations and spec fields of a child that the

@@ -61,6 +61,7 @@ const (
 	ReasonRedisKeysInUse    = "RedisKeysInUse"
 	ReasonHeadTerminating   = "HeadPodTerminating"
 	ReasonAdoptingPods      = "AdoptingPods"
+	ReasonAwaitingQueue     = "AwaitingQueue"
 	ReasonReleasingClaim    = "ReleasingClaim"
 )
 
@@ -116,6 +117,8 @@ type RayClusterStatus struct {
 	OutdatedPods int32 `json:"outdatedPods,omitempty"`
 	// The groups in a rolling update. Each stays listed until its wanted workers are new and ready.
 	RollingGroups []string `json:"rollingGroups,omitempty"`
+	// Present while the cluster runs on quota from Kueue.
+	Queue *QueueStatus `json:"queue,omitempty"`
 	// Present while spec.idleShutdown counts down.
 	Idle *IdleStatus `json:"idle,omitempty"`
 	// The PodDisruptionBudgets that the cluster has.
@@ -160,6 +163,16 @@ type WorkerGroupStatus struct {
 	Outdated int32 `json:"outdated,omitempty"`
 	// The pods that are being deleted, and have drainTimeoutSeconds to finish their tasks.
 	Draining int32 `json:"draining,omitempty"`
+}
+
+// QueueStatus says which pods Kueue is taken to have admitted.
+type QueueStatus struct {
+	// The admitted pods of each worker group.
+	Admitted map[string]int32 `json:"admitted,omitempty"`
+	// When the spec first asked for more than that. Kueue has 30 seconds to suspend the cluster.
+	RaisedTime *metav1.Time `json:"raisedTime,omitempty"`
+	// The groups that were found running more pods than were admitted, and have not been scaled down since.
+	OverQuota []string `json:"overQuota,omitempty"`
 }
 
 // StartFailures counts how often in a row a group's pods failed as they started.

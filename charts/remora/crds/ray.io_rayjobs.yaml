@@ -13402,6 +13402,27 @@ spec:
                       an earlier spec. The condition UpToDate says more.
                     format: int32
                     type: integer
+                  queue:
+                    description: Present while the cluster runs on quota from Kueue.
+                    properties:
+                      admitted:
+                        additionalProperties:
+                          format: int32
+                          type: integer
+                        description: The admitted pods of each worker group.
+                        type: object
+                      overQuota:
+                        description: The groups that were found running more pods
+                          than were admitted, and have not been scaled down since.
+                        items:
+                          type: string
+                        type: array
+                      raisedTime:
+                        description: When the spec first asked for more than that.
+                          Kueue has 30 seconds to suspend the cluster.
+                        format: date-time
+                        type: string
+                    type: object
                   readyWorkerReplicas:
                     description: The worker pods that are ready.
                     format: int32
