@@ -18,3 +18,8 @@ func ServiceAdmitted(service *rayv1.RayService) bool {
 func AdmittedWithService(cluster *rayv1.RayCluster) bool {
 	return strings.HasPrefix(cluster.Spec.HeadGroupSpec.Template.Annotations[annotationKueueWorkload], "rayservice-")
 }
+
+// QueuedByItself reports whether a service's cluster is in Kueue's queue, and was not admitted with the service.
+func QueuedByItself(cluster *rayv1.RayCluster) bool {
+	return Queued(cluster, &cluster.Spec) && !AdmittedWithService(cluster)
+}

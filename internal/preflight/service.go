@@ -5,7 +5,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/takeover"
 	"github.com/remora-ray/remora/internal/validate"
@@ -42,7 +41,7 @@ func (r *review) service(service *rayv1.RayService) {
 		r.note(Restart, "RayCluster %s matches rayClusterConfig, so the pending %s is deleted", active.Name, pending.Name)
 	case builtFrom(pendingStamp, spec):
 		r.note(Write, "RayCluster %s goes on towards taking the traffic", pending.Name)
-		if head := r.head(pending); head == nil || !diagnose.Ready(head) {
+		if ptr.Deref(pending.Spec.Suspend, false) && manifest.AdmittedWithService(pending) {
 			r.noteStop(service, active)
 		}
 	case builtFrom(activeStamp, spec):
@@ -68,10 +67,13 @@ func (r *review) service(service *rayv1.RayService) {
 func (r *review) noteStop(service *rayv1.RayService, active *rayv1.RayCluster) {
 	switch claim := manifest.GivenGcsClaim(&service.Spec.RayClusterSpec); {
 	case active == nil || ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{}).Paused:
-	case claim != "" && claim == manifest.GivenGcsClaim(&active.Spec):
-		r.note(Restart, "RayCluster %s is stopped first, as its successor needs the volume claim %s", active.Name, claim)
 	case manifest.ServiceAdmitted(service) || manifest.AdmittedWithService(active):
 		r.note(Restart, "RayCluster %s is stopped first, as Kueue has admitted only one cluster", active.Name)
+	case claim == "" || claim != manifest.GivenGcsClaim(&active.Spec):
+	case manifest.QueuedByItself(active):
+		r.note(Write, "that waits until you delete RayCluster %s, which has the volume claim %s", active.Name, claim)
+	default:
+		r.note(Restart, "RayCluster %s is stopped first, as its successor needs the volume claim %s", active.Name, claim)
 	}
 }
 

@@ -16,6 +16,25 @@ func TestAServiceWhosePodsWouldGoForKueuesSakeIsNamed(t *testing.T) {
 
 	spec.RayVersion = "2.55.0"
 	expect(t, "edited", rayv1.KindRayService, Restart, "active is stopped first", service, cluster)
+	pending := manifest.ServiceCluster(service, "pending", false)
+	service.Status.PendingServiceStatus.RayClusterName = pending.Name
+	expect(t, "upgrading", rayv1.KindRayService, Write, "pending goes on", service, cluster, pending)
+	service.Status.PendingServiceStatus.RayClusterName = ""
 	spec.Suspend, spec.HeadGroupSpec.Template.Annotations = new(true), nil
 	expect(t, "preempted", rayv1.KindRayService, Restart, "Kueue has evicted it", service, cluster)
+}
+
+func TestAClusterThatKueueAdmitsByItselfIsNotStoppedForItsClaim(t *testing.T) {
+	service := parse[rayv1.RayService](t, `spec: {serveConfigV2: "applications: [{}]", rayClusterConfig: `+clusterSpec+`}`)
+	spec := &service.Spec.RayClusterSpec
+	spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{
+		Backend: rayv1.GcsBackendRocksDB, Storage: &rayv1.GcsStorage{ClaimName: "state"},
+	}
+	cluster := manifest.ServiceCluster(service, "active", false)
+	service.Status.ActiveServiceStatus.RayClusterName = cluster.Name
+
+	spec.RayVersion = "2.55.0"
+	expect(t, "alone", rayv1.KindRayService, Restart, "active is stopped first", service, cluster)
+	cluster.Labels[rayv1.LabelKueueQueue] = "team"
+	expect(t, "queued", rayv1.KindRayService, Restart, "until you delete RayCluster active", service, cluster)
 }

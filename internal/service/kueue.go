@@ -31,6 +31,11 @@ func (p *pass) queued() bool {
 	return manifest.Queued(p.service, &p.service.Spec.RayClusterSpec) || p.hasQuota()
 }
 
+// leftToKueue reports a cluster that Kueue admits by itself, and so resumes whoever has suspended it.
+func (p *pass) leftToKueue(cluster *Cluster) bool {
+	return cluster.DeletionTimestamp == nil && !p.hasQuota() && manifest.QueuedByItself(cluster.RayCluster)
+}
+
 func (p *pass) wasReady() bool {
 	return meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionReady)
 }

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,6 +61,11 @@ func (p *pass) suspend() {
 		conditions.Set(conditionType, false, reason, message)
 	}
 	p.obstacle = obstacle{message: message}
+	for _, cluster := range p.Clusters {
+		if p.outlastsItsHead(nil, cluster) {
+			p.obstacle = cmp.Or(p.claimObstacle(nil, cluster), p.obstacle)
+		}
+	}
 }
 
 // waitingToGo describes the wait for a deleted child, with what holds it.
@@ -74,7 +80,11 @@ func waitingToGo(child change.Object) string {
 // deleteChildren returns those that are left. A cluster takes its own children with it.
 func (p *pass) deleteChildren() (remaining []change.Object) {
 	for _, cluster := range p.Clusters {
-		p.deleteCluster(cluster)
+		if p.outlastsItsHead(nil, cluster) {
+			p.stopCluster(cluster)
+		} else {
+			p.deleteCluster(cluster)
+		}
 		remaining = append(remaining, cluster.RayCluster)
 	}
 	var fronts []change.Object
@@ -127,7 +137,6 @@ func (p *pass) limitInitializing() {
 
 // stayTimedOut only clears up. A suspension, or a new RayService, is needed to try again.
 func (p *pass) stayTimedOut() {
-	p.active, p.pending = &member{}, &member{}
 	p.retireClusters(func(string) bool { return false })
 	p.setTimedOut(p.condition(rayv1.ConditionReady).Message)
 }

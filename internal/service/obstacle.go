@@ -74,8 +74,8 @@ func (p *pass) obstacleOf(m *member) obstacle {
 	if leaving := p.cluster(m.name()); leaving != nil && m.cluster == nil {
 		return obstacle{message: waitingToGo(leaving.RayCluster)}
 	}
-	if cause := p.turnCause(m); cause != "" {
-		return obstacle{message: cause}
+	if turn := p.turnObstacle(m); turn.message != "" {
+		return turn
 	}
 	own := m.obstacle()
 	if _, failed := m.failure(); !failed && (own.reason == "" || m.running()) {

@@ -64,7 +64,7 @@ type pass struct {
 // Plan decides what to do about a RayService.
 func Plan(service *rayv1.RayService, snapshot *Snapshot, settings Settings, now time.Time) *Outcome {
 	p := &pass{Snapshot: snapshot, service: service, settings: settings, strategy: strategyOf(service, settings)}
-	p.report = newReport(service, now)
+	p.report, p.active, p.pending = newReport(service, now), &member{}, &member{}
 	switch adoptions := p.adoptions(); {
 	case service.DeletionTimestamp != nil:
 		p.finalize()

@@ -35,11 +35,9 @@ func (p *pass) retireClusters(inUse func(name string) bool) {
 			entry.DeleteAt = &latest
 		}
 		due := entry.DeleteAt != nil && p.reached(entry.DeleteAt.Time)
-		if cluster.Unreadable == nil && p.mustStop(cluster) && !p.idle(cluster) {
-			// It stays until its pods are gone, as those of a deleted cluster cannot be waited for.
-			stopped := cluster.DeepCopy()
-			stopped.Spec.Suspend = new(true)
-			p.updateCluster(cluster.RayCluster, stopped)
+		stop := cluster.Unreadable == nil && p.mustStop(cluster)
+		if stop && !p.idle(cluster) || (stop || due) && p.outlastsItsHead(p.runner(), cluster) {
+			p.stopCluster(cluster) // It stays until its pods are gone, as those of a deleted cluster cannot be waited for.
 		} else if due {
 			p.announce(change.DeleteUnchanged(cluster.RayCluster), rayv1.KindRayCluster, "Deleted RayCluster %s", name)
 		}

@@ -65,21 +65,10 @@ func TestAPendingClusterThatWasGivenTheActiveOnesKeysIsReplaced(t *testing.T) {
 }
 
 func TestClustersOnOneVolumeClaimTakeTurns(t *testing.T) {
-	onClaim := faultTolerant(rayv1.GcsFaultToleranceOptions{Backend: rayv1.GcsBackendRocksDB, Storage: &rayv1.GcsStorage{ClaimName: "state"}})
 	for name, strategy := range map[string]func(*rayv1.RayServiceSpec){"at once": upgradeBy(rayv1.RayServiceNewCluster), "in steps": incremental(50, 25)} {
 		t.Run(name, func(t *testing.T) {
 			w := serving(t, onClaim, strategy, deadline(40))
-			w.onTick = func() {
-				heads := 0
-				for _, cluster := range w.clusters {
-					if cluster.head != nil {
-						heads++
-					}
-				}
-				if heads > 1 {
-					t.Fatal("two heads share the claim")
-				}
-			}
+			w.oneHeadAtATime()
 			w.edit(image("two"))
 			w.run(2)
 			w.wantCause("waiting for the pods", "the volume claim state")

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -58,11 +59,7 @@ func (p *pass) excludes(m *member, other *Cluster) bool {
 
 // sharedBy names what a member and another cluster cannot both use, if anything.
 func (p *pass) sharedBy(m *member, other *Cluster) string {
-	spec := &p.service.Spec.RayClusterSpec
-	if m.cluster != nil {
-		spec = &m.cluster.Spec
-	}
-	if claim := manifest.GivenGcsClaim(spec); claim != "" && claim == manifest.GivenGcsClaim(&other.Spec) {
+	if claim := p.sharedClaim(m, other); claim != "" {
 		return "the volume claim " + claim
 	}
 	if p.hasQuota() {
@@ -74,7 +71,13 @@ func (p *pass) sharedBy(m *member, other *Cluster) string {
 // mustStop reports whether a cluster has to give up its pods.
 func (p *pass) mustStop(cluster *Cluster) bool {
 	runner := p.runner()
-	return p.stopped() || runner != nil && !runner.headReady() && p.excludes(runner, cluster)
+	return p.stopped() || runner != nil && p.awaitsTurn(runner) && p.excludes(runner, cluster) && !p.leftToKueue(cluster)
+}
+
+// awaitsTurn reports a member that the service has yet to create or resume. Nothing makes way for one
+// that has started, as another operator may have started it beside the cluster that serves.
+func (p *pass) awaitsTurn(m *member) bool {
+	return m.cluster == nil || isSuspended(&m.cluster.Spec) && (p.givenSuspend(m.cluster) || p.hasQuota())
 }
 
 // idle reports whether a cluster has no pod left that is worth waiting for, and gets none.
@@ -90,7 +93,7 @@ func (p *pass) idle(cluster *Cluster) bool {
 // blockerOf returns a cluster that has to stop before a member may start, or nil.
 func (p *pass) blockerOf(m *member) *Cluster {
 	for _, other := range p.Clusters {
-		if p.excludes(m, other) && (m != p.runner() || !p.idle(other)) {
+		if p.excludes(m, other) && (m != p.runner() || !p.idle(other) || p.leftToKueue(other) || p.headOnClaim(m, other) != nil) {
 			return other
 		}
 	}
@@ -107,7 +110,7 @@ func (p *pass) applySuspension(m *member, edited *rayv1.RayCluster) {
 	case isSuspended(spec):
 	case !isSuspended(&m.cluster.Spec):
 		given = false
-	case (given || p.hasQuota()) && p.mayResume(m):
+	case p.awaitsTurn(m) && p.mayResume(m):
 		edited.Spec.Suspend, given = new(false), false
 		if p.hasQuota() {
 			applyAdmission(edited, spec)
@@ -146,18 +149,25 @@ func (p *pass) suspensionCause() string {
 	return ""
 }
 
-// turnCause tells why a member has not been started, if that is for another cluster's sake.
-func (p *pass) turnCause(m *member) string {
-	if m.cluster != nil && !isSuspended(&m.cluster.Spec) {
-		return ""
+// turnObstacle tells why a member has not been started, if that is for another cluster's sake.
+func (p *pass) turnObstacle(m *member) obstacle {
+	if !p.awaitsTurn(m) {
+		return obstacle{}
 	}
 	switch other := p.blockerOf(m); {
 	case other == nil:
-		return ""
 	case m == p.runner():
-		return m.say("waiting for the pods of RayCluster %s to go, as both need %s", other.Name, p.sharedBy(m, other))
+		waiting := m.say("waiting for the pods of RayCluster %s to go, as both need %s", other.Name, p.sharedBy(m, other))
+		return cmp.Or(p.claimObstacle(m, other), obstacle{message: waiting})
 	case m == p.target:
-		return m.say("the upgrade is paused, and cannot start beside %s, as both need %s", other.Name, p.sharedBy(m, other))
+		return obstacle{message: m.say("the upgrade is paused, and cannot start beside %s, as both need %s", other.Name, p.sharedBy(m, other))}
 	}
-	return ""
+	return obstacle{}
+}
+
+// stopCluster suspends a cluster that is on its way out.
+func (p *pass) stopCluster(cluster *Cluster) {
+	stopped := cluster.DeepCopy()
+	stopped.Spec.Suspend = new(true)
+	p.updateCluster(cluster.RayCluster, stopped)
 }
