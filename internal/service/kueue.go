@@ -2,6 +2,7 @@ package service
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -18,7 +19,9 @@ import (
 // A Kueue without its RayService integration admits each cluster instead, by the queue label that the
 // cluster inherits. The service's own spec is then never marked, and its clusters are left to Kueue.
 
-const annotationKueueElastic = "kueue.x-k8s.io/elastic-job"
+// resizePatience is how long Kueue has to evict a service that has grown. It takes a moment, or never
+// does so: if it counts the same pods as before, has admitted them already, or was uninstalled.
+const resizePatience = 2 * time.Minute
 
 // hasQuota reports whether Kueue admits the service as a whole. Its quota is then for one cluster.
 func (p *pass) hasQuota() bool {
@@ -49,31 +52,41 @@ func (p *pass) holdsQuota() bool {
 	return p.wasReady() && slices.ContainsFunc(p.Clusters, stopping)
 }
 
-// awaitsResize reports an edit that asks for more pods than were admitted. Kueue admits a new size
-// only once Ready is false, so it cannot have done so yet.
+// noteResize starts the wait for an edit that asks for more pods than were admitted. Kueue admits a
+// new size only once Ready is false, so it cannot have done so yet.
+func (p *pass) noteResize() {
+	if p.invalid == nil && !p.rolledBack() && p.wasReady() && p.active.cluster != nil && p.outgrows(p.active.cluster) {
+		p.conditions().Set(rayv1.ConditionAwaitingQuota, true, rayv1.ReasonSizeIncreased, "the spec asks for more pods than Kueue admitted")
+	} else {
+		p.conditions().Remove(rayv1.ConditionAwaitingQuota)
+	}
+}
+
 func (p *pass) awaitsResize() bool {
-	return p.invalid == nil && !p.rolledBack() && p.wasReady() && p.active.cluster != nil && p.outgrows(p.active.cluster)
+	waiting := p.condition(rayv1.ConditionAwaitingQuota)
+	return waiting != nil && !p.reached(waiting.LastTransitionTime.Add(resizePatience))
 }
 
 // outgrows reports whether the spec has grown past a running cluster's quota. An elastic service may
-// grow, as Kueue gates each of its pods.
+// grow, as Kueue gates each of its pods. A renamed group is no growth, as Kueue goes by position.
 func (p *pass) outgrows(cluster *Cluster) bool {
 	spec := &p.service.Spec.RayClusterSpec
-	if !p.hasQuota() || p.elastic() || isSuspended(spec) || isSuspended(&cluster.Spec) {
+	if !p.hasQuota() || manifest.Elastic(p.service) || isSuspended(spec) || isSuspended(&cluster.Spec) {
 		return false
+	}
+	if len(spec.WorkerGroupSpecs) > stampedGroups(cluster.RayCluster) {
+		return true
 	}
 	given := storedCounts(cluster.RayCluster)
 	return slices.ContainsFunc(spec.WorkerGroupSpecs, func(wanted rayv1.WorkerGroupSpec) bool {
 		live := groupNamed(cluster.RayCluster, wanted.GroupName)
-		if live == nil {
-			return true
+		if live == nil || manifest.Autoscaling(&cluster.Spec) {
+			return false
 		}
 		last, known := given[wanted.GroupName]
 		return known && last.Replicas != countsIn(&wanted).Replicas && admittedReplicas(&wanted) > admittedReplicas(live)
 	})
 }
-
-func (p *pass) elastic() bool { return p.service.Annotations[annotationKueueElastic] == labelTrue }
 
 func admittedReplicas(group *rayv1.WorkerGroupSpec) int32 { return ptr.Deref(group.Replicas, 1) }
 

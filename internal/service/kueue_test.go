@@ -206,6 +206,46 @@ func TestANewSizeThatKueueAdmittedUnseenIsApplied(t *testing.T) {
 	k.wantAsAdmitted("one")
 }
 
+func TestARenamedGroupDoesNotWaitForKueue(t *testing.T) {
+	k := underKueue(t)
+	k.wantAsAdmitted("one")
+	k.edit(func(spec *rayv1.RayServiceSpec) { spec.RayClusterSpec.WorkerGroupSpecs[0].GroupName = "other" })
+	k.run(40)
+	if groupNamed(k.active().object, "other") == nil {
+		t.Fatalf("the edit was not applied; cause: %s", k.service.Status.Cause)
+	}
+	k.edit(module("b"))
+	k.settle()
+	k.wantOnly("one", "b")
+}
+
+func TestTheWaitForANewSizeEndsIfKueueSeesNone(t *testing.T) {
+	type groups = []rayv1.WorkerGroupSpec
+	for name, edit := range map[string]func(groups) groups{
+		"swapped names": func(g groups) groups { g[0].GroupName, g[1].GroupName = g[1].GroupName, g[0].GroupName; return g },
+		"fewer hosts":   func(g groups) groups { g[1].Replicas, g[1].NumOfHosts = new(int32(4)), 1; return g },
+		"more replicas": func(g groups) groups { g[0].Replicas = new(int32(3)); return g },
+		"another group": func(g groups) groups { return append(g, workers("more")) },
+	} {
+		for _, kind := range []rayv1.RayServiceUpgradeType{rayv1.RayServiceNewCluster, rayv1.RayServiceUpgradeNone} {
+			t.Run(name+", "+string(kind), func(t *testing.T) {
+				k := underKueue(t, upgradeBy(kind))
+				spec, large := &k.service.Spec.RayClusterSpec, workers("gpu")
+				large.Replicas, large.NumOfHosts = new(int32(2)), 2
+				spec.WorkerGroupSpecs = append(spec.WorkerGroupSpecs, large)
+				k.wantAsAdmitted("one")
+				k.onTick, spec.WorkerGroupSpecs = nil, edit(spec.WorkerGroupSpecs)
+				k.edit(module("b"))
+				k.run(100)
+				k.wantCause("waiting for Kueue")
+				k.restartOperator()
+				k.settle()
+				k.wantOnly("one", "b")
+			})
+		}
+	}
+}
+
 func TestServicesThatAnEarlierOperatorLeftStuckUnderKueueRecover(t *testing.T) {
 	for name, strand := range map[string]func(*kueue){
 		"admitted again": func(k *kueue) { k.active().object.Spec.Suspend = new(true) },

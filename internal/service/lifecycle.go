@@ -40,6 +40,7 @@ func (p *pass) suspend() {
 	p.status = rayv1.RayServiceStatuses{Conditions: p.status.Conditions}
 	conditions.Remove(rayv1.ConditionRolledBack)
 	conditions.Remove(rayv1.ConditionEditIgnored)
+	conditions.Remove(rayv1.ConditionAwaitingQuota)
 
 	reason, message := rayv1.ReasonSuspendInProgress, "the service is being suspended"
 	var remaining []change.Object

@@ -61,6 +61,7 @@ func (p *pass) chooseTarget() {
 	if p.invalid == nil && p.edited {
 		p.conditions().Remove(rayv1.ConditionRolledBack)
 	}
+	p.noteResize()
 	if p.invalid != nil || p.rolledBack() || p.held() {
 		return
 	}

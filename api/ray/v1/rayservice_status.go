@@ -18,6 +18,8 @@ const (
 	ConditionRolledBack = "RolledBack"
 	// ConditionEditIgnored is present while a part of the spec has no effect on the running cluster.
 	ConditionEditIgnored = "EditIgnored"
+	// ConditionAwaitingQuota is present while a ready service asks for more pods than Kueue admitted.
+	ConditionAwaitingQuota = "AwaitingQuota"
 	// ConditionServiceSuspending is true while a suspension removes the service's children.
 	ConditionServiceSuspending = "Suspending"
 	// ConditionServiceSuspended is true once they are gone.
@@ -51,6 +53,7 @@ const (
 	ReasonNeedsNewCluster          = "NeedsNewCluster"
 	ReasonServiceClusterSuspended  = "RayClusterSuspended"
 	ReasonProxyUnreachable         = "ProxyUnreachable"
+	ReasonSizeIncreased            = "SizeIncreased"
 )
 
 // RayServiceStatuses is a RayService as last seen.
