@@ -76,11 +76,3 @@ func (p *pass) rollBack(reason, cause string) {
 	p.conditions().Set(rayv1.ConditionRolledBack, true, reason, message)
 	p.emit(change.Warning(actionReconcile, rayv1.ConditionRolledBack, "%s", message))
 }
-
-// onlyRecorded reports whether the one new generation is the operator's own record of the settings,
-// which it adds to a service that an earlier release ran. That is no edit, and must not retry a
-// version that has failed.
-func (p *pass) onlyRecorded() bool {
-	return p.service.Recorded != nil && p.generation == p.stored.ObservedGeneration+1 &&
-		p.active.cluster != nil && p.active.cluster.Annotations[rayv1.AnnotationGivenSuspend] == ""
-}

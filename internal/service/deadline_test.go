@@ -148,9 +148,12 @@ func TestUpgradingTheOperatorDoesNotRetryARolledBackVersion(t *testing.T) {
 	sent := len(w.active().deploys)
 
 	delete(w.active().object.Annotations, rayv1.AnnotationGivenSuspend)
-	w.service.Recorded = &rayv1.Recorded{}
+	w.service.Recorded, w.service.Status.SpecDigest = &rayv1.Recorded{}, ""
 	w.edit()
 	w.restartOperator()
+	w.lose = func(write *change.Write) bool { return write == nil }
+	w.run(1)
+	w.lose = nil
 	w.settle()
 	if w.wantCause("rolled back"); len(w.active().deploys) != sent {
 		t.Errorf("Ray was sent %v", w.active().deploys)

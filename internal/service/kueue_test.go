@@ -246,6 +246,31 @@ func TestTheWaitForANewSizeEndsIfKueueSeesNone(t *testing.T) {
 	}
 }
 
+func TestAPreemptionDoesNotRetryARolledBackVersionButAnEditDoes(t *testing.T) {
+	for name, broken := range map[string]func(*rayv1.RayServiceSpec){"a config": module(failingModule), "an image": image(missingImage)} {
+		t.Run(name, func(t *testing.T) {
+			k := underKueue(t, deadline(40))
+			k.wantAsAdmitted("one")
+			k.edit(broken)
+			k.settle()
+			k.preempt()
+			k.full = false
+			for range 100 {
+				if k.run(1); !k.holds(rayv1.ConditionRolledBack) {
+					t.Fatal("the version is tried again")
+				}
+			}
+			k.wantOnly("one", "a")
+
+			k.edit(func(spec *rayv1.RayServiceSpec) {
+				spec.RayClusterSpec.HeadGroupSpec.Template.Spec.NodeSelector["zone"] = "b"
+			})
+			k.run(1)
+			k.wantCondition(rayv1.ConditionRolledBack, "", "")
+		})
+	}
+}
+
 func TestServicesThatAnEarlierOperatorLeftStuckUnderKueueRecover(t *testing.T) {
 	for name, strand := range map[string]func(*kueue){
 		"admitted again": func(k *kueue) { k.active().object.Spec.Suspend = new(true) },

@@ -37,7 +37,7 @@ func (p *pass) deleteCluster(cluster *Cluster) {
 func (p *pass) suspend() {
 	conditions := p.conditions()
 	suspending, suspended := conditions.Holds(rayv1.ConditionServiceSuspending), conditions.Holds(rayv1.ConditionServiceSuspended)
-	p.status = rayv1.RayServiceStatuses{Conditions: p.status.Conditions}
+	p.status = rayv1.RayServiceStatuses{Conditions: p.status.Conditions, SpecDigest: p.status.SpecDigest}
 	conditions.Remove(rayv1.ConditionRolledBack)
 	conditions.Remove(rayv1.ConditionEditIgnored)
 	conditions.Remove(rayv1.ConditionAwaitingQuota)

@@ -87,7 +87,6 @@ func (p *pass) run() {
 	p.config, p.invalid = validate.Service(p.service, p.settings.Limits, p.settings.IncrementalUpgrades)
 	p.active = p.newMember(p.status.ActiveServiceStatus)
 	p.pending = p.newMember(p.status.PendingServiceStatus)
-	p.edited = p.edited && !p.onlyRecorded()
 	for _, m := range p.members() {
 		if m.cluster.Unreadable != nil { // Everything is built from its spec, so all stays as it is.
 			p.obstacle = obstacle{rayv1.ReasonClusterStalled, m.cluster.Unreadable.Error()}

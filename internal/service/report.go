@@ -30,7 +30,7 @@ type report struct {
 	now        time.Time
 	obstacle   obstacle
 	events     []change.Event
-	// edited says that the spec has changed since the status was written.
+	// edited says that a user has changed the spec since the status was written.
 	edited bool
 	// silent leaves the stored status as it is, but for a refusal.
 	silent bool
@@ -38,8 +38,8 @@ type report struct {
 
 func newReport(service *rayv1.RayService, now time.Time) report {
 	r := report{stored: &service.Status, status: *service.Status.DeepCopy(), generation: service.Generation, now: now}
-	r.status.ProgressDeadline = nil
-	r.edited = service.Generation != service.Status.ObservedGeneration
+	r.status.ProgressDeadline, r.status.SpecDigest = nil, specDigest(service)
+	r.edited = editedSince(service, r.status.SpecDigest)
 	return r
 }
 

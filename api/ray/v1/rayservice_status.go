@@ -14,7 +14,7 @@ const (
 	ConditionUpgradeInProgress = "UpgradeInProgress"
 	// ConditionRollbackInProgress is true while an incremental upgrade hands its traffic back.
 	ConditionRollbackInProgress = "RollbackInProgress"
-	// ConditionRolledBack is present once the spec of its observedGeneration has been given up.
+	// ConditionRolledBack is present from when a spec has been given up until it is edited.
 	ConditionRolledBack = "RolledBack"
 	// ConditionEditIgnored is present while a part of the spec has no effect on the running cluster.
 	ConditionEditIgnored = "EditIgnored"
@@ -80,6 +80,8 @@ type RayServiceStatuses struct {
 	NumServeEndpoints int32 `json:"numServeEndpoints,omitempty"`
 	// The generation of the spec that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// A digest of that spec, by which the operator tells an edit from an admission or eviction by Kueue.
+	SpecDigest string `json:"specDigest,omitempty"`
 }
 
 // RayServiceStatus is one cluster of a RayService.

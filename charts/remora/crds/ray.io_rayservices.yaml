@@ -10231,6 +10231,10 @@ spec:
               serviceStatus:
                 description: Running while the Ready condition is true, else empty.
                 type: string
+              specDigest:
+                description: A digest of that spec, by which the operator tells an
+                  edit from an admission or eviction by Kueue.
+                type: string
             type: object
         type: object
         x-kubernetes-validations:
