@@ -74,7 +74,7 @@ func (p *pass) outgrows(cluster *Cluster) bool {
 	if !p.hasQuota() || manifest.Elastic(p.service) || isSuspended(spec) || isSuspended(&cluster.Spec) {
 		return false
 	}
-	if len(spec.WorkerGroupSpecs) > stampedGroups(cluster.RayCluster) {
+	if len(spec.WorkerGroupSpecs) > stampedGroups(cluster.RayCluster) && (p.strategy.upgrades || p.fits(cluster)) {
 		return true
 	}
 	given := storedCounts(cluster.RayCluster)

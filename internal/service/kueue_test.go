@@ -246,6 +246,17 @@ func TestTheWaitForANewSizeEndsIfKueueSeesNone(t *testing.T) {
 	}
 }
 
+func TestAGroupThatIsNeverAddedStopsNoPod(t *testing.T) {
+	k := underKueue(t, upgradeBy(rayv1.RayServiceUpgradeNone))
+	k.wantAsAdmitted("one")
+	k.dropNoRequest() // Kueue admitted this spec under an earlier operator, so it does nothing more.
+	k.edit(image("two"), func(spec *rayv1.RayServiceSpec) {
+		spec.RayClusterSpec.WorkerGroupSpecs = append(spec.RayClusterSpec.WorkerGroupSpecs, workers("more"))
+	})
+	k.settle()
+	k.wantCondition(rayv1.ConditionEditIgnored, "True", rayv1.ReasonNeedsNewCluster)
+}
+
 func TestAPreemptionDoesNotRetryARolledBackVersionButAnEditDoes(t *testing.T) {
 	for name, broken := range map[string]func(*rayv1.RayServiceSpec){"a config": module(failingModule), "an image": image(missingImage)} {
 		t.Run(name, func(t *testing.T) {
