@@ -68,8 +68,7 @@ func (p *plan) slowPod() string {
 func waitForPod(pod *corev1.Pod, reason, why string, now time.Time) *diagnose.Cause {
 	cause := about(pod, diagnose.Cause{Reason: reason, Message: why, StuckAt: diagnose.AbandonedAt(pod)})
 	if diagnose.Abandoned(pod, now) {
-		cause.Message += fmt.Sprintf("; once node %s is off for certain, run: kubectl delete pod %s --namespace %s --force",
-			pod.Spec.NodeName, pod.Name, pod.Namespace)
+		cause.Message += "; " + diagnose.ForceAdvice(pod)
 	}
 	return cause
 }

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,4 +31,10 @@ func AbandonedAt(pod *corev1.Pod) time.Time {
 func Abandoned(pod *corev1.Pod, now time.Time) bool {
 	at := AbandonedAt(pod)
 	return !at.IsZero() && !now.Before(at)
+}
+
+// ForceAdvice tells how to end the wait for an abandoned pod, where only a person may.
+func ForceAdvice(pod *corev1.Pod) string {
+	return fmt.Sprintf("once node %s is off for certain, run: kubectl delete pod %s --namespace %s --force",
+		pod.Spec.NodeName, pod.Name, pod.Namespace)
 }

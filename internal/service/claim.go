@@ -54,9 +54,8 @@ func (p *pass) claimObstacle(m *member, other *Cluster) obstacle {
 			"remove storage.claimName, or accept an outage and run: kubectl delete raycluster %[1]s --namespace %[3]s --cascade=foreground",
 			other.Name, claim, other.Namespace)}
 	case head != nil && head.DeletionTimestamp != nil && p.reached(diagnose.AbandonedAt(head)):
-		return obstacle{rayv1.ReasonClusterStalled, fmt.Sprintf("the head of RayCluster %s may still write to the volume claim %s; "+
-			"once node %s is off for certain, run: kubectl delete pod %s --namespace %s --force",
-			other.Name, claim, head.Spec.NodeName, head.Name, other.Namespace)}
+		return obstacle{rayv1.ReasonClusterStalled, fmt.Sprintf("the head of RayCluster %s may still write to the volume claim %s; %s",
+			other.Name, claim, diagnose.ForceAdvice(head))}
 	}
 	return obstacle{}
 }

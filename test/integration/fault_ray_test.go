@@ -2,7 +2,6 @@ package integration
 
 import (
 	"context"
-	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -21,7 +20,9 @@ type fakeHead struct {
 	*raytest.Dashboard
 	cluster, ip, image, token string
 	// keys is its storage namespace in Redis, if it has one.
-	keys      string
+	keys string
+	// keysLost says that a restore has left nothing that names them.
+	keysLost  bool
 	processID int
 	// jobs has the ID of each job that it has taken, or has found in Redis.
 	jobs        []string
@@ -94,9 +95,12 @@ func (n *fakeNode) clearKeys(keys string, by *corev1.Pod) {
 	delete(n.redis, keys)
 }
 
-func (n *fakeNode) keysLeft() (keys []string) {
-	n.locked(func() { keys = slices.Sorted(maps.Keys(n.redis)) })
-	return keys
+// keysLeft names the keys that the operator could have cleared, and has not.
+func (n *fakeNode) keysLeft() (left []string) {
+	for _, head := range n.headsWhere(func(h *fakeHead) bool { return n.redis[h.keys] == h && !h.keysLost }) {
+		left = append(left, head.keys+" of "+head.cluster)
+	}
+	return left
 }
 
 // crash needs the node's lock.

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // restoreFromBackup loses all that users made, and restores it under running operators. Redis is
@@ -35,6 +36,12 @@ func (s *storm) restoreFromBackup() {
 		s.ledger.noteHarm(head.cluster)
 	}
 	s.env.Wipe(withoutStrangers())
+	s.node.locked(func() {
+		for uid, head := range s.node.heads {
+			// Only a head's pod says which keys were named after a UID that is no more.
+			head.keysLost = head.keysLost || !holds(backup, uid)
+		}
+	})
 	s.expireLease(leader, holder)
 	s.pair.revive()
 
@@ -45,12 +52,16 @@ func (s *storm) restoreFromBackup() {
 	s.count("backup and restore")
 }
 
+func holds(backup []*unstructured.Unstructured, uid types.UID) bool {
+	return slices.ContainsFunc(backup, func(object *unstructured.Unstructured) bool { return object.GetUID() == uid })
+}
+
 // withoutGarbage leaves out what the garbage collector was about to delete. Restored, that would
 // be nobody's.
 func withoutGarbage(backup []*unstructured.Unstructured) []*unstructured.Unstructured {
 	kept := slices.DeleteFunc(slices.Clone(backup), func(child *unstructured.Unstructured) bool {
 		owner := metav1.GetControllerOf(child)
-		return owner != nil && !slices.ContainsFunc(backup, func(other *unstructured.Unstructured) bool { return other.GetUID() == owner.UID })
+		return owner != nil && !holds(backup, owner.UID)
 	})
 	if len(kept) == len(backup) {
 		return kept

@@ -190,7 +190,7 @@ func (s *storm) summarize() {
 	results, modes := map[string]int{}, map[rayv1.JobSubmissionMode]int{}
 	s.ledger.locked(func() {
 		for _, job := range s.ledger.jobs {
-			if job.Status.JobDeploymentStatus.Finished() {
+			if job.Status.JobDeploymentStatus.Finished() && !s.ledger.finishedAtBackup(job) {
 				results[resultOf(job)]++
 				modes[job.Spec.Mode()]++
 			}

@@ -206,12 +206,33 @@ func (s *storm) interruptJob(remove bool) {
 }
 
 func (s *storm) suspendAWhile(kind client.Object, name string) {
-	s.patch(kind, name, "/spec/suspend", true)
-	s.after(2*time.Second, func() { s.patch(kind, name, "/spec/suspend", false) })
+	var resume func()
+	resume = func() {
+		if !s.setSuspend(kind, name, false) {
+			s.after(0, resume)
+		}
+	}
+	if s.setSuspend(kind, name, true) {
+		s.after(2*time.Second, resume)
+	}
+}
+
+// setSuspend is refused while settings that an old client has dropped are not back yet.
+func (s *storm) setSuspend(kind client.Object, name string, suspend bool) (accepted bool) {
+	err := s.tryPatch(kind, name, "/spec/suspend", suspend)
+	if err != nil && strings.Contains(err.Error(), "has not yet recorded") {
+		return false
+	}
+	s.env.Must(err)
+	return true
 }
 
 func (s *storm) patch(kind client.Object, name, pointer string, value any) {
+	s.env.Must(s.tryPatch(kind, name, pointer, value))
+}
+
+func (s *storm) tryPatch(kind client.Object, name, pointer string, value any) error {
 	kind.SetName(name)
 	patch := client.RawPatch(types.JSONPatchType, fmt.Appendf(nil, `[{"op": "add", "path": %q, "value": %v}]`, pointer, value))
-	s.env.Must(client.IgnoreNotFound(s.env.Client.Patch(s.env.T.Context(), kind, patch)))
+	return client.IgnoreNotFound(s.env.Client.Patch(s.env.T.Context(), kind, patch))
 }
