@@ -48,7 +48,7 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 	p.unblockDeletion()
 	p.hideForeignJob()
 	if job.DeletionTimestamp != nil {
-		p.plan.Finalizer = p.plan.Finalizer && !p.readyToGo()
+		p.plan.Finalizer = p.plan.Finalizer && (!p.readyToGo() || p.discardsLeftovers())
 		p.withholdBlindStop()
 		return p.plan
 	}

@@ -148,6 +148,40 @@ func (p *planner) reclaimSubmitter() {
 	}
 }
 
+// discardsLeftovers deletes the children of a job that is deleted right after its restore, before it
+// could take them back, and reports whether there are any. Later, an ownerless child is one to keep.
+func (p *planner) discardsLeftovers() (some bool) {
+	p.loadCheckpoint()
+	if !p.restored || slices.Contains(p.job.Finalizers, metav1.FinalizerOrphanDependents) ||
+		p.job.DeletionTimestamp.After(p.job.CreationTimestamp.Add(clusterPatience)) ||
+		p.reached(p.job.DeletionTimestamp.Add(2*clusterPatience)) {
+		return false
+	}
+	discard := func(child change.Object) {
+		if p.orphaned(child) {
+			some = true
+			p.write(change.DeleteUnchanged(child))
+		}
+	}
+	for _, cluster := range p.ownClusters() {
+		if some = some || p.orphaned(cluster); p.settled(cluster) {
+			discard(cluster)
+		}
+	}
+	if p.Service != nil {
+		discard(p.Service)
+	}
+	if p.Submitter != nil {
+		discard(p.Submitter)
+	}
+	for _, pod := range p.SubmitterPods {
+		if p.generatedName(pod.Name) {
+			discard(pod)
+		}
+	}
+	return some
+}
+
 func endsJob(condition batchv1.JobCondition) bool {
 	return condition.Status == corev1.ConditionTrue && (condition.Type == batchv1.JobComplete || condition.Type == batchv1.JobFailed)
 }

@@ -280,3 +280,28 @@ func TestABackupWithAStatusAndNoCheckpointTakesBackAClusterThatComesLate(t *test
 	w.wait(time.Minute)
 	w.expectChildren(1)
 }
+
+func TestAJobThatIsDeletedRightAfterItsRestoreLeavesNothing(t *testing.T) {
+	inModes(t, automaticModes, func(t *testing.T, mode rayv1.JobSubmissionMode) {
+		backup := newWorld(t, mode)
+		backup.untilRunning()
+		w := backup.restoreJob()
+		w.restoreChildren(backup)
+		w.job.DeletionTimestamp = w.stamp()
+		if w.wait(10 * time.Second); w.job != nil {
+			t.Error("the job is still held")
+		}
+		w.expectChildren(0)
+	})
+}
+
+func TestARestoredJobThatIsDeletedWithoutItsChildrenLeavesThem(t *testing.T) {
+	backup := newWorld(t, rayv1.K8sJobMode)
+	backup.untilRunning()
+	w := backup.restoreJob()
+	w.restoreChildren(backup)
+	w.job.DeletionTimestamp, w.job.Finalizers = w.stamp(), append(w.job.Finalizers, metav1.FinalizerOrphanDependents)
+	if w.wait(10 * time.Second); len(w.otherClusters) != 1 || w.submitter == nil || w.service == nil {
+		t.Errorf("left are %d clusters, the submitter %v and the Service %v", len(w.otherClusters), w.submitter, w.service)
+	}
+}
