@@ -39,7 +39,12 @@ func (w *world) headPod() *corev1.Pod {
 // collectGarbage takes one turn to mark an orphan, and another to remove it.
 func (w *world) collectGarbage() {
 	if w.job == nil {
-		w.submitter, w.service = nil, nil
+		if w.submitter != nil && len(w.submitter.OwnerReferences) > 0 {
+			w.submitter = nil
+		}
+		if w.service != nil && len(w.service.OwnerReferences) > 0 {
+			w.service = nil
+		}
 		if w.cluster != nil && len(w.cluster.OwnerReferences) > 0 {
 			w.cluster = nil
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -90,9 +91,11 @@ func (l *ledger) catchUp(env *Env) {
 }
 
 func (l *ledger) noteJob(job *rayv1.RayJob) {
-	switch before := l.jobs[job.UID]; {
+	switch before, saved := l.jobs[job.UID], l.restoredFrom[job.UID]; {
 	case before == nil:
 		l.noteNewJob(job)
+	case saved != nil && !l.finishedAtBackup(job) && equality.Semantic.DeepEqual(job.Status, saved.Status):
+		return // The restore has written this, perhaps over a later one.
 	case before.Status.JobDeploymentStatus.Finished() && resultOf(before) != resultOf(job):
 		l.violated("the result of RayJob %s changed from %s to %s", job.Name, resultOf(before), resultOf(job))
 	}
