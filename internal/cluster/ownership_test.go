@@ -55,7 +55,8 @@ func TestAClaimIsKeptIfTheLastStoredSpecSaysSo(t *testing.T) {
 			t.Fatal("the claim would outlive the cluster")
 		}
 		arrange(w)
-		for !w.gone() && w.pass() { // A cluster that has gone gets no further pass.
+		for busy := true; busy && !w.gone(); { // A cluster that has gone gets no further pass.
+			busy = w.pass()
 		}
 		if w.ownsClaim() || (w.cluster.DeletionTimestamp != nil && !w.gone()) {
 			t.Errorf("%s: owns the claim: %t; finalizers %v", name, w.ownsClaim(), w.cluster.Finalizers)

@@ -82,8 +82,9 @@ func TestACRDThatIsReplacedUnderTheOperatorIsNamedAndCausesNoLoop(t *testing.T) 
 	env.Apply(rayCluster("first", ""))
 	env.AwaitPods("", 1)
 
+	const remove = `{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/%s"}`
 	_, err := env.Kubectl("patch", "crd", "rayjobs.ray.io", "--type=json",
-		`--patch=[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/conditions"}]`)
+		"--patch=["+fmt.Sprintf(remove, "conditions")+","+fmt.Sprintf(remove, "head")+"]")
 	env.Must(err)
 	mend := func() {
 		if output, status := env.Remora("crds", "--apply"); status != 0 {
@@ -92,8 +93,9 @@ func TestACRDThatIsReplacedUnderTheOperatorIsNamedAndCausesNoLoop(t *testing.T) 
 		awaitGaps(env, "")
 	}
 	defer mend()
-	awaitGaps(env, "RayJob.status.conditions")
-	env.Apply(jobManifest("submissionMode: HTTPMode"))
+	awaitGaps(env, "RayJob.status.head, RayJob.status.conditions")
+	startJobsHead(env)
+	applyJobOn(env, "first", "train", "submissionMode: HTTPMode")
 
 	requireFew(env, "patches", func() int64 { return sumOf(env, address, "rest_client_requests_total", `method="PATCH"`) })
 	if note := env.AwaitEvent("train", "StatusNotStored").Message; !strings.Contains(note, "status.conditions") || !strings.Contains(note, "CRD rayjobs.ray.io") {
@@ -103,7 +105,7 @@ func TestACRDThatIsReplacedUnderTheOperatorIsNamedAndCausesNoLoop(t *testing.T) 
 		t.Error("the alert's metric does not name the CRD")
 	}
 	mend()
-	harness.Await(env.Namespace, "train", "get its conditions", func(job *rayv1.RayJob) bool { return len(job.Status.Conditions) > 0 })
+	harness.Await(env.Namespace, "train", "be submitted", func(job *rayv1.RayJob) bool { return job.Status.JobStatus == rayv1.JobStatusRunning })
 }
 
 func awaitGaps(env *Env, want string) {
