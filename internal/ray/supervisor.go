@@ -5,16 +5,14 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"regexp"
-	"strconv"
 	"strings"
 )
 
 // supervisorLines reaches back past the tracebacks of the supervisor's failed reports.
 const supervisorLines = 300
 
-// supervisorNote matches what a supervisor logs as it starts the script, and as that exits.
-var supervisorNote = regexp.MustCompile(`Submitting job with RAY_ADDRESS|entrypoint command exited with code (-?\d+)`)
+// What a supervisor logs as it starts the script, and as that exits. A regexp would add to the submitter's size.
+const startNote, exitNote = "Submitting job with RAY_ADDRESS", "entrypoint command exited with code "
 
 // LostSupervisor reports whether Ray failed the job for want of its supervisor, the actor that runs the
 // script and reports its end. That says nothing of the script.
@@ -33,15 +31,16 @@ func (c *Client) withLoggedResult(ctx context.Context, id string, job Job) Job {
 	if c.copyFile(ctx, "get_supervisor_log", file, supervisorLines, c.options.Timeouts.Request, end) != nil {
 		return job
 	}
-	var last string // The file also has the notes of any earlier job with this ID.
-	for _, note := range supervisorNote.FindAllStringSubmatch(end.held.String(), -1) {
-		last = note[1]
-	}
-	code, err := strconv.ParseInt(last, 10, 32)
-	if err != nil {
+	log := end.held.String() // It also has the notes of any earlier job with this ID.
+	exit := strings.LastIndex(log, exitNote)
+	if exit <= strings.LastIndex(log, startNote) {
 		return job
 	}
-	job.ExitCode = new(int32(code))
+	var code int32
+	if _, err := fmt.Sscanf(log[exit+len(exitNote):], "%d", &code); err != nil {
+		return job
+	}
+	job.ExitCode = &code
 	job.Message = fmt.Sprintf("The entrypoint ended with exit code %d, as its supervisor's log shows. "+
 		"Ray could not record that, and lists the job as FAILED.", code)
 	if code == 0 {
