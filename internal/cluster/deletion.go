@@ -45,6 +45,8 @@ func (p *plan) planDeletion() {
 		p.letGo(keysLeft(cluster, "its spec no longer says how to reach Redis"))
 	case slices.Contains(cluster.Finalizers, metav1.FinalizerOrphanDependents):
 		p.letGo(keysLeft(cluster, "its pods are to go on running"))
+	case p.pods.orphanHead() != nil && !diagnose.Finished(p.pods.orphanHead()):
+		p.letGo(keysLeft(cluster, "head pod "+p.pods.orphanHead().Name+" has no owner, and goes on running"))
 	default:
 		p.planRedisCleanup(deletionTimeout(cluster))
 	}

@@ -195,3 +195,14 @@ func TestAnotherNamespacesClusterIsNeverNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestKeysAreKeptUnderAHeadThatTheClusterHadNotTakenBack(t *testing.T) {
+	w := restoredWhole(runningWorld(t, prodKeys))
+	w.deleteCluster()
+	for busy := true; busy && !w.gone(); {
+		busy = w.pass()
+	}
+	if w.cleanupJob() != nil || !w.gone() {
+		t.Errorf("made a Job: %t; finalizers %v", w.cleanupJob() != nil, w.cluster.Finalizers)
+	}
+}

@@ -27,7 +27,7 @@ func (p *pass) finalize() {
 }
 
 func (p *pass) deleteCluster(cluster *Cluster) {
-	if cluster.DeletionTimestamp == nil {
+	if cluster.DeletionTimestamp == nil && p.mayDelete(cluster) {
 		p.announce(change.Delete(cluster.RayCluster), rayv1.KindRayCluster, "Deleted RayCluster %s", cluster.Name)
 	}
 }

@@ -116,7 +116,11 @@ func (r *reconciler) observeMembers(ctx context.Context, service *rayv1.RayServi
 		if err := r.observeRecord(ctx, cluster, isMember, snapshot); err != nil {
 			return err
 		}
-		cluster.Pods = diagnose.OwnedBy(r.pods.Of(cluster.Namespace, cluster.Name), cluster.UID)
+		labelled := r.pods.Of(cluster.Namespace, cluster.Name)
+		cluster.Pods = diagnose.OwnedBy(labelled, cluster.UID)
+		cluster.HasOrphans = slices.ContainsFunc(labelled, func(pod *corev1.Pod) bool {
+			return pod.DeletionTimestamp == nil && manifest.IsOrphanedPod(pod, cluster.RayCluster)
+		})
 		cluster.Serve = r.ray.Serve(owner, cluster.UID)
 		if head := cluster.head(); head != nil {
 			cluster.Proxy = r.ray.Proxy(owner, head.UID)

@@ -21,6 +21,8 @@ const (
 	// lateArrival is how long a new ownerless cluster counts as restored, whatever the service's state.
 	// An older one that the status does not name was detached on purpose.
 	lateArrival = 5 * time.Minute
+	// adoptionWait is how long a restored cluster gets to take back its pods before it is deleted.
+	adoptionWait = time.Minute
 )
 
 // blank reports whether no status has been written for the service, or it was lost.
@@ -69,6 +71,11 @@ func (p *pass) childLike(orphan change.Object) change.Object {
 		}
 	}
 	return nil
+}
+
+// mayDelete is false while a restored cluster's pods would outlive it.
+func (p *pass) mayDelete(cluster *Cluster) bool {
+	return !cluster.HasOrphans || p.reached(cluster.CreationTimestamp.Add(adoptionWait))
 }
 
 func (p *pass) expects(cluster *rayv1.RayCluster) bool {

@@ -177,3 +177,16 @@ func TestATakenNameIsTheCauseUntilItComesFree(t *testing.T) {
 		w.wantCondition(rayv1.ConditionStalled, "False", rayv1.ReasonNothingBlocks)
 	}
 }
+
+func TestARestoredClusterIsNotDeletedBeforeItHasTakenBackItsPods(t *testing.T) {
+	w := serving(t, upgradeBy(rayv1.RayServiceNewCluster))
+	name := w.service.Status.ActiveServiceStatus.RayClusterName
+	old := w.clusters[name]
+	old.hasOrphans, old.object.CreationTimestamp = true, metav1.NewTime(w.now)
+	w.edit(image("two"))
+	if w.run(50); w.clusters[name] == nil || old.object.DeletionTimestamp != nil {
+		t.Fatal("its pods are left without an owner")
+	}
+	w.run(30)
+	w.wantOnly("two", "a")
+}

@@ -38,7 +38,7 @@ func (p *pass) retireClusters(inUse func(name string) bool) {
 		stop := cluster.Unreadable == nil && p.mustStop(cluster)
 		if stop && !p.idle(cluster) || (stop || due) && p.outlastsItsHead(p.runner(), cluster) {
 			p.stopCluster(cluster) // It stays until its pods are gone, as those of a deleted cluster cannot be waited for.
-		} else if due {
+		} else if due && p.mayDelete(cluster) {
 			p.announce(change.DeleteUnchanged(cluster.RayCluster), rayv1.KindRayCluster, "Deleted RayCluster %s", name)
 		}
 		p.status.RetiringClusters = append(p.status.RetiringClusters, entry)

@@ -38,6 +38,8 @@ type Cluster struct {
 	// Unreadable is why the RayCluster could not be decoded. It then has no spec.
 	Unreadable error
 	Pods       []*corev1.Pod
+	// HasOrphans says that it has yet to take back some of its pods, as after a restore.
+	HasOrphans bool
 	// Record is the Secret that holds the cluster's Serve config.
 	Record *corev1.Secret
 	Serve  raywatch.ServeAnswer

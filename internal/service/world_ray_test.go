@@ -39,6 +39,7 @@ type simCluster struct {
 	refusesAll bool
 	unreadable error
 	deadNode   bool
+	hasOrphans bool
 	// trigger is why the deployment has its status.
 	trigger string
 	// proxyPort is where Serve listens, which its first config decides.

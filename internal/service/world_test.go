@@ -257,6 +257,7 @@ func (w *world) snapshot() *Snapshot {
 			if cluster.Record != nil && !ours(cluster.Record) {
 				cluster.Record = nil
 			}
+			cluster.HasOrphans = w.clusters[name].hasOrphans
 			s.Clusters = append(s.Clusters, cluster)
 		}
 	}

@@ -213,6 +213,9 @@ func (s *storm) deleteChild(list client.ObjectList, hit func()) {
 	slices.SortFunc(children, func(a, b client.Object) int { return strings.Compare(a.GetName(), b.GetName()) })
 	child := children[choice%len(children)]
 	if _, isCluster := child.(*rayv1.RayCluster); isCluster {
+		if s.hasOrphans(child.GetName()) {
+			return // They would rightly stay.
+		}
 		s.ledger.noteHarm(child.GetName())
 	} else if child.GetLabels()[rayv1.LabelNodeType] == rayv1.NodeTypeHead && change.Kind(child) == "Pod" {
 		s.ledger.noteHarm(child.GetLabels()[rayv1.LabelCluster])

@@ -7,6 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
 // restoreFromBackup loses all that users made, and restores it under running operators. Redis is
@@ -50,6 +53,13 @@ func (s *storm) restoreFromBackup() {
 		s.env.RestoreStatus(backup...)
 	}
 	s.count("backup and restore")
+}
+
+// hasOrphans reports whether a cluster has yet to take back some of its children.
+func (s *storm) hasOrphans(cluster string) bool {
+	return slices.ContainsFunc(s.env.Backup(client.MatchingLabels{rayv1.LabelCluster: cluster}), func(child *unstructured.Unstructured) bool {
+		return len(child.GetOwnerReferences()) == 0
+	})
 }
 
 func holds(backup []*unstructured.Unstructured, uid types.UID) bool {
