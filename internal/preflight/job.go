@@ -46,7 +46,9 @@ func (r *review) job(job *rayv1.RayJob) {
 	if state == rayv1.JobDeploymentStatusRunning {
 		when = "if it is submitted again"
 	}
-	r.submission(job, cluster, when)
+	if lastWrittenByKubeRay(job.Status.Conditions) {
+		r.submission(job, cluster, when)
+	}
 }
 
 func isOwnCluster(job *rayv1.RayJob, cluster *rayv1.RayCluster) bool {
@@ -110,12 +112,15 @@ func (r *review) cronJob(cronJob *rayv1.RayCronJob) {
 	if since := cmp.Or(last, &cronJob.CreationTimestamp); !cronJob.Spec.Suspend && schedule.Next(since.Time).Before(r.now) {
 		r.note(Write, "a run is overdue, and starts at once; set spec.suspend to hold it back")
 	}
+	if !lastWrittenByKubeRay(cronJob.Status.Conditions) {
+		return
+	}
 	job := &rayv1.RayJob{Spec: cronJob.Spec.JobTemplate}
 	job.Name, job.Annotations = cronJob.Name, ptr.Deref(cronJob.Spec.JobMetadata, rayv1.JobMetadata{}).Annotations
 	r.submission(job, r.clusterNamed(cronJob.Namespace, job.Spec.ClusterSelector[rayv1.LabelCluster]), "in its next jobs")
 }
 
-// submission names what would differ in a valid job's submitter. cluster may be nil.
+// submission names what would differ from KubeRay in a valid job's submitter. cluster may be nil.
 func (r *review) submission(job *rayv1.RayJob, cluster *rayv1.RayCluster, when string) {
 	spec, mode := &job.Spec, job.Spec.Mode()
 	if mode != rayv1.SidecarMode && (mode != rayv1.K8sJobMode || manifest.HasOwnSubmitter(spec)) {

@@ -19,3 +19,20 @@ func TestAJobsOwnerlessOrSurplusClusterIsNamed(t *testing.T) {
 	surplus := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: job.Name + "-x7k2p", OwnerReferences: child.GetOwnerReferences()}}
 	expect(t, "surplus", rayv1.KindRayJob, Restart, "its status does not name", job, surplus)
 }
+
+func TestNothingIsSaidOfTheSubmitterOfWhatRemoraAlreadyRuns(t *testing.T) {
+	const spec = "rayClusterSpec: " + clusterSpec + ", entrypoint: cd x && python a.py"
+	ours := []metav1.Condition{{Type: rayv1.ConditionStalled, Status: metav1.ConditionFalse}}
+	for _, mode := range []string{"K8sJobMode", "SidecarMode"} {
+		for _, state := range []string{"Initializing", "Running", "Suspended"} {
+			job := parse[rayv1.RayJob](t, "spec: {"+spec+", submissionMode: "+mode+"}\nstatus: {jobDeploymentStatus: "+state+"}")
+			expect(t, "KubeRay's "+mode+" "+state, rayv1.KindRayJob, Nothing, "keeps KubeRay's way", job)
+			job.Status.Conditions = ours
+			expect(t, "our "+mode+" "+state, rayv1.KindRayJob, Nothing, "", job)
+		}
+	}
+	cronJob := parse[rayv1.RayCronJob](t, `spec: {schedule: "@hourly", suspend: true, jobTemplate: {`+spec+`}}`)
+	expect(t, "KubeRay's schedule", rayv1.KindRayCronJob, Nothing, "small image", cronJob)
+	cronJob.Status.Conditions = ours
+	expect(t, "our schedule", rayv1.KindRayCronJob, Nothing, "", cronJob)
+}
