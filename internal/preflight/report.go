@@ -9,8 +9,8 @@ import (
 	"text/tabwriter"
 )
 
-// Effect is the most that a takeover does to an object. Any status gains new fields besides, and
-// a RayJob its checkpoint annotation.
+// Effect is the most that a takeover does to an object. Any object may gain the operator's own
+// records besides: status fields, annotations and the field recorded.
 type Effect string
 
 // The effects, from the mildest.
