@@ -27,14 +27,16 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 			return
 		}
 	}
-	r.clusterChildren(cluster)
+	nameTaken := r.headService(cluster)
+	r.otherChildren(cluster)
 	r.orphans(cluster)
-	r.storage(cluster)
+	keysTaken := r.storage(cluster)
 	switch {
 	case ptr.Deref(cluster.Spec.Suspend, false):
 		if len(pods) > 0 {
 			r.note(Write, "its suspension is carried through")
 		}
+	case len(pods) == 0 && (nameTaken || keysTaken):
 	case len(pods) == 0:
 		r.note(Write, "it has no pods, and is started")
 	default:
@@ -102,25 +104,25 @@ func (r *review) orphans(cluster *rayv1.RayCluster) {
 }
 
 // storage tells what changes for the place where the head keeps its state.
-func (r *review) storage(cluster *rayv1.RayCluster) {
+func (r *review) storage(cluster *rayv1.RayCluster) (keysTaken bool) {
 	if manifest.GcsClaim(cluster) != nil && !manifest.KeepsClaim(cluster) && !slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) {
 		r.note(Write, "it gets a finalizer, and its claim is deleted with it only if an operator made that claim")
 	}
 	keys := manifest.RedisKeysOf(cluster)
 	if keys.StorageNamespace == "" || keys.StorageNamespace == string(cluster.UID) {
-		return
+		return false
 	}
 	for _, other := range r.clusters {
 		if other != cluster && keys.Shares(manifest.RedisKeysOf(other)) && r.head(other) != nil {
 			r.note(Refusal, "it shares its keys in Redis with RayCluster %s/%s, and gets no new head while that one has a head",
 				other.Namespace, other.Name)
-			return
+			return true
 		}
 	}
+	return false
 }
 
-func (r *review) clusterChildren(cluster *rayv1.RayCluster) {
-	r.headService(cluster)
+func (r *review) otherChildren(cluster *rayv1.RayCluster) {
 	if service := manifest.HeadlessService(cluster); service != nil {
 		r.child(service)
 	}
@@ -135,15 +137,16 @@ func (r *review) clusterChildren(cluster *rayv1.RayCluster) {
 	}
 }
 
-func (r *review) headService(cluster *rayv1.RayCluster) {
+func (r *review) headService(cluster *rayv1.RayCluster) (nameTaken bool) {
 	head := r.head(cluster)
 	desired := manifest.HeadService(cluster, head, r.options.Manifest)
 	live, _ := r.named[keyOf(desired)].(*corev1.Service)
 	if _, err := change.Sync(live, desired); err != nil && manifest.LeadsElsewhere(live, cluster, head, r.options.Manifest) {
 		r.note(Refusal, "%v; it leads to another head, so this cluster gets no new pod", err)
-	} else {
-		r.child(desired)
+		return true
 	}
+	r.child(desired)
+	return false
 }
 
 // child says how a child is brought in line. KubeRay left many edits unapplied, which now take effect.

@@ -1,11 +1,13 @@
 package preflight
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -31,4 +33,25 @@ func TestWhatAClusterTakesBackOrSharesIsNamed(t *testing.T) {
 	other := cluster.DeepCopy()
 	other.Name, other.UID = "other", "other"
 	expect(t, "shared keys", kind, Refusal, "shares its keys", cluster, headOf(cluster), other, headOf(other))
+}
+
+func TestAClusterThatGetsNoHeadIsNotSaidToStart(t *testing.T) {
+	cluster := parse[rayv1.RayCluster](t, "spec: {headGroupSpec: {"+template+"}}")
+	cluster.Spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{RedisAddress: "redis", ExternalStorageNamespace: "prod"}
+	other := cluster.DeepCopy()
+	other.Name, other.UID = "other", "other"
+	service := manifest.HeadService(other, nil, manifest.Options{})
+	service.Name = manifest.HeadServiceName(cluster)
+	for want, rivals := range map[string][]change.Object{
+		"is started": nil, "gets no new pod": {service}, "gets no new head": {other, headOf(other)},
+	} {
+		all := newFleet()
+		for _, object := range append(rivals, cluster) {
+			all.add(object)
+		}
+		notes := strings.Join(all.judge(Options{}, now)[0].Notes, "; ")
+		if !strings.Contains(notes, want) || rivals != nil && strings.Contains(notes, "is started") {
+			t.Errorf("want only %q, got %q", want, notes)
+		}
+	}
 }
