@@ -32,6 +32,10 @@ var remedies = []struct {
 	{regexp.MustCompile(`^AppFailed`), "Read the job's log, and mend the script."},
 	{regexp.MustCompile(`DEPLOY_FAILED|UNHEALTHY`),
 		"Mend the application's code or serveConfigV2. Its import_path must be importable in the image or its runtime_env."},
+	{regexp.MustCompile(`PodNameCollision`), "Wait for that pod to go, delete it, or give the head's template another name."},
+	// The cause of a job or a service has the message without its reason.
+	{regexp.MustCompile(`NameCollision|already exists and (belongs to|was not made by)`),
+		"Rename the cluster, job or service, or delete or rename what holds the name if nothing else needs it."},
 	{regexp.MustCompile(`ImagePull|ErrImageNeverPull|InvalidImageName`),
 		"Check the spelling of the image and its tag, and the imagePullSecrets if the registry is private."},
 	{regexp.MustCompile(`Insufficient \S*(gpu|tpu|mig-)`),
