@@ -32,27 +32,27 @@ type view struct {
 	suspended bool
 	// clusterPath is where the cluster spec is.
 	clusterPath string
-	// unseen says that no operator has acted on the object yet.
-	unseen bool
+	// generation is the object's, and observed the last that an operator has acted on, or 0.
+	generation, observed int64
 }
 
 // viewOf must list every spec field that we add to KubeRay's.
 func viewOf(object change.Object) *view {
-	v := &view{}
+	v := &view{generation: object.GetGeneration()}
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
-		v.recorded, v.unseen = object.Recorded, object.Status.ObservedGeneration == 0
+		v.recorded, v.observed = object.Recorded, object.Status.ObservedGeneration
 		v.groups, v.suspended = object.Spec.WorkerGroupSpecs, ptr.Deref(object.Spec.Suspend, false)
 		v.addCluster("spec", &object.Spec)
 	case *rayv1.RayJob:
-		v.recorded, v.unseen = object.Recorded, object.Status.ObservedGeneration == 0
+		v.recorded, v.observed = object.Recorded, object.Status.ObservedGeneration
 		if cluster := object.Spec.RayClusterSpec; cluster != nil {
 			v.groups, v.suspended = cluster.WorkerGroupSpecs, object.Spec.Suspend
 		}
 		v.addJob("spec", &object.Spec)
 	case *rayv1.RayService:
 		cluster := &object.Spec.RayClusterSpec
-		v.recorded, v.unseen = object.Recorded, object.Status.ObservedGeneration == 0
+		v.recorded, v.observed = object.Recorded, object.Status.ObservedGeneration
 		v.groups, v.suspended = cluster.WorkerGroupSpecs, ptr.Deref(cluster.Suspend, false)
 		v.addCluster("spec.rayClusterConfig", cluster)
 		if strategy := object.Spec.UpgradeStrategy; strategy != nil {

@@ -46,11 +46,13 @@ func (v *view) groupsHash() string {
 	return hex.EncodeToString(digest[:8])
 }
 
-// lostGroupSettings reports whether all the groups' settings are gone, and something else has changed
-// too. A client that cannot see them drops them all, and only while it makes another change.
+// lostGroupSettings reports whether all the groups' settings are gone, and something else may have
+// changed too. A client that cannot see them drops them all, and only while it makes another change.
+// After several unseen edits, a later one may have undone that change.
 func (v *view) lostGroupSettings() bool {
+	oneEdit := v.observed > 0 && v.generation == v.observed+1
 	return v.recorded != nil && len(v.recorded.WorkerGroups) > 0 && !slices.ContainsFunc(v.groups, hasSettings) &&
-		(v.recorded.Suspend != v.suspended || v.recorded.GroupsHash != v.groupsHash())
+		(!oneEdit || v.recorded.Suspend != v.suspended || v.recorded.GroupsHash != v.groupsHash())
 }
 
 // patchedBlindly reports whether such a loss is the work of a client with KubeRay's types.

@@ -111,7 +111,7 @@ func (p *Plan) restore(object change.Object, v *view, dropped func(field) bool) 
 func stored(object change.Object, v *view) (text, source string) {
 	annotations := object.GetAnnotations()
 	text = annotations[rayv1.AnnotationSettings]
-	if text != "" || !v.unseen || object.GetLabels()[labelMultiKueueOrigin] == "" {
+	if text != "" || v.observed != 0 || object.GetLabels()[labelMultiKueueOrigin] == "" {
 		return text, rayv1.AnnotationSettings
 	}
 	applied, _ := reflect.TypeAssert[change.Object](reflect.New(reflect.TypeOf(object).Elem()))

@@ -235,6 +235,21 @@ func TestSettingsSurviveAMergePatchThatOnlyScales(t *testing.T) {
 	requireRest(env, "rayclusters")
 }
 
+func TestSettingsSurviveMergePatchesThatScaleUpAndBackUnseen(t *testing.T) {
+	t.Parallel()
+	env, o := NewEnv(t), queuedKinds[0]
+	operator := env.StartOperator()
+	env.Apply(o.manifest())
+	want := o.settings(env)
+	o.awaitSeen(env)
+	operator.Kill()
+	for _, step := range []int32{1, -1} {
+		PatchAsOldClient(env, "o", func(c *rayv1.RayCluster) { *c.Spec.WorkerGroupSpecs[0].Replicas += step })
+	}
+	operator.Start()
+	o.awaitSettings(env, want)
+}
+
 func TestAPassHasItsSettingsWhileTheyCannotBeStored(t *testing.T) {
 	t.Parallel()
 	env, o := NewEnv(t), queuedKinds[0]
