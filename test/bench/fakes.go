@@ -30,7 +30,7 @@ func (l *lab) runKubelets() {
 // fakeRay is every cluster's dashboard at once. Its maps are keyed by submission ID.
 type fakeRay struct {
 	submitted, finished sync.Map // To milliseconds since the epoch.
-	hung                sync.Map
+	metadata, hung      sync.Map
 	calls               atomic.Int64
 	// garbage, if set, is the answer to every call.
 	garbage atomic.Pointer[[]byte]
@@ -66,9 +66,11 @@ func reply(w http.ResponseWriter, body object) {
 
 func (ray *fakeRay) submit(w http.ResponseWriter, r *http.Request) {
 	var job struct {
-		ID string `json:"submission_id"`
+		ID       string `json:"submission_id"`
+		Metadata object `json:"metadata"`
 	}
 	check(json.NewDecoder(r.Body).Decode(&job))
+	ray.metadata.LoadOrStore(job.ID, job.Metadata)
 	if _, exists := ray.submitted.LoadOrStore(job.ID, time.Now().UnixMilli()); exists {
 		http.Error(w, "Job with submission_id "+job.ID+" already exists. Please use a different submission_id.", http.StatusInternalServerError)
 		return
@@ -99,6 +101,7 @@ func (ray *fakeRay) describe(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	job := object{"type": "SUBMISSION", "submission_id": id, "entrypoint": "true", "status": "RUNNING", "start_time": start}
+	job["metadata"], _ = ray.metadata.Load(id)
 	if end, done := ray.finished.Load(id); done {
 		job["status"], job["end_time"] = "SUCCEEDED", end
 	}
