@@ -164,8 +164,10 @@ func (p *planner) discardsLeftovers() (some bool) {
 		}
 	}
 	for _, cluster := range p.ownClusters() {
-		if some = some || p.orphaned(cluster); p.settled(cluster) {
+		if p.settled(cluster) {
 			discard(cluster)
+		} else if p.orphaned(cluster) {
+			some = true // It goes once it has taken back its own children.
 		}
 	}
 	if p.Service != nil {

@@ -5,8 +5,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 
-	corev1 "k8s.io/api/core/v1"
-
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
@@ -25,17 +23,13 @@ func JobHash(job *rayv1.RayJob) string {
 }
 
 func dropQueuesEdits(spec *rayv1.RayJobSpec) {
-	drop := func(pod *corev1.PodTemplateSpec) {
-		pod.Labels, pod.Annotations = nil, nil
-		pod.Spec.NodeSelector, pod.Spec.Tolerations, pod.Spec.SchedulingGates = nil, nil, nil
-	}
-	drop(&spec.RayClusterSpec.HeadGroupSpec.Template)
+	DropQueueMarks(&spec.RayClusterSpec.HeadGroupSpec.Template)
 	for i := range spec.RayClusterSpec.WorkerGroupSpecs {
 		group := &spec.RayClusterSpec.WorkerGroupSpecs[i]
 		group.Replicas = nil
-		drop(&group.Template)
+		DropQueueMarks(&group.Template)
 	}
 	if spec.SubmitterPodTemplate != nil {
-		drop(spec.SubmitterPodTemplate)
+		DropQueueMarks(spec.SubmitterPodTemplate)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -29,6 +30,12 @@ func Elastic(object metav1.Object) bool {
 func RequeuedOnResize(cluster *rayv1.RayCluster) bool {
 	withJob := strings.HasPrefix(cluster.Spec.HeadGroupSpec.Template.Annotations[annotationKueueWorkload], "rayjob-")
 	return !Elastic(cluster) && !Autoscaling(&cluster.Spec) && !withJob && !AdmittedWithService(cluster)
+}
+
+// DropQueueMarks clears the fields of a template that Kueue changes when it admits or evicts.
+func DropQueueMarks(template *corev1.PodTemplateSpec) {
+	template.Labels, template.Annotations = nil, nil
+	template.Spec.NodeSelector, template.Spec.Tolerations, template.Spec.SchedulingGates = nil, nil, nil
 }
 
 // AsAdmitted returns spec, which belongs to object, as Kueue counts it: minReplicas does not raise a

@@ -21,9 +21,7 @@ func specDigest(service *rayv1.RayService) string {
 	spec.RayClusterSpec.Suspend = nil
 	marked := digest()
 	for _, group := range manifest.Groups(&spec.RayClusterSpec) {
-		template := group.Template
-		template.Labels, template.Annotations = nil, nil
-		template.Spec.NodeSelector, template.Spec.Tolerations, template.Spec.SchedulingGates = nil, nil, nil
+		manifest.DropQueueMarks(group.Template)
 	}
 	return fmt.Sprintf("v1:%s/%t/%s", digest(), isSuspended(&service.Spec.RayClusterSpec), marked)
 }
