@@ -62,7 +62,9 @@ func (p *plan) unblockDeletion() {
 }
 
 func (p *plan) planRedisCleanup(timeout time.Duration) {
-	p.deletePods(wholeCluster, "the cluster is being deleted", p.pods.all)
+	if !p.keysUnrecorded() {
+		p.deletePods(wholeCluster, "the cluster is being deleted", p.pods.all)
+	}
 	deadline, waitingFor := p.cluster.DeletionTimestamp.Add(timeout), "the clean-up Job to be created"
 	job, exit, user := p.seen.cleanupJob(p.cluster), p.seen.cleanupExit, p.remainingKeyUser()
 	awaited := func(head *corev1.Pod) bool { return !diagnose.Finished(head) && !diagnose.Abandoned(head, p.now) }

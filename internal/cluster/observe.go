@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -216,20 +215,19 @@ func (r *reconciler) findWanted(ctx context.Context, cluster *rayv1.RayCluster, 
 	return nil
 }
 
-// confirmHeadless makes sure that a head is really missing. The cache of a new leader may not yet
-// show the last head that the old one made.
+// confirmHeadless makes sure that a head is really missing. The cache may not yet show the last head
+// that an earlier leader made, or a restored one that has the cluster's state.
 func (r *reconciler) confirmHeadless(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
 	var heads corev1.PodList
-	if r.kube.Predates(cluster) { // The API server reads every pod of the namespace for this.
+	keepsState := manifest.GcsBackend(&cluster.Spec, cluster.Annotations) != ""
+	if keepsState || r.kube.Predates(cluster) { // The API server reads every pod of the namespace for this.
 		err := r.kube.Live.List(ctx, &heads, client.InNamespace(cluster.Namespace),
 			client.MatchingLabels{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
 		if err != nil {
 			return fmt.Errorf("list head pods: %w", err)
 		}
 	}
-	seen.cacheMissesHead = slices.ContainsFunc(heads.Items, func(head corev1.Pod) bool {
-		return metav1.IsControlledBy(&head, cluster) && !diagnose.Abandoned(&head, now)
-	})
+	seen.cacheMissesHead = seen.pods.missesHeadOf(sortPods(cluster, pointers(heads.Items), now))
 	return nil
 }
 

@@ -24,6 +24,7 @@ func (p *plan) planOrphans() {
 		p.cluster.Status.StorageNamespace = "" // The original keeps the keys that are named after it.
 	}
 	switch {
+	case p.keysUnrecorded():
 	case p.suspending():
 		p.deletePods(wholeCluster, "the cluster is suspended", orphans)
 	case slices.ContainsFunc(orphans, manifest.HasCertificate):
@@ -76,7 +77,13 @@ func (p *plan) adoptMissing(orphans []*corev1.Pod) {
 			surplus = append(surplus, pod)
 		}
 	}
-	p.deletePods(wholeCluster, "they have no owner, and have been replaced", surplus)
+	why := "they have no owner, and have been replaced"
+	if head := first(surplus, diagnose.IsHead); head != nil {
+		if keys := manifest.RedisKeysOfHead(head).StorageNamespace; keys != "" && keys != manifest.StorageNamespace(p.cluster) {
+			why += "; Redis may still hold the keys of storage namespace " + keys
+		}
+	}
+	p.deletePods(wholeCluster, why, surplus)
 }
 
 func (p *plan) adopt(pod *corev1.Pod) {

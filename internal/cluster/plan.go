@@ -112,6 +112,7 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 	}
 	p.planAbandoned()
 	switch {
+	case p.keysUnrecorded():
 	case p.suspending():
 		// Pods go only once the status says so, lest a lost write leave a cluster half suspended.
 		if meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionClusterSuspending) {

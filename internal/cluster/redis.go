@@ -159,3 +159,9 @@ func inheritedKeys(cluster *rayv1.RayCluster, pods *podSet) string {
 	}
 	return ""
 }
+
+// keysUnrecorded reports whether the stored status has yet to say which keys are the cluster's. Until
+// it does, the head's pod is the only record, and must stay.
+func (p *plan) keysUnrecorded() bool {
+	return p.cluster.Status.StorageNamespace != p.stored.StorageNamespace
+}

@@ -3,13 +3,16 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/manifest"
 )
 
 // restored returns a world with the cluster alone, and a function for each object that restores it.
@@ -116,9 +119,7 @@ func TestRestoredPodsWithCertificatesOfTheOldCAAreReplaced(t *testing.T) {
 }
 
 func TestARestoredClusterKeepsItsKeysUnlessTheOriginalStillUsesThem(t *testing.T) {
-	original := newWorld(t, "gcsFaultToleranceOptions: {redisAddress: redis.shared}")
-	original.cluster.UID = "6f1b7c1e-0c1d-4b7a-9a55-2f3d4e5f6a7b"
-	original.converge()
+	original := onOwnUID(t, "")
 	keys := func(w *world) string { return w.head().Annotations[rayv1.AnnotationStorageNamespace] }
 	w := restoredWhole(original)
 	w.converge()
@@ -133,7 +134,7 @@ func TestARestoredClusterKeepsItsKeysUnlessTheOriginalStillUsesThem(t *testing.T
 	if w.converge(); keys(w) != string(w.cluster.UID) {
 		t.Errorf("the copy uses the keys %q", keys(w))
 	}
-	w.requireAllOwned(1)
+	w.requireAllOwned(3)
 }
 
 func TestAnOwnerlessPodThatWeDidNotMakeIsLeftAlone(t *testing.T) {
@@ -158,9 +159,7 @@ func TestACopyGetsKeysOfItsOwnHoweverItArrives(t *testing.T) {
 		"beside a suspended original": {originalSuspended: true},
 		"no copy, with late workers":  {fields: tls, isAlone: true},
 	} {
-		original := newWorld(t, test.fields+twoWorkers+"\ngcsFaultToleranceOptions: {redisAddress: redis.shared}")
-		original.cluster.UID = "6f1b7c1e-0c1d-4b7a-9a55-2f3d4e5f6a7b"
-		original.converge()
+		original := onOwnUID(t, test.fields)
 		w, objects := restored(original)
 		w.cluster.Spec.Suspend = &test.suspended
 		want := original.cluster.UID
@@ -181,5 +180,82 @@ func TestACopyGetsKeysOfItsOwnHoweverItArrives(t *testing.T) {
 		if w.rest(); w.head() == nil || w.head().Annotations[rayv1.AnnotationStorageNamespace] != string(want) {
 			t.Errorf("%s: no head on the keys %s; the status has %q", name, want, w.cluster.Status.StorageNamespace)
 		}
+	}
+}
+
+// onOwnUID returns a running cluster whose keys in Redis are named after its UID.
+func onOwnUID(t *testing.T, fields string) *world {
+	w := newWorld(t, fields+twoWorkers+"\ngcsFaultToleranceOptions: {redisAddress: redis.shared}")
+	w.cluster.UID = "6f1b7c1e-0c1d-4b7a-9a55-2f3d4e5f6a7b"
+	w.converge()
+	return w
+}
+
+// loseStatuses runs passes whose status is never stored, while deleted pods go.
+func (w *world) loseStatuses() {
+	for range 5 {
+		w.passOn(w.cluster, w.pods, true)
+		w.reap()
+	}
+}
+
+func TestALostStatusDoesNotCostARestoredClusterItsKeys(t *testing.T) {
+	// Velero writes the saved status over that of the first passes.
+	overwritten := func(then func(*world)) func(*world) {
+		return func(w *world) {
+			w.converge()
+			then(w)
+			w.cluster.Status.StorageNamespace = ""
+		}
+	}
+	for name, test := range map[string]struct {
+		fields string
+		happen func(*world)
+	}{
+		"suspended at once": {happen: func(w *world) { w.edit(suspend(new(true))) }},
+		"with TLS":          {fields: "tlsOptions: {enabled: true}\n", happen: func(*world) {}},
+		"its head crashes":  {happen: overwritten(func(w *world) { w.crash(w.head(), time.Hour) })},
+		"suspended later": {happen: overwritten(func(w *world) {
+			w.edit(suspend(new(true)))
+			w.pass()
+		})},
+		"deleted": {happen: overwritten((*world).deleteCluster)},
+	} {
+		original := onOwnUID(t, test.fields)
+		w := restoredWhole(original)
+		test.happen(w)
+		w.loseStatuses()
+		w.rest()
+		if keys := manifest.StorageNamespace(w.cluster); keys != string(original.cluster.UID) {
+			t.Errorf("%s: the cluster goes on with the keys %q", name, keys)
+		}
+	}
+}
+
+func TestALostStatusDoesNotLeaveACopyOnTheKeysOfItsOriginal(t *testing.T) {
+	original := onOwnUID(t, "")
+	w := restoredWhole(original)
+	w.cluster.Status.StorageNamespace = string(original.cluster.UID)
+	original.moveTo("elsewhere")
+	w.neighbours = []*world{original}
+	w.loseStatuses()
+	w.rest()
+	if keys := manifest.StorageNamespace(w.cluster); keys != string(w.cluster.UID) {
+		t.Errorf("the copy goes on with the keys %q", keys)
+	}
+}
+
+func TestKeysThatOnlyALateHeadNamesAreToldOf(t *testing.T) {
+	original := onOwnUID(t, "")
+	w, objects := restored(original)
+	w.converge()
+	for _, restore := range objects {
+		restore()
+	}
+	w.converge()
+	w.requireAllOwned(3)
+	told := func(event change.Event) bool { return strings.Contains(event.Note, string(original.cluster.UID)) }
+	if count(w.events, told) != 1 {
+		t.Errorf("the events are %v", w.events)
 	}
 }

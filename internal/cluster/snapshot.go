@@ -112,6 +112,11 @@ func (s *podSet) head() *corev1.Pod {
 
 func (s *podSet) orphanHead() *corev1.Pod { return first(s.orphans, diagnose.IsHead) }
 
+// missesHeadOf reports whether a newer set has a head, the cluster's own or an orphan, that this one lacks.
+func (s *podSet) missesHeadOf(newer *podSet) bool {
+	return len(s.heads) == 0 && (len(newer.heads) > 0 || (s.orphanHead() == nil && newer.orphanHead() != nil))
+}
+
 // otherNamed returns the abandoned or strange pod of a name, or nil.
 func (s *podSet) otherNamed(name string) *corev1.Pod {
 	return first(slices.Concat(s.abandoned, s.strangers), func(pod *corev1.Pod) bool { return pod.Name == name })

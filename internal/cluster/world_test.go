@@ -99,7 +99,7 @@ func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus
 		seen.gangObjects = append(seen.gangObjects, group)
 		delete(seen.children, volcanoGroup)
 	}
-	seen.cacheMissesHead = len(seen.pods.heads) == 0 && len(sortPods(cluster, w.pods, w.now).heads) > 0
+	seen.cacheMissesHead = seen.pods.missesHeadOf(sortPods(cluster, w.pods, w.now))
 	w.showNeighbours(cluster, pods, seen)
 	p, before := decide(cluster, seen, w.options, w.now), len(w.writes)
 	w.wakeAt, w.watch = p.wakeAt, p.watch

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,6 +79,27 @@ func TestARestoredClusterRunsAgainAndLeavesNothingBehind(t *testing.T) {
 			})
 			harness.Get[corev1.Secret](env.Namespace, "bystander")
 		})
+	}
+}
+
+func TestARestoredClusterKeepsItsKeysThoughItsPodsAreSeenLate(t *testing.T) {
+	t.Parallel()
+	original, env := NewEnv(t), NewEnv(t)
+	operator := original.StartOperator()
+	original.Apply(rayCluster("c", "gcsFaultToleranceOptions: {redisAddress: redis}"))
+	head := original.ReadyPods("", 1)[0]
+	operator.Stop()
+
+	proxy := startAPIProxy(env, func() {})
+	env.StartOperator("KUBECONFIG=" + proxy.kubeconfig)
+	env.Apply(rayCluster("first", "suspend: true")) // From its first pass on, the operator trusts its cache about new clusters.
+	harness.Await(env.Namespace, "first", "be seen", func(c *rayv1.RayCluster) bool { return c.Status.ObservedGeneration > 0 })
+	proxy.delayWatches("pods", 3*time.Second, func() {})
+	env.Restore(original.Backup()...)
+
+	cluster := harness.Await(env.Namespace, "c", "have a head", func(c *rayv1.RayCluster) bool { return c.Status.Head.PodName != "" })
+	if keys := head.Annotations[rayv1.AnnotationStorageNamespace]; cluster.Status.StorageNamespace != keys {
+		t.Errorf("head %s does not have the keys %s of %s", cluster.Status.Head.PodName, keys, head.Name)
 	}
 }
 

@@ -218,6 +218,9 @@ func (s *storm) deleteChild(list client.ObjectList, hit func()) {
 		}
 		s.ledger.noteHarm(child.GetName())
 	} else if child.GetLabels()[rayv1.LabelNodeType] == rayv1.NodeTypeHead && change.Kind(child) == "Pod" {
+		if s.aloneNamesKeys(child) {
+			return
+		}
 		s.ledger.noteHarm(child.GetLabels()[rayv1.LabelCluster])
 	}
 	if s.env.Client.Delete(s.env.T.Context(), child, client.PropagationPolicy(metav1.DeletePropagationBackground)) == nil {

@@ -135,7 +135,7 @@ func (s *storm) killNode(outage time.Duration, hit func()) {
 	pods := s.pickPods(3, func(pod corev1.Pod) bool {
 		// By design, a head with keys in Redis waits for an administrator.
 		needsHelp := pod.Annotations[rayv1.AnnotationStorageNamespace] != "" && pod.Labels[rayv1.LabelNodeType] != rayv1.NodeTypeWorker
-		return harness.PodReady(&pod) && (outage != forEver || !needsHelp)
+		return harness.PodReady(&pod) && (outage != forEver || !needsHelp) && !s.aloneNamesKeys(&pod)
 	})
 	if outage == forEver && time.Now().Before(s.neighbours.nodeSafeUntil) {
 		return

@@ -10,6 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/test/harness"
 )
 
 // restoreFromBackup loses all that users made, and restores it under running operators. Redis is
@@ -60,6 +62,17 @@ func (s *storm) hasOrphans(cluster string) bool {
 	return slices.ContainsFunc(s.env.Backup(client.MatchingLabels{rayv1.LabelCluster: cluster}), func(child *unstructured.Unstructured) bool {
 		return len(child.GetOwnerReferences()) == 0
 	})
+}
+
+// aloneNamesKeys reports whether a pod is a restored head whose keys the operator has yet to record.
+// Whoever deletes it now takes them away from any operator.
+func (s *storm) aloneNamesKeys(pod client.Object) bool {
+	keys := pod.GetAnnotations()[rayv1.AnnotationStorageNamespace]
+	if keys == "" || pod.GetLabels()[rayv1.LabelNodeType] != rayv1.NodeTypeHead {
+		return false
+	}
+	cluster, err := harness.TryGet[rayv1.RayCluster](s.env.Namespace, pod.GetLabels()[rayv1.LabelCluster])
+	return err == nil && manifest.StorageNamespace(cluster) != keys
 }
 
 func holds(backup []*unstructured.Unstructured, uid types.UID) bool {
