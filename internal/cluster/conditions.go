@@ -63,7 +63,7 @@ func (p *plan) reportHeadPod() {
 // reportMilestones keeps KubeRay's state and conditions, which record what the cluster has reached.
 func (p *plan) reportMilestones(result *outcome) {
 	conditions := p.conditions()
-	emptied := p.suspending() && len(p.pods.all) == 0
+	emptied := p.suspending() && len(p.pods.all) == 0 && !p.settlingOrphans
 	suspended := emptied && wantsSuspension(p.cluster)
 	conditions.Set(rayv1.ConditionClusterSuspending, p.suspending() && !emptied, rayv1.ConditionClusterSuspending, "")
 	conditions.Set(rayv1.ConditionClusterSuspended, suspended, rayv1.ConditionClusterSuspended, "")

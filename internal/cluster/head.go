@@ -54,8 +54,6 @@ func (p *plan) planNewHead(group manifest.Group) {
 	if p.pods.otherNamed(head.Name) != nil { // An abandoned pod keeps its name.
 		head.Name, head.GenerateName = "", head.Name+"-"
 	}
-	// A new leader's cache may lack the keys that the old one recorded.
-	p.confirm = p.confirm || manifest.RedisKeysOfHead(head).StorageNamespace == string(p.cluster.UID)
 	p.addBatch(theHead, "", []change.Write{change.Create(head)})
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 	"github.com/remora-ray/remora/internal/validate"
 )
 
@@ -219,8 +220,9 @@ func (r *reconciler) findWanted(ctx context.Context, cluster *rayv1.RayCluster, 
 // that an earlier leader made, or a restored one that has the cluster's state.
 func (r *reconciler) confirmHeadless(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
 	var heads corev1.PodList
-	keepsState := manifest.GcsBackend(&cluster.Spec, cluster.Annotations) != ""
-	if keepsState || r.kube.Predates(cluster) { // The API server reads every pod of the namespace for this.
+	mayInherit := manifest.GcsBackend(&cluster.Spec, cluster.Annotations) != "" && seen.pods.orphanHead() == nil &&
+		now.Before(takeover.AdoptionDeadline(cluster))
+	if mayInherit || r.kube.Predates(cluster) { // The API server reads every pod of the namespace for this.
 		err := r.kube.Live.List(ctx, &heads, client.InNamespace(cluster.Namespace),
 			client.MatchingLabels{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
 		if err != nil {

@@ -259,3 +259,13 @@ func TestKeysThatOnlyALateHeadNamesAreToldOf(t *testing.T) {
 		t.Errorf("the events are %v", w.events)
 	}
 }
+
+func TestARestoredClusterIsNotCalledSuspendedWhileItKeepsItsPods(t *testing.T) {
+	w := restoredWhole(onOwnUID(t, ""))
+	w.edit(suspend(new(true)))
+	w.pass()
+	w.requireDeleted()
+	w.requireCondition(rayv1.ConditionClusterSuspended, false, rayv1.ConditionClusterSuspended)
+	w.converge()
+	w.requireCondition(rayv1.ConditionClusterSuspended, true, rayv1.ConditionClusterSuspended)
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 // observe reads from the caches. An absence that would end an attempt, or let the next one begin,
@@ -156,7 +157,11 @@ func (c *controller) observeLeftovers(ctx context.Context, job *rayv1.RayJob, sn
 		return fmt.Errorf("list RayClusters: %w", err)
 	}
 	for i := range clusters.Items {
-		snapshot.Clusters = append(snapshot.Clusters, &clusters.Items[i])
+		cluster := &clusters.Items[i]
+		snapshot.Clusters = append(snapshot.Clusters, cluster)
+		if takeover.HasOrphanedPods(cluster, c.pods.Of(job.Namespace, cluster.Name)) {
+			snapshot.Adopting = append(snapshot.Adopting, cluster.UID)
+		}
 	}
 	if job.Status.RayClusterName == "" {
 		if err := c.observeSubmitter(ctx, job, snapshot); err != nil {

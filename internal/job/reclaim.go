@@ -16,8 +16,8 @@ import (
 	"github.com/remora-ray/remora/internal/takeover"
 )
 
-// clusterPatience is the longest that a restored cluster gets to take back its own children.
-const clusterPatience = time.Minute
+// discardPatience is the longest that a deleted job is held for what a restore has left of it.
+const discardPatience = 2 * time.Minute
 
 func (p *planner) generatedName(name string) bool { return takeover.GeneratedFor(p.job, name) }
 
@@ -113,8 +113,10 @@ func (p *planner) reclaimClusters() {
 // settled reports whether a restored cluster has had the time to take back its own pods and Services,
 // which would otherwise outlive it.
 func (p *planner) settled(cluster *rayv1.RayCluster) bool {
-	if len(cluster.Status.Conditions) == 0 {
-		return p.reached(cluster.CreationTimestamp.Add(clusterPatience))
+	// A status that is older than its cluster came from the backup.
+	unseen := len(cluster.Status.Conditions) == 0 || cluster.Status.LastUpdateTime.Before(&cluster.CreationTimestamp)
+	if unseen || slices.Contains(p.Adopting, cluster.UID) {
+		return p.reached(takeover.AdoptionDeadline(cluster))
 	}
 	return p.reached(cluster.CreationTimestamp.Add(restorePatience))
 }
@@ -153,8 +155,8 @@ func (p *planner) reclaimSubmitter() {
 func (p *planner) discardsLeftovers() (some bool) {
 	p.loadCheckpoint()
 	if !p.restored || slices.Contains(p.job.Finalizers, metav1.FinalizerOrphanDependents) ||
-		p.job.DeletionTimestamp.After(p.job.CreationTimestamp.Add(clusterPatience)) ||
-		p.reached(p.job.DeletionTimestamp.Add(2*clusterPatience)) {
+		p.job.DeletionTimestamp.After(takeover.AdoptionDeadline(p.job)) ||
+		p.reached(p.job.DeletionTimestamp.Add(discardPatience)) {
 		return false
 	}
 	discard := func(child change.Object) {

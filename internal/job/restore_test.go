@@ -305,3 +305,33 @@ func TestARestoredJobThatIsDeletedWithoutItsChildrenLeavesThem(t *testing.T) {
 		t.Errorf("left are %d clusters, the submitter %v and the Service %v", len(w.otherClusters), w.submitter, w.service)
 	}
 }
+
+func TestARestoredClusterIsNotDeletedBeforeItHasTakenBackItsChildren(t *testing.T) {
+	for lag, hold := range map[string]func(*world, *rayv1.RayCluster){
+		"with ownerless pods": func(w *world, cluster *rayv1.RayCluster) { w.adopting = append(w.adopting, cluster.UID) },
+		"with its old status": func(w *world, cluster *rayv1.RayCluster) {
+			cluster.Status.LastUpdateTime = new(metav1.NewTime(w.now.Add(-time.Hour)))
+		},
+	} {
+		for purpose, end := range map[string]func(*world){
+			"cleaned up": func(*world) {},
+			"deleted":    (*world).deleteJob,
+		} {
+			t.Run(lag+", "+purpose, func(t *testing.T) {
+				backup := newWorld(t, rayv1.HTTPMode, shutdown, ttl(3))
+				backup.finish(ray.JobSucceeded)
+				w := backup.restoreJob()
+				w.restoreChildren(backup)
+				cluster := w.otherClusters[0]
+				hold(w, cluster)
+				end(w)
+				if w.wait(50 * time.Second); w.job == nil || len(w.jobClusters()) != 1 {
+					t.Fatal("its children are left without an owner")
+				}
+				if w.wait(20 * time.Second); w.cluster != nil || len(w.otherClusters) > 0 {
+					t.Error("the cluster is waited for without a bound")
+				}
+			})
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -42,6 +43,8 @@ type Snapshot struct {
 	Unreadable string
 	// Clusters are all that bear the job's labels, whoever owns them.
 	Clusters []*rayv1.RayCluster
+	// Adopting names those of them that have yet to take back some of their pods.
+	Adopting []types.UID
 	// Pods are Cluster's, also once it is gone.
 	Pods []*corev1.Pod
 	// Submitter and Service are the holders of the job's names, whoever owns them.

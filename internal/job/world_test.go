@@ -46,7 +46,9 @@ type world struct {
 	rayWorld
 	// otherClusters are the job's beside cluster, as after a restore.
 	otherClusters []*rayv1.RayCluster
-	restored      bool
+	// adopting names the clusters that have yet to take back their pods.
+	adopting []types.UID
+	restored bool
 
 	// What the operator holds in memory.
 	question Question
@@ -146,7 +148,7 @@ func (w *world) snapshot() Snapshot {
 		Submitter: w.submitter, SubmitterPods: w.submitterPods, Service: w.service, Question: w.question,
 		ClusterSuffix: string(w.uid()), IDSuffix: string(w.uid()), Rivals: w.rivals,
 	}
-	s.Clusters = w.jobClusters()
+	s.Clusters, s.Adopting = w.jobClusters(), w.adopting
 	name := w.status().RayClusterName
 	s.Pods = slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelCluster] != name })
 	if w.cluster != nil && w.cluster.Name == name {

@@ -24,6 +24,7 @@ import (
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 func (r *reconciler) observe(ctx context.Context, service *rayv1.RayService) (*Snapshot, error) {
@@ -46,8 +47,12 @@ func ownedBy(service *rayv1.RayService) []client.ListOption {
 	return []client.ListOption{client.InNamespace(service.Namespace), client.MatchingFields{indexOwner: string(service.UID)}}
 }
 
-func newCluster(cluster *rayv1.RayCluster) *Cluster {
-	return &Cluster{RayCluster: cluster, Unreadable: kube.Readable(cluster)}
+func (r *reconciler) newCluster(cluster *rayv1.RayCluster) *Cluster {
+	labelled := r.pods.Of(cluster.Namespace, cluster.Name)
+	return &Cluster{
+		RayCluster: cluster, Unreadable: kube.Readable(cluster),
+		Pods: diagnose.OwnedBy(labelled, cluster.UID), HasOrphans: takeover.HasOrphanedPods(cluster, labelled),
+	}
 }
 
 func (r *reconciler) observeClusters(ctx context.Context, service *rayv1.RayService, snapshot *Snapshot) error {
@@ -56,7 +61,7 @@ func (r *reconciler) observeClusters(ctx context.Context, service *rayv1.RayServ
 		return fmt.Errorf("list RayClusters: %w", err)
 	}
 	for i := range clusters.Items {
-		snapshot.Clusters = append(snapshot.Clusters, newCluster(&clusters.Items[i]))
+		snapshot.Clusters = append(snapshot.Clusters, r.newCluster(&clusters.Items[i]))
 	}
 	slices.SortFunc(snapshot.Clusters, func(a, b *Cluster) int { return cmp.Compare(a.Name, b.Name) })
 	return nil
@@ -95,7 +100,7 @@ func (r *reconciler) addLiveCluster(ctx context.Context, service *rayv1.RayServi
 		err = nil
 	}
 	if cluster != nil && metav1.IsControlledBy(cluster, service) {
-		snapshot.Clusters = append(snapshot.Clusters, newCluster(cluster))
+		snapshot.Clusters = append(snapshot.Clusters, r.newCluster(cluster))
 	}
 	return err
 }
@@ -116,11 +121,6 @@ func (r *reconciler) observeMembers(ctx context.Context, service *rayv1.RayServi
 		if err := r.observeRecord(ctx, cluster, isMember, snapshot); err != nil {
 			return err
 		}
-		labelled := r.pods.Of(cluster.Namespace, cluster.Name)
-		cluster.Pods = diagnose.OwnedBy(labelled, cluster.UID)
-		cluster.HasOrphans = slices.ContainsFunc(labelled, func(pod *corev1.Pod) bool {
-			return pod.DeletionTimestamp == nil && manifest.IsOrphanedPod(pod, cluster.RayCluster)
-		})
 		cluster.Serve = r.ray.Serve(owner, cluster.UID)
 		if head := cluster.head(); head != nil {
 			cluster.Proxy = r.ray.Proxy(owner, head.UID)

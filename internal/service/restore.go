@@ -10,6 +10,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 // A backup comes back without UIDs and owners, one object at a time. The service's status is either
@@ -21,8 +22,6 @@ const (
 	// lateArrival is how long a new ownerless cluster counts as restored, whatever the service's state.
 	// An older one that the status does not name was detached on purpose.
 	lateArrival = 5 * time.Minute
-	// adoptionWait is how long a restored cluster gets to take back its pods before it is deleted.
-	adoptionWait = time.Minute
 )
 
 // blank reports whether no status has been written for the service, or it was lost.
@@ -75,7 +74,7 @@ func (p *pass) childLike(orphan change.Object) change.Object {
 
 // mayDelete is false while a restored cluster's pods would outlive it.
 func (p *pass) mayDelete(cluster *Cluster) bool {
-	return !cluster.HasOrphans || p.reached(cluster.CreationTimestamp.Add(adoptionWait))
+	return !cluster.HasOrphans || p.reached(takeover.AdoptionDeadline(cluster))
 }
 
 func (p *pass) expects(cluster *rayv1.RayCluster) bool {

@@ -5,11 +5,13 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/manifest"
 )
 
 // A child has no owner after a restore, but also after a user has detached it in order to keep it.
@@ -54,4 +56,17 @@ func RestoredAfter(owner, child metav1.Object) bool {
 // LeftByRestore reports whether a restore is why a child of the job has no owner.
 func LeftByRestore(job *rayv1.RayJob, jobRestored bool, child change.Object) bool {
 	return OrphanOf(job, child) && (jobRestored || StatusRestored(job) || RestoredAfter(job, child))
+}
+
+// HasOrphanedPods reports whether a cluster has yet to take back some of the pods with its label.
+// Those would outlive it, so its owner does not delete it before AdoptionDeadline.
+func HasOrphanedPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod) bool {
+	return slices.ContainsFunc(labelled, func(pod *corev1.Pod) bool {
+		return pod.DeletionTimestamp == nil && manifest.IsOrphanedPod(pod, cluster)
+	})
+}
+
+// AdoptionDeadline is when a restored owner has had the time to take back its children.
+func AdoptionDeadline(owner metav1.Object) time.Time {
+	return owner.GetCreationTimestamp().Add(time.Minute)
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -61,6 +62,25 @@ func TestARestoredServiceTakesBackItsClusterServicesAndSecret(t *testing.T) {
 			harness.AwaitGone[corev1.Service](env.Namespace, "shop-serve-svc")
 		})
 	}
+}
+
+func TestAServiceThatIsDeletedAsItsClusterTakesBackItsPodsLeavesNone(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	operator := env.StartOperator()
+	cluster := env.startShop(shopManifest("", ""), raytest.Options{}).cluster
+	operator.Kill()
+	for _, pod := range env.Pods("") {
+		harness.Edit(env.Namespace, pod.Name, func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+	}
+	env.Delete(harness.Get[rayv1.RayService](env.Namespace, shop))
+
+	proxy := startAPIProxy(env, func() {})
+	adoptsPod := func(r *http.Request) bool { return isWrite(r) && strings.Contains(r.URL.Path, "/pods/") }
+	proxy.set(&trap{matches: adoptsPod, handle: hangUp, times: 8, sprung: func() {}})
+	env.StartOperator("KUBECONFIG=" + proxy.kubeconfig)
+	harness.AwaitGone[rayv1.RayCluster](env.Namespace, cluster)
+	env.AwaitPods("", 0)
 }
 
 func TestAServiceTakesItsHeadServicesNameOnceItIsFree(t *testing.T) {
