@@ -198,11 +198,23 @@ func (s *storm) interruptJob(remove bool) {
 		return
 	}
 	switch job := &jobs[choice%len(jobs)]; {
+	case remove && s.aloneProvesTick(job):
 	case remove:
 		s.env.Must(client.IgnoreNotFound(s.env.Client.Delete(s.env.T.Context(), job)))
 	case job.Spec.ShutdownAfterJobFinishes && job.Generation == 1 && job.Spec.Mode() != rayv1.InteractiveMode:
 		s.suspendAWhile(&rayv1.RayJob{}, job.Name)
 	}
+}
+
+// aloneProvesTick reports whether a job's RayCronJob has yet to record its tick. Deleted now, the job
+// looks to any operator as if it had never been made.
+func (s *storm) aloneProvesTick(job *rayv1.RayJob) bool {
+	tick, err := time.Parse(time.RFC3339, job.Annotations[rayv1.AnnotationScheduledTime])
+	if err != nil {
+		return false
+	}
+	last := harness.Get[rayv1.RayCronJob](s.env.Namespace, job.Labels[rayv1.LabelCronJobName]).Status.LastScheduleTime
+	return last != nil && last.Time.Before(tick)
 }
 
 func (s *storm) suspendAWhile(kind client.Object, name string) {
