@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -46,6 +47,25 @@ func TestADeadHeadNodeHoldsUpOnlyAHeadThatWouldShareItsStorage(t *testing.T) {
 	_, err := env.Kubectl(strings.Fields(command)...)
 	env.Must(err)
 	harness.Await(env.Namespace, "redis-head", "be made again", func(head *corev1.Pod) bool { return head.UID != old.UID })
+}
+
+func TestASchedulerThatIsNotRunningIsNamedForEachKind(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	env.StartOperator()
+	const spec = `{headGroupSpec: {template: {spec: {schedulerName: absent, containers: [{name: ray, image: ray}]}}}}`
+	env.Apply(stormObject("RayCluster", "cluster", spec))
+	env.Apply(stormObject("RayJob", "job", `{entrypoint: "true", rayClusterSpec: `+spec+`}`))
+	env.Apply(stormObject("RayService", "service", `{serveConfigV2: "applications: [{import_path: 'a:b'}]", rayClusterConfig: `+spec+`}`))
+	for _, object := range []string{"raycluster/cluster", "rayjob/job", "rayservice/service"} {
+		env.Eventually(object+" to name the scheduler", func() error {
+			cause, err := env.Kubectl("get", object, "--output=jsonpath={.status.cause}")
+			if err == nil && !strings.Contains(cause, "the scheduler absent") {
+				return errors.New("its cause is " + cause)
+			}
+			return err
+		})
+	}
 }
 
 func TestALimitRangeThatRefusesAPodIsNamed(t *testing.T) {
