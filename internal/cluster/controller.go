@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -188,7 +189,7 @@ func storageNamespace(object client.Object) []string {
 
 // labelledCluster also wakes a cluster for what it does not own: a stranger's head, or an orphan.
 func labelledCluster(_ context.Context, object client.Object) []reconcile.Request {
-	name := object.GetLabels()[rayv1.LabelCluster]
+	name := cmp.Or(kube.AlteredPodsCluster(object), object.GetLabels()[rayv1.LabelCluster])
 	if name == "" {
 		return nil
 	}

@@ -111,6 +111,7 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 		p.releaseClaim()
 	}
 	p.planAbandoned()
+	p.deletePods(wholeCluster, "admission removed or changed the label "+rayv1.LabelCluster, seen.altered)
 	switch {
 	case p.keysUnrecorded():
 	case p.suspending():

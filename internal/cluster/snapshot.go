@@ -20,6 +20,8 @@ import (
 // must not be changed.
 type snapshot struct {
 	pods *podSet
+	// altered are the pods that were made for it, and lost its label in admission.
+	altered []*corev1.Pod
 	// children are what the cluster owns, what has its label and no owner, and whatever holds the
 	// name of a child that it wants.
 	children map[childKey]change.Object

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -99,4 +100,20 @@ func checkCountable(sent, stored metav1.Object) error {
 		return fmt.Errorf("%w: it changes metadata.ownerReferences, by which the operator knows its pods", change.ErrAltered)
 	}
 	return nil
+}
+
+// AlteredPodsCluster names the RayCluster of a pod whose label ray.io/cluster was lost in admission, if
+// that is so. Its creator still manages the label then, but not after a user has relabelled the pod.
+func AlteredPodsCluster(pod metav1.Object) string {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil || owner.Kind != rayv1.KindRayCluster || pod.GetLabels()[rayv1.LabelCluster] == owner.Name {
+		return ""
+	}
+	for _, entry := range pod.GetManagedFields() {
+		fields := entry.FieldsV1.GetRawString()
+		if strings.Contains(fields, `"f:ownerReferences"`) && strings.Contains(fields, `"f:`+rayv1.LabelCluster+`"`) {
+			return owner.Name
+		}
+	}
+	return ""
 }

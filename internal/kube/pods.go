@@ -29,6 +29,9 @@ func (x *PodIndex) NewInformer(source toolscache.ListerWatcher, kind runtime.Obj
 	}
 	indexers[indexCluster] = func(object any) ([]string, error) {
 		pod := object.(*corev1.Pod) //nolint:forcetypeassert // The store holds nothing else.
+		if cluster := AlteredPodsCluster(pod); cluster != "" {
+			return []string{alteredKey(pod.Namespace, cluster)}, nil
+		}
 		return []string{clusterKey(pod.Namespace, pod.Labels[rayv1.LabelCluster])}, nil
 	}
 	informer := toolscache.NewSharedIndexInformer(source, kind, resync, indexers)
@@ -42,9 +45,18 @@ func (x *PodIndex) NewInformer(source toolscache.ListerWatcher, kind runtime.Obj
 // caller's, but the pods must not be changed. A controller that watches pods starts no pass before
 // they are all there.
 func (x *PodIndex) Of(namespace, cluster string) []*corev1.Pod {
+	return x.under(clusterKey(namespace, cluster))
+}
+
+// Altered returns the pods of a cluster that lost its label in admission. There are some only if the
+// reply to their create was lost, or the operator ended before it could delete them.
+func (x *PodIndex) Altered(namespace, cluster string) []*corev1.Pod {
+	return x.under(alteredKey(namespace, cluster))
+}
+
+func (x *PodIndex) under(key string) []*corev1.Pod {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	key := clusterKey(namespace, cluster)
 	for _, store := range x.stores {
 		objects, _ := store.ByIndex(indexCluster, key) // It fails only for an unknown index.
 		if len(objects) == 0 {
@@ -60,3 +72,5 @@ func (x *PodIndex) Of(namespace, cluster string) []*corev1.Pod {
 }
 
 func clusterKey(namespace, cluster string) string { return namespace + "/" + cluster }
+
+func alteredKey(namespace, cluster string) string { return clusterKey(namespace, cluster) + "/altered" }

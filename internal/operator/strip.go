@@ -10,6 +10,7 @@ import (
 
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/gang"
+	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -22,7 +23,9 @@ func stripPod(object any) (any, error) {
 	if !ok {
 		return object, nil
 	}
-	pod.ManagedFields = nil
+	if kube.AlteredPodsCluster(pod) == "" {
+		pod.ManagedFields = nil
+	}
 	maps.DeleteFunc(pod.Annotations, func(key, value string) bool {
 		domain, _, _ := strings.Cut(key, "/")
 		return len(value) > longestAnnotation ||

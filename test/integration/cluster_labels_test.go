@@ -2,8 +2,11 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
+	"path"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -52,6 +55,33 @@ func TestNoPodIsMultipliedWhicheverCountingLabelAdmissionAlters(t *testing.T) {
 			env.AwaitPods("", 5)
 		})
 	}
+}
+
+func TestAPodThatLosesItsLabelUnseenIsDeletedButOneThatAUserRelabelsStays(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	var unseen sync.Once
+	proxy := startAPIProxy(env, func() {})
+	MutateCreates(env, func(pod *corev1.Pod) {
+		if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead {
+			unseen.Do(func() { delete(pod.Labels, rayv1.LabelCluster) })
+		}
+	})
+	createsPod := func(r *http.Request) bool { return r.Method == http.MethodPost && path.Base(r.URL.Path) == "pods" }
+	proxy.set(&trap{matches: createsPod, handle: proxy.loseReply, times: 1, sprung: func() {}})
+	env.StartOperator("KUBECONFIG=" + proxy.kubeconfig)
+	env.Apply(rayCluster("ray", "", "groupName: g, replicas: 2"))
+	env.AwaitPods("ray.io/cluster=ray", 3)
+	env.AwaitPods("", 3)
+
+	workers := env.Pods("ray.io/group=g")
+	for i, label := range []string{"ray.io/cluster-", "ray.io/cluster=debug"} {
+		_, err := env.Kubectl("label", "pod", workers[i].Name, label, "--overwrite")
+		env.Must(err)
+	}
+	env.AwaitPods("ray.io/cluster=ray", 3)
+	requireRest(env, "pods")
+	env.AwaitPods("", 5)
 }
 
 func TestADeletedWorkersSuccessorGetsItsIndex(t *testing.T) {
