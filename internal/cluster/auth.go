@@ -5,17 +5,17 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 // authMode returns which authentication a cluster's pods have. That settles what authOptions without
 // a mode means: a token on a new cluster, but none on one that KubeRay started, or that ran without.
 func authMode(cluster *rayv1.RayCluster, pods *podSet) rayv1.AuthMode {
-	writtenByKubeRay := cluster.Status.LastUpdateTime != nil && meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionReady) == nil
+	writtenByKubeRay := cluster.Status.LastUpdateTime != nil && !takeover.WrittenByRemora(cluster.Status.Conditions)
 	switch running := slices.Concat(staying(pods.all), pods.orphans); {
 	case len(running) > 0 && asksForToken(running[0]):
 		return rayv1.AuthModeToken

@@ -18,6 +18,7 @@ import (
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ops"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 type clusterDetail struct {
@@ -121,7 +122,7 @@ func rolloutOf(cluster *rayv1.RayCluster) rollout {
 		Strategy: manifest.UpgradeType(&cluster.Spec),
 		Pods:     max(int64(cluster.Status.DesiredWorkerReplicas)+1, int64(cluster.Status.OutdatedPods)), Outdated: cluster.Status.OutdatedPods,
 	}
-	if meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionReady) == nil { // KubeRay writes none.
+	if !takeover.WrittenByRemora(cluster.Status.Conditions) {
 		r.status, r.Message = status{"Not reported", ops.Paused}, "Remora's operator has not reported on this cluster."
 		return r
 	}

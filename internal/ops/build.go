@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -174,18 +173,13 @@ func (b *builder) template(container, image string, options NodeOptions, path *f
 	}}
 }
 
-// plainQuantity leaves out signs, and the long exponents that would take hours to parse.
-var plainQuantity = regexp.MustCompile(`^[0-9.]{1,20}([a-zA-Z]{0,2}|[eE][0-9]{1,2})$`)
-
 // quantity reads an empty text as zero.
 func (b *builder) quantity(text string, path *field.Path) resource.Quantity {
 	if text = strings.TrimSpace(text); text == "" {
 		return resource.Quantity{}
 	}
-	if plainQuantity.MatchString(text) {
-		if quantity, err := resource.ParseQuantity(text); err == nil {
-			return quantity
-		}
+	if quantity, ok := manifest.ParseAmount(text); ok {
+		return quantity
 	}
 	b.errs = append(b.errs, field.Invalid(path, text, "must be a quantity such as 2, 500m or 4Gi"))
 	return resource.Quantity{}

@@ -45,7 +45,7 @@ func TestASummaryHasAStateAHealthAndWhatIsHeld(t *testing.T) {
 		{Cluster, "status: {desiredGPU: 2, " + holding("Ready") + "}", "Ready healthy 2"},
 		{Cluster, "status: {" + holding("Ready", "Stalled") + "}", "Ready stuck 0"},
 		{Cluster, "status: {state: ready, " + holding("RayClusterProvisioned") + "}", "Ready healthy 0"},
-		{Cluster, "status: {state: ready, conditions: [{type: Ready, status: 'False'}, {type: RayClusterProvisioned, status: 'True'}]}", "NotReady busy 0"},
+		{Cluster, "status: {state: ready, conditions: [{type: Ready, status: 'False'}, {type: Stalled}, {type: RayClusterProvisioned, status: 'True'}]}", "NotReady busy 0"},
 		{Cluster, "status: {desiredGPU: 2, " + holding("RayClusterSuspended") + "}", "Suspended paused 0"},
 		{Job, "status: {jobDeploymentStatus: Initializing, " + gpus + ", " + holding("Stalled") + "}", "Starting stuck 2"},
 		{Job, "status: {jobDeploymentStatus: Running}", "Pending busy 0"},

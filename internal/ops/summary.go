@@ -13,6 +13,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/quarantine"
+	"github.com/remora-ray/remora/internal/takeover"
 )
 
 // Health sorts the states of all kinds into a few, such as for a colour or a filter.
@@ -97,7 +98,7 @@ func (s *Summary) cluster(cluster *rayv1.RayCluster) {
 	}
 	s.Cause = cmp.Or(status.Cause, status.Reason)
 	s.hold(status)
-	live := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady) != nil // KubeRay writes none.
+	live := takeover.WrittenByRemora(status.Conditions)
 	switch {
 	case holds(rayv1.ConditionClusterSuspending):
 		s.is("Suspending", Busy)

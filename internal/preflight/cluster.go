@@ -7,8 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/takeover"
 	"github.com/remora-ray/remora/internal/validate"
 )
 
@@ -43,7 +42,7 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 		r.upgrade(cluster, pods)
 		r.groups(cluster, pods)
 	}
-	if manifest.Autoscaling(&cluster.Spec) && lastWrittenByKubeRay(cluster.Status.Conditions) {
+	if manifest.Autoscaling(&cluster.Spec) && !takeover.WrittenByRemora(cluster.Status.Conditions) {
 		r.note(Write, "the autoscaler's Role is narrowed to this cluster")
 	}
 	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
@@ -54,10 +53,6 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 	if options := cluster.Spec.AuthOptions; options != nil && options.Mode == "" && len(pods) > 0 {
 		r.note(Nothing, "spec.authOptions has no mode: running pods stay as they are, but a new cluster from this spec asks for a token")
 	}
-}
-
-func lastWrittenByKubeRay(conditions []metav1.Condition) bool {
-	return meta.FindStatusCondition(conditions, rayv1.ConditionStalled) == nil
 }
 
 // invalid tells an object that Remora would refuse from one that is refused already.

@@ -46,7 +46,7 @@ func (r *review) job(job *rayv1.RayJob) {
 	if state == rayv1.JobDeploymentStatusRunning {
 		when = "if it is submitted again"
 	}
-	if lastWrittenByKubeRay(job.Status.Conditions) {
+	if !takeover.WrittenByRemora(job.Status.Conditions) {
 		r.submission(job, cluster, when)
 	}
 }
@@ -112,7 +112,7 @@ func (r *review) cronJob(cronJob *rayv1.RayCronJob) {
 	if since := cmp.Or(last, &cronJob.CreationTimestamp); !cronJob.Spec.Suspend && schedule.Next(since.Time).Before(r.now) {
 		r.note(Write, "a run is overdue, and starts at once; set spec.suspend to hold it back")
 	}
-	if !lastWrittenByKubeRay(cronJob.Status.Conditions) {
+	if takeover.WrittenByRemora(cronJob.Status.Conditions) {
 		return
 	}
 	job := &rayv1.RayJob{Spec: cronJob.Spec.JobTemplate}

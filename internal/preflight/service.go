@@ -54,7 +54,7 @@ func (r *review) service(service *rayv1.RayService) {
 	if active == nil {
 		return
 	}
-	if lastWrittenByKubeRay(status.Conditions) {
+	if !takeover.WrittenByRemora(status.Conditions) {
 		r.note(Write, "its Serve config is stored in Secret %s, and sent to Ray once more", manifest.ServeConfigSecretName(active))
 	}
 	r.child(manifest.StableHeadService(rayv1.KindRayService, service, active, r.head(active), r.options.Manifest))

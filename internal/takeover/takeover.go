@@ -6,6 +6,7 @@ import (
 	"cmp"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
@@ -42,4 +43,10 @@ func ClusterOrigin(service *rayv1.RayService, cluster *rayv1.RayCluster, upgrade
 		return wanted
 	}
 	return &cluster.Spec
+}
+
+// WrittenByRemora reports whether a status with these conditions is this operator's. Those of all four
+// kinds have Stalled, which KubeRay never writes.
+func WrittenByRemora(conditions []metav1.Condition) bool {
+	return meta.FindStatusCondition(conditions, rayv1.ConditionStalled) != nil
 }
