@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -80,5 +81,15 @@ func TestAnElasticGroupKeepsItsWorkersAboveTheAdmissionUntilItIsScaledDown(t *te
 		if w.converge(); len(w.workers("g")) != int(replicas) {
 			t.Errorf("%d workers, want %d", len(w.workers("g")), replicas)
 		}
+	}
+}
+
+func TestAClusterOfKubeRaysThatWasUnreadableKeepsTheMeaningOfItsAuthOptions(t *testing.T) {
+	w := newWorld(t, "authOptions: {}")
+	w.cluster.Status = rayv1.RayClusterStatus{
+		LastUpdateTime: new(metav1.NewTime(w.now)), Conditions: []metav1.Condition{{Type: rayv1.ConditionStalled}},
+	}
+	if w.converge(); asksForToken(w.head()) {
+		t.Error("its head asks for a token")
 	}
 }

@@ -22,7 +22,7 @@ func TestAJobsOwnerlessOrSurplusClusterIsNamed(t *testing.T) {
 
 func TestNothingIsSaidOfTheSubmitterOfWhatRemoraAlreadyRuns(t *testing.T) {
 	const spec = "rayClusterSpec: " + clusterSpec + ", entrypoint: cd x && python a.py"
-	ours := []metav1.Condition{{Type: rayv1.ConditionStalled, Status: metav1.ConditionFalse}}
+	ours := []metav1.Condition{{Type: rayv1.ConditionReady}, {Type: rayv1.ConditionStalled}}
 	for _, mode := range []string{"K8sJobMode", "SidecarMode"} {
 		for _, state := range []string{"Initializing", "Running", "Suspended"} {
 			job := parse[rayv1.RayJob](t, "spec: {"+spec+", submissionMode: "+mode+"}\nstatus: {jobDeploymentStatus: "+state+"}")

@@ -46,7 +46,8 @@ func ClusterOrigin(service *rayv1.RayService, cluster *rayv1.RayCluster, upgrade
 }
 
 // WrittenByRemora reports whether a status with these conditions is this operator's. Those of all four
-// kinds have Stalled, which KubeRay never writes.
+// kinds have Ready and Stalled. KubeRay never writes Stalled, but an unreadable object gets it alone.
 func WrittenByRemora(conditions []metav1.Condition) bool {
-	return meta.FindStatusCondition(conditions, rayv1.ConditionStalled) != nil
+	return meta.FindStatusCondition(conditions, rayv1.ConditionStalled) != nil &&
+		meta.FindStatusCondition(conditions, rayv1.ConditionReady) != nil
 }
