@@ -221,9 +221,7 @@ func (r *reconciler) findWanted(ctx context.Context, cluster *rayv1.RayCluster, 
 // that an earlier leader made, or a restored one that has the cluster's state.
 func (r *reconciler) confirmHeadless(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
 	var heads corev1.PodList
-	mayInherit := manifest.GcsBackend(&cluster.Spec, cluster.Annotations) != "" && seen.pods.orphanHead() == nil &&
-		now.Before(takeover.AdoptionDeadline(cluster))
-	if mayInherit || r.kube.Predates(cluster) { // The API server reads every pod of the namespace for this.
+	if r.kube.Predates(cluster) || mayInheritHead(cluster, now) && seen.pods.orphanHead() == nil { // The API server reads every pod of the namespace for this.
 		err := r.kube.Live.List(ctx, &heads, client.InNamespace(cluster.Namespace),
 			client.MatchingLabels{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
 		if err != nil {
@@ -232,6 +230,13 @@ func (r *reconciler) confirmHeadless(ctx context.Context, cluster *rayv1.RayClus
 	}
 	seen.cacheMissesHead = seen.pods.missesHeadOf(sortPods(cluster, pointers(heads.Items), now))
 	return nil
+}
+
+// mayInheritHead reports whether a cluster that keeps its state may just have been restored. A new one
+// arrives without the finalizer.
+func mayInheritHead(cluster *rayv1.RayCluster, now time.Time) bool {
+	restored := slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) || cluster.Labels[takeover.LabelVeleroRestore] != ""
+	return restored && manifest.GcsBackend(&cluster.Spec, cluster.Annotations) != "" && now.Before(takeover.AdoptionDeadline(cluster))
 }
 
 func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
