@@ -14,6 +14,9 @@ import (
 	"github.com/remora-ray/remora/internal/change"
 )
 
+// FieldManager is the operator's name in managed fields. The API server takes it from the user agent.
+const FieldManager = "remora"
+
 // countingLabels are those by which the operator finds and counts its pods.
 var countingLabels = []string{
 	rayv1.LabelCluster, rayv1.LabelNodeType, rayv1.LabelGroup, rayv1.LabelReplicaName, rayv1.LabelReplicaIndex, rayv1.LabelHostIndex,
@@ -103,15 +106,14 @@ func checkCountable(sent, stored metav1.Object) error {
 }
 
 // AlteredPodsCluster names the RayCluster of a pod whose label ray.io/cluster was lost in admission, if
-// that is so. Its creator still manages the label then, but not after a user has relabelled the pod.
+// that is so. The operator still manages the label then, but not after a user has relabelled the pod.
 func AlteredPodsCluster(pod metav1.Object) string {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil || owner.Kind != rayv1.KindRayCluster || pod.GetLabels()[rayv1.LabelCluster] == owner.Name {
 		return ""
 	}
 	for _, entry := range pod.GetManagedFields() {
-		fields := entry.FieldsV1.GetRawString()
-		if strings.Contains(fields, `"f:ownerReferences"`) && strings.Contains(fields, `"f:`+rayv1.LabelCluster+`"`) {
+		if entry.Manager == FieldManager && strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+rayv1.LabelCluster+`"`) {
 			return owner.Name
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/quarantine"
 	"github.com/remora-ray/remora/internal/version"
@@ -45,7 +46,7 @@ func connect(s *Settings) (connection, error) {
 		return connection{}, fmt.Errorf("find the operator's namespace: %w", err)
 	}
 
-	config.UserAgent = "remora/" + version.Current
+	config.UserAgent = kube.FieldManager + "/" + version.Current
 	config.Wrap(quarantine.Transport)
 	config.QPS = -1 // Requests in flight are bounded, and the API server's own fairness does the rest.
 	if s.QPS > 0 {

@@ -79,9 +79,13 @@ func TestAPodThatLosesItsLabelUnseenIsDeletedButOneThatAUserRelabelsStays(t *tes
 		_, err := env.Kubectl("label", "pod", workers[i].Name, label, "--overwrite")
 		env.Must(err)
 	}
+	copied := &corev1.Pod{Spec: workers[0].Spec}
+	copied.Name, copied.Labels, copied.OwnerReferences = "copy", workers[0].Labels, workers[0].OwnerReferences
+	copied.Labels[rayv1.LabelCluster] = "debug"
+	env.Must(env.Client.Create(t.Context(), copied))
 	env.AwaitPods("ray.io/cluster=ray", 3)
 	requireRest(env, "pods")
-	env.AwaitPods("", 5)
+	env.AwaitPods("", 6)
 }
 
 func TestADeletedWorkersSuccessorGetsItsIndex(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/kube"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/test/harness"
 )
@@ -79,12 +80,12 @@ func holds(backup []*unstructured.Unstructured, uid types.UID) bool {
 	return slices.ContainsFunc(backup, func(object *unstructured.Unstructured) bool { return object.GetUID() == uid })
 }
 
-// withoutGarbage leaves out what the garbage collector was about to delete. Restored, that would
-// be nobody's.
+// withoutGarbage leaves out what the garbage collector was about to delete, and the pods that the
+// operator was to delete for their lost label. Restored, those would be nobody's.
 func withoutGarbage(backup []*unstructured.Unstructured) []*unstructured.Unstructured {
 	kept := slices.DeleteFunc(slices.Clone(backup), func(child *unstructured.Unstructured) bool {
 		owner := metav1.GetControllerOf(child)
-		return owner != nil && !holds(backup, owner.UID)
+		return owner != nil && (!holds(backup, owner.UID) || kube.AlteredPodsCluster(child) != "" && child.GetKind() == "Pod")
 	})
 	if len(kept) == len(backup) {
 		return kept
