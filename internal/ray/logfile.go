@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -16,6 +17,8 @@ const (
 	maxLastLines = 16 << 10
 	allLines     = -1
 
+	// emptyFile is Ray 2.54's answer for an empty file, under HTTP 500.
+	emptyFile = "Server got itself in trouble"
 	// fileFailure is how Ray 2.39 reports a failure: under HTTP 200, after what it has sent of the file.
 	fileFailure = "[get_logs] Fetch log error: "
 	// maxFileFailure is how much of a file's end is searched for it.
@@ -38,31 +41,54 @@ func (c *Client) LastLines(ctx context.Context, id, node string, lines int) (str
 	return strings.ToValidUTF8(end.held.String(), ""), nil
 }
 
-// driverLog names the file. Given a submission ID instead, Ray would read all its jobs to find it.
-func driverLog(id, node string) url.Values {
-	return url.Values{"filename": {"job-driver-" + id + ".log"}, "node_id": {node}}
+// nodeFile is a file in the log folder of a node, which a query names by its ID or its IP.
+type nodeFile struct {
+	node url.Values
+	name string
 }
 
-// copyFile copies the last lines of a file in a node's log folder.
+// driverLog names the file. Given a submission ID instead, Ray would read all its jobs to find it.
+func driverLog(id, node string) nodeFile {
+	return nodeFile{url.Values{"node_id": {node}}, "job-driver-" + id + ".log"}
+}
+
+// copyFile copies the last lines of a file.
 func (c *Client) copyFile(
-	ctx context.Context, operation string, file url.Values, lines int, timeout time.Duration, out io.Writer,
+	ctx context.Context, operation string, file nodeFile, lines int, timeout time.Duration, out io.Writer,
 ) error {
-	file.Set("lines", strconv.Itoa(lines))
-	file.Set("format", "text") // Otherwise Ray 2.39 puts a "1" before each block. Ray 2.54 ignores it.
-	read := func(body io.Reader) error { return copyUntilFailure(out, body) }
-	err := c.do(ctx, call{operation, http.MethodGet, "/api/v0/logs/file?" + file.Encode(), nil, timeout, read})
-	if KindOf(err) == Faulty && strings.Contains(err.Error(), "Server got itself in trouble") {
-		return nil // Ray 2.54's answer for an empty file. A failure to read one has words of its own.
+	query := maps.Clone(file.node)
+	query.Set("filename", file.name)
+	query.Set("lines", strconv.Itoa(lines))
+	query.Set("format", "text") // Otherwise Ray 2.39 puts a "1" before each block. Ray 2.54 ignores it.
+	var size int64
+	read := func(body io.Reader) (err error) {
+		size, err = copyUntilFailure(out, body)
+		return err
+	}
+	err := c.do(ctx, call{operation, http.MethodGet, "/api/v0/logs/file?" + query.Encode(), nil, timeout, read})
+	if err == nil && size == 0 || KindOf(err) == Faulty && strings.Contains(err.Error(), emptyFile) {
+		return c.checkExists(ctx, file)
+	}
+	return err
+}
+
+// checkExists tells an empty file from a missing one, which Ray now and then gives as empty too.
+func (c *Client) checkExists(ctx context.Context, file nodeFile) error {
+	literal := strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(file.name)
+	found, err := c.listLogs(ctx, file.node, literal)
+	if err == nil && len(found) == 0 {
+		return &Error{Faulty, http.StatusOK, "Ray cannot read the log: the node has no such file"}
 	}
 	return err
 }
 
 // copyUntilFailure keeps Ray's report of a failure out of the log. Unlike a line of the log that
-// quotes one, the report ends the reply without a line break.
-func copyUntilFailure(out io.Writer, body io.Reader) error {
+// quotes one, the report ends the reply without a line break. It returns the size of the reply.
+func copyUntilFailure(out io.Writer, body io.Reader) (int64, error) {
 	end := &holdBack{out: out, size: maxFileFailure}
-	if _, err := io.Copy(end, body); err != nil {
-		return networkError(err)
+	size, err := io.Copy(end, body)
+	if err != nil {
+		return size, networkError(err)
 	}
 	rest := end.held.Bytes()
 	var failure error
@@ -71,9 +97,9 @@ func copyUntilFailure(out io.Writer, body io.Reader) error {
 		rest = rest[:at]
 	}
 	if _, err := out.Write(rest); err != nil {
-		return networkError(err)
+		return size, networkError(err)
 	}
-	return failure
+	return size, failure
 }
 
 // holdBack passes on all but the last size bytes.

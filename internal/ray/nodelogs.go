@@ -11,12 +11,17 @@ import (
 // NodeLogs lists the files in the log folder of the live node with this IP. Like LogFile, it uses an
 // API that Ray does not call stable.
 func (c *Client) NodeLogs(ctx context.Context, nodeIP string) ([]string, error) {
+	return c.listLogs(ctx, url.Values{"node_ip": {nodeIP}}, "**/*")
+}
+
+// listLogs lists the files in a node's log folder that match the pattern.
+func (c *Client) listLogs(ctx context.Context, node url.Values, glob string) ([]string, error) {
 	var reply struct {
 		Data struct {
 			Result map[string][]string `json:"result"`
 		} `json:"data"`
 	}
-	path := "/api/v0/logs?" + url.Values{"node_ip": {nodeIP}, "glob": {"**/*"}}.Encode()
+	path := "/api/v0/logs?" + node.Encode() + "&glob=" + url.QueryEscape(glob)
 	if err := c.get(ctx, "list_node_logs", path, decodeInto(&reply, func() bool { return reply.Data.Result != nil })); err != nil {
 		return nil, err
 	}
@@ -30,6 +35,5 @@ func (c *Client) NodeLogs(ctx context.Context, nodeIP string) ([]string, error) 
 
 // NodeLog copies one of those files to out.
 func (c *Client) NodeLog(ctx context.Context, nodeIP, file string, out io.Writer) error {
-	query := url.Values{"node_ip": {nodeIP}, "filename": {file}}
-	return c.copyFile(ctx, "get_node_log", query, allLines, c.options.Timeouts.Submit, out)
+	return c.copyFile(ctx, "get_node_log", nodeFile{url.Values{"node_ip": {nodeIP}}, file}, allLines, c.options.Timeouts.Submit, out)
 }

@@ -26,7 +26,7 @@ func (c *Client) withLoggedResult(ctx context.Context, id string, job Job) Job {
 	if job.Status != JobFailed || !job.LostSupervisor() || job.DriverNode == "" || job.ExitCode != nil {
 		return job
 	}
-	file := url.Values{"filename": {"jobs/supervisor-" + id + ".log"}, "node_id": {job.DriverNode}}
+	file := nodeFile{url.Values{"node_id": {job.DriverNode}}, "jobs/supervisor-" + id + ".log"}
 	end := &holdBack{out: io.Discard, size: 4 * maxLastLines}
 	if c.copyFile(ctx, "get_supervisor_log", file, supervisorLines, c.options.Timeouts.Request, end) != nil {
 		return job

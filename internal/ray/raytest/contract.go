@@ -13,10 +13,14 @@ import (
 
 // The entrypoints that CheckContract submits. PlayContract plays them on a fake.
 const (
-	failingEntrypoint = `printf 'one\r\ntwo\r%s\n' "$WORD"; exit 3`
+	failingEntrypoint = `touch '/tmp/ray/session_latest/logs/job-driver-` + silentJob + `.log'; ` +
+		`printf 'one\r\ntwo\r%s\n' "$WORD"; exit 3`
 	endlessEntrypoint = `printf 'not \377 text\n'; sleep 600`
 	contractWord      = "zwei \"ü\" 🐟"
 )
+
+// silentJob has an empty log, and an ID that must not be read as a pattern.
+const silentJob = "silent [1]**?"
 
 // PlayContract is the OnSubmit of a fake that is to pass CheckContract.
 func PlayContract(d *Dashboard, submission ray.Submission) {
@@ -24,6 +28,7 @@ func PlayContract(d *Dashboard, submission ray.Submission) {
 		d.AppendLog(submission.ID, "not \xff text\n")
 		return
 	}
+	d.AppendLog(silentJob, "")
 	d.AppendLog(submission.ID, "one\r\ntwo\r"+contractWord+"\nlast\n")
 	d.SetJob(submission.ID, ray.Job{
 		Status: ray.JobFailed, ErrorType: "JOB_ENTRYPOINT_COMMAND_ERROR", ExitCode: new(int32(3)),
@@ -157,6 +162,7 @@ func (c contract) checkLog(id, node string) {
 	}
 	var absent strings.Builder
 	c.want("a file that is not there", c.client.LogFile(c.ctx, "never submitted", node, &absent), ray.Faulty)
+	c.want("an empty file", c.client.LogFile(c.ctx, silentJob, node, &absent), "")
 	if absent.Len() > 0 {
 		c.t.Errorf("a failure was given as the log: %q", &absent)
 	}

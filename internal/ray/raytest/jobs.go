@@ -3,7 +3,9 @@ package raytest
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,6 +58,7 @@ func (d *Dashboard) Submissions() []ray.Submission {
 func (d *Dashboard) routeJobs() {
 	d.routes.HandleFunc("POST /api/jobs/{$}", d.submit)
 	d.routes.HandleFunc("GET /api/v0/logs/file", d.logFile)
+	d.routes.HandleFunc("GET /api/v0/logs", d.listLogs)
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request, string, ray.Job){
 		"GET /api/jobs/{id}":           d.describe,
 		"POST /api/jobs/{id}/stop":     d.stop,
@@ -148,7 +151,8 @@ func (d *Dashboard) logFile(w http.ResponseWriter, r *http.Request) {
 	count, err := strconv.Atoi(r.FormValue("lines"))
 	job, known := d.Job(id)
 	var failure string
-	if !known || err != nil || r.FormValue("node_id") != job.DriverNode {
+	// A missing file reads as an empty one. Real Ray does that now and then, and otherwise fails.
+	if err != nil || known && r.FormValue("node_id") != job.DriverNode {
 		failure, count = "Could not find a log file", 0
 	}
 	lines := slices.Collect(strings.Lines(read(d, func() string { return d.logs[id] })))
@@ -160,9 +164,23 @@ func (d *Dashboard) logFile(w http.ResponseWriter, r *http.Request) {
 		replyText(w, http.StatusOK, oldLogFile(log, failure, r.FormValue("format")))
 	case failure != "":
 		replyText(w, http.StatusInternalServerError, failure)
+	case log == "":
+		replyText(w, http.StatusInternalServerError, "500 Internal Server Error\n\nServer got itself in trouble")
 	default:
 		replyText(w, http.StatusOK, log)
 	}
+}
+
+func (d *Dashboard) listLogs(w http.ResponseWriter, r *http.Request) {
+	ids := read(d, func() []string { return slices.AppendSeq(slices.Collect(maps.Keys(d.jobs)), maps.Keys(d.logs)) })
+	byComponent := map[string][]string{}
+	for _, id := range ids {
+		file := "job-driver-" + id + ".log"
+		if matches, _ := path.Match(r.FormValue("glob"), file); matches {
+			byComponent["internal"] = append(byComponent["internal"], file)
+		}
+	}
+	replyJSON(w, object{"result": true, "data": object{"result": byComponent}})
 }
 
 // oldLogFile is the reply of Ray 2.39, which marks each block unless it is asked for text.
