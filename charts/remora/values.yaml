@@ -109,6 +109,9 @@ rbacEnable: true
 singleNamespaceInstall: false
 # False leaves those Roles for someone else to make.
 crNamespacedRbacEnable: true
+# Add the Ray kinds to Kubernetes' view, edit and admin roles. Unset, it is on unless rbacEnable is
+# false or singleNamespaceInstall is true.
+# aggregateRoles: true
 # The unbound ClusterRoles {rayjob,rayservice,raycronjob}-{editor,viewer}-role.
 userRoles: true
 

@@ -94,6 +94,12 @@ labels:
 {{- end -}}
 {{- end -}}
 
+{{/* Not empty if the built-in roles gain our kinds. An install that makes nothing cluster-wide must ask for it. */}}
+{{- define "remora.aggregatesRoles" -}}
+{{- $usual := and .Values.rbacEnable (not .Values.singleNamespaceInstall) -}}
+{{- if kindIs "bool" .Values.aggregateRoles | ternary .Values.aggregateRoles $usual }}true{{ end -}}
+{{- end -}}
+
 {{/* The settings that have no flag; empty when there are none. */}}
 {{- define "remora.config" -}}
 {{- with include "remora.chosen" (omit .Values.configuration "enabled") -}}

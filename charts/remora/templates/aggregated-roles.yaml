@@ -1,0 +1,33 @@
+{{- /* Kubernetes adds these rules to its own view, edit and admin roles. Only the operator writes a status. */ -}}
+{{- if include "remora.aggregatesRoles" . }}
+{{- $kinds := list "rayclusters" "raycronjobs" "rayjobs" "rayservices" }}
+{{- $statuses := list }}
+{{- range $kinds }}{{ $statuses = append $statuses (printf "%s/status" .) }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "remora.fullname" . }}-view.{{ .Release.Namespace }}
+  labels:
+    {{- include "remora.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [ray.io]
+    resources: {{ concat $kinds $statuses | toJson }}
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "remora.fullname" . }}-edit.{{ .Release.Namespace }}
+  labels:
+    {{- include "remora.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [ray.io]
+    resources: {{ toJson $kinds }}
+    verbs: [create, update, patch, delete, deletecollection]
+{{- end }}
