@@ -145,7 +145,8 @@ func (s *screen) job(job *rayv1.RayJob) {
 	for _, attempt := range status.Attempts {
 		if attempt.RayClusterName != status.RayClusterName {
 			rows = append(rows, row{cells: map[string]string{
-				"NAME": count(attempt.Number), "REASON": attempt.Reason, "ENDED": age(attempt.EndTime), "MESSAGE": ops.Headline(attempt.Message),
+				"NAME": count(attempt.Number), "REASON": attempt.Reason, "ENDED": age(attempt.EndTime),
+				"MESSAGE": ops.Headline(ops.AttemptMessage(&attempt)),
 			}})
 		}
 	}

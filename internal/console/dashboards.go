@@ -28,7 +28,7 @@ type dashboards struct {
 func (d *dashboards) open(w http.ResponseWriter, r *http.Request) {
 	site, err := d.siteFor(r)
 	if err != nil {
-		unreachable(w, r, err)
+		noDashboard(w, r, err)
 		return
 	}
 	_, port := hostOf(r)

@@ -2,15 +2,17 @@ package console
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ops"
 )
 
-// shortestWait is the least that counts as being queued. Times are stored in whole seconds.
+// shortestWait is the least that counts as a wait. Times are stored in whole seconds.
 const shortestWait = 2 * time.Second
 
 type attempt struct {
@@ -33,10 +35,10 @@ type phase struct {
 func timelineOf(job *rayv1.RayJob, now status) []attempt {
 	var attempts []attempt
 	stored, state := &job.Status, job.Status.JobDeploymentStatus
-	queued, number := &job.CreationTimestamp, int32(0)
+	waiting, number := firstWait(job), int32(0)
 	for _, record := range stored.Attempts {
 		if record.Number != number+1 { // Earlier records are gone, and with them when this wait began.
-			queued = nil
+			waiting.Start = nil
 		}
 		if record.RunningTime == nil && record.StartTime.Equal(stored.StartTime) {
 			record.RunningTime = stored.RayJobInfo.StartTime
@@ -45,16 +47,19 @@ func timelineOf(job *rayv1.RayJob, now status) []attempt {
 			record.RunningTime = record.StartTime // It ran, and was recorded by a release that did not say from when.
 		}
 		attempts = append(attempts, attempt{
-			status: resultOf(&record), Number: record.Number, Phases: phasesOf(queued, record.StartTime, record.RunningTime, record.EndTime),
-			Message: record.Message, ExitCode: record.ExitCode, LogTail: record.LogTail,
+			status: resultOf(&record), Number: record.Number,
+			Phases:  phasesOf(waiting, record.StartTime, record.RunningTime, record.EndTime),
+			Message: ops.AttemptMessage(&record), ExitCode: record.ExitCode, LogTail: record.LogTail,
 		})
-		queued, number = record.EndTime, record.Number
+		waiting, number = waitFrom(job, record.EndTime, ops.AttemptSuspended(&record)), record.Number
 	}
 
 	next := attempt{status: now, Number: number + 1}
 	switch state {
-	case rayv1.JobDeploymentStatusNew, rayv1.JobDeploymentStatusSuspended:
-		next.Phases = phasesOf(queued, nil, nil, nil)
+	case rayv1.JobDeploymentStatusNew:
+		next.Phases = phasesOf(waiting, nil, nil, nil)
+	case rayv1.JobDeploymentStatusSuspended:
+		next.Phases = phasesOf(waitFrom(job, waiting.Start, true), nil, nil, nil)
 	case rayv1.JobDeploymentStatusValidationFailed:
 		next.Phases = []phase{}
 	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed, rayv1.JobDeploymentStatusRetrying, rayv1.JobDeploymentStatusSuspending:
@@ -63,16 +68,35 @@ func timelineOf(job *rayv1.RayJob, now status) []attempt {
 		}
 		fallthrough // KubeRay records no attempts.
 	default:
-		next.Phases = phasesOf(queued, stored.StartTime, stored.RayJobInfo.StartTime, stored.EndTime)
+		next.Phases = phasesOf(waiting, stored.StartTime, stored.RayJobInfo.StartTime, stored.EndTime)
 	}
 	return append(attempts, next)
 }
 
+// firstWait was a pause if the job has been suspended, and no attempt accounts for that.
+func firstWait(job *rayv1.RayJob) phase {
+	paused := meta.FindStatusCondition(job.Status.Conditions, rayv1.ConditionJobSuspended) != nil &&
+		!slices.ContainsFunc(job.Status.Attempts, func(a rayv1.JobAttempt) bool { return ops.AttemptSuspended(&a) })
+	return waitFrom(job, &job.CreationTimestamp, paused)
+}
+
+// waitFrom names the time before an attempt. Kueue holds a job back by suspending it.
+func waitFrom(job *rayv1.RayJob, start *metav1.Time, paused bool) phase {
+	switch {
+	case ops.InQueue(job):
+		return phase{Name: "queued", Start: start}
+	case paused:
+		return phase{Name: "suspended", Start: start}
+	default:
+		return phase{Name: "waiting", Start: start}
+	}
+}
+
 // phasesOf takes the times at which each phase began, and the last one's end. Any may be missing.
-func phasesOf(queued, starting, running, end *metav1.Time) []phase {
+func phasesOf(waiting phase, starting, running, end *metav1.Time) []phase {
 	phases := []phase{}
-	if queued != nil && (starting == nil || starting.Sub(queued.Time) >= shortestWait) {
-		phases = append(phases, phase{"queued", queued, cmp.Or(starting, running, end)})
+	if waiting.Start != nil && (starting == nil || starting.Sub(waiting.Start.Time) >= shortestWait) {
+		phases = append(phases, phase{waiting.Name, waiting.Start, cmp.Or(starting, running, end)})
 	}
 	if starting != nil && starting != running {
 		phases = append(phases, phase{"starting", starting, cmp.Or(running, end)})

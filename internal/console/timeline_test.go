@@ -19,11 +19,11 @@ func TestATimelineHasEachAttemptsPhases(t *testing.T) {
 		status rayv1.RayJobStatus
 		want   string
 	}{
-		"new":     {want: "1 Now: queued 0-"},
+		"new":     {want: "1 Now: waiting 0-"},
 		"invalid": {rayv1.RayJobStatus{JobDeploymentStatus: "ValidationFailed"}, "1 Now:"},
-		"admitted late": {
+		"begun late": {
 			rayv1.RayJobStatus{JobDeploymentStatus: "Initializing", StartTime: at(60)},
-			"1 Now: queued 0-60 starting 60-",
+			"1 Now: waiting 0-60 starting 60-",
 		},
 		"between two attempts": {
 			rayv1.RayJobStatus{JobDeploymentStatus: "Retrying", StartTime: at(1), Attempts: []rayv1.JobAttempt{lost}},
@@ -31,11 +31,11 @@ func TestATimelineHasEachAttemptsPhases(t *testing.T) {
 		},
 		"running again": {
 			rayv1.RayJobStatus{JobDeploymentStatus: "Running", StartTime: at(95), RayJobInfo: rayv1.RayJobStatusInfo{StartTime: at(120)}, Attempts: []rayv1.JobAttempt{lost}},
-			"1 HeadLost: starting 1-30 running 30-90; 2 Now: queued 90-95 starting 95-120 running 120-",
+			"1 HeadLost: starting 1-30 running 30-90; 2 Now: waiting 90-95 starting 95-120 running 120-",
 		},
 		"suspended before it ran": {
 			rayv1.RayJobStatus{JobDeploymentStatus: "Suspended", StartTime: at(1), Attempts: []rayv1.JobAttempt{{Number: 1, StartTime: at(1), EndTime: at(9), Reason: "Suspended"}}},
-			"1 Suspended: starting 1-9; 2 Now: queued 9-",
+			"1 Suspended: starting 1-9; 2 Now: suspended 9-",
 		},
 		"after records were dropped": {
 			rayv1.RayJobStatus{JobDeploymentStatus: "Complete", Attempts: []rayv1.JobAttempt{{Number: 7, StartTime: at(500), RunningTime: at(510), EndTime: at(520), JobStatus: "STOPPED"}}},

@@ -113,7 +113,7 @@ func TestConsoleFollowsAJobThroughItsAttemptsAndActsOnIt(t *testing.T) {
 	env.Apply(jobManifest("submissionMode: HTTPMode", "jobId: id", "backoffLimit: 1", "shutdownAfterJobFinishes: true", "suspend: true"))
 	page := env.openConsole()
 	page.visit("job", "train")
-	page.See(".timeline li", "Attempt 1 Suspended", "Queued")
+	page.See(".timeline li", "Attempt 1 Suspended")
 	page.act("Resume")
 	page.See(".timeline li", "Attempt 1 Starting")
 	page.See("button[aria-description*='nothing to stop']", "Stop")
@@ -273,7 +273,7 @@ status:
 	page.seeState("Scheduled")
 	page.Click("[aria-label=Jobs] a")
 	page.See(".timeline li", "Attempt 1 HeadLost", "Starting 4m", "Running 16m")
-	page.See(".timeline li", "Attempt 2 Succeeded", "Queued 6m", "Starting 3m", "Running 41m")
+	page.See(".timeline li", "Attempt 2 Succeeded", "Waiting 6m", "Starting 3m", "Running 41m")
 	page.See(".log", "Only the last lines", "wrote 4,210 features")
 	if saved := page.Download("nightly-7xk2p.log", "button", "Save"); !strings.HasSuffix(saved, "\nwrote 4,210 features\n") {
 		t.Errorf("the saved log is %q", saved)

@@ -7,10 +7,13 @@ import { pathOf } from "./routes.js";
 import { VirtualList } from "./virtual.js";
 import { button, card, notice, prose, searchBox } from "./widgets.js";
 
-/** @import {Ref, Visit} from "./types.js" */
+/** @import {Ref, Status, Visit} from "./types.js" */
 
 const lineHeight = 20;
 const redrawPause = 100;
+
+/** @type {Map<string, {top: number, search: string, following: boolean}>} how each job's log was left */
+const places = new Map();
 
 /** The live log of a job, through all its attempts. */
 export class JobLog {
@@ -50,7 +53,20 @@ export class JobLog {
       lastTop = frame.scrollTop;
       if (this.#following !== followed) visit.repaint();
     });
+    this.#keepPlace();
     this.#read();
+  }
+
+  /** Opens the log where its reader left it for another page. */
+  #keepPlace() {
+    const path = pathOf(this.#job);
+    const { top = 0, search = "", following = true } = places.get(path) ?? {};
+    this.#search = search;
+    this.#following = following;
+    if (!following) this.#list.top = top;
+    this.#visit.signal.addEventListener("abort", () =>
+      places.set(path, { top: this.#list.top, search: this.#search, following: this.#following }),
+    );
   }
 
   close() {
@@ -111,10 +127,13 @@ export class JobLog {
     return count;
   }
 
-  view() {
+  /** @param {Status} job */
+  view({ state }) {
     const count = this.#showLines();
     const { lines, dropped } = this.#text;
     const live = !this.#ended;
+    const streaming = live && lines.length > 0 && ["Pending", "Running", "Finishing"].includes(state);
+    const suspended = state === "Suspending" || state === "Suspended";
 
     const size = (this.#search ? `${format.number(count)} of ` : "") + format.count(lines.length, "line");
     const follow = () => {
@@ -122,7 +141,8 @@ export class JobLog {
       this.#visit.repaint();
     };
     const tools = [
-      live && lines.length > 0 && h("span.connection", { "data-tone": "healthy" }, "Streaming"),
+      streaming && h("span.connection", { "data-tone": "healthy" }, "Streaming"),
+      suspended && h("span.connection", { "data-tone": "paused" }, "Suspended"),
       h("span.size", {}, size, dropped > 0 && `, after ${format.number(dropped)} not kept`),
       searchBox("Filter lines", this.#search, (text) => {
         this.#search = text;
@@ -134,7 +154,8 @@ export class JobLog {
     const problem =
       this.#problem &&
       notice("failed", h("p", {}, prose(this.#problem)), button({ label: "Try again", press: () => this.#read() }));
-    const nothing = live ? "Lines appear here as the job prints them." : "The log is empty.";
+    const awaited = `Lines appear here ${suspended ? "once the job is resumed" : "as the job prints them"}.`;
+    const nothing = live ? awaited : "The log is empty.";
     return card("Log", tools, problem, lines.length ? this.#list.element : !problem && h("p.empty", {}, nothing));
   }
 }

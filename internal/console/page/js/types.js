@@ -71,7 +71,7 @@
 /** @typedef {Status & {strategy: string, message: string, pods: number, outdated: number}} Rollout */
 /** @typedef {Status & {name: string, trouble: string, node: string, restarts: number, created: string}} Pod */
 
-/** @typedef {{name: "queued" | "starting" | "running", start: string, end?: string}} Phase */
+/** @typedef {{name: "waiting" | "queued" | "suspended" | "starting" | "running", start: string, end?: string}} Phase */
 /** @typedef {Status & {number: number, phases: Phase[], message: string, exitCode?: number, logTail: string}} Attempt */
 
 /** @typedef {Status & {name: string, message: string, deployments?: Application[]}} Application */

@@ -9,6 +9,9 @@ export class VirtualList {
   #rows;
   #height;
   #count = 0;
+  #top = 0;
+  /** The element is not at #top yet: it was out of the document, which resets it, or had too few rows. */
+  #displaced = false;
   /** @type {(index: number) => View} */
   #row = () => h("div");
 
@@ -21,7 +24,9 @@ export class VirtualList {
     this.#height = height;
     this.#rows = element(h("div.virtual", { role: "presentation", style: { "--row": `${height}px` } }));
     this.element = element({ ...frame, children: [this.#rows] });
-    this.element.addEventListener("scroll", () => this.#paint());
+    this.element.addEventListener("scroll", () => {
+      if (this.element.isConnected) this.#settle();
+    });
     const sizes = new ResizeObserver(() => this.#paint());
     sizes.observe(this.element);
     signal.addEventListener("abort", () => sizes.disconnect());
@@ -36,6 +41,31 @@ export class VirtualList {
     this.#row = row;
     this.#rows.style.height = `${count * this.#height}px`;
     this.#paint();
+    this.#displaced ||= !this.element.isConnected;
+    queueMicrotask(() => this.#displaced && this.#return());
+  }
+
+  /** How far the list is scrolled, in pixels. A new value takes effect when the rows for it are shown. */
+  get top() {
+    return this.#top;
+  }
+
+  set top(pixels) {
+    this.#top = pixels;
+    this.#displaced = true;
+  }
+
+  #return() {
+    const { isConnected, scrollHeight, clientHeight } = this.element;
+    if (!isConnected || Math.floor(this.#top) > scrollHeight - clientHeight) return;
+    this.element.scrollTop = this.#top;
+    this.#settle();
+  }
+
+  #settle() {
+    this.#top = this.element.scrollTop;
+    this.#displaced = false;
+    this.#paint();
   }
 
   /**
@@ -46,7 +76,7 @@ export class VirtualList {
     const { scrollTop, clientHeight } = this.element;
     const top = index * this.#height;
     this.element.scrollTop = Math.min(top, Math.max(scrollTop, top + this.#height - clientHeight));
-    this.#paint();
+    this.#settle();
     return this.#rows.children[index - this.#first()];
   }
 

@@ -44,7 +44,7 @@ export function detailPage(object, visit) {
       log?.reader.close();
       log = { uid: row.uid, reader: new JobLog(object, visit) };
     }
-    return [timelineCard(attempts), log.reader.view()];
+    return [timelineCard(attempts), log.reader.view(row)];
   }
 
   function view() {

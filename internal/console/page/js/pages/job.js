@@ -6,7 +6,13 @@ import { badge, card } from "../widgets.js";
 
 /** @import {Attempt, Phase} from "../types.js" */
 
-const labels = { queued: "Queued", starting: "Starting", running: "Running" };
+const labels = {
+  waiting: "Waiting",
+  queued: "Queued",
+  suspended: "Suspended",
+  starting: "Starting",
+  running: "Running",
+};
 
 /** @param {Phase} phase */
 function length({ start, end }) {

@@ -35,6 +35,9 @@ const columns = [
   ["age", "Age"],
 ];
 
+/** Where the list was left, so that Back returns there. */
+let left = { query: "", top: 0 };
+
 /**
  * @param {Visit} visit
  * @returns {Page}
@@ -46,11 +49,14 @@ export function overviewPage({ signal, repaint }) {
   /** @type {Row[]} */
   let shown = [];
   fleet.addEventListener("change", () => (cache = undefined), { signal });
+  let shownQuery = String(route().query);
+  if (shownQuery === left.query) list.top = left.top;
+  signal.addEventListener("abort", () => (left = { query: shownQuery, top: list.top }));
 
   /** @type {Change} */
   function change(changes) {
     setQuery(changes);
-    list.element.scrollTop = 0;
+    list.top = 0;
     repaint();
   }
 
@@ -68,6 +74,7 @@ export function overviewPage({ signal, repaint }) {
   function view() {
     if (!fleet.rows.size) return fleet.loaded ? nothingYet() : !fleet.lost && loading();
     const { query } = route();
+    shownQuery = String(query);
     const filter = { ...noFilter, ...Object.fromEntries(query) };
     const order = query.get("sort") ?? "name";
     if (cache?.order !== order) cache = { order, rows: sorted(fleet.rows.values(), order) };

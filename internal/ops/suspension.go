@@ -1,0 +1,23 @@
+package ops
+
+import (
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// InQueue reports whether it is Kueue that suspends and resumes an object.
+func InQueue(object client.Object) bool { return queueOf(object) != "" }
+
+// AttemptSuspended reports whether a suspension ended an attempt.
+func AttemptSuspended(attempt *rayv1.JobAttempt) bool {
+	return attempt.Reason == string(rayv1.JobDeploymentStatusSuspended)
+}
+
+// AttemptMessage says how an attempt ended. The record of a suspended one has what Ray said while it ran.
+func AttemptMessage(attempt *rayv1.JobAttempt) string {
+	if AttemptSuspended(attempt) {
+		return "It was suspended before it finished."
+	}
+	return attempt.Message
+}
