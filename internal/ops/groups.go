@@ -18,6 +18,10 @@ import (
 
 const groupsPath = "/spec/workerGroupSpecs"
 
+// MaxReplicas bounds the replicas that may be asked for, and their minimum: with its head, a larger
+// cluster is one that the operator refuses by default.
+const MaxReplicas = validate.DefaultMaxPods - 1
+
 // Size is a worker group's replicas and their bounds.
 type Size struct{ Replicas, Min, Max *int32 }
 
@@ -43,11 +47,25 @@ func (c *Client) Scale(ctx context.Context, ref Ref, group string, size Size) (S
 		spec := &cluster.Spec.WorkerGroupSpecs[index]
 		before := SizeOf(spec)
 		after, err := before.with(size)
+		if err != nil {
+			return nil, err
+		}
+		workers := manifest.DesiredWorkers(&cluster.Spec)
+		spec.Replicas, spec.MinReplicas, spec.MaxReplicas = after.Replicas, after.Min, after.Max
+		err = checkGrowth(workers, &cluster.Spec)
 		scaled = Scaled{spec.GroupName, before, after, manifest.Autoscaling(&cluster.Spec)}
 		path := groupsPath + "/" + strconv.Itoa(index)
 		return []step{set(path+"/replicas", after.Replicas), set(path+"/minReplicas", after.Min), set(path+"/maxReplicas", after.Max)}, err
 	})
 	return scaled, err
+}
+
+// checkGrowth lets a cluster that is above the bound shrink, as its operator may allow that size.
+func checkGrowth(workersBefore int32, spec *rayv1.RayClusterSpec) error {
+	if workers := manifest.DesiredWorkers(spec); workers > max(workersBefore, MaxReplicas) {
+		return refuse("that makes %d workers, and a cluster has at most %d", workers, MaxReplicas)
+	}
+	return nil
 }
 
 // SizeOf returns the size that a group asks for, with the default of each field that is nil.
@@ -64,6 +82,10 @@ func (s Size) with(change Size) (Size, error) {
 		return s, refuse("give the replicas, their minimum or their maximum")
 	case min(replicas, fewest, most) < 0:
 		return s, refuse("replicas, minReplicas and maxReplicas must not be negative")
+	case fewest > max(*s.Min, MaxReplicas):
+		return s, refuse("minReplicas (%d) must be at most %d", fewest, MaxReplicas)
+	case replicas > max(*s.Replicas, MaxReplicas):
+		return s, refuse("replicas (%d) must be at most %d", replicas, MaxReplicas)
 	case fewest > most:
 		return s, refuse("minReplicas (%d) must not be above maxReplicas (%d)", fewest, most)
 	case replicas < fewest:
