@@ -97,15 +97,16 @@ func (t *lineTracker) Write(text []byte) (int, error) {
 // announceResult says how a job ended. For a failure it returns the entrypoint's exit status, or 1.
 func (a *app) announceResult(job *rayv1.RayJob) error {
 	ref, status := ops.RefOf(job), &job.Status
-	switch {
-	case status.JobStatus == rayv1.JobStatusSucceeded:
+	switch status.Result() {
+	case rayv1.ResultSucceeded:
 		a.sayAs(green, "Succeeded:", "%s", ref)
 		return nil
-	case status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete:
+	case rayv1.ResultStopped:
 		a.sayAs(yellow, "Stopped:", "%s", ref)
 		return nil
 	}
-	if code := exitCode(job); status.Reason == rayv1.ReasonAppFailed && code > 0 && code < 256 {
+	byScript := status.Reason == rayv1.ReasonAppFailed || status.Reason == rayv1.ReasonGracePeriodExceeded
+	if code := exitCode(job); byScript && code > 0 && code < 256 {
 		a.sayAs(red, "Failed:", "%s exited with status %d", ref, code)
 		return exitError(code)
 	}
@@ -159,7 +160,11 @@ func (a *app) stopJob(ctx context.Context, c *ops.Client, ref ops.Ref, wait bool
 	if err != nil {
 		return err
 	}
-	fmt.Fprintln(a.out, ref, "stopped")
+	if result := job.Status.Result(); result == rayv1.ResultStopped {
+		fmt.Fprintln(a.out, ref, "stopped")
+	} else {
+		a.say("%s has ended already: %s.", ref, result)
+	}
 	a.announceCluster(job)
 	return nil
 }

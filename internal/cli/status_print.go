@@ -137,7 +137,7 @@ func (s *screen) job(job *rayv1.RayJob) {
 	if status.JobStatus != "" {
 		s.field("In Ray", fmt.Sprintf("%s is %s, after %s", status.JobID, status.JobStatus, cmp.Or(runTime(job), "0s")))
 	}
-	if status.JobDeploymentStatus == rayv1.JobDeploymentStatusFailed {
+	if status.Result() == rayv1.ResultFailed {
 		_, detail, _ := strings.Cut(strings.TrimSpace(status.Message), "\n")
 		s.field("Detail", lastLines(detail))
 	}

@@ -108,14 +108,9 @@ func phasesOf(waiting phase, starting, running, end *metav1.Time) []phase {
 }
 
 func resultOf(record *rayv1.JobAttempt) status {
-	switch {
-	case record.Reason == string(rayv1.JobDeploymentStatusSuspended):
-		return status{record.Reason, ops.Paused}
-	case record.Reason != "":
+	result := record.Result()
+	if result == rayv1.ResultFailed && record.Reason != "" {
 		return status{record.Reason, ops.Failed}
-	case record.JobStatus == rayv1.JobStatusStopped:
-		return status{"Stopped", ops.Done}
-	default:
-		return status{"Succeeded", ops.Done}
 	}
+	return status{string(result), ops.HealthOf(result)}
 }

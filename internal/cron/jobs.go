@@ -61,7 +61,7 @@ func (p *planner) takeStock() {
 		if tick := tickOf(job); !tick.After(p.now) && p.unrecorded(tick, status) {
 			status.LastScheduleTime = new(metav1.NewTime(tick))
 		}
-		if end := job.Status.EndTime; end != nil && completed(job) && job.Status.JobStatus == rayv1.JobStatusSucceeded &&
+		if end := job.Status.EndTime; end != nil && job.Status.Result() == rayv1.ResultSucceeded &&
 			later(end.Time, status.LastSuccessfulTime) {
 			status.LastSuccessfulTime = end.DeepCopy()
 		}

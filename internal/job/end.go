@@ -140,7 +140,7 @@ func (p *planner) mayStillRun(reason string) bool {
 
 func (p *planner) suspend() {
 	p.recordAttempt()
-	p.lastAttempt().Reason = string(rayv1.JobDeploymentStatusSuspended)
+	p.lastAttempt().Reason = string(rayv1.ResultSuspended)
 	p.status.JobDeploymentStatus = rayv1.JobDeploymentStatusSuspending
 }
 

@@ -93,13 +93,11 @@ func (p *planner) report() {
 	if suspended := state == rayv1.JobDeploymentStatusSuspended; suspended || meta.FindStatusCondition(status.Conditions, rayv1.ConditionJobSuspended) != nil {
 		conditions.Set(rayv1.ConditionJobSuspended, suspended, string(state), "")
 	}
-	switch {
-	case state == rayv1.JobDeploymentStatusFailed:
+	switch state {
+	case rayv1.JobDeploymentStatusFailed:
 		conditions.Set(rayv1.ConditionFailed, true, status.Reason, status.Message)
-	case state == rayv1.JobDeploymentStatusComplete && status.JobStatus == rayv1.JobStatusStopped:
-		conditions.Set(rayv1.ConditionComplete, true, "Stopped", status.Message)
-	case state == rayv1.JobDeploymentStatusComplete:
-		conditions.Set(rayv1.ConditionComplete, true, "Succeeded", status.Message)
+	case rayv1.JobDeploymentStatusComplete:
+		conditions.Set(rayv1.ConditionComplete, true, string(status.Result()), status.Message)
 	}
 
 	aboutToRun := p.plan.Watch != nil

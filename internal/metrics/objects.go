@@ -102,9 +102,9 @@ func (s subject) job(status *rayv1.RayJobStatus) {
 
 	retries := int(ptr.Deref(status.Failed, 0))
 	retried := slices.DeleteFunc(slices.Clone(status.Attempts), func(attempt rayv1.JobAttempt) bool {
-		return attempt.Reason == "" || attempt.Reason == string(rayv1.JobDeploymentStatusSuspended)
+		return attempt.Result() != rayv1.ResultFailed
 	})
-	if state == rayv1.JobDeploymentStatusFailed {
+	if status.Result() == rayv1.ResultFailed {
 		retries, retried = max(0, retries-1), retried[:max(0, len(retried)-1)]
 	}
 	if state.Finished() {

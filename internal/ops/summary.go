@@ -34,6 +34,18 @@ const (
 // Ended reports whether an object has its result.
 func (h Health) Ended() bool { return h == Done || h == Failed }
 
+// HealthOf sorts the result of a job or an attempt that has ended.
+func HealthOf(result rayv1.JobResult) Health {
+	switch result {
+	case rayv1.ResultFailed:
+		return Failed
+	case rayv1.ResultSuspended:
+		return Paused
+	default:
+		return Done
+	}
+}
+
 // StateNew is the state of an object that no operator has written to.
 const StateNew = "New"
 
@@ -134,12 +146,8 @@ func (s *Summary) job(job *rayv1.RayJob) {
 		s.is("Finishing", Busy)
 	case state == rayv1.JobDeploymentStatusRunning:
 		s.is("Pending", Busy)
-	case state == rayv1.JobDeploymentStatusComplete && status.JobStatus == rayv1.JobStatusStopped:
-		s.is("Stopped", Done)
-	case state == rayv1.JobDeploymentStatusComplete:
-		s.is("Succeeded", Done)
-	case state == rayv1.JobDeploymentStatusFailed:
-		s.is("Failed", Failed)
+	case state.Finished():
+		s.is(string(status.Result()), HealthOf(status.Result()))
 	case state == rayv1.JobDeploymentStatusValidationFailed:
 		s.is("Invalid", Stuck)
 	case state == rayv1.JobDeploymentStatusSuspended && queueOf(job) != "":

@@ -13,10 +13,10 @@ import (
 // turns a shutdown into a deletion of the RayJob.
 func Due(spec *rayv1.RayJobSpec, status *rayv1.RayJobStatus, deleteJobs bool, reached func(time.Time) bool) rayv1.DeletionPolicyType {
 	job := &ended{spec, status, deleteJobs, reached}
-	switch {
-	case status.JobDeploymentStatus == rayv1.JobDeploymentStatusFailed:
+	switch status.Result() {
+	case rayv1.ResultFailed:
 		return job.strongestDue(job.stepsAfterFailure())
-	case status.JobStatus == rayv1.JobStatusSucceeded:
+	case rayv1.ResultSucceeded:
 		return job.strongestDue(job.stepsAfterSuccess())
 	default:
 		// A stopped job is neither, so it loses only what it would have lost either way.
