@@ -21,7 +21,7 @@ import (
 func createCommand(a *app) *cobra.Command {
 	return parent(&cobra.Command{
 		Use: "create", Short: "Create a cluster, or add a worker group to one",
-		Example: `  kubectl ray create cluster dev --token-auth --wait
+		Example: `  kubectl ray create cluster dev --wait
   kubectl ray create workergroup gpu --ray-cluster dev --worker-gpu 1`,
 	}, createClusterCommand(a), createGroupCommand(a))
 }
@@ -37,7 +37,7 @@ func createClusterCommand(a *app) *cobra.Command {
 	var r clusterRequest
 	cmd := &cobra.Command{
 		Use: "cluster [NAME]", Aliases: []string{"raycluster"}, Short: "Create a cluster",
-		Example: `  kubectl ray create cluster dev --token-auth --wait
+		Example: `  kubectl ray create cluster dev --wait
 
   # Up to eight GPU workers, as they are needed
   kubectl ray create cluster train --worker-gpu 1 --autoscaler v2 --worker-max-replicas 8
@@ -53,7 +53,7 @@ func createClusterCommand(a *app) *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.AddFlagSet(clusterFlags(&r.options))
+	flags.AddFlagSet(clusterFlags(&r.options, "NAME"))
 	metadataFlags(flags, &r.options)
 	flags.StringVarP(&r.file, "file", "f", "", "A YAML `file` of options, in place of the flags")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "Print the RayCluster, and create nothing")
@@ -135,11 +135,11 @@ func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
 }
 
 func createGroupCommand(a *app) *cobra.Command {
-	var cluster, rayVersion, image string
-	var group ops.GroupOptions
+	var cluster string
+	options := ops.ClusterOptions{WorkerGroups: make([]ops.GroupOptions, 1), Words: flagWords("--ray-cluster")}
+	group := &options.WorkerGroups[0]
 	cmd := &cobra.Command{
 		Use: "workergroup GROUP --ray-cluster NAME", Short: "Add a worker group to a cluster",
-		Long:    "Add a worker group to a cluster. It has from 1 to 10 replicas, unless the flags say otherwise.",
 		Example: "  kubectl ray create workergroup gpu --ray-cluster dev --worker-gpu 1 --worker-memory 16Gi",
 		Args:    takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -147,15 +147,8 @@ func createGroupCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if image == "" && rayVersion != "" {
-				image = ops.DefaultImage(rayVersion)
-			}
 			group.Name = cmp.Or(args[0], ops.DefaultGroup)
-			// The default bounds give way to whatever was asked for.
-			replicas := *cmp.Or(group.Replicas, group.MinReplicas, new(int32(1)))
-			group.MaxReplicas = cmp.Or(group.MaxReplicas, new(max(10, replicas)))
-			group.MinReplicas = cmp.Or(group.MinReplicas, new(min(1, replicas, *group.MaxReplicas)))
-			if err := c.AddGroup(cmd.Context(), ref, image, group); err != nil {
+			if err := c.AddGroup(cmd.Context(), ref, options); err != nil {
 				return err
 			}
 			fmt.Fprintf(a.out, "%s worker group %s created\n", ref, group.Name)
@@ -164,8 +157,8 @@ func createGroupCommand(a *app) *cobra.Command {
 	}
 	a.clusterFlag(cmd, &cluster, "The cluster's `name`")
 	_ = cmd.MarkFlagRequired("ray-cluster")
-	cmd.Flags().StringVar(&rayVersion, "ray-version", "", "Use rayproject/ray of this `version`")
-	cmd.Flags().StringVar(&image, "image", "", "The workers' `image` (default: the head's)")
-	groupFlags(cmd.Flags(), &group)
+	cmd.Flags().StringVar(&options.RayVersion, "ray-version", "", "Use rayproject/ray of this `version`")
+	cmd.Flags().StringVar(&options.Image, "image", "", "The workers' `image` (default: the head's)")
+	groupFlags(cmd.Flags(), group)
 	return cmd
 }

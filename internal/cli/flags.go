@@ -13,12 +13,12 @@ import (
 // nodeFlags adds the flags of the head or of the workers.
 func nodeFlags(flags *pflag.FlagSet, role string, node *ops.NodeOptions) {
 	of := map[string]string{"head": "the head", "worker": "each worker"}[role]
-	flags.StringVar(&node.CPU, role+"-cpu", ops.DefaultCPU, "The CPUs of "+of)
-	flags.StringVar(&node.Memory, role+"-memory", ops.DefaultMemory, "The memory of "+of)
+	flags.StringVar(&node.CPU, role+"-cpu", "", "The CPUs of "+of+" (default "+ops.DefaultCPU+")")
+	flags.StringVar(&node.Memory, role+"-memory", "", "The memory of "+of+" (default "+ops.DefaultMemory+")")
 	flags.StringVar(&node.GPU, role+"-gpu", "", "The GPUs of "+of)
 	flags.StringVar(&node.EphemeralStorage, role+"-ephemeral-storage", "", "The local disk of "+of)
-	flags.StringToStringVar(&node.RayStartParams, role+"-ray-start-params", nil, "Flags of ray start on "+of+", as `name=value,...`")
-	flags.StringToStringVar(&node.NodeSelectors, role+"-node-selectors", nil, "Labels of the nodes for "+of+", as `key=value,...`")
+	flags.Var(pairs{&node.RayStartParams}, role+"-ray-start-params", "Flags of ray start on "+of+", as `name=value,...`")
+	flags.Var(pairs{&node.NodeSelectors}, role+"-node-selectors", "Labels of the nodes for "+of+", as `key=value,...`")
 }
 
 func groupFlags(flags *pflag.FlagSet, group *ops.GroupOptions) {
@@ -30,13 +30,32 @@ func groupFlags(flags *pflag.FlagSet, group *ops.GroupOptions) {
 	flags.Var(optionalCount{&group.NumOfHosts}, "num-of-hosts", "The pods in one replica (default 1)")
 }
 
+// flagWords has a refusal name the flag at fault. name is what gives the object its name.
+func flagWords(name string) ops.Words {
+	words := ops.Words{
+		"name": name, "worker.name": "GROUP", "worker.num-of-hosts": "--num-of-hosts", "autoscaler.version": "--autoscaler",
+	}
+	for _, key := range []string{"labels", "annotations", "ray-version", "image", "service-account", "run-as-user", "ray-cluster"} {
+		words[key] = "--" + key
+	}
+	for _, key := range []string{
+		"cpu", "memory", "gpu", "tpu", "ephemeral-storage", "ray-start-params", "node-selectors",
+		"replicas", "min-replicas", "max-replicas",
+	} {
+		words["head."+key], words["worker."+key] = "--head-"+key, "--worker-"+key
+	}
+	return words
+}
+
 // clusterFlags returns the flags that describe a new cluster with one group.
-func clusterFlags(options *ops.ClusterOptions) *pflag.FlagSet {
+func clusterFlags(options *ops.ClusterOptions, name string) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
-	options.WorkerGroups = make([]ops.GroupOptions, 1)
+	options.WorkerGroups, options.Words = make([]ops.GroupOptions, 1), flagWords(name)
 	flags.StringVar(&options.RayVersion, "ray-version", "", "Ray's `version` (default: that of Ray's own image, or "+ops.DefaultRayVersion+")")
 	flags.StringVar(&options.Image, "image", "", "The `image` of all pods (default: rayproject/ray of that version)")
-	flags.BoolVar(&options.TokenAuth, "token-auth", false, "Have Ray answer only those who hold the cluster's token")
+	flags.VarPF(optionalBool{&options.TokenAuth}, "token-auth", "",
+		"Have Ray ask for the cluster's token; =false opens it to all pods (default: as the operator is set)").NoOptDefVal = "true"
+	flags.Var(optionalCount{&options.RunAsUser}, "run-as-user", "The `ID` of the user that Ray runs as (default: the image's)")
 	flags.StringVar(&options.ServiceAccount, "service-account", "", "The pods' service `account`")
 	flags.StringVar(&options.Autoscaler.Version, "autoscaler", "", "Run Ray's autoscaler: `v1|v2`")
 	nodeFlags(flags, "head", &options.Head)
@@ -45,8 +64,8 @@ func clusterFlags(options *ops.ClusterOptions) *pflag.FlagSet {
 }
 
 func metadataFlags(flags *pflag.FlagSet, options *ops.ClusterOptions) {
-	flags.StringToStringVar(&options.Labels, "labels", nil, "Labels, as `key=value,...`")
-	flags.StringToStringVar(&options.Annotations, "annotations", nil, "Annotations, as `key=value,...`")
+	flags.Var(pairs{&options.Labels}, "labels", "Labels, as `key=value,...`")
+	flags.Var(pairs{&options.Annotations}, "annotations", "Annotations, as `key=value,...`")
 }
 
 // optionalCount is a flag whose absence differs from 0.
@@ -67,6 +86,27 @@ func (c optionalCount) Set(text string) error {
 		return errors.New("must be a whole number from 0 to 2147483647")
 	}
 	*c.value = new(int32(count))
+	return nil
+}
+
+// optionalBool is a flag whose absence differs from false.
+type optionalBool struct{ value **bool }
+
+func (optionalBool) Type() string { return "bool" }
+
+func (b optionalBool) String() string {
+	if *b.value == nil {
+		return ""
+	}
+	return strconv.FormatBool(**b.value)
+}
+
+func (b optionalBool) Set(text string) error {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return errors.New("must be true or false")
+	}
+	*b.value = &value
 	return nil
 }
 

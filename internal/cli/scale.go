@@ -29,6 +29,9 @@ func scaleCommand(a *app) *cobra.Command {
 				return err
 			}
 			scaled, err := client.Scale(cmd.Context(), ref, group, size)
+			if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
+				refused.Reason = ops.RenameSize(refused.Reason, "--replicas", "--min-replicas", "--max-replicas")
+			}
 			if err != nil {
 				return err
 			}

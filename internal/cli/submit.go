@@ -83,7 +83,7 @@ Each argument arrives as you typed it. A lone argument is a line for the cluster
 }
 
 func (f *submitFlags) add(flags *pflag.FlagSet) {
-	f.all, f.cluster = flags, clusterFlags(&f.ClusterOptions)
+	f.all, f.cluster = flags, clusterFlags(&f.ClusterOptions, "--name")
 	flags.AddFlagSet(f.cluster)
 	metadataFlags(flags, &f.ClusterOptions)
 	flags.StringVar(&f.Name, "name", "", "The RayJob's `name` (default: the folder's, with a random suffix)")

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -29,7 +30,8 @@ type form struct {
 	KeepCluster     bool   `json:"keepCluster"`
 	RayVersion      string `json:"rayVersion"`
 	Image           string `json:"image"`
-	TokenAuth       bool   `json:"tokenAuth"`
+	TokenAuth       string `json:"tokenAuth"`
+	RunAsUser       string `json:"runAsUser"`
 	HeadCPU         string `json:"headCPU"`
 	HeadMemory      string `json:"headMemory"`
 	HeadGPU         string `json:"headGPU"`
@@ -42,43 +44,70 @@ type form struct {
 	MaxWorkers      string `json:"maxWorkers"`
 }
 
-func (f *form) build(kind ops.Kind) (client.Object, error) {
-	options := ops.ClusterOptions{
-		Name: strings.TrimSpace(f.Name), Namespace: strings.TrimSpace(f.Namespace), RayVersion: f.RayVersion, Image: f.Image, TokenAuth: f.TokenAuth,
-		Head: ops.NodeOptions{CPU: f.HeadCPU, Memory: f.HeadMemory, GPU: f.HeadGPU},
+// formWords are the form's labels, with that of the section where two fields share one.
+var formWords = ops.Words{
+	"name": "Name", "entrypoint": "Command", "runtime-env": "Runtime environment", "ray-cluster": "Existing cluster",
+	"ray-version": "Version", "image": "Image", "run-as-user": "User ID",
+	"head.cpu": "Head CPUs", "head.memory": "Head Memory", "head.gpu": "Head GPUs",
+	"worker.cpu": "Workers CPUs", "worker.memory": "Workers Memory", "worker.gpu": "Workers GPUs",
+	"worker.replicas": "Workers", "worker.min-replicas": "Minimum", "worker.max-replicas": "Maximum",
+}
+
+// options reads the fields that are in sight.
+func (f *form) options() (options ops.JobOptions, wrong error) {
+	options = ops.JobOptions{
+		ClusterOptions: ops.ClusterOptions{
+			Name: strings.TrimSpace(f.Name), Namespace: strings.TrimSpace(f.Namespace), Words: formWords,
+			RayVersion: f.RayVersion, Image: f.Image,
+			Head: ops.NodeOptions{CPU: f.HeadCPU, Memory: f.HeadMemory, GPU: f.HeadGPU},
+		},
+		Entrypoint: f.Entrypoint, RuntimeEnvYAML: f.RuntimeEnv,
+		ExistingCluster: strings.TrimSpace(f.ExistingCluster), KeepCluster: f.KeepCluster,
 	}
-	var wrong error
 	if problems := validation.IsDNS1123Label(options.Namespace); len(problems) > 0 {
-		wrong = refuse("namespace: must be lower-case letters, digits and dashes")
+		return options, refuse("Namespace: must be lower-case letters, digits and dashes")
 	}
-	count := func(label, text string) *int32 {
+	if options.ExistingCluster != "" {
+		return options, nil
+	}
+	if f.TokenAuth != "" {
+		token, err := strconv.ParseBool(f.TokenAuth)
+		if options.TokenAuth = &token; err != nil {
+			return options, refuse("Token: must be true, false or empty")
+		}
+	}
+	count := func(option, text string) *int32 {
 		if text = strings.TrimSpace(text); text == "" {
 			return nil
 		}
 		number, err := strconv.ParseInt(text, 10, 32)
-		if err != nil {
-			wrong = refuse(fmt.Sprintf("%s: %q is not a whole number below 2147483648", label, text))
+		if err != nil || number < 0 {
+			wrong = cmp.Or(wrong, refuse(fmt.Sprintf("%s: %q is not a whole number from 0 to 2147483647", formWords[option], text)))
 		}
 		return new(int32(number))
 	}
-	existing := strings.TrimSpace(f.ExistingCluster)
-	if existing == "" {
-		workers := ops.GroupOptions{NodeOptions: ops.NodeOptions{CPU: f.WorkerCPU, Memory: f.WorkerMemory, GPU: f.WorkerGPU}, Replicas: count("workers", f.Workers)}
-		if f.Autoscale {
-			options.Autoscaler.Version = "v2"
-			workers.MinReplicas, workers.MaxReplicas = count("minimum", f.MinWorkers), count("maximum", f.MaxWorkers)
-		}
-		options.WorkerGroups = []ops.GroupOptions{workers}
+	options.RunAsUser = count("run-as-user", f.RunAsUser)
+	workers := ops.GroupOptions{
+		NodeOptions: ops.NodeOptions{CPU: f.WorkerCPU, Memory: f.WorkerMemory, GPU: f.WorkerGPU},
+		Replicas:    count("worker.replicas", f.Workers),
 	}
-	switch {
-	case wrong != nil:
-		return nil, wrong
+	if f.Autoscale {
+		options.Autoscaler.Version = "v2"
+		workers.MinReplicas = count("worker.min-replicas", f.MinWorkers)
+		workers.MaxReplicas = count("worker.max-replicas", f.MaxWorkers)
+	}
+	options.WorkerGroups = []ops.GroupOptions{workers}
+	return options, wrong
+}
+
+func (f *form) build(kind ops.Kind) (client.Object, error) {
+	switch options, err := f.options(); {
+	case err != nil:
+		return nil, err
 	case kind == ops.Cluster:
-		return ops.BuildCluster(options)
+		return ops.BuildCluster(options.ClusterOptions)
 	case kind == ops.Job:
-		return ops.BuildJob(ops.JobOptions{
-			ClusterOptions: options, Entrypoint: f.Entrypoint, RuntimeEnvYAML: f.RuntimeEnv, ExistingCluster: existing, KeepCluster: f.KeepCluster,
-		})
+		return ops.BuildJob(options)
 	default:
 		return nil, refuse("only a job or a cluster can be made from a form")
 	}

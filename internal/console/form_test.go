@@ -16,11 +16,11 @@ func TestAFormIsReadAsPeopleTypeItOrNamesItsFault(t *testing.T) {
 		"a Windows file, pasted":        {func(f *form) { f.RuntimeEnv = "\ufeffpip:\r\n  - torch\r\n" }, ""},
 		"bounds that are hidden":        {func(f *form) { f.MinWorkers, f.MaxWorkers = "9", "1" }, ""},
 		"a cluster form that is hidden": {func(f *form) { f.ExistingCluster, f.Workers, f.HeadCPU = "shared", "x", "x" }, ""},
-		"no namespace":                  {func(f *form) { f.Namespace = "" }, "namespace:"},
-		"capitals in the name":          {func(f *form) { f.Name = "Train" }, "name"},
-		"a fraction of a worker":        {func(f *form) { f.Workers = "1.5" }, `workers: "1.5"`},
-		"too many workers":              {func(f *form) { f.Workers = "4294967297" }, `workers: "4294967297"`},
-		"bounds the wrong way round":    {func(f *form) { f.Autoscale, f.MinWorkers, f.MaxWorkers = true, "9", "1" }, "minReplicas (9)"},
+		"no namespace":                  {func(f *form) { f.Namespace = "" }, "Namespace:"},
+		"capitals in the name":          {func(f *form) { f.Name = "Train" }, "Name"},
+		"a fraction of a worker":        {func(f *form) { f.Workers = "1.5" }, `Workers: "1.5"`},
+		"too many workers":              {func(f *form) { f.Workers = "4294967297" }, `Workers: "4294967297"`},
+		"bounds the wrong way round":    {func(f *form) { f.Autoscale, f.MinWorkers, f.MaxWorkers = true, "9", "1" }, "Minimum (9) must not be above Maximum (1)"},
 		"memory without a unit":         {func(f *form) { f.WorkerMemory = "8" }, "such as 4Gi"},
 	} {
 		t.Run(name, func(t *testing.T) {

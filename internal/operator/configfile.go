@@ -10,8 +10,16 @@ import (
 	"os"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/yamljson"
 )
 
 // flagOfKey maps the config file's plain keys to the flags that they stand for.
@@ -35,7 +43,12 @@ var flagOfKey = map[string]string{
 
 // readConfig reads KubeRay's config file. That ignores unknown keys, so they draw only a warning.
 func (s *Settings) readConfig(path string, flags *flag.FlagSet) error {
-	text, err := os.ReadFile(path)
+	source, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	text, err := yamljson.ReadText(source)
 	if err != nil {
 		return err
 	}
@@ -71,7 +84,47 @@ func (s *Settings) readConfig(path string, flags *flag.FlagSet) error {
 			return fmt.Errorf("%s: %w", key, err)
 		}
 	}
-	return nil
+	return checkPodDefaults(&s.Manifest)
+}
+
+// checkPodDefaults refuses what would have the API server refuse every pod.
+func checkPodDefaults(options *manifest.Options) error {
+	errs := slices.Concat(metavalidation.ValidateLabels(options.DefaultLabels, field.NewPath("defaultPodLabels")),
+		apivalidation.ValidateAnnotations(options.DefaultAnnotations, field.NewPath("defaultPodAnnotations")),
+		checkSidecars(options.HeadSidecars, field.NewPath("headSidecarContainers")),
+		checkSidecars(options.WorkerSidecars, field.NewPath("workerSidecarContainers")),
+		checkEnv(options.DefaultEnv, field.NewPath("defaultContainerEnvs")))
+	return errs.ToAggregate()
+}
+
+func checkSidecars(sidecars []corev1.Container, path *field.Path) (errs field.ErrorList) {
+	for i := range sidecars {
+		name, path := sidecars[i].Name, path.Index(i)
+		for _, problem := range validation.IsDNS1123Label(name) {
+			errs = append(errs, field.Invalid(path.Child("name"), name, problem))
+		}
+		if slices.ContainsFunc(sidecars[:i], func(earlier corev1.Container) bool { return earlier.Name == name }) {
+			errs = append(errs, field.Duplicate(path.Child("name"), name))
+		}
+		if sidecars[i].Image == "" {
+			errs = append(errs, field.Required(path.Child("image"), ""))
+		}
+		errs = append(errs, checkEnv(sidecars[i].Env, path.Child("env"))...)
+	}
+	return errs
+}
+
+func checkEnv(env []corev1.EnvVar, path *field.Path) (errs field.ErrorList) {
+	for i, variable := range env {
+		// A name with "=" may hold its value, so it is not repeated.
+		for _, problem := range validation.IsRelaxedEnvVarName(variable.Name) {
+			errs = append(errs, field.Invalid(path.Index(i).Child("name"), field.OmitValueType{}, problem))
+		}
+		if variable.Value != "" && variable.ValueFrom != nil {
+			errs = append(errs, field.Forbidden(path.Index(i).Child("valueFrom"), "not together with value"))
+		}
+	}
+	return errs
 }
 
 // setFlag leaves the default in place for an empty or zero value, as KubeRay does.

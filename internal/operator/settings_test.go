@@ -44,7 +44,7 @@ func TestKubeRaysFlagsAndVariablesAreRead(t *testing.T) {
 
 func TestFlagsWinOverTheConfigFileHoweverItWasSaved(t *testing.T) {
 	const text = configHeader + "qps: 500\nburst: 1000000\nreconcileConcurrency: 0\nwatchNamespace: a\nenableLeaderElection: false\nqsp: 1\n" +
-		"headSidecarContainers:\n- {name: side, imgae: x}\ndefaultPodLabels: {team: research}\n"
+		"headSidecarContainers:\n- {name: side, image: x, imgae: x}\ndefaultPodLabels: {team: research}\n"
 	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "---\n" + text} {
 		s, err := parse(nil, configFile(t, saved), "--qps=900")
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -28,14 +30,14 @@ var anySize = validate.Limits{MaxPods: math.MaxInt32}
 
 // BuildCluster returns the RayCluster that the options describe, or a RefusedError that names the field.
 func BuildCluster(options ClusterOptions) (*rayv1.RayCluster, error) {
-	var b builder
+	b := builder{words: options.Words}
 	cluster := &rayv1.RayCluster{ObjectMeta: b.metadata(&options), Spec: b.clusterSpec(&options)}
 	return cluster, b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
 }
 
 // BuildJob returns the RayJob that the options describe, or a RefusedError that names the field.
 func BuildJob(options JobOptions) (*rayv1.RayJob, error) {
-	var b builder
+	b := builder{words: options.Words}
 	job := &rayv1.RayJob{ObjectMeta: b.metadata(&options.ClusterOptions), Spec: rayv1.RayJobSpec{
 		SubmissionMode: rayv1.K8sJobMode, Entrypoint: options.Entrypoint, RuntimeEnvYAML: options.RuntimeEnvYAML,
 	}}
@@ -64,12 +66,27 @@ func refusal(errs field.ErrorList) error {
 }
 
 // builder collects what is wrong with the options as it goes.
-type builder struct{ errs field.ErrorList }
+type builder struct {
+	words Words
+	errs  field.ErrorList
+	// wrongSize is a whole sentence, as it may be about two options.
+	wrongSize error
+}
+
+func (b *builder) invalid(path *field.Path, value any, problem string) {
+	b.errs = append(b.errs, field.Invalid(path, value, problem))
+}
 
 // verdict judges what was built only if the options were sound, as it would repeat their faults.
 func (b *builder) verdict(judge func() field.ErrorList) error {
+	if b.wrongSize != nil {
+		return b.wrongSize
+	}
 	if len(b.errs) == 0 {
 		b.errs = judge()
+	}
+	for _, err := range b.errs {
+		err.Field = b.words.of(err.Field)
 	}
 	return refusal(b.errs)
 }
@@ -85,8 +102,11 @@ func (b *builder) metadata(options *ClusterOptions) metav1.ObjectMeta {
 
 func (b *builder) clusterSpec(options *ClusterOptions) rayv1.RayClusterSpec {
 	version, image := options.rayAndImage()
+	b.checkImage(strings.TrimSpace(options.RayVersion), strings.TrimSpace(options.Image))
+	head := field.NewPath("head")
 	spec := rayv1.RayClusterSpec{RayVersion: version, HeadGroupSpec: rayv1.HeadGroupSpec{
-		RayStartParams: startParams(options.Head), Template: b.template("ray-head", image, options.Head, field.NewPath("head")),
+		RayStartParams: b.startParams(options.Head.RayStartParams, head),
+		Template:       b.template("ray-head", image, options.Head, head),
 	}}
 	groups := options.WorkerGroups
 	if groups == nil {
@@ -98,11 +118,13 @@ func (b *builder) clusterSpec(options *ClusterOptions) rayv1.RayClusterSpec {
 		}
 		spec.WorkerGroupSpecs = append(spec.WorkerGroupSpecs, b.workerGroup(group, image, field.NewPath("worker-groups").Index(i)))
 	}
-	for _, group := range manifest.Groups(&spec) {
-		group.Template.Spec.ServiceAccountName = options.ServiceAccount
-	}
-	if options.TokenAuth {
-		spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeToken}
+	b.wrongSize = cmp.Or(b.wrongSize, checkGrowth(0, &spec))
+	b.setIdentity(&spec, options)
+	if token := options.TokenAuth; token != nil {
+		spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeDisabled}
+		if *token {
+			spec.AuthOptions.Mode = rayv1.AuthModeToken
+		}
 	}
 	switch version := rayv1.AutoscalerVersion(options.Autoscaler.Version); version {
 	case "":
@@ -115,15 +137,43 @@ func (b *builder) clusterSpec(options *ClusterOptions) rayv1.RayClusterSpec {
 	return spec
 }
 
+var imageTag = regexp.MustCompile(`^\w[\w.-]*$`)
+
+func (b *builder) checkImage(rayVersion, image string) {
+	if rayVersion != "" && !imageTag.MatchString(rayVersion) {
+		b.invalid(field.NewPath("ray-version"), rayVersion, "must be a version such as "+DefaultRayVersion)
+	}
+	if strings.ContainsAny(image, " \t\r\n") || strings.Contains(image, "://") {
+		b.invalid(field.NewPath("image"), field.OmitValueType{}, "must be a name such as "+DefaultImage(DefaultRayVersion))
+	}
+}
+
+func (b *builder) setIdentity(spec *rayv1.RayClusterSpec, options *ClusterOptions) {
+	if account := options.ServiceAccount; account != "" && len(validation.IsDNS1123Subdomain(account)) > 0 {
+		b.invalid(field.NewPath("service-account"), account, "must be lower-case letters, digits, dashes and dots")
+	}
+	if user := ptr.Deref(options.RunAsUser, 0); user < 0 {
+		b.invalid(field.NewPath("run-as-user"), user, "must not be negative")
+	}
+	for _, group := range manifest.Groups(spec) {
+		group.Template.Spec.ServiceAccountName = options.ServiceAccount
+		if user := options.RunAsUser; user != nil {
+			group.Ray().SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64(*user))}
+		}
+	}
+}
+
 func (b *builder) workerGroup(options GroupOptions, image string, path *field.Path) rayv1.WorkerGroupSpec {
 	group := rayv1.WorkerGroupSpec{
-		GroupName: cmp.Or(options.Name, DefaultGroup), Replicas: new(int32(1)), MinReplicas: options.MinReplicas, MaxReplicas: options.MaxReplicas,
-		NumOfHosts: ptr.Deref(options.NumOfHosts, 1), RayStartParams: startParams(options.NodeOptions),
+		GroupName: cmp.Or(options.Name, DefaultGroup), MinReplicas: options.MinReplicas, MaxReplicas: options.MaxReplicas,
+		NumOfHosts: ptr.Deref(options.NumOfHosts, 1), RayStartParams: b.startParams(options.RayStartParams, path),
 		Template: b.template("ray-worker", image, options.NodeOptions, path),
 	}
-	size, err := SizeOf(&group).with(Size{options.Replicas, SizeOf(&group).Min, nil})
+	usual := Size{new(int32(1)), new(int32(0)), new(int32(math.MaxInt32))}
+	size, err := usual.with(Size{options.Replicas, SizeOf(&group).Min, options.MaxReplicas})
 	if group.Replicas = size.Replicas; err != nil {
-		b.errs = append(b.errs, field.Invalid(path.Child("replicas"), field.OmitValueType{}, err.Error()))
+		word := func(key string) string { return b.words.child(path, key) }
+		b.wrongSize = refuse("%s", RenameSize(err.Error(), word("replicas"), word("min-replicas"), word("max-replicas")))
 	}
 	if group.NumOfHosts < 1 {
 		b.errs = append(b.errs, field.Invalid(path.Child("num-of-hosts"), group.NumOfHosts, "must be at least 1"))
@@ -131,37 +181,17 @@ func (b *builder) workerGroup(options GroupOptions, image string, path *field.Pa
 	return group
 }
 
-// startParams is never nil, which the CRDs of older KubeRays would refuse.
-func startParams(options NodeOptions) map[string]string {
-	params := map[string]string{}
-	maps.Copy(params, options.RayStartParams)
-	return params
-}
-
 func (b *builder) template(container, image string, options NodeOptions, path *field.Path) corev1.PodTemplateSpec {
-	limits := corev1.ResourceList{}
-	for _, asked := range []struct {
-		name      corev1.ResourceName
-		key, text string
-	}{
-		{corev1.ResourceMemory, "memory", cmp.Or(options.Memory, DefaultMemory)},
-		{corev1.ResourceEphemeralStorage, "ephemeral-storage", options.EphemeralStorage},
-		{resourceGPU, "gpu", options.GPU},
-		{manifest.ResourceTPU, "tpu", options.TPU},
-	} {
-		quantity := b.quantity(asked.text, path.Child(asked.key))
-		switch device := strings.Contains(string(asked.name), "/"); {
-		case device && quantity.MilliValue()%1000 != 0:
-			b.errs = append(b.errs, field.Invalid(path.Child(asked.key), asked.text, "must be a whole number"))
-		case !device && !quantity.IsZero() && quantity.Value() < 1<<20:
-			b.errs = append(b.errs, field.Invalid(path.Child(asked.key), asked.text, "is a number of bytes; write a size such as 4Gi"))
-		case !quantity.IsZero():
-			limits[asked.name] = quantity
-		}
+	limits := corev1.ResourceList{
+		corev1.ResourceMemory:           b.size(cmp.Or(strings.TrimSpace(options.Memory), DefaultMemory), path.Child("memory")),
+		corev1.ResourceEphemeralStorage: b.size(options.EphemeralStorage, path.Child("ephemeral-storage")),
+		resourceGPU:                     b.devices(options.GPU, path.Child("gpu")),
+		manifest.ResourceTPU:            b.devices(options.TPU, path.Child("tpu")),
 	}
+	maps.DeleteFunc(limits, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
 	// With no limit on CPU, Ray's start is not throttled.
 	requests := limits.DeepCopy()
-	requests[corev1.ResourceCPU] = b.quantity(cmp.Or(options.CPU, DefaultCPU), path.Child("cpu"))
+	requests[corev1.ResourceCPU] = b.cpus(cmp.Or(strings.TrimSpace(options.CPU), DefaultCPU), path.Child("cpu"))
 
 	b.errs = append(b.errs, metavalidation.ValidateLabels(options.NodeSelectors, path.Child("node-selectors"))...)
 	if _, tpu := limits[manifest.ResourceTPU]; tpu {
@@ -171,16 +201,4 @@ func (b *builder) template(container, image string, options NodeOptions, path *f
 		NodeSelector: options.NodeSelectors,
 		Containers:   []corev1.Container{{Name: container, Image: image, Resources: corev1.ResourceRequirements{Requests: requests, Limits: limits}}},
 	}}
-}
-
-// quantity reads an empty text as zero.
-func (b *builder) quantity(text string, path *field.Path) resource.Quantity {
-	if text = strings.TrimSpace(text); text == "" {
-		return resource.Quantity{}
-	}
-	if quantity, ok := manifest.ParseAmount(text); ok {
-		return quantity
-	}
-	b.errs = append(b.errs, field.Invalid(path, text, "must be a quantity such as 2, 500m or 4Gi"))
-	return resource.Quantity{}
 }

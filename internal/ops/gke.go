@@ -54,7 +54,7 @@ func (b *builder) sizeSidecar(annotations map[string]string, bound string, resou
 		if !slices.Contains(known, name) {
 			b.errs = append(b.errs, field.NotSupported(path, name, known))
 		}
-		quantity := b.quantity(resources[name], path.Child(name))
+		quantity := b.sidecarAmount(name, resources[name], path.Child(name))
 		annotations["gke-gcsfuse/"+name+"-"+bound] = quantity.String()
 	}
 }

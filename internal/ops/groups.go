@@ -117,15 +117,21 @@ func findGroup(cluster *rayv1.RayCluster, name string) (int, error) {
 	return 0, nil
 }
 
-// AddGroup appends a worker group. Without an image it takes the head's, as their versions must match.
-func (c *Client) AddGroup(ctx context.Context, ref Ref, image string, options GroupOptions) error {
+// AddGroup appends the one worker group of the options. Without an image or a version it takes the
+// head's image, as their versions must match.
+func (c *Client) AddGroup(ctx context.Context, ref Ref, options ClusterOptions) error {
 	return edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]step, error) {
-		if slices.Contains(GroupNames(cluster), options.Name) {
-			return nil, refuse("%s already has a worker group %q", ref, options.Name)
+		if name := options.WorkerGroups[0].Name; slices.Contains(GroupNames(cluster), name) {
+			return nil, refuse("%s already has a worker group %q", ref, name)
 		}
-		head := manifest.HeadGroup(&cluster.Spec)
-		var b builder
-		group := b.workerGroup(options, cmp.Or(image, head.Ray().Image), nil)
+		head, workers := manifest.HeadGroup(&cluster.Spec), manifest.DesiredWorkers(&cluster.Spec)
+		image := head.Ray().Image
+		if options.Image != "" || options.RayVersion != "" {
+			_, image = options.rayAndImage()
+		}
+		b := builder{words: options.Words}
+		b.checkImage(options.RayVersion, options.Image)
+		group := b.workerGroup(options.WorkerGroups[0], image, field.NewPath("worker-groups").Index(0))
 		group.Template.Spec.ImagePullSecrets = head.Template.Spec.ImagePullSecrets
 		resources := group.Template.Spec.Containers[0].Resources
 		resources.Limits["cpu"] = resources.Requests["cpu"] // As KubeRay's plugin does here, and only here.
@@ -135,6 +141,7 @@ func (c *Client) AddGroup(ctx context.Context, ref Ref, image string, options Gr
 			steps = []step{set(groupsPath, []rayv1.WorkerGroupSpec{group})}
 		}
 		cluster.Spec.WorkerGroupSpecs = append(cluster.Spec.WorkerGroupSpecs, group)
+		b.wrongSize = cmp.Or(b.wrongSize, checkGrowth(workers, &cluster.Spec))
 		return steps, b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
 	})
 }

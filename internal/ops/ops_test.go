@@ -131,17 +131,17 @@ func TestBadOptionsAreRefusedByName(t *testing.T) {
 		return ClusterOptions{Name: "x", WorkerGroups: []GroupOptions{options}}
 	}
 	for want, options := range map[string]ClusterOptions{
-		"name: Required":                    {},
-		"metadata.name: Invalid":            {Name: "My_Cluster"},
-		"head.cpu: Invalid value: \"two\"":  {Name: "x", Head: NodeOptions{CPU: "two"}},
-		"head.cpu: Invalid value: \"-1\"":   {Name: "x", Head: NodeOptions{CPU: "-1"}},
-		"head.memory: Invalid value: \"1e9": {Name: "x", Head: NodeOptions{Memory: "1e999999999"}},
-		"is a number of bytes":              {Name: "x", Head: NodeOptions{Memory: "16"}},
-		"spec.rayVersion":                   {Name: "x", Image: "own:1", TokenAuth: true},
-		"gpu: Invalid value: \"0.5\"":       group(GroupOptions{NodeOptions: NodeOptions{GPU: "0.5"}}),
-		"gke-tpu-topology]: Required":       group(GroupOptions{NodeOptions: NodeOptions{TPU: "4"}}),
-		"must not be above maxReplicas (2)": group(GroupOptions{Replicas: new(int32(3)), MaxReplicas: new(int32(2))}),
-		"num-of-hosts":                      group(GroupOptions{NumOfHosts: new(int32(0))}),
+		"name: Required":                          {},
+		"metadata.name: Invalid":                  {Name: "My_Cluster"},
+		"head.cpu: Invalid value: \"two\"":        {Name: "x", Head: NodeOptions{CPU: "two"}},
+		"head.cpu: Invalid value: \"-1\"":         {Name: "x", Head: NodeOptions{CPU: "-1"}},
+		"head.memory: Invalid value: \"1e9":       {Name: "x", Head: NodeOptions{Memory: "1e999999999"}},
+		"is a number of bytes":                    {Name: "x", Head: NodeOptions{Memory: "16"}},
+		"ray-version: Invalid":                    {Name: "x", RayVersion: "2 54"},
+		"gpu: Invalid value: \"0.5\"":             group(GroupOptions{NodeOptions: NodeOptions{GPU: "0.5"}}),
+		"gke-tpu-topology]: Required":             group(GroupOptions{NodeOptions: NodeOptions{TPU: "4"}}),
+		"above worker-groups[0].max-replicas (2)": group(GroupOptions{Replicas: new(int32(3)), MaxReplicas: new(int32(2))}),
+		"num-of-hosts":                            group(GroupOptions{NumOfHosts: new(int32(0))}),
 	} {
 		_, err := BuildCluster(options)
 		if refused, ok := errors.AsType[*RefusedError](err); !ok || !strings.Contains(refused.Reason, want) {

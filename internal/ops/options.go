@@ -48,8 +48,11 @@ type ClusterOptions struct {
 	RayVersion     string            `yaml:"ray-version"`
 	Image          string            `yaml:"image"`
 	ServiceAccount string            `yaml:"service-account"`
-	TokenAuth      bool              `yaml:"token-auth"`
-	Autoscaler     struct {
+	// RunAsUser is the ID of the user that Ray runs as. The default is the image's.
+	RunAsUser *int32 `yaml:"run-as-user"`
+	// TokenAuth is nil to leave the choice to the operator's default.
+	TokenAuth  *bool `yaml:"token-auth"`
+	Autoscaler struct {
 		// Version is v1 or v2, or empty for no autoscaler.
 		Version string `yaml:"version"`
 	} `yaml:"autoscaler"`
@@ -59,6 +62,8 @@ type ClusterOptions struct {
 	GKE          struct {
 		GCSFuse *GCSFuseOptions `yaml:"gcsfuse"`
 	} `yaml:"gke"`
+	// Words name the options in a refusal. The default is their keys in the file.
+	Words Words `yaml:"-"`
 }
 
 // GCSFuseOptions mount a Google Cloud Storage bucket in every pod, through GKE's CSI driver.

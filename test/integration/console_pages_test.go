@@ -166,7 +166,7 @@ func TestConsoleCreatesAJobExactlyAsItsPreviewShows(t *testing.T) {
 	page.Fill("[name=name]", "train")
 	page.Fill("[name=entrypoint]", command)
 	page.Fill("[name=runtimeEnv]", "pip: [torch")
-	page.See("[role=alert]", "runtimeEnvYAML")
+	page.See("[role=alert]", "Runtime environment")
 	page.Fill("[name=runtimeEnv]", "pip: [torch]")
 	page.Click("[name=autoscale]")
 	page.Fill("[name=maxWorkers]", "6")

@@ -23,6 +23,17 @@ export function addressOf(object, tab) {
   return `#/${pathOf(object)}${tab ? `?tab=${tab}` : ""}`;
 }
 
+/**
+ * The form's address. It starts in the namespace that the overview is filtered by, or that of the object shown.
+ * @param {"job" | "cluster"} kind
+ */
+export function formAddress(kind) {
+  const { path, query } = route();
+  const parts = path.split("/");
+  const namespace = parts.length === 3 ? parts[1] : query.get("namespace");
+  return `#/new/${kind}${namespace ? `?${new URLSearchParams({ namespace })}` : ""}`;
+}
+
 export function route() {
   const [path, ...query] = location.hash.replace(/^#\/?/, "").split("?");
   return { path, query: new URLSearchParams(query.join("?")) };

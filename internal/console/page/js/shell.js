@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { fleet } from "./fleet.js";
 import { icon } from "./icons.js";
-import { route } from "./routes.js";
+import { formAddress, route } from "./routes.js";
 import { button, notice, prose } from "./widgets.js";
 
 const root = document.documentElement;
@@ -47,8 +47,8 @@ export function shell() {
       h("span.context", {}, h("strong", {}, session.context), session.onlyNamespace && ` / ${session.namespace}`),
     h("span.connection", { "data-tone": tone, role: "status" }, text),
     h("button.button.quiet", { "aria-label": "Switch between light and dark", onclick: switchTheme }, icon("theme")),
-    button({ label: "New cluster", icon: "plus", href: "#/new/cluster" }),
-    button({ label: "New job", icon: "plus", style: "primary", href: "#/new/job" }),
+    button({ label: "New cluster", icon: "plus", href: formAddress("cluster") }),
+    button({ label: "New job", icon: "plus", style: "primary", href: formAddress("job") }),
   );
   return [bar, h("div.banners", { role: "alert" }, banners())];
 }

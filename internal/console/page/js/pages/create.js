@@ -4,15 +4,22 @@ import { post } from "../api.js";
 import { h } from "../dom.js";
 import { fleet } from "../fleet.js";
 import { toast } from "../overlays.js";
-import { addressOf } from "../routes.js";
+import { addressOf, route } from "../routes.js";
 import { button, card, loading, notice } from "../widgets.js";
 import { yamlCard } from "../yaml.js";
 
 /** @import {Child} from "../dom.js" */
 /** @import {Page, Session, Visit} from "../types.js" */
-/** @typedef {{yaml: string, problem?: string, refusal?: string}} Preview */
+/** @typedef {{yaml: string, problem?: string, refusal?: string, notes?: string[]}} Preview */
+/** @typedef {Record<string, string | boolean>} Values */
 
 const typingPause = 150;
+
+/**
+ * What was typed and neither created nor cancelled. It is not stored, as it may hold secrets.
+ * @type {{job: Values, cluster: Values}}
+ */
+const drafts = { job: {}, cluster: {} };
 
 /**
  * @param {"job" | "cluster"} kind
@@ -20,7 +27,8 @@ const typingPause = 150;
  * @returns {Page}
  */
 export function createPage(kind, { signal, repaint }) {
-  /** @type {Record<string, string | boolean> | undefined} */
+  const filtered = route().query.get("namespace");
+  /** @type {Values | undefined} */
   let values;
   /** @type {Preview} */
   let preview = { yaml: "" };
@@ -39,7 +47,8 @@ export function createPage(kind, { signal, repaint }) {
 
   /** @param {{target: HTMLInputElement}} event */
   function oninput({ target }) {
-    values = { ...values, [target.name]: target.type === "checkbox" ? target.checked : target.value };
+    drafts[kind][target.name] = target.type === "checkbox" ? target.checked : target.value;
+    values = { ...values, ...drafts[kind] };
     failure = "";
     repaint();
     refresh();
@@ -53,6 +62,7 @@ export function createPage(kind, { signal, repaint }) {
     repaint();
     try {
       const created = await post(`create/${kind}`, values ?? {});
+      drafts[kind] = {};
       toast("healthy", `Created ${created.name}.`);
       if (!signal.aborted) location.hash = addressOf(created);
     } catch (error) {
@@ -62,13 +72,18 @@ export function createPage(kind, { signal, repaint }) {
     }
   }
 
+  function cancel() {
+    drafts[kind] = {};
+    location.hash = filtered ? `#/?${new URLSearchParams({ namespace: filtered })}` : "#/";
+  }
+
   function view() {
     if (!fleet.session) return loading();
     if (!values) {
-      values = { namespace: fleet.session.namespace, tokenAuth: true };
+      values = { namespace: filtered || fleet.session.namespace, ...drafts[kind] };
       refresh();
     }
-    const { yaml, problem, refusal } = preview;
+    const { yaml, problem, refusal, notes } = preview;
     const label = `Create the ${kind}`;
     const submit = refusal
       ? button({ label, style: "primary", refusal })
@@ -80,8 +95,9 @@ export function createPage(kind, { signal, repaint }) {
       { role: "alert" },
       trouble && notice("failed", trouble),
       refusal && notice("paused", refusal),
+      !trouble && notes?.map((note) => notice("busy", note)),
     );
-    const footer = h("footer", {}, alert, button({ label: "Cancel", href: "#/" }), submit);
+    const footer = h("footer", {}, alert, button({ label: "Cancel", press: cancel }), submit);
     const form = h(
       "form.stack",
       { oninput, onsubmit, autocomplete: "off" },
@@ -98,9 +114,19 @@ export function createPage(kind, { signal, repaint }) {
   return { title: `New ${kind}`, view };
 }
 
+/** @param {Values} values */
+function tokenChoice(values) {
+  const choices = [
+    h("option", { value: "" }, "As the operator is set"),
+    h("option", { value: "true" }, "Required"),
+    h("option", { value: "false" }, "None: open to every pod"),
+  ];
+  return h("label.field", {}, "Token", h("select", { name: "tokenAuth", value: values.tokenAuth ?? "" }, choices));
+}
+
 /**
  * @param {"job" | "cluster"} kind
- * @param {Record<string, string | boolean>} values
+ * @param {Values} values
  * @param {Session} session
  */
 function sections(kind, values, { defaults }) {
@@ -181,12 +207,12 @@ function sections(kind, values, { defaults }) {
     section(
       "Ray",
       row(
-        field("rayVersion", "Version", { placeholder: defaults.rayVersion }),
+        field("rayVersion", "Version", { placeholder: values.image ? "The image's" : defaults.rayVersion }),
         field("image", "Image", {
           placeholder: defaults.image.replace(defaults.rayVersion, String(values.rayVersion || defaults.rayVersion)),
         }),
       ),
-      option("tokenAuth", "Require a token", "Only those who can read its Secret can reach Ray."),
+      row(tokenChoice(values), field("runAsUser", "User ID", { ...count, placeholder: "The image's" })),
       kind === "job" &&
         option("keepCluster", "Keep the cluster", "It goes on holding its resources after the job has ended."),
     ),

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { fleet } from "../fleet.js";
 import * as format from "../format.js";
 import { icon } from "../icons.js";
-import { addressOf, kinds, pathOf, route, setQuery } from "../routes.js";
+import { addressOf, formAddress, kinds, pathOf, route, setQuery } from "../routes.js";
 import { matching, namespaces, sorted, total } from "../selection.js";
 import { VirtualList } from "../virtual.js";
 import { badge, blank, button, loading, meter, searchBox } from "../widgets.js";
@@ -135,7 +135,7 @@ function nothingYet() {
     h("p", {}, "Clusters, jobs, services and cron jobs appear here as soon as they exist."),
     h("p", {}, "To run a folder of your own:"),
     h("pre", {}, "kubectl ray job submit --working-dir . -- python train.py"),
-    button({ label: "Create a job", icon: "plus", style: "primary", href: "#/new/job" }),
+    button({ label: "Create a job", icon: "plus", style: "primary", href: formAddress("job") }),
   );
 }
 

@@ -1,0 +1,42 @@
+package ops
+
+import (
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Words are what a user calls the options, such as flags or a form's labels. Each key is an option's
+// path in the file, with "worker" for any worker group, as in "worker.memory".
+type Words map[string]string
+
+var (
+	// optionOfField leads from the validator's paths to the options that set them.
+	optionOfField = strings.NewReplacer(
+		"metadata.name", "name", "spec.rayClusterSpec.", "", "spec.", "",
+		"rayVersion", "ray-version", "runtimeEnvYAML", "runtime-env", "clusterSelector", "ray-cluster",
+		"headGroupSpec", "head", "rayStartParams", "ray-start-params", "numOfHosts", "num-of-hosts", "groupName", "name")
+	anyWorkerGroup = regexp.MustCompile(`^(worker-groups|workerGroupSpecs)\[\d+\]`)
+)
+
+// of returns the user's word for a path, or the path if there is none. A map's key stays.
+func (w Words) of(path string) string {
+	option, _, keyed := strings.Cut(anyWorkerGroup.ReplaceAllString(optionOfField.Replace(path), "worker"), "[")
+	switch word := w[option]; {
+	case word == "":
+		return path
+	case keyed:
+		return word + path[strings.LastIndex(path, "["):]
+	default:
+		return word
+	}
+}
+
+func (w Words) child(path *field.Path, key string) string { return w.of(path.Child(key).String()) }
+
+// RenameSize puts other words for a group's replicas and their bounds into a refusal of its size.
+func RenameSize(refusal, replicas, fewest, most string) string {
+	return strings.NewReplacer("replicas (", replicas+" (", "minReplicas (", fewest+" (", "maxReplicas (", most+" (").
+		Replace(refusal)
+}
