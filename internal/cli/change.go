@@ -52,6 +52,13 @@ func suspendCommand(a *app) *cobra.Command {
 		Long:  "Remove the pods of a cluster, job or service, or hold a schedule.\nWhat runs there is lost, and a job starts afresh when it is resumed.",
 		Example: `  kubectl ray suspend dev
   kubectl ray suspend raycronjob/nightly`,
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			client, refs, err := a.targets(args, ops.Kinds)
+			if err == nil {
+				a.warnOfConsequences(cmd.Context(), client, ops.Suspend, refs)
+			}
+			return err
+		},
 	}, ops.Kinds, "suspended", (*ops.Client).Suspend)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/ops"
 )
@@ -27,8 +28,12 @@ func deleteCommand(a *app) *cobra.Command {
 	})
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		client, refs, err := a.targets(args, ops.Kinds)
-		if err != nil || yes {
+		if err != nil {
 			return err
+		}
+		a.warnOfConsequences(cmd.Context(), client, ops.Delete, refs)
+		if yes {
+			return nil
 		}
 		var list []string
 		for _, ref := range refs {
@@ -43,6 +48,20 @@ func deleteCommand(a *app) *cobra.Command {
 	cmd.PersistentFlags().BoolVarP(&yes, "yes", "y", false, "Do not ask first")
 	cmd.AddCommand(deleteGroupCommand(a, &yes))
 	return cmd
+}
+
+// warnOfConsequences names what fails when the objects' pods go. An object that the action cannot be
+// done to is left for the action to report.
+func (a *app) warnOfConsequences(ctx context.Context, c *ops.Client, action ops.Action, refs []ops.Ref) {
+	var going []client.Object
+	for _, ref := range refs {
+		if object, err := c.Get(ctx, ref); err == nil && action.Check(object) == nil {
+			going = append(going, object)
+		}
+	}
+	for _, consequence := range c.Consequences(ctx, going...) {
+		a.warn("%s", consequence)
+	}
 }
 
 func deleteGroupCommand(a *app, yes *bool) *cobra.Command {

@@ -58,6 +58,11 @@ func (a *app) printStatus(i *inspection) error {
 		s.applications(object)
 	case *rayv1.RayCronJob:
 		s.field("Schedule", object.Spec.Schedule)
+		next, text := ops.NextRun(object)
+		if next != nil {
+			text += ", " + until(next)
+		}
+		s.field("Next run", text)
 		var rows []row
 		for _, job := range i.jobs {
 			rows = append(rows, objectRows(job)...)

@@ -51,7 +51,8 @@ func tables(a *app) []table {
 		of(ops.Cluster, "List clusters", "NAME,NAMESPACE,DESIRED WORKERS,AVAILABLE WORKERS,CPUS,GPUS,TPUS,MEMORY,CONDITION,STATUS,AGE,OWNER*,CAUSE"),
 		of(ops.Job, "List jobs", "NAMESPACE+,NAME,STATUS,CLUSTER,CPUS,GPUS,MEMORY,DURATION,AGE,JOB ID*,OWNER*,CAUSE"),
 		of(ops.Service, "List services", "NAMESPACE+,NAME,STATUS,APPLICATIONS,ENDPOINTS,CLUSTER,CPUS,GPUS,MEMORY,AGE,PENDING CLUSTER*,CAUSE"),
-		of(ops.CronJob, "List schedules", "NAMESPACE+,NAME,STATUS,SCHEDULE,ACTIVE,LAST RUN,AGE,TIME ZONE*,LAST SUCCESS*,CAUSE"),
+		of(ops.CronJob, "List schedules",
+			"NAMESPACE+,NAME,STATUS,SCHEDULE,ACTIVE,LAST RUN,AGE,NEXT RUN,TIME ZONE*,LAST SUCCESS*,CAUSE"),
 		{
 			noun: "workergroup", short: "List worker groups; -l matches their cluster's labels", nested: true,
 			header: "NAMESPACE+,NAME,MIN,MAX,REPLICAS,CPUS,GPUS,TPUS,MEMORY,CLUSTER,HOSTS*,IMAGE*",
@@ -113,6 +114,17 @@ func age(since *metav1.Time) string {
 	return duration.HumanDuration(time.Since(since.Time))
 }
 
+func until(due *metav1.Time) string {
+	switch {
+	case due.IsZero():
+		return ""
+	case time.Until(due.Time) < 0:
+		return "due " + age(due) + " ago"
+	default:
+		return "in " + duration.HumanDuration(time.Until(due.Time))
+	}
+}
+
 func count[N int | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
 func objectRows(object client.Object) []row {
@@ -142,6 +154,8 @@ func objectRows(object client.Object) []row {
 	case *rayv1.RayCronJob:
 		r.cells["SCHEDULE"], r.cells["TIME ZONE"], r.cells["ACTIVE"] = object.Spec.Schedule, ptr.Deref(object.Spec.TimeZone, ""), count(len(object.Status.Active))
 		r.ages["LAST RUN"], r.ages["LAST SUCCESS"] = age(object.Status.LastScheduleTime), age(object.Status.LastSuccessfulTime)
+		next, _ := ops.NextRun(object)
+		r.ages["NEXT RUN"] = until(next)
 	}
 	return []row{r}
 }

@@ -2,12 +2,12 @@ package console
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,38 +44,23 @@ func objection(action ops.Action, object client.Object) string {
 	return strings.Replace(explain(action.Check(object)), ops.RefOf(object).String(), "it", 1)
 }
 
-// reviewTimeout keeps a slow API server from holding a page back for long.
-const reviewTimeout = 5 * time.Second
-
-// rights remembers the API server's verdicts while one page is open.
-type rights struct {
-	client   *ops.Client
-	verdicts map[string]error
-}
-
-// restrict refuses the offers that the user has no right to. One that cannot be checked stays, since
-// the API server judges the action itself.
-func (r rights) restrict(ctx context.Context, object client.Object, offers []offer) {
-	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
-	defer cancel()
-	for i, o := range offers {
-		if o.Refusal != "" {
-			continue
-		}
-		needed := o.Name.Rights(object)
-		key := fmt.Sprintf("%#v", needed)
-		verdict, known := r.verdicts[key]
-		if !known {
-			if verdict = r.client.Permitted(ctx, object.GetNamespace(), needed...); verdict != nil && !apierrors.IsForbidden(verdict) {
-				continue
-			}
-			r.verdicts[key] = verdict
-		}
-		if verdict != nil {
-			offers[i].Refusal = verdict.Error()
-		}
+// consequences lists what else suffers if the object is deleted or suspended.
+func (s *Server) consequences(ctx context.Context, r *http.Request, _ struct{}) ([]string, error) {
+	target, err := requested(r)
+	if err != nil {
+		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
+	object, err := s.client.Get(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	return append([]string{}, s.client.Consequences(ctx, object)...), nil
 }
+
+// searchTimeout bounds how long a dialog waits to learn what depends on its object.
+const searchTimeout = 10 * time.Second
 
 type actionInput struct {
 	// UID is that of the object which the user was looking at.
@@ -86,6 +71,9 @@ type actionInput struct {
 	Max      *int32    `json:"max"`
 }
 
+// scaleLabels puts the labels of the dialog in place of the spec's fields.
+var scaleLabels = strings.NewReplacer("minReplicas (", "Minimum (", "maxReplicas (", "Maximum (", "replicas (", "Replicas (")
+
 // act carries out an action, and returns the object to show next.
 func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (ref, error) {
 	target, err := requested(r)
@@ -95,10 +83,13 @@ func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (r
 	if input.UID == "" {
 		return ref{}, refuse("uid: must be given")
 	}
-	pinned := s.client.Pinned(target, input.UID)
+	pinned := s.clientIn(target.Namespace).Pinned(target, input.UID)
 	switch action := ops.Action(r.PathValue("action")); action {
 	case ops.Scale:
 		_, err = pinned.Scale(ctx, target, input.Group, ops.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max})
+		if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
+			err = refuse(scaleLabels.Replace(refused.Reason))
+		}
 	case ops.Suspend:
 		err = pinned.Suspend(ctx, target)
 	case ops.Resume:

@@ -17,8 +17,8 @@ import (
 // dashboards serves Ray's own dashboards. Each runs a tenant's code in the user's browser, so each has
 // a secret of its own, and a host name of its own, with which it shares no cookies or storage.
 type dashboards struct {
-	client *ops.Client
-	gate   *gate
+	clientIn func(namespace string) *ops.Client
+	gate     *gate
 
 	mu    sync.Mutex
 	sites map[types.UID]*site
@@ -42,12 +42,13 @@ func (d *dashboards) siteFor(r *http.Request) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := d.client.ClusterOf(ctx, target)
+	client := d.clientIn(target.Namespace)
+	cluster, err := client.ClusterOf(ctx, target)
 	if err != nil {
 		return nil, err
 	}
 	// The head needs no closing: it has made no connection yet, and drops those that fall idle.
-	head, err := d.client.Pinned(ops.RefOf(cluster), cluster.UID).Connect(ctx, ops.RefOf(cluster))
+	head, err := client.Pinned(ops.RefOf(cluster), cluster.UID).Connect(ctx, ops.RefOf(cluster))
 	if err != nil {
 		return nil, err
 	}

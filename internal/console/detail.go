@@ -84,20 +84,24 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 	switch target.Kind {
 	case ops.Cluster:
 		children = watchHere(&corev1.PodList{}, ops.RayPods(target.Name))
-	case ops.Job:
-		children = watchHere(ops.Cluster.NewList(), client.MatchingLabels{rayv1.LabelOriginatedKind: string(ops.Job), rayv1.LabelOriginatedName: target.Name})
 	case ops.CronJob:
 		children = watchHere(ops.Job.NewList(), client.MatchingLabels{rayv1.LabelCronJobName: target.Name})
 	}
 
-	rights := rights{client: s.client, verdicts: map[string]error{}}
+	rights := rights{client: s.client, expired: &changes, verdicts: map[string]verdict{}}
+	used := usedCluster{client: s.client, bell: &changes}
 	var sent []byte
 	return changes.onRing(ctx, func() error {
 		own := self.look()
 		update := detailUpdate{Problem: explain(own.problem)}
-		for _, object := range own.objects {
-			update.Detail = describe(object, children.look(), events.look())
-			rights.restrict(ctx, object, update.Detail.Actions)
+		if object := own.only(); object != nil {
+			cluster := used.look(ctx, object)
+			related := cluster
+			if children != nil {
+				related = children.look()
+			}
+			update.Detail = describe(object, related, events.look())
+			rights.restrict(ctx, object, cluster.only(), update.Detail.Actions)
 		}
 		message, err := json.Marshal(update)
 		if err != nil || !own.loaded || bytes.Equal(message, sent) {
@@ -108,8 +112,8 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 	})
 }
 
-// describe makes an object's page. Its children are a cluster's pods, a job's clusters or a cron job's jobs.
-func describe(object client.Object, children, events view) *detail {
+// describe makes an object's page. Related are a cluster's pods, a cron job's jobs, or else the cluster in use.
+func describe(object client.Object, related, events view) *detail {
 	d := &detail{Row: rowOf(object), Actions: offersFor(object), Events: happeningsOf(object, events)}
 	d.Row.Cause = ops.FullCause(object)
 	d.Advice = ops.Advice(d.Row.Cause)
@@ -117,13 +121,15 @@ func describe(object client.Object, children, events view) *detail {
 	d.YAML = cmp.Or(explain(err), string(text))
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
-		d.describeCluster(object, children)
+		d.describeCluster(object, related)
 	case *rayv1.RayJob:
-		d.describeJob(object, children)
+		d.describeJob(object, related)
+		d.followCluster(related)
 	case *rayv1.RayService:
 		d.describeService(object)
+		d.followCluster(related)
 	case *rayv1.RayCronJob:
-		d.describeCronJob(object, children)
+		d.describeCronJob(object, related)
 	}
 	return d
 }

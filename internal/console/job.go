@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -13,29 +12,18 @@ import (
 	"github.com/remora-ray/remora/internal/ops"
 )
 
-func (d *detail) describeJob(job *rayv1.RayJob, clusters view) {
+func (d *detail) describeJob(job *rayv1.RayJob, used view) {
 	status := &job.Status
 	d.Conditions, d.Attempts = status.Conditions, timelineOf(job, d.Row.status)
 	cluster := fact{Label: "Cluster"}
 	if status.RayClusterName != "" {
 		cluster.Link = new(clusterRef(job.Namespace, status.RayClusterName))
 	}
-	// The job's status does not tell whether its own cluster outlived it.
-	if cluster.Link != nil && !job.Spec.SelectsCluster() && clusters.loaded && clusters.problem == nil {
-		refusal := "it has no cluster now"
+	switch own := used.only(); {
+	case used.lacks():
 		cluster.Link, cluster.Text, d.Row.resources = nil, "None now", resources{}
-		for _, own := range clusters.objects {
-			if own.GetName() == status.RayClusterName {
-				r := rowOf(own)
-				cluster.Link, cluster.Text, d.Row.resources = &r.ref, "", r.resources
-				refusal = objection(ops.OpenDashboard, own)
-			}
-		}
-		for i := range d.Actions {
-			if action := &d.Actions[i]; action.Name == ops.OpenDashboard {
-				action.Refusal = cmp.Or(action.Refusal, refusal)
-			}
-		}
+	case own != nil && !job.Spec.SelectsCluster(): // It may have outlived the job.
+		d.Row.resources = rowOf(own).resources
 	}
 	d.note(
 		fact{Label: "Ended", Time: status.EndTime},
@@ -51,7 +39,7 @@ func (s *Server) sendLog(ctx context.Context, r *http.Request, socket *websocket
 	job, err := requested(r)
 	if err == nil {
 		out := &logSocket{ctx: ctx, socket: socket}
-		err = s.client.JobLog(ctx, job, out, ops.LogOptions{Follow: true, Note: out.note})
+		err = s.clientIn(job.Namespace).JobLog(ctx, job, out, ops.LogOptions{Follow: true, Note: out.note})
 	}
 	return wsjson.Write(ctx, socket, map[string]string{"problem": explain(err)})
 }

@@ -18,7 +18,7 @@ const (
 	firstPause = 500 * time.Millisecond
 	lastPause  = 8 * time.Second
 	// secondLook is how soon a scope that was forbidden is tried again.
-	secondLook = 5 * time.Minute
+	secondLook = time.Minute
 	// pace gathers a burst of changes into one message.
 	pace = 150 * time.Millisecond
 )

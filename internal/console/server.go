@@ -34,6 +34,17 @@ type Server struct {
 	// URL lets in whoever has it and can reach this machine's loopback.
 	URL    string
 	client *ops.Client
+	// trusted is the namespace whose clusters may be shown the user's own token.
+	trusted string
+}
+
+// clientIn returns the client with which to call Ray. An address or the form can lead to any namespace.
+func (s *Server) clientIn(namespace string) *ops.Client {
+	client := *s.client
+	if namespace != s.trusted {
+		client.OwnToken = ""
+	}
+	return &client
 }
 
 // Start serves the console until the context ends.
@@ -43,14 +54,15 @@ func Start(ctx context.Context, client *ops.Client, options Options) (*Server, e
 	if err != nil {
 		return nil, err
 	}
-	s, fleet := &Server{client: client}, watchFleet(ctx, client, options)
-	dashboards := &dashboards{client: client, gate: gate, sites: map[types.UID]*site{}}
+	s, fleet := &Server{client: client, trusted: options.Namespace}, watchFleet(ctx, client, options)
+	dashboards := &dashboards{clientIn: s.clientIn, gate: gate, sites: map[types.UID]*site{}}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /", servePage)
 	routes.HandleFunc("GET /api/fleet", stream(fleet.send))
 	routes.HandleFunc("GET /api/object/{kind}/{namespace}/{name}", stream(s.sendDetail))
 	routes.HandleFunc("GET /api/log/{kind}/{namespace}/{name}", stream(s.sendLog))
 	routes.HandleFunc("POST /api/action/{kind}/{namespace}/{name}/{action}", call(s.act))
+	routes.HandleFunc("POST /api/consequences/{kind}/{namespace}/{name}", call(s.consequences))
 	routes.HandleFunc("POST /api/preview/{kind}", call(s.preview))
 	routes.HandleFunc("POST /api/create/{kind}", call(s.create))
 	routes.HandleFunc("GET /dashboard/{kind}/{namespace}/{name}", dashboards.open)

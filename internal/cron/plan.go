@@ -70,6 +70,7 @@ func Decide(cronJob *rayv1.RayCronJob, snapshot Snapshot, settings Settings, now
 	p.jobs = slices.SortedFunc(slices.Values(snapshot.Jobs), func(a, b *rayv1.RayJob) int { return tickOf(a).Compare(tickOf(b)) })
 	p.adoptOrphans()
 	p.takeStock()
+	p.Status.NextScheduleTime = nil
 
 	schedule, problems := validate.CronJob(cronJob, settings.Limits)
 	switch {
@@ -94,10 +95,10 @@ func (p *planner) follow(ticks timetable, refusal error) outcome {
 	}
 	tick, due := ticks.latest(since, p.now)
 	if !due {
-		p.WakeAt = ticks.next(since)
+		p.await(ticks.next(since))
 		return outcome{reason: rayv1.ReasonScheduled}
 	}
-	p.WakeAt = ticks.next(tick)
+	p.await(ticks.next(tick))
 
 	when, active := tick.UTC().Format(time.RFC3339), p.active()
 	switch deadline := spec.StartingDeadlineSeconds; {
@@ -120,6 +121,13 @@ func (p *planner) follow(ticks timetable, refusal error) outcome {
 	p.Status.LastScheduleTime = new(metav1.NewTime(tick))
 	p.Status.Active = newest(append(p.Status.Active, job.Name))
 	return outcome{reason: rayv1.ReasonScheduled}
+}
+
+// await publishes the tick that it sets the alarm for, as no reader knows the operator's time zone.
+func (p *planner) await(tick time.Time) {
+	if p.WakeAt = tick; !tick.IsZero() {
+		p.Status.NextScheduleTime = new(metav1.NewTime(tick))
+	}
 }
 
 func (p *planner) report(o outcome, action string) {

@@ -269,6 +269,16 @@ func (t *Tab) Prefer(scheme string) {
 	call(t, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
 }
 
+// PhoneWidth is that of a small phone, in CSS pixels.
+const PhoneWidth = 375
+
+// Resize sets the window's width, and waits for the page to be drawn.
+func (t *Tab) Resize(width int64) {
+	t.test.T.Helper()
+	must(t, chromedp.EmulateViewport(width, 900))
+	Eval[float64](t, `() => new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(drawn)))`)
+}
+
 // Screenshot saves a light, a dark and a narrow picture, if REMORA_SCREENSHOTS names a folder.
 func (t *Tab) Screenshot(name string) {
 	t.test.T.Helper()
@@ -280,10 +290,9 @@ func (t *Tab) Screenshot(name string) {
 	for _, look := range []struct {
 		name, scheme string
 		width        int64
-	}{{"narrow", "light", 700}, {"dark", "dark", 1440}, {"light", "light", 1440}} {
+	}{{"narrow", "light", PhoneWidth}, {"dark", "dark", 1440}, {"light", "light", 1440}} {
 		t.Prefer(look.scheme)
-		must(t, chromedp.EmulateViewport(look.width, 900))
-		Eval[float64](t, `() => new Promise(drawn => requestAnimationFrame(() => requestAnimationFrame(drawn)))`)
+		t.Resize(look.width)
 		t.test.Must(os.WriteFile(filepath.Join(folder, name+"-"+look.name+".png"), must(t, chromedp.CaptureScreenshot()), 0o644))
 	}
 }

@@ -35,6 +35,11 @@ func (e *Env) openConsoleAs(config *rest.Config, options console.Options) consol
 	e.T.Helper()
 	client, err := ops.New(config)
 	e.Must(err)
+	return e.openConsoleWith(client, options)
+}
+
+func (e *Env) openConsoleWith(client *ops.Client, options console.Options) consoleTab {
+	e.T.Helper()
 	// There is no kubelet to forward a port, but a pod's address is on loopback.
 	client.DialPod = func(ctx context.Context, name types.NamespacedName, port int32) (net.Conn, error) {
 		var pod corev1.Pod
@@ -62,7 +67,7 @@ func (c consoleTab) act(label string) { c.Click(".actions button:not([aria-disab
 // confirm does that, and agrees in the dialog.
 func (c consoleTab) confirm(label string) {
 	c.act(label)
-	c.Click("dialog button", label)
+	c.Click("dialog button:not([aria-busy=true])", label)
 	c.SeeNo("dialog")
 }
 

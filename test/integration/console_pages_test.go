@@ -72,7 +72,7 @@ func TestConsoleCreatesScalesSuspendsAndDeletesACluster(t *testing.T) {
 	page.Fill("dialog [name=replicas]", "3")
 	page.Fill("dialog [name=max]", "2")
 	page.Press(kb.Enter)
-	page.See("dialog", "replicas (3) must not be above maxReplicas (2)")
+	page.See("dialog", "Replicas (3) must not be above Maximum (2)")
 	page.Screenshot("scale")
 	page.Fill("dialog [name=max]", "8")
 	page.Press(kb.Enter)

@@ -104,6 +104,8 @@ type JobMetadata struct {
 type RayCronJobStatus struct {
 	// The last tick for which a job was created.
 	LastScheduleTime *metav1.Time `json:"lastScheduleTime,omitempty"`
+	// The next tick. There is none while the schedule is suspended or invalid.
+	NextScheduleTime *metav1.Time `json:"nextScheduleTime,omitempty"`
 	// When a job last succeeded.
 	LastSuccessfulTime *metav1.Time `json:"lastSuccessfulTime,omitempty"`
 	// The names of the unfinished RayJobs, at most the newest 100.

@@ -13176,6 +13176,11 @@ spec:
                 description: When a job last succeeded.
                 format: date-time
                 type: string
+              nextScheduleTime:
+                description: The next tick. There is none while the schedule is suspended
+                  or invalid.
+                format: date-time
+                type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64

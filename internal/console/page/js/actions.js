@@ -7,7 +7,7 @@ import { addressOf, kinds, pathOf } from "./routes.js";
 import { button, notice } from "./widgets.js";
 
 /** @import {IconName} from "./icons.js" */
-/** @import {Detail, Group, Kind, Ref, Row} from "./types.js" */
+/** @import {Detail, Kind, Ref, Row} from "./types.js" */
 
 /**
  * An action is confirmed first for the kinds that have a warning.
@@ -53,11 +53,21 @@ const actions = {
  * @param {object} [input]
  * @returns {Promise<Ref>} the object to show next
  */
-function send(action, row, input) {
+export function send(action, row, input) {
   return post(`action/${pathOf(row)}/${action}`, { uid: row.uid, ...input });
 }
 
-const noLimit = 2 ** 31 - 1;
+/**
+ * Names what else suffers when the object's pods go.
+ * @param {Row} row
+ */
+async function consequences(row) {
+  /** @type {string[]} */
+  const lines = await post(`consequences/${pathOf(row)}`, {}).catch((error) => [
+    `What depends on it is not known. ${error.message}`,
+  ]);
+  return lines.length > 0 && notice("stuck", lines.join("\n"));
+}
 
 /** Keeps a key that is held down from running a job twice. */
 const underWay = new Set();
@@ -81,7 +91,8 @@ function press(action, row) {
   if (warning) {
     const title = `${label} ${kinds[row.kind].one.toLowerCase()} ${row.name}?`;
     const content = [h("p.muted", {}, `In the namespace ${row.namespace}.`), h("p", {}, warning)];
-    ask({ title, content, verb: label, dangerous: true, run });
+    const more = action === "stop" ? undefined : consequences(row);
+    ask({ title, content, more, verb: label, dangerous: true, run });
   } else if (!underWay.has(key)) {
     underWay.add(key);
     run()
@@ -107,48 +118,4 @@ export function actionButtons({ row, actions: offers }) {
       press: () => press(name, row),
     });
   });
-}
-
-/**
- * @param {Detail} detail
- * @param {Group} group
- */
-export function scaleButton({ row, actions: offers, cluster }, group) {
-  const sizes = Object.entries({
-    replicas: { label: "Replicas", value: group.replicas },
-    min: { label: "Minimum", value: group.min },
-    max: { label: "Maximum", value: group.max },
-  });
-  const fields = sizes.map(([name, { label, value }]) => {
-    const limits = { min: 0, max: noLimit, required: name !== "max" };
-    return h(
-      "label.field",
-      {},
-      label,
-      h("input", { name, type: "number", placeholder: name === "max" && "No limit", value, ...limits }),
-    );
-  });
-  const autoscaled =
-    cluster?.autoscaled && notice("paused", "Ray's autoscaler sets the replicas. To steer it, change the bounds.");
-
-  /** @param {FormData} form */
-  async function run(form) {
-    // What was not edited is not sent, so that it cannot undo what the autoscaler did meanwhile.
-    const edited = sizes.filter(([name, { value }]) => form.get(name) !== String(value ?? ""));
-    if (!edited.length) return;
-    await send("scale", row, {
-      group: group.name,
-      ...Object.fromEntries(edited.map(([name]) => [name, Number(form.get(name) || noLimit)])),
-    });
-    toast("healthy", `Scaled ${group.name}.`);
-  }
-
-  const question = {
-    title: `Scale ${group.name}`,
-    content: [h("div.fields", {}, fields), autoscaled],
-    verb: "Scale",
-    run,
-  };
-  const refusal = offers.find(({ name }) => name === "scale")?.refusal;
-  return button({ label: "Scale", icon: "scale", refusal, press: () => ask(question) });
 }

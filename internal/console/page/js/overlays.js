@@ -22,13 +22,33 @@ export function toast(tone, text) {
 
 /**
  * Asks before doing something. If that fails, the dialog stays and says why.
- * @param {{title: string, content: Child, verb: string, dangerous?: boolean, run: (form: FormData) => Promise<void>}} question
+ * @param {object} question
+ * @param {string} question.title
+ * @param {Child} question.content
+ * @param {Promise<Child>} [question.more] further content, without which the question cannot be answered
+ * @param {(form: FormData) => Child} [question.remark] says what the fields will do, after each edit
+ * @param {string} question.verb
+ * @param {boolean} [question.dangerous]
+ * @param {(form: FormData) => Promise<void>} question.run
  */
-export function ask({ title, content, verb, dangerous, run }) {
+export function ask({ title, content, more, remark, verb, dangerous, run }) {
   const dialog = /** @type {HTMLDialogElement} */ (
     element(h("dialog", { "aria-label": title, onclose: () => dialog.remove() }))
   );
-  let busy = false;
+  let busy = Boolean(more);
+  /** @type {Child} */
+  let note = more && h("p.muted", {}, "Checking…");
+  more?.then((rest) => {
+    note = rest;
+    busy = false;
+    paint();
+  });
+
+  /** @param {{currentTarget: HTMLFormElement}} event */
+  function oninput({ currentTarget }) {
+    note = remark?.(new FormData(currentTarget));
+    paint();
+  }
 
   /** @param {SubmitEvent & {target: HTMLFormElement}} event */
   async function onsubmit(event) {
@@ -53,8 +73,8 @@ export function ask({ title, content, verb, dangerous, run }) {
       button({ label: "Cancel", press: () => dialog.close() }),
       h(`button.button.${dangerous ? "danger" : "primary"}`, { "aria-busy": busy }, verb),
     ];
-    const alert = h("div", { role: "alert" }, problem && notice("failed", problem));
-    draw(dialog, h("form", { onsubmit }, h("h2", {}, title), content, alert, h("footer", {}, buttons)));
+    const alert = h("div.stack", { role: "alert" }, note, problem && notice("failed", h("p.sentence", {}, problem)));
+    draw(dialog, h("form", { oninput, onsubmit }, h("h2", {}, title), content, alert, h("footer", {}, buttons)));
   }
 
   paint();

@@ -1,8 +1,8 @@
 // A cluster's groups, rollout and pods.
 
-import { scaleButton } from "../actions.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
+import { scaleButton } from "../scale.js";
 import { badge, card, listing, meter, table } from "../widgets.js";
 
 /** @import {ClusterDetail, Detail, Group, Listing, Pod, Rollout} from "../types.js" */

@@ -129,7 +129,7 @@ function facts({ row, facts: own = [] }) {
     const value = [
       target && link(target),
       code ? h("code", {}, text) : text,
-      (text || target) && time && " ",
+      (text || target) && time && " · ",
       time && when(time),
     ];
     return h(code ? "div.wide" : "div", {}, h("dt", {}, label), h("dd", {}, value));

@@ -1,0 +1,141 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// mostDependents is how many fit in a question.
+const mostDependents = 10
+
+// Consequences says, a sentence each, what else suffers when some objects of one namespace are deleted
+// or suspended, and what could not be checked.
+func (c *Client) Consequences(ctx context.Context, going ...client.Object) []string {
+	loss := lossOf(going)
+	if len(loss.clusters) == 0 {
+		return nil
+	}
+	var fates, gaps []string
+	for _, kind := range []Kind{Service, Job, CronJob} {
+		if kind == Service && len(loss.owners[kind]) == 0 { // A service uses no cluster but its own.
+			continue
+		}
+		users, err := c.List(ctx, kind.NewList(), client.InNamespace(going[0].GetNamespace()))
+		fates = append(fates, loss.fates(users)...)
+		if err != nil && !meta.IsNoMatchError(err) && loss.direct { // KubeRay may lack the CRD of cron jobs.
+			for _, owner := range loss.owners[kind] {
+				fates = append(fates, owner.String()+" made the cluster, and may fail without it.")
+			}
+			gaps = append(gaps, unlisted(kind, err))
+		}
+	}
+	if more := len(fates) - mostDependents; more > 0 {
+		fates = append(fates[:mostDependents], fmt.Sprintf("And %d more.", more))
+	}
+	return append(fates, gaps...)
+}
+
+// A loss is the objects that go, and their clusters. Any job may select the cluster of another, or of a service.
+type loss struct {
+	objects  []Ref
+	clusters []string
+	// direct says that a cluster is itself among the objects, and owners are those of such clusters.
+	direct bool
+	owners map[Kind][]Ref
+}
+
+func lossOf(going []client.Object) loss {
+	l := loss{owners: map[Kind][]Ref{}}
+	for _, object := range going {
+		summary := Summarize(object)
+		l.objects = append(l.objects, summary.Ref)
+		switch job, isJob := object.(*rayv1.RayJob); {
+		case summary.Kind == Cluster:
+			l.clusters, l.direct = append(l.clusters, summary.Name), true
+			if owner := summary.Owner; owner != nil {
+				l.owners[owner.Kind] = append(l.owners[owner.Kind], *owner)
+			}
+		case !isJob || !job.Spec.SelectsCluster():
+			l.clusters = append(l.clusters, summary.Clusters...)
+		}
+	}
+	slices.Sort(l.clusters)
+	l.clusters = slices.Compact(l.clusters)
+	return l
+}
+
+func (l loss) fates(users []client.Object) (fates []string) {
+	for _, user := range users {
+		if slices.Contains(l.objects, RefOf(user)) || user.GetDeletionTimestamp() != nil {
+			continue
+		}
+		for _, cluster := range l.clusters {
+			if fate := fateOf(user, cluster); fate != "" {
+				fates = append(fates, RefOf(user).String()+" "+fate+".")
+			}
+		}
+	}
+	return fates
+}
+
+func unlisted(kind Kind, err error) string {
+	if apierrors.IsForbidden(err) {
+		return fmt.Sprintf("You may not list %ss, so any that depend on it are not named.", kind)
+	}
+	return fmt.Sprintf("%ss that depend on it are not named: %v", kind, err)
+}
+
+// fateOf completes a sentence that begins with the name of a cluster's user. It is empty for any other object.
+func fateOf(user client.Object, cluster string) string {
+	switch user := user.(type) {
+	case *rayv1.RayJob:
+		return jobsFate(user, cluster)
+	case *rayv1.RayService:
+		return servicesFate(&user.Status, cluster)
+	case *rayv1.RayCronJob:
+		if user.Spec.JobTemplate.ClusterSelector[rayv1.LabelCluster] == cluster {
+			return "sends its jobs to " + cluster + ", and they will not start"
+		}
+	}
+	return ""
+}
+
+func jobsFate(job *rayv1.RayJob, cluster string) string {
+	status, state := &job.Status, job.Status.JobDeploymentStatus
+	switch {
+	case cmp.Or(status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]) != cluster:
+		return ""
+	case state.Finished(), status.JobStatus.Terminal(), state == rayv1.JobDeploymentStatusValidationFailed,
+		state == rayv1.JobDeploymentStatusRetrying, state == rayv1.JobDeploymentStatusSuspending:
+		return ""
+	case state == rayv1.JobDeploymentStatusRunning:
+		return "runs on " + cluster + ", and this attempt will fail"
+	case job.Spec.SelectsCluster():
+		return "waits for " + cluster + ", and will not start"
+	default:
+		return "waits for " + cluster + ", and will make it anew"
+	}
+}
+
+func servicesFate(status *rayv1.RayServiceStatuses, cluster string) string {
+	pending := &status.PendingServiceStatus
+	switch {
+	case status.ActiveServiceStatus.RayClusterName == cluster:
+		return "serves from " + cluster + ", and its requests will fail until a new cluster is ready"
+	case pending.RayClusterName != cluster:
+		return ""
+	case ptr.Deref(pending.TrafficRoutedPercent, 0) > 0:
+		return fmt.Sprintf("sends %d%% of its requests to %s, and they will fail", *pending.TrafficRoutedPercent, cluster)
+	default:
+		return "waits for " + cluster + ", and will make it anew"
+	}
+}
