@@ -112,6 +112,8 @@ crNamespacedRbacEnable: true
 # Add the Ray kinds to Kubernetes' view, edit and admin roles. Unset, it is on unless rbacEnable is
 # false or singleNamespaceInstall is true.
 # aggregateRoles: true
+# With those roles, refuse the few fields that have the operator use a right that their author lacks.
+admissionPolicy: true
 # The unbound ClusterRoles {rayjob,rayservice,raycronjob}-{editor,viewer}-role.
 userRoles: true
 

@@ -2,17 +2,36 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
 const autoscalerLost = "Ray has restarted in the head pod, and the autoscaler still calls the old one"
+
+// mayBind blocks a cluster that is named after someone else's Role, unless that is fit for an autoscaler.
+// Its author could otherwise gain any of the operator's rights that some Role of the namespace lists.
+func (p *plan) mayBind(name string) bool {
+	role, exists := p.seen.children[childKey{"Role", name}].(*rbacv1.Role)
+	if !exists || metav1.IsControlledBy(role, p.cluster) || change.Orphaned(role, manifest.AutoscalerRole(p.cluster)) {
+		return true
+	}
+	right := manifest.BeyondAutoscaler(role, p.cluster)
+	if right != "" {
+		p.block("RoleNameCollision", fmt.Sprintf("%v, and allows more than the autoscaler needs (%s); "+
+			"give the cluster another name, or make the RoleBinding %s yourself", &change.CollisionError{Holder: role}, right, name))
+	}
+	return right == ""
+}
 
 func (p *plan) reportAutoscaler() {
 	if !manifest.Autoscaling(&p.cluster.Spec) {

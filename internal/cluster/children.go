@@ -146,6 +146,10 @@ func (p *plan) noteBudgets() {
 
 func (p *plan) planChild(wanted wantedChild, live change.Object) {
 	switch live := live.(type) {
+	case nil:
+		if binding, is := wanted.object.(*rbacv1.RoleBinding); is && !p.mayBind(binding.RoleRef.Name) {
+			return
+		}
 	case *corev1.PersistentVolumeClaim:
 		p.planClaim(wanted.object, live)
 		return

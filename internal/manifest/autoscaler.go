@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/ray"
@@ -110,9 +111,43 @@ func AutoscalerRole(cluster *rayv1.RayCluster) *rbacv1.Role {
 		},
 	}
 	if !RayBelow(&cluster.Spec, 2, 55) || deref(cluster.Spec.AutoscalerOptions).Image != nil {
-		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods", "pods/resize"}, Verbs: []string{"patch"}})
+		patch := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"patch"}}
+		if resizesPods(cluster) {
+			patch.Resources = append(patch.Resources, "pods/resize")
+		}
+		role.Rules = append(role.Rules, patch)
 	}
 	return role
+}
+
+// resizesPods decides on a right that the built-in edit role lacks. The chart's admission policy
+// checks who adds the annotation.
+func resizesPods(cluster *rayv1.RayCluster) bool {
+	return cluster.Annotations[rayv1.AnnotationResizePods] != ""
+}
+
+// BeyondAutoscaler names a right in a Role that the cluster's autoscaler has no use for, if there is one.
+func BeyondAutoscaler(role *rbacv1.Role, cluster *rayv1.RayCluster) string {
+	useful := map[schema.GroupResource][]string{
+		{Resource: "pods"}: {"get", "list", "watch", "patch"},
+		{Group: rayv1.GroupVersion.Group, Resource: "rayclusters"}: {"get", "list", "watch", "patch"},
+	}
+	if resizesPods(cluster) {
+		useful[schema.GroupResource{Resource: "pods/resize"}] = []string{"patch"}
+	}
+	for _, rule := range role.Rules {
+		for _, group := range rule.APIGroups {
+			for _, name := range rule.Resources {
+				resource := schema.GroupResource{Group: group, Resource: name}
+				for _, verb := range rule.Verbs {
+					if !slices.Contains(useful[resource], verb) {
+						return verb + " " + resource.String()
+					}
+				}
+			}
+		}
+	}
+	return ""
 }
 
 // AutoscalerBinding gives that Role to the head's ServiceAccount.

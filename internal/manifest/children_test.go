@@ -77,8 +77,12 @@ func TestTheAutoscalerMayWriteOnlyItsOwnCluster(t *testing.T) {
 		}
 	}
 	resizes := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/resize") }
-	if !slices.ContainsFunc(AutoscalerRole(clusterWith(t, "", "", "")).Rules, resizes) {
-		t.Error("a Ray of unknown version lost a right that KubeRay gives it")
+	for limits, want := range map[string]bool{"": false, `{"groups": {}}`: true} {
+		cluster := clusterWith(t, "", "", "")
+		cluster.Annotations = map[string]string{"ray.io/ippr": limits}
+		if got := slices.ContainsFunc(AutoscalerRole(cluster).Rules, resizes); got != want {
+			t.Errorf("with the annotation %q, it may resize pods = %t", limits, got)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package raywatch
 
 import (
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
@@ -18,8 +19,13 @@ type Cluster struct {
 
 // ClusterOf returns the way to a RayCluster's dashboard.
 func ClusterOf(cluster *rayv1.RayCluster) Cluster {
+	service := manifest.HeadServiceName(cluster)
+	// The name goes into URLs that carry the operator's identity. No Service can have such a name.
+	if len(validation.IsDNS1123Label(service)) > 0 {
+		service = manifest.StableHeadServiceName(cluster.Name)
+	}
 	return Cluster{
 		Namespace: cluster.Namespace, Name: cluster.Name, UID: cluster.UID,
-		Service: manifest.HeadServiceName(cluster), Token: manifest.TokenSourceOf(cluster),
+		Service: service, Token: manifest.TokenSourceOf(cluster),
 	}
 }

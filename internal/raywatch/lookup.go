@@ -46,7 +46,8 @@ func (l Lookup) Resolve(ctx context.Context, cluster Cluster) (string, error) {
 		slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return diagnose.IsHead(pod) && pod != head })
 	port := servicePort(service)
 	switch {
-	case port != 0 && net.ParseIP(service.Spec.ClusterIP) != nil && !ambiguous:
+	// Without a selector it keeps the addresses that it last had, which may be another namespace's by now.
+	case port != 0 && net.ParseIP(service.Spec.ClusterIP) != nil && len(service.Spec.Selector) > 0 && !ambiguous:
 		return hostPort(service.Spec.ClusterIP, port), nil
 	case head == nil || head.DeletionTimestamp != nil || head.Status.PodIP == "" || diagnose.Finished(head):
 		return "", fmt.Errorf("RayCluster %s has no running head pod", cluster.Name)

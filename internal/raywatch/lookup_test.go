@@ -29,10 +29,16 @@ func lookupIn(objects ...client.Object) raywatch.Lookup {
 func TestOnlyTheClustersOwnLiveHeadIsDialled(t *testing.T) {
 	const none = "RayCluster c has no running head pod"
 	for want, edits := range map[string][]func(*corev1.Service, *corev1.Pod){
-		"[fd00::1]:9000": {func(*corev1.Service, *corev1.Pod) {}},
+		"[fd00::1]:9000": {
+			func(*corev1.Service, *corev1.Pod) {},
+			func(s *corev1.Service, _ *corev1.Pod) {
+				s.Spec.Type, s.Spec.ClusterIP, s.Spec.ExternalName = corev1.ServiceTypeExternalName, "", "elsewhere.example"
+			},
+		},
 		"10.96.0.9:9000": {func(s *corev1.Service, _ *corev1.Pod) { s.Spec.ClusterIP = "10.96.0.9" }},
 		"[fd00::1]:9001": {
 			func(s *corev1.Service, _ *corev1.Pod) { s.Name = "other" },
+			func(s *corev1.Service, _ *corev1.Pod) { s.Spec.ClusterIP, s.Spec.Selector = "10.96.0.9", nil },
 			func(s *corev1.Service, p *corev1.Pod) {
 				s.Spec.Ports, p.Annotations = nil, map[string]string{rayv1.AnnotationMainContainer: "ray"}
 				p.Spec.Containers = append([]corev1.Container{{Name: "proxy"}}, p.Spec.Containers...)
@@ -59,6 +65,7 @@ func TestOnlyTheClustersOwnLiveHeadIsDialled(t *testing.T) {
 				ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: cluster.Service},
 				Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Ports: []corev1.ServicePort{{Name: "dashboard", Port: 9000}}},
 			}
+			service.Spec.Selector = map[string]string{rayv1.LabelCluster: "c"}
 			head := &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{
 					Namespace: "ns", Name: "head", Labels: map[string]string{rayv1.LabelCluster: "c", rayv1.LabelNodeType: "head"},
@@ -90,6 +97,7 @@ func TestAHeadOnADeadNodeIsNotReachedThroughTheService(t *testing.T) {
 	stranded.DeletionTimestamp, stranded.Finalizers = new(metav1.Now()), []string{"a/b"}
 	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: cluster.Service}, Spec: corev1.ServiceSpec{
 		ClusterIP: "10.96.0.9", PublishNotReadyAddresses: true, Ports: []corev1.ServicePort{{Name: "dashboard", Port: 80}},
+		Selector: map[string]string{rayv1.LabelCluster: "c"},
 	}}
 	if got, err := lookupIn(service, stranded, head("new", "10.0.0.2")).Resolve(t.Context(), cluster); got != "10.0.0.2:8265" {
 		t.Errorf("got %s, %v", got, err)
@@ -108,6 +116,18 @@ func TestAMissingSecretOrKeyIsNamed(t *testing.T) {
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestOnlyAServicesNameGoesIntoTheOperatorsURLs(t *testing.T) {
+	for name, want := range map[string]string{
+		"mine": "mine", "theirs.other-team.svc/": "c-head-svc", "../../secrets?": "c-head-svc", "https:mine": "c-head-svc",
+	} {
+		object := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "c"}}
+		object.Spec.HeadGroupSpec.HeadService = &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		if got := raywatch.ClusterOf(object).Service; got != want {
+			t.Errorf("%q gives %q, want %q", name, got, want)
 		}
 	}
 }

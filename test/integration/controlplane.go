@@ -114,7 +114,8 @@ func (p *controlPlane) startControllers(ctx context.Context) error {
 	p.controllers = exec.CommandContext(ctx, filepath.Join(p.tools, "kube-controller-manager"),
 		"--kubeconfig="+p.adminKubeconfig(), "--leader-elect=false", "--secure-port=0",
 		"--kube-api-qps=500", "--kube-api-burst=1000",
-		"--controllers=garbage-collector-controller,resourcequota-controller,persistentvolumeclaim-protection-controller")
+		"--controllers=garbage-collector-controller,resourcequota-controller,persistentvolumeclaim-protection-controller,"+
+			"clusterrole-aggregation-controller")
 	p.controllers.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return p.controllers.Start()
 }
@@ -122,7 +123,8 @@ func (p *controlPlane) startControllers(ctx context.Context) error {
 func (p *controlPlane) grantChartRBAC(ctx context.Context) error {
 	rendered, err := harness.Template(ctx, "remora", harness.ReleaseNamespace,
 		"--set=useKubernetesProxy=true", // for the tests that pass its flag
-		"--show-only=templates/serviceaccount.yaml", "--show-only=templates/rbac.yaml")
+		"--show-only=templates/serviceaccount.yaml", "--show-only=templates/rbac.yaml",
+		"--show-only=templates/aggregated-roles.yaml", "--show-only=templates/admission-policy.yaml")
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func TestRightsAreGrantedOnlyWhereTheOperatorWorks(t *testing.T) {
 	} {
 		var got []string
 		for key := range render(t, values) {
-			if strings.Contains(key, "Binding") {
+			if strings.Contains(key, "RoleBinding") {
 				got = append(got, key)
 			}
 		}

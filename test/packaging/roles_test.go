@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 )
 
@@ -60,6 +61,25 @@ func TestAnInstallThatMakesNoClusterRoleLeavesTheBuiltInRolesAloneUnlessAsked(t 
 	} {
 		if got := len(render(t, values).aggregatedTo(t, "edit")) > 0; got != want {
 			t.Errorf("with %q, edit gains the Ray kinds = %t", values, got)
+		}
+	}
+}
+
+func TestTheAdmissionPolicyComesWithTheRolesAndGuardsOnlyWhatTheOperatorDoes(t *testing.T) {
+	for values, want := range map[string]int{
+		``:                                2,
+		`admissionPolicy: null`:           2,
+		`batchScheduler: {name: volcano}`: 3,
+		`admissionPolicy: false`:          0,
+		`aggregateRoles: false`:           0,
+		`singleNamespaceInstall: true`:    0,
+	} {
+		var policy admissionregistrationv1.ValidatingAdmissionPolicy
+		if r := render(t, values); r["ValidatingAdmissionPolicyBinding /remora.ops"] != nil {
+			r.decode(t, "ValidatingAdmissionPolicy /remora.ops", &policy)
+		}
+		if got := len(policy.Spec.Validations); got != want {
+			t.Errorf("with %q it makes %d checks, want %d", values, got, want)
 		}
 	}
 }

@@ -55,6 +55,8 @@ const (
 	AnnotationServeService = "ray.io/enable-serve-service"
 	// AnnotationNoHeadRestart keeps a lost head from being replaced once the cluster was provisioned.
 	AnnotationNoHeadRestart = "ray.io/disable-provisioned-head-restart"
+	// AnnotationResizePods has Ray's autoscaler resize running pods, for which it gets the right.
+	AnnotationResizePods = "ray.io/ippr"
 )
 
 // Annotations that the operator writes.
