@@ -6,6 +6,7 @@
 #   curl --retry 5 --retry-connrefused localhost:8000
 #
 # Edit the greeting, and the running cluster takes it. Edit an image, and a new cluster takes over.
+# Make the greeting empty, and the edit is undone.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -36,7 +37,7 @@ metadata:
 spec:
   upgradeStrategy:
     type: NewCluster
-    progressDeadlineSeconds: 600
+    # serveConfigUpdate: NewCluster # try each greeting on a new cluster, so that a bad one costs no request
   serveConfigV2: |
     applications:
       - name: greeter

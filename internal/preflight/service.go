@@ -37,7 +37,11 @@ func (r *review) service(service *rayv1.RayService) {
 
 	activeStamp, pendingStamp := r.stampOf(service, active), r.stampOf(service, pending)
 	switch spec := &service.Spec.RayClusterSpec; {
-	case pending != nil && activeStamp == manifest.ServiceClusterHash(spec):
+	case active != nil && pending == nil && staysRolledBack(service):
+		r.note(Nothing, "its last edit stays rolled back")
+	// Two clusters with the same pods differ in their Serve configs.
+	case pending != nil && activeStamp == manifest.ServiceClusterHash(spec) &&
+		(pendingStamp != activeStamp || !takeover.WrittenByRemora(status.Conditions)):
 		r.note(Restart, "RayCluster %s matches rayClusterConfig, so the pending %s is deleted", active.Name, pending.Name)
 	case builtFrom(pendingStamp, spec):
 		r.note(Write, "RayCluster %s goes on towards taking the traffic", pending.Name)
@@ -61,6 +65,11 @@ func (r *review) service(service *rayv1.RayService) {
 	if serve := manifest.StableServeService(service, active); serve != nil && r.named[keyOf(serve)] != nil {
 		r.child(serve)
 	}
+}
+
+func staysRolledBack(service *rayv1.RayService) bool {
+	return service.Generation == service.Status.ObservedGeneration &&
+		meta.IsStatusConditionTrue(service.Status.Conditions, rayv1.ConditionRolledBack)
 }
 
 // noteStop warns of an upgrade in which the two clusters cannot run side by side.

@@ -3,6 +3,8 @@ package preflight
 import (
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/manifest"
 )
@@ -37,4 +39,19 @@ func TestAClusterThatKueueAdmitsByItselfIsNotStoppedForItsClaim(t *testing.T) {
 	expect(t, "alone", rayv1.KindRayService, Restart, "active is stopped first", service, cluster)
 	cluster.Labels[rayv1.LabelKueueQueue] = "team"
 	expect(t, "queued", rayv1.KindRayService, Restart, "until you delete RayCluster active", service, cluster)
+}
+
+func TestNeitherARollbackNorTheTrialOfAConfigIsTakenForARestart(t *testing.T) {
+	service := parse[rayv1.RayService](t, `spec: {serveConfigV2: "applications: [{}]", rayClusterConfig: `+clusterSpec+`}`)
+	cluster := manifest.ServiceCluster(service, "active", false)
+	pending := manifest.ServiceCluster(service, "pending", false)
+	status := &service.Status
+	status.Conditions = []metav1.Condition{{Type: rayv1.ConditionReady}, {Type: rayv1.ConditionStalled}}
+	status.ActiveServiceStatus.RayClusterName, status.PendingServiceStatus.RayClusterName = cluster.Name, pending.Name
+	expect(t, "a trial", rayv1.KindRayService, Write, "pending goes on", service, cluster, pending)
+
+	status.PendingServiceStatus.RayClusterName, service.Spec.RayClusterSpec.RayVersion = "", "2.55.0"
+	status.Conditions = append(status.Conditions, metav1.Condition{Type: rayv1.ConditionRolledBack, Status: "True"})
+	status.ObservedGeneration = service.Generation
+	expect(t, "rolled back", rayv1.KindRayService, Write, "stays rolled back", service, cluster)
 }

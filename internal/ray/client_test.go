@@ -190,7 +190,7 @@ func TestServeStatusIsSummarized(t *testing.T) {
 		"old": {"status": "DELETING", "deployed_app_config": null}}}`).Serve(t.Context())
 	want := ray.ServeStatus{TargetCapacity: new(40.0), Applications: map[string]ray.Application{
 		"default": {Status: ray.AppDeploying, Message: "m", Config: json.RawMessage(`{"import_path": "a:b"}`), Deployments: map[string]ray.Deployment{
-			"D": {Status: "UPDATING", TargetReplicas: 2, RunningReplicas: 1},
+			"D": {Status: "UPDATING", TargetReplicas: 2, RunningReplicas: 1, StartingReplicas: 1},
 		}},
 		"old": {Status: ray.AppDeleting, Deployments: map[string]ray.Deployment{}},
 	}}

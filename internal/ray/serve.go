@@ -9,26 +9,6 @@ import (
 
 const servePath = "/api/serve/applications/"
 
-// TriggerHealthCheckFailed is the trigger of a deployment that has lost a running replica.
-const TriggerHealthCheckFailed = "HEALTH_CHECK_FAILED"
-
-// FailedForGood reports whether Ray has given up deploying the application: its code could not be
-// built, or replicas failed to start several times in a row. Ray also says DEPLOY_FAILED when a
-// running replica dies during a deploy, but it replaces that replica and goes on.
-func (a Application) FailedForGood() bool {
-	recovering := false
-	for _, deployment := range a.Deployments {
-		// A failed deployment is DEPLOY_FAILED in Ray 2.54, and UNHEALTHY in Ray 2.39.
-		if deployment.Status != AppDeployFailed && deployment.Status != AppUnhealthy {
-			continue
-		}
-		if recovering = deployment.Trigger == TriggerHealthCheckFailed; !recovering {
-			break
-		}
-	}
-	return a.Status == AppDeployFailed && !recovering
-}
-
 // Serve returns the state of the applications that were deployed from a config.
 func (c *Client) Serve(ctx context.Context) (ServeStatus, error) {
 	var reply struct {
@@ -74,8 +54,11 @@ func (r applicationReply) summary() Application {
 			Status: reply.Status, Trigger: reply.Trigger, Message: reply.Message, TargetReplicas: reply.TargetReplicas,
 		}
 		for _, replica := range reply.Replicas {
-			if replica.State == "RUNNING" {
+			switch replica.State {
+			case "RUNNING":
 				deployment.RunningReplicas++
+			case "STARTING", "UPDATING", "RECOVERING":
+				deployment.StartingReplicas++
 			}
 		}
 		application.Deployments[name] = deployment

@@ -104,6 +104,7 @@ type Application struct {
 type Deployment struct {
 	Status, Message                 string
 	TargetReplicas, RunningReplicas int
+	StartingReplicas                int
 	// Trigger is Ray's word for what led to the status.
 	Trigger string
 }

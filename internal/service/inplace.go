@@ -180,6 +180,9 @@ func (p *pass) reportIgnored(ignored []string) {
 	if p.strategy.gatedOff {
 		ignored = append(ignored, "the feature gate RayServiceIncrementalUpgrade is off, so upgradeStrategy.type acts as None")
 	}
+	if why := p.whyInPlace(); p.strategy.configOnNewCluster && why != "" {
+		ignored = append(ignored, "upgradeStrategy.serveConfigUpdate acts as InPlace, as "+why)
+	}
 	for _, service := range p.serveFronts() {
 		if held := change.IgnoredType(service); held != "" {
 			ignored = append(ignored, fmt.Sprintf("Service %s does not become a %s until its type is next edited, or it is deleted", service.Name, held))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,13 +46,14 @@ func (p *pass) rollbackObstacle() obstacle {
 	if condition == nil {
 		return obstacle{}
 	}
-	found := obstacle{condition.Reason, condition.Message}
+	summary, _, _ := strings.Cut(condition.Message, tracebackGap)
+	found := obstacle{condition.Reason, summary}
 	switch active := p.active.obstacle(); {
 	case active.message == "":
 	case p.pending.named():
 		found.message += "; traffic returns once this is resolved: " + active.message
 	case p.active.named() && !p.active.record.onTrial(): // What it went back to is in trouble, which comes first.
-		found = obstacle{cmp.Or(active.reason, condition.Reason), active.message + "; before that, " + condition.Message}
+		found = obstacle{cmp.Or(active.reason, condition.Reason), active.message + "; before that, " + summary}
 	}
 	return found
 }
@@ -121,7 +123,7 @@ func (m *member) obstacle() obstacle {
 	case m.running():
 		return obstacle{message: m.say("no pod has a healthy Serve proxy")}
 	}
-	message := m.firstApplication(func(application ray.Application) bool { return application.Status != ray.AppRunning })
+	message, _ := m.firstApplication(func(_ string, app ray.Application) bool { return app.Status != ray.AppRunning })
 	// Workers without a replica are never ready, so only more than that is worth adding.
 	if ready := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady); status.Cause != "" && ready != nil && ready.Reason != rayv1.ReasonPodsNotReady {
 		message += "; " + status.Cause
@@ -129,46 +131,71 @@ func (m *member) obstacle() obstacle {
 	return obstacle{message: message}
 }
 
-// failure returns Ray's final word against the cluster's config, if it has spoken one.
+// failure returns Ray's word against the cluster's config, if it has spoken one.
 func (m *member) failure() (obstacle, bool) {
 	var message string
 	if m.rejection != "" {
 		message = "Ray refused serveConfigV2: " + strings.Join(strings.Fields(m.record.publishable()(m.rejection)), " ")
 	} else if m.inStep {
-		message = m.firstApplication(ray.Application.FailedForGood)
+		message, _ = m.firstApplication(func(_ string, app ray.Application) bool { return app.Failed() })
 	}
 	return obstacle{rayv1.ReasonDeployFailed, message}, message != ""
 }
 
-// firstApplication describes the first application in some state, with the error of its first
-// deployment that has one, as an application's own message only points there.
-func (m *member) firstApplication(matches func(ray.Application) bool) string {
+// firstApplication describes the first application in some state, with the error of one of its
+// deployments, as an application's own message only points there. detail is that error in full.
+func (m *member) firstApplication(matches func(name string, application ray.Application) bool) (summary, detail string) {
 	applications := m.cluster.Serve.Applications
 	for _, name := range slices.Sorted(maps.Keys(applications)) {
 		application := applications[name]
-		if !matches(application) {
+		if !matches(name, application) {
 			continue
 		}
-		summary, detail := fmt.Sprintf("application %s is %s", name, application.Status), application.Message
-		for _, name := range slices.Sorted(maps.Keys(application.Deployments)) {
-			if deployment := application.Deployments[name]; deployment.Message != "" && (detail == "" || deployment.Status == application.Status) {
-				summary, detail = summary+": deployment "+name, deployment.Message
-				break
-			}
+		summary, detail = fmt.Sprintf("application %s is %s", name, application.Status), application.Message
+		if name := mostTelling(application); name != "" {
+			summary, detail = summary+": deployment "+name, application.Deployments[name].Message
 		}
-		if line := lastLine(m.record.publishable()(detail)); line != "" {
-			summary += ": " + line
+		detail = strings.TrimSpace(m.record.publishable()(detail))
+		if detail != "" {
+			summary += ": " + exceptionIn(detail)
 		}
-		return summary
+		return summary, detail
 	}
-	return ""
+	return "", ""
+}
+
+// mostTelling names the deployment whose message best explains an application's state, if any.
+func mostTelling(application ray.Application) (best string) {
+	for _, name := range slices.Sorted(maps.Keys(application.Deployments)) {
+		switch deployment := application.Deployments[name]; {
+		case deployment.Message == "":
+		case deployment.Failed():
+			return name
+		case best == "" && (application.Message == "" || deployment.Status == application.Status):
+			best = name
+		}
+	}
+	return best
 }
 
 func (m *member) say(format string, args ...any) string {
 	return "RayCluster " + m.name() + ": " + fmt.Sprintf(format, args...)
 }
 
-// lastLine returns the end of a message, which is where a Python traceback names its error.
+// lastFrame matches a Python traceback up to its exception, which may take several lines.
+var lastFrame = regexp.MustCompile(`(?s)^.*\n  File "[^\n]*\n(?:[ \t][^\n]*\n)*`)
+
+// exceptionIn returns the exception that ends a traceback, in one line. Of another text, it is the last line.
+func exceptionIn(text string) string {
+	const room = maxCause * 3 / 4
+	frames := lastFrame.FindString(text)
+	if frames == "" {
+		return lastLine(text)
+	}
+	return strings.Join(strings.Fields(clipMiddle(text[len(frames):], room)), " ")
+}
+
+// lastLine returns the end of a message, which is where it says what went wrong.
 func lastLine(text string) string {
 	text = strings.TrimSpace(text)
 	return strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])

@@ -32,6 +32,12 @@ type record struct {
 	// IssuedAt names this request to Ray, and Accepted says that Ray has taken it.
 	IssuedAt time.Time `json:"issuedAt"`
 	Accepted bool      `json:"accepted"`
+	// Untried is what Config changes against Proven, and has yet to run.
+	Untried untried `json:"untried,omitempty"`
+	// FailingSince is when this request was first seen with its present fault.
+	FailingSince time.Time `json:"failingSince,omitzero"`
+	// Masked are secrets of earlier configs, which Ray may quote until this one runs.
+	Masked []string `json:"masked,omitempty"`
 }
 
 // readRecord reads a missing or damaged Secret as an empty record.
@@ -69,7 +75,8 @@ func (r *record) issue(config json.RawMessage, capacity *int32, now time.Time) {
 	if !now.After(r.IssuedAt) {
 		now = r.IssuedAt.Add(time.Nanosecond)
 	}
-	r.Config, r.Capacity, r.IssuedAt, r.Accepted = config, capacity, now.UTC(), false
+	r.keepMasking(config)
+	r.Config, r.Capacity, r.IssuedAt, r.Accepted, r.FailingSince = config, capacity, now.UTC(), false, time.Time{}
 }
 
 // request returns the body to send to Ray.

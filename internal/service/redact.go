@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/redact"
 )
@@ -17,6 +19,8 @@ const (
 	minValue, minSecret = 8, 4
 	// maxScanned bounds the work on a message, of which only both ends are shown anyway.
 	maxScanned = 64 << 10
+	// maxMasked fits in the room that two of the largest configs leave in a Secret.
+	maxMasked = 16 << 10
 )
 
 var (
@@ -30,7 +34,8 @@ var (
 func (r record) publishable() func(string) string {
 	secrets := sync.OnceValue(func() []string {
 		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
-		return slices.SortedFunc(slices.Values(slices.Concat(secretsOf(r.Config), secretsOf(r.Proven))), longestFirst)
+		all := slices.Concat(secretsOf(r.Config), secretsOf(r.Proven), r.Masked)
+		return slices.SortedFunc(slices.Values(all), longestFirst)
 	})
 	masker := sync.OnceValue(func() *strings.Replacer {
 		var pairs []string
@@ -45,6 +50,20 @@ func (r record) publishable() func(string) string {
 		}
 		text = terminalCodes.ReplaceAllString(clipMiddle(text, maxScanned), "")
 		return clipMiddle(redact.URLs(maskCutOff(masker().Replace(text), secrets())), change.MaxMessage)
+	}
+}
+
+// keepMasking remembers the secrets that the record would forget by taking the next config. Ray keeps
+// a deployment's last error for a while after it has accepted another config.
+func (r *record) keepMasking(next json.RawMessage) {
+	known, room := sets.New(secretsOf(next)...).Insert(secretsOf(r.Proven)...), maxMasked
+	leaving := slices.Concat(slices.Sorted(slices.Values(secretsOf(r.Config))), r.Masked)
+	r.Masked = nil
+	for _, secret := range leaving {
+		if size := len(encode(secret)) + 1; !known.Has(secret) && size <= room {
+			known.Insert(secret)
+			r.Masked, room = append(r.Masked, secret), room-size
+		}
 	}
 }
 

@@ -50,6 +50,8 @@ func (p *pass) tendServe(m *member) {
 	stored := readRecord(m.cluster.Record)
 	m.record = stored
 	p.followAnswer(m)
+	p.timeFault(m)
+	p.followTrial(m)
 	p.assignConfig(m)
 	if m.record.Config != nil {
 		p.storeRecord(m, stored)
@@ -98,7 +100,7 @@ func (p *pass) followAnswer(m *member) {
 		r.issue(r.Config, r.Capacity, p.now)
 	}
 	if m.running() {
-		r.Proven = r.Config
+		r.Masked = nil
 	}
 }
 
@@ -109,6 +111,9 @@ func (p *pass) assignConfig(m *member) {
 		_, retry = m.failure()
 	}
 	if config != nil && (retry || !m.record.asks(config, m.slot.TargetCapacity)) {
+		if retry || !bytes.Equal(config, m.record.Config) {
+			p.beginTrial(m, config)
+		}
 		m.record.issue(config, m.slot.TargetCapacity, p.now)
 		m.inStep, m.rejection = false, ""
 	}
@@ -118,6 +123,8 @@ func (p *pass) configFor(m *member) json.RawMessage {
 	switch {
 	case m == p.active && m.record.Config == nil && m.unheard():
 		return nil // First learn what it runs, to have something to go back to.
+	case m == p.active && m == p.target && p.readBackDiffers(m):
+		return m.record.Config // Once that is stored, an upgrade begins.
 	case m == p.target:
 		return withProxyOptionsOf(p.config, m.record.Config) // They differ only if upgrades are off.
 	case m == p.active && m.record.onTrial() && p.trialIsOver():
@@ -129,9 +136,9 @@ func (p *pass) configFor(m *member) json.RawMessage {
 // trialIsOver reports whether the active cluster should drop an unproven config that the spec no
 // longer asks of it: because it has failed, or because traffic is waiting to come back.
 func (p *pass) trialIsOver() bool {
-	_, failed := p.active.failure()
-	failed = failed || p.target == p.pending && p.active.down() // Its own deadline no longer runs.
-	failed = failed && p.strategy.deadline > 0 || p.active.refusedOutright()
+	_, failed := p.lastingFault(p.active)
+	late := p.strategy.deadline > 0 && p.target == p.pending && p.active.down() // Its own deadline no longer runs.
+	failed = failed || late || p.active.refusedOutright()
 	return p.rolledBack() || p.invalid == nil && (failed || p.midway() && p.target == nil)
 }
 

@@ -124,6 +124,8 @@ func (h *history) checkState() {
 	}
 }
 
+func noDeadline(spec *rayv1.RayServiceSpec) { spec.UpgradeStrategy.ProgressDeadlineSeconds = nil }
+
 // disturbOperator does what may happen to an operator without any fault in Ray.
 func (h *history) disturbOperator() {
 	switch h.random.IntN(6) {
@@ -140,7 +142,7 @@ func (h *history) disturbOperator() {
 	case 2:
 		h.edit(func(spec *rayv1.RayServiceSpec) { spec.ServeConfigV2 = "applications: [" })
 	default:
-		h.edit(deadline(pick(h, int32(4), 30)))
+		h.edit(pick(h, deadline(4), deadline(30), noDeadline))
 	}
 }
 
@@ -178,6 +180,26 @@ func TestNoRequestIsDroppedThroughRandomEditsAndRestarts(t *testing.T) {
 				h.release(name, pick(h, failingModule, stuckModule, refusedModule))
 			} else {
 				h.release(name, pick(h, "a", "b", refusedModule))
+			}
+			h.wait()
+		}
+		h.endWell()
+	})
+}
+
+func TestNoBrokenConfigCostsARequestIfEachIsTriedOnANewCluster(t *testing.T) {
+	t.Parallel()
+	simulate(t, 3, func(h *history) {
+		if h.kind == rayv1.RayServiceUpgradeNone {
+			h.kind = rayv1.RayServiceNewCluster
+		}
+		h.edit(upgradeBy(h.kind), configOnNewCluster)
+		h.dropNoRequest()
+		for range 14 {
+			if h.random.IntN(2) == 0 {
+				h.disturbOperator()
+			} else {
+				h.release(pick(h, "one", "one", "two"), pick(h, "a", "b", "c", failingModule, stuckModule, refusedModule))
 			}
 			h.wait()
 		}

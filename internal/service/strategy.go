@@ -29,7 +29,10 @@ type strategy struct {
 	// gatedOff says that the spec asks for incremental upgrades, which this operator has turned off.
 	gatedOff bool
 	paused   bool
-	// deadline is zero if nothing is to be rolled back.
+	// configOnNewCluster asks for a new cluster for each Serve config.
+	configOnNewCluster bool
+	autoRollback       bool
+	// deadline is zero if a new version may take as long as it needs.
 	deadline      time.Duration
 	deletionDelay time.Duration
 
@@ -43,10 +46,15 @@ func strategyOf(service *rayv1.RayService, settings Settings) strategy {
 	s := strategy{
 		upgrades:      manifest.ServiceUpgrades(service, settings.UpgradeByDefault, settings.IncrementalUpgrades),
 		paused:        spec.Paused,
+		autoRollback:  ptr.Deref(spec.AutoRollback, true),
 		deadline:      seconds(spec.ProgressDeadlineSeconds, 0),
 		deletionDelay: seconds(service.Spec.RayClusterDeletionDelaySeconds, defaultDeletionDelay),
 		// An incremental upgrade whose spec has left that strategy ends in one step.
 		surge: whole, step: whole,
+	}
+	s.configOnNewCluster = spec.ServeConfigUpdate == rayv1.ServeConfigNewCluster
+	if !s.autoRollback { // An invalid spec may have both.
+		s.deadline = 0
 	}
 	if ptr.Deref(spec.Type, "") == rayv1.RayServiceIncremental {
 		s.incremental, s.gatedOff = settings.IncrementalUpgrades, !settings.IncrementalUpgrades

@@ -23,7 +23,7 @@ const (
 )
 
 func (p *pass) fitOf(m *member) fit {
-	if m.cluster == nil || p.unappliedProxyOptions(m.cluster) != "" {
+	if m.cluster == nil || p.unappliedProxyOptions(m.cluster) != "" || p.configNeedsNewCluster(m) {
 		return fitNone
 	}
 	return p.fitOfPods(m)
@@ -97,6 +97,9 @@ func (p *pass) createTarget() {
 		cluster := manifest.ServiceCluster(p.service, m.name(), p.strategy.incremental && p.active.named() && !p.hasQuota())
 		if len(p.Clusters) > 0 {
 			manifest.SeparateRedisKeys(cluster)
+		}
+		if p.active.named() {
+			metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationReplaces, p.active.name())
 		}
 		countsOf(spec).store(cluster)
 		noteSuspend(cluster, isSuspended(spec))

@@ -60,9 +60,9 @@ func TestASwitchThatKubeRayDidNotRecordStands(t *testing.T) {
 	w.wantOnly("two", "a")
 }
 
-func TestWithoutADeadlineAConfigThatRayTookIsNotUndone(t *testing.T) {
+func TestWithoutAutoRollbackAConfigThatRayTookIsNotUndone(t *testing.T) {
 	for _, next := range []func(*rayv1.RayServiceSpec){module(refusedModule), image(missingImage)} {
-		w := serving(t)
+		w := serving(t, noRollback)
 		w.edit(module(failingModule))
 		w.settle()
 		w.edit(next)

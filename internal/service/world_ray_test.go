@@ -25,6 +25,7 @@ const (
 	failingModule = "raises"
 	stuckModule   = "stuck"
 	refusedModule = "refused"
+	idleModule    = "idle"
 )
 
 // simCluster is a head-only cluster, the Ray in it, and the operator's watches of that Ray.
@@ -42,6 +43,10 @@ type simCluster struct {
 	hasOrphans bool
 	// trigger is why the deployment has its status.
 	trigger string
+	// scaling says that the last config changed only the size, after which Ray has other words for a failure.
+	scaling bool
+	// retell changes the applications in each of Ray's answers.
+	retell func(map[string]ray.Application)
 	// proxyPort is where Serve listens, which its first config decides.
 	proxyPort int32
 
@@ -115,7 +120,9 @@ func (c *simCluster) declare(outcome *Outcome) {
 func (c *simCluster) tick(w *world) {
 	c.tickPod(w)
 	if c.building--; c.building == 0 {
-		c.finishDeploy()
+		if c.finishDeploy(); c.trigger == ray.TriggerStartupFailed {
+			w.failedAt = w.now
+		}
 	}
 	if c.watch != nil && !w.operatorDown {
 		before := c.watch.answer
@@ -145,6 +152,9 @@ func (c *simCluster) tickPod(w *world) {
 	case c.age != 4:
 		return
 	case c.image() == missingImage:
+		c.head.Status.ContainerStatuses = []corev1.ContainerStatus{
+			{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}},
+		}
 		c.object.Status.Cause = "head: ErrImagePull"
 		c.object.Status.Conditions = []metav1.Condition{{Type: rayv1.ConditionStalled, Status: metav1.ConditionTrue}}
 	default:
@@ -190,11 +200,17 @@ func (c *simCluster) poll(w *world) {
 	answer.ServeStatus = ray.ServeStatus{TargetCapacity: c.capacity}
 	if c.module != "" {
 		deployment := ray.Deployment{Status: c.status, Trigger: c.trigger, TargetReplicas: int(c.size()), RunningReplicas: int(c.replicas)}
-		if c.status == ray.AppDeployFailed {
+		if c.status == ray.AppRunning {
+			deployment.Status = ray.DeploymentHealthy
+		}
+		if c.status == ray.AppDeployFailed || c.status == ray.AppUnhealthy {
 			deployment.Message = "Traceback (most recent call last):\n  File \"model.py\"\nRuntimeError: no weights\n"
 		}
 		answer.Applications = map[string]ray.Application{
 			"app": {Status: c.status, Config: c.entry, Deployments: map[string]ray.Deployment{"Model": deployment}},
+		}
+		if c.retell != nil {
+			c.retell(answer.Applications)
 		}
 	}
 }
@@ -215,6 +231,7 @@ func (c *simCluster) deploy(w *world, body json.RawMessage) (accepted bool) {
 	if module == refusedModule || c.refusesAll {
 		return false
 	}
+	c.scaling, c.trigger = c.module == module && c.status == ray.AppRunning, ""
 	c.proxyPort = cmp.Or(c.proxyPort, config.HTTP.Port, 8000)
 	c.module, c.entry, c.capacity, c.status, c.building = module, config.Applications[0], config.Capacity, ray.AppDeploying, 3
 	c.replicas, c.deploys = min(c.replicas, c.size()), append(c.deploys, module)
@@ -231,8 +248,12 @@ func (c *simCluster) size() int32 {
 
 func (c *simCluster) finishDeploy() {
 	switch {
+	case c.module == failingModule && c.size() > 0 && c.scaling:
+		c.status, c.trigger, c.replicas = ray.AppUnhealthy, ray.TriggerStartupFailed, 0
 	case c.module == failingModule && c.size() > 0:
-		c.status, c.trigger, c.replicas = ray.AppDeployFailed, "REPLICA_STARTUP_FAILED", 0
+		c.status, c.trigger, c.replicas = ray.AppDeployFailed, ray.TriggerStartupFailed, 0
+	case c.module == idleModule:
+		c.status, c.replicas = ray.AppRunning, 0
 	case c.module != stuckModule:
 		c.status, c.replicas = ray.AppRunning, c.size()
 	}

@@ -36,6 +36,8 @@ type world struct {
 	// routed is the route as the gateway's proxies follow it, which is a while after it is accepted.
 	routed   [][]manifest.Backend
 	released bool
+	// failedAt is when a Ray last began to report a constructor that raises.
+	failedAt time.Time
 
 	noGatewayAPI, gatewayDown, operatorDown bool
 	// lose decides whether a write fails. Its argument is nil for the status.
@@ -128,6 +130,12 @@ func incremental(surge, step int32) func(*rayv1.RayServiceSpec) {
 
 func deadline(seconds int32) func(*rayv1.RayServiceSpec) {
 	return func(spec *rayv1.RayServiceSpec) { spec.UpgradeStrategy.ProgressDeadlineSeconds = &seconds }
+}
+
+func noRollback(spec *rayv1.RayServiceSpec) { spec.UpgradeStrategy.AutoRollback = new(false) }
+
+func configOnNewCluster(spec *rayv1.RayServiceSpec) {
+	spec.UpgradeStrategy.ServeConfigUpdate = rayv1.ServeConfigNewCluster
 }
 
 func paused(on bool) func(*rayv1.RayServiceSpec) {

@@ -58,6 +58,8 @@ func viewOf(object change.Object) *view {
 		if strategy := object.Spec.UpgradeStrategy; strategy != nil {
 			v.add("spec.upgradeStrategy.progressDeadlineSeconds", &strategy.ProgressDeadlineSeconds)
 			v.add("spec.upgradeStrategy.paused", &strategy.Paused)
+			v.add("spec.upgradeStrategy.serveConfigUpdate", &strategy.ServeConfigUpdate)
+			v.add("spec.upgradeStrategy.autoRollback", &strategy.AutoRollback)
 		}
 	case *rayv1.RayCronJob:
 		spec := &object.Spec

@@ -97,6 +97,11 @@ func (f *findings) checkServiceCluster(service *rayv1.RayService, limits Limits,
 func (f *findings) checkUpgradeStrategy(spec *rayv1.RayServiceSpec, gate bool, path *field.Path) {
 	strategy := ptr.Deref(spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{})
 	f.atLeast(strategy.ProgressDeadlineSeconds, 1, path.Child("progressDeadlineSeconds"))
+	f.forbidIf(strategy.ProgressDeadlineSeconds != nil && !ptr.Deref(strategy.AutoRollback, true),
+		path.Child("progressDeadlineSeconds"), "it rolls back, and autoRollback is false")
+	keepsCluster := ptr.Deref(strategy.Type, "") == rayv1.RayServiceUpgradeNone
+	f.forbidIf(strategy.ServeConfigUpdate == rayv1.ServeConfigNewCluster && keepsCluster,
+		path.Child("serveConfigUpdate"), "NewCluster needs an upgrade, and type is None")
 	switch kind := ptr.Deref(strategy.Type, rayv1.RayServiceNewCluster); {
 	case kind == rayv1.RayServiceIncremental && gate:
 		f.checkIncremental(spec, path.Child("clusterUpgradeOptions"))

@@ -90,14 +90,12 @@ func (e *Env) awaitGreeting(url, want string) {
 	})
 }
 
-// underLoad sends twenty requests a second while scenario runs. None may fail, and the answers must
-// be exactly these greetings.
-func (e *Env) underLoad(url string, greetings []string, scenario func()) {
+// load sends twenty requests a second while scenario runs.
+func (e *Env) load(url string, scenario func()) (answers map[string]int, failures []string) {
 	e.T.Helper()
+	answers = map[string]int{}
 	var (
 		mu       sync.Mutex
-		answers  = map[string]int{}
-		failures []string
 		requests sync.WaitGroup
 	)
 	send := func() {
@@ -123,6 +121,13 @@ func (e *Env) underLoad(url string, greetings []string, scenario func()) {
 	requests.Wait()
 
 	e.T.Logf("answers: %v; failures: %d", answers, len(failures))
+	return answers, failures
+}
+
+// underLoad is load in which no request may fail, and the answers must be exactly these greetings.
+func (e *Env) underLoad(url string, greetings []string, scenario func()) {
+	e.T.Helper()
+	answers, failures := e.load(url, scenario)
 	if len(failures) > 0 {
 		e.T.Errorf("%d requests failed, the first: %s; the last: %s", len(failures), failures[0], failures[len(failures)-1])
 	}

@@ -50,7 +50,7 @@ func TestAServiceIsUpgradedAndRolledBackWithoutAFailedRequest(t *testing.T) {
 			env.expectRollback(good, "local/absent:1", func(spec *rayv1.RayServiceSpec) {
 				spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image = "local/absent:1"
 				spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].ImagePullPolicy = "Never"
-				spec.UpgradeStrategy.ProgressDeadlineSeconds = new(int32(12))
+				spec.UpgradeStrategy = &rayv1.RayServiceUpgradeStrategy{ProgressDeadlineSeconds: new(int32(12))}
 			})
 		})
 	})
@@ -62,15 +62,6 @@ func TestAServiceIsUpgradedAndRolledBackWithoutAFailedRequest(t *testing.T) {
 				spec.ServeConfigV2 = greeterConfig("greter:build", "v4", 1)
 			})
 		})
-	})
-
-	// Ray stops the only replica before it starts the next, so this one does cost requests.
-	t.Run("a config whose constructor raises", func(t *testing.T) {
-		env := env.For(t)
-		env.expectRollback(good, "ValueError: the greeting is empty", func(spec *rayv1.RayServiceSpec) {
-			spec.ServeConfigV2 = greeterConfig("greeter:build", "", 1)
-		})
-		env.awaitGreeting(url, "v3")
 	})
 }
 

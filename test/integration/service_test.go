@@ -72,7 +72,7 @@ func TestAFailingServeConfigIsRolledBackAndItsSecretIsNotShown(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	operator := env.StartOperator()
-	head := env.startShop(shopManifest("upgradeStrategy: {progressDeadlineSeconds: 600}", ""), raytest.Options{
+	head := env.startShop(shopManifest("", ""), raytest.Options{
 		OnDeploy: func(_ string, application *ray.Application) {
 			if strings.Contains(string(application.Config), "broken") {
 				application.Status, application.Message = ray.AppDeployFailed, "Traceback:\nValueError: "+shopSecret+" has expired\n"
@@ -190,6 +190,7 @@ func TestTheAPIServerRefusesAnUpgradeThatCouldNeverEnd(t *testing.T) {
 	const options = "type: NewClusterWithIncrementalUpgrade, clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 1, "
 	for strategy, want := range map[string]string{
 		"type: Rolling":                                       "upgradeStrategy.type",
+		"serveConfigUpdate: Aside":                            "upgradeStrategy.serveConfigUpdate",
 		"progressDeadlineSeconds: 0":                          "progressDeadlineSeconds",
 		options + "stepSizePercent: 0}":                       "stepSizePercent",
 		options + "stepSizePercent: 50, maxSurgePercent: 20}": "must not be above maxSurgePercent",

@@ -27,7 +27,7 @@ import (
 var addedFields = []string{
 	"drainTimeoutSeconds", "disruptionBudget", "idleShutdown", "rollingUpdate", "cleanupResources", "minReadyWorkers",
 	"progressDeadlineSeconds", "paused", "jobMetadata", "concurrencyPolicy", "startingDeadlineSeconds",
-	"successfulJobsHistoryLimit", "failedJobsHistoryLimit",
+	"successfulJobsHistoryLimit", "failedJobsHistoryLimit", "serveConfigUpdate", "autoRollback",
 }
 
 const (
@@ -46,7 +46,8 @@ var queuedKinds = []withSettings{
 	{"RayCluster", "suspend: true, idleShutdown: {afterSeconds: 3600, action: Delete}, " +
 		"upgradeStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 2}}, " + settingsPods, "spec", "spec.suspend"},
 	{"RayJob", settingsJob, "spec.rayClusterSpec", "spec.suspend"},
-	{"RayService", "upgradeStrategy: {progressDeadlineSeconds: 600, paused: true}, " +
+	{"RayService", "upgradeStrategy: {progressDeadlineSeconds: 600, paused: true, " +
+		"serveConfigUpdate: NewCluster, autoRollback: true}, " +
 		"serveConfigV2: 'applications: [{name: a, import_path: a.b}]', rayClusterConfig: {suspend: true, " + settingsPods + "}",
 		"spec.rayClusterConfig", "spec.rayClusterConfig.suspend"},
 }

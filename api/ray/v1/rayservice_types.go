@@ -25,6 +25,8 @@ const (
 	AnnotationWorkerCounts = "remora.ray.io/worker-counts"
 	// AnnotationGivenSuspend is "true" or "false": the value of suspend that a cluster was last given.
 	AnnotationGivenSuspend = "remora.ray.io/given-suspend"
+	// AnnotationReplaces names the cluster that was active when this one was made.
+	AnnotationReplaces = "remora.ray.io/replaces"
 )
 
 // RayService runs Ray Serve applications on a cluster of its own, and replaces that cluster
@@ -82,7 +84,7 @@ type RayServiceSpec struct {
 	// +kubebuilder:validation:Enum="ray.io/kuberay-operator";"kueue.x-k8s.io/multikueue"
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="managedBy cannot change"
 	ManagedBy *string `json:"managedBy,omitempty"`
-	// Ray Serve's config, as YAML. A change to it alone is applied to the running cluster.
+	// Ray Serve's config, as YAML. A change to it alone goes where upgradeStrategy.serveConfigUpdate says.
 	ServeConfigV2 string `json:"serveConfigV2,omitempty"`
 	// The cluster. Counts, budgets, suspend and appended groups change in place; other changes need a new cluster.
 	// +kubebuilder:validation:XValidation:rule="!has(self.idleShutdown)",message="not in a RayService",fieldPath=".idleShutdown"
@@ -105,6 +107,17 @@ const (
 	RayServiceUpgradeNone RayServiceUpgradeType = "None"
 )
 
+// ServeConfigUpdate is where an edit of a Serve config is tried.
+//
+// +kubebuilder:validation:Enum=InPlace;NewCluster
+type ServeConfigUpdate string
+
+// The places where an edit of a Serve config is tried.
+const (
+	ServeConfigInPlace    ServeConfigUpdate = "InPlace"
+	ServeConfigNewCluster ServeConfigUpdate = "NewCluster"
+)
+
 // RayServiceUpgradeStrategy says how a new version replaces the running one.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'NewClusterWithIncrementalUpgrade' || !has(self.clusterUpgradeOptions) || self.clusterUpgradeOptions.maxSurgePercent <= 100",message="must be at most 100",fieldPath=".clusterUpgradeOptions.maxSurgePercent"
@@ -116,8 +129,12 @@ type RayServiceUpgradeStrategy struct {
 	Type *RayServiceUpgradeType `json:"type,omitempty"`
 	// The steps of an incremental upgrade.
 	ClusterUpgradeOptions *ClusterUpgradeOptions `json:"clusterUpgradeOptions,omitempty"`
-	// Rolls back a new cluster or Serve config that is not healthy within this time, or that Ray fails
-	// to deploy. It is tried again when the spec changes. Unset, nothing is rolled back.
+	// InPlace, the default, sends an edit of serveConfigV2 to the running cluster. NewCluster upgrades
+	// to a new cluster for it, so that a broken config costs no request.
+	ServeConfigUpdate ServeConfigUpdate `json:"serveConfigUpdate,omitempty"`
+	// Undoes a new cluster or Serve config that fails, until the spec changes. The default is true.
+	AutoRollback *bool `json:"autoRollback,omitempty"`
+	// Also undoes one that is not healthy within this time. Unset, a slow one may take as long as it needs.
 	// +kubebuilder:validation:Minimum=1
 	ProgressDeadlineSeconds *int32 `json:"progressDeadlineSeconds,omitempty"`
 	// Holds an upgrade: the new cluster starts and can be tried, but no more traffic moves to it.

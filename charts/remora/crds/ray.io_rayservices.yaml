@@ -9217,8 +9217,8 @@ spec:
                 minimum: 0
                 type: integer
               serveConfigV2:
-                description: Ray Serve's config, as YAML. A change to it alone is
-                  applied to the running cluster.
+                description: Ray Serve's config, as YAML. A change to it alone goes
+                  where upgradeStrategy.serveConfigUpdate says.
                 type: string
               serveService:
                 description: A base for the Service that clients call. The operator
@@ -9419,6 +9419,10 @@ spec:
               upgradeStrategy:
                 description: How a new version replaces the running one.
                 properties:
+                  autoRollback:
+                    description: Undoes a new cluster or Serve config that fails,
+                      until the spec changes. The default is true.
+                    type: boolean
                   clusterUpgradeOptions:
                     description: The steps of an incremental upgrade.
                     properties:
@@ -9449,13 +9453,19 @@ spec:
                       be tried, but no more traffic moves to it.'
                     type: boolean
                   progressDeadlineSeconds:
-                    description: Rolls back a new cluster or Serve config that is
-                      not healthy within this time, or that Ray fails to deploy. It
-                      is tried again when the spec changes. Unset, nothing is rolled
-                      back.
+                    description: Also undoes one that is not healthy within this time.
+                      Unset, a slow one may take as long as it needs.
                     format: int32
                     minimum: 1
                     type: integer
+                  serveConfigUpdate:
+                    description: InPlace, the default, sends an edit of serveConfigV2
+                      to the running cluster. NewCluster upgrades to a new cluster
+                      for it, so that a broken config costs no request.
+                    enum:
+                    - InPlace
+                    - NewCluster
+                    type: string
                   type:
                     description: NewCluster, the default, switches all traffic once
                       a second cluster is healthy. NewClusterWithIncrementalUpgrade

@@ -73,7 +73,7 @@ func (d *Dashboard) parseConfig(body []byte) (status ray.ServeStatus, problem st
 		}
 		name := cmp.Or(entry.Name, "default")
 		application := ray.Application{Status: ray.AppRunning, Config: raw, Deployments: map[string]ray.Deployment{
-			"main": {Status: "HEALTHY", TargetReplicas: 1, RunningReplicas: 1},
+			"main": {Status: ray.DeploymentHealthy, TargetReplicas: 1, RunningReplicas: 1},
 		}}
 		if d.options.HoldDeploys {
 			application = ray.Application{Status: ray.AppDeploying, Config: raw}
@@ -94,7 +94,9 @@ func describeServe(status ray.ServeStatus) object {
 			deployments[name] = object{
 				"status": deployment.Status, "message": deployment.Message, "target_num_replicas": deployment.TargetReplicas,
 				"status_trigger": deployment.Trigger,
-				"replicas":       slices.Repeat([]object{{"state": "RUNNING"}}, deployment.RunningReplicas),
+				"replicas": slices.Concat(
+					slices.Repeat([]object{{"state": "RUNNING"}}, deployment.RunningReplicas),
+					slices.Repeat([]object{{"state": "STARTING"}}, deployment.StartingReplicas)),
 			}
 		}
 		applications[name] = object{

@@ -13,7 +13,6 @@ import (
 )
 
 func TestABrokenVersionIsRolledBackAndNotTriedAgain(t *testing.T) {
-	type edits = []func(*rayv1.RayServiceSpec)
 	const late, failed = rayv1.ReasonProgressDeadlineExceeded, rayv1.ReasonDeployFailed
 	const raised = "application app is DEPLOY_FAILED: deployment Model: RuntimeError: no weights"
 	for name, tc := range map[string]struct {
@@ -102,8 +101,8 @@ func TestARefusedClusterIsNamedAsTheCauseOfARollback(t *testing.T) {
 	}
 }
 
-func TestWithoutADeadlineAFailingConfigStaysButIsNotCalledReady(t *testing.T) {
-	w := serving(t)
+func TestWithoutAutoRollbackAFailingConfigStaysButIsNotCalledReady(t *testing.T) {
+	w := serving(t, noRollback)
 	w.edit(module(failingModule))
 	w.settle()
 	w.wantCondition(rayv1.ConditionReady, "False", rayv1.ReasonApplicationsNotServing)
@@ -134,7 +133,7 @@ func TestAReplicaThatDiesDuringADeployIsNoReasonToRollBack(t *testing.T) {
 			w.settle()
 			w.wantOnly("two", stuckModule)
 		} else {
-			next.trigger = "REPLICA_STARTUP_FAILED"
+			next.trigger = ray.TriggerStartupFailed
 			w.run(1)
 			w.wantCondition(rayv1.ConditionRolledBack, "True", rayv1.ReasonDeployFailed)
 		}

@@ -2,6 +2,7 @@ package service
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +10,9 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 )
+
+// tracebackGap parts the cause from the traceback in the message of RolledBack.
+const tracebackGap = "\n\n"
 
 // rolledBack reports whether the spec has been given up. chooseTarget ends that at the next edit.
 func (p *pass) rolledBack() bool { return p.conditions().Holds(rayv1.ConditionRolledBack) }
@@ -20,21 +24,21 @@ func (p *pass) judgeConfig() {
 	case m.refusedOutright():
 		// Ray runs the proven config anyway, and a head that restarts must get that one again.
 		failure, _ := m.failure()
-		p.rollBack(failure.reason, failure.message)
+		p.rollBack(fault{obstacle: failure})
 	default:
 		p.judge(m)
 	}
 }
 
-// judge runs the clock for a new version that is not healthy, and reports whether it gave it up.
-// The clock stops in any pass that does not call it, and starts anew at an edit.
+// judge reports whether it has given up a new version that is not healthy, for a fault or for being late.
+// The deadline's clock stops in any pass that does not call it, and starts anew at an edit.
 func (p *pass) judge(m *member) (givenUp bool) {
-	if p.strategy.deadline == 0 {
-		return false
-	}
-	if failure, failed := m.failure(); failed {
-		p.rollBack(failure.reason, failure.message)
+	if found, lasts := p.lastingFault(m); lasts {
+		p.rollBack(found)
 		return true
+	}
+	if p.strategy.deadline == 0 || m.record.Untried.onlyIdle() {
+		return false
 	}
 	due := p.service.Status.ProgressDeadline
 	if due == nil || p.edited {
@@ -48,7 +52,8 @@ func (p *pass) judge(m *member) (givenUp bool) {
 	if m.cluster == nil && p.service.Status.Cause != "" {
 		cause = p.service.Status.Cause // It tells why the cluster could not be created.
 	}
-	p.rollBack(rayv1.ReasonProgressDeadlineExceeded, fmt.Sprintf("not healthy within %s: %s", p.strategy.deadline, cause))
+	cause = fmt.Sprintf("not healthy within %s: %s", p.strategy.deadline, cause)
+	p.rollBack(fault{obstacle: obstacle{rayv1.ReasonProgressDeadlineExceeded, cause}})
 	return true
 }
 
@@ -71,8 +76,12 @@ func (p *pass) hold() {
 	}
 }
 
-func (p *pass) rollBack(reason, cause string) {
-	message := "rolled back: " + cause
-	p.conditions().Set(rayv1.ConditionRolledBack, true, reason, message)
+// rollBack keeps the traceback, as Ray's own copy goes with the version that failed.
+func (p *pass) rollBack(cause fault) {
+	message := "rolled back: " + cause.message
 	p.emit(change.Warning(actionReconcile, rayv1.ConditionRolledBack, "%s", message))
+	if room := change.MaxMessage - len(message+tracebackGap); room > maxCause && strings.Contains(cause.traceback, "\n") {
+		message += tracebackGap + clipMiddle(cause.traceback, room)
+	}
+	p.conditions().Set(rayv1.ConditionRolledBack, true, cause.reason, message)
 }

@@ -1,0 +1,146 @@
+package service
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/ray"
+)
+
+// untried is what an edit in place has changed, and has yet to run. It holds applications and, once
+// Ray calls one RUNNING, those of its deployments that have had no replica. Ray says RUNNING of a
+// deployment that scales from zero before it has ever called the constructor.
+type untried map[string][]string
+
+// changedApplications returns the applications of a config that another lacks, or has otherwise.
+func changedApplications(config, other json.RawMessage) untried {
+	changed, others := untried{}, applicationsOf(other)
+	for name, entry := range applicationsOf(config) {
+		if !reflect.DeepEqual(entry, others[name]) {
+			changed[name] = nil
+		}
+	}
+	return changed
+}
+
+func applicationsOf(config json.RawMessage) map[string]map[string]any {
+	var entries []map[string]any
+	if json.Unmarshal(fieldsOf(config)["applications"], &entries) != nil {
+		return nil
+	}
+	applications := map[string]map[string]any{}
+	for _, entry := range entries {
+		name, _ := entry["name"].(string)
+		applications[cmp.Or(name, "default")] = entry
+	}
+	return applications
+}
+
+// without returns what is left to try, given Ray's answer about the config.
+func (u untried) without(applications map[string]ray.Application) untried {
+	left := untried{}
+	for name, idle := range u {
+		application := applications[name]
+		if application.Status != ray.AppRunning {
+			left[name] = idle
+			continue
+		}
+		for _, deployment := range slices.Sorted(maps.Keys(application.Deployments)) {
+			if (idle == nil || slices.Contains(idle, deployment)) && !application.Deployments[deployment].HasRun() {
+				left[name] = append(left[name], deployment)
+			}
+		}
+	}
+	return left
+}
+
+// onlyIdle reports that nothing is left but deployments that wait for their first replica.
+func (u untried) onlyIdle() bool {
+	for _, idle := range u {
+		if idle == nil {
+			return false
+		}
+	}
+	return len(u) > 0
+}
+
+// explains reports whether the edit can be why an application has failed.
+func (u untried) explains(name string, application ray.Application) bool {
+	idle, changed := u[name]
+	failed := func(deployment string) bool { return application.Deployments[deployment].Failed() }
+	return changed && (idle == nil || slices.ContainsFunc(idle, failed))
+}
+
+// beginTrial notes what a config that is about to be issued to a cluster changes there.
+func (p *pass) beginTrial(m *member, config json.RawMessage) {
+	r := &m.record
+	if r.Untried = nil; m != p.active || r.Proven == nil {
+		return
+	}
+	r.Untried = changedApplications(config, r.Proven)
+	if m.inStep && !r.onTrial() { // An application that fails as it is has nothing to go back to.
+		maps.DeleteFunc(r.Untried, func(name string, _ []string) bool {
+			return m.cluster.Serve.Applications[name].Failed()
+		})
+	}
+}
+
+// followTrial makes a config the proven one once it has run.
+func (p *pass) followTrial(m *member) {
+	r := &m.record
+	if m == p.active && p.rolledBack() && r.onTrial() {
+		return // It is about to be undone, as the status says, even if it has recovered since.
+	}
+	if m.inStep {
+		r.Untried = r.Untried.without(m.cluster.Serve.Applications)
+	}
+	// Idle deployments may stay so for ever, and a rollback is to undo the last edit alone.
+	superseded := r.Untried.onlyIdle() && p.invalid == nil && r.FailingSince.IsZero() &&
+		(m != p.target || !r.knows(p.configFor(m)))
+	if superseded || m.running() && len(r.Untried) == 0 {
+		r.Proven, r.Untried = r.Config, nil
+	}
+}
+
+// knows reports whether a config is the cluster's own, or the one that it would go back to.
+func (r record) knows(config json.RawMessage) bool {
+	return bytes.Equal(r.Config, config) || bytes.Equal(r.Proven, config)
+}
+
+// configNeedsNewCluster reports whether the spec's Serve config must not be sent to a member.
+func (p *pass) configNeedsNewCluster(m *member) bool {
+	if !p.triesConfigsAside() || p.config == nil || m == p.pending && !m.tookTraffic() {
+		return false
+	}
+	r := readRecord(m.cluster.Record)
+	return r.Config != nil && !r.knows(p.config)
+}
+
+// readBackDiffers is configNeedsNewCluster for a record that has just been rebuilt from Ray's answer,
+// which is never the spec's config to the letter.
+func (p *pass) readBackDiffers(m *member) bool {
+	return p.triesConfigsAside() && m.record.Config != nil && readRecord(m.cluster.Record).Config == nil &&
+		len(changedApplications(p.config, m.record.Config)) > 0
+}
+
+// triesConfigsAside reports whether serveConfigUpdate: NewCluster is in force.
+func (p *pass) triesConfigsAside() bool { return p.strategy.configOnNewCluster && p.whyInPlace() == "" }
+
+// whyInPlace tells why no cluster can be started beside the active one, if that is so. Stopping the
+// active one to try a config would lose more requests than a broken config does.
+func (p *pass) whyInPlace() string {
+	switch claim := manifest.GivenGcsClaim(&p.service.Spec.RayClusterSpec); {
+	case !p.strategy.upgrades:
+		return "upgrades are off"
+	case claim != "":
+		return "two clusters cannot share the volume claim " + claim
+	case p.hasQuota():
+		return "Kueue admits only one cluster"
+	}
+	return ""
+}
