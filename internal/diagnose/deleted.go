@@ -24,8 +24,11 @@ func AbandonedAt(pod *corev1.Pod) time.Time {
 	case Finished(pod):
 		return pod.DeletionTimestamp.Add(finalizerTimeout)
 	}
-	return pod.DeletionTimestamp.Add(kubeletTimeout) // The timestamp is the end of the grace period.
+	return UnconfirmedAt(pod.DeletionTimestamp.Time) // The timestamp is the end of the grace period.
 }
+
+// UnconfirmedAt returns when to stop waiting for a kubelet to confirm that a pod has ended.
+func UnconfirmedAt(graceEnd time.Time) time.Time { return graceEnd.Add(kubeletTimeout) }
 
 // Abandoned reports whether a pod's AbandonedAt has come.
 func Abandoned(pod *corev1.Pod, now time.Time) bool {

@@ -1,8 +1,10 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +17,7 @@ import (
 
 const maxAbandonedPods = 10
 
-// dropAbandonedPods hides the deleted pods that have outstayed their bound, as those on a dead node
+// dropAbandonedPods hides the deleted or stopped pods that have outstayed their bound, as those on a dead node
 // do, so that no rule of the planner can wait for them.
 func (p *planner) dropAbandonedPods() {
 	p.Pods = p.dropAbandoned(p.Pods)
@@ -25,13 +27,28 @@ func (p *planner) dropAbandonedPods() {
 func (p *planner) dropAbandoned(pods []*corev1.Pod) []*corev1.Pod {
 	kept := make([]*corev1.Pod, 0, len(pods))
 	for _, pod := range pods {
-		if pod.DeletionTimestamp != nil && p.reached(diagnose.AbandonedAt(pod)) {
-			p.abandoned = append(p.abandoned, pod)
-		} else {
+		stopBy := stopBy(pod)
+		switch {
+		case pod.DeletionTimestamp != nil && p.reached(diagnose.AbandonedAt(pod)):
+		case stopBy == nil || diagnose.Finished(pod) || !p.reached(diagnose.UnconfirmedAt(stopBy.Time)):
 			kept = append(kept, pod)
+			continue
+		case pod.DeletionTimestamp == nil && (p.keeps(pod) || p.Submitter != nil && metav1.IsControlledBy(pod, p.Submitter)):
+			p.write(change.Delete(pod)) // No kubelet would give its log, and it counts against quota.
 		}
+		p.abandoned = append(p.abandoned, pod)
 	}
 	return kept
+}
+
+// stopBy returns the end of a stopped pod's grace period, or nil.
+func stopBy(pod *corev1.Pod) *metav1.Time {
+	text := pod.Annotations[annotationStopBy]
+	if text == "" {
+		return nil
+	}
+	moment, _ := time.Parse(time.RFC3339, text) // Any other text gives the zero time, and so nil.
+	return stamp(moment)
 }
 
 // unblockDeletion lets a foreground deletion of the job's cluster or submitter, and so of the job,
@@ -66,7 +83,7 @@ func (p *planner) recordAbandonedPods() {
 	var names []string
 	for _, pod := range p.abandoned {
 		// The submitters of all attempts have the same labels.
-		earlier := pod.DeletionTimestamp.Before(attempt.StartTime)
+		earlier := cmp.Or(stopBy(pod), pod.DeletionTimestamp).Before(attempt.StartTime)
 		if !earlier && !diagnose.Finished(pod) && len(pods) < maxAbandonedPods {
 			pods, names = append(pods, rayv1.AbandonedPod{Name: pod.Name, Node: pod.Spec.NodeName}), append(names, pod.Name)
 		}

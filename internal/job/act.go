@@ -48,7 +48,9 @@ func (c *controller) carryOut(ctx context.Context, job *rayv1.RayJob, snapshot S
 	if refusal, ok := errors.AsType[*kube.WriteError](writeErr); ok && !kube.Outdated(refusal) {
 		c.kube.Emit(job, change.Failed(refusal.Write, refusal))
 		snapshot.Refusal = &Refusal{Write: refusal.Write, Err: refusal}
-		plan = Decide(job, snapshot, c.settings, now)
+		if plan = Decide(job, snapshot, c.settings, now); plan.Fallback {
+			writeErr = errors.Join(writeErr, c.kube.Do(ctx, job, plan.Writes...))
+		}
 	}
 	advances := job.Status.JobDeploymentStatus != plan.Status.JobDeploymentStatus || !equality.Semantic.DeepEqual(job.Status.Head, plan.Status.Head)
 	if !equality.Semantic.DeepEqual(job.Status, plan.Status) {

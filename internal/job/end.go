@@ -167,9 +167,17 @@ func (p *planner) recordResult() {
 	attempt.JobStatus, attempt.RunningTime = p.status.JobStatus, p.status.RayJobInfo.StartTime
 	if job := p.rayJob(); job != nil && p.shown() {
 		attempt.ExitCode = job.ExitCode
-		log := p.mask(p.Ray.Log)
-		attempt.LogTail = strings.ToValidUTF8(log[max(0, len(log)-maxTail):], "")
+		attempt.LogTail = clipStart(p.mask(p.Ray.Log), maxTail)
 	}
+}
+
+// clipStart keeps the end of a text, and marks the cut.
+func clipStart(text string, limit int) string {
+	const mark = "..."
+	if len(text) > limit {
+		text = mark + text[len(text)-limit+len(mark):]
+	}
+	return strings.ToValidUTF8(text, "")
 }
 
 func (p *planner) lastAttempt() *rayv1.JobAttempt {
@@ -179,20 +187,19 @@ func (p *planner) lastAttempt() *rayv1.JobAttempt {
 	return nil
 }
 
-// tearDown removes an attempt's cluster and submitter. It waits until their pods are gone or
+// tearDown removes an attempt's cluster and submitter. It waits until their pods have ended or are
 // abandoned, so that the quota is free and the next attempt does not overlap this one.
 func (p *planner) tearDown() {
 	var left []change.Object
 	if p.ownsCluster() {
 		left = append(left, p.Cluster)
+		if p.Cluster.DeletionTimestamp == nil {
+			p.write(change.Delete(p.Cluster))
+		}
 	}
 	if job := p.submitterJob(); job != nil {
 		left = append(left, job)
-	}
-	for _, child := range left {
-		if child.GetDeletionTimestamp() == nil {
-			p.write(change.Delete(child))
-		}
+		p.deleteSubmitter()
 	}
 	for _, pod := range p.Pods {
 		ownerless := p.orphanedRayPod(pod)

@@ -7,7 +7,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
@@ -142,11 +141,7 @@ func (p *planner) dropGatedPods() {
 func (p *planner) forbidUngatedRetries(job *batchv1.Job) {
 	pod := &job.Spec.Template.Spec
 	unguarded := manifest.HasOwnSubmitter(&p.job.Spec) && !manifest.Gated(pod) && !manifest.AwaitsRelease(pod)
-	// Under OnFailure, a lower limit would count past restarts and end a healthy pod.
-	if unguarded && pod.RestartPolicy == corev1.RestartPolicyNever && job.Status.Active > 0 &&
-		ptr.Deref(job.Spec.BackoffLimit, 0) > job.Status.Failed {
-		limited := job.DeepCopy()
-		limited.Spec.BackoffLimit = new(job.Status.Failed)
-		p.write(change.Update(job, limited))
+	if unguarded && job.Status.Active > 0 {
+		p.forbidRetries(job)
 	}
 }

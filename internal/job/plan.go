@@ -72,6 +72,7 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 	}
 	p.withholdBlindStop()
 	p.dropGatedPods()
+	p.pruneKeptPods()
 	p.reportEdits()
 	if p.Unreadable == "" {
 		p.planGang()

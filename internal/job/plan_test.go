@@ -275,7 +275,8 @@ func TestSuspensionRemovesEverythingAndResumesAfresh(t *testing.T) {
 
 		w.edit(suspend(true))
 		w.untilState("Suspended")
-		if status := w.status(); len(w.pods)+len(w.submitterPods) > 0 || status.JobID != "" || status.RayClusterName != "" || status.RayClusterStatus.State != "" {
+		if status := w.status(); len(w.pods) > 0 || w.submitter != nil || slices.ContainsFunc(w.submitterPods, submitterRuns) ||
+			status.JobID != "" || status.RayClusterName != "" || status.RayClusterStatus.State != "" {
 			t.Fatalf("left behind: %d pods, %+v", len(w.pods), status)
 		}
 		w.wait(15 * time.Minute)
@@ -317,7 +318,7 @@ func TestAnInteractiveIDMayBeCorrectedButIsNotAwaitedForEver(t *testing.T) {
 	typo := func() *world {
 		w := newWorld(t, rayv1.InteractiveMode, func(spec *rayv1.RayJobSpec) { spec.JobID = "typo" })
 		w.wait(time.Minute)
-		w.expectCause("no job with the ID typo")
+		w.expectCause("a job with the ID typo")
 		return w
 	}
 	w := typo()

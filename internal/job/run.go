@@ -15,6 +15,8 @@ import (
 const (
 	// blip is how long Ray may fail before the status says so.
 	blip = 3 * time.Second
+	// quietSubmission is how long a user may take to submit before the status says so.
+	quietSubmission = 10 * time.Second
 	// ownSilence is how long this very process must have failed to reach Ray before it gives up.
 	// An operator that has just started may not have a network yet.
 	ownSilence = 15 * time.Second
@@ -39,6 +41,9 @@ func (p *planner) run() {
 		return
 	}
 	p.trackSilence()
+	if p.job.Spec.SuspendRequested() && p.Cluster != nil {
+		p.watch().LogLines = tailLines
+	}
 	if !p.heard(p.doubts()...) || p.owesAnotherTry() {
 		p.hindrance = p.storedHindrance()
 		return
@@ -174,8 +179,8 @@ func (p *planner) driveSubmission(headLives bool) {
 	case rayv1.K8sJobMode:
 		p.driveSubmitterJob(headLives, allowed)
 	case rayv1.InteractiveMode:
-		if p.Ray.Unknown() {
-			p.hinder(waitingFor("JobNotSubmitted", "Ray has no job with the ID %s yet", p.status.JobID))
+		if head := p.status.Head; p.Ray.Unknown() && head != nil && p.reached(head.Since.Add(quietSubmission)) {
+			p.hinder(waitingFor("JobNotSubmitted", "waiting for a job with the ID %s to be submitted", p.status.JobID))
 		}
 	}
 }

@@ -91,8 +91,10 @@ type Plan struct {
 	Checkpoint string
 	// Confirm means that Writes must not rest on a RayJob that has changed since it was cached.
 	Confirm bool
-	Writes  []change.Write
-	Status  rayv1.RayJobStatus
+	// Fallback means that Writes replace those of the pass that met Snapshot.Refusal.
+	Fallback bool
+	Writes   []change.Write
+	Status   rayv1.RayJobStatus
 	// Events go out if the status has changed, and has been written.
 	Events []change.Event
 	// Watch is what to ask of Ray, or nil for nothing.

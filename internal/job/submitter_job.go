@@ -31,12 +31,6 @@ func (p *planner) earlySubmitterSpent() bool {
 	return job != nil && state.ours && (state.failure != "" || manifest.SubmitterOutdated(job, p.job))
 }
 
-func (p *planner) deleteSubmitter() {
-	if job := p.submitterJob(); job != nil && job.DeletionTimestamp == nil {
-		p.write(change.Delete(job))
-	}
-}
-
 func (p *planner) driveSubmitterJob(headLives, maySubmit bool) {
 	job := p.submitterJob()
 	if job != nil && p.invalid == nil && p.submissionOpen() && manifest.SubmitterOutdated(job, p.job) {
@@ -52,7 +46,7 @@ func (p *planner) driveSubmitterJob(headLives, maySubmit bool) {
 	}
 	pods := p.submitterPods(job)
 	if pod, exit := p.exitBesideProxy(pods); pod != nil && p.worthAnotherPod(job, exit) {
-		p.write(change.Delete(pod))
+		p.stopPod(job, pod)
 	}
 	if headLives || p.shown() {
 		p.openGates()
@@ -84,7 +78,7 @@ func (p *planner) provideSubmitter() {
 		p.reached(p.now.Add(admissionPatience)) // No watch shows a stranger's Job go.
 	case job.DeletionTimestamp != nil || !manifest.UsesSmallImage(job):
 	case p.fellBack():
-		p.write(change.Delete(job))
+		p.deleteSubmitter()
 	default:
 		if trouble := p.smallImageTrouble(job); trouble != "" {
 			p.conditions().Set(rayv1.ConditionSubmitterFallback, true, "ImageUnavailable", trouble+"; using the Ray image")
@@ -150,21 +144,4 @@ func (p *planner) explainMissingPod() {
 
 func (p *planner) fellBack() bool {
 	return change.Conditions{List: &p.job.Status.Conditions}.Holds(rayv1.ConditionSubmitterFallback)
-}
-
-// endSubmitter ends the Job's running pod. Unlike deletion, it keeps the logs of those that ended.
-func (p *planner) endSubmitter() {
-	if p.submitter().busy {
-		p.expireSubmitter()
-	}
-}
-
-func (p *planner) expireSubmitter() {
-	job := p.submitterJob()
-	if job == nil || job.Spec.ActiveDeadlineSeconds != nil {
-		return
-	}
-	ended := job.DeepCopy()
-	ended.Spec.ActiveDeadlineSeconds = new(int64(1))
-	p.write(change.Patch(job, ended))
 }

@@ -59,7 +59,15 @@ func (w *world) collectGarbage() {
 		})
 	}
 	w.pods = sweep(w.pods, func(pod *corev1.Pod) bool { return w.cluster == nil || !metav1.IsControlledBy(pod, w.cluster) })
-	w.submitterPods = sweep(w.submitterPods, func(pod *corev1.Pod) bool { return w.submitter == nil || !metav1.IsControlledBy(pod, w.submitter) })
+	w.submitterPods = sweep(w.submitterPods, func(pod *corev1.Pod) bool {
+		owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(owner metav1.OwnerReference) bool {
+			return (w.submitter == nil || owner.UID != w.submitter.UID) && (w.job == nil || owner.UID != w.job.UID)
+		})
+		if len(owners) > 0 {
+			pod.OwnerReferences = owners
+		}
+		return len(owners) == 0
+	})
 	if w.headPod() == nil {
 		w.killRay()
 	}
@@ -213,6 +221,13 @@ func (w *world) runSubmitters() {
 	for _, pod := range w.submitterPods {
 		container := pod.Spec.Containers[len(pod.Spec.Containers)-1]
 		switch {
+		case pod.Spec.ActiveDeadlineSeconds != nil && !diagnose.Finished(pod) && !w.slowTermination && pod.Spec.NodeName != deadNode:
+			for i := range pod.Status.ContainerStatuses {
+				if status := &pod.Status.ContainerStatuses[i]; status.State.Terminated == nil {
+					status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 143}}
+				}
+			}
+			pod.Status.Phase = corev1.PodFailed
 		case len(pod.Spec.SchedulingGates) > 0 || w.unschedulable:
 		case container.Image == w.unpullable:
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{

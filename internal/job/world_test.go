@@ -176,7 +176,11 @@ func (w *world) pass(dieAfter int) {
 	for _, write := range plan.Writes {
 		if w.refuse != nil && w.refuse(write) {
 			snapshot.Refusal = &Refusal{write, cmp.Or(w.refusal, errQuota)}
-			plan = Decide(w.job, snapshot, w.settings, w.now)
+			if plan = Decide(w.job, snapshot, w.settings, w.now); plan.Fallback {
+				for _, write := range plan.Writes {
+					steps = append(steps, func() { w.apply(write) })
+				}
+			}
 			w.wakeAt = change.Earliest(w.wakeAt, w.now.Add(5*time.Second))
 			break
 		}
@@ -255,10 +259,12 @@ func (w *world) apply(write change.Write) {
 		for _, pod := range slices.Concat(w.pods, w.submitterPods) {
 			if pod.UID == object.UID {
 				pod.Annotations, pod.OwnerReferences = object.Annotations, object.OwnerReferences
-				pod.Spec.SchedulingGates = object.Spec.SchedulingGates
+				pod.Spec.SchedulingGates, pod.Spec.ActiveDeadlineSeconds = object.Spec.SchedulingGates, object.Spec.ActiveDeadlineSeconds
 			}
 		}
-		if write.Verb == change.VerbDelete && len(object.OwnerReferences) > 0 {
+		if i := slices.IndexFunc(w.submitterPods, func(pod *corev1.Pod) bool { return pod.UID == object.UID }); write.Verb == change.VerbDelete && i >= 0 && object.Spec.NodeName == deadNode {
+			w.submitterPods[i].DeletionTimestamp = w.stamp()
+		} else if write.Verb == change.VerbDelete && len(object.OwnerReferences) > 0 {
 			w.submitterPods = slices.DeleteFunc(w.submitterPods, func(pod *corev1.Pod) bool { return pod.UID == object.UID })
 			w.deletedPods = append(w.deletedPods, object)
 		}

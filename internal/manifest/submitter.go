@@ -91,7 +91,8 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	template := &submitter.Spec.Template
 	template.Labels = overlay(template.Labels, labels)
 	pod := &template.Spec
-	pod.RestartPolicy = cmp.Or(pod.RestartPolicy, corev1.RestartPolicyNever)
+	// Under OnFailure, each restart drops an earlier log, and a Job that gives up deletes its pod.
+	pod.RestartPolicy = corev1.RestartPolicyNever
 
 	small := len(pod.Containers) == 0 && options.SubmitterImage != "" && !options.RayImage && !options.Shell && !namesLocalFiles(submission.RuntimeEnv)
 	switch {
@@ -123,7 +124,6 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 // that command would submit to any head. Each try is a pod of its own, which waits behind a gate.
 func guardOwnCommand(template *corev1.PodTemplateSpec, session string) {
 	pod, container := &template.Spec, &template.Spec.Containers[0]
-	pod.RestartPolicy = corev1.RestartPolicyNever
 	if pod.NodeName == "" && !Gated(pod) { // Kubernetes refuses a gate on a pod that names its node.
 		pod.SchedulingGates = append(pod.SchedulingGates, SubmitterGate)
 	}

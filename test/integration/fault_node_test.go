@@ -119,6 +119,12 @@ func (n *fakeNode) runPod(ctx context.Context, pod *corev1.Pod) {
 	var statuses []corev1.ContainerStatus
 	for _, container := range pod.Spec.Containers {
 		status := n.runContainer(ctx, pod, &container)
+		if pod.Spec.ActiveDeadlineSeconds != nil && status.State.Terminated == nil { // The operator sets it to stop the pod.
+			if submitter := n.submitters[pod.UID]; submitter != nil {
+				submitter.kill()
+			}
+			status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 143}}
+		}
 		status.Name, status.Image = container.Name, container.Image
 		status.Ready = status.State.Running != nil
 		statuses = append(statuses, status)

@@ -25,6 +25,10 @@ const (
 // that the job may go to.
 const AnnotationRelease = "remora.ray.io/release"
 
+// AnnotationLogOf is on a submitter's pod that is kept for its log after its Job was deleted. Its value
+// is the RayCluster of that attempt.
+const AnnotationLogOf = "remora.ray.io/log-of"
+
 // RayJob runs one Ray job, on a cluster of its own or on an existing one.
 //
 // +kubebuilder:object:root=true
