@@ -98,7 +98,7 @@ func TestJobInInteractiveModeMayCorrectItsIDUntilRayShowsIt(t *testing.T) {
 	env.StartOperator()
 	env.Apply(jobManifest("submissionMode: InteractiveMode", "jobId: typo"))
 	_, dashboard := startJobsHead(env)
-	awaitJobCause(env, "no job with the ID typo")
+	awaitJobCause(env, "a job with the ID typo")
 	dashboard.SetJob("right", ray.Job{Status: ray.JobRunning})
 	env.Must(patchTrain(env, `{"jobId": "right"}`))
 	awaitJob(env, "Running", "RUNNING")
