@@ -71,9 +71,6 @@ type actionInput struct {
 	Max      *int32    `json:"max"`
 }
 
-// scaleLabels puts the labels of the dialog in place of the spec's fields.
-var scaleLabels = strings.NewReplacer("minReplicas (", "Minimum (", "maxReplicas (", "Maximum (", "replicas (", "Replicas (")
-
 // act carries out an action, and returns the object to show next.
 func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (ref, error) {
 	target, err := requested(r)
@@ -88,7 +85,7 @@ func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (r
 	case ops.Scale:
 		_, err = pinned.Scale(ctx, target, input.Group, ops.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max})
 		if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
-			err = refuse(scaleLabels.Replace(refused.Reason))
+			refused.Reason = ops.RenameSize(refused.Reason, "Replicas", "Minimum", "Maximum")
 		}
 	case ops.Suspend:
 		err = pinned.Suspend(ctx, target)

@@ -24,6 +24,7 @@ import (
 type clusterDetail struct {
 	Groups     []group      `json:"groups"`
 	Autoscaled bool         `json:"autoscaled"`
+	Requeues   bool         `json:"requeues"`
 	Rollout    rollout      `json:"rollout"`
 	Pods       listing[pod] `json:"pods"`
 }
@@ -33,7 +34,10 @@ func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods view) {
 	maps.DeleteFunc(pods.objects, func(_ types.UID, pod client.Object) bool { return !metav1.IsControlledBy(pod, cluster) })
 	status := &cluster.Status
 	d.Conditions, d.Warnings = status.Conditions, status.Warnings
-	d.Cluster = &clusterDetail{groupsOf(cluster, pods), manifest.Autoscaling(&cluster.Spec), rolloutOf(cluster), podsOf(pods)}
+	d.Cluster = &clusterDetail{
+		Groups: groupsOf(cluster, pods), Rollout: rolloutOf(cluster), Pods: podsOf(pods),
+		Autoscaled: manifest.Autoscaling(&cluster.Spec), Requeues: ops.ScalingRequeues(cluster),
+	}
 	d.note(
 		fact{Label: "Ray version", Text: cluster.Spec.RayVersion},
 		fact{Label: "Image", Text: manifest.HeadGroup(&cluster.Spec).Ray().Image},

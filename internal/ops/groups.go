@@ -31,6 +31,8 @@ type Scaled struct {
 	Before, After Size
 	// Autoscaled says that Ray's autoscaler will set the replicas again, within the bounds.
 	Autoscaled bool
+	// Requeued says that Kueue will suspend the cluster for the change.
+	Requeued bool
 }
 
 // Scale sets those parts of a group's size that are not nil. The group may go unnamed if it is the only one.
@@ -53,7 +55,8 @@ func (c *Client) Scale(ctx context.Context, ref Ref, group string, size Size) (S
 		workers := manifest.DesiredWorkers(&cluster.Spec)
 		spec.Replicas, spec.MinReplicas, spec.MaxReplicas = after.Replicas, after.Min, after.Max
 		err = checkGrowth(workers, &cluster.Spec)
-		scaled = Scaled{spec.GroupName, before, after, manifest.Autoscaling(&cluster.Spec)}
+		requeued := ScalingRequeues(cluster) && *after.Replicas != *before.Replicas
+		scaled = Scaled{spec.GroupName, before, after, manifest.Autoscaling(&cluster.Spec), requeued}
 		path := groupsPath + "/" + strconv.Itoa(index)
 		return []step{set(path+"/replicas", after.Replicas), set(path+"/minReplicas", after.Min), set(path+"/maxReplicas", after.Max)}, err
 	})

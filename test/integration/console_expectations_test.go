@@ -33,13 +33,14 @@ func (c consoleTab) seeRefused(label, reason string) {
 	c.See(fmt.Sprintf("button[aria-disabled=true][aria-description*=%q]", reason), label)
 }
 
-// seeOnScreen fails for an element that is cut off at either side, by the window or by its own box.
+// seeOnScreen fails for an element that is cut off by the window's sides or by its own box.
 func (c consoleTab) seeOnScreen(selector string) {
 	c.Until(selector+" to be on the screen", `selector => {
 		const shown = [...document.querySelectorAll(selector)].filter(element => element.checkVisibility());
 		return shown.length > 0 && shown.every(element => {
 			const {left, right} = element.getBoundingClientRect();
-			return left >= 0 && right <= innerWidth && element.scrollWidth <= element.clientWidth;
+			return left >= 0 && right <= innerWidth && element.scrollWidth <= element.clientWidth &&
+				element.scrollHeight <= element.clientHeight;
 		});
 	}`, selector)
 }
@@ -171,6 +172,14 @@ spec: {schedule: "@daily", jobTemplate: {entrypoint: x, clusterSelector: {ray.io
 	page.Press(kb.Enter)
 	page.See("[aria-label=Groups] tr", "of 3 3 or more")
 
+	harness.Edit(env.Namespace, "shared", func(c *rayv1.RayCluster) { c.Labels = map[string]string{rayv1.LabelKueueQueue: "gpus"} })
+	page.seeRefused("Suspend", "Kueue decides")
+	page.Click("button", "Scale")
+	page.See("dialog", "Kueue suspends the cluster")
+	page.Click("dialog button", "Cancel")
+	env.plugin("scale cluster shared -r 4").expect(0, "Kueue suspends")
+	harness.Edit(env.Namespace, "shared", func(c *rayv1.RayCluster) { c.Labels = nil })
+
 	const serves, guest = "rayservice/chat serves from chat-own, and its requests will fail", "rayjob/guest runs on chat-own"
 	shared := []string{
 		"rayjob/train runs on shared, and this attempt will fail", "rayjob/next waits for shared, and will not start",
@@ -242,7 +251,7 @@ roleRef: {kind: ClusterRole, name: "system:aggregate-to-view"}, subjects: [{kind
 	page := env.openConsoleFor("reader")
 	page.Resize(browser.PhoneWidth)
 	page.See(".rows .cause", cause)
-	page.seeOnScreen(".rows .cause:not(:empty)")
+	page.seeOnScreen(".rows .cause")
 	page.SeeNo(".banners .notice")
 	page.Screenshot("view-overview")
 
@@ -260,15 +269,22 @@ roleRef: {kind: ClusterRole, name: "system:aggregate-to-view"}, subjects: [{kind
 		page.Screenshot("view-" + object.kind)
 	}
 	page.seeRefused("Stop", "get secrets")
-
-	env.grant("reader", "delete", "[{apiGroups: [ray.io], resources: [rayjobs], verbs: [delete]}]")
-	page.act("Delete")
-	page.See("dialog", "Delete job tune?")
 	page.Resize(browser.PhoneWidth)
+	page.visit("cluster", "tune-own")
+	page.seeRefused("Scale", "may not patch")
+	page.seeOnScreen("td")
+
+	env.grant("reader", "patch", "[{apiGroups: [ray.io], resources: [rayclusters], verbs: [patch]}]")
+	page.Click("button:not([aria-disabled])", "Scale")
 	page.seeOnScreen("dialog")
+	page.Click("dialog button", "Cancel")
+	page.Click(".bar a", "New job")
+	page.seeRefused("Create the job", "may not create")
+	env.grant("reader", "create", "[{apiGroups: [ray.io], resources: [rayjobs], verbs: [create]}]")
+	page.See("button:not([aria-disabled])", "Create the job")
 }
 
-func TestConsoleShowsASchedulesNextRun(t *testing.T) {
+func TestConsoleShowsASchedulesNextRunAndReturnsToItsPlaceInTheList(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
@@ -282,7 +298,13 @@ metadata: {name: nightly}
 spec: {schedule: %d %d * * *, timeZone: Asia/Tokyo, jobTemplate: {entrypoint: x, rayClusterSpec: %s}}
 `, due.Minute(), due.Hour(), jobsCluster))
 	clock := due.Format("Mon 2 Jan 15:04") + " JST"
+	for n := range 20 {
+		env.stage(fmt.Sprintf(`{apiVersion: ray.io/v1, kind: RayCronJob, metadata: {name: a%d},
+spec: {schedule: "@yearly", suspend: true, jobTemplate: {clusterSelector: {ray.io/cluster: c}}}}`, n))
+	}
 	page := env.openConsole()
+	page.See("footer", "21 of 21")
+	page.scroll(".rows", 300)
 	page.visit("cronjob", "nightly")
 	page.See(".facts", "Next run "+clock, "in 5h 2")
 	page.Screenshot("cronjob-next")
@@ -290,6 +312,8 @@ spec: {schedule: %d %d * * *, timeZone: Asia/Tokyo, jobTemplate: {entrypoint: x,
 	env.plugin("get cronjobs").expect(0, "NEXT RUN", "in 5h2")
 	page.act("Suspend")
 	page.See(".facts", "Next run None while it is suspended")
+	page.back()
+	page.seeScrolled(".rows", 300)
 }
 
 func TestConsoleShowsTheUsersOwnTokenToItsNamespaceAlone(t *testing.T) {

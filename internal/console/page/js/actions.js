@@ -66,7 +66,8 @@ async function consequences(row) {
   const lines = await post(`consequences/${pathOf(row)}`, {}).catch((error) => [
     `What depends on it is not known. ${error.message}`,
   ]);
-  return lines.length > 0 && notice("stuck", lines.join("\n"));
+  const items = lines.map((line) => h("li", {}, line));
+  return items.length > 0 && notice("stuck", h("ul.consequences", {}, items));
 }
 
 /** Keeps a key that is held down from running a job twice. */

@@ -49,6 +49,9 @@ export function scaleButton({ row, actions: offers, cluster }, group) {
   });
   const autoscaled =
     cluster?.autoscaled && notice("paused", "Ray's autoscaler sets the replicas. To steer it, change the bounds.");
+  const requeues =
+    cluster?.requeues &&
+    notice("stuck", "If the replicas change, Kueue suspends the cluster and queues it again. Whatever runs on it ends.");
 
   /** @param {FormData} form */
   async function run(form) {
@@ -61,7 +64,7 @@ export function scaleButton({ row, actions: offers, cluster }, group) {
   const press = () =>
     ask({
       title: `Scale ${group.name}`,
-      content: [h("div.fields", {}, fields), autoscaled],
+      content: [h("div.fields", {}, fields), autoscaled, requeues],
       remark: (form) => remark(group, form),
       verb: "Scale",
       run,

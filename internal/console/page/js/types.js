@@ -51,6 +51,7 @@
  * @property {Group[]} groups
  * @property {Listing<Pod>} pods
  * @property {boolean} autoscaled
+ * @property {boolean} requeues
  * @property {Rollout} rollout
  */
 

@@ -80,9 +80,10 @@ export function loading() {
  */
 export function table(headings, items, cells) {
   const styles = headings.map((text) => (text.startsWith(">") ? ".figure" : ""));
-  const head = headings.map((text, i) => h(`th${styles[i]}`, { scope: "col" }, text.replace(">", "")));
+  const labels = headings.map((text) => text.replace(">", ""));
+  const head = labels.map((label, i) => h(`th${styles[i]}`, { scope: "col" }, label));
   const body = items.map((item) => {
-    const row = cells(item).map((cell, i) => h(`td${styles[i]}`, {}, cell));
+    const row = cells(item).map((cell, i) => h(`td${styles[i]}`, { "data-label": labels[i] }, cell));
     return h("tr", { key: "name" in item && String(item.name) }, row);
   });
   return h("div.scrolls", {}, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));

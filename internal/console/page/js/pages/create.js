@@ -42,6 +42,8 @@ export function createPage(kind, { signal, repaint }) {
     if (edit !== edits) return;
     const next = await post(`preview/${kind}`, values ?? {}).catch((error) => ({ yaml: "", problem: error.message }));
     if (edit === edits) preview = next;
+    // The right may be granted meanwhile.
+    if (next.refusal) setTimeout(() => edit === edits && !signal.aborted && refresh(), 5000);
     repaint();
   }
 
