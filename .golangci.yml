@@ -106,7 +106,7 @@ linters:
             - {pkg: github.com/spf13/cobra, desc: commands belong in internal/cli}
             - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/cli}
         builders:
-          files: ["**/internal/{change,diagnose,gang,manifest,redact,retention,settings,takeover,validate,yamljson}/*.go", "!$test"]
+          files: ["**/internal/{change,diagnose,gang,limits,manifest,redact,retention,settings,takeover,validate,yamljson}/*.go", "!$test"]
           deny:
             - {pkg: github.com/remora-ray/remora/internal/raywatch, desc: builders and validators sit below the watcher}
         without-kubernetes:
@@ -129,7 +129,7 @@ linters:
 
         pure:
           files:
-            - "**/internal/{change,cluster,cron,diagnose,gang,job,manifest,redact,retention,service,settings,takeover,validate,yamljson}/*.go"
+            - "**/internal/{change,cluster,cron,diagnose,gang,job,limits,manifest,redact,retention,service,settings,takeover,validate,yamljson}/*.go"
             - "!**/internal/{cluster,cron,job,service}/{controller,observe,act,watch}.go"
             - "!$test"
           deny:
@@ -151,7 +151,7 @@ linters:
       # These three leave the "pure code" patterns to the files of depguard's "pure" rule.
       - linters: [forbidigo]
         text: pure code
-        path-except: ^internal/(change|cluster|cron|diagnose|gang|job|manifest|redact|retention|service|settings|takeover|validate|yamljson)/
+        path-except: ^internal/(change|cluster|cron|diagnose|gang|job|limits|manifest|redact|retention|service|settings|takeover|validate|yamljson)/
       - linters: [forbidigo]
         text: pure code
         path: ^internal/(cluster|cron|job|service)/(controller|observe|act|watch)\.go$

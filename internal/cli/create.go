@@ -117,6 +117,9 @@ func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
 	if err != nil {
 		return err
 	}
+	if err := a.tell(c.Fit(ctx, cluster, &r.options)); err != nil {
+		return err
+	}
 	if err := c.Create(ctx, cluster); err != nil {
 		return err
 	}
@@ -134,6 +137,17 @@ func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
 	return nil
 }
 
+// tell prints what fitting an object to its namespace has found, and passes its error on.
+func (a *app) tell(notes []string, err error) error {
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		a.say("%s", note)
+	}
+	return nil
+}
+
 func createGroupCommand(a *app) *cobra.Command {
 	var cluster string
 	options := ops.ClusterOptions{WorkerGroups: make([]ops.GroupOptions, 1), Words: flagWords("--ray-cluster")}
@@ -148,7 +162,7 @@ func createGroupCommand(a *app) *cobra.Command {
 				return err
 			}
 			group.Name = cmp.Or(args[0], ops.DefaultGroup)
-			if err := c.AddGroup(cmd.Context(), ref, options); err != nil {
+			if err := a.tell(c.AddGroup(cmd.Context(), ref, options)); err != nil {
 				return err
 			}
 			fmt.Fprintf(a.out, "%s worker group %s created\n", ref, group.Name)

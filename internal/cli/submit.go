@@ -73,6 +73,9 @@ Each argument arrives as you typed it. A lone argument is a line for the cluster
 			case f.dryRun:
 				return a.printYAML(s.job)
 			}
+			if err := f.fit(cmd.Context(), a, s.job); err != nil {
+				return err
+			}
 			return s.run(cmd.Context())
 		},
 	}
@@ -186,6 +189,19 @@ func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (*s
 	// The runtime environment stays out of the RayJob, where more people could read its secrets.
 	spec.JobID, s.request.Entrypoint, s.request.RuntimeEnv = s.request.ID, spec.Entrypoint, s.environment.JSON
 	return s, nil
+}
+
+// fit adapts the job to its namespace. One from a file is only checked.
+func (f *submitFlags) fit(ctx context.Context, a *app, job *rayv1.RayJob) error {
+	c, err := a.client()
+	if err != nil {
+		return err
+	}
+	options := &f.ClusterOptions
+	if f.file != "" {
+		options = nil
+	}
+	return a.tell(c.Fit(ctx, job, options))
 }
 
 // maxEntrypoint keeps the line below Linux's limit on one argument, as which Ray gives it to a shell.

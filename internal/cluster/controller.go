@@ -115,7 +115,11 @@ func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.
 		return time.Time{}, err
 	}
 	r.pacer.Note(client.ObjectKeyFromObject(cluster), seen.pods.labelled)
-	plan := decide(cluster, seen, r.options, now)
+	options := r.options
+	if options.Manifest.LimitRanges, err = r.kube.LimitRanges(ctx, cluster.Namespace); err != nil {
+		return time.Time{}, err
+	}
+	plan := decide(cluster, seen, options, now)
 	r.ray.WatchActivity(client.ObjectKeyFromObject(cluster), plan.watch)
 	result, err := r.act(ctx, cluster, plan)
 	if result == nil {

@@ -113,18 +113,30 @@ func (f *form) build(kind ops.Kind) (client.Object, error) {
 	}
 }
 
+// fitted returns a form's object as it is to be created in its namespace.
+func (s *Server) fitted(ctx context.Context, kind ops.Kind, f *form) (object client.Object, notes []string, err error) {
+	if object, err = f.build(kind); err != nil {
+		return nil, nil, err
+	}
+	options, _ := f.options() // They have just been built.
+	notes, err = s.client.Fit(ctx, object, &options.ClusterOptions)
+	return object, notes, err
+}
+
 // A preview has the YAML of a form, or its problem.
 type preview struct {
 	YAML    string `json:"yaml"`
 	Problem string `json:"problem,omitempty"`
+	// Notes say what the namespace has changed, or will hold up.
+	Notes []string `json:"notes,omitempty"`
 	// Refusal says that the user may not create the object in that namespace.
 	Refusal string `json:"refusal,omitempty"`
 }
 
 func (s *Server) preview(ctx context.Context, r *http.Request, f form) (preview, error) {
 	kind, _ := ops.ParseKind(r.PathValue("kind"))
-	var p preview
-	object, err := f.build(kind)
+	object, notes, err := s.fitted(ctx, kind, &f)
+	p := preview{Notes: notes}
 	if err == nil {
 		var text []byte
 		text, err = ops.YAML(object)
@@ -142,7 +154,7 @@ func (s *Server) preview(ctx context.Context, r *http.Request, f form) (preview,
 
 func (s *Server) create(ctx context.Context, r *http.Request, f form) (ref, error) {
 	kind, _ := ops.ParseKind(r.PathValue("kind"))
-	object, err := f.build(kind)
+	object, _, err := s.fitted(ctx, kind, &f)
 	if err != nil {
 		return ref{}, err
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/limits"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -37,7 +38,7 @@ func (g *Gang) size(count func(task) int64, isMember func(*corev1.Pod) bool) siz
 	total := size{resources: corev1.ResourceList{}}
 	for _, t := range g.tasks {
 		pods := max(count(t)-outsiders[t.name], 0)
-		add(total.resources, requests(t.pod), pods)
+		limits.Add(total.resources, limits.PodRequests(t.pod), pods)
 		// The submitter is created only once the head has started, so the head cannot wait for it.
 		if t.name != SubmitterTask {
 			total.members += pods
@@ -65,56 +66,6 @@ func (s size) String() string {
 		return fmt.Sprintf("%d pods", s.members)
 	}
 	return fmt.Sprintf("%d pods (%s)", s.members, strings.Join(amounts, ", "))
-}
-
-// requests returns what a scheduler counts for a pod: the most that runs at any one time.
-func requests(pod *corev1.PodSpec) corev1.ResourceList {
-	running, peak := corev1.ResourceList{}, corev1.ResourceList{}
-	for i := range pod.InitContainers {
-		container := &pod.InitContainers[i]
-		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways {
-			add(running, manifest.Asked(container.Resources), 1)
-			continue
-		}
-		meanwhile := manifest.Asked(container.Resources)
-		add(meanwhile, running, 1)
-		raise(peak, meanwhile)
-	}
-	for i := range pod.Containers {
-		add(running, manifest.Asked(pod.Containers[i].Resources), 1)
-	}
-	raise(running, peak)
-
-	if whole := pod.Resources; whole != nil {
-		// The pod's limit stands in for its request only where no container asks.
-		maps.Copy(running, manifest.Asked(corev1.ResourceRequirements{Limits: whole.Limits, Requests: running}))
-		maps.Copy(running, whole.Requests)
-	}
-	total := corev1.ResourceList{}
-	add(total, running, 1)
-	add(total, pod.Overhead, 1)
-	return total
-}
-
-// add leaves out amounts of zero.
-func add(total, each corev1.ResourceList, times int64) {
-	for name, amount := range each {
-		amount = amount.DeepCopy()
-		amount.Mul(times)
-		if !amount.IsZero() {
-			sum := total[name].DeepCopy()
-			sum.Add(amount)
-			total[name] = sum
-		}
-	}
-}
-
-func raise(list, floor corev1.ResourceList) {
-	for name, amount := range floor {
-		if amount.Cmp(list[name]) > 0 {
-			list[name] = amount
-		}
-	}
 }
 
 // matches compares by value, since 1024Mi and 1Gi are the same.

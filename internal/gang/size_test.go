@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora-ray/remora/internal/limits"
 )
 
 func TestAPodIsCountedAsASchedulerCountsIt(t *testing.T) {
@@ -18,7 +20,7 @@ func TestAPodIsCountedAsASchedulerCountsIt(t *testing.T) {
 		`{containers: [` + one + `], resources: {limits: {cpu: 8, memory: 2Gi}}}`:                         "1 pods (cpu 1, memory 2Gi)",
 		`{containers: [` + one + `], resources: {requests: {cpu: 6}}}`:                                    "1 pods (cpu 6)",
 	} {
-		if got := (size{1, requests(decode[corev1.PodSpec](t, pod))}).String(); got != want {
+		if got := (size{1, limits.PodRequests(decode[corev1.PodSpec](t, pod))}).String(); got != want {
 			t.Errorf("%s: got %s, want %s", pod, got, want)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/remora-ray/remora/internal/limits"
 )
 
 const (
@@ -86,7 +88,7 @@ func (YuniKorn) taskGroups(g *Gang) (text string, groups []taskGroup, err error)
 	}
 	for _, t := range g.tasks {
 		if t.fewest > 0 { // YuniKorn discards the whole list over one empty group.
-			groups = append(groups, taskGroup{requests(t.pod), t.pod.NodeSelector, t.pod.Affinity, t.name, t.pod.Tolerations, t.fewest})
+			groups = append(groups, taskGroup{limits.PodRequests(t.pod), t.pod.NodeSelector, t.pod.Affinity, t.name, t.pod.Tolerations, t.fewest})
 		}
 	}
 	encoded, err := json.Marshal(groups)

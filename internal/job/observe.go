@@ -36,6 +36,9 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot S
 	if job.Status.RayClusterName == "" {
 		return snapshot, nil
 	}
+	if snapshot.LimitRanges, err = c.kube.LimitRanges(ctx, job.Namespace); err != nil {
+		return snapshot, err
+	}
 	if err := c.observeCluster(ctx, job, &snapshot); err != nil {
 		return snapshot, err
 	}

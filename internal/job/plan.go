@@ -41,6 +41,7 @@ type planner struct {
 
 // Decide plans one pass for a RayJob.
 func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Time) Plan {
+	settings.Manifest.LimitRanges = snapshot.LimitRanges
 	p := &planner{Snapshot: snapshot, job: job, settings: settings, now: now}
 	p.plan = Plan{Status: *job.Status.DeepCopy(), Finalizer: slices.Contains(job.Finalizers, rayv1.FinalizerRayJob)}
 	p.status = &p.plan.Status

@@ -11,6 +11,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/gang"
+	"github.com/remora-ray/remora/internal/limits"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/raywatch"
 	"github.com/remora-ray/remora/internal/validate"
@@ -53,8 +54,9 @@ type Snapshot struct {
 	// SubmitterPods are those of any submitter Job of this name.
 	SubmitterPods []*corev1.Pod
 	// PodRefusal is why the API server last refused a pod of the submitter Job, while that has none.
-	PodRefusal string
-	Ray        raywatch.JobAnswer
+	PodRefusal  string
+	LimitRanges limits.Ranges
+	Ray         raywatch.JobAnswer
 	// Rivals are the other RayJobs that claim this job's spec.jobId on its selected cluster, until Ray shows the job.
 	Rivals []*rayv1.RayJob
 	// GangObjects hold the names that the batch scheduler's objects for this job have.

@@ -52,6 +52,12 @@ func (b *podBuilder) addAutoscaler() {
 			envValue("KUBERAY_CRD_VER", rayv1.GroupVersion.Version),
 			envValue(EnvAutoscalerCommand, autoscalerCommand)),
 	}
+	if options.SecurityContext == nil {
+		autoscaler.SecurityContext = b.sidecarSecurity(autoscaler.Image)
+	}
+	if options.Resources == nil {
+		b.sized = append(b.sized, AutoscalerContainer)
+	}
 	if len(options.Command) > 0 {
 		autoscaler.Command = options.Command
 	}

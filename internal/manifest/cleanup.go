@@ -60,6 +60,9 @@ func CleanupJob(cluster *rayv1.RayCluster, options Options, timeoutSeconds int64
 		}
 	}
 	pod.Containers = []corev1.Container{container}
+	if resources == nil {
+		options.LimitRanges.Fit(&pod, container.Name)
+	}
 
 	labels := podLabels(cluster, group, options)
 	labels[rayv1.LabelNodeType] = rayv1.NodeTypeRedisCleanup

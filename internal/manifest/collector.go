@@ -31,6 +31,7 @@ func (b *podBuilder) addCollector() {
 		Image:           deref(options.Image),
 		ImagePullPolicy: cmp.Or(deref(options.ImagePullPolicy), corev1.PullIfNotPresent),
 		Resources:       collectorResources(options),
+		SecurityContext: b.sidecarSecurity(deref(options.Image)),
 		Env: []corev1.EnvVar{
 			envField("POD_IP", "status.podIP"),
 			envValue("RAY_CLUSTER_NAME", b.cluster.Name),
@@ -39,6 +40,9 @@ func (b *podBuilder) addCollector() {
 			envValue("EVENTS_PORT", collectorPort),
 			envValue("FQ_RAY_IP", b.headHost()),
 		},
+	}
+	if options.Resources == nil {
+		b.sized = append(b.sized, CollectorContainer)
 	}
 	if kind := b.cluster.Labels[rayv1.LabelOriginatedKind]; kind != "" {
 		setEnv(&collector, envValue("OWNER_KIND", kind))

@@ -6,6 +6,8 @@ import (
 	"cmp"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora-ray/remora/internal/limits"
 )
 
 // Options are the operator's settings that shape children. The zero value is KubeRay's default.
@@ -18,6 +20,8 @@ type Options struct {
 	IPv6 bool
 	// Routes exposes dashboards through OpenShift's Routes instead of Ingresses.
 	Routes bool
+	// LimitRanges are those of the object's namespace. What the operator sizes is held within them.
+	LimitRanges limits.Ranges
 
 	LoginShell          bool
 	HeadClusterIP       bool

@@ -15,6 +15,8 @@ type podBuilder struct {
 	group   Group
 	options Options
 	pod     *corev1.Pod
+	// sized names the containers whose resources are the operator's choice.
+	sized []string
 }
 
 // Pod builds a pod of a valid cluster. A worker still needs its replica labels.
@@ -44,6 +46,10 @@ func Pod(cluster *rayv1.RayCluster, group Group, options Options) *corev1.Pod {
 	for i := range b.pod.Spec.InitContainers {
 		setEnv(&b.pod.Spec.InitContainers[i], b.headAddressEnv()...)
 	}
+	if group.IsHead && cluster.Labels[rayv1.LabelSubmissionMode] == string(rayv1.SidecarMode) {
+		b.sized = append(b.sized, SubmitterContainer)
+	}
+	options.LimitRanges.Fit(&b.pod.Spec, b.sized...)
 	return b.pod
 }
 

@@ -2,12 +2,12 @@ package manifest
 
 import (
 	"cmp"
-	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/limits"
 )
 
 // Totals is what some pods ask for.
@@ -45,16 +45,8 @@ func (t *Totals) addPods(cluster *rayv1.RayCluster, group Group, pods int64, opt
 	}
 }
 
-// Asked takes each request, or the limit where there is none, as the API server does.
-func Asked(resources corev1.ResourceRequirements) corev1.ResourceList {
-	list := corev1.ResourceList{}
-	maps.Copy(list, resources.Limits)
-	maps.Copy(list, resources.Requests)
-	return list
-}
-
 func (t *Totals) add(resources corev1.ResourceRequirements, times int64) {
-	for name, quantity := range Asked(resources) {
+	for name, quantity := range limits.Asked(resources) {
 		quantity = quantity.DeepCopy()
 		quantity.Mul(times)
 		switch {

@@ -103,6 +103,9 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	case len(pod.Containers) == 0:
 		pod.Containers = []corev1.Container{rayImageSubmitter(&cluster.Spec)}
 	}
+	if templateContainer(&job.Spec) == nil {
+		options.LimitRanges.Fit(pod, SubmitterContainer)
+	}
 	container := &pod.Containers[0]
 	container.Image = cmp.Or(container.Image, headContainer(&cluster.Spec).Image)
 	if len(pod.ImagePullSecrets) == 0 && (small || container.Image == headContainer(&cluster.Spec).Image) {
@@ -177,7 +180,7 @@ func localDashboard(spec *rayv1.RayClusterSpec, options Options) string {
 }
 
 func smallSubmitter(image string) corev1.Container {
-	security := restricted()
+	security := Restricted()
 	security.ReadOnlyRootFilesystem = new(true)
 	return corev1.Container{
 		Name: SubmitterContainer, Image: image, SecurityContext: security,
@@ -193,21 +196,8 @@ func rayImageSubmitter(cluster *rayv1.RayClusterSpec) corev1.Container {
 		Resources: corev1.ResourceRequirements{Requests: cpuAndMemory("500m", "200Mi"), Limits: cpuAndMemory("1", "1Gi")},
 	}
 	// The head shows whether the image works without root, and as whom.
-	own, shared := deref(head.SecurityContext), deref(cluster.HeadGroupSpec.Template.Spec.SecurityContext)
-	if deref(cmp.Or(own.RunAsNonRoot, shared.RunAsNonRoot)) {
-		security := restricted()
-		security.RunAsUser, security.RunAsGroup = cmp.Or(own.RunAsUser, shared.RunAsUser), cmp.Or(own.RunAsGroup, shared.RunAsGroup)
-		container.SecurityContext = security.DeepCopy()
-	}
+	container.SecurityContext = withoutRoot(HeadGroup(cluster))
 	return container
-}
-
-func restricted() *corev1.SecurityContext {
-	return &corev1.SecurityContext{
-		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
-		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}
 }
 
 func addSubmitterEnv(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.RayCluster, address, id string) {

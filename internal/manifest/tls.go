@@ -98,6 +98,7 @@ func (b *podBuilder) addCertificateIssuer() {
 	mountVolume(&b.pod.Spec, &issuer, corev1.VolumeMount{Name: caVolume, MountPath: caPath, ReadOnly: true},
 		corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: CASecretName(b.cluster)}})
 	b.pod.Spec.InitContainers = slices.Insert(b.pod.Spec.InitContainers, 0, issuer)
+	b.sized = append(b.sized, CertificateContainer)
 }
 
 // dnsNames returns the names by which a pod is called: for a head, those of its Services.

@@ -35,6 +35,7 @@ func (b *podBuilder) addWaitForHead() {
 	switch own := containerNamed(b.pod.Spec.InitContainers, waitContainer); {
 	case own == nil:
 		b.pod.Spec.InitContainers = append(b.pod.Spec.InitContainers, wait)
+		b.sized = append(b.sized, waitContainer)
 	case len(own.Command) == 0:
 		wait.Resources = own.Resources
 		*own = wait

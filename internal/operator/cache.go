@@ -36,6 +36,7 @@ func cacheOptions(s *Settings) cache.Options {
 			&rayv1.RayJob{}:                 all,
 			&rayv1.RayService{}:             all,
 			&rayv1.RayCronJob{}:             all,
+			&corev1.LimitRange{}:            all,
 			&corev1.Pod{}:                   pods,
 			&corev1.Service{}:               having(rayv1.LabelManaged),
 			&corev1.Secret{}:                having(rayv1.LabelCluster),

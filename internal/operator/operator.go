@@ -96,6 +96,9 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings, pods 
 	if err != nil {
 		return err
 	}
+	if _, err := mgr.GetCache().GetInformer(ctx, &corev1.LimitRange{}); err != nil {
+		return fmt.Errorf("watch LimitRanges: %w", err)
+	}
 	err = cluster.Setup(ctx, mgr, pods, watcher, cluster.Options{
 		Manifest: s.Manifest, Limits: s.Limits, DeleteSurplus: s.DeleteSurplus, RedisCleanup: s.RedisCleanup, Scheduler: s.Scheduler,
 	})

@@ -121,9 +121,9 @@ func findGroup(cluster *rayv1.RayCluster, name string) (int, error) {
 }
 
 // AddGroup appends the one worker group of the options. Without an image or a version it takes the
-// head's image, as their versions must match.
-func (c *Client) AddGroup(ctx context.Context, ref Ref, options ClusterOptions) error {
-	return edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]step, error) {
+// head's image, as their versions must match. The group is adapted to the namespace as by Fit.
+func (c *Client) AddGroup(ctx context.Context, ref Ref, options ClusterOptions) (notes []string, err error) {
+	err = edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]step, error) {
 		if name := options.WorkerGroups[0].Name; slices.Contains(GroupNames(cluster), name) {
 			return nil, refuse("%s already has a worker group %q", ref, name)
 		}
@@ -145,8 +145,13 @@ func (c *Client) AddGroup(ctx context.Context, ref Ref, options ClusterOptions) 
 		}
 		cluster.Spec.WorkerGroupSpecs = append(cluster.Spec.WorkerGroupSpecs, group)
 		b.wrongSize = cmp.Or(b.wrongSize, checkGrowth(workers, &cluster.Spec))
-		return steps, b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
+		err := b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
+		if err == nil && !rayv1.ManagedElsewhere(cluster.Spec.ManagedBy) {
+			notes, err = c.fit(ctx, lastGroupFitting(cluster, &options))
+		}
+		return steps, err
 	})
+	return notes, err
 }
 
 // RemoveGroup removes a worker group, and so its pods.

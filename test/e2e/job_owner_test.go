@@ -81,11 +81,11 @@ func (l jobLab) awaitRefusedSubmitter(name string) {
 }
 
 func checkLimitRange(l jobLab) {
-	l.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny}, spec: {limits: [{type: Container, max: {memory: 128Mi}}]}}`)
+	l.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny}, spec: {limits: [{type: Container, max: {memory: 32Mi}}]}}`)
 	l.end("limited", 0)
 	l.create("limited", rayv1.K8sJobMode, onShared)
 	harness.Await(l.Within(20*time.Second), "limited", "name the LimitRange", func(job *rayv1.RayJob) bool {
-		return strings.Contains(job.Status.Cause, "128Mi") && strings.Contains(job.Status.Cause, "LimitRange tiny")
+		return strings.Contains(job.Status.Cause, "32Mi") && strings.Contains(job.Status.Cause, "LimitRange tiny")
 	})
 	l.Delete(harness.Get[corev1.LimitRange](l.Namespace, "tiny"))
 	l.expect("limited", ranAndSucceeded)

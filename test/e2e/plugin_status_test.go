@@ -63,7 +63,9 @@ spec:
 	})
 	l.step("a quota", func(l laptop) {
 		l.Apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {requests.cpu: 1}}}")
-		l.run("create", "cluster", "large")
+		l.write("large.yaml", l.run("create", "cluster", "large", "--dry-run"), 0o644)
+		_, err := l.Kubectl("apply", "-f", l.home+"/large.yaml")
+		l.Must(err)
 		l.expectCause("large", `exceeded quota: team, requested: requests.cpu=2`, "quota")
 	})
 }

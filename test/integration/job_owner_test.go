@@ -152,10 +152,10 @@ func TestJobNamesTheLimitRangeThatRefusesItsSubmitter(t *testing.T) {
 	env.StartOperator("--submitter-image=small")
 	env.Apply(jobManifest())
 	env.RunPod(env.AwaitPods("ray.io/node-type=head", 1)[0].Name)
+	job := harness.AwaitExists[batchv1.Job](env.Namespace, "train") // Made any later, it would fit.
 	env.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny}, spec: {limits: [{type: Container, max: {memory: 128Mi}}]}}`)
 
 	// As the Job controller does.
-	job := harness.AwaitExists[batchv1.Job](env.Namespace, "train")
 	var refusal error
 	env.Eventually("the LimitRange to apply", func() error {
 		if refusal = env.Client.Create(t.Context(), podOf(job), client.DryRunAll); refusal == nil {

@@ -8,9 +8,15 @@ rules:
   - ""
   resources:
   - events
+  verbs:
+  - list
+- apiGroups:
+  - ""
+  resources:
   - limitranges
   verbs:
   - list
+  - watch
 - apiGroups:
   - ""
   resources:
