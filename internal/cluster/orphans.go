@@ -29,7 +29,7 @@ func (p *plan) planOrphans() {
 		p.deletePods(wholeCluster, "the cluster is suspended", orphans)
 	case slices.ContainsFunc(orphans, manifest.HasCertificate):
 		p.deletePods(wholeCluster, "they have no owner, and their certificates are from another CA", orphans)
-	case isCopy, p.pods.head() == nil && len(p.seen.keyUsers.heads) > 0:
+	case isCopy, p.pods.head() == nil && (len(p.seen.keyUsers.heads) > 0 || p.claimant() != nil):
 		p.deletePods(wholeCluster, "they have no owner, and another cluster uses their keys in Redis", orphans)
 	case p.pods.head() == nil:
 		p.adoptAll(orphans)

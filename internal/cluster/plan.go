@@ -106,6 +106,7 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 		p.planOwnUpkeep()
 		p.planChildren()
 		p.planOrphans()
+		p.claimKeys()
 	}
 	if p.mustReleaseClaim() {
 		p.releaseClaim()

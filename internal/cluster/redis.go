@@ -24,15 +24,19 @@ type keyUsers struct {
 	heads []*corev1.Pod
 	// doubtful name the same keys on a server that may or may not be the same.
 	doubtful []*rayv1.RayCluster
+	// claimed says that the cluster's own claim to the keys is stored.
+	claimed bool
 }
 
 // findKeyUsers picks them from among some clusters and pods.
 func findKeyUsers(cluster *rayv1.RayCluster, own *podSet, clusters []*rayv1.RayCluster, pods []*corev1.Pod) keyUsers {
-	var users keyUsers
+	users := keyUsers{claimed: hasClaim(cluster)}
 	keys := manifest.RedisKeysOf(cluster)
 	shares := keys.Shares
 	if cluster.DeletionTimestamp != nil {
 		shares = keys.MayShare // Keys are not cleared while in doubt.
+	} else if users.claimed {
+		clusters = withoutLatecomers(clusters, cluster.Namespace)
 	}
 	// A stable order keeps the cause the same from pass to pass.
 	byUID := func(a, b *rayv1.RayCluster) int { return strings.Compare(string(a.UID), string(b.UID)) }
@@ -63,7 +67,9 @@ func findKeyUsers(cluster *rayv1.RayCluster, own *podSet, clusters []*rayv1.RayC
 }
 
 func ownerAmong(clusters []*rayv1.RayCluster, pod *corev1.Pod) *rayv1.RayCluster {
-	return first(clusters, func(cluster *rayv1.RayCluster) bool { return metav1.IsControlledBy(pod, cluster) })
+	return first(clusters, func(cluster *rayv1.RayCluster) bool {
+		return cluster.Namespace == pod.Namespace && metav1.IsControlledBy(pod, cluster)
+	})
 }
 
 // describeCluster gives away no name from another namespace.
@@ -81,6 +87,24 @@ func (p *plan) describeClusterOf(pod *corev1.Pod) string {
 // keysInUse returns why a new head may not have the cluster's keys yet, or nil.
 func (p *plan) keysInUse() *diagnose.Cause {
 	users := p.seen.keyUsers
+	if owner := p.claimant(); owner != nil && owner.DeletionTimestamp == nil {
+		return &diagnose.Cause{Reason: rayv1.ReasonRedisKeysInUse, Message: fmt.Sprintf(
+			"a RayCluster in another namespace has the same keys in Redis; set another externalStorageNamespace than %s, "+
+				"or wait until it is deleted", manifest.RedisKeysOf(p.cluster).StorageNamespace)}
+	}
+	if cause := p.turnOf(users); cause != nil {
+		return cause
+	}
+	// With a head but no claim, it would be overlooked by another that claimed the keys meanwhile.
+	if !users.claimed && len(users.outside(p.cluster.Namespace).clusters) > 0 {
+		return &diagnose.Cause{Reason: rayv1.ReasonRedisKeysInUse, StuckAt: never,
+			Message: "claiming its keys in Redis, which a RayCluster in another namespace names too"}
+	}
+	return nil
+}
+
+// turnOf returns a cause if it is the turn of one of these users.
+func (p *plan) turnOf(users keyUsers) *diagnose.Cause {
 	usedBy := func(user string) string {
 		return fmt.Sprintf("%s uses the same keys in Redis; set another externalStorageNamespace than %s, or wait until it stops",
 			user, manifest.RedisKeysOf(p.cluster).StorageNamespace)

@@ -18,8 +18,7 @@ const envRedisAddress = "RAY_REDIS_ADDRESS"
 type RedisKeys struct {
 	// StorageNamespace is the prefix of the keys, or names the Secret or ConfigMap that holds it.
 	StorageNamespace string
-	// server is host:port, with one spelling for each Service. It is empty if the spec does not say.
-	server string
+	server           string
 	// source tells apart addresses that are only known once a pod starts. It is empty if nothing does.
 	source    string
 	namespace string
@@ -45,6 +44,9 @@ func RedisKeysOf(cluster *rayv1.RayCluster) RedisKeys {
 func RedisKeysOfHead(head *corev1.Pod) RedisKeys {
 	return RedisKeys{StorageNamespace: head.Annotations[rayv1.AnnotationStorageNamespace], namespace: head.Namespace}
 }
+
+// Server returns host:port, with one spelling for each Service. It is empty if the spec does not say.
+func (k RedisKeys) Server() string { return k.server }
 
 // Shares reports whether two heads must not run on these keys at once. Addresses from different
 // sources get the benefit of the doubt.

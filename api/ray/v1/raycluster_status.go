@@ -32,6 +32,9 @@ const (
 	// ConditionCertificateFallback is true once a pod could not pull the image that issues
 	// certificates. The cluster's pods then use openssl in the Ray image.
 	ConditionCertificateFallback = "CertificateFallback"
+	// ConditionRedisKeysClaimed is present while no cluster of another namespace may start on the keys
+	// in Redis that its message names.
+	ConditionRedisKeysClaimed = "RedisKeysClaimed"
 )
 
 // Reasons of a RayCluster's conditions. A pod's trouble has the scheduler's or kubelet's own reason.
