@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -9,11 +10,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"strconv"
-	"time"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remora-ray/remora/internal/loopback"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ops"
 )
@@ -28,6 +29,7 @@ const (
 type session struct {
 	*app
 	head             *ops.Head
+	door             *door
 	port             uint16
 	noToken, verbose bool
 }
@@ -39,8 +41,8 @@ func sessionCommand(a *app) *cobra.Command {
 		Long: `Forward the dashboard to a local port until Ctrl-C, and with it a cluster's Ray Client port or a service's
 Serve port. Each gets its usual number if that is free, and any free port otherwise.
 
-The token is added to requests for the dashboard, so anyone on this machine can use it meanwhile. On a
-shared machine, give --no-token.`,
+Other users of this machine cannot use the cluster's token. On Linux, the ports answer only you, and the token
+is added to your requests for the dashboard. Elsewhere it is added only under a secret address, which is printed.`,
 		Example: `  kubectl ray session dev
   kubectl ray session rayjob/train --port 9000
   kubectl ray session rayservice/greeter`,
@@ -62,21 +64,18 @@ shared machine, give --no-token.`,
 		},
 	}
 	cmd.Flags().Uint16Var(&s.port, "port", localDashboardPort, "The dashboard's local `port`; 0 picks a free one")
-	cmd.Flags().BoolVar(&s.noToken, "no-token", false, "Leave it to each caller to show the token")
+	cmd.Flags().BoolVar(&s.noToken, "no-token", false, "Let in every user of this machine, and leave it to each to show the token")
 	cmd.Flags().BoolVarP(&s.verbose, "verbose", "v", false, "Mention each request and connection")
 	return cmd
 }
 
-// listen opens a port of the loopback address until the context ends.
-func listen(ctx context.Context, port uint16, insist bool) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(port))))
+// listen takes any free port if that one is taken, unless it is to insist.
+func listen(ctx context.Context, port uint16, insist bool) ([]net.Listener, error) {
+	listeners, err := loopback.Listen(ctx, port)
 	if err != nil && !insist {
-		return listen(ctx, 0, true)
+		return loopback.Listen(ctx, 0)
 	}
-	if err == nil {
-		context.AfterFunc(ctx, func() { _ = listener.Close() })
-	}
-	return listener, err
+	return listeners, err
 }
 
 func (s *session) run(ctx context.Context, ref ops.Ref, insist bool) error {
@@ -86,7 +85,8 @@ func (s *session) run(ctx context.Context, ref ops.Ref, insist bool) error {
 	if err != nil {
 		return fmt.Errorf("--port: %w", err)
 	}
-	addresses := fmt.Sprintf("Ray Dashboard: http://%s\n", dashboard.Addr())
+	s.door = s.newDoor(dashboard[0])
+	addresses := fmt.Sprintf("Ray Dashboard: http://%s\n", dashboard[0].Addr())
 	spec := &s.head.Cluster().Spec
 	extra, has := map[ops.Kind]struct {
 		line   string
@@ -97,31 +97,63 @@ func (s *session) run(ctx context.Context, ref ops.Ref, insist bool) error {
 		ops.Service: {"Ray Serve: http://%s\n", localServePort, manifest.ServePort(manifest.HeadGroup(spec).Ray())},
 	}[ref.Kind]
 	if has {
-		listener, err := listen(ctx, extra.local, false)
+		listeners, err := listen(ctx, extra.local, false)
 		if err != nil {
 			return err
 		}
-		addresses += fmt.Sprintf(extra.line, listener.Addr())
-		go s.forward(ctx, listener, extra.remote)
+		addresses += fmt.Sprintf(extra.line, listeners[0].Addr())
+		for _, listener := range listeners {
+			go s.forward(ctx, listener, extra.remote)
+		}
 	}
 	fmt.Fprint(s.out, addresses)
-	if s.head.Token() != "" && ref.Kind == ops.Cluster {
-		s.say("The dashboard needs no token here. Ray Client does:\n  export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=\"$(%s)\"", s.hint(ref.Namespace, "get", "token", ref.Name))
-	}
+	s.explainToken(ref, dashboard[0].Addr())
 	s.say("Forwarding to %s. Ctrl-C ends the session.", ref)
 
-	server := &http.Server{Handler: s.dashboard(), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	server, ended := s.door.server(), make(chan error, len(dashboard))
 	defer server.Close()
-	if err := server.Serve(dashboard); ctx.Err() == nil {
+	for _, listener := range dashboard {
+		go func() { ended <- server.Serve(listener) }()
+	}
+	if err := <-ended; ctx.Err() == nil {
 		return err
 	}
 	return nil
 }
 
-func (s *session) dashboard() http.Handler {
-	proxy := &httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "localhost" },
-		Transport: s.head.Transport(), FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+func (s *session) newDoor(listener net.Listener) *door {
+	d := &door{withToken: s.dashboard(s.head.Transport()), plain: s.dashboard(s.head.PlainTransport())}
+	switch {
+	case s.noToken:
+	case loopback.ShowsUsers(listener):
+		d.isOwn = func(conn net.Conn) bool { return loopback.IsFrom(conn, os.Geteuid()) }
+	default:
+		d.secret = rand.Text()
+	}
+	return d
+}
+
+func (s *session) explainToken(ref ops.Ref, dashboard net.Addr) {
+	export := fmt.Sprintf(`export RAY_AUTH_MODE=token RAY_AUTH_TOKEN="$(%s)"`, s.hint(ref.Namespace, "get", "token", ref.String()))
+	switch {
+	case s.head.Token() == "":
+	case s.door.secret != "":
+		s.say("In a browser, this address needs no token. Keep it to yourself:\n  http://%s/%s/", dashboard, s.door.secret)
+		s.say("For Ray's CLI and Ray Client:\n  %s RAY_API_SERVER_ADDRESS=http://%s", export, dashboard)
+	case ref.Kind == ops.Cluster:
+		s.say("The dashboard needs no token here, and answers only you. Ray Client needs it:\n  %s", export)
+	}
+}
+
+func (s *session) dashboard(transport http.RoundTripper) http.Handler {
+	return &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			if s.verbose {
+				s.say("%s %s", r.In.Method, r.In.URL.Path)
+			}
+			r.Out.URL.Scheme, r.Out.URL.Host = "http", "localhost"
+		},
+		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			if !errors.Is(err, context.Canceled) {
 				s.warn("the dashboard cannot be reached: %v", err)
@@ -129,29 +161,6 @@ func (s *session) dashboard() http.Handler {
 			http.Error(w, "The dashboard cannot be reached: "+err.Error(), http.StatusBadGateway)
 		},
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.verbose {
-			s.say("%s %s", r.Method, r.URL.Path)
-		}
-		if fromAnotherSite(r) {
-			http.Error(w, "This session answers no other web site. Open its address yourself.", http.StatusForbidden)
-			return
-		}
-		proxy.ServeHTTP(w, r)
-	})
-}
-
-// fromAnotherSite reports whether a web page other than the dashboard made a request, which would
-// otherwise be lent the token. A page that has pointed its own name at this machine shows in Host.
-func fromAnotherSite(r *http.Request) bool {
-	host, _, err := net.SplitHostPort(r.Host)
-	if err != nil {
-		host = r.Host
-	}
-	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
-	followedLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
-	return host != "127.0.0.1" && host != "localhost" || origin != "" && origin != "http://"+r.Host ||
-		(site == "cross-site" || site == "same-site") && !followedLink
 }
 
 // forward carries each connection to a port of the head as it is.
@@ -166,6 +175,12 @@ func (s *session) forward(ctx context.Context, listener net.Listener, port int32
 		}
 		go func() {
 			defer local.Close()
+			if !s.door.admits(local) {
+				if s.verbose { // A client that only tests the port has left by now, and ends here too.
+					s.say("It is not yours, and was closed")
+				}
+				return
+			}
 			remote, err := s.head.Dial(ctx, port)
 			if err == nil {
 				defer context.AfterFunc(ctx, func() { _ = remote.Close() })()

@@ -4,18 +4,16 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
-)
 
-const loopback = "127.0.0.1"
+	"github.com/remora-ray/remora/internal/loopback"
+)
 
 // A site is an origin whose every address begins with a secret. A cookie could not hold the secret:
 // browsers send a host's cookies to all its ports, such as one that is forwarded to a tenant's pod.
@@ -82,26 +80,14 @@ var quiet = log.New(io.Discard, "", 0)
 
 // serve listens on loopback until the context ends, and returns the port.
 func (g *gate) serve(ctx context.Context, wanted uint16) (port string, err error) {
-	listen := func(host, port string) (net.Listener, error) {
-		return (&net.ListenConfig{}).Listen(ctx, "tcp", net.JoinHostPort(host, port))
-	}
-	first, err := listen(loopback, strconv.Itoa(int(wanted)))
+	listeners, err := loopback.Listen(ctx, wanted)
 	if err != nil {
 		return "", err
 	}
-	_, port, _ = net.SplitHostPort(first.Addr().String())
-	listeners := []net.Listener{first}
-	// Browsers look for localhost on IPv6 first, where no other program may be left to collect a secret.
-	if second, err := listen("::1", port); err == nil {
-		listeners = append(listeners, second)
-	} else if probe, noIPv6 := listen("::1", "0"); noIPv6 == nil {
-		return "", errors.Join(err, probe.Close(), first.Close())
-	}
-
 	server := &http.Server{Handler: g, BaseContext: func(net.Listener) context.Context { return ctx }, ReadHeaderTimeout: 30 * time.Second, ErrorLog: quiet}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	for _, listener := range listeners {
 		go func() { _ = server.Serve(listener) }()
 	}
-	return port, nil
+	return loopback.Port(listeners[0]), nil
 }

@@ -12,7 +12,7 @@ import (
 func TestOnlyARequestWithTheSecretFromTheSiteItselfIsAdmitted(t *testing.T) {
 	const own = "127.0.0.1:8266"
 	gate := newGate()
-	gate.add(http.HandlerFunc(servePage), loopback, "localhost").secret = "SECRET"
+	gate.add(http.HandlerFunc(servePage), "127.0.0.1", "localhost").secret = "SECRET"
 	gate.add(http.HandlerFunc(servePage), "tenant.localhost").secret = "TENANT"
 	for name, c := range map[string]struct {
 		host, origin, path string

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/remora-ray/remora/internal/loopback"
 	"github.com/remora-ray/remora/internal/ops"
 )
 
@@ -66,7 +67,7 @@ func Start(ctx context.Context, client *ops.Client, options Options) (*Server, e
 	routes.HandleFunc("POST /api/preview/{kind}", call(s.preview))
 	routes.HandleFunc("POST /api/create/{kind}", call(s.create))
 	routes.HandleFunc("GET /dashboard/{kind}/{namespace}/{name}", dashboards.open)
-	s.URL = gate.add(withPolicy(routes), loopback, "localhost").url(port)
+	s.URL = gate.add(withPolicy(routes), loopback.Host, "localhost").url(port)
 	return s, nil
 }
 

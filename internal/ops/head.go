@@ -143,6 +143,9 @@ func (h *Head) Ray() *ray.Client {
 // Transport carries any http:// request to the dashboard, with the token in place of the caller's own.
 func (h *Head) Transport() http.RoundTripper { return withToken{h} }
 
+// PlainTransport is Transport for callers that bring their own token.
+func (h *Head) PlainTransport() http.RoundTripper { return h.transport }
+
 // Close releases the idle connections.
 func (h *Head) Close() { h.transport.CloseIdleConnections() }
 

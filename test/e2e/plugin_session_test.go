@@ -1,0 +1,62 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/remora-ray/remora/test/harness"
+)
+
+const nobody = 65534
+
+// curlAs returns the HTTP status that a user of this machine gets.
+func (l laptop) curlAs(uid uint32, url string) string {
+	curl := exec.CommandContext(l.T.Context(), "curl", "--disable", "--silent", "--noproxy", "*", "--max-time", "20",
+		"--output", "/dev/null", "--write-out", "%{http_code}", url)
+	curl.Dir, curl.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
+	status, _ := curl.Output() // A closed connection gives 000.
+	return string(status)
+}
+
+func TestASessionLendsTheTokenToNoOtherUser(t *testing.T) {
+	l := newLaptop(t)
+	l.write("dev.yaml", `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: dev}, spec: {
+  rayVersion: 2.54.0, authOptions: {mode: token},
+  headGroupSpec: {template: {spec: {containers: [{name: ray, image: "rayproject/ray:2.54.0"}]}}}}}`, 0o600)
+	_, err := l.Kubectl("apply", "--filename", l.home+"/dev.yaml")
+	l.Must(err)
+	_, err = l.Kubectl("wait", "raycluster/dev", "--for=condition=Ready", "--timeout=3m")
+	l.Must(err)
+
+	const dashboard = `Ray Dashboard: (\S+)\n`
+	linux := l.start("session", "dev", "--port", "0", "--verbose")
+	guarded, client := linux.await(dashboard), linux.await(`Client: ray://(\S+)\n`)
+	// Like macOS and Windows, WSL does not say whose a connection is.
+	elsewhere := l.launch("", "/usr/bin/env", "WSL_DISTRO_NAME=any",
+		harness.Path("bin/kubectl-ray"), "session", "dev", "--port", "0")
+	plain, secret := elsewhere.await(dashboard), elsewhere.await(`yourself:\s+(\S+)/\n`)
+
+	want := map[string]string{
+		"its user": "200", "its user, by name": "200", "another user": "403", "another user, at Ray Client's port": "000",
+		"elsewhere, with the secret": "200", "elsewhere, without": "401",
+	}
+	got := map[string]string{
+		"its user":                           l.curlAs(0, guarded+"/api/jobs/"),
+		"its user, by name":                  l.curlAs(0, strings.Replace(guarded, "127.0.0.1", "localhost", 1)+"/api/jobs/"),
+		"another user":                       l.curlAs(nobody, guarded+"/api/jobs/"),
+		"another user, at Ray Client's port": l.curlAs(nobody, "http://"+client),
+		"elsewhere, with the secret":         l.curlAs(0, secret+"/api/jobs/"),
+		"elsewhere, without":                 l.curlAs(nobody, plain+"/api/jobs/"),
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	linux.interrupt().expect(0, "It is not yours, and was closed")
+	elsewhere.interrupt().expect(0, "RAY_API_SERVER_ADDRESS="+plain)
+}
