@@ -7,6 +7,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -47,11 +49,30 @@ func push(repository string, archives []string) (pushed string, err error) {
 		}
 		index = mutate.AppendManifests(index, image)
 	}
-	if err := remote.WriteIndex(target.Tag(tag), index, remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+	login, err := authn.DefaultKeychain.Resolve(target)
+	if err != nil {
+		return "", err
+	}
+	options := []remote.Option{remote.WithAuth(login)}
+	if login != authn.Anonymous {
+		options = append(options, remote.WithTransport(encrypted{remote.DefaultTransport}))
+	}
+	if err := remote.WriteIndex(target.Tag(tag), index, options...); err != nil {
 		return "", err
 	}
 	digest, err := index.Digest()
 	return fmt.Sprintf("%s@%s", target.Tag(tag), digest), err
+}
+
+// encrypted keeps a login off the network. The library falls back to plain HTTP for any private address.
+type encrypted struct{ next http.RoundTripper }
+
+func (e encrypted) RoundTrip(request *http.Request) (*http.Response, error) {
+	host := request.URL.Hostname()
+	if request.URL.Scheme != "https" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return nil, fmt.Errorf("your login is not sent to %s over plain HTTP", host)
+	}
+	return e.next.RoundTrip(request)
 }
 
 func read(archive string) (entry mutate.IndexAddendum, tag string, err error) {

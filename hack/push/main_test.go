@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"log"
+	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
@@ -58,5 +59,29 @@ func TestEachArchitecturePullsItsOwnImageByOneName(t *testing.T) {
 func TestANameWithoutAHostIsRefused(t *testing.T) {
 	if _, err := push("team/operator", nil); err == nil || !strings.Contains(err.Error(), "registry's host") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// recorder stands in for the network.
+type recorder struct{ sent bool }
+
+func (r *recorder) RoundTrip(*http.Request) (*http.Response, error) {
+	r.sent = true
+	return &http.Response{Body: http.NoBody}, nil
+}
+
+func TestALoginCrossesNoNetworkInPlainText(t *testing.T) {
+	for url, want := range map[string]bool{
+		"https://10.0.0.1/v2/": true, "http://127.0.0.1:5000/v2/": true, "http://localhost:5000/v2/": true,
+		"http://10.0.0.1/v2/": false, "http://registry.local/v2/": false,
+	} {
+		network := &recorder{}
+		response, err := encrypted{network}.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))
+		if err == nil {
+			must(t, response.Body.Close())
+		}
+		if network.sent != want {
+			t.Errorf("%s: sent = %t, %v", url, network.sent, err)
+		}
 	}
 }
