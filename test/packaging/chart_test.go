@@ -41,12 +41,13 @@ func TestValuesBecomeFlags(t *testing.T) {
 
 func TestABadValueIsRefusedByName(t *testing.T) {
 	for values, want := range map[string]string{
-		`watchNamespaces: [a]`:            "watchNamespaces",
-		`watchNamespace: ["a,b"]`:         "watchNamespace",
-		`serviceAccount: {create: false}`: "serviceAccount.name",
-		`reconcileConcurrency: 0`:         "reconcileConcurrency",
-		`kubeClient: {qps: fast}`:         "qps",
-		`batchScheduler: {name: vulcan}`:  "batchScheduler",
+		`watchNamespaces: [a]`:                        "watchNamespaces",
+		`watchNamespace: ["a,b"]`:                     "watchNamespace",
+		`serviceAccount: {create: false}`:             "serviceAccount.name",
+		`{replicas: 2, leaderElectionEnabled: false}`: "leaderElectionEnabled",
+		`reconcileConcurrency: 0`:                     "reconcileConcurrency",
+		`kubeClient: {qps: fast}`:                     "qps",
+		`batchScheduler: {name: vulcan}`:              "batchScheduler",
 	} {
 		if _, err := template(t, values); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: want an error that names %s, got %v", values, want, err)

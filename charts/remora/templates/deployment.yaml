@@ -1,3 +1,6 @@
+{{- if and (gt (int64 .Values.replicas) 1) (not .Values.leaderElectionEnabled) -}}
+{{- fail "replicas above 1 need leaderElectionEnabled: two operators at once would double pods and jobs" -}}
+{{- end -}}
 {{- $config := include "remora.config" . -}}
 {{- $logFile := include "remora.logFile" . -}}
 {{- $podLabels := merge (include "remora.selector" . | fromYaml) (dict "remora.ray.io/operator" "true") (.Values.labels | default dict)
