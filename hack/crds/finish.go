@@ -41,9 +41,21 @@ func finish(crd object, own ownTypes) error {
 	if slices.Contains(kindsWithV1alpha1, kind) {
 		spec["versions"] = append(versions, v1alpha1(v1, kind))
 	}
+	keepFromPruning(crd)
 	root := child(child(v1, "schema"), "openAPIV3Schema")
 	addSettingsRule(root, kind)
 	return fit(crd, own.trim(root, ast.NewIdent(kind), 0))
+}
+
+// keepFromPruning tells GitOps tools to leave the CRD when its source goes, as every Ray object would go too.
+func keepFromPruning(crd object) {
+	metadata, annotations := object{}, object{
+		"argocd.argoproj.io/sync-options":   "Prune=false,Delete=false",
+		"kustomize.toolkit.fluxcd.io/prune": "disabled",
+	}
+	maps.Copy(metadata, child(crd, "metadata"))
+	maps.Copy(annotations, child(metadata, "annotations"))
+	crd["metadata"], metadata["annotations"] = metadata, annotations
 }
 
 // v1alpha1 has no schema of its own: a second copy would not fit, and an older one would drop

@@ -66,3 +66,13 @@ func TestKubectlCanExplainEveryFieldOfSpecAndStatus(t *testing.T) {
 		}
 	}
 }
+
+func TestNeitherArgoCDNorFluxMayPruneACRD(t *testing.T) {
+	for _, plural := range plurals {
+		marks := readCRD(t, plural).Annotations
+		argo, flux := marks["argocd.argoproj.io/sync-options"], marks["kustomize.toolkit.fluxcd.io/prune"]
+		if argo != "Prune=false,Delete=false" || flux != "disabled" {
+			t.Errorf("%s has the annotations %v", plural, marks)
+		}
+	}
+}
