@@ -25,6 +25,7 @@ func noDashboard(w http.ResponseWriter, r *http.Request, err error) {
 	w.Header().Set("Content-Type", contentTypes[".html"])
 	w.WriteHeader(statusOf(err))
 	_ = noDashboardPage.Execute(w, map[string]string{
-		"Reason": explain(err), "Kind": r.PathValue("kind"), "Namespace": r.PathValue("namespace"), "Name": r.PathValue("name"),
+		"Reason": explain(err),
+		"Kind":   r.PathValue("kind"), "Namespace": r.PathValue("namespace"), "Name": r.PathValue("name"),
 	})
 }

@@ -28,7 +28,8 @@ func (u *usedCluster) look(ctx context.Context, user client.Object) view {
 		u.name, u.mirror = name, nil
 		if name != "" {
 			ctx, u.stop = context.WithCancel(ctx)
-			scope := []client.ListOption{client.InNamespace(user.GetNamespace()), client.MatchingFields{"metadata.name": name}}
+			named := client.MatchingFields{"metadata.name": name}
+			scope := []client.ListOption{client.InNamespace(user.GetNamespace()), named}
 			u.mirror = watch(ctx, u.client, u.bell, ops.Cluster.NewList(), scope)
 		}
 	}

@@ -128,13 +128,14 @@ func jobsFate(job *rayv1.RayJob, cluster string) string {
 
 func servicesFate(status *rayv1.RayServiceStatuses, cluster string) string {
 	pending := &status.PendingServiceStatus
+	share := ptr.Deref(pending.TrafficRoutedPercent, 0)
 	switch {
 	case status.ActiveServiceStatus.RayClusterName == cluster:
 		return "serves from " + cluster + ", and its requests will fail until a new cluster is ready"
 	case pending.RayClusterName != cluster:
 		return ""
-	case ptr.Deref(pending.TrafficRoutedPercent, 0) > 0:
-		return fmt.Sprintf("sends %d%% of its requests to %s, and they will fail", *pending.TrafficRoutedPercent, cluster)
+	case share > 0:
+		return fmt.Sprintf("sends %d%% of its requests to %s, and they will fail", share, cluster)
 	default:
 		return "waits for " + cluster + ", and will make it anew"
 	}

@@ -57,6 +57,14 @@ func TestConsoleStreamsARealJobsLogOpensItsDashboardAndStopsIt(t *testing.T) {
 	}
 	dashboard.Close()
 
+	page.Click(".facts a", "live-")
+	page.See("[aria-label=Groups]")
+	page.Click(".actions button", "Delete")
+	page.See("dialog", "rayjob/live runs on live-", "will fail")
+	page.Click("dialog button", "Cancel")
+	page.Click(".facts a", "live")
+	page.See("[aria-label=Log]", "Streaming", "live is ending") // The filter is as it was left.
+
 	page.Click(".actions button", "Stop")
 	page.Click("dialog button", "Stop")
 	page.See(".heading .badge", "Stopped")

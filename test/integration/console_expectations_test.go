@@ -70,6 +70,8 @@ func (e *Env) openConsoleFor(user string) consoleTab {
 
 var readyShared = guardedCluster + "status: {conditions: [" + holding("Ready") + ", " + holding("HeadPodReady") + "]}"
 
+var inGPUQueue = map[string]string{rayv1.LabelKueueQueue: "gpus"}
+
 // jobOn returns a job that selects a cluster.
 func jobOn(cluster, name, status string) string {
 	return fmt.Sprintf(`
@@ -87,11 +89,13 @@ const runningInRay = "jobDeploymentStatus: Running, jobStatus: RUNNING"
 // stageOwnedCluster stages a service or a job with a cluster of its own, which it names NAME-own.
 func (e *Env) stageOwnedCluster(kind, name, spec, status string) {
 	e.T.Helper()
-	e.stage(fmt.Sprintf("{apiVersion: ray.io/v1, kind: %s, metadata: {name: %s}, spec: %s, status: %s}", kind, name, spec, status))
+	e.stage(fmt.Sprintf("{apiVersion: ray.io/v1, kind: %s, metadata: {name: %s}, spec: %s, status: %s}",
+		kind, name, spec, status))
 	uid, err := e.Kubectl("get", kind, name, "-o", "jsonpath={.metadata.uid}")
 	e.Must(err)
 	owner := fmt.Sprintf("{apiVersion: ray.io/v1, kind: %s, name: %s, uid: %s, controller: true}", kind, name, uid)
-	e.stage(strings.Replace(readyShared, "{name: shared}", fmt.Sprintf("{name: %s-own, ownerReferences: [%s]}", name, owner), 1))
+	metadata := fmt.Sprintf("{name: %s-own, ownerReferences: [%s]}", name, owner)
+	e.stage(strings.Replace(readyShared, "{name: shared}", metadata, 1))
 }
 
 func (e *Env) stageChat() {
@@ -106,7 +110,9 @@ func TestConsoleKeepsALogsPlaceAndSaysThatAJobIsSuspended(t *testing.T) {
 	env.Apply(jobManifest("submissionMode: HTTPMode", "jobId: id", "shutdownAfterJobFinishes: true"))
 	_, dashboard := startJobsHead(env)
 	awaitJob(env, "Running", "RUNNING")
-	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) { job.Status.Message = "Job is currently running." })
+	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
+		job.Status.Message = "Job is currently running."
+	})
 	dashboard.AppendLog("id", trainingLog(1000))
 	page := env.openConsole()
 	page.visit("job", "train")
@@ -137,7 +143,7 @@ func TestConsoleKeepsALogsPlaceAndSaysThatAJobIsSuspended(t *testing.T) {
 	env.plugin("status job/train").expect(0, "rayjob/train Suspended", "It was suspended before it finished.")
 
 	// Kueue holds a job back by the same field.
-	harness.Edit(env.Namespace, "train", func(job *rayv1.RayJob) { job.Labels = map[string]string{rayv1.LabelKueueQueue: "gpus"} })
+	harness.Edit(env.Namespace, "train", func(job *rayv1.RayJob) { job.Labels = inGPUQueue })
 	page.See(".legend [data-phase=queued]", "Queued")
 }
 
@@ -154,7 +160,8 @@ metadata: {name: nightly}
 spec: {schedule: "@daily", jobTemplate: {entrypoint: x, clusterSelector: {ray.io/cluster: shared}}}
 `)
 	env.stageChat()
-	env.stageOwnedCluster("RayJob", "tune", "{rayClusterSpec: "+jobsCluster+"}", "{rayClusterName: tune-own, "+runningInRay+"}")
+	env.stageOwnedCluster("RayJob", "tune", "{rayClusterSpec: "+jobsCluster+"}",
+		"{rayClusterName: tune-own, "+runningInRay+"}")
 	page := env.openConsole()
 	page.visit("cluster", "shared")
 
@@ -172,7 +179,7 @@ spec: {schedule: "@daily", jobTemplate: {entrypoint: x, clusterSelector: {ray.io
 	page.Press(kb.Enter)
 	page.See("[aria-label=Groups] tr", "of 3 3 or more")
 
-	harness.Edit(env.Namespace, "shared", func(c *rayv1.RayCluster) { c.Labels = map[string]string{rayv1.LabelKueueQueue: "gpus"} })
+	harness.Edit(env.Namespace, "shared", func(c *rayv1.RayCluster) { c.Labels = inGPUQueue })
 	page.seeRefused("Suspend", "Kueue decides")
 	page.Click("button", "Scale")
 	page.See("dialog", "Kueue suspends the cluster")
@@ -180,7 +187,8 @@ spec: {schedule: "@daily", jobTemplate: {entrypoint: x, clusterSelector: {ray.io
 	env.plugin("scale cluster shared -r 4").expect(0, "Kueue suspends")
 	harness.Edit(env.Namespace, "shared", func(c *rayv1.RayCluster) { c.Labels = nil })
 
-	const serves, guest = "rayservice/chat serves from chat-own, and its requests will fail", "rayjob/guest runs on chat-own"
+	const serves = "rayservice/chat serves from chat-own, and its requests will fail"
+	const guest = "rayjob/guest runs on chat-own"
 	shared := []string{
 		"rayjob/train runs on shared, and this attempt will fail", "rayjob/next waits for shared, and will not start",
 		"raycronjob/nightly sends its jobs to shared",
@@ -215,13 +223,15 @@ spec: {schedule: "@daily", jobTemplate: {entrypoint: x, clusterSelector: {ray.io
 		_, err := env.Kubectl("get", "raycluster/shared", "--as=keeper")
 		return err
 	})
-	env.plugin("delete chat-own --as keeper").
-		expect(1, "rayservice/chat made the cluster, and may fail", "You may not list RayJobs", "You may not list RayCronJobs")
+	env.plugin("delete chat-own --as keeper").expect(1, "rayservice/chat made the cluster, and may fail",
+		"You may not list RayJobs", "You may not list RayCronJobs")
 	env.plugin("suspend shared").expect(0, shared...)
 	env.plugin("resume shared").expect(0)
 
 	// Neither a service nor a job on a shared cluster says in its status that the cluster has gone.
-	for _, user := range []struct{ kind, name, cluster string }{{"service", "chat", "chat-own"}, {"job", "over", "shared"}} {
+	for _, user := range []struct{ kind, name, cluster string }{
+		{"service", "chat", "chat-own"}, {"job", "over", "shared"},
+	} {
 		page.visit(user.kind, user.name)
 		page.See(".heading h1", user.name)
 		page.See("a.button", "Ray dashboard")
@@ -324,7 +334,9 @@ func TestConsoleShowsTheUsersOwnTokenToItsNamespaceAlone(t *testing.T) {
 	received := serveTenant(env, &env.ReadyPods("ray.io/node-type=head", 1)[0])
 	env.grant("guest", "guest", `[{apiGroups: [ray.io], resources: ["*"], verbs: [get, list, watch]},
   {apiGroups: [""], resources: [pods/portforward], verbs: [create]}]`)
-	harness.Await(env.Namespace, "shared", "get a head", func(c *rayv1.RayCluster) bool { return c.Status.Head.PodName != "" })
+	harness.Await(env.Namespace, "shared", "get a head", func(c *rayv1.RayCluster) bool {
+		return c.Status.Head.PodName != ""
+	})
 	config := AdminConfig()
 	config.Impersonate.UserName = "guest"
 	client, err := ops.New(config)

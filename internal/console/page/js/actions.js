@@ -24,7 +24,7 @@ const actions = {
     done: "Suspended",
     warnings: {
       cluster: "All its pods are removed, and whatever runs on them ends. You can resume it later.",
-      job: "Its cluster is removed, and its log with it. When you resume it, the job starts again from the beginning.",
+      job: "Its cluster is removed. When you resume it, the job starts again from the beginning.",
       service: "Its clusters and Services are removed, and it answers no requests until you resume it.",
     },
   },

@@ -51,7 +51,7 @@ export function scaleButton({ row, actions: offers, cluster }, group) {
     cluster?.autoscaled && notice("paused", "Ray's autoscaler sets the replicas. To steer it, change the bounds.");
   const requeues =
     cluster?.requeues &&
-    notice("stuck", "If the replicas change, Kueue suspends the cluster and queues it again. Whatever runs on it ends.");
+    notice("stuck", "If the replicas change, Kueue suspends the cluster and queues it again. What runs on it ends.");
 
   /** @param {FormData} form */
   async function run(form) {
