@@ -10,7 +10,7 @@ import { button, notice } from "./widgets.js";
 
 const noLimit = 2 ** 31 - 1;
 const labels = { replicas: "Replicas", min: "Minimum", max: "Maximum" };
-const names = /** @type {(keyof labels)[]} */ (Object.keys(labels));
+const names = /** @type {(keyof typeof labels)[]} */ (Object.keys(labels));
 
 /**
  * What was not edited is not sent, so that it cannot undo what the autoscaler did meanwhile.
