@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
 
+	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/ops"
 	"github.com/remora-ray/remora/internal/redact"
 	"github.com/remora-ray/remora/internal/version"
@@ -29,6 +30,8 @@ import (
 
 // operatorLines is how far back the operator's log is searched for lines about the namespace.
 const operatorLines = 20_000
+
+const noJobLogs = "It has no log of a job or a Ray pod. Those come from `kubectl ray job logs` and `kubectl ray log`."
 
 func bundleCommand(a *app) *cobra.Command {
 	var file string
@@ -160,23 +163,35 @@ func (b *bundle) addOperators(ctx context.Context, c *ops.Client, namespace stri
 		err = errors.Join(err, c.Kube.List(ctx, &pods, client.InNamespace(deployment.Namespace), client.MatchingLabels(deployment.Spec.Selector.MatchLabels)))
 		for _, pod := range pods.Items {
 			b.add(c, &pod)
-			var log, kept strings.Builder
-			err = errors.Join(err, c.CopyPodLog(ctx, &pod, corev1.PodLogOptions{TailLines: new(int64(operatorLines))}, &log))
-			for line := range strings.Lines(log.String()) {
-				if strings.Contains(line, `"`+namespace+`"`) || strings.Contains(line, `"`+namespace+`/`) {
-					kept.WriteString(line)
-				}
-			}
-			b.logs[path.Join(pod.Namespace, "pods", pod.Name+".log")] = kept.String()
+			err = errors.Join(err, b.addLog(ctx, c, &pod, namespace))
 		}
 	}
 	return err
 }
 
+func (b *bundle) addLog(ctx context.Context, c *ops.Client, pod *corev1.Pod, namespace string) error {
+	var log, kept strings.Builder
+	gap := func(text string) { b.gaps = append(b.gaps, text) }
+	err := c.CopyPodLog(ctx, pod, corev1.PodLogOptions{TailLines: new(int64(operatorLines))}, &log, gap)
+	if strings.Count(log.String(), "\n") >= operatorLines {
+		gap(fmt.Sprintf("Only the last %d lines of pod %s were searched.", operatorLines, pod.Name))
+	}
+	if diagnose.RayRestarts(pod) > 0 {
+		gap(fmt.Sprintf("What pod %s printed before its last restart is left out.", pod.Name))
+	}
+	for line := range strings.Lines(log.String()) {
+		if strings.Contains(line, `"`+namespace+`"`) || strings.Contains(line, `"`+namespace+`/`) {
+			kept.WriteString(line)
+		}
+	}
+	b.logs[path.Join(pod.Namespace, "pods", pod.Name+".log")] = kept.String()
+	return err
+}
+
 func (b *bundle) write(out io.Writer) error {
 	scrub := redact.Objects(slices.Collect(maps.Values(b.objects)))
-	files := map[string]string{"about.txt": fmt.Sprintf("Written by kubectl ray %s at %s.\n%s\n",
-		version.Current, time.Now().UTC().Format(time.RFC3339), scrub(strings.Join(b.gaps, "\n")))}
+	files := map[string]string{"about.txt": fmt.Sprintf("Written by kubectl ray %s at %s.\n%s\n%s\n",
+		version.Current, time.Now().UTC().Format(time.RFC3339), noJobLogs, scrub(strings.Join(b.gaps, "\n")))}
 	for name, log := range b.logs {
 		files[name] = scrub(log)
 	}

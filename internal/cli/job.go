@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,7 +24,7 @@ func jobLogsCommand(a *app) *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
 		Use: "logs NAME", Aliases: []string{"log"}, Short: "Print a job's log",
-		Long: "Print a job's log. With --follow, wait for the job's end and exit with its result.",
+		Long: "Print the log of each of a job's attempts, and warn of what is missing.\nWith --follow, wait for the job's end and exit with its result.",
 		Example: `  kubectl ray job logs train
   kubectl ray job logs train -f`,
 		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Job)),
@@ -36,7 +35,8 @@ func jobLogsCommand(a *app) *cobra.Command {
 				return err
 			}
 			if !follow {
-				return c.JobLog(ctx, ref, a.out, ops.LogOptions{Note: a.note})
+				out := &logPrinter{app: a}
+				return c.JobLog(ctx, ref, out, ops.LogOptions{Note: out.note, Missing: out.missing})
 			}
 			job, err := a.followJob(ctx, c, ref, ops.LogOptions{})
 			if err != nil {
@@ -48,8 +48,6 @@ func jobLogsCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on until the job ends")
 	return cmd
 }
-
-func (a *app) note(text string) { a.say("%s", text) }
 
 // awaitJob shows a job's progress until it has got somewhere, or has ended.
 func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref ops.Ref, there func(*rayv1.RayJobStatus) bool) (*rayv1.RayJob, error) {
@@ -72,26 +70,40 @@ func (a *app) followJob(ctx context.Context, c *ops.Client, ref ops.Ref, options
 	if err != nil || invalid(&job.Status) {
 		return job, err
 	}
-	out := &lineTracker{Writer: a.out}
-	options.Follow, options.Note = true, a.note
-	job, err = c.FollowJob(ctx, ref, out, options)
-	if _, shared := descriptor(a.out); shared && out.midLine {
-		a.say("")
-	}
-	return job, err
+	out := &logPrinter{app: a}
+	defer out.endLine()
+	options.Follow, options.Note, options.Missing = true, out.note, out.missing
+	return c.FollowJob(ctx, ref, out, options)
 }
 
-// lineTracker knows whether the next message would land behind the log's last words.
-type lineTracker struct {
-	io.Writer
+// logPrinter writes a log, and keeps messages from landing behind its last words.
+type logPrinter struct {
+	*app
 	midLine bool
 }
 
-func (t *lineTracker) Write(text []byte) (int, error) {
+func (p *logPrinter) Write(text []byte) (int, error) {
 	if len(text) > 0 {
-		t.midLine = text[len(text)-1] != '\n'
+		p.midLine = text[len(text)-1] != '\n'
 	}
-	return t.Writer.Write(text)
+	return p.out.Write(text)
+}
+
+func (p *logPrinter) endLine() {
+	if _, shared := descriptor(p.out); shared && p.midLine {
+		p.say("")
+	}
+	p.midLine = false
+}
+
+func (p *logPrinter) note(text string) {
+	p.endLine()
+	p.say("%s", text)
+}
+
+func (p *logPrinter) missing(text string) {
+	p.endLine()
+	p.warn("%s", text)
 }
 
 // announceResult says how a job ended. For a failure it returns the entrypoint's exit status, or 1.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ops"
 )
 
@@ -29,26 +31,26 @@ type download struct {
 	cluster *rayv1.RayCluster
 	root    *os.Root
 	head    func() (*ops.Head, error)
+	// gaps says what the folder lacks.
+	gaps []string
 }
 
+// gapsFile lists the gaps for whoever is given the folder.
+const gapsFile = "MISSING.txt"
+
+func (d *download) missing(text string) { d.gaps = append(d.gaps, text) }
+
 func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref ops.Ref, nodeType, folder string) error {
-	cluster, err := c.ClusterOf(ctx, ref)
-	if err != nil {
-		return err
-	}
-	pods, err := c.Pods(ctx, cluster)
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return nodeType != "all" && pod.Labels[rayv1.LabelNodeType] != nodeType })
-	if err == nil && len(pods) == 0 {
-		err = fmt.Errorf("%s has no such pods", ref)
-	}
+	d := &download{client: c}
+	d.head = sync.OnceValues(func() (*ops.Head, error) { return c.Connect(ctx, ops.RefOf(d.cluster)) })
+	pods, err := d.findPods(ctx, ref, nodeType)
 	if err == nil {
 		err = os.MkdirAll(folder, 0o750)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		d.root, err = os.OpenRoot(folder)
 	}
-	d := &download{client: c, cluster: cluster, head: sync.OnceValues(func() (*ops.Head, error) { return c.Connect(ctx, ops.RefOf(cluster)) })}
-	if d.root, err = os.OpenRoot(folder); err != nil {
+	if err != nil {
 		return err
 	}
 	defer d.root.Close()
@@ -57,25 +59,73 @@ func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref ops.Ref, node
 	for n := 0; n < len(pods) && ctx.Err() == nil; n++ {
 		a.progress("Downloading the logs of " + pods[n].Name)
 		if err := d.pod(ctx, &pods[n]); err != nil {
-			a.warn("some logs of %s are missing: %v", pods[n].Name, err)
+			d.missing(fmt.Sprintf("some logs of %s are missing: %v", pods[n].Name, err))
 			outcome = exitError(1)
 		}
 	}
 	a.progress("")
+	if ctx.Err() != nil {
+		d.missing("The download was interrupted.")
+	}
+	for _, gap := range d.gaps {
+		a.warn("%s", gap)
+	}
+	if len(d.gaps) > 0 {
+		err = d.root.WriteFile(gapsFile, []byte(strings.Join(d.gaps, "\n")+"\n"), 0o666)
+	} else {
+		err = d.root.RemoveAll(gapsFile) // An earlier download's.
+	}
 	fmt.Fprintln(a.out, folder)
-	return cmp.Or(ctx.Err(), outcome)
+	return cmp.Or(ctx.Err(), err, outcome)
+}
+
+// findPods returns the cluster's pods, and for a job also its submitters, which outlive the cluster.
+func (d *download) findPods(ctx context.Context, ref ops.Ref, nodeType string) (pods []corev1.Pod, err error) {
+	object, err := d.client.Get(ctx, ref)
+	if job, isJob := object.(*rayv1.RayJob); isJob {
+		for _, attempt := range job.Status.Attempts {
+			if attempt.RayClusterName != job.Status.RayClusterName {
+				d.missing(fmt.Sprintf("Ray's files of attempt %d went with its cluster.", attempt.Number))
+			}
+		}
+		if nodeType == "all" {
+			pods, err = d.client.Submitters(ctx, job)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if d.cluster, err = d.client.ClusterOf(ctx, ref); err != nil && len(pods) > 0 {
+		d.missing(fmt.Sprintf("Ray's files are missing: %v", err))
+		return pods, nil
+	} else if err != nil {
+		return nil, err
+	}
+	nodes, err := d.client.Pods(ctx, d.cluster)
+	pods = append(pods, slices.DeleteFunc(nodes, func(pod corev1.Pod) bool {
+		return nodeType != "all" && pod.Labels[rayv1.LabelNodeType] != nodeType
+	})...)
+	if err == nil && len(pods) == 0 {
+		err = fmt.Errorf("%s has no such pods", ref)
+	}
+	return pods, err
 }
 
 func (d *download) pod(ctx context.Context, pod *corev1.Pod) error {
-	output := func(file string, previous bool) error {
-		return d.save(pod, file, func(to io.Writer) error {
-			return d.client.CopyPodLog(ctx, pod, corev1.PodLogOptions{Previous: previous}, to)
-		})
+	output := func(file string, options corev1.PodLogOptions) error {
+		return d.save(pod, file, func(to io.Writer) error { return d.client.CopyPodLog(ctx, pod, options, to, d.missing) })
 	}
-	err := output("stdout.log", false)
+	err := output("stdout.log", corev1.PodLogOptions{})
 	status := diagnose.RayStatus(pod)
 	if status != nil && status.RestartCount > 0 {
-		err = errors.Join(err, output("stdout.previous.log", true))
+		err = errors.Join(err, output("stdout.previous.log", corev1.PodLogOptions{Previous: true}))
+		d.missing(fmt.Sprintf("Pod %s has restarted. Of its earlier runs there is only the last one's output.", pod.Name))
+	}
+	if pod.Labels[rayv1.LabelNodeType] == "" { // A submitter has no files.
+		return err
+	}
+	if diagnose.ContainerStatus(pod, manifest.SubmitterContainer) != nil {
+		err = errors.Join(err, output("submitter.log", corev1.PodLogOptions{Container: manifest.SubmitterContainer}))
 	}
 	if status == nil || status.State.Running == nil {
 		return errors.Join(err, errors.New("its files can be read only while Ray's container runs"))

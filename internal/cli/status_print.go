@@ -104,7 +104,9 @@ func (s *screen) field(label, text string) {
 
 func lastLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
-	lines = lines[max(0, len(lines)-mostLines):]
+	if cut := len(lines) - mostLines; cut > 0 {
+		lines = append([]string{fmt.Sprintf("(the last %d of %d lines)", mostLines, len(lines))}, lines[cut:]...)
+	}
 	for n, line := range lines {
 		if runes := []rune(line); len(runes) > detailWidth {
 			lines[n] = string(runes[:detailWidth]) + "..."

@@ -20,7 +20,6 @@ import (
 	"github.com/remora-ray/remora/internal/ops"
 	"github.com/remora-ray/remora/internal/pack"
 	"github.com/remora-ray/remora/internal/ray"
-	"github.com/remora-ray/remora/internal/sleep"
 )
 
 const (
@@ -30,9 +29,14 @@ const (
 	logHold = 30
 	// cleanUpTimeout bounds each write that has to happen in spite of Ctrl-C.
 	cleanUpTimeout = 30 * time.Second
+	// verdictPatience is how long the operator gets to say what became of a head.
+	verdictPatience = 10 * time.Second
 )
 
-var errIDTaken = errors.New("the cluster already has a job with that ID; choose another --submission-id")
+var (
+	errIDTaken       = errors.New("the cluster already has a job with that ID; choose another --submission-id")
+	errHeadRestarted = errors.New("the head restarted during the upload")
+)
 
 // submission is one run of job submit. Its RayJob holds the submission ID from the start. So Ray
 // never runs a job that no RayJob follows, and if this process dies first, the operator fails the
@@ -63,21 +67,20 @@ func (s *submission) run(ctx context.Context) (err error) {
 	if held {
 		s.job.Spec.TTLSecondsAfterFinished = logHold
 	}
-	dashboard, err := s.launch(ctx)
+	dashboard, ended, err := s.launch(ctx)
 	if err != nil {
 		return err
 	}
-	if s.flags.noWait {
+	if s.flags.noWait && ended == nil {
 		fmt.Fprintln(s.out, s.ref)
 		s.sayHowToGoOn()
 		return nil
 	}
 
-	var options ops.LogOptions
-	if s.direct != nil {
-		options.Ray = dashboard
+	job := ended
+	if job == nil {
+		job, err = s.follow(ctx, dashboard)
 	}
-	job, err := s.followJob(ctx, s.ops, s.ref, options)
 	if held && regardless(ctx, func(ctx context.Context) error { return s.ops.SetTTL(ctx, s.ref, ttl) }) == nil && job != nil {
 		job.Spec.TTLSecondsAfterFinished = ttl
 	}
@@ -92,21 +95,61 @@ func (s *submission) run(ctx context.Context) (err error) {
 	return s.announceResult(job)
 }
 
-// launch creates the RayJob, and then either hands its job to Ray or deletes it again.
-func (s *submission) launch(ctx context.Context) (*ray.Client, error) {
+// follow prints the log of a job that Ray has taken.
+func (s *submission) follow(ctx context.Context, dashboard *ray.Client) (*rayv1.RayJob, error) {
+	// Until the operator has seen that, its cause is from before the submission.
+	if _, err := s.ops.Await(ctx, s.ref, pastSubmission); err != nil {
+		return nil, err
+	}
+	var options ops.LogOptions
+	if s.direct != nil {
+		options.Ray = dashboard
+	}
+	return s.followJob(ctx, s.ops, s.ref, options)
+}
+
+// pastSubmission reports whether a RayJob that was Running no longer waits for its job.
+func pastSubmission(object client.Object) bool {
+	job, _ := object.(*rayv1.RayJob)
+	return job.Status.JobStatus != "" || job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning
+}
+
+// launch creates the RayJob, and hands its job to Ray. If that fails, it deletes the RayJob again,
+// unless the RayJob has ended meanwhile: that one says why, and is returned.
+func (s *submission) launch(ctx context.Context) (_ *ray.Client, ended *rayv1.RayJob, _ error) {
 	// Ctrl-C also ends a tee that reads our messages, and the next one would then end us before the clean-up.
 	brokenPipes := make(chan os.Signal, 1)
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipes)
 
 	if err := s.create(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	dashboard, err := s.handOver(ctx)
-	if err != nil {
-		return nil, s.withdraw(ctx, err)
+	if err == nil {
+		return dashboard, nil, nil
 	}
-	return dashboard, nil
+	if ended := s.verdict(ctx, err); ended != nil {
+		s.say("%s ended before its job was submitted.", s.ref)
+		return nil, ended, nil
+	}
+	return nil, nil, s.withdraw(ctx, err)
+}
+
+// verdict returns the RayJob if it has failed. The operator may learn of a lost head later than we do.
+func (s *submission) verdict(ctx context.Context, why error) (failed *rayv1.RayJob) {
+	_, noHead := errors.AsType[*ops.RefusedError](why)
+	_, fromRay := errors.AsType[*ray.Error](why)
+	headInDoubt := noHead || errors.Is(why, errHeadRestarted) || fromRay && ray.KindOf(why) != ray.Rejected && ray.KindOf(why) != ray.Unauthorized
+	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), verdictPatience)
+	defer cancel()
+	_, _ = s.ops.Await(patience, s.ref, func(object client.Object) bool { // An error leaves no verdict.
+		if job, _ := object.(*rayv1.RayJob); job.UID == s.job.UID && job.Status.Result() == rayv1.ResultFailed {
+			failed = job
+		}
+		return failed != nil || !headInDoubt || ctx.Err() != nil
+	})
+	return failed
 }
 
 // regardless makes a call whose outcome has to be known, even after Ctrl-C.
@@ -151,7 +194,16 @@ func (s *submission) checkAhead(ctx context.Context) error {
 	rights := slices.DeleteFunc(ops.OpenDashboard.Rights(reached), func(right ops.Right) bool {
 		return right.Resource == "pods" && s.direct != nil || right.Resource == "secrets" && s.ops.OwnToken != ""
 	})
-	return s.ops.Permitted(ctx, s.ref.Namespace, append(rights, ops.CreateRight(ops.Job))...)
+	if err := s.ops.Permitted(ctx, s.ref.Namespace, append(rights, ops.CreateRight(ops.Job))...); err != nil {
+		return err
+	}
+	// Only the operator knows whether such a cluster gets a token.
+	if spec := s.job.Spec.RayClusterSpec; spec != nil && spec.AuthOptions == nil && s.ops.OwnToken == "" {
+		if err := s.ops.Permitted(ctx, s.ref.Namespace, ops.SecretRight("")); err != nil {
+			s.warn("the upload will fail if the cluster gets a token, as it does by default: %v", err)
+		}
+	}
+	return nil
 }
 
 func (s *submission) nameTaken() error {
@@ -192,114 +244,6 @@ func (s *submission) reach(ctx context.Context, ref ops.Ref) (*ray.Client, error
 	token, err := s.ops.Token(ctx, cluster)
 	showToken := func(context.Context) (string, error) { return token, nil }
 	return ray.New(ray.Options{URL: s.flags.direct.url, Proxy: s.direct, Token: showToken, Timeouts: ops.Timeouts}), err
-}
-
-// handOver waits for the cluster, uploads the packages and submits the job.
-func (s *submission) handOver(ctx context.Context) (dashboard *ray.Client, err error) {
-	defer s.progress("")
-	object, err := s.await(ctx, s.ops, s.ref, s.flags.timeout, func(object client.Object) bool {
-		job, _ := object.(*rayv1.RayJob)
-		state := job.Status.JobDeploymentStatus
-		return state == rayv1.JobDeploymentStatusRunning || state == rayv1.JobDeploymentStatusValidationFailed || state.Finished()
-	})
-	if err != nil {
-		return nil, err
-	}
-	job, _ := object.(*rayv1.RayJob)
-	switch {
-	case job.Status.JobStatus != "":
-		return nil, errIDTaken
-	case job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning:
-		return nil, fmt.Errorf("%s did not start: %s: %s", s.ref, job.Status.Reason, job.Status.Message)
-	}
-
-	cluster := ops.Ref{Kind: ops.Cluster, Namespace: job.Namespace, Name: job.Status.RayClusterName}
-	err = s.persist(ctx, func() (err error) {
-		if dashboard, err = s.reach(ctx, cluster); err == nil {
-			_, err = dashboard.Version(ctx)
-		}
-		return err
-	})
-	for _, packed := range s.environment.Packages {
-		if err == nil {
-			err = s.persist(ctx, func() error { return s.upload(ctx, dashboard, packed) })
-		}
-	}
-	if err == nil {
-		err = s.submit(ctx, dashboard)
-	}
-	if err == nil {
-		s.say("Submitted %s to %s as %s.", s.ref, cluster, s.request.ID)
-	}
-	return dashboard, err
-}
-
-// persist repeats a call to Ray for as long as its failure may be one of starting up.
-func (s *submission) persist(ctx context.Context, call func() error) error {
-	for start := time.Now(); ; {
-		err := call()
-		_, refused := errors.AsType[*ops.RefusedError](err)
-		if kind := ray.KindOf(err); kind != ray.Unreachable && kind != ray.Faulty || refused || change.Refused(err) || time.Since(start) > rayPatience {
-			return err
-		}
-		if s.flags.verbose || time.Since(start) > operatorDue {
-			s.progress("Waiting for Ray: " + err.Error())
-		}
-		if err := sleep.For(ctx, 500*time.Millisecond); err != nil {
-			return err
-		}
-	}
-}
-
-func (s *submission) upload(ctx context.Context, dashboard *ray.Client, packed pack.Package) error {
-	what := fmt.Sprintf("%s (%s)", packed.Source, pack.Size(int64(len(packed.Content))))
-	if s.flags.verbose {
-		what += " as " + packed.Name
-	}
-	switch has, err := dashboard.HasPackage(ctx, packed.Name); {
-	case err != nil:
-		return err
-	case has:
-		s.say("Ray already has %s.", what)
-		return nil
-	}
-	s.progress("Uploading " + what)
-	return dashboard.PutPackage(ctx, packed.Name, packed.Content)
-}
-
-// stillWanted keeps a job from starting after a long upload, or a sleep, in which its RayJob has ended.
-func (s *submission) stillWanted(ctx context.Context) error {
-	object, err := s.ops.Get(ctx, s.ref)
-	switch job, _ := object.(*rayv1.RayJob); {
-	case apierrors.IsNotFound(err), err == nil && (job.UID != s.job.UID || job.DeletionTimestamp != nil):
-		return fmt.Errorf("%s %w", s.ref, ops.ErrDeleted)
-	case err == nil && job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning:
-		return fmt.Errorf("%s did not wait for the upload: it is %s. %s", s.ref, job.Status.JobDeploymentStatus, job.Status.Message)
-	}
-	return err
-}
-
-func (s *submission) submit(ctx context.Context, dashboard *ray.Client) error {
-	if err := s.stillWanted(ctx); err != nil {
-		return err
-	}
-	if s.flags.verbose {
-		s.say("The cluster's shell runs: %s", s.request.Entrypoint)
-	}
-	tries := 0
-	err := s.persist(ctx, func() error {
-		tries++
-		return regardless(ctx, func(ctx context.Context) error { return dashboard.Submit(ctx, s.request) })
-	})
-	switch kind := ray.KindOf(err); {
-	case kind == ray.AlreadyExists && tries > 1: // The reply to an earlier try was lost.
-		return nil
-	case kind == ray.AlreadyExists:
-		return errIDTaken
-	case kind == ray.Rejected:
-		return fmt.Errorf("the job was refused by Ray: %w", err)
-	}
-	return err
 }
 
 // withdraw deletes a RayJob that will never get its job, and says what became of it.

@@ -34,12 +34,12 @@ func (d *detail) describeJob(job *rayv1.RayJob, used view) {
 	)
 }
 
-// sendLog sends a job's log as binary messages, and then how it ended as JSON.
+// sendLog sends a job's log as binary messages, and as JSON what it lacks and at last how it ended.
 func (s *Server) sendLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
 	job, err := requested(r)
 	if err == nil {
 		out := &logSocket{ctx: ctx, socket: socket}
-		err = s.clientIn(job.Namespace).JobLog(ctx, job, out, ops.LogOptions{Follow: true, Note: out.note})
+		err = s.clientIn(job.Namespace).JobLog(ctx, job, out, ops.LogOptions{Follow: true, Note: out.note, Missing: out.missing})
 	}
 	return wsjson.Write(ctx, socket, map[string]string{"problem": explain(err)})
 }
@@ -55,6 +55,12 @@ func (l *logSocket) Write(text []byte) (int, error) {
 		l.inLine = text[len(text)-1] != '\n'
 	}
 	return len(text), l.socket.Write(l.ctx, websocket.MessageBinary, text)
+}
+
+// missing also tells the page, as a remark among many lines is easily overlooked.
+func (l *logSocket) missing(text string) {
+	l.note(text)
+	_ = wsjson.Write(l.ctx, l.socket, map[string]string{"missing": text})
 }
 
 // note puts a remark on a line of its own. If that fails, so does the next write.

@@ -91,6 +91,7 @@ def send():
 
 
 def submit():
+    print("INFO -- Waiting for the cluster to be ready for job '%s'." % ID)
     failures = []
     while not find():
         session = release()
@@ -115,18 +116,36 @@ def submit():
 
 
 class Log:
-    printed = 0
+    printed, lines, end = 0, 0, ""
+
+    def write(self, text, offset):
+        """Prints what is new of a text that starts at this offset of the log."""
+        text = text[max(0, self.printed - offset):]
+        sys.stdout.write(text)
+        self.printed, self.lines, self.end = self.printed + len(text), self.lines + text.count("\n"), (self.end + text)[-1:]
+
+    def warn(self, text):
+        print(("" if self.end in "\n" else "\n") + "WARN -- " + text)
+        self.end = ""
 
     async def tail(self):
         received = 0  # every connection starts again from the first line
         async for text in client().tail_job_logs(ID):
-            sys.stdout.write(text[max(0, self.printed - received):])
+            self.write(text, received)
             received += len(text)
-            self.printed = max(self.printed, received)
+
+    def finish(self):
+        """The stream also closes at a byte that is not UTF-8, or when the driver's node goes."""
+        if self.printed > 16 << 20:  # Ray would read all of it into the head's memory
+            return self.warn("The end of the log may be missing: it is too large to be read again")
+        try:
+            self.write(client().get_job_logs(ID), 0)
+        except Exception as error:
+            self.warn("The end of the log may be missing: " + str(error).partition("\n")[0][:200])
 
 
-def follow():
-    log, tries_since_end = Log(), 0
+def follow(log):
+    tries_since_end = 0
     while True:
         try:
             asyncio.run(log.tail())
@@ -137,10 +156,16 @@ def follow():
         if job["status"] in ENDED:
             tries_since_end += 1
             if complete or tries_since_end == 3:
+                log.finish()
                 return job
         time.sleep(1)
 
 
 submit()
-job = follow()
+log = Log()
+try:
+    job = follow(log)
+finally:
+    if log.printed + 40 * log.lines >= 10 << 20:  # the runtime stamps each line
+        log.warn("The log has %d lines. Its start may be missing here: a node keeps 10 MiB by default." % log.lines)
 print(ENDED[job["status"]] % ID + ((job.get("message") or "") if job["status"] == "FAILED" else ""))

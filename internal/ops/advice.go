@@ -89,6 +89,6 @@ func Explain(err error) string {
 
 var (
 	// Admission answers Forbidden too, and a refused stream keeps only the words.
-	rbacDenial  = regexp.MustCompile(`is forbidden: User .* cannot \w+ resource|^you may not`)
+	rbacDenial  = regexp.MustCompile(`is forbidden: User .* cannot \w+ resource|\byou may not \w+ `)
 	unreachable = regexp.MustCompile(`dial tcp|TLS handshake`)
 )

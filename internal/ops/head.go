@@ -76,13 +76,27 @@ func (c *Client) connect(ctx context.Context, ref Ref, readToken tokenReader) (*
 		DisableCompression: true, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
 	}
 	cluster, err := h.locate(ctx)
-	if err != nil {
+	if apierrors.IsForbidden(err) {
+		return nil, c.nameAllLacking(ctx, ref, err)
+	} else if err != nil {
 		return nil, err
 	}
 	if _, err := headPod(cluster); err != nil {
 		return nil, err
 	}
 	return h, c.Permitted(ctx, ref.Namespace, forwardRight)
+}
+
+// nameAllLacking replaces the first refusal on the way to a head, so that the user need ask only once.
+func (c *Client) nameAllLacking(ctx context.Context, ref Ref, refusal error) error {
+	cluster, err := c.ClusterOf(ctx, ref)
+	if err != nil {
+		return refusal
+	}
+	if lacking := c.Permitted(ctx, ref.Namespace, OpenDashboard.Rights(cluster)...); apierrors.IsForbidden(lacking) {
+		return lacking
+	}
+	return refusal
 }
 
 // locate reads the cluster anew, and the token too if the head is another.

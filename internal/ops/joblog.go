@@ -1,16 +1,16 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -22,18 +22,25 @@ import (
 // logPatience is how long Ray may be silent before the RayJob is asked whether the attempt is over.
 const logPatience = 5 * time.Second
 
+var (
+	errClusterGone = refuse("its cluster is gone")
+	errLogLost     = refuse("the head no longer has it")
+)
+
 // LogOptions say how to read a job's log.
 type LogOptions struct {
 	// Follow waits for the job to start, goes on through its retries, and returns when it has ended.
 	Follow bool
-	// Note, if set, is told what is no part of the log, such as that a new attempt has begun.
+	// Note is told what is no part of the log, such as that a new attempt has begun.
 	Note func(string)
+	// Missing is told of each part of the log that is not written, at its place.
+	Missing func(string)
 	// Ray, if set, is called instead of the job's head.
 	Ray *ray.Client
 }
 
-// JobLog writes a job's log. It comes from Ray, or failing that from the submitter's pod, or failing
-// that from the last lines in the status.
+// JobLog writes the log of each of a job's attempts. It comes from Ray, or failing that from the
+// submitter's pods, or failing that from the last lines in the status.
 func (c *Client) JobLog(ctx context.Context, ref Ref, out io.Writer, options LogOptions) error {
 	if options.Follow {
 		_, err := c.FollowJob(ctx, ref, out, options)
@@ -43,10 +50,18 @@ func (c *Client) JobLog(ctx context.Context, ref Ref, out io.Writer, options Log
 	if err != nil {
 		return err
 	}
-	if mayBeInRay(job) || len(job.Status.Attempts) > 0 {
-		if err = (&jobLog{Client: c, LogOptions: options, out: out}).attempt(ctx, job); job.Status.JobStatus != "" || ray.KindOf(err) != ray.UnknownJob {
+	l := &jobLog{Client: c, LogOptions: options, out: out}
+	if err := l.earlierAttempts(ctx, job); err != nil {
+		return err
+	}
+	if mayBeInRay(job) || hasEnded(job, presentAttempt(job)) {
+		if err = l.present(ctx, job); job.Status.JobStatus != "" || ray.KindOf(err) != ray.UnknownJob {
 			return err
 		}
+	}
+	if len(job.Status.Attempts) > 0 {
+		l.note("The next attempt has no log yet; the job's state is %s.", Summarize(job).State)
+		return nil
 	}
 	return refuse("%s has no log yet; its state is %s", ref, Summarize(job).State)
 }
@@ -64,19 +79,23 @@ func (c *Client) FollowJob(ctx context.Context, ref Ref, out io.Writer, options 
 	}
 	options.Follow = true
 	l := &jobLog{Client: c, LogOptions: options, out: out}
-	for read := ""; ; read = attemptOf(job) {
-		// Until the status shows the job, an ID that Ray does not know yet looks like one that it has lost.
+	read := ""
+	// Until the status shows the job, an ID that Ray does not know yet looks like one that it has lost.
+	unread := func() bool {
+		return (job.Status.JobStatus != "" || job.Status.JobDeploymentStatus.Finished()) && attemptOf(job) != read
+	}
+	for {
 		_, err := c.Await(ctx, ref, func(object client.Object) bool {
 			job, _ = object.(*rayv1.RayJob)
-			return job.Status.JobDeploymentStatus.Finished() || job.Status.JobStatus != "" && attemptOf(job) != read
+			return job.Status.JobDeploymentStatus.Finished() || unread() || presentAttempt(job).Number > l.begun+1
 		})
-		if err != nil || attemptOf(job) == read {
-			return job, err
+		if err == nil {
+			err = l.earlierAttempts(ctx, job)
 		}
-		if read != "" {
-			l.note("A new attempt has begun, on %s.", job.Status.RayClusterName)
+		if err == nil && unread() {
+			read, err = attemptOf(job), l.present(ctx, job)
 		}
-		if err := l.attempt(ctx, job); err != nil || job.Status.JobDeploymentStatus.Finished() {
+		if err != nil || job.Status.JobDeploymentStatus.Finished() {
 			return job, err
 		}
 	}
@@ -85,47 +104,120 @@ func (c *Client) FollowJob(ctx context.Context, ref Ref, out io.Writer, options 
 // attemptOf tells a job's attempts apart. Each has a cluster of its own, but they may share an ID.
 func attemptOf(job *rayv1.RayJob) string { return job.Status.RayClusterName + "/" + job.Status.JobID }
 
+// presentAttempt returns the record of the attempt that the status is about, or the start of one.
+func presentAttempt(job *rayv1.RayJob) rayv1.JobAttempt {
+	status := &job.Status
+	attempt := rayv1.JobAttempt{Number: ptr.Deref(status.Failed, 0) + 1, RayClusterName: status.RayClusterName}
+	if n := len(status.Attempts); n > 0 {
+		last := status.Attempts[n-1]
+		if status.JobDeploymentStatus.Finished() || last.RayClusterName == status.RayClusterName {
+			return last
+		}
+		attempt.Number = last.Number + 1
+	} else if status.Result() == rayv1.ResultFailed { // KubeRay counts its failures, and keeps no record.
+		attempt.Number = max(1, attempt.Number-1)
+	}
+	return attempt
+}
+
+func isPresent(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
+	return presentAttempt(job).RayClusterName == attempt.RayClusterName
+}
+
+func recordOf(job *rayv1.RayJob, attempt rayv1.JobAttempt) (_ rayv1.JobAttempt, found bool) {
+	for _, record := range job.Status.Attempts {
+		if record.Number == attempt.Number {
+			return record, true
+		}
+	}
+	return attempt, false
+}
+
+func hasEnded(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
+	_, recorded := recordOf(job, attempt)
+	return recorded || !isPresent(job, attempt) || job.Status.JobDeploymentStatus.Finished()
+}
+
 type jobLog struct {
 	*Client
 	LogOptions
 	out io.Writer
+	// begun is the number of the last attempt that was written, or found missing.
+	begun int32
 }
 
-func (l *jobLog) note(format string, args ...any) {
-	if l.Note != nil {
-		l.Note(fmt.Sprintf(format, args...))
-	}
-}
+func (l *jobLog) note(format string, args ...any) { l.Note(fmt.Sprintf(format, args...)) }
+
+func (l *jobLog) missing(format string, args ...any) { l.Missing(fmt.Sprintf(format, args...)) }
 
 // Write passes on the log reader's own lines, each of which begins with a level.
 func (l *jobLog) Write(line []byte) (int, error) {
 	if text, warning := strings.CutPrefix(string(line), "WARN -- "); warning {
-		l.note("%s", strings.TrimSpace(text))
+		l.missing("%s", strings.TrimSpace(text))
 	}
 	return len(line), nil
 }
 
-// attempt writes the log of the job's present attempt.
-func (l *jobLog) attempt(ctx context.Context, job *rayv1.RayJob) error {
+// earlierAttempts writes what is left of those before the present one, unless it has been written.
+func (l *jobLog) earlierAttempts(ctx context.Context, job *rayv1.RayJob) error {
+	present := presentAttempt(job).Number
+	for _, attempt := range job.Status.Attempts {
+		if attempt.Number <= l.begun || attempt.Number >= present {
+			continue
+		}
+		l.skipTo(attempt.Number)
+		l.begin(attempt)
+		if err := l.withoutRay(ctx, job, attempt, errClusterGone); err != nil {
+			return err
+		}
+	}
+	l.skipTo(present)
+	return nil
+}
+
+// skipTo announces the attempts before this number of which there is no record.
+func (l *jobLog) skipTo(number int32) {
+	switch first, last := l.begun+1, number-1; {
+	case first == last:
+		l.missing("The log of attempt %d is missing: the job has no record of it.", first)
+	case first < last:
+		l.missing("The logs of attempts %d to %d are missing: the job has no record of them.", first, last)
+	}
+	l.begun = max(l.begun, number-1)
+}
+
+func (l *jobLog) begin(attempt rayv1.JobAttempt) {
+	l.begun = attempt.Number
+	l.note("Attempt %d, on %s:", attempt.Number, attempt.RayClusterName)
+}
+
+// present writes the log of the job's present attempt.
+func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
+	attempt := presentAttempt(job)
+	if l.begun > 0 {
+		l.begin(attempt)
+	}
+	l.begun = attempt.Number
 	reader := submitter.NewLogReader(job.Status.JobID, l.out)
 	for warned := false; ; warned = true {
 		err := l.fromRay(ctx, job, reader)
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
-		now, getErr := get[*rayv1.RayJob](ctx, l.Client, RefOf(job))
-		over := getErr == nil && (attemptOf(now) != attemptOf(job) || now.Status.JobStatus.Terminal() || now.Status.JobDeploymentStatus.Finished())
-		switch {
-		case getErr != nil && (!l.Follow || !passing(getErr)):
+		now, getErr := l.reread(ctx, job)
+		if getErr != nil {
 			return getErr
+		}
+		over := hasEnded(now, attempt) || now.Status.JobStatus.Terminal()
+		switch {
 		case over && l.Follow && reader.Started():
-			l.note("The end of the log may be missing: %v", err)
+			l.missing("The end of attempt %d's log may be missing: %v", attempt.Number, err)
 			return nil
-		case getErr == nil && (over || !l.Follow || barred(err)):
-			if reader.Started() {
+		case over || !l.Follow || barred(err):
+			if reader.Started() || now.Status.JobStatus == "" && ray.KindOf(err) == ray.UnknownJob && !over {
 				return err
 			}
-			return l.withoutRay(ctx, now, job.Status.RayClusterName, err)
+			return l.withoutRay(ctx, now, attempt, err)
 		case !warned:
 			l.note("Ray cannot be reached, and is tried again: %v", err)
 		}
@@ -133,6 +225,15 @@ func (l *jobLog) attempt(ctx context.Context, job *rayv1.RayJob) error {
 			return err
 		}
 	}
+}
+
+// reread returns a job as it is now. To one who follows, a passing error gives it as it was.
+func (l *jobLog) reread(ctx context.Context, job *rayv1.RayJob) (*rayv1.RayJob, error) {
+	now, err := get[*rayv1.RayJob](ctx, l.Client, RefOf(job))
+	if err != nil && (!l.Follow || !passing(err)) {
+		return job, err
+	}
+	return cmp.Or(now, job), nil
 }
 
 // barred reports whether it is the user, and not Ray or the network, that lacks something.
@@ -153,49 +254,17 @@ func (l *jobLog) fromRay(ctx context.Context, job *rayv1.RayJob, reader *submitt
 		defer head.Close()
 		dashboard = head.Ray()
 	}
-	if !l.Follow {
-		return reader.Read(ctx, dashboard)
+	// With fault tolerance, a new head knows the job but lacks its log, and may call it RUNNING for ever.
+	attempt := presentAttempt(job)
+	headLost := attempt.Reason == rayv1.ReasonHeadLost
+	var err error
+	if l.Follow && !headLost {
+		_, err = reader.Follow(ctx, dashboard, logPatience, l)
+	} else {
+		err = reader.Read(ctx, dashboard)
 	}
-	_, err := reader.Follow(ctx, dashboard, logPatience, l)
+	if err == nil && !reader.Started() && (headLost || attempt.LogTail != "") {
+		return errLogLost
+	}
 	return err
-}
-
-// withoutRay writes what Kubernetes has kept of the attempt on a cluster, or on none for the last.
-func (l *jobLog) withoutRay(ctx context.Context, job *rayv1.RayJob, cluster string, why error) error {
-	if apierrors.IsNotFound(why) {
-		why = refuse("its cluster is gone")
-	}
-	if stream := l.submitterLog(ctx, job); stream != nil {
-		defer stream.Close()
-		l.note("This is the submitter's copy of the log, as Ray's cannot be read: %v", why)
-		_, err := io.Copy(l.out, stream)
-		return err
-	}
-	for _, attempt := range slices.Backward(job.Status.Attempts) {
-		switch {
-		case cluster != "" && attempt.RayClusterName != cluster:
-		case attempt.LogTail != "":
-			l.note("Only the last lines of attempt %d are at hand: %v", attempt.Number, why)
-			_, err := io.WriteString(l.out, attempt.LogTail)
-			return err
-		default:
-			l.note("Attempt %d left no log.", attempt.Number)
-			return nil
-		}
-	}
-	return fmt.Errorf("read the log of %s: %w", RefOf(job), why)
-}
-
-// submitterLog opens the log of the newest submitter pod, or returns nil.
-func (l *jobLog) submitterLog(ctx context.Context, job *rayv1.RayJob) io.ReadCloser {
-	pods, err := l.Submitters(ctx, job)
-	if err != nil || len(pods) == 0 {
-		return nil
-	}
-	pod := slices.MaxFunc(pods, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	stream, err := l.podLog(ctx, &pod, corev1.PodLogOptions{Follow: l.Follow})
-	if err != nil {
-		return nil
-	}
-	return stream
 }

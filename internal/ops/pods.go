@@ -3,7 +3,6 @@ package ops
 import (
 	"cmp"
 	"context"
-	"io"
 	"slices"
 	"strings"
 
@@ -56,22 +55,6 @@ func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]corev1.Po
 		id := manifest.FindEnv(diagnose.MainContainer(&pod).Env, ray.EnvSubmissionID)
 		return id == nil || !slices.Contains(ids, strings.ReplaceAll(id.Value, "$$", "$")) // As the kubelet reads it.
 	}), err
-}
-
-// CopyPodLog writes the log of a pod's main container.
-func (c *Client) CopyPodLog(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions, to io.Writer) error {
-	stream, err := c.podLog(ctx, pod, options)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	_, err = io.Copy(to, stream)
-	return err
-}
-
-func (c *Client) podLog(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions) (io.ReadCloser, error) {
-	options.Container = diagnose.MainContainer(pod).Name
-	return c.core.Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
 }
 
 // PodState returns a pod's state in a word, and what is wrong in the scheduler's or kubelet's words.

@@ -38,6 +38,9 @@ var forwardRight = Right{Verb: "create", Resource: "pods", Subresource: "portfor
 // CreateRight is what creating an object takes.
 func CreateRight(kind Kind) Right { return kind.right("create", "") }
 
+// SecretRight is what reading a token takes.
+func SecretRight(name string) Right { return Right{Verb: "get", Resource: "secrets", Name: name} }
+
 // Rights lists what the action takes, beside reading the object.
 func (a Action) Rights(object client.Object) []Right {
 	switch ref := RefOf(object); a {
@@ -49,7 +52,10 @@ func (a Action) Rights(object client.Object) []Right {
 		cluster := expectedCluster(object)
 		rights := []Right{Cluster.right("get", cluster.Name), forwardRight}
 		if secret := manifest.TokenSourceOf(cluster).Secret(); secret != "" {
-			rights = append(rights, Right{Verb: "get", Resource: "secrets", Name: secret})
+			if RefOf(object).Kind == Job && object.GetUID() == "" && secret == cluster.Name { // Its cluster's name is yet to be drawn.
+				secret = ""
+			}
+			rights = append(rights, SecretRight(secret))
 		}
 		return rights
 	default:
@@ -64,8 +70,9 @@ func expectedCluster(object client.Object) *rayv1.RayCluster {
 	case *rayv1.RayCluster:
 		return object
 	case *rayv1.RayService:
-		cluster.Spec = object.Spec.RayClusterSpec
+		cluster.Spec, cluster.Status = object.Spec.RayClusterSpec, object.Status.ActiveServiceStatus.RayClusterStatus
 	case *rayv1.RayJob:
+		cluster.Status = object.Status.RayClusterStatus
 		if !object.Spec.SelectsCluster() && object.Spec.RayClusterSpec != nil {
 			cluster.Spec = *object.Spec.RayClusterSpec
 		} else if mode := object.Status.RayClusterStatus.AuthMode; mode != "" {
@@ -89,7 +96,11 @@ func (c *Client) Permitted(ctx context.Context, namespace string, rights ...Righ
 		if err := c.Kube.Create(ctx, review); err != nil {
 			return err
 		}
-		if !review.Status.Allowed {
+		switch {
+		case review.Status.Allowed:
+		case right.Resource == "secrets" && right.Name != "": // One Secret is far less to ask for than all.
+			lacking = append(lacking, right.String()+" named "+right.Name)
+		default:
 			lacking = append(lacking, right.String())
 		}
 	}

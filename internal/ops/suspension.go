@@ -18,7 +18,7 @@ func ScalingRequeues(cluster *rayv1.RayCluster) bool {
 
 // AttemptSuspended reports whether a suspension ended an attempt.
 func AttemptSuspended(attempt *rayv1.JobAttempt) bool {
-	return attempt.Reason == string(rayv1.JobDeploymentStatusSuspended)
+	return attempt.Result() == rayv1.ResultSuspended
 }
 
 // AttemptMessage says how an attempt ended. The record of a suspended one has what Ray said while it ran.

@@ -1,7 +1,9 @@
 package submitter
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -40,22 +42,24 @@ func (r *run) follow(ctx context.Context) (ray.Job, error) {
 		return job, err
 	}
 	close(ended)
-	if r.fetchLog(ctx, job) {
-		return job, nil
-	}
-	if err := r.awaitTail(tailed); err != nil {
-		_, _ = fmt.Fprintf(r.stderr, "WARN -- The end of the log may be missing: %v\n", err)
+	if err = r.fetchLog(ctx, job); err != nil {
+		// Even a stream that closes well may have stopped short.
+		_, _ = fmt.Fprintf(r.stderr, "WARN -- The end of the log may be missing: %v\n", cmp.Or(r.awaitTail(tailed), err))
 	}
 	return job, nil
 }
 
-// fetchLog prints the rest of a finished job's log, and reports whether it could. The stream would
-// take some seconds more to close, and stops short at a byte that is not UTF-8.
-func (r *run) fetchLog(ctx context.Context, job ray.Job) bool {
-	if r.out.size() <= maxFetched && r.client.Log(ctx, r.submission.ID, r.out.replay()) == nil {
-		return true
+// fetchLog prints the rest of a finished job's log. The stream would take
+// some seconds more to close, and stops short at a byte that is not UTF-8.
+func (r *run) fetchLog(ctx context.Context, job ray.Job) error {
+	err := errors.New("it is too large to be read again")
+	if r.out.size() <= maxFetched {
+		err = r.client.Log(ctx, r.submission.ID, r.out.replay())
 	}
-	return job.DriverNode != "" && r.client.LogFile(ctx, r.submission.ID, job.DriverNode, r.out.replay()) == nil
+	if err == nil || job.DriverNode == "" {
+		return err
+	}
+	return r.client.LogFile(ctx, r.submission.ID, job.DriverNode, r.out.replay())
 }
 
 // awaitEnd polls the status, which is the only sign of a job's end: a stream closes in the same way

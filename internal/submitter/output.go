@@ -1,6 +1,7 @@
 package submitter
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"sync"
@@ -34,6 +35,7 @@ type output struct {
 	mu      sync.Mutex
 	printed position
 	midLine bool
+	lines   int64
 }
 
 // say prints a line of the submitter's own.
@@ -50,6 +52,17 @@ func (o *output) size() int64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.printed.text
+}
+
+// warnOfRotation tells a reader of `kubectl logs`, who is shown only the node's newest file, what to expect.
+func (o *output) warnOfRotation() {
+	const fileSize, addedToEachLine = 10 << 20, 41 // The kubelet's default, and the runtime's timestamp and tags.
+	o.mu.Lock()
+	lines, stored := o.lines, o.printed.text+o.lines*addedToEachLine
+	o.mu.Unlock()
+	if stored >= fileSize {
+		o.say("WARN -- The log has %d lines. Its start may be missing here: a node keeps 10 MiB by default.", lines)
+	}
 }
 
 // replay returns a writer for the log from its first byte. Several may be in use at once.
@@ -74,6 +87,7 @@ func (r *replay) Write(data []byte) (int, error) {
 		return known, nil
 	}
 	r.printed, r.midLine = r.at, r.at.lineEnds == 0
+	r.lines += int64(bytes.Count(data[known:], []byte{'\n'}))
 	n, err := r.to.Write(data[known:])
 	return known + n, err
 }

@@ -39,7 +39,7 @@ func Main(ctx context.Context, args []string, getenv func(string) string, stdout
 		err = runJob(ctx, options, getenv, stdout, stderr)
 	}
 	if errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted; a job that was submitted keeps running")
+		err = errors.New("interrupted, so the log ends here; this does not stop the job")
 	}
 	if err != nil {
 		_, _ = fmt.Fprintf(stderr, "ERROR -- %v\n", err)
@@ -83,6 +83,7 @@ func runJob(ctx context.Context, options options, getenv func(string) string, st
 	}
 	r.out.say("INFO -- Tailing logs until the job finishes:")
 	job, err := r.follow(ctx)
+	r.out.warnOfRotation()
 	if err != nil {
 		return err
 	}

@@ -132,7 +132,7 @@ func TestConsoleFollowsAJobThroughItsAttemptsAndActsOnIt(t *testing.T) {
 	env.AwaitPods("ray.io/cluster="+first.Status.RayClusterName, 0)
 	_, dashboard = startJobsHead(env)
 	awaitJob(env, "Running", "RUNNING")
-	page.See(".log", "A new attempt has begun")
+	page.See(".log", "Attempt 2, on train-")
 	dashboard.AppendLog("id", trainingLog(100_000))
 	page.See(".log", "(TrainWorker pid=412) step 100000 ")
 	page.See(".timeline li", "Attempt 2 Running")

@@ -66,7 +66,7 @@ status: {jobDeploymentStatus: Running, jobStatus: RUNNING, jobId: id, rayCluster
 	page.SeeNo("dialog")
 	page.Screenshot("read-only")
 	page.visit("job", "train")
-	page.See("[aria-label=Log] .notice", `cannot get resource "secrets"`)
+	page.See("[aria-label=Log] .notice", "may not list pods or get pods/log")
 	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
 		job.Status.JobDeploymentStatus, job.Status.JobStatus = rayv1.JobDeploymentStatusComplete, rayv1.JobStatusSucceeded
 		job.Status.Attempts = []rayv1.JobAttempt{{Number: 1, RayClusterName: "shared", LogTail: "the end\n"}}

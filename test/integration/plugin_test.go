@@ -215,8 +215,9 @@ func TestThePluginWithdrawsAJobThatIsLateOrRefusedAndSubmitsOnceThoughAReplyIsLo
 	})
 	harness.Edit(env.Namespace, "train", func(job *rayv1.RayJob) { job.Spec.ActiveDeadlineSeconds = new(int32(1)) })
 	awaitJob(env, rayv1.JobDeploymentStatusFailed, "")
+	late.expect(1, "ended before its job was submitted", "DeadlineExceeded")
 	slowUpload.Unlock()
-	late.expect(1, "did not wait for the upload", "Deleted rayjob/train.")
+	env.plugin("delete rayjob/train --yes").expect(0)
 	harness.AwaitGone[rayv1.RayJob](env.Namespace, "train")
 
 	dashboard.Reject("no such resource")

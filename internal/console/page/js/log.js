@@ -24,6 +24,8 @@ export class JobLog {
   #reading = new AbortController();
   #ended = false;
   #problem = "";
+  /** @type {string[]} what the server could not get */
+  #missing = [];
   #following = true;
   #search = "";
   /** @type {number[] | undefined} the indexes of the lines that hold the search */
@@ -81,12 +83,15 @@ export class JobLog {
         this.#text = new LogText();
         this.#ended = false;
         this.#problem = "";
+        this.#missing = [];
         this.#changed();
       },
       message: (message) => {
         if (message instanceof ArrayBuffer) {
           this.#text.add(message);
           this.#found = undefined;
+        } else if (message.missing) {
+          this.#missing.push(message.missing);
         } else {
           this.#ended = true;
           this.#problem = message.problem;
@@ -104,8 +109,19 @@ export class JobLog {
     this.#visit.repaint();
   }
 
+  /** Says what the page itself has let go. */
+  #leftOut() {
+    const { dropped, shortened } = this.#text;
+    const whole = "`kubectl ray job logs` prints the whole log.";
+    return [
+      dropped > 0 && `The first ${format.count(dropped, "line")} are left out. ${whole}`,
+      shortened && `Very long lines are cut. ${whole}`,
+    ].filter((text) => text !== false);
+  }
+
   #save() {
-    const href = URL.createObjectURL(new Blob([this.#text.lines.join("\n"), "\n"], { type: "text/plain" }));
+    const lines = [...this.#leftOut().map((text) => `── ${text} ──`), ...this.#text.lines];
+    const href = URL.createObjectURL(new Blob([lines.join("\n"), "\n"], { type: "text/plain" }));
     Object.assign(document.createElement("a"), { href, download: `${this.#job.name}.log` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
@@ -130,7 +146,7 @@ export class JobLog {
   /** @param {Status} job */
   view({ state }) {
     const count = this.#showLines();
-    const { lines, dropped } = this.#text;
+    const { lines } = this.#text;
     const live = !this.#ended;
     const streaming = live && lines.length > 0 && ["Pending", "Running", "Finishing"].includes(state);
     const suspended = state === "Suspending" || state === "Suspended";
@@ -143,7 +159,7 @@ export class JobLog {
     const tools = [
       streaming && h("span.connection", { "data-tone": "healthy" }, "Streaming"),
       suspended && h("span.connection", { "data-tone": "paused" }, "Suspended"),
-      h("span.size", {}, size, dropped > 0 && `, after ${format.number(dropped)} not kept`),
+      h("span.size", {}, size),
       searchBox("Filter lines", this.#search, (text) => {
         this.#search = text;
         this.#changed();
@@ -156,7 +172,9 @@ export class JobLog {
       notice("failed", h("p", {}, prose(this.#problem)), button({ label: "Try again", press: () => this.#read() }));
     const awaited = `Lines appear here ${suspended ? "once the job is resumed" : "as the job prints them"}.`;
     const nothing = live ? awaited : "The log is empty.";
-    return card("Log", tools, problem, lines.length ? this.#list.element : !problem && h("p.empty", {}, nothing));
+    const gaps = [...this.#leftOut(), ...this.#missing].map((text) => h("p", {}, prose(text)));
+    const body = lines.length ? this.#list.element : !problem && h("p.empty", {}, nothing);
+    return card("Log", tools, problem, gaps.length > 0 && notice("stuck", gaps), body);
   }
 }
 

@@ -1,0 +1,90 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"crypto/rand"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/test/harness"
+)
+
+func (l jobLab) awaitSubmitterLine(name, line string) {
+	l.T.Helper()
+	l.Eventually("the submitter to print "+line, func() error {
+		if log, err := l.Kubectl("logs", "job/"+name, "--tail=5"); err != nil || !strings.Contains(log, line) {
+			return errors.Join(errors.New("it has not"), err)
+		}
+		return nil
+	})
+}
+
+func TestALogOutlivesItsHeadAndSaysWhatItLacks(t *testing.T) {
+	laptop := newLaptop(t)
+	lab := newJobLabIn(t, laptop.Env)
+	lab.create("lost", rayv1.K8sJobMode, oneRetry, shutDown)
+	lab.createShared(lab.headOnly())
+	lab.create("long", rayv1.K8sJobMode, onShared, func(job *rayv1.RayJob) {
+		job.Spec.Entrypoint = "seq -f %0100g 130000; " + job.Spec.Entrypoint
+	})
+	lab.create("script", rayv1.K8sJobMode, onShared, inRayImage)
+	lab.end("script", 0)
+
+	for run := 1; run <= 2; run++ {
+		job := lab.awaitRunning("lost", run)
+		lab.awaitSubmitterLine("lost", "lost has started")
+		lab.Delete(lab.head(job.Status.RayClusterName))
+	}
+	lab.expect("script", ranAndSucceeded)
+	if log := lab.Logs("job/script"); strings.Count(log, "script is ending") != 1 || strings.Contains(log, "WARN") {
+		t.Errorf("the script printed:\n%s", log)
+	}
+	lab.end("long", 0)
+	lab.expect("long", ranAndSucceeded)
+	lab.expectLog(lab.Logs("job/long", "--tail=3"), "Its start may be missing")
+	lab.Delete(harness.Get[rayv1.RayCluster](lab.Namespace, "shared"))
+
+	lab.expect("lost", "Failed FAILED HeadLost failed=2 runs=2")
+	for _, pod := range lab.AwaitPods("job-name=lost", 2) {
+		harness.Await(lab.Namespace, pod.Name, "end", func(pod *corev1.Pod) bool { return diagnose.Finished(pod) })
+	}
+	lab.AwaitPods(rayv1.LabelIsRayNode, 0)
+	time.Sleep(15 * time.Second) // A Job would have started its next pod by now.
+	lab.AwaitPods("job-name=lost", 2)
+	lab.expectLog(lab.Logs("job/lost"), "lost has started")
+	read := laptop.start("job", "logs", "lost").expect(0, "The end of attempt 1's log may be missing", "Attempt 2, on")
+	if strings.Count(read.stdout.String(), "lost has started") != 2 || strings.Contains(read.stderr.String(), "The start") {
+		t.Error("it did not print both attempts from their start")
+	}
+	laptop.start("job", "logs", "long").expect(0, "long is ending", "The start of the output of pod long-")
+}
+
+func TestSubmitEndsPromptlyIfTheHeadRestartsDuringItsUpload(t *testing.T) {
+	laptop := newLaptop(t)
+	lab := newJobLabIn(t, laptop.Env)
+	lab.createShared(lab.headOnly())
+	noise := make([]byte, 90<<20)
+	_, _ = rand.Read(noise)
+	laptop.write("project/weights.bin", string(noise), 0o644)
+
+	submit := laptop.start("job", "submit", "--ray-cluster", "shared", "--name", "up", "--working-dir", "project", "--", "true")
+	submit.await("Uploading")
+	_, err := lab.Exec(lab.head("shared").Name, "kill", "1")
+	lab.Must(err)
+	killed := time.Now()
+	submit.expect(1, "ended before its job was submitted", "HeadLost")
+	t.Log("the plugin ended after", time.Since(killed))
+	if strings.Contains(submit.stderr.String(), "forward") {
+		t.Error("it printed the tunnel's errors")
+	}
+	if job := harness.Get[rayv1.RayJob](lab.Namespace, "up"); job.Status.Reason != rayv1.ReasonHeadLost || job.DeletionTimestamp != nil {
+		t.Errorf("the RayJob has the reason %q, and was deleted at %v", job.Status.Reason, job.DeletionTimestamp)
+	}
+}
