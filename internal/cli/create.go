@@ -1,21 +1,16 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/ops"
-	"github.com/remora-ray/remora/internal/yamljson"
 )
 
 func createCommand(a *app) *cobra.Command {
@@ -85,24 +80,6 @@ func (r *clusterRequest) complete(a *app, cmd *cobra.Command, args []string) (er
 	}
 	r.options.Namespace, err = a.namespaceFor(r.options.Namespace)
 	return err
-}
-
-var goTypeName = regexp.MustCompile(`field (\S+) not found in type .*`)
-
-func parseClusterFile(text []byte) (options ops.ClusterOptions, err error) {
-	if _, err := yamljson.Object(string(text)); err != nil { // For its limits, and the lines in its errors.
-		return options, err
-	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&options); err != nil && !errors.Is(err, io.EOF) {
-		return options, errors.New(goTypeName.ReplaceAllString(err.Error(), `there is no option "$1"`))
-	}
-	var second any
-	if err := decoder.Decode(&second); second != nil || err != nil && !errors.Is(err, io.EOF) {
-		return options, errors.New("it has more than one document")
-	}
-	return options, nil
 }
 
 func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {

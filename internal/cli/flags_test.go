@@ -90,3 +90,18 @@ func TestABadValueIsRefusedByItsFlag(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueOfTheWrongSortInAFileIsRefusedInPlainWords(t *testing.T) {
+	for file, want := range map[string]string{
+		"worker-groups: [{replicas: 2.5}]": "replicas must be a whole number",
+		`worker-groups: [{replicas: "2"}]`: "line 1: expected a whole number",
+		`token-auth: "false"`:              "line 1: expected true or false",
+		"worker-groups: {name: a}":         "line 1: expected a list",
+		"head: 4":                          "line 1: expected a mapping",
+		"head: {memory: 0}":                "head.memory: Invalid value",
+	} {
+		if _, stderr, status := offline(t, file, "create", "cluster", "c", "--file=-"); status != 1 || !strings.Contains(stderr, want) {
+			t.Errorf("%s: status %d and %q, want %q", file, status, stderr, want)
+		}
+	}
+}
