@@ -24,7 +24,8 @@ func jobLogsCommand(a *app) *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
 		Use: "logs NAME", Aliases: []string{"log"}, Short: "Print a job's log",
-		Long: "Print the log of each of a job's attempts, and warn of what is missing.\nWith --follow, wait for the job's end and exit with its result.",
+		Long: "Print the log of each of a job's attempts, and warn of what is missing.\n" +
+			"With --follow, wait for the job's end and exit with its result.",
 		Example: `  kubectl ray job logs train
   kubectl ray job logs train -f`,
 		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Job)),

@@ -113,13 +113,15 @@ func (d *download) findPods(ctx context.Context, ref ops.Ref, nodeType string) (
 
 func (d *download) pod(ctx context.Context, pod *corev1.Pod) error {
 	output := func(file string, options corev1.PodLogOptions) error {
-		return d.save(pod, file, func(to io.Writer) error { return d.client.CopyPodLog(ctx, pod, options, to, d.missing) })
+		return d.save(pod, file, func(to io.Writer) error {
+			return d.client.CopyPodLog(ctx, pod, options, to, d.missing)
+		})
 	}
 	err := output("stdout.log", corev1.PodLogOptions{})
 	status := diagnose.RayStatus(pod)
 	if status != nil && status.RestartCount > 0 {
 		err = errors.Join(err, output("stdout.previous.log", corev1.PodLogOptions{Previous: true}))
-		d.missing(fmt.Sprintf("Pod %s has restarted. Of its earlier runs there is only the last one's output.", pod.Name))
+		d.missing(fmt.Sprintf("Pod %s has restarted. Only the output of the run before is left.", pod.Name))
 	}
 	if pod.Labels[rayv1.LabelNodeType] == "" { // A submitter has no files.
 		return err

@@ -140,7 +140,8 @@ func (s *submission) launch(ctx context.Context) (_ *ray.Client, ended *rayv1.Ra
 func (s *submission) verdict(ctx context.Context, why error) (failed *rayv1.RayJob) {
 	_, noHead := errors.AsType[*ops.RefusedError](why)
 	_, fromRay := errors.AsType[*ray.Error](why)
-	headInDoubt := noHead || errors.Is(why, errHeadRestarted) || fromRay && ray.KindOf(why) != ray.Rejected && ray.KindOf(why) != ray.Unauthorized
+	answered := ray.KindOf(why) == ray.Rejected || ray.KindOf(why) == ray.Unauthorized
+	headInDoubt := noHead || errors.Is(why, errHeadRestarted) || fromRay && !answered
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), verdictPatience)
 	defer cancel()
 	_, _ = s.ops.Await(patience, s.ref, func(object client.Object) bool { // An error leaves no verdict.

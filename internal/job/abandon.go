@@ -33,7 +33,7 @@ func (p *planner) dropAbandoned(pods []*corev1.Pod) []*corev1.Pod {
 		case stopBy == nil || diagnose.Finished(pod) || !p.reached(diagnose.UnconfirmedAt(stopBy.Time)):
 			kept = append(kept, pod)
 			continue
-		case pod.DeletionTimestamp == nil && (p.keeps(pod) || p.Submitter != nil && metav1.IsControlledBy(pod, p.Submitter)):
+		case pod.DeletionTimestamp == nil && p.goesWithSubmitter(pod):
 			p.write(change.Delete(pod)) // No kubelet would give its log, and it counts against quota.
 		}
 		p.abandoned = append(p.abandoned, pod)

@@ -40,7 +40,8 @@ func (p *planner) podsWithLog(job *batchv1.Job) []*corev1.Pod {
 func (p *planner) stopped(job *batchv1.Job, pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
 	if !diagnose.Finished(pod) && pod.Annotations[annotationStopBy] == "" {
-		grace := ptr.Deref(job.Spec.Template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+		spec := &job.Spec.Template.Spec
+		grace := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 		stopBy := p.now.Add(time.Duration(grace) * time.Second)
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, annotationStopBy, stopBy.UTC().Format(time.RFC3339))
 		pod.Spec.ActiveDeadlineSeconds = new(int64(1))
@@ -118,20 +119,21 @@ func (p *planner) deleteSubmitter() {
 }
 
 func (p *planner) keeps(pod *corev1.Pod) bool {
-	return pod.Annotations[rayv1.AnnotationLogOf] != "" &&
-		slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == p.job.UID })
+	isJob := func(owner metav1.OwnerReference) bool { return owner.UID == p.job.UID }
+	return pod.Annotations[rayv1.AnnotationLogOf] != "" && slices.ContainsFunc(pod.OwnerReferences, isJob)
 }
 
 // pruneKeptPods deletes those whose attempt the status has forgotten, and all that keep new pods out.
 func (p *planner) pruneKeptPods() {
 	status := &p.job.Status
 	// Only a quota on the number of objects counts pods that have ended.
-	inTheWay := status.JobStatus == "" && !status.JobDeploymentStatus.Finished() && (strings.Contains(p.PodRefusal, "count/pods") ||
-		p.Cluster != nil && strings.Contains(p.Cluster.Status.Cause, "count/pods"))
+	refused := strings.Contains(p.PodRefusal, "count/pods") ||
+		p.Cluster != nil && strings.Contains(p.Cluster.Status.Cause, "count/pods")
+	inTheWay := refused && status.JobStatus == "" && !status.JobDeploymentStatus.Finished()
 	for _, pod := range p.SubmitterPods {
 		cluster := pod.Annotations[rayv1.AnnotationLogOf]
-		recorded := cluster == status.RayClusterName ||
-			slices.ContainsFunc(status.Attempts, func(attempt rayv1.JobAttempt) bool { return attempt.RayClusterName == cluster })
+		ranThere := func(attempt rayv1.JobAttempt) bool { return attempt.RayClusterName == cluster }
+		recorded := cluster == status.RayClusterName || slices.ContainsFunc(status.Attempts, ranThere)
 		if p.keeps(pod) && pod.DeletionTimestamp == nil && diagnose.Finished(pod) && (!recorded || inTheWay) {
 			p.write(change.Delete(pod))
 		}

@@ -158,3 +158,16 @@ func TestLastLinesThatAreCutSaySo(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAStoppedPodOnADeadNodeIsAwaitedNoLongerThanADeletedOne(t *testing.T) {
+	w := newWorld(t, rayv1.K8sJobMode, shutdown)
+	w.untilRunning()
+	pod, began := w.submitterPods[0], w.now
+	pod.Spec.NodeName, w.submittersHang = deadNode, true
+	w.edit(suspendIt)
+	w.untilState(rayv1.JobDeploymentStatusSuspended)
+	took, abandoned := w.now.Sub(began), w.status().Attempts[0].AbandonedPods
+	if took < 90*time.Second || took > 95*time.Second || len(abandoned) != 1 || pod.DeletionTimestamp == nil {
+		t.Errorf("it took %v and abandoned %v; the pod was deleted at %v", took, abandoned, pod.DeletionTimestamp)
+	}
+}

@@ -96,7 +96,8 @@ func (s *submitterCopies) write(ctx context.Context) error {
 				return s.failure
 			}
 			if !complete && (ended || !slices.ContainsFunc(pods, s.runs)) {
-				s.missing("The end of attempt %d's log may be missing: its submitter did not see the job end.", s.attempt.Number)
+				s.missing("The end of attempt %d's log may be missing: its submitter did not see the job end.",
+					s.attempt.Number)
 			}
 			return nil
 		}
@@ -168,7 +169,9 @@ func (s *submitterCopies) pods(ctx context.Context) (pods []corev1.Pod, err erro
 			return kept && keptFor != cluster || !kept && !isPresent(s.job, s.attempt)
 		})
 	}
-	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 		status := s.status(pod)
 		return status == nil || status.State.Waiting != nil && status.RestartCount == 0

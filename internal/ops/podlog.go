@@ -25,8 +25,8 @@ const (
 
 var (
 	// opening matches what our submitters, Ray's CLI and `ray start` print once, and early.
-	opening = regexp.MustCompile(`INFO -- Waiting for the cluster|' submitted successfully|has already been submitted|` +
-		`Job submission server address|Local node IP`)
+	opening = regexp.MustCompile(`INFO -- Waiting for the cluster|' submitted successfully|` +
+		`has already been submitted|Job submission server address|Local node IP`)
 	// complaint is how one of our submitters begins if it cannot reach Ray.
 	complaint = regexp.MustCompile(`\A\S+ (ERROR|INFO) -- `)
 )

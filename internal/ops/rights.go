@@ -52,8 +52,8 @@ func (a Action) Rights(object client.Object) []Right {
 		cluster := expectedCluster(object)
 		rights := []Right{Cluster.right("get", cluster.Name), forwardRight}
 		if secret := manifest.TokenSourceOf(cluster).Secret(); secret != "" {
-			if RefOf(object).Kind == Job && object.GetUID() == "" && secret == cluster.Name { // Its cluster's name is yet to be drawn.
-				secret = ""
+			if RefOf(object).Kind == Job && object.GetUID() == "" && secret == cluster.Name {
+				secret = "" // Its cluster's name is yet to be drawn.
 			}
 			rights = append(rights, SecretRight(secret))
 		}

@@ -43,8 +43,8 @@ func (r *run) follow(ctx context.Context) (ray.Job, error) {
 	}
 	close(ended)
 	if err = r.fetchLog(ctx, job); err != nil {
-		// Even a stream that closes well may have stopped short.
-		_, _ = fmt.Fprintf(r.stderr, "WARN -- The end of the log may be missing: %v\n", cmp.Or(r.awaitTail(tailed), err))
+		err = cmp.Or(r.awaitTail(tailed), err) // Even a stream that closes well may have stopped short.
+		_, _ = fmt.Fprintf(r.stderr, "WARN -- The end of the log may be missing: %v\n", err)
 	}
 	return job, nil
 }
