@@ -251,7 +251,7 @@ func (p *planner) goesWithSubmitter(pod *corev1.Pod) bool {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		return owner.Name == p.job.Name
 	}
-	return p.generatedName(pod.Name)
+	return p.keeps(pod) || p.generatedName(pod.Name)
 }
 
 // leftovers names an object only once it is overdue, or each pod that goes would cost a write.
