@@ -42,7 +42,8 @@ func TestAClusterThatKueueAdmitsByItselfIsNotStoppedForItsClaim(t *testing.T) {
 }
 
 func TestNeitherARollbackNorTheTrialOfAConfigIsTakenForARestart(t *testing.T) {
-	service := parse[rayv1.RayService](t, `spec: {serveConfigV2: "applications: [{}]", rayClusterConfig: `+clusterSpec+`}`)
+	service := parse[rayv1.RayService](t,
+		`spec: {serveConfigV2: "applications: [{}]", rayClusterConfig: `+clusterSpec+`}`)
 	cluster := manifest.ServiceCluster(service, "active", false)
 	pending := manifest.ServiceCluster(service, "pending", false)
 	status := &service.Status

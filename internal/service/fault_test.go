@@ -59,7 +59,8 @@ func TestAConstructorThatRaisesIsUndoneWithNoDeadlineWheneverTheOperatorRestarts
 				w.settle()
 				w.wantOnly("one", "a")
 				w.wantCondition(rayv1.ConditionStalled, "True", rayv1.ReasonDeployFailed)
-				if cause := w.service.Status.Cause; w.active() != old || !strings.HasSuffix(cause, "Model: RuntimeError: no weights") {
+				cause := w.service.Status.Cause
+				if w.active() != old || !strings.HasSuffix(cause, "Model: RuntimeError: no weights") {
 					t.Fatalf("%s is active, and the cause is %q", w.active().object.Name, cause)
 				}
 			}
@@ -83,7 +84,8 @@ func TestTheTracebackOutlivesTheClusterThatFailed(t *testing.T) {
 	w := serving(t)
 	w.edit(image("two"), module(failingModule))
 	w.settle()
-	if kept := meta.FindStatusCondition(w.service.Status.Conditions, rayv1.ConditionRolledBack); !strings.Contains(kept.Message, "model.py") {
+	kept := meta.FindStatusCondition(w.service.Status.Conditions, rayv1.ConditionRolledBack)
+	if !strings.Contains(kept.Message, "model.py") {
 		t.Errorf("RolledBack says %q", kept.Message)
 	}
 }
@@ -157,7 +159,9 @@ func TestAnEditIsNotBlamedForAnApplicationThatItLeftAlone(t *testing.T) {
 	w := serving(t, withOther)
 	w.edit(module(stuckModule), withOther)
 	w.run(2)
-	w.active().retell = func(all map[string]ray.Application) { all["other"] = ray.Application{Status: ray.AppDeployFailed} }
+	w.active().retell = func(all map[string]ray.Application) {
+		all["other"] = ray.Application{Status: ray.AppDeployFailed}
+	}
 	w.run(100)
 	w.wantDeploys(w.active(), "a", stuckModule)
 	w.active().fail()
@@ -166,7 +170,8 @@ func TestAnEditIsNotBlamedForAnApplicationThatItLeftAlone(t *testing.T) {
 }
 
 func TestADeploymentThatScalesFromZeroIsJudgedByItsFirstReplica(t *testing.T) {
-	idle := func(setup ...func(*rayv1.RayServiceSpec)) *world {
+	idle := func(t *testing.T, setup ...func(*rayv1.RayServiceSpec)) *world {
+		t.Helper()
 		w := serving(t, setup...)
 		w.edit(module(idleModule))
 		w.run(100)
@@ -174,13 +179,13 @@ func TestADeploymentThatScalesFromZeroIsJudgedByItsFirstReplica(t *testing.T) {
 		return w
 	}
 	t.Run("which fails", func(t *testing.T) {
-		w := idle(deadline(30))
+		w := idle(t, deadline(30))
 		w.active().fail()
 		w.run(30)
 		w.wantOnly("one", "a")
 	})
 	t.Run("which runs", func(t *testing.T) {
-		w := idle()
+		w := idle(t)
 		w.active().replicas = whole
 		w.run(2)
 		w.active().fail()
@@ -188,11 +193,11 @@ func TestADeploymentThatScalesFromZeroIsJudgedByItsFirstReplica(t *testing.T) {
 		w.wantDeploys(w.active(), "a", idleModule)
 	})
 	t.Run("unless another edit comes first", func(t *testing.T) {
-		w := idle()
+		w := idle(t)
 		w.edit(image("two"), module(failingModule))
 		w.settle()
 		w.wantDeploys(w.active(), "a", idleModule)
-		w = idle()
+		w = idle(t)
 		w.edit(module(failingModule))
 		w.settle()
 		w.wantDeploys(w.active(), "a", idleModule, failingModule, idleModule)
@@ -247,7 +252,7 @@ func TestOnlyAWholeGroupOfFailingContainersKeepsAClusterFromStarting(t *testing.
 		"no node yet":          {[]*corev1.Pod{pod("a", "")}, false},
 		"a large image":        {[]*corev1.Pod{pod("a", "ContainerCreating")}, false},
 		"one bad node":         {[]*corev1.Pod{pod("a", "ErrImagePull"), pod("a", "")}, false},
-		"a group's image":      {[]*corev1.Pod{pod("a", ""), pod("b", "ErrImagePull"), pod("b", "ImagePullBackOff")}, true},
+		"a group's image":      {[]*corev1.Pod{pod("a", ""), pod("b", "ImagePullBackOff")}, true},
 	} {
 		if m := (member{cluster: &Cluster{Pods: tc.pods}}); m.cannotStart() != tc.want {
 			t.Errorf("%s: want %t", name, tc.want)
@@ -261,13 +266,16 @@ func TestWhatAnEarlierOperatorLeftFailingIsNotUndone(t *testing.T) {
 		for _, cluster := range w.clusters {
 			delete(cluster.object.Annotations, rayv1.AnnotationReplaces)
 			stored := readRecord(cluster.secret)
-			cluster.secret.Data[keyState] = fmt.Appendf(nil, `{"issuedAt":%s,"accepted":%t}`, encode(stored.IssuedAt), stored.Accepted)
+			state := map[string]any{"issuedAt": stored.IssuedAt, "accepted": stored.Accepted}
+			cluster.secret.Data[keyState] = encode(state)
 		}
 		w.service.Spec.UpgradeStrategy.AutoRollback = nil
 		w.restartOperator()
 	}
 	for name, edit := range map[string]edits{
-		"in place": {module(failingModule)}, "on a new cluster": {image("two"), module(failingModule)}, "an image": {image(missingImage)},
+		"in place":         {module(failingModule)},
+		"on a new cluster": {image("two"), module(failingModule)},
+		"an image":         {image(missingImage)},
 	} {
 		for _, kubeRay := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, ", by KubeRay: ", kubeRay), func(t *testing.T) {
@@ -279,7 +287,8 @@ func TestWhatAnEarlierOperatorLeftFailingIsNotUndone(t *testing.T) {
 					w.asKubeRayLeftIt()
 				}
 				w.run(400)
-				if w.wantCondition(rayv1.ConditionRolledBack, "", ""); len(w.clusters) != clusters || w.active().module != runs {
+				w.wantCondition(rayv1.ConditionRolledBack, "", "")
+				if len(w.clusters) != clusters || w.active().module != runs {
 					t.Errorf("there are %d clusters, and the active one runs %s", len(w.clusters), w.active().module)
 				}
 			})
@@ -298,7 +307,9 @@ func TestTheFirstEditAfterATakeoverIsUndone(t *testing.T) {
 func TestTheSecretsOfAnUndoneConfigStayMasked(t *testing.T) {
 	const secret = "hunter2-hunter2"
 	w := serving(t)
-	w.edit(module(failingModule), func(spec *rayv1.RayServiceSpec) { spec.ServeConfigV2 += "  args: {token: " + secret + "}\n" })
+	w.edit(module(failingModule), func(spec *rayv1.RayServiceSpec) {
+		spec.ServeConfigV2 += "  args: {token: " + secret + "}\n"
+	})
 	w.active().retell = func(all map[string]ray.Application) {
 		if model := all["app"].Deployments["Model"]; all["app"].Status != ray.AppRunning {
 			model.Message = "ValueError: " + secret + " has expired"

@@ -144,7 +144,7 @@ func (m *member) failure() (obstacle, bool) {
 
 // firstApplication describes the first application in some state, with the error of one of its
 // deployments, as an application's own message only points there. detail is that error in full.
-func (m *member) firstApplication(matches func(name string, application ray.Application) bool) (summary, detail string) {
+func (m *member) firstApplication(matches func(name string, app ray.Application) bool) (summary, detail string) {
 	applications := m.cluster.Serve.Applications
 	for _, name := range slices.Sorted(maps.Keys(applications)) {
 		application := applications[name]

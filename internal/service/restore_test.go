@@ -79,7 +79,6 @@ func (w *world) wantNoOrphans() {
 }
 
 func TestARestoredServiceTakesBackItsChildrenInAnyOrder(t *testing.T) {
-	type edits = []func(*rayv1.RayServiceSpec)
 	for name, tc := range map[string]struct {
 		strategy func(*rayv1.RayServiceSpec)
 		// edits are made this long before the backup.

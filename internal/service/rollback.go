@@ -80,7 +80,8 @@ func (p *pass) hold() {
 func (p *pass) rollBack(cause fault) {
 	message := "rolled back: " + cause.message
 	p.emit(change.Warning(actionReconcile, rayv1.ConditionRolledBack, "%s", message))
-	if room := change.MaxMessage - len(message+tracebackGap); room > maxCause && strings.Contains(cause.traceback, "\n") {
+	room := change.MaxMessage - len(message+tracebackGap)
+	if room > maxCause && strings.Contains(cause.traceback, "\n") {
 		message += tracebackGap + clipMiddle(cause.traceback, room)
 	}
 	p.conditions().Set(rayv1.ConditionRolledBack, true, cause.reason, message)

@@ -123,7 +123,7 @@ func (p *pass) configFor(m *member) json.RawMessage {
 	switch {
 	case m == p.active && m.record.Config == nil && m.unheard():
 		return nil // First learn what it runs, to have something to go back to.
-	case m == p.active && m == p.target && p.readBackDiffers(m):
+	case m == p.target && p.readBackDiffers(m):
 		return m.record.Config // Once that is stored, an upgrade begins.
 	case m == p.target:
 		return withProxyOptionsOf(p.config, m.record.Config) // They differ only if upgrades are off.

@@ -199,7 +199,8 @@ func TestNoBrokenConfigCostsARequestIfEachIsTriedOnANewCluster(t *testing.T) {
 			if h.random.IntN(2) == 0 {
 				h.disturbOperator()
 			} else {
-				h.release(pick(h, "one", "one", "two"), pick(h, "a", "b", "c", failingModule, stuckModule, refusedModule))
+				name := pick(h, "one", "one", "two")
+				h.release(name, pick(h, "a", "b", "c", failingModule, stuckModule, refusedModule))
 			}
 			h.wait()
 		}

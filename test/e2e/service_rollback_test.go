@@ -131,7 +131,8 @@ data:
         return Model.bind(args["seconds"])
 `)
 	loadFor := func(spec *rayv1.RayServiceSpec, seconds int) {
-		spec.ServeConfigV2 = fmt.Sprintf(`applications: [{name: model, import_path: "slow:build", args: {seconds: %d}}]`, seconds)
+		const config = `applications: [{name: model, import_path: "slow:build", args: {seconds: %d}}]`
+		spec.ServeConfigV2 = fmt.Sprintf(config, seconds)
 	}
 	env.createGreeter(func(spec *rayv1.RayServiceSpec) {
 		headOnly(spec)
