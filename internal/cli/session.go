@@ -64,7 +64,8 @@ is added to your requests for the dashboard. Elsewhere it is added only under a 
 		},
 	}
 	cmd.Flags().Uint16Var(&s.port, "port", localDashboardPort, "The dashboard's local `port`; 0 picks a free one")
-	cmd.Flags().BoolVar(&s.noToken, "no-token", false, "Let in every user of this machine, and leave it to each to show the token")
+	cmd.Flags().BoolVar(&s.noToken, "no-token", false,
+		"Let in every user of this machine, and leave it to each to show the token")
 	cmd.Flags().BoolVarP(&s.verbose, "verbose", "v", false, "Mention each request and connection")
 	return cmd
 }
@@ -134,7 +135,8 @@ func (s *session) newDoor(listener net.Listener) *door {
 }
 
 func (s *session) explainToken(ref ops.Ref, dashboard net.Addr) {
-	export := fmt.Sprintf(`export RAY_AUTH_MODE=token RAY_AUTH_TOKEN="$(%s)"`, s.hint(ref.Namespace, "get", "token", ref.String()))
+	getToken := s.hint(ref.Namespace, "get", "token", ref.String())
+	export := `export RAY_AUTH_MODE=token RAY_AUTH_TOKEN="$(` + getToken + `)"`
 	switch {
 	case s.head.Token() == "":
 	case s.door.secret != "":

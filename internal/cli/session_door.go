@@ -65,6 +65,7 @@ func fromAnotherSite(r *http.Request) bool {
 	}
 	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
 	followedLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
-	return !slices.Contains([]string{"127.0.0.1", "::1", "localhost"}, host) || origin != "" && origin != "http://"+r.Host ||
+	local := slices.Contains([]string{"127.0.0.1", "::1", "localhost"}, host)
+	return !local || origin != "" && origin != "http://"+r.Host ||
 		(site == "cross-site" || site == "same-site") && !followedLink
 }

@@ -20,7 +20,7 @@ func TestASessionAddsTheTokenOnlyForItsOwnUser(t *testing.T) {
 		path, origin, want string
 	}{
 		"its user":                   {own, "/api/jobs/", "", "token /api/jobs/"},
-		"its user, for another site": {own, "/api/jobs/", "https://elsewhere.example", "This session answers no other web site"},
+		"its user, for another site": {own, "/api/jobs/", "https://elsewhere.example", "This session answers no other"},
 		"another user":               {another, "/api/jobs/", "", "This session answers only the user"},
 		"the secret":                 {door{secret: "S3"}, "/S3/api/jobs/", "", "token /api/jobs/"},
 		"the secret alone":           {door{secret: "S3"}, "/S3", "", "token /"},

@@ -28,7 +28,8 @@ func (p *plan) mayBind(name string) bool {
 	right := manifest.BeyondAutoscaler(role, p.cluster)
 	if right != "" {
 		p.block("RoleNameCollision", fmt.Sprintf("%v, and allows more than the autoscaler needs (%s); "+
-			"give the cluster another name, or make the RoleBinding %s yourself", &change.CollisionError{Holder: role}, right, name))
+			"give the cluster another name, or make the RoleBinding %s yourself",
+			&change.CollisionError{Holder: role}, right, name))
 	}
 	return right == ""
 }

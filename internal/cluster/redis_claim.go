@@ -40,7 +40,9 @@ func withoutLatecomers(clusters []*rayv1.RayCluster, namespace string) []*rayv1.
 
 // outside returns the users in other namespaces.
 func (u keyUsers) outside(namespace string) keyUsers {
-	u.clusters = slices.DeleteFunc(slices.Clone(u.clusters), func(c *rayv1.RayCluster) bool { return c.Namespace == namespace })
+	u.clusters = slices.DeleteFunc(slices.Clone(u.clusters), func(other *rayv1.RayCluster) bool {
+		return other.Namespace == namespace
+	})
 	u.heads = slices.DeleteFunc(slices.Clone(u.heads), func(pod *corev1.Pod) bool { return pod.Namespace == namespace })
 	return u
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,14 +45,14 @@ func TestAnotherNamespaceCannotHoldUpAClusterByNamingItsKeys(t *testing.T) {
 			late.rest()
 		})
 		if w.rest(); w.head() == nil || hasClaim(late.cluster) {
-			t.Errorf("%s: its cause is %q, and the other's conditions %v", name, w.cluster.Status.Cause, late.cluster.Status.Conditions)
+			t.Errorf("%s: its cause is %q; the other has a claim: %t", name, w.cluster.Status.Cause, hasClaim(late.cluster))
 		}
 	}
 }
 
 func TestAClaimDoesNotFollowAnEditToAnothersKeys(t *testing.T) {
 	w := runningWorld(t, sharedRedis)
-	late := w.inAnotherNamespace("gcsFaultToleranceOptions: {redisAddress: redis.shared, externalStorageNamespace: mine}\n")
+	late := w.inAnotherNamespace(strings.Replace(sharedRedis, "prod", "mine", 1))
 	late.converge()
 	late.edit(func(spec *rayv1.RayClusterSpec) { spec.GcsFaultToleranceOptions.ExternalStorageNamespace = "prod" })
 	late.change(late.head(), func(pod *corev1.Pod) { pod.Annotations[rayv1.AnnotationStorageNamespace] = "prod" })

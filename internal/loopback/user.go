@@ -36,7 +36,8 @@ func socketOwner(local, remote net.Addr) (uid int, found bool) {
 			sockets, _ := read() // There is no second table without IPv6.
 			for _, socket := range sockets {
 				// A closed socket has no inode, and is listed as root's.
-				if socket.Inode != 0 && is(local, socket.LocalAddr, socket.LocalPort) && is(remote, socket.RemAddr, socket.RemPort) {
+				if socket.Inode != 0 &&
+					is(local, socket.LocalAddr, socket.LocalPort) && is(remote, socket.RemAddr, socket.RemPort) {
 					return int(socket.UID), true //nolint:gosec // A user's ID has 32 bits.
 				}
 			}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -28,7 +29,8 @@ func TestASessionLendsTheTokenToNoOtherUser(t *testing.T) {
 	l := newLaptop(t)
 	l.write("dev.yaml", `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: dev}, spec: {
   rayVersion: 2.54.0, authOptions: {mode: token},
-  headGroupSpec: {template: {spec: {containers: [{name: ray, image: "rayproject/ray:2.54.0"}]}}}}}`, 0o600)
+  headGroupSpec: {template: {spec: {containers: [
+    {name: ray, image: "rayproject/ray:2.54.0", resources: {requests: {cpu: 2}}}]}}}}}`, 0o600)
 	_, err := l.Kubectl("apply", "--filename", l.home+"/dev.yaml")
 	l.Must(err)
 	_, err = l.Kubectl("wait", "raycluster/dev", "--for=condition=Ready", "--timeout=3m")
@@ -41,6 +43,12 @@ func TestASessionLendsTheTokenToNoOtherUser(t *testing.T) {
 	elsewhere := l.launch("", "/usr/bin/env", "WSL_DISTRO_NAME=any",
 		harness.Path("bin/kubectl-ray"), "session", "dev", "--port", "0")
 	plain, secret := elsewhere.await(dashboard), elsewhere.await(`yourself:\s+(\S+)/\n`)
+	l.Eventually("the dashboard to start", func() error {
+		if status := l.curlAs(0, guarded); status != "200" {
+			return errors.New("it answers " + status)
+		}
+		return nil
+	})
 
 	want := map[string]string{
 		"its user": "200", "its user, by name": "200", "another user": "403", "another user, at Ray Client's port": "000",

@@ -1,6 +1,6 @@
 // Package integration tests the operator's binary against a real API server, with the chart's
 // CRDs and RBAC. There is no kubelet, scheduler or Job controller: each test plays their part.
-// The garbage collector and the quota controller are real.
+// The garbage collector, the quota controller and the aggregation of roles are real.
 package integration
 
 import (

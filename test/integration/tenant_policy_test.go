@@ -70,7 +70,9 @@ func TestAFieldThatUsesARightOfTheOperatorsNeedsThatRight(t *testing.T) {
 	recorded := func(metadata string) string {
 		return cronJobWith("remora.ray.io/settings", `{"spec.jobMetadata": `+metadata+"}")
 	}
-	const applied = "kubectl.kubernetes.io/last-applied-configuration"
+	lastApplied := func(spec string) string {
+		return cronJobWith("kubectl.kubernetes.io/last-applied-configuration", `{"spec":`+spec+"}")
+	}
 	cases := map[string]struct{ manifest, refusal string }{
 		"a Gateway":            {incrementalService("public", ""), gateways},
 		"a Gateway, v1alpha1":  {strings.Replace(incrementalService("public", ""), "/v1", "/v1alpha1", 1), gateways},
@@ -82,9 +84,9 @@ func TestAFieldThatUsesARightOfTheOperatorsNeedsThatRight(t *testing.T) {
 		"a recorded priority": {recorded(`{"labels": {"ray.io/priority-class-name": "high"}}`), groups},
 		"an escaped slash":    {recorded(`{"annotations": {"ray.io\/ippr": "{}"}}`), resize},
 		"an escaped letter":   {recorded(`{"annotations": {"ray.io/ipp\u0072": "{}"}}`), resize},
-		"applied resizes":     {cronJobWith(applied, `{"spec":{"jobMetadata":{"annotations":{"ray.io/ippr":"{}"}}}}`), resize},
-		"Go's own escapes":    {cronJobWith(applied, `{"spec":{"jobTemplate":{"entrypoint":"a \u0026\u0026 b \u003e c"}}}`), ""},
-		"a large annotation":  {cronJobWith(applied, strings.Repeat("x", 255<<10)), ""},
+		"applied resizes":     {lastApplied(`{"jobMetadata":{"annotations":{"ray.io/ippr":"{}"}}}`), resize},
+		"Go's own escapes":    {lastApplied(`{"jobTemplate":{"entrypoint":"a \u0026\u0026 b \u003e c"}}`), ""},
+		"a large annotation":  {lastApplied(strings.Repeat("x", 255<<10)), ""},
 		"a queue":             {guardedObject("RayJob", "labels: {volcano.sh/queue-name: gpus}, ", ""), ""},
 	}
 	for kind := range manifestsWithContainer("") {

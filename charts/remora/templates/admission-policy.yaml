@@ -52,7 +52,8 @@ spec:
     {{- if $volcano }}
     - name: priorities{{ $suffix }}
       expression: |-
-        {{- include "remora.entries" (dict "object" $object "map" "labels" "key" "ray.io/priority-class-name") | nindent 8 }}
+        {{- $label := "ray.io/priority-class-name" }}
+        {{- include "remora.entries" (dict "object" $object "map" "labels" "key" $label) | nindent 8 }}
     {{- end }}
     {{- end }}
   validations:
@@ -66,7 +67,8 @@ spec:
         gatewayClassName needs the right to create gateways and httproutes in this namespace
     - expression: |-
         size(variables.resizing) == 0 || oldObject != null && size(variables.resizingBefore) > 0 ||
-        authorizer.group('').resource('pods').subresource('resize').namespace(request.namespace).check('patch').allowed()
+        authorizer.group('').resource('pods').subresource('resize').
+          namespace(request.namespace).check('patch').allowed()
       reason: Forbidden
       message: >-
         the annotation ray.io/ippr lets the head resize any pod of this namespace, so adding it needs the right to
@@ -74,7 +76,8 @@ spec:
     {{- if $volcano }}
     - expression: |-
         variables.priorities.all(entry, oldObject != null && entry in variables.prioritiesBefore) ||
-        authorizer.group('scheduling.volcano.sh').resource('podgroups').namespace(request.namespace).check('create').allowed()
+        authorizer.group('scheduling.volcano.sh').resource('podgroups').
+          namespace(request.namespace).check('create').allowed()
       reason: Forbidden
       message: >-
         the label ray.io/priority-class-name sets a PodGroup's priority, which no quota limits, so setting it needs
