@@ -71,16 +71,6 @@ func TestABrokenServeConfigIsUndoneWithNoSetting(t *testing.T) {
 			})
 		})
 	})
-
-	t.Run("a constructor that raises, tried on a new cluster", func(t *testing.T) {
-		env := env.For(t)
-		env.underLoad(url, []string{"Hello"}, func() {
-			env.expectRollback(good, emptyGreeting, func(spec *rayv1.RayServiceSpec) {
-				spec.UpgradeStrategy = &rayv1.RayServiceUpgradeStrategy{ServeConfigUpdate: rayv1.ServeConfigNewCluster}
-				spec.ServeConfigV2 = greeterConfig("greeter:build", "", 1)
-			})
-		})
-	})
 }
 
 func rolledBack(status *rayv1.RayServiceStatuses) bool {
@@ -152,4 +142,15 @@ data:
 		return nil
 	})
 	env.awaitGreeting(env.serveURL(), "loaded in 120 s")
+}
+
+func TestABrokenServeConfigThatIsTriedOnANewClusterFailsNoRequest(t *testing.T) {
+	env := NewEnv(t)
+	url, good := env.startLoneGreeter()
+	env.underLoad(url, []string{"Hello"}, func() {
+		env.expectRollback(good, emptyGreeting, func(spec *rayv1.RayServiceSpec) {
+			spec.UpgradeStrategy = &rayv1.RayServiceUpgradeStrategy{ServeConfigUpdate: rayv1.ServeConfigNewCluster}
+			spec.ServeConfigV2 = greeterConfig("greeter:build", "", 1)
+		})
+	})
 }
