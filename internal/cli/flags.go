@@ -35,7 +35,9 @@ func flagWords(name string) ops.Words {
 	words := ops.Words{
 		"name": name, "worker.name": "GROUP", "worker.num-of-hosts": "--num-of-hosts", "autoscaler.version": "--autoscaler",
 	}
-	for _, key := range []string{"labels", "annotations", "ray-version", "image", "service-account", "run-as-user", "ray-cluster"} {
+	for _, key := range []string{
+		"labels", "annotations", "ray-version", "image", "service-account", "run-as-user", "ray-cluster",
+	} {
 		words[key] = "--" + key
 	}
 	for _, key := range []string{
@@ -54,8 +56,10 @@ func clusterFlags(options *ops.ClusterOptions, name string) *pflag.FlagSet {
 	flags.StringVar(&options.RayVersion, "ray-version", "", "Ray's `version` (default: that of Ray's own image, or "+ops.DefaultRayVersion+")")
 	flags.StringVar(&options.Image, "image", "", "The `image` of all pods (default: rayproject/ray of that version)")
 	flags.VarPF(optionalBool{&options.TokenAuth}, "token-auth", "",
-		"Have Ray ask for the cluster's token; =false opens it to all pods (default: as the operator is set)").NoOptDefVal = "true"
-	flags.Var(optionalCount{&options.RunAsUser}, "run-as-user", "The `ID` of the user that Ray runs as (default: the image's)")
+		"Have Ray ask for the cluster's token; =false opens it to all pods (default: as the operator is set)",
+	).NoOptDefVal = "true"
+	flags.Var(optionalCount{&options.RunAsUser}, "run-as-user",
+		"The `ID` of the user that Ray runs as (default: the image's)")
 	flags.StringVar(&options.ServiceAccount, "service-account", "", "The pods' service `account`")
 	flags.StringVar(&options.Autoscaler.Version, "autoscaler", "", "Run Ray's autoscaler: `v1|v2`")
 	nodeFlags(flags, "head", &options.Head)

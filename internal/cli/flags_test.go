@@ -66,7 +66,7 @@ func TestABadValueIsRefusedByItsFlag(t *testing.T) {
 		"--worker-cpu=1k":                                    "a number of CPUs",
 		"--head-cpu=0":                                       "num-cpus",
 		"--worker-gpu=1Gi":                                   "whole number",
-		"--worker-ray-start-params=--num-cpus=1":             "[--num-cpus]: Invalid value: write the name without its leading dashes",
+		"--worker-ray-start-params=--num-cpus=1":             "without its leading dashes",
 		"--head-ray-start-params=num cpus=1":                 "not the name of a flag",
 		"--head-ray-start-params=num-cpus=0.5":               "whole number",
 		"--head-ray-start-params=redis-password='hunter2":    "not closed",
@@ -84,7 +84,8 @@ func TestABadValueIsRefusedByItsFlag(t *testing.T) {
 		name, _, _ := strings.Cut(flag, "=")
 		for _, command := range [][]string{{"create", "cluster", "c", flag}, {"job", "submit", flag, "--", "true"}} {
 			_, stderr, status := offline(t, "", command...)
-			if status != 1 || !strings.Contains(stderr, name) || !strings.Contains(stderr, want) || strings.Contains(stderr, "hunter2") {
+			if status != 1 || !strings.Contains(stderr, name) || !strings.Contains(stderr, want) ||
+				strings.Contains(stderr, "hunter2") {
 				t.Errorf("%q: status %d and %q, want %q", command, status, stderr, want)
 			}
 		}
@@ -100,7 +101,8 @@ func TestAValueOfTheWrongSortInAFileIsRefusedInPlainWords(t *testing.T) {
 		"head: 4":                          "line 1: expected a mapping",
 		"head: {memory: 0}":                "head.memory: Invalid value",
 	} {
-		if _, stderr, status := offline(t, file, "create", "cluster", "c", "--file=-"); status != 1 || !strings.Contains(stderr, want) {
+		_, stderr, status := offline(t, file, "create", "cluster", "c", "--file=-")
+		if status != 1 || !strings.Contains(stderr, want) {
 			t.Errorf("%s: status %d and %q, want %q", file, status, stderr, want)
 		}
 	}

@@ -45,5 +45,5 @@ func splitPairs(text string) (split []string) {
 }
 
 func inQuotes(text string) bool {
-	return text != "" && strings.Contains(`'"`, text[:1]) && !strings.HasSuffix(text[1:], text[:1])
+	return strings.IndexAny(text, `'"`) == 0 && !strings.HasSuffix(text[1:], text[:1])
 }

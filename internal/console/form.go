@@ -82,7 +82,8 @@ func (f *form) options() (options ops.JobOptions, wrong error) {
 		}
 		number, err := strconv.ParseInt(text, 10, 32)
 		if err != nil || number < 0 {
-			wrong = cmp.Or(wrong, refuse(fmt.Sprintf("%s: %q is not a whole number from 0 to 2147483647", formWords[option], text)))
+			problem := fmt.Sprintf("%s: %q is not a whole number from 0 to 2147483647", formWords[option], text)
+			wrong = cmp.Or(wrong, refuse(problem))
 		}
 		return new(int32(number))
 	}

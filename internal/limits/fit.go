@@ -18,7 +18,7 @@ func (r Ranges) Fit(pod *corev1.PodSpec, names ...string) {
 		return
 	}
 	violations := r.Check(pod)
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+	for _, name := range standard {
 		if !slices.ContainsFunc(violations, func(v Violation) bool { return v.Resource == name }) {
 			continue
 		}
@@ -56,7 +56,9 @@ func (r Ranges) resize(pod *corev1.PodSpec, container *corev1.Container, name co
 
 // Nearest returns the amount nearest to wish that a container may have beside the others of its pod,
 // but no less than floor.
-func (r Ranges) Nearest(pod *corev1.PodSpec, container string, name corev1.ResourceName, wish, floor resource.Quantity) resource.Quantity {
+func (r Ranges) Nearest(
+	pod *corev1.PodSpec, container string, name corev1.ResourceName, wish, floor resource.Quantity,
+) resource.Quantity {
 	own, whole := r.bounds(corev1.LimitTypeContainer, name), r.bounds(corev1.LimitTypePod, name)
 	others := &corev1.PodSpec{}
 	isIt := func(other corev1.Container) bool { return other.Name == container }

@@ -43,7 +43,8 @@ func TestAnAddedContainerChangesNoMoreThanItMust(t *testing.T) {
 			verdict = "refused"
 		}
 		r := all[len(all)-1].Resources
-		got := fmt.Sprintf("%s-%s %s-%s %s", r.Requests.Cpu(), r.Limits.Cpu(), r.Requests.Memory(), r.Limits.Memory(), verdict)
+		got := fmt.Sprintf("%s-%s %s-%s %s",
+			r.Requests.Cpu(), r.Limits.Cpu(), r.Requests.Memory(), r.Limits.Memory(), verdict)
 		if got != c.want {
 			t.Errorf("{%s} gave %s, want %s", c.item, got, c.want)
 		}
@@ -54,7 +55,8 @@ func TestAQuotaCoversOnlyThePodsInItsScopes(t *testing.T) {
 	pod := decode[corev1.PodSpec](t, "{priorityClassName: low, containers: [{name: ray, resources: {limits: {cpu: 1}}}]}")
 	const class = "scopeSelector: {matchExpressions: [{scopeName: PriorityClass, "
 	for scopes, want := range map[string]bool{
-		"": true, "scopes: [NotTerminating, NotBestEffort]": true, "scopes: [Terminating]": false, "scopes: [BestEffort]": false,
+		"": true, "scopes: [NotTerminating, NotBestEffort]": true,
+		"scopes: [Terminating]": false, "scopes: [BestEffort]": false,
 		"scopes: [CrossNamespacePodAffinity]":       false,
 		class + "operator: In, values: [low]}]}":    true,
 		class + "operator: In, values: [high]}]}":   false,

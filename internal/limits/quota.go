@@ -13,21 +13,20 @@ func Usage(pod *corev1.PodSpec) corev1.ResourceList {
 	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
 	for name, amount := range PodRequests(pod) {
 		usage["requests."+name] = amount
-		if isStandard(name) {
+		if slices.Contains(standard, name) {
 			usage[name] = amount
 		}
 	}
 	for name, amount := range podLimits(pod) {
-		if isStandard(name) {
+		if slices.Contains(standard, name) {
 			usage["limits."+name] = amount
 		}
 	}
 	return usage
 }
 
-func isStandard(name corev1.ResourceName) bool {
-	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage
-}
+// standard are the resources whose limit may differ from their request.
+var standard = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
 
 // Unstated returns what a quota wants every container to state, and one of a defaulted pod does not.
 func Unstated(quota *corev1.ResourceQuota, pod *corev1.PodSpec) (found []Violation) {
@@ -54,25 +53,28 @@ func has(list corev1.ResourceList, name corev1.ResourceName) bool {
 	return found
 }
 
+type scopeTerm = corev1.ScopedResourceSelectorRequirement
+
 // Covers reports whether a quota's scopes take in a defaulted pod. An unknown scope does not.
 func Covers(quota *corev1.ResourceQuota, pod *corev1.PodSpec) bool {
-	var terms []corev1.ScopedResourceSelectorRequirement
+	var terms []scopeTerm
 	for _, scope := range quota.Spec.Scopes {
-		terms = append(terms, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+		terms = append(terms, scopeTerm{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
 	}
 	if selector := quota.Spec.ScopeSelector; selector != nil {
 		terms = append(terms, selector.MatchExpressions...)
 	}
-	return !slices.ContainsFunc(terms, func(term corev1.ScopedResourceSelectorRequirement) bool { return !inScope(term, pod) })
+	return !slices.ContainsFunc(terms, func(term scopeTerm) bool { return !inScope(term, pod) })
 }
 
-func inScope(term corev1.ScopedResourceSelectorRequirement, pod *corev1.PodSpec) bool {
+func inScope(term scopeTerm, pod *corev1.PodSpec) bool {
 	switch term.ScopeName {
 	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
 		return (pod.ActiveDeadlineSeconds != nil) == (term.ScopeName == corev1.ResourceQuotaScopeTerminating)
 	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
 		requests := PodRequests(pod)
-		return (requests.Cpu().IsZero() && requests.Memory().IsZero()) == (term.ScopeName == corev1.ResourceQuotaScopeBestEffort)
+		bestEffort := requests.Cpu().IsZero() && requests.Memory().IsZero()
+		return bestEffort == (term.ScopeName == corev1.ResourceQuotaScopeBestEffort)
 	case corev1.ResourceQuotaScopePriorityClass:
 		listed, classed := slices.Contains(term.Values, pod.PriorityClassName), pod.PriorityClassName != ""
 		return map[corev1.ScopeSelectorOperator]bool{

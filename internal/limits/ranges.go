@@ -118,9 +118,11 @@ func (b bounds) objection(resources corev1.ResourceRequirements, name corev1.Res
 	most := larger(request, limit)
 	switch {
 	case b.least.set() && (!requested || request.Cmp(b.least.amount) < 0):
-		return fmt.Sprintf("requests %s of %s, and LimitRange %s wants at least %s", &request, name, b.least.from, &b.least.amount)
+		return fmt.Sprintf("requests %s of %s, and LimitRange %s wants at least %s",
+			&request, name, b.least.from, &b.least.amount)
 	case b.least.set() && limited && limit.Cmp(b.least.amount) < 0: // In a pod where only some containers have one.
-		return fmt.Sprintf("is limited to %s of %s, and LimitRange %s wants at least %s", &limit, name, b.least.from, &b.least.amount)
+		return fmt.Sprintf("is limited to %s of %s, and LimitRange %s wants at least %s",
+			&limit, name, b.least.from, &b.least.amount)
 	case b.most.set() && most.Cmp(b.most.amount) > 0:
 		return fmt.Sprintf("needs %s of %s, and LimitRange %s allows at most %s", &most, name, b.most.from, &b.most.amount)
 	case b.most.set() && !limited:

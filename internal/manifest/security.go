@@ -26,7 +26,8 @@ func withoutRoot(group Group) *corev1.SecurityContext {
 		return nil
 	}
 	security := Restricted()
-	security.RunAsUser, security.RunAsGroup = cmp.Or(own.RunAsUser, shared.RunAsUser), cmp.Or(own.RunAsGroup, shared.RunAsGroup)
+	security.RunAsUser = cmp.Or(own.RunAsUser, shared.RunAsUser)
+	security.RunAsGroup = cmp.Or(own.RunAsGroup, shared.RunAsGroup)
 	return security.DeepCopy()
 }
 

@@ -21,9 +21,11 @@ func TestSidecarsAreRestrictedOnlyBesideARestrictedRay(t *testing.T) {
 		"only not root": {ray: &corev1.SecurityContext{RunAsNonRoot: new(true)}},
 		"a user":        {ray: as(7), autoscaler: as(7), collector: as(7)},
 		"no user":       {ray: Restricted(), autoscaler: Restricted(), collector: as(RayUser)},
-		"OpenShift":     {ray: Restricted(), autoscaler: Restricted(), collector: Restricted(), options: Options{Routes: true}},
+		"OpenShift": {ray: Restricted(), autoscaler: Restricted(), collector: Restricted(),
+			options: Options{Routes: true}},
 	} {
-		cluster := clusterWith(t, "enableInTreeAutoscaling: true, historyServerOptions: {collectorOptions: {image: collector}}", "", "")
+		cluster := clusterWith(t,
+			"enableInTreeAutoscaling: true, historyServerOptions: {collectorOptions: {image: collector}}", "", "")
 		head := HeadGroup(&cluster.Spec)
 		head.Ray().SecurityContext = c.ray
 		pod := Pod(cluster, head, c.options)

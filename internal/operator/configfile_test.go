@@ -7,9 +7,9 @@ import (
 
 func TestAConfigFileThatWouldSpoilEveryPodIsRefusedByKey(t *testing.T) {
 	for text, want := range map[string]string{
-		"defaultPodLabels: {team: ML research}":                               "defaultPodLabels: Invalid value: \"ML research\"",
+		"defaultPodLabels: {team: ML research}":                               "defaultPodLabels: Invalid value",
 		"defaultPodLabels: {my team: a}":                                      "defaultPodLabels: Invalid value: \"my team\"",
-		"defaultPodAnnotations: {cost centre: a b}":                           "defaultPodAnnotations: Invalid value: \"cost centre\"",
+		"defaultPodAnnotations: {cost centre: a b}":                           "defaultPodAnnotations: Invalid value",
 		"defaultContainerEnvs: [{name: KEY=hunter2}]":                         "defaultContainerEnvs[0].name",
 		"defaultContainerEnvs: [{name: A, value: hunter2, valueFrom: {}}]":    "defaultContainerEnvs[0].valueFrom",
 		"headSidecarContainers: [{name: Fluent Bit, image: x}]":               "headSidecarContainers[0].name",

@@ -182,8 +182,9 @@ func (b *builder) workerGroup(options GroupOptions, image string, path *field.Pa
 }
 
 func (b *builder) template(container, image string, options NodeOptions, path *field.Path) corev1.PodTemplateSpec {
+	memory := cmp.Or(strings.TrimSpace(options.Memory), DefaultMemory)
 	limits := corev1.ResourceList{
-		corev1.ResourceMemory:           b.size(cmp.Or(strings.TrimSpace(options.Memory), DefaultMemory), path.Child("memory")),
+		corev1.ResourceMemory:           b.size(memory, path.Child("memory")),
 		corev1.ResourceEphemeralStorage: b.size(options.EphemeralStorage, path.Child("ephemeral-storage")),
 		resourceGPU:                     b.devices(options.GPU, path.Child("gpu")),
 		manifest.ResourceTPU:            b.devices(options.TPU, path.Child("tpu")),

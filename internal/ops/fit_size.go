@@ -51,7 +51,9 @@ func (f *fitting) chooseSizes() {
 
 // chooseSize takes the first step that fits, or else the last, and returns what differs from the default.
 // It goes by a quota's whole size, so that a command gives the same job whoever else is running.
-func (f *fitting) chooseSize(name corev1.ResourceName, steps []nodeSize, given func(*NodeOptions) string) (changed []string) {
+func (f *fitting) chooseSize(
+	name corev1.ResourceName, steps []nodeSize, given func(*NodeOptions) string,
+) (changed []string) {
 	open := slices.DeleteFunc(slices.Clone(f.parts), func(p *part) bool {
 		return p.options == nil || strings.TrimSpace(given(p.options)) != ""
 	})

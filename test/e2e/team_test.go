@@ -48,7 +48,8 @@ func (l laptop) withRole(role string) laptop {
 func TestCoreAMemberRunsAJobInATeamsNamespaceAndAViewerOnlyLooks(t *testing.T) {
 	admin := newLaptop(t)
 	admin.confine("requests.cpu: 4, limits.cpu: 4, limits.memory: 7Gi",
-		"{type: Container, min: {cpu: 250m}, max: {cpu: 4, memory: 8Gi}, default: {cpu: 500m}, maxLimitRequestRatio: {cpu: 2}}")
+		"{type: Container, min: {cpu: 250m}, max: {cpu: 4, memory: 8Gi}, "+
+			"default: {cpu: 500m}, maxLimitRequestRatio: {cpu: 2}}")
 	member, viewer := admin.withRole("edit"), admin.withRole("view")
 	member.write("project/main.py", `import os; print("ran as user", os.getuid())`, 0o644)
 
@@ -82,7 +83,8 @@ func TestTheFormsAutoscaledJobRunsInATightNamespaceAsAStranger(t *testing.T) {
 	page := browser.Open(env.Namespace, env.startConsole())
 	page.Click(".bar a", "New job")
 	page.Fill("[name=name]", "tight")
-	page.Fill("[name=entrypoint]", `python -c 'import os, ray; print("a task ran as", ray.get(ray.remote(lambda: os.getuid()).remote()))'`)
+	page.Fill("[name=entrypoint]",
+		`python -c 'import os, ray; print("a task ran as", ray.get(ray.remote(lambda: os.getuid()).remote()))'`)
 	page.Fill("[name=runAsUser]", "4321")
 	page.Click("[name=autoscale]")
 	page.Click("[name=keepCluster]")

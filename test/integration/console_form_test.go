@@ -12,7 +12,8 @@ import (
 )
 
 func (c consoleTab) seeField(name, value string) {
-	c.Until(name+" to hold "+value, `(name, value) => document.querySelector("form")?.elements[name].value === value`, name, value)
+	c.Until(name+" to hold "+value,
+		`(name, value) => document.querySelector("form")?.elements[name].value === value`, name, value)
 }
 
 func TestConsolesFormNamesAFaultByItsLabelAndTakesAnyImage(t *testing.T) {

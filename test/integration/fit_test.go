@@ -30,7 +30,8 @@ func (e *Env) limitTo(items string) {
 func (e *Env) allow(hard string) {
 	e.T.Helper()
 	e.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {` + hard + `}}}`)
-	harness.Await(e.Namespace, "team", "be counted", func(q *corev1.ResourceQuota) bool { return len(q.Status.Used) == len(q.Spec.Hard) })
+	harness.Await(e.Namespace, "team", "be counted",
+		func(q *corev1.ResourceQuota) bool { return len(q.Status.Used) == len(q.Spec.Hard) })
 }
 
 func (e *Env) enforceRestricted() {
@@ -38,7 +39,8 @@ func (e *Env) enforceRestricted() {
 	_, err := e.Kubectl("label", "namespace", e.Name, "pod-security.kubernetes.io/enforce=restricted")
 	e.Must(err)
 	e.Eventually("the level to apply", func() error {
-		err := e.TryApply(`{apiVersion: v1, kind: Pod, metadata: {name: root}, spec: {containers: [{name: c, image: c}]}}`, client.DryRunAll)
+		err := e.TryApply(`{apiVersion: v1, kind: Pod, metadata: {name: root}, spec: {containers: [{name: c, image: c}]}}`,
+			client.DryRunAll)
 		if err == nil || !strings.Contains(err.Error(), "PodSecurity") {
 			return errors.Join(errors.New("it does not"), err)
 		}
@@ -83,7 +85,10 @@ spec:
               image: ray
               resources: {limits: {cpu: 750m, memory: 768Mi, ephemeral-storage: 1Gi}}
               securityContext:
-                {runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
+                runAsNonRoot: true
+                allowPrivilegeEscalation: false
+                capabilities: {drop: [ALL]}
+                seccompProfile: {type: RuntimeDefault}
     workerGroupSpecs: [{groupName: w, replicas: 1, rayStartParams: {}, template: *pod}]`
 
 func TestEveryContainerThatTheOperatorAddsFitsTheNamespace(t *testing.T) {
@@ -91,7 +96,8 @@ func TestEveryContainerThatTheOperatorAddsFitsTheNamespace(t *testing.T) {
 	for name, items := range map[string]string{
 		"narrow": `{type: Container, min: {cpu: 600m, memory: 600Mi}, max: {cpu: 800m, memory: 800Mi}}`,
 		"ratios": `{type: Container, maxLimitRequestRatio: {cpu: 1100m, memory: 1, ephemeral-storage: 2}}`,
-		"pods":   `{type: Pod, min: {cpu: 700m, memory: 700Mi}, max: {cpu: 1800m, memory: 1600Mi}, maxLimitRequestRatio: {cpu: 1200m}}`,
+		"pods": `{type: Pod, min: {cpu: 700m, memory: 700Mi}, max: {cpu: 1800m, memory: 1600Mi}, ` +
+			`maxLimitRequestRatio: {cpu: 1200m}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := NewEnv(t)
@@ -101,7 +107,8 @@ func TestEveryContainerThatTheOperatorAddsFitsTheNamespace(t *testing.T) {
 			env.StartOperator("--submitter-image=small")
 			admit := func(job string) {
 				t.Helper()
-				env.Must(env.Client.Create(t.Context(), podOf(harness.AwaitExists[batchv1.Job](env.Namespace, job)), client.DryRunAll))
+				env.Must(env.Client.Create(t.Context(),
+					podOf(harness.AwaitExists[batchv1.Job](env.Namespace, job)), client.DryRunAll))
 			}
 			env.Apply(fmt.Sprintf(everyAddition, "small", rayv1.K8sJobMode, ""))
 			env.Apply(fmt.Sprintf(everyAddition, "sdk", rayv1.K8sJobMode, "working_dir: /app"))
@@ -122,7 +129,9 @@ func TestLimitRangesAreJudgedAsTheAPIServerJudgesThem(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	amount := func() string { return []string{"100m", "200m", "500m", "1", "1100m", "2"}[random.IntN(6)] }
 	container := func(name string) string {
-		resources := []string{"", "requests: {cpu: " + amount() + "}", "limits: {cpu: " + amount() + "}", "requests: {cpu: 1}, limits: {cpu: 1100m}"}
+		resources := []string{
+			"", "requests: {cpu: " + amount() + "}", "limits: {cpu: " + amount() + "}", "requests: {cpu: 1}, limits: {cpu: 1100m}",
+		}
 		return fmt.Sprintf("{name: %s, image: x, resources: {%s}}", name, resources[random.IntN(len(resources))])
 	}
 	for _, items := range []string{
@@ -165,7 +174,8 @@ func TestThePluginsDefaultsFitTheNamespace(t *testing.T) {
 	env.allow("limits.cpu: 4, requests.memory: 12Gi")
 	// Neither may read all that an administrator may.
 	env.grantRayAnd("member", `{apiGroups: [""], resources: [pods, limitranges, resourcequotas], verbs: [list, create]}`)
-	env.grantRayAnd("reader", `{apiGroups: [""], resources: [namespaces, limitranges, resourcequotas], verbs: [get, list]}`)
+	env.grantRayAnd("reader",
+		`{apiGroups: [""], resources: [namespaces, limitranges, resourcequotas], verbs: [get, list]}`)
 	env.StartOperator()
 	for _, user := range []string{"member", "reader"} {
 		env.plugin("create cluster "+user+" --autoscaler v2 --image team/train:v3 --as "+user).expect(0,
@@ -194,7 +204,8 @@ func TestThePluginSaysWhatCannotFitBeforeItCreatesAnything(t *testing.T) {
 
 	for flags, want := range map[string]string{
 		"--worker-memory 16Gi": "a worker needs 16Gi of memory, and LimitRange caps allows at most 8Gi (see --worker-memory)",
-		"--head-cpu 5":         "the whole pod of the head needs 5 of cpu, and LimitRange caps allows at most 4 (see --head-cpu)",
+		"--head-cpu 5": "the whole pod of the head needs 5 of cpu, " +
+			"and LimitRange caps allows at most 4 (see --head-cpu)",
 		"--worker-cpu 2 --worker-replicas 3": "it needs 6500m of limits.cpu (500m for the head + 3 × 2 for a worker), " +
 			"and ResourceQuota team allows 6 (see --head-cpu, --worker-cpu, --worker-replicas)",
 		"--worker-gpu 4": "needs 4 of requests.nvidia.com/gpu",
@@ -210,8 +221,10 @@ func TestThePluginSaysWhatCannotFitBeforeItCreatesAnything(t *testing.T) {
 	env.plugin("create cluster first --autoscaler v2 --worker-max-replicas 8").expect(0,
 		"It cannot get all its workers: with them it needs 18500m of limits.cpu")
 	env.AwaitPods(rayv1.LabelIsRayNode, 2)
-	env.plugin("create cluster second").expect(0, "It has to wait for room: it needs 4 of limits.cpu", "has 1500m of 6 free", "created")
-	if said := env.plugin("create cluster third --labels kueue.x-k8s.io/queue-name=q").expect(0); strings.Contains(said, "wait") {
+	env.plugin("create cluster second").expect(0,
+		"It has to wait for room: it needs 4 of limits.cpu", "has 1500m of 6 free", "created")
+	said := env.plugin("create cluster third --labels kueue.x-k8s.io/queue-name=q").expect(0)
+	if strings.Contains(said, "wait") {
 		t.Errorf("a queued cluster was told: %s", said)
 	}
 }
@@ -227,7 +240,8 @@ func TestConsolesFormFitsTheNamespaceOrSaysWhyNot(t *testing.T) {
 	page.Fill("[name=name]", "train")
 	page.Fill("[name=entrypoint]", "python train.py")
 	page.Fill("[name=workerCPU]", "3")
-	page.See("form [role=alert]", "needs 4500m of limits.cpu (500m for the head + 3 for a worker + 1 for the submitter)", "Workers CPUs")
+	page.See("form [role=alert]",
+		"needs 4500m of limits.cpu (500m for the head + 3 for a worker + 1 for the submitter)", "Workers CPUs")
 	page.Fill("[name=workerCPU]", " ")
 	page.See("form [role=alert]", "Head CPUs is 1, Workers CPUs is 1, Head Memory is 3Gi")
 	page.See(".yaml", "runAsNonRoot: true")
