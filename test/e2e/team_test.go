@@ -54,12 +54,15 @@ func TestCoreAMemberRunsAJobInATeamsNamespaceAndAViewerOnlyLooks(t *testing.T) {
 	member.write("project/main.py", `import os; print("ran as user", os.getuid())`, 0o644)
 
 	member.start("job", "submit", "--worker-memory", "16Gi", "--", "true").expect(1, "LimitRange team allows at most 8Gi")
-	member.start("job", "submit", "--name", "first", "--working-dir", "project", "--", "python", "main.py").
-		expect(0, "--head-memory is 3Gi", "ran as user 1000")
+	submit := []string{"job", "submit", "--name", "first", "--working-dir", "project"}
+	if RayVersion != newestRay {
+		submit = append(submit, "--ray-version", RayVersion)
+	}
+	member.start(append(submit, "--", "python", "main.py")...).expect(0, "--head-memory is 3Gi", "ran as user 1000")
 	member.start("job", "logs", "first").expect(0, "ran as user 1000")
 
 	cluster := harness.Get[rayv1.RayJob](admin.Namespace, "first").Status.RayClusterName
-	viewer.start("get", "jobs").expect(0, "first", "SUCCEEDED")
+	viewer.start("get", "jobs").expect(0, "first", "Succeeded")
 	viewer.start("status", "rayjob/first").expect(0, "Succeeded")
 	for command, refusal := range map[string]string{
 		"job submit -- true":                    "create rayjobs",
