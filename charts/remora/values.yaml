@@ -23,6 +23,8 @@ componentOverride: ""
 
 # The namespaces to watch. Empty means all, or with singleNamespaceInstall the release's own.
 watchNamespace: []
+# What a new cluster without authOptions gets: a token, or with "disabled" none, as under KubeRay.
+defaultAuth: token
 leaderElectionEnabled: true
 # Reach Ray through the API server, for networks where the operator cannot reach pods. This also
 # grants the rights to its proxy.

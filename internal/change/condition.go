@@ -29,6 +29,15 @@ func (c Conditions) Set(conditionType string, holds bool, reason, message string
 	if holds {
 		status = metav1.ConditionTrue
 	}
+	c.set(conditionType, status, reason, message)
+}
+
+// SetUnknown is Set for a condition that may or may not hold.
+func (c Conditions) SetUnknown(conditionType, reason, message string) {
+	c.set(conditionType, metav1.ConditionUnknown, reason, message)
+}
+
+func (c Conditions) set(conditionType string, status metav1.ConditionStatus, reason, message string) {
 	if !validReason.MatchString(reason) {
 		reason = rayv1.ReasonUnknown
 	}

@@ -36,6 +36,15 @@ func (r *reconciler) act(ctx context.Context, cluster *rayv1.RayCluster, p *plan
 	}
 
 	result := &outcome{}
+	if p.defaultTokenRecord != "" {
+		// The status and the pods tell the same, so a webhook that is down need not stop the cluster.
+		switch err := r.kube.Annotate(ctx, cluster, rayv1.AnnotationDefaultToken, p.defaultTokenRecord); {
+		case kube.Outdated(err), apierrors.IsNotFound(err):
+			return nil, err
+		case err != nil:
+			result.errs = append(result.errs, err)
+		}
+	}
 	for _, step := range p.children {
 		err := r.writeChild(ctx, cluster, step.write)
 		switch {

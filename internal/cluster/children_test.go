@@ -51,7 +51,7 @@ func TestAUsersOwnSecretIsUsedWithAWarning(t *testing.T) {
 }
 
 func TestTheCAThatCertManagerMadeIsKept(t *testing.T) {
-	w := newWorld(t, "tlsOptions: {enabled: true}")
+	w := newWorld(t, open+"tlsOptions: {enabled: true}")
 	w.preexisting(&corev1.Secret{}, "c-ca-secret-01234567", nil)
 	w.converge()
 	mounted := slices.ContainsFunc(w.head().Spec.Volumes, func(v corev1.Volume) bool {

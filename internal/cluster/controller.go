@@ -75,6 +75,7 @@ func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *r
 		Watches(&corev1.Pod{}, r.pacer.Handler(labelledCluster)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
+		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(r.clustersBeside)).
 		WatchesRawSource(ray.ClusterSource()).
 		WithOptions(r.kube.ControllerOptions())
 	for _, kind := range r.ownedKinds() {
@@ -99,6 +100,7 @@ func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *r
 func (r *reconciler) forget(key client.ObjectKey) {
 	r.pacer.Forget(key)
 	r.ray.WatchActivity(key, nil)
+	r.ray.WatchAccess(key, nil)
 }
 
 func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.Time, error) {
@@ -121,6 +123,7 @@ func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.
 	}
 	plan := decide(cluster, seen, options, now)
 	r.ray.WatchActivity(client.ObjectKeyFromObject(cluster), plan.watch)
+	r.ray.WatchAccess(client.ObjectKeyFromObject(cluster), plan.askAccess)
 	result, err := r.act(ctx, cluster, plan)
 	if result == nil {
 		return plan.wakeAt, err

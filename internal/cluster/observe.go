@@ -29,6 +29,7 @@ import (
 func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now time.Time) (*snapshot, error) {
 	seen := &snapshot{nonce: kube.Suffix() + kube.Suffix(), children: map[childKey]change.Object{}}
 	seen.pods = sortPods(cluster, r.pods.Of(cluster.Namespace, cluster.Name), now)
+	seen.access = r.ray.Access(client.ObjectKeyFromObject(cluster), cluster.UID, headRun(seen.pods))
 	seen.altered = r.pods.Altered(cluster.Namespace, cluster.Name)
 	err := r.listOwned(ctx, cluster, r.ownedKinds(), seen)
 	if err != nil {
@@ -58,6 +59,9 @@ func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 		return nil, err
 	}
 	if err := r.listOrphanedSecrets(ctx, cluster, seen); err != nil {
+		return nil, err
+	}
+	if err := r.observeAuth(ctx, cluster, seen); err != nil {
 		return nil, err
 	}
 	if err := r.findWanted(ctx, cluster, own, seen); err != nil {

@@ -71,7 +71,7 @@ func TestAHeadServiceThatLeadsElsewhereIsACollisionUntilItGoes(t *testing.T) {
 		"a restored one": nil,
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, twoWorkers)
+			w := newWorld(t, open+twoWorkers)
 			front := &corev1.Service{Spec: corev1.ServiceSpec{Selector: map[string]string{rayv1.LabelCluster: "c-x7k2p"}}}
 			front.Labels = map[string]string{rayv1.LabelNodeType: "head", rayv1.LabelIdentifier: "c-head"}
 			w.preexisting(front, "c-head-svc", owner)

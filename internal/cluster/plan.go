@@ -58,11 +58,15 @@ type plan struct {
 	confirm        bool
 	addFinalizer   bool
 	addEmptyGroups bool
-	children       []childStep
-	batches        []batch
-	wakeAt         time.Time
+	// defaultTokenRecord is the annotation to store, if it is missing or outdated.
+	defaultTokenRecord string
+	children           []childStep
+	batches            []batch
+	wakeAt             time.Time
 	// watch is nil unless Ray is to be asked what uses the cluster.
 	watch *raywatch.ActivityWant
+	// askAccess is nil unless the head is to be asked whether it needs a token.
+	askAccess *raywatch.AccessWant
 
 	// blocker is why the cluster cannot become ready, if the plan already knows.
 	blocker  *diagnose.Cause
@@ -103,6 +107,7 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 	// An invalid spec changes nothing, but cannot stand in the way of a suspension.
 	valid := p.checkSpec()
 	if valid {
+		p.defaultTokenRecord = settleDefaultToken(p.cluster, seen, options.Manifest)
 		p.planOwnUpkeep()
 		p.planChildren()
 		p.planOrphans()
@@ -127,6 +132,7 @@ func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time
 	}
 	p.planGang(valid)
 	p.planIdleness(valid)
+	p.planAccess()
 	return p
 }
 

@@ -89,8 +89,8 @@ func TestASuspensionCompletesAndEndsWhenTheFieldIsRemoved(t *testing.T) {
 	w.requireDeleted(old...)
 	w.requireCondition(rayv1.ConditionClusterSuspended, true, rayv1.ConditionClusterSuspended)
 	w.requireCondition(rayv1.ConditionProvisioned, false, rayv1.ReasonPodsProvisioning)
-	if len(w.events) != 1 || len(w.children) != 1 {
-		t.Errorf("want one event and the Service kept, got %v and %d children", w.events, len(w.children))
+	if len(w.events) != 1 || len(w.children) != 2 {
+		t.Errorf("want one event, and the Service and the token kept, got %v and %d children", w.events, len(w.children))
 	}
 
 	w.edit(suspend(nil))
@@ -173,7 +173,7 @@ func TestAuthOptionsWithoutAModeProtectOnlyANewCluster(t *testing.T) {
 		"running":   func(*world) {},
 		"suspended": func(w *world) { w.pods = nil },
 	} {
-		w := runningWorld(t, twoWorkers)
+		w := runningWorld(t, open+twoWorkers)
 		asKubeRayLeftIt(w)
 		adopt(w)
 		w.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = &rayv1.AuthOptions{} })
@@ -224,7 +224,7 @@ func TestSecurityThatTheRunningHeadDoesNotShareIsReported(t *testing.T) {
 	w := runningWorld(t, "authOptions: {mode: token}")
 	w.now = w.now.Add(time.Minute)
 	w.edit(func(spec *rayv1.RayClusterSpec) {
-		spec.AuthOptions, spec.TLSOptions = nil, &rayv1.TLSOptions{Enabled: new(true)}
+		spec.AuthOptions.Mode, spec.TLSOptions = rayv1.AuthModeDisabled, &rayv1.TLSOptions{Enabled: new(true)}
 	})
 	w.converge()
 	w.requireWarning("spec.authOptions: the running head was started with it")

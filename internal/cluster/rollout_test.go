@@ -132,7 +132,7 @@ func TestADrainingWorkerTakesUpSurgeUntilItIsGoneOrOverdue(t *testing.T) {
 func TestWhatWorkersMustShareWithTheHeadIsNotRolled(t *testing.T) {
 	for field, edit := range map[string]func(*rayv1.RayClusterSpec){
 		"spec.rayVersion from 2.54.0 to 2.55.0": func(spec *rayv1.RayClusterSpec) { spec.RayVersion = "2.55.0" },
-		"spec.authOptions":                      func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeToken} },
+		"spec.authOptions":                      func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeDisabled} },
 		"rayStartParams[port]": func(spec *rayv1.RayClusterSpec) {
 			spec.HeadGroupSpec.RayStartParams = map[string]string{"port": "7000"}
 		},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -35,6 +36,12 @@ type snapshot struct {
 	complaint *diagnose.Cause
 	// activity is Ray's last word on what uses the running head.
 	activity raywatch.ActivityAnswer
+	// access is what the running head has just said to a caller without a token.
+	access raywatch.AccessAnswer
+	// authInEnvFrom says that a Secret in a new cluster's envFrom sets up Ray's authentication.
+	authInEnvFrom bool
+	// policies are all those of the namespace, if the cluster needs a control policy.
+	policies []*networkingv1.NetworkPolicy
 	// budgetsUnreadable says why PodDisruptionBudgets are missing from children, if they are needed.
 	budgetsUnreadable error
 	// keyUsers are the others that use the cluster's keys in Redis.

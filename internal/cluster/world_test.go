@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,6 +43,12 @@ type world struct {
 	refuse    func(change.Write) error
 	complaint *diagnose.Cause
 	activity  raywatch.ActivityAnswer
+	// access, if set, is what a ready head says when it is asked.
+	access    raywatch.AccessAnswer
+	askAccess *raywatch.AccessWant
+	// policies are other people's, and authInEnvFrom is as in a snapshot.
+	policies      []*networkingv1.NetworkPolicy
+	authInEnvFrom bool
 	// neighbours are other clusters that may use the same Redis.
 	neighbours []*world
 	// cleanupExit is the exit code of the clean-up container, once it has one.
@@ -99,10 +106,13 @@ func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus
 		seen.gangObjects = append(seen.gangObjects, group)
 		delete(seen.children, volcanoGroup)
 	}
+	if seen.policies, seen.authInEnvFrom = w.policies, w.authInEnvFrom; w.askAccess != nil && w.askAccess.Head == headRun(seen.pods) {
+		seen.access = w.access
+	}
 	seen.cacheMissesHead = seen.pods.missesHeadOf(sortPods(cluster, w.pods, w.now))
 	w.showNeighbours(cluster, pods, seen)
 	p, before := decide(cluster, seen, w.options, w.now), len(w.writes)
-	w.wakeAt, w.watch = p.wakeAt, p.watch
+	w.wakeAt, w.watch, w.askAccess = p.wakeAt, p.watch, p.askAccess
 	if p.skip {
 		return false
 	}
@@ -125,6 +135,10 @@ func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus
 	}
 	if p.addEmptyGroups {
 		w.cluster.Spec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{}
+	}
+	if p.defaultTokenRecord != "" && fresh {
+		w.cluster = w.cluster.DeepCopy()
+		metav1.SetMetaDataAnnotation(&w.cluster.ObjectMeta, rayv1.AnnotationDefaultToken, p.defaultTokenRecord)
 	}
 
 	result := w.act(p)

@@ -209,7 +209,7 @@ func (p *planner) startRule() *hindrance {
 	switch {
 	case p.Cluster.DeletionTimestamp != nil:
 		return new(waitingFor("ClusterDeleting", "RayCluster %s is being deleted", p.Cluster.Name))
-	case headReady && enoughWorkers:
+	case headReady && enoughWorkers && !manifest.AuthPending(p.Cluster):
 		return nil
 	case stalled != nil && stalled.Status == "True":
 		return new(stuck(stalled.Reason, "%s", cmp.Or(cluster.Cause, stalled.Message)))

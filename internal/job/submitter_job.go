@@ -19,7 +19,8 @@ import (
 // head has an address, the token may be missing and DNS would remember that the name is.
 func (p *planner) prepareSubmitter() {
 	head := p.head()
-	if p.mode() == rayv1.K8sJobMode && !manifest.HasOwnSubmitter(&p.job.Spec) && head != nil && head.Status.PodIP != "" {
+	addressed := head != nil && head.Status.PodIP != "" && !manifest.AuthPending(p.Cluster)
+	if p.mode() == rayv1.K8sJobMode && !manifest.HasOwnSubmitter(&p.job.Spec) && addressed {
 		p.provideSubmitter()
 		p.explainMissingPod()
 	}

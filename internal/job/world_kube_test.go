@@ -106,6 +106,7 @@ func (w *world) runClusterController() {
 	if cluster == nil {
 		return
 	}
+	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationDefaultToken, manifest.DefaultTokenRecord(cluster, cluster.Name))
 	labels := func(nodeType string) map[string]string {
 		return map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: nodeType}
 	}

@@ -35,7 +35,7 @@ func addAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.Ra
 // TokenSecret returns the Secret for a cluster's token, without the token, or nil if none is needed.
 func TokenSecret(cluster *rayv1.RayCluster) *corev1.Secret {
 	name := TokenSecretName(cluster)
-	if name == "" || deref(cluster.Spec.AuthOptions.SecretName) != "" {
+	if name == "" || deref(deref(cluster.Spec.AuthOptions).SecretName) != "" {
 		return nil
 	}
 	return &corev1.Secret{ObjectMeta: childOf(cluster, name, clusterLabel(cluster)), Type: corev1.SecretTypeOpaque}

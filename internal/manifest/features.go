@@ -54,15 +54,18 @@ func TLS(spec *rayv1.RayClusterSpec) bool { return deref(deref(spec.TLSOptions).
 // status records that its pods were started without: old and new pods could not talk otherwise.
 func TokenAuth(cluster *rayv1.RayCluster) bool {
 	options := cluster.Spec.AuthOptions
-	if options != nil && options.Mode == "" {
+	switch {
+	case options == nil:
+		return HasDefaultToken(cluster)
+	case options.Mode == "":
 		return cluster.Status.AuthMode != rayv1.AuthModeDisabled
 	}
-	return options != nil && options.Mode == rayv1.AuthModeToken
+	return options.Mode == rayv1.AuthModeToken
 }
 
 // KubernetesAuth reports whether Ray has the API server check tokens.
 func KubernetesAuth(cluster *rayv1.RayCluster) bool {
-	return TokenAuth(cluster) && deref(cluster.Spec.AuthOptions.EnableK8sTokenAuth)
+	return TokenAuth(cluster) && deref(deref(cluster.Spec.AuthOptions).EnableK8sTokenAuth)
 }
 
 // GcsBackend returns where the head keeps its state, or nothing without fault tolerance.

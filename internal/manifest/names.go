@@ -44,7 +44,8 @@ func TokenSecretName(cluster *rayv1.RayCluster) string {
 	if !TokenAuth(cluster) || KubernetesAuth(cluster) {
 		return ""
 	}
-	return cmp.Or(deref(cluster.Spec.AuthOptions.SecretName), shortName(cluster.Name))
+	byDefault, _ := DefaultToken(cluster)
+	return cmp.Or(deref(deref(cluster.Spec.AuthOptions).SecretName), byDefault, UsualTokenSecret(cluster))
 }
 
 // CASecretName names the Secret with a cluster's CA. cert-manager put KubeRay's under the same name.

@@ -10,7 +10,7 @@ import (
 	"github.com/remora-ray/remora/internal/limits"
 )
 
-// Options are the operator's settings that shape children. The zero value is KubeRay's default.
+// Options are the operator's settings that shape children. The zero value is its default.
 type Options struct {
 	// ClusterDomain ends the names of Services. Empty means cluster.local.
 	ClusterDomain string
@@ -22,6 +22,11 @@ type Options struct {
 	Routes bool
 	// LimitRanges are those of the object's namespace. What the operator sizes is held within them.
 	LimitRanges limits.Ranges
+	// NoDefaultToken leaves a new cluster without authOptions open, as KubeRay does.
+	NoDefaultToken bool
+	// OperatorNamespace and CallsThroughAPIServer say where the operator's calls to Ray come from.
+	OperatorNamespace     string
+	CallsThroughAPIServer bool
 
 	LoginShell          bool
 	HeadClusterIP       bool

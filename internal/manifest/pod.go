@@ -29,6 +29,7 @@ func Pod(cluster *rayv1.RayCluster, group Group, options Options) *corev1.Pod {
 	b.selectAutoscalerVersion()
 	b.addFaultTolerance()
 	b.secure(b.ray())
+	b.shareDefaultToken()
 	b.addSharedMemory()
 	b.addAutoscaler()
 	b.addCollector()

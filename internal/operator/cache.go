@@ -46,7 +46,7 @@ func cacheOptions(s *Settings) cache.Options {
 			&rbacv1.Role{}:                  created,
 			&rbacv1.RoleBinding{}:           created,
 			&networkingv1.Ingress{}:         created,
-			&networkingv1.NetworkPolicy{}:   created,
+			&networkingv1.NetworkPolicy{}:   all, // Other people's decide whether one of ours would open a pod.
 			&batchv1.Job{}:                  created,
 		},
 	}

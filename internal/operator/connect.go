@@ -46,6 +46,8 @@ func connect(s *Settings) (connection, error) {
 		return connection{}, fmt.Errorf("find the operator's namespace: %w", err)
 	}
 
+	s.Manifest.OperatorNamespace, s.Manifest.CallsThroughAPIServer = namespace, s.UseKubernetesProxy
+
 	config.UserAgent = kube.FieldManager + "/" + version.Current
 	config.Wrap(quarantine.Transport)
 	config.QPS = -1 // Requests in flight are bounded, and the API server's own fairness does the rest.

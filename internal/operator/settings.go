@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/gang"
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/preflight"
@@ -142,6 +143,7 @@ func (s *Settings) flags() *flag.FlagSet {
 
 	flags.Var(s.Gates, "feature-gates", "KubeRay's feature `gates`, as Name=true,Other=false.")
 	flags.StringVar(&s.Manifest.SubmitterImage, "submitter-image", "", "The `image` that submits jobs and issues certificates. Without it, the Ray image does both.")
+	flags.Func("default-auth", "The `mode` of a new cluster without authOptions: token, the default, or disabled.", s.setDefaultAuth)
 	flags.IntVar(&s.Limits.MaxPods, "max-cluster-pods", validate.DefaultMaxPods, "Refuse a cluster of more pods than this.")
 	flags.BoolVar(&s.UseKubernetesProxy, "use-kubernetes-proxy", false, "Call Ray through the API server.")
 	s.RayCalls.bind(flags)
@@ -159,6 +161,15 @@ func (s *Settings) setNamespaces(list string) error {
 	}
 	slices.Sort(s.Namespaces)
 	s.Namespaces = slices.Compact(s.Namespaces)
+	return nil
+}
+
+func (s *Settings) setDefaultAuth(text string) error {
+	mode := rayv1.AuthMode(text)
+	if mode != rayv1.AuthModeToken && mode != rayv1.AuthModeDisabled {
+		return errors.New("expected token or disabled")
+	}
+	s.Manifest.NoDefaultToken = mode == rayv1.AuthModeDisabled
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -96,6 +97,18 @@ func (c *Client) Version(ctx context.Context) (Version, error) {
 	var version Version
 	err := c.get(ctx, "version", "/api/version", decodeInto(&version, func() bool { return version.Ray != "" }))
 	return Version{Ray: shorten(version.Ray), Session: shorten(version.Session)}, err
+}
+
+// NeedsToken reports whether Ray itself refuses a caller without a token. A refusal is an answer here,
+// and a dashboard that is switched off is no fault, so Observe is not told of it.
+func (c *Client) NeedsToken(ctx context.Context) (bool, error) {
+	anonymous := *c
+	anonymous.options.Token, anonymous.options.Observe = nil, nil
+	_, err := anonymous.Version(ctx)
+	if errors.Is(err, errNoToken) {
+		return true, nil
+	}
+	return false, err
 }
 
 // Health succeeds if the dashboard and GCS are up.

@@ -44,6 +44,9 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Text }
 
+// errNoToken is Ray's own refusal. One of a proxy in front of the dashboard says nothing of Ray's other ports.
+var errNoToken = &Error{Unauthorized, http.StatusUnauthorized, "Ray requires a token (HTTP 401)"}
+
 // KindOf returns the kind of a call's error, or "" for nil.
 func KindOf(err error) Kind {
 	if err == nil {
@@ -80,6 +83,8 @@ func replyError(code int, body string) *Error {
 	}
 	text := summarize(body)
 	switch {
+	case code == http.StatusUnauthorized && strings.Contains(body, "Missing authentication token"):
+		return errNoToken
 	case code == http.StatusUnauthorized:
 		return &Error{Unauthorized, code, "Ray requires a token (" + status + ")"}
 	case code == http.StatusForbidden:

@@ -63,6 +63,7 @@ type Watcher struct {
 	serves  registry[ServeWant, ServeAnswer]
 	proxies registry[ProxyWant, ProxyAnswer]
 	usage   registry[ActivityWant, ActivityAnswer]
+	access  registry[AccessWant, AccessAnswer]
 }
 
 // New returns a Watcher, which calls nothing until it is started.
@@ -92,6 +93,9 @@ func New(options Options) *Watcher {
 	})
 	w.usage.init(w, &w.clusterQueue, func() poller[ActivityWant, ActivityAnswer] {
 		return &activityPoller{w.newDashboard()}
+	})
+	w.access.init(w, &w.clusterQueue, func() poller[AccessWant, AccessAnswer] {
+		return &accessPoller{dashboard: w.newDashboard()}
 	})
 	return w
 }
@@ -163,7 +167,7 @@ func (w *Watcher) ForgetService(owner types.NamespacedName) {
 	w.proxies.declare(owner, nil)
 }
 
-// ClusterSource wakes a cluster whose activity has changed.
+// ClusterSource wakes a cluster whose activity has changed, or whose head has said if it needs a token.
 func (w *Watcher) ClusterSource() source.Source { return source.Func(w.clusterQueue.attach) }
 
 // WatchActivity declares that a cluster wants to know what uses it. Nil ends the watch.
@@ -178,4 +182,18 @@ func (w *Watcher) WatchActivity(owner types.NamespacedName, want *ActivityWant) 
 // Activity returns the last answer about a run of a cluster's head, which is zero if there is none yet.
 func (w *Watcher) Activity(owner types.NamespacedName, cluster types.UID, head string) ActivityAnswer {
 	return w.usage.answer(owner, subject{cluster, head})
+}
+
+// WatchAccess declares that a cluster wants to know whether its head needs a token. Nil ends the watch.
+func (w *Watcher) WatchAccess(owner types.NamespacedName, want *AccessWant) {
+	if want == nil {
+		w.access.declare(owner, nil)
+		return
+	}
+	w.access.declare(owner, []AccessWant{*want})
+}
+
+// Access returns that answer for a run of a cluster's head, which is zero if there is none yet.
+func (w *Watcher) Access(owner types.NamespacedName, cluster types.UID, head string) AccessAnswer {
+	return w.access.answer(owner, subject{cluster, head})
 }

@@ -27,6 +27,9 @@ const (
 	LabelClusterUID = "remora.ray.io/cluster-uid"
 )
 
+// LabelOperator is "true" on the operator's own pods, for network policies to let them in.
+const LabelOperator = "remora.ray.io/operator"
+
 // LabelKueueQueue hands an object to Kueue, which then edits its suspension and placement.
 const LabelKueueQueue = "kueue.x-k8s.io/queue-name"
 
@@ -69,6 +72,8 @@ const (
 	AnnotationTemplateHash = "remora.ray.io/template-hash"
 	// AnnotationJoinSettings holds what a worker must share with a head pod, in the form of a URL's query.
 	AnnotationJoinSettings = "remora.ray.io/join-settings"
+	// AnnotationDefaultToken records whether a RayCluster without authOptions was given a token.
+	AnnotationDefaultToken = "remora.ray.io/default-token" //nolint:gosec // It is a key, and no credential.
 	// AnnotationMainContainer names the container that a pod's template put first.
 	AnnotationMainContainer = "remora.ray.io/main-container"
 	// AnnotationDrainTimeout marks a worker that drains, with its timeout in seconds.

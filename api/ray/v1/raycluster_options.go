@@ -20,7 +20,7 @@ const (
 // AuthTokenKey is the key of the token in a cluster's Secret.
 const AuthTokenKey = "auth_token"
 
-// AuthOptions turns on Ray's token authentication.
+// AuthOptions sets Ray's token authentication.
 //
 // +kubebuilder:validation:XValidation:rule="!self.?enableK8sTokenAuth.orValue(false) || (has(self.mode) && self.mode == 'token' && (!has(self.secretName) || size(self.secretName) == 0))",message="needs mode token and no secretName",fieldPath=".enableK8sTokenAuth"
 type AuthOptions struct {

@@ -29,6 +29,8 @@ const (
 	ConditionReplicaFailure = "ReplicaFailure"
 	// ConditionAutoscalerReady is present with autoscaling, and true while its container runs.
 	ConditionAutoscalerReady = "AutoscalerReady"
+	// ConditionClosed says whether the head refuses a caller without a token, by the head's own answer.
+	ConditionClosed = "Closed"
 	// ConditionCertificateFallback is true once a pod could not pull the image that issues
 	// certificates. The cluster's pods then use openssl in the Ray image.
 	ConditionCertificateFallback = "CertificateFallback"
@@ -68,6 +70,16 @@ const (
 	ReasonReleasingClaim    = "ReleasingClaim"
 )
 
+// Reasons of the condition Closed: one for true, three for false, and two for unknown.
+const (
+	ReasonTokenRequired       = "TokenRequired"
+	ReasonAuthDisabled        = "AuthDisabled"
+	ReasonStartedWithoutToken = "StartedWithoutToken"
+	ReasonRayTooOld           = "RayTooOld"
+	ReasonHeadNotAsked        = "HeadNotAsked"
+	ReasonHeadNotAnswering    = "HeadNotAnswering"
+)
+
 // RayClusterStatus is a cluster as last seen.
 type RayClusterStatus struct {
 	// The last milestone reached: ready or suspended. It stays ready when pods are lost later;
@@ -98,6 +110,8 @@ type RayClusterStatus struct {
 	Head HeadInfo `json:"head,omitempty"`
 	// The authentication that the pods were started with.
 	AuthMode AuthMode `json:"authMode,omitempty"`
+	// The Secret with the token that the cluster got for lack of authOptions.
+	DefaultTokenSecret string `json:"defaultTokenSecret,omitempty"`
 	// The prefix in Redis that a restored head brought along. It is used unless the spec names one.
 	StorageNamespace string `json:"storageNamespace,omitempty"`
 	// Ready and Stalled are live. RayClusterProvisioned records that all pods were ready once.

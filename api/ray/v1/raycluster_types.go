@@ -23,6 +23,7 @@ func init() { register(&RayCluster{}, &RayClusterList{}) }
 // +kubebuilder:printcolumn:name="head pod IP",type=string,JSONPath=".status.head.podIP",priority=1
 // +kubebuilder:printcolumn:name="head service IP",type=string,JSONPath=".status.head.serviceIP",priority=1
 // +kubebuilder:printcolumn:name="ready",type=string,JSONPath=".status.conditions[?(@.type==\"Ready\")].status"
+// +kubebuilder:printcolumn:name="closed",type=string,JSONPath=".status.conditions[?(@.type==\"Closed\")].status"
 // +kubebuilder:printcolumn:name="cause",type=string,JSONPath=".status.cause"
 // +kubebuilder:printcolumn:name="outdated",type=integer,JSONPath=".status.outdatedPods",priority=1
 // +kubebuilder:printcolumn:name="idle shutdown",type=string,JSONPath=".status.idle.shutdownTime",priority=1
@@ -60,7 +61,7 @@ type RayClusterList struct {
 type RayClusterSpec struct {
 	// What happens to running pods when their template changes.
 	UpgradeStrategy *RayClusterUpgradeStrategy `json:"upgradeStrategy,omitempty"`
-	// Authentication for the dashboard and for Ray's own traffic.
+	// Authentication for the dashboard and for Ray's own traffic. Unset, a new cluster gets a token.
 	AuthOptions *AuthOptions `json:"authOptions,omitempty"`
 	// Removes all pods while true. Everything else stays.
 	Suspend *bool `json:"suspend,omitempty"`

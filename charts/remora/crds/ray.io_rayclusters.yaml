@@ -55,6 +55,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Closed")].status
+      name: closed
+      type: string
     - jsonPath: .status.cause
       name: cause
       type: string
@@ -133,6 +136,7 @@ spec:
             properties:
               authOptions:
                 description: Authentication for the dashboard and for Ray's own traffic.
+                  Unset, a new cluster gets a token.
                 properties:
                   enableK8sTokenAuth:
                     description: Accepts Kubernetes tokens whose user holds the verb
@@ -9264,6 +9268,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              defaultTokenSecret:
+                description: The Secret with the token that the cluster got for lack
+                  of authOptions.
+                type: string
               desiredCPU:
                 description: The CPUs that the wanted pods ask for.
                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
@@ -9542,6 +9550,9 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Closed")].status
+      name: closed
       type: string
     - jsonPath: .status.cause
       name: cause

@@ -280,7 +280,7 @@ spec:
                     properties:
                       authOptions:
                         description: Authentication for the dashboard and for Ray's
-                          own traffic.
+                          own traffic. Unset, a new cluster gets a token.
                         properties:
                           enableK8sTokenAuth:
                             description: Accepts Kubernetes tokens whose user holds

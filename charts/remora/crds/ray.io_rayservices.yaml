@@ -139,7 +139,7 @@ spec:
                 properties:
                   authOptions:
                     description: Authentication for the dashboard and for Ray's own
-                      traffic.
+                      traffic. Unset, a new cluster gets a token.
                     properties:
                       enableK8sTokenAuth:
                         description: Accepts Kubernetes tokens whose user holds the
@@ -9601,6 +9601,10 @@ spec:
                         x-kubernetes-list-map-keys:
                         - type
                         x-kubernetes-list-type: map
+                      defaultTokenSecret:
+                        description: The Secret with the token that the cluster got
+                          for lack of authOptions.
+                        type: string
                       desiredCPU:
                         description: The CPUs that the wanted pods ask for.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
@@ -9987,6 +9991,10 @@ spec:
                         x-kubernetes-list-map-keys:
                         - type
                         x-kubernetes-list-type: map
+                      defaultTokenSecret:
+                        description: The Secret with the token that the cluster got
+                          for lack of authOptions.
+                        type: string
                       desiredCPU:
                         description: The CPUs that the wanted pods ask for.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$

@@ -123,6 +123,7 @@ kind: Configuration
   "batch-scheduler" (.Values.batchScheduler).name
   "burst" (int64 (.Values.kubeClient).burst)
   "config" (empty (include "remora.config" .) | ternary "" "/etc/remora/config.yaml")
+  "default-auth" (eq (toString .Values.defaultAuth) "disabled" | ternary "disabled" "")
   "enable-batch-scheduler" (.Values.batchScheduler).enabled
   "enable-leader-election" (empty .Values.leaderElectionEnabled | ternary "false" "")
   "enable-metrics" .Values.metrics.enabled

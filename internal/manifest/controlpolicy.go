@@ -1,0 +1,122 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// Ports that run no code, and that manifests seldom declare.
+const (
+	serveGRPCPort         = 9000
+	autoscalerMetricsPort = 44217
+	dashboardMetricsPort  = 44227
+	istioMetricsPort      = 15020
+)
+
+// ControlPolicyName names the policy that stands in for a token on a Ray that has none.
+func ControlPolicyName(cluster *rayv1.RayCluster) string { return cluster.Name + "-control-ports" }
+
+// ControlPolicy keeps other namespaces from a cluster's control ports. Many of those are random, so it
+// lists the ports that stay open.
+//
+// Policies add up: for pods that another already isolates, this one could only let more in. So it leaves
+// out their groups, and is nil if none remains.
+func ControlPolicy(
+	cluster *rayv1.RayCluster, others []*networkingv1.NetworkPolicy, options Options,
+) *networkingv1.NetworkPolicy {
+	if own := cluster.Spec.NetworkPolicy; own != nil && deref(own.Mode) != rayv1.NetworkPolicyDenyAllEgress {
+		return nil
+	}
+	groups := Groups(&cluster.Spec)
+	var isolated []string
+	for _, group := range groups {
+		pods := labels.Set(podLabels(cluster, group, options))
+		if slices.ContainsFunc(others, func(other *networkingv1.NetworkPolicy) bool {
+			return other.Name != ControlPolicyName(cluster) && isolates(other, pods)
+		}) {
+			isolated = append(isolated, group.Name)
+		}
+	}
+	if len(isolated) == len(groups) {
+		return nil
+	}
+	selector := metav1.LabelSelector{MatchLabels: clusterLabel(cluster)}
+	if len(isolated) > 0 {
+		selector.MatchExpressions = []metav1.LabelSelectorRequirement{
+			{Key: rayv1.LabelGroup, Operator: metav1.LabelSelectorOpNotIn, Values: isolated},
+		}
+	}
+	return &networkingv1.NetworkPolicy{
+		ObjectMeta: childOf(cluster, ControlPolicyName(cluster), standardLabels(cluster)),
+		Spec: networkingv1.NetworkPolicySpec{
+			PodSelector: selector,
+			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
+			Ingress: []networkingv1.NetworkPolicyIngressRule{
+				{From: podsLabelled(nil)},
+				{From: []networkingv1.NetworkPolicyPeer{options.rayCaller()}, Ports: tcpPorts(DashboardPort(&cluster.Spec))},
+				{Ports: tcpPorts(publicPorts(cluster, options)...)},
+			},
+		},
+	}
+}
+
+func isolates(policy *networkingv1.NetworkPolicy, pod labels.Set) bool {
+	selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
+	return err == nil && selector.Matches(pod) && slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress)
+}
+
+// rayCaller is where the operator's calls to Ray come from. The API server's come out of a tunnel
+// in kube-system on most platforms that have one.
+func (o Options) rayCaller() networkingv1.NetworkPolicyPeer {
+	in := func(namespace string) *metav1.LabelSelector {
+		return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}}
+	}
+	if o.CallsThroughAPIServer {
+		return networkingv1.NetworkPolicyPeer{NamespaceSelector: in(metav1.NamespaceSystem)}
+	}
+	return networkingv1.NetworkPolicyPeer{
+		NamespaceSelector: in(o.OperatorNamespace),
+		PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{rayv1.LabelOperator: "true"}},
+	}
+}
+
+// publicPorts returns Serve's, the metrics', and whatever else the pods declare that is not Ray's own.
+func publicPorts(cluster *rayv1.RayCluster, options Options) []int32 {
+	public := sets.New[int32](defaultServePort, serveGRPCPort, autoscalerMetricsPort, dashboardMetricsPort, istioMetricsPort)
+	control := sets.New(DefaultGCSPort, defaultClientPort, defaultAgentPort, DashboardPort(&cluster.Spec))
+	for _, group := range Groups(&cluster.Spec) {
+		public.Insert(metricsPort(group).ContainerPort)
+		for _, container := range slices.Concat(group.Template.Spec.Containers, options.sidecars(group)) {
+			for _, port := range container.Ports {
+				public.Insert(port.ContainerPort)
+			}
+		}
+		control.Insert(group.dashboardPort())
+		for _, name := range []string{"gcs", "gcs-server", "redis", "client"} {
+			control.Insert(namedPort(group.Ray(), name, 0))
+		}
+		for param := range group.Params {
+			if strings.HasSuffix(param, "port") && param != "metrics-export-port" {
+				control.Insert(group.port(param, 0))
+			}
+		}
+	}
+	return sets.List(public.Difference(control))
+}
+
+func tcpPorts(numbers ...int32) (ports []networkingv1.NetworkPolicyPort) {
+	for _, number := range numbers {
+		ports = append(ports, networkingv1.NetworkPolicyPort{Port: new(intstr.FromInt32(number))})
+	}
+	defaultProtocols(ports)
+	return ports
+}
