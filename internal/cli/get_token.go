@@ -26,7 +26,7 @@ func getTokenCommand(a *app) *cobra.Command {
 			case err != nil:
 				return err
 			case token == "":
-				return fmt.Errorf("%s has no token: its authOptions.mode is not token", ref)
+				return fmt.Errorf("%s has no token: it runs open, or has not started yet", ref)
 			case onTerminal:
 				token += "\n"
 			}

@@ -15,15 +15,10 @@ import (
 // authMode returns which authentication a cluster's pods have. That settles what authOptions without
 // a mode means: a token on a new cluster, but none on one that KubeRay started, or that ran without.
 func authMode(cluster *rayv1.RayCluster, pods *podSet) rayv1.AuthMode {
-	writtenByKubeRay := cluster.Status.LastUpdateTime != nil && !takeover.WrittenByRemora(cluster.Status.Conditions)
 	switch running := slices.Concat(staying(pods.all), pods.orphans); {
-	case len(running) > 0 && asksForToken(running[0]):
-		return rayv1.AuthModeToken
-	case len(running) > 0:
-		return rayv1.AuthModeDisabled
-	case !writtenByKubeRay:
-		return cluster.Status.AuthMode
-	case cluster.Spec.AuthOptions != nil && cluster.Spec.AuthOptions.Mode == rayv1.AuthModeToken:
+	case len(running) == 0:
+		return takeover.RecordedAuth(cluster)
+	case asksForToken(running[0]):
 		return rayv1.AuthModeToken
 	}
 	return rayv1.AuthModeDisabled

@@ -14,6 +14,8 @@ var (
 	objects = prometheus.NewDesc("remora_objects", "The Ray objects in each state.", []string{"kind", "namespace", "state"}, nil)
 	stalled = prometheus.NewDesc("remora_stalled", "1 for each unfinished object that needs someone's help.",
 		[]string{"kind", "namespace", "name", "reason"}, nil)
+	open = prometheus.NewDesc("remora_open_clusters", "The clusters whose head answers a caller without a token.",
+		[]string{"namespace", "reason"}, nil)
 )
 
 // fleet is every cached Ray object.
@@ -58,8 +60,23 @@ func (f *fleet) report(out chan<- prometheus.Metric, perObject bool) {
 	for key, n := range counts {
 		out <- prometheus.MustNewConstMetric(objects, prometheus.GaugeValue, float64(n), key.kind, key.namespace, key.state)
 	}
+	f.reportOpen(out)
 	if perObject {
 		f.reportEach(out)
+	}
+}
+
+func (f *fleet) reportOpen(out chan<- prometheus.Metric) {
+	counts := map[[2]string]int{}
+	for i := range f.clusters.Items {
+		cluster := &f.clusters.Items[i]
+		closed := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed)
+		if closed != nil && closed.Status == metav1.ConditionFalse {
+			counts[[2]string{cluster.Namespace, closed.Reason}]++
+		}
+	}
+	for labels, n := range counts {
+		out <- prometheus.MustNewConstMetric(open, prometheus.GaugeValue, float64(n), labels[:]...)
 	}
 }
 

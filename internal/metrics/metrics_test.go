@@ -118,3 +118,13 @@ func TestOnlyCountsAndStalledObjectsAreExportedByDefault(t *testing.T) {
 		"remora_objects{kind=RayService,state=Suspended} 1",
 		"remora_stalled{kind=RayJob,name=stuck,reason=Unschedulable} 1")
 }
+
+func TestOpenClustersAreCounted(t *testing.T) {
+	var all fleet
+	load(t, &all.clusters.Items, `
+- status: {conditions: [{type: Closed, status: "False", reason: RayTooOld}]}
+- status: {conditions: [{type: Closed, status: "False", reason: RayTooOld}]}
+- status: {conditions: [{type: Closed, status: "True", reason: TokenRequired}]}
+- status: {conditions: [{type: Closed, status: Unknown, reason: HeadNotAsked}]}`)
+	expect(t, scrape(t, &all, false, "remora_open"), "remora_open_clusters{reason=RayTooOld} 2")
+}

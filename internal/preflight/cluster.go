@@ -26,6 +26,7 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 			return
 		}
 	}
+	r.access(cluster, len(pods) > 0)
 	nameTaken := r.headService(cluster)
 	r.otherChildren(cluster)
 	r.orphans(cluster)

@@ -33,6 +33,9 @@ func (r *review) job(job *rayv1.RayJob) {
 		r.invalid(errs, !refusedToday)
 		return
 	}
+	if !job.Spec.SelectsCluster() {
+		r.nextCluster(job.Spec.RayClusterSpec, cluster)
+	}
 	if refusedToday {
 		r.note(Write, "KubeRay refused it; Remora accepts it, and runs it")
 	}
@@ -107,6 +110,9 @@ func (r *review) cronJob(cronJob *rayv1.RayCronJob) {
 	if len(errs) > 0 {
 		r.invalid(errs, true)
 		return
+	}
+	if template := &cronJob.Spec.JobTemplate; !template.SelectsCluster() {
+		r.nextCluster(template.RayClusterSpec, nil)
 	}
 	// KubeRay ignores every RayCronJob unless a feature gate is on.
 	if since := cmp.Or(last, &cronJob.CreationTimestamp); !cronJob.Spec.Suspend && schedule.Next(since.Time).Before(r.now) {

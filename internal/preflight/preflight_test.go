@@ -39,7 +39,7 @@ func expect(t *testing.T, name, kind string, effect Effect, note string, objects
 	for _, object := range objects {
 		all.add(object)
 	}
-	for _, got := range all.judge(Options{}, now) {
+	for _, got := range all.judge(Options{Manifest: manifest.Options{NoDefaultToken: true}}, now) {
 		notes := strings.Join(got.Notes, "; ")
 		if got.Kind == kind && (got.Effect != effect || !strings.Contains(notes, note) || note == "" && notes != "") {
 			t.Errorf("%s: got %s with %q, want %s with %q", name, got.Effect, notes, effect, note)

@@ -51,3 +51,15 @@ func WrittenByRemora(conditions []metav1.Condition) bool {
 	return meta.FindStatusCondition(conditions, rayv1.ConditionStalled) != nil &&
 		meta.FindStatusCondition(conditions, rayv1.ConditionReady) != nil
 }
+
+// RecordedAuth returns the authentication that a cluster's pods last had by its status, or "" if it has
+// never had a pod. KubeRay does not record that, so its clusters count as having run as their spec says.
+func RecordedAuth(cluster *rayv1.RayCluster) rayv1.AuthMode {
+	switch options := cluster.Spec.AuthOptions; {
+	case cluster.Status.LastUpdateTime == nil || WrittenByRemora(cluster.Status.Conditions):
+		return cluster.Status.AuthMode
+	case options != nil && options.Mode == rayv1.AuthModeToken:
+		return rayv1.AuthModeToken
+	}
+	return rayv1.AuthModeDisabled
+}

@@ -102,6 +102,9 @@ func (c contract) checkSession() {
 }
 
 func (c contract) checkToken() {
+	if needed, err := c.client.NeedsToken(c.ctx); err != nil || needed != (c.options.Token != nil) {
+		c.t.Errorf("it needs a token: %t, %v", needed, err)
+	}
 	for token, code := range map[string]string{"": "401", "not-the-token": "403"} {
 		options := c.options
 		options.Token = func(context.Context) (string, error) { return token, nil }
