@@ -1,3 +1,4 @@
+# A new cluster gets a token by default. This one has it even where the operator's default is off.
 # Callers need the token: kubectl get secret token-auth -o jsonpath='{.data.auth_token}' | base64 -d
 apiVersion: ray.io/v1
 kind: RayCluster

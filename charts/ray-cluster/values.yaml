@@ -16,7 +16,7 @@ annotations: {}
 
 # Any further fields of the RayCluster's spec. They win over what the other values set.
 spec: {}
-#   authOptions: {mode: token}
+#   authOptions: {secretName: team-token}
 #   tlsOptions: {enabled: true}
 #   upgradeStrategy: {type: Recreate}
 

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"slices"
+
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,7 +58,7 @@ func controlPolicyOf(cluster *rayv1.RayCluster, seen *snapshot) *networkingv1.Ne
 
 // planAccess has the head asked whether it is closed, and reports the answer.
 func (p *plan) planAccess() {
-	conditions, head, run := p.conditions(), p.pods.head(), headRun(p.pods)
+	conditions := p.conditions()
 	switch headAccess(p.cluster, p.seen) {
 	case raywatch.AccessNeedsToken:
 		conditions.Set(rayv1.ConditionClosed, true, rayv1.ReasonTokenRequired, "the head refuses callers without a token")
@@ -68,23 +70,27 @@ func (p *plan) planAccess() {
 		return
 	case raywatch.AccessUnknown:
 	}
-	if run != "" {
+	conditions.SetUnknown(rayv1.ConditionClosed, rayv1.ReasonNoAnswer, "the head's dashboard has not answered the operator yet")
+	if run := headRun(p.pods); run != "" {
 		p.askAccess = &raywatch.AccessWant{Cluster: raywatch.ClusterOf(p.cluster), Head: run}
+		p.warnOfSilence()
 	}
-	stored := meta.FindStatusCondition(p.stored.Conditions, rayv1.ConditionClosed)
-	// A new leader keeps the last one's finding until it has tried for itself.
-	silent := p.seen.access.Failing() || stored != nil && stored.Reason == rayv1.ReasonHeadNotAnswering
-	if run == "" || !silent {
-		conditions.SetUnknown(rayv1.ConditionClosed, rayv1.ReasonHeadNotAsked, "the head is asked once it is ready")
+}
+
+// warnOfSilence tells of a ready head that does not answer, where that may hide a fault.
+func (p *plan) warnOfSilence() {
+	warning := "the operator gets no answer from the head's dashboard"
+	switch policy := controlPolicyOf(p.cluster, p.seen); {
+	case !asksForToken(p.pods.head()):
+		warning = "the cluster may be open: its head shows no token, and " + warning
+	case policy != nil && p.options.Manifest.CallsThroughAPIServer:
+		warning += "; if NetworkPolicy " + policy.Name + " keeps the API server out, admit it with spec.networkPolicy"
+	default:
 		return
 	}
-	message := "the operator gets no answer from the head's dashboard"
-	if policy := controlPolicyOf(p.cluster, p.seen); policy != nil {
-		message += "; NetworkPolicy " + policy.Name + " may keep it out"
-	}
-	conditions.SetUnknown(rayv1.ConditionClosed, rayv1.ReasonHeadNotAnswering, message)
-	if !asksForToken(head) {
-		p.warn("the cluster may be open: its head shows no token, and " + message)
+	// A new leader keeps the last one's finding until the head has answered.
+	if p.seen.access.Failing() || slices.Contains(p.stored.Warnings, warning) {
+		p.warn(warning)
 	}
 }
 

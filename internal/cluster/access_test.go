@@ -25,7 +25,7 @@ func (w *world) requireControlPolicy(want bool) {
 
 func TestEachRunOfAHeadIsAskedOnceWhetherItIsClosed(t *testing.T) {
 	w := runningWorld(t, "")
-	w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonHeadNotAsked)
+	w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonNoAnswer)
 	w.answer(raywatch.AccessNeedsToken)
 	w.requireCondition(rayv1.ConditionClosed, true, rayv1.ReasonTokenRequired)
 	w.access = raywatch.AccessAnswer{} // A new leader knows nothing.
@@ -36,7 +36,7 @@ func TestEachRunOfAHeadIsAskedOnceWhetherItIsClosed(t *testing.T) {
 
 	w.evict(w.head())
 	w.converge()
-	w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonHeadNotAsked)
+	w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonNoAnswer)
 	if w.askAccess == nil {
 		t.Error("the new head is not asked")
 	}
@@ -61,7 +61,7 @@ func TestAHeadThatDoesNotAnswerIsNotCalledClosed(t *testing.T) {
 		w := runningWorld(t, fields)
 		w.access.FailingSince = w.now
 		w.converge()
-		w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonHeadNotAnswering)
+		w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonNoAnswer)
 		w.access = raywatch.AccessAnswer{}
 		if w.pass() || len(w.cluster.Status.Warnings) != warnings {
 			t.Errorf("%q: a new leader writes, or the warnings are %q", fields, w.cluster.Status.Warnings)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -120,7 +121,7 @@ func (Volcano) shape(group *unstructured.Unstructured, g *Gang, need size, topol
 	annotations := map[string]string{}
 	maps.Copy(annotations, group.GetAnnotations())
 	for key, value := range g.owner.GetAnnotations() {
-		if key != corev1.LastAppliedConfigAnnotation {
+		if key != corev1.LastAppliedConfigAnnotation && !strings.HasPrefix(key, "remora.ray.io/") {
 			annotations[key] = value
 		}
 	}

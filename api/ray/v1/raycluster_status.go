@@ -70,14 +70,13 @@ const (
 	ReasonReleasingClaim    = "ReleasingClaim"
 )
 
-// Reasons of the condition Closed: one for true, three for false, and two for unknown.
+// Reasons of the condition Closed: one for true, three for false, and one for unknown.
 const (
 	ReasonTokenRequired       = "TokenRequired"
 	ReasonAuthDisabled        = "AuthDisabled"
 	ReasonStartedWithoutToken = "StartedWithoutToken"
 	ReasonRayTooOld           = "RayTooOld"
-	ReasonHeadNotAsked        = "HeadNotAsked"
-	ReasonHeadNotAnswering    = "HeadNotAnswering"
+	ReasonNoAnswer            = "NoAnswer"
 )
 
 // RayClusterStatus is a cluster as last seen.
