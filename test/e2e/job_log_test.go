@@ -88,3 +88,21 @@ func TestSubmitEndsPromptlyIfTheHeadRestartsDuringItsUpload(t *testing.T) {
 		t.Errorf("the RayJob has the reason %q, and was deleted at %v", job.Status.Reason, job.DeletionTimestamp)
 	}
 }
+
+func TestTheSubmitterInRaysImageSaysWhatItsLogLacks(t *testing.T) {
+	lab := newJobLab(t)
+	lab.createShared(lab.headOnly())
+	for name, c := range map[string]struct{ command, want string }{
+		"long":   {"seq -f %0100g 130000", "Its start may be missing"},
+		"binary": {`sleep 3; printf 'a\377b\n'`, "The end of the log may be missing"},
+	} {
+		lab.create(name, rayv1.K8sJobMode, onShared, inRayImage, func(job *rayv1.RayJob) {
+			job.Spec.Entrypoint = c.command + "; " + job.Spec.Entrypoint
+		})
+		lab.awaitRuns(name, 1)
+		time.Sleep(15 * time.Second) // The kubelet rotates every 10 s, and would take the last lines along.
+		lab.end(name, 0)
+		lab.expect(name, ranAndSucceeded)
+		lab.expectLog(lab.Logs("job/"+name, "--tail=5"), c.want, "' succeeded")
+	}
+}

@@ -86,8 +86,8 @@ spec:
   nodeName: %s
   containers: [{name: submitter, image: small, env: [{name: RAY_JOB_SUBMISSION_ID, value: id}]}]
   volumes: [{name: remora-release, emptyDir: {}}]`, name, annotations, n.Name))
-	n.EndPod(name, exitCode, "Error")
 	n.output.Store(name, output)
+	n.EndPod(name, exitCode, "Error")
 }
 
 // stageJob makes the job train with a status, as if an operator had written it.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -216,4 +217,38 @@ func TestSubmitDoesNotRepeatACauseFromBeforeItsSubmission(t *testing.T) {
 	if printed := run.expect(0, "Submitted", "Succeeded"); strings.Contains(printed, "with the ID") {
 		t.Errorf("it printed:\n%s", printed)
 	}
+}
+
+func TestAViewerWhoFollowsALogGoesOnWithTheSubmittersNextPod(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	node := env.startLogNode()
+	env.stageJob(rayv1.K8sJobMode, "jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterName: own")
+	env.grantTo("reader", "get, list, watch", "ray.io", "rayjobs")
+	env.grantTo("reader", "get, list", "", "pods/log, pods")
+	node.stageSubmitter("train-first", "", 137, submitterOpening+"epoch 1\n")
+	run := env.plugin("job logs -f train --as reader")
+	run.await("epoch 1\n")
+	node.stageSubmitter("train-second", "", 0, submitterOpening+"epoch 1\nepoch 2\n")
+	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) { job.Status.JobDeploymentStatus, job.Status.JobStatus = "Complete", "SUCCEEDED" })
+	if printed := run.expect(0, "begins again, in pod train-second", "epoch 2\n", "Succeeded"); strings.Contains(printed, "missing") {
+		t.Errorf("it printed:\n%s", printed)
+	}
+}
+
+// Not parallel, as every namespace's plugin would find this operator.
+func TestABundleAnnouncesWhatTheOperatorsLogLacks(t *testing.T) {
+	env := NewEnv(t)
+	node := env.startLogNode()
+	env.Apply(`
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: remora, labels: {app.kubernetes.io/name: remora}}
+spec:
+  selector: {matchLabels: {batch.kubernetes.io/job-name: train}}
+  template: {metadata: {labels: {batch.kubernetes.io/job-name: train}}, spec: {containers: [{name: manager, image: remora}]}}`)
+	defer env.Delete(harness.Get[appsv1.Deployment](env.Namespace, "remora"))
+	node.stageSubmitter("remora-0", "", 0, strings.Repeat("line\n", 20_000))
+	env.plugin("bundle -o "+filepath.Join(t.TempDir(), "bundle.tar.gz")).expect(0,
+		"Only the last 20000 lines of pod remora-0", "The start of the output of pod remora-0")
 }
