@@ -17,6 +17,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/ops"
 	"github.com/remora-ray/remora/internal/pack"
 	"github.com/remora-ray/remora/internal/ray"
@@ -199,7 +200,8 @@ func (s *submission) checkAhead(ctx context.Context) error {
 		return err
 	}
 	// Only the operator knows whether such a cluster gets a token.
-	if spec := s.job.Spec.RayClusterSpec; spec != nil && spec.AuthOptions == nil && s.ops.OwnToken == "" {
+	spec := s.job.Spec.RayClusterSpec
+	if spec != nil && manifest.GetsDefaultToken(spec, manifest.Options{}) && s.ops.OwnToken == "" {
 		if err := s.ops.Permitted(ctx, s.ref.Namespace, ops.SecretRight("")); err != nil {
 			s.warn("the upload will fail if the cluster gets a token, as it does by default: %v", err)
 		}

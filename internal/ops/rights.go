@@ -75,7 +75,7 @@ func expectedCluster(object client.Object) *rayv1.RayCluster {
 		cluster.Status = object.Status.RayClusterStatus
 		if !object.Spec.SelectsCluster() && object.Spec.RayClusterSpec != nil {
 			cluster.Spec = *object.Spec.RayClusterSpec
-		} else if mode := cluster.Status.AuthMode; mode != "" {
+		} else if mode := cluster.Status.AuthMode; mode != "" && cluster.Status.DefaultTokenSecret == "" {
 			cluster.Spec.AuthOptions = &rayv1.AuthOptions{Mode: mode}
 		}
 	}
