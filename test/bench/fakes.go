@@ -40,7 +40,12 @@ func startFakeRay() *fakeRay {
 	ray := &fakeRay{}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /api/gcs_healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "success") })
-	routes.HandleFunc("GET /api/version", func(w http.ResponseWriter, _ *http.Request) {
+	routes.HandleFunc("GET /api/version", func(w http.ResponseWriter, r *http.Request) {
+		// This is the call by which Remora learns that a cluster is closed. Other operators may have no token.
+		if r.Header.Get("X-Ray-Authorization") == "" {
+			http.Error(w, "Unauthorized: Missing authentication token", http.StatusUnauthorized)
+			return
+		}
 		reply(w, object{"version": "4", "ray_version": rayVersion, "session_name": "session_1"})
 	})
 	routes.HandleFunc("POST /api/jobs/{$}", ray.submit)
