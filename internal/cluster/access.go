@@ -3,7 +3,6 @@ package cluster
 import (
 	"slices"
 
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -31,31 +30,6 @@ func headAccess(cluster *rayv1.RayCluster, seen *snapshot) raywatch.Access {
 	return seen.access.Access
 }
 
-// needsControlPolicy reports whether a cluster that should have a token may run a Ray that ignores it.
-// rayVersion only stands in until the head has answered.
-func needsControlPolicy(cluster *rayv1.RayCluster, seen *snapshot) bool {
-	byDefault := manifest.HasDefaultToken(cluster)
-	if !byDefault && (cluster.Spec.AuthOptions == nil || cluster.Spec.AuthOptions.Mode != rayv1.AuthModeToken) {
-		return false
-	}
-	switch headAccess(cluster, seen) {
-	case raywatch.AccessNeedsToken:
-		return false
-	case raywatch.AccessOpen:
-		return asksForToken(seen.pods.head())
-	default:
-		return controlPolicyOf(cluster, seen) != nil || byDefault && !manifest.RayAtLeast(&cluster.Spec, 2, 52)
-	}
-}
-
-func controlPolicyOf(cluster *rayv1.RayCluster, seen *snapshot) *networkingv1.NetworkPolicy {
-	policy, _ := seen.children[childKey{"NetworkPolicy", manifest.ControlPolicyName(cluster)}].(*networkingv1.NetworkPolicy)
-	if policy == nil || !metav1.IsControlledBy(policy, cluster) {
-		return nil
-	}
-	return policy
-}
-
 // planAccess has the head asked whether it is closed, and reports the answer.
 func (p *plan) planAccess() {
 	conditions := p.conditions()
@@ -70,27 +44,20 @@ func (p *plan) planAccess() {
 		return
 	case raywatch.AccessUnknown:
 	}
-	conditions.SetUnknown(rayv1.ConditionClosed, rayv1.ReasonNoAnswer, "the head's dashboard has not answered the operator yet")
-	if run := headRun(p.pods); run != "" {
-		p.askAccess = &raywatch.AccessWant{Cluster: raywatch.ClusterOf(p.cluster), Head: run}
-		p.warnOfSilence()
+	message := "the head's dashboard has not answered the operator yet"
+	if policy := manifest.ControlPolicyName(p.cluster); hasPolicy(p.cluster, p.seen, policy) {
+		message += "; if NetworkPolicy " + policy + " keeps it out, set spec.rayVersion or spec.networkPolicy"
 	}
-}
-
-// warnOfSilence tells of a ready head that does not answer, where that may hide a fault.
-func (p *plan) warnOfSilence() {
-	warning := "the operator gets no answer from the head's dashboard"
-	switch policy := controlPolicyOf(p.cluster, p.seen); {
-	case !asksForToken(p.pods.head()):
-		warning = "the cluster may be open: its head shows no token, and " + warning
-	case policy != nil && p.options.Manifest.CallsThroughAPIServer:
-		warning += "; if NetworkPolicy " + policy.Name + " keeps the API server out, admit it with spec.networkPolicy"
-	default:
+	conditions.SetUnknown(rayv1.ConditionClosed, rayv1.ReasonNoAnswer, message)
+	run := headRun(p.pods)
+	if run == "" {
 		return
 	}
-	// A new leader keeps the last one's finding until the head has answered.
-	if p.seen.access.Failing() || slices.Contains(p.stored.Warnings, warning) {
-		p.warn(warning)
+	p.askAccess = &raywatch.AccessWant{Cluster: raywatch.ClusterOf(p.cluster), Head: run}
+	// A new leader keeps the last one's warning until the head has answered.
+	const silent = "the cluster may be open: its head shows no token, and its dashboard does not answer the operator"
+	if !asksForToken(p.pods.head()) && (p.seen.access.Failing() || slices.Contains(p.stored.Warnings, silent)) {
+		p.warn(silent)
 	}
 }
 
@@ -101,7 +68,7 @@ func (p *plan) whyOpen() (reason, message string) {
 	)
 	spec := &p.cluster.Spec
 	switch {
-	case asksForToken(p.pods.head()) && controlPolicyOf(p.cluster, p.seen) != nil:
+	case asksForToken(p.pods.head()) && hasPolicy(p.cluster, p.seen, manifest.ControlPolicyName(p.cluster)):
 		return rayv1.ReasonRayTooOld, "the cluster is open to its own namespace: " + tooOld + ". NetworkPolicy " +
 			manifest.ControlPolicyName(p.cluster) + " keeps the others out, if the network plugin enforces it"
 	case asksForToken(p.pods.head()):

@@ -106,3 +106,26 @@ func TestTheControlPolicyGivesWayToOneThatIsStricter(t *testing.T) {
 	w.converge()
 	w.requireControlPolicy(true)
 }
+
+func TestThroughTheAPIServerAnUnknownRayIsAskedFirst(t *testing.T) {
+	w := newWorld(t, "")
+	w.cluster.Spec.RayVersion, w.options.Manifest.CallsThroughAPIServer = "", true
+	w.converge()
+	w.requireControlPolicy(false)
+	w.answer(raywatch.AccessOpen)
+	w.requireControlPolicy(true)
+}
+
+func TestAServicesClusterWithATokenKeepsAPolicyForItsReplicas(t *testing.T) {
+	w := newWorld(t, "")
+	w.cluster.Spec.RayVersion, w.cluster.Labels = "", map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayService}
+	w.converge()
+	w.requireControlPolicy(true)
+	w.answer(raywatch.AccessNeedsToken)
+	w.access = raywatch.AccessAnswer{}
+	w.replacePods()
+	w.requireControlPolicy(false)
+	if made := w.written(change.VerbCreate, "NetworkPolicy"); !slices.Equal(made, []string{"c-control-ports", "c-replica-ports"}) {
+		t.Errorf("made %v", made)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -14,7 +15,10 @@ import (
 // against that. The status must be that of withPodSettings, whose authMode is empty until a pod has run.
 func awaitsDefaultToken(cluster *rayv1.RayCluster, options manifest.Options) bool {
 	_, decided := manifest.DefaultToken(cluster)
-	return !decided && cluster.Status.AuthMode == "" && manifest.GetsDefaultToken(&cluster.Spec, options)
+	// The pass that first set Closed would have decided, had the spec not had authOptions then.
+	lostOptions := cluster.Status.AuthMode == rayv1.AuthModeToken &&
+		meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed) != nil
+	return !decided && (cluster.Status.AuthMode == "" || lostOptions) && manifest.GetsDefaultToken(&cluster.Spec, options)
 }
 
 // defaultToken returns the Secret that a valid cluster has for lack of authOptions, or "" for none.
@@ -26,16 +30,15 @@ func defaultToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Op
 		return secret
 	}
 	usual, spare := manifest.UsualTokenSecret(cluster), manifest.SpareTokenSecret(cluster)
-	switch {
-	case cluster.Status.AuthMode == rayv1.AuthModeToken && manifest.GetsDefaultToken(&cluster.Spec, options):
-		// It was started with a token of ours: its authOptions have been removed, or the record was not stored.
+	if cluster.Status.AuthMode == rayv1.AuthModeToken && manifest.GetsDefaultToken(&cluster.Spec, options) {
+		// It may run with a token of ours: its authOptions have been removed, or the record was not stored.
 		for _, name := range []string{spare, usual} {
 			if isTokenOf(cluster, seen.children[childKey{"Secret", name}]) {
 				return name
 			}
 		}
-		return ""
-	case !awaitsDefaultToken(cluster, options) || seen.authInEnvFrom:
+	}
+	if !awaitsDefaultToken(cluster, options) || seen.authInEnvFrom {
 		return ""
 	}
 	holder := seen.children[childKey{"Secret", usual}]
@@ -54,10 +57,14 @@ func isTokenOf(cluster *rayv1.RayCluster, object metav1.Object) bool {
 // settleDefaultToken puts what the lack of authOptions means into a pass's copy of a valid cluster. It
 // returns the annotation to store, unless the cluster has that already.
 func settleDefaultToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Options) (record string) {
-	if cluster.Spec.AuthOptions != nil {
+	switch had, _ := manifest.DefaultToken(cluster); {
+	case cluster.Spec.AuthOptions == nil:
+		cluster.Status.DefaultTokenSecret = defaultToken(cluster, seen, options)
+	case had != "" && cluster.Spec.AuthOptions.Mode == rayv1.AuthModeDisabled && cluster.Status.AuthMode == rayv1.AuthModeDisabled:
+		cluster.Status.DefaultTokenSecret = "" // It has been opened, and a worker with a token could not join.
+	default:
 		return ""
 	}
-	cluster.Status.DefaultTokenSecret = defaultToken(cluster, seen, options)
 	record = manifest.DefaultTokenRecord(cluster, cluster.Status.DefaultTokenSecret)
 	if record == cluster.Annotations[rayv1.AnnotationDefaultToken] {
 		return ""

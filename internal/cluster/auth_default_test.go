@@ -3,6 +3,7 @@ package cluster
 import (
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -210,4 +211,24 @@ func TestOnlySidecarsWithRaysImageGetTheDefaultToken(t *testing.T) {
 			t.Errorf("%s has the token: %t", container.Name, has)
 		}
 	}
+}
+
+func TestAClusterThatLosesItsOwnSecretGetsTheDefaultToken(t *testing.T) {
+	w := runningWorld(t, "authOptions: {secretName: team}")
+	w.now = w.now.Add(time.Minute)
+	w.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = nil })
+	w.converge()
+	w.requireWarning("restart them")
+	w.replacePods()
+	w.requireToken("c")
+}
+
+func TestAClusterThatWasOpenedStaysOpenWithoutAuthOptions(t *testing.T) {
+	w := runningWorld(t, twoWorkers)
+	w.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeDisabled} })
+	w.replacePods()
+	w.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = nil })
+	w.evict(w.workers("g")[0])
+	w.converge()
+	w.requireToken("")
 }

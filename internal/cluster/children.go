@@ -61,11 +61,7 @@ func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, seen *snapshot, opt
 	for _, policy := range manifest.NetworkPolicies(cluster) {
 		wanted = append(wanted, wantedChild{object: policy, essential: true})
 	}
-	if needsControlPolicy(cluster, seen) {
-		if policy := manifest.ControlPolicy(cluster, seen.policies, options); policy != nil {
-			wanted = append(wanted, wantedChild{object: policy, essential: manifest.RayBelow(&cluster.Spec, 2, 52)})
-		}
-	}
+	wanted = append(wanted, defaultPolicies(cluster, seen, options)...)
 	if seen.budgetsUnreadable == nil {
 		for _, budget := range manifest.DisruptionBudgets(cluster) {
 			optional(budget)
@@ -223,7 +219,7 @@ func (p *plan) made(child change.Object) bool {
 	case *unstructured.Unstructured:
 		return child.GetName() == manifest.Route(p.cluster).GetName()
 	case *networkingv1.NetworkPolicy, *policyv1.PodDisruptionBudget:
-		return child.GetLabels()[rayv1.LabelGroup] != "" || child.GetName() == manifest.ControlPolicyName(p.cluster)
+		return child.GetLabels()[rayv1.LabelGroup] != "" || manifest.IsDefaultPolicy(p.cluster, child.GetName())
 	}
 	return true
 }

@@ -24,7 +24,7 @@ func (r *reconciler) observeAuth(ctx context.Context, cluster *rayv1.RayCluster,
 		}
 	}
 	settleDefaultToken(cluster, seen, r.options.Manifest)
-	if !needsControlPolicy(cluster, seen) {
+	if len(defaultPolicies(cluster, seen, r.options.Manifest)) == 0 { // Others' policies can only take it away.
 		return nil
 	}
 	var policies networkingv1.NetworkPolicyList
@@ -54,7 +54,7 @@ func (r *reconciler) observeUsersSecrets(ctx context.Context, cluster *rayv1.Ray
 	return err
 }
 
-// clustersBeside wakes the clusters whose control policy may depend on a policy that is not the operator's.
+// clustersBeside wakes the clusters whose default policy may depend on a policy that is not the operator's.
 func (r *reconciler) clustersBeside(ctx context.Context, policy client.Object) (requests []reconcile.Request) {
 	if policy.GetLabels()[rayv1.LabelCreatedBy] == rayv1.CreatedBy {
 		return nil

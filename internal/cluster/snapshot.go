@@ -40,7 +40,7 @@ type snapshot struct {
 	access raywatch.AccessAnswer
 	// authInEnvFrom says that a Secret in a new cluster's envFrom sets up Ray's authentication.
 	authInEnvFrom bool
-	// policies are all those of the namespace, if the cluster needs a control policy.
+	// policies are all those of the namespace, if the cluster may need a default policy.
 	policies []*networkingv1.NetworkPolicy
 	// budgetsUnreadable says why PodDisruptionBudgets are missing from children, if they are needed.
 	budgetsUnreadable error

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -22,16 +23,59 @@ const (
 	istioMetricsPort      = 15020
 )
 
+// The ports from which Linux picks one at random.
+const (
+	firstRandomPort = 32768
+	lastRandomPort  = 60999
+)
+
 // ControlPolicyName names the policy that stands in for a token on a Ray that has none.
 func ControlPolicyName(cluster *rayv1.RayCluster) string { return cluster.Name + "-control-ports" }
 
+// ReplicaPolicyName names the policy that covers what the token leaves open of Serve.
+func ReplicaPolicyName(cluster *rayv1.RayCluster) string { return cluster.Name + "-replica-ports" }
+
 // ControlPolicy keeps other namespaces from a cluster's control ports. Many of those are random, so it
-// lists the ports that stay open.
+// lists the ports that stay open. It is nil if other policies isolate all the pods.
+func ControlPolicy(
+	cluster *rayv1.RayCluster, others []*networkingv1.NetworkPolicy, options Options,
+) *networkingv1.NetworkPolicy {
+	policy := namespaceOnly(cluster, ControlPolicyName(cluster), others, options)
+	if policy != nil {
+		policy.Spec.Ingress = append(policy.Spec.Ingress,
+			networkingv1.NetworkPolicyIngressRule{
+				From: []networkingv1.NetworkPolicyPeer{options.rayCaller()}, Ports: tcpPorts(DashboardPort(&cluster.Spec)),
+			},
+			networkingv1.NetworkPolicyIngressRule{Ports: tcpPorts(publicPorts(cluster, options)...)})
+	}
+	return policy
+}
+
+// ReplicaPolicy keeps other namespaces from the random ports alone. On one of those, each Serve replica
+// unpickles what anyone sends, token or not. It is nil if other policies isolate all the pods.
+func ReplicaPolicy(
+	cluster *rayv1.RayCluster, others []*networkingv1.NetworkPolicy, options Options,
+) *networkingv1.NetworkPolicy {
+	policy := namespaceOnly(cluster, ReplicaPolicyName(cluster), others, options)
+	if policy == nil {
+		return nil
+	}
+	ports := tcpPorts(1, lastRandomPort+1)
+	ports[0].EndPort, ports[1].EndPort = new(int32(firstRandomPort-1)), new(int32(math.MaxUint16))
+	ports = append(ports, networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolUDP)})
+	// Some network plugins ignore the end of a range.
+	spec := &cluster.Spec
+	known := append(publicPorts(cluster, options), DashboardPort(spec), ClientPort(spec), HeadGroup(spec).port("port", DefaultGCSPort))
+	policy.Spec.Ingress = append(policy.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{Ports: append(ports, tcpPorts(known...)...)})
+	return policy
+}
+
+// namespaceOnly returns a policy that admits the cluster's own namespace.
 //
 // Policies add up: for pods that another already isolates, this one could only let more in. So it leaves
 // out their groups, and is nil if none remains.
-func ControlPolicy(
-	cluster *rayv1.RayCluster, others []*networkingv1.NetworkPolicy, options Options,
+func namespaceOnly(
+	cluster *rayv1.RayCluster, name string, others []*networkingv1.NetworkPolicy, options Options,
 ) *networkingv1.NetworkPolicy {
 	if own := cluster.Spec.NetworkPolicy; own != nil && deref(own.Mode) != rayv1.NetworkPolicyDenyAllEgress {
 		return nil
@@ -41,7 +85,7 @@ func ControlPolicy(
 	for _, group := range groups {
 		pods := labels.Set(podLabels(cluster, group, options))
 		if slices.ContainsFunc(others, func(other *networkingv1.NetworkPolicy) bool {
-			return other.Name != ControlPolicyName(cluster) && isolates(other, pods)
+			return !IsDefaultPolicy(cluster, other.Name) && isolates(other, pods)
 		}) {
 			isolated = append(isolated, group.Name)
 		}
@@ -56,17 +100,18 @@ func ControlPolicy(
 		}
 	}
 	return &networkingv1.NetworkPolicy{
-		ObjectMeta: childOf(cluster, ControlPolicyName(cluster), standardLabels(cluster)),
+		ObjectMeta: childOf(cluster, name, standardLabels(cluster)),
 		Spec: networkingv1.NetworkPolicySpec{
 			PodSelector: selector,
 			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
-			Ingress: []networkingv1.NetworkPolicyIngressRule{
-				{From: podsLabelled(nil)},
-				{From: []networkingv1.NetworkPolicyPeer{options.rayCaller()}, Ports: tcpPorts(DashboardPort(&cluster.Spec))},
-				{Ports: tcpPorts(publicPorts(cluster, options)...)},
-			},
+			Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: podsLabelled(nil)}},
 		},
 	}
+}
+
+// IsDefaultPolicy reports whether a name is that of a policy that the cluster may get without asking.
+func IsDefaultPolicy(cluster *rayv1.RayCluster, name string) bool {
+	return name == ControlPolicyName(cluster) || name == ReplicaPolicyName(cluster)
 }
 
 func isolates(policy *networkingv1.NetworkPolicy, pod labels.Set) bool {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -74,6 +75,18 @@ func TestTheControlPolicyOpensNothingThatAnotherHasClosed(t *testing.T) {
 		cluster := fromYAML[rayv1.RayCluster](t, clusterWithPorts+"  networkPolicy: {mode: "+mode+"}")
 		if has := ControlPolicy(cluster, nil, Options{}) != nil; has != want {
 			t.Errorf("%s: has a control policy: %t", mode, has)
+		}
+	}
+}
+
+func TestTheReplicaPolicyClosesOnlyRandomPorts(t *testing.T) {
+	rules := ReplicaPolicy(fromYAML[rayv1.RayCluster](t, clusterWithPorts), nil, Options{}).Spec.Ingress
+	for port, want := range map[int32]bool{80: true, 9265: true, 15008: true, 32767: true, 32768: false, 44217: true, 60999: false, 61000: true} {
+		open := slices.ContainsFunc(rules[1].Ports, func(p networkingv1.NetworkPolicyPort) bool {
+			return p.Port != nil && p.Port.IntVal <= port && port <= max(p.Port.IntVal, deref(p.EndPort))
+		})
+		if open != want {
+			t.Errorf("port %d is open: %t", port, open)
 		}
 	}
 }

@@ -94,7 +94,11 @@ func TestEachRayClosesEachKindWithNoSetting(t *testing.T) {
 	}
 	lab.step("a service", func(l jobLab) {
 		l.ApplyFile("examples/service-new-cluster.yaml")
-		outsider.expectClosed(l.Env, l.awaitGreeterAtRest())
+		cluster := l.awaitGreeterAtRest()
+		outsider.expectClosed(l.Env, cluster)
+		if rayHasTokens {
+			harness.Get[networkingv1.NetworkPolicy](l.Namespace, cluster+"-replica-ports")
+		}
 		l.awaitGreeting(l.serveURL(), "Hello")
 		outsider.expectCode(l.serveURL(), "/", "200")
 	})

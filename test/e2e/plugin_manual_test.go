@@ -5,12 +5,15 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/test/harness"
 )
+
+var startsACluster = regexp.MustCompile(`job submit --name \w+|create cluster \w+`)
 
 // follow runs a page's blocks that use the plugin, through kubectl, and expects these texts from them.
 func (l laptop) follow(page string, texts ...string) {
@@ -22,7 +25,7 @@ func (l laptop) follow(page string, texts ...string) {
 	var printed strings.Builder
 	for _, block := range blocks {
 		if !rayHasTokens {
-			block = strings.ReplaceAll(block, "--token-auth", "--ray-version "+RayVersion)
+			block = startsACluster.ReplaceAllString(block, "$0 --ray-version "+RayVersion)
 		}
 		printed.WriteString(l.launch(path, "bash", "-euo", "pipefail", "-c", block).expect(0).stdout.String())
 	}
