@@ -109,7 +109,13 @@ func (r *review) storage(cluster *rayv1.RayCluster) (keysTaken bool) {
 		return false
 	}
 	for _, other := range r.clusters {
-		if other != cluster && keys.Shares(manifest.RedisKeysOf(other)) && r.head(other) != nil {
+		switch {
+		case other == cluster || !keys.Shares(manifest.RedisKeysOf(other)):
+		case other.Namespace != cluster.Namespace && (r.head(other) != nil || r.head(cluster) == nil):
+			r.note(Refusal, "it shares its keys in Redis with RayCluster %s/%s; one of them gets no new head until the other is deleted",
+				other.Namespace, other.Name)
+			return true
+		case r.head(other) != nil:
 			r.note(Refusal, "it shares its keys in Redis with RayCluster %s/%s, and gets no new head while that one has a head",
 				other.Namespace, other.Name)
 			return true

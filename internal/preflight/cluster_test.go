@@ -33,6 +33,11 @@ func TestWhatAClusterTakesBackOrSharesIsNamed(t *testing.T) {
 	other := cluster.DeepCopy()
 	other.Name, other.UID = "other", "other"
 	expect(t, "shared keys", kind, Refusal, "shares its keys", cluster, headOf(cluster), other, headOf(other))
+
+	cluster.Spec.GcsFaultToleranceOptions.RedisAddress, cluster.Spec.Suspend = "10.0.0.9:6379", new(true)
+	standby := cluster.DeepCopy()
+	standby.Namespace, standby.UID = "standby", "standby"
+	expect(t, "keys shared across namespaces", kind, Refusal, "until the other is deleted", cluster, standby)
 }
 
 func TestAClusterThatGetsNoHeadIsNotSaidToStart(t *testing.T) {

@@ -230,7 +230,9 @@ func TestAViewerWhoFollowsALogGoesOnWithTheSubmittersNextPod(t *testing.T) {
 	run := env.plugin("job logs -f train --as reader")
 	run.await("epoch 1\n")
 	node.stageSubmitter("train-second", "", 0, submitterOpening+"epoch 1\nepoch 2\n")
-	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) { job.Status.JobDeploymentStatus, job.Status.JobStatus = "Complete", "SUCCEEDED" })
+	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
+		job.Status.JobDeploymentStatus, job.Status.JobStatus = "Complete", "SUCCEEDED"
+	})
 	if printed := run.expect(0, "begins again, in pod train-second", "epoch 2\n", "Succeeded"); strings.Contains(printed, "missing") {
 		t.Errorf("it printed:\n%s", printed)
 	}

@@ -80,14 +80,15 @@ func TestAFieldThatUsesARightOfTheOperatorsNeedsThatRight(t *testing.T) {
 		"a schedule's priority": {
 			guardedObject("RayCronJob", "", "jobMetadata: {labels: {ray.io/priority-class-name: high}}, "), groups,
 		},
-		"recorded resizes":    {recorded(`{"annotations": {"ray.io/ippr" : "{}"}}`), resize},
-		"a recorded priority": {recorded(`{"labels": {"ray.io/priority-class-name": "high"}}`), groups},
-		"an escaped slash":    {recorded(`{"annotations": {"ray.io\/ippr": "{}"}}`), resize},
-		"an escaped letter":   {recorded(`{"annotations": {"ray.io/ipp\u0072": "{}"}}`), resize},
-		"applied resizes":     {lastApplied(`{"jobMetadata":{"annotations":{"ray.io/ippr":"{}"}}}`), resize},
-		"Go's own escapes":    {lastApplied(`{"jobTemplate":{"entrypoint":"a \u0026\u0026 b \u003e c"}}`), ""},
-		"a large annotation":  {lastApplied(strings.Repeat("x", 255<<10)), ""},
-		"a queue":             {guardedObject("RayJob", "labels: {volcano.sh/queue-name: gpus}, ", ""), ""},
+		"recorded resizes":     {recorded(`{"annotations": {"ray.io/ippr" : "{}"}}`), resize},
+		"a recorded priority":  {recorded(`{"labels": {"ray.io/priority-class-name": "high"}}`), groups},
+		"an escaped slash":     {recorded(`{"annotations": {"ray.io\/ippr": "{}"}}`), resize},
+		"an escaped letter":    {recorded(`{"annotations": {"ray.io/ipp\u0072": "{}"}}`), resize},
+		"applied resizes":      {lastApplied(`{"jobMetadata":{"annotations":{"ray.io/ippr":"{}"}}}`), resize},
+		"Go's own escapes":     {lastApplied(`{"jobTemplate":{"entrypoint":"a \u0026\u0026 b \u003e c"}}`), ""},
+		"a user's backslashes": {lastApplied(`{"jobTemplate":{"entrypoint":"sed s/\\/old/\\u0061/"}}`), ""},
+		"a large annotation":   {lastApplied(strings.Repeat("x", 255<<10)), ""},
+		"a queue":              {guardedObject("RayJob", "labels: {volcano.sh/queue-name: gpus}, ", ""), ""},
 	}
 	for kind := range manifestsWithContainer("") {
 		editor.expectVerdict("a plain "+kind, guardedObject(kind, "", ""), "")

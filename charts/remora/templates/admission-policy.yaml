@@ -1,12 +1,13 @@
 {{- /* The operator holds a few rights that edit lacks. Whoever has it use one must hold that right too.
-Only what a request adds is checked, so others can still admit, scale, edit and delete the object. */ -}}
+Only what a request adds is checked, so others can still admit, scale, edit and delete the object.
+Like the roles, the policy holds in every namespace; only Volcano's rule keeps to this release's. */ -}}
 
 {{- /* Lists an object's entry for a key of its labels or annotations, as `key":"value"`. A RayCronJob
 passes on its jobMetadata, which the operator may also restore from the JSON in two annotations. There
 an escaped letter could hide the key, and so counts as an entry. */ -}}
 {{- define "remora.entries" -}}
 {{- $entry := printf "[?%q].optMap(v, ['%s\":\"' + v + '\"']).orValue([])" .key .key -}}
-{{- $pattern := printf `r'%s"\s*:\s*"[^"]*"|\\/|\\u00(2[d-fD-F]|[67])'` .key -}}
+{{- $pattern := printf `r'%s"\s*:\s*"[^"]*"|[^\\](\\\\)*\\(/|u00(2[d-fD-F]|[67]))'` .key -}}
 {{ .object }}.metadata.?{{ .map }}{{ $entry }} + (request.kind.kind != 'RayCronJob' ? [] :
   dyn({{ .object }}).?spec.?jobMetadata.?{{ .map }}{{ $entry }}
   {{- range list "remora.ray.io/settings" "kubectl.kubernetes.io/last-applied-configuration" }} +
@@ -36,11 +37,6 @@ spec:
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [rayclusters, raycronjobs, rayjobs, rayservices]
-    {{- with include "remora.watchedNamespaces" . }}
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: In, values: {{ splitList "," . | toJson }}}
-    {{- end }}
   variables:
     {{- range $object, $suffix := dict "object" "" "oldObject" "Before" }}
     - name: gatewayClasses{{ $suffix }}
@@ -75,6 +71,9 @@ spec:
         patch pods/resize there
     {{- if $volcano }}
     - expression: |-
+        {{- with include "remora.watchedNamespaces" . }}
+        !(request.namespace in {{ splitList "," . | toJson }}) ||
+        {{- end }}
         variables.priorities.all(entry, oldObject != null && entry in variables.prioritiesBefore) ||
         authorizer.group('scheduling.volcano.sh').resource('podgroups').
           namespace(request.namespace).check('create').allowed()
