@@ -72,7 +72,7 @@ func (c *Client) fit(ctx context.Context, f *fitting) ([]string, error) {
 			}
 		}
 	}
-	for _, shortage := range f.shortages(func(p *part) int64 { return p.needed }, allowed) {
+	for _, shortage := range f.shortages(func(p *part) int64 { return p.needed }, f.allowed) {
 		misfits = append(misfits, "it "+shortage.String()+see(f.leversOf(shortage)...))
 	}
 	if len(misfits) > 0 {
@@ -88,6 +88,8 @@ type fitting struct {
 	// cluster shares its containers with the object.
 	cluster *rayv1.RayCluster
 	parts   []*part
+	// existing are the parts that it has already.
+	existing []*part
 	// objects is what it takes of a quota besides its pods.
 	objects corev1.ResourceList
 	queued  bool
@@ -132,10 +134,11 @@ func newFitting(object client.Object, options *ClusterOptions) *fitting {
 	return f
 }
 
-// lastGroupFitting leaves out what the cluster already has.
+// lastGroupFitting is for a group that is added. The cluster's other pods only take their share of a quota.
 func lastGroupFitting(cluster *rayv1.RayCluster, options *ClusterOptions) *fitting {
 	f := newFitting(cluster, nil)
-	f.parts, f.objects, f.words = f.parts[len(f.parts)-1:], nil, options.Words
+	last := len(f.parts) - 1
+	f.existing, f.parts, f.objects, f.words = f.parts[:last], f.parts[last:], nil, options.Words
 	f.subject, f.parts[0].options = "the worker group", &options.WorkerGroups[0].NodeOptions
 	return f
 }

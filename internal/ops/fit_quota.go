@@ -38,13 +38,26 @@ func (s shortage) String() string {
 	return fmt.Sprintf("%s, and ResourceQuota %s has %s of %s free", text, s.quota.Name, &s.room, &hard)
 }
 
-func allowed(quota *corev1.ResourceQuota, name corev1.ResourceName) resource.Quantity {
-	return quota.Spec.Hard[name].DeepCopy()
+// allowed is what a quota leaves beside the pods without which the object's existing parts cannot run.
+func (f *fitting) allowed(quota *corev1.ResourceQuota, name corev1.ResourceName) resource.Quantity {
+	taken := resource.Quantity{}
+	for _, p := range f.existing {
+		if pod := f.pod(p); limits.Covers(quota, pod) {
+			each := limits.Usage(pod)[name].DeepCopy()
+			each.Mul(p.needed)
+			taken.Add(each)
+		}
+	}
+	return beside(taken, quota.Spec.Hard[name])
 }
 
 func free(quota *corev1.ResourceQuota, name corev1.ResourceName) resource.Quantity {
-	room := allowed(quota, name)
-	if room.Sub(quota.Status.Used[name]); room.Sign() < 0 {
+	return beside(quota.Status.Used[name], quota.Spec.Hard[name])
+}
+
+func beside(taken, total resource.Quantity) resource.Quantity {
+	room := total.DeepCopy()
+	if room.Sub(taken); room.Sign() < 0 {
 		return resource.Quantity{}
 	}
 	return room
@@ -108,7 +121,7 @@ func (f *fitting) outlook() (notes []string) {
 	if now := f.shortages(func(p *part) int64 { return p.needed }, free); len(now) > 0 && !f.queued {
 		notes = append(notes, "It has to wait for room: it "+now[0].String()+".")
 	}
-	if ever := f.shortages(func(p *part) int64 { return p.most }, allowed); len(ever) > 0 {
+	if ever := f.shortages(func(p *part) int64 { return p.most }, f.allowed); len(ever) > 0 {
 		notes = append(notes, "It cannot get all its workers: with them it "+ever[0].String()+".")
 	}
 	return notes

@@ -86,5 +86,5 @@ func (f *fitting) fitsIn(name corev1.ResourceName, parts []*part) bool {
 	}
 	// An autoscaled group that starts empty must have room for a worker.
 	pods := func(p *part) int64 { return max(p.wanted, min(p.most, 1)) }
-	return !slices.ContainsFunc(f.shortages(pods, allowed), func(s shortage) bool { return s.resource() == name })
+	return !slices.ContainsFunc(f.shortages(pods, f.allowed), func(s shortage) bool { return s.resource() == name })
 }

@@ -250,3 +250,12 @@ func TestConsolesFormFitsTheNamespaceOrSaysWhyNot(t *testing.T) {
 	env.ReadyPods(rayv1.LabelIsRayNode, 2)
 	env.Must(env.Client.Create(t.Context(), podOf(harness.AwaitExists[batchv1.Job](env.Namespace, "train"))))
 }
+
+func TestAnAddedGroupMustFitBesideItsCluster(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	env.allow("requests.cpu: 4")
+	env.plugin("create cluster c --head-cpu 1 --worker-cpu 2").expect(0)
+	env.plugin("create workergroup large -c c --worker-cpu 2").expect(1, "needs 2 of requests.cpu", "has 1 of 4 free")
+	env.plugin("create workergroup small -c c").expect(0, "--worker-cpu is 1")
+}
