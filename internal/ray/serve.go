@@ -40,6 +40,7 @@ type applicationReply struct {
 		TargetReplicas int    `json:"target_num_replicas"`
 		Replicas       []struct {
 			State string `json:"state"`
+			PID   int    `json:"pid"`
 		} `json:"replicas"`
 	} `json:"deployments"`
 }
@@ -59,6 +60,9 @@ func (r applicationReply) summary() Application {
 				deployment.RunningReplicas++
 			case "STARTING", "UPDATING", "RECOVERING":
 				deployment.StartingReplicas++
+			}
+			if replica.State == "STARTING" && replica.PID != 0 {
+				deployment.InitializingReplicas++
 			}
 		}
 		application.Deployments[name] = deployment

@@ -35,6 +35,23 @@ func (a Application) FailedForGood() bool {
 	return a.Failed() && !trying
 }
 
+// MayRecover reports whether each failed deployment still has a replica in its constructor, which Ray
+// began before it stopped starting new ones. Ray takes the deployment up again if that replica runs.
+// Ray 2.39 calls no deployment DEPLOY_FAILED, so its endless retries do not count.
+func (a Application) MayRecover() bool {
+	waiting := false
+	for _, deployment := range a.Deployments {
+		if !deployment.Failed() {
+			continue
+		}
+		if deployment.Status != AppDeployFailed || deployment.InitializingReplicas == 0 {
+			return false
+		}
+		waiting = true
+	}
+	return waiting
+}
+
 // Failed reports whether the deployment's replicas cannot start.
 func (d Deployment) Failed() bool {
 	return d.Status == AppDeployFailed && d.Trigger != TriggerHealthCheckFailed ||

@@ -42,3 +42,28 @@ func TestOnlyABuildOrAStartThatFailsIsAFailure(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAReplicaInItsConstructorMayRecoverAFailedDeployment(t *testing.T) {
+	deployment := func(status, replica string) string {
+		return `{"status": "` + status + `", "status_trigger": "REPLICA_STARTUP_FAILED", "replicas": [` + replica + `]}`
+	}
+	const loading = `{"state": "STARTING", "pid": 7}`
+	loads := `"a": ` + deployment(AppDeployFailed, loading)
+	for deployments, want := range map[string]bool{
+		``:                                     false,
+		loads:                                  true,
+		loads + `, "b": {"status": "HEALTHY"}`: true,
+		loads + `, "b": ` + deployment(AppDeployFailed, ``):                         false,
+		`"a": ` + deployment(AppUnhealthy, loading):                                 false,
+		`"a": ` + deployment(AppDeployFailed, `{"state": "STARTING", "pid": null}`): false,
+		`"a": ` + deployment(AppDeployFailed, `{"state": "STOPPING", "pid": 7}`):    false,
+	} {
+		var reply applicationReply
+		if err := json.Unmarshal([]byte(`{"deployments": {`+deployments+`}}`), &reply); err != nil {
+			t.Fatal(err)
+		}
+		if reply.summary().MayRecover() != want {
+			t.Errorf("%s: want %t", deployments, want)
+		}
+	}
+}

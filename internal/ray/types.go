@@ -105,6 +105,8 @@ type Deployment struct {
 	Status, Message                 string
 	TargetReplicas, RunningReplicas int
 	StartingReplicas                int
+	// InitializingReplicas are the starting replicas that have a process, and so wait for no capacity.
+	InitializingReplicas int
 	// Trigger is Ray's word for what led to the status.
 	Trigger string
 }

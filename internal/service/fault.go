@@ -1,13 +1,9 @@
 package service
 
 import (
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/internal/ray"
 )
 
@@ -17,8 +13,6 @@ const (
 	// startPatience is how long a new cluster may be unable to start. It allows for an image or a
 	// Secret that comes a little after the edit.
 	startPatience = 5 * time.Minute
-	// crashLoop is the number of restarts from which an unready pod counts as failing between crashes too.
-	crashLoop = 3
 )
 
 // fault is a sign that a new version is broken. Being slow, or short of hardware, is none.
@@ -46,7 +40,7 @@ func (p *pass) faultOf(m *member) (found fault, faulty bool) {
 	if old := p.active; old.cluster == nil || old.down() && !isSuspended(&old.cluster.Spec) {
 		return fault{}, false
 	}
-	if m.cannotStart() {
+	if p.cannotStart(m.cluster) {
 		return fault{obstacle: obstacle{rayv1.ReasonClusterStalled, m.obstacle().message}, patience: startPatience}, true
 	}
 	unreachable := p.proxyObstacle(m)
@@ -72,7 +66,8 @@ func (p *pass) applicationFault(m *member) (fault, bool) {
 	}
 	found, untried := fault{patience: retryPatience}, m.record.Untried
 	blamed := func(name string, application ray.Application) bool {
-		return application.Failed() && (len(untried) == 0 || untried.explains(name, application))
+		failed := application.Failed() && !application.MayRecover()
+		return failed && (len(untried) == 0 || untried.explains(name, application))
 	}
 	for name, application := range m.cluster.Serve.Applications {
 		if blamed(name, application) && application.FailedForGood() {
@@ -82,34 +77,6 @@ func (p *pass) applicationFault(m *member) (fault, bool) {
 	found.reason = rayv1.ReasonDeployFailed
 	found.message, found.traceback = m.firstApplication(blamed)
 	return found, found.message != ""
-}
-
-// cannotStart reports whether every pod of some group has a container that fails. One such pod among
-// others may only be on a bad node.
-func (m *member) cannotStart() bool {
-	starts := map[string]bool{}
-	for _, pod := range m.cluster.Pods {
-		group := pod.Labels[rayv1.LabelGroup]
-		starts[group] = starts[group] || !containerFails(pod)
-	}
-	for _, started := range starts {
-		if !started {
-			return true
-		}
-	}
-	return false
-}
-
-func containerFails(pod *corev1.Pod) bool {
-	if diagnose.Ready(pod) || pod.DeletionTimestamp != nil {
-		return false
-	}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if _, failing := diagnose.Container(&status); failing {
-			return true
-		}
-	}
-	return diagnose.RayRestarts(pod) >= crashLoop
 }
 
 // timeFault keeps in the record since when a member has had a fault. A silent dashboard changes nothing.

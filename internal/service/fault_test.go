@@ -235,6 +235,117 @@ func TestANewClusterThatCannotStartIsGivenUpAfterFiveMinutes(t *testing.T) {
 	}
 }
 
+func runningSince(moment time.Time) corev1.ContainerState {
+	return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(moment)}}
+}
+
+// startingBadly returns a new cluster whose pod is never ready, and a way to set its container's status.
+func startingBadly(t *testing.T) (*world, func(corev1.ContainerStatus)) {
+	t.Helper()
+	w := serving(t)
+	w.edit(image(missingImage))
+	w.run(10)
+	pod := w.pending().head
+	pod.Labels[rayv1.LabelGroup], pod.Spec.Containers = rayv1.HeadGroupName, []corev1.Container{{Name: "ray"}}
+	return w, func(status corev1.ContainerStatus) {
+		status.Name = "ray"
+		pod.Status.ContainerStatuses, w.dirty = []corev1.ContainerStatus{status}, true
+	}
+}
+
+func TestAContainerThatRunsSteadilyIsForgivenItsPast(t *testing.T) {
+	killed := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled"}}
+	for name, status := range map[string]corev1.ContainerStatus{
+		"restarts":    {RestartCount: 3},
+		"an OOM kill": {RestartCount: 1, LastTerminationState: killed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, set := startingBadly(t)
+			status.State = runningSince(w.now)
+			set(status)
+			w.run(900)
+			w.wantCondition(rayv1.ConditionRolledBack, "", "")
+			for range 8 {
+				status.State = runningSince(w.now)
+				set(status)
+				w.run(40)
+			}
+			w.wantCondition(rayv1.ConditionRolledBack, "True", rayv1.ReasonClusterStalled)
+		})
+	}
+}
+
+func TestPodsThatAreReplacedAsTheyCrashKeepAClusterFromStarting(t *testing.T) {
+	creating := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}
+	crashed := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}}
+	for name, tc := range map[string]struct {
+		rounds        int32
+		runs, givenUp bool
+	}{
+		"for ever":                   {12, false, true},
+		"until one runs":             {7, true, false},
+		"until one waits for a node": {4, false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, set := startingBadly(t)
+			cluster := w.pending().object
+			for round := range tc.rounds {
+				set(corev1.ContainerStatus{State: crashed})
+				w.run(10)
+				cluster.Status.StartFailures = []rayv1.StartFailures{
+					{GroupName: rayv1.HeadGroupName, Count: round + 1, LastTime: metav1.NewTime(w.now)},
+				}
+				set(corev1.ContainerStatus{State: creating})
+				w.run(20)
+			}
+			if tc.runs {
+				set(corev1.ContainerStatus{State: runningSince(w.now)})
+			}
+			if w.run(900); w.rolledBack() != tc.givenUp {
+				t.Errorf("rolled back: %t", w.rolledBack())
+			}
+		})
+	}
+}
+
+func TestAReplicaThatStillLoadsAfterRayHasGivenUpDecides(t *testing.T) {
+	for name, tc := range map[string]struct {
+		status       string
+		initializing int
+		waits        bool
+	}{
+		"it loads":               {ray.AppDeployFailed, 1, true},
+		"it waits for capacity":  {ray.AppDeployFailed, 0, false},
+		"it is Ray 2.39's retry": {ray.AppUnhealthy, 1, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := serving(t)
+			w.edit(module(failingModule))
+			w.active().retell = func(all map[string]ray.Application) {
+				if model := all["app"].Deployments["Model"]; model.Failed() {
+					model.Status, model.StartingReplicas, model.InitializingReplicas = tc.status, 1, tc.initializing
+					all["app"].Deployments["Model"] = model
+				}
+			}
+			if w.run(20); w.rolledBack() == tc.waits {
+				t.Fatalf("rolled back: %t", w.rolledBack())
+			}
+			if !tc.waits {
+				return
+			}
+			w.run(600)
+			tc.initializing = 0 // It runs, and Ray takes a moment to place the next.
+			w.run(5)
+			tc.initializing = 1
+			w.run(120)
+			w.wantCondition(rayv1.ConditionRolledBack, "", "")
+			w.active().retell = nil
+			w.run(3)
+			w.wantCondition(rayv1.ConditionRolledBack, "True", rayv1.ReasonDeployFailed)
+		})
+	}
+}
+
 func TestOnlyAWholeGroupOfFailingContainersKeepsAClusterFromStarting(t *testing.T) {
 	pod := func(group, waiting string) *corev1.Pod {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{rayv1.LabelGroup: group}}}
@@ -254,7 +365,7 @@ func TestOnlyAWholeGroupOfFailingContainersKeepsAClusterFromStarting(t *testing.
 		"one bad node":         {[]*corev1.Pod{pod("a", "ErrImagePull"), pod("a", "")}, false},
 		"a group's image":      {[]*corev1.Pod{pod("a", ""), pod("b", "ImagePullBackOff")}, true},
 	} {
-		if m := (member{cluster: &Cluster{Pods: tc.pods}}); m.cannotStart() != tc.want {
+		if new(pass).cannotStart(&Cluster{RayCluster: &rayv1.RayCluster{}, Pods: tc.pods}) != tc.want {
 			t.Errorf("%s: want %t", name, tc.want)
 		}
 	}

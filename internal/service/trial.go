@@ -27,13 +27,20 @@ func changedApplications(config, other json.RawMessage) untried {
 	return changed
 }
 
+// applicationsOf returns the applications as Ray keeps them: one with no logging_config gets the config's.
 func applicationsOf(config json.RawMessage) map[string]map[string]any {
-	var entries []map[string]any
-	if json.Unmarshal(fieldsOf(config)["applications"], &entries) != nil {
+	var fields struct {
+		Applications []map[string]any `json:"applications"`
+		Logging      any              `json:"logging_config"`
+	}
+	if json.Unmarshal(config, &fields) != nil {
 		return nil
 	}
 	applications := map[string]map[string]any{}
-	for _, entry := range entries {
+	for _, entry := range fields.Applications {
+		if entry != nil && entry["logging_config"] == nil {
+			entry["logging_config"] = fields.Logging
+		}
 		name, _ := entry["name"].(string)
 		applications[cmp.Or(name, "default")] = entry
 	}
@@ -77,16 +84,20 @@ func (u untried) explains(name string, application ray.Application) bool {
 
 // beginTrial notes what a config that is about to be issued to a cluster changes there.
 func (p *pass) beginTrial(m *member, config json.RawMessage) {
-	r := &m.record
+	r, before := &m.record, m.record.Untried
 	if r.Untried = nil; m != p.active || r.Proven == nil {
 		return
 	}
 	r.Untried = changedApplications(config, r.Proven)
-	if m.inStep && !r.onTrial() { // An application that fails as it is has nothing to go back to.
-		maps.DeleteFunc(r.Untried, func(name string, _ []string) bool {
-			return m.cluster.Serve.Applications[name].Failed()
-		})
-	}
+	edited := changedApplications(config, r.Config)
+	maps.DeleteFunc(r.Untried, func(name string, _ []string) bool {
+		if application := m.cluster.Serve.Applications[name]; m.inStep && application.Failed() {
+			return !before.explains(name, application) // One that fails by itself has nothing to go back to.
+		}
+		_, wasUntried := before[name]
+		_, isEdited := edited[name]
+		return !wasUntried && !isEdited
+	})
 }
 
 // followTrial makes a config the proven one once it has run.
