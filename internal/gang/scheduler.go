@@ -81,6 +81,11 @@ func (m Marks) Apply(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 	}
 }
 
+// Leave takes a pod that outlives its attempt out of its gang. Volcano would count it towards the
+// next attempt's minMember once it has succeeded. YuniKorn forgets a pod that has ended, and under
+// the other schedulers a submitter is no member.
+func Leave(pod *corev1.Pod) { delete(pod.Annotations, AnnotationVolcanoGroup) }
+
 // overrules returns a warning if the marks replace the scheduler that a template of task names.
 func (m Marks) overrules(task string, template *corev1.PodSpec) (warning string) {
 	switch named := template.SchedulerName; {

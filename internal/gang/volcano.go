@@ -56,7 +56,7 @@ func (Volcano) Marks(g *Gang, task string) Marks {
 	}
 }
 
-// Plan implements Scheduler. It empties a group instead of deleting it, since an ended submitter's
+// Plan implements Scheduler. It empties a group instead of deleting it, since the last submitter's
 // pod may still name it.
 func (v Volcano) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 	group := find(live, volcanoGroup)

@@ -11,6 +11,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/gang"
+	"github.com/remora-ray/remora/internal/ray"
 )
 
 // startedGang returns a job that has been given its names, and the two writes that follow.
@@ -65,5 +66,24 @@ func TestASubmittersOwnSchedulerIsNotReplacedInSilence(t *testing.T) {
 	w, _, _ := startedGang(t, ownCommand("submit"), func(spec *rayv1.RayJobSpec) { spec.SubmitterPodTemplate.Spec.SchedulerName = "mine" })
 	if !slices.Contains(w.events, "SchedulerReplaced") {
 		t.Errorf("the events are %v", w.events)
+	}
+}
+
+func TestAPodKeptThroughARetryIsNoMemberOfTheNextAttemptsGang(t *testing.T) {
+	w := newWorld(t, rayv1.K8sJobMode, retries(1))
+	w.untilRunning()
+	pod := w.submitterPods[0]
+	marks := gang.Volcano{}.Marks(gang.Empty(w.job), gang.SubmitterTask)
+	marks.Apply(&pod.ObjectMeta, &pod.Spec)
+	w.result = ray.JobFailed
+	w.until("on its second cluster", func() bool {
+		attempts := w.status().Attempts
+		return len(attempts) > 0 && w.cluster != nil && w.cluster.Name != attempts[0].RayClusterName
+	})
+	if !w.hasPod(pod) || pod.Status.Phase != corev1.PodSucceeded {
+		t.Fatalf("the pod is there: %v; it is %s", w.hasPod(pod), pod.Status.Phase)
+	}
+	if group, member := pod.Annotations[gang.AnnotationVolcanoGroup]; member {
+		t.Errorf("it still counts towards %s", group)
 	}
 }

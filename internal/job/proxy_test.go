@@ -77,3 +77,24 @@ func TestASubmitterThatFailsBesideAProxyGetsItsRetries(t *testing.T) {
 	failed(2).expect(success)
 	failed(3).expect(outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 1})
 }
+
+func TestAFinishedJobsPodIsLeftToItsProxy(t *testing.T) {
+	for name, end := range map[string]func(*world){
+		"the submitter succeeded": func(w *world) { w.finish(ray.JobSucceeded) },
+		"the submitter failed": func(w *world) {
+			w.submitter.Spec.BackoffLimit = new(int32(0))
+			w.do(w.loseHead)
+			w.do(func() { w.endSubmitters(1) })
+		},
+	} {
+		w := proxiedWorld(t, rayv1.K8sJobMode)
+		w.untilRunning()
+		pod := w.submitterPods[0]
+		end(w)
+		w.wait(5 * time.Minute)
+		if !w.state().Finished() || !w.hasPod(pod) || diagnose.Finished(pod) || len(w.submitter.Status.Conditions) > 0 {
+			t.Errorf("%s: the job is %s, its pod %s, and its Job has %+v",
+				name, w.state(), pod.Status.Phase, w.submitter.Status.Conditions)
+		}
+	}
+}

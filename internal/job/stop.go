@@ -1,7 +1,6 @@
 package job
 
 import (
-	"slices"
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -53,9 +52,6 @@ func (p *planner) retireSubmitter() (printing bool) {
 	status, submitter := p.status, p.submitter()
 	followsLiveJob := status.Reason == rayv1.ReasonStatusCheckTimeoutExceeded && p.shown()
 	hasOwnWork := status.Reason == rayv1.ReasonGracePeriodExceeded && !submitter.ours
-	if !submitter.busy {
-		p.endProxy()
-	}
 	if !submitter.busy || followsLiveJob || hasOwnWork {
 		return false
 	}
@@ -69,17 +65,6 @@ func (p *planner) retireSubmitter() (printing bool) {
 		p.forbidRetries(job) // Another pod would find no log, and `kubectl logs` would show that one.
 	}
 	return status.Reason == rayv1.ReasonDeadlineExceeded
-}
-
-// endProxy stops a pod that only a webhook's container keeps running, as that would hold quota for good.
-func (p *planner) endProxy() {
-	job := p.submitterJob()
-	if job == nil || job.DeletionTimestamp != nil || len(job.Spec.Template.Spec.Containers) > 1 {
-		return
-	}
-	if pod, _ := p.exitBesideProxy(p.submitterPods(job)); pod != nil && slices.Contains(p.podsWithLog(job), pod) {
-		p.endSubmitter()
-	}
 }
 
 // readyToGo stops the job of a deleted RayJob, and reports whether that is done or hopeless.

@@ -13,6 +13,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/change"
 	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/gang"
 	"github.com/remora-ray/remora/internal/manifest"
 )
 
@@ -109,6 +110,7 @@ func (p *planner) deleteSubmitter() {
 			continue
 		}
 		kept := p.stopped(job, pod)
+		gang.Leave(kept)
 		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, rayv1.AnnotationLogOf, p.job.Status.RayClusterName)
 		owner := manifest.ControlledBy(rayv1.KindRayJob, p.job)[0]
 		owner.Controller, owner.BlockOwnerDeletion = nil, nil

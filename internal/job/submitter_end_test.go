@@ -36,7 +36,6 @@ func TestAPodWithTheLogIsStoppedAndNeverDeleted(t *testing.T) {
 		"deadline":                  {options: []option{deadline(60)}, end: func(*world) {}},
 		"grace period":              {end: succeed},
 		"suspension":                {options: []option{shutdown}, end: func(w *world) { w.edit(suspendIt) }},
-		"end beside a proxy":        {proxied: true, end: func(w *world) { w.submittersHang = false; succeed(w) }},
 		"failure beside a proxy":    {proxied: true, end: func(w *world) { w.do(func() { w.endSubmitters(1) }) }},
 	} {
 		t.Run(name, func(t *testing.T) {

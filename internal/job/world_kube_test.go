@@ -230,7 +230,7 @@ func (w *world) runSubmitters() {
 			}
 			pod.Status.Phase = corev1.PodFailed
 		case len(pod.Spec.SchedulingGates) > 0 || w.unschedulable:
-		case container.Image == w.unpullable:
+		case container.Image == w.unpullable && !diagnose.Finished(pod):
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
 				Name: container.Name, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}},
 			}}

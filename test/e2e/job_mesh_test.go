@@ -14,6 +14,7 @@ import (
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -116,6 +117,12 @@ func TestJobsBehindAProxySurviveItsRestartKeepTheirTokenAndRunOnce(t *testing.T)
 	lab.end("job", 0)
 	lab.expectRecord(lab.expect("job", ranAndSucceeded), 0)
 	lab.expectLog(lab.Logs("job/job"), "job has started", "job is ending", "' succeeded")
+	lab.Consistently("the submitter's pod is left to its proxy", 35*time.Second, func() error {
+		if status := harness.Get[batchv1.Job](lab.Namespace, "job").Status; status.Active != 1 || status.Failed != 0 {
+			return fmt.Errorf("its Job has %+v", status)
+		}
+		return nil
+	})
 	lab.Delete(harness.Get[rayv1.RayJob](lab.Namespace, "job"))
 
 	lab.create("sidecar", rayv1.SidecarMode)
