@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -22,14 +23,22 @@ func jobCommand(a *app) *cobra.Command {
 
 func jobLogsCommand(a *app) *cobra.Command {
 	var follow bool
+	var attempt int32
 	cmd := &cobra.Command{
 		Use: "logs NAME", Aliases: []string{"log"}, Short: "Print a job's log",
 		Long: "Print the log of each of a job's attempts, and warn of what is missing.\n" +
 			"With --follow, wait for the job's end and exit with its result.",
 		Example: `  kubectl ray job logs train
+  kubectl ray job logs train --attempt 2
   kubectl ray job logs train -f`,
 		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Job)),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case cmd.Flags().Changed("attempt") && attempt < 1:
+				return usageError(cmd, errors.New("--attempt must be 1 or more"))
+			case attempt > 0 && follow:
+				return usageError(cmd, errors.New("--attempt cannot be combined with --follow"))
+			}
 			ctx := cmd.Context()
 			c, ref, err := a.target(args[0], ops.Job)
 			if err != nil {
@@ -37,7 +46,7 @@ func jobLogsCommand(a *app) *cobra.Command {
 			}
 			if !follow {
 				out := &logPrinter{app: a}
-				return c.JobLog(ctx, ref, out, ops.LogOptions{Note: out.note, Missing: out.missing})
+				return c.JobLog(ctx, ref, out, ops.LogOptions{Attempt: attempt, Note: out.note, Missing: out.missing})
 			}
 			job, err := a.followJob(ctx, c, ref, ops.LogOptions{})
 			if err != nil {
@@ -47,6 +56,7 @@ func jobLogsCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on until the job ends")
+	cmd.Flags().Int32Var(&attempt, "attempt", 0, "Print only the attempt with this `number`, from 1")
 	return cmd
 }
 

@@ -45,5 +45,6 @@ func splitPairs(text string) (split []string) {
 }
 
 func inQuotes(text string) bool {
-	return strings.IndexAny(text, `'"`) == 0 && !strings.HasSuffix(text[1:], text[:1])
+	opened := strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'")
+	return opened && !strings.HasSuffix(text[1:], text[:1])
 }

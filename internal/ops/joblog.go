@@ -31,6 +31,8 @@ var (
 type LogOptions struct {
 	// Follow waits for the job to start, goes on through its retries, and returns when it has ended.
 	Follow bool
+	// Attempt, if set, is the number of the only attempt to write. It has no effect with Follow.
+	Attempt int32
 	// Note is told what is no part of the log, such as that a new attempt has begun.
 	Note func(string)
 	// Missing is told of each part of the log that is not written, at its place.
@@ -51,13 +53,27 @@ func (c *Client) JobLog(ctx context.Context, ref Ref, out io.Writer, options Log
 		return err
 	}
 	l := &jobLog{Client: c, LogOptions: options, out: out}
-	if err := l.earlierAttempts(ctx, job); err != nil {
-		return err
+	switch latest := presentAttempt(job).Number; {
+	case options.Attempt > latest:
+		return refuse("%s has no attempt %d; its latest is %d", ref, options.Attempt, latest)
+	case options.Attempt == 0:
+		if err := l.earlierAttempts(ctx, job); err != nil {
+			return err
+		}
+	case options.Attempt < latest:
+		attempt, recorded := recordOf(job, rayv1.JobAttempt{Number: options.Attempt})
+		if !recorded {
+			return refuse("%s has no record of attempt %d; its latest is %d", ref, options.Attempt, latest)
+		}
+		return l.withoutRay(ctx, job, attempt, errClusterGone)
 	}
 	if mayBeInRay(job) || hasEnded(job, presentAttempt(job)) {
 		if err = l.present(ctx, job); job.Status.JobStatus != "" || ray.KindOf(err) != ray.UnknownJob {
 			return err
 		}
+	}
+	if options.Attempt > 0 {
+		return refuse("attempt %d of %s has no log yet; its state is %s", options.Attempt, ref, Summarize(job).State)
 	}
 	if len(job.Status.Attempts) > 0 {
 		l.note("The next attempt has no log yet; the job's state is %s.", Summarize(job).State)

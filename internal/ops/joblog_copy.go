@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -21,6 +22,9 @@ import (
 // scraps is a size below which what a rotation has left is little more than the submitter's own lines.
 const scraps = 1024
 
+// lastTries is how often one who follows asks for output that will not be asked for again.
+const lastTries = 3
+
 // submitterLogRights are all that a submitter's copy of a log takes. The role view has both.
 var submitterLogRights = []Right{{Verb: "list", Resource: "pods"}, {Verb: "get", Resource: "pods", Subresource: "log"}}
 
@@ -29,7 +33,7 @@ func (l *jobLog) withoutRay(ctx context.Context, job *rayv1.RayJob, attempt rayv
 	if apierrors.IsNotFound(why) {
 		why = errClusterGone
 	}
-	copies := &submitterCopies{jobLog: l, job: job, attempt: attempt, why: why, readAt: map[types.UID]time.Time{}}
+	copies := &submitterCopies{jobLog: l, job: job, attempt: attempt, why: why, byRun: map[containerRun]*runCopy{}}
 	err := copies.write(ctx)
 	record, recorded := recordOf(copies.job, attempt)
 	switch {
@@ -70,11 +74,26 @@ type submitterCopies struct {
 	attempt rayv1.JobAttempt
 	why     error
 
-	// readAt is when each pod's output ended.
-	readAt  map[types.UID]time.Time
+	byRun   map[containerRun]*runCopy
 	size    int
 	rotated bool
+}
+
+// containerRun names one run of a pod's submitter, each of which has its own output.
+type containerRun struct {
+	pod      types.UID
+	restarts int32
+}
+
+// runCopy is how far one run's output has been written.
+type runCopy struct {
+	position logPosition
+	out      announcing
+	// readAt is when its last stream ended, and failure is why, if that was an error.
+	readAt  time.Time
 	failure error
+	// done means that it is not read again.
+	done bool
 }
 
 func (s *submitterCopies) write(ctx context.Context) error {
@@ -82,18 +101,18 @@ func (s *submitterCopies) write(ctx context.Context) error {
 		return nil
 	}
 	for {
-		pods, err := s.pods(ctx)
-		if err != nil {
-			return err
-		}
 		ended := hasEnded(s.job, s.attempt)
 		follow := s.Follow && !ended
+		pods, err := s.pods(ctx)
+		if err != nil && (!follow || !passing(err)) {
+			return err
+		}
 		if err := s.writeUnread(ctx, pods, follow); err != nil {
 			return err
 		}
 		if complete := slices.ContainsFunc(pods, s.exitedCleanly); complete || !follow {
 			if s.size == 0 {
-				return s.failure
+				return s.failure(pods)
 			}
 			if !complete && (ended || !slices.ContainsFunc(pods, s.runs)) {
 				s.missing("The end of attempt %d's log may be missing: its submitter did not see the job end.",
@@ -112,29 +131,61 @@ func (s *submitterCopies) write(ctx context.Context) error {
 
 func (s *submitterCopies) writeUnread(ctx context.Context, pods []corev1.Pod, follow bool) error {
 	for _, pod := range pods {
-		// A stream also ends when its connection does. The pod's status tells, a little later.
-		at, read := s.readAt[pod.UID]
-		if read && (!follow || !s.runs(pod) || time.Since(at) < logPatience || s.failure != nil) {
+		// A stream also ends when its connection does. So the last one is opened after the submitter's end.
+		run, live := s.copyOf(&pod), follow && s.runs(pod)
+		if run.done || live && time.Since(run.readAt) < logPatience {
 			continue
 		}
-		out := &announcing{Writer: s.out, first: func() { s.announce(&pod) }}
-		options := corev1.PodLogOptions{Container: s.container(&pod), Follow: follow}
-		err := s.CopyPodLog(ctx, &pod, options, out, func(text string) {
-			s.rotated = true
-			s.Missing(text)
-		})
-		s.size += out.size
-		if apierrors.IsForbidden(err) || ctx.Err() != nil {
+		err := s.read(ctx, &pod, run, live)
+		for try := 1; try < lastTries && s.Follow && !live && err != nil && passing(err); try++ {
+			if err = sleep.For(ctx, retryPause); err == nil {
+				err = s.read(ctx, &pod, run, false)
+			}
+		}
+		switch {
+		case apierrors.IsForbidden(err) || ctx.Err() != nil:
 			return err
-		}
-		if err != nil {
+		case err != nil && !live:
 			s.missing("Output of pod %s is missing: %v", pod.Name, err)
+		case err != nil && run.failure == nil:
+			s.note("The output of pod %s cannot be read, and is tried again: %v", pod.Name, err)
 		}
-		if s.readAt[pod.UID] = time.Now(); out.size == 0 {
-			s.failure = err
-		}
+		run.readAt, run.failure, run.done = time.Now(), err, !live
 	}
 	return nil
+}
+
+// read writes what one stream has beyond the copy's position.
+func (s *submitterCopies) read(ctx context.Context, pod *corev1.Pod, run *runCopy, follow bool) error {
+	options := corev1.PodLogOptions{Container: s.container(pod), Follow: follow, Timestamps: true}
+	to := &resuming{position: &run.position, to: &run.out, gap: func() {
+		s.missing("Some output of pod %s may be missing here: the node has dropped it meanwhile.", pod.Name)
+	}}
+	before := run.out.size
+	err := s.CopyPodLog(ctx, pod, options, to, func(text string) {
+		if before == 0 {
+			s.rotated = true
+			s.Missing(text)
+		}
+	})
+	s.size += run.out.size - before
+	return err
+}
+
+func (s *submitterCopies) copyOf(pod *corev1.Pod) *runCopy {
+	run := containerRun{pod.UID, s.status(*pod).RestartCount}
+	if s.byRun[run] == nil {
+		s.byRun[run] = &runCopy{out: announcing{Writer: s.out, first: func() { s.announce(pod) }}}
+	}
+	return s.byRun[run]
+}
+
+// failure returns the first error that ended the reading of one of the pods.
+func (s *submitterCopies) failure(pods []corev1.Pod) (err error) {
+	for _, pod := range pods {
+		err = cmp.Or(err, s.copyOf(&pod).failure)
+	}
+	return err
 }
 
 // announce says where the lines that follow come from.

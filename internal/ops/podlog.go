@@ -19,6 +19,8 @@ const (
 	startBytes = 16 << 10
 	// promptStart is too short for an unknown program to have filled a log file.
 	promptStart = 2 * time.Second
+	// slowStart is long enough for our submitters to have printed their first line.
+	slowStart = time.Minute
 	// logRemoved is how the kubelet says, under HTTP 200, that it has removed the container.
 	logRemoved = "unable to retrieve container logs for "
 )
@@ -77,12 +79,19 @@ func isOpening(text string, pod *corev1.Pod, options corev1.PodLogOptions) bool 
 	if opening.MatchString(text) {
 		return true
 	}
-	if status == nil || isOurSubmitter(pod, options.Container) && !complaint.MatchString(text) {
-		return false
+	if status == nil {
+		return text == ""
 	}
 	state := status.State
 	if options.Previous {
 		state = status.LastTerminationState
+	}
+	ours := isOurSubmitter(pod, options.Container)
+	if text == "" {
+		return !ours || !mustHavePrinted(state)
+	}
+	if ours && !complaint.MatchString(text) {
+		return false
 	}
 	var started time.Time
 	if state.Running != nil {
@@ -93,4 +102,12 @@ func isOpening(text string, pod *corev1.Pod, options corev1.PodLogOptions) bool 
 	stamp, _, _ := strings.Cut(text, " ")
 	first, err := time.Parse(time.RFC3339Nano, stamp)
 	return err == nil && first.Sub(started) < promptStart
+}
+
+// mustHavePrinted reports whether one of our submitters is past its first line.
+func mustHavePrinted(state corev1.ContainerState) bool {
+	if exit := state.Terminated; exit != nil {
+		return exit.ExitCode == 0 || exit.FinishedAt.Sub(exit.StartedAt.Time) > slowStart
+	}
+	return state.Running != nil && time.Since(state.Running.StartedAt.Time) > slowStart
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,11 +27,14 @@ const submitterOpening = "SUCC -- Job 'id' submitted successfully\n"
 type logNode struct {
 	*Env
 	output sync.Map
+	// failNext has the pods for which the next request fails.
+	failNext sync.Map
 }
 
 func (e *Env) startLogNode() *logNode {
 	e.T.Helper()
 	n := &logNode{Env: e}
+	firstLine := time.Now().Add(time.Hour).UTC()
 	routes := http.NewServeMux()
 	routes.HandleFunc("/containerLogs/{namespace}/{pod}/{container}", func(w http.ResponseWriter, r *http.Request) {
 		stored, _ := n.output.Load(r.PathValue("pod"))
@@ -38,12 +42,18 @@ func (e *Env) startLogNode() *logNode {
 		if limit, err := strconv.Atoi(r.FormValue("limitBytes")); err == nil {
 			text = text[:min(len(text), limit)]
 		}
-		for line := range strings.Lines(text) {
+		var answer strings.Builder
+		for i, line := range slices.Collect(strings.Lines(text)) {
 			if r.FormValue("timestamps") == "true" {
-				line = time.Now().Add(time.Minute).UTC().Format(time.RFC3339Nano) + " " + line
+				answer.WriteString(firstLine.Add(time.Duration(i)).Format(time.RFC3339Nano) + " ")
 			}
-			_, _ = io.WriteString(w, line)
+			answer.WriteString(line)
 		}
+		if _, failing := n.failNext.LoadAndDelete(r.PathValue("pod")); failing {
+			http.Error(w, "the kubelet is restarting", http.StatusInternalServerError)
+			return
+		}
+		_, _ = io.WriteString(w, answer.String())
 	})
 	kubelet := httptest.NewTLSServer(routes)
 	e.T.Cleanup(kubelet.Close)
