@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/remora-ray/remora/internal/manifest"
 )
 
 func getTokenCommand(a *app) *cobra.Command {
@@ -25,8 +27,10 @@ func getTokenCommand(a *app) *cobra.Command {
 			switch _, onTerminal := descriptor(a.out); {
 			case err != nil:
 				return err
+			case token == "" && manifest.AuthPending(cluster):
+				return fmt.Errorf("%s has no token yet: the operator has not seen its cluster", ref)
 			case token == "":
-				return fmt.Errorf("%s has no token: it runs open, or has not started yet", ref)
+				return fmt.Errorf("%s has no token: it is open", ref)
 			case onTerminal:
 				token += "\n"
 			}

@@ -36,6 +36,9 @@ func scaleCommand(a *app) *cobra.Command {
 				return err
 			}
 			fmt.Fprintf(a.out, "%s worker group %s: %s\n", ref, scaled.Group, describeScaling(scaled))
+			if scaled.BeyondQuota != "" {
+				a.warn("%s", scaled.BeyondQuota)
+			}
 			if scaled.Requeued {
 				a.warn("Kueue suspends a cluster whose replicas change, which ends what runs on it, and queues it again")
 			}

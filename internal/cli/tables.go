@@ -48,7 +48,8 @@ func tables(a *app) []table {
 		}
 	}
 	return []table{
-		of(ops.Cluster, "List clusters", "NAME,NAMESPACE,DESIRED WORKERS,AVAILABLE WORKERS,CPUS,GPUS,TPUS,MEMORY,CONDITION,STATUS,AGE,OWNER*,CAUSE"),
+		of(ops.Cluster, "List clusters",
+			"NAME,NAMESPACE,DESIRED WORKERS,AVAILABLE WORKERS,CPUS,GPUS,TPUS,MEMORY,CONDITION,STATUS,AGE,ACCESS,OWNER*,CAUSE"),
 		of(ops.Job, "List jobs", "NAMESPACE+,NAME,STATUS,CLUSTER,CPUS,GPUS,MEMORY,DURATION,AGE,JOB ID*,OWNER*,CAUSE"),
 		of(ops.Service, "List services", "NAMESPACE+,NAME,STATUS,APPLICATIONS,ENDPOINTS,CLUSTER,CPUS,GPUS,MEMORY,AGE,PENDING CLUSTER*,CAUSE"),
 		of(ops.CronJob, "List schedules",
@@ -140,6 +141,7 @@ func objectRows(object client.Object) []row {
 		status := &object.Status
 		r.cells["DESIRED WORKERS"], r.cells["AVAILABLE WORKERS"] = count(status.DesiredWorkerReplicas), count(status.AvailableWorkerReplicas)
 		r.cells["CONDITION"], r.cells["STATUS"] = mainCondition(status.Conditions), strings.ToLower(summary.State)
+		r.cells["ACCESS"] = strings.ToLower(ops.Access(status))
 	case *rayv1.RayJob:
 		r.cells["JOB ID"], r.ages["DURATION"] = object.Status.JobID, runTime(object)
 	case *rayv1.RayService:

@@ -42,7 +42,7 @@ func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods view) {
 		fact{Label: "Ray version", Text: cluster.Spec.RayVersion},
 		fact{Label: "Image", Text: manifest.HeadGroup(&cluster.Spec).Ray().Image},
 		fact{Label: "Head Service", Text: status.Head.ServiceName},
-		fact{Label: "Access", Text: accessOf(status)},
+		fact{Label: "Access", Text: ops.Access(status)},
 	)
 	switch idle := cluster.Spec.IdleShutdown; {
 	case idle == nil:
@@ -186,15 +186,4 @@ func podOf(listed *corev1.Pod) pod {
 		p.Health = ops.Busy
 	}
 	return p
-}
-
-// accessOf goes by the head's own answer. The warning of an open cluster says more.
-func accessOf(status *rayv1.RayClusterStatus) string {
-	switch {
-	case meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionClosed):
-		return "Needs a token"
-	case meta.IsStatusConditionFalse(status.Conditions, rayv1.ConditionClosed):
-		return "Open"
-	}
-	return ""
 }

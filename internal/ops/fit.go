@@ -15,6 +15,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/limits"
 	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/validate"
 )
 
 // maxMisfits bounds the reasons in one refusal.
@@ -47,15 +48,32 @@ func (c *Client) runsElsewhere(ctx context.Context, object client.Object, queued
 	return false
 }
 
-func (c *Client) fit(ctx context.Context, f *fitting) ([]string, error) {
+func (c *Client) readRules(ctx context.Context, f *fitting) error {
 	var ranges corev1.LimitRangeList
 	var quotas corev1.ResourceQuotaList
 	for _, list := range []client.ObjectList{&ranges, &quotas} {
 		if err := c.Kube.List(ctx, list, client.InNamespace(f.cluster.Namespace)); err != nil && !apierrors.IsForbidden(err) {
-			return nil, err
+			return err
 		}
 	}
 	f.ranges, f.quotas = ranges.Items, quotas.Items
+	return nil
+}
+
+// beyondQuota tells of a cluster that no quota will ever give all its workers. It only adds a warning,
+// so failing to find out is no error.
+func (c *Client) beyondQuota(ctx context.Context, cluster *rayv1.RayCluster) string {
+	f := newFitting(cluster, nil)
+	if len(validate.Cluster(cluster, anySize)) > 0 || c.readRules(ctx, f) != nil {
+		return ""
+	}
+	return f.outOfReach()
+}
+
+func (c *Client) fit(ctx context.Context, f *fitting) ([]string, error) {
+	if err := c.readRules(ctx, f); err != nil {
+		return nil, err
+	}
 	f.chooseSizes()
 
 	var misfits []string

@@ -121,8 +121,15 @@ func (f *fitting) outlook() (notes []string) {
 	if now := f.shortages(func(p *part) int64 { return p.needed }, free); len(now) > 0 && !f.queued {
 		notes = append(notes, "It has to wait for room: it "+now[0].String()+".")
 	}
-	if ever := f.shortages(func(p *part) int64 { return p.most }, f.allowed); len(ever) > 0 {
-		notes = append(notes, "It cannot get all its workers: with them it "+ever[0].String()+".")
+	if note := f.outOfReach(); note != "" {
+		notes = append(notes, note)
 	}
 	return notes
+}
+
+func (f *fitting) outOfReach() string {
+	if ever := f.shortages(func(p *part) int64 { return p.most }, f.allowed); len(ever) > 0 {
+		return "It cannot get all its workers: with them it " + ever[0].String() + "."
+	}
+	return ""
 }

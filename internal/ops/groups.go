@@ -33,6 +33,8 @@ type Scaled struct {
 	Autoscaled bool
 	// Requeued says that Kueue will suspend the cluster for the change.
 	Requeued bool
+	// BeyondQuota is a sentence with the numbers, if a quota cannot hold the new size.
+	BeyondQuota string
 }
 
 // Scale sets those parts of a group's size that are not nil. The group may go unnamed if it is the only one.
@@ -56,7 +58,7 @@ func (c *Client) Scale(ctx context.Context, ref Ref, group string, size Size) (S
 		spec.Replicas, spec.MinReplicas, spec.MaxReplicas = after.Replicas, after.Min, after.Max
 		err = checkGrowth(workers, &cluster.Spec)
 		requeued := ScalingRequeues(cluster) && *after.Replicas != *before.Replicas
-		scaled = Scaled{spec.GroupName, before, after, manifest.Autoscaling(&cluster.Spec), requeued}
+		scaled = Scaled{spec.GroupName, before, after, manifest.Autoscaling(&cluster.Spec), requeued, c.beyondQuota(ctx, cluster)}
 		path := groupsPath + "/" + strconv.Itoa(index)
 		return []step{set(path+"/replicas", after.Replicas), set(path+"/minReplicas", after.Min), set(path+"/maxReplicas", after.Max)}, err
 	})

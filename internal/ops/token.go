@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -38,4 +39,15 @@ func (c *Client) Token(ctx context.Context, cluster *rayv1.RayCluster) (string, 
 		return "", fmt.Errorf("%w: %w", errNoToken, missing)
 	}
 	return "", fmt.Errorf("read the token of %s: %w", RefOf(cluster), err)
+}
+
+// Access says how a cluster's head has answered a caller without a token, or nothing if it has not.
+func Access(status *rayv1.RayClusterStatus) string {
+	switch {
+	case meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionClosed):
+		return "Closed"
+	case meta.IsStatusConditionFalse(status.Conditions, rayv1.ConditionClosed):
+		return "Open"
+	}
+	return ""
 }

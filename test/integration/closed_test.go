@@ -108,6 +108,8 @@ func TestAHeadsAnswerDecidesOnItsControlPolicy(t *testing.T) {
 	env.awaitClosed("new", rayv1.ReasonTokenRequired)
 	harness.AwaitGone[networkingv1.NetworkPolicy](env.Namespace, "new-control-ports")
 	env.awaitClosed("old", rayv1.ReasonRayTooOld)
+	env.plugin("get clusters new").expect(0, "closed")
+	env.plugin("get clusters old").expect(0, "open")
 	if event := env.AwaitEvent("old", "RayClusterWarning"); !strings.Contains(event.Message, "old-control-ports") {
 		t.Errorf("the warning is %q", event.Message)
 	}

@@ -258,4 +258,5 @@ func TestAnAddedGroupMustFitBesideItsCluster(t *testing.T) {
 	env.plugin("create cluster c --head-cpu 1 --worker-cpu 2").expect(0)
 	env.plugin("create workergroup large -c c --worker-cpu 2").expect(1, "needs 2 of requests.cpu", "has 1 of 4 free")
 	env.plugin("create workergroup small -c c").expect(0, "--worker-cpu is 1")
+	env.plugin("scale cluster c -w small --replicas 3").expect(0, "It cannot get all its workers", "needs 6 of requests.cpu")
 }
