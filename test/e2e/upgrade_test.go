@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/test/harness"
@@ -68,6 +69,8 @@ func TestAnUpgradeFromTheFirstReleaseRestartsNothingAndClosesOnlyNewClusters(t *
 // succeed replace that with this one.
 func expectSmoothSuccession(lab jobLab, succeed func()) {
 	lab.T.Helper()
+	lab.ApplyFile("examples/service-new-cluster.yaml")
+	serviceCluster := lab.awaitGreeterAtRest()
 	spec := lab.headOnly()
 	spec.AuthOptions = nil
 	spec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{{
@@ -76,8 +79,6 @@ func expectSmoothSuccession(lab jobLab, succeed func()) {
 	lab.createShared(spec)
 	lab.create("job", rayv1.K8sJobMode, withoutAuthOptions)
 	jobCluster := lab.awaitRunning("job", 1).Status.RayClusterName
-	lab.ApplyFile("examples/service-new-cluster.yaml")
-	serviceCluster := lab.awaitGreeterAtRest()
 	lab.AwaitReadyPods(rayv1.LabelCluster, 4)
 	lab.awaitGreeting(lab.serveURL(), "Hello")
 
@@ -90,7 +91,10 @@ func expectSmoothSuccession(lab jobLab, succeed func()) {
 	})
 	lab.end("job", 0)
 	lab.expect("job", ranAndSucceeded)
-	lab.awaitGreeterAtRest()
+	lab.awaitGreeter("be ready on the same cluster", func(status *rayv1.RayServiceStatuses) bool {
+		return meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionReady) &&
+			status.ActiveServiceStatus.RayClusterName == serviceCluster && status.PendingServiceStatus.RayClusterName == ""
+	})
 	if diff := cmp.Diff(before, lab.podRuns()); diff != "" {
 		lab.T.Errorf("the pods changed (-before +after):\n%s", diff)
 	}
