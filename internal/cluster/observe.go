@@ -8,6 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -108,6 +109,45 @@ func (r *reconciler) listOrphanedSecrets(ctx context.Context, cluster *rayv1.Ray
 		seen.children[keyOf(&secrets.Items[i])] = &secrets.Items[i]
 	}
 	return nil
+}
+
+// observeAuth looks at what decides whether a cluster gets a token or a policy. It settles the
+// token in cluster, which is the pass's own copy.
+func (r *reconciler) observeAuth(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
+	if awaitsDefaultToken(cluster, r.options.Manifest) {
+		if err := r.observeUsersSecrets(ctx, cluster, seen); err != nil {
+			return err
+		}
+	}
+	settleDefaultToken(cluster, seen, r.options.Manifest)
+	if len(defaultPolicies(cluster, seen, r.options.Manifest)) == 0 { // Others' policies can only take it away.
+		return nil
+	}
+	var policies networkingv1.NetworkPolicyList
+	if err := r.kube.Cache.List(ctx, &policies, client.InNamespace(cluster.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("list NetworkPolicies: %w", err)
+	}
+	seen.policies = pointers(policies.Items)
+	return nil
+}
+
+// observeUsersSecrets looks for a token that is set through envFrom, and for a Secret with the token's name.
+func (r *reconciler) observeUsersSecrets(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
+	for _, from := range manifest.HeadGroup(&cluster.Spec).Ray().EnvFrom {
+		if from.SecretRef == nil || from.SecretRef.Name == "" {
+			continue
+		}
+		secret, err := kube.Find[corev1.Secret](ctx, r.kube, cluster.Namespace, from.SecretRef.Name)
+		if err != nil {
+			return err
+		}
+		seen.authInEnvFrom = seen.authInEnvFrom || secret != nil && manifest.SetsAuth(from, secret)
+	}
+	holder, err := kube.Find[corev1.Secret](ctx, r.kube, cluster.Namespace, manifest.UsualTokenSecret(cluster))
+	if holder != nil {
+		seen.children[keyOf(holder)] = holder
+	}
+	return err
 }
 
 // observeData looks at where the head keeps its state. That matters also for an invalid or deleted cluster.

@@ -12,10 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/manifest"
 )
 
 // recounted reports whether an update changed only the counts and messages in a cluster's status, on
@@ -29,6 +32,23 @@ func recounted(e event.UpdateEvent) bool {
 	metadata := before.ObjectMeta // Its generation stands for the spec.
 	metadata.ResourceVersion, metadata.ManagedFields = after.ResourceVersion, after.ManagedFields
 	return equality.Semantic.DeepEqual(&metadata, &after.ObjectMeta) && onlyCountsDiffer(&before.Status, &after.Status)
+}
+
+// clustersBeside wakes the clusters whose default policy may depend on a policy that is not the operator's.
+func (r *reconciler) clustersBeside(ctx context.Context, policy client.Object) (requests []reconcile.Request) {
+	if policy.GetLabels()[rayv1.LabelCreatedBy] == rayv1.CreatedBy {
+		return nil
+	}
+	var clusters rayv1.RayClusterList
+	if err := r.kube.Cache.List(ctx, &clusters, client.InNamespace(policy.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the clusters beside a NetworkPolicy", "policy", policy.GetName())
+	}
+	for _, cluster := range pointers(clusters.Items) {
+		if manifest.TokenAuth(cluster) {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(cluster)})
+		}
+	}
+	return requests
 }
 
 // budgetSyncTimeout bounds the one wait for the informer of PodDisruptionBudgets.

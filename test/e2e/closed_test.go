@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -19,9 +18,9 @@ import (
 func withoutAuthOptions(job *rayv1.RayJob) { job.Spec.RayClusterSpec.AuthOptions = nil }
 
 // awaitClosed waits for the condition Closed to have a reason.
-func (e *Env) awaitClosed(name, reason string) *rayv1.RayCluster {
+func (e *Env) awaitClosed(name, reason string) {
 	e.T.Helper()
-	return harness.Await(e.Namespace, name, "report "+reason, func(cluster *rayv1.RayCluster) bool {
+	harness.Await(e.Namespace, name, "report "+reason, func(cluster *rayv1.RayCluster) bool {
 		closed := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed)
 		return closed != nil && closed.Reason == reason
 	})
@@ -35,7 +34,7 @@ func newStranger(t *testing.T) stranger {
 	s := stranger{NewEnv(t)}
 	s.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: stranger}, spec: {terminationGracePeriodSeconds: 1,
   containers: [{name: shell, image: "` + RayImage + `", command: [sleep, "3600"]}]}}`)
-	harness.Await(s.Namespace, "stranger", "be ready", func(pod *corev1.Pod) bool { return harness.PodReady(pod) })
+	harness.Await(s.Namespace, "stranger", "be ready", harness.PodReady)
 	return s
 }
 

@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/diagnose"
 	"github.com/remora-ray/remora/test/harness"
@@ -53,7 +51,7 @@ func TestALogOutlivesItsHeadAndSaysWhatItLacks(t *testing.T) {
 
 	lab.expect("lost", "Failed FAILED HeadLost failed=2 runs=2")
 	for _, pod := range lab.AwaitPods("job-name=lost", 2) {
-		harness.Await(lab.Namespace, pod.Name, "end", func(pod *corev1.Pod) bool { return diagnose.Finished(pod) })
+		harness.Await(lab.Namespace, pod.Name, "end", diagnose.Finished)
 	}
 	lab.AwaitPods(rayv1.LabelIsRayNode, 0)
 	time.Sleep(15 * time.Second) // A Job would have started its next pod by now.

@@ -109,6 +109,9 @@ func expectSmoothSuccession(lab jobLab, succeed func()) {
 	harness.AwaitGone[corev1.Pod](lab.Namespace, head.Name)
 	harness.Await(lab.Namespace, "shared", "have a new head", func(cluster *rayv1.RayCluster) bool { return cluster.Status.Head.PodUID != head.UID })
 	lab.awaitClosed("shared", rayv1.ReasonStartedWithoutToken)
+	// A worker that restarted at the test's end would make the lab's folder anew while that is removed.
+	lab.Delete(harness.Get[rayv1.RayCluster](lab.Namespace, "shared"))
+	lab.AwaitPods(rayv1.LabelCluster+"=shared", 0)
 
 	lab.end("next", 0)
 	lab.create("next", rayv1.K8sJobMode, withoutAuthOptions)

@@ -20,9 +20,9 @@ func bareCluster(name, container string) string {
   spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray, %s}]}}}}}`, name, container)
 }
 
-func (e *Env) awaitClosed(name, reason string) *rayv1.RayCluster {
+func (e *Env) awaitClosed(name, reason string) {
 	e.T.Helper()
-	return harness.Await(e.Namespace, name, "report "+reason, func(cluster *rayv1.RayCluster) bool {
+	harness.Await(e.Namespace, name, "report "+reason, func(cluster *rayv1.RayCluster) bool {
 		closed := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed)
 		return closed != nil && closed.Reason == reason
 	})

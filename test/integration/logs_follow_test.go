@@ -13,8 +13,8 @@ import (
 // followCopy starts job logs -f as a user who may read only the submitter's copy.
 func followCopy(env *Env) *pluginRun {
 	env.stageJob(rayv1.K8sJobMode, "jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterName: own")
-	env.grantTo("reader", "get, list, watch", "ray.io", "rayjobs")
-	env.grantTo("reader", "get, list", "", "pods/log, pods")
+	env.grantReader("get, list, watch", "ray.io", "rayjobs")
+	env.grantReader("get, list", "", "pods/log, pods")
 	return env.plugin("job logs -f train --as reader")
 }
 

@@ -106,9 +106,10 @@ func (e *Env) stageJob(mode rayv1.JobSubmissionMode, status string) {
 	e.stage(jobManifest("submissionMode: "+string(mode)) + "\nstatus: {jobId: id, " + status + "}")
 }
 
-// grantTo gives a user one more right in the test's namespace.
-func (e *Env) grantTo(user, verbs, group, resources string) {
+// grantReader gives the user "reader" one more right in the test's namespace.
+func (e *Env) grantReader(verbs, group, resources string) {
 	e.T.Helper()
+	const user = "reader"
 	name := user + "-" + strings.NewReplacer("/", "-", ", ", "-").Replace(resources)
 	e.Apply(fmt.Sprintf(`
 apiVersion: rbac.authorization.k8s.io/v1

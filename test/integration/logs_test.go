@@ -112,8 +112,8 @@ spec: {authOptions: {mode: token}, headGroupSpec: {template: {spec: {containers:
 status: {head: {podName: own-head}}`)
 	env.stageJob(rayv1.K8sJobMode, "jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterName: own")
 	env.startLogNode().stageSubmitter("train-pod", "", 0, submitterOpening+"epoch 1\n")
-	env.grantTo("reader", "get, list, watch", "ray.io", "rayjobs, rayclusters")
-	env.grantTo("reader", "list", "", "pods")
+	env.grantReader("get, list, watch", "ray.io", "rayjobs, rayclusters")
+	env.grantReader("list", "", "pods")
 	if printed := env.plugin("job logs train --as reader").expect(1, "you may not get pods/log in", "Ask an administrator"); strings.Contains(printed, "secret") {
 		t.Errorf("it asks for too much:\n%s", printed)
 	}
@@ -123,7 +123,7 @@ status: {head: {podName: own-head}}`)
 	page.visit("job", "train")
 	page.See("[aria-label=Log] .notice", "you may not get pods/log in")
 
-	env.grantTo("reader", "get", "", "pods/log")
+	env.grantReader("get", "", "pods/log")
 	if printed := env.plugin("job logs train --as reader").expect(0, "epoch 1\n"); strings.Contains(printed, "may not") || strings.Contains(printed, "missing") {
 		t.Errorf("it complains:\n%s", printed)
 	}
@@ -224,8 +224,8 @@ func TestAViewerWhoFollowsALogGoesOnWithTheSubmittersNextPod(t *testing.T) {
 	env := NewEnv(t)
 	node := env.startLogNode()
 	env.stageJob(rayv1.K8sJobMode, "jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterName: own")
-	env.grantTo("reader", "get, list, watch", "ray.io", "rayjobs")
-	env.grantTo("reader", "get, list", "", "pods/log, pods")
+	env.grantReader("get, list, watch", "ray.io", "rayjobs")
+	env.grantReader("get, list", "", "pods/log, pods")
 	node.stageSubmitter("train-first", "", 137, submitterOpening+"epoch 1\n")
 	run := env.plugin("job logs -f train --as reader")
 	run.await("epoch 1\n")

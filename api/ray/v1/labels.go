@@ -73,7 +73,7 @@ const (
 	// AnnotationJoinSettings holds what a worker must share with a head pod, in the form of a URL's query.
 	AnnotationJoinSettings = "remora.ray.io/join-settings"
 	// AnnotationDefaultToken records whether a RayCluster without authOptions was given a token.
-	AnnotationDefaultToken = "remora.ray.io/default-token" //nolint:gosec // It is a key, and no credential.
+	AnnotationDefaultToken = "remora.ray.io/default-token"
 	// AnnotationMainContainer names the container that a pod's template put first.
 	AnnotationMainContainer = "remora.ray.io/main-container"
 	// AnnotationDrainTimeout marks a worker that drains, with its timeout in seconds.
