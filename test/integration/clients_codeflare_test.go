@@ -96,18 +96,24 @@ func TestCodeFlareStopsAndResubmitsAJob(t *testing.T) {
 	env.StartOperator()
 	job := env.createAsClient(stormObject("RayJob", "own", `{entrypoint: python train.py, ttlSecondsAfterFinished: 0,
   shutdownAfterJobFinishes: true, rayClusterSpec: `+codeFlareCluster(1)+`}`))
+	var submitter *corev1.Pod
 	run := func() (id string) {
 		job.await("status.jobDeploymentStatus", "Initializing")
 		_, dashboard := env.startCluster(job.text("status.rayClusterName"), 1)
-		id = env.submitAs(env.awaitRelease("own"), dashboard)
+		submitter = env.awaitRelease("own")
+		id = env.submitAs(submitter, dashboard)
 		job.want(job.await("status.jobStatus", "RUNNING"), map[string]string{"status.jobDeploymentStatus": "Running", "status.jobId": id})
 		return id
 	}
 	first := run()
 	job.patch(types.MergePatchType, `{"spec": {"suspend": true}}`)
+	// The submitter's pod is stopped by a deadline, and kept for its log.
+	harness.Await(env.Namespace, submitter.Name, "be told to stop",
+		func(pod *corev1.Pod) bool { return pod.Spec.ActiveDeadlineSeconds != nil })
+	env.EndPod(submitter.Name, 143, "Error")
 	job.await("status.jobDeploymentStatus", "Suspended")
-	if pods := env.Pods(""); len(pods) > 0 {
-		t.Errorf("a suspended job has the pod %s", pods[0].Name)
+	if pods := env.Pods(""); len(pods) != 1 || pods[0].Name != submitter.Name {
+		t.Errorf("a suspended job has %d pods, want only its ended submitter", len(pods))
 	}
 	job.patch(types.MergePatchType, `{"spec": {"suspend": false}}`)
 	if second := run(); second == first {
