@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,6 +12,16 @@ import (
 	"github.com/remora-ray/remora/internal/manifest"
 	"github.com/remora-ray/remora/internal/raywatch"
 )
+
+// runToAsk names the head's run of Ray, or is empty while there is none. It does not wait for readiness:
+// an old Ray under a newer rayVersion fails its probe for good. Readiness only starts the asking afresh.
+func runToAsk(pods *podSet) string {
+	head := pods.head()
+	if head == nil || !available(head) {
+		return ""
+	}
+	return fmt.Sprintf("%s/%d/%t", head.UID, diagnose.RayRestarts(head), ready(head))
+}
 
 // headAccess returns what the running head said to a caller without a token. Each run of Ray is asked
 // once, and the condition keeps its answer.
@@ -49,14 +60,15 @@ func (p *plan) planAccess() {
 		message += "; if NetworkPolicy " + policy + " keeps it out, set spec.rayVersion or spec.networkPolicy"
 	}
 	conditions.SetUnknown(rayv1.ConditionClosed, rayv1.ReasonNoAnswer, message)
-	run := headRun(p.pods)
+	run := runToAsk(p.pods)
 	if run == "" {
 		return
 	}
 	p.askAccess = &raywatch.AccessWant{Cluster: raywatch.ClusterOf(p.cluster), Head: run}
 	// A new leader keeps the last one's warning until the head has answered.
 	const silent = "the cluster may be open: its head shows no token, and its dashboard does not answer the operator"
-	if !asksForToken(p.pods.head()) && (p.seen.access.Failing() || slices.Contains(p.stored.Warnings, silent)) {
+	head := p.pods.head()
+	if ready(head) && !asksForToken(head) && (p.seen.access.Failing() || slices.Contains(p.stored.Warnings, silent)) {
 		p.warn(silent)
 	}
 }

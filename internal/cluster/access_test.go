@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -128,4 +129,16 @@ func TestAServicesClusterWithATokenKeepsAPolicyForItsReplicas(t *testing.T) {
 	if made := w.written(change.VerbCreate, "NetworkPolicy"); !slices.Equal(made, []string{"c-control-ports", "c-replica-ports"}) {
 		t.Errorf("made %v", made)
 	}
+}
+
+func TestAHeadThatNeverGetsReadyIsAskedToo(t *testing.T) {
+	w := newWorld(t, "")
+	w.rest()
+	w.start(w.head())
+	w.change(w.head(), func(pod *corev1.Pod) { pod.Status.Conditions = nil })
+	w.access = raywatch.AccessAnswer{Access: raywatch.AccessOpen}
+	w.pass()
+	w.rest()
+	w.requireControlPolicy(true)
+	w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonRayTooOld)
 }

@@ -30,7 +30,7 @@ import (
 func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now time.Time) (*snapshot, error) {
 	seen := &snapshot{nonce: kube.Suffix() + kube.Suffix(), children: map[childKey]change.Object{}}
 	seen.pods = sortPods(cluster, r.pods.Of(cluster.Namespace, cluster.Name), now)
-	seen.access = r.ray.Access(client.ObjectKeyFromObject(cluster), cluster.UID, headRun(seen.pods))
+	seen.access = r.ray.Access(client.ObjectKeyFromObject(cluster), cluster.UID, runToAsk(seen.pods))
 	seen.altered = r.pods.Altered(cluster.Namespace, cluster.Name)
 	err := r.listOwned(ctx, cluster, r.ownedKinds(), seen)
 	if err != nil {

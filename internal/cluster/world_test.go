@@ -43,7 +43,7 @@ type world struct {
 	refuse    func(change.Write) error
 	complaint *diagnose.Cause
 	activity  raywatch.ActivityAnswer
-	// access, if set, is what a ready head says when it is asked.
+	// access, if set, is what a running head says when it is asked.
 	access    raywatch.AccessAnswer
 	askAccess *raywatch.AccessWant
 	// policies are other people's, and authInEnvFrom is as in a snapshot.
@@ -106,7 +106,7 @@ func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus
 		seen.gangObjects = append(seen.gangObjects, group)
 		delete(seen.children, volcanoGroup)
 	}
-	if seen.policies, seen.authInEnvFrom = w.policies, w.authInEnvFrom; w.askAccess != nil && w.askAccess.Head == headRun(seen.pods) {
+	if seen.policies, seen.authInEnvFrom = w.policies, w.authInEnvFrom; w.askAccess != nil && w.askAccess.Head == runToAsk(seen.pods) {
 		seen.access = w.access
 	}
 	seen.cacheMissesHead = seen.pods.missesHeadOf(sortPods(cluster, w.pods, w.now))

@@ -62,9 +62,17 @@ func (s stranger) expectClosed(env *Env, cluster string) {
 
 func TestEachRayClosesEachKindWithNoSetting(t *testing.T) {
 	lab, outsider := newJobLab(t), newStranger(t)
+	lab.step("a cluster that may never get ready", func(l jobLab) {
+		spec := l.headOnly()
+		spec.AuthOptions, spec.RayVersion = nil, newestRay // The oldest Ray fails the probe that goes with this.
+		l.createShared(spec)
+		outsider.expectClosed(l.Env, "shared")
+		l.Delete(harness.Get[rayv1.RayCluster](l.Namespace, "shared"))
+		l.AwaitPods("", 0)
+	})
 	lab.step("a cluster", func(l jobLab) {
 		spec := l.headOnly()
-		spec.AuthOptions, spec.RayVersion = nil, newestRay // It is untrue on the oldest Ray.
+		spec.AuthOptions, spec.RayVersion = nil, "2.52.0" // It is untrue on either Ray.
 		l.createShared(spec)
 		outsider.expectClosed(l.Env, "shared")
 		l.end("guest", 0)
