@@ -15,10 +15,10 @@ import (
 // against that. The status must be that of withPodSettings, whose authMode is empty until a pod has run.
 func awaitsDefaultToken(cluster *rayv1.RayCluster, options manifest.Options) bool {
 	_, decided := manifest.DefaultToken(cluster)
-	// The pass that first set Closed would have decided, had the spec not had authOptions then.
-	lostOptions := cluster.Status.AuthMode == rayv1.AuthModeToken &&
+	// Closed shows that an earlier pass saw this cluster. If that recorded nothing, the spec had authOptions then.
+	optionsRemoved := cluster.Status.AuthMode == rayv1.AuthModeToken &&
 		meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed) != nil
-	return !decided && (cluster.Status.AuthMode == "" || lostOptions) && manifest.GetsDefaultToken(&cluster.Spec, options)
+	return !decided && (cluster.Status.AuthMode == "" || optionsRemoved) && manifest.GetsDefaultToken(&cluster.Spec, options)
 }
 
 // defaultToken returns the Secret that a valid cluster has for lack of authOptions, or "" for none.

@@ -10,10 +10,7 @@ import (
 
 // Asked takes each request, or the limit where there is none, as the API server does.
 func Asked(resources corev1.ResourceRequirements) corev1.ResourceList {
-	list := corev1.ResourceList{}
-	maps.Copy(list, resources.Limits)
-	maps.Copy(list, resources.Requests)
-	return list
+	return under(resources.Limits, resources.Requests)
 }
 
 // PodRequests returns what a scheduler or a quota counts for a pod.

@@ -50,8 +50,9 @@ func UpgradeType(spec *rayv1.RayClusterSpec) rayv1.RayClusterUpgradeType {
 // TLS reports whether the operator issues the cluster's certificates.
 func TLS(spec *rayv1.RayClusterSpec) bool { return deref(deref(spec.TLSOptions).Enabled) }
 
-// TokenAuth reports whether a cluster's callers need a token. With no mode they do, unless the
-// status records that its pods were started without: old and new pods could not talk otherwise.
+// TokenAuth reports whether a cluster's callers need a token. Without authOptions they do if it was given
+// the default token. With authOptions but no mode they do, unless the status records that its pods were
+// started without: old and new pods could not talk otherwise.
 func TokenAuth(cluster *rayv1.RayCluster) bool {
 	options := cluster.Spec.AuthOptions
 	switch {

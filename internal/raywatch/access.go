@@ -3,8 +3,6 @@ package raywatch
 import (
 	"context"
 	"time"
-
-	"github.com/remora-ray/remora/internal/manifest"
 )
 
 // Access is how a head treats a caller without a token.
@@ -50,7 +48,6 @@ type accessPoller struct {
 
 func (p *accessPoller) poll(ctx context.Context, w *watch[AccessWant, AccessAnswer]) time.Duration {
 	want, _ := w.state()
-	want.Cluster.Token = manifest.TokenSource{}
 	p.connect(want.Cluster)
 	sent := time.Now()
 	needed, err := p.client.NeedsToken(ctx)

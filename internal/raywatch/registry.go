@@ -62,6 +62,15 @@ func (r *registry[W, A]) declare(owner types.NamespacedName, wants []W) {
 	r.watches[owner] = current
 }
 
+// declareOptional is declare for an owner with at most one watch, and none for nil.
+func (r *registry[W, A]) declareOptional(owner types.NamespacedName, want *W) {
+	if want == nil {
+		r.declare(owner, nil)
+		return
+	}
+	r.declare(owner, []W{*want})
+}
+
 func (r *registry[W, A]) start(owner types.NamespacedName, want W) *watch[W, A] {
 	ctx, cancel := context.WithCancel(context.Background())
 	w := &watch[W, A]{

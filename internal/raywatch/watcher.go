@@ -172,11 +172,7 @@ func (w *Watcher) ClusterSource() source.Source { return source.Func(w.clusterQu
 
 // WatchActivity declares that a cluster wants to know what uses it. Nil ends the watch.
 func (w *Watcher) WatchActivity(owner types.NamespacedName, want *ActivityWant) {
-	if want == nil {
-		w.usage.declare(owner, nil)
-		return
-	}
-	w.usage.declare(owner, []ActivityWant{*want})
+	w.usage.declareOptional(owner, want)
 }
 
 // Activity returns the last answer about a run of a cluster's head, which is zero if there is none yet.
@@ -186,11 +182,7 @@ func (w *Watcher) Activity(owner types.NamespacedName, cluster types.UID, head s
 
 // WatchAccess declares that a cluster wants to know whether its head needs a token. Nil ends the watch.
 func (w *Watcher) WatchAccess(owner types.NamespacedName, want *AccessWant) {
-	if want == nil {
-		w.access.declare(owner, nil)
-		return
-	}
-	w.access.declare(owner, []AccessWant{*want})
+	w.access.declareOptional(owner, want)
 }
 
 // Access returns that answer for a run of a cluster's head, which is zero if there is none yet.
