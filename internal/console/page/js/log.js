@@ -44,19 +44,20 @@ export class JobLog {
       h("div.log", { tabindex: 0, role: "region", "aria-label": "The log's lines" }),
       lineHeight,
       visit.signal,
+      (pixels) => this.#followOrLeave(pixels),
     );
-    const frame = this.#list.element;
-    let lastTop = 0;
-    frame.addEventListener("scroll", () => {
-      const followed = this.#following;
-      // The log may have grown since the scroll, so only a move upwards means that the reader left.
-      if (frame.scrollHeight - frame.scrollTop - frame.clientHeight < lineHeight) this.#following = true;
-      else if (frame.scrollTop < lastTop) this.#following = false;
-      lastTop = frame.scrollTop;
-      if (this.#following !== followed) visit.repaint();
-    });
     this.#keepPlace();
     this.#read();
+  }
+
+  /** @param {number} pixels how far down the reader has scrolled */
+  #followOrLeave(pixels) {
+    const { scrollHeight, scrollTop, clientHeight } = this.#list.element;
+    const followed = this.#following;
+    // The log may have grown since the scroll, so only a move upwards means that the reader left.
+    if (scrollHeight - scrollTop - clientHeight < lineHeight) this.#following = true;
+    else if (pixels < 0) this.#following = false;
+    if (this.#following !== followed) this.#visit.repaint();
   }
 
   /** Opens the log where its reader left it for another page. */

@@ -19,13 +19,18 @@ export class VirtualList {
    * @param {View} frame the element that scrolls
    * @param {number} height of a row, in pixels
    * @param {AbortSignal} signal
+   * @param {(pixels: number) => void} [scrolled] hears how far down the reader moved, but not the list's own moves
    */
-  constructor(frame, height, signal) {
+  constructor(frame, height, signal, scrolled) {
     this.#height = height;
     this.#rows = element(h("div.virtual", { role: "presentation", style: { "--row": `${height}px` } }));
     this.element = element({ ...frame, children: [this.#rows] });
     this.element.addEventListener("scroll", () => {
-      if (this.element.isConnected) this.#settle();
+      if (!this.element.isConnected) return;
+      // One event stands for all of a frame's moves, and #top has the list's own already.
+      const pixels = this.element.scrollTop - this.#top;
+      this.#settle();
+      if (pixels) scrolled?.(pixels);
     });
     const sizes = new ResizeObserver(() => this.#paint());
     sizes.observe(this.element);
