@@ -97,6 +97,55 @@ func TestTheHeadAndNotRayVersionDecidesOnTheControlPolicy(t *testing.T) {
 	}
 }
 
+const ownSecret = "authOptions: {secretName: team}\n"
+
+func TestANewClusterWithItsOwnTokenGetsTheControlPolicyToo(t *testing.T) {
+	for _, version := range []string{"", "2.39.0", "2.54.0"} {
+		w := newWorld(t, ownSecret)
+		w.cluster.Spec.RayVersion = version
+		w.converge()
+		w.requireControlPolicy(version != "2.54.0")
+		w.answer(raywatch.AccessOpen)
+		w.requireControlPolicy(true)
+
+		w.cluster.Annotations = nil // As by kubectl replace.
+		w.replacePods()
+		w.requireControlPolicy(true)
+		w.access = raywatch.AccessAnswer{Access: raywatch.AccessNeedsToken}
+		w.replacePods()
+		w.requireControlPolicy(false)
+	}
+}
+
+func TestAClusterThatRanWithItsOwnTokenGetsNoPolicyLater(t *testing.T) {
+	w := newWorld(t, ownSecret)
+	w.cluster.Spec.RayVersion, w.options.Manifest.NoDefaultToken = "2.39.0", true
+	w.answer(raywatch.AccessOpen)
+	w.requireControlPolicy(false)
+	w.options.Manifest.NoDefaultToken = false
+	w.replacePods()
+	w.requireControlPolicy(false)
+}
+
+func TestNamingTheDefaultTokensSecretKeepsTheControlPolicy(t *testing.T) {
+	w := runningWorld(t, "")
+	w.answer(raywatch.AccessOpen)
+	w.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = &rayv1.AuthOptions{SecretName: new("c")} })
+	w.converge()
+	w.requireControlPolicy(true)
+}
+
+func TestANewServicesClusterWithItsOwnTokenGetsThePolicyForItsReplicas(t *testing.T) {
+	for fields, want := range map[string]bool{ownSecret: true, "authOptions: {mode: token}": true, open: false} {
+		w := newWorld(t, fields)
+		w.cluster.Labels = map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayService}
+		w.converge()
+		if has := w.children[childKey{"NetworkPolicy", "c-replica-ports"}] != nil; has != want {
+			t.Errorf("%q: has the policy: %t", fields, has)
+		}
+	}
+}
+
 func TestTheControlPolicyGivesWayToOneThatIsStricter(t *testing.T) {
 	w := runningWorld(t, twoWorkers)
 	w.answer(raywatch.AccessOpen)

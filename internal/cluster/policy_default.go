@@ -15,7 +15,7 @@ func defaultPolicies(cluster *rayv1.RayCluster, seen *snapshot, options manifest
 		if policy := manifest.ControlPolicy(cluster, seen.policies, options); policy != nil {
 			return []wantedChild{{object: policy, essential: manifest.RayBelow(&cluster.Spec, 2, 52)}}
 		}
-	case manifest.HasDefaultToken(cluster) && manifest.ServesRayService(cluster):
+	case manifest.ClosedFromStart(cluster) && manifest.ServesRayService(cluster):
 		if policy := manifest.ReplicaPolicy(cluster, seen.policies, options); policy != nil {
 			return []wantedChild{{object: policy}}
 		}
@@ -26,8 +26,8 @@ func defaultPolicies(cluster *rayv1.RayCluster, seen *snapshot, options manifest
 // mayIgnoreToken reports whether a cluster that should have a token may run a Ray that has none. Until
 // the head has answered, an earlier head's answer stands in, or else rayVersion.
 func mayIgnoreToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Options) bool {
-	spec, byDefault := &cluster.Spec, manifest.HasDefaultToken(cluster)
-	if !byDefault && (spec.AuthOptions == nil || spec.AuthOptions.Mode != rayv1.AuthModeToken) {
+	spec, fromStart := &cluster.Spec, manifest.ClosedFromStart(cluster)
+	if !fromStart && (spec.AuthOptions == nil || spec.AuthOptions.Mode != rayv1.AuthModeToken) {
 		return false
 	}
 	switch access := headAccess(cluster, seen); {
@@ -35,7 +35,7 @@ func mayIgnoreToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.
 		return access == raywatch.AccessOpen && asksForToken(seen.pods.head())
 	case hasPolicy(cluster, seen, manifest.ControlPolicyName(cluster)):
 		return true
-	case !byDefault || hasPolicy(cluster, seen, manifest.ReplicaPolicyName(cluster)):
+	case !fromStart || hasPolicy(cluster, seen, manifest.ReplicaPolicyName(cluster)):
 		return false
 	case options.CallsThroughAPIServer: // The policy might keep out the very call that would lift it.
 		return manifest.RayBelow(spec, 2, 52)

@@ -20,6 +20,23 @@ type defaultTokenRecord struct {
 	Cluster string `json:"cluster"`
 	// Secret is empty if the operator gives the cluster no token.
 	Secret string `json:"secret"`
+	// OwnToken says that the cluster was new with a token from its authOptions. It leaves Secret undecided.
+	OwnToken bool `json:"ownToken,omitempty"`
+}
+
+// recordOf returns what is recorded of a cluster, or the zero value.
+func recordOf(cluster *rayv1.RayCluster) defaultTokenRecord {
+	var record defaultTokenRecord
+	err := json.Unmarshal([]byte(cluster.Annotations[rayv1.AnnotationDefaultToken]), &record)
+	if err != nil || record.Cluster != cluster.Name {
+		return defaultTokenRecord{}
+	}
+	return record
+}
+
+// OwnTokenRecord returns the annotation of a new cluster whose authOptions ask for a token.
+func OwnTokenRecord(cluster *rayv1.RayCluster) string {
+	return string(encode(defaultTokenRecord{Cluster: cluster.Name, OwnToken: true}))
 }
 
 // DefaultTokenRecord returns the annotation that says which Secret, if any, a cluster got by default.
@@ -33,12 +50,15 @@ func DefaultToken(cluster *rayv1.RayCluster) (secret string, decided bool) {
 	if secret := cluster.Status.DefaultTokenSecret; secret != "" {
 		return secret, true
 	}
-	var record defaultTokenRecord
-	err := json.Unmarshal([]byte(cluster.Annotations[rayv1.AnnotationDefaultToken]), &record)
-	if err != nil || record.Cluster != cluster.Name {
-		return "", false
-	}
-	return record.Secret, true
+	record := recordOf(cluster)
+	return record.Secret, record.Cluster != "" && !record.OwnToken
+}
+
+// ClosedFromStart reports whether a cluster has a token, and got it while closing was the default. Nobody
+// in another namespace can then rely on what the token leaves open.
+func ClosedFromStart(cluster *rayv1.RayCluster) bool {
+	secret, _ := DefaultToken(cluster)
+	return TokenAuth(cluster) && (secret != "" || recordOf(cluster).OwnToken)
 }
 
 // HasDefaultToken reports whether a cluster asks for a token although its spec does not.
@@ -65,6 +85,11 @@ func SpareTokenSecret(cluster *rayv1.RayCluster) string { return cluster.Name + 
 // GetsDefaultToken reports whether a new cluster with this spec is given a token, as far as the spec shows.
 func GetsDefaultToken(spec *rayv1.RayClusterSpec, options Options) bool {
 	return spec.AuthOptions == nil && !options.NoDefaultToken && !setsAuthByHand(spec, options)
+}
+
+// ClosesWithOwnToken reports whether a new cluster with this spec is closed from its start by its authOptions.
+func ClosesWithOwnToken(spec *rayv1.RayClusterSpec, options Options) bool {
+	return spec.AuthOptions != nil && spec.AuthOptions.Mode != rayv1.AuthModeDisabled && !options.NoDefaultToken
 }
 
 func setsAuthByHand(spec *rayv1.RayClusterSpec, options Options) bool {

@@ -6,14 +6,19 @@ import (
 	"github.com/remora-ray/remora/internal/takeover"
 )
 
-// closing says how a new cluster of a spec is closed, and what its callers then need.
-func closing(spec *rayv1.RayClusterSpec) string {
+// closing says how a new cluster of a spec is closed beyond what the spec asks for, and what its callers
+// then need. It is empty if they need nothing new.
+func closing(spec *rayv1.RayClusterSpec, options manifest.Options) string {
 	const (
 		token  = "a token, which its callers need"
 		policy = "a NetworkPolicy, which spec.networkPolicy can replace"
 		optOut = "; authOptions: {mode: disabled} leaves it open"
 	)
 	switch {
+	case manifest.ClosesWithOwnToken(spec, options) && !manifest.RayAtLeast(spec, 2, 52):
+		return "its token, or before Ray 2.52 with " + policy + optOut
+	case !manifest.GetsDefaultToken(spec, options):
+		return ""
 	case manifest.RayAtLeast(spec, 2, 52):
 		return token + optOut
 	case manifest.RayBelow(spec, 2, 52):
@@ -22,20 +27,23 @@ func closing(spec *rayv1.RayClusterSpec) string {
 	return token + ", or before Ray 2.52 with " + policy + optOut
 }
 
-// nextCluster names an object whose next cluster gets a token that its current one, if any, lacks.
+// nextCluster names an object whose next cluster is closed in a way that its current one, if any, is not.
 func (r *review) nextCluster(spec *rayv1.RayClusterSpec, current *rayv1.RayCluster) {
-	if spec != nil && manifest.GetsDefaultToken(spec, r.options.Manifest) && (current == nil || !manifest.TokenAuth(current)) {
-		r.note(Nothing, "its next cluster will be closed with %s", closing(spec))
+	if spec == nil || current != nil && manifest.ClosedFromStart(current) {
+		return
+	}
+	if how := closing(spec, r.options.Manifest); how != "" {
+		r.note(Nothing, "its next cluster will be closed with %s", how)
 	}
 }
 
-// access says whether a cluster without authOptions is closed, or stays open.
+// access says whether a cluster that predates closing by default is closed, or stays open.
 func (r *review) access(cluster *rayv1.RayCluster, hasPods bool) {
 	_, decided := manifest.DefaultToken(cluster)
-	switch {
-	case decided || !manifest.GetsDefaultToken(&cluster.Spec, r.options.Manifest):
+	switch how := closing(&cluster.Spec, r.options.Manifest); {
+	case decided || how == "" || manifest.ClosedFromStart(cluster):
 	case !hasPods && takeover.RecordedAuth(cluster) == "":
-		r.note(Nothing, "it has never run, and will be closed with %s", closing(&cluster.Spec))
+		r.note(Nothing, "it has never run, and will be closed with %s", how)
 	case len(cluster.OwnerReferences) == 0 && cluster.Status.AuthMode != rayv1.AuthModeToken:
 		r.note(Nothing, "it stays open, but a new cluster from this spec will be closed")
 	}

@@ -16,6 +16,7 @@ func TestWhatWillBeClosedIsNamed(t *testing.T) {
 		selector = "spec: {entrypoint: run, clusterSelector: {ray.io/cluster: other}}"
 	)
 	disabled := strings.Replace(job, "{headGroupSpec", "{authOptions: {mode: disabled}, headGroupSpec", 1)
+	ownToken := strings.Replace(disabled, "mode: disabled", "secretName: team", 1)
 	for name, test := range map[string]struct {
 		object change.Object
 		note   string
@@ -26,6 +27,7 @@ func TestWhatWillBeClosedIsNamed(t *testing.T) {
 		"a new cluster":      {parse[rayv1.RayCluster](t, "spec: "+clusterSpec), "has never run, and will be closed"},
 		"a cluster that ran": {parse[rayv1.RayCluster](t, "status: {authMode: disabled}\nspec: "+clusterSpec), "it stays open"},
 		"a job that is open": {parse[rayv1.RayJob](t, "spec: "+disabled), ""},
+		"a job's own token":  {parse[rayv1.RayJob](t, "spec: "+ownToken), "before Ray 2.52 with a NetworkPolicy"},
 		"a job on a cluster": {parse[rayv1.RayJob](t, selector), ""},
 		"a finished job":     {parse[rayv1.RayJob](t, "status: {jobDeploymentStatus: Complete}\nspec: "+job), ""},
 	} {

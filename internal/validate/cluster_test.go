@@ -157,8 +157,8 @@ func TestAClusterIsWarnedOfWhatWorksByAccident(t *testing.T) {
 		{spec: autoscaled, headRay: "resources: {limits: {nvidia.com/mig-1g.5gb: 1}}", want: "does not count it as a GPU"},
 		{spec: autoscaled + "autoscalerOptions: {version: v1}", group: "numOfHosts: 2", want: "counts pods as replicas"},
 		{spec: autoscaled + "rayVersion: 2.54.0", want: "Ray will run autoscaler v2"},
-		{spec: "authOptions: {}", want: "the cluster is open"},
-		{spec: "rayVersion: 2.9.0, authOptions: {}", want: "the cluster is open"},
+		{spec: "authOptions: {}", want: "an older Ray ignores the token"},
+		{spec: "rayVersion: 2.9.0, authOptions: {}", want: "an older Ray ignores the token"},
 		{spec: "networkPolicy: {head: " + dns + "}", want: "lets g reach DNS"},
 		{spec: autoscaled + "networkPolicy: {head: " + dns + ", worker: " + dns + "}", want: "reach the API server"},
 	} {

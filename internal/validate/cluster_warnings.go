@@ -19,7 +19,7 @@ import (
 func ClusterWarnings(spec *rayv1.RayClusterSpec, annotations map[string]string, path *field.Path) []string {
 	a := advice{clusterCheck: newClusterCheck(spec, annotations, path)}
 	a.warnIf(spec.AuthOptions != nil && spec.AuthOptions.Mode == "" && !manifest.RayAtLeast(spec, 2, 52),
-		path.Child("authOptions"), "rayVersion is not 2.52 or later, and with an older Ray the cluster is open")
+		path.Child("authOptions"), "rayVersion is not 2.52 or later, and an older Ray ignores the token")
 	for _, group := range a.groups {
 		a.onCommand(group)
 		a.onParams(group)

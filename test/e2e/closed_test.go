@@ -70,6 +70,15 @@ func TestEachRayClosesEachKindWithNoSetting(t *testing.T) {
 		l.Delete(harness.Get[rayv1.RayCluster](l.Namespace, "shared"))
 		l.AwaitPods("", 0)
 	})
+	lab.step("a cluster with a Secret of the user's", func(l jobLab) {
+		l.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: team}, stringData: {auth_token: known-beforehand}}`)
+		spec := l.headOnly()
+		spec.AuthOptions, spec.RayVersion = &rayv1.AuthOptions{SecretName: new("team")}, ""
+		l.createShared(spec)
+		outsider.expectClosed(l.Env, "shared")
+		l.Delete(harness.Get[rayv1.RayCluster](l.Namespace, "shared"))
+		l.AwaitPods("", 0)
+	})
 	lab.step("a cluster", func(l jobLab) {
 		spec := l.headOnly()
 		spec.AuthOptions, spec.RayVersion = nil, "2.52.0" // It is untrue on either Ray.

@@ -72,7 +72,7 @@ const (
 	AnnotationTemplateHash = "remora.ray.io/template-hash"
 	// AnnotationJoinSettings holds what a worker must share with a head pod, in the form of a URL's query.
 	AnnotationJoinSettings = "remora.ray.io/join-settings"
-	// AnnotationDefaultToken records whether a RayCluster without authOptions was given a token.
+	// AnnotationDefaultToken records whether a RayCluster was closed from its start, and by which token.
 	AnnotationDefaultToken = "remora.ray.io/default-token"
 	// AnnotationMainContainer names the container that a pod's template put first.
 	AnnotationMainContainer = "remora.ray.io/main-container"
