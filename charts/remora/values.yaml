@@ -24,6 +24,7 @@ componentOverride: ""
 # The namespaces to watch. Empty means all, or with singleNamespaceInstall the release's own.
 watchNamespace: []
 # What a new cluster without authOptions gets: a token, or with "disabled" none, as under KubeRay.
+# "disabled" also turns off the NetworkPolicies that close what a token leaves open.
 defaultAuth: token
 leaderElectionEnabled: true
 # Reach Ray through the API server, for networks where the operator cannot reach pods. This also

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -107,24 +108,27 @@ func TestANewClusterWithItsOwnTokenGetsTheControlPolicyToo(t *testing.T) {
 		w.requireControlPolicy(version != "2.54.0")
 		w.answer(raywatch.AccessOpen)
 		w.requireControlPolicy(true)
-
-		w.cluster.Annotations = nil // As by kubectl replace.
-		w.replacePods()
-		w.requireControlPolicy(true)
 		w.access = raywatch.AccessAnswer{Access: raywatch.AccessNeedsToken}
 		w.replacePods()
 		w.requireControlPolicy(false)
 	}
 }
 
-func TestAClusterThatRanWithItsOwnTokenGetsNoPolicyLater(t *testing.T) {
-	w := newWorld(t, ownSecret)
-	w.cluster.Spec.RayVersion, w.options.Manifest.NoDefaultToken = "2.39.0", true
-	w.answer(raywatch.AccessOpen)
-	w.requireControlPolicy(false)
-	w.options.Manifest.NoDefaultToken = false
-	w.replacePods()
-	w.requireControlPolicy(false)
+func TestTheDecisionAboutPoliciesIsMadeOnce(t *testing.T) {
+	for name, happen := range mishaps {
+		for _, noDefault := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, "/", noDefault), func(t *testing.T) {
+				w := newWorld(t, "authOptions: {}")
+				w.options.Manifest.NoDefaultToken = noDefault
+				w.converge()
+				w.options.Manifest.NoDefaultToken = !noDefault
+				happen(w)
+				w.replacePods()
+				w.answer(raywatch.AccessOpen)
+				w.requireControlPolicy(!noDefault)
+			})
+		}
+	}
 }
 
 func TestNamingTheDefaultTokensSecretKeepsTheControlPolicy(t *testing.T) {

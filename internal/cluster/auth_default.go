@@ -54,26 +54,23 @@ func isTokenOf(cluster *rayv1.RayCluster, object metav1.Object) bool {
 	return exists && secret.Labels[rayv1.LabelCluster] == cluster.Name && !manifest.IsUsersToken(secret)
 }
 
-// newWithOwnToken reports whether authOptions give a token to a cluster that has never run. A policy of
-// ours shows that they once did, should the annotation have been lost.
-func newWithOwnToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Options) bool {
-	return manifest.ClosesWithOwnToken(&cluster.Spec, options) && (cluster.Status.AuthMode == "" ||
-		hasPolicy(cluster, seen, manifest.ControlPolicyName(cluster)) ||
-		hasPolicy(cluster, seen, manifest.ReplicaPolicyName(cluster)))
-}
-
 // settleDefaultToken puts what closing by default means for a valid cluster into a pass's copy of it. It
 // returns the annotation to store, unless the cluster has that already.
 func settleDefaultToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Options) (record string) {
-	switch had, _ := manifest.DefaultToken(cluster); {
+	switch had, tokenDecided := manifest.DefaultToken(cluster); {
 	case cluster.Spec.AuthOptions == nil:
 		cluster.Status.DefaultTokenSecret = defaultToken(cluster, seen, options)
 		record = manifest.DefaultTokenRecord(cluster, cluster.Status.DefaultTokenSecret)
 	case had != "" && cluster.Spec.AuthOptions.Mode == rayv1.AuthModeDisabled && cluster.Status.AuthMode == rayv1.AuthModeDisabled:
 		cluster.Status.DefaultTokenSecret = "" // It has been opened, and a worker with a token could not join.
 		record = manifest.DefaultTokenRecord(cluster, "")
-	case had == "" && newWithOwnToken(cluster, seen, options):
-		record = manifest.OwnTokenRecord(cluster)
+	case !tokenDecided && manifest.TokenAuth(cluster):
+		gets, decided := manifest.DefaultPolicies(cluster)
+		if !decided {
+			gets = cluster.Status.AuthMode == "" && manifest.GetsDefaultPolicies(&cluster.Spec, options)
+		}
+		cluster.Status.DefaultPolicies = gets
+		record = manifest.DefaultPoliciesRecord(cluster, gets)
 	default:
 		return ""
 	}

@@ -60,16 +60,21 @@ func TestANewClusterGetsATokenWhateverItsRayVersionSays(t *testing.T) {
 	runningWorld(t, open+twoWorkers).requireToken("")
 }
 
+// mishaps are what a decision about a cluster must outlive.
+var mishaps = map[string]func(*world){
+	"the pods are replaced":            func(*world) {},
+	"kubectl replace drops the record": func(w *world) { w.cluster.Annotations = nil },
+	"a client drops our status": func(w *world) {
+		w.cluster.Status.AuthMode, w.cluster.Status.DefaultTokenSecret, w.cluster.Status.DefaultPolicies = "", "", false
+	},
+	"it is restored without a status": func(w *world) {
+		w.cluster.UID, w.cluster.Status = "restored", rayv1.RayClusterStatus{}
+		clear(w.children)
+	},
+}
+
 func TestTheDecisionAboutATokenIsMadeOnce(t *testing.T) {
-	for name, happen := range map[string]func(*world){
-		"the pods are replaced":            func(*world) {},
-		"kubectl replace drops the record": func(w *world) { w.cluster.Annotations = nil },
-		"a client drops our status":        func(w *world) { w.cluster.Status.AuthMode, w.cluster.Status.DefaultTokenSecret = "", "" },
-		"it is restored without a status": func(w *world) {
-			w.cluster.UID, w.cluster.Status = "restored", rayv1.RayClusterStatus{}
-			clear(w.children)
-		},
-	} {
+	for name, happen := range mishaps {
 		for secret, noDefault := range map[string]bool{"c": false, "": true} {
 			t.Run(name+"/"+secret, func(t *testing.T) {
 				w := newWorld(t, twoWorkers)

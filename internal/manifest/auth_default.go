@@ -20,8 +20,9 @@ type defaultTokenRecord struct {
 	Cluster string `json:"cluster"`
 	// Secret is empty if the operator gives the cluster no token.
 	Secret string `json:"secret"`
-	// OwnToken says that the cluster was new with a token from its authOptions. It leaves Secret undecided.
-	OwnToken bool `json:"ownToken,omitempty"`
+	// Policies is set in place of Secret if authOptions ask for a token. It says whether the cluster gets
+	// the default NetworkPolicies.
+	Policies *bool `json:"policies,omitempty"`
 }
 
 // recordOf returns what is recorded of a cluster, or the zero value.
@@ -34,9 +35,19 @@ func recordOf(cluster *rayv1.RayCluster) defaultTokenRecord {
 	return record
 }
 
-// OwnTokenRecord returns the annotation of a new cluster whose authOptions ask for a token.
-func OwnTokenRecord(cluster *rayv1.RayCluster) string {
-	return string(encode(defaultTokenRecord{Cluster: cluster.Name, OwnToken: true}))
+// DefaultPoliciesRecord returns the annotation of a cluster whose authOptions ask for a token.
+func DefaultPoliciesRecord(cluster *rayv1.RayCluster, gets bool) string {
+	return string(encode(defaultTokenRecord{Cluster: cluster.Name, Policies: &gets}))
+}
+
+// DefaultPolicies reports whether a cluster with a token from authOptions gets the default NetworkPolicies,
+// and whether that has been decided. As with DefaultToken, the status and the annotation each tell.
+func DefaultPolicies(cluster *rayv1.RayCluster) (gets, decided bool) {
+	if cluster.Status.DefaultPolicies {
+		return true, true
+	}
+	recorded := recordOf(cluster).Policies
+	return deref(recorded), recorded != nil
 }
 
 // DefaultTokenRecord returns the annotation that says which Secret, if any, a cluster got by default.
@@ -51,14 +62,15 @@ func DefaultToken(cluster *rayv1.RayCluster) (secret string, decided bool) {
 		return secret, true
 	}
 	record := recordOf(cluster)
-	return record.Secret, record.Cluster != "" && !record.OwnToken
+	return record.Secret, record.Cluster != "" && record.Policies == nil
 }
 
 // ClosedFromStart reports whether a cluster has a token, and got it while closing was the default. Nobody
 // in another namespace can then rely on what the token leaves open.
 func ClosedFromStart(cluster *rayv1.RayCluster) bool {
 	secret, _ := DefaultToken(cluster)
-	return TokenAuth(cluster) && (secret != "" || recordOf(cluster).OwnToken)
+	policies, _ := DefaultPolicies(cluster)
+	return TokenAuth(cluster) && (secret != "" || policies)
 }
 
 // HasDefaultToken reports whether a cluster asks for a token although its spec does not.
@@ -87,8 +99,9 @@ func GetsDefaultToken(spec *rayv1.RayClusterSpec, options Options) bool {
 	return spec.AuthOptions == nil && !options.NoDefaultToken && !setsAuthByHand(spec, options)
 }
 
-// ClosesWithOwnToken reports whether a new cluster with this spec is closed from its start by its authOptions.
-func ClosesWithOwnToken(spec *rayv1.RayClusterSpec, options Options) bool {
+// GetsDefaultPolicies reports whether a new cluster with this spec has a token from its authOptions, and is
+// given the NetworkPolicies that go with the default token.
+func GetsDefaultPolicies(spec *rayv1.RayClusterSpec, options Options) bool {
 	return spec.AuthOptions != nil && spec.AuthOptions.Mode != rayv1.AuthModeDisabled && !options.NoDefaultToken
 }
 

@@ -22,7 +22,7 @@ type Options struct {
 	Routes bool
 	// LimitRanges are those of the object's namespace. What the operator sizes is held within them.
 	LimitRanges limits.Ranges
-	// NoDefaultToken leaves a new cluster without authOptions open, as KubeRay does.
+	// NoDefaultToken gives a new cluster no token or NetworkPolicy that its spec does not ask for, as under KubeRay.
 	NoDefaultToken bool
 	// OperatorNamespace and CallsThroughAPIServer say where the operator's calls to Ray come from.
 	OperatorNamespace     string

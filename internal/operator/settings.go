@@ -143,7 +143,8 @@ func (s *Settings) flags() *flag.FlagSet {
 
 	flags.Var(s.Gates, "feature-gates", "KubeRay's feature `gates`, as Name=true,Other=false.")
 	flags.StringVar(&s.Manifest.SubmitterImage, "submitter-image", "", "The `image` that submits jobs and issues certificates. Without it, the Ray image does both.")
-	flags.Func("default-auth", "The `mode` of a new cluster without authOptions: token, the default, or disabled.", s.setDefaultAuth)
+	flags.Func("default-auth", "The `mode` of a new cluster without authOptions: token, the default, or disabled. "+
+		"Disabled also turns off the default NetworkPolicies.", s.setDefaultAuth)
 	flags.IntVar(&s.Limits.MaxPods, "max-cluster-pods", validate.DefaultMaxPods, "Refuse a cluster of more pods than this.")
 	flags.BoolVar(&s.UseKubernetesProxy, "use-kubernetes-proxy", false, "Call Ray through the API server.")
 	s.RayCalls.bind(flags)

@@ -17,6 +17,8 @@ func TestWhatWillBeClosedIsNamed(t *testing.T) {
 	)
 	disabled := strings.Replace(job, "{headGroupSpec", "{authOptions: {mode: disabled}, headGroupSpec", 1)
 	ownToken := strings.Replace(disabled, "mode: disabled", "secretName: team", 1)
+	serviceWithToken := "{serveConfigV2: 'applications: [{import_path: a.b}]', rayClusterConfig: " +
+		strings.Replace(clusterSpec, "{", "{rayVersion: 2.54.0, authOptions: {mode: token}, ", 1) + "}"
 	for name, test := range map[string]struct {
 		object change.Object
 		note   string
@@ -28,6 +30,7 @@ func TestWhatWillBeClosedIsNamed(t *testing.T) {
 		"a cluster that ran": {parse[rayv1.RayCluster](t, "status: {authMode: disabled}\nspec: "+clusterSpec), "it stays open"},
 		"a job that is open": {parse[rayv1.RayJob](t, "spec: "+disabled), ""},
 		"a job's own token":  {parse[rayv1.RayJob](t, "spec: "+ownToken), "before Ray 2.52 with a NetworkPolicy"},
+		"a service's own":    {parse[rayv1.RayService](t, "spec: "+serviceWithToken), "its token and a NetworkPolicy"},
 		"a job on a cluster": {parse[rayv1.RayJob](t, selector), ""},
 		"a finished job":     {parse[rayv1.RayJob](t, "status: {jobDeploymentStatus: Complete}\nspec: "+job), ""},
 	} {

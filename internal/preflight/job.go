@@ -34,7 +34,7 @@ func (r *review) job(job *rayv1.RayJob) {
 		return
 	}
 	if !job.Spec.SelectsCluster() {
-		r.nextCluster(job.Spec.RayClusterSpec, cluster)
+		r.nextCluster(job.Spec.RayClusterSpec, cluster, false)
 	}
 	if refusedToday {
 		r.note(Write, "KubeRay refused it; Remora accepts it, and runs it")
@@ -112,7 +112,7 @@ func (r *review) cronJob(cronJob *rayv1.RayCronJob) {
 		return
 	}
 	if template := &cronJob.Spec.JobTemplate; !template.SelectsCluster() {
-		r.nextCluster(template.RayClusterSpec, nil)
+		r.nextCluster(template.RayClusterSpec, nil, false)
 	}
 	// KubeRay ignores every RayCronJob unless a feature gate is on.
 	if since := cmp.Or(last, &cronJob.CreationTimestamp); !cronJob.Spec.Suspend && schedule.Next(since.Time).Before(r.now) {

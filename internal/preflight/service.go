@@ -18,7 +18,7 @@ func (r *review) service(service *rayv1.RayService) {
 		r.invalid(errs, active != nil || pending != nil || service.Spec.Suspend)
 		return
 	}
-	r.nextCluster(&service.Spec.RayClusterSpec, active)
+	r.nextCluster(&service.Spec.RayClusterSpec, active, true)
 	if service.Spec.Suspend {
 		return
 	}

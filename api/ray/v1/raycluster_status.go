@@ -111,6 +111,8 @@ type RayClusterStatus struct {
 	AuthMode AuthMode `json:"authMode,omitempty"`
 	// The Secret with the token that the cluster got for lack of authOptions.
 	DefaultTokenSecret string `json:"defaultTokenSecret,omitempty"`
+	// Whether the cluster was new with a token from authOptions, and so gets the default NetworkPolicies.
+	DefaultPolicies bool `json:"defaultPolicies,omitempty"`
 	// The prefix in Redis that a restored head brought along. It is used unless the spec names one.
 	StorageNamespace string `json:"storageNamespace,omitempty"`
 	// Ready and Stalled are live. RayClusterProvisioned records that all pods were ready once.

@@ -9268,6 +9268,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              defaultPolicies:
+                description: Whether the cluster was new with a token from authOptions,
+                  and so gets the default NetworkPolicies.
+                type: boolean
               defaultTokenSecret:
                 description: The Secret with the token that the cluster got for lack
                   of authOptions.
