@@ -48,8 +48,9 @@ func TestEachRayRunsAJobInEachModeAndItsLogArrivesByteForByte(t *testing.T) {
 				l.T.Errorf("%v gave %d bytes that are not Ray's %d, beginning %.200q", args, len(got), len(file), got)
 			}
 		}
-		if tail := job.Status.Attempts[0].LogTail; !strings.HasSuffix(file, tail) {
-			l.T.Errorf("the status holds %q, which is not the log's end", tail)
+		tail := job.Status.Attempts[0].LogTail
+		if end, marked := strings.CutPrefix(tail, "..."); !marked || end == "" || !strings.HasSuffix(file, end) {
+			l.T.Errorf("the status holds %q, which is not the log's end, marked as cut", tail)
 		}
 		return job
 	}
