@@ -11,7 +11,7 @@ export GOFLAGS := -buildvcs=false -trimpath
 export CGO_ENABLED := 0
 
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -s -w -X github.com/remora-ray/remora/internal/version.Current=$(VERSION)
+LDFLAGS := -s -w -X github.com/remora-ray/remora/internal/shared/version.Current=$(VERSION)
 BINARIES := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 
 # As the chart's values name them.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remora-ray/remora/internal/cli"
+	"github.com/remora-ray/remora/internal/plugin"
 )
 
 func main() {
@@ -21,5 +21,5 @@ func main() {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") { // How kubectl asks a plugin for completions.
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	os.Exit(cli.Main(ctx, args, os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(plugin.Main(ctx, args, os.Stdin, os.Stdout, os.Stderr))
 }

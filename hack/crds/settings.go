@@ -11,7 +11,7 @@ var queuedKinds = map[string]struct{ suspend, cluster string }{
 
 // settingsRule holds back Kueue's patch, which flips suspend and erases the worker groups' own
 // settings, until the operator has recorded the object as it stands. The record then tells
-// internal/settings what to restore, however late it looks. Kueue retries when the record arrives.
+// internal/model/recorded what to restore, however late it looks. Kueue retries when the record arrives.
 // MultiKueue's manager is exempt: it starts no pod, and may have no operator.
 const settingsRule = `
 self<suspend>.orValue(false) == oldSelf<suspend>.orValue(false) ||

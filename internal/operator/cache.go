@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/kube"
-	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
 // cacheOptions keeps other people's objects out of memory: the API server filters each kind by a

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/remora-ray/remora/internal/crds"
-	"github.com/remora-ray/remora/internal/preflight"
+	"github.com/remora-ray/remora/internal/shared/crds"
+	"github.com/remora-ray/remora/internal/user/preflight"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/remora-ray/remora/internal/manifest"
-	"github.com/remora-ray/remora/internal/yamljson"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/yamljson"
 )
 
 // flagOfKey maps the config file's plain keys to the flags that they stand for.

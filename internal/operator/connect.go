@@ -14,10 +14,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
 
-	"github.com/remora-ray/remora/internal/kube"
-	"github.com/remora-ray/remora/internal/manifest"
-	"github.com/remora-ray/remora/internal/quarantine"
-	"github.com/remora-ray/remora/internal/version"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/shared/quarantine"
+	"github.com/remora-ray/remora/internal/shared/version"
 )
 
 // connection is the way to the API server, and the namespace that the operator counts as its own.

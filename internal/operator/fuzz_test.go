@@ -20,12 +20,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/cron"
-	"github.com/remora-ray/remora/internal/job"
-	"github.com/remora-ray/remora/internal/manifest"
-	"github.com/remora-ray/remora/internal/quarantine"
-	"github.com/remora-ray/remora/internal/service"
-	"github.com/remora-ray/remora/internal/validate"
+	"github.com/remora-ray/remora/internal/controller/raycronjob"
+	"github.com/remora-ray/remora/internal/controller/rayjob"
+	"github.com/remora-ray/remora/internal/controller/rayservice"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/validate"
+	"github.com/remora-ray/remora/internal/shared/quarantine"
 )
 
 // It puts one value into one place of an example, and takes the object the way that one from the API
@@ -129,8 +129,8 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 	case kind == rayv1.KindRayCluster && receive(t, stored, kind, cluster):
 		return childrenOf(cluster)
 	case kind == rayv1.KindRayJob && receive(t, stored, kind, rayJob):
-		rayJob.Status = job.Decide(rayJob, job.Snapshot{ClusterSuffix: "c", IDSuffix: "i"}, job.Settings{}, now).Status
-		for _, write := range job.Decide(rayJob, job.Snapshot{}, job.Settings{}, now).Writes {
+		rayJob.Status = job.Decide(rayJob, job.Snapshot{ClusterSuffix: "c", IDSuffix: "i"}, rayjob.Settings{}, now).Status
+		for _, write := range job.Decide(rayJob, job.Snapshot{}, rayjob.Settings{}, now).Writes {
 			cluster = write.Object.(*rayv1.RayCluster)
 			submitter, _ := manifest.SubmitterJob(rayJob, cluster, manifest.SubmitterOptions{})
 			made = append(childrenOf(cluster), submitter)
@@ -138,7 +138,7 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 		return append(made, rayJob.Status)
 	case kind == rayv1.KindRayService && receive(t, stored, kind, rayService):
 		for range 2 {
-			outcome := service.Plan(rayService, &service.Snapshot{Suffix: "c"}, service.Settings{IncrementalUpgrades: true}, now)
+			outcome := service.Plan(rayService, &service.Snapshot{Suffix: "c"}, rayservice.Settings{IncrementalUpgrades: true}, now)
 			if status, _ := outcome.Status(nil); status != nil {
 				rayService.Status = *status
 			}
@@ -146,7 +146,7 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 		}
 	case kind == rayv1.KindRayCronJob && receive(t, stored, kind, cronJob):
 		cronJob.CreationTimestamp.Time = now.AddDate(-1, 0, 0)
-		made = append(made, cron.Decide(cronJob, cron.Snapshot{}, cron.Settings{Zone: time.UTC}, now))
+		made = append(made, cron.Decide(cronJob, cron.Snapshot{}, raycronjob.Settings{Zone: time.UTC}, now))
 	}
 	return made
 }

@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
-	"github.com/remora-ray/remora/internal/gang"
-	"github.com/remora-ray/remora/internal/kube"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/model/gang"
 )
 
 func (s *Settings) bindGangFlags(flags *flag.FlagSet) {

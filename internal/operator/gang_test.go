@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/remora-ray/remora/internal/gang"
+	"github.com/remora-ray/remora/internal/model/gang"
 )
 
 func TestOneSchedulerIsChosenAndMustBeInstalled(t *testing.T) {

@@ -12,10 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/cron"
-	"github.com/remora-ray/remora/internal/job"
-	"github.com/remora-ray/remora/internal/kube"
-	"github.com/remora-ray/remora/internal/raywatch"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/raycronjob"
+	"github.com/remora-ray/remora/internal/controller/rayjob"
+	"github.com/remora-ray/remora/internal/controller/raywatch"
 )
 
 func (s *Settings) bindJobFlags(flags *flag.FlagSet) {
@@ -35,14 +35,14 @@ func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, po
 	if err != nil {
 		return err
 	}
-	err = job.Setup(ctx, mgr, pods, submitters, watcher, job.Settings{
+	err = rayjob.Setup(ctx, mgr, pods, submitters, watcher, rayjob.Settings{
 		Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, SidecarRestart: s.Gates[gateSidecarRestart],
 		DeleteAfterFinish: s.DeleteFinishedJobs, SubmitterGrace: s.JobEndGrace, StatusTimeout: s.JobCheckTimeout, Scheduler: s.Scheduler,
 	})
 	if err != nil {
 		return err
 	}
-	return cron.Setup(ctx, mgr, cron.Settings{Limits: s.Limits, Zone: time.Local})
+	return raycronjob.Setup(ctx, mgr, raycronjob.Settings{Limits: s.Limits, Zone: time.Local})
 }
 
 // addSubmitterCache caches the pods of submitter Jobs. No one selector matches both them and Ray's

@@ -21,10 +21,10 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/cluster"
-	"github.com/remora-ray/remora/internal/kube"
-	"github.com/remora-ray/remora/internal/metrics"
-	"github.com/remora-ray/remora/internal/version"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/metrics"
+	"github.com/remora-ray/remora/internal/controller/raycluster"
+	"github.com/remora-ray/remora/internal/shared/version"
 )
 
 // Run runs the operator until ctx ends.
@@ -99,7 +99,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings, pods 
 	if _, err := mgr.GetCache().GetInformer(ctx, &corev1.LimitRange{}); err != nil {
 		return fmt.Errorf("watch LimitRanges: %w", err)
 	}
-	err = cluster.Setup(ctx, mgr, pods, watcher, cluster.Options{
+	err = raycluster.Setup(ctx, mgr, pods, watcher, raycluster.Options{
 		Manifest: s.Manifest, Limits: s.Limits, DeleteSurplus: s.DeleteSurplus, RedisCleanup: s.RedisCleanup, Scheduler: s.Scheduler,
 	})
 	if err != nil {

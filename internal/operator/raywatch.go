@@ -9,9 +9,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/remora-ray/remora/internal/kube"
-	"github.com/remora-ray/remora/internal/ray"
-	"github.com/remora-ray/remora/internal/raywatch"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 // rayCalls are the settings of calls to Ray. Zero stands for the default, which may depend on the route.

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/remora-ray/remora/internal/change"
+	"github.com/remora-ray/remora/internal/model/change"
 )
 
 // addReadiness has every cache filled at the start, and not only once its controller runs. So a

@@ -6,13 +6,13 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/remora-ray/remora/internal/kube"
-	"github.com/remora-ray/remora/internal/raywatch"
-	"github.com/remora-ray/remora/internal/service"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/rayservice"
+	"github.com/remora-ray/remora/internal/controller/raywatch"
 )
 
 func addServiceController(ctx context.Context, mgr manager.Manager, s *Settings, pods *kube.PodIndex, watcher *raywatch.Watcher) error {
-	err := service.Setup(ctx, mgr, pods, watcher, service.Settings{
+	err := rayservice.Setup(ctx, mgr, pods, watcher, rayservice.Settings{
 		Manifest: s.Manifest, Limits: s.Limits,
 		IncrementalUpgrades: s.Gates[gateIncrementalUpgrade], UpgradeByDefault: s.ZeroDowntime,
 	})

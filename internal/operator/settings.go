@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/gang"
-	"github.com/remora-ray/remora/internal/manifest"
-	"github.com/remora-ray/remora/internal/preflight"
-	"github.com/remora-ray/remora/internal/validate"
-	"github.com/remora-ray/remora/internal/version"
+	"github.com/remora-ray/remora/internal/model/gang"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/validate"
+	"github.com/remora-ray/remora/internal/shared/version"
+	"github.com/remora-ray/remora/internal/user/preflight"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/crds"
-	"github.com/remora-ray/remora/internal/version"
+	"github.com/remora-ray/remora/internal/shared/crds"
+	"github.com/remora-ray/remora/internal/shared/version"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remora-ray/remora/internal/diagnose"
-	"github.com/remora-ray/remora/internal/gang"
-	"github.com/remora-ray/remora/internal/kube"
-	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/model/gang"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
 // longestAnnotation is more than any value that is read of a pod.
@@ -54,7 +54,7 @@ func stripContainers(pod *corev1.Pod) []corev1.Container {
 	if len(pod.Spec.Containers) == 0 {
 		return nil
 	}
-	main := diagnose.MainContainer(pod)
+	main := raypod.MainContainer(pod)
 	kept := make([]corev1.Container, 1, len(pod.Spec.Containers))
 	kept[0] = corev1.Container{Name: main.Name, Ports: main.Ports}
 	for _, name := range []string{manifest.EnvAuthMode, manifest.EnvUseTLS} {

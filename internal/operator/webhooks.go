@@ -6,7 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"github.com/remora-ray/remora/internal/webhook"
+	"github.com/remora-ray/remora/internal/controller/webhook"
 )
 
 // webhooks are the settings of the admission webhooks.

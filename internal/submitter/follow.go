@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/remora-ray/remora/internal/ray"
-	"github.com/remora-ray/remora/internal/sleep"
+	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/shared/sleep"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 const (

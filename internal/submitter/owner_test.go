@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remora-ray/remora/internal/ray"
-	"github.com/remora-ray/remora/internal/ray/raytest"
+	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
 
 func TestOnlyTheOwnersJobIsFollowed(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 // LogReader lends the submitter's way of carrying a log to the plugin. However often it is used, and

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remora-ray/remora/internal/ray"
-	"github.com/remora-ray/remora/internal/sleep"
+	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/shared/sleep"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/remora-ray/remora/internal/podcert"
-	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/shared/podcert"
+	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 // The exit codes. A job that failed gives exitOK too, or Kubernetes would run the pod again.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/remora-ray/remora/internal/ray"
-	"github.com/remora-ray/remora/internal/ray/raytest"
+	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 	"github.com/remora-ray/remora/internal/submitter"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 // tokenSource is a token, a file that holds one, or neither.

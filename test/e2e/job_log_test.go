@@ -10,7 +10,7 @@ import (
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/test/harness"
 )
 
@@ -51,7 +51,7 @@ func TestALogOutlivesItsHeadAndSaysWhatItLacks(t *testing.T) {
 
 	lab.expect("lost", "Failed FAILED HeadLost failed=2 runs=2")
 	for _, pod := range lab.AwaitPods("job-name=lost", 2) {
-		harness.Await(lab.Namespace, pod.Name, "end", diagnose.Finished)
+		harness.Await(lab.Namespace, pod.Name, "end", raypod.Finished)
 	}
 	lab.AwaitPods(rayv1.LabelIsRayNode, 0)
 	time.Sleep(15 * time.Second) // A Job would have started its next pod by now.

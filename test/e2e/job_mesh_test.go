@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/diagnose"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/test/harness"
 )
 
@@ -98,7 +98,7 @@ func TestJobsBehindAProxySurviveItsRestartKeepTheirTokenAndRunOnce(t *testing.T)
 		_, err := lab.Kubectl("exec", pod.Name, "-c", meshProxy, "--", "touch", "/tmp/exit")
 		lab.Must(err)
 		harness.Await(lab.Namespace, pod.Name, "restart its proxy", func(pod *corev1.Pod) bool {
-			return diagnose.ContainerStatus(pod, meshProxy).RestartCount == 1 && harness.PodReady(pod)
+			return raypod.ContainerStatus(pod, meshProxy).RestartCount == 1 && harness.PodReady(pod)
 		})
 	}
 	lab.Operator.Restart() // The next one has to find the token from these pods.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/remora-ray/remora/internal/pack"
+	"github.com/remora-ray/remora/internal/user/pack"
 )
 
 // rayPacks has the client of Ray's CLI pack each folder, and keeps what it would have sent.

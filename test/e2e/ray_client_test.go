@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/remora-ray/remora/internal/ray"
-	"github.com/remora-ray/remora/internal/ray/raytest"
+	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
 
 func TestCoreRealRayKeepsTheFakeDashboardsContract(t *testing.T) {

@@ -156,7 +156,7 @@ func checkTokenIsNeeded(t *testing.T, env *Env, job *rayv1.RayJob) {
 	})
 	t.Run("so does the submitter of the Ray image", func(t *testing.T) {
 		env := env.For(t)
-		script, err := os.ReadFile(harness.Path("internal/manifest/submitter.py"))
+		script, err := os.ReadFile(harness.Path("internal/model/manifest/submitter.py"))
 		env.Must(err)
 		python := fmt.Sprintf("image: %s, command: [python, -c, %q]", RayImage, script)
 		checkSubmitterIsRefused(env, job, python, "python-no-token", "", "the token is missing")

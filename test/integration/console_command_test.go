@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remora-ray/remora/internal/cli"
+	"github.com/remora-ray/remora/internal/plugin"
 	"github.com/remora-ray/remora/test/browser"
 )
 
@@ -26,7 +26,7 @@ func (e *Env) startConsoleCommand(flags ...string) (line string, interrupt func(
 	go func() {
 		defer writer.Close()
 		args := append([]string{"console", "--kubeconfig", plane.adminKubeconfig(), "--namespace", e.Name}, flags...)
-		status <- cli.Main(ctx, args, strings.NewReader(""), writer, writer)
+		status <- plugin.Main(ctx, args, strings.NewReader(""), writer, writer)
 	}()
 	line, err = bufio.NewReader(reader).ReadString('\n')
 	e.Must(err)

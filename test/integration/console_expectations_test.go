@@ -9,8 +9,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/console"
-	"github.com/remora-ray/remora/internal/ops"
+	"github.com/remora-ray/remora/internal/user/console"
+	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/test/browser"
 	"github.com/remora-ray/remora/test/harness"
 )

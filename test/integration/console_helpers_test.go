@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/remora-ray/remora/internal/console"
-	"github.com/remora-ray/remora/internal/ops"
+	"github.com/remora-ray/remora/internal/user/console"
+	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/test/browser"
 	"github.com/remora-ray/remora/test/harness"
 )

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/console"
+	"github.com/remora-ray/remora/internal/user/console"
 	"github.com/remora-ray/remora/test/browser"
 	"github.com/remora-ray/remora/test/harness"
 )

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/change"
-	"github.com/remora-ray/remora/internal/ray/raytest"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 	"github.com/remora-ray/remora/test/harness"
 )
 

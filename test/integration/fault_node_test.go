@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/manifest"
+	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
 // labelStranger marks what only looks like the operator's. Nothing runs it.

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/limits"
+	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/test/harness"
 )
 

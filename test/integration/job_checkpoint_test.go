@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/test/harness"
 )
 

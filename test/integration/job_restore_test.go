@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/test/harness"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/test/harness"
 )
 

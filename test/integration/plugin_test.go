@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/cli"
-	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/plugin"
+	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/test/harness"
 )
 
@@ -42,7 +42,7 @@ func (e *Env) plugin(command string) *pluginRun {
 	if args[2] == "__complete" {
 		args[0], args[2] = args[2], args[0]
 	}
-	go func() { r.status <- cli.Main(ctx, args, strings.NewReader(""), &r.printed, &r.printed) }()
+	go func() { r.status <- plugin.Main(ctx, args, strings.NewReader(""), &r.printed, &r.printed) }()
 	return r
 }
 

@@ -12,7 +12,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/ray/raytest"
+	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 	"github.com/remora-ray/remora/test/harness"
 )
 

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/manifest"
-	"github.com/remora-ray/remora/internal/preflight"
-	"github.com/remora-ray/remora/internal/ray"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/user/preflight"
 	"github.com/remora-ray/remora/test/harness"
 )
 

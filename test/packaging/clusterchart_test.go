@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/validate"
+	"github.com/remora-ray/remora/internal/model/validate"
 )
 
 func renderCluster(t *testing.T, values string) *rayv1.RayCluster {

@@ -1,5 +1,0 @@
-//go:build !windows
-
-package cli
-
-func enableEscapes(int) bool { return true }

@@ -1,0 +1,83 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/shared/quarantine"
+)
+
+const reasonUnreadable = "UnreadableObject"
+
+// UnreadableError is for a Ray object that exists, but cannot be decoded. Nothing may be concluded
+// from it: neither that it is missing, nor anything about its spec.
+type UnreadableError struct {
+	// Object has the metadata, and no spec.
+	Object client.Object
+}
+
+func (e *UnreadableError) Error() string {
+	return change.Describe(e.Object) + " cannot be read: " + quarantine.Problem(e.Object)
+}
+
+// Readable returns an *UnreadableError for an item of a list that could not be decoded.
+func Readable(object client.Object) error {
+	if quarantine.Problem(object) != "" {
+		return &UnreadableError{object}
+	}
+	return nil
+}
+
+// passUnreadable stands in for the pass of an object that could not be decoded. It says so, leaves
+// the object's children as they are, and lets its deletion through.
+func (c *Client) passUnreadable(ctx context.Context, object client.Object) error {
+	if object.GetDeletionTimestamp() != nil {
+		for _, finalizer := range slices.Clone(object.GetFinalizers()) {
+			if strings.HasPrefix(finalizer, rayv1.GroupVersion.Group+"/") {
+				if err := c.SetFinalizer(ctx, object, finalizer, false); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+
+	var stored struct {
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	text, err := json.Marshal(object)
+	if err = errors.Join(err, json.Unmarshal(text, &stored)); err != nil {
+		return err
+	}
+	problem := change.Clip(quarantine.Problem(object), change.MaxMessage)
+	if told := meta.FindStatusCondition(stored.Status.Conditions, rayv1.ConditionStalled); told != nil && told.Message == problem {
+		return nil
+	}
+	conditions := change.Conditions{List: &stored.Status.Conditions, Generation: object.GetGeneration(), Now: time.Now()}
+	conditions.Set(rayv1.ConditionStalled, true, reasonUnreadable, problem)
+	if conditions.Holds(rayv1.ConditionReady) {
+		conditions.Set(rayv1.ConditionReady, false, reasonUnreadable, problem)
+	}
+	text, err = json.Marshal(stored)
+	if err == nil {
+		err = c.refresh(object, func(reply client.Object) error {
+			return c.writer.Status().Patch(ctx, reply, client.RawPatch(client.Merge.Type(), text))
+		})
+	}
+	if err == nil {
+		c.Emit(object, change.Warning("Validate", reasonUnreadable, "%s", problem))
+	}
+	return err
+}

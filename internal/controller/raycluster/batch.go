@@ -1,0 +1,147 @@
+package raycluster
+
+import (
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
+)
+
+const smallestSlice = 256
+
+// slice bounds the pods that one pass creates or deletes for one purpose. The next pass looks at
+// the cluster afresh, after other clusters have had their turn. As each pass reads every pod, a fixed
+// bound would make a large cluster cost the square of its size.
+func (p *plan) slice() int { return max(smallestSlice, p.pods.labelled/16) }
+
+// subject is whose pods a batch concerns. It decides KubeRay's reasons for events and conditions.
+type subject struct {
+	noun string
+	// group is empty for the whole cluster.
+	group string
+}
+
+var (
+	theHead      = subject{"HeadPod", rayv1.HeadGroupName}
+	wholeCluster = subject{noun: "Pod"}
+)
+
+func workersOf(group string) subject { return subject{"WorkerPod", group} }
+
+// batch is a set of like writes to pods, which are sent in parallel and get one event.
+type batch struct {
+	subject
+	why    string
+	writes []change.Write
+}
+
+func (b batch) verb() change.Verb { return b.writes[0].Verb }
+
+func (b batch) creates() bool { return b.verb() == change.VerbCreate }
+
+// removes reports whether a batch deletes pods, or prepares to replace one.
+func (b batch) removes() bool {
+	return b.verb() == change.VerbDelete || len(b.writes[0].Successors) > 0
+}
+
+func (b batch) full() bool { return len(b.writes) >= smallestSlice }
+
+func (b batch) event(done int) change.Event {
+	past, what := string(b.verb())+"d", fmt.Sprintf("%d pods", done)
+	switch name := b.writes[0].Object.GetName(); {
+	case len(b.writes) == 1 && name != "":
+		what = "pod " + name
+	case done == 1:
+		what = "a pod"
+	}
+	if b.group != "" {
+		what += " of " + b.group
+	}
+	if b.why != "" {
+		what += ": " + b.why
+	}
+	return change.Normal(string(b.verb()), past+b.noun, "%s %s", past, what)
+}
+
+// failureReasons returns the reasons for the ReplicaFailure condition and for the event.
+func (b batch) failureReasons() (condition, event string) {
+	if b.subject == wholeCluster && b.removes() {
+		return rayv1.ReasonFailedDeleteAllPods, "FailedToDeletePodCollection"
+	}
+	return "Failed" + string(b.verb()) + b.noun, "FailedTo" + string(b.verb()) + b.noun
+}
+
+func (p *plan) addBatch(of subject, why string, writes []change.Write) {
+	if len(writes) > 0 {
+		p.batches = append(p.batches, batch{of, why, writes})
+	}
+}
+
+// deletePods deletes a slice of the pods that are not being deleted already.
+func (p *plan) deletePods(of subject, why string, pods []*corev1.Pod) {
+	var writes []change.Write
+	for _, pod := range pods {
+		if !terminating(pod) && len(writes) < p.slice() {
+			writes = append(writes, change.Delete(pod))
+		}
+	}
+	p.addBatch(of, why, writes)
+}
+
+// outcome is what came of a plan's writes.
+type outcome struct {
+	// blocked says that an essential child could not be made, so no pod was.
+	blocked bool
+	// childFailure and podFailure are the first of their kind.
+	childFailure, podFailure *raypod.Cause
+	// cutShort names the multi-host replicas of batches that were refused halfway.
+	cutShort []string
+	events   []change.Event
+	errs     []error
+}
+
+func (o *outcome) childFailed(step childStep, err error) {
+	event := change.Failed(step.write, err)
+	o.blocked = o.blocked || step.essential
+	o.events, o.errs = append(o.events, event), append(o.errs, err)
+	if o.childFailure == nil {
+		o.childFailure = causeOf(event.Reason, err)
+	}
+}
+
+func (o *outcome) batchEnded(b batch, done int, err error) {
+	// Making and labelling pods is routine; taking one away is worth an event.
+	if done > 0 && b.verb() == change.VerbDelete {
+		o.events = append(o.events, b.event(done))
+	}
+	if err == nil {
+		return
+	}
+	condition, event := b.failureReasons()
+	o.events, o.errs = append(o.events, change.Warning(string(b.verb()), event, "%v", err)), append(o.errs, err)
+	if o.podFailure == nil && (b.creates() || b.removes()) {
+		o.podFailure = causeOf(condition, err)
+	}
+	if done == 0 || !b.creates() {
+		return
+	}
+	for _, write := range b.writes {
+		if name := write.Object.GetLabels()[rayv1.LabelReplicaName]; name != "" {
+			o.cutShort = append(o.cutShort, name)
+		}
+	}
+}
+
+// causeOf does not call a cluster stalled for a timeout or an error of the server's.
+func causeOf(reason string, err error) *raypod.Cause {
+	if change.Lasting(err) {
+		return &raypod.Cause{Reason: reason, Message: err.Error()}
+	}
+	return &raypod.Cause{Reason: reason, Message: err.Error(), StuckAt: never}
+}
+
+func (o *outcome) err() error { return errors.Join(o.errs...) }

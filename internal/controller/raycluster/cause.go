@@ -1,0 +1,164 @@
+package raycluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
+)
+
+// never is the StuckAt of a cause that waiting will end.
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// slowStart is the age from which the cause says what an unready pod is doing.
+const slowStart = 30 * time.Second
+
+// firstCause returns what most keeps the cluster from being ready, or nil if it is ready.
+func (p *plan) firstCause(result *outcome) *raypod.Cause {
+	// A passing error must not hide what stalls the cluster.
+	known := []*raypod.Cause{result.childFailure, result.podFailure, p.blocker}
+	if cause := cmp.Or(first(known, p.stuck), cmp.Or(known...)); cause != nil {
+		return cause
+	}
+	if p.suspending() {
+		if left := len(p.pods.all); left > 0 || !wantsSuspension(p.cluster) {
+			cause := &raypod.Cause{Reason: rayv1.ConditionClusterSuspending, Message: fmt.Sprintf("pods left: %d", left), StuckAt: never}
+			if left > 0 && terminating(p.pods.all[0]) {
+				cause.Message += ", such as " + p.pods.all[0].Name
+			}
+			return cause
+		}
+		cause := &raypod.Cause{Reason: rayv1.ConditionClusterSuspended, Message: "spec.suspend is true", StuckAt: never}
+		if p.suspendedAsIdle() {
+			cause.Message += ", as the cluster was idle"
+		}
+		return cause
+	}
+
+	shortfall := p.shortfall(serving)
+	if shortfall == "" {
+		return nil
+	}
+	if cause := cmp.Or(p.podTrouble(), p.repeatedFailure()); cause != nil {
+		return cause
+	}
+	return &raypod.Cause{Reason: rayv1.ReasonPodsNotReady, Message: shortfall + p.slowPod(), StuckAt: never}
+}
+
+// slowPod says what the first unready pod is doing, once that has taken a while.
+func (p *plan) slowPod() string {
+	pod := first(p.pods.all, func(pod *corev1.Pod) bool { return !terminating(pod) && !serving(pod) })
+	if pod == nil || raypod.Delay(pod) == "" {
+		return ""
+	}
+	if at := pod.CreationTimestamp.Add(slowStart); p.now.Before(at) {
+		p.wake(at)
+		return ""
+	}
+	return ": " + raypod.Delay(pod) + " (pod " + pod.Name + ")"
+}
+
+// waitForPod returns the cause for a wait that only the end of a pod can end.
+func waitForPod(pod *corev1.Pod, reason, why string, now time.Time) *raypod.Cause {
+	cause := about(pod, raypod.Cause{Reason: reason, Message: why, StuckAt: raypod.AbandonedAt(pod)})
+	if raypod.Abandoned(pod, now) {
+		cause.Message += "; " + raypod.ForceAdvice(pod)
+	}
+	return cause
+}
+
+// serving counts a RayService's worker once it runs. Its probe passes only while it hosts a Serve
+// replica, which many never do.
+func serving(pod *corev1.Pod) bool {
+	if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker && pod.Labels[rayv1.LabelServe] != "" {
+		return available(pod) && !troubled(pod)
+	}
+	return ready(pod)
+}
+
+// shortfall says which pods are not up yet. It is empty if the head and all wanted workers are.
+func (p *plan) shortfall(up func(*corev1.Pod) bool) string {
+	if head := p.pods.head(); head == nil || !up(head) {
+		return "waiting for the head"
+	}
+	for i := range p.cluster.Spec.WorkerGroupSpecs {
+		group := &p.cluster.Spec.WorkerGroupSpecs[i]
+		have, want := count(p.pods.workers[group.GroupName], up), manifest.Replicas(group)*manifest.Hosts(group)
+		if int64(have) < want {
+			return fmt.Sprintf("%d of %d workers of %s are ready", have, want, group.GroupName)
+		}
+	}
+	return ""
+}
+
+// podTrouble returns the head's trouble, or else that of the oldest troubled worker.
+func (p *plan) podTrouble() *raypod.Cause {
+	if head := p.pods.head(); head != nil && terminating(head) {
+		return cmp.Or(p.repeatedFailure(), about(head, raypod.Cause{
+			Reason: rayv1.ReasonHeadTerminating, Message: "waiting for the old head to stop", StuckAt: never,
+		}))
+	}
+	return p.troubleAmong(staying(p.pods.all))
+}
+
+func about(pod *corev1.Pod, cause raypod.Cause) *raypod.Cause {
+	cause.Message += " (pod " + pod.Name + ")"
+	return &cause
+}
+
+func (p *plan) troubleAmong(pods []*corev1.Pod) *raypod.Cause {
+	for _, pod := range pods {
+		if cause, found := raypod.Pod(pod); found {
+			if p.passing(pod) {
+				cause.StuckAt = never
+			}
+			return about(pod, cause)
+		}
+	}
+	pod := p.pods.firstStarting()
+	if !slices.Contains(pods, pod) {
+		return nil
+	}
+	p.wake(nextLook(raypod.ExplainAt(pod), p.now))
+	if p.seen.complaint != nil {
+		return about(pod, *p.seen.complaint)
+	}
+	return nil
+}
+
+// passing reports whether the operator is about to mend a pod's trouble by itself.
+func (p *plan) passing(pod *corev1.Pod) bool {
+	return (dead(pod) && !p.keepsFailing(pod.Labels[rayv1.LabelGroup])) || cannotPullIssuer(pod)
+}
+
+// nextLook spaces out the reads of a pod's events, which no watch covers.
+func nextLook(first, now time.Time) time.Time {
+	if now.Before(first) {
+		return first
+	}
+	return now.Add(min(max(now.Sub(first), recheck), longestPause))
+}
+
+func (p *plan) keepsFailing(group string) bool {
+	return slices.ContainsFunc(p.cluster.Status.StartFailures, func(r rayv1.StartFailures) bool {
+		return r.GroupName == group && r.Count >= freeRounds
+	})
+}
+
+// repeatedFailure covers the moments in a crash loop when the failed pods have just been replaced.
+func (p *plan) repeatedFailure() *raypod.Cause {
+	for _, record := range p.cluster.Status.StartFailures {
+		if until := record.LastTime.Add(startPeriod); record.Count > freeRounds && p.now.Before(until) {
+			p.wake(until)
+			return &raypod.Cause{Reason: rayv1.ReasonPodsFailing,
+				Message: fmt.Sprintf("pods of %s have failed %d times as they started", record.GroupName, record.Count)}
+		}
+	}
+	return nil
+}

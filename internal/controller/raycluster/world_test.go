@@ -1,0 +1,374 @@
+package raycluster
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
+)
+
+type tester interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Errorf(format string, args ...any)
+}
+
+// world stands in for the API server and the kubelets around one cluster. Its pods are never changed
+// in place, so an earlier list of them is a stale cache.
+type world struct {
+	t        tester
+	options  Options
+	now      time.Time
+	cluster  *rayv1.RayCluster
+	pods     []*corev1.Pod
+	children map[childKey]change.Object
+
+	// refuse, if set, plays admission and quota.
+	refuse    func(change.Write) error
+	complaint *raypod.Cause
+	activity  raywatch.ActivityAnswer
+	// access, if set, is what a running head says when it is asked.
+	access    raywatch.AccessAnswer
+	askAccess *raywatch.AccessWant
+	// policies are other people's, and authInEnvFrom is as in a snapshot.
+	policies      []*networkingv1.NetworkPolicy
+	authInEnvFrom bool
+	// neighbours are other clusters that may use the same Redis.
+	neighbours []*world
+	// cleanupExit is the exit code of the clean-up container, once it has one.
+	cleanupExit *int32
+
+	serial int
+	writes []change.Write
+	events []change.Event
+	wakeAt time.Time
+	watch  *raywatch.ActivityWant
+}
+
+const rayTemplate = `template: {spec: {containers: [{name: ray, image: ray, resources: {limits: {cpu: 1, memory: 1Gi}}}]}}`
+
+// group writes a worker group as YAML.
+func group(name, fields string) string {
+	return "{groupName: " + name + ", " + fields + ", " + rayTemplate + "}"
+}
+
+// newWorld takes the fields of a spec other than its head.
+func newWorld(t tester, fields string) *world {
+	t.Helper()
+	cluster := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "c", UID: "0123456789", Generation: 1}}
+	if err := yaml.UnmarshalStrict([]byte("rayVersion: 2.54.0\nheadGroupSpec: {"+rayTemplate+"}\n"+fields), &cluster.Spec); err != nil {
+		t.Fatalf("%v", err)
+	}
+	return &world{
+		t: t, cluster: cluster, children: map[childKey]change.Object{},
+		now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), options: Options{RedisCleanup: true},
+	}
+}
+
+func runningWorld(t tester, fields string) *world {
+	t.Helper()
+	w := newWorld(t, fields)
+	w.converge()
+	w.requireCondition(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady)
+	w.writes, w.events = nil, nil
+	return w
+}
+
+func (w *world) edit(edit func(*rayv1.RayClusterSpec)) {
+	w.cluster = w.cluster.DeepCopy()
+	w.cluster.Generation++
+	edit(&w.cluster.Spec)
+}
+
+// pass runs one pass on fresh data, and reports whether it wrote anything.
+func (w *world) pass() bool { return w.passOn(w.cluster, w.pods, false) }
+
+// passOn runs a pass on what a cache shows. A status is refused if that cluster is stale, or lost.
+func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus bool) (wrote bool) {
+	seen := &snapshot{pods: sortPods(cluster, pods, w.now), children: maps.Clone(w.children), nonce: strconv.Itoa(w.serial), complaint: w.complaint, activity: w.activity}
+	if group, exists := seen.children[volcanoGroup].(*unstructured.Unstructured); exists {
+		seen.gangObjects = append(seen.gangObjects, group)
+		delete(seen.children, volcanoGroup)
+	}
+	if seen.policies, seen.authInEnvFrom = w.policies, w.authInEnvFrom; w.askAccess != nil && w.askAccess.Head == runToAsk(seen.pods) {
+		seen.access = w.access
+	}
+	seen.cacheMissesHead = seen.pods.missesHeadOf(sortPods(cluster, w.pods, w.now))
+	w.showNeighbours(cluster, pods, seen)
+	p, before := decide(cluster, seen, w.options, w.now), len(w.writes)
+	w.wakeAt, w.watch, w.askAccess = p.wakeAt, p.watch, p.askAccess
+	if p.skip {
+		return false
+	}
+	fresh := cluster == w.cluster
+	if p.release {
+		w.cluster.Finalizers, w.events = nil, append(w.events, p.farewell...)
+		return true
+	}
+	switch p.shutDown {
+	case rayv1.IdleDelete:
+		if fresh || !p.idleDeletion().IfUnchanged {
+			w.deleteCluster()
+		}
+		return true
+	case rayv1.IdleSuspend:
+		w.edit(func(spec *rayv1.RayClusterSpec) { spec.Suspend = new(true) })
+	}
+	if p.addFinalizer {
+		w.cluster.Finalizers = []string{rayv1.FinalizerRedisCleanup}
+	}
+	if p.addEmptyGroups {
+		w.cluster.Spec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{}
+	}
+	if p.defaultTokenRecord != "" && fresh {
+		w.cluster = w.cluster.DeepCopy()
+		metav1.SetMetaDataAnnotation(&w.cluster.ObjectMeta, rayv1.AnnotationDefaultToken, p.defaultTokenRecord)
+	}
+
+	result := w.act(p)
+	told := p.report(result)
+	w.wakeAt, w.events = told.wakeAt, append(w.events, result.events...)
+	if told.status != nil && fresh && !loseStatus {
+		w.cluster = w.cluster.DeepCopy()
+		w.cluster.Status, w.events = *told.status, append(w.events, told.events...)
+	}
+	return told.status != nil || len(w.writes) > before
+}
+
+// showNeighbours adds what a pass sees of Redis.
+func (w *world) showNeighbours(cluster *rayv1.RayCluster, pods []*corev1.Pod, seen *snapshot) {
+	var clusters []*rayv1.RayCluster
+	for _, other := range w.neighbours {
+		if !other.gone() {
+			clusters = append(clusters, other.cluster)
+		}
+		pods = slices.Concat(pods, other.pods)
+	}
+	seen.keyUsers = findKeyUsers(withPodSettings(cluster, seen.pods), seen.pods, clusters, pods)
+	seen.cleanupExit = w.cleanupExit
+}
+
+func (w *world) act(p *plan) *outcome {
+	result := &outcome{}
+	for _, step := range p.children {
+		if err := w.write(step.write); err != nil {
+			result.childFailed(step, err)
+		}
+	}
+	for _, b := range p.batches {
+		if result.blocked && b.creates() {
+			continue
+		}
+		done, err := 0, error(nil)
+		for ; done < len(b.writes); done++ {
+			if err = w.write(b.writes[done]); err != nil {
+				break
+			}
+		}
+		result.batchEnded(b, done, err)
+	}
+	return result
+}
+
+func (w *world) write(write change.Write) error {
+	if w.refuse != nil {
+		err := w.refuse(write)
+		for _, successor := range write.Successors {
+			err = errors.Join(err, w.refuse(change.Create(successor)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	w.writes = append(w.writes, write)
+	object := change.Copy(write.Object)
+	if write.Verb == change.VerbCreate {
+		w.serial++
+		if object.GetName() == "" {
+			object.SetName(fmt.Sprintf("%s%05d", object.GetGenerateName(), w.serial))
+		}
+		object.SetUID(w.cluster.UID + types.UID("-"+strconv.Itoa(w.serial)))
+		object.SetCreationTimestamp(metav1.NewTime(w.now))
+		if secret, ok := object.(*corev1.Secret); ok && secret.Type != corev1.SecretTypeTLS {
+			_ = fillSecret(secret, w.cluster) // Only a CA can fail.
+		}
+	}
+
+	pod, isPod := object.(*corev1.Pod)
+	switch {
+	case !isPod && write.Verb == change.VerbDelete:
+		delete(w.children, keyOf(object))
+	case !isPod:
+		w.children[keyOf(object)] = object
+	case write.Verb == change.VerbCreate:
+		pod.Status.Phase = corev1.PodPending
+		w.pods = append(slices.Clone(w.pods), pod)
+	case write.Verb == change.VerbDelete:
+		w.evict(pod)
+	default:
+		w.change(pod, func(live *corev1.Pod) {
+			live.Annotations, live.Labels, live.OwnerReferences = pod.Annotations, pod.Labels, pod.OwnerReferences
+		})
+	}
+	return nil
+}
+
+func (w *world) change(pod *corev1.Pod, edit func(*corev1.Pod)) {
+	if i := slices.IndexFunc(w.pods, func(p *corev1.Pod) bool { return p.UID == pod.UID }); i >= 0 {
+		w.pods = slices.Clone(w.pods)
+		w.pods[i] = w.pods[i].DeepCopy()
+		edit(w.pods[i])
+	}
+}
+
+func (w *world) evict(pod *corev1.Pod) {
+	w.change(pod, func(pod *corev1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(w.now)) })
+}
+
+func (w *world) start(pod *corev1.Pod) {
+	w.change(pod, func(pod *corev1.Pod) {
+		pod.Spec.NodeName = "node"
+		pod.Status = corev1.PodStatus{
+			Phase: corev1.PodRunning, PodIP: "10.0.0.1",
+			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		}
+		for _, container := range pod.Spec.Containers {
+			pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
+				Name: container.Name, Ready: true,
+				State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(w.now)}},
+			})
+		}
+	})
+}
+
+// crash ends a pod's Ray after it has run for some time.
+func (w *world) crash(pod *corev1.Pod, ranFor time.Duration) {
+	w.change(pod, func(pod *corev1.Pod) {
+		pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{
+			Name: "ray", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+				ExitCode: 1, StartedAt: metav1.NewTime(w.now.Add(-ranFor)), FinishedAt: metav1.NewTime(w.now),
+			}},
+		}}}
+	})
+}
+
+func (w *world) reap() { w.pods = staying(w.pods) }
+
+// rest runs passes until one writes nothing, with no help from the kubelets.
+func (w *world) rest() {
+	w.t.Helper()
+	for range 100 {
+		if !w.pass() {
+			return
+		}
+	}
+	w.t.Fatalf("the planner does not come to rest: %v", w.writes[len(w.writes)-min(5, len(w.writes)):])
+}
+
+// converge lets pods start and stop, and time pass, until nothing changes any more.
+func (w *world) converge() {
+	w.t.Helper()
+	for range 100 {
+		w.rest()
+		pending := slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending })
+		if len(pending) == 0 && !slices.ContainsFunc(w.pods, terminating) && w.wakeAt.IsZero() {
+			return
+		}
+		for _, pod := range pending {
+			w.start(pod)
+		}
+		w.reap()
+		if w.now = w.now.Add(time.Second); w.wakeAt.After(w.now) {
+			w.now = w.wakeAt
+		}
+	}
+	w.t.Fatalf("the cluster does not converge: %s", w.cluster.Status.Cause)
+}
+
+// stranger adds a running pod that carries the cluster's labels and is not its own.
+func (w *world) stranger(name, nodeType, group string) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Name: name, UID: types.UID(name),
+		Labels:          map[string]string{rayv1.LabelCluster: w.cluster.Name, rayv1.LabelNodeType: nodeType, rayv1.LabelGroup: group},
+		OwnerReferences: []metav1.OwnerReference{{Kind: rayv1.KindRayCluster, Name: w.cluster.Name, UID: "earlier", Controller: new(true)}},
+	}}
+	w.pods = append(slices.Clone(w.pods), pod)
+	w.start(pod)
+	return pod
+}
+
+func (w *world) head() *corev1.Pod { return sortPods(w.cluster, w.pods, w.now).head() }
+
+func (w *world) workers(group string) []*corev1.Pod {
+	return staying(sortPods(w.cluster, w.pods, w.now).workers[group])
+}
+
+// written returns the names of the objects of a kind that were written with a verb.
+func (w *world) written(verb change.Verb, kind string) []string {
+	var names []string
+	for _, write := range w.writes {
+		if write.Verb == verb && change.Kind(write.Object) == kind {
+			names = append(names, write.Object.GetName())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (w *world) requireDeleted(pods ...*corev1.Pod) {
+	w.t.Helper()
+	var want []string
+	for _, pod := range pods {
+		want = append(want, pod.Name)
+	}
+	if got := w.written(change.VerbDelete, "Pod"); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		w.t.Fatalf("deleted %v, want %v", got, want)
+	}
+}
+
+func (w *world) requireCondition(conditionType string, holds bool, reason string) {
+	w.t.Helper()
+	got := meta.FindStatusCondition(w.cluster.Status.Conditions, conditionType)
+	if got == nil || (got.Status == metav1.ConditionTrue) != holds || got.Reason != reason {
+		w.t.Fatalf("want %s=%t/%s, got %+v", conditionType, holds, reason, got)
+	}
+}
+
+func forbidden(why string) error {
+	return apierrors.NewForbidden(corev1.Resource("objects"), "", errors.New(why))
+}
+
+// quota refuses the pods beyond a number.
+func (w *world) quota(pods int) {
+	w.refuse = func(write change.Write) error {
+		if _, isPod := write.Object.(*corev1.Pod); isPod && write.Verb == change.VerbCreate && len(w.pods) >= pods {
+			return forbidden("exceeded quota")
+		}
+		return nil
+	}
+}
+
+func labelValues(pods []*corev1.Pod, key string) []string {
+	var values []string
+	for _, pod := range pods {
+		values = append(values, pod.Labels[key])
+	}
+	slices.Sort(values)
+	return values
+}

@@ -1,0 +1,106 @@
+package rayjob
+
+import (
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/gang"
+	"github.com/remora-ray/remora/internal/model/limits"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/validate"
+)
+
+// Settings are the operator's choices for all RayJobs.
+type Settings struct {
+	Manifest manifest.Options
+	Limits   validate.Limits
+	// EntrypointShell applies to jobs without rayv1.AnnotationEntrypointShell. If it is empty, the
+	// job's text decides.
+	EntrypointShell string
+	// SidecarRestart restarts a failed sidecar submitter in place.
+	SidecarRestart bool
+	// DeleteAfterFinish makes shutdownAfterJobFinishes delete the RayJob, and not just its cluster.
+	DeleteAfterFinish bool
+	// SubmitterGrace is the longest that a job's end waits for its submitter's.
+	SubmitterGrace time.Duration
+	// StatusTimeout is how long Ray may stay silent before a job fails.
+	StatusTimeout time.Duration
+	// Scheduler is the batch scheduler, or nil.
+	Scheduler gang.Scheduler
+}
+
+// Snapshot is what a pass has seen beside the RayJob. The planner changes none of it.
+type Snapshot struct {
+	// Cluster is the one that the status names, or nil if the API server has none.
+	Cluster *rayv1.RayCluster
+	// Unreadable says why Cluster could not be decoded. Only its metadata is then filled in.
+	Unreadable string
+	// Clusters are all that bear the job's labels, whoever owns them.
+	Clusters []*rayv1.RayCluster
+	// Adopting names those of them that have yet to take back some of their pods.
+	Adopting []types.UID
+	// Pods are Cluster's, also once it is gone.
+	Pods []*corev1.Pod
+	// Submitter and Service are the holders of the job's names, whoever owns them.
+	Submitter *batchv1.Job
+	Service   *corev1.Service
+	// SubmitterPods are those of any submitter Job of this name.
+	SubmitterPods []*corev1.Pod
+	// PodRefusal is why the API server last refused a pod of the submitter Job, while that has none.
+	PodRefusal  string
+	LimitRanges limits.Ranges
+	Ray         raywatch.JobAnswer
+	// Rivals are the other RayJobs that claim this job's spec.jobId on its selected cluster, until Ray shows the job.
+	Rivals []*rayv1.RayJob
+	// GangObjects hold the names that the batch scheduler's objects for this job have.
+	GangObjects []*unstructured.Unstructured
+	// Replaced means that the job's checkpoint is that of a job which a user has replaced, to run it again.
+	Replaced bool
+	// Question is the last plan's.
+	Question Question
+	// Refusal is the error of a write that this pass has already tried.
+	Refusal *Refusal
+	// ClusterSuffix and IDSuffix are random, for the names of a new attempt.
+	ClusterSuffix, IDSuffix string
+}
+
+// Refusal is a write that the API server did not accept.
+type Refusal struct {
+	Write change.Write
+	Err   error
+}
+
+// A Question is something that has happened, on which Ray must be heard before the planner acts.
+// It lives in memory: an operator that has lost it just asks again.
+type Question struct {
+	About string
+	Since time.Time
+}
+
+// Plan is what a pass is to do. Its writes rest on the status as stored, and its status rests on
+// none of its writes, so the operator may die between any two of them.
+type Plan struct {
+	// Finalizer is whether the RayJob is to have the operator's finalizer.
+	Finalizer bool
+	// Checkpoint is the new value of rayv1.AnnotationCheckpoint, or empty to leave it.
+	Checkpoint string
+	// Confirm means that Writes must not rest on a RayJob that has changed since it was cached.
+	Confirm bool
+	// Fallback means that Writes replace those of the pass that met Snapshot.Refusal.
+	Fallback bool
+	Writes   []change.Write
+	Status   rayv1.RayJobStatus
+	// Events go out if the status has changed, and has been written.
+	Events []change.Event
+	// Watch is what to ask of Ray, or nil for nothing.
+	Watch    *raywatch.JobWant
+	Question Question
+	WakeAt   time.Time
+}

@@ -1,0 +1,219 @@
+package raywatch
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/remora-ray/remora/internal/shared/ray"
+)
+
+// logTries is how often a log is asked for. Its node may be gone for good.
+const logTries = 2
+
+// JobWant is what a reconciler wants of one job. The job is polled until it ends.
+type JobWant struct {
+	Cluster Cluster
+	ID      string
+	// Submit is sent, under ID, only straight after Ray has said that it does not know the job.
+	// It is never sent once Ray has accepted or shown the job, to a second session, or along with Stop.
+	Submit *ray.Submission
+	// Session, if set, is the only session that Submit may go to.
+	Session string
+	// Stop is sent while Ray shows the job unfinished, until Ray accepts it.
+	Stop bool
+	// LogLines asks for the end of the log: once now, and once more if the job ends later.
+	LogLines int
+	// After demands a try that is sent at or after this moment, past or future. The owner is woken
+	// when that try ends, even if nothing changed, so a moment that moves with the clock would loop.
+	After time.Time
+}
+
+// JobAnswer is what is known of one job. A submission or stop that fails makes its try a failed one.
+type JobAnswer struct {
+	Contact
+	// Job is Ray's answer at AskedAt, or nil if it did not know the job.
+	Job *ray.Job
+	// Seen is whether Ray has accepted or shown the job during this watch.
+	Seen bool
+	// Rejection is Ray's reason for refusing the submission, which is not sent again.
+	Rejection    string
+	StopAccepted bool
+	// Log is the end of the log once LogDone is true. It is empty if the log could not be had.
+	Log     string
+	LogDone bool
+}
+
+// Unknown reports whether Ray's last answer was that it has no such job.
+func (a JobAnswer) Unknown() bool { return a.Job == nil && !a.AskedAt.IsZero() }
+
+func (w JobWant) subject() subject { return subject{w.Cluster.UID, w.ID} }
+func (w JobWant) after() time.Time { return w.After }
+
+func (w JobWant) same(other JobWant) bool {
+	return w.Cluster == other.Cluster && (w.Submit == nil) == (other.Submit == nil) &&
+		w.Session == other.Session && w.Stop == other.Stop && w.LogLines == other.LogLines
+}
+
+func (a JobAnswer) same(other JobAnswer) bool {
+	return a.Contact.same(other.Contact) && reflect.DeepEqual(a.Job, other.Job) && a.Seen == other.Seen &&
+		a.Rejection == other.Rejection && a.StopAccepted == other.StopAccepted && a.LogDone == other.LogDone && a.Log == other.Log
+}
+
+func (a JobAnswer) ended() bool { return a.Job != nil && a.Job.Status.Terminal() }
+
+type jobPoller struct {
+	dashboard
+	member   *member
+	inOutage bool
+	// submittedTo is the session that a submission was sent to. Even one that seemed to fail may
+	// have run there, and only that session can tell.
+	submittedTo *string
+	logFailures int
+}
+
+func (p *jobPoller) poll(ctx context.Context, w *watch[JobWant, JobAnswer]) time.Duration {
+	want, answer := w.state()
+	if p.member == nil || p.cluster != want.Cluster {
+		p.close()
+		p.member = &member{id: want.ID, wake: w.pollSoon}
+	}
+	p.connect(want.Cluster)
+	p.head.jobs.join(p.member)
+	sent, err := p.readInTurn(ctx, want, &answer)
+	if err == nil {
+		// The read may have been slow, and the reconciler may have changed its mind.
+		want, _ = w.state()
+		err = p.act(ctx, want, &answer)
+	}
+	if ctx.Err() != nil {
+		return 0
+	}
+	p.record(&answer.Contact, sent, err)
+	p.fetchLog(ctx, want, &answer, err == nil)
+	w.publish(answer)
+
+	if answer.ended() && (want.LogLines == 0 || answer.LogDone) && err == nil {
+		p.head.jobs.leave(p.member)
+		p.client.Close()
+		return 0
+	}
+	return p.head.jobs.schedule(p.member, answer.Job, p.inOutage)
+}
+
+func (p *jobPoller) close() {
+	if p.member != nil {
+		p.head.jobs.leave(p.member)
+	}
+	p.dashboard.close()
+}
+
+// readInTurn is read within the head's limits. It returns when the try was sent.
+func (p *jobPoller) readInTurn(ctx context.Context, want JobWant, answer *JobAnswer) (time.Time, error) {
+	rota, now := p.head.jobs, time.Now()
+	select {
+	case rota.reads <- struct{}{}:
+		defer func() { <-rota.reads }()
+	case <-ctx.Done():
+		return now, ctx.Err()
+	}
+	p.inOutage = false
+	if rota.crowded() {
+		// Another job's probe will do if it is of this round, and as late as this job needs.
+		notBefore := []time.Time{now.Truncate(p.options.Interval), answer.TriedAt}
+		if !want.After.After(now) {
+			notBefore = append(notBefore, want.After)
+		}
+		if sent, err := rota.outage.check(ctx, p.client, slices.MaxFunc(notBefore, time.Time.Compare)); err != nil {
+			p.inOutage = true
+			return sent, err
+		}
+	}
+	sent := time.Now()
+	err := p.read(ctx, want.ID, answer)
+	if err != nil && ctx.Err() == nil {
+		rota.outage.suspect()
+	}
+	return sent, err
+}
+
+// read asks for the job, and for the session unless the job's presence shows it to be the same.
+func (p *jobPoller) read(ctx context.Context, id string, answer *JobAnswer) error {
+	sent := time.Now()
+	job, err := p.client.Job(ctx, id)
+	known := err == nil
+	if !known && ray.KindOf(err) != ray.UnknownJob {
+		return err
+	}
+	if !known || answer.Job == nil || answer.Failing() || !job.StartTime.Equal(answer.Job.StartTime) {
+		if known && answer.Job == nil {
+			// Should the next call fail, the earlier "unknown" beside Seen would read as a job that Ray lost.
+			answer.Seen, answer.AskedAt = true, time.Time{}
+		}
+		version, err := p.client.Version(ctx)
+		if err != nil {
+			return err
+		}
+		answer.Session = version.Session
+	}
+	if known && job.Status.Terminal() && !answer.ended() {
+		answer.LogDone, p.logFailures = false, 0
+	}
+	answer.AskedAt, answer.Job = sent, nil
+	if known {
+		answer.Job = &job
+	}
+	return nil
+}
+
+func (p *jobPoller) act(ctx context.Context, want JobWant, answer *JobAnswer) error {
+	switch {
+	case p.options.Fenced():
+	case want.Stop && answer.Job != nil && !answer.ended() && !answer.StopAccepted:
+		err := p.client.Stop(ctx, want.ID)
+		answer.StopAccepted = err == nil
+		return err
+	case p.maySubmit(want, *answer):
+		return p.submit(ctx, want, answer)
+	}
+	return nil
+}
+
+func (p *jobPoller) maySubmit(want JobWant, answer JobAnswer) bool {
+	return want.Submit != nil && !want.Stop && !answer.Seen && answer.Rejection == "" &&
+		(want.Session == "" || want.Session == answer.Session) &&
+		(p.submittedTo == nil || *p.submittedTo == answer.Session)
+}
+
+func (p *jobPoller) submit(ctx context.Context, want JobWant, answer *JobAnswer) error {
+	submission := *want.Submit
+	submission.ID = want.ID
+	p.submittedTo = new(answer.Session)
+	switch err := p.client.Submit(ctx, submission); ray.KindOf(err) {
+	case "", ray.AlreadyExists:
+		// The "unknown" that allowed this is void. Beside Seen it would read as a job that Ray lost.
+		answer.Seen, answer.AskedAt = true, time.Time{}
+		return p.read(ctx, want.ID, answer)
+	case ray.Rejected:
+		answer.Rejection = err.Error()
+		return nil
+	default:
+		return err
+	}
+}
+
+func (p *jobPoller) fetchLog(ctx context.Context, want JobWant, answer *JobAnswer, reachable bool) {
+	if want.LogLines == 0 || answer.LogDone {
+		return
+	}
+	started := answer.Job != nil && answer.Job.DriverNode != ""
+	if reachable && started {
+		if log, err := p.client.LastLines(ctx, want.ID, answer.Job.DriverNode, want.LogLines); err == nil {
+			answer.Log, answer.LogDone = log, true
+			return
+		}
+	}
+	p.logFailures++
+	answer.LogDone = p.logFailures >= logTries || reachable && !started
+}

@@ -1,0 +1,42 @@
+package gang
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora-ray/remora/internal/model/raypod"
+)
+
+// patience leaves a queue or a node autoscaler time to make room before a gang counts as stuck.
+const patience = 10 * time.Minute
+
+// earlyVerdict is what scheduler-plugins says of a pod that it saw before the rest were created. It
+// stays on that pod long after the last one has been told the real reason.
+const earlyVerdict = "cannot find enough sibling pods"
+
+// waiting explains a gang of which no pod is placed, in the scheduler's words if it has spoken.
+func (g *Gang) waiting(scheduler string, need size) *raypod.Cause {
+	if len(g.pods) == 0 || need.members < 2 || g.Placed() {
+		return nil
+	}
+	since := g.pods[0].CreationTimestamp.Time
+	var verdict raypod.Cause
+	for _, pod := range g.pods {
+		if pod.CreationTimestamp.Time.Before(since) {
+			since = pod.CreationTimestamp.Time
+		}
+		scheduled := raypod.Condition(pod, corev1.PodScheduled)
+		if scheduled != nil && scheduled.Status == corev1.ConditionFalse && (verdict.Message == "" || strings.Contains(verdict.Message, earlyVerdict)) {
+			verdict, _ = raypod.Pod(pod)
+		}
+	}
+	return &raypod.Cause{
+		Reason:  cmp.Or(verdict.Reason, "WaitingForScheduler"),
+		Message: fmt.Sprintf("a gang of %s waits for %s: %s", need, scheduler, cmp.Or(verdict.Message, "it has given no reason")),
+		StuckAt: since.Add(patience),
+	}
+}

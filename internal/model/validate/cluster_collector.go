@@ -1,0 +1,65 @@
+package validate
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/remora-ray/remora/internal/model/manifest"
+)
+
+func (c *clusterCheck) checkCollector() {
+	if c.spec.HistoryServerOptions == nil {
+		return
+	}
+	options, path := c.spec.HistoryServerOptions.CollectorOptions, c.path.Child("historyServerOptions", "collectorOptions")
+	if options == nil {
+		c.add(field.Required(path, "a history server needs a collector"))
+		return
+	}
+	c.requireIf(ptr.Deref(options.Image, "") == "", path.Child("image"), "the collector has no default image")
+	c.forbidEnv(options.Env, path, "the operator sets it",
+		"POD_IP", "FQ_RAY_IP", "RAY_CLUSTER_NAME", "RAY_CLUSTER_NAMESPACE", "RAY_ROLE", "OWNER_KIND", "OWNER_NAME", "EVENTS_PORT")
+	for _, group := range c.groups {
+		i := slices.IndexFunc(group.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == manifest.CollectorContainer })
+		c.forbidIf(i >= 0, group.podPath().Child("containers").Index(i).Child("name"), "historyServerOptions adds a container of this name")
+	}
+
+	backend := literalEnv(options.Env, "STORAGE_BACKEND")
+	c.requireIf(backend == "", path.Child("env").Key("STORAGE_BACKEND"), "needs a literal value, such as s3 or gcs")
+	for _, name := range backendEnv(backend, options.Env) {
+		c.requireIf(!givesEnv(options.Env, name), path.Child("env").Key(name), "backend "+backend+" needs it")
+	}
+}
+
+// backendEnv returns the variables that a storage backend cannot do without.
+func backendEnv(backend string, env []corev1.EnvVar) []string {
+	const connection, account = "AZURE_STORAGE_CONNECTION_STRING", "AZURE_STORAGE_ACCOUNT_URL"
+	switch strings.ToLower(backend) {
+	case "gcs":
+		return []string{"GCS_BUCKET"}
+	case "s3":
+		return []string{"S3_REGION"}
+	case "aliyunoss":
+		return []string{"OSS_BUCKET", "OSS_ENDPOINT", "OSS_REGION"}
+	case "azureblob":
+		mode := strings.ToLower(literalEnv(env, "AZURE_STORAGE_AUTH_MODE"))
+		if mode == "connection_string" || (mode != "workload_identity" && mode != "default" && givesEnv(env, connection)) {
+			return []string{connection}
+		}
+		return []string{account}
+	}
+	return nil
+}
+
+func literalEnv(env []corev1.EnvVar, name string) string {
+	return ptr.Deref(manifest.FindEnv(env, name), corev1.EnvVar{}).Value
+}
+
+func givesEnv(env []corev1.EnvVar, name string) bool {
+	entry := manifest.FindEnv(env, name)
+	return entry != nil && (entry.Value != "" || entry.ValueFrom != nil)
+}

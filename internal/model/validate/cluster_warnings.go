@@ -1,0 +1,126 @@
+package validate
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
+)
+
+// ClusterWarnings returns what in a valid cluster spec works, but probably not as its author meant.
+// Manifests written for KubeRay rely on these behaviours, so they stay.
+func ClusterWarnings(spec *rayv1.RayClusterSpec, annotations map[string]string, path *field.Path) []string {
+	a := advice{clusterCheck: newClusterCheck(spec, annotations, path)}
+	a.warnIf(spec.AuthOptions != nil && spec.AuthOptions.Mode == "" && !manifest.RayAtLeast(spec, 2, 52),
+		path.Child("authOptions"), "rayVersion is not 2.52 or later, and an older Ray ignores the token")
+	for _, group := range a.groups {
+		a.onCommand(group)
+		a.onParams(group)
+		a.onResources(group)
+		a.onAutoscaledWorkers(group)
+		a.onEgress(group)
+	}
+	return a.warnings
+}
+
+type advice struct {
+	*clusterCheck
+	warnings []string
+}
+
+func (a *advice) warnIf(doubtful bool, path *field.Path, text string) {
+	if doubtful {
+		a.warnings = append(a.warnings, path.String()+": "+text)
+	}
+}
+
+func (a *advice) onCommand(group locatedGroup) {
+	words, path := slices.Concat(group.Ray().Command, group.Ray().Args), group.rayPath().Child("command")
+	if len(words) == 0 || manifest.StartsRayItself(group.Group, a.annotations) {
+		return
+	}
+	if strings.Contains(strings.Join(words, " "), "ray start") {
+		a.warnIf(true, path, "ray start in separate words is not recognised, so Ray starts twice; set the annotation "+rayv1.AnnotationOverwriteCommand)
+		return
+	}
+	a.warnIf(len(words) > 1 && slices.ContainsFunc(words, func(word string) bool { return len(strings.Fields(word)) > 1 }),
+		path, "its words are joined into one shell line without quotes")
+	a.warnIf(true, path, "it runs before Ray, and Ray starts even if it fails")
+}
+
+func (a *advice) onParams(group locatedGroup) {
+	for _, name := range slices.Sorted(maps.Keys(group.Params)) {
+		a.warnIf(strings.EqualFold(group.Params[name], "false") && !manifest.TakesBoolean(name),
+			group.paramPath(name), "false is not passed on, so Ray's default applies")
+	}
+	if value := group.Params["resources"]; value != "" {
+		_, parsed := manifest.ParseCustomResources(value)
+		a.warnIf(!parsed, group.paramPath("resources"), "is not a JSON object of numbers, so TPUs and Neuron cores are not added to it")
+	}
+}
+
+func (a *advice) onResources(group locatedGroup) {
+	for _, name := range slices.Sorted(maps.Keys(group.Resources)) {
+		path, param := group.path.Child("resources").Key(name), manifest.ResourceParam(name)
+		quantity, ok := manifest.ParseAmount(group.Resources[name])
+		if !ok {
+			continue
+		}
+		fractional := !quantity.RoundUp(0)
+		a.warnIf(fractional && param != "", path, "is rounded up, as ray start takes a whole number")
+		if manifest.Autoscaling(a.spec) {
+			a.warnIf(fractional && param == "", path, "Ray's autoscaler plans with it rounded up")
+			a.warnIf(param != "" && !slices.Contains([]string{"CPU", "GPU", "memory"}, name),
+				path, "Ray's autoscaler takes it for a custom resource; name it CPU, GPU or memory")
+		}
+	}
+	if manifest.Autoscaling(a.spec) && group.Params["num-gpus"] == "" && group.Resources["GPU"] == "" {
+		for _, name := range slices.Sorted(maps.Keys(group.Ray().Resources.Limits)) {
+			a.warnIf(manifest.IsGPU(string(name)) && !strings.HasSuffix(string(name), "gpu"),
+				group.rayPath().Child("resources", "limits").Key(string(name)), "Ray's autoscaler does not count it as a GPU; set num-gpus")
+		}
+	}
+}
+
+func (a *advice) onAutoscaledWorkers(group locatedGroup) {
+	if group.IsHead || !manifest.Autoscaling(a.spec) {
+		return
+	}
+	policy, path := group.Template.Spec.RestartPolicy, group.podPath().Child("restartPolicy")
+	a.warnIf(a.runsAutoscalerV2() && a.autoscalerOptions().Version == nil && policy != corev1.RestartPolicyNever,
+		path, "Ray will run autoscaler v2, which needs Never; setting autoscalerOptions.version sees to that")
+	if manifest.AutoscalerVersion(a.spec) == rayv1.AutoscalerV1 {
+		a.warnIf(policy != "" && policy != corev1.RestartPolicyNever, path, "a worker that the autoscaler has stopped may start again; use Never")
+		a.warnIf(group.workers.NumOfHosts > 1, group.path.Child("numOfHosts"), "autoscaler v1 counts pods as replicas; use v2")
+	}
+}
+
+func (a *advice) onEgress(group locatedGroup) {
+	config := a.spec.NetworkPolicy
+	if config == nil || ptr.Deref(config.Mode, "") == rayv1.NetworkPolicyDenyAllIngress {
+		return
+	}
+	rules, path := manifest.NetworkRules(config, group.Group).EgressRules, a.path.Child("networkPolicy")
+	a.warnIf(!opens(rules, 53, 5353), path, "no egress rule lets "+group.Name+" reach DNS")
+	a.warnIf(group.IsHead && manifest.Autoscaling(a.spec) && !opens(rules, 443, 6443, 8443),
+		path, "no egress rule lets the autoscaler reach the API server")
+}
+
+// opens reports whether a rule may allow one of these ports.
+func opens(rules []networkingv1.NetworkPolicyEgressRule, numbers ...int32) bool {
+	covers := func(port networkingv1.NetworkPolicyPort) bool {
+		return port.Port == nil || port.Port.StrVal != "" || slices.ContainsFunc(numbers, func(number int32) bool {
+			return port.Port.IntVal <= number && number <= ptr.Deref(port.EndPort, port.Port.IntVal)
+		})
+	}
+	return slices.ContainsFunc(rules, func(rule networkingv1.NetworkPolicyEgressRule) bool {
+		return len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, covers)
+	})
+}

@@ -1,0 +1,69 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+const (
+	// operatorDue is when an operator should have seen a new object. operatorPatience outlasts its restart.
+	operatorDue      = 5 * time.Second
+	operatorPatience = time.Minute
+
+	noOperator       = "no operator has seen it"
+	noOperatorAdvice = "Check that Remora runs and watches this namespace. `kubectl ray version` looks for it."
+)
+
+// await shows an object's progress, and what holds it up, until done accepts it. It gives up after
+// the timeout, unless that is 0, or if no operator answers.
+func (a *app) await(ctx context.Context, c *ops.Client, ref ops.Ref, timeout time.Duration, done func(client.Object) bool) (client.Object, error) {
+	defer a.progress("")
+	waiting, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	errTimeout := fmt.Errorf("gave up on %s after %v", ref, timeout)
+	if timeout > 0 {
+		defer time.AfterFunc(timeout, func() { cancel(errTimeout) }).Stop()
+	}
+	doubt := time.AfterFunc(operatorDue, func() { a.warn("%s is waiting: %s yet. %s", ref, noOperator, noOperatorAdvice) })
+	despair := time.AfterFunc(operatorPatience, func() { cancel(fmt.Errorf("%s cannot start: %s.\n%s", ref, noOperator, noOperatorAdvice)) })
+	defer doubt.Stop()
+	defer despair.Stop()
+
+	var cause, advised string
+	object, err := c.Await(waiting, ref, func(object client.Object) bool {
+		summary := ops.Summarize(object)
+		if summary.State != ops.StateNew || managedElsewhere(object) != "" {
+			doubt.Stop()
+			despair.Stop()
+		}
+		if done(object) {
+			return true
+		}
+		cause = ops.FullCause(object)
+		switch advice := ops.Advice(cause); {
+		case advice != "" && advice != advised:
+			advised = advice
+			a.sayAs(yellow, "Held up:", "%s", cause)
+			a.sayAs(bold, "Try:", "%s", advice)
+		case cause != "":
+			a.progress(summary.State + ": " + cause)
+		case summary.State != ops.StateNew:
+			a.progress(summary.State)
+		}
+		return false
+	})
+	switch why := context.Cause(waiting); {
+	case err == nil || why == nil || ctx.Err() != nil:
+		return object, err
+	case errors.Is(why, errTimeout) && cause != "":
+		return nil, fmt.Errorf("%w: %s", why, cause)
+	default:
+		return nil, why
+	}
+}

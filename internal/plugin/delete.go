@@ -1,0 +1,115 @@
+package plugin
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+func deleteCommand(a *app) *cobra.Command {
+	var yes bool
+	shown := map[ops.Ref]types.UID{} // So that only what the user agreed to is deleted.
+	cmd := a.action(&cobra.Command{
+		Use:   "delete NAME|TYPE/NAME...",
+		Short: "Delete clusters, jobs, services or schedules",
+		Example: `  kubectl ray delete dev
+  kubectl ray delete rayjob/train rayservice/greeter --yes
+  kubectl ray delete workergroup gpu --ray-cluster dev`,
+	}, ops.Kinds, "deleted", func(client *ops.Client, ctx context.Context, ref ops.Ref) error {
+		return client.Delete(ctx, ref, shown[ref])
+	})
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		client, refs, err := a.targets(args, ops.Kinds)
+		if err != nil {
+			return err
+		}
+		a.warnOfConsequences(cmd.Context(), client, ops.Delete, refs)
+		if yes {
+			return nil
+		}
+		var list []string
+		for _, ref := range refs {
+			object, err := client.Get(cmd.Context(), ref)
+			if err != nil {
+				return err
+			}
+			shown[ref], list = object.GetUID(), append(list, fmt.Sprintf("%s (%s)", ref, ops.Summarize(object).State))
+		}
+		return a.confirm(cmd.Context(), "Delete "+strings.Join(list, ", ")+" in the namespace "+refs[0].Namespace)
+	}
+	cmd.PersistentFlags().BoolVarP(&yes, "yes", "y", false, "Do not ask first")
+	cmd.AddCommand(deleteGroupCommand(a, &yes))
+	return cmd
+}
+
+// warnOfConsequences names what fails when the objects' pods go. An object that the action cannot be
+// done to is left for the action to report.
+func (a *app) warnOfConsequences(ctx context.Context, c *ops.Client, action ops.Action, refs []ops.Ref) {
+	var going []client.Object
+	for _, ref := range refs {
+		if object, err := c.Get(ctx, ref); err == nil && action.Check(object) == nil {
+			going = append(going, object)
+		}
+	}
+	for _, consequence := range c.Consequences(ctx, going...) {
+		a.warn("%s", consequence)
+	}
+}
+
+func deleteGroupCommand(a *app, yes *bool) *cobra.Command {
+	var cluster string
+	cmd := &cobra.Command{
+		Use: "workergroup GROUP --ray-cluster NAME", Short: "Remove a worker group from a cluster",
+		Example: "  kubectl ray delete workergroup gpu --ray-cluster dev",
+		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeGroups),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if args[0] == "" {
+				return usageError(cmd, errors.New("the group's name is empty"))
+			}
+			client, ref, err := a.target(cluster, ops.Cluster)
+			if err == nil && !*yes {
+				err = a.confirm(cmd.Context(), fmt.Sprintf("Delete the worker group %s of %s", args[0], ref))
+			}
+			if err == nil {
+				err = client.RemoveGroup(cmd.Context(), ref, args[0])
+			}
+			if err == nil {
+				fmt.Fprintf(a.out, "%s worker group %s deleted\n", ref, args[0])
+			}
+			return err
+		},
+	}
+	a.clusterFlag(cmd, &cluster, "The cluster's `name`")
+	_ = cmd.MarkFlagRequired("ray-cluster")
+	return cmd
+}
+
+// confirm returns nil if the user says yes.
+func (a *app) confirm(ctx context.Context, question string) error {
+	fmt.Fprint(a.terminal, plain(question), "? [y/N] ")
+	answers := make(chan string, 1)
+	go func() { // A read cannot be interrupted.
+		answer, _ := bufio.NewReader(a.in).ReadString('\n')
+		answers <- answer
+	}()
+	var answer string
+	select {
+	case answer = <-answers:
+	case <-ctx.Done():
+	}
+	if _, typed := descriptor(a.in); !typed || !strings.HasSuffix(answer, "\n") {
+		a.say("")
+	}
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was deleted; answer y, or give --yes")
+	}
+	return nil
+}

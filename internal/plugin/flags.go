@@ -1,0 +1,129 @@
+package plugin
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+// nodeFlags adds the flags of the head or of the workers.
+func nodeFlags(flags *pflag.FlagSet, role string, node *ops.NodeOptions) {
+	of := map[string]string{"head": "the head", "worker": "each worker"}[role]
+	flags.StringVar(&node.CPU, role+"-cpu", "", "The CPUs of "+of+" (default "+ops.DefaultCPU+")")
+	flags.StringVar(&node.Memory, role+"-memory", "", "The memory of "+of+" (default "+ops.DefaultMemory+")")
+	flags.StringVar(&node.GPU, role+"-gpu", "", "The GPUs of "+of)
+	flags.StringVar(&node.EphemeralStorage, role+"-ephemeral-storage", "", "The local disk of "+of)
+	flags.Var(pairs{&node.RayStartParams}, role+"-ray-start-params", "Flags of ray start on "+of+", as `name=value,...`")
+	flags.Var(pairs{&node.NodeSelectors}, role+"-node-selectors", "Labels of the nodes for "+of+", as `key=value,...`")
+}
+
+func groupFlags(flags *pflag.FlagSet, group *ops.GroupOptions) {
+	nodeFlags(flags, "worker", &group.NodeOptions)
+	flags.StringVar(&group.TPU, "worker-tpu", "", "The TPUs of each worker")
+	flags.Var(optionalCount{&group.Replicas}, "worker-replicas", "The number of replicas (default 1)")
+	flags.Var(optionalCount{&group.MinReplicas}, "worker-min-replicas", "The fewest replicas")
+	flags.Var(optionalCount{&group.MaxReplicas}, "worker-max-replicas", "The most replicas")
+	flags.Var(optionalCount{&group.NumOfHosts}, "num-of-hosts", "The pods in one replica (default 1)")
+}
+
+// flagWords has a refusal name the flag at fault. name is what gives the object its name.
+func flagWords(name string) ops.Words {
+	words := ops.Words{
+		"name": name, "worker.name": "GROUP", "worker.num-of-hosts": "--num-of-hosts", "autoscaler.version": "--autoscaler",
+	}
+	for _, key := range []string{
+		"labels", "annotations", "ray-version", "image", "service-account", "run-as-user", "ray-cluster",
+	} {
+		words[key] = "--" + key
+	}
+	for _, key := range []string{
+		"cpu", "memory", "gpu", "tpu", "ephemeral-storage", "ray-start-params", "node-selectors",
+		"replicas", "min-replicas", "max-replicas",
+	} {
+		words["head."+key], words["worker."+key] = "--head-"+key, "--worker-"+key
+	}
+	return words
+}
+
+// clusterFlags returns the flags that describe a new cluster with one group.
+func clusterFlags(options *ops.ClusterOptions, name string) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
+	options.WorkerGroups, options.Words = make([]ops.GroupOptions, 1), flagWords(name)
+	flags.StringVar(&options.RayVersion, "ray-version", "", "Ray's `version` (default: that of Ray's own image, or "+ops.DefaultRayVersion+")")
+	flags.StringVar(&options.Image, "image", "", "The `image` of all pods (default: rayproject/ray of that version)")
+	flags.VarPF(optionalBool{&options.TokenAuth}, "token-auth", "",
+		"Have Ray ask for the cluster's token; =false opens it to all pods (default: as the operator is set)",
+	).NoOptDefVal = "true"
+	flags.Var(optionalCount{&options.RunAsUser}, "run-as-user",
+		"The `ID` of the user that Ray runs as (default: the image's)")
+	flags.StringVar(&options.ServiceAccount, "service-account", "", "The pods' service `account`")
+	flags.StringVar(&options.Autoscaler.Version, "autoscaler", "", "Run Ray's autoscaler: `v1|v2`")
+	nodeFlags(flags, "head", &options.Head)
+	groupFlags(flags, &options.WorkerGroups[0])
+	return flags
+}
+
+func metadataFlags(flags *pflag.FlagSet, options *ops.ClusterOptions) {
+	flags.Var(pairs{&options.Labels}, "labels", "Labels, as `key=value,...`")
+	flags.Var(pairs{&options.Annotations}, "annotations", "Annotations, as `key=value,...`")
+}
+
+// optionalCount is a flag whose absence differs from 0.
+type optionalCount struct{ value **int32 }
+
+func (optionalCount) Type() string { return "int" }
+
+func (c optionalCount) String() string {
+	if *c.value == nil {
+		return ""
+	}
+	return strconv.Itoa(int(**c.value))
+}
+
+func (c optionalCount) Set(text string) error {
+	count, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || count < 0 {
+		return errors.New("must be a whole number from 0 to 2147483647")
+	}
+	*c.value = new(int32(count))
+	return nil
+}
+
+// optionalBool is a flag whose absence differs from false.
+type optionalBool struct{ value **bool }
+
+func (optionalBool) Type() string { return "bool" }
+
+func (b optionalBool) String() string {
+	if *b.value == nil {
+		return ""
+	}
+	return strconv.FormatBool(**b.value)
+}
+
+func (b optionalBool) Set(text string) error {
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		return errors.New("must be true or false")
+	}
+	*b.value = &value
+	return nil
+}
+
+func hideAllBut(flags *pflag.FlagSet, shown ...string) {
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = !slices.Contains(shown, flag.Name) })
+}
+
+// changedBesides returns the first of a command's own flags that was given and is not among those allowed.
+func changedBesides(flags *pflag.FlagSet, allowed ...string) (name string) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if name == "" && flag.Changed && !slices.Contains(allowed, flag.Name) {
+			name = "--" + flag.Name
+		}
+	})
+	return name
+}

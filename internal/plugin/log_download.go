@@ -1,0 +1,198 @@
+package plugin
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/remotecommand"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+// packLogs runs in a Ray container, with the head's --temp-dir as $0. tar exits with 1 if a log grew meanwhile.
+const packLogs = `cd "${0:-${RAY_TMPDIR:-${TMPDIR:-/tmp}}/ray}/session_latest/logs" || exit; tar -cf - . || [ $? = 1 ]`
+
+// download copies logs into a folder, outside which no name from a pod can lead.
+type download struct {
+	client  *ops.Client
+	cluster *rayv1.RayCluster
+	root    *os.Root
+	head    func() (*ops.Head, error)
+	// gaps says what the folder lacks.
+	gaps []string
+}
+
+// gapsFile lists the gaps for whoever is given the folder.
+const gapsFile = "MISSING.txt"
+
+func (d *download) missing(text string) { d.gaps = append(d.gaps, text) }
+
+func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref ops.Ref, nodeType, folder string) error {
+	d := &download{client: c}
+	d.head = sync.OnceValues(func() (*ops.Head, error) { return c.Connect(ctx, ops.RefOf(d.cluster)) })
+	pods, err := d.findPods(ctx, ref, nodeType)
+	if err == nil {
+		err = os.MkdirAll(folder, 0o750)
+	}
+	if err == nil {
+		d.root, err = os.OpenRoot(folder)
+	}
+	if err != nil {
+		return err
+	}
+	defer d.root.Close()
+
+	var outcome error
+	for n := 0; n < len(pods) && ctx.Err() == nil; n++ {
+		a.progress("Downloading the logs of " + pods[n].Name)
+		if err := d.pod(ctx, &pods[n]); err != nil {
+			d.missing(fmt.Sprintf("some logs of %s are missing: %v", pods[n].Name, err))
+			outcome = exitError(1)
+		}
+	}
+	a.progress("")
+	if ctx.Err() != nil {
+		d.missing("The download was interrupted.")
+	}
+	for _, gap := range d.gaps {
+		a.warn("%s", gap)
+	}
+	if len(d.gaps) > 0 {
+		err = d.root.WriteFile(gapsFile, []byte(strings.Join(d.gaps, "\n")+"\n"), 0o666)
+	} else {
+		err = d.root.RemoveAll(gapsFile) // An earlier download's.
+	}
+	fmt.Fprintln(a.out, folder)
+	return cmp.Or(ctx.Err(), err, outcome)
+}
+
+// findPods returns the cluster's pods, and for a job also its submitters, which outlive the cluster.
+func (d *download) findPods(ctx context.Context, ref ops.Ref, nodeType string) (pods []corev1.Pod, err error) {
+	object, err := d.client.Get(ctx, ref)
+	if job, isJob := object.(*rayv1.RayJob); isJob {
+		for _, attempt := range job.Status.Attempts {
+			if attempt.RayClusterName != job.Status.RayClusterName {
+				d.missing(fmt.Sprintf("Ray's files of attempt %d went with its cluster.", attempt.Number))
+			}
+		}
+		if nodeType == "all" {
+			pods, err = d.client.Submitters(ctx, job)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if d.cluster, err = d.client.ClusterOf(ctx, ref); err != nil && len(pods) > 0 {
+		d.missing(fmt.Sprintf("Ray's files are missing: %v", err))
+		return pods, nil
+	} else if err != nil {
+		return nil, err
+	}
+	nodes, err := d.client.Pods(ctx, d.cluster)
+	pods = append(pods, slices.DeleteFunc(nodes, func(pod corev1.Pod) bool {
+		return nodeType != "all" && pod.Labels[rayv1.LabelNodeType] != nodeType
+	})...)
+	if err == nil && len(pods) == 0 {
+		err = fmt.Errorf("%s has no such pods", ref)
+	}
+	return pods, err
+}
+
+func (d *download) pod(ctx context.Context, pod *corev1.Pod) error {
+	output := func(file string, options corev1.PodLogOptions) error {
+		return d.save(pod, file, func(to io.Writer) error {
+			return d.client.CopyPodLog(ctx, pod, options, to, d.missing)
+		})
+	}
+	err := output("stdout.log", corev1.PodLogOptions{})
+	status := raypod.RayStatus(pod)
+	if status != nil && status.RestartCount > 0 {
+		err = errors.Join(err, output("stdout.previous.log", corev1.PodLogOptions{Previous: true}))
+		d.missing(fmt.Sprintf("Pod %s has restarted. Only the output of the run before is left.", pod.Name))
+	}
+	if pod.Labels[rayv1.LabelNodeType] == "" { // A submitter has no files.
+		return err
+	}
+	if raypod.ContainerStatus(pod, manifest.SubmitterContainer) != nil {
+		err = errors.Join(err, output("submitter.log", corev1.PodLogOptions{Container: manifest.SubmitterContainer}))
+	}
+	if status == nil || status.State.Running == nil {
+		return errors.Join(err, errors.New("its files can be read only while Ray's container runs"))
+	}
+	if tarErr := d.throughTar(ctx, pod); tarErr != nil {
+		if dashboardErr := d.throughDashboard(ctx, pod); dashboardErr != nil {
+			return errors.Join(err, tarErr, dashboardErr)
+		}
+	}
+	return err
+}
+
+func (d *download) save(pod *corev1.Pod, name string, write func(io.Writer) error) error {
+	if name = filepath.FromSlash(name); !filepath.IsLocal(name) {
+		return fmt.Errorf("the name %q leads out of the folder", name)
+	}
+	name = filepath.Join(pod.Name, name)
+	if err := d.root.MkdirAll(filepath.Dir(name), 0o750); err != nil {
+		return err
+	}
+	file, err := d.root.Create(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
+}
+
+func (d *download) throughTar(ctx context.Context, pod *corev1.Pod) error {
+	from, to := io.Pipe()
+	defer from.Close()
+	go func() {
+		command := []string{"sh", "-c", packLogs, d.cluster.Spec.HeadGroupSpec.RayStartParams["temp-dir"]}
+		to.CloseWithError(d.client.Exec(ctx, pod, "", command, remotecommand.StreamOptions{Stdout: to, Stderr: io.Discard}))
+	}()
+	for archive := tar.NewReader(from); ; {
+		member, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && member.Typeflag == tar.TypeReg {
+			err = d.save(pod, member.Name, func(file io.Writer) error {
+				_, err := io.CopyN(file, archive, member.Size)
+				return err
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("with tar: %w", err)
+		}
+	}
+}
+
+// throughDashboard is slower, but needs neither tar in the image nor the right to run it.
+func (d *download) throughDashboard(ctx context.Context, pod *corev1.Pod) error {
+	head, err := d.head()
+	if err != nil {
+		return fmt.Errorf("through the dashboard: %w", err)
+	}
+	defer head.Close()
+	dashboard := head.Ray()
+	files, err := dashboard.NodeLogs(ctx, pod.Status.PodIP)
+	for _, name := range files {
+		err = cmp.Or(d.save(pod, name, func(file io.Writer) error { return dashboard.NodeLog(ctx, pod.Status.PodIP, name, file) }), err)
+	}
+	if err != nil {
+		return fmt.Errorf("through the dashboard: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+func scaleCommand(a *app) *cobra.Command {
+	const example = `  kubectl ray scale cluster dev --worker-group gpu --replicas 4
+
+  # With the autoscaler, set the bounds
+  kubectl ray scale cluster dev -w gpu --min-replicas 0 --max-replicas 8`
+	var group string
+	var size ops.Size
+	cmd := &cobra.Command{
+		Use: "cluster NAME", Aliases: []string{"raycluster"}, Short: "Set the number of workers in a group", Example: example,
+		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Cluster)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if size == (ops.Size{}) {
+				return usageError(cmd, errors.New("give --replicas, --min-replicas or --max-replicas"))
+			}
+			client, ref, err := a.target(args[0], ops.Cluster)
+			if err != nil {
+				return err
+			}
+			scaled, err := client.Scale(cmd.Context(), ref, group, size)
+			if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
+				refused.Reason = ops.RenameSize(refused.Reason, "--replicas", "--min-replicas", "--max-replicas")
+			}
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(a.out, "%s worker group %s: %s\n", ref, scaled.Group, describeScaling(scaled))
+			if scaled.BeyondQuota != "" {
+				a.warn("%s", scaled.BeyondQuota)
+			}
+			if scaled.Requeued {
+				a.warn("Kueue suspends a cluster whose replicas change, which ends what runs on it, and queues it again")
+			}
+			if scaled.Autoscaled && size.Replicas != nil {
+				a.warn("the autoscaler sets the replicas too, and removes idle workers down to --min-replicas")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVarP(&group, "worker-group", "w", "", "The `group`, unless the cluster has only one")
+	cmd.Flags().VarP(optionalCount{&size.Replicas}, "replicas", "r", "The number of replicas")
+	cmd.Flags().Var(optionalCount{&size.Min}, "min-replicas", "The fewest replicas")
+	cmd.Flags().Var(optionalCount{&size.Max}, "max-replicas", "The most replicas")
+	_ = cmd.RegisterFlagCompletionFunc("worker-group", a.completeGroups)
+	return parent(&cobra.Command{Use: "scale", Short: "Set the number of workers", Example: example}, cmd)
+}
+
+func describeScaling(scaled ops.Scaled) string {
+	var changes []string
+	note := func(field string, before, after *int32) {
+		if *before != *after {
+			changes = append(changes, fmt.Sprintf("%s from %d to %d", field, *before, *after))
+		}
+	}
+	note("replicas", scaled.Before.Replicas, scaled.After.Replicas)
+	note("minReplicas", scaled.Before.Min, scaled.After.Min)
+	note("maxReplicas", scaled.Before.Max, scaled.After.Max)
+	if len(changes) == 0 {
+		return "unchanged"
+	}
+	return strings.Join(changes, ", ")
+}

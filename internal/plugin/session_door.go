@@ -1,0 +1,71 @@
+package plugin
+
+import (
+	"context"
+	"crypto/subtle"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A door decides who gets through a session, and for whom the token is added.
+type door struct {
+	// withToken and plain both lead to the dashboard.
+	withToken, plain http.Handler
+	// isOwn is set if only the user's own connections get through.
+	isOwn func(net.Conn) bool
+	// secret is set where the system does not tell users apart. Only the paths below it get the token.
+	secret string
+}
+
+func (d *door) admits(conn net.Conn) bool { return d.isOwn == nil || d.isOwn(conn) }
+
+type admittedKey struct{}
+
+func (d *door) server() *http.Server {
+	return &http.Server{
+		Handler: d, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, admittedKey{}, sync.OnceValue(func() bool { return d.admits(conn) }))
+		},
+	}
+}
+
+func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	admitted, _ := r.Context().Value(admittedKey{}).(func() bool)
+	first, _, slash := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	switch {
+	case !admitted():
+		http.Error(w, "This session answers only the user who started it.", http.StatusForbidden)
+	case fromAnotherSite(r):
+		http.Error(w, "This session answers no other web site. Open its address yourself.", http.StatusForbidden)
+	case d.isOwn != nil:
+		d.withToken.ServeHTTP(w, r)
+	case d.secret == "" || subtle.ConstantTimeCompare([]byte(first), []byte(d.secret)) != 1:
+		d.plain.ServeHTTP(w, r)
+	case !slash:
+		http.Redirect(w, r, "/"+d.secret+"/", http.StatusFound)
+	default:
+		w.Header().Set("Referrer-Policy", "same-origin")
+		http.StripPrefix("/"+d.secret, d.withToken).ServeHTTP(w, r)
+	}
+}
+
+// fromAnotherSite reports whether a web page other than the dashboard made a request, which would
+// otherwise be lent the token. A page that has pointed its own name at this machine shows in Host.
+func fromAnotherSite(r *http.Request) bool {
+	host, _, err := net.SplitHostPort(r.Host)
+	if err != nil {
+		host = r.Host
+	}
+	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
+	followedLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
+	local := slices.Contains([]string{"127.0.0.1", "::1", "localhost"}, host)
+	return !local || origin != "" && origin != "http://"+r.Host ||
+		(site == "cross-site" || site == "same-site") && !followedLink
+}

@@ -1,0 +1,53 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+func statusCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "status NAME|TYPE/NAME", Aliases: []string{"describe"}, Short: "Say how an object is doing, and why it is stuck",
+		Long: "Show an object, its cluster, groups and pods, the first thing that holds it up, and what to try.\nA bare name is a cluster.",
+		Example: `  kubectl ray status dev
+  kubectl ray status rayjob/train
+  kubectl ray status rayservice/greeter`,
+		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Kinds...)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, ref, err := a.target(args[0], ops.Kinds...)
+			if err != nil {
+				return err
+			}
+			object, err := c.Get(cmd.Context(), ref)
+			if apierrors.IsNotFound(err) && !strings.Contains(args[0], "/") {
+				return a.suggestKind(cmd.Context(), c, ref, err)
+			}
+			if err != nil {
+				return err
+			}
+			seen := inspect(cmd.Context(), c, object)
+			seen.events, err = c.Events(cmd.Context(), seen.objects()...)
+			seen.note("events", err)
+			for _, gap := range seen.gaps {
+				a.warn("%s", gap)
+			}
+			return a.printStatus(seen)
+		},
+	}
+}
+
+// suggestKind helps whoever gave the bare name of something other than a cluster.
+func (a *app) suggestKind(ctx context.Context, c *ops.Client, ref ops.Ref, notFound error) error {
+	for _, ref.Kind = range []ops.Kind{ops.Job, ops.Service, ops.CronJob} {
+		if _, err := c.Get(ctx, ref); err == nil {
+			return fmt.Errorf("%w\nA bare name is a cluster. Try: %s", notFound, a.hint(ref.Namespace, "status", ref.String()))
+		}
+	}
+	return notFound
+}

@@ -1,0 +1,237 @@
+package plugin
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+// So much of each list fits on one screen.
+const (
+	mostRows    = 8
+	mostEvents  = 4
+	mostLines   = 6
+	detailWidth = 160
+)
+
+var healthColours = map[ops.Health]colour{ops.Healthy: green, ops.Done: green, ops.Busy: yellow, ops.Stuck: red, ops.Failed: red}
+
+// screen builds the text of status.
+type screen struct {
+	strings.Builder
+	palette
+}
+
+func (a *app) printStatus(i *inspection) error {
+	s := &screen{palette: paletteFor(a.out)}
+	s.title(i.object)
+	cause, advice := i.diagnosis(a.hint(i.object.GetNamespace(), "resume", ops.RefOf(i.object).String()))
+	s.field("Cause", cause)
+	if kill := i.lastMemoryKill(); kill != "" && !strings.Contains(cause, "OOMKilled") {
+		s.field("Earlier", kill)
+		if advice == "" || strings.HasPrefix(cause, rayv1.ReasonHeadLost) {
+			advice = ops.Advice(kill)
+		}
+	}
+	s.field("Try", advice)
+
+	switch object := i.object.(type) {
+	case *rayv1.RayJob:
+		s.job(object)
+		s.pods(i.submitters)
+	case *rayv1.RayService:
+		s.applications(object)
+	case *rayv1.RayCronJob:
+		s.field("Schedule", object.Spec.Schedule)
+		next, text := ops.NextRun(object)
+		if next != nil {
+			text += ", " + until(next)
+		}
+		s.field("Next run", text)
+		var rows []row
+		for _, job := range i.jobs {
+			rows = append(rows, objectRows(job)...)
+		}
+		s.table(rows, "JOB", "STATUS", "DURATION", "AGE", "CAUSE")
+	}
+	for _, cluster := range i.clusters {
+		if cluster.UID != i.object.GetUID() {
+			s.WriteString("\n")
+			s.title(cluster.RayCluster)
+		}
+		s.cluster(cluster)
+	}
+	s.warnings(i.events)
+	_, err := io.WriteString(a.out, s.String())
+	return err
+}
+
+func (s *screen) title(object client.Object) {
+	summary := ops.Summarize(object)
+	state := summary.State
+	if summary.Health == ops.Stuck {
+		state += " (stuck)"
+	}
+	facts := []string{age(&metav1.Time{Time: summary.Created}) + " old"}
+	if held := summary.Resources; !held.CPU.IsZero() || !held.Memory.IsZero() || !held.GPU.IsZero() {
+		facts = append(facts, held.CPU.String()+" CPUs", held.Memory.String(), held.GPU.String()+" GPUs")
+	}
+	fmt.Fprintf(s, "%s  %s  %s\n", s.paint(bold, ops.RefOf(object).String()), s.paint(healthColours[summary.Health], plain(state)), strings.Join(facts, ", "))
+}
+
+// field prints a label and its text, with further lines under the first, unless the text is empty.
+func (s *screen) field(label, text string) {
+	const indent = 10
+	if text = strings.TrimSpace(plain(text)); text != "" {
+		fmt.Fprintln(s, s.paint(bold, fmt.Sprintf("%-*s", indent-1, label+":")), strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", indent)))
+	}
+}
+
+func lastLines(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	if cut := len(lines) - mostLines; cut > 0 {
+		lines = append([]string{fmt.Sprintf("(the last %d of %d lines)", mostLines, len(lines))}, lines[cut:]...)
+	}
+	for n, line := range lines {
+		if runes := []rune(line); len(runes) > detailWidth {
+			lines[n] = string(runes[:detailWidth]) + "..."
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// table prints rows of get. The first column is their NAME under another heading.
+func (s *screen) table(rows []row, heading string, columns ...string) {
+	if len(rows) == 0 {
+		return
+	}
+	columns = slices.DeleteFunc(columns, func(column string) bool {
+		return !slices.ContainsFunc(rows, func(r row) bool { return r.cell(column) != "" })
+	})
+	table := tabwriter.NewWriter(s, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "\n  %s\t%s\n", heading, strings.Join(columns, "\t"))
+	for _, r := range rows[:min(len(rows), mostRows)] {
+		cells := []string{oneLine(r.cell("NAME"), 0)}
+		for _, column := range columns {
+			cells = append(cells, oneLine(r.cell(column), detailWidth))
+		}
+		fmt.Fprintf(table, "  %s\n", strings.Join(cells, "\t"))
+	}
+	_ = table.Flush() // A Builder does not fail.
+	if len(rows) > mostRows {
+		fmt.Fprintf(s, "  and %d more\n", len(rows)-mostRows)
+	}
+}
+
+func (s *screen) job(job *rayv1.RayJob) {
+	status := &job.Status
+	s.field("Command", oneLine(job.Spec.Entrypoint, detailWidth))
+	if status.JobStatus != "" {
+		s.field("In Ray", fmt.Sprintf("%s is %s, after %s", status.JobID, status.JobStatus, cmp.Or(runTime(job), "0s")))
+	}
+	if status.Result() == rayv1.ResultFailed {
+		_, detail, _ := strings.Cut(strings.TrimSpace(status.Message), "\n")
+		s.field("Detail", lastLines(detail))
+	}
+	var rows []row
+	for _, attempt := range status.Attempts {
+		if attempt.RayClusterName != status.RayClusterName {
+			rows = append(rows, row{cells: map[string]string{
+				"NAME": count(attempt.Number), "REASON": attempt.Reason, "ENDED": age(attempt.EndTime),
+				"MESSAGE": ops.Headline(ops.AttemptMessage(&attempt)),
+			}})
+		}
+	}
+	s.table(rows, "EARLIER ATTEMPT", "REASON", "ENDED", "MESSAGE")
+}
+
+func (s *screen) applications(service *rayv1.RayService) {
+	var rows []row
+	var detail string
+	for _, member := range []rayv1.RayServiceStatus{service.Status.ActiveServiceStatus, service.Status.PendingServiceStatus} {
+		for _, name := range slices.Sorted(maps.Keys(member.Applications)) {
+			application := member.Applications[name]
+			cells := map[string]string{"NAME": name, "STATUS": application.Status, "CLUSTER": member.RayClusterName}
+			if share := member.TrafficRoutedPercent; share != nil {
+				cells["TRAFFIC"] = count(*share) + "%"
+			}
+			rows = append(rows, row{cells: cells})
+			if application.Status != ray.AppRunning {
+				detail = cmp.Or(detail, whyNotRunning(application))
+			}
+		}
+	}
+	s.field("Detail", lastLines(detail))
+	s.table(rows, "APPLICATION", "STATUS", "CLUSTER", "TRAFFIC")
+}
+
+// whyNotRunning prefers a deployment's message, to which the application's only points.
+func whyNotRunning(application rayv1.AppStatus) string {
+	for _, name := range slices.Sorted(maps.Keys(application.Deployments)) {
+		if deployment := application.Deployments[name]; deployment.Status != "HEALTHY" && deployment.Message != "" {
+			return deployment.Message
+		}
+	}
+	return application.Message
+}
+
+func (s *screen) cluster(cluster inspectedCluster) {
+	status := &cluster.Status
+	if outdated := meta.FindStatusCondition(status.Conditions, rayv1.ConditionUpToDate); outdated != nil && outdated.Status == metav1.ConditionFalse {
+		s.field("Outdated", outdated.Message)
+	}
+	if status.Idle != nil {
+		s.field("Idle", "it is shut down in "+duration.HumanDuration(max(0, time.Until(status.Idle.ShutdownTime.Time))))
+	}
+	for _, warning := range status.Warnings[:min(len(status.Warnings), mostEvents)] {
+		s.field("Warning", warning)
+	}
+	s.table(groupRows(cluster.RayCluster), "GROUP", "REPLICAS", "CPUS", "GPUS", "MEMORY", "IMAGE")
+	s.pods(cluster.pods)
+}
+
+// pods puts the head first, and then those that are in trouble.
+func (s *screen) pods(pods []corev1.Pod) {
+	var rows []row
+	for n := range pods {
+		rows = append(rows, podRows(&pods[n])...)
+	}
+	rank := func(r row) int {
+		return slices.Index([]bool{r.cell("TYPE") == rayv1.NodeTypeHead, r.cell("CAUSE") != "", r.cell("STATUS") != "Ready", true}, true)
+	}
+	slices.SortStableFunc(rows, func(a, b row) int { return rank(a) - rank(b) })
+	s.table(rows, "POD", "STATUS", "RESTARTS", "AGE", "HOST")
+}
+
+// warnings prints the newest warning of each reason. A probe that fails while Ray starts is none.
+func (s *screen) warnings(events []corev1.Event) {
+	var rows []row
+	seen := map[string]bool{"Unhealthy": true}
+	for _, event := range slices.Backward(events) {
+		if strings.HasPrefix(event.Message, "Liveness") {
+			event.Reason = "LivenessProbe"
+		}
+		if event.Type == corev1.EventTypeWarning && !seen[event.Reason] && len(rows) < mostEvents {
+			seen[event.Reason] = true
+			rows = append(rows, row{cells: map[string]string{
+				"NAME": event.Reason, "AGE": age(&metav1.Time{Time: ops.EventTime(&event)}), "MESSAGE": event.Message,
+			}})
+		}
+	}
+	s.table(rows, "WARNING", "AGE", "MESSAGE")
+}

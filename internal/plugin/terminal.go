@@ -1,0 +1,157 @@
+package plugin
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// A colour is the parameter of an ANSI escape.
+type colour string
+
+const (
+	bold   colour = "1"
+	red    colour = "1;31"
+	green  colour = "32"
+	yellow colour = "33"
+)
+
+// palette paints if it is true.
+type palette bool
+
+func (p palette) paint(c colour, text string) string {
+	if !p || c == "" {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+}
+
+// descriptor returns the file descriptor of a stream that is a terminal.
+func descriptor(stream any) (fd int, isTerminal bool) {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	fd = int(file.Fd())
+	return fd, term.IsTerminal(fd)
+}
+
+// animates reports whether a stream is a terminal that understands escapes.
+func animates(stream io.Writer) bool {
+	fd, isTerminal := descriptor(stream)
+	return isTerminal && os.Getenv("TERM") != "dumb" && enableEscapes(fd)
+}
+
+func paletteFor(stream io.Writer) palette {
+	return palette(os.Getenv("NO_COLOR") == "" && animates(stream))
+}
+
+var colourCodes = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// plain keeps what others wrote, such as a status message, from driving the terminal.
+func plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, colourCodes.ReplaceAllString(text, ""))
+}
+
+// oneLine is plain for a table's cell, cut to a number of characters unless that is 0.
+func oneLine(text string, width int) string {
+	text = strings.Join(strings.Fields(plain(text)), " ")
+	if runes := []rune(text); width > 3 && len(runes) > width {
+		return string(runes[:width-3]) + "..."
+	}
+	return text
+}
+
+// terminal is standard error: messages, and below them at most one line of progress.
+type terminal struct {
+	file     io.Writer
+	palette  palette
+	animated bool
+
+	mu    sync.Mutex
+	doing string
+	since time.Time
+	timer *time.Timer
+}
+
+func newTerminal(file io.Writer) *terminal {
+	return &terminal{file: file, palette: paletteFor(file), animated: animates(file)}
+}
+
+const (
+	eraseLine = "\r\x1b[K"
+	frameTime = 120 * time.Millisecond
+)
+
+// Write prints whole lines above the progress.
+func (t *terminal) Write(lines []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.timer != nil {
+		fmt.Fprint(t.file, eraseLine)
+	}
+	return t.file.Write(lines)
+}
+
+// say prints a line.
+func (t *terminal) say(format string, args ...any) {
+	fmt.Fprintln(t, plain(fmt.Sprintf(format, args...)))
+}
+
+// sayAs prints a line that begins with a coloured label.
+func (t *terminal) sayAs(c colour, label, format string, args ...any) {
+	fmt.Fprintln(t, t.palette.paint(c, label), plain(fmt.Sprintf(format, args...)))
+}
+
+func (t *terminal) warn(format string, args ...any) { t.sayAs(yellow, "warning:", format, args...) }
+
+// progress says what is being waited for, or with "" that nothing is. A terminal shows it beside a
+// spinner; anything else gets a line for each change.
+func (t *terminal) progress(doing string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	doing = oneLine(doing, 0)
+	changed := doing != t.doing
+	switch t.doing = doing; {
+	case !t.animated:
+		if changed && doing != "" {
+			fmt.Fprintln(t.file, doing)
+		}
+	case doing == "" && t.timer != nil:
+		t.timer.Stop()
+		t.timer = nil
+		fmt.Fprint(t.file, eraseLine)
+	case doing != "" && t.timer == nil:
+		t.since, t.timer = time.Now(), time.AfterFunc(0, t.spin)
+	}
+}
+
+func (t *terminal) spin() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.timer == nil {
+		return
+	}
+	const frames = `|/-\`
+	fd, _ := descriptor(t.file)
+	width, _, err := term.GetSize(fd)
+	if err != nil || width == 0 {
+		width = 80
+	}
+	waited := time.Since(t.since)
+	line := fmt.Sprintf("%c %s %s", frames[int(waited/frameTime)%len(frames)], waited.Truncate(time.Second), t.doing)
+	fmt.Fprint(t.file, eraseLine, oneLine(line, width-1)) // A line that wrapped could not be erased.
+	t.timer.Reset(frameTime)
+}

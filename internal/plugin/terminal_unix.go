@@ -1,0 +1,5 @@
+//go:build !windows
+
+package plugin
+
+func enableEscapes(int) bool { return true }

@@ -1,0 +1,112 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+// An offer is a button. One with a refusal is disabled.
+type offer struct {
+	Name    ops.Action `json:"name"`
+	Refusal string     `json:"refusal,omitempty"`
+}
+
+// offersFor lists an object's actions. Of two opposites it has the one that fits.
+func offersFor(object client.Object) []offer {
+	summary := ops.Summarize(object)
+	suspended, paused := ops.Suspended(object), ops.ResumeUpgrade.Check(object) == nil
+	ended := summary.Health.Ended()
+	hidden := map[ops.Action]bool{
+		ops.Suspend: suspended || ended, ops.Resume: !suspended || ended,
+		ops.PauseUpgrade: paused, ops.ResumeUpgrade: !paused,
+		ops.Stop: ended && ops.Stop.Check(object) != nil, ops.RunAgain: !ended,
+	}
+	var offers []offer
+	for _, action := range ops.Actions(summary.Kind) {
+		if !hidden[action] {
+			offers = append(offers, offer{action, objection(action, object)})
+		}
+	}
+	return offers
+}
+
+// objection says why an action does not apply to an object that needs no naming, or nothing.
+func objection(action ops.Action, object client.Object) string {
+	return strings.Replace(explain(action.Check(object)), ops.RefOf(object).String(), "it", 1)
+}
+
+// consequences lists what else suffers if the object is deleted or suspended.
+func (s *Server) consequences(ctx context.Context, r *http.Request, _ struct{}) ([]string, error) {
+	target, err := requested(r)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
+	object, err := s.client.Get(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	return append([]string{}, s.client.Consequences(ctx, object)...), nil
+}
+
+// searchTimeout bounds how long a dialog waits to learn what depends on its object.
+const searchTimeout = 10 * time.Second
+
+type actionInput struct {
+	// UID is that of the object which the user was looking at.
+	UID      types.UID `json:"uid"`
+	Group    string    `json:"group"`
+	Replicas *int32    `json:"replicas"`
+	Min      *int32    `json:"min"`
+	Max      *int32    `json:"max"`
+}
+
+// act carries out an action, and returns the object to show next.
+func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (ref, error) {
+	target, err := requested(r)
+	if err != nil {
+		return ref{}, err
+	}
+	if input.UID == "" {
+		return ref{}, refuse("uid: must be given")
+	}
+	pinned := s.clientIn(target.Namespace).Pinned(target, input.UID)
+	switch action := ops.Action(r.PathValue("action")); action {
+	case ops.Scale:
+		_, err = pinned.Scale(ctx, target, input.Group, ops.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max})
+		if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
+			refused.Reason = ops.RenameSize(refused.Reason, "Replicas", "Minimum", "Maximum")
+		}
+	case ops.Suspend:
+		err = pinned.Suspend(ctx, target)
+	case ops.Resume:
+		err = pinned.Resume(ctx, target)
+	case ops.PauseUpgrade:
+		err = pinned.PauseUpgrade(ctx, target)
+	case ops.ResumeUpgrade:
+		err = pinned.ResumeUpgrade(ctx, target)
+	case ops.Stop:
+		err = pinned.StopJob(ctx, target)
+	case ops.Delete:
+		err = pinned.Delete(ctx, target, input.UID)
+	case ops.RunAgain:
+		again, err := pinned.RunAgain(ctx, target)
+		if err != nil {
+			return ref{}, err
+		}
+		target = ops.RefOf(again)
+	default:
+		err = refuse(fmt.Sprintf("there is no action %q", action))
+	}
+	return refTo(target), err
+}

@@ -1,0 +1,189 @@
+package console
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+type clusterDetail struct {
+	Groups     []group      `json:"groups"`
+	Autoscaled bool         `json:"autoscaled"`
+	Requeues   bool         `json:"requeues"`
+	Rollout    rollout      `json:"rollout"`
+	Pods       listing[pod] `json:"pods"`
+}
+
+func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods view) {
+	pods.objects = maps.Clone(pods.objects)
+	maps.DeleteFunc(pods.objects, func(_ types.UID, pod client.Object) bool { return !metav1.IsControlledBy(pod, cluster) })
+	status := &cluster.Status
+	d.Conditions, d.Warnings = status.Conditions, status.Warnings
+	d.Cluster = &clusterDetail{
+		Groups: groupsOf(cluster, pods), Rollout: rolloutOf(cluster), Pods: podsOf(pods),
+		Autoscaled: manifest.Autoscaling(&cluster.Spec), Requeues: ops.ScalingRequeues(cluster),
+	}
+	d.note(
+		fact{Label: "Ray version", Text: cluster.Spec.RayVersion},
+		fact{Label: "Image", Text: manifest.HeadGroup(&cluster.Spec).Ray().Image},
+		fact{Label: "Head Service", Text: status.Head.ServiceName},
+		fact{Label: "Access", Text: ops.Access(status)},
+	)
+	switch idle := cluster.Spec.IdleShutdown; {
+	case idle == nil:
+	case status.Idle != nil:
+		d.note(
+			fact{Label: "Idle since", Time: &status.Idle.Since},
+			fact{Label: "Idle shutdown", Text: string(cmp.Or(idle.Action, rayv1.IdleSuspend)), Time: &status.Idle.ShutdownTime},
+		)
+	default:
+		after := time.Duration(idle.AfterSeconds) * time.Second
+		d.note(fact{Label: "Idle shutdown", Text: string(cmp.Or(idle.Action, rayv1.IdleSuspend)) + " after " + duration.HumanDuration(after)})
+	}
+}
+
+type group struct {
+	Name     string    `json:"name"`
+	Head     bool      `json:"head"`
+	Replicas int32     `json:"replicas"`
+	Min      int32     `json:"min"`
+	Max      *int32    `json:"max,omitempty"`
+	Desired  int64     `json:"desired"`
+	Ready    int32     `json:"ready"`
+	Outdated int32     `json:"outdated"`
+	Draining int32     `json:"draining"`
+	Each     resources `json:"each"`
+}
+
+func groupsOf(cluster *rayv1.RayCluster, pods view) []group {
+	status, running := &cluster.Status, int64(oneIf(!ops.Suspended(cluster)))
+	ready := map[string]int32{} // For a status of KubeRay's, which does not count by group.
+	for _, object := range pods.objects {
+		if listed, ok := object.(*corev1.Pod); ok && podOf(listed).Health == ops.Healthy {
+			ready[listed.Labels[rayv1.LabelGroup]]++
+		}
+	}
+	head := group{
+		Name: "head", Head: true, Desired: running, Outdated: oneIf(status.Head.Outdated),
+		Ready: oneIf(meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionHeadPodReady)),
+		Each:  resourcesOf(manifest.PodResources(cluster, manifest.HeadGroup(&cluster.Spec))),
+	}
+	groups := []group{head}
+	for i := range cluster.Spec.WorkerGroupSpecs {
+		spec := &cluster.Spec.WorkerGroupSpecs[i]
+		size := ops.SizeOf(spec)
+		g := group{
+			Name: spec.GroupName, Replicas: *size.Replicas, Min: *size.Min,
+			Desired: running * manifest.Replicas(spec) * manifest.Hosts(spec), Ready: ready[spec.GroupName],
+			Each: resourcesOf(manifest.PodResources(cluster, manifest.WorkerGroup(spec))),
+		}
+		if *size.Max < math.MaxInt32 {
+			g.Max = size.Max
+		}
+		for _, seen := range status.WorkerGroups {
+			if seen.GroupName == g.Name {
+				g.Ready, g.Outdated, g.Draining = seen.Ready, seen.Outdated, seen.Draining
+			}
+		}
+		groups = append(groups, g)
+	}
+	return groups
+}
+
+func oneIf(holds bool) int32 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+type rollout struct {
+	status
+	Strategy rayv1.RayClusterUpgradeType `json:"strategy"`
+	Message  string                      `json:"message"`
+	Pods     int64                       `json:"pods"`
+	Outdated int32                       `json:"outdated"`
+}
+
+func rolloutOf(cluster *rayv1.RayCluster) rollout {
+	r := rollout{
+		status: status{"Up to date", ops.Healthy}, Message: "No pod was made from an earlier spec.",
+		Strategy: manifest.UpgradeType(&cluster.Spec),
+		Pods:     max(int64(cluster.Status.DesiredWorkerReplicas)+1, int64(cluster.Status.OutdatedPods)), Outdated: cluster.Status.OutdatedPods,
+	}
+	if !takeover.WrittenByRemora(cluster.Status.Conditions) {
+		r.status, r.Message = status{"Not reported", ops.Paused}, "Remora's operator has not reported on this cluster."
+		return r
+	}
+	condition := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionUpToDate)
+	if condition == nil || condition.Status == metav1.ConditionTrue {
+		return r
+	}
+	switch r.Message = condition.Message; condition.Reason {
+	case rayv1.ReasonRollingUpdate, rayv1.ReasonRecreatingPods:
+		r.status = status{"Replacing pods", ops.Busy}
+	case rayv1.ReasonRolloutStalled:
+		r.status = status{"Stalled", ops.Stuck}
+	default:
+		r.status = status{"Outdated", ops.Stuck}
+	}
+	return r
+}
+
+type pod struct {
+	status
+	Name     string    `json:"name"`
+	Trouble  string    `json:"trouble"`
+	Node     string    `json:"node"`
+	Restarts int32     `json:"restarts"`
+	Created  time.Time `json:"created"`
+	head     bool
+}
+
+// podsOf puts the head first and then the pods in trouble, so that a long list is cut where all is well.
+func podsOf(pods view) listing[pod] {
+	var all []pod
+	for _, object := range pods.objects {
+		if listed, ok := object.(*corev1.Pod); ok {
+			all = append(all, podOf(listed))
+		}
+	}
+	urgency := []ops.Health{ops.Stuck, ops.Busy, ops.Paused, ops.Healthy}
+	slices.SortFunc(all, func(a, b pod) int {
+		return cmp.Or(int(oneIf(b.head)-oneIf(a.head)), slices.Index(urgency, a.Health)-slices.Index(urgency, b.Health), cmp.Compare(a.Name, b.Name))
+	})
+	return listingOf(all, pods)
+}
+
+func podOf(listed *corev1.Pod) pod {
+	p := pod{
+		Name: listed.Name, Node: listed.Spec.NodeName, Created: listed.CreationTimestamp.Time,
+		head: raypod.IsHead(listed), Restarts: raypod.Restarts(listed),
+	}
+	switch p.State, p.Trouble = ops.PodState(listed); {
+	case listed.DeletionTimestamp != nil:
+		p.Health = ops.Paused
+	case p.Trouble != "":
+		p.Health = ops.Stuck
+	case raypod.Ready(listed):
+		p.Health = ops.Healthy
+	default:
+		p.Health = ops.Busy
+	}
+	return p
+}

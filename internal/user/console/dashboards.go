@@ -1,0 +1,78 @@
+package console
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+// dashboards serves Ray's own dashboards. Each runs a tenant's code in the user's browser, so each has
+// a secret of its own, and a host name of its own, with which it shares no cookies or storage.
+type dashboards struct {
+	clientIn func(namespace string) *ops.Client
+	gate     *gate
+
+	mu    sync.Mutex
+	sites map[types.UID]*site
+}
+
+// open sends the browser on to the dashboard of an object's cluster.
+func (d *dashboards) open(w http.ResponseWriter, r *http.Request) {
+	site, err := d.siteFor(r)
+	if err != nil {
+		noDashboard(w, r, err)
+		return
+	}
+	_, port := hostOf(r)
+	http.Redirect(w, r, site.url(port), http.StatusSeeOther) //nolint:gosec // Only the port is the request's, and the host is loopback.
+}
+
+func (d *dashboards) siteFor(r *http.Request) (*site, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
+	defer cancel()
+	target, err := requested(r)
+	if err != nil {
+		return nil, err
+	}
+	client := d.clientIn(target.Namespace)
+	cluster, err := client.ClusterOf(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	// The head needs no closing: it has made no connection yet, and drops those that fall idle.
+	head, err := client.Pinned(ops.RefOf(cluster), cluster.UID).Connect(ctx, ops.RefOf(cluster))
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.sites[cluster.UID] == nil {
+		d.sites[cluster.UID] = d.gate.add(dashboardProxy(head.Transport()), "ray-"+strings.ToLower(rand.Text()[:12])+".localhost")
+	}
+	return d.sites[cluster.UID], nil
+}
+
+// dashboardProxy passes the browser's own headers on, by which Ray refuses it anything but reading.
+func dashboardProxy(transport http.RoundTripper) http.Handler {
+	return &httputil.ReverseProxy{
+		Transport: transport, FlushInterval: -1, ErrorLog: quiet, ErrorHandler: unreachable,
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: "localhost"}) },
+		ModifyResponse: func(response *http.Response) error {
+			response.Header.Del("Set-Cookie") // Ray's would hold its token.
+			response.Header.Set("Referrer-Policy", "same-origin")
+			return nil
+		},
+	}
+}
+
+func unreachable(w http.ResponseWriter, _ *http.Request, err error) {
+	http.Error(w, "Ray's dashboard cannot be reached: "+explain(err), statusOf(err))
+}

@@ -1,0 +1,135 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+// maxListed is how many pods, jobs or events a page is sent.
+const maxListed = 200
+
+// A detail is the page of one object.
+type detail struct {
+	Row        row                `json:"row"`
+	Advice     string             `json:"advice"`
+	Warnings   []string           `json:"warnings,omitempty"`
+	Facts      []fact             `json:"facts,omitempty"`
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	Actions    []offer            `json:"actions"`
+	Events     listing[happening] `json:"events"`
+	YAML       string             `json:"yaml"`
+	Cluster    *clusterDetail     `json:"cluster,omitempty"`
+	Attempts   []attempt          `json:"attempts,omitempty"`
+	Service    *serviceDetail     `json:"service,omitempty"`
+	Jobs       *listing[row]      `json:"jobs,omitempty"`
+}
+
+// A detailUpdate with neither field says that the object does not exist.
+type detailUpdate struct {
+	Detail  *detail `json:"detail,omitempty"`
+	Problem string  `json:"problem,omitempty"`
+}
+
+// A fact is a line of the page's side panel.
+type fact struct {
+	Label string       `json:"label"`
+	Text  string       `json:"text,omitempty"`
+	Code  bool         `json:"code,omitempty"`
+	Time  *metav1.Time `json:"time,omitempty"`
+	Link  *ref         `json:"link,omitempty"`
+}
+
+// note adds those of the facts that have a value.
+func (d *detail) note(facts ...fact) {
+	d.Facts = append(d.Facts, slices.DeleteFunc(facts, func(f fact) bool { return f.Text == "" && f.Time == nil && f.Link == nil })...)
+}
+
+type listing[T any] struct {
+	Items   []T    `json:"items"`
+	Total   int    `json:"total"`
+	Loaded  bool   `json:"loaded"`
+	Problem string `json:"problem,omitempty"`
+}
+
+func listingOf[T any](items []T, from view) listing[T] {
+	return listing[T]{append([]T{}, items[:min(len(items), maxListed)]...), len(items), from.loaded, explain(from.problem)}
+}
+
+// sendDetail has watches of its own, which last as long as the page is open.
+func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
+	target, err := requested(r)
+	if err != nil {
+		return wsjson.Write(ctx, socket, detailUpdate{Problem: explain(err)})
+	}
+	var changes bell
+	watchHere := func(blank client.ObjectList, selector client.ListOption) *mirror {
+		return watch(ctx, s.client, &changes, blank, []client.ListOption{client.InNamespace(target.Namespace), selector})
+	}
+	self := watchHere(target.Kind.NewList(), client.MatchingFields{"metadata.name": target.Name})
+	events := watchHere(&corev1.EventList{}, client.MatchingFields{"involvedObject.kind": string(target.Kind), "involvedObject.name": target.Name})
+	var children *mirror
+	switch target.Kind {
+	case ops.Cluster:
+		children = watchHere(&corev1.PodList{}, ops.RayPods(target.Name))
+	case ops.CronJob:
+		children = watchHere(ops.Job.NewList(), client.MatchingLabels{rayv1.LabelCronJobName: target.Name})
+	}
+
+	rights := rights{client: s.client, expired: &changes, verdicts: map[string]verdict{}}
+	used := usedCluster{client: s.client, bell: &changes}
+	var sent []byte
+	return changes.onRing(ctx, func() error {
+		own := self.look()
+		update := detailUpdate{Problem: explain(own.problem)}
+		if object := own.only(); object != nil {
+			cluster := used.look(ctx, object)
+			related := cluster
+			if children != nil {
+				related = children.look()
+			}
+			update.Detail = describe(object, related, events.look())
+			rights.restrict(ctx, object, cluster.only(), update.Detail.Actions)
+		}
+		message, err := json.Marshal(update)
+		if err != nil || !own.loaded || bytes.Equal(message, sent) {
+			return err
+		}
+		sent = message
+		return socket.Write(ctx, websocket.MessageText, message)
+	})
+}
+
+// describe makes an object's page. Related are a cluster's pods, a cron job's jobs, or else the cluster in use.
+func describe(object client.Object, related, events view) *detail {
+	d := &detail{Row: rowOf(object), Actions: offersFor(object), Events: happeningsOf(object, events)}
+	d.Row.Cause = ops.FullCause(object)
+	d.Advice = ops.Advice(d.Row.Cause)
+	text, err := ops.YAML(object)
+	d.YAML = cmp.Or(explain(err), string(text))
+	switch object := object.(type) {
+	case *rayv1.RayCluster:
+		d.describeCluster(object, related)
+	case *rayv1.RayJob:
+		d.describeJob(object, related)
+		d.followCluster(related)
+	case *rayv1.RayService:
+		d.describeService(object)
+		d.followCluster(related)
+	case *rayv1.RayCronJob:
+		d.describeCronJob(object, related)
+	}
+	return d
+}

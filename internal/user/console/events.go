@@ -1,0 +1,34 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+// A happening is an event.
+type happening struct {
+	Warning bool      `json:"warning"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Count   int32     `json:"count"`
+	Time    time.Time `json:"time"`
+}
+
+// happeningsOf leaves out the events of an earlier object of the same name.
+func happeningsOf(object client.Object, events view) listing[happening] {
+	var all []happening
+	for _, listed := range events.objects {
+		if event, ok := listed.(*corev1.Event); ok && event.InvolvedObject.UID == object.GetUID() {
+			count := max(1, event.Count, cmp.Or(event.Series, &corev1.EventSeries{}).Count)
+			all = append(all, happening{event.Type == corev1.EventTypeWarning, event.Reason, event.Message, count, ops.EventTime(event)})
+		}
+	}
+	slices.SortFunc(all, func(a, b happening) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Message, b.Message)) })
+	return listingOf(all, events)
+}

@@ -1,0 +1,163 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+// formDefaults are what the form shows in its empty fields.
+var formDefaults = map[string]string{
+	"rayVersion": ops.DefaultRayVersion, "image": ops.DefaultImage(ops.DefaultRayVersion), "cpu": ops.DefaultCPU, "memory": ops.DefaultMemory,
+}
+
+// A form is a new job or cluster, as it was typed.
+type form struct {
+	Name            string `json:"name"`
+	Namespace       string `json:"namespace"`
+	Entrypoint      string `json:"entrypoint"`
+	RuntimeEnv      string `json:"runtimeEnv"`
+	ExistingCluster string `json:"existingCluster"`
+	KeepCluster     bool   `json:"keepCluster"`
+	RayVersion      string `json:"rayVersion"`
+	Image           string `json:"image"`
+	TokenAuth       string `json:"tokenAuth"`
+	RunAsUser       string `json:"runAsUser"`
+	HeadCPU         string `json:"headCPU"`
+	HeadMemory      string `json:"headMemory"`
+	HeadGPU         string `json:"headGPU"`
+	WorkerCPU       string `json:"workerCPU"`
+	WorkerMemory    string `json:"workerMemory"`
+	WorkerGPU       string `json:"workerGPU"`
+	Workers         string `json:"workers"`
+	Autoscale       bool   `json:"autoscale"`
+	MinWorkers      string `json:"minWorkers"`
+	MaxWorkers      string `json:"maxWorkers"`
+}
+
+// formWords are the form's labels, with that of the section where two fields share one.
+var formWords = ops.Words{
+	"name": "Name", "entrypoint": "Command", "runtime-env": "Runtime environment", "ray-cluster": "Existing cluster",
+	"ray-version": "Version", "image": "Image", "run-as-user": "User ID",
+	"head.cpu": "Head CPUs", "head.memory": "Head Memory", "head.gpu": "Head GPUs",
+	"worker.cpu": "Workers CPUs", "worker.memory": "Workers Memory", "worker.gpu": "Workers GPUs",
+	"worker.replicas": "Workers", "worker.min-replicas": "Minimum", "worker.max-replicas": "Maximum",
+}
+
+// options reads the fields that are in sight.
+func (f *form) options() (options ops.JobOptions, wrong error) {
+	options = ops.JobOptions{
+		ClusterOptions: ops.ClusterOptions{
+			Name: strings.TrimSpace(f.Name), Namespace: strings.TrimSpace(f.Namespace), Words: formWords,
+			RayVersion: f.RayVersion, Image: f.Image,
+			Head: ops.NodeOptions{CPU: f.HeadCPU, Memory: f.HeadMemory, GPU: f.HeadGPU},
+		},
+		Entrypoint: f.Entrypoint, RuntimeEnvYAML: f.RuntimeEnv,
+		ExistingCluster: strings.TrimSpace(f.ExistingCluster), KeepCluster: f.KeepCluster,
+	}
+	if problems := validation.IsDNS1123Label(options.Namespace); len(problems) > 0 {
+		return options, refuse("Namespace: must be lower-case letters, digits and dashes")
+	}
+	if options.ExistingCluster != "" {
+		return options, nil
+	}
+	if f.TokenAuth != "" {
+		token, err := strconv.ParseBool(f.TokenAuth)
+		if options.TokenAuth = &token; err != nil {
+			return options, refuse("Token: must be true, false or empty")
+		}
+	}
+	count := func(option, text string) *int32 {
+		if text = strings.TrimSpace(text); text == "" {
+			return nil
+		}
+		number, err := strconv.ParseInt(text, 10, 32)
+		if err != nil || number < 0 {
+			problem := fmt.Sprintf("%s: %q is not a whole number from 0 to 2147483647", formWords[option], text)
+			wrong = cmp.Or(wrong, refuse(problem))
+		}
+		return new(int32(number))
+	}
+	options.RunAsUser = count("run-as-user", f.RunAsUser)
+	workers := ops.GroupOptions{
+		NodeOptions: ops.NodeOptions{CPU: f.WorkerCPU, Memory: f.WorkerMemory, GPU: f.WorkerGPU},
+		Replicas:    count("worker.replicas", f.Workers),
+	}
+	if f.Autoscale {
+		options.Autoscaler.Version = "v2"
+		workers.MinReplicas = count("worker.min-replicas", f.MinWorkers)
+		workers.MaxReplicas = count("worker.max-replicas", f.MaxWorkers)
+	}
+	options.WorkerGroups = []ops.GroupOptions{workers}
+	return options, wrong
+}
+
+func (f *form) build(kind ops.Kind) (client.Object, error) {
+	switch options, err := f.options(); {
+	case err != nil:
+		return nil, err
+	case kind == ops.Cluster:
+		return ops.BuildCluster(options.ClusterOptions)
+	case kind == ops.Job:
+		return ops.BuildJob(options)
+	default:
+		return nil, refuse("only a job or a cluster can be made from a form")
+	}
+}
+
+// fitted returns a form's object as it is to be created in its namespace.
+func (s *Server) fitted(ctx context.Context, kind ops.Kind, f *form) (object client.Object, notes []string, err error) {
+	if object, err = f.build(kind); err != nil {
+		return nil, nil, err
+	}
+	options, _ := f.options() // They have just been built.
+	notes, err = s.client.Fit(ctx, object, &options.ClusterOptions)
+	return object, notes, err
+}
+
+// A preview has the YAML of a form, or its problem.
+type preview struct {
+	YAML    string `json:"yaml"`
+	Problem string `json:"problem,omitempty"`
+	// Notes say what the namespace has changed, or will hold up.
+	Notes []string `json:"notes,omitempty"`
+	// Refusal says that the user may not create the object in that namespace.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+func (s *Server) preview(ctx context.Context, r *http.Request, f form) (preview, error) {
+	kind, _ := ops.ParseKind(r.PathValue("kind"))
+	object, notes, err := s.fitted(ctx, kind, &f)
+	p := preview{Notes: notes}
+	if err == nil {
+		var text []byte
+		text, err = ops.YAML(object)
+		p.YAML = string(text)
+	}
+	p.Problem = explain(err)
+
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	if err := s.client.Permitted(ctx, strings.TrimSpace(f.Namespace), ops.CreateRight(kind)); apierrors.IsForbidden(err) {
+		p.Refusal = err.Error()
+	}
+	return p, nil
+}
+
+func (s *Server) create(ctx context.Context, r *http.Request, f form) (ref, error) {
+	kind, _ := ops.ParseKind(r.PathValue("kind"))
+	object, _, err := s.fitted(ctx, kind, &f)
+	if err != nil {
+		return ref{}, err
+	}
+	return refTo(ops.RefOf(object)), s.client.Create(ctx, object)
+}

@@ -1,0 +1,92 @@
+package console
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/coder/websocket"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+const (
+	maxBody = 2 << 20
+	// callTimeout bounds a call to the API server on which a user waits.
+	callTimeout = time.Minute
+)
+
+// stream serves a WebSocket on which only the server speaks. Plain responses would soon use up the
+// six connections that a browser allows to one host.
+func stream(send func(context.Context, *http.Request, *websocket.Conn) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		socket, err := websocket.Accept(w, r, nil)
+		if err != nil {
+			return // Accept has answered.
+		}
+		defer func() { _ = socket.CloseNow() }()
+		ctx, cancel := context.WithCancel(socket.CloseRead(r.Context()))
+		defer cancel()
+		if send(ctx, r, socket) == nil {
+			_ = socket.Close(websocket.StatusNormalClosure, "") // The page then does not reconnect.
+		}
+	}
+}
+
+// call serves a function of JSON.
+func call[In, Out any](answer func(context.Context, *http.Request, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
+		defer cancel()
+		var in In
+		var out any
+		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
+		decoder.DisallowUnknownFields()
+		err := decoder.Decode(&in)
+		if err != nil {
+			err = refuse("the request cannot be read: " + err.Error())
+		} else {
+			out, err = answer(ctx, r, in)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		if err != nil {
+			w.WriteHeader(statusOf(err))
+			out = map[string]string{"error": explain(err)}
+		}
+		_ = json.NewEncoder(w).Encode(out)
+	}
+}
+
+func refuse(reason string) error { return &ops.RefusedError{Reason: reason} }
+
+func statusOf(err error) int {
+	if _, refused := errors.AsType[*ops.RefusedError](err); refused {
+		return http.StatusBadRequest
+	}
+	if status, answered := errors.AsType[*apierrors.StatusError](err); answered && status.ErrStatus.Code >= http.StatusBadRequest {
+		return int(status.ErrStatus.Code)
+	}
+	return http.StatusBadGateway
+}
+
+// explain returns an error's words for the user, or nothing for nil.
+func explain(err error) string {
+	if err == nil {
+		return ""
+	}
+	return ops.Explain(err)
+}
+
+// requested returns the object that a request's path names.
+func requested(r *http.Request) (ops.Ref, error) {
+	kind, known := ops.ParseKind(r.PathValue("kind"))
+	ref := ops.Ref{Kind: kind, Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
+	if !known || len(validation.IsDNS1123Label(ref.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
+		return ref, refuse("no object can have this address")
+	}
+	return ref, nil
+}

@@ -1,0 +1,73 @@
+package console
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+func (d *detail) describeJob(job *rayv1.RayJob, used view) {
+	status := &job.Status
+	d.Conditions, d.Attempts = status.Conditions, timelineOf(job, d.Row.status)
+	cluster := fact{Label: "Cluster"}
+	if status.RayClusterName != "" {
+		cluster.Link = new(clusterRef(job.Namespace, status.RayClusterName))
+	}
+	switch own := used.only(); {
+	case used.lacks():
+		cluster.Link, cluster.Text, d.Row.resources = nil, "None now", resources{}
+	case own != nil && !job.Spec.SelectsCluster(): // It may have outlived the job.
+		d.Row.resources = rowOf(own).resources
+	}
+	d.note(
+		fact{Label: "Ended", Time: status.EndTime},
+		cluster,
+		fact{Label: "ID in Ray", Text: status.JobID},
+		fact{Label: "Submission", Text: string(job.Spec.Mode())},
+		fact{Label: "Command", Text: job.Spec.Entrypoint, Code: true},
+	)
+}
+
+// sendLog sends a job's log as binary messages, and as JSON what it lacks and at last how it ended.
+func (s *Server) sendLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
+	job, err := requested(r)
+	if err == nil {
+		out := &logSocket{ctx: ctx, socket: socket}
+		err = s.clientIn(job.Namespace).JobLog(ctx, job, out, ops.LogOptions{Follow: true, Note: out.note, Missing: out.missing})
+	}
+	return wsjson.Write(ctx, socket, map[string]string{"problem": explain(err)})
+}
+
+type logSocket struct {
+	ctx    context.Context
+	socket *websocket.Conn
+	inLine bool
+}
+
+func (l *logSocket) Write(text []byte) (int, error) {
+	if len(text) > 0 {
+		l.inLine = text[len(text)-1] != '\n'
+	}
+	return len(text), l.socket.Write(l.ctx, websocket.MessageBinary, text)
+}
+
+// missing also tells the page, as a remark among many lines is easily overlooked.
+func (l *logSocket) missing(text string) {
+	l.note(text)
+	_ = wsjson.Write(l.ctx, l.socket, map[string]string{"missing": text})
+}
+
+// note puts a remark on a line of its own. If that fails, so does the next write.
+func (l *logSocket) note(text string) {
+	line := "── " + strings.Join(strings.Fields(text), " ") + " ──\n"
+	if l.inLine {
+		line = "\n" + line
+	}
+	_, _ = l.Write([]byte(line))
+}

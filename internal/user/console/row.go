@@ -1,0 +1,74 @@
+package console
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/user/ops"
+)
+
+// The types with JSON tags are what the page is sent. page/js/types.js has their twins.
+
+type ref struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func refTo(object ops.Ref) ref {
+	return ref{object.Kind.Noun(), object.Namespace, object.Name}
+}
+
+func clusterRef(namespace, name string) ref {
+	return refTo(ops.Ref{Kind: ops.Cluster, Namespace: namespace, Name: name})
+}
+
+type status struct {
+	State  string     `json:"state"`
+	Health ops.Health `json:"health"`
+}
+
+type resources struct {
+	CPU    float64 `json:"cpu"`
+	Memory float64 `json:"memory"`
+	GPU    float64 `json:"gpu"`
+}
+
+// maxAmount keeps an absurd request from becoming infinity, which JSON cannot carry.
+const maxAmount = 1e30
+
+func resourcesOf(totals manifest.Totals) resources {
+	amount := func(value float64) float64 {
+		if value > 0 {
+			return min(value, maxAmount)
+		}
+		return 0
+	}
+	return resources{amount(totals.CPU.AsApproximateFloat64()), amount(totals.Memory.AsApproximateFloat64()), amount(totals.GPU.AsApproximateFloat64())}
+}
+
+// A row is an object's line in the overview.
+type row struct {
+	ref
+	status
+	resources
+	UID     types.UID `json:"uid"`
+	Created time.Time `json:"created"`
+	Cause   string    `json:"cause"`
+	Owner   *ref      `json:"owner,omitempty"`
+}
+
+func rowOf(object client.Object) row {
+	s := ops.Summarize(object)
+	r := row{
+		ref: refTo(s.Ref), status: status{s.State, s.Health}, resources: resourcesOf(s.Resources),
+		UID: s.UID, Created: s.Created, Cause: s.Cause,
+	}
+	if s.Owner != nil {
+		r.Owner = new(refTo(*s.Owner))
+	}
+	return r
+}

@@ -1,0 +1,205 @@
+package ops
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/validate"
+)
+
+const resourceGPU = "nvidia.com/gpu"
+
+// anySize leaves the largest cluster to the operator, whose setting is not known here.
+var anySize = validate.Limits{MaxPods: math.MaxInt32}
+
+// BuildCluster returns the RayCluster that the options describe, or a RefusedError that names the field.
+func BuildCluster(options ClusterOptions) (*rayv1.RayCluster, error) {
+	b := builder{words: options.Words}
+	cluster := &rayv1.RayCluster{ObjectMeta: b.metadata(&options), Spec: b.clusterSpec(&options)}
+	return cluster, b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
+}
+
+// BuildJob returns the RayJob that the options describe, or a RefusedError that names the field.
+func BuildJob(options JobOptions) (*rayv1.RayJob, error) {
+	b := builder{words: options.Words}
+	job := &rayv1.RayJob{ObjectMeta: b.metadata(&options.ClusterOptions), Spec: rayv1.RayJobSpec{
+		SubmissionMode: rayv1.K8sJobMode, Entrypoint: options.Entrypoint, RuntimeEnvYAML: options.RuntimeEnvYAML,
+	}}
+	if options.Interactive {
+		job.Spec.SubmissionMode = rayv1.InteractiveMode
+	}
+	if options.ExistingCluster != "" {
+		job.Spec.ClusterSelector = map[string]string{rayv1.LabelCluster: options.ExistingCluster}
+	} else {
+		job.Spec.RayClusterSpec = new(b.clusterSpec(&options.ClusterOptions))
+		if !options.KeepCluster {
+			job.Spec.ShutdownAfterJobFinishes, job.Spec.TTLSecondsAfterFinished = true, options.TTLSeconds
+		}
+	}
+	return job, b.verdict(func() field.ErrorList { return validate.Job(job, anySize) })
+}
+
+// CheckJob returns a RefusedError if the operator would find a job invalid.
+func CheckJob(job *rayv1.RayJob) error { return refusal(validate.Job(job, anySize)) }
+
+func refusal(errs field.ErrorList) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	return &RefusedError{validate.Message(errs)}
+}
+
+// builder collects what is wrong with the options as it goes.
+type builder struct {
+	words Words
+	errs  field.ErrorList
+	// wrongSize is a whole sentence, as it may be about two options.
+	wrongSize error
+}
+
+func (b *builder) invalid(path *field.Path, value any, problem string) {
+	b.errs = append(b.errs, field.Invalid(path, value, problem))
+}
+
+// verdict judges what was built only if the options were sound, as it would repeat their faults.
+func (b *builder) verdict(judge func() field.ErrorList) error {
+	if b.wrongSize != nil {
+		return b.wrongSize
+	}
+	if len(b.errs) == 0 {
+		b.errs = judge()
+	}
+	for _, err := range b.errs {
+		err.Field = b.words.of(err.Field)
+	}
+	return refusal(b.errs)
+}
+
+func (b *builder) metadata(options *ClusterOptions) metav1.ObjectMeta {
+	if options.Name == "" {
+		b.errs = append(b.errs, field.Required(field.NewPath("name"), ""))
+	}
+	b.errs = slices.Concat(b.errs, metavalidation.ValidateLabels(options.Labels, field.NewPath("labels")),
+		apivalidation.ValidateAnnotations(options.Annotations, field.NewPath("annotations")))
+	return metav1.ObjectMeta{Name: options.Name, Namespace: options.Namespace, Labels: options.Labels, Annotations: options.Annotations}
+}
+
+func (b *builder) clusterSpec(options *ClusterOptions) rayv1.RayClusterSpec {
+	version, image := options.rayAndImage()
+	b.checkImage(strings.TrimSpace(options.RayVersion), strings.TrimSpace(options.Image))
+	head := field.NewPath("head")
+	spec := rayv1.RayClusterSpec{RayVersion: version, HeadGroupSpec: rayv1.HeadGroupSpec{
+		RayStartParams: b.startParams(options.Head.RayStartParams, head),
+		Template:       b.template("ray-head", image, options.Head, head),
+	}}
+	groups := options.WorkerGroups
+	if groups == nil {
+		groups = []GroupOptions{{}}
+	}
+	for i, group := range groups {
+		if group.Name == "" && i > 0 {
+			group.Name = "worker-group-" + strconv.Itoa(i)
+		}
+		spec.WorkerGroupSpecs = append(spec.WorkerGroupSpecs, b.workerGroup(group, image, field.NewPath("worker-groups").Index(i)))
+	}
+	b.wrongSize = cmp.Or(b.wrongSize, checkGrowth(0, &spec))
+	b.setIdentity(&spec, options)
+	if token := options.TokenAuth; token != nil {
+		spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeDisabled}
+		if *token {
+			spec.AuthOptions.Mode = rayv1.AuthModeToken
+		}
+	}
+	switch version := rayv1.AutoscalerVersion(options.Autoscaler.Version); version {
+	case "":
+	case rayv1.AutoscalerV1, rayv1.AutoscalerV2:
+		spec.EnableInTreeAutoscaling, spec.AutoscalerOptions = new(true), &rayv1.AutoscalerOptions{Version: &version}
+	default:
+		b.errs = append(b.errs, field.NotSupported(field.NewPath("autoscaler", "version"), version, []rayv1.AutoscalerVersion{rayv1.AutoscalerV1, rayv1.AutoscalerV2}))
+	}
+	b.mountBucket(&spec, options.GKE.GCSFuse)
+	return spec
+}
+
+var imageTag = regexp.MustCompile(`^\w[\w.-]*$`)
+
+func (b *builder) checkImage(rayVersion, image string) {
+	if rayVersion != "" && !imageTag.MatchString(rayVersion) {
+		b.invalid(field.NewPath("ray-version"), rayVersion, "must be a version such as "+DefaultRayVersion)
+	}
+	if strings.ContainsAny(image, " \t\r\n") || strings.Contains(image, "://") {
+		b.invalid(field.NewPath("image"), field.OmitValueType{}, "must be a name such as "+DefaultImage(DefaultRayVersion))
+	}
+}
+
+func (b *builder) setIdentity(spec *rayv1.RayClusterSpec, options *ClusterOptions) {
+	if account := options.ServiceAccount; account != "" && len(validation.IsDNS1123Subdomain(account)) > 0 {
+		b.invalid(field.NewPath("service-account"), account, "must be lower-case letters, digits, dashes and dots")
+	}
+	if user := ptr.Deref(options.RunAsUser, 0); user < 0 {
+		b.invalid(field.NewPath("run-as-user"), user, "must not be negative")
+	}
+	for _, group := range manifest.Groups(spec) {
+		group.Template.Spec.ServiceAccountName = options.ServiceAccount
+		if user := options.RunAsUser; user != nil {
+			group.Ray().SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64(*user))}
+		}
+	}
+}
+
+func (b *builder) workerGroup(options GroupOptions, image string, path *field.Path) rayv1.WorkerGroupSpec {
+	group := rayv1.WorkerGroupSpec{
+		GroupName: cmp.Or(options.Name, DefaultGroup), MinReplicas: options.MinReplicas, MaxReplicas: options.MaxReplicas,
+		NumOfHosts: ptr.Deref(options.NumOfHosts, 1), RayStartParams: b.startParams(options.RayStartParams, path),
+		Template: b.template("ray-worker", image, options.NodeOptions, path),
+	}
+	usual := Size{new(int32(1)), new(int32(0)), new(int32(math.MaxInt32))}
+	size, err := usual.with(Size{options.Replicas, SizeOf(&group).Min, options.MaxReplicas})
+	if group.Replicas = size.Replicas; err != nil {
+		word := func(key string) string { return b.words.child(path, key) }
+		b.wrongSize = refuse("%s", RenameSize(err.Error(), word("replicas"), word("min-replicas"), word("max-replicas")))
+	}
+	if group.NumOfHosts < 1 {
+		b.errs = append(b.errs, field.Invalid(path.Child("num-of-hosts"), group.NumOfHosts, "must be at least 1"))
+	}
+	return group
+}
+
+func (b *builder) template(container, image string, options NodeOptions, path *field.Path) corev1.PodTemplateSpec {
+	memory := cmp.Or(strings.TrimSpace(options.Memory), DefaultMemory)
+	limits := corev1.ResourceList{
+		corev1.ResourceMemory:           b.size(memory, path.Child("memory")),
+		corev1.ResourceEphemeralStorage: b.size(options.EphemeralStorage, path.Child("ephemeral-storage")),
+		resourceGPU:                     b.devices(options.GPU, path.Child("gpu")),
+		manifest.ResourceTPU:            b.devices(options.TPU, path.Child("tpu")),
+	}
+	maps.DeleteFunc(limits, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	// With no limit on CPU, Ray's start is not throttled.
+	requests := limits.DeepCopy()
+	requests[corev1.ResourceCPU] = b.cpus(cmp.Or(strings.TrimSpace(options.CPU), DefaultCPU), path.Child("cpu"))
+
+	b.errs = append(b.errs, metavalidation.ValidateLabels(options.NodeSelectors, path.Child("node-selectors"))...)
+	if _, tpu := limits[manifest.ResourceTPU]; tpu {
+		b.needTPUSelectors(options.NodeSelectors, path.Child("node-selectors"))
+	}
+	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+		NodeSelector: options.NodeSelectors,
+		Containers:   []corev1.Container{{Name: container, Image: image, Resources: corev1.ResourceRequirements{Requests: requests, Limits: limits}}},
+	}}
+}

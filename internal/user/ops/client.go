@@ -1,0 +1,109 @@
+// Package ops is what a user can see of Ray objects and do to them, with the user's own rights. The
+// plugin's commands and its console both call it, so it knows neither a terminal nor a web page.
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/shared/quarantine"
+)
+
+// FieldManager is the name under which KubeRay's plugin writes.
+const FieldManager = "ray-kubectl-plugin"
+
+// Client acts for one user. It is safe for concurrent use.
+type Client struct {
+	// Kube has no cache. An object that cannot be decoded arrives as one of quarantine's stand-ins.
+	Kube client.WithWatch
+	// DialPod connects to a pod's port. New sets it to port forwarding.
+	DialPod func(ctx context.Context, pod types.NamespacedName, port int32) (net.Conn, error)
+	// OwnToken is shown to clusters that check Kubernetes tokens, or whose Secret the user may not
+	// read. The kubeconfig's never is, as whoever runs code on the head could take it.
+	OwnToken string
+
+	config *rest.Config
+	// core reaches the logs, commands and ports of pods.
+	core corev1client.CoreV1Interface
+}
+
+// New returns a client, without calling the API server.
+func New(config *rest.Config) (*Client, error) {
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(rayv1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme, authorizationv1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	c := &Client{config: rest.CopyConfig(config)}
+	c.config.QPS = -1
+	c.DialPod = c.forwardPort
+
+	screened := c.Config()
+	screened.Wrap(quarantine.Transport)
+	var kubeErr, coreErr error
+	c.Kube, kubeErr = client.NewWithWatch(screened, client.Options{Scheme: scheme})
+	c.core, coreErr = corev1client.NewForConfig(c.config)
+	return c, errors.Join(kubeErr, coreErr)
+}
+
+// Config returns a copy of the user's connection settings.
+func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
+
+// Get reads an object.
+func (c *Client) Get(ctx context.Context, ref Ref) (client.Object, error) {
+	object := ref.Kind.New()
+	if err := c.Kube.Get(ctx, ref.key(), object); err != nil {
+		return nil, err
+	}
+	return object, nil
+}
+
+// get reads an object that must be of one kind.
+func get[T client.Object](ctx context.Context, c *Client, ref Ref) (T, error) {
+	object, err := c.Get(ctx, ref)
+	typed, ok := object.(T)
+	if err == nil && !ok {
+		err = refuse("this does not apply to a %s", ref.Kind)
+	}
+	return typed, err
+}
+
+// Create stores a new object. A field that the installed CRD lacks is an error, and is not dropped.
+func (c *Client) Create(ctx context.Context, object client.Object) error {
+	return c.Kube.Create(ctx, object, client.FieldOwner(FieldManager), client.FieldValidation(metav1.FieldValidationStrict))
+}
+
+// Delete deletes an object without waiting for it to go. With a UID, it spares a successor of the same name.
+func (c *Client) Delete(ctx context.Context, ref Ref, uid types.UID) error {
+	object := ref.Kind.New()
+	object.SetNamespace(ref.Namespace)
+	object.SetName(ref.Name)
+	options := []client.DeleteOption{client.PropagationPolicy(metav1.DeletePropagationBackground)}
+	if uid != "" {
+		options = append(options, client.Preconditions{UID: &uid})
+	}
+	return c.Kube.Delete(ctx, object, options...)
+}
+
+// RefusedError is bad input, or an action that does not apply to an object as it is.
+type RefusedError struct{ Reason string }
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+func refuse(format string, args ...any) error {
+	return &RefusedError{fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,286 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/shared/sleep"
+	"github.com/remora-ray/remora/internal/submitter"
+)
+
+// logPatience is how long Ray may be silent before the RayJob is asked whether the attempt is over.
+const logPatience = 5 * time.Second
+
+var (
+	errClusterGone = refuse("its cluster is gone")
+	errLogLost     = refuse("the head no longer has it")
+)
+
+// LogOptions say how to read a job's log.
+type LogOptions struct {
+	// Follow waits for the job to start, goes on through its retries, and returns when it has ended.
+	Follow bool
+	// Attempt, if set, is the number of the only attempt to write. It has no effect with Follow.
+	Attempt int32
+	// Note is told what is no part of the log, such as that a new attempt has begun.
+	Note func(string)
+	// Missing is told of each part of the log that is not written, at its place.
+	Missing func(string)
+	// Ray, if set, is called instead of the job's head.
+	Ray *ray.Client
+}
+
+// JobLog writes the log of each of a job's attempts. It comes from Ray, or failing that from the
+// submitter's pods, or failing that from the last lines in the status.
+func (c *Client) JobLog(ctx context.Context, ref Ref, out io.Writer, options LogOptions) error {
+	if options.Follow {
+		_, err := c.FollowJob(ctx, ref, out, options)
+		return err
+	}
+	job, err := get[*rayv1.RayJob](ctx, c, ref)
+	if err != nil {
+		return err
+	}
+	l := &jobLog{Client: c, LogOptions: options, out: out}
+	switch latest := presentAttempt(job).Number; {
+	case options.Attempt > latest:
+		return refuse("%s has no attempt %d; its latest is %d", ref, options.Attempt, latest)
+	case options.Attempt == 0:
+		if err := l.earlierAttempts(ctx, job); err != nil {
+			return err
+		}
+	case options.Attempt < latest:
+		attempt, recorded := recordOf(job, rayv1.JobAttempt{Number: options.Attempt})
+		if !recorded {
+			return refuse("%s has no record of attempt %d; its latest is %d", ref, options.Attempt, latest)
+		}
+		return l.withoutRay(ctx, job, attempt, errClusterGone)
+	}
+	if mayBeInRay(job) || hasEnded(job, presentAttempt(job)) {
+		if err = l.present(ctx, job); job.Status.JobStatus != "" || ray.KindOf(err) != ray.UnknownJob {
+			return err
+		}
+	}
+	if options.Attempt > 0 {
+		return refuse("attempt %d of %s has no log yet; its state is %s", options.Attempt, ref, Summarize(job).State)
+	}
+	if len(job.Status.Attempts) > 0 {
+		l.note("The next attempt has no log yet; the job's state is %s.", Summarize(job).State)
+		return nil
+	}
+	return refuse("%s has no log yet; its state is %s", ref, Summarize(job).State)
+}
+
+// mayBeInRay allows for the moment in which Ray has a job that the status does not show yet.
+func mayBeInRay(job *rayv1.RayJob) bool {
+	return job.Status.JobStatus != "" || job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
+}
+
+// FollowJob is JobLog with Follow. It returns the job as it ended.
+func (c *Client) FollowJob(ctx context.Context, ref Ref, out io.Writer, options LogOptions) (*rayv1.RayJob, error) {
+	job, err := get[*rayv1.RayJob](ctx, c, ref)
+	if err != nil {
+		return nil, err
+	}
+	options.Follow = true
+	l := &jobLog{Client: c, LogOptions: options, out: out}
+	read := ""
+	// Until the status shows the job, an ID that Ray does not know yet looks like one that it has lost.
+	unread := func() bool {
+		return (job.Status.JobStatus != "" || job.Status.JobDeploymentStatus.Finished()) && attemptOf(job) != read
+	}
+	for {
+		_, err := c.Await(ctx, ref, func(object client.Object) bool {
+			job, _ = object.(*rayv1.RayJob)
+			return job.Status.JobDeploymentStatus.Finished() || unread() || presentAttempt(job).Number > l.begun+1
+		})
+		if err == nil {
+			err = l.earlierAttempts(ctx, job)
+		}
+		if err == nil && unread() {
+			read, err = attemptOf(job), l.present(ctx, job)
+		}
+		if err != nil || job.Status.JobDeploymentStatus.Finished() {
+			return job, err
+		}
+	}
+}
+
+// attemptOf tells a job's attempts apart. Each has a cluster of its own, but they may share an ID.
+func attemptOf(job *rayv1.RayJob) string { return job.Status.RayClusterName + "/" + job.Status.JobID }
+
+// presentAttempt returns the record of the attempt that the status is about, or the start of one.
+func presentAttempt(job *rayv1.RayJob) rayv1.JobAttempt {
+	status := &job.Status
+	attempt := rayv1.JobAttempt{Number: ptr.Deref(status.Failed, 0) + 1, RayClusterName: status.RayClusterName}
+	if n := len(status.Attempts); n > 0 {
+		last := status.Attempts[n-1]
+		if status.JobDeploymentStatus.Finished() || last.RayClusterName == status.RayClusterName {
+			return last
+		}
+		attempt.Number = last.Number + 1
+	} else if status.Result() == rayv1.ResultFailed { // KubeRay counts its failures, and keeps no record.
+		attempt.Number = max(1, attempt.Number-1)
+	}
+	return attempt
+}
+
+func isPresent(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
+	return presentAttempt(job).RayClusterName == attempt.RayClusterName
+}
+
+func recordOf(job *rayv1.RayJob, attempt rayv1.JobAttempt) (_ rayv1.JobAttempt, found bool) {
+	for _, record := range job.Status.Attempts {
+		if record.Number == attempt.Number {
+			return record, true
+		}
+	}
+	return attempt, false
+}
+
+func hasEnded(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
+	_, recorded := recordOf(job, attempt)
+	return recorded || !isPresent(job, attempt) || job.Status.JobDeploymentStatus.Finished()
+}
+
+type jobLog struct {
+	*Client
+	LogOptions
+	out io.Writer
+	// begun is the number of the last attempt that was written, or found missing.
+	begun int32
+}
+
+func (l *jobLog) note(format string, args ...any) { l.Note(fmt.Sprintf(format, args...)) }
+
+func (l *jobLog) missing(format string, args ...any) { l.Missing(fmt.Sprintf(format, args...)) }
+
+// Write passes on the log reader's own lines, each of which begins with a level.
+func (l *jobLog) Write(line []byte) (int, error) {
+	if text, warning := strings.CutPrefix(string(line), "WARN -- "); warning {
+		l.missing("%s", strings.TrimSpace(text))
+	}
+	return len(line), nil
+}
+
+// earlierAttempts writes what is left of those before the present one, unless it has been written.
+func (l *jobLog) earlierAttempts(ctx context.Context, job *rayv1.RayJob) error {
+	present := presentAttempt(job).Number
+	for _, attempt := range job.Status.Attempts {
+		if attempt.Number <= l.begun || attempt.Number >= present {
+			continue
+		}
+		l.skipTo(attempt.Number)
+		l.begin(attempt)
+		if err := l.withoutRay(ctx, job, attempt, errClusterGone); err != nil {
+			return err
+		}
+	}
+	l.skipTo(present)
+	return nil
+}
+
+// skipTo announces the attempts before this number of which there is no record.
+func (l *jobLog) skipTo(number int32) {
+	switch first, last := l.begun+1, number-1; {
+	case first == last:
+		l.missing("The log of attempt %d is missing: the job has no record of it.", first)
+	case first < last:
+		l.missing("The logs of attempts %d to %d are missing: the job has no record of them.", first, last)
+	}
+	l.begun = max(l.begun, number-1)
+}
+
+func (l *jobLog) begin(attempt rayv1.JobAttempt) {
+	l.begun = attempt.Number
+	l.note("Attempt %d, on %s:", attempt.Number, attempt.RayClusterName)
+}
+
+// present writes the log of the job's present attempt.
+func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
+	attempt := presentAttempt(job)
+	if l.begun > 0 {
+		l.begin(attempt)
+	}
+	l.begun = attempt.Number
+	reader := submitter.NewLogReader(job.Status.JobID, l.out)
+	for warned := false; ; warned = true {
+		err := l.fromRay(ctx, job, reader)
+		if err == nil || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		now, getErr := l.reread(ctx, job)
+		if getErr != nil {
+			return getErr
+		}
+		over := hasEnded(now, attempt) || now.Status.JobStatus.Terminal()
+		switch {
+		case over && l.Follow && reader.Started():
+			l.missing("The end of attempt %d's log may be missing: %v", attempt.Number, err)
+			return nil
+		case over || !l.Follow || barred(err):
+			if reader.Started() || now.Status.JobStatus == "" && ray.KindOf(err) == ray.UnknownJob && !over {
+				return err
+			}
+			return l.withoutRay(ctx, now, attempt, err)
+		case !warned:
+			l.note("Ray cannot be reached, and is tried again: %v", err)
+		}
+		if err := sleep.For(ctx, retryPause); err != nil {
+			return err
+		}
+	}
+}
+
+// reread returns a job as it is now. To one who follows, a passing error gives it as it was.
+func (l *jobLog) reread(ctx context.Context, job *rayv1.RayJob) (*rayv1.RayJob, error) {
+	now, err := get[*rayv1.RayJob](ctx, l.Client, RefOf(job))
+	if err != nil && (!l.Follow || !passing(err)) {
+		return job, err
+	}
+	return cmp.Or(now, job), nil
+}
+
+// barred reports whether it is the user, and not Ray or the network, that lacks something.
+func barred(err error) bool {
+	return apierrors.IsForbidden(err) || ray.KindOf(err) == ray.Unauthorized || errors.Is(err, errNoToken)
+}
+
+func (l *jobLog) fromRay(ctx context.Context, job *rayv1.RayJob, reader *submitter.LogReader) error {
+	if !mayBeInRay(job) {
+		return refuse("Ray does not have the job")
+	}
+	dashboard := l.Ray
+	if dashboard == nil {
+		head, err := l.Connect(ctx, Ref{Cluster, job.Namespace, job.Status.RayClusterName})
+		if err != nil {
+			return err
+		}
+		defer head.Close()
+		dashboard = head.Ray()
+	}
+	// With fault tolerance, a new head knows the job but lacks its log, and may call it RUNNING for ever.
+	attempt := presentAttempt(job)
+	headLost := attempt.Reason == rayv1.ReasonHeadLost
+	var err error
+	if l.Follow && !headLost {
+		_, err = reader.Follow(ctx, dashboard, logPatience, l)
+	} else {
+		err = reader.Read(ctx, dashboard)
+	}
+	if err == nil && !reader.Started() && (headLost || attempt.LogTail != "") {
+		return errLogLost
+	}
+	return err
+}

@@ -1,0 +1,263 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/shared/sleep"
+)
+
+// scraps is a size below which what a rotation has left is little more than the submitter's own lines.
+const scraps = 1024
+
+// lastTries is how often one who follows asks for output that will not be asked for again.
+const lastTries = 3
+
+// submitterLogRights are all that a submitter's copy of a log takes. The role view has both.
+var submitterLogRights = []Right{{Verb: "list", Resource: "pods"}, {Verb: "get", Resource: "pods", Subresource: "log"}}
+
+// withoutRay writes what Kubernetes has kept of an attempt's log. why is what is wrong with Ray's.
+func (l *jobLog) withoutRay(ctx context.Context, job *rayv1.RayJob, attempt rayv1.JobAttempt, why error) error {
+	if apierrors.IsNotFound(why) {
+		why = errClusterGone
+	}
+	copies := &submitterCopies{jobLog: l, job: job, attempt: attempt, why: why, byRun: map[containerRun]*runCopy{}}
+	err := copies.write(ctx)
+	record, recorded := recordOf(copies.job, attempt)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err == nil && copies.rotated && copies.size < scraps && record.LogTail != "":
+		why = refuse("the node has dropped the rest")
+	case copies.size > 0:
+		return err
+	case apierrors.IsForbidden(err): // Far less to ask for than the way to Ray.
+		if why = l.Permitted(ctx, job.Namespace, submitterLogRights...); why == nil {
+			why = err
+		}
+	case err != nil:
+		why = err
+	}
+
+	switch {
+	case record.LogTail != "":
+		l.missing("Only the last lines of attempt %d are at hand: %v", attempt.Number, why)
+		_, err := io.WriteString(l.out, record.LogTail)
+		return err
+	case !recorded || barred(why) && isPresent(copies.job, attempt):
+		return fmt.Errorf("read the log of %s: %w", RefOf(job), why)
+	case record.JobStatus == "":
+		l.note("Attempt %d left no log.", attempt.Number)
+	default:
+		l.missing("The log of attempt %d is missing: %v", attempt.Number, why)
+	}
+	return nil
+}
+
+// submitterCopies writes the output of each submitter pod that one attempt has had. A later pod
+// repeats an earlier one's log only if the head still had it, so none is left out.
+type submitterCopies struct {
+	*jobLog
+	job     *rayv1.RayJob
+	attempt rayv1.JobAttempt
+	why     error
+
+	byRun   map[containerRun]*runCopy
+	size    int
+	rotated bool
+}
+
+// containerRun names one run of a pod's submitter, each of which has its own output.
+type containerRun struct {
+	pod      types.UID
+	restarts int32
+}
+
+// runCopy is how far one run's output has been written.
+type runCopy struct {
+	position logPosition
+	out      announcing
+	// readAt is when its last stream ended, and failure is why, if that was an error.
+	readAt  time.Time
+	failure error
+	// done means that it is not read again.
+	done bool
+}
+
+func (s *submitterCopies) write(ctx context.Context) error {
+	if mode := s.job.Spec.Mode(); mode != rayv1.K8sJobMode && mode != rayv1.SidecarMode {
+		return nil
+	}
+	for {
+		ended := hasEnded(s.job, s.attempt)
+		follow := s.Follow && !ended
+		pods, err := s.pods(ctx)
+		if err != nil && (!follow || !passing(err)) {
+			return err
+		}
+		if err := s.writeUnread(ctx, pods, follow); err != nil {
+			return err
+		}
+		if complete := slices.ContainsFunc(pods, s.exitedCleanly); complete || !follow {
+			if s.size == 0 {
+				return s.failure(pods)
+			}
+			if !complete && (ended || !slices.ContainsFunc(pods, s.runs)) {
+				s.missing("The end of attempt %d's log may be missing: its submitter did not see the job end.",
+					s.attempt.Number)
+			}
+			return nil
+		}
+		if err := sleep.For(ctx, retryPause); err != nil {
+			return err
+		}
+		if s.job, err = s.reread(ctx, s.job); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *submitterCopies) writeUnread(ctx context.Context, pods []corev1.Pod, follow bool) error {
+	for _, pod := range pods {
+		// A stream also ends when its connection does. So the last one is opened after the submitter's end.
+		run, live := s.copyOf(&pod), follow && s.runs(pod)
+		if run.done || live && time.Since(run.readAt) < logPatience {
+			continue
+		}
+		err := s.read(ctx, &pod, run, live)
+		for try := 1; try < lastTries && s.Follow && !live && err != nil && passing(err); try++ {
+			if err = sleep.For(ctx, retryPause); err == nil {
+				err = s.read(ctx, &pod, run, false)
+			}
+		}
+		switch {
+		case apierrors.IsForbidden(err) || ctx.Err() != nil:
+			return err
+		case err != nil && !live:
+			s.missing("Output of pod %s is missing: %v", pod.Name, err)
+		case err != nil && run.failure == nil:
+			s.note("The output of pod %s cannot be read, and is tried again: %v", pod.Name, err)
+		}
+		run.readAt, run.failure, run.done = time.Now(), err, !live
+	}
+	return nil
+}
+
+// read writes what one stream has beyond the copy's position.
+func (s *submitterCopies) read(ctx context.Context, pod *corev1.Pod, run *runCopy, follow bool) error {
+	options := corev1.PodLogOptions{Container: s.container(pod), Follow: follow, Timestamps: true}
+	to := &resuming{position: &run.position, to: &run.out, gap: func() {
+		s.missing("Some output of pod %s may be missing here: the node has dropped it meanwhile.", pod.Name)
+	}}
+	before := run.out.size
+	err := s.CopyPodLog(ctx, pod, options, to, func(text string) {
+		if before == 0 {
+			s.rotated = true
+			s.Missing(text)
+		}
+	})
+	s.size += run.out.size - before
+	return err
+}
+
+func (s *submitterCopies) copyOf(pod *corev1.Pod) *runCopy {
+	run := containerRun{pod.UID, s.status(*pod).RestartCount}
+	if s.byRun[run] == nil {
+		s.byRun[run] = &runCopy{out: announcing{Writer: s.out, first: func() { s.announce(pod) }}}
+	}
+	return s.byRun[run]
+}
+
+// failure returns the first error that ended the reading of one of the pods.
+func (s *submitterCopies) failure(pods []corev1.Pod) (err error) {
+	for _, pod := range pods {
+		err = cmp.Or(err, s.copyOf(&pod).failure)
+	}
+	return err
+}
+
+// announce says where the lines that follow come from.
+func (s *submitterCopies) announce(pod *corev1.Pod) {
+	switch {
+	case s.size > 0:
+		s.note("The submitter's output begins again, in pod %s.", pod.Name)
+	case manifest.HasOwnSubmitter(&s.job.Spec) && !manifest.AwaitsRelease(&pod.Spec):
+		s.missing("This is the output of the job's own submitter command, which may lack the job's log.")
+	case barred(s.why):
+		s.note("This is the submitter's copy of the log.")
+	default:
+		s.note("This is the submitter's copy of the log, as Ray's cannot be read: %v", s.why)
+	}
+	if s.status(*pod).RestartCount > 0 {
+		s.missing("What pod %s printed before its last restart is left out.", pod.Name)
+	}
+}
+
+// pods returns those in which the attempt's submitter has started, oldest first.
+func (s *submitterCopies) pods(ctx context.Context) (pods []corev1.Pod, err error) {
+	cluster := s.attempt.RayClusterName
+	if s.job.Spec.Mode() == rayv1.SidecarMode {
+		var heads corev1.PodList
+		err = s.Kube.List(ctx, &heads, client.InNamespace(s.job.Namespace),
+			client.MatchingLabels{rayv1.LabelCluster: cluster, rayv1.LabelNodeType: rayv1.NodeTypeHead})
+		pods = heads.Items
+	} else {
+		pods, err = s.Submitters(ctx, s.job)
+		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+			keptFor, kept := pod.Annotations[rayv1.AnnotationLogOf]
+			return kept && keptFor != cluster || !kept && !isPresent(s.job, s.attempt)
+		})
+	}
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		status := s.status(pod)
+		return status == nil || status.State.Waiting != nil && status.RestartCount == 0
+	}), err
+}
+
+func (s *submitterCopies) container(pod *corev1.Pod) string {
+	if s.job.Spec.Mode() == rayv1.SidecarMode {
+		return manifest.SubmitterContainer
+	}
+	return raypod.MainContainer(pod).Name
+}
+
+func (s *submitterCopies) status(pod corev1.Pod) *corev1.ContainerStatus {
+	return raypod.ContainerStatus(&pod, s.container(&pod))
+}
+
+func (s *submitterCopies) runs(pod corev1.Pod) bool { return s.status(pod).State.Running != nil }
+
+func (s *submitterCopies) exitedCleanly(pod corev1.Pod) bool {
+	exit := s.status(pod).State.Terminated
+	return exit != nil && exit.ExitCode == 0
+}
+
+// announcing calls first before the first text that it passes on.
+type announcing struct {
+	io.Writer
+	first func()
+	size  int
+}
+
+func (a *announcing) Write(text []byte) (int, error) {
+	if a.size == 0 && len(text) > 0 {
+		a.first()
+	}
+	a.size += len(text)
+	return a.Writer.Write(text)
+}

@@ -1,0 +1,74 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/shared/ray"
+)
+
+// RayPods selects the pods that are Ray's nodes: those of one cluster, or with "" of all.
+func RayPods(cluster string) client.MatchingLabels {
+	selector := client.MatchingLabels{rayv1.LabelIsRayNode: "yes"}
+	if cluster != "" {
+		selector[rayv1.LabelCluster] = cluster
+	}
+	return selector
+}
+
+// Pods returns a cluster's own Ray pods: the head, and then the workers by name.
+func (c *Client) Pods(ctx context.Context, cluster *rayv1.RayCluster) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	if err := c.Kube.List(ctx, &pods, client.InNamespace(cluster.Namespace), RayPods(cluster.Name)); err != nil {
+		return nil, err
+	}
+	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, cluster) })
+	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int {
+		return cmp.Or(cmp.Compare(a.Labels[rayv1.LabelNodeType], b.Labels[rayv1.LabelNodeType]), cmp.Compare(a.Name, b.Name))
+	})
+	return pods.Items, nil
+}
+
+// Submitters returns the pods of a job's submitter, which only a job in K8sJobMode has. Any batch Job
+// of the same name labels its pods alike, so they must also carry one of the job's IDs.
+func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]corev1.Pod, error) {
+	if job.Spec.Mode() != rayv1.K8sJobMode {
+		return nil, nil
+	}
+	var pods corev1.PodList
+	err := c.Kube.List(ctx, &pods, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.JobNameLabel: job.Name})
+	ids := []string{job.Status.JobID}
+	for _, attempt := range job.Status.Attempts {
+		ids = append(ids, attempt.JobID)
+	}
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
+		id := manifest.FindEnv(raypod.MainContainer(&pod).Env, ray.EnvSubmissionID)
+		return id == nil || !slices.Contains(ids, strings.ReplaceAll(id.Value, "$$", "$")) // As the kubelet reads it.
+	}), err
+}
+
+// PodState returns a pod's state in a word, and what is wrong in the scheduler's or kubelet's words.
+func PodState(pod *corev1.Pod) (state, trouble string) {
+	switch cause, troubled := raypod.Pod(pod); {
+	case pod.DeletionTimestamp != nil:
+		return "Terminating", ""
+	case troubled:
+		return cause.Reason, cause.Message
+	case raypod.Ready(pod):
+		return "Ready", ""
+	case pod.Spec.NodeName == "":
+		return "Pending", ""
+	default:
+		return "Starting", ""
+	}
+}

@@ -1,0 +1,218 @@
+package ops
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/shared/quarantine"
+)
+
+// Health sorts the states of all kinds into a few, such as for a colour or a filter.
+type Health string
+
+// The healths.
+const (
+	Healthy Health = "healthy"
+	// Busy is on its way, and waiting will probably do.
+	Busy Health = "busy"
+	// Stuck needs someone's help.
+	Stuck  Health = "stuck"
+	Failed Health = "failed"
+	Done   Health = "done"
+	Paused Health = "paused"
+)
+
+// Ended reports whether an object has its result.
+func (h Health) Ended() bool { return h == Done || h == Failed }
+
+// HealthOf sorts the result of a job or an attempt that has ended.
+func HealthOf(result rayv1.JobResult) Health {
+	switch result {
+	case rayv1.ResultFailed:
+		return Failed
+	case rayv1.ResultSuspended:
+		return Paused
+	default:
+		return Done
+	}
+}
+
+// StateNew is the state of an object that no operator has written to.
+const StateNew = "New"
+
+// Summary is an object in one line.
+type Summary struct {
+	Ref
+	UID     types.UID
+	Created time.Time
+	// State is one word, such as Starting, Running or Suspended.
+	State  string
+	Health Health
+	// Cause is the first thing that holds the object up, or why it failed.
+	Cause string
+	// Resources is what its pods ask for now. A job or service repeats the figures of the clusters
+	// that it made, so a total is taken over clusters alone.
+	Resources manifest.Totals
+	// Owner is the Ray object that made this one, or nil.
+	Owner *Ref
+	// Clusters names a job's cluster, or a service's active and then its pending one.
+	Clusters []string
+}
+
+// Summarize describes an object of any of the four kinds.
+func Summarize(object client.Object) Summary {
+	s := Summary{Ref: RefOf(object), UID: object.GetUID(), Created: object.GetCreationTimestamp().Time, Owner: ownerOf(object)}
+	switch object := object.(type) {
+	case *rayv1.RayCluster:
+		s.cluster(object)
+	case *rayv1.RayJob:
+		s.job(object)
+	case *rayv1.RayService:
+		s.service(object)
+	case *rayv1.RayCronJob:
+		s.cronJob(object)
+	}
+	switch problem := quarantine.Problem(object); {
+	case problem != "":
+		s.State, s.Health, s.Cause = "Unreadable", Stuck, problem
+	case object.GetDeletionTimestamp() != nil:
+		s.State, s.Health = "Deleting", Busy
+	case s.Health != Failed && meta.IsStatusConditionTrue(conditionsOf(object), rayv1.ConditionStalled):
+		s.Health = Stuck
+	}
+	return s
+}
+
+func (s *Summary) is(state string, health Health) { s.State, s.Health = state, health }
+
+func (s *Summary) hold(cluster *rayv1.RayClusterStatus) {
+	s.Resources.CPU.Add(cluster.DesiredCPU)
+	s.Resources.Memory.Add(cluster.DesiredMemory)
+	s.Resources.GPU.Add(cluster.DesiredGPU)
+	s.Resources.TPU.Add(cluster.DesiredTPU)
+}
+
+func (s *Summary) cluster(cluster *rayv1.RayCluster) {
+	status := &cluster.Status
+	holds := func(condition string) bool { return meta.IsStatusConditionTrue(status.Conditions, condition) }
+	if holds(rayv1.ConditionClusterSuspended) {
+		s.is("Suspended", Paused)
+		return
+	}
+	s.Cause = cmp.Or(status.Cause, status.Reason)
+	s.hold(status)
+	live := takeover.WrittenByRemora(status.Conditions)
+	switch {
+	case holds(rayv1.ConditionClusterSuspending):
+		s.is("Suspending", Busy)
+	case holds(rayv1.ConditionReady), !live && status.State == rayv1.ClusterStateReady:
+		s.is("Ready", Healthy)
+	case holds(rayv1.ConditionProvisioned):
+		s.is("NotReady", Busy)
+	case len(status.Conditions) == 0:
+		s.is(StateNew, Busy)
+	default:
+		s.is("Starting", Busy)
+	}
+}
+
+func (s *Summary) job(job *rayv1.RayJob) {
+	status := &job.Status
+	state := status.JobDeploymentStatus
+	s.Cause = Headline(status.Cause)
+	if status.RayClusterName != "" {
+		s.Clusters = []string{status.RayClusterName}
+	}
+	if !state.Finished() && !job.Spec.SelectsCluster() {
+		s.hold(&status.RayClusterStatus)
+	}
+	switch {
+	case state == rayv1.JobDeploymentStatusNew:
+		s.is(StateNew, Busy)
+	case state == rayv1.JobDeploymentStatusInitializing:
+		s.is("Starting", Busy)
+	case state == rayv1.JobDeploymentStatusRunning && status.JobStatus == rayv1.JobStatusRunning:
+		s.is("Running", Healthy)
+	case state == rayv1.JobDeploymentStatusRunning && status.JobStatus.Terminal():
+		s.is("Finishing", Busy)
+	case state == rayv1.JobDeploymentStatusRunning:
+		s.is("Pending", Busy)
+	case state.Finished():
+		s.is(string(status.Result()), HealthOf(status.Result()))
+	case state == rayv1.JobDeploymentStatusValidationFailed:
+		s.is("Invalid", Stuck)
+	case state == rayv1.JobDeploymentStatusSuspended && queueOf(job) != "":
+		s.is("Queued", Busy)
+		s.Cause = cmp.Or(s.Cause, "waiting for Kueue to admit it from the queue "+queueOf(job))
+	case state == rayv1.JobDeploymentStatusSuspended:
+		s.is("Suspended", Paused)
+	default:
+		s.is(string(state), Busy)
+	}
+}
+
+func (s *Summary) service(service *rayv1.RayService) {
+	status := &service.Status
+	holds := func(condition string) bool { return meta.IsStatusConditionTrue(status.Conditions, condition) }
+	if holds(rayv1.ConditionServiceSuspended) {
+		s.is("Suspended", Paused)
+		return
+	}
+	s.Cause = status.Cause
+	for _, member := range []*rayv1.RayServiceStatus{&status.ActiveServiceStatus, &status.PendingServiceStatus} {
+		if member.RayClusterName != "" && !slices.Contains(s.Clusters, member.RayClusterName) {
+			s.Clusters = append(s.Clusters, member.RayClusterName)
+			s.hold(&member.RayClusterStatus)
+		}
+	}
+	switch ready := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady); {
+	case holds(rayv1.ConditionServiceSuspending):
+		s.is("Suspending", Busy)
+	case holds(rayv1.ConditionRollbackInProgress):
+		s.is("RollingBack", Busy)
+	case holds(rayv1.ConditionUpgradeInProgress) && upgradePaused(service):
+		s.is("UpgradePaused", Paused)
+	case holds(rayv1.ConditionUpgradeInProgress):
+		s.is("Upgrading", Busy)
+	case ready == nil:
+		s.is(StateNew, Busy)
+	case ready.Status == metav1.ConditionTrue:
+		s.is("Running", Healthy)
+	case ready.Reason == rayv1.ReasonServiceInitializing:
+		s.is("Starting", Busy)
+	default:
+		s.is("NotReady", Busy)
+	}
+}
+
+func (s *Summary) cronJob(cronJob *rayv1.RayCronJob) {
+	s.Cause = cronJob.Status.Cause
+	switch {
+	case cronJob.Spec.Suspend:
+		s.is("Suspended", Paused)
+	case len(cronJob.Status.Conditions) == 0:
+		s.is(StateNew, Busy)
+	case meta.IsStatusConditionTrue(cronJob.Status.Conditions, rayv1.ConditionStalled):
+		s.is("Stalled", Stuck)
+	case len(cronJob.Status.Active) > 0:
+		s.is("Active", Healthy)
+	default:
+		s.is("Scheduled", Healthy)
+	}
+}
+
+// queueOf names the Kueue queue that decides when an object runs, if there is one.
+func queueOf(object client.Object) string { return object.GetLabels()[rayv1.LabelKueueQueue] }
+
+func upgradePaused(service *rayv1.RayService) bool {
+	return service.Spec.UpgradeStrategy != nil && service.Spec.UpgradeStrategy.Paused
+}

@@ -1,0 +1,228 @@
+package pack
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/remora-ray/remora/internal/model/yamljson"
+	"github.com/remora-ray/remora/internal/shared/ray"
+)
+
+// Packer prepares runtime environments. Relative paths in them start at the current folder.
+type Packer struct {
+	// LookupEnv finds the two variables by which Ray lets users change what is packed.
+	LookupEnv func(string) (string, bool)
+	// Warn is told of each link that is left out.
+	Warn func(string)
+}
+
+func (p *Packer) ignoreFiles() []string {
+	if value, _ := p.LookupEnv("RAY_RUNTIME_ENV_IGNORE_GITIGNORE"); value == "1" {
+		return []string{".rayignore"}
+	}
+	return []string{".gitignore", ".rayignore"}
+}
+
+func (p *Packer) defaultExcludes() []string {
+	value, set := p.LookupEnv("RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES")
+	if !set {
+		value = ".git,.venv,venv,__pycache__"
+	}
+	return strings.Split(value, ",")
+}
+
+// Environment is a runtime environment that names nothing local.
+type Environment struct {
+	// JSON is nil for an empty environment.
+	JSON json.RawMessage
+	// Packages are what it refers to. Ray must have them before the job is submitted.
+	Packages []Package
+	// Folder is the working directory, if it is a local one.
+	Folder string
+}
+
+// Prepare reads a runtime environment in YAML or JSON. A workingDir takes the place of its own.
+func (p *Packer) Prepare(ctx context.Context, text, workingDir string) (*Environment, error) {
+	asJSON, err := yamljson.Object(text)
+	if err != nil {
+		return nil, fmt.Errorf("the runtime environment: %w", err)
+	}
+	e := &preparation{Packer: p, fields: map[string]any{}}
+	if asJSON != nil {
+		decoder := json.NewDecoder(strings.NewReader(string(asJSON)))
+		decoder.UseNumber()
+		if err := decoder.Decode(&e.fields); err != nil {
+			return nil, err
+		}
+	}
+	if workingDir != "" {
+		e.fields["working_dir"] = workingDir
+	}
+	if e.excludes, err = e.texts("excludes"); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(e.readRequirements("pip"), e.readRequirements("uv"), e.readConda()); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(e.packWorkingDir(ctx), e.packModules(ctx)); err != nil {
+		return nil, err
+	}
+	if len(e.fields) > 0 {
+		e.JSON, err = json.Marshal(e.fields)
+	}
+	return &e.Environment, err
+}
+
+type preparation struct {
+	*Packer
+	Environment
+	fields   map[string]any
+	excludes []string
+}
+
+func (e *preparation) texts(key string) (texts []string, err error) {
+	list, ok := e.fields[key].([]any)
+	for _, item := range list {
+		text, isText := item.(string)
+		texts, ok = append(texts, text), ok && isText
+	}
+	if !ok && e.fields[key] != nil {
+		return nil, fmt.Errorf("the runtime environment's %s must be a list of strings", key)
+	}
+	return texts, nil
+}
+
+func isURI(location string) bool { return strings.Contains(location, "://") }
+
+func uriPath(uri string) string { return uri[:strings.IndexAny(uri+"?", "?#")] }
+
+// keep returns how the environment refers to a package.
+func (e *preparation) keep(packed Package) string {
+	e.Packages = append(e.Packages, packed)
+	return ray.PackageURI(packed.Name)
+}
+
+func (e *preparation) packWorkingDir(ctx context.Context) error {
+	location, ok := e.fields["working_dir"].(string)
+	switch {
+	case isURI(location) && !strings.HasSuffix(uriPath(location), ".zip"):
+		return errors.New("a working directory that is a URI must name a .zip file")
+	case e.fields["working_dir"] == nil || isURI(location):
+		return nil
+	case !ok:
+		return errors.New("the runtime environment's working_dir must be a string")
+	}
+	var packed Package
+	info, err := os.Stat(location)
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		return fmt.Errorf("the working directory %q does not exist", location)
+	case err != nil:
+	case info.IsDir():
+		e.Folder = location
+		packed, err = e.folder(ctx, location, "", append(e.defaultExcludes(), e.excludes...))
+	case filepath.Ext(location) == ".zip":
+		packed, err = ready(location)
+	default:
+		return fmt.Errorf("the working directory %q is neither a folder nor a .zip file", location)
+	}
+	e.fields["working_dir"] = e.keep(packed)
+	return err
+}
+
+func (e *preparation) packModules(ctx context.Context) error {
+	modules, err := e.texts("py_modules")
+	if len(modules) == 0 {
+		return err
+	}
+	for i, location := range modules {
+		if isURI(location) {
+			continue
+		}
+		packed, err := e.packModule(ctx, location)
+		if err != nil {
+			return fmt.Errorf("py_modules[%d]: %w", i, err)
+		}
+		modules[i] = e.keep(packed)
+	}
+	e.fields["py_modules"] = modules
+	return nil
+}
+
+func (e *preparation) packModule(ctx context.Context, location string) (Package, error) {
+	switch info, err := os.Stat(location); {
+	case err != nil:
+		return Package{}, err
+	case info.IsDir():
+		absolute, err := filepath.Abs(location)
+		if err != nil {
+			return Package{}, err
+		}
+		return e.folder(ctx, location, filepath.Base(absolute), e.excludes)
+	case filepath.Ext(location) == ".py":
+		return module(ctx, location)
+	case filepath.Ext(location) == ".whl":
+		return ready(location)
+	}
+	return Package{}, fmt.Errorf("%q is not a folder, a .py file or a .whl file", location)
+}
+
+// readRequirements replaces the name of a requirements file with its lines.
+func (e *preparation) readRequirements(tool string) error {
+	holder, key := e.fields, tool
+	if settings, ok := e.fields[tool].(map[string]any); ok {
+		holder, key = settings, "packages"
+	}
+	file, ok := holder[key].(string)
+	if !ok {
+		return nil
+	}
+	lines, err := readLines(file)
+	if err != nil {
+		return fmt.Errorf("the runtime environment's %s: %w", tool, err)
+	}
+	if holder[key] = lines; len(lines) == 0 {
+		delete(e.fields, tool)
+	}
+	return nil
+}
+
+// readConda replaces the name of an environment's file with its content. Any other name is the cluster's.
+func (e *preparation) readConda() error {
+	file, _ := e.fields["conda"].(string)
+	if extension := filepath.Ext(file); extension != ".yaml" && extension != ".yml" {
+		return nil
+	}
+	text, err := readText(file)
+	if err == nil {
+		e.fields["conda"], err = yamljson.Object(text)
+	}
+	if err != nil {
+		return fmt.Errorf("the runtime environment's conda: %w", err)
+	}
+	return nil
+}
+
+func readText(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := yamljson.ReadText(file)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", name, err)
+	}
+	return string(text), nil
+}
+
+// readLines takes any line ends, and leaves out empty lines.
+func readLines(name string) ([]string, error) {
+	text, err := readText(name)
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }), err
+}

@@ -1,0 +1,53 @@
+package preflight
+
+import (
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/takeover"
+)
+
+// closing says how a new cluster of a spec is closed beyond what the spec asks for, and what its callers
+// then need. It is empty if they need nothing new. serves says that the cluster is a RayService's.
+func closing(spec *rayv1.RayClusterSpec, serves bool, options manifest.Options) string {
+	const (
+		token  = "a token, which its callers need"
+		policy = "a NetworkPolicy, which spec.networkPolicy can replace"
+		optOut = "; authOptions: {mode: disabled} leaves it open"
+	)
+	switch ownToken := manifest.GetsDefaultPolicies(spec, options); {
+	case ownToken && serves:
+		return "its token and " + policy
+	case ownToken && !manifest.RayAtLeast(spec, 2, 52):
+		return "its token, or before Ray 2.52 with " + policy
+	case !manifest.GetsDefaultToken(spec, options):
+		return ""
+	case manifest.RayAtLeast(spec, 2, 52):
+		return token + optOut
+	case manifest.RayBelow(spec, 2, 52):
+		return policy + optOut
+	}
+	return token + ", or before Ray 2.52 with " + policy + optOut
+}
+
+// nextCluster names an object whose next cluster is closed in a way that its current one, if any, is not.
+func (r *review) nextCluster(spec *rayv1.RayClusterSpec, current *rayv1.RayCluster, serves bool) {
+	if spec == nil || current != nil && manifest.ClosedFromStart(current) {
+		return
+	}
+	if how := closing(spec, serves, r.options.Manifest); how != "" {
+		r.note(Nothing, "its next cluster will be closed with %s", how)
+	}
+}
+
+// access says whether a cluster that predates closing by default is closed, or stays open.
+func (r *review) access(cluster *rayv1.RayCluster, hasPods bool) {
+	_, tokenDecided := manifest.DefaultToken(cluster)
+	_, policiesDecided := manifest.DefaultPolicies(cluster)
+	switch how := closing(&cluster.Spec, manifest.ServesRayService(cluster), r.options.Manifest); {
+	case tokenDecided || policiesDecided || how == "":
+	case !hasPods && takeover.RecordedAuth(cluster) == "":
+		r.note(Nothing, "it has never run, and will be closed with %s", how)
+	case len(cluster.OwnerReferences) == 0 && cluster.Status.AuthMode != rayv1.AuthModeToken:
+		r.note(Nothing, "it stays open, but a new cluster from this spec will be closed")
+	}
+}
