@@ -15,6 +15,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
 // cacheOptions keeps other people's objects out of memory: the API server filters each kind by a
@@ -22,7 +23,7 @@ import (
 func cacheOptions(s *Settings) cache.Options {
 	created := having(rayv1.LabelCreatedBy + "=" + rayv1.CreatedBy)
 	pods := having(rayv1.LabelNodeType + " in (" + rayv1.NodeTypeHead + "," + rayv1.NodeTypeWorker + ")")
-	pods.Transform = stripPod
+	pods.Transform = raypod.Strip
 	all := cache.ByObject{Label: labels.Everything()}
 
 	options := cache.Options{

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
 
-	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
@@ -48,7 +48,7 @@ func connect(s *Settings) (connection, error) {
 
 	s.Manifest.OperatorNamespace, s.Manifest.CallsThroughAPIServer = namespace, s.UseKubernetesProxy
 
-	config.UserAgent = kube.FieldManager + "/" + version.Current
+	config.UserAgent = raypod.FieldManager + "/" + version.Current
 	config.Wrap(quarantine.Transport)
 	config.QPS = -1 // Requests in flight are bounded, and the API server's own fairness does the rest.
 	if s.QPS > 0 {

@@ -24,6 +24,7 @@ import (
 	"github.com/remora-ray/remora/internal/controller/rayjob"
 	"github.com/remora-ray/remora/internal/controller/rayservice"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
 )
@@ -129,8 +130,8 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 	case kind == rayv1.KindRayCluster && receive(t, stored, kind, cluster):
 		return childrenOf(cluster)
 	case kind == rayv1.KindRayJob && receive(t, stored, kind, rayJob):
-		rayJob.Status = job.Decide(rayJob, job.Snapshot{ClusterSuffix: "c", IDSuffix: "i"}, rayjob.Settings{}, now).Status
-		for _, write := range job.Decide(rayJob, job.Snapshot{}, rayjob.Settings{}, now).Writes {
+		rayJob.Status = rayjob.Decide(rayJob, rayjob.Snapshot{ClusterSuffix: "c", IDSuffix: "i"}, rayjob.Settings{}, now).Status
+		for _, write := range rayjob.Decide(rayJob, rayjob.Snapshot{}, rayjob.Settings{}, now).Writes {
 			cluster = write.Object.(*rayv1.RayCluster)
 			submitter, _ := manifest.SubmitterJob(rayJob, cluster, manifest.SubmitterOptions{})
 			made = append(childrenOf(cluster), submitter)
@@ -138,7 +139,7 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 		return append(made, rayJob.Status)
 	case kind == rayv1.KindRayService && receive(t, stored, kind, rayService):
 		for range 2 {
-			outcome := service.Plan(rayService, &service.Snapshot{Suffix: "c"}, rayservice.Settings{IncrementalUpgrades: true}, now)
+			outcome := rayservice.Plan(rayService, &rayservice.Snapshot{Suffix: "c"}, rayservice.Settings{IncrementalUpgrades: true}, now)
 			if status, _ := outcome.Status(nil); status != nil {
 				rayService.Status = *status
 			}
@@ -146,7 +147,8 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 		}
 	case kind == rayv1.KindRayCronJob && receive(t, stored, kind, cronJob):
 		cronJob.CreationTimestamp.Time = now.AddDate(-1, 0, 0)
-		made = append(made, cron.Decide(cronJob, cron.Snapshot{}, raycronjob.Settings{Zone: time.UTC}, now))
+		plan := raycronjob.Decide(cronJob, raycronjob.Snapshot{}, raycronjob.Settings{Zone: time.UTC}, now)
+		made = append(made, plan)
 	}
 	return made
 }
@@ -156,10 +158,10 @@ func childrenOf(cluster *rayv1.RayCluster) []any {
 	if problems := validate.Cluster(cluster, validate.Limits{}); !validate.Tolerable(problems) {
 		return append(made, validate.Message(problems))
 	}
-	for _, group := range manifest.Groups(&cluster.Spec) {
+	for _, group := range rayspec.Groups(&cluster.Spec) {
 		made = append(made, manifest.Pod(cluster, group, manifest.Options{}))
 	}
 	return append(made, validate.ClusterWarnings(&cluster.Spec, cluster.Annotations, field.NewPath("spec")),
 		manifest.HeadService(cluster, nil, manifest.Options{}), manifest.HeadlessService(cluster), manifest.ClusterServeService(cluster),
-		manifest.NetworkPolicies(cluster), manifest.GcsClaim(cluster), manifest.Ingress(cluster), manifest.RecreateHash(&cluster.Spec))
+		manifest.NetworkPolicies(cluster), manifest.GcsClaim(cluster), manifest.Ingress(cluster), rayspec.RecreateHash(&cluster.Spec))
 }

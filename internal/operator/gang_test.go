@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/remora-ray/remora/internal/model/gang"
+	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
 func TestOneSchedulerIsChosenAndMustBeInstalled(t *testing.T) {
@@ -52,10 +52,10 @@ func TestOneSchedulerIsChosenAndMustBeInstalled(t *testing.T) {
 
 func TestTheCacheKeepsAPodsGang(t *testing.T) {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{gang.AnnotationVolcanoGroup: "g"}},
+		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{raypod.AnnotationVolcanoGroup: "g"}},
 		Spec:       corev1.PodSpec{SchedulingGroup: &corev1.PodSchedulingGroup{PodGroupName: new("g")}},
 	}
-	stripped, err := stripPod(pod)
+	stripped, err := raypod.Strip(pod)
 	if pod = stripped.(*corev1.Pod); err != nil || len(pod.Annotations) != 1 || pod.Spec.SchedulingGroup == nil {
 		t.Errorf("got %+v, %v", pod, err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/remora-ray/remora/internal/controller/raycronjob"
 	"github.com/remora-ray/remora/internal/controller/rayjob"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
 func (s *Settings) bindJobFlags(flags *flag.FlagSet) {
@@ -49,7 +50,7 @@ func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, po
 // pods, and a cache has one for each kind.
 func addSubmitterCache(mgr manager.Manager, s *Settings) (cache.Cache, error) {
 	pods := having(rayv1.LabelOriginatedKind + "=" + rayv1.KindRayJob + ",!" + rayv1.LabelNodeType)
-	pods.Transform = stripPod
+	pods.Transform = raypod.Strip
 	options := cacheOptions(s)
 	options.ByObject = map[client.Object]cache.ByObject{&corev1.Pod{}: pods}
 	options.HTTPClient, options.Scheme, options.Mapper = mgr.GetHTTPClient(), mgr.GetScheme(), mgr.GetRESTMapper()

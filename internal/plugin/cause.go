@@ -12,6 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/user/ops"
 )
 
@@ -76,7 +77,7 @@ func (i *inspection) diagnosis(resume string) (cause, advice string) {
 	return cmp.Or(trouble, cause), ""
 }
 
-func (i *inspection) podCause(pod *corev1.Pod) (raypod.Cause, bool) {
+func (i *inspection) podCause(pod *corev1.Pod) (raystatus.Blocker, bool) {
 	cause, found := raypod.Pod(pod)
 	if found || !raypod.SettingUp(pod) {
 		return cause, found

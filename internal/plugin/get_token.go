@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func getTokenCommand(a *app) *cobra.Command {
@@ -27,7 +27,7 @@ func getTokenCommand(a *app) *cobra.Command {
 			switch _, onTerminal := descriptor(a.out); {
 			case err != nil:
 				return err
-			case token == "" && manifest.AuthPending(cluster):
+			case token == "" && rayspec.AuthPending(cluster):
 				return fmt.Errorf("%s has no token yet: the operator has not seen its cluster", ref)
 			case token == "":
 				return fmt.Errorf("%s has no token: it is open", ref)

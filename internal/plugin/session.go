@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/user/loopback"
 	"github.com/remora-ray/remora/internal/user/ops"
 )
@@ -94,8 +94,8 @@ func (s *session) run(ctx context.Context, ref ops.Ref, insist bool) error {
 		local  uint16
 		remote int32
 	}{
-		ops.Cluster: {"Ray Interactive Client: ray://%s\n", localClientPort, manifest.ClientPort(spec)},
-		ops.Service: {"Ray Serve: http://%s\n", localServePort, manifest.ServePort(manifest.HeadGroup(spec).Ray())},
+		ops.Cluster: {"Ray Interactive Client: ray://%s\n", localClientPort, rayspec.ClientPort(spec)},
+		ops.Service: {"Ray Serve: http://%s\n", localServePort, rayspec.ServePort(rayspec.HeadGroup(spec).Ray())},
 	}[ref.Kind]
 	if has {
 		listeners, err := listen(ctx, extra.local, false)

@@ -20,6 +20,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/user/ops"
 )
@@ -219,8 +220,8 @@ func groupRows(object client.Object) (rows []row) {
 		r := newRow(group, manifest.DesiredResources(alone, manifest.Options{}))
 		size := ops.SizeOf(spec)
 		r.cells["MIN"], r.cells["MAX"] = count(*size.Min), count(*size.Max)
-		r.cells["REPLICAS"] = fmt.Sprintf("%d/%d", int64(group.Status.Ready)/manifest.Hosts(spec), manifest.Replicas(spec))
-		r.cells["CLUSTER"], r.cells["HOSTS"], r.cells["IMAGE"] = cluster.Name, count(manifest.Hosts(spec)), manifest.WorkerGroup(spec).Ray().Image
+		r.cells["REPLICAS"] = fmt.Sprintf("%d/%d", int64(group.Status.Ready)/rayspec.Hosts(spec), rayspec.Replicas(spec))
+		r.cells["CLUSTER"], r.cells["HOSTS"], r.cells["IMAGE"] = cluster.Name, count(rayspec.Hosts(spec)), rayspec.WorkerGroup(spec).Ray().Image
 		rows = append(rows, r)
 	}
 	return rows

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 	"github.com/remora-ray/remora/test/harness"
 )
@@ -32,7 +32,7 @@ func (e *Env) awaitClosed(name, reason string) {
 func (e *Env) requireTokenFrom(cluster, want string) *corev1.Pod {
 	e.T.Helper()
 	head, got := &e.AwaitPods("ray.io/node-type=head,ray.io/cluster="+cluster, 1)[0], ""
-	if env := manifest.FindEnv(head.Spec.Containers[0].Env, "RAY_AUTH_TOKEN"); env != nil {
+	if env := rayspec.FindEnv(head.Spec.Containers[0].Env, "RAY_AUTH_TOKEN"); env != nil {
 		got = env.ValueFrom.SecretKeyRef.Name
 	}
 	if got != want {

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/kube"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/test/harness"
 )
 
@@ -73,7 +73,7 @@ func (s *storm) aloneNamesKeys(pod client.Object) bool {
 		return false
 	}
 	cluster, err := harness.TryGet[rayv1.RayCluster](s.env.Namespace, pod.GetLabels()[rayv1.LabelCluster])
-	return err == nil && manifest.StorageNamespace(cluster) != keys
+	return err == nil && rayspec.StorageNamespace(cluster) != keys
 }
 
 func holds(backup []*unstructured.Unstructured, uid types.UID) bool {
@@ -85,7 +85,7 @@ func holds(backup []*unstructured.Unstructured, uid types.UID) bool {
 func withoutGarbage(backup []*unstructured.Unstructured) []*unstructured.Unstructured {
 	kept := slices.DeleteFunc(slices.Clone(backup), func(child *unstructured.Unstructured) bool {
 		owner := metav1.GetControllerOf(child)
-		return owner != nil && (!holds(backup, owner.UID) || kube.AlteredPodsCluster(child) != "" && child.GetKind() == "Pod")
+		return owner != nil && (!holds(backup, owner.UID) || raypod.AlteredPodsCluster(child) != "" && child.GetKind() == "Pod")
 	})
 	if len(kept) == len(backup) {
 		return kept

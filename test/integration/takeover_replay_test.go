@@ -15,6 +15,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 	"github.com/remora-ray/remora/test/harness"
@@ -117,7 +118,7 @@ func (r *replay) startRay(head *corev1.Pod) {
 	}
 	dashboard := raytest.Start(r.T, options)
 	r.dashboards[cluster.Name] = dashboard
-	if manifest.ServesRayService(cluster) {
+	if rayspec.ServesRayService(cluster) {
 		raytest.Start(r.T, raytest.Options{Address: head.Status.PodIP + ":8000"})
 		dashboard.SetApplication("greeter", ray.Application{Status: ray.AppRunning, Config: json.RawMessage(`{"name":"greeter","import_path":"greeter:app"}`)})
 	}

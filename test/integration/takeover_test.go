@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/user/preflight"
 	"github.com/remora-ray/remora/test/harness"
@@ -118,7 +118,7 @@ func (r *replay) requireKubeRaysHashes() {
 	for _, name := range []string{"recreate", "pending"} {
 		cluster := harness.Get[rayv1.RayCluster](r.Namespace, name)
 		head := r.Pods("ray.io/node-type=head,ray.io/cluster=" + name)[0]
-		if head.Annotations[rayv1.AnnotationRecreateHash] != manifest.RecreateHash(&cluster.Spec) || head.Annotations[rayv1.AnnotationTemplateHash] == "" {
+		if head.Annotations[rayv1.AnnotationRecreateHash] != rayspec.RecreateHash(&cluster.Spec) || head.Annotations[rayv1.AnnotationTemplateHash] == "" {
 			r.T.Errorf("the head of %s has %v", name, head.Annotations)
 		}
 	}

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,9 +12,6 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 )
-
-// FieldManager is the operator's name in managed fields. The API server takes it from the user agent.
-const FieldManager = "remora"
 
 // countingLabels are those by which the operator finds and counts its pods.
 var countingLabels = []string{
@@ -103,19 +99,4 @@ func checkCountable(sent, stored metav1.Object) error {
 		return fmt.Errorf("%w: it changes metadata.ownerReferences, by which the operator knows its pods", change.ErrAltered)
 	}
 	return nil
-}
-
-// AlteredPodsCluster names the RayCluster of a pod whose label ray.io/cluster was lost in admission, if
-// that is so. The operator still manages the label then, but not after a user has relabelled the pod.
-func AlteredPodsCluster(pod metav1.Object) string {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil || owner.Kind != rayv1.KindRayCluster || pod.GetLabels()[rayv1.LabelCluster] == owner.Name {
-		return ""
-	}
-	for _, entry := range pod.GetManagedFields() {
-		if entry.Manager == FieldManager && strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+rayv1.LabelCluster+`"`) {
-			return owner.Name
-		}
-	}
-	return ""
 }

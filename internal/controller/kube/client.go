@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
@@ -118,6 +119,6 @@ func (c *Client) Emit(owner client.Object, announcements ...change.Event) {
 		if event.Warning {
 			severity = corev1.EventTypeWarning
 		}
-		c.recorder.Eventf(owner, nil, severity, event.Reason, event.Action, "%s", change.Clip(event.Note, maxEventNote))
+		c.recorder.Eventf(owner, nil, severity, event.Reason, event.Action, "%s", raystatus.Clip(event.Note, maxEventNote))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
 const indexCluster = "cluster"
@@ -29,7 +30,7 @@ func (x *PodIndex) NewInformer(source toolscache.ListerWatcher, kind runtime.Obj
 	}
 	indexers[indexCluster] = func(object any) ([]string, error) {
 		pod := object.(*corev1.Pod) //nolint:forcetypeassert // The store holds nothing else.
-		if cluster := AlteredPodsCluster(pod); cluster != "" {
+		if cluster := raypod.AlteredPodsCluster(pod); cluster != "" {
 			return []string{alteredKey(pod.Namespace, cluster)}, nil
 		}
 		return []string{clusterKey(pod.Namespace, pod.Labels[rayv1.LabelCluster])}, nil

@@ -14,6 +14,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
 )
 
@@ -61,11 +62,11 @@ func (c *Client) passUnreadable(ctx context.Context, object client.Object) error
 	if err = errors.Join(err, json.Unmarshal(text, &stored)); err != nil {
 		return err
 	}
-	problem := change.Clip(quarantine.Problem(object), change.MaxMessage)
+	problem := raystatus.Clip(quarantine.Problem(object), raystatus.MaxMessage)
 	if told := meta.FindStatusCondition(stored.Status.Conditions, rayv1.ConditionStalled); told != nil && told.Message == problem {
 		return nil
 	}
-	conditions := change.Conditions{List: &stored.Status.Conditions, Generation: object.GetGeneration(), Now: time.Now()}
+	conditions := raystatus.Conditions{List: &stored.Status.Conditions, Generation: object.GetGeneration(), Now: time.Now()}
 	conditions.Set(rayv1.ConditionStalled, true, reasonUnreadable, problem)
 	if conditions.Holds(rayv1.ConditionReady) {
 		conditions.Set(rayv1.ConditionReady, false, reasonUnreadable, problem)

@@ -8,9 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // runToAsk names the head's run of Ray, or is empty while there is none. It does not wait for readiness:
@@ -25,18 +26,18 @@ func runToAsk(pods *podSet) string {
 
 // headAccess returns what the running head said to a caller without a token. Each run of Ray is asked
 // once, and the condition keeps its answer.
-func headAccess(cluster *rayv1.RayCluster, seen *snapshot) raywatch.Access {
+func headAccess(cluster *rayv1.RayCluster, seen *snapshot) rayquery.Access {
 	head, was := seen.pods.head(), cluster.Status.Head
 	stored := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed)
 	switch {
 	case head == nil:
-		return raywatch.AccessUnknown
+		return rayquery.AccessUnknown
 	case stored == nil || stored.Status == metav1.ConditionUnknown:
 	case head.UID != was.PodUID || raypod.RayRestarts(head) != was.RestartCount:
 	case stored.Status == metav1.ConditionTrue:
-		return raywatch.AccessNeedsToken
+		return rayquery.AccessNeedsToken
 	default:
-		return raywatch.AccessOpen
+		return rayquery.AccessOpen
 	}
 	return seen.access.Access
 }
@@ -45,15 +46,15 @@ func headAccess(cluster *rayv1.RayCluster, seen *snapshot) raywatch.Access {
 func (p *plan) planAccess() {
 	conditions := p.conditions()
 	switch headAccess(p.cluster, p.seen) {
-	case raywatch.AccessNeedsToken:
+	case rayquery.AccessNeedsToken:
 		conditions.Set(rayv1.ConditionClosed, true, rayv1.ReasonTokenRequired, "the head refuses callers without a token")
 		return
-	case raywatch.AccessOpen:
+	case rayquery.AccessOpen:
 		reason, message := p.whyOpen()
 		conditions.Set(rayv1.ConditionClosed, false, reason, message)
 		p.warn(message)
 		return
-	case raywatch.AccessUnknown:
+	case rayquery.AccessUnknown:
 	}
 	message := "the head's dashboard has not answered the operator yet"
 	if policy := manifest.ControlPolicyName(p.cluster); hasPolicy(p.cluster, p.seen, policy) {
@@ -64,7 +65,7 @@ func (p *plan) planAccess() {
 	if run == "" {
 		return
 	}
-	p.askAccess = &raywatch.AccessWant{Cluster: raywatch.ClusterOf(p.cluster), Head: run}
+	p.askAccess = &rayquery.AccessWant{Cluster: rayquery.ClusterOf(p.cluster), Head: run}
 	// A new leader keeps the last one's warning until the head has answered.
 	const silent = "the cluster may be open: its head shows no token, and its dashboard does not answer the operator"
 	head := p.pods.head()
@@ -87,7 +88,7 @@ func (p *plan) whyOpen() (reason, message string) {
 		return rayv1.ReasonRayTooOld, open + tooOld
 	case spec.AuthOptions != nil && spec.AuthOptions.Mode == rayv1.AuthModeDisabled:
 		return rayv1.ReasonAuthDisabled, open + "spec.authOptions.mode is disabled"
-	case manifest.TokenAuth(p.cluster):
+	case rayspec.TokenAuth(p.cluster):
 		return rayv1.ReasonStartedWithoutToken, open + "its head was started without the token. Restart the pods"
 	}
 	return rayv1.ReasonStartedWithoutToken,

@@ -9,12 +9,12 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
-func (w *world) answer(access raywatch.Access) {
-	w.access = raywatch.AccessAnswer{Access: access}
+func (w *world) answer(access rayquery.Access) {
+	w.access = rayquery.AccessAnswer{Access: access}
 	w.converge()
 }
 
@@ -28,9 +28,9 @@ func (w *world) requireControlPolicy(want bool) {
 func TestEachRunOfAHeadIsAskedOnceWhetherItIsClosed(t *testing.T) {
 	w := runningWorld(t, "")
 	w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonNoAnswer)
-	w.answer(raywatch.AccessNeedsToken)
+	w.answer(rayquery.AccessNeedsToken)
 	w.requireCondition(rayv1.ConditionClosed, true, rayv1.ReasonTokenRequired)
-	w.access = raywatch.AccessAnswer{} // A new leader knows nothing.
+	w.access = rayquery.AccessAnswer{} // A new leader knows nothing.
 	if w.pass() || w.askAccess != nil || len(w.cluster.Status.Warnings) > 0 {
 		t.Fatalf("asks %+v, and warns of %q", w.askAccess, w.cluster.Status.Warnings)
 	}
@@ -51,7 +51,7 @@ func TestAnOpenClusterSaysWhy(t *testing.T) {
 	for w, reason := range map[*world]string{
 		disabled: rayv1.ReasonAuthDisabled, byDefault: rayv1.ReasonStartedWithoutToken, edited: rayv1.ReasonStartedWithoutToken,
 	} {
-		w.answer(raywatch.AccessOpen)
+		w.answer(rayquery.AccessOpen)
 		w.requireCondition(rayv1.ConditionClosed, false, reason)
 		w.requireWarning("the cluster is open")
 		w.requireControlPolicy(false)
@@ -64,7 +64,7 @@ func TestAHeadThatDoesNotAnswerIsNotCalledClosed(t *testing.T) {
 		w.access.FailingSince = w.now
 		w.converge()
 		w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonNoAnswer)
-		w.access = raywatch.AccessAnswer{}
+		w.access = rayquery.AccessAnswer{}
 		if w.pass() || len(w.cluster.Status.Warnings) != warnings {
 			t.Errorf("%q: a new leader writes, or the warnings are %q", fields, w.cluster.Status.Warnings)
 		}
@@ -73,7 +73,7 @@ func TestAHeadThatDoesNotAnswerIsNotCalledClosed(t *testing.T) {
 
 func TestTheHeadAndNotRayVersionDecidesOnTheControlPolicy(t *testing.T) {
 	for _, version := range []string{"", "2.39.0", "2.54.0"} {
-		for access, old := range map[raywatch.Access]bool{raywatch.AccessOpen: true, raywatch.AccessNeedsToken: false} {
+		for access, old := range map[rayquery.Access]bool{rayquery.AccessOpen: true, rayquery.AccessNeedsToken: false} {
 			w := newWorld(t, twoWorkers)
 			w.cluster.Spec.RayVersion = version
 			w.converge()
@@ -91,7 +91,7 @@ func TestTheHeadAndNotRayVersionDecidesOnTheControlPolicy(t *testing.T) {
 			}
 			w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonRayTooOld)
 			w.requireWarning("NetworkPolicy c-control-ports keeps the others out")
-			w.access = raywatch.AccessAnswer{}
+			w.access = rayquery.AccessAnswer{}
 			w.replacePods()
 			w.requireControlPolicy(true)
 		}
@@ -106,9 +106,9 @@ func TestANewClusterWithItsOwnTokenGetsTheControlPolicyToo(t *testing.T) {
 		w.cluster.Spec.RayVersion = version
 		w.converge()
 		w.requireControlPolicy(version != "2.54.0")
-		w.answer(raywatch.AccessOpen)
+		w.answer(rayquery.AccessOpen)
 		w.requireControlPolicy(true)
-		w.access = raywatch.AccessAnswer{Access: raywatch.AccessNeedsToken}
+		w.access = rayquery.AccessAnswer{Access: rayquery.AccessNeedsToken}
 		w.replacePods()
 		w.requireControlPolicy(false)
 	}
@@ -124,7 +124,7 @@ func TestTheDecisionAboutPoliciesIsMadeOnce(t *testing.T) {
 				w.options.Manifest.NoDefaultToken = !noDefault
 				happen(w)
 				w.replacePods()
-				w.answer(raywatch.AccessOpen)
+				w.answer(rayquery.AccessOpen)
 				w.requireControlPolicy(!noDefault)
 			})
 		}
@@ -133,7 +133,7 @@ func TestTheDecisionAboutPoliciesIsMadeOnce(t *testing.T) {
 
 func TestNamingTheDefaultTokensSecretKeepsTheControlPolicy(t *testing.T) {
 	w := runningWorld(t, "")
-	w.answer(raywatch.AccessOpen)
+	w.answer(rayquery.AccessOpen)
 	w.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = &rayv1.AuthOptions{SecretName: new("c")} })
 	w.converge()
 	w.requireControlPolicy(true)
@@ -152,7 +152,7 @@ func TestANewServicesClusterWithItsOwnTokenGetsThePolicyForItsReplicas(t *testin
 
 func TestTheControlPolicyGivesWayToOneThatIsStricter(t *testing.T) {
 	w := runningWorld(t, twoWorkers)
-	w.answer(raywatch.AccessOpen)
+	w.answer(rayquery.AccessOpen)
 	w.policies = []*networkingv1.NetworkPolicy{{Spec: networkingv1.NetworkPolicySpec{PolicyTypes: []networkingv1.PolicyType{"Ingress"}}}}
 	w.converge()
 	w.requireControlPolicy(false)
@@ -166,7 +166,7 @@ func TestThroughTheAPIServerAnUnknownRayIsAskedFirst(t *testing.T) {
 	w.cluster.Spec.RayVersion, w.options.Manifest.CallsThroughAPIServer = "", true
 	w.converge()
 	w.requireControlPolicy(false)
-	w.answer(raywatch.AccessOpen)
+	w.answer(rayquery.AccessOpen)
 	w.requireControlPolicy(true)
 }
 
@@ -175,8 +175,8 @@ func TestAServicesClusterWithATokenKeepsAPolicyForItsReplicas(t *testing.T) {
 	w.cluster.Spec.RayVersion, w.cluster.Labels = "", map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayService}
 	w.converge()
 	w.requireControlPolicy(true)
-	w.answer(raywatch.AccessNeedsToken)
-	w.access = raywatch.AccessAnswer{}
+	w.answer(rayquery.AccessNeedsToken)
+	w.access = rayquery.AccessAnswer{}
 	w.replacePods()
 	w.requireControlPolicy(false)
 	if made := w.written(change.VerbCreate, "NetworkPolicy"); !slices.Equal(made, []string{"c-control-ports", "c-replica-ports"}) {
@@ -189,7 +189,7 @@ func TestAHeadThatNeverGetsReadyIsAskedToo(t *testing.T) {
 	w.rest()
 	w.start(w.head())
 	w.change(w.head(), func(pod *corev1.Pod) { pod.Status.Conditions = nil })
-	w.access = raywatch.AccessAnswer{Access: raywatch.AccessOpen}
+	w.access = rayquery.AccessAnswer{Access: rayquery.AccessOpen}
 	w.pass()
 	w.rest()
 	w.requireControlPolicy(true)

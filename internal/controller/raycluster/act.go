@@ -15,7 +15,7 @@ import (
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/podcert"
 )
 
@@ -67,7 +67,7 @@ func (r *reconciler) act(ctx context.Context, cluster *rayv1.RayCluster, p *plan
 			log.FromContext(ctx).Info(batch.event(done).Note)
 		}
 	}
-	for _, failure := range []*raypod.Cause{result.childFailure, result.podFailure} {
+	for _, failure := range []*raystatus.Blocker{result.childFailure, result.podFailure} {
 		if failure != nil {
 			failure.Message = r.kube.NameLimitRange(ctx, cluster.Namespace, failure.Message)
 		}

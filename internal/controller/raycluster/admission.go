@@ -6,7 +6,7 @@ import (
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // queueWait is how long Kueue gets to suspend a cluster whose counts were raised. It may not be installed.
@@ -19,13 +19,13 @@ func (p *plan) admission() *rayv1.QueueStatus {
 	}
 	was, queue := p.stored.Queue, &rayv1.QueueStatus{Admitted: map[string]int32{}}
 	holds, since := false, p.timestamp()
-	if was != nil && manifest.RequeuedOnResize(p.cluster) {
+	if was != nil && rayspec.RequeuedOnResize(p.cluster) {
 		since = cmp.Or(was.RaisedTime, since)
 		holds = p.now.Before(since.Add(queueWait))
 	}
 	for i := range p.cluster.Spec.WorkerGroupSpecs {
 		group := &p.cluster.Spec.WorkerGroupSpecs[i]
-		name, pods := group.GroupName, saturate(manifest.Replicas(group)*manifest.Hosts(group))
+		name, pods := group.GroupName, saturate(rayspec.Replicas(group)*rayspec.Hosts(group))
 		if holds && pods > was.Admitted[name] {
 			pods, queue.RaisedTime = was.Admitted[name], since
 			p.wake(since.Add(queueWait))

@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/raypod"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // authMode returns which authentication a cluster's pods have. That settles what authOptions without
@@ -17,7 +17,7 @@ import (
 func authMode(cluster *rayv1.RayCluster, pods *podSet) rayv1.AuthMode {
 	switch running := slices.Concat(staying(pods.all), pods.orphans); {
 	case len(running) == 0:
-		return takeover.RecordedAuth(cluster)
+		return kuberay.RecordedAuth(cluster)
 	case asksForToken(running[0]):
 		return rayv1.AuthModeToken
 	}
@@ -25,13 +25,13 @@ func authMode(cluster *rayv1.RayCluster, pods *podSet) rayv1.AuthMode {
 }
 
 func asksForToken(pod *corev1.Pod) bool {
-	return turnsOn(raypod.MainContainer(pod), manifest.EnvAuthMode)
+	return turnsOn(raypod.MainContainer(pod), rayspec.EnvAuthMode)
 }
 
-func usesTLS(pod *corev1.Pod) bool { return turnsOn(raypod.MainContainer(pod), manifest.EnvUseTLS) }
+func usesTLS(pod *corev1.Pod) bool { return turnsOn(raypod.MainContainer(pod), rayspec.EnvUseTLS) }
 
 func turnsOn(container *corev1.Container, variable string) bool {
-	env := manifest.FindEnv(container.Env, variable)
+	env := rayspec.FindEnv(container.Env, variable)
 	return env != nil && !slices.Contains([]string{"disabled", "0", "false"}, strings.ToLower(env.Value))
 }
 
@@ -45,10 +45,10 @@ func (p *plan) warnAboutSecurity() {
 	if head == nil || terminating(head) {
 		return
 	}
-	template := manifest.HeadGroup(spec).Ray()
+	template := rayspec.HeadGroup(spec).Ray()
 	compare := func(path, variable string, switchedOn bool) {
 		running := turnsOn(raypod.MainContainer(head), variable)
-		switch byHand := turnsOn(template, variable) || manifest.FindEnv(p.options.Manifest.DefaultEnv, variable) != nil; {
+		switch byHand := turnsOn(template, variable) || rayspec.FindEnv(p.options.Manifest.DefaultEnv, variable) != nil; {
 		case switchedOn && !running:
 			p.warn(path + ": the running head was started without it, so it is unprotected and new workers cannot join; restart the pods")
 			p.securityChange = path
@@ -57,10 +57,10 @@ func (p *plan) warnAboutSecurity() {
 			p.securityChange = path
 		}
 	}
-	compare("spec.authOptions", manifest.EnvAuthMode, manifest.TokenAuth(p.cluster))
-	compare("spec.tlsOptions", manifest.EnvUseTLS, manifest.TLS(spec))
+	compare("spec.authOptions", rayspec.EnvAuthMode, rayspec.TokenAuth(p.cluster))
+	compare("spec.tlsOptions", rayspec.EnvUseTLS, rayspec.TLS(spec))
 	fromKubeRay := func(pod *corev1.Pod) bool {
-		return raypod.ContainerStatus(pod, manifest.KubeRayCertificateWait) != nil
+		return raypod.ContainerStatus(pod, rayspec.KubeRayCertificateWait) != nil
 	}
 	if slices.ContainsFunc(p.pods.all, fromKubeRay) {
 		p.warn("spec.tlsOptions: pods that KubeRay made hold certificates of 90 days, which Ray never reloads; restart them before those end")
@@ -71,7 +71,7 @@ func (p *plan) warnAboutSecurity() {
 // hold the old one, and cannot talk to newer pods.
 func (p *plan) warnIfReplaced(secret *corev1.Secret) {
 	uses := asksForToken
-	if secret.Name == manifest.CASecretName(p.cluster) {
+	if secret.Name == rayspec.CASecretName(p.cluster) {
 		uses = usesTLS
 	}
 	older := func(pod *corev1.Pod) bool {

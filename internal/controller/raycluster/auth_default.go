@@ -9,12 +9,13 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // awaitsDefaultToken reports whether a cluster is about to be given a token, unless its Secrets speak
 // against that. The status must be that of withPodSettings, whose authMode is empty until a pod has run.
 func awaitsDefaultToken(cluster *rayv1.RayCluster, options manifest.Options) bool {
-	_, decided := manifest.DefaultToken(cluster)
+	_, decided := rayspec.DefaultToken(cluster)
 	// Closed shows that an earlier pass saw this cluster. If that recorded nothing, the spec had authOptions then.
 	optionsRemoved := cluster.Status.AuthMode == rayv1.AuthModeToken &&
 		meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed) != nil
@@ -26,10 +27,10 @@ func defaultToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Op
 	if head := seen.pods.head(); head != nil && head.Labels[rayv1.LabelClusterUID] == "" && !asksForToken(head) {
 		return "" // KubeRay made this head, whatever was decided before it ran the cluster.
 	}
-	if secret, _ := manifest.DefaultToken(cluster); secret != "" {
+	if secret, _ := rayspec.DefaultToken(cluster); secret != "" {
 		return secret
 	}
-	usual, spare := manifest.UsualTokenSecret(cluster), manifest.SpareTokenSecret(cluster)
+	usual, spare := rayspec.UsualTokenSecret(cluster), rayspec.SpareTokenSecret(cluster)
 	if cluster.Status.AuthMode == rayv1.AuthModeToken && manifest.GetsDefaultToken(&cluster.Spec, options) {
 		// It may run with a token of ours: its authOptions have been removed, or the record was not stored.
 		for _, name := range []string{spare, usual} {
@@ -42,7 +43,7 @@ func defaultToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Op
 		return ""
 	}
 	holder := seen.children[childKey{"Secret", usual}]
-	if holder != nil && !isTokenOf(cluster, holder) || manifest.RefersToSecret(&cluster.Spec, usual) {
+	if holder != nil && !isTokenOf(cluster, holder) || rayspec.RefersToSecret(&cluster.Spec, usual) {
 		return spare
 	}
 	return usual
@@ -57,20 +58,20 @@ func isTokenOf(cluster *rayv1.RayCluster, object metav1.Object) bool {
 // settleDefaultToken puts what closing by default means for a valid cluster into a pass's copy of it. It
 // returns the annotation to store, unless the cluster has that already.
 func settleDefaultToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Options) (record string) {
-	switch had, tokenDecided := manifest.DefaultToken(cluster); {
+	switch had, tokenDecided := rayspec.DefaultToken(cluster); {
 	case cluster.Spec.AuthOptions == nil:
 		cluster.Status.DefaultTokenSecret = defaultToken(cluster, seen, options)
-		record = manifest.DefaultTokenRecord(cluster, cluster.Status.DefaultTokenSecret)
+		record = rayspec.DefaultTokenRecord(cluster, cluster.Status.DefaultTokenSecret)
 	case had != "" && cluster.Spec.AuthOptions.Mode == rayv1.AuthModeDisabled && cluster.Status.AuthMode == rayv1.AuthModeDisabled:
 		cluster.Status.DefaultTokenSecret = "" // It has been opened, and a worker with a token could not join.
-		record = manifest.DefaultTokenRecord(cluster, "")
-	case !tokenDecided && manifest.TokenAuth(cluster):
-		gets, decided := manifest.DefaultPolicies(cluster)
+		record = rayspec.DefaultTokenRecord(cluster, "")
+	case !tokenDecided && rayspec.TokenAuth(cluster):
+		gets, decided := rayspec.DefaultPolicies(cluster)
 		if !decided {
 			gets = cluster.Status.AuthMode == "" && manifest.GetsDefaultPolicies(&cluster.Spec, options)
 		}
 		cluster.Status.DefaultPolicies = gets
-		record = manifest.DefaultPoliciesRecord(cluster, gets)
+		record = rayspec.DefaultPoliciesRecord(cluster, gets)
 	default:
 		return ""
 	}

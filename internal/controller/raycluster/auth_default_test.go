@@ -11,7 +11,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 const open = "authOptions: {mode: disabled}\n"
@@ -24,7 +24,7 @@ func (w *world) requireToken(secret string) {
 	}
 	for _, pod := range w.pods {
 		got := ""
-		if env := manifest.FindEnv(pod.Spec.Containers[0].Env, "RAY_AUTH_TOKEN"); env != nil && env.ValueFrom != nil {
+		if env := rayspec.FindEnv(pod.Spec.Containers[0].Env, "RAY_AUTH_TOKEN"); env != nil && env.ValueFrom != nil {
 			got = env.ValueFrom.SecretKeyRef.Name
 		}
 		if got != secret || secret != "" && (!asksForToken(pod) || w.children[childKey{"Secret", secret}] == nil) {
@@ -100,7 +100,7 @@ func TestATokenIsKeptIfNothingAboutItWasStored(t *testing.T) {
 func TestACopyOfAnOpenClusterIsNew(t *testing.T) {
 	w := newWorld(t, "")
 	w.cluster.Annotations = map[string]string{
-		rayv1.AnnotationDefaultToken: manifest.DefaultTokenRecord(&rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "original"}}, ""),
+		rayv1.AnnotationDefaultToken: rayspec.DefaultTokenRecord(&rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "original"}}, ""),
 	}
 	w.converge()
 	w.requireToken("c")
@@ -115,7 +115,7 @@ func TestAClusterThatRanOpenStaysOpen(t *testing.T) {
 		"restored with its pods":         func(w *world) { w.cluster.Status = rayv1.RayClusterStatus{} },
 		"closed once, then KubeRay's": func(w *world) {
 			asKubeRayLeftIt(w)
-			w.cluster.Annotations = map[string]string{rayv1.AnnotationDefaultToken: manifest.DefaultTokenRecord(w.cluster, "c")}
+			w.cluster.Annotations = map[string]string{rayv1.AnnotationDefaultToken: rayspec.DefaultTokenRecord(w.cluster, "c")}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -212,7 +212,7 @@ func TestOnlySidecarsWithRaysImageGetTheDefaultToken(t *testing.T) {
 	})
 	w.converge()
 	for _, container := range slices.Concat(w.head().Spec.InitContainers, w.head().Spec.Containers) {
-		if has := manifest.FindEnv(container.Env, "RAY_AUTH_TOKEN") != nil; has != (container.Name != "logs") {
+		if has := rayspec.FindEnv(container.Env, "RAY_AUTH_TOKEN") != nil; has != (container.Name != "logs") {
 			t.Errorf("%s has the token: %t", container.Name, has)
 		}
 	}

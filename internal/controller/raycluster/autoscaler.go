@@ -14,6 +14,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const autoscalerLost = "Ray has restarted in the head pod, and the autoscaler still calls the old one"
@@ -35,7 +37,7 @@ func (p *plan) mayBind(name string) bool {
 }
 
 func (p *plan) reportAutoscaler() {
-	if !manifest.Autoscaling(&p.cluster.Spec) {
+	if !rayspec.Autoscaling(&p.cluster.Spec) {
 		p.conditions().Remove(rayv1.ConditionAutoscalerReady)
 	} else if cause := p.autoscalerTrouble(); cause != nil {
 		p.conditions().Set(rayv1.ConditionAutoscalerReady, false, cause.Reason, cause.Message)
@@ -44,40 +46,40 @@ func (p *plan) reportAutoscaler() {
 	}
 }
 
-func (p *plan) autoscalerTrouble() *raypod.Cause {
+func (p *plan) autoscalerTrouble() *raystatus.Blocker {
 	head := p.pods.head()
 	if head == nil {
-		return &raypod.Cause{Reason: rayv1.ReasonHeadPodNotFound, Message: "the autoscaler runs in the head pod"}
+		return &raystatus.Blocker{Reason: rayv1.ReasonHeadPodNotFound, Message: "the autoscaler runs in the head pod", Stalled: true}
 	}
 	if !runsAutoscaler(head) {
-		return &raypod.Cause{Reason: "HeadPodOutdated", Message: "the head was started before autoscaling was turned on; delete it to apply that"}
+		return &raystatus.Blocker{Reason: "HeadPodOutdated", Message: "the head was started before autoscaling was turned on; delete it to apply that", Stalled: true}
 	}
-	status := cmp.Or(raypod.ContainerStatus(head, manifest.AutoscalerContainer), &corev1.ContainerStatus{})
+	status := cmp.Or(raypod.ContainerStatus(head, rayspec.AutoscalerContainer), &corev1.ContainerStatus{})
 	if cause, found := raypod.Container(status); found {
 		return &cause
 	}
 	switch {
 	case !p.autoscalerLostAt(head).IsZero():
-		return &raypod.Cause{Reason: "RayRestarted", Message: autoscalerLost + "; delete the head pod"}
+		return &raystatus.Blocker{Reason: "RayRestarted", Message: autoscalerLost + "; delete the head pod", Stalled: true}
 	case status.State.Terminated != nil:
-		return &raypod.Cause{Reason: "Completed", Message: "container " + status.Name + " has exited"}
+		return &raystatus.Blocker{Reason: "Completed", Message: "container " + status.Name + " has exited", Stalled: true}
 	case status.State.Running == nil && !ready(head):
-		return &raypod.Cause{Reason: rayv1.ReasonPodsNotReady, Message: "the autoscaler has not started yet"}
+		return &raystatus.Blocker{Reason: rayv1.ReasonPodsNotReady, Message: "the autoscaler has not started yet", Stalled: true}
 	}
 	return nil
 }
 
 func runsAutoscaler(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == manifest.AutoscalerContainer })
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == rayspec.AutoscalerContainer })
 }
 
 // autoscalerLostAt returns when Ray restarted under a running autoscaler, or the zero time. Without
 // fault tolerance that makes a new Ray cluster, which refuses the autoscaler from then on.
 func (p *plan) autoscalerLostAt(head *corev1.Pod) time.Time {
-	ray, autoscaler := raypod.RayStatus(head), raypod.ContainerStatus(head, manifest.AutoscalerContainer)
+	ray, autoscaler := raypod.RayStatus(head), raypod.ContainerStatus(head, rayspec.AutoscalerContainer)
 	if ray == nil || autoscaler == nil || ray.RestartCount == 0 || ray.State.Running == nil || autoscaler.State.Running == nil ||
 		!autoscaler.State.Running.StartedAt.Before(&ray.State.Running.StartedAt) ||
-		manifest.GcsBackend(&p.cluster.Spec, p.cluster.Annotations) != "" {
+		rayspec.GcsBackend(&p.cluster.Spec, p.cluster.Annotations) != "" {
 		return time.Time{}
 	}
 	if ended := ray.LastTerminationState.Terminated; ended != nil && ended.FinishedAt.Sub(ended.StartedAt.Time) < rayStartUp {

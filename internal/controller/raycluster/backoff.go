@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 const (
@@ -26,8 +26,8 @@ const (
 // mayReplace reports whether a group's unusable pods may be replaced now. Pods that keep failing as
 // they start are left for ever longer, which spares the API server and keeps their logs at hand.
 // An edit of the template ends the wait.
-func (p *plan) mayReplace(group manifest.Group, unusable []*corev1.Pod) bool {
-	hash := manifest.TemplateHash(&p.cluster.Spec, group)
+func (p *plan) mayReplace(group rayspec.Group, unusable []*corev1.Pod) bool {
+	hash := rayspec.TemplateHash(&p.cluster.Spec, group)
 	if !slices.ContainsFunc(unusable, func(pod *corev1.Pod) bool {
 		return failedAtStart(pod) && pod.Annotations[rayv1.AnnotationTemplateHash] == hash
 	}) {

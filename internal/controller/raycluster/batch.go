@@ -8,7 +8,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const smallestSlice = 256
@@ -97,7 +97,7 @@ type outcome struct {
 	// blocked says that an essential child could not be made, so no pod was.
 	blocked bool
 	// childFailure and podFailure are the first of their kind.
-	childFailure, podFailure *raypod.Cause
+	childFailure, podFailure *raystatus.Blocker
 	// cutShort names the multi-host replicas of batches that were refused halfway.
 	cutShort []string
 	events   []change.Event
@@ -137,11 +137,11 @@ func (o *outcome) batchEnded(b batch, done int, err error) {
 }
 
 // causeOf does not call a cluster stalled for a timeout or an error of the server's.
-func causeOf(reason string, err error) *raypod.Cause {
+func causeOf(reason string, err error) *raystatus.Blocker {
 	if change.Lasting(err) {
-		return &raypod.Cause{Reason: reason, Message: err.Error()}
+		return &raystatus.Blocker{Reason: reason, Message: err.Error(), Stalled: true}
 	}
-	return &raypod.Cause{Reason: reason, Message: err.Error(), StuckAt: never}
+	return &raystatus.Blocker{Reason: reason, Message: err.Error()}
 }
 
 func (o *outcome) err() error { return errors.Join(o.errs...) }

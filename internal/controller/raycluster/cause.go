@@ -9,32 +9,30 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
-
-// never is the StuckAt of a cause that waiting will end.
-var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // slowStart is the age from which the cause says what an unready pod is doing.
 const slowStart = 30 * time.Second
 
 // firstCause returns what most keeps the cluster from being ready, or nil if it is ready.
-func (p *plan) firstCause(result *outcome) *raypod.Cause {
+func (p *plan) firstCause(result *outcome) *raystatus.Blocker {
 	// A passing error must not hide what stalls the cluster.
-	known := []*raypod.Cause{result.childFailure, result.podFailure, p.blocker}
+	known := []*raystatus.Blocker{result.childFailure, result.podFailure, p.blocker}
 	if cause := cmp.Or(first(known, p.stuck), cmp.Or(known...)); cause != nil {
 		return cause
 	}
 	if p.suspending() {
 		if left := len(p.pods.all); left > 0 || !wantsSuspension(p.cluster) {
-			cause := &raypod.Cause{Reason: rayv1.ConditionClusterSuspending, Message: fmt.Sprintf("pods left: %d", left), StuckAt: never}
+			cause := &raystatus.Blocker{Reason: rayv1.ConditionClusterSuspending, Message: fmt.Sprintf("pods left: %d", left)}
 			if left > 0 && terminating(p.pods.all[0]) {
 				cause.Message += ", such as " + p.pods.all[0].Name
 			}
 			return cause
 		}
-		cause := &raypod.Cause{Reason: rayv1.ConditionClusterSuspended, Message: "spec.suspend is true", StuckAt: never}
+		cause := &raystatus.Blocker{Reason: rayv1.ConditionClusterSuspended, Message: "spec.suspend is true"}
 		if p.suspendedAsIdle() {
 			cause.Message += ", as the cluster was idle"
 		}
@@ -48,7 +46,7 @@ func (p *plan) firstCause(result *outcome) *raypod.Cause {
 	if cause := cmp.Or(p.podTrouble(), p.repeatedFailure()); cause != nil {
 		return cause
 	}
-	return &raypod.Cause{Reason: rayv1.ReasonPodsNotReady, Message: shortfall + p.slowPod(), StuckAt: never}
+	return &raystatus.Blocker{Reason: rayv1.ReasonPodsNotReady, Message: shortfall + p.slowPod()}
 }
 
 // slowPod says what the first unready pod is doing, once that has taken a while.
@@ -65,8 +63,8 @@ func (p *plan) slowPod() string {
 }
 
 // waitForPod returns the cause for a wait that only the end of a pod can end.
-func waitForPod(pod *corev1.Pod, reason, why string, now time.Time) *raypod.Cause {
-	cause := about(pod, raypod.Cause{Reason: reason, Message: why, StuckAt: raypod.AbandonedAt(pod)})
+func waitForPod(pod *corev1.Pod, reason, why string, now time.Time) *raystatus.Blocker {
+	cause := about(pod, raystatus.Blocker{Reason: reason, Message: why, Stalled: !terminating(pod), StallsAt: raypod.AbandonedAt(pod)})
 	if raypod.Abandoned(pod, now) {
 		cause.Message += "; " + raypod.ForceAdvice(pod)
 	}
@@ -89,7 +87,7 @@ func (p *plan) shortfall(up func(*corev1.Pod) bool) string {
 	}
 	for i := range p.cluster.Spec.WorkerGroupSpecs {
 		group := &p.cluster.Spec.WorkerGroupSpecs[i]
-		have, want := count(p.pods.workers[group.GroupName], up), manifest.Replicas(group)*manifest.Hosts(group)
+		have, want := count(p.pods.workers[group.GroupName], up), rayspec.Replicas(group)*rayspec.Hosts(group)
 		if int64(have) < want {
 			return fmt.Sprintf("%d of %d workers of %s are ready", have, want, group.GroupName)
 		}
@@ -98,25 +96,25 @@ func (p *plan) shortfall(up func(*corev1.Pod) bool) string {
 }
 
 // podTrouble returns the head's trouble, or else that of the oldest troubled worker.
-func (p *plan) podTrouble() *raypod.Cause {
+func (p *plan) podTrouble() *raystatus.Blocker {
 	if head := p.pods.head(); head != nil && terminating(head) {
-		return cmp.Or(p.repeatedFailure(), about(head, raypod.Cause{
-			Reason: rayv1.ReasonHeadTerminating, Message: "waiting for the old head to stop", StuckAt: never,
+		return cmp.Or(p.repeatedFailure(), about(head, raystatus.Blocker{
+			Reason: rayv1.ReasonHeadTerminating, Message: "waiting for the old head to stop",
 		}))
 	}
 	return p.troubleAmong(staying(p.pods.all))
 }
 
-func about(pod *corev1.Pod, cause raypod.Cause) *raypod.Cause {
+func about(pod *corev1.Pod, cause raystatus.Blocker) *raystatus.Blocker {
 	cause.Message += " (pod " + pod.Name + ")"
 	return &cause
 }
 
-func (p *plan) troubleAmong(pods []*corev1.Pod) *raypod.Cause {
+func (p *plan) troubleAmong(pods []*corev1.Pod) *raystatus.Blocker {
 	for _, pod := range pods {
 		if cause, found := raypod.Pod(pod); found {
 			if p.passing(pod) {
-				cause.StuckAt = never
+				cause.Stalled, cause.StallsAt = false, time.Time{}
 			}
 			return about(pod, cause)
 		}
@@ -152,12 +150,12 @@ func (p *plan) keepsFailing(group string) bool {
 }
 
 // repeatedFailure covers the moments in a crash loop when the failed pods have just been replaced.
-func (p *plan) repeatedFailure() *raypod.Cause {
+func (p *plan) repeatedFailure() *raystatus.Blocker {
 	for _, record := range p.cluster.Status.StartFailures {
 		if until := record.LastTime.Add(startPeriod); record.Count > freeRounds && p.now.Before(until) {
 			p.wake(until)
-			return &raypod.Cause{Reason: rayv1.ReasonPodsFailing,
-				Message: fmt.Sprintf("pods of %s have failed %d times as they started", record.GroupName, record.Count)}
+			return &raystatus.Blocker{Reason: rayv1.ReasonPodsFailing,
+				Message: fmt.Sprintf("pods of %s have failed %d times as they started", record.GroupName, record.Count), Stalled: true}
 		}
 	}
 	return nil

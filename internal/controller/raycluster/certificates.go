@@ -9,6 +9,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // chooseIssuer turns to openssl in the Ray image once a pod has failed to pull our image, which a
@@ -21,11 +22,11 @@ func (p *plan) chooseIssuer() {
 }
 
 func cannotPullIssuer(pod *corev1.Pod) bool {
-	return pod.Annotations[rayv1.AnnotationIssuer] == manifest.IssuerSubmitter && raypod.CannotPull(pod, manifest.CertificateContainer)
+	return pod.Annotations[rayv1.AnnotationIssuer] == manifest.IssuerSubmitter && raypod.CannotPull(pod, rayspec.CertificateContainer)
 }
 
 func (p *plan) certificateWillNotCome(pod *corev1.Pod) bool {
-	if wait := raypod.ContainerStatus(pod, manifest.KubeRayCertificateWait); wait != nil {
+	if wait := raypod.ContainerStatus(pod, rayspec.KubeRayCertificateWait); wait != nil {
 		return wait.State.Terminated == nil && pod.Status.Phase == corev1.PodPending
 	}
 	return cannotPullIssuer(pod) && meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionCertificateFallback)

@@ -17,6 +17,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // wantedChild is a child other than a pod.
@@ -45,7 +46,7 @@ func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, seen *snapshot, opt
 	if secret := manifest.CASecret(cluster); secret != nil {
 		needed(secret)
 	}
-	if manifest.Autoscaling(&cluster.Spec) {
+	if rayspec.Autoscaling(&cluster.Spec) {
 		if account := manifest.AutoscalerAccount(cluster); account != nil {
 			needed(account)
 		}
@@ -156,12 +157,12 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 		return
 	case *corev1.Secret:
 		p.warnIfReplaced(live)
-		if len(live.OwnerReferences) == 0 && live.Name == manifest.TokenSecretName(p.cluster) && manifest.IsUsersToken(live) {
+		if len(live.OwnerReferences) == 0 && live.Name == rayspec.TokenSecretName(p.cluster) && manifest.IsUsersToken(live) {
 			p.warn((&change.CollisionError{Holder: live}).Error() + "; it is used as it is")
 			return
 		}
 	case *corev1.Service:
-		if live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService && !wanted.essential && manifest.ServesRayService(p.cluster) {
+		if live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService && !wanted.essential && rayspec.ServesRayService(p.cluster) {
 			return // A RayService keeps its own Serve Service under this name.
 		}
 		wanted.borrowable = wanted.borrowable && p.mayBorrow(live)
@@ -177,7 +178,7 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 			p.children = append(p.children, childStep{write, wanted.essential && write.Verb == change.VerbCreate})
 		}
 	case wanted.borrowable && !ownedByAnotherCluster(live):
-		if live.GetName() != manifest.CASecretName(p.cluster) { // cert-manager made that one for KubeRay.
+		if live.GetName() != rayspec.CASecretName(p.cluster) { // cert-manager made that one for KubeRay.
 			p.warn(err.Error() + "; it is used as it is")
 		}
 	case wanted.essential:
@@ -190,7 +191,7 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 }
 
 func (p *plan) headServiceKey() childKey {
-	return childKey{"Service", manifest.HeadServiceName(p.cluster)}
+	return childKey{"Service", rayspec.HeadServiceName(p.cluster)}
 }
 
 // mayBorrow reports whether someone else's Service would lead workers to this cluster's pods alone.
@@ -236,8 +237,8 @@ func (p *plan) obsolete(child change.Object) bool {
 	case *networkingv1.NetworkPolicy:
 		return p.cluster.Spec.NetworkPolicy == nil || len(p.pods.workers[child.Labels[rayv1.LabelGroup]]) == 0
 	case *corev1.ServiceAccount:
-		named := func(g manifest.Group) bool { return g.Template.Spec.ServiceAccountName == child.Name }
-		return !slices.ContainsFunc(manifest.Groups(&p.cluster.Spec), named) && !slices.ContainsFunc(p.pods.heads, runsAutoscaler)
+		named := func(g rayspec.Group) bool { return g.Template.Spec.ServiceAccountName == child.Name }
+		return !slices.ContainsFunc(rayspec.Groups(&p.cluster.Spec), named) && !slices.ContainsFunc(p.pods.heads, runsAutoscaler)
 	case *rbacv1.Role, *rbacv1.RoleBinding:
 		return !slices.ContainsFunc(p.pods.heads, runsAutoscaler)
 	case *networkingv1.Ingress, *policyv1.PodDisruptionBudget, *unstructured.Unstructured:

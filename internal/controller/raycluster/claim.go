@@ -9,6 +9,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // planClaim uses the existing claim for the head's state, and never changes its spec. It adopts only
@@ -35,7 +36,7 @@ func (p *plan) madeClaim(claim change.Object) bool {
 
 // ownedClaim returns the claim that the garbage collector would delete with the cluster, or nil.
 func (p *plan) ownedClaim() change.Object {
-	claim := p.seen.children[childKey{"PersistentVolumeClaim", manifest.DefaultClaimName(p.cluster)}]
+	claim := p.seen.children[childKey{"PersistentVolumeClaim", rayspec.DefaultClaimName(p.cluster)}]
 	if claim == nil || !metav1.IsControlledBy(claim, p.cluster) {
 		return nil
 	}
@@ -45,7 +46,7 @@ func (p *plan) ownedClaim() change.Object {
 // mustReleaseClaim reports whether that claim is to outlive the cluster. It holds for any spec, valid or not.
 func (p *plan) mustReleaseClaim() bool {
 	claim := p.ownedClaim()
-	return claim != nil && (!p.madeClaim(claim) || manifest.KeepsClaim(p.cluster))
+	return claim != nil && (!p.madeClaim(claim) || rayspec.KeepsClaim(p.cluster))
 }
 
 func (p *plan) releaseClaim() {

@@ -10,10 +10,11 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-func (p *plan) conditions() change.Conditions {
-	return change.Conditions{List: &p.cluster.Status.Conditions, Generation: p.cluster.Generation, Now: p.now}
+func (p *plan) conditions() raystatus.Conditions {
+	return raystatus.Conditions{List: &p.cluster.Status.Conditions, Generation: p.cluster.Generation, Now: p.now}
 }
 
 func (p *plan) reportConditions(result *outcome) {
@@ -97,7 +98,7 @@ func (p *plan) enter(state rayv1.ClusterState) {
 
 // reportReadiness keeps the live conditions. A rolling update can be stalled while the old workers
 // keep the cluster ready.
-func (p *plan) reportReadiness(result *outcome, rolloutStall *raypod.Cause) {
+func (p *plan) reportReadiness(result *outcome, rolloutStall *raystatus.Blocker) {
 	conditions, cause := p.conditions(), p.firstCause(result)
 	if cause == nil {
 		conditions.Set(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady, "")
@@ -110,7 +111,7 @@ func (p *plan) reportReadiness(result *outcome, rolloutStall *raypod.Cause) {
 
 	p.cluster.Status.Cause = ""
 	if cause != nil {
-		p.cluster.Status.Cause = change.Clip(cause.String(), change.MaxMessage)
+		p.cluster.Status.Cause = raystatus.Clip(cause.String(), raystatus.MaxMessage)
 	}
 	if p.stuck(cause) {
 		conditions.Set(rayv1.ConditionStalled, true, cause.Reason, cause.Message)
@@ -120,13 +121,9 @@ func (p *plan) reportReadiness(result *outcome, rolloutStall *raypod.Cause) {
 }
 
 // stuck reports whether waiting has stopped being likely to help, and asks for a pass when it will.
-func (p *plan) stuck(cause *raypod.Cause) bool {
-	if cause == nil || cause.StuckAt.Equal(never) {
-		return false
+func (p *plan) stuck(cause *raystatus.Blocker) bool {
+	if cause != nil {
+		p.wake(change.NextAfter(p.now, cause.StallsAt))
 	}
-	if p.now.Before(cause.StuckAt) {
-		p.wake(cause.StuckAt)
-		return false
-	}
-	return true
+	return cause.IsStalled(p.now)
 }

@@ -30,6 +30,8 @@ import (
 	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // The operator must itself hold the rights that it grants to an autoscaler, pods/resize among them.
@@ -107,7 +109,7 @@ func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.
 	if rayv1.ManagedElsewhere(cluster.Spec.ManagedBy) {
 		return time.Time{}, nil
 	}
-	if keys := manifest.RedisKeysOf(cluster).StorageNamespace; keys != "" && keys != string(cluster.UID) {
+	if keys := rayspec.RedisKeysOf(cluster).StorageNamespace; keys != "" && keys != string(cluster.UID) {
 		r.keys.LockKey(keys)
 		defer func() { _ = r.keys.UnlockKey(keys) }() // It never fails.
 	}
@@ -181,12 +183,12 @@ func controllerUID(child client.Object) []string {
 func orphanOf(cluster string) string { return "orphan-of-" + cluster }
 
 func storageNamespace(object client.Object) []string {
-	var keys manifest.RedisKeys
+	var keys rayspec.RedisKeys
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
-		keys = manifest.RedisKeysOf(object)
+		keys = rayspec.RedisKeysOf(object)
 	case *corev1.Pod:
-		keys = manifest.RedisKeysOfHead(object)
+		keys = rayspec.RedisKeysOfHead(object)
 	}
 	if keys.StorageNamespace == "" {
 		return nil
@@ -196,7 +198,7 @@ func storageNamespace(object client.Object) []string {
 
 // labelledCluster also wakes a cluster for what it does not own: a stranger's head, or an orphan.
 func labelledCluster(_ context.Context, object client.Object) []reconcile.Request {
-	name := cmp.Or(kube.AlteredPodsCluster(object), object.GetLabels()[rayv1.LabelCluster])
+	name := cmp.Or(raypod.AlteredPodsCluster(object), object.GetLabels()[rayv1.LabelCluster])
 	if name == "" {
 		return nil
 	}

@@ -15,6 +15,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const defaultDeletionTimeout = 5 * time.Minute
@@ -28,7 +30,7 @@ func (p *plan) planDeletion() {
 	}
 	if p.mustReleaseClaim() {
 		p.releaseClaim()
-		p.blocker = &raypod.Cause{Reason: rayv1.ReasonReleasingClaim, Message: "its claim is to be kept", StuckAt: never}
+		p.blocker = &raystatus.Blocker{Reason: rayv1.ReasonReleasingClaim, Message: "its claim is to be kept"}
 		p.wake(p.now.Add(time.Second)) // The cache may not hold that claim.
 		return
 	}
@@ -36,7 +38,7 @@ func (p *plan) planDeletion() {
 		p.skip = len(p.children) == 0 // The garbage collector does the rest.
 		return
 	}
-	switch backend := manifest.GcsBackend(&cluster.Spec, cluster.Annotations); {
+	switch backend := rayspec.GcsBackend(&cluster.Spec, cluster.Annotations); {
 	case backend == rayv1.GcsBackendRocksDB:
 		p.letGo()
 	case !p.options.RedisCleanup:
@@ -82,7 +84,7 @@ func (p *plan) planRedisCleanup(timeout time.Duration) {
 		waitingFor = "the head to stop writing to Redis"
 	case user != "":
 		p.letGo(change.Normal("Cleanup", "RedisKeysKept", "The keys of storage namespace %s stay in Redis, as %s uses them",
-			manifest.RedisKeysOf(p.cluster).StorageNamespace, user))
+			rayspec.RedisKeysOf(p.cluster).StorageNamespace, user))
 		return
 	case slices.ContainsFunc(p.seen.keyUsers.heads, awaited):
 		waitingFor = "another head to stop writing to the same keys"
@@ -101,11 +103,11 @@ func (p *plan) planRedisCleanup(timeout time.Duration) {
 		return
 	}
 	p.wake(deadline)
-	p.blocker = &raypod.Cause{Reason: rayv1.ReasonClearingRedis, Message: "waiting for " + waitingFor, StuckAt: never}
+	p.blocker = &raystatus.Blocker{Reason: rayv1.ReasonClearingRedis, Message: "waiting for " + waitingFor}
 }
 
 func (s *snapshot) cleanupJob(cluster *rayv1.RayCluster) *batchv1.Job {
-	if job, ok := s.children[childKey{"Job", manifest.CleanupJobName(cluster)}].(*batchv1.Job); ok && metav1.IsControlledBy(job, cluster) {
+	if job, ok := s.children[childKey{"Job", rayspec.CleanupJobName(cluster)}].(*batchv1.Job); ok && metav1.IsControlledBy(job, cluster) {
 		return job
 	}
 	return nil
@@ -116,7 +118,7 @@ func (p *plan) letGo(farewell ...change.Event) { p.release, p.farewell = true, f
 func keysLeft(cluster *rayv1.RayCluster, why string) change.Event {
 	return change.Warning("Cleanup", "RedisCleanupSkipped",
 		"Redis may still hold the keys of storage namespace %s. The cluster is deleted all the same, as %s",
-		cmp.Or(manifest.RedisKeysOf(cluster).StorageNamespace, manifest.StorageNamespace(cluster)), why)
+		cmp.Or(rayspec.RedisKeysOf(cluster).StorageNamespace, rayspec.StorageNamespace(cluster)), why)
 }
 
 func deletionTimeout(cluster *rayv1.RayCluster) time.Duration {

@@ -10,6 +10,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/gang"
+	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
 var volcanoGroup = childKey{"PodGroup", "ray-c-pg"}
@@ -35,7 +36,7 @@ func TestAGangHasItsFullSizeBeforeItsFirstSliceAndGetsTheRestUnplaced(t *testing
 	for w.pass() {
 		w.requireGang(601)
 	}
-	outsider := func(pod *corev1.Pod) bool { return pod.Annotations[gang.AnnotationVolcanoGroup] != volcanoGroup.name }
+	outsider := func(pod *corev1.Pod) bool { return pod.Annotations[raypod.AnnotationVolcanoGroup] != volcanoGroup.name }
 	if len(w.pods) != 601 || slices.ContainsFunc(w.pods, outsider) {
 		t.Errorf("there are %d pods, or some are no members", len(w.pods))
 	}

@@ -11,11 +11,13 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // planHead keeps one head. A terminating head counts until it is abandoned, as it may still run.
 func (p *plan) planHead() {
-	head, group := p.pods.head(), manifest.HeadGroup(&p.cluster.Spec)
+	head, group := p.pods.head(), rayspec.HeadGroup(&p.cluster.Spec)
 	if head == nil {
 		p.planNewHead(group)
 		return
@@ -35,17 +37,17 @@ func (p *plan) planHead() {
 	}
 }
 
-func (p *plan) planNewHead(group manifest.Group) {
+func (p *plan) planNewHead(group rayspec.Group) {
 	if p.headIsLostForGood() {
 		p.holdPods = true
-		p.blocker = &raypod.Cause{Reason: rayv1.ReasonHeadLost,
-			Message: "the head is gone, and the annotation " + rayv1.AnnotationNoHeadRestart + " forbids a new one"}
+		p.blocker = &raystatus.Blocker{Reason: rayv1.ReasonHeadLost,
+			Message: "the head is gone, and the annotation " + rayv1.AnnotationNoHeadRestart + " forbids a new one", Stalled: true}
 	}
 	if p.holdPods {
 		return
 	}
 	head := manifest.Pod(p.cluster, group, p.options.Manifest)
-	for _, obstacle := range []*raypod.Cause{p.sharedStorage(head), p.keysInUse(), p.nameInUse(head)} {
+	for _, obstacle := range []*raystatus.Blocker{p.sharedStorage(head), p.keysInUse(), p.nameInUse(head)} {
 		if obstacle != nil {
 			p.blockFor(obstacle)
 			return
@@ -63,19 +65,19 @@ func (p *plan) headIsLostForGood() bool {
 }
 
 // sharedStorage returns a cause if a new head would write where an earlier one may still write.
-func (p *plan) sharedStorage(head *corev1.Pod) *raypod.Cause {
+func (p *plan) sharedStorage(head *corev1.Pod) *raystatus.Blocker {
 	for _, old := range p.pods.abandoned {
 		if !raypod.IsHead(old) || raypod.Finished(old) {
 			continue
 		}
-		if manifest.RedisKeysOfHead(old).Shares(manifest.RedisKeysOfHead(head)) {
+		if rayspec.RedisKeysOfHead(old).Shares(rayspec.RedisKeysOfHead(head)) {
 			return waitForPod(old, rayv1.ReasonHeadTerminating, "a new head would share its keys in Redis with the old one", p.now)
 		}
 		if claim := writableClaim(head); claim != "" {
 			return waitForPod(old, rayv1.ReasonHeadTerminating, "a new head would share the claim "+claim+" with the old one", p.now)
 		}
 	}
-	if claim := manifest.GcsClaimName(p.cluster); claim != "" {
+	if claim := rayspec.GcsClaimName(p.cluster); claim != "" {
 		for _, old := range p.pods.strangeHeads {
 			if old.Annotations[rayv1.AnnotationFaultTolerance] == "true" && old.Annotations[rayv1.AnnotationStorageNamespace] == "" {
 				return waitForPod(old, "GcsVolumeInUse", "the head of an earlier cluster may still write to the claim "+claim, p.now)
@@ -95,7 +97,7 @@ func writableClaim(pod *corev1.Pod) string {
 }
 
 // nameInUse returns a cause if the head has a fixed name, and a pod that is not abandoned holds it.
-func (p *plan) nameInUse(head *corev1.Pod) *raypod.Cause {
+func (p *plan) nameInUse(head *corev1.Pod) *raystatus.Blocker {
 	holder := p.pods.otherNamed(head.Name)
 	if holder == nil || raypod.Abandoned(holder, p.now) {
 		return nil

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
 const (
@@ -79,8 +79,8 @@ func (p *plan) idleAction() rayv1.IdleAction {
 func (p *plan) idleDeletion() change.Write { return change.DeleteUnchanged(p.cluster) }
 
 func (p *plan) watchActivity(run string) {
-	p.watch = &raywatch.ActivityWant{
-		Cluster: raywatch.ClusterOf(p.cluster), Head: run, Period: min(p.idleTime()/10, longestIdlePoll).Truncate(time.Second),
+	p.watch = &rayquery.ActivityWant{
+		Cluster: rayquery.ClusterOf(p.cluster), Head: run, Period: min(p.idleTime()/10, longestIdlePoll).Truncate(time.Second),
 	}
 	if p.cluster.Labels[rayv1.LabelKueueQueue] != "" && p.idleAction() == rayv1.IdleSuspend {
 		p.warn("spec.idleShutdown.action: Kueue decides whether this cluster is suspended, and will resume it; use Delete")

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -15,7 +15,7 @@ var unused = ray.Activity{History: "1"}
 // hear lets time pass, and then has Ray answer.
 func (w *world) hear(after time.Duration, activity ray.Activity) {
 	w.now = w.now.Add(after)
-	w.activity = raywatch.ActivityAnswer{Contact: raywatch.Contact{AskedAt: w.now, TriedAt: w.now}, Activity: activity, HeardAt: w.now}
+	w.activity = rayquery.ActivityAnswer{Contact: rayquery.Contact{AskedAt: w.now, TriedAt: w.now}, Activity: activity, HeardAt: w.now}
 	w.rest()
 }
 
@@ -47,7 +47,7 @@ func TestAnIdleClusterIsSuspendedOnTimeAndGetsItsFullTimeAgain(t *testing.T) {
 		t.Errorf("the watch is %+v, and the status %+v", w.watch, w.cluster.Status)
 	}
 
-	w.activity = raywatch.ActivityAnswer{}
+	w.activity = rayquery.ActivityAnswer{}
 	w.edit(func(spec *rayv1.RayClusterSpec) { spec.Suspend = nil })
 	w.converge()
 	w.hear(time.Second, unused)
@@ -56,11 +56,11 @@ func TestAnIdleClusterIsSuspendedOnTimeAndGetsItsFullTimeAgain(t *testing.T) {
 
 func TestTheIdleClockOutlivesTheOperatorButOnlyAFreshAnswerEndsACluster(t *testing.T) {
 	w := idleWorld(t, "action: Delete")
-	w.now, w.activity = w.now.Add(time.Hour), raywatch.ActivityAnswer{}
+	w.now, w.activity = w.now.Add(time.Hour), rayquery.ActivityAnswer{}
 	if w.rest(); w.cluster.DeletionTimestamp != nil || w.cluster.Status.Idle == nil {
 		t.Fatalf("before Ray's answer: %+v", w.cluster.Status)
 	}
-	w.activity = raywatch.ActivityAnswer{Contact: raywatch.Contact{AskedAt: w.now.Add(-time.Minute)}, Activity: unused, HeardAt: w.now.Add(-time.Minute)}
+	w.activity = rayquery.ActivityAnswer{Contact: rayquery.Contact{AskedAt: w.now.Add(-time.Minute)}, Activity: unused, HeardAt: w.now.Add(-time.Minute)}
 	if w.rest(); w.cluster.DeletionTimestamp != nil || !w.watch.After.Equal(w.now) {
 		t.Fatalf("on an old answer: %+v, asking at %v", w.cluster.Status, w.watch.After)
 	}
@@ -82,7 +82,7 @@ func TestWorkOrDoubtRestartsTheIdleClock(t *testing.T) {
 			w.requireCondition(rayv1.ConditionIdle, false, rayv1.ReasonActivityUnknown)
 		},
 		"a new head": func(w *world) {
-			w.activity = raywatch.ActivityAnswer{}
+			w.activity = rayquery.ActivityAnswer{}
 			w.evict(w.head())
 			w.converge()
 		},

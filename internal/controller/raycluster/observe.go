@@ -20,9 +20,10 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
+	"github.com/remora-ray/remora/internal/model/restore"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -133,7 +134,7 @@ func (r *reconciler) observeAuth(ctx context.Context, cluster *rayv1.RayCluster,
 
 // observeUsersSecrets looks for a token that is set through envFrom, and for a Secret with the token's name.
 func (r *reconciler) observeUsersSecrets(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
-	for _, from := range manifest.HeadGroup(&cluster.Spec).Ray().EnvFrom {
+	for _, from := range rayspec.HeadGroup(&cluster.Spec).Ray().EnvFrom {
 		if from.SecretRef == nil || from.SecretRef.Name == "" {
 			continue
 		}
@@ -141,9 +142,9 @@ func (r *reconciler) observeUsersSecrets(ctx context.Context, cluster *rayv1.Ray
 		if err != nil {
 			return err
 		}
-		seen.authInEnvFrom = seen.authInEnvFrom || secret != nil && manifest.SetsAuth(from, secret)
+		seen.authInEnvFrom = seen.authInEnvFrom || secret != nil && rayspec.SetsAuth(from, secret)
 	}
-	holder, err := kube.Find[corev1.Secret](ctx, r.kube, cluster.Namespace, manifest.UsualTokenSecret(cluster))
+	holder, err := kube.Find[corev1.Secret](ctx, r.kube, cluster.Namespace, rayspec.UsualTokenSecret(cluster))
 	if holder != nil {
 		seen.children[keyOf(holder)] = holder
 	}
@@ -153,8 +154,8 @@ func (r *reconciler) observeUsersSecrets(ctx context.Context, cluster *rayv1.Ray
 // observeData looks at where the head keeps its state. That matters also for an invalid or deleted cluster.
 func (r *reconciler) observeData(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
 	if ptr.Deref(cluster.Spec.GcsFaultToleranceOptions, rayv1.GcsFaultToleranceOptions{}).Storage != nil ||
-		manifest.GcsClaimName(cluster) != "" {
-		claim, err := kube.Find[corev1.PersistentVolumeClaim](ctx, r.kube, cluster.Namespace, manifest.DefaultClaimName(cluster))
+		rayspec.GcsClaimName(cluster) != "" {
+		claim, err := kube.Find[corev1.PersistentVolumeClaim](ctx, r.kube, cluster.Namespace, rayspec.DefaultClaimName(cluster))
 		if err != nil {
 			return err
 		} else if claim != nil {
@@ -164,7 +165,7 @@ func (r *reconciler) observeData(ctx context.Context, cluster *rayv1.RayCluster,
 	if job := seen.cleanupJob(cluster); job != nil {
 		seen.cleanupExit = r.cleanupExit(ctx, job)
 	}
-	if keys := manifest.RedisKeysOf(cluster).StorageNamespace; keys != "" {
+	if keys := rayspec.RedisKeysOf(cluster).StorageNamespace; keys != "" {
 		return r.observeKeyUsers(ctx, cluster, keys, seen)
 	}
 	return nil
@@ -182,7 +183,7 @@ func (r *reconciler) observeKeyUsers(ctx context.Context, cluster *rayv1.RayClus
 	}
 	clusters, pods := pointers(named.Items), pointers(heads.Items)
 	for _, other := range clusters {
-		if manifest.StorageNamespace(other) != keys { // Its head's variable is set by hand, and is not in the index.
+		if rayspec.StorageNamespace(other) != keys { // Its head's variable is set by hand, and is not in the index.
 			pods = append(pods, r.pods.Of(other.Namespace, other.Name)...)
 		}
 	}
@@ -233,7 +234,7 @@ func (r *reconciler) cleanupExit(ctx context.Context, job *batchv1.Job) *int32 {
 
 // listBudgets reads nothing until some cluster wants or has a budget.
 func (r *reconciler) listBudgets(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot) error {
-	if !r.budgets.running.Load() && len(cluster.Status.DisruptionBudgets) == 0 && !manifest.WantsDisruptionBudgets(&cluster.Spec) {
+	if !r.budgets.running.Load() && len(cluster.Status.DisruptionBudgets) == 0 && !rayspec.WantsDisruptionBudgets(&cluster.Spec) {
 		return nil
 	}
 	if err := r.budgets.ensure(ctx, r.kube.Live, cluster.Namespace); err != nil {
@@ -279,15 +280,15 @@ func (r *reconciler) confirmHeadless(ctx context.Context, cluster *rayv1.RayClus
 // mayInheritHead reports whether a cluster that keeps its state may just have been restored. A new one
 // arrives without the finalizer.
 func mayInheritHead(cluster *rayv1.RayCluster, now time.Time) bool {
-	restored := slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) || cluster.Labels[takeover.LabelVeleroRestore] != ""
-	return restored && manifest.GcsBackend(&cluster.Spec, cluster.Annotations) != "" && now.Before(takeover.AdoptionDeadline(cluster))
+	restored := slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) || cluster.Labels[restore.LabelVeleroRestore] != ""
+	return restored && rayspec.GcsBackend(&cluster.Spec, cluster.Annotations) != "" && now.Before(restore.AdoptionDeadline(cluster))
 }
 
 func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
 	if err := r.confirmHeadless(ctx, cluster, seen, now); err != nil {
 		return err
 	}
-	if name := cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName; name != "" && manifest.Autoscaling(&cluster.Spec) {
+	if name := cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName; name != "" && rayspec.Autoscaling(&cluster.Spec) {
 		account, err := kube.Find[corev1.ServiceAccount](ctx, r.kube, cluster.Namespace, name)
 		seen.accountMissing = account == nil
 		return err
@@ -297,7 +298,7 @@ func (r *reconciler) prepareForHead(ctx context.Context, cluster *rayv1.RayClust
 
 // kubeletComplaint fetches the one kind of cause that is not in a pod's status, such as a missing
 // volume. It only improves a message, so failing to get it fails no pass.
-func (r *reconciler) kubeletComplaint(ctx context.Context, pod *corev1.Pod) *raypod.Cause {
+func (r *reconciler) kubeletComplaint(ctx context.Context, pod *corev1.Pod) *raystatus.Blocker {
 	var events corev1.EventList
 	err := r.kube.Live.List(ctx, &events, client.InNamespace(pod.Namespace),
 		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning})

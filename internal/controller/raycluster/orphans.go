@@ -10,6 +10,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // planOrphans adopts or deletes the pods that were made for a cluster of this name and have no
@@ -38,8 +40,8 @@ func (p *plan) planOrphans() {
 	}
 	// Under --cascade=orphan, the cache may show pods without an owner before it shows the deletion.
 	p.settlingOrphans, p.confirm = true, true
-	p.blocker = cmp.Or(p.blocker, &raypod.Cause{
-		Reason: rayv1.ReasonAdoptingPods, Message: "some pods have lost their owner, as in a restore", StuckAt: never,
+	p.blocker = cmp.Or(p.blocker, &raystatus.Blocker{
+		Reason: rayv1.ReasonAdoptingPods, Message: "some pods have lost their owner, as in a restore",
 	})
 }
 
@@ -66,7 +68,7 @@ func (p *plan) adoptMissing(orphans []*corev1.Pod) {
 	for i := range p.cluster.Spec.WorkerGroupSpecs {
 		group := &p.cluster.Spec.WorkerGroupSpecs[i]
 		have := len(staying(p.pods.workers[group.GroupName]))
-		missing[group.GroupName] = manifest.Replicas(group)*manifest.Hosts(group) - int64(have)
+		missing[group.GroupName] = rayspec.Replicas(group)*rayspec.Hosts(group) - int64(have)
 	}
 	var surplus []*corev1.Pod
 	for _, pod := range orphans[:min(len(orphans), p.slice())] {
@@ -79,7 +81,7 @@ func (p *plan) adoptMissing(orphans []*corev1.Pod) {
 	}
 	why := "they have no owner, and have been replaced"
 	if head := first(surplus, raypod.IsHead); head != nil {
-		if keys := manifest.RedisKeysOfHead(head).StorageNamespace; keys != "" && keys != manifest.StorageNamespace(p.cluster) {
+		if keys := rayspec.RedisKeysOfHead(head).StorageNamespace; keys != "" && keys != rayspec.StorageNamespace(p.cluster) {
 			why += "; Redis may still hold the keys of storage namespace " + keys
 		}
 	}

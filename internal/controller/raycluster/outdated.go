@@ -11,15 +11,15 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // stale is outdated for a pod that is to stay.
 func (p *plan) stale(pod *corev1.Pod) bool { return !terminating(pod) && p.revision.outdated(pod) }
 
 // reportOutdated says whether the spec has reached the pods, and if not, what it takes.
-func (p *plan) reportOutdated(stall *raypod.Cause) {
+func (p *plan) reportOutdated(stall *raystatus.Blocker) {
 	status, head := &p.cluster.Status, p.pods.head()
 	status.OutdatedPods, status.Head.Outdated = count(p.pods.all, p.stale), head != nil && p.stale(head)
 	status.RollingGroups = p.rolling
@@ -30,7 +30,7 @@ func (p *plan) reportOutdated(stall *raypod.Cause) {
 	switch {
 	case p.suspending() || (status.OutdatedPods == 0 && !p.rolls()):
 		p.conditions().Remove(rayv1.ConditionUpToDate)
-	case manifest.UpgradeType(&p.cluster.Spec) == rayv1.RayClusterRecreate:
+	case rayspec.UpgradeType(&p.cluster.Spec) == rayv1.RayClusterRecreate:
 		set(rayv1.ReasonRecreatingPods, "outdated pods: %d", status.OutdatedPods)
 	case !p.rolls() && workers > 0:
 		set(rayv1.ReasonPodsOutdated, "an edit has not reached %d of the pods; %s", status.OutdatedPods, p.remedy())

@@ -10,11 +10,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/gang"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -64,12 +65,12 @@ type plan struct {
 	batches            []batch
 	wakeAt             time.Time
 	// watch is nil unless Ray is to be asked what uses the cluster.
-	watch *raywatch.ActivityWant
+	watch *rayquery.ActivityWant
 	// askAccess is nil unless the head is to be asked whether it needs a token.
-	askAccess *raywatch.AccessWant
+	askAccess *rayquery.AccessWant
 
 	// blocker is why the cluster cannot become ready, if the plan already knows.
-	blocker  *raypod.Cause
+	blocker  *raystatus.Blocker
 	warnings []string
 	// incomplete names the multi-host replicas that are being completed.
 	incomplete []string
@@ -83,14 +84,14 @@ type plan struct {
 	securityChange string
 	// rolling names the groups in a rolling update, and obstacle is the first thing that stops one.
 	rolling  []string
-	obstacle *raypod.Cause
+	obstacle *raystatus.Blocker
 }
 
 // decide works out a pass. It is pure.
 func decide(cluster *rayv1.RayCluster, seen *snapshot, options Options, now time.Time) *plan {
 	pods := seen.pods
 	p := &plan{cluster: withPodSettings(cluster, pods), stored: cluster.Status.DeepCopy(), seen: seen, pods: pods, options: options, now: now}
-	p.asked, p.cluster.Spec = &cluster.Spec, *manifest.AsAdmitted(cluster, &cluster.Spec)
+	p.asked, p.cluster.Spec = &cluster.Spec, *rayspec.AsAdmitted(cluster, &cluster.Spec)
 	p.revision = newRevision(p.cluster, pods.head())
 	p.wake(pods.nextAbandonment)
 	if seen.cacheMissesHead {
@@ -155,7 +156,7 @@ func (p *plan) checkSpec() (valid bool) {
 	if errs[0].Field == "metadata.name" {
 		reason = rayv1.ReasonInvalidClusterMetadata
 	}
-	p.blocker = &raypod.Cause{Reason: reason, Message: validate.Message(errs)}
+	p.blocker = &raystatus.Blocker{Reason: reason, Message: validate.Message(errs), Stalled: true}
 	return validate.Workable(p.cluster, errs)
 }
 
@@ -164,11 +165,11 @@ func (p *plan) planOwnUpkeep() {
 	spec := &p.cluster.Spec
 	// A claim needs the finalizer too, or a deletion could overtake the edit that retains it.
 	claim := manifest.GcsClaim(p.cluster)
-	hasData := manifest.GcsBackend(spec, p.cluster.Annotations) == rayv1.GcsBackendRedis ||
+	hasData := rayspec.GcsBackend(spec, p.cluster.Annotations) == rayv1.GcsBackendRedis ||
 		(claim != nil && len(claim.OwnerReferences) > 0)
 	p.addFinalizer = p.options.RedisCleanup && hasData && !slices.Contains(p.cluster.Finalizers, rayv1.FinalizerRedisCleanup)
 	// Ray's autoscaler exits if the list is absent, though it may be empty.
-	p.addEmptyGroups = manifest.Autoscaling(spec) && spec.WorkerGroupSpecs == nil
+	p.addEmptyGroups = rayspec.Autoscaling(spec) && spec.WorkerGroupSpecs == nil
 }
 
 func wantsSuspension(cluster *rayv1.RayCluster) bool { return ptr.Deref(cluster.Spec.Suspend, false) }
@@ -181,10 +182,10 @@ func (p *plan) suspending() bool {
 
 // block notes the first reason for which no pod may be created.
 func (p *plan) block(reason, message string) {
-	p.blockFor(&raypod.Cause{Reason: reason, Message: message})
+	p.blockFor(&raystatus.Blocker{Reason: reason, Message: message, Stalled: true})
 }
 
-func (p *plan) blockFor(cause *raypod.Cause) {
+func (p *plan) blockFor(cause *raystatus.Blocker) {
 	p.holdPods, p.blocker = true, cmp.Or(p.blocker, cause)
 	p.wake(p.now.Add(recheck))
 }

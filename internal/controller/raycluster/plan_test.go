@@ -11,6 +11,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 var twoWorkers = groups(group("g", "replicas: 2"))
@@ -46,7 +47,7 @@ func TestANewHeadWaitsUntilTheOldOneIsGone(t *testing.T) {
 func TestASecondHeadIsRemoved(t *testing.T) {
 	w := runningWorld(t, "")
 	w.now = w.now.Add(time.Second)
-	_ = w.write(change.Create(manifest.Pod(w.cluster, manifest.HeadGroup(&w.cluster.Spec), manifest.Options{})))
+	_ = w.write(change.Create(manifest.Pod(w.cluster, rayspec.HeadGroup(&w.cluster.Spec), manifest.Options{})))
 	second := w.pods[1]
 	w.converge()
 	w.requireDeleted(second)
@@ -145,7 +146,7 @@ func TestAPodThatCannotPullOurImageIsMadeAgainWithoutIt(t *testing.T) {
 	w.options.Manifest.SubmitterImage = "private"
 	failPull := func(pod *corev1.Pod) {
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
-			Name: manifest.CertificateContainer, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}},
+			Name: rayspec.CertificateContainer, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}},
 		}}
 	}
 	w.rest()

@@ -12,7 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // chaos drives a world at random. Its passes read any earlier state, even one from before their own
@@ -136,12 +136,12 @@ func (c *chaos) checkConverged() {
 	accounted := 1
 	for i := range spec.WorkerGroupSpecs {
 		g := &spec.WorkerGroupSpecs[i]
-		pods, want := own.workers[g.GroupName], int(manifest.Replicas(g)*manifest.Hosts(g))
-		if accounted += len(pods); len(pods) < want || (len(pods) > want && !manifest.Autoscaling(spec)) || len(pods)%int(manifest.Hosts(g)) != 0 {
+		pods, want := own.workers[g.GroupName], int(rayspec.Replicas(g)*rayspec.Hosts(g))
+		if accounted += len(pods); len(pods) < want || (len(pods) > want && !rayspec.Autoscaling(spec)) || len(pods)%int(rayspec.Hosts(g)) != 0 {
 			c.t.Fatalf("group %s has %d pods, want %d", g.GroupName, len(pods), want)
 		}
 		outdated := func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image != g.Template.Spec.Containers[0].Image }
-		if manifest.UpgradeType(spec) == rayv1.RayClusterRecreate && slices.ContainsFunc(pods, outdated) {
+		if rayspec.UpgradeType(spec) == rayv1.RayClusterRecreate && slices.ContainsFunc(pods, outdated) {
 			c.t.Fatalf("group %s has an outdated pod under Recreate", g.GroupName)
 		}
 	}

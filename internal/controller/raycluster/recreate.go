@@ -9,7 +9,8 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // recreateMark is a template hash that no spec has. It keeps a head outdated, whatever the spec becomes.
@@ -22,7 +23,7 @@ const whyRecreate = "the spec has changed, and upgradeStrategy is Recreate"
 // The head goes only once all its workers have, so no revert or lost write can leave a worker without
 // it. Outdated pods are the only record that the others must go, so one stays until the head is marked.
 func (p *plan) planRecreation() (underWay bool) {
-	if manifest.UpgradeType(&p.cluster.Spec) != rayv1.RayClusterRecreate {
+	if rayspec.UpgradeType(&p.cluster.Spec) != rayv1.RayClusterRecreate {
 		return false
 	}
 	var outdated, current []*corev1.Pod
@@ -63,14 +64,14 @@ func (p *plan) planRecreation() (underWay bool) {
 	// A batch starts with one write, so no pod goes for a template that the API server would refuse.
 	p.batches[len(p.batches)-1].writes[0].Successors = p.models(outdated)
 	p.confirm = true
-	p.blocker = &raypod.Cause{Reason: rayv1.ReasonRecreatingPods, Message: whyRecreate, StuckAt: never}
+	p.blocker = &raystatus.Blocker{Reason: rayv1.ReasonRecreatingPods, Message: whyRecreate}
 	return true
 }
 
 // models returns a new pod for each group that one of these pods is in.
 func (p *plan) models(pods []*corev1.Pod) []change.Object {
 	var models []change.Object
-	for _, group := range manifest.Groups(&p.cluster.Spec) {
+	for _, group := range rayspec.Groups(&p.cluster.Spec) {
 		if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelGroup] == group.Name }) {
 			models = append(models, manifest.Pod(p.cluster, group, p.options.Manifest))
 		}

@@ -10,7 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 const recreate = "upgradeStrategy: {type: Recreate}\n"
@@ -87,7 +87,7 @@ func TestEditsThatShapeNoPodRestartNothing(t *testing.T) {
 	w.options.Manifest.DefaultEnv = []corev1.EnvVar{{Name: "FROM_THE_OPERATOR"}}
 	w.converge()
 	w.requireDeleted()
-	if w.head().Annotations[rayv1.AnnotationRecreateHash] != manifest.RecreateHash(&w.cluster.Spec) {
+	if w.head().Annotations[rayv1.AnnotationRecreateHash] != rayspec.RecreateHash(&w.cluster.Spec) {
 		t.Error("KubeRay would restart this cluster on its return")
 	}
 }

@@ -12,8 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // keyUsers are the others that use a cluster's keys in Redis.
@@ -31,7 +32,7 @@ type keyUsers struct {
 // findKeyUsers picks them from among some clusters and pods.
 func findKeyUsers(cluster *rayv1.RayCluster, own *podSet, clusters []*rayv1.RayCluster, pods []*corev1.Pod) keyUsers {
 	users := keyUsers{claimed: hasClaim(cluster)}
-	keys := manifest.RedisKeysOf(cluster)
+	keys := rayspec.RedisKeysOf(cluster)
 	shares := keys.Shares
 	if cluster.DeletionTimestamp != nil {
 		shares = keys.MayShare // Keys are not cleared while in doubt.
@@ -41,7 +42,7 @@ func findKeyUsers(cluster *rayv1.RayCluster, own *podSet, clusters []*rayv1.RayC
 	// A stable order keeps the cause the same from pass to pass.
 	byUID := func(a, b *rayv1.RayCluster) int { return strings.Compare(string(a.UID), string(b.UID)) }
 	for _, other := range slices.SortedFunc(slices.Values(clusters), byUID) {
-		switch used := manifest.RedisKeysOf(other); {
+		switch used := rayspec.RedisKeysOf(other); {
 		case other.UID == cluster.UID:
 		case shares(used):
 			users.clusters = append(users.clusters, other)
@@ -54,9 +55,9 @@ func findKeyUsers(cluster *rayv1.RayCluster, own *podSet, clusters []*rayv1.RayC
 		if !raypod.IsHead(pod) || raypod.Finished(pod) || metav1.IsControlledBy(pod, cluster) || isOrphan {
 			continue
 		}
-		used := manifest.RedisKeysOfHead(pod)
-		if owner := ownerAmong(clusters, pod); owner != nil && manifest.StorageNamespace(owner) == used.StorageNamespace {
-			used = manifest.RedisKeysOf(owner) // Only the spec names the server.
+		used := rayspec.RedisKeysOfHead(pod)
+		if owner := ownerAmong(clusters, pod); owner != nil && rayspec.StorageNamespace(owner) == used.StorageNamespace {
+			used = rayspec.RedisKeysOf(owner) // Only the spec names the server.
 		}
 		if shares(used) {
 			users.heads = append(users.heads, pod)
@@ -85,43 +86,43 @@ func (p *plan) describeClusterOf(pod *corev1.Pod) string {
 }
 
 // keysInUse returns why a new head may not have the cluster's keys yet, or nil.
-func (p *plan) keysInUse() *raypod.Cause {
+func (p *plan) keysInUse() *raystatus.Blocker {
 	users := p.seen.keyUsers
 	if owner := p.claimant(); owner != nil && owner.DeletionTimestamp == nil {
-		return &raypod.Cause{Reason: rayv1.ReasonRedisKeysInUse, Message: fmt.Sprintf(
+		return &raystatus.Blocker{Reason: rayv1.ReasonRedisKeysInUse, Message: fmt.Sprintf(
 			"a RayCluster in another namespace has the same keys in Redis; set another externalStorageNamespace than %s, "+
-				"or wait until it is deleted", manifest.RedisKeysOf(p.cluster).StorageNamespace)}
+				"or wait until it is deleted", rayspec.RedisKeysOf(p.cluster).StorageNamespace), Stalled: true}
 	}
 	if cause := p.turnOf(users); cause != nil {
 		return cause
 	}
 	// With a head but no claim, it would be overlooked by another that claimed the keys meanwhile.
 	if !users.claimed && len(users.outside(p.cluster.Namespace).clusters) > 0 {
-		return &raypod.Cause{Reason: rayv1.ReasonRedisKeysInUse, StuckAt: never,
+		return &raystatus.Blocker{Reason: rayv1.ReasonRedisKeysInUse,
 			Message: "claiming its keys in Redis, which a RayCluster in another namespace names too"}
 	}
 	return nil
 }
 
 // turnOf returns a cause if it is the turn of one of these users.
-func (p *plan) turnOf(users keyUsers) *raypod.Cause {
+func (p *plan) turnOf(users keyUsers) *raystatus.Blocker {
 	usedBy := func(user string) string {
 		return fmt.Sprintf("%s uses the same keys in Redis; set another externalStorageNamespace than %s, or wait until it stops",
-			user, manifest.RedisKeysOf(p.cluster).StorageNamespace)
+			user, rayspec.RedisKeysOf(p.cluster).StorageNamespace)
 	}
 	if len(users.heads) > 0 {
 		head := users.heads[0]
 		why := usedBy(p.describeClusterOf(head))
 		if head.Namespace != p.cluster.Namespace {
-			return &raypod.Cause{Reason: rayv1.ReasonRedisKeysInUse, Message: why, StuckAt: raypod.AbandonedAt(head)}
+			return &raystatus.Blocker{Reason: rayv1.ReasonRedisKeysInUse, Message: why, Stalled: !terminating(head), StallsAt: raypod.AbandonedAt(head)}
 		}
 		return waitForPod(head, rayv1.ReasonRedisKeysInUse, why, p.now)
 	}
 	for _, other := range users.clusters {
-		cause, user := &raypod.Cause{Reason: rayv1.ReasonRedisKeysInUse}, p.describeCluster(other.Namespace, other.Name)
+		cause, user := &raystatus.Blocker{Reason: rayv1.ReasonRedisKeysInUse, Stalled: true}, p.describeCluster(other.Namespace, other.Name)
 		switch {
 		case other.DeletionTimestamp != nil && slices.Contains(other.Finalizers, rayv1.FinalizerRedisCleanup):
-			cause.Message, cause.StuckAt = user+" is being deleted, and may be clearing the same keys in Redis", never
+			cause.Message, cause.Stalled = user+" is being deleted, and may be clearing the same keys in Redis", false
 			return cause
 		case betweenHeads(other) && !betweenHeads(p.cluster):
 			cause.Message = usedBy(user)
@@ -178,7 +179,7 @@ func inheritedKeys(cluster *rayv1.RayCluster, pods *podSet) string {
 		return cluster.Status.StorageNamespace
 	}
 	if used := head.Annotations[rayv1.AnnotationStorageNamespace]; used != string(cluster.UID) &&
-		used != manifest.NamedStorageNamespace(cluster) && uidShape.MatchString(used) {
+		used != rayspec.NamedStorageNamespace(cluster) && uidShape.MatchString(used) {
 		return used
 	}
 	return ""

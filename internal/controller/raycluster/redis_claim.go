@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // Between namespaces, keys in Redis belong to the cluster that claimed them first. Anyone can name
@@ -18,12 +18,12 @@ import (
 // claimOf returns the message of a cluster's claim, or nothing if no other namespace can have its keys.
 // It does not survive an edit of the keys, nor a restore into another namespace.
 func claimOf(cluster *rayv1.RayCluster) string {
-	keys := manifest.RedisKeysOf(cluster)
+	keys := rayspec.RedisKeysOf(cluster)
 	if keys.StorageNamespace == "" || keys.Server() == "" {
 		return ""
 	}
 	text := "namespace " + cluster.Namespace + " has, at " + keys.Server() + ", the keys " + keys.StorageNamespace
-	return change.Clip(text, change.MaxMessage)
+	return raystatus.Clip(text, raystatus.MaxMessage)
 }
 
 func hasClaim(cluster *rayv1.RayCluster) bool {

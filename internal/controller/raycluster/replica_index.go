@@ -7,8 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // A group of N replicas has the indexes 0 to N-1. GKE's TPU webhook makes a slice's ID and host names
@@ -87,8 +88,8 @@ func (s *scaler) holdsIndex(pod *corev1.Pod) bool {
 // explainWait names the pod that keeps the group short, unless a worse trouble does too.
 func (s *scaler) explainWait(pod *corev1.Pod) {
 	if s.blocker == nil && s.podTrouble() == nil {
-		s.blocker = &raypod.Cause{
-			Reason: rayv1.ReasonPodsNotReady, StuckAt: never,
+		s.blocker = &raystatus.Blocker{
+			Reason:  rayv1.ReasonPodsNotReady,
 			Message: "a new worker of " + s.spec.GroupName + " starts once pod " + pod.Name + " is gone",
 		}
 	}
@@ -124,8 +125,8 @@ func (s *scaler) findMisplaced() sets.Set[*replica] {
 // outOfRange holds only for a pod that was made to be replaced, so that an upgrade of the operator stops
 // no other. It spares the single hosts of an autoscaled group, in which each scale-down leaves a gap.
 func (p *plan) outOfRange(group *rayv1.WorkerGroupSpec, pod *corev1.Pod) bool {
-	if pod.Annotations[rayv1.AnnotationSurge] == "" || (manifest.Hosts(group) == 1 && manifest.Autoscaling(&p.cluster.Spec)) {
+	if pod.Annotations[rayv1.AnnotationSurge] == "" || (rayspec.Hosts(group) == 1 && rayspec.Autoscaling(&p.cluster.Spec)) {
 		return false
 	}
-	return int64(numberLabel(pod, rayv1.LabelReplicaIndex)) >= manifest.Replicas(group)
+	return int64(numberLabel(pod, rayv1.LabelReplicaIndex)) >= rayspec.Replicas(group)
 }

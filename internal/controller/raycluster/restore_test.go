@@ -12,7 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // restored returns a world with the cluster alone, and a function for each object that restores it.
@@ -226,7 +226,7 @@ func TestALostStatusDoesNotCostARestoredClusterItsKeys(t *testing.T) {
 		test.happen(w)
 		w.loseStatuses()
 		w.rest()
-		if keys := manifest.StorageNamespace(w.cluster); keys != string(original.cluster.UID) {
+		if keys := rayspec.StorageNamespace(w.cluster); keys != string(original.cluster.UID) {
 			t.Errorf("%s: the cluster goes on with the keys %q", name, keys)
 		}
 	}
@@ -240,7 +240,7 @@ func TestALostStatusDoesNotLeaveACopyOnTheKeysOfItsOriginal(t *testing.T) {
 	w.neighbours = []*world{original}
 	w.loseStatuses()
 	w.rest()
-	if keys := manifest.StorageNamespace(w.cluster); keys != string(w.cluster.UID) {
+	if keys := rayspec.StorageNamespace(w.cluster); keys != string(w.cluster.UID) {
 		t.Errorf("the copy goes on with the keys %q", keys)
 	}
 }

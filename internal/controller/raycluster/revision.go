@@ -9,7 +9,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // inheritedRecipe, with the hash on a head of KubeRay's, stands in for the template hash of that
@@ -19,7 +19,7 @@ const inheritedRecipe = "kuberay:"
 // revision judges pods against the spec. It works each hash out once, and only when it is needed.
 type revision struct {
 	spec        *rayv1.RayClusterSpec
-	groups      map[string]manifest.Group
+	groups      map[string]rayspec.Group
 	hashes      map[string]string
 	kubeRayHash string
 	// inherited is the hash that KubeRay left on the head, unless the head has ours.
@@ -30,12 +30,12 @@ type revision struct {
 
 // newRevision judges nothing outdated in a cluster that has no strategy and was never edited.
 func newRevision(cluster *rayv1.RayCluster, head *corev1.Pod) *revision {
-	r, strategy := &revision{spec: &cluster.Spec}, manifest.UpgradeType(&cluster.Spec)
+	r, strategy := &revision{spec: &cluster.Spec}, rayspec.UpgradeType(&cluster.Spec)
 	if cluster.Generation == 1 && strategy == rayv1.RayClusterUpgradeNone {
 		return r
 	}
-	r.groups, r.hashes = map[string]manifest.Group{}, map[string]string{}
-	for _, group := range manifest.Groups(r.spec) {
+	r.groups, r.hashes = map[string]rayspec.Group{}, map[string]string{}
+	for _, group := range rayspec.Groups(r.spec) {
 		r.groups[group.Name] = group
 	}
 	if head == nil || !unstamped(head) {
@@ -52,14 +52,14 @@ func unstamped(pod *corev1.Pod) bool { return pod.Annotations[rayv1.AnnotationTe
 func (r *revision) hashFor(pod *corev1.Pod) string {
 	group, exists := r.groups[pod.Labels[rayv1.LabelGroup]]
 	if exists && r.hashes[group.Name] == "" {
-		r.hashes[group.Name] = manifest.TemplateHash(r.spec, group)
+		r.hashes[group.Name] = rayspec.TemplateHash(r.spec, group)
 	}
 	return r.hashes[group.Name]
 }
 
 func (r *revision) recreateHash() string {
 	if r.kubeRayHash == "" {
-		r.kubeRayHash = manifest.RecreateHash(r.spec)
+		r.kubeRayHash = rayspec.RecreateHash(r.spec)
 	}
 	return r.kubeRayHash
 }
@@ -76,7 +76,7 @@ func (r *revision) outdated(pod *corev1.Pod) bool {
 // showsItsAge reports whether a pod is outdated by its own annotations.
 func (r *revision) showsItsAge(pod *corev1.Pod) bool {
 	stored := pod.Annotations[rayv1.AnnotationTemplateHash]
-	if manifest.IsTemplateHash(stored) {
+	if rayspec.IsTemplateHash(stored) {
 		wanted := r.hashFor(pod)
 		return wanted != "" && stored != wanted
 	}
@@ -119,7 +119,7 @@ func (p *plan) stamp() {
 			rayv1.AnnotationRecreateHash, r.recreateHash(), rayv1.AnnotationKubeRayVersion, rayv1.KubeRayVersion,
 		}
 		if p.rolls() {
-			stamps = append(stamps, rayv1.AnnotationJoinSettings, manifest.JoinSettings(p.cluster))
+			stamps = append(stamps, rayv1.AnnotationJoinSettings, rayspec.JoinSettings(p.cluster))
 		}
 		add(head, stamps...)
 	}

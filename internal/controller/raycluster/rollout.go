@@ -14,6 +14,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // rollout replaces the outdated replicas of one group. It keeps no state: each pass counts the pods
@@ -30,7 +32,7 @@ type rollout struct {
 }
 
 func (p *plan) rolls() bool {
-	return manifest.UpgradeType(&p.cluster.Spec) == rayv1.RayClusterRollingUpdate
+	return rayspec.UpgradeType(&p.cluster.Spec) == rayv1.RayClusterRollingUpdate
 }
 
 // newRollout returns nil unless the group has outdated pods to roll, or to see off.
@@ -48,17 +50,17 @@ func (s *scaler) newRollout() *rollout {
 	r := &rollout{
 		scaler:      s,
 		misplaced:   misplaced,
-		surge:       manifest.Share(cmp.Or(pace.MaxSurge, quarter), s.wanted, true),
-		unavailable: manifest.Share(cmp.Or(pace.MaxUnavailable, quarter), s.wanted, false),
+		surge:       rayspec.Share(cmp.Or(pace.MaxSurge, quarter), s.wanted, true),
+		unavailable: rayspec.Share(cmp.Or(pace.MaxUnavailable, quarter), s.wanted, false),
 	}
 	if r.autoscaled() { // Ray's autoscaler removes what is above maxReplicas, the newest pod first.
-		_, most := manifest.Bounds(s.spec)
-		r.surge = min(r.surge, int(most*manifest.Hosts(s.spec))/s.hosts-s.wanted)
+		_, most := rayspec.Bounds(s.spec)
+		r.surge = min(r.surge, int(most*rayspec.Hosts(s.spec))/s.hosts-s.wanted)
 	}
 	if r.queued() {
 		r.surge = 0
 	}
-	if r.surge == 0 && r.unavailable == 0 && !manifest.IsZeroShare(pace.MaxUnavailable) {
+	if r.surge == 0 && r.unavailable == 0 && !rayspec.IsZeroShare(pace.MaxUnavailable) {
 		r.unavailable = 1 // As in a Deployment, rounding does not stop a rollout.
 	}
 	return r
@@ -87,12 +89,12 @@ func (p *plan) rollingGroups() (names []string) {
 
 // settled reports whether a group's wanted workers are ready, and in their places.
 func (p *plan) settled(group *rayv1.WorkerGroupSpec) bool {
-	pods, wanted := p.pods.workers[group.GroupName], manifest.Replicas(group)
-	return int64(count(pods, ready)) >= wanted*manifest.Hosts(group) &&
+	pods, wanted := p.pods.workers[group.GroupName], rayspec.Replicas(group)
+	return int64(count(pods, ready)) >= wanted*rayspec.Hosts(group) &&
 		!slices.ContainsFunc(staying(pods), func(pod *corev1.Pod) bool { return p.outOfRange(group, pod) })
 }
 
-func (r *rollout) autoscaled() bool { return manifest.Autoscaling(&r.cluster.Spec) }
+func (r *rollout) autoscaled() bool { return rayspec.Autoscaling(&r.cluster.Spec) }
 
 func (r *rollout) outdated(replica *replica) bool {
 	return replica.any(r.revision.outdated) || r.misplaced.Has(replica)
@@ -144,7 +146,7 @@ func (r *rollout) replace(doomed func(*replica) bool) {
 	batches := len(r.batches)
 	if r.remove("a rolling update replaces them", doomed); len(r.batches) > batches {
 		// A batch starts with one write, so no pod goes for a template that the API server would refuse.
-		r.batches[batches].writes[0].Successors = []change.Object{manifest.Pod(r.cluster, manifest.WorkerGroup(r.spec), r.options.Manifest)}
+		r.batches[batches].writes[0].Successors = []change.Object{manifest.Pod(r.cluster, rayspec.WorkerGroup(r.spec), r.options.Manifest)}
 	}
 }
 
@@ -154,7 +156,7 @@ func troubled(pod *corev1.Pod) bool {
 }
 
 // holdFor stops the rollout for an obstacle, if there is one and something is left to roll.
-func (r *rollout) holdFor(obstacle *raypod.Cause) bool {
+func (r *rollout) holdFor(obstacle *raystatus.Blocker) bool {
 	if obstacle != nil && slices.ContainsFunc(r.kept, r.outdated) {
 		r.held, r.obstacle = true, cmp.Or(r.obstacle, obstacle)
 	}
@@ -162,13 +164,13 @@ func (r *rollout) holdFor(obstacle *raypod.Cause) bool {
 }
 
 // headConflict returns why new workers could not join the running head, or nil.
-func (r *rollout) headConflict(head *corev1.Pod) *raypod.Cause {
-	path := cmp.Or(manifest.JoinConflict(r.cluster, head), r.securityChange)
+func (r *rollout) headConflict(head *corev1.Pod) *raystatus.Blocker {
+	path := cmp.Or(rayspec.JoinConflict(r.cluster, head), r.securityChange)
 	if path == "" || !r.stale(head) {
 		return nil
 	}
-	return &raypod.Cause{Reason: rayv1.ReasonNeedsNewHead, Message: "a change of " + path + " cannot be rolled, as the head and its workers " +
-		"must match; revert it, or restart the cluster by suspending it or with upgradeStrategy.type Recreate"}
+	return &raystatus.Blocker{Reason: rayv1.ReasonNeedsNewHead, Message: "a change of " + path + " cannot be rolled, as the head and its workers " +
+		"must match; revert it, or restart the cluster by suspending it or with upgradeStrategy.type Recreate", Stalled: true}
 }
 
 // unproven reports whether only a surge can show that new workers are able to join: the head is
@@ -178,8 +180,8 @@ func (r *rollout) unproven(head *corev1.Pod) bool {
 		!slices.ContainsFunc(r.kept, func(replica *replica) bool { return !r.outdated(replica) && r.available(replica) })
 }
 
-func (r *rollout) autoscalerConflict() *raypod.Cause {
-	working, stalled := tally(r.kept, r.available), &raypod.Cause{Reason: rayv1.ReasonRolloutStalled}
+func (r *rollout) autoscalerConflict() *raystatus.Blocker {
+	working, stalled := tally(r.kept, r.available), &raystatus.Blocker{Reason: rayv1.ReasonRolloutStalled, Stalled: true}
 	switch {
 	case !r.autoscaled():
 		return nil

@@ -11,10 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // snapshot is all that a pass knows beside the cluster itself. Its objects are the cache's own, and
@@ -33,11 +34,11 @@ type snapshot struct {
 	// accountMissing says that the ServiceAccount that the user named for the autoscaler does not exist.
 	accountMissing bool
 	// complaint is the kubelet's last warning about podSet.firstStarting.
-	complaint *raypod.Cause
+	complaint *raystatus.Blocker
 	// activity is Ray's last word on what uses the running head.
-	activity raywatch.ActivityAnswer
+	activity rayquery.ActivityAnswer
 	// access is what the running head has just said to a caller without a token.
-	access raywatch.AccessAnswer
+	access rayquery.AccessAnswer
 	// authInEnvFrom says that a Secret in a new cluster's envFrom sets up Ray's authentication.
 	authInEnvFrom bool
 	// policies are all those of the namespace, if the cluster may need a default policy.

@@ -10,13 +10,14 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // progressDeadline is how long a new pod may stay unready without a word from the kubelet.
 const progressDeadline = 10 * time.Minute
 
 // rolloutStall returns what holds up a rolling update, or nil.
-func (p *plan) rolloutStall(result *outcome) *raypod.Cause {
+func (p *plan) rolloutStall(result *outcome) *raystatus.Blocker {
 	if len(p.rolling) == 0 {
 		return nil
 	}
@@ -43,11 +44,11 @@ func (p *plan) rolloutStall(result *outcome) *raypod.Cause {
 }
 
 // silentTrouble covers a pod that runs without getting ready, as one does between two crashes.
-func silentTrouble(pod *corev1.Pod) *raypod.Cause {
+func silentTrouble(pod *corev1.Pod) *raystatus.Blocker {
 	if ray := raypod.RayStatus(pod); ray != nil && ray.RestartCount > 1 {
-		return &raypod.Cause{Reason: rayv1.ReasonPodsFailing, Message: fmt.Sprintf("container %s keeps restarting (pod %s)", ray.Name, pod.Name)}
+		return &raystatus.Blocker{Reason: rayv1.ReasonPodsFailing, Message: fmt.Sprintf("container %s keeps restarting (pod %s)", ray.Name, pod.Name), Stalled: true}
 	}
-	return &raypod.Cause{Reason: rayv1.ReasonPodsNotReady, Message: "pod " + pod.Name + " is not ready", StuckAt: pod.CreationTimestamp.Add(progressDeadline)}
+	return &raystatus.Blocker{Reason: rayv1.ReasonPodsNotReady, Message: "pod " + pod.Name + " is not ready", StallsAt: pod.CreationTimestamp.Add(progressDeadline)}
 }
 
 func rayHasExited(pod *corev1.Pod) bool {

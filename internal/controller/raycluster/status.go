@@ -14,6 +14,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const (
@@ -37,7 +39,7 @@ func (p *plan) report(result *outcome) report {
 	status.ObservedGeneration = p.cluster.Generation
 	status.Warnings = nil
 	for _, warning := range p.warnings[:min(len(p.warnings), maxWarnings)] {
-		status.Warnings = append(status.Warnings, change.Clip(warning, change.MaxMessage/4))
+		status.Warnings = append(status.Warnings, raystatus.Clip(warning, raystatus.MaxMessage/4))
 	}
 	status.StartFailures = slices.DeleteFunc(status.StartFailures, p.forgiven)
 	status.IncompleteReplicas = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.incomplete, result.cutShort))))
@@ -81,7 +83,7 @@ func (p *plan) announcements() []change.Event {
 			events = append(events, change.Warning("Validate", "RayClusterWarning", "%s", warning))
 		}
 	}
-	if b := p.blocker; b != nil && b.StuckAt.IsZero() && p.stored.Cause != p.cluster.Status.Cause {
+	if b := p.blocker; b != nil && b.Stalled && p.stored.Cause != p.cluster.Status.Cause {
 		events = append(events, change.Warning("Validate", b.Reason, "%s", b.Message))
 	}
 	return events
@@ -90,18 +92,18 @@ func (p *plan) announcements() []change.Event {
 func (p *plan) reportCounts() {
 	status := &p.cluster.Status
 	status.WorkerGroups = nil
-	status.DesiredWorkerReplicas = manifest.DesiredWorkers(&p.cluster.Spec)
+	status.DesiredWorkerReplicas = rayspec.DesiredWorkers(&p.cluster.Spec)
 	var fewestPods, mostPods int64
 	for i := range p.cluster.Spec.WorkerGroupSpecs {
 		group := &p.cluster.Spec.WorkerGroupSpecs[i]
 		pods := p.pods.workers[group.GroupName]
 		status.WorkerGroups = append(status.WorkerGroups, rayv1.WorkerGroupStatus{
-			GroupName: group.GroupName, Desired: saturate(manifest.Replicas(group) * manifest.Hosts(group)),
+			GroupName: group.GroupName, Desired: saturate(rayspec.Replicas(group) * rayspec.Hosts(group)),
 			Available: count(pods, available), Ready: count(pods, ready), Outdated: count(pods, p.stale), Draining: count(pods, draining),
 		})
-		fewest, most := manifest.Bounds(group)
-		fewestPods += int64(saturate(fewest * manifest.Hosts(group)))
-		mostPods += int64(saturate(most * manifest.Hosts(group)))
+		fewest, most := rayspec.Bounds(group)
+		fewestPods += int64(saturate(fewest * rayspec.Hosts(group)))
+		mostPods += int64(saturate(most * rayspec.Hosts(group)))
 	}
 	status.MinWorkerReplicas, status.MaxWorkerReplicas = saturate(fewestPods), saturate(mostPods)
 	workers := p.pods.all[len(p.pods.heads):]

@@ -9,8 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 func TestReadyIsLiveWhileStateKeepsItsMilestone(t *testing.T) {
@@ -69,8 +70,8 @@ func TestADeadAutoscalerShows(t *testing.T) {
 	w.requireCondition(rayv1.ConditionAutoscalerReady, true, rayv1.ReasonAutoscalerRunning)
 	w.change(w.head(), func(pod *corev1.Pod) {
 		pod.Status.Conditions[0] = corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: "ContainersNotReady"}
-		*raypod.ContainerStatus(pod, manifest.AutoscalerContainer) = corev1.ContainerStatus{
-			Name: manifest.AutoscalerContainer, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}},
+		*raypod.ContainerStatus(pod, rayspec.AutoscalerContainer) = corev1.ContainerStatus{
+			Name: rayspec.AutoscalerContainer, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}},
 		}
 	})
 	w.rest()
@@ -92,7 +93,7 @@ func TestAPodThatTheKubeletCannotSetUpIsLookedAtAgain(t *testing.T) {
 	if w.rest(); !w.wakeAt.Equal(raypod.ExplainAt(w.head())) {
 		t.Fatalf("wakes at %v", w.wakeAt)
 	}
-	w.now, w.complaint = w.wakeAt, &raypod.Cause{Reason: "FailedMount", Message: "configmap not found"}
+	w.now, w.complaint = w.wakeAt, &raystatus.Blocker{Reason: "FailedMount", Message: "configmap not found", Stalled: true}
 	w.rest()
 	w.requireCondition(rayv1.ConditionReady, false, "FailedMount")
 }

@@ -11,6 +11,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func elastic(cluster *rayv1.RayCluster) {
@@ -21,8 +22,8 @@ func elastic(cluster *rayv1.RayCluster) {
 // releasedSurge adds the up-to-date replica with an index that the first release made for a surge.
 func (w *world) releasedSurge(index int) []*corev1.Pod {
 	spec, before := &w.cluster.Spec.WorkerGroupSpecs[0], len(w.pods)
-	for host := range int(manifest.Hosts(spec)) {
-		pod := manifest.Pod(w.cluster, manifest.WorkerGroup(spec), w.options.Manifest)
+	for host := range int(rayspec.Hosts(spec)) {
+		pod := manifest.Pod(w.cluster, rayspec.WorkerGroup(spec), w.options.Manifest)
 		pod.Labels[rayv1.LabelReplicaIndex] = strconv.Itoa(index)
 		if spec.NumOfHosts > 1 {
 			pod.Labels[rayv1.LabelReplicaName], pod.Labels[rayv1.LabelHostIndex] = "g-surge", strconv.Itoa(host)

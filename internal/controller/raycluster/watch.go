@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // recounted reports whether an update changed only the counts and messages in a cluster's status, on
@@ -44,7 +44,7 @@ func (r *reconciler) clustersBeside(ctx context.Context, policy client.Object) (
 		log.FromContext(ctx).Error(err, "Cannot list the clusters beside a NetworkPolicy", "policy", policy.GetName())
 	}
 	for _, cluster := range pointers(clusters.Items) {
-		if manifest.TokenAuth(cluster) {
+		if rayspec.TokenAuth(cluster) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(cluster)})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // scaler brings one worker group to its size.
@@ -26,7 +27,7 @@ type scaler struct {
 func (p *plan) planGroup(spec *rayv1.WorkerGroupSpec) {
 	s := &scaler{
 		plan: p, spec: spec, indexed: !p.options.Manifest.NoMultiHostIndexing,
-		hosts: int(manifest.Hosts(spec)), wanted: int(manifest.Replicas(spec)),
+		hosts: int(rayspec.Hosts(spec)), wanted: int(rayspec.Replicas(spec)),
 	}
 	if pods := staying(p.pods.workers[spec.GroupName]); s.indexed && s.hosts > 1 && len(pods) > 0 && !slices.ContainsFunc(pods, hasIndex) {
 		s.indexed = false
@@ -85,7 +86,7 @@ func (s *scaler) misshapen(r *replica) bool {
 
 func (s *scaler) removeUnusable() {
 	unusable := slices.DeleteFunc(podsOf(s.kept), func(pod *corev1.Pod) bool { return !s.unusable(pod) })
-	if len(unusable) > 0 && s.mayReplace(manifest.WorkerGroup(s.spec), unusable) {
+	if len(unusable) > 0 && s.mayReplace(rayspec.WorkerGroup(s.spec), unusable) {
 		s.remove(describeUnusable(unusable[0]), func(r *replica) bool { return r.any(s.unusable) })
 	}
 }
@@ -98,7 +99,7 @@ func (s *scaler) removeSurplus(size int) {
 		return
 	}
 	doomed := sets.New(slices.SortedFunc(slices.Values(s.kept), s.leastNeededFirst())[:surplus]...)
-	mayChoose := !manifest.Autoscaling(&s.cluster.Spec) || s.options.DeleteSurplus
+	mayChoose := !rayspec.Autoscaling(&s.cluster.Spec) || s.options.DeleteSurplus
 	s.remove("the group has too many", func(r *replica) bool { return doomed.Has(r) && (mayChoose || r.any(dead)) })
 }
 
@@ -108,7 +109,7 @@ func (s *scaler) createMissing(size int) {
 	var model *corev1.Pod
 	create := func(r *replica, host int) {
 		if model == nil {
-			model = manifest.Pod(s.cluster, manifest.WorkerGroup(s.spec), s.options.Manifest)
+			model = manifest.Pod(s.cluster, rayspec.WorkerGroup(s.spec), s.options.Manifest)
 		}
 		writes = append(writes, change.Create(s.placed(model, r, host)))
 	}

@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 type tester interface {
@@ -41,11 +41,11 @@ type world struct {
 
 	// refuse, if set, plays admission and quota.
 	refuse    func(change.Write) error
-	complaint *raypod.Cause
-	activity  raywatch.ActivityAnswer
+	complaint *raystatus.Blocker
+	activity  rayquery.ActivityAnswer
 	// access, if set, is what a running head says when it is asked.
-	access    raywatch.AccessAnswer
-	askAccess *raywatch.AccessWant
+	access    rayquery.AccessAnswer
+	askAccess *rayquery.AccessWant
 	// policies are other people's, and authInEnvFrom is as in a snapshot.
 	policies      []*networkingv1.NetworkPolicy
 	authInEnvFrom bool
@@ -58,7 +58,7 @@ type world struct {
 	writes []change.Write
 	events []change.Event
 	wakeAt time.Time
-	watch  *raywatch.ActivityWant
+	watch  *rayquery.ActivityWant
 }
 
 const rayTemplate = `template: {spec: {containers: [{name: ray, image: ray, resources: {limits: {cpu: 1, memory: 1Gi}}}]}}`

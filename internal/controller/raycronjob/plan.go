@@ -10,6 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -132,8 +133,8 @@ func (p *planner) await(tick time.Time) {
 
 func (p *planner) report(o outcome, action string) {
 	const maxCause = 256
-	p.Status.Cause, p.Status.ObservedGeneration = change.Clip(o.cause, maxCause), p.cronJob.Generation
-	conditions := change.Conditions{List: &p.Status.Conditions, Generation: p.cronJob.Generation, Now: p.now}
+	p.Status.Cause, p.Status.ObservedGeneration = raystatus.Clip(o.cause, maxCause), p.cronJob.Generation
+	conditions := raystatus.Conditions{List: &p.Status.Conditions, Generation: p.cronJob.Generation, Now: p.now}
 	conditions.Set(rayv1.ConditionReady, !o.stalled, o.reason, o.cause)
 	if o.stalled {
 		conditions.Set(rayv1.ConditionStalled, true, o.reason, o.cause)

@@ -8,7 +8,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // adoptOrphans takes back the jobs that a restore has left without an owner, and drops those that
@@ -32,7 +32,7 @@ func (p *planner) adoptOrphans() {
 }
 
 func (p *planner) restored(job *rayv1.RayJob) bool {
-	return takeover.JobRestored(job) || takeover.StatusRestored(job) || takeover.RestoredAfter(p.cronJob, job)
+	return restore.JobRestored(job) || restore.StatusRestored(job) || restore.RestoredAfter(p.cronJob, job)
 }
 
 // beingRestored reports whether a job only seems unfinished, as it has not got its status back yet.

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
-	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -13,9 +13,9 @@ import (
 const maxMessage = 24 << 10
 
 // watch keeps the job under the watcher's eye. It must not be called without a cluster.
-func (p *planner) watch() *raywatch.JobWant {
+func (p *planner) watch() *rayquery.JobWant {
 	if p.plan.Watch == nil {
-		p.plan.Watch = &raywatch.JobWant{ID: p.status.JobID, Cluster: raywatch.ClusterOf(p.Cluster)}
+		p.plan.Watch = &rayquery.JobWant{ID: p.status.JobID, Cluster: rayquery.ClusterOf(p.Cluster)}
 	}
 	return p.plan.Watch
 }
@@ -62,9 +62,9 @@ func (p *planner) absorb() {
 	if status.Head != nil {
 		status.Head.Held = false
 	}
-	status.JobStatus, status.Message = rayv1.JobStatus(job.Status), change.Clip(job.Message, maxMessage)
+	status.JobStatus, status.Message = rayv1.JobStatus(job.Status), raystatus.Clip(job.Message, maxMessage)
 	if job.Status == ray.JobFailed { // Only then does it quote the job's output.
-		status.Message = change.Clip(p.mask(job.Message), maxMessage)
+		status.Message = raystatus.Clip(p.mask(job.Message), maxMessage)
 	}
 	status.RayJobInfo = rayv1.RayJobStatusInfo{StartTime: stamp(job.StartTime), EndTime: stamp(job.EndTime)}
 }

@@ -10,14 +10,14 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // A checkpoint is what a job needs of its status after a restore, which keeps annotations but drops
 // the status. It is the JSON in rayv1.AnnotationCheckpoint.
 type checkpoint struct {
-	takeover.JobIdentity
+	restore.JobIdentity
 
 	Cluster string  `json:"cluster,omitempty"`
 	JobID   string  `json:"jobId,omitempty"`
@@ -32,7 +32,7 @@ type result struct {
 	Reason    string                    `json:"reason,omitempty"`
 	Start     *metav1.Time              `json:"start,omitempty"`
 	End       *metav1.Time              `json:"end,omitempty"`
-	// Spec is the hash of the spec that ran, and Restore the job's takeover.LabelVeleroRestore at the time.
+	// Spec is the hash of the spec that ran, and Restore the job's restore.LabelVeleroRestore at the time.
 	Spec    string `json:"spec"`
 	Restore string `json:"restore,omitempty"`
 }
@@ -41,7 +41,7 @@ type result struct {
 // zero if there is none, or if it was copied from another job.
 func readCheckpoint(job *rayv1.RayJob) (saved checkpoint, restored bool) {
 	if json.Unmarshal([]byte(job.Annotations[rayv1.AnnotationCheckpoint]), &saved) != nil {
-		return checkpoint{}, takeover.JobRestored(job)
+		return checkpoint{}, restore.JobRestored(job)
 	}
 	switch {
 	case saved.Name != job.Name, saved.Result != nil && !saved.Result.State.Finished():
@@ -49,13 +49,13 @@ func readCheckpoint(job *rayv1.RayJob) (saved checkpoint, restored bool) {
 	case saved.UID != job.UID && saved.Result != nil && saved.Result.editedIn(job):
 		return checkpoint{}, false
 	}
-	return saved, takeover.JobRestored(job)
+	return saved, restore.JobRestored(job)
 }
 
 // editedIn reports whether a user has changed the job's YAML and created it again, to have it run.
 // Velero can edit a spec too, but then its label tells.
 func (r *result) editedIn(job *rayv1.RayJob) bool {
-	return r.Restore == job.Labels[takeover.LabelVeleroRestore] && r.Spec != manifest.JobHash(job)
+	return r.Restore == job.Labels[restore.LabelVeleroRestore] && r.Spec != rayspec.JobHash(job)
 }
 
 // madeByReplace reports whether `kubectl replace --force` created an object. A restore may bring back
@@ -85,7 +85,7 @@ func (p *planner) planCheckpoint() {
 		next.Result = &result{
 			State: status.JobDeploymentStatus, JobStatus: status.JobStatus, Reason: status.Reason,
 			Start: status.StartTime, End: status.EndTime,
-			Spec: manifest.JobHash(p.job), Restore: p.job.Labels[takeover.LabelVeleroRestore],
+			Spec: rayspec.JobHash(p.job), Restore: p.job.Labels[restore.LabelVeleroRestore],
 		}
 	}
 	if text, err := json.Marshal(next); err == nil && string(text) != p.job.Annotations[rayv1.AnnotationCheckpoint] {

@@ -14,6 +14,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -109,7 +110,7 @@ func (p *planner) fail(failure failure) {
 	if failure.reason == rayv1.ReasonHeadLost {
 		failure.message = p.explainHeadLoss(failure.message)
 	}
-	status.Reason, status.Message = failure.reason, change.Clip(p.mask(failure.message), maxMessage)
+	status.Reason, status.Message = failure.reason, raystatus.Clip(p.mask(failure.message), maxMessage)
 	status.Failed = new(ptr.Deref(status.Failed, 0) + 1)
 	p.recordAttempt()
 	p.announce(change.Warning("Run", failure.reason, "Attempt %d failed: %s", p.lastAttempt().Number, p.eventText(failure.message)))
@@ -152,7 +153,7 @@ func (p *planner) recordAttempt() {
 	}
 	status.Attempts = append(status.Attempts, rayv1.JobAttempt{
 		Number: number, JobID: status.JobID, RayClusterName: status.RayClusterName, StartTime: status.StartTime, EndTime: stamp(p.now),
-		Reason: status.Reason, Message: change.Clip(status.Message, maxAttemptMessage),
+		Reason: status.Reason, Message: raystatus.Clip(status.Message, maxAttemptMessage),
 	})
 	status.Attempts = status.Attempts[max(0, len(status.Attempts)-maxAttempts):]
 	p.recordResult()

@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/model/yamljson"
 )
@@ -65,7 +65,7 @@ func (p *planner) summarize(message string) string {
 	case line == "" || code == nil:
 		return ""
 	default:
-		return fmt.Sprintf("%s (exit code %d)", change.Clip(line, maxException), *code)
+		return fmt.Sprintf("%s (exit code %d)", raystatus.Clip(line, maxException), *code)
 	}
 }
 
@@ -140,8 +140,8 @@ func (p *planner) memoryAdvice(pod *corev1.Pod) string {
 	if p.Cluster == nil {
 		return ""
 	}
-	groups := manifest.Groups(&p.Cluster.Spec)
-	i := slices.IndexFunc(groups, func(group manifest.Group) bool {
+	groups := rayspec.Groups(&p.Cluster.Spec)
+	i := slices.IndexFunc(groups, func(group rayspec.Group) bool {
 		return len(groups) == 1 || pod != nil && group.IsHead == raypod.IsHead(pod) &&
 			(group.IsHead || group.Name == pod.Labels[rayv1.LabelGroup])
 	})
@@ -164,7 +164,7 @@ func (p *planner) memoryAdvice(pod *corev1.Pod) string {
 	return fmt.Sprintf(" %s (memory limit: %s); raise %s", where, memoryLimit(groups[i]), path)
 }
 
-func memoryLimit(group manifest.Group) string {
+func memoryLimit(group rayspec.Group) string {
 	if limit, set := group.Ray().Resources.Limits[corev1.ResourceMemory]; set {
 		return limit.String()
 	}
@@ -186,7 +186,7 @@ func (p *planner) mask(output string) string {
 		}
 	}
 	if p.Cluster != nil {
-		for _, group := range manifest.Groups(&p.Cluster.Spec) {
+		for _, group := range rayspec.Groups(&p.Cluster.Spec) {
 			for _, env := range group.Ray().Env {
 				variables[env.Name] = append(variables[env.Name], env.Value)
 			}
@@ -198,7 +198,7 @@ func (p *planner) mask(output string) string {
 // eventText leaves out an exception's text. It may hold a secret that mask cannot recognise, and
 // events are read more widely than the job.
 func (p *planner) eventText(message string) string {
-	return change.Clip(p.mask(headline(exceptionSummary.ReplaceAllString(firstLine(message), "$1$2"))), maxMessage)
+	return raystatus.Clip(p.mask(headline(exceptionSummary.ReplaceAllString(firstLine(message), "$1$2"))), maxMessage)
 }
 
 // headline returns a message's first line, without Ray's heading for the lines that follow it.

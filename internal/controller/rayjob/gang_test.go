@@ -11,6 +11,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/gang"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -83,7 +84,7 @@ func TestAPodKeptThroughARetryIsNoMemberOfTheNextAttemptsGang(t *testing.T) {
 	if !w.hasPod(pod) || pod.Status.Phase != corev1.PodSucceeded {
 		t.Fatalf("the pod is there: %v; it is %s", w.hasPod(pod), pod.Status.Phase)
 	}
-	if group, member := pod.Annotations[gang.AnnotationVolcanoGroup]; member {
+	if group, member := pod.Annotations[raypod.AnnotationVolcanoGroup]; member {
 		t.Errorf("it still counts towards %s", group)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // head returns the attempt's head pod while that exists, else the cluster's present one, or nil.
@@ -115,7 +115,7 @@ func (p *planner) diedWithHead() bool {
 func (p *planner) headMayReturn() bool {
 	cluster := p.Cluster
 	return cluster != nil && cluster.DeletionTimestamp == nil && p.mode() != rayv1.SidecarMode &&
-		manifest.GcsBackend(&cluster.Spec, cluster.Annotations) != ""
+		rayspec.GcsBackend(&cluster.Spec, cluster.Annotations) != ""
 }
 
 // driverOutlivedHead reports whether the job goes on under a new head. Ray's RUNNING does not show

@@ -15,9 +15,9 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // observe reads from the caches. An absence that would end an attempt, or let the next one begin,
@@ -53,7 +53,7 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot S
 	}
 	snapshot.Ray = c.ray.Job(key, snapshot.Cluster.UID, job.Status.JobID)
 	if job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && !job.Spec.SelectsCluster() {
-		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, manifest.StableHeadServiceName(job.Name))
+		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, rayspec.StableHeadServiceName(job.Name))
 	}
 	return snapshot, err
 }
@@ -162,7 +162,7 @@ func (c *controller) observeLeftovers(ctx context.Context, job *rayv1.RayJob, sn
 	for i := range clusters.Items {
 		cluster := &clusters.Items[i]
 		snapshot.Clusters = append(snapshot.Clusters, cluster)
-		if takeover.HasOrphanedPods(cluster, c.pods.Of(job.Namespace, cluster.Name)) {
+		if restore.HasOrphanedPods(cluster, c.pods.Of(job.Namespace, cluster.Name)) {
 			snapshot.Adopting = append(snapshot.Adopting, cluster.UID)
 		}
 	}
@@ -174,7 +174,7 @@ func (c *controller) observeLeftovers(ctx context.Context, job *rayv1.RayJob, sn
 	if snapshot.Service != nil || job.Spec.SelectsCluster() {
 		return nil
 	}
-	name := manifest.StableHeadServiceName(job.Name)
+	name := rayspec.StableHeadServiceName(job.Name)
 	// The cache hides a Service that KubeRay made.
 	if restored || saved.Name == "" && job.Status.RayClusterName != "" {
 		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, name)

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -178,7 +178,7 @@ func TestAJobThatAnEarlierOperatorSubmittedIsStillFollowed(t *testing.T) {
 			w.submit("nightly")
 			w.wait(time.Minute)
 			for _, pod := range w.submitterPods {
-				if manifest.FindEnv(pod.Spec.Containers[0].Env, "REMORA_METADATA_JSON") != nil {
+				if rayspec.FindEnv(pod.Spec.Containers[0].Env, "REMORA_METADATA_JSON") != nil {
 					t.Errorf("%s: the new submitter would refuse the job", name)
 				}
 			}

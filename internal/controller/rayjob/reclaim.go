@@ -13,22 +13,22 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // discardPatience is the longest that a deleted job is held for what a restore has left of it.
 const discardPatience = 2 * time.Minute
 
-func (p *planner) generatedName(name string) bool { return takeover.GeneratedFor(p.job, name) }
+func (p *planner) generatedName(name string) bool { return restore.GeneratedFor(p.job, name) }
 
-func (p *planner) orphaned(child change.Object) bool { return takeover.OrphanOf(p.job, child) }
+func (p *planner) orphaned(child change.Object) bool { return restore.OrphanOf(p.job, child) }
 
 func (p *planner) leftByRestore(child change.Object) bool {
-	return takeover.LeftByRestore(p.job, p.restored, child)
+	return restore.LeftByRestore(p.job, p.restored, child)
 }
 
 func (p *planner) adopt(child change.Object) {
-	p.write(change.Adopt(child, takeover.JobChild(p.job)))
+	p.write(change.Adopt(child, restore.JobChild(p.job)))
 	p.plan.Confirm = true // The job may be going, and leaving its children behind on purpose.
 }
 
@@ -116,7 +116,7 @@ func (p *planner) settled(cluster *rayv1.RayCluster) bool {
 	// A status that is older than its cluster came from the backup.
 	unseen := len(cluster.Status.Conditions) == 0 || cluster.Status.LastUpdateTime.Before(&cluster.CreationTimestamp)
 	if unseen || slices.Contains(p.Adopting, cluster.UID) {
-		return p.reached(takeover.AdoptionDeadline(cluster))
+		return p.reached(restore.AdoptionDeadline(cluster))
 	}
 	return p.reached(cluster.CreationTimestamp.Add(restorePatience))
 }
@@ -155,7 +155,7 @@ func (p *planner) reclaimSubmitter() {
 func (p *planner) discardsLeftovers() (some bool) {
 	p.loadCheckpoint()
 	if !p.restored || slices.Contains(p.job.Finalizers, metav1.FinalizerOrphanDependents) ||
-		p.job.DeletionTimestamp.After(takeover.AdoptionDeadline(p.job)) ||
+		p.job.DeletionTimestamp.After(restore.AdoptionDeadline(p.job)) ||
 		p.reached(p.job.DeletionTimestamp.Add(discardPatience)) {
 		return false
 	}

@@ -10,7 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // restorePatience is how long a restored object is left alone. Its status may follow in a second
@@ -24,7 +24,7 @@ func (p *planner) loadCheckpoint() {
 	}
 	p.saved, p.restored = readCheckpoint(p.job)
 	// A job without a checkpoint may have got its status back before the operator saw it.
-	if p.saved.Name == "" && p.clusterOrphaned() && takeover.StatusRestored(p.job) {
+	if p.saved.Name == "" && p.clusterOrphaned() && restore.StatusRestored(p.job) {
 		p.restored = true
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -72,7 +72,7 @@ func (p *planner) run() {
 func (p *planner) followCorrectedID() {
 	if id := p.job.Spec.JobID; p.mode() == rayv1.InteractiveMode && !p.shown() && id != p.status.JobID && validate.UsableJobID(id) {
 		p.status.JobID = id
-		p.Ray, p.Rivals, p.idTaken = raywatch.JobAnswer{}, nil, false
+		p.Ray, p.Rivals, p.idTaken = rayquery.JobAnswer{}, nil, false
 	}
 }
 

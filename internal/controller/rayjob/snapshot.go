@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/gang"
 	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -56,7 +56,7 @@ type Snapshot struct {
 	// PodRefusal is why the API server last refused a pod of the submitter Job, while that has none.
 	PodRefusal  string
 	LimitRanges limits.Ranges
-	Ray         raywatch.JobAnswer
+	Ray         rayquery.JobAnswer
 	// Rivals are the other RayJobs that claim this job's spec.jobId on its selected cluster, until Ray shows the job.
 	Rivals []*rayv1.RayJob
 	// GangObjects hold the names that the batch scheduler's objects for this job have.
@@ -100,7 +100,7 @@ type Plan struct {
 	// Events go out if the status has changed, and has been written.
 	Events []change.Event
 	// Watch is what to ask of Ray, or nil for nothing.
-	Watch    *raywatch.JobWant
+	Watch    *rayquery.JobWant
 	Question Question
 	WakeAt   time.Time
 }

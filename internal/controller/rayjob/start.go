@@ -8,9 +8,10 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -23,7 +24,7 @@ func (p *planner) begin() {
 		status.JobDeploymentStatus = rayv1.JobDeploymentStatusValidationFailed
 		status.Reason, status.Message = rayv1.ReasonJobValidationFailed, p.invalid.message
 	case status.RayClusterName != "":
-		status.JobDeploymentStatus, status.Reason, status.Message = takeover.OverwrittenState(status), "", ""
+		status.JobDeploymentStatus, status.Reason, status.Message = kuberay.OverwrittenState(status), "", ""
 		if status.JobDeploymentStatus == rayv1.JobDeploymentStatusFailed {
 			status.Reason, status.Message = rayv1.ReasonUnknown, "the job failed, and KubeRay overwrote why"
 			if status.JobStatus == rayv1.JobStatusFailed {
@@ -209,7 +210,7 @@ func (p *planner) startRule() *hindrance {
 	switch {
 	case p.Cluster.DeletionTimestamp != nil:
 		return new(waitingFor("ClusterDeleting", "RayCluster %s is being deleted", p.Cluster.Name))
-	case headReady && enoughWorkers && !manifest.AuthPending(p.Cluster):
+	case headReady && enoughWorkers && !rayspec.AuthPending(p.Cluster):
 		return nil
 	case stalled != nil && stalled.Status == "True":
 		return new(stuck(stalled.Reason, "%s", cmp.Or(cluster.Cause, stalled.Message)))

@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -58,7 +59,7 @@ func (p *planner) check() *hindrance {
 		if strings.HasPrefix(problems[0].Field, "metadata") {
 			reason = rayv1.ReasonInvalidJobMetadata
 		}
-		return new(stuck(reason, "%s", change.Clip(validate.Message(problems), change.MaxMessage)))
+		return new(stuck(reason, "%s", raystatus.Clip(validate.Message(problems), raystatus.MaxMessage)))
 	}
 	if p.status.JobDeploymentStatus == rayv1.JobDeploymentStatusWaiting && p.mode() != rayv1.InteractiveMode {
 		return new(stuck(rayv1.ReasonInvalidJobStatus, "only a job in InteractiveMode can be Waiting"))
@@ -66,8 +67,8 @@ func (p *planner) check() *hindrance {
 	return nil
 }
 
-func (p *planner) conditions() change.Conditions {
-	return change.Conditions{List: &p.status.Conditions, Generation: p.job.Generation, Now: p.now}
+func (p *planner) conditions() raystatus.Conditions {
+	return raystatus.Conditions{List: &p.status.Conditions, Generation: p.job.Generation, Now: p.now}
 }
 
 // report derives the cause and the conditions from the state that the pass has reached.
@@ -78,7 +79,7 @@ func (p *planner) report() {
 	status.Succeeded, status.Failed = cmp.Or(status.Succeeded, new(int32)), cmp.Or(status.Failed, new(int32))
 
 	h := p.mainHindrance()
-	status.Cause = change.Clip(headline(h.message), maxCause)
+	status.Cause = raystatus.Clip(headline(h.message), maxCause)
 	if p.invalid != nil && h == *p.invalid && status.Cause != stored.Cause {
 		p.announce(change.Warning("Validate", h.reason, "%s", h.message))
 	}

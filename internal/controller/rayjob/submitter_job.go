@@ -13,13 +13,15 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // prepareSubmitter starts a submitter that can wait, so that its start overlaps Ray's. Before the
 // head has an address, the token may be missing and DNS would remember that the name is.
 func (p *planner) prepareSubmitter() {
 	head := p.head()
-	addressed := head != nil && head.Status.PodIP != "" && !manifest.AuthPending(p.Cluster)
+	addressed := head != nil && head.Status.PodIP != "" && !rayspec.AuthPending(p.Cluster)
 	if p.mode() == rayv1.K8sJobMode && !manifest.HasOwnSubmitter(&p.job.Spec) && addressed {
 		p.provideSubmitter()
 		p.explainMissingPod()
@@ -58,7 +60,7 @@ func (p *planner) driveSubmitterJob(headLives, maySubmit bool) {
 	}
 	for _, pod := range pods {
 		if cause, found := raypod.Pod(pod); found && !raypod.Finished(pod) && !manifest.Gated(&pod.Spec) {
-			p.hinder(hindrance{cause.Reason, "submitter pod " + pod.Name + ": " + cause.String(), p.reached(cause.StuckAt)})
+			p.hinder(hindrance{cause.Reason, "submitter pod " + pod.Name + ": " + cause.String(), cause.Stalled || p.reached(cause.StallsAt)})
 		}
 		if maySubmit && manifest.AwaitsRelease(&job.Spec.Template.Spec) {
 			p.release(pod)
@@ -144,5 +146,5 @@ func (p *planner) explainMissingPod() {
 }
 
 func (p *planner) fellBack() bool {
-	return change.Conditions{List: &p.job.Status.Conditions}.Holds(rayv1.ConditionSubmitterFallback)
+	return raystatus.Conditions{List: &p.job.Status.Conditions}.Holds(rayv1.ConditionSubmitterFallback)
 }

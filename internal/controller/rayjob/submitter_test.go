@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -119,7 +119,7 @@ func TestAnEditWhileTheWorkersAreAwaitedIsWhatRuns(t *testing.T) {
 	w.pendingWorkers = 0
 	w.finish(ray.JobSucceeded)
 	w.expect(success)
-	if got := manifest.FindEnv(w.submitterPods[0].Spec.Containers[0].Env, "REMORA_ENTRYPOINT").Value; got != "python mended.py" {
+	if got := rayspec.FindEnv(w.submitterPods[0].Spec.Containers[0].Env, "REMORA_ENTRYPOINT").Value; got != "python mended.py" {
 		t.Errorf("submitted %q", got)
 	}
 }
@@ -235,7 +235,7 @@ func TestWhoChoosesTheSubmittersShell(t *testing.T) {
 			w.job.Annotations = map[string]string{rayv1.AnnotationEntrypointShell: test.annotation}
 		}
 		w.untilRunning()
-		shell := manifest.FindEnv(w.submitter.Spec.Template.Spec.Containers[0].Env, "REMORA_SHELL_COMMAND") != nil
+		shell := rayspec.FindEnv(w.submitter.Spec.Template.Spec.Containers[0].Env, "REMORA_SHELL_COMMAND") != nil
 		if warns := slices.Contains(w.events, rayv1.ReasonEntrypointShell); shell != test.shell || warns != test.warns {
 			t.Errorf("%+v: shell %v, warns %v", test, shell, warns)
 		}

@@ -14,6 +14,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -106,7 +107,7 @@ func (w *world) runClusterController() {
 	if cluster == nil {
 		return
 	}
-	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationDefaultToken, manifest.DefaultTokenRecord(cluster, cluster.Name))
+	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationDefaultToken, rayspec.DefaultTokenRecord(cluster, cluster.Name))
 	labels := func(nodeType string) map[string]string {
 		return map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: nodeType}
 	}
@@ -128,7 +129,7 @@ func (w *world) runClusterController() {
 	}
 
 	workers := int32(len(w.workers()))
-	if wanted := manifest.DesiredWorkers(&cluster.Spec); workers < wanted-w.pendingWorkers {
+	if wanted := rayspec.DesiredWorkers(&cluster.Spec); workers < wanted-w.pendingWorkers {
 		worker := w.newPod(cluster, &cluster.Spec.WorkerGroupSpecs[0].Template, labels(rayv1.NodeTypeWorker))
 		w.startPod(worker)
 		w.pods = append(w.pods, worker)

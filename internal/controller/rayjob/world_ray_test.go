@@ -6,8 +6,8 @@ import (
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -43,7 +43,7 @@ type rayWorld struct {
 }
 
 func (w *world) startRay() {
-	if w.storedFor != string(w.cluster.UID) || manifest.GcsBackend(&w.cluster.Spec, nil) == "" {
+	if w.storedFor != string(w.cluster.UID) || rayspec.GcsBackend(&w.cluster.Spec, nil) == "" {
 		w.storedSession, w.storedFor, w.jobs = "session_"+string(w.uid()), string(w.cluster.UID), map[string]*run{}
 	}
 	w.session = w.storedSession
@@ -119,9 +119,9 @@ func (w *world) runRay() {
 	}
 }
 
-func (w *world) watch(want *raywatch.JobWant) {
+func (w *world) watch(want *rayquery.JobWant) {
 	if want == nil || w.want == nil || want.ID != w.want.ID || want.Cluster != w.want.Cluster {
-		w.answer = raywatch.JobAnswer{}
+		w.answer = rayquery.JobAnswer{}
 	}
 	w.want = want
 }
@@ -154,7 +154,7 @@ func (w *world) poll() {
 			w.accept(*want.Submit)
 		}
 	}
-	answer.Contact, answer.Job = raywatch.Contact{AskedAt: w.now, TriedAt: w.now, Session: w.session}, nil
+	answer.Contact, answer.Job = rayquery.Contact{AskedAt: w.now, TriedAt: w.now, Session: w.session}, nil
 	if job := w.jobs[want.ID]; job != nil {
 		answer.Job, answer.Seen = new(job.Job), true
 		if want.Stop && !job.Status.Terminal() {

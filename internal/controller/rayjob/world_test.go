@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
 type failer interface {
@@ -52,8 +52,8 @@ type world struct {
 
 	// What the operator holds in memory.
 	question Question
-	want     *raywatch.JobWant
-	answer   raywatch.JobAnswer
+	want     *rayquery.JobWant
+	answer   rayquery.JobAnswer
 	wakeAt   time.Time
 	woken    bool
 
@@ -196,7 +196,7 @@ func (w *world) pass(dieAfter int) {
 }
 
 func (w *world) restartOperator() {
-	w.question, w.want, w.answer, w.wakeAt, w.woken = Question{}, nil, raywatch.JobAnswer{}, time.Time{}, true
+	w.question, w.want, w.answer, w.wakeAt, w.woken = Question{}, nil, rayquery.JobAnswer{}, time.Time{}, true
 }
 
 func (w *world) wrote() { w.writes, w.woken = w.writes+1, true }

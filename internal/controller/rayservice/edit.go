@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // This file tells a user's edit from the other writes that raise a service's generation: the
@@ -20,8 +20,8 @@ func specDigest(service *rayv1.RayService) string {
 	digest := func() string { return fmt.Sprintf("%.8x", sha256.Sum256(encode(spec))) }
 	spec.RayClusterSpec.Suspend = nil
 	marked := digest()
-	for _, group := range manifest.Groups(&spec.RayClusterSpec) {
-		manifest.DropQueueMarks(group.Template)
+	for _, group := range rayspec.Groups(&spec.RayClusterSpec) {
+		rayspec.DropQueueMarks(group.Template)
 	}
 	return fmt.Sprintf("v1:%s/%t/%s", digest(), isSuspended(&service.Spec.RayClusterSpec), marked)
 }

@@ -10,6 +10,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // tendFronts points what clients call at the clusters that the status names. A front that the
@@ -94,7 +95,7 @@ func (p *pass) mainMember() *member {
 func (p *pass) owns(child metav1.Object) bool { return metav1.IsControlledBy(child, p.service) }
 
 func (p *pass) isServeFront(service *corev1.Service) bool {
-	return p.owns(service) && service.Name != manifest.StableHeadServiceName(p.service.Name)
+	return p.owns(service) && service.Name != rayspec.StableHeadServiceName(p.service.Name)
 }
 
 func (p *pass) serveFronts() []*corev1.Service {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 func FuzzASecretIsMaskedWhateverRaySaysAroundIt(f *testing.F) {
@@ -16,7 +16,7 @@ func FuzzASecretIsMaskedWhateverRaySaysAroundIt(f *testing.F) {
 		const secret = "hf_Zq81xLmN"
 		r := record{Config: json.RawMessage(`{"applications": [{"runtime_env": {"env_vars": {"HF": "` + secret + `"}}}]}`)}
 		message := before + secret + strings.Repeat(after[:min(len(after), 16)], 1+int(repeats))
-		if got := r.publishable()(message); strings.Contains(got, secret) || len(got) > change.MaxMessage {
+		if got := r.publishable()(message); strings.Contains(got, secret) || len(got) > raystatus.MaxMessage {
 			t.Errorf("got %d bytes: %.200q", len(got), got)
 		}
 	})

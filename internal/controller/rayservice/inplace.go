@@ -14,7 +14,8 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const countsRecipe = "v1:"
@@ -144,7 +145,7 @@ func (c counts) apply(wanted, group *rayv1.WorkerGroupSpec, autoscaled bool) (ig
 // fixedAtCreation lists differences that neither change a cluster in place nor call for a new one.
 func (p *pass) fixedAtCreation(cluster *rayv1.RayCluster) (ignored []string) {
 	spec := &p.service.Spec.RayClusterSpec
-	if manifest.Queued(cluster, &cluster.Spec) {
+	if rayspec.Queued(cluster, &cluster.Spec) {
 		return nil
 	}
 	if given := cluster.Annotations[rayv1.AnnotationGivenSuspend] == labelTrue; given != isSuspended(&cluster.Spec) {
@@ -192,7 +193,7 @@ func (p *pass) reportIgnored(ignored []string) {
 		p.conditions().Remove(rayv1.ConditionEditIgnored)
 		return
 	}
-	message := change.Clip(strings.Join(ignored, "; "), change.MaxMessage)
+	message := raystatus.Clip(strings.Join(ignored, "; "), raystatus.MaxMessage)
 	if was := meta.FindStatusCondition(p.status.Conditions, rayv1.ConditionEditIgnored); was == nil || was.Message != message {
 		p.emit(change.Warning(actionReconcile, rayv1.ConditionEditIgnored, "%s", message))
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Kueue admits a RayService by clearing rayClusterConfig.suspend and marking the pod templates, and
@@ -25,18 +25,18 @@ const resizePatience = 2 * time.Minute
 
 // hasQuota reports whether Kueue admits the service as a whole. Its quota is then for one cluster.
 func (p *pass) hasQuota() bool {
-	return manifest.ServiceAdmitted(p.service) || slices.ContainsFunc(p.members(), func(m *member) bool {
-		return manifest.AdmittedWithService(m.cluster.RayCluster)
+	return rayspec.ServiceAdmitted(p.service) || slices.ContainsFunc(p.members(), func(m *member) bool {
+		return rayspec.AdmittedWithService(m.cluster.RayCluster)
 	})
 }
 
 func (p *pass) queued() bool {
-	return manifest.Queued(p.service, &p.service.Spec.RayClusterSpec) || p.hasQuota()
+	return rayspec.Queued(p.service, &p.service.Spec.RayClusterSpec) || p.hasQuota()
 }
 
 // leftToKueue reports a cluster that Kueue admits by itself, and so resumes whoever has suspended it.
 func (p *pass) leftToKueue(cluster *Cluster) bool {
-	return cluster.DeletionTimestamp == nil && !p.hasQuota() && manifest.QueuedByItself(cluster.RayCluster)
+	return cluster.DeletionTimestamp == nil && !p.hasQuota() && rayspec.QueuedByItself(cluster.RayCluster)
 }
 
 func (p *pass) wasReady() bool {
@@ -71,7 +71,7 @@ func (p *pass) awaitsResize() bool {
 // grow, as Kueue gates each of its pods. A renamed group is no growth, as Kueue goes by position.
 func (p *pass) outgrows(cluster *Cluster) bool {
 	spec := &p.service.Spec.RayClusterSpec
-	if !p.hasQuota() || manifest.Elastic(p.service) || isSuspended(spec) || isSuspended(&cluster.Spec) {
+	if !p.hasQuota() || rayspec.Elastic(p.service) || isSuspended(spec) || isSuspended(&cluster.Spec) {
 		return false
 	}
 	if len(spec.WorkerGroupSpecs) > stampedGroups(cluster.RayCluster) && (p.strategy.upgrades || p.fits(cluster)) {
@@ -80,7 +80,7 @@ func (p *pass) outgrows(cluster *Cluster) bool {
 	given := storedCounts(cluster.RayCluster)
 	return slices.ContainsFunc(spec.WorkerGroupSpecs, func(wanted rayv1.WorkerGroupSpec) bool {
 		live := groupNamed(cluster.RayCluster, wanted.GroupName)
-		if live == nil || manifest.Autoscaling(&cluster.Spec) {
+		if live == nil || rayspec.Autoscaling(&cluster.Spec) {
 			return false
 		}
 		last, known := given[wanted.GroupName]
@@ -101,16 +101,16 @@ func (p *pass) lostQuota() bool {
 // counts are left out, as Kueue gates its pods.
 func sameQuota(a, b *rayv1.RayClusterSpec) bool {
 	sameResources := func(a, b corev1.Container) bool { return equality.Semantic.DeepEqual(a.Resources, b.Resources) }
-	samePods := func(a, b manifest.Group) bool {
+	samePods := func(a, b rayspec.Group) bool {
 		x, y := &a.Template.Spec, &b.Template.Spec
 		return a.Name == b.Name && equality.Semantic.DeepEqual(x.NodeSelector, y.NodeSelector) &&
 			slices.EqualFunc(x.Containers, y.Containers, sameResources) &&
 			slices.EqualFunc(x.InitContainers, y.InitContainers, sameResources)
 	}
 	sameCount := func(x, y rayv1.WorkerGroupSpec) bool {
-		return x.NumOfHosts == y.NumOfHosts && (manifest.Autoscaling(b) || admittedReplicas(&x) == admittedReplicas(&y))
+		return x.NumOfHosts == y.NumOfHosts && (rayspec.Autoscaling(b) || admittedReplicas(&x) == admittedReplicas(&y))
 	}
-	return slices.EqualFunc(manifest.Groups(a), manifest.Groups(b), samePods) &&
+	return slices.EqualFunc(rayspec.Groups(a), rayspec.Groups(b), samePods) &&
 		slices.EqualFunc(a.WorkerGroupSpecs, b.WorkerGroupSpecs, sameCount)
 }
 
@@ -124,7 +124,7 @@ func applyAdmission(cluster *rayv1.RayCluster, spec *rayv1.RayClusterSpec) {
 	for _, admitted := range spec.WorkerGroupSpecs {
 		if group := groupNamed(cluster, admitted.GroupName); group != nil {
 			place(&group.Template.Spec, &admitted.Template.Spec)
-			if !manifest.Autoscaling(spec) {
+			if !rayspec.Autoscaling(spec) {
 				group.Replicas = admitted.Replicas
 			}
 		}

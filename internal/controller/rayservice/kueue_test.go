@@ -13,7 +13,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // kueue does to a RayService what Kueue 0.17 does, a step each second. It fails the test if the
@@ -70,7 +70,7 @@ func (k *kueue) step() {
 
 func (k *kueue) admit(spec *rayv1.RayServiceSpec) {
 	spec.RayClusterSpec.Suspend = new(false)
-	for _, group := range manifest.Groups(&spec.RayClusterSpec) {
+	for _, group := range rayspec.Groups(&spec.RayClusterSpec) {
 		group.Template.Labels = map[string]string{"kueue.x-k8s.io/podset": group.Name}
 		group.Template.Annotations = map[string]string{"kueue.x-k8s.io/workload": "rayservice-shop-1"}
 		group.Template.Spec.NodeSelector = map[string]string{"pool": k.flavor}
@@ -80,7 +80,7 @@ func (k *kueue) admit(spec *rayv1.RayServiceSpec) {
 
 func (k *kueue) evict(spec *rayv1.RayServiceSpec) {
 	spec.RayClusterSpec.Suspend = new(true)
-	for _, group := range manifest.Groups(&spec.RayClusterSpec) {
+	for _, group := range rayspec.Groups(&spec.RayClusterSpec) {
 		group.Template.Labels, group.Template.Annotations = nil, nil
 		group.Template.Spec.NodeSelector, group.Template.Spec.Tolerations = nil, nil
 	}

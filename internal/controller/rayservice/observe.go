@@ -24,7 +24,8 @@ import (
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 func (r *reconciler) observe(ctx context.Context, service *rayv1.RayService) (*Snapshot, error) {
@@ -51,7 +52,7 @@ func (r *reconciler) newCluster(cluster *rayv1.RayCluster) *Cluster {
 	labelled := r.pods.Of(cluster.Namespace, cluster.Name)
 	return &Cluster{
 		RayCluster: cluster, Unreadable: kube.Readable(cluster),
-		Pods: raypod.OwnedBy(labelled, cluster.UID), HasOrphans: takeover.HasOrphanedPods(cluster, labelled),
+		Pods: raypod.OwnedBy(labelled, cluster.UID), HasOrphans: restore.HasOrphanedPods(cluster, labelled),
 	}
 }
 
@@ -158,7 +159,7 @@ func (r *reconciler) observeServices(ctx context.Context, service *rayv1.RayServ
 // observeServicesByName adds the Services that have a child's name, whoever owns them.
 func observeServicesByName(ctx context.Context, reader client.Reader, service *rayv1.RayService, snapshot *Snapshot) error {
 	owners := map[string]metav1.Object{
-		manifest.StableHeadServiceName(service.Name): service, manifest.StableServeServiceName(service): service,
+		rayspec.StableHeadServiceName(service.Name): service, manifest.StableServeServiceName(service): service,
 	}
 	for _, cluster := range snapshot.Clusters {
 		owners[manifest.BackendServiceName(cluster.Name)] = cluster

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -24,8 +24,8 @@ import (
 type Outcome struct {
 	Steps []Step
 	// Serve and Proxies are all that is to be watched in Ray.
-	Serve   []raywatch.ServeWant
-	Proxies []raywatch.ProxyWant
+	Serve   []rayquery.ServeWant
+	Proxies []rayquery.ProxyWant
 	// Release lets a RayService that is being deleted go.
 	Release bool
 	// WakeAt is when to look again although nothing has changed, or zero for never.

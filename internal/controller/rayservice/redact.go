@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/redact"
 )
 
@@ -49,7 +49,7 @@ func (r record) publishable() func(string) string {
 			return ""
 		}
 		text = terminalCodes.ReplaceAllString(clipMiddle(text, maxScanned), "")
-		return clipMiddle(redact.URLs(maskCutOff(masker().Replace(text), secrets())), change.MaxMessage)
+		return clipMiddle(redact.URLs(maskCutOff(masker().Replace(text), secrets())), raystatus.MaxMessage)
 	}
 }
 
@@ -74,7 +74,7 @@ func maskCutOff(text string, secrets []string) string {
 		return text
 	}
 	for _, secret := range secrets {
-		for n := min(len(secret), len(kept), change.MaxMessage); n >= minSecret; n-- {
+		for n := min(len(secret), len(kept), raystatus.MaxMessage); n >= minSecret; n-- {
 			if start, found := strings.CutSuffix(kept, secret[:n]); found {
 				return start + redact.Mask
 			}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -44,7 +44,7 @@ func TestAStatusStaysSmallHoweverManyApplicationsFail(t *testing.T) {
 
 func TestALongMessageKeepsBothEnds(t *testing.T) {
 	got := record{}.publishable()("Deploying failed\n" + strings.Repeat("é frame\n", 20_000) + "ValueError: why")
-	if len(got) > change.MaxMessage || !strings.HasPrefix(got, "Deploying failed") || lastLine(got) != "ValueError: why" {
+	if len(got) > raystatus.MaxMessage || !strings.HasPrefix(got, "Deploying failed") || lastLine(got) != "ValueError: why" {
 		t.Errorf("got %d bytes: %s", len(got), got)
 	}
 }

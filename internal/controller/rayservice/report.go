@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const (
@@ -68,17 +69,17 @@ func (r *report) Status(failures []Failure) (*rayv1.RayServiceStatuses, []change
 		if blocked = (obstacle{message: event.Note}); lasting >= 0 {
 			blocked.reason = event.Reason
 		}
-		if change.Clip(blocked.message, maxCause) != r.stored.Cause {
+		if raystatus.Clip(blocked.message, maxCause) != r.stored.Cause {
 			events = append(events, event)
 		}
 	}
-	conditions := change.Conditions{List: &status.Conditions, Generation: r.generation, Now: r.now}
+	conditions := raystatus.Conditions{List: &status.Conditions, Generation: r.generation, Now: r.now}
 	if blocked.reason != "" {
 		conditions.Set(rayv1.ConditionStalled, true, blocked.reason, blocked.message)
 	} else {
 		conditions.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
 	}
-	status.Cause, status.ServiceStatus = change.Clip(blocked.message, maxCause), ""
+	status.Cause, status.ServiceStatus = raystatus.Clip(blocked.message, maxCause), ""
 	if conditions.Holds(rayv1.ConditionReady) {
 		status.ServiceStatus = rayv1.ServiceRunning
 	}
@@ -92,8 +93,8 @@ func (r *report) Status(failures []Failure) (*rayv1.RayServiceStatuses, []change
 
 func (r *report) emit(event change.Event) { r.events = append(r.events, event) }
 
-func (r *report) conditions() change.Conditions {
-	return change.Conditions{List: &r.status.Conditions, Generation: r.generation, Now: r.now}
+func (r *report) conditions() raystatus.Conditions {
+	return raystatus.Conditions{List: &r.status.Conditions, Generation: r.generation, Now: r.now}
 }
 
 func (r *report) condition(conditionType string) *metav1.Condition {

@@ -10,7 +10,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // A backup comes back without UIDs and owners, one object at a time. The service's status is either
@@ -74,7 +74,7 @@ func (p *pass) childLike(orphan change.Object) change.Object {
 
 // mayDelete is false while a restored cluster's pods would outlive it.
 func (p *pass) mayDelete(cluster *Cluster) bool {
-	return !cluster.HasOrphans || p.reached(takeover.AdoptionDeadline(cluster))
+	return !cluster.HasOrphans || p.reached(restore.AdoptionDeadline(cluster))
 }
 
 func (p *pass) expects(cluster *rayv1.RayCluster) bool {

@@ -9,6 +9,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // tracebackGap parts the cause from the traceback in the message of RolledBack.
@@ -80,7 +81,7 @@ func (p *pass) hold() {
 func (p *pass) rollBack(cause fault) {
 	message := "rolled back: " + cause.message
 	p.emit(change.Warning(actionReconcile, rayv1.ConditionRolledBack, "%s", message))
-	room := change.MaxMessage - len(message+tracebackGap)
+	room := raystatus.MaxMessage - len(message+tracebackGap)
 	if room > maxCause && strings.Contains(cause.traceback, "\n") {
 		message += tracebackGap + clipMiddle(cause.traceback, room)
 	}

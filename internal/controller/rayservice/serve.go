@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
 const (
@@ -29,7 +29,7 @@ func (p *pass) tendHeadLabel(m *member) {
 	}
 	serving := false
 	if head.Status.PodIP != "" && !p.service.Spec.ExcludeHeadPodFromServeSvc {
-		p.Proxies = append(p.Proxies, raywatch.ProxyWant{
+		p.Proxies = append(p.Proxies, rayquery.ProxyWant{
 			Namespace: head.Namespace, Pod: head.Name, UID: head.UID, IP: head.Status.PodIP, Port: m.cluster.servePort(),
 		})
 		if m.joining = m.cluster.Proxy.TriedAt.IsZero(); m.joining {
@@ -59,9 +59,9 @@ func (p *pass) tendServe(m *member) {
 	if !m.headReady() {
 		return
 	}
-	want := raywatch.ServeWant{Cluster: raywatch.ClusterOf(m.cluster.RayCluster)}
+	want := rayquery.ServeWant{Cluster: rayquery.ClusterOf(m.cluster.RayCluster)}
 	if stored.Config != nil && m.record.revision() == stored.revision() && !m.record.Accepted {
-		want.Deploy = &raywatch.Deploy{Revision: stored.revision(), Config: stored.request()}
+		want.Deploy = &rayquery.Deploy{Revision: stored.revision(), Config: stored.request()}
 	}
 	p.Serve = append(p.Serve, want)
 }

@@ -6,10 +6,10 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Snapshot is what one pass knows of a RayService's world.
@@ -42,9 +42,9 @@ type Cluster struct {
 	HasOrphans bool
 	// Record is the Secret that holds the cluster's Serve config.
 	Record *corev1.Secret
-	Serve  raywatch.ServeAnswer
+	Serve  rayquery.ServeAnswer
 	// Proxy is the health of the Serve proxy on the head.
-	Proxy raywatch.ProxyAnswer
+	Proxy rayquery.ProxyAnswer
 }
 
 func (s *Snapshot) cluster(name string) *Cluster {
@@ -65,7 +65,7 @@ func (s *Snapshot) service(name string) *corev1.Service {
 	return nil
 }
 
-func (c *Cluster) servePort() int32 { return manifest.ServePort(manifest.HeadGroup(&c.Spec).Ray()) }
+func (c *Cluster) servePort() int32 { return rayspec.ServePort(rayspec.HeadGroup(&c.Spec).Ray()) }
 
 // head returns the cluster's live head pod, or nil.
 func (c *Cluster) head() *corev1.Pod {

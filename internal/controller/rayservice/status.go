@@ -13,6 +13,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -29,7 +30,7 @@ func (p *pass) summarize() {
 	p.setReady()
 	p.setUpgrading()
 	p.obstacle = p.firstObstacle()
-	if p.invalid != nil && p.stored.Cause != change.Clip(p.obstacle.message, maxCause) {
+	if p.invalid != nil && p.stored.Cause != raystatus.Clip(p.obstacle.message, maxCause) {
 		p.emit(change.Warning("Validate", invalidReason(p.invalid), "%s", p.obstacle.message))
 	}
 	if p.invalid == nil && p.edited {

@@ -7,12 +7,13 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func faultTolerant(options rayv1.GcsFaultToleranceOptions, env ...corev1.EnvVar) func(*rayv1.RayServiceSpec) {
 	return func(spec *rayv1.RayServiceSpec) {
 		spec.RayClusterSpec.GcsFaultToleranceOptions = &options
-		manifest.HeadGroup(&spec.RayClusterSpec).Ray().Env = env
+		rayspec.HeadGroup(&spec.RayClusterSpec).Ray().Env = env
 	}
 }
 
@@ -32,8 +33,8 @@ func TestTheClustersOfAnUpgradeNeverShareKeysInRedis(t *testing.T) {
 			w := newWorld(t)
 			set(w)
 			w.settle()
-			keys := []manifest.RedisKeys{manifest.RedisKeysOf(w.active().object)}
-			if asWritten := manifest.ServiceCluster(w.service, "any", false); !keys[0].Shares(manifest.RedisKeysOf(asWritten)) {
+			keys := []rayspec.RedisKeys{rayspec.RedisKeysOf(w.active().object)}
+			if asWritten := manifest.ServiceCluster(w.service, "any", false); !keys[0].Shares(rayspec.RedisKeysOf(asWritten)) {
 				t.Errorf("the first cluster has %+v", keys[0])
 			}
 			w.dropNoRequest()
@@ -41,7 +42,7 @@ func TestTheClustersOfAnUpgradeNeverShareKeysInRedis(t *testing.T) {
 				w.edit(image(next))
 				w.settle()
 				w.wantOnly(next, "a")
-				own := manifest.RedisKeysOf(w.active().object)
+				own := rayspec.RedisKeysOf(w.active().object)
 				for _, earlier := range keys {
 					if own.Shares(earlier) {
 						t.Errorf("version %s has the keys of an earlier one: %+v", next, own)

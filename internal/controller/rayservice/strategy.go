@@ -7,6 +7,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -44,7 +45,7 @@ type strategy struct {
 func strategyOf(service *rayv1.RayService, settings Settings) strategy {
 	spec := ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{})
 	s := strategy{
-		upgrades:      manifest.ServiceUpgrades(service, settings.UpgradeByDefault, settings.IncrementalUpgrades),
+		upgrades:      rayspec.ServiceUpgrades(service, settings.UpgradeByDefault, settings.IncrementalUpgrades),
 		paused:        spec.Paused,
 		autoRollback:  ptr.Deref(spec.AutoRollback, true),
 		deadline:      seconds(spec.ProgressDeadlineSeconds, 0),

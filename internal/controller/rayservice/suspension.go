@@ -9,8 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // This file decides which of a service's clusters may have pods. None may while
@@ -24,7 +24,7 @@ func (p *pass) givenSuspend(cluster *Cluster) bool {
 	if given, err := strconv.ParseBool(cluster.Annotations[rayv1.AnnotationGivenSuspend]); err == nil {
 		return given
 	}
-	return isSuspended(&p.service.Spec.RayClusterSpec) && !manifest.AdmittedWithService(cluster.RayCluster)
+	return isSuspended(&p.service.Spec.RayClusterSpec) && !rayspec.AdmittedWithService(cluster.RayCluster)
 }
 
 func noteSuspend(cluster *rayv1.RayCluster, given bool) {

@@ -8,8 +8,9 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // fit is how close a cluster is to the spec.
@@ -82,7 +83,7 @@ func (p *pass) chooseTarget() {
 func (p *pass) lockedOutOfRedis() bool {
 	active, pending := p.active.cluster, p.pending.cluster
 	return active != nil && pending.head() == nil &&
-		manifest.RedisKeysOf(pending.RayCluster).Shares(manifest.RedisKeysOf(active.RayCluster))
+		rayspec.RedisKeysOf(pending.RayCluster).Shares(rayspec.RedisKeysOf(active.RayCluster))
 }
 
 // createTarget makes the target's cluster, if it is missing and nothing is in its way.
@@ -112,7 +113,7 @@ func (p *pass) createTarget() {
 func (p *pass) adoptClusters() (found bool) {
 	for _, m := range p.members() {
 		live := m.cluster.RayCluster
-		origin := takeover.ClusterOrigin(p.service, live, p.strategy.upgrades && p.invalid == nil)
+		origin := kuberay.ClusterOrigin(p.service, live, p.strategy.upgrades && p.invalid == nil)
 		if origin == nil {
 			continue
 		}

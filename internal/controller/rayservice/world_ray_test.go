@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -58,12 +58,12 @@ type simCluster struct {
 	deploys  []string
 
 	watch *simWatch
-	probe *raywatch.ProxyAnswer
+	probe *rayquery.ProxyAnswer
 }
 
 type simWatch struct {
-	deploy *raywatch.Deploy
-	answer raywatch.ServeAnswer
+	deploy *rayquery.Deploy
+	answer rayquery.ServeAnswer
 }
 
 func imageOf(spec *rayv1.RayClusterSpec) string {
@@ -103,17 +103,17 @@ func (c *simCluster) observe() *Cluster {
 }
 
 func (c *simCluster) declare(outcome *Outcome) {
-	if i := slices.IndexFunc(outcome.Serve, func(want raywatch.ServeWant) bool { return want.Cluster.UID == c.object.UID }); i < 0 {
+	if i := slices.IndexFunc(outcome.Serve, func(want rayquery.ServeWant) bool { return want.Cluster.UID == c.object.UID }); i < 0 {
 		c.watch = nil
 	} else if c.watch == nil {
 		c.watch = &simWatch{deploy: outcome.Serve[i].Deploy}
 	} else {
 		c.watch.deploy = outcome.Serve[i].Deploy
 	}
-	if !slices.ContainsFunc(outcome.Proxies, func(want raywatch.ProxyWant) bool { return c.head != nil && want.UID == c.head.UID }) {
+	if !slices.ContainsFunc(outcome.Proxies, func(want rayquery.ProxyWant) bool { return c.head != nil && want.UID == c.head.UID }) {
 		c.probe = nil
 	} else if c.probe == nil {
-		c.probe = &raywatch.ProxyAnswer{}
+		c.probe = &rayquery.ProxyAnswer{}
 	}
 }
 
@@ -177,12 +177,12 @@ func (c *simCluster) stopPod(w *world) {
 }
 
 // contact uses one fixed time, as a real watch does not wake anyone for the passing of time.
-func contact(before raywatch.Contact, ok bool) raywatch.Contact {
+func contact(before rayquery.Contact, ok bool) rayquery.Contact {
 	at := time.Unix(1, 0)
 	if ok {
-		return raywatch.Contact{AskedAt: at, TriedAt: at}
+		return rayquery.Contact{AskedAt: at, TriedAt: at}
 	}
-	return raywatch.Contact{AskedAt: before.AskedAt, TriedAt: at, FailingSince: at, Error: "timed out"}
+	return rayquery.Contact{AskedAt: before.AskedAt, TriedAt: at, FailingSince: at, Error: "timed out"}
 }
 
 func (c *simCluster) poll(w *world) {

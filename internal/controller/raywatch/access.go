@@ -3,38 +3,9 @@ package raywatch
 import (
 	"context"
 	"time"
+
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
-
-// Access is how a head treats a caller without a token.
-type Access int
-
-// The ways in which it may.
-const (
-	AccessUnknown Access = iota
-	AccessOpen
-	AccessNeedsToken
-)
-
-// AccessWant asks one run of Ray whether it needs a token, until it has answered.
-type AccessWant struct {
-	Cluster Cluster
-	// Head names that run. With another, the watch starts afresh.
-	Head string
-}
-
-// AccessAnswer is what that run said.
-type AccessAnswer struct {
-	Contact
-	Access Access
-}
-
-func (w AccessWant) subject() subject           { return subject{w.Cluster.UID, w.Head} }
-func (AccessWant) after() time.Time             { return time.Time{} }
-func (w AccessWant) same(other AccessWant) bool { return w == other }
-
-func (a AccessAnswer) same(other AccessAnswer) bool {
-	return a.Failing() == other.Failing() && a.Access == other.Access
-}
 
 // accessPatience is how long a head may be silent before that is told. Its Service takes a moment to
 // lead to a pod that has just become ready.
@@ -42,11 +13,11 @@ const accessPatience = 10 * time.Second
 
 type accessPoller struct {
 	dashboard
-	contact Contact
+	contact rayquery.Contact
 	retries backoff
 }
 
-func (p *accessPoller) poll(ctx context.Context, w *watch[AccessWant, AccessAnswer]) time.Duration {
+func (p *accessPoller) poll(ctx context.Context, w *watch[rayquery.AccessWant, rayquery.AccessAnswer]) time.Duration {
 	want, _ := w.state()
 	p.connect(want.Cluster)
 	sent := time.Now()
@@ -54,16 +25,16 @@ func (p *accessPoller) poll(ctx context.Context, w *watch[AccessWant, AccessAnsw
 	if ctx.Err() != nil {
 		return 0
 	}
-	p.contact.record(sent, err)
+	p.contact.Record(sent, err)
 	switch {
 	case err == nil && needed:
-		w.publish(AccessAnswer{p.contact, AccessNeedsToken})
+		w.publish(rayquery.AccessAnswer{Contact: p.contact, Access: rayquery.AccessNeedsToken})
 	case err == nil:
-		w.publish(AccessAnswer{p.contact, AccessOpen})
+		w.publish(rayquery.AccessAnswer{Contact: p.contact, Access: rayquery.AccessOpen})
 	case time.Since(p.contact.FailingSince) < accessPatience:
 		return p.options.Interval
 	default:
-		w.publish(AccessAnswer{Contact: p.contact})
+		w.publish(rayquery.AccessAnswer{Contact: p.contact})
 		p.retries.extend(p.options.Interval, time.Minute)
 		return p.retries.delay
 	}

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
 
@@ -13,9 +13,9 @@ func TestActivityWakesAClusterForAChangeAndForItsDeadline(t *testing.T) {
 		if err := l.ClusterSource().Start(t.Context(), &l.wakes); err != nil {
 			t.Fatal(err)
 		}
-		answer := func() raywatch.ActivityAnswer { return l.Activity(owner, cluster.UID, "head") }
+		answer := func() rayquery.ActivityAnswer { return l.Activity(owner, cluster.UID, "head") }
 		due := time.Now().Add(95 * time.Second)
-		l.WatchActivity(owner, &raywatch.ActivityWant{Cluster: cluster, Head: "head", Period: 30 * time.Second, After: due})
+		l.WatchActivity(owner, &rayquery.ActivityWant{Cluster: cluster, Head: "head", Period: 30 * time.Second, After: due})
 		if wakes := l.pass(94 * time.Second); wakes != 1 || answer().History == "" {
 			t.Errorf("woken %d times with %+v, want once for the first answer", wakes, answer())
 		}

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -15,7 +16,7 @@ import (
 type dashboard struct {
 	options *Options
 	heads   *heads
-	cluster Cluster
+	cluster rayquery.Cluster
 	head    *head
 	client  *ray.Client
 
@@ -28,7 +29,7 @@ type dashboard struct {
 func (w *Watcher) newDashboard() dashboard { return dashboard{options: &w.options, heads: &w.heads} }
 
 // connect makes the client for the cluster, which is kept for as long as the cluster is the same.
-func (d *dashboard) connect(cluster Cluster) {
+func (d *dashboard) connect(cluster rayquery.Cluster) {
 	if d.client != nil && d.cluster == cluster {
 		return
 	}
@@ -50,7 +51,7 @@ func (d *dashboard) connect(cluster Cluster) {
 			return d.options.Dial(ctx, network, address)
 		}
 	}
-	if cluster.Token != (manifest.TokenSource{}) {
+	if cluster.Token != (rayspec.TokenSource{}) {
 		options.Token = d.cachedToken
 	}
 	d.client = ray.New(options)
@@ -74,12 +75,12 @@ func (d *dashboard) cachedToken(ctx context.Context) (string, error) {
 // mayBeOpen reports whether Ray is to be tried even if no token was found.
 func (d *dashboard) mayBeOpen() bool { return d.cluster.Token.Guessed || d.cluster.Token.Hidden != "" }
 
-// record notes the end of a try, and what it says of the token.
-func (d *dashboard) record(contact *Contact, sent time.Time, err error) {
+// Record notes the end of a try, and what it says of the token.
+func (d *dashboard) record(contact *rayquery.Contact, sent time.Time, err error) {
 	if ray.KindOf(err) == ray.Unauthorized && d.tokenErr != nil && d.mayBeOpen() {
 		err = fmt.Errorf("%w: %w", err, d.tokenErr)
 	}
-	contact.record(sent, err)
+	contact.Record(sent, err)
 	switch {
 	case err == nil:
 		d.tokenGood, d.tokenReads = true, backoff{}

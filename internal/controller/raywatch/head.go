@@ -3,6 +3,7 @@ package raywatch
 import (
 	"sync"
 
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -19,11 +20,11 @@ type heads struct {
 	budget  *ray.Budget
 
 	mu        sync.Mutex
-	byCluster map[Cluster]*head
+	byCluster map[rayquery.Cluster]*head
 }
 
 // use returns a cluster's head, which is kept until each use has been released.
-func (h *heads) use(cluster Cluster) *head {
+func (h *heads) use(cluster rayquery.Cluster) *head {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.byCluster[cluster] == nil {
@@ -33,7 +34,7 @@ func (h *heads) use(cluster Cluster) *head {
 	return h.byCluster[cluster]
 }
 
-func (h *heads) release(cluster Cluster) {
+func (h *heads) release(cluster rayquery.Cluster) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.byCluster[cluster].users--

@@ -2,66 +2,15 @@ package raywatch
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"time"
 
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 // logTries is how often a log is asked for. Its node may be gone for good.
 const logTries = 2
-
-// JobWant is what a reconciler wants of one job. The job is polled until it ends.
-type JobWant struct {
-	Cluster Cluster
-	ID      string
-	// Submit is sent, under ID, only straight after Ray has said that it does not know the job.
-	// It is never sent once Ray has accepted or shown the job, to a second session, or along with Stop.
-	Submit *ray.Submission
-	// Session, if set, is the only session that Submit may go to.
-	Session string
-	// Stop is sent while Ray shows the job unfinished, until Ray accepts it.
-	Stop bool
-	// LogLines asks for the end of the log: once now, and once more if the job ends later.
-	LogLines int
-	// After demands a try that is sent at or after this moment, past or future. The owner is woken
-	// when that try ends, even if nothing changed, so a moment that moves with the clock would loop.
-	After time.Time
-}
-
-// JobAnswer is what is known of one job. A submission or stop that fails makes its try a failed one.
-type JobAnswer struct {
-	Contact
-	// Job is Ray's answer at AskedAt, or nil if it did not know the job.
-	Job *ray.Job
-	// Seen is whether Ray has accepted or shown the job during this watch.
-	Seen bool
-	// Rejection is Ray's reason for refusing the submission, which is not sent again.
-	Rejection    string
-	StopAccepted bool
-	// Log is the end of the log once LogDone is true. It is empty if the log could not be had.
-	Log     string
-	LogDone bool
-}
-
-// Unknown reports whether Ray's last answer was that it has no such job.
-func (a JobAnswer) Unknown() bool { return a.Job == nil && !a.AskedAt.IsZero() }
-
-func (w JobWant) subject() subject { return subject{w.Cluster.UID, w.ID} }
-func (w JobWant) after() time.Time { return w.After }
-
-func (w JobWant) same(other JobWant) bool {
-	return w.Cluster == other.Cluster && (w.Submit == nil) == (other.Submit == nil) &&
-		w.Session == other.Session && w.Stop == other.Stop && w.LogLines == other.LogLines
-}
-
-func (a JobAnswer) same(other JobAnswer) bool {
-	return a.Contact.same(other.Contact) && reflect.DeepEqual(a.Job, other.Job) && a.Seen == other.Seen &&
-		a.Rejection == other.Rejection && a.StopAccepted == other.StopAccepted && a.LogDone == other.LogDone && a.Log == other.Log
-}
-
-func (a JobAnswer) ended() bool { return a.Job != nil && a.Job.Status.Terminal() }
 
 type jobPoller struct {
 	dashboard
@@ -73,7 +22,7 @@ type jobPoller struct {
 	logFailures int
 }
 
-func (p *jobPoller) poll(ctx context.Context, w *watch[JobWant, JobAnswer]) time.Duration {
+func (p *jobPoller) poll(ctx context.Context, w *watch[rayquery.JobWant, rayquery.JobAnswer]) time.Duration {
 	want, answer := w.state()
 	if p.member == nil || p.cluster != want.Cluster {
 		p.close()
@@ -94,7 +43,7 @@ func (p *jobPoller) poll(ctx context.Context, w *watch[JobWant, JobAnswer]) time
 	p.fetchLog(ctx, want, &answer, err == nil)
 	w.publish(answer)
 
-	if answer.ended() && (want.LogLines == 0 || answer.LogDone) && err == nil {
+	if answer.Ended() && (want.LogLines == 0 || answer.LogDone) && err == nil {
 		p.head.jobs.leave(p.member)
 		p.client.Close()
 		return 0
@@ -110,7 +59,7 @@ func (p *jobPoller) close() {
 }
 
 // readInTurn is read within the head's limits. It returns when the try was sent.
-func (p *jobPoller) readInTurn(ctx context.Context, want JobWant, answer *JobAnswer) (time.Time, error) {
+func (p *jobPoller) readInTurn(ctx context.Context, want rayquery.JobWant, answer *rayquery.JobAnswer) (time.Time, error) {
 	rota, now := p.head.jobs, time.Now()
 	select {
 	case rota.reads <- struct{}{}:
@@ -139,7 +88,7 @@ func (p *jobPoller) readInTurn(ctx context.Context, want JobWant, answer *JobAns
 }
 
 // read asks for the job, and for the session unless the job's presence shows it to be the same.
-func (p *jobPoller) read(ctx context.Context, id string, answer *JobAnswer) error {
+func (p *jobPoller) read(ctx context.Context, id string, answer *rayquery.JobAnswer) error {
 	sent := time.Now()
 	job, err := p.client.Job(ctx, id)
 	known := err == nil
@@ -157,7 +106,7 @@ func (p *jobPoller) read(ctx context.Context, id string, answer *JobAnswer) erro
 		}
 		answer.Session = version.Session
 	}
-	if known && job.Status.Terminal() && !answer.ended() {
+	if known && job.Status.Terminal() && !answer.Ended() {
 		answer.LogDone, p.logFailures = false, 0
 	}
 	answer.AskedAt, answer.Job = sent, nil
@@ -167,10 +116,10 @@ func (p *jobPoller) read(ctx context.Context, id string, answer *JobAnswer) erro
 	return nil
 }
 
-func (p *jobPoller) act(ctx context.Context, want JobWant, answer *JobAnswer) error {
+func (p *jobPoller) act(ctx context.Context, want rayquery.JobWant, answer *rayquery.JobAnswer) error {
 	switch {
 	case p.options.Fenced():
-	case want.Stop && answer.Job != nil && !answer.ended() && !answer.StopAccepted:
+	case want.Stop && answer.Job != nil && !answer.Ended() && !answer.StopAccepted:
 		err := p.client.Stop(ctx, want.ID)
 		answer.StopAccepted = err == nil
 		return err
@@ -180,13 +129,13 @@ func (p *jobPoller) act(ctx context.Context, want JobWant, answer *JobAnswer) er
 	return nil
 }
 
-func (p *jobPoller) maySubmit(want JobWant, answer JobAnswer) bool {
+func (p *jobPoller) maySubmit(want rayquery.JobWant, answer rayquery.JobAnswer) bool {
 	return want.Submit != nil && !want.Stop && !answer.Seen && answer.Rejection == "" &&
 		(want.Session == "" || want.Session == answer.Session) &&
 		(p.submittedTo == nil || *p.submittedTo == answer.Session)
 }
 
-func (p *jobPoller) submit(ctx context.Context, want JobWant, answer *JobAnswer) error {
+func (p *jobPoller) submit(ctx context.Context, want rayquery.JobWant, answer *rayquery.JobAnswer) error {
 	submission := *want.Submit
 	submission.ID = want.ID
 	p.submittedTo = new(answer.Session)
@@ -203,7 +152,7 @@ func (p *jobPoller) submit(ctx context.Context, want JobWant, answer *JobAnswer)
 	}
 }
 
-func (p *jobPoller) fetchLog(ctx context.Context, want JobWant, answer *JobAnswer, reachable bool) {
+func (p *jobPoller) fetchLog(ctx context.Context, want rayquery.JobWant, answer *rayquery.JobAnswer, reachable bool) {
 	if want.LogLines == 0 || answer.LogDone {
 		return
 	}

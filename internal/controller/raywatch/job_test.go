@@ -13,17 +13,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
 
 var (
-	watching   = raywatch.JobWant{Cluster: cluster, ID: "j"}
-	submitting = raywatch.JobWant{Cluster: cluster, ID: "j", Submit: &ray.Submission{Entrypoint: "true"}}
+	watching   = rayquery.JobWant{Cluster: cluster, ID: "j"}
+	submitting = rayquery.JobWant{Cluster: cluster, ID: "j", Submit: &ray.Submission{Entrypoint: "true"}}
 	running    = ray.Job{Status: ray.JobRunning}
 )
 
-func (l *lab) job() raywatch.JobAnswer { return l.Job(owner, cluster.UID, "j") }
+func (l *lab) job() rayquery.JobAnswer { return l.Job(owner, cluster.UID, "j") }
 
 func (l *lab) wantStatus(want ray.JobStatus) {
 	l.t.Helper()
@@ -87,7 +88,7 @@ func TestNothingIsCalledBeforeTheStartOrAfterForgetting(t *testing.T) {
 		l.wantStatus(ray.JobRunning)
 		l.ForgetJob(owner)
 		l.wantSilence()
-		if got := l.job(); got != (raywatch.JobAnswer{}) {
+		if got := l.job(); got != (rayquery.JobAnswer{}) {
 			t.Errorf("a forgotten job has the answer %+v", got)
 		}
 	})
@@ -225,7 +226,7 @@ func TestASubmissionWaitsForRaysOwnUnknownInTheRightSession(t *testing.T) {
 		elsewhere, stopping, here := submitting, submitting, submitting
 		elsewhere.Session, stopping.Stop, here.Session = "session_other", true, l.ray.Session()
 		// The want changes while a read hangs, and the newer want is the one that counts.
-		for _, want := range []raywatch.JobWant{elsewhere, stopping} {
+		for _, want := range []rayquery.JobWant{elsewhere, stopping} {
 			l.WatchJob(owner, want)
 			l.ray.SetFault(raytest.None)
 			l.pass(10 * time.Second)

@@ -15,14 +15,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/remora-ray/remora/internal/controller/raywatch"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
 
 var (
 	owner   = types.NamespacedName{Namespace: "ns", Name: "owner"}
-	cluster = raywatch.Cluster{
-		Namespace: "ns", Name: "c", UID: "uid", Service: "c-head-svc", Token: manifest.TokenSource{Keys: "c/auth_token"},
+	cluster = rayquery.Cluster{
+		Namespace: "ns", Name: "c", UID: "uid", Service: "c-head-svc", Token: rayspec.TokenSource{Keys: "c/auth_token"},
 	}
 )
 
@@ -66,7 +67,7 @@ func withIdleLab(t *testing.T, configure func(*raywatch.Options, *lab), test fun
 		l.secret.Store("token")
 		l.ray = l.addHead("c:8265")
 		options := raywatch.Options{
-			Resolve:   func(_ context.Context, c raywatch.Cluster) (string, error) { return c.Name + ":8265", nil },
+			Resolve:   func(_ context.Context, c rayquery.Cluster) (string, error) { return c.Name + ":8265", nil },
 			ReadToken: l.readToken,
 			Dial:      l.dial,
 		}
@@ -96,7 +97,7 @@ func (l *lab) dial(ctx context.Context, network, address string) (net.Conn, erro
 	return nil, errors.New("nothing listens at " + address)
 }
 
-func (l *lab) readToken(context.Context, raywatch.Cluster) (string, error) {
+func (l *lab) readToken(context.Context, rayquery.Cluster) (string, error) {
 	l.secretReads.Add(1)
 	if token := l.secret.Load().(string); token != "" {
 		return token, nil

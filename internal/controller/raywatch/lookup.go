@@ -14,6 +14,7 @@ import (
 
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -34,7 +35,7 @@ type Lookup struct {
 // Resolve gives the address that DNS would give for the head Service: its cluster IP, which a
 // service mesh expects to see, or else the head's own IP. A head that is ending has none, as its
 // IP is about to be someone else's.
-func (l Lookup) Resolve(ctx context.Context, cluster Cluster) (string, error) {
+func (l Lookup) Resolve(ctx context.Context, cluster rayquery.Cluster) (string, error) {
 	service, err := kube.Get[corev1.Service](ctx, l.Cache, cluster.Namespace, cluster.Service)
 	if err != nil {
 		return "", err
@@ -71,7 +72,7 @@ func podIP(head *corev1.Pod, service *corev1.Service) string {
 }
 
 // ReadToken reads a cluster's token from where its spec has it.
-func (l Lookup) ReadToken(ctx context.Context, cluster Cluster) (string, error) {
+func (l Lookup) ReadToken(ctx context.Context, cluster rayquery.Cluster) (string, error) {
 	return cluster.Token.Read(func(name string) (map[string][]byte, error) {
 		var secret corev1.Secret
 		err := l.Live.Get(ctx, types.NamespacedName{Namespace: cluster.Namespace, Name: name}, &secret)

@@ -11,7 +11,8 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func lookupIn(objects ...client.Object) raywatch.Lookup {
@@ -110,7 +111,7 @@ func TestAMissingSecretOrKeyIsNamed(t *testing.T) {
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "empty"}},
 	)
 	for name, want := range map[string]string{"good": "the token", "empty": "empty has no auth_token", "absent": `"absent" not found`} {
-		got, err := lookup.ReadToken(t.Context(), raywatch.Cluster{Token: manifest.TokenSource{Keys: name + "/auth_token"}})
+		got, err := lookup.ReadToken(t.Context(), rayquery.Cluster{Token: rayspec.TokenSource{Keys: name + "/auth_token"}})
 		if err != nil {
 			got = err.Error()
 		}
@@ -126,7 +127,7 @@ func TestOnlyAServicesNameGoesIntoTheOperatorsURLs(t *testing.T) {
 	} {
 		object := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "c"}}
 		object.Spec.HeadGroupSpec.HeadService = &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		if got := raywatch.ClusterOf(object).Service; got != want {
+		if got := rayquery.ClusterOf(object).Service; got != want {
 			t.Errorf("%q gives %q, want %q", name, got, want)
 		}
 	}

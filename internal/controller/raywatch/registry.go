@@ -10,13 +10,9 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-)
 
-// subject tells one owner's watches apart.
-type subject struct {
-	uid types.UID
-	id  string
-}
+	"github.com/remora-ray/remora/internal/model/rayquery"
+)
 
 // registry holds the watches of one sort, by owner.
 type registry[W wanted[W], A answered[A]] struct {
@@ -40,10 +36,10 @@ func (r *registry[W, A]) declare(owner types.NamespacedName, wants []W) {
 	previous := r.watches[owner]
 	var current []*watch[W, A]
 	for _, want := range wants {
-		if find(current, want.subject()) != nil {
+		if find(current, want.Subject()) != nil {
 			continue
 		}
-		w := find(previous, want.subject())
+		w := find(previous, want.Subject())
 		if w == nil {
 			w = r.start(owner, want)
 		}
@@ -74,7 +70,7 @@ func (r *registry[W, A]) declareOptional(owner types.NamespacedName, want *W) {
 func (r *registry[W, A]) start(owner types.NamespacedName, want W) *watch[W, A] {
 	ctx, cancel := context.WithCancel(context.Background())
 	w := &watch[W, A]{
-		subject: want.subject(),
+		subject: want.Subject(),
 		want:    want,
 		cancel:  cancel,
 		changed: make(chan struct{}, 1),
@@ -94,7 +90,7 @@ func (r *registry[W, A]) start(owner types.NamespacedName, want W) *watch[W, A] 
 	return w
 }
 
-func (r *registry[W, A]) answer(owner types.NamespacedName, s subject) (answer A) {
+func (r *registry[W, A]) answer(owner types.NamespacedName, s rayquery.Subject) (answer A) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if w := find(r.watches[owner], s); w != nil {
@@ -103,7 +99,7 @@ func (r *registry[W, A]) answer(owner types.NamespacedName, s subject) (answer A
 	return answer
 }
 
-func find[W wanted[W], A answered[A]](watches []*watch[W, A], s subject) *watch[W, A] {
+func find[W wanted[W], A answered[A]](watches []*watch[W, A], s rayquery.Subject) *watch[W, A] {
 	for _, w := range watches {
 		if w.subject == s {
 			return w

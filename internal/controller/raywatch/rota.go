@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/sleep"
 )
@@ -24,7 +25,7 @@ const (
 // only a hint: each answer comes from a read of its own job.
 type rota struct {
 	watcher *Watcher
-	cluster Cluster
+	cluster rayquery.Cluster
 	// reads has a slot for each job that is being read.
 	reads  chan struct{}
 	outage outage
@@ -52,7 +53,7 @@ func (m *member) giveTurn() {
 	m.wake()
 }
 
-func newRota(watcher *Watcher, cluster Cluster) *rota {
+func newRota(watcher *Watcher, cluster rayquery.Cluster) *rota {
 	return &rota{
 		watcher: watcher, cluster: cluster, members: map[*member]struct{}{},
 		reads: make(chan struct{}, jobsPerRound), outage: outage{probing: make(chan struct{}, 1)},
@@ -148,7 +149,7 @@ func (r *rota) list(ctx context.Context) {
 	d := r.watcher.newDashboard()
 	d.connect(r.cluster)
 	defer d.close()
-	var contact Contact
+	var contact rayquery.Contact
 	for took := time.Duration(0); r.awaitRound(ctx, listRest*took) == nil; {
 		if r.outage.confirmed() {
 			took = 0

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
@@ -21,15 +21,15 @@ func jobOwner(i int) types.NamespacedName {
 func (l *lab) watchRunningJobs(count int) {
 	for i := range count {
 		l.ray.SetJob(jobOwner(i).Name, running)
-		l.WatchJob(jobOwner(i), raywatch.JobWant{Cluster: cluster, ID: jobOwner(i).Name})
+		l.WatchJob(jobOwner(i), rayquery.JobWant{Cluster: cluster, ID: jobOwner(i).Name})
 	}
 }
 
-func (l *lab) answerOf(i int) raywatch.JobAnswer {
+func (l *lab) answerOf(i int) rayquery.JobAnswer {
 	return l.Job(jobOwner(i), cluster.UID, jobOwner(i).Name)
 }
 
-func (l *lab) countAnswers(jobs int, holds func(raywatch.JobAnswer) bool) (count int) {
+func (l *lab) countAnswers(jobs int, holds func(rayquery.JobAnswer) bool) (count int) {
 	for i := range jobs {
 		if holds(l.answerOf(i)) {
 			count++
@@ -62,7 +62,7 @@ func TestCallsToAHeadDoNotGrowWithItsJobs(t *testing.T) {
 				l.pass(5500 * time.Millisecond)
 				l.ray.SetFault(fault)
 				l.pass(12 * time.Second)
-				if failing := l.countAnswers(jobs, raywatch.JobAnswer.Failing); fault != raytest.None && failing != jobs {
+				if failing := l.countAnswers(jobs, rayquery.JobAnswer.Failing); fault != raytest.None && failing != jobs {
 					t.Errorf("fault %d: only %d of %d jobs know of it", fault, failing, jobs)
 				}
 				before := l.ray.Requests("")
@@ -72,7 +72,7 @@ func TestCallsToAHeadDoNotGrowWithItsJobs(t *testing.T) {
 				}
 				l.ray.SetFault(raytest.None)
 				l.pass(3 * time.Second)
-				if failing := l.countAnswers(jobs, raywatch.JobAnswer.Failing); failing > 0 {
+				if failing := l.countAnswers(jobs, rayquery.JobAnswer.Failing); failing > 0 {
 					t.Errorf("fault %d: %d of %d jobs have not recovered", fault, failing, jobs)
 				}
 			})
@@ -122,8 +122,8 @@ func TestWhereListsAreSlowOrWrongJobsTakeTurnsAndADemandGoesFirst(t *testing.T) 
 			for i := range 60 {
 				l.ray.SetJob(jobOwner(i).Name, ray.Job{Status: ray.JobSucceeded})
 			}
-			ended := func(answer raywatch.JobAnswer) bool { return answer.Job.Status.Terminal() }
-			l.WatchJob(jobOwner(7), raywatch.JobWant{Cluster: cluster, ID: "job7", After: time.Now().Add(time.Millisecond)})
+			ended := func(answer rayquery.JobAnswer) bool { return answer.Job.Status.Terminal() }
+			l.WatchJob(jobOwner(7), rayquery.JobWant{Cluster: cluster, ID: "job7", After: time.Now().Add(time.Millisecond)})
 			if l.pass(100 * time.Millisecond); !ended(l.answerOf(7)) {
 				t.Errorf("%s: a demand had to wait", name)
 			}
@@ -140,7 +140,7 @@ func TestOneJobsBadReplyFailsNoOtherJob(t *testing.T) {
 		l.watchRunningJobs(20)
 		for range 30 {
 			l.pass(time.Second)
-			if failing := l.countAnswers(20, raywatch.JobAnswer.Failing); failing != 1 || !l.answerOf(0).Failing() {
+			if failing := l.countAnswers(20, rayquery.JobAnswer.Failing); failing != 1 || !l.answerOf(0).Failing() {
 				t.Fatalf("%d jobs are failing", failing)
 			}
 		}

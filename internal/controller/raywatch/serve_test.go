@@ -11,19 +11,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
 
-var probing = raywatch.ProxyWant{Namespace: "ns", Pod: "head", UID: "pod", IP: "fd00::1", Port: 8000}
+var probing = rayquery.ProxyWant{Namespace: "ns", Pod: "head", UID: "pod", IP: "fd00::1", Port: 8000}
 
 // deploying wants one application, named as its revision is.
-func deploying(revision string) raywatch.ServeWant {
+func deploying(revision string) rayquery.ServeWant {
 	config := `{"applications": [{"name": "` + revision + `", "import_path": "a:b"}]}`
-	return raywatch.ServeWant{Cluster: cluster, Deploy: &raywatch.Deploy{Revision: revision, Config: []byte(config)}}
+	return rayquery.ServeWant{Cluster: cluster, Deploy: &rayquery.Deploy{Revision: revision, Config: []byte(config)}}
 }
 
-func (l *lab) serve() raywatch.ServeAnswer { return l.Serve(owner, cluster.UID) }
+func (l *lab) serve() rayquery.ServeAnswer { return l.Serve(owner, cluster.UID) }
 
 func (l *lab) wantServing(revision string) {
 	l.t.Helper()

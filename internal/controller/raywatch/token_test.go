@@ -12,6 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
 func TestATokenThatIsSetByHandIsSentOrItsLackIsExplained(t *testing.T) {
@@ -41,7 +42,7 @@ func TestATokenThatIsSetByHandIsSentOrItsLackIsExplained(t *testing.T) {
 			}
 			l.ray.SetToken(test.required)
 			l.start()
-			want := raywatch.JobWant{Cluster: raywatch.ClusterOf(object), ID: "j"}
+			want := rayquery.JobWant{Cluster: rayquery.ClusterOf(object), ID: "j"}
 			l.WatchJob(owner, want)
 			l.pass(3 * time.Second)
 			answer := l.Job(owner, cluster.UID, "j")

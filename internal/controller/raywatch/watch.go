@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
 // minPause bounds the rate of calls, however often a want changes.
@@ -11,17 +13,17 @@ const minPause = 20 * time.Millisecond
 
 // wanted is what a reconciler asks for.
 type wanted[W any] interface {
-	subject() subject
-	after() time.Time
-	// same reports whether the other want asks for the same work, whatever its After.
-	same(other W) bool
+	Subject() rayquery.Subject
+	FreshAfter() time.Time
+	// Same reports whether the other want asks for the same work, whatever its After.
+	Same(other W) bool
 }
 
 // answered is what a reconciler reads.
 type answered[A any] interface {
-	contact() Contact
-	// same reports whether a reconciler would learn nothing from the other answer.
-	same(other A) bool
+	LastContact() rayquery.Contact
+	// Same reports whether a reconciler would learn nothing from the other answer.
+	Same(other A) bool
 }
 
 // poller talks to Ray for one watch, from one goroutine.
@@ -33,7 +35,7 @@ type poller[W wanted[W], A answered[A]] interface {
 
 // watch connects a reconciler with the goroutine that serves it.
 type watch[W wanted[W], A answered[A]] struct {
-	subject subject
+	subject rayquery.Subject
 	cancel  context.CancelFunc
 	wake    func()
 	changed chan struct{}
@@ -52,12 +54,12 @@ func (w *watch[W, A]) state() (W, A) {
 func (w *watch[W, A]) update(want W) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	newDemand := !want.after().IsZero() && !want.after().Equal(w.want.after())
-	if newDemand && w.answer.contact().TriedSince(want.after()) {
+	newDemand := !want.FreshAfter().IsZero() && !want.FreshAfter().Equal(w.want.FreshAfter())
+	if newDemand && w.answer.LastContact().TriedSince(want.FreshAfter()) {
 		// The try may have ended, silently, after the reconciler read its answer.
 		w.wake()
 	}
-	if newDemand || !want.same(w.want) {
+	if newDemand || !want.Same(w.want) {
 		w.pollSoon()
 	}
 	w.want = want
@@ -73,8 +75,8 @@ func (w *watch[W, A]) pollSoon() {
 func (w *watch[W, A]) publish(answer A) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	demandMet := w.demanding() && answer.contact().TriedSince(w.want.after())
-	if demandMet || !answer.same(w.answer) {
+	demandMet := w.demanding() && answer.LastContact().TriedSince(w.want.FreshAfter())
+	if demandMet || !answer.Same(w.answer) {
 		w.wake()
 	}
 	w.answer = answer
@@ -82,7 +84,7 @@ func (w *watch[W, A]) publish(answer A) {
 
 // demanding reports whether a try is owed for the want's After. The lock must be held.
 func (w *watch[W, A]) demanding() bool {
-	return !w.want.after().IsZero() && !w.answer.contact().TriedSince(w.want.after())
+	return !w.want.FreshAfter().IsZero() && !w.answer.LastContact().TriedSince(w.want.FreshAfter())
 }
 
 func (w *watch[W, A]) run(ctx context.Context, p poller[W, A]) {
@@ -113,8 +115,8 @@ func (w *watch[W, A]) nextPoll(period time.Duration) (next time.Time) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.demanding() && (next.IsZero() || w.want.after().Before(next)) {
-		return w.want.after()
+	if w.demanding() && (next.IsZero() || w.want.FreshAfter().Before(next)) {
+		return w.want.FreshAfter()
 	}
 	return next
 }

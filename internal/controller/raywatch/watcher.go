@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -24,9 +25,9 @@ import (
 type Options struct {
 	// Resolve returns the IP address and port of a cluster's dashboard. It is asked for each new
 	// connection of the direct route.
-	Resolve func(context.Context, Cluster) (string, error)
+	Resolve func(context.Context, rayquery.Cluster) (string, error)
 	// ReadToken returns a cluster's token.
-	ReadToken func(context.Context, Cluster) (string, error)
+	ReadToken func(context.Context, rayquery.Cluster) (string, error)
 	// APIServer, if set, carries every call through its proxy.
 	APIServer *APIServer
 	// Interval is the time between polls: 1 s by default, or 2 s through the API server.
@@ -59,11 +60,11 @@ type Watcher struct {
 
 	jobQueue, serviceQueue, clusterQueue waker
 
-	jobs    registry[JobWant, JobAnswer]
-	serves  registry[ServeWant, ServeAnswer]
-	proxies registry[ProxyWant, ProxyAnswer]
-	usage   registry[ActivityWant, ActivityAnswer]
-	access  registry[AccessWant, AccessAnswer]
+	jobs    registry[rayquery.JobWant, rayquery.JobAnswer]
+	serves  registry[rayquery.ServeWant, rayquery.ServeAnswer]
+	proxies registry[rayquery.ProxyWant, rayquery.ProxyAnswer]
+	usage   registry[rayquery.ActivityWant, rayquery.ActivityAnswer]
+	access  registry[rayquery.AccessWant, rayquery.AccessAnswer]
 }
 
 // New returns a Watcher, which calls nothing until it is started.
@@ -80,21 +81,21 @@ func New(options Options) *Watcher {
 		options.Fenced = func() bool { return false }
 	}
 	w := &Watcher{options: options, started: make(chan struct{})}
-	w.heads = heads{watcher: w, budget: ray.NewBudget(), byCluster: map[Cluster]*head{}}
+	w.heads = heads{watcher: w, budget: ray.NewBudget(), byCluster: map[rayquery.Cluster]*head{}}
 	w.jobQueue.urgent = true // A job that has ended, or could start, holds its cluster idle while it waits.
-	w.jobs.init(w, &w.jobQueue, func() poller[JobWant, JobAnswer] {
+	w.jobs.init(w, &w.jobQueue, func() poller[rayquery.JobWant, rayquery.JobAnswer] {
 		return &jobPoller{dashboard: w.newDashboard()}
 	})
-	w.serves.init(w, &w.serviceQueue, func() poller[ServeWant, ServeAnswer] {
+	w.serves.init(w, &w.serviceQueue, func() poller[rayquery.ServeWant, rayquery.ServeAnswer] {
 		return &servePoller{dashboard: w.newDashboard()}
 	})
-	w.proxies.init(w, &w.serviceQueue, func() poller[ProxyWant, ProxyAnswer] {
+	w.proxies.init(w, &w.serviceQueue, func() poller[rayquery.ProxyWant, rayquery.ProxyAnswer] {
 		return &proxyPoller{options: &w.options}
 	})
-	w.usage.init(w, &w.clusterQueue, func() poller[ActivityWant, ActivityAnswer] {
+	w.usage.init(w, &w.clusterQueue, func() poller[rayquery.ActivityWant, rayquery.ActivityAnswer] {
 		return &activityPoller{w.newDashboard()}
 	})
-	w.access.init(w, &w.clusterQueue, func() poller[AccessWant, AccessAnswer] {
+	w.access.init(w, &w.clusterQueue, func() poller[rayquery.AccessWant, rayquery.AccessAnswer] {
 		return &accessPoller{dashboard: w.newDashboard()}
 	})
 	return w
@@ -126,13 +127,13 @@ func (*Watcher) NeedLeaderElection() bool { return true }
 func (w *Watcher) JobSource() source.Source { return source.Func(w.jobQueue.attach) }
 
 // WatchJob declares what the owner wants of its one job. With another cluster or ID, the watch starts afresh.
-func (w *Watcher) WatchJob(owner types.NamespacedName, want JobWant) {
-	w.jobs.declare(owner, []JobWant{want})
+func (w *Watcher) WatchJob(owner types.NamespacedName, want rayquery.JobWant) {
+	w.jobs.declare(owner, []rayquery.JobWant{want})
 }
 
 // Job returns the last answer about a job, which is zero if there is none yet.
-func (w *Watcher) Job(owner types.NamespacedName, cluster types.UID, id string) JobAnswer {
-	return w.jobs.answer(owner, subject{cluster, id})
+func (w *Watcher) Job(owner types.NamespacedName, cluster types.UID, id string) rayquery.JobAnswer {
+	return w.jobs.answer(owner, rayquery.Subject{UID: cluster, ID: id})
 }
 
 // ForgetJob ends the owner's watch.
@@ -142,23 +143,23 @@ func (w *Watcher) ForgetJob(owner types.NamespacedName) { w.jobs.declare(owner, 
 func (w *Watcher) ServiceSource() source.Source { return source.Func(w.serviceQueue.attach) }
 
 // WatchServe declares all the clusters whose Serve the owner cares about.
-func (w *Watcher) WatchServe(owner types.NamespacedName, wants ...ServeWant) {
+func (w *Watcher) WatchServe(owner types.NamespacedName, wants ...rayquery.ServeWant) {
 	w.serves.declare(owner, wants)
 }
 
 // Serve returns the last answer about a cluster's applications, which is zero if there is none yet.
-func (w *Watcher) Serve(owner types.NamespacedName, cluster types.UID) ServeAnswer {
-	return w.serves.answer(owner, subject{uid: cluster})
+func (w *Watcher) Serve(owner types.NamespacedName, cluster types.UID) rayquery.ServeAnswer {
+	return w.serves.answer(owner, rayquery.Subject{UID: cluster})
 }
 
 // WatchProxies declares all the Serve proxies that the owner cares about.
-func (w *Watcher) WatchProxies(owner types.NamespacedName, wants ...ProxyWant) {
+func (w *Watcher) WatchProxies(owner types.NamespacedName, wants ...rayquery.ProxyWant) {
 	w.proxies.declare(owner, wants)
 }
 
 // Proxy returns the last answer about a pod's Serve proxy, which is zero if there is none yet.
-func (w *Watcher) Proxy(owner types.NamespacedName, pod types.UID) ProxyAnswer {
-	return w.proxies.answer(owner, subject{uid: pod})
+func (w *Watcher) Proxy(owner types.NamespacedName, pod types.UID) rayquery.ProxyAnswer {
+	return w.proxies.answer(owner, rayquery.Subject{UID: pod})
 }
 
 // ForgetService ends the owner's watches of Serve and of proxies.
@@ -171,21 +172,21 @@ func (w *Watcher) ForgetService(owner types.NamespacedName) {
 func (w *Watcher) ClusterSource() source.Source { return source.Func(w.clusterQueue.attach) }
 
 // WatchActivity declares that a cluster wants to know what uses it. Nil ends the watch.
-func (w *Watcher) WatchActivity(owner types.NamespacedName, want *ActivityWant) {
+func (w *Watcher) WatchActivity(owner types.NamespacedName, want *rayquery.ActivityWant) {
 	w.usage.declareOptional(owner, want)
 }
 
 // Activity returns the last answer about a run of a cluster's head, which is zero if there is none yet.
-func (w *Watcher) Activity(owner types.NamespacedName, cluster types.UID, head string) ActivityAnswer {
-	return w.usage.answer(owner, subject{cluster, head})
+func (w *Watcher) Activity(owner types.NamespacedName, cluster types.UID, head string) rayquery.ActivityAnswer {
+	return w.usage.answer(owner, rayquery.Subject{UID: cluster, ID: head})
 }
 
 // WatchAccess declares that a cluster wants to know whether its head needs a token. Nil ends the watch.
-func (w *Watcher) WatchAccess(owner types.NamespacedName, want *AccessWant) {
+func (w *Watcher) WatchAccess(owner types.NamespacedName, want *rayquery.AccessWant) {
 	w.access.declareOptional(owner, want)
 }
 
 // Access returns that answer for a run of a cluster's head, which is zero if there is none yet.
-func (w *Watcher) Access(owner types.NamespacedName, cluster types.UID, head string) AccessAnswer {
-	return w.access.answer(owner, subject{cluster, head})
+func (w *Watcher) Access(owner types.NamespacedName, cluster types.UID, head string) rayquery.AccessAnswer {
+	return w.access.answer(owner, rayquery.Subject{UID: cluster, ID: head})
 }

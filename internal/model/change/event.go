@@ -2,7 +2,6 @@ package change
 
 import (
 	"fmt"
-	"strings"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
@@ -35,13 +34,4 @@ func Failed(write Write, err error) Event {
 		noun = "RedisCleanupJob"
 	}
 	return Warning(string(write.Verb), "FailedTo"+string(write.Verb)+noun, "%v", err)
-}
-
-// Clip shortens text to at most limit bytes, for a field that the API server bounds.
-func Clip(text string, limit int) string {
-	const ellipsis = "..."
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }

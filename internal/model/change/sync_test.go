@@ -3,10 +3,7 @@ package change
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
-	"time"
-	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -123,14 +120,6 @@ func TestSyncCreatesWhatIsMissingAndLeavesWhatIsForeign(t *testing.T) {
 	writes, err = Sync(foreign, desired)
 	if _, collides := errors.AsType[*CollisionError](err); !collides || len(writes) > 0 {
 		t.Errorf("got %v, %v", writes, err)
-	}
-}
-
-func TestConditionsMendWhatTheAPIServerWouldRefuse(t *testing.T) {
-	var list []metav1.Condition
-	Conditions{List: &list, Now: time.Now()}.Set("Ready", false, "not a reason!", strings.Repeat("é", MaxMessage))
-	if got := list[0]; got.Reason != "Unknown" || len(got.Message) > MaxMessage || !utf8.ValidString(got.Message) {
-		t.Errorf("reason %q, and a message of %d bytes", got.Reason, len(got.Message))
 	}
 }
 

@@ -40,6 +40,8 @@ type Write struct {
 	// Successors are to take a deleted object's place. The deletion goes ahead only if a dry run
 	// shows that the API server would accept them.
 	Successors []Object
+	// Why is the reason for a deletion, in a user's words. Preflight reports it.
+	Why string
 }
 
 // Create asks for a new object.
@@ -68,6 +70,15 @@ func DeleteUnchanged(object Object) Write {
 	return Write{Verb: VerbDelete, Object: object, IfUnchanged: true}
 }
 
+// Because returns the write with its reason.
+func (w Write) Because(why string) Write {
+	w.Why = why
+	return w
+}
+
+// Deletes reports whether the write is a deletion.
+func (w Write) Deletes() bool { return w.Verb == VerbDelete }
+
 func (w Write) String() string {
 	return string(w.Verb) + " " + Describe(w.Object)
 }
@@ -90,5 +101,5 @@ func Describe(object Object) string {
 
 // Copy returns a deep copy of an object.
 func Copy(object Object) Object {
-	return object.DeepCopyObject().(Object) //nolint:forcetypeassert // A copy has its original's type.
+	return object.DeepCopyObject().(Object)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // SubmitterTask is the task of a job's submitter pod. The other tasks are named as their groups are.
@@ -40,15 +41,15 @@ type task struct {
 func Of(owner change.Object, cluster *rayv1.RayCluster, pods []*corev1.Pod, options manifest.Options) *Gang {
 	g := &Gang{owner: owner, cluster: cluster}
 	g.pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || raypod.Finished(pod) })
-	add := func(group manifest.Group, desired, fewest int64) {
+	add := func(group rayspec.Group, desired, fewest int64) {
 		g.tasks = append(g.tasks, task{group.Name, &manifest.Pod(cluster, group, options).Spec, desired, fewest})
 	}
-	add(manifest.HeadGroup(&cluster.Spec), 1, 1)
+	add(rayspec.HeadGroup(&cluster.Spec), 1, 1)
 	for i := range cluster.Spec.WorkerGroupSpecs {
 		group := &cluster.Spec.WorkerGroupSpecs[i]
-		fewest, _ := manifest.Bounds(group)
-		replicas, hosts := manifest.Replicas(group), manifest.Hosts(group)
-		add(manifest.WorkerGroup(group), replicas*hosts, min(fewest, replicas)*hosts)
+		fewest, _ := rayspec.Bounds(group)
+		replicas, hosts := rayspec.Replicas(group), rayspec.Hosts(group)
+		add(rayspec.WorkerGroup(group), replicas*hosts, min(fewest, replicas)*hosts)
 	}
 	return g
 }
@@ -91,4 +92,4 @@ func (g *Gang) optedIn() bool {
 	return labelled && !g.optedOut()
 }
 
-func (g *Gang) autoscaling() bool { return g.cluster != nil && manifest.Autoscaling(&g.cluster.Spec) }
+func (g *Gang) autoscaling() bool { return g.cluster != nil && rayspec.Autoscaling(&g.cluster.Spec) }

@@ -9,8 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const (
@@ -28,7 +28,7 @@ func (KAI) Plan(g *Gang, _ []*unstructured.Unstructured) Plan {
 	}
 	for i := range g.cluster.Spec.WorkerGroupSpecs {
 		if why := kaiMisreading(&g.cluster.Spec.WorkerGroupSpecs[i], g.Placed()); why != "" {
-			return Plan{Waiting: &raypod.Cause{Reason: "InvalidGangSize", Message: why}}
+			return Plan{Waiting: &raystatus.Blocker{Reason: "InvalidGangSize", Message: why, Stalled: true}}
 		}
 	}
 	return Plan{}
@@ -46,7 +46,7 @@ func kaiMisreading(group *rayv1.WorkerGroupSpec, started bool) string {
 	if awaited == 0 {
 		awaited = replicas
 	}
-	if wanted := manifest.Replicas(group); !started && int64(awaited) > wanted {
+	if wanted := rayspec.Replicas(group); !started && int64(awaited) > wanted {
 		return fmt.Sprintf("%s waits for %d replicas of group %s, which its suspend or maxReplicas holds at %d; "+
 			"lower replicas and minReplicas", kaiName, awaited, group.GroupName, wanted)
 	}

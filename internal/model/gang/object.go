@@ -11,7 +11,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 func blank(kind schema.GroupVersionKind, owner change.Object, name string) *unstructured.Unstructured {
@@ -60,7 +60,7 @@ func (p *Plan) collide(live *unstructured.Unstructured) {
 	if owners := live.GetOwnerReferences(); len(owners) > 0 {
 		message = change.Describe(live) + " already exists and belongs to " + owners[0].Kind + " " + owners[0].Name + " (UID " + string(owners[0].UID) + ")"
 	}
-	p.Obstacle = &raypod.Cause{Reason: live.GetKind() + "NameCollision", Message: message}
+	p.Obstacle = &raystatus.Blocker{Reason: live.GetKind() + "NameCollision", Message: message, Stalled: true}
 }
 
 // update sends what edit changes, if anything. It takes no lock: schedulers rewrite their groups'

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // Scheduler is one batch scheduler's dialect. Its names are KubeRay's, so that either operator can
@@ -51,9 +52,9 @@ type Plan struct {
 	// ClusterAnnotations go on the RayCluster that a job is about to create.
 	ClusterAnnotations map[string]string
 	// Obstacle is why no pod may be created, or nil.
-	Obstacle *raypod.Cause
+	Obstacle *raystatus.Blocker
 	// Waiting is why the scheduler has placed none of the gang's pods, or nil.
-	Waiting  *raypod.Cause
+	Waiting  *raystatus.Blocker
 	Warnings []string
 }
 
@@ -84,7 +85,7 @@ func (m Marks) Apply(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 // Leave takes a pod that outlives its attempt out of its gang. Volcano would count it towards the
 // next attempt's minMember once it has succeeded. YuniKorn forgets a pod that has ended, and under
 // the other schedulers a submitter is no member.
-func Leave(pod *corev1.Pod) { delete(pod.Annotations, AnnotationVolcanoGroup) }
+func Leave(pod *corev1.Pod) { delete(pod.Annotations, raypod.AnnotationVolcanoGroup) }
 
 // overrules returns a warning if the marks replace the scheduler that a template of task names.
 func (m Marks) overrules(task string, template *corev1.PodSpec) (warning string) {

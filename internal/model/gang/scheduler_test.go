@@ -177,7 +177,7 @@ func TestAWaitingGangGivesTheSchedulersBestReason(t *testing.T) {
 	b := newBench(t, Plugins{}, optIn, "", "replicas: 2")
 	b.addPods("", "headgroup", "w", "w")
 	const waits = ": a gang of 3 pods (cpu 3) waits for scheduler-plugins-scheduler: "
-	if cause := b.plan().Waiting; cause.String() != "WaitingForScheduler"+waits+"it has given no reason" || !cause.StuckAt.Equal(birth.Add(patience)) {
+	if cause := b.plan().Waiting; cause.String() != "WaitingForScheduler"+waits+"it has given no reason" || !cause.StallsAt.Equal(birth.Add(patience)) {
 		t.Errorf("before any verdict: %+v", cause)
 	}
 	for i, message := range []string{earlyVerdict, "resource gap", earlyVerdict} {

@@ -10,7 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/limits"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // size is what must fit at once. The zero size is that of no gang.
@@ -72,7 +72,7 @@ func (s size) String() string {
 func (s size) matches(stored map[string]any) bool {
 	found := 0
 	for name, text := range stored {
-		amount, ok := manifest.ParseAmount(fmt.Sprint(text))
+		amount, ok := rayspec.ParseAmount(fmt.Sprint(text))
 		if !ok || amount.Cmp(s.resources[corev1.ResourceName(name)]) != 0 {
 			return false
 		}

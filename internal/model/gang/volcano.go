@@ -15,12 +15,10 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // +kubebuilder:rbac:groups=scheduling.volcano.sh,resources=podgroups,verbs=get;list;watch;create;patch
-
-// AnnotationVolcanoGroup names a pod's group, and so must survive in the cache.
-const AnnotationVolcanoGroup = "scheduling.k8s.io/group-name"
 
 const (
 	volcanoName           = "volcano"
@@ -52,7 +50,7 @@ func (Volcano) Marks(g *Gang, task string) Marks {
 	return Marks{
 		SchedulerName: volcanoName,
 		Labels:        withoutEmpty(map[string]string{labelVolcanoQueue: g.label(labelVolcanoQueue), labelPriorityClass: g.label(labelPriorityClass)}),
-		Annotations:   map[string]string{AnnotationVolcanoGroup: volcanoGroupName(g.owner), annotationVolcanoTask: task},
+		Annotations:   map[string]string{raypod.AnnotationVolcanoGroup: volcanoGroupName(g.owner), annotationVolcanoTask: task},
 	}
 }
 
@@ -74,7 +72,7 @@ func (v Volcano) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 	switch {
 	case jobOf(g.owner) != "": // The job keeps the group, which outlives this cluster.
 	case err != nil:
-		plan.Obstacle = &raypod.Cause{Reason: "InvalidGangLabel", Message: err.Error()}
+		plan.Obstacle = &raystatus.Blocker{Reason: "InvalidGangLabel", Message: err.Error(), Stalled: true}
 	case group == nil:
 		group = v.Objects(g.owner)[0]
 		group.SetOwnerReferences(g.controllerRef())
@@ -90,7 +88,7 @@ func (v Volcano) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 
 func (Volcano) size(g *Gang) size {
 	name := volcanoGroupName(g.owner)
-	isMember := func(pod *corev1.Pod) bool { return pod.Annotations[AnnotationVolcanoGroup] == name }
+	isMember := func(pod *corev1.Pod) bool { return pod.Annotations[raypod.AnnotationVolcanoGroup] == name }
 	switch {
 	case g.optedOut():
 		return oneByOne // The group still names the queue.

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // patience leaves a queue or a node autoscaler time to make room before a gang counts as stuck.
@@ -19,12 +20,12 @@ const patience = 10 * time.Minute
 const earlyVerdict = "cannot find enough sibling pods"
 
 // waiting explains a gang of which no pod is placed, in the scheduler's words if it has spoken.
-func (g *Gang) waiting(scheduler string, need size) *raypod.Cause {
+func (g *Gang) waiting(scheduler string, need size) *raystatus.Blocker {
 	if len(g.pods) == 0 || need.members < 2 || g.Placed() {
 		return nil
 	}
 	since := g.pods[0].CreationTimestamp.Time
-	var verdict raypod.Cause
+	var verdict raystatus.Blocker
 	for _, pod := range g.pods {
 		if pod.CreationTimestamp.Time.Before(since) {
 			since = pod.CreationTimestamp.Time
@@ -34,9 +35,9 @@ func (g *Gang) waiting(scheduler string, need size) *raypod.Cause {
 			verdict, _ = raypod.Pod(pod)
 		}
 	}
-	return &raypod.Cause{
-		Reason:  cmp.Or(verdict.Reason, "WaitingForScheduler"),
-		Message: fmt.Sprintf("a gang of %s waits for %s: %s", need, scheduler, cmp.Or(verdict.Message, "it has given no reason")),
-		StuckAt: since.Add(patience),
+	return &raystatus.Blocker{
+		Reason:   cmp.Or(verdict.Reason, "WaitingForScheduler"),
+		Message:  fmt.Sprintf("a gang of %s waits for %s: %s", need, scheduler, cmp.Or(verdict.Message, "it has given no reason")),
+		StallsAt: since.Add(patience),
 	}
 }

@@ -6,21 +6,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// EnvAuthMode turns on token authentication in each of Ray's processes.
-const EnvAuthMode = "RAY_AUTH_MODE"
-
 // addAuth gives a container of pod what it needs to call a cluster that asks for a token.
 func addAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.RayCluster) {
-	if !TokenAuth(cluster) {
+	if !rayspec.TokenAuth(cluster) {
 		return
 	}
-	defaultEnv(container, envValue(EnvAuthMode, string(rayv1.AuthModeToken)))
-	if !KubernetesAuth(cluster) {
+	defaultEnv(container, envValue(rayspec.EnvAuthMode, string(rayv1.AuthModeToken)))
+	if !rayspec.KubernetesAuth(cluster) {
 		defaultEnv(container, corev1.EnvVar{Name: ray.EnvAuthToken, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
-			LocalObjectReference: corev1.LocalObjectReference{Name: TokenSecretName(cluster)}, Key: rayv1.AuthTokenKey,
+			LocalObjectReference: corev1.LocalObjectReference{Name: rayspec.TokenSecretName(cluster)}, Key: rayv1.AuthTokenKey,
 		}}})
 		return
 	}
@@ -34,7 +32,7 @@ func addAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.Ra
 
 // TokenSecret returns the Secret for a cluster's token, without the token, or nil if none is needed.
 func TokenSecret(cluster *rayv1.RayCluster) *corev1.Secret {
-	name := TokenSecretName(cluster)
+	name := rayspec.TokenSecretName(cluster)
 	if name == "" || deref(deref(cluster.Spec.AuthOptions).SecretName) != "" {
 		return nil
 	}

@@ -1,98 +1,14 @@
 package manifest
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
-
-// authPrefix begins every variable with which Ray's authentication is set up.
-const authPrefix = "RAY_AUTH_"
-
-// defaultTokenRecord is the value of rayv1.AnnotationDefaultToken.
-type defaultTokenRecord struct {
-	// Cluster keeps a copy under another name from inheriting the decision.
-	Cluster string `json:"cluster"`
-	// Secret is empty if the operator gives the cluster no token.
-	Secret string `json:"secret"`
-	// Policies is set in place of Secret if authOptions ask for a token. It says whether the cluster gets
-	// the default NetworkPolicies.
-	Policies *bool `json:"policies,omitempty"`
-}
-
-// recordOf returns what is recorded of a cluster, or the zero value.
-func recordOf(cluster *rayv1.RayCluster) defaultTokenRecord {
-	var record defaultTokenRecord
-	err := json.Unmarshal([]byte(cluster.Annotations[rayv1.AnnotationDefaultToken]), &record)
-	if err != nil || record.Cluster != cluster.Name {
-		return defaultTokenRecord{}
-	}
-	return record
-}
-
-// DefaultPoliciesRecord returns the annotation of a cluster whose authOptions ask for a token.
-func DefaultPoliciesRecord(cluster *rayv1.RayCluster, gets bool) string {
-	return string(encode(defaultTokenRecord{Cluster: cluster.Name, Policies: &gets}))
-}
-
-// DefaultPolicies reports whether a cluster with a token from authOptions gets the default NetworkPolicies,
-// and whether that has been decided. As with DefaultToken, the status and the annotation each tell.
-func DefaultPolicies(cluster *rayv1.RayCluster) (gets, decided bool) {
-	if cluster.Status.DefaultPolicies {
-		return true, true
-	}
-	recorded := recordOf(cluster).Policies
-	return deref(recorded), recorded != nil
-}
-
-// DefaultTokenRecord returns the annotation that says which Secret, if any, a cluster got by default.
-func DefaultTokenRecord(cluster *rayv1.RayCluster, secret string) string {
-	return string(encode(defaultTokenRecord{Cluster: cluster.Name, Secret: secret}))
-}
-
-// DefaultToken returns the Secret that a cluster got for lack of authOptions, or "", and whether that
-// has been decided. The annotation outlives a restore, and the status a `kubectl replace`.
-func DefaultToken(cluster *rayv1.RayCluster) (secret string, decided bool) {
-	if secret := cluster.Status.DefaultTokenSecret; secret != "" {
-		return secret, true
-	}
-	record := recordOf(cluster)
-	return record.Secret, record.Cluster != "" && record.Policies == nil
-}
-
-// ClosedFromStart reports whether a cluster has a token, and got it while closing was the default. Nobody
-// in another namespace can then rely on what the token leaves open.
-func ClosedFromStart(cluster *rayv1.RayCluster) bool {
-	secret, _ := DefaultToken(cluster)
-	policies, _ := DefaultPolicies(cluster)
-	return TokenAuth(cluster) && (secret != "" || policies)
-}
-
-// HasDefaultToken reports whether a cluster asks for a token although its spec does not.
-func HasDefaultToken(cluster *rayv1.RayCluster) bool {
-	if cluster.Spec.AuthOptions != nil {
-		return false
-	}
-	secret, _ := DefaultToken(cluster)
-	return secret != ""
-}
-
-// AuthPending reports whether a cluster is too new to show whether it has a token.
-func AuthPending(cluster *rayv1.RayCluster) bool {
-	_, decided := DefaultToken(cluster)
-	return cluster.Spec.AuthOptions == nil && !decided && len(cluster.Status.Conditions) == 0
-}
-
-// UsualTokenSecret is the name that KubeRay gives a token's Secret, and that Ray's manual expects.
-func UsualTokenSecret(cluster *rayv1.RayCluster) string { return shortName(cluster.Name) }
-
-// SpareTokenSecret is the name of the default token's Secret if the usual one is someone else's.
-func SpareTokenSecret(cluster *rayv1.RayCluster) string { return cluster.Name + "-ray-token" }
 
 // GetsDefaultToken reports whether a new cluster with this spec is given a token, as far as the spec shows.
 func GetsDefaultToken(spec *rayv1.RayClusterSpec, options Options) bool {
@@ -106,56 +22,18 @@ func GetsDefaultPolicies(spec *rayv1.RayClusterSpec, options Options) bool {
 }
 
 func setsAuthByHand(spec *rayv1.RayClusterSpec, options Options) bool {
-	head := HeadGroup(spec)
+	head := rayspec.HeadGroup(spec)
 	container := head.Ray()
-	isAuth := func(env corev1.EnvVar) bool { return isAuthVariable(env.Name) }
+	isAuth := func(env corev1.EnvVar) bool { return rayspec.IsAuthVariable(env.Name) }
 	return slices.ContainsFunc(container.Env, isAuth) || slices.ContainsFunc(options.DefaultEnv, isAuth) ||
-		strings.Contains(userCommand(container), authPrefix) ||
-		tokenInFile(container, head.Template.Spec.Volumes).Keys != ""
-}
-
-func isAuthVariable(name string) bool {
-	return name == EnvAuthMode || name == ray.EnvAuthToken || name == envTokenPath
-}
-
-// SetsAuth reports whether the Secret behind an envFrom sets up Ray's authentication.
-func SetsAuth(from corev1.EnvFromSource, secret *corev1.Secret) bool {
-	for key := range secret.Data {
-		if isAuthVariable(from.Prefix + key) {
-			return true
-		}
-	}
-	return false
-}
-
-// RefersToSecret reports whether a cluster's pods expect a Secret of this name, which may not exist yet.
-func RefersToSecret(spec *rayv1.RayClusterSpec, name string) bool {
-	var tree any
-	_ = json.Unmarshal(encode(spec), &tree) // It was JSON a moment ago.
-	return namesSecret(tree, name, false)
-}
-
-// namesSecret relies on Kubernetes' habit of calling each such field, or its parent, something with "secret".
-func namesSecret(value any, name string, aboutSecret bool) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, child := range value {
-			if namesSecret(child, name, strings.Contains(strings.ToLower(key), "secret") || aboutSecret && key == "name") {
-				return true
-			}
-		}
-	case []any:
-		return slices.ContainsFunc(value, func(child any) bool { return namesSecret(child, name, aboutSecret) })
-	case string:
-		return aboutSecret && value == name
-	}
-	return false
+		strings.Contains(rayspec.UserCommand(container), rayspec.AuthPrefix) ||
+		rayspec.TokenInFile(container, head.Template.Spec.Volumes).Keys != ""
 }
 
 // shareDefaultToken gives the token to the template's other containers that run Ray's image. They were
 // written for an open cluster, and may call it. A job's sidecar submitter is one of them.
 func (b *podBuilder) shareDefaultToken() {
-	if !HasDefaultToken(b.cluster) {
+	if !rayspec.HasDefaultToken(b.cluster) {
 		return
 	}
 	for _, containers := range [][]corev1.Container{b.pod.Spec.InitContainers, b.pod.Spec.Containers[1:]} {

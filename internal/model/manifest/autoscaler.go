@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -22,11 +23,11 @@ const autoscalerCommand = "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_N
 
 func (b *podBuilder) selectAutoscalerVersion() {
 	version := deref(b.cluster.Spec.AutoscalerOptions).Version
-	if !Autoscaling(&b.cluster.Spec) || version == nil {
+	if !rayspec.Autoscaling(&b.cluster.Spec) || version == nil {
 		return
 	}
 	if b.group.IsHead {
-		setEnv(b.ray(), envValue(EnvAutoscalerV2, strconv.FormatBool(*version == rayv1.AutoscalerV2)))
+		setEnv(b.ray(), envValue(rayspec.EnvAutoscalerV2, strconv.FormatBool(*version == rayv1.AutoscalerV2)))
 	}
 	if *version == rayv1.AutoscalerV2 {
 		b.pod.Spec.RestartPolicy = corev1.RestartPolicyNever // It takes each pod for one Ray node.
@@ -34,12 +35,12 @@ func (b *podBuilder) selectAutoscalerVersion() {
 }
 
 func (b *podBuilder) addAutoscaler() {
-	if !b.group.IsHead || !Autoscaling(&b.cluster.Spec) {
+	if !b.group.IsHead || !rayspec.Autoscaling(&b.cluster.Spec) {
 		return
 	}
 	options := deref(b.cluster.Spec.AutoscalerOptions.DeepCopy())
 	autoscaler := corev1.Container{
-		Name:            AutoscalerContainer,
+		Name:            rayspec.AutoscalerContainer,
 		Image:           cmp.Or(deref(options.Image), b.ray().Image),
 		ImagePullPolicy: cmp.Or(deref(options.ImagePullPolicy), corev1.PullIfNotPresent),
 		Command:         b.options.shell(),
@@ -56,7 +57,7 @@ func (b *podBuilder) addAutoscaler() {
 		autoscaler.SecurityContext = b.sidecarSecurity(autoscaler.Image)
 	}
 	if options.Resources == nil {
-		b.sized = append(b.sized, AutoscalerContainer)
+		b.sized = append(b.sized, rayspec.AutoscalerContainer)
 	}
 	if len(options.Command) > 0 {
 		autoscaler.Command = options.Command
@@ -73,14 +74,14 @@ func (b *podBuilder) addAutoscaler() {
 	b.shareLogs(&autoscaler)
 
 	b.pod.Spec.Containers = append(b.pod.Spec.Containers, autoscaler)
-	b.pod.Spec.ServiceAccountName = serviceAccountName(b.cluster)
+	b.pod.Spec.ServiceAccountName = rayspec.ServiceAccountName(b.cluster)
 }
 
 // inheritCredentials hands the autoscaler the TLS or token settings that a user wrote for the head
 // alone, with the mounts that they point into. Without them it would wait for the head for ever.
 func inheritCredentials(autoscaler, head *corev1.Container, given []corev1.EnvVar) {
-	for _, family := range []struct{ enable, prefix string }{{EnvUseTLS, "RAY_TLS_"}, {EnvAuthMode, ray.EnvAuthToken}} {
-		if FindEnv(head.Env, family.enable) == nil || FindEnv(slices.Concat(autoscaler.Env, given), family.enable) != nil {
+	for _, family := range []struct{ enable, prefix string }{{rayspec.EnvUseTLS, "RAY_TLS_"}, {rayspec.EnvAuthMode, ray.EnvAuthToken}} {
+		if rayspec.FindEnv(head.Env, family.enable) == nil || rayspec.FindEnv(slices.Concat(autoscaler.Env, given), family.enable) != nil {
 			continue
 		}
 		for _, env := range head.Env {
@@ -90,7 +91,7 @@ func inheritCredentials(autoscaler, head *corev1.Container, given []corev1.EnvVa
 			setEnv(autoscaler, env)
 			for _, mount := range head.VolumeMounts {
 				at := path.Clean(mount.MountPath)
-				if strings.HasPrefix(env.Value+"/", at+"/") && MountAt(autoscaler.VolumeMounts, at) == nil {
+				if strings.HasPrefix(env.Value+"/", at+"/") && rayspec.MountAt(autoscaler.VolumeMounts, at) == nil {
 					autoscaler.VolumeMounts = append(autoscaler.VolumeMounts, mount)
 				}
 			}
@@ -103,20 +104,20 @@ func AutoscalerAccount(cluster *rayv1.RayCluster) *corev1.ServiceAccount {
 	if cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName != "" {
 		return nil
 	}
-	return &corev1.ServiceAccount{ObjectMeta: childOf(cluster, serviceAccountName(cluster), standardLabels(cluster))}
+	return &corev1.ServiceAccount{ObjectMeta: childOf(cluster, rayspec.ServiceAccountName(cluster), standardLabels(cluster))}
 }
 
 // AutoscalerRole returns the autoscaler's rights, which all code on the head shares. Rights on pods
 // cannot be narrowed to a label, so writing them is left out for a Ray that never does.
 func AutoscalerRole(cluster *rayv1.RayCluster) *rbacv1.Role {
 	role := &rbacv1.Role{
-		ObjectMeta: childOf(cluster, shortName(cluster.Name), standardLabels(cluster)),
+		ObjectMeta: childOf(cluster, rayspec.ShortName(cluster.Name), standardLabels(cluster)),
 		Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "list", "watch"}},
 			{APIGroups: []string{rayv1.GroupVersion.Group}, Resources: []string{"rayclusters"}, ResourceNames: []string{cluster.Name}, Verbs: []string{"get", "patch"}},
 		},
 	}
-	if !RayBelow(&cluster.Spec, 2, 55) || deref(cluster.Spec.AutoscalerOptions).Image != nil {
+	if !rayspec.RayBelow(&cluster.Spec, 2, 55) || deref(cluster.Spec.AutoscalerOptions).Image != nil {
 		patch := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"patch"}}
 		if resizesPods(cluster) {
 			patch.Resources = append(patch.Resources, "pods/resize")
@@ -158,10 +159,10 @@ func BeyondAutoscaler(role *rbacv1.Role, cluster *rayv1.RayCluster) string {
 
 // AutoscalerBinding gives that Role to the head's ServiceAccount.
 func AutoscalerBinding(cluster *rayv1.RayCluster) *rbacv1.RoleBinding {
-	name := shortName(cluster.Name)
+	name := rayspec.ShortName(cluster.Name)
 	return &rbacv1.RoleBinding{
 		ObjectMeta: childOf(cluster, name, standardLabels(cluster)),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: serviceAccountName(cluster)}},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: rayspec.ServiceAccountName(cluster)}},
 	}
 }

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"math"
-	"slices"
 	"strings"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -10,23 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
-
-// WantsDisruptionBudgets reports whether DisruptionBudgets would return any.
-func WantsDisruptionBudgets(spec *rayv1.RayClusterSpec) bool {
-	return spec.HeadGroupSpec.DisruptionBudget != nil ||
-		slices.ContainsFunc(spec.WorkerGroupSpecs, func(group rayv1.WorkerGroupSpec) bool { return group.DisruptionBudget != nil })
-}
 
 // DisruptionBudgets returns a budget for the head and for each group that asks for one.
 func DisruptionBudgets(cluster *rayv1.RayCluster) []*policyv1.PodDisruptionBudget {
 	var budgets []*policyv1.PodDisruptionBudget
 	if asked := cluster.Spec.HeadGroupSpec.DisruptionBudget; asked != nil {
-		budgets = append(budgets, disruptionBudget(cluster, HeadGroup(&cluster.Spec), asked, 1))
+		budgets = append(budgets, disruptionBudget(cluster, rayspec.HeadGroup(&cluster.Spec), asked, 1))
 	}
 	for i := range cluster.Spec.WorkerGroupSpecs {
 		if group := &cluster.Spec.WorkerGroupSpecs[i]; group.DisruptionBudget != nil {
-			budgets = append(budgets, disruptionBudget(cluster, WorkerGroup(group), group.DisruptionBudget, Replicas(group)*Hosts(group)))
+			budgets = append(budgets, disruptionBudget(cluster, rayspec.WorkerGroup(group), group.DisruptionBudget, rayspec.Replicas(group)*rayspec.Hosts(group)))
 		}
 	}
 	return budgets
@@ -34,13 +28,13 @@ func DisruptionBudgets(cluster *rayv1.RayCluster) []*policyv1.PodDisruptionBudge
 
 // disruptionBudget works out a number of pods. Kubernetes takes maxUnavailable and percentages only
 // for pods whose owner has a scale subresource, and would otherwise allow no eviction at all.
-func disruptionBudget(cluster *rayv1.RayCluster, group Group, asked *rayv1.DisruptionBudget, pods int64) *policyv1.PodDisruptionBudget {
-	needed := Share(asked.MinAvailable, int(pods), true)
+func disruptionBudget(cluster *rayv1.RayCluster, group rayspec.Group, asked *rayv1.DisruptionBudget, pods int64) *policyv1.PodDisruptionBudget {
+	needed := rayspec.Share(asked.MinAvailable, int(pods), true)
 	if asked.MaxUnavailable != nil {
-		needed = int(pods) - Share(asked.MaxUnavailable, int(pods), true)
+		needed = int(pods) - rayspec.Share(asked.MaxUnavailable, int(pods), true)
 	}
-	name, selector := groupScope(cluster, group)
-	labels := overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name, rayv1.LabelManaged: "true"})
+	name, selector := rayspec.GroupScope(cluster, group)
+	labels := rayspec.Overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name, rayv1.LabelManaged: "true"})
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: childOf(cluster, strings.ToLower(name), labels),
 		Spec: policyv1.PodDisruptionBudgetSpec{
@@ -50,15 +44,4 @@ func disruptionBudget(cluster *rayv1.RayCluster, group Group, asked *rayv1.Disru
 			UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 		},
 	}
-}
-
-// Share resolves a valid number or percentage of total. Nil gives zero.
-func Share(amount *intstr.IntOrString, total int, roundUp bool) int {
-	share, _ := intstr.GetScaledValueFromIntOrPercent(amount, total, roundUp)
-	return share
-}
-
-// IsZeroShare reports whether an amount is written as 0 or 0%.
-func IsZeroShare(amount *intstr.IntOrString) bool {
-	return amount != nil && Share(amount, 100, true) == 0
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func TestTheHeadServicesPorts(t *testing.T) {
@@ -47,10 +48,10 @@ func TestLongNamesAreClippedAsKubeRayClipsThem(t *testing.T) {
 	cluster := clusterWith(t, "authOptions: {mode: token}", "", "")
 	cluster.Name = "abc9" + strings.Repeat("x", 49)
 	for got, want := range map[string]string{
-		TokenSecretName(cluster):                           "r" + strings.Repeat("x", 49),
+		rayspec.TokenSecretName(cluster):                   "r" + strings.Repeat("x", 49),
 		headOf(cluster, Options{}).GenerateName:            cluster.Name[:50] + "-head-",
-		WorkerPodPrefix("c", "Big"):                        "c-big-worker-",
-		CleanupJobName(cluster):                            strings.Repeat("x", 49) + "-redis-cleanup",
+		rayspec.WorkerPodPrefix("c", "Big"):                "c-big-worker-",
+		rayspec.CleanupJobName(cluster):                    strings.Repeat("x", 49) + "-redis-cleanup",
 		headOf(cluster, Options{FixedHeadName: true}).Name: cluster.Name[:50] + "-head",
 	} {
 		if got != want {
@@ -120,7 +121,7 @@ func TestTheCleanupPodIsMinimal(t *testing.T) {
 	pod := CleanupJob(cluster, Options{}, 300).Spec.Template.Spec
 	only := &pod.Containers[0]
 	if len(pod.Containers) != 1 || len(pod.InitContainers)+len(pod.NodeSelector) > 0 || only.StartupProbe != nil ||
-		!slices.Equal(mountedVolumes(only), []string{"certs"}) || FindEnv(only.Env, "RAY_AUTH_TOKEN") != nil {
+		!slices.Equal(mountedVolumes(only), []string{"certs"}) || rayspec.FindEnv(only.Env, "RAY_AUTH_TOKEN") != nil {
 		t.Errorf("got %+v", pod)
 	}
 	if diff := cmp.Diff(*cluster.Spec.GcsFaultToleranceOptions.CleanupResources, only.Resources); diff != "" {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // cleanupScript reads everything from its environment. It passes a user name only if there is one,
@@ -32,7 +33,7 @@ PYTHON`
 // CleanupJob returns the Job that removes a deleted cluster's keys from Redis. Of the head it keeps
 // only what reaching Redis may take, so that it waits for no GPU node, queue, volume or init container.
 func CleanupJob(cluster *rayv1.RayCluster, options Options, timeoutSeconds int64) *batchv1.Job {
-	group := HeadGroup(&cluster.Spec)
+	group := rayspec.HeadGroup(&cluster.Spec)
 	template, ray := group.Template.DeepCopy(), group.Ray().DeepCopy()
 	resources := deref(cluster.Spec.GcsFaultToleranceOptions).CleanupResources.DeepCopy()
 	container := corev1.Container{
@@ -67,11 +68,11 @@ func CleanupJob(cluster *rayv1.RayCluster, options Options, timeoutSeconds int64
 	labels := podLabels(cluster, group, options)
 	labels[rayv1.LabelNodeType] = rayv1.NodeTypeRedisCleanup
 	labels[rayv1.LabelCreatedBy] = rayv1.CreatedBy
-	annotations := overlay(options.DefaultAnnotations, template.Annotations, map[string]string{
-		rayv1.AnnotationStorageNamespace: StorageNamespace(cluster), rayv1.AnnotationMainContainer: container.Name,
+	annotations := rayspec.Overlay(options.DefaultAnnotations, template.Annotations, map[string]string{
+		rayv1.AnnotationStorageNamespace: rayspec.StorageNamespace(cluster), rayv1.AnnotationMainContainer: container.Name,
 	})
 	job := &batchv1.Job{
-		ObjectMeta: childOf(cluster, CleanupJobName(cluster), maps.Clone(labels)),
+		ObjectMeta: childOf(cluster, rayspec.CleanupJobName(cluster), maps.Clone(labels)),
 		Spec: batchv1.JobSpec{
 			BackoffLimit: new(int32(0)), ActiveDeadlineSeconds: &timeoutSeconds,
 			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations}, Spec: pod},

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -27,7 +28,7 @@ func (b *podBuilder) addCollector() {
 		role = "Head"
 	}
 	collector := corev1.Container{
-		Name:            CollectorContainer,
+		Name:            rayspec.CollectorContainer,
 		Image:           deref(options.Image),
 		ImagePullPolicy: cmp.Or(deref(options.ImagePullPolicy), corev1.PullIfNotPresent),
 		Resources:       collectorResources(options),
@@ -42,7 +43,7 @@ func (b *podBuilder) addCollector() {
 		},
 	}
 	if options.Resources == nil {
-		b.sized = append(b.sized, CollectorContainer)
+		b.sized = append(b.sized, rayspec.CollectorContainer)
 	}
 	if kind := b.cluster.Labels[rayv1.LabelOriginatedKind]; kind != "" {
 		setEnv(&collector, envValue("OWNER_KIND", kind))
@@ -50,8 +51,8 @@ func (b *podBuilder) addCollector() {
 	if name := b.cluster.Labels[rayv1.LabelOriginatedName]; name != "" {
 		setEnv(&collector, envValue("OWNER_NAME", name))
 	}
-	if b.group.IsHead && FindEnv(options.Env, ray.EnvDashboardAddress) == nil {
-		setEnv(&collector, envValue(ray.EnvDashboardAddress, fmt.Sprintf("http://localhost:%d", b.group.dashboardPort())))
+	if b.group.IsHead && rayspec.FindEnv(options.Env, ray.EnvDashboardAddress) == nil {
+		setEnv(&collector, envValue(ray.EnvDashboardAddress, fmt.Sprintf("http://localhost:%d", b.group.DashboardPort())))
 	}
 	setEnv(&collector, options.Env...)
 	addAuth(&b.pod.Spec, &collector, b.cluster)
@@ -61,7 +62,7 @@ func (b *podBuilder) addCollector() {
 
 // addEventExport points Ray's events at the collector, also at one that the user wrote by hand.
 func (b *podBuilder) addEventExport() {
-	if containerNamed(b.pod.Spec.Containers, CollectorContainer) == nil {
+	if containerNamed(b.pod.Spec.Containers, rayspec.CollectorContainer) == nil {
 		return
 	}
 	defaultEnv(b.ray(),

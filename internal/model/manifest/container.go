@@ -1,32 +1,13 @@
 package manifest
 
 import (
-	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
-
-// FindEnv returns the entry of a name that takes effect, which is the last, or nil.
-func FindEnv(env []corev1.EnvVar, name string) *corev1.EnvVar {
-	for i := range slices.Backward(env) {
-		if env[i].Name == name {
-			return &env[i]
-		}
-	}
-	return nil
-}
-
-// MountAt returns the mount at a path, or nil.
-func MountAt(mounts []corev1.VolumeMount, at string) *corev1.VolumeMount {
-	for i := range mounts {
-		if path.Clean(mounts[i].MountPath) == at {
-			return &mounts[i]
-		}
-	}
-	return nil
-}
 
 func envValue(name, value string) corev1.EnvVar { return corev1.EnvVar{Name: name, Value: value} }
 
@@ -46,7 +27,7 @@ func setEnv(container *corev1.Container, env ...corev1.EnvVar) {
 // defaultEnv appends the entries that the container lacks.
 func defaultEnv(container *corev1.Container, env ...corev1.EnvVar) {
 	for _, entry := range env {
-		if FindEnv(container.Env, entry.Name) == nil {
+		if rayspec.FindEnv(container.Env, entry.Name) == nil {
 			setEnv(container, *entry.DeepCopy())
 		}
 	}
@@ -55,7 +36,7 @@ func defaultEnv(container *corev1.Container, env ...corev1.EnvVar) {
 // mountVolume mounts a volume, unless the container has something at that path already. A volume
 // of the same name in the pod is used in its place.
 func mountVolume(pod *corev1.PodSpec, container *corev1.Container, mount corev1.VolumeMount, source corev1.VolumeSource) {
-	if MountAt(container.VolumeMounts, mount.MountPath) != nil {
+	if rayspec.MountAt(container.VolumeMounts, mount.MountPath) != nil {
 		return
 	}
 	container.VolumeMounts = append(container.VolumeMounts, mount)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Ports that run no code, and that manifests seldom declare.
@@ -44,7 +45,7 @@ func ControlPolicy(
 	if policy != nil {
 		policy.Spec.Ingress = append(policy.Spec.Ingress,
 			networkingv1.NetworkPolicyIngressRule{
-				From: []networkingv1.NetworkPolicyPeer{options.rayCaller()}, Ports: tcpPorts(DashboardPort(&cluster.Spec)),
+				From: []networkingv1.NetworkPolicyPeer{options.rayCaller()}, Ports: tcpPorts(rayspec.DashboardPort(&cluster.Spec)),
 			},
 			networkingv1.NetworkPolicyIngressRule{Ports: tcpPorts(publicPorts(cluster, options)...)})
 	}
@@ -65,7 +66,7 @@ func ReplicaPolicy(
 	ports = append(ports, networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolUDP)})
 	// Some network plugins ignore the end of a range.
 	spec := &cluster.Spec
-	known := append(publicPorts(cluster, options), DashboardPort(spec), ClientPort(spec), HeadGroup(spec).port("port", DefaultGCSPort))
+	known := append(publicPorts(cluster, options), rayspec.DashboardPort(spec), rayspec.ClientPort(spec), rayspec.HeadGroup(spec).Port("port", rayspec.DefaultGCSPort))
 	policy.Spec.Ingress = append(policy.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{Ports: append(ports, tcpPorts(known...)...)})
 	return policy
 }
@@ -80,7 +81,7 @@ func namespaceOnly(
 	if own := cluster.Spec.NetworkPolicy; own != nil && deref(own.Mode) != rayv1.NetworkPolicyDenyAllEgress {
 		return nil
 	}
-	groups := Groups(&cluster.Spec)
+	groups := rayspec.Groups(&cluster.Spec)
 	var isolated []string
 	for _, group := range groups {
 		pods := labels.Set(podLabels(cluster, group, options))
@@ -136,22 +137,22 @@ func (o Options) rayCaller() networkingv1.NetworkPolicyPeer {
 
 // publicPorts returns Serve's, the metrics', and whatever else the pods declare that is not Ray's own.
 func publicPorts(cluster *rayv1.RayCluster, options Options) []int32 {
-	public := sets.New[int32](defaultServePort, serveGRPCPort, autoscalerMetricsPort, dashboardMetricsPort, istioMetricsPort)
-	control := sets.New(DefaultGCSPort, defaultClientPort, defaultAgentPort, DashboardPort(&cluster.Spec))
-	for _, group := range Groups(&cluster.Spec) {
+	public := sets.New[int32](rayspec.DefaultServePort, serveGRPCPort, autoscalerMetricsPort, dashboardMetricsPort, istioMetricsPort)
+	control := sets.New(rayspec.DefaultGCSPort, rayspec.DefaultClientPort, rayspec.DefaultAgentPort, rayspec.DashboardPort(&cluster.Spec))
+	for _, group := range rayspec.Groups(&cluster.Spec) {
 		public.Insert(metricsPort(group).ContainerPort)
 		for _, container := range slices.Concat(group.Template.Spec.Containers, options.sidecars(group)) {
 			for _, port := range container.Ports {
 				public.Insert(port.ContainerPort)
 			}
 		}
-		control.Insert(group.dashboardPort())
+		control.Insert(group.DashboardPort())
 		for _, name := range []string{"gcs", "gcs-server", "redis", "client"} {
-			control.Insert(namedPort(group.Ray(), name, 0))
+			control.Insert(rayspec.NamedPort(group.Ray(), name, 0))
 		}
 		for param := range group.Params {
 			if strings.HasSuffix(param, "port") && param != "metrics-export-port" {
-				control.Insert(group.port(param, 0))
+				control.Insert(group.Port(param, 0))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -35,7 +36,7 @@ func FuzzAJobsTextReachesItsSubmitterUnchanged(f *testing.F) {
 		}
 		container := &corev1.Container{Image: "ray"}
 		runSubmitter(&corev1.PodSpec{}, container, ray.Submission{Entrypoint: text, Metadata: map[string]string{text: text}}, SubmitterOptions{})
-		value := func(name string) string { return asTheKubeletExpands(t, FindEnv(container.Env, name).Value) }
+		value := func(name string) string { return asTheKubeletExpands(t, rayspec.FindEnv(container.Env, name).Value) }
 		var metadata map[string]string
 		err := json.Unmarshal([]byte(value("REMORA_METADATA_JSON")), &metadata)
 		if entrypoint := value("REMORA_ENTRYPOINT"); err != nil || entrypoint != text || len(metadata) != 1 || metadata[text] != text {

@@ -8,6 +8,7 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Backend is one cluster's share of an HTTPRoute.
@@ -40,7 +41,7 @@ func HTTPRoute(service *rayv1.RayService, live *gatewayv1.HTTPRoute, backends []
 	if route == nil {
 		route = &gatewayv1.HTTPRoute{ObjectMeta: childOfService(service, HTTPRouteName(service), nil)}
 	}
-	route.Labels = overlay(route.Labels, map[string]string{rayv1.LabelManaged: "true"})
+	route.Labels = rayspec.Overlay(route.Labels, map[string]string{rayv1.LabelManaged: "true"})
 
 	spec, namespace := &route.Spec, new(gatewayv1.Namespace(service.Namespace))
 	if !slices.ContainsFunc(spec.ParentRefs, func(ref gatewayv1.ParentReference) bool { return IsOwnGateway(service, ref) }) {
@@ -91,7 +92,7 @@ func IsOwnGateway(service *rayv1.RayService, parent gatewayv1.ParentReference) b
 
 func ownBackend(service *rayv1.RayService) func(gatewayv1.HTTPBackendRef) bool {
 	return func(ref gatewayv1.HTTPBackendRef) bool {
-		cluster, isBackend := strings.CutSuffix(string(ref.Name), serveSuffix)
+		cluster, isBackend := strings.CutSuffix(string(ref.Name), rayspec.ServeSuffix)
 		return isBackend && NamedAfterService(service, cluster) && isLocal(service, ref.Namespace)
 	}
 }

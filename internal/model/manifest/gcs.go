@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Where the rocksdb backend keeps the head's state.
@@ -17,21 +18,8 @@ const (
 	GcsPath   = "/data/gcs"
 )
 
-const envStorageNamespace = "RAY_external_storage_namespace"
-
-// StorageNamespace returns the prefix of a cluster's keys in Redis.
-func StorageNamespace(cluster *rayv1.RayCluster) string {
-	return cmp.Or(NamedStorageNamespace(cluster), cluster.Status.StorageNamespace, string(cluster.UID))
-}
-
-// NamedStorageNamespace returns the prefix that the user chose, if any.
-func NamedStorageNamespace(cluster *rayv1.RayCluster) string {
-	return cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions).ExternalStorageNamespace,
-		cluster.Annotations[rayv1.AnnotationStorageNamespace])
-}
-
 func (b *podBuilder) addFaultTolerance() {
-	backend := GcsBackend(&b.cluster.Spec, b.cluster.Annotations)
+	backend := rayspec.GcsBackend(&b.cluster.Spec, b.cluster.Annotations)
 	if !b.group.IsHead {
 		if backend != "" {
 			// Workers must outlast the start of a new head.
@@ -43,18 +31,18 @@ func (b *podBuilder) addFaultTolerance() {
 	b.pod.Annotations[rayv1.AnnotationFaultTolerance] = strconv.FormatBool(backend != "")
 	switch backend {
 	case rayv1.GcsBackendRedis:
-		b.pod.Annotations[rayv1.AnnotationStorageNamespace] = StorageNamespace(b.cluster)
+		b.pod.Annotations[rayv1.AnnotationStorageNamespace] = rayspec.StorageNamespace(b.cluster)
 		addRedisEnv(b.ray(), b.cluster)
 	case rayv1.GcsBackendRocksDB:
 		setEnv(b.ray(), envValue("RAY_gcs_storage", string(backend)), envValue("RAY_gcs_storage_path", GcsPath))
 		mountVolume(&b.pod.Spec, b.ray(),
 			corev1.VolumeMount{Name: GcsVolume, MountPath: GcsPath, SubPath: deref(b.cluster.Spec.GcsFaultToleranceOptions.Storage).SubPath},
-			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: GcsClaimName(b.cluster)}})
+			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: rayspec.GcsClaimName(b.cluster)}})
 	}
 }
 
 func addRedisEnv(container *corev1.Container, cluster *rayv1.RayCluster) {
-	defaultEnv(container, envValue(envStorageNamespace, StorageNamespace(cluster)))
+	defaultEnv(container, envValue(rayspec.EnvStorageNamespace, rayspec.StorageNamespace(cluster)))
 	options := cluster.Spec.GcsFaultToleranceOptions.DeepCopy()
 	if options == nil {
 		if password, ok := cluster.Spec.HeadGroupSpec.RayStartParams["redis-password"]; ok {
@@ -62,7 +50,7 @@ func addRedisEnv(container *corev1.Container, cluster *rayv1.RayCluster) {
 		}
 		return
 	}
-	setEnv(container, envValue(envRedisAddress, options.RedisAddress))
+	setEnv(container, envValue(rayspec.EnvRedisAddress, options.RedisAddress))
 	if user := options.RedisUsername; user != nil {
 		setEnv(container, corev1.EnvVar{Name: "REDIS_USERNAME", Value: user.Value, ValueFrom: user.ValueFrom})
 	}
@@ -85,7 +73,7 @@ func redisParams(cluster *rayv1.RayCluster) map[string]string {
 // GcsClaim returns the claim for the head's state, or nil if the operator is not to make one.
 // A claim that is to be retained has no owner.
 func GcsClaim(cluster *rayv1.RayCluster) *corev1.PersistentVolumeClaim {
-	if GcsBackend(&cluster.Spec, nil) != rayv1.GcsBackendRocksDB {
+	if rayspec.GcsBackend(&cluster.Spec, nil) != rayv1.GcsBackendRocksDB {
 		return nil
 	}
 	storage := deref(cluster.Spec.GcsFaultToleranceOptions.Storage)
@@ -93,7 +81,7 @@ func GcsClaim(cluster *rayv1.RayCluster) *corev1.PersistentVolumeClaim {
 		return nil
 	}
 	claim := &corev1.PersistentVolumeClaim{
-		ObjectMeta: childOf(cluster, DefaultClaimName(cluster), clusterLabel(cluster)),
+		ObjectMeta: childOf(cluster, rayspec.DefaultClaimName(cluster), clusterLabel(cluster)),
 		Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes:      slices.Clone(storage.AccessModes),
 			StorageClassName: storage.StorageClassName,
@@ -105,15 +93,8 @@ func GcsClaim(cluster *rayv1.RayCluster) *corev1.PersistentVolumeClaim {
 	if len(claim.Spec.AccessModes) == 0 {
 		claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	}
-	if KeepsClaim(cluster) {
+	if rayspec.KeepsClaim(cluster) {
 		claim.OwnerReferences = nil
 	}
 	return claim
-}
-
-// KeepsClaim reports whether the spec, valid or not, says that the operator's claim is to outlive
-// the cluster: by its policy, or by naming it as the user's own.
-func KeepsClaim(cluster *rayv1.RayCluster) bool {
-	storage := deref(deref(cluster.Spec.GcsFaultToleranceOptions).Storage)
-	return deref(storage.DeletionPolicy) == rayv1.GcsStorageRetain || storage.ClaimName == DefaultClaimName(cluster)
 }

@@ -6,6 +6,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // The expected hashes are stored on running pods and clusters. If one changes, those get replaced.
@@ -22,10 +23,10 @@ func TestStoredHashesNeverChange(t *testing.T) {
 	}
 	full := &clusterWith(t, everyFeature, "rayStartParams: {a: b}", "resources: {limits: {memory: 1024Mi}}").Spec
 	for got, want := range map[string]string{
-		RecreateHash(spec("")): "SKGUKV3SF659DUVVI9UFVIHT33MGV7AR",
-		kubeRayHash(spec("ports: [{name: serve, containerPort: 8000, protocol: TCP}]")): "GTD61JLSQSQDRGFPBQTTVIO0A4C1LKQD",
-		TemplateHash(full, Groups(full)[0]):                                             "v1:284678bf4feb181f012b",
-		TemplateHash(full, Groups(full)[1]):                                             "v1:78e8e8211653b60b4b54",
+		rayspec.RecreateHash(spec("")): "SKGUKV3SF659DUVVI9UFVIHT33MGV7AR",
+		rayspec.KubeRayHash(spec("ports: [{name: serve, containerPort: 8000, protocol: TCP}]")): "GTD61JLSQSQDRGFPBQTTVIO0A4C1LKQD",
+		rayspec.TemplateHash(full, rayspec.Groups(full)[0]):                                     "v1:284678bf4feb181f012b",
+		rayspec.TemplateHash(full, rayspec.Groups(full)[1]):                                     "v1:78e8e8211653b60b4b54",
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -44,7 +45,7 @@ func TestTheTemplateHashCoversEachThingThatShapesAPod(t *testing.T) {
 		{2: "env: [{name: a}]"}, {2: "securityContext: {runAsUser: 0}"}, {2: "securityContext: {privileged: false}"},
 	} {
 		spec := &clusterWith(t, c[0], c[1], c[2]).Spec
-		hash := TemplateHash(spec, HeadGroup(spec))
+		hash := rayspec.TemplateHash(spec, rayspec.HeadGroup(spec))
 		if other, taken := seen[hash]; taken {
 			t.Errorf("%q hashes like %q", c, other)
 		}

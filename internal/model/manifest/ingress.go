@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 const annotationIngressClass = "kubernetes.io/ingress.class"
@@ -24,11 +25,11 @@ func Ingress(cluster *rayv1.RayCluster) *networkingv1.Ingress {
 		Path:     cmp.Or(deref(options.Path), "/"),
 		PathType: cmp.Or(options.PathType, new(networkingv1.PathTypePrefix)),
 		Backend: networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{
-			Name: HeadServiceName(cluster), Port: networkingv1.ServiceBackendPort{Number: DashboardPort(&cluster.Spec)},
+			Name: rayspec.HeadServiceName(cluster), Port: networkingv1.ServiceBackendPort{Number: rayspec.DashboardPort(&cluster.Spec)},
 		}},
 	}
 	ingress := &networkingv1.Ingress{
-		ObjectMeta: childOf(cluster, shortName(cluster.Name+"-head-ingress"), ingressLabels(cluster)),
+		ObjectMeta: childOf(cluster, rayspec.ShortName(cluster.Name+"-head-ingress"), ingressLabels(cluster)),
 		Spec: networkingv1.IngressSpec{TLS: options.TLS, Rules: []networkingv1.IngressRule{{
 			Host:             deref(options.Host),
 			IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{path}}},
@@ -45,13 +46,13 @@ func Ingress(cluster *rayv1.RayCluster) *networkingv1.Ingress {
 // Route returns the Route for a cluster's dashboard.
 func Route(cluster *rayv1.RayCluster) *unstructured.Unstructured {
 	route := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{
-		"to":             map[string]any{"kind": "Service", "name": HeadServiceName(cluster), "weight": int64(100)},
-		"port":           map[string]any{"targetPort": int64(DashboardPort(&cluster.Spec))},
+		"to":             map[string]any{"kind": "Service", "name": rayspec.HeadServiceName(cluster), "weight": int64(100)},
+		"port":           map[string]any{"targetPort": int64(rayspec.DashboardPort(&cluster.Spec))},
 		"wildcardPolicy": "None",
 	}}}
 	route.SetGroupVersionKind(RouteKind)
 	route.SetNamespace(cluster.Namespace)
-	route.SetName(routeName(cluster))
+	route.SetName(rayspec.RouteName(cluster))
 	route.SetLabels(ingressLabels(cluster))
 	route.SetAnnotations(ingressAnnotations(cluster))
 	route.SetOwnerReferences(ControlledBy(rayv1.KindRayCluster, cluster))
@@ -59,13 +60,13 @@ func Route(cluster *rayv1.RayCluster) *unstructured.Unstructured {
 }
 
 func ingressLabels(cluster *rayv1.RayCluster) map[string]string {
-	return overlay(standardLabels(cluster), map[string]string{rayv1.LabelIdentifier: cluster.Name + "-head"})
+	return rayspec.Overlay(standardLabels(cluster), map[string]string{rayv1.LabelIdentifier: cluster.Name + "-head"})
 }
 
 // ingressAnnotations passes on the cluster's annotations, which is how users configure their ingress
 // controller, but not the bookkeeping of tools: kubectl's repeats the whole spec, passwords included.
 func ingressAnnotations(cluster *rayv1.RayCluster) map[string]string {
-	annotations := overlay(cluster.Annotations)
+	annotations := rayspec.Overlay(cluster.Annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		switch domain, _, _ := strings.Cut(key, "/"); domain {
 		case "kubectl.kubernetes.io", "meta.helm.sh", "argocd.argoproj.io", "remora.ray.io":

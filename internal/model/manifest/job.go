@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/yamljson"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
@@ -21,9 +22,9 @@ func JobCluster(job *rayv1.RayJob, options SubmitterOptions) (*rayv1.RayCluster,
 	cluster := &rayv1.RayCluster{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: job.Namespace, Name: job.Status.RayClusterName, OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
-			Labels: overlay(job.Labels, originLabels(rayv1.KindRayJob, job.Name),
+			Labels: rayspec.Overlay(job.Labels, originLabels(rayv1.KindRayJob, job.Name),
 				map[string]string{rayv1.LabelSubmissionMode: string(job.Spec.Mode())}),
-			Annotations: overlay(job.Annotations),
+			Annotations: rayspec.Overlay(job.Annotations),
 		},
 		Spec: *job.Spec.RayClusterSpec.DeepCopy(),
 	}
@@ -42,13 +43,13 @@ func DashboardServicePort(spec *rayv1.RayClusterSpec) (port int32, found bool) {
 			return port.Port, true
 		}
 	}
-	return DashboardPort(spec), false
+	return rayspec.DashboardPort(spec), false
 }
 
 // DashboardAddress returns the host and port at which pods reach a cluster's dashboard.
 func DashboardAddress(cluster *rayv1.RayCluster, options Options) string {
 	port, _ := DashboardServicePort(&cluster.Spec)
-	return net.JoinHostPort(options.serviceHost(cluster.Namespace, HeadServiceName(cluster)), strconv.Itoa(int(port)))
+	return net.JoinHostPort(options.serviceHost(cluster.Namespace, rayspec.HeadServiceName(cluster)), strconv.Itoa(int(port)))
 }
 
 // Submission returns what Ray is asked to run for the attempt in a job's status.
@@ -62,7 +63,7 @@ func Submission(job *rayv1.RayJob) (ray.Submission, error) {
 	if err != nil {
 		return ray.Submission{}, fmt.Errorf("entrypointResources: %w", err)
 	}
-	metadata := overlay(spec.Metadata, map[string]string{ray.MetadataOwner: string(job.UID)})
+	metadata := rayspec.Overlay(spec.Metadata, map[string]string{ray.MetadataOwner: string(job.UID)})
 	if !marksSubmission(&job.Status) {
 		delete(metadata, ray.MetadataOwner)
 	}

@@ -1,8 +1,6 @@
 package manifest
 
 import (
-	"maps"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -35,15 +33,6 @@ func standardLabels(cluster *rayv1.RayCluster) map[string]string {
 		rayv1.LabelApplicationName: rayv1.ApplicationName,
 		rayv1.LabelCreatedBy:       rayv1.CreatedBy,
 	}
-}
-
-// overlay merges maps into a new one. Later maps win.
-func overlay(layers ...map[string]string) map[string]string {
-	merged := map[string]string{}
-	for _, layer := range layers {
-		maps.Copy(merged, layer)
-	}
-	return merged
 }
 
 func deref[T any](pointer *T) (value T) {

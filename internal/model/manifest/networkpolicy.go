@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // NetworkPolicies returns one policy for the head and one for each group, if the spec asks for them.
@@ -17,14 +18,14 @@ func NetworkPolicies(cluster *rayv1.RayCluster) []*networkingv1.NetworkPolicy {
 		return nil
 	}
 	var policies []*networkingv1.NetworkPolicy
-	for _, group := range Groups(&cluster.Spec) {
+	for _, group := range rayspec.Groups(&cluster.Spec) {
 		policies = append(policies, networkPolicy(cluster, group))
 	}
 	return policies
 }
 
 // NetworkRules returns the traffic that the user has opened for a group.
-func NetworkRules(config *rayv1.NetworkPolicyConfig, group Group) rayv1.NetworkPolicyRules {
+func NetworkRules(config *rayv1.NetworkPolicyConfig, group rayspec.Group) rayv1.NetworkPolicyRules {
 	if group.IsHead {
 		return deref(config.Head)
 	}
@@ -36,10 +37,10 @@ func NetworkRules(config *rayv1.NetworkPolicyConfig, group Group) rayv1.NetworkP
 	return deref(config.Worker)
 }
 
-func networkPolicy(cluster *rayv1.RayCluster, group Group) *networkingv1.NetworkPolicy {
-	name, selector := groupScope(cluster, group)
+func networkPolicy(cluster *rayv1.RayCluster, group rayspec.Group) *networkingv1.NetworkPolicy {
+	name, selector := rayspec.GroupScope(cluster, group)
 	policy := &networkingv1.NetworkPolicy{
-		ObjectMeta: childOf(cluster, name, overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name})),
+		ObjectMeta: childOf(cluster, name, rayspec.Overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name})),
 		Spec:       networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: selector}},
 	}
 
@@ -72,7 +73,7 @@ func submitterIngress(cluster *rayv1.RayCluster) []networkingv1.NetworkPolicyIng
 	if owner == nil || owner.Kind != rayv1.KindRayJob || cluster.Labels[rayv1.LabelSubmissionMode] != string(rayv1.K8sJobMode) {
 		return nil
 	}
-	port := intstr.FromInt32(HeadGroup(&cluster.Spec).dashboardPort())
+	port := intstr.FromInt32(rayspec.HeadGroup(&cluster.Spec).DashboardPort())
 	return []networkingv1.NetworkPolicyIngressRule{{
 		From:  podsLabelled(originLabels(rayv1.KindRayJob, owner.Name)),
 		Ports: []networkingv1.NetworkPolicyPort{{Port: &port}},

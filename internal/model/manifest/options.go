@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remora-ray/remora/internal/model/limits"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Options are the operator's settings that shape children. The zero value is its default.
@@ -54,7 +55,7 @@ func (o Options) shell() []string {
 	return []string{"/bin/bash", "-c", "--"}
 }
 
-func (o Options) sidecars(group Group) []corev1.Container {
+func (o Options) sidecars(group rayspec.Group) []corev1.Container {
 	if group.IsHead {
 		return o.HeadSidecars
 	}

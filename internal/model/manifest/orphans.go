@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // IsOrphanedPod reports whether a pod has no owner, and was made by this operator or by KubeRay for
@@ -17,9 +18,9 @@ func IsOrphanedPod(pod *corev1.Pod, cluster *rayv1.RayCluster) bool {
 	if len(pod.OwnerReferences) > 0 || pod.Labels[rayv1.LabelCluster] != cluster.Name || !marked {
 		return false
 	}
-	prefix := WorkerPodPrefix(cluster.Name, pod.Labels[rayv1.LabelGroup])
+	prefix := rayspec.WorkerPodPrefix(cluster.Name, pod.Labels[rayv1.LabelGroup])
 	if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead {
-		prefix = headPodPrefix(cluster)
+		prefix = rayspec.HeadPodPrefix(cluster)
 		if pod.Name+"-" == prefix || pod.Name == cluster.Spec.HeadGroupSpec.Template.Name {
 			return true
 		}
@@ -37,7 +38,7 @@ func HasCertificate(pod *corev1.Pod) bool { return pod.Annotations[rayv1.Annotat
 // cluster of this name.
 func IsOrphanedCA(secret *corev1.Secret, cluster *rayv1.RayCluster) bool {
 	return len(secret.OwnerReferences) == 0 && secret.Labels[rayv1.LabelCluster] == cluster.Name &&
-		secret.Type == corev1.SecretTypeTLS && strings.HasPrefix(secret.Name, cluster.Name+caInfix)
+		secret.Type == corev1.SecretTypeTLS && strings.HasPrefix(secret.Name, cluster.Name+rayspec.CAInfix)
 }
 
 // TokenBytes is the number of random bytes in a token that this operator or KubeRay makes.

@@ -7,12 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // podBuilder adds the operator's parts to a copy of a group's template.
 type podBuilder struct {
 	cluster *rayv1.RayCluster
-	group   Group
+	group   rayspec.Group
 	options Options
 	pod     *corev1.Pod
 	// sized names the containers whose resources are the operator's choice.
@@ -20,7 +21,7 @@ type podBuilder struct {
 }
 
 // Pod builds a pod of a valid cluster. A worker still needs its replica labels.
-func Pod(cluster *rayv1.RayCluster, group Group, options Options) *corev1.Pod {
+func Pod(cluster *rayv1.RayCluster, group rayspec.Group, options Options) *corev1.Pod {
 	template := group.Template.DeepCopy()
 	b := &podBuilder{cluster: cluster, group: group, options: options, pod: &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}}
 	b.setMetadata()
@@ -57,7 +58,7 @@ func Pod(cluster *rayv1.RayCluster, group Group, options Options) *corev1.Pod {
 func (b *podBuilder) ray() *corev1.Container { return &b.pod.Spec.Containers[0] }
 
 func (b *podBuilder) headHost() string {
-	return b.options.serviceHost(b.cluster.Namespace, HeadServiceName(b.cluster))
+	return b.options.serviceHost(b.cluster.Namespace, rayspec.HeadServiceName(b.cluster))
 }
 
 // secure gives a container what it needs to talk to Ray.
@@ -71,39 +72,39 @@ func (b *podBuilder) setMetadata() {
 	pod.Namespace = cluster.Namespace
 	pod.OwnerReferences = ControlledBy(rayv1.KindRayCluster, cluster)
 	pod.Labels = podLabels(cluster, b.group, b.options)
-	pod.Annotations = overlay(b.options.DefaultAnnotations, pod.Annotations)
-	pod.Annotations[rayv1.AnnotationTemplateHash] = TemplateHash(&cluster.Spec, b.group)
+	pod.Annotations = rayspec.Overlay(b.options.DefaultAnnotations, pod.Annotations)
+	pod.Annotations[rayv1.AnnotationTemplateHash] = rayspec.TemplateHash(&cluster.Spec, b.group)
 	pod.Annotations[rayv1.AnnotationMainContainer] = b.ray().Name
-	if isTrue(cluster.Annotations[rayv1.AnnotationOverwriteCommand]) {
+	if rayspec.IsTrue(cluster.Annotations[rayv1.AnnotationOverwriteCommand]) {
 		pod.Annotations[rayv1.AnnotationOverwriteCommand] = "true"
 	}
 	if !b.group.IsHead {
-		pod.Name, pod.GenerateName = "", WorkerPodPrefix(cluster.Name, b.group.Name)
+		pod.Name, pod.GenerateName = "", rayspec.WorkerPodPrefix(cluster.Name, b.group.Name)
 		return
 	}
 
-	pod.GenerateName = headPodPrefix(cluster)
+	pod.GenerateName = rayspec.HeadPodPrefix(cluster)
 	if b.options.FixedHeadName {
 		pod.Name, pod.GenerateName = strings.TrimSuffix(pod.GenerateName, "-"), ""
 	}
-	pod.Annotations[rayv1.AnnotationRecreateHash] = RecreateHash(&cluster.Spec)
+	pod.Annotations[rayv1.AnnotationRecreateHash] = rayspec.RecreateHash(&cluster.Spec)
 	pod.Annotations[rayv1.AnnotationKubeRayVersion] = rayv1.KubeRayVersion
-	pod.Annotations[rayv1.AnnotationJoinSettings] = JoinSettings(cluster)
+	pod.Annotations[rayv1.AnnotationJoinSettings] = rayspec.JoinSettings(cluster)
 }
 
-func podLabels(cluster *rayv1.RayCluster, group Group, options Options) map[string]string {
+func podLabels(cluster *rayv1.RayCluster, group rayspec.Group, options Options) map[string]string {
 	defaults := map[string]string{
 		rayv1.LabelIsRayNode:  "yes",
-		rayv1.LabelIdentifier: cluster.Name + "-" + group.nodeType(),
+		rayv1.LabelIdentifier: cluster.Name + "-" + group.NodeType(),
 	}
-	labels := overlay(options.DefaultLabels, standardLabels(cluster), defaults, group.Template.Labels, group.Labels)
+	labels := rayspec.Overlay(options.DefaultLabels, standardLabels(cluster), defaults, group.Template.Labels, group.Labels)
 	labels[rayv1.LabelCluster] = cluster.Name
-	labels[rayv1.LabelNodeType] = group.nodeType()
+	labels[rayv1.LabelNodeType] = group.NodeType()
 	labels[rayv1.LabelGroup] = group.Name
 	if group.IsHead {
 		labels[rayv1.LabelClusterUID] = string(cluster.UID)
 	}
-	if ServesRayService(cluster) {
+	if rayspec.ServesRayService(cluster) {
 		// A head takes traffic only once its proxy has answered; a worker's readiness decides.
 		labels[rayv1.LabelServe] = strconv.FormatBool(!group.IsHead)
 	}
@@ -133,5 +134,5 @@ func (b *podBuilder) shareLogs(sidecar *corev1.Container) {
 	const logs = "/tmp/ray"
 	scratch := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 	mountVolume(&b.pod.Spec, b.ray(), corev1.VolumeMount{Name: "ray-logs", MountPath: logs}, scratch)
-	mountVolume(&b.pod.Spec, sidecar, *MountAt(b.ray().VolumeMounts, logs), scratch)
+	mountVolume(&b.pod.Spec, sidecar, *rayspec.MountAt(b.ray().VolumeMounts, logs), scratch)
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // clusterWith makes a cluster of a head and a group "g" that are alike, from YAML fields for the
@@ -27,11 +28,11 @@ func clusterWith(t *testing.T, spec, group, container string) *rayv1.RayCluster 
 }
 
 func headOf(cluster *rayv1.RayCluster, options Options) *corev1.Pod {
-	return Pod(cluster, HeadGroup(&cluster.Spec), options)
+	return Pod(cluster, rayspec.HeadGroup(&cluster.Spec), options)
 }
 
 func workerOf(cluster *rayv1.RayCluster, options Options) *corev1.Pod {
-	return Pod(cluster, WorkerGroup(&cluster.Spec.WorkerGroupSpecs[0]), options)
+	return Pod(cluster, rayspec.WorkerGroup(&cluster.Spec.WorkerGroupSpecs[0]), options)
 }
 
 func envNames(container *corev1.Container) (names []string) {
@@ -51,7 +52,7 @@ func mountedVolumes(container *corev1.Container) (names []string) {
 func TestTheHeadsCommandIsKubeRaysToTheSpace(t *testing.T) {
 	ray := headOf(clusterWith(t, "", "", "resources: {limits: {cpu: 1, memory: 2Gi}}"), Options{}).Spec.Containers[0]
 	const start = "ray start --head  --block  --dashboard-agent-listen-port=52365  --dashboard-host=0.0.0.0  --memory=2147483648  --metrics-export-port=8080  --num-cpus=1 "
-	if got := FindEnv(ray.Env, "KUBERAY_GEN_RAY_START_CMD").Value; got != start {
+	if got := rayspec.FindEnv(ray.Env, "KUBERAY_GEN_RAY_START_CMD").Value; got != start {
 		t.Errorf("got %q", got)
 	}
 	if diff := cmp.Diff([]string{"/bin/bash", "-c", "--", "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536}; exec " + start}, append(ray.Command, ray.Args...)); diff != "" {
@@ -162,7 +163,7 @@ func TestOnlyTheIssuerSeesTheCAsKey(t *testing.T) {
 func TestKubernetesTokenAuthMountsATokenAndNeedsNoSecret(t *testing.T) {
 	cluster := clusterWith(t, "authOptions: {mode: token, enableK8sTokenAuth: true}", "", "")
 	ray := &headOf(cluster, Options{}).Spec.Containers[0]
-	if TokenSecret(cluster) != nil || FindEnv(ray.Env, "RAY_AUTH_TOKEN") != nil || FindEnv(ray.Env, "RAY_ENABLE_K8S_TOKEN_AUTH") == nil ||
+	if TokenSecret(cluster) != nil || rayspec.FindEnv(ray.Env, "RAY_AUTH_TOKEN") != nil || rayspec.FindEnv(ray.Env, "RAY_ENABLE_K8S_TOKEN_AUTH") == nil ||
 		!slices.Equal(mountedVolumes(ray), []string{"ray-token", "shared-mem"}) {
 		t.Errorf("got %v and %v", envNames(ray), mountedVolumes(ray))
 	}
@@ -170,7 +171,7 @@ func TestKubernetesTokenAuthMountsATokenAndNeedsNoSecret(t *testing.T) {
 
 func TestAUsersWaitContainerSetsItsResources(t *testing.T) {
 	cluster := clusterWith(t, "", "", "envFrom: [{prefix: P}]")
-	cluster.Spec.WorkerGroupSpecs[0].Template.Spec.InitContainers = []corev1.Container{{Name: waitContainer, Resources: fixedResources("1", "1Gi")}}
+	cluster.Spec.WorkerGroupSpecs[0].Template.Spec.InitContainers = []corev1.Container{{Name: rayspec.WaitContainer, Resources: fixedResources("1", "1Gi")}}
 	inits := workerOf(cluster, Options{}).Spec.InitContainers
 	if len(inits) != 1 || inits[0].Resources.Limits.Cpu().Value() != 1 || len(inits[0].EnvFrom) != 1 || strings.Contains(inits[0].Args[0], "ray ") {
 		t.Errorf("got %+v", inits)

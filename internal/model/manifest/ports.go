@@ -9,37 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
-
-// DefaultGCSPort is where a head listens for workers, unless told otherwise.
-const DefaultGCSPort = 6379
-
-const (
-	defaultAgentPort   = 52365
-	defaultClientPort  = 10001
-	defaultMetricsPort = 8080
-	defaultServePort   = 8000
-)
-
-// DashboardPort returns the port of a cluster's dashboard.
-func DashboardPort(spec *rayv1.RayClusterSpec) int32 {
-	group := HeadGroup(spec)
-	return namedPort(group.Ray(), "dashboard", group.dashboardPort())
-}
-
-// dashboardPort is where the dashboard listens, whichever port the container declares.
-func (g Group) dashboardPort() int32 { return g.port("dashboard-port", ray.DefaultDashboardPort) }
-
-// ClientPort returns the port of a cluster's Ray Client server.
-func ClientPort(spec *rayv1.RayClusterSpec) int32 {
-	return HeadGroup(spec).port("ray-client-server-port", defaultClientPort)
-}
-
-// ServePort returns the port of the Serve proxy in a Ray container.
-func ServePort(container *corev1.Container) int32 {
-	return namedPort(container, "serve", defaultServePort)
-}
 
 // ServePorts returns the head's ports that are named serve or serve-*.
 func ServePorts(spec *rayv1.RayClusterSpec) []corev1.ServicePort {
@@ -51,14 +22,14 @@ func ServePorts(spec *rayv1.RayClusterSpec) []corev1.ServicePort {
 // headPorts returns the ports that the head offers, by name. Declaring any drops the defaults, which
 // is how a manifest keeps the dashboard off a load balancer.
 func headPorts(spec *rayv1.RayClusterSpec) []corev1.ServicePort {
-	group := HeadGroup(spec)
+	group := rayspec.HeadGroup(spec)
 	declared := group.Ray().Ports
 	if len(declared) == 0 {
 		declared = []corev1.ContainerPort{
-			{Name: "client", ContainerPort: ClientPort(spec)},
-			{Name: "dashboard", ContainerPort: DashboardPort(spec)},
-			{Name: "gcs-server", ContainerPort: group.port("port", DefaultGCSPort)},
-			{Name: "serve", ContainerPort: defaultServePort},
+			{Name: "client", ContainerPort: rayspec.ClientPort(spec)},
+			{Name: "dashboard", ContainerPort: rayspec.DashboardPort(spec)},
+			{Name: "gcs-server", ContainerPort: group.Port("port", rayspec.DefaultGCSPort)},
+			{Name: "serve", ContainerPort: rayspec.DefaultServePort},
 		}
 	}
 	var ports []corev1.ServicePort
@@ -88,21 +59,12 @@ func addPorts(ports []corev1.ServicePort, more ...corev1.ServicePort) []corev1.S
 	return ports
 }
 
-func metricsPort(group Group) corev1.ContainerPort {
-	return corev1.ContainerPort{Name: "metrics", ContainerPort: group.port("metrics-export-port", defaultMetricsPort)}
+func metricsPort(group rayspec.Group) corev1.ContainerPort {
+	return corev1.ContainerPort{Name: "metrics", ContainerPort: group.Port("metrics-export-port", rayspec.DefaultMetricsPort)}
 }
 
 func (b *podBuilder) addMetricsPort() {
-	if namedPort(b.ray(), "metrics", 0) == 0 {
+	if rayspec.NamedPort(b.ray(), "metrics", 0) == 0 {
 		b.ray().Ports = append(b.ray().Ports, metricsPort(b.group))
 	}
-}
-
-func namedPort(container *corev1.Container, name string, fallback int32) int32 {
-	for _, port := range container.Ports {
-		if port.Name == name {
-			return port.ContainerPort
-		}
-	}
-	return fallback
 }

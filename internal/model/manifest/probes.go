@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -24,13 +25,13 @@ func (b *podBuilder) addProbes() {
 		return
 	}
 	path, timeout := "/api/local_raylet_healthz", int32(2)
-	if RayAtLeast(&b.cluster.Spec, 2, 53) {
+	if rayspec.RayAtLeast(&b.cluster.Spec, 2, 53) {
 		path = "/api/healthz" // On a head, this one asks GCS too.
 	}
 	if b.group.IsHead {
 		timeout = 5
 	}
-	agentPort := b.group.port("dashboard-agent-listen-port", defaultAgentPort)
+	agentPort := b.group.Port("dashboard-agent-listen-port", rayspec.DefaultAgentPort)
 
 	container := b.ray()
 	agent, period := httpGet(path, agentPort), int32(1)
@@ -39,9 +40,9 @@ func (b *podBuilder) addProbes() {
 		agent, period = corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: command}}, 2
 	}
 	alive := *agent.DeepCopy()
-	if b.group.IsHead && !RayAtLeast(&b.cluster.Spec, 2, 53) && b.dashboardListens() {
+	if b.group.IsHead && !rayspec.RayAtLeast(&b.cluster.Spec, 2, 53) && b.dashboardListens() {
 		// Only the dashboard can vouch for an older GCS. A lost raylet ends ray start by itself.
-		alive = httpGet("/api/gcs_healthz", b.group.dashboardPort())
+		alive = httpGet("/api/gcs_healthz", b.group.DashboardPort())
 	}
 	if container.LivenessProbe == nil {
 		container.LivenessProbe = &corev1.Probe{
@@ -57,9 +58,9 @@ func (b *podBuilder) addProbes() {
 		ProbeHandler:   agent,
 		TimeoutSeconds: timeout, PeriodSeconds: period, SuccessThreshold: 1, FailureThreshold: 50 / period,
 	}
-	if !b.group.IsHead && ServesRayService(b.cluster) {
+	if !b.group.IsHead && rayspec.ServesRayService(b.cluster) {
 		// This decides whether the worker gets requests, so it must fail soon.
-		port := namedPort(container, "serve", ServePort(HeadGroup(&b.cluster.Spec).Ray()))
+		port := rayspec.NamedPort(container, "serve", rayspec.ServePort(rayspec.HeadGroup(&b.cluster.Spec).Ray()))
 		container.ReadinessProbe.ProbeHandler = httpGet(ray.ProxyHealthPath, port)
 		container.ReadinessProbe.PeriodSeconds, container.ReadinessProbe.FailureThreshold = 1, 2
 	}
@@ -70,9 +71,9 @@ func (b *podBuilder) addProbes() {
 // Left to itself, Ray takes the address of a route, and prefers IPv4.
 func (b *podBuilder) mayTakeAnotherAddress() bool {
 	given, isGiven := b.group.Params["node-ip-address"]
-	variable := deref(FindEnv(b.group.Ray().Env, strings.Trim(given, `$(){}"`)))
+	variable := deref(rayspec.FindEnv(b.group.Ray().Env, strings.Trim(given, `$(){}"`)))
 	switch {
-	case b.options.IPv6, strings.Contains(userCommand(b.group.Ray()), "node-ip-address"):
+	case b.options.IPv6, strings.Contains(rayspec.UserCommand(b.group.Ray()), "node-ip-address"):
 		return true
 	case isGiven:
 		return deref(deref(variable.ValueFrom).FieldRef).FieldPath != "status.podIP"
@@ -83,8 +84,8 @@ func (b *podBuilder) mayTakeAnotherAddress() bool {
 // dashboardListens reports whether the kubelet can be sure to reach the dashboard.
 func (b *podBuilder) dashboardListens() bool {
 	params := b.startParams()
-	return !StartsRayItself(b.group, b.cluster.Annotations) && params["dashboard-host"] == b.options.anyAddress() &&
-		isTrue(cmp.Or(params["include-dashboard"], "true"))
+	return !rayspec.StartsRayItself(b.group, b.cluster.Annotations) && params["dashboard-host"] == b.options.anyAddress() &&
+		rayspec.IsTrue(cmp.Or(params["include-dashboard"], "true"))
 }
 
 func httpGet(path string, port int32) corev1.ProbeHandler {

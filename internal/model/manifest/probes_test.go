@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func TestTheAgentIsProbedOnLoopbackWhereRayMayTakeAnotherAddress(t *testing.T) {
@@ -77,7 +78,7 @@ func TestOnIPv6TheDashboardListensInBothFamilies(t *testing.T) {
 		if !strings.Contains(ray.Args[0], " --dashboard-host="+want+" ") {
 			t.Errorf("{%s}: got %q", params, ray.Args[0])
 		}
-		if address := FindEnv(ray.Env, "RAY_ADDRESS").Value; address != "127.0.0.1:6379" {
+		if address := rayspec.FindEnv(ray.Env, "RAY_ADDRESS").Value; address != "127.0.0.1:6379" {
 			t.Errorf("Ray 2.39 cannot read the address %s", address)
 		}
 	}

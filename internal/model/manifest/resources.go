@@ -8,6 +8,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/limits"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Totals is what some pods ask for.
@@ -16,28 +17,28 @@ type Totals struct{ CPU, Memory, GPU, TPU resource.Quantity }
 // DesiredResources sums the containers of a cluster's wanted pods, with those that the operator adds.
 func DesiredResources(cluster *rayv1.RayCluster, options Options) Totals {
 	var totals Totals
-	totals.addPods(cluster, HeadGroup(&cluster.Spec), 1, options)
+	totals.addPods(cluster, rayspec.HeadGroup(&cluster.Spec), 1, options)
 	for i := range cluster.Spec.WorkerGroupSpecs {
 		group := &cluster.Spec.WorkerGroupSpecs[i]
-		totals.addPods(cluster, WorkerGroup(group), Replicas(group)*Hosts(group), options)
+		totals.addPods(cluster, rayspec.WorkerGroup(group), rayspec.Replicas(group)*rayspec.Hosts(group), options)
 	}
 	return totals
 }
 
 // PodResources is what one pod of a group asks for, but for sidecars from the operator's config.
-func PodResources(cluster *rayv1.RayCluster, group Group) Totals {
+func PodResources(cluster *rayv1.RayCluster, group rayspec.Group) Totals {
 	var totals Totals
 	totals.addPods(cluster, group, 1, Options{})
 	return totals
 }
 
-func (t *Totals) addPods(cluster *rayv1.RayCluster, group Group, pods int64, options Options) {
+func (t *Totals) addPods(cluster *rayv1.RayCluster, group rayspec.Group, pods int64, options Options) {
 	for _, containers := range [][]corev1.Container{group.Template.Spec.Containers, options.sidecars(group)} {
 		for i := range containers {
 			t.add(containers[i].Resources, pods)
 		}
 	}
-	if group.IsHead && Autoscaling(&cluster.Spec) {
+	if group.IsHead && rayspec.Autoscaling(&cluster.Spec) {
 		t.add(autoscalerResources(cluster.Spec.AutoscalerOptions), pods)
 	}
 	if collector := deref(cluster.Spec.HistoryServerOptions).CollectorOptions; collector != nil {
@@ -54,9 +55,9 @@ func (t *Totals) add(resources corev1.ResourceRequirements, times int64) {
 			t.CPU.Add(quantity)
 		case name == corev1.ResourceMemory:
 			t.Memory.Add(quantity)
-		case name == ResourceTPU:
+		case name == rayspec.ResourceTPU:
 			t.TPU.Add(quantity)
-		case IsGPU(string(name)):
+		case rayspec.IsGPU(string(name)):
 			t.GPU.Add(quantity)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // RayUser is the ID of the user in Ray's own images.
@@ -20,7 +22,7 @@ func Restricted() *corev1.SecurityContext {
 }
 
 // withoutRoot returns a restricted context with the user of a group's Ray, or nil if that may be root.
-func withoutRoot(group Group) *corev1.SecurityContext {
+func withoutRoot(group rayspec.Group) *corev1.SecurityContext {
 	own, shared := deref(group.Ray().SecurityContext), deref(group.Template.Spec.SecurityContext)
 	if !deref(cmp.Or(own.RunAsNonRoot, shared.RunAsNonRoot)) {
 		return nil

@@ -5,6 +5,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func TestSidecarsAreRestrictedOnlyBesideARestrictedRay(t *testing.T) {
@@ -26,7 +28,7 @@ func TestSidecarsAreRestrictedOnlyBesideARestrictedRay(t *testing.T) {
 	} {
 		cluster := clusterWith(t,
 			"enableInTreeAutoscaling: true, historyServerOptions: {collectorOptions: {image: collector}}", "", "")
-		head := HeadGroup(&cluster.Spec)
+		head := rayspec.HeadGroup(&cluster.Spec)
 		head.Ray().SecurityContext = c.ray
 		pod := Pod(cluster, head, c.options)
 		got := []*corev1.SecurityContext{pod.Spec.Containers[1].SecurityContext, pod.Spec.Containers[2].SecurityContext}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // clusterEnd is what follows a RayService's name in that of its cluster. Early releases of KubeRay
@@ -22,9 +23,9 @@ var clusterEnd = regexp.MustCompile(`^-(raycluster-)?[a-z0-9]{5}$`)
 // than its groups' minimums, and grows as an incremental upgrade gives it capacity.
 func ServiceCluster(service *rayv1.RayService, name string, fromZero bool) *rayv1.RayCluster {
 	spec := &service.Spec.RayClusterSpec
-	labels := overlay(service.Labels, originLabels(rayv1.KindRayService, service.Name))
+	labels := rayspec.Overlay(service.Labels, originLabels(rayv1.KindRayService, service.Name))
 	cluster := &rayv1.RayCluster{ObjectMeta: childOfService(service, name, labels), Spec: *spec.DeepCopy()}
-	cluster.Annotations = overlay(service.Annotations, ServiceClusterStamp(spec))
+	cluster.Annotations = rayspec.Overlay(service.Annotations, ServiceClusterStamp(spec))
 	delete(cluster.Annotations, corev1.LastAppliedConfigAnnotation) // It repeats the Serve config.
 	if fromZero {
 		for i := range cluster.Spec.WorkerGroupSpecs {
@@ -40,7 +41,7 @@ func ServiceCluster(service *rayv1.RayService, name string, fromZero bool) *rayv
 func ServiceClusterHash(spec *rayv1.RayClusterSpec) string {
 	running := *spec
 	running.Suspend = nil
-	return kubeRayHash(&running)
+	return rayspec.KubeRayHash(&running)
 }
 
 // ServiceClusterStamp returns the annotations that say which spec a cluster was made from.
@@ -54,13 +55,13 @@ func ServiceClusterStamp(spec *rayv1.RayClusterSpec) map[string]string {
 
 // StableServeServiceName names the Service that a RayService's clients call.
 func StableServeServiceName(service *rayv1.RayService) string {
-	return cmp.Or(deref(service.Spec.ServeService).Name, service.Name+serveSuffix)
+	return cmp.Or(deref(service.Spec.ServeService).Name, service.Name+rayspec.ServeSuffix)
 }
 
 // StableServeService returns that Service, pointing at one cluster.
 func StableServeService(service *rayv1.RayService, cluster *rayv1.RayCluster) *corev1.Service {
 	custom := deref(service.Spec.ServeService.DeepCopy())
-	meta := childOfService(service, StableServeServiceName(service), overlay(custom.Labels, serveLabels(rayv1.KindRayService, service.Name)))
+	meta := childOfService(service, StableServeServiceName(service), rayspec.Overlay(custom.Labels, serveLabels(rayv1.KindRayService, service.Name)))
 	meta.Annotations = custom.Annotations
 
 	spec := custom.Spec
@@ -95,11 +96,11 @@ func retargeted(own, actual corev1.ServicePort, intended int32) corev1.ServicePo
 }
 
 // BackendServiceName names the Service by which an HTTPRoute reaches one cluster.
-func BackendServiceName(cluster string) string { return cluster + serveSuffix }
+func BackendServiceName(cluster string) string { return cluster + rayspec.ServeSuffix }
 
 // BackendService returns that Service.
 func BackendService(cluster *rayv1.RayCluster) *corev1.Service {
-	routed := corev1.ServicePort{Name: "serve", Port: ServePort(HeadGroup(&cluster.Spec).Ray())}
+	routed := corev1.ServicePort{Name: "serve", Port: rayspec.ServePort(rayspec.HeadGroup(&cluster.Spec).Ray())}
 	return &corev1.Service{
 		ObjectMeta: childOf(cluster, BackendServiceName(cluster.Name), serveLabels(rayv1.KindRayService, cluster.Name)),
 		Spec: corev1.ServiceSpec{
@@ -137,7 +138,7 @@ func childOfService(service *rayv1.RayService, name string, labels map[string]st
 }
 
 func serveLabels(kind, origin string) map[string]string {
-	return overlay(originLabels(kind, origin), map[string]string{rayv1.LabelServe: origin + "-serve", rayv1.LabelManaged: "true"})
+	return rayspec.Overlay(originLabels(kind, origin), map[string]string{rayv1.LabelServe: origin + "-serve", rayv1.LabelManaged: "true"})
 }
 
 // ServeSelector selects the pods of a cluster that may receive requests.

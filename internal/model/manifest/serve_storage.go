@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // envGivenNamespace holds a storage namespace that comes from a Secret or ConfigMap, so that
@@ -15,7 +16,7 @@ const envGivenNamespace = "REMORA_STORAGE_NAMESPACE"
 // SeparateRedisKeys appends a new cluster's name to the storage namespace, wherever its spec sets
 // one. The default, the cluster's UID, is its own already.
 func SeparateRedisKeys(cluster *rayv1.RayCluster) {
-	if GcsBackend(&cluster.Spec, cluster.Annotations) != rayv1.GcsBackendRedis {
+	if rayspec.GcsBackend(&cluster.Spec, cluster.Annotations) != rayv1.GcsBackendRedis {
 		return
 	}
 	suffix := "-" + cluster.Name
@@ -25,17 +26,17 @@ func SeparateRedisKeys(cluster *rayv1.RayCluster) {
 	if cluster.Annotations[rayv1.AnnotationStorageNamespace] != "" {
 		cluster.Annotations[rayv1.AnnotationStorageNamespace] += suffix
 	}
-	ray := HeadGroup(&cluster.Spec).Ray()
+	ray := rayspec.HeadGroup(&cluster.Spec).Ray()
 	for i, env := range slices.Backward(ray.Env) {
 		switch {
-		case env.Name != envStorageNamespace:
+		case env.Name != rayspec.EnvStorageNamespace:
 			continue
 		case env.ValueFrom == nil:
 			ray.Env[i].Value += suffix
 		default:
 			ray.Env = slices.Replace(ray.Env, i, i+1,
 				corev1.EnvVar{Name: envGivenNamespace, ValueFrom: env.ValueFrom},
-				envValue(envStorageNamespace, "$("+envGivenNamespace+")"+suffix))
+				envValue(rayspec.EnvStorageNamespace, "$("+envGivenNamespace+")"+suffix))
 		}
 		return // Of several, the last one counts.
 	}
@@ -43,7 +44,7 @@ func SeparateRedisKeys(cluster *rayv1.RayCluster) {
 
 // GivenGcsClaim names the user's own claim on which a head keeps its state, if the spec has one.
 func GivenGcsClaim(spec *rayv1.RayClusterSpec) string {
-	if GcsBackend(spec, nil) != rayv1.GcsBackendRocksDB {
+	if rayspec.GcsBackend(spec, nil) != rayv1.GcsBackendRocksDB {
 		return ""
 	}
 	return deref(spec.GcsFaultToleranceOptions.Storage).ClaimName

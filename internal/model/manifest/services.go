@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 var headSelectorKeys = []string{
@@ -21,10 +22,10 @@ func HeadService(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options
 	group := &cluster.Spec.HeadGroupSpec
 	custom := deref(group.HeadService.DeepCopy())
 
-	labels := overlay(custom.Labels, standardLabels(cluster), headServiceLabels(cluster.Name))
+	labels := rayspec.Overlay(custom.Labels, standardLabels(cluster), headServiceLabels(cluster.Name))
 	labels[rayv1.LabelApplicationName] = cmp.Or(group.Template.Labels[rayv1.LabelApplicationName], rayv1.ApplicationName)
-	service := &corev1.Service{ObjectMeta: childOf(cluster, HeadServiceName(cluster), labels), Spec: custom.Spec}
-	service.Annotations = overlay(custom.Annotations, cluster.Spec.HeadServiceAnnotations)
+	service := &corev1.Service{ObjectMeta: childOf(cluster, rayspec.HeadServiceName(cluster), labels), Spec: custom.Spec}
+	service.Annotations = rayspec.Overlay(custom.Annotations, cluster.Spec.HeadServiceAnnotations)
 
 	spec := &service.Spec
 	spec.Selector = headSelector(cluster, headPod, options)
@@ -44,7 +45,7 @@ func HeadService(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options
 // pods than that one would. headPod is nil if there is none.
 func LeadsElsewhere(service *corev1.Service, cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) bool {
 	selector := service.Spec.Selector
-	if service.Name != HeadServiceName(cluster) {
+	if service.Name != rayspec.HeadServiceName(cluster) {
 		return cmp.Or(selector[rayv1.LabelCluster], cluster.Name) != cluster.Name
 	}
 	return !labels.SelectorFromSet(selector).Matches(labels.Set(headLabels(cluster, headPod, options)))
@@ -54,8 +55,8 @@ func LeadsElsewhere(service *corev1.Service, cluster *rayv1.RayCluster, headPod 
 // is reached whatever its cluster is called.
 func StableHeadService(kind string, owner metav1.Object, cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) *corev1.Service {
 	service := HeadService(cluster, headPod, options)
-	service.Name = StableHeadServiceName(owner.GetName())
-	service.Labels = overlay(originLabels(kind, owner.GetName()), headServiceLabels(owner.GetName()))
+	service.Name = rayspec.StableHeadServiceName(owner.GetName())
+	service.Labels = rayspec.Overlay(originLabels(kind, owner.GetName()), headServiceLabels(owner.GetName()))
 	service.OwnerReferences = ControlledBy(kind, owner)
 	return service
 }
@@ -68,7 +69,7 @@ func headLabels(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options)
 	if headPod != nil {
 		return headPod.Labels
 	}
-	return podLabels(cluster, HeadGroup(&cluster.Spec), options)
+	return podLabels(cluster, rayspec.HeadGroup(&cluster.Spec), options)
 }
 
 func headSelector(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) map[string]string {
@@ -89,7 +90,7 @@ func ClusterServeService(cluster *rayv1.RayCluster) *corev1.Service {
 		return nil
 	}
 	return &corev1.Service{
-		ObjectMeta: childOf(cluster, cluster.Name+serveSuffix, serveLabels(rayv1.KindRayCluster, cluster.Name)),
+		ObjectMeta: childOf(cluster, cluster.Name+rayspec.ServeSuffix, serveLabels(rayv1.KindRayCluster, cluster.Name)),
 		Spec:       corev1.ServiceSpec{Selector: clusterLabel(cluster), Type: cluster.Spec.HeadGroupSpec.ServiceType, Ports: ports},
 	}
 }

@@ -3,7 +3,6 @@ package manifest
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,46 +11,18 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
-
-// ResourceTPU is how Kubernetes names Google's TPUs.
-const ResourceTPU corev1.ResourceName = "google.com/tpu"
-
-var gpuResource = regexp.MustCompile(`(gpu|nvidia\.com/mig-\d+g\.\d+gb)$`)
 
 // accelerators are those that Ray knows as custom resources, in order of preference.
 var accelerators = []struct {
 	kubernetes corev1.ResourceName
 	ray        string
-}{{"aws.amazon.com/neuroncore", "neuron_cores"}, {ResourceTPU, "TPU"}}
-
-// IsGPU reports whether a resource name stands for GPUs.
-func IsGPU(name string) bool { return gpuResource.MatchString(name) }
-
-// ResourceParam returns the start parameter for one of a group's resources, or nothing for a custom one.
-func ResourceParam(name string) string {
-	switch name = strings.ToLower(name); {
-	case name == "cpu":
-		return "num-cpus"
-	case name == "memory":
-		return "memory"
-	case IsGPU(name):
-		return "num-gpus"
-	}
-	return ""
-}
-
-// ParseCustomResources reads the start parameter "resources": a JSON object of numbers, quoted for
-// the shell in either of the usual ways, '{"a": 1}' or "{\"a\": 1}".
-func ParseCustomResources(param string) (map[string]float64, bool) {
-	text := strings.ReplaceAll(strings.Trim(param, "'\"` \n"), `\"`, `"`)
-	var resources map[string]float64
-	return resources, json.Unmarshal([]byte(text), &resources) == nil && resources != nil
-}
+}{{"aws.amazon.com/neuroncore", "neuron_cores"}, {rayspec.ResourceTPU, "TPU"}}
 
 // startParams returns the group's start parameters with the operator's additions.
 func (b *podBuilder) startParams() map[string]string {
-	params := overlay(b.group.Params)
+	params := rayspec.Overlay(b.group.Params)
 	addGroupResources(params, b.group.Resources)
 	if len(b.group.Labels) > 0 {
 		params["labels"] = labelsParam(&b.cluster.Spec, b.group.Labels)
@@ -59,26 +30,26 @@ func (b *podBuilder) startParams() map[string]string {
 	params["block"] = "true"
 
 	defaults := limitParams(b.group.Ray())
-	defaults["metrics-export-port"] = strconv.Itoa(defaultMetricsPort)
-	defaults["dashboard-agent-listen-port"] = strconv.Itoa(defaultAgentPort)
+	defaults["metrics-export-port"] = strconv.Itoa(rayspec.DefaultMetricsPort)
+	defaults["dashboard-agent-listen-port"] = strconv.Itoa(rayspec.DefaultAgentPort)
 	if b.group.IsHead {
 		if host, given := params["dashboard-host"]; !given || host == "0.0.0.0" { // Manifests mean every address by it.
 			params["dashboard-host"] = b.options.anyAddress()
 		}
-		if Autoscaling(&b.cluster.Spec) {
+		if rayspec.Autoscaling(&b.cluster.Spec) {
 			params["no-monitor"] = "true"
 		}
 		maps.Copy(params, redisParams(b.cluster))
 	} else {
-		defaults["address"] = b.headHost() + ":" + gcsPort(b.cluster)
+		defaults["address"] = b.headHost() + ":" + rayspec.GCSPort(b.cluster)
 	}
 	addAccelerator(params, b.group.Ray())
-	return overlay(defaults, params)
+	return rayspec.Overlay(defaults, params)
 }
 
 // labelsParam writes node labels as a list, or as JSON, which is all that older Rays read.
 func labelsParam(spec *rayv1.RayClusterSpec, labels map[string]string) string {
-	if RayBelow(spec, 2, 49) {
+	if rayspec.RayBelow(spec, 2, 49) {
 		return quotedJSON(labels)
 	}
 	var pairs []string
@@ -88,22 +59,14 @@ func labelsParam(spec *rayv1.RayClusterSpec, labels map[string]string) string {
 	return strings.Join(pairs, ",")
 }
 
-// gcsPort is text, as it may be a variable for the pod's shell.
-func gcsPort(cluster *rayv1.RayCluster) string {
-	if port, ok := cluster.Spec.HeadGroupSpec.RayStartParams["port"]; ok {
-		return port
-	}
-	return strconv.Itoa(DefaultGCSPort)
-}
-
 func addGroupResources(params, resources map[string]string) {
 	custom := map[string]float64{}
 	for _, name := range slices.Sorted(maps.Keys(resources)) {
-		quantity, ok := ParseAmount(resources[name])
+		quantity, ok := rayspec.ParseAmount(resources[name])
 		if !ok {
 			continue // The validator refuses these.
 		}
-		if param := ResourceParam(name); param != "" {
+		if param := rayspec.ResourceParam(name); param != "" {
 			params[param] = whole(quantity)
 		} else {
 			custom[name] = quantity.AsApproximateFloat64()
@@ -121,7 +84,7 @@ func limitParams(ray *corev1.Container) map[string]string {
 		params["memory"] = whole(memory)
 	}
 	for _, name := range slices.Sorted(maps.Keys(ray.Resources.Limits)) {
-		if gpus := ray.Resources.Limits[name]; IsGPU(string(name)) && !gpus.IsZero() {
+		if gpus := ray.Resources.Limits[name]; rayspec.IsGPU(string(name)) && !gpus.IsZero() {
 			params["num-gpus"] = whole(gpus)
 			break
 		}
@@ -133,7 +96,7 @@ func addAccelerator(params map[string]string, ray *corev1.Container) {
 	custom := map[string]float64{}
 	if param := params["resources"]; param != "" {
 		var ok bool
-		if custom, ok = ParseCustomResources(param); !ok {
+		if custom, ok = rayspec.ParseCustomResources(param); !ok {
 			return
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -77,7 +78,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	if err != nil {
 		return nil, err
 	}
-	labels := overlay(originLabels(rayv1.KindRayJob, job.Name), map[string]string{rayv1.LabelCreatedBy: rayv1.CreatedBy})
+	labels := rayspec.Overlay(originLabels(rayv1.KindRayJob, job.Name), map[string]string{rayv1.LabelCreatedBy: rayv1.CreatedBy})
 	submitter := &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: job.Namespace, Name: job.Name, Labels: labels, OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
@@ -89,7 +90,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 		},
 	}
 	template := &submitter.Spec.Template
-	template.Labels = overlay(template.Labels, labels)
+	template.Labels = rayspec.Overlay(template.Labels, labels)
 	pod := &template.Spec
 	// Under OnFailure, each restart drops an earlier log, and a Job that gives up deletes its pod.
 	pod.RestartPolicy = corev1.RestartPolicyNever
@@ -112,7 +113,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 		pod.ImagePullSecrets = slices.Clone(cluster.Spec.HeadGroupSpec.Template.Spec.ImagePullSecrets)
 	}
 	addSubmitterEnv(pod, container, cluster, DashboardAddress(cluster, options.Options), submission.ID)
-	template.Annotations = overlay(map[string]string{annotationDefaultContainer: container.Name}, template.Annotations,
+	template.Annotations = rayspec.Overlay(map[string]string{annotationDefaultContainer: container.Name}, template.Annotations,
 		map[string]string{rayv1.AnnotationMainContainer: container.Name})
 
 	if HasOwnSubmitter(&job.Spec) {
@@ -176,7 +177,7 @@ func localDashboard(spec *rayv1.RayClusterSpec, options Options) string {
 	if cmp.Or(spec.HeadGroupSpec.RayStartParams["dashboard-host"], options.anyAddress()) == "::" {
 		host = "::1"
 	}
-	return net.JoinHostPort(host, strconv.Itoa(int(DashboardPort(spec))))
+	return net.JoinHostPort(host, strconv.Itoa(int(rayspec.DashboardPort(spec))))
 }
 
 func smallSubmitter(image string) corev1.Container {
@@ -196,7 +197,7 @@ func rayImageSubmitter(cluster *rayv1.RayClusterSpec) corev1.Container {
 		Resources: corev1.ResourceRequirements{Requests: cpuAndMemory("500m", "200Mi"), Limits: cpuAndMemory("1", "1Gi")},
 	}
 	// The head shows whether the image works without root, and as whom.
-	container.SecurityContext = withoutRoot(HeadGroup(cluster))
+	container.SecurityContext = withoutRoot(rayspec.HeadGroup(cluster))
 	return container
 }
 
@@ -205,7 +206,9 @@ func addSubmitterEnv(pod *corev1.PodSpec, container *corev1.Container, cluster *
 	addCallerAuth(pod, container, cluster)
 }
 
-func headContainer(cluster *rayv1.RayClusterSpec) *corev1.Container { return HeadGroup(cluster).Ray() }
+func headContainer(cluster *rayv1.RayClusterSpec) *corev1.Container {
+	return rayspec.HeadGroup(cluster).Ray()
+}
 
 // templateContainer returns the first container of the submitter's template, or nil.
 func templateContainer(spec *rayv1.RayJobSpec) *corev1.Container {

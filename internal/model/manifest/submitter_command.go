@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -55,7 +56,7 @@ func setOptions(container *corev1.Container, submission ray.Submission) {
 func SubmitsFor(pod *corev1.PodSpec) types.UID {
 	for _, container := range pod.Containers {
 		var metadata map[string]types.UID
-		if env := FindEnv(container.Env, envMetadata); env != nil && json.Unmarshal([]byte(env.Value), &metadata) == nil {
+		if env := rayspec.FindEnv(container.Env, envMetadata); env != nil && json.Unmarshal([]byte(env.Value), &metadata) == nil {
 			return metadata[ray.MetadataOwner]
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 var withSmallImage = SubmitterOptions{Options: Options{SubmitterImage: "small"}}
@@ -84,7 +85,7 @@ func TestWhichProgramSubmitsAndInWhichImage(t *testing.T) {
 		if pod.Spec.RestartPolicy != corev1.RestartPolicyNever || (len(pod.Spec.ImagePullSecrets) == 1) == (container.Image == "mine" || strings.Contains(overlay, "image: small")) {
 			t.Errorf("%s: restart policy %q, pull secrets %v", overlay, pod.Spec.RestartPolicy, pod.Spec.ImagePullSecrets)
 		}
-		if token := FindEnv(container.Env, "RAY_AUTH_TOKEN"); token == nil || token.ValueFrom.SecretKeyRef.Name != "job-abcde" {
+		if token := rayspec.FindEnv(container.Env, "RAY_AUTH_TOKEN"); token == nil || token.ValueFrom.SecretKeyRef.Name != "job-abcde" {
 			t.Errorf("%s: token = %v", overlay, token)
 		}
 		if AwaitsRelease(&pod.Spec) == strings.HasSuffix(want, " run") {
@@ -124,7 +125,7 @@ func TestTheJobsTextIsInTheEnvironmentAndSafeFromTheKubelet(t *testing.T) {
 func TestAUsersCommandIsKeptAndOursIsTiedToTheSession(t *testing.T) {
 	job := jobWith(t, "submitterPodTemplate: {spec: {containers: [{name: c, image: i, command: [/submitter], args: [--, a]}]}}")
 	container, pod := submitterOf(t, job, withSmallImage)
-	if !slices.Equal(container.Args, []string{"--", "a"}) || FindEnv(container.Env, "REMORA_ENTRYPOINT") != nil || pod.Annotations[rayv1.AnnotationRelease] != "session_1" {
+	if !slices.Equal(container.Args, []string{"--", "a"}) || rayspec.FindEnv(container.Env, "REMORA_ENTRYPOINT") != nil || pod.Annotations[rayv1.AnnotationRelease] != "session_1" {
 		t.Errorf("pod = %+v", pod)
 	}
 }
@@ -155,7 +156,7 @@ func TestASidecarCallsTheDashboardInTheFamilyThatItListensIn(t *testing.T) {
 	} {
 		job := jobWith(t, "submissionMode: SidecarMode, rayClusterSpec: {headGroupSpec: {rayStartParams: {"+test.params+"}}}")
 		container, _ := submitterOf(t, job, SubmitterOptions{Options: Options{IPv6: test.ipv6}})
-		if got := FindEnv(container.Env, "RAY_DASHBOARD_ADDRESS").Value; got != test.want {
+		if got := rayspec.FindEnv(container.Env, "RAY_DASHBOARD_ADDRESS").Value; got != test.want {
 			t.Errorf("IPv6 %t with {%s}: got %s, want %s", test.ipv6, test.params, got, test.want)
 		}
 	}
@@ -233,7 +234,7 @@ func TestTheSubmittersShellExpandsTheTextOnce(t *testing.T) {
 	container, _ := submitterOf(t, job, SubmitterOptions{Options: withSmallImage.Options, Shell: true})
 
 	shell := exec.CommandContext(t.Context(), "bash", "-c", `ray() { printf '%s\n' "$@"; }; eval "$COMMAND"`)
-	shell.Env = []string{"MINE=/x", "RAY_DASHBOARD_ADDRESS=head:8265", "RAY_JOB_SUBMISSION_ID=id", "COMMAND=" + FindEnv(container.Env, "REMORA_SHELL_COMMAND").Value}
+	shell.Env = []string{"MINE=/x", "RAY_DASHBOARD_ADDRESS=head:8265", "RAY_JOB_SUBMISSION_ID=id", "COMMAND=" + rayspec.FindEnv(container.Env, "REMORA_SHELL_COMMAND").Value}
 	out, err := shell.Output()
 	want := []string{
 		"job", "submit", "--no-wait", "--address", "http://head:8265", "--submission-id", "id",

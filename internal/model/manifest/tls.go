@@ -8,11 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/podcert"
 )
-
-// EnvUseTLS turns on TLS in each of Ray's processes.
-const EnvUseTLS = "RAY_USE_TLS"
 
 // Where a pod's own certificate goes.
 const (
@@ -49,7 +47,7 @@ chmod a+r tls.key tls.crt ca.crt`
 // TLSEnv returns the variables that turn on TLS in Ray.
 func TLSEnv() []corev1.EnvVar {
 	return []corev1.EnvVar{
-		envValue(EnvUseTLS, "1"),
+		envValue(rayspec.EnvUseTLS, "1"),
 		envValue("RAY_TLS_SERVER_CERT", TLSPath+"/tls.crt"),
 		envValue("RAY_TLS_SERVER_KEY", TLSPath+"/tls.key"),
 		envValue("RAY_TLS_CA_CERT", TLSPath+"/ca.crt"),
@@ -58,14 +56,14 @@ func TLSEnv() []corev1.EnvVar {
 
 // CASecret returns the Secret for a cluster's CA, without the CA, or nil if none is needed.
 func CASecret(cluster *rayv1.RayCluster) *corev1.Secret {
-	if !TLS(&cluster.Spec) {
+	if !rayspec.TLS(&cluster.Spec) {
 		return nil
 	}
-	return &corev1.Secret{ObjectMeta: childOf(cluster, CASecretName(cluster), clusterLabel(cluster)), Type: corev1.SecretTypeTLS}
+	return &corev1.Secret{ObjectMeta: childOf(cluster, rayspec.CASecretName(cluster), clusterLabel(cluster)), Type: corev1.SecretTypeTLS}
 }
 
 func (b *podBuilder) addTLS(container *corev1.Container) {
-	if TLS(&b.cluster.Spec) {
+	if rayspec.TLS(&b.cluster.Spec) {
 		setEnv(container, TLSEnv()...)
 		mountVolume(&b.pod.Spec, container, corev1.VolumeMount{Name: TLSVolume, MountPath: TLSPath, ReadOnly: true},
 			corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}})
@@ -75,11 +73,11 @@ func (b *podBuilder) addTLS(container *corev1.Container) {
 // addCertificateIssuer adds the one container that sees the CA's key. It runs first, and signs a
 // certificate for the pod's own address, so no certificate is shared and scaling reissues none.
 func (b *podBuilder) addCertificateIssuer() {
-	if !TLS(&b.cluster.Spec) {
+	if !rayspec.TLS(&b.cluster.Spec) {
 		return
 	}
 	issuer := corev1.Container{
-		Name: CertificateContainer, Image: b.options.SubmitterImage, ImagePullPolicy: corev1.PullIfNotPresent,
+		Name: rayspec.CertificateContainer, Image: b.options.SubmitterImage, ImagePullPolicy: corev1.PullIfNotPresent,
 		Command: []string{submitterBinary, "--issue-certificate"},
 		Env: []corev1.EnvVar{
 			envValue(podcert.EnvCADir, caPath), envValue(podcert.EnvCertDir, TLSPath),
@@ -96,9 +94,9 @@ func (b *podBuilder) addCertificateIssuer() {
 		issuer.Command, issuer.Args = b.options.shell(), []string{opensslScript}
 	}
 	mountVolume(&b.pod.Spec, &issuer, corev1.VolumeMount{Name: caVolume, MountPath: caPath, ReadOnly: true},
-		corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: CASecretName(b.cluster)}})
+		corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: rayspec.CASecretName(b.cluster)}})
 	b.pod.Spec.InitContainers = slices.Insert(b.pod.Spec.InitContainers, 0, issuer)
-	b.sized = append(b.sized, CertificateContainer)
+	b.sized = append(b.sized, rayspec.CertificateContainer)
 }
 
 // dnsNames returns the names by which a pod is called: for a head, those of its Services.
@@ -106,9 +104,9 @@ func (b *podBuilder) dnsNames() []string {
 	namespace, spec := b.cluster.Namespace, &b.pod.Spec
 	var services, names []string
 	if b.group.IsHead {
-		services = append(services, HeadServiceName(b.cluster))
+		services = append(services, rayspec.HeadServiceName(b.cluster))
 		if origin := b.cluster.Labels[rayv1.LabelOriginatedName]; origin != "" {
-			services = append(services, StableHeadServiceName(origin))
+			services = append(services, rayspec.StableHeadServiceName(origin))
 		}
 	}
 	if spec.Hostname != "" && spec.Subdomain != "" {

@@ -1,217 +1,28 @@
 package manifest
 
 import (
-	"cmp"
-	"path"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-const (
-	envTokenPath = "RAY_AUTH_TOKEN_PATH"
-	// homeTokenFile is the last place where Ray looks, below its user's home.
-	homeTokenFile = ".ray/auth_token"
-)
-
-// NoTokenError says why the place that a spec gives for its token yields none.
-type NoTokenError string
-
-func (e NoTokenError) Error() string { return string(e) }
-
-// TokenSource says where a cluster's head takes its token from. The zero value means that it has none.
-// It is comparable, and prints without the token.
-type TokenSource struct {
-	// Literal is a token that is written in the spec.
-	Literal string
-	// Keys lists the Secrets' keys that may hold it, as "secret/key secret/key". The first that exists counts.
-	Keys string
-	// Hidden names a source that only the head's pod can read.
-	Hidden string
-	// Guessed is set if the spec does not show that there is a token, so that finding none is no error.
-	Guessed bool
-}
-
-// TokenSourceOf finds the token in the head's variable, in authOptions, in a mounted file or in envFrom.
-// Many manifests set it by hand.
-func TokenSourceOf(cluster *rayv1.RayCluster) TokenSource {
-	head := HeadGroup(&cluster.Spec)
-	container := head.Ray()
-	if env := FindEnv(container.Env, ray.EnvAuthToken); env != nil && (env.Value != "" || env.ValueFrom != nil) {
-		return tokenInVariable(env)
-	}
-	if name := TokenSecretName(cluster); name != "" {
-		return TokenSource{Keys: name + "/" + rayv1.AuthTokenKey}
-	}
-	if KubernetesAuth(cluster) {
-		return TokenSource{}
-	}
-	source := tokenInFile(container, head.Template.Spec.Volumes)
-	if source.Keys == "" {
-		source.Keys = keysOfEnvFrom(container.EnvFrom)
-	}
-	switch {
-	case !asksForToken(container) || RayBelow(&cluster.Spec, 2, 52):
-		source.Guessed = source != TokenSource{}
-	case source == TokenSource{}:
-		source.Hidden = "its image, its command or a ConfigMap"
-	}
-	return source
-}
-
-func asksForToken(container *corev1.Container) bool {
-	return strings.EqualFold(deref(FindEnv(container.Env, EnvAuthMode)).Value, string(rayv1.AuthModeToken))
-}
-
-func tokenInVariable(env *corev1.EnvVar) TokenSource {
-	switch {
-	case env.ValueFrom != nil && env.ValueFrom.SecretKeyRef != nil:
-		ref := env.ValueFrom.SecretKeyRef
-		return TokenSource{Keys: ref.Name + "/" + ref.Key, Guessed: deref(ref.Optional)}
-	case env.ValueFrom != nil:
-		return TokenSource{Hidden: "a valueFrom that is not a Secret"}
-	case strings.Contains(strings.ReplaceAll(env.Value, "$$", ""), "$("):
-		return TokenSource{Hidden: "another variable"}
-	}
-	return TokenSource{Literal: strings.ReplaceAll(env.Value, "$$", "$")} // As the kubelet reads it.
-}
-
-// keysOfEnvFrom returns the keys that would become the token's variable. The last envFrom wins.
-func keysOfEnvFrom(sources []corev1.EnvFromSource) string {
-	var keys []string
-	for _, from := range slices.Backward(sources) {
-		if key := tokenKey(from); key != "" {
-			keys = append(keys, from.SecretRef.Name+"/"+key)
-		}
-	}
-	return strings.Join(keys, " ")
-}
-
-// tokenKey returns the key of an envFrom's Secret that its prefix would turn into the token's variable.
-func tokenKey(from corev1.EnvFromSource) string {
-	if key, fits := strings.CutPrefix(ray.EnvAuthToken, from.Prefix); fits && from.SecretRef != nil {
-		return key
-	}
-	return ""
-}
-
-// tokenInFile follows the token's file through the container's mounts to a Secret.
-func tokenInFile(container *corev1.Container, volumes []corev1.Volume) TokenSource {
-	named := FindEnv(container.Env, envTokenPath)
-	var source TokenSource
-	if named != nil {
-		source.Hidden = "the file that " + envTokenPath + " names"
-	}
-	deepest := -1
-	for _, mount := range container.VolumeMounts {
-		at := path.Clean(mount.MountPath)
-		home, _, _ := strings.Cut(at, "/.ray")
-		file := path.Join(home, homeTokenFile)
-		if named != nil {
-			file = path.Clean(named.Value)
-		}
-		inside, below := strings.CutPrefix(file+"/", at+"/")
-		i := slices.IndexFunc(volumes, func(volume corev1.Volume) bool { return volume.Name == mount.Name })
-		if !below || i < 0 || len(at) < deepest || named == nil && home == at {
-			continue
-		}
-		deepest = len(at)
-		source = TokenSource{Keys: keysOfFile(volumes[i], path.Join(mount.SubPath, inside))}
-		if source.Keys == "" {
-			source.Hidden = "the file " + file
-		}
-	}
-	return source
-}
-
-// keysOfFile returns the Secrets' keys that may be behind a file of a volume, as in TokenSource.
-func keysOfFile(volume corev1.Volume, file string) string {
-	var keys []string
-	add := func(secret string, items []corev1.KeyToPath) {
-		if len(items) == 0 && !strings.Contains(file, "/") {
-			keys = append(keys, secret+"/"+file)
-		}
-		for _, item := range items {
-			if path.Clean(item.Path) == file {
-				keys = append(keys, secret+"/"+item.Key)
-			}
-		}
-	}
-	if volume.Secret != nil {
-		add(volume.Secret.SecretName, volume.Secret.Items)
-	}
-	for _, source := range slices.Backward(deref(volume.Projected).Sources) {
-		if source.Secret != nil {
-			add(source.Secret.Name, source.Secret.Items)
-		}
-	}
-	return strings.Join(keys, " ")
-}
-
-func (s TokenSource) keys() (keys []corev1.SecretKeySelector) {
-	for pair := range strings.FieldsSeq(s.Keys) {
-		name, key, _ := strings.Cut(pair, "/")
-		keys = append(keys, corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Key: key})
-	}
-	return keys
-}
-
-// Secret names the Secret that a caller must be able to read, if the spec shows that there is one.
-func (s TokenSource) Secret() string {
-	if keys := s.keys(); len(keys) == 1 && !s.Guessed {
-		return keys[0].Name
-	}
-	return ""
-}
-
-// Read returns the token, or "" for the zero source. It asks secret for the data of each Secret in turn.
-func (s TokenSource) Read(secret func(name string) (map[string][]byte, error)) (string, error) {
-	var unread error
-	for _, key := range s.keys() {
-		data, err := secret(key.Name)
-		if token := strings.TrimSpace(string(data[key.Key])); token != "" {
-			return token, nil
-		}
-		unread = cmp.Or(unread, err)
-	}
-	switch {
-	case unread != nil:
-		return "", unread
-	case s.Hidden != "":
-		return "", NoTokenError("the head takes its token from " + s.Hidden + ", which only its pod can read; set " +
-			ray.EnvAuthToken + " from a Secret")
-	case s.Keys != "":
-		first := s.keys()[0]
-		return "", NoTokenError("the Secret " + first.Name + " has no " + first.Key)
-	}
-	return strings.TrimSpace(s.Literal), nil
-}
-
-// String keeps a literal token out of whatever prints a source.
-func (s TokenSource) String() string {
-	if s.Literal != "" {
-		return "the spec"
-	}
-	return cmp.Or(s.Keys, s.Hidden, "nowhere")
-}
-
 // addCallerAuth gives a submitter the token of the head that it calls, also one that was set by hand.
 func addCallerAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.RayCluster) {
-	head, source := HeadGroup(&cluster.Spec).Ray(), TokenSourceOf(cluster)
-	if TokenAuth(cluster) || asksForToken(head) {
-		defaultEnv(container, envValue(EnvAuthMode, string(rayv1.AuthModeToken)))
+	head, source := rayspec.HeadGroup(&cluster.Spec).Ray(), rayspec.TokenSourceOf(cluster)
+	if rayspec.TokenAuth(cluster) || rayspec.AsksForToken(head) {
+		defaultEnv(container, envValue(rayspec.EnvAuthMode, string(rayv1.AuthModeToken)))
 	}
 	// What is not sure to be the token must not hide one that the submitter's own template brings.
-	hasOwn := len(container.EnvFrom) > 0 || FindEnv(container.Env, envTokenPath) != nil
-	sure := !source.Guessed && source.Keys != keysOfEnvFrom(head.EnvFrom)
-	switch keys := source.keys(); {
+	hasOwn := len(container.EnvFrom) > 0 || rayspec.FindEnv(container.Env, rayspec.EnvTokenPath) != nil
+	sure := !source.Guessed && source.Keys != rayspec.KeysOfEnvFrom(head.EnvFrom)
+	switch keys := source.SecretKeys(); {
 	case source.Literal != "":
 		defaultEnv(container, envValue(ray.EnvAuthToken, literal(source.Literal)))
-	case hasOwn && !sure, FindEnv(container.Env, ray.EnvAuthToken) != nil:
+	case hasOwn && !sure, rayspec.FindEnv(container.Env, ray.EnvAuthToken) != nil:
 	case len(keys) == 1:
 		if !sure {
 			keys[0].Optional = new(true)
@@ -219,7 +30,7 @@ func addCallerAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *ra
 		setEnv(container, corev1.EnvVar{Name: ray.EnvAuthToken, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &keys[0]}})
 	case len(keys) > 1 && !source.Guessed:
 		// Only the kubelet can tell which of these Secrets has it.
-		others := func(from corev1.EnvFromSource) bool { return tokenKey(from) == "" }
+		others := func(from corev1.EnvFromSource) bool { return rayspec.TokenKey(from) == "" }
 		container.EnvFrom = append(slices.DeleteFunc(head.DeepCopy().EnvFrom, others), container.EnvFrom...)
 	}
 	addAuth(pod, container, cluster)

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 const tokenMode = "{name: RAY_AUTH_MODE, value: token}"
@@ -37,24 +38,24 @@ func TestTheTokenIsFoundWhereRayFindsIt(t *testing.T) {
 		"{prefix: AWS_, secretRef: {name: b}}, {prefix: RAY_, secretRef: {name: c}}]"
 	for _, test := range []struct {
 		container, spec string
-		want            TokenSource
+		want            rayspec.TokenSource
 	}{
-		{"volumeMounts: [{name: scratch, mountPath: /home/ray}]", "", TokenSource{}},
-		{envFrom, options, TokenSource{Keys: "c/auth_token"}},
-		{variable("value: a$$b"), options, TokenSource{Literal: "a$b"}},
-		{variable("valueFrom: {secretKeyRef: {name: s, key: word}}"), "", TokenSource{Keys: "s/word"}},
-		{variable("valueFrom: {configMapKeyRef: {name: m, key: k}}"), "", TokenSource{Hidden: "a valueFrom that is not a Secret"}},
-		{variable("value: $(OTHER)"), "", TokenSource{Hidden: "another variable"}},
-		{envFrom, "", TokenSource{Keys: "c/AUTH_TOKEN a/RAY_AUTH_TOKEN", Guessed: true}},
-		{"env: [" + tokenMode + "]", "rayVersion: 2.39.0", TokenSource{}},
-		{file("/t/word", "{name: plain, mountPath: /t/}"), "", TokenSource{Keys: "s/word"}},
-		{file("/t/sub/file", "{name: renamed, mountPath: /t}"), "", TokenSource{Keys: "s/word"}},
-		{file("/t/x", "{name: projected, mountPath: /t/x, subPath: file}, {name: scratch, mountPath: /t}"), "", TokenSource{Keys: "p/word"}},
-		{file("/t/x", "{name: scratch, mountPath: /t}"), "", TokenSource{Hidden: "the file /t/x"}},
-		{"env: [" + tokenMode + "], volumeMounts: [{name: plain, mountPath: /root/.ray}]", "", TokenSource{Keys: "s/auth_token"}},
-		{"env: [" + tokenMode + "]", "", TokenSource{Hidden: "its image, its command or a ConfigMap"}},
+		{"volumeMounts: [{name: scratch, mountPath: /home/ray}]", "", rayspec.TokenSource{}},
+		{envFrom, options, rayspec.TokenSource{Keys: "c/auth_token"}},
+		{variable("value: a$$b"), options, rayspec.TokenSource{Literal: "a$b"}},
+		{variable("valueFrom: {secretKeyRef: {name: s, key: word}}"), "", rayspec.TokenSource{Keys: "s/word"}},
+		{variable("valueFrom: {configMapKeyRef: {name: m, key: k}}"), "", rayspec.TokenSource{Hidden: "a valueFrom that is not a Secret"}},
+		{variable("value: $(OTHER)"), "", rayspec.TokenSource{Hidden: "another variable"}},
+		{envFrom, "", rayspec.TokenSource{Keys: "c/AUTH_TOKEN a/RAY_AUTH_TOKEN", Guessed: true}},
+		{"env: [" + tokenMode + "]", "rayVersion: 2.39.0", rayspec.TokenSource{}},
+		{file("/t/word", "{name: plain, mountPath: /t/}"), "", rayspec.TokenSource{Keys: "s/word"}},
+		{file("/t/sub/file", "{name: renamed, mountPath: /t}"), "", rayspec.TokenSource{Keys: "s/word"}},
+		{file("/t/x", "{name: projected, mountPath: /t/x, subPath: file}, {name: scratch, mountPath: /t}"), "", rayspec.TokenSource{Keys: "p/word"}},
+		{file("/t/x", "{name: scratch, mountPath: /t}"), "", rayspec.TokenSource{Hidden: "the file /t/x"}},
+		{"env: [" + tokenMode + "], volumeMounts: [{name: plain, mountPath: /root/.ray}]", "", rayspec.TokenSource{Keys: "s/auth_token"}},
+		{"env: [" + tokenMode + "]", "", rayspec.TokenSource{Hidden: "its image, its command or a ConfigMap"}},
 	} {
-		if diff := cmp.Diff(test.want, TokenSourceOf(clusterWithHead(t, test.container, test.spec))); diff != "" {
+		if diff := cmp.Diff(test.want, rayspec.TokenSourceOf(clusterWithHead(t, test.container, test.spec))); diff != "" {
 			t.Errorf("%s %s:\n%s", test.container, test.spec, diff)
 		}
 	}

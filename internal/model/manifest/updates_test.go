@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func TestTheDrainComesBeforeTheTemplatesOwnHookAndGracePeriod(t *testing.T) {
@@ -34,7 +35,7 @@ func TestOnlyTheDrainTimeoutShapesPodsAndKubeRayWouldSeeNoNewField(t *testing.T)
 	hashes := func(edit func(*rayv1.RayClusterSpec)) [4]string {
 		spec := &clusterWith(t, "", "", "").Spec
 		edit(spec)
-		return [4]string{RecreateHash(spec), TemplateHash(spec, Groups(spec)[0]), TemplateHash(spec, Groups(spec)[1]), ServiceClusterHash(spec)}
+		return [4]string{rayspec.RecreateHash(spec), rayspec.TemplateHash(spec, rayspec.Groups(spec)[0]), rayspec.TemplateHash(spec, rayspec.Groups(spec)[1]), ServiceClusterHash(spec)}
 	}
 	plain := hashes(func(*rayv1.RayClusterSpec) {})
 	if got := hashes(func(spec *rayv1.RayClusterSpec) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // waitScript tries GCS's port with bash alone: Ray's CLI takes seconds and hundreds of megabytes to
@@ -25,17 +27,17 @@ func (b *podBuilder) addWaitForHead() {
 	}
 	ray := b.group.Ray().DeepCopy()
 	wait := corev1.Container{
-		Name: waitContainer, Image: ray.Image, ImagePullPolicy: ray.ImagePullPolicy, SecurityContext: ray.SecurityContext,
-		Command: b.options.shell(), Args: []string{fmt.Sprintf(waitScript, gcsPort(b.cluster))},
+		Name: rayspec.WaitContainer, Image: ray.Image, ImagePullPolicy: ray.ImagePullPolicy, SecurityContext: ray.SecurityContext,
+		Command: b.options.shell(), Args: []string{fmt.Sprintf(waitScript, rayspec.GCSPort(b.cluster))},
 		Env: ray.Env, EnvFrom: ray.EnvFrom, VolumeMounts: ray.VolumeMounts,
 		Resources: fixedResources("200m", "256Mi"),
 	}
 	b.secure(&wait)
 
-	switch own := containerNamed(b.pod.Spec.InitContainers, waitContainer); {
+	switch own := containerNamed(b.pod.Spec.InitContainers, rayspec.WaitContainer); {
 	case own == nil:
 		b.pod.Spec.InitContainers = append(b.pod.Spec.InitContainers, wait)
-		b.sized = append(b.sized, waitContainer)
+		b.sized = append(b.sized, rayspec.WaitContainer)
 	case len(own.Command) == 0:
 		wait.Resources = own.Resources
 		*own = wait

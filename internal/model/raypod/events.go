@@ -5,6 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const (
@@ -28,7 +30,7 @@ func SettingUp(pod *corev1.Pod) bool {
 func ExplainAt(pod *corev1.Pod) time.Time { return pod.Status.StartTime.Add(explainAfter) }
 
 // Events returns the latest warning about a pod that is SettingUp, but for the scheduler's.
-func Events(pod *corev1.Pod, events []corev1.Event) (Cause, bool) {
+func Events(pod *corev1.Pod, events []corev1.Event) (raystatus.Blocker, bool) {
 	var latest *corev1.Event
 	for i := range events {
 		event := &events[i]
@@ -38,7 +40,7 @@ func Events(pod *corev1.Pod, events []corev1.Event) (Cause, bool) {
 		}
 	}
 	if latest == nil {
-		return Cause{}, false
+		return raystatus.Blocker{}, false
 	}
-	return Cause{Reason: latest.Reason, Message: oneLine(latest.Message), StuckAt: pod.Status.StartTime.Add(setUpPatience)}, true
+	return raystatus.Blocker{Reason: latest.Reason, Message: oneLine(latest.Message), StallsAt: pod.Status.StartTime.Add(setUpPatience)}, true
 }

@@ -82,8 +82,8 @@ func TestASchedulerThatSaysNothingIsNamed(t *testing.T) {
 	} {
 		pod := podFrom(t, text)
 		cause, _ := Pod(pod)
-		if cause.String() != want || want != "" && cause.StuckAt != pod.CreationTimestamp.Add(schedulingPatience) {
-			t.Errorf("%s: got %q, stuck at %v; want %q", text, cause, cause.StuckAt, want)
+		if cause.String() != want || want != "" && cause.StallsAt != pod.CreationTimestamp.Add(schedulingPatience) {
+			t.Errorf("%s: got %q, stuck at %v; want %q", text, cause, cause.StallsAt, want)
 		}
 	}
 }

@@ -1,4 +1,5 @@
-// Package raypod says why a pod is not ready, in the scheduler's or the kubelet's own words.
+// Package raypod answers questions about live pods: which is the head, what the cache keeps of one, and
+// why one is not ready.
 package raypod
 
 import (
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // schedulingPatience leaves a node autoscaler time to add a node before a pod counts as stuck.
@@ -19,30 +22,13 @@ const reasonOOMKilled = "OOMKilled"
 // ReasonWaitingForScheduler is for a pod of which its scheduler has said nothing.
 const ReasonWaitingForScheduler = "WaitingForScheduler"
 
-// Cause is what keeps a pod from being ready.
-type Cause struct {
-	// Reason is one word, such as Unschedulable, ImagePullBackOff or OOMKilled.
-	Reason string
-	// Message names the container, if one is at fault, but not the pod.
-	Message string
-	// StuckAt is when waiting stops being likely to help. The zero time means that it already has.
-	StuckAt time.Time
-}
-
-func (c Cause) String() string {
-	if c.Message == "" {
-		return c.Reason
-	}
-	return c.Reason + ": " + c.Message
-}
-
 // Pod returns what is wrong with a pod. One that is ready, or just starting, has nothing wrong.
-func Pod(pod *corev1.Pod) (Cause, bool) {
+func Pod(pod *corev1.Pod) (raystatus.Blocker, bool) {
 	if Ready(pod) {
-		return Cause{}, false
+		return raystatus.Blocker{}, false
 	}
 	if pod.Status.Reason != "" { // Evicted, NodeLost, OutOfcpu and the like.
-		return Cause{Reason: pod.Status.Reason, Message: oneLine(pod.Status.Message)}, true
+		return raystatus.Blocker{Reason: pod.Status.Reason, Message: oneLine(pod.Status.Message), Stalled: true}, true
 	}
 	if cause, found := unscheduled(pod); found {
 		return cause, true
@@ -59,15 +45,15 @@ func Pod(pod *corev1.Pod) (Cause, bool) {
 		}
 	}
 	if Finished(pod) {
-		return Cause{Reason: string(pod.Status.Phase), Message: "the pod has ended"}, true
+		return raystatus.Blocker{Reason: string(pod.Status.Phase), Message: "the pod has ended", Stalled: true}, true
 	}
-	return Cause{}, false
+	return raystatus.Blocker{}, false
 }
 
 // unscheduled returns why a pod has no node. A scheduler that is not running says nothing, so the
 // silence of any but Kubernetes' own is a cause too.
-func unscheduled(pod *corev1.Pod) (Cause, bool) {
-	cause := Cause{StuckAt: pod.CreationTimestamp.Add(schedulingPatience)}
+func unscheduled(pod *corev1.Pod) (raystatus.Blocker, bool) {
+	cause := raystatus.Blocker{StallsAt: pod.CreationTimestamp.Add(schedulingPatience)}
 	scheduled, scheduler := Condition(pod, corev1.PodScheduled), cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)
 	switch {
 	case scheduled != nil && scheduled.Status == corev1.ConditionFalse:
@@ -76,39 +62,39 @@ func unscheduled(pod *corev1.Pod) (Cause, bool) {
 		cause.Reason = ReasonWaitingForScheduler
 		cause.Message = "the scheduler " + scheduler + " has not answered yet; if this lasts, check that it is running"
 	default:
-		return Cause{}, false
+		return raystatus.Blocker{}, false
 	}
 	return cause, true
 }
 
 // Container returns what is wrong with a container, if anything.
-func Container(status *corev1.ContainerStatus) (Cause, bool) {
+func Container(status *corev1.ContainerStatus) (raystatus.Blocker, bool) {
 	waiting, ended, endedBefore := status.State.Waiting, status.State.Terminated, status.LastTerminationState.Terminated
 	switch {
 	case status.Ready:
-		return Cause{}, false
+		return raystatus.Blocker{}, false
 	case ended != nil && (ended.ExitCode != 0 || ended.Reason == reasonOOMKilled):
 		return exit(status.Name, cmp.Or(ended.Reason, "Error"), ended), true
 	case endedBefore != nil && endedBefore.Reason == reasonOOMKilled:
 		return exit(status.Name, reasonOOMKilled, endedBefore), true
 	case waiting == nil || waiting.Reason == "" || waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing":
-		return Cause{}, false
+		return raystatus.Blocker{}, false
 	case waiting.Reason == "CrashLoopBackOff" && endedBefore != nil:
 		return exit(status.Name, waiting.Reason, endedBefore), true
 	}
-	return Cause{Reason: waiting.Reason, Message: fmt.Sprintf("container %s: %s", status.Name, oneLine(waiting.Message))}, true
+	return raystatus.Blocker{Reason: waiting.Reason, Message: fmt.Sprintf("container %s: %s", status.Name, oneLine(waiting.Message)), Stalled: true}, true
 }
 
 // exit leaves out the termination message, which is the container's own output and may hold a
 // secret, unless the container never ran and the runtime wrote it.
-func exit(container, reason string, state *corev1.ContainerStateTerminated) Cause {
+func exit(container, reason string, state *corev1.ContainerStateTerminated) raystatus.Blocker {
 	switch state.Reason {
 	case reasonOOMKilled:
-		return Cause{Reason: reason, Message: fmt.Sprintf("container %s was killed for exceeding its memory", container)}
+		return raystatus.Blocker{Reason: reason, Message: fmt.Sprintf("container %s was killed for exceeding its memory", container), Stalled: true}
 	case "StartError", "ContainerCannotRun":
-		return Cause{Reason: reason, Message: fmt.Sprintf("container %s: %s", container, oneLine(state.Message))}
+		return raystatus.Blocker{Reason: reason, Message: fmt.Sprintf("container %s: %s", container, oneLine(state.Message)), Stalled: true}
 	}
-	return Cause{Reason: reason, Message: fmt.Sprintf("container %s exited with code %d", container, state.ExitCode)}
+	return raystatus.Blocker{Reason: reason, Message: fmt.Sprintf("container %s exited with code %d", container, state.ExitCode), Stalled: true}
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -14,6 +14,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 const (
@@ -74,7 +75,7 @@ type clusterCheck struct {
 
 // locatedGroup is a group and its place in the object.
 type locatedGroup struct {
-	manifest.Group
+	rayspec.Group
 	path *field.Path
 	// workers is nil for the head.
 	workers *rayv1.WorkerGroupSpec
@@ -82,10 +83,10 @@ type locatedGroup struct {
 
 func newClusterCheck(spec *rayv1.RayClusterSpec, annotations map[string]string, path *field.Path) *clusterCheck {
 	c := &clusterCheck{spec: spec, annotations: annotations, path: path}
-	c.groups = []locatedGroup{{Group: manifest.HeadGroup(spec), path: path.Child("headGroupSpec")}}
+	c.groups = []locatedGroup{{Group: rayspec.HeadGroup(spec), path: path.Child("headGroupSpec")}}
 	for i := range spec.WorkerGroupSpecs {
 		workers := &spec.WorkerGroupSpecs[i]
-		c.groups = append(c.groups, locatedGroup{manifest.WorkerGroup(workers), path.Child("workerGroupSpecs").Index(i), workers})
+		c.groups = append(c.groups, locatedGroup{rayspec.WorkerGroup(workers), path.Child("workerGroupSpecs").Index(i), workers})
 	}
 	return c
 }
@@ -124,10 +125,10 @@ func (c *clusterCheck) checkResources(group locatedGroup) {
 	setBy := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(group.Resources)) {
 		path := group.path.Child("resources").Key(name)
-		if _, ok := manifest.ParseAmount(group.Resources[name]); !ok {
+		if _, ok := rayspec.ParseAmount(group.Resources[name]); !ok {
 			c.add(field.Invalid(path, group.Resources[name], "must be a quantity such as 2, 0.5 or 4Gi"))
 		}
-		if param := manifest.ResourceParam(name); param != "" {
+		if param := rayspec.ResourceParam(name); param != "" {
 			c.forbidIf(setBy[param] != "", path, fmt.Sprintf("%s already sets --%s", setBy[param], param))
 			setBy[param] = name
 		}
@@ -151,7 +152,7 @@ func (c *clusterCheck) checkWorkerGroups(limits Limits) {
 		}
 		if ptr.Deref(workers.Suspend, false) {
 			c.forbidIf(limits.NoDeletionPolicy, group.path.Child("suspend"), "the feature gate RayJobDeletionPolicy is off")
-			c.forbidIf(manifest.Autoscaling(c.spec), group.path.Child("suspend"), "Ray's autoscaler ignores it; set maxReplicas to 0")
+			c.forbidIf(rayspec.Autoscaling(c.spec), group.path.Child("suspend"), "Ray's autoscaler ignores it; set maxReplicas to 0")
 		}
 	}
 }
@@ -165,7 +166,7 @@ func (c *clusterCheck) checkGroupName(group locatedGroup, duplicate bool) {
 		c.add(field.Invalid(path, group.Name, "is the head's own group"))
 	case group.workers.NumOfHosts > 1 && len(group.Name) > maxMultiHostGroupName:
 		c.add(field.TooLong(path, group.Name, maxMultiHostGroupName))
-	case len(validation.IsValidLabelValue(group.Name)) > 0 || len(validation.IsDNS1123Subdomain(manifest.WorkerPodPrefix("c", group.Name)+"x")) > 0:
+	case len(validation.IsValidLabelValue(group.Name)) > 0 || len(validation.IsDNS1123Subdomain(rayspec.WorkerPodPrefix("c", group.Name)+"x")) > 0:
 		c.add(field.Invalid(path, group.Name, "must be at most 63 letters, digits, dashes and dots, and start and end with a letter or digit").WithOrigin(tolerated))
 	}
 }
@@ -181,12 +182,12 @@ func (c *clusterCheck) checkServiceType() {
 func (c *clusterCheck) checkSize(limits Limits) {
 	most, pods := min(int64(cmp.Or(limits.MaxPods, DefaultMaxPods)), math.MaxInt32), int64(1)
 	for _, group := range c.workers() {
-		if hosts := manifest.Hosts(group.workers); hosts > most {
+		if hosts := rayspec.Hosts(group.workers); hosts > most {
 			c.add(field.Invalid(group.path.Child("numOfHosts"), hosts, fmt.Sprintf("is more than the operator's --max-cluster-pods of %d", most)))
 			return
 		}
-		replicas := manifest.Replicas(group.workers)
-		if pods += replicas * manifest.Hosts(group.workers); pods > most {
+		replicas := rayspec.Replicas(group.workers)
+		if pods += replicas * rayspec.Hosts(group.workers); pods > most {
 			c.add(field.Invalid(group.path.Child("replicas"), replicas,
 				fmt.Sprintf("makes a cluster of %d pods, and the operator's --max-cluster-pods is %d", pods, most)))
 			return

@@ -12,6 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // tpusOfRay254 are the GKE accelerators that the autoscaler knows up to Ray 2.54.
@@ -23,8 +24,8 @@ func (c *clusterCheck) autoscalerOptions() rayv1.AutoscalerOptions {
 
 // runsAutoscalerV2 includes Ray's own choice, where the spec makes none.
 func (c *clusterCheck) runsAutoscalerV2() bool {
-	version := manifest.AutoscalerVersion(c.spec)
-	return version == rayv1.AutoscalerV2 || (version == "" && manifest.Autoscaling(c.spec) && manifest.RayAtLeast(c.spec, 2, 47))
+	version := rayspec.AutoscalerVersion(c.spec)
+	return version == rayv1.AutoscalerV2 || (version == "" && rayspec.Autoscaling(c.spec) && rayspec.RayAtLeast(c.spec, 2, 47))
 }
 
 func (c *clusterCheck) checkAutoscaler() {
@@ -35,9 +36,9 @@ func (c *clusterCheck) checkAutoscaler() {
 		c.checkV2Fields(group)
 	}
 
-	versionEnv := manifest.FindEnv(c.head().Ray().Env, manifest.EnvAutoscalerV2)
-	versionPath := c.head().rayPath().Child("env").Key(manifest.EnvAutoscalerV2)
-	if !manifest.Autoscaling(c.spec) {
+	versionEnv := rayspec.FindEnv(c.head().Ray().Env, rayspec.EnvAutoscalerV2)
+	versionPath := c.head().rayPath().Child("env").Key(rayspec.EnvAutoscalerV2)
+	if !rayspec.Autoscaling(c.spec) {
 		c.forbidIf(versionEnv != nil && (versionEnv.Value == "1" || versionEnv.Value == "true"), versionPath, "needs enableInTreeAutoscaling")
 		return
 	}
@@ -58,7 +59,7 @@ func (c *clusterCheck) checkV2Fields(group locatedGroup) {
 	c.atLeast(group.workers.IdleTimeoutSeconds, 0, idle)
 	c.forbidIf(group.workers.IdleTimeoutSeconds != nil && !c.runsAutoscalerV2(), idle, needsV2)
 	if ptr.Deref(group.workers.Priority, 0) != 0 {
-		c.forbidIf(!manifest.RayAtLeast(c.spec, 2, 56), group.path.Child("priority"), "needs a rayVersion of 2.56.0 or later")
+		c.forbidIf(!rayspec.RayAtLeast(c.spec, 2, 56), group.path.Child("priority"), "needs a rayVersion of 2.56.0 or later")
 		c.forbidIf(!c.runsAutoscalerV2(), group.path.Child("priority"), needsV2)
 	}
 }
@@ -66,7 +67,7 @@ func (c *clusterCheck) checkV2Fields(group locatedGroup) {
 // checkAutoscalerCanRun refuses what makes Ray's autoscaler exit or wait for ever. It reads the spec
 // itself, without the shell or the defaults that ray start has.
 func (c *clusterCheck) checkAutoscalerCanRun() {
-	if port, err := strconv.Atoi(c.head().Params["port"]); err == nil && port != manifest.DefaultGCSPort {
+	if port, err := strconv.Atoi(c.head().Params["port"]); err == nil && port != rayspec.DefaultGCSPort {
 		c.add(field.Invalid(c.head().paramPath("port"), port, "Ray's autoscaler looks for the head only on port 6379"))
 	}
 	for _, group := range c.groups {
@@ -97,11 +98,11 @@ func autoscalerReads(param string) bool {
 
 func (c *clusterCheck) checkTPUIsKnown(group locatedGroup) {
 	const acceleratorKey = "cloud.google.com/gke-tpu-accelerator"
-	selector, tpus := group.Template.Spec.NodeSelector, group.Ray().Resources.Limits[manifest.ResourceTPU]
+	selector, tpus := group.Template.Spec.NodeSelector, group.Ray().Resources.Limits[rayspec.ResourceTPU]
 	if tpus.IsZero() || selector[acceleratorKey] == "" || selector["cloud.google.com/gke-tpu-topology"] == "" {
 		return
 	}
-	if manifest.RayBelow(c.spec, 2, 55) && c.autoscalerOptions().Image == nil && !slices.Contains(tpusOfRay254, selector[acceleratorKey]) {
+	if rayspec.RayBelow(c.spec, 2, 55) && c.autoscalerOptions().Image == nil && !slices.Contains(tpusOfRay254, selector[acceleratorKey]) {
 		c.add(field.Invalid(group.podPath().Child("nodeSelector").Key(acceleratorKey), selector[acceleratorKey],
 			"is unknown to the autoscaler of Ray "+c.spec.RayVersion))
 	}

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func (c *clusterCheck) checkCollector() {
@@ -24,7 +24,7 @@ func (c *clusterCheck) checkCollector() {
 	c.forbidEnv(options.Env, path, "the operator sets it",
 		"POD_IP", "FQ_RAY_IP", "RAY_CLUSTER_NAME", "RAY_CLUSTER_NAMESPACE", "RAY_ROLE", "OWNER_KIND", "OWNER_NAME", "EVENTS_PORT")
 	for _, group := range c.groups {
-		i := slices.IndexFunc(group.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == manifest.CollectorContainer })
+		i := slices.IndexFunc(group.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == rayspec.CollectorContainer })
 		c.forbidIf(i >= 0, group.podPath().Child("containers").Index(i).Child("name"), "historyServerOptions adds a container of this name")
 	}
 
@@ -56,10 +56,10 @@ func backendEnv(backend string, env []corev1.EnvVar) []string {
 }
 
 func literalEnv(env []corev1.EnvVar, name string) string {
-	return ptr.Deref(manifest.FindEnv(env, name), corev1.EnvVar{}).Value
+	return ptr.Deref(rayspec.FindEnv(env, name), corev1.EnvVar{}).Value
 }
 
 func givesEnv(env []corev1.EnvVar, name string) bool {
-	entry := manifest.FindEnv(env, name)
+	entry := rayspec.FindEnv(env, name)
 	return entry != nil && (entry.Value != "" || entry.ValueFrom != nil)
 }

@@ -5,13 +5,14 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func (c *clusterCheck) checkFaultTolerance() {
 	head, options := c.head(), c.spec.GcsFaultToleranceOptions
 	c.forbidIf(head.Params["redis-username"] != "", head.paramPath("redis-username"), "use gcsFaultToleranceOptions.redisUsername")
 	c.forbidEnv(head.Ray().Env, head.rayPath(), "use gcsFaultToleranceOptions.redisUsername", "REDIS_USERNAME")
-	if manifest.GcsBackend(c.spec, c.annotations) == "" {
+	if rayspec.GcsBackend(c.spec, c.annotations) == "" {
 		c.forbidEnv(head.Ray().Env, head.rayPath(), "use gcsFaultToleranceOptions.redisAddress", "RAY_REDIS_ADDRESS")
 	}
 	if options == nil {

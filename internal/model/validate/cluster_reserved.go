@@ -6,20 +6,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // These refuse what a template has of its own where a feature of the spec would put the same.
 
 func (c *clusterCheck) forbidEnv(env []corev1.EnvVar, container *field.Path, why string, names ...string) {
 	for _, name := range names {
-		c.forbidIf(manifest.FindEnv(env, name) != nil, container.Child("env").Key(name), why)
+		c.forbidIf(rayspec.FindEnv(env, name) != nil, container.Child("env").Key(name), why)
 	}
 }
 
 func (c *clusterCheck) forbidMount(mounts []corev1.VolumeMount, container *field.Path, why, name, at string) {
 	for i := range mounts {
-		c.forbidIf(mounts[i].Name == name || manifest.MountAt(mounts[i:i+1], at) != nil, container.Child("volumeMounts").Index(i), why)
+		c.forbidIf(mounts[i].Name == name || rayspec.MountAt(mounts[i:i+1], at) != nil, container.Child("volumeMounts").Index(i), why)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func asksKubernetesAuth(spec *rayv1.RayClusterSpec) bool {
@@ -33,13 +34,13 @@ func (c *clusterCheck) checkAuth() {
 }
 
 func (c *clusterCheck) needRay(minor uint, why string) {
-	if !manifest.RayAtLeast(c.spec, 2, minor) {
+	if !rayspec.RayAtLeast(c.spec, 2, minor) {
 		c.add(field.Invalid(c.path.Child("rayVersion"), c.spec.RayVersion, why))
 	}
 }
 
 func (c *clusterCheck) checkTLS() {
-	if !manifest.TLS(c.spec) {
+	if !rayspec.TLS(c.spec) {
 		return
 	}
 	const reserved = "tlsOptions.enabled sets it"

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 var (
@@ -27,10 +27,10 @@ func (c *clusterCheck) checkRollingUpdate() {
 		return
 	}
 	pace, path := strategy.RollingUpdate, c.path.Child("upgradeStrategy", "rollingUpdate")
-	c.forbidIf(manifest.UpgradeType(c.spec) != rayv1.RayClusterRollingUpdate, path, "only with type RollingUpdate")
+	c.forbidIf(rayspec.UpgradeType(c.spec) != rayv1.RayClusterRollingUpdate, path, "only with type RollingUpdate")
 	c.checkShare(pace.MaxSurge, anyPercentage, path.Child("maxSurge"))
 	c.checkShare(pace.MaxUnavailable, partPercentage, path.Child("maxUnavailable"))
-	c.forbidIf(manifest.IsZeroShare(pace.MaxSurge) && manifest.IsZeroShare(pace.MaxUnavailable), path.Child("maxUnavailable"), "must not be 0 when maxSurge is 0")
+	c.forbidIf(rayspec.IsZeroShare(pace.MaxSurge) && rayspec.IsZeroShare(pace.MaxUnavailable), path.Child("maxUnavailable"), "must not be 0 when maxSurge is 0")
 }
 
 func (c *clusterCheck) checkShare(amount *intstr.IntOrString, percentage *regexp.Regexp, path *field.Path) {

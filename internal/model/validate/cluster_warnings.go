@@ -12,13 +12,14 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // ClusterWarnings returns what in a valid cluster spec works, but probably not as its author meant.
 // Manifests written for KubeRay rely on these behaviours, so they stay.
 func ClusterWarnings(spec *rayv1.RayClusterSpec, annotations map[string]string, path *field.Path) []string {
 	a := advice{clusterCheck: newClusterCheck(spec, annotations, path)}
-	a.warnIf(spec.AuthOptions != nil && spec.AuthOptions.Mode == "" && !manifest.RayAtLeast(spec, 2, 52),
+	a.warnIf(spec.AuthOptions != nil && spec.AuthOptions.Mode == "" && !rayspec.RayAtLeast(spec, 2, 52),
 		path.Child("authOptions"), "rayVersion is not 2.52 or later, and an older Ray ignores the token")
 	for _, group := range a.groups {
 		a.onCommand(group)
@@ -43,7 +44,7 @@ func (a *advice) warnIf(doubtful bool, path *field.Path, text string) {
 
 func (a *advice) onCommand(group locatedGroup) {
 	words, path := slices.Concat(group.Ray().Command, group.Ray().Args), group.rayPath().Child("command")
-	if len(words) == 0 || manifest.StartsRayItself(group.Group, a.annotations) {
+	if len(words) == 0 || rayspec.StartsRayItself(group.Group, a.annotations) {
 		return
 	}
 	if strings.Contains(strings.Join(words, " "), "ray start") {
@@ -57,46 +58,46 @@ func (a *advice) onCommand(group locatedGroup) {
 
 func (a *advice) onParams(group locatedGroup) {
 	for _, name := range slices.Sorted(maps.Keys(group.Params)) {
-		a.warnIf(strings.EqualFold(group.Params[name], "false") && !manifest.TakesBoolean(name),
+		a.warnIf(strings.EqualFold(group.Params[name], "false") && !rayspec.TakesBoolean(name),
 			group.paramPath(name), "false is not passed on, so Ray's default applies")
 	}
 	if value := group.Params["resources"]; value != "" {
-		_, parsed := manifest.ParseCustomResources(value)
+		_, parsed := rayspec.ParseCustomResources(value)
 		a.warnIf(!parsed, group.paramPath("resources"), "is not a JSON object of numbers, so TPUs and Neuron cores are not added to it")
 	}
 }
 
 func (a *advice) onResources(group locatedGroup) {
 	for _, name := range slices.Sorted(maps.Keys(group.Resources)) {
-		path, param := group.path.Child("resources").Key(name), manifest.ResourceParam(name)
-		quantity, ok := manifest.ParseAmount(group.Resources[name])
+		path, param := group.path.Child("resources").Key(name), rayspec.ResourceParam(name)
+		quantity, ok := rayspec.ParseAmount(group.Resources[name])
 		if !ok {
 			continue
 		}
 		fractional := !quantity.RoundUp(0)
 		a.warnIf(fractional && param != "", path, "is rounded up, as ray start takes a whole number")
-		if manifest.Autoscaling(a.spec) {
+		if rayspec.Autoscaling(a.spec) {
 			a.warnIf(fractional && param == "", path, "Ray's autoscaler plans with it rounded up")
 			a.warnIf(param != "" && !slices.Contains([]string{"CPU", "GPU", "memory"}, name),
 				path, "Ray's autoscaler takes it for a custom resource; name it CPU, GPU or memory")
 		}
 	}
-	if manifest.Autoscaling(a.spec) && group.Params["num-gpus"] == "" && group.Resources["GPU"] == "" {
+	if rayspec.Autoscaling(a.spec) && group.Params["num-gpus"] == "" && group.Resources["GPU"] == "" {
 		for _, name := range slices.Sorted(maps.Keys(group.Ray().Resources.Limits)) {
-			a.warnIf(manifest.IsGPU(string(name)) && !strings.HasSuffix(string(name), "gpu"),
+			a.warnIf(rayspec.IsGPU(string(name)) && !strings.HasSuffix(string(name), "gpu"),
 				group.rayPath().Child("resources", "limits").Key(string(name)), "Ray's autoscaler does not count it as a GPU; set num-gpus")
 		}
 	}
 }
 
 func (a *advice) onAutoscaledWorkers(group locatedGroup) {
-	if group.IsHead || !manifest.Autoscaling(a.spec) {
+	if group.IsHead || !rayspec.Autoscaling(a.spec) {
 		return
 	}
 	policy, path := group.Template.Spec.RestartPolicy, group.podPath().Child("restartPolicy")
 	a.warnIf(a.runsAutoscalerV2() && a.autoscalerOptions().Version == nil && policy != corev1.RestartPolicyNever,
 		path, "Ray will run autoscaler v2, which needs Never; setting autoscalerOptions.version sees to that")
-	if manifest.AutoscalerVersion(a.spec) == rayv1.AutoscalerV1 {
+	if rayspec.AutoscalerVersion(a.spec) == rayv1.AutoscalerV1 {
 		a.warnIf(policy != "" && policy != corev1.RestartPolicyNever, path, "a worker that the autoscaler has stopped may start again; use Never")
 		a.warnIf(group.workers.NumOfHosts > 1, group.path.Child("numOfHosts"), "autoscaler v1 counts pods as replicas; use v2")
 	}
@@ -109,7 +110,7 @@ func (a *advice) onEgress(group locatedGroup) {
 	}
 	rules, path := manifest.NetworkRules(config, group.Group).EgressRules, a.path.Child("networkPolicy")
 	a.warnIf(!opens(rules, 53, 5353), path, "no egress rule lets "+group.Name+" reach DNS")
-	a.warnIf(group.IsHead && manifest.Autoscaling(a.spec) && !opens(rules, 443, 6443, 8443),
+	a.warnIf(group.IsHead && rayspec.Autoscaling(a.spec) && !opens(rules, 443, 6443, 8443),
 		path, "no egress rule lets the autoscaler reach the API server")
 }
 

@@ -16,6 +16,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/yamljson"
 )
 
@@ -110,7 +111,7 @@ func (c *jobCheck) checkCluster(meta metav1.ObjectMeta, limits Limits) {
 	_, hasDashboard := manifest.DashboardServicePort(cluster)
 	c.requireIf(!hasDashboard, path.Child("headGroupSpec", "template", "spec", "containers").Index(0).Child("ports"), "a job needs a port named dashboard")
 
-	workers := manifest.DesiredWorkers(manifest.AsAdmitted(&meta, cluster))
+	workers := rayspec.DesiredWorkers(rayspec.AsAdmitted(&meta, cluster))
 	if minimum := ptr.Deref(c.spec.MinReadyWorkers, 0); minimum > workers {
 		c.add(field.Invalid(c.path.Child("minReadyWorkers"), minimum, fmt.Sprintf("the cluster starts with only %d worker pods", workers)))
 	}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // JobCleanUp returns what is wrong with the fields that say what to delete after a job's end.
@@ -52,7 +52,7 @@ func (c *jobCheck) checkPolicy(policy rayv1.DeletionPolicyType, path *field.Path
 	cluster := c.spec.RayClusterSpec
 	c.forbidIf((policy == rayv1.DeleteCluster || policy == rayv1.DeleteWorkers) && c.spec.SelectsCluster(),
 		path, "a selected cluster is never changed")
-	c.forbidIf(policy == rayv1.DeleteWorkers && cluster != nil && manifest.Autoscaling(cluster),
+	c.forbidIf(policy == rayv1.DeleteWorkers && cluster != nil && rayspec.Autoscaling(cluster),
 		path, "DeleteWorkers does not work with enableInTreeAutoscaling")
 }
 

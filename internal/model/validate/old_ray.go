@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // checkOldRay refuses what makes the named Ray, or its autoscaler, exit as it starts.
@@ -14,13 +14,13 @@ func (c *clusterCheck) checkOldRay() {
 	if !strings.Contains(c.head().Ray().Image, ":"+c.spec.RayVersion) {
 		return
 	}
-	name, oldest := "Ray "+c.spec.RayVersion, manifest.RayBelow(c.spec, 2, 40)
+	name, oldest := "Ray "+c.spec.RayVersion, rayspec.RayBelow(c.spec, 2, 40)
 	if options := c.spec.GcsFaultToleranceOptions; options != nil && oldest {
 		c.forbidIf(options.RedisUsername != nil, c.path.Child("gcsFaultToleranceOptions", "redisUsername"), name+" has no such setting")
 	}
 	options := c.autoscalerOptions()
 	ownProgram := options.Image != nil || len(options.Command)+len(options.Args) > 0
-	if !manifest.Autoscaling(c.spec) || ownProgram || !manifest.RayBelow(c.spec, 2, 45) {
+	if !rayspec.Autoscaling(c.spec) || ownProgram || !rayspec.RayBelow(c.spec, 2, 45) {
 		return
 	}
 	needs := "the autoscaler of " + name + " needs "

@@ -14,6 +14,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/yamljson"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
@@ -39,7 +40,7 @@ func Service(service *rayv1.RayService, limits Limits, incremental bool) (json.R
 	if custom := spec.ServeService; custom != nil && custom.Name != "" {
 		name := path.Child("serveService", "metadata", "name")
 		f.add(invalid(name, custom.Name, validation.IsDNS1123Label(custom.Name))...)
-		f.forbidIf(custom.Name == manifest.StableHeadServiceName(service.Name), name, "it is the head Service's name")
+		f.forbidIf(custom.Name == rayspec.StableHeadServiceName(service.Name), name, "it is the head Service's name")
 	}
 	config, problem := serveConfig(spec.ServeConfigV2)
 	if problem != "" {
@@ -115,7 +116,7 @@ func (f *findings) checkUpgradeStrategy(spec *rayv1.RayServiceSpec, gate bool, p
 
 func (f *findings) checkIncremental(spec *rayv1.RayServiceSpec, path *field.Path) {
 	const why = "an incremental upgrade needs it"
-	f.requireIf(!manifest.Autoscaling(&spec.RayClusterSpec), field.NewPath("spec", "rayClusterConfig", "enableInTreeAutoscaling"), why)
+	f.requireIf(!rayspec.Autoscaling(&spec.RayClusterSpec), field.NewPath("spec", "rayClusterConfig", "enableInTreeAutoscaling"), why)
 	options := spec.UpgradeStrategy.ClusterUpgradeOptions
 	if f.requireIf(options == nil, path, why); options == nil {
 		return

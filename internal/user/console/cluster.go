@@ -15,9 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/user/ops"
 )
 
@@ -36,11 +37,11 @@ func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods view) {
 	d.Conditions, d.Warnings = status.Conditions, status.Warnings
 	d.Cluster = &clusterDetail{
 		Groups: groupsOf(cluster, pods), Rollout: rolloutOf(cluster), Pods: podsOf(pods),
-		Autoscaled: manifest.Autoscaling(&cluster.Spec), Requeues: ops.ScalingRequeues(cluster),
+		Autoscaled: rayspec.Autoscaling(&cluster.Spec), Requeues: ops.ScalingRequeues(cluster),
 	}
 	d.note(
 		fact{Label: "Ray version", Text: cluster.Spec.RayVersion},
-		fact{Label: "Image", Text: manifest.HeadGroup(&cluster.Spec).Ray().Image},
+		fact{Label: "Image", Text: rayspec.HeadGroup(&cluster.Spec).Ray().Image},
 		fact{Label: "Head Service", Text: status.Head.ServiceName},
 		fact{Label: "Access", Text: ops.Access(status)},
 	)
@@ -81,7 +82,7 @@ func groupsOf(cluster *rayv1.RayCluster, pods view) []group {
 	head := group{
 		Name: "head", Head: true, Desired: running, Outdated: oneIf(status.Head.Outdated),
 		Ready: oneIf(meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionHeadPodReady)),
-		Each:  resourcesOf(manifest.PodResources(cluster, manifest.HeadGroup(&cluster.Spec))),
+		Each:  resourcesOf(manifest.PodResources(cluster, rayspec.HeadGroup(&cluster.Spec))),
 	}
 	groups := []group{head}
 	for i := range cluster.Spec.WorkerGroupSpecs {
@@ -89,8 +90,8 @@ func groupsOf(cluster *rayv1.RayCluster, pods view) []group {
 		size := ops.SizeOf(spec)
 		g := group{
 			Name: spec.GroupName, Replicas: *size.Replicas, Min: *size.Min,
-			Desired: running * manifest.Replicas(spec) * manifest.Hosts(spec), Ready: ready[spec.GroupName],
-			Each: resourcesOf(manifest.PodResources(cluster, manifest.WorkerGroup(spec))),
+			Desired: running * rayspec.Replicas(spec) * rayspec.Hosts(spec), Ready: ready[spec.GroupName],
+			Each: resourcesOf(manifest.PodResources(cluster, rayspec.WorkerGroup(spec))),
 		}
 		if *size.Max < math.MaxInt32 {
 			g.Max = size.Max
@@ -123,10 +124,10 @@ type rollout struct {
 func rolloutOf(cluster *rayv1.RayCluster) rollout {
 	r := rollout{
 		status: status{"Up to date", ops.Healthy}, Message: "No pod was made from an earlier spec.",
-		Strategy: manifest.UpgradeType(&cluster.Spec),
+		Strategy: rayspec.UpgradeType(&cluster.Spec),
 		Pods:     max(int64(cluster.Status.DesiredWorkerReplicas)+1, int64(cluster.Status.OutdatedPods)), Outdated: cluster.Status.OutdatedPods,
 	}
-	if !takeover.WrittenByRemora(cluster.Status.Conditions) {
+	if !kuberay.WrittenByRemora(cluster.Status.Conditions) {
 		r.status, r.Message = status{"Not reported", ops.Paused}, "Remora's operator has not reported on this cluster."
 		return r
 	}

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Kubernetes takes any unit for any resource, so 2Gi would be two thousand million CPUs.
@@ -22,7 +22,7 @@ func (b *builder) amount(text string, form *regexp.Regexp, path *field.Path, adv
 	if text = strings.TrimSpace(text); text == "" {
 		return resource.Quantity{}, false
 	}
-	amount, ok := manifest.ParseAmount(text)
+	amount, ok := rayspec.ParseAmount(text)
 	if ok = ok && form.MatchString(text); !ok {
 		b.invalid(path, text, advice)
 	}

@@ -19,7 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -155,7 +155,7 @@ func (b *builder) setIdentity(spec *rayv1.RayClusterSpec, options *ClusterOption
 	if user := ptr.Deref(options.RunAsUser, 0); user < 0 {
 		b.invalid(field.NewPath("run-as-user"), user, "must not be negative")
 	}
-	for _, group := range manifest.Groups(spec) {
+	for _, group := range rayspec.Groups(spec) {
 		group.Template.Spec.ServiceAccountName = options.ServiceAccount
 		if user := options.RunAsUser; user != nil {
 			group.Ray().SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64(*user))}
@@ -187,7 +187,7 @@ func (b *builder) template(container, image string, options NodeOptions, path *f
 		corev1.ResourceMemory:           b.size(memory, path.Child("memory")),
 		corev1.ResourceEphemeralStorage: b.size(options.EphemeralStorage, path.Child("ephemeral-storage")),
 		resourceGPU:                     b.devices(options.GPU, path.Child("gpu")),
-		manifest.ResourceTPU:            b.devices(options.TPU, path.Child("tpu")),
+		rayspec.ResourceTPU:             b.devices(options.TPU, path.Child("tpu")),
 	}
 	maps.DeleteFunc(limits, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
 	// With no limit on CPU, Ray's start is not throttled.
@@ -195,7 +195,7 @@ func (b *builder) template(container, image string, options NodeOptions, path *f
 	requests[corev1.ResourceCPU] = b.cpus(cmp.Or(strings.TrimSpace(options.CPU), DefaultCPU), path.Child("cpu"))
 
 	b.errs = append(b.errs, metavalidation.ValidateLabels(options.NodeSelectors, path.Child("node-selectors"))...)
-	if _, tpu := limits[manifest.ResourceTPU]; tpu {
+	if _, tpu := limits[rayspec.ResourceTPU]; tpu {
 		b.needTPUSelectors(options.NodeSelectors, path.Child("node-selectors"))
 	}
 	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{

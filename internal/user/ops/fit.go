@@ -15,6 +15,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -123,7 +124,7 @@ type part struct {
 	// name is that of one pod in a sentence.
 	name string
 	// group is unset for the submitter.
-	group manifest.Group
+	group rayspec.Group
 	build func(manifest.Options) *corev1.Pod
 	// options are nil for what is not ours to change. path leads to them.
 	options *NodeOptions
@@ -138,7 +139,7 @@ func newFitting(object client.Object, options *ClusterOptions) *fitting {
 	case *rayv1.RayCluster:
 		f.cluster = object
 		// An autoscaled cluster is of use before it has all its workers.
-		f.addGroups(options, manifest.Autoscaling(&object.Spec))
+		f.addGroups(options, rayspec.Autoscaling(&object.Spec))
 	case *rayv1.RayJob:
 		f.cluster.ObjectMeta = object.ObjectMeta
 		if !object.Spec.SelectsCluster() && object.Spec.RayClusterSpec != nil {
@@ -148,7 +149,7 @@ func newFitting(object client.Object, options *ClusterOptions) *fitting {
 		}
 		f.addSubmitter(object)
 	}
-	f.queued = manifest.Queued(object, &f.cluster.Spec)
+	f.queued = rayspec.Queued(object, &f.cluster.Spec)
 	return f
 }
 
@@ -165,13 +166,13 @@ func lastGroupFitting(cluster *rayv1.RayCluster, options *ClusterOptions) *fitti
 func (f *fitting) addGroups(options *ClusterOptions, partial bool) {
 	spec := &f.cluster.Spec
 	f.count(corev1.ResourceServices, "count/services")
-	head := f.addGroup("the head", manifest.HeadGroup(spec), field.NewPath("head"))
+	head := f.addGroup("the head", rayspec.HeadGroup(spec), field.NewPath("head"))
 	if options != nil {
 		head.options, f.words = &options.Head, options.Words
 	}
 	for i := range spec.WorkerGroupSpecs {
 		group := &spec.WorkerGroupSpecs[i]
-		p := f.addGroup("a worker", manifest.WorkerGroup(group), field.NewPath("worker-groups").Index(i))
+		p := f.addGroup("a worker", rayspec.WorkerGroup(group), field.NewPath("worker-groups").Index(i))
 		if len(spec.WorkerGroupSpecs) > 1 {
 			p.name += " of " + group.GroupName
 		}
@@ -181,16 +182,16 @@ func (f *fitting) addGroups(options *ClusterOptions, partial bool) {
 				p.options = &options.WorkerGroups[i].NodeOptions
 			}
 		}
-		fewest, most := manifest.Bounds(group)
-		replicas, hosts := manifest.Replicas(group), manifest.Hosts(group)
+		fewest, most := rayspec.Bounds(group)
+		replicas, hosts := rayspec.Replicas(group), rayspec.Hosts(group)
 		p.needed, p.wanted, p.most = replicas*hosts, replicas*hosts, replicas*hosts
-		switch autoscaled := manifest.Autoscaling(spec); {
+		switch autoscaled := rayspec.Autoscaling(spec); {
 		case partial && autoscaled:
 			p.needed = fewest * hosts
 		case partial:
 			p.needed = 0
 		}
-		if manifest.Autoscaling(spec) {
+		if rayspec.Autoscaling(spec) {
 			if most == math.MaxInt32 {
 				most = max(replicas, 1)
 			}
@@ -199,7 +200,7 @@ func (f *fitting) addGroups(options *ClusterOptions, partial bool) {
 	}
 }
 
-func (f *fitting) addGroup(name string, group manifest.Group, path *field.Path) *part {
+func (f *fitting) addGroup(name string, group rayspec.Group, path *field.Path) *part {
 	p := &part{name: name, group: group, path: path, needed: 1, wanted: 1, most: 1}
 	p.build = func(options manifest.Options) *corev1.Pod { return manifest.Pod(f.cluster, group, options) }
 	f.parts = append(f.parts, p)
@@ -253,7 +254,7 @@ func (f *fitting) describe(p *part, violation limits.Violation) string {
 func (f *fitting) lever(p *part, name corev1.ResourceName) string {
 	key := map[corev1.ResourceName]string{
 		corev1.ResourceCPU: "cpu", corev1.ResourceMemory: "memory", corev1.ResourceEphemeralStorage: "ephemeral-storage",
-		resourceGPU: "gpu", manifest.ResourceTPU: "tpu",
+		resourceGPU: "gpu", rayspec.ResourceTPU: "tpu",
 	}[name]
 	if key == "" || p.options == nil {
 		return ""

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 const labelEnforcedLevel = "pod-security.kubernetes.io/enforce"
@@ -70,7 +71,7 @@ func (f *fitting) try(ctx context.Context, core corev1client.PodsGetter, p *part
 
 // restrict always names a user, since the kubelet refuses an image whose own is root or a name.
 func (f *fitting) restrict(p *part) {
-	ray, head := p.group.Ray(), manifest.HeadGroup(&f.cluster.Spec)
+	ray, head := p.group.Ray(), rayspec.HeadGroup(&f.cluster.Spec)
 	userOf := func(container *corev1.Container) *int64 {
 		return ptr.Deref(container.SecurityContext, corev1.SecurityContext{}).RunAsUser
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func (b *builder) needTPUSelectors(selectors map[string]string, path *field.Path) {
@@ -37,7 +37,7 @@ func (b *builder) mountBucket(spec *rayv1.RayClusterSpec, bucket *GCSFuseOptions
 	b.sizeSidecar(annotations, "limit", bucket.Resources.Limits, path.Child("resources", "limits"))
 
 	const volume = "cluster-storage"
-	for _, group := range manifest.Groups(spec) {
+	for _, group := range rayspec.Groups(spec) {
 		for key, value := range annotations {
 			metav1.SetMetaDataAnnotation(&group.Template.ObjectMeta, key, value)
 		}

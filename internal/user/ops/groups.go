@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -54,11 +54,11 @@ func (c *Client) Scale(ctx context.Context, ref Ref, group string, size Size) (S
 		if err != nil {
 			return nil, err
 		}
-		workers := manifest.DesiredWorkers(&cluster.Spec)
+		workers := rayspec.DesiredWorkers(&cluster.Spec)
 		spec.Replicas, spec.MinReplicas, spec.MaxReplicas = after.Replicas, after.Min, after.Max
 		err = checkGrowth(workers, &cluster.Spec)
 		requeued := ScalingRequeues(cluster) && *after.Replicas != *before.Replicas
-		scaled = Scaled{spec.GroupName, before, after, manifest.Autoscaling(&cluster.Spec), requeued, c.beyondQuota(ctx, cluster)}
+		scaled = Scaled{spec.GroupName, before, after, rayspec.Autoscaling(&cluster.Spec), requeued, c.beyondQuota(ctx, cluster)}
 		path := groupsPath + "/" + strconv.Itoa(index)
 		return []step{set(path+"/replicas", after.Replicas), set(path+"/minReplicas", after.Min), set(path+"/maxReplicas", after.Max)}, err
 	})
@@ -67,7 +67,7 @@ func (c *Client) Scale(ctx context.Context, ref Ref, group string, size Size) (S
 
 // checkGrowth lets a cluster that is above the bound shrink, as its operator may allow that size.
 func checkGrowth(workersBefore int32, spec *rayv1.RayClusterSpec) error {
-	if workers := manifest.DesiredWorkers(spec); workers > max(workersBefore, MaxReplicas) {
+	if workers := rayspec.DesiredWorkers(spec); workers > max(workersBefore, MaxReplicas) {
 		return refuse("that makes %d workers, and a cluster has at most %d", workers, MaxReplicas)
 	}
 	return nil
@@ -129,7 +129,7 @@ func (c *Client) AddGroup(ctx context.Context, ref Ref, options ClusterOptions) 
 		if name := options.WorkerGroups[0].Name; slices.Contains(GroupNames(cluster), name) {
 			return nil, refuse("%s already has a worker group %q", ref, name)
 		}
-		head, workers := manifest.HeadGroup(&cluster.Spec), manifest.DesiredWorkers(&cluster.Spec)
+		head, workers := rayspec.HeadGroup(&cluster.Spec), rayspec.DesiredWorkers(&cluster.Spec)
 		image := head.Ray().Image
 		if options.Image != "" || options.RayVersion != "" {
 			_, image = options.rayAndImage()

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -143,7 +143,7 @@ func (h *Head) Dial(ctx context.Context, port int32) (net.Conn, error) {
 		return nil, err
 	}
 	if port == 0 {
-		port = manifest.DashboardPort(&cluster.Spec)
+		port = rayspec.DashboardPort(&cluster.Spec)
 	}
 	return h.client.DialPod(ctx, pod, port)
 }

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -52,7 +52,7 @@ func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]corev1.Po
 		ids = append(ids, attempt.JobID)
 	}
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		id := manifest.FindEnv(raypod.MainContainer(&pod).Env, ray.EnvSubmissionID)
+		id := rayspec.FindEnv(raypod.MainContainer(&pod).Env, ray.EnvSubmissionID)
 		return id == nil || !slices.Contains(ids, strings.ReplaceAll(id.Value, "$$", "$")) // As the kubelet reads it.
 	}), err
 }

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Right is a verb on a resource, as a Role grants it. An empty name stands for every object.
@@ -51,7 +51,7 @@ func (a Action) Rights(object client.Object) []Right {
 	case Stop, OpenDashboard:
 		cluster := expectedCluster(object)
 		rights := []Right{Cluster.right("get", cluster.Name), forwardRight}
-		if secret := manifest.TokenSourceOf(cluster).Secret(); secret != "" {
+		if secret := rayspec.TokenSourceOf(cluster).Secret(); secret != "" {
 			if RefOf(object).Kind == Job && object.GetUID() == "" && secret == cluster.Name {
 				secret = "" // Its cluster's name is yet to be drawn.
 			}

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/takeover"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
 )
 
@@ -110,7 +110,7 @@ func (s *Summary) cluster(cluster *rayv1.RayCluster) {
 	}
 	s.Cause = cmp.Or(status.Cause, status.Reason)
 	s.hold(status)
-	live := takeover.WrittenByRemora(status.Conditions)
+	live := kuberay.WrittenByRemora(status.Conditions)
 	switch {
 	case holds(rayv1.ConditionClusterSuspending):
 		s.is("Suspending", Busy)

@@ -4,7 +4,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // InQueue reports whether it is Kueue that suspends and resumes an object.
@@ -13,7 +13,7 @@ func InQueue(object client.Object) bool { return queueOf(object) != "" }
 // ScalingRequeues reports whether Kueue suspends a cluster when its replicas change. It does not look
 // at the cluster of a job or a service.
 func ScalingRequeues(cluster *rayv1.RayCluster) bool {
-	return InQueue(cluster) && ownerOf(cluster) == nil && !manifest.Elastic(cluster) && !Suspended(cluster)
+	return InQueue(cluster) && ownerOf(cluster) == nil && !rayspec.Elastic(cluster) && !Suspended(cluster)
 }
 
 // AttemptSuspended reports whether a suspension ended an attempt.

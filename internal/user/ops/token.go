@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 var errNoToken = refuse("there is no token")
@@ -19,18 +19,18 @@ var errNoToken = refuse("there is no token")
 // Token returns what a cluster's callers must show, which is nothing if the cluster is open.
 func (c *Client) Token(ctx context.Context, cluster *rayv1.RayCluster) (string, error) {
 	switch {
-	case manifest.KubernetesAuth(cluster) && c.OwnToken == "":
+	case rayspec.KubernetesAuth(cluster) && c.OwnToken == "":
 		return "", fmt.Errorf("%w: %s checks Kubernetes tokens; put one in RAY_AUTH_TOKEN, such as from `kubectl create token`", errNoToken, RefOf(cluster))
-	case manifest.KubernetesAuth(cluster):
+	case rayspec.KubernetesAuth(cluster):
 		return c.OwnToken, nil
 	}
-	source := manifest.TokenSourceOf(cluster)
+	source := rayspec.TokenSourceOf(cluster)
 	token, err := source.Read(func(name string) (map[string][]byte, error) {
 		var secret corev1.Secret
 		err := c.Kube.Get(ctx, types.NamespacedName{Namespace: cluster.Namespace, Name: name}, &secret)
 		return secret.Data, err
 	})
-	switch missing, isMissing := errors.AsType[manifest.NoTokenError](err); {
+	switch missing, isMissing := errors.AsType[rayspec.NoTokenError](err); {
 	case err == nil, source.Guessed:
 		return token, nil
 	case c.OwnToken != "" && (apierrors.IsForbidden(err) || source.Hidden != ""):

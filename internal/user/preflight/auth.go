@@ -2,8 +2,9 @@ package preflight
 
 import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // closing says how a new cluster of a spec is closed beyond what the spec asks for, and what its callers
@@ -17,13 +18,13 @@ func closing(spec *rayv1.RayClusterSpec, serves bool, options manifest.Options) 
 	switch ownToken := manifest.GetsDefaultPolicies(spec, options); {
 	case ownToken && serves:
 		return "its token and " + policy
-	case ownToken && !manifest.RayAtLeast(spec, 2, 52):
+	case ownToken && !rayspec.RayAtLeast(spec, 2, 52):
 		return "its token, or before Ray 2.52 with " + policy
 	case !manifest.GetsDefaultToken(spec, options):
 		return ""
-	case manifest.RayAtLeast(spec, 2, 52):
+	case rayspec.RayAtLeast(spec, 2, 52):
 		return token + optOut
-	case manifest.RayBelow(spec, 2, 52):
+	case rayspec.RayBelow(spec, 2, 52):
 		return policy + optOut
 	}
 	return token + ", or before Ray 2.52 with " + policy + optOut
@@ -31,7 +32,7 @@ func closing(spec *rayv1.RayClusterSpec, serves bool, options manifest.Options) 
 
 // nextCluster names an object whose next cluster is closed in a way that its current one, if any, is not.
 func (r *review) nextCluster(spec *rayv1.RayClusterSpec, current *rayv1.RayCluster, serves bool) {
-	if spec == nil || current != nil && manifest.ClosedFromStart(current) {
+	if spec == nil || current != nil && rayspec.ClosedFromStart(current) {
 		return
 	}
 	if how := closing(spec, serves, r.options.Manifest); how != "" {
@@ -41,11 +42,11 @@ func (r *review) nextCluster(spec *rayv1.RayClusterSpec, current *rayv1.RayClust
 
 // access says whether a cluster that predates closing by default is closed, or stays open.
 func (r *review) access(cluster *rayv1.RayCluster, hasPods bool) {
-	_, tokenDecided := manifest.DefaultToken(cluster)
-	_, policiesDecided := manifest.DefaultPolicies(cluster)
-	switch how := closing(&cluster.Spec, manifest.ServesRayService(cluster), r.options.Manifest); {
+	_, tokenDecided := rayspec.DefaultToken(cluster)
+	_, policiesDecided := rayspec.DefaultPolicies(cluster)
+	switch how := closing(&cluster.Spec, rayspec.ServesRayService(cluster), r.options.Manifest); {
 	case tokenDecided || policiesDecided || how == "":
-	case !hasPods && takeover.RecordedAuth(cluster) == "":
+	case !hasPods && kuberay.RecordedAuth(cluster) == "":
 		r.note(Nothing, "it has never run, and will be closed with %s", how)
 	case len(cluster.OwnerReferences) == 0 && cluster.Status.AuthMode != rayv1.AuthModeToken:
 		r.note(Nothing, "it stays open, but a new cluster from this spec will be closed")

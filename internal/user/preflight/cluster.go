@@ -12,9 +12,10 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -43,11 +44,11 @@ func (r *review) cluster(cluster *rayv1.RayCluster) {
 		r.upgrade(cluster, pods)
 		r.groups(cluster, pods)
 	}
-	if manifest.Autoscaling(&cluster.Spec) && !takeover.WrittenByRemora(cluster.Status.Conditions) {
+	if rayspec.Autoscaling(&cluster.Spec) && !kuberay.WrittenByRemora(cluster.Status.Conditions) {
 		r.note(Write, "the autoscaler's Role is narrowed to this cluster")
 	}
 	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return raypod.ContainerStatus(pod, manifest.KubeRayCertificateWait) != nil
+		return raypod.ContainerStatus(pod, rayspec.KubeRayCertificateWait) != nil
 	}) {
 		r.note(Nothing, "its pods keep KubeRay's certificates, which last 90 days; restart them before then")
 	}
@@ -92,7 +93,7 @@ func (r *review) orphans(cluster *rayv1.RayCluster) {
 	case len(orphans) == 0:
 	case slices.ContainsFunc(orphans, manifest.HasCertificate):
 		r.note(Restart, "its pods without an owner (%d) are replaced, as their certificates are from another CA", len(orphans))
-	case raypod.Head(r.pods[cluster.UID], cluster.UID) != nil && len(r.running(cluster)) > 1+int(manifest.DesiredWorkers(&cluster.Spec)):
+	case raypod.Head(r.pods[cluster.UID], cluster.UID) != nil && len(r.running(cluster)) > 1+int(rayspec.DesiredWorkers(&cluster.Spec)):
 		r.note(Restart, "of its pods without an owner (%d), those that it has no need of are deleted", len(orphans))
 	default:
 		r.note(Write, "it takes back its pods that have no owner (%d)", len(orphans))
@@ -101,16 +102,16 @@ func (r *review) orphans(cluster *rayv1.RayCluster) {
 
 // storage tells what changes for the place where the head keeps its state.
 func (r *review) storage(cluster *rayv1.RayCluster) (keysTaken bool) {
-	if manifest.GcsClaim(cluster) != nil && !manifest.KeepsClaim(cluster) && !slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) {
+	if manifest.GcsClaim(cluster) != nil && !rayspec.KeepsClaim(cluster) && !slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) {
 		r.note(Write, "it gets a finalizer, and its claim is deleted with it only if an operator made that claim")
 	}
-	keys := manifest.RedisKeysOf(cluster)
+	keys := rayspec.RedisKeysOf(cluster)
 	if keys.StorageNamespace == "" || keys.StorageNamespace == string(cluster.UID) {
 		return false
 	}
 	for _, other := range r.clusters {
 		switch {
-		case other == cluster || !keys.Shares(manifest.RedisKeysOf(other)):
+		case other == cluster || !keys.Shares(rayspec.RedisKeysOf(other)):
 		case other.Namespace != cluster.Namespace && (r.head(other) != nil || r.head(cluster) == nil):
 			r.note(Refusal, "it shares its keys in Redis with RayCluster %s/%s; one of them gets no new head until the other is deleted",
 				other.Namespace, other.Name)
@@ -128,7 +129,7 @@ func (r *review) otherChildren(cluster *rayv1.RayCluster) {
 	if service := manifest.HeadlessService(cluster); service != nil {
 		r.child(service)
 	}
-	if service := manifest.ClusterServeService(cluster); service != nil && !manifest.ServesRayService(cluster) {
+	if service := manifest.ClusterServeService(cluster); service != nil && !rayspec.ServesRayService(cluster) {
 		r.child(service)
 	}
 	for _, policy := range manifest.NetworkPolicies(cluster) {
@@ -177,20 +178,20 @@ func specOf(object change.Object) any {
 }
 
 func (r *review) upgrade(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
-	spec, strategy := &cluster.Spec, manifest.UpgradeType(&cluster.Spec)
+	spec, strategy := &cluster.Spec, rayspec.UpgradeType(&cluster.Spec)
 	if strategy == rayv1.RayClusterUpgradeNone {
 		return
 	}
 	hashes := map[string]string{}
-	for _, group := range manifest.Groups(spec) {
-		hashes[group.Name] = manifest.TemplateHash(spec, group)
+	for _, group := range rayspec.Groups(spec) {
+		hashes[group.Name] = rayspec.TemplateHash(spec, group)
 	}
 	outdated := func(pod *corev1.Pod) bool {
 		ours, theirs := pod.Annotations[rayv1.AnnotationTemplateHash], pod.Annotations[rayv1.AnnotationRecreateHash]
 		if wanted := hashes[pod.Labels[rayv1.LabelGroup]]; ours != "" {
-			return manifest.IsTemplateHash(ours) && wanted != "" && ours != wanted
+			return rayspec.IsTemplateHash(ours) && wanted != "" && ours != wanted
 		}
-		return raypod.IsHead(pod) && pod.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion && theirs != "" && theirs != manifest.RecreateHash(spec)
+		return raypod.IsHead(pod) && pod.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion && theirs != "" && theirs != rayspec.RecreateHash(spec)
 	}
 	switch {
 	case strategy == rayv1.RayClusterRollingUpdate && slices.ContainsFunc(pods, outdated):
@@ -198,7 +199,7 @@ func (r *review) upgrade(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
 	case slices.ContainsFunc(pods, outdated):
 		r.note(Restart, "all pods are replaced: the spec has changed since they were made, and upgradeStrategy is Recreate")
 	case slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return !manifest.IsTemplateHash(pod.Annotations[rayv1.AnnotationTemplateHash])
+		return !rayspec.IsTemplateHash(pod.Annotations[rayv1.AnnotationTemplateHash])
 	}):
 		r.note(Write, "its pods get the hash of their template as an annotation")
 	}
@@ -213,7 +214,7 @@ func (r *review) groups(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
 		} else {
 			workers[group] = append(workers[group], pod)
 		}
-		if wait := raypod.ContainerStatus(pod, manifest.KubeRayCertificateWait); wait != nil && wait.State.Terminated == nil {
+		if wait := raypod.ContainerStatus(pod, rayspec.KubeRayCertificateWait); wait != nil && wait.State.Terminated == nil {
 			r.note(Write, "pod %s still waits for a certificate from KubeRay, and is replaced", pod.Name)
 		}
 	}
@@ -231,7 +232,7 @@ func (r *review) groups(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
 }
 
 func (r *review) group(cluster *rayv1.RayCluster, group *rayv1.WorkerGroupSpec, pods []*corev1.Pod) {
-	hosts := int(manifest.Hosts(group))
+	hosts := int(rayspec.Hosts(group))
 	indexed := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelReplicaIndex] != "" })
 	if !r.options.Manifest.NoMultiHostIndexing && (indexed || hosts == 1) {
 		sizes := map[string]int{}
@@ -246,8 +247,8 @@ func (r *review) group(cluster *rayv1.RayCluster, group *rayv1.WorkerGroupSpec, 
 		}
 	}
 	staying := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return slices.Contains(group.ScaleStrategy.WorkersToDelete, pod.Name) })
-	switch surplus := len(staying) - int(manifest.Replicas(group))*hosts; {
-	case surplus > 0 && (!manifest.Autoscaling(&cluster.Spec) || r.options.DeleteSurplus):
+	switch surplus := len(staying) - int(rayspec.Replicas(group))*hosts; {
+	case surplus > 0 && (!rayspec.Autoscaling(&cluster.Spec) || r.options.DeleteSurplus):
 		r.note(Restart, "group %s has too many pods, and loses %d", group.GroupName, surplus)
 	case surplus < 0 || len(staying) < len(pods):
 		r.note(Write, "the scaling of group %s is carried through", group.GroupName)

@@ -9,10 +9,11 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 func headOf(cluster *rayv1.RayCluster) *corev1.Pod {
-	head := manifest.Pod(cluster, manifest.HeadGroup(&cluster.Spec), manifest.Options{})
+	head := manifest.Pod(cluster, rayspec.HeadGroup(&cluster.Spec), manifest.Options{})
 	head.Name = head.GenerateName + "x7k2p"
 	return head
 }
@@ -46,7 +47,7 @@ func TestAClusterThatGetsNoHeadIsNotSaidToStart(t *testing.T) {
 	other := cluster.DeepCopy()
 	other.Name, other.UID = "other", "other"
 	service := manifest.HeadService(other, nil, manifest.Options{})
-	service.Name = manifest.HeadServiceName(cluster)
+	service.Name = rayspec.HeadServiceName(cluster)
 	for want, rivals := range map[string][]change.Object{
 		"is started": nil, "gets no new pod": {service}, "gets no new head": {other, headOf(other)},
 	} {

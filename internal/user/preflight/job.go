@@ -10,10 +10,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/restore"
 	"github.com/remora-ray/remora/internal/model/retention"
-	"github.com/remora-ray/remora/internal/model/takeover"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -21,7 +22,7 @@ func (r *review) job(job *rayv1.RayJob) {
 	state, errs := job.Status.JobDeploymentStatus, validate.Job(job, r.options.Limits)
 	refusedToday := state == rayv1.JobDeploymentStatusValidationFailed
 	if refusedToday && len(errs) == 0 && job.Status.RayClusterName != "" {
-		state = takeover.OverwrittenState(&job.Status)
+		state = kuberay.OverwrittenState(&job.Status)
 	}
 	cluster := r.clusterNamed(job.Namespace, cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]))
 	r.strayClusters(job, cluster)
@@ -49,14 +50,14 @@ func (r *review) job(job *rayv1.RayJob) {
 	if state == rayv1.JobDeploymentStatusRunning {
 		when = "if it is submitted again"
 	}
-	if !takeover.WrittenByRemora(job.Status.Conditions) {
+	if !kuberay.WrittenByRemora(job.Status.Conditions) {
 		r.submission(job, cluster, when)
 	}
 }
 
 func isOwnCluster(job *rayv1.RayJob, cluster *rayv1.RayCluster) bool {
 	return cluster != nil && (metav1.IsControlledBy(cluster, job) ||
-		!job.Spec.SelectsCluster() && takeover.LeftByRestore(job, takeover.JobRestored(job), cluster))
+		!job.Spec.SelectsCluster() && restore.LeftByRestore(job, restore.JobRestored(job), cluster))
 }
 
 // strayClusters names the job's cluster if it has no owner, and any that KubeRay has lost track of.
@@ -65,7 +66,7 @@ func (r *review) strayClusters(job *rayv1.RayJob, current *rayv1.RayCluster) {
 		r.note(Write, "it takes back RayCluster %s, which has no owner", current.Name)
 	}
 	for _, cluster := range r.clusters {
-		if metav1.IsControlledBy(cluster, job) && takeover.GeneratedFor(job, cluster.Name) &&
+		if metav1.IsControlledBy(cluster, job) && restore.GeneratedFor(job, cluster.Name) &&
 			cluster.Name != job.Status.RayClusterName && cluster.DeletionTimestamp == nil {
 			r.note(Restart, "it deletes its RayCluster %s, which its status does not name", cluster.Name)
 		}
@@ -118,7 +119,7 @@ func (r *review) cronJob(cronJob *rayv1.RayCronJob) {
 	if since := cmp.Or(last, &cronJob.CreationTimestamp); !cronJob.Spec.Suspend && schedule.Next(since.Time).Before(r.now) {
 		r.note(Write, "a run is overdue, and starts at once; set spec.suspend to hold it back")
 	}
-	if takeover.WrittenByRemora(cronJob.Status.Conditions) {
+	if kuberay.WrittenByRemora(cronJob.Status.Conditions) {
 		return
 	}
 	job := &rayv1.RayJob{Spec: cronJob.Spec.JobTemplate}

@@ -14,6 +14,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 var now = time.Date(2026, time.March, 1, 12, 30, 0, 0, time.UTC)
@@ -68,11 +69,11 @@ func TestAClusterThatWouldLosePodsIsNamed(t *testing.T) {
 		"another controller": {func(s *spec) { s.ManagedBy, s.WorkerGroupSpecs = new("other"), nil }, Nothing, "managed by other"},
 	} {
 		cluster := parse[rayv1.RayCluster](t, "spec: "+clusterSpec)
-		head := manifest.Pod(cluster, manifest.HeadGroup(&cluster.Spec), manifest.Options{})
+		head := manifest.Pod(cluster, rayspec.HeadGroup(&cluster.Spec), manifest.Options{})
 		head.Annotations = map[string]string{
-			rayv1.AnnotationKubeRayVersion: rayv1.KubeRayVersion, rayv1.AnnotationRecreateHash: manifest.RecreateHash(&cluster.Spec),
+			rayv1.AnnotationKubeRayVersion: rayv1.KubeRayVersion, rayv1.AnnotationRecreateHash: rayspec.RecreateHash(&cluster.Spec),
 		}
-		worker := manifest.Pod(cluster, manifest.WorkerGroup(&cluster.Spec.WorkerGroupSpecs[0]), manifest.Options{})
+		worker := manifest.Pod(cluster, rayspec.WorkerGroup(&cluster.Spec.WorkerGroupSpecs[0]), manifest.Options{})
 		worker.Annotations, worker.Labels[rayv1.LabelReplicaIndex] = nil, "0"
 		var service change.Object
 		for range 2 { // The second write fills in what the API server would.

@@ -5,8 +5,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/takeover"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -29,7 +30,7 @@ func (r *review) service(service *rayv1.RayService) {
 		return
 	}
 
-	if active != nil && ptr.Deref(service.Spec.RayClusterSpec.Suspend, false) && manifest.AdmittedWithService(active) {
+	if active != nil && ptr.Deref(service.Spec.RayClusterSpec.Suspend, false) && rayspec.AdmittedWithService(active) {
 		if !ptr.Deref(active.Spec.Suspend, false) {
 			r.note(Restart, "Kueue has evicted it, so the pods of RayCluster %s go until it is admitted again", active.Name)
 		}
@@ -42,11 +43,11 @@ func (r *review) service(service *rayv1.RayService) {
 		r.note(Nothing, "its last edit stays rolled back")
 	// Two clusters with the same pods differ in their Serve configs.
 	case pending != nil && activeStamp == manifest.ServiceClusterHash(spec) &&
-		(pendingStamp != activeStamp || !takeover.WrittenByRemora(status.Conditions)):
+		(pendingStamp != activeStamp || !kuberay.WrittenByRemora(status.Conditions)):
 		r.note(Restart, "RayCluster %s matches rayClusterConfig, so the pending %s is deleted", active.Name, pending.Name)
 	case builtFrom(pendingStamp, spec):
 		r.note(Write, "RayCluster %s goes on towards taking the traffic", pending.Name)
-		if ptr.Deref(pending.Spec.Suspend, false) && manifest.AdmittedWithService(pending) {
+		if ptr.Deref(pending.Spec.Suspend, false) && rayspec.AdmittedWithService(pending) {
 			r.noteStop(service, active)
 		}
 	case builtFrom(activeStamp, spec):
@@ -59,7 +60,7 @@ func (r *review) service(service *rayv1.RayService) {
 	if active == nil {
 		return
 	}
-	if !takeover.WrittenByRemora(status.Conditions) {
+	if !kuberay.WrittenByRemora(status.Conditions) {
 		r.note(Write, "its Serve config is stored in Secret %s, and sent to Ray once more", manifest.ServeConfigSecretName(active))
 	}
 	r.child(manifest.StableHeadService(rayv1.KindRayService, service, active, r.head(active), r.options.Manifest))
@@ -77,10 +78,10 @@ func staysRolledBack(service *rayv1.RayService) bool {
 func (r *review) noteStop(service *rayv1.RayService, active *rayv1.RayCluster) {
 	switch claim := manifest.GivenGcsClaim(&service.Spec.RayClusterSpec); {
 	case active == nil || ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{}).Paused:
-	case manifest.ServiceAdmitted(service) || manifest.AdmittedWithService(active):
+	case rayspec.ServiceAdmitted(service) || rayspec.AdmittedWithService(active):
 		r.note(Restart, "RayCluster %s is stopped first, as Kueue has admitted only one cluster", active.Name)
 	case claim == "" || claim != manifest.GivenGcsClaim(&active.Spec):
-	case manifest.QueuedByItself(active):
+	case rayspec.QueuedByItself(active):
 		r.note(Write, "that waits until you delete RayCluster %s, which has the volume claim %s", active.Name, claim)
 	default:
 		r.note(Restart, "RayCluster %s is stopped first, as its successor needs the volume claim %s", active.Name, claim)
@@ -92,7 +93,7 @@ func (r *review) stampOf(service *rayv1.RayService, cluster *rayv1.RayCluster) s
 	if cluster == nil {
 		return ""
 	}
-	if origin := takeover.ClusterOrigin(service, cluster, r.upgrades(service)); origin != nil {
+	if origin := kuberay.ClusterOrigin(service, cluster, r.upgrades(service)); origin != nil {
 		return manifest.ServiceClusterHash(origin)
 	}
 	return cluster.Annotations[rayv1.AnnotationClusterHash]
@@ -110,5 +111,5 @@ func builtFrom(stamp string, wanted *rayv1.RayClusterSpec) bool {
 }
 
 func (r *review) upgrades(service *rayv1.RayService) bool {
-	return manifest.ServiceUpgrades(service, !r.options.NoUpgradeByDefault, !r.options.NoIncrementalUpgrades)
+	return rayspec.ServiceUpgrades(service, !r.options.NoUpgradeByDefault, !r.options.NoIncrementalUpgrades)
 }

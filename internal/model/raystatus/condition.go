@@ -1,4 +1,4 @@
-package change
+package raystatus
 
 import (
 	"regexp"
@@ -55,4 +55,21 @@ func (c Conditions) Remove(conditionType string) {
 // Holds reports whether a condition is true.
 func (c Conditions) Holds(conditionType string) bool {
 	return meta.IsStatusConditionTrue(*c.List, conditionType)
+}
+
+// SetStalled sets the condition Stalled, which every kind has.
+func (c Conditions) SetStalled(blocker *Blocker) {
+	if blocker.IsStalled(c.Now) {
+		c.Set(rayv1.ConditionStalled, true, blocker.Reason, blocker.Message)
+	} else {
+		c.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
+	}
+}
+
+// Time returns a time as the API server will store it, or nil for the zero time.
+func Time(t time.Time) *metav1.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(metav1.NewTime(t).Rfc3339Copy())
 }

@@ -1,4 +1,4 @@
-package manifest
+package rayspec
 
 import (
 	"cmp"
@@ -8,8 +8,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
-
-// This file answers which features a spec turns on.
 
 // EnvAutoscalerV2 is how a head is told to run the second autoscaler.
 const EnvAutoscalerV2 = "RAY_enable_autoscaler_v2"
@@ -74,7 +72,7 @@ func GcsBackend(spec *rayv1.RayClusterSpec, annotations map[string]string) rayv1
 	switch options := spec.GcsFaultToleranceOptions; {
 	case options != nil && options.Backend == rayv1.GcsBackendRocksDB:
 		return rayv1.GcsBackendRocksDB
-	case options != nil || isTrue(annotations[rayv1.AnnotationFaultTolerance]):
+	case options != nil || IsTrue(annotations[rayv1.AnnotationFaultTolerance]):
 		return rayv1.GcsBackendRedis
 	}
 	return ""
@@ -85,4 +83,7 @@ func ServesRayService(cluster *rayv1.RayCluster) bool {
 	return cluster.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService
 }
 
-func isTrue(text string) bool { return strings.EqualFold(text, "true") }
+func IsTrue(text string) bool { return strings.EqualFold(text, "true") }
+
+// EnvUseTLS turns on TLS in each of Ray's processes.
+const EnvUseTLS = "RAY_USE_TLS"

@@ -1,4 +1,4 @@
-package manifest
+package rayspec
 
 import (
 	"net/url"
@@ -12,7 +12,7 @@ import (
 func JoinSettings(cluster *rayv1.RayCluster) string { return joinSettings(cluster).Encode() }
 
 func joinSettings(cluster *rayv1.RayCluster) url.Values {
-	settings := url.Values{"port": {gcsPort(cluster)}}
+	settings := url.Values{"port": {GCSPort(cluster)}}
 	if version := cluster.Spec.RayVersion; version != "" {
 		settings.Set("rayVersion", version)
 	}

@@ -1,11 +1,13 @@
-package raywatch
+// Package rayquery has what a planner asks of Ray, and the answers, as plain values. Package raywatch
+// makes the calls.
+package rayquery
 
 import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Cluster names a Ray cluster whose dashboard is to be called.
@@ -14,18 +16,24 @@ type Cluster struct {
 	UID             types.UID
 	// Service is the head Service. The route through the API server needs its port named "dashboard".
 	Service string
-	Token   manifest.TokenSource
+	Token   rayspec.TokenSource
 }
 
 // ClusterOf returns the way to a RayCluster's dashboard.
 func ClusterOf(cluster *rayv1.RayCluster) Cluster {
-	service := manifest.HeadServiceName(cluster)
+	service := rayspec.HeadServiceName(cluster)
 	// The name goes into URLs that carry the operator's identity. No Service can have such a name.
 	if len(validation.IsDNS1123Label(service)) > 0 {
-		service = manifest.StableHeadServiceName(cluster.Name)
+		service = rayspec.StableHeadServiceName(cluster.Name)
 	}
 	return Cluster{
 		Namespace: cluster.Namespace, Name: cluster.Name, UID: cluster.UID,
-		Service: service, Token: manifest.TokenSourceOf(cluster),
+		Service: service, Token: rayspec.TokenSourceOf(cluster),
 	}
+}
+
+// Subject tells one owner's watches apart.
+type Subject struct {
+	UID types.UID
+	ID  string
 }

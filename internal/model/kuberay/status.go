@@ -1,6 +1,5 @@
-// Package takeover interprets what KubeRay has left on an object. The controllers act on its
-// answers, and preflight foretells them.
-package takeover
+// Package kuberay interprets what KubeRay has left on an object.
+package kuberay
 
 import (
 	"cmp"
@@ -9,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // OverwrittenState works out where a job was when KubeRay replaced its state with ValidationFailed.
@@ -39,7 +38,7 @@ func ClusterOrigin(service *rayv1.RayService, cluster *rayv1.RayCluster, upgrade
 		meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionRollbackInProgress)
 	// The live spec may hold Kueue's or a user's edits. If the earlier operator has seen the
 	// RayService's spec and built nothing newer, that spec is the better witness.
-	if upgrades && cluster.Name == newest && service.Generation == status.ObservedGeneration && !goingBack && manifest.SameImages(&cluster.Spec, wanted) {
+	if upgrades && cluster.Name == newest && service.Generation == status.ObservedGeneration && !goingBack && rayspec.SameImages(&cluster.Spec, wanted) {
 		return wanted
 	}
 	return &cluster.Spec

@@ -1,4 +1,4 @@
-package operator
+package raypod
 
 import (
 	"maps"
@@ -8,28 +8,28 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remora-ray/remora/internal/controller/kube"
-	"github.com/remora-ray/remora/internal/model/gang"
-	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
+
+// AnnotationVolcanoGroup names a pod's group, and so must survive in the cache.
+const AnnotationVolcanoGroup = "scheduling.k8s.io/group-name"
 
 // longestAnnotation is more than any value that is read of a pod.
 const longestAnnotation = 256
 
-// stripPod keeps what the controllers read of a pod, which is a small part of it.
-func stripPod(object any) (any, error) {
+// Strip keeps what the controllers read of a pod, which is a small part of it.
+func Strip(object any) (any, error) {
 	pod, ok := object.(*corev1.Pod)
 	if !ok {
 		return object, nil
 	}
-	if kube.AlteredPodsCluster(pod) == "" {
+	if AlteredPodsCluster(pod) == "" {
 		pod.ManagedFields = nil
 	}
 	maps.DeleteFunc(pod.Annotations, func(key, value string) bool {
 		domain, _, _ := strings.Cut(key, "/")
 		return len(value) > longestAnnotation ||
-			!strings.HasSuffix(domain, "ray.io") && key != metav1.InitialEventsAnnotationKey && key != gang.AnnotationVolcanoGroup
+			!strings.HasSuffix(domain, "ray.io") && key != metav1.InitialEventsAnnotationKey && key != AnnotationVolcanoGroup
 	})
 	pod.Spec = corev1.PodSpec{
 		NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, SchedulingGroup: pod.Spec.SchedulingGroup,
@@ -54,11 +54,11 @@ func stripContainers(pod *corev1.Pod) []corev1.Container {
 	if len(pod.Spec.Containers) == 0 {
 		return nil
 	}
-	main := raypod.MainContainer(pod)
+	main := MainContainer(pod)
 	kept := make([]corev1.Container, 1, len(pod.Spec.Containers))
 	kept[0] = corev1.Container{Name: main.Name, Ports: main.Ports}
-	for _, name := range []string{manifest.EnvAuthMode, manifest.EnvUseTLS} {
-		if env := manifest.FindEnv(main.Env, name); env != nil {
+	for _, name := range []string{rayspec.EnvAuthMode, rayspec.EnvUseTLS} {
+		if env := rayspec.FindEnv(main.Env, name); env != nil {
 			kept[0].Env = append(kept[0].Env, *env)
 		}
 	}

@@ -1,7 +1,7 @@
-package manifest
+package rayspec
 
 import (
-	"crypto/sha1" //nolint:gosec // KubeRay's recipe. It tells specs apart and protects nothing.
+	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/hex"
@@ -18,10 +18,10 @@ import (
 // recipe's hash are stamped anew, never replaced.
 const templateRecipe = "v1:"
 
-// kubeRayHash returns KubeRay's hash of a spec, which leaves out scaling, the upgrade strategy and
+// KubeRayHash returns KubeRay's hash of a spec, which leaves out scaling, the upgrade strategy and
 // what a queue injects. So it does our own fields that shape no pod. A RayService clears suspend
 // before it calls this.
-func kubeRayHash(spec *rayv1.RayClusterSpec) string {
+func KubeRayHash(spec *rayv1.RayClusterSpec) string {
 	spec = spec.DeepCopy()
 	spec.UpgradeStrategy, spec.IdleShutdown, spec.HeadGroupSpec.DisruptionBudget = nil, nil, nil
 	spec.GcsFaultToleranceOptions = withoutCleanup(spec.GcsFaultToleranceOptions)
@@ -43,12 +43,12 @@ func kubeRayHash(spec *rayv1.RayClusterSpec) string {
 // KubeRay would not see a drain timeout.
 func RecreateHash(spec *rayv1.RayClusterSpec) string {
 	spec = spec.DeepCopy()
-	spec.HeadGroupSpec.RayStartParams = overlay(spec.HeadGroupSpec.RayStartParams)
+	spec.HeadGroupSpec.RayStartParams = Overlay(spec.HeadGroupSpec.RayStartParams)
 	for i := range spec.WorkerGroupSpecs {
 		group := &spec.WorkerGroupSpecs[i]
-		group.RayStartParams, group.DrainTimeoutSeconds = overlay(group.RayStartParams), nil
+		group.RayStartParams, group.DrainTimeoutSeconds = Overlay(group.RayStartParams), nil
 	}
-	return kubeRayHash(spec)
+	return KubeRayHash(spec)
 }
 
 // TemplateHash covers what in a spec shapes a group's pods. It covers none of the operator's own

@@ -1,4 +1,5 @@
-package takeover
+// Package restore recognises the objects that a backup tool has created again, and their ownerless children.
+package restore
 
 import (
 	"encoding/json"

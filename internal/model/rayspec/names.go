@@ -1,4 +1,4 @@
-package manifest
+package rayspec
 
 import (
 	"cmp"
@@ -8,14 +8,12 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// Other programs work these names out for themselves, so each is clipped exactly as KubeRay clips it.
-
 // Names of the containers that the operator adds to Ray's pods.
 const (
 	AutoscalerContainer  = "autoscaler"
 	CollectorContainer   = "ray-history-collector"
 	CertificateContainer = "issue-certificate"
-	waitContainer        = "wait-gcs-ready"
+	WaitContainer        = "wait-gcs-ready"
 )
 
 // KubeRayCertificateWait is the init container in which KubeRay's pods wait until it has put their
@@ -24,8 +22,8 @@ const KubeRayCertificateWait = "wait-for-tls-ip-san"
 
 const (
 	headSuffix  = "-head-svc"
-	serveSuffix = "-serve-svc"
-	caInfix     = "-ca-secret-"
+	ServeSuffix = "-serve-svc"
+	CAInfix     = "-ca-secret-"
 )
 
 // HeadServiceName names the Service in front of a cluster's head.
@@ -50,7 +48,7 @@ func TokenSecretName(cluster *rayv1.RayCluster) string {
 
 // CASecretName names the Secret with a cluster's CA. cert-manager put KubeRay's under the same name.
 func CASecretName(cluster *rayv1.RayCluster) string {
-	return cluster.Name + caInfix + head(string(cluster.UID), 8)
+	return cluster.Name + CAInfix + head(string(cluster.UID), 8)
 }
 
 // CleanupJobName names the Job that removes a cluster's keys from Redis.
@@ -62,8 +60,8 @@ func CleanupJobName(cluster *rayv1.RayCluster) string {
 	return name
 }
 
-func serviceAccountName(cluster *rayv1.RayCluster) string {
-	return cmp.Or(cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName, shortName(cluster.Name))
+func ServiceAccountName(cluster *rayv1.RayCluster) string {
+	return cmp.Or(cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName, ShortName(cluster.Name))
 }
 
 // DefaultClaimName names the claim for the head's state that the operator makes.
@@ -77,16 +75,16 @@ func GcsClaimName(cluster *rayv1.RayCluster) string {
 	return cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions.Storage).ClaimName, DefaultClaimName(cluster))
 }
 
-// routeName leaves room for the namespace, which OpenShift appends to make a host name.
-func routeName(cluster *rayv1.RayCluster) string {
+// RouteName leaves room for the namespace, which OpenShift appends to make a host name.
+func RouteName(cluster *rayv1.RayCluster) string {
 	room := 51 - len(cluster.Namespace)
 	if room < 1 {
 		room = 62 - len(cluster.Namespace)
 	}
-	return shortName(strings.TrimRight(head(cluster.Name+"-head-route", max(room, 1)), "-"))
+	return ShortName(strings.TrimRight(head(cluster.Name+"-head-route", max(room, 1)), "-"))
 }
 
-func headPodPrefix(cluster *rayv1.RayCluster) string {
+func HeadPodPrefix(cluster *rayv1.RayCluster) string {
 	return head(cluster.Name, 50) + "-head-"
 }
 
@@ -95,8 +93,8 @@ func WorkerPodPrefix(cluster, group string) string {
 	return strings.ToLower(head(cluster+"-"+group, 50)) + "-worker-"
 }
 
-// shortName keeps a name's last 50 characters, and makes it start with a letter.
-func shortName(name string) string {
+// ShortName keeps a name's last 50 characters, and makes it start with a letter.
+func ShortName(name string) string {
 	name = tail(name, 50)
 	if name != "" && !unicode.IsLetter(rune(name[0])) {
 		return "r" + name[1:]

@@ -1,6 +1,8 @@
-package manifest
+package rayspec
 
-import rayv1 "github.com/remora-ray/remora/api/ray/v1"
+import (
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
 
 // ServiceUpgrades reports whether a new cluster may replace a RayService's active one. The operator's
 // settings decide for a spec that names no strategy, and whether the incremental one is available.

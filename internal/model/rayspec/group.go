@@ -1,4 +1,4 @@
-package manifest
+package rayspec
 
 import (
 	"math"
@@ -52,16 +52,16 @@ func (g Group) Ray() *corev1.Container {
 	return &g.Template.Spec.Containers[0]
 }
 
-func (g Group) nodeType() string {
+func (g Group) NodeType() string {
 	if g.IsHead {
 		return rayv1.NodeTypeHead
 	}
 	return rayv1.NodeTypeWorker
 }
 
-// groupScope returns the name of a child that covers a group's pods, and the labels that select them.
-func groupScope(cluster *rayv1.RayCluster, group Group) (name string, selector map[string]string) {
-	selector = map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: group.nodeType()}
+// GroupScope returns the name of a child that covers a group's pods, and the labels that select them.
+func GroupScope(cluster *rayv1.RayCluster, group Group) (name string, selector map[string]string) {
+	selector = map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: group.NodeType()}
 	if group.IsHead {
 		return cluster.Name + "-head", selector
 	}
@@ -69,8 +69,8 @@ func groupScope(cluster *rayv1.RayCluster, group Group) (name string, selector m
 	return cluster.Name + "-workers-" + group.Name, selector
 }
 
-// port returns the port that a start parameter sets. A value such as $PORT gives the default.
-func (g Group) port(param string, fallback int32) int32 {
+// Port returns the port that a start parameter sets. A value such as $PORT gives the default.
+func (g Group) Port(param string, fallback int32) int32 {
 	if port, err := strconv.ParseUint(g.Params[param], 10, 16); err == nil && port > 0 {
 		return int32(port)
 	}

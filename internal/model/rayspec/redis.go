@@ -1,4 +1,4 @@
-package manifest
+package rayspec
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-const envRedisAddress = "RAY_REDIS_ADDRESS"
+const EnvRedisAddress = "RAY_REDIS_ADDRESS"
 
 // RedisKeys says where a head keeps its state. The zero value is for a cluster without Redis.
 type RedisKeys struct {
@@ -31,11 +31,11 @@ func RedisKeysOf(cluster *rayv1.RayCluster) RedisKeys {
 	}
 	head := HeadGroup(&cluster.Spec).Ray()
 	env := head.Env
-	address := cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions).RedisAddress, deref(FindEnv(env, envRedisAddress)).Value)
+	address := cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions).RedisAddress, deref(FindEnv(env, EnvRedisAddress)).Value)
 	return RedisKeys{
-		StorageNamespace: cmp.Or(valueIdentity(FindEnv(env, envStorageNamespace), cluster.Namespace), StorageNamespace(cluster)),
+		StorageNamespace: cmp.Or(valueIdentity(FindEnv(env, EnvStorageNamespace), cluster.Namespace), StorageNamespace(cluster)),
 		server:           redisServer(address, cluster.Namespace),
-		source:           addressSource(cmp.Or(address, "$("+envRedisAddress+")"), head),
+		source:           addressSource(cmp.Or(address, "$("+EnvRedisAddress+")"), head),
 		namespace:        cluster.Namespace,
 	}
 }

@@ -1,4 +1,4 @@
-package operator
+package raypod
 
 import (
 	"runtime/debug"
@@ -30,7 +30,7 @@ func TestCachedPodsShareTheirLabels(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // A collection starts a new copy.
 	cachedLabel := func() *byte {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{rayv1.LabelCluster: strings.Clone("training")}}}
-		if _, err := stripPod(pod); err != nil {
+		if _, err := Strip(pod); err != nil {
 			t.Fatal(err)
 		}
 		return unsafe.StringData(pod.Labels[rayv1.LabelCluster])

@@ -1,0 +1,38 @@
+package rayspec
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// FindEnv returns the entry of a name that takes effect, which is the last, or nil.
+func FindEnv(env []corev1.EnvVar, name string) *corev1.EnvVar {
+	for i := range slices.Backward(env) {
+		if env[i].Name == name {
+			return &env[i]
+		}
+	}
+	return nil
+}
+
+// MountAt returns the mount at a path, or nil.
+func MountAt(mounts []corev1.VolumeMount, at string) *corev1.VolumeMount {
+	for i := range mounts {
+		if path.Clean(mounts[i].MountPath) == at {
+			return &mounts[i]
+		}
+	}
+	return nil
+}
+
+// Overlay merges maps into a new one. Later maps win.
+func Overlay(layers ...map[string]string) map[string]string {
+	merged := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}
