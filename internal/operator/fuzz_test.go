@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/controller/raycronjob"
+	cronplan "github.com/remora-ray/remora/internal/controller/raycronjob/plan"
 	"github.com/remora-ray/remora/internal/controller/rayjob"
 	"github.com/remora-ray/remora/internal/controller/rayservice"
 	"github.com/remora-ray/remora/internal/model/manifest"
@@ -147,8 +147,8 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 		}
 	case kind == rayv1.KindRayCronJob && receive(t, stored, kind, cronJob):
 		cronJob.CreationTimestamp.Time = now.AddDate(-1, 0, 0)
-		plan := raycronjob.Decide(cronJob, raycronjob.Snapshot{}, raycronjob.Settings{Zone: time.UTC}, now)
-		made = append(made, plan)
+		plan := cronplan.Decide(cronJob, cronplan.Snapshot{}, cronplan.Settings{Zone: time.UTC}, now)
+		made = append(made, plan.AllWrites(), plan.Report(nil))
 	}
 	return made
 }

@@ -14,6 +14,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/raycronjob"
+	cronplan "github.com/remora-ray/remora/internal/controller/raycronjob/plan"
 	"github.com/remora-ray/remora/internal/controller/rayjob"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/raypod"
@@ -43,7 +44,7 @@ func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, po
 	if err != nil {
 		return err
 	}
-	return raycronjob.Setup(ctx, mgr, raycronjob.Settings{Limits: s.Limits, Zone: time.Local})
+	return raycronjob.Setup(ctx, mgr, cronplan.Settings{Limits: s.Limits, Zone: time.Local})
 }
 
 // addSubmitterCache caches the pods of submitter Jobs. No one selector matches both them and Ray's

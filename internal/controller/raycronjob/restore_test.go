@@ -2,7 +2,6 @@ package raycronjob
 
 import (
 	"errors"
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,8 +14,8 @@ import (
 )
 
 // restoredClockwork has run at 01:00, 02:00 and 03:00, and was restored at 03:30.
-func restoredClockwork() *clockwork {
-	c := newClockwork("@hourly", "", "2026-01-01 00:00")
+func restoredClockwork() *world {
+	c := newWorld("@hourly", "", "2026-01-01 00:00")
 	c.runUntil("2026-01-01 03:00")
 	for i, job := range c.jobs {
 		c.finish(i, rayv1.JobDeploymentStatusComplete)
@@ -44,7 +43,7 @@ func TestARestoredCronJobTakesBackItsJobsAndNoCopy(t *testing.T) {
 }
 
 func TestAJobThatAUserHasDetachedEscapesTheHistoryLimit(t *testing.T) {
-	c := newClockwork("@hourly", "", "2026-01-01 00:00")
+	c := newWorld("@hourly", "", "2026-01-01 00:00")
 	c.runUntil("2026-01-01 03:00")
 	for i := range c.jobs {
 		c.finish(i, rayv1.JobDeploymentStatusComplete)
@@ -80,18 +79,18 @@ func TestReplaceKeepsRestoredJobsThatHadFinished(t *testing.T) {
 	}
 }
 
-func TestEachDeletionNamesWhatWasJudged(t *testing.T) {
-	c := newClockwork("@hourly", "", "2026-01-01 00:00")
+func TestEachDeletionNamesTheVersionThatWasRead(t *testing.T) {
+	c := newWorld("@hourly", "", "2026-01-01 00:00")
 	c.runUntil("2026-01-01 02:00")
 	c.finish(0, rayv1.JobDeploymentStatusValidationFailed)
 	c.cronJob.Spec.ConcurrencyPolicy, c.cronJob.Spec.FailedJobsHistoryLimit = rayv1.ReplaceConcurrent, new(int32(0))
 	now := at("2026-01-01 03:00")
-	plan := Decide(c.cronJob, Snapshot{Jobs: c.jobs}, c.settings, now)
-	if writes := slices.Concat(plan.Upkeep, plan.Writes); len(writes) != 3 || !writes[0].IfUnchanged || !writes[1].IfUnchanged || !plan.TouchesJobs() {
+	plan := c.decide(now)
+	if writes := plan.AllWrites(); len(writes) != 3 || !writes[0].IfUnchanged || !writes[1].IfUnchanged || !plan.Confirm {
 		t.Errorf("writes = %+v", writes)
 	}
 	c.cronJob.Spec.Schedule = "never"
-	if plan = Decide(c.cronJob, Snapshot{Jobs: c.jobs}, c.settings, now); plan.TouchesJobs() {
+	if plan = c.decide(now); plan.Confirm {
 		t.Errorf("an invalid spec deletes: %v %v", plan.Upkeep, plan.Writes)
 	}
 }
@@ -101,9 +100,11 @@ func TestOnlyARefusalThatLastsStallsACronJob(t *testing.T) {
 		apierrors.NewInternalError(errors.New("etcd is away")):                  false,
 		apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("quota")): true,
 	} {
-		c := newClockwork("@hourly", "", "2026-01-01 00:00")
-		status := Decide(c.cronJob, Snapshot{Refusal: refusal}, c.settings, at("2026-01-01 01:00")).Status
-		if meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionStalled) != want || status.Cause != refusal.Error() {
+		c := newWorld("@hourly", "", "2026-01-01 00:00")
+		c.refusal = refusal
+		c.pass(at("2026-01-01 01:00"))
+		status := c.cronJob.Status
+		if meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionStalled) != want || status.Cause != "create RayJob nightly-29453820: "+refusal.Error() {
 			t.Errorf("after %v: %+v", refusal, status)
 		}
 	}

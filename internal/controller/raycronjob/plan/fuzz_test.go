@@ -1,4 +1,4 @@
-package raycronjob
+package plan
 
 import (
 	"testing"
