@@ -30,6 +30,7 @@ linters:
     - gocritic
     - gosec
     - intrange
+    - lll
     - loggercheck
     - makezero
     - mirror
@@ -50,6 +51,7 @@ linters:
   settings:
     funlen: {lines: 70, statements: 45, ignore-comments: true}
     gocognit: {min-complexity: 30}
+    lll: {line-length: 120, tab-width: 4}
     nolintlint: {require-explanation: true, require-specific: true}
     gosec:
       excludes:
@@ -68,7 +70,7 @@ linters:
         - pattern: ^os\.(Getenv|LookupEnv|Environ|ExpandEnv)$
           msg: "pure code: take settings as an argument"
         - pattern: ^net\.(Dial|Listen|Lookup|Resolve)
-          msg: "pure code: leave the network to internal/raywatch"
+          msg: "pure code: leave the network to package raywatch"
         - pattern: ^testing\.(T|TB|common)\.Skip
           msg: CI skips nothing
 
@@ -84,58 +86,123 @@ linters:
           files: ["**/api/**", "**/cmd/**", "**/internal/**", "!$test"]
           deny:
             - {pkg: github.com/remora-ray/remora/test, desc: for tests only}
-            - {pkg: github.com/remora-ray/remora/internal/ray/raytest, desc: for tests only}
+            - {pkg: github.com/remora-ray/remora/internal/shared/ray/raytest, desc: for tests only}
 
-        # Imports point down this list.
+        # The layers of docs/architecture.md, from the top. Each lists all that it may import of internal/.
         operator:
-          files: ["**/internal/**", "!**/internal/operator/**"]
-          deny:
-            - {pkg: github.com/remora-ray/remora/internal/operator, desc: only main starts the operator}
-        controllers:
-          files: ["**/internal/**", "!**/internal/operator/**", "!$test"]
-          deny:
-            - {pkg: github.com/remora-ray/remora/internal/cluster, desc: controllers meet only through API objects}
-            - {pkg: github.com/remora-ray/remora/internal/cron, desc: controllers meet only through API objects}
-            - {pkg: github.com/remora-ray/remora/internal/job, desc: controllers meet only through API objects}
-            - {pkg: github.com/remora-ray/remora/internal/service, desc: controllers meet only through API objects}
-        plugin:
-          files: ["**/internal/**", "!**/internal/{cli,console}/**", "!$test"]
-          deny:
-            - {pkg: github.com/remora-ray/remora/internal/cli, desc: only main starts the plugin}
-            - {pkg: github.com/remora-ray/remora/internal/ops, desc: the operator does not act as a user}
-            - {pkg: github.com/spf13/cobra, desc: commands belong in internal/cli}
-            - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/cli}
-        builders:
-          files: ["**/internal/{change,diagnose,gang,limits,manifest,redact,retention,settings,takeover,validate,yamljson}/*.go", "!$test"]
-          deny:
-            - {pkg: github.com/remora-ray/remora/internal/raywatch, desc: builders and validators sit below the watcher}
-        without-kubernetes:
-          files: ["**/internal/{podcert,ray,sleep,submitter}/**", "**/cmd/submitter/**"]
-          list-mode: strict
+          files: ["**/internal/operator/**", "!$test"]
+          list-mode: lax
           allow:
-            - $gostd
-            - github.com/coder/websocket
-            - github.com/google/go-cmp
-            - github.com/remora-ray/remora/internal/podcert$
-            - github.com/remora-ray/remora/internal/ray$
-            - github.com/remora-ray/remora/internal/ray/raytest$
-            - github.com/remora-ray/remora/internal/sleep$
-            - github.com/remora-ray/remora/internal/submitter$
-            - pgregory.net/rapid
-        api:
-          files: ["**/api/ray/**", "!$test"]
-          list-mode: strict
-          allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
-
-        pure:
-          files:
-            - "**/internal/{change,cluster,cron,diagnose,gang,job,limits,manifest,redact,retention,service,settings,takeover,validate,yamljson}/*.go"
-            - "!**/internal/{cluster,cron,job,service}/{controller,observe,act,watch}.go"
-            - "!$test"
+            - github.com/remora-ray/remora/internal/operator
+            - github.com/remora-ray/remora/internal/user/preflight
+            - github.com/remora-ray/remora/internal/controller
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal/kube, desc: "pure code returns changes, and has no client"}
-            - {pkg: k8s.io/client-go, desc: "pure code returns changes, and has no client"}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: "pure code returns changes, and has no client"}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/spf13/cobra, desc: commands belong in internal/plugin}
+            - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/plugin}
+        plugin:
+          files: ["**/internal/plugin/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/plugin
+            - github.com/remora-ray/remora/internal/user
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+        user:
+          files: ["**/internal/user/**", "!**/internal/user/preflight/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/user
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/spf13/cobra, desc: commands belong in internal/plugin}
+            - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/plugin}
+        preflight:
+          files: ["**/internal/user/preflight/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/controller/raycluster/plan
+            - github.com/remora-ray/remora/internal/controller/rayjob/plan
+            - github.com/remora-ray/remora/internal/controller/rayservice/plan
+            - github.com/remora-ray/remora/internal/controller/raycronjob/plan
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/spf13/cobra, desc: commands belong in internal/plugin}
+            - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/plugin}
+        # Controllers meet only through API objects.
+        raycluster:
+          files: ["**/internal/controller/raycluster/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/controller/raycluster/plan
+            - github.com/remora-ray/remora/internal/controller/kube
+            - github.com/remora-ray/remora/internal/controller/raywatch
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+        rayjob:
+          files: ["**/internal/controller/rayjob/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/controller/rayjob/plan
+            - github.com/remora-ray/remora/internal/controller/kube
+            - github.com/remora-ray/remora/internal/controller/raywatch
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+        rayservice:
+          files: ["**/internal/controller/rayservice/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/controller/rayservice/plan
+            - github.com/remora-ray/remora/internal/controller/kube
+            - github.com/remora-ray/remora/internal/controller/raywatch
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+        raycronjob:
+          files: ["**/internal/controller/raycronjob/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/controller/raycronjob/plan
+            - github.com/remora-ray/remora/internal/controller/kube
+            - github.com/remora-ray/remora/internal/controller/raywatch
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+        controller-support:
+          files: ["**/internal/controller/{kube,metrics,raywatch,webhook}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/controller/kube
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+        pure:
+          files: ["**/internal/controller/*/plan/**", "**/internal/model/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared/podcert
+            - github.com/remora-ray/remora/internal/shared/quarantine
+            - github.com/remora-ray/remora/internal/shared/ray$
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: k8s.io/client-go, desc: pure code has no client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: pure code has no client}
             - {pkg: context, desc: pure code does no I/O}
             - {pkg: net/http, desc: pure code does no I/O}
             - {pkg: os, desc: pure code does no I/O}
@@ -144,20 +211,43 @@ linters:
             - {pkg: github.com/google/uuid, desc: pure code takes randomness as an argument}
             - {pkg: k8s.io/apimachinery/pkg/util/rand, desc: pure code takes randomness as an argument}
             - {pkg: k8s.io/apimachinery/pkg/util/uuid, desc: pure code takes randomness as an argument}
+        shared:
+          files: ["**/internal/shared/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+        without-kubernetes:
+          files: ["**/cmd/submitter/**", "**/internal/submitter/**", "**/internal/shared/{podcert,ray,sleep}/**"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/coder/websocket
+            - github.com/google/go-cmp
+            - github.com/remora-ray/remora/internal/shared/podcert
+            - github.com/remora-ray/remora/internal/shared/ray
+            - github.com/remora-ray/remora/internal/shared/sleep
+            - github.com/remora-ray/remora/internal/submitter
+            - pgregory.net/rapid
+        api:
+          files: ["**/api/ray/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
 
   exclusions:
     presets: [std-error-handling]
     rules:
-      # These three leave the "pure code" patterns to the files of depguard's "pure" rule.
+      # These two leave the "pure code" patterns to the files of depguard's "pure" rule.
       - linters: [forbidigo]
         text: pure code
-        path-except: ^internal/(change|cluster|cron|diagnose|gang|job|limits|manifest|redact|retention|service|settings|takeover|validate|yamljson)/
-      - linters: [forbidigo]
-        text: pure code
-        path: ^internal/(cluster|cron|job|service)/(controller|observe|act|watch)\.go$
+        path-except: ^internal/(model|controller/\w+/plan)/
       - linters: [forbidigo]
         text: pure code
         path: _test\.go$
+      # A marker cannot be wrapped.
+      - linters: [lll]
+        source: ^\s*// \+kubebuilder
       # Tests and build tools have no untrusted input, and a table is long without being complex.
       - linters: [gosec]
         path: ^(hack|test)/|_test\.go$
