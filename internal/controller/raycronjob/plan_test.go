@@ -20,14 +20,36 @@ func TestTicksAcrossDaylightSavingChanges(t *testing.T) {
 		schedule, zone, from, to string
 		want                     []string
 	}{
-		"a daily time keeps to the local clock": {"0 9 * * *", "America/New_York", "2026-03-07 00:00", "2026-03-09 00:00", []string{"03-07 14:00", "03-08 13:00"}},
-		"a time that is skipped has no run":     {"30 2 * * *", "America/New_York", "2026-03-07 00:00", "2026-03-10 00:00", []string{"03-07 07:30", "03-09 06:30"}},
-		"a time that repeats has two":           {"30 1 * * *", "America/New_York", "2026-11-01 00:00", "2026-11-03 00:00", []string{"11-01 05:30", "11-01 06:30", "11-02 06:30"}},
-		"hourly in spring":                      {"@hourly", "America/New_York", "2026-03-08 05:30", "2026-03-08 08:30", []string{"03-08 06:00", "03-08 07:00", "03-08 08:00"}},
-		"hourly in autumn":                      {"@hourly", "America/New_York", "2026-11-01 04:30", "2026-11-01 07:30", []string{"11-01 05:00", "11-01 06:00", "11-01 07:00"}},
-		"@every counts real time":               {"@every 24h", "America/New_York", "2026-03-07 14:00", "2026-03-09 15:00", []string{"03-08 14:00", "03-09 14:00"}},
-		"a change of half an hour":              {"0 12 * * *", "Australia/Lord_Howe", "2026-10-03 00:00", "2026-10-03 12:00", []string{"10-03 01:30"}},
-		"UTC has none":                          {"30 2 * * *", "", "2026-03-07 00:00", "2026-03-09 00:00", []string{"03-07 02:30", "03-08 02:30"}},
+		"a daily time keeps to the local clock": {
+			"0 9 * * *", "America/New_York", "2026-03-07 00:00", "2026-03-09 00:00",
+			[]string{"03-07 14:00", "03-08 13:00"},
+		},
+		"a time that is skipped has no run": {
+			"30 2 * * *", "America/New_York", "2026-03-07 00:00", "2026-03-10 00:00",
+			[]string{"03-07 07:30", "03-09 06:30"},
+		},
+		"a time that repeats has two": {
+			"30 1 * * *", "America/New_York", "2026-11-01 00:00", "2026-11-03 00:00",
+			[]string{"11-01 05:30", "11-01 06:30", "11-02 06:30"},
+		},
+		"hourly in spring": {
+			"@hourly", "America/New_York", "2026-03-08 05:30", "2026-03-08 08:30",
+			[]string{"03-08 06:00", "03-08 07:00", "03-08 08:00"},
+		},
+		"hourly in autumn": {
+			"@hourly", "America/New_York", "2026-11-01 04:30", "2026-11-01 07:30",
+			[]string{"11-01 05:00", "11-01 06:00", "11-01 07:00"},
+		},
+		"@every counts real time": {
+			"@every 24h", "America/New_York", "2026-03-07 14:00", "2026-03-09 15:00",
+			[]string{"03-08 14:00", "03-09 14:00"},
+		},
+		"a change of half an hour": {
+			"0 12 * * *", "Australia/Lord_Howe", "2026-10-03 00:00", "2026-10-03 12:00", []string{"10-03 01:30"},
+		},
+		"UTC has none": {
+			"30 2 * * *", "", "2026-03-07 00:00", "2026-03-09 00:00", []string{"03-07 02:30", "03-08 02:30"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newWorld(test.schedule, test.zone, test.from)
@@ -64,7 +86,8 @@ func TestAfterDowntimeOnlyTheLatestTickRuns(t *testing.T) {
 func TestAJobCarriesItsTickAndTheGivenMetadata(t *testing.T) {
 	c := newWorld("@daily", "", "2026-01-01 12:00")
 	c.cronJob.Spec.JobMetadata = &rayv1.JobMetadata{
-		Labels: map[string]string{"kueue.x-k8s.io/queue-name": "team", rayv1.LabelCronJobName: "forged"}, Annotations: map[string]string{"a": "b"},
+		Labels:      map[string]string{"kueue.x-k8s.io/queue-name": "team", rayv1.LabelCronJobName: "forged"},
+		Annotations: map[string]string{"a": "b"},
 	}
 	c.runUntil("2026-01-02 00:00")
 	want := metav1.ObjectMeta{
@@ -79,7 +102,8 @@ func TestAJobCarriesItsTickAndTheGivenMetadata(t *testing.T) {
 
 func TestConcurrencyPolicies(t *testing.T) {
 	for policy, want := range map[rayv1.ConcurrencyPolicy][]string{
-		"": {"01:00", "02:00", "03:00"}, "Allow": {"01:00", "02:00", "03:00"}, "Forbid": {"01:00"}, "Replace": {"03:00"},
+		"": {"01:00", "02:00", "03:00"}, "Allow": {"01:00", "02:00", "03:00"}, "Forbid": {"01:00"},
+		"Replace": {"03:00"},
 	} {
 		c := newWorld("@hourly", "", "2026-01-01 00:00")
 		c.cronJob.Spec.ConcurrencyPolicy = policy
@@ -101,7 +125,8 @@ func TestAForbiddenTickRunsLateUnlessItsDeadlineHasPassed(t *testing.T) {
 		c.finish(0, rayv1.JobDeploymentStatusFailed)
 		c.pass(at("2026-01-01 03:30"))
 		c.expectStarted(t, want...)
-		if missed := slices.Contains(c.events, rayv1.ReasonMissedSchedule); missed != (len(want) == 1) || !c.wakeAt.Equal(at("2026-01-01 04:00")) {
+		missed := slices.Contains(c.events, rayv1.ReasonMissedSchedule)
+		if missed != (len(want) == 1) || !c.wakeAt.Equal(at("2026-01-01 04:00")) {
 			t.Errorf("events %v, wake-up %v", c.events, c.wakeAt)
 		}
 	}
@@ -110,7 +135,9 @@ func TestAForbiddenTickRunsLateUnlessItsDeadlineHasPassed(t *testing.T) {
 func TestHistoryLimitsKeepTheNewestAndUnsetKeepAll(t *testing.T) {
 	c := newWorld("@hourly", "", "2026-01-01 00:00")
 	c.runUntil("2026-01-01 06:00")
-	for i, state := range []rayv1.JobDeploymentStatus{"Running", "Complete", "Failed", "Complete", "ValidationFailed", "Complete"} {
+	for i, state := range []rayv1.JobDeploymentStatus{
+		"Running", "Complete", "Failed", "Complete", "ValidationFailed", "Complete",
+	} {
 		c.finish(i, state)
 	}
 	now := at("2026-01-01 06:30")
@@ -158,7 +185,8 @@ func TestTroubleIsInTheStatus(t *testing.T) {
 	c := newWorld("0 0 30 2 *", "", "2026-01-01 00:00")
 	c.pass(at("2026-06-01 00:00"))
 	c.expectStarted(t)
-	if got := fmt.Sprint(c.events, c.cronJob.Status.Cause); !strings.Contains(got, "InvalidRayCronJobSpec") || !strings.Contains(got, "never comes") {
+	got := fmt.Sprint(c.events, c.cronJob.Status.Cause)
+	if !strings.Contains(got, "InvalidRayCronJobSpec") || !strings.Contains(got, "never comes") {
 		t.Errorf("events and cause: %s", got)
 	}
 

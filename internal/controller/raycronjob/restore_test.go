@@ -23,7 +23,8 @@ func restoredClockwork() *world {
 		job.Annotations[rayv1.AnnotationCheckpoint] = `{"name": "` + job.Name + `", "uid": "before"}`
 	}
 	c.wakeAt, c.started = at("2026-01-01 03:30"), nil
-	c.cronJob.UID, c.cronJob.CreationTimestamp, c.cronJob.Status = "restored", metav1.NewTime(c.wakeAt), rayv1.RayCronJobStatus{}
+	c.cronJob.UID, c.cronJob.CreationTimestamp, c.cronJob.Status = "restored", metav1.NewTime(c.wakeAt),
+		rayv1.RayCronJobStatus{}
 	return c
 }
 
@@ -86,7 +87,8 @@ func TestEachDeletionNamesTheVersionThatWasRead(t *testing.T) {
 	c.cronJob.Spec.ConcurrencyPolicy, c.cronJob.Spec.FailedJobsHistoryLimit = rayv1.ReplaceConcurrent, new(int32(0))
 	now := at("2026-01-01 03:00")
 	plan := c.decide(now)
-	if writes := plan.AllWrites(); len(writes) != 3 || !writes[0].IfUnchanged || !writes[1].IfUnchanged || !plan.Confirm {
+	writes := plan.AllWrites()
+	if len(writes) != 3 || !writes[0].IfUnchanged || !writes[1].IfUnchanged || !plan.Confirm {
 		t.Errorf("writes = %+v", writes)
 	}
 	c.cronJob.Spec.Schedule = "never"
@@ -104,7 +106,8 @@ func TestOnlyARefusalThatLastsStallsACronJob(t *testing.T) {
 		c.refusal = refusal
 		c.pass(at("2026-01-01 01:00"))
 		status := c.cronJob.Status
-		if meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionStalled) != want || status.Cause != "create RayJob nightly-29453820: "+refusal.Error() {
+		if meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionStalled) != want ||
+			status.Cause != "create RayJob nightly-29453820: "+refusal.Error() {
 			t.Errorf("after %v: %+v", refusal, status)
 		}
 	}

@@ -40,7 +40,9 @@ type world struct {
 
 func newWorld(schedule, zone, created string) *world {
 	c := &world{settings: plan.Settings{Zone: time.UTC}, wakeAt: at(created), cronJob: &rayv1.RayCronJob{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "nightly", UID: "cron", CreationTimestamp: metav1.NewTime(at(created))},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "ns", Name: "nightly", UID: "cron", CreationTimestamp: metav1.NewTime(at(created)),
+		},
 		Spec: rayv1.RayCronJobSpec{Schedule: schedule, JobTemplate: rayv1.RayJobSpec{
 			Entrypoint: "true", ClusterSelector: map[string]string{rayv1.LabelCluster: "shared"},
 		}},

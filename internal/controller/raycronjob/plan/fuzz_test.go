@@ -21,7 +21,9 @@ func FuzzTheLatestTickIsTheLastThatWalkingWouldReach(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, start uint32, minutes uint16) {
 		given := &rayv1.RayCronJob{ObjectMeta: metav1.ObjectMeta{Name: "c"}, Spec: rayv1.RayCronJobSpec{
-			Schedule: text, JobTemplate: rayv1.RayJobSpec{Entrypoint: "x", ClusterSelector: map[string]string{rayv1.LabelCluster: "c"}},
+			Schedule: text, JobTemplate: rayv1.RayJobSpec{
+				Entrypoint: "x", ClusterSelector: map[string]string{rayv1.LabelCluster: "c"},
+			},
 		}}
 		schedule, problems := validate.CronJob(given, validate.Limits{})
 		if len(problems) > 0 {

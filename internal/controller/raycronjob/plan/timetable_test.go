@@ -30,8 +30,12 @@ func at(text string) time.Time {
 
 func TestTheLatestTickIsTheOneThatAWalkThroughAllOfThemEndsOn(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		schedule := rapid.SampledFrom([]string{"*/7 * * * *", "30 1,2 * * *", "0 0 * * SUN", "59 23 1,31 * *", "@every 100m"}).Draw(t, "schedule")
-		zone := rapid.SampledFrom([]string{"UTC", "Europe/London", "America/New_York", "America/Santiago", "Asia/Kathmandu"}).Draw(t, "zone")
+		schedule := rapid.SampledFrom([]string{
+			"*/7 * * * *", "30 1,2 * * *", "0 0 * * SUN", "59 23 1,31 * *", "@every 100m",
+		}).Draw(t, "schedule")
+		zone := rapid.SampledFrom([]string{
+			"UTC", "Europe/London", "America/New_York", "America/Santiago", "Asia/Kathmandu",
+		}).Draw(t, "zone")
 		parsed, problems := validate.CronJob(&rayv1.RayCronJob{
 			ObjectMeta: metav1.ObjectMeta{Name: "nightly"},
 			Spec: rayv1.RayCronJobSpec{Schedule: schedule, TimeZone: &zone, JobTemplate: rayv1.RayJobSpec{
@@ -44,7 +48,9 @@ func TestTheLatestTickIsTheOneThatAWalkThroughAllOfThemEndsOn(t *testing.T) {
 		seconds := func(name string) time.Duration {
 			return time.Duration(rapid.IntRange(0, 20*86400).Draw(t, name)) * time.Second
 		}
-		since := at(rapid.SampledFrom([]string{"2026-03-01 00:00", "2026-03-20 00:00", "2026-08-25 00:00", "2026-10-20 00:00"}).Draw(t, "month")).Add(seconds("since"))
+		since := at(rapid.SampledFrom([]string{
+			"2026-03-01 00:00", "2026-03-20 00:00", "2026-08-25 00:00", "2026-10-20 00:00",
+		}).Draw(t, "month")).Add(seconds("since"))
 		ticks, now := timetable{parsed, time.UTC}, since.Add(seconds("downtime"))
 
 		var want time.Time
