@@ -125,7 +125,8 @@ func fit(crd object, fields []described) error {
 			return nil
 		}
 		if depth < 0 {
-			return fmt.Errorf("%d bytes too large for client-side apply, with every description cut to one sentence", over)
+			return fmt.Errorf("%d bytes too large for client-side apply, with every description cut to one sentence",
+				over)
 		}
 		for _, field := range fields {
 			if text, ok := field.schema["description"].(string); ok && field.depth == depth {

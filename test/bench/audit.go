@@ -36,13 +36,15 @@ func (t *traffic) add(line []byte) {
 		ObjectRef      struct{ Resource, Subresource string }
 		ResponseStatus struct{ Code int }
 	}
-	if json.Unmarshal(line, &entry) != nil || entry.Stage != "ResponseComplete" || entry.Verb == "watch" || entry.ObjectRef.Resource == "leases" {
+	if json.Unmarshal(line, &entry) != nil || entry.Stage != "ResponseComplete" || entry.Verb == "watch" ||
+		entry.ObjectRef.Resource == "leases" {
 		return
 	}
 	t.requests++
 	if entry.Verb != "get" && entry.Verb != "list" {
 		t.writes++
-		t.byKind[fmt.Sprintf("%s %s (%d)", entry.Verb, path.Join(entry.ObjectRef.Resource, entry.ObjectRef.Subresource), entry.ResponseStatus.Code)]++
+		t.byKind[fmt.Sprintf("%s %s (%d)", entry.Verb, path.Join(entry.ObjectRef.Resource, entry.ObjectRef.Subresource),
+			entry.ResponseStatus.Code)]++
 	}
 }
 

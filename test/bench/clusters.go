@@ -17,7 +17,8 @@ func burst(l *lab, clusters, podsEach int) {
 	growth := []sample{{megabytes: o.peakMegabytes()}}
 	for tenth := 1; tenth <= 10; tenth++ {
 		await("more pods", func() bool { return l.pods.size() >= pods*tenth/10 })
-		growth = append(growth, sample{pods * tenth / 10, time.Since(start).Seconds(), o.cpuSeconds(), o.peakMegabytes()})
+		growth = append(growth,
+			sample{pods * tenth / 10, time.Since(start).Seconds(), o.cpuSeconds(), o.peakMegabytes()})
 	}
 	created := time.Since(start).Seconds()
 	plot(l.plotFile, growth)
@@ -51,7 +52,8 @@ func (l *lab) floor() float64 {
 	l.call(http.MethodGet, corePath(home, "pods")+"?labelSelector=ray.io/node-type=worker&limit=1", nil, &workers)
 	start := time.Now()
 	parallel(floorPods, func(i int) {
-		l.create(corePath(l.namespaceOf(i), "pods"), object{"metadata": object{"generateName": "floor-"}, "spec": workers.Items[0].Spec})
+		l.create(corePath(l.namespaceOf(i), "pods"),
+			object{"metadata": object{"generateName": "floor-"}, "spec": workers.Items[0].Spec})
 	})
 	return time.Since(start).Seconds()
 }

@@ -18,10 +18,11 @@ func (l *lab) runKubelets() {
 		ip := fmt.Sprintf("10.244.%d.%d", n/250, n%250+2)
 		slots <- struct{}{}
 		go func() {
-			l.call(http.MethodPatch, corePath(pod.Metadata.Namespace, "pods/"+pod.Metadata.Name+"/status"), object{"status": object{
-				"phase": "Running", "podIP": ip, "podIPs": []object{{"ip": ip}},
-				"conditions": []object{{"type": "Ready", "status": "True"}},
-			}}, nil)
+			l.call(http.MethodPatch, corePath(pod.Metadata.Namespace, "pods/"+pod.Metadata.Name+"/status"),
+				object{"status": object{
+					"phase": "Running", "podIP": ip, "podIPs": []object{{"ip": ip}},
+					"conditions": []object{{"type": "Ready", "status": "True"}},
+				}}, nil)
 			<-slots
 		}()
 	}
@@ -77,7 +78,8 @@ func (ray *fakeRay) submit(w http.ResponseWriter, r *http.Request) {
 	check(json.NewDecoder(r.Body).Decode(&job))
 	ray.metadata.LoadOrStore(job.ID, job.Metadata)
 	if _, exists := ray.submitted.LoadOrStore(job.ID, time.Now().UnixMilli()); exists {
-		http.Error(w, "Job with submission_id "+job.ID+" already exists. Please use a different submission_id.", http.StatusInternalServerError)
+		http.Error(w, "Job with submission_id "+job.ID+" already exists. Please use a different submission_id.",
+			http.StatusInternalServerError)
 		return
 	}
 	reply(w, object{"submission_id": job.ID, "job_id": job.ID})
@@ -105,7 +107,9 @@ func (ray *fakeRay) describe(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Job "+id+" does not exist", http.StatusNotFound)
 		return
 	}
-	job := object{"type": "SUBMISSION", "submission_id": id, "entrypoint": "true", "status": "RUNNING", "start_time": start}
+	job := object{
+		"type": "SUBMISSION", "submission_id": id, "entrypoint": "true", "status": "RUNNING", "start_time": start,
+	}
 	job["metadata"], _ = ray.metadata.Load(id)
 	if end, done := ray.finished.Load(id); done {
 		job["status"], job["end_time"] = "SUCCEEDED", end

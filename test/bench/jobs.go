@@ -79,7 +79,8 @@ func idle(l *lab, jobs int) {
 func secrets(l *lab) {
 	o := l.startOperator()
 	parallel(2_000, func(i int) {
-		l.create(corePath(home, "secrets"), object{"metadata": named(fmt.Sprint("s", i)), "data": object{"blob": make([]byte, 100_000)}})
+		l.create(corePath(home, "secrets"),
+			object{"metadata": named(fmt.Sprint("s", i)), "data": object{"blob": make([]byte, 100_000)}})
 	})
 	l.startJobs(1)
 	time.Sleep(5 * time.Second)
@@ -107,7 +108,8 @@ func realJob(l *lab) {
 	var times []float64
 	for i := range 3 {
 		name, start := fmt.Sprint("j", i), time.Now()
-		l.create(rayPath(home, "rayjobs"), rayObject("RayJob", name, object{"entrypoint": "python /home/ray/job/job.py", "rayClusterSpec": spec}))
+		l.create(rayPath(home, "rayjobs"),
+			rayObject("RayJob", name, object{"entrypoint": "python /home/ray/job/job.py", "rayClusterSpec": spec}))
 		await("the job's end", func() bool { return l.jobs.count(hasEnded) == 1 })
 		times = append(times, time.Since(start).Seconds())
 		if l.jobs.count(isComplete) == 0 {

@@ -46,7 +46,10 @@ type lab struct {
 func newLab(command []string, plotFile string) *lab {
 	admin := os.Getenv("KUBECONFIG")
 	config := must(clientcmd.BuildConfigFromFlags("", admin))
-	l := &lab{command: command, plotFile: plotFile, dir: filepath.Dir(admin), server: config.Host, client: must(rest.HTTPClientFor(config))}
+	l := &lab{
+		command: command, plotFile: plotFile, dir: filepath.Dir(admin), server: config.Host,
+		client: must(rest.HTTPClientFor(config)),
+	}
 	l.namespaces = []string{home}
 	l.pods = l.watch("/api/v1/pods?labelSelector=ray.io/node-type&")
 	l.clusters, l.jobs = l.watch("/apis/ray.io/v1/rayclusters?"), l.watch("/apis/ray.io/v1/rayjobs?")

@@ -27,5 +27,8 @@ func clusterSpec(workers int, pod object) object {
 }
 
 func rayContainer(memory string) object {
-	return object{"name": "ray", "image": "rayproject/ray:" + rayVersion, "resources": object{"limits": object{"cpu": "1", "memory": memory}}}
+	return object{
+		"name": "ray", "image": "rayproject/ray:" + rayVersion,
+		"resources": object{"limits": object{"cpu": "1", "memory": memory}},
+	}
 }

@@ -38,7 +38,8 @@ func (l *lab) startOperator() *operator {
 func (l *lab) launch(flags ...string) *operator {
 	started++
 	o := &operator{probes: fmt.Sprint("127.0.0.1:", 9000+started)}
-	flags = append(flags, "--health-probe-bind-address="+o.probes, fmt.Sprint("--metrics-addr=127.0.0.1:", 9500+started))
+	flags = append(flags, "--health-probe-bind-address="+o.probes,
+		fmt.Sprint("--metrics-addr=127.0.0.1:", 9500+started))
 	output := must(os.OpenFile(filepath.Join(l.dir, "log", "operator.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
 	defer output.Close()
 	o.cmd = exec.CommandContext(context.Background(), l.command[0], slices.Concat(l.command[1:], flags)...)
@@ -52,7 +53,8 @@ func (l *lab) launch(flags ...string) *operator {
 
 func (o *operator) ready() bool {
 	o.peakMegabytes() // It ends the run if the process has ended.
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(context.Background(), http.MethodGet, "http://"+o.probes+"/readyz", nil)))
+	response, err := http.DefaultClient.Do(
+		must(http.NewRequestWithContext(context.Background(), http.MethodGet, "http://"+o.probes+"/readyz", nil)))
 	if err != nil {
 		return false
 	}

@@ -25,7 +25,8 @@ func plot(file string, samples []sample) {
 		{"Operator's peak MB", func(s sample) float64 { return s.megabytes }},
 	}
 	svg := &strings.Builder{}
-	fmt.Fprintf(svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%g" height="%g" font-family="sans-serif" font-size="12">`+"\n",
+	fmt.Fprintf(svg,
+		`<svg xmlns="http://www.w3.org/2000/svg" width="%g" height="%g" font-family="sans-serif" font-size="12">`+"\n",
 		float64(len(panels))*(panelWidth+2*margin), panelHeight+2*margin)
 	svg.WriteString(`<rect width="100%" height="100%" fill="white"/>` + "\n")
 	for i, panel := range panels {
@@ -41,7 +42,8 @@ func drawPanel(svg *strings.Builder, title string, samples []sample, value func(
 	last := samples[len(samples)-1]
 	var points []string
 	for _, s := range samples {
-		points = append(points, fmt.Sprintf("%.1f,%.1f", panelWidth*float64(s.pods)/float64(last.pods), panelHeight*(1-value(s)/value(last))))
+		points = append(points, fmt.Sprintf("%.1f,%.1f", panelWidth*float64(s.pods)/float64(last.pods),
+			panelHeight*(1-value(s)/value(last))))
 	}
 	line := func(style string, points ...string) {
 		fmt.Fprintf(svg, `<polyline fill="none" %s points="%s"/>`+"\n", style, strings.Join(points, " "))

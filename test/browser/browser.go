@@ -44,8 +44,10 @@ func Open(test *harness.Namespace, url string) *Tab {
 	test.Must(err)
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(filepath.Join(tools, "chromium")), chromedp.StartTimeout(3*time.Minute), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP "+ForeignHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost"))
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules",
+			"MAP "+ForeignHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	test.T.Cleanup(stop)
 	tab := attach(allocator, test)
@@ -73,7 +75,9 @@ func (t *Tab) watchForFaults() {
 			if err != nil {
 				return
 			}
-			if message.Type == chromedp.ConsoleException || strings.Contains(message.Text, "Content Security Policy") && !strings.Contains(message.Text, ForeignHost) {
+			if message.Type == chromedp.ConsoleException ||
+				strings.Contains(message.Text, "Content Security Policy") &&
+					!strings.Contains(message.Text, ForeignHost) {
 				t.test.T.Errorf("the page reported: %s", message.Text)
 			}
 		}
@@ -120,7 +124,8 @@ func (t *Tab) Go(url string) {
 	Eval[bool](t, `() => window.left = true`)
 	call(t, page.Navigate, page.NavigateParams{URL: url})
 	// A change of the fragment keeps the document, and a redirect changes the address.
-	t.Until("the page to load", `url => (!window.left || location.href === url) && document.readyState === "complete"`, url)
+	t.Until("the page to load", `url => (!window.left || location.href === url) && document.readyState === "complete"`,
+		url)
 }
 
 // Reload loads the page anew.
@@ -156,13 +161,15 @@ func query(selector string, texts []string) (args []any) {
 // See waits for an element that shows all of the texts. Any white space reads as one space.
 func (t *Tab) See(selector string, texts ...string) {
 	t.test.T.Helper()
-	t.Until(fmt.Sprintf("%s to show %q", selector, texts), `(...query) => !!`+find+`(...query)`, query(selector, texts)...)
+	t.Until(fmt.Sprintf("%s to show %q", selector, texts), `(...query) => !!`+find+`(...query)`,
+		query(selector, texts)...)
 }
 
 // SeeNo waits until there is no such element.
 func (t *Tab) SeeNo(selector string, texts ...string) {
 	t.test.T.Helper()
-	t.Until(fmt.Sprintf("no %s to show %q", selector, texts), `(...query) => !`+find+`(...query)`, query(selector, texts)...)
+	t.Until(fmt.Sprintf("no %s to show %q", selector, texts), `(...query) => !`+find+`(...query)`,
+		query(selector, texts)...)
 }
 
 // Click clicks such an element, once nothing covers it.
@@ -192,7 +199,8 @@ func (t *Tab) Click(selector string, texts ...string) {
 		}
 		t.mouse = point
 		must(t, chromedp.MouseClickXY(point[0], point[1]))
-		if missed, _ := run(t, script[bool](`() => !!window.aimed && sessionStorage.getItem("clicked") !== "yes"`)); missed {
+		if missed, _ := run(t,
+			script[bool](`() => !!window.aimed && sessionStorage.getItem("clicked") !== "yes"`)); missed {
 			return errors.New("something else is in its place")
 		}
 		return nil
@@ -203,7 +211,8 @@ func (t *Tab) Click(selector string, texts ...string) {
 func (t *Tab) Fill(selector, text string) {
 	t.test.T.Helper()
 	t.See(selector)
-	Eval[bool](t, `selector => { const field = `+find+`(selector); field.focus(); field.select(); return true }`, selector)
+	Eval[bool](t, `selector => { const field = `+find+`(selector); field.focus(); field.select(); return true }`,
+		selector)
 	call(t, input.InsertText, input.InsertTextParams{Text: text})
 }
 
@@ -244,7 +253,8 @@ func (t *Tab) ClickAgain() {
 func (t *Tab) Download(name, selector string, texts ...string) string {
 	t.test.T.Helper()
 	folder := t.test.T.TempDir()
-	call(t, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder})
+	call(t, cdpbrowser.SetDownloadBehavior,
+		cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder})
 	t.Click(selector, texts...)
 	var content []byte
 	t.test.Eventually(name+" to be saved", func() (err error) {
@@ -265,7 +275,9 @@ func (t *Tab) Close() {
 // Prefer sets the system's colour scheme, to "light" or "dark".
 func (t *Tab) Prefer(scheme string) {
 	t.test.T.Helper()
-	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}, {Name: "prefers-reduced-motion", Value: "reduce"}}
+	features := []*emulation.MediaFeature{
+		{Name: "prefers-color-scheme", Value: scheme}, {Name: "prefers-reduced-motion", Value: "reduce"},
+	}
 	call(t, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
 }
 
@@ -293,6 +305,7 @@ func (t *Tab) Screenshot(name string) {
 	}{{"narrow", "light", PhoneWidth}, {"dark", "dark", 1440}, {"light", "light", 1440}} {
 		t.Prefer(look.scheme)
 		t.Resize(look.width)
-		t.test.Must(os.WriteFile(filepath.Join(folder, name+"-"+look.name+".png"), must(t, chromedp.CaptureScreenshot()), 0o644))
+		t.test.Must(os.WriteFile(filepath.Join(folder, name+"-"+look.name+".png"),
+			must(t, chromedp.CaptureScreenshot()), 0o644))
 	}
 }

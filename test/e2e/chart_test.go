@@ -37,7 +37,8 @@ func TestCoreTheChartServesProbesAndMetrics(t *testing.T) {
 	for url, want := range map[string]string{
 		probes + "/healthz": "ok",
 		probes + "/readyz":  "ok",
-		"http://" + harness.ReleaseName + "." + harness.ReleaseNamespace + ".svc.cluster.local:8080/metrics": "rest_client_requests_total",
+		"http://" + harness.ReleaseName + "." + harness.ReleaseNamespace +
+			".svc.cluster.local:8080/metrics": "rest_client_requests_total",
 	} {
 		env.Within(30*time.Second).Eventually(url+" to answer", func() error {
 			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
@@ -60,7 +61,9 @@ func TestASingleNamespaceInstallWorksWithoutClusterWideRights(t *testing.T) {
 	env := NewEnv(t)
 	env.Operator.SetValues("singleNamespaceInstall=true", "watchNamespace={"+env.Name+"}",
 		"configuration.defaultPodLabels.team=research", "logging.baseDir=/logs", "logging.fileName=operator.log")
-	if answer, _ := env.Kubectl("auth", "can-i", "list", "secrets", "--all-namespaces", "--as=system:serviceaccount:"+harness.ReleaseNamespace+":"+harness.ReleaseName); answer != "no\n" {
+	answer, _ := env.Kubectl("auth", "can-i", "list", "secrets", "--all-namespaces",
+		"--as=system:serviceaccount:"+harness.ReleaseNamespace+":"+harness.ReleaseName)
+	if answer != "no\n" {
 		t.Errorf("can the operator list every Secret? %q", answer)
 	}
 	env.Apply(unschedulableCluster)

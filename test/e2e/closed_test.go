@@ -89,7 +89,8 @@ func TestEachRayClosesEachKindWithNoSetting(t *testing.T) {
 		l.expect("guest", ranAndSucceeded)
 		if rayHasTokens {
 			// As the manual says.
-			token, err := l.Kubectl("get", "secret", "shared", "--output", "go-template={{.data.auth_token | base64decode}}")
+			token, err := l.Kubectl("get", "secret", "shared", "--output",
+				"go-template={{.data.auth_token | base64decode}}")
 			l.Must(err)
 			jobs, err := outsider.Exec("stranger", "env", "RAY_AUTH_MODE=token", "RAY_AUTH_TOKEN="+token,
 				"ray", "job", "list", "--address", "http://"+l.ServiceAddress("shared-head-svc", 8265))
@@ -102,7 +103,9 @@ func TestEachRayClosesEachKindWithNoSetting(t *testing.T) {
 	for _, mode := range []rayv1.JobSubmissionMode{rayv1.K8sJobMode, rayv1.SidecarMode} {
 		lab.step(fmt.Sprint("a job in ", mode), func(l jobLab) {
 			name := strings.ToLower(string(mode))
-			l.create(name, mode, withoutAuthOptions, func(job *rayv1.RayJob) { job.Spec.RayClusterSpec.RayVersion = "" })
+			l.create(name, mode, withoutAuthOptions, func(job *rayv1.RayJob) {
+				job.Spec.RayClusterSpec.RayVersion = ""
+			})
 			outsider.expectClosed(l.Env, l.awaitRunning(name, 1).Status.RayClusterName)
 			l.end(name, 0)
 			l.Delete(l.expect(name, ranAndSucceeded))

@@ -54,7 +54,9 @@ func newRollingLab(t *testing.T, oldAndNew ...string) rollingLab {
 }
 
 func (l rollingLab) editWorkers(edit func(*rayv1.WorkerGroupSpec)) {
-	harness.Edit(l.Namespace, rollingCluster, func(cluster *rayv1.RayCluster) { edit(&cluster.Spec.WorkerGroupSpecs[0]) })
+	harness.Edit(l.Namespace, rollingCluster, func(cluster *rayv1.RayCluster) {
+		edit(&cluster.Spec.WorkerGroupSpecs[0])
+	})
 }
 
 func newVariable(group *rayv1.WorkerGroupSpec) {
@@ -121,12 +123,14 @@ func (l rollingLab) awaitUpToDate(reason string) *rayv1.RayCluster {
 }
 
 func TestTasksSurviveARolloutAScaleDownAndAnEvictionUnderATokenAndTLS(t *testing.T) {
-	l := newRollingLab(t, "  upgradeStrategy:", "  authOptions: {mode: token}\n  tlsOptions: {enabled: true}\n  upgradeStrategy:")
+	l := newRollingLab(t, "  upgradeStrategy:",
+		"  authOptions: {mode: token}\n  tlsOptions: {enabled: true}\n  upgradeStrategy:")
 
 	worker, outcome := l.hold()
 	l.editWorkers(newVariable)
 	l.awaitDrain(worker)
-	if ranOn := strings.Fields(runPython(l.Env, l.head.PodName, whereTasksRun)); len(ranOn) == 0 || slices.Contains(ranOn, worker.Name) {
+	ranOn := strings.Fields(runPython(l.Env, l.head.PodName, whereTasksRun))
+	if len(ranOn) == 0 || slices.Contains(ranOn, worker.Name) {
 		t.Errorf("new tasks ran on %v while %s drained", ranOn, worker.Name)
 	}
 	l.finish("a rolling update", worker, outcome)
@@ -166,7 +170,8 @@ func TestADrainEndsAtItsTimeoutAtOnceWhenIdleAndSoonWithoutAHead(t *testing.T) {
 
 	// A frozen head is the hardest kind of dead one: it refuses nothing, and the task's owner stays.
 	worker, _ = l.hold()
-	_, err := l.Exec(l.head.PodName, "python", "-c", `import ray, psutil; [p.suspend() for p in psutil.process_iter() if p.name() == "gcs_server"]`)
+	_, err := l.Exec(l.head.PodName, "python", "-c",
+		`import ray, psutil; [p.suspend() for p in psutil.process_iter() if p.name() == "gcs_server"]`)
 	l.Must(err)
 	remove("a busy worker whose head hangs", worker, 0, timeout-10*time.Second)
 }
@@ -178,7 +183,8 @@ func TestBesideTheAutoscalerABrokenRolloutStallsAndAGoodOneEnds(t *testing.T) {
 }
 
 func rollBesideAutoscaler(t *testing.T, version string) {
-	l := newRollingLab(t, "  upgradeStrategy:", "  enableInTreeAutoscaling: true\n  autoscalerOptions: {version: "+version+"}\n  upgradeStrategy:",
+	l := newRollingLab(t, "  upgradeStrategy:",
+		"  enableInTreeAutoscaling: true\n  autoscalerOptions: {version: "+version+"}\n  upgradeStrategy:",
 		"replicas: 1", "replicas: 1\n      minReplicas: 1\n      maxReplicas: 3")
 	old := l.Pods(workerPods)[0].Name
 	image := func(name string) {
@@ -188,14 +194,16 @@ func rollBesideAutoscaler(t *testing.T, version string) {
 	image("localhost:1/rya:1") // Nothing listens at this registry, which is on the node's own loopback.
 	stalled := l.awaitUpToDate(rayv1.ReasonRolloutStalled)
 	row, err := l.Kubectl("get", "raycluster", rollingCluster, "--no-headers")
-	if t.Log(row); !strings.Contains(row, "localhost:1/rya:1") || !meta.IsStatusConditionTrue(stalled.Status.Conditions, rayv1.ConditionStalled) {
+	if t.Log(row); !strings.Contains(row, "localhost:1/rya:1") ||
+		!meta.IsStatusConditionTrue(stalled.Status.Conditions, rayv1.ConditionStalled) {
 		t.Errorf("want Stalled and the image named, got %+v, %v", stalled.Status, err)
 	}
 	if ranOn := runPython(l.Env, l.head.PodName, whereTasksRun); ranOn != old {
 		t.Errorf("tasks ran on %q, want %s", ranOn, old)
 	}
 	l.Consistently("the stall", 15*time.Second, func() error { // That is three rounds of the autoscaler.
-		if pods := l.Pods(workerPods); len(pods) != 2 || pods[0].DeletionTimestamp != nil || pods[1].DeletionTimestamp != nil {
+		pods := l.Pods(workerPods)
+		if len(pods) != 2 || pods[0].DeletionTimestamp != nil || pods[1].DeletionTimestamp != nil {
 			return fmt.Errorf("there are %d workers, or one is leaving", len(pods))
 		}
 		return nil
@@ -209,7 +217,8 @@ func rollBesideAutoscaler(t *testing.T, version string) {
 	}
 	l.editWorkers(newVariable)
 	l.finish("a rolling update beside the autoscaler", worker, outcome)
-	if replicas := *l.awaitUpToDate(rayv1.ReasonAllPodsUpToDate).Spec.WorkerGroupSpecs[0].Replicas; replicas != 1 || len(l.Pods(workerPods)) != 1 {
+	replicas := *l.awaitUpToDate(rayv1.ReasonAllPodsUpToDate).Spec.WorkerGroupSpecs[0].Replicas
+	if replicas != 1 || len(l.Pods(workerPods)) != 1 {
 		t.Errorf("replicas is %d, with %d workers", replicas, len(l.Pods(workerPods)))
 	}
 

@@ -24,7 +24,8 @@ func applyExample(env *Env, file string, oldAndNew ...string) {
 func awaitReadyCluster(env *Env, name string) *rayv1.RayCluster {
 	env.T.Helper()
 	return harness.Await(env.Namespace, name, "be ready", func(cluster *rayv1.RayCluster) bool {
-		return cluster.Status.ObservedGeneration == cluster.Generation && meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionReady)
+		return cluster.Status.ObservedGeneration == cluster.Generation &&
+			meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionReady)
 	})
 }
 
@@ -40,7 +41,8 @@ func awaitReason(env *Env, name, conditionType, reason, message string) (cluster
 	env.Eventually(fmt.Sprintf("%s to be %s with %q", conditionType, reason, message), func() error {
 		cluster = harness.Get[rayv1.RayCluster](env.Namespace, name)
 		c := meta.FindStatusCondition(cluster.Status.Conditions, conditionType)
-		if c == nil || c.ObservedGeneration != cluster.Generation || c.Reason != reason || !strings.Contains(c.Message, message) {
+		if c == nil || c.ObservedGeneration != cluster.Generation || c.Reason != reason ||
+			!strings.Contains(c.Message, message) {
 			return fmt.Errorf("it is %+v", c)
 		}
 		return nil

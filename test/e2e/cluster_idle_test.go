@@ -43,7 +43,8 @@ func TestAnIdleClusterIsShutDownAndOneInUseIsNot(t *testing.T) {
 		begin, end    func()
 	}{
 		{"a sleeping job", "job sleeper is RUNNING", func() {
-			run("ray", "job", "submit", "--no-wait", "--address=http://localhost:8265", "--submission-id=sleeper", "--", "sleep", "600")
+			run("ray", "job", "submit", "--no-wait", "--address=http://localhost:8265", "--submission-id=sleeper", "--",
+				"sleep", "600")
 		}, func() { run("ray", "job", "stop", "--address=http://localhost:8265", "sleeper") }},
 		{"a connected driver", "is connected", func() { detach("import ray; ray.init()") }, release},
 		{"a Ray Client", "is connected", func() { detach(`import ray; ray.init("ray://localhost:10001")`) }, release},
@@ -56,14 +57,16 @@ ray.get(Keeper.options(name="k", namespace="n", lifetime="detached").remote().__
 		// Serve's own actors outlive the application, and must not count.
 		{"a Serve application", "Serve has the application shop", python(`
 from ray import serve
-serve.run(serve.deployment(name="d")(lambda: "hi").bind(), name="shop")`), python(`from ray import serve; serve.delete("shop")`)},
+serve.run(serve.deployment(name="d")(lambda: "hi").bind(), name="shop")`), python(
+			`from ray import serve; serve.delete("shop")`)},
 	} {
 		use.begin()
 		after(99, rayv1.IdleSuspend) // With each edit Ray is asked anew.
 		awaitReason(env, name, rayv1.ConditionIdle, rayv1.ReasonInUse, use.message)
 		after(short, rayv1.IdleSuspend)
 		env.Consistently("the cluster's life with "+use.what, 2*short*time.Second, func() error {
-			if cluster := harness.Get[rayv1.RayCluster](env.Namespace, name); cluster.Spec.Suspend != nil || cluster.Status.Idle != nil {
+			cluster := harness.Get[rayv1.RayCluster](env.Namespace, name)
+			if cluster.Spec.Suspend != nil || cluster.Status.Idle != nil {
 				return errors.New("it is taken for idle")
 			}
 			return nil
@@ -78,7 +81,8 @@ serve.run(serve.deployment(name="d")(lambda: "hi").bind(), name="shop")`), pytho
 	clock := awaitReason(env, name, rayv1.ConditionIdle, rayv1.ReasonNoActivity, "").Status.Idle
 	env.Operator.Stop()
 	env.Operator.Start()
-	if now := harness.Get[rayv1.RayCluster](env.Namespace, name).Status.Idle; now != nil && !now.Since.Equal(&clock.Since) {
+	now := harness.Get[rayv1.RayCluster](env.Namespace, name).Status.Idle
+	if now != nil && !now.Since.Equal(&clock.Since) {
 		t.Errorf("a restart moved the clock from %+v to %+v", clock, now)
 	}
 	awaitReason(env, name, rayv1.ConditionIdle, rayv1.ReasonIdleShutdown, clock.Since.UTC().Format(time.RFC3339))

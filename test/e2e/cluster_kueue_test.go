@@ -40,9 +40,11 @@ func TestKueueAdmitsAndPreemptsAClusterWhoseSettingsSurvive(t *testing.T) {
 	env := NewEnv(t)
 	startKueue(env)
 	env.Operator.Stop()
-	env.Apply(queuedCluster("low", "", "minReplicas: 2, drainTimeoutSeconds: 120, disruptionBudget: {maxUnavailable: 0}"))
+	env.Apply(queuedCluster("low", "",
+		"minReplicas: 2, drainTimeoutSeconds: 120, disruptionBudget: {maxUnavailable: 0}"))
 	env.Eventually("Kueue to admit the cluster while no operator runs", func() error {
-		out, err := env.Kubectl("get", "workloads", `--output=jsonpath={.items[*].status.conditions[?(@.type=="Admitted")].status}`)
+		out, err := env.Kubectl("get", "workloads",
+			`--output=jsonpath={.items[*].status.conditions[?(@.type=="Admitted")].status}`)
 		if out != "True" {
 			return errors.Join(err, fmt.Errorf("admitted: %q", out))
 		}
@@ -98,7 +100,8 @@ func requireAdmittedWithSettings(env *Env) rollingLab {
 	if ptr.Deref(group.DrainTimeoutSeconds, 0) != 120 || group.DisruptionBudget == nil {
 		env.T.Errorf("the group has lost its settings: %v, %v", group.DrainTimeoutSeconds, group.DisruptionBudget)
 	}
-	if worker.Annotations[rayv1.AnnotationDrainTimeout] != "120" || worker.Spec.NodeSelector[corev1.LabelOSStable] != "linux" {
+	if worker.Annotations[rayv1.AnnotationDrainTimeout] != "120" ||
+		worker.Spec.NodeSelector[corev1.LabelOSStable] != "linux" {
 		env.T.Errorf("the worker lacks its drain or its flavor: %v, %v", worker.Annotations, worker.Spec.NodeSelector)
 	}
 	harness.AwaitExists[policyv1.PodDisruptionBudget](env.Namespace, "low-workers-w")

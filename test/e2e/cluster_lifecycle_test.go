@@ -26,7 +26,8 @@ func TestAMultiHostClusterHealsIsRecreatedAndSuspends(t *testing.T) {
 	hosts := env.Pods(workerPods)
 	env.Delete(&hosts[0])
 	harness.AwaitGone[corev1.Pod](env.Namespace, hosts[1].Name)
-	if replaced := env.AwaitReadyPods(workerPods, 2); replaced[0].Labels[rayv1.LabelReplicaName] == hosts[0].Labels[rayv1.LabelReplicaName] {
+	replaced := env.AwaitReadyPods(workerPods, 2)
+	if replaced[0].Labels[rayv1.LabelReplicaName] == hosts[0].Labels[rayv1.LabelReplicaName] {
 		t.Error("the replica was not replaced as a whole")
 	}
 
@@ -50,14 +51,22 @@ func TestKubectlGetShowsWhatBlocksACluster(t *testing.T) {
 	env := NewEnv(t)
 	cases := map[string]struct{ pod, cause string }{
 		// Nothing listens at this registry, which is on the node's own loopback.
-		"image":  {`containers: [{name: ray, image: "localhost:1/rya:1"}]`, "localhost:1/rya:1"},
-		"gpus":   {`containers: [{name: ray, image: "` + RayImage + `", resources: {limits: {nvidia.com/gpu: 8}}}]`, "Insufficient nvidia.com/gpu"},
-		"memory": {`containers: [{name: ray, image: "` + RayImage + `", resources: {limits: {memory: 24Mi}}}]`, "OOMKilled"},
+		"image": {`containers: [{name: ray, image: "localhost:1/rya:1"}]`, "localhost:1/rya:1"},
+		"gpus": {
+			`containers: [{name: ray, image: "` + RayImage + `", resources: {limits: {nvidia.com/gpu: 8}}}]`,
+			"Insufficient nvidia.com/gpu",
+		},
+		"memory": {
+			`containers: [{name: ray, image: "` + RayImage + `", resources: {limits: {memory: 24Mi}}}]`, "OOMKilled",
+		},
 		"volume": {`volumes: [{name: code, configMap: {name: absent}}], containers: [{name: ray, image: "` + RayImage +
 			`", volumeMounts: [{name: code, mountPath: /code}]}]`, `configmap "absent" not found`},
 	}
 	for name, c := range cases {
-		env.Apply(fmt.Sprintf("{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: %s}, spec: {headGroupSpec: {template: {spec: {%s}}}}}", name, c.pod))
+		env.Apply(
+			fmt.Sprintf(
+				"{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: %s}, spec: {headGroupSpec: {template: "+
+					"{spec: {%s}}}}}", name, c.pod))
 	}
 	for name, c := range cases {
 		env.Eventually("the cause of "+name, func() error {

@@ -32,7 +32,8 @@ func TestKeysInRedisOutliveAnotherClusterAndAChangeOfOwner(t *testing.T) {
 	first := awaitReadyCluster(env, "redis")
 
 	applyExample(env, "cluster-redis.yaml", "  name: redis\nspec", "  name: second\nspec",
-		"redisAddress: redis:6379", "redisAddress: redis."+env.Name+".svc\n    externalStorageNamespace: "+string(first.UID))
+		"redisAddress: redis:6379",
+		"redisAddress: redis."+env.Name+".svc\n    externalStorageNamespace: "+string(first.UID))
 	env.Delete(awaitReason(env, "second", rayv1.ConditionStalled, rayv1.ReasonRedisKeysInUse, "RayCluster redis"))
 	harness.AwaitGone[rayv1.RayCluster](env.Namespace, "second")
 	if !strings.Contains(keys(), string(first.UID)) {
@@ -43,7 +44,8 @@ func TestKeysInRedisOutliveAnotherClusterAndAChangeOfOwner(t *testing.T) {
 	harness.AwaitGone[rayv1.RayCluster](env.Namespace, "redis")
 	applyExample(env, "cluster-redis.yaml")
 	again := awaitReadyCluster(env, "redis")
-	if again.Status.Head.PodUID != first.Status.Head.PodUID || runPython(env, again.Status.Head.PodName, countNodes) != "2" {
+	if again.Status.Head.PodUID != first.Status.Head.PodUID ||
+		runPython(env, again.Status.Head.PodName, countNodes) != "2" {
 		t.Fatalf("the pods were not taken back as they ran: %+v", again.Status.Head)
 	}
 

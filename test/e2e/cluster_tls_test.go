@@ -48,7 +48,8 @@ func TestTheAutoscalerWorksUnderTheTLSSwitch(t *testing.T) {
 	cluster := awaitReadyCluster(env, "tls")
 	ca := caOf(env, cluster)
 	requireCertificateIsDemanded(env, cluster.Status.Head.PodIP, ca.Data["ca.crt"])
-	if files, err := env.Exec(cluster.Status.Head.PodName, "find", "/etc/ray", "-type", "f"); err != nil || len(strings.Fields(files)) != 3 {
+	files, err := env.Exec(cluster.Status.Head.PodName, "find", "/etc/ray", "-type", "f")
+	if err != nil || len(strings.Fields(files)) != 3 {
 		t.Errorf("want Ray to see its own three files and not the CA's key, got %q, %v", files, err)
 	}
 	scaleUpAndDown(env, "tls")
@@ -61,14 +62,17 @@ func TestAutoscalerV1WorksUnderTLSAndATokenWhenOurImageCannotBePulled(t *testing
 	env := NewEnv(t)
 	// Nothing listens at this registry, which is on the node's own loopback.
 	env.Operator.SetValues("extraArgs={--submitter-image=localhost:1/absent:1}")
-	applyExample(env, "cluster-tls.yaml", "idleTimeoutSeconds: 60", "idleTimeoutSeconds: 5", "version: v2", "version: v1",
+	applyExample(env, "cluster-tls.yaml", "idleTimeoutSeconds: 60", "idleTimeoutSeconds: 5", "version: v2",
+		"version: v1",
 		"  tlsOptions:", "  authOptions: {}\n  tlsOptions:")
 
 	cluster := awaitReadyCluster(env, "tls")
-	if !meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionCertificateFallback) || cluster.Status.AuthMode != rayv1.AuthModeToken {
+	if !meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionCertificateFallback) ||
+		cluster.Status.AuthMode != rayv1.AuthModeToken {
 		t.Errorf("want the fall-back and a token, got %+v", cluster.Status)
 	}
-	code, err := env.Exec(cluster.Status.Head.PodName, "curl", "-so/dev/null", "-w%{http_code}", "localhost:8265/api/jobs/")
+	code, err := env.Exec(cluster.Status.Head.PodName, "curl", "-so/dev/null", "-w%{http_code}",
+		"localhost:8265/api/jobs/")
 	if code != "401" {
 		t.Errorf("without a token the dashboard said %q, %v", code, err)
 	}
@@ -94,7 +98,8 @@ while ray.cluster_resources().get("CPU") != 4:
 		}
 	}
 
-	runPython(env, head.PodName, "import ray; from ray.autoscaler.sdk import request_resources; ray.init(); request_resources(num_cpus=0)")
+	runPython(env, head.PodName,
+		"import ray; from ray.autoscaler.sdk import request_resources; ray.init(); request_resources(num_cpus=0)")
 	env.AwaitPods(workerPods, 0)
 	cluster := awaitReadyCluster(env, name)
 	if cluster.Status.Head.PodUID != head.PodUID || *cluster.Spec.WorkerGroupSpecs[0].Replicas != 0 ||

@@ -17,7 +17,8 @@ import (
 func (e *Env) startConsole() string {
 	e.T.Helper()
 	e.Must(buildPlugin())
-	cmd := exec.CommandContext(e.T.Context(), harness.Path("bin/kubectl-ray"), "console", "--no-browser", "--kubeconfig", dev.kubeconfig, "--namespace", e.Name)
+	cmd := exec.CommandContext(e.T.Context(), harness.Path("bin/kubectl-ray"), "console", "--no-browser",
+		"--kubeconfig", dev.kubeconfig, "--namespace", e.Name)
 	out, err := cmd.StdoutPipe()
 	e.Must(err)
 	e.Must(cmd.Start())
@@ -52,7 +53,9 @@ func TestConsoleStreamsARealJobsLogOpensItsDashboardAndStopsIt(t *testing.T) {
 	dashboard.See("body", "Recent jobs", "job.sh live")
 	dashboard.SeeNo("[role=dialog]")
 	dashboard.Screenshot("real-dashboard")
-	if status := browser.Eval[int](dashboard, `async () => (await fetch("api/jobs/", {method: "POST", body: "{}"})).status`); status != 405 {
+	status := browser.Eval[int](dashboard,
+		`async () => (await fetch("api/jobs/", {method: "POST", body: "{}"})).status`)
+	if status != 405 {
 		t.Errorf("a page that submits a job got the status %d, want Ray's refusal", status)
 	}
 	dashboard.Close()

@@ -32,7 +32,8 @@ func TestEachRayRunsAJobInEachModeAndItsLogArrivesByteForByte(t *testing.T) {
 	// Ray writes lines of its own around the job's.
 	expectWhole := func(l jobLab, reader, got string) {
 		if strings.Count(got, want) != 1 {
-			l.T.Errorf("%s gave %d bytes without the job's %d in one piece, beginning %.200q", reader, len(got), len(want), got)
+			l.T.Errorf("%s gave %d bytes without the job's %d in one piece, beginning %.200q", reader, len(got),
+				len(want), got)
 		}
 	}
 	printLog := func(job *rayv1.RayJob) { job.Spec.Entrypoint = "cat /lab/log.txt; " + job.Spec.Entrypoint }
@@ -40,7 +41,8 @@ func TestEachRayRunsAJobInEachModeAndItsLogArrivesByteForByte(t *testing.T) {
 		l.end(name, 0)
 		job := l.expect(name, ranAndSucceeded)
 		l.expectRecord(job, 0)
-		file, err := l.Exec(l.head(job.Status.RayClusterName).Name, "cat", "/tmp/ray/session_latest/logs/job-driver-"+job.Status.JobID+".log")
+		file, err := l.Exec(l.head(job.Status.RayClusterName).Name, "cat",
+			"/tmp/ray/session_latest/logs/job-driver-"+job.Status.JobID+".log")
 		l.Must(err)
 		expectWhole(l, "Ray's file", file)
 		for _, args := range [][]string{{"job", "logs", name}, {"job", "logs", "--follow", name}} {
@@ -71,7 +73,8 @@ func TestEachRayRunsAJobInEachModeAndItsLogArrivesByteForByte(t *testing.T) {
 	lab.step("InteractiveMode", func(l jobLab) {
 		l.create("user", rayv1.InteractiveMode, onShared)
 		l.awaitState("user", rayv1.JobDeploymentStatusWaiting)
-		l.askRay("shared", "/api/jobs/", "--json", `{"submission_id": "user", "entrypoint": "cat /lab/log.txt; sh /lab/job.sh user"}`)
+		l.askRay("shared", "/api/jobs/", "--json",
+			`{"submission_id": "user", "entrypoint": "cat /lab/log.txt; sh /lab/job.sh user"}`)
 		harness.Edit(l.Namespace, "user", func(job *rayv1.RayJob) { job.Spec.JobID = "user" })
 		expectLogs(l, "user")
 	})

@@ -38,7 +38,8 @@ func NewEnv(t *testing.T) *Env {
 			t.Errorf("the operator logged: %s", faults[0])
 		}
 		if t.Failed() {
-			t.Logf("namespace %s:\n%s%s--- the operator's log\n%s", env.Name, env.Describe(ctx), env.podLogs(ctx), harness.Tail(env.Operator.earlierLog, 60))
+			t.Logf("namespace %s:\n%s%s--- the operator's log\n%s", env.Name, env.Describe(ctx), env.podLogs(ctx),
+				harness.Tail(env.Operator.earlierLog, 60))
 		}
 		env.Operator.restore(ctx)
 		env.remove(ctx)
@@ -115,11 +116,14 @@ func (e *Env) podLogs(ctx context.Context) string {
 	var out strings.Builder
 	for _, pod := range pods.Items {
 		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			log, err := dev.clientset.CoreV1().Pods(e.Name).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(25))}).DoRaw(ctx)
+			log, err := dev.clientset.CoreV1().Pods(e.Name).GetLogs(pod.Name, &corev1.PodLogOptions{
+				Container: container.Name, TailLines: new(int64(25)),
+			}).DoRaw(ctx)
 			if err != nil {
 				log = []byte(err.Error() + "\n")
 			}
-			fmt.Fprintf(&out, "--- log of %s/%s, after %d restarts\n%s", pod.Name, container.Name, container.RestartCount, log)
+			fmt.Fprintf(&out, "--- log of %s/%s, after %d restarts\n%s", pod.Name, container.Name,
+				container.RestartCount, log)
 		}
 	}
 	return out.String()

@@ -24,13 +24,15 @@ func TestAGangThatDoesNotFitStartsNoPodSaysWhyAndStartsOnceItFits(t *testing.T) 
 	env.Operator.SetValues("batchScheduler.name=scheduler-plugins")
 
 	// Of the node's 32 CPUs, this leaves enough for either of the job's pods, but not for both.
-	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: neighbour, labels: {app: neighbour}}, spec: {terminationGracePeriodSeconds: 1,
+	env.Apply(
+		`{apiVersion: v1, kind: Pod, metadata: {name: neighbour, labels: {app: neighbour}}, spec: {terminationGracePeriodSeconds: 1,
   containers: [{name: idle, image: ` + RayImage + `, command: [sleep, "3600"], resources: {requests: {cpu: "16"}}}]}}`)
 	neighbour := env.AwaitReadyPods("app=neighbour", 1)[0]
 	applyExample(env, "gang-job.yaml", `{cpu: "1"`, `{cpu: "10"`)
 
 	job := harness.Await(env.Namespace, "gang-job", "say why it waits", func(job *rayv1.RayJob) bool {
-		return strings.Contains(job.Status.Cause, "a gang of 2 pods (cpu 20, memory 3Gi) waits for") && strings.Contains(job.Status.Cause, "resource gap")
+		return strings.Contains(job.Status.Cause, "a gang of 2 pods (cpu 20, memory 3Gi) waits for") &&
+			strings.Contains(job.Status.Cause, "resource gap")
 	})
 	t.Log(job.Status.Cause)
 	env.Consistently("no pod to start", 5*time.Second, func() error {
@@ -44,10 +46,12 @@ func TestAGangThatDoesNotFitStartsNoPodSaysWhyAndStartsOnceItFits(t *testing.T) 
 
 	env.Delete(&neighbour)
 	harness.Await(env.Namespace, "gang-job", "succeed", func(job *rayv1.RayJob) bool {
-		return job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete && job.Status.JobStatus == rayv1.JobStatusSucceeded
+		return job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete &&
+			job.Status.JobStatus == rayv1.JobStatusSucceeded
 	})
 	submitter := env.AwaitPods("job-name=gang-job", 1)[0]
-	if log := env.Logs(submitter.Name); !strings.Contains(log, "2 nodes\n") || submitter.Spec.SchedulerName != "scheduler-plugins-scheduler" {
+	log := env.Logs(submitter.Name)
+	if !strings.Contains(log, "2 nodes\n") || submitter.Spec.SchedulerName != "scheduler-plugins-scheduler" {
 		t.Errorf("the submitter was placed by %s, and logged:\n%s", submitter.Spec.SchedulerName, log)
 	}
 	env.AwaitUntypedGone(harness.PluginsAPI, "PodGroup", job.Status.RayClusterName)

@@ -21,12 +21,15 @@ import (
 
 // addDeadNode adds a Node that has no kubelet, and returns an option that puts a job's worker on it.
 func (l jobLab) addDeadNode() jobOption {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "dead-" + l.Name}, Spec: corev1.NodeSpec{Unschedulable: true}}
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "dead-" + l.Name}, Spec: corev1.NodeSpec{Unschedulable: true},
+	}
 	l.Must(dev.admin.Create(l.T.Context(), node))
 	l.T.Cleanup(func() {
 		ctx := context.Background()
 		l.Must(l.Client.DeleteAllOf(ctx, &rayv1.RayJob{}))
-		l.Must(l.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.MatchingFields{"spec.nodeName": node.Name}, client.GracePeriodSeconds(0)))
+		l.Must(l.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.MatchingFields{"spec.nodeName": node.Name},
+			client.GracePeriodSeconds(0)))
 		l.Must(dev.admin.Delete(ctx, node))
 	})
 	return func(job *rayv1.RayJob) {
@@ -34,7 +37,9 @@ func (l jobLab) addDeadNode() jobOption {
 		head.Template.Spec.TerminationGracePeriodSeconds = new(int64(1))
 		worker := head.Template.DeepCopy()
 		worker.Spec.NodeName = node.Name
-		job.Spec.RayClusterSpec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{{GroupName: "lost", Replicas: new(int32(1)), Template: *worker}}
+		job.Spec.RayClusterSpec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{
+			{GroupName: "lost", Replicas: new(int32(1)), Template: *worker},
+		}
 		job.Spec.MinReadyWorkers = new(int32(0))
 	}
 }
@@ -56,7 +61,8 @@ func TestJobsWithAWorkerOnADeadNodeRetrySuspendAndAreDeleted(t *testing.T) {
 	start := time.Now()
 	lab.end("retry", 0)
 	harness.Edit(lab.Namespace, "suspend", func(job *rayv1.RayJob) { job.Spec.Suspend = true })
-	lab.Delete(harness.Get[rayv1.RayJob](lab.Namespace, "delete"), client.PropagationPolicy(metav1.DeletePropagationForeground))
+	lab.Delete(harness.Get[rayv1.RayJob](lab.Namespace, "delete"),
+		client.PropagationPolicy(metav1.DeletePropagationForeground))
 
 	retried := harness.Await(lab.Namespace, "retry", "start again", func(job *rayv1.RayJob) bool {
 		return job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRetrying
@@ -106,7 +112,8 @@ func TestAFailedJobNamesItsExceptionOrItsMemoryLimit(t *testing.T) {
 	spec := lab.headOnly()
 	head := &spec.HeadGroupSpec.Template.Spec.Containers[0]
 	head.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("3Gi")}
-	head.Env = []corev1.EnvVar{{Name: "RAY_memory_usage_threshold", Value: "0.8"}} // So that Ray kills, and not the kernel.
+	// So that Ray kills, and not the kernel.
+	head.Env = []corev1.EnvVar{{Name: "RAY_memory_usage_threshold", Value: "0.8"}}
 	lab.createShared(spec)
 
 	for _, test := range []struct{ task, cause string }{
@@ -115,11 +122,13 @@ func TestAFailedJobNamesItsExceptionOrItsMemoryLimit(t *testing.T) {
 			"raise spec.headGroupSpec.template.spec.containers[0].resources.limits.memory of RayCluster shared"},
 	} {
 		lab.create(test.task, rayv1.HTTPMode, onShared, func(job *rayv1.RayJob) {
-			job.Spec.Entrypoint, job.Spec.RuntimeEnvYAML = "python /lab/tasks.py "+test.task, "env_vars: {HF_TOKEN: hf_not_for_others}"
+			job.Spec.Entrypoint, job.Spec.RuntimeEnvYAML = "python /lab/tasks.py "+test.task,
+				"env_vars: {HF_TOKEN: hf_not_for_others}"
 		})
 		status := lab.awaitState(test.task, rayv1.JobDeploymentStatusFailed).Status
 		t.Logf("the message of %s: %s", test.task, status.Message)
-		if status.Cause != test.cause || strings.Contains(status.Message+status.Attempts[0].LogTail, "hf_not_for_others") {
+		if status.Cause != test.cause ||
+			strings.Contains(status.Message+status.Attempts[0].LogTail, "hf_not_for_others") {
 			t.Errorf("cause = %q, want %q, and no token in the status", status.Cause, test.cause)
 		}
 	}

@@ -26,7 +26,8 @@ func TestJobsInSidecarMode(t *testing.T) {
 	bad := lab.expect("bad", ranAndFailed)
 	lab.expectRecord(bad, 3)
 	lab.expectUnchangedText(bad)
-	lab.expectLog(lab.Logs(lab.head(bad.Status.RayClusterName).Name, "-c", "ray-job-submitter"), "submitted successfully", "' failed")
+	lab.expectLog(lab.Logs(lab.head(bad.Status.RayClusterName).Name, "-c", "ray-job-submitter"),
+		"submitted successfully", "' failed")
 	lab.Delete(bad)
 
 	lab.Delete(lab.head(lab.awaitRunning("good", 1).Status.RayClusterName))
@@ -65,7 +66,9 @@ func TestJobsWhoseHeadIsDeleted(t *testing.T) {
 	lab.awaitRunning("retry", 2)
 	lab.end("retry", 0)
 	retried := lab.expect("retry", "Complete SUCCEEDED failed=1 runs=2")
-	if attempts := retried.Status.Attempts; len(attempts) != 2 || attempts[0].Reason != rayv1.ReasonHeadLost || attempts[0].RayClusterName == attempts[1].RayClusterName {
+	attempts := retried.Status.Attempts
+	if len(attempts) != 2 || attempts[0].Reason != rayv1.ReasonHeadLost ||
+		attempts[0].RayClusterName == attempts[1].RayClusterName {
 		t.Errorf("attempts = %+v", attempts)
 	}
 
@@ -122,7 +125,8 @@ func TestJobsOnAFaultTolerantClusterThatLosesItsHead(t *testing.T) {
 	lab.expect("in-time", ranAndSucceeded)
 	lab.expect("on-head", lostWithHead)
 	lab.Consistently("the job on the worker goes on", 45*time.Second, func() error {
-		if status := harness.Get[rayv1.RayJob](lab.Namespace, "on-worker").Status; status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning {
+		status := harness.Get[rayv1.RayJob](lab.Namespace, "on-worker").Status
+		if status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning {
 			return errors.New(status.Message)
 		}
 		return nil

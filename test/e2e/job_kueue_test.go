@@ -21,7 +21,9 @@ func TestKueueQueuesAdmitsPreemptsAndResumesAJob(t *testing.T) {
 	queued := func(job *rayv1.RayJob) {
 		job.Labels = map[string]string{"kueue.x-k8s.io/queue-name": "team"}
 		job.Spec.ShutdownAfterJobFinishes, job.Spec.MinReadyWorkers = true, new(int32(0))
-		job.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m")}
+		job.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Resources.Requests = corev1.ResourceList{
+			corev1.ResourceCPU: resource.MustParse("500m"),
+		}
 	}
 
 	lab.create("first", rayv1.K8sJobMode, queued)
@@ -39,9 +41,14 @@ func TestKueueQueuesAdmitsPreemptsAndResumesAJob(t *testing.T) {
 	})
 	lab.Delete(waiting)
 
-	lab.create("urgent", rayv1.K8sJobMode, queued, func(job *rayv1.RayJob) { job.Labels["kueue.x-k8s.io/priority-class"] = "urgent" })
-	harness.Await(lab.Namespace, "urgent", "be admitted", func(job *rayv1.RayJob) bool { return job.Status.RayClusterName != "" })
-	if pods := lab.Pods(rayv1.LabelCluster + "=" + first.Status.RayClusterName); slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }) {
+	lab.create("urgent", rayv1.K8sJobMode, queued, func(job *rayv1.RayJob) {
+		job.Labels["kueue.x-k8s.io/priority-class"] = "urgent"
+	})
+	harness.Await(lab.Namespace, "urgent", "be admitted", func(job *rayv1.RayJob) bool {
+		return job.Status.RayClusterName != ""
+	})
+	pods := lab.Pods(rayv1.LabelCluster + "=" + first.Status.RayClusterName)
+	if slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }) {
 		t.Error("the quota was released while the preempted job's head still ran")
 	}
 	lab.awaitState("first", rayv1.JobDeploymentStatusSuspended)
@@ -51,8 +58,10 @@ func TestKueueQueuesAdmitsPreemptsAndResumesAJob(t *testing.T) {
 	lab.awaitRunning("first", 2)
 	lab.end("first", 0)
 	first = lab.expect("first", "Complete SUCCEEDED failed=0 runs=2")
-	if first.Spec.MinReadyWorkers == nil || len(first.Status.Attempts) != 2 || first.Status.Attempts[0].Reason != "Suspended" {
-		t.Errorf("fields that Kueue does not know were lost: minReadyWorkers %v, attempts %+v", first.Spec.MinReadyWorkers, first.Status.Attempts)
+	if first.Spec.MinReadyWorkers == nil || len(first.Status.Attempts) != 2 ||
+		first.Status.Attempts[0].Reason != "Suspended" {
+		t.Errorf("fields that Kueue does not know were lost: minReadyWorkers %v, attempts %+v",
+			first.Spec.MinReadyWorkers, first.Status.Attempts)
 	}
 	lab.expectLog(lab.Logs("job/first"), "first has started", "first is ending", "' succeeded")
 	_, err := lab.Kubectl("wait", "workloads", "--all", "--for=condition=Finished", "--timeout=1m")

@@ -58,8 +58,18 @@ func (l jobLab) headOnly() *rayv1.RayClusterSpec {
 		HeadGroupSpec: rayv1.HeadGroupSpec{
 			RayStartParams: map[string]string{"num-cpus": "1", "object-store-memory": "100000000"},
 			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
-				Containers: []corev1.Container{{Name: "ray", Image: RayImage, VolumeMounts: []corev1.VolumeMount{{Name: "lab", MountPath: "/lab"}}}},
-				Volumes:    []corev1.Volume{{Name: "lab", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: l.folder}}}},
+				Containers: []corev1.Container{
+					{
+						Name: "ray", Image: RayImage,
+						VolumeMounts: []corev1.VolumeMount{{Name: "lab", MountPath: "/lab"}},
+					},
+				},
+				Volumes: []corev1.Volume{
+					{
+						Name:         "lab",
+						VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: l.folder}},
+					},
+				},
 			}},
 		},
 	}
@@ -80,14 +90,17 @@ func inRayImage(job *rayv1.RayJob) {
 
 func (l jobLab) createShared(spec *rayv1.RayClusterSpec) {
 	l.T.Helper()
-	l.Must(l.Client.Create(l.T.Context(), &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "shared"}, Spec: *spec}))
+	l.Must(l.Client.Create(l.T.Context(),
+		&rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "shared"}, Spec: *spec}))
 }
 
 func (l jobLab) create(name string, mode rayv1.JobSubmissionMode, options ...jobOption) {
 	l.T.Helper()
 	job := &rayv1.RayJob{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       rayv1.RayJobSpec{SubmissionMode: mode, Entrypoint: "sh /lab/job.sh " + name, RayClusterSpec: l.headOnly()},
+		Spec: rayv1.RayJobSpec{
+			SubmissionMode: mode, Entrypoint: "sh /lab/job.sh " + name, RayClusterSpec: l.headOnly(),
+		},
 	}
 	for _, apply := range options {
 		apply(job)
@@ -120,13 +133,17 @@ func (l jobLab) awaitRuns(name string, count int) {
 
 func (l jobLab) awaitState(name string, state rayv1.JobDeploymentStatus) *rayv1.RayJob {
 	l.T.Helper()
-	return harness.Await(l.Namespace, name, "be "+string(state), func(job *rayv1.RayJob) bool { return job.Status.JobDeploymentStatus == state })
+	return harness.Await(l.Namespace, name, "be "+string(state), func(job *rayv1.RayJob) bool {
+		return job.Status.JobDeploymentStatus == state
+	})
 }
 
 func (l jobLab) awaitRunning(name string, run int) *rayv1.RayJob {
 	l.T.Helper()
 	l.awaitRuns(name, run)
-	return harness.Await(l.Namespace, name, "run in Ray", func(job *rayv1.RayJob) bool { return job.Status.JobStatus == rayv1.JobStatusRunning })
+	return harness.Await(l.Namespace, name, "run in Ray", func(job *rayv1.RayJob) bool {
+		return job.Status.JobStatus == rayv1.JobStatusRunning
+	})
 }
 
 // expect waits for both statuses to be final, and compares "STATE RAY-STATUS REASON failed=N runs=N".
@@ -136,7 +153,8 @@ func (l jobLab) expect(name, want string) *rayv1.RayJob {
 		return job.Status.JobDeploymentStatus.Finished() && job.Status.Head == nil
 	})
 	status := job.Status
-	got := fmt.Sprintf("%s %s %s failed=%d runs=%d", status.JobDeploymentStatus, status.JobStatus, status.Reason, *status.Failed, l.runs(name))
+	got := fmt.Sprintf("%s %s %s failed=%d runs=%d", status.JobDeploymentStatus, status.JobStatus, status.Reason,
+		*status.Failed, l.runs(name))
 	if got = strings.Join(strings.Fields(got), " "); got != want {
 		l.T.Fatalf("%s ended as %q, want %q; its message: %s", name, got, want, status.Message)
 	}
@@ -151,7 +169,8 @@ const (
 func (l jobLab) expectRecord(job *rayv1.RayJob, code int32) {
 	l.T.Helper()
 	attempt := job.Status.Attempts[len(job.Status.Attempts)-1]
-	if attempt.ExitCode == nil || *attempt.ExitCode != code || !strings.Contains(attempt.LogTail, job.Name+" is ending") {
+	if attempt.ExitCode == nil || *attempt.ExitCode != code ||
+		!strings.Contains(attempt.LogTail, job.Name+" is ending") {
 		l.T.Errorf("the record of %s lacks exit code %d or the log's end: %+v", job.Name, code, attempt)
 	}
 }
@@ -182,7 +201,8 @@ func (l jobLab) askRay(cluster, path string, curlArgs ...string) string {
 func (l jobLab) awaitInRay(job *rayv1.RayJob, status string) {
 	l.T.Helper()
 	l.Eventually(job.Name+" to be "+status+" in Ray", func() error {
-		if answer := l.askRay(job.Status.RayClusterName, "/api/jobs/"+job.Status.JobID); !strings.Contains(answer, `"status": "`+status) {
+		answer := l.askRay(job.Status.RayClusterName, "/api/jobs/"+job.Status.JobID)
+		if !strings.Contains(answer, `"status": "`+status) {
 			return errors.New(answer)
 		}
 		return nil
@@ -191,9 +211,11 @@ func (l jobLab) awaitInRay(job *rayv1.RayJob, status string) {
 
 // awkwardJob would be changed by any shell or kubelet that read it on its way to Ray.
 func awkwardJob(job *rayv1.RayJob) {
-	job.Spec.Entrypoint = `cd /lab && X='a  "b"'; printf '%s|' "$X" '$HOME' "$HOME" "$(echo sub)" '$(RAY_PORT) $$' \# ` +
+	job.Spec.Entrypoint = `cd /lab && X='a  "b"'; printf '%s|' "$X" '$HOME' "$HOME" "$(echo sub)" '$(RAY_PORT) ` +
+		`$$' \# ` +
 		`"$TEXT" "$NUMBER" "$FLAG" > ` + job.Name + `.out && sh job.sh ` + job.Name + ` # the end`
-	job.Spec.RuntimeEnvYAML = "\ufeffenv_vars:\r\n  TEXT: 'it''s `x` \"q\" $$ $(PYTHONUNBUFFERED_) é'\r\n  NUMBER: 1.10\r\n  FLAG: true\r\n"
+	job.Spec.RuntimeEnvYAML = "\ufeffenv_vars:\r\n  TEXT: 'it''s `x` \"q\" $$ $(PYTHONUNBUFFERED_) é'\r\n" +
+		"  NUMBER: 1.10\r\n  FLAG: true\r\n"
 	job.Spec.Metadata = map[string]string{"note": "$HOME `id` $(RAY_JOB_SUBMISSION_ID)"}
 }
 
@@ -203,7 +225,8 @@ func (l jobLab) expectUnchangedText(job *rayv1.RayJob) {
 	if got := l.read(job.Name + ".out"); got != want {
 		l.T.Errorf("%s printed\n%s\nwant\n%s", job.Name, got, want)
 	}
-	if inRay := l.askRay(job.Status.RayClusterName, "/api/jobs/"+job.Status.JobID); !strings.Contains(inRay, job.Spec.Metadata["note"]) {
+	inRay := l.askRay(job.Status.RayClusterName, "/api/jobs/"+job.Status.JobID)
+	if !strings.Contains(inRay, job.Spec.Metadata["note"]) {
 		l.T.Errorf("the metadata of %s changed: %s", job.Name, inRay)
 	}
 }

@@ -58,7 +58,8 @@ func TestALogOutlivesItsHeadAndSaysWhatItLacks(t *testing.T) {
 	lab.AwaitPods("job-name=lost", 2)
 	lab.expectLog(lab.Logs("job/lost"), "lost has started")
 	read := laptop.start("job", "logs", "lost").expect(0, "The end of attempt 1's log may be missing", "Attempt 2, on")
-	if strings.Count(read.stdout.String(), "lost has started") != 2 || strings.Contains(read.stderr.String(), "The start") {
+	if strings.Count(read.stdout.String(), "lost has started") != 2 ||
+		strings.Contains(read.stderr.String(), "The start") {
 		t.Error("it did not print both attempts from their start")
 	}
 	laptop.start("job", "logs", "long").expect(0, "long is ending", "The start of the output of pod long-")
@@ -72,7 +73,8 @@ func TestSubmitEndsPromptlyIfTheHeadRestartsDuringItsUpload(t *testing.T) {
 	_, _ = rand.Read(noise)
 	laptop.write("project/weights.bin", string(noise), 0o644)
 
-	submit := laptop.start("job", "submit", "--ray-cluster", "shared", "--name", "up", "--working-dir", "project", "--", "true")
+	submit := laptop.start("job", "submit", "--ray-cluster", "shared", "--name", "up", "--working-dir", "project", "--",
+		"true")
 	submit.await("Uploading")
 	_, err := lab.Exec(lab.head("shared").Name, "kill", "1")
 	lab.Must(err)
@@ -82,7 +84,8 @@ func TestSubmitEndsPromptlyIfTheHeadRestartsDuringItsUpload(t *testing.T) {
 	if strings.Contains(submit.stderr.String(), "forward") {
 		t.Error("it printed the tunnel's errors")
 	}
-	if job := harness.Get[rayv1.RayJob](lab.Namespace, "up"); job.Status.Reason != rayv1.ReasonHeadLost || job.DeletionTimestamp != nil {
+	job := harness.Get[rayv1.RayJob](lab.Namespace, "up")
+	if job.Status.Reason != rayv1.ReasonHeadLost || job.DeletionTimestamp != nil {
 		t.Errorf("the RayJob has the reason %q, and was deleted at %v", job.Status.Reason, job.DeletionTimestamp)
 	}
 }

@@ -58,9 +58,13 @@ func (e *Env) injectProxies() {
 			},
 			Rules: []admissionregistrationv1.RuleWithOperations{{
 				Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Create},
-				Rule:       admissionregistrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+				Rule: admissionregistrationv1.Rule{
+					APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"},
+				},
 			}},
-			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: e.Name}},
+			NamespaceSelector: &metav1.LabelSelector{
+				MatchLabels: map[string]string{corev1.LabelMetadataName: e.Name},
+			},
 			SideEffects:             new(admissionregistrationv1.SideEffectClassNone),
 			AdmissionReviewVersions: []string{"v1"},
 		}},
@@ -71,7 +75,8 @@ func (e *Env) injectProxies() {
 	e.Eventually("the webhook to be in force", func() error {
 		probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}}
 		probe.Spec.Containers = []corev1.Container{{Name: "probe", Image: RayImage}}
-		if err := e.Client.Create(e.T.Context(), probe, client.DryRunAll); err != nil || len(probe.Spec.Containers) == 2 {
+		err := e.Client.Create(e.T.Context(), probe, client.DryRunAll)
+		if err != nil || len(probe.Spec.Containers) == 2 {
 			return err
 		}
 		return errors.New("it is not")
@@ -84,7 +89,8 @@ func TestJobsBehindAProxySurviveItsRestartKeepTheirTokenAndRunOnce(t *testing.T)
 	lab.create("job", rayv1.K8sJobMode, oneRetry, func(job *rayv1.RayJob) {
 		worker := job.Spec.RayClusterSpec.HeadGroupSpec.DeepCopy()
 		job.Spec.RayClusterSpec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{{
-			GroupName: "workers", Replicas: new(int32(1)), Template: worker.Template, RayStartParams: worker.RayStartParams,
+			GroupName: "workers", Replicas: new(int32(1)), Template: worker.Template,
+			RayStartParams: worker.RayStartParams,
 		}}
 	})
 	cluster := lab.awaitRunning("job", 1).Status.RayClusterName
@@ -103,14 +109,16 @@ func TestJobsBehindAProxySurviveItsRestartKeepTheirTokenAndRunOnce(t *testing.T)
 	}
 	lab.Operator.Restart() // The next one has to find the token from these pods.
 	lab.Consistently("the job runs on", 10*time.Second, func() error {
-		if status := harness.Get[rayv1.RayJob](lab.Namespace, "job").Status; status.JobStatus != rayv1.JobStatusRunning || *status.Failed != 0 {
+		status := harness.Get[rayv1.RayJob](lab.Namespace, "job").Status
+		if status.JobStatus != rayv1.JobStatusRunning || *status.Failed != 0 {
 			return fmt.Errorf("it is %s: %s", status.JobDeploymentStatus, status.Message)
 		}
 		return nil
 	})
 	code, err := lab.Kubectl("exec", lab.head(cluster).Name, "-c", "ray", "--",
 		"curl", "-s", "-o", "/dev/null", "-w", "%{http_code}", "127.0.0.1:8265/api/jobs/")
-	if mode := harness.Get[rayv1.RayCluster](lab.Namespace, cluster).Status.AuthMode; code != "401" || mode != rayv1.AuthModeToken {
+	mode := harness.Get[rayv1.RayCluster](lab.Namespace, cluster).Status.AuthMode
+	if code != "401" || mode != rayv1.AuthModeToken {
 		t.Errorf("without the token, Ray answers %s (%v); the cluster's authMode is %q", code, err, mode)
 	}
 

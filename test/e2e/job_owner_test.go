@@ -31,8 +31,12 @@ func TestJobsFollowAndStopOnlyWhatTheySubmitted(t *testing.T) {
 }
 
 func checkPendingJob(l jobLab) {
-	l.create("x", rayv1.HTTPMode, onShared, withID("x"), func(job *rayv1.RayJob) { job.Spec.EntrypointResources = `{"nope": 1}` })
-	first := harness.Await(l.Namespace, "x", "be pending", func(job *rayv1.RayJob) bool { return job.Status.JobStatus == rayv1.JobStatusPending })
+	l.create("x", rayv1.HTTPMode, onShared, withID("x"), func(job *rayv1.RayJob) {
+		job.Spec.EntrypointResources = `{"nope": 1}`
+	})
+	first := harness.Await(l.Namespace, "x", "be pending", func(job *rayv1.RayJob) bool {
+		return job.Status.JobStatus == rayv1.JobStatusPending
+	})
 	l.Delete(first)
 	harness.AwaitGone[rayv1.RayJob](l.Namespace, "x")
 	l.awaitInRay(first, "PENDING")
@@ -45,7 +49,8 @@ func checkPendingJob(l jobLab) {
 
 func checkAwkwardIDs(l jobLab) {
 	l.create("refused", rayv1.HTTPMode, onShared, withID("run#1"))
-	if message := l.awaitState("refused", rayv1.JobDeploymentStatusValidationFailed).Status.Message; !strings.Contains(message, "spec.jobId") {
+	message := l.awaitState("refused", rayv1.JobDeploymentStatusValidationFailed).Status.Message
+	if !strings.Contains(message, "spec.jobId") {
 		l.T.Errorf("message = %s", message)
 	}
 
@@ -81,7 +86,8 @@ func (l jobLab) awaitRefusedSubmitter(name string) {
 }
 
 func checkLimitRange(l jobLab) {
-	l.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny}, spec: {limits: [{type: Container, max: {memory: 32Mi}}]}}`)
+	l.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny}, spec: {limits: [{type: Container, max: ` +
+		`{memory: 32Mi}}]}}`)
 	l.end("limited", 0)
 	l.create("limited", rayv1.K8sJobMode, onShared)
 	harness.Await(l.Within(20*time.Second), "limited", "name the LimitRange", func(job *rayv1.RayJob) bool {

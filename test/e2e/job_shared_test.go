@@ -32,14 +32,17 @@ func TestJobsOnASharedCluster(t *testing.T) {
 }
 
 func checkModes(l jobLab) {
-	for name, mode := range map[string]rayv1.JobSubmissionMode{"k8s": rayv1.K8sJobMode, "http": rayv1.HTTPMode, "user": rayv1.InteractiveMode} {
+	for name, mode := range map[string]rayv1.JobSubmissionMode{
+		"k8s": rayv1.K8sJobMode, "http": rayv1.HTTPMode, "user": rayv1.InteractiveMode,
+	} {
 		codes := map[string]int{name + "-good": 0, name + "-bad": 3}
 		for name, code := range codes {
 			l.end(name, code)
 			l.create(name, mode, onShared)
 			if mode == rayv1.InteractiveMode {
 				l.awaitState(name, rayv1.JobDeploymentStatusWaiting)
-				l.askRay("shared", "/api/jobs/", "--json", fmt.Sprintf(`{"submission_id": %q, "entrypoint": "sh /lab/job.sh %[1]s"}`, name))
+				l.askRay("shared", "/api/jobs/", "--json",
+					fmt.Sprintf(`{"submission_id": %q, "entrypoint": "sh /lab/job.sh %[1]s"}`, name))
 				harness.Edit(l.Namespace, name, func(job *rayv1.RayJob) { job.Spec.JobID = name })
 			}
 		}
@@ -94,13 +97,17 @@ func checkDeletedSubmitter(l jobLab) {
 	l.awaitRunning("unreplaced", 1)
 
 	first := l.AwaitPods("job-name=replaced", 1)[0]
-	l.Delete(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "replaced"}}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	l.Delete(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "replaced"}},
+		client.PropagationPolicy(metav1.DeletePropagationBackground))
 	l.Delete(&l.AwaitPods("job-name=unreplaced", 1)[0])
 	harness.AwaitGone[corev1.Pod](l.Namespace, first.Name)
 	l.AwaitReadyPods("job-name=replaced", 1)
-	harness.Await(l.Namespace, "unreplaced", "fail", func(job *batchv1.Job) bool { return len(job.Status.Conditions) == 2 })
+	harness.Await(l.Namespace, "unreplaced", "fail", func(job *batchv1.Job) bool {
+		return len(job.Status.Conditions) == 2
+	})
 	l.Consistently("the job runs on", 3*time.Second, func() error {
-		if state := harness.Get[rayv1.RayJob](l.Namespace, "unreplaced").Status.JobDeploymentStatus; state != rayv1.JobDeploymentStatusRunning {
+		state := harness.Get[rayv1.RayJob](l.Namespace, "unreplaced").Status.JobDeploymentStatus
+		if state != rayv1.JobDeploymentStatusRunning {
 			return fmt.Errorf("it is %s", state)
 		}
 		return nil
@@ -133,7 +140,9 @@ func checkStops(l jobLab) {
 
 func checkOperatorFaults(l jobLab) {
 	// A kill takes a moment, so these are at different points of their submission when it lands.
-	jobs := map[string]rayv1.JobSubmissionMode{"cut-k8s": rayv1.K8sJobMode, "cut-a": rayv1.HTTPMode, "cut-b": rayv1.HTTPMode, "cut-c": rayv1.HTTPMode}
+	jobs := map[string]rayv1.JobSubmissionMode{
+		"cut-k8s": rayv1.K8sJobMode, "cut-a": rayv1.HTTPMode, "cut-b": rayv1.HTTPMode, "cut-c": rayv1.HTTPMode,
+	}
 	l.create("cut-k8s", rayv1.K8sJobMode, onShared)
 	l.create("cut-a", rayv1.HTTPMode, onShared)
 	l.create("cut-b", rayv1.HTTPMode, onShared)
@@ -161,13 +170,17 @@ func checkCronJob(l jobLab) {
 	l.end("tick", 0)
 	template := &rayv1.RayJob{Spec: rayv1.RayJobSpec{Entrypoint: "sh /lab/job.sh tick"}}
 	onShared(template)
-	l.Must(l.Client.Create(l.T.Context(), &rayv1.RayCronJob{ObjectMeta: metav1.ObjectMeta{Name: "tick"}, Spec: rayv1.RayCronJobSpec{
-		Schedule: "0 0 * * *", TimeZone: new("Asia/Kolkata"), JobTemplate: template.Spec, SuccessfulJobsHistoryLimit: new(int32(0)),
-	}}))
+	l.Must(l.Client.Create(l.T.Context(),
+		&rayv1.RayCronJob{ObjectMeta: metav1.ObjectMeta{Name: "tick"}, Spec: rayv1.RayCronJobSpec{
+			Schedule: "0 0 * * *", TimeZone: new("Asia/Kolkata"), JobTemplate: template.Spec,
+			SuccessfulJobsHistoryLimit: new(int32(0)),
+		}}))
 	harness.EditStatus(l.Namespace, "tick", func(cronJob *rayv1.RayCronJob) {
 		cronJob.Status.LastScheduleTime = new(metav1.NewTime(time.Now().AddDate(0, 0, -10)))
 	})
-	harness.Await(l.Namespace, "tick", "succeed", func(cronJob *rayv1.RayCronJob) bool { return cronJob.Status.LastSuccessfulTime != nil })
+	harness.Await(l.Namespace, "tick", "succeed", func(cronJob *rayv1.RayCronJob) bool {
+		return cronJob.Status.LastSuccessfulTime != nil
+	})
 	l.Eventually("its job to be removed", func() error {
 		left, err := l.Kubectl("get", "rayjobs", "--selector", rayv1.LabelCronJobName, "--output=name")
 		if err == nil && left != "" {

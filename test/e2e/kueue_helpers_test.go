@@ -76,13 +76,17 @@ func installKueue(env *Env) {
 	env.Must(err)
 
 	// An aggregated API that is not served would stall discovery for the whole cluster.
-	objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == "APIService" })
+	objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
+		return object.GetKind() == "APIService"
+	})
 	env.T.Cleanup(func() { removeKueue(env, objects) })
 	for _, object := range objects {
 		env.Must(adaptKueue(object, env.Name))
-		env.Must(dev.admin.Apply(env.T.Context(), client.ApplyConfigurationFromUnstructured(object), client.ForceOwnership))
+		env.Must(dev.admin.Apply(env.T.Context(), client.ApplyConfigurationFromUnstructured(object),
+			client.ForceOwnership))
 	}
-	_, err = env.Kubectl("rollout", "status", "deployment/kueue-controller-manager", "--namespace=kueue-system", "--timeout=3m")
+	_, err = env.Kubectl("rollout", "status", "deployment/kueue-controller-manager", "--namespace=kueue-system",
+		"--timeout=3m")
 	env.Must(err)
 }
 
@@ -105,7 +109,9 @@ func adaptKueue(object *unstructured.Unstructured, namespace string) error {
 		}, "spec", "template", "spec", "containers")
 	case strings.HasSuffix(kind, "WebhookConfiguration"):
 		return each(func(webhook map[string]any) {
-			webhook["namespaceSelector"] = map[string]any{"matchLabels": map[string]any{corev1.LabelMetadataName: namespace}}
+			webhook["namespaceSelector"] = map[string]any{
+				"matchLabels": map[string]any{corev1.LabelMetadataName: namespace},
+			}
 		}, "webhooks")
 	}
 	return nil
@@ -116,13 +122,16 @@ func removeKueue(env *Env, objects []*unstructured.Unstructured) {
 	ctx := context.Background() // The test's own has ended.
 	kubectl := func(args ...string) (string, error) {
 		cache := filepath.Join(filepath.Dir(dev.kubeconfig), "kubectl-cache")
-		return harness.Run(ctx, filepath.Join(dev.tools, "kubectl"), append(args, "--kubeconfig", dev.kubeconfig, "--cache-dir", cache)...)
+		return harness.Run(ctx, filepath.Join(dev.tools, "kubectl"),
+			append(args, "--kubeconfig", dev.kubeconfig, "--cache-dir", cache)...)
 	}
 	if env.T.Failed() {
 		log, err := kubectl("logs", "deployment/kueue-controller-manager", "--namespace=kueue-system", "--tail=30")
 		env.T.Logf("%s--- Kueue's log (error: %v)\n%s", env.Describe(ctx), err, log)
 	}
-	for _, kinds := range []string{"rayjobs,rayservices,rayclusters", "workloads", "localqueues,clusterqueues,resourceflavors"} {
+	for _, kinds := range []string{
+		"rayjobs,rayservices,rayclusters", "workloads", "localqueues,clusterqueues,resourceflavors",
+	} {
 		if _, err := kubectl("delete", kinds, "--all", "--namespace", env.Name, "--timeout=1m"); err != nil {
 			env.T.Errorf("removing Kueue's objects: %v", err)
 		}

@@ -47,7 +47,8 @@ func (o *Operator) Kill() {
 			continue // A rollout has replaced it.
 		}
 		for _, container := range pod.Status.ContainerStatuses {
-			_, err := hackCluster(o.test.T.Context(), "ctr", "tasks", "kill", "--signal", "KILL", strings.TrimPrefix(container.ContainerID, "containerd://"))
+			_, err := hackCluster(o.test.T.Context(), "ctr", "tasks", "kill", "--signal", "KILL",
+				strings.TrimPrefix(container.ContainerID, "containerd://"))
 			o.test.Must(err)
 		}
 	}
@@ -83,8 +84,11 @@ func (o *Operator) scale(replicas int) {
 	o.test.T.Helper()
 	o.prepareToChange()
 	ctx := o.test.T.Context()
-	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: harness.ReleaseNamespace, Name: harness.ReleaseName}}
-	o.test.Must(dev.admin.Patch(ctx, deployment, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas))))
+	deployment := &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: harness.ReleaseNamespace, Name: harness.ReleaseName},
+	}
+	o.test.Must(dev.admin.Patch(ctx, deployment,
+		client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas))))
 	o.test.Eventually(fmt.Sprintf("%d ready operators", replicas), func() error {
 		pods, err := operatorPods(ctx)
 		if err == nil && (len(pods) != replicas || replicas > 0 && !harness.PodReady(&pods[0])) {
@@ -110,7 +114,8 @@ func (o *Operator) collectLog(ctx context.Context) {
 		// Either may not exist, and the previous one holds the cause of a crash.
 		for _, previous := range []bool{true, false} {
 			options := &corev1.PodLogOptions{SinceTime: &o.since, Previous: previous}
-			if log, err := dev.clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err == nil {
+			if log, err := dev.clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err ==
+				nil {
 				o.earlierLog += string(log)
 			}
 		}
@@ -129,6 +134,7 @@ func (o *Operator) restore(ctx context.Context) {
 
 func operatorPods(ctx context.Context) ([]corev1.Pod, error) {
 	var pods corev1.PodList
-	err := dev.admin.List(ctx, &pods, client.InNamespace(harness.ReleaseNamespace), client.MatchingLabels{"app.kubernetes.io/instance": harness.ReleaseName})
+	err := dev.admin.List(ctx, &pods, client.InNamespace(harness.ReleaseNamespace),
+		client.MatchingLabels{"app.kubernetes.io/instance": harness.ReleaseName})
 	return pods.Items, err
 }

@@ -15,13 +15,15 @@ import (
 func TestTheChartUpgradesItsCRDsAndServesWebhooks(t *testing.T) {
 	env := NewEnv(t)
 	const pointer = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/active"
-	_, err := env.Kubectl("patch", "crd", "raycronjobs.ray.io", "--type=json", `--patch=[{"op": "remove", "path": "`+pointer+`"}]`)
+	_, err := env.Kubectl("patch", "crd", "raycronjobs.ray.io", "--type=json",
+		`--patch=[{"op": "remove", "path": "`+pointer+`"}]`)
 	env.Must(err)
 
 	// The new operator would not start with that CRD.
 	env.Operator.SetValues("crds.upgrade=true", "webhooks.enabled=true", "webhooks.failurePolicy=Fail")
 	env.Eventually("the webhook to refuse what no rule of the CRD can", func() error {
-		err := env.TryApply(strings.Replace(unschedulableCluster, "headGroupSpec:\n", "headGroupSpec:\n    resources: {CPU: many}\n", 1), client.DryRunAll)
+		err := env.TryApply(strings.Replace(unschedulableCluster, "headGroupSpec:\n",
+			"headGroupSpec:\n    resources: {CPU: many}\n", 1), client.DryRunAll)
 		if err == nil || !strings.Contains(err.Error(), "spec.headGroupSpec.resources[CPU]") {
 			return errors.Join(errors.New("it was not"), err)
 		}

@@ -24,7 +24,8 @@ import (
 const awkwardFolder = "mes données d'été"
 
 var awkwardArguments = []string{
-	"two  spaces", `"double"`, "it's", "$HOME", "$(id)", "`id`", "", "*", "~", "a;b", "&&", "#", `back\slash`, "line\nbreak", "--flag=x y", "é日本語😀",
+	"two  spaces", `"double"`, "it's", "$HOME", "$(id)", "`id`", "", "*", "~", "a;b", "&&", "#", `back\slash`,
+	"line\nbreak", "--flag=x y", "é日本語😀",
 }
 
 func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
@@ -36,7 +37,8 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 	submit := []string{"job", "submit", "-c", "dev", "--working-dir", awkwardFolder}
 
 	l.step("arguments arrive intact", func(l laptop) {
-		p := l.start(append(append(submit, "--", "python", "écho args.py"), awkwardArguments...)...).expect(0, "Uploading", "rayjob/mes-donnees-d-ete-")
+		p := l.start(append(append(submit, "--", "python", "écho args.py"), awkwardArguments...)...).expect(0,
+			"Uploading", "rayjob/mes-donnees-d-ete-")
 		var got []string
 		l.Must(json.Unmarshal([]byte(p.await(`(?m)^\[".*\]$`)), &got))
 		if diff := cmp.Diff(awkwardArguments, got); diff != "" {
@@ -44,7 +46,8 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 		}
 	})
 	l.step("a failing script's status is passed on", func(l laptop) {
-		l.start(append(submit, "--name", "fails", "--submission-id", "taken", "--", "./fail.sh", "--key=hunter2-argument")...).expect(7, "Ray already has", "about to fail")
+		l.start(append(submit, "--name", "fails", "--submission-id", "taken", "--", "./fail.sh",
+			"--key=hunter2-argument")...).expect(7, "Ray already has", "about to fail")
 		l.start("job", "logs", "-f", "fails").expect(7, "about to fail")
 		l.start("status", "rayjob/fails").expect(0, "AppFailed", "about to fail")
 		l.start(append(submit, "--submission-id", "taken", "--", "true")...).expect(1, "already has a job with that ID")
@@ -52,7 +55,9 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 	l.step("a runtime environment's local parts are sent", func(l laptop) {
 		l.write("lib/helpers/__init__.py", "WORD = 'from a folder'\n", 0o644)
 		l.write("lib/single.py", "WORD = 'from a file'\n", 0o644)
-		l.write("env.yaml", "\ufeffpy_modules: [lib/helpers, lib/single.py]\r\nenv_vars: {N: 1.10, API_TOKEN: hunter2-hunter2}\r\n", 0o644)
+		l.write("env.yaml",
+			"\ufeffpy_modules: [lib/helpers, lib/single.py]\r\nenv_vars: {N: 1.10, API_TOKEN: hunter2-hunter2}\r\n",
+			0o644)
 		l.start(append(submit, "--runtime-env", "env.yaml", "--entrypoint-memory", "1000000", "--", "python", "-c",
 			"import helpers, single, os; print(helpers.WORD, single.WORD, os.environ['N'], os.environ['API_TOKEN'])")...).
 			expect(0, "from a folder from a file 1.10 hunter2-hunter2")
@@ -64,7 +69,8 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 		l.grant("bo", `{apiGroups: [ray.io], resources: ["*"], verbs: [get, watch, create]}`, forwardRule)
 		l.start("job", "submit", "-c", "dev", "--as", "bo", "--", "true").expect(1, "secrets", "Ask an administrator")
 		header := `{"Authorization": "Bearer ` + l.quietly("get", "token", "dev") + `"}`
-		if log := l.quietly("job", "submit", "-c", "dev", "--as", "bo", "--headers", header, "--", "echo $((6 * 7)) is it"); !strings.Contains(log, "42 is it") {
+		log := l.quietly("job", "submit", "-c", "dev", "--as", "bo", "--headers", header, "--", "echo $((6 * 7)) is it")
+		if !strings.Contains(log, "42 is it") {
 			l.T.Errorf("the log is %q", log)
 		}
 	})
@@ -95,7 +101,8 @@ func (l laptop) quietly(args ...string) string {
 }
 
 func detachAndStop(l laptop) {
-	p := l.start("job", "submit", "-c", "dev", "--name", "long", "--", `i=0; while :; do i=$((i+1)); echo "tick $i"; sleep 0.2; done`)
+	p := l.start("job", "submit", "-c", "dev", "--name", "long", "--",
+		`i=0; while :; do i=$((i+1)); echo "tick $i"; sleep 0.2; done`)
 	p.await("tick 3\n")
 	p.interrupt().expect(130, "kubectl ray job logs -f long", "kubectl ray job stop long")
 
@@ -129,7 +136,8 @@ func sessionHandlesTheToken(l laptop) {
 	second := l.start("session", "rayjob/long", "--no-token")
 	closed := second.await(dashboard)
 	got := []int{get(open, ""), get(open, "https://elsewhere.example"), get(closed, "")}
-	if want := []int{http.StatusOK, http.StatusForbidden, http.StatusUnauthorized}; !cmp.Equal(got, want) || open == closed {
+	want := []int{http.StatusOK, http.StatusForbidden, http.StatusUnauthorized}
+	if !cmp.Equal(got, want) || open == closed {
 		l.T.Errorf("%s, from another site, and %s answered %v, want %v", open, closed, got, want)
 	}
 	l.start("job", "submit", "-c", "dev", "--address", closed, "--", "echo", "by address").expect(0, "by address\n")
@@ -161,14 +169,19 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %[1]s}]`, use
 
 func execAndLog(l laptop) {
 	l.start("exec", "dev", "--", "sh", "-c", "hostname; exit 3").expect(3, "dev-head-")
-	l.grant("ana", `{apiGroups: [ray.io, ""], resources: [rayclusters, pods, pods/log, secrets], verbs: [get, list]}`, forwardRule)
+	l.grant("ana", `{apiGroups: [ray.io, ""], resources: [rayclusters, pods, pods/log, secrets], verbs: [get, list]}`,
+		forwardRule)
 	l.run("log", "dev", "--out-dir", "with-tar")
 	l.start("exec", "dev", "--as", "ana", "--", "true").expect(1, "pods/exec", "Ask an administrator")
 	l.run("log", "dev", "--out-dir", "without-exec", "--as", "ana")
 	head := harness.Get[rayv1.RayCluster](l.Namespace, "dev").Status.Head.PodName
 	for _, folder := range []string{"with-tar", "without-exec"} {
-		for file, text := range map[string]string{"stdout.log": "Ray runtime started", "job-driver-taken.log": "about to fail", "jobs/supervisor-taken.log": "taken"} {
-			if content, err := os.ReadFile(filepath.Join(l.home, folder, head, file)); !strings.Contains(string(content), text) {
+		for file, text := range map[string]string{
+			"stdout.log": "Ray runtime started", "job-driver-taken.log": "about to fail",
+			"jobs/supervisor-taken.log": "taken",
+		} {
+			content, err := os.ReadFile(filepath.Join(l.home, folder, head, file))
+			if !strings.Contains(string(content), text) {
 				l.T.Errorf("%s/%s lacks %q: %v", folder, file, text, err)
 			}
 		}
@@ -178,17 +191,21 @@ func execAndLog(l laptop) {
 func TestThePluginLeavesNoClusterBehind(t *testing.T) {
 	l := newLaptop(t)
 	submit := func(flags ...string) *process {
-		return l.start(append(append([]string{"job", "submit", "--worker-replicas", "0"}, flags...), "--", "seq", "200000")...)
+		return l.start(append(append([]string{"job", "submit", "--worker-replicas", "0"}, flags...), "--", "seq",
+			"200000")...)
 	}
 	l.step("after Ctrl-C or a timeout while it starts", func(l laptop) {
 		p := submit("--name", "typo", "--image", l.misspeltImage())
 		p.await("Check the spelling")
 		p.interrupt().expect(130, "Held up:", "rayproject/rey", "Deleted rayjob/typo and its cluster")
-		submit("--name", "gpus", "--head-gpu", "8", "--timeout", "3s").expect(1, "gave up", "Deleted rayjob/gpus and its cluster")
+		submit("--name", "gpus", "--head-gpu", "8", "--timeout", "3s").expect(1, "gave up",
+			"Deleted rayjob/gpus and its cluster")
 		harness.AwaitGone[rayv1.RayJob](l.Namespace, "typo")
 
 		// Ctrl-C reaches the whole pipeline, so the plugin has nobody left to tell.
-		piped := l.launch(os.Getenv("PATH"), "bash", "-c", `"$0" job submit --name piped --head-gpu 8 --worker-replicas 0 -- true 2>&1 | cat`, harness.Path("bin/kubectl-ray"))
+		piped := l.launch(os.Getenv("PATH"), "bash", "-c",
+			`"$0" job submit --name piped --head-gpu 8 --worker-replicas 0 -- true 2>&1 | cat`,
+			harness.Path("bin/kubectl-ray"))
 		piped.await("Created rayjob/piped")
 		l.Must(syscall.Kill(-piped.cmd.Process.Pid, syscall.SIGINT))
 		harness.AwaitGone[rayv1.RayJob](l.Namespace, "piped")

@@ -42,6 +42,8 @@ func TestCoreTheReadmesQuickStartWorks(t *testing.T) {
 }
 
 func TestThePluginsManualWorks(t *testing.T) {
-	newLaptop(t).follow("docs/kubectl-ray.md", "Operator: remora/operator:dev", "The sum of the first 10 squares is 385", "rayjob/long stopped",
-		`"ray_version": "2.54.0"`, "replicas from 0 to 1", "pool: a100", "rayjob/squares  Succeeded", "raycluster/dev resumed")
+	newLaptop(t).follow("docs/kubectl-ray.md", "Operator: remora/operator:dev",
+		"The sum of the first 10 squares is 385", "rayjob/long stopped",
+		`"ray_version": "2.54.0"`, "replicas from 0 to 1", "pool: a100", "rayjob/squares  Succeeded",
+		"raycluster/dev resumed")
 }

@@ -38,13 +38,17 @@ for name in os.listdir("/lab/folders"):
 
 var (
 	awkwardNames = []string{
-		"a.py", "b.log", "keep.log", "build", "src", "data", "d é", "日本.txt", ".hidden", "#x", "!x", "[x]", "x y", "A.PY", "a-b", "x", "y", "back\\slash",
+		"a.py", "b.log", "keep.log", "build", "src", "data", "d é", "日本.txt", ".hidden", "#x", "!x", "[x]", "x y",
+		"A.PY", "a-b", "x", "y", "back\\slash",
 		".git", "venv", "__pycache__",
 	}
 	awkwardPatterns = []string{
-		"*.log", "!keep.log", "build", "build/", "/build", "/build/", "!build", "!build/", "!build/a.py", "build/*", "build/**", "src/data", "src/*/a.py",
-		"**/data", "**/data/", "**/src/a.py", "src/**/a.py", "src/**/**/x", "**/**/x", "**/", "*/", "!*/", "*/a.py", "/*.py", "!*.py", "data/**/", "d é", "日*",
-		".h*", `\#x`, "#x", `\!x`, "[xy]", "[!x]", "[a-c].*", "[^x]", `\[x\]`, "[x", "[]x]", "x y  ", `x\ y`, "  a.py", "?", "??.txt", "a**", "*.PY", "a[-]b", "/", "",
+		"*.log", "!keep.log", "build", "build/", "/build", "/build/", "!build", "!build/", "!build/a.py", "build/*",
+		"build/**", "src/data", "src/*/a.py",
+		"**/data", "**/data/", "**/src/a.py", "src/**/a.py", "src/**/**/x", "**/**/x", "**/", "*/", "!*/", "*/a.py",
+		"/*.py", "!*.py", "data/**/", "d é", "日*",
+		".h*", `\#x`, "#x", `\!x`, "[xy]", "[!x]", "[a-c].*", "[^x]", `\[x\]`, "[x", "[]x]", "x y  ", `x\ y`, "  a.py",
+		"?", "??.txt", "a**", "*.PY", "a[-]b", "/", "",
 		"./a.py", "!venv", "!.git/", "*", ".*", "**", "/**", "/*", "!.", `back\\slash`, `x\`,
 	}
 )

@@ -74,7 +74,9 @@ func (e *Env) startTraefik() string {
 		e.Must(dev.admin.Delete(context.Background(), &rbacv1.ClusterRoleBinding{ObjectMeta: named}))
 		e.Must(dev.admin.Delete(context.Background(), &rbacv1.ClusterRole{ObjectMeta: named}))
 	})
-	e.Eventually("the Gateway API to be served", func() error { return e.TryApply(fmt.Sprintf(traefik, e.Name, TraefikImage)) })
+	e.Eventually("the Gateway API to be served", func() error {
+		return e.TryApply(fmt.Sprintf(traefik, e.Name, TraefikImage))
+	})
 	return "http://" + e.AwaitReadyPods("app=traefik", 1)[0].Status.PodIP
 }
 

@@ -24,7 +24,9 @@ import (
 const greeter = "greeter"
 
 func greeterConfig(importPath, greeting string, replicas int) string {
-	return fmt.Sprintf("applications:\n- {name: greeter, import_path: %q, args: {greeting: %q}, deployments: [{name: Greeter, num_replicas: %d}]}\n",
+	return fmt.Sprintf(
+		"applications:\n- {name: greeter, import_path: %q, args: {greeting: %q}, deployments: [{name: Greeter, "+
+			"num_replicas: %d}]}\n",
 		importPath, greeting, replicas)
 }
 
@@ -57,7 +59,8 @@ func (e *Env) awaitGreeterAtRest() string {
 
 func (e *Env) serveURL() string {
 	e.T.Helper()
-	return "http://" + net.JoinHostPort(harness.Get[corev1.Service](e.Namespace, greeter+"-serve-svc").Spec.ClusterIP, "8000")
+	return "http://" +
+		net.JoinHostPort(harness.Get[corev1.Service](e.Namespace, greeter+"-serve-svc").Spec.ClusterIP, "8000")
 }
 
 // ask sends one request on a connection of its own, and never repeats it.
@@ -66,7 +69,9 @@ func ask(ctx context.Context, url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	client := http.Client{Transport: &http.Transport{DialContext: Dial, DisableKeepAlives: true}, Timeout: 30 * time.Second}
+	client := http.Client{
+		Transport: &http.Transport{DialContext: Dial, DisableKeepAlives: true}, Timeout: 30 * time.Second,
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return "", err
@@ -129,7 +134,8 @@ func (e *Env) underLoad(url string, greetings []string, scenario func()) {
 	e.T.Helper()
 	answers, failures := e.load(url, scenario)
 	if len(failures) > 0 {
-		e.T.Errorf("%d requests failed, the first: %s; the last: %s", len(failures), failures[0], failures[len(failures)-1])
+		e.T.Errorf("%d requests failed, the first: %s; the last: %s", len(failures), failures[0],
+			failures[len(failures)-1])
 	}
 	if got := slices.Sorted(maps.Keys(answers)); !slices.Equal(got, slices.Sorted(slices.Values(greetings))) {
 		e.T.Errorf("the answers were %v, want %v", got, greetings)

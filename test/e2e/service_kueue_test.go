@@ -55,7 +55,9 @@ func TestAServiceUnderKueueServesAgainAfterAResizeAPreemptionAndAnUpgrade(t *tes
 
 	t.Run("a resize", func(t *testing.T) {
 		env := env.For(t)
-		env.editGreeter(func(spec *rayv1.RayServiceSpec) { spec.RayClusterSpec.WorkerGroupSpecs[0].Replicas = new(int32(1)) })
+		env.editGreeter(func(spec *rayv1.RayServiceSpec) {
+			spec.RayClusterSpec.WorkerGroupSpecs[0].Replicas = new(int32(1))
+		})
 		servesWith(env, 2, "Hello")
 	})
 
@@ -67,7 +69,8 @@ func TestAServiceUnderKueueServesAgainAfterAResizeAPreemptionAndAnUpgrade(t *tes
 			t.Errorf("the quota was released while %s was still there", pods[0].Name)
 		}
 		env.awaitGreeter("wait for Kueue", func(status *rayv1.RayServiceStatuses) bool {
-			return status.Cause == "waiting for Kueue to admit the service" && meta.IsStatusConditionFalse(status.Conditions, rayv1.ConditionReady)
+			return status.Cause == "waiting for Kueue to admit the service" &&
+				meta.IsStatusConditionFalse(status.Conditions, rayv1.ConditionReady)
 		})
 		_, err := env.Kubectl("delete", "job", "urgent")
 		env.Must(err)

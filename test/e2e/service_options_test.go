@@ -32,7 +32,8 @@ func TestAMovedProxyPortTakesANewClusterAndIsTheCauseUntilItIsDeclared(t *testin
 
 	env.editGreeter(func(spec *rayv1.RayServiceSpec) {
 		spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{
-			{Name: "serve", ContainerPort: 9000}, {Name: "dashboard", ContainerPort: 8265}, {Name: "gcs-server", ContainerPort: 6379},
+			{Name: "serve", ContainerPort: 9000}, {Name: "dashboard", ContainerPort: 8265},
+			{Name: "gcs-server", ContainerPort: 6379},
 		}
 	})
 	env.awaitGreeterAtRest()

@@ -32,7 +32,9 @@ func TestCoreAnUpgradeThroughTheProxyOutlivesAnOldHeadThatHangs(t *testing.T) {
 	env.awaitGreeting(env.serveURL(), "Hello")
 
 	for round := 1; round <= *rounds && !t.Failed(); round++ {
-		t.Run(fmt.Sprint("round ", round), func(t *testing.T) { upgradePastHungHead(env.For(t), fmt.Sprint("v", round)) })
+		t.Run(fmt.Sprint("round ", round), func(t *testing.T) {
+			upgradePastHungHead(env.For(t), fmt.Sprint("v", round))
+		})
 	}
 }
 
@@ -48,7 +50,9 @@ func upgradePastHungHead(env *Env, greeting string) {
 	old := env.AwaitPods("ray.io/serve=true,ray.io/cluster="+status.ActiveServiceStatus.RayClusterName, 1)[0]
 
 	env.swallowRequestsFromNode(old.Status.PodIP)
-	harness.Await(env.Namespace, old.Name, "leave the Service", func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelServe] == "false" })
+	harness.Await(env.Namespace, old.Name, "leave the Service", func(pod *corev1.Pod) bool {
+		return pod.Labels[rayv1.LabelServe] == "false"
+	})
 	env.awaitGreeter("be unready in mid upgrade", func(status *rayv1.RayServiceStatuses) bool {
 		return meta.IsStatusConditionFalse(status.Conditions, rayv1.ConditionReady) &&
 			meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionUpgradeInProgress)
@@ -67,7 +71,8 @@ func upgradePastHungHead(env *Env, greeting string) {
 func (e *Env) swallowRequestsFromNode(ip string) {
 	e.T.Helper()
 	rule := func(ctx context.Context, verb string) error {
-		_, err := hackCluster(ctx, strings.Fields("exec iptables --wait "+verb+" OUTPUT -p tcp -d "+ip+" -m multiport --dports 8000,8265 -j DROP")...)
+		_, err := hackCluster(ctx, strings.Fields("exec iptables --wait "+verb+" OUTPUT -p tcp -d "+ip+
+			" -m multiport --dports 8000,8265 -j DROP")...)
 		return err
 	}
 	e.Must(rule(e.T.Context(), "--insert"))

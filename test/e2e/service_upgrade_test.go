@@ -16,7 +16,9 @@ func TestAServiceIsUpgradedAndRolledBackWithoutAFailedRequest(t *testing.T) {
 	env := NewEnv(t)
 	env.ApplyFile("examples/service-new-cluster.yaml")
 	env.editGreeter(func(spec *rayv1.RayServiceSpec) { spec.RayClusterDeletionDelaySeconds = new(int32(3)) })
-	env.awaitGreeter("have the head and the worker as endpoints", func(status *rayv1.RayServiceStatuses) bool { return status.NumServeEndpoints == 2 })
+	env.awaitGreeter("have the head and the worker as endpoints", func(status *rayv1.RayServiceStatuses) bool {
+		return status.NumServeEndpoints == 2
+	})
 	url := env.serveURL()
 	env.awaitGreeting(url, "Hello")
 

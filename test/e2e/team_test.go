@@ -24,7 +24,9 @@ func (e *Env) confine(quota, limitRange string) {
 	e.Must(err)
 	e.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: team}, spec: {limits: [` + limitRange + `]}}`)
 	e.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {` + quota + `}}}`)
-	harness.Await(e.Namespace, "team", "be counted", func(q *corev1.ResourceQuota) bool { return len(q.Status.Used) > 0 })
+	harness.Await(e.Namespace, "team", "be counted", func(q *corev1.ResourceQuota) bool {
+		return len(q.Status.Used) > 0
+	})
 }
 
 // withRole returns the laptop of a new account that has one built-in role in the namespace, and no more.
@@ -53,7 +55,8 @@ func TestCoreAMemberRunsAJobInATeamsNamespaceAndAViewerOnlyLooks(t *testing.T) {
 	member, viewer := admin.withRole("edit"), admin.withRole("view")
 	member.write("project/main.py", `import os; print("ran as user", os.getuid())`, 0o644)
 
-	member.start("job", "submit", "--worker-memory", "16Gi", "--", "true").expect(1, "LimitRange team allows at most 8Gi")
+	member.start("job", "submit", "--worker-memory", "16Gi", "--", "true").expect(1,
+		"LimitRange team allows at most 8Gi")
 	submit := []string{"job", "submit", "--name", "first", "--working-dir", "project"}
 	if RayVersion != newestRay {
 		submit = append(submit, "--ray-version", RayVersion)

@@ -36,14 +36,17 @@ func TestCoreTheExampleJobRunsWithTheDefaultSubmitter(t *testing.T) {
 	worker := env.AwaitPods(rayv1.LabelNodeType+"="+rayv1.NodeTypeWorker, 1)[0]
 
 	requireOutcome(env, "token-auth", rayv1.JobDeploymentStatusComplete, rayv1.JobStatusSucceeded)
-	requireSubmitterLog(env, "token-auth", "Hello from Ray", "The sum of the first ten squares is 385", "Computed on "+worker.Name, "' succeeded")
+	requireSubmitterLog(env, "token-auth", "Hello from Ray", "The sum of the first ten squares is 385",
+		"Computed on "+worker.Name, "' succeeded")
 	if image := env.Pods("job-name=token-auth")[0].Spec.Containers[0].Image; image != submitterImage {
 		t.Errorf("the submitter ran in %s", image)
 	}
 
 	objects, err := env.Kubectl("get", "rayjobs,rayclusters,jobs,pods,events", "--output=yaml")
 	env.Must(err)
-	for place, text := range map[string]string{"an object": objects, "the job's log": env.Logs("job/token-auth"), "the operator's log": env.Operator.Log()} {
+	for place, text := range map[string]string{
+		"an object": objects, "the job's log": env.Logs("job/token-auth"), "the operator's log": env.Operator.Log(),
+	} {
 		if slices.ContainsFunc(tokens, func(token string) bool { return strings.Contains(text, token) }) {
 			t.Errorf("the token is in %s", place)
 		}
@@ -121,12 +124,15 @@ func TestCoreATokenAuthenticatedJobWithItsOwnSubmitterTemplate(t *testing.T) {
 	job := requireOutcome(env, "own", rayv1.JobDeploymentStatusComplete, rayv1.JobStatusSucceeded)
 
 	t.Run("env_vars and a local wheel reach the driver and the worker", func(t *testing.T) {
-		requireSubmitterLog(env.For(t), "own", "the driver has sea green", "the worker has a local wheel and sea green", "' succeeded")
+		requireSubmitterLog(env.For(t), "own", "the driver has sea green", "the worker has a local wheel and sea green",
+			"' succeeded")
 	})
 	if rayHasTokens {
 		checkTokenIsNeeded(t, env, job)
 	} else {
-		t.Run("a token is refused for a Ray that would ignore it", func(t *testing.T) { checkTokenIsRefused(env.For(t)) })
+		t.Run("a token is refused for a Ray that would ignore it", func(t *testing.T) {
+			checkTokenIsRefused(env.For(t))
+		})
 	}
 	t.Run("a failing script ends Failed with Ray's message", func(t *testing.T) {
 		checkFailingScript(env.For(t), job.Status.RayClusterName)
@@ -165,7 +171,8 @@ func checkTokenIsNeeded(t *testing.T, env *Env, job *rayv1.RayJob) {
 }
 
 func checkTokenIsRefused(env *Env) {
-	env.Namespace.Apply(strings.NewReplacer(newestRay, RayVersion, "{name: own}", "{name: refused}").Replace(ownSubmitterJob))
+	env.Namespace.Apply(
+		strings.NewReplacer(newestRay, RayVersion, "{name: own}", "{name: refused}").Replace(ownSubmitterJob))
 	status := requireOutcome(env, "refused", rayv1.JobDeploymentStatusValidationFailed, "").Status
 	if !strings.Contains(status.Message, "rayVersion") || !strings.Contains(status.Message, "2.52.0") {
 		env.T.Errorf("the message is %q", status.Message)
@@ -181,7 +188,8 @@ func checkDashboardWantsToken(env *Env, job *rayv1.RayJob) {
 		{"a wrong token", "an-outdated-value", http.StatusForbidden},
 		{"the cluster's token", env.Token(job.Status.RayClusterName), http.StatusOK},
 	} {
-		request, err := http.NewRequestWithContext(env.T.Context(), http.MethodGet, "http://"+job.Status.DashboardURL+"/api/jobs/"+job.Status.JobID, nil)
+		request, err := http.NewRequestWithContext(env.T.Context(), http.MethodGet,
+			"http://"+job.Status.DashboardURL+"/api/jobs/"+job.Status.JobID, nil)
 		env.Must(err)
 		if c.token != "" {
 			request.Header.Set("Authorization", "Bearer "+c.token)
@@ -209,9 +217,12 @@ spec:
         {name: RAY_AUTH_TOKEN, value: %[4]q}]}
 `, name, program, job.Status.DashboardURL, token))
 	// Far less than the ten minutes for which it waits for a dashboard that is merely not up.
-	pod := harness.Await(env.Within(time.Minute), name, "fail", func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed })
+	pod := harness.Await(env.Within(time.Minute), name, "fail", func(pod *corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodFailed
+	})
 	log := env.Logs(name)
-	if code := pod.Status.ContainerStatuses[0].State.Terminated.ExitCode; code != 1 || !strings.Contains(log, "ERROR -- ") || !strings.Contains(log, cause) {
+	code := pod.Status.ContainerStatuses[0].State.Terminated.ExitCode
+	if code != 1 || !strings.Contains(log, "ERROR -- ") || !strings.Contains(log, cause) {
 		env.T.Errorf("want exit code 1 and an error with %q, got %d and:\n%s", cause, code, log)
 	}
 	if start, _, _ := strings.Cut(token, "\n"); start != "" && strings.Contains(log, start) {
@@ -231,7 +242,8 @@ spec:
 `)
 	const raised = "RuntimeError: the data is missing"
 	status := requireOutcome(env, "failing", rayv1.JobDeploymentStatusFailed, rayv1.JobStatusFailed).Status
-	if status.Reason != rayv1.ReasonAppFailed || !strings.Contains(status.Message, "exit code 1") || !strings.Contains(status.Message, raised) {
+	if status.Reason != rayv1.ReasonAppFailed || !strings.Contains(status.Message, "exit code 1") ||
+		!strings.Contains(status.Message, raised) {
 		env.T.Errorf("it ended with reason %q and message %q", status.Reason, status.Message)
 	}
 	if log := requireSubmitterLog(env, "failing", raised); strings.Contains(log, "' succeeded") {
@@ -243,10 +255,12 @@ spec:
 func requireOutcome(env *Env, name string, deployment rayv1.JobDeploymentStatus, inRay rayv1.JobStatus) *rayv1.RayJob {
 	env.T.Helper()
 	job := harness.Await(env.Namespace, name, "end", func(job *rayv1.RayJob) bool {
-		return job.Status.JobDeploymentStatus.Finished() || job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusValidationFailed
+		return job.Status.JobDeploymentStatus.Finished() ||
+			job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusValidationFailed
 	})
 	if status := job.Status; status.JobDeploymentStatus != deployment || status.JobStatus != inRay {
-		env.T.Fatalf("RayJob %s ended %s and %s, want %s and %s: %s", name, status.JobDeploymentStatus, status.JobStatus, deployment, inRay, status.Message)
+		env.T.Fatalf("RayJob %s ended %s and %s, want %s and %s: %s", name, status.JobDeploymentStatus,
+			status.JobStatus, deployment, inRay, status.Message)
 	}
 	return job
 }
@@ -268,7 +282,9 @@ func everyObject(env *Env) []string {
 	env.T.Helper()
 	resources, err := env.Kubectl("api-resources", "--namespaced", "--verbs=list", "--output=name")
 	env.Must(err)
-	kinds := slices.DeleteFunc(strings.Fields(resources), func(kind string) bool { return strings.HasPrefix(kind, "events") })
+	kinds := slices.DeleteFunc(strings.Fields(resources), func(kind string) bool {
+		return strings.HasPrefix(kind, "events")
+	})
 	names, err := env.Kubectl("get", strings.Join(kinds, ","), "--output=name")
 	env.Must(err)
 	return slices.Sorted(strings.FieldsSeq(names))

@@ -31,10 +31,17 @@ func (e *Env) installRelease(commit string) {
 		{"git", "archive", "--output", archive, commit},
 		{"tar", "--extract", "--file", archive, "--directory", source},
 		{"make", "--directory", source, "images", "IMAGE_TAG=" + commit, "VERSION=" + commit},
-		{harness.Path("hack/cluster"), "load", source + "/dist/images/operator.tar", source + "/dist/images/submitter.tar"},
-		{dev.tools + "/kubectl", "--kubeconfig", dev.kubeconfig, "apply", "--server-side", "--force-conflicts", "--filename", chart + "/crds"},
 		{
-			dev.tools + "/helm", "--kubeconfig", dev.kubeconfig, "upgrade", harness.ReleaseName, chart, "--namespace", harness.ReleaseNamespace,
+			harness.Path("hack/cluster"), "load", source + "/dist/images/operator.tar",
+			source + "/dist/images/submitter.tar",
+		},
+		{
+			dev.tools + "/kubectl", "--kubeconfig", dev.kubeconfig, "apply", "--server-side", "--force-conflicts",
+			"--filename", chart + "/crds",
+		},
+		{
+			dev.tools + "/helm", "--kubeconfig", dev.kubeconfig, "upgrade", harness.ReleaseName, chart, "--namespace",
+			harness.ReleaseNamespace,
 			"--reset-values", "--force-conflicts", "--set-string", "image.tag=" + commit, "--wait",
 		},
 	} {
@@ -74,7 +81,8 @@ func expectSmoothSuccession(lab jobLab, succeed func()) {
 	spec := lab.headOnly()
 	spec.AuthOptions = nil
 	spec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{{
-		GroupName: "g", Replicas: new(int32(0)), RayStartParams: spec.HeadGroupSpec.RayStartParams, Template: spec.HeadGroupSpec.Template,
+		GroupName: "g", Replicas: new(int32(0)), RayStartParams: spec.HeadGroupSpec.RayStartParams,
+		Template: spec.HeadGroupSpec.Template,
 	}}
 	lab.createShared(spec)
 	lab.create("job", rayv1.K8sJobMode, withoutAuthOptions)
@@ -93,7 +101,8 @@ func expectSmoothSuccession(lab jobLab, succeed func()) {
 	lab.expect("job", ranAndSucceeded)
 	lab.awaitGreeter("be ready on the same cluster", func(status *rayv1.RayServiceStatuses) bool {
 		return meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionReady) &&
-			status.ActiveServiceStatus.RayClusterName == serviceCluster && status.PendingServiceStatus.RayClusterName == ""
+			status.ActiveServiceStatus.RayClusterName == serviceCluster &&
+			status.PendingServiceStatus.RayClusterName == ""
 	})
 	if diff := cmp.Diff(before, lab.podRuns()); diff != "" {
 		lab.T.Errorf("the pods changed (-before +after):\n%s", diff)
@@ -102,12 +111,16 @@ func expectSmoothSuccession(lab jobLab, succeed func()) {
 	lab.Delete(harness.Get[rayv1.RayService](lab.Namespace, greeter))
 
 	// A worker is ready only once it has joined.
-	harness.Edit(lab.Namespace, "shared", func(cluster *rayv1.RayCluster) { cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(1)) })
+	harness.Edit(lab.Namespace, "shared", func(cluster *rayv1.RayCluster) {
+		cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(1))
+	})
 	lab.AwaitReadyPods(rayv1.LabelCluster+"=shared", 2)
 	head := lab.head("shared")
 	lab.Delete(head)
 	harness.AwaitGone[corev1.Pod](lab.Namespace, head.Name)
-	harness.Await(lab.Namespace, "shared", "have a new head", func(cluster *rayv1.RayCluster) bool { return cluster.Status.Head.PodUID != head.UID })
+	harness.Await(lab.Namespace, "shared", "have a new head", func(cluster *rayv1.RayCluster) bool {
+		return cluster.Status.Head.PodUID != head.UID
+	})
 	lab.awaitClosed("shared", rayv1.ReasonStartedWithoutToken)
 	// A worker that restarted at the test's end would make the lab's folder anew while that is removed.
 	lab.Delete(harness.Get[rayv1.RayCluster](lab.Namespace, "shared"))

@@ -23,7 +23,8 @@ func (n *Namespace) Describe(ctx context.Context) string {
 		}
 		for _, object := range list.Items {
 			status, _ := yaml.Marshal(object.Object["status"])
-			fmt.Fprintf(&out, "--- %s %s, generation %d, finalizers %v\n%s", kind, object.GetName(), object.GetGeneration(), object.GetFinalizers(), status)
+			fmt.Fprintf(&out, "--- %s %s, generation %d, finalizers %v\n%s", kind, object.GetName(),
+				object.GetGeneration(), object.GetFinalizers(), status)
 		}
 	}
 
@@ -32,7 +33,8 @@ func (n *Namespace) Describe(ctx context.Context) string {
 		fmt.Fprintf(&out, "listing pods: %v\n", err)
 	}
 	for _, pod := range pods.Items {
-		fmt.Fprintf(&out, "--- Pod %s: %s, ready %t, deleted %t, IP %s\n", pod.Name, pod.Status.Phase, PodReady(&pod), pod.DeletionTimestamp != nil, pod.Status.PodIP)
+		fmt.Fprintf(&out, "--- Pod %s: %s, ready %t, deleted %t, IP %s\n", pod.Name, pod.Status.Phase, PodReady(&pod),
+			pod.DeletionTimestamp != nil, pod.Status.PodIP)
 	}
 
 	var events corev1.EventList
@@ -41,7 +43,8 @@ func (n *Namespace) Describe(ctx context.Context) string {
 	}
 	for _, event := range events.Items {
 		if about := event.InvolvedObject; about.Kind != "Pod" || event.Type != corev1.EventTypeNormal {
-			fmt.Fprintf(&out, "%s %s/%s %s: %s\n", event.CreationTimestamp.Format("15:04:05"), about.Kind, about.Name, event.Reason, event.Message)
+			fmt.Fprintf(&out, "%s %s/%s %s: %s\n", event.CreationTimestamp.Format("15:04:05"), about.Kind, about.Name,
+				event.Reason, event.Message)
 		}
 	}
 	return out.String()
@@ -58,7 +61,10 @@ func Tail(log string, lines int) string {
 func OperatorFaults(log string) []string {
 	var faults []string
 	for line := range strings.Lines(log) {
-		for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "Observed a panic", "is forbidden: User", "is attempting to grant RBAC", "you can't set finalizers on"} {
+		for _, sign := range []string{
+			"WARNING: DATA RACE", "panic: ", "Observed a panic", "is forbidden: User", "is attempting to grant RBAC",
+			"you can't set finalizers on",
+		} {
 			if strings.Contains(line, sign) {
 				faults = append(faults, strings.TrimSpace(line))
 				break

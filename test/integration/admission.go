@@ -51,7 +51,8 @@ func startMutator[T any, P harness.Object[T]](
 	mapping, err := e.Client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	e.Must(err)
 	rule := admissionregistrationv1.RuleWithOperations{Operations: operations, Rule: admissionregistrationv1.Rule{
-		APIGroups: []string{kind.Group}, APIVersions: []string{kind.Version}, Resources: []string{mapping.Resource.Resource},
+		APIGroups: []string{kind.Group}, APIVersions: []string{kind.Version},
+		Resources: []string{mapping.Resource.Resource},
 	}}
 	var stopped atomic.Bool
 	e.serveWebhook(rule, func(request admission.Request) admission.Response {
@@ -81,7 +82,9 @@ var probeRule = admissionregistrationv1.RuleWithOperations{
 }
 
 // serveWebhook serves a mutating webhook on loopback, and returns once the API server calls it.
-func (e *Env) serveWebhook(rule admissionregistrationv1.RuleWithOperations, handle func(admission.Request) admission.Response) {
+func (e *Env) serveWebhook(rule admissionregistrationv1.RuleWithOperations, handle func(
+	admission.Request,
+) admission.Response) {
 	e.T.Helper()
 	var inForce atomic.Bool
 	server := httptest.NewUnstartedServer(&admission.Webhook{
@@ -105,8 +108,10 @@ func (e *Env) serveWebhook(rule admissionregistrationv1.RuleWithOperations, hand
 				URL:      &server.URL,
 				CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 			},
-			Rules:                   []admissionregistrationv1.RuleWithOperations{rule, probeRule},
-			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: e.Name}},
+			Rules: []admissionregistrationv1.RuleWithOperations{rule, probeRule},
+			NamespaceSelector: &metav1.LabelSelector{
+				MatchLabels: map[string]string{corev1.LabelMetadataName: e.Name},
+			},
 			SideEffects:             new(admissionregistrationv1.SideEffectClassNone),
 			TimeoutSeconds:          new(int32(30)),
 			AdmissionReviewVersions: []string{"v1"},

@@ -53,7 +53,9 @@ func TestAStandbyIsReadyOnceWarmAndTakesOverWithoutListing(t *testing.T) {
 	ready := pair.startWithProbes(1)
 	env.Eventually("the standby to watch", func() (err error) {
 		standby.locked(func() {
-			if !slices.ContainsFunc(slices.Collect(maps.Keys(standby.watches)), func(w *watchStream) bool { return w.resource == "raycronjobs" }) {
+			if !slices.ContainsFunc(slices.Collect(maps.Keys(standby.watches)), func(w *watchStream) bool {
+				return w.resource == "raycronjobs"
+			}) {
 				err = errors.New("it does not")
 			}
 		})
@@ -68,12 +70,13 @@ func TestAStandbyIsReadyOnceWarmAndTakesOverWithoutListing(t *testing.T) {
 	standby.heal()
 	env.Eventually("the standby to be ready", ready)
 
-	standby.set(&trap{matches: isWatch, times: 100, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
-		if r.URL.Query().Get("sendInitialEvents") == "true" {
-			t.Errorf("the new leader fills a cache of %s", path.Base(r.URL.Path))
-		}
-		return standby.forward(r)
-	}})
+	standby.set(
+		&trap{matches: isWatch, times: 100, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
+			if r.URL.Query().Get("sendInitialEvents") == "true" {
+				t.Errorf("the new leader fills a cache of %s", path.Base(r.URL.Path))
+			}
+			return standby.forward(r)
+		}})
 	pair.replicas[0].Stop()
 	env.Apply(stormObject("RayCluster", "after", stormClusterSpec("ray", 0)))
 	env.AwaitPods(rayv1.LabelCluster+"=after", 1)
@@ -93,7 +96,9 @@ func TestANewLeaderDoesNotActOnWhatItsCacheHasMissed(t *testing.T) {
 	standby.delayWatches("raycronjobs", time.Hour, func() {})
 
 	pair.start(0, longLease)
-	cron := harness.Await(env.Namespace, "nightly", "run", func(c *rayv1.RayCronJob) bool { return len(c.Status.Active) == 1 })
+	cron := harness.Await(env.Namespace, "nightly", "run", func(c *rayv1.RayCronJob) bool {
+		return len(c.Status.Active) == 1
+	})
 	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, cron.Status.Active[0]))
 	harness.AwaitGone[rayv1.RayJob](env.Namespace, cron.Status.Active[0])
 	pair.replicas[0].Stop()

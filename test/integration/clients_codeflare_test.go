@@ -18,7 +18,8 @@ import (
 func codeFlareCluster(workers int) string {
 	const (
 		params    = `block: "true", num-cpus: "1", num-gpus: "0", resources: '"{\"TPU\": 1}"'`
-		container = `image: ray, resources: {limits: {cpu: 1, memory: 2G}}, lifecycle: {preStop: {exec: {command: [/bin/sh, -c, ray stop]}}}`
+		container = `image: ray, resources: {limits: {cpu: 1, memory: 2G}}, lifecycle: {preStop: {exec: {command: ` +
+			`[/bin/sh, -c, ray stop]}}}`
 	)
 	return fmt.Sprintf(`{rayVersion: 2.54.0, enableInTreeAutoscaling: false,
   autoscalerOptions: {upscalingMode: Default, idleTimeoutSeconds: 60, resources: {limits: {cpu: 500m, memory: 512Mi}}},
@@ -26,16 +27,20 @@ func codeFlareCluster(workers int) string {
     template: {spec: {containers: [{name: ray-head, %[2]s,
       ports: [{name: gcs, containerPort: 6379}, {name: dashboard, containerPort: 8265}, {name: client, containerPort: 10001}]}]}}},
   workerGroupSpecs: [{groupName: small-group-notebook, replicas: %[3]d, minReplicas: %[3]d, maxReplicas: %[3]d,
-    rayStartParams: {%[1]s}, template: {spec: {containers: [{name: machine-learning, %[2]s}]}}}]}`, params, container, workers)
+    rayStartParams: {%[1]s}, template: {spec: {containers: [{name: machine-learning, %[2]s}]}}}]}`, params, container,
+		workers)
 }
 
 // applyAsCodeFlare does not force, so it fails if the operator has come to own any of its fields.
 func applyAsCodeFlare(env *Env, workers int) clientView {
 	env.T.Helper()
-	objects, err := harness.Decode(fmt.Sprintf(`{apiVersion: ray.io/v1, kind: RayCluster, spec: %s, metadata: {name: notebook,
-  namespace: %s, labels: {ray.io/cluster: notebook, %s: team}}}`, codeFlareCluster(workers), env.Name, rayv1.LabelKueueQueue))
+	objects, err := harness.Decode(
+		fmt.Sprintf(`{apiVersion: ray.io/v1, kind: RayCluster, spec: %s, metadata: {name: notebook,
+  namespace: %s, labels: {ray.io/cluster: notebook, %s: team}}}`, codeFlareCluster(workers), env.Name,
+			rayv1.LabelKueueQueue))
 	env.Must(err)
-	env.Must(env.Client.Apply(env.T.Context(), client.ApplyConfigurationFromUnstructured(objects[0]), client.FieldOwner("codeflare-sdk")))
+	env.Must(env.Client.Apply(env.T.Context(), client.ApplyConfigurationFromUnstructured(objects[0]),
+		client.FieldOwner("codeflare-sdk")))
 	return clientView{env, rayv1.KindRayCluster, "notebook"}
 }
 
@@ -49,7 +54,8 @@ func TestCodeFlareAppliesResizesAndDeletesACluster(t *testing.T) {
 	head, _ := env.startCluster("notebook", 1)
 	cluster.await("status.state", "ready")
 	env.wantHeadService("notebook-head-svc", head, 8265, 10001)
-	if command := head.Spec.Containers[0].Args[0]; !strings.Contains(command, `--resources="{\"TPU\": 1}"`) || strings.Count(command, "--block") != 1 {
+	command := head.Spec.Containers[0].Args[0]
+	if !strings.Contains(command, `--resources="{\"TPU\": 1}"`) || strings.Count(command, "--block") != 1 {
 		t.Errorf("the head runs %s", command)
 	}
 
@@ -67,7 +73,8 @@ func TestCodeFlareRunsLocalFilesOnAnExistingCluster(t *testing.T) {
 	env.StartOperator("--submitter-image=submitter")
 	applyAsCodeFlare(env, 1)
 	_, dashboard := env.startCluster("notebook", 1)
-	job := env.createAsClient(stormObject("RayJob", "files", `{entrypoint: python train.py, clusterSelector: {ray.io/cluster: notebook},
+	job := env.createAsClient(stormObject("RayJob", "files",
+		`{entrypoint: python train.py, clusterSelector: {ray.io/cluster: notebook},
   ttlSecondsAfterFinished: 0, shutdownAfterJobFinishes: false, runtimeEnvYAML: "working_dir: /tmp/unzipped",
   submitterPodTemplate: {spec: {restartPolicy: Never, volumes: [{name: files, secret: {secretName: files-files}}, {name: unzipped, emptyDir: {}}],
     initContainers: [{name: unzip, image: ray, command: [unzip]}],
@@ -75,12 +82,15 @@ func TestCodeFlareRunsLocalFilesOnAnExistingCluster(t *testing.T) {
 
 	// Only Ray's own SDK uploads the folder, so the submitter needs that image and that mount.
 	submitter := env.awaitRelease("files")
-	if container := submitter.Spec.Containers[0]; container.Image != "ray" || container.VolumeMounts[0].MountPath != "/tmp/unzipped" ||
-		len(submitter.Spec.InitContainers) != 1 || variableOf(submitter, "REMORA_RUNTIME_ENV_JSON") != `{"working_dir":"/tmp/unzipped"}` {
+	container := submitter.Spec.Containers[0]
+	if container.Image != "ray" || container.VolumeMounts[0].MountPath != "/tmp/unzipped" ||
+		len(submitter.Spec.InitContainers) != 1 ||
+		variableOf(submitter, "REMORA_RUNTIME_ENV_JSON") != `{"working_dir":"/tmp/unzipped"}` {
 		t.Errorf("the submitter's pod is %+v", submitter.Spec)
 	}
 	id := env.submitAs(submitter, dashboard)
-	job.want(job.await("status.jobStatus", "RUNNING"), map[string]string{"status.jobDeploymentStatus": "Running", "status.jobId": id})
+	job.want(job.await("status.jobStatus", "RUNNING"),
+		map[string]string{"status.jobDeploymentStatus": "Running", "status.jobId": id})
 	dashboard.SetJob(id, ray.Job{Status: ray.JobSucceeded})
 	env.EndPod(submitter.Name, 0, "Completed")
 	env.CompleteJob("files")
@@ -102,7 +112,8 @@ func TestCodeFlareStopsAndResubmitsAJob(t *testing.T) {
 		_, dashboard := env.startCluster(job.text("status.rayClusterName"), 1)
 		submitter = env.awaitRelease("own")
 		id = env.submitAs(submitter, dashboard)
-		job.want(job.await("status.jobStatus", "RUNNING"), map[string]string{"status.jobDeploymentStatus": "Running", "status.jobId": id})
+		job.want(job.await("status.jobStatus", "RUNNING"),
+			map[string]string{"status.jobDeploymentStatus": "Running", "status.jobId": id})
 		return id
 	}
 	first := run()

@@ -23,8 +23,10 @@ import (
 // autoscaler that is off, an empty group, and in the head a field that no CRD has.
 const dagsterCluster = `{enableInTreeAutoscaling: false,
   autoscalerOptions: {upscalingMode: Default, idleTimeoutSeconds: 60, env: [], envFrom: [], resources: {limits: {cpu: 50m, memory: 0.1Gi}}},
-  headGroupSpec: {serviceType: ClusterIP, rayStartParams: {}, metadata: {labels: {}}, template: ` + dagsterTemplate + `},
-  workerGroupSpecs: [{groupName: workers, replicas: 0, minReplicas: 0, maxReplicas: 1, rayStartParams: {}, template: ` + dagsterTemplate + `}]}`
+  headGroupSpec: {serviceType: ClusterIP, rayStartParams: {}, metadata: {labels: {}}, template: ` + dagsterTemplate +
+	`},
+  workerGroupSpecs: [{groupName: workers, replicas: 0, minReplicas: 0, maxReplicas: 1, rayStartParams: {}, template: ` +
+	dagsterTemplate + `}]}`
 
 const dagsterTemplate = `{spec: {imagePullSecrets: [], affinity: {}, tolerations: [], nodeSelector: {}, volumes: [{name: ray-logs, emptyDir: {}}],
   containers: [{name: main, image: code, env: [], volumeMounts: [{name: ray-logs, mountPath: /tmp/ray}]}]}}`
@@ -51,14 +53,16 @@ func TestDagsterFindsItsClusterAndSharesIt(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
-	cluster := env.createAsClient(stormObject("RayCluster", `run, annotations: {dagster/lock-first: "{}"}`, dagsterCluster))
+	cluster := env.createAsClient(stormObject("RayCluster", `run, annotations: {dagster/lock-first: "{}"}`,
+		dagsterCluster))
 	// If the cluster is late, dagster-ray prints the log of this pod.
 	cluster.await("status.head.podName", env.AwaitPods("ray.io/node-type=head", 1)[0].Name)
 	head, _ := env.startCluster("run", 0)
 	wantDagsterReady(cluster, head)
 
 	// Steps that share a cluster keep their locks in its annotations.
-	cluster.patch(types.JSONPatchType, `[{"op": "add", "path": "/metadata/annotations/dagster~1lock-second", "value": "{}"}]`)
+	cluster.patch(types.JSONPatchType,
+		`[{"op": "add", "path": "/metadata/annotations/dagster~1lock-second", "value": "{}"}]`)
 	requireRest(env, "pods,services")
 	wantDagsterReady(cluster, head)
 	env.Delete(cluster.object())
@@ -71,7 +75,8 @@ func startDriversHead(env *Env, disconnected *atomic.Bool) *corev1.Pod {
 	dashboard, started := raytest.Start(env.T, raytest.Options{}), time.Now()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		driver := map[string]any{
-			"type": "DRIVER", "job_id": driverID, "submission_id": nil, "status": "RUNNING", "entrypoint": "", "message": nil,
+			"type": "DRIVER", "job_id": driverID, "submission_id": nil, "status": "RUNNING", "entrypoint": "",
+			"message":    nil,
 			"start_time": started.UnixMilli(), "end_time": 0, "metadata": map[string]string{}, "driver_node_id": nil,
 		}
 		if disconnected.Load() {
@@ -141,7 +146,8 @@ func TestDagsterReadsWhyAJobNeverBecameReady(t *testing.T) {
 			env := NewEnv(t)
 			env.StartOperator()
 			job := env.createAsClient(dagsterJob(test.fields))
-			job.want(job.await("status.jobDeploymentStatus", test.state), map[string]string{"status.reason": test.reason})
+			job.want(job.await("status.jobDeploymentStatus", test.state),
+				map[string]string{"status.reason": test.reason})
 			if message := job.text("status.message"); !strings.Contains(message, test.message) {
 				t.Errorf("message = %q", message)
 			}

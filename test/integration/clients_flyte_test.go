@@ -26,7 +26,8 @@ const (
 func flyteJob() string {
 	const (
 		task  = `image: task, resources: {limits: {cpu: 1, memory: 1Gi}}`
-		ports = `ports: [{name: redis, containerPort: 6379}, {name: head, containerPort: 10001}, {name: dashboard, containerPort: 8265}]`
+		ports = `ports: [{name: redis, containerPort: 6379}, {name: head, containerPort: 10001}, {name: dashboard, ` +
+			`containerPort: 8265}]`
 		podIP = `{name: MY_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}`
 	)
 	return fmt.Sprintf(`
@@ -87,12 +88,14 @@ func TestFlyteRunsATaskToSuccess(t *testing.T) {
 	t.Parallel()
 	job, submitter, dashboard := startFlyteTask(t)
 	env := job.env
-	if container := submitter.Spec.Containers[0]; container.Image != "task" || slices.Contains(container.Args, "pyflyte-execute") ||
+	container := submitter.Spec.Containers[0]
+	if container.Image != "task" || slices.Contains(container.Args, "pyflyte-execute") ||
 		variableOf(submitter, "REMORA_ENTRYPOINT") != flyteEntrypoint {
 		t.Errorf("want a submitter in the task's image that sends the entrypoint unchanged, got %+v", container)
 	}
 	worker := env.AwaitPods("ray.io/node-type=worker", 1)[0].Spec.Containers[0]
-	if !slices.Contains(worker.Lifecycle.PreStop.Exec.Command, "ray stop") || !strings.Contains(worker.Args[0], "--node-ip-address=$MY_POD_IP") {
+	if !slices.Contains(worker.Lifecycle.PreStop.Exec.Command, "ray stop") ||
+		!strings.Contains(worker.Args[0], "--node-ip-address=$MY_POD_IP") {
 		t.Errorf("the worker has the hook %v and the arguments %q", worker.Lifecycle.PreStop.Exec, worker.Args)
 	}
 	env.AwaitPods("execution-id=f8c2", 3)
@@ -110,13 +113,16 @@ func TestFlyteRunsATaskToSuccess(t *testing.T) {
 }
 
 func releaseFromFlyte(job *rayv1.RayJob) {
-	job.Finalizers = slices.DeleteFunc(job.Finalizers, func(name string) bool { return strings.HasPrefix(name, "flyte") })
+	job.Finalizers = slices.DeleteFunc(job.Finalizers, func(name string) bool {
+		return strings.HasPrefix(name, "flyte")
+	})
 }
 
 func TestFlyteReadsWhyATaskFailed(t *testing.T) {
 	t.Parallel()
 	job, submitter, dashboard := startFlyteTask(t)
-	dashboard.SetJob(job.text("status.jobId"), ray.Job{Status: ray.JobFailed, Message: "Job entrypoint command failed with exit code 3"})
+	dashboard.SetJob(job.text("status.jobId"),
+		ray.Job{Status: ray.JobFailed, Message: "Job entrypoint command failed with exit code 3"})
 	job.env.EndPod(submitter.Name, 0, "Completed")
 	job.env.CompleteJob(flyteName)
 	job.want(job.await("status.jobDeploymentStatus", "Failed"), map[string]string{"status.reason": "AppFailed"})
@@ -130,7 +136,9 @@ func TestFlyteAbortsATask(t *testing.T) {
 	job, _, dashboard := startFlyteTask(t)
 	id := job.text("status.jobId")
 	job.env.Delete(job.object())
-	harness.Await(job.env.Namespace, flyteName, "wait for Flyte alone", func(job *rayv1.RayJob) bool { return len(job.Finalizers) == 1 })
+	harness.Await(job.env.Namespace, flyteName, "wait for Flyte alone", func(job *rayv1.RayJob) bool {
+		return len(job.Finalizers) == 1
+	})
 	if inRay, _ := dashboard.Job(id); inRay.Status != ray.JobStopped {
 		t.Errorf("the aborted job is %s in Ray", inRay.Status)
 	}

@@ -95,8 +95,10 @@ func (v clientView) allowOnly(field string, values ...string) {
 	watching.Go(func() {
 		for event := range events.ResultChan() {
 			if object, ok := event.Object.(*unstructured.Unstructured); ok {
-				if value, present, _ := unstructured.NestedString(object.Object, "status", field); present && !slices.Contains(values, value) {
-					v.env.T.Errorf("%s %s had the %s %q, which its client does not know", v.kind, object.GetName(), field, value)
+				value, present, _ := unstructured.NestedString(object.Object, "status", field)
+				if present && !slices.Contains(values, value) {
+					v.env.T.Errorf("%s %s had the %s %q, which its client does not know", v.kind, object.GetName(),
+						field, value)
 				}
 			}
 		}
@@ -125,7 +127,9 @@ func (e *Env) wantHeadService(name string, head *corev1.Pod, ports ...int32) {
 		e.T.Errorf("Service %s does not select just the head: %v", name, service.Spec.Selector)
 	}
 	for _, port := range ports {
-		if !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port && p.TargetPort.IntVal == port }) {
+		if !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
+			return p.Port == port && p.TargetPort.IntVal == port
+		}) {
 			e.T.Errorf("Service %s lacks the port %d: %+v", name, port, service.Spec.Ports)
 		}
 	}

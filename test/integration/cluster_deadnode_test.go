@@ -21,15 +21,19 @@ func TestADeadHeadNodeHoldsUpOnlyAHeadThatWouldShareItsStorage(t *testing.T) {
 	env := NewEnv(t)
 	env.StartOperator("ENABLE_DETERMINISTIC_HEAD_POD_NAME=true")
 	const redis = "gcsFaultToleranceOptions: {redisAddress: redis}"
-	for name, spec := range map[string]string{"plain": "", "suspended": "", "foreground": "", "redis": redis, "deleted": redis} {
-		env.Apply(strings.ReplaceAll(rayCluster(name, spec), "spec: {containers", "spec: {terminationGracePeriodSeconds: 1, containers"))
+	for name, spec := range map[string]string{
+		"plain": "", "suspended": "", "foreground": "", "redis": redis, "deleted": redis,
+	} {
+		env.Apply(strings.ReplaceAll(rayCluster(name, spec), "spec: {containers",
+			"spec: {terminationGracePeriodSeconds: 1, containers"))
 	}
 	for _, head := range env.ReadyPods("", 5) {
 		env.Delete(env.StrandPod(head.Name))
 	}
 	harness.Edit(env.Namespace, "suspended", func(c *rayv1.RayCluster) { c.Spec.Suspend = new(true) })
 	env.Delete(harness.Get[rayv1.RayCluster](env.Namespace, "deleted"))
-	env.Delete(harness.Get[rayv1.RayCluster](env.Namespace, "foreground"), client.PropagationPolicy(metav1.DeletePropagationForeground))
+	env.Delete(harness.Get[rayv1.RayCluster](env.Namespace, "foreground"),
+		client.PropagationPolicy(metav1.DeletePropagationForeground))
 
 	heads := env.Within(70*time.Second).AwaitPods("ray.io/cluster=plain", 2)
 	selector := labels.SelectorFromSet(harness.Get[corev1.Service](env.Namespace, "plain-head-svc").Spec.Selector)
@@ -46,7 +50,9 @@ func TestADeadHeadNodeHoldsUpOnlyAHeadThatWouldShareItsStorage(t *testing.T) {
 	_, command, _ := strings.Cut(cause, "run: kubectl ")
 	_, err := env.Kubectl(strings.Fields(command)...)
 	env.Must(err)
-	harness.Await(env.Namespace, "redis-head", "be made again", func(head *corev1.Pod) bool { return head.UID != old.UID })
+	harness.Await(env.Namespace, "redis-head", "be made again", func(head *corev1.Pod) bool {
+		return head.UID != old.UID
+	})
 }
 
 func TestASchedulerThatIsNotRunningIsNamedForEachKind(t *testing.T) {
@@ -56,7 +62,8 @@ func TestASchedulerThatIsNotRunningIsNamedForEachKind(t *testing.T) {
 	const spec = `{headGroupSpec: {template: {spec: {schedulerName: absent, containers: [{name: ray, image: ray}]}}}}`
 	env.Apply(stormObject("RayCluster", "cluster", spec))
 	env.Apply(stormObject("RayJob", "job", `{entrypoint: "true", rayClusterSpec: `+spec+`}`))
-	env.Apply(stormObject("RayService", "service", `{serveConfigV2: "applications: [{import_path: 'a:b'}]", rayClusterConfig: `+spec+`}`))
+	env.Apply(stormObject("RayService", "service",
+		`{serveConfigV2: "applications: [{import_path: 'a:b'}]", rayClusterConfig: `+spec+`}`))
 	for _, object := range []string{"raycluster/cluster", "rayjob/job", "rayservice/service"} {
 		env.Eventually(object+" to name the scheduler", func() error {
 			cause, err := env.Kubectl("get", object, "--output=jsonpath={.status.cause}")
@@ -72,9 +79,11 @@ func TestALimitRangeThatRefusesAPodIsNamed(t *testing.T) {
 	t.Parallel()
 	for name, limit := range map[string]string{"ceiling": "max: {cpu: 500m}", "defaults": "default: {memory: 1Gi}"} {
 		env := NewEnv(t)
-		env.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: ` + name + `}, spec: {limits: [{type: Container, ` + limit + `}]}}`)
+		env.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: ` + name +
+			`}, spec: {limits: [{type: Container, ` + limit + `}]}}`)
 		env.StartOperator()
-		env.Apply(strings.ReplaceAll(rayCluster("c", ""), "limits: {cpu: 1}", "limits: {cpu: 1}, requests: {memory: 2Gi}"))
+		env.Apply(strings.ReplaceAll(rayCluster("c", ""), "limits: {cpu: 1}",
+			"limits: {cpu: 1}, requests: {memory: 2Gi}"))
 		cluster := awaitClusterCondition(env, "c", rayv1.ConditionStalled, rayv1.ReasonFailedCreateHeadPod)
 		if !strings.Contains(cluster.Status.Cause, "LimitRange "+name) {
 			t.Error(cluster.Status.Cause)

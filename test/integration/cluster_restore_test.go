@@ -47,7 +47,9 @@ func TestARestoredClusterRunsAgainAndLeavesNothingBehind(t *testing.T) {
 
 			env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: bystander, labels: {ray.io/cluster: c}}}`)
 			if test.clusterFirst {
-				isChild := func(object *unstructured.Unstructured) bool { return object.GetKind() != rayv1.KindRayCluster }
+				isChild := func(object *unstructured.Unstructured) bool {
+					return object.GetKind() != rayv1.KindRayCluster
+				}
 				env.Restore(slices.DeleteFunc(slices.Clone(backup), isChild)...)
 				env.AwaitPods("", 3)
 			}
@@ -65,7 +67,9 @@ func TestARestoredClusterRunsAgainAndLeavesNothingBehind(t *testing.T) {
 				t.Errorf("pod %s became %s", pods[0].Name, restored[0].Name)
 			}
 			awaitClusterCondition(env, "c", rayv1.ConditionReady, rayv1.ReasonAllPodsReady)
-			token := func(env *Env) []byte { return harness.Get[corev1.Secret](env.Namespace, "c").Data[rayv1.AuthTokenKey] }
+			token := func(env *Env) []byte {
+				return harness.Get[corev1.Secret](env.Namespace, "c").Data[rayv1.AuthTokenKey]
+			}
 			if !test.clusterFirst && !bytes.Equal(token(env), token(original)) {
 				t.Error("the token has changed")
 			}
@@ -92,12 +96,17 @@ func TestARestoredClusterKeepsItsKeysThoughItsPodsAreSeenLate(t *testing.T) {
 
 	proxy := startAPIProxy(env, func() {})
 	env.StartOperator("KUBECONFIG=" + proxy.kubeconfig)
-	env.Apply(rayCluster("first", "suspend: true")) // From its first pass on, the operator trusts its cache about new clusters.
-	harness.Await(env.Namespace, "first", "be seen", func(c *rayv1.RayCluster) bool { return c.Status.ObservedGeneration > 0 })
+	// From its first pass on, the operator trusts its cache about new clusters.
+	env.Apply(rayCluster("first", "suspend: true"))
+	harness.Await(env.Namespace, "first", "be seen", func(c *rayv1.RayCluster) bool {
+		return c.Status.ObservedGeneration > 0
+	})
 	proxy.delayWatches("pods", 3*time.Second, func() {})
 	env.Restore(original.Backup()...)
 
-	cluster := harness.Await(env.Namespace, "c", "have a head", func(c *rayv1.RayCluster) bool { return c.Status.Head.PodName != "" })
+	cluster := harness.Await(env.Namespace, "c", "have a head", func(c *rayv1.RayCluster) bool {
+		return c.Status.Head.PodName != ""
+	})
 	if keys := head.Annotations[rayv1.AnnotationStorageNamespace]; cluster.Status.StorageNamespace != keys {
 		t.Errorf("head %s does not have the keys %s of %s", cluster.Status.Head.PodName, keys, head.Name)
 	}
@@ -121,7 +130,8 @@ func TestAClaimIsRetainedByAnEditThatTheOperatorSeesOnlyWithTheDeletion(t *testi
 	operator.Start()
 	env.AwaitPods("", 0)
 	for _, name := range []string{"retained-gcs-pvc", "foreign-gcs-pvc"} {
-		if claim := harness.Get[corev1.PersistentVolumeClaim](env.Namespace, name); len(claim.OwnerReferences) > 0 || claim.DeletionTimestamp != nil {
+		claim := harness.Get[corev1.PersistentVolumeClaim](env.Namespace, name)
+		if len(claim.OwnerReferences) > 0 || claim.DeletionTimestamp != nil {
 			t.Errorf("%s goes with its cluster", name)
 		}
 	}

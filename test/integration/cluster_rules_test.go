@@ -59,7 +59,8 @@ func TestAnInvalidClusterThatIsAlreadyStoredGetsAConditionAndCanBeSuspended(t *t
 	env := NewEnv(t)
 	env.StartOperator("--max-cluster-pods=10")
 	env.Apply(rayCluster("huge", "", "replicas: 10"))
-	if cause := awaitClusterCondition(env, "huge", rayv1.ConditionStalled, rayv1.ReasonInvalidClusterSpec).Status.Cause; !strings.Contains(cause, "workerGroupSpecs[0].replicas") {
+	cause := awaitClusterCondition(env, "huge", rayv1.ConditionStalled, rayv1.ReasonInvalidClusterSpec).Status.Cause
+	if !strings.Contains(cause, "workerGroupSpecs[0].replicas") {
 		t.Errorf("the cause is %q", cause)
 	}
 
@@ -67,7 +68,8 @@ func TestAnInvalidClusterThatIsAlreadyStoredGetsAConditionAndCanBeSuspended(t *t
 	env.AwaitPods("", 3)
 	// v1alpha1 has no rules, so it can store what KubeRay's CRDs would have.
 	_, err := env.Kubectl("patch", "rayclusters.v1alpha1.ray.io/c", "--type=json",
-		`--patch=[{"op": "add", "path": "/spec/workerGroupSpecs/0/minReplicas", "value": 5}, {"op": "add", "path": "/spec/workerGroupSpecs/0/maxReplicas", "value": 0}]`)
+		`--patch=[{"op": "add", "path": "/spec/workerGroupSpecs/0/minReplicas", "value": 5}, {"op": "add", "path": `+
+			`"/spec/workerGroupSpecs/0/maxReplicas", "value": 0}]`)
 	env.Must(err)
 	awaitClusterCondition(env, "c", rayv1.ConditionStalled, rayv1.ReasonInvalidClusterSpec)
 	env.AwaitPods("", 3)

@@ -23,7 +23,9 @@ func rayCluster(name, spec string, groups ...string) string {
 	for i := range groups {
 		groups[i] = "{" + tinyTemplate + ", " + groups[i] + "}"
 	}
-	return fmt.Sprintf("apiVersion: ray.io/v1\nkind: RayCluster\nmetadata: {name: %q}\nspec: {headGroupSpec: {%s}, workerGroupSpecs: [%s], %s}",
+	return fmt.Sprintf(
+		"apiVersion: ray.io/v1\nkind: RayCluster\nmetadata: {name: %q}\n"+
+			"spec: {headGroupSpec: {%s}, workerGroupSpecs: [%s], %s}",
 		name, tinyTemplate, strings.Join(groups, ", "), spec)
 }
 
@@ -31,7 +33,8 @@ func awaitClusterCondition(env *Env, name, conditionType, reason string) *rayv1.
 	env.T.Helper()
 	return harness.Await(env.Namespace, name, "be "+conditionType+" for "+reason, func(cluster *rayv1.RayCluster) bool {
 		condition := meta.FindStatusCondition(cluster.Status.Conditions, conditionType)
-		return condition != nil && condition.Status == "True" && condition.Reason == reason && condition.ObservedGeneration == cluster.Generation
+		return condition != nil && condition.Status == "True" && condition.Reason == reason &&
+			condition.ObservedGeneration == cluster.Generation
 	})
 }
 
@@ -39,7 +42,8 @@ func awaitClusterCondition(env *Env, name, conditionType, reason string) *rayv1.
 func requireRest(env *Env, kinds string) {
 	env.T.Helper()
 	versions := func() string {
-		out, err := env.Kubectl("get", kinds, `--output=jsonpath={range .items[*]}{.kind}/{.metadata.name}@{.metadata.resourceVersion} {end}`)
+		out, err := env.Kubectl("get", kinds,
+			`--output=jsonpath={range .items[*]}{.kind}/{.metadata.name}@{.metadata.resourceVersion} {end}`)
 		env.Must(err)
 		return out
 	}
@@ -72,7 +76,8 @@ func TestEveryClusterExampleGetsReadyAndARestartChangesNothing(t *testing.T) {
 		}
 		env.Must(env.Client.List(t.Context(), &clusters))
 		for _, cluster := range clusters.Items {
-			if (cluster.Status.State == "") != rayv1.ManagedElsewhere(cluster.Spec.ManagedBy) || len(cluster.Status.Warnings) > 0 {
+			if (cluster.Status.State == "") != rayv1.ManagedElsewhere(cluster.Spec.ManagedBy) ||
+				len(cluster.Status.Warnings) > 0 {
 				return fmt.Errorf("%s: %q, warnings %q", cluster.Name, cluster.Status.Cause, cluster.Status.Warnings)
 			}
 		}
@@ -127,8 +132,11 @@ func TestAClusterSaysWhyAQuotaStopsItAndGoesOnOnceItFits(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	quota := func(pods string) {
-		env.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {pods: "` + pods + `"}}}`)
-		harness.Await(env.Namespace, "small", "be counted", func(q *corev1.ResourceQuota) bool { return q.Status.Hard.Pods().String() == pods })
+		env.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {pods: "` + pods +
+			`"}}}`)
+		harness.Await(env.Namespace, "small", "be counted", func(q *corev1.ResourceQuota) bool {
+			return q.Status.Hard.Pods().String() == pods
+		})
 	}
 	quota("3")
 	env.StartOperator()
@@ -151,7 +159,9 @@ func TestServicesAndTheIngressFollowEditsAndKeepWhatOthersAdded(t *testing.T) {
 	env.StartOperator()
 	env.Apply(rayCluster("c", "headServiceAnnotations: {old: x}"))
 	harness.AwaitExists[corev1.Service](env.Namespace, "c-head-svc")
-	harness.Edit(env.Namespace, "c-head-svc", func(s *corev1.Service) { s.Annotations["foreign"], s.Spec.Selector = "x", nil })
+	harness.Edit(env.Namespace, "c-head-svc", func(s *corev1.Service) {
+		s.Annotations["foreign"], s.Spec.Selector = "x", nil
+	})
 	edit := func(what string, change func(*rayv1.RayClusterSpec), done func(*corev1.Service) bool) {
 		harness.Edit(env.Namespace, "c", func(c *rayv1.RayCluster) { change(&c.Spec) })
 		harness.Await(env.Namespace, "c-head-svc", what, done)
@@ -166,7 +176,9 @@ func TestServicesAndTheIngressFollowEditsAndKeepWhatOthersAdded(t *testing.T) {
 		return s.Annotations["new"]+s.Annotations["foreign"]+s.Annotations["old"] == "xx" && len(s.Spec.Selector) == 5
 	})
 	harness.AwaitExists[networkingv1.Ingress](env.Namespace, "c-head-ingress")
-	edit("get node ports", serviceType(corev1.ServiceTypeNodePort), func(s *corev1.Service) bool { return s.Spec.Ports[0].NodePort != 0 })
+	edit("get node ports", serviceType(corev1.ServiceTypeNodePort), func(s *corev1.Service) bool {
+		return s.Spec.Ports[0].NodePort != 0
+	})
 	port := harness.Get[corev1.Service](env.Namespace, "c-head-svc").Spec.Ports[0].NodePort
 	edit("keep them", serviceType(corev1.ServiceTypeLoadBalancer), func(s *corev1.Service) bool {
 		return s.Spec.Type == corev1.ServiceTypeLoadBalancer && s.Spec.Ports[0].NodePort == port
@@ -181,9 +193,11 @@ func TestAnAutoscalerWithoutGroupsOrItsAccountIsMendedOrExplained(t *testing.T) 
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
-	env.Apply(strings.NewReplacer("workerGroupSpecs: [], ", "", "spec: {containers", "spec: {serviceAccountName: mine, containers").
+	env.Apply(strings.NewReplacer("workerGroupSpecs: [], ", "", "spec: {containers",
+		"spec: {serviceAccountName: mine, containers").
 		Replace(rayCluster("c", "enableInTreeAutoscaling: true")))
-	if cluster := awaitClusterCondition(env, "c", rayv1.ConditionStalled, rayv1.ReasonServiceAccountNotFound); cluster.Spec.WorkerGroupSpecs == nil {
+	cluster := awaitClusterCondition(env, "c", rayv1.ConditionStalled, rayv1.ReasonServiceAccountNotFound)
+	if cluster.Spec.WorkerGroupSpecs == nil {
 		t.Error("Ray's autoscaler would exit for want of workerGroupSpecs")
 	}
 }
@@ -193,10 +207,14 @@ func TestARefusedCleanupJobDelaysADeletionOnlyByItsTimeout(t *testing.T) {
 	env := NewEnv(t)
 	env.StartOperator()
 	env.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: no-jobs}, spec: {hard: {count/jobs.batch: "0"}}}`)
-	harness.Await(env.Namespace, "no-jobs", "be counted", func(q *corev1.ResourceQuota) bool { return len(q.Status.Hard) > 0 })
+	harness.Await(env.Namespace, "no-jobs", "be counted", func(q *corev1.ResourceQuota) bool {
+		return len(q.Status.Hard) > 0
+	})
 	env.Apply(rayCluster("c", "gcsFaultToleranceOptions: {redisAddress: redis}"))
 	env.AwaitPods("ray.io/node-type=head", 1)
-	env.Delete(harness.Edit(env.Namespace, "c", func(c *rayv1.RayCluster) { c.Annotations = map[string]string{rayv1.AnnotationDeletionTimeout: "4"} }))
+	env.Delete(harness.Edit(env.Namespace, "c", func(c *rayv1.RayCluster) {
+		c.Annotations = map[string]string{rayv1.AnnotationDeletionTimeout: "4"}
+	}))
 	env.AwaitEvent("c", "ForceDeletedStuckCluster")
 	harness.AwaitGone[rayv1.RayCluster](env.Namespace, "c")
 	if _, err := harness.TryGet[batchv1.Job](env.Namespace, "c-redis-cleanup"); err == nil {
@@ -210,7 +228,8 @@ func TestAnUnreadableClusterStopsNoOtherAndCanBeDeleted(t *testing.T) {
 	operator := env.StartOperator()
 	env.Apply(rayCluster("bad", "gcsFaultToleranceOptions: {redisAddress: redis}"))
 	head := env.AwaitPods("ray.io/cluster=bad", 1)[0]
-	_, err := env.Kubectl("patch", "rayclusters.v1alpha1.ray.io/bad", "--type=merge", `--patch={"spec": {"suspend": "yes"}}`)
+	_, err := env.Kubectl("patch", "rayclusters.v1alpha1.ray.io/bad", "--type=merge",
+		`--patch={"spec": {"suspend": "yes"}}`)
 	env.Must(err)
 	if event := env.AwaitEvent("bad", "UnreadableObject"); !strings.Contains(event.Message, "spec.suspend") {
 		t.Errorf("the event says %q", event.Message)
@@ -230,8 +249,12 @@ func TestNothingIsDeletedForAReplacementThatWouldBeRefused(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
-	env.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "2", services.loadbalancers: "0"}}}`)
-	harness.Await(env.Namespace, "full", "be counted", func(q *corev1.ResourceQuota) bool { return len(q.Status.Used) == 2 })
+	env.Apply(
+		`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "2", ` +
+			`services.loadbalancers: "0"}}}`)
+	harness.Await(env.Namespace, "full", "be counted", func(q *corev1.ResourceQuota) bool {
+		return len(q.Status.Used) == 2
+	})
 	env.Apply(rayCluster("c", "upgradeStrategy: {type: Recreate}", "replicas: 1"))
 	pods := env.AwaitPods("", 2)
 	service := harness.AwaitExists[corev1.Service](env.Namespace, "c-head-svc")

@@ -20,7 +20,8 @@ func TestBadUpdateSettingsAreRefusedAtApplyTime(t *testing.T) {
 		return rayCluster("c", "upgradeStrategy: {type: RollingUpdate, rollingUpdate: {"+fields+"}}")
 	}
 	owned := func(kind, field string) string {
-		return "{apiVersion: ray.io/v1, kind: " + kind + ", metadata: {name: c}, spec: {" + field + ": {idleShutdown: {afterSeconds: 1}, headGroupSpec: {" + tinyTemplate + "}}}}"
+		return "{apiVersion: ray.io/v1, kind: " + kind + ", metadata: {name: c}, spec: {" + field +
+			": {idleShutdown: {afterSeconds: 1}, headGroupSpec: {" + tinyTemplate + "}}}}"
 	}
 	for manifest, field := range map[string]string{
 		rayCluster("c", "upgradeStrategy: {rollingUpdate: {}}"): "upgradeStrategy.rollingUpdate",
@@ -51,7 +52,9 @@ func TestABudgetIsKeptAndGoesAlsoIfItsFieldWentWhileNoOperatorRan(t *testing.T) 
 	harness.Await(env.Namespace, "c-workers-g", "come back", func(budget *policyv1.PodDisruptionBudget) bool {
 		return budget.UID != first.UID && budget.Spec.MinAvailable.IntVal == 2
 	})
-	harness.Await(env.Namespace, "c", "list its budget", func(c *rayv1.RayCluster) bool { return len(c.Status.DisruptionBudgets) == 1 })
+	harness.Await(env.Namespace, "c", "list its budget", func(c *rayv1.RayCluster) bool {
+		return len(c.Status.DisruptionBudgets) == 1
+	})
 	requireRest(env, "poddisruptionbudgets")
 
 	operator.Stop()

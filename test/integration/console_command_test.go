@@ -41,7 +41,8 @@ func TestConsoleCommandPrintsItsAddressFirstAndKeepsTheSecretOutOfArguments(t *t
 	env.Apply(jobManifest())
 	programs := t.TempDir()
 	calls := filepath.Join(programs, "calls")
-	env.Must(os.WriteFile(filepath.Join(programs, "xdg-open"), []byte("#!/bin/sh\necho \"$@\" >>\"${0%/*}/calls\"\n"), 0o700))
+	env.Must(os.WriteFile(filepath.Join(programs, "xdg-open"), []byte("#!/bin/sh\necho \"$@\" >>\"${0%/*}/calls\"\n"),
+		0o700))
 	t.Setenv("PATH", programs+string(os.PathListSeparator)+os.Getenv("PATH"))
 
 	quiet, interrupt := env.startConsoleCommand("--no-browser")
@@ -50,7 +51,8 @@ func TestConsoleCommandPrintsItsAddressFirstAndKeepsTheSecretOutOfArguments(t *t
 		t.Fatalf("the first line is %q", quiet)
 	}
 	_, port, _ := net.SplitHostPort(match[1])
-	if line, end := env.startConsoleCommand("--port", port); end() == 0 || !strings.Contains(line, "address already in use") {
+	line, end := env.startConsoleCommand("--port", port)
+	if end() == 0 || !strings.Contains(line, "address already in use") {
 		t.Errorf("on a port that is taken it says %q", line)
 	}
 	if status := interrupt(); status != 0 {

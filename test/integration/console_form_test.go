@@ -39,7 +39,8 @@ func TestConsolesFormNamesAFaultByItsLabelAndTakesAnyImage(t *testing.T) {
 	page.SeeNo(".yaml", "authOptions")
 	page.Click("button", "Create the cluster")
 	page.See(".heading", "dev")
-	if spec := harness.Get[rayv1.RayCluster](env.Namespace, "dev").Spec; spec.RayVersion != "" || spec.AuthOptions != nil {
+	spec := harness.Get[rayv1.RayCluster](env.Namespace, "dev").Spec
+	if spec.RayVersion != "" || spec.AuthOptions != nil {
 		t.Errorf("rayVersion is %q, and authOptions %v", spec.RayVersion, spec.AuthOptions)
 	}
 

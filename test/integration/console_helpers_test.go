@@ -99,5 +99,6 @@ func ago(duration time.Duration) string { return testsBegan.Add(-duration).UTC()
 
 // holding returns a true condition for a manifest.
 func holding(condition string) string {
-	return fmt.Sprintf(`{type: %s, status: "True", reason: %[1]s, message: "", lastTransitionTime: %q}`, condition, ago(time.Hour))
+	return fmt.Sprintf(`{type: %s, status: "True", reason: %[1]s, message: "", lastTransitionTime: %q}`, condition,
+		ago(time.Hour))
 }

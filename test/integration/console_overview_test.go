@@ -31,32 +31,46 @@ func asking(cpu, gibibytes, gpu int) string {
 func stageTeams(env *Env) {
 	env.T.Helper()
 	for _, team := range []string{"language", "ranking", "vision"} {
-		env.Must(client.IgnoreAlreadyExists(plane.admin.Create(env.T.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team}})))
+		env.Must(client.IgnoreAlreadyExists(plane.admin.Create(env.T.Context(),
+			&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team}})))
 		for _, kind := range ops.Kinds {
 			env.Must(plane.admin.DeleteAllOf(env.T.Context(), kind.New(), client.InNamespace(team)))
 		}
 	}
 	specs := map[string]string{
-		"RayCluster": jobsCluster, "RayJob": "{entrypoint: train, rayClusterSpec: " + jobsCluster + "}", "RayService": "{rayClusterConfig: " + jobsCluster + "}",
+		"RayCluster": jobsCluster, "RayJob": "{entrypoint: train, rayClusterSpec: " + jobsCluster + "}",
+		"RayService": "{rayClusterConfig: " + jobsCluster + "}",
 		"RayCronJob": "{schedule: '@daily', jobTemplate: {entrypoint: train, rayClusterSpec: " + jobsCluster + "}}",
 	}
 	ready, stalled := "conditions: ["+holding("Ready")+"]", "conditions: ["+holding("Stalled")+"]"
-	const noGPUs = `cause: "Unschedulable: 0/12 nodes are available: 12 Insufficient nvidia.com/gpu. (pod finetune-gpu-worker-x7k2p)", `
+	const noGPUs = `cause: "Unschedulable: 0/12 nodes are available: 12 Insufficient nvidia.com/gpu. (pod ` +
+		`finetune-gpu-worker-x7k2p)", `
 	const running = "jobDeploymentStatus: Running, jobStatus: RUNNING, "
 	for _, object := range [][4]string{
-		{"RayService", "language", "chat", ready + ", activeServiceStatus: {rayClusterName: chat-b8w4n, rayClusterStatus: {" + asking(48, 384, 8) + "}}"},
+		{
+			"RayService", "language", "chat",
+			ready + ", activeServiceStatus: {rayClusterName: chat-b8w4n, rayClusterStatus: {" + asking(48, 384, 8) +
+				"}}",
+		},
 		{"RayCluster", "language", "chat-b8w4n", ready + ", " + asking(48, 384, 8)},
-		{"RayJob", "language", "distil-7b", `jobDeploymentStatus: Failed, cause: "AppFailed: torch.OutOfMemoryError: CUDA out of memory"`},
+		{
+			"RayJob", "language", "distil-7b",
+			`jobDeploymentStatus: Failed, cause: "AppFailed: torch.OutOfMemoryError: CUDA out of memory"`,
+		},
 		{"RayCluster", "language", "finetune", noGPUs + stalled + ", " + asking(96, 768, 16)},
 		{"RayJob", "ranking", "embed-catalogue", "jobDeploymentStatus: Complete, jobStatus: SUCCEEDED"},
 		{"RayCronJob", "ranking", "nightly-features", ready},
-		{"RayCluster", "ranking", "notebooks", "conditions: [" + holding("RayClusterSuspended") + "], " + asking(8, 32, 1)},
+		{
+			"RayCluster", "ranking", "notebooks",
+			"conditions: [" + holding("RayClusterSuspended") + "], " + asking(8, 32, 1),
+		},
 		{"RayCluster", "ranking", "offline-eval", ready + ", " + asking(64, 256, 0)},
 		{"RayJob", "vision", "label-frames", `jobDeploymentStatus: Initializing, cause: "3 of 4 workers are ready"`},
 		{"RayJob", "vision", "segmenter", running + "rayClusterStatus: {" + asking(32, 240, 4) + "}"},
 		{"RayCluster", "vision", "segmenter-q2m9d", ready + ", " + asking(32, 240, 4)},
 	} {
-		env.stage(fmt.Sprintf("{apiVersion: ray.io/v1, kind: %s, metadata: {namespace: %s, name: %s}, spec: %s, status: {%s}}",
+		env.stage(fmt.Sprintf(
+			"{apiVersion: ray.io/v1, kind: %s, metadata: {namespace: %s, name: %s}, spec: %s, status: {%s}}",
 			object[0], object[1], object[2], specs[object[0]], object[3]))
 	}
 }
@@ -64,7 +78,8 @@ func stageTeams(env *Env) {
 func (c consoleTab) seeRows(env *Env, want ...string) {
 	env.T.Helper()
 	env.Eventually("the overview's rows", func() error {
-		got := browser.Eval[[]string](c.Tab, `() => [...document.querySelectorAll(".rows a")].map(link => link.textContent)`)
+		got := browser.Eval[[]string](c.Tab,
+			`() => [...document.querySelectorAll(".rows a")].map(link => link.textContent)`)
 		if diff := cmp.Diff(want, got); diff != "" {
 			return errors.New(diff)
 		}
@@ -133,7 +148,8 @@ func (c *cable) dial(ctx context.Context, network, address string) (net.Conn, er
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pulled {
-		return nil, &net.OpError{Op: "dial", Net: network, Err: os.ErrDeadlineExceeded} // client-go makes an empty watch of this.
+		// client-go makes an empty watch of this.
+		return nil, &net.OpError{Op: "dial", Net: network, Err: os.ErrDeadlineExceeded}
 	}
 	conn, err := (&net.Dialer{}).DialContext(ctx, network, address)
 	if err == nil {

@@ -101,7 +101,8 @@ func TestConsoleCreatesScalesSuspendsAndDeletesACluster(t *testing.T) {
 func trainingLog(lines int) string {
 	var log strings.Builder
 	for step := 1; step <= lines; step++ {
-		fmt.Fprintf(&log, "\x1b[36m(TrainWorker pid=412)\x1b[0m step %d loss=%.4f lr=3.0e-04 tokens/s=41,872\n", step, 1+900/float64(step+99))
+		fmt.Fprintf(&log, "\x1b[36m(TrainWorker pid=412)\x1b[0m step %d loss=%.4f lr=3.0e-04 tokens/s=41,872\n", step,
+			1+900/float64(step+99))
 	}
 	return log.String()
 }
@@ -110,7 +111,8 @@ func TestConsoleFollowsAJobThroughItsAttemptsAndActsOnIt(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
-	env.Apply(jobManifest("submissionMode: HTTPMode", "jobId: id", "backoffLimit: 1", "shutdownAfterJobFinishes: true", "suspend: true"))
+	env.Apply(jobManifest("submissionMode: HTTPMode", "jobId: id", "backoffLimit: 1", "shutdownAfterJobFinishes: true",
+		"suspend: true"))
 	page := env.openConsole()
 	page.visit("job", "train")
 	page.See(".timeline li", "Attempt 1 Suspended")
@@ -170,7 +172,8 @@ func TestConsoleCreatesAJobExactlyAsItsPreviewShows(t *testing.T) {
 	page.Fill("[name=runtimeEnv]", "pip: [torch]")
 	page.Click("[name=autoscale]")
 	page.Fill("[name=maxWorkers]", "6")
-	page.See(".yaml", "kind: RayJob", "pip: [torch]", "maxReplicas: 6", "enableInTreeAutoscaling: true", "shutdownAfterJobFinishes: true")
+	page.See(".yaml", "kind: RayJob", "pip: [torch]", "maxReplicas: 6", "enableInTreeAutoscaling: true",
+		"shutdownAfterJobFinishes: true")
 	page.Click("button", "Create the job")
 	page.See("[role=alert]", `"train" already exists`)
 	page.Fill("[name=name]", "tune")
@@ -182,7 +185,8 @@ func TestConsoleCreatesAJobExactlyAsItsPreviewShows(t *testing.T) {
 
 	created := harness.Get[rayv1.RayJob](env.Namespace, "tune")
 	env.Apply(strings.Replace(preview, "name: tune", "name: pasted", 1))
-	if applied := harness.Get[rayv1.RayJob](env.Namespace, "pasted"); created.Spec.Entrypoint != command || !equality.Semantic.DeepEqual(applied.Spec, created.Spec) {
+	applied := harness.Get[rayv1.RayJob](env.Namespace, "pasted")
+	if created.Spec.Entrypoint != command || !equality.Semantic.DeepEqual(applied.Spec, created.Spec) {
 		t.Errorf("the job is not its preview:\n%+v\n%s", created.Spec, preview)
 	}
 }
@@ -207,7 +211,9 @@ func TestConsoleShowsAServicesUpgradeAndPausesIt(t *testing.T) {
 	page.See(".sides", "100% of traffic Active:", " 0% of traffic New: "+next.cluster)
 	page.seeState("UpgradePaused")
 	page.act("Resume upgrade")
-	harness.Await(env.Namespace, "shop-serve-svc", "switch", func(s *corev1.Service) bool { return s.Spec.Selector[rayv1.LabelCluster] == next.cluster })
+	harness.Await(env.Namespace, "shop-serve-svc", "switch", func(s *corev1.Service) bool {
+		return s.Spec.Selector[rayv1.LabelCluster] == next.cluster
+	})
 	page.See("[aria-label=Applications]", next.cluster)
 	page.confirm("Suspend")
 	page.seeState("Suspended")
@@ -219,7 +225,8 @@ func TestConsoleShowsATrafficSplitAndASchedulesJobs(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	member := func(name string, traffic, capacity int, state, message string) string {
-		return fmt.Sprintf(`{rayClusterName: %s, trafficRoutedPercent: %d, targetCapacity: %d, lastTrafficMigratedTime: %q, rayClusterStatus: {%s},
+		return fmt.Sprintf(
+			`{rayClusterName: %s, trafficRoutedPercent: %d, targetCapacity: %d, lastTrafficMigratedTime: %q, rayClusterStatus: {%s},
   applicationStatuses: {chat: {status: RUNNING, serveDeploymentStatuses: {Router: {status: HEALTHY}, Model: {status: %s, message: %q}}}}}`,
 			name, traffic, capacity, ago(20*time.Second), asking(24, 192, 4), state, message)
 	}
@@ -236,7 +243,8 @@ metadata: {name: nightly}
 spec: {schedule: 30 2 * * *, timeZone: Europe/Paris, jobTemplate: {entrypoint: python features.py, rayClusterSpec: %[1]s}}
 status: {conditions: [%[2]s], lastScheduleTime: %[6]q}
 `, jobsCluster, holding("Ready"), holding("UpgradeInProgress"),
-		member("chat-b8w4n", 65, 80, "HEALTHY", ""), member("chat-r5t1z", 35, 40, "UPSCALING", "Upscaling from 2 to 3 replicas."), ago(9*time.Hour)))
+		member("chat-b8w4n", 65, 80, "HEALTHY", ""),
+		member("chat-r5t1z", 35, 40, "UPSCALING", "Upscaling from 2 to 3 replicas."), ago(9*time.Hour)))
 	env.stage(fmt.Sprintf(`
 apiVersion: ray.io/v1
 kind: RayJob
@@ -253,7 +261,8 @@ status:
   - {number: 1, startTime: %q, runningTime: %q, endTime: %q, reason: HeadLost, message: the head pod was evicted}
   - {number: 2, rayClusterName: gone, startTime: %q, runningTime: %q, endTime: %q, jobStatus: SUCCEEDED, exitCode: 0, logTail: "wrote 4,210 features\n"}
 `, harness.Get[rayv1.RayCronJob](env.Namespace, "nightly").UID, jobsCluster,
-		ago(90*time.Minute), ago(86*time.Minute), ago(70*time.Minute), ago(64*time.Minute), ago(61*time.Minute), ago(20*time.Minute)))
+		ago(90*time.Minute), ago(86*time.Minute), ago(70*time.Minute), ago(64*time.Minute), ago(61*time.Minute),
+		ago(20*time.Minute)))
 
 	page := env.openConsole()
 	page.Click(".rows a", "chat")
@@ -277,7 +286,8 @@ status:
 	page.See(".timeline li", "Attempt 1 HeadLost", "Starting 4m", "Running 16m")
 	page.See(".timeline li", "Attempt 2 Succeeded", "Waiting 6m", "Starting 3m", "Running 41m")
 	page.See(".log", "Only the last lines", "wrote 4,210 features")
-	if saved := page.Download("nightly-7xk2p.log", "button", "Save"); !strings.HasSuffix(saved, "\nwrote 4,210 features\n") {
+	saved := page.Download("nightly-7xk2p.log", "button", "Save")
+	if !strings.HasSuffix(saved, "\nwrote 4,210 features\n") {
 		t.Errorf("the saved log is %q", saved)
 	}
 	page.Screenshot("job-finished")

@@ -53,10 +53,12 @@ status: {jobDeploymentStatus: Running, jobStatus: RUNNING, jobId: id, rayCluster
 	config := AdminConfig()
 	config.Impersonate.UserName = "viewer"
 	page := env.openConsoleAs(config, console.Options{Namespace: env.Name})
-	page.See(".banners", "You may not list RayServices in the namespace", "RayClusters, RayJobs, RayCronJobs in all namespaces")
+	page.See(".banners", "You may not list RayServices in the namespace",
+		"RayClusters, RayJobs, RayCronJobs in all namespaces")
 	page.Click(".rows a", "shared")
 	for label, right := range map[string]string{
-		"Scale": "patch rayclusters", "Suspend": "patch rayclusters", "Delete": "delete rayclusters", "Ray dashboard": "create pods/portforward or get secrets",
+		"Scale": "patch rayclusters", "Suspend": "patch rayclusters", "Delete": "delete rayclusters",
+		"Ray dashboard": "create pods/portforward or get secrets",
 	} {
 		page.See(fmt.Sprintf("button[aria-disabled=true][aria-description*=%q]", "may not "+right), label)
 	}
@@ -68,7 +70,8 @@ status: {jobDeploymentStatus: Running, jobStatus: RUNNING, jobId: id, rayCluster
 	page.visit("job", "train")
 	page.See("[aria-label=Log] .notice", "may not list pods or get pods/log")
 	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
-		job.Status.JobDeploymentStatus, job.Status.JobStatus = rayv1.JobDeploymentStatusComplete, rayv1.JobStatusSucceeded
+		job.Status.JobDeploymentStatus, job.Status.JobStatus = rayv1.JobDeploymentStatusComplete,
+			rayv1.JobStatusSucceeded
 		job.Status.Attempts = []rayv1.JobAttempt{{Number: 1, RayClusterName: "shared", LogTail: "the end\n"}}
 	})
 	page.See("button[aria-description*='may not create rayjobs']", "Run again")
@@ -79,7 +82,8 @@ status: {jobDeploymentStatus: Running, jobStatus: RUNNING, jobId: id, rayCluster
 
 	// The buttons are a courtesy. It is the API server that refuses.
 	uid := harness.Get[rayv1.RayCluster](env.Namespace, "shared").UID
-	if status := browser.Eval[int](page.Tab, postAction, page.url+"api/action/cluster/"+env.Name+"/shared/delete", uid); status != http.StatusForbidden {
+	status := browser.Eval[int](page.Tab, postAction, page.url+"api/action/cluster/"+env.Name+"/shared/delete", uid)
+	if status != http.StatusForbidden {
 		t.Errorf("a deletion got the status %d", status)
 	}
 	wantUntouched(env)
@@ -87,7 +91,8 @@ status: {jobDeploymentStatus: Running, jobStatus: RUNNING, jobId: id, rayCluster
 
 func wantUntouched(env *Env) {
 	env.T.Helper()
-	if cluster := harness.Get[rayv1.RayCluster](env.Namespace, "shared"); cluster.Generation != 1 || cluster.DeletionTimestamp != nil {
+	cluster := harness.Get[rayv1.RayCluster](env.Namespace, "shared")
+	if cluster.Generation != 1 || cluster.DeletionTimestamp != nil {
 		env.T.Errorf("the cluster was changed: %+v", cluster.ObjectMeta)
 	}
 }
@@ -137,7 +142,9 @@ func TestConsoleRefusesWhatLacksTheSecretOrComesFromElsewhere(t *testing.T) {
 	page.Go(strings.Replace(page.url, "127.0.0.1", browser.ForeignHost, 1))
 	page.See("body", "Refused: the Host")
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `<!doctype html><form method=post enctype=text/plain action=%q><input name='{"uid":%q,"group":"' value='"}'><button>Send</button></form>`, page.url+remove, uid)
+		_, _ = fmt.Fprintf(w,
+			`<!doctype html><form method=post enctype=text/plain action=%q><input name='{"uid":%q,"group":"' `+
+				`value='"}'><button>Send</button></form>`, page.url+remove, uid)
 	}))
 	defer other.Close()
 	page.Go(other.URL)
@@ -152,7 +159,9 @@ func TestConsoleRefusesWhatLacksTheSecretOrComesFromElsewhere(t *testing.T) {
 	page.Go(page.url)
 	page.seeRows(env, "shared")
 	for action, want := range map[string]int{"delete": http.StatusConflict, "suspend": http.StatusBadRequest} {
-		if status := browser.Eval[int](page.Tab, postAction, page.url+strings.Replace(remove, "/delete", "/"+action, 1), "an-earlier-one"); status != want {
+		status := browser.Eval[int](page.Tab, postAction, page.url+strings.Replace(remove, "/delete", "/"+action, 1),
+			"an-earlier-one")
+		if status != want {
 			t.Errorf("to %s a replaced object got the status %d", action, status)
 		}
 	}
@@ -210,7 +219,8 @@ func TestConsoleOpensRaysDashboardOnAnotherOriginThatLearnsNothing(t *testing.T)
 		}
 	}
 	sent := received()
-	if !strings.Contains(sent, "GET /api/version") || !strings.Contains(sent, "Bearer "+token) || strings.Contains(sent, secret) || strings.Contains(sent, "neighbour") {
+	if !strings.Contains(sent, "GET /api/version") || !strings.Contains(sent, "Bearer "+token) ||
+		strings.Contains(sent, secret) || strings.Contains(sent, "neighbour") {
 		t.Errorf("Ray must get its token, and neither the secret nor a cookie:\n%s", sent)
 	}
 

@@ -107,14 +107,16 @@ func (p *controlPlane) startServers() (err error) {
 func (p *controlPlane) tiedToThisProcess(tool string) (string, error) {
 	path := filepath.Join(p.scratch, tool)
 	quoted := "'" + strings.ReplaceAll(filepath.Join(p.tools, tool), "'", `'\''`) + "'"
-	return path, os.WriteFile(path, []byte("#!/bin/sh\necho $$ >\"$0.pid\"\nexec setpriv --pdeathsig KILL "+quoted+" \"$@\"\n"), 0o700)
+	return path, os.WriteFile(path,
+		[]byte("#!/bin/sh\necho $$ >\"$0.pid\"\nexec setpriv --pdeathsig KILL "+quoted+" \"$@\"\n"), 0o700)
 }
 
 func (p *controlPlane) startControllers(ctx context.Context) error {
 	p.controllers = exec.CommandContext(ctx, filepath.Join(p.tools, "kube-controller-manager"),
 		"--kubeconfig="+p.adminKubeconfig(), "--leader-elect=false", "--secure-port=0",
 		"--kube-api-qps=500", "--kube-api-burst=1000",
-		"--controllers=garbage-collector-controller,resourcequota-controller,persistentvolumeclaim-protection-controller,"+
+		"--controllers=garbage-collector-controller,resourcequota-controller,"+
+			"persistentvolumeclaim-protection-controller,"+
 			"clusterrole-aggregation-controller")
 	p.controllers.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return p.controllers.Start()
@@ -140,15 +142,23 @@ func (p *controlPlane) grantChartRBAC(ctx context.Context) error {
 }
 
 func (p *controlPlane) writeOperatorKubeconfig(ctx context.Context) error {
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: harness.ReleaseNamespace, Name: harness.ReleaseName}}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
+	account := &corev1.ServiceAccount{
+		ObjectMeta: metav1.ObjectMeta{Namespace: harness.ReleaseNamespace, Name: harness.ReleaseName},
+	}
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))},
+	}
 	if err := p.admin.SubResource("token").Create(ctx, account, request); err != nil {
 		return fmt.Errorf("getting the operator's token: %w", err)
 	}
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: p.servers.Config.Host, CertificateAuthorityData: p.servers.Config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"operator": {Token: request.Status.Token}},
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "operator", Namespace: harness.ReleaseNamespace}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			"test": {Server: p.servers.Config.Host, CertificateAuthorityData: p.servers.Config.CAData},
+		},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{"operator": {Token: request.Status.Token}},
+		Contexts: map[string]*clientcmdapi.Context{
+			"test": {Cluster: "test", AuthInfo: "operator", Namespace: harness.ReleaseNamespace},
+		},
 		CurrentContext: "test",
 	}, p.operatorKubeconfig())
 }

@@ -52,7 +52,8 @@ func TestCRDsInstallWithClientSideApply(t *testing.T) {
 func TestATypoInAPodTemplateIsRefused(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
-	for kind, manifest := range manifestsWithContainer(`{name: ray, image: ray, resources: {limits: {cpu: 1, memory: 1Gi}}}`) {
+	for kind, manifest := range manifestsWithContainer(
+		`{name: ray, image: ray, resources: {limits: {cpu: 1, memory: 1Gi}}}`) {
 		if err := kubectlApply(t, env, manifest); err != nil {
 			t.Errorf("%s without a typo: %v", kind, err)
 		}

@@ -28,6 +28,9 @@ func NewEnv(t *testing.T) *Env {
 
 // Kubectl runs kubectl in the namespace, as an administrator, and returns what it prints.
 func (e *Env) Kubectl(args ...string) (string, error) {
-	common := []string{"--kubeconfig", plane.adminKubeconfig(), "--cache-dir", filepath.Join(plane.scratch, "cache"), "--namespace", e.Name}
+	common := []string{
+		"--kubeconfig", plane.adminKubeconfig(), "--cache-dir", filepath.Join(plane.scratch, "cache"), "--namespace",
+		e.Name,
+	}
 	return harness.Run(e.T.Context(), filepath.Join(plane.tools, "kubectl"), append(common, args...)...)
 }

@@ -20,8 +20,12 @@ func (n *fakeNode) publishEndpoints(ctx context.Context, pods []corev1.Pod) {
 	for _, service := range services.Items {
 		slice := &discoveryv1.EndpointSlice{AddressType: discoveryv1.AddressTypeIPv4, ObjectMeta: metav1.ObjectMeta{
 			Namespace: service.Namespace, Name: string(service.UID),
-			Labels:          map[string]string{discoveryv1.LabelServiceName: service.Name, rayv1.LabelServe: service.Labels[rayv1.LabelServe]},
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(&service, corev1.SchemeGroupVersion.WithKind("Service"))},
+			Labels: map[string]string{
+				discoveryv1.LabelServiceName: service.Name, rayv1.LabelServe: service.Labels[rayv1.LabelServe],
+			},
+			OwnerReferences: []metav1.OwnerReference{
+				*metav1.NewControllerRef(&service, corev1.SchemeGroupVersion.WithKind("Service")),
+			},
 		}}
 		exists := n.cache.Get(ctx, client.ObjectKeyFromObject(slice), slice) == nil
 		wanted := endpointsOf(&service, pods)

@@ -90,7 +90,9 @@ func (s *storm) duration(longest time.Duration) time.Duration {
 }
 
 func (s *storm) watchedResource() string {
-	resources := []string{"pods", "pods", "rayclusters", "rayjobs", "rayservices", "raycronjobs", "services", "jobs", "secrets"}
+	resources := []string{
+		"pods", "pods", "rayclusters", "rayjobs", "rayservices", "raycronjobs", "services", "jobs", "secrets",
+	}
 	return resources[s.faults.IntN(len(resources))]
 }
 
@@ -127,10 +129,12 @@ func (s *storm) aim(hit func()) (kill func()) {
 // killAfterWrite strikes at the worst moment: a write has landed, and the operator will never know.
 func (s *storm) killAfterWrite(hit func()) {
 	if proxy, kill := s.leader().proxy, s.aim(hit); kill != nil {
-		proxy.set(&trap{matches: isWrite, times: 1, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
-			defer kill()
-			return proxy.loseReply(r)
-		}})
+		proxy.set(&trap{
+			matches: isWrite, times: 1, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
+				defer kill()
+				return proxy.loseReply(r)
+			},
+		})
 	}
 }
 
@@ -174,7 +178,9 @@ func (s *storm) freezeLeader(hit func()) {
 
 func (s *storm) cutOffLease(hit func()) {
 	if s.mayUnseat(stormLease()) {
-		s.leader().proxy.set(&trap{matches: isLease, handle: hangUp, until: time.Now().Add(stormLease() + time.Second), sprung: hit})
+		s.leader().proxy.set(&trap{
+			matches: isLease, handle: hangUp, until: time.Now().Add(stormLease() + time.Second), sprung: hit,
+		})
 	}
 }
 
@@ -223,7 +229,8 @@ func (s *storm) deleteChild(list client.ObjectList, hit func()) {
 		}
 		s.ledger.noteHarm(child.GetLabels()[rayv1.LabelCluster])
 	}
-	if s.env.Client.Delete(s.env.T.Context(), child, client.PropagationPolicy(metav1.DeletePropagationBackground)) == nil {
+	if s.env.Client.Delete(s.env.T.Context(), child,
+		client.PropagationPolicy(metav1.DeletePropagationBackground)) == nil {
 		hit()
 	}
 }

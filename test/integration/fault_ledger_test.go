@@ -38,7 +38,8 @@ type ledger struct {
 func newLedger() *ledger {
 	return &ledger{
 		results: map[string]ray.JobStatus{}, harmed: map[string][]time.Time{},
-		jobs: map[types.UID]*rayv1.RayJob{}, backedUp: map[string]*rayv1.RayJob{}, restoredFrom: map[types.UID]*rayv1.RayJob{},
+		jobs: map[types.UID]*rayv1.RayJob{}, backedUp: map[string]*rayv1.RayJob{},
+		restoredFrom: map[types.UID]*rayv1.RayJob{},
 	}
 }
 
@@ -69,14 +70,17 @@ func (l *ledger) followJobs(env *Env, informers cache.Informers) {
 			l.locked(func() { l.noteJob(job) })
 		}
 	}
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, object any) { see(object) }})
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: see, UpdateFunc: func(_, object any) { see(object) },
+	})
 	env.Must(err)
 }
 
 // catchUp waits until the ledger's own watch works, as it must not miss a job that comes and goes.
 func (l *ledger) catchUp(env *Env) {
 	marker := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{GenerateName: "marker-"}, Spec: rayv1.RayJobSpec{
-		Entrypoint: "true", ClusterSelector: map[string]string{rayv1.LabelCluster: "none"}, ManagedBy: new("kueue.x-k8s.io/multikueue"),
+		Entrypoint: "true", ClusterSelector: map[string]string{rayv1.LabelCluster: "none"},
+		ManagedBy: new("kueue.x-k8s.io/multikueue"),
 	}}
 	env.Must(env.Client.Create(env.T.Context(), marker))
 	env.Eventually("the ledger to see a new job", func() (err error) {
@@ -99,8 +103,10 @@ func (l *ledger) noteJob(job *rayv1.RayJob) {
 	case before.Status.JobDeploymentStatus.Finished() && resultOf(before) != resultOf(job):
 		l.violated("the result of RayJob %s changed from %s to %s", job.Name, resultOf(before), resultOf(job))
 	}
-	if l.finishedAtBackup(job) && job.Status.JobDeploymentStatus != "" && resultOf(job) != resultOf(l.restoredFrom[job.UID]) {
-		l.violated("RayJob %s was %s at the backup, and is %s after the restore", job.Name, resultOf(l.restoredFrom[job.UID]), resultOf(job))
+	if l.finishedAtBackup(job) && job.Status.JobDeploymentStatus != "" &&
+		resultOf(job) != resultOf(l.restoredFrom[job.UID]) {
+		l.violated("RayJob %s was %s at the backup, and is %s after the restore", job.Name,
+			resultOf(l.restoredFrom[job.UID]), resultOf(job))
 	}
 	l.jobs[job.UID] = job
 }
@@ -164,7 +170,8 @@ func (l *ledger) auditJobs(runs []ray.Submission) {
 			l.violated("the job %s ran, but bears no RayJob's UID", run.ID)
 		case l.finishedAtBackup(job):
 			l.violated("RayJob %s ran again after the restore", job.Name)
-		case job.Status.JobID != run.ID && !slices.ContainsFunc(job.Status.Attempts, func(a rayv1.JobAttempt) bool { return a.JobID == run.ID }):
+		case job.Status.JobID != run.ID &&
+			!slices.ContainsFunc(job.Status.Attempts, func(a rayv1.JobAttempt) bool { return a.JobID == run.ID }):
 			l.violated("the job %s ran, but is no attempt of RayJob %s", run.ID, job.Name)
 		}
 	}
@@ -212,6 +219,7 @@ func (l *ledger) auditResult(job *rayv1.RayJob) {
 	}
 	if !right || ptr.Deref(status.Succeeded, 0) != successes || ptr.Deref(status.Failed, 0) != failures {
 		l.violated("RayJob %s, with %d retries, is %s after %d successes and %d failures, and counts %d and %d",
-			job.Name, retries, resultOf(job), successes, failures, ptr.Deref(status.Succeeded, 0), ptr.Deref(status.Failed, 0))
+			job.Name, retries, resultOf(job), successes, failures, ptr.Deref(status.Succeeded, 0),
+			ptr.Deref(status.Failed, 0))
 	}
 }

@@ -43,15 +43,18 @@ func (s *storm) startWebhooks() {
 			InjectProxy(pod)
 			(*hit)()
 		}
-		if hit := s.neighbours.labelDropper.Load(); hit != nil && pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker {
+		hit := s.neighbours.labelDropper.Load()
+		if hit != nil && pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker {
 			delete(pod.Labels, rayv1.LabelCluster)
 			(*hit)()
 		}
 	})
 	MutateWrites(s.env, func(service *corev1.Service) {
-		if hit := s.neighbours.overrider.Load(); hit != nil && service.Labels[labelStranger] == "" && len(service.Spec.Ports) > 0 {
+		hit := s.neighbours.overrider.Load()
+		if hit != nil && service.Labels[labelStranger] == "" && len(service.Spec.Ports) > 0 {
 			service.Spec.Ports[0].TargetPort = intstr.FromInt32(overriddenPort)
-			metav1.SetMetaDataAnnotation(&service.ObjectMeta, "policy.example/seen", strconv.FormatInt(stamp.Add(1), 10))
+			metav1.SetMetaDataAnnotation(&service.ObjectMeta, "policy.example/seen",
+				strconv.FormatInt(stamp.Add(1), 10))
 			(*hit)()
 		}
 	})
@@ -82,8 +85,10 @@ func (s *storm) dropLabels(hit func()) { s.switchOn(&s.neighbours.labelDropper, 
 func (s *storm) overrideServices(hit func()) {
 	const longest, fewWrites = 3 * time.Second, 60
 	writes := s.switchOn(&s.neighbours.overrider, longest, hit)
-	touch := client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"annotations": {"policy.example/seen": "0"}}}`))
-	_ = s.env.Client.Patch(s.env.T.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: elasticCluster + "-head-svc"}}, touch)
+	touch := client.RawPatch(types.MergePatchType,
+		[]byte(`{"metadata": {"annotations": {"policy.example/seen": "0"}}}`))
+	_ = s.env.Client.Patch(s.env.T.Context(),
+		&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: elasticCluster + "-head-svc"}}, touch)
 	s.after(longest, func() {
 		if writes.Load() > fewWrites {
 			s.env.T.Errorf("Services were written %d times while a webhook overrode them", writes.Load())
@@ -124,7 +129,9 @@ func (s *storm) writeAsOldClient(hit func()) {
 	}
 	// What the operator has never seen, it cannot put back.
 	if harness.Get[rayv1.RayCluster](s.env.Namespace, elasticCluster).Status.ObservedGeneration > 0 {
-		write(s.env, elasticCluster, func(cluster *rayv1.RayCluster) { cluster.Spec.WorkerGroupSpecs[0].Replicas = &replicas })
+		write(s.env, elasticCluster, func(cluster *rayv1.RayCluster) {
+			cluster.Spec.WorkerGroupSpecs[0].Replicas = &replicas
+		})
 		hit()
 	}
 }
@@ -134,7 +141,8 @@ func (s *storm) writeAsOldClient(hit func()) {
 func (s *storm) killNode(outage time.Duration, hit func()) {
 	pods := s.pickPods(3, func(pod corev1.Pod) bool {
 		// By design, a head with keys in Redis waits for an administrator.
-		needsHelp := pod.Annotations[rayv1.AnnotationStorageNamespace] != "" && pod.Labels[rayv1.LabelNodeType] != rayv1.NodeTypeWorker
+		needsHelp := pod.Annotations[rayv1.AnnotationStorageNamespace] != "" &&
+			pod.Labels[rayv1.LabelNodeType] != rayv1.NodeTypeWorker
 		return harness.PodReady(&pod) && (outage != forEver || !needsHelp) && !s.aloneNamesKeys(&pod)
 	})
 	if outage == forEver && time.Now().Before(s.neighbours.nodeSafeUntil) {
@@ -181,13 +189,17 @@ func (s *storm) takeName(hit func()) {
 	}
 	nextJob, ctx := fmt.Sprint("job", s.jobs+1), s.env.T.Context()
 	job := &batchv1.Job{ObjectMeta: named(nextJob)}
-	job.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "a", Image: "a"}}}
+	job.Spec.Template.Spec = corev1.PodSpec{
+		RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "a", Image: "a"}},
+	}
 	strangers := []client.Object{
 		job, service(nextJob + "-head-svc"),
-		service(elasticCluster + "-head-svc"), service(stormService + "-head-svc"), service(stormService + "-serve-svc"),
+		service(elasticCluster + "-head-svc"), service(stormService + "-head-svc"),
+		service(stormService + "-serve-svc"),
 	}
 	stranger, duration := strangers[s.faults.IntN(len(strangers))], s.duration(3*time.Second)
-	if held, err := harness.TryGet[corev1.Service](s.env.Namespace, stranger.GetName()); err == nil && metav1.GetControllerOf(held) != nil {
+	held, err := harness.TryGet[corev1.Service](s.env.Namespace, stranger.GetName())
+	if err == nil && metav1.GetControllerOf(held) != nil {
 		_ = s.env.Client.Delete(ctx, held)
 	}
 	if s.env.Client.Create(ctx, stranger) != nil {
@@ -196,7 +208,9 @@ func (s *storm) takeName(hit func()) {
 	hit()
 	s.after(duration, func() {
 		unchanged := client.Preconditions{ResourceVersion: new(stranger.GetResourceVersion())}
-		if err := s.env.Client.Delete(ctx, stranger, unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground)); err != nil {
+		err := s.env.Client.Delete(ctx, stranger, unchanged,
+			client.PropagationPolicy(metav1.DeletePropagationBackground))
+		if err != nil {
 			s.env.T.Errorf("a stranger was not left alone: %v", err)
 		}
 	})

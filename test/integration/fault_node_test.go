@@ -52,7 +52,8 @@ func startFakeNode(env *Env, ledger *ledger) *fakeNode {
 	}
 	ctx := env.T.Context()
 	var err error
-	n.cache, err = cache.New(AdminConfig(), cache.Options{Scheme: env.Client.Scheme(), DefaultNamespaces: map[string]cache.Config{env.Name: {}}})
+	n.cache, err = cache.New(AdminConfig(),
+		cache.Options{Scheme: env.Client.Scheme(), DefaultNamespaces: map[string]cache.Config{env.Name: {}}})
 	env.Must(err)
 	n.running.Go(func() { _ = n.cache.Start(ctx) })
 	n.cache.WaitForCacheSync(ctx)
@@ -119,7 +120,8 @@ func (n *fakeNode) runPod(ctx context.Context, pod *corev1.Pod) {
 	var statuses []corev1.ContainerStatus
 	for _, container := range pod.Spec.Containers {
 		status := n.runContainer(ctx, pod, &container)
-		if pod.Spec.ActiveDeadlineSeconds != nil && status.State.Terminated == nil { // The operator sets it to stop the pod.
+		// The operator sets it to stop the pod.
+		if pod.Spec.ActiveDeadlineSeconds != nil && status.State.Terminated == nil {
 			if submitter := n.submitters[pod.UID]; submitter != nil {
 				submitter.kill()
 			}
@@ -136,15 +138,21 @@ func (n *fakeNode) runPod(ctx context.Context, pod *corev1.Pod) {
 }
 
 // runContainer goes by names, and so not by any rule of the operator's.
-func (n *fakeNode) runContainer(ctx context.Context, pod *corev1.Pod, container *corev1.Container) corev1.ContainerStatus {
-	status := corev1.ContainerStatus{State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: pod.CreationTimestamp}}}
+func (n *fakeNode) runContainer(
+	ctx context.Context, pod *corev1.Pod, container *corev1.Container,
+) corev1.ContainerStatus {
+	status := corev1.ContainerStatus{
+		State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: pod.CreationTimestamp}},
+	}
 	started := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.Name == container.Name && c.State.Waiting == nil
 	})
 	variables, complete := n.environment(ctx, container)
 	switch nodeType := pod.Labels[rayv1.LabelNodeType]; {
 	case !complete && !started:
-		status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError"}}
+		status.State = corev1.ContainerState{
+			Waiting: &corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError"},
+		}
 	case container.Name == ProxyContainer:
 		status.RestartCount = n.proxyRestarts[pod.UID]
 	case container.Name == manifest.SubmitterContainer:
@@ -166,13 +174,16 @@ func (n *fakeNode) runContainer(ctx context.Context, pod *corev1.Pod, container 
 }
 
 // environment returns a container's variables, and whether the Secrets that they need exist.
-func (n *fakeNode) environment(ctx context.Context, container *corev1.Container) (variables map[string]string, complete bool) {
+func (n *fakeNode) environment(
+	ctx context.Context, container *corev1.Container,
+) (variables map[string]string, complete bool) {
 	variables = map[string]string{}
 	for _, variable := range container.Env {
 		variables[variable.Name] = variable.Value
 		if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
 			var secret corev1.Secret
-			if n.cache.Get(ctx, client.ObjectKey{Namespace: n.env.Name, Name: variable.ValueFrom.SecretKeyRef.Name}, &secret) != nil {
+			if n.cache.Get(ctx, client.ObjectKey{Namespace: n.env.Name, Name: variable.ValueFrom.SecretKeyRef.Name},
+				&secret) != nil {
 				return nil, false
 			}
 			variables[variable.Name] = string(secret.Data[variable.ValueFrom.SecretKeyRef.Key])

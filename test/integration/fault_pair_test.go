@@ -42,7 +42,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: election}
 subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[2]s}]
 `, harness.ReleaseName, harness.ReleaseNamespace, labelStranger))
 	env.Eventually("the Role to take effect", func() error {
-		_, err := env.Kubectl("auth", "can-i", "create", "leases.coordination.k8s.io", "--as=system:serviceaccount:"+harness.ReleaseNamespace+":"+harness.ReleaseName)
+		_, err := env.Kubectl("auth", "can-i", "create", "leases.coordination.k8s.io",
+			"--as=system:serviceaccount:"+harness.ReleaseNamespace+":"+harness.ReleaseName)
 		return err
 	})
 	p := &operatorPair{env: env}
@@ -55,7 +56,8 @@ subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[2]s}]
 func (p *operatorPair) start(i int, settings ...string) {
 	r := &p.replicas[i]
 	r.Operator = p.env.StartOperator(append(settings,
-		"--enable-leader-election=true", "--leader-election-namespace="+p.env.Name, "KUBECONFIG="+r.proxy.kubeconfig)...)
+		"--enable-leader-election=true", "--leader-election-namespace="+p.env.Name,
+		"KUBECONFIG="+r.proxy.kubeconfig)...)
 	p.env.T.Cleanup(func() { r.reap() })
 }
 

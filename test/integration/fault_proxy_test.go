@@ -77,7 +77,8 @@ func startAPIProxy(env *Env, podCreated func()) *apiProxy {
 
 	silence := log.New(io.Discard, "", 0)
 	server := httptest.NewUnstartedServer(&httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: p, ErrorLog: silence, ErrorHandler: dropConnection,
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: p, ErrorLog: silence,
+		ErrorHandler: dropConnection,
 	})
 	server.EnableHTTP2, server.Config.ErrorLog = true, silence
 	server.StartTLS()
@@ -87,7 +88,9 @@ func startAPIProxy(env *Env, podCreated func()) *apiProxy {
 	env.Must(err)
 	for _, cluster := range config.Clusters {
 		cluster.Server = server.URL
-		cluster.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+		cluster.CertificateAuthorityData = pem.EncodeToMemory(&pem.Block{
+			Type: "CERTIFICATE", Bytes: server.Certificate().Raw,
+		})
 	}
 	p.kubeconfig = filepath.Join(env.T.TempDir(), "proxied.conf")
 	env.Must(clientcmd.WriteToFile(*config, p.kubeconfig))
@@ -159,7 +162,9 @@ func (p *apiProxy) forward(r *http.Request) (*http.Response, error) {
 		fire(&p.atNextRefusal)
 	case err != nil || response.StatusCode >= http.StatusMultipleChoices:
 	case isWatch(r):
-		stream := &watchStream{ReadCloser: response.Body, proxy: p, resource: path.Base(r.URL.Path), done: r.Context().Done()}
+		stream := &watchStream{
+			ReadCloser: response.Body, proxy: p, resource: path.Base(r.URL.Path), done: r.Context().Done(),
+		}
 		p.locked(func() { p.watches[stream] = true })
 		response.Body = stream
 	case isLease(r) && r.Method != http.MethodGet:

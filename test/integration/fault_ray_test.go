@@ -33,20 +33,25 @@ type fakeHead struct {
 }
 
 // runHead needs the lock.
-func (n *fakeNode) runHead(ctx context.Context, pod *corev1.Pod, container *corev1.Container, variables map[string]string) *fakeHead {
+func (n *fakeNode) runHead(
+	ctx context.Context, pod *corev1.Pod, container *corev1.Container, variables map[string]string,
+) *fakeHead {
 	if head := n.heads[pod.UID]; head != nil {
 		return head
 	}
 	head := &fakeHead{
-		cluster: pod.Labels[rayv1.LabelCluster], ip: NewPodIP(), image: container.Image, token: variables["RAY_AUTH_TOKEN"],
-		keys: variables[storageVariable], processID: len(n.heads), restartable: pod.Spec.RestartPolicy != corev1.RestartPolicyNever,
+		cluster: pod.Labels[rayv1.LabelCluster], ip: NewPodIP(), image: container.Image,
+		token: variables["RAY_AUTH_TOKEN"],
+		keys:  variables[storageVariable], processID: len(n.heads),
+		restartable: pod.Spec.RestartPolicy != corev1.RestartPolicyNever,
 	}
 	earlier := n.redis[head.keys]
 	if earlier != nil { // Ray keeps the session's name in Redis.
 		head.processID = earlier.processID
 	}
 	serve := func(port string, options raytest.Options) *raytest.Dashboard {
-		listener, err := (&net.ListenConfig{}).Listen(context.WithoutCancel(ctx), "tcp", net.JoinHostPort(head.ip, port))
+		listener, err := (&net.ListenConfig{}).Listen(context.WithoutCancel(ctx), "tcp",
+			net.JoinHostPort(head.ip, port))
 		if err != nil {
 			panic(err)
 		}
@@ -147,7 +152,8 @@ func (n *fakeNode) playJob(head *fakeHead, submission ray.Submission) {
 	}
 	time.Sleep(duration)
 	n.locked(func() {
-		if job, known := head.Job(submission.ID); known && !job.Status.Terminal() && !head.gone && head.restarts == restarts {
+		job, known := head.Job(submission.ID)
+		if known && !job.Status.Terminal() && !head.gone && head.restarts == restarts {
 			n.ledger.noteResult(submission.ID, result)
 			head.SetJob(submission.ID, ray.Job{Status: result})
 		}

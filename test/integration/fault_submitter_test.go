@@ -34,14 +34,17 @@ type fakeSubmitter struct {
 }
 
 // runSubmitter needs the lock. It returns nil until the submitter has exited.
-func (n *fakeNode) runSubmitter(ctx context.Context, pod *corev1.Pod, variables map[string]string) *corev1.ContainerStateTerminated {
+func (n *fakeNode) runSubmitter(
+	ctx context.Context, pod *corev1.Pod, variables map[string]string,
+) *corev1.ContainerStateTerminated {
 	if n.submitters[pod.UID] == nil {
 		n.submitters[pod.UID] = n.startSubmitter(ctx, pod, variables)
 	}
 	s := n.submitters[pod.UID]
 	if release := pod.Annotations[rayv1.AnnotationRelease]; release != "" && !s.released {
 		// By a rename, as the kubelet does it, so that no half of it is ever read.
-		s.released = os.WriteFile(s.releaseFile+".new", []byte(release), 0o600) == nil && os.Rename(s.releaseFile+".new", s.releaseFile) == nil
+		s.released = os.WriteFile(s.releaseFile+".new", []byte(release), 0o600) == nil &&
+			os.Rename(s.releaseFile+".new", s.releaseFile) == nil
 	}
 	return s.exit
 }
@@ -54,7 +57,8 @@ func (n *fakeNode) startSubmitter(ctx context.Context, pod *corev1.Pod, variable
 	service := n.startHeadService(func(head *fakeHead) bool {
 		return !head.gone && (isSidecar && head == n.heads[uid] || head.cluster == cluster)
 	})
-	variables["RAY_DASHBOARD_ADDRESS"], variables["REMORA_RELEASE_FILE"] = service.Listener.Addr().String(), s.releaseFile
+	variables["RAY_DASHBOARD_ADDRESS"], variables["REMORA_RELEASE_FILE"] = service.Listener.Addr().String(),
+		s.releaseFile
 	n.running.Go(func() {
 		defer service.Close()
 		code := submitter.Main(ctx, nil, func(name string) string { return variables[name] }, io.Discard, io.Discard)
@@ -73,7 +77,8 @@ func (n *fakeNode) startHeadService(match func(*fakeHead) bool) *httptest.Server
 				r.SetURL(&url.URL{Scheme: "http", Host: head.Address()})
 			}
 		},
-		Transport: &http.Transport{DisableKeepAlives: true}, ErrorHandler: dropConnection, ErrorLog: log.New(io.Discard, "", 0),
+		Transport: &http.Transport{DisableKeepAlives: true}, ErrorHandler: dropConnection, ErrorLog: log.New(io.Discard,
+			"", 0),
 	})
 }
 
@@ -82,7 +87,9 @@ func (n *fakeNode) runJobs(ctx context.Context, pods []corev1.Pod) {
 	var jobs batchv1.JobList
 	_ = n.cache.List(ctx, &jobs)
 	for _, job := range jobs.Items {
-		own := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, &job) })
+		own := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
+			return !metav1.IsControlledBy(&pod, &job)
+		})
 		i := slices.IndexFunc(own, func(pod corev1.Pod) bool { return pod.DeletionTimestamp == nil })
 		deadline := job.Spec.ActiveDeadlineSeconds
 		overdue := deadline != nil && time.Since(job.CreationTimestamp.Time) >= time.Duration(*deadline)*time.Second
@@ -94,7 +101,8 @@ func (n *fakeNode) runJobs(ctx context.Context, pods []corev1.Pod) {
 		case i < 0:
 			pod := podOf(&job)
 			// A fixed name, as the cache may be late. Generated ones have no vowels.
-			pod.Name = fmt.Sprintf("%s%.4s%d", pod.GenerateName, strings.NewReplacer("a", "x", "e", "z").Replace(string(job.UID)), len(own))
+			pod.Name = fmt.Sprintf("%s%.4s%d", pod.GenerateName,
+				strings.NewReplacer("a", "x", "e", "z").Replace(string(job.UID)), len(own))
 			_ = n.env.Client.Create(ctx, pod)
 		case own[i].Status.Phase == corev1.PodSucceeded:
 			setComplete(&job)

@@ -77,7 +77,8 @@ func TestEveryKindStaysRightThroughFaults(t *testing.T) {
 	s.startWebhooks()
 	s.pair = newOperatorPair(s.env, s.checkHeads)
 	for i := range s.pair.replicas {
-		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", stormLease()), "--submitter-image=submitter", "--ray-poll-interval=250ms",
+		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", stormLease()), "--submitter-image=submitter",
+			"--ray-poll-interval=250ms",
 			"RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS=30")
 	}
 	s.moveIn()
@@ -181,7 +182,8 @@ func (s *storm) struck() (total int) {
 
 func (s *storm) summarize() {
 	t := s.env.T
-	t.Logf("seed %d: %d faults struck %d RayJobs, %d RayCronJobs and %d releases", *faultSeed, s.struck(), s.jobs, s.schedules, s.release.revision+1)
+	t.Logf("seed %d: %d faults struck %d RayJobs, %d RayCronJobs and %d releases", *faultSeed, s.struck(), s.jobs,
+		s.schedules, s.release.revision+1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(s.hits)) {

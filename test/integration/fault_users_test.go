@@ -33,8 +33,10 @@ const (
 )
 
 func stormClusterSpec(image string, workers int, features ...string) string {
-	template := fmt.Sprintf(`template: {spec: {terminationGracePeriodSeconds: 1, containers: [{name: ray, image: %s}]}}`, image)
-	return fmt.Sprintf(`{rayVersion: 2.54.0, headGroupSpec: {%s}, workerGroupSpecs: [{groupName: cpu, replicas: %d, %[1]s,
+	template := fmt.Sprintf(
+		`template: {spec: {terminationGracePeriodSeconds: 1, containers: [{name: ray, image: %s}]}}`, image)
+	return fmt.Sprintf(
+		`{rayVersion: 2.54.0, headGroupSpec: {%s}, workerGroupSpecs: [{groupName: cpu, replicas: %d, %[1]s,
   scaleStrategy: {workersToDelete: [strange-worker]}}], %[3]s}`, template, workers, strings.Join(features, ", "))
 }
 
@@ -50,7 +52,8 @@ func (r serviceRelease) module() string    { return fmt.Sprintf("%s_%d", r.image
 
 func (s *storm) applyService() {
 	s.env.Apply(stormObject("RayService", stormService, fmt.Sprintf(
-		`{serveConfigV2: "applications: [{name: app, import_path: '%s:app'}]", rayClusterDeletionDelaySeconds: 0, rayClusterConfig: %s}`,
+		`{serveConfigV2: "applications: [{name: app, import_path: '%s:app'}]", rayClusterDeletionDelaySeconds: 0, `+
+			`rayClusterConfig: %s}`,
 		s.release.module(), stormClusterSpec(s.release.imageName(), 1, withToken, withNamedKeys))))
 }
 
@@ -143,12 +146,16 @@ func (s *storm) entrypoint() string {
 func (s *storm) submitByHand() {
 	for _, job := range s.unfinishedJobs() {
 		heads := s.node.headsOf(job.Status.RayClusterName)
-		if job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusWaiting || job.Spec.JobID != "" || len(heads) == 0 ||
+		if job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusWaiting || job.Spec.JobID != "" ||
+			len(heads) == 0 ||
 			s.submittedByHand[job.UID] {
 			continue
 		}
 		s.triesByHand++
-		submission := ray.Submission{ID: fmt.Sprint("by-hand-", s.triesByHand), Entrypoint: fmt.Sprintf("sleep 500ms && %t", s.triesByHand%4 > 0)}
+		submission := ray.Submission{
+			ID:         fmt.Sprint("by-hand-", s.triesByHand),
+			Entrypoint: fmt.Sprintf("sleep 500ms && %t", s.triesByHand%4 > 0),
+		}
 		dashboard := heads[0].client()
 		if dashboard.Submit(s.env.T.Context(), submission) == nil {
 			s.submittedByHand[job.UID] = true
@@ -162,7 +169,9 @@ func (s *storm) unfinishedJobs() []rayv1.RayJob {
 	var jobs rayv1.RayJobList
 	s.env.Must(s.node.cache.List(s.env.T.Context(), &jobs))
 	slices.SortFunc(jobs.Items, func(a, b rayv1.RayJob) int { return strings.Compare(a.Name, b.Name) })
-	return slices.DeleteFunc(jobs.Items, func(job rayv1.RayJob) bool { return job.Status.JobDeploymentStatus.Finished() })
+	return slices.DeleteFunc(jobs.Items, func(job rayv1.RayJob) bool {
+		return job.Status.JobDeploymentStatus.Finished()
+	})
 }
 
 func (s *storm) submitJob() {
@@ -185,7 +194,8 @@ func (s *storm) scheduleJob() {
 func (e *Env) createDueCronJob(name, template string) {
 	e.T.Helper()
 	e.Apply(stormObject("RayCronJob", name,
-		`{schedule: "@every 24h", successfulJobsHistoryLimit: 0, failedJobsHistoryLimit: 0, jobTemplate: `+template+`}`))
+		`{schedule: "@every 24h", successfulJobsHistoryLimit: 0, failedJobsHistoryLimit: 0, jobTemplate: `+template+
+			`}`))
 	harness.EditStatus(e.Namespace, name, func(cron *rayv1.RayCronJob) {
 		cron.Status.LastScheduleTime = new(metav1.NewTime(time.Now().Add(-25 * time.Hour)))
 	})
@@ -245,6 +255,7 @@ func (s *storm) patch(kind client.Object, name, pointer string, value any) {
 
 func (s *storm) tryPatch(kind client.Object, name, pointer string, value any) error {
 	kind.SetName(name)
-	patch := client.RawPatch(types.JSONPatchType, fmt.Appendf(nil, `[{"op": "add", "path": %q, "value": %v}]`, pointer, value))
+	patch := client.RawPatch(types.JSONPatchType,
+		fmt.Appendf(nil, `[{"op": "add", "path": %q, "value": %v}]`, pointer, value))
 	return client.IgnoreNotFound(s.env.Client.Patch(s.env.T.Context(), kind, patch))
 }

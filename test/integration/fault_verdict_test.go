@@ -22,7 +22,8 @@ import (
 // checkHeads runs after each pod that an operator creates, before it could tidy up.
 func (s *storm) checkHeads() {
 	var heads corev1.PodList
-	if s.env.Client.List(s.env.T.Context(), &heads, client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeHead}) != nil {
+	if s.env.Client.List(s.env.T.Context(), &heads,
+		client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeHead}) != nil {
 		return // The API server is down.
 	}
 	byCluster := map[types.UID]string{}
@@ -30,7 +31,9 @@ func (s *storm) checkHeads() {
 		givenUp := head.DeletionTimestamp != nil && time.Since(head.DeletionTimestamp.Time) >= time.Minute
 		if owner := metav1.GetControllerOf(&head); owner != nil && !givenUp {
 			if other := byCluster[owner.UID]; other != "" {
-				s.ledger.locked(func() { s.ledger.violated("RayCluster %s has two heads, %s and %s", owner.Name, other, head.Name) })
+				s.ledger.locked(func() {
+					s.ledger.violated("RayCluster %s has two heads, %s and %s", owner.Name, other, head.Name)
+				})
 			}
 			byCluster[owner.UID] = head.Name
 		}
@@ -40,7 +43,8 @@ func (s *storm) checkHeads() {
 // inventory names the present version of each object of the kinds that the operator writes.
 func (s *storm) inventory() []string {
 	s.env.T.Helper()
-	out, err := s.env.Kubectl("get", "raycronjobs,rayjobs,rayservices,rayclusters,jobs,pods,services,secrets,poddisruptionbudgets",
+	out, err := s.env.Kubectl("get",
+		"raycronjobs,rayjobs,rayservices,rayclusters,jobs,pods,services,secrets,poddisruptionbudgets",
 		"--output=jsonpath={range .items[*]}{.kind}/{.metadata.name}@{.metadata.resourceVersion} {end}")
 	s.env.Must(err)
 	return strings.Fields(out)
@@ -74,7 +78,8 @@ func (s *storm) unrest() error {
 		return fmt.Errorf("RayJob %s is %s: %s", jobs[0].Name, jobs[0].Status.JobDeploymentStatus, jobs[0].Status.Cause)
 	}
 	service := harness.Get[rayv1.RayService](s.env.Namespace, stormService)
-	return errors.Join(s.schedulesUnrest(), s.serviceUnrest(service), s.clustersUnrest(service.Status.ActiveServiceStatus.RayClusterName),
+	return errors.Join(s.schedulesUnrest(), s.serviceUnrest(service),
+		s.clustersUnrest(service.Status.ActiveServiceStatus.RayClusterName),
 		s.neighboursUnrest())
 }
 
@@ -91,14 +96,17 @@ func (s *storm) schedulesUnrest() error {
 func (s *storm) serviceUnrest(service *rayv1.RayService) error {
 	status := &service.Status
 	active := status.ActiveServiceStatus.RayClusterName
-	if status.ObservedGeneration != service.Generation || !meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionReady) {
+	if status.ObservedGeneration != service.Generation ||
+		!meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionReady) {
 		return fmt.Errorf("the RayService is not ready: %s", status.Cause)
 	}
 	heads := s.node.headsOf(active)
-	if len(heads) != 1 || heads[0].image != s.release.imageName() || !strings.Contains(servedBy(s.env, heads[0]), s.release.module()+":app") {
+	if len(heads) != 1 || heads[0].image != s.release.imageName() ||
+		!strings.Contains(servedBy(s.env, heads[0]), s.release.module()+":app") {
 		return fmt.Errorf("RayCluster %s does not serve the last release", active)
 	}
-	if front, err := harness.TryGet[corev1.Service](s.env.Namespace, stormService+"-serve-svc"); err != nil || front.Spec.Selector[rayv1.LabelCluster] != active {
+	front, err := harness.TryGet[corev1.Service](s.env.Namespace, stormService+"-serve-svc")
+	if err != nil || front.Spec.Selector[rayv1.LabelCluster] != active {
 		return fmt.Errorf("no Service leads to RayCluster %s", active)
 	}
 	return nil
@@ -125,8 +133,10 @@ func (s *storm) clustersUnrest(serving string) error {
 			return fmt.Errorf("RayCluster %s is left over", cluster.Name)
 		case noService != nil:
 			return noService
-		case !meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionReady) || cluster.Status.ReadyWorkerReplicas != workers:
-			return fmt.Errorf("RayCluster %s has %d of %d workers: %s", cluster.Name, cluster.Status.ReadyWorkerReplicas, workers, cluster.Status.Cause)
+		case !meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionReady) ||
+			cluster.Status.ReadyWorkerReplicas != workers:
+			return fmt.Errorf("RayCluster %s has %d of %d workers: %s", cluster.Name,
+				cluster.Status.ReadyWorkerReplicas, workers, cluster.Status.Cause)
 		}
 		wanted[cluster.Name] = 1 + workers
 	}

@@ -16,7 +16,8 @@ import (
 // grantScheduler gives the operator, in this namespace alone, what the chart grants with a value.
 func (e *Env) grantScheduler(value string) {
 	e.T.Helper()
-	rights, err := harness.Template(e.T.Context(), "remora", harness.ReleaseNamespace, "--show-only=templates/rbac.yaml", "--set", value,
+	rights, err := harness.Template(e.T.Context(), "remora", harness.ReleaseNamespace,
+		"--show-only=templates/rbac.yaml", "--set", value,
 		"--set=singleNamespaceInstall=true,leaderElectionEnabled=false,watchNamespace={"+e.Name+"}")
 	e.Must(err)
 	objects, err := harness.Decode(rights)
@@ -30,7 +31,8 @@ func (e *Env) grantScheduler(value string) {
 
 // gangCluster has a head and some workers, each of one CPU.
 func gangCluster(name, labels string, workers int) string {
-	return strings.Replace(rayCluster(name, "", fmt.Sprintf("groupName: w, replicas: %d", workers)), "metadata: {", "metadata: {labels: {"+labels+"}, ", 1)
+	return strings.Replace(rayCluster(name, "", fmt.Sprintf("groupName: w, replicas: %d", workers)), "metadata: {",
+		"metadata: {labels: {"+labels+"}, ", 1)
 }
 
 func gangJob(name, labels, fields string) string {
@@ -38,7 +40,8 @@ func gangJob(name, labels, fields string) string {
 		fields += ", shutdownAfterJobFinishes: true, rayClusterSpec: {headGroupSpec: {" + tinyTemplate + "}, " +
 			"workerGroupSpecs: [{groupName: w, replicas: 1, minReplicas: 1, " + tinyTemplate + "}]}"
 	}
-	return fmt.Sprintf("{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: %s, labels: {%s}}, spec: {%s}}", name, labels, fields)
+	return fmt.Sprintf("{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: %s, labels: {%s}}, spec: {%s}}", name,
+		labels, fields)
 }
 
 // awaitGroup waits until a PodGroup's whole spec is this YAML.
@@ -72,6 +75,8 @@ func (e *Env) linger(name string) (release func()) {
 
 func (e *Env) podsOfJob(job string, count int) []corev1.Pod {
 	e.T.Helper()
-	named := harness.Await(e.Namespace, job, "name its cluster", func(j *rayv1.RayJob) bool { return j.Status.RayClusterName != "" })
+	named := harness.Await(e.Namespace, job, "name its cluster", func(j *rayv1.RayJob) bool {
+		return j.Status.RayClusterName != ""
+	})
 	return e.AwaitPods(rayv1.LabelCluster+"="+named.Status.RayClusterName, count)
 }

@@ -22,21 +22,25 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 
 	// A cluster and its group as KubeRay leaves them.
 	env.Apply(gangCluster("c", "volcano.sh/queue-name: research", 2))
-	env.Apply(fmt.Sprintf(`{apiVersion: %s, kind: PodGroup, spec: {minMember: 3, minResources: {cpu: 3000m}, queue: research},
+	env.Apply(fmt.Sprintf(
+		`{apiVersion: %s, kind: PodGroup, spec: {minMember: 3, minResources: {cpu: 3000m}, queue: research},
   metadata: {name: ray-c-pg, ownerReferences: [{apiVersion: ray.io/v1, kind: RayCluster, name: c, uid: %s, controller: true}]}}`,
 		harness.VolcanoAPI, harness.Get[rayv1.RayCluster](env.Namespace, "c").UID))
-	inherited := env.awaitGroup(harness.VolcanoAPI, "ray-c-pg", "{minMember: 3, minResources: {cpu: 3000m}, queue: research}")
+	inherited := env.awaitGroup(harness.VolcanoAPI, "ray-c-pg",
+		"{minMember: 3, minResources: {cpu: 3000m}, queue: research}")
 	env.StartOperator("--batch-scheduler=volcano", "--submitter-image=small", "ENABLE_INIT_CONTAINER_INJECTION=false")
 
 	t.Run("cluster", func(t *testing.T) {
 		env := &Env{env.For(t)}
 		for _, pod := range env.ReadyPods("ray.io/cluster=c", 3) {
 			if pod.Spec.SchedulerName != "volcano" || pod.Annotations["scheduling.k8s.io/group-name"] != "ray-c-pg" {
-				t.Errorf("pod %s has scheduler %s and annotations %v", pod.Name, pod.Spec.SchedulerName, pod.Annotations)
+				t.Errorf("pod %s has scheduler %s and annotations %v", pod.Name, pod.Spec.SchedulerName,
+					pod.Annotations)
 			}
 		}
 		awaitClusterCondition(env, "c", rayv1.ConditionReady, rayv1.ReasonAllPodsReady)
-		if now, err := env.TryGetUntyped(harness.VolcanoAPI, "PodGroup", "ray-c-pg"); err != nil || now.GetResourceVersion() != inherited.GetResourceVersion() {
+		now, err := env.TryGetUntyped(harness.VolcanoAPI, "PodGroup", "ray-c-pg")
+		if err != nil || now.GetResourceVersion() != inherited.GetResourceVersion() {
 			t.Errorf("the takeover changed the group: %v, %v", now, err)
 		}
 
@@ -54,7 +58,8 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 		env := &Env{env.For(t)}
 		env.Apply(gangCluster("odd", "volcano.sh/network-topology-mode: firm", 1))
 		cluster := awaitClusterCondition(env, "odd", rayv1.ConditionStalled, "FailedToCreatePodGroup")
-		if pods := env.Pods("ray.io/cluster=odd"); len(pods) > 0 || !strings.Contains(cluster.Status.Cause, "networkTopology.mode") {
+		pods := env.Pods("ray.io/cluster=odd")
+		if len(pods) > 0 || !strings.Contains(cluster.Status.Cause, "networkTopology.mode") {
 			t.Errorf("%d pods were created, and the cause is %q", len(pods), cluster.Status.Cause)
 		}
 	})
@@ -64,10 +69,16 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 		env.Apply(gangCluster("shared", "", 0))
 		jobs := []struct{ name, fields, group string }{
 			{"default", "entrypoint: x", "minMember: 2, minResources: {cpu: 2100m, memory: 64Mi}"},
-			{"sidecar", "entrypoint: x, submissionMode: SidecarMode", "minMember: 2, minResources: {cpu: 2500m, memory: 200Mi}"},
+			{
+				"sidecar", "entrypoint: x, submissionMode: SidecarMode",
+				"minMember: 2, minResources: {cpu: 2500m, memory: 200Mi}",
+			},
 			{"http", "entrypoint: x, submissionMode: HTTPMode", `minMember: 2, minResources: {cpu: "2"}`},
 			{"interactive", "submissionMode: InteractiveMode", `minMember: 2, minResources: {cpu: "2"}`},
-			{"guest", "entrypoint: x, clusterSelector: {ray.io/cluster: shared}", "minMember: 1, minResources: {cpu: 100m, memory: 64Mi}"},
+			{
+				"guest", "entrypoint: x, clusterSelector: {ray.io/cluster: shared}",
+				"minMember: 1, minResources: {cpu: 100m, memory: 64Mi}",
+			},
 		}
 		for _, job := range jobs {
 			env.Apply(gangJob(job.name, "", job.fields))
@@ -92,7 +103,9 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 			env.RunPod(pod.Name)
 		}
 		submitter := harness.AwaitExists[batchv1.Job](env.Namespace, "j").Spec.Template
-		for _, annotations := range []map[string]string{pods[0].Annotations, pods[1].Annotations, submitter.Annotations} {
+		for _, annotations := range []map[string]string{
+			pods[0].Annotations, pods[1].Annotations, submitter.Annotations,
+		} {
 			if annotations["scheduling.k8s.io/group-name"] != "ray-j-pg" {
 				t.Errorf("a pod of the job has the annotations %v", annotations)
 			}
@@ -103,7 +116,9 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 
 		release := env.linger(pods[0].Name)
 		harness.Edit(env.Namespace, "j", func(j *rayv1.RayJob) { j.Spec.Suspend = true })
-		harness.Await(env.Namespace, pods[0].Name, "be deleted", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+		harness.Await(env.Namespace, pods[0].Name, "be deleted", func(pod *corev1.Pod) bool {
+			return pod.DeletionTimestamp != nil
+		})
 		await(grown)
 		release()
 		await("minMember: 0, minResources: {}")
@@ -125,7 +140,8 @@ func TestACoschedulingGroupFollowsItsClusterAndSaysWhyItWaits(t *testing.T) {
 	env.awaitGroup(harness.PluginsAPI, name, `{minMember: 2, minResources: {cpu: "2"}}`)
 	env.RefusePod(pods[1].Name, "no room")
 	harness.Await(env.Namespace, name, "say why it waits", func(c *rayv1.RayCluster) bool {
-		return c.Status.Cause == "Unschedulable: a gang of 2 pods (cpu 2) waits for scheduler-plugins-scheduler: no room"
+		return c.Status.Cause ==
+			"Unschedulable: a gang of 2 pods (cpu 2) waits for scheduler-plugins-scheduler: no room"
 	})
 	env.scaleGang(name, 3)
 	env.awaitGroup(harness.PluginsAPI, name, `{minMember: 4, minResources: {cpu: "4"}}`)
@@ -141,10 +157,14 @@ func TestYuniKornLearnsOfTheSubmitterFromTheFirstPod(t *testing.T) {
 	head := env.RunPod(env.podsOfJob("j", 2)[0].Name)
 	submitter := harness.AwaitExists[batchv1.Job](env.Namespace, "j").Spec.Template
 
-	const want = `[{"minResource":{"cpu":"1"},"name":"headgroup","minMember":1},{"minResource":{"cpu":"1"},"name":"w","minMember":1},` +
+	const want = `[{"minResource":{"cpu":"1"},"name":"headgroup","minMember":1},{"minResource":{"cpu":"1"},` +
+		`"name":"w","minMember":1},` +
 		`{"minResource":{"cpu":"100m","memory":"64Mi"},"name":"submittergroup","minMember":1}]`
-	for task, pod := range map[string]corev1.PodTemplateSpec{"headgroup": {ObjectMeta: head.ObjectMeta, Spec: head.Spec}, "submittergroup": submitter} {
-		if pod.Annotations["yunikorn.apache.org/task-groups"] != want || pod.Annotations["yunikorn.apache.org/task-group-name"] != task ||
+	for task, pod := range map[string]corev1.PodTemplateSpec{
+		"headgroup": {ObjectMeta: head.ObjectMeta, Spec: head.Spec}, "submittergroup": submitter,
+	} {
+		if pod.Annotations["yunikorn.apache.org/task-groups"] != want ||
+			pod.Annotations["yunikorn.apache.org/task-group-name"] != task ||
 			pod.Labels["applicationId"] != "app" || pod.Spec.SchedulerName != "yunikorn" {
 			t.Errorf("%s has scheduler %s and metadata %v", task, pod.Spec.SchedulerName, pod.ObjectMeta)
 		}

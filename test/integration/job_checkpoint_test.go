@@ -20,7 +20,9 @@ import (
 
 var jobUpdates = admissionregistrationv1.RuleWithOperations{
 	Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Update},
-	Rule:       admissionregistrationv1.Rule{APIGroups: []string{"ray.io"}, APIVersions: []string{"v1"}, Resources: []string{"rayjobs"}},
+	Rule: admissionregistrationv1.Rule{
+		APIGroups: []string{"ray.io"}, APIVersions: []string{"v1"}, Resources: []string{"rayjobs"},
+	},
 }
 
 func awaitCheckpoint(env *Env, other string) {

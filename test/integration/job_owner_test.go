@@ -46,7 +46,8 @@ func TestJobThatNamesAnothersGeneratedIDFailsAndStopsNothing(t *testing.T) {
 		second := harness.Await(env.Namespace, name, "run or end", func(job *rayv1.RayJob) bool {
 			return job.Status.JobStatus != "" || job.Status.JobDeploymentStatus.Finished()
 		})
-		if status := second.Status; status.Reason != rayv1.ReasonSubmissionFailed || !strings.Contains(status.Message, "RayJob train") {
+		status := second.Status
+		if status.Reason != rayv1.ReasonSubmissionFailed || !strings.Contains(status.Message, "RayJob train") {
 			t.Errorf("%s is %s: %s", name, status.JobDeploymentStatus, status.Message)
 		}
 		env.Delete(second)
@@ -67,7 +68,8 @@ func TestJobEditsApplyWhileItWaitsAndAreRefusedOrNamedOnceItRuns(t *testing.T) {
 	env.AwaitPods("ray.io/node-type=head", 1)
 	env.Must(patchTrain(env, `{"clusterSelector": {"ray.io/cluster": "dev"}, "jobId": "mine"}`))
 	env.Within(20*time.Second).Eventually("the job to move", func() error {
-		if status := harness.Get[rayv1.RayJob](env.Namespace, "train").Status; status.RayClusterName != "dev" || status.JobID != "mine" {
+		status := harness.Get[rayv1.RayJob](env.Namespace, "train").Status
+		if status.RayClusterName != "dev" || status.JobID != "mine" {
 			return fmt.Errorf("it waits for %s as %s", status.RayClusterName, status.JobID)
 		}
 		return nil
@@ -79,7 +81,8 @@ func TestJobEditsApplyWhileItWaitsAndAreRefusedOrNamedOnceItRuns(t *testing.T) {
 	awaitJob(env, "Running", "RUNNING")
 
 	for _, edit := range []string{
-		`"clusterSelector": {"ray.io/cluster": "prod"}`, `"clusterSelector": null`, `"submissionMode": "K8sJobMode"`, `"jobId": "other"`,
+		`"clusterSelector": {"ray.io/cluster": "prod"}`, `"clusterSelector": null`, `"submissionMode": "K8sJobMode"`,
+		`"jobId": "other"`,
 	} {
 		want := "spec." + strings.Split(edit, `"`)[1]
 		if err := patchTrain(env, "{"+edit+"}"); err == nil || !strings.Contains(err.Error(), want) {
@@ -113,7 +116,8 @@ func TestJobBehindAProxyGatesItsOwnCommandAndEndsWithIt(t *testing.T) {
 	MutateCreates(env, InjectProxy)
 	env.StartOperator()
 	env.Apply(jobManifest("jobId: id",
-		"submitterPodTemplate: {spec: {schedulingGates: [{name: example.com/queue}], containers: [{name: mine, image: mine, command: [run]}]}}"))
+		"submitterPodTemplate: {spec: {schedulingGates: [{name: example.com/queue}], containers: [{name: mine, "+
+			"image: mine, command: [run]}]}}"))
 	head, dashboard := startJobsHead(env)
 	pod := env.CreateJobPod("train")
 	if len(pod.Spec.SchedulingGates) != 2 {
@@ -153,7 +157,9 @@ func TestJobNamesTheLimitRangeThatRefusesItsSubmitter(t *testing.T) {
 	env.Apply(jobManifest())
 	env.RunPod(env.AwaitPods("ray.io/node-type=head", 1)[0].Name)
 	job := harness.AwaitExists[batchv1.Job](env.Namespace, "train") // Made any later, it would fit.
-	env.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny}, spec: {limits: [{type: Container, max: {memory: 128Mi}}]}}`)
+	env.Apply(
+		`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny}, spec: {limits: [{type: Container, max: {memory: ` +
+			`128Mi}}]}}`)
 
 	// As the Job controller does.
 	var refusal error
@@ -167,8 +173,12 @@ func TestJobNamesTheLimitRangeThatRefusesItsSubmitter(t *testing.T) {
 	env.Must(env.Client.Create(t.Context(), &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: "refused"},
 		InvolvedObject: corev1.ObjectReference{Kind: "Job", Namespace: env.Name, Name: job.Name, UID: job.UID},
-		Type:           corev1.EventTypeWarning, Reason: "FailedCreate", Message: "Error creating: " + refusal.Error(), LastTimestamp: metav1.Now(),
+		Type:           corev1.EventTypeWarning, Reason: "FailedCreate", Message: "Error creating: " +
+			refusal.Error(), LastTimestamp: metav1.Now(),
 	}))
-	const want = "the submitter's pod is refused: maximum memory usage per Container is 128Mi, but limit is 256Mi (set by LimitRange tiny)"
-	harness.Await(env.Within(20*time.Second), "train", "name the LimitRange", func(job *rayv1.RayJob) bool { return job.Status.Cause == want })
+	const want = "the submitter's pod is refused: maximum memory usage per Container is 128Mi, but limit is 256Mi " +
+		"(set by LimitRange tiny)"
+	harness.Await(env.Within(20*time.Second), "train", "name the LimitRange", func(job *rayv1.RayJob) bool {
+		return job.Status.Cause == want
+	})
 }

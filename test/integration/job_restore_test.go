@@ -69,8 +69,12 @@ func TestARestoredJobTakesBackItsChildrenAndRunsOnlyIfItHadNotFinished(t *testin
 			job := harness.Await(env.Namespace, "train", "be "+string(test.state), func(job *rayv1.RayJob) bool {
 				return job.Status.JobDeploymentStatus == test.state
 			})
-			harness.Await(env.Namespace, cluster, "be the job's", func(c *rayv1.RayCluster) bool { return metav1.IsControlledBy(c, job) })
-			harness.Await(env.Namespace, "train-head-svc", "be the job's", func(s *corev1.Service) bool { return metav1.IsControlledBy(s, job) })
+			harness.Await(env.Namespace, cluster, "be the job's", func(c *rayv1.RayCluster) bool {
+				return metav1.IsControlledBy(c, job)
+			})
+			harness.Await(env.Namespace, "train-head-svc", "be the job's", func(s *corev1.Service) bool {
+				return metav1.IsControlledBy(s, job)
+			})
 			if names := clusterNames(env); !slices.Equal(names, []string{cluster}) {
 				t.Errorf("the clusters are %v, want only %s", names, cluster)
 			}
@@ -78,7 +82,8 @@ func TestARestoredJobTakesBackItsChildrenAndRunsOnlyIfItHadNotFinished(t *testin
 			env.Delete(job)
 			env.Eventually("nothing to be left", func() error {
 				for _, object := range env.Backup() {
-					if kind := object.GetKind(); kind != "ServiceAccount" && kind != "ConfigMap" && kind != "Role" && kind != "RoleBinding" {
+					kind := object.GetKind()
+					if kind != "ServiceAccount" && kind != "ConfigMap" && kind != "Role" && kind != "RoleBinding" {
 						return fmt.Errorf("%s %s is left", kind, object.GetName())
 					}
 				}
@@ -94,7 +99,9 @@ func TestARestoredCronJobTakesBackAJobThatComesLater(t *testing.T) {
 	env.Apply(`{apiVersion: ray.io/v1, kind: RayCronJob, metadata: {name: cron},
 		spec: {schedule: "@every 1h", jobTemplate: {entrypoint: "true", clusterSelector: {ray.io/cluster: missing}}}}`)
 	last := time.Now().Add(-90 * time.Minute).Truncate(time.Second)
-	harness.EditStatus(env.Namespace, "cron", func(cronJob *rayv1.RayCronJob) { cronJob.Status.LastScheduleTime = new(metav1.NewTime(last)) })
+	harness.EditStatus(env.Namespace, "cron", func(cronJob *rayv1.RayCronJob) {
+		cronJob.Status.LastScheduleTime = new(metav1.NewTime(last))
+	})
 	env.StartOperator()
 	name := fmt.Sprint("cron-", last.Add(time.Hour).Unix()/60)
 	harness.AwaitExists[rayv1.RayJob](env.Namespace, name)
@@ -103,12 +110,16 @@ func TestARestoredCronJobTakesBackAJobThatComesLater(t *testing.T) {
 	restored.StartOperator()
 	for _, object := range env.Backup() {
 		if object.GetKind() == rayv1.KindRayJob {
-			harness.Await(restored.Namespace, "cron", "have a status", func(c *rayv1.RayCronJob) bool { return len(c.Status.Conditions) > 0 })
+			harness.Await(restored.Namespace, "cron", "have a status", func(c *rayv1.RayCronJob) bool {
+				return len(c.Status.Conditions) > 0
+			})
 		}
 		restored.Restore(object)
 	}
 	cronJob := harness.Await(restored.Namespace, "cron", "list its job", func(c *rayv1.RayCronJob) bool {
 		return slices.Equal(c.Status.Active, []string{name})
 	})
-	harness.Await(restored.Namespace, name, "be owned", func(job *rayv1.RayJob) bool { return metav1.IsControlledBy(job, cronJob) })
+	harness.Await(restored.Namespace, name, "be owned", func(job *rayv1.RayJob) bool {
+		return metav1.IsControlledBy(job, cronJob)
+	})
 }

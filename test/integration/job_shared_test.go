@@ -16,7 +16,8 @@ func TestJobsThatStartTogetherUnderOneIDDoNotShareAResult(t *testing.T) {
 	env.StartOperator()
 	apply := func(name, id string) {
 		env.Apply(fmt.Sprintf("apiVersion: ray.io/v1\nkind: RayJob\nmetadata: {name: %s}\n"+
-			"spec: {entrypoint: python train.py, submissionMode: HTTPMode, jobId: %s, clusterSelector: {ray.io/cluster: shared}}", name, id))
+			"spec: {entrypoint: python train.py, submissionMode: HTTPMode, jobId: %s, clusterSelector: "+
+			"{ray.io/cluster: shared}}", name, id))
 	}
 	settled := func(name string) *rayv1.RayJob {
 		return harness.Await(env.Namespace, name, "run or end", func(job *rayv1.RayJob) bool {
@@ -29,7 +30,8 @@ func TestJobsThatStartTogetherUnderOneIDDoNotShareAResult(t *testing.T) {
 	env.Apply("apiVersion: ray.io/v1\nkind: RayCluster\nmetadata: {name: shared}\nspec: " + jobsCluster)
 	_, dashboard := startJobsHead(env)
 
-	if status := settled("twin").Status; status.Reason != rayv1.ReasonSubmissionFailed || !strings.Contains(status.Message, "RayJob train") {
+	status := settled("twin").Status
+	if status.Reason != rayv1.ReasonSubmissionFailed || !strings.Contains(status.Message, "RayJob train") {
 		t.Fatalf("the younger job is %s: %s", status.JobDeploymentStatus, status.Message)
 	}
 	if status := settled("other").Status; status.JobStatus != rayv1.JobStatusRunning {

@@ -22,7 +22,8 @@ const jobsCluster = `{headGroupSpec: {template: {spec: {containers: [{name: ray,
 
 // jobManifest is a RayJob named train, with these lines in its spec.
 func jobManifest(lines ...string) string {
-	return "apiVersion: ray.io/v1\nkind: RayJob\nmetadata: {name: train}\nspec:\n  entrypoint: python train.py\n  rayClusterSpec: " +
+	return "apiVersion: ray.io/v1\nkind: RayJob\nmetadata: {name: train}\nspec:\n  entrypoint: python train.py\n" +
+		"  rayClusterSpec: " +
 		jobsCluster + "\n  " + strings.Join(lines, "\n  ")
 }
 
@@ -36,24 +37,30 @@ func startJobsHead(env *Env) (*corev1.Pod, *raytest.Dashboard) {
 
 func awaitJob(env *Env, state rayv1.JobDeploymentStatus, inRay rayv1.JobStatus) *rayv1.RayJob {
 	env.T.Helper()
-	return harness.Await(env.Namespace, "train", fmt.Sprintf("be %s and %q", state, inRay), func(job *rayv1.RayJob) bool {
-		return job.Status.JobDeploymentStatus == state && job.Status.JobStatus == inRay
-	})
+	return harness.Await(env.Namespace, "train", fmt.Sprintf("be %s and %q", state, inRay),
+		func(job *rayv1.RayJob) bool {
+			return job.Status.JobDeploymentStatus == state && job.Status.JobStatus == inRay
+		})
 }
 
 func awaitJobCause(env *Env, text string) *rayv1.RayJob {
 	env.T.Helper()
-	return harness.Await(env.Namespace, "train", "blame "+text, func(job *rayv1.RayJob) bool { return strings.Contains(job.Status.Cause, text) })
+	return harness.Await(env.Namespace, "train", "blame "+text, func(job *rayv1.RayJob) bool {
+		return strings.Contains(job.Status.Cause, text)
+	})
 }
 
 func TestJobInHTTPModeRunsOnceThoughItsSubmissionsReplyIsLostAndTheOperatorDies(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	operator := env.StartOperator()
-	env.Apply(jobManifest("submissionMode: HTTPMode", "jobId: id", "shutdownAfterJobFinishes: true", "runtimeEnvYAML: 'env_vars: {N: 1.10}'"))
+	env.Apply(jobManifest("submissionMode: HTTPMode", "jobId: id", "shutdownAfterJobFinishes: true",
+		"runtimeEnvYAML: 'env_vars: {N: 1.10}'"))
 	head := env.RunPod(env.AwaitPods("ray.io/node-type=head", 1)[0].Name)
 	submitted := make(chan struct{})
-	dashboard := raytest.Start(t, raytest.Options{Address: head.Status.PodIP + ":8265", OnSubmit: func(*raytest.Dashboard, ray.Submission) { close(submitted) }})
+	dashboard := raytest.Start(t, raytest.Options{
+		Address: head.Status.PodIP + ":8265", OnSubmit: func(*raytest.Dashboard, ray.Submission) { close(submitted) },
+	})
 	dashboard.SetFault(raytest.LoseReplies)
 	env.ReadyPod(head.Name)
 	select {
@@ -73,7 +80,8 @@ func TestJobInHTTPModeRunsOnceThoughItsSubmissionsReplyIsLostAndTheOperatorDies(
 	env.Must(err)
 
 	harness.AwaitGone[rayv1.RayCluster](env.Namespace, running.Status.RayClusterName)
-	if attempts := awaitJob(env, "Complete", "SUCCEEDED").Status.Attempts; len(attempts) != 1 || !strings.Contains(attempts[0].LogTail, "last") {
+	attempts := awaitJob(env, "Complete", "SUCCEEDED").Status.Attempts
+	if len(attempts) != 1 || !strings.Contains(attempts[0].LogTail, "last") {
 		t.Errorf("attempts = %+v", attempts)
 	}
 	if got := dashboard.Submissions(); len(got) != 1 || string(got[0].RuntimeEnv) != `{"env_vars":{"N":"1.10"}}` {
@@ -126,7 +134,8 @@ func TestJobRetryWaitsForTheLastAttemptsPods(t *testing.T) {
 		return service.Spec.Selector[rayv1.LabelCluster] == second.Status.RayClusterName
 	})
 	env.Delete(head)
-	if job := awaitJob(env, "Failed", "FAILED"); *job.Status.Failed != 2 || job.Status.Attempts[0].Message != "out of memory" {
+	job := awaitJob(env, "Failed", "FAILED")
+	if *job.Status.Failed != 2 || job.Status.Attempts[0].Message != "out of memory" {
 		t.Errorf("status = %+v", job.Status)
 	}
 }
@@ -138,12 +147,16 @@ func TestJobReleasesItsSubmitterAndOutlivesIt(t *testing.T) {
 	env.Apply(jobManifest("jobId: id"))
 	head := env.RunPod(env.AwaitPods("ray.io/node-type=head", 1)[0].Name)
 	env.StallPod(env.CreateJobPod("train").Name, "ImagePullBackOff", "no such image")
-	harness.Await(env.Namespace, "train", "use the Ray image", func(job *batchv1.Job) bool { return job.Spec.Template.Spec.Containers[0].Image == "ray" })
+	harness.Await(env.Namespace, "train", "use the Ray image", func(job *batchv1.Job) bool {
+		return job.Spec.Template.Spec.Containers[0].Image == "ray"
+	})
 	pod := env.RunPod(env.CreateJobPod("train").Name)
 
 	dashboard := raytest.Start(t, raytest.Options{Address: head.Status.PodIP + ":8265"})
 	env.ReadyPod(head.Name)
-	harness.Await(env.Namespace, pod.Name, "be released", func(pod *corev1.Pod) bool { return pod.Annotations[rayv1.AnnotationRelease] == dashboard.Session() })
+	harness.Await(env.Namespace, pod.Name, "be released", func(pod *corev1.Pod) bool {
+		return pod.Annotations[rayv1.AnnotationRelease] == dashboard.Session()
+	})
 	dashboard.SetJob("id", ray.Job{Status: ray.JobRunning})
 	env.FailJob("train", "BackoffLimitExceeded")
 	awaitJob(env, "Running", "RUNNING")
@@ -159,7 +172,9 @@ func TestJobInSidecarModeReleasesItsHead(t *testing.T) {
 	env.StartOperator()
 	env.Apply(jobManifest("submissionMode: SidecarMode", "activeDeadlineSeconds: 600", "jobId: id"))
 	head, dashboard := startJobsHead(env)
-	harness.Await(env.Namespace, head.Name, "be released", func(pod *corev1.Pod) bool { return pod.Annotations[rayv1.AnnotationRelease] != "" })
+	harness.Await(env.Namespace, head.Name, "be released", func(pod *corev1.Pod) bool {
+		return pod.Annotations[rayv1.AnnotationRelease] != ""
+	})
 	dashboard.SetJob("id", ray.Job{Status: ray.JobRunning})
 	awaitJob(env, "Running", "RUNNING")
 
@@ -178,14 +193,17 @@ func TestJobSaysWhatBlocksItAndCanAlwaysBeDeleted(t *testing.T) {
 	env.AwaitEvent("train", rayv1.ReasonInvalidJobSpec)
 
 	env.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {count/jobs.batch: "0"}}}`)
-	harness.Await(env.Namespace, "none", "count", func(quota *corev1.ResourceQuota) bool { return len(quota.Status.Used) > 0 })
+	harness.Await(env.Namespace, "none", "count", func(quota *corev1.ResourceQuota) bool {
+		return len(quota.Status.Used) > 0
+	})
 	env.Apply(jobManifest("submitterPodTemplate: {}"))
 	env.StallPod(env.AwaitPods("ray.io/node-type=head", 1)[0].Name, "ImagePullBackOff", "no such image")
 	awaitJobCause(env, "exceeded quota")
 	env.Delete(harness.Get[corev1.ResourceQuota](env.Namespace, "none"))
 	job := awaitJobCause(env, "no such image")
 	table, err := env.Kubectl("get", "rayjobs")
-	if !strings.Contains(table, "no such image") || !meta.IsStatusConditionTrue(job.Status.Conditions, rayv1.ConditionStalled) || err != nil {
+	if !strings.Contains(table, "no such image") ||
+		!meta.IsStatusConditionTrue(job.Status.Conditions, rayv1.ConditionStalled) || err != nil {
 		t.Errorf("error %v, conditions %+v, table:\n%s", err, job.Status.Conditions, table)
 	}
 
@@ -199,9 +217,12 @@ func TestJobCleanUpGoesInStages(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
-	workers := "workerGroupSpecs: [{replicas: 2, template: {spec: {containers: [{name: ray, image: ray}]}}}], headGroupSpec"
-	env.Apply(strings.Replace(jobManifest("submissionMode: HTTPMode", "jobId: id", "minReadyWorkers: 1", "deletionStrategy: {deletionRules: [",
-		"  {policy: DeleteWorkers, condition: {jobStatus: FAILED}}, {policy: DeleteSelf, condition: {jobDeploymentStatus: Failed, ttlSeconds: 3600}}]}"),
+	workers := "workerGroupSpecs: [{replicas: 2, template: {spec: {containers: [{name: ray, image: ray}]}}}], " +
+		"headGroupSpec"
+	env.Apply(strings.Replace(jobManifest("submissionMode: HTTPMode", "jobId: id", "minReadyWorkers: 1",
+		"deletionStrategy: {deletionRules: [",
+		"  {policy: DeleteWorkers, condition: {jobStatus: FAILED}}, {policy: DeleteSelf, condition: "+
+			"{jobDeploymentStatus: Failed, ttlSeconds: 3600}}]}"),
 		"headGroupSpec", workers, 1))
 	_, dashboard := startJobsHead(env)
 	env.ReadyPod(env.AwaitPods("ray.io/node-type=worker", 2)[0].Name)
@@ -210,7 +231,9 @@ func TestJobCleanUpGoesInStages(t *testing.T) {
 
 	env.AwaitPods("ray.io/node-type=worker", 0)
 	env.AwaitPods("ray.io/node-type=head", 1)
-	harness.Edit(env.Namespace, "train", func(job *rayv1.RayJob) { job.Spec.DeletionStrategy.DeletionRules[1].Condition.TTLSeconds = 3 })
+	harness.Edit(env.Namespace, "train", func(job *rayv1.RayJob) {
+		job.Spec.DeletionStrategy.DeletionRules[1].Condition.TTLSeconds = 3
+	})
 	harness.AwaitGone[rayv1.RayJob](env.Namespace, "train")
 }
 
@@ -221,7 +244,8 @@ func TestJobThatIsManagedElsewhereIsLeftAlone(t *testing.T) {
 	env.Apply(jobManifest("managedBy: kueue.x-k8s.io/multikueue"))
 	env.Apply(strings.Replace(jobManifest("managedBy: ray.io/kuberay-operator"), "name: train", "name: ours", 1))
 	env.AwaitPods("ray.io/node-type=head", 1)
-	if job := harness.Get[rayv1.RayJob](env.Namespace, "train"); len(job.Finalizers) > 0 || job.Status.JobDeploymentStatus != "" {
+	job := harness.Get[rayv1.RayJob](env.Namespace, "train")
+	if len(job.Finalizers) > 0 || job.Status.JobDeploymentStatus != "" {
 		t.Errorf("job = %+v", job)
 	}
 	for name, lines := range map[string]string{"change": "managedBy: ray.io/kuberay-operator", "removal": ""} {
@@ -243,7 +267,8 @@ func TestJobSchemaRefusesMalformedStrategiesAndModes(t *testing.T) {
 		"deletionStrategy: {onSuccess: {policy: DeleteSelf}}",
 		"deletionStrategy: {onSuccess: {policy: DeleteSelf}, " + rule + "}",
 		"deletionStrategy: {deletionRules: [{policy: DeleteSelf, condition: {}}]}",
-		"deletionStrategy: {deletionRules: [{policy: DeleteSelf, condition: {jobStatus: FAILED, jobDeploymentStatus: Failed}}]}",
+		"deletionStrategy: {deletionRules: [{policy: DeleteSelf, condition: {jobStatus: FAILED, jobDeploymentStatus: " +
+			"Failed}}]}",
 	} {
 		field, _, _ := strings.Cut(line, ":")
 		if err := env.TryApply(jobManifest(line)); err == nil || !strings.Contains(err.Error(), "spec."+field) {
@@ -259,8 +284,12 @@ func TestJobExamplesAreValid(t *testing.T) {
 	for _, example := range []string{"job-retry", "job-shared-cluster", "job-kueue", "cronjob-nightly"} {
 		env.ApplyFile("examples/" + example + ".yaml")
 	}
-	for name, state := range map[string]rayv1.JobDeploymentStatus{"retry": "Initializing", "quick": "Initializing", "queued": "Suspended"} {
-		harness.Await(env.Namespace, name, "be "+string(state), func(job *rayv1.RayJob) bool { return job.Status.JobDeploymentStatus == state })
+	for name, state := range map[string]rayv1.JobDeploymentStatus{
+		"retry": "Initializing", "quick": "Initializing", "queued": "Suspended",
+	} {
+		harness.Await(env.Namespace, name, "be "+string(state), func(job *rayv1.RayJob) bool {
+			return job.Status.JobDeploymentStatus == state
+		})
 	}
 	harness.Await(env.Namespace, "nightly", "be ready", func(cronJob *rayv1.RayCronJob) bool {
 		return meta.IsStatusConditionTrue(cronJob.Status.Conditions, rayv1.ConditionReady)
@@ -281,12 +310,16 @@ spec:
   jobMetadata: {labels: {queue: team}}
   jobTemplate: {entrypoint: "true", submitterPodTemplate: {}, clusterSelector: {ray.io/cluster: missing}}`)
 	last := time.Now().Add(-100*time.Hour - 30*time.Minute).Truncate(time.Second)
-	harness.EditStatus(env.Namespace, "cron", func(cronJob *rayv1.RayCronJob) { cronJob.Status.LastScheduleTime = new(metav1.NewTime(last)) })
+	harness.EditStatus(env.Namespace, "cron", func(cronJob *rayv1.RayCronJob) {
+		cronJob.Status.LastScheduleTime = new(metav1.NewTime(last))
+	})
 	env.StartOperator()
 
 	tick := last.Add(100 * time.Hour)
 	name := fmt.Sprint("cron-", tick.Unix()/60)
-	harness.Await(env.Namespace, "cron", "record its tick", func(cronJob *rayv1.RayCronJob) bool { return cronJob.Status.LastScheduleTime.Time.Equal(tick) })
+	harness.Await(env.Namespace, "cron", "record its tick", func(cronJob *rayv1.RayCronJob) bool {
+		return cronJob.Status.LastScheduleTime.Time.Equal(tick)
+	})
 	harness.Edit(env.Namespace, "cron", func(cronJob *rayv1.RayCronJob) {
 		cronJob.Spec.Schedule, cronJob.Spec.JobTemplate.SubmitterPodTemplate = "@every 20m", nil
 	})

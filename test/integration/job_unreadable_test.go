@@ -17,7 +17,8 @@ func TestJobWaitsOutAClusterThatCannotBeRead(t *testing.T) {
 	env := NewEnv(t)
 	env.StartOperator()
 	setSuspend := func(value string) {
-		_, err := env.Kubectl("patch", "rayclusters.v1alpha1.ray.io/shared", "--type=merge", `--patch={"spec": {"suspend": `+value+`}}`)
+		_, err := env.Kubectl("patch", "rayclusters.v1alpha1.ray.io/shared", "--type=merge",
+			`--patch={"spec": {"suspend": `+value+`}}`)
 		env.Must(err)
 	}
 	env.Apply(stormObject("RayCluster", "shared", stormClusterSpec("ray", 0, withToken)))
@@ -27,7 +28,9 @@ func TestJobWaitsOutAClusterThatCannotBeRead(t *testing.T) {
 	_, dashboard := startJobsHead(env)
 	dashboard.SetToken(string(harness.Get[corev1.Secret](env.Namespace, "shared").Data["auth_token"]))
 	for _, name := range []string{"train", "late", "unwanted"} {
-		harness.Await(env.Namespace, name, "run", func(job *rayv1.RayJob) bool { return job.Status.JobStatus == rayv1.JobStatusRunning })
+		harness.Await(env.Namespace, name, "run", func(job *rayv1.RayJob) bool {
+			return job.Status.JobStatus == rayv1.JobStatusRunning
+		})
 	}
 
 	setSuspend(`"yes"`)
@@ -40,7 +43,9 @@ func TestJobWaitsOutAClusterThatCannotBeRead(t *testing.T) {
 	awaitJobCause(env, "RayCluster shared cannot be read")
 	dashboard.SetJob("id", ray.Job{Status: ray.JobSucceeded})
 	harness.Edit(env.Namespace, "late", func(job *rayv1.RayJob) { job.Spec.ActiveDeadlineSeconds = new(int32(1)) })
-	harness.Await(env.Namespace, "late", "miss its deadline", func(job *rayv1.RayJob) bool { return job.Status.Reason == rayv1.ReasonDeadlineExceeded })
+	harness.Await(env.Namespace, "late", "miss its deadline", func(job *rayv1.RayJob) bool {
+		return job.Status.Reason == rayv1.ReasonDeadlineExceeded
+	})
 	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, "unwanted"))
 	harness.AwaitGone[rayv1.RayJob](env.Namespace, "unwanted")
 

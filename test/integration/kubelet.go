@@ -61,7 +61,8 @@ func (e *Env) EndPod(name string, exitCode int32, reason string) *corev1.Pod {
 func (e *Env) StallPod(name, reason, message string) *corev1.Pod {
 	e.T.Helper()
 	return harness.EditStatus(e.Namespace, name, func(pod *corev1.Pod) {
-		setState(pod, corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}, false)
+		setState(pod, corev1.PodPending,
+			corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}, false)
 	})
 }
 
@@ -70,7 +71,8 @@ func (e *Env) RefusePod(name, message string) *corev1.Pod {
 	e.T.Helper()
 	return harness.EditStatus(e.Namespace, name, func(pod *corev1.Pod) {
 		setCondition(pod, corev1.PodCondition{
-			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: message,
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+			Message: message,
 		})
 	})
 }
@@ -90,7 +92,8 @@ func setState(pod *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerStat
 	}
 	if len(status.ContainerStatuses) == 0 {
 		for _, container := range pod.Spec.Containers {
-			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, Image: container.Image})
+			status.ContainerStatuses = append(status.ContainerStatuses,
+				corev1.ContainerStatus{Name: container.Name, Image: container.Image})
 		}
 	}
 	for i := range status.ContainerStatuses {

@@ -19,7 +19,8 @@ func TestAnObjectThatLeavesNoRoomForItsStatusIsRefusedInEveryKind(t *testing.T) 
 	manifests := manifestsWithContainer("{name: ray, image: ray, args: [" + huge + "]}")
 	manifests["RayJob"] = jobManifest("submissionMode: HTTPMode", "metadata: {notes: "+huge+"}")
 	for kind, field := range map[string]string{
-		"RayCluster": "spec.headGroupSpec", "RayJob": "spec.metadata", "RayService": "spec.rayClusterConfig", "RayCronJob": "spec.jobTemplate",
+		"RayCluster": "spec.headGroupSpec", "RayJob": "spec.metadata", "RayService": "spec.rayClusterConfig",
+		"RayCronJob": "spec.jobTemplate",
 	} {
 		objects, err := harness.Decode(manifests[kind])
 		env.Must(err)

@@ -103,12 +103,14 @@ status: {head: {podName: own-head}, authMode: token, defaultTokenSecret: own-ray
 	env.startLogNode().stageSubmitter("train-pod", "", 0, submitterOpening+"epoch 1\n")
 
 	for _, command := range []string{"job stop train", "session own"} {
-		env.plugin(command+" --as view").expect(1, "may not create pods/portforward or get secrets named own-ray-token in")
+		env.plugin(command+" --as view").expect(1,
+			"may not create pods/portforward or get secrets named own-ray-token in")
 	}
 	env.plugin("get token own --as view").expect(1, "own-ray-token", "Ask an administrator")
 	env.plugin("get token own --as edit").expect(0, "opensesame")
 	// There is no head to stop the job, but no right is lacking either.
-	printed := env.plugin("job stop train --as edit").expect(1) + env.plugin("job logs train --as view").expect(0, "epoch 1")
+	printed := env.plugin("job stop train --as edit").expect(1) +
+		env.plugin("job logs train --as view").expect(0, "epoch 1")
 	if strings.Contains(printed, "may not") || strings.Contains(printed, "Ask an administrator") {
 		t.Errorf("it asks for rights:\n%s", printed)
 	}

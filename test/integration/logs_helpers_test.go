@@ -77,7 +77,9 @@ func (n *logNode) runSubmitter(output string) *corev1.Pod {
 // endWhenStopped waits until the operator tells a pod to stop, and reports that it has.
 func (n *logNode) endWhenStopped(name string) {
 	n.T.Helper()
-	harness.Await(n.Namespace, name, "be told to stop", func(pod *corev1.Pod) bool { return pod.Spec.ActiveDeadlineSeconds != nil })
+	harness.Await(n.Namespace, name, "be told to stop", func(pod *corev1.Pod) bool {
+		return pod.Spec.ActiveDeadlineSeconds != nil
+	})
 	n.EndPod(name, 143, "Error")
 }
 

@@ -27,7 +27,9 @@ func TestTheLogOfEachAttemptOutlivesItsHead(t *testing.T) {
 	for _, line := range []string{"first run\n", "second run\n"} {
 		head, dashboard := startJobsHead(env)
 		pod := node.runSubmitter(submitterOpening + line)
-		harness.Await(env.Namespace, pod.Name, "be released", func(pod *corev1.Pod) bool { return pod.Annotations[rayv1.AnnotationRelease] != "" })
+		harness.Await(env.Namespace, pod.Name, "be released", func(pod *corev1.Pod) bool {
+			return pod.Annotations[rayv1.AnnotationRelease] != ""
+		})
 		dashboard.SetJob("id", ray.Job{Status: ray.JobRunning})
 		awaitJob(env, "Running", "RUNNING")
 		env.Delete(head)
@@ -38,7 +40,8 @@ func TestTheLogOfEachAttemptOutlivesItsHead(t *testing.T) {
 	if limit := *harness.Get[batchv1.Job](env.Namespace, "train").Spec.BackoffLimit; limit != 0 {
 		t.Errorf("the Job may start %d more pods", limit)
 	}
-	printed := env.plugin("job logs train").expect(0, "Attempt 1, on", "first run\n", "The end of attempt 1's log may be missing",
+	printed := env.plugin("job logs train").expect(0, "Attempt 1, on", "first run\n",
+		"The end of attempt 1's log may be missing",
 		"Attempt 2, on", "second run\n", "The end of attempt 2's log may be missing")
 	if strings.Contains(printed, "The start") || strings.Count(printed, " run\n") != 2 {
 		t.Errorf("it printed:\n%s", printed)
@@ -63,7 +66,8 @@ func TestEveryReaderAnnouncesWhatALogLacks(t *testing.T) {
 	node.stageSubmitter("train-six1", "", 1, submitterOpening+"start of six\n")
 	node.stageSubmitter("train-six2", "", 0, "line 72001\n")
 	gaps := []string{
-		"The logs of attempts 1 to 2 are missing", "The log of attempt 3 is missing", "Only the last lines of attempt 4",
+		"The logs of attempts 1 to 2 are missing", "The log of attempt 3 is missing",
+		"Only the last lines of attempt 4",
 		"Only the last lines of attempt 5", "The start of the output of pod train-six2 is missing",
 	}
 	lines := []string{"end of four", "end of five", "start of six", "begins again, in pod train-six2", "line 72001"}
@@ -71,7 +75,8 @@ func TestEveryReaderAnnouncesWhatALogLacks(t *testing.T) {
 	env.plugin("job logs -f train").expect(0, append(gaps, lines...)...)
 
 	folder := t.TempDir()
-	env.plugin("log rayjob/train --out-dir "+folder).expect(0, "Ray's files of attempt 5", "Ray's files are missing", gaps[4])
+	env.plugin("log rayjob/train --out-dir "+folder).expect(0, "Ray's files of attempt 5", "Ray's files are missing",
+		gaps[4])
 	for file, want := range map[string]string{"MISSING.txt": gaps[4], "train-six1/stdout.log": "start of six"} {
 		if text, err := os.ReadFile(filepath.Join(folder, file)); !strings.Contains(string(text), want) {
 			t.Errorf("%s holds %q: %v", file, text, err)
@@ -91,12 +96,14 @@ func TestConsoleAnnouncesTheLinesThatItLetsGoAlsoInTheSavedLog(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.stageJob(rayv1.K8sJobMode, "jobDeploymentStatus: Complete, jobStatus: SUCCEEDED, rayClusterName: gone")
-	env.startLogNode().stageSubmitter("train-pod", "", 0, submitterOpening+strings.Repeat("x\n", 510_000)+strings.Repeat("y", 30_000)+"\nend\n")
+	env.startLogNode().stageSubmitter("train-pod", "", 0,
+		submitterOpening+strings.Repeat("x\n", 510_000)+strings.Repeat("y", 30_000)+"\nend\n")
 	page := env.openConsole()
 	page.visit("job", "train")
 	page.See(".log", "end")
 	page.See("[aria-label=Log] .notice", "lines are left out", "Very long lines are cut")
-	if first, _, _ := strings.Cut(page.Download("train.log", "button", "Save"), "\n"); !strings.Contains(first, "lines are left out") {
+	first, _, _ := strings.Cut(page.Download("train.log", "button", "Save"), "\n")
+	if !strings.Contains(first, "lines are left out") {
 		t.Errorf("the saved log begins with %q", first)
 	}
 }
@@ -114,7 +121,8 @@ status: {head: {podName: own-head}}`)
 	env.startLogNode().stageSubmitter("train-pod", "", 0, submitterOpening+"epoch 1\n")
 	env.grantReader("get, list, watch", "ray.io", "rayjobs, rayclusters")
 	env.grantReader("list", "", "pods")
-	if printed := env.plugin("job logs train --as reader").expect(1, "you may not get pods/log in", "Ask an administrator"); strings.Contains(printed, "secret") {
+	printed := env.plugin("job logs train --as reader").expect(1, "you may not get pods/log in", "Ask an administrator")
+	if strings.Contains(printed, "secret") {
 		t.Errorf("it asks for too much:\n%s", printed)
 	}
 	config := AdminConfig()
@@ -124,12 +132,14 @@ status: {head: {podName: own-head}}`)
 	page.See("[aria-label=Log] .notice", "you may not get pods/log in")
 
 	env.grantReader("get", "", "pods/log")
-	if printed := env.plugin("job logs train --as reader").expect(0, "epoch 1\n"); strings.Contains(printed, "may not") || strings.Contains(printed, "missing") {
+	if printed := env.plugin("job logs train --as reader").expect(0, "epoch 1\n"); strings.Contains(printed,
+		"may not") || strings.Contains(printed, "missing") {
 		t.Errorf("it complains:\n%s", printed)
 	}
 	page.Click("button", "Try again")
 	page.See(".log", "epoch 1")
-	env.plugin("job stop train --as reader").expect(1, "you may not create pods/portforward or get secrets named own in")
+	env.plugin("job stop train --as reader").expect(1,
+		"you may not create pods/portforward or get secrets named own in")
 }
 
 func TestThePluginAndTheConsoleReportTheRayJobsResultAndNotRays(t *testing.T) {
@@ -139,14 +149,17 @@ func TestThePluginAndTheConsoleReportTheRayJobsResultAndNotRays(t *testing.T) {
 		exit                 int
 		word, attempt        string
 	}{
-		"late":         {"Failed", rayv1.ReasonDeadlineExceeded, "SUCCEEDED", 1, "Failed", "DeadlineExceeded"},
-		"slow":         {"Complete", rayv1.ReasonGracePeriodExceeded, "SUCCEEDED", 0, "Succeeded", "Succeeded"},
-		"slow and bad": {"Failed", rayv1.ReasonGracePeriodExceeded, "FAILED", 7, "Failed", rayv1.ReasonGracePeriodExceeded},
+		"late": {"Failed", rayv1.ReasonDeadlineExceeded, "SUCCEEDED", 1, "Failed", "DeadlineExceeded"},
+		"slow": {"Complete", rayv1.ReasonGracePeriodExceeded, "SUCCEEDED", 0, "Succeeded", "Succeeded"},
+		"slow and bad": {
+			"Failed", rayv1.ReasonGracePeriodExceeded, "FAILED", 7, "Failed", rayv1.ReasonGracePeriodExceeded,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := NewEnv(t)
 			both := "rayClusterName: gone, reason: " + c.reason + ", jobStatus: " + c.inRay
-			env.stageJob(rayv1.HTTPMode, "jobDeploymentStatus: "+c.state+", "+both+", attempts: [{number: 1, exitCode: 7, "+both+"}]")
+			env.stageJob(rayv1.HTTPMode,
+				"jobDeploymentStatus: "+c.state+", "+both+", attempts: [{number: 1, exitCode: 7, "+both+"}]")
 			env.plugin("job logs -f train").expect(c.exit, c.word+": rayjob/train")
 			env.plugin("get jobs").expect(0, "train "+c.word)
 			env.plugin("status rayjob/train").expect(0, "rayjob/train "+c.word)
@@ -171,7 +184,8 @@ func submitThrough(env *Env, dashboard http.Handler, upload func(*http.Request))
 	env.T.Cleanup(gateway.Close)
 	folder := env.T.TempDir()
 	env.Must(os.WriteFile(folder+"/train.py", nil, 0o644))
-	return env.plugin("job submit -c dev --name train --submission-id id --address " + gateway.URL + " --working-dir " + folder + " -- true")
+	return env.plugin("job submit -c dev --name train --submission-id id --address " + gateway.URL + " --working-dir " +
+		folder + " -- true")
 }
 
 func TestAHeadThatRestartsDuringTheUploadEndsSubmitAndLeavesTheRayJob(t *testing.T) {
@@ -191,12 +205,16 @@ func TestAHeadThatRestartsDuringTheUploadEndsSubmitAndLeavesTheRayJob(t *testing
 				}
 			})
 			<-uploading
-			harness.Await(env.Namespace, "train", "know its head", func(job *rayv1.RayJob) bool { return job.Status.Head != nil && job.Status.Head.Session != "" })
+			harness.Await(env.Namespace, "train", "know its head", func(job *rayv1.RayJob) bool {
+				return job.Status.Head != nil && job.Status.Head.Session != ""
+			})
 			dashboard.Restart()
 			close(restarted)
 			run.expect(1, "ended before its job was submitted", "HeadLost: the job was lost with its head")
-			if job := harness.Get[rayv1.RayJob](env.Namespace, "train"); job.DeletionTimestamp != nil || len(dashboard.Submissions()) > 0 {
-				t.Errorf("the RayJob was deleted at %v, and Ray was sent %v", job.DeletionTimestamp, dashboard.Submissions())
+			job := harness.Get[rayv1.RayJob](env.Namespace, "train")
+			if job.DeletionTimestamp != nil || len(dashboard.Submissions()) > 0 {
+				t.Errorf("the RayJob was deleted at %v, and Ray was sent %v", job.DeletionTimestamp,
+					dashboard.Submissions())
 			}
 		})
 	}
@@ -233,7 +251,8 @@ func TestAViewerWhoFollowsALogGoesOnWithTheSubmittersNextPod(t *testing.T) {
 	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
 		job.Status.JobDeploymentStatus, job.Status.JobStatus = "Complete", "SUCCEEDED"
 	})
-	if printed := run.expect(0, "begins again, in pod train-second", "epoch 2\n", "Succeeded"); strings.Contains(printed, "missing") {
+	printed := run.expect(0, "begins again, in pod train-second", "epoch 2\n", "Succeeded")
+	if strings.Contains(printed, "missing") {
 		t.Errorf("it printed:\n%s", printed)
 	}
 }

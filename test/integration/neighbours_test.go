@@ -11,7 +11,8 @@ import (
 )
 
 func plainPod(name string) string {
-	return `{apiVersion: v1, kind: Pod, metadata: {name: ` + name + `}, spec: {containers: [{name: main, image: none}]}}`
+	return `{apiVersion: v1, kind: Pod, metadata: {name: ` + name +
+		`}, spec: {containers: [{name: main, image: none}]}}`
 }
 
 func TestTheStandInWebhookChangesOnlyItsOwnNamespaceUntilStopped(t *testing.T) {
@@ -40,18 +41,23 @@ func TestTheStandInWebhookChangesOnlyItsOwnNamespaceUntilStopped(t *testing.T) {
 func TestTheStandInOldClientDropsTheFieldsThatKubeRayLacks(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
-	env.Apply(`{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: ray}, spec: {idleShutdown: {afterSeconds: 600},
+	env.Apply(
+		`{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: ray}, spec: {idleShutdown: {afterSeconds: 600},
 		headGroupSpec: {` + tinyTemplate + `}, workerGroupSpecs: [{drainTimeoutSeconds: 5, ` + tinyTemplate + `}]}}`)
 
 	spec := PatchAsOldClient(env, "ray", func(c *rayv1.RayCluster) { c.Spec.Suspend = new(true) }).Spec
 	if spec.Suspend == nil || spec.WorkerGroupSpecs[0].DrainTimeoutSeconds == nil {
 		t.Errorf("after a patch outside the groups: %+v", spec)
 	}
-	spec = PatchAsOldClient(env, "ray", func(c *rayv1.RayCluster) { c.Spec.WorkerGroupSpecs[0].Replicas = new(int32(3)) }).Spec
-	if group := spec.WorkerGroupSpecs[0]; *group.Replicas != 3 || group.DrainTimeoutSeconds != nil || spec.IdleShutdown == nil {
+	spec = PatchAsOldClient(env, "ray", func(c *rayv1.RayCluster) {
+		c.Spec.WorkerGroupSpecs[0].Replicas = new(int32(3))
+	}).Spec
+	group := spec.WorkerGroupSpecs[0]
+	if *group.Replicas != 3 || group.DrainTimeoutSeconds != nil || spec.IdleShutdown == nil {
 		t.Errorf("after a patch of a group: %+v", spec)
 	}
-	if spec = UpdateAsOldClient(env, "ray", func(*rayv1.RayCluster) {}).Spec; spec.IdleShutdown != nil || spec.Suspend == nil {
+	spec = UpdateAsOldClient(env, "ray", func(*rayv1.RayCluster) {}).Spec
+	if spec.IdleShutdown != nil || spec.Suspend == nil {
 		t.Errorf("after an update: %+v", spec)
 	}
 }

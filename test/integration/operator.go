@@ -19,7 +19,8 @@ import (
 var operatorBinary = sync.OnceValues(func() (string, error) {
 	// A fixed path lets Go skip the link when nothing has changed.
 	path, flags := harness.Path("bin/test/remora"), []string{"build"}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if info, ok := debug.ReadBuildInfo(); ok &&
+		slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		path, flags = path+"-race", append(flags, "-race")
 	}
 	_, err := harness.Run(context.Background(), "go", append(flags, "-o", path, "./cmd/remora")...)
@@ -42,8 +43,11 @@ type Operator struct {
 func (e *Env) StartOperator(settings ...string) *Operator {
 	e.T.Helper()
 	o := &Operator{
-		env:     e,
-		flags:   []string{"--watch-namespace=" + e.Name, "--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0"},
+		env: e,
+		flags: []string{
+			"--watch-namespace=" + e.Name, "--enable-leader-election=false", "--metrics-addr=0",
+			"--health-probe-bind-address=0",
+		},
 		vars:    []string{"KUBECONFIG=" + plane.operatorKubeconfig()},
 		logFile: filepath.Join(e.T.TempDir(), "operator.log"),
 	}

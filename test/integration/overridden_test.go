@@ -40,12 +40,15 @@ func TestAWriteThatAWebhookOverridesIsBackedOffAndNamed(t *testing.T) {
 	env.ReadyPod(env.AwaitPods("", 1)[0].Name)
 
 	requireFew(env, "writes of the Service", writes.Load)
-	if note := env.AwaitEvent("ray", "WriteNotTaken").Message; !strings.Contains(note, "spec.type of Service ray-head-svc") {
+	note := env.AwaitEvent("ray", "WriteNotTaken").Message
+	if !strings.Contains(note, "spec.type of Service ray-head-svc") {
 		t.Error(note)
 	}
 	harness.Await(env.Namespace, "ray", "be ready", func(c *rayv1.RayCluster) bool { return c.Status.State == "ready" })
 	stop()
-	harness.Await(env.Namespace, "ray-head-svc", "get its type", func(s *corev1.Service) bool { return s.Spec.Type == corev1.ServiceTypeNodePort })
+	harness.Await(env.Namespace, "ray-head-svc", "get its type", func(s *corev1.Service) bool {
+		return s.Spec.Type == corev1.ServiceTypeNodePort
+	})
 }
 
 func TestWorkersThatLoseTheirLabelInAdmissionAreNotMultiplied(t *testing.T) {
@@ -97,15 +100,20 @@ func TestACRDThatIsReplacedUnderTheOperatorIsNamedAndCausesNoLoop(t *testing.T) 
 	startJobsHead(env)
 	applyJobOn(env, "first", "train", "submissionMode: HTTPMode")
 
-	requireFew(env, "patches", func() int64 { return sumOf(env, address, "rest_client_requests_total", `method="PATCH"`) })
-	if note := env.AwaitEvent("train", "StatusNotStored").Message; !strings.Contains(note, "status.conditions") || !strings.Contains(note, "CRD rayjobs.ray.io") {
+	requireFew(env, "patches", func() int64 {
+		return sumOf(env, address, "rest_client_requests_total", `method="PATCH"`)
+	})
+	note := env.AwaitEvent("train", "StatusNotStored").Message
+	if !strings.Contains(note, "status.conditions") || !strings.Contains(note, "CRD rayjobs.ray.io") {
 		t.Error(note)
 	}
 	if sumOf(env, address, "remora_status_not_stored_total", `crd="rayjobs.ray.io"`) == 0 {
 		t.Error("the alert's metric does not name the CRD")
 	}
 	mend()
-	harness.Await(env.Namespace, "train", "be submitted", func(job *rayv1.RayJob) bool { return job.Status.JobStatus == rayv1.JobStatusRunning })
+	harness.Await(env.Namespace, "train", "be submitted", func(job *rayv1.RayJob) bool {
+		return job.Status.JobStatus == rayv1.JobStatusRunning
+	})
 }
 
 func awaitGaps(env *Env, want string) {

@@ -9,7 +9,8 @@ import (
 func TestTheOperatorRefusesOldCRDsAndCanUpgradeThem(t *testing.T) {
 	env := NewEnv(t)
 	_, err := env.Kubectl("patch", "crd", "raycronjobs.ray.io", "--type=json",
-		`--patch=[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/active"}]`)
+		`--patch=[{"op": "remove", "path": `+
+			`"/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/active"}]`)
 	env.Must(err)
 	awaitGaps(env, "RayCronJob.status.active")
 

@@ -25,10 +25,12 @@ func startWithWebhooks(env *Env) {
 	documents := strings.Split(rendered, "\n---\n")
 	env.Must(yaml.UnmarshalStrict([]byte(documents[len(documents)-1]), &configuration))
 	for _, webhook := range configuration.Webhooks {
-		*webhook.ClientConfig.Service.Path = strings.TrimPrefix(*webhook.ClientConfig.Service.Path, "/") // envtest adds its own slash.
+		// envtest adds its own slash.
+		*webhook.ClientConfig.Service.Path = strings.TrimPrefix(*webhook.ClientConfig.Service.Path, "/")
 	}
 	local := envtest.WebhookInstallOptions{
-		LocalServingHost: "127.0.0.1", ValidatingWebhooks: []*admissionregistrationv1.ValidatingWebhookConfiguration{&configuration},
+		LocalServingHost:   "127.0.0.1",
+		ValidatingWebhooks: []*admissionregistrationv1.ValidatingWebhookConfiguration{&configuration},
 	}
 	env.Must(local.Install(AdminConfig()))
 	env.T.Cleanup(func() { env.Must(local.Cleanup()) })
@@ -49,7 +51,8 @@ func TestWebhooksRefuseANewFaultAndLetAnOldOneBeCleanedUp(t *testing.T) {
 
 	for kind := range manifestsWithContainer("") {
 		env.Eventually("an invalid "+kind+" to be refused", func() error {
-			if err := env.TryApply(invalid(kind, "new"), client.DryRunAll); err == nil || !strings.Contains(err.Error(), "headGroupSpec.labels") {
+			err := env.TryApply(invalid(kind, "new"), client.DryRunAll)
+			if err == nil || !strings.Contains(err.Error(), "headGroupSpec.labels") {
 				return errors.Join(errors.New("the field is not named"), err)
 			}
 			return nil

@@ -38,7 +38,8 @@ func (r *pluginRun) text() string {
 func (e *Env) plugin(command string) *pluginRun {
 	ctx, cancel := context.WithTimeout(e.T.Context(), e.Timeout)
 	r := &pluginRun{env: e, interrupt: cancel, status: make(chan int, 1)}
-	args := append([]string{"--kubeconfig=" + plane.adminKubeconfig(), "--namespace=" + e.Name}, strings.Fields(command)...)
+	args := append([]string{"--kubeconfig=" + plane.adminKubeconfig(), "--namespace=" + e.Name},
+		strings.Fields(command)...)
 	if args[2] == "__complete" {
 		args[0], args[2] = args[2], args[0]
 	}
@@ -74,7 +75,8 @@ func TestThePluginCreatesListsAndChangesACluster(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.plugin("get clusters").expect(0, "There are no clusters in the namespace")
-	env.plugin("create cluster dev --token-auth --labels team=a --image own:1 --ray-version 2.54.0").expect(0, "raycluster/dev created")
+	env.plugin("create cluster dev --token-auth --labels team=a --image own:1 --ray-version 2.54.0").expect(0,
+		"raycluster/dev created")
 	env.plugin("create cluster dev").expect(1, "already exists")
 	watch := env.plugin("get clusters --watch")
 	watch.await(" new ")
@@ -95,7 +97,8 @@ func TestThePluginCreatesListsAndChangesACluster(t *testing.T) {
 	env.plugin("get workergroups -o yaml").expect(0, "kind: WorkerGroup", "groupName: tpu")
 	env.plugin("scale cluster dev -r 2").expect(1, "name one of the worker groups")
 	env.plugin("scale cluster dev -w tpu -r 11").expect(1, "above --max-replicas (10)")
-	env.plugin("scale cluster dev -w tpu -r 0 --max-replicas 5").expect(0, "replicas from 1 to 0, maxReplicas from 10 to 5")
+	env.plugin("scale cluster dev -w tpu -r 0 --max-replicas 5").expect(0,
+		"replicas from 1 to 0, maxReplicas from 10 to 5")
 	env.AwaitPods(rayv1.LabelIsRayNode, 2)
 	env.plugin("delete workergroup default-group -c dev -y").expect(0)
 	env.AwaitPods(rayv1.LabelIsRayNode, 1)
@@ -127,18 +130,24 @@ func TestThePluginHandlesServicesSchedulesAndFinishedJobs(t *testing.T) {
 	env.Apply(jobManifest("jobId: first"))
 	env.plugin("job stop train").expect(1, "has not started")
 	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
-		job.Status = rayv1.RayJobStatus{JobDeploymentStatus: rayv1.JobDeploymentStatusValidationFailed, Message: "spec.x is wrong"}
+		job.Status = rayv1.RayJobStatus{
+			JobDeploymentStatus: rayv1.JobDeploymentStatusValidationFailed, Message: "spec.x is wrong",
+		}
 	})
 	env.plugin("job logs -f train").expect(1, "spec.x is wrong")
 	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
 		job.Status = rayv1.RayJobStatus{
-			JobDeploymentStatus: rayv1.JobDeploymentStatusFailed, JobStatus: rayv1.JobStatusFailed, Reason: rayv1.ReasonAppFailed, RayClusterName: "gone",
-			Attempts: []rayv1.JobAttempt{{Number: 1, RayClusterName: "gone", ExitCode: new(int32(3)), LogTail: "last words\n"}},
+			JobDeploymentStatus: rayv1.JobDeploymentStatusFailed, JobStatus: rayv1.JobStatusFailed,
+			Reason: rayv1.ReasonAppFailed, RayClusterName: "gone",
+			Attempts: []rayv1.JobAttempt{
+				{Number: 1, RayClusterName: "gone", ExitCode: new(int32(3)), LogTail: "last words\n"},
+			},
 		}
 	})
 	env.plugin("job logs -f train").expect(3, "its cluster is gone", "last words")
 	again := strings.TrimSpace(strings.TrimPrefix(env.plugin("job rerun train").expect(0), "rayjob/"))
-	if spec := harness.Get[rayv1.RayJob](env.Namespace, again).Spec; spec.JobID != "" || spec.Entrypoint != "python train.py" {
+	spec := harness.Get[rayv1.RayJob](env.Namespace, again).Spec
+	if spec.JobID != "" || spec.Entrypoint != "python train.py" {
 		t.Errorf("the copy has the ID %q and the entrypoint %q", spec.JobID, spec.Entrypoint)
 	}
 
@@ -170,9 +179,12 @@ func TestThePluginsStatusTellsOfAKillThatThePodHasRecoveredFrom(t *testing.T) {
 	pods := env.ReadyPods(rayv1.LabelIsRayNode, 13)
 	harness.EditStatus(env.Namespace, pods[0].Name, func(pod *corev1.Pod) {
 		pod.Status.ContainerStatuses[0].RestartCount = 1
-		pod.Status.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "OOMKilled", ExitCode: 137, FinishedAt: metav1.Now()}
+		pod.Status.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{
+			Reason: "OOMKilled", ExitCode: 137, FinishedAt: metav1.Now(),
+		}
 	})
-	env.plugin("status dev").expect(0, "Earlier: OOMKilled", pods[0].Name, "Try: Raise the container's memory limit", "and 5 more")
+	env.plugin("status dev").expect(0, "Earlier: OOMKilled", pods[0].Name, "Try: Raise the container's memory limit",
+		"and 5 more")
 }
 
 func TestThePluginWithdrawsAJobThatIsLateOrRefusedAndSubmitsOnceThoughAReplyIsLost(t *testing.T) {
@@ -201,7 +213,8 @@ func TestThePluginWithdrawsAJobThatIsLateOrRefusedAndSubmitsOnceThoughAReplyIsLo
 	defer gateway.Close()
 	folder := t.TempDir()
 	env.Must(os.WriteFile(folder+"/train.py", nil, 0o644))
-	submit := `job submit -c dev --name train --submission-id id --headers {"X-Team":"a"} --entrypoint-resources {"x":1} --address ` + gateway.URL +
+	submit := `job submit -c dev --name train --submission-id id --headers {"X-Team":"a"} --entrypoint-resources ` +
+		`{"x":1} --address ` + gateway.URL +
 		" --working-dir " + folder + " -- python train.py"
 
 	env.plugin("job submit --as nobody -- true").expect(1, "Ask an administrator")
@@ -234,7 +247,9 @@ func TestThePluginWithdrawsAJobThatIsLateOrRefusedAndSubmitsOnceThoughAReplyIsLo
 	dashboard.AppendLog("id", "epoch 2\n")
 	dashboard.SetJob("id", ray.Job{Status: ray.JobFailed, ExitCode: new(int32(4))})
 	run.expect(4, "\nepoch 1\nepoch 2\nFailed: rayjob/train exited with status 4")
-	if sent := dashboard.Submissions(); len(sent) != 1 || sent[0].Resources["x"] != 1 || !strings.Contains(string(sent[0].RuntimeEnv), "gcs://_ray_pkg_") {
+	sent := dashboard.Submissions()
+	if len(sent) != 1 || sent[0].Resources["x"] != 1 ||
+		!strings.Contains(string(sent[0].RuntimeEnv), "gcs://_ray_pkg_") {
 		t.Errorf("Ray was sent %+v", sent)
 	}
 }

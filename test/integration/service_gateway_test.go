@@ -22,7 +22,8 @@ func TestAnIncrementalUpgradeWorksWithAGatewayAPIThatIsInstalledLater(t *testing
 	env := NewEnv(t)
 	env.StartOperator()
 	env.Apply(shopManifest(`upgradeStrategy: {type: NewClusterWithIncrementalUpgrade,
-  clusterUpgradeOptions: {gatewayClassName: fake, stepSizePercent: 50, intervalSeconds: 1}}`, "enableInTreeAutoscaling: true"))
+  clusterUpgradeOptions: {gatewayClassName: fake, stepSizePercent: 50, intervalSeconds: 1}}`,
+		"enableInTreeAutoscaling: true"))
 	old := env.startPendingHead(raytest.Options{})
 	env.publishEndpoint(old.cluster+"-serve-svc", old)
 	env.awaitShopCondition(rayv1.ConditionStalled, rayv1.ReasonGatewayNotReady)
@@ -31,8 +32,12 @@ func TestAnIncrementalUpgradeWorksWithAGatewayAPIThatIsInstalledLater(t *testing
 	t.Cleanup(env.removeGatewayAPI)
 	harness.AwaitExists[gatewayv1.Gateway](env.Namespace, "shop-gateway")
 	harness.AwaitExists[gatewayv1.HTTPRoute](env.Namespace, "shop-httproute")
-	harness.Edit(env.Namespace, "shop-gateway", func(gateway *gatewayv1.Gateway) { gateway.Spec.Listeners[0].Port = 8080 })
-	harness.Edit(env.Namespace, "shop-httproute", func(route *gatewayv1.HTTPRoute) { route.Spec.Hostnames = []gatewayv1.Hostname{"shop.example"} })
+	harness.Edit(env.Namespace, "shop-gateway", func(gateway *gatewayv1.Gateway) {
+		gateway.Spec.Listeners[0].Port = 8080
+	})
+	harness.Edit(env.Namespace, "shop-httproute", func(route *gatewayv1.HTTPRoute) {
+		route.Spec.Hostnames = []gatewayv1.Hostname{"shop.example"}
+	})
 	harness.EditStatus(env.Namespace, "shop-gateway", func(gateway *gatewayv1.Gateway) {
 		gateway.Status.Conditions = metConditions(gateway, "Accepted", "Programmed")
 	})
@@ -47,11 +52,13 @@ func TestAnIncrementalUpgradeWorksWithAGatewayAPIThatIsInstalledLater(t *testing
 	}
 	harness.AwaitGone[rayv1.RayCluster](env.Namespace, old.cluster)
 	env.wantSent(next, "b")
-	if sent := env.wantSent(old, "a"); !strings.Contains(string(old.dashboard.Deploys()[sent-1]), `"target_capacity":0`) {
+	sent := env.wantSent(old, "a")
+	if !strings.Contains(string(old.dashboard.Deploys()[sent-1]), `"target_capacity":0`) {
 		t.Errorf("the old cluster was not scaled down: %s", old.dashboard.Deploys())
 	}
 	route := harness.Get[gatewayv1.HTTPRoute](env.Namespace, "shop-httproute")
-	if len(route.Spec.Hostnames) != 1 || harness.Get[gatewayv1.Gateway](env.Namespace, "shop-gateway").Spec.Listeners[0].Port != 8080 {
+	if len(route.Spec.Hostnames) != 1 ||
+		harness.Get[gatewayv1.Gateway](env.Namespace, "shop-gateway").Spec.Listeners[0].Port != 8080 {
 		t.Error("the user's edits of the route or the Gateway were undone")
 	}
 
@@ -70,7 +77,8 @@ func (e *Env) acceptRoute(weights ...int32) {
 			return errors.New("it has others")
 		}
 		route.Status.Parents = []gatewayv1.RouteParentStatus{{
-			ParentRef: route.Spec.ParentRefs[0], ControllerName: "example.com/fake", Conditions: metConditions(route, "Accepted", "ResolvedRefs"),
+			ParentRef: route.Spec.ParentRefs[0], ControllerName: "example.com/fake", Conditions: metConditions(route,
+				"Accepted", "ResolvedRefs"),
 		}}
 		return e.Client.Status().Update(e.T.Context(), route)
 	})
@@ -79,7 +87,8 @@ func (e *Env) acceptRoute(weights ...int32) {
 func metConditions(object metav1.Object, kinds ...string) (conditions []metav1.Condition) {
 	for _, kind := range kinds {
 		conditions = append(conditions, metav1.Condition{
-			Type: kind, Status: metav1.ConditionTrue, Reason: kind, ObservedGeneration: object.GetGeneration(), LastTransitionTime: metav1.Now(),
+			Type: kind, Status: metav1.ConditionTrue, Reason: kind, ObservedGeneration: object.GetGeneration(),
+			LastTransitionTime: metav1.Now(),
 		})
 	}
 	return conditions

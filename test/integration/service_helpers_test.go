@@ -20,7 +20,8 @@ const (
 )
 
 func shopConfig(module string) string {
-	return fmt.Sprintf("applications: [{name: app, import_path: '%s:app', runtime_env: {env_vars: {HF: %s}}}]", module, shopSecret)
+	return fmt.Sprintf("applications: [{name: app, import_path: '%s:app', runtime_env: {env_vars: {HF: %s}}}]", module,
+		shopSecret)
 }
 
 // shopManifest takes more fields for the spec and for its cluster, each in YAML's flow style.
@@ -43,7 +44,8 @@ func (e *Env) editShop(edit func(*rayv1.RayServiceSpec)) {
 func (e *Env) releaseShop(image, module string) {
 	e.T.Helper()
 	e.editShop(func(spec *rayv1.RayServiceSpec) {
-		spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image, spec.ServeConfigV2 = image, shopConfig(module)
+		spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image, spec.ServeConfigV2 = image,
+			shopConfig(module)
 	})
 }
 
@@ -54,10 +56,11 @@ func (e *Env) awaitShop(what string, done func(*rayv1.RayServiceStatuses) bool) 
 
 func (e *Env) awaitShopCondition(conditionType, reason string) *rayv1.RayServiceStatuses {
 	e.T.Helper()
-	return e.awaitShop(fmt.Sprintf("be %s for the reason %s", conditionType, reason), func(s *rayv1.RayServiceStatuses) bool {
-		condition := meta.FindStatusCondition(s.Conditions, conditionType)
-		return condition != nil && condition.Status == metav1.ConditionTrue && condition.Reason == reason
-	})
+	return e.awaitShop(fmt.Sprintf("be %s for the reason %s", conditionType, reason),
+		func(s *rayv1.RayServiceStatuses) bool {
+			condition := meta.FindStatusCondition(s.Conditions, conditionType)
+			return condition != nil && condition.Status == metav1.ConditionTrue && condition.Reason == reason
+		})
 }
 
 // serveHead is a head pod, with fakes in the place of its dashboard and its Serve proxy.
@@ -70,7 +73,9 @@ type serveHead struct {
 // startPendingHead waits for a pending cluster, and plays its head.
 func (e *Env) startPendingHead(options raytest.Options) *serveHead {
 	e.T.Helper()
-	status := e.awaitShop("name a cluster", func(s *rayv1.RayServiceStatuses) bool { return s.PendingServiceStatus.RayClusterName != "" })
+	status := e.awaitShop("name a cluster", func(s *rayv1.RayServiceStatuses) bool {
+		return s.PendingServiceStatus.RayClusterName != ""
+	})
 	head := &serveHead{cluster: status.PendingServiceStatus.RayClusterName}
 	head.pod = *e.RunPod(e.AwaitPods("ray.io/node-type=head,ray.io/cluster="+head.cluster, 1)[0].Name)
 	if token, err := harness.TryGet[corev1.Secret](e.Namespace, head.cluster); err == nil {

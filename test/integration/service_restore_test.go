@@ -25,7 +25,9 @@ func TestARestoredServiceTakesBackItsClusterServicesAndSecret(t *testing.T) {
 			env := NewEnv(t)
 			operator := env.StartOperator()
 			cluster := env.startShop(shopManifest("", ""), raytest.Options{}).cluster
-			backup := slices.DeleteFunc(env.Backup(), func(object *unstructured.Unstructured) bool { return object.GetKind() == "Pod" })
+			backup := slices.DeleteFunc(env.Backup(), func(object *unstructured.Unstructured) bool {
+				return object.GetKind() == "Pod"
+			})
 			operator.Kill()
 			env.Wipe()
 			operator.Start()
@@ -88,7 +90,8 @@ func TestAServiceTakesItsHeadServicesNameOnceItIsFree(t *testing.T) {
 	for holder, manifest := range map[string]string{
 		"belongs to RayCluster shop": `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: shop},
   spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: one}]}}}}}`,
-		"was not made by the operator": `{apiVersion: v1, kind: Service, metadata: {name: shop-head-svc}, spec: {clusterIP: None}}`,
+		"was not made by the operator": `{apiVersion: v1, kind: Service, metadata: {name: shop-head-svc}, spec: ` +
+			`{clusterIP: None}}`,
 	} {
 		t.Run(holder, func(t *testing.T) {
 			t.Parallel()
@@ -97,16 +100,18 @@ func TestAServiceTakesItsHeadServicesNameOnceItIsFree(t *testing.T) {
 			env.Apply(manifest)
 			harness.AwaitExists[corev1.Service](env.Namespace, "shop-head-svc")
 			head := env.startShop(shopManifest("", ""), raytest.Options{})
-			if cause := env.awaitShopCondition(rayv1.ConditionStalled, "ServiceNameCollision").Cause; !strings.Contains(cause, holder) {
+			cause := env.awaitShopCondition(rayv1.ConditionStalled, "ServiceNameCollision").Cause
+			if !strings.Contains(cause, holder) {
 				t.Errorf("the cause is %q", cause)
 			}
 
 			objects, err := harness.Decode(manifest)
 			env.Must(err)
 			env.Delete(objects[0])
-			harness.Await(env.Namespace, "shop-head-svc", "lead to the service's head", func(service *corev1.Service) bool {
-				return service.Spec.Selector[rayv1.LabelCluster] == head.cluster
-			})
+			harness.Await(env.Namespace, "shop-head-svc", "lead to the service's head",
+				func(service *corev1.Service) bool {
+					return service.Spec.Selector[rayv1.LabelCluster] == head.cluster
+				})
 			env.awaitShop("have no cause", func(status *rayv1.RayServiceStatuses) bool { return status.Cause == "" })
 		})
 	}

@@ -40,13 +40,15 @@ func TestAServiceIsUpgradedAcrossARestartAndThenRests(t *testing.T) {
 	env.publishEndpoint("shop-serve-svc", next)
 	harness.AwaitGone[rayv1.RayCluster](env.Namespace, old.cluster)
 	harness.AwaitGone[corev1.Secret](env.Namespace, old.cluster+"-serve-config")
-	if selected := harness.Get[corev1.Service](env.Namespace, "shop-head-svc").Spec.Selector[rayv1.LabelCluster]; selected != next.cluster {
+	selected := harness.Get[corev1.Service](env.Namespace, "shop-head-svc").Spec.Selector[rayv1.LabelCluster]
+	if selected != next.cluster {
 		t.Errorf("the head Service selects %s", selected)
 	}
 	env.awaitShop("rest", func(s *rayv1.RayServiceStatuses) bool { return s.RetiringClusters == nil && s.Cause == "" })
 
 	versions := func() string {
-		listing, err := env.Kubectl("get", "rayservices,rayclusters,services,secrets,pods", "-o", "jsonpath={.items[*].metadata.resourceVersion}")
+		listing, err := env.Kubectl("get", "rayservices,rayclusters,services,secrets,pods", "-o",
+			"jsonpath={.items[*].metadata.resourceVersion}")
 		env.Must(err)
 		return listing
 	}
@@ -59,7 +61,8 @@ func TestAServiceIsUpgradedAcrossARestartAndThenRests(t *testing.T) {
 		return nil
 	})
 	if after, sent := versions(), env.wantSent(next, "b"); after != before || sent != 1 {
-		t.Errorf("after a restart the versions are %s, were %s, and the config has been sent %d times", after, before, sent)
+		t.Errorf("after a restart the versions are %s, were %s, and the config has been sent %d times", after, before,
+			sent)
 	}
 
 	env.Delete(harness.Get[rayv1.RayService](env.Namespace, shop))
@@ -75,7 +78,8 @@ func TestAFailingServeConfigIsRolledBackAndItsSecretIsNotShown(t *testing.T) {
 	head := env.startShop(shopManifest("", ""), raytest.Options{
 		OnDeploy: func(_ string, application *ray.Application) {
 			if strings.Contains(string(application.Config), "broken") {
-				application.Status, application.Message = ray.AppDeployFailed, "Traceback:\nValueError: "+shopSecret+" has expired\n"
+				application.Status, application.Message = ray.AppDeployFailed, "Traceback:\nValueError: "+shopSecret+
+					" has expired\n"
 			}
 		},
 	})
@@ -90,7 +94,8 @@ func TestAFailingServeConfigIsRolledBackAndItsSecretIsNotShown(t *testing.T) {
 
 	listing, err := env.Kubectl("get", "rayservices")
 	env.Must(err)
-	if want := "rolled back: application app is DEPLOY_FAILED: ValueError: *** has expired"; !strings.Contains(listing, want) {
+	want := "rolled back: application app is DEPLOY_FAILED: ValueError: *** has expired"
+	if !strings.Contains(listing, want) {
 		t.Errorf("kubectl get lacks %q:\n%s", want, listing)
 	}
 	env.AwaitEvent(shop, "RolledBack")
@@ -111,7 +116,9 @@ func TestAHeadThatHangsLeavesTheServiceUntilItAnswersAgain(t *testing.T) {
 		label string
 	}{{raytest.Hang, "false"}, {raytest.None, "true"}} {
 		head.proxy.SetFault(step.fault)
-		harness.Await(env.Namespace, head.pod.Name, "be labelled "+step.label, func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelServe] == step.label })
+		harness.Await(env.Namespace, head.pod.Name, "be labelled "+step.label, func(pod *corev1.Pod) bool {
+			return pod.Labels[rayv1.LabelServe] == step.label
+		})
 	}
 }
 
@@ -129,13 +136,17 @@ func TestServicesThatKubeRayMadeAreAdoptedInPlace(t *testing.T) {
 	conditions := harness.Get[rayv1.RayService](env.Namespace, shop).Status.Conditions
 	operator.Start()
 
-	adopted := harness.Await(env.Namespace, front.Name, "be labelled", func(s *corev1.Service) bool { return s.Labels[rayv1.LabelManaged] != "" })
-	if adopted.UID != front.UID || adopted.Spec.ClusterIP != front.Spec.ClusterIP || adopted.Annotations["theirs"] == "" {
+	adopted := harness.Await(env.Namespace, front.Name, "be labelled", func(s *corev1.Service) bool {
+		return s.Labels[rayv1.LabelManaged] != ""
+	})
+	if adopted.UID != front.UID || adopted.Spec.ClusterIP != front.Spec.ClusterIP ||
+		adopted.Annotations["theirs"] == "" {
 		t.Errorf("the Service was not kept: %v", adopted)
 	}
 	harness.AwaitExists[corev1.Secret](env.Namespace, head.cluster+"-serve-config")
 	status := env.awaitShop("rest", func(s *rayv1.RayServiceStatuses) bool { return s.Cause == "" })
-	if fmt.Sprint(status.Conditions) != fmt.Sprint(conditions) || status.ActiveServiceStatus.RayClusterName != head.cluster {
+	if fmt.Sprint(status.Conditions) != fmt.Sprint(conditions) ||
+		status.ActiveServiceStatus.RayClusterName != head.cluster {
 		t.Errorf("the status changed to %v", status)
 	}
 }
@@ -157,7 +168,8 @@ spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: other}]
 	env.StartOperator()
 	env.Apply(shopManifest("", ""))
 	head := env.startPendingHead(raytest.Options{})
-	if status := env.awaitShopCondition(rayv1.ConditionStalled, "ServiceNameCollision"); !strings.Contains(status.Cause, "already exists") {
+	status := env.awaitShopCondition(rayv1.ConditionStalled, "ServiceNameCollision")
+	if !strings.Contains(status.Cause, "already exists") {
 		t.Errorf("the cause is %q", status.Cause)
 	}
 
@@ -176,7 +188,8 @@ func TestDeletingAServiceWithOrphaningKeepsItsCluster(t *testing.T) {
 	env := NewEnv(t)
 	env.StartOperator()
 	head := env.startShop(shopManifest("", ""), raytest.Options{})
-	env.Delete(harness.Get[rayv1.RayService](env.Namespace, shop), client.PropagationPolicy(metav1.DeletePropagationOrphan))
+	env.Delete(harness.Get[rayv1.RayService](env.Namespace, shop),
+		client.PropagationPolicy(metav1.DeletePropagationOrphan))
 	harness.AwaitGone[rayv1.RayService](env.Namespace, shop)
 	env.Consistently("the cluster", time.Second, func() error {
 		_, err := harness.TryGet[rayv1.RayCluster](env.Namespace, head.cluster)
@@ -187,7 +200,8 @@ func TestDeletingAServiceWithOrphaningKeepsItsCluster(t *testing.T) {
 func TestTheAPIServerRefusesAnUpgradeThatCouldNeverEnd(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
-	const options = "type: NewClusterWithIncrementalUpgrade, clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 1, "
+	const options = "type: NewClusterWithIncrementalUpgrade, clusterUpgradeOptions: {gatewayClassName: a, " +
+		"intervalSeconds: 1, "
 	for strategy, want := range map[string]string{
 		"type: Rolling":                                       "upgradeStrategy.type",
 		"serveConfigUpdate: Aside":                            "upgradeStrategy.serveConfigUpdate",
@@ -195,9 +209,13 @@ func TestTheAPIServerRefusesAnUpgradeThatCouldNeverEnd(t *testing.T) {
 		options + "stepSizePercent: 0}":                       "stepSizePercent",
 		options + "stepSizePercent: 50, maxSurgePercent: 20}": "must not be above maxSurgePercent",
 	} {
-		if err := env.TryApply(shopManifest("upgradeStrategy: {"+strategy+"}", "")); err == nil || !strings.Contains(err.Error(), want) {
+		err := env.TryApply(shopManifest("upgradeStrategy: {"+strategy+"}", ""))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want a refusal with %q", strategy, err, want)
 		}
 	}
-	env.Apply(shopManifest("upgradeStrategy: {type: NewCluster, clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 0, stepSizePercent: 0}}", ""))
+	env.Apply(
+		shopManifest(
+			"upgradeStrategy: {type: NewCluster, clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 0, "+
+				"stepSizePercent: 0}}", ""))
 }

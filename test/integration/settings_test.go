@@ -44,16 +44,19 @@ type withSettings struct{ kind, spec, cluster, suspend string }
 
 var queuedKinds = []withSettings{
 	{"RayCluster", "suspend: true, idleShutdown: {afterSeconds: 3600, action: Delete}, " +
-		"upgradeStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 2}}, " + settingsPods, "spec", "spec.suspend"},
+		"upgradeStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 2}}, " +
+		settingsPods, "spec", "spec.suspend"},
 	{"RayJob", settingsJob, "spec.rayClusterSpec", "spec.suspend"},
 	{"RayService", "upgradeStrategy: {progressDeadlineSeconds: 600, paused: true, " +
 		"serveConfigUpdate: NewCluster, autoRollback: true}, " +
-		"serveConfigV2: 'applications: [{name: a, import_path: a.b}]', rayClusterConfig: {suspend: true, " + settingsPods + "}",
+		"serveConfigV2: 'applications: [{name: a, import_path: a.b}]', rayClusterConfig: {suspend: true, " +
+		settingsPods + "}",
 		"spec.rayClusterConfig", "spec.rayClusterConfig.suspend"},
 }
 
 var cronJobWithSettings = withSettings{kind: "RayCronJob", spec: "schedule: '@daily', suspend: true, " +
-	"jobMetadata: {labels: {a: b}}, concurrencyPolicy: Forbid, startingDeadlineSeconds: 0, successfulJobsHistoryLimit: 1, " +
+	"jobMetadata: {labels: {a: b}}, concurrencyPolicy: Forbid, startingDeadlineSeconds: 0, " +
+	"successfulJobsHistoryLimit: 1, " +
 	"failedJobsHistoryLimit: 0, jobTemplate: {" + strings.Replace(settingsJob, "rayClusterSpec: {",
 	"rayClusterSpec: {gcsFaultToleranceOptions: {redisAddress: r, cleanupResources: {limits: {cpu: '1'}}}, ", 1) + "}"}
 
@@ -108,7 +111,8 @@ func (o withSettings) awaitSeen(env *Env) {
 	env.T.Helper()
 	env.Eventually("the operator to see the edit", func() error {
 		object := o.get(env)
-		if seen, _, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); seen != object.GetGeneration() {
+		seen, _, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
+		if seen != object.GetGeneration() {
 			return fmt.Errorf("it has seen generation %d of %d", seen, object.GetGeneration())
 		}
 		return nil
@@ -121,7 +125,8 @@ func (o withSettings) patchAsKueue(env *Env, suspend bool) error {
 	after, path := before.DeepCopy(), strings.Split(o.cluster+".workerGroupSpecs", ".")
 	groups, _, _ := unstructured.NestedSlice(after.Object, path...)
 	for _, group := range groups {
-		env.Must(unstructured.SetNestedField(group.(map[string]any), fmt.Sprint(suspend), "template", "spec", "nodeSelector", "flavor"))
+		env.Must(unstructured.SetNestedField(group.(map[string]any), fmt.Sprint(suspend), "template", "spec",
+			"nodeSelector", "flavor"))
 	}
 	env.Must(unstructured.SetNestedSlice(after.Object, groups, path...))
 	env.Must(unstructured.SetNestedField(after.Object, suspend, strings.Split(o.suspend, ".")...))
@@ -136,7 +141,8 @@ func (o withSettings) retryAsKueue(env *Env, suspend bool) {
 
 func (o withSettings) requireKueueIsHeld(env *Env, suspend bool) {
 	env.T.Helper()
-	if err := o.patchAsKueue(env, suspend); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "not yet recorded") {
+	err := o.patchAsKueue(env, suspend)
+	if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "not yet recorded") {
 		env.T.Fatalf("Kueue's patch was not held back: %v", err)
 	}
 }
@@ -170,7 +176,8 @@ func TestSettingsSurviveKueueThoughNoOperatorRunsAtAdmission(t *testing.T) {
 			operator.Start()
 			o.awaitSettings(env, want)
 			env.AwaitEvent("o", rayv1.ReasonSettingsRestored)
-			if worker := env.AwaitPods(rayv1.LabelGroup+"=g", 1)[0]; worker.Annotations[rayv1.AnnotationDrainTimeout] != "60" {
+			worker := env.AwaitPods(rayv1.LabelGroup+"=g", 1)[0]
+			if worker.Annotations[rayv1.AnnotationDrainTimeout] != "60" {
 				t.Errorf("the worker does not drain: %v", worker.Annotations)
 			}
 
@@ -215,7 +222,9 @@ func TestSettingsSurviveAnUpdateAndACopyThroughKubeRaysTypes(t *testing.T) {
 			env.Apply(o.manifest())
 			want := o.settings(env)
 			o.awaitSeen(env)
-			env.Eventually("the update to be taken", func() error { return env.Client.Update(t.Context(), env.AsOldClient(o.get(env))) })
+			env.Eventually("the update to be taken", func() error {
+				return env.Client.Update(t.Context(), env.AsOldClient(o.get(env)))
+			})
 			o.awaitSettings(env, want)
 
 			copyAsMultiKueue(o.get(env), worker)
@@ -288,7 +297,8 @@ func TestAClientThatKeepsDroppingSettingsIsBackedOffAndCostsNoPod(t *testing.T) 
 		}
 	}
 	env.AwaitEvent("o", "WriteNotTaken")
-	if pods := env.Pods(""); drops > 10 || len(pods) != 2 || pods[0].UID != before[0].UID || pods[1].UID != before[1].UID {
+	pods := env.Pods("")
+	if drops > 10 || len(pods) != 2 || pods[0].UID != before[0].UID || pods[1].UID != before[1].UID {
 		t.Errorf("%d rounds, and %d pods, or other ones", drops, len(pods))
 	}
 }
@@ -309,7 +319,8 @@ func TestMultiKueuesCopyHasItsSettingsThoughTheManagerHasNoOperator(t *testing.T
 	t.Parallel()
 	manager, worker, o := NewEnv(t), NewEnv(t), queuedKinds[0]
 	worker.StartOperator()
-	kubectlWithFile(manager, "apply", o.manifest("suspend: true", "suspend: true, managedBy: kueue.x-k8s.io/multikueue"))
+	kubectlWithFile(manager, "apply",
+		o.manifest("suspend: true", "suspend: true, managedBy: kueue.x-k8s.io/multikueue"))
 	want := o.settings(manager)
 	copyAsMultiKueue(o.get(manager), worker)
 	manager.Must(o.patchAsKueue(manager, false))
@@ -330,7 +341,9 @@ func TestAUserCanRemoveSettingsByEveryMeans(t *testing.T) {
 			env.Must(err)
 		},
 		"a patch by hand that also scales": func(env *Env) {
-			PatchAsOldClient(env, "o", func(c *rayv1.RayCluster) { c.Spec.WorkerGroupSpecs[1].Replicas = new(int32(2)) })
+			PatchAsOldClient(env, "o", func(c *rayv1.RayCluster) {
+				c.Spec.WorkerGroupSpecs[1].Replicas = new(int32(2))
+			})
 			o.awaitSeen(env)
 			_, err := env.Kubectl("patch", "raycluster/o", "--type=json", `--patch=[
 				{"op": "remove", "path": "/spec/idleShutdown"},
@@ -364,7 +377,8 @@ func TestAUserCanRemoveSettingsByEveryMeans(t *testing.T) {
 			remove(env)
 			harness.AwaitGone[policyv1.PodDisruptionBudget](env.Namespace, "o-workers-g")
 			o.awaitSeen(env)
-			if left, _ := json.Marshal(o.settings(env)); strings.Contains(string(left), "workerGroupSpecs") || strings.Contains(string(left), "idleShutdown") {
+			left, _ := json.Marshal(o.settings(env))
+			if strings.Contains(string(left), "workerGroupSpecs") || strings.Contains(string(left), "idleShutdown") {
 				t.Errorf("the settings are %s", left)
 			}
 		})

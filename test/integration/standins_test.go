@@ -35,6 +35,7 @@ func TestTheAPIServerAcceptsWhatTheStandInsReport(t *testing.T) {
 	env.FailJob("bad", batchv1.JobReasonBackoffLimitExceeded)
 	env.CompleteJob("good")
 
-	env.Delete(harness.Get[batchv1.Job](env.Namespace, "bad"), client.PropagationPolicy(metav1.DeletePropagationForeground))
+	env.Delete(harness.Get[batchv1.Job](env.Namespace, "bad"),
+		client.PropagationPolicy(metav1.DeletePropagationForeground))
 	harness.AwaitGone[corev1.Pod](env.Namespace, name)
 }

@@ -117,7 +117,8 @@ func TestAnObjectWithSuchAFieldCanBeEditedWithoutTheRight(t *testing.T) {
 	env := NewEnv(t)
 	editor := env.member("edit")
 	env.enforceVolcanoPolicy(editor)
-	const resizing, edited = `annotations: {ray.io/ippr: "{}"}, `, `annotations: {ray.io/ippr: '{"groups": {}}', a: b}, `
+	const resizing, edited = `annotations: {ray.io/ippr: "{}"}, `, `annotations: {ray.io/ippr: '{"groups": {}}', ` +
+		`a: b}, `
 	env.Apply(incrementalService("private", ""))
 	env.Apply(prioritized("RayCluster", "low", resizing))
 	env.Apply(guardedObject("RayJob", "", ""))
@@ -128,7 +129,8 @@ func TestAnObjectWithSuchAFieldCanBeEditedWithoutTheRight(t *testing.T) {
 	editor.expectVerdict("a cluster's annotations", prioritized("RayCluster", "low", edited), "")
 	editor.expectVerdict("another priority", prioritized("RayCluster", "high", resizing), "podgroups")
 	editor.expectVerdict("resizes for a job that had none", guardedObject("RayJob", resizing, ""), "pods/resize")
-	_, err := env.Kubectl("patch", "raycluster", "small", "--as=edit", "--type=merge", `--patch={"spec":{"suspend":true}}`)
+	_, err := env.Kubectl("patch", "raycluster", "small", "--as=edit", "--type=merge",
+		`--patch={"spec":{"suspend":true}}`)
 	env.Must(err)
 	_, err = env.Kubectl("delete", "raycluster,rayservice", "small", "--as=edit")
 	env.Must(err)

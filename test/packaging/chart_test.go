@@ -14,18 +14,30 @@ func TestValuesBecomeFlags(t *testing.T) {
 	const metrics, logs, submitter = "--enable-metrics=true", "--log-stdout-encoder=json", "--submitter-image=remora/submitter:dev"
 	for values, want := range map[string][]string{
 		``: {metrics, logs, submitter},
-		`image: {repository: "registry.example:5000/team/operator", tag: 20260101}`: {metrics, logs, "--submitter-image=registry.example:5000/team/submitter:20260101"},
-		`image: {tag: v1.7.0}`: {metrics, logs, submitter},
-		`{enabled: true, kubeClient: null, batchScheduler: null, reconcileConcurrency: null}`: {metrics, logs, submitter},
-		`image: {repository: team/renamed}`:                                                   {metrics, logs},
-		`submitterImage: {repository: team/small, tag: v1}`:                                   {metrics, logs, "--submitter-image=team/small:v1"},
-		`{submitterImage: {enabled: false}, metrics: {enabled: false}}`:                       {logs},
-		`{singleNamespaceInstall: true, extraArgs: [--zap-devel]}`:                            {metrics, logs, submitter, "--watch-namespace=ops", "--zap-devel"},
-		`{reconcileConcurrency: 4, kubeClient: {qps: 2.5, burst: 1000000}}`:                   {"--burst=1000000", metrics, logs, "--qps=2.5", "--reconcile-concurrency=4", submitter},
-		`{leaderElectionEnabled: false, useKubernetesProxy: true, watchNamespace: [a, b]}`: {
-			"--enable-leader-election=false", metrics, logs, submitter, "--use-kubernetes-proxy=true", "--watch-namespace=a,b",
+		`image: {repository: "registry.example:5000/team/operator", tag: 20260101}`: {
+			metrics, logs, "--submitter-image=registry.example:5000/team/submitter:20260101",
 		},
-		`{batchScheduler: {name: volcano}, featureGates: [{name: A, enabled: true}, {name: B, enabled: false}], env: null}`: {
+		`image: {tag: v1.7.0}`: {metrics, logs, submitter},
+		`{enabled: true, kubeClient: null, batchScheduler: null, reconcileConcurrency: null}`: {
+			metrics, logs, submitter,
+		},
+		`image: {repository: team/renamed}`: {metrics, logs},
+		`submitterImage: {repository: team/small, tag: v1}`: {
+			metrics, logs, "--submitter-image=team/small:v1",
+		},
+		`{submitterImage: {enabled: false}, metrics: {enabled: false}}`: {logs},
+		`{singleNamespaceInstall: true, extraArgs: [--zap-devel]}`: {
+			metrics, logs, submitter, "--watch-namespace=ops", "--zap-devel",
+		},
+		`{reconcileConcurrency: 4, kubeClient: {qps: 2.5, burst: 1000000}}`: {
+			"--burst=1000000", metrics, logs, "--qps=2.5", "--reconcile-concurrency=4", submitter,
+		},
+		`{leaderElectionEnabled: false, useKubernetesProxy: true, watchNamespace: [a, b]}`: {
+			"--enable-leader-election=false", metrics, logs, submitter, "--use-kubernetes-proxy=true",
+			"--watch-namespace=a,b",
+		},
+		`{batchScheduler: {name: volcano}, featureGates: [{name: A, enabled: true}, {name: B, enabled: false}], ` +
+			`env: null}`: {
 			"--batch-scheduler=volcano", metrics, "--feature-gates=A=true,B=false", logs, submitter,
 		},
 		`logging: {baseDir: /var/log/, fileName: operator.log, fileEncoder: console, sizeLimit: 1Gi}`: {
@@ -59,12 +71,14 @@ func TestChangedConfigurationRestartsTheOperator(t *testing.T) {
 	first := render(t, `configuration: {defaultPodLabels: {team: a}}`)
 	config, _, err := unstructured.NestedString(first["ConfigMap ops/remora-config"].Object, "data", "config.yaml")
 	must(t, err)
-	if want := "apiVersion: config.ray.io/v1alpha1\nkind: Configuration\ndefaultPodLabels:\n  team: a\n"; config != want {
+	want := "apiVersion: config.ray.io/v1alpha1\nkind: Configuration\ndefaultPodLabels:\n  team: a\n"
+	if config != want {
 		t.Errorf("config.yaml = %q, want %q", config, want)
 	}
 	pod := first.deployment(t).Spec.Template
 	container := pod.Spec.Containers[0]
-	if flag := "--config=" + container.VolumeMounts[0].MountPath + "/config.yaml"; !slices.Contains(container.Args, flag) {
+	flag := "--config=" + container.VolumeMounts[0].MountPath + "/config.yaml"
+	if !slices.Contains(container.Args, flag) {
 		t.Errorf("%v lacks %s", container.Args, flag)
 	}
 	if cmp.Equal(pod, render(t, `configuration: {defaultPodLabels: {team: b}}`).deployment(t).Spec.Template) {
@@ -79,7 +93,9 @@ func TestRightsAreGrantedOnlyWhereTheOperatorWorks(t *testing.T) {
 		`leaderElectionEnabled: false`: {"ClusterRoleBinding /remora"},
 		`rbacEnable: false`:            nil,
 		`singleNamespaceInstall: true`: {"RoleBinding ops/remora", election},
-		`{singleNamespaceInstall: true, watchNamespace: [a, b]}`:        {"RoleBinding a/remora", "RoleBinding b/remora", election},
+		`{singleNamespaceInstall: true, watchNamespace: [a, b]}`: {
+			"RoleBinding a/remora", "RoleBinding b/remora", election,
+		},
 		`{singleNamespaceInstall: true, crNamespacedRbacEnable: false}`: {election},
 	} {
 		var got []string
@@ -112,12 +128,15 @@ func TestTheOperatorHasNoSweepingRight(t *testing.T) {
 
 func TestTheProxyIsGrantedOnlyWhenItIsUsed(t *testing.T) {
 	for values, want := range map[string]bool{
-		``: false, `useKubernetesProxy: true`: true, `extraArgs: [--use-kubernetes-proxy]`: true, `extraArgs: [--use-kubernetes-proxy=false]`: false,
+		``: false, `useKubernetesProxy: true`: true, `extraArgs: [--use-kubernetes-proxy]`: true,
+		`extraArgs: [--use-kubernetes-proxy=false]`: false,
 	} {
 		var role rbacv1.ClusterRole
 		render(t, values).decode(t, "ClusterRole /remora", &role)
 		for _, resource := range []string{"pods/proxy", "services/proxy"} {
-			got := slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, resource) })
+			got := slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
+				return slices.Contains(rule.Resources, resource)
+			})
 			if got != want {
 				t.Errorf("with %q, %s granted = %t", values, resource, got)
 			}
@@ -138,11 +157,13 @@ metrics: {serviceMonitor: {enabled: true, namespace: monitoring}}`)
 	template := r.deployment(t).Spec.Template
 	pod := template.Spec
 	got := []any{
-		template.Labels["team"], template.Labels["app.kubernetes.io/name"], pod.ImagePullSecrets[0].Name, pod.NodeSelector["pool"],
+		template.Labels["team"], template.Labels["app.kubernetes.io/name"], pod.ImagePullSecrets[0].Name,
+		pod.NodeSelector["pool"],
 		len(pod.Tolerations), pod.PriorityClassName, *pod.SecurityContext.FSGroup, pod.Containers[0].Env[0].Value,
 		*pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem, r["ServiceMonitor monitoring/remora"] != nil,
 	}
-	if diff := cmp.Diff([]any{"a", "remora", "registry", "system", 1, "high", int64(1), "example", true, true}, got); diff != "" {
+	diff := cmp.Diff([]any{"a", "remora", "registry", "system", 1, "high", int64(1), "example", true, true}, got)
+	if diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

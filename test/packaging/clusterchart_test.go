@@ -38,8 +38,13 @@ additionalWorkerGroups: {gpu: {replicas: 2, image: {repository: team/gpu}, nodeS
 		"further fields":      {true, spec.AuthOptions != nil && *head.EnableIngress},
 		"the parameters":      {map[string]string{"num-cpus": "0", "memory": "4000000000"}, head.RayStartParams},
 		"the counts":          {true, worker.Replicas == nil && *worker.MaxReplicas == 0 && *gpu.Replicas == 2},
-		"the containers":      {"FIRST SECOND side", containers[0].Env[0].Name + " " + containers[0].Env[1].Name + " " + containers[1].Name},
-		"a further group":     {"gpu team/gpu:2.53.0-py311-gpu gpu", gpu.GroupName + " " + gpu.Template.Spec.Containers[0].Image + " " + gpu.Template.Spec.NodeSelector["pool"]},
+		"the containers": {
+			"FIRST SECOND side", containers[0].Env[0].Name + " " + containers[0].Env[1].Name + " " + containers[1].Name,
+		},
+		"a further group": {
+			"gpu team/gpu:2.53.0-py311-gpu gpu",
+			gpu.GroupName + " " + gpu.Template.Spec.Containers[0].Image + " " + gpu.Template.Spec.NodeSelector["pool"],
+		},
 		"the chart's version": {"", head.Template.Labels["helm.sh/chart"]},
 	} {
 		if diff := cmp.Diff(pair[0], pair[1]); diff != "" {
@@ -55,7 +60,8 @@ func TestTheClusterChartGuessesNoVersionFromAnotherImagesTag(t *testing.T) {
 }
 
 func TestTheClusterChartRefusesAMisspeltValue(t *testing.T) {
-	if _, err := templateChart(t, "ray-cluster", `worker: {replica: 2}`); err == nil || !strings.Contains(err.Error(), "replica") {
+	_, err := templateChart(t, "ray-cluster", `worker: {replica: 2}`)
+	if err == nil || !strings.Contains(err.Error(), "replica") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -46,7 +46,9 @@ func TestV1IsStoredAndV1alpha1IsServedAsDeprecated(t *testing.T) {
 		}
 		got := map[string]version{}
 		for _, v := range readCRD(t, plural).Spec.Versions {
-			got[v.Name] = version{v.Served, v.Storage, v.Deprecated, v.Subresources != nil && v.Subresources.Status != nil}
+			got[v.Name] = version{
+				v.Served, v.Storage, v.Deprecated, v.Subresources != nil && v.Subresources.Status != nil,
+			}
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", plural, diff)

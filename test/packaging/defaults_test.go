@@ -19,14 +19,16 @@ func TestTheClusterSpecHasExactlyKubeRaysDefaults(t *testing.T) {
 			walk(path, schema.Items.Schema)
 		}
 		for name, property := range schema.Properties {
-			if name != "template" && name != "headService" && name != "valueFrom" && name != "envFrom" { // Kubernetes' own types.
+			// Kubernetes' own types.
+			if name != "template" && name != "headService" && name != "valueFrom" && name != "envFrom" {
 				walk(path+"."+name, &property)
 			}
 		}
 	}
 	spec := readCRD(t, "rayclusters").Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
 	walk("", &spec)
-	walk("port", spec.Properties["headGroupSpec"].Properties["template"].Properties["spec"].Properties["containers"].Items.Schema.Properties["ports"].Items.Schema)
+	walk("port",
+		spec.Properties["headGroupSpec"].Properties["template"].Properties["spec"].Properties["containers"].Items.Schema.Properties["ports"].Items.Schema)
 
 	want := map[string]string{
 		".networkPolicy.mode":           `"DenyAll"`,

@@ -19,7 +19,8 @@ featureGates: [{name: RayCronJob, enabled: false}]
 kubeClient: {qps: 100.0, burst: 200}
 env:`)
 	container := r.deployment(t).Spec.Template.Spec.Containers[0]
-	if container.Image != "remora/operator:dev" || !slices.Contains(container.Args, "--submitter-image=remora/submitter:dev") {
+	if container.Image != "remora/operator:dev" ||
+		!slices.Contains(container.Args, "--submitter-image=remora/submitter:dev") {
 		t.Errorf("it runs %s with %v", container.Image, container.Args)
 	}
 	if r["ClusterRole /rayjob-editor-role"] == nil {
@@ -28,7 +29,8 @@ env:`)
 }
 
 func TestASingleNamespaceInstallHasNoClusterWideObject(t *testing.T) {
-	for key := range render(t, `{singleNamespaceInstall: true, metrics: {prometheusRule: {enabled: true}, dashboard: {enabled: true}}}`) {
+	for key := range render(t,
+		`{singleNamespaceInstall: true, metrics: {prometheusRule: {enabled: true}, dashboard: {enabled: true}}}`) {
 		if !strings.Contains(key, " ops/") {
 			t.Errorf("it has %s", key)
 		}
@@ -44,7 +46,9 @@ func TestTheCRDHookMayChangeOurCRDsAlone(t *testing.T) {
 	}
 	var job batchv1.Job
 	r.decode(t, "Job ops/remora-crds", &job)
-	if pod := job.Spec.Template.Spec; len(pod.ImagePullSecrets) != 1 || pod.Containers[0].Image != r.deployment(t).Spec.Template.Spec.Containers[0].Image {
+	pod := job.Spec.Template.Spec
+	if len(pod.ImagePullSecrets) != 1 ||
+		pod.Containers[0].Image != r.deployment(t).Spec.Template.Spec.Containers[0].Image {
 		t.Errorf("its pod is %+v", pod)
 	}
 }
@@ -58,7 +62,8 @@ func TestInstallYAMLHoldsAWholeInstallAndNothingOfHelms(t *testing.T) {
 	for _, object := range objects {
 		kinds[object.GetKind()]++
 	}
-	if objects[0].GetKind() != "Namespace" || kinds["CustomResourceDefinition"] != len(plurals) || kinds["Deployment"] != 1 || strings.Contains(text, "Helm") {
+	if objects[0].GetKind() != "Namespace" || kinds["CustomResourceDefinition"] != len(plurals) ||
+		kinds["Deployment"] != 1 || strings.Contains(text, "Helm") {
 		t.Errorf("it holds %v", kinds)
 	}
 }

@@ -7,10 +7,12 @@ import (
 )
 
 func TestTwoOperatorsOverlapOnlyUnderALease(t *testing.T) {
-	if rolling := render(t, "").deployment(t).Spec.Strategy.RollingUpdate; rolling == nil || rolling.MaxUnavailable.String() != "0" {
+	rolling := render(t, "").deployment(t).Spec.Strategy.RollingUpdate
+	if rolling == nil || rolling.MaxUnavailable.String() != "0" {
 		t.Errorf("the old operator must stay until the new one is ready, got %v", rolling)
 	}
-	if strategy := render(t, "leaderElectionEnabled: false").deployment(t).Spec.Strategy; strategy.Type != appsv1.RecreateDeploymentStrategyType {
+	strategy := render(t, "leaderElectionEnabled: false").deployment(t).Spec.Strategy
+	if strategy.Type != appsv1.RecreateDeploymentStrategyType {
 		t.Errorf("without a Lease, got %v", strategy)
 	}
 }

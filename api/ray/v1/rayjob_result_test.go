@@ -29,7 +29,8 @@ func TestAJobAndItsLastAttemptHaveOneResult(t *testing.T) {
 
 func TestAJobThatHasNotEndedHasNoResultWhateverRaySays(t *testing.T) {
 	for _, state := range []JobDeploymentStatus{"", "Running", "Retrying", "Suspended", "ValidationFailed"} {
-		if got := (&RayJobStatus{JobDeploymentStatus: state, JobStatus: JobStatusSucceeded}).Result(); got != ResultNone {
+		got := (&RayJobStatus{JobDeploymentStatus: state, JobStatus: JobStatusSucceeded}).Result()
+		if got != ResultNone {
 			t.Errorf("a job that is %q has the result %q", state, got)
 		}
 	}
