@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 )
 
 func (l *lab) recordEvents() chan string {
@@ -226,7 +227,7 @@ func TestAnOrphanIsNotGivenToAnOwnerThatIsGone(t *testing.T) {
 		l, desired := newLab(t, interceptor.Funcs{}), newService()
 		_ = l.server.Create(t.Context(), newService())
 		desired.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: name, Controller: new(true)}}
-		err := l.kube.Do(t.Context(), owner, change.Adopt(l.service(), desired))
+		err := l.kube.Do(t.Context(), owner, dependent.Adopt(l.service(), desired))
 		if Outdated(err) == adopted || (len(l.service().OwnerReferences) == 1) != adopted {
 			t.Errorf("owner %s: %v, and the owners are %v", name, err, l.service().OwnerReferences)
 		}

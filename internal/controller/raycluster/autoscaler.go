@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
@@ -24,14 +24,14 @@ const autoscalerLost = "Ray has restarted in the head pod, and the autoscaler st
 // Its author could otherwise gain any of the operator's rights that some Role of the namespace lists.
 func (p *plan) mayBind(name string) bool {
 	role, exists := p.seen.children[childKey{"Role", name}].(*rbacv1.Role)
-	if !exists || metav1.IsControlledBy(role, p.cluster) || change.Orphaned(role, manifest.AutoscalerRole(p.cluster)) {
+	if !exists || metav1.IsControlledBy(role, p.cluster) || dependent.Orphaned(role, manifest.AutoscalerRole(p.cluster)) {
 		return true
 	}
 	right := manifest.BeyondAutoscaler(role, p.cluster)
 	if right != "" {
 		p.block("RoleNameCollision", fmt.Sprintf("%v, and allows more than the autoscaler needs (%s); "+
 			"give the cluster another name, or make the RoleBinding %s yourself",
-			&change.CollisionError{Holder: role}, right, name))
+			&dependent.CollisionError{Holder: role}, right, name))
 	}
 	return right == ""
 }

@@ -15,6 +15,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
@@ -158,7 +159,7 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 	case *corev1.Secret:
 		p.warnIfReplaced(live)
 		if len(live.OwnerReferences) == 0 && live.Name == rayspec.TokenSecretName(p.cluster) && manifest.IsUsersToken(live) {
-			p.warn((&change.CollisionError{Holder: live}).Error() + "; it is used as it is")
+			p.warn((&dependent.CollisionError{Holder: live}).Error() + "; it is used as it is")
 			return
 		}
 	case *corev1.Service:
@@ -168,10 +169,10 @@ func (p *plan) planChild(wanted wantedChild, live change.Object) {
 		wanted.borrowable = wanted.borrowable && p.mayBorrow(live)
 	}
 
-	writes, err := change.Sync(live, wanted.object)
+	writes, err := dependent.Sync(live, wanted.object)
 	switch {
 	case err == nil:
-		if kind := change.IgnoredType(live); kind != "" && len(writes) == 0 {
+		if kind := dependent.IgnoredType(live); kind != "" && len(writes) == 0 {
 			p.warn(fmt.Sprintf("%s was not of type %s when it was taken over, and is left so; delete it to apply the type", change.Describe(live), kind))
 		}
 		for _, write := range writes {

@@ -8,6 +8,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
@@ -16,11 +17,11 @@ import (
 // one that the operator made, and that was retained or restored.
 func (p *plan) planClaim(wanted change.Object, live *corev1.PersistentVolumeClaim) {
 	if metav1.GetControllerOfNoCopy(live) != nil && !metav1.IsControlledBy(live, p.cluster) {
-		p.block("PersistentVolumeClaimNameCollision", (&change.CollisionError{Holder: live}).Error())
+		p.block("PersistentVolumeClaimNameCollision", (&dependent.CollisionError{Holder: live}).Error())
 		return
 	}
-	if change.Orphaned(live, wanted) && p.madeClaim(live) {
-		p.children = append(p.children, childStep{write: change.Adopt(live, wanted)})
+	if dependent.Orphaned(live, wanted) && p.madeClaim(live) {
+		p.children = append(p.children, childStep{write: dependent.Adopt(live, wanted)})
 	}
 	if !p.madeClaim(live) {
 		p.warn(change.Describe(live) + " was not made by the operator; it is used as it is, and is not deleted with the cluster")

@@ -13,6 +13,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
@@ -57,7 +58,7 @@ func (p *plan) planDeletion() {
 // unblockDeletion keeps a deletion in the foreground from waiting for abandoned pods.
 func (p *plan) unblockDeletion() {
 	for _, pod := range p.pods.abandoned {
-		if writes := change.Unblock(pod); len(writes) > 0 && len(p.children) < p.slice() {
+		if writes := dependent.UnblockOwnerDeletion(pod); len(writes) > 0 && len(p.children) < p.slice() {
 			p.children = append(p.children, childStep{write: writes[0]})
 		}
 	}

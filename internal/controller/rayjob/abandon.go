@@ -12,6 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
@@ -67,7 +68,7 @@ func (p *planner) unblockDeletion() {
 		}
 		for _, pod := range p.abandoned {
 			if metav1.IsControlledBy(pod, owner) {
-				p.write(change.Unblock(pod)...)
+				p.write(dependent.UnblockOwnerDeletion(pod)...)
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/restore"
@@ -28,7 +29,7 @@ func (p *planner) leftByRestore(child change.Object) bool {
 }
 
 func (p *planner) adopt(child change.Object) {
-	p.write(change.Adopt(child, restore.JobChild(p.job)))
+	p.write(dependent.Adopt(child, restore.JobChild(p.job)))
 	p.plan.Confirm = true // The job may be going, and leaving its children behind on purpose.
 }
 

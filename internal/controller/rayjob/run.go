@@ -6,7 +6,7 @@ import (
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/model/validate"
@@ -191,7 +191,7 @@ func (p *planner) provideService() {
 		return
 	}
 	service := manifest.StableHeadService(rayv1.KindRayJob, p.job, p.Cluster, p.head(), p.settings.Manifest)
-	writes, err := change.Sync(p.Service, service)
+	writes, err := dependent.Sync(p.Service, service)
 	if err != nil {
 		p.hinder(waitingFor("ServiceNameTaken", "%v", err))
 	}

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
@@ -77,7 +77,7 @@ func (p *planner) provideSubmitter() {
 	case p.Submitter == nil:
 		p.create(manifest.SubmitterJob(p.job, p.Cluster, p.submitterOptions(&p.Cluster.Spec)))
 	case job == nil:
-		p.hinder(stuck("SubmitterNameTaken", "%v", &change.CollisionError{Holder: p.Submitter}))
+		p.hinder(stuck("SubmitterNameTaken", "%v", &dependent.CollisionError{Holder: p.Submitter}))
 		p.reached(p.now.Add(admissionPatience)) // No watch shows a stranger's Job go.
 	case job.DeletionTimestamp != nil || !manifest.UsesSmallImage(job):
 	case p.fellBack():

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 )
 
 // collisionRecheck is the period of looking whether a name has come free. No watch reports that.
@@ -22,7 +23,7 @@ func (s *Snapshot) holderOf(child change.Object) change.Object {
 
 // reportCollision makes a taken name the cause, and looks again later.
 func (p *pass) reportCollision(holder change.Object) {
-	found := obstacle{change.Kind(holder) + "NameCollision", (&change.CollisionError{Holder: holder}).Error()}
+	found := obstacle{change.Kind(holder) + "NameCollision", (&dependent.CollisionError{Holder: holder}).Error()}
 	if holder.GetDeletionTimestamp() != nil {
 		found = obstacle{message: "waiting for an earlier " + change.Describe(holder) + " to go"}
 	}

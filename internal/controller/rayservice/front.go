@@ -9,6 +9,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
@@ -21,7 +22,7 @@ func (p *pass) tendFronts() {
 		tended[desired.Name] = true
 		if holder := p.holderOf(desired); holder != nil {
 			p.reportCollision(holder)
-		} else if writes, err := change.Sync(p.Snapshot.service(desired.Name), desired); err == nil {
+		} else if writes, err := dependent.Sync(p.Snapshot.service(desired.Name), desired); err == nil {
 			p.write(writes...)
 		}
 	}

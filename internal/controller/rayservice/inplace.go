@@ -14,6 +14,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
@@ -185,7 +186,7 @@ func (p *pass) reportIgnored(ignored []string) {
 		ignored = append(ignored, "upgradeStrategy.serveConfigUpdate acts as InPlace, as "+why)
 	}
 	for _, service := range p.serveFronts() {
-		if held := change.IgnoredType(service); held != "" {
+		if held := dependent.IgnoredType(service); held != "" {
 			ignored = append(ignored, fmt.Sprintf("Service %s does not become a %s until its type is next edited, or it is deleted", service.Name, held))
 		}
 	}

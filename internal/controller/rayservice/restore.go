@@ -9,6 +9,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/restore"
 )
@@ -31,7 +32,7 @@ func (p *pass) blank() bool { return p.readyReason() == "" }
 func (p *pass) adoptions() (writes []change.Write) {
 	for _, orphan := range p.Unowned {
 		if child := p.childLike(orphan); child != nil && orphan.GetDeletionTimestamp() == nil {
-			writes = append(writes, change.Adopt(orphan, child))
+			writes = append(writes, dependent.Adopt(orphan, child))
 		}
 	}
 	return writes
@@ -43,7 +44,7 @@ func (p *pass) childLike(orphan change.Object) change.Object {
 		return nil
 	}
 	child := manifest.ServiceChild(p.service)
-	ours := change.Orphaned(orphan, child)
+	ours := dependent.Orphaned(orphan, child)
 	switch orphan := orphan.(type) {
 	case *rayv1.RayCluster:
 		stamped := orphan.Annotations[rayv1.AnnotationClusterHash] != ""
@@ -65,7 +66,7 @@ func (p *pass) childLike(orphan change.Object) change.Object {
 		if _, isService := orphan.(*corev1.Service); isService {
 			child = manifest.BackendService(cluster.RayCluster)
 		}
-		if cluster.DeletionTimestamp == nil && change.Describe(orphan) == change.Describe(child) && change.Orphaned(orphan, child) {
+		if cluster.DeletionTimestamp == nil && change.Describe(orphan) == change.Describe(child) && dependent.Orphaned(orphan, child) {
 			return child
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
@@ -52,11 +53,11 @@ func (p *Plan) borrow(live *unstructured.Unstructured) {
 		p.collide(live)
 		return
 	}
-	p.Warnings = append(p.Warnings, (&change.CollisionError{Holder: live}).Error()+"; it is used as it is")
+	p.Warnings = append(p.Warnings, (&dependent.CollisionError{Holder: live}).Error()+"; it is used as it is")
 }
 
 func (p *Plan) collide(live *unstructured.Unstructured) {
-	message := (&change.CollisionError{Holder: live}).Error()
+	message := (&dependent.CollisionError{Holder: live}).Error()
 	if owners := live.GetOwnerReferences(); len(owners) > 0 {
 		message = change.Describe(live) + " already exists and belongs to " + owners[0].Kind + " " + owners[0].Name + " (UID " + string(owners[0].UID) + ")"
 	}

@@ -8,6 +8,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
@@ -29,5 +30,5 @@ func JobChild(job *rayv1.RayJob) change.Object {
 
 // OrphanOf reports whether an object was made for a job of this name, has lost its owner, and stays.
 func OrphanOf(job *rayv1.RayJob, child change.Object) bool {
-	return len(child.GetOwnerReferences()) == 0 && child.GetDeletionTimestamp() == nil && change.Orphaned(child, JobChild(job))
+	return len(child.GetOwnerReferences()) == 0 && child.GetDeletionTimestamp() == nil && dependent.Orphaned(child, JobChild(job))
 }

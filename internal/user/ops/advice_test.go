@@ -7,12 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 )
 
 func TestATakenNameHasAdvice(t *testing.T) {
 	taken := func(owners ...metav1.OwnerReference) string {
-		return (&change.CollisionError{Holder: &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a", OwnerReferences: owners}}}).Error()
+		return (&dependent.CollisionError{Holder: &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a", OwnerReferences: owners}}}).Error()
 	}
 	for _, test := range []struct{ cause, want string }{
 		{"ServiceNameCollision: " + taken(), "what holds the name"},

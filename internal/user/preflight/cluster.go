@@ -12,6 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
@@ -144,7 +145,7 @@ func (r *review) headService(cluster *rayv1.RayCluster) (nameTaken bool) {
 	head := r.head(cluster)
 	desired := manifest.HeadService(cluster, head, r.options.Manifest)
 	live, _ := r.named[keyOf(desired)].(*corev1.Service)
-	if _, err := change.Sync(live, desired); err != nil && manifest.LeadsElsewhere(live, cluster, head, r.options.Manifest) {
+	if _, err := dependent.Sync(live, desired); err != nil && manifest.LeadsElsewhere(live, cluster, head, r.options.Manifest) {
 		r.note(Refusal, "%v; it leads to another head, so this cluster gets no new pod", err)
 		return true
 	}
@@ -155,7 +156,7 @@ func (r *review) headService(cluster *rayv1.RayCluster) (nameTaken bool) {
 // child says how a child is brought in line. KubeRay left many edits unapplied, which now take effect.
 func (r *review) child(desired change.Object) {
 	name := change.Describe(desired)
-	writes, err := change.Sync(r.named[keyOf(desired)], desired)
+	writes, err := dependent.Sync(r.named[keyOf(desired)], desired)
 	switch {
 	case err != nil:
 		r.note(Nothing, "%v, and is left alone", err)

@@ -13,6 +13,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
@@ -77,7 +78,7 @@ func TestAClusterThatWouldLosePodsIsNamed(t *testing.T) {
 		worker.Annotations, worker.Labels[rayv1.LabelReplicaIndex] = nil, "0"
 		var service change.Object
 		for range 2 { // The second write fills in what the API server would.
-			if writes, _ := change.Sync(service, manifest.HeadService(cluster, head, manifest.Options{})); len(writes) > 0 {
+			if writes, _ := dependent.Sync(service, manifest.HeadService(cluster, head, manifest.Options{})); len(writes) > 0 {
 				service = writes[0].Object
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/restore"
 )
@@ -24,14 +25,14 @@ func ownership(cronJob *rayv1.RayCronJob) change.Object {
 // as a user's copy under another name, or a job that a user has detached.
 func leftByRestore(cronJob *rayv1.RayCronJob, job *rayv1.RayJob) bool {
 	restored := restore.JobRestored(job) || restore.StatusRestored(job) || restore.RestoredAfter(cronJob, job)
-	return restored && change.Orphaned(job, ownership(cronJob)) &&
+	return restored && dependent.Orphaned(job, ownership(cronJob)) &&
 		job.Name == jobName(cronJob, tickOf(job)) && job.DeletionTimestamp == nil
 }
 
 func (in *inputs) planAdoptions() (writes []change.Write) {
 	for _, job := range in.jobs {
 		if !metav1.IsControlledBy(job, in.cronJob) {
-			writes = append(writes, change.Adopt(job, ownership(in.cronJob)))
+			writes = append(writes, dependent.Adopt(job, ownership(in.cronJob)))
 		}
 	}
 	return writes

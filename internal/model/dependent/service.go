@@ -1,4 +1,4 @@
-package change
+package dependent
 
 import (
 	"iter"
@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/remora-ray/remora/internal/model/change"
 )
 
 // mergeService enforces the fields that desired sets, and clears those that it set before. Any
@@ -43,7 +45,7 @@ func mergeService(live, desired *corev1.ServiceSpec, was managedKeys) (inPlace b
 
 // ignoredType keeps a takeover from carrying out an old edit that KubeRay never did, and so from
 // putting a dashboard on a load balancer unasked. The next edit of the type takes effect.
-func ignoredType(live, desired Object, was managedKeys) corev1.ServiceType {
+func ignoredType(live, desired change.Object, was managedKeys) corev1.ServiceType {
 	have, isService := live.(*corev1.Service)
 	want, _ := desired.(*corev1.Service)
 	if !isService || want.Spec.Type == have.Spec.Type || (len(was.Spec) > 0 && want.Spec.Type != was.IgnoredType) {
@@ -53,7 +55,7 @@ func ignoredType(live, desired Object, was managedKeys) corev1.ServiceType {
 }
 
 // IgnoredType returns the type that Sync holds back from a live Service, if any.
-func IgnoredType(live Object) corev1.ServiceType {
+func IgnoredType(live change.Object) corev1.ServiceType {
 	if service, ok := live.(*corev1.Service); ok {
 		return recordedKeys(service).IgnoredType
 	}

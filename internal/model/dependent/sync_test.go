@@ -1,4 +1,4 @@
-package change
+package dependent
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
 )
 
 func service(t *testing.T, text string) *corev1.Service {
@@ -78,7 +79,7 @@ func TestSyncOfAService(t *testing.T) {
 				t.Fatalf("got %v, %v", writes, err)
 			case c.want == "":
 			case c.want == "delete":
-				if writes[0].Verb != VerbDelete || len(writes[0].Successors) != 1 {
+				if writes[0].Verb != change.VerbDelete || len(writes[0].Successors) != 1 {
 					t.Errorf("got %v", writes)
 				}
 			default:
@@ -94,9 +95,9 @@ func TestSyncOfAService(t *testing.T) {
 }
 
 func TestATakeoverDoesNotCarryOutATypeThatKubeRayIgnored(t *testing.T) {
-	var live Object = service(t, "spec: {type: ClusterIP, clusterIP: None}")
+	var live change.Object = service(t, "spec: {type: ClusterIP, clusterIP: None}")
 	for _, step := range []struct{ desired, want string }{
-		{"LoadBalancer", "[Update Service svc]"}, {"LoadBalancer", "[]"}, {"NodePort", "[Delete Service svc]"},
+		{"LoadBalancer", "[change.Update Service svc]"}, {"LoadBalancer", "[]"}, {"NodePort", "[change.Delete Service svc]"},
 	} {
 		writes, _ := Sync(live, service(t, "spec: {type: "+step.desired+"}"))
 		if len(writes) > 0 {
@@ -111,7 +112,7 @@ func TestATakeoverDoesNotCarryOutATypeThatKubeRayIgnored(t *testing.T) {
 func TestSyncCreatesWhatIsMissingAndLeavesWhatIsForeign(t *testing.T) {
 	desired := service(t, "metadata: {annotations: {a: b}}")
 	writes, err := Sync((*corev1.Service)(nil), desired)
-	if err != nil || len(writes) != 1 || writes[0].Verb != VerbCreate || desired.Annotations[rayv1.AnnotationManagedKeys] != "" {
+	if err != nil || len(writes) != 1 || writes[0].Verb != change.VerbCreate || desired.Annotations[rayv1.AnnotationManagedKeys] != "" {
 		t.Errorf("got %v, %v, and desired has %v", writes, err, desired.Annotations)
 	}
 
@@ -140,7 +141,7 @@ func TestSyncTakesBackOnlyAnOrphanThatBearsOurLabels(t *testing.T) {
 		writes, err := Sync(live, desired)
 		if _, collides := errors.AsType[*CollisionError](err); collides == c.adopted {
 			t.Errorf("%s: got %v, %v", name, writes, err)
-		} else if c.adopted && (writes[0].Verb != VerbUpdate || !sameController(writes[0].Object, desired)) {
+		} else if c.adopted && (writes[0].Verb != change.VerbUpdate || !sameController(writes[0].Object, desired)) {
 			t.Errorf("%s: got %+v", name, writes)
 		}
 	}

@@ -1,4 +1,6 @@
-package change
+// Package dependent plans the writes that keep an owner's children as it wants them: it merges a
+// desired child into the live one, adopts orphans, and reports names that a foreign object holds.
+package dependent
 
 import (
 	"encoding/json"
@@ -16,27 +18,28 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
 )
 
 // CollisionError says that a child's name is taken by an object that its owner does not control.
-type CollisionError struct{ Holder Object }
+type CollisionError struct{ Holder change.Object }
 
 func (e *CollisionError) Error() string {
 	if owner := metav1.GetControllerOf(e.Holder); owner != nil {
-		return fmt.Sprintf("%s already exists and belongs to %s %s (UID %s)", Describe(e.Holder), owner.Kind, owner.Name, owner.UID)
+		return fmt.Sprintf("%s already exists and belongs to %s %s (UID %s)", change.Describe(e.Holder), owner.Kind, owner.Name, owner.UID)
 	}
-	return Describe(e.Holder) + " already exists and was not made by the operator"
+	return change.Describe(e.Holder) + " already exists and was not made by the operator"
 }
 
 // Sync returns the write, if one is needed, that brings a child in line with desired. live is nil
 // when the child does not exist. What others have added to it is kept, and what an earlier desired
 // had set is removed. An Orphaned child is taken back. Any other that has not desired's controller
 // gives a *CollisionError.
-func Sync(live, desired Object) ([]Write, error) {
+func Sync(live, desired change.Object) ([]change.Write, error) {
 	if live == nil || reflect.ValueOf(live).IsNil() {
-		created := Copy(desired)
+		created := change.Copy(desired)
 		keysOf(desired).record(created)
-		return []Write{Create(created)}, nil
+		return []change.Write{change.Create(created)}, nil
 	}
 	orphaned := Orphaned(live, desired)
 	if !orphaned && !sameController(live, desired) {
@@ -48,23 +51,23 @@ func Sync(live, desired Object) ([]Write, error) {
 
 	was, keys := recordedKeys(live), keysOf(desired)
 	keys.IgnoredType = ignoredType(live, desired, was)
-	merged := Copy(live)
+	merged := change.Copy(live)
 	if orphaned {
 		merged.SetOwnerReferences(desired.GetOwnerReferences())
 	}
 	merged.SetLabels(mergeMap(merged.GetLabels(), desired.GetLabels(), was.Labels))
 	merged.SetAnnotations(mergeMap(merged.GetAnnotations(), desired.GetAnnotations(), was.Annotations))
 	keys.record(merged)
-	if inPlace := mergeBody(merged, Copy(desired), was, keys); !inPlace {
-		return []Write{Delete(live, desired)}, nil
+	if inPlace := mergeBody(merged, change.Copy(desired), was, keys); !inPlace {
+		return []change.Write{change.Delete(live, desired)}, nil
 	}
 	if equality.Semantic.DeepEqual(live, merged) {
 		return nil, nil
 	}
-	return []Write{Update(live, merged)}, nil
+	return []change.Write{change.Update(live, merged)}, nil
 }
 
-func sameController(a, b Object) bool {
+func sameController(a, b change.Object) bool {
 	ownerA, ownerB := metav1.GetControllerOfNoCopy(a), metav1.GetControllerOfNoCopy(b)
 	return ownerA != nil && ownerB != nil && ownerA.UID == ownerB.UID
 }
@@ -73,7 +76,7 @@ func sameController(a, b Object) bool {
 // Kinds that it does not name keep their content.
 //
 //nolint:forcetypeassert // Sync's arguments are of one kind.
-func mergeBody(merged, desired Object, was, now managedKeys) (inPlace bool) {
+func mergeBody(merged, desired change.Object, was, now managedKeys) (inPlace bool) {
 	switch merged := merged.(type) {
 	case *corev1.Service:
 		wanted := desired.(*corev1.Service).Spec
@@ -126,7 +129,7 @@ type managedKeys struct {
 }
 
 // keysOf lists what a user's edit could take away again. On the kinds left out, nothing varies.
-func keysOf(desired Object) managedKeys {
+func keysOf(desired change.Object) managedKeys {
 	keys := managedKeys{Annotations: slices.Sorted(maps.Keys(desired.GetAnnotations()))}
 	if service, ok := desired.(*corev1.Service); ok {
 		keys.Labels = slices.Sorted(maps.Keys(service.Labels))
@@ -139,7 +142,7 @@ func keysOf(desired Object) managedKeys {
 }
 
 // recordedKeys reads a missing or damaged record as empty, which removes nothing.
-func recordedKeys(live Object) managedKeys {
+func recordedKeys(live change.Object) managedKeys {
 	var keys managedKeys
 	if json.Unmarshal([]byte(live.GetAnnotations()[rayv1.AnnotationManagedKeys]), &keys) != nil {
 		return managedKeys{}
@@ -147,7 +150,7 @@ func recordedKeys(live Object) managedKeys {
 	return keys
 }
 
-func (k managedKeys) record(object Object) {
+func (k managedKeys) record(object change.Object) {
 	annotations := object.GetAnnotations()
 	delete(annotations, rayv1.AnnotationManagedKeys)
 	if text, err := json.Marshal(k); err == nil && string(text) != "{}" {

@@ -1,15 +1,16 @@
-package change
+package dependent
 
 import (
 	"strings"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
 )
 
 // Orphaned reports whether live is the child that desired describes, but has lost its owner, as
 // happens in a restore from a backup. It must have no owner at all, and every ray.io label of desired.
 // Users put those on objects of their own too, so it must also name the maker where desired does.
-func Orphaned(live, desired Object) bool {
+func Orphaned(live, desired change.Object) bool {
 	if len(live.GetOwnerReferences()) > 0 || len(desired.GetOwnerReferences()) == 0 {
 		return false
 	}
@@ -27,8 +28,8 @@ func Orphaned(live, desired Object) bool {
 }
 
 // Adopt asks to give live the owner of desired, unless someone has changed it meanwhile.
-func Adopt(live, desired Object) Write {
-	adopted := Copy(live)
+func Adopt(live, desired change.Object) change.Write {
+	adopted := change.Copy(live)
 	adopted.SetOwnerReferences(desired.GetOwnerReferences())
-	return Update(live, adopted)
+	return change.Update(live, adopted)
 }

@@ -1,10 +1,14 @@
-package change
+package dependent
 
-import "slices"
+import (
+	"slices"
 
-// Unblock returns the write, if one is needed, after which a foreground deletion of an object's
+	"github.com/remora-ray/remora/internal/model/change"
+)
+
+// UnblockOwnerDeletion returns the write, if one is needed, after which a foreground deletion of an object's
 // owners no longer waits for it. The object is still deleted with them.
-func Unblock(object Object) []Write {
+func UnblockOwnerDeletion(object change.Object) []change.Write {
 	owners, blocking := slices.Clone(object.GetOwnerReferences()), false
 	for i := range owners {
 		if blocks := owners[i].BlockOwnerDeletion; blocks != nil && *blocks {
@@ -14,7 +18,7 @@ func Unblock(object Object) []Write {
 	if !blocking {
 		return nil
 	}
-	unblocked := Copy(object)
+	unblocked := change.Copy(object)
 	unblocked.SetOwnerReferences(owners)
-	return []Write{Update(object, unblocked)}
+	return []change.Write{change.Update(object, unblocked)}
 }
