@@ -91,12 +91,12 @@ func (c *Client) deleteAltered(ctx context.Context, owner client.ObjectKey, pods
 func checkCountable(sent, stored metav1.Object) error {
 	for _, key := range countingLabels {
 		if value, ok := sent.GetLabels()[key]; ok && stored.GetLabels()[key] != value {
-			return fmt.Errorf("%w: it removes or changes the label %s, by which the operator counts its pods", change.ErrAltered, key)
+			return fmt.Errorf("%w: it removes or changes the label %s, by which the operator counts its pods", change.ErrMutated, key)
 		}
 	}
 	want, have := metav1.GetControllerOfNoCopy(sent), metav1.GetControllerOfNoCopy(stored)
 	if want != nil && (have == nil || have.UID != want.UID) {
-		return fmt.Errorf("%w: it changes metadata.ownerReferences, by which the operator knows its pods", change.ErrAltered)
+		return fmt.Errorf("%w: it changes metadata.ownerReferences, by which the operator knows its pods", change.ErrMutated)
 	}
 	return nil
 }

@@ -46,8 +46,8 @@ func (c *Client) inherited(ctx context.Context, object client.Object) (bool, err
 	return err != nil || order > 0 || version == census.versions[object.GetName()], nil
 }
 
-// Predates reports whether an earlier leader may have known the object of the present pass.
-func (c *Client) Predates(object client.Object) bool {
+// PredatesLeader reports whether an earlier leader may have known the object of the present pass.
+func (c *Client) PredatesLeader(object client.Object) bool {
 	census := c.censusOf(object)
 	census.mu.Lock()
 	defer census.mu.Unlock()

@@ -50,10 +50,10 @@ func newGuard(cache, live client.Reader) *guard {
 // drawName completes an object's generated name. It prefers a doubtful one, so that a create that is
 // still on its way cannot make a second object.
 func (g *guard) drawName(ctx context.Context, owner client.ObjectKey, object client.Object) (doubtful bool) {
-	object.SetName(object.GetGenerateName() + Suffix())
+	object.SetName(object.GetGenerateName() + RandomSuffix())
 	// Among some thousands of pods, two draw the same name.
 	for g.isCached(ctx, object) {
-		object.SetName(object.GetGenerateName() + Suffix())
+		object.SetName(object.GetGenerateName() + RandomSuffix())
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -88,7 +88,7 @@ func (g *guard) forget(owner client.ObjectKey) {
 
 // record notes a write that was sent, with the object as the reply left it.
 func (g *guard) record(owner client.Object, sent change.Write, object client.Object, err error) {
-	if change.Refused(err) || errors.Is(err, change.ErrAltered) {
+	if change.Refused(err) || errors.Is(err, change.ErrMutated) {
 		return
 	}
 	write := &pendingWrite{

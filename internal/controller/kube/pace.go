@@ -28,8 +28,8 @@ type Pacer struct {
 	pods sync.Map // From an owner's key to its number of pods.
 }
 
-// Note tells how many pods a pass has read.
-func (p *Pacer) Note(owner client.ObjectKey, pods int) { p.pods.Store(owner, pods) }
+// SetPodCount tells how many pods a pass has read.
+func (p *Pacer) SetPodCount(owner client.ObjectKey, pods int) { p.pods.Store(owner, pods) }
 
 // Forget drops an owner that is gone.
 func (p *Pacer) Forget(owner client.ObjectKey) { p.pods.Delete(owner) }
@@ -54,8 +54,8 @@ func (p *Pacer) Handler(owners handler.MapFunc) handler.EventHandler {
 	}
 }
 
-// Echo wakes an owner after a pause, for those of its own updates that only repeat its workers' news.
-func (p *Pacer) Echo(repeats func(event.UpdateEvent) bool) handler.EventHandler {
+// DebounceUpdates wakes an owner after a pause, for those of its own updates that only repeat its workers' news.
+func (p *Pacer) DebounceUpdates(repeats func(event.UpdateEvent) bool) handler.EventHandler {
 	return handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
 		if owner := client.ObjectKeyFromObject(e.ObjectNew); repeats(e) {
 			q.AddAfter(reconcile.Request{NamespacedName: owner}, p.pause(owner))

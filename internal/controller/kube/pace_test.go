@@ -36,7 +36,7 @@ func TestAWorkersNewsWaitsLongerInALargerClusterAndAHeadsNotAtAll(t *testing.T) 
 		{rayv1.NodeTypeWorker, 20_000, 3050 * time.Millisecond},
 		{rayv1.NodeTypeHead, 20_000, 0},
 	} {
-		pacer.Note(key, test.pods)
+		pacer.SetPodCount(key, test.pods)
 		got := &pauseRecorder{pause: -1}
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{rayv1.LabelNodeType: test.nodeType}}}
 		if wake.Delete(t.Context(), event.DeleteEvent{Object: pod}, got); got.pause != test.want {
@@ -47,10 +47,10 @@ func TestAWorkersNewsWaitsLongerInALargerClusterAndAHeadsNotAtAll(t *testing.T) 
 
 func TestAnEchoWaitsAsLongAsAWorkersNews(t *testing.T) {
 	var pacer Pacer
-	pacer.Note(client.ObjectKeyFromObject(owner), 20_000)
+	pacer.SetPodCount(client.ObjectKeyFromObject(owner), 20_000)
 	for repeats, want := range map[bool]time.Duration{true: 3050 * time.Millisecond, false: -1} {
 		got := &pauseRecorder{pause: -1}
-		pacer.Echo(func(event.UpdateEvent) bool { return repeats }).Update(t.Context(), event.UpdateEvent{ObjectOld: owner, ObjectNew: owner}, got)
+		pacer.DebounceUpdates(func(event.UpdateEvent) bool { return repeats }).Update(t.Context(), event.UpdateEvent{ObjectOld: owner, ObjectNew: owner}, got)
 		if got.pause != want {
 			t.Errorf("an update that repeats (%t) waits %v, want %v", repeats, got.pause, want)
 		}

@@ -49,9 +49,9 @@ func (x *PodIndex) Of(namespace, cluster string) []*corev1.Pod {
 	return x.under(clusterKey(namespace, cluster))
 }
 
-// Altered returns the pods of a cluster that lost its label in admission. There are some only if the
+// Unlabelled returns the pods of a cluster that lost its label in admission. There are some only if the
 // reply to their create was lost, or the operator ended before it could delete them.
-func (x *PodIndex) Altered(namespace, cluster string) []*corev1.Pod {
+func (x *PodIndex) Unlabelled(namespace, cluster string) []*corev1.Pod {
 	return x.under(alteredKey(namespace, cluster))
 }
 

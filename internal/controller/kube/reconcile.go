@@ -34,9 +34,9 @@ func (c *Client) ControllerOptions() controller.Options {
 	return controller.Options{RateLimiter: c.retries, ReconciliationTimeout: passTimeout}
 }
 
-// Pass reconciles one object, of which it gets its own copy. It returns when to run again although
+// ReconcileFunc reconciles one object, of which it gets its own copy. It returns when to run again although
 // nothing has changed, or the zero time for never.
-type Pass[P client.Object] func(ctx context.Context, object P) (wakeAt time.Time, err error)
+type ReconcileFunc[P client.Object] func(ctx context.Context, object P) (wakeAt time.Time, err error)
 
 // Reconciler runs pass on a cache that shows all earlier writes made through c for that object.
 // forget, unless nil, is told of an object that no longer exists. A pass that fails on outdated
@@ -45,7 +45,7 @@ type Pass[P client.Object] func(ctx context.Context, object P) (wakeAt time.Time
 func Reconciler[T any, P interface {
 	*T
 	client.Object
-}](c *Client, pass Pass[P], forget func(client.ObjectKey)) reconcile.Reconciler {
+}](c *Client, pass ReconcileFunc[P], forget func(client.ObjectKey)) reconcile.Reconciler {
 	pass = withSettingsKept(c, pass)
 	skips := staleSkips.WithLabelValues(change.Kind(P(new(T))))
 	statusesNotStored.WithLabelValues(crdName(P(new(T)))) // An alert on a rate needs the first zero.
@@ -81,7 +81,7 @@ func Reconciler[T any, P interface {
 			return wake(wakeAt), nil
 		}
 		delay := c.retries.next(request, wakeAt)
-		if Outdated(err) || errors.Is(err, errHeld) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		if IsStale(err) || errors.Is(err, errHeld) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			return reconcile.Result{RequeueAfter: delay}, nil
 		}
 		return reconcile.Result{}, err

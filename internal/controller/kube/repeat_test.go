@@ -228,7 +228,7 @@ func TestAnOrphanIsNotGivenToAnOwnerThatIsGone(t *testing.T) {
 		_ = l.server.Create(t.Context(), newService())
 		desired.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: name, Controller: new(true)}}
 		err := l.kube.Do(t.Context(), owner, dependent.Adopt(l.service(), desired))
-		if Outdated(err) == adopted || (len(l.service().OwnerReferences) == 1) != adopted {
+		if IsStale(err) == adopted || (len(l.service().OwnerReferences) == 1) != adopted {
 			t.Errorf("owner %s: %v, and the owners are %v", name, err, l.service().OwnerReferences)
 		}
 	}

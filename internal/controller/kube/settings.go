@@ -19,14 +19,14 @@ import (
 
 // withSettingsKept lets no pass see a spec from which a client has dropped our fields. If they
 // cannot be stored, as while someone's webhook is down, the pass runs with them all the same.
-func withSettingsKept[P client.Object](c *Client, pass Pass[P]) Pass[P] {
+func withSettingsKept[P client.Object](c *Client, pass ReconcileFunc[P]) ReconcileFunc[P] {
 	return func(ctx context.Context, object P) (time.Time, error) {
 		plan, err := c.planSettings(ctx, object)
 		if err != nil {
 			return time.Time{}, err
 		}
 		unstored := c.storeSettings(ctx, object, plan)
-		if Outdated(unstored) {
+		if IsStale(unstored) {
 			return time.Time{}, unstored
 		}
 		wakeAt, err := pass(ctx, object)

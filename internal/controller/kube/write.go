@@ -21,11 +21,11 @@ const persistentAfter = 5 * time.Minute
 
 var errNoReply = errors.New("no reply")
 
-// Suffix returns five random characters of the kind that end a generated name.
-func Suffix() string { return rand.String(5) }
+// RandomSuffix returns five random characters of the kind that end a generated name.
+func RandomSuffix() string { return rand.String(5) }
 
-// Outdated reports whether a write failed only because the pass had seen an older world.
-func Outdated(err error) bool {
+// IsStale reports whether a write failed only because the pass had seen an older world.
+func IsStale(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
 
@@ -53,7 +53,7 @@ func (e *WriteError) Unwrap() error { return e.Err }
 
 // Is makes an error that should have passed, but has not, count as change.Lasting.
 func (e *WriteError) Is(target error) bool {
-	return e.persistent && errors.Is(target, change.ErrPersistent) && !Outdated(e.Err)
+	return e.persistent && errors.Is(target, change.ErrPersistent) && !IsStale(e.Err)
 }
 
 // Do carries out writes in order, and stops with a *WriteError at the first that fails. Deleting or

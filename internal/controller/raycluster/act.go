@@ -39,7 +39,7 @@ func (r *reconciler) act(ctx context.Context, cluster *rayv1.RayCluster, p *plan
 	if p.defaultTokenRecord != "" {
 		// The status and the pods tell the same, so a webhook that is down need not stop the cluster.
 		switch err := r.kube.Annotate(ctx, cluster, rayv1.AnnotationDefaultToken, p.defaultTokenRecord); {
-		case kube.Outdated(err), apierrors.IsNotFound(err):
+		case kube.IsStale(err), apierrors.IsNotFound(err):
 			return nil, err
 		case err != nil:
 			result.errs = append(result.errs, err)
@@ -48,7 +48,7 @@ func (r *reconciler) act(ctx context.Context, cluster *rayv1.RayCluster, p *plan
 	for _, step := range p.children {
 		err := r.writeChild(ctx, cluster, step.write)
 		switch {
-		case kube.Outdated(err):
+		case kube.IsStale(err):
 			return nil, err
 		case cluster.DeletionTimestamp != nil && step.write.Verb == change.VerbCreate &&
 			apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
@@ -101,7 +101,7 @@ func (r *reconciler) shutDown(ctx context.Context, cluster *rayv1.RayCluster, p 
 		result, err = &outcome{}, r.kube.SetField(ctx, cluster, "/spec/suspend", true)
 	}
 	if err != nil {
-		if !kube.Outdated(err) {
+		if !kube.IsStale(err) {
 			r.kube.Emit(cluster, change.Warning(string(p.shutDown), "FailedIdleShutdown", "%v", err))
 		}
 		return nil, err

@@ -73,7 +73,7 @@ func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *r
 	r := &reconciler{kube: kube.NewClient(mgr, "raycluster"), pods: pods, ray: ray, options: options, keys: keymutex.NewHashed(1024)}
 	controller := builder.ControllerManagedBy(mgr).
 		For(&rayv1.RayCluster{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return !recounted(e) }})).
-		Watches(&rayv1.RayCluster{}, r.pacer.Echo(recounted)).
+		Watches(&rayv1.RayCluster{}, r.pacer.DebounceUpdates(recounted)).
 		Watches(&corev1.Pod{}, r.pacer.Handler(labelledCluster)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
@@ -118,7 +118,7 @@ func (r *reconciler) pass(ctx context.Context, cluster *rayv1.RayCluster) (time.
 	if err != nil {
 		return time.Time{}, err
 	}
-	r.pacer.Note(client.ObjectKeyFromObject(cluster), seen.pods.labelled)
+	r.pacer.SetPodCount(client.ObjectKeyFromObject(cluster), seen.pods.labelled)
 	options := r.options
 	if options.Manifest.LimitRanges, err = r.kube.LimitRanges(ctx, cluster.Namespace); err != nil {
 		return time.Time{}, err

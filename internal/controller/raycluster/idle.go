@@ -53,7 +53,7 @@ func (p *plan) planIdleness(valid bool) {
 		switch {
 		case answer.Failing():
 			stop(rayv1.ReasonActivityUnknown, "cannot ask Ray: "+answer.Error)
-		case answer.AskedAt.IsZero(): // What the last leader left stands until Ray has answered.
+		case answer.AnsweredAt.IsZero(): // What the last leader left stands until Ray has answered.
 		case answer.Busy != "":
 			stop(rayv1.ReasonInUse, answer.Busy)
 		default:
@@ -100,7 +100,7 @@ func (p *plan) countDown(history string) {
 	done := map[rayv1.IdleAction]string{rayv1.IdleSuspend: "suspended", rayv1.IdleDelete: "deleted"}[p.idleAction()]
 
 	answer := p.seen.activity
-	if !answer.AnsweredSince(due) || p.now.Sub(answer.HeardAt) > freshAnswer {
+	if !answer.AnsweredSince(due) || p.now.Sub(answer.ReceivedAt) > freshAnswer {
 		// The watcher asks Ray once more at that time, and then wakes the cluster.
 		if p.watch.After = due; answer.AnsweredSince(due) {
 			p.watch.After = p.now

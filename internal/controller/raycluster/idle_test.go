@@ -15,7 +15,7 @@ var unused = ray.Activity{History: "1"}
 // hear lets time pass, and then has Ray answer.
 func (w *world) hear(after time.Duration, activity ray.Activity) {
 	w.now = w.now.Add(after)
-	w.activity = rayquery.ActivityAnswer{Contact: rayquery.Contact{AskedAt: w.now, TriedAt: w.now}, Activity: activity, HeardAt: w.now}
+	w.activity = rayquery.ActivityAnswer{Contact: rayquery.Contact{AnsweredAt: w.now, TriedAt: w.now}, Activity: activity, ReceivedAt: w.now}
 	w.rest()
 }
 
@@ -60,7 +60,7 @@ func TestTheIdleClockOutlivesTheOperatorButOnlyAFreshAnswerEndsACluster(t *testi
 	if w.rest(); w.cluster.DeletionTimestamp != nil || w.cluster.Status.Idle == nil {
 		t.Fatalf("before Ray's answer: %+v", w.cluster.Status)
 	}
-	w.activity = rayquery.ActivityAnswer{Contact: rayquery.Contact{AskedAt: w.now.Add(-time.Minute)}, Activity: unused, HeardAt: w.now.Add(-time.Minute)}
+	w.activity = rayquery.ActivityAnswer{Contact: rayquery.Contact{AnsweredAt: w.now.Add(-time.Minute)}, Activity: unused, ReceivedAt: w.now.Add(-time.Minute)}
 	if w.rest(); w.cluster.DeletionTimestamp != nil || !w.watch.After.Equal(w.now) {
 		t.Fatalf("on an old answer: %+v, asking at %v", w.cluster.Status, w.watch.After)
 	}
@@ -110,7 +110,7 @@ func TestAnIdleClusterIsNotDeletedByASpecThatHasChangedSince(t *testing.T) {
 	judged := w.cluster
 	w.edit(func(spec *rayv1.RayClusterSpec) { spec.IdleShutdown = nil })
 	w.now = w.now.Add(10 * time.Minute)
-	w.activity.AskedAt, w.activity.TriedAt, w.activity.HeardAt = w.now, w.now, w.now
+	w.activity.AnsweredAt, w.activity.TriedAt, w.activity.ReceivedAt = w.now, w.now, w.now
 	if tried := w.passOn(judged, w.pods, false); !tried || w.cluster.DeletionTimestamp != nil {
 		t.Errorf("tried: %t; deleted at %v", tried, w.cluster.DeletionTimestamp)
 	}

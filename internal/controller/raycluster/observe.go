@@ -29,10 +29,10 @@ import (
 
 // observe reads from the cache, and asks the API server only about what is missing there.
 func (r *reconciler) observe(ctx context.Context, cluster *rayv1.RayCluster, now time.Time) (*snapshot, error) {
-	seen := &snapshot{nonce: kube.Suffix() + kube.Suffix(), children: map[childKey]change.Object{}}
+	seen := &snapshot{nonce: kube.RandomSuffix() + kube.RandomSuffix(), children: map[childKey]change.Object{}}
 	seen.pods = sortPods(cluster, r.pods.Of(cluster.Namespace, cluster.Name), now)
 	seen.access = r.ray.Access(client.ObjectKeyFromObject(cluster), cluster.UID, runToAsk(seen.pods))
-	seen.altered = r.pods.Altered(cluster.Namespace, cluster.Name)
+	seen.altered = r.pods.Unlabelled(cluster.Namespace, cluster.Name)
 	err := r.listOwned(ctx, cluster, r.ownedKinds(), seen)
 	if err != nil {
 		return nil, err
@@ -266,7 +266,7 @@ func (r *reconciler) findWanted(ctx context.Context, cluster *rayv1.RayCluster, 
 // that an earlier leader made, or a restored one that has the cluster's state.
 func (r *reconciler) confirmHeadless(ctx context.Context, cluster *rayv1.RayCluster, seen *snapshot, now time.Time) error {
 	var heads corev1.PodList
-	if r.kube.Predates(cluster) || mayInheritHead(cluster, now) && seen.pods.orphanHead() == nil { // The API server reads every pod of the namespace for this.
+	if r.kube.PredatesLeader(cluster) || mayInheritHead(cluster, now) && seen.pods.orphanHead() == nil { // The API server reads every pod of the namespace for this.
 		err := r.kube.Live.List(ctx, &heads, client.InNamespace(cluster.Namespace),
 			client.MatchingLabels{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeHead})
 		if err != nil {

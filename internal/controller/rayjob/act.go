@@ -24,7 +24,7 @@ func (c *controller) act(ctx context.Context, job *rayv1.RayJob, snapshot Snapsh
 	// The checkpoint goes before the status, but a job goes on without one that cannot be written.
 	unsaved := c.writeCheckpoint(ctx, job, plan)
 	switch {
-	case kube.Outdated(unsaved) || apierrors.IsNotFound(unsaved):
+	case kube.IsStale(unsaved) || apierrors.IsNotFound(unsaved):
 		return plan.WakeAt, client.IgnoreNotFound(unsaved)
 	case change.Lasting(unsaved): // As by a policy on annotations, so trying again is no use.
 		c.kube.Emit(job, change.Warning("Update", "FailedToWriteCheckpoint", "%v", unsaved))
@@ -45,7 +45,7 @@ func (c *controller) carryOut(ctx context.Context, job *rayv1.RayJob, snapshot S
 		}
 	}
 	writeErr := c.kube.Do(ctx, job, plan.Writes...)
-	if refusal, ok := errors.AsType[*kube.WriteError](writeErr); ok && !kube.Outdated(refusal) {
+	if refusal, ok := errors.AsType[*kube.WriteError](writeErr); ok && !kube.IsStale(refusal) {
 		c.kube.Emit(job, change.Failed(refusal.Write, refusal))
 		snapshot.Refusal = &Refusal{Write: refusal.Write, Err: refusal}
 		if plan = Decide(job, snapshot, c.settings, now); plan.Fallback {

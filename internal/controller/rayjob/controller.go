@@ -120,7 +120,7 @@ func (c *controller) pass(ctx context.Context, job *rayv1.RayJob) (time.Time, er
 	if err != nil {
 		return time.Time{}, err
 	}
-	c.pacer.Note(client.ObjectKeyFromObject(job), len(snapshot.Pods))
+	c.pacer.SetPodCount(client.ObjectKeyFromObject(job), len(snapshot.Pods))
 	return c.act(ctx, job, snapshot)
 }
 

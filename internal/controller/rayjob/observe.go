@@ -24,7 +24,7 @@ import (
 // is confirmed with the API server.
 func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot Snapshot, err error) {
 	key := client.ObjectKeyFromObject(job)
-	snapshot.ClusterSuffix, snapshot.IDSuffix = kube.Suffix(), kube.Suffix()
+	snapshot.ClusterSuffix, snapshot.IDSuffix = kube.RandomSuffix(), kube.RandomSuffix()
 	if question, open := c.questions.Load(key); open {
 		snapshot.Question, _ = question.(Question)
 	}

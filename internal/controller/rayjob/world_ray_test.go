@@ -154,7 +154,7 @@ func (w *world) poll() {
 			w.accept(*want.Submit)
 		}
 	}
-	answer.Contact, answer.Job = rayquery.Contact{AskedAt: w.now, TriedAt: w.now, Session: w.session}, nil
+	answer.Contact, answer.Job = rayquery.Contact{AnsweredAt: w.now, TriedAt: w.now, Session: w.session}, nil
 	if job := w.jobs[want.ID]; job != nil {
 		answer.Job, answer.Seen = new(job.Job), true
 		if want.Stop && !job.Status.Terminal() {
@@ -167,7 +167,7 @@ func (w *world) poll() {
 			answer.Log, answer.LogDone = "last line\n", true
 		}
 	}
-	before.AskedAt, before.TriedAt = w.now, w.now
+	before.AnsweredAt, before.TriedAt = w.now, w.now
 	w.woken = w.woken || !reflect.DeepEqual(before, *answer)
 }
 

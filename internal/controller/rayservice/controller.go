@@ -91,7 +91,7 @@ func (r *reconciler) pass(ctx context.Context, service *rayv1.RayService) (time.
 	for _, cluster := range snapshot.Clusters {
 		pods += len(cluster.Pods)
 	}
-	r.pacer.Note(client.ObjectKeyFromObject(service), pods)
+	r.pacer.SetPodCount(client.ObjectKeyFromObject(service), pods)
 	outcome := Plan(service, snapshot, r.settings, time.Now())
 	return outcome.WakeAt, r.act(ctx, service, outcome)
 }

@@ -59,13 +59,13 @@ func (m *member) headReady() bool {
 
 // answering reports whether Ray's answer is up to date.
 func (m *member) answering() bool {
-	return m.headReady() && !m.cluster.Serve.AskedAt.IsZero() && !m.cluster.Serve.Failing()
+	return m.headReady() && !m.cluster.Serve.AnsweredAt.IsZero() && !m.cluster.Serve.Failing()
 }
 
 // unheard reports a head that has not been asked yet, as after a restart of the operator. Nothing
 // may be concluded from its silence.
 func (m *member) unheard() bool {
-	return m.headReady() && m.cluster.Serve.AskedAt.IsZero() && m.cluster.Serve.TriedAt.IsZero()
+	return m.headReady() && m.cluster.Serve.AnsweredAt.IsZero() && m.cluster.Serve.TriedAt.IsZero()
 }
 
 // running reports whether every application of the cluster's config runs.

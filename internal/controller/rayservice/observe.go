@@ -29,7 +29,7 @@ import (
 )
 
 func (r *reconciler) observe(ctx context.Context, service *rayv1.RayService) (*Snapshot, error) {
-	snapshot := &Snapshot{Suffix: kube.Suffix(), Endpoints: map[string][]types.UID{}}
+	snapshot := &Snapshot{Suffix: kube.RandomSuffix(), Endpoints: map[string][]types.UID{}}
 	if service.DeletionTimestamp != nil {
 		return snapshot, r.observeLiveClusters(ctx, service, snapshot)
 	}

@@ -61,7 +61,7 @@ func (p *pass) judge(m *member) (givenUp bool) {
 // barelyAsked keeps one slow read, just after the operator has started, from condemning a version.
 func (p *pass) barelyAsked(m *member) bool {
 	const patience = 15 * time.Second
-	return m.headReady() && m.cluster.Serve.AskedAt.IsZero() && !p.reached(m.cluster.Serve.FailingSince.Add(patience))
+	return m.headReady() && m.cluster.Serve.AnsweredAt.IsZero() && !p.reached(m.cluster.Serve.FailingSince.Add(patience))
 }
 
 // hold makes no progress under an invalid spec, but still gives up a version that is failing.

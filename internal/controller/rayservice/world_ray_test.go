@@ -180,9 +180,9 @@ func (c *simCluster) stopPod(w *world) {
 func contact(before rayquery.Contact, ok bool) rayquery.Contact {
 	at := time.Unix(1, 0)
 	if ok {
-		return rayquery.Contact{AskedAt: at, TriedAt: at}
+		return rayquery.Contact{AnsweredAt: at, TriedAt: at}
 	}
-	return rayquery.Contact{AskedAt: before.AskedAt, TriedAt: at, FailingSince: at, Error: "timed out"}
+	return rayquery.Contact{AnsweredAt: before.AnsweredAt, TriedAt: at, FailingSince: at, Error: "timed out"}
 }
 
 func (c *simCluster) poll(w *world) {

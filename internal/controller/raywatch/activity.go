@@ -18,7 +18,7 @@ func (p *activityPoller) poll(ctx context.Context, w *watch[rayquery.ActivityWan
 		return 0
 	}
 	if err == nil {
-		answer.AskedAt, answer.HeardAt, answer.Activity = sent, time.Now(), activity
+		answer.AnsweredAt, answer.ReceivedAt, answer.Activity = sent, time.Now(), activity
 	}
 	p.record(&answer.Contact, sent, err)
 	w.publish(answer)

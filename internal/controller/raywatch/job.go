@@ -98,7 +98,7 @@ func (p *jobPoller) read(ctx context.Context, id string, answer *rayquery.JobAns
 	if !known || answer.Job == nil || answer.Failing() || !job.StartTime.Equal(answer.Job.StartTime) {
 		if known && answer.Job == nil {
 			// Should the next call fail, the earlier "unknown" beside Seen would read as a job that Ray lost.
-			answer.Seen, answer.AskedAt = true, time.Time{}
+			answer.Seen, answer.AnsweredAt = true, time.Time{}
 		}
 		version, err := p.client.Version(ctx)
 		if err != nil {
@@ -109,7 +109,7 @@ func (p *jobPoller) read(ctx context.Context, id string, answer *rayquery.JobAns
 	if known && job.Status.Terminal() && !answer.Ended() {
 		answer.LogDone, p.logFailures = false, 0
 	}
-	answer.AskedAt, answer.Job = sent, nil
+	answer.AnsweredAt, answer.Job = sent, nil
 	if known {
 		answer.Job = &job
 	}
@@ -142,7 +142,7 @@ func (p *jobPoller) submit(ctx context.Context, want rayquery.JobWant, answer *r
 	switch err := p.client.Submit(ctx, submission); ray.KindOf(err) {
 	case "", ray.AlreadyExists:
 		// The "unknown" that allowed this is void. Beside Seen it would read as a job that Ray lost.
-		answer.Seen, answer.AskedAt = true, time.Time{}
+		answer.Seen, answer.AnsweredAt = true, time.Time{}
 		return p.read(ctx, want.ID, answer)
 	case ray.Rejected:
 		answer.Rejection = err.Error()

@@ -189,7 +189,7 @@ func TestFailuresKeepTheLastAnswerAndTellSinceWhen(t *testing.T) {
 		answered := time.Now()
 		l.ray.SetFault(raytest.Hang)
 		wakes, got := l.pass(10*time.Minute), l.job()
-		if wakes != 1 || got.Job == nil || !got.AskedAt.Equal(answered) || !got.FailingSince.Equal(answered.Add(time.Second)) || got.Failure != ray.Unreachable {
+		if wakes != 1 || got.Job == nil || !got.AnsweredAt.Equal(answered) || !got.FailingSince.Equal(answered.Add(time.Second)) || got.Failure != ray.Unreachable {
 			t.Errorf("woken %d times with %+v", wakes, got)
 		}
 		l.ray.SetFault(raytest.None)

@@ -30,7 +30,7 @@ func (p *proxyPoller) poll(ctx context.Context, w *watch[rayquery.ProxyWant, ray
 		return 0
 	}
 	if err == nil {
-		answer.AskedAt = sent
+		answer.AnsweredAt = sent
 	}
 	answer.Record(sent, err)
 	w.publish(answer)

@@ -46,7 +46,7 @@ func (p *servePoller) read(ctx context.Context, answer *rayquery.ServeAnswer) er
 	if err != nil {
 		return err
 	}
-	if len(status.Applications) == 0 || answer.AskedAt.IsZero() || answer.Failing() {
+	if len(status.Applications) == 0 || answer.AnsweredAt.IsZero() || answer.Failing() {
 		version, err := p.client.Version(ctx)
 		if err != nil {
 			return err
@@ -55,7 +55,7 @@ func (p *servePoller) read(ctx context.Context, answer *rayquery.ServeAnswer) er
 			answer.Session, p.accepted, p.failed = version.Session, "", ""
 		}
 	}
-	answer.AskedAt, answer.ServeStatus, answer.Revision, answer.Sending = sent, status, p.accepted, ""
+	answer.AnsweredAt, answer.ServeStatus, answer.Revision, answer.Sending = sent, status, p.accepted, ""
 	return nil
 }
 

@@ -10,8 +10,8 @@ import (
 
 // Failures that are Lasting although the API server refused nothing.
 var (
-	// ErrAltered is for an object that admission made unusable.
-	ErrAltered = errors.New("a webhook or policy alters it")
+	// ErrMutated is for an object that admission made unusable.
+	ErrMutated = errors.New("a webhook or policy alters it")
 	// ErrDropped is for fields that were sent, but not stored.
 	ErrDropped = errors.New("did not store")
 	// ErrPersistent is for an error of the kind that passes, which has not.
@@ -36,7 +36,7 @@ func Lasting(err error) bool {
 	switch {
 	case err == nil:
 		return false
-	case errors.Is(err, ErrAltered) || errors.Is(err, ErrDropped) || errors.Is(err, ErrPersistent):
+	case errors.Is(err, ErrMutated) || errors.Is(err, ErrDropped) || errors.Is(err, ErrPersistent):
 		return true
 	case apierrors.IsForbidden(err):
 		return !mentions(err, newNamespaceRefusals)

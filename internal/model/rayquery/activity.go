@@ -17,12 +17,12 @@ type ActivityWant struct {
 	After time.Time
 }
 
-// ActivityAnswer is what used a cluster at AskedAt.
+// ActivityAnswer is what used a cluster at AnsweredAt.
 type ActivityAnswer struct {
 	Contact
 	ray.Activity
-	// HeardAt is when the last of that answer arrived.
-	HeardAt time.Time
+	// ReceivedAt is when the last of that answer arrived.
+	ReceivedAt time.Time
 }
 
 func (w ActivityWant) Subject() Subject { return Subject{w.Cluster.UID, w.Head} }

@@ -9,11 +9,11 @@ import (
 // Contact tells how fresh an answer is. Its times are those at which requests were sent, so an
 // answer is known to reflect everything that happened before them.
 type Contact struct {
-	// AskedAt is the time of the last read that Ray answered, or zero if it has answered none.
-	AskedAt time.Time
+	// AnsweredAt is the time of the last read that Ray answered, or zero if it has answered none.
+	AnsweredAt time.Time
 	// TriedAt is the time of the last try that has ended, well or badly.
 	TriedAt time.Time
-	// Session is Ray's session name at AskedAt. It changes when a head restarts and loses its state.
+	// Session is Ray's session name at AnsweredAt. It changes when a head restarts and loses its state.
 	Session string
 	// FailingSince is the time of the first of the current run of failed tries, or zero.
 	FailingSince time.Time
@@ -23,7 +23,9 @@ type Contact struct {
 }
 
 // AnsweredSince reports whether Ray has answered a read that was sent at or after t.
-func (c Contact) AnsweredSince(t time.Time) bool { return !c.AskedAt.IsZero() && !c.AskedAt.Before(t) }
+func (c Contact) AnsweredSince(t time.Time) bool {
+	return !c.AnsweredAt.IsZero() && !c.AnsweredAt.Before(t)
+}
 
 // TriedSince reports whether a try that was sent at or after t has ended.
 func (c Contact) TriedSince(t time.Time) bool { return !c.TriedAt.IsZero() && !c.TriedAt.Before(t) }
@@ -56,6 +58,6 @@ func (c *Contact) Record(sent time.Time, err error) {
 
 // Same ignores the times that move on every poll.
 func (c Contact) Same(other Contact) bool {
-	return c.AskedAt.IsZero() == other.AskedAt.IsZero() && c.TriedAt.IsZero() == other.TriedAt.IsZero() &&
+	return c.AnsweredAt.IsZero() == other.AnsweredAt.IsZero() && c.TriedAt.IsZero() == other.TriedAt.IsZero() &&
 		c.Session == other.Session && c.Failure == other.Failure && c.Error == other.Error
 }

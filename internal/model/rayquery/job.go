@@ -28,7 +28,7 @@ type JobWant struct {
 // JobAnswer is what is known of one job. A submission or stop that fails makes its try a failed one.
 type JobAnswer struct {
 	Contact
-	// Job is Ray's answer at AskedAt, or nil if it did not know the job.
+	// Job is Ray's answer at AnsweredAt, or nil if it did not know the job.
 	Job *ray.Job
 	// Seen is whether Ray has accepted or shown the job during this watch.
 	Seen bool
@@ -41,7 +41,7 @@ type JobAnswer struct {
 }
 
 // Unknown reports whether Ray's last answer was that it has no such job.
-func (a JobAnswer) Unknown() bool { return a.Job == nil && !a.AskedAt.IsZero() }
+func (a JobAnswer) Unknown() bool { return a.Job == nil && !a.AnsweredAt.IsZero() }
 
 func (w JobWant) Subject() Subject { return Subject{w.Cluster.UID, w.ID} }
 

@@ -27,12 +27,12 @@ type Deploy struct {
 // ServeAnswer is what is known of one cluster's Serve. A deploy that fails makes its try a failed one.
 type ServeAnswer struct {
 	Contact
-	// ServeStatus is Ray's answer at AskedAt.
+	// ServeStatus is Ray's answer at AnsweredAt.
 	ray.ServeStatus
-	// Revision is the config that the status follows: the last that Ray had accepted before AskedAt.
+	// Revision is the config that the status follows: the last that Ray had accepted before AnsweredAt.
 	// It is empty if this watch has had none accepted in this session, or cannot tell which Ray has.
 	Revision string
-	// Sending is the config that is on its way, or that was accepted after AskedAt.
+	// Sending is the config that is on its way, or that was accepted after AnsweredAt.
 	Sending string
 	// RejectedRevision is the last config that Ray refused, and Rejection is its reason.
 	RejectedRevision, Rejection string
