@@ -23,6 +23,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
+// resourceGPU is the resource that the GPU option asks for.
 const resourceGPU = "nvidia.com/gpu"
 
 // anySize leaves the largest cluster to the operator, whose setting is not known here.
@@ -58,11 +59,16 @@ func BuildJob(options JobOptions) (*rayv1.RayJob, error) {
 // CheckJob returns a RefusedError if the operator would find a job invalid.
 func CheckJob(job *rayv1.RayJob) error { return refusal(validate.Job(job, anySize)) }
 
+// ValidateCluster returns a RefusedError if the operator would find a cluster invalid.
+func ValidateCluster(cluster *rayv1.RayCluster) error {
+	return refusal(validate.Cluster(cluster, anySize))
+}
+
 func refusal(errs field.ErrorList) error {
 	if len(errs) == 0 {
 		return nil
 	}
-	return &RefusedError{validate.Message(errs)}
+	return &RefusedError{Reason: validate.Message(errs)}
 }
 
 // builder collects what is wrong with the options as it goes.
@@ -86,7 +92,7 @@ func (b *builder) verdict(judge func() field.ErrorList) error {
 		b.errs = judge()
 	}
 	for _, err := range b.errs {
-		err.Field = b.words.of(err.Field)
+		err.Field = b.words.Of(err.Field)
 	}
 	return refusal(b.errs)
 }
@@ -172,7 +178,7 @@ func (b *builder) workerGroup(options GroupOptions, image string, path *field.Pa
 	usual := Size{new(int32(1)), new(int32(0)), new(int32(math.MaxInt32))}
 	size, err := usual.with(Size{options.Replicas, SizeOf(&group).Min, options.MaxReplicas})
 	if group.Replicas = size.Replicas; err != nil {
-		word := func(key string) string { return b.words.child(path, key) }
+		word := func(key string) string { return b.words.Child(path, key) }
 		b.wrongSize = refuse("%s", RenameSize(err.Error(), word("replicas"), word("min-replicas"), word("max-replicas")))
 	}
 	if group.NumOfHosts < 1 {

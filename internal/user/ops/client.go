@@ -66,7 +66,7 @@ func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
 // Get reads an object.
 func (c *Client) Get(ctx context.Context, ref Ref) (client.Object, error) {
 	object := ref.Kind.New()
-	if err := c.Kube.Get(ctx, ref.key(), object); err != nil {
+	if err := c.Kube.Get(ctx, types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}, object); err != nil {
 		return nil, err
 	}
 	return object, nil
@@ -104,6 +104,7 @@ type RefusedError struct{ Reason string }
 
 func (e *RefusedError) Error() string { return e.Reason }
 
+// refuse formats a RefusedError.
 func refuse(format string, args ...any) error {
-	return &RefusedError{fmt.Sprintf(format, args...)}
+	return &RefusedError{Reason: fmt.Sprintf(format, args...)}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
-	"github.com/remora-ray/remora/internal/model/validate"
 )
 
 // maxMisfits bounds the reasons in one refusal.
@@ -65,7 +64,7 @@ func (c *Client) readRules(ctx context.Context, f *fitting) error {
 // so failing to find out is no error.
 func (c *Client) beyondQuota(ctx context.Context, cluster *rayv1.RayCluster) string {
 	f := newFitting(cluster, nil)
-	if len(validate.Cluster(cluster, anySize)) > 0 || c.readRules(ctx, f) != nil {
+	if ValidateCluster(cluster) != nil || c.readRules(ctx, f) != nil {
 		return ""
 	}
 	return f.outOfReach()
@@ -259,7 +258,7 @@ func (f *fitting) lever(p *part, name corev1.ResourceName) string {
 	if key == "" || p.options == nil {
 		return ""
 	}
-	return f.words.child(p.path, key)
+	return f.words.Child(p.path, key)
 }
 
 func see(levers ...string) string {

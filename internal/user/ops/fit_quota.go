@@ -109,7 +109,7 @@ func (f *fitting) leversOf(s shortage) (levers []string) {
 	for _, p := range s.parts {
 		levers = append(levers, f.lever(p, s.resource()))
 		if p.options != nil && !p.group.IsHead {
-			levers = append(levers, f.words.child(p.path, "replicas"))
+			levers = append(levers, f.words.Child(p.path, "replicas"))
 		}
 	}
 	return levers

@@ -82,9 +82,9 @@ func (f *fitting) restrict(p *part) {
 
 	note := fmt.Sprintf("The namespace allows no root, so Ray runs as user %d", manifest.RayUser)
 	if p.group.IsHead {
-		note += ". If the image needs another, set " + f.words.of("run-as-user")
+		note += ". If the image needs another, set " + f.words.Of("run-as-user")
 	}
-	if user == nil && !rayImageTag.MatchString(ray.Image) {
+	if user == nil && !IsRayImage(ray.Image) {
 		f.notes = append(f.notes, note+".")
 	}
 }

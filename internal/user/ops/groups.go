@@ -50,17 +50,14 @@ func (c *Client) Scale(ctx context.Context, ref Ref, group string, size Size) (S
 		}
 		spec := &cluster.Spec.WorkerGroupSpecs[index]
 		before := SizeOf(spec)
-		after, err := before.with(size)
-		if err != nil {
+		if err := Resize(cluster, spec, size); err != nil {
 			return nil, err
 		}
-		workers := rayspec.DesiredWorkers(&cluster.Spec)
-		spec.Replicas, spec.MinReplicas, spec.MaxReplicas = after.Replicas, after.Min, after.Max
-		err = checkGrowth(workers, &cluster.Spec)
+		after := SizeOf(spec)
 		requeued := ScalingRequeues(cluster) && *after.Replicas != *before.Replicas
 		scaled = Scaled{spec.GroupName, before, after, rayspec.Autoscaling(&cluster.Spec), requeued, c.beyondQuota(ctx, cluster)}
 		path := groupsPath + "/" + strconv.Itoa(index)
-		return []step{set(path+"/replicas", after.Replicas), set(path+"/minReplicas", after.Min), set(path+"/maxReplicas", after.Max)}, err
+		return []step{set(path+"/replicas", after.Replicas), set(path+"/minReplicas", after.Min), set(path+"/maxReplicas", after.Max)}, nil
 	})
 	return scaled, err
 }
@@ -122,33 +119,20 @@ func findGroup(cluster *rayv1.RayCluster, name string) (int, error) {
 	return 0, nil
 }
 
-// AddGroup appends the one worker group of the options. Without an image or a version it takes the
-// head's image, as their versions must match. The group is adapted to the namespace as by Fit.
+// AddGroup appends the one worker group of the options, adapted to the namespace as by Fit.
 func (c *Client) AddGroup(ctx context.Context, ref Ref, options ClusterOptions) (notes []string, err error) {
 	err = edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]step, error) {
-		if name := options.WorkerGroups[0].Name; slices.Contains(GroupNames(cluster), name) {
-			return nil, refuse("%s already has a worker group %q", ref, name)
+		if err := AppendGroup(cluster, options); err != nil {
+			return nil, err
 		}
-		head, workers := rayspec.HeadGroup(&cluster.Spec), rayspec.DesiredWorkers(&cluster.Spec)
-		image := head.Ray().Image
-		if options.Image != "" || options.RayVersion != "" {
-			_, image = options.rayAndImage()
+		groups := cluster.Spec.WorkerGroupSpecs
+		added := groups[len(groups)-1]
+		steps := []step{set(groupsPath+"/-", added)}
+		if len(groups) == 1 {
+			steps = []step{set(groupsPath, groups)}
 		}
-		b := builder{words: options.Words}
-		b.checkImage(options.RayVersion, options.Image)
-		group := b.workerGroup(options.WorkerGroups[0], image, field.NewPath("worker-groups").Index(0))
-		group.Template.Spec.ImagePullSecrets = head.Template.Spec.ImagePullSecrets
-		resources := group.Template.Spec.Containers[0].Resources
-		resources.Limits["cpu"] = resources.Requests["cpu"] // As KubeRay's plugin does here, and only here.
-
-		steps := []step{set(groupsPath+"/-", group)}
-		if len(cluster.Spec.WorkerGroupSpecs) == 0 {
-			steps = []step{set(groupsPath, []rayv1.WorkerGroupSpec{group})}
-		}
-		cluster.Spec.WorkerGroupSpecs = append(cluster.Spec.WorkerGroupSpecs, group)
-		b.wrongSize = cmp.Or(b.wrongSize, checkGrowth(workers, &cluster.Spec))
-		err := b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
-		if err == nil && !rayv1.ManagedElsewhere(cluster.Spec.ManagedBy) {
+		var err error
+		if !rayv1.ManagedElsewhere(cluster.Spec.ManagedBy) {
 			notes, err = c.fit(ctx, lastGroupFitting(cluster, &options))
 		}
 		return steps, err
@@ -162,4 +146,38 @@ func (c *Client) RemoveGroup(ctx context.Context, ref Ref, group string) error {
 		index, err := findGroup(cluster, group)
 		return []step{{Op: "remove", Path: groupsPath + "/" + strconv.Itoa(index)}}, err
 	})
+}
+
+// AppendGroup adds the one worker group of the options to a cluster. Without an image or a version the
+// group takes the head's image, as their versions must match.
+func AppendGroup(cluster *rayv1.RayCluster, options ClusterOptions) error {
+	if name := options.WorkerGroups[0].Name; slices.Contains(GroupNames(cluster), name) {
+		return refuse("%s already has a worker group %q", RefOf(cluster), name)
+	}
+	head, workers := rayspec.HeadGroup(&cluster.Spec), rayspec.DesiredWorkers(&cluster.Spec)
+	image := head.Ray().Image
+	if options.Image != "" || options.RayVersion != "" {
+		_, image = options.rayAndImage()
+	}
+	b := builder{words: options.Words}
+	b.checkImage(options.RayVersion, options.Image)
+	group := b.workerGroup(options.WorkerGroups[0], image, field.NewPath("worker-groups").Index(0))
+	group.Template.Spec.ImagePullSecrets = head.Template.Spec.ImagePullSecrets
+	resources := group.Template.Spec.Containers[0].Resources
+	resources.Limits["cpu"] = resources.Requests["cpu"] // As KubeRay's plugin does here, and only here.
+
+	cluster.Spec.WorkerGroupSpecs = append(cluster.Spec.WorkerGroupSpecs, group)
+	b.wrongSize = cmp.Or(b.wrongSize, checkGrowth(workers, &cluster.Spec))
+	return b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
+}
+
+// Resize sets those parts of a group's size that are not nil. The group is one of the cluster's.
+func Resize(cluster *rayv1.RayCluster, group *rayv1.WorkerGroupSpec, change Size) error {
+	size, err := SizeOf(group).with(change)
+	if err != nil {
+		return err
+	}
+	workers := rayspec.DesiredWorkers(&cluster.Spec)
+	group.Replicas, group.MinReplicas, group.MaxReplicas = size.Replicas, size.Min, size.Max
+	return checkGrowth(workers, &cluster.Spec)
 }

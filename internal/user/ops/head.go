@@ -41,7 +41,7 @@ func (c *Client) ClusterOf(ctx context.Context, ref Ref) (*rayv1.RayCluster, err
 	if len(names) == 0 {
 		return nil, refuse("%s has no cluster", ref)
 	}
-	cluster, err := get[*rayv1.RayCluster](ctx, c, Ref{Cluster, ref.Namespace, names[0]})
+	cluster, err := get[*rayv1.RayCluster](ctx, c, Ref{Kind: Cluster, Namespace: ref.Namespace, Name: names[0]})
 	if apierrors.IsNotFound(err) {
 		return nil, refuse("%s has no cluster: %s does not exist", ref, names[0])
 	}

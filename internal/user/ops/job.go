@@ -33,7 +33,7 @@ func (c *Client) StopJob(ctx context.Context, ref Ref) error {
 	if err := Stop.Check(job); err != nil {
 		return err
 	}
-	head, err := c.Connect(ctx, Ref{Cluster, ref.Namespace, job.Status.RayClusterName})
+	head, err := c.Connect(ctx, Ref{Kind: Cluster, Namespace: ref.Namespace, Name: job.Status.RayClusterName})
 	if err != nil {
 		return err
 	}
@@ -57,6 +57,7 @@ func (c *Client) RunAgain(ctx context.Context, ref Ref) (*rayv1.RayJob, error) {
 	return again, c.Create(ctx, again)
 }
 
+// copyJob returns a job that runs the same work under a new name, and belongs to nobody.
 func copyJob(job *rayv1.RayJob) *rayv1.RayJob {
 	again := &rayv1.RayJob{
 		ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Labels: maps.Clone(job.Labels), Annotations: maps.Clone(job.Annotations)},

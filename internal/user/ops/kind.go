@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -98,10 +97,6 @@ func RefOf(object client.Object) Ref {
 
 // String returns TYPE/NAME.
 func (r Ref) String() string { return r.Kind.Singular() + "/" + r.Name }
-
-func (r Ref) key() types.NamespacedName {
-	return types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
-}
 
 // ownerOf returns the Ray object that controls this one, or nil.
 func ownerOf(object client.Object) *Ref {

@@ -97,6 +97,9 @@ type JobOptions struct {
 
 var rayImageTag = regexp.MustCompile(`(?:^|/)ray(?:-ml|-llm)?:(2\.\d+\.\d+)`)
 
+// IsRayImage reports whether an image is one of Ray's own, or a mirror of one.
+func IsRayImage(image string) bool { return rayImageTag.MatchString(image) }
+
 // rayAndImage fills in whichever of the two is missing. The version of an unknown image stays
 // empty: a wrong one would get probes that its Ray does not answer.
 func (o *ClusterOptions) rayAndImage() (version, image string) {

@@ -29,14 +29,14 @@ func (r Right) String() string {
 	return text
 }
 
-func (k Kind) right(verb, name string) Right {
-	return Right{Verb: verb, Group: rayv1.GroupVersion.Group, Resource: k.Resource(), Name: name}
+func kindRight(kind Kind, verb, name string) Right {
+	return Right{Verb: verb, Group: rayv1.GroupVersion.Group, Resource: kind.Resource(), Name: name}
 }
 
 var forwardRight = Right{Verb: "create", Resource: "pods", Subresource: "portforward"}
 
 // CreateRight is what creating an object takes.
-func CreateRight(kind Kind) Right { return kind.right("create", "") }
+func CreateRight(kind Kind) Right { return kindRight(kind, "create", "") }
 
 // SecretRight is what reading a token takes.
 func SecretRight(name string) Right { return Right{Verb: "get", Resource: "secrets", Name: name} }
@@ -45,12 +45,12 @@ func SecretRight(name string) Right { return Right{Verb: "get", Resource: "secre
 func (a Action) Rights(object client.Object) []Right {
 	switch ref := RefOf(object); a {
 	case Delete:
-		return []Right{ref.Kind.right("delete", ref.Name)}
+		return []Right{kindRight(ref.Kind, "delete", ref.Name)}
 	case RunAgain:
 		return []Right{CreateRight(ref.Kind)}
 	case Stop, OpenDashboard:
 		cluster := expectedCluster(object)
-		rights := []Right{Cluster.right("get", cluster.Name), forwardRight}
+		rights := []Right{kindRight(Cluster, "get", cluster.Name), forwardRight}
 		if secret := rayspec.TokenSourceOf(cluster).Secret(); secret != "" {
 			if RefOf(object).Kind == Job && object.GetUID() == "" && secret == cluster.Name {
 				secret = "" // Its cluster's name is yet to be drawn.
@@ -59,7 +59,7 @@ func (a Action) Rights(object client.Object) []Right {
 		}
 		return rights
 	default:
-		return []Right{ref.Kind.right("patch", ref.Name)}
+		return []Right{kindRight(ref.Kind, "patch", ref.Name)}
 	}
 }
 

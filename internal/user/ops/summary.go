@@ -213,6 +213,7 @@ func (s *Summary) cronJob(cronJob *rayv1.RayCronJob) {
 // queueOf names the Kueue queue that decides when an object runs, if there is one.
 func queueOf(object client.Object) string { return object.GetLabels()[rayv1.LabelKueueQueue] }
 
+// upgradePaused reports whether a service's spec holds its upgrades.
 func upgradePaused(service *rayv1.RayService) bool {
 	return service.Spec.UpgradeStrategy != nil && service.Spec.UpgradeStrategy.Paused
 }

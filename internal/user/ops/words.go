@@ -20,8 +20,8 @@ var (
 	anyWorkerGroup = regexp.MustCompile(`^(worker-groups|workerGroupSpecs)\[\d+\]`)
 )
 
-// of returns the user's word for a path, or the path if there is none. A map's key stays.
-func (w Words) of(path string) string {
+// Of returns the user's word for a path, or the path if there is none. A map's key stays.
+func (w Words) Of(path string) string {
 	option, _, keyed := strings.Cut(anyWorkerGroup.ReplaceAllString(optionOfField.Replace(path), "worker"), "[")
 	switch word := w[option]; {
 	case word == "":
@@ -33,7 +33,8 @@ func (w Words) of(path string) string {
 	}
 }
 
-func (w Words) child(path *field.Path, key string) string { return w.of(path.Child(key).String()) }
+// Child is Of for a key under a path.
+func (w Words) Child(path *field.Path, key string) string { return w.Of(path.Child(key).String()) }
 
 // RenameSize puts other words for a group's replicas and their bounds into a refusal of its size.
 func RenameSize(refusal, replicas, fewest, most string) string {
