@@ -17,6 +17,7 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/version"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // app is what all commands share.
@@ -81,11 +82,11 @@ func (a *app) namespaceFor(inFile string) (string, error) {
 }
 
 // parseRef reads TYPE/NAME, or a bare name of the first of the kinds that a command takes.
-func parseRef(arg, namespace string, kinds []ops.Kind) (ops.Ref, error) {
-	ref := ops.Ref{Kind: kinds[0], Namespace: namespace, Name: arg}
+func parseRef(arg, namespace string, kinds []view.Kind) (view.Ref, error) {
+	ref := view.Ref{Kind: kinds[0], Namespace: namespace, Name: arg}
 	if word, name, typed := strings.Cut(arg, "/"); typed {
 		ref.Name = name
-		if ref.Kind, _ = ops.ParseKind(word); !slices.Contains(kinds, ref.Kind) {
+		if ref.Kind, _ = view.ParseKind(word); !slices.Contains(kinds, ref.Kind) {
 			var words []string
 			for _, kind := range kinds {
 				words = append(words, kind.Singular())
@@ -100,10 +101,10 @@ func parseRef(arg, namespace string, kinds []ops.Kind) (ops.Ref, error) {
 }
 
 // target returns the client, and the object that an argument names.
-func (a *app) target(arg string, kinds ...ops.Kind) (*ops.Client, ops.Ref, error) {
+func (a *app) target(arg string, kinds ...view.Kind) (*ops.Client, view.Ref, error) {
 	namespace, err := a.namespace()
 	if err != nil {
-		return nil, ops.Ref{}, err
+		return nil, view.Ref{}, err
 	}
 	ref, err := parseRef(arg, namespace, kinds)
 	if err != nil {
@@ -114,7 +115,7 @@ func (a *app) target(arg string, kinds ...ops.Kind) (*ops.Client, ops.Ref, error
 }
 
 // withClusters are the kinds that lead to a head.
-var withClusters = []ops.Kind{ops.Cluster, ops.Job, ops.Service}
+var withClusters = []view.Kind{view.Cluster, view.Job, view.Service}
 
 // hint writes a command for the user to copy, which reaches the same place as this one.
 func (a *app) hint(namespace string, words ...string) string {

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 
 // await shows an object's progress, and what holds it up, until done accepts it. It gives up after
 // the timeout, unless that is 0, or if no operator answers.
-func (a *app) await(ctx context.Context, c *ops.Client, ref ops.Ref, timeout time.Duration, done func(client.Object) bool) (client.Object, error) {
+func (a *app) await(ctx context.Context, c *ops.Client, ref view.Ref, timeout time.Duration, done func(client.Object) bool) (client.Object, error) {
 	defer a.progress("")
 	waiting, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -37,23 +38,23 @@ func (a *app) await(ctx context.Context, c *ops.Client, ref ops.Ref, timeout tim
 
 	var cause, advised string
 	object, err := c.Await(waiting, ref, func(object client.Object) bool {
-		summary := ops.Summarize(object)
-		if summary.State != ops.StateNew || managedElsewhere(object) != "" {
+		summary := view.Summarize(object)
+		if summary.State != view.StateNew || managedElsewhere(object) != "" {
 			doubt.Stop()
 			despair.Stop()
 		}
 		if done(object) {
 			return true
 		}
-		cause = ops.FullCause(object)
-		switch advice := ops.Advice(cause); {
+		cause = view.FullCause(object)
+		switch advice := view.Advice(cause); {
 		case advice != "" && advice != advised:
 			advised = advice
 			a.sayAs(yellow, "Held up:", "%s", cause)
 			a.sayAs(bold, "Try:", "%s", advice)
 		case cause != "":
 			a.progress(summary.State + ": " + cause)
-		case summary.State != ops.StateNew:
+		case summary.State != view.StateNew:
 			a.progress(summary.State)
 		}
 		return false

@@ -26,6 +26,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/shared/version"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // operatorLines is how far back the operator's log is searched for lines about the namespace.
@@ -44,7 +45,7 @@ It reads no Secret and no output of your pods. It masks variables, commands, run
 configs, annotations, and credentials in URLs.`,
 		Example: `  kubectl ray bundle rayjob/train
   kubectl ray bundle -n team-a -o team-a.tar.gz`,
-		Args: takes(0, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Kinds...)),
+		Args: takes(0, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Kinds...)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b, err := a.gather(cmd.Context(), args)
 			if err != nil {
@@ -119,7 +120,7 @@ func (a *app) gather(ctx context.Context, args []string) (*bundle, error) {
 
 func (b *bundle) subjects(ctx context.Context, c *ops.Client, namespace string, args []string) (subjects []client.Object, err error) {
 	if len(args) > 0 {
-		ref, err := parseRef(args[0], namespace, ops.Kinds)
+		ref, err := parseRef(args[0], namespace, view.Kinds)
 		if err != nil {
 			return nil, err
 		}
@@ -127,13 +128,13 @@ func (b *bundle) subjects(ctx context.Context, c *ops.Client, namespace string, 
 		return []client.Object{object}, err
 	}
 	var errs []error
-	for _, kind := range ops.Kinds {
+	for _, kind := range view.Kinds {
 		objects, err := c.List(ctx, kind.NewList(), client.InNamespace(namespace))
 		if subjects = append(subjects, objects...); err != nil {
 			errs, b.gaps = append(errs, err), append(b.gaps, fmt.Sprintf("%s cannot be shown: %v", kind.Resource(), err))
 		}
 	}
-	if len(errs) == len(ops.Kinds) {
+	if len(errs) == len(view.Kinds) {
 		return nil, errs[0]
 	}
 	return subjects, nil
@@ -143,7 +144,7 @@ func (b *bundle) add(c *ops.Client, object client.Object) {
 	kind, _ := apiutil.GVKForObject(object, c.Kube.Scheme()) // The client has read it, and so knows it.
 	object.GetObjectKind().SetGroupVersionKind(kind)
 	var fields map[string]any
-	text, err := ops.YAML(object)
+	text, err := view.YAML(object)
 	if err == nil {
 		err = yaml.Unmarshal(text, &fields)
 	}

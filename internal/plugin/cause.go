@@ -13,7 +13,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/raystatus"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // managedElsewhere names the controller that runs an object in the operator's place, if one does.
@@ -36,20 +36,20 @@ func managedElsewhere(object client.Object) string {
 // diagnosis returns the first blocking cause and what to try. The operator's word stands if it is
 // specific. But it holds back while a cluster starts, and it may be KubeRay, so pods are asked too.
 func (i *inspection) diagnosis(resume string) (cause, advice string) {
-	summary := ops.Summarize(i.object)
+	summary := view.Summarize(i.object)
 	switch other := managedElsewhere(i.object); {
-	case summary.State != ops.StateNew:
+	case summary.State != view.StateNew:
 	case other != "":
 		return "it is managed by " + other + ", which has not reported on it", ""
 	case time.Since(summary.Created) > operatorDue:
 		return noOperator, noOperatorAdvice
 	}
-	if summary.Health == ops.Paused && ops.Suspended(i.object) {
+	if summary.Health == view.Paused && view.Suspended(i.object) {
 		return summary.Cause, "`" + resume + "` starts it again."
 	}
-	cause = ops.FullCause(i.object)
+	cause = view.FullCause(i.object)
 	if summary.Health.Ended() {
-		return cause, ops.Advice(cause)
+		return cause, view.Advice(cause)
 	}
 
 	candidates := []string{cause}
@@ -67,11 +67,11 @@ func (i *inspection) diagnosis(resume string) (cause, advice string) {
 		}
 	}
 	for _, candidate := range candidates {
-		if advice := ops.Advice(candidate); advice != "" {
+		if advice := view.Advice(candidate); advice != "" {
 			return candidate, advice
 		}
 	}
-	if summary.Health == ops.Stuck {
+	if summary.Health == view.Stuck {
 		return cause, ""
 	}
 	return cmp.Or(trouble, cause), ""

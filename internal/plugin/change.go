@@ -7,10 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // action makes a command do one thing to each object that it is given. A failure spares the others.
-func (a *app) action(cmd *cobra.Command, kinds []ops.Kind, done string, do func(*ops.Client, context.Context, ops.Ref) error) *cobra.Command {
+func (a *app) action(cmd *cobra.Command, kinds []view.Kind, done string, do func(*ops.Client, context.Context, view.Ref) error) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = takes(1, -1), a.completeRefs(kinds...)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, refs, err := a.targets(args, kinds)
@@ -31,12 +32,12 @@ func (a *app) action(cmd *cobra.Command, kinds []ops.Kind, done string, do func(
 	return cmd
 }
 
-func (a *app) targets(args []string, kinds []ops.Kind) (client *ops.Client, refs []ops.Ref, err error) {
+func (a *app) targets(args []string, kinds []view.Kind) (client *ops.Client, refs []view.Ref, err error) {
 	// To kubectl that would be a type and a name, and here it would be two objects of the default kind.
-	if kind, isKind := ops.ParseKind(args[0]); isKind && len(args) > 1 {
+	if kind, isKind := view.ParseKind(args[0]); isKind && len(args) > 1 {
 		return nil, nil, fmt.Errorf("write the type and the name as one word: %s/%s", kind.Singular(), args[1])
 	}
-	refs = make([]ops.Ref, len(args))
+	refs = make([]view.Ref, len(args))
 	for i, arg := range args {
 		if client, refs[i], err = a.target(arg, kinds...); err != nil {
 			return nil, nil, err
@@ -53,13 +54,13 @@ func suspendCommand(a *app) *cobra.Command {
 		Example: `  kubectl ray suspend dev
   kubectl ray suspend raycronjob/nightly`,
 		PreRunE: func(cmd *cobra.Command, args []string) error {
-			client, refs, err := a.targets(args, ops.Kinds)
+			client, refs, err := a.targets(args, view.Kinds)
 			if err == nil {
 				a.warnOfConsequences(cmd.Context(), client, ops.Suspend, refs)
 			}
 			return err
 		},
-	}, ops.Kinds, "suspended", (*ops.Client).Suspend)
+	}, view.Kinds, "suspended", (*ops.Client).Suspend)
 }
 
 func resumeCommand(a *app) *cobra.Command {
@@ -68,12 +69,12 @@ func resumeCommand(a *app) *cobra.Command {
 		Short: "Undo a suspension",
 		Example: `  kubectl ray resume dev
   kubectl ray resume raycronjob/nightly`,
-	}, ops.Kinds, "resumed", (*ops.Client).Resume)
+	}, view.Kinds, "resumed", (*ops.Client).Resume)
 }
 
 func upgradeCommand(a *app) *cobra.Command {
 	const pause, resume = "  kubectl ray upgrade pause greeter", "  kubectl ray upgrade resume greeter"
-	services := []ops.Kind{ops.Service}
+	services := []view.Kind{view.Service}
 	return parent(&cobra.Command{Use: "upgrade", Short: "Pause or resume the upgrade of a service", Example: pause + "\n" + resume},
 		a.action(&cobra.Command{Use: "pause SERVICE...", Short: "Move no more traffic to a service's new cluster", Example: pause},
 			services, "upgrade paused", (*ops.Client).PauseUpgrade),

@@ -11,7 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // completionTimeout keeps a slow cluster from freezing the shell.
@@ -45,11 +47,11 @@ func names(prefix string, objects []client.Object) (words []string) {
 }
 
 // completeRefs offers the bare names of the first kind, and TYPE/NAME for the others.
-func (a *app) completeRefs(kinds ...ops.Kind) cobra.CompletionFunc {
+func (a *app) completeRefs(kinds ...view.Kind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		var words []string
 		word, _, hasType := strings.Cut(typed, "/")
-		typedKind, _ := ops.ParseKind(word)
+		typedKind, _ := view.ParseKind(word)
 		for i, kind := range kinds {
 			switch {
 			case hasType && kind == typedKind:
@@ -90,9 +92,9 @@ func (a *app) completeGroups(cmd *cobra.Command, args []string, typed string) ([
 		named = args[0]
 	}
 	var words []string
-	for _, object := range a.objects(cmd, ops.Cluster.NewList()) {
+	for _, object := range a.objects(cmd, view.Cluster.NewList()) {
 		if cluster, ok := object.(*rayv1.RayCluster); ok && (named == "" || named == cluster.Name) {
-			words = append(words, ops.GroupNames(cluster)...)
+			words = append(words, build.GroupNames(cluster)...)
 		}
 	}
 	return offer(words, typed)
@@ -101,5 +103,5 @@ func (a *app) completeGroups(cmd *cobra.Command, args []string, typed string) ([
 // clusterFlag adds -c, as --cluster is kubectl's.
 func (a *app) clusterFlag(cmd *cobra.Command, name *string, usage string) {
 	cmd.Flags().StringVarP(name, "ray-cluster", "c", "", usage)
-	_ = cmd.RegisterFlagCompletionFunc("ray-cluster", a.completeRefs(ops.Cluster))
+	_ = cmd.RegisterFlagCompletionFunc("ray-cluster", a.completeRefs(view.Cluster))
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/build"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func createCommand(a *app) *cobra.Command {
@@ -22,7 +23,7 @@ func createCommand(a *app) *cobra.Command {
 }
 
 type clusterRequest struct {
-	options      ops.ClusterOptions
+	options      build.ClusterOptions
 	file         string
 	dryRun, wait bool
 	timeout      time.Duration
@@ -83,7 +84,7 @@ func (r *clusterRequest) complete(a *app, cmd *cobra.Command, args []string) (er
 }
 
 func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
-	cluster, err := ops.BuildCluster(r.options)
+	cluster, err := build.Cluster(r.options)
 	if err != nil {
 		return err
 	}
@@ -100,12 +101,12 @@ func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
 	if err := c.Create(ctx, cluster); err != nil {
 		return err
 	}
-	ref := ops.RefOf(cluster)
+	ref := view.RefOf(cluster)
 	fmt.Fprintln(a.out, ref, "created")
 	if !r.wait {
 		return nil
 	}
-	_, err = a.await(ctx, c, ref, r.timeout, func(object client.Object) bool { return ops.Summarize(object).Health == ops.Healthy })
+	_, err = a.await(ctx, c, ref, r.timeout, func(object client.Object) bool { return view.Summarize(object).Health == view.Healthy })
 	if err != nil {
 		a.say("%s is still there. Delete it with: %s", ref, a.hint(ref.Namespace, "delete", ref.Name))
 		return err
@@ -127,18 +128,18 @@ func (a *app) tell(notes []string, err error) error {
 
 func createGroupCommand(a *app) *cobra.Command {
 	var cluster string
-	options := ops.ClusterOptions{WorkerGroups: make([]ops.GroupOptions, 1), Words: flagWords("--ray-cluster")}
+	options := build.ClusterOptions{WorkerGroups: make([]build.GroupOptions, 1), Words: flagWords("--ray-cluster")}
 	group := &options.WorkerGroups[0]
 	cmd := &cobra.Command{
 		Use: "workergroup GROUP --ray-cluster NAME", Short: "Add a worker group to a cluster",
 		Example: "  kubectl ray create workergroup gpu --ray-cluster dev --worker-gpu 1 --worker-memory 16Gi",
 		Args:    takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.target(cluster, ops.Cluster)
+			c, ref, err := a.target(cluster, view.Cluster)
 			if err != nil {
 				return err
 			}
-			group.Name = cmp.Or(args[0], ops.DefaultGroup)
+			group.Name = cmp.Or(args[0], build.DefaultGroup)
 			if err := a.tell(c.AddGroup(cmd.Context(), ref, options)); err != nil {
 				return err
 			}

@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/remora-ray/remora/internal/model/yamljson"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/build"
 )
 
 // plainWords replace the decoder's, which are about Go's types.
@@ -28,7 +28,7 @@ var plainWords = []struct {
 	{regexp.MustCompile(`cannot unmarshal .*`), `expected a mapping, such as "key: value"`},
 }
 
-func parseClusterFile(text []byte) (options ops.ClusterOptions, err error) {
+func parseClusterFile(text []byte) (options build.ClusterOptions, err error) {
 	document, err := yamljson.Object(string(text)) // For its limits, and the lines in its errors.
 	if err != nil {
 		return options, err

@@ -12,22 +12,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func deleteCommand(a *app) *cobra.Command {
 	var yes bool
-	shown := map[ops.Ref]types.UID{} // So that only what the user agreed to is deleted.
+	shown := map[view.Ref]types.UID{} // So that only what the user agreed to is deleted.
 	cmd := a.action(&cobra.Command{
 		Use:   "delete NAME|TYPE/NAME...",
 		Short: "Delete clusters, jobs, services or schedules",
 		Example: `  kubectl ray delete dev
   kubectl ray delete rayjob/train rayservice/greeter --yes
   kubectl ray delete workergroup gpu --ray-cluster dev`,
-	}, ops.Kinds, "deleted", func(client *ops.Client, ctx context.Context, ref ops.Ref) error {
+	}, view.Kinds, "deleted", func(client *ops.Client, ctx context.Context, ref view.Ref) error {
 		return client.Delete(ctx, ref, shown[ref])
 	})
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
-		client, refs, err := a.targets(args, ops.Kinds)
+		client, refs, err := a.targets(args, view.Kinds)
 		if err != nil {
 			return err
 		}
@@ -41,7 +42,7 @@ func deleteCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			shown[ref], list = object.GetUID(), append(list, fmt.Sprintf("%s (%s)", ref, ops.Summarize(object).State))
+			shown[ref], list = object.GetUID(), append(list, fmt.Sprintf("%s (%s)", ref, view.Summarize(object).State))
 		}
 		return a.confirm(cmd.Context(), "Delete "+strings.Join(list, ", ")+" in the namespace "+refs[0].Namespace)
 	}
@@ -52,7 +53,7 @@ func deleteCommand(a *app) *cobra.Command {
 
 // warnOfConsequences names what fails when the objects' pods go. An object that the action cannot be
 // done to is left for the action to report.
-func (a *app) warnOfConsequences(ctx context.Context, c *ops.Client, action ops.Action, refs []ops.Ref) {
+func (a *app) warnOfConsequences(ctx context.Context, c *ops.Client, action ops.Action, refs []view.Ref) {
 	var going []client.Object
 	for _, ref := range refs {
 		if object, err := c.Get(ctx, ref); err == nil && action.Check(object) == nil {
@@ -74,7 +75,7 @@ func deleteGroupCommand(a *app, yes *bool) *cobra.Command {
 			if args[0] == "" {
 				return usageError(cmd, errors.New("the group's name is empty"))
 			}
-			client, ref, err := a.target(cluster, ops.Cluster)
+			client, ref, err := a.target(cluster, view.Cluster)
 			if err == nil && !*yes {
 				err = a.confirm(cmd.Context(), fmt.Sprintf("Delete the worker group %s of %s", args[0], ref))
 			}

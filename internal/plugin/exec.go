@@ -17,6 +17,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 type execFlags struct {
@@ -63,7 +64,7 @@ func execCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) choosePod(ctx context.Context, c *ops.Client, ref ops.Ref, f *execFlags) (*corev1.Pod, error) {
+func (a *app) choosePod(ctx context.Context, c *ops.Client, ref view.Ref, f *execFlags) (*corev1.Pod, error) {
 	cluster, err := c.ClusterOf(ctx, ref)
 	if err != nil {
 		return nil, err

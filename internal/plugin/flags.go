@@ -7,21 +7,21 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/build"
 )
 
 // nodeFlags adds the flags of the head or of the workers.
-func nodeFlags(flags *pflag.FlagSet, role string, node *ops.NodeOptions) {
+func nodeFlags(flags *pflag.FlagSet, role string, node *build.NodeOptions) {
 	of := map[string]string{"head": "the head", "worker": "each worker"}[role]
-	flags.StringVar(&node.CPU, role+"-cpu", "", "The CPUs of "+of+" (default "+ops.DefaultCPU+")")
-	flags.StringVar(&node.Memory, role+"-memory", "", "The memory of "+of+" (default "+ops.DefaultMemory+")")
+	flags.StringVar(&node.CPU, role+"-cpu", "", "The CPUs of "+of+" (default "+build.DefaultCPU+")")
+	flags.StringVar(&node.Memory, role+"-memory", "", "The memory of "+of+" (default "+build.DefaultMemory+")")
 	flags.StringVar(&node.GPU, role+"-gpu", "", "The GPUs of "+of)
 	flags.StringVar(&node.EphemeralStorage, role+"-ephemeral-storage", "", "The local disk of "+of)
 	flags.Var(pairs{&node.RayStartParams}, role+"-ray-start-params", "Flags of ray start on "+of+", as `name=value,...`")
 	flags.Var(pairs{&node.NodeSelectors}, role+"-node-selectors", "Labels of the nodes for "+of+", as `key=value,...`")
 }
 
-func groupFlags(flags *pflag.FlagSet, group *ops.GroupOptions) {
+func groupFlags(flags *pflag.FlagSet, group *build.GroupOptions) {
 	nodeFlags(flags, "worker", &group.NodeOptions)
 	flags.StringVar(&group.TPU, "worker-tpu", "", "The TPUs of each worker")
 	flags.Var(optionalCount{&group.Replicas}, "worker-replicas", "The number of replicas (default 1)")
@@ -31,8 +31,8 @@ func groupFlags(flags *pflag.FlagSet, group *ops.GroupOptions) {
 }
 
 // flagWords has a refusal name the flag at fault. name is what gives the object its name.
-func flagWords(name string) ops.Words {
-	words := ops.Words{
+func flagWords(name string) build.Words {
+	words := build.Words{
 		"name": name, "worker.name": "GROUP", "worker.num-of-hosts": "--num-of-hosts", "autoscaler.version": "--autoscaler",
 	}
 	for _, key := range []string{
@@ -50,10 +50,10 @@ func flagWords(name string) ops.Words {
 }
 
 // clusterFlags returns the flags that describe a new cluster with one group.
-func clusterFlags(options *ops.ClusterOptions, name string) *pflag.FlagSet {
+func clusterFlags(options *build.ClusterOptions, name string) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
-	options.WorkerGroups, options.Words = make([]ops.GroupOptions, 1), flagWords(name)
-	flags.StringVar(&options.RayVersion, "ray-version", "", "Ray's `version` (default: that of Ray's own image, or "+ops.DefaultRayVersion+")")
+	options.WorkerGroups, options.Words = make([]build.GroupOptions, 1), flagWords(name)
+	flags.StringVar(&options.RayVersion, "ray-version", "", "Ray's `version` (default: that of Ray's own image, or "+build.DefaultRayVersion+")")
 	flags.StringVar(&options.Image, "image", "", "The `image` of all pods (default: rayproject/ray of that version)")
 	flags.VarPF(optionalBool{&options.TokenAuth}, "token-auth", "",
 		"Have Ray ask for the cluster's token; =false opens it to all pods (default: as the operator is set)",
@@ -67,7 +67,7 @@ func clusterFlags(options *ops.ClusterOptions, name string) *pflag.FlagSet {
 	return flags
 }
 
-func metadataFlags(flags *pflag.FlagSet, options *ops.ClusterOptions) {
+func metadataFlags(flags *pflag.FlagSet, options *build.ClusterOptions) {
 	flags.Var(pairs{&options.Labels}, "labels", "Labels, as `key=value,...`")
 	flags.Var(pairs{&options.Annotations}, "annotations", "Annotations, as `key=value,...`")
 }

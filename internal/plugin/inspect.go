@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // inspection is an object with all that belongs to it.
@@ -38,12 +39,12 @@ func (i *inspection) note(what string, err error) {
 
 // inspect reads those parts that the user may, as some of an answer is better than none. It leaves out the events.
 func inspect(ctx context.Context, c *ops.Client, object client.Object) *inspection {
-	i, summary := &inspection{object: object}, ops.Summarize(object)
-	if summary.Kind == ops.Cluster {
+	i, summary := &inspection{object: object}, view.Summarize(object)
+	if summary.Kind == view.Cluster {
 		summary.Clusters = []string{summary.Name}
 	}
 	for _, name := range summary.Clusters {
-		cluster, err := c.ClusterOf(ctx, ops.Ref{Kind: ops.Cluster, Namespace: summary.Namespace, Name: name})
+		cluster, err := c.ClusterOf(ctx, view.Ref{Kind: view.Cluster, Namespace: summary.Namespace, Name: name})
 		if i.note("the cluster", err); err == nil {
 			pods, err := c.Pods(ctx, cluster)
 			i.note("pods", err)
@@ -56,7 +57,7 @@ func inspect(ctx context.Context, c *ops.Client, object client.Object) *inspecti
 		i.submitters, err = c.Submitters(ctx, object)
 		i.note("the submitter", err)
 	case *rayv1.RayCronJob:
-		i.jobs, err = c.List(ctx, ops.Job.NewList(), client.InNamespace(summary.Namespace), client.MatchingLabels{rayv1.LabelCronJobName: summary.Name})
+		i.jobs, err = c.List(ctx, view.Job.NewList(), client.InNamespace(summary.Namespace), client.MatchingLabels{rayv1.LabelCronJobName: summary.Name})
 		i.note("jobs", err)
 		slices.SortFunc(i.jobs, func(a, b client.Object) int { return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time) })
 	}

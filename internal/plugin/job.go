@@ -10,6 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func jobCommand(a *app) *cobra.Command {
@@ -31,7 +32,7 @@ func jobLogsCommand(a *app) *cobra.Command {
 		Example: `  kubectl ray job logs train
   kubectl ray job logs train --attempt 2
   kubectl ray job logs train -f`,
-		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Job)),
+		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Job)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case cmd.Flags().Changed("attempt") && attempt < 1:
@@ -40,7 +41,7 @@ func jobLogsCommand(a *app) *cobra.Command {
 				return usageError(cmd, errors.New("--attempt cannot be combined with --follow"))
 			}
 			ctx := cmd.Context()
-			c, ref, err := a.target(args[0], ops.Job)
+			c, ref, err := a.target(args[0], view.Job)
 			if err != nil {
 				return err
 			}
@@ -61,7 +62,7 @@ func jobLogsCommand(a *app) *cobra.Command {
 }
 
 // awaitJob shows a job's progress until it has got somewhere, or has ended.
-func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref ops.Ref, there func(*rayv1.RayJobStatus) bool) (*rayv1.RayJob, error) {
+func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref view.Ref, there func(*rayv1.RayJobStatus) bool) (*rayv1.RayJob, error) {
 	object, err := a.await(ctx, c, ref, 0, func(object client.Object) bool {
 		job, _ := object.(*rayv1.RayJob)
 		return job.Status.JobDeploymentStatus.Finished() || there(&job.Status)
@@ -71,7 +72,7 @@ func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref ops.Ref, there fu
 }
 
 // followJob shows what a job waits for, then prints its log, and returns the job once it has its result.
-func (a *app) followJob(ctx context.Context, c *ops.Client, ref ops.Ref, options ops.LogOptions) (*rayv1.RayJob, error) {
+func (a *app) followJob(ctx context.Context, c *ops.Client, ref view.Ref, options ops.LogOptions) (*rayv1.RayJob, error) {
 	invalid := func(status *rayv1.RayJobStatus) bool {
 		return status.JobDeploymentStatus == rayv1.JobDeploymentStatusValidationFailed
 	}
@@ -119,7 +120,7 @@ func (p *logPrinter) missing(text string) {
 
 // announceResult says how a job ended. For a failure it returns the entrypoint's exit status, or 1.
 func (a *app) announceResult(job *rayv1.RayJob) error {
-	ref, status := ops.RefOf(job), &job.Status
+	ref, status := view.RefOf(job), &job.Status
 	switch status.Result() {
 	case rayv1.ResultSucceeded:
 		a.sayAs(green, "Succeeded:", "%s", ref)
@@ -150,9 +151,9 @@ func jobStopCommand(a *app) *cobra.Command {
 		Use: "stop NAME", Short: "Stop a job that is running",
 		Long:    "Stop a job that is running. It is not retried, and its RayJob stays.",
 		Example: "  kubectl ray job stop train",
-		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Job)),
+		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Job)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.target(args[0], ops.Job)
+			c, ref, err := a.target(args[0], view.Job)
 			if err != nil {
 				return err
 			}
@@ -163,7 +164,7 @@ func jobStopCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) stopJob(ctx context.Context, c *ops.Client, ref ops.Ref, wait bool) error {
+func (a *app) stopJob(ctx context.Context, c *ops.Client, ref view.Ref, wait bool) error {
 	object, err := c.Get(ctx, ref)
 	if err != nil {
 		return err
@@ -195,7 +196,7 @@ func (a *app) stopJob(ctx context.Context, c *ops.Client, ref ops.Ref, wait bool
 // announceCluster says what becomes of the cluster of a job that has ended.
 func (a *app) announceCluster(job *rayv1.RayJob) {
 	spec, cluster := &job.Spec, job.Status.RayClusterName
-	remove := a.hint(job.Namespace, "delete", ops.RefOf(job).String())
+	remove := a.hint(job.Namespace, "delete", view.RefOf(job).String())
 	switch {
 	case spec.SelectsCluster() || cluster == "":
 	case spec.DeletionStrategy != nil:
@@ -211,15 +212,15 @@ func jobRerunCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "rerun NAME", Short: "Run a finished job again, as a new RayJob",
 		Example: `  kubectl ray job logs -f "$(kubectl ray job rerun train)"`,
-		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Job)),
+		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Job)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.target(args[0], ops.Job)
+			c, ref, err := a.target(args[0], view.Job)
 			if err != nil {
 				return err
 			}
 			again, err := c.RunAgain(cmd.Context(), ref)
 			if err == nil {
-				fmt.Fprintln(a.out, ops.RefOf(again))
+				fmt.Fprintln(a.out, view.RefOf(again))
 			}
 			return err
 		},

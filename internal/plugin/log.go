@@ -13,6 +13,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func logCommand(a *app) *cobra.Command {
@@ -48,13 +49,13 @@ func logCommand(a *app) *cobra.Command {
 }
 
 // printLoggingLink needs no cluster to exist, as those logs outlive it.
-func (a *app) printLoggingLink(ctx context.Context, c *ops.Client, ref ops.Ref, nodeType string) error {
-	if ref.Kind != ops.Cluster {
+func (a *app) printLoggingLink(ctx context.Context, c *ops.Client, ref view.Ref, nodeType string) error {
+	if ref.Kind != view.Cluster {
 		object, err := c.Get(ctx, ref)
 		if err != nil {
 			return err
 		}
-		clusters := ops.Summarize(object).Clusters
+		clusters := view.Summarize(object).Clusters
 		if len(clusters) == 0 {
 			return fmt.Errorf("%s has no cluster", ref)
 		}

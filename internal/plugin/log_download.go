@@ -20,6 +20,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // packLogs runs in a Ray container, with the head's --temp-dir as $0. tar exits with 1 if a log grew meanwhile.
@@ -40,9 +41,9 @@ const gapsFile = "MISSING.txt"
 
 func (d *download) missing(text string) { d.gaps = append(d.gaps, text) }
 
-func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref ops.Ref, nodeType, folder string) error {
+func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref view.Ref, nodeType, folder string) error {
 	d := &download{client: c}
-	d.head = sync.OnceValues(func() (*ops.Head, error) { return c.Connect(ctx, ops.RefOf(d.cluster)) })
+	d.head = sync.OnceValues(func() (*ops.Head, error) { return c.Connect(ctx, view.RefOf(d.cluster)) })
 	pods, err := d.findPods(ctx, ref, nodeType)
 	if err == nil {
 		err = os.MkdirAll(folder, 0o750)
@@ -80,7 +81,7 @@ func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref ops.Ref, node
 }
 
 // findPods returns the cluster's pods, and for a job also its submitters, which outlive the cluster.
-func (d *download) findPods(ctx context.Context, ref ops.Ref, nodeType string) (pods []corev1.Pod, err error) {
+func (d *download) findPods(ctx context.Context, ref view.Ref, nodeType string) (pods []corev1.Pod, err error) {
 	object, err := d.client.Get(ctx, ref)
 	if job, isJob := object.(*rayv1.RayJob); isJob {
 		for _, attempt := range job.Status.Attempts {

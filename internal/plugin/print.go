@@ -12,7 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // printer writes rows as a table, or their objects in another format.
@@ -86,7 +86,7 @@ func (p *printer) all(rows []row, single bool) error {
 }
 
 func (a *app) printYAML(object client.Object) error {
-	manifest, err := ops.YAML(object)
+	manifest, err := view.YAML(object)
 	if err == nil {
 		_, err = a.out.Write(manifest)
 	}

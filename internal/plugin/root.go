@@ -16,7 +16,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 const exitInterrupted = 130
@@ -58,7 +58,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 }
 
 func (a *app) complain(err error) {
-	a.sayAs(red, "error:", "%s", ops.Explain(err))
+	a.sayAs(red, "error:", "%s", view.Explain(err))
 }
 
 func rootCommand(a *app) *cobra.Command {

@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func scaleCommand(a *app) *cobra.Command {
@@ -16,21 +18,21 @@ func scaleCommand(a *app) *cobra.Command {
   # With the autoscaler, set the bounds
   kubectl ray scale cluster dev -w gpu --min-replicas 0 --max-replicas 8`
 	var group string
-	var size ops.Size
+	var size build.Size
 	cmd := &cobra.Command{
 		Use: "cluster NAME", Aliases: []string{"raycluster"}, Short: "Set the number of workers in a group", Example: example,
-		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Cluster)),
+		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Cluster)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if size == (ops.Size{}) {
+			if size == (build.Size{}) {
 				return usageError(cmd, errors.New("give --replicas, --min-replicas or --max-replicas"))
 			}
-			client, ref, err := a.target(args[0], ops.Cluster)
+			client, ref, err := a.target(args[0], view.Cluster)
 			if err != nil {
 				return err
 			}
 			scaled, err := client.Scale(cmd.Context(), ref, group, size)
-			if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
-				refused.Reason = ops.RenameSize(refused.Reason, "--replicas", "--min-replicas", "--max-replicas")
+			if refused, ok := errors.AsType[*view.RefusedError](err); ok {
+				refused.Reason = build.RenameSize(refused.Reason, "--replicas", "--min-replicas", "--max-replicas")
 			}
 			if err != nil {
 				return err

@@ -17,6 +17,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/user/loopback"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // The local ports that are tried first, which are those that Ray's tools assume.
@@ -79,7 +80,7 @@ func listen(ctx context.Context, port uint16, insist bool) ([]net.Listener, erro
 	return listeners, err
 }
 
-func (s *session) run(ctx context.Context, ref ops.Ref, insist bool) error {
+func (s *session) run(ctx context.Context, ref view.Ref, insist bool) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	dashboard, err := listen(ctx, s.port, insist)
@@ -89,13 +90,13 @@ func (s *session) run(ctx context.Context, ref ops.Ref, insist bool) error {
 	s.door = s.newDoor(dashboard[0])
 	addresses := fmt.Sprintf("Ray Dashboard: http://%s\n", dashboard[0].Addr())
 	spec := &s.head.Cluster().Spec
-	extra, has := map[ops.Kind]struct {
+	extra, has := map[view.Kind]struct {
 		line   string
 		local  uint16
 		remote int32
 	}{
-		ops.Cluster: {"Ray Interactive Client: ray://%s\n", localClientPort, rayspec.ClientPort(spec)},
-		ops.Service: {"Ray Serve: http://%s\n", localServePort, rayspec.ServePort(rayspec.HeadGroup(spec).Ray())},
+		view.Cluster: {"Ray Interactive Client: ray://%s\n", localClientPort, rayspec.ClientPort(spec)},
+		view.Service: {"Ray Serve: http://%s\n", localServePort, rayspec.ServePort(rayspec.HeadGroup(spec).Ray())},
 	}[ref.Kind]
 	if has {
 		listeners, err := listen(ctx, extra.local, false)
@@ -134,7 +135,7 @@ func (s *session) newDoor(listener net.Listener) *door {
 	return d
 }
 
-func (s *session) explainToken(ref ops.Ref, dashboard net.Addr) {
+func (s *session) explainToken(ref view.Ref, dashboard net.Addr) {
 	getToken := s.hint(ref.Namespace, "get", "token", ref.String())
 	export := `export RAY_AUTH_MODE=token RAY_AUTH_TOKEN="$(` + getToken + `)"`
 	switch {
@@ -142,7 +143,7 @@ func (s *session) explainToken(ref ops.Ref, dashboard net.Addr) {
 	case s.door.secret != "":
 		s.say("In a browser, this address needs no token. Keep it to yourself:\n  http://%s/%s/", dashboard, s.door.secret)
 		s.say("For Ray's CLI and Ray Client:\n  %s RAY_API_SERVER_ADDRESS=http://%s", export, dashboard)
-	case ref.Kind == ops.Cluster:
+	case ref.Kind == view.Cluster:
 		s.say("The dashboard needs no token here, and answers only you. Ray Client needs it:\n  %s", export)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func statusCommand(a *app) *cobra.Command {
@@ -18,9 +19,9 @@ func statusCommand(a *app) *cobra.Command {
 		Example: `  kubectl ray status dev
   kubectl ray status rayjob/train
   kubectl ray status rayservice/greeter`,
-		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(ops.Kinds...)),
+		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Kinds...)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.target(args[0], ops.Kinds...)
+			c, ref, err := a.target(args[0], view.Kinds...)
 			if err != nil {
 				return err
 			}
@@ -43,8 +44,8 @@ func statusCommand(a *app) *cobra.Command {
 }
 
 // suggestKind helps whoever gave the bare name of something other than a cluster.
-func (a *app) suggestKind(ctx context.Context, c *ops.Client, ref ops.Ref, notFound error) error {
-	for _, ref.Kind = range []ops.Kind{ops.Job, ops.Service, ops.CronJob} {
+func (a *app) suggestKind(ctx context.Context, c *ops.Client, ref view.Ref, notFound error) error {
+	for _, ref.Kind = range []view.Kind{view.Job, view.Service, view.CronJob} {
 		if _, err := c.Get(ctx, ref); err == nil {
 			return fmt.Errorf("%w\nA bare name is a cluster. Try: %s", notFound, a.hint(ref.Namespace, "status", ref.String()))
 		}

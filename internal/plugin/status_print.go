@@ -19,6 +19,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // So much of each list fits on one screen.
@@ -29,7 +30,7 @@ const (
 	detailWidth = 160
 )
 
-var healthColours = map[ops.Health]colour{ops.Healthy: green, ops.Done: green, ops.Busy: yellow, ops.Stuck: red, ops.Failed: red}
+var healthColours = map[view.Health]colour{view.Healthy: green, view.Done: green, view.Busy: yellow, view.Stuck: red, view.Failed: red}
 
 // screen builds the text of status.
 type screen struct {
@@ -40,12 +41,12 @@ type screen struct {
 func (a *app) printStatus(i *inspection) error {
 	s := &screen{palette: paletteFor(a.out)}
 	s.title(i.object)
-	cause, advice := i.diagnosis(a.hint(i.object.GetNamespace(), "resume", ops.RefOf(i.object).String()))
+	cause, advice := i.diagnosis(a.hint(i.object.GetNamespace(), "resume", view.RefOf(i.object).String()))
 	s.field("Cause", cause)
 	if kill := i.lastMemoryKill(); kill != "" && !strings.Contains(cause, "OOMKilled") {
 		s.field("Earlier", kill)
 		if advice == "" || strings.HasPrefix(cause, rayv1.ReasonHeadLost) {
-			advice = ops.Advice(kill)
+			advice = view.Advice(kill)
 		}
 	}
 	s.field("Try", advice)
@@ -58,7 +59,7 @@ func (a *app) printStatus(i *inspection) error {
 		s.applications(object)
 	case *rayv1.RayCronJob:
 		s.field("Schedule", object.Spec.Schedule)
-		next, text := ops.NextRun(object)
+		next, text := view.NextRun(object)
 		if next != nil {
 			text += ", " + until(next)
 		}
@@ -82,16 +83,16 @@ func (a *app) printStatus(i *inspection) error {
 }
 
 func (s *screen) title(object client.Object) {
-	summary := ops.Summarize(object)
+	summary := view.Summarize(object)
 	state := summary.State
-	if summary.Health == ops.Stuck {
+	if summary.Health == view.Stuck {
 		state += " (stuck)"
 	}
 	facts := []string{age(&metav1.Time{Time: summary.Created}) + " old"}
 	if held := summary.Resources; !held.CPU.IsZero() || !held.Memory.IsZero() || !held.GPU.IsZero() {
 		facts = append(facts, held.CPU.String()+" CPUs", held.Memory.String(), held.GPU.String()+" GPUs")
 	}
-	fmt.Fprintf(s, "%s  %s  %s\n", s.paint(bold, ops.RefOf(object).String()), s.paint(healthColours[summary.Health], plain(state)), strings.Join(facts, ", "))
+	fmt.Fprintf(s, "%s  %s  %s\n", s.paint(bold, view.RefOf(object).String()), s.paint(healthColours[summary.Health], plain(state)), strings.Join(facts, ", "))
 }
 
 // field prints a label and its text, with further lines under the first, unless the text is empty.
@@ -153,7 +154,7 @@ func (s *screen) job(job *rayv1.RayJob) {
 		if attempt.RayClusterName != status.RayClusterName {
 			rows = append(rows, row{cells: map[string]string{
 				"NAME": count(attempt.Number), "REASON": attempt.Reason, "ENDED": age(attempt.EndTime),
-				"MESSAGE": ops.Headline(ops.AttemptMessage(&attempt)),
+				"MESSAGE": view.Headline(view.AttemptMessage(&attempt)),
 			}})
 		}
 	}

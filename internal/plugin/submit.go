@@ -21,7 +21,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/shared/ray"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/pack"
 )
 
@@ -30,7 +30,7 @@ const defaultTTL = 60
 
 // submitFlags are the flags of job submit.
 type submitFlags struct {
-	ops.JobOptions
+	build.JobOptions
 	all, cluster *pflag.FlagSet
 
 	file, workingDir           string
@@ -232,10 +232,10 @@ func (f *submitFlags) baseJob(a *app) (job *rayv1.RayJob, err error) {
 		if f.workingDir == "" || strings.Contains(f.workingDir, "://") { // A URI may hold a credential.
 			folder = ""
 		}
-		f.Name = ops.NewJobName(filepath.Base(folder))
+		f.Name = build.NewJobName(filepath.Base(folder))
 	}
 	f.Interactive = true
-	return ops.BuildJob(f.JobOptions)
+	return build.Job(f.JobOptions)
 }
 
 // fillRequest completes what Ray is sent. A flag wins over the RayJob's field.

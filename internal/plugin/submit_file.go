@@ -16,7 +16,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/yamljson"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/build"
 )
 
 func (f *submitFlags) jobFromFile(a *app) (*rayv1.RayJob, error) {
@@ -34,7 +34,7 @@ func (f *submitFlags) jobFromFile(a *app) (*rayv1.RayJob, error) {
 	}
 	name := cmp.Or(f.Name, job.Name)
 	if name == "" {
-		name = ops.NewJobName(job.GenerateName)
+		name = build.NewJobName(job.GenerateName)
 	}
 	// What `kubectl get -o yaml` added belongs to an earlier object.
 	job.Status, job.ObjectMeta = rayv1.RayJobStatus{}, metav1.ObjectMeta{
@@ -47,7 +47,7 @@ func (f *submitFlags) jobFromFile(a *app) (*rayv1.RayJob, error) {
 	case f.all.Changed("ttl-seconds-after-finished"):
 		spec.ShutdownAfterJobFinishes, spec.TTLSecondsAfterFinished = true, f.TTLSeconds
 	}
-	if err := ops.CheckJob(job); err != nil {
+	if err := build.ValidateJob(job); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.file, err)
 	}
 	return job, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/remora-ray/remora/internal/shared/sleep"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/pack"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // handOver waits for the cluster, uploads the packages and submits the job.
@@ -37,7 +38,7 @@ func (s *submission) handOver(ctx context.Context) (dashboard *ray.Client, err e
 		return nil, fmt.Errorf("%s did not start: %s: %s", s.ref, job.Status.Reason, job.Status.Message)
 	}
 
-	cluster := ops.Ref{Kind: ops.Cluster, Namespace: job.Namespace, Name: job.Status.RayClusterName}
+	cluster := view.Ref{Kind: view.Cluster, Namespace: job.Namespace, Name: job.Status.RayClusterName}
 	if dashboard, err = s.uploadAll(ctx, cluster); err == nil {
 		err = s.submit(ctx, dashboard)
 	}
@@ -48,7 +49,7 @@ func (s *submission) handOver(ctx context.Context) (dashboard *ray.Client, err e
 }
 
 // uploadAll gives one run of the head all packages. It gives up as soon as the RayJob does.
-func (s *submission) uploadAll(ctx context.Context, cluster ops.Ref) (dashboard *ray.Client, err error) {
+func (s *submission) uploadAll(ctx context.Context, cluster view.Ref) (dashboard *ray.Client, err error) {
 	wanted, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -90,7 +91,7 @@ func (s *submission) uploadAll(ctx context.Context, cluster ops.Ref) (dashboard 
 func (s *submission) persist(ctx context.Context, call func() error) error {
 	for start := time.Now(); ; {
 		err := call()
-		_, refused := errors.AsType[*ops.RefusedError](err)
+		_, refused := errors.AsType[*view.RefusedError](err)
 		if kind := ray.KindOf(err); kind != ray.Unreachable && kind != ray.Faulty || refused || change.Refused(err) || time.Since(start) > rayPatience {
 			return err
 		}
@@ -165,5 +166,5 @@ func (s *submission) lateOutcome(object client.Object) error {
 	if job, _ := object.(*rayv1.RayJob); job.Status.JobStatus != "" {
 		return nil
 	}
-	return &ops.RefusedError{Reason: s.ref.String() + " no longer waits for its job"}
+	return &view.RefusedError{Reason: s.ref.String() + " no longer waits for its job"}
 }

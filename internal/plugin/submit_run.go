@@ -21,6 +21,7 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/pack"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 const (
@@ -52,14 +53,14 @@ type submission struct {
 	direct http.RoundTripper
 
 	ops *ops.Client
-	ref ops.Ref
+	ref view.Ref
 }
 
 func (s *submission) run(ctx context.Context) (err error) {
 	if s.ops, err = s.client(); err != nil {
 		return err
 	}
-	s.ref, s.ops.OwnToken = ops.RefOf(s.job), cmp.Or(s.flags.direct.token(), s.ops.OwnToken)
+	s.ref, s.ops.OwnToken = view.RefOf(s.job), cmp.Or(s.flags.direct.token(), s.ops.OwnToken)
 	if err := s.checkAhead(ctx); err != nil {
 		return err
 	}
@@ -139,7 +140,7 @@ func (s *submission) launch(ctx context.Context) (_ *ray.Client, ended *rayv1.Ra
 
 // verdict returns the RayJob if it has failed. The operator may learn of a lost head later than we do.
 func (s *submission) verdict(ctx context.Context, why error) (failed *rayv1.RayJob) {
-	_, noHead := errors.AsType[*ops.RefusedError](why)
+	_, noHead := errors.AsType[*view.RefusedError](why)
 	_, fromRay := errors.AsType[*ray.Error](why)
 	answered := ray.KindOf(why) == ray.Rejected || ray.KindOf(why) == ray.Unauthorized
 	headInDoubt := noHead || errors.Is(why, errHeadRestarted) || fromRay && !answered
@@ -170,16 +171,16 @@ func (s *submission) sayHowToGoOn() {
 func (s *submission) checkAhead(ctx context.Context) error {
 	var reached client.Object = s.job
 	if name := s.job.Spec.ClusterSelector[rayv1.LabelCluster]; name != "" {
-		cluster, err := s.ops.ClusterOf(ctx, ops.Ref{Kind: ops.Cluster, Namespace: s.ref.Namespace, Name: name})
+		cluster, err := s.ops.ClusterOf(ctx, view.Ref{Kind: view.Cluster, Namespace: s.ref.Namespace, Name: name})
 		if err != nil {
 			return err
 		}
-		if ops.Suspended(cluster) {
-			return fmt.Errorf("%s is suspended. Start it with: %s", ops.RefOf(cluster), s.hint(cluster.Namespace, "resume", name))
+		if view.Suspended(cluster) {
+			return fmt.Errorf("%s is suspended. Start it with: %s", view.RefOf(cluster), s.hint(cluster.Namespace, "resume", name))
 		}
 		// The RayJob would take the other job for its own, and stop it when it is deleted.
 		if ops.OpenDashboard.Check(cluster) == nil {
-			dashboard, err := s.reach(ctx, ops.RefOf(cluster))
+			dashboard, err := s.reach(ctx, view.RefOf(cluster))
 			if err != nil {
 				return err
 			}
@@ -196,7 +197,7 @@ func (s *submission) checkAhead(ctx context.Context) error {
 	rights := slices.DeleteFunc(ops.OpenDashboard.Rights(reached), func(right ops.Right) bool {
 		return right.Resource == "pods" && s.direct != nil || right.Resource == "secrets" && s.ops.OwnToken != ""
 	})
-	if err := s.ops.Permitted(ctx, s.ref.Namespace, append(rights, ops.CreateRight(ops.Job))...); err != nil {
+	if err := s.ops.Permitted(ctx, s.ref.Namespace, append(rights, ops.CreateRight(view.Job))...); err != nil {
 		return err
 	}
 	// Only the operator knows whether such a cluster gets a token.
@@ -231,7 +232,7 @@ func (s *submission) create(ctx context.Context) error {
 }
 
 // reach returns a client of a cluster's dashboard, whose connections end with the context.
-func (s *submission) reach(ctx context.Context, ref ops.Ref) (*ray.Client, error) {
+func (s *submission) reach(ctx context.Context, ref view.Ref) (*ray.Client, error) {
 	if s.direct == nil {
 		head, err := s.ops.Connect(ctx, ref)
 		if err != nil {

@@ -22,7 +22,9 @@ import (
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // A table is one subject of the get command.
@@ -42,23 +44,23 @@ type table struct {
 
 // The first columns of clusters, groups and nodes are those of KubeRay's plugin, which scripts count on.
 func tables(a *app) []table {
-	of := func(kind ops.Kind, short, header string) table {
+	of := func(kind view.Kind, short, header string) table {
 		return table{
 			noun: kind.Noun(), aliases: []string{kind.Singular(), kind.Resource()}, short: short,
 			header: header, blank: kind.NewList, rows: objectRows, complete: a.completeRefs(kind),
 		}
 	}
 	return []table{
-		of(ops.Cluster, "List clusters",
+		of(view.Cluster, "List clusters",
 			"NAME,NAMESPACE,DESIRED WORKERS,AVAILABLE WORKERS,CPUS,GPUS,TPUS,MEMORY,CONDITION,STATUS,AGE,ACCESS,OWNER*,CAUSE"),
-		of(ops.Job, "List jobs", "NAMESPACE+,NAME,STATUS,CLUSTER,CPUS,GPUS,MEMORY,DURATION,AGE,JOB ID*,OWNER*,CAUSE"),
-		of(ops.Service, "List services", "NAMESPACE+,NAME,STATUS,APPLICATIONS,ENDPOINTS,CLUSTER,CPUS,GPUS,MEMORY,AGE,PENDING CLUSTER*,CAUSE"),
-		of(ops.CronJob, "List schedules",
+		of(view.Job, "List jobs", "NAMESPACE+,NAME,STATUS,CLUSTER,CPUS,GPUS,MEMORY,DURATION,AGE,JOB ID*,OWNER*,CAUSE"),
+		of(view.Service, "List services", "NAMESPACE+,NAME,STATUS,APPLICATIONS,ENDPOINTS,CLUSTER,CPUS,GPUS,MEMORY,AGE,PENDING CLUSTER*,CAUSE"),
+		of(view.CronJob, "List schedules",
 			"NAMESPACE+,NAME,STATUS,SCHEDULE,ACTIVE,LAST RUN,AGE,NEXT RUN,TIME ZONE*,LAST SUCCESS*,CAUSE"),
 		{
 			noun: "workergroup", short: "List worker groups; -l matches their cluster's labels", nested: true,
 			header: "NAMESPACE+,NAME,MIN,MAX,REPLICAS,CPUS,GPUS,TPUS,MEMORY,CLUSTER,HOSTS*,IMAGE*",
-			blank:  ops.Cluster.NewList, rows: groupRows, complete: a.completeGroups,
+			blank:  view.Cluster.NewList, rows: groupRows, complete: a.completeGroups,
 			inCluster: func(name string) []client.ListOption {
 				if name == "" {
 					return nil
@@ -130,7 +132,7 @@ func until(due *metav1.Time) string {
 func count[N int | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
 func objectRows(object client.Object) []row {
-	summary := ops.Summarize(object)
+	summary := view.Summarize(object)
 	object.GetObjectKind().SetGroupVersionKind(rayv1.GroupVersion.WithKind(string(summary.Kind)))
 	r := newRow(object, summary.Resources)
 	r.cells["STATUS"], r.cells["CAUSE"], r.cells["CLUSTER"] = summary.State, summary.Cause, append(summary.Clusters, "")[0]
@@ -157,7 +159,7 @@ func objectRows(object client.Object) []row {
 	case *rayv1.RayCronJob:
 		r.cells["SCHEDULE"], r.cells["TIME ZONE"], r.cells["ACTIVE"] = object.Spec.Schedule, ptr.Deref(object.Spec.TimeZone, ""), count(len(object.Status.Active))
 		r.ages["LAST RUN"], r.ages["LAST SUCCESS"] = age(object.Status.LastScheduleTime), age(object.Status.LastSuccessfulTime)
-		next, _ := ops.NextRun(object)
+		next, _ := view.NextRun(object)
 		r.ages["NEXT RUN"] = until(next)
 	}
 	return []row{r}
@@ -218,7 +220,7 @@ func groupRows(object client.Object) (rows []row) {
 		}
 		alone := &rayv1.RayCluster{Spec: rayv1.RayClusterSpec{WorkerGroupSpecs: []rayv1.WorkerGroupSpec{*spec}}}
 		r := newRow(group, manifest.DesiredResources(alone, manifest.Options{}))
-		size := ops.SizeOf(spec)
+		size := build.SizeOf(spec)
 		r.cells["MIN"], r.cells["MAX"] = count(*size.Min), count(*size.Max)
 		r.cells["REPLICAS"] = fmt.Sprintf("%d/%d", int64(group.Status.Ready)/rayspec.Hosts(spec), rayspec.Replicas(spec))
 		r.cells["CLUSTER"], r.cells["HOSTS"], r.cells["IMAGE"] = cluster.Name, count(rayspec.Hosts(spec)), rayspec.WorkerGroup(spec).Ray().Image

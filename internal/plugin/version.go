@@ -9,7 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/remora-ray/remora/internal/shared/version"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func versionCommand(a *app) *cobra.Command {
@@ -39,7 +39,7 @@ func (a *app) printOperators(ctx context.Context) {
 	}
 	switch {
 	case err != nil:
-		a.warn("the operator cannot be looked for: %s", ops.Explain(err))
+		a.warn("the operator cannot be looked for: %s", view.Explain(err))
 	case len(found) == 0:
 		a.warn("no operator was found. Install Remora with its Helm chart.")
 	}

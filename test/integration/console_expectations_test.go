@@ -9,6 +9,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/console"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/test/browser"
@@ -169,7 +170,7 @@ spec: {schedule: "@daily", jobTemplate: {entrypoint: x, clusterSelector: {ray.io
 	for _, field := range []struct{ name, label, was string }{{"replicas", "Replicas", "1"}, {"min", "Minimum", "0"}} {
 		page.Fill("dialog [name="+field.name+"]", "100000")
 		page.Press(kb.Enter)
-		page.See("dialog", fmt.Sprintf("%s (100000) must be at most %d", field.label, ops.MaxReplicas))
+		page.See("dialog", fmt.Sprintf("%s (100000) must be at most %d", field.label, build.MaxReplicas))
 		page.Fill("dialog [name="+field.name+"]", field.was)
 	}
 	page.Fill("dialog [name=min]", "3")

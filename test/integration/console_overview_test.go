@@ -18,7 +18,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/console"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 	"github.com/remora-ray/remora/test/browser"
 	"github.com/remora-ray/remora/test/harness"
 )
@@ -33,7 +33,7 @@ func stageTeams(env *Env) {
 	for _, team := range []string{"language", "ranking", "vision"} {
 		env.Must(client.IgnoreAlreadyExists(plane.admin.Create(env.T.Context(),
 			&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team}})))
-		for _, kind := range ops.Kinds {
+		for _, kind := range view.Kinds {
 			env.Must(plane.admin.DeleteAllOf(env.T.Context(), kind.New(), client.InNamespace(team)))
 		}
 	}

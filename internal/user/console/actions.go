@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // An offer is a button. One with a refusal is disabled.
@@ -22,8 +24,8 @@ type offer struct {
 
 // offersFor lists an object's actions. Of two opposites it has the one that fits.
 func offersFor(object client.Object) []offer {
-	summary := ops.Summarize(object)
-	suspended, paused := ops.Suspended(object), ops.ResumeUpgrade.Check(object) == nil
+	summary := view.Summarize(object)
+	suspended, paused := view.Suspended(object), ops.ResumeUpgrade.Check(object) == nil
 	ended := summary.Health.Ended()
 	hidden := map[ops.Action]bool{
 		ops.Suspend: suspended || ended, ops.Resume: !suspended || ended,
@@ -41,7 +43,7 @@ func offersFor(object client.Object) []offer {
 
 // objection says why an action does not apply to an object that needs no naming, or nothing.
 func objection(action ops.Action, object client.Object) string {
-	return strings.Replace(explain(action.Check(object)), ops.RefOf(object).String(), "it", 1)
+	return strings.Replace(explain(action.Check(object)), view.RefOf(object).String(), "it", 1)
 }
 
 // consequences lists what else suffers if the object is deleted or suspended.
@@ -83,9 +85,9 @@ func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (r
 	pinned := s.clientIn(target.Namespace).Pinned(target, input.UID)
 	switch action := ops.Action(r.PathValue("action")); action {
 	case ops.Scale:
-		_, err = pinned.Scale(ctx, target, input.Group, ops.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max})
-		if refused, ok := errors.AsType[*ops.RefusedError](err); ok {
-			refused.Reason = ops.RenameSize(refused.Reason, "Replicas", "Minimum", "Maximum")
+		_, err = pinned.Scale(ctx, target, input.Group, build.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max})
+		if refused, ok := errors.AsType[*view.RefusedError](err); ok {
+			refused.Reason = build.RenameSize(refused.Reason, "Replicas", "Minimum", "Maximum")
 		}
 	case ops.Suspend:
 		err = pinned.Suspend(ctx, target)
@@ -104,7 +106,7 @@ func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (r
 		if err != nil {
 			return ref{}, err
 		}
-		target = ops.RefOf(again)
+		target = view.RefOf(again)
 	default:
 		err = refuse(fmt.Sprintf("there is no action %q", action))
 	}

@@ -19,7 +19,9 @@ import (
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 type clusterDetail struct {
@@ -30,14 +32,14 @@ type clusterDetail struct {
 	Pods       listing[pod] `json:"pods"`
 }
 
-func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods view) {
+func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods snapshot) {
 	pods.objects = maps.Clone(pods.objects)
 	maps.DeleteFunc(pods.objects, func(_ types.UID, pod client.Object) bool { return !metav1.IsControlledBy(pod, cluster) })
 	status := &cluster.Status
 	d.Conditions, d.Warnings = status.Conditions, status.Warnings
 	d.Cluster = &clusterDetail{
 		Groups: groupsOf(cluster, pods), Rollout: rolloutOf(cluster), Pods: podsOf(pods),
-		Autoscaled: rayspec.Autoscaling(&cluster.Spec), Requeues: ops.ScalingRequeues(cluster),
+		Autoscaled: rayspec.Autoscaling(&cluster.Spec), Requeues: view.ScalingRequeues(cluster),
 	}
 	d.note(
 		fact{Label: "Ray version", Text: cluster.Spec.RayVersion},
@@ -71,11 +73,11 @@ type group struct {
 	Each     resources `json:"each"`
 }
 
-func groupsOf(cluster *rayv1.RayCluster, pods view) []group {
-	status, running := &cluster.Status, int64(oneIf(!ops.Suspended(cluster)))
+func groupsOf(cluster *rayv1.RayCluster, pods snapshot) []group {
+	status, running := &cluster.Status, int64(oneIf(!view.Suspended(cluster)))
 	ready := map[string]int32{} // For a status of KubeRay's, which does not count by group.
 	for _, object := range pods.objects {
-		if listed, ok := object.(*corev1.Pod); ok && podOf(listed).Health == ops.Healthy {
+		if listed, ok := object.(*corev1.Pod); ok && podOf(listed).Health == view.Healthy {
 			ready[listed.Labels[rayv1.LabelGroup]]++
 		}
 	}
@@ -87,7 +89,7 @@ func groupsOf(cluster *rayv1.RayCluster, pods view) []group {
 	groups := []group{head}
 	for i := range cluster.Spec.WorkerGroupSpecs {
 		spec := &cluster.Spec.WorkerGroupSpecs[i]
-		size := ops.SizeOf(spec)
+		size := build.SizeOf(spec)
 		g := group{
 			Name: spec.GroupName, Replicas: *size.Replicas, Min: *size.Min,
 			Desired: running * rayspec.Replicas(spec) * rayspec.Hosts(spec), Ready: ready[spec.GroupName],
@@ -123,12 +125,12 @@ type rollout struct {
 
 func rolloutOf(cluster *rayv1.RayCluster) rollout {
 	r := rollout{
-		status: status{"Up to date", ops.Healthy}, Message: "No pod was made from an earlier spec.",
+		status: status{"Up to date", view.Healthy}, Message: "No pod was made from an earlier spec.",
 		Strategy: rayspec.UpgradeType(&cluster.Spec),
 		Pods:     max(int64(cluster.Status.DesiredWorkerReplicas)+1, int64(cluster.Status.OutdatedPods)), Outdated: cluster.Status.OutdatedPods,
 	}
 	if !kuberay.WrittenByRemora(cluster.Status.Conditions) {
-		r.status, r.Message = status{"Not reported", ops.Paused}, "Remora's operator has not reported on this cluster."
+		r.status, r.Message = status{"Not reported", view.Paused}, "Remora's operator has not reported on this cluster."
 		return r
 	}
 	condition := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionUpToDate)
@@ -137,11 +139,11 @@ func rolloutOf(cluster *rayv1.RayCluster) rollout {
 	}
 	switch r.Message = condition.Message; condition.Reason {
 	case rayv1.ReasonRollingUpdate, rayv1.ReasonRecreatingPods:
-		r.status = status{"Replacing pods", ops.Busy}
+		r.status = status{"Replacing pods", view.Busy}
 	case rayv1.ReasonRolloutStalled:
-		r.status = status{"Stalled", ops.Stuck}
+		r.status = status{"Stalled", view.Stuck}
 	default:
-		r.status = status{"Outdated", ops.Stuck}
+		r.status = status{"Outdated", view.Stuck}
 	}
 	return r
 }
@@ -157,14 +159,14 @@ type pod struct {
 }
 
 // podsOf puts the head first and then the pods in trouble, so that a long list is cut where all is well.
-func podsOf(pods view) listing[pod] {
+func podsOf(pods snapshot) listing[pod] {
 	var all []pod
 	for _, object := range pods.objects {
 		if listed, ok := object.(*corev1.Pod); ok {
 			all = append(all, podOf(listed))
 		}
 	}
-	urgency := []ops.Health{ops.Stuck, ops.Busy, ops.Paused, ops.Healthy}
+	urgency := []view.Health{view.Stuck, view.Busy, view.Paused, view.Healthy}
 	slices.SortFunc(all, func(a, b pod) int {
 		return cmp.Or(int(oneIf(b.head)-oneIf(a.head)), slices.Index(urgency, a.Health)-slices.Index(urgency, b.Health), cmp.Compare(a.Name, b.Name))
 	})
@@ -178,13 +180,13 @@ func podOf(listed *corev1.Pod) pod {
 	}
 	switch p.State, p.Trouble = ops.PodState(listed); {
 	case listed.DeletionTimestamp != nil:
-		p.Health = ops.Paused
+		p.Health = view.Paused
 	case p.Trouble != "":
-		p.Health = ops.Stuck
+		p.Health = view.Stuck
 	case raypod.Ready(listed):
-		p.Health = ops.Healthy
+		p.Health = view.Healthy
 	default:
-		p.Health = ops.Busy
+		p.Health = view.Busy
 	}
 	return p
 }

@@ -12,8 +12,8 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-func readyWorkers(count int) view {
-	pods := view{objects: map[types.UID]client.Object{}, loaded: true}
+func readyWorkers(count int) snapshot {
+	pods := snapshot{objects: map[types.UID]client.Object{}, loaded: true}
 	for i := range count {
 		name := fmt.Sprintf("worker-%03d", i)
 		pods.objects[types.UID(name)] = &corev1.Pod{
@@ -43,7 +43,7 @@ func TestAClusterOfKubeRaysIsCountedFromItsPodsAndNotCalledUpToDate(t *testing.T
 	}
 	pods := readyWorkers(4)
 	pods.objects["worker-000"].GetOwnerReferences()[0].UID = "an earlier cluster"
-	got := describe(cluster, pods, view{}).Cluster
+	got := describe(cluster, pods, snapshot{}).Cluster
 	if gpu := got.Groups[1]; gpu.Ready != 3 || gpu.Desired != 4 || got.Rollout.State != "Not reported" {
 		t.Errorf("got %+v and %+v", gpu, got.Rollout)
 	}

@@ -7,10 +7,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
-func (d *detail) describeCronJob(cronJob *rayv1.RayCronJob, jobs view) {
+func (d *detail) describeCronJob(cronJob *rayv1.RayCronJob, jobs snapshot) {
 	var own []row
 	for _, job := range jobs.objects {
 		if metav1.IsControlledBy(job, cronJob) {
@@ -20,7 +20,7 @@ func (d *detail) describeCronJob(cronJob *rayv1.RayCronJob, jobs view) {
 	slices.SortFunc(own, func(a, b row) int { return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name)) })
 	spec, status := &cronJob.Spec, &cronJob.Status
 	d.Conditions, d.Jobs = status.Conditions, new(listingOf(own, jobs))
-	next, nextText := ops.NextRun(cronJob)
+	next, nextText := view.NextRun(cronJob)
 	d.note(
 		fact{Label: "Schedule", Text: spec.Schedule},
 		fact{Label: "Time zone", Text: *cmp.Or(spec.TimeZone, new("The operator's"))},

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // dashboards serves Ray's own dashboards. Each runs a tenant's code in the user's browser, so each has
@@ -48,7 +49,7 @@ func (d *dashboards) siteFor(r *http.Request) (*site, error) {
 		return nil, err
 	}
 	// The head needs no closing: it has made no connection yet, and drops those that fall idle.
-	head, err := client.Pinned(ops.RefOf(cluster), cluster.UID).Connect(ctx, ops.RefOf(cluster))
+	head, err := client.Pinned(view.RefOf(cluster), cluster.UID).Connect(ctx, view.RefOf(cluster))
 	if err != nil {
 		return nil, err
 	}

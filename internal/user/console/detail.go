@@ -16,6 +16,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // maxListed is how many pods, jobs or events a page is sent.
@@ -64,7 +65,7 @@ type listing[T any] struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func listingOf[T any](items []T, from view) listing[T] {
+func listingOf[T any](items []T, from snapshot) listing[T] {
 	return listing[T]{append([]T{}, items[:min(len(items), maxListed)]...), len(items), from.loaded, explain(from.problem)}
 }
 
@@ -82,10 +83,10 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 	events := watchHere(&corev1.EventList{}, client.MatchingFields{"involvedObject.kind": string(target.Kind), "involvedObject.name": target.Name})
 	var children *mirror
 	switch target.Kind {
-	case ops.Cluster:
+	case view.Cluster:
 		children = watchHere(&corev1.PodList{}, ops.RayPods(target.Name))
-	case ops.CronJob:
-		children = watchHere(ops.Job.NewList(), client.MatchingLabels{rayv1.LabelCronJobName: target.Name})
+	case view.CronJob:
+		children = watchHere(view.Job.NewList(), client.MatchingLabels{rayv1.LabelCronJobName: target.Name})
 	}
 
 	rights := rights{client: s.client, expired: &changes, verdicts: map[string]verdict{}}
@@ -113,11 +114,11 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 }
 
 // describe makes an object's page. Related are a cluster's pods, a cron job's jobs, or else the cluster in use.
-func describe(object client.Object, related, events view) *detail {
+func describe(object client.Object, related, events snapshot) *detail {
 	d := &detail{Row: rowOf(object), Actions: offersFor(object), Events: happeningsOf(object, events)}
-	d.Row.Cause = ops.FullCause(object)
-	d.Advice = ops.Advice(d.Row.Cause)
-	text, err := ops.YAML(object)
+	d.Row.Cause = view.FullCause(object)
+	d.Advice = view.Advice(d.Row.Cause)
+	text, err := view.YAML(object)
 	d.YAML = cmp.Or(explain(err), string(text))
 	switch object := object.(type) {
 	case *rayv1.RayCluster:

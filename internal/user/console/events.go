@@ -21,7 +21,7 @@ type happening struct {
 }
 
 // happeningsOf leaves out the events of an earlier object of the same name.
-func happeningsOf(object client.Object, events view) listing[happening] {
+func happeningsOf(object client.Object, events snapshot) listing[happening] {
 	var all []happening
 	for _, listed := range events.objects {
 		if event, ok := listed.(*corev1.Event); ok && event.InvolvedObject.UID == object.GetUID() {

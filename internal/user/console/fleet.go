@@ -16,22 +16,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // The fleet is every Ray object that the user may list. All pages share its watches.
 type fleet struct {
 	options Options
 	bell    bell
-	mirrors map[ops.Kind]*mirror
+	mirrors map[view.Kind]*mirror
 }
 
 func watchFleet(ctx context.Context, c *ops.Client, options Options) *fleet {
-	f := &fleet{options: options, mirrors: map[ops.Kind]*mirror{}}
+	f := &fleet{options: options, mirrors: map[view.Kind]*mirror{}}
 	scopes := [][]client.ListOption{nil, {client.InNamespace(options.Namespace)}}
 	if options.OnlyNamespace {
 		scopes = scopes[1:]
 	}
-	for _, kind := range ops.Kinds {
+	for _, kind := range view.Kinds {
 		f.mirrors[kind] = watch(ctx, c, &f.bell, kind.NewList(), scopes...)
 	}
 	return f
@@ -67,7 +68,7 @@ func (f *fleet) send(ctx context.Context, _ *http.Request, socket *websocket.Con
 	var sent map[types.UID]client.Object
 	return f.bell.onRing(ctx, func() error {
 		update := fleetUpdate{Session: first, Gone: []ref{}, Rows: []row{}, Loaded: true}
-		views, objects := map[ops.Kind]view{}, map[types.UID]client.Object{}
+		views, objects := map[view.Kind]snapshot{}, map[types.UID]client.Object{}
 		for kind, mirror := range f.mirrors {
 			views[kind] = mirror.look()
 			update.Loaded = update.Loaded && views[kind].loaded
@@ -75,7 +76,7 @@ func (f *fleet) send(ctx context.Context, _ *http.Request, socket *websocket.Con
 		}
 		for uid, object := range sent {
 			if objects[uid] == nil {
-				update.Gone = append(update.Gone, refTo(ops.RefOf(object)))
+				update.Gone = append(update.Gone, refTo(view.RefOf(object)))
 			}
 		}
 		for uid, object := range objects {
@@ -89,10 +90,10 @@ func (f *fleet) send(ctx context.Context, _ *http.Request, socket *websocket.Con
 }
 
 // problemsOf says, once for all kinds, what the overview lacks.
-func problemsOf(views map[ops.Kind]view, namespace string) []problem {
+func problemsOf(views map[view.Kind]snapshot, namespace string) []problem {
 	problems := []problem{}
 	var narrowed, forbidden, absent []string
-	for _, kind := range ops.Kinds {
+	for _, kind := range view.Kinds {
 		switch v, name := views[kind], string(kind)+"s"; {
 		case apierrors.IsForbidden(v.problem):
 			forbidden = append(forbidden, name)

@@ -12,12 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // formDefaults are what the form shows in its empty fields.
 var formDefaults = map[string]string{
-	"rayVersion": ops.DefaultRayVersion, "image": ops.DefaultImage(ops.DefaultRayVersion), "cpu": ops.DefaultCPU, "memory": ops.DefaultMemory,
+	"rayVersion": build.DefaultRayVersion, "image": build.DefaultImage(build.DefaultRayVersion), "cpu": build.DefaultCPU, "memory": build.DefaultMemory,
 }
 
 // A form is a new job or cluster, as it was typed.
@@ -45,7 +47,7 @@ type form struct {
 }
 
 // formWords are the form's labels, with that of the section where two fields share one.
-var formWords = ops.Words{
+var formWords = build.Words{
 	"name": "Name", "entrypoint": "Command", "runtime-env": "Runtime environment", "ray-cluster": "Existing cluster",
 	"ray-version": "Version", "image": "Image", "run-as-user": "User ID",
 	"head.cpu": "Head CPUs", "head.memory": "Head Memory", "head.gpu": "Head GPUs",
@@ -54,12 +56,12 @@ var formWords = ops.Words{
 }
 
 // options reads the fields that are in sight.
-func (f *form) options() (options ops.JobOptions, wrong error) {
-	options = ops.JobOptions{
-		ClusterOptions: ops.ClusterOptions{
+func (f *form) options() (options build.JobOptions, wrong error) {
+	options = build.JobOptions{
+		ClusterOptions: build.ClusterOptions{
 			Name: strings.TrimSpace(f.Name), Namespace: strings.TrimSpace(f.Namespace), Words: formWords,
 			RayVersion: f.RayVersion, Image: f.Image,
-			Head: ops.NodeOptions{CPU: f.HeadCPU, Memory: f.HeadMemory, GPU: f.HeadGPU},
+			Head: build.NodeOptions{CPU: f.HeadCPU, Memory: f.HeadMemory, GPU: f.HeadGPU},
 		},
 		Entrypoint: f.Entrypoint, RuntimeEnvYAML: f.RuntimeEnv,
 		ExistingCluster: strings.TrimSpace(f.ExistingCluster), KeepCluster: f.KeepCluster,
@@ -88,8 +90,8 @@ func (f *form) options() (options ops.JobOptions, wrong error) {
 		return new(int32(number))
 	}
 	options.RunAsUser = count("run-as-user", f.RunAsUser)
-	workers := ops.GroupOptions{
-		NodeOptions: ops.NodeOptions{CPU: f.WorkerCPU, Memory: f.WorkerMemory, GPU: f.WorkerGPU},
+	workers := build.GroupOptions{
+		NodeOptions: build.NodeOptions{CPU: f.WorkerCPU, Memory: f.WorkerMemory, GPU: f.WorkerGPU},
 		Replicas:    count("worker.replicas", f.Workers),
 	}
 	if f.Autoscale {
@@ -97,25 +99,25 @@ func (f *form) options() (options ops.JobOptions, wrong error) {
 		workers.MinReplicas = count("worker.min-replicas", f.MinWorkers)
 		workers.MaxReplicas = count("worker.max-replicas", f.MaxWorkers)
 	}
-	options.WorkerGroups = []ops.GroupOptions{workers}
+	options.WorkerGroups = []build.GroupOptions{workers}
 	return options, wrong
 }
 
-func (f *form) build(kind ops.Kind) (client.Object, error) {
+func (f *form) build(kind view.Kind) (client.Object, error) {
 	switch options, err := f.options(); {
 	case err != nil:
 		return nil, err
-	case kind == ops.Cluster:
-		return ops.BuildCluster(options.ClusterOptions)
-	case kind == ops.Job:
-		return ops.BuildJob(options)
+	case kind == view.Cluster:
+		return build.Cluster(options.ClusterOptions)
+	case kind == view.Job:
+		return build.Job(options)
 	default:
 		return nil, refuse("only a job or a cluster can be made from a form")
 	}
 }
 
 // fitted returns a form's object as it is to be created in its namespace.
-func (s *Server) fitted(ctx context.Context, kind ops.Kind, f *form) (object client.Object, notes []string, err error) {
+func (s *Server) fitted(ctx context.Context, kind view.Kind, f *form) (object client.Object, notes []string, err error) {
 	if object, err = f.build(kind); err != nil {
 		return nil, nil, err
 	}
@@ -135,12 +137,12 @@ type preview struct {
 }
 
 func (s *Server) preview(ctx context.Context, r *http.Request, f form) (preview, error) {
-	kind, _ := ops.ParseKind(r.PathValue("kind"))
+	kind, _ := view.ParseKind(r.PathValue("kind"))
 	object, notes, err := s.fitted(ctx, kind, &f)
 	p := preview{Notes: notes}
 	if err == nil {
 		var text []byte
-		text, err = ops.YAML(object)
+		text, err = view.YAML(object)
 		p.YAML = string(text)
 	}
 	p.Problem = explain(err)
@@ -154,10 +156,10 @@ func (s *Server) preview(ctx context.Context, r *http.Request, f form) (preview,
 }
 
 func (s *Server) create(ctx context.Context, r *http.Request, f form) (ref, error) {
-	kind, _ := ops.ParseKind(r.PathValue("kind"))
+	kind, _ := view.ParseKind(r.PathValue("kind"))
 	object, _, err := s.fitted(ctx, kind, &f)
 	if err != nil {
 		return ref{}, err
 	}
-	return refTo(ops.RefOf(object)), s.client.Create(ctx, object)
+	return refTo(view.RefOf(object)), s.client.Create(ctx, object)
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func TestAFormIsReadAsPeopleTypeItOrNamesItsFault(t *testing.T) {
@@ -26,7 +26,7 @@ func TestAFormIsReadAsPeopleTypeItOrNamesItsFault(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := form{Name: "train", Namespace: "team", Entrypoint: "python train.py"}
 			c.edit(&f)
-			if _, err := f.build(ops.Job); (err == nil) != (c.want == "") || !strings.Contains(explain(err), c.want) {
+			if _, err := f.build(view.Job); (err == nil) != (c.want == "") || !strings.Contains(explain(err), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 		})

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 const (
@@ -61,10 +61,10 @@ func call[In, Out any](answer func(context.Context, *http.Request, In) (Out, err
 	}
 }
 
-func refuse(reason string) error { return &ops.RefusedError{Reason: reason} }
+func refuse(reason string) error { return &view.RefusedError{Reason: reason} }
 
 func statusOf(err error) int {
-	if _, refused := errors.AsType[*ops.RefusedError](err); refused {
+	if _, refused := errors.AsType[*view.RefusedError](err); refused {
 		return http.StatusBadRequest
 	}
 	if status, answered := errors.AsType[*apierrors.StatusError](err); answered && status.ErrStatus.Code >= http.StatusBadRequest {
@@ -78,13 +78,13 @@ func explain(err error) string {
 	if err == nil {
 		return ""
 	}
-	return ops.Explain(err)
+	return view.Explain(err)
 }
 
 // requested returns the object that a request's path names.
-func requested(r *http.Request) (ops.Ref, error) {
-	kind, known := ops.ParseKind(r.PathValue("kind"))
-	ref := ops.Ref{Kind: kind, Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
+func requested(r *http.Request) (view.Ref, error) {
+	kind, known := view.ParseKind(r.PathValue("kind"))
+	ref := view.Ref{Kind: kind, Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
 	if !known || len(validation.IsDNS1123Label(ref.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
 		return ref, refuse("no object can have this address")
 	}

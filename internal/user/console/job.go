@@ -12,7 +12,7 @@ import (
 	"github.com/remora-ray/remora/internal/user/ops"
 )
 
-func (d *detail) describeJob(job *rayv1.RayJob, used view) {
+func (d *detail) describeJob(job *rayv1.RayJob, used snapshot) {
 	status := &job.Status
 	d.Conditions, d.Attempts = status.Conditions, timelineOf(job, d.Row.status)
 	cluster := fact{Label: "Cluster"}

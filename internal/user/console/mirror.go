@@ -65,8 +65,8 @@ func wait[T any](ctx context.Context, event <-chan T) (happened bool) {
 	}
 }
 
-// A view is what a watch has shown. Its objects are never changed, only replaced.
-type view struct {
+// A snapshot is what a watch has shown. Its objects are never changed, only replaced.
+type snapshot struct {
 	objects map[types.UID]client.Object
 	// loaded is false until there is a first list, or a problem.
 	loaded bool
@@ -76,11 +76,11 @@ type view struct {
 	scope int
 }
 
-// A mirror keeps a view current through outages.
+// A mirror keeps a snapshot current through outages.
 type mirror struct {
-	bell *bell
-	mu   sync.Mutex
-	view view
+	bell     *bell
+	mu       sync.Mutex
+	snapshot snapshot
 }
 
 // watch mirrors the first of the scopes that the user may list, until the context ends.
@@ -113,21 +113,21 @@ func (m *mirror) followFirst(ctx context.Context, c *ops.Client, blank client.Ob
 			ctx = narrow
 			continue
 		case forbidden:
-			m.change(func(v *view) { *v = view{loaded: true, problem: err} })
+			m.change(func(v *snapshot) { *v = snapshot{loaded: true, problem: err} })
 		default:
-			m.change(func(v *view) { v.loaded, v.problem = true, err })
+			m.change(func(v *snapshot) { v.loaded, v.problem = true, err })
 		}
 		return
 	}
 }
 
 func (m *mirror) follow(ctx context.Context, c *ops.Client, blank client.ObjectList, scope int, options []client.ListOption) (listed bool, err error) {
-	objects := map[types.UID]client.Object{} // The view takes it over once it is whole.
+	objects := map[types.UID]client.Object{} // The snapshot takes it over once it is whole.
 	changed := func(object client.Object, deleted bool) {
 		if !deleted { // A deleted one may be the very object that a stream is reading.
 			object.SetManagedFields(nil)
 		}
-		m.change(func(*view) {
+		m.change(func(*snapshot) {
 			if objects[object.GetUID()] = object; deleted {
 				delete(objects, object.GetUID())
 			}
@@ -135,27 +135,27 @@ func (m *mirror) follow(ctx context.Context, c *ops.Client, blank client.ObjectL
 	}
 	synced := func() {
 		listed = true
-		m.change(func(v *view) { *v = view{objects: objects, loaded: true, scope: scope} })
+		m.change(func(v *snapshot) { *v = snapshot{objects: objects, loaded: true, scope: scope} })
 	}
 	err = c.Watch(ctx, blank, changed, synced, options...)
 	return listed, err
 }
 
-func (m *mirror) change(apply func(*view)) {
+func (m *mirror) change(apply func(*snapshot)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	apply(&m.view)
+	apply(&m.snapshot)
 	m.bell.ring()
 }
 
-// look returns the present view. A nil mirror has an empty one.
-func (m *mirror) look() view {
+// look returns the present snapshot. A nil mirror has an empty one.
+func (m *mirror) look() snapshot {
 	if m == nil {
-		return view{}
+		return snapshot{}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now := m.view
+	now := m.snapshot
 	now.objects = maps.Clone(now.objects)
 	return now
 }

@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // The types with JSON tags are what the page is sent. page/js/types.js has their twins.
@@ -18,17 +18,17 @@ type ref struct {
 	Name      string `json:"name"`
 }
 
-func refTo(object ops.Ref) ref {
+func refTo(object view.Ref) ref {
 	return ref{object.Kind.Noun(), object.Namespace, object.Name}
 }
 
 func clusterRef(namespace, name string) ref {
-	return refTo(ops.Ref{Kind: ops.Cluster, Namespace: namespace, Name: name})
+	return refTo(view.Ref{Kind: view.Cluster, Namespace: namespace, Name: name})
 }
 
 type status struct {
-	State  string     `json:"state"`
-	Health ops.Health `json:"health"`
+	State  string      `json:"state"`
+	Health view.Health `json:"health"`
 }
 
 type resources struct {
@@ -62,7 +62,7 @@ type row struct {
 }
 
 func rowOf(object client.Object) row {
-	s := ops.Summarize(object)
+	s := view.Summarize(object)
 	r := row{
 		ref: refTo(s.Ref), status: status{s.State, s.Health}, resources: resourcesOf(s.Resources),
 		UID: s.UID, Created: s.Created, Cause: s.Cause,

@@ -10,7 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/shared/ray"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 type serviceDetail struct {
@@ -90,17 +90,17 @@ func versionOf(namespace string, member *rayv1.RayServiceStatus, traffic int32) 
 func serveStatus(word string) status {
 	switch word {
 	case ray.AppRunning, "HEALTHY":
-		return status{word, ops.Healthy}
+		return status{word, view.Healthy}
 	case ray.AppDeployFailed, ray.AppUnhealthy:
-		return status{word, ops.Failed}
+		return status{word, view.Failed}
 	default:
-		return status{word, ops.Busy}
+		return status{word, view.Busy}
 	}
 }
 
 func upgradeOf(seen *rayv1.RayServiceStatuses, pending *version, now status) *upgrade {
 	u := &upgrade{status: now, Steps: []string{"Start the new cluster", "Deploy applications", "Move traffic", "Retire the old cluster"}}
-	unwell := func(app application) bool { return app.Health != ops.Healthy }
+	unwell := func(app application) bool { return app.Health != view.Healthy }
 	switch {
 	case meta.IsStatusConditionTrue(seen.Conditions, rayv1.ConditionRollbackInProgress):
 		u.Steps = []string{"Return traffic", "Retire the new cluster"}

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // shortestWait is the least that counts as a wait. Times are stored in whole seconds.
@@ -49,9 +49,9 @@ func timelineOf(job *rayv1.RayJob, now status) []attempt {
 		attempts = append(attempts, attempt{
 			status: resultOf(&record), Number: record.Number,
 			Phases:  phasesOf(waiting, record.StartTime, record.RunningTime, record.EndTime),
-			Message: ops.AttemptMessage(&record), ExitCode: record.ExitCode, LogTail: record.LogTail,
+			Message: view.AttemptMessage(&record), ExitCode: record.ExitCode, LogTail: record.LogTail,
 		})
-		waiting, number = waitFrom(job, record.EndTime, ops.AttemptSuspended(&record)), record.Number
+		waiting, number = waitFrom(job, record.EndTime, view.AttemptSuspended(&record)), record.Number
 	}
 
 	next := attempt{status: now, Number: number + 1}
@@ -76,14 +76,14 @@ func timelineOf(job *rayv1.RayJob, now status) []attempt {
 // firstWait was a pause if the job has been suspended, and no attempt accounts for that.
 func firstWait(job *rayv1.RayJob) phase {
 	paused := meta.FindStatusCondition(job.Status.Conditions, rayv1.ConditionJobSuspended) != nil &&
-		!slices.ContainsFunc(job.Status.Attempts, func(a rayv1.JobAttempt) bool { return ops.AttemptSuspended(&a) })
+		!slices.ContainsFunc(job.Status.Attempts, func(a rayv1.JobAttempt) bool { return view.AttemptSuspended(&a) })
 	return waitFrom(job, &job.CreationTimestamp, paused)
 }
 
 // waitFrom names the time before an attempt. Kueue holds a job back by suspending it.
 func waitFrom(job *rayv1.RayJob, start *metav1.Time, paused bool) phase {
 	switch {
-	case ops.InQueue(job):
+	case view.InQueue(job):
 		return phase{Name: "queued", Start: start}
 	case paused:
 		return phase{Name: "suspended", Start: start}
@@ -110,7 +110,7 @@ func phasesOf(waiting phase, starting, running, end *metav1.Time) []phase {
 func resultOf(record *rayv1.JobAttempt) status {
 	result := record.Result()
 	if result == rayv1.ResultFailed && record.Reason != "" {
-		return status{record.Reason, ops.Failed}
+		return status{record.Reason, view.Failed}
 	}
-	return status{string(result), ops.HealthOf(result)}
+	return status{string(result), view.HealthOf(result)}
 }

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // usedCluster follows the cluster that a job or a service names, as their status does not tell whether it still exists.
@@ -19,9 +20,9 @@ type usedCluster struct {
 	stop   context.CancelFunc
 }
 
-// look returns a view with that cluster or without. It is not loaded if the object names none.
-func (u *usedCluster) look(ctx context.Context, user client.Object) view {
-	if name := append(ops.Summarize(user).Clusters, "")[0]; name != u.name {
+// look returns a snapshot with that cluster or without. It is not loaded if the object names none.
+func (u *usedCluster) look(ctx context.Context, user client.Object) snapshot {
+	if name := append(view.Summarize(user).Clusters, "")[0]; name != u.name {
 		if u.stop != nil {
 			u.stop()
 		}
@@ -30,14 +31,14 @@ func (u *usedCluster) look(ctx context.Context, user client.Object) view {
 			ctx, u.stop = context.WithCancel(ctx)
 			named := client.MatchingFields{"metadata.name": name}
 			scope := []client.ListOption{client.InNamespace(user.GetNamespace()), named}
-			u.mirror = watch(ctx, u.client, u.bell, ops.Cluster.NewList(), scope)
+			u.mirror = watch(ctx, u.client, u.bell, view.Cluster.NewList(), scope)
 		}
 	}
 	return u.mirror.look()
 }
 
-// only returns the object of a view that was asked for by name, or nil.
-func (v view) only() client.Object {
+// only returns the object of a snapshot that was asked for by name, or nil.
+func (v snapshot) only() client.Object {
 	for _, object := range v.objects {
 		return object
 	}
@@ -45,10 +46,10 @@ func (v view) only() client.Object {
 }
 
 // lacks reports whether the object that was asked for by name is known not to exist.
-func (v view) lacks() bool { return v.loaded && v.problem == nil && len(v.objects) == 0 }
+func (v snapshot) lacks() bool { return v.loaded && v.problem == nil && len(v.objects) == 0 }
 
 // followCluster refuses the dashboard of a job or a service if its cluster has none to show.
-func (d *detail) followCluster(used view) {
+func (d *detail) followCluster(used snapshot) {
 	var refusal string
 	switch cluster := used.only(); {
 	case cluster != nil:

@@ -4,11 +4,11 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // Action is something that a user does to an object.
@@ -28,19 +28,19 @@ const (
 )
 
 // Actions lists what can be done to objects of a kind.
-func Actions(kind Kind) []Action {
-	return map[Kind][]Action{
-		Cluster: {OpenDashboard, Scale, Suspend, Resume, Delete},
-		Job:     {OpenDashboard, Stop, RunAgain, Suspend, Resume, Delete},
-		Service: {OpenDashboard, PauseUpgrade, ResumeUpgrade, Suspend, Resume, Delete},
-		CronJob: {Suspend, Resume, Delete},
+func Actions(kind view.Kind) []Action {
+	return map[view.Kind][]Action{
+		view.Cluster: {OpenDashboard, Scale, Suspend, Resume, Delete},
+		view.Job:     {OpenDashboard, Stop, RunAgain, Suspend, Resume, Delete},
+		view.Service: {OpenDashboard, PauseUpgrade, ResumeUpgrade, Suspend, Resume, Delete},
+		view.CronJob: {Suspend, Resume, Delete},
 	}[kind]
 }
 
 // Check returns a RefusedError if the action does not apply to the object as it is now.
 func (a Action) Check(object client.Object) error {
 	if reason := a.objection(object); reason != "" {
-		return refuse("%s %s", RefOf(object), reason)
+		return view.Refuse("%s %s", view.RefOf(object), reason)
 	}
 	return nil
 }
@@ -48,7 +48,7 @@ func (a Action) Check(object client.Object) error {
 // objection completes a sentence that begins with the object's name.
 func (a Action) objection(object client.Object) string {
 	switch {
-	case !slices.Contains(Actions(RefOf(object).Kind), a):
+	case !slices.Contains(Actions(view.RefOf(object).Kind), a):
 		return "is not of a kind that has the action " + string(a)
 	case object.GetDeletionTimestamp() != nil:
 		return "is being deleted"
@@ -75,10 +75,10 @@ func (a Action) objection(object client.Object) string {
 }
 
 func dashboardObjection(object client.Object) string {
-	switch summary := Summarize(object); {
-	case summary.Health == Paused && Suspended(object):
+	switch summary := view.Summarize(object); {
+	case summary.Health == view.Paused && view.Suspended(object):
 		return "is suspended"
-	case summary.Kind != Cluster && len(summary.Clusters) == 0:
+	case summary.Kind != view.Cluster && len(summary.Clusters) == 0:
 		return "has no cluster yet"
 	}
 	if cluster, ok := object.(*rayv1.RayCluster); ok && !meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionHeadPodReady) {
@@ -87,34 +87,19 @@ func dashboardObjection(object client.Object) string {
 	return ""
 }
 
-// Suspended reports whether an object's spec asks for suspension.
-func Suspended(object client.Object) bool {
-	switch object := object.(type) {
-	case *rayv1.RayCluster:
-		return ptr.Deref(object.Spec.Suspend, false)
-	case *rayv1.RayJob:
-		return object.Spec.Suspend
-	case *rayv1.RayService:
-		return object.Spec.Suspend
-	case *rayv1.RayCronJob:
-		return object.Spec.Suspend
-	}
-	return false
-}
-
 func suspensionObjection(object client.Object, suspend bool) string {
 	job, isJob := object.(*rayv1.RayJob)
-	switch owner := ownerOf(object); {
-	case suspend && Suspended(object):
+	switch owner := view.OwnerOf(object); {
+	case suspend && view.Suspended(object):
 		return "is suspended already"
-	case !suspend && !Suspended(object):
+	case !suspend && !view.Suspended(object):
 		return "is not suspended"
 	case isJob && job.Status.JobDeploymentStatus.Finished():
 		return "has ended"
 	case suspend && owner != nil && !isJob:
 		return "belongs to " + owner.String() + "; suspend that instead"
-	case queueOf(object) != "" && RefOf(object).Kind != CronJob:
-		return "is in the queue " + queueOf(object) + ", so Kueue decides when it runs"
+	case view.QueueOf(object) != "" && view.RefOf(object).Kind != view.CronJob:
+		return "is in the queue " + view.QueueOf(object) + ", so Kueue decides when it runs"
 	case !isJob || !suspend:
 		return ""
 	case job.Spec.SelectsCluster():
@@ -146,9 +131,9 @@ func jobObjection(job *rayv1.RayJob, action Action) string {
 
 func upgradeObjection(service *rayv1.RayService, pause bool) string {
 	switch {
-	case pause && upgradePaused(service):
+	case pause && view.UpgradePaused(service):
 		return "has its upgrades paused already"
-	case !pause && !upgradePaused(service):
+	case !pause && !view.UpgradePaused(service):
 		return "has no paused upgrade"
 	}
 	return ""

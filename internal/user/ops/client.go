@@ -5,7 +5,6 @@ package ops
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -21,6 +20,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // FieldManager is the name under which KubeRay's plugin writes.
@@ -64,7 +64,7 @@ func New(config *rest.Config) (*Client, error) {
 func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
 // Get reads an object.
-func (c *Client) Get(ctx context.Context, ref Ref) (client.Object, error) {
+func (c *Client) Get(ctx context.Context, ref view.Ref) (client.Object, error) {
 	object := ref.Kind.New()
 	if err := c.Kube.Get(ctx, types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}, object); err != nil {
 		return nil, err
@@ -73,11 +73,11 @@ func (c *Client) Get(ctx context.Context, ref Ref) (client.Object, error) {
 }
 
 // get reads an object that must be of one kind.
-func get[T client.Object](ctx context.Context, c *Client, ref Ref) (T, error) {
+func get[T client.Object](ctx context.Context, c *Client, ref view.Ref) (T, error) {
 	object, err := c.Get(ctx, ref)
 	typed, ok := object.(T)
 	if err == nil && !ok {
-		err = refuse("this does not apply to a %s", ref.Kind)
+		err = view.Refuse("this does not apply to a %s", ref.Kind)
 	}
 	return typed, err
 }
@@ -88,7 +88,7 @@ func (c *Client) Create(ctx context.Context, object client.Object) error {
 }
 
 // Delete deletes an object without waiting for it to go. With a UID, it spares a successor of the same name.
-func (c *Client) Delete(ctx context.Context, ref Ref, uid types.UID) error {
+func (c *Client) Delete(ctx context.Context, ref view.Ref, uid types.UID) error {
 	object := ref.Kind.New()
 	object.SetNamespace(ref.Namespace)
 	object.SetName(ref.Name)
@@ -97,14 +97,4 @@ func (c *Client) Delete(ctx context.Context, ref Ref, uid types.UID) error {
 		options = append(options, client.Preconditions{UID: &uid})
 	}
 	return c.Kube.Delete(ctx, object, options...)
-}
-
-// RefusedError is bad input, or an action that does not apply to an object as it is.
-type RefusedError struct{ Reason string }
-
-func (e *RefusedError) Error() string { return e.Reason }
-
-// refuse formats a RefusedError.
-func refuse(format string, args ...any) error {
-	return &RefusedError{Reason: fmt.Sprintf(format, args...)}
 }

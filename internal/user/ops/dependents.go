@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // mostDependents is how many fit in a question.
@@ -25,8 +26,8 @@ func (c *Client) Consequences(ctx context.Context, going ...client.Object) []str
 		return nil
 	}
 	var fates, gaps []string
-	for _, kind := range []Kind{Service, Job, CronJob} {
-		if kind == Service && len(loss.owners[kind]) == 0 { // A service uses no cluster but its own.
+	for _, kind := range []view.Kind{view.Service, view.Job, view.CronJob} {
+		if kind == view.Service && len(loss.owners[kind]) == 0 { // A service uses no cluster but its own.
 			continue
 		}
 		users, err := c.List(ctx, kind.NewList(), client.InNamespace(going[0].GetNamespace()))
@@ -46,20 +47,20 @@ func (c *Client) Consequences(ctx context.Context, going ...client.Object) []str
 
 // A loss is the objects that go, and their clusters. Any job may select the cluster of another, or of a service.
 type loss struct {
-	objects  []Ref
+	objects  []view.Ref
 	clusters []string
 	// direct says that a cluster is itself among the objects, and owners are those of such clusters.
 	direct bool
-	owners map[Kind][]Ref
+	owners map[view.Kind][]view.Ref
 }
 
 func lossOf(going []client.Object) loss {
-	l := loss{owners: map[Kind][]Ref{}}
+	l := loss{owners: map[view.Kind][]view.Ref{}}
 	for _, object := range going {
-		summary := Summarize(object)
+		summary := view.Summarize(object)
 		l.objects = append(l.objects, summary.Ref)
 		switch job, isJob := object.(*rayv1.RayJob); {
-		case summary.Kind == Cluster:
+		case summary.Kind == view.Cluster:
 			l.clusters, l.direct = append(l.clusters, summary.Name), true
 			if owner := summary.Owner; owner != nil {
 				l.owners[owner.Kind] = append(l.owners[owner.Kind], *owner)
@@ -75,19 +76,19 @@ func lossOf(going []client.Object) loss {
 
 func (l loss) fates(users []client.Object) (fates []string) {
 	for _, user := range users {
-		if slices.Contains(l.objects, RefOf(user)) || user.GetDeletionTimestamp() != nil {
+		if slices.Contains(l.objects, view.RefOf(user)) || user.GetDeletionTimestamp() != nil {
 			continue
 		}
 		for _, cluster := range l.clusters {
 			if fate := fateOf(user, cluster); fate != "" {
-				fates = append(fates, RefOf(user).String()+" "+fate+".")
+				fates = append(fates, view.RefOf(user).String()+" "+fate+".")
 			}
 		}
 	}
 	return fates
 }
 
-func unlisted(kind Kind, err error) string {
+func unlisted(kind view.Kind, err error) string {
 	if apierrors.IsForbidden(err) {
 		return fmt.Sprintf("You may not list %ss, so any that depend on it are not named.", kind)
 	}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // conflictBackoff outlasts the status writes of a cluster that is scaling.
@@ -27,7 +28,7 @@ func set(path string, value any) step { return step{"add", path, value} }
 
 // edit applies the steps that plan makes from an object, and starts over if the object changes
 // meanwhile. Unlike an update, a patch keeps the fields that only a newer operator knows.
-func edit[T client.Object](ctx context.Context, c *Client, ref Ref, plan func(T) ([]step, error)) error {
+func edit[T client.Object](ctx context.Context, c *Client, ref view.Ref, plan func(T) ([]step, error)) error {
 	return retry.RetryOnConflict(conflictBackoff, func() error {
 		object, err := get[T](ctx, c, ref)
 		if err != nil {
@@ -46,14 +47,16 @@ func edit[T client.Object](ctx context.Context, c *Client, ref Ref, plan func(T)
 }
 
 // Suspend removes an object's pods, or holds a schedule. One that is suspended is left so.
-func (c *Client) Suspend(ctx context.Context, ref Ref) error { return c.suspend(ctx, ref, Suspend) }
+func (c *Client) Suspend(ctx context.Context, ref view.Ref) error {
+	return c.suspend(ctx, ref, Suspend)
+}
 
 // Resume undoes Suspend. An object that is not suspended is left so.
-func (c *Client) Resume(ctx context.Context, ref Ref) error { return c.suspend(ctx, ref, Resume) }
+func (c *Client) Resume(ctx context.Context, ref view.Ref) error { return c.suspend(ctx, ref, Resume) }
 
-func (c *Client) suspend(ctx context.Context, ref Ref, action Action) error {
+func (c *Client) suspend(ctx context.Context, ref view.Ref, action Action) error {
 	return edit(ctx, c, ref, func(object client.Object) ([]step, error) {
-		if Suspended(object) == (action == Suspend) {
+		if view.Suspended(object) == (action == Suspend) {
 			return nil, nil
 		}
 		return []step{set("/spec/suspend", action == Suspend)}, action.Check(object)
@@ -61,19 +64,19 @@ func (c *Client) suspend(ctx context.Context, ref Ref, action Action) error {
 }
 
 // PauseUpgrade holds a service's upgrade, and any later one.
-func (c *Client) PauseUpgrade(ctx context.Context, ref Ref) error {
+func (c *Client) PauseUpgrade(ctx context.Context, ref view.Ref) error {
 	return c.pause(ctx, ref, PauseUpgrade)
 }
 
 // ResumeUpgrade undoes PauseUpgrade.
-func (c *Client) ResumeUpgrade(ctx context.Context, ref Ref) error {
+func (c *Client) ResumeUpgrade(ctx context.Context, ref view.Ref) error {
 	return c.pause(ctx, ref, ResumeUpgrade)
 }
 
-func (c *Client) pause(ctx context.Context, ref Ref, action Action) error {
+func (c *Client) pause(ctx context.Context, ref view.Ref, action Action) error {
 	return edit(ctx, c, ref, func(service *rayv1.RayService) ([]step, error) {
 		var steps []step
-		if upgradePaused(service) == (action == PauseUpgrade) {
+		if view.UpgradePaused(service) == (action == PauseUpgrade) {
 			return nil, nil
 		}
 		if service.Spec.UpgradeStrategy == nil {
@@ -84,7 +87,7 @@ func (c *Client) pause(ctx context.Context, ref Ref, action Action) error {
 }
 
 // SetTTL changes how long after a job's end its cluster is deleted.
-func (c *Client) SetTTL(ctx context.Context, job Ref, seconds int32) error {
+func (c *Client) SetTTL(ctx context.Context, job view.Ref, seconds int32) error {
 	return edit(ctx, c, job, func(*rayv1.RayJob) ([]step, error) {
 		return []step{set("/spec/ttlSecondsAfterFinished", seconds)}, nil
 	})

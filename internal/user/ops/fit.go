@@ -16,6 +16,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/user/build"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // maxMisfits bounds the reasons in one refusal.
@@ -25,7 +27,7 @@ const maxMisfits = 4
 // what its options left open. Without options, as for a user's manifest, it only checks. It returns
 // what the user should know, or a RefusedError if the object could never start. A rule that the user
 // may not read is left to the operator's cause.
-func (c *Client) Fit(ctx context.Context, object client.Object, options *ClusterOptions) (notes []string, err error) {
+func (c *Client) Fit(ctx context.Context, object client.Object, options *build.ClusterOptions) (notes []string, err error) {
 	f := newFitting(object, options)
 	if len(f.parts) == 0 || c.runsElsewhere(ctx, object, f.queued) {
 		return nil, nil
@@ -64,7 +66,7 @@ func (c *Client) readRules(ctx context.Context, f *fitting) error {
 // so failing to find out is no error.
 func (c *Client) beyondQuota(ctx context.Context, cluster *rayv1.RayCluster) string {
 	f := newFitting(cluster, nil)
-	if ValidateCluster(cluster) != nil || c.readRules(ctx, f) != nil {
+	if build.ValidateCluster(cluster) != nil || c.readRules(ctx, f) != nil {
 		return ""
 	}
 	return f.outOfReach()
@@ -94,7 +96,7 @@ func (c *Client) fit(ctx context.Context, f *fitting) ([]string, error) {
 		misfits = append(misfits, "it "+shortage.String()+see(f.leversOf(shortage)...))
 	}
 	if len(misfits) > 0 {
-		return nil, refuse("%s does not fit the namespace %s: %s", f.subject, f.cluster.Namespace,
+		return nil, view.Refuse("%s does not fit the namespace %s: %s", f.subject, f.cluster.Namespace,
 			strings.Join(misfits[:min(len(misfits), maxMisfits)], "; "))
 	}
 	return append(f.notes, f.outlook()...), nil
@@ -111,7 +113,7 @@ type fitting struct {
 	// objects is what it takes of a quota besides its pods.
 	objects corev1.ResourceList
 	queued  bool
-	words   Words
+	words   build.Words
 
 	ranges limits.Ranges
 	quotas []corev1.ResourceQuota
@@ -126,14 +128,14 @@ type part struct {
 	group rayspec.Group
 	build func(manifest.Options) *corev1.Pod
 	// options are nil for what is not ours to change. path leads to them.
-	options *NodeOptions
+	options *build.NodeOptions
 	path    *field.Path
 	// It cannot start with fewer than needed, starts with wanted, and may be scaled to most.
 	needed, wanted, most int64
 }
 
-func newFitting(object client.Object, options *ClusterOptions) *fitting {
-	f := &fitting{subject: RefOf(object).String(), cluster: &rayv1.RayCluster{}, objects: corev1.ResourceList{}}
+func newFitting(object client.Object, options *build.ClusterOptions) *fitting {
+	f := &fitting{subject: view.RefOf(object).String(), cluster: &rayv1.RayCluster{}, objects: corev1.ResourceList{}}
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
 		f.cluster = object
@@ -153,7 +155,7 @@ func newFitting(object client.Object, options *ClusterOptions) *fitting {
 }
 
 // lastGroupFitting is for a group that is added. The cluster's other pods only take their share of a quota.
-func lastGroupFitting(cluster *rayv1.RayCluster, options *ClusterOptions) *fitting {
+func lastGroupFitting(cluster *rayv1.RayCluster, options *build.ClusterOptions) *fitting {
 	f := newFitting(cluster, nil)
 	last := len(f.parts) - 1
 	f.existing, f.parts, f.objects, f.words = f.parts[:last], f.parts[last:], nil, options.Words
@@ -162,7 +164,7 @@ func lastGroupFitting(cluster *rayv1.RayCluster, options *ClusterOptions) *fitti
 }
 
 // addGroups adds the head and the worker groups. If partial, the workers need not all start.
-func (f *fitting) addGroups(options *ClusterOptions, partial bool) {
+func (f *fitting) addGroups(options *build.ClusterOptions, partial bool) {
 	spec := &f.cluster.Spec
 	f.count(corev1.ResourceServices, "count/services")
 	head := f.addGroup("the head", rayspec.HeadGroup(spec), field.NewPath("head"))
@@ -176,7 +178,7 @@ func (f *fitting) addGroups(options *ClusterOptions, partial bool) {
 			p.name += " of " + group.GroupName
 		}
 		if options != nil {
-			p.options = &NodeOptions{}
+			p.options = &build.NodeOptions{}
 			if i < len(options.WorkerGroups) {
 				p.options = &options.WorkerGroups[i].NodeOptions
 			}
@@ -253,7 +255,7 @@ func (f *fitting) describe(p *part, violation limits.Violation) string {
 func (f *fitting) lever(p *part, name corev1.ResourceName) string {
 	key := map[corev1.ResourceName]string{
 		corev1.ResourceCPU: "cpu", corev1.ResourceMemory: "memory", corev1.ResourceEphemeralStorage: "ephemeral-storage",
-		resourceGPU: "gpu", rayspec.ResourceTPU: "tpu",
+		build.ResourceGPU: "gpu", rayspec.ResourceTPU: "tpu",
 	}[name]
 	if key == "" || p.options == nil {
 		return ""

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/user/build"
 )
 
 const labelEnforcedLevel = "pod-security.kubernetes.io/enforce"
@@ -84,7 +85,7 @@ func (f *fitting) restrict(p *part) {
 	if p.group.IsHead {
 		note += ". If the image needs another, set " + f.words.Of("run-as-user")
 	}
-	if user == nil && !IsRayImage(ray.Image) {
+	if user == nil && !build.IsRayImage(ray.Image) {
 		f.notes = append(f.notes, note+".")
 	}
 }

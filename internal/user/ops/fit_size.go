@@ -10,6 +10,7 @@ import (
 
 	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/user/build"
 )
 
 type nodeSize struct{ head, worker string }
@@ -23,8 +24,8 @@ func (s nodeSize) of(p *part) resource.Quantity {
 
 // The sizes to try where none was asked for. With less than the last, Ray does not start reliably.
 var (
-	cpuSteps    = []nodeSize{{DefaultCPU, DefaultCPU}, {"1", "1"}, {"500m", "500m"}}
-	memorySteps = []nodeSize{{DefaultMemory, DefaultMemory}, {"3Gi", "3Gi"}, {"2Gi", "2Gi"}, {"2Gi", "1Gi"}}
+	cpuSteps    = []nodeSize{{build.DefaultCPU, build.DefaultCPU}, {"1", "1"}, {"500m", "500m"}}
+	memorySteps = []nodeSize{{build.DefaultMemory, build.DefaultMemory}, {"3Gi", "3Gi"}, {"2Gi", "2Gi"}, {"2Gi", "1Gi"}}
 )
 
 func (f *fitting) chooseSizes() {
@@ -42,8 +43,8 @@ func (f *fitting) chooseSizes() {
 		}
 	}
 	changed := slices.Concat(
-		f.chooseSize(corev1.ResourceCPU, cpuSteps, func(options *NodeOptions) string { return options.CPU }),
-		f.chooseSize(corev1.ResourceMemory, memorySteps, func(options *NodeOptions) string { return options.Memory }))
+		f.chooseSize(corev1.ResourceCPU, cpuSteps, func(options *build.NodeOptions) string { return options.CPU }),
+		f.chooseSize(corev1.ResourceMemory, memorySteps, func(options *build.NodeOptions) string { return options.Memory }))
 	if len(changed) > 0 {
 		f.notes = append(f.notes, "To fit the namespace, "+strings.Join(changed, ", ")+".")
 	}
@@ -52,7 +53,7 @@ func (f *fitting) chooseSizes() {
 // chooseSize takes the first step that fits, or else the last, and returns what differs from the default.
 // It goes by a quota's whole size, so that a command gives the same job whoever else is running.
 func (f *fitting) chooseSize(
-	name corev1.ResourceName, steps []nodeSize, given func(*NodeOptions) string,
+	name corev1.ResourceName, steps []nodeSize, given func(*build.NodeOptions) string,
 ) (changed []string) {
 	open := slices.DeleteFunc(slices.Clone(f.parts), func(p *part) bool {
 		return p.options == nil || strings.TrimSpace(given(p.options)) != ""

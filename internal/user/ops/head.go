@@ -13,6 +13,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // Timeouts suit calls to Ray from a laptop, each of which may first have to open a tunnel.
@@ -22,7 +23,7 @@ var Timeouts = ray.Timeouts{Request: 30 * time.Second, Submit: 5 * time.Minute}
 // has then, so a Head outlasts a restart, a retry or an upgrade. It is safe for concurrent use.
 type Head struct {
 	client    *Client
-	ref       Ref
+	ref       view.Ref
 	readToken tokenReader
 	transport *http.Transport
 
@@ -32,18 +33,18 @@ type Head struct {
 }
 
 // ClusterOf returns a cluster itself, a job's cluster, or the one that serves for a service.
-func (c *Client) ClusterOf(ctx context.Context, ref Ref) (*rayv1.RayCluster, error) {
+func (c *Client) ClusterOf(ctx context.Context, ref view.Ref) (*rayv1.RayCluster, error) {
 	object, err := c.Get(ctx, ref)
 	if cluster, ok := object.(*rayv1.RayCluster); ok || err != nil {
 		return cluster, err
 	}
-	names := Summarize(object).Clusters
+	names := view.Summarize(object).Clusters
 	if len(names) == 0 {
-		return nil, refuse("%s has no cluster", ref)
+		return nil, view.Refuse("%s has no cluster", ref)
 	}
-	cluster, err := get[*rayv1.RayCluster](ctx, c, Ref{Kind: Cluster, Namespace: ref.Namespace, Name: names[0]})
+	cluster, err := get[*rayv1.RayCluster](ctx, c, view.Ref{Kind: view.Cluster, Namespace: ref.Namespace, Name: names[0]})
 	if apierrors.IsNotFound(err) {
-		return nil, refuse("%s has no cluster: %s does not exist", ref, names[0])
+		return nil, view.Refuse("%s has no cluster: %s does not exist", ref, names[0])
 	}
 	return cluster, err
 }
@@ -52,24 +53,24 @@ func (c *Client) ClusterOf(ctx context.Context, ref Ref) (*rayv1.RayCluster, err
 func headPod(cluster *rayv1.RayCluster) (types.NamespacedName, error) {
 	pod := types.NamespacedName{Namespace: cluster.Namespace, Name: cluster.Status.Head.PodName}
 	if pod.Name == "" {
-		return pod, refuse("%s has no head pod; its state is %s", RefOf(cluster), Summarize(cluster).State)
+		return pod, view.Refuse("%s has no head pod; its state is %s", view.RefOf(cluster), view.Summarize(cluster).State)
 	}
 	return pod, nil
 }
 
 // Connect finds an object's head and its token. The caller closes the Head.
-func (c *Client) Connect(ctx context.Context, ref Ref) (*Head, error) {
+func (c *Client) Connect(ctx context.Context, ref view.Ref) (*Head, error) {
 	return c.connect(ctx, ref, c.Token)
 }
 
 // ConnectWithoutToken is Connect for callers that bring their own.
-func (c *Client) ConnectWithoutToken(ctx context.Context, ref Ref) (*Head, error) {
+func (c *Client) ConnectWithoutToken(ctx context.Context, ref view.Ref) (*Head, error) {
 	return c.connect(ctx, ref, func(context.Context, *rayv1.RayCluster) (string, error) { return "", nil })
 }
 
 type tokenReader func(context.Context, *rayv1.RayCluster) (string, error)
 
-func (c *Client) connect(ctx context.Context, ref Ref, readToken tokenReader) (*Head, error) {
+func (c *Client) connect(ctx context.Context, ref view.Ref, readToken tokenReader) (*Head, error) {
 	h := &Head{client: c, ref: ref, readToken: readToken}
 	h.transport = &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return h.Dial(ctx, 0) },
@@ -88,7 +89,7 @@ func (c *Client) connect(ctx context.Context, ref Ref, readToken tokenReader) (*
 }
 
 // nameAllLacking replaces the first refusal on the way to a head, so that the user need ask only once.
-func (c *Client) nameAllLacking(ctx context.Context, ref Ref, refusal error) error {
+func (c *Client) nameAllLacking(ctx context.Context, ref view.Ref, refusal error) error {
 	cluster, err := c.ClusterOf(ctx, ref)
 	if err != nil {
 		return refusal

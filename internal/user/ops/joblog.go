@@ -17,14 +17,15 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/sleep"
 	"github.com/remora-ray/remora/internal/submitter"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // logPatience is how long Ray may be silent before the RayJob is asked whether the attempt is over.
 const logPatience = 5 * time.Second
 
 var (
-	errClusterGone = refuse("its cluster is gone")
-	errLogLost     = refuse("the head no longer has it")
+	errClusterGone = view.Refuse("its cluster is gone")
+	errLogLost     = view.Refuse("the head no longer has it")
 )
 
 // LogOptions say how to read a job's log.
@@ -43,7 +44,7 @@ type LogOptions struct {
 
 // JobLog writes the log of each of a job's attempts. It comes from Ray, or failing that from the
 // submitter's pods, or failing that from the last lines in the status.
-func (c *Client) JobLog(ctx context.Context, ref Ref, out io.Writer, options LogOptions) error {
+func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, options LogOptions) error {
 	if options.Follow {
 		_, err := c.FollowJob(ctx, ref, out, options)
 		return err
@@ -55,7 +56,7 @@ func (c *Client) JobLog(ctx context.Context, ref Ref, out io.Writer, options Log
 	l := &jobLog{Client: c, LogOptions: options, out: out}
 	switch latest := presentAttempt(job).Number; {
 	case options.Attempt > latest:
-		return refuse("%s has no attempt %d; its latest is %d", ref, options.Attempt, latest)
+		return view.Refuse("%s has no attempt %d; its latest is %d", ref, options.Attempt, latest)
 	case options.Attempt == 0:
 		if err := l.earlierAttempts(ctx, job); err != nil {
 			return err
@@ -63,7 +64,7 @@ func (c *Client) JobLog(ctx context.Context, ref Ref, out io.Writer, options Log
 	case options.Attempt < latest:
 		attempt, recorded := recordOf(job, rayv1.JobAttempt{Number: options.Attempt})
 		if !recorded {
-			return refuse("%s has no record of attempt %d; its latest is %d", ref, options.Attempt, latest)
+			return view.Refuse("%s has no record of attempt %d; its latest is %d", ref, options.Attempt, latest)
 		}
 		return l.withoutRay(ctx, job, attempt, errClusterGone)
 	}
@@ -73,13 +74,13 @@ func (c *Client) JobLog(ctx context.Context, ref Ref, out io.Writer, options Log
 		}
 	}
 	if options.Attempt > 0 {
-		return refuse("attempt %d of %s has no log yet; its state is %s", options.Attempt, ref, Summarize(job).State)
+		return view.Refuse("attempt %d of %s has no log yet; its state is %s", options.Attempt, ref, view.Summarize(job).State)
 	}
 	if len(job.Status.Attempts) > 0 {
-		l.note("The next attempt has no log yet; the job's state is %s.", Summarize(job).State)
+		l.note("The next attempt has no log yet; the job's state is %s.", view.Summarize(job).State)
 		return nil
 	}
-	return refuse("%s has no log yet; its state is %s", ref, Summarize(job).State)
+	return view.Refuse("%s has no log yet; its state is %s", ref, view.Summarize(job).State)
 }
 
 // mayBeInRay allows for the moment in which Ray has a job that the status does not show yet.
@@ -88,7 +89,7 @@ func mayBeInRay(job *rayv1.RayJob) bool {
 }
 
 // FollowJob is JobLog with Follow. It returns the job as it ended.
-func (c *Client) FollowJob(ctx context.Context, ref Ref, out io.Writer, options LogOptions) (*rayv1.RayJob, error) {
+func (c *Client) FollowJob(ctx context.Context, ref view.Ref, out io.Writer, options LogOptions) (*rayv1.RayJob, error) {
 	job, err := get[*rayv1.RayJob](ctx, c, ref)
 	if err != nil {
 		return nil, err
@@ -245,7 +246,7 @@ func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
 
 // reread returns a job as it is now. To one who follows, a passing error gives it as it was.
 func (l *jobLog) reread(ctx context.Context, job *rayv1.RayJob) (*rayv1.RayJob, error) {
-	now, err := get[*rayv1.RayJob](ctx, l.Client, RefOf(job))
+	now, err := get[*rayv1.RayJob](ctx, l.Client, view.RefOf(job))
 	if err != nil && (!l.Follow || !passing(err)) {
 		return job, err
 	}
@@ -259,11 +260,11 @@ func barred(err error) bool {
 
 func (l *jobLog) fromRay(ctx context.Context, job *rayv1.RayJob, reader *submitter.LogReader) error {
 	if !mayBeInRay(job) {
-		return refuse("Ray does not have the job")
+		return view.Refuse("Ray does not have the job")
 	}
 	dashboard := l.Ray
 	if dashboard == nil {
-		head, err := l.Connect(ctx, Ref{Cluster, job.Namespace, job.Status.RayClusterName})
+		head, err := l.Connect(ctx, view.Ref{Kind: view.Cluster, Namespace: job.Namespace, Name: job.Status.RayClusterName})
 		if err != nil {
 			return err
 		}

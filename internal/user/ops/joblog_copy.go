@@ -17,6 +17,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/shared/sleep"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // scraps is a size below which what a rotation has left is little more than the submitter's own lines.
@@ -40,7 +41,7 @@ func (l *jobLog) withoutRay(ctx context.Context, job *rayv1.RayJob, attempt rayv
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err == nil && copies.rotated && copies.size < scraps && record.LogTail != "":
-		why = refuse("the node has dropped the rest")
+		why = view.Refuse("the node has dropped the rest")
 	case copies.size > 0:
 		return err
 	case apierrors.IsForbidden(err): // Far less to ask for than the way to Ray.
@@ -57,7 +58,7 @@ func (l *jobLog) withoutRay(ctx context.Context, job *rayv1.RayJob, attempt rayv
 		_, err := io.WriteString(l.out, record.LogTail)
 		return err
 	case !recorded || barred(why) && isPresent(copies.job, attempt):
-		return fmt.Errorf("read the log of %s: %w", RefOf(job), why)
+		return fmt.Errorf("read the log of %s: %w", view.RefOf(job), why)
 	case record.JobStatus == "":
 		l.note("Attempt %d left no log.", attempt.Number)
 	default:

@@ -13,6 +13,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // Right is a verb on a resource, as a Role grants it. An empty name stands for every object.
@@ -29,30 +30,30 @@ func (r Right) String() string {
 	return text
 }
 
-func kindRight(kind Kind, verb, name string) Right {
+func kindRight(kind view.Kind, verb, name string) Right {
 	return Right{Verb: verb, Group: rayv1.GroupVersion.Group, Resource: kind.Resource(), Name: name}
 }
 
 var forwardRight = Right{Verb: "create", Resource: "pods", Subresource: "portforward"}
 
 // CreateRight is what creating an object takes.
-func CreateRight(kind Kind) Right { return kindRight(kind, "create", "") }
+func CreateRight(kind view.Kind) Right { return kindRight(kind, "create", "") }
 
 // SecretRight is what reading a token takes.
 func SecretRight(name string) Right { return Right{Verb: "get", Resource: "secrets", Name: name} }
 
 // Rights lists what the action takes, beside reading the object.
 func (a Action) Rights(object client.Object) []Right {
-	switch ref := RefOf(object); a {
+	switch ref := view.RefOf(object); a {
 	case Delete:
 		return []Right{kindRight(ref.Kind, "delete", ref.Name)}
 	case RunAgain:
 		return []Right{CreateRight(ref.Kind)}
 	case Stop, OpenDashboard:
 		cluster := expectedCluster(object)
-		rights := []Right{kindRight(Cluster, "get", cluster.Name), forwardRight}
+		rights := []Right{kindRight(view.Cluster, "get", cluster.Name), forwardRight}
 		if secret := rayspec.TokenSourceOf(cluster).Secret(); secret != "" {
-			if RefOf(object).Kind == Job && object.GetUID() == "" && secret == cluster.Name {
+			if view.RefOf(object).Kind == view.Job && object.GetUID() == "" && secret == cluster.Name {
 				secret = "" // Its cluster's name is yet to be drawn.
 			}
 			rights = append(rights, SecretRight(secret))
@@ -80,7 +81,7 @@ func expectedCluster(object client.Object) *rayv1.RayCluster {
 		}
 	}
 	// The cluster of a job that is yet to be created has a name that no Role can list.
-	cluster.Name = append(Summarize(object).Clusters, object.GetName())[0]
+	cluster.Name = append(view.Summarize(object).Clusters, object.GetName())[0]
 	return cluster
 }
 

@@ -12,15 +12,16 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
-var errNoToken = refuse("there is no token")
+var errNoToken = view.Refuse("there is no token")
 
 // Token returns what a cluster's callers must show, which is nothing if the cluster is open.
 func (c *Client) Token(ctx context.Context, cluster *rayv1.RayCluster) (string, error) {
 	switch {
 	case rayspec.KubernetesAuth(cluster) && c.OwnToken == "":
-		return "", fmt.Errorf("%w: %s checks Kubernetes tokens; put one in RAY_AUTH_TOKEN, such as from `kubectl create token`", errNoToken, RefOf(cluster))
+		return "", fmt.Errorf("%w: %s checks Kubernetes tokens; put one in RAY_AUTH_TOKEN, such as from `kubectl create token`", errNoToken, view.RefOf(cluster))
 	case rayspec.KubernetesAuth(cluster):
 		return c.OwnToken, nil
 	}
@@ -38,7 +39,7 @@ func (c *Client) Token(ctx context.Context, cluster *rayv1.RayCluster) (string, 
 	case isMissing:
 		return "", fmt.Errorf("%w: %w", errNoToken, missing)
 	}
-	return "", fmt.Errorf("read the token of %s: %w", RefOf(cluster), err)
+	return "", fmt.Errorf("read the token of %s: %w", view.RefOf(cluster), err)
 }
 
 // Access says how a cluster's head has answered a caller without a token, or nothing if it has not.

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/shared/sleep"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 const (
@@ -128,7 +129,7 @@ var ErrDeleted = errors.New("was deleted")
 
 // Await shows done each new state of an object, and returns the first that it accepts. It outlasts a
 // restart of the API server.
-func (c *Client) Await(ctx context.Context, ref Ref, done func(client.Object) bool) (client.Object, error) {
+func (c *Client) Await(ctx context.Context, ref view.Ref, done func(client.Object) bool) (client.Object, error) {
 	var uid types.UID
 	for answered := time.Now(); ; {
 		object, err := c.Get(ctx, ref)
@@ -153,7 +154,7 @@ func (c *Client) Await(ctx context.Context, ref Ref, done func(client.Object) bo
 
 // watchOne returns nil if the watch ends, or cannot begin, before done is content.
 func (c *Client) watchOne(ctx context.Context, object client.Object, done func(client.Object) bool) client.Object {
-	ref := RefOf(object)
+	ref := view.RefOf(object)
 	stream, err := c.Kube.Watch(ctx, ref.Kind.NewList(), client.InNamespace(ref.Namespace), client.MatchingFields{"metadata.name": ref.Name})
 	if err != nil {
 		return nil

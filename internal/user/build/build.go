@@ -1,4 +1,5 @@
-package ops
+// Package build makes clusters, jobs and worker groups from a user's options. It calls no API.
+package build
 
 import (
 	"cmp"
@@ -21,23 +22,24 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
-// resourceGPU is the resource that the GPU option asks for.
-const resourceGPU = "nvidia.com/gpu"
+// ResourceGPU is the resource that the GPU option asks for.
+const ResourceGPU = "nvidia.com/gpu"
 
 // anySize leaves the largest cluster to the operator, whose setting is not known here.
 var anySize = validate.Limits{MaxPods: math.MaxInt32}
 
-// BuildCluster returns the RayCluster that the options describe, or a RefusedError that names the field.
-func BuildCluster(options ClusterOptions) (*rayv1.RayCluster, error) {
+// Cluster returns the RayCluster that the options describe, or a RefusedError that names the field.
+func Cluster(options ClusterOptions) (*rayv1.RayCluster, error) {
 	b := builder{words: options.Words}
 	cluster := &rayv1.RayCluster{ObjectMeta: b.metadata(&options), Spec: b.clusterSpec(&options)}
 	return cluster, b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
 }
 
-// BuildJob returns the RayJob that the options describe, or a RefusedError that names the field.
-func BuildJob(options JobOptions) (*rayv1.RayJob, error) {
+// Job returns the RayJob that the options describe, or a RefusedError that names the field.
+func Job(options JobOptions) (*rayv1.RayJob, error) {
 	b := builder{words: options.Words}
 	job := &rayv1.RayJob{ObjectMeta: b.metadata(&options.ClusterOptions), Spec: rayv1.RayJobSpec{
 		SubmissionMode: rayv1.K8sJobMode, Entrypoint: options.Entrypoint, RuntimeEnvYAML: options.RuntimeEnvYAML,
@@ -56,8 +58,8 @@ func BuildJob(options JobOptions) (*rayv1.RayJob, error) {
 	return job, b.verdict(func() field.ErrorList { return validate.Job(job, anySize) })
 }
 
-// CheckJob returns a RefusedError if the operator would find a job invalid.
-func CheckJob(job *rayv1.RayJob) error { return refusal(validate.Job(job, anySize)) }
+// ValidateJob returns a RefusedError if the operator would find a job invalid.
+func ValidateJob(job *rayv1.RayJob) error { return refusal(validate.Job(job, anySize)) }
 
 // ValidateCluster returns a RefusedError if the operator would find a cluster invalid.
 func ValidateCluster(cluster *rayv1.RayCluster) error {
@@ -68,7 +70,7 @@ func refusal(errs field.ErrorList) error {
 	if len(errs) == 0 {
 		return nil
 	}
-	return &RefusedError{Reason: validate.Message(errs)}
+	return &view.RefusedError{Reason: validate.Message(errs)}
 }
 
 // builder collects what is wrong with the options as it goes.
@@ -179,7 +181,7 @@ func (b *builder) workerGroup(options GroupOptions, image string, path *field.Pa
 	size, err := usual.with(Size{options.Replicas, SizeOf(&group).Min, options.MaxReplicas})
 	if group.Replicas = size.Replicas; err != nil {
 		word := func(key string) string { return b.words.Child(path, key) }
-		b.wrongSize = refuse("%s", RenameSize(err.Error(), word("replicas"), word("min-replicas"), word("max-replicas")))
+		b.wrongSize = view.Refuse("%s", RenameSize(err.Error(), word("replicas"), word("min-replicas"), word("max-replicas")))
 	}
 	if group.NumOfHosts < 1 {
 		b.errs = append(b.errs, field.Invalid(path.Child("num-of-hosts"), group.NumOfHosts, "must be at least 1"))
@@ -192,7 +194,7 @@ func (b *builder) template(container, image string, options NodeOptions, path *f
 	limits := corev1.ResourceList{
 		corev1.ResourceMemory:           b.size(memory, path.Child("memory")),
 		corev1.ResourceEphemeralStorage: b.size(options.EphemeralStorage, path.Child("ephemeral-storage")),
-		resourceGPU:                     b.devices(options.GPU, path.Child("gpu")),
+		ResourceGPU:                     b.devices(options.GPU, path.Child("gpu")),
 		rayspec.ResourceTPU:             b.devices(options.TPU, path.Child("tpu")),
 	}
 	maps.DeleteFunc(limits, func(_ corev1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })

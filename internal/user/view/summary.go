@@ -1,4 +1,4 @@
-package ops
+package view
 
 import (
 	"cmp"
@@ -70,7 +70,7 @@ type Summary struct {
 
 // Summarize describes an object of any of the four kinds.
 func Summarize(object client.Object) Summary {
-	s := Summary{Ref: RefOf(object), UID: object.GetUID(), Created: object.GetCreationTimestamp().Time, Owner: ownerOf(object)}
+	s := Summary{Ref: RefOf(object), UID: object.GetUID(), Created: object.GetCreationTimestamp().Time, Owner: OwnerOf(object)}
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
 		s.cluster(object)
@@ -150,9 +150,9 @@ func (s *Summary) job(job *rayv1.RayJob) {
 		s.is(string(status.Result()), HealthOf(status.Result()))
 	case state == rayv1.JobDeploymentStatusValidationFailed:
 		s.is("Invalid", Stuck)
-	case state == rayv1.JobDeploymentStatusSuspended && queueOf(job) != "":
+	case state == rayv1.JobDeploymentStatusSuspended && QueueOf(job) != "":
 		s.is("Queued", Busy)
-		s.Cause = cmp.Or(s.Cause, "waiting for Kueue to admit it from the queue "+queueOf(job))
+		s.Cause = cmp.Or(s.Cause, "waiting for Kueue to admit it from the queue "+QueueOf(job))
 	case state == rayv1.JobDeploymentStatusSuspended:
 		s.is("Suspended", Paused)
 	default:
@@ -179,7 +179,7 @@ func (s *Summary) service(service *rayv1.RayService) {
 		s.is("Suspending", Busy)
 	case holds(rayv1.ConditionRollbackInProgress):
 		s.is("RollingBack", Busy)
-	case holds(rayv1.ConditionUpgradeInProgress) && upgradePaused(service):
+	case holds(rayv1.ConditionUpgradeInProgress) && UpgradePaused(service):
 		s.is("UpgradePaused", Paused)
 	case holds(rayv1.ConditionUpgradeInProgress):
 		s.is("Upgrading", Busy)
@@ -210,10 +210,10 @@ func (s *Summary) cronJob(cronJob *rayv1.RayCronJob) {
 	}
 }
 
-// queueOf names the Kueue queue that decides when an object runs, if there is one.
-func queueOf(object client.Object) string { return object.GetLabels()[rayv1.LabelKueueQueue] }
+// QueueOf names the Kueue queue that decides when an object runs, if there is one.
+func QueueOf(object client.Object) string { return object.GetLabels()[rayv1.LabelKueueQueue] }
 
-// upgradePaused reports whether a service's spec holds its upgrades.
-func upgradePaused(service *rayv1.RayService) bool {
+// UpgradePaused reports whether a service's spec holds its upgrades.
+func UpgradePaused(service *rayv1.RayService) bool {
 	return service.Spec.UpgradeStrategy != nil && service.Spec.UpgradeStrategy.Paused
 }

@@ -1,19 +1,35 @@
-package ops
+package view
 
 import (
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
+// Suspended reports whether an object's spec asks for suspension.
+func Suspended(object client.Object) bool {
+	switch object := object.(type) {
+	case *rayv1.RayCluster:
+		return ptr.Deref(object.Spec.Suspend, false)
+	case *rayv1.RayJob:
+		return object.Spec.Suspend
+	case *rayv1.RayService:
+		return object.Spec.Suspend
+	case *rayv1.RayCronJob:
+		return object.Spec.Suspend
+	}
+	return false
+}
+
 // InQueue reports whether it is Kueue that suspends and resumes an object.
-func InQueue(object client.Object) bool { return queueOf(object) != "" }
+func InQueue(object client.Object) bool { return QueueOf(object) != "" }
 
 // ScalingRequeues reports whether Kueue suspends a cluster when its replicas change. It does not look
 // at the cluster of a job or a service.
 func ScalingRequeues(cluster *rayv1.RayCluster) bool {
-	return InQueue(cluster) && ownerOf(cluster) == nil && !rayspec.Elastic(cluster) && !Suspended(cluster)
+	return InQueue(cluster) && OwnerOf(cluster) == nil && !rayspec.Elastic(cluster) && !Suspended(cluster)
 }
 
 // AttemptSuspended reports whether a suspension ended an attempt.

@@ -1,4 +1,6 @@
-package ops
+// Package view is what a user sees of Ray objects: their names, states and causes, and what to try. It
+// calls no API, so the plugin and the console show the same for the same objects.
+package view
 
 import (
 	"slices"
@@ -98,8 +100,8 @@ func RefOf(object client.Object) Ref {
 // String returns TYPE/NAME.
 func (r Ref) String() string { return r.Kind.Singular() + "/" + r.Name }
 
-// ownerOf returns the Ray object that controls this one, or nil.
-func ownerOf(object client.Object) *Ref {
+// OwnerOf returns the Ray object that controls this one, or nil.
+func OwnerOf(object client.Object) *Ref {
 	owner := metav1.GetControllerOfNoCopy(object)
 	if owner == nil || !slices.Contains(Kinds, Kind(owner.Kind)) {
 		return nil

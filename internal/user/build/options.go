@@ -1,4 +1,4 @@
-package ops
+package build
 
 import (
 	"regexp"
@@ -15,8 +15,6 @@ const (
 
 // DefaultImage returns Ray's own image of a version.
 func DefaultImage(rayVersion string) string { return "rayproject/ray:" + rayVersion }
-
-// The YAML keys below are the file format of KubeRay's plugin, with a few more.
 
 // NodeOptions shape the head, or the workers of one group.
 type NodeOptions struct {

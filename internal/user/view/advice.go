@@ -1,13 +1,7 @@
-package ops
+package view
 
 import (
-	"context"
-	"errors"
-	"net"
 	"regexp"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 )
 
 // remedies pair the words of the operator, the scheduler and the kubelet with what to try. The first
@@ -68,27 +62,3 @@ func Advice(cause string) string {
 	}
 	return ""
 }
-
-// Explain returns an error's text, and what to do about the usual ones.
-func Explain(err error) string {
-	_, offline := errors.AsType[net.Error](err)
-	switch {
-	case meta.IsNoMatchError(err):
-		return "this Kubernetes cluster lacks Ray's CRDs (" + err.Error() + ").\n" +
-			"Check the context with `kubectl config current-context`, or install Remora with its Helm chart."
-	case rbacDenial.MatchString(err.Error()):
-		return err.Error() + "\nAsk an administrator for that right, or check the namespace. `kubectl auth can-i --list` shows yours."
-	case apierrors.IsUnauthorized(err):
-		return err.Error() + "\nThe API server does not accept your credentials. Log in to the cluster again."
-	case offline && !errors.Is(err, context.DeadlineExceeded) && unreachable.MatchString(err.Error()):
-		return err.Error() + "\nCheck your network, and the context with `kubectl config current-context`."
-	default:
-		return err.Error()
-	}
-}
-
-var (
-	// Admission answers Forbidden too, and a refused stream keeps only the words.
-	rbacDenial  = regexp.MustCompile(`is forbidden: User .* cannot \w+ resource|\byou may not \w+ `)
-	unreachable = regexp.MustCompile(`dial tcp|TLS handshake`)
-)

@@ -1,4 +1,4 @@
-package ops
+package view
 
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
