@@ -22,7 +22,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	cronplan "github.com/remora-ray/remora/internal/controller/raycronjob/plan"
 	"github.com/remora-ray/remora/internal/controller/rayjob"
-	"github.com/remora-ray/remora/internal/controller/rayservice"
+	serviceplan "github.com/remora-ray/remora/internal/controller/rayservice/plan"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
@@ -139,11 +139,12 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 		return append(made, rayJob.Status)
 	case kind == rayv1.KindRayService && receive(t, stored, kind, rayService):
 		for range 2 {
-			outcome := rayservice.Plan(rayService, &rayservice.Snapshot{Suffix: "c"}, rayservice.Settings{IncrementalUpgrades: true}, now)
-			if status, _ := outcome.Status(nil); status != nil {
+			settings := serviceplan.Settings{IncrementalUpgrades: true}
+			plan := serviceplan.Decide(rayService, serviceplan.Snapshot{Suffix: "c"}, settings, now)
+			if status := plan.Report(nil).Status; status != nil {
 				rayService.Status = *status
 			}
-			made = append(made, outcome.Steps, rayService.Status)
+			made = append(made, plan.Writes, rayService.Status)
 		}
 	case kind == rayv1.KindRayCronJob && receive(t, stored, kind, cronJob):
 		cronJob.CreationTimestamp.Time = now.AddDate(-1, 0, 0)

@@ -8,11 +8,12 @@ import (
 
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/rayservice"
+	serviceplan "github.com/remora-ray/remora/internal/controller/rayservice/plan"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
 )
 
 func addServiceController(ctx context.Context, mgr manager.Manager, s *Settings, pods *kube.PodIndex, watcher *raywatch.Watcher) error {
-	err := rayservice.Setup(ctx, mgr, pods, watcher, rayservice.Settings{
+	err := rayservice.Setup(ctx, mgr, pods, watcher, serviceplan.Settings{
 		Manifest: s.Manifest, Limits: s.Limits,
 		IncrementalUpgrades: s.Gates[gateIncrementalUpgrade], UpgradeByDefault: s.ZeroDowntime,
 	})

@@ -3,42 +3,57 @@ package rayservice
 import (
 	"context"
 	"errors"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/rayservice/plan"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
-// act carries out an outcome. A write that fails holds up neither the others nor the status.
-func (r *reconciler) act(ctx context.Context, service *rayv1.RayService, outcome *Outcome) error {
+// rayWatcher is the part of raywatch.Watcher that the controller uses.
+type rayWatcher interface {
+	WatchServe(owner client.ObjectKey, wants ...rayquery.ServeWant)
+	WatchProxies(owner client.ObjectKey, wants ...rayquery.ProxyWant)
+	Serve(owner client.ObjectKey, cluster types.UID) rayquery.ServeAnswer
+	Proxy(owner client.ObjectKey, pod types.UID) rayquery.ProxyAnswer
+	ForgetService(owner client.ObjectKey)
+}
+
+// act carries out a plan, and then stores the status that says how that went.
+func (c *controller) act(ctx context.Context, service *rayv1.RayService, p plan.Plan) (wakeAt time.Time, err error) {
+	if p.AddFinalizer {
+		if err := c.writer.SetFinalizer(ctx, service, rayv1.FinalizerRayService, true); err != nil {
+			return time.Time{}, err
+		}
+	}
 	key := client.ObjectKeyFromObject(service)
-	r.ray.WatchServe(key, outcome.Serve...)
-	r.ray.WatchProxies(key, outcome.Proxies...)
+	c.ray.WatchServe(key, p.Serve...)
+	c.ray.WatchProxies(key, p.Proxies...)
 
 	var errs []error
-	var failures []Failure
-	for _, step := range outcome.Steps {
-		err := r.client.Do(ctx, service, step.Write)
+	var failures []change.Failure
+	for _, write := range p.Writes {
+		err := c.writer.Do(ctx, service, write.Write)
 		switch {
 		case err != nil:
-			errs, failures = append(errs, err), append(failures, Failure{step.Write, err})
-		case step.Event != nil:
-			r.client.Emit(service, *step.Event)
+			errs, failures = append(errs, err), append(failures, change.Failure{Write: write.Write, Err: err})
+		case write.Event != nil:
+			c.writer.Emit(service, *write.Event)
 		}
 		if apierrors.IsAlreadyExists(err) {
-			r.surveyed.Delete(key) // It is out of the cache's sight.
+			c.servicesCached.Delete(key) // The cache does not show the object that has the name.
 		}
 	}
 
-	if outcome.Release {
-		return r.client.SetFinalizer(ctx, service, rayv1.FinalizerRayService, false)
+	if p.RemoveFinalizer {
+		return p.WakeAt, c.writer.SetFinalizer(ctx, service, rayv1.FinalizerRayService, false)
 	}
-	if status, events := outcome.Status(failures); status != nil {
-		if err := r.client.WriteStatus(ctx, service, status); err != nil {
-			return errors.Join(append(errs, err)...)
-		}
-		r.client.Emit(service, events...)
-	}
-	return errors.Join(errs...)
+	report := p.Report(failures)
+	return report.WakeAt, errors.Join(append(errs, kube.Publish(ctx, c.writer, service, report))...)
 }

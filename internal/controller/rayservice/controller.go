@@ -1,3 +1,4 @@
+// Package rayservice is the RayService controller. It observes, lets package plan decide, and acts.
 package rayservice
 
 import (
@@ -8,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +19,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/rayservice/plan"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
 )
 
@@ -38,52 +39,48 @@ const (
 	indexService = "rayservice.service"
 )
 
-type reconciler struct {
-	client   *kube.Client
+type controller struct {
+	kube     *kube.Client
+	writer   kube.Writer
 	pods     *kube.PodIndex
-	ray      *raywatch.Watcher
-	settings Settings
+	ray      rayWatcher
+	settings plan.Settings
 	gateways gatewayWatches
 	pacer    kube.Pacer
-	// surveyed holds, by key, the UIDs of RayServices whose Services are known to be in the cache.
-	surveyed sync.Map
+	// servicesCached holds, by key, the UIDs of RayServices whose Services are known to be in the cache.
+	servicesCached sync.Map
 }
 
 // Setup adds the RayService controller to a manager.
-func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, settings Settings) error {
+func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, settings plan.Settings) error {
 	if err := gatewayv1.Install(mgr.GetScheme()); err != nil {
 		return err
 	}
 	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
-	r := &reconciler{client: kube.NewClient(mgr, "rayservice"), pods: pods, ray: ray, settings: settings}
-	wakeOwner := handler.EnqueueRequestsFromMapFunc(r.concerned)
+	client := kube.NewClient(mgr, "rayservice")
+	c := &controller{kube: client, writer: client, pods: pods, ray: ray, settings: settings}
+	wakeOwner := handler.EnqueueRequestsFromMapFunc(c.concerned)
 	built, err := builder.ControllerManagedBy(mgr).
 		For(&rayv1.RayService{}).
 		Watches(&rayv1.RayCluster{}, wakeOwner).
-		Watches(&corev1.Pod{}, r.pacer.Handler(r.concerned)).
+		Watches(&corev1.Pod{}, c.pacer.Handler(c.concerned)).
 		Watches(&corev1.Service{}, wakeOwner).
 		Watches(&corev1.Secret{}, wakeOwner).
 		Watches(&discoveryv1.EndpointSlice{}, wakeOwner).
 		WatchesRawSource(ray.ServiceSource()).
-		WithOptions(r.client.ControllerOptions()).
-		Build(kube.Reconciler(r.client, r.pass, r.forget))
-	r.gateways.cache, r.gateways.controller, r.gateways.handler = mgr.GetCache(), built, wakeOwner
+		WithOptions(c.kube.ControllerOptions()).
+		Build(kube.Reconciler(c.kube, c.reconcile, c.forget))
+	c.gateways.cache, c.gateways.controller, c.gateways.handler = mgr.GetCache(), built, wakeOwner
 	return err
 }
 
-func (r *reconciler) pass(ctx context.Context, service *rayv1.RayService) (time.Time, error) {
+func (c *controller) reconcile(ctx context.Context, service *rayv1.RayService) (time.Time, error) {
 	if rayv1.ManagedElsewhere(service.Spec.ManagedBy) {
 		return time.Time{}, nil
 	}
-	// No cluster is made before a status names it. A finalizer without a status is the mark of a restore.
-	if service.DeletionTimestamp == nil && meta.FindStatusCondition(service.Status.Conditions, rayv1.ConditionReady) != nil {
-		if err := r.client.SetFinalizer(ctx, service, rayv1.FinalizerRayService, true); err != nil {
-			return time.Time{}, err
-		}
-	}
-	snapshot, err := r.observe(ctx, service)
+	snapshot, err := c.observe(ctx, service)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -91,15 +88,14 @@ func (r *reconciler) pass(ctx context.Context, service *rayv1.RayService) (time.
 	for _, cluster := range snapshot.Clusters {
 		pods += len(cluster.Pods)
 	}
-	r.pacer.SetPodCount(client.ObjectKeyFromObject(service), pods)
-	outcome := Plan(service, snapshot, r.settings, time.Now())
-	return outcome.WakeAt, r.act(ctx, service, outcome)
+	c.pacer.SetPodCount(client.ObjectKeyFromObject(service), pods)
+	return c.act(ctx, service, plan.Decide(service, *snapshot, c.settings, time.Now()))
 }
 
-func (r *reconciler) forget(key client.ObjectKey) {
-	r.ray.ForgetService(key)
-	r.surveyed.Delete(key)
-	r.pacer.Forget(key)
+func (c *controller) forget(key client.ObjectKey) {
+	c.ray.ForgetService(key)
+	c.servicesCached.Delete(key)
+	c.pacer.Forget(key)
 }
 
 func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
@@ -143,7 +139,7 @@ func orphansOf(origin string) string { return "orphans/" + origin }
 
 // concerned follows a child's owners up to a RayService. An EndpointSlice leads to its Service, and
 // a pod or a Secret to its cluster.
-func (r *reconciler) concerned(ctx context.Context, object client.Object) []reconcile.Request {
+func (c *controller) concerned(ctx context.Context, object client.Object) []reconcile.Request {
 	key := client.ObjectKey{Namespace: object.GetNamespace()}
 	var parent client.Object
 	_, isSlice := object.(*discoveryv1.EndpointSlice)
@@ -156,22 +152,22 @@ func (r *reconciler) concerned(ctx context.Context, object client.Object) []reco
 	case owner != nil && owner.Kind == rayv1.KindRayCluster:
 		key.Name, parent = owner.Name, &rayv1.RayCluster{}
 	case owner == nil:
-		return r.mayAdopt(ctx, object)
+		return c.mayAdopt(ctx, object)
 	default:
 		return nil
 	}
 	// A parent that is not in the cache yet wakes the RayService itself when it arrives.
-	if r.client.Cache.Get(ctx, key, parent, client.UnsafeDisableDeepCopy) != nil {
+	if c.kube.Cache.Get(ctx, key, parent, client.UnsafeDisableDeepCopy) != nil {
 		return nil
 	}
 	if !isSlice && serviceOwning(parent) == nil {
 		return nil
 	}
-	return r.concerned(ctx, parent)
+	return c.concerned(ctx, parent)
 }
 
 // mayAdopt returns the RayService whose child an object without an owner may be.
-func (r *reconciler) mayAdopt(ctx context.Context, object client.Object) []reconcile.Request {
+func (c *controller) mayAdopt(ctx context.Context, object client.Object) []reconcile.Request {
 	key := client.ObjectKey{Namespace: object.GetNamespace(), Name: originOfOrphan(object)}
 	switch object.(type) {
 	case *corev1.Secret:
@@ -185,8 +181,8 @@ func (r *reconciler) mayAdopt(ctx context.Context, object client.Object) []recon
 	requests := []reconcile.Request{{NamespacedName: key}}
 	// A Secret or a backend Service is named after its cluster.
 	var cluster rayv1.RayCluster
-	if r.client.Cache.Get(ctx, key, &cluster, client.UnsafeDisableDeepCopy) == nil && serviceOwning(&cluster) != nil {
-		requests = append(requests, r.concerned(ctx, &cluster)...)
+	if c.kube.Cache.Get(ctx, key, &cluster, client.UnsafeDisableDeepCopy) == nil && serviceOwning(&cluster) != nil {
+		requests = append(requests, c.concerned(ctx, &cluster)...)
 	}
 	return requests
 }

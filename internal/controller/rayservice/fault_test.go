@@ -1,6 +1,7 @@
 package rayservice
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,6 +16,9 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
+
+// keyState is a key of the Serve config Secret.
+const keyState = "state-v1.json"
 
 type edits = []func(*rayv1.RayServiceSpec)
 
@@ -87,20 +91,6 @@ func TestTheTracebackOutlivesTheClusterThatFailed(t *testing.T) {
 	kept := meta.FindStatusCondition(w.service.Status.Conditions, rayv1.ConditionRolledBack)
 	if !strings.Contains(kept.Message, "model.py") {
 		t.Errorf("RolledBack says %q", kept.Message)
-	}
-}
-
-func TestTheCauseHasTheWholeException(t *testing.T) {
-	const frames = "Error:\nTraceback:\n  File \"a.py\", line 1\n    load()\n    ^^^^^^\n"
-	for text, want := range map[string]string{
-		frames + "ValueError: empty":                                  "ValueError: empty",
-		frames + "RuntimeError: CUDA error\nSet a flag to debug.":     "RuntimeError: CUDA error Set a flag to debug.",
-		frames + "KeyError: 1\n\nThen:\n" + frames + "OSError: again": "OSError: again",
-		"It is slow.\nLook at __init__.":                              "Look at __init__.",
-	} {
-		if got := exceptionIn(text); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
 	}
 }
 
@@ -346,38 +336,16 @@ func TestAReplicaThatStillLoadsAfterRayHasGivenUpDecides(t *testing.T) {
 	}
 }
 
-func TestOnlyAWholeGroupOfFailingContainersKeepsAClusterFromStarting(t *testing.T) {
-	pod := func(group, waiting string) *corev1.Pod {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{rayv1.LabelGroup: group}}}
-		if waiting != "" {
-			state := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: waiting}}
-			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: state}}
-		}
-		return pod
-	}
-	for name, tc := range map[string]struct {
-		pods []*corev1.Pod
-		want bool
-	}{
-		"no quota for any pod": {nil, false},
-		"no node yet":          {[]*corev1.Pod{pod("a", "")}, false},
-		"a large image":        {[]*corev1.Pod{pod("a", "ContainerCreating")}, false},
-		"one bad node":         {[]*corev1.Pod{pod("a", "ErrImagePull"), pod("a", "")}, false},
-		"a group's image":      {[]*corev1.Pod{pod("a", ""), pod("b", "ImagePullBackOff")}, true},
-	} {
-		if new(pass).cannotStart(&Cluster{RayCluster: &rayv1.RayCluster{}, Pods: tc.pods}) != tc.want {
-			t.Errorf("%s: want %t", name, tc.want)
-		}
-	}
-}
-
 func TestWhatAnEarlierOperatorLeftFailingIsNotUndone(t *testing.T) {
 	// An earlier release stored what this one does with autoRollback off, but for these marks.
 	asReleased := func(w *world) {
 		for _, cluster := range w.clusters {
 			delete(cluster.object.Annotations, rayv1.AnnotationReplaces)
-			stored := readRecord(cluster.secret)
-			state := map[string]any{"issuedAt": stored.IssuedAt, "accepted": stored.Accepted}
+			var stored map[string]any
+			if err := json.Unmarshal(cluster.secret.Data[keyState], &stored); err != nil {
+				w.t.Fatal(err)
+			}
+			state := map[string]any{"issuedAt": stored["issuedAt"], "accepted": stored["accepted"]}
 			cluster.secret.Data[keyState] = encode(state)
 		}
 		w.service.Spec.UpgradeStrategy.AutoRollback = nil

@@ -211,7 +211,7 @@ func TestARenamedGroupDoesNotWaitForKueue(t *testing.T) {
 	k.wantAsAdmitted("one")
 	k.edit(func(spec *rayv1.RayServiceSpec) { spec.RayClusterSpec.WorkerGroupSpecs[0].GroupName = "other" })
 	k.run(40)
-	if groupNamed(k.active().object, "other") == nil {
+	if !slices.Contains(groupNames(k.active().object), "other") {
 		t.Fatalf("the edit was not applied; cause: %s", k.service.Status.Cause)
 	}
 	k.edit(module("b"))
@@ -382,4 +382,11 @@ func TestAServiceUnderKueueComesThroughRandomEditsAndPreemptions(t *testing.T) {
 			k.wantAsAdmitted("last")
 		})
 	}
+}
+
+func groupNames(cluster *rayv1.RayCluster) (names []string) {
+	for _, group := range cluster.Spec.WorkerGroupSpecs {
+		names = append(names, group.GroupName)
+	}
+	return names
 }

@@ -25,7 +25,7 @@ func serveServiceNamed(name string) func(*rayv1.RayServiceSpec) {
 
 func (w *world) wantSelected(service string, cluster *simCluster) {
 	w.t.Helper()
-	if front := w.services[service]; front == nil || !selects(front, cluster.object.Name) {
+	if front := w.services[service]; front == nil || front.Spec.Selector[rayv1.LabelCluster] != cluster.object.Name {
 		w.t.Fatalf("%s does not select %s: %v", service, cluster.object.Name, front)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
+	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -25,7 +25,7 @@ const gatewaySyncTimeout = 10 * time.Second
 // CRDs may be installed after the operator has started, or never.
 type gatewayWatches struct {
 	cache      cache.Cache
-	controller controller.Controller
+	controller runtimecontroller.Controller
 	handler    handler.EventHandler
 
 	mu      sync.Mutex

@@ -14,8 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/rayservice/plan"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -85,13 +88,14 @@ func (c *simCluster) loseHead(w *world) {
 	w.dirty = true
 }
 
-func (c *simCluster) observe() *Cluster {
-	cluster := &Cluster{RayCluster: c.object.DeepCopy(), Record: c.secret.DeepCopy()}
+func (c *simCluster) observe() *plan.Cluster {
+	cluster := &plan.Cluster{RayCluster: c.object.DeepCopy(), ConfigSecret: c.secret.DeepCopy()}
 	if cluster.Unreadable = c.unreadable; c.unreadable != nil {
 		cluster.Spec = rayv1.RayClusterSpec{}
 	}
 	if c.head != nil {
-		cluster.Pods = []*corev1.Pod{c.head.DeepCopy()}
+		stripped, _ := raypod.Strip(c.head.DeepCopy())
+		cluster.Pods = []*corev1.Pod{stripped.(*corev1.Pod)}
 	}
 	if c.watch != nil {
 		cluster.Serve = c.watch.answer
@@ -102,18 +106,26 @@ func (c *simCluster) observe() *Cluster {
 	return cluster
 }
 
-func (c *simCluster) declare(outcome *Outcome) {
-	if i := slices.IndexFunc(outcome.Serve, func(want rayquery.ServeWant) bool { return want.Cluster.UID == c.object.UID }); i < 0 {
-		c.watch = nil
-	} else if c.watch == nil {
-		c.watch = &simWatch{deploy: outcome.Serve[i].Deploy}
-	} else {
-		c.watch.deploy = outcome.Serve[i].Deploy
+func (w *world) WatchServe(_ types.NamespacedName, wants ...rayquery.ServeWant) {
+	for _, c := range w.clusters {
+		i := slices.IndexFunc(wants, func(want rayquery.ServeWant) bool { return want.Cluster.UID == c.object.UID })
+		if i < 0 {
+			c.watch = nil
+			continue
+		}
+		c.watch = cmp.Or(c.watch, &simWatch{})
+		c.watch.deploy = wants[i].Deploy
 	}
-	if !slices.ContainsFunc(outcome.Proxies, func(want rayquery.ProxyWant) bool { return c.head != nil && want.UID == c.head.UID }) {
-		c.probe = nil
-	} else if c.probe == nil {
-		c.probe = &rayquery.ProxyAnswer{}
+}
+
+func (w *world) WatchProxies(_ types.NamespacedName, wants ...rayquery.ProxyWant) {
+	for _, c := range w.clusters {
+		isForHead := func(want rayquery.ProxyWant) bool { return c.head != nil && want.UID == c.head.UID }
+		if !slices.ContainsFunc(wants, isForHead) {
+			c.probe = nil
+		} else if c.probe == nil {
+			c.probe = &rayquery.ProxyAnswer{}
+		}
 	}
 }
 
@@ -131,7 +143,7 @@ func (c *simCluster) tick(w *world) {
 	}
 	if c.probe != nil && !w.operatorDown {
 		before := *c.probe
-		c.probe.Contact = contact(c.probe.Contact, c.module != "" && !c.deaf && c.proxyPort == c.observe().servePort())
+		c.probe.Contact = contact(c.probe.Contact, c.module != "" && !c.deaf && c.proxyPort == rayspec.ServePort(rayspec.HeadGroup(&c.object.Spec).Ray()))
 		w.dirty = w.dirty || before != *c.probe
 	}
 }

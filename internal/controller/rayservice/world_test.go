@@ -2,6 +2,8 @@ package rayservice
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,9 +16,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/rayservice/plan"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 )
@@ -24,9 +30,11 @@ import (
 // world runs the planner against a model of Kubernetes, a gateway and Ray, a second at a time. It
 // runs a pass only when the controller would, so a missing wake-up shows as a stall.
 type world struct {
+	kube.Writer
+	rayWatcher
 	t        *testing.T
 	now      time.Time
-	settings Settings
+	settings plan.Settings
 
 	service  *rayv1.RayService
 	clusters map[string]*simCluster
@@ -55,6 +63,19 @@ type world struct {
 	trace          []string
 }
 
+// whole is all of the traffic or capacity, in percent.
+const whole int32 = 100
+
+func isSuspended(spec *rayv1.RayClusterSpec) bool { return ptr.Deref(spec.Suspend, false) }
+
+func encode(value any) []byte {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return text
+}
+
 func serveConfig(module string) string {
 	return fmt.Sprintf("applications:\n- name: app\n  import_path: %s:app\n", module)
 }
@@ -64,7 +85,7 @@ func newWorld(t *testing.T, edits ...func(*rayv1.RayServiceSpec)) *world {
 	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "one"}}}}
 	w := &world{
 		t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 300e6, time.UTC), dirty: true,
-		settings: Settings{UpgradeByDefault: true, IncrementalUpgrades: true},
+		settings: plan.Settings{UpgradeByDefault: true, IncrementalUpgrades: true},
 		clusters: map[string]*simCluster{}, services: map[string]*corev1.Service{},
 		service: &rayv1.RayService{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "shop", UID: "shop"},
@@ -210,38 +231,47 @@ func (w *world) settle() {
 
 func (w *world) pass() {
 	w.dirty = false
-	outcome := Plan(w.service.DeepCopy(), w.snapshot(), w.settings, w.now)
-	w.wakeAt, w.released = outcome.WakeAt, outcome.Release
-	for _, cluster := range w.clusters {
-		cluster.declare(outcome)
+	service := w.service.DeepCopy()
+	p := plan.Decide(service, w.snapshot(), w.settings, w.now)
+	wakeAt, err := (&controller{writer: w, ray: w}).act(context.Background(), service, p)
+	if w.wakeAt = wakeAt; err != nil {
+		w.wakeAt = w.now.Add(time.Second)
 	}
-	retry := func() { w.wakeAt = w.now.Add(time.Second) }
-	var failures []Failure
-	for _, step := range outcome.Steps {
-		if w.lose != nil && w.lose(&step.Write) {
-			retry()
-			failures = append(failures, Failure{step.Write, cmp.Or(w.failure, refusal(step.Write))})
-			continue
+}
+
+func (w *world) Do(_ context.Context, _ client.Object, writes ...change.Write) error {
+	for _, write := range writes {
+		if w.lose != nil && w.lose(&write) {
+			return cmp.Or(w.failure, error(apierrors.NewBadRequest(fmt.Sprintf("%s: refused", write))))
 		}
-		w.apply(step.Write)
+		w.apply(write)
 	}
-	status, events := outcome.Status(failures)
-	if status != nil && w.lose != nil && w.lose(nil) {
-		retry()
-	} else if status != nil {
-		w.service.Status, w.events, w.dirty = *status, append(w.events, events...), true
-		w.writes++
-		w.note("status: %s %s | %s", w.shares(), status.ServiceStatus, status.Cause)
-	}
+	return nil
 }
 
-func refusal(write change.Write) error {
-	return apierrors.NewBadRequest(fmt.Sprintf("%s: refused", write))
+func (w *world) SetFinalizer(_ context.Context, _ client.Object, finalizer string, present bool) error {
+	if w.released = !present; present {
+		w.service.Finalizers = append(w.service.Finalizers, finalizer)
+	}
+	return nil
 }
 
-func (w *world) snapshot() *Snapshot {
+func (w *world) WriteStatus(_ context.Context, _ client.Object, next any) error {
+	if w.lose != nil && w.lose(nil) {
+		return context.DeadlineExceeded
+	}
+	status := next.(*rayv1.RayServiceStatuses)
+	w.service.Status, w.dirty = *status, true
+	w.writes++
+	w.note("status: %s %s | %s", w.shares(), status.ServiceStatus, status.Cause)
+	return nil
+}
+
+func (w *world) Emit(_ client.Object, events ...change.Event) { w.events = append(w.events, events...) }
+
+func (w *world) snapshot() plan.Snapshot {
 	w.serial++
-	s := &Snapshot{
+	s := plan.Snapshot{
 		Suffix: fmt.Sprintf("%05d", w.serial), Endpoints: map[string][]types.UID{},
 		Gateway: w.gateway.DeepCopy(), NoGatewayAPI: w.noGatewayAPI,
 	}
@@ -262,10 +292,10 @@ func (w *world) snapshot() *Snapshot {
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.clusters)) {
 		if cluster := w.clusters[name].observe(); ours(cluster.RayCluster) {
-			if cluster.Record != nil && !ours(cluster.Record) {
-				cluster.Record = nil
+			if cluster.ConfigSecret != nil && !ours(cluster.ConfigSecret) {
+				cluster.ConfigSecret = nil
 			}
-			cluster.HasOrphans = w.clusters[name].hasOrphans
+			cluster.HasOrphanedPods = w.clusters[name].hasOrphans
 			s.Clusters = append(s.Clusters, cluster)
 		}
 	}
