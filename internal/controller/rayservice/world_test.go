@@ -314,6 +314,9 @@ func (w *world) snapshot() plan.Snapshot {
 
 func (w *world) apply(write change.Write) {
 	w.note("%s", write)
+	if write.Deletes() && write.Why == "" {
+		w.t.Errorf("%s has no reason", write)
+	}
 	if w.onWrite != nil {
 		w.onWrite(write)
 	}

@@ -23,7 +23,12 @@ func (p *pass) tendFronts() {
 		if holder := p.HolderOf(desired); holder != nil {
 			p.reportCollision(holder)
 		} else if writes, err := dependent.Sync(p.Snapshot.Service(desired.Name), desired); err == nil {
-			p.write(writes...)
+			for _, write := range writes {
+				if write.Deletes() && write.Why == "" {
+					write.Why = "it cannot be changed in place, and is created again"
+				}
+				p.write(write)
+			}
 		}
 	}
 	current := manifest.StableServeServiceName(p.service)
@@ -32,7 +37,7 @@ func (p *pass) tendFronts() {
 		switch {
 		case tended[service.Name] || service.DeletionTimestamp != nil:
 		case p.isServeFront(service) && replaced:
-			p.write(change.DeleteUnchanged(service)) // It has been renamed.
+			p.write(change.DeleteUnchanged(service).Because("the serve Service is now named " + current))
 		case p.isServeFront(service) && p.mainMember().cluster != nil && !selects(service, p.mainMember().name()):
 			repointed := service.DeepCopy()
 			repointed.Spec.Selector = manifest.ServeSelector(p.mainMember().cluster.RayCluster)

@@ -70,15 +70,15 @@ func (p *pass) editMembers() (ignored []string) {
 		if m == p.target {
 			ignored = append(ignored, p.fixedAtCreation(edited)...)
 		}
-		p.updateCluster(m.cluster.RayCluster, edited)
+		p.updateCluster(m.cluster.RayCluster, edited, p.whyStop(m.cluster))
 	}
 	return ignored
 }
 
-func (p *pass) updateCluster(live, edited *rayv1.RayCluster) {
+func (p *pass) updateCluster(live, edited *rayv1.RayCluster, whySuspend string) {
 	switch write := change.Update(live, edited); {
 	case isSuspended(&edited.Spec) && !isSuspended(&live.Spec):
-		p.announce(write, rayv1.KindRayCluster, "Suspended RayCluster %s", live.Name)
+		p.announce(write.Because(whySuspend), rayv1.KindRayCluster, "Suspended RayCluster %s", live.Name)
 	case isSuspended(&live.Spec) && !isSuspended(&edited.Spec):
 		p.announce(write, rayv1.KindRayCluster, "Resumed RayCluster %s", live.Name)
 	case !equality.Semantic.DeepEqual(live.Spec, edited.Spec):

@@ -22,13 +22,13 @@ func (p *pass) finalize() {
 	}
 	p.obstacle = obstacle{message: "the service is being deleted: " + waitingToGo(p.Clusters[0].RayCluster)}
 	for _, cluster := range p.Clusters {
-		p.deleteCluster(cluster)
+		p.deleteCluster(cluster, "the RayService is being deleted")
 	}
 }
 
-func (p *pass) deleteCluster(cluster *Cluster) {
+func (p *pass) deleteCluster(cluster *Cluster, why string) {
 	if cluster.DeletionTimestamp == nil && p.mayDelete(cluster) {
-		p.announce(change.Delete(cluster.RayCluster), rayv1.KindRayCluster, "Deleted RayCluster %s", cluster.Name)
+		p.announce(change.Delete(cluster.RayCluster).Because(why), rayv1.KindRayCluster, "Deleted RayCluster %s", cluster.Name)
 	}
 }
 
@@ -80,11 +80,12 @@ func waitingToGo(child change.Object) string {
 
 // deleteChildren returns those that are left. A cluster takes its own children with it.
 func (p *pass) deleteChildren() (remaining []change.Object) {
+	const why = "the RayService is being suspended"
 	for _, cluster := range p.Clusters {
 		if p.outlastsItsHead(nil, cluster) {
-			p.stopCluster(cluster)
+			p.stopCluster(cluster, why)
 		} else {
-			p.deleteCluster(cluster)
+			p.deleteCluster(cluster, why)
 		}
 		remaining = append(remaining, cluster.RayCluster)
 	}
@@ -101,7 +102,7 @@ func (p *pass) deleteChildren() (remaining []change.Object) {
 	fronts = slices.DeleteFunc(fronts, func(front change.Object) bool { return !p.owns(front) })
 	for _, front := range fronts {
 		if front.GetDeletionTimestamp() == nil {
-			p.write(change.DeleteUnchanged(front))
+			p.write(change.DeleteUnchanged(front).Because(why))
 		}
 	}
 	return append(remaining, fronts...)

@@ -16,6 +16,7 @@ const propagationTime = 2 * time.Second
 // retireClusters deletes, each at its stored time, the clusters that the stored status does not
 // name. The delay of one that is in use does not begin.
 func (p *pass) retireClusters(inUse func(name string) bool) {
+	const why = "it is neither the active nor the pending cluster of the RayService"
 	stored := p.stored
 	p.status.RetiringClusters = nil
 	for _, cluster := range p.Clusters {
@@ -37,9 +38,9 @@ func (p *pass) retireClusters(inUse func(name string) bool) {
 		due := entry.DeleteAt != nil && p.reached(entry.DeleteAt.Time)
 		stop := cluster.Unreadable == nil && p.mustStop(cluster)
 		if stop && !p.idle(cluster) || (stop || due) && p.outlastsItsHead(p.runner(), cluster) {
-			p.stopCluster(cluster) // It stays until its pods are gone, as those of a deleted cluster cannot be waited for.
+			p.stopCluster(cluster, why) // It stays until its pods are gone, as those of a deleted cluster cannot be waited for.
 		} else if due && p.mayDelete(cluster) {
-			p.announce(change.DeleteUnchanged(cluster.RayCluster), rayv1.KindRayCluster, "Deleted RayCluster %s", name)
+			p.announce(change.DeleteUnchanged(cluster.RayCluster).Because(why), rayv1.KindRayCluster, "Deleted RayCluster %s", name)
 		}
 		p.status.RetiringClusters = append(p.status.RetiringClusters, entry)
 	}

@@ -74,6 +74,19 @@ func (p *pass) mustStop(cluster *Cluster) bool {
 	return p.stopped() || runner != nil && p.awaitsTurn(runner) && p.excludes(runner, cluster) && !p.leftToKueue(cluster)
 }
 
+// whyStop tells why a cluster that is being suspended has to give up its pods.
+func (p *pass) whyStop(cluster *Cluster) string {
+	switch runner := p.runner(); {
+	case p.stopped() && p.queued():
+		return "Kueue has evicted the RayService"
+	case p.stopped():
+		return "rayClusterConfig.suspend is true"
+	case p.mustStop(cluster):
+		return "RayCluster " + runner.name() + " needs " + p.sharedBy(runner, cluster)
+	}
+	return "the spec asks for more pods than Kueue admitted"
+}
+
 // awaitsTurn reports a member that the service has yet to create or resume. Nothing makes way for one
 // that has started, as another operator may have started it beside the cluster that serves.
 func (p *pass) awaitsTurn(m *member) bool {
@@ -166,8 +179,8 @@ func (p *pass) turnObstacle(m *member) obstacle {
 }
 
 // stopCluster suspends a cluster that is on its way out.
-func (p *pass) stopCluster(cluster *Cluster) {
+func (p *pass) stopCluster(cluster *Cluster, why string) {
 	stopped := cluster.DeepCopy()
 	stopped.Spec.Suspend = new(true)
-	p.updateCluster(cluster.RayCluster, stopped)
+	p.updateCluster(cluster.RayCluster, stopped, why)
 }

@@ -104,7 +104,11 @@ func (p *pass) createTarget() {
 		}
 		countsOf(spec).store(cluster)
 		noteSuspend(cluster, isSuspended(spec))
-		p.announce(change.Create(cluster), rayv1.KindRayCluster, "Created RayCluster %s", cluster.Name)
+		write := change.Create(cluster)
+		if p.active.named() {
+			write.Why = "RayCluster " + p.active.name() + " does not match the spec, so this one takes over its traffic"
+		}
+		p.announce(write, rayv1.KindRayCluster, "Created RayCluster %s", cluster.Name)
 	}
 }
 
