@@ -1,4 +1,4 @@
-package rayjob
+package plan
 
 import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"

@@ -1,10 +1,10 @@
-// Package rayjob runs RayJobs.
+// Package plan decides what to do about a RayJob. It is pure.
 //
 // Four rules keep a result right. Ray decides: a submitter's fate matters only for a job that Ray
 // has never shown. An attempt belongs to one head, which is in the stored status before anything may
 // submit. A job in Ray counts only if this RayJob submitted it, whatever its ID. And nothing is
 // concluded from an answer that is older than the event in question.
-package rayjob
+package plan
 
 import (
 	"slices"
