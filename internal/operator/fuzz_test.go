@@ -21,7 +21,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	cronplan "github.com/remora-ray/remora/internal/controller/raycronjob/plan"
-	"github.com/remora-ray/remora/internal/controller/rayjob"
+	jobplan "github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	serviceplan "github.com/remora-ray/remora/internal/controller/rayservice/plan"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
@@ -130,8 +130,11 @@ func process(t *testing.T, kind string, stored []byte) (made []any) {
 	case kind == rayv1.KindRayCluster && receive(t, stored, kind, cluster):
 		return childrenOf(cluster)
 	case kind == rayv1.KindRayJob && receive(t, stored, kind, rayJob):
-		rayJob.Status = rayjob.Decide(rayJob, rayjob.Snapshot{ClusterSuffix: "c", IDSuffix: "i"}, rayjob.Settings{}, now).Status
-		for _, write := range rayjob.Decide(rayJob, rayjob.Snapshot{}, rayjob.Settings{}, now).Writes {
+		first := jobplan.Decide(rayJob, jobplan.Snapshot{ClusterSuffix: "c", IDSuffix: "i"}, jobplan.Settings{}, now)
+		if status := first.Report(nil).Status; status != nil {
+			rayJob.Status = *status
+		}
+		for _, write := range jobplan.Decide(rayJob, jobplan.Snapshot{}, jobplan.Settings{}, now).Writes {
 			cluster = write.Object.(*rayv1.RayCluster)
 			submitter, _ := manifest.SubmitterJob(rayJob, cluster, manifest.SubmitterOptions{})
 			made = append(childrenOf(cluster), submitter)

@@ -16,6 +16,7 @@ import (
 	"github.com/remora-ray/remora/internal/controller/raycronjob"
 	cronplan "github.com/remora-ray/remora/internal/controller/raycronjob/plan"
 	"github.com/remora-ray/remora/internal/controller/rayjob"
+	jobplan "github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
@@ -37,7 +38,7 @@ func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, po
 	if err != nil {
 		return err
 	}
-	err = rayjob.Setup(ctx, mgr, pods, submitters, watcher, rayjob.Settings{
+	err = rayjob.Setup(ctx, mgr, pods, submitters, watcher, jobplan.Settings{
 		Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, SidecarRestart: s.Gates[gateSidecarRestart],
 		DeleteAfterFinish: s.DeleteFinishedJobs, SubmitterGrace: s.JobEndGrace, StatusTimeout: s.JobCheckTimeout, Scheduler: s.Scheduler,
 	})

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -68,7 +69,7 @@ func TestASubmitterJobThatCannotFinishFailingFailsTheAttempt(t *testing.T) {
 	w.untilState("Running")
 	w.do(func() {
 		w.strand(w.submitterPods[0])
-		w.submitterPods[0].DeletionTimestamp = w.stamp()
+		w.submitterPods[0].DeletionTimestamp = w.timestamp()
 		w.submitter.Status.Conditions = []batchv1.JobCondition{{Type: "FailureTarget", Status: "True", Reason: "BackoffLimitExceeded"}}
 	})
 	w.wait(62 * time.Second)
@@ -82,16 +83,16 @@ func TestAForegroundDeletionWaitsAMinuteForAPodOnADeadNode(t *testing.T) {
 		pod := victim(w)
 		w.strand(pod)
 		for _, object := range []metav1.Object{w.job, w.cluster, w.submitter, pod} {
-			object.SetDeletionTimestamp(w.stamp())
+			object.SetDeletionTimestamp(w.timestamp())
 			object.SetFinalizers([]string{metav1.FinalizerDeleteDependents})
 		}
-		plan := Decide(w.job, w.snapshot(), w.settings, w.now.Add(59*time.Second))
-		if len(plan.Writes) > 0 || plan.WakeAt.IsZero() {
-			t.Fatalf("%s: writes %v, wake-up %v", name, plan.Writes, plan.WakeAt)
+		p := plan.Decide(w.job, w.snapshot(), w.settings, w.now.Add(59*time.Second))
+		if len(p.Writes) > 0 || p.WakeAt.IsZero() {
+			t.Fatalf("%s: writes %v, wake-up %v", name, p.Writes, p.WakeAt)
 		}
-		plan = Decide(w.job, w.snapshot(), w.settings, w.now.Add(time.Minute))
-		if len(plan.Writes) != 1 || plan.Writes[0].Object.GetName() != pod.Name || *plan.Writes[0].Object.GetOwnerReferences()[0].BlockOwnerDeletion {
-			t.Errorf("the %s still blocks the deletion: %v", name, plan.Writes)
+		p = plan.Decide(w.job, w.snapshot(), w.settings, w.now.Add(time.Minute))
+		if len(p.Writes) != 1 || p.Writes[0].Object.GetName() != pod.Name || *p.Writes[0].Object.GetOwnerReferences()[0].BlockOwnerDeletion {
+			t.Errorf("the %s still blocks the deletion: %v", name, p.Writes)
 		}
 	}
 }
@@ -110,8 +111,8 @@ func TestARetryDeletesItsOwnerlessPodsAndPassesOverCopies(t *testing.T) {
 	add(cluster + "-workers-worker-x7k2p")
 	add("worker-debug")
 	add("notebook-0", metav1.OwnerReference{Kind: "StatefulSet", Name: "notebook", Controller: new(true)})
-	w.pass(-1)
-	w.pass(-1)
+	w.reconcile()
+	w.reconcile()
 	if w.state() != "Initializing" || len(w.pods) != 2 || w.pods[0].Name != "worker-debug" {
 		t.Errorf("the job is %s beside %d pods, want only the two that are not ours", w.state(), len(w.pods))
 	}

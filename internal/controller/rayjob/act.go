@@ -11,77 +11,77 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/model/change"
 )
 
-// act plans a pass and carries it out.
-func (c *controller) act(ctx context.Context, job *rayv1.RayJob, snapshot Snapshot) (time.Time, error) {
-	now := time.Now()
-	plan := Decide(job, snapshot, c.settings, now)
-	// First, so that a failing API server can neither delay a stop nor keep up a wish to submit.
-	c.tellWatcher(client.ObjectKeyFromObject(job), plan)
+// act carries out a plan, and then stores the status that says how that went.
+func (c *controller) act(ctx context.Context, job *rayv1.RayJob, p plan.Plan, now time.Time) (time.Time, error) {
+	// First, so that a failing API server can neither delay a stop nor leave a submission pending.
+	c.updateWatcher(client.ObjectKeyFromObject(job), p)
 
 	// The checkpoint goes before the status, but a job goes on without one that cannot be written.
-	unsaved := c.writeCheckpoint(ctx, job, plan)
+	checkpointErr := c.writeCheckpoint(ctx, job, p)
 	switch {
-	case kube.IsStale(unsaved) || apierrors.IsNotFound(unsaved):
-		return plan.WakeAt, client.IgnoreNotFound(unsaved)
-	case change.Lasting(unsaved): // As by a policy on annotations, so trying again is no use.
-		c.kube.Emit(job, change.Warning("Update", "FailedToWriteCheckpoint", "%v", unsaved))
-		unsaved = nil
+	case kube.IsStale(checkpointErr) || apierrors.IsNotFound(checkpointErr):
+		return p.WakeAt, client.IgnoreNotFound(checkpointErr)
+	case change.Lasting(checkpointErr): // As by a policy on annotations, so trying again is no use.
+		c.writer.Emit(job, change.Warning("Update", "FailedToWriteCheckpoint", "%v", checkpointErr))
+		checkpointErr = nil
 	}
-	wakeAt, err := c.carryOut(ctx, job, snapshot, plan, now)
-	return wakeAt, errors.Join(err, unsaved)
+	wakeAt, err := c.writeAndPublish(ctx, job, p, now)
+	return wakeAt, errors.Join(err, checkpointErr)
 }
 
-// carryOut makes a plan's writes, and then stores its status.
-func (c *controller) carryOut(ctx context.Context, job *rayv1.RayJob, snapshot Snapshot, plan Plan, now time.Time) (time.Time, error) {
-	if err := c.kube.SetFinalizer(ctx, job, rayv1.FinalizerRayJob, plan.Finalizer); err != nil {
-		return plan.WakeAt, err
+func (c *controller) writeAndPublish(
+	ctx context.Context, job *rayv1.RayJob, p plan.Plan, now time.Time,
+) (wakeAt time.Time, err error) {
+	if err := c.writer.SetFinalizer(ctx, job, rayv1.FinalizerRayJob, p.Finalizer); err != nil {
+		return p.WakeAt, err
 	}
-	if plan.Confirm {
-		if err := c.kube.Confirm(ctx, job); err != nil {
-			return plan.WakeAt, err
+	if p.Confirm {
+		if err := c.writer.Confirm(ctx, job); err != nil {
+			return p.WakeAt, err
 		}
 	}
-	writeErr := c.kube.Do(ctx, job, plan.Writes...)
-	if refusal, ok := errors.AsType[*kube.WriteError](writeErr); ok && !kube.IsStale(refusal) {
-		c.kube.Emit(job, change.Failed(refusal.Write, refusal))
-		snapshot.Refusal = &Refusal{Write: refusal.Write, Err: refusal}
-		if plan = Decide(job, snapshot, c.settings, now); plan.Fallback {
-			writeErr = errors.Join(writeErr, c.kube.Do(ctx, job, plan.Writes...))
-		}
+	var failures []change.Failure
+	if err = c.writer.Do(ctx, job, p.Writes...); !kube.IsStale(err) {
+		failures = kube.Failures(err)
 	}
-	advances := job.Status.JobDeploymentStatus != plan.Status.JobDeploymentStatus || !equality.Semantic.DeepEqual(job.Status.Head, plan.Status.Head)
-	if !equality.Semantic.DeepEqual(job.Status, plan.Status) {
-		if err := c.kube.WriteStatus(ctx, job, plan.Status); err != nil {
-			return plan.WakeAt, errors.Join(writeErr, client.IgnoreNotFound(err))
-		}
-		c.kube.Emit(job, plan.Events...)
+	if len(failures) > 0 {
+		c.writer.Emit(job, change.Failed(failures[0].Write, failures[0].Err))
+		err = errors.Join(err, c.writer.Do(ctx, job, p.Fallback(failures)...))
 	}
-	if advances && writeErr == nil {
+	report := p.Report(failures)
+	advanced := report.Status != nil && advances(&job.Status, report.Status)
+	if err = errors.Join(err, kube.Publish(ctx, c.writer, job, report)); err == nil && advanced {
 		return now, nil // The next step keeps this one's priority, which the write's own event would not.
 	}
-	return plan.WakeAt, writeErr
+	return report.WakeAt, err
+}
+
+// advances reports whether a new status lets the next step follow at once.
+func advances(from, to *rayv1.RayJobStatus) bool {
+	return from.JobDeploymentStatus != to.JobDeploymentStatus || !equality.Semantic.DeepEqual(from.Head, to.Head)
 }
 
 // writeCheckpoint also adds the finalizer, which saves a new job one write.
-func (c *controller) writeCheckpoint(ctx context.Context, job *rayv1.RayJob, plan Plan) error {
-	if plan.Checkpoint == "" {
+func (c *controller) writeCheckpoint(ctx context.Context, job *rayv1.RayJob, p plan.Plan) error {
+	if p.Checkpoint == "" {
 		return nil
 	}
 	var finalizers []string
-	if plan.Finalizer {
+	if p.Finalizer {
 		finalizers = []string{rayv1.FinalizerRayJob}
 	}
-	return c.kube.Annotate(ctx, job, rayv1.AnnotationCheckpoint, plan.Checkpoint, finalizers...)
+	return c.writer.Annotate(ctx, job, rayv1.AnnotationCheckpoint, p.Checkpoint, finalizers...)
 }
 
-func (c *controller) tellWatcher(key client.ObjectKey, plan Plan) {
-	if plan.Watch == nil {
+func (c *controller) updateWatcher(key client.ObjectKey, p plan.Plan) {
+	if p.Query == nil {
 		c.forget(key)
 		return
 	}
-	c.ray.WatchJob(key, *plan.Watch)
-	c.questions.Store(key, plan.Question)
+	c.ray.WatchJob(key, *p.Query)
+	c.pollRequests.Store(key, p.PollRequest)
 }

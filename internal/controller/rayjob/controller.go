@@ -1,3 +1,4 @@
+// Package rayjob is the RayJob controller. It observes, lets package plan decide, and acts.
 package rayjob
 
 import (
@@ -6,22 +7,17 @@ import (
 	"sync"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
 // +kubebuilder:rbac:groups=ray.io,resources=rayjobs,verbs=get;list;watch;patch;delete
@@ -32,84 +28,42 @@ import (
 // +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;patch;delete
 
-// The names of this controller's indexes.
-const (
-	jobsByCluster = "job.cluster"
-	jobsByClaim   = "job.claim"
-	clustersByJob = "job.origin"
-	podsByJob     = "job.name"
-)
+// rayWatcher is the part of raywatch.Watcher that polls jobs. Tests put an in-memory Ray behind it.
+type rayWatcher interface {
+	WatchJob(owner client.ObjectKey, want rayquery.JobWant)
+	Job(owner client.ObjectKey, cluster types.UID, id string) rayquery.JobAnswer
+	ForgetJob(owner client.ObjectKey)
+}
 
 type controller struct {
-	kube *kube.Client
-	pods *kube.PodIndex
+	kube   *kube.Client
+	writer kube.Writer
+	pods   *kube.PodIndex
 	// submitters caches submitter pods, which the manager's cache of Ray pods leaves out.
-	submitters client.Reader
-	ray        *raywatch.Watcher
-	settings   Settings
-	pacer      kube.Pacer
-	questions  sync.Map // From a RayJob's key to its open Question.
+	submitters   client.Reader
+	ray          rayWatcher
+	settings     plan.Settings
+	pacer        kube.Pacer
+	pollRequests sync.Map // From a RayJob's key to its last plan's PollRequest.
 }
 
 // Setup adds the RayJob controller to a manager. submitters must hold the pods of submitter Jobs.
-func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, submitters cache.Cache, watcher *raywatch.Watcher, settings Settings) error {
+func Setup(
+	ctx context.Context, mgr manager.Manager,
+	pods *kube.PodIndex, submitters cache.Cache, watcher *raywatch.Watcher, settings plan.Settings,
+) error {
 	if err := addIndexes(ctx, mgr.GetCache(), submitters); err != nil {
 		return fmt.Errorf("index the objects of RayJobs: %w", err)
 	}
-	c := &controller{kube: kube.NewClient(mgr, "rayjob"), pods: pods, submitters: submitters, ray: watcher, settings: settings}
-	jobs := builder.ControllerManagedBy(mgr)
-	if settings.Scheduler != nil {
-		kube.OwnsUntyped(jobs, settings.Scheduler.Kinds())
-	}
-	return jobs.
-		For(&rayv1.RayJob{}).
-		Watches(&corev1.Service{}, handler.EnqueueRequestsFromMapFunc(jobOfChild[client.Object])).
-		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(jobOfChild[client.Object])).
-		Watches(&rayv1.RayCluster{}, handler.EnqueueRequestsFromMapFunc(jobOfChild[client.Object])).
-		Watches(&rayv1.RayCluster{}, handler.EnqueueRequestsFromMapFunc(c.jobsOn(client.Object.GetName))).
-		Watches(&corev1.Pod{}, c.pacer.Handler(c.jobsOn(clusterOfPod)), builder.WithPredicates(headsAndDepartures)).
-		WatchesRawSource(source.Kind(submitters, &corev1.Pod{}, handler.TypedEnqueueRequestsFromMapFunc(jobOfChild[*corev1.Pod]))).
+	client := kube.NewClient(mgr, "rayjob")
+	c := &controller{kube: client, writer: client, pods: pods, submitters: submitters, ray: watcher, settings: settings}
+	return c.addWatches(builder.ControllerManagedBy(mgr), submitters).
 		WatchesRawSource(watcher.JobSource()).
-		WithOptions(c.kube.ControllerOptions()).
-		Complete(kube.Reconciler(c.kube, c.pass, c.forget))
+		WithOptions(client.ControllerOptions()).
+		Complete(kube.Reconciler(client, c.reconcile, c.forget))
 }
 
-func addIndexes(ctx context.Context, main, submitters client.FieldIndexer) error {
-	err := main.IndexField(ctx, &rayv1.RayJob{}, jobsByCluster, func(object client.Object) []string {
-		// A shared cluster may have thousands of finished jobs, and each of its pods' events reads this index.
-		job, ok := object.(*rayv1.RayJob)
-		if !ok || job.Status.JobDeploymentStatus.Finished() && job.Status.Head == nil && job.Spec.SelectsCluster() {
-			return nil
-		}
-		return []string{job.Status.RayClusterName}
-	})
-	if err != nil {
-		return err
-	}
-	err = main.IndexField(ctx, &rayv1.RayJob{}, jobsByClaim, func(object client.Object) []string {
-		if job, ok := object.(*rayv1.RayJob); ok && claimOf(job) != "" {
-			return []string{claimOf(job)}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	err = main.IndexField(ctx, &rayv1.RayCluster{}, clustersByJob, func(cluster client.Object) []string {
-		if labels := cluster.GetLabels(); labels[rayv1.LabelOriginatedKind] == rayv1.KindRayJob {
-			return []string{labels[rayv1.LabelOriginatedName]}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return submitters.IndexField(ctx, &corev1.Pod{}, podsByJob, func(pod client.Object) []string {
-		return []string{pod.GetLabels()[rayv1.LabelOriginatedName]}
-	})
-}
-
-func (c *controller) pass(ctx context.Context, job *rayv1.RayJob) (time.Time, error) {
+func (c *controller) reconcile(ctx context.Context, job *rayv1.RayJob) (time.Time, error) {
 	if rayv1.ManagedElsewhere(job.Spec.ManagedBy) {
 		return time.Time{}, nil
 	}
@@ -121,49 +75,12 @@ func (c *controller) pass(ctx context.Context, job *rayv1.RayJob) (time.Time, er
 		return time.Time{}, err
 	}
 	c.pacer.SetPodCount(client.ObjectKeyFromObject(job), len(snapshot.Pods))
-	return c.act(ctx, job, snapshot)
+	now := time.Now()
+	return c.act(ctx, job, plan.Decide(job, snapshot, c.settings, now), now)
 }
 
 func (c *controller) forget(key client.ObjectKey) {
 	c.ray.ForgetJob(key)
-	c.questions.Delete(key)
+	c.pollRequests.Delete(key)
 	c.pacer.Forget(key)
-}
-
-// jobsOn wakes the jobs that run on an object's cluster, whether they own it or have selected it.
-func (c *controller) jobsOn(clusterOf func(client.Object) string) handler.MapFunc {
-	return func(ctx context.Context, object client.Object) (requests []reconcile.Request) {
-		var jobs rayv1.RayJobList
-		if clusterOf(object) == "" || c.kube.Cache.List(ctx, &jobs, client.InNamespace(object.GetNamespace()),
-			client.MatchingFields{jobsByCluster: clusterOf(object)}, client.UnsafeDisableDeepCopy) != nil {
-			return nil
-		}
-		for i := range jobs.Items {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&jobs.Items[i])})
-		}
-		return requests
-	}
-}
-
-func clusterOfPod(pod client.Object) string { return pod.GetLabels()[rayv1.LabelCluster] }
-
-// jobOfChild goes by label, so that a job also hears of its predecessor's children, and of ownerless ones.
-func jobOfChild[T client.Object](_ context.Context, object T) []reconcile.Request {
-	labels := object.GetLabels()
-	if labels[rayv1.LabelOriginatedKind] != rayv1.KindRayJob {
-		return nil
-	}
-	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: labels[rayv1.LabelOriginatedName]}}}
-}
-
-// headsAndDepartures leaves workers' progress to the cluster's status, which sums it up.
-var headsAndDepartures = predicate.Funcs{
-	CreateFunc: func(e event.CreateEvent) bool {
-		pod, ok := e.Object.(*corev1.Pod)
-		return ok && raypod.IsHead(pod)
-	},
-	UpdateFunc: func(e event.UpdateEvent) bool {
-		pod, ok := e.ObjectNew.(*corev1.Pod)
-		return ok && (raypod.IsHead(pod) || raypod.Finished(pod) || pod.DeletionTimestamp != nil && e.ObjectOld.GetDeletionTimestamp() == nil)
-	},
 }

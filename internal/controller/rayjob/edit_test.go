@@ -85,7 +85,7 @@ func TestAnEditOfTheSelectorMovesAJobThatWaits(t *testing.T) {
 		w.wait(time.Minute)
 		w.edit(func(spec *rayv1.RayJobSpec) { spec.ClusterSelector[rayv1.LabelCluster] = "dev" })
 		w.pendingWorkers, w.userAway = 0, false
-		w.pass(-1)
+		w.reconcile()
 		w.wait(time.Minute)
 		w.expect(outcome{State: "Initializing"})
 		w.expectCause("RayCluster dev does not exist")

@@ -69,7 +69,7 @@ func TestAKillForMemoryNamesTheLimitAndItsField(t *testing.T) {
 		"HeadLost: out of memory: the kernel killed Ray (OOMKilled) on the head (memory limit: 2Gi)": func(w *world) {
 			w.do(w.killRay, func() {
 				w.headPod().Status.ContainerStatuses[0].State = corev1.ContainerState{
-					Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled", FinishedAt: *w.stamp()},
+					Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled", FinishedAt: *w.timestamp()},
 				}
 			})
 			w.untilFinished()

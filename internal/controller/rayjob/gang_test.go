@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/gang"
 	"github.com/remora-ray/remora/internal/model/raypod"
@@ -20,8 +21,8 @@ func startedGang(t *testing.T, options ...option) (w *world, group *unstructured
 	t.Helper()
 	w = newWorld(t, rayv1.K8sJobMode, options...)
 	w.settings.Scheduler = gang.Volcano{}
-	w.pass(-1)
-	writes := Decide(w.job, Snapshot{}, w.settings, w.now).Writes
+	w.reconcile()
+	writes := plan.Decide(w.job, plan.Snapshot{}, w.settings, w.now).Writes
 	if len(writes) != 2 || change.Kind(writes[0].Object) != "PodGroup" {
 		t.Fatalf("want the group and then the cluster, got %v", writes)
 	}
@@ -33,18 +34,18 @@ func TestAnEndedJobKeepsTheQuotaOfWhatStillRuns(t *testing.T) {
 	w.status().JobDeploymentStatus, w.status().JobStatus = rayv1.JobDeploymentStatusComplete, rayv1.JobStatusSucceeded
 	running := []*corev1.Pod{{Status: corev1.PodStatus{Phase: corev1.PodRunning}}}
 	for name, c := range map[string]struct {
-		left Snapshot
+		left plan.Snapshot
 		cpu  string
 	}{
-		"the cluster and the submitter": {Snapshot{Cluster: cluster, SubmitterPods: running}, "500m"},
-		"the cluster":                   {Snapshot{Cluster: cluster}, "400m"},
-		"a pod of the cluster":          {Snapshot{Pods: running}, "500m"},
-		"the submitter":                 {Snapshot{SubmitterPods: running}, "500m"},
-		"nothing":                       {Snapshot{}, ""},
+		"the cluster and the submitter": {plan.Snapshot{Cluster: cluster, SubmitterPods: running}, "500m"},
+		"the cluster":                   {plan.Snapshot{Cluster: cluster}, "400m"},
+		"a pod of the cluster":          {plan.Snapshot{Pods: running}, "500m"},
+		"the submitter":                 {plan.Snapshot{SubmitterPods: running}, "500m"},
+		"nothing":                       {plan.Snapshot{}, ""},
 	} {
 		after := group
 		c.left.GangObjects = []*unstructured.Unstructured{group}
-		for _, write := range Decide(w.job, c.left, w.settings, w.now).Writes {
+		for _, write := range plan.Decide(w.job, c.left, w.settings, w.now).Writes {
 			after = write.Object.(*unstructured.Unstructured)
 		}
 		if cpu, _, _ := unstructured.NestedString(after.Object, "spec", "minResources", "cpu"); cpu != c.cpu {
@@ -56,10 +57,10 @@ func TestAnEndedJobKeepsTheQuotaOfWhatStillRuns(t *testing.T) {
 func TestAJobWhoseGroupIsTakenMakesNoClusterAndSaysSo(t *testing.T) {
 	w, group, _ := startedGang(t)
 	w.job.UID, w.job.Annotations = "successor", nil
-	plan := Decide(w.job, Snapshot{GangObjects: []*unstructured.Unstructured{group}}, w.settings, w.now)
-	stalled := meta.FindStatusCondition(plan.Status.Conditions, rayv1.ConditionStalled)
-	if len(plan.Writes) > 0 || stalled.Reason != "PodGroupNameCollision" || plan.WakeAt.IsZero() {
-		t.Errorf("writes %v, condition %+v, wake-up %v", plan.Writes, stalled, plan.WakeAt)
+	p := plan.Decide(w.job, plan.Snapshot{GangObjects: []*unstructured.Unstructured{group}}, w.settings, w.now)
+	stalled := meta.FindStatusCondition(p.Report(nil).Status.Conditions, rayv1.ConditionStalled)
+	if len(p.Writes) > 0 || stalled.Reason != "PodGroupNameCollision" || p.WakeAt.IsZero() {
+		t.Errorf("writes %v, condition %+v, wake-up %v", p.Writes, stalled, p.WakeAt)
 	}
 }
 

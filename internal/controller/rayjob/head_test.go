@@ -14,9 +14,9 @@ func TestALostHeadIsOneFailedAttempt(t *testing.T) {
 	losses := map[string]func(*world){
 		"pod deleted":     (*world).loseHead,
 		"cluster deleted": func(w *world) { w.cluster = nil },
-		"node dead":       func(w *world) { w.headPod().DeletionTimestamp, w.silent, w.slowTermination = w.stamp(), true, true },
+		"node dead":       func(w *world) { w.headPod().DeletionTimestamp, w.silent, w.slowTermination = w.timestamp(), true, true },
 		"pod deleted, and Ray notes it": func(w *world) {
-			w.headPod().DeletionTimestamp = w.stamp()
+			w.headPod().DeletionTimestamp = w.timestamp()
 			w.runs[0].Status, w.runs[0].ErrorType = ray.JobFailed, "JOB_SUPERVISOR_ACTOR_DIED"
 			w.poll()
 		},
@@ -64,7 +64,7 @@ func TestARestartThatKubernetesHasNotReportedDoesNotRunTheJobAgain(t *testing.T)
 	w.restartOperator()
 	w.restartRay()
 	for range 5 {
-		w.pass(-1)
+		w.reconcile()
 		w.poll()
 	}
 	w.expect(outcome{State: "Failed", Reason: "HeadLost", Failed: 1, Runs: 1})
@@ -133,7 +133,7 @@ func TestWithFaultTolerance(t *testing.T) {
 		w := start(t, true)
 		w.do(w.loseHead)
 		w.wait(time.Minute)
-		w.do(func() { w.workers()[0].DeletionTimestamp = w.stamp() })
+		w.do(func() { w.workers()[0].DeletionTimestamp = w.timestamp() })
 		w.untilFinished()
 		w.expect(headLost)
 	})

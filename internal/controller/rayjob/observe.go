@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +17,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/restore"
@@ -22,12 +25,10 @@ import (
 
 // observe reads from the caches. An absence that would end an attempt, or let the next one begin,
 // is confirmed with the API server.
-func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot Snapshot, err error) {
+func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot plan.Snapshot, err error) {
 	key := client.ObjectKeyFromObject(job)
 	snapshot.ClusterSuffix, snapshot.IDSuffix = kube.RandomSuffix(), kube.RandomSuffix()
-	if question, open := c.questions.Load(key); open {
-		snapshot.Question, _ = question.(Question)
-	}
+	snapshot.PollRequest = c.lastPollRequest(key)
 	if scheduler := c.settings.Scheduler; scheduler != nil {
 		if snapshot.GangObjects, err = kube.GetEach(ctx, c.kube.Cache, scheduler.Objects(job)); err != nil {
 			return snapshot, err
@@ -58,7 +59,13 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (snapshot S
 	return snapshot, err
 }
 
-func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) (err error) {
+func (c *controller) lastPollRequest(key client.ObjectKey) plan.PollRequest {
+	stored, _ := c.pollRequests.Load(key)
+	request, _ := stored.(plan.PollRequest)
+	return request
+}
+
+func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
 	name, state := job.Status.RayClusterName, job.Status.JobDeploymentStatus
 	running := state == rayv1.JobDeploymentStatusRunning
 	leaving := state == rayv1.JobDeploymentStatusRetrying || state == rayv1.JobDeploymentStatusSuspending
@@ -97,7 +104,7 @@ func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snap
 	return err
 }
 
-func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) (err error) {
+func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
 	snapshot.Submitter, err = kube.Get[batchv1.Job](ctx, c.kube.Cache, job.Namespace, job.Name)
 	// The cache hides a Job that is someone else's.
 	mayCreate := job.Spec.Mode() == rayv1.K8sJobMode && len(snapshot.Pods) > 0 && !job.Status.JobDeploymentStatus.Finished()
@@ -110,7 +117,7 @@ func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, sn
 	snapshot.SubmitterPods, err = listPods(ctx, c.submitters, job.Namespace, client.MatchingFields{podsByJob: job.Name})
 	submitter := snapshot.Submitter
 	unsubmitted := job.Status.JobStatus == "" && !job.Status.JobDeploymentStatus.Finished()
-	if unsubmitted && submitter != nil && metav1.IsControlledBy(submitter, job) && lacksPod(submitter, snapshot.SubmitterPods) {
+	if unsubmitted && submitter != nil && metav1.IsControlledBy(submitter, job) && plan.LacksPod(submitter, snapshot.SubmitterPods) {
 		snapshot.PodRefusal = c.readPodRefusal(ctx, submitter, snapshot.SubmitterPods)
 	}
 	return err
@@ -127,8 +134,8 @@ func (c *controller) readPodRefusal(ctx context.Context, submitter *batchv1.Job,
 	return c.kube.NameLimitRange(ctx, submitter.Namespace, lastRefusal(events.Items, pods))
 }
 
-func (c *controller) observeRivals(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) error {
-	claim, status := idOnCluster(job), &job.Status
+func (c *controller) observeRivals(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) error {
+	claim, status := plan.IDOnCluster(job), &job.Status
 	if job.Spec.JobID == "" || !job.Spec.SelectsCluster() || status.JobStatus != "" || status.JobDeploymentStatus.Finished() {
 		return nil
 	}
@@ -145,8 +152,8 @@ func (c *controller) observeRivals(ctx context.Context, job *rayv1.RayJob, snaps
 }
 
 // observeLeftovers adds what a restore may have left, which the status need not name.
-func (c *controller) observeLeftovers(ctx context.Context, job *rayv1.RayJob, snapshot *Snapshot) (err error) {
-	saved, restored := readCheckpoint(job)
+func (c *controller) observeLeftovers(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
+	saved, restored := plan.Identity(job)
 	if saved.Name != "" && saved.UID != job.UID {
 		live, err := kube.Get[rayv1.RayJob](ctx, c.kube.Live, job.Namespace, job.Name) // The cache drops managedFields.
 		if err != nil {
@@ -200,4 +207,29 @@ func listPods(ctx context.Context, reader client.Reader, namespace string, optio
 func byName(pods []*corev1.Pod) []*corev1.Pod {
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 	return pods
+}
+
+// madeByReplace reports whether `kubectl replace --force` created an object. A restore may bring back
+// the managers of the original, but with their old times.
+func madeByReplace(object metav1.Object) bool {
+	const admissionTime = 5 * time.Second // A manager's time is taken before the webhooks are called.
+	earliest := object.GetCreationTimestamp().Add(-admissionTime)
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == "kubectl-replace" && entry.Time != nil && entry.Time.After(earliest)
+	})
+}
+
+// refusalPreamble ends with the pod's name, which differs on each try.
+var refusalPreamble = regexp.MustCompile(`^.*?Error creating: (?:\w+ "[^"]*" is (?:forbidden|invalid): )?`)
+
+// lastRefusal returns the reason in the latest of a Job's FailedCreate events, unless a pod came after it.
+func lastRefusal(events []corev1.Event, pods []*corev1.Pod) string {
+	if len(events) == 0 {
+		return ""
+	}
+	last := slices.MaxFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return last.LastTimestamp.Before(&pod.CreationTimestamp) }) {
+		return ""
+	}
+	return refusalPreamble.ReplaceAllString(last.Message, "")
 }

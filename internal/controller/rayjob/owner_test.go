@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
@@ -157,8 +158,8 @@ func TestAGeneratedIDIsClaimedToo(t *testing.T) {
 	a.pendingWorkers = 1
 	a.wait(time.Minute)
 	b := newWorld(t, rayv1.HTTPMode, selected, func(spec *rayv1.RayJobSpec) { spec.JobID = a.status().JobID })
-	if claimOf(a.job) != claimOf(b.job) {
-		t.Errorf("the claims %q and %q differ", claimOf(a.job), claimOf(b.job))
+	if plan.ClaimOf(a.job) != plan.ClaimOf(b.job) {
+		t.Errorf("the claims %q and %q differ", plan.ClaimOf(a.job), plan.ClaimOf(b.job))
 	}
 }
 

@@ -403,7 +403,7 @@ func TestDeletionStopsTheJobAndNeverHangs(t *testing.T) {
 			w.untilRunning()
 			w.silent = silent
 			w.deleteJob()
-			w.wait(deletionPatience + time.Second)
+			w.wait(deletionTimeout + time.Second)
 			if w.job != nil || w.runs[0].stopping == silent {
 				t.Errorf("silent %v, selected %v: gone %v, stopped %v", silent, options != nil, w.job == nil, w.runs[0].stopping)
 			}
@@ -415,9 +415,9 @@ func TestDeletionCatchesAJobThatIsSubmittedMeanwhile(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, selected)
 	w.untilState("Running")
 	w.deleteJob()
-	w.pass(-1)
+	w.reconcile()
 	w.poll()
-	w.pass(-1)
+	w.reconcile()
 	w.wait(10 * time.Second)
 	if w.job != nil || len(w.runs) != 1 || !w.runs[0].stopping {
 		t.Errorf("gone %v, runs %+v", w.job == nil, w.runs)

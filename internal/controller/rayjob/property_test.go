@@ -59,18 +59,18 @@ func (w *world) steps(t *rapid.T) map[string]func() {
 		"the user acts":               w.runUser,
 		"Ray acts":                    w.runRay,
 		"the watcher polls":           w.poll,
-		"a pass":                      func() { w.pass(-1) },
+		"a pass":                      func() { w.reconcile() },
 		"the script ends": func() {
 			w.result = rapid.SampledFrom([]ray.JobStatus{ray.JobSucceeded, ray.JobFailed, ray.JobStopped}).Draw(t, "result")
 		},
 
-		"the operator dies in a pass": func() { w.pass(rapid.IntRange(0, 3).Draw(t, "after")) },
+		"the operator dies in a pass": func() { w.dieAfter(rapid.IntRange(0, 3).Draw(t, "after")) },
 		"the operator is down": func() {
 			w.away(func() { w.wait(time.Duration(rapid.IntRange(1, 60).Draw(t, "seconds")) * time.Second) })
 		},
 		"writes are refused": func() {
 			w.refuse = func(change.Write) bool { return true }
-			w.pass(-1)
+			w.reconcile()
 			w.refuse = nil
 		},
 		"the head is lost":             w.loseHead,

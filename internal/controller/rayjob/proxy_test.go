@@ -16,7 +16,7 @@ func (w *world) restartProxies() {
 	for _, pod := range slices.Concat(w.pods, w.submitterPods) {
 		if status := raypod.ContainerStatus(pod, "proxy"); status != nil {
 			status.RestartCount++
-			status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *w.stamp()}}
+			status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *w.timestamp()}}
 			status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1}
 		}
 	}

@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -180,9 +182,9 @@ func TestARestoredSubmitterPodIsDeleted(t *testing.T) {
 		pod := restoredCopy(w, backup.submitterPods[0])
 		pod.Name, w.submitterPods = name, append(w.submitterPods, pod)
 	}
-	w.now = w.now.Add(restorePatience)
-	w.pass(-1)
-	w.pass(-1)
+	w.now = w.now.Add(restoreDelay)
+	w.reconcile()
+	w.reconcile()
 	if len(w.submitterPods) != 1 || w.submitterPods[0].Name != "train-debug" {
 		t.Errorf("%d pods are left, want the user's copy alone", len(w.submitterPods))
 	}
@@ -203,9 +205,9 @@ func TestCleanUpRestsOnTheStoredJob(t *testing.T) {
 	for _, policy := range []rayv1.DeletionPolicyType{"DeleteWorkers", "DeleteCluster", "DeleteSelf"} {
 		w := newWorld(t, rayv1.HTTPMode, rule("SUCCEEDED", policy, 10))
 		w.finish(ray.JobSucceeded)
-		plan := Decide(w.job, w.snapshot(), w.settings, w.now.Add(time.Minute))
-		if len(plan.Writes) != 1 || !plan.Confirm && !slices.ContainsFunc(plan.Writes, func(write change.Write) bool { return write.IfUnchanged }) {
-			t.Errorf("%s would apply although the user has just removed it: %v", policy, plan.Writes)
+		p := plan.Decide(w.job, w.snapshot(), w.settings, w.now.Add(time.Minute))
+		if len(p.Writes) != 1 || !p.Confirm && !slices.ContainsFunc(p.Writes, func(write change.Write) bool { return write.IfUnchanged }) {
+			t.Errorf("%s would apply although the user has just removed it: %v", policy, p.Writes)
 		}
 	}
 }
@@ -213,7 +215,7 @@ func TestCleanUpRestsOnTheStoredJob(t *testing.T) {
 func TestTheManagersThatARestoreBringsBackDoNotMakeItARerun(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode)
 	for age, want := range map[time.Duration]bool{time.Second: true, time.Minute: false} {
-		w.job.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl-replace", Time: stamp(w.now.Add(-age))}}
+		w.job.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl-replace", Time: raystatus.Time(w.now.Add(-age))}}
 		if madeByReplace(w.job) != want {
 			t.Errorf("with a manager from %v before the creation, replaced is not %t", age, want)
 		}
@@ -257,7 +259,7 @@ func TestChildrenThatAUserHasDetachedStay(t *testing.T) {
 				w.cluster.OwnerReferences, w.submitter.OwnerReferences, w.service.OwnerReferences = nil, nil, nil
 			})
 			if upgraded {
-				w.job.Annotations, w.status().StartTime = nil, stamp(w.job.CreationTimestamp.Add(-time.Second)) // Clocks differ.
+				w.job.Annotations, w.status().StartTime = nil, raystatus.Time(w.job.CreationTimestamp.Add(-time.Second)) // Clocks differ.
 			}
 			w.wait(5 * time.Minute)
 			if w.cluster == nil || w.submitter == nil || w.service == nil {
@@ -287,7 +289,7 @@ func TestAJobThatIsDeletedRightAfterItsRestoreLeavesNothing(t *testing.T) {
 		backup.untilRunning()
 		w := backup.restoreJob()
 		w.restoreChildren(backup)
-		w.job.DeletionTimestamp = w.stamp()
+		w.job.DeletionTimestamp = w.timestamp()
 		if w.wait(10 * time.Second); w.job != nil {
 			t.Error("the job is still held")
 		}
@@ -300,7 +302,7 @@ func TestARestoredJobThatIsDeletedWithoutItsChildrenLeavesThem(t *testing.T) {
 	backup.untilRunning()
 	w := backup.restoreJob()
 	w.restoreChildren(backup)
-	w.job.DeletionTimestamp, w.job.Finalizers = w.stamp(), append(w.job.Finalizers, metav1.FinalizerOrphanDependents)
+	w.job.DeletionTimestamp, w.job.Finalizers = w.timestamp(), append(w.job.Finalizers, metav1.FinalizerOrphanDependents)
 	if w.wait(10 * time.Second); len(w.otherClusters) != 1 || w.submitter == nil || w.service == nil {
 		t.Errorf("left are %d clusters, the submitter %v and the Service %v", len(w.otherClusters), w.submitter, w.service)
 	}

@@ -152,12 +152,6 @@ func TestAUserGetsSomeSecondsToSubmitBeforeTheCauseSaysSo(t *testing.T) {
 	w.expectCause("waiting for a job with the ID mine to be submitted")
 }
 
-func TestLastLinesThatAreCutSaySo(t *testing.T) {
-	if got := clipStart("one é two", 8); got != "... two" {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestAStoppedPodOnADeadNodeIsAwaitedNoLongerThanADeletedOne(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, shutdown)
 	w.untilRunning()

@@ -46,7 +46,7 @@ func TestASubmitterThatExitsJustAfterSubmittingIsNotJudgedByAnOlderAnswer(t *tes
 	w := newWorld(t, rayv1.K8sJobMode, ownCommand("submit-and-exit"))
 	w.until("its pod may start", func() bool { return len(w.submitterPods) > 0 })
 	w.do(w.runSubmitters, func() { w.endSubmitters(0) }, w.runJobController)
-	w.pass(-1)
+	w.reconcile()
 	w.expect(outcome{State: "Running", Runs: 1})
 	w.finish(ray.JobSucceeded)
 	w.expect(success)
@@ -163,7 +163,7 @@ func TestOurSubmitterAsAUsersCommandIsTiedToTheHeadAlsoIfTheDashboardWasLate(t *
 }
 
 func TestTheEndWaitsForTheLogWithinABound(t *testing.T) {
-	for want, options := range map[time.Duration][]option{logPatience: {shutdown}, 5 * time.Minute: {shutdown, ownCommand("mine")}} {
+	for want, options := range map[time.Duration][]option{logGracePeriod: {shutdown}, 5 * time.Minute: {shutdown, ownCommand("mine")}} {
 		w := newWorld(t, rayv1.K8sJobMode, options...)
 		w.untilRunning()
 		w.submittersHang = true

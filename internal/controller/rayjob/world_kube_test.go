@@ -53,7 +53,7 @@ func (w *world) collectGarbage() {
 	sweep := func(pods []*corev1.Pod, orphan func(*corev1.Pod) bool) []*corev1.Pod {
 		return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 			if pod.DeletionTimestamp == nil && len(pod.OwnerReferences) > 0 && orphan(pod) {
-				pod.DeletionTimestamp = w.stamp()
+				pod.DeletionTimestamp = w.timestamp()
 				return false
 			}
 			return pod.DeletionTimestamp != nil && !w.slowTermination && pod.Spec.NodeName != deadNode
@@ -83,7 +83,7 @@ func (w *world) newPod(owner metav1.Object, template *corev1.PodTemplateSpec, la
 		template.Spec.Containers = slices.Insert(template.Spec.Containers, 0, corev1.Container{Name: "proxy", Image: "proxy"})
 	}
 	return &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Name: "pod-" + string(uid), UID: uid, Labels: labels, Annotations: template.Annotations, CreationTimestamp: *w.stamp(),
+		Name: "pod-" + string(uid), UID: uid, Labels: labels, Annotations: template.Annotations, CreationTimestamp: *w.timestamp(),
 		OwnerReferences: []metav1.OwnerReference{{Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true), BlockOwnerDeletion: new(true)}},
 	}}
 }
@@ -93,7 +93,7 @@ func (w *world) startPod(pod *corev1.Pod) {
 	w.serial++
 	for _, container := range pod.Spec.Containers {
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
-			Name: container.Name, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *w.stamp()}},
+			Name: container.Name, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *w.timestamp()}},
 		})
 	}
 }
@@ -124,7 +124,7 @@ func (w *world) runClusterController() {
 		setReady(head, corev1.ConditionTrue)
 	case w.unreportedRestarts > 0:
 		status := raypod.ContainerStatus(head, "ray")
-		status.RestartCount, status.State.Running.StartedAt = status.RestartCount+w.unreportedRestarts, *w.stamp()
+		status.RestartCount, status.State.Running.StartedAt = status.RestartCount+w.unreportedRestarts, *w.timestamp()
 		w.unreportedRestarts = 0
 	}
 
@@ -156,7 +156,7 @@ func (w *world) runJobController() {
 		return
 	}
 	if job.Status.StartTime == nil {
-		job.Status.StartTime = w.stamp()
+		job.Status.StartTime = w.timestamp()
 	}
 	job.Status.Active, job.Status.Failed, job.Status.Succeeded = 0, int32(len(raypod.OwnedBy(w.deletedPods, job.UID))), 0
 	for _, pod := range w.submitterPods {
@@ -286,4 +286,21 @@ func (w *world) runUser() {
 		w.submit("by-hand")
 		w.edit(func(spec *rayv1.RayJobSpec) { spec.JobID = "by-hand" })
 	}
+}
+
+// exitOf returns how the submitter in a Job's pod has exited, or nil.
+func exitOf(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+	if status := raypod.RayStatus(pod); status != nil {
+		return status.State.Terminated
+	}
+	return nil
+}
+
+func exitedCleanly(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && exitOf(pod) != nil && exitOf(pod).ExitCode == 0
+}
+
+func submitterRuns(pod *corev1.Pod) bool {
+	status := raypod.RayStatus(pod)
+	return status != nil && status.State.Running != nil && !raypod.Finished(pod)
 }

@@ -119,13 +119,6 @@ func (w *world) runRay() {
 	}
 }
 
-func (w *world) watch(want *rayquery.JobWant) {
-	if want == nil || w.want == nil || want.ID != w.want.ID || want.Cluster != w.want.Cluster {
-		w.answer = rayquery.JobAnswer{}
-	}
-	w.want = want
-}
-
 func (w *world) demanding() bool {
 	return w.want != nil && (w.answer.TriedAt.IsZero() || !w.answer.TriedSince(w.want.After))
 }
@@ -171,8 +164,8 @@ func (w *world) poll() {
 	w.woken = w.woken || !reflect.DeepEqual(before, *answer)
 }
 
-// judge holds each status that is written against what really happened in Ray.
-func (w *world) judge(before *rayv1.RayJobStatus) {
+// verifyStatus holds each status that is written against what really happened in Ray.
+func (w *world) verifyStatus(before *rayv1.RayJobStatus) {
 	after := w.status()
 	if after.Message == foreignMessage {
 		w.t.Fatalf("the status reports someone else's job: %+v", after)
@@ -212,7 +205,7 @@ func (w *world) judge(before *rayv1.RayJobStatus) {
 		right = !reachable || truth == ""
 	case after.Reason == rayv1.ReasonDeadlineExceeded:
 		limit := before.StartTime.Add(time.Duration(*w.job.Spec.ActiveDeadlineSeconds) * time.Second)
-		right = !w.now.Before(limit) && (w.answer.Failing() && w.now.Sub(w.answer.FailingSince) >= ownSilence || !reachable || !truth.Terminal() || !job.EndTime.Before(limit))
+		right = !w.now.Before(limit) && (w.answer.Failing() && w.now.Sub(w.answer.FailingSince) >= minOwnSilence || !reachable || !truth.Terminal() || !job.EndTime.Before(limit))
 	}
 	if !right && !w.lenient {
 		w.t.Fatalf("the status contradicts Ray, where the job is %q: %+v", truth, after)

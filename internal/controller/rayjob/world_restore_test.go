@@ -19,17 +19,6 @@ const deadNode = "dead"
 
 var errQuota error = apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("exceeded quota"))
 
-func (w *world) writeCheckpoint(plan Plan) {
-	if plan.Checkpoint == "" {
-		return
-	}
-	w.wrote()
-	metav1.SetMetaDataAnnotation(&w.job.ObjectMeta, rayv1.AnnotationCheckpoint, plan.Checkpoint)
-	if plan.Finalizer {
-		w.job.Finalizers = []string{rayv1.FinalizerRayJob}
-	}
-}
-
 // jobClusters also makes the cluster that the status names the one that the other actors know.
 func (w *world) jobClusters() []*rayv1.RayCluster {
 	named := func(cluster *rayv1.RayCluster) bool { return cluster.Name == w.status().RayClusterName }
@@ -65,7 +54,7 @@ func restoredCopy[T change.Object](w *world, saved T) T {
 	object := change.Copy(saved).(T)
 	object.SetUID(w.uid())
 	object.SetOwnerReferences(nil)
-	object.SetCreationTimestamp(*w.stamp())
+	object.SetCreationTimestamp(*w.timestamp())
 	return object
 }
 

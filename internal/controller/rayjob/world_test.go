@@ -9,15 +9,17 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 type failer interface {
@@ -28,9 +30,10 @@ type failer interface {
 // A world is one RayJob and everything around it, in memory. This file has the API server and the
 // operator; world_kube_test.go and world_ray_test.go have the other actors.
 type world struct {
+	kube.Writer
 	t        failer
 	now      time.Time
-	settings Settings
+	settings plan.Settings
 	serial   int
 
 	job           *rayv1.RayJob // nil once it is gone
@@ -51,14 +54,17 @@ type world struct {
 	restored bool
 
 	// What the operator holds in memory.
-	question Question
+	operator *controller
 	want     *rayquery.JobWant
 	answer   rayquery.JobAnswer
 	wakeAt   time.Time
 	woken    bool
 
-	down   bool
-	refuse func(change.Write) bool
+	down bool
+	// writesLeft is how many more writes the operator lives to make, or negative for any number.
+	writesLeft int
+	dead       bool
+	refuse     func(change.Write) bool
 	// refusal is the error of a refused write, unless it is a quota's.
 	refusal error
 	writes  int
@@ -102,7 +108,7 @@ func ownCommand(command string) option {
 
 func newWorld(t failer, mode rayv1.JobSubmissionMode, options ...option) *world {
 	start := time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
-	w := &world{t: t, now: start, woken: true, settings: Settings{
+	w := &world{t: t, now: start, woken: true, settings: plan.Settings{
 		Manifest: manifest.Options{SubmitterImage: "small"}, SubmitterGrace: 5 * time.Minute, StatusTimeout: 5 * time.Minute,
 	}}
 	w.job = &rayv1.RayJob{
@@ -124,7 +130,7 @@ func (w *world) uid() types.UID {
 	return types.UID(fmt.Sprintf("%05d", w.serial))
 }
 
-func (w *world) stamp() *metav1.Time { return stamp(w.now) }
+func (w *world) timestamp() *metav1.Time { return raystatus.Time(w.now) }
 
 func (w *world) status() *rayv1.RayJobStatus { return &w.job.Status }
 
@@ -137,97 +143,13 @@ func (w *world) edit(edit option) {
 }
 
 func (w *world) deleteJob() {
-	w.job.DeletionTimestamp, w.woken = w.stamp(), true
+	w.job.DeletionTimestamp, w.woken = w.timestamp(), true
 	if len(w.job.Finalizers) == 0 {
 		w.job = nil
 	}
 }
 
-func (w *world) snapshot() Snapshot {
-	s := Snapshot{
-		Submitter: w.submitter, SubmitterPods: w.submitterPods, Service: w.service, Question: w.question,
-		ClusterSuffix: string(w.uid()), IDSuffix: string(w.uid()), Rivals: w.rivals,
-	}
-	s.Clusters, s.Adopting = w.jobClusters(), w.adopting
-	name := w.status().RayClusterName
-	s.Pods = slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelCluster] != name })
-	if w.cluster != nil && w.cluster.Name == name {
-		s.Cluster = w.cluster
-		if w.want != nil && w.want.Cluster.UID == w.cluster.UID && w.want.ID == w.status().JobID {
-			s.Ray = w.answer
-		}
-	}
-	return s
-}
-
-// pass runs the operator once. It dies after the given number of its steps, unless that is negative.
-func (w *world) pass(dieAfter int) {
-	w.woken = false
-	if w.job == nil {
-		w.want = nil
-		return
-	}
-	snapshot := w.snapshot()
-	plan := Decide(w.job, snapshot, w.settings, w.now)
-	w.question, w.wakeAt = plan.Question, plan.WakeAt
-	w.watch(plan.Watch)
-
-	steps := []func(){func() { w.writeCheckpoint(plan); w.setFinalizer(plan.Finalizer) }}
-	for _, write := range plan.Writes {
-		if w.refuse != nil && w.refuse(write) {
-			snapshot.Refusal = &Refusal{write, cmp.Or(w.refusal, errQuota)}
-			if plan = Decide(w.job, snapshot, w.settings, w.now); plan.Fallback {
-				for _, write := range plan.Writes {
-					steps = append(steps, func() { w.apply(write) })
-				}
-			}
-			w.wakeAt = change.Earliest(w.wakeAt, w.now.Add(5*time.Second))
-			break
-		}
-		steps = append(steps, func() { w.apply(write) })
-	}
-	for i, step := range append(steps, func() { w.writeStatus(plan) }) {
-		if i == dieAfter {
-			w.restartOperator()
-			return
-		}
-		step()
-	}
-}
-
-func (w *world) restartOperator() {
-	w.question, w.want, w.answer, w.wakeAt, w.woken = Question{}, nil, rayquery.JobAnswer{}, time.Time{}, true
-}
-
-func (w *world) wrote() { w.writes, w.woken = w.writes+1, true }
-
-func (w *world) setFinalizer(present bool) {
-	if present == (len(w.job.Finalizers) > 0) {
-		return
-	}
-	w.wrote()
-	if present {
-		w.job.Finalizers = []string{rayv1.FinalizerRayJob}
-	} else {
-		w.job = nil
-	}
-}
-
-func (w *world) writeStatus(plan Plan) {
-	if w.job == nil || equality.Semantic.DeepEqual(w.job.Status, plan.Status) {
-		return
-	}
-	w.wrote()
-	before := w.job.Status
-	w.job.Status = plan.Status
-	for _, event := range plan.Events {
-		w.events, w.notes = append(w.events, event.Reason), append(w.notes, event.Note)
-	}
-	w.judge(&before)
-}
-
 func (w *world) apply(write change.Write) {
-	w.wrote()
 	if w.isLeftover(write.Object) {
 		w.applyToLeftover(write)
 		return
@@ -257,18 +179,29 @@ func (w *world) apply(write change.Write) {
 		w.service = unlessDeleted(write, object)
 	case *corev1.Pod:
 		for _, pod := range slices.Concat(w.pods, w.submitterPods) {
-			if pod.UID == object.UID {
-				pod.Annotations, pod.OwnerReferences = object.Annotations, object.OwnerReferences
-				pod.Spec.SchedulingGates, pod.Spec.ActiveDeadlineSeconds = object.Spec.SchedulingGates, object.Spec.ActiveDeadlineSeconds
+			if pod.UID == object.UID && write.Verb == change.VerbUpdate {
+				patchPod(pod, write.Before, object)
 			}
 		}
 		if i := slices.IndexFunc(w.submitterPods, func(pod *corev1.Pod) bool { return pod.UID == object.UID }); write.Verb == change.VerbDelete && i >= 0 && object.Spec.NodeName == deadNode {
-			w.submitterPods[i].DeletionTimestamp = w.stamp()
+			w.submitterPods[i].DeletionTimestamp = w.timestamp()
 		} else if write.Verb == change.VerbDelete && len(object.OwnerReferences) > 0 {
 			w.submitterPods = slices.DeleteFunc(w.submitterPods, func(pod *corev1.Pod) bool { return pod.UID == object.UID })
 			w.deletedPods = append(w.deletedPods, object)
 		}
 	}
+}
+
+// patchPod applies the change of a stripped pod to the whole one.
+func patchPod(pod *corev1.Pod, before change.Object, changed *corev1.Pod) {
+	for key := range before.GetAnnotations() {
+		delete(pod.Annotations, key)
+	}
+	for key, value := range changed.Annotations {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
+	}
+	pod.OwnerReferences, pod.Spec.SchedulingGates = changed.OwnerReferences, changed.Spec.SchedulingGates
+	pod.Spec.ActiveDeadlineSeconds = cmp.Or(changed.Spec.ActiveDeadlineSeconds, pod.Spec.ActiveDeadlineSeconds)
 }
 
 func unlessDeleted[T any](write change.Write, object *T) *T {
@@ -308,7 +241,7 @@ func (w *world) second() {
 			w.t.Fatalf("the operator does not come to rest: %+v", w.status())
 		}
 		w.wakeAt = time.Time{}
-		w.pass(-1)
+		w.reconcile()
 		if w.demanding() {
 			w.poll()
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const maxAbandonedPods = 10
@@ -35,7 +36,7 @@ func (p *planner) dropAbandoned(pods []*corev1.Pod) []*corev1.Pod {
 			kept = append(kept, pod)
 			continue
 		case pod.DeletionTimestamp == nil && p.goesWithSubmitter(pod):
-			p.write(change.Delete(pod)) // No kubelet would give its log, and it counts against quota.
+			p.write(change.Delete(pod).Because("its kubelet has not confirmed that it stopped")) // No kubelet would give its log, and it counts against quota.
 		}
 		p.abandoned = append(p.abandoned, pod)
 	}
@@ -49,7 +50,7 @@ func stopBy(pod *corev1.Pod) *metav1.Time {
 		return nil
 	}
 	moment, _ := time.Parse(time.RFC3339, text) // Any other text gives the zero time, and so nil.
-	return stamp(moment)
+	return raystatus.Time(moment)
 }
 
 // unblockDeletion lets a foreground deletion of the job's cluster or submitter, and so of the job,

@@ -14,10 +14,10 @@ const maxMessage = 24 << 10
 
 // watch keeps the job under the watcher's eye. It must not be called without a cluster.
 func (p *planner) watch() *rayquery.JobWant {
-	if p.plan.Watch == nil {
-		p.plan.Watch = &rayquery.JobWant{ID: p.status.JobID, Cluster: rayquery.ClusterOf(p.Cluster)}
+	if p.plan.Query == nil {
+		p.plan.Query = &rayquery.JobWant{ID: p.status.JobID, Cluster: rayquery.ClusterOf(p.Cluster)}
 	}
-	return p.plan.Watch
+	return p.plan.Query
 }
 
 // heard reports whether Ray has been tried since this set of events was first seen. The events'
@@ -33,16 +33,16 @@ func (p *planner) heard(events ...string) bool {
 	if len(events) == 0 {
 		return true
 	}
-	p.plan.Question = p.Question
-	if about := strings.Join(events, "; "); about != p.Question.About {
-		p.plan.Question = Question{About: about, Since: p.now}
+	p.plan.PollRequest = p.PollRequest
+	if about := strings.Join(events, "; "); about != p.PollRequest.about {
+		p.plan.PollRequest = PollRequest{about: about, Since: p.now}
 	}
-	want.After = p.plan.Question.Since
+	want.After = p.plan.PollRequest.Since
 	return p.Ray.TriedSince(want.After)
 }
 
 // answered reports whether Ray's answer is recent enough for the question that was just heard.
-func (p *planner) answered() bool { return p.Ray.AnsweredSince(p.plan.Question.Since) }
+func (p *planner) answered() bool { return p.Ray.AnsweredSince(p.plan.PollRequest.Since) }
 
 // shown reports whether Ray has ever had the job. KubeRay may have stored other words as its status.
 func (p *planner) shown() bool {
@@ -66,5 +66,5 @@ func (p *planner) absorb() {
 	if job.Status == ray.JobFailed { // Only then does it quote the job's output.
 		status.Message = raystatus.Clip(p.mask(job.Message), maxMessage)
 	}
-	status.RayJobInfo = rayv1.RayJobStatusInfo{StartTime: stamp(job.StartTime), EndTime: stamp(job.EndTime)}
+	status.RayJobInfo = rayv1.RayJobStatusInfo{StartTime: raystatus.Time(job.StartTime), EndTime: raystatus.Time(job.EndTime)}
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"encoding/json"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -58,16 +57,6 @@ func (r *result) editedIn(job *rayv1.RayJob) bool {
 	return r.Restore == job.Labels[restore.LabelVeleroRestore] && r.Spec != rayspec.JobHash(job)
 }
 
-// madeByReplace reports whether `kubectl replace --force` created an object. A restore may bring back
-// the managers of the original, but with their old times.
-func madeByReplace(object metav1.Object) bool {
-	const admissionTime = 5 * time.Second // A manager's time is taken before the webhooks are called.
-	earliest := object.GetCreationTimestamp().Add(-admissionTime)
-	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == "kubectl-replace" && entry.Time != nil && entry.Time.After(earliest)
-	})
-}
-
 // planCheckpoint brings the checkpoint in line with the plan's status. It changes once for each
 // attempt, and once at the end.
 func (p *planner) planCheckpoint() {
@@ -95,4 +84,10 @@ func (p *planner) planCheckpoint() {
 
 func (p *planner) deletesItself() bool {
 	return slices.ContainsFunc(p.plan.Writes, func(write change.Write) bool { return write.Object == p.job })
+}
+
+// Identity returns which job wrote a job's checkpoint, or zero if none did, and whether the job was restored.
+func Identity(job *rayv1.RayJob) (saved restore.JobIdentity, restored bool) {
+	checkpoint, restored := readCheckpoint(job)
+	return checkpoint.JobIdentity, restored
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/retention"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
@@ -10,7 +11,7 @@ import (
 // cleanUp handles a job that has its final result.
 func (p *planner) cleanUp() {
 	if p.status.EndTime == nil {
-		p.status.EndTime = stamp(p.now)
+		p.status.EndTime = raystatus.Time(p.now)
 	}
 	stopping := p.stopAbandonedJob()
 	printing := p.retireSubmitter()
@@ -24,10 +25,10 @@ func (p *planner) cleanUp() {
 
 	switch {
 	case policy == rayv1.DeleteSelf:
-		p.write(change.DeleteUnchanged(p.job))
+		p.write(change.DeleteUnchanged(p.job).Because("the job has finished, and its clean-up policy is due"))
 	case !p.ownsCluster() || p.Cluster.DeletionTimestamp != nil:
 	case policy == rayv1.DeleteCluster:
-		p.write(change.Delete(p.Cluster))
+		p.write(change.Delete(p.Cluster).Because("the job has finished, and its clean-up policy is due"))
 		p.plan.Confirm = true
 	case policy == rayv1.DeleteWorkers:
 		p.suspendWorkers()
@@ -42,7 +43,7 @@ func (p *planner) suspendWorkers() {
 		}
 	}
 	if changed {
-		p.write(change.Update(p.Cluster, suspended))
+		p.write(change.Update(p.Cluster, suspended).Because("the job has finished, and its clean-up policy removes the workers"))
 		p.plan.Confirm = true
 	}
 }

@@ -127,7 +127,7 @@ func (p *planner) applyEdits() {
 func (p *planner) replaceCluster() {
 	p.hindrance = removingCluster
 	if p.Cluster.DeletionTimestamp == nil {
-		p.write(change.Delete(p.Cluster))
+		p.write(change.Delete(p.Cluster).Because("the job has not been submitted, and needs a new cluster"))
 	}
 }
 

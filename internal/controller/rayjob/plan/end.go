@@ -44,7 +44,7 @@ func (p *planner) conclude() {
 		status.JobStatus, status.Message = rayv1.JobStatusSucceeded, job.Message
 	}
 	if ended := &status.RayJobInfo.EndTime; *ended == nil {
-		*ended = stamp(p.now)
+		*ended = raystatus.Time(p.now)
 	}
 	headLives := p.headLoss() == ""
 	submitter := p.submitter()
@@ -87,7 +87,7 @@ func (p *planner) tailFetched() bool {
 		return true
 	}
 	p.watch().LogLines = tailLines
-	return p.heard("the job ended") || p.reached(p.plan.Question.Since.Add(tailPatience))
+	return p.heard("the job ended") || p.reached(p.plan.PollRequest.Since.Add(tailPatience))
 }
 
 func (p *planner) complete(reason string) {
@@ -97,7 +97,7 @@ func (p *planner) complete(reason string) {
 	if status.JobStatus == rayv1.JobStatusSucceeded {
 		status.Succeeded = new(ptr.Deref(status.Succeeded, 0) + 1)
 	}
-	status.JobDeploymentStatus, status.EndTime, status.Head = rayv1.JobDeploymentStatusComplete, stamp(p.now), nil
+	status.JobDeploymentStatus, status.EndTime, status.Head = rayv1.JobDeploymentStatusComplete, raystatus.Time(p.now), nil
 }
 
 // fail counts a failed attempt, and retries if that is allowed and could help.
@@ -124,7 +124,7 @@ func (p *planner) fail(failure failure) {
 		status.JobDeploymentStatus = rayv1.JobDeploymentStatusRetrying
 		return
 	}
-	status.JobDeploymentStatus, status.EndTime = rayv1.JobDeploymentStatusFailed, stamp(p.now)
+	status.JobDeploymentStatus, status.EndTime = rayv1.JobDeploymentStatusFailed, raystatus.Time(p.now)
 }
 
 // mayStillRun reports whether the operator ends an attempt that Ray has not ended.
@@ -152,7 +152,7 @@ func (p *planner) recordAttempt() {
 		number = last.Number + 1
 	}
 	status.Attempts = append(status.Attempts, rayv1.JobAttempt{
-		Number: number, JobID: status.JobID, RayClusterName: status.RayClusterName, StartTime: status.StartTime, EndTime: stamp(p.now),
+		Number: number, JobID: status.JobID, RayClusterName: status.RayClusterName, StartTime: status.StartTime, EndTime: raystatus.Time(p.now),
 		Reason: status.Reason, Message: raystatus.Clip(status.Message, maxAttemptMessage),
 	})
 	status.Attempts = status.Attempts[max(0, len(status.Attempts)-maxAttempts):]
@@ -195,7 +195,7 @@ func (p *planner) tearDown() {
 	if p.ownsCluster() {
 		left = append(left, p.Cluster)
 		if p.Cluster.DeletionTimestamp == nil {
-			p.write(change.Delete(p.Cluster))
+			p.write(change.Delete(p.Cluster).Because("the attempt has ended"))
 		}
 	}
 	if job := p.submitterJob(); job != nil {
@@ -208,7 +208,7 @@ func (p *planner) tearDown() {
 			continue
 		}
 		if ownerless && pod.DeletionTimestamp == nil { // No garbage collector will.
-			p.write(change.Delete(pod))
+			p.write(change.Delete(pod).Because("the attempt has ended"))
 		}
 		left = append(left, pod)
 	}

@@ -11,6 +11,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // head returns the attempt's head pod while that exists, else the cluster's present one, or nil.
@@ -42,7 +43,7 @@ func (p *planner) pinHead() {
 		return
 	}
 	if p.status.Head == nil {
-		p.status.Head = &rayv1.JobHead{PodUID: head.UID, RestartCount: raypod.RayRestarts(head), Since: *stamp(p.now)}
+		p.status.Head = &rayv1.JobHead{PodUID: head.UID, RestartCount: raypod.RayRestarts(head), Since: *raystatus.Time(p.now)}
 	}
 	if p.status.Head.Session == "" && p.answered() {
 		p.status.Head.Session = p.Ray.Session

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -25,7 +26,7 @@ func (p *planner) hideForeignJob() {
 
 // withholdBlindStop keeps a stop from going to whichever job a shared cluster next shows under the ID.
 func (p *planner) withholdBlindStop() {
-	if want := p.plan.Watch; want != nil && p.Ray.Job == nil && (!p.ownsCluster() || p.Ray.Unknown()) {
+	if want := p.plan.Query; want != nil && p.Ray.Job == nil && (!p.ownsCluster() || p.Ray.Unknown()) {
 		want.Stop = false
 	}
 }
@@ -37,7 +38,7 @@ func (p *planner) submitted(job *ray.Job) bool {
 	owner := job.Metadata[ray.MetadataOwner]
 	switch {
 	case p.sessionChanged() || head != nil && started != nil:
-		return stamp(job.StartTime).Equal(started)
+		return raystatus.Time(job.StartTime).Equal(started)
 	case p.shown():
 		return true
 	case p.mode() == rayv1.InteractiveMode:
@@ -71,8 +72,8 @@ func (p *planner) failForTakenID() {
 	p.fail(failure{rayv1.ReasonSubmissionFailed, message + "; choose a new spec.jobId, or leave it out"})
 }
 
-// idOnCluster names a job's cluster and ID. It is empty while the job has no ID.
-func idOnCluster(job *rayv1.RayJob) string {
+// IDOnCluster names a job's cluster and ID. It is empty while the job has no ID.
+func IDOnCluster(job *rayv1.RayJob) string {
 	id := cmp.Or(job.Status.JobID, job.Spec.JobID)
 	if id == "" {
 		return ""
@@ -80,8 +81,8 @@ func idOnCluster(job *rayv1.RayJob) string {
 	return cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]) + "/" + id
 }
 
-// claimOf is idOnCluster for a job that may yet submit under that ID, or has. It is empty for any other.
-func claimOf(job *rayv1.RayJob) string {
+// ClaimOf is IDOnCluster for a job that may yet submit under that ID, or has. It is empty for any other.
+func ClaimOf(job *rayv1.RayJob) string {
 	state := job.Status.JobDeploymentStatus
 	starting := job.DeletionTimestamp == nil && (state == "" || state == rayv1.JobDeploymentStatusInitializing)
 	claims := starting || usesID(job)
@@ -91,7 +92,7 @@ func claimOf(job *rayv1.RayJob) string {
 	if !claims || rayv1.ManagedElsewhere(job.Spec.ManagedBy) {
 		return ""
 	}
-	return idOnCluster(job)
+	return IDOnCluster(job)
 }
 
 // usesID reports whether Ray may be running a RayJob's job, be it only until that has been stopped.

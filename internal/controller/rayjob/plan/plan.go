@@ -23,6 +23,7 @@ type planner struct {
 	job      *rayv1.RayJob // Its status is the stored one.
 	settings Settings
 	now      time.Time
+	failure  *change.Failure
 
 	plan   Plan
 	status *rayv1.RayJobStatus // The plan's.
@@ -41,10 +42,21 @@ type planner struct {
 
 // Decide plans one pass for a RayJob.
 func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Time) Plan {
+	replan := func(failure *change.Failure) Plan {
+		p := decide(job, snapshot, settings, now, failure)
+		p.stored = &job.Status
+		return p
+	}
+	p := replan(nil)
+	p.replan = replan
+	return p
+}
+
+func decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Time, failure *change.Failure) Plan {
 	settings.Manifest.LimitRanges = snapshot.LimitRanges
-	p := &planner{Snapshot: snapshot, job: job, settings: settings, now: now}
-	p.plan = Plan{Status: *job.Status.DeepCopy(), Finalizer: slices.Contains(job.Finalizers, rayv1.FinalizerRayJob)}
-	p.status = &p.plan.Status
+	p := &planner{Snapshot: snapshot, job: job, settings: settings, now: now, failure: failure}
+	p.plan = Plan{status: *job.Status.DeepCopy(), Finalizer: slices.Contains(job.Finalizers, rayv1.FinalizerRayJob)}
+	p.status = &p.plan.status
 	p.dropAbandonedPods()
 	p.unblockDeletion()
 	p.hideForeignJob()
@@ -120,7 +132,7 @@ func (p *planner) advance() {
 
 func (p *planner) write(writes ...change.Write) { p.plan.Writes = append(p.plan.Writes, writes...) }
 
-func (p *planner) announce(event change.Event) { p.plan.Events = append(p.plan.Events, event) }
+func (p *planner) announce(event change.Event) { p.plan.events = append(p.plan.events, event) }
 
 // reached reports whether a moment has come, and if not, wakes the job then.
 func (p *planner) reached(moment time.Time) bool {
@@ -154,12 +166,4 @@ func (p *planner) mode() rayv1.JobSubmissionMode {
 
 func (p *planner) ownsCluster() bool {
 	return p.Cluster != nil && metav1.IsControlledBy(p.Cluster, p.job)
-}
-
-// stamp returns a time as the API server will store it, or nil for the zero time.
-func stamp(t time.Time) *metav1.Time {
-	if t.IsZero() {
-		return nil
-	}
-	return new(metav1.NewTime(t).Rfc3339Copy())
 }

@@ -93,7 +93,7 @@ func (p *planner) reclaimClusters() {
 	switch {
 	case !p.clusterOrphaned() || !p.settled(p.Cluster):
 	case p.wouldRunAgain(p.Cluster):
-		p.write(change.Delete(p.Cluster))
+		p.write(change.Delete(p.Cluster).Because("its sidecar would run the finished job again"))
 	default:
 		p.adopt(p.Cluster)
 	}
@@ -101,7 +101,7 @@ func (p *planner) reclaimClusters() {
 	surplus := p.surplusClusters()
 	for _, cluster := range surplus {
 		if cluster.DeletionTimestamp == nil && p.settled(cluster) {
-			p.write(change.DeleteUnchanged(cluster))
+			p.write(change.DeleteUnchanged(cluster).Because("it was made for the job, whose status does not name it"))
 			p.plan.Confirm = true
 		}
 	}
@@ -140,13 +140,13 @@ func (p *planner) reclaimSubmitter() {
 	case following || p.job.Status.JobDeploymentStatus.Finished() && slices.ContainsFunc(job.Status.Conditions, endsJob):
 		p.adopt(job)
 	default:
-		p.write(change.DeleteUnchanged(job))
+		p.write(change.DeleteUnchanged(job).Because("it has no owner, and would submit for an earlier attempt"))
 		p.hindrance = waitingFor(rayv1.ReasonRestored, "replacing Job %s, which has no owner", job.Name)
 	}
 	for _, pod := range p.SubmitterPods {
 		unwanted := p.restored || !following && !raypod.Finished(pod)
 		if unwanted && p.orphaned(pod) && p.generatedName(pod.Name) {
-			p.write(change.Delete(pod))
+			p.write(change.Delete(pod).Because("it has no owner, and belongs to an earlier attempt"))
 		}
 	}
 }
@@ -163,7 +163,7 @@ func (p *planner) discardsLeftovers() (some bool) {
 	discard := func(child change.Object) {
 		if p.orphaned(child) {
 			some = true
-			p.write(change.DeleteUnchanged(child))
+			p.write(change.DeleteUnchanged(child).Because("it was restored for a RayJob that is being deleted"))
 		}
 	}
 	for _, cluster := range p.ownClusters() {

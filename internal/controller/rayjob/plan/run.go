@@ -9,6 +9,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -141,7 +142,7 @@ func (p *planner) trackSilence() {
 		*since = nil
 	case *since != nil || p.reached(p.Ray.FailingSince.Add(min(blip, p.settings.StatusTimeout))):
 		if *since == nil {
-			*since = stamp(p.Ray.FailingSince)
+			*since = raystatus.Time(p.Ray.FailingSince)
 		}
 		p.hindrance = waitingFor("RayUnreachable", "Ray does not answer: %s", p.Ray.Error)
 	}

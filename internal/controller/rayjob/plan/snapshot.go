@@ -5,6 +5,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -63,44 +64,68 @@ type Snapshot struct {
 	GangObjects []*unstructured.Unstructured
 	// Replaced means that the job's checkpoint is that of a job which a user has replaced, to run it again.
 	Replaced bool
-	// Question is the last plan's.
-	Question Question
-	// Refusal is the error of a write that this pass has already tried.
-	Refusal *Refusal
+	// PollRequest is the last plan's.
+	PollRequest PollRequest
 	// ClusterSuffix and IDSuffix are random, for the names of a new attempt.
 	ClusterSuffix, IDSuffix string
 }
 
-// Refusal is a write that the API server did not accept.
-type Refusal struct {
-	Write change.Write
-	Err   error
-}
-
-// A Question is something that has happened, on which Ray must be heard before the planner acts.
-// It lives in memory: an operator that has lost it just asks again.
-type Question struct {
-	About string
+// A PollRequest asks for a poll of Ray that starts after something has happened. It lives in memory:
+// an operator that has lost it polls again.
+type PollRequest struct {
+	about string
 	Since time.Time
 }
 
-// Plan is what a pass is to do. Its writes rest on the status as stored, and its status rests on
-// none of its writes, so the operator may die between any two of them.
+// Plan is what one reconcile is to do, in this order. Its writes rest on the status as stored, and
+// its status rests on none of its writes, so the operator may die between any two of them.
 type Plan struct {
-	// Finalizer is whether the RayJob is to have the operator's finalizer.
-	Finalizer bool
+	// Query is what the watcher is to poll in Ray and send to it, or nil for nothing.
+	Query *rayquery.JobWant
+	// PollRequest goes into the next Snapshot.
+	PollRequest PollRequest
 	// Checkpoint is the new value of rayv1.AnnotationCheckpoint, or empty to leave it.
 	Checkpoint string
-	// Confirm means that Writes must not rest on a RayJob that has changed since it was cached.
+	// Finalizer is whether the RayJob is to have the operator's finalizer.
+	Finalizer bool
+	// Confirm asks to check that the cached RayJob is current, before writes that cannot be undone.
 	Confirm bool
-	// Fallback means that Writes replace those of the pass that met Snapshot.Refusal.
-	Fallback bool
-	Writes   []change.Write
-	Status   rayv1.RayJobStatus
-	// Events go out if the status has changed, and has been written.
-	Events []change.Event
-	// Watch is what to ask of Ray, or nil for nothing.
-	Watch    *rayquery.JobWant
-	Question Question
-	WakeAt   time.Time
+	// Writes are made in order. The first that fails stops the rest.
+	Writes []change.Write
+	// WakeAt is when to reconcile again although nothing has changed, or zero for never.
+	WakeAt time.Time
+
+	status   rayv1.RayJobStatus
+	events   []change.Event
+	fallback bool
+	stored   *rayv1.RayJobStatus
+	replan   func(*change.Failure) Plan
+}
+
+// AllWrites returns every write that the plan asks for, in order.
+func (p Plan) AllWrites() []change.Write { return p.Writes }
+
+// Fallback returns the writes to make in place of those that a failure has stopped, if any.
+func (p Plan) Fallback(failures []change.Failure) []change.Write {
+	if p = p.after(failures); p.fallback {
+		return p.Writes
+	}
+	return nil
+}
+
+// Report returns the status that follows from the plan, given those of its Writes that failed.
+func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayJobStatus] {
+	p = p.after(failures)
+	report := change.Report[rayv1.RayJobStatus]{WakeAt: p.WakeAt}
+	if !equality.Semantic.DeepEqual(*p.stored, p.status) {
+		report.Status, report.Events = &p.status, p.events
+	}
+	return report
+}
+
+func (p Plan) after(failures []change.Failure) Plan {
+	if len(failures) == 0 {
+		return p
+	}
+	return p.replan(&failures[0])
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -35,7 +36,7 @@ func (p *planner) begin() {
 		status.JobDeploymentStatus, status.Reason, status.Message = rayv1.JobDeploymentStatusSuspended, "", ""
 	default:
 		status.JobDeploymentStatus, status.Reason, status.Message = rayv1.JobDeploymentStatusInitializing, "", ""
-		status.StartTime = stamp(p.now)
+		status.StartTime = raystatus.Time(p.now)
 		status.RayClusterName, status.JobID = p.newClusterName(), p.newJobID()
 		p.recordSpec()
 		p.warnOfScheduler()

@@ -101,7 +101,7 @@ func (p *planner) report() {
 		conditions.Set(rayv1.ConditionComplete, true, string(status.Result()), status.Message)
 	}
 
-	aboutToRun := p.plan.Watch != nil
+	aboutToRun := p.plan.Query != nil
 	if p.routineProgress(h) && (aboutToRun || !p.reached(status.StartTime.Add(quietStart))) {
 		*status = *stored.DeepCopy()
 	}
@@ -119,10 +119,10 @@ func (p *planner) mainHindrance() hindrance {
 		return hindrance{}
 	case p.invalid != nil:
 		return *p.invalid
-	case p.Refusal != nil:
-		_, optional := p.Refusal.Write.Object.(*corev1.Service)
-		lasting := change.Lasting(p.Refusal.Err)
-		return hindrance{change.Failed(p.Refusal.Write, p.Refusal.Err).Reason, p.Refusal.Err.Error(), lasting && !optional}
+	case p.failure != nil:
+		_, optional := p.failure.Write.Object.(*corev1.Service)
+		lasting := change.Lasting(p.failure.Err)
+		return hindrance{change.Failed(p.failure.Write, p.failure.Err).Reason, p.failure.Err.Error(), lasting && !optional}
 	case state == rayv1.JobDeploymentStatusInitializing && p.hindrance.reason == "":
 		return clusterStarting
 	case state != p.job.Status.JobDeploymentStatus && state != rayv1.JobDeploymentStatusWaiting:

@@ -42,7 +42,7 @@ func (p *planner) stopAbandonedJob() (stopping bool) {
 	default:
 		return p.shown() && !p.Ray.Failing() && !p.Ray.Unknown()
 	}
-	status.Head, p.plan.Watch = nil, nil
+	status.Head, p.plan.Query = nil, nil
 	return false
 }
 
@@ -77,7 +77,7 @@ func (p *planner) readyToGo() bool {
 	// On a shared cluster, a submitter that outlived the RayJob could start a job that nobody owns.
 	unsubmitted := !p.shown() && !p.ownsCluster() && p.rayJob() == nil
 	if job := p.submitterJob(); unsubmitted && job != nil && job.DeletionTimestamp == nil {
-		p.write(change.Delete(job))
+		p.write(change.Delete(job).Because("the RayJob is being deleted"))
 	}
 	couldSubmit := unsubmitted && p.liveSubmitterPod() != nil
 
@@ -87,7 +87,7 @@ func (p *planner) readyToGo() bool {
 		question = "deleted, with a submitter left"
 	}
 	heard := p.heard(question)
-	if p.reached(p.job.DeletionTimestamp.Add(deletionPatience)) && (heard || p.reached(p.plan.Question.Since.Add(deletionPatience))) {
+	if p.reached(p.job.DeletionTimestamp.Add(deletionPatience)) && (heard || p.reached(p.plan.PollRequest.Since.Add(deletionPatience))) {
 		return true
 	}
 	// A RayJob of the same ID may come next, and must not take a job that is stopping for its own.

@@ -25,8 +25,8 @@ const annotationStopBy = "remora.ray.io/stop-by"
 
 // podsWithLog returns the pods of the submitter Job that may have printed some of the job's log.
 func (p *planner) podsWithLog(job *batchv1.Job) []*corev1.Pod {
-	if p.Refusal != nil && change.Lasting(p.Refusal.Err) && change.Kind(p.Refusal.Write.Object) == "Pod" {
-		p.plan.Fallback = true // A policy that forbids keeping a pod must not keep the job from going on.
+	if p.failure != nil && change.Lasting(p.failure.Err) && change.Kind(p.failure.Write.Object) == "Pod" {
+		p.plan.fallback = true // A policy that forbids keeping a pod must not keep the job from going on.
 		return nil
 	}
 	mayHaveJob := p.shown() || !manifest.AwaitsRelease(&job.Spec.Template.Spec)
@@ -54,9 +54,9 @@ func (p *planner) stopped(job *batchv1.Job, pod *corev1.Pod) *corev1.Pod {
 func (p *planner) stopPod(job *batchv1.Job, pod *corev1.Pod) {
 	switch {
 	case !slices.Contains(p.podsWithLog(job), pod):
-		p.write(change.Delete(pod))
+		p.write(change.Delete(pod).Because("its submitter has nothing left to do"))
 	case pod.Annotations[annotationStopBy] == "":
-		p.write(change.Patch(pod, p.stopped(job, pod)))
+		p.write(change.Patch(pod, p.stopped(job, pod)).Because("its submitter has nothing left to do"))
 	}
 }
 
@@ -96,7 +96,7 @@ func (p *planner) expireSubmitter() {
 	}
 	ended := job.DeepCopy()
 	ended.Spec.ActiveDeadlineSeconds = new(int64(1))
-	p.write(change.Patch(job, ended))
+	p.write(change.Patch(job, ended).Because("the job has finished"))
 }
 
 // deleteSubmitter frees the Job's name. Its pods with a log get the RayJob as a second owner, and so stay.
@@ -115,9 +115,9 @@ func (p *planner) deleteSubmitter() {
 		owner := manifest.ControlledBy(rayv1.KindRayJob, p.job)[0]
 		owner.Controller, owner.BlockOwnerDeletion = nil, nil
 		kept.OwnerReferences = append(kept.OwnerReferences, owner)
-		p.write(change.Update(pod, kept))
+		p.write(change.Update(pod, kept).Because("its Job is being deleted"))
 	}
-	p.write(change.Delete(job))
+	p.write(change.Delete(job).Because("the attempt has ended, or needs a new submitter"))
 }
 
 func (p *planner) keeps(pod *corev1.Pod) bool {
@@ -137,7 +137,7 @@ func (p *planner) pruneKeptPods() {
 		ranThere := func(attempt rayv1.JobAttempt) bool { return attempt.RayClusterName == cluster }
 		recorded := cluster == status.RayClusterName || slices.ContainsFunc(status.Attempts, ranThere)
 		if p.keeps(pod) && pod.DeletionTimestamp == nil && raypod.Finished(pod) && (!recorded || inTheWay) {
-			p.write(change.Delete(pod))
+			p.write(change.Delete(pod).Because("it only keeps the log of an earlier attempt"))
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -94,7 +93,7 @@ func (p *planner) smallImageTrouble(job *batchv1.Job) string {
 	cannotPull := func(pod *corev1.Pod) bool { return raypod.CannotPull(pod, raypod.MainContainer(pod).Name) }
 	// The Ray image's submitter asks for more, so it would be refused too.
 	tooLarge := strings.Contains(p.PodRefusal, "exceeded quota") || strings.Contains(p.PodRefusal, "maximum ")
-	neverHadPod := lacksPod(job, p.SubmitterPods) && job.Status.Failed == 0
+	neverHadPod := LacksPod(job, p.SubmitterPods) && job.Status.Failed == 0
 	switch {
 	case slices.ContainsFunc(p.submitterPods(job), cannotPull):
 		return "the submitter cannot pull " + image
@@ -104,8 +103,8 @@ func (p *planner) smallImageTrouble(job *batchv1.Job) string {
 	return ""
 }
 
-// lacksPod reports whether the Job controller has seen a Job that needs a pod, and has made none.
-func lacksPod(job *batchv1.Job, pods []*corev1.Pod) bool {
+// LacksPod reports whether the Job controller has seen a Job that needs a pod, and has made none.
+func LacksPod(job *batchv1.Job, pods []*corev1.Pod) bool {
 	status := &job.Status
 	return job.DeletionTimestamp == nil && status.StartTime != nil && status.Active+status.Succeeded == 0 &&
 		len(status.Conditions) == 0 && !slices.ContainsFunc(raypod.OwnedBy(pods, job.UID), func(pod *corev1.Pod) bool {
@@ -113,25 +112,10 @@ func lacksPod(job *batchv1.Job, pods []*corev1.Pod) bool {
 	})
 }
 
-// refusalPreamble ends with the pod's name, which differs on each try.
-var refusalPreamble = regexp.MustCompile(`^.*?Error creating: (?:\w+ "[^"]*" is (?:forbidden|invalid): )?`)
-
-// lastRefusal returns the reason in the latest of a Job's FailedCreate events, unless a pod came after it.
-func lastRefusal(events []corev1.Event, pods []*corev1.Pod) string {
-	if len(events) == 0 {
-		return ""
-	}
-	last := slices.MaxFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
-	if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return last.LastTimestamp.Before(&pod.CreationTimestamp) }) {
-		return ""
-	}
-	return refusalPreamble.ReplaceAllString(last.Message, "")
-}
-
 // explainMissingPod names what refuses the submitter's pod, such as a quota or a LimitRange.
 func (p *planner) explainMissingPod() {
 	job := p.submitterJob()
-	if job == nil || !lacksPod(job, p.SubmitterPods) {
+	if job == nil || !LacksPod(job, p.SubmitterPods) {
 		return
 	}
 	// No watch covers the Job's events, so they are read again, ever less often.

@@ -1,0 +1,9 @@
+package plan
+
+import "testing"
+
+func TestLastLinesThatAreCutSaySo(t *testing.T) {
+	if got := clipStart("one é two", 8); got != "... two" {
+		t.Errorf("got %q", got)
+	}
+}
