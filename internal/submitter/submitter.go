@@ -8,11 +8,11 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net/http"
 	"time"
 
 	"github.com/remora-ray/remora/internal/shared/podcert"
 	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/shared/ray/raylog"
 )
 
 // The exit codes. A job that failed gives exitOK too, or Kubernetes would run the pod again.
@@ -50,15 +50,12 @@ func Main(ctx context.Context, args []string, getenv func(string) string, stdout
 
 // run is one run of the submitter.
 type run struct {
-	options
-	submission ray.Submission
-	token      tokenSource
-	client     *ray.Client
-	out        *output
-	stderr     io.Writer
+	submission  ray.Submission
+	releaseFile string
+	client      *ray.Client
+	retrier     *ray.Retrier
+	out         *raylog.Output
 
-	// failingSince is the start of the current run of failed calls, or zero.
-	failingSince time.Time
 	// sentTo is the session that a submission went to, which may have started the job even if it
 	// seemed to fail. It is nil until one is sent.
 	sentTo *string
@@ -74,51 +71,53 @@ func runJob(ctx context.Context, options options, getenv func(string) string, st
 	if err != nil {
 		return err
 	}
-	r := &run{options: options, submission: submission, token: findToken(getenv), out: &output{to: stdout}, stderr: stderr}
-	r.client = ray.New(ray.Options{URL: getenv(ray.EnvDashboardAddress), Token: r.token.read, Timeouts: ray.Timeouts{Request: requestTimeout}})
-	defer r.client.Close()
-
-	if err := r.ensureSubmitted(ctx); err != nil {
-		return err
+	token := findToken(getenv)
+	r := &run{
+		submission:  submission,
+		releaseFile: options.releaseFile,
+		client: ray.New(ray.Options{
+			URL:      getenv(ray.EnvDashboardAddress),
+			Token:    token.read,
+			Timeouts: ray.Timeouts{Request: requestTimeout},
+		}),
+		retrier: &ray.Retrier{
+			Timeout:  options.dashboardTimeout,
+			OnOutage: func(err error) { _, _ = fmt.Fprintf(stderr, "INFO -- Waiting for Ray's dashboard: %v\n", err) },
+		},
+		out: raylog.NewOutput(stdout),
 	}
-	r.out.say("INFO -- Tailing logs until the job finishes:")
-	job, err := r.follow(ctx)
-	r.out.warnOfRotation()
+	defer r.client.Close()
+	if err = r.ensureSubmitted(ctx); err == nil {
+		err = r.follow(ctx, func(text string) { _, _ = fmt.Fprintln(stderr, "WARN --", text) })
+	}
+	return token.explain(err)
+}
+
+// follow prints the job's log, and then how the job has ended.
+func (r *run) follow(ctx context.Context, warn func(string)) error {
+	r.out.Printf("INFO -- Tailing logs until the job finishes:")
+	reader := raylog.Reader{Client: r.client, JobID: r.submission.ID, Out: r.out, Warn: warn}
+	job, err := reader.Follow(ctx, r.retrier)
+	r.warnOfRotation()
 	if err != nil {
 		return err
 	}
 	switch job.Status {
 	case ray.JobSucceeded:
-		r.out.say("SUCC -- Job '%s' succeeded", submission.ID)
+		r.out.Printf("SUCC -- Job '%s' succeeded", r.submission.ID)
 	case ray.JobStopped:
-		r.out.say("INFO -- Job '%s' was stopped", submission.ID)
+		r.out.Printf("INFO -- Job '%s' was stopped", r.submission.ID)
 	default:
-		r.out.say("FAIL -- Job '%s' failed: %s", submission.ID, job.Message)
+		r.out.Printf("FAIL -- Job '%s' failed: %s", r.submission.ID, job.Message)
 	}
 	return nil
 }
 
-// endure returns nil if a failed call is worth repeating, and otherwise the reason to give up.
-func (r *run) endure(ctx context.Context, err error) error {
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case ray.KindOf(err) == ray.Unauthorized:
-		return r.token.explain(err)
-	case statusCode(err) == http.StatusUnauthorized, statusCode(err) == http.StatusForbidden:
-		return err
-	case r.failingSince.IsZero():
-		r.failingSince = time.Now()
-		_, _ = fmt.Fprintf(r.stderr, "INFO -- Waiting for Ray's dashboard: %v\n", err)
-	case r.dashboardTimeout > 0 && time.Since(r.failingSince) >= r.dashboardTimeout:
-		return fmt.Errorf("calls to Ray's dashboard have failed for %s: %w", r.dashboardTimeout, err)
+// warnOfRotation tells a reader of `kubectl logs`, who is shown only the node's newest file, what to expect.
+func (r *run) warnOfRotation() {
+	const fileSize, addedToEachLine = 10 << 20, 41 // The kubelet's default, and the runtime's timestamp and tags.
+	if lines := r.out.Lines(); r.out.Size()+lines*addedToEachLine >= fileSize {
+		r.out.Printf("WARN -- The log has %d lines. Its start may be missing here: "+
+			"a node keeps 10 MiB by default.", lines)
 	}
-	return nil
-}
-
-func statusCode(err error) int {
-	if e, ok := errors.AsType[*ray.Error](err); ok {
-		return e.Code
-	}
-	return 0
 }

@@ -35,18 +35,20 @@ func (t tokenSource) read(context.Context) (string, error) {
 	return string(content), err
 }
 
-// explain says what to do about a call that was not authorized.
+// explain says what to do about a call that was not authorized. It leaves any other error as it is.
 func (t tokenSource) explain(err error) error {
 	source := ray.EnvAuthToken
 	if t.file != "" {
 		source = t.file
 	}
 	switch {
-	case statusCode(err) == 0:
+	case ray.KindOf(err) != ray.Unauthorized:
+		return err
+	case ray.CodeOf(err) == 0:
 		return fmt.Errorf("%s: %w", source, err)
 	case t == tokenSource{}:
 		return fmt.Errorf("the token is missing: %s is not set: %w", ray.EnvAuthToken, err)
-	case statusCode(err) == http.StatusUnauthorized:
+	case ray.CodeOf(err) == http.StatusUnauthorized:
 		return fmt.Errorf("the token in %s was not accepted: %w", source, err)
 	default:
 		return fmt.Errorf("the token in %s is wrong for this cluster: %w", source, err)

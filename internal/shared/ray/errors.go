@@ -58,6 +58,14 @@ func KindOf(err error) Kind {
 	return Faulty
 }
 
+// CodeOf returns the HTTP status of a failed call, or 0 if there was no reply.
+func CodeOf(err error) int {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return 0
+}
+
 // networkError leaves out the URL and the local port, so that one fault always reads the same.
 func networkError(err error) *Error {
 	if e, ok := errors.AsType[*url.Error](err); ok {

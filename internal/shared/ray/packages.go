@@ -2,7 +2,6 @@ package ray
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"time"
@@ -23,7 +22,7 @@ func packagePath(name string) string { return "/api/packages/gcs/" + url.PathEsc
 // or about to be uploaded, from being dropped for ten minutes.
 func (c *Client) HasPackage(ctx context.Context, name string) (bool, error) {
 	err := c.get(ctx, "get_package", packagePath(name), discard)
-	if refused, ok := errors.AsType[*Error](err); ok && refused.Code == http.StatusNotFound {
+	if CodeOf(err) == http.StatusNotFound {
 		return false, nil
 	}
 	return err == nil, err

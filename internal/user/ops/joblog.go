@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,8 +14,8 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/shared/ray/raylog"
 	"github.com/remora-ray/remora/internal/shared/sleep"
-	"github.com/remora-ray/remora/internal/submitter"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -167,14 +166,6 @@ func (l *jobLog) note(format string, args ...any) { l.Note(fmt.Sprintf(format, a
 
 func (l *jobLog) missing(format string, args ...any) { l.Missing(fmt.Sprintf(format, args...)) }
 
-// Write passes on the log reader's own lines, each of which begins with a level.
-func (l *jobLog) Write(line []byte) (int, error) {
-	if text, warning := strings.CutPrefix(string(line), "WARN -- "); warning {
-		l.missing("%s", strings.TrimSpace(text))
-	}
-	return len(line), nil
-}
-
 // earlierAttempts writes what is left of those before the present one, unless it has been written.
 func (l *jobLog) earlierAttempts(ctx context.Context, job *rayv1.RayJob) error {
 	present := presentAttempt(job).Number
@@ -215,9 +206,9 @@ func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
 		l.begin(attempt)
 	}
 	l.begun = attempt.Number
-	reader := submitter.NewLogReader(job.Status.JobID, l.out)
+	out := raylog.NewOutput(l.out)
 	for warned := false; ; warned = true {
-		err := l.fromRay(ctx, job, reader)
+		err := l.fromRay(ctx, job, out)
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -227,11 +218,11 @@ func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
 		}
 		over := hasEnded(now, attempt) || now.Status.JobStatus.Terminal()
 		switch {
-		case over && l.Follow && reader.Started():
+		case over && l.Follow && out.Size() > 0:
 			l.missing("The end of attempt %d's log may be missing: %v", attempt.Number, err)
 			return nil
 		case over || !l.Follow || barred(err):
-			if reader.Started() || now.Status.JobStatus == "" && ray.KindOf(err) == ray.UnknownJob && !over {
+			if out.Size() > 0 || now.Status.JobStatus == "" && ray.KindOf(err) == ray.UnknownJob && !over {
 				return err
 			}
 			return l.withoutRay(ctx, now, attempt, err)
@@ -258,7 +249,7 @@ func barred(err error) bool {
 	return apierrors.IsForbidden(err) || ray.KindOf(err) == ray.Unauthorized || errors.Is(err, errNoToken)
 }
 
-func (l *jobLog) fromRay(ctx context.Context, job *rayv1.RayJob, reader *submitter.LogReader) error {
+func (l *jobLog) fromRay(ctx context.Context, job *rayv1.RayJob, out *raylog.Output) error {
 	if !mayBeInRay(job) {
 		return view.Refuse("Ray does not have the job")
 	}
@@ -274,13 +265,17 @@ func (l *jobLog) fromRay(ctx context.Context, job *rayv1.RayJob, reader *submitt
 	// With fault tolerance, a new head knows the job but lacks its log, and may call it RUNNING for ever.
 	attempt := presentAttempt(job)
 	headLost := attempt.Reason == rayv1.ReasonHeadLost
+	reader := raylog.Reader{Client: dashboard, JobID: job.Status.JobID, Out: out, Warn: l.Missing}
 	var err error
 	if l.Follow && !headLost {
-		_, err = reader.Follow(ctx, dashboard, logPatience, l)
+		_, err = reader.Follow(ctx, &ray.Retrier{Timeout: logPatience})
 	} else {
-		err = reader.Read(ctx, dashboard)
+		err = reader.Read(ctx)
 	}
-	if err == nil && !reader.Started() && (headLost || attempt.LogTail != "") {
+	if failure, ok := errors.AsType[*ray.Error](err); ok {
+		return failure // Without how long it has lasted, as the caller goes on trying.
+	}
+	if err == nil && out.Size() == 0 && (headLost || attempt.LogTail != "") {
 		return errLogLost
 	}
 	return err

@@ -1,4 +1,4 @@
-package submitter
+package raylog
 
 import (
 	"io"
@@ -15,7 +15,7 @@ func TestInterleavedReplaysPrintALogExactlyOnce(t *testing.T) {
 			log[i] = "ab\n"[random.IntN(3)]
 		}
 		var got strings.Builder
-		out := &output{to: &got}
+		out := NewOutput(&got)
 		replays, sent := []io.Writer{out.replay(), out.replay(), out.replay()}, make([]int, 3)
 		for sent[0] < len(log) {
 			i := random.IntN(3)
@@ -31,10 +31,10 @@ func TestInterleavedReplaysPrintALogExactlyOnce(t *testing.T) {
 
 func TestALineEndThatRayReadAsTwoCostsNoText(t *testing.T) {
 	var got strings.Builder
-	out := &output{to: &got}
+	out := NewOutput(&got)
 	_, _ = io.WriteString(out.replay(), "a\n\nb\n\n")
 	_, _ = io.WriteString(out.replay(), "a\nb\nc")
-	out.say("end")
+	out.Printf("end")
 	if want := "a\n\nb\n\nc\nend\n"; got.String() != want {
 		t.Errorf("got %q, want %q", &got, want)
 	}

@@ -1,4 +1,4 @@
-package submitter
+package raylog
 
 import (
 	"bytes"
@@ -26,8 +26,9 @@ func (p position) after(other position) bool {
 	return p.text > other.text || p.text == other.text && p.lineEnds > other.lineEnds
 }
 
-// output prints a log exactly once, however many times Ray sends it from the start.
-type output struct {
+// Output writes a log exactly once, however many times Ray sends it from the start. It is safe for
+// concurrent use.
+type Output struct {
 	to io.Writer
 	// received counts repeats too, to tell a long replay from a stalled one.
 	received atomic.Int64
@@ -38,8 +39,11 @@ type output struct {
 	lines   int64
 }
 
-// say prints a line of the submitter's own.
-func (o *output) say(format string, args ...any) {
+// NewOutput returns an Output that has written nothing yet.
+func NewOutput(to io.Writer) *Output { return &Output{to: to} }
+
+// Printf writes a message that is no part of the log, on a line of its own.
+func (o *Output) Printf(format string, args ...any) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.midLine {
@@ -48,28 +52,25 @@ func (o *output) say(format string, args ...any) {
 	_, _ = fmt.Fprintf(o.to, format+"\n", args...)
 }
 
-func (o *output) size() int64 {
+// Size counts the bytes that have been written of the log, without its line ends.
+func (o *Output) Size() int64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.printed.text
 }
 
-// warnOfRotation tells a reader of `kubectl logs`, who is shown only the node's newest file, what to expect.
-func (o *output) warnOfRotation() {
-	const fileSize, addedToEachLine = 10 << 20, 41 // The kubelet's default, and the runtime's timestamp and tags.
+// Lines counts the line ends that have been written of the log.
+func (o *Output) Lines() int64 {
 	o.mu.Lock()
-	lines, stored := o.lines, o.printed.text+o.lines*addedToEachLine
-	o.mu.Unlock()
-	if stored >= fileSize {
-		o.say("WARN -- The log has %d lines. Its start may be missing here: a node keeps 10 MiB by default.", lines)
-	}
+	defer o.mu.Unlock()
+	return o.lines
 }
 
 // replay returns a writer for the log from its first byte. Several may be in use at once.
-func (o *output) replay() io.Writer { return &replay{output: o} }
+func (o *Output) replay() io.Writer { return &replay{Output: o} }
 
 type replay struct {
-	*output
+	*Output
 	at position
 }
 
