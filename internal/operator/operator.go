@@ -24,6 +24,7 @@ import (
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/metrics"
 	"github.com/remora-ray/remora/internal/controller/raycluster"
+	clusterplan "github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
 
@@ -99,7 +100,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *Settings, pods 
 	if _, err := mgr.GetCache().GetInformer(ctx, &corev1.LimitRange{}); err != nil {
 		return fmt.Errorf("watch LimitRanges: %w", err)
 	}
-	err = raycluster.Setup(ctx, mgr, pods, watcher, raycluster.Options{
+	err = raycluster.Setup(ctx, mgr, pods, watcher, clusterplan.Settings{
 		Manifest: s.Manifest, Limits: s.Limits, DeleteSurplus: s.DeleteSurplus, RedisCleanup: s.RedisCleanup, Scheduler: s.Scheduler,
 	})
 	if err != nil {

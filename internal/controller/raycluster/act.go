@@ -4,134 +4,159 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
+	"github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raystatus"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/podcert"
 )
 
-// act carries out a plan. It returns no outcome if there is no status to write: the cluster has
-// been let go, or the plan turned out to rest on old data.
-func (r *reconciler) act(ctx context.Context, cluster *rayv1.RayCluster, p *plan) (*outcome, error) {
-	if p.release {
-		return nil, r.release(ctx, cluster, p.farewell...)
-	}
-	if p.skip {
-		return nil, nil //nolint:nilnil // Nothing to do is no error.
-	}
-	if p.shutDown != "" {
-		return r.shutDown(ctx, cluster, p)
-	}
-	if err := r.prepare(ctx, cluster, p); err != nil {
-		return nil, err
-	}
-
-	result := &outcome{}
-	if p.defaultTokenRecord != "" {
-		// The status and the pods tell the same, so a webhook that is down need not stop the cluster.
-		switch err := r.kube.Annotate(ctx, cluster, rayv1.AnnotationDefaultToken, p.defaultTokenRecord); {
-		case kube.IsStale(err), apierrors.IsNotFound(err):
-			return nil, err
-		case err != nil:
-			result.errs = append(result.errs, err)
-		}
-	}
-	for _, step := range p.children {
-		err := r.writeChild(ctx, cluster, step.write)
-		switch {
-		case kube.IsStale(err):
-			return nil, err
-		case cluster.DeletionTimestamp != nil && step.write.Verb == change.VerbCreate &&
-			apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-			return nil, r.release(ctx, cluster, keysLeft(cluster, "its namespace is being deleted"))
-		case err != nil:
-			result.childFailed(step, err)
-		}
-	}
-	for _, batch := range p.batches {
-		if result.blocked && batch.creates() {
-			continue
-		}
-		done, err := r.kube.DoBatch(ctx, cluster, batch.writes)
-		result.batchEnded(batch, done, err)
-		if done > 0 {
-			log.FromContext(ctx).Info(batch.event(done).Note)
-		}
-	}
-	for _, failure := range []*raystatus.Blocker{result.childFailure, result.podFailure} {
-		if failure != nil {
-			failure.Message = r.kube.NameLimitRange(ctx, cluster.Namespace, failure.Message)
-		}
-	}
-	return result, nil
+// poller is the part of the Ray watcher that act tells what to poll. A nil want stops the poll.
+type poller interface {
+	WatchActivity(key client.ObjectKey, want *rayquery.ActivityWant)
+	WatchAccess(key client.ObjectKey, want *rayquery.AccessWant)
 }
 
-// prepare does what must come before any write to a child.
-func (r *reconciler) prepare(ctx context.Context, cluster *rayv1.RayCluster, p *plan) error {
-	if p.confirm {
-		if err := r.kube.Confirm(ctx, cluster); err != nil {
+// act carries out a plan, and then stores the status that says how that went.
+func (c *controller) act(ctx context.Context, cluster *rayv1.RayCluster, p plan.Plan) (wakeAt time.Time, err error) {
+	c.poller.WatchActivity(client.ObjectKeyFromObject(cluster), p.Activity)
+	c.poller.WatchAccess(client.ObjectKeyFromObject(cluster), p.Access)
+	if err := c.writeCluster(ctx, cluster, p); err != nil {
+		return p.WakeAt, err
+	}
+	var recordErr error
+	if p.DefaultTokenRecord != "" {
+		// The status and the pods say the same, so a webhook that is down need not stop the cluster.
+		recordErr = c.writer.Annotate(ctx, cluster, rayv1.AnnotationDefaultToken, p.DefaultTokenRecord)
+		if kube.IsStale(recordErr) || apierrors.IsNotFound(recordErr) {
+			return p.WakeAt, recordErr
+		}
+	}
+
+	var tried attempts
+	for _, child := range p.Children {
+		switch err := c.writeChild(ctx, cluster, child.Write); {
+		case kube.IsStale(err):
+			return p.WakeAt, err
+		case cluster.DeletionTimestamp != nil && child.Verb == change.VerbCreate &&
+			apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+			return p.WakeAt, c.removeFinalizer(ctx, cluster, plan.KeysLeftEvent(cluster, "its namespace is being deleted"))
+		case err != nil:
+			tried.addFailure(child.Write, err, change.Failed(child.Write, err))
+			tried.essentialFailed = tried.essentialFailed || child.Essential
+		}
+	}
+	for _, batch := range p.Batches {
+		if !tried.essentialFailed || !batch.Creates() {
+			c.writeBatch(ctx, cluster, batch, &tried)
+		}
+	}
+
+	c.writer.Emit(cluster, tried.events...)
+	report := p.Report(tried.failures)
+	publishErr := kube.Publish(ctx, c.writer, cluster, report)
+	return report.WakeAt, errors.Join(publishErr, recordErr, tried.err)
+}
+
+// attempts collects what came of the writes to children and pods.
+type attempts struct {
+	failures        []change.Failure
+	events          []change.Event
+	err             error
+	essentialFailed bool
+}
+
+func (a *attempts) addFailure(write change.Write, err error, event change.Event) {
+	a.failures = append(a.failures, change.Failure{Write: write, Err: err})
+	a.events, a.err = append(a.events, event), errors.Join(a.err, err)
+}
+
+// writeCluster makes those writes to the RayCluster itself whose failure ends the reconcile.
+func (c *controller) writeCluster(ctx context.Context, cluster *rayv1.RayCluster, p plan.Plan) error {
+	if p.RemoveFinalizer {
+		return c.removeFinalizer(ctx, cluster, p.Events...)
+	}
+	if p.IdleAction != "" {
+		return c.shutDown(ctx, cluster, p)
+	}
+	if p.Confirm {
+		if err := c.writer.Confirm(ctx, cluster); err != nil {
 			return err
 		}
 	}
-	if p.addFinalizer {
-		if err := r.kube.SetFinalizer(ctx, cluster, rayv1.FinalizerRedisCleanup, true); err != nil {
+	if p.AddFinalizer {
+		if err := c.writer.SetFinalizer(ctx, cluster, rayv1.FinalizerRedisCleanup, true); err != nil {
 			return err
 		}
 	}
-	if p.addEmptyGroups {
-		return r.kube.SetField(ctx, cluster, "/spec/workerGroupSpecs", []rayv1.WorkerGroupSpec{})
+	if p.AddEmptyGroups {
+		return c.writer.SetField(ctx, cluster, "/spec/workerGroupSpecs", []rayv1.WorkerGroupSpec{})
 	}
 	return nil
 }
 
-// shutDown ends an idle cluster. A suspended one has a status to write.
-func (r *reconciler) shutDown(ctx context.Context, cluster *rayv1.RayCluster, p *plan) (result *outcome, err error) {
-	if p.shutDown == rayv1.IdleDelete {
-		err = r.kube.Do(ctx, cluster, p.idleDeletion())
+func (c *controller) shutDown(ctx context.Context, cluster *rayv1.RayCluster, p plan.Plan) (err error) {
+	if p.IdleAction == rayv1.IdleDelete {
+		err = c.writer.Do(ctx, cluster, p.IdleDeletion)
 	} else {
-		result, err = &outcome{}, r.kube.SetField(ctx, cluster, "/spec/suspend", true)
+		err = c.writer.SetField(ctx, cluster, "/spec/suspend", true)
 	}
-	if err != nil {
-		if !kube.IsStale(err) {
-			r.kube.Emit(cluster, change.Warning(string(p.shutDown), "FailedIdleShutdown", "%v", err))
-		}
-		return nil, err
+	if err == nil {
+		c.logAndEmit(ctx, cluster, p.Events)
+	} else if !kube.IsStale(err) {
+		c.writer.Emit(cluster, change.Warning(string(p.IdleAction), "FailedIdleShutdown", "%v", err))
 	}
-	r.announce(ctx, cluster, p.farewell)
-	return result, nil
+	return err
 }
 
-func (r *reconciler) release(ctx context.Context, cluster *rayv1.RayCluster, farewell ...change.Event) error {
-	if err := r.kube.SetFinalizer(ctx, cluster, rayv1.FinalizerRedisCleanup, false); err != nil {
+func (c *controller) removeFinalizer(ctx context.Context, cluster *rayv1.RayCluster, events ...change.Event) error {
+	if err := c.writer.SetFinalizer(ctx, cluster, rayv1.FinalizerRedisCleanup, false); err != nil {
 		return err
 	}
-	r.announce(ctx, cluster, farewell)
+	c.logAndEmit(ctx, cluster, events)
 	return nil
 }
 
-func (r *reconciler) announce(ctx context.Context, cluster *rayv1.RayCluster, farewell []change.Event) {
-	for _, event := range farewell {
-		log.FromContext(ctx).Info(event.Note) // The event may go with its namespace.
+// logAndEmit is for a cluster's last events, which may be deleted with its namespace.
+func (c *controller) logAndEmit(ctx context.Context, cluster *rayv1.RayCluster, events []change.Event) {
+	for _, event := range events {
+		log.FromContext(ctx).Info(event.Note)
 	}
-	r.kube.Emit(cluster, farewell...)
+	c.writer.Emit(cluster, events...)
 }
 
-func (r *reconciler) writeChild(ctx context.Context, cluster *rayv1.RayCluster, write change.Write) error {
+func (c *controller) writeBatch(ctx context.Context, cluster *rayv1.RayCluster, batch plan.Batch, tried *attempts) {
+	done, err := c.writer.DoBatch(ctx, cluster, batch.Writes)
+	if done > 0 {
+		event := batch.DoneEvent(done)
+		log.FromContext(ctx).Info(event.Note)
+		if batch.Writes[0].Deletes() { // Creating and annotating pods is too routine for an event.
+			tried.events = append(tried.events, event)
+		}
+	}
+	for _, failure := range kube.Failures(err) {
+		tried.addFailure(failure.Write, err, batch.FailedEvent(err))
+	}
+}
+
+func (c *controller) writeChild(ctx context.Context, cluster *rayv1.RayCluster, write change.Write) error {
 	if secret, ok := write.Object.(*corev1.Secret); ok && write.Verb == change.VerbCreate {
 		if err := fillSecret(secret, cluster); err != nil {
 			return err
 		}
 	}
-	return r.kube.Do(ctx, cluster, write)
+	return c.writer.Do(ctx, cluster, write)
 }
 
 // fillSecret makes a token or a CA. Plans leave them out, so that they stay pure and hold no secret.
@@ -146,6 +171,8 @@ func fillSecret(secret *corev1.Secret, cluster *rayv1.RayCluster) error {
 	if err != nil {
 		return fmt.Errorf("make a CA: %w", err)
 	}
-	secret.Data = map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, "ca.crt": certificate}
+	secret.Data = map[string][]byte{
+		corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key, "ca.crt": certificate,
+	}
 	return nil
 }

@@ -2,7 +2,11 @@ package raycluster
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
+
+	"github.com/remora-ray/remora/internal/controller/raycluster/plan"
 )
 
 // worldOf is a running cluster of many workers, which are copies of one.
@@ -22,10 +26,11 @@ func BenchmarkAPassOverAClusterAtRest(b *testing.B) {
 	for _, workers := range []int{40, 2_000, 19_999} {
 		b.Run(fmt.Sprint(workers), func(b *testing.B) {
 			w := worldOf(b, workers)
+			snapshot := plan.Snapshot{Pods: stripped(w.pods), Children: slices.Collect(maps.Values(w.children))}
 			b.ReportAllocs()
 			for b.Loop() {
-				p := decide(w.cluster, &snapshot{pods: sortPods(w.cluster, w.pods, w.now), children: w.children}, w.options, w.now)
-				if p.report(&outcome{}); len(p.batches) > 0 {
+				p := plan.Decide(w.cluster, snapshot, w.options, w.now)
+				if p.Report(nil); len(p.Batches) > 0 {
 					b.Fatal("the cluster is not at rest")
 				}
 			}

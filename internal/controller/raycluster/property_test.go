@@ -12,6 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
@@ -81,7 +82,7 @@ func (c *chaos) editSpec(t *rapid.T) {
 }
 
 func (c *chaos) disturbPod(t *rapid.T) {
-	own := sortPods(c.cluster, c.pods, c.now).all
+	own := c.ownPods()
 	if len(own) == 0 {
 		return
 	}
@@ -112,7 +113,7 @@ func (c *chaos) changeWeather(t *rapid.T) {
 }
 
 func (c *chaos) checkSafety() {
-	if heads := sortPods(c.cluster, c.pods, c.now).heads; len(heads) > 1 {
+	if heads := podsThat(c.ownPods(), raypod.IsHead); len(heads) > 1 {
 		c.t.Fatalf("%d heads", len(heads))
 	}
 	for _, write := range c.writes {
@@ -124,10 +125,10 @@ func (c *chaos) checkSafety() {
 }
 
 func (c *chaos) checkConverged() {
-	spec, own := &c.cluster.Spec, sortPods(c.cluster, c.pods, c.now)
+	spec, own := &c.cluster.Spec, c.ownPods()
 	if wantsSuspension(c.cluster) {
-		if len(own.all) > 0 || c.cluster.Status.State != rayv1.ClusterStateSuspended {
-			c.t.Fatalf("suspended with %d pods, in state %q", len(own.all), c.cluster.Status.State)
+		if len(own) > 0 || c.cluster.Status.State != rayv1.ClusterStateSuspended {
+			c.t.Fatalf("suspended with %d pods, in state %q", len(own), c.cluster.Status.State)
 		}
 		return
 	}
@@ -136,7 +137,7 @@ func (c *chaos) checkConverged() {
 	accounted := 1
 	for i := range spec.WorkerGroupSpecs {
 		g := &spec.WorkerGroupSpecs[i]
-		pods, want := own.workers[g.GroupName], int(rayspec.Replicas(g)*rayspec.Hosts(g))
+		pods, want := c.groupPods(g.GroupName), int(rayspec.Replicas(g)*rayspec.Hosts(g))
 		if accounted += len(pods); len(pods) < want || (len(pods) > want && !rayspec.Autoscaling(spec)) || len(pods)%int(rayspec.Hosts(g)) != 0 {
 			c.t.Fatalf("group %s has %d pods, want %d", g.GroupName, len(pods), want)
 		}
@@ -145,7 +146,7 @@ func (c *chaos) checkConverged() {
 			c.t.Fatalf("group %s has an outdated pod under Recreate", g.GroupName)
 		}
 	}
-	if len(own.all) != accounted || slices.ContainsFunc(own.all, dead) {
-		c.t.Fatalf("%d pods, of which %d belong, and none may be dead", len(own.all), accounted)
+	if len(own) != accounted || slices.ContainsFunc(own, raypod.Dead) {
+		c.t.Fatalf("%d pods, of which %d belong, and none may be dead", len(own), accounted)
 	}
 }

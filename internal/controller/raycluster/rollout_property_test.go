@@ -15,6 +15,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
 // rollouts drives the group "g" through edits and mishaps, and judges each pass by the pods alone.
@@ -125,18 +126,18 @@ func (r *rollouts) replicas(match func([]*corev1.Pod) bool) (n int) {
 
 func staysWhole(pods []*corev1.Pod) bool { return !slices.ContainsFunc(pods, terminating) }
 
-func takesRoom(pods []*corev1.Pod) bool { return int(count(pods, dead)) < len(pods) }
+func takesRoom(pods []*corev1.Pod) bool { return count(pods, raypod.Dead) < len(pods) }
 
 func staysAndTakesRoom(pods []*corev1.Pod) bool { return staysWhole(pods) && takesRoom(pods) }
 
 // works leaves out a replica that the autoscaler has asked to have removed.
 func (r *rollouts) works(pods []*corev1.Pod) bool {
 	named := r.cluster.Spec.WorkerGroupSpecs[0].ScaleStrategy.WorkersToDelete
-	return int(count(pods, func(pod *corev1.Pod) bool { return ready(pod) && !slices.Contains(named, pod.Name) })) == r.hosts
+	return count(pods, func(pod *corev1.Pod) bool { return ready(pod) && !slices.Contains(named, pod.Name) }) == r.hosts
 }
 
 func (r *rollouts) oldPod(pod *corev1.Pod) bool {
-	return pod.Labels[rayv1.LabelGroup] == "g" && !dead(pod) &&
+	return pod.Labels[rayv1.LabelGroup] == "g" && !raypod.Dead(pod) &&
 		pod.Spec.Containers[0].Image != r.cluster.Spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Image
 }
 
@@ -169,7 +170,7 @@ func (r *rollouts) checkedPass(loseStatus bool) (wrote bool) {
 	}
 	working, size := r.replicas(r.works), r.replicas(counted)
 	crowded := r.autoscaled && r.replicas(takesRoom) > max(r.wanted()+surge, r.replicas(staysAndTakesRoom))
-	wasRolling, readyPods := meta.IsStatusConditionFalse(r.cluster.Status.Conditions, rayv1.ConditionUpToDate), int(count(r.workers("g"), ready))
+	wasRolling, readyPods := meta.IsStatusConditionFalse(r.cluster.Status.Conditions, rayv1.ConditionUpToDate), count(r.workers("g"), ready)
 	r.writes = nil
 	wrote = r.passOn(r.cluster, r.pods, loseStatus)
 
@@ -235,7 +236,7 @@ func (r *rollouts) requireNoSharedIndex() {
 	names := map[string]string{}
 	for _, pod := range r.pods {
 		index, name := pod.Labels[rayv1.LabelReplicaIndex], pod.Labels[rayv1.LabelReplicaName]
-		if name == "" || dead(pod) || (terminating(pod) && pod.Spec.NodeName == "") {
+		if name == "" || raypod.Dead(pod) || (terminating(pod) && pod.Spec.NodeName == "") {
 			continue
 		}
 		if other := names[index]; other != "" && other != name {

@@ -322,8 +322,9 @@ func TestBudgetsFollowTheGroupsSizeAndGoWithTheirField(t *testing.T) {
 
 func TestWithoutTheRightToBudgetsAClusterStartsAndIsWarned(t *testing.T) {
 	w := newWorld(t, groups(group("g", "replicas: 1, disruptionBudget: {maxUnavailable: 1}")))
-	p := decide(w.cluster, &snapshot{pods: &podSet{}, budgetsUnreadable: forbidden("no right")}, w.options, w.now)
-	status := p.report(w.act(p)).status
+	w.budgetsError = forbidden("no right")
+	w.pass()
+	status := w.cluster.Status
 	if len(w.pods) != 2 || len(w.written(change.VerbCreate, "PodDisruptionBudget")) > 0 || len(status.Warnings) != 1 || !strings.Contains(status.Warnings[0], "no right") {
 		t.Errorf("wrote %v, with the warnings %q", w.writes, status.Warnings)
 	}

@@ -33,7 +33,7 @@ func TestOnlyAnUpdateOfCountsMayWaitForThePacer(t *testing.T) {
 		after.Status.LastUpdateTime = &later
 		after.Status.ReadyWorkerReplicas++
 		test.alsoChange(after)
-		if got := recounted(event.UpdateEvent{ObjectOld: w.cluster, ObjectNew: after}); got != test.want {
+		if got := onlyCountsChanged(event.UpdateEvent{ObjectOld: w.cluster, ObjectNew: after}); got != test.want {
 			t.Errorf("with %s: got %t, want %t", name, got, test.want)
 		}
 	}

@@ -27,7 +27,7 @@ func queuedWorld(t *testing.T, enqueue func(*rayv1.RayCluster), admitted int, fi
 	w := newWorld(t, fields)
 	enqueue(w.cluster)
 	w.refuse = func(change.Write) error {
-		if workers := len(sortPods(w.cluster, w.pods, w.now).workers["g"]); workers > admitted {
+		if workers := len(w.groupPods("g")); workers > admitted {
 			t.Fatalf("%d workers, where %d were admitted", workers, admitted)
 		}
 		return nil

@@ -10,7 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
 func groups(specs ...string) string { return "workerGroupSpecs: [" + strings.Join(specs, ", ") + "]\n" }
@@ -51,9 +53,9 @@ func TestOnePassCreatesOneSliceOfWholeReplicas(t *testing.T) {
 func TestASliceGrowsWithTheCluster(t *testing.T) {
 	w := worldOf(t, 7_999)
 	w.cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(10_000))
-	p := decide(w.cluster, &snapshot{pods: sortPods(w.cluster, w.pods, w.now), children: w.children}, w.options, w.now)
-	if len(p.batches) != 1 || len(p.batches[0].writes) != 500 {
-		t.Errorf("got %d batches, want one of 500 pods", len(p.batches))
+	p := plan.Decide(w.cluster, w.snapshot(w.cluster, w.pods), w.options, w.now)
+	if len(p.Batches) != 1 || len(p.Batches[0].Writes) != 500 {
+		t.Errorf("got %d batches, want one of 500 pods", len(p.Batches))
 	}
 }
 
@@ -135,7 +137,7 @@ func TestPodsThatFailAtStartAreReplacedEverMoreSlowly(t *testing.T) {
 		w.crash(w.workers("g")[0], 0)
 		w.rest()
 		crashedAt := w.now
-		for dead(w.workers("g")[0]) {
+		for raypod.Dead(w.workers("g")[0]) {
 			w.requireCondition(rayv1.ConditionStalled, true, "Error")
 			w.now = w.wakeAt
 			w.rest()
@@ -148,14 +150,14 @@ func TestPodsThatFailAtStartAreReplacedEverMoreSlowly(t *testing.T) {
 	}
 
 	w.crash(w.workers("g")[0], time.Hour)
-	if w.rest(); dead(w.workers("g")[0]) {
+	if w.rest(); raypod.Dead(w.workers("g")[0]) {
 		t.Error("a pod that had run for an hour was not replaced at once")
 	}
 	w.crash(w.workers("g")[0], 0)
 	w.edit(func(spec *rayv1.RayClusterSpec) {
 		spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Image = "mended"
 	})
-	if w.rest(); dead(w.workers("g")[0]) {
+	if w.rest(); raypod.Dead(w.workers("g")[0]) {
 		t.Error("an edit did not end the pause")
 	}
 }

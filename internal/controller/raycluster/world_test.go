@@ -1,6 +1,8 @@
 package raycluster
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,10 +17,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
@@ -33,7 +38,7 @@ type tester interface {
 // in place, so an earlier list of them is a stale cache.
 type world struct {
 	t        tester
-	options  Options
+	options  plan.Settings
 	now      time.Time
 	cluster  *rayv1.RayCluster
 	pods     []*corev1.Pod
@@ -52,7 +57,8 @@ type world struct {
 	// neighbours are other clusters that may use the same Redis.
 	neighbours []*world
 	// cleanupExit is the exit code of the clean-up container, once it has one.
-	cleanupExit *int32
+	cleanupExit  *int32
+	budgetsError error
 
 	serial int
 	writes []change.Write
@@ -77,7 +83,7 @@ func newWorld(t tester, fields string) *world {
 	}
 	return &world{
 		t: t, cluster: cluster, children: map[childKey]change.Object{},
-		now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), options: Options{RedisCleanup: true},
+		now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), options: plan.Settings{RedisCleanup: true},
 	}
 }
 
@@ -99,92 +105,66 @@ func (w *world) edit(edit func(*rayv1.RayClusterSpec)) {
 // pass runs one pass on fresh data, and reports whether it wrote anything.
 func (w *world) pass() bool { return w.passOn(w.cluster, w.pods, false) }
 
-// passOn runs a pass on what a cache shows. A status is refused if that cluster is stale, or lost.
+// passOn reconciles what a cache shows. Writes to a stale cluster conflict, and the status may be lost.
 func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus bool) (wrote bool) {
-	seen := &snapshot{pods: sortPods(cluster, pods, w.now), children: maps.Clone(w.children), nonce: strconv.Itoa(w.serial), complaint: w.complaint, activity: w.activity}
-	if group, exists := seen.children[volcanoGroup].(*unstructured.Unstructured); exists {
-		seen.gangObjects = append(seen.gangObjects, group)
-		delete(seen.children, volcanoGroup)
-	}
-	if seen.policies, seen.authInEnvFrom = w.policies, w.authInEnvFrom; w.askAccess != nil && w.askAccess.Head == runToAsk(seen.pods) {
-		seen.access = w.access
-	}
-	seen.cacheMissesHead = seen.pods.missesHeadOf(sortPods(cluster, w.pods, w.now))
-	w.showNeighbours(cluster, pods, seen)
-	p, before := decide(cluster, seen, w.options, w.now), len(w.writes)
-	w.wakeAt, w.watch, w.askAccess = p.wakeAt, p.watch, p.askAccess
-	if p.skip {
-		return false
-	}
-	fresh := cluster == w.cluster
-	if p.release {
-		w.cluster.Finalizers, w.events = nil, append(w.events, p.farewell...)
-		return true
-	}
-	switch p.shutDown {
-	case rayv1.IdleDelete:
-		if fresh || !p.idleDeletion().IfUnchanged {
-			w.deleteCluster()
+	server := &apiServer{w: w, stale: cluster != w.cluster, loseStatus: loseStatus}
+	cluster = cluster.DeepCopy()
+	p := plan.Decide(cluster, w.snapshot(cluster, pods), w.options, w.now)
+	for _, write := range p.AllWrites() {
+		if write.Deletes() && write.Why == "" {
+			w.t.Fatalf("%v does not say why", write)
 		}
-		return true
-	case rayv1.IdleSuspend:
-		w.edit(func(spec *rayv1.RayClusterSpec) { spec.Suspend = new(true) })
 	}
-	if p.addFinalizer {
-		w.cluster.Finalizers = []string{rayv1.FinalizerRedisCleanup}
-	}
-	if p.addEmptyGroups {
-		w.cluster.Spec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{}
-	}
-	if p.defaultTokenRecord != "" && fresh {
-		w.cluster = w.cluster.DeepCopy()
-		metav1.SetMetaDataAnnotation(&w.cluster.ObjectMeta, rayv1.AnnotationDefaultToken, p.defaultTokenRecord)
-	}
-
-	result := w.act(p)
-	told := p.report(result)
-	w.wakeAt, w.events = told.wakeAt, append(w.events, result.events...)
-	if told.status != nil && fresh && !loseStatus {
-		w.cluster = w.cluster.DeepCopy()
-		w.cluster.Status, w.events = *told.status, append(w.events, told.events...)
-	}
-	return told.status != nil || len(w.writes) > before
+	w.wakeAt, _ = (&controller{writer: server, poller: w}).act(context.Background(), cluster, p)
+	return server.wrote
 }
 
-// showNeighbours adds what a pass sees of Redis.
-func (w *world) showNeighbours(cluster *rayv1.RayCluster, pods []*corev1.Pod, seen *snapshot) {
-	var clusters []*rayv1.RayCluster
+// snapshot is what observe would read, if the cache had these pods.
+func (w *world) snapshot(cluster *rayv1.RayCluster, pods []*corev1.Pod) plan.Snapshot {
+	snapshot := plan.Snapshot{
+		Pods:            stripped(pods),
+		LiveHeads:       podsThat(w.pods, raypod.IsHead),
+		NetworkPolicies: w.policies,
+		BudgetsError:    w.budgetsError,
+		AuthInEnvFrom:   w.authInEnvFrom,
+		KubeletWarning:  w.complaint,
+		CleanupExitCode: w.cleanupExit,
+		Activity:        w.activity,
+		Nonce:           strconv.Itoa(w.serial),
+	}
+	for key, child := range w.children {
+		if key == volcanoGroup {
+			snapshot.GangObjects = append(snapshot.GangObjects, child.(*unstructured.Unstructured))
+		} else {
+			snapshot.Children = append(snapshot.Children, child)
+		}
+	}
+	if w.askAccess != nil && w.askAccess.Head == plan.NeedsOf(cluster, snapshot.Pods, w.options, w.now).AccessRun {
+		snapshot.Access = w.access
+	}
+	snapshot.RedisPods = snapshot.Pods
 	for _, other := range w.neighbours {
 		if !other.gone() {
-			clusters = append(clusters, other.cluster)
+			snapshot.RedisClusters = append(snapshot.RedisClusters, other.cluster)
 		}
-		pods = slices.Concat(pods, other.pods)
+		snapshot.RedisPods = slices.Concat(snapshot.RedisPods, stripped(other.pods))
 	}
-	seen.keyUsers = findKeyUsers(withPodSettings(cluster, seen.pods), seen.pods, clusters, pods)
-	seen.cleanupExit = w.cleanupExit
+	return snapshot
 }
 
-func (w *world) act(p *plan) *outcome {
-	result := &outcome{}
-	for _, step := range p.children {
-		if err := w.write(step.write); err != nil {
-			result.childFailed(step, err)
-		}
+// stripped returns copies of pods as the operator's cache holds them.
+func stripped(pods []*corev1.Pod) []*corev1.Pod {
+	copies := make([]*corev1.Pod, len(pods))
+	for i, pod := range pods {
+		copies[i] = pod.DeepCopy()
+		_, _ = raypod.Strip(copies[i])
 	}
-	for _, b := range p.batches {
-		if result.blocked && b.creates() {
-			continue
-		}
-		done, err := 0, error(nil)
-		for ; done < len(b.writes); done++ {
-			if err = w.write(b.writes[done]); err != nil {
-				break
-			}
-		}
-		result.batchEnded(b, done, err)
-	}
-	return result
+	return copies
 }
+
+func (w *world) WatchActivity(_ client.ObjectKey, want *rayquery.ActivityWant) { w.watch = want }
+
+func (w *world) WatchAccess(_ client.ObjectKey, want *rayquery.AccessWant) { w.askAccess = want }
 
 func (w *world) write(write change.Write) error {
 	if w.refuse != nil {
@@ -205,9 +185,6 @@ func (w *world) write(write change.Write) error {
 		}
 		object.SetUID(w.cluster.UID + types.UID("-"+strconv.Itoa(w.serial)))
 		object.SetCreationTimestamp(metav1.NewTime(w.now))
-		if secret, ok := object.(*corev1.Secret); ok && secret.Type != corev1.SecretTypeTLS {
-			_ = fillSecret(secret, w.cluster) // Only a CA can fail.
-		}
 	}
 
 	pod, isPod := object.(*corev1.Pod)
@@ -223,10 +200,22 @@ func (w *world) write(write change.Write) error {
 		w.evict(pod)
 	default:
 		w.change(pod, func(live *corev1.Pod) {
-			live.Annotations, live.Labels, live.OwnerReferences = pod.Annotations, pod.Labels, pod.OwnerReferences
+			// Only the difference is sent, so what the cache has stripped stays.
+			live.Annotations = patched(live.Annotations, write.Before.GetAnnotations(), pod.Annotations)
+			live.Labels, live.OwnerReferences = pod.Labels, pod.OwnerReferences
 		})
 	}
 	return nil
+}
+
+func patched(live, before, after map[string]string) map[string]string {
+	result := map[string]string{}
+	maps.Copy(result, live)
+	for key := range before {
+		delete(result, key)
+	}
+	maps.Copy(result, after)
+	return result
 }
 
 func (w *world) change(pod *corev1.Pod, edit func(*corev1.Pod)) {
@@ -238,7 +227,9 @@ func (w *world) change(pod *corev1.Pod, edit func(*corev1.Pod)) {
 }
 
 func (w *world) evict(pod *corev1.Pod) {
-	w.change(pod, func(pod *corev1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(w.now)) })
+	w.change(pod, func(pod *corev1.Pod) {
+		pod.DeletionTimestamp = cmp.Or(pod.DeletionTimestamp, new(metav1.NewTime(w.now)))
+	})
 }
 
 func (w *world) start(pod *corev1.Pod) {
@@ -313,10 +304,24 @@ func (w *world) stranger(name, nodeType, group string) *corev1.Pod {
 	return pod
 }
 
-func (w *world) head() *corev1.Pod { return sortPods(w.cluster, w.pods, w.now).head() }
+// ownPods returns the pods that count as the cluster's: the heads, then the workers, each oldest first.
+func (w *world) ownPods() []*corev1.Pod {
+	own := podsThat(raypod.OwnedBy(w.pods, w.cluster.UID), func(pod *corev1.Pod) bool {
+		return !raypod.Abandoned(pod, w.now)
+	})
+	slices.SortFunc(own, raypod.ByAge)
+	return append(podsThat(own, raypod.IsHead), slices.DeleteFunc(own, raypod.IsHead)...)
+}
+
+// groupPods includes the terminating ones.
+func (w *world) groupPods(group string) []*corev1.Pod {
+	return podsThat(w.ownPods(), func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelGroup] == group })
+}
+
+func (w *world) head() *corev1.Pod { return raypod.Head(w.ownPods(), w.cluster.UID) }
 
 func (w *world) workers(group string) []*corev1.Pod {
-	return staying(sortPods(w.cluster, w.pods, w.now).workers[group])
+	return staying(w.groupPods(group))
 }
 
 // written returns the names of the objects of a kind that were written with a verb.

@@ -72,7 +72,7 @@ func (n Native) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 		switch object := find(live, wanted.GroupVersionKind()); {
 		case need.members == 0:
 			if object != nil && g.owns(object) {
-				plan.remove(object)
+				plan.remove(object, whyUnneeded)
 			}
 		case object == nil:
 			n.fill(wanted, g, need.members)
@@ -127,7 +127,7 @@ func (n Native) resize(plan *Plan, g *Gang, object *unstructured.Unstructured, m
 	case n.Version != NativeAlpha:
 		plan.update(object, func(object *unstructured.Unstructured) { gangPolicy(object)["minCount"] = members })
 	case !g.Placed(), stored > members && !allPlaced:
-		plan.remove(object)
+		plan.remove(object, "its size cannot be changed in place")
 	}
 }
 

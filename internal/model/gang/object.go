@@ -15,6 +15,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
+const whyUnneeded = "no pod needs it"
+
 func blank(kind schema.GroupVersionKind, owner change.Object, name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(kind)
@@ -61,7 +63,7 @@ func (p *Plan) collide(live *unstructured.Unstructured) {
 	if owners := live.GetOwnerReferences(); len(owners) > 0 {
 		message = change.Describe(live) + " already exists and belongs to " + owners[0].Kind + " " + owners[0].Name + " (UID " + string(owners[0].UID) + ")"
 	}
-	p.Obstacle = &raystatus.Blocker{Reason: live.GetKind() + "NameCollision", Message: message, Stalled: true}
+	p.Blocker = &raystatus.Blocker{Reason: live.GetKind() + "NameCollision", Message: message, Stalled: true}
 }
 
 // update sends what edit changes, if anything. It takes no lock: schedulers rewrite their groups'
@@ -74,9 +76,9 @@ func (p *Plan) update(live *unstructured.Unstructured, edit func(*unstructured.U
 	}
 }
 
-func (p *Plan) remove(live *unstructured.Unstructured) {
+func (p *Plan) remove(live *unstructured.Unstructured, why string) {
 	if live.GetDeletionTimestamp() == nil {
-		p.Writes = append(p.Writes, change.Delete(live))
+		p.Writes = append(p.Writes, change.Delete(live).Because(why))
 	}
 }
 

@@ -49,7 +49,7 @@ func (s Plugins) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 	switch {
 	case need.members == 0:
 		if group != nil && g.owns(group) {
-			plan.remove(group)
+			plan.remove(group, whyUnneeded)
 		}
 	case group == nil:
 		group = s.Objects(g.owner)[0]

@@ -51,8 +51,8 @@ type Plan struct {
 	Writes []change.Write
 	// ClusterAnnotations go on the RayCluster that a job is about to create.
 	ClusterAnnotations map[string]string
-	// Obstacle is why no pod may be created, or nil.
-	Obstacle *raystatus.Blocker
+	// Blocker is why no pod may be created, or nil.
+	Blocker *raystatus.Blocker
 	// Waiting is why the scheduler has placed none of the gang's pods, or nil.
 	Waiting  *raystatus.Blocker
 	Warnings []string

@@ -106,13 +106,13 @@ func TestSomeoneElsesGroupIsNeverWritten(t *testing.T) {
 		b.sync(b.gang())
 		b.cluster.UID = "successor"
 		b.scale(5)
-		if plan := b.plan(); len(plan.Writes) > 0 || plan.Obstacle == nil || !strings.Contains(plan.Obstacle.Message, "belongs to RayCluster c (UID c-uid)") {
+		if plan := b.plan(); len(plan.Writes) > 0 || plan.Blocker == nil || !strings.Contains(plan.Blocker.Message, "belongs to RayCluster c (UID c-uid)") {
 			t.Errorf("%T, with a predecessor's group: %+v", scheduler, plan)
 		}
 		for _, object := range b.objects {
 			object.SetOwnerReferences(nil)
 		}
-		if plan := b.plan(); len(plan.Writes) > 0 || (plan.Obstacle == nil) != borrows || (len(plan.Warnings) == 1) != borrows {
+		if plan := b.plan(); len(plan.Writes) > 0 || (plan.Blocker == nil) != borrows || (len(plan.Warnings) == 1) != borrows {
 			t.Errorf("%T, with the user's group: %+v", scheduler, plan)
 		}
 		if got := b.sync(Empty(b.cluster)); got != "" {
@@ -137,7 +137,7 @@ func TestVolcanosGroupFollowsLabelsAndKeepsWhatVolcanoAdded(t *testing.T) {
 	}
 
 	b.cluster.Labels = pairs{labelTopologyMode: "hard", labelTopologyTier: "two"}
-	if plan := b.plan(); plan.Obstacle == nil || !strings.Contains(plan.Obstacle.Message, labelTopologyTier) {
+	if plan := b.plan(); plan.Blocker == nil || !strings.Contains(plan.Blocker.Message, labelTopologyTier) {
 		t.Errorf("a bad tier gives %+v", plan)
 	}
 }

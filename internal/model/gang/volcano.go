@@ -72,7 +72,7 @@ func (v Volcano) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 	switch {
 	case jobOf(g.owner) != "": // The job keeps the group, which outlives this cluster.
 	case err != nil:
-		plan.Obstacle = &raystatus.Blocker{Reason: "InvalidGangLabel", Message: err.Error(), Stalled: true}
+		plan.Blocker = &raystatus.Blocker{Reason: "InvalidGangLabel", Message: err.Error(), Stalled: true}
 	case group == nil:
 		group = v.Objects(g.owner)[0]
 		group.SetOwnerReferences(g.controllerRef())

@@ -30,7 +30,7 @@ func (p *planner) planGang() {
 	}
 	planned := scheduler.Plan(members, p.GangObjects)
 
-	if obstacle := planned.Obstacle; obstacle != nil {
+	if obstacle := planned.Blocker; obstacle != nil {
 		p.hinder(hindrance{obstacle.Reason, obstacle.Message, !p.shown()})
 		p.reached(p.now.Add(admissionPatience)) // No watch shows a stranger's group go.
 		if newCluster != nil {

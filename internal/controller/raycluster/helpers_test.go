@@ -1,0 +1,59 @@
+package raycluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+)
+
+// The waits that the tests expect of the planner.
+const (
+	recheck          = 10 * time.Second
+	countsInterval   = 3 * time.Second
+	startPeriod      = time.Minute
+	progressDeadline = 10 * time.Minute
+)
+
+type childKey struct{ kind, name string }
+
+func keyOf(object change.Object) childKey { return childKey{change.Kind(object), object.GetName()} }
+
+func byKindAndName(a, b childKey) int {
+	return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
+}
+
+func podsThat(pods []*corev1.Pod, match func(*corev1.Pod) bool) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !match(pod) })
+}
+
+func count[T any](items []T, match func(T) bool) int {
+	return len(items) - len(slices.DeleteFunc(slices.Clone(items), match))
+}
+
+func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
+
+func staying(pods []*corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), terminating)
+}
+
+func ready(pod *corev1.Pod) bool { return !terminating(pod) && !raypod.Dead(pod) && raypod.Ready(pod) }
+
+func asksForToken(pod *corev1.Pod) bool {
+	env := rayspec.FindEnv(raypod.MainContainer(pod).Env, rayspec.EnvAuthMode)
+	return env != nil && env.Value == "token"
+}
+
+func wantsSuspension(cluster *rayv1.RayCluster) bool { return ptr.Deref(cluster.Spec.Suspend, false) }
+
+func hasClaim(cluster *rayv1.RayCluster) bool {
+	return meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionRedisKeysClaimed)
+}
