@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"hash/maphash"
 	"maps"
 	"sync"
@@ -13,125 +14,131 @@ import (
 
 const (
 	// A write that comes again within loopInterval, more than freeRepeats times, is in a loop.
-	loopInterval = 2 * time.Second
-	freeRepeats  = 3
-	firstHold    = time.Second
+	loopInterval      = 2 * time.Second
+	freeRepeats       = 3
+	firstBackoffDelay = time.Second
+
+	reasonNotTaken = "WriteNotTaken"
 )
 
-// repeats backs off writes that succeed but do not take, because a webhook overrides them or another
+// errBackedOff is for a write that was not sent, as the same one was undone a moment ago.
+var errBackedOff = errors.New("something keeps undoing it, so it is backed off")
+
+// writeBackoff spaces out writes that succeed but do not last, because a webhook overrides them or another
 // controller undoes them. Each such write causes a watch event, and so the same write again.
-type repeats struct {
+type writeBackoff struct {
 	mu     sync.Mutex
 	seed   maphash.Seed
-	writes map[client.ObjectKey]map[target]*repeat
+	writes map[client.ObjectKey]map[target]*sentWrite
 }
 
-// target is what a write changes: an object, or a part of the owner itself.
+// target is what a write changes: a child, or a part of the owner itself.
 type target struct {
 	verb change.Verb
 	name string
 }
 
-// repeat is the last write to a target.
-type repeat struct {
+// sentWrite is the last write to a target.
+type sentWrite struct {
 	digest uint64
 	sentAt time.Time
-	// count is how many like writes came before it in a row.
-	count int
+	// repeats is how many equal writes came before it in a row.
+	repeats int
 	// overridden says that its own reply did not show it.
 	overridden bool
-	// held says that a like write has been held back since.
-	held bool
-	// dueAt is when a write that this pass held back may go.
-	dueAt time.Time
+	// postponed says that a later write has had to wait for it.
+	postponed bool
+	// retryAt is when a write that the present reconcile postponed may be sent.
+	retryAt time.Time
 }
 
-func newRepeats() *repeats {
-	return &repeats{seed: maphash.MakeSeed(), writes: map[client.ObjectKey]map[target]*repeat{}}
-}
-
-// holdEnd doubles with each repeat, up to lastRetry.
-func (r *repeat) holdEnd() time.Time {
-	if r.count < freeRepeats {
-		return r.sentAt
+// backoffEnd doubles with each repeat, up to maxRetryDelay.
+func (w *sentWrite) backoffEnd() time.Time {
+	if w.repeats < freeRepeats {
+		return w.sentAt
 	}
-	return r.sentAt.Add(min(firstHold<<min(r.count-freeRepeats, 10), lastRetry))
+	return w.sentAt.Add(min(firstBackoffDelay<<min(w.repeats-freeRepeats, 10), maxRetryDelay))
 }
 
-// hold tells whether a write must wait, and notes that it was asked for. A write with other content
-// is a new decision, and waits at most firstHold.
-func (r *repeats) hold(owner client.ObjectKey, to target, content []byte) (held bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	last := r.writes[owner][to]
+// expired reports whether the write has stood for so long that an equal one would be no repeat.
+func (w *sentWrite) expired() bool {
+	if w.postponed || w.overridden {
+		return time.Since(w.backoffEnd()) > 2*maxRetryDelay
+	}
+	return time.Since(w.sentAt) > loopInterval
+}
+
+// postpone reports whether a write must wait, and if so notes when to retry it. A write with other
+// content is a new decision, and waits at most firstBackoffDelay.
+func (b *writeBackoff) postpone(owner client.ObjectKey, to target, content []byte) (postponed bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	last := b.writes[owner][to]
 	if last == nil {
 		return false
 	}
-	end := last.holdEnd()
-	if last.digest != maphash.Bytes(r.seed, content) {
+	end := last.backoffEnd()
+	if last.digest != maphash.Bytes(b.seed, content) {
 		if !last.overridden {
 			return false
 		}
-		end = change.Earliest(end, last.sentAt.Add(firstHold))
+		end = change.Earliest(end, last.sentAt.Add(firstBackoffDelay))
 	}
-	if held = time.Now().Before(end); held {
-		last.held, last.dueAt = true, end
+	if postponed = time.Now().Before(end); postponed {
+		last.postponed, last.retryAt = true, end
 	}
-	return held
+	return postponed
 }
 
-// note records a write that the API server accepted, and returns whether it is in a loop.
-func (r *repeats) note(owner client.ObjectKey, to target, content []byte, overridden bool) (looping bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	next := &repeat{digest: maphash.Bytes(r.seed, content), sentAt: time.Now(), overridden: overridden}
-	last := r.writes[owner][to]
-	if last != nil && !last.over() && (last.digest == next.digest || last.overridden && overridden) {
-		next.count = last.count + 1
+// record notes a write that the API server accepted, and returns whether it is in a loop.
+func (b *writeBackoff) record(owner client.ObjectKey, to target, content []byte, overridden bool) (looping bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	next := &sentWrite{digest: maphash.Bytes(b.seed, content), sentAt: time.Now(), overridden: overridden}
+	last := b.writes[owner][to]
+	if last != nil && !last.expired() && (last.digest == next.digest || last.overridden && overridden) {
+		next.repeats = last.repeats + 1
 	}
 	if overridden {
-		next.count = max(next.count, freeRepeats)
+		next.repeats = max(next.repeats, freeRepeats)
 	}
-	if r.writes[owner] == nil {
-		r.writes[owner] = map[target]*repeat{}
+	if b.writes[owner] == nil {
+		b.writes[owner] = map[target]*sentWrite{}
 	}
-	r.writes[owner][to] = next
-	return next.count >= freeRepeats
+	b.writes[owner][to] = next
+	return next.repeats >= freeRepeats
 }
 
-// over reports whether the write has stood for long enough to count as taken.
-func (r *repeat) over() bool {
-	if r.held || r.overridden {
-		return time.Since(r.holdEnd()) > 2*lastRetry
-	}
-	return time.Since(r.sentAt) > loopInterval
-}
-
-// endPass drops the writes that took, and returns when the first that the pass held back may go.
-func (r *repeats) endPass(owner client.ObjectKey) (dueAt time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	writes := r.writes[owner]
-	maps.DeleteFunc(writes, func(_ target, last *repeat) bool {
-		dueAt, last.dueAt = change.Earliest(dueAt, last.dueAt), time.Time{}
-		return last.over()
+// endReconcile drops the expired writes, and returns when the first postponed one may be sent.
+func (b *writeBackoff) endReconcile(owner client.ObjectKey) (retryAt time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	writes := b.writes[owner]
+	maps.DeleteFunc(writes, func(_ target, last *sentWrite) bool {
+		retryAt, last.retryAt = change.Earliest(retryAt, last.retryAt), time.Time{}
+		return last.expired()
 	})
 	if len(writes) == 0 {
-		delete(r.writes, owner)
+		delete(b.writes, owner)
 	}
-	return dueAt
+	return retryAt
 }
 
-// clear forgets the writes to one target.
-func (r *repeats) clear(owner client.ObjectKey, to target) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.writes[owner], to)
+// reset forgets the writes to one target.
+func (b *writeBackoff) reset(owner client.ObjectKey, to target) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.writes[owner], to)
 }
 
 // forget drops an owner that is gone.
-func (r *repeats) forget(owner client.ObjectKey) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.writes, owner)
+func (b *writeBackoff) forget(owner client.ObjectKey) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.writes, owner)
+}
+
+func (c *Client) warnOfLoop(owner client.Object, problem string) {
+	const format = "%s; the operator will try again less often"
+	c.Emit(owner, change.Warning(string(change.VerbUpdate), reasonNotTaken, format, problem))
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 
@@ -9,61 +10,50 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 )
 
-const reasonNotTaken = "WriteNotTaken"
-
-// attempt follows one write to a child, to find out whether it takes.
-type attempt struct {
-	client *Client
-	owner  client.Object
-	write  change.Write
-	// to is empty for a write that cannot be told from the ones before: a create under a generated
-	// name, or a plain delete.
-	to target
-	// patch is what an update changes.
-	patch []byte
-	held  bool
-}
-
-func (c *Client) begin(owner client.Object, write change.Write) *attempt {
-	a := &attempt{client: c, owner: owner, write: write}
-	if write.Object.GetName() == "" || write.Verb == change.VerbDelete && len(write.Successors) == 0 {
-		return a
-	}
-	a.to = target{write.Verb, change.Describe(write.Object)}
+// doWithBackoff carries out a write to a child unless it is backed off, and warns if it is in a loop.
+func (c *Client) doWithBackoff(ctx context.Context, owner client.Object, write change.Write) *WriteError {
+	key, to := client.ObjectKeyFromObject(owner), target{write.Verb, change.Describe(write.Object)}
+	// A create under a generated name, or a plain delete, cannot be told from the ones before.
+	tracked := write.Object.GetName() != "" && (!write.Deletes() || len(write.Successors) > 0)
+	var patch []byte
 	if write.Verb == change.VerbUpdate {
-		a.patch, _ = client.MergeFrom(write.Before).Data(write.Object) // The write itself will report an error.
+		patch, _ = client.MergeFrom(write.Before).Data(write.Object) // The write itself will report an error.
 	}
-	a.held = c.repeats.hold(client.ObjectKeyFromObject(owner), a.to, a.patch)
-	return a
-}
+	if tracked {
+		if postponed := c.backoff.postpone(key, to, patch); postponed {
+			return &WriteError{Write: write, Err: errBackedOff}
+		}
+	}
 
-// finish takes the reply to a write that the API server accepted, and warns if it did not take.
-func (a *attempt) finish(reply client.Object) {
-	repeats, owner, name := a.client.repeats, client.ObjectKeyFromObject(a.owner), change.Describe(a.write.Object)
-	if a.write.Verb == change.VerbDelete {
-		repeats.clear(owner, target{change.VerbCreate, name}) // Making it again will be no repeat.
+	reply, failure := c.doOnce(ctx, owner, write)
+	if failure != nil {
+		return failure
 	}
-	if a.to == (target{}) {
-		return
+	if write.Deletes() {
+		c.backoff.reset(key, target{change.VerbCreate, to.name}) // Creating it again will be no repeat.
+	}
+	if !tracked {
+		return nil
 	}
 	var overridden []string
-	if a.write.Verb == change.VerbUpdate {
+	if write.Verb == change.VerbUpdate {
 		stored, _ := json.Marshal(reply) // It came from JSON.
-		overridden = fieldsNotTaken(a.patch, stored, "")
+		overridden = fieldsNotStored(patch, stored, "")
 	}
-	switch looping := repeats.note(owner, a.to, a.patch, len(overridden) > 0); {
-	case !looping:
-	case len(overridden) > 0:
-		a.client.warnNotTaken(a.owner, fmt.Sprintf("a webhook or policy overrides %s of %s", nameFields(overridden), name))
-	case a.write.Verb == change.VerbUpdate:
-		a.client.warnNotTaken(a.owner, fmt.Sprintf("something keeps changing %s of %s back", nameFields(fieldsOf(a.patch)), name))
-	case a.write.Verb == change.VerbCreate:
-		a.client.warnNotTaken(a.owner, "something keeps deleting "+name)
-	default:
-		a.client.warnNotTaken(a.owner, "a webhook or policy changes each new "+name+" so that it must be replaced again")
+	if looping := c.backoff.record(key, to, patch, len(overridden) > 0); looping {
+		c.warnOfLoop(owner, describeLoop(to, patch, overridden))
 	}
+	return nil
 }
 
-func (c *Client) warnNotTaken(owner client.Object, problem string) {
-	c.Emit(owner, change.Warning(string(change.VerbUpdate), reasonNotTaken, "%s; the operator will try again less often", problem))
+func describeLoop(to target, patch []byte, overridden []string) string {
+	switch {
+	case len(overridden) > 0:
+		return fmt.Sprintf("a webhook or policy overrides %s of %s", nameFields(overridden), to.name)
+	case to.verb == change.VerbUpdate:
+		return fmt.Sprintf("something keeps changing %s of %s back", nameFields(fieldsOf(patch)), to.name)
+	case to.verb == change.VerbCreate:
+		return "something keeps deleting " + to.name
+	}
+	return "a webhook or policy changes each new " + to.name + " so that it must be replaced again"
 }

@@ -12,24 +12,24 @@ import (
 // maxFieldsNamed bounds the fields in one message.
 const maxFieldsNamed = 3
 
-// fieldsNotTaken returns the paths at which stored lacks what a write set. Both are JSON. What was
+// fieldsNotStored returns the paths at which stored lacks what a write set. Both are JSON. What was
 // added or filled in does not count, as the API server itself does that.
-func fieldsNotTaken(sent, stored []byte, path string) []string {
+func fieldsNotStored(sent, stored []byte, path string) []string {
 	var want, have any
 	if json.Unmarshal(sent, &want) != nil || json.Unmarshal(stored, &have) != nil {
 		return nil
 	}
-	return missing(want, have, path)
+	return missingFields(want, have, path)
 }
 
-func missing(want, have any, path string) (paths []string) {
+func missingFields(want, have any, path string) (paths []string) {
 	switch want := want.(type) {
 	case nil:
 		return nil
 	case map[string]any:
 		fields, _ := have.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(want)) {
-			paths = append(paths, missing(want[key], fields[key], joinPath(path, key))...)
+			paths = append(paths, missingFields(want[key], fields[key], joinPath(path, key))...)
 		}
 		if len(paths) > 1 && have == nil && path != "" {
 			return []string{path}
@@ -38,7 +38,7 @@ func missing(want, have any, path string) (paths []string) {
 	case []any:
 		items, _ := have.([]any)
 		for _, wanted := range want {
-			if !slices.ContainsFunc(items, func(item any) bool { return len(missing(wanted, item, "")) == 0 }) {
+			if !slices.ContainsFunc(items, func(item any) bool { return len(missingFields(wanted, item, "")) == 0 }) {
 				return []string{path}
 			}
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 )
 
-// One batch leaves some of a controller's requests to the others. More in flight is no faster on a
-// busy API server, and these already outrun a scheduler.
+// maxBatchWidth is below the controller's maxInFlight, so that one batch cannot starve the others. More
+// in flight is no faster on a busy API server, and these already outrun a scheduler.
 const (
 	maxBatchWidth = 8
 	maxInFlight   = 12
@@ -23,7 +23,7 @@ func (c *Client) DoBatch(ctx context.Context, owner client.Object, writes []chan
 	for started, running := 0, 0; ; running-- {
 		for ; err == nil && started < len(writes) && running < min(done+1, maxBatchWidth); started++ {
 			running++
-			go func(write change.Write) { results <- c.doInSlot(ctx, owner, write) }(writes[started])
+			go func(write change.Write) { results <- c.doBounded(ctx, owner, write) }(writes[started])
 		}
 		if running == 0 {
 			return done, err
@@ -36,10 +36,10 @@ func (c *Client) DoBatch(ctx context.Context, owner client.Object, writes []chan
 	}
 }
 
-func (c *Client) doInSlot(ctx context.Context, owner client.Object, write change.Write) error {
+func (c *Client) doBounded(ctx context.Context, owner client.Object, write change.Write) error {
 	select {
-	case c.slots <- struct{}{}:
-		defer func() { <-c.slots }()
+	case c.inFlight <- struct{}{}:
+		defer func() { <-c.inFlight }()
 		return c.Do(ctx, owner, write)
 	case <-ctx.Done():
 		return &WriteError{Write: write, Err: ctx.Err()}

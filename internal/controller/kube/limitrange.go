@@ -22,13 +22,13 @@ func (c *Client) LimitRanges(ctx context.Context, namespace string) (limits.Rang
 	if err := c.Cache.List(ctx, &ranges, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list LimitRanges: %w", err)
 	}
-	// Their defaults may differ, and each pass must come to the same pod.
+	// Their defaults may differ, and each reconcile must come to the same pod.
 	slices.SortFunc(ranges.Items, func(a, b corev1.LimitRange) int { return strings.Compare(a.Name, b.Name) })
 	return ranges.Items, nil
 }
 
 // NameLimitRange adds to a refusal the name of the LimitRange behind it, if there is one. It only
-// improves a message, so failing to list them fails no pass.
+// improves a message, so failing to list them fails no reconcile.
 func (c *Client) NameLimitRange(ctx context.Context, namespace, refusal string) string {
 	if !raypod.MayBeLimitRange(refusal) {
 		return refusal

@@ -15,88 +15,88 @@ import (
 
 // countingLabels are those by which the operator finds and counts its pods.
 var countingLabels = []string{
-	rayv1.LabelCluster, rayv1.LabelNodeType, rayv1.LabelGroup, rayv1.LabelReplicaName, rayv1.LabelReplicaIndex, rayv1.LabelHostIndex,
+	rayv1.LabelCluster, rayv1.LabelNodeType, rayv1.LabelGroup,
+	rayv1.LabelReplicaName, rayv1.LabelReplicaIndex, rayv1.LabelHostIndex,
 }
 
-// alteredPods remembers the owners whose pods came out of admission without the labels or the owner
-// by which they are counted. Each such pod would be made again, and again.
-type alteredPods struct {
+// mutatedPods remembers the owners whose pods came out of admission without the labels or the owner
+// by which they are counted. Unchecked, the operator would create such pods without end.
+type mutatedPods struct {
 	mu sync.Mutex
 	// undeleted has an entry for each such owner, with those of its pods that are still to be deleted.
 	undeleted map[client.ObjectKey][]client.Object
 }
 
-func (a *alteredPods) add(owner client.ObjectKey, pods ...client.Object) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.undeleted == nil {
-		a.undeleted = map[client.ObjectKey][]client.Object{}
-	}
-	a.undeleted[owner] = append(a.undeleted[owner], pods...)
+func (m *mutatedPods) add(owner client.ObjectKey, pods ...client.Object) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.undeleted[owner] = append(m.undeleted[owner], pods...)
 }
 
 // take returns the pods that are still to be deleted, and whether the owner has had any.
-func (a *alteredPods) take(owner client.ObjectKey) (pods []client.Object, affected bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if pods, affected = a.undeleted[owner]; affected {
-		a.undeleted[owner] = nil
+func (m *mutatedPods) take(owner client.ObjectKey) (pods []client.Object, affected bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if pods, affected = m.undeleted[owner]; affected {
+		m.undeleted[owner] = nil
 	}
 	return pods, affected
 }
 
-func (a *alteredPods) forget(owner client.ObjectKey) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	delete(a.undeleted, owner)
+func (m *mutatedPods) forget(owner client.ObjectKey) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.undeleted, owner)
 }
 
-// createPod makes a pod only if the operator will recognise it. The first that admission alters is
+// createPod makes a pod only if the operator will recognise it. The first that admission mutates is
 // deleted again, and from then on a dry run goes before each of that owner's pods.
 func (c *Client) createPod(ctx context.Context, owner client.ObjectKey, pod *corev1.Pod) error {
 	sent := pod.ObjectMeta.DeepCopy()
-	if undeleted, affected := c.altered.take(owner); affected {
-		if err := c.deleteAltered(ctx, owner, undeleted); err != nil {
+	if undeleted, affected := c.mutated.take(owner); affected {
+		if err := c.deleteMutated(ctx, owner, undeleted); err != nil {
 			return err
 		}
-		trial := pod.DeepCopy()
-		if err := c.writer.Create(ctx, trial, client.DryRunAll); err != nil {
+		dryRun := pod.DeepCopy()
+		if err := c.writer.Create(ctx, dryRun, client.DryRunAll); err != nil {
 			return err
 		}
-		if err := checkCountable(sent, trial); err != nil {
+		if err := validateAdmitted(sent, dryRun); err != nil {
 			return err
 		}
 	}
 	if err := c.create(ctx, pod); err != nil {
 		return err
 	}
-	err := checkCountable(sent, pod)
+	err := validateAdmitted(sent, pod)
 	if err != nil {
-		_ = c.deleteAltered(ctx, owner, []client.Object{pod}) // The next create tries again.
+		_ = c.deleteMutated(ctx, owner, []client.Object{pod}) // The next create tries again.
 	}
 	return err
 }
 
-func (c *Client) deleteAltered(ctx context.Context, owner client.ObjectKey, pods []client.Object) error {
+func (c *Client) deleteMutated(ctx context.Context, owner client.ObjectKey, pods []client.Object) error {
 	for i, pod := range pods {
 		if err := client.IgnoreNotFound(c.delete(ctx, change.Delete(pod), pod)); err != nil {
-			c.altered.add(owner, pods[i:]...)
+			c.mutated.add(owner, pods[i:]...)
 			return err
 		}
 	}
-	c.altered.add(owner)
+	c.mutated.add(owner)
 	return nil
 }
 
-func checkCountable(sent, stored metav1.Object) error {
+func validateAdmitted(sent, stored metav1.Object) error {
 	for _, key := range countingLabels {
 		if value, ok := sent.GetLabels()[key]; ok && stored.GetLabels()[key] != value {
-			return fmt.Errorf("%w: it removes or changes the label %s, by which the operator counts its pods", change.ErrMutated, key)
+			return fmt.Errorf("%w: it removes or changes the label %s, by which the operator counts its pods",
+				change.ErrMutated, key)
 		}
 	}
 	want, have := metav1.GetControllerOfNoCopy(sent), metav1.GetControllerOfNoCopy(stored)
 	if want != nil && (have == nil || have.UID != want.UID) {
-		return fmt.Errorf("%w: it changes metadata.ownerReferences, by which the operator knows its pods", change.ErrMutated)
+		return fmt.Errorf("%w: it changes metadata.ownerReferences, by which the operator knows its pods",
+			change.ErrMutated)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 
 // Blank returns an object with the kind, namespace and name of like, and nothing else.
 func Blank(like client.Object) client.Object {
-	object := reflect.New(reflect.TypeOf(like).Elem()).Interface().(client.Object) //nolint:forcetypeassert // It has like's type.
+	object := reflect.New(reflect.TypeOf(like).Elem()).Interface().(client.Object)
 	if untyped, ok := object.(*unstructured.Unstructured); ok {
 		untyped.SetGroupVersionKind(like.GetObjectKind().GroupVersionKind())
 	}

@@ -23,9 +23,6 @@ import (
 
 const reasonStatusNotStored = "StatusNotStored"
 
-// errHeld is for a write that was not sent, as the same one did not take a moment ago.
-var errHeld = errors.New("something keeps undoing it, so it is backed off")
-
 var statusesNotStored = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "remora_status_not_stored_total",
 	Help: "Status writes of which the API server dropped a field, as it does when the CRD lacks it.",
@@ -54,29 +51,26 @@ func (c *Client) writeStatus(ctx context.Context, owner client.Object, status an
 	if err != nil {
 		return err
 	}
-	// Times would make each repeat look like a new decision.
-	key, to, content := client.ObjectKeyFromObject(owner), target{change.VerbUpdate, "status"}, withoutTimes(sent)
-	if held := c.repeats.hold(key, to, content); held {
-		return errHeld
-	}
-	patch, err := lockedPatch(owner, "/status", json.RawMessage(sent))
-	if err == nil {
-		err = c.refresh(owner, func(reply client.Object) error { return c.writer.Status().Patch(ctx, reply, patch) })
-	}
-	if err != nil {
-		return err
-	}
-	dropped := droppedFromStatus(sent, owner)
-	looping := c.repeats.note(key, to, content, len(dropped) > 0)
-	switch {
+	var dropped []string
+	looping, err := c.patchOwner(ctx, owner, ownerPatch{
+		part:    statusPart,
+		content: withoutTimes(sent), // Times would make each repeat look like a new decision.
+		patch:   lockedPatch(owner, "/status", sent),
+		overridden: func() bool {
+			dropped = droppedFromStatus(sent, owner)
+			return len(dropped) > 0
+		},
+	})
+	switch crd := crdName(owner); {
 	case len(dropped) > 0:
-		statusesNotStored.WithLabelValues(crdName(owner)).Inc()
+		statusesNotStored.WithLabelValues(crd).Inc()
 		return fmt.Errorf("the API server %w %s. Unless a webhook does that, the CRD %s is not this operator's: "+
-			"run `remora crds --apply`, and stop whatever applies KubeRay's CRDs", change.ErrDropped, nameFields(dropped), crdName(owner))
+			"run `remora crds --apply`, and stop whatever applies KubeRay's CRDs",
+			change.ErrDropped, nameFields(dropped), crd)
 	case looping:
-		c.warnNotTaken(owner, "something keeps overwriting the status, such as a second operator")
+		c.warnOfLoop(owner, "something keeps overwriting the status, such as a second operator")
 	}
-	return nil
+	return err
 }
 
 func droppedFromStatus(sent []byte, owner client.Object) []string {
@@ -84,36 +78,22 @@ func droppedFromStatus(sent []byte, owner client.Object) []string {
 	if err != nil || bytes.Equal(sent, stored) {
 		return nil
 	}
-	return fieldsNotTaken(sent, stored, "status")
+	return fieldsNotStored(sent, stored, "status")
 }
 
 // SetField sets the value at a JSON pointer in owner, unless owner has changed since it was read,
 // and then refreshes owner.
 func (c *Client) SetField(ctx context.Context, owner client.Object, pointer string, value any) error {
-	if err := c.setField(ctx, owner, pointer, value); err != nil {
-		return fmt.Errorf("set %s: %w", pointer, err)
-	}
-	return nil
-}
-
-func (c *Client) setField(ctx context.Context, owner client.Object, pointer string, value any) error {
 	content, err := json.Marshal(value)
 	if err != nil {
-		return err
+		return fmt.Errorf("set %s: %w", pointer, err)
 	}
-	key, to := client.ObjectKeyFromObject(owner), target{change.VerbUpdate, pointer}
-	if held := c.repeats.hold(key, to, content); held {
-		return errHeld
-	}
-	patch, err := lockedPatch(owner, pointer, value)
-	if err == nil {
-		err = c.refresh(owner, func(reply client.Object) error { return c.writer.Patch(ctx, reply, patch) })
-	}
-	if err != nil {
-		return err
-	}
-	if looping := c.repeats.note(key, to, content, false); looping {
-		c.warnNotTaken(owner, "something keeps changing "+strings.ReplaceAll(pointer[1:], "/", ".")+" back")
+	patch := ownerPatch{part: pointer, content: content, patch: lockedPatch(owner, pointer, content)}
+	switch looping, err := c.patchOwner(ctx, owner, patch); {
+	case err != nil:
+		return fmt.Errorf("set %s: %w", pointer, err)
+	case looping:
+		c.warnOfLoop(owner, "something keeps changing "+strings.ReplaceAll(pointer[1:], "/", ".")+" back")
 	}
 	return nil
 }
@@ -122,10 +102,6 @@ func (c *Client) setField(ctx context.Context, owner client.Object, pointer stri
 // read, and then refreshes owner. While something keeps dropping the annotation, the write is backed
 // off, and succeeds without being sent.
 func (c *Client) Annotate(ctx context.Context, owner client.Object, name, value string, finalizers ...string) error {
-	key, to := client.ObjectKeyFromObject(owner), target{change.VerbUpdate, "annotation " + name}
-	if held := c.repeats.hold(key, to, []byte(value)); held {
-		return nil
-	}
 	before := &metav1.PartialObjectMetadata{}
 	before.ResourceVersion, before.Finalizers = owner.GetResourceVersion(), owner.GetFinalizers()
 	edited := before.DeepCopy()
@@ -133,16 +109,19 @@ func (c *Client) Annotate(ctx context.Context, owner client.Object, name, value 
 	for _, finalizer := range finalizers {
 		controllerutil.AddFinalizer(edited, finalizer)
 	}
-	body, err := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(edited)
-	if err == nil {
-		patch := client.RawPatch(types.MergePatchType, body)
-		err = c.refresh(owner, func(reply client.Object) error { return c.writer.Patch(ctx, reply, patch) })
-	}
-	if err != nil {
-		return fmt.Errorf("set the %s: %w", to.name, err)
-	}
-	if looping := c.repeats.note(key, to, []byte(value), owner.GetAnnotations()[name] != value); looping {
-		c.warnNotTaken(owner, "something keeps dropping the "+to.name)
+	// It fails only for an object without a version, and then so does the patch.
+	body, _ := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(edited)
+	looping, err := c.patchOwner(ctx, owner, ownerPatch{
+		part:       "annotation " + name,
+		content:    []byte(value),
+		patch:      client.RawPatch(types.MergePatchType, body),
+		overridden: func() bool { return owner.GetAnnotations()[name] != value },
+	})
+	switch {
+	case err != nil && !errors.Is(err, errBackedOff):
+		return fmt.Errorf("set the annotation %s: %w", name, err)
+	case looping:
+		c.warnOfLoop(owner, "something keeps dropping the annotation "+name)
 	}
 	return nil
 }
@@ -161,11 +140,38 @@ func (c *Client) SetFinalizer(ctx context.Context, owner client.Object, finalize
 	return client.IgnoreNotFound(c.SetField(ctx, owner, "/metadata/finalizers", edited.Finalizers))
 }
 
-// refresh decodes the reply to a write into a blank object, as decoding into owner would keep the
-// fields that the write removed.
-func (c *Client) refresh(owner client.Object, write func(reply client.Object) error) error {
-	reply := Blank(owner)
-	err := write(reply)
+// statusPart is the part of an owner that is patched through its subresource.
+const statusPart = "status"
+
+// ownerPatch is a write to the reconciled object itself.
+type ownerPatch struct {
+	// part and content tell a repeat of this write from any other.
+	part    string
+	content []byte
+	patch   client.Patch
+	// overridden, unless nil, reports whether the refreshed owner lacks what was written.
+	overridden func() bool
+}
+
+// patchOwner sends a patch unless it is backed off, refreshes owner, and reports whether the write is in a loop.
+func (c *Client) patchOwner(ctx context.Context, owner client.Object, p ownerPatch) (looping bool, err error) {
+	key, to := client.ObjectKeyFromObject(owner), target{change.VerbUpdate, p.part}
+	if postponed := c.backoff.postpone(key, to, p.content); postponed {
+		return false, errBackedOff
+	}
+	if err := c.patchAndRefresh(ctx, owner, p); err != nil {
+		return false, err
+	}
+	return c.backoff.record(key, to, p.content, p.overridden != nil && p.overridden()), nil
+}
+
+func (c *Client) patchAndRefresh(ctx context.Context, owner client.Object, p ownerPatch) (err error) {
+	reply := Blank(owner) // Decoding into owner would keep the fields that the write removed.
+	if p.part == statusPart {
+		err = c.writer.Status().Patch(ctx, reply, p.patch)
+	} else {
+		err = c.writer.Patch(ctx, reply, p.patch)
+	}
 	c.guard.record(owner, change.Update(owner, owner), reply, err)
 	if err == nil {
 		overwrite(owner, reply)
@@ -173,10 +179,11 @@ func (c *Client) refresh(owner client.Object, write func(reply client.Object) er
 	return err
 }
 
-func lockedPatch(object client.Object, pointer string, value any) (client.Patch, error) {
-	body, err := json.Marshal([]map[string]any{
+// lockedPatch sets the value at a JSON pointer, unless object has changed since it was read.
+func lockedPatch(object client.Object, pointer string, value json.RawMessage) client.Patch {
+	body, _ := json.Marshal([]map[string]any{ // Strings and JSON always encode.
 		{"op": "replace", "path": "/metadata/resourceVersion", "value": object.GetResourceVersion()},
 		{"op": "add", "path": pointer, "value": value},
 	})
-	return client.RawPatch(types.JSONPatchType, body), err
+	return client.RawPatch(types.JSONPatchType, body)
 }

@@ -14,33 +14,33 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// A pause is several times what a pass costs, even when the pods outgrow the CPU's cache.
+// A delay is several times what a reconcile costs, even when the pods outgrow the CPU's cache.
 const (
-	shortestPause = 50 * time.Millisecond
-	pausePerPod   = 150 * time.Microsecond
+	minPacerDelay    = 50 * time.Millisecond
+	pacerDelayPerPod = 150 * time.Microsecond
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// Pacer gathers the news of an owner's workers into one pass. A pass reads every pod, so one for
-// each pod's event would cost the square of their number. The zero value is ready.
+// Pacer gathers the events of an owner's workers into one reconcile. A reconcile reads every pod, so one
+// for each event would cost the square of their number. The zero value is ready.
 type Pacer struct {
 	pods sync.Map // From an owner's key to its number of pods.
 }
 
-// SetPodCount tells how many pods a pass has read.
+// SetPodCount tells how many pods a reconcile has read.
 func (p *Pacer) SetPodCount(owner client.ObjectKey, pods int) { p.pods.Store(owner, pods) }
 
 // Forget drops an owner that is gone.
 func (p *Pacer) Forget(owner client.ObjectKey) { p.pods.Delete(owner) }
 
-// Handler wakes a pod's owners: at once for a head, and after a pause for a worker.
+// Handler wakes a pod's owners: at once for a head, and after a delay for a worker.
 func (p *Pacer) Handler(owners handler.MapFunc) handler.EventHandler {
 	wake := func(ctx context.Context, q queue, pods ...client.Object) {
 		for _, pod := range pods {
 			for _, owner := range owners(ctx, pod) {
 				if pod.GetLabels()[rayv1.LabelNodeType] == rayv1.NodeTypeWorker {
-					q.AddAfter(owner, p.pause(owner.NamespacedName))
+					q.AddAfter(owner, p.delay(owner.NamespacedName))
 				} else {
 					q.AddAfter(owner, 0)
 				}
@@ -54,17 +54,18 @@ func (p *Pacer) Handler(owners handler.MapFunc) handler.EventHandler {
 	}
 }
 
-// DebounceUpdates wakes an owner after a pause, for those of its own updates that only repeat its workers' news.
-func (p *Pacer) DebounceUpdates(repeats func(event.UpdateEvent) bool) handler.EventHandler {
+// DebounceUpdates wakes an owner after the same delay for its own updates that match, such as a status
+// write that only counts workers. It ignores the others.
+func (p *Pacer) DebounceUpdates(matches func(event.UpdateEvent) bool) handler.EventHandler {
 	return handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
-		if owner := client.ObjectKeyFromObject(e.ObjectNew); repeats(e) {
-			q.AddAfter(reconcile.Request{NamespacedName: owner}, p.pause(owner))
+		if owner := client.ObjectKeyFromObject(e.ObjectNew); matches(e) {
+			q.AddAfter(reconcile.Request{NamespacedName: owner}, p.delay(owner))
 		}
 	}}
 }
 
-func (p *Pacer) pause(owner client.ObjectKey) time.Duration {
-	noted, _ := p.pods.Load(owner)
-	pods, _ := noted.(int)
-	return shortestPause + time.Duration(pods)*pausePerPod
+func (p *Pacer) delay(owner client.ObjectKey) time.Duration {
+	stored, _ := p.pods.Load(owner)
+	pods, _ := stored.(int)
+	return minPacerDelay + time.Duration(pods)*pacerDelayPerPod
 }

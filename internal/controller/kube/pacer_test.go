@@ -3,10 +3,11 @@ package kube
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -14,45 +15,63 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-type pauseRecorder struct {
-	queue
-	pause time.Duration
+// reconcilesInAMinute counts the reconciles that a real queue makes of an event every 10 ms.
+func reconcilesInAMinute(t *testing.T, pods int, send func(*Pacer, queue)) (reconciles int) {
+	synctest.Test(t, func(*testing.T) {
+		var pacer Pacer
+		pacer.SetPodCount(client.ObjectKeyFromObject(owner), pods)
+		q := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]())
+		defer q.ShutDown()
+		for range 6000 {
+			send(&pacer, q)
+			if synctest.Wait(); q.Len() > 0 {
+				request, _ := q.Get()
+				q.Done(request)
+				reconciles++
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+	return reconciles
 }
 
-func (r *pauseRecorder) AddAfter(_ reconcile.Request, pause time.Duration) { r.pause = pause }
+func podEvent(t *testing.T, nodeType string) func(*Pacer, queue) {
+	pod := &corev1.Pod{}
+	pod.Labels = map[string]string{rayv1.LabelNodeType: nodeType}
+	owners := func(context.Context, client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: client.ObjectKeyFromObject(owner)}}
+	}
+	return func(pacer *Pacer, q queue) {
+		pacer.Handler(owners).Delete(t.Context(), event.DeleteEvent{Object: pod}, q)
+	}
+}
 
-func TestAWorkersNewsWaitsLongerInALargerClusterAndAHeadsNotAtAll(t *testing.T) {
-	key := client.ObjectKeyFromObject(owner)
-	var pacer Pacer
-	wake := pacer.Handler(func(context.Context, client.Object) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: key}}
-	})
-	for _, test := range []struct {
-		nodeType string
-		pods     int
-		want     time.Duration
-	}{
-		{rayv1.NodeTypeWorker, 0, 50 * time.Millisecond},
-		{rayv1.NodeTypeWorker, 20_000, 3050 * time.Millisecond},
-		{rayv1.NodeTypeHead, 20_000, 0},
+func TestBusyWorkersCostNoMoreInALargeClusterAndAreStillSeenSoon(t *testing.T) {
+	for pods, longestWait := range map[int]time.Duration{
+		10: 100 * time.Millisecond, 1000: time.Second, 20_000: 5 * time.Second,
 	} {
-		pacer.SetPodCount(key, test.pods)
-		got := &pauseRecorder{pause: -1}
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{rayv1.LabelNodeType: test.nodeType}}}
-		if wake.Delete(t.Context(), event.DeleteEvent{Object: pod}, got); got.pause != test.want {
-			t.Errorf("a %s among %d pods waits %v, want %v", test.nodeType, test.pods, got.pause, test.want)
+		reconciles := reconcilesInAMinute(t, pods, podEvent(t, rayv1.NodeTypeWorker))
+		if podsRead := reconciles * pods; podsRead > 500_000 || reconciles < int(time.Minute/longestWait) {
+			t.Errorf("%d pods: %d reconciles in a minute, which read %d pods", pods, reconciles, podsRead)
 		}
 	}
 }
 
-func TestAnEchoWaitsAsLongAsAWorkersNews(t *testing.T) {
-	var pacer Pacer
-	pacer.SetPodCount(client.ObjectKeyFromObject(owner), 20_000)
-	for repeats, want := range map[bool]time.Duration{true: 3050 * time.Millisecond, false: -1} {
-		got := &pauseRecorder{pause: -1}
-		pacer.DebounceUpdates(func(event.UpdateEvent) bool { return repeats }).Update(t.Context(), event.UpdateEvent{ObjectOld: owner, ObjectNew: owner}, got)
-		if got.pause != want {
-			t.Errorf("an update that repeats (%t) waits %v, want %v", repeats, got.pause, want)
+func TestAHeadsEventNeverWaits(t *testing.T) {
+	if reconciles := reconcilesInAMinute(t, 20_000, podEvent(t, rayv1.NodeTypeHead)); reconciles != 6000 {
+		t.Errorf("%d of 6000 events were reconciled at once", reconciles)
+	}
+}
+
+func TestAnOwnersMatchingUpdatesArePacedLikeItsWorkersEvents(t *testing.T) {
+	paced := reconcilesInAMinute(t, 20_000, podEvent(t, rayv1.NodeTypeWorker))
+	for matches, want := range map[bool]int{true: paced, false: 0} {
+		got := reconcilesInAMinute(t, 20_000, func(pacer *Pacer, q queue) {
+			handler := pacer.DebounceUpdates(func(event.UpdateEvent) bool { return matches })
+			handler.Update(t.Context(), event.UpdateEvent{ObjectOld: owner, ObjectNew: owner}, q)
+		})
+		if got != want {
+			t.Errorf("updates that match (%t) caused %d reconciles, want %d", matches, got, want)
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 const indexCluster = "cluster"
 
 // PodIndex finds a cluster's pods in the cache's own store, so it is exactly as fresh as the cache.
-// Listing them would copy each one, which is 24 MB of garbage in every pass over 20,000. The zero
+// Listing them would copy each one, which is 24 MB of garbage in every reconcile of 20,000. The zero
 // value is ready.
 type PodIndex struct {
 	mu sync.RWMutex
@@ -23,15 +23,17 @@ type PodIndex struct {
 	stores []toolscache.Indexer
 }
 
-// NewInformer is for the option of that name of the cache that holds Ray's pods.
-func (x *PodIndex) NewInformer(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+// NewInformer is for cache.Options.NewInformer, in the cache that holds Ray's pods.
+func (x *PodIndex) NewInformer(
+	source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers,
+) toolscache.SharedIndexInformer {
 	if _, isPod := kind.(*corev1.Pod); !isPod {
 		return toolscache.NewSharedIndexInformer(source, kind, resync, indexers)
 	}
 	indexers[indexCluster] = func(object any) ([]string, error) {
-		pod := object.(*corev1.Pod) //nolint:forcetypeassert // The store holds nothing else.
+		pod := object.(*corev1.Pod)
 		if cluster := raypod.AlteredPodsCluster(pod); cluster != "" {
-			return []string{alteredKey(pod.Namespace, cluster)}, nil
+			return []string{unlabelledKey(pod.Namespace, cluster)}, nil
 		}
 		return []string{clusterKey(pod.Namespace, pod.Labels[rayv1.LabelCluster])}, nil
 	}
@@ -43,19 +45,19 @@ func (x *PodIndex) NewInformer(source toolscache.ListerWatcher, kind runtime.Obj
 }
 
 // Of returns the pods with a cluster's label, whoever owns them, in no order. The slice is the
-// caller's, but the pods must not be changed. A controller that watches pods starts no pass before
-// they are all there.
+// caller's, but the pods must not be changed. A controller that watches pods starts no reconcile
+// before they are all there.
 func (x *PodIndex) Of(namespace, cluster string) []*corev1.Pod {
-	return x.under(clusterKey(namespace, cluster))
+	return x.lookUp(clusterKey(namespace, cluster))
 }
 
 // Unlabelled returns the pods of a cluster that lost its label in admission. There are some only if the
 // reply to their create was lost, or the operator ended before it could delete them.
 func (x *PodIndex) Unlabelled(namespace, cluster string) []*corev1.Pod {
-	return x.under(alteredKey(namespace, cluster))
+	return x.lookUp(unlabelledKey(namespace, cluster))
 }
 
-func (x *PodIndex) under(key string) []*corev1.Pod {
+func (x *PodIndex) lookUp(key string) []*corev1.Pod {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	for _, store := range x.stores {
@@ -65,7 +67,7 @@ func (x *PodIndex) under(key string) []*corev1.Pod {
 		}
 		pods := make([]*corev1.Pod, len(objects))
 		for i, object := range objects {
-			pods[i] = object.(*corev1.Pod) //nolint:forcetypeassert // The store holds nothing else.
+			pods[i] = object.(*corev1.Pod)
 		}
 		return pods
 	}
@@ -74,4 +76,6 @@ func (x *PodIndex) under(key string) []*corev1.Pod {
 
 func clusterKey(namespace, cluster string) string { return namespace + "/" + cluster }
 
-func alteredKey(namespace, cluster string) string { return clusterKey(namespace, cluster) + "/altered" }
+func unlabelledKey(namespace, cluster string) string {
+	return clusterKey(namespace, cluster) + "/unlabelled"
+}

@@ -12,7 +12,11 @@ import (
 )
 
 func podOf(namespace, cluster, name string) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{rayv1.LabelCluster: cluster}}}
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: name, Labels: map[string]string{rayv1.LabelCluster: cluster},
+		},
+	}
 }
 
 func TestAClustersPodsAreFoundInItsOwnNamespaceWithoutACopy(t *testing.T) {
@@ -31,7 +35,8 @@ func TestAClustersPodsAreFoundInItsOwnNamespaceWithoutACopy(t *testing.T) {
 	expect := func(namespace, cluster string, want ...*corev1.Pod) {
 		t.Helper()
 		got := index.Of(namespace, cluster)
-		if len(got) != len(want) || slices.ContainsFunc(want, func(pod *corev1.Pod) bool { return !slices.Contains(got, pod) }) {
+		if len(got) != len(want) ||
+			slices.ContainsFunc(want, func(pod *corev1.Pod) bool { return !slices.Contains(got, pod) }) {
 			t.Errorf("%s/%s has %v, want %v", namespace, cluster, got, want)
 		}
 		clear(got) // The slice is the caller's.

@@ -16,12 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/shared/quarantine"
 )
 
 const (
-	lastRecheck = time.Second
-	passTimeout = 2 * time.Minute
+	// maxRecheckDelay bounds the wait before another look at a stale cache.
+	maxRecheckDelay  = time.Second
+	reconcileTimeout = 2 * time.Minute
 )
 
 var staleSkips = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -31,77 +31,77 @@ var staleSkips = promauto.With(metrics.Registry).NewCounterVec(prometheus.Counte
 
 // ControllerOptions returns the settings for the controller that uses c.
 func (c *Client) ControllerOptions() controller.Options {
-	return controller.Options{RateLimiter: c.retries, ReconciliationTimeout: passTimeout}
+	return controller.Options{RateLimiter: c.retries, ReconciliationTimeout: reconcileTimeout}
 }
 
 // ReconcileFunc reconciles one object, of which it gets its own copy. It returns when to run again although
 // nothing has changed, or the zero time for never.
 type ReconcileFunc[P client.Object] func(ctx context.Context, object P) (wakeAt time.Time, err error)
 
-// Reconciler runs pass on a cache that shows all earlier writes made through c for that object.
-// forget, unless nil, is told of an object that no longer exists. A pass that fails on outdated
-// data, or because its namespace is going, is repeated quietly. One that fails otherwise backs off,
-// but never past its wake-up.
-func Reconciler[T any, P interface {
-	*T
-	client.Object
-}](c *Client, pass ReconcileFunc[P], forget func(client.ObjectKey)) reconcile.Reconciler {
-	pass = withSettingsKept(c, pass)
+// Reconciler runs next on a cache that shows all earlier writes made through c for that object. forget,
+// unless nil, is told of an object that no longer exists. A reconcile that fails on stale data, or because
+// its namespace is terminating, is retried without a log line. Retries back off, but never past the wake-up.
+func Reconciler[T any, P objectPointer[T]](
+	c *Client, next ReconcileFunc[P], forget func(client.ObjectKey),
+) reconcile.Reconciler {
+	next = withSettingsKept(c, next)
 	skips := staleSkips.WithLabelValues(change.Kind(P(new(T))))
 	statusesNotStored.WithLabelValues(crdName(P(new(T)))) // An alert on a rate needs the first zero.
-	rechecks := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRecheck)
+	rechecks := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](minRetryDelay, maxRecheckDelay)
 
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		object, fresh, err := getFresh[T, P](ctx, c, request.NamespacedName)
 		if err != nil {
-			c.retries.next(request, time.Time{})
+			c.retries.recordFailure(request, time.Time{})
 			return reconcile.Result{}, err
 		} else if !fresh {
 			skips.Inc()
 			return reconcile.Result{RequeueAfter: rechecks.When(request)}, nil
 		}
 		rechecks.Forget(request)
-		if object == nil {
+
+		var wakeAt time.Time
+		switch {
+		case object == nil:
 			c.forget(request)
 			if forget != nil {
 				forget(request.NamespacedName)
 			}
-			return reconcile.Result{}, nil
+		case Readable(object) != nil:
+			err = c.reconcileUnreadable(ctx, object)
+		default:
+			wakeAt, err = next(ctx, object)
 		}
-
-		var wakeAt time.Time
-		if quarantine.Problem(object) != "" {
-			err = c.passUnreadable(ctx, object)
-		} else {
-			wakeAt, err = pass(ctx, object)
-		}
-		wakeAt = change.Earliest(wakeAt, c.repeats.endPass(request.NamespacedName))
-		if err == nil {
-			c.retries.reset(request)
-			return wake(wakeAt), nil
-		}
-		delay := c.retries.next(request, wakeAt)
-		if IsStale(err) || errors.Is(err, errHeld) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-			return reconcile.Result{RequeueAfter: delay}, nil
-		}
-		return reconcile.Result{}, err
+		return c.requeue(request, wakeAt, err)
 	})
+}
+
+// requeue turns the end of a reconcile into what controller-runtime is to do next.
+func (c *Client) requeue(request reconcile.Request, wakeAt time.Time, err error) (reconcile.Result, error) {
+	wakeAt = change.Earliest(wakeAt, c.backoff.endReconcile(request.NamespacedName))
+	if err == nil {
+		c.retries.reset(request)
+		return requeueAt(wakeAt), nil
+	}
+	delay := c.retries.recordFailure(request, wakeAt)
+	if IsStale(err) || errors.Is(err, errBackedOff) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return reconcile.Result{RequeueAfter: delay}, nil
+	}
+	return reconcile.Result{}, err
 }
 
 // forget drops all that is kept about an object that no longer exists.
 func (c *Client) forget(request reconcile.Request) {
-	c.retries.reset(request)
 	c.guard.forget(request.NamespacedName)
-	c.repeats.forget(request.NamespacedName)
-	c.altered.forget(request.NamespacedName)
-	c.leaveCensus(request.NamespacedName)
+	c.backoff.forget(request.NamespacedName)
+	c.mutated.forget(request.NamespacedName)
+	c.removeFromListing(request.NamespacedName)
 }
 
-// getFresh is Get from the cache, once that shows what this and any earlier leader wrote.
-func getFresh[T any, P interface {
-	*T
-	client.Object
-}](ctx context.Context, c *Client, key client.ObjectKey) (object P, fresh bool, err error) {
+// getFresh reads from the cache, once that shows what this and any previous leader wrote.
+func getFresh[T any, P objectPointer[T]](
+	ctx context.Context, c *Client, key client.ObjectKey,
+) (object P, fresh bool, err error) {
 	if fresh, err = c.guard.caughtUp(ctx, key); !fresh {
 		return nil, false, err
 	}
@@ -109,13 +109,13 @@ func getFresh[T any, P interface {
 	if found, err := read(ctx, c.Cache, key, object); !found {
 		return nil, true, err
 	}
-	fresh, err = c.inherited(ctx, object)
+	fresh, err = c.checkPreviousLeader(ctx, object)
 	return object, fresh, err
 }
 
-// wake keeps a pass's priority only for one that follows at once. The queue never lowers that of a
+// requeueAt keeps a reconcile's priority only for one that follows at once. The queue never lowers that of a
 // waiting item, so an object with a far deadline would stay urgent.
-func wake(at time.Time) reconcile.Result {
+func requeueAt(at time.Time) reconcile.Result {
 	switch delay := time.Until(at); {
 	case at.IsZero():
 		return reconcile.Result{}

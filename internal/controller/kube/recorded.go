@@ -17,20 +17,20 @@ import (
 
 // +kubebuilder:rbac:groups=ray.io,resources=raycronjobs,verbs=patch
 
-// withSettingsKept lets no pass see a spec from which a client has dropped our fields. If they
-// cannot be stored, as while someone's webhook is down, the pass runs with them all the same.
-func withSettingsKept[P client.Object](c *Client, pass ReconcileFunc[P]) ReconcileFunc[P] {
+// withSettingsKept lets no reconcile see a spec from which a client has dropped our fields. If they
+// cannot be stored, as while someone's webhook is down, the reconcile still runs with them.
+func withSettingsKept[P client.Object](c *Client, next ReconcileFunc[P]) ReconcileFunc[P] {
 	return func(ctx context.Context, object P) (time.Time, error) {
 		plan, err := c.planSettings(ctx, object)
 		if err != nil {
 			return time.Time{}, err
 		}
-		unstored := c.storeSettings(ctx, object, plan)
-		if IsStale(unstored) {
-			return time.Time{}, unstored
+		storeErr := c.storeSettings(ctx, object, plan)
+		if IsStale(storeErr) {
+			return time.Time{}, storeErr
 		}
-		wakeAt, err := pass(ctx, object)
-		return wakeAt, errors.Join(err, client.IgnoreNotFound(unstored))
+		wakeAt, err := next(ctx, object)
+		return wakeAt, errors.Join(err, client.IgnoreNotFound(storeErr))
 	}
 }
 
@@ -41,35 +41,37 @@ func (c *Client) planSettings(ctx context.Context, object client.Object) (record
 			return recorded.Plan{}, err
 		}
 	}
-	plan, unreadable := recorded.Keep(object, live)
-	if unreadable != nil {
-		c.Emit(object, change.Warning("Validate", "InvalidSettings", "%v", unreadable))
+	plan, invalid := recorded.Keep(object, live)
+	if invalid != nil {
+		c.Emit(object, change.Warning("Validate", "InvalidSettings", "%v", invalid))
 	}
 	return plan, nil
 }
 
-// storeSettings leaves object as it is, with its restored fields, unless the write takes.
+// storeSettings leaves object as it is, with its restored fields, unless the write changes the stored one.
 func (c *Client) storeSettings(ctx context.Context, object client.Object, plan recorded.Plan) error {
 	if len(plan.Patch) == 0 {
 		return nil
 	}
-	key, to, content := client.ObjectKeyFromObject(object), target{change.VerbUpdate, "settings"}, plan.Encode("")
-	if held := c.repeats.hold(key, to, content); held {
-		return nil
-	}
-	stored, patch := change.Copy(object), client.RawPatch(types.JSONPatchType, plan.Encode(object.GetResourceVersion()))
-	if err := c.refresh(stored, func(reply client.Object) error { return c.writer.Patch(ctx, reply, patch) }); err != nil {
+	stored := change.Copy(object)
+	unchanged := func() bool { return stored.GetResourceVersion() == object.GetResourceVersion() }
+	looping, err := c.patchOwner(ctx, stored, ownerPatch{
+		part:       "settings",
+		content:    plan.Encode(""),
+		patch:      client.RawPatch(types.JSONPatchType, plan.Encode(object.GetResourceVersion())),
+		overridden: unchanged,
+	})
+	switch {
+	case err != nil && !errors.Is(err, errBackedOff):
 		err = fmt.Errorf("record the fields that KubeRay's clients drop: %w", err)
 		if change.Lasting(err) {
 			c.Emit(object, change.Warning("Update", "FailedToRecordSettings", "%v", err))
 		}
 		return err
+	case looping:
+		c.warnOfLoop(object, "something keeps dropping the fields that KubeRay's types lack, or their record")
 	}
-	taken := stored.GetResourceVersion() != object.GetResourceVersion()
-	if looping := c.repeats.note(key, to, content, !taken); looping {
-		c.warnNotTaken(object, "something keeps dropping the fields that KubeRay's types lack, or their record")
-	}
-	if !taken {
+	if unchanged() {
 		return nil
 	}
 	overwrite(object, stored)

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -39,9 +40,9 @@ func Readable(object client.Object) error {
 	return nil
 }
 
-// passUnreadable stands in for the pass of an object that could not be decoded. It says so, leaves
-// the object's children as they are, and lets its deletion through.
-func (c *Client) passUnreadable(ctx context.Context, object client.Object) error {
+// reconcileUnreadable reports in its status that an object could not be decoded. It leaves the object's
+// children as they are, and lets its deletion through.
+func (c *Client) reconcileUnreadable(ctx context.Context, object client.Object) error {
 	if object.GetDeletionTimestamp() != nil {
 		for _, finalizer := range slices.Clone(object.GetFinalizers()) {
 			if strings.HasPrefix(finalizer, rayv1.GroupVersion.Group+"/") {
@@ -63,19 +64,23 @@ func (c *Client) passUnreadable(ctx context.Context, object client.Object) error
 		return err
 	}
 	problem := raystatus.Clip(quarantine.Problem(object), raystatus.MaxMessage)
-	if told := meta.FindStatusCondition(stored.Status.Conditions, rayv1.ConditionStalled); told != nil && told.Message == problem {
+	stalled := meta.FindStatusCondition(stored.Status.Conditions, rayv1.ConditionStalled)
+	if stalled != nil && stalled.Message == problem {
 		return nil
 	}
-	conditions := raystatus.Conditions{List: &stored.Status.Conditions, Generation: object.GetGeneration(), Now: time.Now()}
+	conditions := raystatus.Conditions{
+		List:       &stored.Status.Conditions,
+		Generation: object.GetGeneration(),
+		Now:        time.Now(),
+	}
 	conditions.Set(rayv1.ConditionStalled, true, reasonUnreadable, problem)
 	if conditions.Holds(rayv1.ConditionReady) {
 		conditions.Set(rayv1.ConditionReady, false, reasonUnreadable, problem)
 	}
 	text, err = json.Marshal(stored)
 	if err == nil {
-		err = c.refresh(object, func(reply client.Object) error {
-			return c.writer.Status().Patch(ctx, reply, client.RawPatch(client.Merge.Type(), text))
-		})
+		patch := client.RawPatch(types.MergePatchType, text)
+		err = c.patchAndRefresh(ctx, object, ownerPatch{part: statusPart, patch: patch})
 	}
 	if err == nil {
 		c.Emit(object, change.Warning("Validate", reasonUnreadable, "%s", problem))

@@ -24,7 +24,8 @@ func OwnsUntyped(controller *builder.Builder, kinds []schema.GroupVersionKind) {
 	changed := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, _ := e.ObjectOld.(*unstructured.Unstructured)
 		after, _ := e.ObjectNew.(*unstructured.Unstructured)
-		return after.GetDeletionTimestamp() != nil || !equality.Semantic.DeepEqual(before.Object["spec"], after.Object["spec"])
+		sameSpec := equality.Semantic.DeepEqual(before.Object["spec"], after.Object["spec"])
+		return !sameSpec || after.GetDeletionTimestamp() != nil
 	}}
 	for _, kind := range kinds {
 		controller.Owns(Untyped(kind), builder.MatchEveryOwner, builder.WithPredicates(changed))
@@ -32,7 +33,9 @@ func OwnsUntyped(controller *builder.Builder, kinds []schema.GroupVersionKind) {
 }
 
 // GetEach fills in blank objects from reader, and returns those that exist.
-func GetEach(ctx context.Context, reader client.Reader, blanks []*unstructured.Unstructured) (found []*unstructured.Unstructured, err error) {
+func GetEach(
+	ctx context.Context, reader client.Reader, blanks []*unstructured.Unstructured,
+) (found []*unstructured.Unstructured, err error) {
 	for _, object := range blanks {
 		exists, err := read(ctx, reader, client.ObjectKeyFromObject(object), object)
 		if err != nil {

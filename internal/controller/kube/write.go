@@ -16,15 +16,15 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 )
 
-// persistentAfter is when errors of the kind that pass, such as a webhook's timeout, have lasted.
-const persistentAfter = 5 * time.Minute
+// transientTimeout is how long an error such as a webhook's timeout may repeat before it counts as lasting.
+const transientTimeout = 5 * time.Minute
 
 var errNoReply = errors.New("no reply")
 
 // RandomSuffix returns five random characters of the kind that end a generated name.
 func RandomSuffix() string { return rand.String(5) }
 
-// IsStale reports whether a write failed only because the pass had seen an older world.
+// IsStale reports whether a write failed only because it was planned from stale data.
 func IsStale(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }
@@ -34,24 +34,24 @@ type WriteError struct {
 	Write change.Write
 	Err   error
 
-	// drawnName is the random name that this attempt used. The message hides it, so that a
+	// generatedName is the random name that this try used. The message hides it, so that a
 	// repeated failure reads the same and causes no new status.
-	drawnName string
-	// persistent says that the owner's passes have failed for longer than persistentAfter.
+	generatedName string
+	// persistent says that the owner's reconciles have failed for longer than transientTimeout.
 	persistent bool
 }
 
 func (e *WriteError) Error() string {
 	cause := e.Err.Error()
-	if e.drawnName != "" {
-		cause = strings.ReplaceAll(cause, e.drawnName, e.Write.Object.GetGenerateName())
+	if e.generatedName != "" {
+		cause = strings.ReplaceAll(cause, e.generatedName, e.Write.Object.GetGenerateName())
 	}
 	return fmt.Sprintf("%s %s: %s", strings.ToLower(string(e.Write.Verb)), change.Describe(e.Write.Object), cause)
 }
 
 func (e *WriteError) Unwrap() error { return e.Err }
 
-// Is makes an error that should have passed, but has not, count as change.Lasting.
+// Is makes a transient error that has outlived transientTimeout count as change.Lasting.
 func (e *WriteError) Is(target error) bool {
 	return e.persistent && errors.Is(target, change.ErrPersistent) && !IsStale(e.Err)
 }
@@ -59,41 +59,39 @@ func (e *WriteError) Is(target error) bool {
 // Do carries out writes in order, and stops with a *WriteError at the first that fails. Deleting or
 // updating what is already gone succeeds. The writes' objects are not altered.
 //
-// A write that keeps being undone is backed off. An update or a replacement that is held back
+// A write that keeps being undone is backed off. An update or a replacement that is backed off
 // succeeds too, as the object works as it is; a warning tells the user.
 func (c *Client) Do(ctx context.Context, owner client.Object, writes ...change.Write) error {
 	for _, write := range writes {
-		attempt := c.begin(owner, write)
-		if attempt.held && write.Verb == change.VerbCreate {
-			return &WriteError{Write: write, Err: errHeld}
-		} else if attempt.held {
+		failure := c.doWithBackoff(ctx, owner, write)
+		if failure == nil {
 			continue
 		}
-		reply, failure := c.doOnce(ctx, owner, write)
-		if failure == nil {
-			attempt.finish(reply)
-		} else if write.Verb == change.VerbCreate || !apierrors.IsNotFound(failure.Err) {
-			failure.persistent = c.retries.failingFor(client.ObjectKeyFromObject(owner)) > persistentAfter
-			return failure
+		backedOff := errors.Is(failure.Err, errBackedOff)
+		if write.Verb != change.VerbCreate && (backedOff || apierrors.IsNotFound(failure.Err)) {
+			continue
 		}
+		failure.persistent = !backedOff && c.retries.failingFor(client.ObjectKeyFromObject(owner)) > transientTimeout
+		return failure
 	}
 	return nil
 }
 
+// doOnce sends a write, tells the staleCacheGuard of it, and returns the API server's reply.
 func (c *Client) doOnce(ctx context.Context, owner client.Object, write change.Write) (client.Object, *WriteError) {
 	object := change.Copy(write.Object)
 	failure := &WriteError{Write: write}
-	var doubtful bool
+	var reusedName bool
 	if object.GetName() == "" {
 		// With a name of our own choosing, a create whose reply is lost can be looked up.
-		doubtful = c.guard.drawName(ctx, client.ObjectKeyFromObject(owner), object)
-		failure.drawnName = object.GetName()
+		reusedName = c.guard.generateName(ctx, client.ObjectKeyFromObject(owner), object)
+		failure.generatedName = object.GetName()
 	}
-	if failure.Err = c.rehearse(ctx, write.Successors); failure.Err != nil {
+	if failure.Err = c.dryRunSuccessors(ctx, write.Successors); failure.Err != nil {
 		return nil, failure
 	}
 	failure.Err = c.send(ctx, owner, write, object)
-	if doubtful && failure.Err != nil || failure.drawnName != "" && apierrors.IsAlreadyExists(failure.Err) {
+	if reusedName && failure.Err != nil || failure.generatedName != "" && apierrors.IsAlreadyExists(failure.Err) {
 		// An earlier create may have landed, or may yet: ours, or one that the client library repeated.
 		c.guard.record(owner, write, object, errNoReply)
 	} else {
@@ -105,19 +103,19 @@ func (c *Client) doOnce(ctx context.Context, owner client.Object, write change.W
 	return object, nil
 }
 
-// rehearse asks whether objects could be created. Their name, and a pod's quota, may still be held
-// by what they are to replace.
-func (c *Client) rehearse(ctx context.Context, successors []change.Object) error {
+// dryRunSuccessors fails if the API server would refuse an object that is to replace a deleted one.
+func (c *Client) dryRunSuccessors(ctx context.Context, successors []change.Object) error {
 	for _, successor := range successors {
 		object := change.Copy(successor)
 		if object.GetName() == "" {
 			object.SetName(object.GetGenerateName() + "next") // A fixed name keeps the message stable.
 		}
+		// The name, and a pod's quota, may still be held by what is to be replaced.
 		err := c.writer.Create(ctx, object, client.DryRunAll)
-		if err == nil || apierrors.IsAlreadyExists(err) || (change.Kind(object) == "Pod" && strings.Contains(err.Error(), "exceeded quota")) {
-			continue
+		overQuota := err != nil && change.Kind(object) == "Pod" && strings.Contains(err.Error(), "exceeded quota")
+		if err != nil && !overQuota && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("what would replace it is refused: %w", err)
 		}
-		return fmt.Errorf("what would replace it is refused: %w", err)
 	}
 	return nil
 }
@@ -146,7 +144,7 @@ func (c *Client) delete(ctx context.Context, write change.Write, object client.O
 
 // update leaves the reply in object.
 func (c *Client) update(ctx context.Context, write change.Write, object client.Object) error {
-	if err := c.checkAdopter(ctx, write); err != nil {
+	if err := c.confirmAdopter(ctx, write); err != nil {
 		return err
 	}
 	patch := client.MergeFromWithOptions(write.Before, client.MergeFromWithOptimisticLock{})
@@ -173,7 +171,7 @@ func (c *Client) create(ctx context.Context, object client.Object) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reconcileTimeout)
 	defer cancel()
 	return c.writer.Create(ctx, object)
 }
