@@ -16,11 +16,12 @@ import (
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/operator/config"
 )
 
 // cacheOptions keeps other people's objects out of memory: the API server filters each kind by a
 // label that our children carry.
-func cacheOptions(s *Settings) cache.Options {
+func cacheOptions(s *config.Settings) cache.Options {
 	created := having(rayv1.LabelCreatedBy + "=" + rayv1.CreatedBy)
 	pods := having(rayv1.LabelNodeType + " in (" + rayv1.NodeTypeHead + "," + rayv1.NodeTypeWorker + ")")
 	pods.Transform = raypod.Strip

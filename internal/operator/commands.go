@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/remora-ray/remora/internal/operator/config"
 	"github.com/remora-ray/remora/internal/shared/crds"
 	"github.com/remora-ray/remora/internal/user/preflight"
 )
@@ -53,11 +54,11 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) (status 
 }
 
 func runOperator(ctx context.Context, args []string, stdout io.Writer) error {
-	s, err := Parse(args, os.Getenv, stdout)
+	s, err := config.Parse(config.Command{Usage: operatorUsage}, args, os.Getenv, stdout)
 	if err != nil {
 		return err
 	}
-	s.warnOfMisspelt(os.Environ())
+	s.WarnOfMisspelt(os.Environ())
 	return Run(ctx, s)
 }
 
@@ -65,7 +66,7 @@ func runPreflight(ctx context.Context, args []string, stdout, stderr io.Writer) 
 	log.SetLogger(logr.Discard())
 	var asJSON bool
 	bind := func(flags *flag.FlagSet) { flags.BoolVar(&asJSON, "json", false, "Print the report as JSON.") }
-	s, err := parseFor(preflightUsage, bind, args, os.Getenv, stdout)
+	s, err := config.Parse(config.Command{Usage: preflightUsage, Flags: bind}, args, os.Getenv, stdout)
 	if err != nil {
 		return 0, err
 	}
@@ -76,7 +77,7 @@ func runPreflight(ctx context.Context, args []string, stdout, stderr io.Writer) 
 	if err != nil {
 		return 0, err
 	}
-	report, err := preflight.Check(ctx, connection.config, s.preflightOptions())
+	report, err := preflight.Check(ctx, connection.api, preflightOptions(s))
 	switch {
 	case err != nil:
 		return 0, err
@@ -87,10 +88,10 @@ func runPreflight(ctx context.Context, args []string, stdout, stderr io.Writer) 
 	}
 }
 
-func (s *Settings) preflightOptions() preflight.Options {
+func preflightOptions(s *config.Settings) preflight.Options {
 	options := preflight.Options{
 		Namespaces: s.Namespaces, Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, DeleteSurplus: s.DeleteSurplus,
-		NoIncrementalUpgrades: !s.Gates[gateIncrementalUpgrade], NoUpgradeByDefault: !s.ZeroDowntime, DeleteFinishedJobs: s.DeleteFinishedJobs,
+		NoIncrementalUpgrades: !s.Gates[config.GateIncrementalUpgrade], NoUpgradeByDefault: !s.ZeroDowntime, DeleteFinishedJobs: s.DeleteFinishedJobs,
 	}
 	if s.LeaderElection && s.LeaseName == preflight.LeaseName {
 		options.LeaseNamespace = s.LeaseNamespace
@@ -100,9 +101,9 @@ func (s *Settings) preflightOptions() preflight.Options {
 
 func runCRDs(ctx context.Context, args []string, stdout io.Writer) error {
 	log.SetLogger(logr.Discard())
-	s := &Settings{}
+	s := &config.Settings{}
 	flags := flag.NewFlagSet("remora crds", flag.ContinueOnError)
-	s.bindKubeconfig(flags)
+	s.BindKubeconfig(flags)
 	apply := flags.Bool("apply", false, "Install or upgrade the CRDs, instead of printing them.")
 	switch err := flags.Parse(args); {
 	case err != nil:
@@ -116,7 +117,7 @@ func runCRDs(ctx context.Context, args []string, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
-	writer, err := client.New(connection.config, client.Options{})
+	writer, err := client.New(connection.api, client.Options{})
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package operator
 import (
 	"cmp"
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 
@@ -16,26 +15,23 @@ import (
 
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/operator/config"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
 
 // connection is the way to the API server, and the namespace that the operator counts as its own.
 type connection struct {
-	config    *rest.Config
+	api       *rest.Config
 	namespace string
 }
 
-func (s *Settings) bindKubeconfig(flags *flag.FlagSet) {
-	flags.StringVar(&s.Kubeconfig, "kubeconfig", "", "A kubeconfig `file`. The default is $KUBECONFIG, or the pod's own account.")
-}
-
 // connect finds the API server, and notes in s whether it has Routes.
-func connect(s *Settings) (connection, error) {
+func connect(s *config.Settings) (connection, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.Kubeconfig
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
-	config, err := loader.ClientConfig()
+	api, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return connection{}, errors.New("found no Kubernetes cluster: set KUBECONFIG or --kubeconfig")
 	} else if err != nil {
@@ -48,26 +44,26 @@ func connect(s *Settings) (connection, error) {
 
 	s.Manifest.OperatorNamespace, s.Manifest.CallsThroughAPIServer = namespace, s.UseKubernetesProxy
 
-	config.UserAgent = raypod.FieldManager + "/" + version.Current
-	config.Wrap(quarantine.Transport)
-	config.QPS = -1 // Requests in flight are bounded, and the API server's own fairness does the rest.
+	api.UserAgent = raypod.FieldManager + "/" + version.Current
+	api.Wrap(quarantine.Transport)
+	api.QPS = -1 // Requests in flight are bounded, and the API server's own fairness does the rest.
 	if s.QPS > 0 {
-		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(s.QPS), cmp.Or(s.Burst, max(1, int(2*s.QPS))))
+		api.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(s.QPS), cmp.Or(s.Burst, max(1, int(2*s.QPS))))
 	}
 
-	if err := findScheduler(config, s); err != nil {
+	if err := findScheduler(api, s); err != nil {
 		return connection{}, err
 	}
 	if !s.IngressOnOpenShift {
-		s.Manifest.Routes, err = serves(config, manifest.RouteKind.GroupVersion().String())
+		s.Manifest.Routes, err = serves(api, manifest.RouteKind.GroupVersion().String())
 	}
-	return connection{config, namespace}, err
+	return connection{api, namespace}, err
 }
 
 // serves reports whether the API server has an API, with at least these kinds. It asks for that API
 // alone, so that a broken aggregated API cannot stop the start.
-func serves(config *rest.Config, groupVersion string, kinds ...string) (bool, error) {
-	server, err := discovery.NewDiscoveryClientForConfig(config)
+func serves(api *rest.Config, groupVersion string, kinds ...string) (bool, error) {
+	server, err := discovery.NewDiscoveryClientForConfig(api)
 	if err != nil {
 		return false, err
 	}

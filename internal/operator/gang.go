@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"errors"
-	"flag"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,47 +10,21 @@ import (
 
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/model/gang"
+	"github.com/remora-ray/remora/internal/operator/config"
 )
 
-func (s *Settings) bindGangFlags(flags *flag.FlagSet) {
-	flags.Func("batch-scheduler", "The `scheduler` that starts a cluster's pods together: volcano, yunikorn, kai-scheduler or scheduler-plugins.",
-		func(name string) (err error) {
-			if s.Scheduler = nil; name != "" {
-				s.Scheduler, err = gang.Named(name)
-			}
-			return err
-		})
-	flags.BoolVar(&s.impliesVolcano, "enable-batch-scheduler", false, "Deprecated: the same as --batch-scheduler=volcano.")
-}
-
-// chooseScheduler settles the three ways to ask for one.
-func (s *Settings) chooseScheduler() error {
-	switch native := s.Gates[gateNativeGangs]; {
-	case s.impliesVolcano && s.Scheduler != nil:
-		return errors.New("--enable-batch-scheduler and --batch-scheduler exclude each other; keep the second")
-	case native && (s.impliesVolcano || s.Scheduler != nil):
-		return errors.New("the gate " + gateNativeGangs + " and a batch scheduler exclude each other")
-	case native:
-		s.Scheduler = gang.Native{Version: gang.NativeBeta}
-	case s.impliesVolcano:
-		s.Scheduler = gang.Volcano{}
-		s.warn("--enable-batch-scheduler is deprecated; use --batch-scheduler=volcano")
-	}
-	return nil
-}
-
 // findScheduler stops a start without the scheduler's API, as no gang could then be made.
-func findScheduler(config *rest.Config, s *Settings) error {
+func findScheduler(api *rest.Config, s *config.Settings) error {
 	if s.Scheduler == nil {
 		return nil
 	}
 	candidates, advice := []gang.Scheduler{s.Scheduler}, "install the batch scheduler first"
-	if s.Gates[gateNativeGangs] {
+	if s.Gates[config.GateNativeGangs] {
 		candidates = append(candidates, gang.Native{Version: gang.NativeAlpha})
-		advice = "the gate " + gateNativeGangs + " needs that or " + gang.NativeAlpha + ", from Kubernetes 1.36 or later"
+		advice = "the gate " + config.GateNativeGangs + " needs that or " + gang.NativeAlpha + ", from Kubernetes 1.36 or later"
 	}
 	for _, candidate := range candidates {
-		if served, err := servesScheduler(config, candidate); served || err != nil {
+		if served, err := servesScheduler(api, candidate); served || err != nil {
 			s.Scheduler = candidate
 			return err
 		}
@@ -60,9 +32,9 @@ func findScheduler(config *rest.Config, s *Settings) error {
 	return fmt.Errorf("the cluster has no PodGroups of %s: %s", s.Scheduler.Kinds()[0].GroupVersion(), advice)
 }
 
-func servesScheduler(config *rest.Config, scheduler gang.Scheduler) (bool, error) {
+func servesScheduler(api *rest.Config, scheduler gang.Scheduler) (bool, error) {
 	for _, kind := range scheduler.Kinds() {
-		if served, err := serves(config, kind.GroupVersion().String(), kind.Kind); !served {
+		if served, err := serves(api, kind.GroupVersion().String(), kind.Kind); !served {
 			return false, err
 		}
 	}

@@ -2,8 +2,11 @@ package operator
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/operator/config"
 )
 
 func TestOneSchedulerIsChosenAndMustBeInstalled(t *testing.T) {
@@ -24,19 +28,24 @@ func TestOneSchedulerIsChosenAndMustBeInstalled(t *testing.T) {
 		fmt.Fprint(w, `{"resources": [{"kind": "Workload"}, {"kind": "PodGroup"}]}`)
 	}))
 	defer server.Close()
+	file := filepath.Join(t.TempDir(), "config.yaml")
+	const text = "apiVersion: config.ray.io/v1alpha1\nkind: Configuration\nbatchScheduler: yunikorn"
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
 
 	for args, want := range map[string]string{
 		"--batch-scheduler= --enable-batch-scheduler=false":             "<nil>",
 		"--batch-scheduler=kai-scheduler":                               "gang.KAI",
 		"--enable-batch-scheduler":                                      "gang.Volcano",
-		configFile(t, configHeader+"batchScheduler: yunikorn"):          "gang.YuniKorn",
+		"--config=" + file:                                              "gang.YuniKorn",
 		"--feature-gates=KubernetesWAS=true":                            `gang.Native{Version:"v1alpha2"}`,
 		"--batch-scheduler=scheduler-plugins":                           "no PodGroups of scheduling.x-k8s.io/v1alpha1",
 		"--batch-scheduler=vulcan":                                      "must be volcano, yunikorn",
 		"--batch-scheduler=volcano --enable-batch-scheduler":            "exclude each other",
 		"--batch-scheduler=yunikorn --feature-gates=KubernetesWAS=true": "exclude each other",
 	} {
-		s, err := parse(nil, strings.Fields(args)...)
+		s, err := config.Parse(config.Command{}, strings.Fields(args), func(string) string { return "" }, io.Discard)
 		if err == nil {
 			err = findScheduler(&rest.Config{Host: server.URL}, s)
 		}

@@ -2,8 +2,6 @@ package operator
 
 import (
 	"context"
-	"errors"
-	"flag"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,27 +17,17 @@ import (
 	jobplan "github.com/remora-ray/remora/internal/controller/rayjob/plan"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/operator/config"
 )
 
-func (s *Settings) bindJobFlags(flags *flag.FlagSet) {
-	flags.Func("entrypoint-shell", "The `shell` that first reads a RayJob's entrypoint: cluster, or submitter as in KubeRay. "+
-		"The default is cluster, except for text that can only have been written for KubeRay's way.", func(shell string) error {
-		if shell != "" && shell != rayv1.EntrypointShellCluster && shell != rayv1.EntrypointShellSubmitter {
-			return errors.New("must be cluster or submitter")
-		}
-		s.EntrypointShell = shell
-		return nil
-	})
-}
-
 // addJobControllers adds the controllers of RayJobs and RayCronJobs.
-func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, pods *kube.PodIndex, watcher *raywatch.Watcher) error {
+func addJobControllers(ctx context.Context, mgr manager.Manager, s *config.Settings, pods *kube.PodIndex, watcher *raywatch.Watcher) error {
 	submitters, err := addSubmitterCache(mgr, s)
 	if err != nil {
 		return err
 	}
 	err = rayjob.Setup(ctx, mgr, pods, submitters, watcher, jobplan.Settings{
-		Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, SidecarRestart: s.Gates[gateSidecarRestart],
+		Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, SidecarRestart: s.Gates[config.GateSidecarRestart],
 		DeleteAfterFinish: s.DeleteFinishedJobs, SubmitterGrace: s.JobEndGrace, StatusTimeout: s.JobCheckTimeout, Scheduler: s.Scheduler,
 	})
 	if err != nil {
@@ -50,7 +38,7 @@ func addJobControllers(ctx context.Context, mgr manager.Manager, s *Settings, po
 
 // addSubmitterCache caches the pods of submitter Jobs. No one selector matches both them and Ray's
 // pods, and a cache has one for each kind.
-func addSubmitterCache(mgr manager.Manager, s *Settings) (cache.Cache, error) {
+func addSubmitterCache(mgr manager.Manager, s *config.Settings) (cache.Cache, error) {
 	pods := having(rayv1.LabelOriginatedKind + "=" + rayv1.KindRayJob + ",!" + rayv1.LabelNodeType)
 	pods.Transform = raypod.Strip
 	options := cacheOptions(s)

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/leaderelection"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-)
 
-const defaultLeaseDuration = 15 * time.Second
+	"github.com/remora-ray/remora/internal/operator/config"
+)
 
 var (
 	errDeposed     = errors.New("another operator has taken the Lease")
@@ -39,20 +39,20 @@ type lease struct {
 func (l *lease) renewDeadline() time.Duration { return l.duration * 2 / 3 }
 
 // newManager returns a manager that works only while it holds the Lease.
-func (l *lease) newManager(c connection, s *Settings, options manager.Options) (manager.Manager, error) {
+func (l *lease) newManager(c connection, s *config.Settings, options manager.Options) (manager.Manager, error) {
 	options.LeaderElection, options.LeaderElectionReleaseOnCancel = true, true
 	options.LeaderElectionID, options.LeaderElectionResourceLockInterface = s.LeaseName, l
 	options.LeaseDuration, options.RenewDeadline = &l.duration, new(l.renewDeadline())
 	// This is also how soon a standby notices that the leader has let go, so a long term does not stretch it.
-	options.RetryPeriod = new(min(l.duration, defaultLeaseDuration) / 15)
+	options.RetryPeriod = new(min(l.duration, config.DefaultLeaseDuration) / 15)
 
-	fenced := rest.CopyConfig(c.config)
+	fenced := rest.CopyConfig(c.api)
 	fenced.Wrap(func(next http.RoundTripper) http.RoundTripper { return fence{l, next} })
 	mgr, err := manager.New(fenced, options)
 	if err != nil {
 		return nil, err
 	}
-	own := rest.CopyConfig(c.config)
+	own := rest.CopyConfig(c.api)
 	own.RateLimiter = nil // Under --qps, a renewal must not queue behind a thousand pods.
 	l.Interface, err = leaderelection.NewResourceLock(own, mgr, leaderelection.Options{
 		LeaderElection: true, LeaderElectionID: s.LeaseName, RenewDeadline: l.renewDeadline(),

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/remora-ray/remora/internal/operator/config"
 )
 
 // storedLease is the Lease as the API server has it, and accepts any request.
@@ -47,7 +49,7 @@ func TestAFrozenLeaderWritesNothingMoreAndLeavesItsSuccessorsLeaseAlone(t *testi
 		ctx, resign := context.WithCancelCause(t.Context())
 		defer resign(nil)
 		stored := &storedLease{record: resourcelock.LeaderElectionRecord{HolderIdentity: "predecessor"}}
-		l := &lease{Interface: stored, duration: defaultLeaseDuration, resign: resign}
+		l := &lease{Interface: stored, duration: config.DefaultLeaseDuration, resign: resign}
 		f := fence{l, stored}
 
 		if _, _, err := l.Get(ctx); err != nil || ctx.Err() != nil {

@@ -1,4 +1,4 @@
-// Package operator reads the settings, and wires the controllers to one manager and its caches.
+// Package operator wires the controllers to one manager and its caches.
 package operator
 
 import (
@@ -14,24 +14,26 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/config"
+	runtimeconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/metrics"
 	"github.com/remora-ray/remora/internal/controller/raycluster"
 	clusterplan "github.com/remora-ray/remora/internal/controller/raycluster/plan"
+	"github.com/remora-ray/remora/internal/operator/config"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
 
 // Run runs the operator until ctx ends.
-func Run(ctx context.Context, s *Settings) error {
+func Run(ctx context.Context, s *config.Settings) error {
 	tuneMemory(s)
-	logger := s.Logging.logger()
+	logger := s.Logging.Logger()
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 	logger.Info("Starting", "version", version.Current, "namespaces", s.Namespaces)
@@ -62,10 +64,10 @@ func Run(ctx context.Context, s *Settings) error {
 	return err
 }
 
-func newManager(ctx context.Context, s *Settings, pods *kube.PodIndex, lease *lease) (manager.Manager, error) {
+func newManager(ctx context.Context, s *config.Settings, pods *kube.PodIndex, lease *lease) (manager.Manager, error) {
 	connection, err := connect(s)
 	if err == nil {
-		err = checkCluster(ctx, connection.config, s)
+		err = checkCluster(ctx, connection.api, s)
 	}
 	if err != nil {
 		return nil, err
@@ -81,18 +83,18 @@ func newManager(ctx context.Context, s *Settings, pods *kube.PodIndex, lease *le
 		Cache:                  cacheOptions(s),
 		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
 		HealthProbeBindAddress: s.ProbeAddress,
-		WebhookServer:          s.Webhooks.server(),
+		WebhookServer:          webhookserver.NewServer(s.Webhooks.Server),
 		PprofBindAddress:       s.ProfileAddress,
-		Controller:             config.Controller{MaxConcurrentReconciles: s.Concurrency},
+		Controller:             runtimeconfig.Controller{MaxConcurrentReconciles: s.Concurrency},
 	}
 	options.Cache.NewInformer = pods.NewInformer
 	if !s.LeaderElection {
-		return manager.New(connection.config, options)
+		return manager.New(connection.api, options)
 	}
 	return lease.newManager(connection, s, options)
 }
 
-func addControllers(ctx context.Context, mgr manager.Manager, s *Settings, pods *kube.PodIndex, lease *lease) error {
+func addControllers(ctx context.Context, mgr manager.Manager, s *config.Settings, pods *kube.PodIndex, lease *lease) error {
 	watcher, err := addRayWatcher(mgr, s, pods, lease)
 	if err != nil {
 		return err

@@ -10,11 +10,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/operator/config"
 )
 
 // addReadiness has every cache filled at the start, and not only once its controller runs. So a
 // standby takes over without listing anything, and a rollout waits until it could.
-func addReadiness(ctx context.Context, mgr manager.Manager, s *Settings) error {
+func addReadiness(ctx context.Context, mgr manager.Manager, s *config.Settings) error {
 	for kind := range cacheOptions(s).ByObject {
 		if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil {
 			return fmt.Errorf("watch %ss: %w", change.Kind(kind), err)

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/operator/config"
 	"github.com/remora-ray/remora/internal/shared/crds"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
@@ -26,28 +27,28 @@ const (
 )
 
 // checkCluster refuses a cluster on which the operator would misbehave.
-func checkCluster(ctx context.Context, config *rest.Config, s *Settings) error {
-	switch installed, err := serves(config, rayv1.GroupVersion.String()); {
+func checkCluster(ctx context.Context, api *rest.Config, s *config.Settings) error {
+	switch installed, err := serves(api, rayv1.GroupVersion.String()); {
 	case err != nil:
 		return err
 	case !installed:
 		return errors.New("the cluster has no ray.io/v1 CRDs: " + crdRemedy)
 	}
-	if s.Gates[gateSidecarRestart] {
-		if err := requireKubernetes(config, utilversion.MajorMinor(1, 35)); err != nil {
-			return fmt.Errorf("the feature gate %s: %w", gateSidecarRestart, err)
+	if s.Gates[config.GateSidecarRestart] {
+		if err := requireKubernetes(api, utilversion.MajorMinor(1, 35)); err != nil {
+			return fmt.Errorf("the feature gate %s: %w", config.GateSidecarRestart, err)
 		}
 	}
-	return checkCRDs(ctx, config)
+	return checkCRDs(ctx, api)
 }
 
-func checkCRDs(ctx context.Context, config *rest.Config) error {
+func checkCRDs(ctx context.Context, api *rest.Config) error {
 	var gaps crds.Gaps
 	var err error
 	_ = wait.PollUntilContextTimeout(ctx, time.Second, schemaPatience, true, func(context.Context) (bool, error) {
 		read, cancel := context.WithTimeout(ctx, schemaTimeout)
 		defer cancel()
-		gaps, err = crds.Missing(read, config)
+		gaps, err = crds.Missing(read, api)
 		return err == nil && !gaps.Fatal(), nil
 	})
 	switch {
@@ -61,8 +62,8 @@ func checkCRDs(ctx context.Context, config *rest.Config) error {
 	return nil
 }
 
-func requireKubernetes(config *rest.Config, least *utilversion.Version) error {
-	server, err := discovery.NewDiscoveryClientForConfig(config)
+func requireKubernetes(api *rest.Config, least *utilversion.Version) error {
+	server, err := discovery.NewDiscoveryClientForConfig(api)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package operator
+package config
 
 import (
 	"io"
@@ -11,7 +11,7 @@ import (
 )
 
 func parse(env map[string]string, args ...string) (*Settings, error) {
-	return Parse(args, func(name string) string { return env[name] }, io.Discard)
+	return Parse(Command{}, args, func(name string) string { return env[name] }, io.Discard)
 }
 
 func configFile(t *testing.T, text string) string {
@@ -88,7 +88,7 @@ func TestAMisspeltSettingGetsASuggestion(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.warnOfMisspelt([]string{"HOME=/", "KUBERNETES_SERVICE_PORT=443", "CLUSTER_NAME=a", "CLUSTER_DOMAIN=b", "ENABLE_PROBE_INJECTION=false"})
+	s.WarnOfMisspelt([]string{"HOME=/", "KUBERNETES_SERVICE_PORT=443", "CLUSTER_NAME=a", "CLUSTER_DOMAIN=b", "ENABLE_PROBE_INJECTION=false"})
 	if len(s.Warnings) != 2 || !strings.HasSuffix(s.Warnings[0], "mean watchNamespace?") || !strings.HasSuffix(s.Warnings[1], "mean ENABLE_PROBES_INJECTION?") {
 		t.Errorf("warned of %q", s.Warnings)
 	}

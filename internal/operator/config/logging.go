@@ -1,4 +1,4 @@
-package operator
+package config
 
 import (
 	"errors"
@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 )
 
-// logging holds the settings of the log.
-type logging struct {
+// Logging holds the settings of the log.
+type Logging struct {
 	zap                         zap.Options
 	file                        string
 	consoleEncoder, fileEncoder encoding
@@ -41,7 +41,7 @@ func (e *encoding) encoder() zapcore.Encoder {
 	return zapcore.NewJSONEncoder(config)
 }
 
-func (l *logging) bind(flags *flag.FlagSet) {
+func (l *Logging) bind(flags *flag.FlagSet) {
 	l.zap.StacktraceLevel = zapcore.PanicLevel // An error names its object and cause; a trace would bury them.
 	l.zap.BindFlags(flags)
 	flags.Var(&l.consoleEncoder, "log-stdout-encoder", "The log's `format` on standard error: json (default) or console.")
@@ -49,7 +49,8 @@ func (l *logging) bind(flags *flag.FlagSet) {
 	flags.Var(&l.fileEncoder, "log-file-encoder", "The log's `format` in that file: json (default) or console.")
 }
 
-func (l *logging) logger() logr.Logger {
+// Logger returns the logger that the settings describe.
+func (l *Logging) Logger() logr.Logger {
 	options := []zap.Opts{zap.UseFlagOptions(&l.zap), zap.WriteTo(os.Stderr), zap.Encoder(l.consoleEncoder.encoder())}
 	if l.file != "" {
 		file := &lumberjack.Logger{Filename: l.file, MaxSize: 500, MaxBackups: 10, MaxAge: 30}

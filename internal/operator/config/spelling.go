@@ -1,4 +1,4 @@
-package operator
+package config
 
 import (
 	"flag"
@@ -16,8 +16,8 @@ func flagHint(flags *flag.FlagSet, err error) string {
 	return "see remora --help"
 }
 
-// warnOfMisspelt looks for near misses, as most of an environment is none of the operator's business.
-func (s *Settings) warnOfMisspelt(environ []string) {
+// WarnOfMisspelt looks for near misses, as most of an environment is none of the operator's business.
+func (s *Settings) WarnOfMisspelt(environ []string) {
 	for _, entry := range environ {
 		name, _, _ := strings.Cut(entry, "=")
 		if hint := suggestion(name, s.variables); hint != "" && !slices.Contains(s.variables, name) {

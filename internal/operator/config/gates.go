@@ -1,4 +1,4 @@
-package operator
+package config
 
 import (
 	"fmt"
@@ -10,11 +10,11 @@ import (
 
 // The gates that can still turn something off.
 const (
-	gateDeletionPolicy     = "RayJobDeletionPolicy"
-	gateMultiHostIndexing  = "RayMultiHostIndexing"
-	gateIncrementalUpgrade = "RayServiceIncrementalUpgrade"
-	gateSidecarRestart     = "SidecarSubmitterRestart"
-	gateNativeGangs        = "KubernetesWAS"
+	GateDeletionPolicy     = "RayJobDeletionPolicy"
+	GateMultiHostIndexing  = "RayMultiHostIndexing"
+	GateIncrementalUpgrade = "RayServiceIncrementalUpgrade"
+	GateSidecarRestart     = "SidecarSubmitterRestart"
+	GateNativeGangs        = "KubernetesWAS"
 )
 
 // retiredGates guard features that are always on here. KubeRay's chart passes several as false
@@ -29,8 +29,8 @@ type Gates map[string]bool
 
 func defaultGates() Gates {
 	return Gates{
-		gateDeletionPolicy: true, gateMultiHostIndexing: true, gateIncrementalUpgrade: true,
-		gateSidecarRestart: false, gateNativeGangs: false,
+		GateDeletionPolicy: true, GateMultiHostIndexing: true, GateIncrementalUpgrade: true,
+		GateSidecarRestart: false, GateNativeGangs: false,
 	}
 }
 
@@ -60,6 +60,6 @@ func (g Gates) Set(list string) error {
 func (g Gates) String() string { return "" }
 
 func (s *Settings) applyGates() {
-	s.Limits.NoDeletionPolicy = !s.Gates[gateDeletionPolicy]
-	s.Manifest.NoMultiHostIndexing = !s.Gates[gateMultiHostIndexing]
+	s.Limits.NoDeletionPolicy = !s.Gates[GateDeletionPolicy]
+	s.Manifest.NoMultiHostIndexing = !s.Gates[GateMultiHostIndexing]
 }
