@@ -90,8 +90,14 @@ func runPreflight(ctx context.Context, args []string, stdout, stderr io.Writer) 
 
 func preflightOptions(s *config.Settings) preflight.Options {
 	options := preflight.Options{
-		Namespaces: s.Namespaces, Manifest: s.Manifest, Limits: s.Limits, EntrypointShell: s.EntrypointShell, DeleteSurplus: s.DeleteSurplus,
-		NoIncrementalUpgrades: !s.Gates[config.GateIncrementalUpgrade], NoUpgradeByDefault: !s.ZeroDowntime, DeleteFinishedJobs: s.DeleteFinishedJobs,
+		Namespaces:            s.Namespaces,
+		Manifest:              s.Manifest,
+		Limits:                s.Limits,
+		EntrypointShell:       s.EntrypointShell,
+		DeleteSurplus:         s.DeleteSurplus,
+		NoIncrementalUpgrades: !s.Gates[config.GateIncrementalUpgrade],
+		NoUpgradeByDefault:    !s.ZeroDowntime,
+		DeleteFinishedJobs:    s.DeleteFinishedJobs,
 	}
 	if s.LeaderElection && s.LeaseName == preflight.LeaseName {
 		options.LeaseNamespace = s.LeaseNamespace

@@ -26,7 +26,8 @@ type connection struct {
 	namespace string
 }
 
-// connect finds the API server, and notes in s whether it has Routes.
+// connect finds the API server, and completes s with what it finds there: the operator's namespace,
+// the batch scheduler's version, and whether there are Routes.
 func connect(s *config.Settings) (connection, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.Kubeconfig
@@ -42,13 +43,14 @@ func connect(s *config.Settings) (connection, error) {
 		return connection{}, fmt.Errorf("find the operator's namespace: %w", err)
 	}
 
-	s.Manifest.OperatorNamespace, s.Manifest.CallsThroughAPIServer = namespace, s.UseKubernetesProxy
+	s.Manifest.OperatorNamespace = namespace
 
 	api.UserAgent = raypod.FieldManager + "/" + version.Current
 	api.Wrap(quarantine.Transport)
 	api.QPS = -1 // Requests in flight are bounded, and the API server's own fairness does the rest.
 	if s.QPS > 0 {
-		api.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(s.QPS), cmp.Or(s.Burst, max(1, int(2*s.QPS))))
+		burst := cmp.Or(s.Burst, max(1, int(2*s.QPS)))
+		api.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(s.QPS), burst)
 	}
 
 	if err := findScheduler(api, s); err != nil {
@@ -75,7 +77,7 @@ func serves(api *rest.Config, groupVersion string, kinds ...string) (bool, error
 		return false, fmt.Errorf("ask the API server for %s: %w", groupVersion, err)
 	}
 	for _, kind := range kinds {
-		if !slices.ContainsFunc(served.APIResources, func(resource metav1.APIResource) bool { return resource.Kind == kind }) {
+		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind }) {
 			return false, nil
 		}
 	}

@@ -35,7 +35,8 @@ func FuzzNoObjectCrashesStallsOrBloatsTheOperator(f *testing.F) {
 	examples := rayExamples(f)
 	for i, value := range []string{
 		`""`, `null`, `[]`, `{}`, `[{}]`, `-1`, `0`, `2147483647`, `99999999999`, `true`,
-		`"1e-999999999"`, `"9e999999999"`, `"$(A) '\" \u0000"`, `"a: &a [*a]"`, `"@every 0s"`, `{"CPU": "1e999999999"}`, `{"CPU": "1e-999999999"}`,
+		`"1e-999999999"`, `"9e999999999"`, `"$(A) '\" \u0000"`, `"a: &a [*a]"`, `"@every 0s"`, `{"CPU": "1e999999999"}`,
+		`{"CPU": "1e-999999999"}`,
 	} {
 		for example := range examples {
 			f.Add(uint(example), uint(7*i+example), value)
@@ -109,7 +110,8 @@ func (r reply) RoundTrip(*http.Request) (*http.Response, error) {
 
 // receive reports whether the object is readable.
 func receive(t *testing.T, stored []byte, kind string, into client.Object) bool {
-	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/apis/ray.io/v1/"+strings.ToLower(kind)+"s/x", nil)
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet,
+		"/apis/ray.io/v1/"+strings.ToLower(kind)+"s/x", nil)
 	response, err := quarantine.Transport(reply(stored)).RoundTrip(request)
 	if err != nil {
 		t.Fatal(err)
@@ -125,7 +127,8 @@ func receive(t *testing.T, stored []byte, kind string, into client.Object) bool 
 // process returns all that the operator would make of an object at first.
 func process(t *testing.T, kind string, stored []byte) (made []any) {
 	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	cluster, rayJob, rayService, cronJob := &rayv1.RayCluster{}, &rayv1.RayJob{}, &rayv1.RayService{}, &rayv1.RayCronJob{}
+	cluster, rayJob, rayService, cronJob := &rayv1.RayCluster{}, &rayv1.RayJob{}, &rayv1.RayService{},
+		&rayv1.RayCronJob{}
 	switch {
 	case kind == rayv1.KindRayCluster && receive(t, stored, kind, cluster):
 		return childrenOf(cluster)
@@ -166,6 +169,8 @@ func childrenOf(cluster *rayv1.RayCluster) []any {
 		made = append(made, manifest.Pod(cluster, group, manifest.Options{}))
 	}
 	return append(made, validate.ClusterWarnings(&cluster.Spec, cluster.Annotations, field.NewPath("spec")),
-		manifest.HeadService(cluster, nil, manifest.Options{}), manifest.HeadlessService(cluster), manifest.ClusterServeService(cluster),
-		manifest.NetworkPolicies(cluster), manifest.GcsClaim(cluster), manifest.Ingress(cluster), rayspec.RecreateHash(&cluster.Spec))
+		manifest.HeadService(cluster, nil, manifest.Options{}), manifest.HeadlessService(cluster),
+		manifest.ClusterServeService(cluster),
+		manifest.NetworkPolicies(cluster), manifest.GcsClaim(cluster), manifest.Ingress(cluster),
+		rayspec.RecreateHash(&cluster.Spec))
 }

@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	errDeposed     = errors.New("another operator has taken the Lease")
-	errLeaseLapsed = errors.New("the Lease was not renewed in time")
+	errLeaseTaken   = errors.New("another operator has taken the Lease")
+	errLeaseExpired = errors.New("the Lease was not renewed in time")
 )
 
 // lease is the lock of the leader election, and keeps a former leader from writing. By itself, the
@@ -27,12 +27,12 @@ var (
 type lease struct {
 	resourcelock.Interface
 	duration time.Duration
-	// resign ends the operator.
-	resign context.CancelCauseFunc
+	// shutDown ends the operator.
+	shutDown context.CancelCauseFunc
 
 	// validUntil is nil until this process has led.
 	validUntil atomic.Pointer[time.Time]
-	deposed    atomic.Bool
+	taken      atomic.Bool
 }
 
 // renewDeadline leaves a third of the term for writes in flight to end before a successor starts.
@@ -43,7 +43,7 @@ func (l *lease) newManager(c connection, s *config.Settings, options manager.Opt
 	options.LeaderElection, options.LeaderElectionReleaseOnCancel = true, true
 	options.LeaderElectionID, options.LeaderElectionResourceLockInterface = s.LeaseName, l
 	options.LeaseDuration, options.RenewDeadline = &l.duration, new(l.renewDeadline())
-	// This is also how soon a standby notices that the leader has let go, so a long term does not stretch it.
+	// This is also how soon a standby notices that the leader has released it, so a long term does not stretch it.
 	options.RetryPeriod = new(min(l.duration, config.DefaultLeaseDuration) / 15)
 
 	fenced := rest.CopyConfig(c.api)
@@ -64,8 +64,8 @@ func (l *lease) newManager(c connection, s *config.Settings, options manager.Opt
 func (l *lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
 	if err == nil && l.validUntil.Load() != nil && record.HolderIdentity != l.Identity() {
-		l.deposed.Store(true)
-		l.resign(errDeposed)
+		l.taken.Store(true)
+		l.shutDown(errLeaseTaken)
 	}
 	return record, raw, err
 }
@@ -81,11 +81,11 @@ func (l *lease) Update(ctx context.Context, record resourcelock.LeaderElectionRe
 func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord,
 	send func(context.Context, resourcelock.LeaderElectionRecord) error,
 ) error {
-	if l.deposed.Load() {
-		return errDeposed
+	if l.taken.Load() {
+		return errLeaseTaken
 	}
 	sent := time.Now()
-	if record.HolderIdentity != l.Identity() { // It is letting go.
+	if record.HolderIdentity != l.Identity() { // It is releasing the Lease.
 		l.validUntil.Store(&sent)
 		return send(ctx, record)
 	}
@@ -96,26 +96,26 @@ func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRec
 	return err
 }
 
-// lapsed reports whether this process has led, and can no longer be sure that it does.
-func (l *lease) lapsed() bool {
+// expired reports whether this process has led, and can no longer be sure that it does.
+func (l *lease) expired() bool {
 	until := l.validUntil.Load()
-	return until != nil && (l.deposed.Load() || !time.Now().Before(*until))
+	return until != nil && (l.taken.Load() || !time.Now().Before(*until))
 }
 
-// fence refuses writes while the lease has lapsed.
+// fence refuses writes while the lease has expired.
 type fence struct {
 	lease *lease
 	next  http.RoundTripper
 }
 
 func (f fence) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method == http.MethodGet || !f.lease.lapsed() {
+	if request.Method == http.MethodGet || !f.lease.expired() {
 		return f.next.RoundTrip(request)
 	}
 	if request.Body != nil {
 		_ = request.Body.Close()
 	}
-	return nil, errLeaseLapsed
+	return nil, errLeaseExpired
 }
 
 // WrappedRoundTripper lets client-go reach the connections below.

@@ -46,14 +46,14 @@ func passes(t *testing.T, f fence, method string) bool {
 
 func TestAFrozenLeaderWritesNothingMoreAndLeavesItsSuccessorsLeaseAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, resign := context.WithCancelCause(t.Context())
-		defer resign(nil)
+		ctx, shutDown := context.WithCancelCause(t.Context())
+		defer shutDown(nil)
 		stored := &storedLease{record: resourcelock.LeaderElectionRecord{HolderIdentity: "predecessor"}}
-		l := &lease{Interface: stored, duration: config.DefaultLeaseDuration, resign: resign}
+		l := &lease{Interface: stored, duration: config.DefaultLeaseDuration, shutDown: shutDown}
 		f := fence{l, stored}
 
 		if _, _, err := l.Get(ctx); err != nil || ctx.Err() != nil {
-			t.Fatalf("a standby resigned: %v, %v", err, context.Cause(ctx))
+			t.Fatalf("a standby shut down: %v, %v", err, context.Cause(ctx))
 		}
 		if err := l.Update(ctx, resourcelock.LeaderElectionRecord{HolderIdentity: "me"}); err != nil {
 			t.Fatal(err)
@@ -68,8 +68,8 @@ func TestAFrozenLeaderWritesNothingMoreAndLeavesItsSuccessorsLeaseAlone(t *testi
 		}
 
 		stored.record.HolderIdentity = "successor"
-		if _, _, err := l.Get(ctx); err != nil || !errors.Is(context.Cause(ctx), errDeposed) {
-			t.Errorf("it did not resign: %v, %v", err, context.Cause(ctx))
+		if _, _, err := l.Get(ctx); err != nil || !errors.Is(context.Cause(ctx), errLeaseTaken) {
+			t.Errorf("it did not shut down: %v, %v", err, context.Cause(ctx))
 		}
 		if l.Update(ctx, resourcelock.LeaderElectionRecord{}) == nil || stored.record.HolderIdentity != "successor" {
 			t.Error("it released the Lease of its successor")

@@ -4,7 +4,6 @@ package operator
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -24,8 +23,6 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/metrics"
-	"github.com/remora-ray/remora/internal/controller/raycluster"
-	clusterplan "github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/operator/config"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
@@ -41,9 +38,9 @@ func Run(ctx context.Context, s *config.Settings) error {
 		logger.Info("Warning: " + warning)
 	}
 
-	ctx, resign := context.WithCancelCause(ctx)
-	defer resign(nil)
-	lease := &lease{duration: s.LeaseDuration, resign: resign}
+	ctx, shutDown := context.WithCancelCause(ctx)
+	defer shutDown(nil)
+	lease := &lease{duration: s.LeaseDuration, shutDown: shutDown}
 	pods := &kube.PodIndex{}
 	mgr, err := newManager(ctx, s, pods, lease)
 	if err != nil {
@@ -58,8 +55,8 @@ func Run(ctx context.Context, s *config.Settings) error {
 		return err
 	}
 	err = mgr.Start(ctx)
-	if errors.Is(context.Cause(ctx), errDeposed) {
-		return errDeposed
+	if errors.Is(context.Cause(ctx), errLeaseTaken) {
+		return errLeaseTaken
 	}
 	return err
 }
@@ -67,7 +64,7 @@ func Run(ctx context.Context, s *config.Settings) error {
 func newManager(ctx context.Context, s *config.Settings, pods *kube.PodIndex, lease *lease) (manager.Manager, error) {
 	connection, err := connect(s)
 	if err == nil {
-		err = checkCluster(ctx, connection.api, s)
+		err = validateCluster(ctx, connection.api, s)
 	}
 	if err != nil {
 		return nil, err
@@ -92,24 +89,4 @@ func newManager(ctx context.Context, s *config.Settings, pods *kube.PodIndex, le
 		return manager.New(connection.api, options)
 	}
 	return lease.newManager(connection, s, options)
-}
-
-func addControllers(ctx context.Context, mgr manager.Manager, s *config.Settings, pods *kube.PodIndex, lease *lease) error {
-	watcher, err := addRayWatcher(mgr, s, pods, lease)
-	if err != nil {
-		return err
-	}
-	if _, err := mgr.GetCache().GetInformer(ctx, &corev1.LimitRange{}); err != nil {
-		return fmt.Errorf("watch LimitRanges: %w", err)
-	}
-	err = raycluster.Setup(ctx, mgr, pods, watcher, clusterplan.Settings{
-		Manifest: s.Manifest, Limits: s.Limits, DeleteSurplus: s.DeleteSurplus, RedisCleanup: s.RedisCleanup, Scheduler: s.Scheduler,
-	})
-	if err != nil {
-		return fmt.Errorf("set up RayClusters: %w", err)
-	}
-	if err := addJobControllers(ctx, mgr, s, pods, watcher); err != nil {
-		return fmt.Errorf("set up RayJobs and RayCronJobs: %w", err)
-	}
-	return addServiceController(ctx, mgr, s, pods, watcher)
 }

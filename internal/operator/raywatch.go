@@ -12,13 +12,15 @@ import (
 )
 
 // addRayWatcher adds the watcher through which the controllers reach Ray.
-func addRayWatcher(mgr manager.Manager, s *config.Settings, pods *kube.PodIndex, lease *lease) (*raywatch.Watcher, error) {
+func addRayWatcher(
+	mgr manager.Manager, s *config.Settings, pods *kube.PodIndex, lease *lease,
+) (*raywatch.Watcher, error) {
 	lookup := raywatch.Lookup{Cache: mgr.GetCache(), Pods: pods.Of, Live: mgr.GetAPIReader()}
 	options := raywatch.Options{
 		Resolve: lookup.Resolve, ReadToken: lookup.ReadToken,
-		Interval: s.RayCalls.Interval, Timeouts: s.RayCalls.Timeouts, Fenced: lease.lapsed,
+		Interval: s.RayCalls.Interval, Timeouts: s.RayCalls.Timeouts, Fenced: lease.expired,
 	}
-	if s.UseKubernetesProxy {
+	if s.Manifest.CallsThroughAPIServer {
 		server, _, err := rest.DefaultServerUrlFor(mgr.GetConfig())
 		if err != nil {
 			return nil, fmt.Errorf("find the API server's proxy: %w", err)

@@ -12,7 +12,8 @@ func addWebhooks(mgr manager.Manager, s *config.Settings) error {
 		return nil
 	}
 	server := mgr.GetWebhookServer()
-	for path, handler := range webhook.Handlers(webhook.Options{Limits: s.Limits, IncrementalUpgrades: s.Gates[config.GateIncrementalUpgrade]}) {
+	options := webhook.Options{Limits: s.Limits, IncrementalUpgrades: s.Gates[config.GateIncrementalUpgrade]}
+	for path, handler := range webhook.Handlers(options) {
 		server.Register(path, handler)
 	}
 	return mgr.AddReadyzCheck("webhooks", server.StartedChecker())

@@ -30,7 +30,8 @@ func (s *Settings) readEnv(lookUp func(string) string) {
 			return time.Duration(value) * time.Second
 		}
 		if getenv(name) != "" {
-			s.warn("%s=%q is not a whole number of at least %d, and is taken as %.0f", name, getenv(name), least, fallback.Seconds())
+			s.warn("%s=%q is not a whole number of at least %d, and is taken as %.0f",
+				name, getenv(name), least, fallback.Seconds())
 		}
 		return fallback
 	}
@@ -47,11 +48,12 @@ func (s *Settings) readEnv(lookUp func(string) string) {
 	s.ZeroDowntime = boolean("ENABLE_ZERO_DOWNTIME", true)
 	s.DeleteFinishedJobs = boolean("DELETE_RAYJOB_CR_AFTER_JOB_FINISHES", false)
 	// KubeRay ignores another spelling, and an install that relies on that has no certificate.
-	if s.Webhooks.Enabled = getenv("ENABLE_WEBHOOKS") == "true"; boolean("ENABLE_WEBHOOKS", false) && !s.Webhooks.Enabled {
+	s.Webhooks.Enabled = getenv("ENABLE_WEBHOOKS") == "true"
+	if boolean("ENABLE_WEBHOOKS", false) && !s.Webhooks.Enabled {
 		s.warn("ENABLE_WEBHOOKS must be true in lower case, so the webhooks are off")
 	}
-	s.JobEndGrace = seconds("RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS", 0)
-	s.JobCheckTimeout = seconds("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", 1)
+	s.JobEndGracePeriod = seconds("RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS", 0)
+	s.JobStatusTimeout = seconds("RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS", 1)
 	if name := "RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV"; getenv(name) != "" {
 		s.warn("%s has no effect: a cluster is reconciled when something has changed", name)
 	}

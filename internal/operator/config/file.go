@@ -41,8 +41,8 @@ var flagOfKey = map[string]string{
 	"watchNamespace":          "watch-namespace",
 }
 
-// readConfig reads KubeRay's config file. That ignores unknown keys, so they draw only a warning.
-func (s *Settings) readConfig(path string, flags *flag.FlagSet) error {
+// readFile reads KubeRay's config file. That ignores unknown keys, so they draw only a warning.
+func (s *Settings) readFile(path string, flags *flag.FlagSet) error {
 	source, err := os.Open(path)
 	if err != nil {
 		return err
@@ -63,9 +63,11 @@ func (s *Settings) readConfig(path string, flags *flag.FlagSet) error {
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
 
 	structured := map[string]any{
-		"headSidecarContainers": &s.Manifest.HeadSidecars, "workerSidecarContainers": &s.Manifest.WorkerSidecars,
-		"defaultContainerEnvs": &s.Manifest.DefaultEnv, "defaultPodLabels": &s.Manifest.DefaultLabels,
-		"defaultPodAnnotations": &s.Manifest.DefaultAnnotations,
+		"headSidecarContainers":   &s.Manifest.HeadSidecars,
+		"workerSidecarContainers": &s.Manifest.WorkerSidecars,
+		"defaultContainerEnvs":    &s.Manifest.DefaultEnv,
+		"defaultPodLabels":        &s.Manifest.DefaultLabels,
+		"defaultPodAnnotations":   &s.Manifest.DefaultAnnotations,
 	}
 	for _, key := range slices.Sorted(maps.Keys(file)) {
 		switch name := flagOfKey[key]; {
@@ -84,20 +86,21 @@ func (s *Settings) readConfig(path string, flags *flag.FlagSet) error {
 			return fmt.Errorf("%s: %w", key, err)
 		}
 	}
-	return checkPodDefaults(&s.Manifest)
+	return validatePodDefaults(&s.Manifest)
 }
 
-// checkPodDefaults refuses what would have the API server refuse every pod.
-func checkPodDefaults(options *manifest.Options) error {
-	errs := slices.Concat(metavalidation.ValidateLabels(options.DefaultLabels, field.NewPath("defaultPodLabels")),
+// validatePodDefaults refuses what would have the API server refuse every pod.
+func validatePodDefaults(options *manifest.Options) error {
+	errs := slices.Concat(
+		metavalidation.ValidateLabels(options.DefaultLabels, field.NewPath("defaultPodLabels")),
 		apivalidation.ValidateAnnotations(options.DefaultAnnotations, field.NewPath("defaultPodAnnotations")),
-		checkSidecars(options.HeadSidecars, field.NewPath("headSidecarContainers")),
-		checkSidecars(options.WorkerSidecars, field.NewPath("workerSidecarContainers")),
-		checkEnv(options.DefaultEnv, field.NewPath("defaultContainerEnvs")))
+		validateSidecars(options.HeadSidecars, field.NewPath("headSidecarContainers")),
+		validateSidecars(options.WorkerSidecars, field.NewPath("workerSidecarContainers")),
+		validateEnv(options.DefaultEnv, field.NewPath("defaultContainerEnvs")))
 	return errs.ToAggregate()
 }
 
-func checkSidecars(sidecars []corev1.Container, path *field.Path) (errs field.ErrorList) {
+func validateSidecars(sidecars []corev1.Container, path *field.Path) (errs field.ErrorList) {
 	for i := range sidecars {
 		name, path := sidecars[i].Name, path.Index(i)
 		for _, problem := range validation.IsDNS1123Label(name) {
@@ -109,12 +112,12 @@ func checkSidecars(sidecars []corev1.Container, path *field.Path) (errs field.Er
 		if sidecars[i].Image == "" {
 			errs = append(errs, field.Required(path.Child("image"), ""))
 		}
-		errs = append(errs, checkEnv(sidecars[i].Env, path.Child("env"))...)
+		errs = append(errs, validateEnv(sidecars[i].Env, path.Child("env"))...)
 	}
 	return errs
 }
 
-func checkEnv(env []corev1.EnvVar, path *field.Path) (errs field.ErrorList) {
+func validateEnv(env []corev1.EnvVar, path *field.Path) (errs field.ErrorList) {
 	for i, variable := range env {
 		// A name with "=" may hold its value, so it is not repeated.
 		for _, problem := range validation.IsRelaxedEnvVarName(variable.Name) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The gates that can still turn something off.
+// The gates that have an effect.
 const (
 	GateDeletionPolicy     = "RayJobDeletionPolicy"
 	GateMultiHostIndexing  = "RayMultiHostIndexing"

@@ -44,7 +44,8 @@ func (e *encoding) encoder() zapcore.Encoder {
 func (l *Logging) bind(flags *flag.FlagSet) {
 	l.zap.StacktraceLevel = zapcore.PanicLevel // An error names its object and cause; a trace would bury them.
 	l.zap.BindFlags(flags)
-	flags.Var(&l.consoleEncoder, "log-stdout-encoder", "The log's `format` on standard error: json (default) or console.")
+	flags.Var(&l.consoleEncoder, "log-stdout-encoder",
+		"The log's `format` on standard error: json (default) or console.")
 	flags.StringVar(&l.file, "log-file-path", "", "A `file` for a copy of the log. It is rotated at 500 MB.")
 	flags.Var(&l.fileEncoder, "log-file-encoder", "The log's `format` in that file: json (default) or console.")
 }

@@ -2,20 +2,16 @@ package config
 
 import (
 	"errors"
-	"flag"
 
 	"github.com/remora-ray/remora/internal/model/gang"
 )
 
-func (s *Settings) bindGangFlags(flags *flag.FlagSet) {
-	flags.Func("batch-scheduler", "The `scheduler` that starts a cluster's pods together: volcano, yunikorn, kai-scheduler or scheduler-plugins.",
-		func(name string) (err error) {
-			if s.Scheduler = nil; name != "" {
-				s.Scheduler, err = gang.Named(name)
-			}
-			return err
-		})
-	flags.BoolVar(&s.impliesVolcano, "enable-batch-scheduler", false, "Deprecated: the same as --batch-scheduler=volcano.")
+func (s *Settings) setScheduler(name string) (err error) {
+	s.Scheduler = nil
+	if name != "" {
+		s.Scheduler, err = gang.Named(name)
+	}
+	return err
 }
 
 // chooseScheduler settles the three ways to ask for one.

@@ -53,8 +53,6 @@ type Settings struct {
 	Scheduler      gang.Scheduler
 	impliesVolcano bool
 
-	// UseKubernetesProxy sends calls to Ray through the API server.
-	UseKubernetesProxy bool
 	// IngressOnOpenShift keeps to Ingresses although the cluster has Routes.
 	IngressOnOpenShift bool
 	// DeleteSurplus removes workers beyond replicas although the autoscaler has not named them.
@@ -67,10 +65,10 @@ type Settings struct {
 	DeleteFinishedJobs bool
 	// EntrypointShell is the default of a RayJob's annotation of that name.
 	EntrypointShell string
-	// JobEndGrace is how long a RayJob may stay Running after its Ray job has ended.
-	JobEndGrace time.Duration
-	// JobCheckTimeout is how long Ray may fail to answer before a RayJob fails.
-	JobCheckTimeout time.Duration
+	// JobEndGracePeriod is how long a RayJob may stay Running after its Ray job has ended.
+	JobEndGracePeriod time.Duration
+	// JobStatusTimeout is how long Ray may fail to answer before a RayJob fails.
+	JobStatusTimeout time.Duration
 
 	// Warnings are logged once there is a logger.
 	Warnings []string
@@ -106,23 +104,24 @@ func Parse(command Command, args []string, getenv func(string) string, out io.Wr
 	case err != nil:
 		return nil, fmt.Errorf("%w (%s)", err, flagHint(flags, err))
 	case flags.NArg() > 0:
-		return nil, fmt.Errorf("unexpected argument %q; the commands are preflight and crds, and a boolean flag is written as --name=false", flags.Arg(0))
+		return nil, fmt.Errorf("unexpected argument %q; the commands are preflight and crds, "+
+			"and a boolean flag is written as --name=false", flags.Arg(0))
 	case *showVersion:
 		fmt.Fprintln(out, "remora", version.Current)
 		return nil, flag.ErrHelp
 	}
 
 	if *configFile != "" {
-		if err := s.readConfig(*configFile, flags); err != nil {
+		if err := s.readFile(*configFile, flags); err != nil {
 			return nil, fmt.Errorf("--config %s: %w", *configFile, err)
 		}
 	}
 	s.readEnv(getenv)
 	s.applyGates()
-	return s, errors.Join(s.chooseScheduler(), s.check())
+	return s, errors.Join(s.chooseScheduler(), s.validate())
 }
 
-func (s *Settings) check() error {
+func (s *Settings) validate() error {
 	switch {
 	case s.Concurrency < 1:
 		return errors.New("--reconcile-concurrency must be at least 1")

@@ -16,7 +16,8 @@ func flagHint(flags *flag.FlagSet, err error) string {
 	return "see remora --help"
 }
 
-// WarnOfMisspelt looks for near misses, as most of an environment is none of the operator's business.
+// WarnOfMisspelt warns of variables whose names are near those that have a meaning. Others are not
+// the operator's business.
 func (s *Settings) WarnOfMisspelt(environ []string) {
 	for _, entry := range environ {
 		name, _, _ := strings.Cut(entry, "=")
@@ -30,7 +31,8 @@ func (s *Settings) WarnOfMisspelt(environ []string) {
 func suggestion(word string, known []string) string {
 	hint, nearest := "", len(word)/8+1
 	for _, candidate := range slices.Sorted(slices.Values(known)) {
-		if distance := editDistance(strings.ToLower(word), strings.ToLower(candidate)); distance <= min(nearest, 4) {
+		distance := editDistance(strings.ToLower(word), strings.ToLower(candidate))
+		if distance <= min(nearest, 4) {
 			hint, nearest = "; did you mean "+candidate+"?", distance-1
 		}
 	}

@@ -19,15 +19,15 @@ import (
 )
 
 const (
-	// schemaPatience covers CRDs that were applied a moment ago, and are not published yet.
-	schemaPatience = 3 * time.Second
-	schemaTimeout  = 30 * time.Second
+	// schemaPublishTimeout covers CRDs that were applied a moment ago, and are not published yet.
+	schemaPublishTimeout = 3 * time.Second
+	schemaReadTimeout    = 30 * time.Second
 
 	crdRemedy = "run `remora crds --apply`, or upgrade the chart with crds.upgrade=true"
 )
 
-// checkCluster refuses a cluster on which the operator would misbehave.
-func checkCluster(ctx context.Context, api *rest.Config, s *config.Settings) error {
+// validateCluster refuses a cluster on which the operator would misbehave.
+func validateCluster(ctx context.Context, api *rest.Config, s *config.Settings) error {
 	switch installed, err := serves(api, rayv1.GroupVersion.String()); {
 	case err != nil:
 		return err
@@ -39,14 +39,14 @@ func checkCluster(ctx context.Context, api *rest.Config, s *config.Settings) err
 			return fmt.Errorf("the feature gate %s: %w", config.GateSidecarRestart, err)
 		}
 	}
-	return checkCRDs(ctx, api)
+	return validateCRDs(ctx, api)
 }
 
-func checkCRDs(ctx context.Context, api *rest.Config) error {
+func validateCRDs(ctx context.Context, api *rest.Config) error {
 	var gaps crds.Gaps
 	var err error
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, schemaPatience, true, func(context.Context) (bool, error) {
-		read, cancel := context.WithTimeout(ctx, schemaTimeout)
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, schemaPublishTimeout, true, func(context.Context) (bool, error) {
+		read, cancel := context.WithTimeout(ctx, schemaReadTimeout)
 		defer cancel()
 		gaps, err = crds.Missing(read, api)
 		return err == nil && !gaps.Fatal(), nil
@@ -57,7 +57,8 @@ func checkCRDs(ctx context.Context, api *rest.Config) error {
 	case gaps.Fatal():
 		return fmt.Errorf("the CRDs are too old for remora %s, as they lack %s: %s", version.Current, gaps, crdRemedy)
 	case len(gaps) > 0:
-		log.FromContext(ctx).Info(fmt.Sprintf("Warning: the CRDs are older than this operator, so nobody can set %s: %s", gaps, crdRemedy))
+		const format = "Warning: the CRDs are older than this operator, so nobody can set %s: %s"
+		log.FromContext(ctx).Info(fmt.Sprintf(format, gaps, crdRemedy))
 	}
 	return nil
 }
@@ -71,7 +72,8 @@ func requireKubernetes(api *rest.Config, least *utilversion.Version) error {
 	if err != nil {
 		return err
 	}
-	if running, unreadable := utilversion.ParseGeneric(info.GitVersion); unreadable == nil && running.LessThan(least) {
+	running, unparsable := utilversion.ParseGeneric(info.GitVersion)
+	if unparsable == nil && running.LessThan(least) {
 		return fmt.Errorf("needs Kubernetes %s, and this is %s", least, info.GitVersion)
 	}
 	return nil
