@@ -12,14 +12,8 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-const (
-	// operatorDue is when an operator should have seen a new object. operatorPatience outlasts its restart.
-	operatorDue      = 5 * time.Second
-	operatorPatience = time.Minute
-
-	noOperator       = "no operator has seen it"
-	noOperatorAdvice = "Check that Remora runs and watches this namespace. `kubectl ray version` looks for it."
-)
+// operatorTimeout is how long a new object may go unseen. It outlasts a restart of the operator.
+const operatorTimeout = time.Minute
 
 // await shows an object's progress, and what holds it up, until done accepts it. It gives up after
 // the timeout, unless that is 0, or if no operator answers.
@@ -31,23 +25,24 @@ func (a *app) await(ctx context.Context, c *ops.Client, ref view.Ref, timeout ti
 	if timeout > 0 {
 		defer time.AfterFunc(timeout, func() { cancel(errTimeout) }).Stop()
 	}
-	doubt := time.AfterFunc(operatorDue, func() { a.warn("%s is waiting: %s yet. %s", ref, noOperator, noOperatorAdvice) })
-	despair := time.AfterFunc(operatorPatience, func() { cancel(fmt.Errorf("%s cannot start: %s.\n%s", ref, noOperator, noOperatorAdvice)) })
+	doubt := time.AfterFunc(view.OperatorGracePeriod, func() { a.warn("%s is waiting: %s yet. %s", ref, view.NoOperator, view.NoOperatorAdvice) })
+	despair := time.AfterFunc(operatorTimeout, func() { cancel(fmt.Errorf("%s cannot start: %s.\n%s", ref, view.NoOperator, view.NoOperatorAdvice)) })
 	defer doubt.Stop()
 	defer despair.Stop()
 
 	var cause, advised string
 	object, err := c.Await(waiting, ref, func(object client.Object) bool {
 		summary := view.Summarize(object)
-		if summary.State != view.StateNew || managedElsewhere(object) != "" {
+		if summary.State != view.StateNew || view.ExternalManager(object) != "" {
 			doubt.Stop()
 			despair.Stop()
 		}
 		if done(object) {
 			return true
 		}
-		cause = view.FullCause(object)
-		switch advice := view.Advice(cause); {
+		own := view.CauseOf(object)
+		cause = own.Text
+		switch advice := own.Advice(); {
 		case advice != "" && advice != advised:
 			advised = advice
 			a.sayAs(yellow, "Held up:", "%s", cause)

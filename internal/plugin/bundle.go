@@ -94,8 +94,8 @@ func (a *app) gather(ctx context.Context, args []string) (*bundle, error) {
 	}
 	var objects []client.Object
 	for _, subject := range subjects {
-		seen := inspect(ctx, c, subject)
-		objects, b.gaps = append(objects, seen.objects()...), append(b.gaps, seen.gaps...)
+		seen := c.Inspect(ctx, subject)
+		objects, b.gaps = append(objects, seen.Objects()...), append(b.gaps, seen.Gaps...)
 	}
 	events, err := c.Events(ctx, objects...)
 	if err != nil {

@@ -32,13 +32,13 @@ func statusCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			seen := inspect(cmd.Context(), c, object)
-			seen.events, err = c.Events(cmd.Context(), seen.objects()...)
-			seen.note("events", err)
-			for _, gap := range seen.gaps {
+			inspection := c.Inspect(cmd.Context(), object)
+			inspection.Events, err = c.Events(cmd.Context(), inspection.Objects()...)
+			inspection.NoteGap("events", err)
+			for _, gap := range inspection.Gaps {
 				a.warn("%s", gap)
 			}
-			return a.printStatus(seen)
+			return a.printStatus(inspection)
 		},
 	}
 }

@@ -38,23 +38,21 @@ type screen struct {
 	palette
 }
 
-func (a *app) printStatus(i *inspection) error {
+func (a *app) printStatus(i *view.Inspection) error {
 	s := &screen{palette: paletteFor(a.out)}
-	s.title(i.object)
-	cause, advice := i.diagnosis(a.hint(i.object.GetNamespace(), "resume", view.RefOf(i.object).String()))
-	s.field("Cause", cause)
-	if kill := i.lastMemoryKill(); kill != "" && !strings.Contains(cause, "OOMKilled") {
-		s.field("Earlier", kill)
-		if advice == "" || strings.HasPrefix(cause, rayv1.ReasonHeadLost) {
-			advice = view.Advice(kill)
-		}
+	s.title(i.Object)
+	diagnosis := i.Diagnose(time.Now())
+	if ref := view.RefOf(i.Object); diagnosis.Suspended {
+		diagnosis.Advice = "`" + a.hint(ref.Namespace, "resume", ref.String()) + "` starts it again."
 	}
-	s.field("Try", advice)
+	s.field("Cause", diagnosis.Cause)
+	s.field("Earlier", diagnosis.Earlier)
+	s.field("Try", diagnosis.Advice)
 
-	switch object := i.object.(type) {
+	switch object := i.Object.(type) {
 	case *rayv1.RayJob:
 		s.job(object)
-		s.pods(i.submitters)
+		s.pods(i.Submitters)
 	case *rayv1.RayService:
 		s.applications(object)
 	case *rayv1.RayCronJob:
@@ -65,19 +63,19 @@ func (a *app) printStatus(i *inspection) error {
 		}
 		s.field("Next run", text)
 		var rows []row
-		for _, job := range i.jobs {
+		for _, job := range i.Jobs {
 			rows = append(rows, objectRows(job)...)
 		}
 		s.table(rows, "JOB", "STATUS", "DURATION", "AGE", "CAUSE")
 	}
-	for _, cluster := range i.clusters {
-		if cluster.UID != i.object.GetUID() {
+	for _, cluster := range i.Clusters {
+		if cluster.UID != i.Object.GetUID() {
 			s.WriteString("\n")
 			s.title(cluster.RayCluster)
 		}
 		s.cluster(cluster)
 	}
-	s.warnings(i.events)
+	s.warnings(i.Warnings())
 	_, err := io.WriteString(a.out, s.String())
 	return err
 }
@@ -173,7 +171,7 @@ func (s *screen) applications(service *rayv1.RayService) {
 			}
 			rows = append(rows, row{cells: cells})
 			if application.Status != ray.AppRunning {
-				detail = cmp.Or(detail, whyNotRunning(application))
+				detail = cmp.Or(detail, view.WhyNotRunning(application))
 			}
 		}
 	}
@@ -181,17 +179,7 @@ func (s *screen) applications(service *rayv1.RayService) {
 	s.table(rows, "APPLICATION", "STATUS", "CLUSTER", "TRAFFIC")
 }
 
-// whyNotRunning prefers a deployment's message, to which the application's only points.
-func whyNotRunning(application rayv1.AppStatus) string {
-	for _, name := range slices.Sorted(maps.Keys(application.Deployments)) {
-		if deployment := application.Deployments[name]; deployment.Status != "HEALTHY" && deployment.Message != "" {
-			return deployment.Message
-		}
-	}
-	return application.Message
-}
-
-func (s *screen) cluster(cluster inspectedCluster) {
+func (s *screen) cluster(cluster view.InspectedCluster) {
 	status := &cluster.Status
 	if outdated := meta.FindStatusCondition(status.Conditions, rayv1.ConditionUpToDate); outdated != nil && outdated.Status == metav1.ConditionFalse {
 		s.field("Outdated", outdated.Message)
@@ -203,14 +191,14 @@ func (s *screen) cluster(cluster inspectedCluster) {
 		s.field("Warning", warning)
 	}
 	s.table(groupRows(cluster.RayCluster), "GROUP", "REPLICAS", "CPUS", "GPUS", "MEMORY", "IMAGE")
-	s.pods(cluster.pods)
+	s.pods(cluster.Pods)
 }
 
 // pods puts the head first, and then those that are in trouble.
-func (s *screen) pods(pods []corev1.Pod) {
+func (s *screen) pods(pods []*corev1.Pod) {
 	var rows []row
-	for n := range pods {
-		rows = append(rows, podRows(&pods[n])...)
+	for _, pod := range pods {
+		rows = append(rows, podRows(pod)...)
 	}
 	rank := func(r row) int {
 		return slices.Index([]bool{r.cell("TYPE") == rayv1.NodeTypeHead, r.cell("CAUSE") != "", r.cell("STATUS") != "Ready", true}, true)
@@ -219,20 +207,12 @@ func (s *screen) pods(pods []corev1.Pod) {
 	s.table(rows, "POD", "STATUS", "RESTARTS", "AGE", "HOST")
 }
 
-// warnings prints the newest warning of each reason. A probe that fails while Ray starts is none.
 func (s *screen) warnings(events []corev1.Event) {
 	var rows []row
-	seen := map[string]bool{"Unhealthy": true}
-	for _, event := range slices.Backward(events) {
-		if strings.HasPrefix(event.Message, "Liveness") {
-			event.Reason = "LivenessProbe"
-		}
-		if event.Type == corev1.EventTypeWarning && !seen[event.Reason] && len(rows) < mostEvents {
-			seen[event.Reason] = true
-			rows = append(rows, row{cells: map[string]string{
-				"NAME": event.Reason, "AGE": age(&metav1.Time{Time: ops.EventTime(&event)}), "MESSAGE": event.Message,
-			}})
-		}
+	for _, event := range events[:min(len(events), mostEvents)] {
+		rows = append(rows, row{cells: map[string]string{
+			"NAME": event.Reason, "AGE": age(&metav1.Time{Time: ops.EventTime(&event)}), "MESSAGE": event.Message,
+		}})
 	}
 	s.table(rows, "WARNING", "AGE", "MESSAGE")
 }

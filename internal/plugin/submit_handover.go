@@ -97,7 +97,7 @@ func (s *submission) persist(ctx context.Context, call func() error) error {
 		}
 		if s.flags.verbose {
 			s.progress("Waiting for Ray: " + err.Error())
-		} else if time.Since(start) > operatorDue {
+		} else if time.Since(start) > view.OperatorGracePeriod {
 			s.progress("Waiting for Ray to answer")
 		}
 		if err := sleep.For(ctx, 500*time.Millisecond); err != nil {

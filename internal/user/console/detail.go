@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
@@ -116,8 +118,8 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 // describe makes an object's page. Related are a cluster's pods, a cron job's jobs, or else the cluster in use.
 func describe(object client.Object, related, events snapshot) *detail {
 	d := &detail{Row: rowOf(object), Actions: offersFor(object), Events: happeningsOf(object, events)}
-	d.Row.Cause = view.FullCause(object)
-	d.Advice = view.Advice(d.Row.Cause)
+	diagnosis := view.NewInspection(object, slices.Collect(maps.Values(related.objects))).Diagnose(time.Now())
+	d.Row.Cause, d.Advice = diagnosis.Cause, diagnosis.Advice
 	text, err := view.YAML(object)
 	d.YAML = cmp.Or(explain(err), string(text))
 	switch object := object.(type) {

@@ -8,23 +8,27 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/dependent"
 )
 
 func TestATakenNameHasAdvice(t *testing.T) {
 	taken := func(owners ...metav1.OwnerReference) string {
-		return (&dependent.CollisionError{Holder: &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a", OwnerReferences: owners}}}).Error()
+		holder := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a", OwnerReferences: owners}}
+		return (&dependent.CollisionError{Holder: holder}).Error()
 	}
-	for _, test := range []struct{ cause, want string }{
-		{"ServiceNameCollision: " + taken(), "what holds the name"},
-		{"PodGroupNameCollision", "what holds the name"},
-		{taken(), "what holds the name"},
-		{taken(metav1.OwnerReference{Kind: "RayService", Name: "b", Controller: new(true)}), "what holds the name"},
-		{"PodNameCollision: another pod has the head's name", "that pod"},
-		{"AppFailed: " + taken(), "mend the script"},
+	service := metav1.OwnerReference{Kind: "RayService", Name: "b", Controller: new(true)}
+	for cause, want := range map[Cause]string{
+		{"ServiceNameCollision", "ServiceNameCollision: " + taken()}:            "what holds the name",
+		{"PodGroupNameCollision", "PodGroupNameCollision"}:                      "what holds the name",
+		{"SubmitterNameTaken", taken()}:                                         "what holds the name",
+		{"ServiceNameCollision", taken(service)}:                                "what holds the name",
+		{"PodNameCollision", "another pod has the head's name"}:                 "that pod",
+		{rayv1.ReasonClusterStalled, "RayCluster a: PodNameCollision: another"}: "that pod",
+		{rayv1.ReasonAppFailed, "AppFailed: " + taken()}:                        "mend the script",
 	} {
-		if got := Advice(test.cause); !strings.Contains(got, test.want) {
-			t.Errorf("%s: %q", test.cause, got)
+		if got := cause.Advice(); !strings.Contains(got, want) {
+			t.Errorf("%+v: %q", cause, got)
 		}
 	}
 }
@@ -40,7 +44,8 @@ func TestAdviceIsNotMisledByAJobsOwnWords(t *testing.T) {
 		"Unschedulable: 1 Insufficient cpu, 2 Insufficient amd.com/gpu":               "accelerators",
 		"PreRunningDeadlineExceeded: the job was held up by: ErrImagePull: ":          "spelling",
 	} {
-		if got := Advice(cause); !strings.Contains(got, want) {
+		reason, _, _ := strings.Cut(cause, ":")
+		if got := (Cause{reason, cause}).Advice(); !strings.Contains(got, want) {
 			t.Errorf("%s: %q", cause, got)
 		}
 	}

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -10,16 +11,42 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// FullCause undoes the shortening with which the operator fits a cause into a column.
-func FullCause(object client.Object) string {
-	cause := Summarize(object).Cause
-	start, cut := strings.CutSuffix(cause, "...")
-	for _, conditionType := range []string{rayv1.ConditionStalled, rayv1.ConditionReady} {
-		if condition := meta.FindStatusCondition(conditionsOf(object), conditionType); cut && condition != nil && strings.HasPrefix(condition.Message, start) {
-			return Headline(condition.Message)
-		}
+// A Cause is the first thing that blocks an object, or why it failed. The zero value is no cause.
+type Cause struct {
+	// Reason is that of the condition that reports it, if one does.
+	Reason string
+	// Text is one line for people.
+	Text string
+}
+
+// CauseOf returns the cause that an object's own status gives. Inspection.Diagnose looks further.
+func CauseOf(object client.Object) Cause {
+	summary, conditions := Summarize(object), conditionsOf(object)
+	source := meta.FindStatusCondition(conditions, rayv1.ConditionStalled)
+	if source == nil || source.Status != metav1.ConditionTrue {
+		source = meta.FindStatusCondition(conditions, rayv1.ConditionReady)
 	}
-	return cause
+	switch {
+	// A service's Ready is about its endpoints, whatever else it waits for.
+	case summary.Cause == "", source == nil, summary.Kind == Service && source.Type == rayv1.ConditionReady:
+		return Cause{Text: summary.Cause}
+	// A cluster's status.cause is whole. That of the other kinds is cut to fit a column.
+	case summary.Kind == Cluster, source.Message == "":
+		return Cause{Reason: source.Reason, Text: summary.Cause}
+	}
+	return Cause{Reason: source.Reason, Text: Headline(source.Message)}
+}
+
+var quotedReason = regexp.MustCompile(`\b([A-Z]\w+): `)
+
+// reasons returns the cause's own reason, and those that it passes on. A job or a service quotes the
+// cause of its cluster, which has the form "Reason: message".
+func (c Cause) reasons() []string {
+	reasons := []string{c.Reason}
+	for _, match := range quotedReason.FindAllStringSubmatch(c.Text, -1) {
+		reasons = append(reasons, match[1])
+	}
+	return reasons
 }
 
 // Headline returns the first line of a message, without Ray's heading for the lines that follow it.

@@ -1,0 +1,52 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/view"
+)
+
+// Inspect reads those parts of an object that the user may, as some of an answer is better than none.
+// It leaves out the events, which are cheaper to read for many objects at once.
+func (c *Client) Inspect(ctx context.Context, object client.Object) *view.Inspection {
+	i, summary := &view.Inspection{Object: object}, view.Summarize(object)
+	if summary.Kind == view.Cluster {
+		summary.Clusters = []string{summary.Name}
+	}
+	for _, name := range summary.Clusters {
+		cluster, err := c.ClusterOf(ctx, view.Ref{Kind: view.Cluster, Namespace: summary.Namespace, Name: name})
+		if i.NoteGap("the cluster", err); err == nil {
+			pods, err := c.Pods(ctx, cluster)
+			i.NoteGap("pods", err)
+			i.Clusters = append(i.Clusters, view.InspectedCluster{RayCluster: cluster, Pods: pointers(pods)})
+		}
+	}
+	switch object := object.(type) {
+	case *rayv1.RayJob:
+		pods, err := c.Submitters(ctx, object)
+		i.NoteGap("the submitter", err)
+		i.Submitters = pointers(pods)
+	case *rayv1.RayCronJob:
+		own := client.MatchingLabels{rayv1.LabelCronJobName: summary.Name}
+		jobs, err := c.List(ctx, view.Job.NewList(), client.InNamespace(summary.Namespace), own)
+		i.NoteGap("jobs", err)
+		i.Jobs = slices.SortedFunc(slices.Values(jobs), newestFirst)
+	}
+	return i
+}
+
+func newestFirst(a, b client.Object) int {
+	return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)
+}
+
+func pointers(pods []corev1.Pod) (pointers []*corev1.Pod) {
+	for i := range pods {
+		pointers = append(pointers, &pods[i])
+	}
+	return pointers
+}
