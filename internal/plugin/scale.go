@@ -30,10 +30,8 @@ func scaleCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			scaled, err := client.Scale(cmd.Context(), ref, group, size)
-			if refused, ok := errors.AsType[*view.RefusedError](err); ok {
-				refused.Reason = build.RenameSize(refused.Reason, "--replicas", "--min-replicas", "--max-replicas")
-			}
+			names := build.SizeNames{Replicas: "--replicas", Min: "--min-replicas", Max: "--max-replicas"}
+			scaled, err := client.Scale(cmd.Context(), ref, group, size, names)
 			if err != nil {
 				return err
 			}

@@ -178,11 +178,10 @@ func (b *builder) workerGroup(options GroupOptions, image string, path *field.Pa
 		Template: b.template("ray-worker", image, options.NodeOptions, path),
 	}
 	usual := Size{new(int32(1)), new(int32(0)), new(int32(math.MaxInt32))}
-	size, err := usual.with(Size{options.Replicas, SizeOf(&group).Min, options.MaxReplicas})
-	if group.Replicas = size.Replicas; err != nil {
-		word := func(key string) string { return b.words.Child(path, key) }
-		b.wrongSize = view.Refuse("%s", RenameSize(err.Error(), word("replicas"), word("min-replicas"), word("max-replicas")))
-	}
+	word := func(key string) string { return b.words.Child(path, key) }
+	names := SizeNames{word("replicas"), word("min-replicas"), word("max-replicas")}
+	size, err := usual.with(Size{options.Replicas, SizeOf(&group).Min, options.MaxReplicas}, names)
+	group.Replicas, b.wrongSize = size.Replicas, cmp.Or(err, b.wrongSize)
 	if group.NumOfHosts < 1 {
 		b.errs = append(b.errs, field.Invalid(path.Child("num-of-hosts"), group.NumOfHosts, "must be at least 1"))
 	}

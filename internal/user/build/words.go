@@ -35,9 +35,3 @@ func (w Words) Of(path string) string {
 
 // Child is Of for a key under a path.
 func (w Words) Child(path *field.Path, key string) string { return w.Of(path.Child(key).String()) }
-
-// RenameSize puts other words for a group's replicas and their bounds into a refusal of its size.
-func RenameSize(refusal, replicas, fewest, most string) string {
-	return strings.NewReplacer("replicas (", replicas+" (", "minReplicas (", fewest+" (", "maxReplicas (", most+" (").
-		Replace(refusal)
-}

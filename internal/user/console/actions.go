@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -85,10 +84,9 @@ func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (r
 	pinned := s.clientIn(target.Namespace).Pinned(target, input.UID)
 	switch action := ops.Action(r.PathValue("action")); action {
 	case ops.Scale:
-		_, err = pinned.Scale(ctx, target, input.Group, build.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max})
-		if refused, ok := errors.AsType[*view.RefusedError](err); ok {
-			refused.Reason = build.RenameSize(refused.Reason, "Replicas", "Minimum", "Maximum")
-		}
+		size := build.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max}
+		names := build.SizeNames{Replicas: "Replicas", Min: "Minimum", Max: "Maximum"}
+		_, err = pinned.Scale(ctx, target, input.Group, size, names)
 	case ops.Suspend:
 		err = pinned.Suspend(ctx, target)
 	case ops.Resume:

@@ -28,7 +28,9 @@ type Scaled struct {
 }
 
 // Scale sets those parts of a group's size that are not nil. The group may go unnamed if it is the only one.
-func (c *Client) Scale(ctx context.Context, ref view.Ref, group string, size build.Size) (Scaled, error) {
+func (c *Client) Scale(
+	ctx context.Context, ref view.Ref, group string, size build.Size, names build.SizeNames,
+) (Scaled, error) {
 	var scaled Scaled
 	err := edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]step, error) {
 		if err := Scale.Check(cluster); err != nil {
@@ -40,7 +42,7 @@ func (c *Client) Scale(ctx context.Context, ref view.Ref, group string, size bui
 		}
 		spec := &cluster.Spec.WorkerGroupSpecs[index]
 		before := build.SizeOf(spec)
-		if err := build.Resize(cluster, spec, size); err != nil {
+		if err := build.Resize(cluster, spec, size, names); err != nil {
 			return nil, err
 		}
 		after := build.SizeOf(spec)
