@@ -27,8 +27,10 @@ func CauseOf(object client.Object) Cause {
 		source = meta.FindStatusCondition(conditions, rayv1.ConditionReady)
 	}
 	switch {
+	case summary.Cause == "", source == nil, summary.State == stateUnreadable:
+		return Cause{Text: summary.Cause}
 	// A service's Ready is about its endpoints, whatever else it waits for.
-	case summary.Cause == "", source == nil, summary.Kind == Service && source.Type == rayv1.ConditionReady:
+	case summary.Kind == Service && source.Type == rayv1.ConditionReady:
 		return Cause{Text: summary.Cause}
 	// A cluster's status.cause is whole. That of the other kinds is cut to fit a column.
 	case summary.Kind == Cluster, source.Message == "":

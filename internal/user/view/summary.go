@@ -49,6 +49,8 @@ func HealthOf(result rayv1.JobResult) Health {
 // StateNew is the state of an object that no operator has written to.
 const StateNew = "New"
 
+const stateUnreadable = "Unreadable"
+
 // Summary is an object in one line.
 type Summary struct {
 	Ref
@@ -83,7 +85,7 @@ func Summarize(object client.Object) Summary {
 	}
 	switch problem := quarantine.Problem(object); {
 	case problem != "":
-		s.State, s.Health, s.Cause = "Unreadable", Stuck, problem
+		s.State, s.Health, s.Cause = stateUnreadable, Stuck, problem
 	case object.GetDeletionTimestamp() != nil:
 		s.State, s.Health = "Deleting", Busy
 	case s.Health != Failed && meta.IsStatusConditionTrue(conditionsOf(object), rayv1.ConditionStalled):
