@@ -46,3 +46,12 @@ func TestADiagnosisLooksPastAVagueCause(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAnOperatorThatGaveACauseHasSeenTheObject(t *testing.T) {
+	for status, want := range map[string]string{"": NoOperator, "status: {cause: a write failed}": "a write failed"} {
+		inspection := Inspection{Object: object(t, Job, status)}
+		if got := inspection.Diagnose(time.Now()).Cause; got != want {
+			t.Errorf("{%s} has the cause %q, want %q", status, got, want)
+		}
+	}
+}

@@ -40,10 +40,11 @@ type Diagnosis struct {
 func (i *Inspection) Diagnose(now time.Time) Diagnosis {
 	summary, cause := Summarize(i.Object), CauseOf(i.Object)
 	d := Diagnosis{Cause: cause.Text}
+	unseen := summary.State == StateNew && cause.Text == ""
 	switch manager := ExternalManager(i.Object); {
-	case summary.State == StateNew && manager != "":
+	case unseen && manager != "":
 		d.Cause = "it is managed by " + manager + ", which has not reported on it"
-	case summary.State == StateNew && now.Sub(summary.Created) > OperatorGracePeriod:
+	case unseen && now.Sub(summary.Created) > OperatorGracePeriod:
 		d.Cause, d.Advice = NoOperator, NoOperatorAdvice
 	case summary.Health == Paused && Suspended(i.Object):
 		d.Suspended = true
