@@ -46,10 +46,18 @@ func (c *Client) Scale(
 			return nil, err
 		}
 		after := build.SizeOf(spec)
-		requeued := view.ScalingRequeues(cluster) && *after.Replicas != *before.Replicas
-		scaled = Scaled{spec.GroupName, before, after, rayspec.Autoscaling(&cluster.Spec), requeued, c.beyondQuota(ctx, cluster)}
+		scaled = Scaled{
+			Group: spec.GroupName, Before: before, After: after,
+			Autoscaled:  rayspec.Autoscaling(&cluster.Spec),
+			Requeued:    view.ScalingRequeues(cluster) && *after.Replicas != *before.Replicas,
+			BeyondQuota: c.fitAPI().BeyondQuota(ctx, cluster),
+		}
 		path := groupsPath + "/" + strconv.Itoa(index)
-		return []step{set(path+"/replicas", after.Replicas), set(path+"/minReplicas", after.Min), set(path+"/maxReplicas", after.Max)}, nil
+		return []step{
+			set(path+"/replicas", after.Replicas),
+			set(path+"/minReplicas", after.Min),
+			set(path+"/maxReplicas", after.Max),
+		}, nil
 	})
 	return scaled, err
 }
@@ -68,21 +76,19 @@ func findGroup(cluster *rayv1.RayCluster, name string) (int, error) {
 }
 
 // AddGroup appends the one worker group of the options, adapted to the namespace as by Fit.
-func (c *Client) AddGroup(ctx context.Context, ref view.Ref, options build.ClusterOptions) (notes []string, err error) {
+func (c *Client) AddGroup(
+	ctx context.Context, ref view.Ref, options build.ClusterOptions,
+) (notes []string, err error) {
 	err = edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]step, error) {
 		if err := build.AppendGroup(cluster, options); err != nil {
 			return nil, err
 		}
 		groups := cluster.Spec.WorkerGroupSpecs
-		added := groups[len(groups)-1]
-		steps := []step{set(groupsPath+"/-", added)}
+		steps := []step{set(groupsPath+"/-", groups[len(groups)-1])}
 		if len(groups) == 1 {
 			steps = []step{set(groupsPath, groups)}
 		}
-		var err error
-		if !rayv1.ManagedElsewhere(cluster.Spec.ManagedBy) {
-			notes, err = c.fit(ctx, lastGroupFitting(cluster, &options))
-		}
+		notes, err = c.fitAPI().LastGroup(ctx, cluster, &options)
 		return steps, err
 	})
 	return notes, err

@@ -1,4 +1,4 @@
-package ops
+package fit
 
 import (
 	"fmt"
@@ -61,7 +61,8 @@ func (f *fitting) chooseSize(
 	for _, step := range steps {
 		for _, p := range open {
 			ray := p.group.Ray()
-			amount := f.ranges.Nearest(&p.build(manifest.Options{}).Spec, ray.Name, name, step.of(p), steps[len(steps)-1].of(p))
+			pod, smallest := p.newPod(manifest.Options{}), steps[len(steps)-1]
+			amount := f.ranges.Nearest(&pod.Spec, ray.Name, name, step.of(p), smallest.of(p))
 			ray.Resources.Requests[name] = amount
 			if _, limited := ray.Resources.Limits[name]; limited {
 				ray.Resources.Limits[name] = amount
@@ -73,7 +74,7 @@ func (f *fitting) chooseSize(
 	}
 	for _, p := range open {
 		if amount := p.group.Ray().Resources.Requests[name]; !amount.Equal(steps[0].of(p)) {
-			changed = append(changed, fmt.Sprintf("%s is %s", f.lever(p, name), &amount))
+			changed = append(changed, fmt.Sprintf("%s is %s", f.optionName(p, name), &amount))
 		}
 	}
 	return changed
@@ -87,5 +88,6 @@ func (f *fitting) fitsIn(name corev1.ResourceName, parts []*part) bool {
 	}
 	// An autoscaled group that starts empty must have room for a worker.
 	pods := func(p *part) int64 { return max(p.wanted, min(p.most, 1)) }
-	return !slices.ContainsFunc(f.shortages(pods, f.allowed), func(s shortage) bool { return s.resource() == name })
+	shortages := f.shortages(pods, f.usedByExisting)
+	return !slices.ContainsFunc(shortages, func(s shortage) bool { return s.resource() == name })
 }

@@ -1,4 +1,4 @@
-package ops
+package fit
 
 import (
 	"cmp"
@@ -19,45 +19,45 @@ import (
 
 const labelEnforcedLevel = "pod-security.kubernetes.io/enforce"
 
-// admission is what the API server says of a pod. The zero value is no verdict, as for a user who may
+// admission is what the API server says of a pod. The zero value is no answer, as for a user who may
 // not create pods.
 type admission struct {
 	// admitted leaves a quota's room out of account.
 	admitted bool
-	// insecure is why Pod Security refuses it.
-	insecure string
+	// securityViolation is why Pod Security refuses it.
+	securityViolation string
 }
 
-// secure tries a part's pod, and takes away root's powers if the namespace wants that. Elsewhere they
-// stay, as an image may need them. The operator's own submitter needs no trial.
-func (c *Client) secure(ctx context.Context, f *fitting, p *part) (admission, error) {
+// applyPodSecurity tries a part's pod, and takes away root's powers if the namespace wants that. Elsewhere they
+// stay, as an image may need them. The operator's own submitter needs no dry run.
+func (api API) applyPodSecurity(ctx context.Context, f *fitting, p *part) (admission, error) {
 	if p.group.Template == nil {
 		return admission{}, nil
 	}
-	config := c.Config()
+	config := rest.CopyConfig(api.Config)
 	config.WarningHandler, config.WarningHandlerWithContext = rest.NoWarnings{}, nil // They are about no real pod.
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return admission{}, err
 	}
-	verdict := f.try(ctx, core, p)
-	if p.options == nil || verdict.admitted {
-		return verdict, nil
+	result := f.dryRun(ctx, core, p)
+	if p.options == nil || result.admitted {
+		return result, nil
 	}
-	// The trial comes first: the label may be unreadable, and a level may be set for all namespaces at once.
-	if verdict.insecure == "" {
+	// The dry run comes first: the label may be unreadable, and a level may be set for all namespaces at once.
+	if result.securityViolation == "" {
 		namespace, err := core.Namespaces().Get(ctx, f.cluster.Namespace, metav1.GetOptions{})
 		if restricted := err == nil && namespace.Labels[labelEnforcedLevel] == "restricted"; !restricted {
-			return verdict, ctx.Err()
+			return result, ctx.Err()
 		}
 	}
 	f.restrict(p)
-	return f.try(ctx, core, p), nil
+	return f.dryRun(ctx, core, p), nil
 }
 
-// try creates a pod as a dry run.
-func (f *fitting) try(ctx context.Context, core corev1client.PodsGetter, p *part) admission {
-	pod := p.build(manifest.Options{LimitRanges: f.ranges})
+// dryRun creates a pod as a dry run.
+func (f *fitting) dryRun(ctx context.Context, core corev1client.PodsGetter, p *part) admission {
+	pod := p.newPod(manifest.Options{LimitRanges: f.ranges})
 	// Neither the cluster nor its autoscaler's account exists yet.
 	pod.OwnerReferences, pod.Spec.ServiceAccountName = nil, p.group.Template.Spec.ServiceAccountName
 	_, err := core.Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -65,7 +65,7 @@ func (f *fitting) try(ctx context.Context, core corev1client.PodsGetter, p *part
 		return admission{admitted: true}
 	}
 	if at := strings.Index(err.Error(), "violates PodSecurity"); at >= 0 {
-		return admission{insecure: err.Error()[at:]}
+		return admission{securityViolation: err.Error()[at:]}
 	}
 	return admission{}
 }

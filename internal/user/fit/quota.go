@@ -1,4 +1,4 @@
-package ops
+package fit
 
 import (
 	"fmt"
@@ -38,24 +38,30 @@ func (s shortage) String() string {
 	return fmt.Sprintf("%s, and ResourceQuota %s has %s of %s free", text, s.quota.Name, &s.room, &hard)
 }
 
-// allowed is what a quota leaves beside the pods without which the object's existing parts cannot run.
-func (f *fitting) allowed(quota *corev1.ResourceQuota, name corev1.ResourceName) resource.Quantity {
-	taken := resource.Quantity{}
+// usedByExisting is what the pods that the object already needs take of a quota.
+func (f *fitting) usedByExisting(quota *corev1.ResourceQuota) corev1.ResourceList {
+	taken := corev1.ResourceList{}
 	for _, p := range f.existing {
 		if pod := f.pod(p); limits.Covers(quota, pod) {
-			each := limits.Usage(pod)[name].DeepCopy()
-			each.Mul(p.needed)
-			taken.Add(each)
+			for name, each := range limits.Usage(pod) {
+				sum := times(each, p.needed)
+				sum.Add(taken[name])
+				taken[name] = sum
+			}
 		}
 	}
-	return beside(taken, quota.Spec.Hard[name])
+	return taken
 }
 
-func free(quota *corev1.ResourceQuota, name corev1.ResourceName) resource.Quantity {
-	return beside(quota.Status.Used[name], quota.Spec.Hard[name])
+func times(each resource.Quantity, count int64) resource.Quantity {
+	product := each.DeepCopy()
+	product.Mul(count)
+	return product
 }
 
-func beside(taken, total resource.Quantity) resource.Quantity {
+func usedNow(quota *corev1.ResourceQuota) corev1.ResourceList { return quota.Status.Used }
+
+func remainder(taken, total resource.Quantity) resource.Quantity {
 	room := total.DeepCopy()
 	if room.Sub(taken); room.Sign() < 0 {
 		return resource.Quantity{}
@@ -69,9 +75,9 @@ func (f *fitting) count(objects ...corev1.ResourceName) {
 	}
 }
 
-// shortages holds so many pods of each part against the room in each quota.
+// shortages compares so many pods of each part with what each quota has left beside what is used.
 func (f *fitting) shortages(
-	pods func(*part) int64, room func(*corev1.ResourceQuota, corev1.ResourceName) resource.Quantity,
+	pods func(*part) int64, usedOf func(*corev1.ResourceQuota) corev1.ResourceList,
 ) (found []shortage) {
 	specs := make([]*corev1.PodSpec, len(f.parts))
 	for i, p := range f.parts {
@@ -79,10 +85,13 @@ func (f *fitting) shortages(
 	}
 	for i := range f.quotas {
 		quota := &f.quotas[i]
+		used := usedOf(quota)
 		for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
-			s := shortage{quota: quota, name: name, need: f.objects[name].DeepCopy(), room: room(quota, name)}
+			room := remainder(used[name], quota.Spec.Hard[name])
+			s := shortage{quota: quota, name: name, need: f.objects[name].DeepCopy(), room: room}
 			for j, p := range f.parts {
-				if each := limits.Usage(specs[j])[name]; pods(p) > 0 && !each.IsZero() && limits.Covers(quota, specs[j]) {
+				each := limits.Usage(specs[j])[name]
+				if pods(p) > 0 && !each.IsZero() && limits.Covers(quota, specs[j]) {
 					s.add(p, each, pods(p))
 				}
 			}
@@ -100,35 +109,33 @@ func (s *shortage) add(p *part, each resource.Quantity, pods int64) {
 		term = fmt.Sprintf("%d × %s", pods, term)
 	}
 	s.terms, s.parts = append(s.terms, term), append(s.parts, p)
-	each = each.DeepCopy()
-	each.Mul(pods)
-	s.need.Add(each)
+	s.need.Add(times(each, pods))
 }
 
-func (f *fitting) leversOf(s shortage) (levers []string) {
+func (f *fitting) optionNames(s shortage) (names []string) {
 	for _, p := range s.parts {
-		levers = append(levers, f.lever(p, s.resource()))
+		names = append(names, f.optionName(p, s.resource()))
 		if p.options != nil && !p.group.IsHead {
-			levers = append(levers, f.words.Child(p.path, "replicas"))
+			names = append(names, f.words.Child(p.path, "replicas"))
 		}
 	}
-	return levers
+	return names
 }
 
-// outlook tells what a quota will hold up in an object that can start.
-func (f *fitting) outlook() (notes []string) {
+// quotaNotes tells what a quota will hold up in an object that can start.
+func (f *fitting) quotaNotes() (notes []string) {
 	// What is free now says nothing of when a queue lets it in.
-	if now := f.shortages(func(p *part) int64 { return p.needed }, free); len(now) > 0 && !f.queued {
+	if now := f.shortages(func(p *part) int64 { return p.needed }, usedNow); len(now) > 0 && !f.queued {
 		notes = append(notes, "It has to wait for room: it "+now[0].String()+".")
 	}
-	if note := f.outOfReach(); note != "" {
+	if note := f.tooLargeNote(); note != "" {
 		notes = append(notes, note)
 	}
 	return notes
 }
 
-func (f *fitting) outOfReach() string {
-	if ever := f.shortages(func(p *part) int64 { return p.most }, f.allowed); len(ever) > 0 {
+func (f *fitting) tooLargeNote() string {
+	if ever := f.shortages(func(p *part) int64 { return p.most }, f.usedByExisting); len(ever) > 0 {
 		return "It cannot get all its workers: with them it " + ever[0].String() + "."
 	}
 	return ""
