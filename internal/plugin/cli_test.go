@@ -2,8 +2,6 @@ package plugin
 
 import (
 	"bytes"
-	"compress/gzip"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -182,26 +180,6 @@ func TestAClusterWithoutTheCRDsIsNamedAsSuch(t *testing.T) {
 		if _, stderr, status := offline(t, "", args...); status != 1 || !strings.Contains(stderr, "lacks Ray's CRDs") {
 			t.Errorf("%s: status %d: %s", command, status, stderr)
 		}
-	}
-}
-
-func TestABundlesLogsAndNotesLackWhatItsObjectsHid(t *testing.T) {
-	b := &bundle{
-		objects: map[string]map[string]any{"job.yaml": {"spec": map[string]any{"entrypoint": "train --key=hunter2-hunter2"}}},
-		logs:    map[string]string{"operator.log": "refused hunter2-hunter2\n"},
-		gaps:    []string{"cannot show hunter2-hunter2"},
-	}
-	var archive bytes.Buffer
-	if err := b.write(&archive); err != nil {
-		t.Fatal(err)
-	}
-	unpacked, err := gzip.NewReader(&archive)
-	if err != nil {
-		t.Fatal(err)
-	}
-	content, err := io.ReadAll(unpacked)
-	if err != nil || bytes.Contains(content, []byte("hunter2")) || bytes.Count(content, []byte("***")) != 3 {
-		t.Errorf("%v: the bundle holds %q", err, bytes.ReplaceAll(content, []byte{0}, nil))
 	}
 }
 

@@ -67,7 +67,7 @@ func (r *clusterRequest) complete(a *app, cmd *cobra.Command, args []string) (er
 		if err != nil {
 			return err
 		}
-		if r.options, err = parseClusterFile(text); err != nil {
+		if r.options, err = build.ParseClusterFile(text); err != nil {
 			return fmt.Errorf("%s: %w", r.file, err)
 		}
 	}

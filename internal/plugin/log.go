@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/logfiles"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/view"
 )
@@ -26,7 +27,7 @@ func logCommand(a *app) *cobra.Command {
 		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(withClusters...)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
-			case !slices.Contains([]string{"all", rayv1.NodeTypeHead, rayv1.NodeTypeWorker}, nodeType):
+			case !slices.Contains([]string{logfiles.AllNodes, rayv1.NodeTypeHead, rayv1.NodeTypeWorker}, nodeType):
 				return usageError(cmd, errors.New("--node-type must be all, head or worker"))
 			case link != "" && link != "gke":
 				return usageError(cmd, errors.New("--link must be gke"))
@@ -42,10 +43,27 @@ func logCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&folder, "out-dir", "", "The `folder` to write to (default: ./NAME)")
-	cmd.Flags().StringVar(&nodeType, "node-type", "all", "Which pods: `all|head|worker`")
+	cmd.Flags().StringVar(&nodeType, "node-type", logfiles.AllNodes, "Which pods: `all|head|worker`")
 	cmd.Flags().StringVar(&link, "link", "", "With `gke`, print the address of the logs in Cloud Logging instead")
 	_ = cmd.MarkFlagDirname("out-dir")
 	return cmd
+}
+
+func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref view.Ref, nodeType, folder string) error {
+	onPod := func(name string) { a.progress("Downloading the logs of " + name) }
+	result, err := logfiles.Download(ctx, c, ref, logfiles.Options{NodeType: nodeType, Folder: folder, OnPod: onPod})
+	if result == nil {
+		return err
+	}
+	a.progress("")
+	for _, gap := range result.Gaps {
+		a.warn("%s", gap)
+	}
+	fmt.Fprintln(a.out, folder)
+	if err == nil && result.Failed {
+		return exitError(1)
+	}
+	return err
 }
 
 // printLoggingLink needs no cluster to exist, as those logs outlive it.
@@ -62,7 +80,7 @@ func (a *app) printLoggingLink(ctx context.Context, c *ops.Client, ref view.Ref,
 		ref.Name = clusters[0]
 	}
 	query := fmt.Sprintf("resource.type=\"k8s_container\"\nresource.labels.namespace_name=%q\nlabels.\"k8s-pod/ray_io/cluster\"=%q", ref.Namespace, ref.Name)
-	if nodeType != "all" {
+	if nodeType != logfiles.AllNodes {
 		query += fmt.Sprintf("\nlabels.\"k8s-pod/ray_io/node-type\"=%q", nodeType)
 	}
 	address := "https://console.cloud.google.com/logs/query;query=" + strings.ReplaceAll(url.QueryEscape(query), "+", "%20")

@@ -1,21 +1,13 @@
 package plugin
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
-	strictjson "sigs.k8s.io/json"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/yamljson"
 	"github.com/remora-ray/remora/internal/user/build"
 )
 
@@ -24,7 +16,7 @@ func (f *submitFlags) jobFromFile(a *app) (*rayv1.RayJob, error) {
 	if err != nil {
 		return nil, err
 	}
-	job, err := parseJob(text)
+	job, err := build.ParseJobFile(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.file, err)
 	}
@@ -51,48 +43,4 @@ func (f *submitFlags) jobFromFile(a *app) (*rayv1.RayJob, error) {
 		return nil, fmt.Errorf("%s: %w", f.file, err)
 	}
 	return job, nil
-}
-
-// parseJob reads a file that holds one RayJob. A misspelt field is an error, as it is to kubectl.
-func parseJob(text []byte) (*rayv1.RayJob, error) {
-	document, err := onlyDocument(text)
-	if err != nil {
-		return nil, err
-	}
-	var kind metav1.TypeMeta
-	if json.Unmarshal(document, &kind) != nil || kind.Kind != rayv1.KindRayJob || kind.GroupVersionKind().Group != rayv1.GroupVersion.Group {
-		return nil, errors.New("it must hold a RayJob of ray.io/v1")
-	}
-	job := &rayv1.RayJob{}
-	unknown, err := strictjson.UnmarshalStrict(document, job)
-	switch job.APIVersion = rayv1.GroupVersion.String(); {
-	case err != nil || len(unknown) > 0:
-		return nil, errors.Join(append(unknown, err)...)
-	case job.Spec.SubmissionMode == "":
-		job.Spec.SubmissionMode = rayv1.InteractiveMode
-	case job.Spec.SubmissionMode != rayv1.InteractiveMode:
-		return nil, fmt.Errorf("spec.submissionMode must be InteractiveMode; a job in %s needs no upload, so use `kubectl apply`", job.Spec.SubmissionMode)
-	}
-	return job, nil
-}
-
-func onlyDocument(text []byte) (only json.RawMessage, err error) {
-	documents := kubeyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	for {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return only, nil
-		}
-		if err == nil {
-			document, err = yamljson.Object(string(document))
-		}
-		switch {
-		case err != nil:
-			return nil, err
-		case document != nil && only != nil:
-			return nil, errors.New("it has more than one object; apply the others with `kubectl apply`")
-		case document != nil:
-			only = document
-		}
-	}
 }

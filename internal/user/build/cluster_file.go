@@ -1,4 +1,4 @@
-package plugin
+package build
 
 import (
 	"bytes"
@@ -11,7 +11,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/remora-ray/remora/internal/model/yamljson"
-	"github.com/remora-ray/remora/internal/user/build"
 )
 
 // plainWords replace the decoder's, which are about Go's types.
@@ -28,7 +27,8 @@ var plainWords = []struct {
 	{regexp.MustCompile(`cannot unmarshal .*`), `expected a mapping, such as "key: value"`},
 }
 
-func parseClusterFile(text []byte) (options build.ClusterOptions, err error) {
+// ParseClusterFile reads a YAML file of options.
+func ParseClusterFile(text []byte) (options ClusterOptions, err error) {
 	document, err := yamljson.Object(string(text)) // For its limits, and the lines in its errors.
 	if err != nil {
 		return options, err

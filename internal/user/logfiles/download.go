@@ -1,4 +1,5 @@
-package plugin
+// Package logfiles downloads the output and the log files of a cluster's pods into a folder.
+package logfiles
 
 import (
 	"archive/tar"
@@ -32,52 +33,66 @@ type download struct {
 	cluster *rayv1.RayCluster
 	root    *os.Root
 	head    func() (*ops.Head, error)
-	// gaps says what the folder lacks.
-	gaps []string
+	result  Result
 }
 
 // gapsFile lists the gaps for whoever is given the folder.
 const gapsFile = "MISSING.txt"
 
-func (d *download) missing(text string) { d.gaps = append(d.gaps, text) }
+func (d *download) missing(text string) { d.result.Gaps = append(d.result.Gaps, text) }
 
-func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref view.Ref, nodeType, folder string) error {
+// AllNodes is the node type that selects the head, the workers and a job's submitters.
+const AllNodes = "all"
+
+// Options say what to download, and where to.
+type Options struct {
+	// NodeType is head, worker or AllNodes.
+	NodeType string
+	Folder   string
+	// OnPod is called before each pod's logs are copied.
+	OnPod func(name string)
+}
+
+// A Result says what the folder lacks.
+type Result struct {
+	Gaps []string
+	// Failed says that some logs that still exist could not be copied.
+	Failed bool
+}
+
+// Download copies each pod's output and Ray's log files into a folder for that pod. The result is nil
+// only if the download could not begin.
+func Download(ctx context.Context, c *ops.Client, ref view.Ref, options Options) (*Result, error) {
 	d := &download{client: c}
 	d.head = sync.OnceValues(func() (*ops.Head, error) { return c.Connect(ctx, view.RefOf(d.cluster)) })
-	pods, err := d.findPods(ctx, ref, nodeType)
+	pods, err := d.findPods(ctx, ref, options.NodeType)
 	if err == nil {
-		err = os.MkdirAll(folder, 0o750)
+		err = os.MkdirAll(options.Folder, 0o750)
 	}
 	if err == nil {
-		d.root, err = os.OpenRoot(folder)
+		d.root, err = os.OpenRoot(options.Folder)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer d.root.Close()
 
-	var outcome error
 	for n := 0; n < len(pods) && ctx.Err() == nil; n++ {
-		a.progress("Downloading the logs of " + pods[n].Name)
+		options.OnPod(pods[n].Name)
 		if err := d.pod(ctx, &pods[n]); err != nil {
 			d.missing(fmt.Sprintf("some logs of %s are missing: %v", pods[n].Name, err))
-			outcome = exitError(1)
+			d.result.Failed = true
 		}
 	}
-	a.progress("")
 	if ctx.Err() != nil {
 		d.missing("The download was interrupted.")
 	}
-	for _, gap := range d.gaps {
-		a.warn("%s", gap)
-	}
-	if len(d.gaps) > 0 {
-		err = d.root.WriteFile(gapsFile, []byte(strings.Join(d.gaps, "\n")+"\n"), 0o666)
+	if gaps := d.result.Gaps; len(gaps) > 0 {
+		err = d.root.WriteFile(gapsFile, []byte(strings.Join(gaps, "\n")+"\n"), 0o666)
 	} else {
 		err = d.root.RemoveAll(gapsFile) // An earlier download's.
 	}
-	fmt.Fprintln(a.out, folder)
-	return cmp.Or(ctx.Err(), err, outcome)
+	return &d.result, cmp.Or(ctx.Err(), err)
 }
 
 // findPods returns the cluster's pods, and for a job also its submitters, which outlive the cluster.
@@ -89,7 +104,7 @@ func (d *download) findPods(ctx context.Context, ref view.Ref, nodeType string) 
 				d.missing(fmt.Sprintf("Ray's files of attempt %d went with its cluster.", attempt.Number))
 			}
 		}
-		if nodeType == "all" {
+		if nodeType == AllNodes {
 			pods, err = d.client.Submitters(ctx, job)
 		}
 	}
@@ -104,7 +119,7 @@ func (d *download) findPods(ctx context.Context, ref view.Ref, nodeType string) 
 	}
 	nodes, err := d.client.Pods(ctx, d.cluster)
 	pods = append(pods, slices.DeleteFunc(nodes, func(pod corev1.Pod) bool {
-		return nodeType != "all" && pod.Labels[rayv1.LabelNodeType] != nodeType
+		return nodeType != AllNodes && pod.Labels[rayv1.LabelNodeType] != nodeType
 	})...)
 	if err == nil && len(pods) == 0 {
 		err = fmt.Errorf("%s has no such pods", ref)
@@ -133,8 +148,8 @@ func (d *download) pod(ctx context.Context, pod *corev1.Pod) error {
 	if status == nil || status.State.Running == nil {
 		return errors.Join(err, errors.New("its files can be read only while Ray's container runs"))
 	}
-	if tarErr := d.throughTar(ctx, pod); tarErr != nil {
-		if dashboardErr := d.throughDashboard(ctx, pod); dashboardErr != nil {
+	if tarErr := d.copyWithTar(ctx, pod); tarErr != nil {
+		if dashboardErr := d.copyFromDashboard(ctx, pod); dashboardErr != nil {
 			return errors.Join(err, tarErr, dashboardErr)
 		}
 	}
@@ -156,12 +171,13 @@ func (d *download) save(pod *corev1.Pod, name string, write func(io.Writer) erro
 	return errors.Join(write(file), file.Close())
 }
 
-func (d *download) throughTar(ctx context.Context, pod *corev1.Pod) error {
+func (d *download) copyWithTar(ctx context.Context, pod *corev1.Pod) error {
 	from, to := io.Pipe()
 	defer from.Close()
 	go func() {
 		command := []string{"sh", "-c", packLogs, d.cluster.Spec.HeadGroupSpec.RayStartParams["temp-dir"]}
-		to.CloseWithError(d.client.Exec(ctx, pod, "", command, remotecommand.StreamOptions{Stdout: to, Stderr: io.Discard}))
+		streams := remotecommand.StreamOptions{Stdout: to, Stderr: io.Discard}
+		to.CloseWithError(d.client.Exec(ctx, pod, "", command, streams))
 	}()
 	for archive := tar.NewReader(from); ; {
 		member, err := archive.Next()
@@ -180,8 +196,8 @@ func (d *download) throughTar(ctx context.Context, pod *corev1.Pod) error {
 	}
 }
 
-// throughDashboard is slower, but needs neither tar in the image nor the right to run it.
-func (d *download) throughDashboard(ctx context.Context, pod *corev1.Pod) error {
+// copyFromDashboard is slower, but needs neither tar in the image nor the right to run it.
+func (d *download) copyFromDashboard(ctx context.Context, pod *corev1.Pod) error {
 	head, err := d.head()
 	if err != nil {
 		return fmt.Errorf("through the dashboard: %w", err)
@@ -190,7 +206,8 @@ func (d *download) throughDashboard(ctx context.Context, pod *corev1.Pod) error 
 	dashboard := head.Ray()
 	files, err := dashboard.NodeLogs(ctx, pod.Status.PodIP)
 	for _, name := range files {
-		err = cmp.Or(d.save(pod, name, func(file io.Writer) error { return dashboard.NodeLog(ctx, pod.Status.PodIP, name, file) }), err)
+		write := func(file io.Writer) error { return dashboard.NodeLog(ctx, pod.Status.PodIP, name, file) }
+		err = cmp.Or(d.save(pod, name, write), err)
 	}
 	if err != nil {
 		return fmt.Errorf("through the dashboard: %w", err)
