@@ -67,7 +67,7 @@ func (a *app) collectBundle(ctx context.Context, args []string) (*bundle.Bundle,
 		return nil, err
 	}
 	for _, gap := range b.Gaps {
-		a.warn("%s", gap)
+		a.Warn("%s", gap)
 	}
 	return b, ctx.Err()
 }

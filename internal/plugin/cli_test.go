@@ -186,9 +186,9 @@ func TestAClusterWithoutTheCRDsIsNamedAsSuch(t *testing.T) {
 func TestOthersTextCannotDriveTheTerminal(t *testing.T) {
 	var talk bytes.Buffer
 	terminal := newTerminal(&talk)
-	terminal.progress("waiting \x1b]0;title\a")
-	terminal.progress("waiting \x1b]0;title\a")
-	terminal.warn("%s", "\x1b[31mred\x1b[0m\r\u009b2J\u202e")
+	terminal.Progress("waiting \x1b]0;title\a")
+	terminal.Progress("waiting \x1b]0;title\a")
+	terminal.Warn("%s", "\x1b[31mred\x1b[0m\r\u009b2J\u202e")
 	if want := "waiting ]0;title\nwarning: red  2J \n"; talk.String() != want {
 		t.Errorf("got %q, want %q", &talk, want)
 	}

@@ -65,7 +65,7 @@ func (a *app) serveConsole(ctx context.Context, options console.Options, openBro
 	if _, err := fmt.Fprintln(a.out, server.URL); err != nil {
 		return err
 	}
-	a.say("%s", remark)
+	a.Say("%s", remark)
 	if openBrowser {
 		defer a.browse(server.URL)()
 	}
@@ -75,7 +75,7 @@ func (a *app) serveConsole(ctx context.Context, options console.Options, openBro
 
 // browse opens an address by way of a private file, as every user can read a program's arguments.
 func (a *app) browse(url string) (cleanUp func()) {
-	failed := func(err error) { a.say("No browser could be opened (%v). Open the address yourself.", err) }
+	failed := func(err error) { a.Say("No browser could be opened (%v). Open the address yourself.", err) }
 	file, err := os.CreateTemp("", "remora-console-*.html")
 	if err != nil {
 		failed(err)

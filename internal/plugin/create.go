@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/user/build"
+	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -106,12 +107,12 @@ func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
 	if !r.wait {
 		return nil
 	}
-	_, err = a.await(ctx, c, ref, r.timeout, func(object client.Object) bool { return view.Summarize(object).Health == view.Healthy })
-	if err != nil {
-		a.say("%s is still there. Delete it with: %s", ref, a.hint(ref.Namespace, "delete", ref.Name))
+	ready := func(object client.Object) bool { return view.Summarize(object).Health == view.Healthy }
+	if _, err := c.WaitFor(ctx, ref, ops.WaitOptions{Done: ready, Timeout: r.timeout, Reporter: a}); err != nil {
+		a.Say("%s is still there. Delete it with: %s", ref, a.hint(ref.Namespace, "delete", ref.Name))
 		return err
 	}
-	a.say("%s is ready.", ref)
+	a.Say("%s is ready.", ref)
 	return nil
 }
 
@@ -121,7 +122,7 @@ func (a *app) tell(notes []string, err error) error {
 		return err
 	}
 	for _, note := range notes {
-		a.say("%s", note)
+		a.Say("%s", note)
 	}
 	return nil
 }

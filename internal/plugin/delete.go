@@ -61,7 +61,7 @@ func (a *app) warnOfConsequences(ctx context.Context, c *ops.Client, action ops.
 		}
 	}
 	for _, consequence := range c.Consequences(ctx, going...) {
-		a.warn("%s", consequence)
+		a.Warn("%s", consequence)
 	}
 }
 
@@ -107,7 +107,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	case <-ctx.Done():
 	}
 	if _, typed := descriptor(a.in); !typed || !strings.HasSuffix(answer, "\n") {
-		a.say("")
+		a.Say("")
 	}
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		return errors.New("nothing was deleted; answer y, or give --yes")

@@ -88,7 +88,7 @@ func (l *listing) run(ctx context.Context, a *app) error {
 	case len(rows) == 0 && l.name != "":
 		return fmt.Errorf("there is no %s %q %s", l.noun, l.name, where)
 	case len(rows) == 0 && out.objects == nil:
-		a.say("There are no %ss %s.", l.noun, where)
+		a.Say("There are no %ss %s.", l.noun, where)
 		return nil
 	}
 	return out.all(rows, l.name != "" && len(rows) == 1)

@@ -63,10 +63,11 @@ func jobLogsCommand(a *app) *cobra.Command {
 
 // awaitJob shows a job's progress until it has got somewhere, or has ended.
 func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref view.Ref, there func(*rayv1.RayJobStatus) bool) (*rayv1.RayJob, error) {
-	object, err := a.await(ctx, c, ref, 0, func(object client.Object) bool {
+	done := func(object client.Object) bool {
 		job, _ := object.(*rayv1.RayJob)
 		return job.Status.JobDeploymentStatus.Finished() || there(&job.Status)
-	})
+	}
+	object, err := c.WaitFor(ctx, ref, ops.WaitOptions{Done: done, Reporter: a})
 	job, _ := object.(*rayv1.RayJob)
 	return job, err
 }
@@ -103,19 +104,19 @@ func (p *logPrinter) Write(text []byte) (int, error) {
 
 func (p *logPrinter) endLine() {
 	if _, shared := descriptor(p.out); shared && p.midLine {
-		p.say("")
+		p.Say("")
 	}
 	p.midLine = false
 }
 
 func (p *logPrinter) note(text string) {
 	p.endLine()
-	p.say("%s", text)
+	p.Say("%s", text)
 }
 
 func (p *logPrinter) missing(text string) {
 	p.endLine()
-	p.warn("%s", text)
+	p.Warn("%s", text)
 }
 
 // announceResult says how a job ended. For a failure it returns the entrypoint's exit status, or 1.
@@ -170,7 +171,7 @@ func (a *app) stopJob(ctx context.Context, c *ops.Client, ref view.Ref, wait boo
 		return err
 	}
 	if job, _ := object.(*rayv1.RayJob); ops.Stop.Check(job) != nil && (job.Status.JobStatus.Terminal() || job.Status.JobDeploymentStatus.Finished()) {
-		a.say("%s has ended already.", ref)
+		a.Say("%s has ended already.", ref)
 		return nil
 	}
 	if err := c.StopJob(ctx, ref); err != nil {
@@ -187,7 +188,7 @@ func (a *app) stopJob(ctx context.Context, c *ops.Client, ref view.Ref, wait boo
 	if result := job.Status.Result(); result == rayv1.ResultStopped {
 		fmt.Fprintln(a.out, ref, "stopped")
 	} else {
-		a.say("%s has ended already: %s.", ref, result)
+		a.Say("%s has ended already: %s.", ref, result)
 	}
 	a.announceCluster(job)
 	return nil
@@ -200,11 +201,11 @@ func (a *app) announceCluster(job *rayv1.RayJob) {
 	switch {
 	case spec.SelectsCluster() || cluster == "":
 	case spec.DeletionStrategy != nil:
-		a.say("Its cluster %s goes as spec.deletionStrategy says. Delete both now with: %s", cluster, remove)
+		a.Say("Its cluster %s goes as spec.deletionStrategy says. Delete both now with: %s", cluster, remove)
 	case !spec.ShutdownAfterJobFinishes:
-		a.warn("its cluster %s keeps running. Delete both with: %s", cluster, remove)
+		a.Warn("its cluster %s keeps running. Delete both with: %s", cluster, remove)
 	case spec.TTLSecondsAfterFinished > 0:
-		a.say("Its cluster %s is deleted in %d s.", cluster, spec.TTLSecondsAfterFinished)
+		a.Say("Its cluster %s is deleted in %d s.", cluster, spec.TTLSecondsAfterFinished)
 	}
 }
 

@@ -50,14 +50,14 @@ func logCommand(a *app) *cobra.Command {
 }
 
 func (a *app) downloadLogs(ctx context.Context, c *ops.Client, ref view.Ref, nodeType, folder string) error {
-	onPod := func(name string) { a.progress("Downloading the logs of " + name) }
+	onPod := func(name string) { a.Progress("Downloading the logs of " + name) }
 	result, err := logfiles.Download(ctx, c, ref, logfiles.Options{NodeType: nodeType, Folder: folder, OnPod: onPod})
 	if result == nil {
 		return err
 	}
-	a.progress("")
+	a.Progress("")
 	for _, gap := range result.Gaps {
-		a.warn("%s", gap)
+		a.Warn("%s", gap)
 	}
 	fmt.Fprintln(a.out, folder)
 	if err == nil && result.Failed {

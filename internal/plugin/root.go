@@ -43,7 +43,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root := rootCommand(a)
 	root.SetArgs(append([]string{}, args...)) // With nil, cobra would read the process's own.
 	err := root.ExecuteContext(ctx)
-	a.progress("")
+	a.Progress("")
 	status, explained := errors.AsType[exitError](err)
 	switch {
 	case err == nil:

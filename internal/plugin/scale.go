@@ -37,13 +37,13 @@ func scaleCommand(a *app) *cobra.Command {
 			}
 			fmt.Fprintf(a.out, "%s worker group %s: %s\n", ref, scaled.Group, describeScaling(scaled))
 			if scaled.BeyondQuota != "" {
-				a.warn("%s", scaled.BeyondQuota)
+				a.Warn("%s", scaled.BeyondQuota)
 			}
 			if scaled.Requeued {
-				a.warn("Kueue suspends a cluster whose replicas change, which ends what runs on it, and queues it again")
+				a.Warn("Kueue suspends a cluster whose replicas change, which ends what runs on it, and queues it again")
 			}
 			if scaled.Autoscaled && size.Replicas != nil {
-				a.warn("the autoscaler sets the replicas too, and removes idle workers down to --min-replicas")
+				a.Warn("the autoscaler sets the replicas too, and removes idle workers down to --min-replicas")
 			}
 			return nil
 		},

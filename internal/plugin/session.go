@@ -110,7 +110,7 @@ func (s *session) run(ctx context.Context, ref view.Ref, insist bool) error {
 	}
 	fmt.Fprint(s.out, addresses)
 	s.explainToken(ref, dashboard[0].Addr())
-	s.say("Forwarding to %s. Ctrl-C ends the session.", ref)
+	s.Say("Forwarding to %s. Ctrl-C ends the session.", ref)
 
 	server, ended := s.door.server(), make(chan error, len(dashboard))
 	defer server.Close()
@@ -141,10 +141,10 @@ func (s *session) explainToken(ref view.Ref, dashboard net.Addr) {
 	switch {
 	case s.head.Token() == "":
 	case s.door.secret != "":
-		s.say("In a browser, this address needs no token. Keep it to yourself:\n  http://%s/%s/", dashboard, s.door.secret)
-		s.say("For Ray's CLI and Ray Client:\n  %s RAY_API_SERVER_ADDRESS=http://%s", export, dashboard)
+		s.Say("In a browser, this address needs no token. Keep it to yourself:\n  http://%s/%s/", dashboard, s.door.secret)
+		s.Say("For Ray's CLI and Ray Client:\n  %s RAY_API_SERVER_ADDRESS=http://%s", export, dashboard)
 	case ref.Kind == view.Cluster:
-		s.say("The dashboard needs no token here, and answers only you. Ray Client needs it:\n  %s", export)
+		s.Say("The dashboard needs no token here, and answers only you. Ray Client needs it:\n  %s", export)
 	}
 }
 
@@ -152,14 +152,14 @@ func (s *session) dashboard(transport http.RoundTripper) http.Handler {
 	return &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			if s.verbose {
-				s.say("%s %s", r.In.Method, r.In.URL.Path)
+				s.Say("%s %s", r.In.Method, r.In.URL.Path)
 			}
 			r.Out.URL.Scheme, r.Out.URL.Host = "http", "localhost"
 		},
 		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			if !errors.Is(err, context.Canceled) {
-				s.warn("the dashboard cannot be reached: %v", err)
+				s.Warn("the dashboard cannot be reached: %v", err)
 			}
 			http.Error(w, "The dashboard cannot be reached: "+err.Error(), http.StatusBadGateway)
 		},
@@ -174,13 +174,13 @@ func (s *session) forward(ctx context.Context, listener net.Listener, port int32
 			return
 		}
 		if s.verbose {
-			s.say("A connection to port %d", port)
+			s.Say("A connection to port %d", port)
 		}
 		go func() {
 			defer local.Close()
 			if !s.door.admits(local) {
 				if s.verbose { // A client that only tests the port has left by now, and ends here too.
-					s.say("It is not yours, and was closed")
+					s.Say("It is not yours, and was closed")
 				}
 				return
 			}
@@ -194,7 +194,7 @@ func (s *session) forward(ctx context.Context, listener net.Listener, port int32
 				_, err = io.Copy(local, remote)
 			}
 			if err != nil && ctx.Err() == nil && !errors.Is(err, io.ErrClosedPipe) {
-				s.warn("port %d of the head: %v", port, err)
+				s.Warn("port %d of the head: %v", port, err)
 			}
 		}()
 	}

@@ -36,7 +36,7 @@ func statusCommand(a *app) *cobra.Command {
 			inspection.Events, err = c.Events(cmd.Context(), inspection.Objects()...)
 			inspection.NoteGap("events", err)
 			for _, gap := range inspection.Gaps {
-				a.warn("%s", gap)
+				a.Warn("%s", gap)
 			}
 			return a.printStatus(inspection)
 		},

@@ -23,6 +23,7 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/pack"
+	"github.com/remora-ray/remora/internal/user/submit"
 )
 
 // defaultTTL leaves a moment to look at the dashboard or to read the log again.
@@ -37,7 +38,7 @@ type submitFlags struct {
 	runtimeEnv, runtimeEnvJSON string
 	metadata, resources        string
 	submission                 ray.Submission
-	direct                     directAddress
+	address                    addressFlags
 	logStyle, logColour        string
 	dryRun, noWait, verbose    bool
 	timeout                    time.Duration
@@ -66,17 +67,7 @@ Each argument arrives as you typed it. A lone argument is a line for the cluster
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 { // The script's flags would be taken for ours.
 				return usageError(cmd, fmt.Errorf(`put "--" before the command, and %q after it`, args[0]))
 			}
-			s, err := f.prepare(cmd.Context(), a, args)
-			switch {
-			case err != nil:
-				return err
-			case f.dryRun:
-				return a.printYAML(s.job)
-			}
-			if err := f.fit(cmd.Context(), a, s.job); err != nil {
-				return err
-			}
-			return s.run(cmd.Context())
+			return f.run(cmd.Context(), a, args)
 		},
 	}
 	f.add(cmd.Flags())
@@ -107,9 +98,9 @@ func (f *submitFlags) add(flags *pflag.FlagSet) {
 	flags.Float64Var(&f.submission.NumGPUs, "entrypoint-num-gpus", 0, "The GPUs to reserve for it")
 	flags.Int64Var(&f.submission.Memory, "entrypoint-memory", 0, "The `bytes` of memory to reserve for it")
 	flags.StringVar(&f.resources, "entrypoint-resources", "", "Custom resources to reserve for it, as `JSON`")
-	flags.StringVar(&f.direct.url, "address", "", "Call the dashboard at this `URL`, instead of forwarding a port")
-	flags.StringVar(&f.direct.headers, "headers", "", "HTTP headers for --address, as `JSON` (default: $RAY_JOB_HEADERS)")
-	flags.StringVar(&f.direct.verify, "verify", "true", "Check the certificate of --address: `true|false|CA-FILE`")
+	flags.StringVar(&f.address.url, "address", "", "Call the dashboard at this `URL`, instead of forwarding a port")
+	flags.StringVar(&f.address.headers, "headers", "", "HTTP headers for --address, as `JSON` (default: $RAY_JOB_HEADERS)")
+	flags.StringVar(&f.address.verify, "verify", "true", "Check the certificate of --address: `true|false|CA-FILE`")
 	flags.StringVar(&f.logStyle, "log-style", "auto", "With record, no spinner: `auto|record|pretty`")
 	flags.StringVar(&f.logColour, "log-color", "auto", "Colour the plugin's own messages: `auto|true|false`")
 }
@@ -147,22 +138,44 @@ func (f *submitFlags) check(a *app) error {
 
 func isAmount(n float64) bool { return n >= 0 && !math.IsInf(n, 0) }
 
+func (f *submitFlags) run(ctx context.Context, a *app, command []string) error {
+	request, err := f.prepare(ctx, a, command)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		return a.printYAML(request.Job)
+	}
+	c, err := a.client()
+	if err != nil {
+		return err
+	}
+	options := &f.ClusterOptions
+	if f.file != "" { // A job from a file is only checked.
+		options = nil
+	}
+	if err := a.tell(c.Fit(ctx, request.Job, options)); err != nil {
+		return err
+	}
+	c.OwnToken = cmp.Or(f.address.token(), c.OwnToken)
+	return a.submit(ctx, c, *request)
+}
+
 // prepare does all that needs no cluster, so that bad input creates nothing.
-func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (*submission, error) {
-	s := &submission{app: a, flags: f, request: f.submission}
-	var err error
-	if s.job, err = f.baseJob(a); err != nil {
+func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (_ *submit.Request, err error) {
+	r := &submit.Request{Submission: f.submission, Timeout: f.timeout, Follow: !f.noWait, Verbose: f.verbose}
+	if r.Job, err = f.baseJob(a); err != nil {
 		return nil, err
 	}
-	spec := &s.job.Spec
-	if err := f.fillRequest(&s.request, spec); err != nil {
+	spec := &r.Job.Spec
+	if err := f.fillSubmission(&r.Submission, spec); err != nil {
 		return nil, err
 	}
-	if s.direct, err = f.direct.transport(); err != nil {
+	if r.Address, err = f.address.parse(); err != nil {
 		return nil, err
 	}
-	if s.direct == nil && f.all.Changed("headers") && f.direct.token() == "" {
-		a.warn("without --address, the only one of --headers that is used is a token in Authorization")
+	if r.Address == nil && f.all.Changed("headers") && f.address.token() == "" {
+		a.Warn("without --address, the only one of --headers that is used is a token in Authorization")
 	}
 	if len(command) == 0 && spec.Entrypoint == "" {
 		return nil, errors.New(`give the command after "--", as in: kubectl ray job submit --working-dir . -- python train.py`)
@@ -176,32 +189,21 @@ func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (*s
 		}
 		text = string(content)
 	}
-	packer := pack.Packer{LookupEnv: os.LookupEnv, Warn: func(text string) { a.warn("%s", text) }}
-	if s.environment, err = packer.Prepare(ctx, text, f.workingDir); err != nil {
+	packer := pack.Packer{LookupEnv: os.LookupEnv, Warn: func(text string) { a.Warn("%s", text) }}
+	environment, err := packer.Prepare(ctx, text, f.workingDir)
+	if err != nil {
 		return nil, err
 	}
 	if len(command) > 0 {
-		spec.Entrypoint = entrypoint(command, s.environment.Folder)
+		spec.Entrypoint = entrypoint(command, environment.Folder)
 	}
-	if !utf8.ValidString(spec.Entrypoint) || strings.TrimSpace(spec.Entrypoint) == "" || len(spec.Entrypoint) > maxEntrypoint {
+	if line := spec.Entrypoint; !utf8.ValidString(line) || strings.TrimSpace(line) == "" || len(line) > maxEntrypoint {
 		return nil, fmt.Errorf("the command must be UTF-8 text, not blank, and of at most %d KiB", maxEntrypoint>>10)
 	}
 	// The runtime environment stays out of the RayJob, where more people could read its secrets.
-	spec.JobID, s.request.Entrypoint, s.request.RuntimeEnv = s.request.ID, spec.Entrypoint, s.environment.JSON
-	return s, nil
-}
-
-// fit adapts the job to its namespace. One from a file is only checked.
-func (f *submitFlags) fit(ctx context.Context, a *app, job *rayv1.RayJob) error {
-	c, err := a.client()
-	if err != nil {
-		return err
-	}
-	options := &f.ClusterOptions
-	if f.file != "" {
-		options = nil
-	}
-	return a.tell(c.Fit(ctx, job, options))
+	r.Submission.RuntimeEnv, r.Packages = environment.JSON, environment.Packages
+	spec.JobID, r.Submission.Entrypoint = r.Submission.ID, spec.Entrypoint
+	return r, nil
 }
 
 // maxEntrypoint keeps the line below Linux's limit on one argument, as which Ray gives it to a shell.
@@ -238,20 +240,21 @@ func (f *submitFlags) baseJob(a *app) (job *rayv1.RayJob, err error) {
 	return build.Job(f.JobOptions)
 }
 
-// fillRequest completes what Ray is sent. A flag wins over the RayJob's field.
-func (f *submitFlags) fillRequest(request *ray.Submission, spec *rayv1.RayJobSpec) (err error) {
+// fillSubmission completes what Ray is sent. A flag wins over the RayJob's field.
+func (f *submitFlags) fillSubmission(request *ray.Submission, spec *rayv1.RayJobSpec) (err error) {
 	request.ID = cmp.Or(request.ID, spec.JobID, "raysubmit_"+rand.String(16))
 	if strings.ContainsAny(request.ID, "/\x00") || strings.Trim(request.ID, ".") == "" {
 		return errors.New("--submission-id must not be a path: Ray names a file after it")
 	}
-	request.NumCPUs, request.NumGPUs = cmp.Or(request.NumCPUs, spec.EntrypointNumCpus), cmp.Or(request.NumGPUs, spec.EntrypointNumGpus)
+	request.NumCPUs = cmp.Or(request.NumCPUs, spec.EntrypointNumCpus)
+	request.NumGPUs = cmp.Or(request.NumGPUs, spec.EntrypointNumGpus)
 	if f.metadata == "" {
 		request.Metadata = spec.Metadata
 	} else if json.Unmarshal([]byte(f.metadata), &request.Metadata) != nil {
 		return errors.New(`--metadata-json must be a JSON object of strings, such as {"owner": "ana"}`)
 	}
-	request.Resources, err = manifest.EntrypointResources(&rayv1.RayJobSpec{EntrypointResources: cmp.Or(f.resources, spec.EntrypointResources)})
-	if err != nil {
+	resources := &rayv1.RayJobSpec{EntrypointResources: cmp.Or(f.resources, spec.EntrypointResources)}
+	if request.Resources, err = manifest.EntrypointResources(resources); err != nil {
 		return fmt.Errorf("--entrypoint-resources: %w", err)
 	}
 	return nil

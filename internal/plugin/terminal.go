@@ -105,8 +105,8 @@ func (t *terminal) Write(lines []byte) (int, error) {
 	return t.file.Write(lines)
 }
 
-// say prints a line.
-func (t *terminal) say(format string, args ...any) {
+// Say prints a line.
+func (t *terminal) Say(format string, args ...any) {
 	fmt.Fprintln(t, plain(fmt.Sprintf(format, args...)))
 }
 
@@ -115,11 +115,18 @@ func (t *terminal) sayAs(c colour, label, format string, args ...any) {
 	fmt.Fprintln(t, t.palette.paint(c, label), plain(fmt.Sprintf(format, args...)))
 }
 
-func (t *terminal) warn(format string, args ...any) { t.sayAs(yellow, "warning:", format, args...) }
+// Warn prints a warning.
+func (t *terminal) Warn(format string, args ...any) { t.sayAs(yellow, "warning:", format, args...) }
 
-// progress says what is being waited for, or with "" that nothing is. A terminal shows it beside a
+// Blocked prints a cause, and what to try.
+func (t *terminal) Blocked(cause, advice string) {
+	t.sayAs(yellow, "Held up:", "%s", cause)
+	t.sayAs(bold, "Try:", "%s", advice)
+}
+
+// Progress says what is being waited for, or with "" that nothing is. A terminal shows it beside a
 // spinner; anything else gets a line for each change.
-func (t *terminal) progress(doing string) {
+func (t *terminal) Progress(doing string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	doing = oneLine(doing, 0)

@@ -39,10 +39,10 @@ func TestATerminalGetsASpinnerAndColourUnlessNoColorIsSet(t *testing.T) {
 		t.Setenv("NO_COLOR", noColor)
 		file, screen := openTerminal(t)
 		terminal := newTerminal(file)
-		terminal.progress("Starting!")
+		terminal.Progress("Starting!")
 		spinner, _ := screen.ReadString('!')
-		terminal.warn("late")
-		terminal.progress("")
+		terminal.Warn("late")
+		terminal.Progress("")
 		message, _ := screen.ReadString('\n')
 		if !strings.HasPrefix(spinner, eraseLine) || !strings.HasSuffix(spinner, "s Starting!") || !strings.HasSuffix(message, eraseLine+want+"\r\n") {
 			t.Errorf("with NO_COLOR=%s the terminal shows %q and %q", noColor, spinner, message)

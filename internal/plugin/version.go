@@ -39,9 +39,9 @@ func (a *app) printOperators(ctx context.Context) {
 	}
 	switch {
 	case err != nil:
-		a.warn("the operator cannot be looked for: %s", view.Explain(err))
+		a.Warn("the operator cannot be looked for: %s", view.Explain(err))
 	case len(found) == 0:
-		a.warn("no operator was found. Install Remora with its Helm chart.")
+		a.Warn("no operator was found. Install Remora with its Helm chart.")
 	}
 	for _, operator := range found {
 		fmt.Fprintf(a.out, "Operator: %s (Deployment %s/%s, %d ready)\n",
