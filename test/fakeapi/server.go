@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,6 +23,10 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
+
+// client-go limits the rate of its error logs by one time for the whole process. To a fake clock that
+// time is years ahead, and an informer would sleep until then.
+func init() { utilruntime.ErrorHandlers = nil }
 
 // Request is what a client wants, in the words of RBAC. Resource is such as "rayjobs" or "pods/log".
 type Request struct{ Verb, Resource, Namespace string }

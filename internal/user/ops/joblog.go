@@ -229,7 +229,7 @@ func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
 		case !warned:
 			l.note("Ray cannot be reached, and is tried again: %v", err)
 		}
-		if err := sleep.For(ctx, retryPause); err != nil {
+		if err := sleep.For(ctx, retryInterval); err != nil {
 			return err
 		}
 	}
@@ -238,7 +238,7 @@ func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
 // reread returns a job as it is now. To one who follows, a passing error gives it as it was.
 func (l *jobLog) reread(ctx context.Context, job *rayv1.RayJob) (*rayv1.RayJob, error) {
 	now, err := get[*rayv1.RayJob](ctx, l.Client, view.RefOf(job))
-	if err != nil && (!l.Follow || !passing(err)) {
+	if err != nil && (!l.Follow || !isTransient(err)) {
 		return job, err
 	}
 	return cmp.Or(now, job), nil

@@ -105,7 +105,7 @@ func (s *submitterCopies) write(ctx context.Context) error {
 		ended := hasEnded(s.job, s.attempt)
 		follow := s.Follow && !ended
 		pods, err := s.pods(ctx)
-		if err != nil && (!follow || !passing(err)) {
+		if err != nil && (!follow || !isTransient(err)) {
 			return err
 		}
 		if err := s.writeUnread(ctx, pods, follow); err != nil {
@@ -121,7 +121,7 @@ func (s *submitterCopies) write(ctx context.Context) error {
 			}
 			return nil
 		}
-		if err := sleep.For(ctx, retryPause); err != nil {
+		if err := sleep.For(ctx, retryInterval); err != nil {
 			return err
 		}
 		if s.job, err = s.reread(ctx, s.job); err != nil {
@@ -138,8 +138,8 @@ func (s *submitterCopies) writeUnread(ctx context.Context, pods []corev1.Pod, fo
 			continue
 		}
 		err := s.read(ctx, &pod, run, live)
-		for try := 1; try < lastTries && s.Follow && !live && err != nil && passing(err); try++ {
-			if err = sleep.For(ctx, retryPause); err == nil {
+		for try := 1; try < lastTries && s.Follow && !live && err != nil && isTransient(err); try++ {
+			if err = sleep.For(ctx, retryInterval); err == nil {
 				err = s.read(ctx, &pod, run, false)
 			}
 		}

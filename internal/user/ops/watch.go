@@ -2,180 +2,131 @@ package ops
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
-	"time"
+	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/remora-ray/remora/internal/shared/sleep"
-	"github.com/remora-ray/remora/internal/user/view"
-)
-
-const (
-	pageSize = 500
-	// retryPause spaces out new watches, and is the pace of polling for a user who may not watch.
-	retryPause = time.Second
-	// outage is how long the API server may be away while an object is awaited.
-	outage = 2 * time.Minute
 )
 
 // List returns all objects of a list's kind, which it reads in pages.
-func (c *Client) List(ctx context.Context, blank client.ObjectList, options ...client.ListOption) ([]client.Object, error) {
-	objects, _, err := c.list(ctx, blank, options)
+func (c *Client) List(
+	ctx context.Context, blank client.ObjectList, options ...client.ListOption,
+) (objects []client.Object, err error) {
+	list, err := c.listAllPages(ctx, blank, options)
+	if err != nil {
+		return nil, err
+	}
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		objects = append(objects, item.(client.Object))
+		return nil
+	})
 	return objects, err
 }
 
-func (c *Client) list(ctx context.Context, blank client.ObjectList, options []client.ListOption) (objects []client.Object, version string, err error) {
-	for next := ""; ; {
-		page, _ := blank.DeepCopyObject().(client.ObjectList)
-		if err := c.Kube.List(ctx, page, append([]client.ListOption{client.Limit(pageSize), client.Continue(next)}, options...)...); err != nil {
-			return nil, "", err
+func (c *Client) listAllPages(
+	ctx context.Context, blank client.ObjectList, options []client.ListOption,
+) (runtime.Object, error) {
+	list, _, err := pager.New(func(ctx context.Context, next metav1.ListOptions) (runtime.Object, error) {
+		page := blank.DeepCopyObject().(client.ObjectList)
+		paging := &client.ListOptions{Limit: next.Limit, Continue: next.Continue}
+		return page, c.Kube.List(ctx, page, append(slices.Clip(options), paging)...)
+	}).List(ctx, metav1.ListOptions{})
+	return list, err
+}
+
+// ChangeFunc is told of an object that is new, changed or deleted.
+type ChangeFunc func(object client.Object, deleted bool)
+
+// Watch reports each object of a list's kind, then calls synced, and then reports each change. No two
+// of these calls overlap. Unlike a bare informer, which would retry in silence, it returns the error
+// when the API server refuses or cannot be reached.
+func (c *Client) Watch(
+	ctx context.Context, blank client.ObjectList, changed ChangeFunc, synced func(), options ...client.ListOption,
+) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	source := &listWatch{client: c, blank: blank, options: options, ctx: ctx, stop: stop}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: source,
+		Handler:       eventHandler(changed),
+	})
+	// So a user who may list but not watch gets the whole list, and then the error.
+	source.beforeWatch = sync.OnceFunc(func() {
+		if cache.WaitFor(ctx, "", informer.HasSyncedChecker()) {
+			synced()
 		}
-		_ = meta.EachListItem(page, func(item runtime.Object) error { // It is a list, and this cannot fail.
-			if object, ok := item.(client.Object); ok {
-				objects = append(objects, object)
+	})
+	informer.RunWithContext(ctx)
+	return context.Cause(ctx)
+}
+
+func eventHandler(changed ChangeFunc) cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { changed(object.(client.Object), false) },
+		// A new list gives an update for every name that is still there, also if its object is the same
+		// as before, or is another one.
+		UpdateFunc: func(oldObject, newObject any) {
+			before, after := oldObject.(client.Object), newObject.(client.Object)
+			if before.GetUID() != after.GetUID() {
+				changed(before, true)
 			}
-			return nil
-		})
-		if next = page.GetContinue(); next == "" {
-			return objects, page.GetResourceVersion(), nil
-		}
-	}
-}
-
-// Watch reports each object of a list's kind, and then each change. When it has to list again, it
-// reports only the difference. synced, which may be nil, is called after each list. Watch returns
-// when the context ends, or when the API server refuses or cannot be reached.
-func (c *Client) Watch(ctx context.Context, blank client.ObjectList, changed func(object client.Object, deleted bool), synced func(), options ...client.ListOption) error {
-	seen := sightings{objects: map[types.UID]client.Object{}, changed: changed}
-	for version := ""; ; {
-		if version == "" {
-			objects, listed, err := c.list(ctx, blank, options)
-			if err != nil {
-				return err
+			if before.GetResourceVersion() != after.GetResourceVersion() {
+				changed(after, false)
 			}
-			seen.replace(objects)
-			if version = listed; synced != nil {
-				synced()
+		},
+		DeleteFunc: func(object any) {
+			if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = missed.Obj
 			}
-		}
-		from := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true}}
-		stream, err := c.Kube.Watch(ctx, blank, append([]client.ListOption{from}, options...)...)
-		if err != nil {
-			return err
-		}
-		version = seen.follow(stream)
-		if err := sleep.For(ctx, retryPause); err != nil {
-			return err
-		}
+			changed(object.(client.Object), true)
+		},
 	}
 }
 
-// sightings holds what a Watch has reported.
-type sightings struct {
-	objects map[types.UID]client.Object
-	changed func(object client.Object, deleted bool)
+// listWatch is an informer's source that stops the informer when a request fails.
+type listWatch struct {
+	client      *Client
+	blank       client.ObjectList
+	options     []client.ListOption
+	ctx         context.Context
+	stop        context.CancelCauseFunc
+	beforeWatch func()
+
+	// watchedFrom is the resource version of the last watch since the last list.
+	watchedFrom string
 }
 
-func (s *sightings) replace(objects []client.Object) {
-	before := s.objects
-	s.objects = make(map[types.UID]client.Object, len(objects))
-	for _, object := range objects {
-		s.objects[object.GetUID()] = object
-	}
-	for uid, object := range before { // First, as a successor may have taken the name.
-		if s.objects[uid] == nil {
-			s.changed(object, true)
-		}
-	}
-	for _, object := range objects {
-		if old := before[object.GetUID()]; old == nil || old.GetResourceVersion() != object.GetResourceVersion() {
-			s.changed(object, false)
-		}
-	}
-}
-
-// follow drains a stream, and returns the version to go on from, or nothing if that takes a new list.
-// A stream with no event takes one too: it is how client-go reports a timeout or a dropped connection.
-func (s *sightings) follow(stream watch.Interface) (version string) {
-	defer stream.Stop()
-	for event := range stream.ResultChan() {
-		object, ok := event.Object.(client.Object)
-		if !ok {
-			return ""
-		}
-		switch version = object.GetResourceVersion(); event.Type {
-		case watch.Added, watch.Modified:
-			s.objects[object.GetUID()] = object
-			s.changed(object, false)
-		case watch.Deleted:
-			delete(s.objects, object.GetUID())
-			s.changed(object, true)
-		}
-	}
-	return version
-}
-
-// ErrDeleted means that an object went while it was awaited.
-var ErrDeleted = errors.New("was deleted")
-
-// Await shows done each new state of an object, and returns the first that it accepts. It outlasts a
-// restart of the API server.
-func (c *Client) Await(ctx context.Context, ref view.Ref, done func(client.Object) bool) (client.Object, error) {
-	var uid types.UID
-	for answered := time.Now(); ; {
-		object, err := c.Get(ctx, ref)
-		switch {
-		case uid != "" && (apierrors.IsNotFound(err) || err == nil && object.GetUID() != uid):
-			return nil, fmt.Errorf("%s %w", ref, ErrDeleted)
-		case err == nil && done(object):
-			return object, nil
-		case err == nil:
-			if uid, object = object.GetUID(), c.watchOne(ctx, object, done); object != nil {
-				return object, nil
-			}
-			answered = time.Now()
-		case uid == "" || !passing(err) || time.Since(answered) > outage:
-			return nil, err
-		}
-		if err := sleep.For(ctx, retryPause); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// watchOne returns nil if the watch ends, or cannot begin, before done is content.
-func (c *Client) watchOne(ctx context.Context, object client.Object, done func(client.Object) bool) client.Object {
-	ref := view.RefOf(object)
-	stream, err := c.Kube.Watch(ctx, ref.Kind.NewList(), client.InNamespace(ref.Namespace), client.MatchingFields{"metadata.name": ref.Name})
+// List ignores the informer's options, which would allow a stale answer.
+func (l *listWatch) List(metav1.ListOptions) (runtime.Object, error) {
+	l.watchedFrom = ""
+	list, err := l.client.listAllPages(l.ctx, l.blank, l.options)
 	if err != nil {
-		return nil
+		l.stop(err)
 	}
-	defer stream.Stop()
-	for event := range stream.ResultChan() {
-		now, ok := event.Object.(client.Object)
-		switch {
-		case !ok || now.GetUID() != object.GetUID():
-			return nil
-		case done(now): // Also as it is deleted, which is when a job may show its result for the last time.
-			return now
-		case event.Type == watch.Deleted:
-			return nil
-		}
-	}
-	return nil
+	return list, err
 }
 
-// passing reports whether a call may succeed if it is repeated.
-func passing(err error) bool {
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	return !answered || status.ErrStatus.Code >= http.StatusInternalServerError || apierrors.IsTooManyRequests(err)
+func (l *listWatch) Watch(from metav1.ListOptions) (watch.Interface, error) {
+	l.beforeWatch()
+	// client-go turns a timeout into a stream with no events. A new list shows whether it was one.
+	if from.ResourceVersion == l.watchedFrom {
+		return nil, apierrors.NewResourceExpired("the last watch had no events")
+	}
+	l.watchedFrom = from.ResourceVersion
+	options := append(slices.Clip(l.options), &client.ListOptions{Raw: &from})
+	stream, err := l.client.Kube.Watch(l.ctx, l.blank, options...)
+	if err != nil {
+		l.stop(err)
+	}
+	return stream, err
 }
+
+// IsWatchListSemanticsUnSupported makes the informer begin with a list, which takes no right to watch.
+func (*listWatch) IsWatchListSemanticsUnSupported() bool { return true }
