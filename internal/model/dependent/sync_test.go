@@ -36,11 +36,13 @@ func stored(t *testing.T, createdFrom, now string) *corev1.Service {
 
 func TestSyncOfAService(t *testing.T) {
 	const port = "{name: a, port: 1, protocol: TCP, targetPort: 1"
+	const nodePorts = "ports: [" + port + ", nodePort: 30000}]"
 	for name, c := range map[string]struct{ createdFrom, live, desired, want string }{
 		"what the server filled in is no difference": {
 			createdFrom: "spec: {type: NodePort, ports: [{name: a, port: 1}]}",
-			live:        "spec: {type: NodePort, clusterIP: 10.0.0.1, sessionAffinity: None, ports: [" + port + ", nodePort: 30000}]}",
-			desired:     "spec: {type: NodePort, ports: [{name: a, port: 1}]}",
+			live: "spec: {type: NodePort, clusterIP: 10.0.0.1, sessionAffinity: None, ports: [" + port +
+				", nodePort: 30000}]}",
+			desired: "spec: {type: NodePort, ports: [{name: a, port: 1}]}",
 		},
 		"our keys follow the edit, and foreign ones stay": {
 			createdFrom: "metadata: {annotations: {old: x}, labels: {old: x}}",
@@ -57,7 +59,8 @@ func TestSyncOfAService(t *testing.T) {
 		"an adopted Service keeps the type that was set by hand": {
 			live:    "spec: {type: NodePort, clusterIP: 10.0.0.1, ports: [" + port + ", nodePort: 30000}]}",
 			desired: "spec: {clusterIP: None, selector: {a: b}, ports: [{name: a, port: 1}]}",
-			want:    "spec: {type: NodePort, clusterIP: 10.0.0.1, selector: {a: b}, ports: [" + port + ", nodePort: 30000}]}",
+			want: "spec: {type: NodePort, clusterIP: 10.0.0.1, selector: {a: b}, ports: [" + port +
+				", nodePort: 30000}]}",
 		},
 		"a port that was added by hand stays, and one of ours goes": {
 			createdFrom: "spec: {ports: [{name: old, port: 2}]}",
@@ -66,10 +69,12 @@ func TestSyncOfAService(t *testing.T) {
 			want:        "spec: {ports: [" + port + "}, {name: by-hand, port: 3}]}",
 		},
 		"leaving headless takes a new Service": {
-			createdFrom: "spec: {clusterIP: None}", live: "spec: {clusterIP: None}", desired: "spec: {type: NodePort}", want: "delete",
+			createdFrom: "spec: {clusterIP: None}", live: "spec: {clusterIP: None}", desired: "spec: {type: NodePort}",
+			want: "delete",
 		},
 		"so does becoming headless": {
-			createdFrom: "spec: {type: NodePort}", live: "spec: {type: NodePort, clusterIP: 10.0.0.1}", desired: "spec: {clusterIP: None}", want: "delete",
+			createdFrom: "spec: {type: NodePort}", live: "spec: {type: NodePort, clusterIP: 10.0.0.1}",
+			desired: "spec: {clusterIP: None}", want: "delete",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,13 +102,15 @@ func TestSyncOfAService(t *testing.T) {
 func TestATakeoverDoesNotCarryOutATypeThatKubeRayIgnored(t *testing.T) {
 	var live change.Object = service(t, "spec: {type: ClusterIP, clusterIP: None}")
 	for _, step := range []struct{ desired, want string }{
-		{"LoadBalancer", "[change.Update Service svc]"}, {"LoadBalancer", "[]"}, {"NodePort", "[change.Delete Service svc]"},
+		{"LoadBalancer", "[Update Service svc]"}, {"LoadBalancer", "[]"},
+		{"NodePort", "[Delete Service svc]"},
 	} {
 		writes, _ := Sync(live, service(t, "spec: {type: "+step.desired+"}"))
 		if len(writes) > 0 {
 			live = writes[0].Object
 		}
-		if got := fmt.Sprint(writes); got != step.want || live.(*corev1.Service).Spec.Type != corev1.ServiceTypeClusterIP {
+		got := fmt.Sprint(writes)
+		if got != step.want || live.(*corev1.Service).Spec.Type != corev1.ServiceTypeClusterIP {
 			t.Fatalf("%s: got %s, want %s", step.desired, got, step.want)
 		}
 	}
@@ -112,7 +119,8 @@ func TestATakeoverDoesNotCarryOutATypeThatKubeRayIgnored(t *testing.T) {
 func TestSyncCreatesWhatIsMissingAndLeavesWhatIsForeign(t *testing.T) {
 	desired := service(t, "metadata: {annotations: {a: b}}")
 	writes, err := Sync((*corev1.Service)(nil), desired)
-	if err != nil || len(writes) != 1 || writes[0].Verb != change.VerbCreate || desired.Annotations[rayv1.AnnotationManagedKeys] != "" {
+	if err != nil || len(writes) != 1 || writes[0].Verb != change.VerbCreate ||
+		desired.Annotations[rayv1.AnnotationManagedKeys] != "" {
 		t.Errorf("got %v, %v, and desired has %v", writes, err, desired.Annotations)
 	}
 
@@ -124,17 +132,19 @@ func TestSyncCreatesWhatIsMissingAndLeavesWhatIsForeign(t *testing.T) {
 	}
 }
 
-func TestSyncTakesBackOnlyAnOrphanThatBearsOurLabels(t *testing.T) {
+func TestSyncAdoptsOnlyAnOrphanThatBearsOurLabels(t *testing.T) {
 	const ours = "metadata: {labels: {ray.io/cluster: llm, ray.io/node-type: head}}"
 	for name, c := range map[string]struct {
 		live    string
 		owners  []metav1.OwnerReference
 		adopted bool
 	}{
-		"restored":                    {live: ours, adopted: true},
-		"a stranger's":                {live: "metadata: {labels: {app: db}}"},
-		"a RayService's of that name": {live: "metadata: {labels: {ray.io/originated-from-cr-name: llm, ray.io/node-type: head}}"},
-		"with any owner":              {live: ours, owners: []metav1.OwnerReference{{UID: "other"}}},
+		"restored":      {live: ours, adopted: true},
+		"a foreign one": {live: "metadata: {labels: {app: db}}"},
+		"a RayService's of that name": {
+			live: "metadata: {labels: {ray.io/originated-from-cr-name: llm, ray.io/node-type: head}}",
+		},
+		"with any owner": {live: ours, owners: []metav1.OwnerReference{{UID: "other"}}},
 	} {
 		live, desired := service(t, c.live), service(t, ours)
 		live.OwnerReferences = c.owners
