@@ -9,30 +9,31 @@ import (
 )
 
 func TestActivityWakesAClusterForAChangeAndForItsDeadline(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		if err := l.ClusterSource().Start(t.Context(), &l.wakes); err != nil {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		if err := f.ClusterSource().Start(t.Context(), &f.wakes); err != nil {
 			t.Fatal(err)
 		}
-		answer := func() rayquery.ActivityAnswer { return l.Activity(owner, cluster.UID, "head") }
+		answer := func() rayquery.ActivityAnswer { return f.Activity(owner, cluster.UID, "head") }
 		due := time.Now().Add(95 * time.Second)
-		l.WatchActivity(owner, &rayquery.ActivityWant{Cluster: cluster, Head: "head", Period: 30 * time.Second, After: due})
-		if wakes := l.pass(94 * time.Second); wakes != 1 || answer().History == "" {
+		f.WatchActivity(owner,
+			&rayquery.ActivityWant{Cluster: cluster, Head: "head", Period: 30 * time.Second, After: due})
+		if wakes := f.advance(94 * time.Second); wakes != 1 || answer().History == "" {
 			t.Errorf("woken %d times with %+v, want once for the first answer", wakes, answer())
 		}
-		l.wantRequests("GET /api/component_activities", 4)
-		if wakes := l.pass(time.Second); wakes != 1 || !answer().AnsweredSince(due) {
+		f.wantRequests("GET /api/component_activities", 4)
+		if wakes := f.advance(time.Second); wakes != 1 || !answer().AnsweredSince(due) {
 			t.Errorf("woken %d times with %+v, want once at the deadline", wakes, answer())
 		}
 
-		l.ray.SetUsage(raytest.Usage{Drivers: 1})
-		if wakes := l.pass(time.Minute); wakes != 1 || answer().Busy == "" {
+		f.ray.SetUsage(raytest.Usage{Drivers: 1})
+		if wakes := f.advance(time.Minute); wakes != 1 || answer().Busy == "" {
 			t.Errorf("woken %d times with %+v, want once for the driver", wakes, answer())
 		}
-		l.ray.SetFault(raytest.Drop)
-		if l.pass(30 * time.Second); !answer().Failing() {
+		f.ray.SetFault(raytest.Drop)
+		if f.advance(30 * time.Second); !answer().Failing() {
 			t.Errorf("got %+v from a broken dashboard", answer())
 		}
-		l.WatchActivity(owner, nil)
-		l.wantSilence()
+		f.WatchActivity(owner, nil)
+		f.wantSilence()
 	})
 }

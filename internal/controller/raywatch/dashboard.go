@@ -12,7 +12,9 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// dashboard is one watch's connection to a cluster, with what it has learnt over it.
+const tokenReadTimeout = 10 * time.Second
+
+// dashboard is one watch's connection to a cluster, with the token that it uses.
 type dashboard struct {
 	options *Options
 	heads   *heads
@@ -22,7 +24,7 @@ type dashboard struct {
 
 	token      string
 	tokenErr   error
-	tokenGood  bool
+	tokenValid bool
 	tokenReads backoff
 }
 
@@ -36,7 +38,7 @@ func (d *dashboard) connect(cluster rayquery.Cluster) {
 	d.close()
 	*d = dashboard{options: d.options, heads: d.heads, cluster: cluster, head: d.heads.use(cluster)}
 
-	options := d.options.client(cluster.Namespace, "services/"+cluster.Service+":dashboard")
+	options := d.options.clientOptions(cluster.Namespace, "services/"+cluster.Service+":dashboard")
 	options.Replies = d.head.replies
 	if options.Proxy == nil {
 		// The request names the Service, which is what a service mesh routes by, but the connection
@@ -59,33 +61,35 @@ func (d *dashboard) connect(cluster rayquery.Cluster) {
 
 // cachedToken reads the Secret once, and again only while Ray refuses what it held.
 func (d *dashboard) cachedToken(ctx context.Context) (string, error) {
-	if !d.tokenGood && d.tokenReads.ready() {
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	if !d.tokenValid && d.tokenReads.ready() {
+		ctx, cancel := context.WithTimeout(ctx, tokenReadTimeout)
 		defer cancel()
 		d.token, d.tokenErr = d.options.ReadToken(ctx, d.cluster)
-		d.tokenGood = d.tokenErr == nil
+		d.tokenValid = d.tokenErr == nil
 		d.tokenReads.extend(time.Second, time.Minute)
 	}
-	if d.mayBeOpen() {
+	if d.tokenOptional() {
 		return d.token, nil
 	}
 	return d.token, d.tokenErr
 }
 
-// mayBeOpen reports whether Ray is to be tried even if no token was found.
-func (d *dashboard) mayBeOpen() bool { return d.cluster.Token.Guessed || d.cluster.Token.Hidden != "" }
+// tokenOptional reports whether Ray is to be tried even if no token was found.
+func (d *dashboard) tokenOptional() bool {
+	return d.cluster.Token.Guessed || d.cluster.Token.Hidden != ""
+}
 
-// Record notes the end of a try, and what it says of the token.
+// record notes the end of a try, and what it says of the token.
 func (d *dashboard) record(contact *rayquery.Contact, sent time.Time, err error) {
-	if ray.KindOf(err) == ray.Unauthorized && d.tokenErr != nil && d.mayBeOpen() {
+	if ray.KindOf(err) == ray.Unauthorized && d.tokenErr != nil && d.tokenOptional() {
 		err = fmt.Errorf("%w: %w", err, d.tokenErr)
 	}
-	contact.Record(sent, err)
+	recordTry(contact, sent, err)
 	switch {
 	case err == nil:
-		d.tokenGood, d.tokenReads = true, backoff{}
+		d.tokenValid, d.tokenReads = true, backoff{}
 	case ray.KindOf(err) == ray.Unauthorized:
-		d.tokenGood = false
+		d.tokenValid = false
 	}
 }
 
@@ -97,14 +101,15 @@ func (d *dashboard) close() {
 	}
 }
 
-// client returns the options for a client of a Service's or pod's port. On the direct route the
+// clientOptions returns the options for a client of a Service's or pod's port. On the direct route the
 // caller adds the URL.
-func (o *Options) client(namespace, resource string) ray.Options {
+func (o *Options) clientOptions(namespace, resource string) ray.Options {
 	if o.APIServer == nil {
 		return ray.Options{Timeouts: o.Timeouts, Dial: o.Dial, Observe: observer("direct")}
 	}
+	server := strings.TrimRight(o.APIServer.URL, "/")
 	return ray.Options{
-		URL:      strings.TrimRight(o.APIServer.URL, "/") + "/api/v1/namespaces/" + namespace + "/" + resource + "/proxy",
+		URL:      server + "/api/v1/namespaces/" + namespace + "/" + resource + "/proxy",
 		Proxy:    o.APIServer.Transport,
 		Timeouts: o.Timeouts,
 		Observe:  observer("proxy"),

@@ -39,8 +39,8 @@ func (w *wakeUps) Add(request reconcile.Request) {
 	}
 }
 
-// lab is a watcher and one fake head, on a fake clock.
-type lab struct {
+// fixture is a watcher and one fake head, on a fake clock.
+type fixture struct {
 	*raywatch.Watcher
 	t     *testing.T
 	ray   *raytest.Dashboard
@@ -52,79 +52,80 @@ type lab struct {
 	pipes              sync.Map // by address
 }
 
-func withLab(t *testing.T, test func(*testing.T, *lab)) {
+func withFixture(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Helper()
-	withIdleLab(t, func(*raywatch.Options, *lab) {}, func(t *testing.T, l *lab) {
-		l.start()
-		test(t, l)
+	withIdleFixture(t, func(*raywatch.Options, *fixture) {}, func(t *testing.T, f *fixture) {
+		f.start()
+		test(t, f)
 	})
 }
 
-func withIdleLab(t *testing.T, configure func(*raywatch.Options, *lab), test func(*testing.T, *lab)) {
+func withIdleFixture(t *testing.T, configure func(*raywatch.Options, *fixture), test func(*testing.T, *fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		l := &lab{t: t}
-		l.secret.Store("token")
-		l.ray = l.addHead("c:8265")
+		f := &fixture{t: t}
+		f.secret.Store("token")
+		f.ray = f.addHead("c:8265")
 		options := raywatch.Options{
 			Resolve:   func(_ context.Context, c rayquery.Cluster) (string, error) { return c.Name + ":8265", nil },
-			ReadToken: l.readToken,
-			Dial:      l.dial,
+			ReadToken: f.readToken,
+			Dial:      f.dial,
 		}
-		configure(&options, l)
-		l.Watcher = raywatch.New(options)
-		if err := errors.Join(l.JobSource().Start(t.Context(), &l.wakes), l.ServiceSource().Start(t.Context(), &l.wakes)); err != nil {
+		configure(&options, f)
+		f.Watcher = raywatch.New(options)
+		err := errors.Join(f.JobSource().Start(t.Context(), &f.wakes), f.ServiceSource().Start(t.Context(), &f.wakes))
+		if err != nil {
 			t.Fatal(err)
 		}
 		var running sync.WaitGroup
 		t.Cleanup(running.Wait)
-		l.start = func() { running.Go(func() { _ = l.Start(t.Context()) }) }
-		test(t, l)
+		f.start = func() { running.Go(func() { _ = f.Start(t.Context()) }) }
+		test(t, f)
 	})
 }
 
-func (l *lab) addHead(address string) *raytest.Dashboard {
+func (f *fixture) addHead(address string) *raytest.Dashboard {
 	pipe := raytest.NewPipe()
-	l.pipes.Store(address, pipe)
-	return raytest.Start(l.t, raytest.Options{Listener: pipe, Token: "token"})
+	f.pipes.Store(address, pipe)
+	return raytest.Start(f.t, raytest.Options{Listener: pipe, Token: "token"})
 }
 
-func (l *lab) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	l.dials.Add(1)
-	if pipe, ok := l.pipes.Load(address); ok {
+func (f *fixture) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	f.dials.Add(1)
+	if pipe, ok := f.pipes.Load(address); ok {
 		return pipe.(*raytest.Pipe).Dial(ctx, network, address)
 	}
 	return nil, errors.New("nothing listens at " + address)
 }
 
-func (l *lab) readToken(context.Context, rayquery.Cluster) (string, error) {
-	l.secretReads.Add(1)
-	if token := l.secret.Load().(string); token != "" {
+func (f *fixture) readToken(context.Context, rayquery.Cluster) (string, error) {
+	f.secretReads.Add(1)
+	if token := f.secret.Load().(string); token != "" {
 		return token, nil
 	}
 	return "", errors.New("no such Secret")
 }
 
-// pass lets time go by, and returns how often the owner was woken since the last call.
-func (l *lab) pass(d time.Duration) int {
+// advance lets time go by, and returns how often the owner was woken since the last call.
+func (f *fixture) advance(d time.Duration) int {
 	time.Sleep(d)
 	synctest.Wait()
-	return int(l.wakes.count.Swap(0))
+	return int(f.wakes.count.Swap(0))
 }
 
-func (l *lab) wantRequests(prefix string, want int) {
-	l.t.Helper()
-	if got := l.ray.Requests(prefix); got != want {
-		l.t.Errorf("got %d requests %q, want %d", got, prefix, want)
+func (f *fixture) wantRequests(prefix string, want int) {
+	f.t.Helper()
+	if got := f.ray.Requests(prefix); got != want {
+		f.t.Errorf("got %d requests %q, want %d", got, prefix, want)
 	}
 }
 
-func (l *lab) wantSilence() {
-	l.t.Helper()
-	l.pass(0)
-	before := l.ray.Requests("")
-	if wakes := l.pass(time.Hour); wakes > 0 {
-		l.t.Errorf("woken %d times at rest", wakes)
+func (f *fixture) wantSilence() {
+	f.t.Helper()
+	f.advance(0)
+	before := f.ray.Requests("")
+	if wakes := f.advance(time.Hour); wakes > 0 {
+		f.t.Errorf("woken %d times at rest", wakes)
 	}
-	l.wantRequests("", before)
+	f.wantRequests("", before)
 }

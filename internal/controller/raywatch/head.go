@@ -10,7 +10,7 @@ import (
 // head is what all the watches of one cluster share.
 type head struct {
 	replies *ray.Share
-	jobs    *rota
+	jobs    *roundRobin
 	users   int
 }
 
@@ -28,7 +28,7 @@ func (h *heads) use(cluster rayquery.Cluster) *head {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.byCluster[cluster] == nil {
-		h.byCluster[cluster] = &head{replies: h.budget.NewShare(), jobs: newRota(h.watcher, cluster)}
+		h.byCluster[cluster] = &head{replies: h.budget.NewShare(), jobs: newRoundRobin(h.watcher, cluster)}
 	}
 	h.byCluster[cluster].users++
 	return h.byCluster[cluster]

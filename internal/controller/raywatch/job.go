@@ -2,6 +2,7 @@ package raywatch
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
@@ -9,12 +10,29 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// logTries is how often a log is asked for. Its node may be gone for good.
+// logTries is how often a log is requested. Its node may be gone for good.
 const logTries = 2
+
+var jobQuery = query[rayquery.JobWant, rayquery.JobAnswer]{
+	key:     func(w rayquery.JobWant) watchKey { return watchKey{w.Cluster.UID, w.ID} },
+	after:   func(w rayquery.JobWant) time.Time { return w.After },
+	contact: func(a rayquery.JobAnswer) rayquery.Contact { return a.Contact },
+	sameWant: func(a, b rayquery.JobWant) bool {
+		return a.Cluster == b.Cluster && (a.Submit == nil) == (b.Submit == nil) &&
+			a.Session == b.Session && a.Stop == b.Stop && a.LogLines == b.LogLines
+	},
+	sameAnswer: func(a, b rayquery.JobAnswer) bool {
+		return sameContact(a.Contact, b.Contact) && reflect.DeepEqual(a.Job, b.Job) && a.Seen == b.Seen &&
+			a.Rejection == b.Rejection && a.StopAccepted == b.StopAccepted && a.LogDone == b.LogDone && a.Log == b.Log
+	},
+	newPoller: func(w *Watcher) poller[rayquery.JobWant, rayquery.JobAnswer] {
+		return &jobPoller{dashboard: w.newDashboard()}
+	},
+}
 
 type jobPoller struct {
 	dashboard
-	member   *member
+	polled   *polledJob
 	inOutage bool
 	// submittedTo is the session that a submission was sent to. Even one that seemed to fail may
 	// have run there, and only that session can tell.
@@ -24,12 +42,12 @@ type jobPoller struct {
 
 func (p *jobPoller) poll(ctx context.Context, w *watch[rayquery.JobWant, rayquery.JobAnswer]) time.Duration {
 	want, answer := w.state()
-	if p.member == nil || p.cluster != want.Cluster {
+	if p.polled == nil || p.cluster != want.Cluster {
 		p.close()
-		p.member = &member{id: want.ID, wake: w.pollSoon}
+		p.polled = &polledJob{id: want.ID, wake: w.pollSoon}
 	}
 	p.connect(want.Cluster)
-	p.head.jobs.join(p.member)
+	p.head.jobs.join(p.polled)
 	sent, err := p.readInTurn(ctx, want, &answer)
 	if err == nil {
 		// The read may have been slow, and the reconciler may have changed its mind.
@@ -44,37 +62,39 @@ func (p *jobPoller) poll(ctx context.Context, w *watch[rayquery.JobWant, rayquer
 	w.publish(answer)
 
 	if answer.Ended() && (want.LogLines == 0 || answer.LogDone) && err == nil {
-		p.head.jobs.leave(p.member)
+		p.head.jobs.leave(p.polled)
 		p.client.Close()
 		return 0
 	}
-	return p.head.jobs.schedule(p.member, answer.Job, p.inOutage)
+	return p.head.jobs.schedule(p.polled, answer.Job, p.inOutage)
 }
 
 func (p *jobPoller) close() {
-	if p.member != nil {
-		p.head.jobs.leave(p.member)
+	if p.polled != nil {
+		p.head.jobs.leave(p.polled)
 	}
 	p.dashboard.close()
 }
 
 // readInTurn is read within the head's limits. It returns when the try was sent.
-func (p *jobPoller) readInTurn(ctx context.Context, want rayquery.JobWant, answer *rayquery.JobAnswer) (time.Time, error) {
-	rota, now := p.head.jobs, time.Now()
+func (p *jobPoller) readInTurn(
+	ctx context.Context, want rayquery.JobWant, answer *rayquery.JobAnswer,
+) (time.Time, error) {
+	turns, now := p.head.jobs, time.Now()
 	select {
-	case rota.reads <- struct{}{}:
-		defer func() { <-rota.reads }()
+	case turns.reads <- struct{}{}:
+		defer func() { <-turns.reads }()
 	case <-ctx.Done():
 		return now, ctx.Err()
 	}
 	p.inOutage = false
-	if rota.crowded() {
+	if turns.crowded() {
 		// Another job's probe will do if it is of this round, and as late as this job needs.
 		notBefore := []time.Time{now.Truncate(p.options.Interval), answer.TriedAt}
 		if !want.After.After(now) {
 			notBefore = append(notBefore, want.After)
 		}
-		if sent, err := rota.outage.check(ctx, p.client, slices.MaxFunc(notBefore, time.Time.Compare)); err != nil {
+		if sent, err := turns.outage.probe(ctx, p.client, slices.MaxFunc(notBefore, time.Time.Compare)); err != nil {
 			p.inOutage = true
 			return sent, err
 		}
@@ -82,12 +102,12 @@ func (p *jobPoller) readInTurn(ctx context.Context, want rayquery.JobWant, answe
 	sent := time.Now()
 	err := p.read(ctx, want.ID, answer)
 	if err != nil && ctx.Err() == nil {
-		rota.outage.suspect()
+		turns.outage.suspect()
 	}
 	return sent, err
 }
 
-// read asks for the job, and for the session unless the job's presence shows it to be the same.
+// read gets the job, and the session unless the job's presence shows it to be the same.
 func (p *jobPoller) read(ctx context.Context, id string, answer *rayquery.JobAnswer) error {
 	sent := time.Now()
 	job, err := p.client.Job(ctx, id)
@@ -141,7 +161,7 @@ func (p *jobPoller) submit(ctx context.Context, want rayquery.JobWant, answer *r
 	p.submittedTo = new(answer.Session)
 	switch err := p.client.Submit(ctx, submission); ray.KindOf(err) {
 	case "", ray.AlreadyExists:
-		// The "unknown" that allowed this is void. Beside Seen it would read as a job that Ray lost.
+		// The "unknown" that allowed this no longer holds. Beside Seen it would read as a job that Ray lost.
 		answer.Seen, answer.AnsweredAt = true, time.Time{}
 		return p.read(ctx, want.ID, answer)
 	case ray.Rejected:

@@ -24,71 +24,73 @@ var (
 	running    = ray.Job{Status: ray.JobRunning}
 )
 
-func (l *lab) job() rayquery.JobAnswer { return l.Job(owner, cluster.UID, "j") }
+func (f *fixture) job() rayquery.JobAnswer { return f.Job(owner, cluster.UID, "j") }
 
-func (l *lab) wantStatus(want ray.JobStatus) {
-	l.t.Helper()
-	if got := l.job(); got.Job == nil || got.Job.Status != want || got.Failing() || !got.Seen {
-		l.t.Fatalf("got %+v with job %+v, want %s", got, got.Job, want)
+func (f *fixture) wantStatus(want ray.JobStatus) {
+	f.t.Helper()
+	if got := f.job(); got.Job == nil || got.Job.Status != want || got.Failing() || !got.Seen {
+		f.t.Fatalf("got %+v with job %+v, want %s", got, got.Job, want)
 	}
 }
 
 func TestARunningJobCostsOneRequestASecondAndItsEndIsNoticedBesideAHungCluster(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
+	withFixture(t, func(t *testing.T, f *fixture) {
 		hung, other := watching, owner
 		hung.Cluster.Name, hung.Cluster.Token.Keys, other.Name = "hung", "", "other"
-		l.ray.SetJob("j", running)
-		l.WatchJob(owner, watching)
-		if wakes := l.pass(0); wakes != 1 {
+		f.ray.SetJob("j", running)
+		f.WatchJob(owner, watching)
+		if wakes := f.advance(0); wakes != 1 {
 			t.Errorf("woken %d times for the first answer", wakes)
 		}
 		for range 60 {
-			l.WatchJob(owner, watching)
-			if l.pass(time.Second) != 0 {
+			f.WatchJob(owner, watching)
+			if f.advance(time.Second) != 0 {
 				t.Fatal("woken without a change")
 			}
 		}
-		l.wantRequests("", 62)
-		if l.dials.Load() != 1 || l.secretReads.Load() != 1 || !l.job().AnsweredSince(time.Now()) {
-			t.Errorf("%d connections, %d reads of the Secret, answer %+v", l.dials.Load(), l.secretReads.Load(), l.job())
+		f.wantRequests("", 62)
+		if f.dials.Load() != 1 || f.secretReads.Load() != 1 || !f.job().AnsweredSince(time.Now()) {
+			t.Errorf("%d connections, %d reads of the Secret, answer %+v", f.dials.Load(), f.secretReads.Load(),
+				f.job())
 		}
 
-		l.addHead("hung:8265").SetFault(raytest.Hang)
-		l.WatchJob(other, hung)
-		l.ray.SetJob("j", ray.Job{Status: ray.JobSucceeded})
-		if wakes := l.pass(time.Second); wakes != 1 {
+		f.addHead("hung:8265").SetFault(raytest.Hang)
+		f.WatchJob(other, hung)
+		f.ray.SetJob("j", ray.Job{Status: ray.JobSucceeded})
+		if wakes := f.advance(time.Second); wakes != 1 {
 			t.Errorf("woken %d times for the end", wakes)
 		}
-		l.wantStatus(ray.JobSucceeded)
-		l.wantSilence()
+		f.wantStatus(ray.JobSucceeded)
+		f.wantSilence()
 	})
 }
 
 func TestAProcessThatMayNoLongerLeadSubmitsNothing(t *testing.T) {
 	var fenced atomic.Bool
 	fenced.Store(true)
-	withIdleLab(t, func(options *raywatch.Options, _ *lab) { options.Fenced = fenced.Load }, func(t *testing.T, l *lab) {
-		l.start()
-		l.WatchJob(owner, submitting)
-		if l.pass(time.Minute); len(l.ray.Submissions()) > 0 {
-			t.Fatal("it submitted")
-		}
-		fenced.Store(false)
-		l.pass(time.Minute)
-		l.wantStatus(ray.JobRunning)
-	})
+	withIdleFixture(t, func(options *raywatch.Options, _ *fixture) { options.Fenced = fenced.Load },
+		func(t *testing.T, f *fixture) {
+			f.start()
+			f.WatchJob(owner, submitting)
+			if f.advance(time.Minute); len(f.ray.Submissions()) > 0 {
+				t.Fatal("it submitted")
+			}
+			fenced.Store(false)
+			f.advance(time.Minute)
+			f.wantStatus(ray.JobRunning)
+		})
 }
 
 func TestNothingIsCalledBeforeTheStartOrAfterForgetting(t *testing.T) {
-	withIdleLab(t, func(*raywatch.Options, *lab) {}, func(t *testing.T, l *lab) {
-		l.WatchJob(owner, submitting)
-		l.wantSilence()
-		l.start()
-		l.pass(0)
-		l.wantStatus(ray.JobRunning)
-		l.ForgetJob(owner)
-		l.wantSilence()
-		if got := l.job(); got != (rayquery.JobAnswer{}) {
+	withIdleFixture(t, func(*raywatch.Options, *fixture) {}, func(t *testing.T, f *fixture) {
+		f.WatchJob(owner, submitting)
+		f.wantSilence()
+		f.start()
+		f.advance(0)
+		f.wantStatus(ray.JobRunning)
+		f.ForgetJob(owner)
+		f.wantSilence()
+		if got := f.job(); got != (rayquery.JobAnswer{}) {
 			t.Errorf("a forgotten job has the answer %+v", got)
 		}
 	})
@@ -109,43 +111,44 @@ func (c versionless) Write(request []byte) (int, error) {
 
 func TestAJobThatHasJustAppearedIsNotTakenForLostWhenItsSessionCannotBeRead(t *testing.T) {
 	var broken atomic.Bool
-	withIdleLab(t, func(options *raywatch.Options, _ *lab) {
+	withIdleFixture(t, func(options *raywatch.Options, _ *fixture) {
 		dial := options.Dial
 		options.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dial(ctx, network, address)
 			return versionless{conn, &broken}, err
 		}
-	}, func(t *testing.T, l *lab) {
-		l.start()
-		l.WatchJob(owner, watching)
-		l.pass(0)
+	}, func(t *testing.T, f *fixture) {
+		f.start()
+		f.WatchJob(owner, watching)
+		f.advance(0)
 		broken.Store(true)
-		l.ray.SetJob("j", running)
-		l.pass(time.Second)
-		if got := l.job(); !got.Failing() || got.Unknown() {
+		f.ray.SetJob("j", running)
+		f.advance(time.Second)
+		if got := f.job(); !got.Failing() || got.Unknown() {
 			t.Errorf("answer = %+v", got)
 		}
 		broken.Store(false)
-		l.pass(10 * time.Second)
-		l.wantStatus(ray.JobRunning)
+		f.advance(10 * time.Second)
+		f.wantStatus(ray.JobRunning)
 	})
 }
 
 func TestAnotherAttemptInheritsNoAnswer(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		l.WatchJob(owner, submitting)
-		l.pass(0)
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.WatchJob(owner, submitting)
+		f.advance(0)
 		next := watching
 		next.Cluster.UID, next.Cluster.Name = "next", "absent"
-		l.WatchJob(owner, next)
-		l.pass(0)
-		if got := l.Job(owner, "next", "j"); got.Seen || got.Unknown() || got.Failure != ray.Unreachable || l.job().Seen {
+		f.WatchJob(owner, next)
+		f.advance(0)
+		got := f.Job(owner, "next", "j")
+		if got.Seen || got.Unknown() || got.Failure != ray.Unreachable || f.job().Seen {
 			t.Errorf("got %+v", got)
 		}
 	})
 }
 
-func TestADemandedAnswerWakesTheOwnerOnceEvenIfUnchanged(t *testing.T) {
+func TestARequestedFreshAnswerWakesTheOwnerOnceEvenIfUnchanged(t *testing.T) {
 	for name, test := range map[string]struct {
 		job   ray.Job
 		fault raytest.Fault
@@ -158,23 +161,23 @@ func TestADemandedAnswerWakesTheOwnerOnceEvenIfUnchanged(t *testing.T) {
 		"when it came just earlier": {job: running, in: -time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withLab(t, func(t *testing.T, l *lab) {
-				l.ray.SetJob("j", test.job)
-				l.ray.SetFault(test.fault)
-				l.WatchJob(owner, watching)
-				l.pass(5300 * time.Millisecond)
+			withFixture(t, func(t *testing.T, f *fixture) {
+				f.ray.SetJob("j", test.job)
+				f.ray.SetFault(test.fault)
+				f.WatchJob(owner, watching)
+				f.advance(5300 * time.Millisecond)
 				want := watching
 				want.After = time.Now().Add(test.in)
-				l.WatchJob(owner, want)
-				if test.in > 0 && (l.pass(test.in-1) != 0 || l.job().TriedSince(want.After)) {
+				f.WatchJob(owner, want)
+				if test.in > 0 && (f.advance(test.in-1) != 0 || f.job().TriedSince(want.After)) {
 					t.Error("woken early")
 				}
-				wakes, got := l.pass(1), l.job()
+				wakes, got := f.advance(1), f.job()
 				if wakes != 1 || !got.TriedSince(want.After) || got.AnsweredSince(want.After) == got.Failing() {
 					t.Errorf("woken %d times with %+v", wakes, got)
 				}
-				l.WatchJob(owner, want)
-				if l.pass(time.Minute) != 0 {
+				f.WatchJob(owner, want)
+				if f.advance(time.Minute) != 0 {
 					t.Error("woken again")
 				}
 			})
@@ -183,155 +186,157 @@ func TestADemandedAnswerWakesTheOwnerOnceEvenIfUnchanged(t *testing.T) {
 }
 
 func TestFailuresKeepTheLastAnswerAndTellSinceWhen(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		l.WatchJob(owner, submitting)
-		l.pass(0)
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.WatchJob(owner, submitting)
+		f.advance(0)
 		answered := time.Now()
-		l.ray.SetFault(raytest.Hang)
-		wakes, got := l.pass(10*time.Minute), l.job()
-		if wakes != 1 || got.Job == nil || !got.AnsweredAt.Equal(answered) || !got.FailingSince.Equal(answered.Add(time.Second)) || got.Failure != ray.Unreachable {
+		f.ray.SetFault(raytest.Hang)
+		wakes, got := f.advance(10*time.Minute), f.job()
+		if wakes != 1 || got.Job == nil || !got.AnsweredAt.Equal(answered) ||
+			!got.FailingSince.Equal(answered.Add(time.Second)) || got.Failure != ray.Unreachable {
 			t.Errorf("woken %d times with %+v", wakes, got)
 		}
-		l.ray.SetFault(raytest.None)
-		l.pass(time.Second)
-		l.wantStatus(ray.JobRunning)
+		f.ray.SetFault(raytest.None)
+		f.advance(time.Second)
+		f.wantStatus(ray.JobRunning)
 	})
 }
 
 func TestAJobIsSubmittedOnceWhateverHappensNext(t *testing.T) {
 	for name, fault := range map[string]raytest.Fault{"accepted": raytest.None, "in doubt": raytest.LoseReplies} {
 		t.Run(name, func(t *testing.T) {
-			withLab(t, func(t *testing.T, l *lab) {
-				l.ray.SetFault(fault)
-				l.WatchJob(owner, submitting)
-				l.pass(0)
-				l.ray.Restart()
-				l.pass(time.Minute)
-				if got := l.job(); !got.Unknown() || got.Seen != (fault == raytest.None) || got.Session != l.ray.Session() {
+			withFixture(t, func(t *testing.T, f *fixture) {
+				f.ray.SetFault(fault)
+				f.WatchJob(owner, submitting)
+				f.advance(0)
+				f.ray.Restart()
+				f.advance(time.Minute)
+				got := f.job()
+				if !got.Unknown() || got.Seen != (fault == raytest.None) || got.Session != f.ray.Session() {
 					t.Errorf("got %+v", got)
 				}
-				l.wantRequests("POST", 1)
+				f.wantRequests("POST", 1)
 			})
 		})
 	}
 }
 
 func TestASubmissionWaitsForRaysOwnUnknownInTheRightSession(t *testing.T) {
-	withLab(t, func(_ *testing.T, l *lab) {
+	withFixture(t, func(_ *testing.T, f *fixture) {
 		for _, fault := range []raytest.Fault{raytest.Garbage, raytest.Drop, raytest.Hang} {
-			l.ray.SetFault(fault)
-			l.WatchJob(owner, submitting)
-			l.pass(10 * time.Second)
+			f.ray.SetFault(fault)
+			f.WatchJob(owner, submitting)
+			f.advance(10 * time.Second)
 		}
 		elsewhere, stopping, here := submitting, submitting, submitting
-		elsewhere.Session, stopping.Stop, here.Session = "session_other", true, l.ray.Session()
+		elsewhere.Session, stopping.Stop, here.Session = "session_other", true, f.ray.Session()
 		// The want changes while a read hangs, and the newer want is the one that counts.
 		for _, want := range []rayquery.JobWant{elsewhere, stopping} {
-			l.WatchJob(owner, want)
-			l.ray.SetFault(raytest.None)
-			l.pass(10 * time.Second)
+			f.WatchJob(owner, want)
+			f.ray.SetFault(raytest.None)
+			f.advance(10 * time.Second)
 		}
-		l.wantRequests("POST", 0)
-		l.WatchJob(owner, here)
-		l.pass(100 * time.Millisecond)
-		l.wantStatus(ray.JobRunning)
+		f.wantRequests("POST", 0)
+		f.WatchJob(owner, here)
+		f.advance(100 * time.Millisecond)
+		f.wantStatus(ray.JobRunning)
 	})
 }
 
 func TestAJobThatRayHasShownIsNeverSubmitted(t *testing.T) {
-	withLab(t, func(_ *testing.T, l *lab) {
-		l.ray.SetJob("j", running)
-		l.WatchJob(owner, submitting)
-		l.pass(0)
-		l.ray.Restart()
-		l.pass(time.Minute)
-		l.wantRequests("POST", 0)
+	withFixture(t, func(_ *testing.T, f *fixture) {
+		f.ray.SetJob("j", running)
+		f.WatchJob(owner, submitting)
+		f.advance(0)
+		f.ray.Restart()
+		f.advance(time.Minute)
+		f.wantRequests("POST", 0)
 	})
 }
 
 func TestARejectionIsReportedAndNotRepeated(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		l.ray.Reject("no good")
-		l.WatchJob(owner, submitting)
-		l.pass(time.Minute)
-		if got := l.job(); !strings.Contains(got.Rejection, "no good") || got.Failing() || got.Seen {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.ray.Reject("no good")
+		f.WatchJob(owner, submitting)
+		f.advance(time.Minute)
+		if got := f.job(); !strings.Contains(got.Rejection, "no good") || got.Failing() || got.Seen {
 			t.Errorf("got %+v", got)
 		}
-		l.wantRequests("POST", 1)
+		f.wantRequests("POST", 1)
 	})
 }
 
 func TestAJobIsStoppedAndItsLastLinesAreFetchedAgainAtItsEnd(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		l.ray.SetJob("j", running)
-		l.ray.AppendLog("j", "1\n2\n3\n")
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.ray.SetJob("j", running)
+		f.ray.AppendLog("j", "1\n2\n3\n")
 		want := watching
 		want.LogLines = 2
-		l.WatchJob(owner, want)
-		if l.pass(time.Minute); l.job().Log != "2\n3\n" || !l.job().LogDone {
-			t.Errorf("got %+v", l.job())
+		f.WatchJob(owner, want)
+		if f.advance(time.Minute); f.job().Log != "2\n3\n" || !f.job().LogDone {
+			t.Errorf("got %+v", f.job())
 		}
-		l.ray.AppendLog("j", "4\n")
+		f.ray.AppendLog("j", "4\n")
 		want.Stop = true
-		l.WatchJob(owner, want)
-		l.pass(time.Second)
-		l.wantStatus(ray.JobStopped)
-		if got := l.job(); got.Log != "3\n4\n" || !got.LogDone || !got.StopAccepted {
+		f.WatchJob(owner, want)
+		f.advance(time.Second)
+		f.wantStatus(ray.JobStopped)
+		if got := f.job(); got.Log != "3\n4\n" || !got.LogDone || !got.StopAccepted {
 			t.Errorf("got %+v", got)
 		}
-		l.wantRequests("POST", 1)
-		l.wantRequests("GET /api/v0/logs", 2)
-		l.wantSilence()
+		f.wantRequests("POST", 1)
+		f.wantRequests("GET /api/v0/logs", 2)
+		f.wantSilence()
 	})
 }
 
 func TestALogThatCannotBeHadIsGivenUp(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		l.ray.SetFault(raytest.Hang)
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.ray.SetFault(raytest.Hang)
 		want := watching
 		want.LogLines = 2
-		l.WatchJob(owner, want)
-		if l.pass(10 * time.Second); !l.job().LogDone {
-			t.Errorf("got %+v", l.job())
+		f.WatchJob(owner, want)
+		if f.advance(10 * time.Second); !f.job().LogDone {
+			t.Errorf("got %+v", f.job())
 		}
 	})
 }
 
 func TestTheSecretIsReadAgainOnlyWhileItIsMissingOrWrong(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		l.ray.SetJob("j", running)
-		l.WatchJob(owner, watching)
-		l.pass(0)
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.ray.SetJob("j", running)
+		f.WatchJob(owner, watching)
+		f.advance(0)
 		for _, secret := range []string{"", "wrong"} {
-			l.secret.Store(secret)
-			l.ray.SetToken("new" + secret)
-			l.secretReads.Store(0)
-			l.pass(10 * time.Minute)
-			if reads := l.secretReads.Load(); l.job().Failure != ray.Unauthorized || reads < 10 || reads > 16 {
-				t.Errorf("%d reads in ten minutes, and %+v", reads, l.job())
+			f.secret.Store(secret)
+			f.ray.SetToken("new" + secret)
+			f.secretReads.Store(0)
+			f.advance(10 * time.Minute)
+			if reads := f.secretReads.Load(); f.job().Failure != ray.Unauthorized || reads < 10 || reads > 16 {
+				t.Errorf("%d reads in ten minutes, and %+v", reads, f.job())
 			}
-			l.secret.Store("new" + secret)
-			l.pass(time.Minute)
-			l.wantStatus(ray.JobRunning)
+			f.secret.Store("new" + secret)
+			f.advance(time.Minute)
+			f.wantStatus(ray.JobRunning)
 		}
-		l.secretReads.Store(0)
-		if l.pass(time.Minute); l.secretReads.Load() != 0 {
+		f.secretReads.Store(0)
+		if f.advance(time.Minute); f.secretReads.Load() != 0 {
 			t.Error("the Secret was read at rest")
 		}
 	})
 }
 
-func TestNewsOfAJobGoesAheadOfJobsThatHaveJustArrived(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
+func TestAJobWithANewAnswerGoesAheadOfJobsThatHaveJustArrived(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
 		queue := priorityqueue.New[reconcile.Request]("")
 		defer queue.ShutDown()
-		if err := l.JobSource().Start(t.Context(), queue); err != nil {
+		if err := f.JobSource().Start(t.Context(), queue); err != nil {
 			t.Fatal(err)
 		}
 		queue.Add(reconcile.Request{NamespacedName: types.NamespacedName{Name: "newcomer"}})
-		l.ray.SetJob("j", ray.Job{Status: ray.JobSucceeded})
-		l.WatchJob(owner, watching)
-		l.pass(time.Second)
+		f.ray.SetJob("j", ray.Job{Status: ray.JobSucceeded})
+		f.WatchJob(owner, watching)
+		f.advance(time.Second)
 		if first, _ := queue.Get(); first.NamespacedName != owner {
 			t.Errorf("%v comes first", first)
 		}

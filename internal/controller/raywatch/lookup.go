@@ -33,7 +33,7 @@ type Lookup struct {
 }
 
 // Resolve gives the address that DNS would give for the head Service: its cluster IP, which a
-// service mesh expects to see, or else the head's own IP. A head that is ending has none, as its
+// service mesh expects to see, or else the head's own IP. A terminating head has none, as its
 // IP is about to be someone else's.
 func (l Lookup) Resolve(ctx context.Context, cluster rayquery.Cluster) (string, error) {
 	service, err := kube.Get[corev1.Service](ctx, l.Cache, cluster.Namespace, cluster.Service)

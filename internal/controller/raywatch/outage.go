@@ -8,8 +8,8 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// outage lets the jobs of a broken head share one failed call. A job's own failure only raises the
-// suspicion, as it may lie with that job. A failure to give the version is the head's.
+// outage lets the jobs of a broken head share one failed call. A failed read of one job only makes an outage
+// suspected, as the fault may be that job's. A failed probe of the head's version confirms it.
 type outage struct {
 	// probing lets one probe run at a time.
 	probing chan struct{}
@@ -33,16 +33,16 @@ func (o *outage) confirmed() bool {
 }
 
 // lastProbe also reports whether that probe makes another needless.
-func (o *outage) lastProbe(notBefore time.Time) (sent time.Time, settled bool, failure error) {
+func (o *outage) lastProbe(notBefore time.Time) (sent time.Time, sufficient bool, failure error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.probedAt, !o.suspected || !o.probedAt.Before(notBefore), o.failure
 }
 
-// check returns the head's failure, if it has one, and the time of the probe that showed it. That
+// probe returns the head's failure, if it has one, and the time of the probe that showed it. That
 // probe was sent at or after notBefore.
-func (o *outage) check(ctx context.Context, client *ray.Client, notBefore time.Time) (time.Time, error) {
-	if sent, settled, failure := o.lastProbe(notBefore); settled {
+func (o *outage) probe(ctx context.Context, client *ray.Client, notBefore time.Time) (time.Time, error) {
+	if sent, sufficient, failure := o.lastProbe(notBefore); sufficient {
 		return sent, failure
 	}
 	select {
@@ -51,7 +51,7 @@ func (o *outage) check(ctx context.Context, client *ray.Client, notBefore time.T
 	case <-ctx.Done():
 		return time.Time{}, ctx.Err()
 	}
-	if sent, settled, failure := o.lastProbe(notBefore); settled {
+	if sent, sufficient, failure := o.lastProbe(notBefore); sufficient {
 		return sent, failure
 	}
 	sent := time.Now()

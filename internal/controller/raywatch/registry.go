@@ -10,23 +10,21 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
-	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
-// registry holds the watches of one sort, by owner.
-type registry[W wanted[W], A answered[A]] struct {
-	watcher   *Watcher
-	waker     *waker
-	newPoller func() poller[W, A]
+// registry holds the watches of one kind, by owner.
+type registry[W, A any] struct {
+	watcher *Watcher
+	waker   *waker
+	query   *query[W, A]
 
 	mu      sync.Mutex
 	watches map[types.NamespacedName][]*watch[W, A]
 }
 
-func (r *registry[W, A]) init(watcher *Watcher, waker *waker, newPoller func() poller[W, A]) {
-	r.watcher, r.waker, r.newPoller = watcher, waker, newPoller
-	r.watches = map[types.NamespacedName][]*watch[W, A]{}
+func newRegistry[W, A any](watcher *Watcher, waker *waker, query *query[W, A]) *registry[W, A] {
+	watches := map[types.NamespacedName][]*watch[W, A]{}
+	return &registry[W, A]{watcher: watcher, waker: waker, query: query, watches: watches}
 }
 
 // declare makes the owner's watches match its wants.
@@ -36,10 +34,10 @@ func (r *registry[W, A]) declare(owner types.NamespacedName, wants []W) {
 	previous := r.watches[owner]
 	var current []*watch[W, A]
 	for _, want := range wants {
-		if find(current, want.Subject()) != nil {
+		if find(current, r.query.key(want)) != nil {
 			continue
 		}
-		w := find(previous, want.Subject())
+		w := find(previous, r.query.key(want))
 		if w == nil {
 			w = r.start(owner, want)
 		}
@@ -70,7 +68,8 @@ func (r *registry[W, A]) declareOptional(owner types.NamespacedName, want *W) {
 func (r *registry[W, A]) start(owner types.NamespacedName, want W) *watch[W, A] {
 	ctx, cancel := context.WithCancel(context.Background())
 	w := &watch[W, A]{
-		subject: want.Subject(),
+		query:   r.query,
+		key:     r.query.key(want),
 		want:    want,
 		cancel:  cancel,
 		changed: make(chan struct{}, 1),
@@ -84,24 +83,24 @@ func (r *registry[W, A]) start(owner types.NamespacedName, want W) *watch[W, A] 
 		}
 		r.watcher.whileRunning(func(running context.Context) {
 			defer context.AfterFunc(running, cancel)()
-			w.run(ctx, r.newPoller())
+			w.run(ctx, r.query.newPoller(r.watcher))
 		})
 	}()
 	return w
 }
 
-func (r *registry[W, A]) answer(owner types.NamespacedName, s rayquery.Subject) (answer A) {
+func (r *registry[W, A]) answer(owner types.NamespacedName, key watchKey) (answer A) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if w := find(r.watches[owner], s); w != nil {
+	if w := find(r.watches[owner], key); w != nil {
 		_, answer = w.state()
 	}
 	return answer
 }
 
-func find[W wanted[W], A answered[A]](watches []*watch[W, A], s rayquery.Subject) *watch[W, A] {
+func find[W, A any](watches []*watch[W, A], key watchKey) *watch[W, A] {
 	for _, w := range watches {
-		if w.subject == s {
+		if w.key == key {
 			return w
 		}
 	}

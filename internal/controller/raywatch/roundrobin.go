@@ -14,16 +14,17 @@ import (
 const (
 	// jobsPerRound is how many jobs of one head are read in each interval, and at the same time.
 	jobsPerRound = 4
-	// listRest keeps a head with a long history from spending over a fifth of its time on our lists.
-	listRest = 4
+	// listPauseFactor keeps a head with a long history from spending over a fifth of its time
+	// on our lists.
+	listPauseFactor = 4
 	// maxHints bounds the reads that a wrong list can cause for one status of a job.
 	maxHints = 3
 )
 
-// rota keeps the calls to a head from growing with its jobs. A few jobs poll by themselves. More take
-// turns, and one list of the unfinished jobs lets those that have changed go at once. The list is
-// only a hint: each answer comes from a read of its own job.
-type rota struct {
+// roundRobin keeps the calls to a head from growing with its jobs. A few jobs poll by themselves.
+// More take turns, and one list of the unfinished jobs lets those that have changed go at once.
+// The list is only a hint: each answer comes from a read of its own job.
+type roundRobin struct {
 	watcher *Watcher
 	cluster rayquery.Cluster
 	// reads has a slot for each job that is being read.
@@ -31,12 +32,12 @@ type rota struct {
 	outage outage
 
 	mu      sync.Mutex
-	members map[*member]struct{}
+	jobs    map[*polledJob]struct{}
 	running bool
 }
 
-// member is a job that is being polled. The rota's lock guards its fields.
-type member struct {
+// polledJob is a job that is being polled. The roundRobin's lock guards its fields.
+type polledJob struct {
 	id   string
 	wake func()
 	// waitingSince is zero unless the job waits for its turn.
@@ -48,52 +49,56 @@ type member struct {
 	inOutage bool
 }
 
-func (m *member) giveTurn() {
-	m.waitingSince = time.Time{}
-	m.wake()
+func (job *polledJob) giveTurn() {
+	job.waitingSince = time.Time{}
+	job.wake()
 }
 
-func newRota(watcher *Watcher, cluster rayquery.Cluster) *rota {
-	return &rota{
-		watcher: watcher, cluster: cluster, members: map[*member]struct{}{},
-		reads: make(chan struct{}, jobsPerRound), outage: outage{probing: make(chan struct{}, 1)},
+func newRoundRobin(watcher *Watcher, cluster rayquery.Cluster) *roundRobin {
+	return &roundRobin{
+		watcher: watcher,
+		cluster: cluster,
+		jobs:    map[*polledJob]struct{}{},
+		reads:   make(chan struct{}, jobsPerRound),
+		outage:  outage{probing: make(chan struct{}, 1)},
 	}
 }
 
 // join notes that a job's poll begins.
-func (r *rota) join(m *member) {
+func (r *roundRobin) join(job *polledJob) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.members[m], m.waitingSince = struct{}{}, time.Time{}
+	r.jobs[job], job.waitingSince = struct{}{}, time.Time{}
 }
 
-func (r *rota) leave(m *member) {
+func (r *roundRobin) leave(job *polledJob) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.members, m)
+	delete(r.jobs, job)
 }
 
-func (r *rota) crowded() bool {
+// crowded reports whether the jobs must take turns.
+func (r *roundRobin) crowded() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.members) > jobsPerRound
+	return len(r.jobs) > jobsPerRound
 }
 
-// schedule returns the period of a job's next poll, or 0 if the rota will wake it.
-func (r *rota) schedule(m *member, job *ray.Job, inOutage bool) time.Duration {
+// schedule returns the period of a job's next poll, or 0 if it will be woken for its turn.
+func (r *roundRobin) schedule(job *polledJob, last *ray.Job, inOutage bool) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.members) <= jobsPerRound {
+	if len(r.jobs) <= jobsPerRound {
 		return r.watcher.options.Interval
 	}
 	var listedAs ray.JobStatus
-	if job != nil && !job.Status.Terminal() {
-		listedAs = job.Status
+	if last != nil && !last.Status.Terminal() {
+		listedAs = last.Status
 	}
-	if listedAs != m.listedAs {
-		m.listedAs, m.hints = listedAs, 0
+	if listedAs != job.listedAs {
+		job.listedAs, job.hints = listedAs, 0
 	}
-	m.waitingSince, m.inOutage = time.Now(), inOutage
+	job.waitingSince, job.inOutage = time.Now(), inOutage
 	if !r.running {
 		r.running = true
 		go r.watcher.whileRunning(r.run)
@@ -102,7 +107,7 @@ func (r *rota) schedule(m *member, job *ray.Job, inOutage bool) time.Duration {
 }
 
 // run gives out turns for as long as the head is crowded.
-func (r *rota) run(ctx context.Context) {
+func (r *roundRobin) run(ctx context.Context) {
 	var lister sync.WaitGroup
 	defer lister.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -114,43 +119,43 @@ func (r *rota) run(ctx context.Context) {
 }
 
 // awaitRound waits for the first multiple of the interval after a pause.
-func (r *rota) awaitRound(ctx context.Context, pause time.Duration) error {
+func (r *roundRobin) awaitRound(ctx context.Context, pause time.Duration) error {
 	interval := r.watcher.options.Interval
 	return sleep.For(ctx, time.Until(time.Now().Add(pause).Truncate(interval).Add(interval)))
 }
 
 // giveTurns wakes the jobs that have waited longest, and reports whether the head is still crowded.
-func (r *rota) giveTurns() bool {
+func (r *roundRobin) giveTurns() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.running = len(r.members) > jobsPerRound
+	r.running = len(r.jobs) > jobsPerRound
 	free := jobsPerRound - len(r.reads)
 	// The jobs of an outage all go, as they share one probe.
 	all := !r.running || r.outage.confirmed()
-	var waiting []*member
-	for m := range r.members {
+	var waiting []*polledJob
+	for job := range r.jobs {
 		switch {
-		case m.waitingSince.IsZero():
-		case all || m.inOutage:
-			m.giveTurn()
+		case job.waitingSince.IsZero():
+		case all || job.inOutage:
+			job.giveTurn()
 		default:
-			waiting = append(waiting, m)
+			waiting = append(waiting, job)
 		}
 	}
-	slices.SortFunc(waiting, func(a, b *member) int { return a.waitingSince.Compare(b.waitingSince) })
-	for _, m := range waiting[:min(len(waiting), free)] {
-		m.giveTurn()
+	slices.SortFunc(waiting, func(a, b *polledJob) int { return a.waitingSince.Compare(b.waitingSince) })
+	for _, job := range waiting[:min(len(waiting), free)] {
+		job.giveTurn()
 	}
 	return r.running
 }
 
-// list asks for the unfinished jobs in each round, or less often if that is slow.
-func (r *rota) list(ctx context.Context) {
+// list gets the unfinished jobs in each round, or less often if that is slow.
+func (r *roundRobin) list(ctx context.Context) {
 	d := r.watcher.newDashboard()
 	d.connect(r.cluster)
 	defer d.close()
 	var contact rayquery.Contact
-	for took := time.Duration(0); r.awaitRound(ctx, listRest*took) == nil; {
+	for took := time.Duration(0); r.awaitRound(ctx, listPauseFactor*took) == nil; {
 		if r.outage.confirmed() {
 			took = 0
 			continue
@@ -165,13 +170,14 @@ func (r *rota) list(ctx context.Context) {
 	}
 }
 
-func (r *rota) wakeChanged(listed map[string]ray.JobStatus, sent time.Time) {
+func (r *roundRobin) wakeChanged(listed map[string]ray.JobStatus, sent time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for m := range r.members {
-		if !m.waitingSince.IsZero() && m.waitingSince.Before(sent) && listed[m.id] != m.listedAs && m.hints < maxHints {
-			m.hints++
-			m.giveTurn()
+	for job := range r.jobs {
+		waitedSinceBeforeList := !job.waitingSince.IsZero() && job.waitingSince.Before(sent)
+		if waitedSinceBeforeList && listed[job.id] != job.listedAs && job.hints < maxHints {
+			job.hints++
+			job.giveTurn()
 		}
 	}
 }

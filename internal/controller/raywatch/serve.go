@@ -2,16 +2,41 @@ package raywatch
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
+var serveQuery = query[rayquery.ServeWant, rayquery.ServeAnswer]{
+	key:     func(w rayquery.ServeWant) watchKey { return watchKey{uid: w.Cluster.UID} },
+	after:   func(w rayquery.ServeWant) time.Time { return w.After },
+	contact: func(a rayquery.ServeAnswer) rayquery.Contact { return a.Contact },
+	sameWant: func(a, b rayquery.ServeWant) bool {
+		return a.Cluster == b.Cluster && wantedRevision(a) == wantedRevision(b)
+	},
+	sameAnswer: func(a, b rayquery.ServeAnswer) bool {
+		return sameContact(a.Contact, b.Contact) && reflect.DeepEqual(a.ServeStatus, b.ServeStatus) &&
+			a.Revision == b.Revision && a.Sending == b.Sending && a.RejectedRevision == b.RejectedRevision
+	},
+	newPoller: func(w *Watcher) poller[rayquery.ServeWant, rayquery.ServeAnswer] {
+		return &servePoller{dashboard: w.newDashboard()}
+	},
+}
+
+func wantedRevision(want rayquery.ServeWant) string {
+	if want.Deploy == nil {
+		return ""
+	}
+	return want.Deploy.Revision
+}
+
 type servePoller struct {
 	dashboard
+	// accepted is the revision that Ray last accepted in this session.
 	accepted string
-	// failed is the revision whose deploy ended in failure, without a verdict from Ray.
+	// failed is the revision whose deploy failed, so that Ray may or may not have it.
 	failed  string
 	failure error
 	retries backoff
@@ -39,7 +64,7 @@ func (p *servePoller) poll(ctx context.Context, w *watch[rayquery.ServeWant, ray
 	return p.options.Interval
 }
 
-// read asks for the status, and for the session unless running applications show it to be the same.
+// read gets the status, and the session unless running applications show it to be the same.
 func (p *servePoller) read(ctx context.Context, answer *rayquery.ServeAnswer) error {
 	sent := time.Now()
 	status, err := p.client.Serve(ctx)
@@ -59,8 +84,10 @@ func (p *servePoller) read(ctx context.Context, answer *rayquery.ServeAnswer) er
 	return nil
 }
 
-func (p *servePoller) deploy(ctx context.Context, want rayquery.ServeWant, answer *rayquery.ServeAnswer, publish func(rayquery.ServeAnswer)) error {
-	revision := want.DeployRevision()
+func (p *servePoller) deploy(
+	ctx context.Context, want rayquery.ServeWant, answer *rayquery.ServeAnswer, publish func(rayquery.ServeAnswer),
+) error {
+	revision := wantedRevision(want)
 	switch {
 	case revision == "" || revision == p.accepted || revision == answer.RejectedRevision || p.options.Fenced():
 		return nil

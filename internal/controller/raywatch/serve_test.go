@@ -24,12 +24,14 @@ func deploying(revision string) rayquery.ServeWant {
 	return rayquery.ServeWant{Cluster: cluster, Deploy: &rayquery.Deploy{Revision: revision, Config: []byte(config)}}
 }
 
-func (l *lab) serve() rayquery.ServeAnswer { return l.Serve(owner, cluster.UID) }
+func (f *fixture) serve() rayquery.ServeAnswer { return f.Serve(owner, cluster.UID) }
 
-func (l *lab) wantServing(revision string) {
-	l.t.Helper()
-	if got := l.serve(); got.Revision != revision || got.Sending != "" || got.Failing() || got.Applications[revision].Status != ray.AppRunning {
-		l.t.Fatalf("got %+v, want revision %s", got, revision)
+func (f *fixture) wantServing(revision string) {
+	f.t.Helper()
+	got := f.serve()
+	if got.Revision != revision || got.Sending != "" || got.Failing() ||
+		got.Applications[revision].Status != ray.AppRunning {
+		f.t.Fatalf("got %+v, want revision %s", got, revision)
 	}
 }
 
@@ -37,42 +39,44 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// viaAPIServer sends every call to the lab's head through a proxy, which first calls inspect.
-func viaAPIServer(inspect func(*http.Request)) func(*raywatch.Options, *lab) {
-	return func(options *raywatch.Options, l *lab) {
-		transport := &http.Transport{DialContext: l.dial, DisableKeepAlives: true}
-		options.APIServer = &raywatch.APIServer{URL: "https://api/", Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
-			inspect(r)
-			r = r.Clone(r.Context())
-			r.URL.Scheme, r.URL.Host = "http", "c:8265"
-			_, r.URL.Path, _ = strings.Cut(r.URL.Path, "/proxy")
-			return transport.RoundTrip(r)
-		})}
+// viaAPIServer sends every call to the fixture's head through a proxy, which first calls inspect.
+func viaAPIServer(inspect func(*http.Request)) func(*raywatch.Options, *fixture) {
+	return func(options *raywatch.Options, f *fixture) {
+		transport := &http.Transport{DialContext: f.dial, DisableKeepAlives: true}
+		options.APIServer = &raywatch.APIServer{
+			URL: "https://api/", Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+				inspect(r)
+				r = r.Clone(r.Context())
+				r.URL.Scheme, r.URL.Host = "http", "c:8265"
+				_, r.URL.Path, _ = strings.Cut(r.URL.Path, "/proxy")
+				return transport.RoundTrip(r)
+			}),
+		}
 	}
 }
 
 func TestEachRevisionIsDeployedOncePerSession(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
+	withFixture(t, func(t *testing.T, f *fixture) {
 		for i, revision := range []string{"a", "b", "a"} {
-			l.WatchServe(owner, deploying(revision))
-			l.pass(100 * time.Millisecond)
-			l.wantServing(revision)
-			l.WatchServe(owner, deploying(revision))
-			if l.pass(time.Minute) != 0 {
+			f.WatchServe(owner, deploying(revision))
+			f.advance(100 * time.Millisecond)
+			f.wantServing(revision)
+			f.WatchServe(owner, deploying(revision))
+			if f.advance(time.Minute) != 0 {
 				t.Error("woken without a change")
 			}
-			l.wantRequests("PUT", i+1)
+			f.wantRequests("PUT", i+1)
 		}
-		l.ray.SetApplication("a", ray.Application{Status: ray.AppUnhealthy})
-		if wakes := l.pass(time.Minute); wakes != 1 || l.serve().Applications["a"].Status != ray.AppUnhealthy {
-			t.Errorf("woken %d times with %+v", wakes, l.serve())
+		f.ray.SetApplication("a", ray.Application{Status: ray.AppUnhealthy})
+		if wakes := f.advance(time.Minute); wakes != 1 || f.serve().Applications["a"].Status != ray.AppUnhealthy {
+			t.Errorf("woken %d times with %+v", wakes, f.serve())
 		}
-		l.ray.Restart()
-		l.pass(time.Minute)
-		l.wantServing("a")
-		l.wantRequests("PUT", 4)
-		l.WatchServe(owner)
-		l.wantSilence()
+		f.ray.Restart()
+		f.advance(time.Minute)
+		f.wantServing("a")
+		f.wantRequests("PUT", 4)
+		f.WatchServe(owner)
+		f.wantSilence()
 	})
 }
 
@@ -82,60 +86,60 @@ func TestAStatusIsNeverCreditedToADeployThatIsUnderWay(t *testing.T) {
 			time.Sleep(time.Minute)
 		}
 	})
-	withIdleLab(t, slowPut, func(t *testing.T, l *lab) {
-		l.start()
-		l.WatchServe(owner, deploying("a"))
-		l.pass(61 * time.Second)
-		l.WatchServe(owner, deploying("b"))
-		l.pass(59 * time.Second)
-		if got := l.serve(); got.Revision != "a" || got.Sending != "b" {
+	withIdleFixture(t, slowPut, func(t *testing.T, f *fixture) {
+		f.start()
+		f.WatchServe(owner, deploying("a"))
+		f.advance(61 * time.Second)
+		f.WatchServe(owner, deploying("b"))
+		f.advance(59 * time.Second)
+		if got := f.serve(); got.Revision != "a" || got.Sending != "b" {
 			t.Errorf("got %+v", got)
 		}
-		l.pass(time.Second)
-		l.wantServing("b")
-		l.wantRequests("PUT", 2)
+		f.advance(time.Second)
+		f.wantServing("b")
+		f.wantRequests("PUT", 2)
 	})
 }
 
 func TestARejectedDeployIsReportedAndLeavesTheOldRevision(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		l.WatchServe(owner, deploying("a"))
-		l.pass(time.Second)
-		l.ray.Reject("no good")
-		l.WatchServe(owner, deploying("b"))
-		l.pass(time.Minute)
-		l.wantServing("a")
-		if got := l.serve(); got.RejectedRevision != "b" || !strings.Contains(got.Rejection, "no good") {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.WatchServe(owner, deploying("a"))
+		f.advance(time.Second)
+		f.ray.Reject("no good")
+		f.WatchServe(owner, deploying("b"))
+		f.advance(time.Minute)
+		f.wantServing("a")
+		if got := f.serve(); got.RejectedRevision != "b" || !strings.Contains(got.Rejection, "no good") {
 			t.Errorf("got %+v", got)
 		}
-		l.WatchServe(owner, deploying("a"))
-		l.pass(time.Minute)
-		l.wantRequests("PUT", 2)
+		f.WatchServe(owner, deploying("a"))
+		f.advance(time.Minute)
+		f.wantRequests("PUT", 2)
 	})
 }
 
-func TestADeployInDoubtIsRepeatedSlowlyAndVoidsTheOldRevision(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		l.WatchServe(owner, deploying("a"))
-		l.pass(time.Second)
-		l.ray.SetFault(raytest.LoseReplies)
-		l.WatchServe(owner, deploying("b"))
-		l.pass(time.Minute)
-		if got := l.serve(); got.Revision != "" || time.Since(got.FailingSince) != time.Minute {
+func TestAFailedDeployIsRepeatedSlowlyAndClearsTheOldRevision(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.WatchServe(owner, deploying("a"))
+		f.advance(time.Second)
+		f.ray.SetFault(raytest.LoseReplies)
+		f.WatchServe(owner, deploying("b"))
+		f.advance(time.Minute)
+		if got := f.serve(); got.Revision != "" || time.Since(got.FailingSince) != time.Minute {
 			t.Errorf("got %+v", got)
 		}
-		l.wantRequests("PUT", 1+5)
-		l.ray.SetFault(raytest.None)
-		l.WatchServe(owner, deploying("a"))
-		l.pass(time.Second)
-		l.wantServing("a")
+		f.wantRequests("PUT", 1+5)
+		f.ray.SetFault(raytest.None)
+		f.WatchServe(owner, deploying("a"))
+		f.advance(time.Second)
+		f.wantServing("a")
 	})
 }
 
 func TestAProxyIsHealthyOnlyWhileItAnswers200(t *testing.T) {
-	withLab(t, func(t *testing.T, l *lab) {
-		head := l.addHead("[fd00::1]:8000")
-		l.WatchProxies(owner, probing)
+	withFixture(t, func(t *testing.T, f *fixture) {
+		head := f.addHead("[fd00::1]:8000")
+		f.WatchProxies(owner, probing)
 		for i, step := range []func(){
 			func() {},
 			func() { head.SetProxyHealthy(false) },
@@ -143,13 +147,14 @@ func TestAProxyIsHealthyOnlyWhileItAnswers200(t *testing.T) {
 			func() { head.SetFault(raytest.Hang) },
 		} {
 			step()
-			if wakes, got := l.pass(10*time.Second), l.Proxy(owner, "pod"); wakes != 1 || got.Healthy() != (i%2 == 0) {
+			wakes, got := f.advance(10*time.Second), f.Proxy(owner, "pod")
+			if wakes != 1 || got.Healthy() != (i%2 == 0) {
 				t.Errorf("step %d: woken %d times with %+v", i, wakes, got)
 			}
 		}
-		l.ForgetService(owner)
+		f.ForgetService(owner)
 		before := head.Requests("")
-		if l.pass(time.Hour); head.Requests("") != before {
+		if f.advance(time.Hour); head.Requests("") != before {
 			t.Error("a forgotten proxy was probed")
 		}
 	})
@@ -163,11 +168,11 @@ func TestTheProxyRouteNamesTheServiceOrPodAndIsMeasured(t *testing.T) {
 		defer mu.Unlock()
 		tokens[r.URL.String()] = r.Header.Get("X-Ray-Authorization")
 	})
-	withIdleLab(t, record, func(_ *testing.T, l *lab) {
-		l.start()
-		l.WatchJob(owner, watching)
-		l.WatchProxies(owner, probing)
-		l.pass(time.Second)
+	withIdleFixture(t, record, func(_ *testing.T, f *fixture) {
+		f.start()
+		f.WatchJob(owner, watching)
+		f.WatchProxies(owner, probing)
+		f.advance(time.Second)
 	})
 	if diff := cmp.Diff(map[string]string{
 		"https://api/api/v1/namespaces/ns/services/c-head-svc:dashboard/proxy/api/jobs/j":  "Bearer token",
@@ -188,7 +193,9 @@ func TestTheProxyRouteNamesTheServiceOrPodAndIsMeasured(t *testing.T) {
 			measured[strings.Join(series, " ")] = true
 		}
 	}
-	for _, labels := range []string{"operation=get_job outcome=unknown_job route=proxy", "operation=proxy_health outcome=success route=proxy"} {
+	for _, labels := range []string{
+		"operation=get_job outcome=unknown_job route=proxy", "operation=proxy_health outcome=success route=proxy",
+	} {
 		if !measured["remora_ray_request_duration_seconds "+labels] {
 			t.Errorf("there is no series with %s (%v)", labels, err)
 		}

@@ -34,24 +34,25 @@ func TestATokenThatIsSetByHandIsSentOrItsLackIsExplained(t *testing.T) {
 			"Ray requires a token (HTTP 401): the head takes its token from the file that RAY_AUTH_TOKEN_PATH names",
 		},
 	} {
-		withIdleLab(t, func(o *raywatch.Options, _ *lab) { o.ReadToken = secrets.ReadToken }, func(t *testing.T, l *lab) {
-			object := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "c", UID: cluster.UID}}
-			containers := &object.Spec.HeadGroupSpec.Template.Spec.Containers
-			if err := yaml.UnmarshalStrict([]byte("[{"+test.container+"}]"), containers); err != nil {
-				t.Fatal(err)
-			}
-			l.ray.SetToken(test.required)
-			l.start()
-			want := rayquery.JobWant{Cluster: rayquery.ClusterOf(object), ID: "j"}
-			l.WatchJob(owner, want)
-			l.pass(3 * time.Second)
-			answer := l.Job(owner, cluster.UID, "j")
-			if !strings.HasPrefix(answer.Error, test.failure) || answer.Unknown() != (test.failure == "") {
-				t.Errorf("%s: got %+v", test.container, answer)
-			}
-			if printed := fmt.Sprintf("%v %+v", want, answer); strings.Contains(printed, "hunter2") {
-				t.Errorf("the token is printed in %s", printed)
-			}
-		})
+		withIdleFixture(t, func(o *raywatch.Options, _ *fixture) { o.ReadToken = secrets.ReadToken },
+			func(t *testing.T, f *fixture) {
+				object := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "c", UID: cluster.UID}}
+				containers := &object.Spec.HeadGroupSpec.Template.Spec.Containers
+				if err := yaml.UnmarshalStrict([]byte("[{"+test.container+"}]"), containers); err != nil {
+					t.Fatal(err)
+				}
+				f.ray.SetToken(test.required)
+				f.start()
+				want := rayquery.JobWant{Cluster: rayquery.ClusterOf(object), ID: "j"}
+				f.WatchJob(owner, want)
+				f.advance(3 * time.Second)
+				answer := f.Job(owner, cluster.UID, "j")
+				if !strings.HasPrefix(answer.Error, test.failure) || answer.Unknown() != (test.failure == "") {
+					t.Errorf("%s: got %+v", test.container, answer)
+				}
+				if printed := fmt.Sprintf("%v %+v", want, answer); strings.Contains(printed, "hunter2") {
+					t.Errorf("the token is printed in %s", printed)
+				}
+			})
 	}
 }

@@ -5,38 +5,47 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
-// minPause bounds the rate of calls, however often a want changes.
-const minPause = 20 * time.Millisecond
+// minPollInterval bounds the rate of calls, however often a want changes.
+const minPollInterval = 20 * time.Millisecond
 
-// wanted is what a reconciler asks for.
-type wanted[W any] interface {
-	Subject() rayquery.Subject
-	FreshAfter() time.Time
-	// Same reports whether the other want asks for the same work, whatever its After.
-	Same(other W) bool
+// query describes one kind of watch, with wants of type W and answers of type A. To add a kind, write a
+// query and its poller, as proxy.go does, and give the Watcher a registry for it.
+type query[W, A any] struct {
+	key func(W) watchKey
+	// after returns the want's After: the moment from which a fresh poll is requested, or zero.
+	after   func(W) time.Time
+	contact func(A) rayquery.Contact
+	// sameWant reports whether two wants need the same calls, whatever their After.
+	sameWant func(a, b W) bool
+	// sameAnswer reports whether a reconciler that knows one answer would learn nothing from the other.
+	sameAnswer func(a, b A) bool
+	newPoller  func(*Watcher) poller[W, A]
 }
 
-// answered is what a reconciler reads.
-type answered[A any] interface {
-	LastContact() rayquery.Contact
-	// Same reports whether a reconciler would learn nothing from the other answer.
-	Same(other A) bool
+// watchKey tells one owner's watches of a kind apart. A want with another key starts a new watch.
+type watchKey struct {
+	uid types.UID
+	id  string
 }
 
 // poller talks to Ray for one watch, from one goroutine.
-type poller[W wanted[W], A answered[A]] interface {
+type poller[W, A any] interface {
 	// poll makes one try and returns the period of further ones, or 0 if none is needed.
 	poll(ctx context.Context, w *watch[W, A]) time.Duration
 	close()
 }
 
 // watch connects a reconciler with the goroutine that serves it.
-type watch[W wanted[W], A answered[A]] struct {
-	subject rayquery.Subject
-	cancel  context.CancelFunc
+type watch[W, A any] struct {
+	query  *query[W, A]
+	key    watchKey
+	cancel context.CancelFunc
+	// wake enqueues the owner.
 	wake    func()
 	changed chan struct{}
 
@@ -54,12 +63,13 @@ func (w *watch[W, A]) state() (W, A) {
 func (w *watch[W, A]) update(want W) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	newDemand := !want.FreshAfter().IsZero() && !want.FreshAfter().Equal(w.want.FreshAfter())
-	if newDemand && w.answer.LastContact().TriedSince(want.FreshAfter()) {
+	after := w.query.after(want)
+	newRequest := !after.IsZero() && !after.Equal(w.query.after(w.want))
+	if newRequest && w.query.contact(w.answer).TriedSince(after) {
 		// The try may have ended, silently, after the reconciler read its answer.
 		w.wake()
 	}
-	if newDemand || !want.Same(w.want) {
+	if newRequest || !w.query.sameWant(want, w.want) {
 		w.pollSoon()
 	}
 	w.want = want
@@ -75,16 +85,16 @@ func (w *watch[W, A]) pollSoon() {
 func (w *watch[W, A]) publish(answer A) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	demandMet := w.demanding() && answer.LastContact().TriedSince(w.want.FreshAfter())
-	if demandMet || !answer.Same(w.answer) {
+	if w.awaitsFreshPoll(w.answer) && !w.awaitsFreshPoll(answer) || !w.query.sameAnswer(answer, w.answer) {
 		w.wake()
 	}
 	w.answer = answer
 }
 
-// demanding reports whether a try is owed for the want's After. The lock must be held.
-func (w *watch[W, A]) demanding() bool {
-	return !w.want.FreshAfter().IsZero() && !w.answer.LastContact().TriedSince(w.want.FreshAfter())
+// awaitsFreshPoll reports whether an answer is older than the want's After. The lock must be held.
+func (w *watch[W, A]) awaitsFreshPoll(answer A) bool {
+	after := w.query.after(w.want)
+	return !after.IsZero() && !w.query.contact(answer).TriedSince(after)
 }
 
 func (w *watch[W, A]) run(ctx context.Context, p poller[W, A]) {
@@ -93,10 +103,10 @@ func (w *watch[W, A]) run(ctx context.Context, p poller[W, A]) {
 	defer timer.Stop()
 	for ctx.Err() == nil {
 		period := p.poll(ctx, w)
-		earliest := time.Now().Add(minPause)
+		earliest := time.Now().Add(minPollInterval)
 		timer.Stop()
 		if next := w.nextPoll(period); !next.IsZero() {
-			timer.Reset(max(time.Until(next), minPause))
+			timer.Reset(max(time.Until(next), minPollInterval))
 		}
 		select {
 		case <-ctx.Done():
@@ -115,8 +125,8 @@ func (w *watch[W, A]) nextPoll(period time.Duration) (next time.Time) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.demanding() && (next.IsZero() || w.want.FreshAfter().Before(next)) {
-		return w.want.FreshAfter()
+	if after := w.query.after(w.want); w.awaitsFreshPoll(w.answer) && (next.IsZero() || after.Before(next)) {
+		return after
 	}
 	return next
 }

@@ -3,7 +3,11 @@
 // when the answer changes. Each thing watched has a goroutine of its own, so a cluster that hangs
 // delays no other. The replies in memory are bounded, and the jobs of one head take turns.
 //
-// The wants and answers are plain data. Their pointers and maps are shared: do not change them.
+// watcher.go has the methods that controllers call, and registry.go and watch.go run the watches. Each kind
+// of watch has a file with its query and poller: job.go, serve.go, proxy.go, activity.go and access.go.
+//
+// The wants and answers, in package rayquery, are plain data.
+// Their pointers and maps are shared: do not change them.
 package raywatch
 
 import (
@@ -23,7 +27,7 @@ import (
 
 // Options configure a Watcher.
 type Options struct {
-	// Resolve returns the IP address and port of a cluster's dashboard. It is asked for each new
+	// Resolve returns the IP address and port of a cluster's dashboard. It is called for each new
 	// connection of the direct route.
 	Resolve func(context.Context, rayquery.Cluster) (string, error)
 	// ReadToken returns a cluster's token.
@@ -60,11 +64,11 @@ type Watcher struct {
 
 	jobQueue, serviceQueue, clusterQueue waker
 
-	jobs    registry[rayquery.JobWant, rayquery.JobAnswer]
-	serves  registry[rayquery.ServeWant, rayquery.ServeAnswer]
-	proxies registry[rayquery.ProxyWant, rayquery.ProxyAnswer]
-	usage   registry[rayquery.ActivityWant, rayquery.ActivityAnswer]
-	access  registry[rayquery.AccessWant, rayquery.AccessAnswer]
+	jobs     *registry[rayquery.JobWant, rayquery.JobAnswer]
+	serves   *registry[rayquery.ServeWant, rayquery.ServeAnswer]
+	proxies  *registry[rayquery.ProxyWant, rayquery.ProxyAnswer]
+	activity *registry[rayquery.ActivityWant, rayquery.ActivityAnswer]
+	access   *registry[rayquery.AccessWant, rayquery.AccessAnswer]
 }
 
 // New returns a Watcher, which calls nothing until it is started.
@@ -83,21 +87,11 @@ func New(options Options) *Watcher {
 	w := &Watcher{options: options, started: make(chan struct{})}
 	w.heads = heads{watcher: w, budget: ray.NewBudget(), byCluster: map[rayquery.Cluster]*head{}}
 	w.jobQueue.urgent = true // A job that has ended, or could start, holds its cluster idle while it waits.
-	w.jobs.init(w, &w.jobQueue, func() poller[rayquery.JobWant, rayquery.JobAnswer] {
-		return &jobPoller{dashboard: w.newDashboard()}
-	})
-	w.serves.init(w, &w.serviceQueue, func() poller[rayquery.ServeWant, rayquery.ServeAnswer] {
-		return &servePoller{dashboard: w.newDashboard()}
-	})
-	w.proxies.init(w, &w.serviceQueue, func() poller[rayquery.ProxyWant, rayquery.ProxyAnswer] {
-		return &proxyPoller{options: &w.options}
-	})
-	w.usage.init(w, &w.clusterQueue, func() poller[rayquery.ActivityWant, rayquery.ActivityAnswer] {
-		return &activityPoller{w.newDashboard()}
-	})
-	w.access.init(w, &w.clusterQueue, func() poller[rayquery.AccessWant, rayquery.AccessAnswer] {
-		return &accessPoller{dashboard: w.newDashboard()}
-	})
+	w.jobs = newRegistry(w, &w.jobQueue, &jobQuery)
+	w.serves = newRegistry(w, &w.serviceQueue, &serveQuery)
+	w.proxies = newRegistry(w, &w.serviceQueue, &proxyQuery)
+	w.activity = newRegistry(w, &w.clusterQueue, &activityQuery)
+	w.access = newRegistry(w, &w.clusterQueue, &accessQuery)
 	return w
 }
 
@@ -133,7 +127,7 @@ func (w *Watcher) WatchJob(owner types.NamespacedName, want rayquery.JobWant) {
 
 // Job returns the last answer about a job, which is zero if there is none yet.
 func (w *Watcher) Job(owner types.NamespacedName, cluster types.UID, id string) rayquery.JobAnswer {
-	return w.jobs.answer(owner, rayquery.Subject{UID: cluster, ID: id})
+	return w.jobs.answer(owner, watchKey{cluster, id})
 }
 
 // ForgetJob ends the owner's watch.
@@ -149,7 +143,7 @@ func (w *Watcher) WatchServe(owner types.NamespacedName, wants ...rayquery.Serve
 
 // Serve returns the last answer about a cluster's applications, which is zero if there is none yet.
 func (w *Watcher) Serve(owner types.NamespacedName, cluster types.UID) rayquery.ServeAnswer {
-	return w.serves.answer(owner, rayquery.Subject{UID: cluster})
+	return w.serves.answer(owner, watchKey{uid: cluster})
 }
 
 // WatchProxies declares all the Serve proxies that the owner cares about.
@@ -159,7 +153,7 @@ func (w *Watcher) WatchProxies(owner types.NamespacedName, wants ...rayquery.Pro
 
 // Proxy returns the last answer about a pod's Serve proxy, which is zero if there is none yet.
 func (w *Watcher) Proxy(owner types.NamespacedName, pod types.UID) rayquery.ProxyAnswer {
-	return w.proxies.answer(owner, rayquery.Subject{UID: pod})
+	return w.proxies.answer(owner, watchKey{uid: pod})
 }
 
 // ForgetService ends the owner's watches of Serve and of proxies.
@@ -173,12 +167,12 @@ func (w *Watcher) ClusterSource() source.Source { return source.Func(w.clusterQu
 
 // WatchActivity declares that a cluster wants to know what uses it. Nil ends the watch.
 func (w *Watcher) WatchActivity(owner types.NamespacedName, want *rayquery.ActivityWant) {
-	w.usage.declareOptional(owner, want)
+	w.activity.declareOptional(owner, want)
 }
 
 // Activity returns the last answer about a run of a cluster's head, which is zero if there is none yet.
 func (w *Watcher) Activity(owner types.NamespacedName, cluster types.UID, head string) rayquery.ActivityAnswer {
-	return w.usage.answer(owner, rayquery.Subject{UID: cluster, ID: head})
+	return w.activity.answer(owner, watchKey{cluster, head})
 }
 
 // WatchAccess declares that a cluster wants to know whether its head needs a token. Nil ends the watch.
@@ -188,5 +182,5 @@ func (w *Watcher) WatchAccess(owner types.NamespacedName, want *rayquery.AccessW
 
 // Access returns that answer for a run of a cluster's head, which is zero if there is none yet.
 func (w *Watcher) Access(owner types.NamespacedName, cluster types.UID, head string) rayquery.AccessAnswer {
-	return w.access.answer(owner, rayquery.Subject{UID: cluster, ID: head})
+	return w.access.answer(owner, watchKey{cluster, head})
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// ActivityWant asks what uses a cluster, until it is forgotten.
+// ActivityWant polls for what uses a cluster, until the watch is ended.
 type ActivityWant struct {
 	Cluster Cluster
 	// Head names one run of Ray. With another, the watch starts afresh.
@@ -23,16 +23,4 @@ type ActivityAnswer struct {
 	ray.Activity
 	// ReceivedAt is when the last of that answer arrived.
 	ReceivedAt time.Time
-}
-
-func (w ActivityWant) Subject() Subject { return Subject{w.Cluster.UID, w.Head} }
-
-func (w ActivityWant) FreshAfter() time.Time { return w.After }
-
-func (w ActivityWant) Same(other ActivityWant) bool {
-	return w.Cluster == other.Cluster && w.Period == other.Period
-}
-
-func (a ActivityAnswer) Same(other ActivityAnswer) bool {
-	return a.Contact.Same(other.Contact) && a.Activity == other.Activity
 }

@@ -1,5 +1,5 @@
-// Package rayquery has what a planner asks of Ray, and the answers, as plain values. Package raywatch
-// makes the calls.
+// Package rayquery has a planner's queries to Ray, and the answers, as plain values. A Want says what to
+// poll for and send, and an Answer what the last poll found. Package raywatch makes the calls.
 package rayquery
 
 import (
@@ -27,13 +27,10 @@ func ClusterOf(cluster *rayv1.RayCluster) Cluster {
 		service = rayspec.StableHeadServiceName(cluster.Name)
 	}
 	return Cluster{
-		Namespace: cluster.Namespace, Name: cluster.Name, UID: cluster.UID,
-		Service: service, Token: rayspec.TokenSourceOf(cluster),
+		Namespace: cluster.Namespace,
+		Name:      cluster.Name,
+		UID:       cluster.UID,
+		Service:   service,
+		Token:     rayspec.TokenSourceOf(cluster),
 	}
-}
-
-// Subject tells one owner's watches apart.
-type Subject struct {
-	UID types.UID
-	ID  string
 }

@@ -1,7 +1,6 @@
 package rayquery
 
 import (
-	"reflect"
 	"time"
 
 	"github.com/remora-ray/remora/internal/shared/ray"
@@ -20,7 +19,7 @@ type JobWant struct {
 	Stop bool
 	// LogLines asks for the end of the log: once now, and once more if the job ends later.
 	LogLines int
-	// After demands a try that is sent at or after this moment, past or future. The owner is woken
+	// After requests a try that is sent at or after this moment, past or future. The owner is woken
 	// when that try ends, even if nothing changed, so a moment that moves with the clock would loop.
 	After time.Time
 }
@@ -43,18 +42,5 @@ type JobAnswer struct {
 // Unknown reports whether Ray's last answer was that it has no such job.
 func (a JobAnswer) Unknown() bool { return a.Job == nil && !a.AnsweredAt.IsZero() }
 
-func (w JobWant) Subject() Subject { return Subject{w.Cluster.UID, w.ID} }
-
-func (w JobWant) FreshAfter() time.Time { return w.After }
-
-func (w JobWant) Same(other JobWant) bool {
-	return w.Cluster == other.Cluster && (w.Submit == nil) == (other.Submit == nil) &&
-		w.Session == other.Session && w.Stop == other.Stop && w.LogLines == other.LogLines
-}
-
-func (a JobAnswer) Same(other JobAnswer) bool {
-	return a.Contact.Same(other.Contact) && reflect.DeepEqual(a.Job, other.Job) && a.Seen == other.Seen &&
-		a.Rejection == other.Rejection && a.StopAccepted == other.StopAccepted && a.LogDone == other.LogDone && a.Log == other.Log
-}
-
+// Ended reports whether Ray's last answer was that the job has ended.
 func (a JobAnswer) Ended() bool { return a.Job != nil && a.Job.Status.Terminal() }

@@ -2,13 +2,12 @@ package rayquery
 
 import (
 	"encoding/json"
-	"reflect"
 	"time"
 
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// ServeWant is what a reconciler wants of one cluster's Serve, which is polled until it is forgotten.
+// ServeWant is what a reconciler wants of one cluster's Serve, which is polled until the watch is ended.
 type ServeWant struct {
 	Cluster Cluster
 	// Deploy is sent until Ray accepts or rejects it, and once more if Ray's session changes.
@@ -36,24 +35,4 @@ type ServeAnswer struct {
 	Sending string
 	// RejectedRevision is the last config that Ray refused, and Rejection is its reason.
 	RejectedRevision, Rejection string
-}
-
-func (w ServeWant) Subject() Subject { return Subject{UID: w.Cluster.UID} }
-
-func (w ServeWant) FreshAfter() time.Time { return w.After }
-
-func (w ServeWant) Same(other ServeWant) bool {
-	return w.Cluster == other.Cluster && w.DeployRevision() == other.DeployRevision()
-}
-
-func (w ServeWant) DeployRevision() string {
-	if w.Deploy == nil {
-		return ""
-	}
-	return w.Deploy.Revision
-}
-
-func (a ServeAnswer) Same(other ServeAnswer) bool {
-	return a.Contact.Same(other.Contact) && reflect.DeepEqual(a.ServeStatus, other.ServeStatus) &&
-		a.Revision == other.Revision && a.Sending == other.Sending && a.RejectedRevision == other.RejectedRevision
 }
