@@ -11,7 +11,8 @@ import (
 )
 
 var (
-	objects = prometheus.NewDesc("remora_objects", "The Ray objects in each state.", []string{"kind", "namespace", "state"}, nil)
+	objects = prometheus.NewDesc("remora_objects", "The Ray objects in each state.",
+		[]string{"kind", "namespace", "state"}, nil)
 	stalled = prometheus.NewDesc("remora_stalled", "1 for each unfinished object that needs someone's help.",
 		[]string{"kind", "namespace", "name", "reason"}, nil)
 	open = prometheus.NewDesc("remora_open_clusters", "The clusters whose head answers a caller without a token.",
@@ -26,20 +27,22 @@ type fleet struct {
 	cronJobs rayv1.RayCronJobList
 }
 
-type tally struct{ kind, namespace, state string }
+type stateKey struct{ kind, namespace, state string }
 
 func (f *fleet) report(out chan<- prometheus.Metric, perObject bool) {
-	counts := map[tally]int{}
+	counts := map[stateKey]int{}
 	count := func(kind string, object metav1.Object, conditions []metav1.Condition, state string) {
-		counts[tally{kind, object.GetNamespace(), state}]++
-		if stall := meta.FindStatusCondition(conditions, rayv1.ConditionStalled); stall != nil && stall.Status == metav1.ConditionTrue {
-			out <- prometheus.MustNewConstMetric(stalled, prometheus.GaugeValue, 1, kind, object.GetNamespace(), object.GetName(), stall.Reason)
+		counts[stateKey{kind, object.GetNamespace(), state}]++
+		stall := meta.FindStatusCondition(conditions, rayv1.ConditionStalled)
+		if stall != nil && stall.Status == metav1.ConditionTrue {
+			out <- gauge(stalled, 1, kind, object.GetNamespace(), object.GetName(), stall.Reason)
 		}
 	}
 	for i := range f.clusters.Items {
 		cluster := &f.clusters.Items[i]
 		conditions := cluster.Status.Conditions
-		count(rayv1.KindRayCluster, cluster, conditions, readiness(conditions, meta.IsStatusConditionTrue(conditions, rayv1.ConditionClusterSuspended)))
+		suspended := meta.IsStatusConditionTrue(conditions, rayv1.ConditionClusterSuspended)
+		count(rayv1.KindRayCluster, cluster, conditions, readiness(conditions, suspended))
 	}
 	for i := range f.jobs.Items {
 		job := &f.jobs.Items[i]
@@ -50,15 +53,15 @@ func (f *fleet) report(out chan<- prometheus.Metric, perObject bool) {
 		count(rayv1.KindRayJob, job, conditions, cmp.Or(string(state), "New"))
 	}
 	for i := range f.services.Items {
-		service := &f.services.Items[i]
-		count(rayv1.KindRayService, service, service.Status.Conditions, readiness(service.Status.Conditions, service.Spec.Suspend))
+		service, conditions := &f.services.Items[i], f.services.Items[i].Status.Conditions
+		count(rayv1.KindRayService, service, conditions, readiness(conditions, service.Spec.Suspend))
 	}
 	for i := range f.cronJobs.Items {
-		cronJob := &f.cronJobs.Items[i]
-		count(rayv1.KindRayCronJob, cronJob, cronJob.Status.Conditions, readiness(cronJob.Status.Conditions, cronJob.Spec.Suspend))
+		cronJob, conditions := &f.cronJobs.Items[i], f.cronJobs.Items[i].Status.Conditions
+		count(rayv1.KindRayCronJob, cronJob, conditions, readiness(conditions, cronJob.Spec.Suspend))
 	}
 	for key, n := range counts {
-		out <- prometheus.MustNewConstMetric(objects, prometheus.GaugeValue, float64(n), key.kind, key.namespace, key.state)
+		out <- gauge(objects, float64(n), key.kind, key.namespace, key.state)
 	}
 	f.reportOpen(out)
 	if perObject {
@@ -76,8 +79,12 @@ func (f *fleet) reportOpen(out chan<- prometheus.Metric) {
 		}
 	}
 	for labels, n := range counts {
-		out <- prometheus.MustNewConstMetric(open, prometheus.GaugeValue, float64(n), labels[:]...)
+		out <- gauge(open, float64(n), labels[:]...)
 	}
+}
+
+func gauge(series *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(series, prometheus.GaugeValue, value, labels...)
 }
 
 func readiness(conditions []metav1.Condition, suspended bool) string {

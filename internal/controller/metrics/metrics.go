@@ -29,15 +29,22 @@ type Options struct {
 // over replicas counts each once.
 func Setup(mgr manager.Manager, options Options) error {
 	runtimemetrics.RegisterRESTClientMetrics(
-		runtimemetrics.MetricRequestLatency, runtimemetrics.MetricRateLimiterLatency, runtimemetrics.MetricDNSResolutionLatency,
-		runtimemetrics.MetricRequestSize, runtimemetrics.MetricResponseSize, runtimemetrics.MetricRequestRetry)
+		runtimemetrics.MetricRequestLatency,
+		runtimemetrics.MetricRateLimiterLatency,
+		runtimemetrics.MetricDNSResolutionLatency,
+		runtimemetrics.MetricRequestSize,
+		runtimemetrics.MetricResponseSize,
+		runtimemetrics.MetricRequestRetry)
 	build := prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "remora_build_info", Help: "The operator's version.", ConstLabels: prometheus.Labels{"version": options.Version},
+		Name:        "remora_build_info",
+		Help:        "The operator's version.",
+		ConstLabels: prometheus.Labels{"version": options.Version},
 	})
 	build.Set(1)
 
 	onceLeading := manager.RunnableFunc(func(ctx context.Context) error {
-		for _, kind := range []client.Object{&rayv1.RayCluster{}, &rayv1.RayJob{}, &rayv1.RayService{}, &rayv1.RayCronJob{}} {
+		kinds := []client.Object{&rayv1.RayCluster{}, &rayv1.RayJob{}, &rayv1.RayService{}, &rayv1.RayCronJob{}}
+		for _, kind := range kinds {
 			if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil && ctx.Err() == nil {
 				return fmt.Errorf("watch objects for their metrics: %w", err)
 			}

@@ -29,7 +29,8 @@ func scrape(t *testing.T, all *fleet, perObject bool, prefix string) (lines []st
 				}
 			}
 			if strings.HasPrefix(family.GetName(), prefix) {
-				lines = append(lines, fmt.Sprintf("%s{%s} %g", family.GetName(), strings.Join(labels, ","), series.GetGauge().GetValue()))
+				lines = append(lines,
+					fmt.Sprintf("%s{%s} %g", family.GetName(), strings.Join(labels, ","), series.GetGauge().GetValue()))
 			}
 		}
 	}
@@ -92,7 +93,8 @@ func TestEachAttemptOfAJobHasItsOwnDuration(t *testing.T) {
 - metadata: {name: inherited}
   status: {jobDeploymentStatus: Complete, failed: 1, startTime: @0, endTime: @1}
 - metadata: {name: running}
-  status: {jobDeploymentStatus: Running, failed: 1, startTime: @1, attempts: [{reason: AppFailed, startTime: @0, endTime: @1}]}`)
+  status: {jobDeploymentStatus: Running, failed: 1, startTime: @1,
+    attempts: [{reason: AppFailed, startTime: @0, endTime: @1}]}`)
 	const name = "kuberay_job_execution_duration_seconds"
 	expect(t, scrape(t, &all, true, name),
 		name+"{job_deployment_status=Complete,name=inherited,retry_count=1} 60",
@@ -105,8 +107,10 @@ func TestEachAttemptOfAJobHasItsOwnDuration(t *testing.T) {
 func TestOnlyCountsAndStalledObjectsAreExportedByDefault(t *testing.T) {
 	var all fleet
 	load(t, &all.jobs.Items, `
-- {metadata: {name: stuck}, status: {jobDeploymentStatus: Initializing, conditions: [{type: Stalled, status: "True", reason: Unschedulable}]}}
-- {metadata: {name: over}, status: {jobDeploymentStatus: Failed, conditions: [{type: Stalled, status: "True", reason: AppFailed}]}}`)
+- {metadata: {name: stuck}, status: {jobDeploymentStatus: Initializing,
+    conditions: [{type: Stalled, status: "True", reason: Unschedulable}]}}
+- {metadata: {name: over}, status: {jobDeploymentStatus: Failed,
+    conditions: [{type: Stalled, status: "True", reason: AppFailed}]}}`)
 	load(t, &all.services.Items, `
 - {metadata: {name: a}, status: {conditions: [{type: Ready, status: "True"}]}}
 - {metadata: {name: b}, status: {conditions: [{type: Ready, status: "True"}]}}

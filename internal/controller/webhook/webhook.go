@@ -27,71 +27,78 @@ type Options struct {
 // Handlers returns a handler for each kind, by the path at which KubeRay serves it.
 func Handlers(options Options) map[string]http.Handler {
 	handlers := map[string]http.Handler{}
-	for kind, judge := range judges(options) {
-		handlers["/validate-ray-io-v1-"+strings.ToLower(kind)] = &admission.Webhook{Handler: judge}
+	for kind, handler := range validators(options) {
+		handlers["/validate-ray-io-v1-"+strings.ToLower(kind)] = &admission.Webhook{Handler: handler}
 	}
 	return handlers
 }
 
-type verdict struct {
+type result struct {
 	errs     field.ErrorList
 	warnings []string
 }
 
-// A judge gives the verdict on an object of one kind, as JSON.
-type judge func(object []byte) verdict
+// validator validates an object of one kind, given as JSON.
+type validator func(object []byte) result
 
-func judges(options Options) map[string]judge {
+func validators(options Options) map[string]validator {
 	spec := field.NewPath("spec")
-	return map[string]judge{
-		rayv1.KindRayCluster: typed(func(cluster *rayv1.RayCluster) verdict {
-			return warned(validate.Cluster(cluster, options.Limits), &cluster.Spec, cluster.Annotations, spec)
+	return map[string]validator{
+		rayv1.KindRayCluster: typed(func(cluster *rayv1.RayCluster) result {
+			return withWarnings(validate.Cluster(cluster, options.Limits), &cluster.Spec, cluster.Annotations, spec)
 		}),
-		rayv1.KindRayJob: typed(func(job *rayv1.RayJob) verdict {
-			return warned(validate.Job(job, options.Limits), job.Spec.RayClusterSpec, job.Annotations, spec.Child("rayClusterSpec"))
+		rayv1.KindRayJob: typed(func(job *rayv1.RayJob) result {
+			errs := validate.Job(job, options.Limits)
+			return withWarnings(errs, job.Spec.RayClusterSpec, job.Annotations, spec.Child("rayClusterSpec"))
 		}),
-		rayv1.KindRayService: typed(func(service *rayv1.RayService) verdict {
+		rayv1.KindRayService: typed(func(service *rayv1.RayService) result {
 			_, errs := validate.Service(service, options.Limits, options.IncrementalUpgrades)
-			found := warned(errs, &service.Spec.RayClusterSpec, service.Annotations, spec.Child("rayClusterConfig"))
+			path := spec.Child("rayClusterConfig")
+			found := withWarnings(errs, &service.Spec.RayClusterSpec, service.Annotations, path)
 			if len(errs) == 0 {
 				found.warnings = append(found.warnings, validate.ServiceWarnings(service)...)
 			}
 			return found
 		}),
-		rayv1.KindRayCronJob: typed(func(cronJob *rayv1.RayCronJob) verdict {
+		rayv1.KindRayCronJob: typed(func(cronJob *rayv1.RayCronJob) result {
 			_, errs := validate.CronJob(cronJob, options.Limits)
 			annotations := ptr.Deref(cronJob.Spec.JobMetadata, rayv1.JobMetadata{}).Annotations
-			return warned(errs, cronJob.Spec.JobTemplate.RayClusterSpec, annotations, spec.Child("jobTemplate", "rayClusterSpec"))
+			path := spec.Child("jobTemplate", "rayClusterSpec")
+			return withWarnings(errs, cronJob.Spec.JobTemplate.RayClusterSpec, annotations, path)
 		}),
 	}
 }
 
-// typed also catches a field of the wrong type, which v1alpha1 has no schema to refuse.
-func typed[T any](check func(*T) verdict) judge {
-	return func(text []byte) verdict {
+// typed decodes the object first. That catches a field of the wrong type, which v1alpha1 has no schema to refuse.
+func typed[T any](validateObject func(*T) result) validator {
+	return func(text []byte) result {
 		var object T
 		if err := quarantine.Decode(text, &object); err != nil {
-			return verdict{errs: field.ErrorList{field.TypeInvalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}}
+			invalid := field.TypeInvalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())
+			return result{errs: field.ErrorList{invalid}}
 		}
-		return check(&object)
+		return validateObject(&object)
 	}
 }
 
-func warned(errs field.ErrorList, cluster *rayv1.RayClusterSpec, annotations map[string]string, path *field.Path) verdict {
+// withWarnings returns errs, or if there are none, the warnings about a cluster spec.
+func withWarnings(
+	errs field.ErrorList, cluster *rayv1.RayClusterSpec, annotations map[string]string, path *field.Path,
+) result {
 	if len(errs) > 0 || cluster == nil {
-		return verdict{errs: errs}
+		return result{errs: errs}
 	}
-	return verdict{warnings: validate.ClusterWarnings(cluster, annotations, path)}
+	return result{warnings: validate.ClusterWarnings(cluster, annotations, path)}
 }
 
 // Handle implements admission.Handler.
-func (judge judge) Handle(_ context.Context, request admission.Request) admission.Response {
+func (v validator) Handle(_ context.Context, request admission.Request) admission.Response {
 	if request.Operation == admissionv1.Delete {
 		return admission.Allowed("")
 	}
-	now := judge(request.Object.Raw)
+	now := v(request.Object.Raw)
 	if request.Operation == admissionv1.Update {
-		now = now.since(judge(request.OldObject.Raw))
+		now = now.newSince(v(request.OldObject.Raw))
 	}
 	if len(now.errs) == 0 {
 		return admission.Allowed("").WithWarnings(now.warnings...)
@@ -100,14 +107,14 @@ func (judge judge) Handle(_ context.Context, request admission.Request) admissio
 	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &refusal.ErrStatus}}
 }
 
-// since keeps what an update brings in. An object that was invalid before the webhook saw it can so
+// newSince keeps what an update brings in. An object that was invalid before the webhook saw it can so
 // still be labelled, mended step by step, suspended, and rid of its finalizers.
-func (v verdict) since(before verdict) verdict {
-	v.errs = slices.DeleteFunc(v.errs, func(err *field.Error) bool {
+func (r result) newSince(before result) result {
+	r.errs = slices.DeleteFunc(r.errs, func(err *field.Error) bool {
 		return slices.ContainsFunc(before.errs, func(old *field.Error) bool {
 			return old.Field == err.Field && old.Type == err.Type || err.Field == "spec.suspend"
 		})
 	})
-	v.warnings = slices.DeleteFunc(v.warnings, func(warning string) bool { return slices.Contains(before.warnings, warning) })
-	return v
+	r.warnings = slices.DeleteFunc(r.warnings, func(text string) bool { return slices.Contains(before.warnings, text) })
+	return r
 }

@@ -12,7 +12,8 @@ import (
 func TestOnlyFaultsThatAWriteBringsInAreRefused(t *testing.T) {
 	const template = `template: {spec: {containers: [{name: ray}]}}`
 	cluster := func(metadata, spec, group string) string {
-		return `{metadata: {name: c, ` + metadata + `}, spec: {headGroupSpec: {` + template + `}, workerGroupSpecs: [{groupName: g, ` + template + `, ` + group + `}], ` + spec + `}}`
+		return `{metadata: {name: c, ` + metadata + `}, spec: {headGroupSpec: {` + template + `}, ` +
+			`workerGroupSpecs: [{groupName: g, ` + template + `, ` + group + `}], ` + spec + `}}`
 	}
 	job := func(spec string) string {
 		return `{metadata: {name: j}, spec: {rayClusterSpec: {headGroupSpec: {` + template + `}}, ` + spec + `}}`
@@ -29,37 +30,46 @@ func TestOnlyFaultsThatAWriteBringsInAreRefused(t *testing.T) {
 		"suspending":              {"RayCluster", invalid, cluster("", "suspend: true", bounds), ""},
 		"adding a second fault":   {"RayCluster", invalid, cluster("", "", bounds+", numOfHosts: -1"), "numOfHosts"},
 		"suspending a broken job": {"RayJob", job(""), job("suspend: true"), ""},
-		"a suspension in vain":    {"RayJob", job("entrypoint: x"), job("entrypoint: x, suspend: true"), "shutdownAfterJobFinishes"},
-		"an empty service":        {"RayService", "", `{metadata: {name: s}}`, "spec.serveConfigV2"},
-		"a bad schedule":          {"RayCronJob", "", `{metadata: {name: c}, spec: {schedule: often}}`, "spec.schedule"},
+		"a suspension in vain": {
+			"RayJob", job("entrypoint: x"), job("entrypoint: x, suspend: true"), "shutdownAfterJobFinishes",
+		},
+		"an empty service": {"RayService", "", `{metadata: {name: s}}`, "spec.serveConfigV2"},
+		"a bad schedule": {
+			"RayCronJob", "", `{metadata: {name: c}, spec: {schedule: often}}`, "spec.schedule",
+		},
 	} {
 		var request admission.Request
 		request.Operation, request.Object.Raw = admissionv1.Create, asJSON(t, test.object)
 		if test.old != "" {
 			request.Operation, request.OldObject.Raw = admissionv1.Update, asJSON(t, test.old)
 		}
-		response := judges(Options{})[test.kind].Handle(t.Context(), request)
+		response := validators(Options{})[test.kind].Handle(t.Context(), request)
 		if response.Allowed != (test.refusal == "") || !strings.Contains(response.Result.Message, test.refusal) {
-			t.Errorf("%s: allowed = %t with %q, want the refusal %q", name, response.Allowed, response.Result.Message, test.refusal)
+			t.Errorf("%s: allowed = %t with %q, want the refusal %q", name, response.Allowed, response.Result.Message,
+				test.refusal)
 		}
 	}
 }
 
 func TestWarningsAreThoseThatTheControllersGive(t *testing.T) {
 	cronJob := func(annotations string) string {
-		return `{metadata: {name: c}, spec: {schedule: "@daily", jobMetadata: {annotations: {` + annotations + `}}, jobTemplate: {entrypoint: x,
+		return `{metadata: {name: c}, spec: {schedule: "@daily", jobMetadata: {annotations: {` + annotations + `}},
+			jobTemplate: {entrypoint: x,
 			rayClusterSpec: {headGroupSpec: {template: {spec: {containers: [{name: ray, command: [./start]}]}}}}}}}`
 	}
-	const service = `{metadata: {name: s}, spec: {serveConfigV2: "applications: [{import_path: a.b}]", rayClusterConfig: {
+	const service = `{metadata: {name: s}, spec: {serveConfigV2: "applications: [{import_path: a.b}]",
+		rayClusterConfig: {
 		headGroupSpec: {template: {spec: {containers: [{name: ray}]}}},
-		workerGroupSpecs: [{groupName: g, template: {spec: {containers: [{name: ray, readinessProbe: {exec: {command: [ok]}}}]}}}]}}}`
+		workerGroupSpecs: [{groupName: g, template: {spec: {
+			containers: [{name: ray, readinessProbe: {exec: {command: [ok]}}}]}}}]}}}`
 	for _, test := range []struct{ kind, object, want string }{
 		{"RayCronJob", cronJob(""), "it runs before Ray"},
 		{"RayCronJob", cronJob(`ray.io/overwrite-container-cmd: "true"`), ""},
 		{"RayService", service, "/-/healthz"},
 	} {
-		got := judges(Options{})[test.kind](asJSON(t, test.object))
-		if warnings := strings.Join(got.warnings, "\n"); len(got.errs) > 0 || (warnings == "") != (test.want == "") || !strings.Contains(warnings, test.want) {
+		got := validators(Options{})[test.kind](asJSON(t, test.object))
+		warnings := strings.Join(got.warnings, "\n")
+		if len(got.errs) > 0 || (warnings == "") != (test.want == "") || !strings.Contains(warnings, test.want) {
 			t.Errorf("%s: errors %v and warnings %q, want the warning %q", test.kind, got.errs, warnings, test.want)
 		}
 	}

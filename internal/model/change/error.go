@@ -14,7 +14,7 @@ var (
 	ErrMutated = errors.New("a webhook or policy alters it")
 	// ErrDropped is for fields that were sent, but not stored.
 	ErrDropped = errors.New("did not store")
-	// ErrPersistent is for an error of the kind that passes, which has not.
+	// ErrPersistent is for a transient error that has gone on for too long.
 	ErrPersistent = errors.New("it keeps failing")
 )
 
@@ -41,7 +41,8 @@ func Lasting(err error) bool {
 	case apierrors.IsForbidden(err):
 		return !mentions(err, newNamespaceRefusals)
 	}
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) || mentions(err, sizeRefusals)
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		apierrors.IsRequestEntityTooLargeError(err) || mentions(err, sizeRefusals)
 }
 
 func mentions(err error, phrases []string) bool {

@@ -19,12 +19,12 @@ func Normal(action, reason, format string, args ...any) Event {
 	return Event{Action: action, Reason: reason, Note: fmt.Sprintf(format, args...)}
 }
 
-// Warning describes trouble.
+// Warning describes a problem.
 func Warning(action, reason, format string, args ...any) Event {
 	return Event{Warning: true, Action: action, Reason: reason, Note: fmt.Sprintf(format, args...)}
 }
 
-// Failed describes a refused write, with a reason such as FailedToCreateService.
+// Failed describes a failed write, with a reason such as FailedToCreateService.
 func Failed(write Write, err error) Event {
 	noun := Kind(write.Object)
 	switch { // KubeRay's words for them.

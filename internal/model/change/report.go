@@ -12,7 +12,7 @@ type Failure struct {
 type Report[S any] struct {
 	// Status is nil if the stored one is to stay.
 	Status *S
-	// Events announce Status. They are sent only once it is stored.
+	// Events describe Status. They are sent only once it is stored.
 	Events []Event
 	// WakeAt is when to reconcile again although nothing has changed, or zero for never.
 	WakeAt time.Time

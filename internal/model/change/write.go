@@ -35,7 +35,7 @@ type Write struct {
 	Before Object
 	// Unlocked lets an update through although the object has changed since it was read.
 	Unlocked bool
-	// IfUnchanged holds a delete back if the object has changed since it was read.
+	// IfUnchanged makes a delete fail if the object has changed since it was read.
 	IfUnchanged bool
 	// Successors are to take a deleted object's place. The deletion goes ahead only if a dry run
 	// shows that the API server would accept them.
@@ -64,7 +64,7 @@ func Delete(object Object, successors ...Object) Write {
 	return Write{Verb: VerbDelete, Object: object, Successors: successors}
 }
 
-// DeleteUnchanged is Delete for a decision that rests on the object's own content. It fails with a
+// DeleteUnchanged is Delete for a decision that depends on the object's own content. It fails with a
 // conflict if someone has changed the object since it was read.
 func DeleteUnchanged(object Object) Write {
 	return Write{Verb: VerbDelete, Object: object, IfUnchanged: true}

@@ -22,8 +22,8 @@ type field struct {
 
 func (f field) isSet() bool { return !reflect.ValueOf(f.value).Elem().IsZero() }
 
-// view is what this package needs of an object of any kind.
-type view struct {
+// specView is what this package needs of an object of any kind.
+type specView struct {
 	// fields lacks those whose parent is absent: a user has removed that.
 	fields   []field
 	recorded *rayv1.Recorded
@@ -37,8 +37,8 @@ type view struct {
 }
 
 // viewOf must list every spec field that we add to KubeRay's.
-func viewOf(object change.Object) *view {
-	v := &view{generation: object.GetGeneration()}
+func viewOf(object change.Object) *specView {
+	v := &specView{generation: object.GetGeneration()}
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
 		v.recorded, v.observed = object.Recorded, object.Status.ObservedGeneration
@@ -74,18 +74,19 @@ func viewOf(object change.Object) *view {
 	return v
 }
 
-func (v *view) addJob(path string, spec *rayv1.RayJobSpec) {
+func (v *specView) addJob(path string, spec *rayv1.RayJobSpec) {
 	v.add(path+".minReadyWorkers", &spec.MinReadyWorkers)
 	if spec.RayClusterSpec != nil {
 		v.addCluster(path+".rayClusterSpec", spec.RayClusterSpec)
 	}
 }
 
-func (v *view) addCluster(path string, spec *rayv1.RayClusterSpec) {
+func (v *specView) addCluster(path string, spec *rayv1.RayClusterSpec) {
 	v.clusterPath = path
 	v.add(path+".idleShutdown", &spec.IdleShutdown)
 	v.add(path+".headGroupSpec.disruptionBudget", &spec.HeadGroupSpec.DisruptionBudget)
-	if strategy := spec.UpgradeStrategy; strategy != nil && ptr.Deref(strategy.Type, "") == rayv1.RayClusterRollingUpdate {
+	strategy := spec.UpgradeStrategy
+	if strategy != nil && ptr.Deref(strategy.Type, "") == rayv1.RayClusterRollingUpdate {
 		v.add(path+".upgradeStrategy.rollingUpdate", &strategy.RollingUpdate)
 	}
 	if options := spec.GcsFaultToleranceOptions; options != nil {
@@ -106,14 +107,14 @@ func (v *view) addCluster(path string, spec *rayv1.RayClusterSpec) {
 	}
 }
 
-func (v *view) add(path string, value any) {
+func (v *specView) add(path string, value any) {
 	v.fields = append(v.fields, field{path: path, pointer: pointerTo(path), value: value})
 }
 
 func pointerTo(path string) string { return "/" + strings.ReplaceAll(path, ".", "/") }
 
 // values returns the fields that are set, by path.
-func (v *view) values() map[string]any {
+func (v *specView) values() map[string]any {
 	values := map[string]any{}
 	for _, f := range v.fields {
 		if f.isSet() {

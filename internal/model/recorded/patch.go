@@ -20,7 +20,7 @@ func hasSettings(group rayv1.WorkerGroupSpec) bool {
 }
 
 // record returns what the field Recorded should hold.
-func (v *view) record() *rayv1.Recorded {
+func (v *specView) record() *rayv1.Recorded {
 	record := &rayv1.Recorded{}
 	for _, group := range v.groups {
 		if hasSettings(group) {
@@ -37,7 +37,7 @@ func (v *view) record() *rayv1.Recorded {
 	return record
 }
 
-func (v *view) groupsHash() string {
+func (v *specView) groupsHash() string {
 	groups := slices.Clone(v.groups)
 	for i := range groups {
 		groups[i].DrainTimeoutSeconds, groups[i].DisruptionBudget = nil, nil
@@ -49,17 +49,18 @@ func (v *view) groupsHash() string {
 // lostGroupSettings reports whether all the groups' settings are gone, and something else may have
 // changed too. A client that cannot see them drops them all, and only while it makes another change.
 // After several unseen edits, a later one may have undone that change.
-func (v *view) lostGroupSettings() bool {
+func (v *specView) lostGroupSettings() bool {
 	oneEdit := v.observed > 0 && v.generation == v.observed+1
 	return v.recorded != nil && len(v.recorded.WorkerGroups) > 0 && !slices.ContainsFunc(v.groups, hasSettings) &&
 		(!oneEdit || v.recorded.Suspend != v.suspended || v.recorded.GroupsHash != v.groupsHash())
 }
 
-// patchedBlindly reports whether such a loss is the work of a client with KubeRay's types.
-func (v *view) patchedBlindly(live *unstructured.Unstructured) bool {
+// patchedWithKubeRayTypes reports whether such a loss is the work of a client with KubeRay's types.
+func (v *specView) patchedWithKubeRayTypes(live *unstructured.Unstructured) bool {
 	writtenBy := func(match func(metav1.ManagedFieldsEntry) bool) bool {
 		return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-			return match(entry) && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:workerGroupSpecs"`)
+			return match(entry) && entry.FieldsV1 != nil &&
+				strings.Contains(entry.FieldsV1.GetRawString(), `"f:workerGroupSpecs"`)
 		})
 	}
 	switch {

@@ -36,7 +36,7 @@ type Operation struct {
 	Value any    `json:"value"`
 }
 
-// Plan is how to bring an object and its record in line.
+// Plan is the write that syncs an object and its record.
 type Plan struct {
 	// Restored are the paths of the fields that a client had dropped.
 	Restored []string
@@ -60,7 +60,7 @@ func Keep(object change.Object, live *unstructured.Unstructured) (plan Plan, err
 	switch {
 	case v.recorded == nil:
 		err = plan.restore(object, v, func(field) bool { return true })
-	case v.lostGroupSettings() && v.patchedBlindly(live):
+	case v.lostGroupSettings() && v.patchedWithKubeRayTypes(live):
 		err = plan.restore(object, v, func(f field) bool { return f.inGroup })
 	}
 
@@ -80,7 +80,7 @@ func Keep(object change.Object, live *unstructured.Unstructured) (plan Plan, err
 	return plan, err
 }
 
-func (p *Plan) restore(object change.Object, v *view, dropped func(field) bool) error {
+func (p *Plan) restore(object change.Object, v *specView, dropped func(field) bool) error {
 	text, source := stored(object, v)
 	if text == "" {
 		return nil
@@ -108,7 +108,7 @@ func (p *Plan) restore(object change.Object, v *view, dropped func(field) bool) 
 // stored returns the settings that an object's annotations hold, and which of them does. MultiKueue
 // may copy an object before any operator has recorded it, but it also copies kubectl's manifest.
 // That is not used for a copy that already runs, as its pods would be outdated.
-func stored(object change.Object, v *view) (text, source string) {
+func stored(object change.Object, v *specView) (text, source string) {
 	annotations := object.GetAnnotations()
 	text = annotations[rayv1.AnnotationSettings]
 	if text != "" || v.observed != 0 || object.GetLabels()[labelMultiKueueOrigin] == "" {
@@ -130,8 +130,9 @@ func encode(value any) string {
 	return string(text)
 }
 
-// sameJSON spares an annotation that a user wrote, which a GitOps tool would write again.
+// sameJSON ignores formatting. A GitOps tool would undo each rewrite of an annotation that a user wrote.
 func sameJSON(a, b string) bool {
 	var x, y any
-	return a == b || json.Unmarshal([]byte(a), &x) == nil && json.Unmarshal([]byte(b), &y) == nil && reflect.DeepEqual(x, y)
+	return a == b ||
+		json.Unmarshal([]byte(a), &x) == nil && json.Unmarshal([]byte(b), &y) == nil && reflect.DeepEqual(x, y)
 }

@@ -34,7 +34,9 @@ func TestAnObjectWithoutSettingsOfItsOwnIsNotWritten(t *testing.T) {
 func TestAnAnnotationWrittenByHandIsAppliedAndLeftAsItIs(t *testing.T) {
 	cluster := annotated(rayv1.AnnotationSettings, "{\r\n  \""+drainPath+"\": 60\r\n}\r\n")
 	plan, err := Keep(cluster, nil)
-	record := &rayv1.Recorded{WorkerGroups: []rayv1.RecordedGroup{{GroupName: "g", DrainTimeoutSeconds: new(int32(60))}}}
+	record := &rayv1.Recorded{
+		WorkerGroups: []rayv1.RecordedGroup{{GroupName: "g", DrainTimeoutSeconds: new(int32(60))}},
+	}
 	record.GroupsHash = viewOf(cluster).groupsHash()
 	want := Plan{Restored: []string{drainPath}, Patch: []Operation{
 		{"add", "/spec/workerGroupSpecs/1/drainTimeoutSeconds", new(new(int32(60)))}, {"add", "/recorded", record},

@@ -29,7 +29,8 @@ func Apply(ctx context.Context, writer client.Writer, out io.Writer) error {
 		if err := yaml.Unmarshal(text, crd); err != nil {
 			return err
 		}
-		if err := writer.Apply(ctx, client.ApplyConfigurationFromUnstructured(crd), client.FieldOwner("remora"), client.ForceOwnership); err != nil {
+		content := client.ApplyConfigurationFromUnstructured(crd)
+		if err := writer.Apply(ctx, content, client.FieldOwner("remora"), client.ForceOwnership); err != nil {
 			return fmt.Errorf("apply the CRD %s: %w", crd.GetName(), err)
 		}
 		_, err := fmt.Fprintln(out, "Applied", crd.GetName())

@@ -15,7 +15,10 @@ import (
 )
 
 var kinds = []reflect.Type{
-	reflect.TypeFor[rayv1.RayCluster](), reflect.TypeFor[rayv1.RayJob](), reflect.TypeFor[rayv1.RayService](), reflect.TypeFor[rayv1.RayCronJob](),
+	reflect.TypeFor[rayv1.RayCluster](),
+	reflect.TypeFor[rayv1.RayJob](),
+	reflect.TypeFor[rayv1.RayService](),
+	reflect.TypeFor[rayv1.RayCronJob](),
 }
 
 // Gaps are the kinds and fields of this build that the installed CRDs lack, such as RayJob.status.head.

@@ -38,7 +38,10 @@ func TestWhatOlderCRDsLackIsNamed(t *testing.T) {
 		fatal       bool
 	}{
 		{},
-		{"RayCluster properties spec properties workerGroupSpecs items properties suspend", "RayCluster.spec.workerGroupSpecs.suspend", false},
+		{
+			"RayCluster properties spec properties workerGroupSpecs items properties suspend",
+			"RayCluster.spec.workerGroupSpecs.suspend", false,
+		},
 		{"RayJob properties status properties head", "RayJob.status.head", true},
 		{"RayCronJob", "RayCronJob", true},
 	} {

@@ -37,7 +37,9 @@ func NewCA(commonName string, now time.Time, rand io.Reader) (certPEM, keyPEM []
 }
 
 // create makes a key and its certificate, which is self-signed if there is no issuer.
-func create(template, issuer *x509.Certificate, issuerKey crypto.PrivateKey, rand io.Reader) (certPEM, keyPEM []byte, err error) {
+func create(
+	template, issuer *x509.Certificate, issuerKey crypto.PrivateKey, rand io.Reader,
+) (certPEM, keyPEM []byte, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand)
 	if err != nil {
 		return nil, nil, fmt.Errorf("generating a key: %w", err)

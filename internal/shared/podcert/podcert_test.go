@@ -53,7 +53,8 @@ func foreignCA(name string, key crypto.Signer, parent *x509.Certificate, parentK
 	if parent == nil {
 		parent, parentKey = template, key
 	}
-	return must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey))))
+	return must(
+		x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey))))
 }
 
 func issue(t *testing.T, ca files, ips string) (dir string, err error) {
@@ -75,10 +76,19 @@ func TestAPodsCertificateServesBothRolesUnderEveryNameUntilItsAuthorityExpires(t
 	root := foreignCA("root", rsaKey, nil, nil)
 	rootPEM := encode("CERTIFICATE", root.Raw)
 	for name, ca := range map[string]files{
-		"our own":     ownCA(t, now),
-		"RSA PKCS#1":  {"tls.crt": rootPEM, "ca.crt": rootPEM, "tls.key": encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(rsaKey))},
-		"empty root":  {"tls.crt": rootPEM, "ca.crt": nil, "tls.key": encode("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(rsaKey)))},
-		"EC under it": {"tls.crt": encode("CERTIFICATE", foreignCA("sub", ecKey, root, rsaKey).Raw), "ca.crt": rootPEM, "tls.key": encode("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(ecKey)))},
+		"our own": ownCA(t, now),
+		"RSA PKCS#1": {
+			"tls.crt": rootPEM, "ca.crt": rootPEM,
+			"tls.key": encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(rsaKey)),
+		},
+		"empty root": {
+			"tls.crt": rootPEM, "ca.crt": nil,
+			"tls.key": encode("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(rsaKey))),
+		},
+		"EC under it": {
+			"tls.crt": encode("CERTIFICATE", foreignCA("sub", ecKey, root, rsaKey).Raw), "ca.crt": rootPEM,
+			"tls.key": encode("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(ecKey))),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, err := issue(t, ca, "10.0.0.7,fd00::7")
@@ -86,10 +96,14 @@ func TestAPodsCertificateServesBothRolesUnderEveryNameUntilItsAuthorityExpires(t
 				t.Fatal(err)
 			}
 			pair := must(tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")))
-			options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: now.Add(-time.Hour)}
+			options := x509.VerifyOptions{
+				Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool(), CurrentTime: now.Add(-time.Hour),
+			}
 			options.Roots.AppendCertsFromPEM(must(os.ReadFile(filepath.Join(dir, "ca.crt"))))
 			options.Intermediates.AppendCertsFromPEM(must(os.ReadFile(filepath.Join(dir, "tls.crt"))))
-			for _, options.DNSName = range []string{"10.0.0.7", "fd00::7", "127.0.0.1", "::1", "localhost", "head", "head.ns.svc"} {
+			for _, options.DNSName = range []string{
+				"10.0.0.7", "fd00::7", "127.0.0.1", "::1", "localhost", "head", "head.ns.svc",
+			} {
 				for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
 					options.KeyUsages = []x509.ExtKeyUsage{usage}
 					if _, err := pair.Leaf.Verify(options); err != nil {
@@ -97,7 +111,8 @@ func TestAPodsCertificateServesBothRolesUnderEveryNameUntilItsAuthorityExpires(t
 					}
 				}
 			}
-			if want := must(tls.X509KeyPair(ca["tls.crt"], ca["tls.key"])).Leaf.NotAfter; !pair.Leaf.NotAfter.Equal(want) || pair.Leaf.IsCA {
+			want := must(tls.X509KeyPair(ca["tls.crt"], ca["tls.key"])).Leaf.NotAfter
+			if !pair.Leaf.NotAfter.Equal(want) || pair.Leaf.IsCA {
 				t.Errorf("valid until %s, want %s; is a CA: %t", pair.Leaf.NotAfter, want, pair.Leaf.IsCA)
 			}
 			if mode := must(os.Stat(filepath.Join(dir, "tls.key"))).Mode(); mode != 0o644 {
@@ -110,7 +125,10 @@ func TestAPodsCertificateServesBothRolesUnderEveryNameUntilItsAuthorityExpires(t
 func TestBadInputIsNamed(t *testing.T) {
 	good := ownCA(t, now)
 	dir := must(issue(t, good, "10.0.0.7"))
-	leaf := files{"tls.crt": must(os.ReadFile(filepath.Join(dir, "tls.crt"))), "tls.key": must(os.ReadFile(filepath.Join(dir, "tls.key")))}
+	leaf := files{
+		"tls.crt": must(os.ReadFile(filepath.Join(dir, "tls.crt"))),
+		"tls.key": must(os.ReadFile(filepath.Join(dir, "tls.key"))),
+	}
 	for want, test := range map[string]struct {
 		ca  files
 		ips string

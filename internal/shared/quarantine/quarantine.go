@@ -2,7 +2,8 @@
 //
 // The API server stores such objects: v1alpha1 has no schema, and v1's lets a few values through
 // that Go's types refuse, such as a port beyond 32 bits. Each is replaced, on its way in, by a
-// stand-in with its metadata and the reason.
+// stand-in with its metadata, the reason, and its status if that can be decoded. Controllers meet one
+// as a *kube.UnreadableError.
 package quarantine
 
 import (
@@ -71,7 +72,8 @@ func mayHoldHugeQuantity(document []byte) bool {
 	return false
 }
 
-// huge matches a quantity such as 1e-999999999, whose parsing would take hours.
+// huge matches a quantity such as 1e-999999999, whose parsing would take hours. It must let through all
+// else that Kubernetes accepts, so it is laxer than rayspec.ParseAmount.
 var huge = regexp.MustCompile(`^[+-]?(?:[0-9.]{64}|[0-9.]*[eE][+-]?0*[1-9][0-9]{2,}$)`)
 
 func isHuge(text []byte) bool {
@@ -81,7 +83,8 @@ func isHuge(text []byte) bool {
 }
 
 var quantityKeys = []string{
-	"limits", "requests", "overhead", "size", "sizeLimit", "divisor", "desiredCPU", "desiredMemory", "desiredGPU", "desiredTPU",
+	"limits", "requests", "overhead", "size", "sizeLimit", "divisor",
+	"desiredCPU", "desiredMemory", "desiredGPU", "desiredTPU",
 }
 
 func findHugeQuantity(value any, path string, isQuantity bool) string {

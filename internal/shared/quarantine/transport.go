@@ -29,7 +29,8 @@ type transport struct{ next http.RoundTripper }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(request)
-	if err != nil || response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
+	if err != nil || response.StatusCode != http.StatusOK ||
+		!strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
 		return response, err
 	}
 	if match := rayResource.FindStringSubmatch(request.URL.Path); match != nil && blanks[match[1]] != nil {
@@ -64,7 +65,8 @@ func (b *body) Read(buffer []byte) (int, error) {
 // screenDocument takes one object, a list of them, or a watch event.
 func screenDocument(document json.RawMessage, blank runtime.Object) json.RawMessage {
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(document, &fields) != nil || string(fields["kind"]) == `"Status"` || string(fields["type"]) == `"ERROR"` {
+	err := json.Unmarshal(document, &fields)
+	if err != nil || string(fields["kind"]) == `"Status"` || string(fields["type"]) == `"ERROR"` {
 		return document
 	}
 	var replaced bool

@@ -19,7 +19,8 @@ func fetch(t *testing.T, reply string) *json.Decoder {
 		_, _ = io.WriteString(w, reply)
 	}))
 	t.Cleanup(server.Close)
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+"/apis/ray.io/v1/namespaces/rayjobs/rayclusters", nil)
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet,
+		server.URL+"/apis/ray.io/v1/namespaces/rayjobs/rayclusters", nil)
 	response, err := Transport(http.DefaultTransport).RoundTrip(request)
 	if err != nil {
 		t.Fatal(err)
@@ -31,14 +32,16 @@ func fetch(t *testing.T, reply string) *json.Decoder {
 func TestOneUnreadableObjectSpoilsNoListOrWatch(t *testing.T) {
 	const container = `"spec": {"headGroupSpec": {"template": {"spec": {"containers": [%s]}}}}`
 	for fields, problem := range map[string]string{
-		`"spec": {"suspend": "yes"}, "status": {"state": "ready"}`:                                   "spec.suspend",
-		`"status": {"lastUpdateTime": "soon"}`:                                                       "soon",
-		fmt.Sprintf(container, `{"livenessProbe": {"httpGet": {"port": 99999999999}}}`):              "99999999999",
-		fmt.Sprintf(container, `{"resources": {"limits": {"cpu": "1e-999999999"}}}`):                 "containers[0].resources.limits.cpu",
+		`"spec": {"suspend": "yes"}, "status": {"state": "ready"}`:                      "spec.suspend",
+		`"status": {"lastUpdateTime": "soon"}`:                                          "soon",
+		fmt.Sprintf(container, `{"livenessProbe": {"httpGet": {"port": 99999999999}}}`): "99999999999",
+		fmt.Sprintf(container,
+			`{"resources": {"limits": {"cpu": "1e-999999999"}}}`): "containers[0].resources.limits.cpu",
 		fmt.Sprintf(container, `{"resources": {"limits": {"cpu": "1e-999999999`+"\u00a0"+`"}}}`):     "limits.cpu",
 		fmt.Sprintf(container, `{"resources": {"limits": {"cpu": "1`+strings.Repeat("0", 99)+`"}}}`): "limits.cpu",
 	} {
-		good := `{"kind": "RayCluster", "metadata": {"name": "good", "labels": {"commit": "12e456789"}}, "spec": {"rayVersion": "2"}}`
+		good := `{"kind": "RayCluster", "metadata": {"name": "good", "labels": {"commit": "12e456789"}}, "spec": ` +
+			`{"rayVersion": "2"}}`
 		bad := `{"kind": "RayCluster", "metadata": {"name": "bad"}, ` + fields + `}`
 
 		var list rayv1.RayClusterList
@@ -56,7 +59,8 @@ func TestOneUnreadableObjectSpoilsNoListOrWatch(t *testing.T) {
 
 		for i := 0; i < 4; i += 2 {
 			bad, good := &list.Items[i], &list.Items[i+1]
-			if bad.Name != "bad" || !strings.Contains(Problem(bad), problem) || Problem(good) != "" || good.Spec.RayVersion != "2" {
+			if bad.Name != "bad" || !strings.Contains(Problem(bad), problem) || Problem(good) != "" ||
+				good.Spec.RayVersion != "2" {
 				t.Errorf("%s: the problems are %q and %q", fields, Problem(bad), Problem(good))
 			}
 		}

@@ -9,7 +9,8 @@ const unversioned = "dev"
 var Current = unversioned
 
 func init() {
-	if info, ok := debug.ReadBuildInfo(); ok && Current == unversioned && info.Main.Version != "" && info.Main.Version != "(devel)" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && Current == unversioned && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		Current = info.Main.Version
 	}
 }
