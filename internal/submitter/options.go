@@ -42,12 +42,16 @@ func parseOptions(args []string, getenv func(string) string, stderr io.Writer) (
 	flags.StringVar(&o.entrypoint, "entrypoint", "", "the job's command line, passed to Ray unchanged")
 	flags.StringVar(&o.runtimeEnv, "runtime-env-json", "", "the runtime environment, a JSON object")
 	flags.StringVar(&o.metadata, "metadata-json", "", "the job's metadata, a JSON object of strings")
-	flags.StringVar(&o.resources, "entrypoint-resources", "", "resources to reserve for the entrypoint, a JSON object of numbers")
+	flags.StringVar(&o.resources, "entrypoint-resources", "",
+		"resources to reserve for the entrypoint, a JSON object of numbers")
 	flags.Float64Var(&o.numCPUs, "entrypoint-num-cpus", 0, "CPUs to reserve for the entrypoint")
 	flags.Float64Var(&o.numGPUs, "entrypoint-num-gpus", 0, "GPUs to reserve for the entrypoint")
-	flags.StringVar(&o.releaseFile, "release-file", "", "submit only once this file has content; if that names a Ray session, only to that session")
-	flags.DurationVar(&o.dashboardTimeout, "dashboard-timeout", 10*time.Minute, "give up when calls to Ray have failed for this long; 0 waits for ever")
-	flags.BoolVar(&o.issueCertificate, issueCertificateFlag, false, "make this pod's TLS certificate, and do nothing else")
+	flags.StringVar(&o.releaseFile, "release-file", "",
+		"submit only once this file has content; if that names a Ray session, only to that session")
+	flags.DurationVar(&o.dashboardTimeout, "dashboard-timeout", 10*time.Minute,
+		"give up when calls to Ray have failed for this long; 0 waits for ever")
+	flags.BoolVar(&o.issueCertificate, issueCertificateFlag, false,
+		"make this pod's TLS certificate, and do nothing else")
 	flags.SetOutput(io.Discard)
 
 	words, err := parseFlags(flags, args, getenv)
@@ -88,7 +92,11 @@ func parseFlags(flags *flag.FlagSet, args []string, getenv func(string) string) 
 	}
 	flags.VisitAll(func(f *flag.Flag) {
 		name := "REMORA_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if value := getenv(name); value != "" && !given[f.Name] && f.Name != issueCertificateFlag && f.Value.Set(value) != nil {
+		value := getenv(name)
+		if value == "" || given[f.Name] || f.Name == issueCertificateFlag {
+			return
+		}
+		if f.Value.Set(value) != nil {
 			err = fmt.Errorf("invalid value %q for %s", value, name)
 		}
 	})
@@ -102,8 +110,8 @@ func (o options) submission(id string) (ray.Submission, error) {
 		decode("runtime-env-json", "a JSON object", o.runtimeEnv, &runtimeEnv),
 		decode("metadata-json", "a JSON object of strings", o.metadata, &s.Metadata),
 		decode("entrypoint-resources", "a JSON object of numbers", o.resources, &s.Resources),
-		checkAmount("entrypoint-num-cpus", o.numCPUs),
-		checkAmount("entrypoint-num-gpus", o.numGPUs),
+		validateAmount("entrypoint-num-cpus", o.numCPUs),
+		validateAmount("entrypoint-num-gpus", o.numGPUs),
 	} {
 		if err != nil {
 			return s, err
@@ -130,7 +138,7 @@ func decode(name, shape, text string, into any) error {
 	return nil
 }
 
-func checkAmount(name string, amount float64) error {
+func validateAmount(name string, amount float64) error {
 	if amount < 0 || math.IsNaN(amount) || math.IsInf(amount, 0) {
 		return fmt.Errorf("--%s must be a number, 0 or more", name)
 	}

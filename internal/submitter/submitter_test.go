@@ -130,14 +130,19 @@ func TestOptionsReachRayFromFlagsOrVariables(t *testing.T) {
 		env  vars
 		args []string
 	}{
-		"flags": {vars{"RAY_AUTH_TOKEN": token, "REMORA_ENTRYPOINT": "loses", "REMORA_ENTRYPOINT_NUM_GPUS": "8"}, []string{
-			"--runtime-env-json", `{"big": 9007199254740993}`, `--metadata-json={"a":"b"}`, "python", "--entrypoint-resources", `{"TPU":4}`,
+		"flags": {vars{
+			"RAY_AUTH_TOKEN": token, "REMORA_ENTRYPOINT": "loses", "REMORA_ENTRYPOINT_NUM_GPUS": "8",
+		}, []string{
+			"--runtime-env-json", `{"big": 9007199254740993}`, `--metadata-json={"a":"b"}`, "python",
+			"--entrypoint-resources", `{"TPU":4}`,
 			"--entrypoint-num-cpus", "0.5", "--entrypoint-num-gpus=1", "--", "-c", "print(1)",
 		}},
 		"variables": {env: vars{
 			"RAY_AUTH_TOKEN_PATH": write(t, filepath.Join(t.TempDir(), "token"), token+"\r\n"),
-			"REMORA_ENTRYPOINT":   "python -c 'print(1)'", "REMORA_RUNTIME_ENV_JSON": `{"big": 9007199254740993}`, "REMORA_METADATA_JSON": `{"a":"b"}`,
-			"REMORA_ENTRYPOINT_RESOURCES": `{"TPU":4}`, "REMORA_ENTRYPOINT_NUM_CPUS": "0.5", "REMORA_ENTRYPOINT_NUM_GPUS": "1",
+			"REMORA_ENTRYPOINT":   "python -c 'print(1)'", "REMORA_RUNTIME_ENV_JSON": `{"big": 9007199254740993}`,
+			"REMORA_METADATA_JSON":        `{"a":"b"}`,
+			"REMORA_ENTRYPOINT_RESOURCES": `{"TPU":4}`, "REMORA_ENTRYPOINT_NUM_CPUS": "0.5",
+			"REMORA_ENTRYPOINT_NUM_GPUS": "1",
 		}},
 	} {
 		d := raytest.Start(t, raytest.Options{Token: token, OnSubmit: succeed})
@@ -193,7 +198,10 @@ func TestItPrintsTheTrueOutcomeAndTheWholeLogByAnyOneWay(t *testing.T) {
 		outcome string
 	}{
 		{ray.Job{Status: ray.JobSucceeded}, `/logs(/file)?$`, succeeded},
-		{ray.Job{Status: ray.JobFailed, Message: "exit code 3"}, `/logs/(tail|file)$`, "FAIL -- Job 'j' failed: exit code 3\n"},
+		{
+			ray.Job{Status: ray.JobFailed, Message: "exit code 3"}, `/logs/(tail|file)$`,
+			"FAIL -- Job 'j' failed: exit code 3\n",
+		},
 		{ray.Job{Status: ray.JobStopped}, `/logs(/tail)?$`, "INFO -- Job 'j' was stopped\n"},
 	} {
 		d := raytest.Start(t, raytest.Options{})
@@ -312,7 +320,8 @@ func TestAHeldJobIsSubmittedOnlyOnceReleased(t *testing.T) {
 	p.await("an answer from Ray", func() bool { return d.Requests("GET") > asked })
 	wantSubmissions(t, d, 0)
 	write(t, release, "any")
-	p.wantSuccess("INFO -- Waiting for the cluster to be ready for job 'j'.\n" + submitted + tailing + "hello\n" + succeeded)
+	p.wantSuccess("INFO -- Waiting for the cluster to be ready for job 'j'.\n" + submitted + tailing + "hello\n" +
+		succeeded)
 
 	write(t, release, "")
 	start(t, d.Address(), nil, "--release-file", release).wantSuccess(attached + tailing + "hello\n" + succeeded)

@@ -11,7 +11,10 @@ func TestWordsForTheShellAreLeftAlone(t *testing.T) {
 		{"python", "/path/job.py", "--lr=0.1", "größe"},
 		{`cd /tmp && python -c "print('hi')"`},
 		{"python job.py", "--fast"},
-		{"cd", "/tmp", "&&", "A=1", "python", "a.py", "2>&1", "|", "tee", "log", "||", "true", ";", "ls", ">out", ">>", "out"},
+		{
+			"cd", "/tmp", "&&", "A=1", "python", "a.py", "2>&1", "|", "tee", "log", "||", "true", ";", "ls", ">out",
+			">>", "out",
+		},
 		{"cd", "/tmp;", "ls", "~/*.csv", "$HOME/a", "${OUT:-out}/${B}", "$(date +%s)"},
 		{"python", "-c", `"import ray; print(\"a\")"`, "'a b'", `--name="a b"`},
 		{"python", "job.py", "--lr 0.1", "--name 'a b'"},
@@ -23,8 +26,10 @@ func TestWordsForTheShellAreLeftAlone(t *testing.T) {
 }
 
 var dataWords = []string{
-	"", "hello world", "import ray; print('a')", "print(1)", `{"a":"b"}`, `{"a": 1}`, "it's", `"a" and "b"`, "a\nb", `C:\dir`,
-	"numpy>=1.0", ">=1", "a|b", "http://host/?a=1&b=2", "#1", "echo $HOME `id`", "--name=a b", "${", "- a list", "'", `"\"`,
+	"", "hello world", "import ray; print('a')", "print(1)", `{"a":"b"}`, `{"a": 1}`, "it's", `"a" and "b"`, "a\nb",
+	`C:\dir`,
+	"numpy>=1.0", ">=1", "a|b", "http://host/?a=1&b=2", "#1", "echo $HOME `id`", "--name=a b", "${", "- a list", "'",
+	`"\"`,
 }
 
 func TestOtherWordsReachTheProgramUnchanged(t *testing.T) {
@@ -34,7 +39,8 @@ func TestOtherWordsReachTheProgramUnchanged(t *testing.T) {
 		}
 	}
 	line := joinWords(append([]string{`printf '%s\0'`}, dataWords...))
-	if got, err := exec.CommandContext(t.Context(), "sh", "-c", line).Output(); string(got) != strings.Join(dataWords, "\x00")+"\x00" {
+	got, err := exec.CommandContext(t.Context(), "sh", "-c", line).Output()
+	if string(got) != strings.Join(dataWords, "\x00")+"\x00" {
 		t.Errorf("%s printed %q, %v", line, got, err)
 	}
 }

@@ -14,16 +14,19 @@ import (
 )
 
 const (
-	// actorsRead is far above the number of Ray's own actors, so a full page holds a user's.
-	actorsRead = 200
-	maxName    = 100
+	// actorPageSize is far above the number of Ray's own actors, so a full page holds a user's.
+	actorPageSize = 200
+	maxName       = 100
 )
 
 // helperNamespaces hold the detached actors that Ray's libraries leave behind for good.
 var helperNamespaces = []string{
-	"_dataset_stats_actor", "_train_state_actor", "ActorLocationTracker", "AutoscalingCoordinator", "AutoscalingRequester",
-	"llm_batch_telemetry", "llm_serve_telemetry",
+	"_dataset_stats_actor", "_train_state_actor", "ActorLocationTracker",
+	"AutoscalingCoordinator", "AutoscalingRequester", "llm_batch_telemetry", "llm_serve_telemetry",
 }
+
+// serveClasses are those of the actors that Serve itself runs.
+var serveClasses = []string{"ServeController", "ProxyActor", "HAProxyManager"}
 
 // Activity is what uses a cluster.
 type Activity struct {
@@ -34,29 +37,30 @@ type Activity struct {
 }
 
 // Activity looks for a job, driver, client, Serve application, actor or task. A cluster is idle
-// only if every one of these questions is answered.
+// only if every one of these queries succeeds.
 func (c *Client) Activity(ctx context.Context) (Activity, error) {
-	survey := &survey{client: c}
-	// Jobs come first as the likeliest use, and last so that new work meets the freshest question.
+	q := &activityQuery{client: c}
+	// Jobs come first as the likeliest use, and last to catch one that was submitted meanwhile.
 	// What a driver leaves behind in between shows in the history.
-	for _, look := range []func(context.Context) (string, error){survey.jobs, survey.actors, survey.tasks, survey.drivers, survey.jobs} {
-		if busy, err := look(ctx); busy != "" || err != nil {
+	for _, find := range []func(context.Context) (string, error){q.jobs, q.actors, q.tasks, q.drivers, q.jobs} {
+		if busy, err := find(ctx); busy != "" || err != nil {
 			return Activity{Busy: busy}, err
 		}
 	}
-	return Activity{History: fmt.Sprintf("%d/%.3f", survey.jobsEver, survey.lastDriverEnd)}, nil
+	return Activity{History: fmt.Sprintf("%d/%.3f", q.totalJobs, q.lastDriverEnd)}, nil
 }
 
-type survey struct {
+// activityQuery's methods each describe the first use of one kind that they find, or return "".
+type activityQuery struct {
 	client        *Client
-	jobsEver      int
+	totalJobs     int
 	lastDriverEnd float64
 }
 
 // jobs also finds a submitted job that has not connected to Ray, and so has no driver.
-func (s *survey) jobs(ctx context.Context) (string, error) {
-	found, total, err := s.client.listUnfinished(ctx, 1)
-	s.jobsEver = total
+func (q *activityQuery) jobs(ctx context.Context) (string, error) {
+	found, total, err := q.client.listUnfinished(ctx, 1)
+	q.totalJobs = total
 	switch {
 	case len(found) == 0:
 		return "", err
@@ -66,25 +70,26 @@ func (s *survey) jobs(ctx context.Context) (string, error) {
 	return "job " + shorten(found[0].SubmissionID) + " is " + shorten(string(found[0].Status)), nil
 }
 
-// drivers also hears what the head's RAY_CLUSTER_ACTIVITY_HOOK has to say.
-func (s *survey) drivers(ctx context.Context) (string, error) {
+// drivers also reads what the head's RAY_CLUSTER_ACTIVITY_HOOK reports.
+func (q *activityQuery) drivers(ctx context.Context) (string, error) {
 	var components map[string]struct {
 		State  string  `json:"is_active"`
 		Reason string  `json:"reason"`
 		LastAt float64 `json:"last_activity_at"`
 	}
 	read := decodeInto(&components, func() bool { return components["driver"].State != "" })
-	if err := s.client.slowGet(ctx, "get_activities", "/api/component_activities", read); err != nil {
+	if err := q.client.slowGet(ctx, "get_activities", "/api/component_activities", read); err != nil {
 		return "", err
 	}
-	s.lastDriverEnd = components["driver"].LastAt
+	q.lastDriverEnd = components["driver"].LastAt
 	for _, name := range slices.Sorted(maps.Keys(components)) {
 		switch component := components[name]; component.State {
 		case "INACTIVE":
 		case "ACTIVE":
 			return "a " + shorten(name) + " is active", nil
 		default:
-			return "", &Error{Faulty, http.StatusOK, "Ray cannot tell whether a " + shorten(name) + " is active: " + summarize(component.Reason)}
+			reason := summarize(component.Reason)
+			return "", badReply("Ray cannot tell whether a " + shorten(name) + " is active: " + reason)
 		}
 	}
 	return "", nil
@@ -96,30 +101,30 @@ type actor struct {
 }
 
 func (a actor) runsServe() bool {
-	return a.Namespace == "serve" && (a.Class == "ServeController" || a.Class == "ProxyActor" || a.Class == "HAProxyManager")
+	return a.Namespace == "serve" && slices.Contains(serveClasses, a.Class)
 }
 
-func (a actor) isUsers() bool {
+func (a actor) belongsToUser() bool {
 	return !a.runsServe() && !slices.Contains(helperNamespaces, a.Namespace)
 }
 
-// actors asks for each state apart: Ray applies "not DEAD" only after it has cut the list short. The
-// order follows an actor's life, so that one that moves on meanwhile is still met.
-func (s *survey) actors(ctx context.Context) (string, error) {
+// actors queries each state by itself: Ray applies "not DEAD" only after it has cut the list short. The
+// order follows an actor's life, so that one that moves on meanwhile is still found.
+func (q *activityQuery) actors(ctx context.Context) (string, error) {
 	for _, state := range []string{"DEPENDENCIES_UNREADY", "PENDING_CREATION", "RESTARTING", "ALIVE"} {
-		found, _, err := listState[actor](ctx, s.client, "actors", actorsRead, filter{"state", "=", state})
+		found, _, err := listState[actor](ctx, q.client, "actors", actorPageSize, filter{"state", "=", state})
 		if err != nil {
 			return "", err
 		}
 		if slices.ContainsFunc(found, actor.runsServe) {
-			if busy, err := s.applications(ctx); busy != "" || err != nil {
+			if busy, err := q.applications(ctx); busy != "" || err != nil {
 				return busy, err
 			}
 		}
-		if i := slices.IndexFunc(found, actor.isUsers); i >= 0 {
+		if i := slices.IndexFunc(found, actor.belongsToUser); i >= 0 {
 			return "an actor of class " + shorten(found[i].Class) + " is " + state, nil
 		}
-		if len(found) == actorsRead {
+		if len(found) == actorPageSize {
 			return "many actors are " + state, nil
 		}
 	}
@@ -127,23 +132,26 @@ func (s *survey) actors(ctx context.Context) (string, error) {
 }
 
 // applications includes those of serve.run, which Client.Serve leaves out.
-func (s *survey) applications(ctx context.Context) (string, error) {
+func (q *activityQuery) applications(ctx context.Context) (string, error) {
 	var reply struct {
 		Applications map[string]json.RawMessage `json:"applications"`
 	}
-	err := s.client.slowGet(ctx, "get_serve", servePath, decodeInto(&reply, func() bool { return reply.Applications != nil }))
+	read := decodeInto(&reply, func() bool { return reply.Applications != nil })
+	err := q.client.slowGet(ctx, "get_serve", servePath, read)
 	if err != nil || len(reply.Applications) == 0 {
 		return "", err
 	}
-	return "Serve has the application " + shorten(cmp.Or(slices.Min(slices.Collect(maps.Keys(reply.Applications))), "default")), nil
+	first := slices.Sorted(maps.Keys(reply.Applications))[0]
+	return "Serve has the application " + shorten(cmp.Or(first, "default")), nil
 }
 
 // tasks leaves out those of actors, as Ray's own actors always have some.
-func (s *survey) tasks(ctx context.Context) (string, error) {
+func (q *activityQuery) tasks(ctx context.Context) (string, error) {
 	type task struct {
 		Name string `json:"name"`
 	}
-	found, _, err := listState[task](ctx, s.client, "tasks", 1, filter{"state", "=", "RUNNING"}, filter{"type", "=", "NORMAL_TASK"})
+	running, normal := filter{"state", "=", "RUNNING"}, filter{"type", "=", "NORMAL_TASK"}
+	found, _, err := listState[task](ctx, q.client, "tasks", 1, running, normal)
 	if len(found) == 0 {
 		return "", err
 	}
@@ -153,7 +161,9 @@ func (s *survey) tasks(ctx context.Context) (string, error) {
 type filter struct{ key, predicate, value string }
 
 // listState reads from Ray's state API. total counts the entries before they were filtered.
-func listState[T any](ctx context.Context, c *Client, resource string, limit int, filters ...filter) (found []T, total int, err error) {
+func listState[T any](
+	ctx context.Context, c *Client, resource string, limit int, filters ...filter,
+) (found []T, total int, err error) {
 	query := url.Values{"limit": {strconv.Itoa(limit)}}
 	for _, f := range filters {
 		query.Add("filter_keys", f.key)
@@ -175,12 +185,12 @@ func listState[T any](ctx context.Context, c *Client, resource string, limit int
 		return nil, 0, err
 	}
 	if len(list.Entries) == 0 && len(list.Warnings) > 0 { // That is how it reports a failure of GCS.
-		return nil, 0, &Error{Faulty, http.StatusOK, "Ray cannot list its " + resource + ": " + summarize(list.Warnings[0])}
+		return nil, 0, badReply("Ray cannot list its " + resource + ": " + summarize(list.Warnings[0]))
 	}
 	return list.Entries, list.Total, nil
 }
 
-// slowGet is for reads whose cost grows with the cluster's past.
+// slowGet is for reads whose cost grows with the cluster's history.
 func (c *Client) slowGet(ctx context.Context, operation, path string, read func(io.Reader) error) error {
 	return c.do(ctx, call{operation, http.MethodGet, path, nil, c.options.Timeouts.Submit, read})
 }

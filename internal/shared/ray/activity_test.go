@@ -20,13 +20,22 @@ func TestActivityNamesWhatUsesAClusterAndOverlooksRaysOwnActors(t *testing.T) {
 	for want, arrange := range map[string]func(*raytest.Dashboard){
 		"": actors(controller, raytest.Actor{Class: "_StatsActor", Namespace: "_dataset_stats_actor", State: "ALIVE"},
 			raytest.Actor{Class: "Gone", State: "DEAD"}),
-		"job j is PENDING":                           func(d *raytest.Dashboard) { d.SetJob("j", ray.Job{Status: ray.JobPending}) },
-		"a driver is active":                         func(d *raytest.Dashboard) { d.SetUsage(raytest.Usage{Drivers: 1}) },
-		"task f is RUNNING":                          func(d *raytest.Dashboard) { d.SetUsage(raytest.Usage{Tasks: []string{"f"}}) },
-		"an actor of class Mine is ALIVE":            actors(controller, raytest.Actor{Class: "Mine", Namespace: "serve", State: "ALIVE"}),
+		"job j is PENDING": func(d *raytest.Dashboard) {
+			d.SetJob("j", ray.Job{Status: ray.JobPending})
+		},
+		"a driver is active": func(d *raytest.Dashboard) {
+			d.SetUsage(raytest.Usage{Drivers: 1})
+		},
+		"task f is RUNNING": func(d *raytest.Dashboard) {
+			d.SetUsage(raytest.Usage{Tasks: []string{"f"}})
+		},
+		"an actor of class Mine is ALIVE": actors(controller,
+			raytest.Actor{Class: "Mine", Namespace: "serve", State: "ALIVE"}),
 		"an actor of class Late is PENDING_CREATION": actors(raytest.Actor{Class: "Late", State: "PENDING_CREATION"}),
-		"an actor of class Cache is ALIVE":           actors(raytest.Actor{Class: "Cache", Namespace: "_ray_internal_dashboard", State: "ALIVE"}),
-		"many actors are ALIVE":                      actors(slices.Repeat([]raytest.Actor{controller}, 201)...),
+		"an actor of class Cache is ALIVE": actors(raytest.Actor{
+			Class: "Cache", Namespace: "_ray_internal_dashboard", State: "ALIVE",
+		}),
+		"many actors are ALIVE": actors(slices.Repeat([]raytest.Actor{controller}, 201)...),
 		"Serve has the application shop": func(d *raytest.Dashboard) {
 			actors(controller)(d)
 			d.SetApplication("shop", ray.Application{Status: ray.AppRunning})
@@ -36,7 +45,8 @@ func TestActivityNamesWhatUsesAClusterAndOverlooksRaysOwnActors(t *testing.T) {
 		dashboard.SetJob("done", ray.Job{Status: ray.JobSucceeded})
 		arrange(dashboard)
 		client := ray.New(ray.Options{URL: dashboard.Address()})
-		if got, err := client.Activity(t.Context()); err != nil || got.Busy != want || (got.History == "") != (want != "") {
+		got, err := client.Activity(t.Context())
+		if err != nil || got.Busy != want || (got.History == "") != (want != "") {
 			t.Errorf("got %+v, %v, want %q", got, err, want)
 		}
 		client.Close()

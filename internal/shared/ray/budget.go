@@ -5,8 +5,8 @@ import (
 	"io"
 )
 
-// freeReply is how much of a reply is read without asking the budget. A connection costs about as much.
-const freeReply = 16 << 10
+// unmeteredSize is how much of a reply is read without taking from the budget. A connection costs about as much.
+const unmeteredSize = 16 << 10
 
 // sizeClasses say how many replies of each size may be in memory at once. Large replies wait only
 // for other large ones.
@@ -49,7 +49,7 @@ func (s *Share) meter(ctx context.Context, body io.ReadCloser) io.ReadCloser {
 	if s == nil {
 		return body
 	}
-	return &meteredBody{ReadCloser: body, ctx: ctx, share: s, left: freeReply}
+	return &meteredBody{ReadCloser: body, ctx: ctx, share: s, left: unmeteredSize}
 }
 
 func (m *meteredBody) Read(data []byte) (int, error) {
@@ -67,15 +67,15 @@ func (m *meteredBody) Read(data []byte) (int, error) {
 }
 
 func (m *meteredBody) grow() error {
-	used := freeReply
+	used := unmeteredSize
 	if m.hasTurn {
 		used = sizeClasses[m.next-1].bytes
-	} else if err := take(m.ctx, m.share.turn); err != nil {
+	} else if err := acquire(m.ctx, m.share.turn); err != nil {
 		return err
 	}
 	m.hasTurn = true
 	room := m.share.budget.classes[m.next]
-	if err := take(m.ctx, room); err != nil {
+	if err := acquire(m.ctx, room); err != nil {
 		return err
 	}
 	if m.room != nil {
@@ -96,7 +96,7 @@ func (m *meteredBody) Close() error {
 	return m.ReadCloser.Close()
 }
 
-func take(ctx context.Context, slots chan<- struct{}) error {
+func acquire(ctx context.Context, slots chan<- struct{}) error {
 	select {
 	case slots <- struct{}{}:
 		return nil

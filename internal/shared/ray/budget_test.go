@@ -22,7 +22,8 @@ func (r replying) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func replyingWith(text string, share *ray.Share) *ray.Client {
-	return ray.New(ray.Options{URL: "head", Replies: share, Proxy: replying(func(context.Context) io.Reader { return strings.NewReader(text) })})
+	reply := func(context.Context) io.Reader { return strings.NewReader(text) }
+	return ray.New(ray.Options{URL: "head", Replies: share, Proxy: replying(reply)})
 }
 
 // stalling gives 15 MiB and then nothing, and counts what is taken.
@@ -44,15 +45,16 @@ func (s *stalling) Read(data []byte) (int, error) {
 }
 
 func TestRepliesInFlightAreBoundedAndBadHeadsStarveNoGoodOne(t *testing.T) {
-	for _, test := range []struct{ heads, callsEach, mostMiB, goodReply int }{{1, 60, 16, 5 << 20}, {60, 1, 64, 100 << 10}} {
+	for _, test := range []struct{ heads, callsEach, mostMiB, goodReply int }{
+		{1, 60, 16, 5 << 20}, {60, 1, 64, 100 << 10},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			budget := ray.NewBudget()
 			var taken atomic.Int64
 			var calls sync.WaitGroup
 			for range test.heads {
-				bad := ray.New(ray.Options{URL: "head", Replies: budget.NewShare(), Proxy: replying(func(ctx context.Context) io.Reader {
-					return &stalling{ctx, 15 << 20, &taken}
-				})})
+				stall := func(ctx context.Context) io.Reader { return &stalling{ctx, 15 << 20, &taken} }
+				bad := ray.New(ray.Options{URL: "head", Replies: budget.NewShare(), Proxy: replying(stall)})
 				for range test.callsEach {
 					calls.Go(func() { _, _ = bad.Job(t.Context(), "j") })
 				}
@@ -61,7 +63,8 @@ func TestRepliesInFlightAreBoundedAndBadHeadsStarveNoGoodOne(t *testing.T) {
 			if got := taken.Load(); got > int64(test.mostMiB)<<20 {
 				t.Errorf("%+v: %d MiB are in flight", test, got>>20)
 			}
-			good := replyingWith(`{"status": "FAILED", "message": "`+strings.Repeat("x", test.goodReply)+`"}`, budget.NewShare())
+			good := replyingWith(`{"status": "FAILED", "message": "`+strings.Repeat("x", test.goodReply)+`"}`,
+				budget.NewShare())
 			var answered atomic.Bool
 			calls.Go(func() {
 				_, err := good.Job(t.Context(), "j")
@@ -71,7 +74,8 @@ func TestRepliesInFlightAreBoundedAndBadHeadsStarveNoGoodOne(t *testing.T) {
 				t.Errorf("%+v: a good head had to wait", test)
 			}
 			calls.Wait()
-			if _, err := replyingWith(`{"status": "FAILED"}`+strings.Repeat(" ", 15<<20), budget.NewShare()).Job(t.Context(), "j"); err != nil {
+			large := replyingWith(`{"status": "FAILED"}`+strings.Repeat(" ", 15<<20), budget.NewShare())
+			if _, err := large.Job(t.Context(), "j"); err != nil {
 				t.Errorf("%+v: the room was not given back: %v", test, err)
 			}
 		})
@@ -80,16 +84,21 @@ func TestRepliesInFlightAreBoundedAndBadHeadsStarveNoGoodOne(t *testing.T) {
 
 func TestWhatIsKeptOfAReplyIsBounded(t *testing.T) {
 	huge := `"start` + strings.Repeat("x,", 1<<19) + `end"`
-	client := replyingWith(`{"status": "FAILED", "message": `+huge+`, "entrypoint": `+huge+`, "error_type": `+huge+`, "driver_node_id": `+huge+
-		`, "metadata": {"a": `+huge+`, "remora.ray.io/b": `+huge+`}, "ray_version": "2", "session_name": `+huge+`}`, nil)
+	client := replyingWith(strings.ReplaceAll(`{
+		"status": "FAILED", "message": HUGE, "entrypoint": HUGE, "error_type": HUGE, "driver_node_id": HUGE,
+		"metadata": {"a": HUGE, "remora.ray.io/b": HUGE}, "ray_version": "2", "session_name": HUGE
+	}`, "HUGE", huge), nil)
 	job, err := client.Job(t.Context(), "j")
 	version, _ := client.Version(t.Context())
-	kept := len(job.Message + job.Entrypoint + job.ErrorType + job.DriverNode + job.Metadata["a"] + job.Metadata["remora.ray.io/b"] + version.Session)
-	if err != nil || kept > 256<<10 || !strings.HasPrefix(job.Message, "start") || !strings.HasSuffix(job.Message, "end") {
+	kept := len(job.Message + job.Entrypoint + job.ErrorType + job.DriverNode + job.Metadata["a"] +
+		job.Metadata["remora.ray.io/b"] + version.Session)
+	if err != nil || kept > 256<<10 || !strings.HasPrefix(job.Message, "start") ||
+		!strings.HasSuffix(job.Message, "end") {
 		t.Errorf("%d bytes are kept, or the message lost an end: %v", kept, err)
 	}
 
-	_, err = replyingWith(`{"data": {"result": {"result": [`+strings.Repeat("{},", 1<<20)+`{}]}}}`, nil).UnfinishedJobs(t.Context())
+	entries := `{"data": {"result": {"result": [` + strings.Repeat("{},", 1<<20) + `{}]}}}`
+	_, err = replyingWith(entries, nil).UnfinishedJobs(t.Context())
 	if ray.KindOf(err) != ray.Faulty {
 		t.Errorf("a million entries were decoded: %v", err)
 	}
@@ -100,7 +109,8 @@ func TestWhatIsKeptOfServesStatusIsBounded(t *testing.T) {
 	for i := range 100 {
 		deployments = append(deployments, fmt.Sprintf(`"d%d": {"message": %q}`, i, strings.Repeat("x", 100<<10)))
 	}
-	status, err := replyingWith(`{"applications": {"a": {"deployments": {`+strings.Join(deployments, ",")+`}}}}`, nil).Serve(t.Context())
+	reply := `{"applications": {"a": {"deployments": {` + strings.Join(deployments, ",") + `}}}}`
+	status, err := replyingWith(reply, nil).Serve(t.Context())
 	if kept := len(fmt.Sprint(status)); err != nil || kept > 3<<20 || len(status.Applications["a"].Deployments) != 100 {
 		t.Errorf("%d bytes are kept: %v", kept, err)
 	}

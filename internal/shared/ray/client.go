@@ -44,7 +44,7 @@ type Options struct {
 	Proxy http.RoundTripper
 	// Dial replaces the network's dialler on the direct route.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	// Token is asked before each request. If it is nil or returns "", no token is sent.
+	// Token is called before each request. If it is nil or returns "", no token is sent.
 	Token    func(context.Context) (string, error)
 	Timeouts Timeouts
 	// Replies, if set, is where room for each reply is taken from. The wait counts towards its timeout.
@@ -60,7 +60,7 @@ type Client struct {
 }
 
 // New returns a client. It follows no redirect and ignores HTTP_PROXY, as either would hand
-// the token to a stranger.
+// the token to another server.
 func New(options Options) *Client {
 	if !strings.Contains(options.URL, "://") {
 		options.URL = "http://" + options.URL
@@ -74,7 +74,7 @@ func New(options Options) *Client {
 			DialContext:            options.Dial,
 			DisableCompression:     true,
 			IdleConnTimeout:        time.Minute,
-			MaxResponseHeaderBytes: freeReply,
+			MaxResponseHeaderBytes: unmeteredSize,
 		}
 	}
 	options.Timeouts = Timeouts{
@@ -162,7 +162,7 @@ func (c *Client) exchange(ctx context.Context, call call, header http.Header) er
 	response.Body = c.options.Replies.meter(ctx, response.Body)
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
-		return refusal(response, header)
+		return readError(response, header)
 	}
 	return call.read(response.Body)
 }
@@ -187,8 +187,8 @@ func (c *Client) header(ctx context.Context) (http.Header, error) {
 	return header, nil
 }
 
-// refusal reads an error reply, without the token should the server have echoed it.
-func refusal(response *http.Response, sent http.Header) *Error {
+// readError reads an error reply, without the token should the server have echoed it.
+func readError(response *http.Response, sent http.Header) *Error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorReply))
 	failure := replyError(response.StatusCode, string(body))
 	if token, ok := strings.CutPrefix(sent.Get(TokenHeader), "Bearer "); ok {
@@ -197,18 +197,18 @@ func refusal(response *http.Response, sent http.Header) *Error {
 	return failure
 }
 
-// decodeInto reads a bounded JSON reply, which must then pass the check.
-func decodeInto(value any, plausible func() bool) func(io.Reader) error {
+// decodeInto reads a bounded JSON reply, which valid must then accept.
+func decodeInto(value any, valid func() bool) func(io.Reader) error {
 	return func(body io.Reader) error {
 		data, err := io.ReadAll(io.LimitReader(body, maxReply+1))
 		switch {
 		case err != nil:
 			return networkError(err)
 		case len(data) > maxReply:
-			return &Error{Faulty, http.StatusOK, "the reply is larger than " + strconv.Itoa(maxReply>>20) + " MiB"}
+			return badReply("the reply is larger than " + strconv.Itoa(maxReply>>20) + " MiB")
 		case len(data) > maxValues && countValues(data) > maxValues:
-			return &Error{Faulty, http.StatusOK, "the reply has more than " + strconv.Itoa(maxValues) + " values"}
-		case json.Unmarshal(data, value) != nil || !plausible():
+			return badReply("the reply has more than " + strconv.Itoa(maxValues) + " values")
+		case json.Unmarshal(data, value) != nil || !valid():
 			return notRay()
 		}
 		return nil
@@ -216,7 +216,7 @@ func decodeInto(value any, plausible func() bool) func(io.Reader) error {
 }
 
 func notRay() *Error {
-	return &Error{Faulty, http.StatusOK, "the reply is not one that Ray gives"}
+	return badReply("the reply is not one that Ray gives")
 }
 
 // discard drains a short reply, so that its connection can be used again.

@@ -56,14 +56,16 @@ func TestTheFakeKeepsTheContractAsTheOldestRay(t *testing.T) {
 func TestTheContractHoldsBehindAProxyThatOwnsTheAuthorizationHeader(t *testing.T) {
 	t.Parallel()
 	d := raytest.Start(t, raytest.Options{Token: token, OnSubmit: raytest.PlayContract})
-	proxy := httptest.NewServer(http.StripPrefix("/proxy", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		if r.In.Header.Get("Authorization") != "" {
-			t.Error("the client set Authorization, which would displace the operator's credentials")
-		}
-		r.Out.URL.Scheme, r.Out.URL.Host = "http", d.Address()
-	}}))
+	proxy := httptest.NewServer(http.StripPrefix("/proxy",
+		&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+			if r.In.Header.Get("Authorization") != "" {
+				t.Error("the client set Authorization, which would displace the operator's credentials")
+			}
+			r.Out.URL.Scheme, r.Out.URL.Host = "http", d.Address()
+		}}))
 	defer proxy.Close()
-	raytest.CheckContract(t, ray.Options{URL: proxy.URL + "/proxy/", Proxy: proxy.Client().Transport, Token: fixed(token)}, "proxied")
+	raytest.CheckContract(t,
+		ray.Options{URL: proxy.URL + "/proxy/", Proxy: proxy.Client().Transport, Token: fixed(token)}, "proxied")
 }
 
 func TestOnlyRaysOwnWordsCountAsItsAnswer(t *testing.T) {
@@ -76,14 +78,26 @@ func TestOnlyRaysOwnWordsCountAsItsAnswer(t *testing.T) {
 	}{
 		{404, "Job j does not exist", ray.UnknownJob, "Job j does not exist"},
 		{404, "404: Not Found", ray.Faulty, "HTTP 404: 404: Not Found"},
-		{404, `{"kind":"Status","status":"Failure","message":"Job does not exist"}`, ray.Unreachable, "HTTP 404 from the Kubernetes API server: Job does not exist"},
-		{503, `{"kind":"Status","message":"no endpoints"}`, ray.Unreachable, "HTTP 503 from the Kubernetes API server: no endpoints"},
-		{403, `{"kind":"Status","message":"forbidden"}`, ray.Unreachable, "HTTP 403 from the Kubernetes API server: forbidden"},
+		{
+			404, `{"kind":"Status","status":"Failure","message":"Job does not exist"}`, ray.Unreachable,
+			"HTTP 404 from the Kubernetes API server: Job does not exist",
+		},
+		{
+			503, `{"kind":"Status","message":"no endpoints"}`, ray.Unreachable,
+			"HTTP 503 from the Kubernetes API server: no endpoints",
+		},
+		{
+			403, `{"kind":"Status","message":"forbidden"}`, ray.Unreachable,
+			"HTTP 403 from the Kubernetes API server: forbidden",
+		},
 		{503, "upstream connect error", ray.Unreachable, "HTTP 503: upstream connect error"},
 		{401, "Unauthorized", ray.Unauthorized, "Ray requires a token (HTTP 401)"},
 		{403, "bad: Bearer " + token, ray.Unauthorized, "the token was refused (HTTP 403): bad: Bearer [token]"},
 		{400, traceback + "TypeError: no\ngood\n", ray.Rejected, "HTTP 400: TypeError: no\ngood"},
-		{500, traceback + "RuntimeError: Request failed with status code 400: " + traceback + "ValueError: label\n.\n", ray.Rejected, "HTTP 500: ValueError: label"},
+		{
+			500, traceback + "RuntimeError: Request failed with status code 400: " + traceback +
+				"ValueError: label\n.\n", ray.Rejected, "HTTP 500: ValueError: label",
+		},
 		{500, "No available agent", ray.Faulty, "HTTP 500: No available agent"},
 		{500, strings.Repeat("é", 5000), ray.Faulty, "HTTP 500: " + strings.Repeat("é", 450) + "..."},
 		{200, `{"status":"Failure"}`, ray.Faulty, "the reply is not one that Ray gives"},
@@ -93,7 +107,8 @@ func TestOnlyRaysOwnWordsCountAsItsAnswer(t *testing.T) {
 	} {
 		_, err := answering(t, test.code, test.body).Job(t.Context(), "j")
 		if ray.KindOf(err) != test.kind || err.Error() != test.text {
-			t.Errorf("%d %.60q: got %s %q, want %s %q", test.code, test.body, ray.KindOf(err), err, test.kind, test.text)
+			t.Errorf("%d %.60q: got %s %q, want %s %q", test.code, test.body, ray.KindOf(err), err, test.kind,
+				test.text)
 		}
 	}
 }
@@ -129,10 +144,22 @@ func TestEveryCallHasATimeoutByEitherRoute(t *testing.T) {
 		"direct":     {call: lookup, want: 2 * time.Second},
 		"proxied":    {proxied: true, call: lookup, want: 10 * time.Second},
 		"configured": {proxied: true, timeouts: ray.Timeouts{Request: time.Second}, call: lookup, want: time.Second},
-		"probe":      {proxied: true, call: func(ctx context.Context, c *ray.Client) error { return c.ProxyHealth(ctx) }, want: 10 * time.Second},
-		"handshake":  {call: func(ctx context.Context, c *ray.Client) error { return c.Tail(ctx, "j", io.Discard) }, want: 2 * time.Second},
-		"submit":     {call: func(ctx context.Context, c *ray.Client) error { return c.Submit(ctx, ray.Submission{}) }, want: 30 * time.Second},
-		"deploy":     {call: func(ctx context.Context, c *ray.Client) error { return c.Deploy(ctx, []byte("{}")) }, want: 2 * time.Minute},
+		"probe": {
+			proxied: true, call: func(ctx context.Context, c *ray.Client) error { return c.ProxyHealth(ctx) },
+			want: 10 * time.Second,
+		},
+		"handshake": {
+			call: func(ctx context.Context, c *ray.Client) error { return c.Tail(ctx, "j", io.Discard) },
+			want: 2 * time.Second,
+		},
+		"submit": {
+			call: func(ctx context.Context, c *ray.Client) error { return c.Submit(ctx, ray.Submission{}) },
+			want: 30 * time.Second,
+		},
+		"deploy": {
+			call: func(ctx context.Context, c *ray.Client) error { return c.Deploy(ctx, []byte("{}")) },
+			want: 2 * time.Minute,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -159,7 +186,9 @@ func TestTheTimeoutCoversAReplyThatStalls(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer server.Close()
-	_, err := ray.New(ray.Options{URL: server.URL, Timeouts: ray.Timeouts{Request: 50 * time.Millisecond}}).Job(t.Context(), "j")
+	_, err := ray.New(ray.Options{
+		URL: server.URL, Timeouts: ray.Timeouts{Request: 50 * time.Millisecond},
+	}).Job(t.Context(), "j")
 	if ray.KindOf(err) != ray.Unreachable {
 		t.Errorf("got %v", err)
 	}
@@ -169,10 +198,11 @@ func TestCallsShareOneConnectionToAnIPv6Address(t *testing.T) {
 	pipe := raytest.NewPipe()
 	raytest.Start(t, raytest.Options{Listener: pipe})
 	var dialled []string
-	client := ray.New(ray.Options{URL: "[::1]:8265", Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
-		dialled = append(dialled, address)
-		return pipe.Dial(ctx, network, address)
-	}})
+	client := ray.New(
+		ray.Options{URL: "[::1]:8265", Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			dialled = append(dialled, address)
+			return pipe.Dial(ctx, network, address)
+		}})
 	for range 3 {
 		if _, err := client.Job(t.Context(), "a/b?c"); ray.KindOf(err) != ray.UnknownJob {
 			t.Fatal(err)
@@ -186,12 +216,16 @@ func TestCallsShareOneConnectionToAnIPv6Address(t *testing.T) {
 func TestServeStatusIsSummarized(t *testing.T) {
 	got, err := answering(t, 200, `{"target_capacity": 40, "proxies": {}, "applications": {
 		"": {"status": "DEPLOYING", "message": "m", "deployed_app_config": {"import_path": "a:b"}, "deployments": {
-			"D": {"status": "UPDATING", "target_num_replicas": 2, "replicas": [{"state": "RUNNING"}, {"state": "STARTING"}]}}},
+			"D": {"status": "UPDATING", "target_num_replicas": 2,
+				"replicas": [{"state": "RUNNING"}, {"state": "STARTING"}]}}},
 		"old": {"status": "DELETING", "deployed_app_config": null}}}`).Serve(t.Context())
 	want := ray.ServeStatus{TargetCapacity: new(40.0), Applications: map[string]ray.Application{
-		"default": {Status: ray.AppDeploying, Message: "m", Config: json.RawMessage(`{"import_path": "a:b"}`), Deployments: map[string]ray.Deployment{
-			"D": {Status: "UPDATING", TargetReplicas: 2, RunningReplicas: 1, StartingReplicas: 1},
-		}},
+		"default": {
+			Status: ray.AppDeploying, Message: "m", Config: json.RawMessage(`{"import_path": "a:b"}`),
+			Deployments: map[string]ray.Deployment{
+				"D": {Status: "UPDATING", TargetReplicas: 2, RunningReplicas: 1, StartingReplicas: 1},
+			},
+		},
 		"old": {Status: ray.AppDeleting, Deployments: map[string]ray.Deployment{}},
 	}}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {

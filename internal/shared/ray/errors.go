@@ -66,6 +66,9 @@ func CodeOf(err error) int {
 	return 0
 }
 
+// badReply is the error for a reply that cannot be used although its status is 200.
+func badReply(text string) *Error { return &Error{Faulty, http.StatusOK, text} }
+
 // networkError leaves out the URL and the local port, so that one fault always reads the same.
 func networkError(err error) *Error {
 	if e, ok := errors.AsType[*url.Error](err); ok {

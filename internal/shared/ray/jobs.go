@@ -53,7 +53,8 @@ func (c *Client) Job(ctx context.Context, id string) (Job, error) {
 		EndTime     int64             `json:"end_time"`
 		ExitCode    *int32            `json:"driver_exit_code"`
 	}
-	if err := c.get(ctx, "get_job", jobPath(id), decodeInto(&reply, func() bool { return reply.Status.known() })); err != nil {
+	read := decodeInto(&reply, func() bool { return reply.Status.known() })
+	if err := c.get(ctx, "get_job", jobPath(id), read); err != nil {
 		return Job{}, err
 	}
 	return c.withLoggedResult(ctx, id, Job{

@@ -8,7 +8,9 @@ import (
 )
 
 func FuzzALogIsDecodedAsEncodingJSONWouldWhereverItIsCut(f *testing.F) {
-	for _, escaped := range []string{``, `plain`, `a\nb\\\"`, `\ud83d\udc1f\uD83D\uDC1F`, `\ud83d\ud83d\udc1f\udc1f`, `\u00e9é🐟`, `\\u0041`} {
+	for _, escaped := range []string{
+		``, `plain`, `a\nb\\\"`, `\ud83d\udc1f\uD83D\uDC1F`, `\ud83d\ud83d\udc1f\udc1f`, `\u00e9é🐟`, `\\u0041`,
+	} {
 		for beforeCut := range uint8(14) {
 			f.Add(escaped, beforeCut)
 		}

@@ -28,14 +28,15 @@ const (
 // LogFile gives what Log gives, whatever the log's size and bytes, but through an API that Ray
 // does not call stable. The node is the job's DriverNode.
 func (c *Client) LogFile(ctx context.Context, id, node string, out io.Writer) error {
-	return c.copyFile(ctx, "get_log_file", driverLog(id, node), allLines, c.options.Timeouts.Submit, &lineEnds{out: out})
+	file := driverLog(id, node)
+	return c.copyFile(ctx, "get_log_file", file, allLines, c.options.Timeouts.Submit, &newlineWriter{out: out})
 }
 
 // LastLines returns the end of a job's log: at most that many lines, and at most 16 KiB.
 // The node is the job's DriverNode.
 func (c *Client) LastLines(ctx context.Context, id, node string, lines int) (string, error) {
-	end := &holdBack{out: io.Discard, size: maxLastLines}
-	if err := c.copyFile(ctx, "get_last_lines", driverLog(id, node), lines, c.options.Timeouts.Request, end); err != nil {
+	file, end := driverLog(id, node), &tailBuffer{out: io.Discard, size: maxLastLines}
+	if err := c.copyFile(ctx, "get_last_lines", file, lines, c.options.Timeouts.Request, end); err != nil {
 		return "", err
 	}
 	return strings.ToValidUTF8(end.held.String(), ""), nil
@@ -67,17 +68,17 @@ func (c *Client) copyFile(
 	}
 	err := c.do(ctx, call{operation, http.MethodGet, "/api/v0/logs/file?" + query.Encode(), nil, timeout, read})
 	if err == nil && size == 0 || KindOf(err) == Faulty && strings.Contains(err.Error(), emptyFile) {
-		return c.checkExists(ctx, file)
+		return c.requireFile(ctx, file)
 	}
 	return err
 }
 
-// checkExists tells an empty file from a missing one, which Ray now and then gives as empty too.
-func (c *Client) checkExists(ctx context.Context, file nodeFile) error {
+// requireFile tells an empty file from a missing one, which Ray now and then gives as empty too.
+func (c *Client) requireFile(ctx context.Context, file nodeFile) error {
 	literal := strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(file.name)
 	found, err := c.listLogs(ctx, file.node, literal)
 	if err == nil && len(found) == 0 {
-		return &Error{Faulty, http.StatusOK, "Ray cannot read the log: the node has no such file"}
+		return badReply("Ray cannot read the log: the node has no such file")
 	}
 	return err
 }
@@ -85,7 +86,7 @@ func (c *Client) checkExists(ctx context.Context, file nodeFile) error {
 // copyUntilFailure keeps Ray's report of a failure out of the log. Unlike a line of the log that
 // quotes one, the report ends the reply without a line break. It returns the size of the reply.
 func copyUntilFailure(out io.Writer, body io.Reader) (int64, error) {
-	end := &holdBack{out: out, size: maxFileFailure}
+	end := &tailBuffer{out: out, size: maxFileFailure}
 	size, err := io.Copy(end, body)
 	if err != nil {
 		return size, networkError(err)
@@ -93,7 +94,7 @@ func copyUntilFailure(out io.Writer, body io.Reader) (int64, error) {
 	rest := end.held.Bytes()
 	var failure error
 	if at := bytes.LastIndex(rest, []byte(fileFailure)); at >= 0 && !bytes.HasSuffix(rest, []byte("\n")) {
-		failure = &Error{Faulty, http.StatusOK, "Ray cannot read the log: " + summarize(string(rest[at+len(fileFailure):]))}
+		failure = badReply("Ray cannot read the log: " + summarize(string(rest[at+len(fileFailure):])))
 		rest = rest[:at]
 	}
 	if _, err := out.Write(rest); err != nil {
@@ -102,26 +103,26 @@ func copyUntilFailure(out io.Writer, body io.Reader) (int64, error) {
 	return size, failure
 }
 
-// holdBack passes on all but the last size bytes.
-type holdBack struct {
+// tailBuffer passes on all but the last size bytes.
+type tailBuffer struct {
 	out  io.Writer
 	size int
 	held bytes.Buffer
 }
 
-func (h *holdBack) Write(data []byte) (int, error) {
+func (h *tailBuffer) Write(data []byte) (int, error) {
 	h.held.Write(data)
 	_, err := h.out.Write(h.held.Next(max(0, h.held.Len()-h.size)))
 	return len(data), err
 }
 
-// lineEnds turns "\r\n" and "\r" into "\n", as Ray does when it reads a log as text.
-type lineEnds struct {
+// newlineWriter turns "\r\n" and "\r" into "\n", as Ray does when it reads a log as text.
+type newlineWriter struct {
 	out     io.Writer
 	afterCR bool
 }
 
-func (l *lineEnds) Write(data []byte) (int, error) {
+func (l *newlineWriter) Write(data []byte) (int, error) {
 	text := make([]byte, 0, len(data))
 	for _, b := range data {
 		if b == '\r' {

@@ -28,7 +28,8 @@ func TestALogFileArrivesByteForByteFromEachRay(t *testing.T) {
 		if err != nil || !strings.HasSuffix(log, last) || len(last) > 16<<10 || len(last) < 15<<10 {
 			t.Errorf("Ray %s: the last lines are %d bytes: %v", version, len(last), err)
 		}
-		if last, err := client.LastLines(t.Context(), "j", "a lost node", 1); last != "" || ray.KindOf(err) != ray.Faulty {
+		if last, err := client.LastLines(t.Context(), "j", "a lost node", 1); last != "" ||
+			ray.KindOf(err) != ray.Faulty {
 			t.Errorf("Ray %s: a failure gave %q, %v", version, last, err)
 		}
 	}

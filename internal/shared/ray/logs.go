@@ -59,7 +59,7 @@ func (c *Client) openTail(ctx context.Context, id string) (*websocket.Conn, erro
 	case err == nil:
 		return socket, nil
 	case response != nil && response.Body != nil:
-		return nil, refusal(response, header)
+		return nil, readError(response, header)
 	default:
 		return nil, networkError(err)
 	}

@@ -3,6 +3,7 @@ package ray
 import (
 	"context"
 	"io"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -22,18 +23,18 @@ func (c *Client) listLogs(ctx context.Context, node url.Values, glob string) ([]
 		} `json:"data"`
 	}
 	path := "/api/v0/logs?" + node.Encode() + "&glob=" + url.QueryEscape(glob)
-	if err := c.get(ctx, "list_node_logs", path, decodeInto(&reply, func() bool { return reply.Data.Result != nil })); err != nil {
+	read := decodeInto(&reply, func() bool { return reply.Data.Result != nil })
+	if err := c.get(ctx, "list_node_logs", path, read); err != nil {
 		return nil, err
 	}
-	var files []string
-	for _, ofComponent := range reply.Data.Result {
-		files = append(files, slices.DeleteFunc(ofComponent, func(name string) bool { return strings.HasSuffix(name, "/") })...)
-	}
+	files := slices.Concat(slices.Collect(maps.Values(reply.Data.Result))...)
+	files = slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "/") })
 	slices.Sort(files)
 	return slices.Compact(files), nil
 }
 
 // NodeLog copies one of those files to out.
 func (c *Client) NodeLog(ctx context.Context, nodeIP, file string, out io.Writer) error {
-	return c.copyFile(ctx, "get_node_log", nodeFile{url.Values{"node_ip": {nodeIP}}, file}, allLines, c.options.Timeouts.Submit, out)
+	source := nodeFile{url.Values{"node_ip": {nodeIP}}, file}
+	return c.copyFile(ctx, "get_node_log", source, allLines, c.options.Timeouts.Submit, out)
 }

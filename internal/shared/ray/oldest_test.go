@@ -6,8 +6,10 @@ import (
 )
 
 func TestTheOldestRaysLostSupervisorIsKnownByItsMessage(t *testing.T) {
-	const reply = `{"status": "FAILED", "error_type": null, "message": "Unexpected error occurred: The actor died unexpectedly"}`
-	if job, err := replyingWith(reply, nil).Job(t.Context(), "j"); !strings.HasPrefix(job.ErrorType, "JOB_SUPERVISOR_ACTOR_") {
+	const reply = `{"status": "FAILED", "error_type": null, "message": "Unexpected error occurred: The actor died ` +
+		`unexpectedly"}`
+	job, err := replyingWith(reply, nil).Job(t.Context(), "j")
+	if !strings.HasPrefix(job.ErrorType, "JOB_SUPERVISOR_ACTOR_") {
 		t.Errorf("got %+v, %v", job, err)
 	}
 }

@@ -1,7 +1,5 @@
 package ray
 
-import "net/http"
-
 // A ServeStatus is kept between polls, so its size is bounded.
 const (
 	maxServeEntries = 10_000 // applications and deployments
@@ -23,7 +21,7 @@ func (s ServeStatus) bounded() (ServeStatus, error) {
 		}
 	}
 	if entries > maxServeEntries || size > maxServeConfig {
-		return ServeStatus{}, &Error{Faulty, http.StatusOK, "Serve has over 10,000 deployments, or a config of over 4 MiB"}
+		return ServeStatus{}, badReply("Serve has over 10,000 deployments, or a config of over 4 MiB")
 	}
 	limit := min(maxServeMessage, maxServeMessages/max(entries, 1))
 	for name, application := range s.Applications {

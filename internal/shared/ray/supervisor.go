@@ -14,8 +14,8 @@ const supervisorLines = 300
 // What a supervisor logs as it starts the script, and as that exits. A regexp would add to the submitter's size.
 const startNote, exitNote = "Submitting job with RAY_ADDRESS", "entrypoint command exited with code "
 
-// LostSupervisor reports whether Ray failed the job for want of its supervisor, the actor that runs the
-// script and reports its end. That says nothing of the script.
+// LostSupervisor reports whether Ray failed the job because it lost its supervisor, the actor that runs
+// the script and reports its end. That says nothing of the script.
 func (j Job) LostSupervisor() bool { return strings.HasPrefix(j.ErrorType, "JOB_SUPERVISOR_ACTOR_") }
 
 // withLoggedResult returns the job with the result that its supervisor has logged, if that can be read.
@@ -27,7 +27,7 @@ func (c *Client) withLoggedResult(ctx context.Context, id string, job Job) Job {
 		return job
 	}
 	file := nodeFile{url.Values{"node_id": {job.DriverNode}}, "jobs/supervisor-" + id + ".log"}
-	end := &holdBack{out: io.Discard, size: 4 * maxLastLines}
+	end := &tailBuffer{out: io.Discard, size: 4 * maxLastLines}
 	if c.copyFile(ctx, "get_supervisor_log", file, supervisorLines, c.options.Timeouts.Request, end) != nil {
 		return job
 	}

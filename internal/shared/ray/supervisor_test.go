@@ -12,7 +12,8 @@ import (
 func TestAResultThatTheSupervisorCouldNotReportIsReadFromItsLog(t *testing.T) {
 	const (
 		start = "INFO job_supervisor.py:365 -- Submitting job with RAY_ADDRESS = 10.0.0.1:6379\n"
-		exit  = "INFO job_supervisor.py:429 -- Job j entrypoint command exited with code %d\nERROR -- Failed to update job status\n"
+		exit  = "INFO job_supervisor.py:429 -- Job j entrypoint command exited with code %d\n" +
+			"ERROR -- Failed to update job status\n"
 	)
 	for log, want := range map[string]string{
 		start + fmt.Sprintf(exit, 0):         "SUCCEEDED 0",
@@ -23,7 +24,8 @@ func TestAResultThatTheSupervisorCouldNotReportIsReadFromItsLog(t *testing.T) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch query := r.URL.Query(); {
 			case r.URL.Path == "/api/jobs/j":
-				fmt.Fprint(w, `{"status": "FAILED", "error_type": "JOB_SUPERVISOR_ACTOR_DIED", "driver_node_id": "worker"}`)
+				fmt.Fprint(w,
+					`{"status": "FAILED", "error_type": "JOB_SUPERVISOR_ACTOR_DIED", "driver_node_id": "worker"}`)
 			case log != "" && query.Get("filename") == "jobs/supervisor-j.log" && query.Get("node_id") == "worker":
 				fmt.Fprint(w, log)
 			default:

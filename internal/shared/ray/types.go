@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// JobStatus is Ray's word on a job.
+// JobStatus is the status that Ray reports for a job.
 type JobStatus string
 
 // The statuses of a job. The last three never change again.

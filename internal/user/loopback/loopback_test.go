@@ -36,7 +36,8 @@ func TestAConnectionIsItsUsersOnlyWhileItIsOpen(t *testing.T) {
 		accepted, err := listener.Accept()
 		must(t, err)
 		if me := os.Geteuid(); !IsFrom(accepted, me) || IsFrom(accepted, me+1) {
-			t.Errorf("on %s it is mine: %t; another's: %t", listener.Addr(), IsFrom(accepted, me), IsFrom(accepted, me+1))
+			t.Errorf("on %s it is mine: %t; another's: %t", listener.Addr(), IsFrom(accepted, me),
+				IsFrom(accepted, me+1))
 		}
 		must(t, client.Close())
 		if IsFrom(accepted, 0) || IsFrom(accepted, os.Geteuid()) {

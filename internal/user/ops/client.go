@@ -32,7 +32,7 @@ type Client struct {
 	Kube client.WithWatch
 	// DialPod connects to a pod's port. New sets it to port forwarding.
 	DialPod func(ctx context.Context, pod types.NamespacedName, port int32) (net.Conn, error)
-	// OwnToken is shown to clusters that check Kubernetes tokens, or whose Secret the user may not
+	// OwnToken is sent to clusters that check Kubernetes tokens, or whose Secret the user may not
 	// read. The kubeconfig's never is, as whoever runs code on the head could take it.
 	OwnToken string
 
@@ -44,7 +44,9 @@ type Client struct {
 // New returns a client, without calling the API server.
 func New(config *rest.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(rayv1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme, authorizationv1.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(
+		rayv1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme, authorizationv1.AddToScheme,
+	)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -52,10 +54,10 @@ func New(config *rest.Config) (*Client, error) {
 	c.config.QPS = -1
 	c.DialPod = c.forwardPort
 
-	screened := c.Config()
-	screened.Wrap(quarantine.Transport)
+	quarantined := c.Config()
+	quarantined.Wrap(quarantine.Transport)
 	var kubeErr, coreErr error
-	c.Kube, kubeErr = client.NewWithWatch(screened, client.Options{Scheme: scheme})
+	c.Kube, kubeErr = client.NewWithWatch(quarantined, client.Options{Scheme: scheme})
 	c.core, coreErr = corev1client.NewForConfig(c.config)
 	return c, errors.Join(kubeErr, coreErr)
 }
@@ -84,7 +86,8 @@ func get[T client.Object](ctx context.Context, c *Client, ref view.Ref) (T, erro
 
 // Create stores a new object. A field that the installed CRD lacks is an error, and is not dropped.
 func (c *Client) Create(ctx context.Context, object client.Object) error {
-	return c.Kube.Create(ctx, object, client.FieldOwner(FieldManager), client.FieldValidation(metav1.FieldValidationStrict))
+	options := &client.CreateOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict}
+	return c.Kube.Create(ctx, object, options)
 }
 
 // Delete deletes an object without waiting for it to go. With a UID, it spares a successor of the same name.

@@ -13,21 +13,26 @@ import (
 )
 
 // Exec runs a command in a container, which is Ray's if none is named.
-func (c *Client) Exec(ctx context.Context, pod *corev1.Pod, container string, command []string, streams remotecommand.StreamOptions) error {
-	url := c.core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("exec").
-		VersionedParams(&corev1.PodExecOptions{
-			Container: cmp.Or(container, raypod.MainContainer(pod).Name), Command: command,
-			Stdin: streams.Stdin != nil, Stdout: true, Stderr: streams.Stderr != nil, TTY: streams.Tty,
-		}, runtime.NewParameterCodec(c.Kube.Scheme())).URL()
+func (c *Client) Exec(
+	ctx context.Context, pod *corev1.Pod, container string, command []string, streams remotecommand.StreamOptions,
+) error {
+	url := c.podRequest(pod.Namespace, pod.Name, "exec").VersionedParams(&corev1.PodExecOptions{
+		Container: cmp.Or(container, raypod.MainContainer(pod).Name),
+		Command:   command,
+		Stdin:     streams.Stdin != nil,
+		Stdout:    true,
+		Stderr:    streams.Stderr != nil,
+		TTY:       streams.Tty,
+	}, runtime.NewParameterCodec(c.Kube.Scheme())).URL()
 	webSocket, err := remotecommand.NewWebSocketExecutor(c.Config(), http.MethodGet, url.String())
 	if err != nil {
 		return err
 	}
-	older, err := remotecommand.NewSPDYExecutor(c.Config(), http.MethodPost, url)
+	fallback, err := remotecommand.NewSPDYExecutor(c.Config(), http.MethodPost, url)
 	if err != nil {
 		return err
 	}
-	executor, err := remotecommand.NewFallbackExecutor(webSocket, older, olderProtocolMayWork)
+	executor, err := remotecommand.NewFallbackExecutor(webSocket, fallback, shouldFallBackToSPDY)
 	if err != nil {
 		return err
 	}

@@ -42,18 +42,23 @@ func (c *Client) ClusterOf(ctx context.Context, ref view.Ref) (*rayv1.RayCluster
 	if len(names) == 0 {
 		return nil, view.Refuse("%s has no cluster", ref)
 	}
-	cluster, err := get[*rayv1.RayCluster](ctx, c, view.Ref{Kind: view.Cluster, Namespace: ref.Namespace, Name: names[0]})
+	cluster, err := get[*rayv1.RayCluster](ctx, c, clusterRef(ref.Namespace, names[0]))
 	if apierrors.IsNotFound(err) {
 		return nil, view.Refuse("%s has no cluster: %s does not exist", ref, names[0])
 	}
 	return cluster, err
 }
 
+func clusterRef(namespace, name string) view.Ref {
+	return view.Ref{Kind: view.Cluster, Namespace: namespace, Name: name}
+}
+
 // headPod names the pod of a cluster's head.
 func headPod(cluster *rayv1.RayCluster) (types.NamespacedName, error) {
 	pod := types.NamespacedName{Namespace: cluster.Namespace, Name: cluster.Status.Head.PodName}
 	if pod.Name == "" {
-		return pod, view.Refuse("%s has no head pod; its state is %s", view.RefOf(cluster), view.Summarize(cluster).State)
+		summary := view.Summarize(cluster)
+		return pod, view.Refuse("%s has no head pod; its state is %s", summary.Ref, summary.State)
 	}
 	return pod, nil
 }
@@ -76,9 +81,9 @@ func (c *Client) connect(ctx context.Context, ref view.Ref, readToken tokenReade
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return h.Dial(ctx, 0) },
 		DisableCompression: true, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
 	}
-	cluster, err := h.locate(ctx)
+	cluster, err := h.refresh(ctx)
 	if apierrors.IsForbidden(err) {
-		return nil, c.nameAllLacking(ctx, ref, err)
+		return nil, c.explainForbidden(ctx, ref, err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -88,20 +93,21 @@ func (c *Client) connect(ctx context.Context, ref view.Ref, readToken tokenReade
 	return h, c.Permitted(ctx, ref.Namespace, forwardRight)
 }
 
-// nameAllLacking replaces the first refusal on the way to a head, so that the user need ask only once.
-func (c *Client) nameAllLacking(ctx context.Context, ref view.Ref, refusal error) error {
+// explainForbidden replaces the first Forbidden error on the way to a head with one that names every
+// missing right, so that the user need ask an administrator only once.
+func (c *Client) explainForbidden(ctx context.Context, ref view.Ref, forbidden error) error {
 	cluster, err := c.ClusterOf(ctx, ref)
 	if err != nil {
-		return refusal
+		return forbidden
 	}
-	if lacking := c.Permitted(ctx, ref.Namespace, OpenDashboard.Rights(cluster)...); apierrors.IsForbidden(lacking) {
-		return lacking
+	if missing := c.Permitted(ctx, ref.Namespace, OpenDashboard.Rights(cluster)...); apierrors.IsForbidden(missing) {
+		return missing
 	}
-	return refusal
+	return forbidden
 }
 
-// locate reads the cluster anew, and the token too if the head is another.
-func (h *Head) locate(ctx context.Context) (*rayv1.RayCluster, error) {
+// refresh reads the cluster again, and the token too if the head has changed.
+func (h *Head) refresh(ctx context.Context) (*rayv1.RayCluster, error) {
 	cluster, err := h.client.ClusterOf(ctx, h.ref)
 	if err != nil {
 		return nil, err
@@ -135,7 +141,7 @@ func (h *Head) Token() string {
 
 // Dial connects to a port of the head. Port 0 stands for the dashboard's.
 func (h *Head) Dial(ctx context.Context, port int32) (net.Conn, error) {
-	cluster, err := h.locate(ctx)
+	cluster, err := h.refresh(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +162,7 @@ func (h *Head) Ray() *ray.Client {
 }
 
 // Transport carries any http:// request to the dashboard, with the token in place of the caller's own.
-func (h *Head) Transport() http.RoundTripper { return withToken{h} }
+func (h *Head) Transport() http.RoundTripper { return tokenTransport{h} }
 
 // PlainTransport is Transport for callers that bring their own token.
 func (h *Head) PlainTransport() http.RoundTripper { return h.transport }
@@ -164,9 +170,10 @@ func (h *Head) PlainTransport() http.RoundTripper { return h.transport }
 // Close releases the idle connections.
 func (h *Head) Close() { h.transport.CloseIdleConnections() }
 
-type withToken struct{ *Head }
+// tokenTransport adds the token, and sends a rejected request once more if the token has changed meanwhile.
+type tokenTransport struct{ *Head }
 
-func (h withToken) RoundTrip(request *http.Request) (*http.Response, error) {
+func (h tokenTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	token := h.Token()
 	response, err := h.send(request, token)
 	// Connecting may have found a new cluster, with another token.
@@ -178,7 +185,7 @@ func (h withToken) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func (h withToken) send(request *http.Request, token string) (*http.Response, error) {
+func (h tokenTransport) send(request *http.Request, token string) (*http.Response, error) {
 	if token != "" {
 		request = request.Clone(request.Context())
 		request.Header.Del("Authorization") // Ray would try it, and no other.

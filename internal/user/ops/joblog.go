@@ -19,8 +19,8 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-// logPatience is how long Ray may be silent before the RayJob is asked whether the attempt is over.
-const logPatience = 5 * time.Second
+// rayOutageTimeout is how long calls to Ray may fail before the RayJob is read to see if the attempt is over.
+const rayOutageTimeout = 5 * time.Second
 
 var (
 	errClusterGone = view.Refuse("its cluster is gone")
@@ -53,11 +53,11 @@ func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, option
 		return err
 	}
 	l := &jobLog{Client: c, LogOptions: options, out: out}
-	switch latest := presentAttempt(job).Number; {
+	switch latest := currentAttempt(job).Number; {
 	case options.Attempt > latest:
 		return view.Refuse("%s has no attempt %d; its latest is %d", ref, options.Attempt, latest)
 	case options.Attempt == 0:
-		if err := l.earlierAttempts(ctx, job); err != nil {
+		if err := l.writeEarlierAttempts(ctx, job); err != nil {
 			return err
 		}
 	case options.Attempt < latest:
@@ -65,21 +65,22 @@ func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, option
 		if !recorded {
 			return view.Refuse("%s has no record of attempt %d; its latest is %d", ref, options.Attempt, latest)
 		}
-		return l.withoutRay(ctx, job, attempt, errClusterGone)
+		return l.writeWithoutRay(ctx, job, attempt, errClusterGone)
 	}
-	if mayBeInRay(job) || hasEnded(job, presentAttempt(job)) {
-		if err = l.present(ctx, job); job.Status.JobStatus != "" || ray.KindOf(err) != ray.UnknownJob {
+	if mayBeInRay(job) || hasEnded(job, currentAttempt(job)) {
+		if err = l.writeCurrent(ctx, job); job.Status.JobStatus != "" || ray.KindOf(err) != ray.UnknownJob {
 			return err
 		}
 	}
+	state := view.Summarize(job).State
 	if options.Attempt > 0 {
-		return view.Refuse("attempt %d of %s has no log yet; its state is %s", options.Attempt, ref, view.Summarize(job).State)
+		return view.Refuse("attempt %d of %s has no log yet; its state is %s", options.Attempt, ref, state)
 	}
 	if len(job.Status.Attempts) > 0 {
-		l.note("The next attempt has no log yet; the job's state is %s.", view.Summarize(job).State)
+		l.note("The next attempt has no log yet; the job's state is %s.", state)
 		return nil
 	}
-	return view.Refuse("%s has no log yet; its state is %s", ref, view.Summarize(job).State)
+	return view.Refuse("%s has no log yet; its state is %s", ref, state)
 }
 
 // mayBeInRay allows for the moment in which Ray has a job that the status does not show yet.
@@ -88,28 +89,31 @@ func mayBeInRay(job *rayv1.RayJob) bool {
 }
 
 // FollowJob is JobLog with Follow. It returns the job as it ended.
-func (c *Client) FollowJob(ctx context.Context, ref view.Ref, out io.Writer, options LogOptions) (*rayv1.RayJob, error) {
+func (c *Client) FollowJob(
+	ctx context.Context, ref view.Ref, out io.Writer, options LogOptions,
+) (*rayv1.RayJob, error) {
 	job, err := get[*rayv1.RayJob](ctx, c, ref)
 	if err != nil {
 		return nil, err
 	}
 	options.Follow = true
 	l := &jobLog{Client: c, LogOptions: options, out: out}
-	read := ""
+	written := ""
 	// Until the status shows the job, an ID that Ray does not know yet looks like one that it has lost.
-	unread := func() bool {
-		return (job.Status.JobStatus != "" || job.Status.JobDeploymentStatus.Finished()) && attemptOf(job) != read
+	unwritten := func() bool {
+		return (job.Status.JobStatus != "" || job.Status.JobDeploymentStatus.Finished()) && attemptKey(job) != written
 	}
 	for {
 		_, err := c.Await(ctx, ref, func(object client.Object) bool {
 			job, _ = object.(*rayv1.RayJob)
-			return job.Status.JobDeploymentStatus.Finished() || unread() || presentAttempt(job).Number > l.begun+1
+			skippedOne := currentAttempt(job).Number > l.lastAttempt+1
+			return job.Status.JobDeploymentStatus.Finished() || unwritten() || skippedOne
 		})
 		if err == nil {
-			err = l.earlierAttempts(ctx, job)
+			err = l.writeEarlierAttempts(ctx, job)
 		}
-		if err == nil && unread() {
-			read, err = attemptOf(job), l.present(ctx, job)
+		if err == nil && unwritten() {
+			written, err = attemptKey(job), l.writeCurrent(ctx, job)
 		}
 		if err != nil || job.Status.JobDeploymentStatus.Finished() {
 			return job, err
@@ -117,11 +121,11 @@ func (c *Client) FollowJob(ctx context.Context, ref view.Ref, out io.Writer, opt
 	}
 }
 
-// attemptOf tells a job's attempts apart. Each has a cluster of its own, but they may share an ID.
-func attemptOf(job *rayv1.RayJob) string { return job.Status.RayClusterName + "/" + job.Status.JobID }
+// attemptKey tells a job's attempts apart. Each has a cluster of its own, but they may share an ID.
+func attemptKey(job *rayv1.RayJob) string { return job.Status.RayClusterName + "/" + job.Status.JobID }
 
-// presentAttempt returns the record of the attempt that the status is about, or the start of one.
-func presentAttempt(job *rayv1.RayJob) rayv1.JobAttempt {
+// currentAttempt returns the record of the attempt that the status is about, or the start of one.
+func currentAttempt(job *rayv1.RayJob) rayv1.JobAttempt {
 	status := &job.Status
 	attempt := rayv1.JobAttempt{Number: ptr.Deref(status.Failed, 0) + 1, RayClusterName: status.RayClusterName}
 	if n := len(status.Attempts); n > 0 {
@@ -136,8 +140,8 @@ func presentAttempt(job *rayv1.RayJob) rayv1.JobAttempt {
 	return attempt
 }
 
-func isPresent(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
-	return presentAttempt(job).RayClusterName == attempt.RayClusterName
+func isCurrent(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
+	return currentAttempt(job).RayClusterName == attempt.RayClusterName
 }
 
 func recordOf(job *rayv1.RayJob, attempt rayv1.JobAttempt) (_ rayv1.JobAttempt, found bool) {
@@ -151,64 +155,64 @@ func recordOf(job *rayv1.RayJob, attempt rayv1.JobAttempt) (_ rayv1.JobAttempt, 
 
 func hasEnded(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
 	_, recorded := recordOf(job, attempt)
-	return recorded || !isPresent(job, attempt) || job.Status.JobDeploymentStatus.Finished()
+	return recorded || !isCurrent(job, attempt) || job.Status.JobDeploymentStatus.Finished()
 }
 
 type jobLog struct {
 	*Client
 	LogOptions
 	out io.Writer
-	// begun is the number of the last attempt that was written, or found missing.
-	begun int32
+	// lastAttempt is the number of the last attempt that was written, or found missing.
+	lastAttempt int32
 }
 
 func (l *jobLog) note(format string, args ...any) { l.Note(fmt.Sprintf(format, args...)) }
 
 func (l *jobLog) missing(format string, args ...any) { l.Missing(fmt.Sprintf(format, args...)) }
 
-// earlierAttempts writes what is left of those before the present one, unless it has been written.
-func (l *jobLog) earlierAttempts(ctx context.Context, job *rayv1.RayJob) error {
-	present := presentAttempt(job).Number
+// writeEarlierAttempts writes what is left of those before the current one, unless it has been written.
+func (l *jobLog) writeEarlierAttempts(ctx context.Context, job *rayv1.RayJob) error {
+	current := currentAttempt(job).Number
 	for _, attempt := range job.Status.Attempts {
-		if attempt.Number <= l.begun || attempt.Number >= present {
+		if attempt.Number <= l.lastAttempt || attempt.Number >= current {
 			continue
 		}
 		l.skipTo(attempt.Number)
-		l.begin(attempt)
-		if err := l.withoutRay(ctx, job, attempt, errClusterGone); err != nil {
+		l.beginAttempt(attempt)
+		if err := l.writeWithoutRay(ctx, job, attempt, errClusterGone); err != nil {
 			return err
 		}
 	}
-	l.skipTo(present)
+	l.skipTo(current)
 	return nil
 }
 
-// skipTo announces the attempts before this number of which there is no record.
+// skipTo reports the attempts before this number of which there is no record.
 func (l *jobLog) skipTo(number int32) {
-	switch first, last := l.begun+1, number-1; {
+	switch first, last := l.lastAttempt+1, number-1; {
 	case first == last:
 		l.missing("The log of attempt %d is missing: the job has no record of it.", first)
 	case first < last:
 		l.missing("The logs of attempts %d to %d are missing: the job has no record of them.", first, last)
 	}
-	l.begun = max(l.begun, number-1)
+	l.lastAttempt = max(l.lastAttempt, number-1)
 }
 
-func (l *jobLog) begin(attempt rayv1.JobAttempt) {
-	l.begun = attempt.Number
+func (l *jobLog) beginAttempt(attempt rayv1.JobAttempt) {
+	l.lastAttempt = attempt.Number
 	l.note("Attempt %d, on %s:", attempt.Number, attempt.RayClusterName)
 }
 
-// present writes the log of the job's present attempt.
-func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
-	attempt := presentAttempt(job)
-	if l.begun > 0 {
-		l.begin(attempt)
+// writeCurrent writes the log of the job's current attempt.
+func (l *jobLog) writeCurrent(ctx context.Context, job *rayv1.RayJob) error {
+	attempt := currentAttempt(job)
+	if l.lastAttempt > 0 {
+		l.beginAttempt(attempt)
 	}
-	l.begun = attempt.Number
+	l.lastAttempt = attempt.Number
 	out := raylog.NewOutput(l.out)
 	for warned := false; ; warned = true {
-		err := l.fromRay(ctx, job, out)
+		err := l.writeFromRay(ctx, job, out)
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -221,11 +225,11 @@ func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
 		case over && l.Follow && out.Size() > 0:
 			l.missing("The end of attempt %d's log may be missing: %v", attempt.Number, err)
 			return nil
-		case over || !l.Follow || barred(err):
+		case over || !l.Follow || isDenied(err):
 			if out.Size() > 0 || now.Status.JobStatus == "" && ray.KindOf(err) == ray.UnknownJob && !over {
 				return err
 			}
-			return l.withoutRay(ctx, now, attempt, err)
+			return l.writeWithoutRay(ctx, now, attempt, err)
 		case !warned:
 			l.note("Ray cannot be reached, and is tried again: %v", err)
 		}
@@ -235,7 +239,7 @@ func (l *jobLog) present(ctx context.Context, job *rayv1.RayJob) error {
 	}
 }
 
-// reread returns a job as it is now. To one who follows, a passing error gives it as it was.
+// reread returns a job as it is now. With Follow, a transient error gives it as it was.
 func (l *jobLog) reread(ctx context.Context, job *rayv1.RayJob) (*rayv1.RayJob, error) {
 	now, err := get[*rayv1.RayJob](ctx, l.Client, view.RefOf(job))
 	if err != nil && (!l.Follow || !isTransient(err)) {
@@ -244,18 +248,18 @@ func (l *jobLog) reread(ctx context.Context, job *rayv1.RayJob) (*rayv1.RayJob, 
 	return cmp.Or(now, job), nil
 }
 
-// barred reports whether it is the user, and not Ray or the network, that lacks something.
-func barred(err error) bool {
+// isDenied reports whether it is the user, and not Ray or the network, that lacks something.
+func isDenied(err error) bool {
 	return apierrors.IsForbidden(err) || ray.KindOf(err) == ray.Unauthorized || errors.Is(err, errNoToken)
 }
 
-func (l *jobLog) fromRay(ctx context.Context, job *rayv1.RayJob, out *raylog.Output) error {
+func (l *jobLog) writeFromRay(ctx context.Context, job *rayv1.RayJob, out *raylog.Output) error {
 	if !mayBeInRay(job) {
 		return view.Refuse("Ray does not have the job")
 	}
 	dashboard := l.Ray
 	if dashboard == nil {
-		head, err := l.Connect(ctx, view.Ref{Kind: view.Cluster, Namespace: job.Namespace, Name: job.Status.RayClusterName})
+		head, err := l.Connect(ctx, clusterRef(job.Namespace, job.Status.RayClusterName))
 		if err != nil {
 			return err
 		}
@@ -263,12 +267,12 @@ func (l *jobLog) fromRay(ctx context.Context, job *rayv1.RayJob, out *raylog.Out
 		dashboard = head.Ray()
 	}
 	// With fault tolerance, a new head knows the job but lacks its log, and may call it RUNNING for ever.
-	attempt := presentAttempt(job)
+	attempt := currentAttempt(job)
 	headLost := attempt.Reason == rayv1.ReasonHeadLost
 	reader := raylog.Reader{Client: dashboard, JobID: job.Status.JobID, Out: out, Warn: l.Missing}
 	var err error
 	if l.Follow && !headLost {
-		_, err = reader.Follow(ctx, &ray.Retrier{Timeout: logPatience})
+		_, err = reader.Follow(ctx, &ray.Retrier{Timeout: rayOutageTimeout})
 	} else {
 		err = reader.Read(ctx)
 	}

@@ -20,49 +20,58 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-// scraps is a size below which what a rotation has left is little more than the submitter's own lines.
-const scraps = 1024
-
-// lastTries is how often one who follows asks for output that will not be asked for again.
-const lastTries = 3
+const (
+	// minUsefulSize is the size below which a rotated log has little more than the submitter's own lines.
+	minUsefulSize = 1024
+	// finalReadTries is how often Follow tries to read the output of a submitter that has ended.
+	finalReadTries = 3
+	// reopenInterval is the least time between two streams of a submitter that runs.
+	reopenInterval = 5 * time.Second
+)
 
 // submitterLogRights are all that a submitter's copy of a log takes. The role view has both.
 var submitterLogRights = []Right{{Verb: "list", Resource: "pods"}, {Verb: "get", Resource: "pods", Subresource: "log"}}
 
-// withoutRay writes what Kubernetes has kept of an attempt's log. why is what is wrong with Ray's.
-func (l *jobLog) withoutRay(ctx context.Context, job *rayv1.RayJob, attempt rayv1.JobAttempt, why error) error {
-	if apierrors.IsNotFound(why) {
-		why = errClusterGone
+// writeWithoutRay writes what Kubernetes has kept of an attempt's log. rayErr is why Ray's cannot be read.
+func (l *jobLog) writeWithoutRay(ctx context.Context, job *rayv1.RayJob, attempt rayv1.JobAttempt, rayErr error) error {
+	if apierrors.IsNotFound(rayErr) {
+		rayErr = errClusterGone
 	}
-	copies := &submitterCopies{jobLog: l, job: job, attempt: attempt, why: why, byRun: map[containerRun]*runCopy{}}
+	copies := &submitterCopies{
+		jobLog:  l,
+		job:     job,
+		attempt: attempt,
+		rayErr:  rayErr,
+		byRun:   map[containerRun]*runCopy{},
+	}
 	err := copies.write(ctx)
 	record, recorded := recordOf(copies.job, attempt)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case err == nil && copies.rotated && copies.size < scraps && record.LogTail != "":
-		why = view.Refuse("the node has dropped the rest")
+	case err == nil && copies.rotated && copies.size < minUsefulSize && record.LogTail != "":
+		rayErr = view.Refuse("the node has dropped the rest")
 	case copies.size > 0:
 		return err
-	case apierrors.IsForbidden(err): // Far less to ask for than the way to Ray.
-		if why = l.Permitted(ctx, job.Namespace, submitterLogRights...); why == nil {
-			why = err
+	case apierrors.IsForbidden(err): // These rights are far less to ask for than those to reach Ray.
+		if rayErr = l.Permitted(ctx, job.Namespace, submitterLogRights...); rayErr == nil {
+			rayErr = err
 		}
 	case err != nil:
-		why = err
+		rayErr = err
 	}
 
 	switch {
 	case record.LogTail != "":
-		l.missing("Only the last lines of attempt %d are at hand: %v", attempt.Number, why)
+		l.missing("Only the last lines of attempt %d are at hand: %v", attempt.Number, rayErr)
 		_, err := io.WriteString(l.out, record.LogTail)
 		return err
-	case !recorded || barred(why) && isPresent(copies.job, attempt):
-		return fmt.Errorf("read the log of %s: %w", view.RefOf(job), why)
+	case !recorded || isDenied(rayErr) && isCurrent(copies.job, attempt):
+		return fmt.Errorf("read the log of %s: %w", view.RefOf(job), rayErr)
 	case record.JobStatus == "":
 		l.note("Attempt %d left no log.", attempt.Number)
 	default:
-		l.missing("The log of attempt %d is missing: %v", attempt.Number, why)
+		l.missing("The log of attempt %d is missing: %v", attempt.Number, rayErr)
 	}
 	return nil
 }
@@ -73,7 +82,7 @@ type submitterCopies struct {
 	*jobLog
 	job     *rayv1.RayJob
 	attempt rayv1.JobAttempt
-	why     error
+	rayErr  error
 
 	byRun   map[containerRun]*runCopy
 	size    int
@@ -89,7 +98,7 @@ type containerRun struct {
 // runCopy is how far one run's output has been written.
 type runCopy struct {
 	position logPosition
-	out      announcing
+	out      headerWriter
 	// readAt is when its last stream ended, and failure is why, if that was an error.
 	readAt  time.Time
 	failure error
@@ -115,7 +124,7 @@ func (s *submitterCopies) write(ctx context.Context) error {
 			if s.size == 0 {
 				return s.failure(pods)
 			}
-			if !complete && (ended || !slices.ContainsFunc(pods, s.runs)) {
+			if !complete && (ended || !slices.ContainsFunc(pods, s.isRunning)) {
 				s.missing("The end of attempt %d's log may be missing: its submitter did not see the job end.",
 					s.attempt.Number)
 			}
@@ -133,12 +142,12 @@ func (s *submitterCopies) write(ctx context.Context) error {
 func (s *submitterCopies) writeUnread(ctx context.Context, pods []corev1.Pod, follow bool) error {
 	for _, pod := range pods {
 		// A stream also ends when its connection does. So the last one is opened after the submitter's end.
-		run, live := s.copyOf(&pod), follow && s.runs(pod)
-		if run.done || live && time.Since(run.readAt) < logPatience {
+		run, live := s.copyOf(&pod), follow && s.isRunning(pod)
+		if run.done || live && time.Since(run.readAt) < reopenInterval {
 			continue
 		}
 		err := s.read(ctx, &pod, run, live)
-		for try := 1; try < lastTries && s.Follow && !live && err != nil && isTransient(err); try++ {
+		for try := 1; try < finalReadTries && s.Follow && !live && err != nil && isTransient(err); try++ {
 			if err = sleep.For(ctx, retryInterval); err == nil {
 				err = s.read(ctx, &pod, run, false)
 			}
@@ -159,7 +168,7 @@ func (s *submitterCopies) writeUnread(ctx context.Context, pods []corev1.Pod, fo
 // read writes what one stream has beyond the copy's position.
 func (s *submitterCopies) read(ctx context.Context, pod *corev1.Pod, run *runCopy, follow bool) error {
 	options := corev1.PodLogOptions{Container: s.container(pod), Follow: follow, Timestamps: true}
-	to := &resuming{position: &run.position, to: &run.out, gap: func() {
+	to := &resumeWriter{position: &run.position, to: &run.out, onGap: func() {
 		s.missing("Some output of pod %s may be missing here: the node has dropped it meanwhile.", pod.Name)
 	}}
 	before := run.out.size
@@ -176,7 +185,7 @@ func (s *submitterCopies) read(ctx context.Context, pod *corev1.Pod, run *runCop
 func (s *submitterCopies) copyOf(pod *corev1.Pod) *runCopy {
 	run := containerRun{pod.UID, s.status(*pod).RestartCount}
 	if s.byRun[run] == nil {
-		s.byRun[run] = &runCopy{out: announcing{Writer: s.out, first: func() { s.announce(pod) }}}
+		s.byRun[run] = &runCopy{out: headerWriter{Writer: s.out, writeHeader: func() { s.noteSource(pod) }}}
 	}
 	return s.byRun[run]
 }
@@ -189,17 +198,17 @@ func (s *submitterCopies) failure(pods []corev1.Pod) (err error) {
 	return err
 }
 
-// announce says where the lines that follow come from.
-func (s *submitterCopies) announce(pod *corev1.Pod) {
+// noteSource says where the lines that follow come from.
+func (s *submitterCopies) noteSource(pod *corev1.Pod) {
 	switch {
 	case s.size > 0:
 		s.note("The submitter's output begins again, in pod %s.", pod.Name)
 	case manifest.HasOwnSubmitter(&s.job.Spec) && !manifest.AwaitsRelease(&pod.Spec):
 		s.missing("This is the output of the job's own submitter command, which may lack the job's log.")
-	case barred(s.why):
+	case isDenied(s.rayErr):
 		s.note("This is the submitter's copy of the log.")
 	default:
-		s.note("This is the submitter's copy of the log, as Ray's cannot be read: %v", s.why)
+		s.note("This is the submitter's copy of the log, as Ray's cannot be read: %v", s.rayErr)
 	}
 	if s.status(*pod).RestartCount > 0 {
 		s.missing("What pod %s printed before its last restart is left out.", pod.Name)
@@ -218,7 +227,7 @@ func (s *submitterCopies) pods(ctx context.Context) (pods []corev1.Pod, err erro
 		pods, err = s.Submitters(ctx, s.job)
 		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 			keptFor, kept := pod.Annotations[rayv1.AnnotationLogOf]
-			return kept && keptFor != cluster || !kept && !isPresent(s.job, s.attempt)
+			return kept && keptFor != cluster || !kept && !isCurrent(s.job, s.attempt)
 		})
 	}
 	slices.SortStableFunc(pods, func(a, b corev1.Pod) int {
@@ -241,24 +250,24 @@ func (s *submitterCopies) status(pod corev1.Pod) *corev1.ContainerStatus {
 	return raypod.ContainerStatus(&pod, s.container(&pod))
 }
 
-func (s *submitterCopies) runs(pod corev1.Pod) bool { return s.status(pod).State.Running != nil }
+func (s *submitterCopies) isRunning(pod corev1.Pod) bool { return s.status(pod).State.Running != nil }
 
 func (s *submitterCopies) exitedCleanly(pod corev1.Pod) bool {
 	exit := s.status(pod).State.Terminated
 	return exit != nil && exit.ExitCode == 0
 }
 
-// announcing calls first before the first text that it passes on.
-type announcing struct {
+// headerWriter calls writeHeader before the first text that it passes on.
+type headerWriter struct {
 	io.Writer
-	first func()
-	size  int
+	writeHeader func()
+	size        int
 }
 
-func (a *announcing) Write(text []byte) (int, error) {
-	if a.size == 0 && len(text) > 0 {
-		a.first()
+func (h *headerWriter) Write(text []byte) (int, error) {
+	if h.size == 0 && len(text) > 0 {
+		h.writeHeader()
 	}
-	a.size += len(text)
-	return a.Writer.Write(text)
+	h.size += len(text)
+	return h.Writer.Write(text)
 }

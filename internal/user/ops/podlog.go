@@ -15,22 +15,23 @@ import (
 )
 
 const (
-	// startBytes is how much of a container's output is searched for its opening line.
-	startBytes = 16 << 10
-	// promptStart is too short for an unknown program to have filled a log file.
-	promptStart = 2 * time.Second
-	// slowStart is long enough for our submitters to have printed their first line.
-	slowStart = time.Minute
+	// startSize is how much of a container's output is searched for its first lines.
+	startSize = 16 << 10
+	// maxFirstLineDelay is how soon after a container's start a line must be to count as its first.
+	// It is too short for an unknown program to have filled a log file.
+	maxFirstLineDelay = 2 * time.Second
+	// firstLineTimeout is long enough for our submitters to have printed their first line.
+	firstLineTimeout = time.Minute
 	// logRemoved is how the kubelet says, under HTTP 200, that it has removed the container.
 	logRemoved = "unable to retrieve container logs for "
 )
 
 var (
-	// opening matches what our submitters, Ray's CLI and `ray start` print once, and early.
-	opening = regexp.MustCompile(`INFO -- Waiting for the cluster|' submitted successfully|` +
+	// firstLines matches what our submitters, Ray's CLI and `ray start` print once, and early.
+	firstLines = regexp.MustCompile(`INFO -- Waiting for the cluster|' submitted successfully|` +
 		`has already been submitted|Job submission server address|Local node IP`)
-	// complaint is how one of our submitters begins if it cannot reach Ray.
-	complaint = regexp.MustCompile(`\A\S+ (ERROR|INFO) -- `)
+	// submitterError is how one of our submitters begins if it cannot reach Ray.
+	submitterError = regexp.MustCompile(`\A\S+ (ERROR|INFO) -- `)
 )
 
 // CopyPodLog writes the output of a pod's container, by default its main one. If the kubelet may have
@@ -49,14 +50,14 @@ func (c *Client) CopyPodLog(
 
 	// Only now, so that no rotation comes between the two unnoticed.
 	start, err := c.core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
-		Container: options.Container, Previous: options.Previous, Timestamps: true, LimitBytes: new(int64(startBytes)),
+		Container: options.Container, Previous: options.Previous, Timestamps: true, LimitBytes: new(int64(startSize)),
 	}).DoRaw(ctx)
 	switch {
 	case err != nil:
 		return err
 	case strings.HasPrefix(string(start), logRemoved):
 		return fmt.Errorf("the node has removed the output of pod %s", pod.Name)
-	case !isOpening(string(start), pod, options):
+	case !isStartOfLog(string(start), pod, options):
 		verb := "may be"
 		if isOurSubmitter(pod, options.Container) {
 			verb = "is"
@@ -72,11 +73,11 @@ func isOurSubmitter(pod *corev1.Pod, container string) bool {
 	return manifest.AwaitsRelease(&pod.Spec) && (!raypod.IsHead(pod) || container == manifest.SubmitterContainer)
 }
 
-// isOpening reports whether a text with timestamps is the first that a container printed. The kubelet
+// isStartOfLog reports whether a text with timestamps is the first that a container printed. The kubelet
 // does not say whether it has rotated a log.
-func isOpening(text string, pod *corev1.Pod, options corev1.PodLogOptions) bool {
+func isStartOfLog(text string, pod *corev1.Pod, options corev1.PodLogOptions) bool {
 	status := raypod.ContainerStatus(pod, options.Container)
-	if opening.MatchString(text) {
+	if firstLines.MatchString(text) {
 		return true
 	}
 	if status == nil {
@@ -90,7 +91,7 @@ func isOpening(text string, pod *corev1.Pod, options corev1.PodLogOptions) bool 
 	if text == "" {
 		return !ours || !mustHavePrinted(state)
 	}
-	if ours && !complaint.MatchString(text) {
+	if ours && !submitterError.MatchString(text) {
 		return false
 	}
 	var started time.Time
@@ -99,15 +100,15 @@ func isOpening(text string, pod *corev1.Pod, options corev1.PodLogOptions) bool 
 	} else if state.Terminated != nil {
 		started = state.Terminated.StartedAt.Time
 	}
-	stamp, _, _ := strings.Cut(text, " ")
-	first, err := time.Parse(time.RFC3339Nano, stamp)
-	return err == nil && first.Sub(started) < promptStart
+	timestamp, _, _ := strings.Cut(text, " ")
+	first, err := time.Parse(time.RFC3339Nano, timestamp)
+	return err == nil && first.Sub(started) < maxFirstLineDelay
 }
 
 // mustHavePrinted reports whether one of our submitters is past its first line.
 func mustHavePrinted(state corev1.ContainerState) bool {
 	if exit := state.Terminated; exit != nil {
-		return exit.ExitCode == 0 || exit.FinishedAt.Sub(exit.StartedAt.Time) > slowStart
+		return exit.ExitCode == 0 || exit.FinishedAt.Sub(exit.StartedAt.Time) > firstLineTimeout
 	}
-	return state.Running != nil && time.Since(state.Running.StartedAt.Time) > slowStart
+	return state.Running != nil && time.Since(state.Running.StartedAt.Time) > firstLineTimeout
 }

@@ -17,24 +17,24 @@ type logPosition struct {
 	past int
 }
 
-// resuming takes one stream of a container's output with timestamps. It passes on, without them,
+// resumeWriter takes one stream of a container's output with timestamps. It passes on, without them,
 // what lies beyond a position, and advances that.
-type resuming struct {
+type resumeWriter struct {
 	position *logPosition
 	to       io.Writer
-	// gap is called if the stream begins beyond the position.
-	gap func()
+	// onGap is called if the stream begins beyond the position.
+	onGap func()
 
 	// found is whether the stream has come to the position's timestamp, and seen counts the bytes since.
 	found bool
 	seen  int
-	// stamp is the start of a line whose timestamp is not complete yet.
-	stamp   []byte
+	// partial is the start of a line whose timestamp is not complete yet.
+	partial []byte
 	midLine bool
 }
 
-func (r *resuming) Write(chunk []byte) (int, error) {
-	var fresh []byte
+func (r *resumeWriter) Write(chunk []byte) (int, error) {
+	var unwritten []byte
 	var err error
 	for text := range bytes.Lines(chunk) {
 		if !r.midLine {
@@ -45,13 +45,13 @@ func (r *resuming) Write(chunk []byte) (int, error) {
 		r.midLine = r.midLine && !bytes.HasSuffix(text, []byte("\n"))
 		if r.found {
 			copied := min(r.position.past-r.seen, len(text))
-			fresh = append(fresh, text[copied:]...)
+			unwritten = append(unwritten, text[copied:]...)
 			r.seen += len(text)
 			r.position.past = max(r.position.past, r.seen)
 		}
 	}
-	if len(fresh) > 0 {
-		if _, err := r.to.Write(fresh); err != nil {
+	if len(unwritten) > 0 {
+		if _, err := r.to.Write(unwritten); err != nil {
 			return 0, err
 		}
 	}
@@ -59,21 +59,21 @@ func (r *resuming) Write(chunk []byte) (int, error) {
 }
 
 // beginLine takes in a line's timestamp, or a part of it, and returns the text that follows.
-func (r *resuming) beginLine(piece []byte) ([]byte, error) {
-	line := slices.Concat(r.stamp, piece)
-	stamp, text, complete := bytes.Cut(line, []byte(" "))
+func (r *resumeWriter) beginLine(piece []byte) ([]byte, error) {
+	line := slices.Concat(r.partial, piece)
+	timestamp, text, complete := bytes.Cut(line, []byte(" "))
 	if !complete {
-		r.stamp = line
+		r.partial = line
 		return nil, nil
 	}
-	r.stamp, r.midLine = nil, true
-	at, err := time.Parse(time.RFC3339Nano, string(stamp))
+	r.partial, r.midLine = nil, true
+	at, err := time.Parse(time.RFC3339Nano, string(timestamp))
 	if err != nil { // The kubelet reports its own errors in the stream.
 		return nil, fmt.Errorf("the node says: %s", strings.TrimSpace(string(line)))
 	}
 	if at.After(r.position.at) {
 		if !r.found && !r.position.at.IsZero() {
-			r.gap()
+			r.onGap()
 		}
 		*r.position, r.seen = logPosition{at: at}, 0
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // Two lines share a time, and one of standard error is out of order.
-const stamped = `2027-01-01T00:00:01Z one
+const timestamped = `2027-01-01T00:00:01Z one
 2027-01-01T00:00:03Z two words
 2027-01-01T00:00:03Z 
 2027-01-01T00:00:02Z three
@@ -25,7 +25,7 @@ func resume(t *testing.T, size int, streams ...string) string {
 	var position logPosition
 	var out strings.Builder
 	for _, stream := range streams {
-		to := &resuming{position: &position, to: &out, gap: func() { out.WriteString("[gap]") }}
+		to := &resumeWriter{position: &position, to: &out, onGap: func() { out.WriteString("[gap]") }}
 		for chunk := range slices.Chunk([]byte(stream), size) {
 			if _, err := to.Write(chunk); err != nil {
 				t.Fatal(err)
@@ -36,9 +36,9 @@ func resume(t *testing.T, size int, streams ...string) string {
 }
 
 func TestAStreamThatDropsAtAnyByteIsResumedThere(t *testing.T) {
-	for cut := range len(stamped) + 1 {
-		for _, size := range []int{1, 7, len(stamped)} {
-			got := resume(t, size, stamped[:cut], stamped[:cut/2], stamped)
+	for cut := range len(timestamped) + 1 {
+		for _, size := range []int{1, 7, len(timestamped)} {
+			got := resume(t, size, timestamped[:cut], timestamped[:cut/2], timestamped)
 			if got != "one\ntwo words\n\nthree\nfour\n" {
 				t.Fatalf("cut at %d, in chunks of %d: %q", cut, size, got)
 			}
@@ -46,8 +46,8 @@ func TestAStreamThatDropsAtAnyByteIsResumedThere(t *testing.T) {
 	}
 }
 
-func TestAStreamIsResumedAfterARotationAndAGapIsAnnounced(t *testing.T) {
-	lines := slices.Collect(strings.Lines(stamped))
+func TestAStreamIsResumedAfterARotationAndAGapIsReported(t *testing.T) {
+	lines := slices.Collect(strings.Lines(timestamped))
 	before := lines[0] + lines[1]
 	for first, want := range map[int]string{1: "one\ntwo words\n\nthree\nfour\n", 4: "one\ntwo words\n[gap]four\n"} {
 		if got := resume(t, 100, before, strings.Join(lines[first:], "")); got != want {
@@ -58,7 +58,8 @@ func TestAStreamIsResumedAfterARotationAndAGapIsAnnounced(t *testing.T) {
 
 func TestTheKubeletsOwnErrorIsNoPartOfALog(t *testing.T) {
 	var out strings.Builder
-	_, err := io.WriteString(&resuming{position: &logPosition{}, to: &out}, stamped+"failed to create a watcher")
+	to := &resumeWriter{position: &logPosition{}, to: &out}
+	_, err := io.WriteString(to, timestamped+"failed to create a watcher")
 	if err == nil || !strings.Contains(err.Error(), "a watcher") || !strings.HasSuffix(out.String(), "four\n") {
 		t.Errorf("got %q and %v", out.String(), err)
 	}
@@ -77,8 +78,9 @@ func TestNoOutputIsAGapOnlyWhereOurSubmitterMustHavePrinted(t *testing.T) {
 	} {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Volumes: c.volumes, Containers: []corev1.Container{{Name: "main"}}}}
 		running := &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(time.Now().Add(-c.age))}
-		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Running: running}}}
-		if got := isOpening("", pod, corev1.PodLogOptions{Container: "main"}); got != c.whole {
+		state := corev1.ContainerState{Running: running}
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: state}}
+		if got := isStartOfLog("", pod, corev1.PodLogOptions{Container: "main"}); got != c.whole {
 			t.Errorf("%s: its output counts as whole: %v", name, got)
 		}
 	}

@@ -32,11 +32,12 @@ func (c *Client) Pods(ctx context.Context, cluster *rayv1.RayCluster) ([]corev1.
 	if err := c.Kube.List(ctx, &pods, client.InNamespace(cluster.Namespace), RayPods(cluster.Name)); err != nil {
 		return nil, err
 	}
-	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, cluster) })
-	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int {
-		return cmp.Or(cmp.Compare(a.Labels[rayv1.LabelNodeType], b.Labels[rayv1.LabelNodeType]), cmp.Compare(a.Name, b.Name))
+	own := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, cluster) })
+	slices.SortFunc(own, func(a, b corev1.Pod) int {
+		byType := cmp.Compare(a.Labels[rayv1.LabelNodeType], b.Labels[rayv1.LabelNodeType])
+		return cmp.Or(byType, cmp.Compare(a.Name, b.Name))
 	})
-	return pods.Items, nil
+	return own, nil
 }
 
 // Submitters returns the pods of a job's submitter, which only a job in K8sJobMode has. Any batch Job
@@ -46,7 +47,8 @@ func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]corev1.Po
 		return nil, nil
 	}
 	var pods corev1.PodList
-	err := c.Kube.List(ctx, &pods, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.JobNameLabel: job.Name})
+	ofJob := client.MatchingLabels{batchv1.JobNameLabel: job.Name}
+	err := c.Kube.List(ctx, &pods, client.InNamespace(job.Namespace), ofJob)
 	ids := []string{job.Status.JobID}
 	for _, attempt := range job.Status.Attempts {
 		ids = append(ids, attempt.JobID)
@@ -58,11 +60,11 @@ func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]corev1.Po
 }
 
 // PodState returns a pod's state in a word, and what is wrong in the scheduler's or kubelet's words.
-func PodState(pod *corev1.Pod) (state, trouble string) {
-	switch cause, troubled := raypod.Pod(pod); {
+func PodState(pod *corev1.Pod) (state, message string) {
+	switch cause, blocked := raypod.Pod(pod); {
 	case pod.DeletionTimestamp != nil:
 		return "Terminating", ""
-	case troubled:
+	case blocked:
 		return cause.Reason, cause.Message
 	case raypod.Ready(pod):
 		return "Ready", ""

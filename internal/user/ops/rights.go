@@ -54,7 +54,7 @@ func (a Action) Rights(object client.Object) []Right {
 		rights := []Right{kindRight(view.Cluster, "get", cluster.Name), forwardRight}
 		if secret := rayspec.TokenSourceOf(cluster).Secret(); secret != "" {
 			if view.RefOf(object).Kind == view.Job && object.GetUID() == "" && secret == cluster.Name {
-				secret = "" // Its cluster's name is yet to be drawn.
+				secret = "" // Its cluster's name is not generated yet.
 			}
 			rights = append(rights, SecretRight(secret))
 		}
@@ -87,11 +87,16 @@ func expectedCluster(object client.Object) *rayv1.RayCluster {
 
 // Permitted returns a Forbidden error that names the rights which the user lacks in a namespace.
 func (c *Client) Permitted(ctx context.Context, namespace string, rights ...Right) error {
-	var lacking []string
+	var missing []string
 	for _, right := range rights {
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 			ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Namespace: namespace, Verb: right.Verb, Group: right.Group, Resource: right.Resource, Subresource: right.Subresource, Name: right.Name,
+				Namespace:   namespace,
+				Verb:        right.Verb,
+				Group:       right.Group,
+				Resource:    right.Resource,
+				Subresource: right.Subresource,
+				Name:        right.Name,
 			},
 		}}
 		if err := c.Kube.Create(ctx, review); err != nil {
@@ -100,16 +105,16 @@ func (c *Client) Permitted(ctx context.Context, namespace string, rights ...Righ
 		switch {
 		case review.Status.Allowed:
 		case right.Resource == "secrets" && right.Name != "": // One Secret is far less to ask for than all.
-			lacking = append(lacking, right.String()+" named "+right.Name)
+			missing = append(missing, right.String()+" named "+right.Name)
 		default:
-			lacking = append(lacking, right.String())
+			missing = append(missing, right.String())
 		}
 	}
-	if len(lacking) == 0 {
+	if len(missing) == 0 {
 		return nil
 	}
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
-		Message: fmt.Sprintf("you may not %s in the namespace %s", strings.Join(lacking, " or "), namespace),
+		Message: fmt.Sprintf("you may not %s in the namespace %s", strings.Join(missing, " or "), namespace),
 	}}
 }

@@ -13,8 +13,11 @@ func TestTheWayToAJobsHeadTakesTheSecretThatItsClusterGotByDefault(t *testing.T)
 		"shared": {ClusterSelector: map[string]string{rayv1.LabelCluster: "dev"}},
 	} {
 		job := &rayv1.RayJob{Spec: spec, Status: rayv1.RayJobStatus{
-			RayClusterName:   "dev",
-			RayClusterStatus: rayv1.RayClusterStatus{AuthMode: rayv1.AuthModeToken, DefaultTokenSecret: "dev-ray-token"},
+			RayClusterName: "dev",
+			RayClusterStatus: rayv1.RayClusterStatus{
+				AuthMode:           rayv1.AuthModeToken,
+				DefaultTokenSecret: "dev-ray-token",
+			},
 		}}
 		if rights := Stop.Rights(job); !slices.Contains(rights, SecretRight("dev-ray-token")) {
 			t.Errorf("%s: the rights are %#v", name, rights)

@@ -17,11 +17,12 @@ import (
 
 var errNoToken = view.Refuse("there is no token")
 
-// Token returns what a cluster's callers must show, which is nothing if the cluster is open.
+// Token returns what a cluster's callers must send, which is nothing if the cluster is open.
 func (c *Client) Token(ctx context.Context, cluster *rayv1.RayCluster) (string, error) {
 	switch {
 	case rayspec.KubernetesAuth(cluster) && c.OwnToken == "":
-		return "", fmt.Errorf("%w: %s checks Kubernetes tokens; put one in RAY_AUTH_TOKEN, such as from `kubectl create token`", errNoToken, view.RefOf(cluster))
+		return "", fmt.Errorf("%w: %s checks Kubernetes tokens; "+
+			"put one in RAY_AUTH_TOKEN, such as from `kubectl create token`", errNoToken, view.RefOf(cluster))
 	case rayspec.KubernetesAuth(cluster):
 		return c.OwnToken, nil
 	}

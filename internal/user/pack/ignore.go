@@ -16,9 +16,9 @@ import (
 
 // rule is one line of an ignore file.
 type rule struct {
-	text  string
-	paths *regexp.Regexp
-	keeps bool
+	text    string
+	paths   *regexp.Regexp
+	negated bool
 }
 
 // ruleSet is one ignore file. Its patterns are relative to base, which is "" or ends in a slash.
@@ -31,20 +31,20 @@ func parseRules(source, base string, lines []string) (ruleSet, error) {
 	set := ruleSet{source: source, base: base}
 	for _, line := range lines {
 		line = strings.TrimSpace(line)
-		pattern, keeps := strings.CutPrefix(line, "!")
+		pattern, negated := strings.CutPrefix(line, "!")
 		if pattern == "" || pattern == "/" || line[0] == '#' {
 			continue
 		}
-		paths, err := regexp.Compile(pathExpression(strings.TrimPrefix(pattern, `\`), keeps))
+		paths, err := regexp.Compile(pathExpression(strings.TrimPrefix(pattern, `\`), negated))
 		if err != nil {
 			return set, fmt.Errorf("%s: %q is not a valid pattern", source, line)
 		}
-		set.rules = append(set.rules, rule{line, paths, keeps})
+		set.rules = append(set.rules, rule{line, paths, negated})
 	}
 	return set, nil
 }
 
-// excludes returns the line that has the last word against a path, or nothing.
+// excludes returns the line that excludes a path, or nothing.
 func (s ruleSet) excludes(path string) string {
 	relative, inside := strings.CutPrefix(path, s.base)
 	if !inside || relative == "" {
@@ -52,7 +52,7 @@ func (s ruleSet) excludes(path string) string {
 	}
 	for _, rule := range slices.Backward(s.rules) {
 		if rule.paths.MatchString(relative) {
-			if rule.keeps {
+			if rule.negated {
 				return ""
 			}
 			return rule.text
@@ -62,7 +62,7 @@ func (s ruleSet) excludes(path string) string {
 }
 
 // pathExpression turns a pattern into a regular expression for whole paths.
-func pathExpression(pattern string, keeps bool) string {
+func pathExpression(pattern string, negated bool) string {
 	pattern, contents := strings.CutSuffix(pattern, "/")
 	anchored := strings.Contains(pattern, "/")
 	pattern = strings.TrimPrefix(pattern, "/")
@@ -81,7 +81,7 @@ func pathExpression(pattern string, keeps bool) string {
 	end := "(/|$)"
 	if contents {
 		end = "/"
-	} else if keeps || parts[len(parts)-1] == "*" {
+	} else if negated || parts[len(parts)-1] == "*" {
 		end = "$"
 	}
 	for i, part := range parts {

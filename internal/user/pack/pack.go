@@ -31,8 +31,8 @@ func newPackage(source string, content []byte) Package {
 	return Package{fmt.Sprintf("_ray_pkg_%x.zip", digest[:20]), source, content}
 }
 
-// folder packs a folder. With a prefix, the archive holds its files in a folder of that name.
-func (p *Packer) folder(ctx context.Context, root, prefix string, excludes []string) (Package, error) {
+// packFolder packs a folder. With a prefix, the archive holds its files in a folder of that name.
+func (p *Packer) packFolder(ctx context.Context, root, prefix string, excludes []string) (Package, error) {
 	rules, err := parseRules("excludes", "", excludes)
 	if err != nil {
 		return Package{}, err
@@ -44,8 +44,8 @@ func (p *Packer) folder(ctx context.Context, root, prefix string, excludes []str
 	return w.archive(ctx, prefix)
 }
 
-// module packs one Python file.
-func module(ctx context.Context, file string) (Package, error) {
+// packFile packs one Python file.
+func packFile(ctx context.Context, file string) (Package, error) {
 	info, err := os.Stat(file)
 	if err != nil {
 		return Package{}, err
@@ -56,8 +56,8 @@ func module(ctx context.Context, file string) (Package, error) {
 	return packed, err
 }
 
-// ready takes a zip archive or a wheel as it is.
-func ready(file string) (Package, error) {
+// readArchive takes a zip archive or a wheel as it is.
+func readArchive(file string) (Package, error) {
 	source, err := os.Open(file)
 	if err != nil {
 		return Package{}, err

@@ -40,7 +40,8 @@ func tree(t *testing.T, files map[string]string) {
 func prepare(t *testing.T, text, folder string, variables ...string) (*Environment, []string, error) {
 	t.Helper()
 	var warnings []string
-	packer := Packer{Warn: func(text string) { warnings = append(warnings, text) }, LookupEnv: func(name string) (string, bool) {
+	warn := func(text string) { warnings = append(warnings, text) }
+	packer := Packer{Warn: warn, LookupEnv: func(name string) (string, bool) {
 		if at := slices.Index(variables, name); at >= 0 {
 			return variables[at+1], true
 		}
@@ -75,19 +76,49 @@ func TestAFolderIsPackedAsRayPacksIt(t *testing.T) {
 		variables   []string
 		want        string
 	}{
-		"the usual folders stay out": {files: files{"a": "", ".git/x": "", "s/venv/x": "", "s/__pycache__/x": "", ".venv/x": ""}, want: "a"},
-		"unless the variable says so": {
-			files: files{"a": "", ".git/x": ""}, variables: []string{"RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES", ""}, want: ".git/x a",
+		"the usual folders stay out": {
+			files: files{"a": "", ".git/x": "", "s/venv/x": "", "s/__pycache__/x": "", ".venv/x": ""}, want: "a",
 		},
-		"excludes":                    {files: files{"a": "", "s/a": "", "b.bin": "", "venv/x": ""}, environment: `excludes: [/a, "*.bin", "!venv"]`, want: "s/a"},
-		"a later line wins":           {files: files{".gitignore": "*.log\n!keep.log\n.gitignore", "a.log": "", "s/keep.log": ""}, want: "s/keep.log"},
-		"a deeper file does not":      {files: files{".rayignore": ".?*ignore\n*.log", "s/.gitignore": "!a.log\nb", "s/a.log": "", "s/b": "", "b": ""}, want: "b"},
-		"a folder's contents":         {files: files{".gitignore": "b/\n!b/keep\n.gitignore", "b/x": "", "b/keep": "", "s/b/": ""}, want: "b/keep s/b/"},
-		"a folder that ignores all":   {files: files{"a": "", "data/.gitignore": "*\n!.gitignore", "data/x": ""}, want: "a"},
-		"as Windows saves it":         {files: files{".gitignore": "\ufeff.env\r\n.gitignore \r\n", ".env": "", "a": ""}, want: "a"},
-		"as PowerShell saves it":      {files: files{".gitignore": "\xff\xfeb\x00\r\x00\n\x00", "b": ""}, want: ".gitignore"},
-		"classes and escapes":         {files: files{".rayignore": "[a-c].py\n[!x]y\n\\#n\n#c", "b.py": "", "d.py": "", "xy": "", "zy": "", "#n": "", "#c": ""}, want: "#c .rayignore d.py xy"},
-		"without .gitignore":          {files: files{".gitignore": "a", "a": ""}, variables: []string{"RAY_RUNTIME_ENV_IGNORE_GITIGNORE", "1"}, want: ".gitignore a"},
+		"unless the variable says so": {
+			files: files{"a": "", ".git/x": ""}, variables: []string{"RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES", ""},
+			want: ".git/x a",
+		},
+		"excludes": {
+			files:       files{"a": "", "s/a": "", "b.bin": "", "venv/x": ""},
+			environment: `excludes: [/a, "*.bin", "!venv"]`, want: "s/a",
+		},
+		"a later line wins": {
+			files: files{".gitignore": "*.log\n!keep.log\n.gitignore", "a.log": "", "s/keep.log": ""},
+			want:  "s/keep.log",
+		},
+		"a deeper file does not": {
+			files: files{
+				".rayignore": ".?*ignore\n*.log", "s/.gitignore": "!a.log\nb", "s/a.log": "", "s/b": "", "b": "",
+			}, want: "b",
+		},
+		"a folder's contents": {
+			files: files{".gitignore": "b/\n!b/keep\n.gitignore", "b/x": "", "b/keep": "", "s/b/": ""},
+			want:  "b/keep s/b/",
+		},
+		"a folder that ignores all": {
+			files: files{"a": "", "data/.gitignore": "*\n!.gitignore", "data/x": ""}, want: "a",
+		},
+		"as Windows saves it": {
+			files: files{".gitignore": "\ufeff.env\r\n.gitignore \r\n", ".env": "", "a": ""}, want: "a",
+		},
+		"as PowerShell saves it": {
+			files: files{".gitignore": "\xff\xfeb\x00\r\x00\n\x00", "b": ""}, want: ".gitignore",
+		},
+		"classes and escapes": {
+			files: files{
+				".rayignore": "[a-c].py\n[!x]y\n\\#n\n#c", "b.py": "", "d.py": "", "xy": "", "zy": "", "#n": "",
+				"#c": "",
+			}, want: "#c .rayignore d.py xy",
+		},
+		"without .gitignore": {
+			files: files{".gitignore": "a", "a": ""}, variables: []string{"RAY_RUNTIME_ENV_IGNORE_GITIGNORE", "1"},
+			want: ".gitignore a",
+		},
 		"links are followed":          {files: files{"s/é x": "", "f": "-> s/é x", "d": "-> s"}, want: "d/é x f s/é x"},
 		"empty folders are kept":      {files: files{"e/": "", "s/e/": ""}, want: "e/ s/e/"},
 		"an empty folder is no error": {},
@@ -138,12 +169,15 @@ func TestAPackagesNameFollowsContentAndModesButNotTime(t *testing.T) {
 }
 
 func TestAFolderOverTheLimitIsRefusedWithItsLargestFiles(t *testing.T) {
-	tree(t, map[string]string{"a.py": "x", "data/large.bin": "", "model.pt": "", "ignored.bin": "", ".rayignore": "ignored.bin"})
+	tree(t, map[string]string{
+		"a.py": "x", "data/large.bin": "", "model.pt": "", "ignored.bin": "", ".rayignore": "ignored.bin",
+	})
 	for name, size := range map[string]int64{"data/large.bin": 70 << 20, "model.pt": 31 << 20, "ignored.bin": 1 << 40} {
 		must(t, os.Truncate(name, size))
 	}
 	_, _, err := prepare(t, "", ".")
-	want := "holds 101.0 MiB, and Ray takes less than 100 MiB. Its largest files are:\n    70.0 MiB  data/large.bin\n    31.0 MiB  model.pt\n"
+	want := "holds 101.0 MiB, and Ray takes less than 100 MiB. Its largest files are:\n    70.0 MiB  data/large.bin\n" +
+		"    31.0 MiB  model.pt\n"
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v", err)
 	}
@@ -164,17 +198,21 @@ env_vars: {N: 1.10}
 config: {setup_timeout_seconds: 9007199254740993}`, "app")
 	must(t, err)
 	packages := environment.Packages
-	if got := []string{listing(t, packages[0]), listing(t, packages[1]), listing(t, packages[2])}; !slices.Equal(got, []string{"main.py", "pkg/__init__.py", "one.py"}) {
+	got := []string{listing(t, packages[0]), listing(t, packages[1]), listing(t, packages[2])}
+	if !slices.Equal(got, []string{"main.py", "pkg/__init__.py", "one.py"}) {
 		t.Errorf("the packages hold %q", got)
 	}
 	want, err := json.Marshal(map[string]any{
 		"working_dir": "gcs://" + packages[0].Name,
-		"py_modules":  []string{"gcs://" + packages[1].Name, "gcs://" + packages[2].Name, "gcs://x-1.0-py3-none-any.whl", "s3://bucket/m.zip"},
-		"pip":         map[string]any{"packages": []string{"numpy==2.0", "torch"}, "pip_check": true},
-		"uv":          []string{"numpy==2.0", "torch"},
-		"conda":       map[string]any{"dependencies": []string{"pip"}},
-		"env_vars":    map[string]string{"N": "1.10"},
-		"config":      map[string]int64{"setup_timeout_seconds": 9007199254740993},
+		"py_modules": []string{
+			"gcs://" + packages[1].Name, "gcs://" + packages[2].Name, "gcs://x-1.0-py3-none-any.whl",
+			"s3://bucket/m.zip",
+		},
+		"pip":      map[string]any{"packages": []string{"numpy==2.0", "torch"}, "pip_check": true},
+		"uv":       []string{"numpy==2.0", "torch"},
+		"conda":    map[string]any{"dependencies": []string{"pip"}},
+		"env_vars": map[string]string{"N": "1.10"},
+		"config":   map[string]int64{"setup_timeout_seconds": 9007199254740993},
 	})
 	must(t, err)
 	if diff := cmp.Diff(string(want), string(environment.JSON)); diff != "" {
@@ -183,7 +221,8 @@ config: {setup_timeout_seconds: 9007199254740993}`, "app")
 }
 
 func TestBadInputIsNamed(t *testing.T) {
-	tree(t, map[string]string{"file.txt": "", "dots/.gitignore": ".*", "range/.rayignore": "[z-a]", "latin/caf\xe9": ""})
+	tree(t,
+		map[string]string{"file.txt": "", "dots/.gitignore": ".*", "range/.rayignore": "[z-a]", "latin/caf\xe9": ""})
 	for environment, want := range map[string]string{
 		"working_dir: missing":         `"missing" does not exist`,
 		"working_dir: file.txt":        "neither a folder nor a .zip",

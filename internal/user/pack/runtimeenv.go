@@ -63,7 +63,7 @@ func (p *Packer) Prepare(ctx context.Context, text, workingDir string) (*Environ
 	if workingDir != "" {
 		e.fields["working_dir"] = workingDir
 	}
-	if e.excludes, err = e.texts("excludes"); err != nil {
+	if e.excludes, err = e.stringList("excludes"); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(e.readRequirements("pip"), e.readRequirements("uv"), e.readConda()); err != nil {
@@ -85,7 +85,7 @@ type preparation struct {
 	excludes []string
 }
 
-func (e *preparation) texts(key string) (texts []string, err error) {
+func (e *preparation) stringList(key string) (texts []string, err error) {
 	list, ok := e.fields[key].([]any)
 	for _, item := range list {
 		text, isText := item.(string)
@@ -101,8 +101,8 @@ func isURI(location string) bool { return strings.Contains(location, "://") }
 
 func uriPath(uri string) string { return uri[:strings.IndexAny(uri+"?", "?#")] }
 
-// keep returns how the environment refers to a package.
-func (e *preparation) keep(packed Package) string {
+// addPackage returns how the environment refers to a package.
+func (e *preparation) addPackage(packed Package) string {
 	e.Packages = append(e.Packages, packed)
 	return ray.PackageURI(packed.Name)
 }
@@ -125,18 +125,18 @@ func (e *preparation) packWorkingDir(ctx context.Context) error {
 	case err != nil:
 	case info.IsDir():
 		e.Folder = location
-		packed, err = e.folder(ctx, location, "", append(e.defaultExcludes(), e.excludes...))
+		packed, err = e.packFolder(ctx, location, "", append(e.defaultExcludes(), e.excludes...))
 	case filepath.Ext(location) == ".zip":
-		packed, err = ready(location)
+		packed, err = readArchive(location)
 	default:
 		return fmt.Errorf("the working directory %q is neither a folder nor a .zip file", location)
 	}
-	e.fields["working_dir"] = e.keep(packed)
+	e.fields["working_dir"] = e.addPackage(packed)
 	return err
 }
 
 func (e *preparation) packModules(ctx context.Context) error {
-	modules, err := e.texts("py_modules")
+	modules, err := e.stringList("py_modules")
 	if len(modules) == 0 {
 		return err
 	}
@@ -148,7 +148,7 @@ func (e *preparation) packModules(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("py_modules[%d]: %w", i, err)
 		}
-		modules[i] = e.keep(packed)
+		modules[i] = e.addPackage(packed)
 	}
 	e.fields["py_modules"] = modules
 	return nil
@@ -163,11 +163,11 @@ func (e *preparation) packModule(ctx context.Context, location string) (Package,
 		if err != nil {
 			return Package{}, err
 		}
-		return e.folder(ctx, location, filepath.Base(absolute), e.excludes)
+		return e.packFolder(ctx, location, filepath.Base(absolute), e.excludes)
 	case filepath.Ext(location) == ".py":
-		return module(ctx, location)
+		return packFile(ctx, location)
 	case filepath.Ext(location) == ".whl":
-		return ready(location)
+		return readArchive(location)
 	}
 	return Package{}, fmt.Errorf("%q is not a folder, a .py file or a .whl file", location)
 }

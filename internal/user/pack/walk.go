@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// overrun is how many more files are looked at once a folder is too large, to find its largest.
-	overrun = 20_000
+	// maxExtraFiles is how many more files are read once a folder is too large, to find its largest.
+	maxExtraFiles = 20_000
 	// maxEntries is about as many names as fit in a package.
-	maxEntries   = 500_000
-	largestNamed = 5
+	maxEntries    = 500_000
+	largestListed = 5
 )
 
 // entry is a file or an empty folder. Its name is relative, with forward slashes.
@@ -30,7 +30,7 @@ type entry struct {
 	info fs.FileInfo
 }
 
-// walker finds what to pack. Like Ray, it follows links, and passes over those that lead nowhere.
+// walker finds what to pack. Like Ray, it follows links, and skips those that lead nowhere.
 type walker struct {
 	root        string
 	ignoreFiles []string
@@ -38,19 +38,20 @@ type walker struct {
 
 	entries []entry
 	size    int64
-	excess  int
+	// extraFiles counts those found since the size passed the limit.
+	extraFiles int
 }
 
-var errEnough = errors.New("enough has been seen")
+var errStopWalk = errors.New("the walk was stopped")
 
 func (w *walker) path(name string) string { return filepath.Join(w.root, filepath.FromSlash(name)) }
 
 func (w *walker) walk(excludes ruleSet) error {
 	err := w.visit("", []ruleSet{excludes}, nil)
-	if err != nil && !errors.Is(err, errEnough) {
+	if err != nil && !errors.Is(err, errStopWalk) {
 		return err
 	}
-	if w.excess > 0 {
+	if w.extraFiles > 0 {
 		return w.tooLarge(err != nil)
 	}
 	return nil
@@ -101,7 +102,8 @@ func (w *walker) excluded(name string, sets []ruleSet) (bool, error) {
 	for _, set := range sets {
 		switch line := set.excludes(name); {
 		case line != "" && name == "":
-			return true, fmt.Errorf(`%s: to Ray, the pattern %q matches the folder itself, so nothing would be packed; add "!." after it`, set.source, line)
+			return true, fmt.Errorf(`%s: to Ray, the pattern %q matches the folder itself, `+
+				`so nothing would be packed; add "!." after it`, set.source, line)
 		case line != "":
 			return true, nil
 		}
@@ -133,20 +135,20 @@ func (w *walker) add(e entry) error {
 		return fmt.Errorf("the name %q is not UTF-8, so Ray cannot unpack it", w.path(e.name))
 	}
 	if w.entries = append(w.entries, e); len(w.entries) > maxEntries {
-		return fmt.Errorf("%s has more than %d files. %s", w.root, maxEntries, leaveOut)
+		return fmt.Errorf("%s has more than %d files. %s", w.root, maxEntries, excludeAdvice)
 	}
 	if !e.info.IsDir() {
 		w.size += e.info.Size()
 	}
 	if w.size > ray.MaxPackage {
-		if w.excess++; w.excess > overrun {
-			return errEnough
+		if w.extraFiles++; w.extraFiles > maxExtraFiles {
+			return errStopWalk
 		}
 	}
 	return nil
 }
 
-const leaveOut = "Leave files out with .gitignore, .rayignore or the runtime environment's excludes."
+const excludeAdvice = "Leave files out with .gitignore, .rayignore or the runtime environment's excludes."
 
 func (w *walker) tooLarge(cutShort bool) error {
 	slices.SortStableFunc(w.entries, func(a, b entry) int { return cmp.Compare(b.info.Size(), a.info.Size()) })
@@ -155,10 +157,11 @@ func (w *walker) tooLarge(cutShort bool) error {
 		total = "more than " + total
 	}
 	var largest strings.Builder
-	for _, e := range w.entries[:min(len(w.entries), largestNamed)] {
+	for _, e := range w.entries[:min(len(w.entries), largestListed)] {
 		fmt.Fprintf(&largest, "%12s  %s\n", Size(e.info.Size()), e.name)
 	}
-	return fmt.Errorf("%s holds %s, and Ray takes less than %d MiB. Its largest files are:\n%s%s", w.root, total, ray.MaxPackage>>20, &largest, leaveOut)
+	return fmt.Errorf("%s holds %s, and Ray takes less than %d MiB. Its largest files are:\n%s%s",
+		w.root, total, ray.MaxPackage>>20, &largest, excludeAdvice)
 }
 
 // Size writes a number of bytes for people.

@@ -30,7 +30,9 @@ func (d *Dashboard) routeActivity() {
 		if usage.Drivers > 0 {
 			state = "ACTIVE"
 		}
-		replyJSON(w, object{"driver": object{"is_active": state, "reason": nil, "last_activity_at": usage.LastDriverEnd}})
+		replyJSON(w, object{
+			"driver": object{"is_active": state, "reason": nil, "last_activity_at": usage.LastDriverEnd},
+		})
 	})
 	d.routes.HandleFunc("GET /api/v0/{resource}", func(w http.ResponseWriter, r *http.Request) {
 		all, query := read(d, func() []object { return d.state(r.PathValue("resource")) }), r.URL.Query()
@@ -41,7 +43,8 @@ func (d *Dashboard) routeActivity() {
 			})
 		}
 		limit, _ := strconv.Atoi(query.Get("limit"))
-		replyJSON(w, object{"result": true, "data": object{"result": object{"total": len(all), "result": found[:min(limit, len(found))], "warnings": nil}}})
+		page := object{"total": len(all), "result": found[:min(limit, len(found))], "warnings": nil}
+		replyJSON(w, object{"result": true, "data": object{"result": page}})
 	})
 }
 
@@ -53,7 +56,9 @@ func (d *Dashboard) state(resource string) (entries []object) {
 		}
 	case "actors":
 		for _, actor := range d.usage.Actors {
-			entries = append(entries, object{"class_name": actor.Class, "ray_namespace": actor.Namespace, "state": actor.State})
+			entries = append(entries, object{
+				"class_name": actor.Class, "ray_namespace": actor.Namespace, "state": actor.State,
+			})
 		}
 	case "tasks":
 		for _, name := range d.usage.Tasks {

@@ -110,7 +110,9 @@ func (c contract) checkToken() {
 		options.Token = func(context.Context) (string, error) { return token, nil }
 		client := ray.New(options)
 		_, lookup := client.Job(c.ctx, "any")
-		for what, err := range map[string]error{"lookup": lookup, "tail": client.Tail(c.ctx, "any", &strings.Builder{})} {
+		for what, err := range map[string]error{
+			"lookup": lookup, "tail": client.Tail(c.ctx, "any", &strings.Builder{}),
+		} {
 			if c.options.Token == nil {
 				c.want(what, err, ray.UnknownJob)
 				continue
@@ -182,7 +184,8 @@ func (c contract) checkStop() {
 	job := c.await(id, ray.JobRunning)
 	c.eventually("a log that is not text", func() bool {
 		var file strings.Builder
-		return c.client.LogFile(c.ctx, id, job.DriverNode, &file) == nil && strings.Contains(file.String(), "not \xff text\n")
+		return c.client.LogFile(c.ctx, id, job.DriverNode, &file) == nil &&
+			strings.Contains(file.String(), "not \xff text\n")
 	})
 	c.want("a log that is not text", c.client.Log(c.ctx, id, &strings.Builder{}), ray.Faulty)
 	c.awaitActivity("job " + id + " is RUNNING")
@@ -208,9 +211,11 @@ func (c contract) awaitActivity(busy string) (activity ray.Activity) {
 }
 
 func (c contract) checkRejections() {
-	err := c.client.Submit(c.ctx, ray.Submission{ID: c.prefix + "-bad", Entrypoint: "true", RuntimeEnv: json.RawMessage(`[1]`)})
+	err := c.client.Submit(c.ctx,
+		ray.Submission{ID: c.prefix + "-bad", Entrypoint: "true", RuntimeEnv: json.RawMessage(`[1]`)})
 	c.want("submit", err, ray.Rejected)
-	if text := fmt.Sprint(err); !strings.Contains(text, "runtime_env must be a dict") || strings.Contains(text, "Traceback") {
+	if text := fmt.Sprint(err); !strings.Contains(text, "runtime_env must be a dict") ||
+		strings.Contains(text, "Traceback") {
 		c.t.Errorf("the rejection reads %q", text)
 	}
 	err = c.client.Deploy(c.ctx, json.RawMessage(`{"applications": [{"import_path": "nodots"}]}`))

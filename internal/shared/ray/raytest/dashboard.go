@@ -93,9 +93,16 @@ func Start(t testing.TB, options Options) *Dashboard {
 			t.Fatalf("starting a fake dashboard: %v", err)
 		}
 	}
-	d := &Dashboard{options: options, address: listener.Addr().String(), routes: http.NewServeMux(), changed: make(chan struct{})}
-	d.forget()
-	d.routes.HandleFunc("GET /api/gcs_healthz", func(w http.ResponseWriter, _ *http.Request) { replyText(w, http.StatusOK, "success") })
+	d := &Dashboard{
+		options: options,
+		address: listener.Addr().String(),
+		routes:  http.NewServeMux(),
+		changed: make(chan struct{}),
+	}
+	d.resetSession()
+	d.routes.HandleFunc("GET /api/gcs_healthz", func(w http.ResponseWriter, _ *http.Request) {
+		replyText(w, http.StatusOK, "success")
+	})
 	d.routes.HandleFunc("GET /api/version", func(w http.ResponseWriter, _ *http.Request) {
 		replyJSON(w, object{"version": "4", "ray_version": cmp.Or(options.Ray, NewestRay), "session_name": d.Session()})
 	})
@@ -127,7 +134,7 @@ func (d *Dashboard) Restart() {
 	d.change(func() {
 		d.restarts++
 		d.cuts++
-		d.forget()
+		d.resetSession()
 	})
 }
 
@@ -181,7 +188,8 @@ func (d *Dashboard) authorize(w http.ResponseWriter, r *http.Request) bool {
 	token := read(d, func() string { return d.options.Token })
 	presented := cmp.Or(r.Header.Get("Authorization"), r.Header.Get("X-Ray-Authorization"))
 	switch {
-	case token == "", d.options.Ray == OldestRay, strings.HasSuffix(r.URL.Path, "healthz"), presented == "Bearer "+token:
+	case token == "", d.options.Ray == OldestRay, strings.HasSuffix(r.URL.Path, "healthz"),
+		presented == "Bearer "+token:
 		return true
 	case presented == "":
 		replyText(w, http.StatusUnauthorized, "Unauthorized: Missing authentication token")
@@ -191,7 +199,7 @@ func (d *Dashboard) authorize(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
-func (d *Dashboard) forget() {
+func (d *Dashboard) resetSession() {
 	d.jobs, d.logs, d.usage = map[string]ray.Job{}, map[string]string{}, Usage{}
 	d.serve = ray.ServeStatus{Applications: map[string]ray.Application{}}
 }

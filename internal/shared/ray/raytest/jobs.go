@@ -17,8 +17,8 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// tailLinger is how long a log stream stays open after its job's end, as Ray's does.
-const tailLinger = 4 * time.Second
+// tailCloseDelay is how long a log stream stays open after its job's end, as Ray's does.
+const tailCloseDelay = 4 * time.Second
 
 // SetJob creates or replaces a job. Its entrypoint, metadata, node and times are kept or filled in if they are unset.
 func (d *Dashboard) SetJob(id string, job ray.Job) { d.change(func() { d.setJob(id, job) }) }
@@ -102,8 +102,9 @@ func (d *Dashboard) submit(w http.ResponseWriter, r *http.Request) {
 		}
 	})
 	if exists {
-		replyText(w, http.StatusInternalServerError, "RuntimeError: Request failed with status code 400: ValueError: Job with submission_id "+
-			submission.ID+" already exists. Please use a different submission_id.")
+		replyText(w, http.StatusInternalServerError, "RuntimeError: Request failed with status code 400: "+
+			"ValueError: Job with submission_id "+submission.ID+" already exists. "+
+			"Please use a different submission_id.")
 		return
 	}
 	if d.options.OnSubmit != nil {
@@ -117,9 +118,18 @@ func (d *Dashboard) describe(w http.ResponseWriter, _ *http.Request, id string, 
 		job.ErrorType = ""
 	}
 	reply := object{
-		"type": "SUBMISSION", "submission_id": id, "entrypoint": job.Entrypoint, "status": job.Status, "metadata": job.Metadata,
-		"message": job.Message, "error_type": job.ErrorType, "driver_exit_code": job.ExitCode,
-		"driver_node_id": job.DriverNode, "driver_agent_http_address": job.DriverAgent, "start_time": job.StartTime.UnixMilli(), "end_time": nil,
+		"type":                      "SUBMISSION",
+		"submission_id":             id,
+		"entrypoint":                job.Entrypoint,
+		"status":                    job.Status,
+		"metadata":                  job.Metadata,
+		"message":                   job.Message,
+		"error_type":                job.ErrorType,
+		"driver_exit_code":          job.ExitCode,
+		"driver_node_id":            job.DriverNode,
+		"driver_agent_http_address": job.DriverAgent,
+		"start_time":                job.StartTime.UnixMilli(),
+		"end_time":                  nil,
 	}
 	if !job.EndTime.IsZero() {
 		reply["end_time"] = job.EndTime.UnixMilli()
@@ -218,13 +228,16 @@ func (d *Dashboard) tail(w http.ResponseWriter, r *http.Request, id string, _ ra
 			_ = socket.Close(websocket.StatusNormalClosure, "")
 			return
 		}
-		if !open || cut || len(log) > sent && socket.Write(ctx, websocket.MessageText, []byte(asText(log[sent:]))) != nil {
+		if !open || cut {
+			return
+		}
+		if len(log) > sent && socket.Write(ctx, websocket.MessageText, []byte(asText(log[sent:]))) != nil {
 			return
 		}
 	}
 	select {
 	case <-ctx.Done():
-	case <-time.After(tailLinger):
+	case <-time.After(tailCloseDelay):
 		_ = socket.Close(websocket.StatusNormalClosure, "")
 	}
 }

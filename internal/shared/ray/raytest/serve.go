@@ -92,8 +92,10 @@ func describeServe(status ray.ServeStatus) object {
 		deployments := object{}
 		for name, deployment := range application.Deployments {
 			deployments[name] = object{
-				"status": deployment.Status, "message": deployment.Message, "target_num_replicas": deployment.TargetReplicas,
-				"status_trigger": deployment.Trigger,
+				"status":              deployment.Status,
+				"message":             deployment.Message,
+				"target_num_replicas": deployment.TargetReplicas,
+				"status_trigger":      deployment.Trigger,
 				"replicas": slices.Concat(
 					slices.Repeat([]object{{"state": "RUNNING"}}, deployment.RunningReplicas),
 					slices.Repeat([]object{{"state": "STARTING"}}, deployment.StartingReplicas)),
