@@ -1,5 +1,5 @@
 # An edit of the workers' template replaces them one by one. A worker that is replaced, scaled down
-# or evicted first finishes its tasks. See docs/updates.md.
+# or evicted first finishes its tasks. See docs/platform/updates.md.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

@@ -1,5 +1,5 @@
 # A cluster whose three pods start together or not at all. The operator needs a batch scheduler:
-# see docs/gang-scheduling.md. Keep the labels of yours; the others do no harm.
+# see docs/platform/gang-scheduling.md. Keep the labels of yours; the others do no harm.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

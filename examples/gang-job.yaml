@@ -1,6 +1,6 @@
 # A job that holds no node until both of its pods fit, and gives its quota back when it ends.
-# The operator needs a batch scheduler: see docs/gang-scheduling.md, and gang-cluster.yaml for the
-# labels that choose a queue.
+# The operator needs a batch scheduler: see docs/platform/gang-scheduling.md, and
+# gang-cluster.yaml for the labels that choose a queue.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
