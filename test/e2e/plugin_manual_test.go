@@ -15,11 +15,15 @@ import (
 
 var startsACluster = regexp.MustCompile(`job submit --name \w+|create cluster \w+`)
 
-// follow runs a page's blocks that use the plugin, through kubectl, and expects these texts from them.
-func (l laptop) follow(page string, texts ...string) {
+// follow runs the pages' blocks that use the plugin, in order and through kubectl, and expects these texts from them.
+func (l laptop) follow(pages []string, texts ...string) {
 	l.T.Helper()
-	blocks, err := harness.ShellBlocks(page, "kubectl ray ")
-	l.Must(err)
+	var blocks []string
+	for _, page := range pages {
+		found, err := harness.ShellBlocks(page, "kubectl ray ")
+		l.Must(err)
+		blocks = append(blocks, found...)
+	}
 	l.Must(os.Symlink(harness.Path("examples"), filepath.Join(l.home, "examples")))
 	path := strings.Join([]string{harness.Path("bin"), dev.tools, os.Getenv("PATH")}, string(os.PathListSeparator))
 	var printed strings.Builder
@@ -31,18 +35,19 @@ func (l laptop) follow(page string, texts ...string) {
 	}
 	for _, text := range texts {
 		if !strings.Contains(printed.String(), text) {
-			l.T.Errorf("the commands of %s did not print %q", page, text)
+			l.T.Errorf("the commands of %s did not print %q", pages, text)
 		}
 	}
 	l.AwaitPods(rayv1.LabelIsRayNode, 0)
 }
 
 func TestCoreTheReadmesQuickStartWorks(t *testing.T) {
-	newLaptop(t).follow("README.md", "The sum of the first 10 squares is 385", "rayjob/hello  Succeeded")
+	newLaptop(t).follow([]string{"README.md"}, "The sum of the first 10 squares is 385", "rayjob/hello  Succeeded")
 }
 
 func TestThePluginsManualWorks(t *testing.T) {
-	newLaptop(t).follow("docs/kubectl-ray.md", "Operator: remora/operator:dev",
+	pages := []string{"docs/researcher/jobs.md", "docs/researcher/troubleshooting.md", "docs/researcher/clusters.md"}
+	newLaptop(t).follow(pages, "Operator: remora/operator:dev",
 		"The sum of the first 10 squares is 385", "rayjob/long stopped",
 		`"ray_version": "2.54.0"`, "replicas from 0 to 1", "pool: a100", "rayjob/squares  Succeeded",
 		"raycluster/dev resumed")

@@ -22,7 +22,7 @@ import (
 const readAndWrite = "create delete get list patch watch"
 
 // beyondEdit holds each right of the operator's that Kubernetes' edit role lacks, under the reason why a
-// tenant gains nothing by it. docs/security.md says the same to users.
+// tenant gains nothing by it. docs/reference/permissions.md says the same to users.
 var beyondEdit = map[string]string{
 	// The admission policy asks for the same right.
 	"gateways.gateway.networking.k8s.io":   readAndWrite,
