@@ -40,14 +40,8 @@ func timelineOf(job *rayv1.RayJob, now status) []attempt {
 		if record.Number != number+1 { // Earlier records are gone, and with them when this wait began.
 			waiting.Start = nil
 		}
-		if record.RunningTime == nil && record.StartTime.Equal(stored.StartTime) {
-			record.RunningTime = stored.RayJobInfo.StartTime
-		}
-		if record.RunningTime == nil && record.Reason == rayv1.ReasonAppFailed {
-			record.RunningTime = record.StartTime // It ran, and was recorded by a release that did not say from when.
-		}
 		attempts = append(attempts, attempt{
-			status: resultOf(&record), Number: record.Number,
+			status: attemptStatus(&record), Number: record.Number,
 			Phases:  phasesOf(waiting, record.StartTime, record.RunningTime, record.EndTime),
 			Message: view.AttemptMessage(&record), ExitCode: record.ExitCode, LogTail: record.LogTail,
 		})
@@ -62,7 +56,8 @@ func timelineOf(job *rayv1.RayJob, now status) []attempt {
 		next.Phases = phasesOf(waitFrom(job, waiting.Start, true), nil, nil, nil)
 	case rayv1.JobDeploymentStatusValidationFailed:
 		next.Phases = []phase{}
-	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed, rayv1.JobDeploymentStatusRetrying, rayv1.JobDeploymentStatusSuspending:
+	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed,
+		rayv1.JobDeploymentStatusRetrying, rayv1.JobDeploymentStatusSuspending:
 		if len(attempts) > 0 {
 			return attempts
 		}
@@ -98,7 +93,7 @@ func phasesOf(waiting phase, starting, running, end *metav1.Time) []phase {
 	if waiting.Start != nil && (starting == nil || starting.Sub(waiting.Start.Time) >= shortestWait) {
 		phases = append(phases, phase{waiting.Name, waiting.Start, cmp.Or(starting, running, end)})
 	}
-	if starting != nil && starting != running {
+	if starting != nil {
 		phases = append(phases, phase{"starting", starting, cmp.Or(running, end)})
 	}
 	if running != nil {
@@ -107,7 +102,8 @@ func phasesOf(waiting phase, starting, running, end *metav1.Time) []phase {
 	return phases
 }
 
-func resultOf(record *rayv1.JobAttempt) status {
+// attemptStatus shows a failure by its reason.
+func attemptStatus(record *rayv1.JobAttempt) status {
 	result := record.Result()
 	if result == rayv1.ResultFailed && record.Reason != "" {
 		return status{record.Reason, view.Failed}

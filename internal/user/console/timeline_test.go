@@ -14,7 +14,9 @@ import (
 func at(second int64) *metav1.Time { return &metav1.Time{Time: time.Unix(second, 0)} }
 
 func TestATimelineHasEachAttemptsPhases(t *testing.T) {
-	lost := rayv1.JobAttempt{Number: 1, StartTime: at(1), RunningTime: at(30), EndTime: at(90), Reason: rayv1.ReasonHeadLost}
+	lost := rayv1.JobAttempt{
+		Number: 1, StartTime: at(1), RunningTime: at(30), EndTime: at(90), Reason: rayv1.ReasonHeadLost,
+	}
 	for name, c := range map[string]struct {
 		status rayv1.RayJobStatus
 		want   string
@@ -30,31 +32,40 @@ func TestATimelineHasEachAttemptsPhases(t *testing.T) {
 			"1 HeadLost: starting 1-30 running 30-90",
 		},
 		"running again": {
-			rayv1.RayJobStatus{JobDeploymentStatus: "Running", StartTime: at(95), RayJobInfo: rayv1.RayJobStatusInfo{StartTime: at(120)}, Attempts: []rayv1.JobAttempt{lost}},
+			rayv1.RayJobStatus{
+				JobDeploymentStatus: "Running", StartTime: at(95),
+				RayJobInfo: rayv1.RayJobStatusInfo{StartTime: at(120)}, Attempts: []rayv1.JobAttempt{lost},
+			},
 			"1 HeadLost: starting 1-30 running 30-90; 2 Now: waiting 90-95 starting 95-120 running 120-",
 		},
 		"suspended before it ran": {
-			rayv1.RayJobStatus{JobDeploymentStatus: "Suspended", StartTime: at(1), Attempts: []rayv1.JobAttempt{{Number: 1, StartTime: at(1), EndTime: at(9), Reason: "Suspended"}}},
+			rayv1.RayJobStatus{
+				JobDeploymentStatus: "Suspended", StartTime: at(1),
+				Attempts: []rayv1.JobAttempt{{Number: 1, StartTime: at(1), EndTime: at(9), Reason: "Suspended"}},
+			},
 			"1 Suspended: starting 1-9; 2 Now: suspended 9-",
 		},
 		"after records were dropped": {
-			rayv1.RayJobStatus{JobDeploymentStatus: "Complete", Attempts: []rayv1.JobAttempt{{Number: 7, StartTime: at(500), RunningTime: at(510), EndTime: at(520), JobStatus: "STOPPED"}}},
+			rayv1.RayJobStatus{
+				JobDeploymentStatus: "Complete",
+				Attempts: []rayv1.JobAttempt{
+					{Number: 7, StartTime: at(500), RunningTime: at(510), EndTime: at(520), JobStatus: "STOPPED"},
+				},
+			},
 			"7 Stopped: starting 500-510 running 510-520",
 		},
-		"recorded without runningTime": {
-			rayv1.RayJobStatus{JobDeploymentStatus: "Complete", StartTime: at(50), RayJobInfo: rayv1.RayJobStatusInfo{StartTime: at(60)}, Attempts: []rayv1.JobAttempt{
-				{Number: 1, StartTime: at(0), EndTime: at(50), Reason: rayv1.ReasonAppFailed}, {Number: 2, StartTime: at(50), EndTime: at(70)},
-			}},
-			"1 AppFailed: running 0-50; 2 Succeeded: starting 50-60 running 60-70",
-		},
 		"finished under KubeRay": {
-			rayv1.RayJobStatus{JobDeploymentStatus: "Complete", StartTime: at(0), RayJobInfo: rayv1.RayJobStatusInfo{StartTime: at(20)}, EndTime: at(40)},
+			rayv1.RayJobStatus{
+				JobDeploymentStatus: "Complete", StartTime: at(0),
+				RayJobInfo: rayv1.RayJobStatusInfo{StartTime: at(20)}, EndTime: at(40),
+			},
 			"1 Now: starting 0-20 running 20-40",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var attempts []string
-			for _, a := range timelineOf(&rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *at(0)}, Status: c.status}, status{State: "Now"}) {
+			job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *at(0)}, Status: c.status}
+			for _, a := range timelineOf(job, status{State: "Now"}) {
 				var text strings.Builder
 				fmt.Fprintf(&text, "%d %s:", a.Number, a.State)
 				for _, p := range a.Phases {
