@@ -15,14 +15,14 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-// An offer is a button. One with a refusal is disabled.
-type offer struct {
+// A button is an action on an object's page. One with a refusal is disabled.
+type button struct {
 	Name    ops.Action `json:"name"`
 	Refusal string     `json:"refusal,omitempty"`
 }
 
-// offersFor lists an object's actions. Of two opposites it has the one that fits.
-func offersFor(object client.Object) []offer {
+// buttonsFor lists an object's actions. Of two opposites it has the one that fits.
+func buttonsFor(object client.Object) []button {
 	summary := view.Summarize(object)
 	suspended, paused := view.Suspended(object), ops.ResumeUpgrade.Check(object) == nil
 	ended := summary.Health.Ended()
@@ -31,37 +31,37 @@ func offersFor(object client.Object) []offer {
 		ops.PauseUpgrade: paused, ops.ResumeUpgrade: !paused,
 		ops.Stop: ended && ops.Stop.Check(object) != nil, ops.RunAgain: !ended,
 	}
-	var offers []offer
+	var buttons []button
 	for _, action := range ops.Actions(summary.Kind) {
 		if !hidden[action] {
-			offers = append(offers, offer{action, objection(action, object)})
+			buttons = append(buttons, button{action, whyDisabled(action, object)})
 		}
 	}
-	return offers
+	return buttons
 }
 
-// objection says why an action does not apply to an object that needs no naming, or nothing.
-func objection(action ops.Action, object client.Object) string {
+// whyDisabled says why an action does not apply, or nothing. On its own page, the object is called "it".
+func whyDisabled(action ops.Action, object client.Object) string {
 	return strings.Replace(explain(action.Check(object)), view.RefOf(object).String(), "it", 1)
 }
 
-// consequences lists what else suffers if the object is deleted or suspended.
-func (s *Server) consequences(ctx context.Context, r *http.Request, _ struct{}) ([]string, error) {
-	target, err := requested(r)
+// consequences lists what else is affected if the object is deleted or suspended.
+func (a *api) consequences(ctx context.Context, r *http.Request, _ struct{}) ([]string, error) {
+	target, err := refFromPath(r)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	ctx, cancel := context.WithTimeout(ctx, consequencesTimeout)
 	defer cancel()
-	object, err := s.client.Get(ctx, target)
+	object, err := a.client.Get(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	return append([]string{}, s.client.Consequences(ctx, object)...), nil
+	return append([]string{}, a.client.Consequences(ctx, object)...), nil
 }
 
-// searchTimeout bounds how long a dialog waits to learn what depends on its object.
-const searchTimeout = 10 * time.Second
+// consequencesTimeout bounds how long a dialog waits to learn what depends on its object.
+const consequencesTimeout = 10 * time.Second
 
 type actionInput struct {
 	// UID is that of the object which the user was looking at.
@@ -73,15 +73,15 @@ type actionInput struct {
 }
 
 // act carries out an action, and returns the object to show next.
-func (s *Server) act(ctx context.Context, r *http.Request, input actionInput) (ref, error) {
-	target, err := requested(r)
+func (a *api) act(ctx context.Context, r *http.Request, input actionInput) (ref, error) {
+	target, err := refFromPath(r)
 	if err != nil {
 		return ref{}, err
 	}
 	if input.UID == "" {
 		return ref{}, refuse("uid: must be given")
 	}
-	pinned := s.clientIn(target.Namespace).Pinned(target, input.UID)
+	pinned := a.clientIn(target.Namespace).Pinned(target, input.UID)
 	switch action := ops.Action(r.PathValue("action")); action {
 	case ops.Scale:
 		size := build.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max}

@@ -34,29 +34,35 @@ type clusterDetail struct {
 
 func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods snapshot) {
 	pods.objects = maps.Clone(pods.objects)
-	maps.DeleteFunc(pods.objects, func(_ types.UID, pod client.Object) bool { return !metav1.IsControlledBy(pod, cluster) })
+	maps.DeleteFunc(pods.objects, func(_ types.UID, pod client.Object) bool {
+		return !metav1.IsControlledBy(pod, cluster)
+	})
 	status := &cluster.Status
 	d.Conditions, d.Warnings = status.Conditions, status.Warnings
 	d.Cluster = &clusterDetail{
 		Groups: groupsOf(cluster, pods), Rollout: rolloutOf(cluster), Pods: podsOf(pods),
 		Autoscaled: rayspec.Autoscaling(&cluster.Spec), Requeues: view.ScalingRequeues(cluster),
 	}
-	d.note(
+	d.addFacts(
 		fact{Label: "Ray version", Text: cluster.Spec.RayVersion},
 		fact{Label: "Image", Text: rayspec.HeadGroup(&cluster.Spec).Ray().Image},
 		fact{Label: "Head Service", Text: status.Head.ServiceName},
 		fact{Label: "Access", Text: ops.Access(status)},
 	)
-	switch idle := cluster.Spec.IdleShutdown; {
-	case idle == nil:
-	case status.Idle != nil:
-		d.note(
-			fact{Label: "Idle since", Time: &status.Idle.Since},
-			fact{Label: "Idle shutdown", Text: string(cmp.Or(idle.Action, rayv1.IdleSuspend)), Time: &status.Idle.ShutdownTime},
-		)
-	default:
-		after := time.Duration(idle.AfterSeconds) * time.Second
-		d.note(fact{Label: "Idle shutdown", Text: string(cmp.Or(idle.Action, rayv1.IdleSuspend)) + " after " + duration.HumanDuration(after)})
+	if idle := cluster.Spec.IdleShutdown; idle != nil {
+		d.addFacts(idleFacts(idle, status.Idle)...)
+	}
+}
+
+func idleFacts(spec *rayv1.IdleShutdown, status *rayv1.IdleStatus) []fact {
+	action := string(cmp.Or(spec.Action, rayv1.IdleSuspend))
+	if status == nil {
+		after := duration.HumanDuration(time.Duration(spec.AfterSeconds) * time.Second)
+		return []fact{{Label: "Idle shutdown", Text: action + " after " + after}}
+	}
+	return []fact{
+		{Label: "Idle since", Time: &status.Since},
+		{Label: "Idle shutdown", Text: action, Time: &status.ShutdownTime},
 	}
 }
 
@@ -108,8 +114,8 @@ func groupsOf(cluster *rayv1.RayCluster, pods snapshot) []group {
 	return groups
 }
 
-func oneIf(holds bool) int32 {
-	if holds {
+func oneIf(condition bool) int32 {
+	if condition {
 		return 1
 	}
 	return 0
@@ -127,7 +133,8 @@ func rolloutOf(cluster *rayv1.RayCluster) rollout {
 	r := rollout{
 		status: status{"Up to date", view.Healthy}, Message: "No pod was made from an earlier spec.",
 		Strategy: rayspec.UpgradeType(&cluster.Spec),
-		Pods:     max(int64(cluster.Status.DesiredWorkerReplicas)+1, int64(cluster.Status.OutdatedPods)), Outdated: cluster.Status.OutdatedPods,
+		Pods:     max(int64(cluster.Status.DesiredWorkerReplicas)+1, int64(cluster.Status.OutdatedPods)),
+		Outdated: cluster.Status.OutdatedPods,
 	}
 	if !kuberay.WrittenByRemora(cluster.Status.Conditions) {
 		r.status, r.Message = status{"Not reported", view.Paused}, "Remora's operator has not reported on this cluster."
@@ -151,14 +158,14 @@ func rolloutOf(cluster *rayv1.RayCluster) rollout {
 type pod struct {
 	status
 	Name     string    `json:"name"`
-	Trouble  string    `json:"trouble"`
+	Blocker  string    `json:"trouble"`
 	Node     string    `json:"node"`
 	Restarts int32     `json:"restarts"`
 	Created  time.Time `json:"created"`
 	head     bool
 }
 
-// podsOf puts the head first and then the pods in trouble, so that a long list is cut where all is well.
+// podsOf puts the head first and then the stalled pods, so that a long list is cut where all is well.
 func podsOf(pods snapshot) listing[pod] {
 	var all []pod
 	for _, object := range pods.objects {
@@ -168,7 +175,11 @@ func podsOf(pods snapshot) listing[pod] {
 	}
 	urgency := []view.Health{view.Stuck, view.Busy, view.Paused, view.Healthy}
 	slices.SortFunc(all, func(a, b pod) int {
-		return cmp.Or(int(oneIf(b.head)-oneIf(a.head)), slices.Index(urgency, a.Health)-slices.Index(urgency, b.Health), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(
+			cmp.Compare(oneIf(b.head), oneIf(a.head)),
+			cmp.Compare(slices.Index(urgency, a.Health), slices.Index(urgency, b.Health)),
+			cmp.Compare(a.Name, b.Name),
+		)
 	})
 	return listingOf(all, pods)
 }
@@ -178,10 +189,10 @@ func podOf(listed *corev1.Pod) pod {
 		Name: listed.Name, Node: listed.Spec.NodeName, Created: listed.CreationTimestamp.Time,
 		head: raypod.IsHead(listed), Restarts: raypod.Restarts(listed),
 	}
-	switch p.State, p.Trouble = ops.PodState(listed); {
+	switch p.State, p.Blocker = ops.PodState(listed); {
 	case listed.DeletionTimestamp != nil:
 		p.Health = view.Paused
-	case p.Trouble != "":
+	case p.Blocker != "":
 		p.Health = view.Stuck
 	case raypod.Ready(listed):
 		p.Health = view.Healthy

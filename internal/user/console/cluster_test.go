@@ -18,9 +18,13 @@ func readyWorkers(count int) snapshot {
 		name := fmt.Sprintf("worker-%03d", i)
 		pods.objects[types.UID(name)] = &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{
-				Name: name, Labels: map[string]string{rayv1.LabelGroup: "gpu"}, OwnerReferences: []metav1.OwnerReference{{Controller: new(true)}},
+				Name: name, Labels: map[string]string{rayv1.LabelGroup: "gpu"},
+				OwnerReferences: []metav1.OwnerReference{{Controller: new(true)}},
 			},
-			Status: corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+			Status: corev1.PodStatus{
+				Phase:      corev1.PodRunning,
+				Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+			},
 		}
 	}
 	return pods
@@ -29,16 +33,21 @@ func readyWorkers(count int) snapshot {
 func TestALongListOfPodsIsCutWhereAllIsWell(t *testing.T) {
 	pods := readyWorkers(300)
 	pods.objects["worker-298"].GetLabels()[rayv1.LabelNodeType] = rayv1.NodeTypeHead
-	pods.objects["worker-299"].(*corev1.Pod).Status = corev1.PodStatus{Reason: "Evicted", Message: "the node is out of memory"}
+	pods.objects["worker-299"].(*corev1.Pod).Status = corev1.PodStatus{
+		Reason: "Evicted", Message: "the node is out of memory",
+	}
 	got := podsOf(pods)
-	if got.Total != 300 || len(got.Items) != maxListed || got.Items[0].Name != "worker-298" || got.Items[1].State != "Evicted" {
+	if got.Total != 300 || len(got.Items) != maxListed || got.Items[0].Name != "worker-298" ||
+		got.Items[1].State != "Evicted" {
 		t.Errorf("got %d of %d pods, beginning with %+v", len(got.Items), got.Total, got.Items[:2])
 	}
 }
 
 func TestAClusterOfKubeRaysIsCountedFromItsPodsAndNotCalledUpToDate(t *testing.T) {
 	cluster := &rayv1.RayCluster{
-		Spec:   rayv1.RayClusterSpec{WorkerGroupSpecs: []rayv1.WorkerGroupSpec{{GroupName: "gpu", Replicas: new(int32(2)), NumOfHosts: 2}}},
+		Spec: rayv1.RayClusterSpec{
+			WorkerGroupSpecs: []rayv1.WorkerGroupSpec{{GroupName: "gpu", Replicas: new(int32(2)), NumOfHosts: 2}},
+		},
 		Status: rayv1.RayClusterStatus{State: rayv1.ClusterStateReady},
 	}
 	pods := readyWorkers(4)

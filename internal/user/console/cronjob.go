@@ -17,11 +17,13 @@ func (d *detail) describeCronJob(cronJob *rayv1.RayCronJob, jobs snapshot) {
 			own = append(own, rowOf(job))
 		}
 	}
-	slices.SortFunc(own, func(a, b row) int { return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(own, func(a, b row) int {
+		return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name))
+	})
 	spec, status := &cronJob.Spec, &cronJob.Status
 	d.Conditions, d.Jobs = status.Conditions, new(listingOf(own, jobs))
 	next, nextText := view.NextRun(cronJob)
-	d.note(
+	d.addFacts(
 		fact{Label: "Schedule", Text: spec.Schedule},
 		fact{Label: "Time zone", Text: *cmp.Or(spec.TimeZone, new("The operator's"))},
 		fact{Label: "Overlap", Text: string(cmp.Or(spec.ConcurrencyPolicy, rayv1.AllowConcurrent))},

@@ -19,7 +19,7 @@ import (
 // a secret of its own, and a host name of its own, with which it shares no cookies or storage.
 type dashboards struct {
 	clientIn func(namespace string) *ops.Client
-	gate     *gate
+	router   *siteRouter
 
 	mu    sync.Mutex
 	sites map[types.UID]*site
@@ -29,17 +29,18 @@ type dashboards struct {
 func (d *dashboards) open(w http.ResponseWriter, r *http.Request) {
 	site, err := d.siteFor(r)
 	if err != nil {
-		noDashboard(w, r, err)
+		serveNoDashboard(w, r, err)
 		return
 	}
 	_, port := hostOf(r)
-	http.Redirect(w, r, site.url(port), http.StatusSeeOther) //nolint:gosec // Only the port is the request's, and the host is loopback.
+	//nolint:gosec // Only the port is the request's, and the host is loopback.
+	http.Redirect(w, r, site.url(port), http.StatusSeeOther)
 }
 
 func (d *dashboards) siteFor(r *http.Request) (*site, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 	defer cancel()
-	target, err := requested(r)
+	target, err := refFromPath(r)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +57,8 @@ func (d *dashboards) siteFor(r *http.Request) (*site, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.sites[cluster.UID] == nil {
-		d.sites[cluster.UID] = d.gate.add(dashboardProxy(head.Transport()), "ray-"+strings.ToLower(rand.Text()[:12])+".localhost")
+		host := "ray-" + strings.ToLower(rand.Text()[:12]) + ".localhost"
+		d.sites[cluster.UID] = d.router.add(dashboardProxy(head.Transport()), host)
 	}
 	return d.sites[cluster.UID], nil
 }
@@ -64,7 +66,7 @@ func (d *dashboards) siteFor(r *http.Request) (*site, error) {
 // dashboardProxy passes the browser's own headers on, by which Ray refuses it anything but reading.
 func dashboardProxy(transport http.RoundTripper) http.Handler {
 	return &httputil.ReverseProxy{
-		Transport: transport, FlushInterval: -1, ErrorLog: quiet, ErrorHandler: unreachable,
+		Transport: transport, FlushInterval: -1, ErrorLog: discardLog, ErrorHandler: serveUnreachable,
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: "localhost"}) },
 		ModifyResponse: func(response *http.Response) error {
 			response.Header.Del("Set-Cookie") // Ray's would hold its token.
@@ -74,6 +76,6 @@ func dashboardProxy(transport http.RoundTripper) http.Handler {
 	}
 }
 
-func unreachable(w http.ResponseWriter, _ *http.Request, err error) {
+func serveUnreachable(w http.ResponseWriter, _ *http.Request, err error) {
 	http.Error(w, "Ray's dashboard cannot be reached: "+explain(err), statusOf(err))
 }

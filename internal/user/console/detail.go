@@ -31,8 +31,8 @@ type detail struct {
 	Warnings   []string           `json:"warnings,omitempty"`
 	Facts      []fact             `json:"facts,omitempty"`
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
-	Actions    []offer            `json:"actions"`
-	Events     listing[happening] `json:"events"`
+	Actions    []button           `json:"actions"`
+	Events     listing[eventRow]  `json:"events"`
 	YAML       string             `json:"yaml"`
 	Cluster    *clusterDetail     `json:"cluster,omitempty"`
 	Attempts   []attempt          `json:"attempts,omitempty"`
@@ -55,9 +55,10 @@ type fact struct {
 	Link  *ref         `json:"link,omitempty"`
 }
 
-// note adds those of the facts that have a value.
-func (d *detail) note(facts ...fact) {
-	d.Facts = append(d.Facts, slices.DeleteFunc(facts, func(f fact) bool { return f.Text == "" && f.Time == nil && f.Link == nil })...)
+// addFacts adds those of the facts that have a value.
+func (d *detail) addFacts(facts ...fact) {
+	isEmpty := func(f fact) bool { return f.Text == "" && f.Time == nil && f.Link == nil }
+	d.Facts = append(d.Facts, slices.DeleteFunc(facts, isEmpty)...)
 }
 
 type listing[T any] struct {
@@ -68,21 +69,29 @@ type listing[T any] struct {
 }
 
 func listingOf[T any](items []T, from snapshot) listing[T] {
-	return listing[T]{append([]T{}, items[:min(len(items), maxListed)]...), len(items), from.loaded, explain(from.problem)}
+	return listing[T]{
+		Items:   append([]T{}, items[:min(len(items), maxListed)]...),
+		Total:   len(items),
+		Loaded:  from.loaded,
+		Problem: explain(from.err),
+	}
 }
 
 // sendDetail has watches of its own, which last as long as the page is open.
-func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
-	target, err := requested(r)
+func (a *api) sendDetail(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
+	target, err := refFromPath(r)
 	if err != nil {
 		return wsjson.Write(ctx, socket, detailUpdate{Problem: explain(err)})
 	}
-	var changes bell
+	var changes notifier
 	watchHere := func(blank client.ObjectList, selector client.ListOption) *mirror {
-		return watch(ctx, s.client, &changes, blank, []client.ListOption{client.InNamespace(target.Namespace), selector})
+		return startMirror(ctx, a.client, &changes, blank, scope{client.InNamespace(target.Namespace), selector})
 	}
 	self := watchHere(target.Kind.NewList(), client.MatchingFields{"metadata.name": target.Name})
-	events := watchHere(&corev1.EventList{}, client.MatchingFields{"involvedObject.kind": string(target.Kind), "involvedObject.name": target.Name})
+	events := watchHere(&corev1.EventList{}, client.MatchingFields{
+		"involvedObject.kind": string(target.Kind),
+		"involvedObject.name": target.Name,
+	})
 	var children *mirror
 	switch target.Kind {
 	case view.Cluster:
@@ -91,20 +100,20 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 		children = watchHere(view.Job.NewList(), client.MatchingLabels{rayv1.LabelCronJobName: target.Name})
 	}
 
-	rights := rights{client: s.client, expired: &changes, verdicts: map[string]verdict{}}
-	used := usedCluster{client: s.client, bell: &changes}
+	rights := rightsCache{client: a.client, expired: &changes, reviews: map[string]review{}}
+	used := usedCluster{client: a.client, changes: &changes}
 	var sent []byte
-	return changes.onRing(ctx, func() error {
-		own := self.look()
-		update := detailUpdate{Problem: explain(own.problem)}
-		if object := own.only(); object != nil {
-			cluster := used.look(ctx, object)
+	return changes.onChange(ctx, func() error {
+		own := self.snapshot()
+		update := detailUpdate{Problem: explain(own.err)}
+		if object := own.single(); object != nil {
+			cluster := used.sync(ctx, object)
 			related := cluster
 			if children != nil {
-				related = children.look()
+				related = children.snapshot()
 			}
-			update.Detail = describe(object, related, events.look())
-			rights.restrict(ctx, object, cluster.only(), update.Detail.Actions)
+			update.Detail = describe(object, related, events.snapshot())
+			rights.restrict(ctx, object, cluster.single(), update.Detail.Actions)
 		}
 		message, err := json.Marshal(update)
 		if err != nil || !own.loaded || bytes.Equal(message, sent) {
@@ -117,7 +126,7 @@ func (s *Server) sendDetail(ctx context.Context, r *http.Request, socket *websoc
 
 // describe makes an object's page. Related are a cluster's pods, a cron job's jobs, or else the cluster in use.
 func describe(object client.Object, related, events snapshot) *detail {
-	d := &detail{Row: rowOf(object), Actions: offersFor(object), Events: happeningsOf(object, events)}
+	d := &detail{Row: rowOf(object), Actions: buttonsFor(object), Events: eventsOf(object, events)}
 	diagnosis := view.NewInspection(object, slices.Collect(maps.Values(related.objects))).Diagnose(time.Now())
 	d.Row.Cause, d.Advice = diagnosis.Cause, diagnosis.Advice
 	text, err := view.YAML(object)
@@ -127,10 +136,10 @@ func describe(object client.Object, related, events snapshot) *detail {
 		d.describeCluster(object, related)
 	case *rayv1.RayJob:
 		d.describeJob(object, related)
-		d.followCluster(related)
+		d.restrictDashboard(related)
 	case *rayv1.RayService:
 		d.describeService(object)
-		d.followCluster(related)
+		d.restrictDashboard(related)
 	case *rayv1.RayCronJob:
 		d.describeCronJob(object, related)
 	}

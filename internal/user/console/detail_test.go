@@ -10,8 +10,11 @@ import (
 )
 
 func TestAPageHasTheWholeCauseAndAdviceOnIt(t *testing.T) {
-	const cut, whole = "0/9 nodes are available: 8 node(s) had...", "0/9 nodes are available: 8 node(s) had no room, 1 Insufficient cpu"
-	stalled := []metav1.Condition{{Type: rayv1.ConditionStalled, Status: metav1.ConditionTrue, Message: whole + "\nand more"}}
+	const cut = "0/9 nodes are available: 8 node(s) had..."
+	const whole = "0/9 nodes are available: 8 node(s) had no room, 1 Insufficient cpu"
+	stalled := []metav1.Condition{
+		{Type: rayv1.ConditionStalled, Status: metav1.ConditionTrue, Message: whole + "\nand more"},
+	}
 	for _, object := range []client.Object{
 		&rayv1.RayJob{Status: rayv1.RayJobStatus{Cause: cut, Conditions: stalled}},
 		&rayv1.RayService{Status: rayv1.RayServiceStatuses{Cause: cut, Conditions: stalled}},

@@ -11,8 +11,7 @@ import (
 	"github.com/remora-ray/remora/internal/user/ops"
 )
 
-// A happening is an event.
-type happening struct {
+type eventRow struct {
 	Warning bool      `json:"warning"`
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
@@ -20,15 +19,22 @@ type happening struct {
 	Time    time.Time `json:"time"`
 }
 
-// happeningsOf leaves out the events of an earlier object of the same name.
-func happeningsOf(object client.Object, events snapshot) listing[happening] {
-	var all []happening
+// eventsOf leaves out the events of an earlier object of the same name.
+func eventsOf(object client.Object, events snapshot) listing[eventRow] {
+	var all []eventRow
 	for _, listed := range events.objects {
 		if event, ok := listed.(*corev1.Event); ok && event.InvolvedObject.UID == object.GetUID() {
-			count := max(1, event.Count, cmp.Or(event.Series, &corev1.EventSeries{}).Count)
-			all = append(all, happening{event.Type == corev1.EventTypeWarning, event.Reason, event.Message, count, ops.EventTime(event)})
+			all = append(all, eventRow{
+				Warning: event.Type == corev1.EventTypeWarning,
+				Reason:  event.Reason,
+				Message: event.Message,
+				Count:   max(1, event.Count, cmp.Or(event.Series, &corev1.EventSeries{}).Count),
+				Time:    ops.EventTime(event),
+			})
 		}
 	}
-	slices.SortFunc(all, func(a, b happening) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Message, b.Message)) })
+	slices.SortFunc(all, func(a, b eventRow) int {
+		return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Message, b.Message))
+	})
 	return listingOf(all, events)
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -22,18 +21,18 @@ import (
 // The fleet is every Ray object that the user may list. All pages share its watches.
 type fleet struct {
 	options Options
-	bell    bell
+	changes notifier
 	mirrors map[view.Kind]*mirror
 }
 
 func watchFleet(ctx context.Context, c *ops.Client, options Options) *fleet {
 	f := &fleet{options: options, mirrors: map[view.Kind]*mirror{}}
-	scopes := [][]client.ListOption{nil, {client.InNamespace(options.Namespace)}}
+	scopes := []scope{nil, {client.InNamespace(options.Namespace)}}
 	if options.OnlyNamespace {
 		scopes = scopes[1:]
 	}
 	for _, kind := range view.Kinds {
-		f.mirrors[kind] = watch(ctx, c, &f.bell, kind.NewList(), scopes...)
+		f.mirrors[kind] = startMirror(ctx, c, &f.changes, kind.NewList(), scopes...)
 	}
 	return f
 }
@@ -66,13 +65,13 @@ type fleetUpdate struct {
 func (f *fleet) send(ctx context.Context, _ *http.Request, socket *websocket.Conn) error {
 	first := &session{f.options.Context, f.options.Namespace, f.options.OnlyNamespace, formDefaults}
 	var sent map[types.UID]client.Object
-	return f.bell.onRing(ctx, func() error {
+	return f.changes.onChange(ctx, func() error {
 		update := fleetUpdate{Session: first, Gone: []ref{}, Rows: []row{}, Loaded: true}
-		views, objects := map[view.Kind]snapshot{}, map[types.UID]client.Object{}
+		snapshots, objects := map[view.Kind]snapshot{}, map[types.UID]client.Object{}
 		for kind, mirror := range f.mirrors {
-			views[kind] = mirror.look()
-			update.Loaded = update.Loaded && views[kind].loaded
-			maps.Copy(objects, views[kind].objects)
+			snapshots[kind] = mirror.snapshot()
+			update.Loaded = update.Loaded && snapshots[kind].loaded
+			maps.Copy(objects, snapshots[kind].objects)
 		}
 		for uid, object := range sent {
 			if objects[uid] == nil {
@@ -84,34 +83,36 @@ func (f *fleet) send(ctx context.Context, _ *http.Request, socket *websocket.Con
 				update.Rows = append(update.Rows, rowOf(object))
 			}
 		}
-		first, sent, update.Problems = nil, objects, problemsOf(views, f.options.Namespace)
+		first, sent, update.Problems = nil, objects, problemsOf(snapshots, f.options.Namespace)
 		return wsjson.Write(ctx, socket, update)
 	})
 }
 
 // problemsOf says, once for all kinds, what the overview lacks.
-func problemsOf(views map[view.Kind]snapshot, namespace string) []problem {
+func problemsOf(snapshots map[view.Kind]snapshot, namespace string) []problem {
 	problems := []problem{}
 	var narrowed, forbidden, absent []string
 	for _, kind := range view.Kinds {
-		switch v, name := views[kind], string(kind)+"s"; {
-		case apierrors.IsForbidden(v.problem):
+		switch s, name := snapshots[kind], string(kind)+"s"; {
+		case apierrors.IsForbidden(s.err):
 			forbidden = append(forbidden, name)
-		case meta.IsNoMatchError(v.problem), apierrors.IsNotFound(v.problem):
+		case meta.IsNoMatchError(s.err), apierrors.IsNotFound(s.err):
 			absent = append(absent, name)
-		case v.problem != nil && !slices.ContainsFunc(problems, func(p problem) bool { return p.Stale }):
-			problems = append(problems, problem{"Kubernetes cannot be read, so this page may be out of date. " + explain(v.problem), true, false})
-		case v.scope > 0:
+		case s.err != nil && !slices.ContainsFunc(problems, func(p problem) bool { return p.Stale }):
+			message := "Kubernetes cannot be read, so this page may be out of date. " + explain(s.err)
+			problems = append(problems, problem{Message: message, Stale: true})
+		case s.narrowed:
 			narrowed = append(narrowed, name)
 		}
 	}
-	note := func(kinds []string, missing bool, format string, args ...any) {
+	add := func(kinds []string, missing bool, before, after string) {
 		if len(kinds) > 0 {
-			problems = append(problems, problem{Missing: missing, Message: fmt.Sprintf(format, append([]any{strings.Join(kinds, ", ")}, args...)...)})
+			problems = append(problems, problem{Message: before + strings.Join(kinds, ", ") + after, Missing: missing})
 		}
 	}
-	note(absent, true, "This Kubernetes cluster does not serve %s. Install Remora's chart, which has the CRDs.")
-	note(forbidden, true, "You may not list %s in the namespace %s, so none is shown. Choose another with --namespace.", namespace)
-	note(narrowed, false, "You may not list %s in all namespaces, so these are of %s alone. Choose another with --namespace.", namespace)
+	const advice = " Choose another with --namespace."
+	add(absent, true, "This Kubernetes cluster does not serve ", ". Install Remora's chart, which has the CRDs.")
+	add(forbidden, true, "You may not list ", " in the namespace "+namespace+", so none is shown."+advice)
+	add(narrowed, false, "You may not list ", " in all namespaces, so these are of "+namespace+" alone."+advice)
 	return problems
 }

@@ -19,7 +19,10 @@ import (
 
 // formDefaults are what the form shows in its empty fields.
 var formDefaults = map[string]string{
-	"rayVersion": build.DefaultRayVersion, "image": build.DefaultImage(build.DefaultRayVersion), "cpu": build.DefaultCPU, "memory": build.DefaultMemory,
+	"rayVersion": build.DefaultRayVersion,
+	"image":      build.DefaultImage(build.DefaultRayVersion),
+	"cpu":        build.DefaultCPU,
+	"memory":     build.DefaultMemory,
 }
 
 // A form is a new job or cluster, as it was typed.
@@ -55,8 +58,8 @@ var formWords = build.Words{
 	"worker.replicas": "Workers", "worker.min-replicas": "Minimum", "worker.max-replicas": "Maximum",
 }
 
-// options reads the fields that are in sight.
-func (f *form) options() (options build.JobOptions, wrong error) {
+// options reads the fields that are visible.
+func (f *form) options() (options build.JobOptions, invalid error) {
 	options = build.JobOptions{
 		ClusterOptions: build.ClusterOptions{
 			Name: strings.TrimSpace(f.Name), Namespace: strings.TrimSpace(f.Namespace), Words: formWords,
@@ -85,7 +88,7 @@ func (f *form) options() (options build.JobOptions, wrong error) {
 		number, err := strconv.ParseInt(text, 10, 32)
 		if err != nil || number < 0 {
 			problem := fmt.Sprintf("%s: %q is not a whole number from 0 to 2147483647", formWords[option], text)
-			wrong = cmp.Or(wrong, refuse(problem))
+			invalid = cmp.Or(invalid, refuse(problem))
 		}
 		return new(int32(number))
 	}
@@ -100,29 +103,30 @@ func (f *form) options() (options build.JobOptions, wrong error) {
 		workers.MaxReplicas = count("worker.max-replicas", f.MaxWorkers)
 	}
 	options.WorkerGroups = []build.GroupOptions{workers}
-	return options, wrong
+	return options, invalid
 }
 
-func (f *form) build(kind view.Kind) (client.Object, error) {
-	switch options, err := f.options(); {
+// build returns the form's object, and the options that it was built from.
+func (f *form) build(kind view.Kind) (object client.Object, options build.JobOptions, err error) {
+	switch options, err = f.options(); {
 	case err != nil:
-		return nil, err
 	case kind == view.Cluster:
-		return build.Cluster(options.ClusterOptions)
+		object, err = build.Cluster(options.ClusterOptions)
 	case kind == view.Job:
-		return build.Job(options)
+		object, err = build.Job(options)
 	default:
-		return nil, refuse("only a job or a cluster can be made from a form")
+		err = refuse("only a job or a cluster can be made from a form")
 	}
+	return object, options, err
 }
 
-// fitted returns a form's object as it is to be created in its namespace.
-func (s *Server) fitted(ctx context.Context, kind view.Kind, f *form) (object client.Object, notes []string, err error) {
-	if object, err = f.build(kind); err != nil {
+// buildFitted returns a form's object as it is to be created in its namespace, with notes on what that changed.
+func (a *api) buildFitted(ctx context.Context, kind view.Kind, f *form) (client.Object, []string, error) {
+	object, options, err := f.build(kind)
+	if err != nil {
 		return nil, nil, err
 	}
-	options, _ := f.options() // They have just been built.
-	notes, err = s.client.Fit(ctx, object, &options.ClusterOptions)
+	notes, err := a.client.Fit(ctx, object, &options.ClusterOptions)
 	return object, notes, err
 }
 
@@ -130,15 +134,15 @@ func (s *Server) fitted(ctx context.Context, kind view.Kind, f *form) (object cl
 type preview struct {
 	YAML    string `json:"yaml"`
 	Problem string `json:"problem,omitempty"`
-	// Notes say what the namespace has changed, or will hold up.
+	// Notes say what the namespace has changed, or will block.
 	Notes []string `json:"notes,omitempty"`
 	// Refusal says that the user may not create the object in that namespace.
 	Refusal string `json:"refusal,omitempty"`
 }
 
-func (s *Server) preview(ctx context.Context, r *http.Request, f form) (preview, error) {
+func (a *api) preview(ctx context.Context, r *http.Request, f form) (preview, error) {
 	kind, _ := view.ParseKind(r.PathValue("kind"))
-	object, notes, err := s.fitted(ctx, kind, &f)
+	object, notes, err := a.buildFitted(ctx, kind, &f)
 	p := preview{Notes: notes}
 	if err == nil {
 		var text []byte
@@ -149,17 +153,18 @@ func (s *Server) preview(ctx context.Context, r *http.Request, f form) (preview,
 
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
-	if err := s.client.Permitted(ctx, strings.TrimSpace(f.Namespace), ops.CreateRight(kind)); apierrors.IsForbidden(err) {
+	err = a.client.Permitted(ctx, strings.TrimSpace(f.Namespace), ops.CreateRight(kind))
+	if apierrors.IsForbidden(err) {
 		p.Refusal = err.Error()
 	}
 	return p, nil
 }
 
-func (s *Server) create(ctx context.Context, r *http.Request, f form) (ref, error) {
+func (a *api) create(ctx context.Context, r *http.Request, f form) (ref, error) {
 	kind, _ := view.ParseKind(r.PathValue("kind"))
-	object, _, err := s.fitted(ctx, kind, &f)
+	object, _, err := a.buildFitted(ctx, kind, &f)
 	if err != nil {
 		return ref{}, err
 	}
-	return refTo(view.RefOf(object)), s.client.Create(ctx, object)
+	return refTo(view.RefOf(object)), a.client.Create(ctx, object)
 }

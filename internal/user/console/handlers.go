@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	maxBody = 2 << 20
+	maxBodySize = 2 << 20
 	// callTimeout bounds a call to the API server on which a user waits.
 	callTimeout = time.Minute
 )
 
-// stream serves a WebSocket on which only the server speaks. Plain responses would soon use up the
+// serveStream serves a WebSocket on which only the server speaks. Plain responses would soon use up the
 // six connections that a browser allows to one host.
-func stream(send func(context.Context, *http.Request, *websocket.Conn) error) http.HandlerFunc {
+func serveStream(send func(context.Context, *http.Request, *websocket.Conn) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		socket, err := websocket.Accept(w, r, nil)
 		if err != nil {
@@ -37,14 +37,14 @@ func stream(send func(context.Context, *http.Request, *websocket.Conn) error) ht
 	}
 }
 
-// call serves a function of JSON.
-func call[In, Out any](answer func(context.Context, *http.Request, In) (Out, error)) http.HandlerFunc {
+// serveJSON serves a function that takes JSON and returns JSON.
+func serveJSON[In, Out any](answer func(context.Context, *http.Request, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 		defer cancel()
 		var in In
 		var out any
-		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
+		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBodySize))
 		decoder.DisallowUnknownFields()
 		err := decoder.Decode(&in)
 		if err != nil {
@@ -67,7 +67,8 @@ func statusOf(err error) int {
 	if _, refused := errors.AsType[*view.RefusedError](err); refused {
 		return http.StatusBadRequest
 	}
-	if status, answered := errors.AsType[*apierrors.StatusError](err); answered && status.ErrStatus.Code >= http.StatusBadRequest {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if answered && status.ErrStatus.Code >= http.StatusBadRequest {
 		return int(status.ErrStatus.Code)
 	}
 	return http.StatusBadGateway
@@ -81,8 +82,8 @@ func explain(err error) string {
 	return view.Explain(err)
 }
 
-// requested returns the object that a request's path names.
-func requested(r *http.Request) (view.Ref, error) {
+// refFromPath returns the object that a request's path names.
+func refFromPath(r *http.Request) (view.Ref, error) {
 	kind, known := view.ParseKind(r.PathValue("kind"))
 	ref := view.Ref{Kind: kind, Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
 	if !known || len(validation.IsDNS1123Label(ref.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {

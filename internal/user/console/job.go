@@ -19,13 +19,13 @@ func (d *detail) describeJob(job *rayv1.RayJob, used snapshot) {
 	if status.RayClusterName != "" {
 		cluster.Link = new(clusterRef(job.Namespace, status.RayClusterName))
 	}
-	switch own := used.only(); {
-	case used.lacks():
+	switch own := used.single(); {
+	case used.notFound():
 		cluster.Link, cluster.Text, d.Row.resources = nil, "None now", resources{}
 	case own != nil && !job.Spec.SelectsCluster(): // It may have outlived the job.
 		d.Row.resources = rowOf(own).resources
 	}
-	d.note(
+	d.addFacts(
 		fact{Label: "Ended", Time: status.EndTime},
 		cluster,
 		fact{Label: "ID in Ray", Text: status.JobID},
@@ -35,38 +35,39 @@ func (d *detail) describeJob(job *rayv1.RayJob, used snapshot) {
 }
 
 // sendLog sends a job's log as binary messages, and as JSON what it lacks and at last how it ended.
-func (s *Server) sendLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
-	job, err := requested(r)
+func (a *api) sendLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
+	job, err := refFromPath(r)
 	if err == nil {
 		out := &logSocket{ctx: ctx, socket: socket}
-		err = s.clientIn(job.Namespace).JobLog(ctx, job, out, ops.LogOptions{Follow: true, Note: out.note, Missing: out.missing})
+		options := ops.LogOptions{Follow: true, Note: out.note, Missing: out.missing}
+		err = a.clientIn(job.Namespace).JobLog(ctx, job, out, options)
 	}
 	return wsjson.Write(ctx, socket, map[string]string{"problem": explain(err)})
 }
 
 type logSocket struct {
-	ctx    context.Context
-	socket *websocket.Conn
-	inLine bool
+	ctx     context.Context
+	socket  *websocket.Conn
+	midLine bool
 }
 
 func (l *logSocket) Write(text []byte) (int, error) {
 	if len(text) > 0 {
-		l.inLine = text[len(text)-1] != '\n'
+		l.midLine = text[len(text)-1] != '\n'
 	}
 	return len(text), l.socket.Write(l.ctx, websocket.MessageBinary, text)
 }
 
-// missing also tells the page, as a remark among many lines is easily overlooked.
+// missing also tells the page, as a note among many lines is easily overlooked.
 func (l *logSocket) missing(text string) {
 	l.note(text)
 	_ = wsjson.Write(l.ctx, l.socket, map[string]string{"missing": text})
 }
 
-// note puts a remark on a line of its own. If that fails, so does the next write.
+// note puts a note on a line of its own. If that fails, so does the next write.
 func (l *logSocket) note(text string) {
 	line := "── " + strings.Join(strings.Fields(text), " ") + " ──\n"
-	if l.inLine {
+	if l.midLine {
 		line = "\n" + line
 	}
 	_, _ = l.Write([]byte(line))

@@ -3,159 +3,125 @@ package console
 import (
 	"context"
 	"maps"
+	"math"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/remora-ray/remora/internal/shared/sleep"
 	"github.com/remora-ray/remora/internal/user/ops"
 )
 
 const (
-	// A watch that fails is tried again after firstPause, and then ever more slowly.
-	firstPause = 500 * time.Millisecond
-	lastPause  = 8 * time.Second
-	// secondLook is how soon a scope that was forbidden is tried again.
-	secondLook = time.Minute
-	// pace gathers a burst of changes into one message.
-	pace = 150 * time.Millisecond
+	// forbiddenRetryInterval is how long a narrower scope is watched before the forbidden one is tried again.
+	forbiddenRetryInterval = time.Minute
+	backoffResetInterval   = time.Minute
 )
 
-// A bell wakes all who wait for a change. Its zero value is ready for use.
-type bell struct {
-	mu   sync.Mutex
-	next chan struct{}
-}
+// watchBackoff spaces out the watches that fail, and the lists of a user who may not watch.
+var watchBackoff = wait.Backoff{Duration: 500 * time.Millisecond, Factor: 2, Cap: 8 * time.Second, Steps: math.MaxInt}
 
-func (b *bell) ring() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.next != nil {
-		close(b.next)
-		b.next = nil
-	}
-}
-
-// onRing calls send at once, and again after each ring, until it fails or the context ends.
-func (b *bell) onRing(ctx context.Context, send func() error) error {
-	for {
-		b.mu.Lock()
-		if b.next == nil {
-			b.next = make(chan struct{})
-		}
-		rung := b.next
-		b.mu.Unlock()
-		if err := send(); err != nil {
-			return err
-		}
-		if !wait(ctx, time.After(pace)) || !wait(ctx, rung) {
-			return ctx.Err()
-		}
-	}
-}
-
-func wait[T any](ctx context.Context, event <-chan T) (happened bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-event:
-		return true
-	}
-}
+// A scope selects the objects to watch.
+type scope = []client.ListOption
 
 // A snapshot is what a watch has shown. Its objects are never changed, only replaced.
 type snapshot struct {
 	objects map[types.UID]client.Object
-	// loaded is false until there is a first list, or a problem.
+	// loaded is false until there is a first list, or an error.
 	loaded bool
-	// problem is why the objects are missing or stale.
-	problem error
-	// scope is the index of the scope that is watched.
-	scope int
+	// err is why the objects are missing or stale.
+	err error
+	// narrowed says that the first scope is forbidden, so that the objects are of a later one.
+	narrowed bool
 }
+
+// single returns the object of a snapshot that is selected by name, or nil.
+func (s snapshot) single() client.Object {
+	for _, object := range s.objects {
+		return object
+	}
+	return nil
+}
+
+// notFound reports whether the object that is selected by name is known not to exist.
+func (s snapshot) notFound() bool { return s.loaded && s.err == nil && len(s.objects) == 0 }
 
 // A mirror keeps a snapshot current through outages.
 type mirror struct {
-	bell     *bell
-	mu       sync.Mutex
-	snapshot snapshot
+	client  *ops.Client
+	blank   client.ObjectList
+	changes *notifier
+
+	mu     sync.Mutex
+	latest snapshot
 }
 
-// watch mirrors the first of the scopes that the user may list, until the context ends.
-func watch(ctx context.Context, c *ops.Client, bell *bell, blank client.ObjectList, scopes ...[]client.ListOption) *mirror {
-	m := &mirror{bell: bell}
+// startMirror watches the first of the scopes that the user may list, until the context ends.
+func startMirror(
+	ctx context.Context, c *ops.Client, changes *notifier, blank client.ObjectList, scopes ...scope,
+) *mirror {
+	m := &mirror{client: c, blank: blank, changes: changes}
+	delay := watchBackoff.DelayWithReset(clock.RealClock{}, backoffResetInterval)
 	go func() {
-		for pause := firstPause; ; pause = min(2*pause, lastPause) {
-			began := time.Now()
-			m.followFirst(ctx, c, blank, scopes)
-			if time.Since(began) > time.Minute {
-				pause = firstPause
-			}
-			if !wait(ctx, time.After(pause)) {
-				return
-			}
+		for ctx.Err() == nil {
+			m.watch(ctx, scopes, false)
+			_ = sleep.For(ctx, delay())
 		}
 	}()
 	return m
 }
 
-func (m *mirror) followFirst(ctx context.Context, c *ops.Client, blank client.ObjectList, scopes [][]client.ListOption) {
-	narrow, cancel := context.WithTimeout(ctx, secondLook)
-	defer cancel()
-	for scope, options := range scopes {
-		listed, err := m.follow(ctx, c, blank, scope, options)
-		switch forbidden := apierrors.IsForbidden(err); {
-		case ctx.Err() != nil:
-		case forbidden && listed: // The user may list but not watch, so the caller's loop polls.
-		case forbidden && scope+1 < len(scopes):
-			ctx = narrow
-			continue
-		case forbidden:
-			m.change(func(v *snapshot) { *v = snapshot{loaded: true, problem: err} })
-		default:
-			m.change(func(v *snapshot) { v.loaded, v.problem = true, err })
-		}
-		return
-	}
-}
-
-func (m *mirror) follow(ctx context.Context, c *ops.Client, blank client.ObjectList, scope int, options []client.ListOption) (listed bool, err error) {
-	objects := map[types.UID]client.Object{} // The snapshot takes it over once it is whole.
+// watch returns when a request fails. If the first scope is forbidden, it goes on with the rest.
+func (m *mirror) watch(ctx context.Context, scopes []scope, narrowed bool) {
+	objects, listed := map[types.UID]client.Object{}, false // The snapshot takes the map over once it is complete.
 	changed := func(object client.Object, deleted bool) {
-		if !deleted { // A deleted one may be the very object that a stream is reading.
-			object.SetManagedFields(nil)
-		}
-		m.change(func(*snapshot) {
-			if objects[object.GetUID()] = object; deleted {
+		m.update(func() {
+			if deleted {
 				delete(objects, object.GetUID())
+				return
 			}
+			object.SetManagedFields(nil)
+			objects[object.GetUID()] = object
 		})
 	}
 	synced := func() {
-		listed = true
-		m.change(func(v *snapshot) { *v = snapshot{objects: objects, loaded: true, scope: scope} })
+		m.update(func() { m.latest, listed = snapshot{objects: objects, loaded: true, narrowed: narrowed}, true })
 	}
-	err = c.Watch(ctx, blank, changed, synced, options...)
-	return listed, err
+	err := m.client.Watch(ctx, m.blank, changed, synced, scopes[0]...)
+	switch forbidden := apierrors.IsForbidden(err); {
+	case ctx.Err() != nil:
+	case forbidden && listed: // The user may list but not watch, so the retries poll.
+	case forbidden && len(scopes) > 1:
+		ctx, cancel := context.WithTimeout(ctx, forbiddenRetryInterval)
+		defer cancel()
+		m.watch(ctx, scopes[1:], true)
+	case forbidden:
+		m.update(func() { m.latest = snapshot{loaded: true, err: err} })
+	default:
+		m.update(func() { m.latest.loaded, m.latest.err = true, err })
+	}
 }
 
-func (m *mirror) change(apply func(*snapshot)) {
+func (m *mirror) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	apply(&m.snapshot)
-	m.bell.ring()
+	change()
+	m.changes.notify()
 }
 
-// look returns the present snapshot. A nil mirror has an empty one.
-func (m *mirror) look() snapshot {
+// snapshot returns a copy of the latest. A nil mirror has an empty one.
+func (m *mirror) snapshot() snapshot {
 	if m == nil {
 		return snapshot{}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now := m.snapshot
-	now.objects = maps.Clone(now.objects)
-	return now
+	latest := m.latest
+	latest.objects = maps.Clone(latest.objects)
+	return latest
 }

@@ -33,15 +33,18 @@ func watchJobs(t *testing.T, api *fakeapi.Server) (wantAfter func(time.Duration,
 		t.Helper()
 		time.Sleep(delay)
 		synctest.Wait()
-		now := jobs.look()
+		now := jobs.snapshot()
 		var names []string
 		for _, job := range now.objects {
 			names = append(names, job.GetName())
 		}
 		slices.Sort(names)
-		got := fmt.Sprintf("%v in scope %d", names, now.scope)
-		if now.problem != nil {
-			got += ": " + now.problem.Error()[strings.LastIndex(now.problem.Error(), ": ")+2:]
+		got := fmt.Sprint(names)
+		if now.narrowed {
+			got += " in one namespace"
+		}
+		if now.err != nil {
+			got += ": " + now.err.Error()[strings.LastIndex(now.err.Error(), ": ")+2:]
 		}
 		if got != want || !now.loaded {
 			t.Errorf("got %q and loaded=%v, want %q", got, now.loaded, want)
@@ -63,16 +66,16 @@ func TestTheOverviewFallsBackToOneNamespaceAndFollowsTheUsersRights(t *testing.T
 		api := fakeapi.Start(t)
 		api.Reject(forbidding(func(r fakeapi.Request) bool { return r.Namespace != "team" }))
 		wantAfter := watchJobs(t, api)
-		wantAfter(0, "[ours] in scope 1")
+		wantAfter(0, "[ours] in one namespace")
 		api.Put(jobIn("team", "new"))
-		wantAfter(0, "[new ours] in scope 1")
+		wantAfter(0, "[new ours] in one namespace")
 
 		api.Reject(nil)
-		wantAfter(62*time.Second, "[new ours theirs] in scope 0")
+		wantAfter(62*time.Second, "[new ours theirs]")
 
 		api.Reject(fakeapi.Forbidden)
 		api.Disconnect(nil)
-		wantAfter(5*time.Second, "[] in scope 0: the user cannot list it")
+		wantAfter(5*time.Second, "[]: the user cannot list it")
 	})
 }
 
@@ -81,10 +84,10 @@ func TestTheOverviewPollsForAUserWhoMayListButNotWatch(t *testing.T) {
 		api := fakeapi.Start(t)
 		api.Reject(forbidding(func(r fakeapi.Request) bool { return r.Verb == "watch" }))
 		wantAfter := watchJobs(t, api)
-		wantAfter(0, "[ours theirs] in scope 0")
-		wantAfter(5*time.Minute, "[ours theirs] in scope 0")
+		wantAfter(0, "[ours theirs]")
+		wantAfter(5*time.Minute, "[ours theirs]")
 		api.Delete(jobIn("other", "theirs"))
-		wantAfter(8*time.Second, "[ours] in scope 0")
+		wantAfter(8*time.Second, "[ours]")
 	})
 }
 
@@ -92,12 +95,12 @@ func TestTheOverviewKeepsItsRowsThroughAnOutageAndCatchesUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := fakeapi.Start(t)
 		wantAfter := watchJobs(t, api)
-		wantAfter(time.Hour, "[ours theirs] in scope 0")
+		wantAfter(time.Hour, "[ours theirs]")
 		api.Disconnect(syscall.ECONNREFUSED)
 		api.Delete(jobIn("other", "theirs"))
-		wantAfter(2*time.Second, "[ours theirs] in scope 0: connection refused")
-		wantAfter(time.Hour, "[ours theirs] in scope 0: connection refused")
+		wantAfter(2*time.Second, "[ours theirs]: connection refused")
+		wantAfter(time.Hour, "[ours theirs]: connection refused")
 		api.Disconnect(nil)
-		wantAfter(8*time.Second, "[ours] in scope 0")
+		wantAfter(8*time.Second, "[ours]")
 	})
 }

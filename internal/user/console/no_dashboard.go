@@ -20,8 +20,8 @@ var noDashboardPage = template.Must(template.New("").Parse(`<!doctype html>
 </main>
 `))
 
-// noDashboard answers a link that was followed too late, or from a page that could not know better.
-func noDashboard(w http.ResponseWriter, r *http.Request, err error) {
+// serveNoDashboard answers a link that was followed too late, or from a page that could not know better.
+func serveNoDashboard(w http.ResponseWriter, r *http.Request, err error) {
 	w.Header().Set("Content-Type", contentTypes[".html"])
 	w.WriteHeader(statusOf(err))
 	_ = noDashboardPage.Execute(w, map[string]string{

@@ -14,54 +14,54 @@ import (
 const (
 	// reviewTimeout keeps a slow API server from holding a page back for long.
 	reviewTimeout = 5 * time.Second
-	// Rights cannot be watched, so verdicts expire. A refusal does so sooner, as someone may be waiting for that.
-	refusalLife = 5 * time.Second
-	permitLife  = time.Minute
+	// Rights cannot be watched, so reviews expire. A denial does so sooner, as someone may be waiting for that.
+	deniedTTL  = 5 * time.Second
+	allowedTTL = time.Minute
 )
 
-// rights remembers the API server's verdicts while one page is open.
-type rights struct {
+// rightsCache remembers the API server's access reviews while one page is open.
+type rightsCache struct {
 	client *ops.Client
-	// expired is rung when a verdict has to be asked for again.
-	expired  *bell
-	verdicts map[string]verdict
+	// expired is notified when a review has to be made again.
+	expired *notifier
+	reviews map[string]review
 }
 
-type verdict struct {
+type review struct {
 	refusal string
 	expires time.Time
 }
 
-// restrict refuses the offers that the user has no right to. The cluster is the object's, or nil if it is unknown.
-func (r rights) restrict(ctx context.Context, object, cluster client.Object, offers []offer) {
+// restrict disables the buttons that the user has no right to. The cluster is the object's, or nil.
+func (r rightsCache) restrict(ctx context.Context, object, cluster client.Object, buttons []button) {
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
-	for i, o := range offers {
+	for i, b := range buttons {
 		subject := object
-		if cluster != nil && (o.Name == ops.OpenDashboard || o.Name == ops.Stop) {
+		if cluster != nil && (b.Name == ops.OpenDashboard || b.Name == ops.Stop) {
 			subject = cluster // Only it tells for certain whether there is a token, and where.
 		}
-		if o.Refusal == "" {
-			offers[i].Refusal = r.refusal(ctx, object.GetNamespace(), o.Name.Rights(subject))
+		if b.Refusal == "" {
+			buttons[i].Refusal = r.refusal(ctx, object.GetNamespace(), b.Name.Rights(subject))
 		}
 	}
 }
 
-// refusal is empty for rights that cannot be checked, since the API server judges the action itself.
-func (r rights) refusal(ctx context.Context, namespace string, needed []ops.Right) string {
+// refusal is empty for rights that cannot be checked, since the API server authorizes the action itself.
+func (r rightsCache) refusal(ctx context.Context, namespace string, needed []ops.Right) string {
 	key := fmt.Sprintf("%#v", needed)
-	known := r.verdicts[key]
-	if time.Now().Before(known.expires) {
-		return known.refusal
+	cached := r.reviews[key]
+	if time.Now().Before(cached.expires) {
+		return cached.refusal
 	}
-	life := refusalLife
+	ttl := deniedTTL
 	switch err := r.client.Permitted(ctx, namespace, needed...); {
 	case err == nil:
-		known.refusal, life = "", permitLife
+		cached.refusal, ttl = "", allowedTTL
 	case apierrors.IsForbidden(err):
-		known.refusal = err.Error()
+		cached.refusal = err.Error()
 	}
-	r.verdicts[key] = verdict{known.refusal, time.Now().Add(life)}
-	time.AfterFunc(life, r.expired.ring)
-	return known.refusal
+	r.reviews[key] = review{cached.refusal, time.Now().Add(ttl)}
+	time.AfterFunc(ttl, r.expired.notify)
+	return cached.refusal
 }

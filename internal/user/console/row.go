@@ -3,6 +3,7 @@ package console
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-// The types with JSON tags are what the page is sent. page/js/types.js has their twins.
+// The types with JSON tags are what the page is sent. page/js/types.js repeats them.
 
 type ref struct {
 	Kind      string `json:"kind"`
@@ -41,13 +42,13 @@ type resources struct {
 const maxAmount = 1e30
 
 func resourcesOf(totals manifest.Totals) resources {
-	amount := func(value float64) float64 {
-		if value > 0 {
+	amount := func(quantity resource.Quantity) float64 {
+		if value := quantity.AsApproximateFloat64(); value > 0 {
 			return min(value, maxAmount)
 		}
 		return 0
 	}
-	return resources{amount(totals.CPU.AsApproximateFloat64()), amount(totals.Memory.AsApproximateFloat64()), amount(totals.GPU.AsApproximateFloat64())}
+	return resources{amount(totals.CPU), amount(totals.Memory), amount(totals.GPU)}
 }
 
 // A row is an object's line in the overview.

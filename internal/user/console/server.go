@@ -1,5 +1,5 @@
 // Package console serves the web console: an embedded page, the streams that keep it live, and its
-// actions. All that it knows of Ray objects and does to them is package ops, with the user's rights.
+// actions. What it shows comes from package view, and what it does goes through ops, with the user's rights.
 package console
 
 import (
@@ -33,50 +33,62 @@ type Options struct {
 // Server is a running console.
 type Server struct {
 	// URL lets in whoever has it and can reach this machine's loopback.
-	URL    string
+	URL string
+}
+
+// Start serves the console until the context ends.
+func Start(ctx context.Context, client *ops.Client, options Options) (*Server, error) {
+	router := newSiteRouter()
+	port, err := router.serve(ctx, options.Port)
+	if err != nil {
+		return nil, err
+	}
+	own := router.add(newHandler(ctx, client, options, router), loopback.Host, "localhost")
+	return &Server{URL: own.url(port)}, nil
+}
+
+// newHandler returns the page and its API for one user, and checks no caller. The watches behind it last
+// until the context ends. It adds a site to the router for each dashboard that is opened.
+func newHandler(ctx context.Context, client *ops.Client, options Options, router *siteRouter) http.Handler {
+	a := &api{client: client, ownTokenNamespace: options.Namespace}
+	fleet := watchFleet(ctx, client, options)
+	dashboards := &dashboards{clientIn: a.clientIn, router: router, sites: map[types.UID]*site{}}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /", servePage)
+	routes.HandleFunc("GET /api/fleet", serveStream(fleet.send))
+	routes.HandleFunc("GET /api/object/{kind}/{namespace}/{name}", serveStream(a.sendDetail))
+	routes.HandleFunc("GET /api/log/{kind}/{namespace}/{name}", serveStream(a.sendLog))
+	routes.HandleFunc("POST /api/action/{kind}/{namespace}/{name}/{action}", serveJSON(a.act))
+	routes.HandleFunc("POST /api/consequences/{kind}/{namespace}/{name}", serveJSON(a.consequences))
+	routes.HandleFunc("POST /api/preview/{kind}", serveJSON(a.preview))
+	routes.HandleFunc("POST /api/create/{kind}", serveJSON(a.create))
+	routes.HandleFunc("GET /dashboard/{kind}/{namespace}/{name}", dashboards.open)
+	return withSecurityHeaders(routes)
+}
+
+// api answers the page's requests.
+type api struct {
 	client *ops.Client
-	// trusted is the namespace whose clusters may be shown the user's own token.
-	trusted string
+	// ownTokenNamespace is the only one whose clusters may be sent the user's own token.
+	ownTokenNamespace string
 }
 
 // clientIn returns the client with which to call Ray. An address or the form can lead to any namespace.
-func (s *Server) clientIn(namespace string) *ops.Client {
-	client := *s.client
-	if namespace != s.trusted {
+func (a *api) clientIn(namespace string) *ops.Client {
+	client := *a.client
+	if namespace != a.ownTokenNamespace {
 		client.OwnToken = ""
 	}
 	return &client
 }
 
-// Start serves the console until the context ends.
-func Start(ctx context.Context, client *ops.Client, options Options) (*Server, error) {
-	gate := newGate()
-	port, err := gate.serve(ctx, options.Port)
-	if err != nil {
-		return nil, err
-	}
-	s, fleet := &Server{client: client, trusted: options.Namespace}, watchFleet(ctx, client, options)
-	dashboards := &dashboards{clientIn: s.clientIn, gate: gate, sites: map[types.UID]*site{}}
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /", servePage)
-	routes.HandleFunc("GET /api/fleet", stream(fleet.send))
-	routes.HandleFunc("GET /api/object/{kind}/{namespace}/{name}", stream(s.sendDetail))
-	routes.HandleFunc("GET /api/log/{kind}/{namespace}/{name}", stream(s.sendLog))
-	routes.HandleFunc("POST /api/action/{kind}/{namespace}/{name}/{action}", call(s.act))
-	routes.HandleFunc("POST /api/consequences/{kind}/{namespace}/{name}", call(s.consequences))
-	routes.HandleFunc("POST /api/preview/{kind}", call(s.preview))
-	routes.HandleFunc("POST /api/create/{kind}", call(s.create))
-	routes.HandleFunc("GET /dashboard/{kind}/{namespace}/{name}", dashboards.open)
-	s.URL = gate.add(withPolicy(routes), loopback.Host, "localhost").url(port)
-	return s, nil
-}
-
 // contentPolicy allows the page's own files and nothing else. With no trusted type allowed, the
 // browser refuses to turn any string into markup or code.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
-func withPolicy(next http.Handler) http.Handler {
+func withSecurityHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)
@@ -90,7 +102,12 @@ func withPolicy(next http.Handler) http.Handler {
 }
 
 // contentTypes overrides Windows' registry, which may call a script plain text.
-var contentTypes = map[string]string{".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml", ".html": "text/html; charset=utf-8"}
+var contentTypes = map[string]string{
+	".js":   "text/javascript; charset=utf-8",
+	".css":  "text/css; charset=utf-8",
+	".svg":  "image/svg+xml",
+	".html": "text/html; charset=utf-8",
+}
 
 func servePage(w http.ResponseWriter, r *http.Request) {
 	name := path.Join("page", r.URL.Path)

@@ -26,21 +26,21 @@ func (s *site) url(port string) string {
 	return "http://" + strings.TrimSuffix(net.JoinHostPort(s.host, port), ":") + "/" + s.secret + "/"
 }
 
-// A gate admits each request to the site that its Host names, or refuses it.
-type gate struct {
+// A siteRouter passes each request to the site that its Host names, or refuses it.
+type siteRouter struct {
 	mu    sync.Mutex
 	sites map[string]*site
 }
 
-func newGate() *gate { return &gate{sites: map[string]*site{}} }
+func newSiteRouter() *siteRouter { return &siteRouter{sites: map[string]*site{}} }
 
 // add makes a site with a new secret. Its handler is given requests without that secret.
-func (g *gate) add(handler http.Handler, host string, aliases ...string) *site {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+func (sr *siteRouter) add(handler http.Handler, host string, aliases ...string) *site {
+	sr.mu.Lock()
+	defer sr.mu.Unlock()
 	s := &site{host: host, secret: rand.Text(), handler: handler}
 	for _, name := range append(aliases, host) {
-		g.sites[name] = s
+		sr.sites[name] = s
 	}
 	return s
 }
@@ -54,11 +54,11 @@ func hostOf(r *http.Request) (name, port string) {
 	return name, port
 }
 
-func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (sr *siteRouter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	name, _ := hostOf(r)
-	g.mu.Lock()
-	s := g.sites[name]
-	g.mu.Unlock()
+	sr.mu.Lock()
+	s := sr.sites[name]
+	sr.mu.Unlock()
 	secret, _, slash := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	switch origin := r.Header.Get("Origin"); {
 	case s == nil: // Such as a foreign name that was made to resolve to this machine.
@@ -75,16 +75,21 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// quiet keeps the terminal free of each connection that a browser drops.
-var quiet = log.New(io.Discard, "", 0)
+// discardLog keeps the terminal free of each connection that a browser drops.
+var discardLog = log.New(io.Discard, "", 0)
 
 // serve listens on loopback until the context ends, and returns the port.
-func (g *gate) serve(ctx context.Context, wanted uint16) (port string, err error) {
+func (sr *siteRouter) serve(ctx context.Context, wanted uint16) (port string, err error) {
 	listeners, err := loopback.Listen(ctx, wanted)
 	if err != nil {
 		return "", err
 	}
-	server := &http.Server{Handler: g, BaseContext: func(net.Listener) context.Context { return ctx }, ReadHeaderTimeout: 30 * time.Second, ErrorLog: quiet}
+	server := &http.Server{
+		Handler:           sr,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 30 * time.Second,
+		ErrorLog:          discardLog,
+	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	for _, listener := range listeners {
 		go func() { _ = server.Serve(listener) }()

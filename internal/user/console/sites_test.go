@@ -11,9 +11,9 @@ import (
 
 func TestOnlyARequestWithTheSecretFromTheSiteItselfIsAdmitted(t *testing.T) {
 	const own = "127.0.0.1:8266"
-	gate := newGate()
-	gate.add(http.HandlerFunc(servePage), "127.0.0.1", "localhost").secret = "SECRET"
-	gate.add(http.HandlerFunc(servePage), "tenant.localhost").secret = "TENANT"
+	router := newSiteRouter()
+	router.add(http.HandlerFunc(servePage), "127.0.0.1", "localhost").secret = "SECRET"
+	router.add(http.HandlerFunc(servePage), "tenant.localhost").secret = "TENANT"
 	for name, c := range map[string]struct {
 		host, origin, path string
 		want               int
@@ -40,7 +40,7 @@ func TestOnlyARequestWithTheSecretFromTheSiteItselfIsAdmitted(t *testing.T) {
 			request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+c.host+c.path, nil)
 			request.Header.Set("Origin", c.origin)
 			response := httptest.NewRecorder()
-			gate.ServeHTTP(response, request)
+			router.ServeHTTP(response, request)
 			if response.Code != c.want {
 				t.Errorf("got the status %d, want %d", response.Code, c.want)
 			}

@@ -2,7 +2,7 @@
 
 import { post } from "./api.js";
 import { h } from "./dom.js";
-import { ask, toast } from "./overlays.js";
+import { openDialog, toast } from "./overlays.js";
 import { addressOf, kinds, pathOf } from "./routes.js";
 import { button, notice } from "./widgets.js";
 
@@ -58,7 +58,7 @@ export function send(action, row, input) {
 }
 
 /**
- * Names what else suffers when the object's pods go.
+ * Names what else is affected when the object's pods go.
  * @param {Row} row
  */
 async function consequences(row) {
@@ -71,7 +71,7 @@ async function consequences(row) {
 }
 
 /** Keeps a key that is held down from running a job twice. */
-const underWay = new Set();
+const inFlight = new Set();
 
 /**
  * @param {string} action
@@ -93,18 +93,18 @@ function press(action, row) {
     const title = `${label} ${kinds[row.kind].one.toLowerCase()} ${row.name}?`;
     const content = [h("p.muted", {}, `In the namespace ${row.namespace}.`), h("p", {}, warning)];
     const more = action === "stop" ? undefined : consequences(row);
-    ask({ title, content, more, verb: label, dangerous: true, run });
-  } else if (!underWay.has(key)) {
-    underWay.add(key);
+    openDialog({ title, content, more, verb: label, dangerous: true, run });
+  } else if (!inFlight.has(key)) {
+    inFlight.add(key);
     run()
       .catch((error) => toast("failed", error.message))
-      .finally(() => setTimeout(() => underWay.delete(key), 500));
+      .finally(() => setTimeout(() => inFlight.delete(key), 500));
   }
 }
 
 /** @param {Detail} detail */
-export function actionButtons({ row, actions: offers }) {
-  return offers.map(({ name, refusal }) => {
+export function actionButtons({ row, actions: buttons }) {
+  return buttons.map(({ name, refusal }) => {
     if (name === "open-dashboard")
       return button({ label: "Ray dashboard", icon: "outside", refusal, href: `dashboard/${pathOf(row)}` });
     if (!(name in actions)) return undefined; // Scaling belongs to each group.

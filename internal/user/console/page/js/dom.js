@@ -41,22 +41,22 @@ export function element(view) {
  */
 export function draw(parent, ...children) {
   /** @type {Map<string, Node[]>} */
-  const spare = new Map();
+  const reusable = new Map();
   for (const node of [...parent.childNodes].reverse()) {
     const view = drawn.get(node);
     if (view || node instanceof Text) {
       const id = view ? identity(view) : "";
-      spare.get(id)?.push(node) ?? spare.set(id, [node]);
+      reusable.get(id)?.push(node) ?? reusable.set(id, [node]);
     }
   }
   const nodes = flatten(children).map((child) => {
     if (child instanceof Element) return child;
     if (typeof child === "string") {
-      const text = spare.get("")?.pop() ?? new Text();
+      const text = reusable.get("")?.pop() ?? new Text();
       if (text.nodeValue !== child) text.nodeValue = child;
       return text;
     }
-    const node = /** @type {HTMLElement} */ (spare.get(identity(child))?.pop() ?? create(child.tag));
+    const node = /** @type {HTMLElement} */ (reusable.get(identity(child))?.pop() ?? create(child.tag));
     update(node, child);
     return node;
   });
@@ -139,12 +139,12 @@ function set(node, name, value) {
  * @param {AbortSignal} [signal]
  */
 export function oncePerFrame(paint, signal) {
-  let asked = false;
+  let scheduled = false;
   return () => {
-    if (asked) return;
-    asked = true;
+    if (scheduled) return;
+    scheduled = true;
     requestAnimationFrame(() => {
-      asked = false;
+      scheduled = false;
       if (!signal?.aborted) paint();
     });
   };

@@ -1,7 +1,7 @@
 // Turns numbers and times into short text.
 
 const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
-const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const dateTimeFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 /** @param {number} value */
 export function number(value) {
@@ -58,5 +58,5 @@ export function relative(time) {
 
 /** @param {string} time */
 export function moment(time) {
-  return moments.format(Date.parse(time));
+  return dateTimeFormat.format(Date.parse(time));
 }

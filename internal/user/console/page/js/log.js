@@ -5,7 +5,7 @@ import { icon } from "./icons.js";
 import { LogText } from "./logtext.js";
 import { pathOf } from "./routes.js";
 import { VirtualList } from "./virtual.js";
-import { button, card, notice, prose, searchBox } from "./widgets.js";
+import { button, card, notice, withCodeSpans, searchBox } from "./widgets.js";
 
 /** @import {Ref, Status, Visit} from "./types.js" */
 
@@ -110,7 +110,7 @@ export class JobLog {
     this.#visit.repaint();
   }
 
-  /** Says what the page itself has let go. */
+  /** Says what the page itself has dropped. */
   #leftOut() {
     const { dropped, shortened } = this.#text;
     const whole = "`kubectl ray job logs` prints the whole log.";
@@ -170,10 +170,14 @@ export class JobLog {
     ];
     const problem =
       this.#problem &&
-      notice("failed", h("p", {}, prose(this.#problem)), button({ label: "Try again", press: () => this.#read() }));
-    const awaited = `Lines appear here ${suspended ? "once the job is resumed" : "as the job prints them"}.`;
-    const nothing = live ? awaited : "The log is empty.";
-    const gaps = [...this.#leftOut(), ...this.#missing].map((text) => h("p", {}, prose(text)));
+      notice(
+        "failed",
+        h("p", {}, withCodeSpans(this.#problem)),
+        button({ label: "Try again", press: () => this.#read() }),
+      );
+    const waitingText = `Lines appear here ${suspended ? "once the job is resumed" : "as the job prints them"}.`;
+    const nothing = live ? waitingText : "The log is empty.";
+    const gaps = [...this.#leftOut(), ...this.#missing].map((text) => h("p", {}, withCodeSpans(text)));
     const body = lines.length ? this.#list.element : !problem && h("p.empty", {}, nothing);
     return card("Log", tools, problem, gaps.length > 0 && notice("stuck", gaps), body);
   }

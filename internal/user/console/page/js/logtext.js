@@ -20,7 +20,7 @@ function visible(line) {
 export class LogText {
   /** @type {string[]} the last may be unfinished */
   lines = [];
-  /** How many lines were let go from the start. */
+  /** How many lines were dropped from the start. */
   dropped = 0;
   /** Whether any line was cut. */
   shortened = false;

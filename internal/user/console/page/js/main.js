@@ -61,6 +61,6 @@ addEventListener("keydown", (event) => {
   }
 });
 fleet.addEventListener("change", repaint);
-setInterval(repaint, 1000); // Ages move on.
+setInterval(repaint, 1000); // Keeps the ages current.
 fleet.connect();
 navigate();

@@ -7,7 +7,7 @@ import { button, notice } from "./widgets.js";
 /** @import {Child} from "./dom.js" */
 
 /**
- * Reports how something went. Bad news stays until it is dismissed.
+ * Reports how something went. An error stays until it is dismissed.
  * @param {"healthy" | "failed"} tone
  * @param {string} text
  */
@@ -26,12 +26,12 @@ export function toast(tone, text) {
  * @param {string} question.title
  * @param {Child} question.content
  * @param {Promise<Child>} [question.more] further content, without which the question cannot be answered
- * @param {(form: FormData) => Child} [question.remark] says what the fields will do, after each edit
+ * @param {(form: FormData) => Child} [question.describeEdit] says what the fields will do, after each edit
  * @param {string} question.verb
  * @param {boolean} [question.dangerous]
  * @param {(form: FormData) => Promise<void>} question.run
  */
-export function ask({ title, content, more, remark, verb, dangerous, run }) {
+export function openDialog({ title, content, more, describeEdit, verb, dangerous, run }) {
   const dialog = /** @type {HTMLDialogElement} */ (
     element(h("dialog", { "aria-label": title, onclose: () => dialog.remove() }))
   );
@@ -46,7 +46,7 @@ export function ask({ title, content, more, remark, verb, dangerous, run }) {
 
   /** @param {{currentTarget: HTMLFormElement}} event */
   function oninput({ currentTarget }) {
-    note = remark?.(new FormData(currentTarget));
+    note = describeEdit?.(new FormData(currentTarget));
     paint();
   }
 

@@ -3,7 +3,7 @@
 import { send } from "./actions.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { ask, toast } from "./overlays.js";
+import { openDialog, toast } from "./overlays.js";
 import { button, notice } from "./widgets.js";
 
 /** @import {Detail, Group} from "./types.js" */
@@ -28,7 +28,7 @@ function edits(group, form) {
  * @param {Group} group
  * @param {FormData} form
  */
-function remark(group, form) {
+function describeEdit(group, form) {
   const { replicas, min = group.min, max = group.max ?? noLimit } = edits(group, form);
   const next = Math.min(Math.max(group.replicas, min), max);
   if (replicas !== undefined || min > max || next === group.replicas) return undefined;
@@ -40,7 +40,7 @@ function remark(group, form) {
  * @param {Detail} detail
  * @param {Group} group
  */
-export function scaleButton({ row, actions: offers, cluster }, group) {
+export function scaleButton({ row, actions: buttons, cluster }, group) {
   const fields = names.map((name) => {
     const limits = { min: 0, max: noLimit, required: name !== "max" };
     const placeholder = name === "max" && "No limit";
@@ -62,13 +62,13 @@ export function scaleButton({ row, actions: offers, cluster }, group) {
   }
 
   const press = () =>
-    ask({
+    openDialog({
       title: `Scale ${group.name}`,
       content: [h("div.fields", {}, fields), autoscaled, requeues],
-      remark: (form) => remark(group, form),
+      describeEdit: (form) => describeEdit(group, form),
       verb: "Scale",
       run,
     });
-  const refusal = offers.find(({ name }) => name === "scale")?.refusal;
+  const refusal = buttons.find(({ name }) => name === "scale")?.refusal;
   return button({ label: "Scale", icon: "scale", refusal, press });
 }

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { fleet } from "./fleet.js";
 import { icon } from "./icons.js";
 import { formAddress, route } from "./routes.js";
-import { button, notice, prose } from "./widgets.js";
+import { button, notice, withCodeSpans } from "./widgets.js";
 
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
@@ -23,9 +23,9 @@ function connection() {
 
 function banners() {
   if (!fleet.lost) {
-    // What the overview lacks is of no concern elsewhere.
+    // Only the overview says which rows it lacks.
     const problems = fleet.problems.filter((problem) => problem.stale || !route().path);
-    return problems.map((problem) => notice(problem.stale ? "failed" : "paused", prose(problem.message)));
+    return problems.map((problem) => notice(problem.stale ? "failed" : "paused", withCodeSpans(problem.message)));
   }
   return notice(
     "failed",

@@ -24,9 +24,9 @@
  */
 
 /** @typedef {{label: string, text?: string, time?: string, link?: Ref, code?: boolean}} Fact */
-/** @typedef {{name: string, refusal?: string}} Offer */
+/** @typedef {{name: string, refusal?: string}} Button */
 /** @typedef {{type: string, status: string, reason: string, message: string, lastTransitionTime: string}} Condition */
-/** @typedef {{warning: boolean, reason: string, message: string, count: number, time: string}} Happening */
+/** @typedef {{warning: boolean, reason: string, message: string, count: number, time: string}} EventRow */
 
 /**
  * @typedef {object} Detail
@@ -35,8 +35,8 @@
  * @property {string[]} [warnings]
  * @property {Fact[]} [facts]
  * @property {Condition[]} [conditions]
- * @property {Offer[]} actions
- * @property {Listing<Happening>} events
+ * @property {Button[]} actions
+ * @property {Listing<EventRow>} events
  * @property {string} yaml
  * @property {ClusterDetail} [cluster]
  * @property {Attempt[]} [attempts]
@@ -76,9 +76,9 @@
 /** @typedef {Status & {number: number, phases: Phase[], message: string, exitCode?: number, logTail: string}} Attempt */
 
 /** @typedef {Status & {name: string, message: string, deployments?: Application[]}} Application */
-/** @typedef {{cluster: Ref, traffic: number, capacity?: number, applications: Application[]}} Version */
+/** @typedef {{cluster: Ref, traffic: number, capacity?: number, applications: Application[]}} ServiceCluster */
 /** @typedef {Status & {steps: string[], step: number}} Upgrade */
-/** @typedef {{active?: Version, pending?: Version, upgrade?: Upgrade}} ServiceDetail */
+/** @typedef {{active?: ServiceCluster, pending?: ServiceCluster, upgrade?: Upgrade}} ServiceDetail */
 
 // The rest is the page's own.
 

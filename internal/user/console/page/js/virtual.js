@@ -4,7 +4,7 @@ import { draw, element, h } from "./dom.js";
 
 const margin = 8;
 
-/** A list of rows of one height, of which only those in sight are in the document. */
+/** A list of rows of one height, of which only the visible ones are in the document. */
 export class VirtualList {
   #rows;
   #height;

@@ -18,10 +18,10 @@ export function badge({ state, health }) {
 }
 
 /**
- * Sets what the plugin's advice has in backquotes as code.
+ * Shows what is in backquotes as code.
  * @param {string} text
  */
-export function prose(text) {
+export function withCodeSpans(text) {
   return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? h("code", {}, part) : part));
 }
 
@@ -59,7 +59,7 @@ export function notice(tone, ...content) {
 }
 
 /**
- * What stands in the place of content that there is none of.
+ * An empty state: what is shown when there is no content.
  * @param {IconName} picture
  * @param {string} title
  * @param {Child[]} help
@@ -100,11 +100,11 @@ export function listing({ items, total, loaded, problem }, empty, content) {
     total > items.length &&
     h("p.empty", {}, `These are the first ${format.number(items.length)} of ${format.number(total)}.`);
   const none = !problem && h("p.empty", {}, loaded ? empty : "Loading…");
-  return [problem && notice("paused", prose(problem)), items.length ? [content, part] : none];
+  return [problem && notice("paused", withCodeSpans(problem)), items.length ? [content, part] : none];
 }
 
 /**
- * A bar that repeats a figure beside it.
+ * A bar for a number that is also shown beside it.
  * @param {number} part
  * @param {number} whole
  * @param {Health | "accent"} tone

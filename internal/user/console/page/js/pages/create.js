@@ -90,14 +90,14 @@ export function createPage(kind, { signal, repaint }) {
     const submit = refusal
       ? button({ label, style: "primary", refusal })
       : h("button.button.primary", { "aria-busy": creating }, label);
-    const begun = values.name && (kind === "cluster" || values.entrypoint);
-    const trouble = failure || (begun && problem);
+    const filledIn = values.name && (kind === "cluster" || values.entrypoint);
+    const error = failure || (filledIn && problem);
     const alert = h(
       "div.alert",
       { role: "alert" },
-      trouble && notice("failed", trouble),
+      error && notice("failed", error),
       refusal && notice("paused", refusal),
-      !trouble && notes?.map((note) => notice("busy", note)),
+      !error && notes?.map((note) => notice("busy", note)),
     );
     const footer = h("footer", {}, alert, button({ label: "Cancel", press: cancel }), submit);
     const form = h(
@@ -106,7 +106,7 @@ export function createPage(kind, { signal, repaint }) {
       sections(kind, values, fleet.session),
       footer,
     );
-    const hint = begun
+    const hint = filledIn
       ? "The YAML appears once the form is valid."
       : `Give it a name${kind === "job" ? " and a command" : ""} to see the YAML.`;
     const shown = yaml ? yamlCard("Preview", yaml) : card("Preview", undefined, h("p.empty", {}, hint));

@@ -7,7 +7,7 @@ import * as format from "../format.js";
 import { icon } from "../icons.js";
 import { JobLog } from "../log.js";
 import { addressOf, kinds, pathOf, route } from "../routes.js";
-import { badge, blank, button, card, link, listing, loading, notice, prose, table, when } from "../widgets.js";
+import { badge, blank, button, card, link, listing, loading, notice, withCodeSpans, table, when } from "../widgets.js";
 import { yamlCard } from "../yaml.js";
 import { clusterCards } from "./cluster.js";
 import { jobsCard } from "./cronjob.js";
@@ -84,7 +84,7 @@ export function detailPage(object, visit) {
 function missing({ kind, namespace, name }, problem) {
   const what = `${kinds[kind].one.toLowerCase()} ${name}`;
   const back = button({ label: "Go to the overview", href: "#/" });
-  if (problem) return blank("warning", `The ${what} cannot be read`, h("p", {}, prose(problem)), back);
+  if (problem) return blank("warning", `The ${what} cannot be read`, h("p", {}, withCodeSpans(problem)), back);
   return blank(
     kind,
     `There is no ${what} in ${namespace}`,
@@ -114,7 +114,7 @@ function heading(detail) {
 function notices({ row, advice, warnings = [] }) {
   const tone = row.health === "healthy" ? "busy" : row.health;
   return [
-    row.cause && notice(tone, h("p.blocker", {}, row.cause), advice && h("p.advice", {}, prose(advice))),
+    row.cause && notice(tone, h("p.blocker", {}, row.cause), advice && h("p.advice", {}, withCodeSpans(advice))),
     warnings.map((warning) => notice("paused", warning)),
   ];
 }

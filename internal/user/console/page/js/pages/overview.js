@@ -197,16 +197,16 @@ function head(order, change) {
   const cells = columns.map(([column, label]) => {
     if (!column) return h("div", { role: "columnheader" }, label);
     const active = order.replace("-", "") === column;
-    const rising = ["cpu", "memory", "gpu"].includes(column) === order.startsWith("-");
+    const ascending = ["cpu", "memory", "gpu"].includes(column) === order.startsWith("-");
     const sort = h(
       "button",
       { onclick: () => change({ sort: order === column ? `-${column}` : column }) },
       label,
-      active && icon(rising ? "up" : "down"),
+      active && icon(ascending ? "up" : "down"),
     );
     return h(
       "div",
-      { role: "columnheader", "aria-sort": active ? (rising ? "ascending" : "descending") : undefined },
+      { role: "columnheader", "aria-sort": active ? (ascending ? "ascending" : "descending") : undefined },
       sort,
     );
   });
@@ -248,7 +248,7 @@ function line(row, index) {
  */
 function namespaceTotals(rows, filter, change) {
   const all = total(rows);
-  const scarce = all.gpu ? "gpu" : "cpu";
+  const shareOf = all.gpu ? "gpu" : "cpu";
   const entries = namespaces(rows).map((own) => {
     const pressed = filter.namespace === own.name;
     return h(
@@ -260,10 +260,10 @@ function namespaceTotals(rows, filter, change) {
         h("strong", {}, own.name),
         own.stuck > 0 && h("span.stuck", { title: "Stuck" }, icon("warning"), own.stuck),
       ),
-      meter(own[scarce], all[scarce], "accent"),
+      meter(own[shareOf], all[shareOf], "accent"),
       h("small", {}, format.resources(own) || "No resources requested"),
     );
   });
-  const title = h("header", {}, h("h2", {}, "Namespaces"), h("div.aside", {}, `share of ${scarce.toUpperCase()}s`));
+  const title = h("header", {}, h("h2", {}, "Namespaces"), h("div.aside", {}, `share of ${shareOf.toUpperCase()}s`));
   return h("section.card.namespaces", { "aria-label": "Totals by namespace" }, title, h("div.entries", {}, entries));
 }

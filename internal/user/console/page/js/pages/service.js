@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { badge, card, link, meter, table } from "../widgets.js";
 
-/** @import {ServiceDetail, Upgrade, Version} from "../types.js" */
+/** @import {ServiceDetail, Upgrade, ServiceCluster} from "../types.js" */
 
 /** @param {ServiceDetail} service */
 export function serviceCards({ active, pending, upgrade }) {
@@ -18,8 +18,8 @@ export function serviceCards({ active, pending, upgrade }) {
 
 /**
  * @param {Upgrade} upgrade
- * @param {Version} active
- * @param {Version} pending
+ * @param {ServiceCluster} active
+ * @param {ServiceCluster} pending
  */
 function upgradeCard(upgrade, active, pending) {
   const steps = upgrade.steps.map((label, i) => {
@@ -50,7 +50,7 @@ function upgradeCard(upgrade, active, pending) {
 
 /**
  * @param {string} title
- * @param {Version} [version]
+ * @param {ServiceCluster} [version]
  */
 function applicationsCard(title, version) {
   if (!version) return card(title, undefined, h("p.empty", {}, "This service has no cluster now."));
