@@ -98,6 +98,7 @@ func preflightOptions(s *config.Settings) preflight.Options {
 		NoIncrementalUpgrades: !s.Gates[config.GateIncrementalUpgrade],
 		NoUpgradeByDefault:    !s.ZeroDowntime,
 		DeleteFinishedJobs:    s.DeleteFinishedJobs,
+		NoRedisCleanup:        !s.RedisCleanup,
 	}
 	if s.LeaderElection && s.LeaseName == preflight.LeaseName {
 		options.LeaseNamespace = s.LeaseNamespace

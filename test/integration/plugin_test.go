@@ -156,7 +156,7 @@ func TestThePluginHandlesServicesSchedulesAndFinishedJobs(t *testing.T) {
 		self := &rayv1.DeletionPolicy{Policy: new(rayv1.DeleteSelf)}
 		job.Spec.DeletionStrategy = &rayv1.DeletionStrategy{OnSuccess: self, OnFailure: self}
 	})
-	env.plugin("preflight").expect(2, "rayjob/train restart its clean-up is due", "rayservice/greeter write")
+	env.plugin("preflight").expect(2, "rayjob/train restart it deletes RayJob train", "rayservice/greeter write")
 }
 
 func TestThePluginSaysThatNoOperatorAnswers(t *testing.T) {

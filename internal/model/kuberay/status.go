@@ -25,20 +25,22 @@ func OverwrittenState(status *rayv1.RayJobStatus) rayv1.JobDeploymentStatus {
 	}
 }
 
-// ClusterOrigin returns the spec from which a RayService's cluster is to be stamped anew, or nil if
+// ClusterOrigin returns the spec from which a RayService's cluster is to be hashed again, or nil if
 // its hash follows today's recipe. upgrades says that the service's spec is valid, and that an edit
 // of it gets a new cluster.
 func ClusterOrigin(service *rayv1.RayService, cluster *rayv1.RayCluster, upgrades bool) *rayv1.RayClusterSpec {
-	if cluster.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion && cluster.Annotations[rayv1.AnnotationClusterHash] != "" {
+	sameRecipe := cluster.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion
+	if sameRecipe && cluster.Annotations[rayv1.AnnotationClusterHash] != "" {
 		return nil
 	}
 	status, wanted := &service.Status, &service.Spec.RayClusterSpec
 	newest := cmp.Or(status.PendingServiceStatus.RayClusterName, status.ActiveServiceStatus.RayClusterName)
-	goingBack := meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionRolledBack) ||
+	rollingBack := meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionRolledBack) ||
 		meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionRollbackInProgress)
 	// The live spec may hold Kueue's or a user's edits. If the earlier operator has seen the
-	// RayService's spec and built nothing newer, that spec is the better witness.
-	if upgrades && cluster.Name == newest && service.Generation == status.ObservedGeneration && !goingBack && rayspec.SameImages(&cluster.Spec, wanted) {
+	// RayService's spec and built nothing newer, the cluster was made from that spec.
+	observed := service.Generation == status.ObservedGeneration
+	if upgrades && cluster.Name == newest && observed && !rollingBack && rayspec.SameImages(&cluster.Spec, wanted) {
 		return wanted
 	}
 	return &cluster.Spec

@@ -30,25 +30,25 @@ func closing(spec *rayv1.RayClusterSpec, serves bool, options manifest.Options) 
 	return token + ", or before Ray 2.52 with " + policy + optOut
 }
 
-// nextCluster names an object whose next cluster is closed in a way that its current one, if any, is not.
-func (r *review) nextCluster(spec *rayv1.RayClusterSpec, current *rayv1.RayCluster, serves bool) {
+// adviseOnNextCluster names an object whose next cluster is closed in a way that its current one, if any, is not.
+func (d *dryRun) adviseOnNextCluster(f *Finding, spec *rayv1.RayClusterSpec, current *rayv1.RayCluster, serves bool) {
 	if spec == nil || current != nil && rayspec.ClosedFromStart(current) {
 		return
 	}
-	if how := closing(spec, serves, r.options.Manifest); how != "" {
-		r.note(Nothing, "its next cluster will be closed with %s", how)
+	if how := closing(spec, serves, d.options.Manifest); how != "" {
+		f.note(Nothing, "its next cluster will be closed with %s", how)
 	}
 }
 
-// access says whether a cluster that predates closing by default is closed, or stays open.
-func (r *review) access(cluster *rayv1.RayCluster, hasPods bool) {
+// adviseOnAccess says whether a cluster that predates closing by default is closed, or stays open.
+func (d *dryRun) adviseOnAccess(f *Finding, cluster *rayv1.RayCluster, hasPods bool) {
 	_, tokenDecided := rayspec.DefaultToken(cluster)
 	_, policiesDecided := rayspec.DefaultPolicies(cluster)
-	switch how := closing(&cluster.Spec, rayspec.ServesRayService(cluster), r.options.Manifest); {
+	switch how := closing(&cluster.Spec, rayspec.ServesRayService(cluster), d.options.Manifest); {
 	case tokenDecided || policiesDecided || how == "":
 	case !hasPods && kuberay.RecordedAuth(cluster) == "":
-		r.note(Nothing, "it has never run, and will be closed with %s", how)
+		f.note(Nothing, "it has never run, and will be closed with %s", how)
 	case len(cluster.OwnerReferences) == 0 && cluster.Status.AuthMode != rayv1.AuthModeToken:
-		r.note(Nothing, "it stays open, but a new cluster from this spec will be closed")
+		f.note(Nothing, "it stays open, but a new cluster from this spec will be closed")
 	}
 }

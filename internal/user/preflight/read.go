@@ -2,74 +2,62 @@ package preflight
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
-const pageSize = 500
+const (
+	rayPodLabels    = rayv1.LabelNodeType + " in (" + rayv1.NodeTypeHead + "," + rayv1.NodeTypeWorker + ")"
+	submitterLabels = rayv1.LabelOriginatedKind + "=" + rayv1.KindRayJob + ",!" + rayv1.LabelNodeType
+)
 
-// fleet is what the verdicts rest on.
-type fleet struct {
-	clusters []*rayv1.RayCluster
-	jobs     []*rayv1.RayJob
-	services []*rayv1.RayService
-	cronJobs []*rayv1.RayCronJob
-	// pods are by their controller's UID, without those that are being deleted.
-	pods map[types.UID][]*corev1.Pod
-	// ownerless are the pods without an owner, by the cluster that their label names.
-	ownerless map[objectKey][]*corev1.Pod
-	// named holds the clusters, Services, Ingresses and NetworkPolicies.
-	named map[objectKey]change.Object
+// sources are what the planners get to see. Most have no selector, as anyone's object may have a child's name.
+var sources = []struct {
+	kind   string
+	list   client.ObjectList
+	labels string
+	// optional says that the user need not have the right to list it.
+	optional bool
+}{
+	{kind: rayv1.KindRayCluster, list: &rayv1.RayClusterList{}},
+	{kind: rayv1.KindRayJob, list: &rayv1.RayJobList{}},
+	{kind: rayv1.KindRayService, list: &rayv1.RayServiceList{}},
+	{kind: rayv1.KindRayCronJob, list: &rayv1.RayCronJobList{}},
+	{kind: "Pod", list: &corev1.PodList{}, labels: rayPodLabels},
+	{kind: "Pod", list: &corev1.PodList{}, labels: submitterLabels},
+	{kind: "Service", list: &corev1.ServiceList{}},
+	{kind: "Ingress", list: &networkingv1.IngressList{}},
+	{kind: "NetworkPolicy", list: &networkingv1.NetworkPolicyList{}},
+	{kind: "Job", list: &batchv1.JobList{}, labels: rayv1.LabelCreatedBy + "=" + rayv1.CreatedBy, optional: true},
+	{kind: "ServiceAccount", list: &corev1.ServiceAccountList{}, optional: true},
+	{kind: "Role", list: &rbacv1.RoleList{}, optional: true},
+	{kind: "RoleBinding", list: &rbacv1.RoleBindingList{}, optional: true},
+	{kind: "PersistentVolumeClaim", list: &corev1.PersistentVolumeClaimList{}, optional: true},
+	{kind: "PodDisruptionBudget", list: &policyv1.PodDisruptionBudgetList{}, optional: true},
 }
 
-type objectKey struct{ kind, namespace, name string }
-
-func keyOf(object change.Object) objectKey {
-	return objectKey{change.Kind(object), object.GetNamespace(), object.GetName()}
-}
-
-func newFleet() *fleet {
-	return &fleet{
-		pods: map[types.UID][]*corev1.Pod{}, ownerless: map[objectKey][]*corev1.Pod{}, named: map[objectKey]change.Object{},
-	}
-}
-
-func (f *fleet) add(object change.Object) {
-	switch object := object.(type) {
-	case *rayv1.RayCluster:
-		f.clusters, f.named[keyOf(object)] = append(f.clusters, object), object
-	case *rayv1.RayJob:
-		f.jobs = append(f.jobs, object)
-	case *rayv1.RayService:
-		f.services = append(f.services, object)
-	case *rayv1.RayCronJob:
-		f.cronJobs = append(f.cronJobs, object)
-	case *corev1.Pod:
-		if owner := metav1.GetControllerOfNoCopy(object); owner != nil && object.DeletionTimestamp == nil {
-			f.pods[owner.UID] = append(f.pods[owner.UID], object)
-		} else if object.DeletionTimestamp == nil {
-			key := objectKey{rayv1.KindRayCluster, object.Namespace, object.Labels[rayv1.LabelCluster]}
-			f.ownerless[key] = append(f.ownerless[key], object)
-		}
-	default:
-		f.named[keyOf(object)] = object
-	}
-}
-
-func (f *fleet) clusterNamed(namespace, name string) *rayv1.RayCluster {
-	cluster, _ := f.named[objectKey{rayv1.KindRayCluster, namespace, name}].(*rayv1.RayCluster)
-	return cluster
+// inventory is what the API server has of the sources.
+type inventory struct {
+	objects []change.Object
+	// listed holds the kinds of which objects has all. Of any other kind, an absence means nothing.
+	listed map[string]bool
+	// forbidden are the optional kinds that the user may not list.
+	forbidden []string
 }
 
 // reader lists objects in some namespaces, or in all.
@@ -78,40 +66,49 @@ type reader struct {
 	namespaces []string
 }
 
-func (r reader) fleet(ctx context.Context) (*fleet, error) {
-	all := newFleet()
-	for _, list := range []client.ObjectList{&rayv1.RayClusterList{}, &rayv1.RayJobList{}, &rayv1.RayServiceList{}, &rayv1.RayCronJobList{}} {
-		if err := r.each(ctx, list, all.add); err != nil && !meta.IsNoMatchError(err) { // Older KubeRays lack some kinds.
+func (r reader) inventory(ctx context.Context) (*inventory, error) {
+	found := &inventory{listed: map[string]bool{}}
+	for _, source := range sources {
+		switch err := r.each(ctx, source.list, metav1.ListOptions{LabelSelector: source.labels}, found.add); {
+		case err == nil, meta.IsNoMatchError(err): // Older KubeRays lack some kinds.
+			found.listed[source.kind] = true
+		case source.optional && apierrors.IsForbidden(err):
+			found.forbidden = append(found.forbidden, source.kind)
+		default:
 			return nil, err
 		}
 	}
-	made := client.MatchingLabels{rayv1.LabelCreatedBy: rayv1.CreatedBy}
-	return all, errors.Join(
-		r.each(ctx, &corev1.PodList{}, all.add, client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeHead}),
-		r.each(ctx, &corev1.PodList{}, all.add, client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeWorker}),
-		r.each(ctx, &corev1.ServiceList{}, all.add),
-		r.each(ctx, &networkingv1.IngressList{}, all.add, made),
-		r.each(ctx, &networkingv1.NetworkPolicyList{}, all.add, made))
+	return found, nil
 }
 
-func (r reader) each(ctx context.Context, blank client.ObjectList, use func(change.Object), filters ...client.ListOption) error {
+// add leaves out terminating pods, as the dry run has no kubelet to end them.
+func (i *inventory) add(object change.Object) {
+	if _, isPod := object.(*corev1.Pod); !isPod || object.GetDeletionTimestamp() == nil {
+		_, _ = raypod.Strip(object) // It works in place, and never fails.
+		i.objects = append(i.objects, object)
+	}
+}
+
+func (r reader) each(
+	ctx context.Context, blank client.ObjectList, selectors metav1.ListOptions, use func(change.Object),
+) error {
 	namespaces := r.namespaces
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}
 	for _, namespace := range namespaces {
-		for next, more := "", true; more; more = next != "" {
-			page, _ := blank.DeepCopyObject().(client.ObjectList)
-			if err := r.server.List(ctx, page, append(filters, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next))...); err != nil {
-				return fmt.Errorf("read the cluster: %w", err)
-			}
-			_ = meta.EachListItem(page, func(item runtime.Object) error { // It is a list, and use cannot fail.
-				if object, ok := item.(change.Object); ok {
-					use(object)
-				}
-				return nil
-			})
-			next = page.GetContinue()
+		pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
+			list, _ := blank.DeepCopyObject().(client.ObjectList)
+			options := &client.ListOptions{Namespace: namespace, Limit: page.Limit, Continue: page.Continue, Raw: &page}
+			return list, r.server.List(ctx, list, options)
+		})
+		err := pages.EachListItemWithAlloc(ctx, selectors, func(item runtime.Object) error {
+			object, _ := item.(change.Object)
+			use(object)
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("read the cluster: %w", err)
 		}
 	}
 	return nil

@@ -28,20 +28,29 @@ var effects = []Effect{Nothing, Write, Restart, Refusal}
 
 func (e Effect) rank() int { return slices.Index(effects, e) }
 
-// Finding is the verdict on one object.
+// Finding is what a takeover does to one Ray object.
 type Finding struct {
 	Kind      string   `json:"kind"`
 	Namespace string   `json:"namespace"`
 	Name      string   `json:"name"`
 	Effect    Effect   `json:"effect"`
 	Notes     []string `json:"notes,omitempty"`
+	// Deletions name, as KIND/NAME, all that is deleted for the object's sake, children included.
+	Deletions []string `json:"deletions,omitempty"`
+}
+
+func (f *Finding) note(effect Effect, format string, args ...any) {
+	if effect.rank() > f.Effect.rank() {
+		f.Effect = effect
+	}
+	f.Notes = append(f.Notes, fmt.Sprintf(format, args...))
 }
 
 func byName(a, b Finding) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
 }
 
-// Report is the verdict on a cluster.
+// Report is what a takeover does to a Kubernetes cluster.
 type Report struct {
 	Objects []Finding `json:"objects"`
 	// Obstacles are the parts of KubeRay that must go before Remora starts.
@@ -84,7 +93,8 @@ func (r *Report) Print(out io.Writer) error {
 		fmt.Fprintln(table, "NAMESPACE\tOBJECT\tEFFECT\tNOTES")
 	}
 	for _, f := range r.Objects {
-		fmt.Fprintf(table, "%s\t%s/%s\t%s\t%s\n", f.Namespace, strings.ToLower(f.Kind), f.Name, f.Effect, strings.Join(f.Notes, "\n\t\t\t"))
+		notes := strings.Join(f.Notes, "\n\t\t\t")
+		fmt.Fprintf(table, "%s\t%s/%s\t%s\t%s\n", f.Namespace, strings.ToLower(f.Kind), f.Name, f.Effect, notes)
 	}
 	fmt.Fprintln(table)
 	for _, line := range slices.Concat(r.Obstacles, r.Notes) {

@@ -1,115 +1,132 @@
 package preflight
 
 import (
+	"errors"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/utils/ptr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	serviceplan "github.com/remora-ray/remora/internal/controller/rayservice/plan"
+	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/validate"
+	"github.com/remora-ray/remora/internal/shared/quarantine"
 )
 
-func (r *review) service(service *rayv1.RayService) {
+func (d *dryRun) reconcileService(service *rayv1.RayService) []change.Write {
+	if d.triesServeConfig(get[*rayv1.RayService](d.before, service.Namespace, service.Name)) {
+		return nil
+	}
+	settings := serviceplan.Settings{
+		Manifest: d.options.Manifest, Limits: d.options.Limits,
+		IncrementalUpgrades: !d.options.NoIncrementalUpgrades, UpgradeByDefault: !d.options.NoUpgradeByDefault,
+	}
+	p := serviceplan.Decide(service, d.serviceSnapshot(service), settings, d.now)
+	storeStatus(d, service, &service.Status, p.Report(nil).Status)
+	return p.AllWrites()
+}
+
+// triesServeConfig reports whether both of a listed service's clusters have the pods that it asks for,
+// and so differ only in their Serve configs. Those are in Secrets. Without them, the planner would
+// delete the pending cluster.
+func (d *dryRun) triesServeConfig(service *rayv1.RayService) bool {
+	matches := func(slot rayv1.RayServiceStatus) bool {
+		cluster, wanted := get[*rayv1.RayCluster](d.before, service.Namespace, slot.RayClusterName), &service.Spec
+		return cluster != nil &&
+			cluster.Annotations[rayv1.AnnotationClusterHash] == manifest.ServiceClusterHash(&wanted.RayClusterSpec)
+	}
 	status := &service.Status
-	active := r.clusterNamed(service.Namespace, status.ActiveServiceStatus.RayClusterName)
-	pending := r.clusterNamed(service.Namespace, status.PendingServiceStatus.RayClusterName)
-	if _, errs := validate.Service(service, r.options.Limits, !r.options.NoIncrementalUpgrades); len(errs) > 0 {
-		r.invalid(errs, active != nil || pending != nil || service.Spec.Suspend)
-		return
+	return kuberay.WrittenByRemora(status.Conditions) && !service.Spec.Suspend &&
+		matches(status.PendingServiceStatus) && matches(status.ActiveServiceStatus)
+}
+
+func (d *dryRun) serviceSnapshot(service *rayv1.RayService) serviceplan.Snapshot {
+	namespace := service.Namespace
+	snapshot := serviceplan.Snapshot{Suffix: nameSuffix, Endpoints: map[string][]types.UID{}}
+	// owners says whose each of the Services with these names should be.
+	owners := map[string]metav1.Object{
+		rayspec.StableHeadServiceName(service.Name): service,
+		manifest.StableServeServiceName(service):    service,
 	}
-	r.nextCluster(&service.Spec.RayClusterSpec, active, true)
-	if service.Spec.Suspend {
-		return
-	}
-	if active == nil && pending == nil {
-		if ready := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady); ready == nil || ready.Reason != rayv1.ReasonInitializingTimeout {
-			r.note(Write, "it has no cluster, and gets one")
+	for _, owned := range related[*rayv1.RayCluster](d.store, ownedBy, string(service.UID)) {
+		cluster := serviceplan.NewCluster(owned, d.store.rayPods(namespace, owned.Name))
+		if problem := quarantine.Problem(owned); problem != "" {
+			cluster.Unreadable = errors.New(problem)
 		}
-		return
+		snapshot.Clusters, owners[manifest.BackendServiceName(owned.Name)] = append(snapshot.Clusters, cluster), owned
 	}
-
-	if active != nil && ptr.Deref(service.Spec.RayClusterSpec.Suspend, false) && rayspec.AdmittedWithService(active) {
-		if !ptr.Deref(active.Spec.Suspend, false) {
-			r.note(Restart, "Kueue has evicted it, so the pods of RayCluster %s go until it is admitted again", active.Name)
-		}
-		return
+	labelled := related[*rayv1.RayCluster](d.store, rayv1.LabelOriginatedName, namespace, service.Name)
+	for _, orphan := range slices.DeleteFunc(labelled, hasOwner) {
+		snapshot.Unowned = append(snapshot.Unowned, orphan)
 	}
-
-	activeStamp, pendingStamp := r.stampOf(service, active), r.stampOf(service, pending)
-	switch spec := &service.Spec.RayClusterSpec; {
-	case active != nil && pending == nil && staysRolledBack(service):
-		r.note(Nothing, "its last edit stays rolled back")
-	// Two clusters with the same pods differ in their Serve configs.
-	case pending != nil && activeStamp == manifest.ServiceClusterHash(spec) &&
-		(pendingStamp != activeStamp || !kuberay.WrittenByRemora(status.Conditions)):
-		r.note(Restart, "RayCluster %s matches rayClusterConfig, so the pending %s is deleted", active.Name, pending.Name)
-	case builtFrom(pendingStamp, spec):
-		r.note(Write, "RayCluster %s goes on towards taking the traffic", pending.Name)
-		if ptr.Deref(pending.Spec.Suspend, false) && rayspec.AdmittedWithService(pending) {
-			r.noteStop(service, active)
-		}
-	case builtFrom(activeStamp, spec):
-	case active != nil && !r.upgrades(service):
-		r.note(Nothing, "rayClusterConfig differs from RayCluster %s, and upgrades are off", active.Name)
-	default:
-		r.note(Restart, "no cluster matches rayClusterConfig, so a new one is started and takes the traffic")
-		r.noteStop(service, active)
+	for _, owned := range related[*corev1.Service](d.store, ownedBy, string(service.UID)) {
+		owners[owned.Name] = service
 	}
-	if active == nil {
-		return
-	}
-	if !kuberay.WrittenByRemora(status.Conditions) {
-		r.note(Write, "its Serve config is stored in Secret %s, and sent to Ray once more", manifest.ServeConfigSecretName(active))
-	}
-	r.child(manifest.StableHeadService(rayv1.KindRayService, service, active, r.head(active), r.options.Manifest))
-	if serve := manifest.StableServeService(service, active); serve != nil && r.named[keyOf(serve)] != nil {
-		r.child(serve)
-	}
-}
-
-func staysRolledBack(service *rayv1.RayService) bool {
-	return service.Generation == service.Status.ObservedGeneration &&
-		meta.IsStatusConditionTrue(service.Status.Conditions, rayv1.ConditionRolledBack)
-}
-
-// noteStop warns of an upgrade in which the two clusters cannot run side by side.
-func (r *review) noteStop(service *rayv1.RayService, active *rayv1.RayCluster) {
-	switch claim := manifest.GivenGcsClaim(&service.Spec.RayClusterSpec); {
-	case active == nil || ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{}).Paused:
-	case rayspec.ServiceAdmitted(service) || rayspec.AdmittedWithService(active):
-		r.note(Restart, "RayCluster %s is stopped first, as Kueue has admitted only one cluster", active.Name)
-	case claim == "" || claim != manifest.GivenGcsClaim(&active.Spec):
-	case rayspec.QueuedByItself(active):
-		r.note(Write, "that waits until you delete RayCluster %s, which has the volume claim %s", active.Name, claim)
-	default:
-		r.note(Restart, "RayCluster %s is stopped first, as its successor needs the volume claim %s", active.Name, claim)
-	}
-}
-
-// stampOf returns the hash that the controller will go by.
-func (r *review) stampOf(service *rayv1.RayService, cluster *rayv1.RayCluster) string {
-	if cluster == nil {
-		return ""
-	}
-	if origin := kuberay.ClusterOrigin(service, cluster, r.upgrades(service)); origin != nil {
-		return manifest.ServiceClusterHash(origin)
-	}
-	return cluster.Annotations[rayv1.AnnotationClusterHash]
-}
-
-// builtFrom allows for groups that were appended since, which a running cluster can be given.
-func builtFrom(stamp string, wanted *rayv1.RayClusterSpec) bool {
-	for groups := len(wanted.WorkerGroupSpecs); groups >= 0; groups-- {
-		spec := *wanted
-		if spec.WorkerGroupSpecs = spec.WorkerGroupSpecs[:groups]; manifest.ServiceClusterHash(&spec) == stamp {
-			return true
+	for _, name := range slices.Sorted(maps.Keys(owners)) {
+		if found := get[*corev1.Service](d.store, namespace, name); found != nil &&
+			metav1.IsControlledBy(found, owners[name]) {
+			snapshot.Services, snapshot.Endpoints[name] = append(snapshot.Services, found), d.endpoints(found)
+		} else if found != nil {
+			snapshot.Unowned = append(snapshot.Unowned, found)
 		}
 	}
-	return false
+	return snapshot
 }
 
-func (r *review) upgrades(service *rayv1.RayService) bool {
-	return rayspec.ServiceUpgrades(service, !r.options.NoUpgradeByDefault, !r.options.NoIncrementalUpgrades)
+// endpoints returns the pods that the EndpointSlice controller would put behind a Service.
+func (d *dryRun) endpoints(service *corev1.Service) (ready []types.UID) {
+	selector := labels.SelectorFromSet(service.Spec.Selector)
+	for _, pod := range d.store.rayPods(service.Namespace, service.Spec.Selector[rayv1.LabelCluster]) {
+		if raypod.Ready(pod) && selector.Matches(labels.Set(pod.Labels)) {
+			ready = append(ready, pod.UID)
+		}
+	}
+	return ready
+}
+
+func (d *dryRun) adviseOnService(f *Finding, service *rayv1.RayService) {
+	was, is := &service.Status, &after(d, service).Status
+	active := get[*rayv1.RayCluster](d.before, service.Namespace, was.ActiveServiceStatus.RayClusterName)
+	pending := get[*rayv1.RayCluster](d.before, service.Namespace, was.PendingServiceStatus.RayClusterName)
+	if _, errs := validate.Service(service, d.options.Limits, !d.options.NoIncrementalUpgrades); len(errs) > 0 {
+		f.noteInvalid(errs, active != nil || pending != nil || service.Spec.Suspend)
+		return
+	}
+	d.adviseOnNextCluster(f, &service.Spec.RayClusterSpec, active, true)
+
+	// Only Ray's answers take an upgrade further, so the dry run ends where the status names a pending cluster.
+	switch next := is.PendingServiceStatus.RayClusterName; {
+	case next == "":
+	case pending != nil && pending.Name == next:
+		f.note(Write, "RayCluster %s goes on towards taking the traffic", next)
+	case active != nil:
+		f.note(Restart, "no cluster matches rayClusterConfig, so a new one is started and takes the traffic")
+		claim := manifest.GivenGcsClaim(&service.Spec.RayClusterSpec)
+		if claim != "" && claim == manifest.GivenGcsClaim(&active.Spec) && rayspec.QueuedByItself(active) {
+			f.note(Write, "that waits until you delete RayCluster %s, which has the volume claim %s",
+				active.Name, claim)
+		}
+	}
+	for _, retiring := range is.RetiringClusters {
+		f.note(Write, "RayCluster %s is retiring, and is deleted once its delay has passed", retiring.Name)
+	}
+	if meta.IsStatusConditionTrue(is.Conditions, rayv1.ConditionRolledBack) {
+		f.note(Nothing, "its last edit stays rolled back")
+	}
+	if meta.IsStatusConditionTrue(is.Conditions, rayv1.ConditionEditIgnored) {
+		f.note(Nothing, "%s", meta.FindStatusCondition(is.Conditions, rayv1.ConditionEditIgnored).Message)
+	}
+	if active != nil && !service.Spec.Suspend && !kuberay.WrittenByRemora(was.Conditions) {
+		secret := manifest.ServeConfigSecretName(active)
+		f.note(Write, "its Serve config is stored in Secret %s, and sent to Ray once more", secret)
+	}
 }
