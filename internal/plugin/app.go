@@ -1,6 +1,8 @@
 package plugin
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -42,7 +45,8 @@ func (a *app) connect() (*ops.Client, error) {
 	case clientcmd.IsEmptyConfig(err) || err == nil && a.unconfigured(config):
 		return nil, errors.New("there is no kubeconfig; set KUBECONFIG or give --kubeconfig")
 	case err != nil && *a.flags.ClusterName != "":
-		return nil, fmt.Errorf("%w\n--cluster names a cluster of the kubeconfig. For a Ray cluster, use --ray-cluster", err)
+		return nil, fmt.Errorf("%w\n--cluster names a cluster of the kubeconfig. "+
+			"For a Ray cluster, use --ray-cluster", err)
 	case err != nil:
 		return nil, err
 	}
@@ -56,10 +60,11 @@ func (a *app) connect() (*ops.Client, error) {
 	return client, nil
 }
 
-// unconfigured recognises the library's last resort, a local port that nobody has asked for.
+// unconfigured recognises client-go's fallback, a local port that nobody has asked for.
 func (a *app) unconfigured(config *rest.Config) bool {
 	raw, err := a.flags.ToRawKubeConfigLoader().RawConfig()
-	return err == nil && raw.CurrentContext == "" && *a.flags.Context == "" && *a.flags.APIServer == "" && config.Host == clientcmd.ClusterDefaults.Server
+	return err == nil && cmp.Or(raw.CurrentContext, *a.flags.Context, *a.flags.APIServer) == "" &&
+		config.Host == clientcmd.ClusterDefaults.Server
 }
 
 func (a *app) namespace() (string, error) {
@@ -113,6 +118,24 @@ func (a *app) target(arg string, kinds ...view.Kind) (*ops.Client, view.Ref, err
 	client, err := a.client()
 	return client, ref, err
 }
+
+// onTarget makes a command act on the one object that its first argument names.
+func (a *app) onTarget(cmd *cobra.Command, run targetFunc, kinds ...view.Kind) *cobra.Command {
+	if cmd.Args == nil {
+		cmd.Args = argCount(1, 1)
+	}
+	cmd.ValidArgsFunction = onlyFirst(a.completeRefs(kinds...))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, ref, err := a.target(args[0], kinds...)
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), c, ref)
+	}
+	return cmd
+}
+
+type targetFunc func(context.Context, *ops.Client, view.Ref) error
 
 // withClusters are the kinds that lead to a head.
 var withClusters = []view.Kind{view.Cluster, view.Job, view.Service}

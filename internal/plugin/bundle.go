@@ -17,7 +17,8 @@ import (
 func bundleCommand(a *app) *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
-		Use: "bundle [NAME|TYPE/NAME]", Aliases: []string{"support-bundle"}, Short: "Write a support bundle that holds no secret",
+		Use: "bundle [NAME|TYPE/NAME]", Aliases: []string{"support-bundle"},
+		Short: "Write a support bundle that holds no secret",
 		Long: `Write an archive for a bug report: one object or all Ray objects of the namespace, their pods and events,
 and what the operator logged about the namespace.
 
@@ -25,7 +26,7 @@ It reads no Secret and no output of your pods. It masks variables, commands, run
 configs, annotations, and credentials in URLs.`,
 		Example: `  kubectl ray bundle rayjob/train
   kubectl ray bundle -n team-a -o team-a.tar.gz`,
-		Args: takes(0, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Kinds...)),
+		Args: argCount(0, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Kinds...)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b, err := a.collectBundle(cmd.Context(), args)
 			if err != nil {
@@ -66,8 +67,6 @@ func (a *app) collectBundle(ctx context.Context, args []string) (*bundle.Bundle,
 	if err != nil {
 		return nil, err
 	}
-	for _, gap := range b.Gaps {
-		a.Warn("%s", gap)
-	}
+	a.warnAll(b.Gaps)
 	return b, ctx.Err()
 }

@@ -19,9 +19,9 @@ func offline(t *testing.T, stdin string, args ...string) (stdout, stderr string,
 	t.Helper()
 	t.Setenv("KUBECONFIG", os.DevNull)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
-	var out, talk bytes.Buffer
-	status = Main(t.Context(), args, strings.NewReader(stdin), &out, &talk)
-	return out.String(), talk.String(), status
+	var out, messages bytes.Buffer
+	status = Main(t.Context(), args, strings.NewReader(stdin), &out, &messages)
+	return out.String(), messages.String(), status
 }
 
 func TestEveryCommandHasExamplesWhoseFlagsExist(t *testing.T) {
@@ -50,8 +50,12 @@ func TestEveryCommandHasExamplesWhoseFlagsExist(t *testing.T) {
 }
 
 func TestAShellMakesTheSameWordsOfAnEntrypoint(t *testing.T) {
-	words := []string{"a  b", `"`, "'", "''", `\`, "$HOME", "$(id)", "`id`", "", "*", "~", "{a,b}", "#", ";", "&&", ">x", "!", "\n", "\t", "é日本", "-n", "a=b"}
-	out, err := exec.CommandContext(t.Context(), "sh", "-c", entrypoint(append([]string{"printf", `%s\0`}, words...), "")).Output()
+	words := []string{
+		"a  b", `"`, "'", "''", `\`, "$HOME", "$(id)", "`id`", "", "*", "~", "{a,b}", "#", ";", "&&", ">x", "!", "\n",
+		"\t", "é日本", "-n", "a=b",
+	}
+	out, err := exec.CommandContext(t.Context(), "sh", "-c", entrypoint(append([]string{"printf", `%s\0`}, words...),
+		"")).Output()
 	if diff := cmp.Diff(append(words, ""), strings.Split(string(out), "\x00")); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
@@ -63,7 +67,8 @@ func TestALoneArgumentIsALineUnlessItNamesAFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	for given, want := range map[string]string{
-		"a.sh && b.sh $X": "a.sh && b.sh $X", "./my script.sh": "'./my script.sh'", "ls ../..": "ls ../..", "cat x/../my script.sh": "cat x/../my script.sh",
+		"a.sh && b.sh $X": "a.sh && b.sh $X", "./my script.sh": "'./my script.sh'", "ls ../..": "ls ../..",
+		"cat x/../my script.sh": "cat x/../my script.sh",
 	} {
 		if got := entrypoint([]string{given}, folder); got != want {
 			t.Errorf("%q became %q", given, got)
@@ -85,17 +90,26 @@ func TestADryRunPrintsTheManifestWithoutACluster(t *testing.T) {
 		want, lacks    []string
 	}{
 		{
-			command: `job submit --dry-run --name j --ray-version 2.52.0 --head-node-selectors a=b --runtime-env-json {"env_vars":{"KEY":"hunter2"}} -- python $x`,
-			want:    []string{"kind: RayJob", "InteractiveMode", "image: rayproject/ray:2.52.0", "a: b", "entrypoint: python '$x'", "jobId: raysubmit_", "shutdownAfterJobFinishes: true"},
-			lacks:   []string{"hunter2", "status", "null"},
+			command: `job submit --dry-run --name j --ray-version 2.52.0 --head-node-selectors a=b ` +
+				`--runtime-env-json {"env_vars":{"KEY":"hunter2"}} -- python $x`,
+			want: []string{
+				"kind: RayJob", "InteractiveMode", "image: rayproject/ray:2.52.0", "a: b", "entrypoint: python '$x'",
+				"jobId: raysubmit_", "shutdownAfterJobFinishes: true",
+			},
+			lacks: []string{"hunter2", "status", "null"},
 		},
 		{
-			command: "job submit --dry-run -f - --submission-id s -- true", stdin: "\ufeff# A job\r\n---\r\n" + strings.ReplaceAll(interactiveJob, "\n", "\r\n") + "---\r\n",
-			want: []string{"name: from-file", "namespace: team", "jobId: s"},
+			command: "job submit --dry-run -f - --submission-id s -- true",
+			stdin:   "\ufeff# A job\r\n---\r\n" + strings.ReplaceAll(interactiveJob, "\n", "\r\n") + "---\r\n",
+			want:    []string{"name: from-file", "namespace: team", "jobId: s"},
 		},
 		{
-			command: "create cluster c --dry-run --autoscaler v2 --worker-min-replicas 2 --labels a=b --num-of-hosts 2 --head-ray-start-params num-cpus=0",
-			want:    []string{"enableInTreeAutoscaling: true", "version: v2", "minReplicas: 2", " replicas: 2", "numOfHosts: 2", `num-cpus: "0"`, "groupName: default-group"},
+			command: "create cluster c --dry-run --autoscaler v2 --worker-min-replicas 2 --labels a=b --num-of-hosts " +
+				"2 --head-ray-start-params num-cpus=0",
+			want: []string{
+				"enableInTreeAutoscaling: true", "version: v2", "minReplicas: 2", " replicas: 2", "numOfHosts: 2",
+				`num-cpus: "0"`, "groupName: default-group",
+			},
 		},
 		{
 			command: "create cluster --dry-run --file -", stdin: `
@@ -103,10 +117,14 @@ name: c
 ray-version: 2.50
 service-account: ray
 head: {cpu: 0.5, ray-start-params: {num-cpus: 0}}
-worker-groups: [{name: g, tpu: 4, node-selectors: {cloud.google.com/gke-tpu-accelerator: v5, cloud.google.com/gke-tpu-topology: 2x2}}]
+worker-groups:
+- name: g
+  tpu: 4
+  node-selectors: {cloud.google.com/gke-tpu-accelerator: v5, cloud.google.com/gke-tpu-topology: 2x2}
 gke: {gcsfuse: {bucket-name: b, mount-path: /data, disable-metrics: true, resources: {limits: {cpu: 1}}}}`,
 			want: []string{
-				`rayVersion: "2.50"`, "serviceAccountName: ray", "cpu: 500m", `google.com/tpu: "4"`, "bucketName: b", `disableMetrics: "true"`, `gke-gcsfuse/cpu-limit: "1"`,
+				`rayVersion: "2.50"`, "serviceAccountName: ray", "cpu: 500m", `google.com/tpu: "4"`, "bucketName: b",
+				`disableMetrics: "true"`, `gke-gcsfuse/cpu-limit: "1"`,
 			},
 		},
 	} {
@@ -184,35 +202,12 @@ func TestAClusterWithoutTheCRDsIsNamedAsSuch(t *testing.T) {
 }
 
 func TestOthersTextCannotDriveTheTerminal(t *testing.T) {
-	var talk bytes.Buffer
-	terminal := newTerminal(&talk)
+	var messages bytes.Buffer
+	terminal := newTerminal(&messages)
 	terminal.Progress("waiting \x1b]0;title\a")
 	terminal.Progress("waiting \x1b]0;title\a")
 	terminal.Warn("%s", "\x1b[31mred\x1b[0m\r\u009b2J\u202e")
-	if want := "waiting ]0;title\nwarning: red  2J \n"; talk.String() != want {
-		t.Errorf("got %q, want %q", &talk, want)
-	}
-}
-
-func TestASessionLendsItsTokenToNoOtherSite(t *testing.T) {
-	for _, c := range []struct {
-		host    string
-		headers []string
-		foreign bool
-	}{
-		{"127.0.0.1:8265", nil, false},
-		{"localhost:8265", []string{"Origin", "http://localhost:8265", "Sec-Fetch-Site", "same-origin"}, false},
-		{"localhost:8265", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, false},
-		{"rebound.example:8265", nil, true},
-		{"localhost:8265", []string{"Origin", "http://localhost:9999"}, true},
-		{"localhost:8265", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "script"}, true},
-	} {
-		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+c.host+"/api/jobs/", nil)
-		for i := 0; i < len(c.headers); i += 2 {
-			request.Header.Set(c.headers[i], c.headers[i+1])
-		}
-		if got := fromAnotherSite(request); got != c.foreign {
-			t.Errorf("%s with %q: foreign is %v", c.host, c.headers, got)
-		}
+	if want := "waiting ]0;title\nwarning: red  2J \n"; messages.String() != want {
+		t.Errorf("got %q, want %q", &messages, want)
 	}
 }

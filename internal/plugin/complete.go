@@ -32,7 +32,7 @@ func (a *app) objects(cmd *cobra.Command, blank client.ObjectList, options ...cl
 	return objects
 }
 
-func offer(candidates []string, typed string, taken ...string) ([]string, cobra.ShellCompDirective) {
+func completions(candidates []string, typed string, taken ...string) ([]string, cobra.ShellCompDirective) {
 	slices.Sort(candidates)
 	return slices.DeleteFunc(slices.Compact(candidates), func(word string) bool {
 		return !strings.HasPrefix(word, typed) || slices.Contains(taken, word)
@@ -63,7 +63,7 @@ func (a *app) completeRefs(kinds ...view.Kind) cobra.CompletionFunc {
 				words = append(words, names(kind.Singular()+"/", a.objects(cmd, kind.NewList()))...)
 			}
 		}
-		return offer(words, typed, args...)
+		return completions(words, typed, args...)
 	}
 }
 
@@ -78,11 +78,11 @@ func onlyFirst(complete cobra.CompletionFunc) cobra.CompletionFunc {
 }
 
 func (a *app) completeNamespaces(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return offer(names("", a.objects(cmd, &corev1.NamespaceList{})), typed)
+	return completions(names("", a.objects(cmd, &corev1.NamespaceList{})), typed)
 }
 
 func (a *app) completePods(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return offer(names("", a.objects(cmd, &corev1.PodList{}, ops.RayPods(""))), typed)
+	return completions(names("", a.objects(cmd, &corev1.PodList{}, ops.RayPods(""))), typed)
 }
 
 // completeGroups offers the groups of the cluster that has been named, or else of all.
@@ -97,7 +97,7 @@ func (a *app) completeGroups(cmd *cobra.Command, args []string, typed string) ([
 			words = append(words, build.GroupNames(cluster)...)
 		}
 	}
-	return offer(words, typed)
+	return completions(words, typed)
 }
 
 // clusterFlag adds -c, as --cluster is kubectl's.

@@ -27,7 +27,7 @@ Its address holds a secret, and is the first line that it prints.`,
 
   # One namespace, on a fixed port for an SSH tunnel
   kubectl ray console --namespace research --port 8266 --no-browser`,
-		Args:              takes(0, 0),
+		Args:              argCount(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.serveConsole(cmd.Context(), options, !noBrowser)
@@ -73,6 +73,8 @@ func (a *app) serveConsole(ctx context.Context, options console.Options, openBro
 	return nil
 }
 
+const redirectPage = `<!doctype html><title>Remora</title><meta http-equiv="refresh" content="0; url=%s">`
+
 // browse opens an address by way of a private file, as every user can read a program's arguments.
 func (a *app) browse(url string) (cleanUp func()) {
 	failed := func(err error) { a.Say("No browser could be opened (%v). Open the address yourself.", err) }
@@ -81,7 +83,7 @@ func (a *app) browse(url string) (cleanUp func()) {
 		failed(err)
 		return func() {}
 	}
-	_, err = fmt.Fprintf(file, `<!doctype html><title>Remora</title><meta http-equiv="refresh" content="0; url=%s">`, html.EscapeString(url))
+	_, err = fmt.Fprintf(file, redirectPage, html.EscapeString(url))
 	err = cmp.Or(err, file.Close())
 	go func() { // The opener may last as long as the browser.
 		if err == nil {

@@ -41,7 +41,7 @@ func createClusterCommand(a *app) *cobra.Command {
 
   # Print the manifest for a file of options
   kubectl ray create cluster --file cluster.yaml --dry-run`,
-		Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := r.complete(a, cmd, args); err != nil {
 				return err
@@ -96,7 +96,7 @@ func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
 	if err != nil {
 		return err
 	}
-	if err := a.tell(c.Fit(ctx, cluster, &r.options)); err != nil {
+	if err := a.printNotes(c.Fit(ctx, cluster, &r.options)); err != nil {
 		return err
 	}
 	if err := c.Create(ctx, cluster); err != nil {
@@ -116,8 +116,8 @@ func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
 	return nil
 }
 
-// tell prints what fitting an object to its namespace has found, and passes its error on.
-func (a *app) tell(notes []string, err error) error {
+// printNotes prints what fitting an object to its namespace has found, and passes its error on.
+func (a *app) printNotes(notes []string, err error) error {
 	if err != nil {
 		return err
 	}
@@ -134,14 +134,14 @@ func createGroupCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "workergroup GROUP --ray-cluster NAME", Short: "Add a worker group to a cluster",
 		Example: "  kubectl ray create workergroup gpu --ray-cluster dev --worker-gpu 1 --worker-memory 16Gi",
-		Args:    takes(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    argCount(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, ref, err := a.target(cluster, view.Cluster)
 			if err != nil {
 				return err
 			}
 			group.Name = cmp.Or(args[0], build.DefaultGroup)
-			if err := a.tell(c.AddGroup(cmd.Context(), ref, options)); err != nil {
+			if err := a.printNotes(c.AddGroup(cmd.Context(), ref, options)); err != nil {
 				return err
 			}
 			fmt.Fprintf(a.out, "%s worker group %s created\n", ref, group.Name)

@@ -18,34 +18,31 @@ import (
 func deleteCommand(a *app) *cobra.Command {
 	var yes bool
 	shown := map[view.Ref]types.UID{} // So that only what the user agreed to is deleted.
-	cmd := a.action(&cobra.Command{
-		Use:   "delete NAME|TYPE/NAME...",
-		Short: "Delete clusters, jobs, services or schedules",
-		Example: `  kubectl ray delete dev
-  kubectl ray delete rayjob/train rayservice/greeter --yes
-  kubectl ray delete workergroup gpu --ray-cluster dev`,
-	}, view.Kinds, "deleted", func(client *ops.Client, ctx context.Context, ref view.Ref) error {
-		return client.Delete(ctx, ref, shown[ref])
-	})
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
-		client, refs, err := a.targets(args, view.Kinds)
-		if err != nil {
-			return err
-		}
-		a.warnOfConsequences(cmd.Context(), client, ops.Delete, refs)
+	confirm := func(ctx context.Context, c *ops.Client, refs []view.Ref) error {
+		a.warnOfConsequences(ctx, c, ops.Delete, refs)
 		if yes {
 			return nil
 		}
 		var list []string
 		for _, ref := range refs {
-			object, err := client.Get(cmd.Context(), ref)
+			object, err := c.Get(ctx, ref)
 			if err != nil {
 				return err
 			}
 			shown[ref], list = object.GetUID(), append(list, fmt.Sprintf("%s (%s)", ref, view.Summarize(object).State))
 		}
-		return a.confirm(cmd.Context(), "Delete "+strings.Join(list, ", ")+" in the namespace "+refs[0].Namespace)
+		return a.confirm(ctx, "Delete "+strings.Join(list, ", ")+" in the namespace "+refs[0].Namespace)
 	}
+	cmd := a.onTargets(&cobra.Command{
+		Use:   "delete NAME|TYPE/NAME...",
+		Short: "Delete clusters, jobs, services or schedules",
+		Example: `  kubectl ray delete dev
+  kubectl ray delete rayjob/train rayservice/greeter --yes
+  kubectl ray delete workergroup gpu --ray-cluster dev`,
+	}, change{
+		kinds: view.Kinds, before: confirm, done: "deleted",
+		apply: func(c *ops.Client, ctx context.Context, ref view.Ref) error { return c.Delete(ctx, ref, shown[ref]) },
+	})
 	cmd.PersistentFlags().BoolVarP(&yes, "yes", "y", false, "Do not ask first")
 	cmd.AddCommand(deleteGroupCommand(a, &yes))
 	return cmd
@@ -54,15 +51,13 @@ func deleteCommand(a *app) *cobra.Command {
 // warnOfConsequences names what fails when the objects' pods go. An object that the action cannot be
 // done to is left for the action to report.
 func (a *app) warnOfConsequences(ctx context.Context, c *ops.Client, action ops.Action, refs []view.Ref) {
-	var going []client.Object
+	var objects []client.Object
 	for _, ref := range refs {
 		if object, err := c.Get(ctx, ref); err == nil && action.Check(object) == nil {
-			going = append(going, object)
+			objects = append(objects, object)
 		}
 	}
-	for _, consequence := range c.Consequences(ctx, going...) {
-		a.Warn("%s", consequence)
-	}
+	a.warnAll(c.Consequences(ctx, objects...))
 }
 
 func deleteGroupCommand(a *app, yes *bool) *cobra.Command {
@@ -70,7 +65,7 @@ func deleteGroupCommand(a *app, yes *bool) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "workergroup GROUP --ray-cluster NAME", Short: "Remove a worker group from a cluster",
 		Example: "  kubectl ray delete workergroup gpu --ray-cluster dev",
-		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeGroups),
+		Args:    argCount(1, 1), ValidArgsFunction: onlyFirst(a.completeGroups),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if args[0] == "" {
 				return usageError(cmd, errors.New("the group's name is empty"))
@@ -106,7 +101,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	case answer = <-answers:
 	case <-ctx.Done():
 	}
-	if _, typed := descriptor(a.in); !typed || !strings.HasSuffix(answer, "\n") {
+	if _, typed := terminalFD(a.in); !typed || !strings.HasSuffix(answer, "\n") {
 		a.Say("")
 	}
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {

@@ -28,29 +28,17 @@ type execFlags struct {
 func execCommand(a *app) *cobra.Command {
 	var f execFlags
 	cmd := &cobra.Command{
-		Use: "exec NAME|TYPE/NAME [flags] [-- COMMAND [ARGUMENT...]]", DisableFlagsInUseLine: true, Short: "Run a command on a cluster's head, or open a shell there",
+		Use: "exec NAME|TYPE/NAME [flags] [-- COMMAND [ARGUMENT...]]", DisableFlagsInUseLine: true,
+		Short: "Run a command on a cluster's head, or open a shell there",
 		Example: `  kubectl ray exec dev
   kubectl ray exec rayjob/train -- ray status
   kubectl ray exec dev --worker-group gpu -- nvidia-smi`,
-		Args: takes(1, -1), ValidArgsFunction: onlyFirst(a.completeRefs(withClusters...)),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		Args: cobra.MatchAll(argCount(1, -1), func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 && cmd.ArgsLenAtDash() != 1 {
 				return usageError(cmd, errors.New(`put "--" between the name and the command`))
 			}
-			c, ref, err := a.target(args[0], withClusters...)
-			if err != nil {
-				return err
-			}
-			pod, err := a.choosePod(cmd.Context(), c, ref, &f)
-			if err != nil {
-				return err
-			}
-			command := args[1:]
-			if len(command) == 0 {
-				command, f.stdin, f.tty = []string{"bash"}, true, true
-			}
-			return a.exec(cmd.Context(), c, pod, &f, command)
-		},
+			return nil
+		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.pod, "pod", "", "Run in the cluster's pod of this `name`")
@@ -61,7 +49,17 @@ func execCommand(a *app) *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("pod", "worker-group")
 	_ = cmd.RegisterFlagCompletionFunc("pod", a.completePods)
 	_ = cmd.RegisterFlagCompletionFunc("worker-group", a.completeGroups)
-	return cmd
+	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
+		pod, err := a.choosePod(ctx, c, ref, &f)
+		if err != nil {
+			return err
+		}
+		command := flags.Args()[1:]
+		if len(command) == 0 {
+			command, f.stdin, f.tty = []string{"bash"}, true, true
+		}
+		return a.exec(ctx, c, pod, &f, command)
+	}, withClusters...)
 }
 
 func (a *app) choosePod(ctx context.Context, c *ops.Client, ref view.Ref, f *execFlags) (*corev1.Pod, error) {
@@ -78,7 +76,8 @@ func (a *app) choosePod(ctx context.Context, c *ops.Client, ref view.Ref, f *exe
 		if f.pod != "" {
 			return pod.Name == f.pod
 		}
-		return pod.Labels[rayv1.LabelGroup] == group && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+		return pod.Labels[rayv1.LabelGroup] == group &&
+			pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
 	}
 	// A pod on a dead node is still Running, but no longer ready.
 	at := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return fits(pod) && raypod.Ready(&pod) })
@@ -91,7 +90,8 @@ func (a *app) choosePod(ctx context.Context, c *ops.Client, ref view.Ref, f *exe
 	case f.pod != "":
 		return nil, fmt.Errorf("%s has no pod %q", ref, f.pod)
 	}
-	return nil, fmt.Errorf("%s has no running pod in the group %s; `%s` says more", ref, group, a.hint(ref.Namespace, "status", ref.String()))
+	return nil, fmt.Errorf("%s has no running pod in the group %s; `%s` says more",
+		ref, group, a.hint(ref.Namespace, "status", ref.String()))
 }
 
 func (a *app) exec(ctx context.Context, c *ops.Client, pod *corev1.Pod, f *execFlags, command []string) error {
@@ -101,13 +101,13 @@ func (a *app) exec(ctx context.Context, c *ops.Client, pod *corev1.Pod, f *execF
 	if f.stdin {
 		streams.Stdin = a.in
 	}
-	if fd, isTerminal := descriptor(a.in); f.tty && f.stdin && isTerminal {
+	if fd, isTerminal := terminalFD(a.in); f.tty && f.stdin && isTerminal {
 		before, err := term.MakeRaw(fd)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = term.Restore(fd, before) }()
-		screen, _ := descriptor(a.out)
+		screen, _ := terminalFD(a.out)
 		streams.Tty, streams.Stderr, streams.TerminalSizeQueue = true, nil, &windowSizes{ended: ctx.Done(), fd: screen}
 	}
 	err := c.Exec(ctx, pod, f.container, command, streams)
@@ -116,6 +116,8 @@ func (a *app) exec(ctx context.Context, c *ops.Client, pod *corev1.Pod, f *execF
 	}
 	return err
 }
+
+const resizeInterval = 250 * time.Millisecond
 
 // windowSizes reports each new size of a terminal. It polls, as Windows has no signal for that.
 type windowSizes struct {
@@ -127,14 +129,16 @@ type windowSizes struct {
 func (w *windowSizes) Next() *remotecommand.TerminalSize {
 	for {
 		width, height, err := term.GetSize(w.fd)
-		if size := (remotecommand.TerminalSize{Width: uint16(width), Height: uint16(height)}); err == nil && size != w.last { //nolint:gosec // The kernel keeps 16 bits of each.
+		//nolint:gosec // The kernel keeps 16 bits of each.
+		size := remotecommand.TerminalSize{Width: uint16(width), Height: uint16(height)}
+		if err == nil && size != w.last {
 			w.last = size
 			return &size
 		}
 		select {
 		case <-w.ended:
 			return nil
-		case <-time.After(250 * time.Millisecond):
+		case <-time.After(resizeInterval):
 		}
 	}
 }

@@ -17,7 +17,8 @@ func nodeFlags(flags *pflag.FlagSet, role string, node *build.NodeOptions) {
 	flags.StringVar(&node.Memory, role+"-memory", "", "The memory of "+of+" (default "+build.DefaultMemory+")")
 	flags.StringVar(&node.GPU, role+"-gpu", "", "The GPUs of "+of)
 	flags.StringVar(&node.EphemeralStorage, role+"-ephemeral-storage", "", "The local disk of "+of)
-	flags.Var(pairs{&node.RayStartParams}, role+"-ray-start-params", "Flags of ray start on "+of+", as `name=value,...`")
+	flags.Var(pairs{&node.RayStartParams}, role+"-ray-start-params",
+		"Flags of ray start on "+of+", as `name=value,...`")
 	flags.Var(pairs{&node.NodeSelectors}, role+"-node-selectors", "Labels of the nodes for "+of+", as `key=value,...`")
 }
 
@@ -33,7 +34,8 @@ func groupFlags(flags *pflag.FlagSet, group *build.GroupOptions) {
 // flagWords has a refusal name the flag at fault. name is what gives the object its name.
 func flagWords(name string) build.Words {
 	words := build.Words{
-		"name": name, "worker.name": "GROUP", "worker.num-of-hosts": "--num-of-hosts", "autoscaler.version": "--autoscaler",
+		"name": name, "worker.name": "GROUP",
+		"worker.num-of-hosts": "--num-of-hosts", "autoscaler.version": "--autoscaler",
 	}
 	for _, key := range []string{
 		"labels", "annotations", "ray-version", "image", "service-account", "run-as-user", "ray-cluster",
@@ -53,7 +55,8 @@ func flagWords(name string) build.Words {
 func clusterFlags(options *build.ClusterOptions, name string) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
 	options.WorkerGroups, options.Words = make([]build.GroupOptions, 1), flagWords(name)
-	flags.StringVar(&options.RayVersion, "ray-version", "", "Ray's `version` (default: that of Ray's own image, or "+build.DefaultRayVersion+")")
+	flags.StringVar(&options.RayVersion, "ray-version", "",
+		"Ray's `version` (default: that of Ray's own image, or "+build.DefaultRayVersion+")")
 	flags.StringVar(&options.Image, "image", "", "The `image` of all pods (default: rayproject/ray of that version)")
 	flags.VarPF(optionalBool{&options.TokenAuth}, "token-auth", "",
 		"Have Ray ask for the cluster's token; =false opens it to all pods (default: as the operator is set)",

@@ -39,8 +39,10 @@ func listCommand(a *app, table table) *cobra.Command {
 	l := &listing{table: table, output: genericclioptions.NewPrintFlags("")}
 	cmd := &cobra.Command{
 		Use: table.noun + " [NAME]", Aliases: append([]string{table.noun + "s"}, table.aliases...), Short: table.short,
-		Example: fmt.Sprintf("  kubectl ray get %[1]ss\n  kubectl ray get %[1]ss -A -l team=vision --watch\n  kubectl ray get %[1]s NAME -o yaml", table.noun),
-		Args:    takes(0, 1), ValidArgsFunction: onlyFirst(table.complete),
+		Example: fmt.Sprintf(`  kubectl ray get %[1]ss
+  kubectl ray get %[1]ss -A -l team=vision --watch
+  kubectl ray get %[1]s NAME -o yaml`, table.noun),
+		Args: argCount(0, 1), ValidArgsFunction: onlyFirst(table.complete),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			l.name = append(args, "")[0]
 			return l.run(cmd.Context(), a)

@@ -32,40 +32,38 @@ func jobLogsCommand(a *app) *cobra.Command {
 		Example: `  kubectl ray job logs train
   kubectl ray job logs train --attempt 2
   kubectl ray job logs train -f`,
-		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Job)),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case cmd.Flags().Changed("attempt") && attempt < 1:
 				return usageError(cmd, errors.New("--attempt must be 1 or more"))
 			case attempt > 0 && follow:
 				return usageError(cmd, errors.New("--attempt cannot be combined with --follow"))
 			}
-			ctx := cmd.Context()
-			c, ref, err := a.target(args[0], view.Job)
-			if err != nil {
-				return err
-			}
-			if !follow {
-				out := &logPrinter{app: a}
-				return c.JobLog(ctx, ref, out, ops.LogOptions{Attempt: attempt, Note: out.note, Missing: out.missing})
-			}
-			job, err := a.followJob(ctx, c, ref, ops.LogOptions{})
-			if err != nil {
-				return err
-			}
-			return a.announceResult(job)
+			return nil
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on until the job ends")
 	cmd.Flags().Int32Var(&attempt, "attempt", 0, "Print only the attempt with this `number`, from 1")
-	return cmd
+	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
+		if !follow {
+			out := &logPrinter{app: a}
+			return c.JobLog(ctx, ref, out, ops.LogOptions{Attempt: attempt, Note: out.note, Missing: out.missing})
+		}
+		job, err := a.followJob(ctx, c, ref, ops.LogOptions{})
+		if err != nil {
+			return err
+		}
+		return a.printResult(job)
+	}, view.Job)
 }
 
-// awaitJob shows a job's progress until it has got somewhere, or has ended.
-func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref view.Ref, there func(*rayv1.RayJobStatus) bool) (*rayv1.RayJob, error) {
+// awaitJob shows a job's progress until it has reached some state, or has ended.
+func (a *app) awaitJob(
+	ctx context.Context, c *ops.Client, ref view.Ref, reached func(*rayv1.RayJobStatus) bool,
+) (*rayv1.RayJob, error) {
 	done := func(object client.Object) bool {
 		job, _ := object.(*rayv1.RayJob)
-		return job.Status.JobDeploymentStatus.Finished() || there(&job.Status)
+		return job.Status.JobDeploymentStatus.Finished() || reached(&job.Status)
 	}
 	object, err := c.WaitFor(ctx, ref, ops.WaitOptions{Done: done, Reporter: a})
 	job, _ := object.(*rayv1.RayJob)
@@ -73,7 +71,9 @@ func (a *app) awaitJob(ctx context.Context, c *ops.Client, ref view.Ref, there f
 }
 
 // followJob shows what a job waits for, then prints its log, and returns the job once it has its result.
-func (a *app) followJob(ctx context.Context, c *ops.Client, ref view.Ref, options ops.LogOptions) (*rayv1.RayJob, error) {
+func (a *app) followJob(
+	ctx context.Context, c *ops.Client, ref view.Ref, options ops.LogOptions,
+) (*rayv1.RayJob, error) {
 	invalid := func(status *rayv1.RayJobStatus) bool {
 		return status.JobDeploymentStatus == rayv1.JobDeploymentStatusValidationFailed
 	}
@@ -103,7 +103,7 @@ func (p *logPrinter) Write(text []byte) (int, error) {
 }
 
 func (p *logPrinter) endLine() {
-	if _, shared := descriptor(p.out); shared && p.midLine {
+	if _, shared := terminalFD(p.out); shared && p.midLine {
 		p.Say("")
 	}
 	p.midLine = false
@@ -119,8 +119,8 @@ func (p *logPrinter) missing(text string) {
 	p.Warn("%s", text)
 }
 
-// announceResult says how a job ended. For a failure it returns the entrypoint's exit status, or 1.
-func (a *app) announceResult(job *rayv1.RayJob) error {
+// printResult says how a job ended. For a failure it returns the entrypoint's exit status, or 1.
+func (a *app) printResult(job *rayv1.RayJob) error {
 	ref, status := view.RefOf(job), &job.Status
 	switch status.Result() {
 	case rayv1.ResultSucceeded:
@@ -152,17 +152,11 @@ func jobStopCommand(a *app) *cobra.Command {
 		Use: "stop NAME", Short: "Stop a job that is running",
 		Long:    "Stop a job that is running. It is not retried, and its RayJob stays.",
 		Example: "  kubectl ray job stop train",
-		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Job)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.target(args[0], view.Job)
-			if err != nil {
-				return err
-			}
-			return a.stopJob(cmd.Context(), c, ref, !noWait)
-		},
 	}
 	cmd.Flags().BoolVar(&noWait, "no-wait", false, "Return once Ray has been asked")
-	return cmd
+	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
+		return a.stopJob(ctx, c, ref, !noWait)
+	}, view.Job)
 }
 
 func (a *app) stopJob(ctx context.Context, c *ops.Client, ref view.Ref, wait bool) error {
@@ -170,7 +164,9 @@ func (a *app) stopJob(ctx context.Context, c *ops.Client, ref view.Ref, wait boo
 	if err != nil {
 		return err
 	}
-	if job, _ := object.(*rayv1.RayJob); ops.Stop.Check(job) != nil && (job.Status.JobStatus.Terminal() || job.Status.JobDeploymentStatus.Finished()) {
+	job, _ := object.(*rayv1.RayJob)
+	ended := job.Status.JobStatus.Terminal() || job.Status.JobDeploymentStatus.Finished()
+	if ended && ops.Stop.Check(job) != nil {
 		a.Say("%s has ended already.", ref)
 		return nil
 	}
@@ -181,7 +177,7 @@ func (a *app) stopJob(ctx context.Context, c *ops.Client, ref view.Ref, wait boo
 		fmt.Fprintln(a.out, ref, "is stopping")
 		return nil
 	}
-	job, err := a.awaitJob(ctx, c, ref, func(*rayv1.RayJobStatus) bool { return false })
+	job, err = a.awaitJob(ctx, c, ref, func(*rayv1.RayJobStatus) bool { return false })
 	if err != nil {
 		return err
 	}
@@ -190,12 +186,12 @@ func (a *app) stopJob(ctx context.Context, c *ops.Client, ref view.Ref, wait boo
 	} else {
 		a.Say("%s has ended already: %s.", ref, result)
 	}
-	a.announceCluster(job)
+	a.printCleanUp(job)
 	return nil
 }
 
-// announceCluster says what becomes of the cluster of a job that has ended.
-func (a *app) announceCluster(job *rayv1.RayJob) {
+// printCleanUp says what becomes of the cluster of a job that has ended.
+func (a *app) printCleanUp(job *rayv1.RayJob) {
 	spec, cluster := &job.Spec, job.Status.RayClusterName
 	remove := a.hint(job.Namespace, "delete", view.RefOf(job).String())
 	switch {
@@ -210,20 +206,14 @@ func (a *app) announceCluster(job *rayv1.RayJob) {
 }
 
 func jobRerunCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	return a.onTarget(&cobra.Command{
 		Use: "rerun NAME", Short: "Run a finished job again, as a new RayJob",
 		Example: `  kubectl ray job logs -f "$(kubectl ray job rerun train)"`,
-		Args:    takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Job)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.target(args[0], view.Job)
-			if err != nil {
-				return err
-			}
-			again, err := c.RunAgain(cmd.Context(), ref)
-			if err == nil {
-				fmt.Fprintln(a.out, view.RefOf(again))
-			}
-			return err
-		},
-	}
+	}, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
+		again, err := c.RunAgain(ctx, ref)
+		if err == nil {
+			fmt.Fprintln(a.out, view.RefOf(again))
+		}
+		return err
+	}, view.Job)
 }

@@ -20,7 +20,7 @@ Exit status: 0 safe; 2 a pod would restart or an object be refused; 3 safe once 
 1 the check failed.`,
 		Example: `  kubectl ray preflight
   kubectl ray preflight -n team-a --json`,
-		Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.client()
 			if err != nil {
@@ -44,6 +44,7 @@ Exit status: 0 safe; 2 a pod would restart or an object be refused; 3 safe once 
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "Print the report as JSON")
-	cmd.Flags().StringVar(&options.LeaseNamespace, "leader-election-namespace", "", "The `namespace` in which Remora will run")
+	cmd.Flags().StringVar(&options.LeaseNamespace, "leader-election-namespace", "",
+		"The `namespace` in which Remora will run")
 	return cmd
 }

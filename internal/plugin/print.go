@@ -52,9 +52,9 @@ func (p *printer) one(r row) error {
 	const causeWidth = 100
 	cells := make([]string, len(p.columns))
 	for i, column := range p.columns {
-		switch cells[i] = oneLine(r.cell(column), 0); {
+		switch cells[i] = oneLine(r.cell(column)); {
 		case column == "CAUSE" && !p.wide:
-			cells[i] = oneLine(cells[i], causeWidth)
+			cells[i] = clip(cells[i], causeWidth)
 		case column != "CAUSE" && cells[i] == "":
 			cells[i] = "<none>" // So that awk counts right.
 		}

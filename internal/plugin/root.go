@@ -1,4 +1,4 @@
-// Package plugin is `kubectl ray`: flags, tables and messages around internal/user/ops. Data goes to
+// Package plugin is `kubectl ray`: flags, tables and messages around internal/user. Data goes to
 // standard output, and everything else to standard error.
 package plugin
 
@@ -53,11 +53,11 @@ func (a *app) run(ctx context.Context, args []string) int {
 	case ctx.Err() != nil:
 		return exitInterrupted
 	}
-	a.complain(err)
+	a.printError(err)
 	return 1
 }
 
-func (a *app) complain(err error) {
+func (a *app) printError(err error) {
 	a.sayAs(red, "error:", "%s", view.Explain(err))
 }
 
@@ -122,7 +122,8 @@ func (a *app) addConnectionFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	a.flags.AddFlags(flags)
 	hideAllBut(flags, "namespace", "context", "kubeconfig")
-	root.SetUsageTemplate(root.UsageTemplate() + "The other flags of `kubectl options` that choose a cluster or a user work too.\n")
+	root.SetUsageTemplate(root.UsageTemplate() +
+		"The other flags of `kubectl options` that choose a cluster or a user work too.\n")
 	_ = root.RegisterFlagCompletionFunc("namespace", a.completeNamespaces) // It fails only for an unknown flag.
 }
 
@@ -149,8 +150,8 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())
 }
 
-// takes checks the number of arguments. A negative most is no limit.
-func takes(fewest, most int) cobra.PositionalArgs {
+// argCount checks the number of arguments. A negative most is no limit.
+func argCount(fewest, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < fewest:

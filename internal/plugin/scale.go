@@ -1,6 +1,8 @@
 package plugin
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -20,30 +22,11 @@ func scaleCommand(a *app) *cobra.Command {
 	var group string
 	var size build.Size
 	cmd := &cobra.Command{
-		Use: "cluster NAME", Aliases: []string{"raycluster"}, Short: "Set the number of workers in a group", Example: example,
-		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Cluster)),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		Use: "cluster NAME", Aliases: []string{"raycluster"},
+		Short: "Set the number of workers in a group", Example: example,
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if size == (build.Size{}) {
 				return usageError(cmd, errors.New("give --replicas, --min-replicas or --max-replicas"))
-			}
-			client, ref, err := a.target(args[0], view.Cluster)
-			if err != nil {
-				return err
-			}
-			names := build.SizeNames{Replicas: "--replicas", Min: "--min-replicas", Max: "--max-replicas"}
-			scaled, err := client.Scale(cmd.Context(), ref, group, size, names)
-			if err != nil {
-				return err
-			}
-			fmt.Fprintf(a.out, "%s worker group %s: %s\n", ref, scaled.Group, describeScaling(scaled))
-			if scaled.BeyondQuota != "" {
-				a.Warn("%s", scaled.BeyondQuota)
-			}
-			if scaled.Requeued {
-				a.Warn("Kueue suspends a cluster whose replicas change, which ends what runs on it, and queues it again")
-			}
-			if scaled.Autoscaled && size.Replicas != nil {
-				a.Warn("the autoscaler sets the replicas too, and removes idle workers down to --min-replicas")
 			}
 			return nil
 		},
@@ -53,6 +36,24 @@ func scaleCommand(a *app) *cobra.Command {
 	cmd.Flags().Var(optionalCount{&size.Min}, "min-replicas", "The fewest replicas")
 	cmd.Flags().Var(optionalCount{&size.Max}, "max-replicas", "The most replicas")
 	_ = cmd.RegisterFlagCompletionFunc("worker-group", a.completeGroups)
+	a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
+		names := build.SizeNames{Replicas: "--replicas", Min: "--min-replicas", Max: "--max-replicas"}
+		scaled, err := c.Scale(ctx, ref, group, size, names)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(a.out, "%s worker group %s: %s\n", ref, scaled.Group, describeScaling(scaled))
+		if scaled.BeyondQuota != "" {
+			a.Warn("%s", scaled.BeyondQuota)
+		}
+		if scaled.Requeued {
+			a.Warn("Kueue suspends a cluster whose replicas change, which ends what runs on it, and queues it again")
+		}
+		if scaled.Autoscaled && size.Replicas != nil {
+			a.Warn("the autoscaler sets the replicas too, and removes idle workers down to --min-replicas")
+		}
+		return nil
+	}, view.Cluster)
 	return parent(&cobra.Command{Use: "scale", Short: "Set the number of workers", Example: example}, cmd)
 }
 
@@ -66,8 +67,5 @@ func describeScaling(scaled ops.Scaled) string {
 	note("replicas", scaled.Before.Replicas, scaled.After.Replicas)
 	note("minReplicas", scaled.Before.Min, scaled.After.Min)
 	note("maxReplicas", scaled.Before.Max, scaled.After.Max)
-	if len(changes) == 0 {
-		return "unchanged"
-	}
-	return strings.Join(changes, ", ")
+	return cmp.Or(strings.Join(changes, ", "), "unchanged")
 }

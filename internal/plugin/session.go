@@ -30,7 +30,7 @@ const (
 type session struct {
 	*app
 	head             *ops.Head
-	door             *door
+	auth             *authorizer
 	port             uint16
 	noToken, verbose bool
 }
@@ -39,7 +39,8 @@ func sessionCommand(a *app) *cobra.Command {
 	s := &session{app: a}
 	cmd := &cobra.Command{
 		Use: "session NAME|TYPE/NAME", Short: "Reach a cluster's dashboard from this machine",
-		Long: `Forward the dashboard to a local port until Ctrl-C, and with it a cluster's Ray Client port or a service's
+		Long: "Forward the dashboard to a local port until Ctrl-C, " +
+			`and with it a cluster's Ray Client port or a service's
 Serve port. Each gets its usual number if that is free, and any free port otherwise.
 
 Other users of this machine cannot use the cluster's token. On Linux, the ports answer only you, and the token
@@ -47,47 +48,41 @@ is added to your requests for the dashboard. Elsewhere it is added only under a 
 		Example: `  kubectl ray session dev
   kubectl ray session rayjob/train --port 9000
   kubectl ray session rayservice/greeter`,
-		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(withClusters...)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.target(args[0], withClusters...)
-			if err != nil {
-				return err
-			}
-			connect := c.Connect
-			if s.noToken {
-				connect = c.ConnectWithoutToken
-			}
-			if s.head, err = connect(cmd.Context(), ref); err != nil {
-				return err
-			}
-			defer s.head.Close()
-			return s.run(cmd.Context(), ref, cmd.Flags().Changed("port"))
-		},
 	}
 	cmd.Flags().Uint16Var(&s.port, "port", localDashboardPort, "The dashboard's local `port`; 0 picks a free one")
 	cmd.Flags().BoolVar(&s.noToken, "no-token", false,
 		"Let in every user of this machine, and leave it to each to show the token")
 	cmd.Flags().BoolVarP(&s.verbose, "verbose", "v", false, "Mention each request and connection")
-	return cmd
+	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) (err error) {
+		connect := c.Connect
+		if s.noToken {
+			connect = c.ConnectWithoutToken
+		}
+		if s.head, err = connect(ctx, ref); err != nil {
+			return err
+		}
+		defer s.head.Close()
+		return s.run(ctx, ref, cmd.Flags().Changed("port"))
+	}, withClusters...)
 }
 
-// listen takes any free port if that one is taken, unless it is to insist.
-func listen(ctx context.Context, port uint16, insist bool) ([]net.Listener, error) {
+// listen takes any free port if that one is taken, unless it must be exactly that one.
+func listen(ctx context.Context, port uint16, exact bool) ([]net.Listener, error) {
 	listeners, err := loopback.Listen(ctx, port)
-	if err != nil && !insist {
+	if err != nil && !exact {
 		return loopback.Listen(ctx, 0)
 	}
 	return listeners, err
 }
 
-func (s *session) run(ctx context.Context, ref view.Ref, insist bool) error {
+func (s *session) run(ctx context.Context, ref view.Ref, exact bool) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	dashboard, err := listen(ctx, s.port, insist)
+	dashboard, err := listen(ctx, s.port, exact)
 	if err != nil {
 		return fmt.Errorf("--port: %w", err)
 	}
-	s.door = s.newDoor(dashboard[0])
+	s.auth = s.newAuthorizer(dashboard[0])
 	addresses := fmt.Sprintf("Ray Dashboard: http://%s\n", dashboard[0].Addr())
 	spec := &s.head.Cluster().Spec
 	extra, has := map[view.Kind]struct {
@@ -112,7 +107,7 @@ func (s *session) run(ctx context.Context, ref view.Ref, insist bool) error {
 	s.explainToken(ref, dashboard[0].Addr())
 	s.Say("Forwarding to %s. Ctrl-C ends the session.", ref)
 
-	server, ended := s.door.server(), make(chan error, len(dashboard))
+	server, ended := s.auth.server(), make(chan error, len(dashboard))
 	defer server.Close()
 	for _, listener := range dashboard {
 		go func() { ended <- server.Serve(listener) }()
@@ -123,16 +118,16 @@ func (s *session) run(ctx context.Context, ref view.Ref, insist bool) error {
 	return nil
 }
 
-func (s *session) newDoor(listener net.Listener) *door {
-	d := &door{withToken: s.dashboard(s.head.Transport()), plain: s.dashboard(s.head.PlainTransport())}
+func (s *session) newAuthorizer(listener net.Listener) *authorizer {
+	auth := &authorizer{withToken: s.dashboard(s.head.Transport()), plain: s.dashboard(s.head.PlainTransport())}
 	switch {
 	case s.noToken:
 	case loopback.ShowsUsers(listener):
-		d.isOwn = func(conn net.Conn) bool { return loopback.IsFrom(conn, os.Geteuid()) }
+		auth.isOwn = func(conn net.Conn) bool { return loopback.IsFrom(conn, os.Geteuid()) }
 	default:
-		d.secret = rand.Text()
+		auth.secret = rand.Text()
 	}
-	return d
+	return auth
 }
 
 func (s *session) explainToken(ref view.Ref, dashboard net.Addr) {
@@ -140,8 +135,9 @@ func (s *session) explainToken(ref view.Ref, dashboard net.Addr) {
 	export := `export RAY_AUTH_MODE=token RAY_AUTH_TOKEN="$(` + getToken + `)"`
 	switch {
 	case s.head.Token() == "":
-	case s.door.secret != "":
-		s.Say("In a browser, this address needs no token. Keep it to yourself:\n  http://%s/%s/", dashboard, s.door.secret)
+	case s.auth.secret != "":
+		s.Say("In a browser, this address needs no token. Keep it to yourself:\n  http://%s/%s/",
+			dashboard, s.auth.secret)
 		s.Say("For Ray's CLI and Ray Client:\n  %s RAY_API_SERVER_ADDRESS=http://%s", export, dashboard)
 	case ref.Kind == view.Cluster:
 		s.Say("The dashboard needs no token here, and answers only you. Ray Client needs it:\n  %s", export)
@@ -178,7 +174,7 @@ func (s *session) forward(ctx context.Context, listener net.Listener, port int32
 		}
 		go func() {
 			defer local.Close()
-			if !s.door.admits(local) {
+			if !s.auth.allows(local) {
 				if s.verbose { // A client that only tests the port has left by now, and ends here too.
 					s.Say("It is not yours, and was closed")
 				}

@@ -13,41 +13,37 @@ import (
 )
 
 func statusCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use: "status NAME|TYPE/NAME", Aliases: []string{"describe"}, Short: "Say how an object is doing, and why it is stuck",
-		Long: "Show an object, its cluster, groups and pods, the first thing that holds it up, and what to try.\nA bare name is a cluster.",
+	cmd := &cobra.Command{
+		Use: "status NAME|TYPE/NAME", Aliases: []string{"describe"},
+		Short: "Say how an object is doing, and why it is stuck",
+		Long: "Show an object, its cluster, groups and pods, the first thing that holds it up, and what to try.\n" +
+			"A bare name is a cluster.",
 		Example: `  kubectl ray status dev
   kubectl ray status rayjob/train
   kubectl ray status rayservice/greeter`,
-		Args: takes(1, 1), ValidArgsFunction: onlyFirst(a.completeRefs(view.Kinds...)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, ref, err := a.target(args[0], view.Kinds...)
-			if err != nil {
-				return err
-			}
-			object, err := c.Get(cmd.Context(), ref)
-			if apierrors.IsNotFound(err) && !strings.Contains(args[0], "/") {
-				return a.suggestKind(cmd.Context(), c, ref, err)
-			}
-			if err != nil {
-				return err
-			}
-			inspection := c.Inspect(cmd.Context(), object)
-			inspection.Events, err = c.Events(cmd.Context(), inspection.Objects()...)
-			inspection.NoteGap("events", err)
-			for _, gap := range inspection.Gaps {
-				a.Warn("%s", gap)
-			}
-			return a.printStatus(inspection)
-		},
 	}
+	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
+		object, err := c.Get(ctx, ref)
+		if apierrors.IsNotFound(err) && !strings.Contains(cmd.Flags().Arg(0), "/") {
+			return a.suggestKind(ctx, c, ref, err)
+		}
+		if err != nil {
+			return err
+		}
+		inspection := c.Inspect(ctx, object)
+		inspection.Events, err = c.Events(ctx, inspection.Objects()...)
+		inspection.NoteGap("events", err)
+		a.warnAll(inspection.Gaps)
+		return a.printStatus(inspection)
+	}, view.Kinds...)
 }
 
 // suggestKind helps whoever gave the bare name of something other than a cluster.
 func (a *app) suggestKind(ctx context.Context, c *ops.Client, ref view.Ref, notFound error) error {
 	for _, ref.Kind = range []view.Kind{view.Job, view.Service, view.CronJob} {
 		if _, err := c.Get(ctx, ref); err == nil {
-			return fmt.Errorf("%w\nA bare name is a cluster. Try: %s", notFound, a.hint(ref.Namespace, "status", ref.String()))
+			return fmt.Errorf("%w\nA bare name is a cluster. Try: %s",
+				notFound, a.hint(ref.Namespace, "status", ref.String()))
 		}
 	}
 	return notFound

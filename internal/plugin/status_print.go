@@ -24,13 +24,15 @@ import (
 
 // So much of each list fits on one screen.
 const (
-	mostRows    = 8
-	mostEvents  = 4
-	mostLines   = 6
+	maxRows     = 8
+	maxEvents   = 4
+	maxLines    = 6
 	detailWidth = 160
 )
 
-var healthColours = map[view.Health]colour{view.Healthy: green, view.Done: green, view.Busy: yellow, view.Stuck: red, view.Failed: red}
+var healthColours = map[view.Health]colour{
+	view.Healthy: green, view.Done: green, view.Busy: yellow, view.Stuck: red, view.Failed: red,
+}
 
 // screen builds the text of status.
 type screen struct {
@@ -54,7 +56,7 @@ func (a *app) printStatus(i *view.Inspection) error {
 		s.job(object)
 		s.pods(i.Submitters)
 	case *rayv1.RayService:
-		s.applications(object)
+		s.applications(&object.Status)
 	case *rayv1.RayCronJob:
 		s.field("Schedule", object.Spec.Schedule)
 		next, text := view.NextRun(object)
@@ -90,26 +92,26 @@ func (s *screen) title(object client.Object) {
 	if held := summary.Resources; !held.CPU.IsZero() || !held.Memory.IsZero() || !held.GPU.IsZero() {
 		facts = append(facts, held.CPU.String()+" CPUs", held.Memory.String(), held.GPU.String()+" GPUs")
 	}
-	fmt.Fprintf(s, "%s  %s  %s\n", s.paint(bold, view.RefOf(object).String()), s.paint(healthColours[summary.Health], plain(state)), strings.Join(facts, ", "))
+	name, state := s.paint(bold, summary.String()), s.paint(healthColours[summary.Health], plain(state))
+	fmt.Fprintf(s, "%s  %s  %s\n", name, state, strings.Join(facts, ", "))
 }
 
 // field prints a label and its text, with further lines under the first, unless the text is empty.
 func (s *screen) field(label, text string) {
 	const indent = 10
 	if text = strings.TrimSpace(plain(text)); text != "" {
-		fmt.Fprintln(s, s.paint(bold, fmt.Sprintf("%-*s", indent-1, label+":")), strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", indent)))
+		heading := s.paint(bold, fmt.Sprintf("%-*s", indent-1, label+":"))
+		fmt.Fprintln(s, heading, strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", indent)))
 	}
 }
 
 func lastLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
-	if cut := len(lines) - mostLines; cut > 0 {
-		lines = append([]string{fmt.Sprintf("(the last %d of %d lines)", mostLines, len(lines))}, lines[cut:]...)
+	if cut := len(lines) - maxLines; cut > 0 {
+		lines = append([]string{fmt.Sprintf("(the last %d of %d lines)", maxLines, len(lines))}, lines[cut:]...)
 	}
 	for n, line := range lines {
-		if runes := []rune(line); len(runes) > detailWidth {
-			lines[n] = string(runes[:detailWidth]) + "..."
-		}
+		lines[n] = clip(line, detailWidth+len(ellipsis))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -124,22 +126,22 @@ func (s *screen) table(rows []row, heading string, columns ...string) {
 	})
 	table := tabwriter.NewWriter(s, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n  %s\t%s\n", heading, strings.Join(columns, "\t"))
-	for _, r := range rows[:min(len(rows), mostRows)] {
-		cells := []string{oneLine(r.cell("NAME"), 0)}
+	for _, r := range rows[:min(len(rows), maxRows)] {
+		cells := []string{oneLine(r.cell("NAME"))}
 		for _, column := range columns {
-			cells = append(cells, oneLine(r.cell(column), detailWidth))
+			cells = append(cells, clip(oneLine(r.cell(column)), detailWidth))
 		}
 		fmt.Fprintf(table, "  %s\n", strings.Join(cells, "\t"))
 	}
 	_ = table.Flush() // A Builder does not fail.
-	if len(rows) > mostRows {
-		fmt.Fprintf(s, "  and %d more\n", len(rows)-mostRows)
+	if len(rows) > maxRows {
+		fmt.Fprintf(s, "  and %d more\n", len(rows)-maxRows)
 	}
 }
 
 func (s *screen) job(job *rayv1.RayJob) {
 	status := &job.Status
-	s.field("Command", oneLine(job.Spec.Entrypoint, detailWidth))
+	s.field("Command", clip(oneLine(job.Spec.Entrypoint), detailWidth))
 	if status.JobStatus != "" {
 		s.field("In Ray", fmt.Sprintf("%s is %s, after %s", status.JobID, status.JobStatus, cmp.Or(runTime(job), "0s")))
 	}
@@ -159,10 +161,10 @@ func (s *screen) job(job *rayv1.RayJob) {
 	s.table(rows, "EARLIER ATTEMPT", "REASON", "ENDED", "MESSAGE")
 }
 
-func (s *screen) applications(service *rayv1.RayService) {
+func (s *screen) applications(status *rayv1.RayServiceStatuses) {
 	var rows []row
 	var detail string
-	for _, member := range []rayv1.RayServiceStatus{service.Status.ActiveServiceStatus, service.Status.PendingServiceStatus} {
+	for _, member := range []rayv1.RayServiceStatus{status.ActiveServiceStatus, status.PendingServiceStatus} {
 		for _, name := range slices.Sorted(maps.Keys(member.Applications)) {
 			application := member.Applications[name]
 			cells := map[string]string{"NAME": name, "STATUS": application.Status, "CLUSTER": member.RayClusterName}
@@ -181,27 +183,29 @@ func (s *screen) applications(service *rayv1.RayService) {
 
 func (s *screen) cluster(cluster view.InspectedCluster) {
 	status := &cluster.Status
-	if outdated := meta.FindStatusCondition(status.Conditions, rayv1.ConditionUpToDate); outdated != nil && outdated.Status == metav1.ConditionFalse {
-		s.field("Outdated", outdated.Message)
+	upToDate := meta.FindStatusCondition(status.Conditions, rayv1.ConditionUpToDate)
+	if upToDate != nil && upToDate.Status == metav1.ConditionFalse {
+		s.field("Outdated", upToDate.Message)
 	}
 	if status.Idle != nil {
 		s.field("Idle", "it is shut down in "+duration.HumanDuration(max(0, time.Until(status.Idle.ShutdownTime.Time))))
 	}
-	for _, warning := range status.Warnings[:min(len(status.Warnings), mostEvents)] {
+	for _, warning := range status.Warnings[:min(len(status.Warnings), maxEvents)] {
 		s.field("Warning", warning)
 	}
 	s.table(groupRows(cluster.RayCluster), "GROUP", "REPLICAS", "CPUS", "GPUS", "MEMORY", "IMAGE")
 	s.pods(cluster.Pods)
 }
 
-// pods puts the head first, and then those that are in trouble.
+// pods puts the head first, and then those with a cause, and those that are not ready.
 func (s *screen) pods(pods []*corev1.Pod) {
 	var rows []row
 	for _, pod := range pods {
 		rows = append(rows, podRows(pod)...)
 	}
 	rank := func(r row) int {
-		return slices.Index([]bool{r.cell("TYPE") == rayv1.NodeTypeHead, r.cell("CAUSE") != "", r.cell("STATUS") != "Ready", true}, true)
+		isHead, hasCause := r.cell("TYPE") == rayv1.NodeTypeHead, r.cell("CAUSE") != ""
+		return slices.Index([]bool{isHead, hasCause, r.cell("STATUS") != "Ready", true}, true)
 	}
 	slices.SortStableFunc(rows, func(a, b row) int { return rank(a) - rank(b) })
 	s.table(rows, "POD", "STATUS", "RESTARTS", "AGE", "HOST")
@@ -209,7 +213,7 @@ func (s *screen) pods(pods []*corev1.Pod) {
 
 func (s *screen) warnings(events []corev1.Event) {
 	var rows []row
-	for _, event := range events[:min(len(events), mostEvents)] {
+	for _, event := range events[:min(len(events), maxEvents)] {
 		rows = append(rows, row{cells: map[string]string{
 			"NAME": event.Reason, "AGE": age(&metav1.Time{Time: ops.EventTime(&event)}), "MESSAGE": event.Message,
 		}})

@@ -17,10 +17,13 @@ import (
 // suspendedClusters is an API server on which every cluster exists, is suspended and has no pods.
 type suspendedClusters struct{ client.WithWatch }
 
-func (suspendedClusters) Get(_ context.Context, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+func (suspendedClusters) Get(
+	_ context.Context, key client.ObjectKey, object client.Object, _ ...client.GetOption,
+) error {
 	cluster := object.(*rayv1.RayCluster)
 	cluster.Namespace, cluster.Name, cluster.Spec.Suspend = key.Namespace, key.Name, new(true)
-	meta.SetStatusCondition(&cluster.Status.Conditions, metav1.Condition{Type: rayv1.ConditionClusterSuspended, Status: metav1.ConditionTrue})
+	meta.SetStatusCondition(&cluster.Status.Conditions,
+		metav1.Condition{Type: rayv1.ConditionClusterSuspended, Status: metav1.ConditionTrue})
 	return nil
 }
 

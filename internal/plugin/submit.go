@@ -47,7 +47,8 @@ type submitFlags struct {
 func submitCommand(a *app) *cobra.Command {
 	var f submitFlags
 	cmd := &cobra.Command{
-		Use: "submit [flags] -- COMMAND [ARGUMENT...]", DisableFlagsInUseLine: true, Short: "Run a local folder as a job",
+		Use: "submit [flags] -- COMMAND [ARGUMENT...]", DisableFlagsInUseLine: true,
+		Short: "Run a local folder as a job",
 		Long: `Create a RayJob, upload a folder to its cluster, run a command there, print its log, and exit with its
 status. Ctrl-C leaves a job that has been submitted running.
 
@@ -61,7 +62,7 @@ Each argument arrives as you typed it. A lone argument is a line for the cluster
   # On the cluster that a RayJob's manifest describes
   kubectl ray job submit -f job.yaml --runtime-env env.yaml -- python train.py`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.check(a); err != nil {
+			if err := f.validate(a); err != nil {
 				return usageError(cmd, err)
 			}
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 { // The script's flags would be taken for ours.
@@ -82,7 +83,8 @@ func (f *submitFlags) add(flags *pflag.FlagSet) {
 	metadataFlags(flags, &f.ClusterOptions)
 	flags.StringVar(&f.Name, "name", "", "The RayJob's `name` (default: the folder's, with a random suffix)")
 	flags.StringVarP(&f.file, "filename", "f", "", "A `file` with a RayJob in InteractiveMode")
-	flags.Int32Var(&f.TTLSeconds, "ttl-seconds-after-finished", defaultTTL, "Delete the job's cluster this many `seconds` after its end; with -f, only if this is given")
+	flags.Int32Var(&f.TTLSeconds, "ttl-seconds-after-finished", defaultTTL,
+		"Delete the job's cluster this many `seconds` after its end; with -f, only if this is given")
 	flags.BoolVar(&f.KeepCluster, "keep-cluster", false, "Leave the job's cluster running after its end")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Check the folder, print the RayJob, and create nothing")
 	flags.BoolVar(&f.noWait, "no-wait", false, "Return once Ray has the job, and print its name")
@@ -99,15 +101,16 @@ func (f *submitFlags) add(flags *pflag.FlagSet) {
 	flags.Int64Var(&f.submission.Memory, "entrypoint-memory", 0, "The `bytes` of memory to reserve for it")
 	flags.StringVar(&f.resources, "entrypoint-resources", "", "Custom resources to reserve for it, as `JSON`")
 	flags.StringVar(&f.address.url, "address", "", "Call the dashboard at this `URL`, instead of forwarding a port")
-	flags.StringVar(&f.address.headers, "headers", "", "HTTP headers for --address, as `JSON` (default: $RAY_JOB_HEADERS)")
+	flags.StringVar(&f.address.headers, "headers", "",
+		"HTTP headers for --address, as `JSON` (default: $RAY_JOB_HEADERS)")
 	flags.StringVar(&f.address.verify, "verify", "true", "Check the certificate of --address: `true|false|CA-FILE`")
 	flags.StringVar(&f.logStyle, "log-style", "auto", "With record, no spinner: `auto|record|pretty`")
 	flags.StringVar(&f.logColour, "log-color", "auto", "Colour the plugin's own messages: `auto|true|false`")
 }
 
-// check refuses flags that contradict each other, and applies those about the terminal.
-func (f *submitFlags) check(a *app) error {
-	shaping, cleanUp := changedBesides(f.cluster), f.all.Changed("ttl-seconds-after-finished")
+// validate refuses flags that contradict each other, and applies those about the terminal.
+func (f *submitFlags) validate(a *app) error {
+	clusterFlag, hasTTL := changedBesides(f.cluster), f.all.Changed("ttl-seconds-after-finished")
 	style, colour := strings.ToLower(f.logStyle), strings.ToLower(f.logColour)
 	switch {
 	case f.runtimeEnv != "" && f.runtimeEnvJSON != "":
@@ -118,14 +121,16 @@ func (f *submitFlags) check(a *app) error {
 		return errors.New("--ray-cluster is empty")
 	case f.ExistingCluster != "" && f.file != "":
 		return errors.New("--ray-cluster does not go with --filename; put clusterSelector in the file")
-	case shaping != "" && (f.file != "" || f.ExistingCluster != ""):
-		return fmt.Errorf("%s describes a new cluster, so it goes with neither --filename nor --ray-cluster", shaping)
-	case cleanUp && (f.KeepCluster || f.ExistingCluster != ""):
+	case clusterFlag != "" && (f.file != "" || f.ExistingCluster != ""):
+		return fmt.Errorf("%s describes a new cluster, so it goes with neither --filename nor --ray-cluster",
+			clusterFlag)
+	case hasTTL && (f.KeepCluster || f.ExistingCluster != ""):
 		return errors.New("--ttl-seconds-after-finished goes with neither --keep-cluster nor --ray-cluster")
 	case f.TTLSeconds < 0 || f.timeout < 0:
 		return errors.New("--ttl-seconds-after-finished and --timeout must not be negative")
 	case !isAmount(f.submission.NumCPUs) || !isAmount(f.submission.NumGPUs) || f.submission.Memory < 0:
-		return errors.New("--entrypoint-num-cpus, --entrypoint-num-gpus and --entrypoint-memory must be numbers of 0 or more")
+		return errors.New("--entrypoint-num-cpus, --entrypoint-num-gpus and --entrypoint-memory " +
+			"must be numbers of 0 or more")
 	case !slices.Contains([]string{"auto", "record", "pretty"}, style):
 		return errors.New("--log-style must be auto, record or pretty")
 	case !slices.Contains([]string{"auto", "true", "false"}, colour):
@@ -154,7 +159,7 @@ func (f *submitFlags) run(ctx context.Context, a *app, command []string) error {
 	if f.file != "" { // A job from a file is only checked.
 		options = nil
 	}
-	if err := a.tell(c.Fit(ctx, request.Job, options)); err != nil {
+	if err := a.printNotes(c.Fit(ctx, request.Job, options)); err != nil {
 		return err
 	}
 	c.OwnToken = cmp.Or(f.address.token(), c.OwnToken)
@@ -178,7 +183,8 @@ func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (_ 
 		a.Warn("without --address, the only one of --headers that is used is a token in Authorization")
 	}
 	if len(command) == 0 && spec.Entrypoint == "" {
-		return nil, errors.New(`give the command after "--", as in: kubectl ray job submit --working-dir . -- python train.py`)
+		return nil, errors.New(`give the command after "--", as in: ` +
+			`kubectl ray job submit --working-dir . -- python train.py`)
 	}
 
 	text := cmp.Or(f.runtimeEnvJSON, spec.RuntimeEnvYAML)

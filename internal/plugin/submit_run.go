@@ -34,7 +34,7 @@ func (a *app) submit(ctx context.Context, c *ops.Client, request submit.Request)
 	}
 	if !request.Follow && !submission.Ended() {
 		fmt.Fprintln(a.out, r.ref)
-		r.sayHowToGoOn()
+		r.printNextSteps()
 		return nil
 	}
 	job, err := submission.Follow(ctx, func(options ops.LogOptions) (*rayv1.RayJob, error) {
@@ -43,12 +43,12 @@ func (a *app) submit(ctx context.Context, c *ops.Client, request submit.Request)
 	if err != nil {
 		if !errors.Is(err, ops.ErrDeleted) && !apierrors.IsNotFound(err) {
 			a.Say("\nDetached from %s, which keeps running.", r.ref)
-			r.sayHowToGoOn()
+			r.printNextSteps()
 		}
 		return err
 	}
-	defer a.announceCluster(job)
-	return a.announceResult(job)
+	defer a.printCleanUp(job)
+	return a.printResult(job)
 }
 
 func (r *submitReporter) start(ctx context.Context, c *ops.Client, request submit.Request) (*submit.Submission, error) {
@@ -77,7 +77,7 @@ func (r *submitReporter) deleteHint() string {
 	return r.hint(r.ref.Namespace, "delete", r.ref.String())
 }
 
-func (r *submitReporter) sayHowToGoOn() {
+func (r *submitReporter) printNextSteps() {
 	r.Say("  Follow it: %s", r.hint(r.ref.Namespace, "job", "logs", "-f", r.ref.Name))
 	r.Say("  Stop it:   %s", r.hint(r.ref.Namespace, "job", "stop", r.ref.Name))
 }
@@ -98,7 +98,7 @@ func (r *submitReporter) Failed(why error, cancelled bool) {
 		r.Say("\nInterrupted before Ray had the job, which cannot start without this command.")
 		r.status = exitError(exitInterrupted)
 	} else {
-		r.complain(r.withHint(why))
+		r.printError(r.withHint(why))
 		r.status = exitError(1)
 	}
 }

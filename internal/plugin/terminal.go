@@ -33,19 +33,18 @@ func (p palette) paint(c colour, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// descriptor returns the file descriptor of a stream that is a terminal.
-func descriptor(stream any) (fd int, isTerminal bool) {
+// terminalFD returns the file descriptor of a stream that is a terminal.
+func terminalFD(stream any) (fd int, isTerminal bool) {
 	file, ok := stream.(*os.File)
 	if !ok {
 		return 0, false
 	}
-	fd = int(file.Fd())
-	return fd, term.IsTerminal(fd)
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
 // animates reports whether a stream is a terminal that understands escapes.
 func animates(stream io.Writer) bool {
-	fd, isTerminal := descriptor(stream)
+	fd, isTerminal := terminalFD(stream)
 	return isTerminal && os.Getenv("TERM") != "dumb" && enableEscapes(fd)
 }
 
@@ -65,11 +64,15 @@ func plain(text string) string {
 	}, colourCodes.ReplaceAllString(text, ""))
 }
 
-// oneLine is plain for a table's cell, cut to a number of characters unless that is 0.
-func oneLine(text string, width int) string {
-	text = strings.Join(strings.Fields(plain(text)), " ")
-	if runes := []rune(text); width > 3 && len(runes) > width {
-		return string(runes[:width-3]) + "..."
+// oneLine is plain for a table's cell.
+func oneLine(text string) string { return strings.Join(strings.Fields(plain(text)), " ") }
+
+const ellipsis = "..."
+
+// clip shortens text to a number of characters. Unlike raystatus.Clip it counts no bytes, as it is for a screen.
+func clip(text string, width int) string {
+	if runes := []rune(text); width > len(ellipsis) && len(runes) > width {
+		return string(runes[:width-len(ellipsis)]) + ellipsis
 	}
 	return text
 }
@@ -91,8 +94,8 @@ func newTerminal(file io.Writer) *terminal {
 }
 
 const (
-	eraseLine = "\r\x1b[K"
-	frameTime = 120 * time.Millisecond
+	eraseLine     = "\r\x1b[K"
+	frameInterval = 120 * time.Millisecond
 )
 
 // Write prints whole lines above the progress.
@@ -118,6 +121,12 @@ func (t *terminal) sayAs(c colour, label, format string, args ...any) {
 // Warn prints a warning.
 func (t *terminal) Warn(format string, args ...any) { t.sayAs(yellow, "warning:", format, args...) }
 
+func (t *terminal) warnAll(warnings []string) {
+	for _, warning := range warnings {
+		t.Warn("%s", warning)
+	}
+}
+
 // Blocked prints a cause, and what to try.
 func (t *terminal) Blocked(cause, advice string) {
 	t.sayAs(yellow, "Held up:", "%s", cause)
@@ -129,7 +138,7 @@ func (t *terminal) Blocked(cause, advice string) {
 func (t *terminal) Progress(doing string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	doing = oneLine(doing, 0)
+	doing = oneLine(doing)
 	changed := doing != t.doing
 	switch t.doing = doing; {
 	case !t.animated:
@@ -152,13 +161,14 @@ func (t *terminal) spin() {
 		return
 	}
 	const frames = `|/-\`
-	fd, _ := descriptor(t.file)
+	fd, _ := terminalFD(t.file)
 	width, _, err := term.GetSize(fd)
 	if err != nil || width == 0 {
 		width = 80
 	}
 	waited := time.Since(t.since)
-	line := fmt.Sprintf("%c %s %s", frames[int(waited/frameTime)%len(frames)], waited.Truncate(time.Second), t.doing)
-	fmt.Fprint(t.file, eraseLine, oneLine(line, width-1)) // A line that wrapped could not be erased.
-	t.timer.Reset(frameTime)
+	frame := frames[int(waited/frameInterval)%len(frames)]
+	line := fmt.Sprintf("%c %s %s", frame, waited.Truncate(time.Second), t.doing)
+	fmt.Fprint(t.file, eraseLine, clip(line, width-1)) // A line that wrapped could not be erased.
+	t.timer.Reset(frameInterval)
 }

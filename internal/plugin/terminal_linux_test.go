@@ -44,7 +44,8 @@ func TestATerminalGetsASpinnerAndColourUnlessNoColorIsSet(t *testing.T) {
 		terminal.Warn("late")
 		terminal.Progress("")
 		message, _ := screen.ReadString('\n')
-		if !strings.HasPrefix(spinner, eraseLine) || !strings.HasSuffix(spinner, "s Starting!") || !strings.HasSuffix(message, eraseLine+want+"\r\n") {
+		if !strings.HasPrefix(spinner, eraseLine) || !strings.HasSuffix(spinner, "s Starting!") ||
+			!strings.HasSuffix(message, eraseLine+want+"\r\n") {
 			t.Errorf("with NO_COLOR=%s the terminal shows %q and %q", noColor, spinner, message)
 		}
 	}

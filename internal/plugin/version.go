@@ -12,12 +12,14 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
+const operatorSearchTimeout = 15 * time.Second
+
 func versionCommand(a *app) *cobra.Command {
 	var onlyClient bool
 	cmd := &cobra.Command{
 		Use: "version", Short: "Print the plugin's version and the operator's",
 		Example: "  kubectl ray version",
-		Args:    takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    argCount(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		Run: func(cmd *cobra.Command, _ []string) {
 			fmt.Fprintln(a.out, "kubectl ray plugin version:", version.Current)
 			if !onlyClient {
@@ -30,9 +32,9 @@ func versionCommand(a *app) *cobra.Command {
 }
 
 func (a *app) printOperators(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, operatorSearchTimeout)
 	defer cancel()
-	var found []*appsv1.Deployment
+	var found []appsv1.Deployment
 	c, err := a.client()
 	if err == nil {
 		found, err = c.Operators(ctx)
@@ -45,6 +47,7 @@ func (a *app) printOperators(ctx context.Context) {
 	}
 	for _, operator := range found {
 		fmt.Fprintf(a.out, "Operator: %s (Deployment %s/%s, %d ready)\n",
-			plain(operator.Spec.Template.Spec.Containers[0].Image), operator.Namespace, operator.Name, operator.Status.ReadyReplicas)
+			plain(operator.Spec.Template.Spec.Containers[0].Image),
+			operator.Namespace, operator.Name, operator.Status.ReadyReplicas)
 	}
 }

@@ -28,14 +28,14 @@ import (
 // ResourceGPU is the resource that the GPU option asks for.
 const ResourceGPU = "nvidia.com/gpu"
 
-// anySize leaves the largest cluster to the operator, whose setting is not known here.
-var anySize = validate.Limits{MaxPods: math.MaxInt32}
+// noPodLimit leaves the largest cluster to the operator, whose setting is not known here.
+var noPodLimit = validate.Limits{MaxPods: math.MaxInt32}
 
 // Cluster returns the RayCluster that the options describe, or a RefusedError that names the field.
 func Cluster(options ClusterOptions) (*rayv1.RayCluster, error) {
 	b := builder{words: options.Words}
 	cluster := &rayv1.RayCluster{ObjectMeta: b.metadata(&options), Spec: b.clusterSpec(&options)}
-	return cluster, b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
+	return cluster, b.finish(func() field.ErrorList { return validate.Cluster(cluster, noPodLimit) })
 }
 
 // Job returns the RayJob that the options describe, or a RefusedError that names the field.
@@ -55,18 +55,18 @@ func Job(options JobOptions) (*rayv1.RayJob, error) {
 			job.Spec.ShutdownAfterJobFinishes, job.Spec.TTLSecondsAfterFinished = true, options.TTLSeconds
 		}
 	}
-	return job, b.verdict(func() field.ErrorList { return validate.Job(job, anySize) })
+	return job, b.finish(func() field.ErrorList { return validate.Job(job, noPodLimit) })
 }
 
 // ValidateJob returns a RefusedError if the operator would find a job invalid.
-func ValidateJob(job *rayv1.RayJob) error { return refusal(validate.Job(job, anySize)) }
+func ValidateJob(job *rayv1.RayJob) error { return refusalOf(validate.Job(job, noPodLimit)) }
 
 // ValidateCluster returns a RefusedError if the operator would find a cluster invalid.
 func ValidateCluster(cluster *rayv1.RayCluster) error {
-	return refusal(validate.Cluster(cluster, anySize))
+	return refusalOf(validate.Cluster(cluster, noPodLimit))
 }
 
-func refusal(errs field.ErrorList) error {
+func refusalOf(errs field.ErrorList) error {
 	if len(errs) == 0 {
 		return nil
 	}
@@ -77,26 +77,26 @@ func refusal(errs field.ErrorList) error {
 type builder struct {
 	words Words
 	errs  field.ErrorList
-	// wrongSize is a whole sentence, as it may be about two options.
-	wrongSize error
+	// sizeErr is a whole sentence, as it may be about two options.
+	sizeErr error
 }
 
 func (b *builder) invalid(path *field.Path, value any, problem string) {
 	b.errs = append(b.errs, field.Invalid(path, value, problem))
 }
 
-// verdict judges what was built only if the options were sound, as it would repeat their faults.
-func (b *builder) verdict(judge func() field.ErrorList) error {
-	if b.wrongSize != nil {
-		return b.wrongSize
+// finish validates what was built only if the options were sound, as that would repeat their errors.
+func (b *builder) finish(validateObject func() field.ErrorList) error {
+	if b.sizeErr != nil {
+		return b.sizeErr
 	}
 	if len(b.errs) == 0 {
-		b.errs = judge()
+		b.errs = validateObject()
 	}
 	for _, err := range b.errs {
 		err.Field = b.words.Of(err.Field)
 	}
-	return refusal(b.errs)
+	return refusalOf(b.errs)
 }
 
 func (b *builder) metadata(options *ClusterOptions) metav1.ObjectMeta {
@@ -105,7 +105,12 @@ func (b *builder) metadata(options *ClusterOptions) metav1.ObjectMeta {
 	}
 	b.errs = slices.Concat(b.errs, metavalidation.ValidateLabels(options.Labels, field.NewPath("labels")),
 		apivalidation.ValidateAnnotations(options.Annotations, field.NewPath("annotations")))
-	return metav1.ObjectMeta{Name: options.Name, Namespace: options.Namespace, Labels: options.Labels, Annotations: options.Annotations}
+	return metav1.ObjectMeta{
+		Name:        options.Name,
+		Namespace:   options.Namespace,
+		Labels:      options.Labels,
+		Annotations: options.Annotations,
+	}
 }
 
 func (b *builder) clusterSpec(options *ClusterOptions) rayv1.RayClusterSpec {
@@ -124,9 +129,9 @@ func (b *builder) clusterSpec(options *ClusterOptions) rayv1.RayClusterSpec {
 		if group.Name == "" && i > 0 {
 			group.Name = "worker-group-" + strconv.Itoa(i)
 		}
-		spec.WorkerGroupSpecs = append(spec.WorkerGroupSpecs, b.workerGroup(group, image, field.NewPath("worker-groups").Index(i)))
+		spec.WorkerGroupSpecs = append(spec.WorkerGroupSpecs, b.workerGroup(group, image, GroupPath(i)))
 	}
-	b.wrongSize = cmp.Or(b.wrongSize, checkGrowth(0, &spec))
+	b.sizeErr = cmp.Or(b.sizeErr, checkGrowth(0, &spec))
 	b.setIdentity(&spec, options)
 	if token := options.TokenAuth; token != nil {
 		spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeDisabled}
@@ -139,11 +144,13 @@ func (b *builder) clusterSpec(options *ClusterOptions) rayv1.RayClusterSpec {
 	case rayv1.AutoscalerV1, rayv1.AutoscalerV2:
 		spec.EnableInTreeAutoscaling, spec.AutoscalerOptions = new(true), &rayv1.AutoscalerOptions{Version: &version}
 	default:
-		b.errs = append(b.errs, field.NotSupported(field.NewPath("autoscaler", "version"), version, []rayv1.AutoscalerVersion{rayv1.AutoscalerV1, rayv1.AutoscalerV2}))
+		b.errs = append(b.errs, field.NotSupported(field.NewPath("autoscaler", "version"), version, autoscalers))
 	}
 	b.mountBucket(&spec, options.GKE.GCSFuse)
 	return spec
 }
+
+var autoscalers = []rayv1.AutoscalerVersion{rayv1.AutoscalerV1, rayv1.AutoscalerV2}
 
 var imageTag = regexp.MustCompile(`^\w[\w.-]*$`)
 
@@ -152,7 +159,8 @@ func (b *builder) checkImage(rayVersion, image string) {
 		b.invalid(field.NewPath("ray-version"), rayVersion, "must be a version such as "+DefaultRayVersion)
 	}
 	if strings.ContainsAny(image, " \t\r\n") || strings.Contains(image, "://") {
-		b.invalid(field.NewPath("image"), field.OmitValueType{}, "must be a name such as "+DefaultImage(DefaultRayVersion))
+		b.invalid(field.NewPath("image"), field.OmitValueType{},
+			"must be a name such as "+DefaultImage(DefaultRayVersion))
 	}
 }
 
@@ -173,17 +181,20 @@ func (b *builder) setIdentity(spec *rayv1.RayClusterSpec, options *ClusterOption
 
 func (b *builder) workerGroup(options GroupOptions, image string, path *field.Path) rayv1.WorkerGroupSpec {
 	group := rayv1.WorkerGroupSpec{
-		GroupName: cmp.Or(options.Name, DefaultGroup), MinReplicas: options.MinReplicas, MaxReplicas: options.MaxReplicas,
-		NumOfHosts: ptr.Deref(options.NumOfHosts, 1), RayStartParams: b.startParams(options.RayStartParams, path),
-		Template: b.template("ray-worker", image, options.NodeOptions, path),
+		GroupName:      cmp.Or(options.Name, DefaultGroup),
+		MinReplicas:    options.MinReplicas,
+		MaxReplicas:    options.MaxReplicas,
+		NumOfHosts:     ptr.Deref(options.NumOfHosts, 1),
+		RayStartParams: b.startParams(options.RayStartParams, path),
+		Template:       b.template("ray-worker", image, options.NodeOptions, path),
 	}
 	usual := Size{new(int32(1)), new(int32(0)), new(int32(math.MaxInt32))}
 	word := func(key string) string { return b.words.Child(path, key) }
 	names := SizeNames{word("replicas"), word("min-replicas"), word("max-replicas")}
 	size, err := usual.with(Size{options.Replicas, SizeOf(&group).Min, options.MaxReplicas}, names)
-	group.Replicas, b.wrongSize = size.Replicas, cmp.Or(err, b.wrongSize)
+	group.Replicas, b.sizeErr = size.Replicas, cmp.Or(err, b.sizeErr)
 	if group.NumOfHosts < 1 {
-		b.errs = append(b.errs, field.Invalid(path.Child("num-of-hosts"), group.NumOfHosts, "must be at least 1"))
+		b.invalid(path.Child("num-of-hosts"), group.NumOfHosts, "must be at least 1")
 	}
 	return group
 }
@@ -207,6 +218,10 @@ func (b *builder) template(container, image string, options NodeOptions, path *f
 	}
 	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 		NodeSelector: options.NodeSelectors,
-		Containers:   []corev1.Container{{Name: container, Image: image, Resources: corev1.ResourceRequirements{Requests: requests, Limits: limits}}},
+		Containers: []corev1.Container{{
+			Name:      container,
+			Image:     image,
+			Resources: corev1.ResourceRequirements{Requests: requests, Limits: limits},
+		}},
 	}}
 }

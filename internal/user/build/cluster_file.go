@@ -13,8 +13,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/yamljson"
 )
 
-// plainWords replace the decoder's, which are about Go's types.
-var plainWords = []struct {
+// decoderMessages replace those of the decoder, which are about Go's types.
+var decoderMessages = []struct {
 	theirs *regexp.Regexp
 	ours   string
 }{
@@ -37,7 +37,7 @@ func ParseClusterFile(text []byte) (options ClusterOptions, err error) {
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&options); err != nil && !errors.Is(err, io.EOF) {
 		message := err.Error()
-		for _, words := range plainWords {
+		for _, words := range decoderMessages {
 			message = words.theirs.ReplaceAllString(message, words.ours)
 		}
 		return options, errors.New(message)

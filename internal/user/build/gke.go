@@ -33,8 +33,8 @@ func (b *builder) mountBucket(spec *rayv1.RayClusterSpec, bucket *GCSFuseOptions
 		b.errs = append(b.errs, field.Required(path.Child("mount-path"), ""))
 	}
 	annotations := map[string]string{"gke-gcsfuse/volumes": "true"}
-	b.sizeSidecar(annotations, "request", bucket.Resources.Requests, path.Child("resources", "requests"))
-	b.sizeSidecar(annotations, "limit", bucket.Resources.Limits, path.Child("resources", "limits"))
+	b.sizeSidecar(annotations, bucket.Resources.Requests, "request", path.Child("resources", "requests"))
+	b.sizeSidecar(annotations, bucket.Resources.Limits, "limit", path.Child("resources", "limits"))
 
 	const volume = "cluster-storage"
 	for _, group := range rayspec.Groups(spec) {
@@ -48,7 +48,7 @@ func (b *builder) mountBucket(spec *rayv1.RayClusterSpec, bucket *GCSFuseOptions
 	}
 }
 
-func (b *builder) sizeSidecar(annotations map[string]string, bound string, resources map[string]string, path *field.Path) {
+func (b *builder) sizeSidecar(annotations, resources map[string]string, bound string, path *field.Path) {
 	known := []string{"cpu", "memory", "ephemeral-storage"}
 	for _, name := range slices.Sorted(maps.Keys(resources)) {
 		if !slices.Contains(known, name) {
@@ -65,7 +65,9 @@ func (o *GCSFuseOptions) attributes() map[string]string {
 		attributes["mountOptions"] = o.MountOptions
 	}
 	for key, value := range map[string]*bool{
-		"disableMetrics": o.DisableMetrics, "gcsfuseMetadataPrefetchOnMount": o.PrefetchMetadata, "skipCSIBucketAccessCheck": o.SkipAccessCheck,
+		"disableMetrics":                 o.DisableMetrics,
+		"gcsfuseMetadataPrefetchOnMount": o.PrefetchMetadata,
+		"skipCSIBucketAccessCheck":       o.SkipAccessCheck,
 	} {
 		if value != nil {
 			attributes[key] = strconv.FormatBool(*value)

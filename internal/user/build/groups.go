@@ -33,12 +33,12 @@ func AppendGroup(cluster *rayv1.RayCluster, options ClusterOptions) error {
 	}
 	b := builder{words: options.Words}
 	b.checkImage(options.RayVersion, options.Image)
-	group := b.workerGroup(options.WorkerGroups[0], image, field.NewPath("worker-groups").Index(0))
+	group := b.workerGroup(options.WorkerGroups[0], image, GroupPath(0))
 	group.Template.Spec.ImagePullSecrets = head.Template.Spec.ImagePullSecrets
 	resources := group.Template.Spec.Containers[0].Resources
 	resources.Limits["cpu"] = resources.Requests["cpu"] // As KubeRay's plugin does here, and only here.
 
 	cluster.Spec.WorkerGroupSpecs = append(cluster.Spec.WorkerGroupSpecs, group)
-	b.wrongSize = cmp.Or(b.wrongSize, checkGrowth(workers, &cluster.Spec))
-	return b.verdict(func() field.ErrorList { return validate.Cluster(cluster, anySize) })
+	b.sizeErr = cmp.Or(b.sizeErr, checkGrowth(workers, &cluster.Spec))
+	return b.finish(func() field.ErrorList { return validate.Cluster(cluster, noPodLimit) })
 }

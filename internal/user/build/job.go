@@ -2,6 +2,8 @@ package build
 
 import (
 	"maps"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -20,22 +22,22 @@ const (
 	// annotationFirstRun names the job that a copy was first made from, so that suffixes do not pile up.
 	annotationFirstRun = "remora.ray.io/first-run"
 	suffixLength       = 5
+	maxBaseLength      = validate.MaxJobName - len("-") - suffixLength
 )
 
 // CopyJob returns a job that runs the same work under a new name, and belongs to nobody.
 func CopyJob(job *rayv1.RayJob) *rayv1.RayJob {
 	again := &rayv1.RayJob{
-		ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Labels: maps.Clone(job.Labels), Annotations: maps.Clone(job.Annotations)},
-		Spec:       *job.Spec.DeepCopy(),
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:   job.Namespace,
+			Labels:      maps.Clone(job.Labels),
+			Annotations: maps.Clone(job.Annotations),
+		},
+		Spec: *job.Spec.DeepCopy(),
 	}
 	again.Spec.JobID, again.Spec.Suspend = "", false
-	// A schedule or a GitOps tool would take the copy for its own, and might prune it.
-	claims := func(key, _ string) bool {
-		return key == rayv1.LabelCronJobName || key == rayv1.AnnotationScheduledTime || key == corev1.LastAppliedConfigAnnotation ||
-			key == "app.kubernetes.io/instance" || strings.Contains(key, "argoproj.io/") || strings.Contains(key, "fluxcd.io/") || strings.Contains(key, "helm.sh/")
-	}
-	maps.DeleteFunc(again.Labels, claims)
-	maps.DeleteFunc(again.Annotations, claims)
+	maps.DeleteFunc(again.Labels, marksOwnership)
+	maps.DeleteFunc(again.Annotations, marksOwnership)
 	if again.Annotations[annotationFirstRun] == "" {
 		metav1.SetMetaDataAnnotation(&again.ObjectMeta, annotationFirstRun, job.Name)
 	}
@@ -43,13 +45,28 @@ func CopyJob(job *rayv1.RayJob) *rayv1.RayJob {
 	return again
 }
 
+// A schedule or a GitOps tool would take a copy with one of these keys for its own, and might prune it.
+var (
+	ownershipKeys = []string{
+		rayv1.LabelCronJobName, rayv1.AnnotationScheduledTime, corev1.LastAppliedConfigAnnotation,
+		"app.kubernetes.io/instance",
+	}
+	gitOpsKey = regexp.MustCompile(`(argoproj\.io|fluxcd\.io|helm\.sh)/`)
+)
+
+func marksOwnership(key, _ string) bool {
+	return slices.Contains(ownershipKeys, key) || gitOpsKey.MatchString(key)
+}
+
+var nameWord = regexp.MustCompile(`[a-z0-9]+`)
+
 // NewJobName makes a valid name with a random suffix out of any text.
 func NewJobName(text string) string {
-	unaccented, _, _ := transform.String(transform.Chain(norm.NFD, runes.Remove(runes.In(unicode.Mn))), text) // Neither step fails.
-	words := strings.FieldsFunc(strings.ToLower(unaccented), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
-	base := strings.Join(words, "-")
+	dropAccents := transform.Chain(norm.NFD, runes.Remove(runes.In(unicode.Mn)))
+	text, _, _ = transform.String(dropAccents, text) // Neither step fails.
+	base := strings.Join(nameWord.FindAllString(strings.ToLower(text), -1), "-")
 	if base == "" || base[0] <= '9' {
 		base = "job-" + base
 	}
-	return strings.TrimRight(base[:min(len(base), validate.MaxJobName-1-suffixLength)], "-") + "-" + rand.String(suffixLength)
+	return strings.TrimRight(base[:min(len(base), maxBaseLength)], "-") + "-" + rand.String(suffixLength)
 }

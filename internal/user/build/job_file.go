@@ -16,6 +16,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/yamljson"
 )
 
+var jobKind = rayv1.GroupVersion.WithKind(rayv1.KindRayJob).GroupKind()
+
 // ParseJobFile reads a file that holds one RayJob in InteractiveMode.
 // A misspelt field is an error, as it is to kubectl.
 func ParseJobFile(text []byte) (*rayv1.RayJob, error) {
@@ -24,7 +26,7 @@ func ParseJobFile(text []byte) (*rayv1.RayJob, error) {
 		return nil, err
 	}
 	var kind metav1.TypeMeta
-	if json.Unmarshal(document, &kind) != nil || kind.Kind != rayv1.KindRayJob || kind.GroupVersionKind().Group != rayv1.GroupVersion.Group {
+	if json.Unmarshal(document, &kind) != nil || kind.GroupVersionKind().GroupKind() != jobKind {
 		return nil, errors.New("it must hold a RayJob of ray.io/v1")
 	}
 	job := &rayv1.RayJob{}
@@ -35,7 +37,8 @@ func ParseJobFile(text []byte) (*rayv1.RayJob, error) {
 	case job.Spec.SubmissionMode == "":
 		job.Spec.SubmissionMode = rayv1.InteractiveMode
 	case job.Spec.SubmissionMode != rayv1.InteractiveMode:
-		return nil, fmt.Errorf("spec.submissionMode must be InteractiveMode; a job in %s needs no upload, so use `kubectl apply`", job.Spec.SubmissionMode)
+		return nil, fmt.Errorf("spec.submissionMode must be InteractiveMode; "+
+			"a job in %s needs no upload, so use `kubectl apply`", job.Spec.SubmissionMode)
 	}
 	return job, nil
 }

@@ -16,7 +16,8 @@ var (
 	optionOfField = strings.NewReplacer(
 		"metadata.name", "name", "spec.rayClusterSpec.", "", "spec.", "",
 		"rayVersion", "ray-version", "runtimeEnvYAML", "runtime-env", "clusterSelector", "ray-cluster",
-		"headGroupSpec", "head", "rayStartParams", "ray-start-params", "numOfHosts", "num-of-hosts", "groupName", "name")
+		"headGroupSpec", "head", "rayStartParams", "ray-start-params",
+		"numOfHosts", "num-of-hosts", "groupName", "name")
 	anyWorkerGroup = regexp.MustCompile(`^(worker-groups|workerGroupSpecs)\[\d+\]`)
 )
 
@@ -35,3 +36,6 @@ func (w Words) Of(path string) string {
 
 // Child is Of for a key under a path.
 func (w Words) Child(path *field.Path, key string) string { return w.Of(path.Child(key).String()) }
+
+// GroupPath is the path of a worker group's options.
+func GroupPath(index int) *field.Path { return field.NewPath("worker-groups").Index(index) }

@@ -80,7 +80,8 @@ func (b *Bundle) subjects(ctx context.Context, c *ops.Client, ref view.Ref) (sub
 	for _, kind := range view.Kinds {
 		objects, err := c.List(ctx, kind.NewList(), client.InNamespace(ref.Namespace))
 		if subjects = append(subjects, objects...); err != nil {
-			errs, b.Gaps = append(errs, err), append(b.Gaps, fmt.Sprintf("%s cannot be shown: %v", kind.Resource(), err))
+			errs = append(errs, err)
+			b.Gaps = append(b.Gaps, fmt.Sprintf("%s cannot be shown: %v", kind.Resource(), err))
 		}
 	}
 	if len(errs) == len(view.Kinds) {
@@ -108,7 +109,7 @@ func (b *Bundle) add(c *ops.Client, object client.Object) {
 func (b *Bundle) addOperators(ctx context.Context, c *ops.Client, namespace string) error {
 	deployments, err := c.Operators(ctx)
 	for _, deployment := range deployments {
-		b.add(c, deployment)
+		b.add(c, &deployment)
 		var pods corev1.PodList
 		own := client.MatchingLabels(deployment.Spec.Selector.MatchLabels)
 		err = errors.Join(err, c.Kube.List(ctx, &pods, client.InNamespace(deployment.Namespace), own))
@@ -158,7 +159,12 @@ func (b *Bundle) Write(out io.Writer) error {
 	compressed := gzip.NewWriter(out)
 	archive := tar.NewWriter(compressed)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		header := &tar.Header{Name: "ray-bundle/" + name, Mode: 0o644, Size: int64(len(files[name])), ModTime: time.Now()}
+		header := &tar.Header{
+			Name:    "ray-bundle/" + name,
+			Mode:    0o644,
+			Size:    int64(len(files[name])),
+			ModTime: time.Now(),
+		}
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}

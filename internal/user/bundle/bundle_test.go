@@ -9,9 +9,11 @@ import (
 
 func TestABundlesLogsAndNotesLackWhatItsObjectsHid(t *testing.T) {
 	b := &Bundle{
-		objects: map[string]map[string]any{"job.yaml": {"spec": map[string]any{"entrypoint": "train --key=hunter2-hunter2"}}},
-		logs:    map[string]string{"operator.log": "refused hunter2-hunter2\n"},
-		Gaps:    []string{"cannot show hunter2-hunter2"},
+		objects: map[string]map[string]any{
+			"job.yaml": {"spec": map[string]any{"entrypoint": "train --key=hunter2-hunter2"}},
+		},
+		logs: map[string]string{"operator.log": "refused hunter2-hunter2\n"},
+		Gaps: []string{"cannot show hunter2-hunter2"},
 	}
 	var archive bytes.Buffer
 	if err := b.Write(&archive); err != nil {

@@ -69,7 +69,8 @@ func (api API) readRules(ctx context.Context, f *fitting) error {
 	var ranges corev1.LimitRangeList
 	var quotas corev1.ResourceQuotaList
 	for _, list := range []client.ObjectList{&ranges, &quotas} {
-		if err := api.Kube.List(ctx, list, client.InNamespace(f.cluster.Namespace)); err != nil && !apierrors.IsForbidden(err) {
+		err := api.Kube.List(ctx, list, client.InNamespace(f.cluster.Namespace))
+		if err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
 	}
@@ -146,8 +147,11 @@ func (f *fitting) describe(p *part, violation limits.Violation) string {
 // optionName returns the user's word for the option that sets a resource of a part, or nothing.
 func (f *fitting) optionName(p *part, name corev1.ResourceName) string {
 	key := map[corev1.ResourceName]string{
-		corev1.ResourceCPU: "cpu", corev1.ResourceMemory: "memory", corev1.ResourceEphemeralStorage: "ephemeral-storage",
-		build.ResourceGPU: "gpu", rayspec.ResourceTPU: "tpu",
+		corev1.ResourceCPU:              "cpu",
+		corev1.ResourceMemory:           "memory",
+		corev1.ResourceEphemeralStorage: "ephemeral-storage",
+		build.ResourceGPU:               "gpu",
+		rayspec.ResourceTPU:             "tpu",
 	}[name]
 	if key == "" || p.options == nil {
 		return ""

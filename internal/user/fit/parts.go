@@ -77,7 +77,7 @@ func (f *fitting) addGroups(options *build.ClusterOptions, partial bool) {
 	}
 	for i := range spec.WorkerGroupSpecs {
 		group := &spec.WorkerGroupSpecs[i]
-		p := f.addGroup("a worker", rayspec.WorkerGroup(group), field.NewPath("worker-groups").Index(i))
+		p := f.addGroup("a worker", rayspec.WorkerGroup(group), build.GroupPath(i))
 		if len(spec.WorkerGroupSpecs) > 1 {
 			p.name += " of " + group.GroupName
 		}
@@ -89,19 +89,16 @@ func (f *fitting) addGroups(options *build.ClusterOptions, partial bool) {
 		}
 		fewest, most := rayspec.Bounds(group)
 		replicas, hosts := rayspec.Replicas(group), rayspec.Hosts(group)
-		p.needed, p.wanted, p.most = replicas*hosts, replicas*hosts, replicas*hosts
-		switch autoscaled := rayspec.Autoscaling(spec); {
-		case partial && autoscaled:
-			p.needed = fewest * hosts
-		case partial:
-			p.needed = 0
+		switch {
+		case !rayspec.Autoscaling(spec):
+			fewest, most = 0, replicas
+		case most == math.MaxInt32:
+			most = max(replicas, 1)
 		}
-		if rayspec.Autoscaling(spec) {
-			if most == math.MaxInt32 {
-				most = max(replicas, 1)
-			}
-			p.most = most * hosts
+		if !partial {
+			fewest = replicas
 		}
+		p.needed, p.wanted, p.most = fewest*hosts, replicas*hosts, most*hosts
 	}
 }
 

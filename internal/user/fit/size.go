@@ -43,8 +43,8 @@ func (f *fitting) chooseSizes() {
 		}
 	}
 	changed := slices.Concat(
-		f.chooseSize(corev1.ResourceCPU, cpuSteps, func(options *build.NodeOptions) string { return options.CPU }),
-		f.chooseSize(corev1.ResourceMemory, memorySteps, func(options *build.NodeOptions) string { return options.Memory }))
+		f.chooseSize(corev1.ResourceCPU, cpuSteps, func(o *build.NodeOptions) string { return o.CPU }),
+		f.chooseSize(corev1.ResourceMemory, memorySteps, func(o *build.NodeOptions) string { return o.Memory }))
 	if len(changed) > 0 {
 		f.notes = append(f.notes, "To fit the namespace, "+strings.Join(changed, ", ")+".")
 	}

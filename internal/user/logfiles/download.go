@@ -150,7 +150,7 @@ func (d *download) pod(ctx context.Context, pod *corev1.Pod) error {
 	}
 	if tarErr := d.copyWithTar(ctx, pod); tarErr != nil {
 		if dashboardErr := d.copyFromDashboard(ctx, pod); dashboardErr != nil {
-			return errors.Join(err, tarErr, dashboardErr)
+			return errors.Join(err, tarErr, fmt.Errorf("through the dashboard: %w", dashboardErr))
 		}
 	}
 	return err
@@ -200,7 +200,7 @@ func (d *download) copyWithTar(ctx context.Context, pod *corev1.Pod) error {
 func (d *download) copyFromDashboard(ctx context.Context, pod *corev1.Pod) error {
 	head, err := d.head()
 	if err != nil {
-		return fmt.Errorf("through the dashboard: %w", err)
+		return err
 	}
 	defer head.Close()
 	dashboard := head.Ray()
@@ -209,8 +209,5 @@ func (d *download) copyFromDashboard(ctx context.Context, pod *corev1.Pod) error
 		write := func(file io.Writer) error { return dashboard.NodeLog(ctx, pod.Status.PodIP, name, file) }
 		err = cmp.Or(d.save(pod, name, write), err)
 	}
-	if err != nil {
-		return fmt.Errorf("through the dashboard: %w", err)
-	}
-	return nil
+	return err
 }

@@ -3,7 +3,6 @@ package ops
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -39,14 +38,14 @@ func Actions(kind view.Kind) []Action {
 
 // Check returns a RefusedError if the action does not apply to the object as it is now.
 func (a Action) Check(object client.Object) error {
-	if reason := a.objection(object); reason != "" {
+	if reason := a.whyNot(object); reason != "" {
 		return view.Refuse("%s %s", view.RefOf(object), reason)
 	}
 	return nil
 }
 
-// objection completes a sentence that begins with the object's name.
-func (a Action) objection(object client.Object) string {
+// whyNot completes a sentence that begins with the object's name.
+func (a Action) whyNot(object client.Object) string {
 	switch {
 	case !slices.Contains(Actions(view.RefOf(object).Kind), a):
 		return "is not of a kind that has the action " + string(a)
@@ -57,9 +56,9 @@ func (a Action) objection(object client.Object) string {
 	case quarantine.Problem(object) != "":
 		return "cannot be read: " + quarantine.Problem(object)
 	case a == OpenDashboard:
-		return dashboardObjection(object)
+		return whyNotOpenDashboard(object)
 	case a == Suspend || a == Resume:
-		return suspensionObjection(object, a == Suspend)
+		return whyNotSuspendOrResume(object, a == Suspend)
 	}
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
@@ -67,27 +66,26 @@ func (a Action) objection(object client.Object) string {
 			return "has no worker group"
 		}
 	case *rayv1.RayJob:
-		return jobObjection(object, a)
+		return whyNotStopOrRunAgain(object, a)
 	case *rayv1.RayService:
-		return upgradeObjection(object, a == PauseUpgrade)
+		return whyNotPauseOrResume(object, a == PauseUpgrade)
 	}
 	return ""
 }
 
-func dashboardObjection(object client.Object) string {
+func whyNotOpenDashboard(object client.Object) string {
 	switch summary := view.Summarize(object); {
 	case summary.Health == view.Paused && view.Suspended(object):
 		return "is suspended"
 	case summary.Kind != view.Cluster && len(summary.Clusters) == 0:
 		return "has no cluster yet"
-	}
-	if cluster, ok := object.(*rayv1.RayCluster); ok && !meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionHeadPodReady) {
+	case summary.Kind == view.Cluster && !view.HasCondition(object, rayv1.ConditionHeadPodReady):
 		return "has no head that is ready"
 	}
 	return ""
 }
 
-func suspensionObjection(object client.Object, suspend bool) string {
+func whyNotSuspendOrResume(object client.Object, suspend bool) string {
 	job, isJob := object.(*rayv1.RayJob)
 	switch owner := view.OwnerOf(object); {
 	case suspend && view.Suspended(object):
@@ -98,7 +96,7 @@ func suspensionObjection(object client.Object, suspend bool) string {
 		return "has ended"
 	case suspend && owner != nil && !isJob:
 		return "belongs to " + owner.String() + "; suspend that instead"
-	case view.QueueOf(object) != "" && view.RefOf(object).Kind != view.CronJob:
+	case view.InQueue(object) && view.RefOf(object).Kind != view.CronJob:
 		return "is in the queue " + view.QueueOf(object) + ", so Kueue decides when it runs"
 	case !isJob || !suspend:
 		return ""
@@ -112,7 +110,7 @@ func suspensionObjection(object client.Object, suspend bool) string {
 	return ""
 }
 
-func jobObjection(job *rayv1.RayJob, action Action) string {
+func whyNotStopOrRunAgain(job *rayv1.RayJob, action Action) string {
 	switch state := job.Status.JobDeploymentStatus; {
 	case action == RunAgain && job.Spec.Mode() == rayv1.InteractiveMode:
 		return "was submitted from a user's machine; submit it again from there"
@@ -121,7 +119,8 @@ func jobObjection(job *rayv1.RayJob, action Action) string {
 	case action == RunAgain:
 		return ""
 	// The operator gives up on a silent dashboard without stopping the job.
-	case job.Status.JobStatus.Terminal(), state.Finished() && job.Status.Reason != rayv1.ReasonStatusCheckTimeoutExceeded:
+	case job.Status.JobStatus.Terminal(),
+		state.Finished() && job.Status.Reason != rayv1.ReasonStatusCheckTimeoutExceeded:
 		return "has ended"
 	case state != rayv1.JobDeploymentStatusRunning && !state.Finished():
 		return "has not started, so Ray has nothing to stop; delete it instead"
@@ -129,7 +128,7 @@ func jobObjection(job *rayv1.RayJob, action Action) string {
 	return ""
 }
 
-func upgradeObjection(service *rayv1.RayService, pause bool) string {
+func whyNotPauseOrResume(service *rayv1.RayService, pause bool) string {
 	switch {
 	case pause && view.UpgradePaused(service):
 		return "has its upgrades paused already"

@@ -15,38 +15,39 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-// mostDependents is how many fit in a question.
-const mostDependents = 10
+// maxDependents is how many fit in a question.
+const maxDependents = 10
 
 // Consequences says, a sentence each, what else suffers when some objects of one namespace are deleted
 // or suspended, and what could not be checked.
-func (c *Client) Consequences(ctx context.Context, going ...client.Object) []string {
-	loss := lossOf(going)
-	if len(loss.clusters) == 0 {
+func (c *Client) Consequences(ctx context.Context, removed ...client.Object) []string {
+	r := removalOf(removed)
+	if len(r.clusters) == 0 {
 		return nil
 	}
-	var fates, gaps []string
+	var effects, gaps []string
 	for _, kind := range []view.Kind{view.Service, view.Job, view.CronJob} {
-		if kind == view.Service && len(loss.owners[kind]) == 0 { // A service uses no cluster but its own.
+		if kind == view.Service && len(r.owners[kind]) == 0 { // A service uses no cluster but its own.
 			continue
 		}
-		users, err := c.List(ctx, kind.NewList(), client.InNamespace(going[0].GetNamespace()))
-		fates = append(fates, loss.fates(users)...)
-		if err != nil && !meta.IsNoMatchError(err) && loss.direct { // KubeRay may lack the CRD of cron jobs.
-			for _, owner := range loss.owners[kind] {
-				fates = append(fates, owner.String()+" made the cluster, and may fail without it.")
+		users, err := c.List(ctx, kind.NewList(), client.InNamespace(removed[0].GetNamespace()))
+		effects = append(effects, r.effects(users)...)
+		if err != nil && !meta.IsNoMatchError(err) && r.direct { // KubeRay may lack the CRD of cron jobs.
+			for _, owner := range r.owners[kind] {
+				effects = append(effects, owner.String()+" made the cluster, and may fail without it.")
 			}
-			gaps = append(gaps, unlisted(kind, err))
+			gaps = append(gaps, listFailureNote(kind, err))
 		}
 	}
-	if more := len(fates) - mostDependents; more > 0 {
-		fates = append(fates[:mostDependents], fmt.Sprintf("And %d more.", more))
+	if more := len(effects) - maxDependents; more > 0 {
+		effects = append(effects[:maxDependents], fmt.Sprintf("And %d more.", more))
 	}
-	return append(fates, gaps...)
+	return append(effects, gaps...)
 }
 
-// A loss is the objects that go, and their clusters. Any job may select the cluster of another, or of a service.
-type loss struct {
+// A removal is the objects that are deleted or suspended, and their clusters.
+// Any job may select the cluster of another, or of a service.
+type removal struct {
 	objects  []view.Ref
 	clusters []string
 	// direct says that a cluster is itself among the objects, and owners are those of such clusters.
@@ -54,54 +55,54 @@ type loss struct {
 	owners map[view.Kind][]view.Ref
 }
 
-func lossOf(going []client.Object) loss {
-	l := loss{owners: map[view.Kind][]view.Ref{}}
-	for _, object := range going {
+func removalOf(removed []client.Object) removal {
+	r := removal{owners: map[view.Kind][]view.Ref{}}
+	for _, object := range removed {
 		summary := view.Summarize(object)
-		l.objects = append(l.objects, summary.Ref)
+		r.objects = append(r.objects, summary.Ref)
 		switch job, isJob := object.(*rayv1.RayJob); {
 		case summary.Kind == view.Cluster:
-			l.clusters, l.direct = append(l.clusters, summary.Name), true
+			r.clusters, r.direct = append(r.clusters, summary.Name), true
 			if owner := summary.Owner; owner != nil {
-				l.owners[owner.Kind] = append(l.owners[owner.Kind], *owner)
+				r.owners[owner.Kind] = append(r.owners[owner.Kind], *owner)
 			}
 		case !isJob || !job.Spec.SelectsCluster():
-			l.clusters = append(l.clusters, summary.Clusters...)
+			r.clusters = append(r.clusters, summary.Clusters...)
 		}
 	}
-	slices.Sort(l.clusters)
-	l.clusters = slices.Compact(l.clusters)
-	return l
+	slices.Sort(r.clusters)
+	r.clusters = slices.Compact(r.clusters)
+	return r
 }
 
-func (l loss) fates(users []client.Object) (fates []string) {
+func (r removal) effects(users []client.Object) (effects []string) {
 	for _, user := range users {
-		if slices.Contains(l.objects, view.RefOf(user)) || user.GetDeletionTimestamp() != nil {
+		if slices.Contains(r.objects, view.RefOf(user)) || user.GetDeletionTimestamp() != nil {
 			continue
 		}
-		for _, cluster := range l.clusters {
-			if fate := fateOf(user, cluster); fate != "" {
-				fates = append(fates, view.RefOf(user).String()+" "+fate+".")
+		for _, cluster := range r.clusters {
+			if effect := effectOn(user, cluster); effect != "" {
+				effects = append(effects, view.RefOf(user).String()+" "+effect+".")
 			}
 		}
 	}
-	return fates
+	return effects
 }
 
-func unlisted(kind view.Kind, err error) string {
+func listFailureNote(kind view.Kind, err error) string {
 	if apierrors.IsForbidden(err) {
 		return fmt.Sprintf("You may not list %ss, so any that depend on it are not named.", kind)
 	}
 	return fmt.Sprintf("%ss that depend on it are not named: %v", kind, err)
 }
 
-// fateOf completes a sentence that begins with the name of a cluster's user. It is empty for any other object.
-func fateOf(user client.Object, cluster string) string {
+// effectOn completes a sentence that begins with the name of a cluster's user. It is empty for any other object.
+func effectOn(user client.Object, cluster string) string {
 	switch user := user.(type) {
 	case *rayv1.RayJob:
-		return jobsFate(user, cluster)
+		return effectOnJob(user, cluster)
 	case *rayv1.RayService:
-		return servicesFate(&user.Status, cluster)
+		return effectOnService(&user.Status, cluster)
 	case *rayv1.RayCronJob:
 		if user.Spec.JobTemplate.ClusterSelector[rayv1.LabelCluster] == cluster {
 			return "sends its jobs to " + cluster + ", and they will not start"
@@ -110,7 +111,7 @@ func fateOf(user client.Object, cluster string) string {
 	return ""
 }
 
-func jobsFate(job *rayv1.RayJob, cluster string) string {
+func effectOnJob(job *rayv1.RayJob, cluster string) string {
 	status, state := &job.Status, job.Status.JobDeploymentStatus
 	switch {
 	case cmp.Or(status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]) != cluster:
@@ -127,7 +128,7 @@ func jobsFate(job *rayv1.RayJob, cluster string) string {
 	}
 }
 
-func servicesFate(status *rayv1.RayServiceStatuses, cluster string) string {
+func effectOnService(status *rayv1.RayServiceStatuses, cluster string) string {
 	pending := &status.PendingServiceStatus
 	share := ptr.Deref(pending.TrafficRoutedPercent, 0)
 	switch {

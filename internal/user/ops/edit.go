@@ -17,28 +17,29 @@ import (
 // conflictBackoff outlasts the status writes of a cluster that is scaling.
 var conflictBackoff = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
 
-// step is one operation of a JSON patch.
-type step struct {
+// patchOp is one operation of a JSON patch.
+type patchOp struct {
 	Op    string `json:"op"`
 	Path  string `json:"path"`
 	Value any    `json:"value,omitempty"`
 }
 
-func set(path string, value any) step { return step{"add", path, value} }
+func set(path string, value any) patchOp { return patchOp{"add", path, value} }
 
-// edit applies the steps that plan makes from an object, and starts over if the object changes
+// edit applies the operations that plan makes from an object, and starts over if the object changes
 // meanwhile. Unlike an update, a patch keeps the fields that only a newer operator knows.
-func edit[T client.Object](ctx context.Context, c *Client, ref view.Ref, plan func(T) ([]step, error)) error {
+func edit[T client.Object](ctx context.Context, c *Client, ref view.Ref, plan func(T) ([]patchOp, error)) error {
 	return retry.RetryOnConflict(conflictBackoff, func() error {
 		object, err := get[T](ctx, c, ref)
 		if err != nil {
 			return err
 		}
-		steps, err := plan(object)
-		if err != nil || len(steps) == 0 {
+		patchOps, err := plan(object)
+		if err != nil || len(patchOps) == 0 {
 			return err
 		}
-		patch, err := json.Marshal(append(steps, step{"replace", "/metadata/resourceVersion", object.GetResourceVersion()}))
+		lock := patchOp{"replace", "/metadata/resourceVersion", object.GetResourceVersion()}
+		patch, err := json.Marshal(append(patchOps, lock))
 		if err != nil {
 			return err
 		}
@@ -55,11 +56,11 @@ func (c *Client) Suspend(ctx context.Context, ref view.Ref) error {
 func (c *Client) Resume(ctx context.Context, ref view.Ref) error { return c.suspend(ctx, ref, Resume) }
 
 func (c *Client) suspend(ctx context.Context, ref view.Ref, action Action) error {
-	return edit(ctx, c, ref, func(object client.Object) ([]step, error) {
+	return edit(ctx, c, ref, func(object client.Object) ([]patchOp, error) {
 		if view.Suspended(object) == (action == Suspend) {
 			return nil, nil
 		}
-		return []step{set("/spec/suspend", action == Suspend)}, action.Check(object)
+		return []patchOp{set("/spec/suspend", action == Suspend)}, action.Check(object)
 	})
 }
 
@@ -74,21 +75,21 @@ func (c *Client) ResumeUpgrade(ctx context.Context, ref view.Ref) error {
 }
 
 func (c *Client) pause(ctx context.Context, ref view.Ref, action Action) error {
-	return edit(ctx, c, ref, func(service *rayv1.RayService) ([]step, error) {
-		var steps []step
+	return edit(ctx, c, ref, func(service *rayv1.RayService) ([]patchOp, error) {
+		var patchOps []patchOp
 		if view.UpgradePaused(service) == (action == PauseUpgrade) {
 			return nil, nil
 		}
 		if service.Spec.UpgradeStrategy == nil {
-			steps = append(steps, set("/spec/upgradeStrategy", struct{}{}))
+			patchOps = append(patchOps, set("/spec/upgradeStrategy", struct{}{}))
 		}
-		return append(steps, set("/spec/upgradeStrategy/paused", action == PauseUpgrade)), action.Check(service)
+		return append(patchOps, set("/spec/upgradeStrategy/paused", action == PauseUpgrade)), action.Check(service)
 	})
 }
 
 // SetTTL changes how long after a job's end its cluster is deleted.
 func (c *Client) SetTTL(ctx context.Context, job view.Ref, seconds int32) error {
-	return edit(ctx, c, job, func(*rayv1.RayJob) ([]step, error) {
-		return []step{set("/spec/ttlSecondsAfterFinished", seconds)}, nil
+	return edit(ctx, c, job, func(*rayv1.RayJob) ([]patchOp, error) {
+		return []patchOp{set("/spec/ttlSecondsAfterFinished", seconds)}, nil
 	})
 }

@@ -32,7 +32,7 @@ func (c *Client) Scale(
 	ctx context.Context, ref view.Ref, group string, size build.Size, names build.SizeNames,
 ) (Scaled, error) {
 	var scaled Scaled
-	err := edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]step, error) {
+	err := edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]patchOp, error) {
 		if err := Scale.Check(cluster); err != nil {
 			return nil, err
 		}
@@ -53,7 +53,7 @@ func (c *Client) Scale(
 			BeyondQuota: c.fitAPI().BeyondQuota(ctx, cluster),
 		}
 		path := groupsPath + "/" + strconv.Itoa(index)
-		return []step{
+		return []patchOp{
 			set(path+"/replicas", after.Replicas),
 			set(path+"/minReplicas", after.Min),
 			set(path+"/maxReplicas", after.Max),
@@ -68,7 +68,8 @@ func findGroup(cluster *rayv1.RayCluster, name string) (int, error) {
 	case index >= 0:
 		return index, nil
 	case name != "":
-		return 0, view.Refuse("%s has no worker group %q; it has: %s", view.RefOf(cluster), name, cmp.Or(strings.Join(names, ", "), "none"))
+		return 0, view.Refuse("%s has no worker group %q; it has: %s",
+			view.RefOf(cluster), name, cmp.Or(strings.Join(names, ", "), "none"))
 	case len(names) != 1:
 		return 0, view.Refuse("name one of the worker groups of %s: %s", view.RefOf(cluster), strings.Join(names, ", "))
 	}
@@ -79,25 +80,25 @@ func findGroup(cluster *rayv1.RayCluster, name string) (int, error) {
 func (c *Client) AddGroup(
 	ctx context.Context, ref view.Ref, options build.ClusterOptions,
 ) (notes []string, err error) {
-	err = edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]step, error) {
+	err = edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]patchOp, error) {
 		if err := build.AppendGroup(cluster, options); err != nil {
 			return nil, err
 		}
 		groups := cluster.Spec.WorkerGroupSpecs
-		steps := []step{set(groupsPath+"/-", groups[len(groups)-1])}
+		patchOps := []patchOp{set(groupsPath+"/-", groups[len(groups)-1])}
 		if len(groups) == 1 {
-			steps = []step{set(groupsPath, groups)}
+			patchOps = []patchOp{set(groupsPath, groups)}
 		}
 		notes, err = c.fitAPI().LastGroup(ctx, cluster, &options)
-		return steps, err
+		return patchOps, err
 	})
 	return notes, err
 }
 
 // RemoveGroup removes a worker group, and so its pods.
 func (c *Client) RemoveGroup(ctx context.Context, ref view.Ref, group string) error {
-	return edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]step, error) {
+	return edit(ctx, c, ref, func(cluster *rayv1.RayCluster) ([]patchOp, error) {
 		index, err := findGroup(cluster, group)
-		return []step{{Op: "remove", Path: groupsPath + "/" + strconv.Itoa(index)}}, err
+		return []patchOp{{Op: "remove", Path: groupsPath + "/" + strconv.Itoa(index)}}, err
 	})
 }

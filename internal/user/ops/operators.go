@@ -11,16 +11,11 @@ import (
 )
 
 // Operators finds the Deployments of Remora and of KubeRay, by the names that their charts give them.
-func (c *Client) Operators(ctx context.Context) (found []*appsv1.Deployment, err error) {
+func (c *Client) Operators(ctx context.Context) ([]appsv1.Deployment, error) {
 	selector, err := labels.Parse(rayv1.LabelApplicationName + " in (remora,kuberay-operator,kuberay)")
-	if err != nil {
-		return nil, err
+	var found appsv1.DeploymentList
+	if err == nil {
+		err = c.Kube.List(ctx, &found, client.MatchingLabelsSelector{Selector: selector})
 	}
-	objects, err := c.List(ctx, &appsv1.DeploymentList{}, client.MatchingLabelsSelector{Selector: selector})
-	for _, object := range objects {
-		if deployment, ok := object.(*appsv1.Deployment); ok {
-			found = append(found, deployment)
-		}
-	}
-	return found, err
+	return found.Items, err
 }

@@ -32,17 +32,32 @@ func TestAnActionThatWouldDoHarmOrNothingIsRefused(t *testing.T) {
 		fields, want string
 	}{
 		{Suspend, view.Cluster, "", ""},
-		{Suspend, view.Cluster, "metadata: {ownerReferences: [{kind: RayJob, name: j, controller: true}]}", "belongs to rayjob/j"},
+		{
+			Suspend, view.Cluster, "metadata: {ownerReferences: [{kind: RayJob, name: j, controller: true}]}",
+			"belongs to rayjob/j",
+		},
 		{Suspend, view.Job, "spec: {shutdownAfterJobFinishes: true}", ""},
 		{Suspend, view.Job, "", "needs spec.shutdownAfterJobFinishes"},
-		{Suspend, view.Job, "spec: {submissionMode: InteractiveMode, jobId: a, shutdownAfterJobFinishes: true}", "could not start again"},
-		{Resume, view.Job, "metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, spec: {suspend: true}", "Kueue decides"},
+		{
+			Suspend, view.Job, "spec: {submissionMode: InteractiveMode, jobId: a, shutdownAfterJobFinishes: true}",
+			"could not start again",
+		},
+		{
+			Resume, view.Job, "metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, spec: {suspend: true}",
+			"Kueue decides",
+		},
 		{Stop, view.Job, "status: {jobDeploymentStatus: Running}", ""},
 		{Stop, view.Job, "status: {jobDeploymentStatus: Initializing}", "has not started"},
-		{Stop, view.Job, "status: {jobDeploymentStatus: Failed, jobStatus: RUNNING, reason: JobStatusCheckTimeoutExceeded}", ""},
+		{
+			Stop, view.Job,
+			"status: {jobDeploymentStatus: Failed, jobStatus: RUNNING, reason: JobStatusCheckTimeoutExceeded}", "",
+		},
 		{Stop, view.Job, "status: {jobDeploymentStatus: Complete}", "has ended"},
 		{RunAgain, view.Job, "status: {jobDeploymentStatus: Running}", "has not ended"},
-		{RunAgain, view.Job, "spec: {submissionMode: InteractiveMode}, status: {jobDeploymentStatus: Failed}", "submit it again"},
+		{
+			RunAgain, view.Job, "spec: {submissionMode: InteractiveMode}, status: {jobDeploymentStatus: Failed}",
+			"submit it again",
+		},
 		{Scale, view.Cluster, "", "no worker group"},
 		{Scale, view.Service, "", "not of a kind"},
 		{ResumeUpgrade, view.Service, "", "no paused upgrade"},
@@ -57,7 +72,8 @@ func TestAnActionThatWouldDoHarmOrNothingIsRefused(t *testing.T) {
 func TestReachingADashboardTakesTheRightToItsOwnSecret(t *testing.T) {
 	for fields, want := range map[string]string{
 		"": "", "spec: {authOptions: {mode: token}}": "x", "spec: {authOptions: {mode: token, secretName: own}}": "own",
-		"spec: {headGroupSpec: {template: {spec: {containers: [{env: [{name: RAY_AUTH_TOKEN, valueFrom: {secretKeyRef: {name: older}}}]}]}}}}": "older",
+		"spec: {headGroupSpec: {template: {spec: {containers: [{env: [{name: RAY_AUTH_TOKEN, valueFrom: " +
+			"{secretKeyRef: {name: older}}}]}]}}}}": "older",
 	} {
 		var got string
 		for _, right := range OpenDashboard.Rights(object(t, view.Cluster, fields)) {

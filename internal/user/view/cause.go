@@ -21,7 +21,7 @@ type Cause struct {
 
 // CauseOf returns the cause that an object's own status gives. Inspection.Diagnose looks further.
 func CauseOf(object client.Object) Cause {
-	summary, conditions := Summarize(object), conditionsOf(object)
+	summary, conditions := Summarize(object), fieldsOf(object).conditions
 	source := meta.FindStatusCondition(conditions, rayv1.ConditionStalled)
 	if source == nil || source.Status != metav1.ConditionTrue {
 		source = meta.FindStatusCondition(conditions, rayv1.ConditionReady)
@@ -56,18 +56,4 @@ func Headline(message string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
 	line, _, _ = strings.Cut(line, ", last available logs")
 	return line
-}
-
-func conditionsOf(object client.Object) []metav1.Condition {
-	switch object := object.(type) {
-	case *rayv1.RayCluster:
-		return object.Status.Conditions
-	case *rayv1.RayJob:
-		return object.Status.Conditions
-	case *rayv1.RayService:
-		return object.Status.Conditions
-	case *rayv1.RayCronJob:
-		return object.Status.Conditions
-	}
-	return nil
 }

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
@@ -69,7 +68,8 @@ func (i *Inspection) mostSpecific(own Cause, health Health) Cause {
 	candidates := []Cause{own}
 	for _, cluster := range i.Clusters {
 		candidates = append(candidates, CauseOf(cluster.RayCluster))
-		if failure := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionReplicaFailure); failure != nil {
+		failure := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionReplicaFailure)
+		if failure != nil {
 			candidates = append(candidates, Cause{failure.Reason, failure.Message})
 		}
 	}
@@ -115,23 +115,6 @@ func (i *Inspection) lastMemoryKill(now time.Time) (kill Cause) {
 		}
 	}
 	return kill
-}
-
-// ExternalManager names the controller that runs an object in the operator's place, if one does.
-func ExternalManager(object client.Object) string {
-	var managedBy *string
-	switch object := object.(type) {
-	case *rayv1.RayCluster:
-		managedBy = object.Spec.ManagedBy
-	case *rayv1.RayJob:
-		managedBy = object.Spec.ManagedBy
-	case *rayv1.RayService:
-		managedBy = object.Spec.ManagedBy
-	}
-	if !rayv1.ManagedElsewhere(managedBy) {
-		return ""
-	}
-	return *managedBy
 }
 
 // WhyNotRunning explains a Serve application's state. It prefers a deployment's message,

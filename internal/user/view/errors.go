@@ -13,16 +13,17 @@ import (
 
 // Explain returns an error's text, and what to do about the usual ones.
 func Explain(err error) string {
-	_, offline := errors.AsType[net.Error](err)
+	_, fromNetwork := errors.AsType[net.Error](err)
 	switch {
 	case meta.IsNoMatchError(err):
 		return "this Kubernetes cluster lacks Ray's CRDs (" + err.Error() + ").\n" +
 			"Check the context with `kubectl config current-context`, or install Remora with its Helm chart."
 	case rbacDenial.MatchString(err.Error()):
-		return err.Error() + "\nAsk an administrator for that right, or check the namespace. `kubectl auth can-i --list` shows yours."
+		return err.Error() + "\nAsk an administrator for that right, or check the namespace. " +
+			"`kubectl auth can-i --list` shows yours."
 	case apierrors.IsUnauthorized(err):
 		return err.Error() + "\nThe API server does not accept your credentials. Log in to the cluster again."
-	case offline && !errors.Is(err, context.DeadlineExceeded) && unreachable.MatchString(err.Error()):
+	case fromNetwork && !errors.Is(err, context.DeadlineExceeded) && unreachable.MatchString(err.Error()):
 		return err.Error() + "\nCheck your network, and the context with `kubectl config current-context`."
 	default:
 		return err.Error()

@@ -53,8 +53,10 @@ func NewInspection(object client.Object, related []client.Object) *Inspection {
 }
 
 func headFirst(a, b *corev1.Pod) int {
-	byType := cmp.Compare(a.Labels[rayv1.LabelNodeType], b.Labels[rayv1.LabelNodeType])
-	return cmp.Or(byType, cmp.Compare(a.Name, b.Name))
+	return cmp.Or(
+		cmp.Compare(a.Labels[rayv1.LabelNodeType], b.Labels[rayv1.LabelNodeType]),
+		cmp.Compare(a.Name, b.Name),
+	)
 }
 
 // NoteGap records that a part could not be read, unless err is nil or the part does not exist.

@@ -47,33 +47,22 @@ func (k Kind) Noun() string { return strings.TrimPrefix(k.Singular(), "ray") }
 // Resource returns a word such as rayjobs.
 func (k Kind) Resource() string { return k.Singular() + "s" }
 
-// New returns a blank object.
-func (k Kind) New() client.Object {
-	switch k {
-	case Job:
-		return &rayv1.RayJob{}
-	case Service:
-		return &rayv1.RayService{}
-	case CronJob:
-		return &rayv1.RayCronJob{}
-	default:
-		return &rayv1.RayCluster{}
-	}
+// blanks are copied, never changed.
+var blanks = map[Kind]struct {
+	object client.Object
+	list   client.ObjectList
+}{
+	Cluster: {&rayv1.RayCluster{}, &rayv1.RayClusterList{}},
+	Job:     {&rayv1.RayJob{}, &rayv1.RayJobList{}},
+	Service: {&rayv1.RayService{}, &rayv1.RayServiceList{}},
+	CronJob: {&rayv1.RayCronJob{}, &rayv1.RayCronJobList{}},
 }
 
-// NewList returns a blank list.
-func (k Kind) NewList() client.ObjectList {
-	switch k {
-	case Job:
-		return &rayv1.RayJobList{}
-	case Service:
-		return &rayv1.RayServiceList{}
-	case CronJob:
-		return &rayv1.RayCronJobList{}
-	default:
-		return &rayv1.RayClusterList{}
-	}
-}
+// New returns a blank object. The kind must be one of Kinds.
+func (k Kind) New() client.Object { return blanks[k].object.DeepCopyObject().(client.Object) }
+
+// NewList returns a blank list. The kind must be one of Kinds.
+func (k Kind) NewList() client.ObjectList { return blanks[k].list.DeepCopyObject().(client.ObjectList) }
 
 // Ref names an object.
 type Ref struct {
@@ -83,18 +72,7 @@ type Ref struct {
 
 // RefOf names an object. The kind is empty unless it is one of the four.
 func RefOf(object client.Object) Ref {
-	ref := Ref{Namespace: object.GetNamespace(), Name: object.GetName()}
-	switch object.(type) {
-	case *rayv1.RayCluster:
-		ref.Kind = Cluster
-	case *rayv1.RayJob:
-		ref.Kind = Job
-	case *rayv1.RayService:
-		ref.Kind = Service
-	case *rayv1.RayCronJob:
-		ref.Kind = CronJob
-	}
-	return ref
+	return Ref{fieldsOf(object).kind, object.GetNamespace(), object.GetName()}
 }
 
 // String returns TYPE/NAME.

@@ -19,7 +19,7 @@ import (
 // Health sorts the states of all kinds into a few, such as for a colour or a filter.
 type Health string
 
-// The healths.
+// The values of Health.
 const (
 	Healthy Health = "healthy"
 	// Busy is on its way, and waiting will probably do.
@@ -59,7 +59,7 @@ type Summary struct {
 	// State is one word, such as Starting, Running or Suspended.
 	State  string
 	Health Health
-	// Cause is the first thing that holds the object up, or why it failed.
+	// Cause is status.cause, which may be cut short. CauseOf has the whole text.
 	Cause string
 	// Resources is what its pods ask for now. A job or service repeats the figures of the clusters
 	// that it made, so a total is taken over clusters alone.
@@ -72,62 +72,66 @@ type Summary struct {
 
 // Summarize describes an object of any of the four kinds.
 func Summarize(object client.Object) Summary {
-	s := Summary{Ref: RefOf(object), UID: object.GetUID(), Created: object.GetCreationTimestamp().Time, Owner: OwnerOf(object)}
+	s := Summary{
+		Ref:     RefOf(object),
+		UID:     object.GetUID(),
+		Created: object.GetCreationTimestamp().Time,
+		Owner:   OwnerOf(object),
+	}
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
-		s.cluster(object)
+		s.describeCluster(object)
 	case *rayv1.RayJob:
-		s.job(object)
+		s.describeJob(object)
 	case *rayv1.RayService:
-		s.service(object)
+		s.describeService(object)
 	case *rayv1.RayCronJob:
-		s.cronJob(object)
+		s.describeCronJob(object)
 	}
 	switch problem := quarantine.Problem(object); {
 	case problem != "":
 		s.State, s.Health, s.Cause = stateUnreadable, Stuck, problem
 	case object.GetDeletionTimestamp() != nil:
 		s.State, s.Health = "Deleting", Busy
-	case s.Health != Failed && meta.IsStatusConditionTrue(conditionsOf(object), rayv1.ConditionStalled):
+	case s.Health != Failed && HasCondition(object, rayv1.ConditionStalled):
 		s.Health = Stuck
 	}
 	return s
 }
 
-func (s *Summary) is(state string, health Health) { s.State, s.Health = state, health }
+func (s *Summary) set(state string, health Health) { s.State, s.Health = state, health }
 
-func (s *Summary) hold(cluster *rayv1.RayClusterStatus) {
+func (s *Summary) addResources(cluster *rayv1.RayClusterStatus) {
 	s.Resources.CPU.Add(cluster.DesiredCPU)
 	s.Resources.Memory.Add(cluster.DesiredMemory)
 	s.Resources.GPU.Add(cluster.DesiredGPU)
 	s.Resources.TPU.Add(cluster.DesiredTPU)
 }
 
-func (s *Summary) cluster(cluster *rayv1.RayCluster) {
+func (s *Summary) describeCluster(cluster *rayv1.RayCluster) {
 	status := &cluster.Status
-	holds := func(condition string) bool { return meta.IsStatusConditionTrue(status.Conditions, condition) }
-	if holds(rayv1.ConditionClusterSuspended) {
-		s.is("Suspended", Paused)
+	if HasCondition(cluster, rayv1.ConditionClusterSuspended) {
+		s.set("Suspended", Paused)
 		return
 	}
 	s.Cause = cmp.Or(status.Cause, status.Reason)
-	s.hold(status)
-	live := kuberay.WrittenByRemora(status.Conditions)
+	s.addResources(status)
 	switch {
-	case holds(rayv1.ConditionClusterSuspending):
-		s.is("Suspending", Busy)
-	case holds(rayv1.ConditionReady), !live && status.State == rayv1.ClusterStateReady:
-		s.is("Ready", Healthy)
-	case holds(rayv1.ConditionProvisioned):
-		s.is("NotReady", Busy)
+	case HasCondition(cluster, rayv1.ConditionClusterSuspending):
+		s.set("Suspending", Busy)
+	case HasCondition(cluster, rayv1.ConditionReady),
+		!kuberay.WrittenByRemora(status.Conditions) && status.State == rayv1.ClusterStateReady:
+		s.set("Ready", Healthy)
+	case HasCondition(cluster, rayv1.ConditionProvisioned):
+		s.set("NotReady", Busy)
 	case len(status.Conditions) == 0:
-		s.is(StateNew, Busy)
+		s.set(StateNew, Busy)
 	default:
-		s.is("Starting", Busy)
+		s.set("Starting", Busy)
 	}
 }
 
-func (s *Summary) job(job *rayv1.RayJob) {
+func (s *Summary) describeJob(job *rayv1.RayJob) {
 	status := &job.Status
 	state := status.JobDeploymentStatus
 	s.Cause = Headline(status.Cause)
@@ -135,80 +139,79 @@ func (s *Summary) job(job *rayv1.RayJob) {
 		s.Clusters = []string{status.RayClusterName}
 	}
 	if !state.Finished() && !job.Spec.SelectsCluster() {
-		s.hold(&status.RayClusterStatus)
+		s.addResources(&status.RayClusterStatus)
 	}
 	switch {
 	case state == rayv1.JobDeploymentStatusNew:
-		s.is(StateNew, Busy)
+		s.set(StateNew, Busy)
 	case state == rayv1.JobDeploymentStatusInitializing:
-		s.is("Starting", Busy)
+		s.set("Starting", Busy)
 	case state == rayv1.JobDeploymentStatusRunning && status.JobStatus == rayv1.JobStatusRunning:
-		s.is("Running", Healthy)
+		s.set("Running", Healthy)
 	case state == rayv1.JobDeploymentStatusRunning && status.JobStatus.Terminal():
-		s.is("Finishing", Busy)
+		s.set("Finishing", Busy)
 	case state == rayv1.JobDeploymentStatusRunning:
-		s.is("Pending", Busy)
+		s.set("Pending", Busy)
 	case state.Finished():
-		s.is(string(status.Result()), HealthOf(status.Result()))
+		s.set(string(status.Result()), HealthOf(status.Result()))
 	case state == rayv1.JobDeploymentStatusValidationFailed:
-		s.is("Invalid", Stuck)
+		s.set("Invalid", Stuck)
 	case state == rayv1.JobDeploymentStatusSuspended && QueueOf(job) != "":
-		s.is("Queued", Busy)
+		s.set("Queued", Busy)
 		s.Cause = cmp.Or(s.Cause, "waiting for Kueue to admit it from the queue "+QueueOf(job))
 	case state == rayv1.JobDeploymentStatusSuspended:
-		s.is("Suspended", Paused)
+		s.set("Suspended", Paused)
 	default:
-		s.is(string(state), Busy)
+		s.set(string(state), Busy)
 	}
 }
 
-func (s *Summary) service(service *rayv1.RayService) {
+func (s *Summary) describeService(service *rayv1.RayService) {
 	status := &service.Status
-	holds := func(condition string) bool { return meta.IsStatusConditionTrue(status.Conditions, condition) }
-	if holds(rayv1.ConditionServiceSuspended) {
-		s.is("Suspended", Paused)
+	if HasCondition(service, rayv1.ConditionServiceSuspended) {
+		s.set("Suspended", Paused)
 		return
 	}
 	s.Cause = status.Cause
 	for _, member := range []*rayv1.RayServiceStatus{&status.ActiveServiceStatus, &status.PendingServiceStatus} {
 		if member.RayClusterName != "" && !slices.Contains(s.Clusters, member.RayClusterName) {
 			s.Clusters = append(s.Clusters, member.RayClusterName)
-			s.hold(&member.RayClusterStatus)
+			s.addResources(&member.RayClusterStatus)
 		}
 	}
 	switch ready := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady); {
-	case holds(rayv1.ConditionServiceSuspending):
-		s.is("Suspending", Busy)
-	case holds(rayv1.ConditionRollbackInProgress):
-		s.is("RollingBack", Busy)
-	case holds(rayv1.ConditionUpgradeInProgress) && UpgradePaused(service):
-		s.is("UpgradePaused", Paused)
-	case holds(rayv1.ConditionUpgradeInProgress):
-		s.is("Upgrading", Busy)
+	case HasCondition(service, rayv1.ConditionServiceSuspending):
+		s.set("Suspending", Busy)
+	case HasCondition(service, rayv1.ConditionRollbackInProgress):
+		s.set("RollingBack", Busy)
+	case HasCondition(service, rayv1.ConditionUpgradeInProgress) && UpgradePaused(service):
+		s.set("UpgradePaused", Paused)
+	case HasCondition(service, rayv1.ConditionUpgradeInProgress):
+		s.set("Upgrading", Busy)
 	case ready == nil:
-		s.is(StateNew, Busy)
+		s.set(StateNew, Busy)
 	case ready.Status == metav1.ConditionTrue:
-		s.is("Running", Healthy)
+		s.set("Running", Healthy)
 	case ready.Reason == rayv1.ReasonServiceInitializing:
-		s.is("Starting", Busy)
+		s.set("Starting", Busy)
 	default:
-		s.is("NotReady", Busy)
+		s.set("NotReady", Busy)
 	}
 }
 
-func (s *Summary) cronJob(cronJob *rayv1.RayCronJob) {
+func (s *Summary) describeCronJob(cronJob *rayv1.RayCronJob) {
 	s.Cause = cronJob.Status.Cause
 	switch {
 	case cronJob.Spec.Suspend:
-		s.is("Suspended", Paused)
+		s.set("Suspended", Paused)
 	case len(cronJob.Status.Conditions) == 0:
-		s.is(StateNew, Busy)
-	case meta.IsStatusConditionTrue(cronJob.Status.Conditions, rayv1.ConditionStalled):
-		s.is("Stalled", Stuck)
+		s.set(StateNew, Busy)
+	case HasCondition(cronJob, rayv1.ConditionStalled):
+		s.set("Stalled", Stuck)
 	case len(cronJob.Status.Active) > 0:
-		s.is("Active", Healthy)
+		s.set("Active", Healthy)
 	default:
-		s.is("Scheduled", Healthy)
+		s.set("Scheduled", Healthy)
 	}
 }
 

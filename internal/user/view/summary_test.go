@@ -37,18 +37,35 @@ func TestASummaryHasAStateAHealthAndWhatIsHeld(t *testing.T) {
 		{Cluster, "status: {desiredGPU: 2, " + holding("Ready") + "}", "Ready healthy 2"},
 		{Cluster, "status: {" + holding("Ready", "Stalled") + "}", "Ready stuck 0"},
 		{Cluster, "status: {state: ready, " + holding("RayClusterProvisioned") + "}", "Ready healthy 0"},
-		{Cluster, "status: {state: ready, conditions: [{type: Ready, status: 'False'}, {type: Stalled}, {type: RayClusterProvisioned, status: 'True'}]}", "NotReady busy 0"},
+		{
+			Cluster,
+			"status: {state: ready, conditions: [{type: Ready, status: 'False'}, {type: Stalled}, {type: " +
+				"RayClusterProvisioned, status: 'True'}]}", "NotReady busy 0",
+		},
 		{Cluster, "status: {desiredGPU: 2, " + holding("RayClusterSuspended") + "}", "Suspended paused 0"},
-		{Job, "status: {jobDeploymentStatus: Initializing, " + gpus + ", " + holding("Stalled") + "}", "Starting stuck 2"},
+		{
+			Job, "status: {jobDeploymentStatus: Initializing, " + gpus + ", " + holding("Stalled") + "}",
+			"Starting stuck 2",
+		},
 		{Job, "status: {jobDeploymentStatus: Running}", "Pending busy 0"},
-		{Job, "spec: {clusterSelector: {a: b}}, status: {jobDeploymentStatus: Running, jobStatus: RUNNING, " + gpus + "}", "Running healthy 0"},
+		{
+			Job, "spec: {clusterSelector: {a: b}}, status: {jobDeploymentStatus: Running, jobStatus: RUNNING, " + gpus +
+				"}", "Running healthy 0",
+		},
 		{Job, "status: {jobDeploymentStatus: Complete, jobStatus: STOPPED, " + gpus + "}", "Stopped done 0"},
 		{Job, "status: {jobDeploymentStatus: Failed, " + holding("Stalled") + "}", "Failed failed 0"},
-		{Job, "metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, status: {jobDeploymentStatus: Suspended}", "Queued busy 0"},
+		{
+			Job, "metadata: {labels: {kueue.x-k8s.io/queue-name: q}}, status: {jobDeploymentStatus: Suspended}",
+			"Queued busy 0",
+		},
 		{Job, "metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}", "Deleting busy 0"},
-		{Service, "status: {activeServiceStatus: {rayClusterName: a, " + gpus + "}, pendingServiceStatus: {rayClusterName: b, " + gpus + "}, " +
+		{Service, "status: {activeServiceStatus: {rayClusterName: a, " + gpus +
+			"}, pendingServiceStatus: {rayClusterName: b, " + gpus + "}, " +
 			holding("Ready", "UpgradeInProgress") + "}", "Upgrading busy 4"},
-		{Service, "spec: {upgradeStrategy: {paused: true}}, status: {" + holding("UpgradeInProgress") + "}", "UpgradePaused paused 0"},
+		{
+			Service, "spec: {upgradeStrategy: {paused: true}}, status: {" + holding("UpgradeInProgress") + "}",
+			"UpgradePaused paused 0",
+		},
 		{CronJob, "status: {" + holding("Ready") + "}", "Scheduled healthy 0"},
 	} {
 		s := Summarize(object(t, c.kind, c.fields))

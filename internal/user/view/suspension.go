@@ -1,7 +1,6 @@
 package view
 
 import (
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -9,19 +8,7 @@ import (
 )
 
 // Suspended reports whether an object's spec asks for suspension.
-func Suspended(object client.Object) bool {
-	switch object := object.(type) {
-	case *rayv1.RayCluster:
-		return ptr.Deref(object.Spec.Suspend, false)
-	case *rayv1.RayJob:
-		return object.Spec.Suspend
-	case *rayv1.RayService:
-		return object.Spec.Suspend
-	case *rayv1.RayCronJob:
-		return object.Spec.Suspend
-	}
-	return false
-}
+func Suspended(object client.Object) bool { return fieldsOf(object).suspend }
 
 // InQueue reports whether it is Kueue that suspends and resumes an object.
 func InQueue(object client.Object) bool { return QueueOf(object) != "" }

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// A door decides who gets through a session, and for whom the token is added.
-type door struct {
+// An authorizer decides who may use a session, and for whom the token is added.
+type authorizer struct {
 	// withToken and plain both lead to the dashboard.
 	withToken, plain http.Handler
 	// isOwn is set if only the user's own connections get through.
@@ -23,41 +23,41 @@ type door struct {
 	secret string
 }
 
-func (d *door) admits(conn net.Conn) bool { return d.isOwn == nil || d.isOwn(conn) }
+func (a *authorizer) allows(conn net.Conn) bool { return a.isOwn == nil || a.isOwn(conn) }
 
-type admittedKey struct{}
+type allowedKey struct{}
 
-func (d *door) server() *http.Server {
+func (a *authorizer) server() *http.Server {
 	return &http.Server{
-		Handler: d, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+		Handler: a, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, admittedKey{}, sync.OnceValue(func() bool { return d.admits(conn) }))
+			return context.WithValue(ctx, allowedKey{}, sync.OnceValue(func() bool { return a.allows(conn) }))
 		},
 	}
 }
 
-func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	admitted, _ := r.Context().Value(admittedKey{}).(func() bool)
+func (a *authorizer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	allowed, _ := r.Context().Value(allowedKey{}).(func() bool)
 	first, _, slash := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	switch {
-	case !admitted():
+	case !allowed():
 		http.Error(w, "This session answers only the user who started it.", http.StatusForbidden)
 	case fromAnotherSite(r):
 		http.Error(w, "This session answers no other web site. Open its address yourself.", http.StatusForbidden)
-	case d.isOwn != nil:
-		d.withToken.ServeHTTP(w, r)
-	case d.secret == "" || subtle.ConstantTimeCompare([]byte(first), []byte(d.secret)) != 1:
-		d.plain.ServeHTTP(w, r)
+	case a.isOwn != nil:
+		a.withToken.ServeHTTP(w, r)
+	case a.secret == "" || subtle.ConstantTimeCompare([]byte(first), []byte(a.secret)) != 1:
+		a.plain.ServeHTTP(w, r)
 	case !slash:
-		http.Redirect(w, r, "/"+d.secret+"/", http.StatusFound)
+		http.Redirect(w, r, "/"+a.secret+"/", http.StatusFound)
 	default:
 		w.Header().Set("Referrer-Policy", "same-origin")
-		http.StripPrefix("/"+d.secret, d.withToken).ServeHTTP(w, r)
+		http.StripPrefix("/"+a.secret, a.withToken).ServeHTTP(w, r)
 	}
 }
 
 // fromAnotherSite reports whether a web page other than the dashboard made a request, which would
-// otherwise be lent the token. A page that has pointed its own name at this machine shows in Host.
+// otherwise get the token added. A page that has pointed its own name at this machine shows in Host.
 func fromAnotherSite(r *http.Request) bool {
 	host, _, err := net.SplitHostPort(r.Host)
 	if err != nil {
