@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,31 +16,20 @@ import (
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
+// A pod on a dead node stays for ever, as no kubelet confirms its end. So a deleted or stopped pod is
+// abandoned after a while. inputs leaves it out of its lists, so that no rule can wait for it.
+
 const maxAbandonedPods = 10
 
-// dropAbandonedPods hides the deleted or stopped pods that have outstayed their bound, as those on a dead node
-// do, so that no rule of the planner can wait for them.
-func (p *planner) dropAbandonedPods() {
-	p.Pods = p.dropAbandoned(p.Pods)
-	p.SubmitterPods = p.dropAbandoned(p.SubmitterPods)
+// abandonedAt returns when to stop waiting for a pod, or zero if it was neither deleted nor stopped.
+func abandonedAt(pod *corev1.Pod) time.Time {
+	if stopBy := stopBy(pod); stopBy != nil && unfinished(pod) {
+		return change.Earliest(raypod.AbandonedAt(pod), raypod.UnconfirmedAt(stopBy.Time))
+	}
+	return raypod.AbandonedAt(pod)
 }
 
-func (p *planner) dropAbandoned(pods []*corev1.Pod) []*corev1.Pod {
-	kept := make([]*corev1.Pod, 0, len(pods))
-	for _, pod := range pods {
-		stopBy := stopBy(pod)
-		switch {
-		case pod.DeletionTimestamp != nil && p.reached(raypod.AbandonedAt(pod)):
-		case stopBy == nil || raypod.Finished(pod) || !p.reached(raypod.UnconfirmedAt(stopBy.Time)):
-			kept = append(kept, pod)
-			continue
-		case pod.DeletionTimestamp == nil && p.goesWithSubmitter(pod):
-			p.write(change.Delete(pod).Because("its kubelet has not confirmed that it stopped")) // No kubelet would give its log, and it counts against quota.
-		}
-		p.abandoned = append(p.abandoned, pod)
-	}
-	return kept
-}
+func (in *inputs) isAbandoned(pod *corev1.Pod) bool { return in.reached(abandonedAt(pod)) }
 
 // stopBy returns the end of a stopped pod's grace period, or nil.
 func stopBy(pod *corev1.Pod) *metav1.Time {
@@ -53,55 +41,47 @@ func stopBy(pod *corev1.Pod) *metav1.Time {
 	return raystatus.Time(moment)
 }
 
-// unblockDeletion lets a foreground deletion of the job's cluster or submitter, and so of the job,
-// go on without the abandoned pods.
-func (p *planner) unblockDeletion() {
-	var waiting []change.Object
-	if p.ownsCluster() {
-		waiting = append(waiting, p.Cluster)
-	}
-	if job := p.submitterJob(); job != nil {
-		waiting = append(waiting, job)
-	}
-	for _, owner := range waiting {
-		if !slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents) {
-			continue
+// planAbandonedPods keeps abandoned pods from holding quota, and from blocking a foreground deletion
+// of the job's cluster or submitter, and so of the job.
+func (in *inputs) planAbandonedPods() (s step) {
+	for _, pod := range in.abandoned {
+		if pod.DeletionTimestamp == nil && in.goesWithSubmitter(pod) { // No kubelet would give its log.
+			s.writes = append(s.writes, change.Delete(pod).Because("no kubelet has confirmed that it stopped"))
 		}
-		for _, pod := range p.abandoned {
-			if metav1.IsControlledBy(pod, owner) {
-				p.write(dependent.UnblockOwnerDeletion(pod)...)
+	}
+	for _, owner := range in.ownChildren() {
+		for _, pod := range in.abandoned {
+			if metav1.IsControlledBy(pod, owner) && slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents) {
+				s.writes = append(s.writes, dependent.UnblockOwnerDeletion(pod)...)
 			}
 		}
 	}
+	for _, pod := range slices.Concat(in.Pods, in.SubmitterPods) {
+		s.wakeAt = change.Earliest(s.wakeAt, abandonedAt(pod))
+	}
+	return s
 }
 
-// recordAbandonedPods notes in the last attempt which of its pods may still run.
-func (p *planner) recordAbandonedPods() {
-	attempt := p.lastAttempt()
-	if attempt == nil || attempt.RayClusterName != p.status.RayClusterName { // KubeRay ended it, and kept no record.
-		attempt = &rayv1.JobAttempt{StartTime: p.status.StartTime}
+// recordAbandonedPods notes in the last attempt which of its pods may still run, and returns the event for that.
+func (in *inputs) recordAbandonedPods(attempt *rayv1.JobAttempt) []change.Event {
+	if attempt == nil || attempt.RayClusterName != in.status.RayClusterName { // KubeRay ended it, and kept no record.
+		attempt = &rayv1.JobAttempt{StartTime: in.status.StartTime}
 	}
 	var pods []rayv1.AbandonedPod
 	var names []string
-	for _, pod := range p.abandoned {
+	for _, pod := range in.abandoned {
 		// The submitters of all attempts have the same labels.
 		earlier := cmp.Or(stopBy(pod), pod.DeletionTimestamp).Before(attempt.StartTime)
-		if !earlier && !raypod.Finished(pod) && len(pods) < maxAbandonedPods {
-			pods, names = append(pods, rayv1.AbandonedPod{Name: pod.Name, Node: pod.Spec.NodeName}), append(names, pod.Name)
+		if !earlier && unfinished(pod) && len(pods) < maxAbandonedPods {
+			pods = append(pods, rayv1.AbandonedPod{Name: pod.Name, Node: pod.Spec.NodeName})
+			names = append(names, pod.Name)
 		}
 	}
 	if len(pods) == 0 {
-		return
+		return nil
 	}
 	attempt.AbandonedPods = pods
-	p.announce(change.Warning("Delete", rayv1.ReasonPodsAbandoned,
+	return []change.Event{change.Warning("Delete", rayv1.ReasonPodsAbandoned,
 		"No kubelet has confirmed the end of %s within a minute past the grace period; going on without that",
-		strings.Join(names, ", ")))
-}
-
-// submitterFailed reports whether a condition of the submitter Job means that it has failed.
-// Kubernetes adds Failed only once the last pod has gone, which on a dead node is never.
-func (p *planner) submitterFailed(condition batchv1.JobCondition) bool {
-	return condition.Status == corev1.ConditionTrue &&
-		(condition.Type == batchv1.JobFailed || condition.Type == batchv1.JobFailureTarget && p.liveSubmitterPod() == nil)
+		strings.Join(names, ", "))}
 }

@@ -8,7 +8,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/restore"
 )
@@ -18,14 +17,14 @@ import (
 type checkpoint struct {
 	restore.JobIdentity
 
-	Cluster string  `json:"cluster,omitempty"`
-	JobID   string  `json:"jobId,omitempty"`
-	Failed  int32   `json:"failed,omitempty"`
-	Result  *result `json:"result,omitempty"`
+	Cluster string       `json:"cluster,omitempty"`
+	JobID   string       `json:"jobId,omitempty"`
+	Failed  int32        `json:"failed,omitempty"`
+	Result  *savedResult `json:"result,omitempty"`
 }
 
-// A result is how a job ended.
-type result struct {
+// A savedResult is how a job ended.
+type savedResult struct {
 	State     rayv1.JobDeploymentStatus `json:"state"`
 	JobStatus rayv1.JobStatus           `json:"jobStatus,omitempty"`
 	Reason    string                    `json:"reason,omitempty"`
@@ -53,41 +52,43 @@ func readCheckpoint(job *rayv1.RayJob) (saved checkpoint, restored bool) {
 
 // editedIn reports whether a user has changed the job's YAML and created it again, to have it run.
 // Velero can edit a spec too, but then its label tells.
-func (r *result) editedIn(job *rayv1.RayJob) bool {
+func (r *savedResult) editedIn(job *rayv1.RayJob) bool {
 	return r.Restore == job.Labels[restore.LabelVeleroRestore] && r.Spec != rayspec.JobHash(job)
-}
-
-// planCheckpoint brings the checkpoint in line with the plan's status. It changes once for each
-// attempt, and once at the end.
-func (p *planner) planCheckpoint() {
-	status := p.status
-	finished := status.JobDeploymentStatus.Finished()
-	if !p.plan.Finalizer && !finished || p.deletesItself() {
-		return
-	}
-	next := p.saved
-	next.Name, next.UID, next.Restored, next.Result = p.job.Name, p.job.UID, p.restored, nil
-	if status.RayClusterName != "" && (finished || status.RayClusterName != next.Cluster || p.saved.UID != p.job.UID) {
-		next.Cluster, next.JobID, next.Failed = status.RayClusterName, status.JobID, ptr.Deref(status.Failed, 0)
-	}
-	if finished {
-		next.Result = &result{
-			State: status.JobDeploymentStatus, JobStatus: status.JobStatus, Reason: status.Reason,
-			Start: status.StartTime, End: status.EndTime,
-			Spec: rayspec.JobHash(p.job), Restore: p.job.Labels[restore.LabelVeleroRestore],
-		}
-	}
-	if text, err := json.Marshal(next); err == nil && string(text) != p.job.Annotations[rayv1.AnnotationCheckpoint] {
-		p.plan.Checkpoint = string(text)
-	}
-}
-
-func (p *planner) deletesItself() bool {
-	return slices.ContainsFunc(p.plan.Writes, func(write change.Write) bool { return write.Object == p.job })
 }
 
 // Identity returns which job wrote a job's checkpoint, or zero if none did, and whether the job was restored.
 func Identity(job *rayv1.RayJob) (saved restore.JobIdentity, restored bool) {
 	checkpoint, restored := readCheckpoint(job)
 	return checkpoint.JobIdentity, restored
+}
+
+// nextCheckpoint returns the checkpoint for a step's status, or nothing if the stored one is to stay.
+// It changes once for each attempt, and once at the end.
+func (in *inputs) nextCheckpoint(s step, finalizer bool) string {
+	job, status := in.job, s.status
+	finished := status != nil && status.JobDeploymentStatus.Finished()
+	deletesItself := slices.ContainsFunc(s.writes, writeOf(job))
+	if status == nil || !finalizer && !finished || deletesItself {
+		return ""
+	}
+	next := in.checkpoint
+	if status.RayClusterName != "" && (finished || status.RayClusterName != next.Cluster || next.UID != job.UID) {
+		next.Cluster, next.JobID, next.Failed = status.RayClusterName, status.JobID, ptr.Deref(status.Failed, 0)
+	}
+	next.Name, next.UID, next.Restored, next.Result = job.Name, job.UID, in.restored, nil
+	if finished {
+		next.Result = &savedResult{
+			State:     status.JobDeploymentStatus,
+			JobStatus: status.JobStatus,
+			Reason:    status.Reason,
+			Start:     status.StartTime,
+			End:       status.EndTime,
+			Spec:      rayspec.JobHash(job),
+			Restore:   job.Labels[restore.LabelVeleroRestore],
+		}
+	}
+	if text, err := json.Marshal(next); err == nil && string(text) != job.Annotations[rayv1.AnnotationCheckpoint] {
+		return string(text)
+	}
+	return ""
 }

@@ -1,49 +1,78 @@
 package plan
 
 import (
+	"cmp"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raystatus"
-	"github.com/remora-ray/remora/internal/model/retention"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
-// cleanUp handles a job that has its final result.
-func (p *planner) cleanUp() {
-	if p.status.EndTime == nil {
-		p.status.EndTime = raystatus.Time(p.now)
-	}
-	stopping := p.stopAbandonedJob()
-	printing := p.retireSubmitter()
-	if len(validate.JobCleanUp(&p.job.Spec, p.settings.Limits)) > 0 {
-		return
-	}
-	policy := retention.Due(&p.job.Spec, p.status, p.settings.DeleteAfterFinish, p.reached)
-	if policy == rayv1.DeleteNone || (stopping || printing) && !p.reached(p.status.EndTime.Add(logPatience)) {
-		return
-	}
+const whyCleanUp = "the job has finished, and its clean-up policy is due"
 
-	switch {
-	case policy == rayv1.DeleteSelf:
-		p.write(change.DeleteUnchanged(p.job).Because("the job has finished, and its clean-up policy is due"))
-	case !p.ownsCluster() || p.Cluster.DeletionTimestamp != nil:
-	case policy == rayv1.DeleteCluster:
-		p.write(change.Delete(p.Cluster).Because("the job has finished, and its clean-up policy is due"))
-		p.plan.Confirm = true
-	case policy == rayv1.DeleteWorkers:
-		p.suspendWorkers()
-	}
+func (in *inputs) defaultEndTime(status *rayv1.RayJobStatus) {
+	status.EndTime = cmp.Or(status.EndTime, raystatus.Time(in.now))
 }
 
-func (p *planner) suspendWorkers() {
-	suspended, changed := p.Cluster.DeepCopy(), false
-	for i := range suspended.Spec.WorkerGroupSpecs {
-		if group := &suspended.Spec.WorkerGroupSpecs[i]; group.Suspend == nil || !*group.Suspend {
-			group.Suspend, changed = new(true), true
+// planCleanUp ends a finished job's submitter, and applies its deletion policy. That waits a little
+// for the rest of the log, and if resultPending, for the result of a job that is being stopped.
+func (in *inputs) planCleanUp(resultPending bool) step {
+	s, printing := in.planSubmitterEnd()
+	s.status = in.status
+	if len(validate.JobCleanUp(&in.job.Spec, in.settings.Limits)) > 0 {
+		return s
+	}
+	policy, nextPolicyAt := in.duePolicy()
+	s.wakeAt = in.next(s.wakeAt, nextPolicyAt)
+
+	switch graceEnd := in.status.EndTime.Add(logGracePeriod); {
+	case policy == rayv1.DeleteNone:
+	case (resultPending || printing) && !in.reached(graceEnd):
+		s.wakeAt = in.next(s.wakeAt, graceEnd)
+	case policy == rayv1.DeleteSelf:
+		return combine(s, write(change.DeleteUnchanged(in.job).Because(whyCleanUp)))
+	case in.ownCluster == nil || in.ownCluster.DeletionTimestamp != nil:
+	case policy == rayv1.DeleteCluster:
+		return combine(s, confirmedWrite(change.Delete(in.ownCluster).Because(whyCleanUp)))
+	case policy == rayv1.DeleteWorkers:
+		return combine(s, in.planWorkerSuspension())
+	}
+	return s
+}
+
+// planSubmitterEnd ends a submitter that has nothing left to do, and reports whether it may yet print
+// more of the log.
+func (in *inputs) planSubmitterEnd() (s step, printing bool) {
+	reason, submitter := in.status.Reason, in.submitter()
+	followsLiveJob := reason == rayv1.ReasonStatusCheckTimeoutExceeded && rayEverHadJob(in.status)
+	hasOwnWork := reason == rayv1.ReasonGracePeriodExceeded && !submitter.builtIn
+	couldSubmit := !rayEverHadJob(in.status) || lostInRay(reason) && (!submitter.builtIn || in.hasUserCommand())
+
+	switch graceEnd := in.status.EndTime.Add(logGracePeriod); {
+	case !submitter.busy || followsLiveJob || hasOwnWork:
+	case !couldSubmit && !in.reached(graceEnd):
+		if in.ownSubmitter != nil && lostInRay(reason) {
+			s = in.planNoRetries() // Another pod would find no log, and `kubectl logs` would show that one.
 		}
+		return combine(s, step{wakeAt: graceEnd}), reason == rayv1.ReasonDeadlineExceeded
+	case in.ownSubmitter != nil:
+		s = in.planSubmitterStop()
 	}
-	if changed {
-		p.write(change.Update(p.Cluster, suspended).Because("the job has finished, and its clean-up policy removes the workers"))
-		p.plan.Confirm = true
+	return s, false
+}
+
+func (in *inputs) planWorkerSuspension() step {
+	active := func(group rayv1.WorkerGroupSpec) bool { return !ptr.Deref(group.Suspend, false) }
+	if !slices.ContainsFunc(in.ownCluster.Spec.WorkerGroupSpecs, active) {
+		return step{}
 	}
+	suspended := in.ownCluster.DeepCopy()
+	for i := range suspended.Spec.WorkerGroupSpecs {
+		suspended.Spec.WorkerGroupSpecs[i].Suspend = new(true)
+	}
+	return confirmedWrite(change.Update(in.ownCluster, suspended).Because(whyCleanUp))
 }

@@ -8,16 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// Deadlines, retries, suspension and clean-up are read on every pass. The other fields are built
+// Deadlines, retries, suspension and clean-up are read on every reconcile. The other fields are built
 // into an attempt, so status.applied records them. An edit of those applies as long as nothing has
 // been submitted, and is reported after that.
 
@@ -28,22 +26,24 @@ const (
 	fieldID       = "jobId"
 )
 
-var removingCluster = waitingFor("ReplacingCluster", "waiting for the old cluster to go; a new one follows")
+var replacingCluster = raystatus.Waiting("ReplacingCluster", "waiting for the old cluster to go; a new one follows")
 
 // digests has a hash of each field that is set, and that an attempt is made from.
 func digests(spec *rayv1.RayJobSpec) map[string]string {
-	fields := map[string]any{fieldSelector: spec.ClusterSelector[rayv1.LabelCluster], fieldMode: spec.Mode()}
-	if !spec.SelectsCluster() {
-		fields[fieldCluster] = spec.RayClusterSpec
-	}
-	if spec.Mode() != rayv1.InteractiveMode {
+	source, mode := sourceOf(spec), specTraits(spec)
+	fields := map[string]any{fieldSelector: source.fixedName(), fieldCluster: source.template(), fieldMode: spec.Mode()}
+	if !mode.userSubmits {
 		maps.Copy(fields, map[string]any{
-			fieldID: spec.JobID, "entrypoint": spec.Entrypoint, "runtimeEnvYAML": spec.RuntimeEnvYAML, "metadata": spec.Metadata,
-			"entrypointNumCpus": spec.EntrypointNumCpus, "entrypointNumGpus": spec.EntrypointNumGpus,
+			fieldID:               spec.JobID,
+			"entrypoint":          spec.Entrypoint,
+			"runtimeEnvYAML":      spec.RuntimeEnvYAML,
+			"metadata":            spec.Metadata,
+			"entrypointNumCpus":   spec.EntrypointNumCpus,
+			"entrypointNumGpus":   spec.EntrypointNumGpus,
 			"entrypointResources": spec.EntrypointResources,
 		})
 	}
-	if spec.Mode() == rayv1.K8sJobMode {
+	if mode.submitterInJob {
 		fields["submitterPodTemplate"], fields["submitterConfig"] = spec.SubmitterPodTemplate, spec.SubmitterConfig
 	}
 	hashes := map[string]string{}
@@ -56,152 +56,133 @@ func digests(spec *rayv1.RayJobSpec) map[string]string {
 	return hashes
 }
 
-// shapesSubmission reports whether a field can change without a change of cluster or ID.
-func shapesSubmission(field string) bool {
+// isSubmissionField reports whether a field can change without a change of cluster or ID.
+func isSubmissionField(field string) bool {
 	return !slices.Contains([]string{fieldSelector, fieldMode, fieldCluster, fieldID}, field)
 }
 
-func (p *planner) recordSpec() {
-	p.status.Applied = &rayv1.AppliedJobSpec{Generation: p.job.Generation, Digests: digests(&p.job.Spec)}
+func (in *inputs) recordSpec(status *rayv1.RayJobStatus) {
+	status.Applied = &rayv1.AppliedJobSpec{Generation: in.job.Generation, Digests: digests(&in.job.Spec)}
 }
 
 // editedFields names the fields in which the spec differs from the attempt. Digests are compared
 // only after an edit, so a release that encodes a field differently replaces no cluster.
-func (p *planner) editedFields() []string {
-	var edited []string
-	if applied := p.status.Applied; applied != nil && applied.Generation != p.job.Generation {
-		current := digests(&p.job.Spec)
-		for _, field := range slices.Concat(slices.Collect(maps.Keys(current)), slices.Collect(maps.Keys(applied.Digests))) {
-			if current[field] != applied.Digests[field] {
-				edited = append(edited, field)
-			}
-		}
+func (in *inputs) editedFields() (edited []string) {
+	if applied := in.status.Applied; applied != nil && applied.Generation != in.job.Generation {
+		current := digests(&in.job.Spec)
+		fields := slices.AppendSeq(slices.Collect(maps.Keys(current)), maps.Keys(applied.Digests))
+		edited = filter(fields, func(field string) bool { return current[field] != applied.Digests[field] })
 	}
 	// This one shows without a record, as in an attempt that an earlier operator began.
-	if selected := p.job.Spec.ClusterSelector[rayv1.LabelCluster]; selected != "" && selected != p.status.RayClusterName {
+	if name := in.source.fixedName(); name != "" && name != in.status.RayClusterName {
 		edited = append(edited, fieldSelector)
 	}
 	slices.Sort(edited)
 	return slices.Compact(edited)
 }
 
+// edited reports whether any of the fields has been edited.
+func (in *inputs) edited(fields ...string) bool {
+	return slices.ContainsFunc(in.editedFields(), func(field string) bool { return slices.Contains(fields, field) })
+}
+
 // editNeedsCluster reports whether a valid edit can only apply on another cluster.
-func (p *planner) editNeedsCluster() bool {
-	return p.invalid == nil && slices.ContainsFunc(p.editedFields(), func(field string) bool {
-		return field == fieldSelector || field == fieldMode || field == fieldCluster || p.mode() == rayv1.SidecarMode
-	})
+func (in *inputs) editNeedsCluster() bool {
+	changesHead := in.mode.traits().submitterInHead && len(in.editedFields()) > 0
+	return in.invalid == nil && (changesHead || in.edited(fieldSelector, fieldMode, fieldCluster))
 }
 
-// editLeavesWaiting reports whether the user no longer means to submit to this cluster. An edit of
-// rayClusterSpec does not say that, and the user's job may already be running.
-func (p *planner) editLeavesWaiting() bool {
-	edited := p.editedFields()
-	return (p.invalid == nil || p.invalid.reason == rayv1.ReasonInvalidJobStatus) &&
-		(slices.Contains(edited, fieldSelector) || slices.Contains(edited, fieldMode))
-}
-
-// applyEdits removes what a held attempt has made from the old spec, and then records the new one.
-func (p *planner) applyEdits() {
-	newCluster := p.editNeedsCluster()
-	hadOwnCluster := p.status.Applied != nil && p.status.Applied.Digests[fieldCluster] != ""
+// planEdits removes what a held attempt has made from the old spec, and then records the new one.
+func (in *inputs) planEdits() step {
+	const why = "the job was edited before it was submitted"
+	newCluster := in.editNeedsCluster()
+	createdCluster := in.status.Applied != nil && in.status.Applied.Digests[fieldCluster] != ""
 	switch {
-	case p.submitterJob() != nil:
-		p.deleteSubmitter()
-		p.hindrance = p.storedHindrance()
-	case newCluster && p.ownsCluster():
-		p.replaceCluster()
-	case newCluster && hadOwnCluster && p.Cluster == nil && p.oldPodsLeft():
-		p.hindrance = removingCluster
-	default:
-		if newCluster {
-			p.status.RayClusterName, p.status.RayClusterStatus = p.newClusterName(), rayv1.RayClusterStatus{}
-		}
-		if edited := p.editedFields(); slices.Contains(edited, fieldID) || slices.Contains(edited, fieldMode) {
-			p.status.JobID = p.newJobID()
-		}
-		p.recordSpec()
+	case in.ownSubmitter != nil:
+		return combine(in.planSubmitterDeletion(why), step{blocker: in.storedBlocker()})
+	case newCluster && in.ownCluster != nil:
+		return in.planClusterReplacement(why)
+	case newCluster && createdCluster && in.Cluster == nil && in.oldPodsLeft():
+		return step{blocker: replacingCluster}
 	}
+	status := in.with(in.recordSpec).status
+	if newCluster {
+		status.RayClusterName, status.RayClusterStatus = in.newClusterName(), rayv1.RayClusterStatus{}
+	}
+	if in.edited(fieldID, fieldMode) {
+		status.JobID = in.newJobID()
+	}
+	return step{status: status}
 }
 
-// replaceCluster deletes the job's own cluster. provideCluster makes the next.
-func (p *planner) replaceCluster() {
-	p.hindrance = removingCluster
-	if p.Cluster.DeletionTimestamp == nil {
-		p.write(change.Delete(p.Cluster).Because("the job has not been submitted, and needs a new cluster"))
-	}
+// planClusterReplacement deletes the job's own cluster. The next is acquired in stateNoCluster.
+func (in *inputs) planClusterReplacement(why string) step {
+	return combine(in.planClusterDeletion(why), step{blocker: replacingCluster})
 }
 
 // oldPodsLeft reports whether a deleted cluster still holds quota. A pod that it did not own is not
 // waited for, as nothing will remove it.
-func (p *planner) oldPodsLeft() bool {
-	return slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool {
-		return !raypod.Finished(pod) && p.goesWithCluster(pod)
-	})
+func (in *inputs) oldPodsLeft() bool {
+	return slices.ContainsFunc(filter(in.Pods, unfinished), in.goesWithCluster)
 }
 
-// submissionOpen reports whether what is submitted can still be changed, although the head is fixed.
-func (p *planner) submissionOpen() bool {
-	if p.status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning || p.shown() || p.Ray.Seen {
-		return false
-	}
-	switch job := p.submitterJob(); {
-	case p.mode() != rayv1.K8sJobMode:
-		return p.mode() == rayv1.HTTPMode
-	case job == nil:
-		return true
-	default:
-		return manifest.MadeByRemora(job) && (p.held(p.status) || !slices.ContainsFunc(p.submitterPods(job), submitterRuns))
-	}
+// submissionEditable reports whether what is submitted can still be changed, although the attempt is Running.
+func (in *inputs) submissionEditable() bool {
+	running := in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
+	return running && !in.jobReachedRay() && in.submitter().acceptsEdits
 }
 
-// applySubmissionEdits records the edits that driveSubmission is about to follow.
-func (p *planner) applySubmissionEdits() {
-	edited := p.editedFields()
-	if p.invalid != nil || !p.submissionOpen() || !slices.ContainsFunc(edited, shapesSubmission) {
+// submissionEdited reports whether there is such a change.
+func (in *inputs) submissionEdited() bool {
+	return in.submissionEditable() && slices.ContainsFunc(in.editedFields(), isSubmissionField)
+}
+
+// recordSubmissionEdits records the edits that the mode's planSubmit is about to follow.
+func (in *inputs) recordSubmissionEdits(status *rayv1.RayJobStatus) {
+	if in.invalid != nil || !in.submissionEdited() {
 		return
 	}
-	applied := digests(&p.job.Spec)
-	maps.DeleteFunc(applied, func(field, _ string) bool { return !shapesSubmission(field) })
-	for field, digest := range p.status.Applied.Digests {
-		if !shapesSubmission(field) {
-			applied[field] = digest
-		}
-	}
-	p.status.Applied.Digests = applied
-	if head := p.status.Head; head != nil && p.mode() == rayv1.K8sJobMode && manifest.HasOwnSubmitter(&p.job.Spec) {
-		head.Marked = false
+	applied := digests(&in.job.Spec)
+	maps.DeleteFunc(applied, func(field, _ string) bool { return !isSubmissionField(field) })
+	maps.DeleteFunc(status.Applied.Digests, func(field, _ string) bool { return isSubmissionField(field) })
+	maps.Copy(applied, status.Applied.Digests)
+	status.Applied.Digests = applied
+	if status.Head != nil && in.mode.traits().submitterInJob && in.hasUserCommand() {
+		status.Head.Marked = false
 	}
 }
 
-// reportEdits keeps the condition EditIgnored true while an edit has come too late for the attempt.
-func (p *planner) reportEdits() {
-	status := p.status
-	switch state := status.JobDeploymentStatus; {
-	case p.invalid != nil:
-		return
+// planEditCondition keeps the condition EditIgnored true while an edit has come too late for the attempt.
+func (in *inputs) planEditCondition() step {
+	status, state := in.status.DeepCopy(), in.status.JobDeploymentStatus
+	switch {
+	case in.invalid != nil:
+		return step{}
 	case status.Applied == nil && (status.RayClusterName == "" || state.Finished()):
-		p.conditions().Remove(rayv1.ConditionEditIgnored)
-		return
-	case p.job.Spec.SuspendRequested() && !state.Finished() || state == rayv1.JobDeploymentStatusRetrying:
-		return // The next attempt takes the spec as it is then.
+		in.conditions(status).Remove(rayv1.ConditionEditIgnored)
+		return step{status: status}
+	case in.job.Spec.SuspendRequested() && !state.Finished() || state == rayv1.JobDeploymentStatusRetrying:
+		return step{} // The next attempt takes the spec as it is then.
 	case status.Applied == nil:
-		p.recordSpec()
+		in.recordSpec(status)
 	}
-	edited := p.editedFields()
+	edited := in.editedFields()
 	if len(edited) == 0 {
-		status.Applied.Generation = p.job.Generation
+		status.Applied.Generation = in.job.Generation
 	}
 	late := slices.DeleteFunc(edited, func(field string) bool {
-		return p.held(status) && !status.JobDeploymentStatus.Finished() || shapesSubmission(field) && p.submissionOpen()
+		return in.held() && !state.Finished() || isSubmissionField(field) && in.submissionEditable()
 	})
 	if len(late) == 0 {
-		p.conditions().Remove(rayv1.ConditionEditIgnored)
-		return
+		in.conditions(status).Remove(rayv1.ConditionEditIgnored)
+		return step{status: status}
 	}
 	message := "the edit of spec." + strings.Join(late, ", spec.") +
 		" came too late for this attempt; it applies only to a retry, a resumption or a new RayJob"
-	if was := meta.FindStatusCondition(status.Conditions, rayv1.ConditionEditIgnored); was == nil || was.Message != message {
-		p.announce(change.Warning("Validate", rayv1.ConditionEditIgnored, "%s", message))
+	in.conditions(status).Set(rayv1.ConditionEditIgnored, true, rayv1.ReasonAlreadySubmitted, message)
+	was := meta.FindStatusCondition(in.status.Conditions, rayv1.ConditionEditIgnored)
+	if was != nil && was.Message == message {
+		return step{status: status}
 	}
-	p.conditions().Set(rayv1.ConditionEditIgnored, true, rayv1.ReasonAlreadySubmitted, message)
+	return combine(step{status: status}, emit(change.Warning("Validate", rayv1.ConditionEditIgnored, "%s", message)))
 }

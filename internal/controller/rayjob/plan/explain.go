@@ -3,7 +3,6 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,36 +31,38 @@ var (
 	// Ray's report of a kill is longer than the ten lines that it keeps, so its last line counts too.
 	memoryKill = regexp.MustCompile(`due to the node running low on memory|RAY_memory_usage_threshold`)
 	memoryNode = regexp.MustCompile(`Memory on the node \(IP: ([^,]+),`)
-	lostWorker = regexp.MustCompile(`^ray\.exceptions\.(WorkerCrashed|ActorDied|RayActor|NodeDied)Error|^Job supervisor actor died`)
+	lostWorker = regexp.MustCompile(
+		`^ray\.exceptions\.(WorkerCrashed|ActorDied|RayActor|NodeDied)Error|^Job supervisor actor died`)
 )
 
 // explain puts a line that says what went wrong before Ray's message of a failure, whose own first
 // line has only the exit code.
-func (p *planner) explain(message string) string {
-	if summary := p.summarize(message); summary != "" {
+func (in *inputs) explain(message string) string {
+	if summary := in.summarize(message); summary != "" {
 		return summary + "\n" + message
 	}
 	return message
 }
 
-func (p *planner) summarize(message string) string {
-	job := p.rayJob()
+func (in *inputs) summarize(message string) string {
+	job := in.Ray.Job
 	if job == nil {
 		return ""
 	}
 	output := colour.ReplaceAllString(message, "")
-	line := lastComplaint(output)
+	line := lastErrorLine(output)
 	if line == "" {
-		line = lastComplaint(colour.ReplaceAllString(p.mask(p.Ray.Log), ""))
+		line = lastErrorLine(colour.ReplaceAllString(in.mask(in.Ray.Log), ""))
 	}
-	killed := p.killedForMemory()
+	killed := findPod(in.Pods, in.wasKilledForMemory)
 	switch code := job.ExitCode; {
 	case memoryKill.MatchString(line):
-		return "out of memory: Ray killed a task" + p.memoryAdvice(p.podAt(nodeOfKill(p.Ray.Log+output)))
+		return "out of memory: Ray killed a task" + in.memoryAdvice(in.podAt(nodeOfKill(in.Ray.Log+output)))
 	case code != nil && (*code == 137 || *code == -9):
-		return fmt.Sprintf("killed (exit code %d), most often for want of memory", *code) + p.memoryAdvice(p.driverPod())
+		advice := in.memoryAdvice(in.podAt(driverAddress(job)))
+		return fmt.Sprintf("killed (exit code %d), most often for want of memory%s", *code, advice)
 	case killed != nil && (lostWorker.MatchString(line) || lostWorker.MatchString(output)):
-		return "out of memory: the kernel killed Ray" + p.memoryAdvice(killed)
+		return "out of memory: the kernel killed Ray" + in.memoryAdvice(killed)
 	case line == "" || code == nil:
 		return ""
 	default:
@@ -69,18 +70,18 @@ func (p *planner) summarize(message string) string {
 	}
 }
 
-// lastComplaint returns the last line that names a Python exception or a kill for memory.
-func lastComplaint(output string) (complaint string) {
+// lastErrorLine returns the last line that names a Python exception or a kill for memory.
+func lastErrorLine(output string) (last string) {
 	inTraceback := false
 	for line := range strings.Lines(output) {
 		line = strings.TrimRight(line, " \r\n")
 		match := exceptionLine.FindStringSubmatch(line)
 		if memoryKill.MatchString(line) || match != nil && (inTraceback || exceptionName.MatchString(match[1])) {
-			complaint = line
+			last = line
 		}
 		inTraceback = tracebackFrame.MatchString(line) || inTraceback && strings.HasPrefix(line, " ")
 	}
-	return complaint
+	return last
 }
 
 func nodeOfKill(output string) (address string) {
@@ -90,57 +91,34 @@ func nodeOfKill(output string) (address string) {
 	return address
 }
 
-func (p *planner) podAt(address string) *corev1.Pod {
-	if i := slices.IndexFunc(p.Pods, func(pod *corev1.Pod) bool { return address != "" && pod.Status.PodIP == address }); i >= 0 {
-		return p.Pods[i]
-	}
-	return nil
+func (in *inputs) podAt(address string) *corev1.Pod {
+	return findPod(in.Pods, func(pod *corev1.Pod) bool { return address != "" && pod.Status.PodIP == address })
 }
 
-func (p *planner) driverPod() *corev1.Pod {
-	agent, err := url.Parse(p.rayJob().DriverAgent)
-	if err != nil {
-		return nil
-	}
-	return p.podAt(agent.Hostname())
-}
-
-// killedForMemory returns a pod whose Ray container the kernel has killed during this attempt, or nil.
-func (p *planner) killedForMemory() *corev1.Pod {
-	for _, pod := range p.Pods {
-		if p.wasKilledForMemory(pod) {
-			return pod
-		}
-	}
-	return nil
-}
-
-func (p *planner) wasKilledForMemory(pod *corev1.Pod) bool {
+// wasKilledForMemory reports whether the kernel has killed a pod's Ray container during this attempt.
+func (in *inputs) wasKilledForMemory(pod *corev1.Pod) bool {
 	status := raypod.RayStatus(pod)
-	if status == nil {
-		return false
+	killed := func(end *corev1.ContainerStateTerminated) bool {
+		return end != nil && end.Reason == "OOMKilled" && !end.FinishedAt.Before(in.status.StartTime)
 	}
-	return slices.ContainsFunc([]*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated},
-		func(end *corev1.ContainerStateTerminated) bool {
-			return end != nil && end.Reason == "OOMKilled" && !end.FinishedAt.Before(p.status.StartTime)
-		})
+	return status != nil && (killed(status.State.Terminated) || killed(status.LastTerminationState.Terminated))
 }
 
 // explainHeadLoss says so if the head ran out of memory.
-func (p *planner) explainHeadLoss(message string) string {
-	if head := p.head(); head != nil && p.wasKilledForMemory(head) {
-		return "out of memory: the kernel killed Ray (OOMKilled)" + p.memoryAdvice(head) + "\n" + message
+func (in *inputs) explainHeadLoss(message string) string {
+	if head := in.head(); head != nil && in.wasKilledForMemory(head) {
+		return "out of memory: the kernel killed Ray (OOMKilled)" + in.memoryAdvice(head) + "\n" + message
 	}
 	return message
 }
 
 // memoryAdvice names a pod's memory limit and the field that sets it. The pod may be unknown.
-func (p *planner) memoryAdvice(pod *corev1.Pod) string {
+func (in *inputs) memoryAdvice(pod *corev1.Pod) string {
 	const field = ".template.spec.containers[0].resources.limits.memory"
-	if p.Cluster == nil {
+	if in.Cluster == nil {
 		return ""
 	}
-	groups := rayspec.Groups(&p.Cluster.Spec)
+	groups := rayspec.Groups(&in.Cluster.Spec)
 	i := slices.IndexFunc(groups, func(group rayspec.Group) bool {
 		return len(groups) == 1 || pod != nil && group.IsHead == raypod.IsHead(pod) &&
 			(group.IsHead || group.Name == pod.Labels[rayv1.LabelGroup])
@@ -156,10 +134,10 @@ func (p *planner) memoryAdvice(pod *corev1.Pod) string {
 	if i > 0 {
 		where, path = "on a worker of "+groups[i].Name, fmt.Sprintf("workerGroupSpecs[%d]", i-1)
 	}
-	if p.ownsCluster() {
+	if in.ownCluster != nil {
 		path = "spec.rayClusterSpec." + path + field
 	} else {
-		path = "spec." + path + field + " of RayCluster " + p.Cluster.Name
+		path = "spec." + path + field + " of RayCluster " + in.Cluster.Name
 	}
 	return fmt.Sprintf(" %s (memory limit: %s); raise %s", where, memoryLimit(groups[i]), path)
 }
@@ -172,7 +150,7 @@ func memoryLimit(group rayspec.Group) string {
 }
 
 // mask hides the secrets that can be recognised in what the job has printed.
-func (p *planner) mask(output string) string {
+func (in *inputs) mask(output string) string {
 	if output == "" {
 		return ""
 	}
@@ -180,13 +158,14 @@ func (p *planner) mask(output string) string {
 	var runtimeEnv struct {
 		Variables map[string]string `json:"env_vars"`
 	}
-	if text, err := yamljson.Object(p.job.Spec.RuntimeEnvYAML); err == nil && json.Unmarshal(text, &runtimeEnv) == nil {
+	text, err := yamljson.Object(in.job.Spec.RuntimeEnvYAML)
+	if err == nil && json.Unmarshal(text, &runtimeEnv) == nil {
 		for name, value := range runtimeEnv.Variables {
 			variables[name] = []string{value}
 		}
 	}
-	if p.Cluster != nil {
-		for _, group := range rayspec.Groups(&p.Cluster.Spec) {
+	if in.Cluster != nil {
+		for _, group := range rayspec.Groups(&in.Cluster.Spec) {
 			for _, env := range group.Ray().Env {
 				variables[env.Name] = append(variables[env.Name], env.Value)
 			}
@@ -197,12 +176,18 @@ func (p *planner) mask(output string) string {
 
 // eventText leaves out an exception's text. It may hold a secret that mask cannot recognise, and
 // events are read more widely than the job.
-func (p *planner) eventText(message string) string {
-	return raystatus.Clip(p.mask(headline(exceptionSummary.ReplaceAllString(firstLine(message), "$1$2"))), maxMessage)
+func (in *inputs) eventText(message string) string {
+	line := exceptionSummary.ReplaceAllString(firstLine(message), "$1$2")
+	return raystatus.Clip(in.mask(headline(line)), maxMessage)
 }
 
 // headline returns a message's first line, without Ray's heading for the lines that follow it.
 func headline(message string) string {
 	line, _, _ := strings.Cut(firstLine(message), ", last available logs")
+	return line
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	return line
 }

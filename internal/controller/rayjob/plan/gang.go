@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -12,106 +13,94 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/gang"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
-// planGang keeps the job's part of its gang true: the submitter, and any group that outlives one
-// attempt's cluster. It runs last, as it amends what the pass is about to create.
-func (p *planner) planGang() {
-	scheduler := p.settings.Scheduler
-	if scheduler == nil {
-		return
+// addGang adds the job's part of its gang to a step: the submitter, and any group that outlives one
+// attempt's cluster. It comes last, as it amends what the step creates.
+func (in *inputs) addGang(s step) step {
+	scheduler := in.settings.Scheduler
+	if scheduler == nil || in.Unreadable != "" {
+		return s
 	}
-	newCluster, newSubmitter := creating[*rayv1.RayCluster](p.plan.Writes), creating[*batchv1.Job](p.plan.Writes)
-	members := p.gang(newCluster)
+	newCluster, newSubmitter := created[*rayv1.RayCluster](s.writes), created[*batchv1.Job](s.writes)
+	members := in.gang(newCluster)
 	if members == nil {
-		return
+		return s
 	}
-	planned := scheduler.Plan(members, p.GangObjects)
+	planned := scheduler.Plan(members, in.GangObjects)
 
-	if obstacle := planned.Blocker; obstacle != nil {
-		p.hinder(hindrance{obstacle.Reason, obstacle.Message, !p.shown()})
-		p.reached(p.now.Add(admissionPatience)) // No watch shows a stranger's group go.
-		if newCluster != nil {
-			p.plan.Writes = slices.DeleteFunc(p.plan.Writes, func(write change.Write) bool { return write.Object == newCluster })
-		}
+	if cause := planned.Blocker; cause != nil {
+		blocker := &raystatus.Blocker{Reason: cause.Reason, Message: cause.Message, Stalled: !rayEverHadJob(in.status)}
+		s = combine(s, step{blocker: blocker, wakeAt: in.now.Add(recheckInterval)})
+		s.writes = slices.DeleteFunc(s.writes, writeOf(newCluster))
 	}
 	if newSubmitter != nil {
 		template := &newSubmitter.Spec.Template
 		scheduler.Marks(members, gang.SubmitterTask).Apply(&template.ObjectMeta, &template.Spec)
 	}
 	if newCluster == nil {
-		// Last, so that a refusal holds up nothing else.
-		p.write(planned.Writes...)
-		return
+		return combine(s, write(planned.Writes...)) // Last, so that their failure holds up nothing else.
 	}
 	for key, value := range planned.ClusterAnnotations {
 		metav1.SetMetaDataAnnotation(&newCluster.ObjectMeta, key, value)
 	}
-	p.plan.Writes = slices.Concat(planned.Writes, p.plan.Writes)
+	return combine(write(planned.Writes...), s)
 }
 
-// gang returns the pods that the job wants now, or nil to leave its group as it is.
-func (p *planner) gang(cluster *rayv1.RayCluster) *gang.Gang {
-	state := p.job.Status.JobDeploymentStatus
-	if cluster == nil && p.ownsCluster() && p.Cluster.DeletionTimestamp == nil && !ptr.Deref(p.Cluster.Spec.Suspend, false) {
-		cluster = p.Cluster
+// gang returns the pods that the job wants now, or nil to leave its group as it is. cluster is the
+// one that is about to be created, or nil.
+func (in *inputs) gang(cluster *rayv1.RayCluster) (members *gang.Gang) {
+	if own := in.ownCluster; own != nil && own.DeletionTimestamp == nil && !ptr.Deref(own.Spec.Suspend, false) {
+		cluster = cmp.Or(cluster, own)
 	}
+	state := in.job.Status.JobDeploymentStatus
+	submits := state == rayv1.JobDeploymentStatusInitializing || state == rayv1.JobDeploymentStatusRunning
 
-	var members *gang.Gang
-	switch selected := p.Cluster != nil && !p.ownsCluster(); {
-	case cluster != nil && len(validate.Cluster(cluster, p.settings.Limits)) > 0:
+	switch foreignCluster := in.Cluster != in.ownCluster; {
+	case cluster != nil && len(validate.Cluster(cluster, in.settings.Limits)) > 0:
 		return nil
 	case cluster != nil:
-		members = gang.Of(p.job, cluster, p.Pods, p.settings.Manifest)
-	case selected && (state == rayv1.JobDeploymentStatusInitializing || state == rayv1.JobDeploymentStatusRunning):
-		members, cluster = gang.Empty(p.job), p.Cluster
-	case p.liveSubmitterPod() != nil, !selected && slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool { return !raypod.Finished(pod) }):
+		members = gang.Of(in.job, cluster, in.Pods, in.settings.Manifest)
+	case foreignCluster && submits:
+		members, cluster = gang.Empty(in.job), in.Cluster
+	case in.submitterPodsLeft(), !foreignCluster && slices.ContainsFunc(in.Pods, unfinished):
 		return nil // The quota is in use until the last pod has gone.
 	default:
-		return gang.Empty(p.job)
+		return gang.Empty(in.job)
 	}
-	if pod := p.submitterPod(cluster); pod != nil && (!state.Finished() || p.liveSubmitterPod() != nil) {
+	if pod := in.submitterPodSpec(cluster); pod != nil && (!state.Finished() || in.submitterPodsLeft()) {
 		members.AddSubmitter(pod)
 	}
 	return members
 }
 
-// submitterPod returns the pod of the submitter Job as it is or will be, or nil if there is none.
-func (p *planner) submitterPod(cluster *rayv1.RayCluster) *corev1.PodSpec {
-	if job := p.submitterJob(); job != nil && job.DeletionTimestamp == nil {
+// submitterPodSpec returns the pod of the submitter Job as it is or will be, or nil if there is none.
+func (in *inputs) submitterPodSpec(cluster *rayv1.RayCluster) *corev1.PodSpec {
+	if job := in.ownSubmitter; job != nil && job.DeletionTimestamp == nil {
 		return &job.Spec.Template.Spec
 	}
-	if p.mode() != rayv1.K8sJobMode || p.invalid != nil {
+	if !in.mode.traits().submitterInJob || in.invalid != nil {
 		return nil
 	}
-	job, err := manifest.SubmitterJob(p.job, cluster, p.submitterOptions(&cluster.Spec))
+	job, err := manifest.SubmitterJob(in.job, cluster, in.submitterOptions(&cluster.Spec))
 	if err != nil {
 		return nil
 	}
 	return &job.Spec.Template.Spec
 }
 
-// warnOfScheduler tells of a submitter whose own choice of scheduler will be replaced.
-func (p *planner) warnOfScheduler() {
-	scheduler, template := p.settings.Scheduler, p.job.Spec.SubmitterPodTemplate
-	if scheduler == nil || template == nil || p.job.Spec.Mode() != rayv1.K8sJobMode {
-		return
+// schedulerWarnings tells of a submitter whose own choice of scheduler will be replaced.
+func (in *inputs) schedulerWarnings() (events []change.Event) {
+	scheduler, template := in.settings.Scheduler, in.job.Spec.SubmitterPodTemplate
+	if scheduler == nil || template == nil || !UsesSubmitterJob(in.job) {
+		return nil
 	}
-	members := gang.Empty(p.job)
+	members := gang.Empty(in.job)
 	members.AddSubmitter(&template.Spec)
 	for _, warning := range members.Overruled(scheduler) {
-		p.announce(change.Warning("Validate", "SchedulerReplaced", "%s", warning))
+		events = append(events, change.Warning("Validate", "SchedulerReplaced", "%s", warning))
 	}
-}
-
-// creating returns the object of a type that writes create, or nil.
-func creating[T change.Object](writes []change.Write) (object T) {
-	for _, write := range writes {
-		if created, ok := write.Object.(T); ok && write.Verb == change.VerbCreate {
-			return created
-		}
-	}
-	return object
+	return events
 }

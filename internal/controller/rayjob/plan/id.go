@@ -13,63 +13,39 @@ import (
 // clockSkew is how far a head's clock may be behind the API server's.
 const clockSkew = 5 * time.Second
 
-// hideForeignJob makes a job that this attempt did not submit look absent to the rest of the planner.
-func (p *planner) hideForeignJob() {
-	if p.Ray.Job == nil || p.submitted(p.Ray.Job) {
-		return
-	}
-	p.Ray.Job = nil
-	if !p.shown() && !p.sessionChanged() {
-		p.idTaken, p.Ray.Seen = true, false
-	}
-}
-
-// withholdBlindStop keeps a stop from going to whichever job a shared cluster next shows under the ID.
-func (p *planner) withholdBlindStop() {
-	if want := p.plan.Query; want != nil && p.Ray.Job == nil && (!p.ownsCluster() || p.Ray.Unknown()) {
-		want.Stop = false
-	}
-}
-
-// submitted reports whether a job under the attempt's ID is the attempt's own. Anyone may use that
+// isOwnJob reports whether a job under the attempt's ID is the attempt's own. Anyone may use that
 // ID, before the attempt or after its job's record has been deleted.
-func (p *planner) submitted(job *ray.Job) bool {
-	head, started := p.job.Status.Head, p.status.RayJobInfo.StartTime
-	owner := job.Metadata[ray.MetadataOwner]
-	switch {
-	case p.sessionChanged() || head != nil && started != nil:
+func (in *inputs) isOwnJob(job *ray.Job) bool {
+	head, started := in.status.Head, in.status.RayJobInfo.StartTime
+	switch owner := job.Metadata[ray.MetadataOwner]; {
+	case in.sessionChanged() || head != nil && started != nil:
 		return raystatus.Time(job.StartTime).Equal(started)
-	case p.shown():
+	case rayEverHadJob(in.status):
 		return true
-	case p.mode() == rayv1.InteractiveMode:
-		// The user's word counts, unless the job is another RayJob's.
-		return owner == "" && !slices.ContainsFunc(p.Rivals, followsJob)
-	case p.held(&p.job.Status):
+	case in.mode.traits().userSubmits:
+		// The user is believed, unless the job is another RayJob's.
+		return owner == "" && !slices.ContainsFunc(in.Rivals, followsJob)
+	case in.held():
 		// It is ours if the status was lost, unless a fault-tolerant cluster has it from an earlier attempt.
-		return owner == string(p.job.UID) && (p.job.Spec.JobID == "" || len(p.status.Attempts) == 0)
+		return owner == string(in.job.UID) && (in.job.Spec.JobID == "" || len(in.status.Attempts) == 0)
 	case owner != "":
-		return owner == string(p.job.UID)
-	case p.ownsCluster() || p.job.Spec.JobID == "":
-		return true // Nobody else comes upon this ID by chance.
-	case head != nil && head.Marked && p.submitterMarks(): // The record of an edit may lag behind its submitter.
+		return owner == string(in.job.UID)
+	case in.ownCluster != nil || in.job.Spec.JobID == "":
+		return true // Nobody else uses this ID by chance.
+	case head != nil && head.Marked && in.submitter().marksJob: // The record of an edit may lag behind its submitter.
 		return false
-	default: // The ID was free when the session was recorded. KubeRay submits without asking.
-		return head != nil && head.Session != "" || !p.predates(job)
+	default: // The ID was free when the session was recorded. KubeRay submits without checking that.
+		olderThanRayJob := job.StartTime.Add(clockSkew).Before(in.job.CreationTimestamp.Time)
+		return head != nil && head.Session != "" || !olderThanRayJob
 	}
 }
 
-func (p *planner) predates(job *ray.Job) bool {
-	return job.StartTime.Add(clockSkew).Before(p.job.CreationTimestamp.Time)
-}
-
-func followsJob(job *rayv1.RayJob) bool { return usesID(job) && job.Status.JobStatus != "" }
-
-func (p *planner) failForTakenID() {
-	message := "RayCluster " + p.Cluster.Name + " already has another job with the ID " + p.status.JobID
-	if holder := p.idHolder(); holder != nil {
+func (in *inputs) takenID() *failure {
+	message := "RayCluster " + in.Cluster.Name + " already has another job with the ID " + in.status.JobID
+	if holder := in.idHolder(); holder != nil {
 		message += ", that of RayJob " + holder.Name
 	}
-	p.fail(failure{rayv1.ReasonSubmissionFailed, message + "; choose a new spec.jobId, or leave it out"})
+	return submissionFailure(message + "; choose a new spec.jobId, or leave it out")
 }
 
 // IDOnCluster names a job's cluster and ID. It is empty while the job has no ID.
@@ -78,7 +54,7 @@ func IDOnCluster(job *rayv1.RayJob) string {
 	if id == "" {
 		return ""
 	}
-	return cmp.Or(job.Status.RayClusterName, job.Spec.ClusterSelector[rayv1.LabelCluster]) + "/" + id
+	return cmp.Or(job.Status.RayClusterName, sourceOf(&job.Spec).fixedName()) + "/" + id
 }
 
 // ClaimOf is IDOnCluster for a job that may yet submit under that ID, or has. It is empty for any other.
@@ -86,7 +62,7 @@ func ClaimOf(job *rayv1.RayJob) string {
 	state := job.Status.JobDeploymentStatus
 	starting := job.DeletionTimestamp == nil && (state == "" || state == rayv1.JobDeploymentStatusInitializing)
 	claims := starting || usesID(job)
-	if job.Spec.Mode() == rayv1.InteractiveMode {
+	if specTraits(&job.Spec).userSubmits {
 		claims = followsJob(job)
 	}
 	if !claims || rayv1.ManagedElsewhere(job.Spec.ManagedBy) {
@@ -97,28 +73,27 @@ func ClaimOf(job *rayv1.RayJob) string {
 
 // usesID reports whether Ray may be running a RayJob's job, be it only until that has been stopped.
 func usesID(job *rayv1.RayJob) bool {
-	status := &job.Status
-	stopping := status.JobDeploymentStatus == rayv1.JobDeploymentStatusFailed && status.Head != nil &&
-		status.Reason != rayv1.ReasonStatusCheckTimeoutExceeded
-	return stopping || status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
+	return job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning || mustStopJob(&job.Status)
 }
+
+func followsJob(job *rayv1.RayJob) bool { return usesID(job) && job.Status.JobStatus != "" }
 
 // idHolder returns the RayJob that has the right to this one's ID, or nil: one that uses it, or else
 // an older one. Ray cannot settle that, as it tells all that start together that the ID is free.
-func (p *planner) idHolder() *rayv1.RayJob {
-	for _, rival := range p.Rivals {
-		older := cmp.Or(rival.CreationTimestamp.Compare(p.job.CreationTimestamp.Time), cmp.Compare(rival.Name, p.job.Name)) < 0
-		if older || usesID(rival) {
+func (in *inputs) idHolder() *rayv1.RayJob {
+	for _, rival := range in.Rivals {
+		byAge := rival.CreationTimestamp.Compare(in.job.CreationTimestamp.Time)
+		if cmp.Or(byAge, cmp.Compare(rival.Name, in.job.Name)) < 0 || usesID(rival) {
 			return rival
 		}
 	}
 	return nil
 }
 
-// awaitRival holds the job until a younger one of the same ID has given way. That one may have begun
+// planWaitForRival waits until a younger job of the same ID has given way. That one may have begun
 // to run before it could see this one, which the cache need not show yet.
-func (p *planner) awaitRival() {
-	rival := slices.MinFunc(p.Rivals, func(a, b *rayv1.RayJob) int { return cmp.Compare(a.Name, b.Name) })
-	p.hindrance = waitingFor(rayv1.ReasonJobIDInUse, "waiting for RayJob %s, which has the same jobId, to give way", rival.Name)
-	p.reached(p.now.Add(time.Second))
+func (in *inputs) planWaitForRival() step {
+	const message = "waiting for RayJob %s, which has the same jobId, to give way"
+	rival := slices.MinFunc(in.Rivals, func(a, b *rayv1.RayJob) int { return cmp.Compare(a.Name, b.Name) })
+	return step{blocker: raystatus.Waiting(rayv1.ReasonJobIDInUse, message, rival.Name), wakeAt: in.now.Add(time.Second)}
 }

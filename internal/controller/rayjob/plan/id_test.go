@@ -52,11 +52,11 @@ func TestAnIDBelongsToTheRayJobThatRunsOrElseToTheOldest(t *testing.T) {
 		rival.Name, rival.CreationTimestamp = "rival", metav1.NewTime(own.CreationTimestamp.Add(test.made))
 		test.edit(rival)
 
-		p := &planner{job: own}
+		in := &inputs{job: own}
 		if ClaimOf(rival) == ClaimOf(own) {
-			p.Rivals = []*job{rival}
+			in.Rivals = []*job{rival}
 		}
-		if holds := p.idHolder() != nil; holds != test.holds {
+		if holds := in.idHolder() != nil; holds != test.holds {
 			t.Errorf("a rival that is %s: holds the ID = %t, want %t", name, holds, test.holds)
 		}
 	}

@@ -1,169 +1,96 @@
 // Package plan decides what to do about a RayJob. It is pure.
 //
-// Four rules keep a result right. Ray decides: a submitter's fate matters only for a job that Ray
-// has never shown. An attempt belongs to one head, which is in the stored status before anything may
-// submit. A job in Ray counts only if this RayJob submitted it, whatever its ID. And nothing is
-// concluded from an answer that is older than the event in question.
+// Start at state.go: classify names the job's state, and planState maps each state to a step. How a
+// job gets to Ray is in mode.go, and where its cluster comes from in source.go.
+//
+// An attempt is one try to run the job, with one cluster and one ID. Four rules keep its result right:
+//
+//   - Ray decides. A submitter's exit matters only for a job that Ray has never had.
+//   - An attempt is pinned to one head, which is in the stored status before anything may submit.
+//   - A job in Ray counts only if this RayJob submitted it, whatever its ID.
+//   - Nothing is concluded from a poll of Ray that is older than the event in question.
 package plan
 
 import (
+	"cmp"
+	"reflect"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
-// planner holds one pass's inputs and the plan that grows from them.
-type planner struct {
-	Snapshot
-	job      *rayv1.RayJob // Its status is the stored one.
-	settings Settings
-	now      time.Time
-	failure  *change.Failure
+// Plan is what one reconcile is to do, in this order. Its writes rest on the status as stored, and
+// its status rests on none of its writes, so the operator may die between any two of them.
+type Plan struct {
+	// Query is what the watcher is to poll in Ray and send to it, or nil for nothing.
+	Query *rayquery.JobWant
+	// PollRequest goes into the next Snapshot, as long as there is a Query.
+	PollRequest PollRequest
+	// Checkpoint is the new value of rayv1.AnnotationCheckpoint, or empty to leave it.
+	Checkpoint string
+	// Finalizer is whether the RayJob is to have the operator's finalizer.
+	Finalizer bool
+	// Confirm asks to check that the cached RayJob is current, before writes that cannot be undone.
+	Confirm bool
+	// Writes are made in order. The first that fails stops the rest.
+	Writes []change.Write
+	// WakeAt is when to reconcile again although nothing has changed, or zero for never.
+	WakeAt time.Time
 
-	plan   Plan
-	status *rayv1.RayJobStatus // The plan's.
-	// invalid is what is wrong with the spec. An attempt under way is still followed to its end.
-	invalid *hindrance
-	// idTaken means that Ray has someone else's job under this attempt's ID.
-	idTaken bool
-	// hindrance is what the job is waiting for.
-	hindrance hindrance
-	// abandoned are the deleted pods that are no longer waited for. The snapshot's lists lack them.
-	abandoned []*corev1.Pod
-	// saved is the job's checkpoint, and restored whether the job came from a backup.
-	saved    checkpoint
-	restored bool
+	in   *inputs
+	step step
 }
 
-// Decide plans one pass for a RayJob.
+// Decide plans one reconcile of a RayJob. It changes none of its arguments.
 func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Time) Plan {
-	replan := func(failure *change.Failure) Plan {
-		p := decide(job, snapshot, settings, now, failure)
-		p.stored = &job.Status
-		return p
-	}
-	p := replan(nil)
-	p.replan = replan
+	in := newInputs(job, snapshot, settings, now)
+	s := in.planReconcile()
+	p := Plan{Finalizer: in.needsFinalizer(s), Confirm: s.confirm, Writes: s.writes, WakeAt: s.wakeAt, in: in, step: s}
+	p.Query, p.PollRequest = in.query(s)
+	p.Checkpoint = in.nextCheckpoint(s, p.Finalizer)
 	return p
 }
 
-func decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Time, failure *change.Failure) Plan {
-	settings.Manifest.LimitRanges = snapshot.LimitRanges
-	p := &planner{Snapshot: snapshot, job: job, settings: settings, now: now, failure: failure}
-	p.plan = Plan{status: *job.Status.DeepCopy(), Finalizer: slices.Contains(job.Finalizers, rayv1.FinalizerRayJob)}
-	p.status = &p.plan.status
-	p.dropAbandonedPods()
-	p.unblockDeletion()
-	p.hideForeignJob()
-	if job.DeletionTimestamp != nil {
-		p.plan.Finalizer = p.plan.Finalizer && (!p.readyToGo() || p.discardsLeftovers())
-		p.withholdBlindStop()
-		return p.plan
+// planReconcile takes the step for the job's state, and adds the upkeep that does not depend on that.
+func (in *inputs) planReconcile() step {
+	state := classify(in)
+	s := combine(in.planAbandonedPods(), in.planState(state), step{wakeAt: in.nextDeadline()})
+	if state == stateDeleting || state == stateRestoring {
+		return s
 	}
-	p.loadCheckpoint()
-	if p.restoreUnderWay() {
-		return p.plan
+	s.status = cmp.Or(s.status, in.status)
+	next := in.withStatus(s.status)
+	if state != stateStatusLost && state != stateClusterUnreadable {
+		s = next.addReclaim(s)
 	}
-
-	p.invalid = p.check()
-	switch {
-	case p.statusLost():
-		p.resume()
-	case p.awaitsReadableCluster():
-		p.hindrance = stuck(rayv1.ReasonClusterUnreadable, "%s", p.Unreadable)
-	case p.reclaimsCluster():
-		p.hindrance = waitingFor(rayv1.ReasonRestored, "sorting out the clusters that a restore has left")
-		p.reclaim()
-	default:
-		p.advance()
-		p.reclaim()
-	}
-	p.withholdBlindStop()
-	p.dropGatedPods()
-	p.pruneKeptPods()
-	p.reportEdits()
-	if p.Unreadable == "" {
-		p.planGang()
-	}
-	p.report()
-	state := p.status.JobDeploymentStatus
-	p.plan.Finalizer = p.plan.Finalizer || !state.Finished() && state != rayv1.JobDeploymentStatusValidationFailed
-	p.planCheckpoint()
-	return p.plan
+	return next.addGang(combine(s, next.planSubmitterUpkeep(), next.planEditCondition()))
 }
 
-// awaitsReadableCluster reports whether the job must stand still, as the way to its Ray is in a spec
-// that cannot be read. Ray keeps the result meanwhile. Deadlines and a suspension still apply.
-func (p *planner) awaitsReadableCluster() bool {
-	spec := &p.job.Spec
-	switch p.job.Status.JobDeploymentStatus {
-	case rayv1.JobDeploymentStatusInitializing, rayv1.JobDeploymentStatusWaiting:
-		return p.Unreadable != "" && !spec.SuspendRequested() && !p.passed(spec.ActiveDeadlineSeconds) &&
-			!p.passed(spec.PreRunningDeadlineSeconds) && (p.ownsCluster() || !p.editNeedsCluster())
-	case rayv1.JobDeploymentStatusRunning:
-		return p.Unreadable != "" && !spec.SuspendRequested() && !p.passed(spec.ActiveDeadlineSeconds)
-	default:
-		return false
+func (in *inputs) needsFinalizer(s step) bool {
+	if in.job.DeletionTimestamp != nil {
+		return s.delaysDeletion
 	}
+	active := s.status != nil && !s.status.JobDeploymentStatus.Finished() &&
+		s.status.JobDeploymentStatus != rayv1.JobDeploymentStatusValidationFailed
+	return active || slices.Contains(in.job.Finalizers, rayv1.FinalizerRayJob)
 }
 
-// advance takes the step that the stored state calls for.
-func (p *planner) advance() {
-	switch p.job.Status.JobDeploymentStatus {
-	case rayv1.JobDeploymentStatusInitializing:
-		p.initialize()
-	case rayv1.JobDeploymentStatusWaiting:
-		p.awaitUser()
-	case rayv1.JobDeploymentStatusRunning:
-		p.run()
-	case rayv1.JobDeploymentStatusRetrying, rayv1.JobDeploymentStatusSuspending:
-		p.tearDown()
-	case rayv1.JobDeploymentStatusComplete, rayv1.JobDeploymentStatusFailed:
-		p.cleanUp()
-	default:
-		p.begin()
+// AllWrites returns every write that the plan asks for, in order.
+func (p Plan) AllWrites() []change.Write { return p.Writes }
+
+// Fallback returns the writes to make in place of Writes, given those that failed. There are none
+// unless a policy forbids keeping a submitter's pod for its log, which must not hold up the job.
+func (p Plan) Fallback(failures []change.Failure) []change.Write {
+	if len(failures) == 0 || !change.Lasting(failures[0].Err) || change.Kind(failures[0].Write.Object) != "Pod" {
+		return nil
 	}
-}
-
-func (p *planner) write(writes ...change.Write) { p.plan.Writes = append(p.plan.Writes, writes...) }
-
-func (p *planner) announce(event change.Event) { p.plan.events = append(p.plan.events, event) }
-
-// reached reports whether a moment has come, and if not, wakes the job then.
-func (p *planner) reached(moment time.Time) bool {
-	if p.now.Before(moment) {
-		p.plan.WakeAt = change.Earliest(p.plan.WakeAt, moment)
-		return false
+	in := *p.in
+	in.cannotKeepPods = true
+	if writes := in.planReconcile().writes; !reflect.DeepEqual(writes, p.Writes) {
+		return writes
 	}
-	return true
-}
-
-// passed is reached for one of the spec's deadlines.
-func (p *planner) passed(seconds *int32) bool {
-	deadline, set := p.deadline(seconds)
-	return set && p.reached(deadline)
-}
-
-func (p *planner) deadline(seconds *int32) (deadline time.Time, set bool) {
-	if seconds == nil || *seconds <= 0 || p.status.StartTime == nil {
-		return time.Time{}, false
-	}
-	return p.status.StartTime.Add(time.Duration(*seconds) * time.Second), true
-}
-
-// mode is that of the attempt under way, which an edit of the spec does not change.
-func (p *planner) mode() rayv1.JobSubmissionMode {
-	if p.ownsCluster() && p.Cluster.Labels[rayv1.LabelSubmissionMode] != "" {
-		return rayv1.JobSubmissionMode(p.Cluster.Labels[rayv1.LabelSubmissionMode])
-	}
-	return p.job.Spec.Mode()
-}
-
-func (p *planner) ownsCluster() bool {
-	return p.Cluster != nil && metav1.IsControlledBy(p.Cluster, p.job)
+	return nil
 }

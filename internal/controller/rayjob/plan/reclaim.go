@@ -1,11 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,180 +12,183 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/restore"
 )
 
-// discardPatience is the longest that a deleted job is held for what a restore has left of it.
-const discardPatience = 2 * time.Minute
+// discardTimeout is the longest that a deleted job stays for what a restore has left of it.
+const discardTimeout = 2 * time.Minute
 
-func (p *planner) generatedName(name string) bool { return restore.GeneratedFor(p.job, name) }
-
-func (p *planner) orphaned(child change.Object) bool { return restore.OrphanOf(p.job, child) }
-
-func (p *planner) leftByRestore(child change.Object) bool {
-	return restore.LeftByRestore(p.job, p.restored, child)
+func (in *inputs) leftByRestore(child change.Object) bool {
+	return restore.LeftByRestore(in.job, in.restored, child)
 }
 
-func (p *planner) adopt(child change.Object) {
-	p.write(dependent.Adopt(child, restore.JobChild(p.job)))
-	p.plan.Confirm = true // The job may be going, and leaving its children behind on purpose.
+// planAdoption is confirmed, as the job may be going, and leaving its children behind on purpose.
+func (in *inputs) planAdoption(child change.Object) step {
+	return confirmedWrite(dependent.Adopt(child, restore.JobChild(in.job)))
 }
 
 // clusterOrphaned reports whether the cluster that the status names has lost its owner in a restore.
-func (p *planner) clusterOrphaned() bool {
-	return p.Cluster != nil && !p.job.Spec.SelectsCluster() && p.leftByRestore(p.Cluster)
+func (in *inputs) clusterOrphaned() bool {
+	return in.Cluster != nil && !in.source.shared() && in.leftByRestore(in.Cluster)
 }
 
-// ownClusters returns the clusters that were made for this job, newest first. An ownerless one counts
-// only after a restore: otherwise a user has kept it from an earlier job of this name.
-func (p *planner) ownClusters() (clusters []*rayv1.RayCluster) {
-	for _, cluster := range p.Clusters {
-		selected := cluster.Name == p.job.Spec.ClusterSelector[rayv1.LabelCluster]
-		ours := metav1.IsControlledBy(cluster, p.job) || p.leftByRestore(cluster)
-		if ours && p.generatedName(cluster.Name) && !selected {
-			clusters = append(clusters, cluster)
-		}
-	}
+// jobClusters returns the clusters that were made for this job, newest first. An orphan counts only
+// after a restore: otherwise a user has kept it from an earlier job of this name.
+func (in *inputs) jobClusters() []*rayv1.RayCluster {
+	clusters := filter(in.Clusters, func(cluster *rayv1.RayCluster) bool {
+		ours := metav1.IsControlledBy(cluster, in.job) || in.leftByRestore(cluster)
+		return ours && restore.GeneratedFor(in.job, cluster.Name) && cluster.Name != in.source.fixedName()
+	})
 	slices.SortFunc(clusters, func(a, b *rayv1.RayCluster) int {
-		if order := b.CreationTimestamp.Compare(a.CreationTimestamp.Time); order != 0 {
-			return order
-		}
-		return strings.Compare(a.Name, b.Name)
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return clusters
 }
 
 // surplusClusters returns the job's clusters that its stored status does not name. While the spec is
 // invalid, nothing could replace them, and they stay.
-func (p *planner) surplusClusters() []*rayv1.RayCluster {
-	if p.invalid != nil && p.job.Status.RayClusterName == "" {
+func (in *inputs) surplusClusters() []*rayv1.RayCluster {
+	current := in.job.Status.RayClusterName
+	if in.invalid != nil && current == "" {
 		return nil
 	}
-	current := func(cluster *rayv1.RayCluster) bool { return cluster.Name == p.job.Status.RayClusterName }
-	return slices.DeleteFunc(p.ownClusters(), current)
+	return filter(in.jobClusters(), func(cluster *rayv1.RayCluster) bool { return cluster.Name != current })
 }
 
-// reclaimsCluster reports whether the job must first take back or remove a cluster. A job that Ray
-// may be running is followed meanwhile.
-func (p *planner) reclaimsCluster() bool {
+// mustReclaimCluster reports whether the job must first adopt or delete a cluster. A job that Ray may
+// be running is followed meanwhile.
+func (in *inputs) mustReclaimCluster() bool {
 	staying := func(cluster *rayv1.RayCluster) bool { return cluster.DeletionTimestamp == nil }
-	return p.job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning &&
-		(p.clusterOrphaned() || slices.ContainsFunc(p.surplusClusters(), staying))
+	return in.status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning &&
+		(in.clusterOrphaned() || slices.ContainsFunc(in.surplusClusters(), staying))
 }
 
-// reclaim takes back or removes the children that a restore has left without an owner or a purpose.
-// It runs after the job's own step, as it amends what that is about to create.
-func (p *planner) reclaim() {
-	p.reclaimClusters()
-	p.reclaimSubmitter()
-	writesService := slices.ContainsFunc(p.plan.Writes, func(write change.Write) bool {
-		_, is := write.Object.(*corev1.Service)
-		return is
-	})
-	if p.Service != nil && !writesService && !p.job.Spec.SelectsCluster() && p.leftByRestore(p.Service) {
-		p.adopt(p.Service)
+// addReclaim adopts or deletes the children that a restore has left without an owner or a purpose.
+// It takes the state's step, as it holds back a cluster that this creates.
+func (in *inputs) addReclaim(s step) step {
+	surplus, submitter := in.surplusClusters(), in.planOrphanedSubmitter()
+	if newCluster := created[*rayv1.RayCluster](s.writes); newCluster != nil && len(surplus) > 0 {
+		s.writes = slices.DeleteFunc(s.writes, writeOf(newCluster))
+		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "waiting for the surplus RayCluster %s to go", surplus[0].Name)
 	}
+	s.blocker = cmp.Or(submitter.blocker, s.blocker) // It explains any other, such as that the Job's name is taken.
+	s = combine(s, in.planOrphanedCluster(), in.planSurplusDeletions(surplus), submitter)
+
+	orphanedService := in.Service != nil && !in.source.shared() && in.leftByRestore(in.Service)
+	if orphanedService && !slices.ContainsFunc(s.writes, writesService) {
+		return combine(s, in.planAdoption(in.Service))
+	}
+	return s
 }
 
-func (p *planner) reclaimClusters() {
-	switch {
-	case !p.clusterOrphaned() || !p.settled(p.Cluster):
-	case p.wouldRunAgain(p.Cluster):
-		p.write(change.Delete(p.Cluster).Because("its sidecar would run the finished job again"))
+func (in *inputs) planOrphanedCluster() step {
+	switch cluster := in.Cluster; {
+	case !in.clusterOrphaned():
+		return step{}
+	case !in.reached(in.settledAt(cluster)):
+		return step{wakeAt: in.settledAt(cluster)}
+	case in.wouldRunAgain(cluster):
+		return write(change.Delete(cluster).Because("its sidecar would run the finished job again"))
 	default:
-		p.adopt(p.Cluster)
+		return in.planAdoption(cluster)
 	}
+}
 
-	surplus := p.surplusClusters()
+func (in *inputs) planSurplusDeletions(surplus []*rayv1.RayCluster) (s step) {
+	const why = "it was made for the job, whose status does not name it"
 	for _, cluster := range surplus {
-		if cluster.DeletionTimestamp == nil && p.settled(cluster) {
-			p.write(change.DeleteUnchanged(cluster).Because("it was made for the job, whose status does not name it"))
-			p.plan.Confirm = true
+		switch settledAt := in.settledAt(cluster); {
+		case cluster.DeletionTimestamp != nil:
+		case in.reached(settledAt):
+			s = combine(s, confirmedWrite(change.DeleteUnchanged(cluster).Because(why)))
+		default:
+			s.wakeAt = in.next(s.wakeAt, settledAt)
 		}
 	}
-	if next := creating[*rayv1.RayCluster](p.plan.Writes); next != nil && len(surplus) > 0 {
-		p.plan.Writes = slices.DeleteFunc(p.plan.Writes, func(write change.Write) bool { return write.Object == next })
-		p.hindrance = waitingFor(rayv1.ReasonRestored, "waiting for the surplus RayCluster %s to go", surplus[0].Name)
-	}
+	return s
 }
 
-// settled reports whether a restored cluster has had the time to take back its own pods and Services,
+// settledAt returns when a restored cluster has had the time to adopt its own pods and Services,
 // which would otherwise outlive it.
-func (p *planner) settled(cluster *rayv1.RayCluster) bool {
+func (in *inputs) settledAt(cluster *rayv1.RayCluster) time.Time {
 	// A status that is older than its cluster came from the backup.
-	unseen := len(cluster.Status.Conditions) == 0 || cluster.Status.LastUpdateTime.Before(&cluster.CreationTimestamp)
-	if unseen || slices.Contains(p.Adopting, cluster.UID) {
-		return p.reached(restore.AdoptionDeadline(cluster))
+	status := &cluster.Status
+	reconciled := len(status.Conditions) > 0 && !status.LastUpdateTime.Before(&cluster.CreationTimestamp)
+	if !reconciled || slices.Contains(in.Adopting, cluster.UID) {
+		return restore.AdoptionDeadline(cluster)
 	}
-	return p.reached(cluster.CreationTimestamp.Add(restorePatience))
+	return restoreEnd(cluster)
 }
 
 // wouldRunAgain reports whether a finished job's restored cluster has KubeRay's sidecar, which submits
 // the job to every head that it starts in.
-func (p *planner) wouldRunAgain(cluster *rayv1.RayCluster) bool {
-	return p.restored && p.job.Status.JobDeploymentStatus.Finished() &&
-		cluster.Labels[rayv1.LabelSubmissionMode] == string(rayv1.SidecarMode) &&
-		!manifest.AwaitsRelease(&cluster.Spec.HeadGroupSpec.Template.Spec)
+func (in *inputs) wouldRunAgain(cluster *rayv1.RayCluster) bool {
+	return in.restored && in.job.Status.JobDeploymentStatus.Finished() &&
+		modeOf(modeLabel(cluster)).traits().submitterInHead && !manifest.AwaitsRelease(headTemplate(cluster))
 }
 
-// reclaimSubmitter takes back a submitter that has the log of this attempt. Any other would submit
+// planOrphanedSubmitter adopts a submitter that has the log of this attempt. Any other would submit
 // for an attempt that is over.
-func (p *planner) reclaimSubmitter() {
-	following := p.job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && p.hasPinnedHead() && p.shown()
-	switch job := p.Submitter; {
-	case job == nil || p.mode() != rayv1.K8sJobMode || !p.orphaned(job):
-	case (following || p.job.Status.JobDeploymentStatus.Finished()) && !p.leftByRestore(job): // A user keeps it.
-	case following || p.job.Status.JobDeploymentStatus.Finished() && slices.ContainsFunc(job.Status.Conditions, endsJob):
-		p.adopt(job)
+func (in *inputs) planOrphanedSubmitter() (s step) {
+	const why = "it has no owner, and belongs to an earlier attempt"
+	stored := &in.job.Status
+	finished := stored.JobDeploymentStatus.Finished()
+	following := stored.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning &&
+		in.pinnedPod(stored) != nil && rayEverHadJob(in.status)
+
+	switch job := in.Submitter; {
+	case job == nil || !in.mode.traits().submitterInJob || !restore.OrphanOf(in.job, job):
+	case (following || finished) && !in.leftByRestore(job): // A user keeps it.
+	case following || finished && slices.ContainsFunc(job.Status.Conditions, endsJob):
+		s = in.planAdoption(job)
 	default:
-		p.write(change.DeleteUnchanged(job).Because("it has no owner, and would submit for an earlier attempt"))
-		p.hindrance = waitingFor(rayv1.ReasonRestored, "replacing Job %s, which has no owner", job.Name)
+		s = write(change.DeleteUnchanged(job).Because(why))
+		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "replacing Job %s, which has no owner", job.Name)
 	}
-	for _, pod := range p.SubmitterPods {
-		unwanted := p.restored || !following && !raypod.Finished(pod)
-		if unwanted && p.orphaned(pod) && p.generatedName(pod.Name) {
-			p.write(change.Delete(pod).Because("it has no owner, and belongs to an earlier attempt"))
+	for _, pod := range in.orphanedSubmitterPods() {
+		if in.restored || !following && unfinished(pod) {
+			s.writes = append(s.writes, change.Delete(pod).Because(why))
 		}
 	}
+	return s
 }
 
-// discardsLeftovers deletes the children of a job that is deleted right after its restore, before it
-// could take them back, and reports whether there are any. Later, an ownerless child is one to keep.
-func (p *planner) discardsLeftovers() (some bool) {
-	p.loadCheckpoint()
-	if !p.restored || slices.Contains(p.job.Finalizers, metav1.FinalizerOrphanDependents) ||
-		p.job.DeletionTimestamp.After(restore.AdoptionDeadline(p.job)) ||
-		p.reached(p.job.DeletionTimestamp.Add(discardPatience)) {
-		return false
-	}
-	discard := func(child change.Object) {
-		if p.orphaned(child) {
-			some = true
-			p.write(change.DeleteUnchanged(child).Because("it was restored for a RayJob that is being deleted"))
-		}
-	}
-	for _, cluster := range p.ownClusters() {
-		if p.settled(cluster) {
-			discard(cluster)
-		} else if p.orphaned(cluster) {
-			some = true // It goes once it has taken back its own children.
-		}
-	}
-	if p.Service != nil {
-		discard(p.Service)
-	}
-	if p.Submitter != nil {
-		discard(p.Submitter)
-	}
-	for _, pod := range p.SubmitterPods {
-		if p.generatedName(pod.Name) {
-			discard(pod)
-		}
-	}
-	return some
+func (in *inputs) orphanedSubmitterPods() []*corev1.Pod {
+	return filter(in.SubmitterPods, func(pod *corev1.Pod) bool {
+		return restore.OrphanOf(in.job, pod) && restore.GeneratedFor(in.job, pod.Name)
+	})
 }
 
-func endsJob(condition batchv1.JobCondition) bool {
-	return condition.Status == corev1.ConditionTrue && (condition.Type == batchv1.JobComplete || condition.Type == batchv1.JobFailed)
+// planDiscard deletes the children of a job that is deleted right after its restore, before it could
+// adopt them. Later, an orphan is one that the user means to keep.
+func (in *inputs) planDiscard() (s step) {
+	job, giveUpAt := in.job, in.job.DeletionTimestamp.Add(discardTimeout)
+	justRestored := in.restored && !job.DeletionTimestamp.After(restore.AdoptionDeadline(job))
+	if !justRestored || slices.Contains(job.Finalizers, metav1.FinalizerOrphanDependents) || in.reached(giveUpAt) {
+		return s
+	}
+	var orphans []change.Object
+	for _, cluster := range in.jobClusters() {
+		switch settledAt := in.settledAt(cluster); {
+		case !restore.OrphanOf(job, cluster):
+		case in.reached(settledAt):
+			orphans = append(orphans, cluster)
+		default:
+			s = combine(s, step{delaysDeletion: true, wakeAt: settledAt})
+		}
+	}
+	if in.Service != nil && restore.OrphanOf(job, in.Service) {
+		orphans = append(orphans, in.Service)
+	}
+	if in.Submitter != nil && restore.OrphanOf(job, in.Submitter) {
+		orphans = append(orphans, in.Submitter)
+	}
+	for _, pod := range in.orphanedSubmitterPods() {
+		orphans = append(orphans, pod)
+	}
+	for _, orphan := range orphans {
+		s.writes = append(s.writes, change.DeleteUnchanged(orphan).Because("it was restored for a deleted RayJob"))
+	}
+	return combine(s, step{delaysDeletion: len(orphans) > 0, wakeAt: giveUpAt})
 }

@@ -5,110 +5,111 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/restore"
 )
 
-// restorePatience is how long a restored object is left alone. Its status may follow in a second
+// restoreDelay is how long a restored object is left alone. Its status may follow in a second
 // request, which any write of ours would make fail.
-const restorePatience = 5 * time.Second
+const restoreDelay = 5 * time.Second
 
-// loadCheckpoint finds out whether the job was restored from a backup.
-func (p *planner) loadCheckpoint() {
-	if p.Replaced {
-		return
-	}
-	p.saved, p.restored = readCheckpoint(p.job)
-	// A job without a checkpoint may have got its status back before the operator saw it.
-	if p.saved.Name == "" && p.clusterOrphaned() && restore.StatusRestored(p.job) {
-		p.restored = true
-	}
+func restoreEnd(object metav1.Object) time.Time {
+	return object.GetCreationTimestamp().Add(restoreDelay)
 }
 
-func (p *planner) restoreUnderWay() bool {
-	return p.restored && !p.reached(p.job.CreationTimestamp.Add(restorePatience))
+// savedCheckpoint returns the job's checkpoint, and whether the job was restored from a backup.
+func (in *inputs) savedCheckpoint() (saved checkpoint, restored bool) {
+	if in.Replaced {
+		return checkpoint{}, false
+	}
+	saved, restored = readCheckpoint(in.job)
+	// A job without a checkpoint may have got its status back before the operator saw it.
+	return saved, restored || saved.Name == "" && restore.StatusRestored(in.job) && in.clusterOrphaned()
 }
 
 // statusLost reports whether the status is missing, or describes an attempt that ended with the backup.
-func (p *planner) statusLost() bool {
-	switch status := &p.job.Status; {
+func (in *inputs) statusLost() bool {
+	switch status := in.status; {
 	case status.JobDeploymentStatus == rayv1.JobDeploymentStatusNew && status.RayClusterName == "":
-		return p.restored || p.saved.Name != ""
-	case !p.restored || status.JobDeploymentStatus.Finished() || status.RayClusterName == "" || status.EndTime != nil:
+		return in.restored || in.checkpoint.Name != ""
+	case !in.restored || status.JobDeploymentStatus.Finished() || status.RayClusterName == "" || status.EndTime != nil:
 		return false
 	default:
-		return status.StartTime != nil && !status.StartTime.After(p.job.CreationTimestamp.Time) && !p.hasPinnedHead()
+		beganBefore := status.StartTime != nil && !status.StartTime.After(in.job.CreationTimestamp.Time)
+		return beganBefore && in.pinnedPod(status) == nil
 	}
 }
 
-func (p *planner) hasPinnedHead() bool {
-	pinned := p.job.Status.Head
-	return pinned != nil && slices.ContainsFunc(p.Pods, func(pod *corev1.Pod) bool { return pod.UID == pinned.PodUID })
-}
-
-// resume makes a status from the checkpoint. A finished job gets its result back. Any other starts
+// planResume makes a status from the checkpoint. A finished job gets its result back. Any other starts
 // its attempt again, and no failure is counted.
-func (p *planner) resume() {
-	old := *p.status
-	if result := p.saved.Result; result != nil {
-		p.restoreResult(result)
-		return
+func (in *inputs) planResume() step {
+	old := in.status
+	switch {
+	case in.checkpoint.Result != nil:
+		return in.planSavedResult()
+	case old.JobStatus.Terminal() && old.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning:
+		return in.planResult() // Ray's result was stored, with only the submitter left to wait for.
 	}
-	// Ray's result may have been stored, with only the submitter left to wait for.
-	if old.JobStatus.Terminal() && old.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning {
-		p.conclude()
-		return
+	failed := max(in.checkpoint.Failed, ptr.Deref(old.Failed, 0))
+	s := in.withStatus(&rayv1.RayJobStatus{Failed: &failed, Attempts: old.Attempts}).planNewAttempt()
+	if s.status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing {
+		return s
 	}
-	*p.status = rayv1.RayJobStatus{Failed: new(max(p.saved.Failed, ptr.Deref(old.Failed, 0))), Attempts: old.Attempts}
-	p.begin()
-	if p.status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing {
-		return
+	in.reuseNames(s.status)
+	if in.restored {
+		const note = "The job had not finished when it was backed up, so it starts again"
+		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "starting again after a restore")
+		s.events = append(s.events, change.Normal("Restore", rayv1.ReasonRestored, note))
 	}
-	p.reuseNames(&old)
-	if p.restored {
-		p.hindrance = waitingFor(rayv1.ReasonRestored, "starting again after a restore")
-		p.announce(change.Normal("Restore", rayv1.ReasonRestored, "The job had not finished when it was backed up, so it starts again"))
-	}
+	return s
 }
 
-func (p *planner) restoreResult(result *result) {
-	const message = "this result is from the annotation " + rayv1.AnnotationCheckpoint +
-		", as the status was lost; a job that is created without it runs again"
-	*p.status = rayv1.RayJobStatus{
-		JobDeploymentStatus: result.State, JobStatus: result.JobStatus, Reason: result.Reason, Message: message,
-		StartTime: result.Start, EndTime: result.End,
-		RayClusterName: p.saved.Cluster, JobID: p.saved.JobID, Failed: new(p.saved.Failed),
+func (in *inputs) planSavedResult() step {
+	saved, result := in.checkpoint, in.checkpoint.Result
+	status := &rayv1.RayJobStatus{
+		JobDeploymentStatus: result.State,
+		JobStatus:           result.JobStatus,
+		Reason:              result.Reason,
+		Message: "this result is from the annotation " + rayv1.AnnotationCheckpoint +
+			", as the status was lost; a job that is created without it runs again",
+		StartTime:      result.Start,
+		EndTime:        result.End,
+		RayClusterName: saved.Cluster,
+		JobID:          saved.JobID,
+		Failed:         new(saved.Failed),
 	}
 	if result.State == rayv1.JobDeploymentStatusComplete && result.JobStatus == rayv1.JobStatusSucceeded {
-		p.status.Succeeded = new(int32(1))
+		status.Succeeded = new(int32(1))
 	}
-	p.announce(change.Normal("Restore", rayv1.ReasonRestored, "The job is %s already, and does not run again", result.State))
+	const note = "The job is %s already, and does not run again"
+	return combine(step{status: status}, emit(change.Normal("Restore", rayv1.ReasonRestored, note, result.State)))
 }
 
 // reuseNames gives a new attempt the cluster of the one that it resumes, so that it makes no
 // difference whether the job or the cluster is restored first. A restored job gets a new ID, as a
 // shared or fault-tolerant cluster may remember the old one.
-func (p *planner) reuseNames(old *rayv1.RayJobStatus) {
-	spec, ours := &p.job.Spec, p.saved.UID == p.job.UID
-	if ours && p.saved.JobID != "" && spec.JobID == "" && p.status.JobID != "" {
-		p.status.JobID = p.saved.JobID
+func (in *inputs) reuseNames(status *rayv1.RayJobStatus) {
+	saved, sameJob := in.checkpoint, in.checkpoint.UID == in.job.UID
+	if sameJob && saved.JobID != "" && in.job.Spec.JobID == "" && status.JobID != "" {
+		status.JobID = saved.JobID
 	}
-	cluster := cmp.Or(p.saved.Cluster, old.RayClusterName)
-	if clusters := p.ownClusters(); cluster == "" && len(clusters) > 0 {
+	cluster := cmp.Or(saved.Cluster, in.status.RayClusterName)
+	if clusters := in.jobClusters(); cluster == "" && len(clusters) > 0 {
 		cluster = clusters[0].Name
 	}
-	oldSidecar := !ours && spec.Mode() == rayv1.SidecarMode // The cluster's spec holds the old ID.
-	if !spec.SelectsCluster() && !oldSidecar && p.generatedName(cluster) && !p.nameTaken(cluster) {
-		p.status.RayClusterName = cluster
+	hasOldID := !sameJob && specTraits(&in.job.Spec).submitterInHead
+	if !in.source.shared() && !hasOldID && restore.GeneratedFor(in.job, cluster) && !in.nameTaken(cluster) {
+		status.RayClusterName = cluster
 	}
 }
 
 // nameTaken reports whether a cluster of this name is still another's, such as the deleted RayJob's.
-func (p *planner) nameTaken(name string) bool {
+func (in *inputs) nameTaken(name string) bool {
 	named := func(cluster *rayv1.RayCluster) bool { return cluster.Name == name }
-	return slices.ContainsFunc(p.Clusters, named) && !slices.ContainsFunc(p.ownClusters(), named)
+	return slices.ContainsFunc(in.Clusters, named) && !slices.ContainsFunc(in.jobClusters(), named)
 }

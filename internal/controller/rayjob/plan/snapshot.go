@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -14,7 +16,9 @@ import (
 	"github.com/remora-ray/remora/internal/model/gang"
 	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -37,19 +41,19 @@ type Settings struct {
 	Scheduler gang.Scheduler
 }
 
-// Snapshot is what a pass has seen beside the RayJob. The planner changes none of it.
+// Snapshot is what a reconcile has read beside the RayJob.
 type Snapshot struct {
 	// Cluster is the one that the status names, or nil if the API server has none.
 	Cluster *rayv1.RayCluster
 	// Unreadable says why Cluster could not be decoded. Only its metadata is then filled in.
 	Unreadable string
-	// Clusters are all that bear the job's labels, whoever owns them.
+	// Clusters are all that have the job's labels, whoever owns them.
 	Clusters []*rayv1.RayCluster
-	// Adopting names those of them that have yet to take back some of their pods.
+	// Adopting names those of them that have yet to adopt some of their pods.
 	Adopting []types.UID
 	// Pods are Cluster's, also once it is gone.
 	Pods []*corev1.Pod
-	// Submitter and Service are the holders of the job's names, whoever owns them.
+	// Submitter and Service are the objects with the job's names, whoever owns them.
 	Submitter *batchv1.Job
 	Service   *corev1.Service
 	// SubmitterPods are those of any submitter Job of this name.
@@ -57,10 +61,11 @@ type Snapshot struct {
 	// PodRefusal is why the API server last refused a pod of the submitter Job, while that has none.
 	PodRefusal  string
 	LimitRanges limits.Ranges
-	Ray         rayquery.JobAnswer
-	// Rivals are the other RayJobs that claim this job's spec.jobId on its selected cluster, until Ray shows the job.
+	// Ray is the watcher's answer to the last plan's Query.
+	Ray rayquery.JobAnswer
+	// Rivals are the other RayJobs that claim this job's spec.jobId on its cluster, until Ray has the job.
 	Rivals []*rayv1.RayJob
-	// GangObjects hold the names that the batch scheduler's objects for this job have.
+	// GangObjects are the objects with the names that the batch scheduler uses for this job.
 	GangObjects []*unstructured.Unstructured
 	// Replaced means that the job's checkpoint is that of a job which a user has replaced, to run it again.
 	Replaced bool
@@ -70,62 +75,99 @@ type Snapshot struct {
 	ClusterSuffix, IDSuffix string
 }
 
-// A PollRequest asks for a poll of Ray that starts after something has happened. It lives in memory:
-// an operator that has lost it polls again.
-type PollRequest struct {
-	about string
-	Since time.Time
+// inputs is all that the steps decide from. No step changes it.
+type inputs struct {
+	// Snapshot lacks the abandoned pods, and a job in Ray that is not this attempt's.
+	Snapshot
+	// job.Status is the status as stored.
+	job *rayv1.RayJob
+	// status is the one that questions are about. It is the stored one, unless with or withStatus gave another.
+	status   *rayv1.RayJobStatus
+	settings Settings
+	now      time.Time
+
+	// mode is that of the attempt under way, which an edit of the spec does not change.
+	mode   submissionMode
+	source clusterSource
+	// ownCluster and ownSubmitter are Cluster and Submitter if the job controls them, and else nil.
+	ownCluster   *rayv1.RayCluster
+	ownSubmitter *batchv1.Job
+	// ownSubmitterPods are the pods of ownSubmitter.
+	ownSubmitterPods []*corev1.Pod
+	// abandoned are the deleted or stopped pods that are no longer waited for.
+	abandoned []*corev1.Pod
+	// invalid is what is wrong with the spec. An attempt under way is still followed to its end.
+	invalid *raystatus.Blocker
+	// idTaken means that Ray has a foreign job under this attempt's ID.
+	idTaken    bool
+	checkpoint checkpoint
+	// restored means that the job came from a backup.
+	restored bool
+	// cannotKeepPods means that a policy forbids the edits that keep a submitter's pod for its log.
+	cannotKeepPods bool
 }
 
-// Plan is what one reconcile is to do, in this order. Its writes rest on the status as stored, and
-// its status rests on none of its writes, so the operator may die between any two of them.
-type Plan struct {
-	// Query is what the watcher is to poll in Ray and send to it, or nil for nothing.
-	Query *rayquery.JobWant
-	// PollRequest goes into the next Snapshot.
-	PollRequest PollRequest
-	// Checkpoint is the new value of rayv1.AnnotationCheckpoint, or empty to leave it.
-	Checkpoint string
-	// Finalizer is whether the RayJob is to have the operator's finalizer.
-	Finalizer bool
-	// Confirm asks to check that the cached RayJob is current, before writes that cannot be undone.
-	Confirm bool
-	// Writes are made in order. The first that fails stops the rest.
-	Writes []change.Write
-	// WakeAt is when to reconcile again although nothing has changed, or zero for never.
-	WakeAt time.Time
-
-	status   rayv1.RayJobStatus
-	events   []change.Event
-	fallback bool
-	stored   *rayv1.RayJobStatus
-	replan   func(*change.Failure) Plan
+func newInputs(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Time) *inputs {
+	settings.Manifest.LimitRanges = snapshot.LimitRanges
+	in := &inputs{Snapshot: snapshot, job: job, status: &job.Status, settings: settings, now: now}
+	in.mode, in.source = modeOf(job.Spec.Mode()), sourceOf(&job.Spec)
+	in.Pods = slices.DeleteFunc(slices.Clone(in.Pods), in.isAbandoned)
+	in.SubmitterPods = slices.DeleteFunc(slices.Clone(in.SubmitterPods), in.isAbandoned)
+	in.abandoned = filter(slices.Concat(snapshot.Pods, snapshot.SubmitterPods), in.isAbandoned)
+	if in.Cluster != nil && metav1.IsControlledBy(in.Cluster, job) {
+		in.ownCluster, in.mode = in.Cluster, modeOf(cmp.Or(modeLabel(in.Cluster), job.Spec.Mode()))
+	}
+	if in.Submitter != nil && metav1.IsControlledBy(in.Submitter, job) {
+		in.ownSubmitter, in.ownSubmitterPods = in.Submitter, raypod.OwnedBy(in.SubmitterPods, in.Submitter.UID)
+	}
+	if in.Ray.Job != nil && !in.isOwnJob(in.Ray.Job) {
+		in.idTaken = !rayEverHadJob(in.status) && !in.sessionChanged()
+		in.Ray.Job, in.Ray.Seen = nil, in.Ray.Seen && !in.idTaken
+	}
+	in.checkpoint, in.restored = in.savedCheckpoint()
+	in.invalid = in.validate()
+	if in.idCorrected() {
+		in = in.with(func(status *rayv1.RayJobStatus) { status.JobID = job.Spec.JobID })
+		in.Ray, in.Rivals, in.idTaken = rayquery.JobAnswer{}, nil, false // They are about the old ID.
+	}
+	return in
 }
 
-// AllWrites returns every write that the plan asks for, in order.
-func (p Plan) AllWrites() []change.Write { return p.Writes }
+// withStatus returns a copy of the inputs with another status.
+func (in *inputs) withStatus(status *rayv1.RayJobStatus) *inputs {
+	next := *in
+	next.status = status
+	return &next
+}
 
-// Fallback returns the writes to make in place of those that a failure has stopped, if any.
-func (p Plan) Fallback(failures []change.Failure) []change.Write {
-	if p = p.after(failures); p.fallback {
-		return p.Writes
+// with returns a copy of the inputs with an edited copy of the status.
+func (in *inputs) with(edits ...func(*rayv1.RayJobStatus)) *inputs {
+	status := in.status.DeepCopy()
+	for _, edit := range edits {
+		edit(status)
+	}
+	return in.withStatus(status)
+}
+
+// reached reports whether a moment has come. The zero time never does.
+func (in *inputs) reached(moment time.Time) bool { return !moment.IsZero() && !in.now.Before(moment) }
+
+// next returns the first of the moments that is still to come, or zero.
+func (in *inputs) next(moments ...time.Time) time.Time { return change.NextAfter(in.now, moments...) }
+
+func latest(moments ...time.Time) time.Time { return slices.MaxFunc(moments, time.Time.Compare) }
+
+// filter returns a new slice of the items that pass a test.
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// findPod returns the first pod that passes a test, or nil.
+func findPod(pods []*corev1.Pod, matches func(*corev1.Pod) bool) *corev1.Pod {
+	if i := slices.IndexFunc(pods, matches); i >= 0 {
+		return pods[i]
 	}
 	return nil
 }
 
-// Report returns the status that follows from the plan, given those of its Writes that failed.
-func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayJobStatus] {
-	p = p.after(failures)
-	report := change.Report[rayv1.RayJobStatus]{WakeAt: p.WakeAt}
-	if !equality.Semantic.DeepEqual(*p.stored, p.status) {
-		report.Status, report.Events = &p.status, p.events
-	}
-	return report
-}
-
-func (p Plan) after(failures []change.Failure) Plan {
-	if len(failures) == 0 {
-		return p
-	}
-	return p.replan(&failures[0])
-}
+func unfinished(pod *corev1.Pod) bool { return !raypod.Finished(pod) }

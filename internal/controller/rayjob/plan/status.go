@@ -2,11 +2,11 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -15,83 +15,75 @@ import (
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
-// quietStart is how long a cluster may come up before its progress is worth a write each.
-const quietStart = 10 * time.Second
+const (
+	// progressDelay is how long a cluster may come up before each sign of its progress is worth a write.
+	progressDelay = 10 * time.Second
+	// maxCause keeps a row of kubectl get readable. The conditions have the whole text.
+	maxCause = 256
+)
 
-// maxCause keeps a row of kubectl get readable. The conditions have the whole text.
-const maxCause = 256
-
-// A hindrance is what a job is waiting for.
-type hindrance struct {
-	reason, message string
-	// stuck means that waiting will not help.
-	stuck bool
-}
-
-func waitingFor(reason, format string, args ...any) hindrance {
-	return hindrance{reason: reason, message: fmt.Sprintf(format, args...)}
-}
-
-func stuck(reason, format string, args ...any) hindrance {
-	return hindrance{reason: reason, message: fmt.Sprintf(format, args...), stuck: true}
-}
-
-// hinder notes a hindrance, unless there is one already that matters as much.
-func (p *planner) hinder(h hindrance) {
-	if p.hindrance.reason == "" || h.stuck && !p.hindrance.stuck {
-		p.hindrance = h
+// Report returns the status that follows from the plan, given those of its Writes that failed.
+func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayJobStatus] {
+	in, report := p.in, change.Report[rayv1.RayJobStatus]{WakeAt: p.WakeAt}
+	if p.step.status == nil {
+		return report
 	}
-}
+	blocker := in.reportedBlocker(p.step, failures)
+	status := in.nextStatus(p.step.status, blocker)
 
-// storedHindrance repeats the last pass's, for a pass that only waits for Ray.
-func (p *planner) storedHindrance() hindrance {
-	ready := meta.FindStatusCondition(p.status.Conditions, rayv1.ConditionReady)
-	if ready == nil || p.status.Cause == "" {
-		return hindrance{}
-	}
-	return hindrance{ready.Reason, ready.Message, p.conditions().Holds(rayv1.ConditionStalled)}
-}
-
-// check returns what is wrong with the RayJob, or nil.
-func (p *planner) check() *hindrance {
-	if problems := validate.Job(p.job, p.settings.Limits); len(problems) > 0 {
-		reason := rayv1.ReasonInvalidJobSpec
-		if strings.HasPrefix(problems[0].Field, "metadata") {
-			reason = rayv1.ReasonInvalidJobMetadata
+	switch stored, progress := &in.job.Status, in.onlyProgress(status, blocker); {
+	case progress && p.Query != nil: // The job is about to run, and that write follows.
+	case progress && !in.reached(status.StartTime.Add(progressDelay)):
+		report.WakeAt = in.next(p.WakeAt, status.StartTime.Add(progressDelay))
+	case !equality.Semantic.DeepEqual(status, stored):
+		report.Status, report.Events = status, p.step.events
+		if blocker != nil && blocker == in.invalid && status.Cause != stored.Cause {
+			event := change.Warning("Validate", blocker.Reason, "%s", blocker.Message)
+			report.Events = append(slices.Clip(report.Events), event)
 		}
-		return new(stuck(reason, "%s", raystatus.Clip(validate.Message(problems), raystatus.MaxMessage)))
 	}
-	if p.status.JobDeploymentStatus == rayv1.JobDeploymentStatusWaiting && p.mode() != rayv1.InteractiveMode {
-		return new(stuck(rayv1.ReasonInvalidJobStatus, "only a job in InteractiveMode can be Waiting"))
-	}
-	return nil
+	return report
 }
 
-func (p *planner) conditions() raystatus.Conditions {
-	return raystatus.Conditions{List: &p.status.Conditions, Generation: p.job.Generation, Now: p.now}
+// reportedBlocker returns what the status is to give as the cause, or nil.
+func (in *inputs) reportedBlocker(s step, failures []change.Failure) *raystatus.Blocker {
+	switch state := s.status.JobDeploymentStatus; {
+	case state == rayv1.JobDeploymentStatusFailed:
+		return raystatus.Stalled(cmp.Or(s.status.Reason, string(state)), "%s: %s", s.status.Reason, s.status.Message)
+	case state == rayv1.JobDeploymentStatusComplete:
+		if problems := validate.JobCleanUp(&in.job.Spec, in.settings.Limits); len(problems) > 0 {
+			return raystatus.Waiting(rayv1.ReasonInvalidJobSpec, "nothing is cleaned up: %s", validate.Message(problems))
+		}
+		return nil
+	case in.invalid != nil:
+		return in.invalid
+	case len(failures) > 0:
+		blocker := raystatus.FromFailure(failures[0])
+		blocker.Stalled = blocker.Stalled && !writesService(failures[0].Write) // The job runs without its Service.
+		return blocker
+	case state == rayv1.JobDeploymentStatusInitializing && s.blocker == nil:
+		return clusterStarting
+	case state != in.job.Status.JobDeploymentStatus && state != rayv1.JobDeploymentStatusWaiting:
+		return nil // It belonged to the state that was left.
+	default:
+		return s.blocker
+	}
 }
 
-// report derives the cause and the conditions from the state that the pass has reached.
-func (p *planner) report() {
-	status, stored := p.status, &p.job.Status
-	state := status.JobDeploymentStatus
-	status.ObservedGeneration = p.job.Generation
+func writesService(write change.Write) bool { return change.Kind(write.Object) == "Service" }
+
+// nextStatus adds the cause and the conditions to the status that the steps have planned.
+func (in *inputs) nextStatus(planned *rayv1.RayJobStatus, blocker *raystatus.Blocker) *rayv1.RayJobStatus {
+	status, state := planned.DeepCopy(), planned.JobDeploymentStatus
+	blocker = cmp.Or(blocker, &raystatus.Blocker{Reason: string(state)})
+	status.ObservedGeneration, status.Cause = in.job.Generation, raystatus.Clip(headline(blocker.Message), maxCause)
 	status.Succeeded, status.Failed = cmp.Or(status.Succeeded, new(int32)), cmp.Or(status.Failed, new(int32))
 
-	h := p.mainHindrance()
-	status.Cause = raystatus.Clip(headline(h.message), maxCause)
-	if p.invalid != nil && h == *p.invalid && status.Cause != stored.Cause {
-		p.announce(change.Warning("Validate", h.reason, "%s", h.message))
-	}
-
-	conditions, reason := p.conditions(), cmp.Or(h.reason, string(state))
-	conditions.Set(rayv1.ConditionReady, state == rayv1.JobDeploymentStatusComplete, reason, h.message)
-	if h.stuck {
-		conditions.Set(rayv1.ConditionStalled, true, reason, h.message)
-	} else {
-		conditions.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
-	}
-	if suspended := state == rayv1.JobDeploymentStatusSuspended; suspended || meta.FindStatusCondition(status.Conditions, rayv1.ConditionJobSuspended) != nil {
+	conditions := in.conditions(status)
+	conditions.Set(rayv1.ConditionReady, state == rayv1.JobDeploymentStatusComplete, blocker.Reason, blocker.Message)
+	conditions.SetStalled(blocker)
+	suspended := state == rayv1.JobDeploymentStatusSuspended
+	if suspended || meta.FindStatusCondition(status.Conditions, rayv1.ConditionJobSuspended) != nil {
 		conditions.Set(rayv1.ConditionJobSuspended, suspended, string(state), "")
 	}
 	switch state {
@@ -100,44 +92,46 @@ func (p *planner) report() {
 	case rayv1.JobDeploymentStatusComplete:
 		conditions.Set(rayv1.ConditionComplete, true, string(status.Result()), status.Message)
 	}
-
-	aboutToRun := p.plan.Query != nil
-	if p.routineProgress(h) && (aboutToRun || !p.reached(status.StartTime.Add(quietStart))) {
-		*status = *stored.DeepCopy()
-	}
+	return status
 }
 
-func (p *planner) mainHindrance() hindrance {
-	status := p.status
-	switch state := status.JobDeploymentStatus; {
-	case state == rayv1.JobDeploymentStatusFailed:
-		return stuck(status.Reason, "%s: %s", status.Reason, status.Message)
-	case state == rayv1.JobDeploymentStatusComplete:
-		if problems := validate.JobCleanUp(&p.job.Spec, p.settings.Limits); len(problems) > 0 {
-			return waitingFor(rayv1.ReasonInvalidJobSpec, "nothing is cleaned up: %s", validate.Message(problems))
-		}
-		return hindrance{}
-	case p.invalid != nil:
-		return *p.invalid
-	case p.failure != nil:
-		_, optional := p.failure.Write.Object.(*corev1.Service)
-		lasting := change.Lasting(p.failure.Err)
-		return hindrance{change.Failed(p.failure.Write, p.failure.Err).Reason, p.failure.Err.Error(), lasting && !optional}
-	case state == rayv1.JobDeploymentStatusInitializing && p.hindrance.reason == "":
-		return clusterStarting
-	case state != p.job.Status.JobDeploymentStatus && state != rayv1.JobDeploymentStatusWaiting:
-		return hindrance{} // It belonged to the state that was left.
-	default:
-		return p.hindrance
-	}
-}
-
-// routineProgress reports whether all that is new is that a cluster is coming up.
-func (p *planner) routineProgress(h hindrance) bool {
-	status, stored := p.status, &p.job.Status
-	return status.JobDeploymentStatus == rayv1.JobDeploymentStatusInitializing && status.StartTime != nil &&
-		stored.JobDeploymentStatus == status.JobDeploymentStatus && stored.ObservedGeneration == status.ObservedGeneration &&
-		stored.RayClusterName == status.RayClusterName && stored.JobID == status.JobID &&
-		h.reason == clusterStarting.reason && len(stored.Conditions) == len(status.Conditions) &&
+// onlyProgress reports whether all that is new in a status is that the cluster is coming up.
+func (in *inputs) onlyProgress(status *rayv1.RayJobStatus, blocker *raystatus.Blocker) bool {
+	const initializing = rayv1.JobDeploymentStatusInitializing
+	stored := &in.job.Status
+	sameAttempt := stored.JobDeploymentStatus == initializing && status.JobDeploymentStatus == initializing &&
+		stored.RayClusterName == status.RayClusterName && stored.JobID == status.JobID && status.StartTime != nil
+	return sameAttempt && blocker != nil && blocker.Reason == reasonClusterStarting &&
+		stored.ObservedGeneration == status.ObservedGeneration && len(stored.Conditions) == len(status.Conditions) &&
 		!meta.IsStatusConditionTrue(stored.Conditions, rayv1.ConditionStalled)
+}
+
+// storedBlocker repeats the last reconcile's, for a step that has learnt nothing new.
+func (in *inputs) storedBlocker() *raystatus.Blocker {
+	ready := meta.FindStatusCondition(in.status.Conditions, rayv1.ConditionReady)
+	if ready == nil || in.status.Cause == "" {
+		return nil
+	}
+	stalled := meta.IsStatusConditionTrue(in.status.Conditions, rayv1.ConditionStalled)
+	return &raystatus.Blocker{Reason: ready.Reason, Message: ready.Message, Stalled: stalled}
+}
+
+// validate returns what is wrong with the RayJob, or nil.
+func (in *inputs) validate() *raystatus.Blocker {
+	if problems := validate.Job(in.job, in.settings.Limits); len(problems) > 0 {
+		reason := rayv1.ReasonInvalidJobSpec
+		if strings.HasPrefix(problems[0].Field, "metadata") {
+			reason = rayv1.ReasonInvalidJobMetadata
+		}
+		return raystatus.Stalled(reason, "%s", raystatus.Clip(validate.Message(problems), raystatus.MaxMessage))
+	}
+	waiting := in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusWaiting
+	if waiting && !in.mode.traits().userSubmits && !in.editLeavesWaiting() {
+		return raystatus.Stalled(rayv1.ReasonInvalidJobStatus, "only a job in InteractiveMode can be Waiting")
+	}
+	return nil
+}
+
+func (in *inputs) conditions(status *rayv1.RayJobStatus) raystatus.Conditions {
+	return raystatus.Conditions{List: &status.Conditions, Generation: in.job.Generation, Now: in.now}
 }

@@ -1,99 +1,97 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
-// deletionPatience is how long a deleted RayJob stays, at most, while Ray is asked to stop its job.
-const deletionPatience = 15 * time.Second
+// deletionTimeout is how long a deleted RayJob stays, at most, while its job is being stopped in Ray.
+const deletionTimeout = 15 * time.Second
 
-// stopAbandonedJob stops the job of an attempt that the operator ended, and records how it went.
+// mustStopJob reports whether the operator has failed a job that Ray may still be running. Such a job
+// stays pinned to its head until it has been stopped. One whose dashboard merely went silent may be
+// healthy, and is left running.
+func mustStopJob(status *rayv1.RayJobStatus) bool {
+	return status.JobDeploymentStatus.Finished() && status.Head != nil &&
+		status.Reason != rayv1.ReasonStatusCheckTimeoutExceeded
+}
+
+// planStop stops the job in Ray. Clean-up goes on meanwhile.
+func (in *inputs) planStop() step {
+	s, resultPending := in.planStopInRay()
+	return combine(s, in.withStatus(s.status).planCleanUp(resultPending))
+}
+
+// planStopInRay unpins the head once the job has ended or cannot be stopped, and records how it went.
 // It reports whether Ray is about to give that result.
-func (p *planner) stopAbandonedJob() (stopping bool) {
-	status := p.status
-	// A job whose dashboard merely went silent may be healthy, and is worth more running.
-	if status.Head == nil || status.Reason == rayv1.ReasonStatusCheckTimeoutExceeded {
-		return false
-	}
-	job := p.rayJob()
-	if p.Cluster == nil || job == nil && p.sessionChanged() {
-		status.Head = nil
-		return false
-	}
-	if job != nil && !status.JobStatus.Terminal() {
-		verdict := status.Message
-		p.absorb()
-		status.Message = verdict
-	}
-	p.watch().Stop = true
+func (in *inputs) planStopInRay() (s step, resultPending bool) {
+	job, status := in.Ray.Job, in.with(in.recordRayJob).status
+	status.Message = in.status.Message // It says why the operator failed the job.
+	s = step{status: status, poll: &poll{}, stopJob: true}
 
-	switch {
+	switch end := status.EndTime.Time; {
+	case in.Cluster == nil || job == nil && in.sessionChanged():
 	case job != nil && job.Status.Terminal():
-		if !p.tailFetched() {
-			return true
+		if tail, fetched := in.planLogTail(); !fetched {
+			return combine(s, tail), true
 		}
-		p.recordResult()
-	case p.Ray.Failing() && p.reached(status.EndTime.Add(p.settings.StatusTimeout)) && p.reached(p.Ray.FailingSince.Add(ownSilence)):
-	case p.Ray.Unknown() && !p.Ray.Failing() && p.reached(status.EndTime.Add(logPatience)) && p.heard("no submitter is left"):
+		in.recordResult(status)
+	case in.Ray.Failing():
+		if s.wakeAt = in.next(latest(end.Add(in.settings.StatusTimeout), in.ownSilenceEnd())); !s.wakeAt.IsZero() {
+			return s, false
+		}
+	case in.Ray.Unknown() && !in.reached(end.Add(logGracePeriod)): // Until then, a submitter may yet submit it.
+		return combine(s, step{wakeAt: end.Add(logGracePeriod)}), false
+	case in.Ray.Unknown():
+		if s.poll = in.requireFreshPoll(pollCauses{submitterStopped: true}); !s.poll.finished {
+			return s, false
+		}
 	default:
-		return p.shown() && !p.Ray.Failing() && !p.Ray.Unknown()
+		return s, rayEverHadJob(status)
 	}
-	status.Head, p.plan.Query = nil, nil
-	return false
+	status.Head = nil
+	return step{status: status}, false
 }
 
-// retireSubmitter ends a submitter that has nothing left to do, and reports whether it may yet print
-// more of the log.
-func (p *planner) retireSubmitter() (printing bool) {
-	status, submitter := p.status, p.submitter()
-	followsLiveJob := status.Reason == rayv1.ReasonStatusCheckTimeoutExceeded && p.shown()
-	hasOwnWork := status.Reason == rayv1.ReasonGracePeriodExceeded && !submitter.ours
-	if !submitter.busy || followsLiveJob || hasOwnWork {
-		return false
+// planDeletion keeps the finalizer of a deleted RayJob until its job is stopped and nothing of it would be left.
+func (in *inputs) planDeletion() step {
+	if !slices.Contains(in.job.Finalizers, rayv1.FinalizerRayJob) {
+		return step{}
 	}
-	lost := status.Reason == rayv1.ReasonHeadLost || status.Reason == rayv1.ReasonJobLost
-	couldSubmit := !p.shown() || lost && (!submitter.ours || manifest.HasOwnSubmitter(&p.job.Spec))
-	if couldSubmit || p.reached(status.EndTime.Add(logPatience)) {
-		p.endSubmitter()
-		return false
+	s := in.planStopBeforeDeletion()
+	if s.delaysDeletion {
+		return s
 	}
-	if job := p.submitterJob(); job != nil && lost {
-		p.forbidRetries(job) // Another pod would find no log, and `kubectl logs` would show that one.
-	}
-	return status.Reason == rayv1.ReasonDeadlineExceeded
+	return combine(s, in.planDiscard())
 }
 
-// readyToGo stops the job of a deleted RayJob, and reports whether that is done or hopeless.
-func (p *planner) readyToGo() bool {
-	status := p.status
-	started := status.Head != nil || p.shown() || status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
-	if !started || status.JobStatus.Terminal() || p.Cluster == nil || p.head() == nil {
-		return true
+// planStopBeforeDeletion delays the deletion until the job has stopped, or that is hopeless.
+func (in *inputs) planStopBeforeDeletion() (s step) {
+	status, job, submitter := in.status, in.Ray.Job, in.ownSubmitter
+	running := status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
+	started := running || status.Head != nil || rayEverHadJob(status)
+	if !started || status.JobStatus.Terminal() || in.Cluster == nil || in.head() == nil {
+		return s
 	}
-	// On a shared cluster, a submitter that outlived the RayJob could start a job that nobody owns.
-	unsubmitted := !p.shown() && !p.ownsCluster() && p.rayJob() == nil
-	if job := p.submitterJob(); unsubmitted && job != nil && job.DeletionTimestamp == nil {
-		p.write(change.Delete(job).Because("the RayJob is being deleted"))
+	// On a cluster that stays, a submitter that outlived the RayJob could start a job that nobody owns.
+	unsubmitted := in.ownCluster == nil && !rayEverHadJob(status) && job == nil
+	if unsubmitted && submitter != nil && submitter.DeletionTimestamp == nil {
+		s = write(change.Delete(submitter).Because("the RayJob is being deleted"))
 	}
-	couldSubmit := unsubmitted && p.liveSubmitterPod() != nil
+	couldSubmit := unsubmitted && in.submitterPodsLeft()
+	s.poll, s.stopJob = in.requireFreshPoll(pollCauses{deleted: true, submitterLeft: couldSubmit}), !in.sessionChanged()
 
-	p.watch().Stop = !p.sessionChanged()
-	question := "deleted"
-	if couldSubmit {
-		question = "deleted, with a submitter left"
-	}
-	heard := p.heard(question)
-	if p.reached(p.job.DeletionTimestamp.Add(deletionPatience)) && (heard || p.reached(p.plan.PollRequest.Since.Add(deletionPatience))) {
-		return true
+	giveUpAt := in.job.DeletionTimestamp.Add(deletionTimeout)
+	if !s.poll.finished { // The operator may have been down until now.
+		giveUpAt = latest(giveUpAt, s.poll.request.Since.Add(deletionTimeout))
 	}
 	// A RayJob of the same ID may come next, and must not take a job that is stopping for its own.
-	if job := p.rayJob(); job != nil && job.Status.Terminal() {
-		return true
-	}
+	gone := job != nil && job.Status.Terminal() || s.poll.finished && s.poll.answered && job == nil && !couldSubmit
 	// A cluster of the job's own goes with it, so one try is enough.
-	return heard && (p.ownsCluster() || p.answered() && p.rayJob() == nil && !couldSubmit)
+	triedEnough := in.ownCluster != nil && s.poll.finished || in.reached(giveUpAt)
+	s.delaysDeletion, s.wakeAt = !gone && !triedEnough, in.next(giveUpAt)
+	return s
 }

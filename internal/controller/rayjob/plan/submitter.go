@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -17,73 +15,83 @@ import (
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
-const (
-	// admissionPatience is how long a Job may be without a pod before its image is suspected.
-	admissionPatience = 30 * time.Second
-	// proxyPatience is how long a pod's other containers get to exit after its submitter has.
-	proxyPatience = 30 * time.Second
-	// sidecarRestarts matches the replacements that a submitter Job gets by default.
-	sidecarRestarts = 2
-)
+// proxyGracePeriod is how long a pod's other containers get to exit after its submitter has.
+const proxyGracePeriod = 30 * time.Second
 
-// submitterState is what the submitter is doing. It is zero where there is none.
-type submitterState struct {
-	// busy means that it may still submit, or print more of the log.
-	busy bool
-	// ended means that it never will. failure says why, unless it exited cleanly.
-	ended   bool
-	failure string
-	// ours means that it is one of the operator's programs, which do nothing after the log's end.
-	ours bool
-}
-
-func (p *planner) submitter() submitterState {
-	if p.mode() == rayv1.SidecarMode {
-		return p.sidecar()
+// jobSubmitter says what the job's own submitter Job is doing, if it has one.
+func (in *inputs) jobSubmitter() submitterState {
+	job := in.ownSubmitter
+	if job == nil {
+		return submitterState{ready: true, waitsForRelease: true, marksJob: !in.hasUserCommand()}
 	}
-	job := p.submitterJob()
-	if job == nil || job.DeletionTimestamp != nil {
-		return submitterState{}
+	template := &job.Spec.Template.Spec
+	state := submitterState{
+		ready:           true,
+		builtIn:         manifest.AwaitsRelease(template) && job.DeletionTimestamp == nil,
+		waitsForRelease: manifest.AwaitsRelease(template) && !manifest.Gated(template),
+		marksJob:        manifest.SubmitsFor(template) == in.job.UID,
 	}
-	state := submitterState{ours: manifest.AwaitsRelease(&job.Spec.Template.Spec)}
-	pods := p.submitterPods(job)
-	for _, condition := range job.Status.Conditions {
-		if p.submitterFailed(condition) {
-			state.failure = condition.Reason + ": " + condition.Message + lastWords(pods)
-		}
-		state.ended = state.ended || state.failure != "" || endsJob(condition)
+	if job.DeletionTimestamp == nil {
+		state.ended, state.failure = in.submitterJobEnded()
+		state.busy = !state.ended
 	}
-	// The container is a second or two ahead of its Job, which a service mesh's proxy may hold for ever.
-	state.ended = state.ended || p.status.JobStatus.Terminal() && slices.ContainsFunc(pods, exitedCleanly)
-	if _, exit := p.exitBesideProxy(pods); exit != nil && !state.ended && !p.worthAnotherPod(job, exit) {
-		state.ended = true
-		if exit.ExitCode != 0 {
-			state.failure = fmt.Sprintf("it exited with code %d%s", exit.ExitCode, errorLine(exit.Message))
-		}
-	}
-	state.busy = !state.ended
 	return state
 }
 
-// exitBesideProxy returns a pod whose submitter has exited while another container keeps it running,
-// so that its Job will neither end nor replace it.
-func (p *planner) exitBesideProxy(pods []*corev1.Pod) (*corev1.Pod, *corev1.ContainerStateTerminated) {
-	for _, pod := range pods {
-		exit := exitOf(pod)
-		if exit == nil || raypod.Finished(pod) || pod.DeletionTimestamp != nil {
-			continue
-		}
-		if (exit.ExitCode == 0 || pod.Spec.RestartPolicy == corev1.RestartPolicyNever) && p.reached(exit.FinishedAt.Add(proxyPatience)) {
-			return pod, exit
+// submitterJobEnded reports whether the submitter Job has ended, and if it has failed, why.
+func (in *inputs) submitterJobEnded() (ended bool, failure string) {
+	pods, conditions := in.ownSubmitterPods, in.ownSubmitter.Status.Conditions
+	for _, condition := range slices.Backward(conditions) {
+		if in.failsJob(condition) {
+			return true, condition.Reason + ": " + condition.Message + submitterError(pods)
 		}
 	}
-	return nil, nil
+	// The container is a second or two ahead of its Job, which a service mesh's proxy may keep for ever.
+	if slices.ContainsFunc(conditions, endsJob) || in.status.JobStatus.Terminal() && slices.ContainsFunc(pods, exitedCleanly) {
+		return true, ""
+	}
+	if pod := in.podKeptByProxy(); pod != nil && !in.worthAnotherPod(pod) {
+		return true, exitFailure("it", exitOf(pod))
+	}
+	return false, ""
 }
 
-// worthAnotherPod reports whether the Job would replace a pod with this exit, to some purpose.
-func (p *planner) worthAnotherPod(job *batchv1.Job, exit *corev1.ContainerStateTerminated) bool {
-	return exit.ExitCode != 0 && job.Status.Failed < ptr.Deref(job.Spec.BackoffLimit, 0) &&
-		p.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && !p.status.JobStatus.Terminal()
+// failsJob reports whether a condition of the submitter Job means that it has failed. Kubernetes
+// adds Failed only once the last pod has gone, which on a dead node is never.
+func (in *inputs) failsJob(condition batchv1.JobCondition) bool {
+	lastPodGone := condition.Type == batchv1.JobFailureTarget && !in.submitterPodsLeft()
+	return condition.Status == corev1.ConditionTrue && (condition.Type == batchv1.JobFailed || lastPodGone)
+}
+
+func endsJob(condition batchv1.JobCondition) bool {
+	final := condition.Type == batchv1.JobComplete || condition.Type == batchv1.JobFailed
+	return final && condition.Status == corev1.ConditionTrue
+}
+
+// submitterPodsLeft reports whether any submitter pod, of this Job or an earlier one, has not ended.
+func (in *inputs) submitterPodsLeft() bool { return slices.ContainsFunc(in.SubmitterPods, unfinished) }
+
+// podKeptByProxy returns a pod whose submitter has exited while another container keeps it running,
+// so that its Job will neither end nor replace it.
+func (in *inputs) podKeptByProxy() *corev1.Pod {
+	return findPod(in.ownSubmitterPods, func(pod *corev1.Pod) bool { return in.reached(proxyDeadline(pod)) })
+}
+
+// proxyDeadline returns when a pod whose submitter has exited for good should have ended, or zero.
+func proxyDeadline(pod *corev1.Pod) time.Time {
+	exit := exitOf(pod)
+	forGood := exit != nil && (exit.ExitCode == 0 || pod.Spec.RestartPolicy == corev1.RestartPolicyNever)
+	if !forGood || raypod.Finished(pod) || pod.DeletionTimestamp != nil {
+		return time.Time{}
+	}
+	return exit.FinishedAt.Add(proxyGracePeriod)
+}
+
+// worthAnotherPod reports whether the Job would replace a pod whose submitter has exited, to some purpose.
+func (in *inputs) worthAnotherPod(pod *corev1.Pod) bool {
+	job, status := in.ownSubmitter, in.status
+	return exitOf(pod).ExitCode != 0 && job.Status.Failed < ptr.Deref(job.Spec.BackoffLimit, 0) &&
+		status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && !status.JobStatus.Terminal()
 }
 
 // exitOf returns how the submitter in a Job's pod has exited, or nil.
@@ -102,42 +110,19 @@ func exitedCleanly(pod *corev1.Pod) bool {
 // submitterRuns reports whether the submitter in a Job's pod is running.
 func submitterRuns(pod *corev1.Pod) bool {
 	status := raypod.RayStatus(pod)
-	return status != nil && status.State.Running != nil && !raypod.Finished(pod)
+	return status != nil && status.State.Running != nil && unfinished(pod)
 }
 
-func (p *planner) sidecar() submitterState {
-	head := p.head()
-	if head == nil || p.Cluster == nil {
-		return submitterState{}
+// exitFailure describes a submitter's exit. It is empty if there is none, or a clean one.
+func exitFailure(subject string, exit *corev1.ContainerStateTerminated) string {
+	if exit == nil || exit.ExitCode == 0 {
+		return ""
 	}
-	template := &p.Cluster.Spec.HeadGroupSpec.Template.Spec
-	state := submitterState{busy: true, ours: manifest.AwaitsRelease(template)}
-	status := raypod.ContainerStatus(head, manifest.SubmitterContainer)
-	if status == nil {
-		return state
-	}
-	exit := status.State.Terminated
-	if restartable(template) && (exit == nil || exit.ExitCode != 0) {
-		if status.RestartCount < sidecarRestarts || status.State.Running != nil {
-			return state
-		}
-		exit = cmp.Or(exit, status.LastTerminationState.Terminated)
-	}
-	state.busy, state.ended = exit == nil, exit != nil
-	if exit != nil && exit.ExitCode != 0 {
-		state.failure = fmt.Sprintf("container %s exited with code %d%s", status.Name, exit.ExitCode, errorLine(exit.Message))
-	}
-	return state
+	return fmt.Sprintf("%s exited with code %d%s", subject, exit.ExitCode, errorLine(exit.Message))
 }
 
-func restartable(head *corev1.PodSpec) bool {
-	return slices.ContainsFunc(head.Containers, func(c corev1.Container) bool {
-		return c.Name == manifest.SubmitterContainer && c.RestartPolicy != nil
-	})
-}
-
-// lastWords returns the error with which one of our submitters ended.
-func lastWords(pods []*corev1.Pod) string {
+// submitterError returns the error with which a built-in submitter ended.
+func submitterError(pods []*corev1.Pod) string {
 	for _, pod := range pods {
 		if exit := exitOf(pod); exit != nil && errorLine(exit.Message) != "" {
 			return errorLine(exit.Message)
@@ -154,24 +139,4 @@ func errorLine(output string) string {
 		}
 	}
 	return ""
-}
-
-// submitterJob returns the job's own submitter Job, or nil. One left by an earlier RayJob is not.
-func (p *planner) submitterJob() *batchv1.Job {
-	if p.Submitter == nil || !metav1.IsControlledBy(p.Submitter, p.job) {
-		return nil
-	}
-	return p.Submitter
-}
-
-func (p *planner) submitterPods(job *batchv1.Job) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(p.SubmitterPods), func(pod *corev1.Pod) bool { return !metav1.IsControlledBy(pod, job) })
-}
-
-// liveSubmitterPod returns any submitter pod that has not ended, or nil.
-func (p *planner) liveSubmitterPod() *corev1.Pod {
-	if i := slices.IndexFunc(p.SubmitterPods, func(pod *corev1.Pod) bool { return !raypod.Finished(pod) }); i >= 0 {
-		return p.SubmitterPods[i]
-	}
-	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -23,121 +22,129 @@ import (
 // annotationStopBy marks a pod that was told to stop, with the end of its grace period.
 const annotationStopBy = "remora.ray.io/stop-by"
 
-// podsWithLog returns the pods of the submitter Job that may have printed some of the job's log.
-func (p *planner) podsWithLog(job *batchv1.Job) []*corev1.Pod {
-	if p.failure != nil && change.Lasting(p.failure.Err) && change.Kind(p.failure.Write.Object) == "Pod" {
-		p.plan.fallback = true // A policy that forbids keeping a pod must not keep the job from going on.
-		return nil
-	}
-	mayHaveJob := p.shown() || !manifest.AwaitsRelease(&job.Spec.Template.Spec)
-	return slices.DeleteFunc(p.submitterPods(job), func(pod *corev1.Pod) bool {
-		status := raypod.RayStatus(pod)
+const whyJobFinished = "the job has finished"
+
+// podsWithLog returns the pods of the submitter Job that are to be kept, as they may have printed
+// some of the job's log.
+func (in *inputs) podsWithLog() []*corev1.Pod {
+	mayHaveJob := rayEverHadJob(in.status) || !manifest.AwaitsRelease(&in.ownSubmitter.Spec.Template.Spec)
+	return filter(in.ownSubmitterPods, func(pod *corev1.Pod) bool {
+		status, released := raypod.RayStatus(pod), pod.Annotations[rayv1.AnnotationRelease] != ""
 		started := status != nil && (status.State.Waiting == nil || status.RestartCount > 0)
-		return !started || pod.DeletionTimestamp != nil || !mayHaveJob && pod.Annotations[rayv1.AnnotationRelease] == ""
+		return !in.cannotKeepPods && started && pod.DeletionTimestamp == nil && (mayHaveJob || released)
 	})
 }
 
 // stopped returns a copy of a pod that the kubelet will end. The Job's own deadline would delete it.
-func (p *planner) stopped(job *batchv1.Job, pod *corev1.Pod) *corev1.Pod {
+func (in *inputs) stopped(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
-	if !raypod.Finished(pod) && pod.Annotations[annotationStopBy] == "" {
-		spec := &job.Spec.Template.Spec
-		grace := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
-		stopBy := p.now.Add(time.Duration(grace) * time.Second)
+	if unfinished(pod) && pod.Annotations[annotationStopBy] == "" {
+		template := &in.ownSubmitter.Spec.Template.Spec
+		grace := ptr.Deref(template.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+		stopBy := in.now.Add(time.Duration(grace) * time.Second)
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, annotationStopBy, stopBy.UTC().Format(time.RFC3339))
 		pod.Spec.ActiveDeadlineSeconds = new(int64(1))
 	}
 	return pod
 }
 
-// stopPod ends a pod of the submitter Job, which then counts it as failed.
-func (p *planner) stopPod(job *batchv1.Job, pod *corev1.Pod) {
+// planPodStop ends a pod of the submitter Job, which then counts it as failed.
+func (in *inputs) planPodStop(pod *corev1.Pod, why string) step {
 	switch {
-	case !slices.Contains(p.podsWithLog(job), pod):
-		p.write(change.Delete(pod).Because("its submitter has nothing left to do"))
+	case !slices.Contains(in.podsWithLog(), pod):
+		return write(change.Delete(pod).Because(why))
 	case pod.Annotations[annotationStopBy] == "":
-		p.write(change.Patch(pod, p.stopped(job, pod)).Because("its submitter has nothing left to do"))
+		return write(change.Patch(pod, in.stopped(pod)).Because(why))
+	default:
+		return step{}
 	}
 }
 
-// endSubmitter ends the Job and its running pod for good.
-func (p *planner) endSubmitter() {
-	job := p.submitterJob()
-	if job == nil {
-		return
-	}
-	running := slices.DeleteFunc(p.podsWithLog(job), raypod.Finished)
+// planSubmitterStop ends the Job of a finished RayJob, and its running pod, for good.
+func (in *inputs) planSubmitterStop() step {
+	running := filter(in.podsWithLog(), unfinished)
 	if len(running) == 0 {
-		p.expireSubmitter()
-		return
+		return in.planSubmitterExpiry()
 	}
-	p.forbidRetries(job)
+	s := in.planNoRetries()
 	for _, pod := range running {
-		p.stopPod(job, pod)
+		s = combine(s, in.planPodStop(pod, whyJobFinished))
 	}
+	return s
 }
 
-// forbidRetries keeps a Job from starting another pod, and leaves the running one alone.
-func (p *planner) forbidRetries(job *batchv1.Job) {
+// planNoRetries keeps the Job from starting another pod, and leaves the running one alone.
+func (in *inputs) planNoRetries() step {
+	job := in.ownSubmitter
 	// Under OnFailure, a lower limit would count past restarts and delete the pod.
-	if job.Spec.Template.Spec.RestartPolicy == corev1.RestartPolicyNever &&
-		ptr.Deref(job.Spec.BackoffLimit, 0) > job.Status.Failed {
-		limited := job.DeepCopy()
-		limited.Spec.BackoffLimit = new(job.Status.Failed)
-		p.write(change.Update(job, limited))
+	restartsInPlace := job.Spec.Template.Spec.RestartPolicy != corev1.RestartPolicyNever
+	if restartsInPlace || ptr.Deref(job.Spec.BackoffLimit, 0) <= job.Status.Failed {
+		return step{}
 	}
+	limited := job.DeepCopy()
+	limited.Spec.BackoffLimit = new(job.Status.Failed)
+	return write(change.Update(job, limited))
 }
 
-// expireSubmitter fails the Job, which deletes those of its pods that have not ended.
-func (p *planner) expireSubmitter() {
-	job := p.submitterJob()
-	if job == nil || job.Spec.ActiveDeadlineSeconds != nil {
-		return
+// planSubmitterExpiry fails the Job, which deletes those of its pods that have not ended.
+func (in *inputs) planSubmitterExpiry() step {
+	if in.ownSubmitter.Spec.ActiveDeadlineSeconds != nil {
+		return step{}
 	}
-	ended := job.DeepCopy()
-	ended.Spec.ActiveDeadlineSeconds = new(int64(1))
-	p.write(change.Patch(job, ended).Because("the job has finished"))
+	expired := in.ownSubmitter.DeepCopy()
+	expired.Spec.ActiveDeadlineSeconds = new(int64(1))
+	return write(change.Patch(in.ownSubmitter, expired).Because(whyJobFinished))
 }
 
-// deleteSubmitter frees the Job's name. Its pods with a log get the RayJob as a second owner, and so stay.
-func (p *planner) deleteSubmitter() {
-	job := p.submitterJob()
-	if job == nil || job.DeletionTimestamp != nil {
-		return
+// planSubmitterDeletion frees the Job's name. Its pods with a log get the RayJob as a second owner, and so stay.
+func (in *inputs) planSubmitterDeletion(why string) (s step) {
+	if in.ownSubmitter == nil || in.ownSubmitter.DeletionTimestamp != nil {
+		return s
 	}
-	for _, pod := range p.podsWithLog(job) {
-		if p.keeps(pod) {
-			continue
-		}
-		kept := p.stopped(job, pod)
+	owner := manifest.ControlledBy(rayv1.KindRayJob, in.job)[0]
+	owner.Controller, owner.BlockOwnerDeletion = nil, nil
+	for _, pod := range slices.DeleteFunc(in.podsWithLog(), in.keptForLog) {
+		kept := in.stopped(pod)
 		gang.Leave(kept)
-		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, rayv1.AnnotationLogOf, p.job.Status.RayClusterName)
-		owner := manifest.ControlledBy(rayv1.KindRayJob, p.job)[0]
-		owner.Controller, owner.BlockOwnerDeletion = nil, nil
+		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, rayv1.AnnotationLogOf, in.job.Status.RayClusterName)
 		kept.OwnerReferences = append(kept.OwnerReferences, owner)
-		p.write(change.Update(pod, kept).Because("its Job is being deleted"))
+		s.writes = append(s.writes, change.Update(pod, kept).Because("its Job is being deleted"))
 	}
-	p.write(change.Delete(job).Because("the attempt has ended, or needs a new submitter"))
+	return combine(s, write(change.Delete(in.ownSubmitter).Because(why)))
 }
 
-func (p *planner) keeps(pod *corev1.Pod) bool {
-	isJob := func(owner metav1.OwnerReference) bool { return owner.UID == p.job.UID }
+func (in *inputs) keptForLog(pod *corev1.Pod) bool {
+	isJob := func(owner metav1.OwnerReference) bool { return owner.UID == in.job.UID }
 	return pod.Annotations[rayv1.AnnotationLogOf] != "" && slices.ContainsFunc(pod.OwnerReferences, isJob)
 }
 
-// pruneKeptPods deletes those whose attempt the status has forgotten, and all that keep new pods out.
-func (p *planner) pruneKeptPods() {
-	status := &p.job.Status
+// planSubmitterUpkeep is what submitter pods need in any state.
+func (in *inputs) planSubmitterUpkeep() (s step) {
+	if in.job.Status.JobDeploymentStatus.Finished() && len(in.gatedPods()) > 0 { // They would wait for ever.
+		s = in.planSubmitterExpiry()
+	}
+	for _, pod := range in.ownSubmitterPods {
+		s.wakeAt = in.next(s.wakeAt, proxyDeadline(pod))
+	}
+	return combine(s, in.planKeptPodDeletions())
+}
+
+// planKeptPodDeletions deletes those whose attempt the status has forgotten, and all that keep new pods out.
+func (in *inputs) planKeptPodDeletions() (s step) {
+	stored := &in.job.Status
 	// Only a quota on the number of objects counts pods that have ended.
-	refused := strings.Contains(p.PodRefusal, "count/pods") ||
-		p.Cluster != nil && strings.Contains(p.Cluster.Status.Cause, "count/pods")
-	inTheWay := refused && status.JobStatus == "" && !status.JobDeploymentStatus.Finished()
-	for _, pod := range p.SubmitterPods {
+	overQuota := strings.Contains(in.PodRefusal, "count/pods") ||
+		in.Cluster != nil && strings.Contains(in.Cluster.Status.Cause, "count/pods")
+	for _, pod := range filter(in.SubmitterPods, in.keptForLog) {
 		cluster := pod.Annotations[rayv1.AnnotationLogOf]
 		ranThere := func(attempt rayv1.JobAttempt) bool { return attempt.RayClusterName == cluster }
-		recorded := cluster == status.RayClusterName || slices.ContainsFunc(status.Attempts, ranThere)
-		if p.keeps(pod) && pod.DeletionTimestamp == nil && raypod.Finished(pod) && (!recorded || inTheWay) {
-			p.write(change.Delete(pod).Because("it only keeps the log of an earlier attempt"))
+		switch {
+		case pod.DeletionTimestamp != nil || unfinished(pod):
+		case cluster != stored.RayClusterName && !slices.ContainsFunc(stored.Attempts, ranThere):
+			s = combine(s, write(change.Delete(pod).Because("it keeps the log of an attempt that is no longer listed")))
+		case overQuota && stored.JobStatus == "" && !stored.JobDeploymentStatus.Finished():
+			s = combine(s, write(change.Delete(pod).Because("it only keeps a log, and a quota has no room for new pods")))
 		}
 	}
+	return s
 }

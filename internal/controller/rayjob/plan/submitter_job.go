@@ -7,128 +7,121 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
-	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// prepareSubmitter starts a submitter that can wait, so that its start overlaps Ray's. Before the
-// head has an address, the token may be missing and DNS would remember that the name is.
-func (p *planner) prepareSubmitter() {
-	head := p.head()
-	addressed := head != nil && head.Status.PodIP != "" && !rayspec.AuthPending(p.Cluster)
-	if p.mode() == rayv1.K8sJobMode && !manifest.HasOwnSubmitter(&p.job.Spec) && addressed {
-		p.provideSubmitter()
-		p.explainMissingPod()
-	}
-}
+const (
+	// admissionTimeout is how long a Job may be without a pod before that counts as a fault.
+	admissionTimeout = 30 * time.Second
+	// recheckInterval is how often to read again what no watch shows: foreign objects, and events.
+	recheckInterval = 30 * time.Second
 
-// earlySubmitterSpent reports whether the Job, while it only waited, ran out of pods or was outdated.
-func (p *planner) earlySubmitterSpent() bool {
-	job, state := p.submitterJob(), p.submitter()
-	return job != nil && state.ours && (state.failure != "" || manifest.SubmitterOutdated(job, p.job))
-}
+	reasonSubmitterHasNoPod = "SubmitterHasNoPod"
+)
 
-func (p *planner) driveSubmitterJob(headLives, maySubmit bool) {
-	job := p.submitterJob()
-	if job != nil && p.invalid == nil && p.submissionOpen() && manifest.SubmitterOutdated(job, p.job) {
-		p.deleteSubmitter()
-		return
-	}
-	// A command of the user's submits as soon as it starts, and may do more than that.
-	if job != nil || maySubmit || !manifest.HasOwnSubmitter(&p.job.Spec) {
-		p.provideSubmitter()
-	}
-	if job == nil || job.DeletionTimestamp != nil {
-		return
-	}
-	pods := p.submitterPods(job)
-	if pod, exit := p.exitBesideProxy(pods); pod != nil && p.worthAnotherPod(job, exit) {
-		p.stopPod(job, pod)
-	}
-	if headLives || p.shown() {
-		p.openGates()
-	}
-	if p.shown() {
-		p.forbidUngatedRetries(job)
-		return
-	}
-	for _, pod := range pods {
-		if cause, found := raypod.Pod(pod); found && !raypod.Finished(pod) && !manifest.Gated(&pod.Spec) {
-			p.hinder(hindrance{cause.Reason, "submitter pod " + pod.Name + ": " + cause.String(), cause.Stalled || p.reached(cause.StallsAt)})
-		}
-		if maySubmit && manifest.AwaitsRelease(&job.Spec.Template.Spec) {
-			p.release(pod)
-		}
-	}
-	p.explainMissingPod()
-}
-
-// provideSubmitter creates the submitter Job, and replaces one that cannot run the small image.
-func (p *planner) provideSubmitter() {
-	job := p.submitterJob()
-	switch {
-	case p.invalid != nil:
-	case p.Submitter == nil:
-		p.create(manifest.SubmitterJob(p.job, p.Cluster, p.submitterOptions(&p.Cluster.Spec)))
+// planSubmitterJob creates the submitter Job, and replaces one that cannot run the small image.
+func (in *inputs) planSubmitterJob() step {
+	switch job := in.ownSubmitter; {
+	case in.invalid != nil:
+		return step{}
+	case in.Submitter == nil:
+		return create(manifest.SubmitterJob(in.job, in.Cluster, in.submitterOptions(&in.Cluster.Spec)))
 	case job == nil:
-		p.hinder(stuck("SubmitterNameTaken", "%v", &dependent.CollisionError{Holder: p.Submitter}))
-		p.reached(p.now.Add(admissionPatience)) // No watch shows a stranger's Job go.
+		blocker := raystatus.Stalled("SubmitterNameTaken", "%v", &dependent.CollisionError{Holder: in.Submitter})
+		return step{blocker: blocker, wakeAt: in.now.Add(recheckInterval)}
 	case job.DeletionTimestamp != nil || !manifest.UsesSmallImage(job):
-	case p.fellBack():
-		p.deleteSubmitter()
+		return step{}
+	case in.usesRayImage():
+		return in.planSubmitterDeletion("its image is unavailable, and one with the Ray image follows")
 	default:
-		if trouble := p.smallImageTrouble(job); trouble != "" {
-			p.conditions().Set(rayv1.ConditionSubmitterFallback, true, "ImageUnavailable", trouble+"; using the Ray image")
-		}
+		return in.planImageFallback()
 	}
 }
 
-func (p *planner) smallImageTrouble(job *batchv1.Job) string {
+// planImageFallback stores that the small image is unavailable, if it is.
+func (in *inputs) planImageFallback() step {
+	job := in.ownSubmitter
 	image := raypod.MainContainer(&corev1.Pod{ObjectMeta: job.Spec.Template.ObjectMeta, Spec: job.Spec.Template.Spec}).Image
 	cannotPull := func(pod *corev1.Pod) bool { return raypod.CannotPull(pod, raypod.MainContainer(pod).Name) }
 	// The Ray image's submitter asks for more, so it would be refused too.
-	tooLarge := strings.Contains(p.PodRefusal, "exceeded quota") || strings.Contains(p.PodRefusal, "maximum ")
-	neverHadPod := LacksPod(job, p.SubmitterPods) && job.Status.Failed == 0
+	tooLarge := strings.Contains(in.PodRefusal, "exceeded quota") || strings.Contains(in.PodRefusal, "maximum ")
+	var why string
 	switch {
-	case slices.ContainsFunc(p.submitterPods(job), cannotPull):
-		return "the submitter cannot pull " + image
-	case neverHadPod && !tooLarge && p.reached(job.Status.StartTime.Add(admissionPatience)):
-		return "no pod with the image " + image + " was admitted"
+	case slices.ContainsFunc(in.ownSubmitterPods, cannotPull):
+		why = "the submitter cannot pull " + image
+	case !LacksPod(job, in.SubmitterPods) || job.Status.Failed > 0 || tooLarge:
+		return step{}
+	case !in.reached(admissionDeadline(job)):
+		return step{wakeAt: admissionDeadline(job)}
+	default:
+		why = "no pod with the image " + image + " was admitted"
 	}
-	return ""
+	status := in.status.DeepCopy()
+	in.conditions(status).Set(rayv1.ConditionSubmitterFallback, true, "ImageUnavailable", why+"; using the Ray image")
+	return step{status: status}
+}
+
+// usesRayImage reports whether the stored status says that the small image is unavailable.
+func (in *inputs) usesRayImage() bool {
+	return meta.IsStatusConditionTrue(in.job.Status.Conditions, rayv1.ConditionSubmitterFallback)
+}
+
+// earlySubmitterUnusable reports whether the Job, while it only waited, ran out of pods or became outdated.
+func (in *inputs) earlySubmitterUnusable() bool {
+	job, state := in.ownSubmitter, in.submitter()
+	return job != nil && state.builtIn && (state.failure != "" || manifest.SubmitterOutdated(job, in.job))
 }
 
 // LacksPod reports whether the Job controller has seen a Job that needs a pod, and has made none.
 func LacksPod(job *batchv1.Job, pods []*corev1.Pod) bool {
 	status := &job.Status
+	counts := func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodFailed }
 	return job.DeletionTimestamp == nil && status.StartTime != nil && status.Active+status.Succeeded == 0 &&
-		len(status.Conditions) == 0 && !slices.ContainsFunc(raypod.OwnedBy(pods, job.UID), func(pod *corev1.Pod) bool {
-		return pod.Status.Phase != corev1.PodFailed
-	})
+		len(status.Conditions) == 0 && !slices.ContainsFunc(raypod.OwnedBy(pods, job.UID), counts)
 }
 
-// explainMissingPod names what refuses the submitter's pod, such as a quota or a LimitRange.
-func (p *planner) explainMissingPod() {
-	job := p.submitterJob()
-	if job == nil || !LacksPod(job, p.SubmitterPods) {
-		return
+func admissionDeadline(job *batchv1.Job) time.Time { return job.Status.StartTime.Add(admissionTimeout) }
+
+// planMissingPod names what refuses the submitter's pod, such as a quota or a LimitRange.
+func (in *inputs) planMissingPod() step {
+	job := in.ownSubmitter
+	if job == nil || !LacksPod(job, in.SubmitterPods) {
+		return step{}
 	}
 	// No watch covers the Job's events, so they are read again, ever less often.
-	p.reached(p.now.Add(min(max(p.now.Sub(job.Status.StartTime.Time), time.Second), admissionPatience)))
-	lasts := p.reached(job.Status.StartTime.Add(admissionPatience))
-	switch {
-	case p.PodRefusal != "" && !p.hindrance.stuck:
-		p.hindrance = hindrance{"SubmitterHasNoPod", "the submitter's pod is refused: " + p.PodRefusal, lasts}
-	case lasts && job.Status.Failed == 0:
-		p.hinder(stuck("SubmitterHasNoPod", "Job %s cannot create its pod; see its events", job.Name))
+	interval := min(max(in.now.Sub(job.Status.StartTime.Time), time.Second), recheckInterval)
+	s := step{wakeAt: in.next(in.now.Add(interval), admissionDeadline(job))}
+	switch overdue := in.reached(admissionDeadline(job)); {
+	case in.PodRefusal != "":
+		message := "the submitter's pod is refused: " + in.PodRefusal
+		s.blocker = &raystatus.Blocker{Reason: reasonSubmitterHasNoPod, Message: message, Stalled: overdue}
+	case overdue && job.Status.Failed == 0:
+		s.blocker = raystatus.Stalled(reasonSubmitterHasNoPod, "Job %s cannot create its pod; see its events", job.Name)
 	}
+	return s
 }
 
-func (p *planner) fellBack() bool {
-	return raystatus.Conditions{List: &p.job.Status.Conditions}.Holds(rayv1.ConditionSubmitterFallback)
+// planPodBlocker reports what keeps a submitter's pod from running.
+func (in *inputs) planPodBlocker(pod *corev1.Pod) step {
+	cause, found := raypod.Pod(pod)
+	if !found || raypod.Finished(pod) || manifest.Gated(&pod.Spec) {
+		return step{}
+	}
+	message := "submitter pod " + pod.Name + ": " + cause.String()
+	blocker := &raystatus.Blocker{Reason: cause.Reason, Message: message, Stalled: cause.IsStalled(in.now)}
+	return step{blocker: blocker, wakeAt: in.next(cause.StallsAt)}
+}
+
+// planProxiedPodRetry ends a pod that only its proxy keeps running, so that the Job replaces it.
+func (in *inputs) planProxiedPodRetry() step {
+	if pod := in.podKeptByProxy(); pod != nil && in.worthAnotherPod(pod) {
+		return in.planPodStop(pod, "its submitter has failed, and another container keeps it from being replaced")
+	}
+	return step{}
 }

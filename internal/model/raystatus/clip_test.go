@@ -1,9 +1,9 @@
-package plan
+package raystatus
 
 import "testing"
 
 func TestLastLinesThatAreCutSaySo(t *testing.T) {
-	if got := clipStart("one é two", 8); got != "... two" {
+	if got := ClipStart("one é two", 8); got != "... two" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1,0 +1,23 @@
+package plan
+
+import "github.com/remora-ray/remora/internal/model/manifest"
+
+// In httpMode the operator's watcher submits the job.
+type httpMode struct{ baseMode }
+
+func (httpMode) submitter(in *inputs) submitterState {
+	state := in.jobSubmitter()
+	state.marksJob, state.acceptsEdits = state.marksJob || in.ownSubmitter == nil, true
+	return state
+}
+
+func (httpMode) planSubmit(r run) step {
+	if !r.maySubmit() {
+		return step{}
+	}
+	submission, err := manifest.Submission(r.in.job)
+	if err != nil { // Validation reports it.
+		return step{}
+	}
+	return step{submission: &submission}
+}

@@ -1,0 +1,93 @@
+package plan
+
+import (
+	"time"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/raystatus"
+	"github.com/remora-ray/remora/internal/model/validate"
+)
+
+// submissionNoticeDelay is how long a user may take to submit before the status says so.
+const submissionNoticeDelay = 10 * time.Second
+
+// In interactiveMode the user submits the job, and then sets spec.jobId.
+type interactiveMode struct{ baseMode }
+
+func (interactiveMode) traits() modeTraits { return modeTraits{userSubmits: true} }
+
+// planStart moves on to Waiting once the cluster is ready, unless spec.jobId names another RayJob's job.
+func (interactiveMode) planStart(in *inputs) step {
+	var s step
+	if in.status.JobID != "" {
+		s.poll = in.requireFreshPoll(pollCauses{head: in.headRun()})
+	}
+	switch blocker, status := in.startBlocker(), in.status.DeepCopy(); {
+	case blocker != nil:
+		return step{blocker: blocker}
+	case in.source.shared() && status.JobID != in.newJobID():
+		status.JobID = in.newJobID()
+		return step{status: status}
+	case s.poll != nil && !s.poll.finished:
+		return s
+	case in.idTaken:
+		return combine(s, in.planFailure(in.takenID()))
+	default:
+		status.JobDeploymentStatus, status.DashboardURL = rayv1.JobDeploymentStatusWaiting, in.dashboardURL()
+		return combine(s, in.withStatus(status).planWaitForUser())
+	}
+}
+
+func (interactiveMode) planSubmit(r run) step {
+	in := r.in
+	if !in.Ray.Unknown() || in.status.Head == nil {
+		return step{}
+	}
+	if noticeAt := in.status.Head.Since.Add(submissionNoticeDelay); !in.reached(noticeAt) {
+		return step{wakeAt: noticeAt}
+	}
+	const message = "waiting for a job with the ID %s to be submitted"
+	return step{blocker: raystatus.Waiting("JobNotSubmitted", message, in.status.JobID)}
+}
+
+// planWaitForUser moves from Waiting to Running once the user has given the job's ID.
+func (in *inputs) planWaitForUser() step {
+	switch status := in.status.DeepCopy(); {
+	case in.invalid == nil && in.editLeavesWaiting():
+		return in.planStartOver()
+	case validate.UsableJobID(in.job.Spec.JobID): // Before any deadline: it may have run while the operator was down.
+		status.JobDeploymentStatus, status.JobID = rayv1.JobDeploymentStatusRunning, in.job.Spec.JobID
+		return step{status: status}
+	case in.interrupted():
+		return in.planInterruption()
+	case in.Cluster == nil:
+		return in.planCluster()
+	default:
+		blocker := raystatus.Waiting("WaitingForJobID", "submit the job to Ray, then set spec.jobId")
+		return step{status: status, blocker: blocker}
+	}
+}
+
+// editLeavesWaiting reports whether the user no longer means to submit to this cluster. An edit of
+// rayClusterSpec does not say that, and the user's job may already be running.
+func (in *inputs) editLeavesWaiting() bool { return in.edited(fieldSelector, fieldMode) }
+
+// idCorrected reports whether the user has changed an ID that a Running attempt has not found in Ray.
+func (in *inputs) idCorrected() bool {
+	id := in.job.Spec.JobID
+	following := in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning &&
+		in.job.DeletionTimestamp == nil && !in.awaitsReadableCluster()
+	return following && in.awaitsUsersJob() && id != in.status.JobID && validate.UsableJobID(id)
+}
+
+// userDeadline returns by when Ray must have the job that the user submits, or zero.
+func (in *inputs) userDeadline() time.Time {
+	if !in.awaitsUsersJob() || in.status.Head == nil {
+		return time.Time{}
+	}
+	return in.status.Head.Since.Add(in.settings.StatusTimeout)
+}
+
+func (in *inputs) awaitsUsersJob() bool {
+	return in.mode.traits().userSubmits && !rayEverHadJob(in.status)
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+)
+
+// A deletionRule is a policy that applies some seconds after the job's end.
+type deletionRule struct {
+	policy rayv1.DeletionPolicyType
+	ttl    int32
+}
+
+// duePolicy returns the strongest policy that is due for a job that has an end time and valid rules,
+// and when the next rule is due.
+func (in *inputs) duePolicy() (policy rayv1.DeletionPolicyType, nextAt time.Time) {
+	onSuccess, successAt := in.strongestDue(in.rulesAfterSuccess())
+	onFailure, failureAt := in.strongestDue(in.rulesAfterFailure())
+	switch in.status.Result() {
+	case rayv1.ResultSucceeded:
+		return onSuccess, successAt
+	case rayv1.ResultFailed:
+		return onFailure, failureAt
+	default:
+		// A stopped job is neither, so it loses only what it would have lost either way.
+		onShutdown, shutdownAt := in.strongestDue(in.shutdownRules())
+		either := slices.MinFunc([]rayv1.DeletionPolicyType{onSuccess, onFailure}, byStrength)
+		return stronger(either, onShutdown), in.next(successAt, failureAt, shutdownAt)
+	}
+}
+
+func byStrength(a, b rayv1.DeletionPolicyType) int { return a.Strength() - b.Strength() }
+
+func stronger(a, b rayv1.DeletionPolicyType) rayv1.DeletionPolicyType {
+	return slices.MaxFunc([]rayv1.DeletionPolicyType{a, b}, byStrength)
+}
+
+func (in *inputs) strongestDue(rules []deletionRule) (policy rayv1.DeletionPolicyType, nextAt time.Time) {
+	policy = rayv1.DeleteNone
+	for _, rule := range rules {
+		if dueAt := in.status.EndTime.Add(time.Duration(rule.ttl) * time.Second); in.reached(dueAt) {
+			policy = stronger(policy, rule.policy)
+		} else {
+			nextAt = in.next(nextAt, dueAt)
+		}
+	}
+	return policy, nextAt
+}
+
+func (in *inputs) rulesAfterSuccess() []deletionRule {
+	switch strategy := in.job.Spec.DeletionStrategy; {
+	case strategy == nil:
+		return in.shutdownRules()
+	case strategy.OnSuccess != nil:
+		return []deletionRule{{*strategy.OnSuccess.Policy, in.job.Spec.TTLSecondsAfterFinished}}
+	default:
+		return rulesOn(strategy, rayv1.JobStatusSucceeded)
+	}
+}
+
+func (in *inputs) rulesAfterFailure() []deletionRule {
+	switch strategy := in.job.Spec.DeletionStrategy; {
+	case strategy == nil:
+		return in.shutdownRules()
+	case strategy.OnFailure != nil:
+		return []deletionRule{{*strategy.OnFailure.Policy, in.job.Spec.TTLSecondsAfterFinished}}
+	case in.status.JobStatus != rayv1.JobStatusFailed && len(rulesOn(strategy, "")) > 0:
+		return rulesOn(strategy, "")
+	default: // Rules on Ray's FAILED cover every failure, unless the user has told the two apart.
+		return append(rulesOn(strategy, ""), rulesOn(strategy, rayv1.JobStatusFailed)...)
+	}
+}
+
+// rulesOn returns the rules on one of Ray's results, or with "" those on the RayJob's failure.
+func rulesOn(strategy *rayv1.DeletionStrategy, result rayv1.JobStatus) (rules []deletionRule) {
+	for _, rule := range strategy.DeletionRules {
+		if ptr.Deref(rule.Condition.JobStatus, "") == result {
+			rules = append(rules, deletionRule{rule.Policy, rule.Condition.TTLSeconds})
+		}
+	}
+	return rules
+}
+
+func (in *inputs) shutdownRules() []deletionRule {
+	switch spec := &in.job.Spec; {
+	case !spec.ShutdownAfterJobFinishes:
+		return nil
+	case in.settings.DeleteAfterFinish:
+		return []deletionRule{{rayv1.DeleteSelf, spec.TTLSecondsAfterFinished}}
+	default:
+		return []deletionRule{{rayv1.DeleteCluster, spec.TTLSecondsAfterFinished}}
+	}
+}
