@@ -9,7 +9,7 @@ import (
 
 // Orphaned reports whether live is the child that desired describes, but has lost its owner, as
 // happens in a restore from a backup. It must have no owner at all, and every ray.io label of desired.
-// Users put those on objects of their own too, so it must also name the maker where desired does.
+// Users put those on objects of their own too, so it must also have the created-by label if desired does.
 func Orphaned(live, desired change.Object) bool {
 	if len(live.GetOwnerReferences()) > 0 || len(desired.GetOwnerReferences()) == 0 {
 		return false
@@ -27,7 +27,7 @@ func Orphaned(live, desired change.Object) bool {
 	return marked
 }
 
-// Adopt asks to give live the owner of desired, unless someone has changed it meanwhile.
+// Adopt returns the write that gives live the owner of desired, unless someone has changed it meanwhile.
 func Adopt(live, desired change.Object) change.Write {
 	adopted := change.Copy(live)
 	adopted.SetOwnerReferences(desired.GetOwnerReferences())

@@ -1,7 +1,6 @@
 package dependent
 
 import (
-	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,47 +13,52 @@ import (
 
 // mergeService enforces the fields that desired sets, and clears those that it set before. Any
 // other field is the API server's or was edited by hand, which KubeRay let stand.
-func mergeService(live, desired *corev1.ServiceSpec, was managedKeys) (inPlace bool) {
-	if needsNewAddress(live, desired, was.Spec) {
+func mergeService(merged, desired *corev1.Service, previous managedKeys) (inPlace bool) {
+	live, wanted := &merged.Spec, desired.Spec
+	if typeToIgnore(merged, desired, previous) != "" {
+		// The other fields may be valid only for the ignored type.
+		wanted, previous.Spec = corev1.ServiceSpec{Selector: wanted.Selector, Ports: wanted.Ports}, nil
+	}
+	if needsNewAddress(live, &wanted, previous.Spec) {
 		return false
 	}
-	address, ports := live.ClusterIP, live.Ports
-	wanted := reflect.ValueOf(desired).Elem()
-	for index, name := range serviceFields() {
-		field := reflect.ValueOf(live).Elem().Field(index)
-		if !wanted.Field(index).IsZero() {
-			field.Set(wanted.Field(index))
-		} else if slices.Contains(was.Spec, name) {
-			field.SetZero()
+	address, livePorts := live.ClusterIP, live.Ports
+	for field, value := range reflect.ValueOf(wanted).Fields() {
+		if !value.IsZero() || slices.Contains(previous.Spec, jsonName(field)) {
+			reflect.ValueOf(live).Elem().FieldByIndex(field.Index).Set(value)
 		}
 	}
-	live.ClusterIP, live.Ports = address, desired.Ports
-	for i := range live.Ports {
-		completePort(&live.Ports[i], ports, exposesNodePorts(live))
-	}
-	for _, port := range ports {
-		clashes := func(p corev1.ServicePort) bool {
-			return p.Name == port.Name || (p.Port == port.Port && p.Protocol == port.Protocol)
-		}
-		if !slices.Contains(was.Ports, port.Name) && !slices.ContainsFunc(desired.Ports, clashes) {
-			live.Ports = append(live.Ports, port)
-		}
-	}
+	live.ClusterIP = address
+	live.Ports = mergePorts(livePorts, wanted.Ports, previous.Ports, exposesNodePorts(live))
 	return true
 }
 
-// ignoredType keeps a takeover from carrying out an old edit that KubeRay never did, and so from
+// mergePorts returns the desired ports, and then those that others have added and that clash with none.
+func mergePorts(live, desired []corev1.ServicePort, previous []string, keepNodePorts bool) []corev1.ServicePort {
+	for i := range desired {
+		completePort(&desired[i], live, keepNodePorts)
+	}
+	added := slices.DeleteFunc(slices.Clone(live), func(port corev1.ServicePort) bool {
+		return slices.Contains(previous, port.Name) || slices.ContainsFunc(desired, func(p corev1.ServicePort) bool {
+			return p.Name == port.Name || (p.Port == port.Port && p.Protocol == port.Protocol)
+		})
+	})
+	return append(desired, added...)
+}
+
+// typeToIgnore keeps a takeover from carrying out an old edit that KubeRay never did, and so from
 // putting a dashboard on a load balancer unasked. The next edit of the type takes effect.
-func ignoredType(live, desired change.Object, was managedKeys) corev1.ServiceType {
+func typeToIgnore(live, desired change.Object, previous managedKeys) corev1.ServiceType {
 	have, isService := live.(*corev1.Service)
 	want, _ := desired.(*corev1.Service)
-	if !isService || want.Spec.Type == have.Spec.Type || (len(was.Spec) > 0 && want.Spec.Type != was.IgnoredType) {
+	if !isService || want.Spec.Type == have.Spec.Type ||
+		(len(previous.Spec) > 0 && want.Spec.Type != previous.IgnoredType) {
 		return ""
 	}
 	return want.Spec.Type
 }
 
-// IgnoredType returns the type that Sync holds back from a live Service, if any.
+// IgnoredType returns the type that Sync does not apply to a live Service, if any.
 func IgnoredType(live change.Object) corev1.ServiceType {
 	if service, ok := live.(*corev1.Service); ok {
 		return recordedKeys(service).IgnoredType
@@ -90,24 +94,17 @@ func completePort(port *corev1.ServicePort, live []corev1.ServicePort, keepNodeP
 	}
 }
 
-func setFields(spec *corev1.ServiceSpec) []string {
-	var names []string
-	for index, name := range serviceFields() {
-		if !reflect.ValueOf(spec).Elem().Field(index).IsZero() {
-			names = append(names, name)
+// nonZeroFields returns the JSON names of the fields that a spec sets.
+func nonZeroFields(spec corev1.ServiceSpec) (names []string) {
+	for field, value := range reflect.ValueOf(spec).Fields() {
+		if !value.IsZero() {
+			names = append(names, jsonName(field))
 		}
 	}
 	return names
 }
 
-// serviceFields yields the index and JSON name of each field of a ServiceSpec.
-func serviceFields() iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for field := range reflect.TypeFor[corev1.ServiceSpec]().Fields() {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if !yield(field.Index[0], name) {
-				return
-			}
-		}
-	}
+func jsonName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name
 }

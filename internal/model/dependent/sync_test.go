@@ -40,9 +40,8 @@ func TestSyncOfAService(t *testing.T) {
 	for name, c := range map[string]struct{ createdFrom, live, desired, want string }{
 		"what the server filled in is no difference": {
 			createdFrom: "spec: {type: NodePort, ports: [{name: a, port: 1}]}",
-			live: "spec: {type: NodePort, clusterIP: 10.0.0.1, sessionAffinity: None, ports: [" + port +
-				", nodePort: 30000}]}",
-			desired: "spec: {type: NodePort, ports: [{name: a, port: 1}]}",
+			live:        "spec: {type: NodePort, clusterIP: 10.0.0.1, sessionAffinity: None, " + nodePorts + "}",
+			desired:     "spec: {type: NodePort, ports: [{name: a, port: 1}]}",
 		},
 		"our keys follow the edit, and foreign ones stay": {
 			createdFrom: "metadata: {annotations: {old: x}, labels: {old: x}}",
@@ -57,10 +56,9 @@ func TestSyncOfAService(t *testing.T) {
 			want:        "spec: {type: LoadBalancer, clusterIP: 10.0.0.1}",
 		},
 		"an adopted Service keeps the type that was set by hand": {
-			live:    "spec: {type: NodePort, clusterIP: 10.0.0.1, ports: [" + port + ", nodePort: 30000}]}",
+			live:    "spec: {type: NodePort, clusterIP: 10.0.0.1, " + nodePorts + "}",
 			desired: "spec: {clusterIP: None, selector: {a: b}, ports: [{name: a, port: 1}]}",
-			want: "spec: {type: NodePort, clusterIP: 10.0.0.1, selector: {a: b}, ports: [" + port +
-				", nodePort: 30000}]}",
+			want:    "spec: {type: NodePort, clusterIP: 10.0.0.1, selector: {a: b}, " + nodePorts + "}",
 		},
 		"a port that was added by hand stays, and one of ours goes": {
 			createdFrom: "spec: {ports: [{name: old, port: 2}]}",
@@ -154,5 +152,17 @@ func TestSyncAdoptsOnlyAnOrphanThatBearsOurLabels(t *testing.T) {
 		} else if c.adopted && (writes[0].Verb != change.VerbUpdate || !sameController(writes[0].Object, desired)) {
 			t.Errorf("%s: got %+v", name, writes)
 		}
+	}
+}
+
+func TestSyncKeepsASecretsContentAndRefusesAKindWithoutARule(t *testing.T) {
+	meta := service(t, "{}").ObjectMeta
+	live := &corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"token": []byte("in use")}}
+	if writes, err := Sync(live, &corev1.Secret{ObjectMeta: meta}); err != nil || len(writes) > 0 {
+		t.Errorf("a Secret: got %v, %v", writes, err)
+	}
+	edited := &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"a": "b"}}
+	if writes, err := Sync(&corev1.ConfigMap{ObjectMeta: meta}, edited); err == nil {
+		t.Errorf("a ConfigMap: got %v and no error", writes)
 	}
 }
