@@ -1,14 +1,12 @@
 package raypod
 
 import (
-	"runtime/debug"
+	"runtime"
 	"strings"
 	"testing"
-	"unsafe"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/randfill"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -26,16 +24,23 @@ func TestSharingStringsChangesNoPod(t *testing.T) {
 	}
 }
 
-func TestCachedPodsShareTheirLabels(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // A collection starts a new copy.
-	cachedLabel := func() *byte {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{rayv1.LabelCluster: strings.Clone("training")}}}
-		if _, err := Strip(pod); err != nil {
+func TestCachedPodsDoNotEachPayForTheirLabels(t *testing.T) {
+	const podCount, labelSize = 1000, 10_000 // Large enough to stand out from all else on the heap.
+	heapSize := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	before, pods := heapSize(), make([]corev1.Pod, podCount)
+	for i := range pods {
+		pods[i].Labels = map[string]string{rayv1.LabelCluster: strings.Repeat("x", labelSize)}
+		if _, err := Strip(&pods[i]); err != nil {
 			t.Fatal(err)
 		}
-		return unsafe.StringData(pod.Labels[rayv1.LabelCluster])
 	}
-	if first, second := cachedLabel(), cachedLabel(); first != second {
-		t.Error("each pod has its own copy")
+	if perPod := (heapSize() - before) / podCount; perPod > labelSize/2 {
+		t.Errorf("each pod keeps %d bytes", perPod)
 	}
+	runtime.KeepAlive(pods)
 }
