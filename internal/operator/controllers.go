@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/remora-ray/remora/internal/controller/kube"
@@ -25,9 +24,6 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *config.Settings
 	watcher, err := addRayWatcher(mgr, s, pods, l)
 	if err != nil {
 		return err
-	}
-	if _, err := mgr.GetCache().GetInformer(ctx, &corev1.LimitRange{}); err != nil {
-		return fmt.Errorf("watch LimitRanges: %w", err)
 	}
 	if err := raycluster.Setup(ctx, mgr, pods, watcher, clusterSettings(s)); err != nil {
 		return fmt.Errorf("set up RayClusters: %w", err)

@@ -51,7 +51,7 @@ func describeLoop(to target, patch []byte, overridden []string) string {
 	case len(overridden) > 0:
 		return fmt.Sprintf("a webhook or policy overrides %s of %s", nameFields(overridden), to.name)
 	case to.verb == change.VerbUpdate:
-		return fmt.Sprintf("something keeps changing %s of %s back", nameFields(fieldsOf(patch)), to.name)
+		return "something keeps changing " + nameFields(patchedFields(decode(patch), "")) + " of " + to.name + " back"
 	case to.verb == change.VerbCreate:
 		return "something keeps deleting " + to.name
 	}

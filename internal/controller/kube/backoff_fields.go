@@ -12,14 +12,16 @@ import (
 // maxFieldsNamed bounds the fields in one message.
 const maxFieldsNamed = 3
 
+// decode returns the tree of a JSON document that the operator has encoded itself.
+func decode(document []byte) (tree any) {
+	_ = json.Unmarshal(document, &tree)
+	return tree
+}
+
 // fieldsNotStored returns the paths at which stored lacks what a write set. Both are JSON. What was
 // added or filled in does not count, as the API server itself does that.
 func fieldsNotStored(sent, stored []byte, path string) []string {
-	var want, have any
-	if json.Unmarshal(sent, &want) != nil || json.Unmarshal(stored, &have) != nil {
-		return nil
-	}
-	return missingFields(want, have, path)
+	return missingFields(decode(sent), decode(stored), path)
 }
 
 func missingFields(want, have any, path string) (paths []string) {
@@ -50,22 +52,16 @@ func missingFields(want, have any, path string) (paths []string) {
 	return []string{path}
 }
 
-// fieldsOf returns the paths that a merge patch sets or removes.
-func fieldsOf(patch []byte) []string {
-	var root any
-	_ = json.Unmarshal(patch, &root) // It was made from JSON.
-	var walk func(value any, path string) []string
-	walk = func(value any, path string) (paths []string) {
-		fields, isObject := value.(map[string]any)
-		if !isObject {
-			return []string{path}
-		}
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			paths = append(paths, walk(fields[key], joinPath(path, key))...)
-		}
-		return paths
+// patchedFields returns the paths that a decoded merge patch sets or removes.
+func patchedFields(patch any, path string) (paths []string) {
+	fields, isObject := patch.(map[string]any)
+	if !isObject {
+		return []string{path}
 	}
-	return walk(root, "")
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		paths = append(paths, patchedFields(fields[key], joinPath(path, key))...)
+	}
+	return paths
 }
 
 var timestamp = regexp.MustCompile(`"\d{4}-\d\d-\d\dT[\d:]{8}Z"`)

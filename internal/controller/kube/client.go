@@ -8,7 +8,6 @@ import (
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raystatus"
@@ -29,7 +28,7 @@ type Client struct {
 	writer   client.Client
 	recorder events.EventRecorder
 	guard    *staleCacheGuard
-	retries  *retryLimiter
+	retries  retryLimiter
 	backoff  *writeBackoff
 	mutated  mutatedPods
 	// inFlight has an item for each request of a batch that is under way.
@@ -49,7 +48,6 @@ func newClient(cached, live client.Reader, writer client.Client, recorder events
 		writer:   writer,
 		recorder: recorder,
 		guard:    newStaleCacheGuard(cached, live),
-		retries:  &retryLimiter{failed: map[reconcile.Request]retry{}},
 		backoff:  &writeBackoff{seed: maphash.MakeSeed(), writes: map[client.ObjectKey]map[target]*sentWrite{}},
 		mutated:  mutatedPods{undeleted: map[client.ObjectKey][]client.Object{}},
 		inFlight: make(chan struct{}, maxInFlight),

@@ -31,7 +31,7 @@ var staleSkips = promauto.With(metrics.Registry).NewCounterVec(prometheus.Counte
 
 // ControllerOptions returns the settings for the controller that uses c.
 func (c *Client) ControllerOptions() controller.Options {
-	return controller.Options{RateLimiter: c.retries, ReconciliationTimeout: reconcileTimeout}
+	return controller.Options{RateLimiter: &c.retries, ReconciliationTimeout: reconcileTimeout}
 }
 
 // ReconcileFunc reconciles one object, of which it gets its own copy. It returns when to run again although

@@ -54,9 +54,8 @@ func newStaleCacheGuard(cache, live client.Reader) *staleCacheGuard {
 
 // generateName names an object that has a generateName, and reports whether it reused an unconfirmed name.
 func (g *staleCacheGuard) generateName(ctx context.Context, owner client.ObjectKey, object client.Object) bool {
-	object.SetName(object.GetGenerateName() + RandomSuffix())
 	// Among some thousands of pods, two get the same suffix.
-	for g.isCached(ctx, object) {
+	for object.GetName() == "" || g.isCached(ctx, object) {
 		object.SetName(object.GetGenerateName() + RandomSuffix())
 	}
 	g.mu.Lock()

@@ -32,7 +32,8 @@ func (e *UnreadableError) Error() string {
 	return change.Describe(e.Object) + " cannot be read: " + quarantine.Problem(e.Object)
 }
 
-// Readable returns an *UnreadableError for an item of a list that could not be decoded.
+// Readable returns an *UnreadableError for an object that could not be decoded. Get and Find call it.
+// A list keeps such items, as they exist and have metadata: call it before reading an item's spec.
 func Readable(object client.Object) error {
 	if quarantine.Problem(object) != "" {
 		return &UnreadableError{object}
@@ -77,13 +78,11 @@ func (c *Client) reconcileUnreadable(ctx context.Context, object client.Object) 
 	if conditions.Holds(rayv1.ConditionReady) {
 		conditions.Set(rayv1.ConditionReady, false, reasonUnreadable, problem)
 	}
-	text, err = json.Marshal(stored)
-	if err == nil {
-		patch := client.RawPatch(types.MergePatchType, text)
-		err = c.patchAndRefresh(ctx, object, ownerPatch{part: statusPart, patch: patch})
+	text, _ = json.Marshal(stored) // It came from JSON.
+	patch := ownerPatch{part: statusPart, patch: client.RawPatch(types.MergePatchType, text)}
+	if err := c.patchAndRefresh(ctx, object, patch); err != nil {
+		return err
 	}
-	if err == nil {
-		c.Emit(object, change.Warning("Validate", reasonUnreadable, "%s", problem))
-	}
-	return err
+	c.Emit(object, change.Warning("Validate", reasonUnreadable, "%s", problem))
+	return nil
 }

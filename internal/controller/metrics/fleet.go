@@ -11,12 +11,13 @@ import (
 )
 
 var (
-	objects = prometheus.NewDesc("remora_objects", "The Ray objects in each state.",
-		[]string{"kind", "namespace", "state"}, nil)
+	objectsOpts = prometheus.GaugeOpts{Name: "remora_objects", Help: "The Ray objects in each state."}
+	openOpts    = prometheus.GaugeOpts{
+		Name: "remora_open_clusters",
+		Help: "The clusters whose head answers a caller without a token.",
+	}
 	stalled = prometheus.NewDesc("remora_stalled", "1 for each unfinished object that needs someone's help.",
 		[]string{"kind", "namespace", "name", "reason"}, nil)
-	open = prometheus.NewDesc("remora_open_clusters", "The clusters whose head answers a caller without a token.",
-		[]string{"namespace", "reason"}, nil)
 )
 
 // fleet is every cached Ray object.
@@ -27,12 +28,11 @@ type fleet struct {
 	cronJobs rayv1.RayCronJobList
 }
 
-type stateKey struct{ kind, namespace, state string }
-
 func (f *fleet) report(out chan<- prometheus.Metric, perObject bool) {
-	counts := map[stateKey]int{}
+	objects := prometheus.NewGaugeVec(objectsOpts, []string{"kind", "namespace", "state"})
+	open := prometheus.NewGaugeVec(openOpts, []string{"namespace", "reason"})
 	count := func(kind string, object metav1.Object, conditions []metav1.Condition, state string) {
-		counts[stateKey{kind, object.GetNamespace(), state}]++
+		objects.WithLabelValues(kind, object.GetNamespace(), state).Inc()
 		stall := meta.FindStatusCondition(conditions, rayv1.ConditionStalled)
 		if stall != nil && stall.Status == metav1.ConditionTrue {
 			out <- gauge(stalled, 1, kind, object.GetNamespace(), object.GetName(), stall.Reason)
@@ -43,6 +43,10 @@ func (f *fleet) report(out chan<- prometheus.Metric, perObject bool) {
 		conditions := cluster.Status.Conditions
 		suspended := meta.IsStatusConditionTrue(conditions, rayv1.ConditionClusterSuspended)
 		count(rayv1.KindRayCluster, cluster, conditions, readiness(conditions, suspended))
+		closed := meta.FindStatusCondition(conditions, rayv1.ConditionClosed)
+		if closed != nil && closed.Status == metav1.ConditionFalse {
+			open.WithLabelValues(cluster.Namespace, closed.Reason).Inc()
+		}
 	}
 	for i := range f.jobs.Items {
 		job := &f.jobs.Items[i]
@@ -60,26 +64,10 @@ func (f *fleet) report(out chan<- prometheus.Metric, perObject bool) {
 		cronJob, conditions := &f.cronJobs.Items[i], f.cronJobs.Items[i].Status.Conditions
 		count(rayv1.KindRayCronJob, cronJob, conditions, readiness(conditions, cronJob.Spec.Suspend))
 	}
-	for key, n := range counts {
-		out <- gauge(objects, float64(n), key.kind, key.namespace, key.state)
-	}
-	f.reportOpen(out)
+	objects.Collect(out)
+	open.Collect(out)
 	if perObject {
 		f.reportEach(out)
-	}
-}
-
-func (f *fleet) reportOpen(out chan<- prometheus.Metric) {
-	counts := map[[2]string]int{}
-	for i := range f.clusters.Items {
-		cluster := &f.clusters.Items[i]
-		closed := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed)
-		if closed != nil && closed.Status == metav1.ConditionFalse {
-			counts[[2]string{cluster.Namespace, closed.Reason}]++
-		}
-	}
-	for labels, n := range counts {
-		out <- gauge(open, float64(n), labels[:]...)
 	}
 }
 

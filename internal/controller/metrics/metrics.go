@@ -5,15 +5,12 @@ package metrics
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	runtimemetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
-
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
 const scrapeTimeout = 5 * time.Second
@@ -26,7 +23,7 @@ type Options struct {
 }
 
 // Setup adds the series to a manager's /metrics. Only the leader reports on objects, so that a sum
-// over replicas counts each once.
+// over replicas counts each once. The manager's cache must already watch the four Ray kinds.
 func Setup(mgr manager.Manager, options Options) error {
 	runtimemetrics.RegisterRESTClientMetrics(
 		runtimemetrics.MetricRequestLatency,
@@ -42,13 +39,7 @@ func Setup(mgr manager.Manager, options Options) error {
 	})
 	build.Set(1)
 
-	onceLeading := manager.RunnableFunc(func(ctx context.Context) error {
-		kinds := []client.Object{&rayv1.RayCluster{}, &rayv1.RayJob{}, &rayv1.RayService{}, &rayv1.RayCronJob{}}
-		for _, kind := range kinds {
-			if _, err := mgr.GetCache().GetInformer(ctx, kind); err != nil && ctx.Err() == nil {
-				return fmt.Errorf("watch objects for their metrics: %w", err)
-			}
-		}
+	onceLeading := manager.RunnableFunc(func(context.Context) error {
 		return runtimemetrics.Registry.Register(&collector{mgr.GetCache(), options.PerObject})
 	})
 	return errors.Join(runtimemetrics.Registry.Register(build), mgr.Add(onceLeading))
@@ -68,7 +59,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	var all fleet
 	for _, list := range []client.ObjectList{&all.clusters, &all.jobs, &all.services, &all.cronJobs} {
 		if err := c.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			out <- prometheus.NewInvalidMetric(objects, err)
+			out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 			return
 		}
 	}

@@ -23,8 +23,12 @@ type registry[W, A any] struct {
 }
 
 func newRegistry[W, A any](watcher *Watcher, waker *waker, query *query[W, A]) *registry[W, A] {
-	watches := map[types.NamespacedName][]*watch[W, A]{}
-	return &registry[W, A]{watcher: watcher, waker: waker, query: query, watches: watches}
+	return &registry[W, A]{
+		watcher: watcher,
+		waker:   waker,
+		query:   query,
+		watches: map[types.NamespacedName][]*watch[W, A]{},
+	}
 }
 
 // declare makes the owner's watches match its wants.

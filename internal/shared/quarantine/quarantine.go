@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -100,14 +101,12 @@ func findHugeQuantity(value any, path string, isQuantity bool) string {
 			}
 		}
 	case map[string]any:
-		var first string
-		for key, child := range value {
-			found := findHugeQuantity(child, path+"."+key, isQuantity || slices.Contains(quantityKeys, key))
-			if found != "" && (first == "" || found < first) {
-				first = found
+		for _, key := range slices.Sorted(maps.Keys(value)) { // In order, so that the message is stable.
+			found := findHugeQuantity(value[key], path+"."+key, isQuantity || slices.Contains(quantityKeys, key))
+			if found != "" {
+				return found
 			}
 		}
-		return first
 	}
 	return ""
 }
