@@ -68,9 +68,6 @@ func (c *controller) reconcile(ctx context.Context, job *rayv1.RayJob) (time.Tim
 		return time.Time{}, nil
 	}
 	snapshot, err := c.observe(ctx, job)
-	if err == nil {
-		err = c.observeLeftovers(ctx, job, &snapshot)
-	}
 	if err != nil {
 		return time.Time{}, err
 	}

@@ -2,6 +2,7 @@ package rayjob
 
 import (
 	"context"
+	"errors"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -29,38 +30,39 @@ const (
 )
 
 func addIndexes(ctx context.Context, main, submitters client.FieldIndexer) error {
-	err := main.IndexField(ctx, &rayv1.RayJob{}, jobsByCluster, func(object client.Object) []string {
-		// A shared cluster may have thousands of finished jobs, and each of its pods' events reads this index.
-		job, ok := object.(*rayv1.RayJob)
-		if !ok || job.Status.JobDeploymentStatus.Finished() && job.Status.Head == nil && job.Spec.SelectsCluster() {
-			return nil
-		}
-		return []string{job.Status.RayClusterName}
-	})
-	if err != nil {
-		return err
-	}
-	err = main.IndexField(ctx, &rayv1.RayJob{}, jobsByClaim, func(object client.Object) []string {
-		if job, ok := object.(*rayv1.RayJob); ok && plan.ClaimOf(job) != "" {
-			return []string{plan.ClaimOf(job)}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	err = main.IndexField(ctx, &rayv1.RayCluster{}, clustersByJob, func(cluster client.Object) []string {
-		if labels := cluster.GetLabels(); labels[rayv1.LabelOriginatedKind] == rayv1.KindRayJob {
-			return []string{labels[rayv1.LabelOriginatedName]}
+	return errors.Join(
+		main.IndexField(ctx, &rayv1.RayJob{}, jobsByCluster, indexBy(clusterOfJob)),
+		main.IndexField(ctx, &rayv1.RayJob{}, jobsByClaim, indexBy(plan.ClaimOf)),
+		main.IndexField(ctx, &rayv1.RayCluster{}, clustersByJob, indexBy(jobNameOf)),
+		submitters.IndexField(ctx, &corev1.Pod{}, podsByJob, indexBy(jobNameOf)),
+	)
+}
+
+// indexBy lists an object under one key, unless that is empty.
+func indexBy[T client.Object](keyOf func(T) string) client.IndexerFunc {
+	return func(object client.Object) []string {
+		if key := keyOf(object.(T)); key != "" {
+			return []string{key}
 		}
 		return nil
-	})
-	if err != nil {
-		return err
 	}
-	return submitters.IndexField(ctx, &corev1.Pod{}, podsByJob, func(pod client.Object) []string {
-		return []string{pod.GetLabels()[rayv1.LabelOriginatedName]}
-	})
+}
+
+// clusterOfJob leaves out the jobs that are done with a shared cluster. That may have thousands of
+// them, and each event of its pods reads the index.
+func clusterOfJob(job *rayv1.RayJob) string {
+	if job.Status.JobDeploymentStatus.Finished() && job.Status.Head == nil && plan.SharesCluster(job) {
+		return ""
+	}
+	return job.Status.RayClusterName
+}
+
+// jobNameOf goes by label, so that a job also finds its predecessor's children, and orphans.
+func jobNameOf(child client.Object) string {
+	if child.GetLabels()[rayv1.LabelOriginatedKind] != rayv1.KindRayJob {
+		return ""
+	}
+	return child.GetLabels()[rayv1.LabelOriginatedName]
 }
 
 func (c *controller) addWatches(b *builder.Builder, submitters cache.Cache) *builder.Builder {
@@ -74,20 +76,17 @@ func (c *controller) addWatches(b *builder.Builder, submitters cache.Cache) *bui
 		Watches(&batchv1.Job{}, children).
 		Watches(&rayv1.RayCluster{}, children).
 		Watches(&rayv1.RayCluster{}, handler.EnqueueRequestsFromMapFunc(c.jobsOn(client.Object.GetName))).
-		Watches(&corev1.Pod{}, c.pacer.Handler(c.jobsOn(clusterOfPod)), builder.WithPredicates(headsAndDepartures)).
+		Watches(&corev1.Pod{}, c.pacer.Handler(c.jobsOn(clusterOfPod)), builder.WithPredicates(headsAndEndedPods)).
 		WatchesRawSource(source.Kind(submitters, &corev1.Pod{}, submitterPods))
 }
 
 // jobsOn wakes the jobs that run on an object's cluster, whether they own it or have selected it.
 func (c *controller) jobsOn(clusterOf func(client.Object) string) handler.MapFunc {
 	return func(ctx context.Context, object client.Object) (requests []reconcile.Request) {
-		var jobs rayv1.RayJobList
-		if clusterOf(object) == "" || c.kube.Cache.List(ctx, &jobs, client.InNamespace(object.GetNamespace()),
-			client.MatchingFields{jobsByCluster: clusterOf(object)}, client.UnsafeDisableDeepCopy) != nil {
-			return nil
-		}
-		for i := range jobs.Items {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&jobs.Items[i])})
+		// A synced cache fails only on an unknown index.
+		jobs, _ := c.listJobs(ctx, object.GetNamespace(), jobsByCluster, clusterOf(object))
+		for _, job := range jobs {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(job)})
 		}
 		return requests
 	}
@@ -95,23 +94,19 @@ func (c *controller) jobsOn(clusterOf func(client.Object) string) handler.MapFun
 
 func clusterOfPod(pod client.Object) string { return pod.GetLabels()[rayv1.LabelCluster] }
 
-// jobOfChild goes by label, so that a job also hears of its predecessor's children, and of ownerless ones.
-func jobOfChild[T client.Object](_ context.Context, object T) []reconcile.Request {
-	labels := object.GetLabels()
-	if labels[rayv1.LabelOriginatedKind] != rayv1.KindRayJob {
-		return nil
+func jobOfChild[T client.Object](_ context.Context, child T) []reconcile.Request {
+	if name := jobNameOf(child); name != "" {
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: child.GetNamespace(), Name: name}}}
 	}
-	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: labels[rayv1.LabelOriginatedName]}}}
+	return nil
 }
 
-// headsAndDepartures leaves workers' progress to the cluster's status, which sums it up.
-var headsAndDepartures = predicate.Funcs{
-	CreateFunc: func(e event.CreateEvent) bool {
-		pod, ok := e.Object.(*corev1.Pod)
-		return ok && raypod.IsHead(pod)
-	},
+// headsAndEndedPods leaves workers' progress to the cluster's status, which sums it up.
+var headsAndEndedPods = predicate.Funcs{
+	CreateFunc: func(e event.CreateEvent) bool { return raypod.IsHead(e.Object.(*corev1.Pod)) },
 	UpdateFunc: func(e event.UpdateEvent) bool {
-		pod, ok := e.ObjectNew.(*corev1.Pod)
-		return ok && (raypod.IsHead(pod) || raypod.Finished(pod) || pod.DeletionTimestamp != nil && e.ObjectOld.GetDeletionTimestamp() == nil)
+		pod := e.ObjectNew.(*corev1.Pod)
+		justDeleted := pod.DeletionTimestamp != nil && e.ObjectOld.GetDeletionTimestamp() == nil
+		return raypod.IsHead(pod) || raypod.Finished(pod) || justDeleted
 	},
 }

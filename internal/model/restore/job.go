@@ -28,7 +28,7 @@ func JobChild(job *rayv1.RayJob) change.Object {
 	}}
 }
 
-// OrphanOf reports whether an object was made for a job of this name, has lost its owner, and stays.
+// OrphanOf reports whether an object was made for a job of this name, has no owner, and is not terminating.
 func OrphanOf(job *rayv1.RayJob, child change.Object) bool {
 	return len(child.GetOwnerReferences()) == 0 && child.GetDeletionTimestamp() == nil && dependent.Orphaned(child, JobChild(job))
 }

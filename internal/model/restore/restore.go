@@ -1,4 +1,4 @@
-// Package restore recognises the objects that a backup tool has created again, and their ownerless children.
+// Package restore recognises the objects that a backup tool has created again, and their orphaned children.
 package restore
 
 import (
@@ -15,8 +15,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
-// A child has no owner after a restore, but also after a user has detached it in order to keep it.
-// So it is taken back only on one of the signs below.
+// A child has no owner after a restore, but also after a user has orphaned it in order to keep it.
+// So it is adopted only if one of the functions below shows a restore.
 
 // LabelVeleroRestore names the restore in which Velero created an object.
 const LabelVeleroRestore = "velero.io/restore-name"
@@ -59,7 +59,7 @@ func LeftByRestore(job *rayv1.RayJob, jobRestored bool, child change.Object) boo
 	return OrphanOf(job, child) && (jobRestored || StatusRestored(job) || RestoredAfter(job, child))
 }
 
-// HasOrphanedPods reports whether a cluster has yet to take back some of the pods with its label.
+// HasOrphanedPods reports whether a cluster has yet to adopt some of the pods with its label.
 // Those would outlive it, so its owner does not delete it before AdoptionDeadline.
 func HasOrphanedPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod) bool {
 	return slices.ContainsFunc(labelled, func(pod *corev1.Pod) bool {
@@ -67,7 +67,7 @@ func HasOrphanedPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod) bool {
 	})
 }
 
-// AdoptionDeadline is when a restored owner has had the time to take back its children.
+// AdoptionDeadline is when a restored owner has had the time to adopt its children.
 func AdoptionDeadline(owner metav1.Object) time.Time {
 	return owner.GetCreationTimestamp().Add(time.Minute)
 }

@@ -50,8 +50,8 @@ func (in *inputs) planAbandonedPods() (s step) {
 		}
 	}
 	for _, owner := range in.ownChildren() {
-		for _, pod := range in.abandoned {
-			if metav1.IsControlledBy(pod, owner) && slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents) {
+		for _, pod := range raypod.OwnedBy(in.abandoned, owner.GetUID()) {
+			if slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents) {
 				s.writes = append(s.writes, dependent.UnblockOwnerDeletion(pod)...)
 			}
 		}

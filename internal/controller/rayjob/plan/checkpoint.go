@@ -41,10 +41,9 @@ func readCheckpoint(job *rayv1.RayJob) (saved checkpoint, restored bool) {
 	if json.Unmarshal([]byte(job.Annotations[rayv1.AnnotationCheckpoint]), &saved) != nil {
 		return checkpoint{}, restore.JobRestored(job)
 	}
-	switch {
-	case saved.Name != job.Name, saved.Result != nil && !saved.Result.State.Finished():
-		return checkpoint{}, false
-	case saved.UID != job.UID && saved.Result != nil && saved.Result.editedIn(job):
+	result := saved.Result
+	staleResult := result != nil && (!result.State.Finished() || saved.UID != job.UID && result.editedIn(job))
+	if saved.Name != job.Name || staleResult {
 		return checkpoint{}, false
 	}
 	return saved, restore.JobRestored(job)

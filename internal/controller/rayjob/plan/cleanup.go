@@ -2,9 +2,7 @@ package plan
 
 import (
 	"cmp"
-	"slices"
-
-	"k8s.io/utils/ptr"
+	"reflect"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -66,13 +64,12 @@ func (in *inputs) planSubmitterEnd() (s step, printing bool) {
 }
 
 func (in *inputs) planWorkerSuspension() step {
-	active := func(group rayv1.WorkerGroupSpec) bool { return !ptr.Deref(group.Suspend, false) }
-	if !slices.ContainsFunc(in.ownCluster.Spec.WorkerGroupSpecs, active) {
-		return step{}
-	}
 	suspended := in.ownCluster.DeepCopy()
 	for i := range suspended.Spec.WorkerGroupSpecs {
 		suspended.Spec.WorkerGroupSpecs[i].Suspend = new(true)
+	}
+	if reflect.DeepEqual(suspended, in.ownCluster) {
+		return step{}
 	}
 	return confirmedWrite(change.Update(in.ownCluster, suspended).Because(whyCleanUp))
 }

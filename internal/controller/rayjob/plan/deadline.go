@@ -17,37 +17,39 @@ func (in *inputs) deadline(seconds *int32) time.Time {
 
 func (in *inputs) activeDeadline() time.Time { return in.deadline(in.job.Spec.ActiveDeadlineSeconds) }
 
+// preRunningDeadline is zero once the attempt is Running.
 func (in *inputs) preRunningDeadline() time.Time {
+	if !in.beforeRunning() {
+		return time.Time{}
+	}
 	return in.deadline(in.job.Spec.PreRunningDeadlineSeconds)
 }
 
 // nextDeadline returns when a deadline next passes for the attempt under way, or zero.
 func (in *inputs) nextDeadline() time.Time {
-	switch {
-	case in.beforeRunning():
-		return in.next(in.activeDeadline(), in.preRunningDeadline())
-	case in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning:
-		return in.next(in.activeDeadline())
-	default:
+	if !in.beforeRunning() && !in.running() {
 		return time.Time{}
 	}
+	return in.next(in.activeDeadline(), in.preRunningDeadline())
 }
 
 // missedDeadline returns the failure for a deadline that has passed, or nil.
 func (in *inputs) missedDeadline() *failure {
-	var reason, message string
-	switch spec := &in.job.Spec; {
-	case in.reached(in.activeDeadline()):
-		reason = rayv1.ReasonDeadlineExceeded
-		message = fmt.Sprintf("the %d s of spec.activeDeadlineSeconds have passed", *spec.ActiveDeadlineSeconds)
-	case in.beforeRunning() && in.reached(in.preRunningDeadline()):
-		reason = rayv1.ReasonPreRunningDeadlineExceeded
-		message = fmt.Sprintf("the %d s of spec.preRunningDeadlineSeconds have passed", *spec.PreRunningDeadlineSeconds)
-	default:
-		return nil
+	spec := &in.job.Spec
+	if in.reached(in.activeDeadline()) {
+		return in.outOfTime(rayv1.ReasonDeadlineExceeded, "activeDeadlineSeconds", *spec.ActiveDeadlineSeconds)
 	}
-	if cause := in.status.Cause; cause != "" {
-		message += "; the job was held up by: " + cause
+	if in.reached(in.preRunningDeadline()) {
+		return in.outOfTime(
+			rayv1.ReasonPreRunningDeadlineExceeded, "preRunningDeadlineSeconds", *spec.PreRunningDeadlineSeconds)
+	}
+	return nil
+}
+
+func (in *inputs) outOfTime(reason, field string, seconds int32) *failure {
+	message := fmt.Sprintf("the %d s of spec.%s have passed", seconds, field)
+	if in.status.Cause != "" {
+		message += "; the job was held up by: " + in.status.Cause
 	}
 	return &failure{reason, message}
 }

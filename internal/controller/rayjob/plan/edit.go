@@ -24,6 +24,8 @@ const (
 	fieldMode     = "submissionMode"
 	fieldCluster  = "rayClusterSpec"
 	fieldID       = "jobId"
+
+	whyEdited = "the job was edited before it was submitted"
 )
 
 var replacingCluster = raystatus.Waiting("ReplacingCluster", "waiting for the old cluster to go; a new one follows")
@@ -94,14 +96,13 @@ func (in *inputs) editNeedsCluster() bool {
 
 // planEdits removes what a held attempt has made from the old spec, and then records the new one.
 func (in *inputs) planEdits() step {
-	const why = "the job was edited before it was submitted"
 	newCluster := in.editNeedsCluster()
 	createdCluster := in.status.Applied != nil && in.status.Applied.Digests[fieldCluster] != ""
 	switch {
 	case in.ownSubmitter != nil:
-		return combine(in.planSubmitterDeletion(why), step{blocker: in.storedBlocker()})
+		return combine(in.planSubmitterDeletion(whyEdited), step{blocker: in.storedBlocker()})
 	case newCluster && in.ownCluster != nil:
-		return in.planClusterReplacement(why)
+		return in.planClusterReplacement(whyEdited)
 	case newCluster && createdCluster && in.Cluster == nil && in.oldPodsLeft():
 		return step{blocker: replacingCluster}
 	}
@@ -128,8 +129,7 @@ func (in *inputs) oldPodsLeft() bool {
 
 // submissionEditable reports whether what is submitted can still be changed, although the attempt is Running.
 func (in *inputs) submissionEditable() bool {
-	running := in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
-	return running && !in.jobReachedRay() && in.submitter().acceptsEdits
+	return in.running() && !in.jobReachedRay() && in.submitter().acceptsEdits
 }
 
 // submissionEdited reports whether there is such a change.
@@ -155,23 +155,21 @@ func (in *inputs) recordSubmissionEdits(status *rayv1.RayJobStatus) {
 // planEditCondition keeps the condition EditIgnored true while an edit has come too late for the attempt.
 func (in *inputs) planEditCondition() step {
 	status, state := in.status.DeepCopy(), in.status.JobDeploymentStatus
-	switch {
-	case in.invalid != nil:
+	hasAttempt := status.Applied != nil || status.RayClusterName != "" && !state.Finished()
+	// The next attempt takes the spec as it is then.
+	nextFollows := in.job.Spec.SuspendRequested() && !state.Finished() || state == rayv1.JobDeploymentStatusRetrying
+	if in.invalid != nil || hasAttempt && nextFollows {
 		return step{}
-	case status.Applied == nil && (status.RayClusterName == "" || state.Finished()):
-		in.conditions(status).Remove(rayv1.ConditionEditIgnored)
-		return step{status: status}
-	case in.job.Spec.SuspendRequested() && !state.Finished() || state == rayv1.JobDeploymentStatusRetrying:
-		return step{} // The next attempt takes the spec as it is then.
-	case status.Applied == nil:
+	}
+	if hasAttempt && status.Applied == nil { // An earlier operator began it.
 		in.recordSpec(status)
 	}
 	edited := in.editedFields()
-	if len(edited) == 0 {
+	if hasAttempt && len(edited) == 0 {
 		status.Applied.Generation = in.job.Generation
 	}
 	late := slices.DeleteFunc(edited, func(field string) bool {
-		return in.held() && !state.Finished() || isSubmissionField(field) && in.submissionEditable()
+		return !hasAttempt || in.held() && !state.Finished() || isSubmissionField(field) && in.submissionEditable()
 	})
 	if len(late) == 0 {
 		in.conditions(status).Remove(rayv1.ConditionEditIgnored)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -19,6 +20,8 @@ import (
 
 // maxException leaves room in the cause for the reason and the exit code.
 const maxException = 200
+
+const memoryLimitField = ".template.spec.containers[0].resources.limits.memory"
 
 var (
 	colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
@@ -45,15 +48,11 @@ func (in *inputs) explain(message string) string {
 }
 
 func (in *inputs) summarize(message string) string {
-	job := in.Ray.Job
+	job, output := in.Ray.Job, colour.ReplaceAllString(message, "")
 	if job == nil {
 		return ""
 	}
-	output := colour.ReplaceAllString(message, "")
-	line := lastErrorLine(output)
-	if line == "" {
-		line = lastErrorLine(colour.ReplaceAllString(in.mask(in.Ray.Log), ""))
-	}
+	line := cmp.Or(lastErrorLine(output), lastErrorLine(colour.ReplaceAllString(in.mask(in.Ray.Log), "")))
 	killed := findPod(in.Pods, in.wasKilledForMemory)
 	switch code := job.ExitCode; {
 	case memoryKill.MatchString(line):
@@ -97,11 +96,10 @@ func (in *inputs) podAt(address string) *corev1.Pod {
 
 // wasKilledForMemory reports whether the kernel has killed a pod's Ray container during this attempt.
 func (in *inputs) wasKilledForMemory(pod *corev1.Pod) bool {
-	status := raypod.RayStatus(pod)
 	killed := func(end *corev1.ContainerStateTerminated) bool {
 		return end != nil && end.Reason == "OOMKilled" && !end.FinishedAt.Before(in.status.StartTime)
 	}
-	return status != nil && (killed(status.State.Terminated) || killed(status.LastTerminationState.Terminated))
+	return killed(mainStatus(pod).State.Terminated) || killed(mainStatus(pod).LastTerminationState.Terminated)
 }
 
 // explainHeadLoss says so if the head ran out of memory.
@@ -114,7 +112,6 @@ func (in *inputs) explainHeadLoss(message string) string {
 
 // memoryAdvice names a pod's memory limit and the field that sets it. The pod may be unknown.
 func (in *inputs) memoryAdvice(pod *corev1.Pod) string {
-	const field = ".template.spec.containers[0].resources.limits.memory"
 	if in.Cluster == nil {
 		return ""
 	}
@@ -135,9 +132,9 @@ func (in *inputs) memoryAdvice(pod *corev1.Pod) string {
 		where, path = "on a worker of "+groups[i].Name, fmt.Sprintf("workerGroupSpecs[%d]", i-1)
 	}
 	if in.ownCluster != nil {
-		path = "spec.rayClusterSpec." + path + field
+		path = "spec.rayClusterSpec." + path + memoryLimitField
 	} else {
-		path = "spec." + path + field + " of RayCluster " + in.Cluster.Name
+		path = "spec." + path + memoryLimitField + " of RayCluster " + in.Cluster.Name
 	}
 	return fmt.Sprintf(" %s (memory limit: %s); raise %s", where, memoryLimit(groups[i]), path)
 }

@@ -78,8 +78,8 @@ func (in *inputs) gang(cluster *rayv1.RayCluster) (members *gang.Gang) {
 
 // submitterPodSpec returns the pod of the submitter Job as it is or will be, or nil if there is none.
 func (in *inputs) submitterPodSpec(cluster *rayv1.RayCluster) *corev1.PodSpec {
-	if job := in.ownSubmitter; job != nil && job.DeletionTimestamp == nil {
-		return &job.Spec.Template.Spec
+	if in.ownSubmitter != nil && in.ownSubmitter.DeletionTimestamp == nil {
+		return &in.ownSubmitter.Spec.Template.Spec
 	}
 	if !in.mode.traits().submitterInJob || in.invalid != nil {
 		return nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -132,25 +131,4 @@ func driverAddress(job *ray.Job) string {
 		return ""
 	}
 	return agent.Hostname()
-}
-
-func runningSince(pod *corev1.Pod) time.Time {
-	if status := raypod.RayStatus(pod); status != nil && status.State.Running != nil {
-		return status.State.Running.StartedAt.Time
-	}
-	return time.Time{}
-}
-
-// rayHasExited is wider than raypod.Dead: it also holds while Ray waits to be restarted in its pod.
-func rayHasExited(pod *corev1.Pod) bool {
-	status := raypod.RayStatus(pod)
-	return raypod.Finished(pod) || status != nil && status.State.Running == nil &&
-		(status.State.Terminated != nil || status.LastTerminationState.Terminated != nil)
-}
-
-func exitCause(pod *corev1.Pod) string {
-	if cause, found := raypod.Pod(pod); found {
-		return " (" + cause.String() + ")"
-	}
-	return ""
 }

@@ -57,8 +57,8 @@ func (in *inputs) planStartOver() step {
 	s.status.JobDeploymentStatus = rayv1.JobDeploymentStatusInitializing
 	s.status.Head, s.status.DashboardURL, s.status.JobStatusCheckFailureStartTime = nil, "", nil
 	if loss := in.headLoss(); in.status.Head != nil && loss != "" {
-		const note = "The job waits for a new head, as %s before it was submitted"
-		s.events = []change.Event{change.Warning("Run", rayv1.ReasonHeadLostEarly, note, loss)}
+		s.events = []change.Event{change.Warning("Run", rayv1.ReasonHeadLostEarly,
+			"The job waits for a new head, as %s before it was submitted", loss)}
 	}
 	return s
 }

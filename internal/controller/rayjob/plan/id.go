@@ -61,10 +61,7 @@ func IDOnCluster(job *rayv1.RayJob) string {
 func ClaimOf(job *rayv1.RayJob) string {
 	state := job.Status.JobDeploymentStatus
 	starting := job.DeletionTimestamp == nil && (state == "" || state == rayv1.JobDeploymentStatusInitializing)
-	claims := starting || usesID(job)
-	if specTraits(&job.Spec).userSubmits {
-		claims = followsJob(job)
-	}
+	claims := followsJob(job) || !specTraits(&job.Spec).userSubmits && (starting || usesID(job))
 	if !claims || rayv1.ManagedElsewhere(job.Spec.ManagedBy) {
 		return ""
 	}
@@ -93,7 +90,7 @@ func (in *inputs) idHolder() *rayv1.RayJob {
 // planWaitForRival waits until a younger job of the same ID has given way. That one may have begun
 // to run before it could see this one, which the cache need not show yet.
 func (in *inputs) planWaitForRival() step {
-	const message = "waiting for RayJob %s, which has the same jobId, to give way"
 	rival := slices.MinFunc(in.Rivals, func(a, b *rayv1.RayJob) int { return cmp.Compare(a.Name, b.Name) })
-	return step{blocker: raystatus.Waiting(rayv1.ReasonJobIDInUse, message, rival.Name), wakeAt: in.now.Add(time.Second)}
+	return step{wakeAt: in.now.Add(time.Second), blocker: raystatus.Waiting(rayv1.ReasonJobIDInUse,
+		"waiting for RayJob %s, which has the same jobId, to give way", rival.Name)}
 }

@@ -12,12 +12,10 @@ func (httpMode) submitter(in *inputs) submitterState {
 }
 
 func (httpMode) planSubmit(r run) step {
-	if !r.maySubmit() {
-		return step{}
+	if r.maySubmit() {
+		if submission, err := manifest.Submission(r.in.job); err == nil { // Validation reports an error.
+			return step{submission: &submission}
+		}
 	}
-	submission, err := manifest.Submission(r.in.job)
-	if err != nil { // Validation reports it.
-		return step{}
-	}
-	return step{submission: &submission}
+	return step{}
 }

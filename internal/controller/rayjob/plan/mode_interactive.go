@@ -11,6 +11,8 @@ import (
 // submissionNoticeDelay is how long a user may take to submit before the status says so.
 const submissionNoticeDelay = 10 * time.Second
 
+var waitingForJobID = raystatus.Waiting("WaitingForJobID", "submit the job to Ray, then set spec.jobId")
+
 // In interactiveMode the user submits the job, and then sets spec.jobId.
 type interactiveMode struct{ baseMode }
 
@@ -46,8 +48,8 @@ func (interactiveMode) planSubmit(r run) step {
 	if noticeAt := in.status.Head.Since.Add(submissionNoticeDelay); !in.reached(noticeAt) {
 		return step{wakeAt: noticeAt}
 	}
-	const message = "waiting for a job with the ID %s to be submitted"
-	return step{blocker: raystatus.Waiting("JobNotSubmitted", message, in.status.JobID)}
+	return step{blocker: raystatus.Waiting("JobNotSubmitted",
+		"waiting for a job with the ID %s to be submitted", in.status.JobID)}
 }
 
 // planWaitForUser moves from Waiting to Running once the user has given the job's ID.
@@ -63,8 +65,7 @@ func (in *inputs) planWaitForUser() step {
 	case in.Cluster == nil:
 		return in.planCluster()
 	default:
-		blocker := raystatus.Waiting("WaitingForJobID", "submit the job to Ray, then set spec.jobId")
-		return step{status: status, blocker: blocker}
+		return step{status: status, blocker: waitingForJobID}
 	}
 }
 
@@ -75,8 +76,7 @@ func (in *inputs) editLeavesWaiting() bool { return in.edited(fieldSelector, fie
 // idCorrected reports whether the user has changed an ID that a Running attempt has not found in Ray.
 func (in *inputs) idCorrected() bool {
 	id := in.job.Spec.JobID
-	following := in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning &&
-		in.job.DeletionTimestamp == nil && !in.awaitsReadableCluster()
+	following := in.running() && in.job.DeletionTimestamp == nil && !in.awaitsReadableCluster()
 	return following && in.awaitsUsersJob() && id != in.status.JobID && validate.UsableJobID(id)
 }
 

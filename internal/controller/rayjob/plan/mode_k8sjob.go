@@ -46,13 +46,13 @@ func (k8sJobMode) planSubmit(r run) step {
 	case job == nil || job.DeletionTimestamp != nil:
 		return in.planSubmitterJob()
 	case in.invalid == nil && in.submissionEditable() && manifest.SubmitterOutdated(job, in.job):
-		return in.planSubmitterDeletion("the job was edited before it was submitted")
+		return in.planSubmitterDeletion(whyEdited)
 	}
 	s := combine(in.planSubmitterJob(), in.planProxiedPodRetry())
-	switch {
-	case rayEverHadJob(in.status):
+	if rayEverHadJob(in.status) {
 		return combine(s, in.planOpenGates(r.poll), in.planUngatedRetryLimit())
-	case r.headLoss == "":
+	}
+	if r.headLoss == "" {
 		s = combine(s, in.planOpenGates(r.poll))
 	}
 	for _, pod := range in.ownSubmitterPods {
@@ -76,7 +76,7 @@ func (in *inputs) gatedPods() []*corev1.Pod {
 // planOpenGates lets a user's command start where it cannot run the job a second time: on the pinned
 // head, or on one that has the job and so refuses its ID. Any poll started after the pods appeared.
 func (in *inputs) planOpenGates(poll *poll) (s step) {
-	if safe := poll.answered && !in.Ray.Failing() && (in.Ray.Job != nil || in.holdEnded()); !safe {
+	if !poll.answered || in.Ray.Failing() || in.Ray.Job == nil && !in.holdEnded() {
 		return s
 	}
 	isOurs := func(gate corev1.PodSchedulingGate) bool { return gate == manifest.SubmitterGate }

@@ -44,9 +44,7 @@ func sidecarExit(head *corev1.Pod, template *corev1.PodSpec) *corev1.ContainerSt
 	restartable := slices.ContainsFunc(template.Containers, func(c corev1.Container) bool {
 		return c.Name == manifest.SubmitterContainer && c.RestartPolicy != nil
 	})
-	switch status := raypod.ContainerStatus(head, manifest.SubmitterContainer); {
-	case status == nil:
-		return nil
+	switch status := cmp.Or(raypod.ContainerStatus(head, manifest.SubmitterContainer), &corev1.ContainerStatus{}); {
 	case !restartable || status.State.Terminated != nil && status.State.Terminated.ExitCode == 0:
 		return status.State.Terminated
 	case status.RestartCount < sidecarRestarts || status.State.Running != nil:

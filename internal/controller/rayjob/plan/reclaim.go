@@ -19,6 +19,10 @@ import (
 // discardTimeout is the longest that a deleted job stays for what a restore has left of it.
 const discardTimeout = 2 * time.Minute
 
+const whyOrphaned = "it has no owner, and belongs to an earlier attempt"
+
+var reclaimingClusters = raystatus.Waiting(rayv1.ReasonRestored, "sorting out the clusters that a restore has left")
+
 func (in *inputs) leftByRestore(child change.Object) bool {
 	return restore.LeftByRestore(in.job, in.restored, child)
 }
@@ -60,8 +64,7 @@ func (in *inputs) surplusClusters() []*rayv1.RayCluster {
 // be running is followed meanwhile.
 func (in *inputs) mustReclaimCluster() bool {
 	staying := func(cluster *rayv1.RayCluster) bool { return cluster.DeletionTimestamp == nil }
-	return in.status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning &&
-		(in.clusterOrphaned() || slices.ContainsFunc(in.surplusClusters(), staying))
+	return !in.running() && (in.clusterOrphaned() || slices.ContainsFunc(in.surplusClusters(), staying))
 }
 
 // addReclaim adopts or deletes the children that a restore has left without an owner or a purpose.
@@ -70,10 +73,18 @@ func (in *inputs) addReclaim(s step) step {
 	surplus, submitter := in.surplusClusters(), in.planOrphanedSubmitter()
 	if newCluster := created[*rayv1.RayCluster](s.writes); newCluster != nil && len(surplus) > 0 {
 		s.writes = slices.DeleteFunc(s.writes, writeOf(newCluster))
-		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "waiting for the surplus RayCluster %s to go", surplus[0].Name)
+		s.blocker = raystatus.Waiting(rayv1.ReasonRestored,
+			"waiting for the surplus RayCluster %s to go", surplus[0].Name)
 	}
 	s.blocker = cmp.Or(submitter.blocker, s.blocker) // It explains any other, such as that the Job's name is taken.
-	s = combine(s, in.planOrphanedCluster(), in.planSurplusDeletions(surplus), submitter)
+	s = combine(s, in.planOrphanedCluster())
+	for _, cluster := range surplus {
+		if cluster.DeletionTimestamp == nil {
+			deletion := change.DeleteUnchanged(cluster).Because("it was made for the job, which does not use it")
+			s = combine(s, in.onceSettled(cluster, confirmedWrite(deletion)))
+		}
+	}
+	s = combine(s, submitter)
 
 	orphanedService := in.Service != nil && !in.source.shared() && in.leftByRestore(in.Service)
 	if orphanedService && !slices.ContainsFunc(s.writes, writesService) {
@@ -83,42 +94,29 @@ func (in *inputs) addReclaim(s step) step {
 }
 
 func (in *inputs) planOrphanedCluster() step {
-	switch cluster := in.Cluster; {
-	case !in.clusterOrphaned():
+	if !in.clusterOrphaned() {
 		return step{}
-	case !in.reached(in.settledAt(cluster)):
-		return step{wakeAt: in.settledAt(cluster)}
-	case in.wouldRunAgain(cluster):
-		return write(change.Delete(cluster).Because("its sidecar would run the finished job again"))
-	default:
-		return in.planAdoption(cluster)
 	}
+	if in.wouldRunAgain(in.Cluster) {
+		deletion := change.Delete(in.Cluster).Because("its sidecar would run the finished job again")
+		return in.onceSettled(in.Cluster, write(deletion))
+	}
+	return in.onceSettled(in.Cluster, in.planAdoption(in.Cluster))
 }
 
-func (in *inputs) planSurplusDeletions(surplus []*rayv1.RayCluster) (s step) {
-	const why = "it was made for the job, whose status does not name it"
-	for _, cluster := range surplus {
-		switch settledAt := in.settledAt(cluster); {
-		case cluster.DeletionTimestamp != nil:
-		case in.reached(settledAt):
-			s = combine(s, confirmedWrite(change.DeleteUnchanged(cluster).Because(why)))
-		default:
-			s.wakeAt = in.next(s.wakeAt, settledAt)
-		}
+// onceSettled postpones a step until a restored cluster has had the time to adopt its own pods and
+// Services, which would otherwise outlive it.
+func (in *inputs) onceSettled(cluster *rayv1.RayCluster, s step) step {
+	status, settledAt := &cluster.Status, restoreEnd(cluster)
+	// A status that is older than its cluster came from the backup.
+	unreconciled := len(status.Conditions) == 0 || status.LastUpdateTime.Before(&cluster.CreationTimestamp)
+	if unreconciled || slices.Contains(in.Adopting, cluster.UID) {
+		settledAt = restore.AdoptionDeadline(cluster)
+	}
+	if !in.reached(settledAt) {
+		return step{wakeAt: settledAt, delaysDeletion: s.delaysDeletion}
 	}
 	return s
-}
-
-// settledAt returns when a restored cluster has had the time to adopt its own pods and Services,
-// which would otherwise outlive it.
-func (in *inputs) settledAt(cluster *rayv1.RayCluster) time.Time {
-	// A status that is older than its cluster came from the backup.
-	status := &cluster.Status
-	reconciled := len(status.Conditions) > 0 && !status.LastUpdateTime.Before(&cluster.CreationTimestamp)
-	if !reconciled || slices.Contains(in.Adopting, cluster.UID) {
-		return restore.AdoptionDeadline(cluster)
-	}
-	return restoreEnd(cluster)
 }
 
 // wouldRunAgain reports whether a finished job's restored cluster has KubeRay's sidecar, which submits
@@ -131,7 +129,6 @@ func (in *inputs) wouldRunAgain(cluster *rayv1.RayCluster) bool {
 // planOrphanedSubmitter adopts a submitter that has the log of this attempt. Any other would submit
 // for an attempt that is over.
 func (in *inputs) planOrphanedSubmitter() (s step) {
-	const why = "it has no owner, and belongs to an earlier attempt"
 	stored := &in.job.Status
 	finished := stored.JobDeploymentStatus.Finished()
 	following := stored.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning &&
@@ -143,12 +140,12 @@ func (in *inputs) planOrphanedSubmitter() (s step) {
 	case following || finished && slices.ContainsFunc(job.Status.Conditions, endsJob):
 		s = in.planAdoption(job)
 	default:
-		s = write(change.DeleteUnchanged(job).Because(why))
+		s = write(change.DeleteUnchanged(job).Because(whyOrphaned))
 		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "replacing Job %s, which has no owner", job.Name)
 	}
 	for _, pod := range in.orphanedSubmitterPods() {
 		if in.restored || !following && unfinished(pod) {
-			s.writes = append(s.writes, change.Delete(pod).Because(why))
+			s.writes = append(s.writes, change.Delete(pod).Because(whyOrphaned))
 		}
 	}
 	return s
@@ -168,27 +165,25 @@ func (in *inputs) planDiscard() (s step) {
 	if !justRestored || slices.Contains(job.Finalizers, metav1.FinalizerOrphanDependents) || in.reached(giveUpAt) {
 		return s
 	}
-	var orphans []change.Object
 	for _, cluster := range in.jobClusters() {
-		switch settledAt := in.settledAt(cluster); {
-		case !restore.OrphanOf(job, cluster):
-		case in.reached(settledAt):
-			orphans = append(orphans, cluster)
-		default:
-			s = combine(s, step{delaysDeletion: true, wakeAt: settledAt})
-		}
+		s = combine(s, in.onceSettled(cluster, in.planDiscardOf(cluster)))
 	}
-	if in.Service != nil && restore.OrphanOf(job, in.Service) {
-		orphans = append(orphans, in.Service)
+	if in.Service != nil {
+		s = combine(s, in.planDiscardOf(in.Service))
 	}
-	if in.Submitter != nil && restore.OrphanOf(job, in.Submitter) {
-		orphans = append(orphans, in.Submitter)
+	if in.Submitter != nil {
+		s = combine(s, in.planDiscardOf(in.Submitter))
 	}
 	for _, pod := range in.orphanedSubmitterPods() {
-		orphans = append(orphans, pod)
+		s = combine(s, in.planDiscardOf(pod))
 	}
-	for _, orphan := range orphans {
-		s.writes = append(s.writes, change.DeleteUnchanged(orphan).Because("it was restored for a deleted RayJob"))
+	return combine(s, step{wakeAt: giveUpAt})
+}
+
+func (in *inputs) planDiscardOf(child change.Object) step {
+	if !restore.OrphanOf(in.job, child) {
+		return step{}
 	}
-	return combine(s, step{delaysDeletion: len(orphans) > 0, wakeAt: giveUpAt})
+	return combine(step{delaysDeletion: true},
+		write(change.DeleteUnchanged(child).Because("it was restored for a RayJob that has been deleted")))
 }

@@ -34,37 +34,34 @@ func (in *inputs) savedCheckpoint() (saved checkpoint, restored bool) {
 
 // statusLost reports whether the status is missing, or describes an attempt that ended with the backup.
 func (in *inputs) statusLost() bool {
-	switch status := in.status; {
-	case status.JobDeploymentStatus == rayv1.JobDeploymentStatusNew && status.RayClusterName == "":
-		return in.restored || in.checkpoint.Name != ""
-	case !in.restored || status.JobDeploymentStatus.Finished() || status.RayClusterName == "" || status.EndTime != nil:
-		return false
-	default:
-		beganBefore := status.StartTime != nil && !status.StartTime.After(in.job.CreationTimestamp.Time)
-		return beganBefore && in.pinnedPod(status) == nil
+	status := in.status
+	if status.RayClusterName == "" {
+		return status.JobDeploymentStatus == rayv1.JobDeploymentStatusNew && (in.restored || in.checkpoint.Name != "")
 	}
+	beganBefore := status.StartTime != nil && !status.StartTime.After(in.job.CreationTimestamp.Time)
+	ended := status.JobDeploymentStatus.Finished() || status.EndTime != nil
+	return in.restored && beganBefore && !ended && in.pinnedPod(status) == nil
 }
 
 // planResume makes a status from the checkpoint. A finished job gets its result back. Any other starts
 // its attempt again, and no failure is counted.
 func (in *inputs) planResume() step {
-	old := in.status
-	switch {
-	case in.checkpoint.Result != nil:
+	if in.checkpoint.Result != nil {
 		return in.planSavedResult()
-	case old.JobStatus.Terminal() && old.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning:
+	}
+	if in.running() && in.status.JobStatus.Terminal() {
 		return in.planResult() // Ray's result was stored, with only the submitter left to wait for.
 	}
-	failed := max(in.checkpoint.Failed, ptr.Deref(old.Failed, 0))
-	s := in.withStatus(&rayv1.RayJobStatus{Failed: &failed, Attempts: old.Attempts}).planNewAttempt()
+	failed := max(in.checkpoint.Failed, ptr.Deref(in.status.Failed, 0))
+	s := in.withStatus(&rayv1.RayJobStatus{Failed: &failed, Attempts: in.status.Attempts}).planNewAttempt()
 	if s.status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing {
 		return s
 	}
 	in.reuseNames(s.status)
 	if in.restored {
-		const note = "The job had not finished when it was backed up, so it starts again"
 		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "starting again after a restore")
-		s.events = append(s.events, change.Normal("Restore", rayv1.ReasonRestored, note))
+		s.events = append(s.events, change.Normal("Restore", rayv1.ReasonRestored,
+			"The job had not finished when it was backed up, so it starts again"))
 	}
 	return s
 }
@@ -86,8 +83,8 @@ func (in *inputs) planSavedResult() step {
 	if result.State == rayv1.JobDeploymentStatusComplete && result.JobStatus == rayv1.JobStatusSucceeded {
 		status.Succeeded = new(int32(1))
 	}
-	const note = "The job is %s already, and does not run again"
-	return combine(step{status: status}, emit(change.Normal("Restore", rayv1.ReasonRestored, note, result.State)))
+	return combine(step{status: status}, emit(change.Normal("Restore", rayv1.ReasonRestored,
+		"The job is %s already, and does not run again", result.State)))
 }
 
 // reuseNames gives a new attempt the cluster of the one that it resumes, so that it makes no

@@ -20,10 +20,14 @@ const (
 	maxAttemptMessage = 1024
 	maxLogTail        = 2048
 
-	lostWithHead  = "the job was lost with its head"
-	resultUnknown = "the script outlived its head and may have succeeded, " +
+	lostWithHead       = "the job was lost with its head"
+	lostWithSilentHead = lostWithHead + ", which is not ready and does not answer"
+	jobUnknown         = "Ray no longer knows the job: its head restarted, or its record was deleted"
+	resultUnknown      = "the script outlived its head and may have succeeded, " +
 		"but Ray could not record its exit code; see its log"
 )
+
+var submitterFinishing = raystatus.Waiting("SubmitterFinishing", "waiting for the submitter to finish")
 
 // failure is why an attempt failed.
 type failure struct{ reason, message string }
@@ -47,17 +51,15 @@ func (in *inputs) planResult() step {
 	graceEnd := in.status.RayJobInfo.EndTime.Add(grace)
 	printing := submitter.busy && in.headLoss() == "" && !in.job.Spec.SuspendRequested()
 
-	switch s, fetched := in.planLogTail(); {
-	case printing && !in.reached(graceEnd):
-		blocker := raystatus.Waiting("SubmitterFinishing", "waiting for the submitter to finish")
-		return combine(s, step{status: in.status, blocker: blocker, wakeAt: graceEnd})
-	case !fetched:
-		return combine(s, step{status: in.status})
-	case printing:
-		return combine(s, in.planOutcome(rayv1.ReasonGracePeriodExceeded))
-	default:
-		return combine(s, in.planOutcome(""))
+	s, fetched := in.planLogTail()
+	s.status = in.status
+	if printing && !in.reached(graceEnd) {
+		return combine(s, step{blocker: submitterFinishing, wakeAt: graceEnd})
 	}
+	if !fetched {
+		return s
+	}
+	return combine(s, in.planOutcome(printing))
 }
 
 func (in *inputs) recordEnd(status *rayv1.RayJobStatus) {
@@ -69,9 +71,12 @@ func (in *inputs) recordEnd(status *rayv1.RayJobStatus) {
 	}
 }
 
-// planOutcome completes or fails the attempt by Ray's result. reason is set if the submitter was overdue.
-func (in *inputs) planOutcome(reason string) step {
-	message, deadline := in.status.Message, in.activeDeadline()
+// planOutcome completes or fails the attempt by Ray's result.
+func (in *inputs) planOutcome(submitterOverdue bool) step {
+	reason, message, deadline := "", in.status.Message, in.activeDeadline()
+	if submitterOverdue {
+		reason = rayv1.ReasonGracePeriodExceeded
+	}
 	switch {
 	case in.status.JobStatus != rayv1.JobStatusFailed:
 		return in.planCompletion(reason)

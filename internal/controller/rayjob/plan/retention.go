@@ -18,8 +18,9 @@ type deletionRule struct {
 // duePolicy returns the strongest policy that is due for a job that has an end time and valid rules,
 // and when the next rule is due.
 func (in *inputs) duePolicy() (policy rayv1.DeletionPolicyType, nextAt time.Time) {
-	onSuccess, successAt := in.strongestDue(in.rulesAfterSuccess())
-	onFailure, failureAt := in.strongestDue(in.rulesAfterFailure())
+	successRules, failureRules := in.deletionRules()
+	onSuccess, successAt := in.strongestDue(successRules)
+	onFailure, failureAt := in.strongestDue(failureRules)
 	switch in.status.Result() {
 	case rayv1.ResultSucceeded:
 		return onSuccess, successAt
@@ -51,28 +52,19 @@ func (in *inputs) strongestDue(rules []deletionRule) (policy rayv1.DeletionPolic
 	return policy, nextAt
 }
 
-func (in *inputs) rulesAfterSuccess() []deletionRule {
-	switch strategy := in.job.Spec.DeletionStrategy; {
-	case strategy == nil:
-		return in.shutdownRules()
-	case strategy.OnSuccess != nil:
-		return []deletionRule{{*strategy.OnSuccess.Policy, in.job.Spec.TTLSecondsAfterFinished}}
-	default:
-		return rulesOn(strategy, rayv1.JobStatusSucceeded)
+func (in *inputs) deletionRules() (onSuccess, onFailure []deletionRule) {
+	strategy, ttl := in.job.Spec.DeletionStrategy, in.job.Spec.TTLSecondsAfterFinished
+	if strategy == nil {
+		return in.shutdownRules(), in.shutdownRules()
 	}
-}
-
-func (in *inputs) rulesAfterFailure() []deletionRule {
-	switch strategy := in.job.Spec.DeletionStrategy; {
-	case strategy == nil:
-		return in.shutdownRules()
-	case strategy.OnFailure != nil:
-		return []deletionRule{{*strategy.OnFailure.Policy, in.job.Spec.TTLSecondsAfterFinished}}
-	case in.status.JobStatus != rayv1.JobStatusFailed && len(rulesOn(strategy, "")) > 0:
-		return rulesOn(strategy, "")
-	default: // Rules on Ray's FAILED cover every failure, unless the user has told the two apart.
-		return append(rulesOn(strategy, ""), rulesOn(strategy, rayv1.JobStatusFailed)...)
+	if strategy.OnSuccess != nil { // Validation demands OnFailure with it.
+		return []deletionRule{{*strategy.OnSuccess.Policy, ttl}}, []deletionRule{{*strategy.OnFailure.Policy, ttl}}
 	}
+	// Rules on Ray's FAILED cover every failure, unless the user has told the two apart.
+	if onFailure = rulesOn(strategy, ""); len(onFailure) == 0 || in.status.JobStatus == rayv1.JobStatusFailed {
+		onFailure = append(onFailure, rulesOn(strategy, rayv1.JobStatusFailed)...)
+	}
+	return rulesOn(strategy, rayv1.JobStatusSucceeded), onFailure
 }
 
 // rulesOn returns the rules on one of Ray's results, or with "" those on the RayJob's failure.
@@ -86,12 +78,11 @@ func rulesOn(strategy *rayv1.DeletionStrategy, result rayv1.JobStatus) (rules []
 }
 
 func (in *inputs) shutdownRules() []deletionRule {
-	switch spec := &in.job.Spec; {
-	case !spec.ShutdownAfterJobFinishes:
+	if !in.job.Spec.ShutdownAfterJobFinishes {
 		return nil
-	case in.settings.DeleteAfterFinish:
-		return []deletionRule{{rayv1.DeleteSelf, spec.TTLSecondsAfterFinished}}
-	default:
-		return []deletionRule{{rayv1.DeleteCluster, spec.TTLSecondsAfterFinished}}
 	}
+	if in.settings.DeleteAfterFinish {
+		return []deletionRule{{rayv1.DeleteSelf, in.job.Spec.TTLSecondsAfterFinished}}
+	}
+	return []deletionRule{{rayv1.DeleteCluster, in.job.Spec.TTLSecondsAfterFinished}}
 }

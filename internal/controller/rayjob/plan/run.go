@@ -90,8 +90,8 @@ func (r run) planSubmission() step {
 
 // planFollow follows a job that Ray has.
 func (r run) planFollow() step {
-	if status := r.in.status; status.JobStatus == rayv1.JobStatusPending {
-		return combine(r.planSubmitter(), step{blocker: raystatus.Waiting("JobPending", "%s", status.Message)})
+	if r.in.status.JobStatus == rayv1.JobStatusPending {
+		return combine(r.planSubmitter(), step{blocker: raystatus.Waiting("JobPending", "%s", r.in.status.Message)})
 	}
 	return r.planSubmitter()
 }
@@ -126,7 +126,7 @@ func (r run) failure() *failure {
 	case r.headLoss != "" && !mayGoOn:
 		return &failure{rayv1.ReasonHeadLost, lostWithHead + ": " + r.headLoss}
 	case unknown && in.jobReachedRay():
-		return &failure{rayv1.ReasonJobLost, "Ray no longer knows the job: its head restarted, or its record was deleted"}
+		return &failure{rayv1.ReasonJobLost, jobUnknown}
 	case in.Ray.Rejection != "":
 		return submissionFailure("Ray refused the job: " + in.Ray.Rejection)
 	case unknown && submitter.failure != "":
@@ -138,7 +138,7 @@ func (r run) failure() *failure {
 	case unknown && silent:
 		return submissionFailure("Ray has not accepted the job: " + in.Ray.Error)
 	case silent && in.headUnready(): // A dead node's pods are evicted only later.
-		return &failure{rayv1.ReasonHeadLost, lostWithHead + ", which is not ready and does not answer: " + in.Ray.Error}
+		return &failure{rayv1.ReasonHeadLost, lostWithSilentHead + ": " + in.Ray.Error}
 	case silent:
 		message := fmt.Sprintf("Ray has not answered for %v: %s", in.settings.StatusTimeout, in.Ray.Error)
 		return &failure{rayv1.ReasonStatusCheckTimeoutExceeded, message}
@@ -151,8 +151,8 @@ func (in *inputs) planService() step {
 	if in.ownCluster == nil || in.source.shared() || in.Cluster.DeletionTimestamp != nil {
 		return step{}
 	}
-	service := manifest.StableHeadService(rayv1.KindRayJob, in.job, in.Cluster, in.head(), in.settings.Manifest)
-	writes, err := dependent.Sync(in.Service, service)
+	writes, err := dependent.Sync(in.Service,
+		manifest.StableHeadService(rayv1.KindRayJob, in.job, in.Cluster, in.head(), in.settings.Manifest))
 	if err != nil {
 		return step{blocker: raystatus.Waiting("ServiceNameTaken", "%v", err)}
 	}

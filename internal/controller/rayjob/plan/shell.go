@@ -9,29 +9,20 @@ import (
 )
 
 func (in *inputs) submitterOptions(cluster *rayv1.RayClusterSpec) manifest.SubmitterOptions {
-	reliesOnShell := in.shellUndecided() && manifest.SubmitterShellReliance(&in.job.Spec, cluster) != ""
 	return manifest.SubmitterOptions{
 		Options:        in.settings.Manifest,
 		RayImage:       in.usesRayImage(),
-		Shell:          in.chosenShell() == rayv1.EntrypointShellSubmitter || reliesOnShell,
+		Shell:          manifest.UsesSubmitterShell(in.job, cluster, in.settings.EntrypointShell),
 		SidecarRestart: in.settings.SidecarRestart,
 	}
 }
 
-func (in *inputs) chosenShell() string {
-	return cmp.Or(in.job.Annotations[rayv1.AnnotationEntrypointShell], in.settings.EntrypointShell)
-}
-
-// shellUndecided reports whether the job has a built-in submitter, and nobody has chosen its shell.
-func (in *inputs) shellUndecided() bool {
-	mode := specTraits(&in.job.Spec)
-	builtIn := mode.submitterInHead || mode.submitterInJob && !in.hasUserCommand()
-	return builtIn && in.chosenShell() == ""
-}
-
 // shellWarnings says where the entrypoint's text has decided the shell. cluster is nil if it is not known yet.
 func (in *inputs) shellWarnings(cluster *rayv1.RayClusterSpec) []change.Event {
-	if cluster == nil || !in.shellUndecided() {
+	mode := specTraits(&in.job.Spec)
+	builtIn := mode.submitterInHead || mode.submitterInJob && !in.hasUserCommand()
+	chosen := cmp.Or(in.job.Annotations[rayv1.AnnotationEntrypointShell], in.settings.EntrypointShell)
+	if cluster == nil || !builtIn || chosen != "" {
 		return nil
 	}
 	if reliance := manifest.SubmitterShellReliance(&in.job.Spec, cluster); reliance != "" {

@@ -161,13 +161,3 @@ func latest(moments ...time.Time) time.Time { return slices.MaxFunc(moments, tim
 func filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
-
-// findPod returns the first pod that passes a test, or nil.
-func findPod(pods []*corev1.Pod, matches func(*corev1.Pod) bool) *corev1.Pod {
-	if i := slices.IndexFunc(pods, matches); i >= 0 {
-		return pods[i]
-	}
-	return nil
-}
-
-func unfinished(pod *corev1.Pod) bool { return !raypod.Finished(pod) }

@@ -33,7 +33,8 @@ func (in *inputs) planNewAttempt() step {
 		setState(status, rayv1.JobDeploymentStatusSuspended, "", "")
 	default:
 		setState(status, rayv1.JobDeploymentStatusInitializing, "", "")
-		status.StartTime, status.RayClusterName, status.JobID = raystatus.Time(in.now), in.newClusterName(), in.newJobID()
+		status.StartTime = raystatus.Time(in.now)
+		status.RayClusterName, status.JobID = in.newClusterName(), in.newJobID()
 		in.recordSpec(status)
 		return step{status: status, events: append(in.schedulerWarnings(), in.shellWarnings(in.source.template())...)}
 	}
@@ -46,14 +47,12 @@ func setState(status *rayv1.RayJobStatus, state rayv1.JobDeploymentStatus, reaso
 
 // recoverOverwrittenState is for an attempt that KubeRay began, and then marked as ValidationFailed.
 func recoverOverwrittenState(status *rayv1.RayJobStatus) {
-	const lostMessage = "the job failed, and KubeRay overwrote why"
-	switch state := kuberay.OverwrittenState(status); {
-	case state != rayv1.JobDeploymentStatusFailed:
-		setState(status, state, "", "")
-	case status.JobStatus == rayv1.JobStatusFailed:
-		setState(status, state, rayv1.ReasonAppFailed, lostMessage)
-	default:
-		setState(status, state, rayv1.ReasonUnknown, lostMessage)
+	setState(status, kuberay.OverwrittenState(status), "", "")
+	if status.JobDeploymentStatus == rayv1.JobDeploymentStatusFailed {
+		status.Reason, status.Message = rayv1.ReasonUnknown, "the job failed, and KubeRay overwrote why"
+		if status.JobStatus == rayv1.JobStatusFailed {
+			status.Reason = rayv1.ReasonAppFailed
+		}
 	}
 }
 
@@ -63,14 +62,13 @@ func (in *inputs) newClusterName() string {
 
 // newJobID is empty if the user submits, but for an ID that a shared cluster may already have.
 func (in *inputs) newJobID() string {
-	switch spec := &in.job.Spec; {
-	case !specTraits(spec).userSubmits:
+	if !specTraits(&in.job.Spec).userSubmits {
 		return in.specOrRandomID()
-	case in.source.shared() && validate.UsableJobID(spec.JobID):
-		return spec.JobID
-	default:
-		return ""
 	}
+	if in.source.shared() && validate.UsableJobID(in.job.Spec.JobID) {
+		return in.job.Spec.JobID
+	}
+	return ""
 }
 
 func (in *inputs) specOrRandomID() string {
@@ -131,10 +129,8 @@ func (in *inputs) planRunning(answered bool) step {
 // startBlocker returns why the cluster is not ready for the job, or nil. It is the same in every mode.
 func (in *inputs) startBlocker() *raystatus.Blocker {
 	cluster, head, minimum := &in.Cluster.Status, in.head(), in.job.Spec.MinReadyWorkers
-	enoughWorkers := cluster.State == rayv1.ClusterStateReady
-	if minimum != nil {
-		enoughWorkers = cluster.ReadyWorkerReplicas >= *minimum
-	}
+	enoughWorkers := minimum == nil && cluster.State == rayv1.ClusterStateReady ||
+		minimum != nil && cluster.ReadyWorkerReplicas >= *minimum
 	headReady := head != nil && head.DeletionTimestamp == nil && raypod.Ready(head) && !rayHasExited(head)
 
 	switch stalled := meta.FindStatusCondition(cluster.Conditions, rayv1.ConditionStalled); {

@@ -178,7 +178,7 @@ func (in *inputs) planState(s state) step {
 	case stateClusterUnreadable:
 		return step{blocker: raystatus.Stalled(rayv1.ReasonClusterUnreadable, "%s", in.Unreadable)}
 	case stateReclaiming: // addReclaim makes the writes.
-		return step{blocker: raystatus.Waiting(rayv1.ReasonRestored, "sorting out the clusters that a restore has left")}
+		return step{blocker: reclaimingClusters}
 	}
 	panic(fmt.Sprint("no step for state ", s))
 }
@@ -186,11 +186,13 @@ func (in *inputs) planState(s state) step {
 // awaitsReadableCluster reports whether the job must stand still, as the way to its Ray is in a spec
 // that cannot be read. Ray keeps the result meanwhile. Deadlines and a suspension still apply.
 func (in *inputs) awaitsReadableCluster() bool {
-	if in.Unreadable == "" || in.interrupted() {
-		return false
-	}
-	movesToAnother := in.ownCluster == nil && in.editNeedsCluster()
-	return in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning || in.beforeRunning() && !movesToAnother
+	// Before it runs, an edit may move the job away from a cluster that is not its own.
+	return in.Unreadable != "" && !in.interrupted() &&
+		(in.running() || in.beforeRunning() && (in.ownCluster != nil || !in.editNeedsCluster()))
+}
+
+func (in *inputs) running() bool {
+	return in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
 }
 
 func (in *inputs) beforeRunning() bool {

@@ -52,7 +52,8 @@ func (in *inputs) reportedBlocker(s step, failures []change.Failure) *raystatus.
 		return raystatus.Stalled(cmp.Or(s.status.Reason, string(state)), "%s: %s", s.status.Reason, s.status.Message)
 	case state == rayv1.JobDeploymentStatusComplete:
 		if problems := validate.JobCleanUp(&in.job.Spec, in.settings.Limits); len(problems) > 0 {
-			return raystatus.Waiting(rayv1.ReasonInvalidJobSpec, "nothing is cleaned up: %s", validate.Message(problems))
+			return raystatus.Waiting(rayv1.ReasonInvalidJobSpec,
+				"nothing is cleaned up: %s", validate.Message(problems))
 		}
 		return nil
 	case in.invalid != nil:
@@ -86,10 +87,10 @@ func (in *inputs) nextStatus(planned *rayv1.RayJobStatus, blocker *raystatus.Blo
 	if suspended || meta.FindStatusCondition(status.Conditions, rayv1.ConditionJobSuspended) != nil {
 		conditions.Set(rayv1.ConditionJobSuspended, suspended, string(state), "")
 	}
-	switch state {
-	case rayv1.JobDeploymentStatusFailed:
+	if state == rayv1.JobDeploymentStatusFailed {
 		conditions.Set(rayv1.ConditionFailed, true, status.Reason, status.Message)
-	case rayv1.JobDeploymentStatusComplete:
+	}
+	if state == rayv1.JobDeploymentStatusComplete {
 		conditions.Set(rayv1.ConditionComplete, true, string(status.Result()), status.Message)
 	}
 	return status
@@ -97,9 +98,8 @@ func (in *inputs) nextStatus(planned *rayv1.RayJobStatus, blocker *raystatus.Blo
 
 // onlyProgress reports whether all that is new in a status is that the cluster is coming up.
 func (in *inputs) onlyProgress(status *rayv1.RayJobStatus, blocker *raystatus.Blocker) bool {
-	const initializing = rayv1.JobDeploymentStatusInitializing
-	stored := &in.job.Status
-	sameAttempt := stored.JobDeploymentStatus == initializing && status.JobDeploymentStatus == initializing &&
+	stored, state := &in.job.Status, status.JobDeploymentStatus
+	sameAttempt := state == rayv1.JobDeploymentStatusInitializing && stored.JobDeploymentStatus == state &&
 		stored.RayClusterName == status.RayClusterName && stored.JobID == status.JobID && status.StartTime != nil
 	return sameAttempt && blocker != nil && blocker.Reason == reasonClusterStarting &&
 		stored.ObservedGeneration == status.ObservedGeneration && len(stored.Conditions) == len(status.Conditions) &&
@@ -112,8 +112,11 @@ func (in *inputs) storedBlocker() *raystatus.Blocker {
 	if ready == nil || in.status.Cause == "" {
 		return nil
 	}
-	stalled := meta.IsStatusConditionTrue(in.status.Conditions, rayv1.ConditionStalled)
-	return &raystatus.Blocker{Reason: ready.Reason, Message: ready.Message, Stalled: stalled}
+	return &raystatus.Blocker{
+		Reason:  ready.Reason,
+		Message: ready.Message,
+		Stalled: in.conditions(in.status).Holds(rayv1.ConditionStalled),
+	}
 }
 
 // validate returns what is wrong with the RayJob, or nil.

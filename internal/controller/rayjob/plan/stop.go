@@ -71,8 +71,7 @@ func (in *inputs) planDeletion() step {
 // planStopBeforeDeletion delays the deletion until the job has stopped, or that is hopeless.
 func (in *inputs) planStopBeforeDeletion() (s step) {
 	status, job, submitter := in.status, in.Ray.Job, in.ownSubmitter
-	running := status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
-	started := running || status.Head != nil || rayEverHadJob(status)
+	started := in.running() || status.Head != nil || rayEverHadJob(status)
 	if !started || status.JobStatus.Terminal() || in.Cluster == nil || in.head() == nil {
 		return s
 	}

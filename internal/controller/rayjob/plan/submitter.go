@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
@@ -47,7 +47,8 @@ func (in *inputs) submitterJobEnded() (ended bool, failure string) {
 		}
 	}
 	// The container is a second or two ahead of its Job, which a service mesh's proxy may keep for ever.
-	if slices.ContainsFunc(conditions, endsJob) || in.status.JobStatus.Terminal() && slices.ContainsFunc(pods, exitedCleanly) {
+	logPrinted := in.status.JobStatus.Terminal() && slices.ContainsFunc(pods, exitedCleanly)
+	if logPrinted || slices.ContainsFunc(conditions, endsJob) {
 		return true, ""
 	}
 	if pod := in.podKeptByProxy(); pod != nil && !in.worthAnotherPod(pod) {
@@ -79,9 +80,8 @@ func (in *inputs) podKeptByProxy() *corev1.Pod {
 
 // proxyDeadline returns when a pod whose submitter has exited for good should have ended, or zero.
 func proxyDeadline(pod *corev1.Pod) time.Time {
-	exit := exitOf(pod)
-	forGood := exit != nil && (exit.ExitCode == 0 || pod.Spec.RestartPolicy == corev1.RestartPolicyNever)
-	if !forGood || raypod.Finished(pod) || pod.DeletionTimestamp != nil {
+	exit, restarts := exitOf(pod), pod.Spec.RestartPolicy != corev1.RestartPolicyNever
+	if exit == nil || exit.ExitCode != 0 && restarts || raypod.Finished(pod) || pod.DeletionTimestamp != nil {
 		return time.Time{}
 	}
 	return exit.FinishedAt.Add(proxyGracePeriod)
@@ -89,28 +89,12 @@ func proxyDeadline(pod *corev1.Pod) time.Time {
 
 // worthAnotherPod reports whether the Job would replace a pod whose submitter has exited, to some purpose.
 func (in *inputs) worthAnotherPod(pod *corev1.Pod) bool {
-	job, status := in.ownSubmitter, in.status
-	return exitOf(pod).ExitCode != 0 && job.Status.Failed < ptr.Deref(job.Spec.BackoffLimit, 0) &&
-		status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && !status.JobStatus.Terminal()
+	return exitOf(pod).ExitCode != 0 && hasRetriesLeft(in.ownSubmitter) &&
+		in.running() && !in.status.JobStatus.Terminal()
 }
 
-// exitOf returns how the submitter in a Job's pod has exited, or nil.
-func exitOf(pod *corev1.Pod) *corev1.ContainerStateTerminated {
-	if status := raypod.RayStatus(pod); status != nil {
-		return status.State.Terminated
-	}
-	return nil
-}
-
-func exitedCleanly(pod *corev1.Pod) bool {
-	exit := exitOf(pod)
-	return pod.DeletionTimestamp == nil && exit != nil && exit.ExitCode == 0
-}
-
-// submitterRuns reports whether the submitter in a Job's pod is running.
-func submitterRuns(pod *corev1.Pod) bool {
-	status := raypod.RayStatus(pod)
-	return status != nil && status.State.Running != nil && unfinished(pod)
+func hasRetriesLeft(job *batchv1.Job) bool {
+	return job.Status.Failed < ptr.Deref(job.Spec.BackoffLimit, 0)
 }
 
 // exitFailure describes a submitter's exit. It is empty if there is none, or a clean one.
@@ -122,13 +106,13 @@ func exitFailure(subject string, exit *corev1.ContainerStateTerminated) string {
 }
 
 // submitterError returns the error with which a built-in submitter ended.
-func submitterError(pods []*corev1.Pod) string {
+func submitterError(pods []*corev1.Pod) (line string) {
 	for _, pod := range pods {
-		if exit := exitOf(pod); exit != nil && errorLine(exit.Message) != "" {
-			return errorLine(exit.Message)
+		if exit := exitOf(pod); exit != nil {
+			line = cmp.Or(line, errorLine(exit.Message))
 		}
 	}
-	return ""
+	return line
 }
 
 // errorLine takes only the line that is written to be shown. Other output may hold secrets.

@@ -50,14 +50,13 @@ func (in *inputs) stopped(pod *corev1.Pod) *corev1.Pod {
 
 // planPodStop ends a pod of the submitter Job, which then counts it as failed.
 func (in *inputs) planPodStop(pod *corev1.Pod, why string) step {
-	switch {
-	case !slices.Contains(in.podsWithLog(), pod):
+	if !slices.Contains(in.podsWithLog(), pod) {
 		return write(change.Delete(pod).Because(why))
-	case pod.Annotations[annotationStopBy] == "":
-		return write(change.Patch(pod, in.stopped(pod)).Because(why))
-	default:
+	}
+	if pod.Annotations[annotationStopBy] != "" {
 		return step{}
 	}
+	return write(change.Patch(pod, in.stopped(pod)).Because(why))
 }
 
 // planSubmitterStop ends the Job of a finished RayJob, and its running pod, for good.
@@ -77,8 +76,7 @@ func (in *inputs) planSubmitterStop() step {
 func (in *inputs) planNoRetries() step {
 	job := in.ownSubmitter
 	// Under OnFailure, a lower limit would count past restarts and delete the pod.
-	restartsInPlace := job.Spec.Template.Spec.RestartPolicy != corev1.RestartPolicyNever
-	if restartsInPlace || ptr.Deref(job.Spec.BackoffLimit, 0) <= job.Status.Failed {
+	if job.Spec.Template.Spec.RestartPolicy != corev1.RestartPolicyNever || !hasRetriesLeft(job) {
 		return step{}
 	}
 	limited := job.DeepCopy()
@@ -135,15 +133,13 @@ func (in *inputs) planKeptPodDeletions() (s step) {
 	// Only a quota on the number of objects counts pods that have ended.
 	overQuota := strings.Contains(in.PodRefusal, "count/pods") ||
 		in.Cluster != nil && strings.Contains(in.Cluster.Status.Cause, "count/pods")
+	inTheWay := overQuota && stored.JobStatus == "" && !stored.JobDeploymentStatus.Finished()
 	for _, pod := range filter(in.SubmitterPods, in.keptForLog) {
 		cluster := pod.Annotations[rayv1.AnnotationLogOf]
 		ranThere := func(attempt rayv1.JobAttempt) bool { return attempt.RayClusterName == cluster }
-		switch {
-		case pod.DeletionTimestamp != nil || unfinished(pod):
-		case cluster != stored.RayClusterName && !slices.ContainsFunc(stored.Attempts, ranThere):
-			s = combine(s, write(change.Delete(pod).Because("it keeps the log of an attempt that is no longer listed")))
-		case overQuota && stored.JobStatus == "" && !stored.JobDeploymentStatus.Finished():
-			s = combine(s, write(change.Delete(pod).Because("it only keeps a log, and a quota has no room for new pods")))
+		listed := cluster == stored.RayClusterName || slices.ContainsFunc(stored.Attempts, ranThere)
+		if pod.DeletionTimestamp == nil && raypod.Finished(pod) && (!listed || inTheWay) {
+			s.writes = append(s.writes, change.Delete(pod).Because("it only keeps the log of an earlier attempt"))
 		}
 	}
 	return s

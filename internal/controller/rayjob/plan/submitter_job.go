@@ -46,12 +46,12 @@ func (in *inputs) planSubmitterJob() step {
 
 // planImageFallback stores that the small image is unavailable, if it is.
 func (in *inputs) planImageFallback() step {
-	job := in.ownSubmitter
-	image := raypod.MainContainer(&corev1.Pod{ObjectMeta: job.Spec.Template.ObjectMeta, Spec: job.Spec.Template.Spec}).Image
+	job, template := in.ownSubmitter, &in.ownSubmitter.Spec.Template
+	image := raypod.MainContainer(&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}).Image
 	cannotPull := func(pod *corev1.Pod) bool { return raypod.CannotPull(pod, raypod.MainContainer(pod).Name) }
 	// The Ray image's submitter asks for more, so it would be refused too.
 	tooLarge := strings.Contains(in.PodRefusal, "exceeded quota") || strings.Contains(in.PodRefusal, "maximum ")
-	var why string
+	why := "no pod with the image " + image + " was admitted"
 	switch {
 	case slices.ContainsFunc(in.ownSubmitterPods, cannotPull):
 		why = "the submitter cannot pull " + image
@@ -59,8 +59,6 @@ func (in *inputs) planImageFallback() step {
 		return step{}
 	case !in.reached(admissionDeadline(job)):
 		return step{wakeAt: admissionDeadline(job)}
-	default:
-		why = "no pod with the image " + image + " was admitted"
 	}
 	status := in.status.DeepCopy()
 	in.conditions(status).Set(rayv1.ConditionSubmitterFallback, true, "ImageUnavailable", why+"; using the Ray image")

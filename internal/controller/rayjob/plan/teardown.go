@@ -10,35 +10,35 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/restore"
 )
 
-// terminationTimeout is how long a deleted object may stay before the status names it. Naming each
-// one at once would cost a write for each pod that goes.
-const terminationTimeout = time.Minute
+const (
+	// terminationTimeout is how long a deleted object may stay before the status names it. Naming each
+	// one at once would cost a write for each pod that goes.
+	terminationTimeout = time.Minute
+
+	reasonRemovingPods = "RemovingPods"
+	whyAttemptEnded    = "the attempt has ended"
+)
 
 // planTearDown removes an attempt's cluster and submitter. It waits until their pods have ended or are
 // abandoned, so that the quota is free and the next attempt does not overlap this one.
 func (in *inputs) planTearDown() step {
-	const why = "the attempt has ended"
-	s := combine(in.planClusterDeletion(why), in.planSubmitterDeletion(why))
+	s := combine(in.planClusterDeletion(whyAttemptEnded), in.planSubmitterDeletion(whyAttemptEnded))
 	left := in.ownChildren()
-	for _, pod := range in.Pods {
+	for _, pod := range filter(in.Pods, unfinished) {
 		orphan := in.orphanedRayPod(pod)
-		if in.Cluster != nil || raypod.Finished(pod) || !orphan && !in.goesWithCluster(pod) {
-			continue
-		}
-		if orphan && pod.DeletionTimestamp == nil { // No garbage collector will.
-			s.writes = append(s.writes, change.Delete(pod).Because(why))
-		}
-		left = append(left, pod)
-	}
-	for _, pod := range in.SubmitterPods {
-		if unfinished(pod) && in.goesWithSubmitter(pod) {
+		if in.Cluster == nil && (orphan || in.goesWithCluster(pod)) {
 			left = append(left, pod)
+			if orphan && pod.DeletionTimestamp == nil { // No garbage collector will.
+				s.writes = append(s.writes, change.Delete(pod).Because(whyAttemptEnded))
+			}
 		}
+	}
+	for _, pod := range filter(filter(in.SubmitterPods, unfinished), in.goesWithSubmitter) {
+		left = append(left, pod)
 	}
 	if len(left) > 0 {
 		return combine(s, in.planWaitForTermination(left))
@@ -105,15 +105,15 @@ func (in *inputs) goesWithSubmitter(pod *corev1.Pod) bool {
 
 // planWaitForTermination names the first of the objects that is overdue, if any.
 func (in *inputs) planWaitForTermination(left []change.Object) step {
-	const reason = "RemovingPods"
-	s := step{blocker: raystatus.Waiting(reason, "waiting for the last attempt's pods to go")}
+	s := step{blocker: raystatus.Waiting(reasonRemovingPods, "waiting for the last attempt's pods to go")}
 	for _, object := range left {
 		switch due, finalizers := object.GetDeletionTimestamp(), object.GetFinalizers(); {
 		case due == nil:
 		case !in.reached(due.Add(terminationTimeout)):
 			s.wakeAt = in.next(s.wakeAt, due.Add(terminationTimeout))
 		case slices.Contains(finalizers, rayv1.FinalizerRedisCleanup): // That has a timeout of its own.
-			s.blocker = raystatus.Waiting(reason, "waiting for %s to remove its keys from Redis", change.Describe(object))
+			s.blocker = raystatus.Waiting(reasonRemovingPods,
+				"waiting for %s to remove its keys from Redis", change.Describe(object))
 			return s
 		case !slices.Contains(finalizers, metav1.FinalizerDeleteDependents):
 			s.blocker = raystatus.Stalled("NotTerminating", "%s should have been gone since %s; its finalizers are %v",
