@@ -15,19 +15,19 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-var victims = map[string]func(*world) *corev1.Pod{
+var podsToLose = map[string]func(*world) *corev1.Pod{
 	"worker":    func(w *world) *corev1.Pod { return w.workers()[0] },
 	"head":      (*world).headPod,
 	"submitter": func(w *world) *corev1.Pod { return w.submitterPods[0] },
 }
 
-// strand puts a pod on a dead node, where its status stays as it is.
-func (w *world) strand(pod *corev1.Pod) {
+// moveToDeadNode puts a pod on a dead node, where its status stays as it is.
+func (w *world) moveToDeadNode(pod *corev1.Pod) {
 	pod.Spec.NodeName, pod.Status.ContainerStatuses = deadNode, pod.Status.ContainerStatuses[:0]
 }
 
 func TestARetryAndASuspensionWaitAMinuteForAPodOnADeadNode(t *testing.T) {
-	for name, victim := range victims {
+	for name, podToLose := range podsToLose {
 		for leaving, end := range map[rayv1.JobDeploymentStatus]func(*world){
 			"Retrying":   func(w *world) { w.result = ray.JobFailed },
 			"Suspending": func(w *world) { w.edit(func(spec *rayv1.RayJobSpec) { spec.Suspend = true }) },
@@ -35,8 +35,8 @@ func TestARetryAndASuspensionWaitAMinuteForAPodOnADeadNode(t *testing.T) {
 			t.Run(name+" "+string(leaving), func(t *testing.T) {
 				w := newWorld(t, rayv1.K8sJobMode, retries(1), shutdown)
 				w.untilRunning()
-				pod := victim(w)
-				w.strand(pod)
+				pod := podToLose(w)
+				w.moveToDeadNode(pod)
 				end(w)
 				w.untilState(leaving)
 				w.until("gone on", func() bool { return w.state() != leaving })
@@ -44,7 +44,8 @@ func TestARetryAndASuspensionWaitAMinuteForAPodOnADeadNode(t *testing.T) {
 					t.Errorf("it waited %v past the grace period", waited)
 				}
 				want := []rayv1.AbandonedPod{{Name: pod.Name, Node: deadNode}}
-				if diff := cmp.Diff(want, w.status().Attempts[0].AbandonedPods); diff != "" || !slices.Contains(w.events, "PodsAbandoned") {
+				diff := cmp.Diff(want, w.status().Attempts[0].AbandonedPods)
+				if diff != "" || !slices.Contains(w.events, "PodsAbandoned") {
 					t.Errorf("events %v, the attempt's record (-want +got):\n%s", w.events, diff)
 				}
 			})
@@ -55,7 +56,7 @@ func TestARetryAndASuspensionWaitAMinuteForAPodOnADeadNode(t *testing.T) {
 func TestTheNextAttemptNeitherWaitsForAnAbandonedSubmitterNorRecordsIt(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, retries(2))
 	w.untilRunning()
-	w.strand(w.submitterPods[0])
+	w.moveToDeadNode(w.submitterPods[0])
 	w.finish(ray.JobFailed)
 	w.expect(outcome{State: "Failed", Ray: "FAILED", Reason: "AppFailed", Failed: 3, Runs: 3})
 	if attempts := w.status().Attempts; len(attempts[0].AbandonedPods) != 1 || len(attempts[1].AbandonedPods) != 0 {
@@ -68,20 +69,22 @@ func TestASubmitterJobThatCannotFinishFailingFailsTheAttempt(t *testing.T) {
 	w.submittersHang = true
 	w.untilState("Running")
 	w.do(func() {
-		w.strand(w.submitterPods[0])
+		w.moveToDeadNode(w.submitterPods[0])
 		w.submitterPods[0].DeletionTimestamp = w.timestamp()
-		w.submitter.Status.Conditions = []batchv1.JobCondition{{Type: "FailureTarget", Status: "True", Reason: "BackoffLimitExceeded"}}
+		w.submitter.Status.Conditions = []batchv1.JobCondition{
+			{Type: "FailureTarget", Status: "True", Reason: "BackoffLimitExceeded"},
+		}
 	})
 	w.wait(62 * time.Second)
 	w.expect(outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 1})
 }
 
 func TestAForegroundDeletionWaitsAMinuteForAPodOnADeadNode(t *testing.T) {
-	for name, victim := range victims {
+	for name, podToLose := range podsToLose {
 		w := newWorld(t, rayv1.K8sJobMode)
 		w.untilRunning()
-		pod := victim(w)
-		w.strand(pod)
+		pod := podToLose(w)
+		w.moveToDeadNode(pod)
 		for _, object := range []metav1.Object{w.job, w.cluster, w.submitter, pod} {
 			object.SetDeletionTimestamp(w.timestamp())
 			object.SetFinalizers([]string{metav1.FinalizerDeleteDependents})
@@ -91,13 +94,14 @@ func TestAForegroundDeletionWaitsAMinuteForAPodOnADeadNode(t *testing.T) {
 			t.Fatalf("%s: writes %v, wake-up %v", name, p.Writes, p.WakeAt)
 		}
 		p = plan.Decide(w.job, w.snapshot(), w.settings, w.now.Add(time.Minute))
-		if len(p.Writes) != 1 || p.Writes[0].Object.GetName() != pod.Name || *p.Writes[0].Object.GetOwnerReferences()[0].BlockOwnerDeletion {
+		if len(p.Writes) != 1 || p.Writes[0].Object.GetName() != pod.Name ||
+			*p.Writes[0].Object.GetOwnerReferences()[0].BlockOwnerDeletion {
 			t.Errorf("the %s still blocks the deletion: %v", name, p.Writes)
 		}
 	}
 }
 
-func TestARetryDeletesItsOwnerlessPodsAndPassesOverCopies(t *testing.T) {
+func TestARetryDeletesItsOrphanedPodsAndIgnoresCopies(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode, retries(1))
 	w.result = ray.JobFailed
 	w.untilState("Retrying")

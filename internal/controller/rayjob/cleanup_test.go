@@ -27,7 +27,8 @@ func rule(on string, policy rayv1.DeletionPolicyType, after int32) option {
 		if spec.DeletionStrategy == nil {
 			spec.DeletionStrategy = &rayv1.DeletionStrategy{}
 		}
-		spec.DeletionStrategy.DeletionRules = append(spec.DeletionStrategy.DeletionRules, rayv1.DeletionRule{Policy: policy, Condition: condition})
+		spec.DeletionStrategy.DeletionRules = append(spec.DeletionStrategy.DeletionRules,
+			rayv1.DeletionRule{Policy: policy, Condition: condition})
 	}
 }
 
@@ -61,32 +62,65 @@ func (w *world) watchDeletions() deletions {
 
 func TestCleanUp(t *testing.T) {
 	const outOfTime = "" // The job never ends by itself.
-	staged := []option{rule("SUCCEEDED", "DeleteWorkers", 10), rule("SUCCEEDED", "DeleteCluster", 20), rule("SUCCEEDED", "DeleteSelf", 30), rule("FAILED", "DeleteCluster", 50)}
+	staged := []option{
+		rule("SUCCEEDED", "DeleteWorkers", 10), rule("SUCCEEDED", "DeleteCluster", 20),
+		rule("SUCCEEDED", "DeleteSelf", 30), rule("FAILED", "DeleteCluster", 50),
+	}
 	for name, test := range map[string]struct {
 		options    []option
 		result     ray.JobStatus
 		deleteSelf bool
 		want       deletions
 	}{
-		"nothing by default":             {nil, ray.JobSucceeded, false, deletions{}},
-		"shutdown":                       {[]option{shutdown}, ray.JobFailed, false, deletions{"cluster": 0}},
-		"shutdown after a delay":         {[]option{shutdown, ttl(40)}, ray.JobStopped, false, deletions{"cluster": 40}},
-		"shutdown of the RayJob":         {[]option{shutdown, ttl(40)}, ray.JobSucceeded, true, deletions{"job": 40}},
-		"a selected cluster stays":       {[]option{selected, shutdown}, ray.JobSucceeded, false, deletions{}},
-		"its RayJob may go":              {[]option{selected, shutdown, ttl(5)}, ray.JobSucceeded, true, deletions{"job": 5}},
-		"also by a rule":                 {[]option{selected, rule("SUCCEEDED", "DeleteSelf", 5)}, ray.JobSucceeded, false, deletions{"job": 5}},
-		"onSuccess":                      {[]option{byOutcome("DeleteWorkers", "DeleteSelf")}, ray.JobSucceeded, false, deletions{"workers": 0}},
-		"onFailure":                      {[]option{byOutcome("DeleteWorkers", "DeleteSelf"), shutdown, ttl(9)}, ray.JobFailed, false, deletions{"job": 9}},
-		"onFailure after a deadline":     {[]option{byOutcome("DeleteSelf", "DeleteCluster"), shutdown, ttl(9)}, outOfTime, false, deletions{"cluster": 9}},
-		"a stop gets the milder policy":  {[]option{byOutcome("DeleteSelf", "DeleteWorkers")}, ray.JobStopped, false, deletions{"workers": 0}},
-		"or the shutdown":                {[]option{byOutcome("DeleteWorkers", "DeleteWorkers"), shutdown}, ray.JobStopped, false, deletions{"cluster": 0}},
-		"rules in stages":                {staged, ray.JobSucceeded, false, deletions{"workers": 10, "cluster": 20, "job": 30}},
-		"rules on a failure":             {staged, ray.JobFailed, false, deletions{"cluster": 50}},
-		"rules on a stop":                {staged, ray.JobStopped, false, deletions{"cluster": 50}},
-		"FAILED covers a deadline":       {staged, outOfTime, false, deletions{"cluster": 50}},
-		"unless the two are told apart":  {[]option{rule("FAILED", "DeleteSelf", 5), rule("Failed", "DeleteWorkers", 60)}, outOfTime, false, deletions{"workers": 60}},
-		"both kinds of rule can match":   {[]option{rule("FAILED", "DeleteSelf", 60), rule("Failed", "DeleteWorkers", 5)}, ray.JobFailed, false, deletions{"workers": 5, "job": 60}},
-		"the strongest that is due wins": {[]option{rule("SUCCEEDED", "DeleteWorkers", 5), rule("SUCCEEDED", "DeleteCluster", 5)}, ray.JobSucceeded, false, deletions{"cluster": 5}},
+		"nothing by default": {nil, ray.JobSucceeded, false, deletions{}},
+		"shutdown":           {[]option{shutdown}, ray.JobFailed, false, deletions{"cluster": 0}},
+		"shutdown after a delay": {
+			[]option{shutdown, ttl(40)}, ray.JobStopped, false, deletions{"cluster": 40},
+		},
+		"shutdown of the RayJob":   {[]option{shutdown, ttl(40)}, ray.JobSucceeded, true, deletions{"job": 40}},
+		"a selected cluster stays": {[]option{selected, shutdown}, ray.JobSucceeded, false, deletions{}},
+		"its RayJob may go": {
+			[]option{selected, shutdown, ttl(5)}, ray.JobSucceeded, true, deletions{"job": 5},
+		},
+		"also by a rule": {
+			[]option{selected, rule("SUCCEEDED", "DeleteSelf", 5)}, ray.JobSucceeded, false, deletions{"job": 5},
+		},
+		"onSuccess": {
+			[]option{byOutcome("DeleteWorkers", "DeleteSelf")}, ray.JobSucceeded, false, deletions{"workers": 0},
+		},
+		"onFailure": {
+			[]option{byOutcome("DeleteWorkers", "DeleteSelf"), shutdown, ttl(9)}, ray.JobFailed, false,
+			deletions{"job": 9},
+		},
+		"onFailure after a deadline": {
+			[]option{byOutcome("DeleteSelf", "DeleteCluster"), shutdown, ttl(9)}, outOfTime, false,
+			deletions{"cluster": 9},
+		},
+		"a stop gets the milder policy": {
+			[]option{byOutcome("DeleteSelf", "DeleteWorkers")}, ray.JobStopped, false, deletions{"workers": 0},
+		},
+		"or the shutdown": {
+			[]option{byOutcome("DeleteWorkers", "DeleteWorkers"), shutdown}, ray.JobStopped, false,
+			deletions{"cluster": 0},
+		},
+		"rules in stages": {
+			staged, ray.JobSucceeded, false, deletions{"workers": 10, "cluster": 20, "job": 30},
+		},
+		"rules on a failure":       {staged, ray.JobFailed, false, deletions{"cluster": 50}},
+		"rules on a stop":          {staged, ray.JobStopped, false, deletions{"cluster": 50}},
+		"FAILED covers a deadline": {staged, outOfTime, false, deletions{"cluster": 50}},
+		"unless the two are told apart": {
+			[]option{rule("FAILED", "DeleteSelf", 5), rule("Failed", "DeleteWorkers", 60)}, outOfTime, false,
+			deletions{"workers": 60},
+		},
+		"both kinds of rule can match": {
+			[]option{rule("FAILED", "DeleteSelf", 60), rule("Failed", "DeleteWorkers", 5)}, ray.JobFailed, false,
+			deletions{"workers": 5, "job": 60},
+		},
+		"the strongest that is due wins": {
+			[]option{rule("SUCCEEDED", "DeleteWorkers", 5), rule("SUCCEEDED", "DeleteCluster", 5)}, ray.JobSucceeded,
+			false, deletions{"cluster": 5},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, rayv1.HTTPMode, append(test.options, deadline(60))...)

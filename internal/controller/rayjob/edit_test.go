@@ -22,7 +22,7 @@ var builtIn = map[string]option{
 	"submissionMode":       func(spec *rayv1.RayJobSpec) { spec.SubmissionMode = rayv1.HTTPMode },
 	"rayClusterSpec":       newImage,
 	"jobId":                nightly,
-	"entrypoint":           mended,
+	"entrypoint":           newEntrypoint,
 	"runtimeEnvYAML":       func(spec *rayv1.RayJobSpec) { spec.RuntimeEnvYAML = "pip: [a]" },
 	"metadata":             func(spec *rayv1.RayJobSpec) { spec.Metadata = map[string]string{"a": "b"} },
 	"entrypointNumCpus":    func(spec *rayv1.RayJobSpec) { spec.EntrypointNumCpus = 1 },
@@ -32,7 +32,7 @@ var builtIn = map[string]option{
 	"submitterConfig":      noSecondPod,
 }
 
-func mended(spec *rayv1.RayJobSpec) { spec.Entrypoint = "python mended.py" }
+func newEntrypoint(spec *rayv1.RayJobSpec) { spec.Entrypoint = "python mended.py" }
 
 func newImage(spec *rayv1.RayJobSpec) {
 	spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image = "ray:2"
@@ -77,27 +77,30 @@ func TestEveryFieldOfTheSpecHasARuleForEdits(t *testing.T) {
 }
 
 func TestAnEditOfTheSelectorMovesAJobThatWaits(t *testing.T) {
-	inModes(t, []rayv1.JobSubmissionMode{rayv1.HTTPMode, rayv1.K8sJobMode, rayv1.InteractiveMode}, func(t *testing.T, mode rayv1.JobSubmissionMode) {
-		w := newWorld(t, mode, selected)
-		if w.userAway = true; mode != rayv1.InteractiveMode {
-			w.pendingWorkers = 1
-		}
-		w.wait(time.Minute)
-		w.edit(func(spec *rayv1.RayJobSpec) { spec.ClusterSelector[rayv1.LabelCluster] = "dev" })
-		w.pendingWorkers, w.userAway = 0, false
-		w.reconcile()
-		w.wait(time.Minute)
-		w.expect(outcome{State: "Initializing"})
-		w.expectCause("RayCluster dev does not exist")
+	inModes(t, []rayv1.JobSubmissionMode{rayv1.HTTPMode, rayv1.K8sJobMode, rayv1.InteractiveMode},
+		func(t *testing.T, mode rayv1.JobSubmissionMode) {
+			w := newWorld(t, mode, selected)
+			if w.userIdle = true; mode != rayv1.InteractiveMode {
+				w.pendingWorkers = 1
+			}
+			w.wait(time.Minute)
+			w.edit(func(spec *rayv1.RayJobSpec) { spec.ClusterSelector[rayv1.LabelCluster] = "dev" })
+			w.pendingWorkers, w.userIdle = 0, false
+			w.reconcile()
+			w.wait(time.Minute)
+			w.expect(outcome{State: "Initializing"})
+			w.expectCause("RayCluster dev does not exist")
 
-		w.do(func() {
-			w.cluster = &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "dev", UID: w.uid()}, Spec: w.cluster.Spec}
+			w.do(func() {
+				w.cluster = &rayv1.RayCluster{
+					ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "dev", UID: w.uid()}, Spec: w.cluster.Spec,
+				}
+			})
+			w.expectSuccessAfterEdit()
+			if w.runs[0].cluster != string(w.cluster.UID) {
+				t.Error("the job ran on the old cluster")
+			}
 		})
-		w.expectSuccessAfterEdit()
-		if w.runs[0].cluster != string(w.cluster.UID) {
-			t.Error("the job ran on the old cluster")
-		}
-	})
 }
 
 func TestAnEditBeforeTheSubmissionIsWhatRuns(t *testing.T) {
@@ -107,7 +110,10 @@ func TestAnEditBeforeTheSubmissionIsWhatRuns(t *testing.T) {
 			newCluster bool
 			applied    func(*world) bool
 		}{
-			{mended, mode == rayv1.SidecarMode, func(w *world) bool { return w.runs[0].Entrypoint == "python mended.py" }},
+			{
+				newEntrypoint, mode == rayv1.SidecarMode,
+				func(w *world) bool { return w.runs[0].Entrypoint == "python mended.py" },
+			},
 			{nightly, mode == rayv1.SidecarMode, func(w *world) bool { return w.jobs["nightly"] != nil }},
 			{newImage, true, func(w *world) bool { return w.headPod().Spec.Containers[0].Image == "ray:2" }},
 			{deadline(3600), false, func(*world) bool { return true }},
@@ -117,7 +123,8 @@ func TestAnEditBeforeTheSubmissionIsWhatRuns(t *testing.T) {
 			w.edit(test.edit)
 			w.expectSuccessAfterEdit()
 			if !test.applied(w) || (w.cluster.UID != cluster) != test.newCluster {
-				t.Errorf("applied = %t, new cluster = %t, spec = %+v", test.applied(w), w.cluster.UID != cluster, w.job.Spec)
+				t.Errorf("applied = %t, new cluster = %t, spec = %+v", test.applied(w), w.cluster.UID != cluster,
+					w.job.Spec)
 			}
 		}
 	})
@@ -129,7 +136,8 @@ func TestAnEditOfTheModeAppliesBeforeTheSubmission(t *testing.T) {
 			w := waitingForWorkers(t, from)
 			w.edit(func(spec *rayv1.RayJobSpec) { spec.SubmissionMode = to })
 			w.expectSuccessAfterEdit()
-			if w.cluster.Labels[rayv1.LabelSubmissionMode] != string(to) || (w.submitter != nil) != (to == rayv1.K8sJobMode) {
+			if w.cluster.Labels[rayv1.LabelSubmissionMode] != string(to) ||
+				(w.submitter != nil) != (to == rayv1.K8sJobMode) {
 				t.Errorf("to %s: labels %v, submitter %v", to, w.cluster.Labels, w.submitter)
 			}
 		}
@@ -146,7 +154,7 @@ func TestAJobThatTurnsToASharedClusterGivesUpItsOwn(t *testing.T) {
 	}
 }
 
-func TestASubmitterThatCannotStartCanBeMended(t *testing.T) {
+func TestASubmitterThatCannotStartCanBeFixed(t *testing.T) {
 	for _, command := range [][]string{nil, {"mine"}} {
 		image := func(image string) option {
 			return func(spec *rayv1.RayJobSpec) {
@@ -187,7 +195,7 @@ func TestAnEditThatComesTooLateIsNamed(t *testing.T) {
 func TestALateEditAppliesToTheRetry(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, retries(1))
 	w.untilRunning()
-	w.edit(mended)
+	w.edit(newEntrypoint)
 	w.second()
 	w.do(w.loseHead)
 	w.finish(ray.JobSucceeded)
@@ -198,7 +206,7 @@ func TestALateEditAppliesToTheRetry(t *testing.T) {
 
 func TestAClusterThatTheUserMayHaveSubmittedToIsNotReplaced(t *testing.T) {
 	w := newWorld(t, rayv1.InteractiveMode)
-	w.userAway = true
+	w.userIdle = true
 	w.untilState("Waiting")
 	cluster := w.cluster.UID
 	w.edit(newImage)

@@ -17,7 +17,9 @@ import (
 )
 
 // startedGang returns a job that has been given its names, and the two writes that follow.
-func startedGang(t *testing.T, options ...option) (w *world, group *unstructured.Unstructured, cluster *rayv1.RayCluster) {
+func startedGang(
+	t *testing.T, options ...option,
+) (w *world, group *unstructured.Unstructured, cluster *rayv1.RayCluster) {
 	t.Helper()
 	w = newWorld(t, rayv1.K8sJobMode, options...)
 	w.settings.Scheduler = gang.Volcano{}
@@ -65,7 +67,9 @@ func TestAJobWhoseGroupIsTakenMakesNoClusterAndSaysSo(t *testing.T) {
 }
 
 func TestASubmittersOwnSchedulerIsNotReplacedInSilence(t *testing.T) {
-	w, _, _ := startedGang(t, ownCommand("submit"), func(spec *rayv1.RayJobSpec) { spec.SubmitterPodTemplate.Spec.SchedulerName = "mine" })
+	w, _, _ := startedGang(t, ownCommand("submit"), func(spec *rayv1.RayJobSpec) {
+		spec.SubmitterPodTemplate.Spec.SchedulerName = "mine"
+	})
 	if !slices.Contains(w.events, "SchedulerReplaced") {
 		t.Errorf("the events are %v", w.events)
 	}

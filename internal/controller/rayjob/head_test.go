@@ -14,14 +14,16 @@ func TestALostHeadIsOneFailedAttempt(t *testing.T) {
 	losses := map[string]func(*world){
 		"pod deleted":     (*world).loseHead,
 		"cluster deleted": func(w *world) { w.cluster = nil },
-		"node dead":       func(w *world) { w.headPod().DeletionTimestamp, w.silent, w.slowTermination = w.timestamp(), true, true },
+		"node dead": func(w *world) {
+			w.headPod().DeletionTimestamp, w.silent, w.slowTermination = w.timestamp(), true, true
+		},
 		"pod deleted, and Ray notes it": func(w *world) {
 			w.headPod().DeletionTimestamp = w.timestamp()
 			w.runs[0].Status, w.runs[0].ErrorType = ray.JobFailed, "JOB_SUPERVISOR_ACTOR_DIED"
 			w.poll()
 		},
 		"pod deleted while the operator is away": func(w *world) {
-			w.away(func() { w.loseHead(); w.wait(time.Minute) })
+			w.whileDown(func() { w.loseHead(); w.wait(time.Minute) })
 		},
 	}
 	inModes(t, modes, func(t *testing.T, mode rayv1.JobSubmissionMode) {
@@ -87,8 +89,8 @@ func TestAJobThatRayForgetsIsNotSubmittedAgain(t *testing.T) {
 		w := newWorld(t, mode)
 		w.untilRunning()
 		w.submittersHang = true
-		w.away(func() { clear(w.jobs) })
-		w.lenient = true
+		w.whileDown(func() { clear(w.jobs) })
+		w.skipVerification = true
 		w.untilFinished()
 		w.expect(outcome{State: "Failed", Ray: "FAILED", Reason: "JobLost", Failed: 1, Runs: 1})
 	})
@@ -112,7 +114,7 @@ func TestWithFaultTolerance(t *testing.T) {
 	})
 	t.Run("a result from before the loss stands", func(t *testing.T) {
 		w := start(t, false)
-		w.away(func() {
+		w.whileDown(func() {
 			w.result = ray.JobSucceeded
 			w.second()
 			w.loseHead()
@@ -140,7 +142,7 @@ func TestWithFaultTolerance(t *testing.T) {
 	t.Run("an interactive job whose head went before its ID came fails", func(t *testing.T) {
 		w := newWorld(t, rayv1.InteractiveMode, faultTolerant)
 		w.untilState("Waiting")
-		w.away(func() {
+		w.whileDown(func() {
 			w.wait(3 * time.Second)
 			w.loseHead()
 			w.wait(5 * time.Second)
@@ -161,7 +163,7 @@ func TestAJobThatKubeRayStarted(t *testing.T) {
 	adopt := func(t *testing.T, mode rayv1.JobSubmissionMode, meanwhile func(*world), options ...option) *world {
 		w := newWorld(t, mode, options...)
 		w.untilRunning()
-		w.away(func() {
+		w.whileDown(func() {
 			w.status().Head, w.status().Conditions = nil, nil
 			w.wait(5 * time.Minute)
 			meanwhile(w)
@@ -179,7 +181,9 @@ func TestAJobThatKubeRayStarted(t *testing.T) {
 			w.finish(ray.JobSucceeded)
 			w.expect(success)
 		})
-		for name, options := range map[string][]option{"fails if its head was lost": nil, "also if Ray still shows it": {faultTolerant}} {
+		for name, options := range map[string][]option{
+			"fails if its head was lost": nil, "also if Ray still shows it": {faultTolerant},
+		} {
 			t.Run(name, func(t *testing.T) {
 				w := adopt(t, mode, (*world).loseHead, options...)
 				w.untilFinished()

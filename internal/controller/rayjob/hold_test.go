@@ -46,7 +46,7 @@ func TestAHeadThatDiesBeforeAnythingCanHaveReachedItCostsNoAttempt(t *testing.T)
 	}
 }
 
-func TestAHeadThatIsNotTheClustersOwnIsPassedOver(t *testing.T) {
+func TestAHeadThatIsNotTheClustersOwnIsIgnored(t *testing.T) {
 	for _, ready := range []corev1.ConditionStatus{"True", "False"} {
 		w := newWorld(t, rayv1.HTTPMode, selected)
 		orphan := w.newPod(w.cluster, &w.cluster.Spec.HeadGroupSpec.Template,
@@ -78,7 +78,7 @@ func TestAUsersCommandIsNotRunAgainOnANewHeadWhileTheOperatorIsDown(t *testing.T
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, rayv1.K8sJobMode, ownCommand("mine"))
 			prepare(w)
-			w.away(func() {
+			w.whileDown(func() {
 				w.wait(5 * time.Second)
 				w.loseHead()
 				w.endSubmitters(1)
@@ -86,7 +86,8 @@ func TestAUsersCommandIsNotRunAgainOnANewHeadWhileTheOperatorIsDown(t *testing.T
 			})
 			w.untilFinished()
 			w.wait(time.Minute)
-			if status := w.status(); status.Reason != "HeadLost" || len(w.runs) != 1 || len(w.submitter.Status.Conditions) == 0 {
+			status := w.status()
+			if status.Reason != "HeadLost" || len(w.runs) != 1 || len(w.submitter.Status.Conditions) == 0 {
 				t.Errorf("%s after %d runs; the submitter: %+v", status.Reason, len(w.runs), w.submitter.Status)
 			}
 		})
@@ -97,7 +98,7 @@ func TestAUsersCommandIsStillRetriedOnTheSameHead(t *testing.T) {
 	for _, result := range []ray.JobStatus{"", ray.JobSucceeded} {
 		w := newWorld(t, rayv1.K8sJobMode, ownCommand("mine"))
 		w.untilRunning()
-		w.away(func() {
+		w.whileDown(func() {
 			w.endSubmitters(137)
 			w.result = result
 			w.wait(time.Minute)

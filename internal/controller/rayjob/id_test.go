@@ -29,7 +29,7 @@ func TestAJobWaitsUntilAYoungerOneOfItsIDHasGivenWayOrIsSeenToRun(t *testing.T) 
 	w.expect(outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 1})
 }
 
-func TestAnInteractiveIDThatRayCannotHaveIsNotAskedAbout(t *testing.T) {
+func TestAnInteractiveIDThatRayCannotHaveIsNotPolled(t *testing.T) {
 	w := newWorld(t, rayv1.InteractiveMode)
 	w.edit(func(spec *rayv1.RayJobSpec) { spec.JobID = "typo" })
 	w.untilState("Running")

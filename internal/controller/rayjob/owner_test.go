@@ -34,8 +34,8 @@ func TestAnEarlierJobOfTheSameIDIsNeitherFollowedNorStopped(t *testing.T) {
 			for _, lateDashboard := range []bool{false, true} {
 				t.Run(name+"/"+string(status), func(t *testing.T) {
 					w := create(t, selected, nightly)
-					w.away(func() { w.wait(10 * time.Second) })
-					w.intrude("nightly", nil).Status = status
+					w.whileDown(func() { w.wait(10 * time.Second) })
+					w.submitForeignJob("nightly", nil).Status = status
 					w.silent = lateDashboard
 					w.wait(20 * time.Second)
 					w.silent = false
@@ -54,7 +54,7 @@ func TestAJobThatTakesTheIDAtTheLastMomentIsNotFollowed(t *testing.T) {
 	inModes(t, automaticModes, func(t *testing.T, mode rayv1.JobSubmissionMode) {
 		w := newWorld(t, mode)
 		w.untilState("Running")
-		w.intrude(w.status().JobID, anothersJob)
+		w.submitForeignJob(w.status().JobID, anothersJob)
 		w.untilFinished()
 		w.expect(idTaken)
 	})
@@ -66,9 +66,10 @@ func TestAJobThatTakesTheIDAtTheLastMomentIsNotFollowed(t *testing.T) {
 			w := create(t, selected, nightly)
 			w.submittersHang = true
 			w.until("free to submit", func() bool {
-				return w.want != nil && w.want.Submit != nil || len(w.submitterPods) > 0 && w.submitterPods[0].Status.Phase == "Running"
+				return w.want != nil && w.want.Submit != nil ||
+					len(w.submitterPods) > 0 && w.submitterPods[0].Status.Phase == "Running"
 			})
-			w.intrude("nightly", metadata)
+			w.submitForeignJob("nightly", metadata)
 			w.untilFinished()
 			w.expect(idTaken)
 		}
@@ -85,7 +86,7 @@ func TestAnEndedRayJobDoesNotStopTheNextJobUnderItsID(t *testing.T) {
 			w.submittersHang = true
 			w.wait(30 * time.Second)
 			end(w)
-			other := w.intrude("nightly", anothersJob)
+			other := w.submitForeignJob("nightly", anothersJob)
 			if w.wait(time.Minute); other.stopping || w.want != nil {
 				t.Errorf("stopped = %t, watch = %+v", other.stopping, w.want)
 			}
@@ -96,11 +97,11 @@ func TestAnEndedRayJobDoesNotStopTheNextJobUnderItsID(t *testing.T) {
 func TestAJobThatReplacesTheRecordOfThisOneIsNotFollowed(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode, selected, nightly)
 	w.untilRunning()
-	w.away(func() {
+	w.whileDown(func() {
 		w.wait(time.Minute)
-		w.intrude("nightly", nil)
+		w.submitForeignJob("nightly", nil)
 	})
-	w.lenient = true
+	w.skipVerification = true
 	w.untilFinished()
 	w.expect(outcome{State: "Failed", Ray: "FAILED", Reason: "JobLost", Failed: 1, Runs: 1})
 }
@@ -109,17 +110,19 @@ func TestAnInteractiveRayJobDoesNotTakeAnothersJob(t *testing.T) {
 	for name, arrange := range map[string]func(*world){
 		"that a RayJob submitted": func(w *world) {
 			w.untilState("Waiting")
-			w.intrude("nightly", anothersJob)
+			w.submitForeignJob("nightly", anothersJob)
 		},
 		"that another RayJob follows": func(w *world) {
 			w.untilState("Waiting")
-			w.intrude("nightly", nil)
-			w.rivals = []*rayv1.RayJob{{Status: rayv1.RayJobStatus{JobDeploymentStatus: "Running", JobStatus: "RUNNING"}}}
+			w.submitForeignJob("nightly", nil)
+			w.rivals = []*rayv1.RayJob{
+				{Status: rayv1.RayJobStatus{JobDeploymentStatus: "Running", JobStatus: "RUNNING"}},
+			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, rayv1.InteractiveMode, selected)
-			w.userAway = true
+			w.userIdle = true
 			arrange(w)
 			w.edit(nightly)
 			w.untilFinished()
@@ -131,7 +134,7 @@ func TestAnInteractiveRayJobDoesNotTakeAnothersJob(t *testing.T) {
 func TestAnInteractiveRayJobMayBeCreatedAfterItsJob(t *testing.T) {
 	for _, meanwhile := range []ray.JobStatus{"", ray.JobSucceeded} {
 		w := newWorld(t, rayv1.InteractiveMode, selected, nightly)
-		w.away(func() {
+		w.whileDown(func() {
 			w.wait(10 * time.Second)
 			w.submit("nightly")
 			w.result = meanwhile
@@ -171,21 +174,22 @@ func TestAJobThatAnEarlierOperatorSubmittedIsStillFollowed(t *testing.T) {
 			return &rayv1.JobHead{PodUID: head.PodUID, Session: head.Session, Since: head.Since}
 		},
 	} {
-		inModes(t, []rayv1.JobSubmissionMode{rayv1.HTTPMode, rayv1.K8sJobMode}, func(t *testing.T, mode rayv1.JobSubmissionMode) {
-			w := newWorld(t, mode, selected, nightly)
-			w.untilState("Running")
-			w.restartOperator()
-			w.status().Head, w.submitter = head(w.status().Head), nil
-			w.submit("nightly")
-			w.wait(time.Minute)
-			for _, pod := range w.submitterPods {
-				if rayspec.FindEnv(pod.Spec.Containers[0].Env, "REMORA_METADATA_JSON") != nil {
-					t.Errorf("%s: the new submitter would refuse the job", name)
+		inModes(t, []rayv1.JobSubmissionMode{rayv1.HTTPMode, rayv1.K8sJobMode},
+			func(t *testing.T, mode rayv1.JobSubmissionMode) {
+				w := newWorld(t, mode, selected, nightly)
+				w.untilState("Running")
+				w.restartOperator()
+				w.status().Head, w.submitter = head(w.status().Head), nil
+				w.submit("nightly")
+				w.wait(time.Minute)
+				for _, pod := range w.submitterPods {
+					if rayspec.FindEnv(pod.Spec.Containers[0].Env, "REMORA_METADATA_JSON") != nil {
+						t.Errorf("%s: the new submitter would refuse the job", name)
+					}
 				}
-			}
-			w.finish(ray.JobSucceeded)
-			w.expect(success)
-		})
+				w.finish(ray.JobSucceeded)
+				w.expect(success)
+			})
 	}
 }
 
@@ -195,7 +199,7 @@ func TestARetryDoesNotTakeTheJobThatAFaultTolerantClusterHasKept(t *testing.T) {
 	w.untilState("Retrying")
 	w.pendingWorkers = 1
 	w.wait(time.Minute)
-	w.intrude("nightly", w.runs[0].Metadata)
+	w.submitForeignJob("nightly", w.runs[0].Metadata)
 	w.pendingWorkers = 0
 	w.untilFinished()
 	w.expect(outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 2, Runs: 1})
@@ -206,7 +210,7 @@ func TestAJobWhoseStatusIsWipedFindsItsOwnJobAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := create(t, selected)
 			w.untilRunning()
-			w.away(func() { w.job.Status = rayv1.RayJobStatus{} })
+			w.whileDown(func() { w.job.Status = rayv1.RayJobStatus{} })
 			w.wait(time.Minute)
 			w.finish(ray.JobSucceeded)
 			w.expect(success)

@@ -16,7 +16,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "20260301", "rapid.checks": "200", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{
+		"rapid.seed": "20260301", "rapid.checks": "200", "rapid.nofailfile": "true",
+	} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -59,14 +61,15 @@ func (w *world) steps(t *rapid.T) map[string]func() {
 		"the user acts":               w.runUser,
 		"Ray acts":                    w.runRay,
 		"the watcher polls":           w.poll,
-		"a pass":                      func() { w.reconcile() },
+		"a reconcile":                 w.reconcile,
 		"the script ends": func() {
-			w.result = rapid.SampledFrom([]ray.JobStatus{ray.JobSucceeded, ray.JobFailed, ray.JobStopped}).Draw(t, "result")
+			w.result = rapid.SampledFrom([]ray.JobStatus{ray.JobSucceeded, ray.JobFailed, ray.JobStopped}).Draw(t,
+				"result")
 		},
 
-		"the operator dies in a pass": func() { w.dieAfter(rapid.IntRange(0, 3).Draw(t, "after")) },
+		"the operator dies in a reconcile": func() { w.dieAfter(rapid.IntRange(0, 3).Draw(t, "after")) },
 		"the operator is down": func() {
-			w.away(func() { w.wait(time.Duration(rapid.IntRange(1, 60).Draw(t, "seconds")) * time.Second) })
+			w.whileDown(func() { w.wait(time.Duration(rapid.IntRange(1, 60).Draw(t, "seconds")) * time.Second) })
 		},
 		"writes are refused": func() {
 			w.refuse = func(change.Write) bool { return true }
@@ -87,15 +90,19 @@ func (w *world) steps(t *rapid.T) map[string]func() {
 	if w.job.Spec.Mode() != rayv1.InteractiveMode {
 		steps["someone else takes the ID"] = func() {
 			if id := w.status().JobID; id != "" && w.session != "" && w.jobs[id] == nil {
-				w.intrude(id, anothersJob)
+				w.submitForeignJob(id, anothersJob)
 			}
 		}
 	}
 	if spec := &w.job.Spec; !spec.SelectsCluster() {
-		steps["the cluster's spec is edited"] = func() { w.edit(func(spec *rayv1.RayJobSpec) { spec.RayClusterSpec.RayVersion += "1" }) }
+		steps["the cluster's spec is edited"] = func() {
+			w.edit(func(spec *rayv1.RayJobSpec) { spec.RayClusterSpec.RayVersion += "1" })
+		}
 		steps["the cluster is deleted"] = func() { w.cluster = nil }
 		if spec.ShutdownAfterJobFinishes {
-			steps["a queue preempts or admits"] = func() { w.edit(func(spec *rayv1.RayJobSpec) { spec.Suspend = !spec.Suspend }) }
+			steps["a queue preempts or admits"] = func() {
+				w.edit(func(spec *rayv1.RayJobSpec) { spec.Suspend = !spec.Suspend })
+			}
 		}
 	}
 	return steps
@@ -138,8 +145,10 @@ func TestThroughAnyFaultsAJobRunsOncePerAttemptFollowsRayAndEnds(t *testing.T) {
 			t.Fatalf("the cluster outlives the job: %+v", status)
 		}
 		// In InteractiveMode the user may have submitted a job whose ID never came in time.
-		stopDue := status.Reason == rayv1.ReasonDeadlineExceeded && spec.Mode() != rayv1.InteractiveMode && w.cluster != nil
-		if job := w.jobs[status.JobID]; stopDue && job != nil && !job.foreign && !job.Status.Terminal() && !job.dead && !job.stopping {
+		stopDue := status.Reason == rayv1.ReasonDeadlineExceeded && spec.Mode() != rayv1.InteractiveMode &&
+			w.cluster != nil
+		job := w.jobs[status.JobID]
+		if stopDue && job != nil && !job.foreign && !job.Status.Terminal() && !job.dead && !job.stopping {
 			t.Fatalf("the job goes on after its deadline: %+v", status)
 		}
 	})

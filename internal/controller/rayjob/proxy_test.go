@@ -56,7 +56,9 @@ func TestAProxysExitIsNotTheSubmitters(t *testing.T) {
 	w.untilRunning()
 	w.submittersHang, w.result = true, ray.JobSucceeded
 	w.do(func() {
-		w.submitterPods[0].Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}
+		w.submitterPods[0].Status.ContainerStatuses[0].State = corev1.ContainerState{
+			Terminated: &corev1.ContainerStateTerminated{},
+		}
 	})
 	w.wait(10 * time.Second)
 	w.expectCause("waiting for the submitter")

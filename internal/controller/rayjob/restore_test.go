@@ -20,11 +20,21 @@ var restores = map[string]func(w, backup *world){
 	"children first": func(w, backup *world) { w.restoreChildren(backup) },
 	"children late":  func(w, backup *world) { w.wait(6 * time.Second); w.restoreChildren(backup) },
 	"with status":    func(w, backup *world) { w.restoreChildren(backup); w.second(); w.restoreStatus(backup) },
-	"status first":   func(w, backup *world) { w.restoreStatus(backup); w.wait(6 * time.Second); w.restoreChildren(backup) },
-	"status late":    func(w, backup *world) { w.restoreChildren(backup); w.wait(6 * time.Second); w.restoreStatus(backup) },
+	"status first": func(w, backup *world) {
+		w.restoreStatus(backup)
+		w.wait(6 * time.Second)
+		w.restoreChildren(backup)
+	},
+	"status late": func(w, backup *world) {
+		w.restoreChildren(backup)
+		w.wait(6 * time.Second)
+		w.restoreStatus(backup)
+	},
 }
 
-func inEachRestore(t *testing.T, test func(t *testing.T, mode rayv1.JobSubmissionMode, restore func(w, backup *world))) {
+func inEachRestore(t *testing.T, test func(t *testing.T, mode rayv1.JobSubmissionMode, restore func(
+	w, backup *world,
+))) {
 	inModes(t, automaticModes, func(t *testing.T, mode rayv1.JobSubmissionMode) {
 		for name, restore := range restores {
 			t.Run(name, func(t *testing.T) { test(t, mode, restore) })
@@ -82,7 +92,7 @@ func TestAJobThatFinishedUnderAnEarlierOperatorGetsACheckpoint(t *testing.T) {
 	w.expectChildren(0)
 }
 
-func TestABackupWithoutACheckpointTakesItsClusterBack(t *testing.T) {
+func TestABackupWithoutACheckpointAdoptsItsCluster(t *testing.T) {
 	backup := newWorld(t, rayv1.K8sJobMode)
 	backup.untilRunning()
 	backup.wait(10 * time.Second) // Longer than two clocks may differ.
@@ -123,14 +133,18 @@ func TestWhichCopiesOfAFinishedJobRun(t *testing.T) {
 		edit func(*rayv1.RayJob)
 		runs int
 	}{
-		"another name":                {func(job *rayv1.RayJob) { job.Name = "copy" }, 1},
-		"another spec":                {func(job *rayv1.RayJob) { job.Spec.Entrypoint += " --again" }, 1},
-		"no checkpoint":               {func(job *rayv1.RayJob) { job.Annotations = nil }, 1},
-		"a damaged checkpoint":        {func(job *rayv1.RayJob) { job.Annotations[rayv1.AnnotationCheckpoint] = "{" }, 1},
-		"another namespace":           {func(job *rayv1.RayJob) { job.Namespace = "other" }, 0},
-		"suspended by a queue":        {func(job *rayv1.RayJob) { job.Spec.Suspend = true }, 0},
-		"another spec, patched since": {func(job *rayv1.RayJob) { job.Generation, job.Spec.Entrypoint = 2, "python other.py" }, 1},
-		"other nodes, and no queue":   {admit, 1},
+		"another name":  {func(job *rayv1.RayJob) { job.Name = "copy" }, 1},
+		"another spec":  {func(job *rayv1.RayJob) { job.Spec.Entrypoint += " --again" }, 1},
+		"no checkpoint": {func(job *rayv1.RayJob) { job.Annotations = nil }, 1},
+		"a damaged checkpoint": {
+			func(job *rayv1.RayJob) { job.Annotations[rayv1.AnnotationCheckpoint] = "{" }, 1,
+		},
+		"another namespace":    {func(job *rayv1.RayJob) { job.Namespace = "other" }, 0},
+		"suspended by a queue": {func(job *rayv1.RayJob) { job.Spec.Suspend = true }, 0},
+		"another spec, patched since": {
+			func(job *rayv1.RayJob) { job.Generation, job.Spec.Entrypoint = 2, "python other.py" }, 1,
+		},
+		"other nodes, and no queue": {admit, 1},
 		"edited by Velero": {func(job *rayv1.RayJob) {
 			job.Labels = map[string]string{"velero.io/restore-name": "monday"}
 			job.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image = "mirror/ray:1"
@@ -154,7 +168,8 @@ func TestAClusterThatAUserKeptOrCopiedIsLeftAlone(t *testing.T) {
 	w := earlier.restoreJob()
 	w.job.Annotations, w.job.Finalizers = nil, nil // A new job of the same name.
 	copied := restoredCopy(w, earlier.cluster)
-	copied.Name, copied.OwnerReferences = "train-debug", []metav1.OwnerReference{{UID: w.job.UID, Controller: new(true)}}
+	copied.Name, copied.OwnerReferences = "train-debug",
+		[]metav1.OwnerReference{{UID: w.job.UID, Controller: new(true)}}
 	w.otherClusters = []*rayv1.RayCluster{restoredCopy(w, earlier.cluster), copied}
 	w.finish(ray.JobSucceeded)
 	if w.wait(2 * time.Minute); len(w.otherClusters) != 2 {
@@ -206,7 +221,8 @@ func TestCleanUpRestsOnTheStoredJob(t *testing.T) {
 		w := newWorld(t, rayv1.HTTPMode, rule("SUCCEEDED", policy, 10))
 		w.finish(ray.JobSucceeded)
 		p := plan.Decide(w.job, w.snapshot(), w.settings, w.now.Add(time.Minute))
-		if len(p.Writes) != 1 || !p.Confirm && !slices.ContainsFunc(p.Writes, func(write change.Write) bool { return write.IfUnchanged }) {
+		if len(p.Writes) != 1 ||
+			!p.Confirm && !slices.ContainsFunc(p.Writes, func(write change.Write) bool { return write.IfUnchanged }) {
 			t.Errorf("%s would apply although the user has just removed it: %v", policy, p.Writes)
 		}
 	}
@@ -215,7 +231,9 @@ func TestCleanUpRestsOnTheStoredJob(t *testing.T) {
 func TestTheManagersThatARestoreBringsBackDoNotMakeItARerun(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode)
 	for age, want := range map[time.Duration]bool{time.Second: true, time.Minute: false} {
-		w.job.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl-replace", Time: raystatus.Time(w.now.Add(-age))}}
+		w.job.ManagedFields = []metav1.ManagedFieldsEntry{
+			{Manager: "kubectl-replace", Time: raystatus.Time(w.now.Add(-age))},
+		}
 		if madeByReplace(w.job) != want {
 			t.Errorf("with a manager from %v before the creation, replaced is not %t", age, want)
 		}
@@ -231,7 +249,8 @@ func admit(job *rayv1.RayJob) {
 	head := &job.Spec.RayClusterSpec.HeadGroupSpec
 	for _, pod := range []*corev1.PodTemplateSpec{&head.Template, &workers.Template, job.Spec.SubmitterPodTemplate} {
 		pod.Labels, pod.Annotations = map[string]string{"podset": "a"}, map[string]string{"workload": "b"}
-		pod.Spec.NodeSelector, pod.Spec.Tolerations = map[string]string{"flavor": "spot"}, []corev1.Toleration{{Key: "spot"}}
+		pod.Spec.NodeSelector, pod.Spec.Tolerations = map[string]string{"flavor": "spot"},
+			[]corev1.Toleration{{Key: "spot"}}
 		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "topology"}}
 	}
 }
@@ -249,7 +268,7 @@ func TestAQueuedCopyOfAFinishedJobRunsOnlyIfAUserHasEditedIt(t *testing.T) {
 	}
 }
 
-func TestChildrenThatAUserHasDetachedStay(t *testing.T) {
+func TestChildrenThatAUserHasOrphanedStay(t *testing.T) {
 	for name, upgraded := range map[string]bool{"with a checkpoint": false, "at an upgrade": true} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, rayv1.K8sJobMode, shutdown, ttl(100))
@@ -259,20 +278,22 @@ func TestChildrenThatAUserHasDetachedStay(t *testing.T) {
 				w.cluster.OwnerReferences, w.submitter.OwnerReferences, w.service.OwnerReferences = nil, nil, nil
 			})
 			if upgraded {
-				w.job.Annotations, w.status().StartTime = nil, raystatus.Time(w.job.CreationTimestamp.Add(-time.Second)) // Clocks differ.
+				// Clocks differ.
+				w.job.Annotations, w.status().StartTime = nil, raystatus.Time(w.job.CreationTimestamp.Add(-time.Second))
 			}
 			w.wait(5 * time.Minute)
 			if w.cluster == nil || w.submitter == nil || w.service == nil {
 				t.Fatal("a child was deleted")
 			}
-			if owners := slices.Concat(w.cluster.OwnerReferences, w.submitter.OwnerReferences, w.service.OwnerReferences); len(owners) > 0 {
-				t.Errorf("%d children were taken back", len(owners))
+			owners := slices.Concat(w.cluster.OwnerReferences, w.submitter.OwnerReferences, w.service.OwnerReferences)
+			if len(owners) > 0 {
+				t.Errorf("%d children were adopted", len(owners))
 			}
 		})
 	}
 }
 
-func TestABackupWithAStatusAndNoCheckpointTakesBackAClusterThatComesLate(t *testing.T) {
+func TestABackupWithAStatusAndNoCheckpointAdoptsAClusterThatComesLate(t *testing.T) {
 	backup := newWorld(t, rayv1.K8sJobMode)
 	backup.finish(ray.JobSucceeded)
 	backup.wait(time.Minute)
@@ -302,15 +323,19 @@ func TestARestoredJobThatIsDeletedWithoutItsChildrenLeavesThem(t *testing.T) {
 	backup.untilRunning()
 	w := backup.restoreJob()
 	w.restoreChildren(backup)
-	w.job.DeletionTimestamp, w.job.Finalizers = w.timestamp(), append(w.job.Finalizers, metav1.FinalizerOrphanDependents)
+	w.job.DeletionTimestamp, w.job.Finalizers = w.timestamp(), append(w.job.Finalizers,
+		metav1.FinalizerOrphanDependents)
 	if w.wait(10 * time.Second); len(w.otherClusters) != 1 || w.submitter == nil || w.service == nil {
-		t.Errorf("left are %d clusters, the submitter %v and the Service %v", len(w.otherClusters), w.submitter, w.service)
+		t.Errorf("left are %d clusters, the submitter %v and the Service %v", len(w.otherClusters), w.submitter,
+			w.service)
 	}
 }
 
-func TestARestoredClusterIsNotDeletedBeforeItHasTakenBackItsChildren(t *testing.T) {
+func TestARestoredClusterIsNotDeletedBeforeItHasAdoptedItsChildren(t *testing.T) {
 	for lag, hold := range map[string]func(*world, *rayv1.RayCluster){
-		"with ownerless pods": func(w *world, cluster *rayv1.RayCluster) { w.adopting = append(w.adopting, cluster.UID) },
+		"with orphaned pods": func(w *world, cluster *rayv1.RayCluster) {
+			w.adopting = append(w.adopting, cluster.UID)
+		},
 		"with its old status": func(w *world, cluster *rayv1.RayCluster) {
 			cluster.Status.LastUpdateTime = new(metav1.NewTime(w.now.Add(-time.Hour)))
 		},

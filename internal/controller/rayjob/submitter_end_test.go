@@ -113,7 +113,7 @@ func TestAPolicyAgainstKeepingAPodBlocksNothing(t *testing.T) {
 		w := newWorld(t, rayv1.K8sJobMode, retries(limit))
 		w.untilRunning()
 		pod := w.submitterPods[0]
-		w.refusal = apierrors.NewForbidden(corev1.Resource("pods"), pod.Name, errors.New("no deadlines"))
+		w.writeErr = apierrors.NewForbidden(corev1.Resource("pods"), pod.Name, errors.New("no deadlines"))
 		w.refuse = func(write change.Write) bool {
 			return write.Verb == change.VerbUpdate && write.Object.GetUID() == pod.UID
 		}
@@ -148,7 +148,7 @@ func TestAUserGetsSomeSecondsToSubmitBeforeTheCauseSaysSo(t *testing.T) {
 	if w.wait(5 * time.Second); w.status().Cause != "" {
 		t.Errorf("the cause is %q", w.status().Cause)
 	}
-	w.wait(quietSubmission)
+	w.wait(submissionNoticeDelay)
 	w.expectCause("waiting for a job with the ID mine to be submitted")
 }
 

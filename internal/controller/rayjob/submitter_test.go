@@ -22,7 +22,7 @@ func noSecondPod(spec *rayv1.RayJobSpec) {
 	}
 }
 
-func TestASubmittersFateDoesNotDecideAJobThatRayKnows(t *testing.T) {
+func TestASubmittersExitDoesNotDecideAJobThatRayKnows(t *testing.T) {
 	inModes(t, submitterModes, func(t *testing.T, mode rayv1.JobSubmissionMode) {
 		for name, fault := range map[string]func(*world){
 			"exits early": func(w *world) { w.endSubmitters(0) },
@@ -42,7 +42,7 @@ func TestASubmittersFateDoesNotDecideAJobThatRayKnows(t *testing.T) {
 	})
 }
 
-func TestASubmitterThatExitsJustAfterSubmittingIsNotJudgedByAnOlderAnswer(t *testing.T) {
+func TestASubmitterThatExitsJustAfterSubmittingIsNotFailedOnAnOlderAnswer(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, ownCommand("submit-and-exit"))
 	w.until("its pod may start", func() bool { return len(w.submitterPods) > 0 })
 	w.do(w.runSubmitters, func() { w.endSubmitters(0) }, w.runJobController)
@@ -75,7 +75,8 @@ func TestASidecarThatFailsBeforeTheWorkersComeFailsTheJob(t *testing.T) {
 	})
 	w.wait(3 * time.Second)
 	w.expect(outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 1})
-	want := "the submitter failed before Ray had the job: container ray-job-submitter exited with code 1; it said: no token"
+	want := "the submitter failed before Ray had the job: container ray-job-submitter exited with code 1; it said: " +
+		"no token"
 	if w.status().Message != want || w.cluster != nil {
 		t.Errorf("message = %q, cluster = %v", w.status().Message, w.cluster)
 	}
@@ -88,7 +89,8 @@ func TestARestartableSidecarGetsTwoMoreTries(t *testing.T) {
 	for restarts, want := range []rayv1.JobDeploymentStatus{"Running", "Running", "Failed"} {
 		w.do(func() {
 			status := &w.headPod().Status.ContainerStatuses[1]
-			status.RestartCount, status.LastTerminationState.Terminated = int32(restarts), &corev1.ContainerStateTerminated{ExitCode: 1}
+			status.RestartCount, status.LastTerminationState.Terminated = int32(restarts),
+				&corev1.ContainerStateTerminated{ExitCode: 1}
 			status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
 		})
 		if w.wait(5 * time.Second); w.state() != want {
@@ -119,7 +121,8 @@ func TestAnEditWhileTheWorkersAreAwaitedIsWhatRuns(t *testing.T) {
 	w.pendingWorkers = 0
 	w.finish(ray.JobSucceeded)
 	w.expect(success)
-	if got := rayspec.FindEnv(w.submitterPods[0].Spec.Containers[0].Env, "REMORA_ENTRYPOINT").Value; got != "python mended.py" {
+	got := rayspec.FindEnv(w.submitterPods[0].Spec.Containers[0].Env, "REMORA_ENTRYPOINT").Value
+	if got != "python mended.py" {
 		t.Errorf("submitted %q", got)
 	}
 }
@@ -154,7 +157,7 @@ func TestOurSubmitterAsAUsersCommandIsTiedToTheHeadAlsoIfTheDashboardWasLate(t *
 	w.wait(time.Minute)
 	w.silent = false
 	w.untilRunning()
-	w.away(func() {
+	w.whileDown(func() {
 		w.restartRay()
 		w.wait(time.Minute)
 	})
@@ -163,7 +166,9 @@ func TestOurSubmitterAsAUsersCommandIsTiedToTheHeadAlsoIfTheDashboardWasLate(t *
 }
 
 func TestTheEndWaitsForTheLogWithinABound(t *testing.T) {
-	for want, options := range map[time.Duration][]option{logGracePeriod: {shutdown}, 5 * time.Minute: {shutdown, ownCommand("mine")}} {
+	for want, options := range map[time.Duration][]option{
+		logGracePeriod: {shutdown}, 5 * time.Minute: {shutdown, ownCommand("mine")},
+	} {
 		w := newWorld(t, rayv1.K8sJobMode, options...)
 		w.untilRunning()
 		w.submittersHang = true
@@ -186,7 +191,8 @@ func TestWithoutTheSmallImageTheRayImageSubmits(t *testing.T) {
 			spoil(w)
 			w.finish(ray.JobSucceeded)
 			w.expect(success)
-			if image := w.submitter.Spec.Template.Spec.Containers[0].Image; image != "ray:1" || w.holds("SubmitterFallback") == (name == "unset") {
+			image := w.submitter.Spec.Template.Spec.Containers[0].Image
+			if image != "ray:1" || w.holds("SubmitterFallback") == (name == "unset") {
 				t.Errorf("image %s, conditions %+v", image, w.status().Conditions)
 			}
 		})
@@ -203,8 +209,13 @@ func TestASubmitterThatCannotStartIsTheCause(t *testing.T) {
 func TestAnEarlierRayJobsSubmitterIsNeitherBelievedNorTouched(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode)
 	w.submitter = &batchv1.Job{
-		ObjectMeta: metav1.ObjectMeta{Name: "train", UID: "old", OwnerReferences: []metav1.OwnerReference{{UID: "earlier", Controller: new(true)}}},
-		Status:     batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "train", UID: "old",
+			OwnerReferences: []metav1.OwnerReference{{UID: "earlier", Controller: new(true)}},
+		},
+		Status: batchv1.JobStatus{
+			Conditions: []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}},
+		},
 	}
 	w.wait(time.Minute)
 	w.expect(outcome{State: "Running"})

@@ -31,7 +31,10 @@ type kubeFaults struct {
 
 // headPod leaves out a head without an owner.
 func (w *world) headPod() *corev1.Pod {
-	if i := slices.IndexFunc(w.pods, func(pod *corev1.Pod) bool { return raypod.IsHead(pod) && len(pod.OwnerReferences) > 0 }); i >= 0 {
+	i := slices.IndexFunc(w.pods, func(pod *corev1.Pod) bool {
+		return raypod.IsHead(pod) && len(pod.OwnerReferences) > 0
+	})
+	if i >= 0 {
 		return w.pods[i]
 	}
 	return nil
@@ -59,7 +62,9 @@ func (w *world) collectGarbage() {
 			return pod.DeletionTimestamp != nil && !w.slowTermination && pod.Spec.NodeName != deadNode
 		})
 	}
-	w.pods = sweep(w.pods, func(pod *corev1.Pod) bool { return w.cluster == nil || !metav1.IsControlledBy(pod, w.cluster) })
+	w.pods = sweep(w.pods, func(pod *corev1.Pod) bool {
+		return w.cluster == nil || !metav1.IsControlledBy(pod, w.cluster)
+	})
 	w.submitterPods = sweep(w.submitterPods, func(pod *corev1.Pod) bool {
 		owners := slices.DeleteFunc(slices.Clone(pod.OwnerReferences), func(owner metav1.OwnerReference) bool {
 			return (w.submitter == nil || owner.UID != w.submitter.UID) && (w.job == nil || owner.UID != w.job.UID)
@@ -77,23 +82,31 @@ func (w *world) collectGarbage() {
 func (w *world) newPod(owner metav1.Object, template *corev1.PodTemplateSpec, labels map[string]string) *corev1.Pod {
 	uid, template := w.uid(), template.DeepCopy()
 	if labels[rayv1.LabelNodeType] != "" { // As the cluster controller of any operator does.
-		template.Spec.Containers[0].Env = append(template.Spec.Containers[0].Env, corev1.EnvVar{Name: "RAY_CLOUD_INSTANCE_ID"})
+		template.Spec.Containers[0].Env = append(template.Spec.Containers[0].Env,
+			corev1.EnvVar{Name: "RAY_CLOUD_INSTANCE_ID"})
 	}
 	if w.proxied {
-		template.Spec.Containers = slices.Insert(template.Spec.Containers, 0, corev1.Container{Name: "proxy", Image: "proxy"})
+		template.Spec.Containers = slices.Insert(template.Spec.Containers, 0,
+			corev1.Container{Name: "proxy", Image: "proxy"})
 	}
 	return &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Name: "pod-" + string(uid), UID: uid, Labels: labels, Annotations: template.Annotations, CreationTimestamp: *w.timestamp(),
-		OwnerReferences: []metav1.OwnerReference{{Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true), BlockOwnerDeletion: new(true)}},
+		Name: "pod-" + string(uid), UID: uid, Labels: labels, Annotations: template.Annotations,
+		CreationTimestamp: *w.timestamp(),
+		OwnerReferences: []metav1.OwnerReference{
+			{Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true), BlockOwnerDeletion: new(true)},
+		},
 	}}
 }
 
 func (w *world) startPod(pod *corev1.Pod) {
-	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, PodIP: fmt.Sprintf("10.0.%d.%d", w.serial/250, w.serial%250)}
+	pod.Status = corev1.PodStatus{
+		Phase: corev1.PodRunning, PodIP: fmt.Sprintf("10.0.%d.%d", w.serial/250, w.serial%250),
+	}
 	w.serial++
 	for _, container := range pod.Spec.Containers {
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
-			Name: container.Name, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *w.timestamp()}},
+			Name:  container.Name,
+			State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *w.timestamp()}},
 		})
 	}
 }
@@ -107,7 +120,8 @@ func (w *world) runClusterController() {
 	if cluster == nil {
 		return
 	}
-	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationDefaultToken, rayspec.DefaultTokenRecord(cluster, cluster.Name))
+	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationDefaultToken,
+		rayspec.DefaultTokenRecord(cluster, cluster.Name))
 	labels := func(nodeType string) map[string]string {
 		return map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: nodeType}
 	}
@@ -133,7 +147,8 @@ func (w *world) runClusterController() {
 		worker := w.newPod(cluster, &cluster.Spec.WorkerGroupSpecs[0].Template, labels(rayv1.NodeTypeWorker))
 		w.startPod(worker)
 		w.pods = append(w.pods, worker)
-	} else if head := w.headPod(); workers == wanted && head != nil && metav1.IsControlledBy(head, cluster) && raypod.Ready(head) {
+	} else if head := w.headPod(); workers == wanted && head != nil && metav1.IsControlledBy(head, cluster) &&
+		raypod.Ready(head) {
 		cluster.Status.State = rayv1.ClusterStateReady
 		cluster.Status.Conditions = []metav1.Condition{{Type: rayv1.ConditionProvisioned, Status: metav1.ConditionTrue}}
 	}
@@ -158,7 +173,8 @@ func (w *world) runJobController() {
 	if job.Status.StartTime == nil {
 		job.Status.StartTime = w.timestamp()
 	}
-	job.Status.Active, job.Status.Failed, job.Status.Succeeded = 0, int32(len(raypod.OwnedBy(w.deletedPods, job.UID))), 0
+	job.Status.Active, job.Status.Failed, job.Status.Succeeded = 0, int32(len(raypod.OwnedBy(w.deletedPods, job.UID))),
+		0
 	for _, pod := range w.submitterPods {
 		switch {
 		case !metav1.IsControlledBy(pod, job):
@@ -172,7 +188,9 @@ func (w *world) runJobController() {
 	}
 	end := func(outcome batchv1.JobConditionType, reason string) {
 		job.Status.Conditions = []batchv1.JobCondition{{Type: outcome, Status: corev1.ConditionTrue, Reason: reason}}
-		w.submitterPods = slices.DeleteFunc(w.submitterPods, func(pod *corev1.Pod) bool { return !raypod.Finished(pod) })
+		w.submitterPods = slices.DeleteFunc(w.submitterPods, func(pod *corev1.Pod) bool {
+			return !raypod.Finished(pod)
+		})
 	}
 	switch {
 	case job.Status.Succeeded > 0:
@@ -191,7 +209,8 @@ func (w *world) runJobController() {
 func (w *world) submitterContainers(yield func(*corev1.Pod, *corev1.ContainerStatus) bool) {
 	for _, pod := range slices.Concat(w.pods, w.submitterPods) {
 		for i := range pod.Status.ContainerStatuses {
-			if status := &pod.Status.ContainerStatuses[i]; status.Name != "ray" && status.Name != "proxy" && status.State.Running != nil && !yield(pod, status) {
+			status := &pod.Status.ContainerStatuses[i]
+			if status.Name != "ray" && status.Name != "proxy" && status.State.Running != nil && !yield(pod, status) {
 				return
 			}
 		}
@@ -223,7 +242,8 @@ func (w *world) runSubmitters() {
 	for _, pod := range w.submitterPods {
 		container := pod.Spec.Containers[len(pod.Spec.Containers)-1]
 		switch {
-		case pod.Spec.ActiveDeadlineSeconds != nil && !raypod.Finished(pod) && !w.slowTermination && pod.Spec.NodeName != deadNode:
+		case pod.Spec.ActiveDeadlineSeconds != nil && !raypod.Finished(pod) && !w.slowTermination &&
+			pod.Spec.NodeName != deadNode:
 			for i := range pod.Status.ContainerStatuses {
 				if status := &pod.Status.ContainerStatuses[i]; status.State.Terminated == nil {
 					status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 143}}
@@ -233,7 +253,8 @@ func (w *world) runSubmitters() {
 		case len(pod.Spec.SchedulingGates) > 0 || w.unschedulable:
 		case container.Image == w.unpullable && !raypod.Finished(pod):
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
-				Name: container.Name, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}},
+				Name:  container.Name,
+				State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}},
 			}}
 		case pod.Status.Phase == "" && pod.DeletionTimestamp == nil:
 			w.startPod(pod)
@@ -244,7 +265,8 @@ func (w *world) runSubmitters() {
 	}
 	for pod, status := range w.submitterContainers {
 		submission, following := submissionOf(pod), slices.Contains(w.following, pod.UID)
-		job, release, owner := w.jobs[submission.ID], pod.Annotations[rayv1.AnnotationRelease], submission.Metadata[ownerKey]
+		job, release, owner := w.jobs[submission.ID], pod.Annotations[rayv1.AnnotationRelease],
+			submission.Metadata[ownerKey]
 		switch {
 		case job != nil && owner != "" && job.Metadata[ownerKey] != owner:
 			exit(pod, status, 1)
@@ -282,7 +304,8 @@ func submissionOf(pod *corev1.Pod) (submission ray.Submission) {
 
 // runUser submits in InteractiveMode.
 func (w *world) runUser() {
-	if w.job != nil && w.state() == rayv1.JobDeploymentStatusWaiting && w.job.Spec.JobID == "" && w.session != "" && !w.userAway {
+	if w.job != nil && w.state() == rayv1.JobDeploymentStatusWaiting && w.job.Spec.JobID == "" && w.session != "" &&
+		!w.userIdle {
 		w.submit("by-hand")
 		w.edit(func(spec *rayv1.RayJobSpec) { spec.JobID = "by-hand" })
 	}

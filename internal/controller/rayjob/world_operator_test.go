@@ -21,14 +21,14 @@ import (
 
 // This file runs the real planner and the real act. The world is their kube.Writer and their rayWatcher.
 
-// The operator's limits, as the docs give them.
+// The planner's limits, which the tests hold it to.
 const (
-	deletionTimeout = 15 * time.Second
-	logGracePeriod  = 30 * time.Second
-	maxAttempts     = 5
-	minOwnSilence   = 15 * time.Second
-	quietSubmission = 10 * time.Second
-	restoreDelay    = 5 * time.Second
+	deletionTimeout       = 15 * time.Second
+	logGracePeriod        = 30 * time.Second
+	maxAttempts           = 5
+	minOwnSilence         = 15 * time.Second
+	submissionNoticeDelay = 10 * time.Second
+	restoreDelay          = 5 * time.Second
 )
 
 func (w *world) snapshot() plan.Snapshot {
@@ -58,11 +58,8 @@ func stripped(pods []*corev1.Pod) (cached []*corev1.Pod) {
 	return cached
 }
 
-func (w *world) reconcile() { w.dieAfter(-1) }
-
-// dieAfter reconciles once, and kills the operator when it tries to make more than this many writes.
-func (w *world) dieAfter(writes int) {
-	w.woken, w.writesLeft, w.dead = false, writes, false
+func (w *world) reconcile() {
+	w.woken, w.dead = false, false
 	if w.job == nil {
 		w.want = nil
 		return
@@ -73,10 +70,18 @@ func (w *world) dieAfter(writes int) {
 	p := plan.Decide(w.job, w.snapshot(), w.settings, w.now)
 	var err error
 	if w.wakeAt, err = w.operator.act(context.Background(), w.job, p, w.now); w.dead {
+		w.fatalWrite = 0
 		w.restartOperator()
 	} else if err != nil {
 		w.wakeAt = change.Earliest(w.wakeAt, w.now.Add(5*time.Second))
 	}
+}
+
+// dieAfter reconciles once, and kills the operator if it tries to make more than this many writes.
+func (w *world) dieAfter(writes int) {
+	w.fatalWrite = w.writes + writes + 1
+	w.reconcile()
+	w.fatalWrite = 0
 }
 
 func (w *world) restartOperator() {
@@ -85,10 +90,13 @@ func (w *world) restartOperator() {
 
 // write makes one write, unless the operator dies first.
 func (w *world) write(apply func()) error {
-	if w.dead = w.dead || w.writesLeft == 0; w.dead {
+	if w.dead = w.writes+1 == w.fatalWrite; w.dead {
+		if w.onDeath != nil {
+			w.onDeath()
+		}
 		return context.Canceled
 	}
-	w.writes, w.writesLeft, w.woken = w.writes+1, w.writesLeft-1, true
+	w.writes, w.woken = w.writes+1, true
 	apply()
 	return nil
 }
@@ -118,7 +126,7 @@ func (w *world) SetFinalizer(_ context.Context, _ client.Object, finalizer strin
 func (w *world) Do(_ context.Context, _ client.Object, writes ...change.Write) error {
 	for _, write := range writes {
 		if w.refuse != nil && w.refuse(write) {
-			return &kube.WriteError{Write: write, Err: cmp.Or(w.refusal, errQuota)}
+			return &kube.WriteError{Write: write, Err: cmp.Or(w.writeErr, errQuota)}
 		}
 		if _, isService := write.Object.(*corev1.Service); write.Deletes() && !isService && write.Why == "" {
 			w.t.Fatalf("%v does not say why", write)

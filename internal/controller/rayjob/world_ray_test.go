@@ -37,9 +37,9 @@ type rayWorld struct {
 	silent         bool
 	rejects        bool
 	submittersHang bool
-	userAway       bool
-	// lenient is for tests that tamper with Ray's records, which then prove nothing.
-	lenient bool
+	userIdle       bool
+	// skipVerification is for tests that tamper with Ray's records, which then prove nothing.
+	skipVerification bool
 }
 
 func (w *world) startRay() {
@@ -81,10 +81,11 @@ func (w *world) accept(submission ray.Submission) {
 	w.jobs[id], w.runs = job, append(w.runs, job)
 }
 
-// intrude gives Ray a job that someone else has submitted, with the same command. It runs for ever.
-func (w *world) intrude(id string, metadata map[string]string) *run {
+// submitForeignJob gives Ray a job that someone else has submitted, with the same command. It runs for ever.
+func (w *world) submitForeignJob(id string, metadata map[string]string) *run {
 	w.jobs[id] = &run{foreign: true, Job: ray.Job{
-		Status: ray.JobRunning, StartTime: w.now, Entrypoint: "python train.py", Message: foreignMessage, Metadata: metadata,
+		Status: ray.JobRunning, StartTime: w.now, Entrypoint: "python train.py", Message: foreignMessage,
+		Metadata: metadata,
 	}}
 	return w.jobs[id]
 }
@@ -119,7 +120,7 @@ func (w *world) runRay() {
 	}
 }
 
-func (w *world) demanding() bool {
+func (w *world) pollRequested() bool {
 	return w.want != nil && (w.answer.TriedAt.IsZero() || !w.answer.TriedSince(w.want.After))
 }
 
@@ -130,7 +131,7 @@ func (w *world) poll() {
 	}
 	w.now = w.now.Add(time.Millisecond)
 	before, want, answer := w.answer, w.want, &w.answer
-	w.woken = w.woken || w.demanding()
+	w.woken = w.woken || w.pollRequested()
 	answer.TriedAt = w.now
 	defer func() { w.now = w.now.Add(time.Millisecond) }()
 
@@ -170,10 +171,12 @@ func (w *world) verifyStatus(before *rayv1.RayJobStatus) {
 	if after.Message == foreignMessage {
 		w.t.Fatalf("the status reports someone else's job: %+v", after)
 	}
-	if before.JobDeploymentStatus.Finished() && (after.JobDeploymentStatus != before.JobDeploymentStatus || after.Reason != before.Reason) {
+	if before.JobDeploymentStatus.Finished() &&
+		(after.JobDeploymentStatus != before.JobDeploymentStatus || after.Reason != before.Reason) {
 		w.t.Fatalf("the final state changed from %+v to %+v", before, after)
 	}
-	if before.JobStatus.Terminal() && after.JobID == before.JobID && after.RayClusterName == before.RayClusterName && after.JobStatus != before.JobStatus {
+	if before.JobStatus.Terminal() && after.JobID == before.JobID && after.RayClusterName == before.RayClusterName &&
+		after.JobStatus != before.JobStatus {
 		w.t.Fatalf("Ray's result changed from %s to %s", before.JobStatus, after.JobStatus)
 	}
 	ended := after.JobDeploymentStatus.Finished() || after.JobDeploymentStatus == rayv1.JobDeploymentStatusRetrying
@@ -190,13 +193,14 @@ func (w *world) verifyStatus(before *rayv1.RayJobStatus) {
 	if job != nil && !job.foreign {
 		truth = job.Status
 	}
-	// What the head would say now, if asked.
+	// What the head would say now, if polled.
 	reachable := w.session != "" && !w.silent && w.cluster != nil && w.storedFor == string(w.cluster.UID)
 	right := true
 	switch {
 	case after.JobStatus.Terminal() && after.Reason != rayv1.ReasonHeadLost && after.Reason != rayv1.ReasonJobLost:
 		right = w.runs[len(w.runs)-1].Status == ray.JobStatus(after.JobStatus) &&
-			(after.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete) == (after.JobStatus != rayv1.JobStatusFailed)
+			(after.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete) ==
+				(after.JobStatus != rayv1.JobStatusFailed)
 	case after.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete:
 		right = false
 	case after.Reason == rayv1.ReasonHeadLost || after.Reason == rayv1.ReasonJobLost:
@@ -205,9 +209,11 @@ func (w *world) verifyStatus(before *rayv1.RayJobStatus) {
 		right = !reachable || truth == ""
 	case after.Reason == rayv1.ReasonDeadlineExceeded:
 		limit := before.StartTime.Add(time.Duration(*w.job.Spec.ActiveDeadlineSeconds) * time.Second)
-		right = !w.now.Before(limit) && (w.answer.Failing() && w.now.Sub(w.answer.FailingSince) >= minOwnSilence || !reachable || !truth.Terminal() || !job.EndTime.Before(limit))
+		right = !w.now.Before(limit) &&
+			(w.answer.Failing() && w.now.Sub(w.answer.FailingSince) >= minOwnSilence || !reachable ||
+				!truth.Terminal() || !job.EndTime.Before(limit))
 	}
-	if !right && !w.lenient {
+	if !right && !w.skipVerification {
 		w.t.Fatalf("the status contradicts Ray, where the job is %q: %+v", truth, after)
 	}
 }

@@ -36,7 +36,9 @@ func (w *world) jobClusters() []*rayv1.RayCluster {
 func (w *world) isLeftover(object change.Object) bool {
 	pod, isPod := object.(*corev1.Pod)
 	return isPod && len(pod.OwnerReferences) == 0 ||
-		slices.ContainsFunc(w.otherClusters, func(cluster *rayv1.RayCluster) bool { return cluster.UID == object.GetUID() })
+		slices.ContainsFunc(w.otherClusters, func(cluster *rayv1.RayCluster) bool {
+			return cluster.UID == object.GetUID()
+		})
 }
 
 func (w *world) applyToLeftover(write change.Write) {
@@ -46,7 +48,9 @@ func (w *world) applyToLeftover(write change.Write) {
 	uid := write.Object.GetUID()
 	isPod := func(pod *corev1.Pod) bool { return pod.UID == uid }
 	w.pods, w.submitterPods = slices.DeleteFunc(w.pods, isPod), slices.DeleteFunc(w.submitterPods, isPod)
-	w.otherClusters = slices.DeleteFunc(w.otherClusters, func(cluster *rayv1.RayCluster) bool { return cluster.UID == uid })
+	w.otherClusters = slices.DeleteFunc(w.otherClusters, func(cluster *rayv1.RayCluster) bool {
+		return cluster.UID == uid
+	})
 }
 
 // restoredCopy returns an object as a restore creates it, but for its status.

@@ -28,7 +28,7 @@ type failer interface {
 }
 
 // A world is one RayJob and everything around it, in memory. This file has the API server and the
-// operator; world_kube_test.go and world_ray_test.go have the other actors.
+// clock. The other world_*_test.go files have the operator, Kubernetes' controllers, Ray, and restores.
 type world struct {
 	kube.Writer
 	t        failer
@@ -49,7 +49,7 @@ type world struct {
 	rayWorld
 	// otherClusters are the job's beside cluster, as after a restore.
 	otherClusters []*rayv1.RayCluster
-	// adopting names the clusters that have yet to take back their pods.
+	// adopting names the clusters that have yet to adopt their pods.
 	adopting []types.UID
 	restored bool
 
@@ -61,22 +61,27 @@ type world struct {
 	woken    bool
 
 	down bool
-	// writesLeft is how many more writes the operator lives to make, or negative for any number.
-	writesLeft int
+	// fatalWrite is the number of the write, from 1, before which the operator dies. It is zero for none.
+	fatalWrite int
+	onDeath    func()
 	dead       bool
 	refuse     func(change.Write) bool
-	// refusal is the error of a refused write, unless it is a quota's.
-	refusal error
-	writes  int
-	events  []string
-	notes   []string // of the events
+	// writeErr is the error of a refused write, unless it is a quota's.
+	writeErr error
+	writes   int
+	events   []string
+	notes    []string // of the events
 }
 
 func clusterSpec(workers int32) *rayv1.RayClusterSpec {
-	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "ray:1"}}}}
+	template := corev1.PodTemplateSpec{
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "ray:1"}}},
+	}
 	return &rayv1.RayClusterSpec{
-		HeadGroupSpec:    rayv1.HeadGroupSpec{Template: template},
-		WorkerGroupSpecs: []rayv1.WorkerGroupSpec{{GroupName: "workers", Replicas: &workers, NumOfHosts: 1, Template: *template.DeepCopy()}},
+		HeadGroupSpec: rayv1.HeadGroupSpec{Template: template},
+		WorkerGroupSpecs: []rayv1.WorkerGroupSpec{
+			{GroupName: "workers", Replicas: &workers, NumOfHosts: 1, Template: *template.DeepCopy()},
+		},
 	}
 }
 
@@ -109,17 +114,22 @@ func ownCommand(command string) option {
 func newWorld(t failer, mode rayv1.JobSubmissionMode, options ...option) *world {
 	start := time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
 	w := &world{t: t, now: start, woken: true, settings: plan.Settings{
-		Manifest: manifest.Options{SubmitterImage: "small"}, SubmitterGrace: 5 * time.Minute, StatusTimeout: 5 * time.Minute,
+		Manifest: manifest.Options{SubmitterImage: "small"}, SubmitterGrace: 5 * time.Minute, StatusTimeout: 5 *
+			time.Minute,
 	}}
 	w.job = &rayv1.RayJob{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "train", UID: "job", Generation: 1, CreationTimestamp: metav1.NewTime(start)},
-		Spec:       rayv1.RayJobSpec{SubmissionMode: mode, Entrypoint: "python train.py", RayClusterSpec: clusterSpec(2)},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "ns", Name: "train", UID: "job", Generation: 1, CreationTimestamp: metav1.NewTime(start),
+		},
+		Spec: rayv1.RayJobSpec{SubmissionMode: mode, Entrypoint: "python train.py", RayClusterSpec: clusterSpec(2)},
 	}
 	for _, apply := range options {
 		apply(&w.job.Spec)
 	}
 	if spec := &w.job.Spec; spec.SelectsCluster() {
-		w.cluster = &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "shared", UID: w.uid()}, Spec: *spec.RayClusterSpec}
+		w.cluster = &rayv1.RayCluster{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "shared", UID: w.uid()}, Spec: *spec.RayClusterSpec,
+		}
 		spec.RayClusterSpec = nil
 	}
 	return w
@@ -183,10 +193,13 @@ func (w *world) apply(write change.Write) {
 				patchPod(pod, write.Before, object)
 			}
 		}
-		if i := slices.IndexFunc(w.submitterPods, func(pod *corev1.Pod) bool { return pod.UID == object.UID }); write.Verb == change.VerbDelete && i >= 0 && object.Spec.NodeName == deadNode {
+		i := slices.IndexFunc(w.submitterPods, func(pod *corev1.Pod) bool { return pod.UID == object.UID })
+		if write.Verb == change.VerbDelete && i >= 0 && object.Spec.NodeName == deadNode {
 			w.submitterPods[i].DeletionTimestamp = w.timestamp()
 		} else if write.Verb == change.VerbDelete && len(object.OwnerReferences) > 0 {
-			w.submitterPods = slices.DeleteFunc(w.submitterPods, func(pod *corev1.Pod) bool { return pod.UID == object.UID })
+			w.submitterPods = slices.DeleteFunc(w.submitterPods, func(pod *corev1.Pod) bool {
+				return pod.UID == object.UID
+			})
 			w.deletedPods = append(w.deletedPods, object)
 		}
 	}
@@ -236,13 +249,13 @@ func (w *world) second() {
 		return
 	}
 	w.poll()
-	for passes := 0; w.woken || !w.wakeAt.IsZero() && !w.wakeAt.After(w.now); passes++ {
-		if passes > 20 {
+	for reconciles := 0; w.woken || !w.wakeAt.IsZero() && !w.wakeAt.After(w.now); reconciles++ {
+		if reconciles > 20 {
 			w.t.Fatalf("the operator does not come to rest: %+v", w.status())
 		}
 		w.wakeAt = time.Time{}
 		w.reconcile()
-		if w.demanding() {
+		if w.pollRequested() {
 			w.poll()
 		}
 	}
@@ -278,8 +291,8 @@ func (w *world) untilFinished() {
 	w.until("finished", func() bool { return w.state().Finished() })
 }
 
-// away runs something while the operator is down.
-func (w *world) away(meanwhile func()) {
+// whileDown runs something while the operator is down.
+func (w *world) whileDown(meanwhile func()) {
 	w.restartOperator()
 	w.down = true
 	meanwhile()

@@ -23,12 +23,15 @@ func GeneratedFor(job *rayv1.RayJob, name string) bool {
 // JobChild returns what all children of a job have in common.
 func JobChild(job *rayv1.RayJob) change.Object {
 	return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-		Labels:          map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayJob, rayv1.LabelOriginatedName: job.Name},
+		Labels: map[string]string{
+			rayv1.LabelOriginatedKind: rayv1.KindRayJob,
+			rayv1.LabelOriginatedName: job.Name,
+		},
 		OwnerReferences: manifest.ControlledBy(rayv1.KindRayJob, job),
 	}}
 }
 
 // OrphanOf reports whether an object was made for a job of this name, has no owner, and is not terminating.
 func OrphanOf(job *rayv1.RayJob, child change.Object) bool {
-	return len(child.GetOwnerReferences()) == 0 && child.GetDeletionTimestamp() == nil && dependent.Orphaned(child, JobChild(job))
+	return child.GetDeletionTimestamp() == nil && dependent.Orphaned(child, JobChild(job))
 }

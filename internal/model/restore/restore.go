@@ -51,7 +51,8 @@ func StatusRestored(job *rayv1.RayJob) bool {
 // RestoredAfter reports whether Velero created a child once its owner was there, which a GitOps tool
 // may have created anew.
 func RestoredAfter(owner, child metav1.Object) bool {
-	return child.GetLabels()[LabelVeleroRestore] != "" && !child.GetCreationTimestamp().Time.Before(owner.GetCreationTimestamp().Time)
+	older := child.GetCreationTimestamp().Time.Before(owner.GetCreationTimestamp().Time)
+	return child.GetLabels()[LabelVeleroRestore] != "" && !older
 }
 
 // LeftByRestore reports whether a restore is why a child of the job has no owner.

@@ -17,7 +17,9 @@ func TestAnIDBelongsToTheRayJobThatRunsOrElseToTheOldest(t *testing.T) {
 	}
 	abandoned := func(reason string) func(*job) {
 		return func(j *job) {
-			j.Status = rayv1.RayJobStatus{JobDeploymentStatus: rayv1.JobDeploymentStatusFailed, Reason: reason, Head: &rayv1.JobHead{}}
+			j.Status = rayv1.RayJobStatus{
+				JobDeploymentStatus: rayv1.JobDeploymentStatusFailed, Reason: reason, Head: &rayv1.JobHead{},
+			}
 		}
 	}
 	for name, test := range map[string]struct {
@@ -39,7 +41,9 @@ func TestAnIDBelongsToTheRayJobThatRunsOrElseToTheOldest(t *testing.T) {
 		"interactive":                {older, func(j *job) { j.Spec.SubmissionMode = rayv1.InteractiveMode }, false},
 		"managed elsewhere":          {older, func(j *job) { j.Spec.ManagedBy = new("other") }, false},
 		"with another ID":            {older, func(j *job) { j.Spec.JobID = "weekly" }, false},
-		"on another cluster":         {older, func(j *job) { j.Spec.ClusterSelector[rayv1.LabelCluster] = "other" }, false},
+		"on another cluster": {
+			older, func(j *job) { j.Spec.ClusterSelector[rayv1.LabelCluster] = "other" }, false,
+		},
 	} {
 		own := &job{
 			ObjectMeta: metav1.ObjectMeta{Name: "train", CreationTimestamp: metav1.Unix(1e9, 0)},

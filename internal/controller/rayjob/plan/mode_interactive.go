@@ -73,6 +73,13 @@ func (in *inputs) planWaitForUser() step {
 // rayClusterSpec does not say that, and the user's job may already be running.
 func (in *inputs) editLeavesWaiting() bool { return in.edited(fieldSelector, fieldMode) }
 
+// editMakesValid reports whether the job's only fault is to be Waiting in another mode, and this
+// reconcile takes it out of that state.
+func (in *inputs) editMakesValid() bool {
+	return in.invalid != nil && in.invalid.Reason == rayv1.ReasonInvalidJobStatus &&
+		in.editLeavesWaiting() && classify(in) == stateAwaitingUser
+}
+
 // idCorrected reports whether the user has changed an ID that a Running attempt has not found in Ray.
 func (in *inputs) idCorrected() bool {
 	id := in.job.Spec.JobID

@@ -125,7 +125,9 @@ func newInputs(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time
 		in.Ray.Job, in.Ray.Seen = nil, in.Ray.Seen && !in.idTaken
 	}
 	in.checkpoint, in.restored = in.savedCheckpoint()
-	in.invalid = in.validate()
+	if in.invalid = in.validate(); in.editMakesValid() {
+		in.invalid = nil
+	}
 	if in.idCorrected() {
 		in = in.with(func(status *rayv1.RayJobStatus) { status.JobID = job.Spec.JobID })
 		in.Ray, in.Rivals, in.idTaken = rayquery.JobAnswer{}, nil, false // They are about the old ID.

@@ -129,7 +129,7 @@ func (in *inputs) validate() *raystatus.Blocker {
 		return raystatus.Stalled(reason, "%s", raystatus.Clip(validate.Message(problems), raystatus.MaxMessage))
 	}
 	waiting := in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusWaiting
-	if waiting && !in.mode.traits().userSubmits && !in.editLeavesWaiting() {
+	if waiting && !in.mode.traits().userSubmits {
 		return raystatus.Stalled(rayv1.ReasonInvalidJobStatus, "only a job in InteractiveMode can be Waiting")
 	}
 	return nil

@@ -42,7 +42,9 @@ var success = outcome{State: "Complete", Ray: "SUCCEEDED", Runs: 1}
 func (w *world) expect(want outcome) {
 	w.t.Helper()
 	status := w.status()
-	if diff := cmp.Diff(want, outcome{status.JobDeploymentStatus, status.JobStatus, status.Reason, *status.Failed, len(w.runs)}); diff != "" {
+	diff := cmp.Diff(want,
+		outcome{status.JobDeploymentStatus, status.JobStatus, status.Reason, *status.Failed, len(w.runs)})
+	if diff != "" {
 		w.t.Fatalf("outcome (-want +got):\n%s\nmessage: %s", diff, status.Message)
 	}
 }
@@ -75,10 +77,12 @@ func TestTheResultIsRays(t *testing.T) {
 			w.finish(result)
 			w.expect(want)
 			status, failed := w.status(), result == ray.JobFailed
-			if status.Message != "Ray says "+string(result) || (*status.Succeeded == 1) != (result == ray.JobSucceeded) {
+			if status.Message != "Ray says "+string(result) ||
+				(*status.Succeeded == 1) != (result == ray.JobSucceeded) {
 				t.Errorf("%s: message %q, succeeded %d", result, status.Message, *status.Succeeded)
 			}
-			if w.holds("Complete") == failed || w.holds("Ready") == failed || w.holds("Failed") != failed || w.holds("Stalled") != failed {
+			if w.holds("Complete") == failed || w.holds("Ready") == failed || w.holds("Failed") != failed ||
+				w.holds("Stalled") != failed {
 				t.Errorf("%s: conditions %+v", result, status.Conditions)
 			}
 		}
@@ -87,7 +91,9 @@ func TestTheResultIsRays(t *testing.T) {
 
 func TestAStartTakesFewWritesAndARunningJobNone(t *testing.T) {
 	// The finalizer, the cluster, the Service, and the statuses Initializing, Running, PENDING and RUNNING.
-	for mode, want := range map[rayv1.JobSubmissionMode]int{rayv1.HTTPMode: 7, rayv1.SidecarMode: 8, rayv1.K8sJobMode: 9} {
+	for mode, want := range map[rayv1.JobSubmissionMode]int{
+		rayv1.HTTPMode: 7, rayv1.SidecarMode: 8, rayv1.K8sJobMode: 9,
+	} {
 		w := newWorld(t, mode)
 		w.untilRunning()
 		w.wait(15 * time.Minute)
@@ -134,13 +140,13 @@ func TestAStalledClusterIsTheCauseAtOnce(t *testing.T) {
 	w.expectCause("no such image")
 }
 
-func TestAnOperatorThatWasAwayReportsTheRealResult(t *testing.T) {
+func TestAnOperatorThatWasDownReportsTheRealResult(t *testing.T) {
 	inModes(t, modes, func(t *testing.T, mode rayv1.JobSubmissionMode) {
 		w := newWorld(t, mode, deadline(600), shutdown)
 		w.untilRunning()
 		w.silent = true
 		w.wait(10 * time.Second)
-		w.away(func() {
+		w.whileDown(func() {
 			w.silent, w.result = false, ray.JobSucceeded
 			w.edit(func(spec *rayv1.RayJobSpec) { spec.Suspend = true })
 			w.wait(15 * time.Minute)
@@ -156,7 +162,7 @@ func TestAnOperatorThatWasAwayReportsTheRealResult(t *testing.T) {
 func TestAJobThatFailedAfterItsDeadlineIsNotRetried(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode, deadline(30), retries(1))
 	w.untilRunning()
-	w.away(func() {
+	w.whileDown(func() {
 		w.wait(time.Minute)
 		w.result = ray.JobFailed
 		w.second()
@@ -179,10 +185,12 @@ func TestRetriesAreCountedRecordedAndNeverOverlap(t *testing.T) {
 		w.expect(outcome{State: "Failed", Ray: "FAILED", Reason: "AppFailed", Failed: 7, Runs: 7})
 		attempts := w.status().Attempts
 		first, last := attempts[0], attempts[len(attempts)-1]
-		if len(attempts) != 5 || first.Number != 3 || last.Number != 7 || first.JobID == last.JobID || first.RayClusterName == last.RayClusterName {
+		if len(attempts) != 5 || first.Number != 3 || last.Number != 7 || first.JobID == last.JobID ||
+			first.RayClusterName == last.RayClusterName {
 			t.Errorf("attempts = %+v", attempts)
 		}
-		if *last.ExitCode != 3 || last.LogTail != "last line\n" || last.Reason != "AppFailed" || !last.StartTime.Before(last.EndTime) {
+		if *last.ExitCode != 3 || last.LogTail != "last line\n" || last.Reason != "AppFailed" ||
+			!last.StartTime.Before(last.EndTime) {
 			t.Errorf("last attempt = %+v", last)
 		}
 	})
@@ -200,18 +208,19 @@ func TestADeadlineStopsTheJobAndIsFinal(t *testing.T) {
 		}
 		w.wait(5 * time.Second)
 		w.expect(outcome{State: "Failed", Ray: "STOPPED", Reason: "DeadlineExceeded", Failed: 1, Runs: 1})
-		if attempt := w.status().Attempts[0]; attempt.JobStatus != "STOPPED" || attempt.LogTail == "" || w.cluster != nil {
+		attempt := w.status().Attempts[0]
+		if attempt.JobStatus != "STOPPED" || attempt.LogTail == "" || w.cluster != nil {
 			t.Errorf("attempt = %+v, cluster = %v", attempt, w.cluster)
 		}
 	})
 }
 
-func TestADeadlineStopsTheJobHoweverLongTheOperatorIsThenAway(t *testing.T) {
+func TestADeadlineStopsTheJobHoweverLongTheOperatorIsThenDown(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, selected, deadline(30))
 	w.untilRunning()
 	w.silent = true
 	w.untilFinished()
-	w.away(func() { w.wait(15 * time.Minute) })
+	w.whileDown(func() { w.wait(15 * time.Minute) })
 	w.wait(2 * time.Second)
 	w.silent = false
 	w.wait(5 * time.Second)
@@ -275,7 +284,8 @@ func TestSuspensionRemovesEverythingAndResumesAfresh(t *testing.T) {
 
 		w.edit(suspend(true))
 		w.untilState("Suspended")
-		if status := w.status(); len(w.pods) > 0 || w.submitter != nil || slices.ContainsFunc(w.submitterPods, submitterRuns) ||
+		status := w.status()
+		if len(w.pods) > 0 || w.submitter != nil || slices.ContainsFunc(w.submitterPods, submitterRuns) ||
 			status.JobID != "" || status.RayClusterName != "" || status.RayClusterStatus.State != "" {
 			t.Fatalf("left behind: %d pods, %+v", len(w.pods), status)
 		}
@@ -295,7 +305,7 @@ func TestAWaitingJobHonoursSuspensionAndDeadlines(t *testing.T) {
 		"Failed":    deadline(30),
 	} {
 		w := newWorld(t, rayv1.InteractiveMode, shutdown)
-		w.userAway = true
+		w.userIdle = true
 		w.untilState("Waiting")
 		w.expectCause("spec.jobId")
 		w.edit(edit)
@@ -303,10 +313,12 @@ func TestAWaitingJobHonoursSuspensionAndDeadlines(t *testing.T) {
 	}
 }
 
-func TestAnInteractiveJobThatRanWhileTheOperatorWasAwayMissedNoDeadline(t *testing.T) {
-	w := newWorld(t, rayv1.InteractiveMode, deadline(60), func(spec *rayv1.RayJobSpec) { spec.PreRunningDeadlineSeconds = new(int32(30)) })
+func TestAnInteractiveJobThatRanWhileTheOperatorWasDownMissedNoDeadline(t *testing.T) {
+	w := newWorld(t, rayv1.InteractiveMode, deadline(60), func(spec *rayv1.RayJobSpec) {
+		spec.PreRunningDeadlineSeconds = new(int32(30))
+	})
 	w.untilState("Waiting")
-	w.away(func() {
+	w.whileDown(func() {
 		w.result = ray.JobSucceeded
 		w.wait(5 * time.Minute)
 	})
@@ -362,7 +374,7 @@ func TestAnInvalidEditDisturbsNeitherARunningJobNorItsCleanUp(t *testing.T) {
 func TestAStateThatKubeRayOverwroteIsRestoredOnRepair(t *testing.T) {
 	w := newWorld(t, rayv1.HTTPMode)
 	w.untilRunning()
-	w.away(func() { w.status().JobDeploymentStatus, w.status().Head = "ValidationFailed", nil })
+	w.whileDown(func() { w.status().JobDeploymentStatus, w.status().Head = "ValidationFailed", nil })
 	w.finish(ray.JobSucceeded)
 	w.expect(success)
 }
@@ -405,7 +417,8 @@ func TestDeletionStopsTheJobAndNeverHangs(t *testing.T) {
 			w.deleteJob()
 			w.wait(deletionTimeout + time.Second)
 			if w.job != nil || w.runs[0].stopping == silent {
-				t.Errorf("silent %v, selected %v: gone %v, stopped %v", silent, options != nil, w.job == nil, w.runs[0].stopping)
+				t.Errorf("silent %v, selected %v: gone %v, stopped %v", silent, options != nil, w.job == nil,
+					w.runs[0].stopping)
 			}
 		}
 	}
