@@ -72,7 +72,9 @@ func movedToNow(text string) string {
 		last = max(last, stamp)
 	}
 	shift := time.Now().Truncate(time.Minute).Sub(parse(last).Truncate(time.Minute)) - time.Minute
-	return recordedTime.ReplaceAllStringFunc(text, func(stamp string) string { return parse(stamp).Add(shift).Format(time.RFC3339) })
+	return recordedTime.ReplaceAllStringFunc(text, func(stamp string) string {
+		return parse(stamp).Add(shift).Format(time.RFC3339)
+	})
 }
 
 func withLoopbackPods(text string) string {
@@ -120,7 +122,9 @@ func (r *replay) startRay(head *corev1.Pod) {
 	r.dashboards[cluster.Name] = dashboard
 	if rayspec.ServesRayService(cluster) {
 		raytest.Start(r.T, raytest.Options{Address: head.Status.PodIP + ":8000"})
-		dashboard.SetApplication("greeter", ray.Application{Status: ray.AppRunning, Config: json.RawMessage(`{"name":"greeter","import_path":"greeter:app"}`)})
+		dashboard.SetApplication("greeter", ray.Application{
+			Status: ray.AppRunning, Config: json.RawMessage(`{"name":"greeter","import_path":"greeter:app"}`),
+		})
 	}
 }
 
@@ -128,6 +132,7 @@ func (r *replay) startRay(head *corev1.Pod) {
 func (r *replay) report(job *rayv1.RayJob, status ray.JobStatus) {
 	if status != "" {
 		started := ptr.Deref(job.Status.RayJobInfo.StartTime, metav1.Now())
-		r.dashboards[job.Status.RayClusterName].SetJob(job.Status.JobID, ray.Job{Status: status, Entrypoint: job.Spec.Entrypoint, StartTime: started.Time})
+		r.dashboards[job.Status.RayClusterName].SetJob(job.Status.JobID,
+			ray.Job{Status: status, Entrypoint: job.Spec.Entrypoint, StartTime: started.Time})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,13 +26,16 @@ import (
 func (r *replay) workload() map[string]string {
 	r.T.Helper()
 	found := map[string]string{}
-	for kind, apiVersion := range map[string]string{"Pod": "v1", "Service": "v1", "Job": "batch/v1", "Ingress": "networking.k8s.io/v1", "RayCluster": "ray.io/v1"} {
+	for kind, apiVersion := range map[string]string{
+		"Pod": "v1", "Service": "v1", "Job": "batch/v1", "Ingress": "networking.k8s.io/v1", "RayCluster": "ray.io/v1",
+	} {
 		list := &unstructured.UnstructuredList{}
 		list.SetAPIVersion(apiVersion)
 		list.SetKind(kind + "List")
 		r.Must(r.Client.List(r.T.Context(), list))
 		for _, object := range list.Items {
-			found[kind+"/"+object.GetName()] = fmt.Sprint(object.GetUID(), object.GetDeletionTimestamp(), object.GetLabels()[rayv1.LabelServe], object.Object["spec"])
+			found[kind+"/"+object.GetName()] = fmt.Sprint(object.GetUID(), object.GetDeletionTimestamp(),
+				object.GetLabels()[rayv1.LabelServe], object.Object["spec"])
 		}
 	}
 	return found
@@ -60,7 +64,9 @@ func (r *replay) awaitAdoption() {
 	}
 	for name := range r.workload() {
 		if name, isCluster := strings.CutPrefix(name, "RayCluster/"); isCluster {
-			harness.Await(r.Namespace, name, "be adopted", func(cluster *rayv1.RayCluster) bool { return ours(cluster.Status.Conditions) })
+			harness.Await(r.Namespace, name, "be adopted", func(cluster *rayv1.RayCluster) bool {
+				return ours(cluster.Status.Conditions)
+			})
 		}
 	}
 	for _, job := range r.jobs {
@@ -71,7 +77,9 @@ func (r *replay) awaitAdoption() {
 			return job.Status.Head != nil || job.Status.JobDeploymentStatus.Finished()
 		})
 	}
-	harness.Await(r.Namespace, "greeter", "be adopted", func(service *rayv1.RayService) bool { return ours(service.Status.Conditions) })
+	harness.Await(r.Namespace, "greeter", "be adopted", func(service *rayv1.RayService) bool {
+		return ours(service.Status.Conditions)
+	})
 }
 
 func TestATakeoverFromKubeRayRestartsNothingAndRunsNothingAgain(t *testing.T) {
@@ -79,7 +87,8 @@ func TestATakeoverFromKubeRayRestartsNothingAndRunsNothingAgain(t *testing.T) {
 	r := replayKubeRay(NewEnv(t))
 	before, service := r.workload(), harness.Get[rayv1.RayService](r.Namespace, "greeter").Status
 	// Another test's operator may hold a Lease, which preflight rightly reports.
-	if _, status := r.preflight(preflight.Restart); status != preflight.ExitSafe && status != preflight.ExitKubeRayRuns {
+	_, status := r.preflight(preflight.Restart)
+	if status != preflight.ExitSafe && status != preflight.ExitKubeRayRuns {
 		t.Errorf("preflight ended with %d", status)
 	}
 
@@ -94,7 +103,8 @@ func TestATakeoverFromKubeRayRestartsNothingAndRunsNothingAgain(t *testing.T) {
 		return nil
 	})
 	now := harness.Get[rayv1.RayService](r.Namespace, "greeter").Status
-	if now.ServiceStatus != rayv1.ServiceRunning || now.PendingServiceStatus.RayClusterName != service.PendingServiceStatus.RayClusterName {
+	if now.ServiceStatus != rayv1.ServiceRunning ||
+		now.PendingServiceStatus.RayClusterName != service.PendingServiceStatus.RayClusterName {
 		t.Errorf("the service does not go on with its upgrade: %+v", now)
 	}
 	r.requireKubeRaysHashes()
@@ -104,8 +114,11 @@ func TestATakeoverFromKubeRayRestartsNothingAndRunsNothingAgain(t *testing.T) {
 	}
 	r.CompleteJob("default")
 	for _, job := range r.jobs {
-		done := harness.Await(r.Namespace, job.Name, "succeed", func(job *rayv1.RayJob) bool { return job.Status.JobStatus == rayv1.JobStatusSucceeded })
-		resubmitted := slices.ContainsFunc(r.dashboards[job.Status.RayClusterName].Submissions(), func(s ray.Submission) bool { return s.ID == job.Status.JobID })
+		done := harness.Await(r.Namespace, job.Name, "succeed", func(job *rayv1.RayJob) bool {
+			return job.Status.JobStatus == rayv1.JobStatusSucceeded
+		})
+		resubmitted := slices.ContainsFunc(r.dashboards[job.Status.RayClusterName].Submissions(),
+			func(s ray.Submission) bool { return s.ID == job.Status.JobID })
 		if resubmitted || done.Status.JobID != job.Status.JobID || *done.Status.Failed != 0 {
 			t.Errorf("%s ran again: %+v", job.Name, done.Status)
 		}
@@ -118,7 +131,8 @@ func (r *replay) requireKubeRaysHashes() {
 	for _, name := range []string{"recreate", "pending"} {
 		cluster := harness.Get[rayv1.RayCluster](r.Namespace, name)
 		head := r.Pods("ray.io/node-type=head,ray.io/cluster=" + name)[0]
-		if head.Annotations[rayv1.AnnotationRecreateHash] != rayspec.RecreateHash(&cluster.Spec) || head.Annotations[rayv1.AnnotationTemplateHash] == "" {
+		if head.Annotations[rayv1.AnnotationRecreateHash] != rayspec.RecreateHash(&cluster.Spec) ||
+			head.Annotations[rayv1.AnnotationTemplateHash] == "" {
 			r.T.Errorf("the head of %s has %v", name, head.Annotations)
 		}
 	}
@@ -130,17 +144,22 @@ func TestPreflightNamesExactlyWhatATakeoverThenReplaces(t *testing.T) {
 	harness.Edit(r.Namespace, "recreate", func(cluster *rayv1.RayCluster) {
 		cluster.Spec.HeadGroupSpec.Template.Spec.Containers[0].Image = "newer"
 	})
-	harness.Edit(r.Namespace, "greeter", func(service *rayv1.RayService) { service.Spec.RayClusterSpec.RayVersion = "2.54.1" })
+	harness.Edit(r.Namespace, "greeter", func(service *rayv1.RayService) {
+		service.Spec.RayClusterSpec.RayVersion = "2.54.1"
+	})
 	harness.Edit(r.Namespace, "pending", spoil)
 
 	restarts, status := r.preflight(preflight.Restart)
 	refusals, _ := r.preflight(preflight.Refusal)
-	want := []any{[]string{"RayCluster/recreate", "RayService/greeter"}, []string{"RayCluster/pending"}, preflight.ExitUnsafe}
+	// The two jobs run on the cluster that is recreated.
+	wantRestarts := []string{"RayCluster/recreate", "RayJob/http", "RayJob/interactive", "RayService/greeter"}
+	want := []any{wantRestarts, []string{"RayCluster/pending"}, preflight.ExitUnsafe}
 	if diff := cmp.Diff(want, []any{restarts, refusals, status}); diff != "" {
 		t.Errorf("restarts, refusals and exit status (-want +got):\n%s", diff)
 	}
 
-	before, pending := r.workload(), harness.Get[rayv1.RayService](r.Namespace, "greeter").Status.PendingServiceStatus.RayClusterName
+	before, pending := r.workload(),
+		harness.Get[rayv1.RayService](r.Namespace, "greeter").Status.PendingServiceStatus.RayClusterName
 	r.StartOperator()
 	r.Eventually("the pods of those two, and no others, to be replaced", func() error {
 		after := r.workload()
@@ -152,7 +171,46 @@ func TestPreflightNamesExactlyWhatATakeoverThenReplaces(t *testing.T) {
 		}
 		return nil
 	})
-	harness.Await(r.Namespace, "pending", "be refused", func(cluster *rayv1.RayCluster) bool { return strings.Contains(cluster.Status.Cause, "labels") })
+	harness.Await(r.Namespace, "pending", "be refused", func(cluster *rayv1.RayCluster) bool {
+		return strings.Contains(cluster.Status.Cause, "labels")
+	})
+}
+
+func TestPreflightNeedsOnlyTheRightsThatTheManualNames(t *testing.T) {
+	t.Parallel()
+	r := replayKubeRay(NewEnv(t))
+	r.Apply(`
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: preflight}
+rules:
+  - apiGroups: ["", ray.io, networking.k8s.io, apps, coordination.k8s.io]
+    resources: [rayclusters, rayjobs, rayservices, raycronjobs, pods, services, ingresses, networkpolicies,
+      deployments, leases]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: preflight}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: preflight}
+subjects: [{kind: User, name: reader}]
+`)
+	config := AdminConfig()
+	config.Impersonate.UserName = "reader"
+	var report *preflight.Report
+	r.Eventually("the Role to take effect", func() (err error) {
+		report, err = preflight.Check(t.Context(), config, preflight.Options{Namespaces: []string{r.Name}})
+		return err
+	})
+	var text strings.Builder
+	r.Must(report.Print(&text))
+	// The recording has a Job, an autoscaler's account and a token, none of which this user sees.
+	invented := regexp.MustCompile(`(\bJob|ServiceAccount|Role|RoleBinding|Secret) \S+ is created`)
+	if report.ExitStatus() != preflight.ExitSafe || len(report.Objects) != 13 || invented.MatchString(text.String()) ||
+		!strings.Contains(text.String(), "these kinds were not looked at: Job, ServiceAccount") {
+		t.Errorf("got:\n%s", &text)
+	}
+	t.Log(&text)
 }
 
 // spoil makes a cluster invalid in a way that its CRD lets through.
