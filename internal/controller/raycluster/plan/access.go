@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -14,81 +14,80 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-// runToAsk names the head's run of Ray, or is empty while there is none. It does not wait for readiness:
-// an old Ray under a newer rayVersion fails its probe for good. Readiness only starts the asking afresh.
-func runToAsk(pods *podSet) string {
-	head := pods.head()
+const warningMayBeOpen = "the cluster may be open: " +
+	"its head shows no token, and its dashboard does not answer the operator"
+
+// accessRun names the head's run of Ray, or is empty while there is none. It does not wait for readiness:
+// an old Ray under a newer rayVersion fails its probe for good. Readiness only starts the poll afresh.
+func accessRun(head *corev1.Pod) string {
 	if head == nil || !available(head) {
 		return ""
 	}
 	return fmt.Sprintf("%s/%d/%t", head.UID, raypod.RayRestarts(head), ready(head))
 }
 
-// headAccess returns what the running head said to a caller without a token. Each run of Ray is asked
-// once, and the condition keeps its answer.
-func headAccess(cluster *rayv1.RayCluster, seen *snapshot) rayquery.Access {
-	head, was := seen.pods.head(), cluster.Status.Head
-	stored := meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed)
-	switch {
-	case head == nil:
+// headAccess returns what the running head said to a caller without a token. Each run of Ray is polled
+// until it answers once, and the condition Closed keeps that answer.
+func (in *inputs) headAccess() rayquery.Access {
+	head, was, closed := in.pods.head, in.stored.Status.Head, in.storedCondition(rayv1.ConditionClosed)
+	if head == nil {
 		return rayquery.AccessUnknown
-	case stored == nil || stored.Status == metav1.ConditionUnknown:
-	case head.UID != was.PodUID || raypod.RayRestarts(head) != was.RestartCount:
-	case stored.Status == metav1.ConditionTrue:
-		return rayquery.AccessNeedsToken
-	default:
-		return rayquery.AccessOpen
 	}
-	return seen.access.Access
+	switch sameRun := head.UID == was.PodUID && raypod.RayRestarts(head) == was.RestartCount; {
+	case !sameRun || closed == nil || closed.Status == metav1.ConditionUnknown:
+		return in.snapshot.Access.Access
+	case closed.Status == metav1.ConditionTrue:
+		return rayquery.AccessNeedsToken
+	}
+	return rayquery.AccessOpen
 }
 
-// planAccess has the head asked whether it is closed, and reports the answer.
-func (p *planner) planAccess() {
-	conditions := p.conditions()
-	switch headAccess(p.cluster, p.seen) {
+// planAccess sets the condition Closed in status. It returns the poll that is needed to know more, or nil.
+func (in *inputs) planAccess(status *rayv1.RayClusterStatus) (poll *rayquery.AccessWant, warnings []string) {
+	conditions, head := in.conditions(status), in.pods.head
+	switch in.headAccess() {
 	case rayquery.AccessNeedsToken:
-		conditions.Set(rayv1.ConditionClosed, true, rayv1.ReasonTokenRequired, "the head refuses callers without a token")
-		return
+		const message = "the head refuses callers without a token"
+		conditions.Set(rayv1.ConditionClosed, true, rayv1.ReasonTokenRequired, message)
+		return nil, nil
 	case rayquery.AccessOpen:
-		reason, message := p.whyOpen()
+		reason, message := in.whyOpen()
 		conditions.Set(rayv1.ConditionClosed, false, reason, message)
-		p.warn(message)
-		return
+		return nil, []string{message}
 	case rayquery.AccessUnknown:
 	}
 	message := "the head's dashboard has not answered the operator yet"
-	if policy := manifest.ControlPolicyName(p.cluster); hasPolicy(p.cluster, p.seen, policy) {
-		message += "; if NetworkPolicy " + policy + " keeps it out, set spec.rayVersion or spec.networkPolicy"
+	if in.hasControlPolicy() {
+		message += "; if NetworkPolicy " + manifest.ControlPolicyName(in.cluster) +
+			" keeps it out, set spec.rayVersion or spec.networkPolicy"
 	}
 	conditions.SetUnknown(rayv1.ConditionClosed, rayv1.ReasonNoAnswer, message)
-	run := runToAsk(p.pods)
+	run := accessRun(head)
 	if run == "" {
-		return
+		return nil, nil
 	}
-	p.askAccess = &rayquery.AccessWant{Cluster: rayquery.ClusterOf(p.cluster), Head: run}
 	// A new leader keeps the last one's warning until the head has answered.
-	const silent = "the cluster may be open: its head shows no token, and its dashboard does not answer the operator"
-	head := p.pods.head()
-	if ready(head) && !asksForToken(head) && (p.seen.access.Failing() || slices.Contains(p.stored.Warnings, silent)) {
-		p.warn(silent)
+	silent := in.snapshot.Access.Failing() || slices.Contains(in.stored.Status.Warnings, warningMayBeOpen)
+	if silent && ready(head) && !usesToken(head) {
+		warnings = []string{warningMayBeOpen}
 	}
+	return &rayquery.AccessWant{Cluster: rayquery.ClusterOf(in.cluster), Head: run}, warnings
 }
 
-func (p *planner) whyOpen() (reason, message string) {
+func (in *inputs) whyOpen() (reason, message string) {
 	const (
 		open   = "the cluster is open, so whoever can reach it can run code on it: "
 		tooOld = "its Ray ignores the token, as all before 2.52 do"
 	)
-	spec := &p.cluster.Spec
-	switch {
-	case asksForToken(p.pods.head()) && hasPolicy(p.cluster, p.seen, manifest.ControlPolicyName(p.cluster)):
+	switch options := in.cluster.Spec.AuthOptions; {
+	case usesToken(in.pods.head) && in.hasControlPolicy():
 		return rayv1.ReasonRayTooOld, "the cluster is open to its own namespace: " + tooOld + ". NetworkPolicy " +
-			manifest.ControlPolicyName(p.cluster) + " keeps the others out, if the network plugin enforces it"
-	case asksForToken(p.pods.head()):
+			manifest.ControlPolicyName(in.cluster) + " keeps the others out, if the network plugin enforces it"
+	case usesToken(in.pods.head):
 		return rayv1.ReasonRayTooOld, open + tooOld
-	case spec.AuthOptions != nil && spec.AuthOptions.Mode == rayv1.AuthModeDisabled:
+	case options != nil && options.Mode == rayv1.AuthModeDisabled:
 		return rayv1.ReasonAuthDisabled, open + "spec.authOptions.mode is disabled"
-	case rayspec.TokenAuth(p.cluster):
+	case rayspec.TokenAuth(in.cluster):
 		return rayv1.ReasonStartedWithoutToken, open + "its head was started without the token. Restart the pods"
 	}
 	return rayv1.ReasonStartedWithoutToken,

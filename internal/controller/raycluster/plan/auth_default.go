@@ -4,7 +4,6 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -12,73 +11,81 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-// awaitsDefaultToken reports whether a cluster is about to be given a token, unless its Secrets speak
-// against that. The status must be that of withPodSettings, whose authMode is empty until a pod has run.
-func awaitsDefaultToken(cluster *rayv1.RayCluster, options manifest.Options) bool {
-	_, decided := rayspec.DefaultToken(cluster)
-	// Closed shows that an earlier pass saw this cluster. If that recorded nothing, the spec had authOptions then.
-	optionsRemoved := cluster.Status.AuthMode == rayv1.AuthModeToken &&
-		meta.FindStatusCondition(cluster.Status.Conditions, rayv1.ConditionClosed) != nil
-	return !decided && (cluster.Status.AuthMode == "" || optionsRemoved) && manifest.GetsDefaultToken(&cluster.Spec, options)
+// withDefaultToken returns a copy of the cluster that says whether it gets a token and policies by
+// default. record is the annotation to store for that, unless the cluster has it already.
+func (in *inputs) withDefaultToken() (cluster *rayv1.RayCluster, record string) {
+	cluster = new(*in.cluster)
+	options, status := cluster.Spec.AuthOptions, &cluster.Status
+	switch secret, tokenDecided := rayspec.DefaultToken(cluster); {
+	case options == nil:
+		status.DefaultTokenSecret = in.defaultTokenSecret()
+		record = rayspec.DefaultTokenRecord(cluster, status.DefaultTokenSecret)
+	case secret != "" && options.Mode == rayv1.AuthModeDisabled && status.AuthMode == rayv1.AuthModeDisabled:
+		status.DefaultTokenSecret = "" // It has been opened, and a worker with a token could not join.
+		record = rayspec.DefaultTokenRecord(cluster, "")
+	case !tokenDecided && rayspec.TokenAuth(cluster):
+		gets, decided := rayspec.DefaultPolicies(cluster)
+		if !decided {
+			gets = status.AuthMode == "" && manifest.GetsDefaultPolicies(&cluster.Spec, in.settings.Manifest)
+		}
+		status.DefaultPolicies = gets
+		record = rayspec.DefaultPoliciesRecord(cluster, gets)
+	default:
+		return cluster, ""
+	}
+	if record == cluster.Annotations[rayv1.AnnotationDefaultToken] {
+		return cluster, ""
+	}
+	cluster.Annotations = maps.Clone(cluster.Annotations)
+	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationDefaultToken, record)
+	return cluster, record
 }
 
-// defaultToken returns the Secret that a valid cluster has for lack of authOptions, or "" for none.
-func defaultToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Options) string {
-	if head := seen.pods.head(); head != nil && head.Labels[rayv1.LabelClusterUID] == "" && !asksForToken(head) {
+// defaultTokenSecret names the Secret that the cluster has for lack of authOptions, or is empty for none.
+func (in *inputs) defaultTokenSecret() string {
+	cluster := in.cluster
+	if head := in.pods.head; head != nil && head.Labels[rayv1.LabelClusterUID] == "" && !usesToken(head) {
 		return "" // KubeRay made this head, whatever was decided before it ran the cluster.
 	}
 	if secret, _ := rayspec.DefaultToken(cluster); secret != "" {
 		return secret
 	}
 	usual, spare := rayspec.UsualTokenSecret(cluster), rayspec.SpareTokenSecret(cluster)
-	if cluster.Status.AuthMode == rayv1.AuthModeToken && manifest.GetsDefaultToken(&cluster.Spec, options) {
+	if cluster.Status.AuthMode == rayv1.AuthModeToken && in.getsDefaultToken() {
 		// It may run with a token of ours: its authOptions have been removed, or the record was not stored.
 		for _, name := range []string{spare, usual} {
-			if isTokenOf(cluster, seen.children[childKey{"Secret", name}]) {
+			if in.isGeneratedToken(name) {
 				return name
 			}
 		}
 	}
-	if !awaitsDefaultToken(cluster, options) || seen.authInEnvFrom {
+	if !in.awaitsDefaultToken() || in.snapshot.AuthInEnvFrom {
 		return ""
 	}
-	holder := seen.children[childKey{"Secret", usual}]
-	if holder != nil && !isTokenOf(cluster, holder) || rayspec.RefersToSecret(&cluster.Spec, usual) {
+	taken := in.children[childKey{"Secret", usual}] != nil && !in.isGeneratedToken(usual)
+	if taken || rayspec.RefersToSecret(&cluster.Spec, usual) {
 		return spare
 	}
 	return usual
 }
 
-// isTokenOf reports whether an operator made a Secret for a cluster of this name, perhaps an earlier one.
-func isTokenOf(cluster *rayv1.RayCluster, object metav1.Object) bool {
-	secret, exists := object.(*corev1.Secret)
-	return exists && secret.Labels[rayv1.LabelCluster] == cluster.Name && !manifest.IsUsersToken(secret)
+func (in *inputs) getsDefaultToken() bool {
+	return manifest.GetsDefaultToken(&in.cluster.Spec, in.settings.Manifest)
 }
 
-// settleDefaultToken puts what closing by default means for a valid cluster into a pass's copy of it. It
-// returns the annotation to store, unless the cluster has that already.
-func settleDefaultToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Options) (record string) {
-	switch had, tokenDecided := rayspec.DefaultToken(cluster); {
-	case cluster.Spec.AuthOptions == nil:
-		cluster.Status.DefaultTokenSecret = defaultToken(cluster, seen, options)
-		record = rayspec.DefaultTokenRecord(cluster, cluster.Status.DefaultTokenSecret)
-	case had != "" && cluster.Spec.AuthOptions.Mode == rayv1.AuthModeDisabled && cluster.Status.AuthMode == rayv1.AuthModeDisabled:
-		cluster.Status.DefaultTokenSecret = "" // It has been opened, and a worker with a token could not join.
-		record = rayspec.DefaultTokenRecord(cluster, "")
-	case !tokenDecided && rayspec.TokenAuth(cluster):
-		gets, decided := rayspec.DefaultPolicies(cluster)
-		if !decided {
-			gets = cluster.Status.AuthMode == "" && manifest.GetsDefaultPolicies(&cluster.Spec, options)
-		}
-		cluster.Status.DefaultPolicies = gets
-		record = rayspec.DefaultPoliciesRecord(cluster, gets)
-	default:
-		return ""
-	}
-	if record == cluster.Annotations[rayv1.AnnotationDefaultToken] {
-		return ""
-	}
-	cluster.Annotations = maps.Clone(cluster.Annotations)
-	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationDefaultToken, record)
-	return record
+// awaitsDefaultToken reports whether the cluster is about to be given a token, unless its Secrets speak
+// against that.
+func (in *inputs) awaitsDefaultToken() bool {
+	status := &in.cluster.Status
+	_, decided := rayspec.DefaultToken(in.cluster)
+	neverRan := status.AuthMode == ""
+	// Closed shows that an earlier reconcile saw this cluster. If that recorded nothing, the spec had authOptions.
+	optionsRemoved := status.AuthMode == rayv1.AuthModeToken && in.storedCondition(rayv1.ConditionClosed) != nil
+	return !decided && (neverRan || optionsRemoved) && in.getsDefaultToken()
+}
+
+// isGeneratedToken reports whether an operator made a Secret for a cluster of this name, perhaps an earlier one.
+func (in *inputs) isGeneratedToken(name string) bool {
+	secret, exists := in.children[childKey{"Secret", name}].(*corev1.Secret)
+	return exists && secret.Labels[rayv1.LabelCluster] == in.cluster.Name && !manifest.IsUsersToken(secret)
 }

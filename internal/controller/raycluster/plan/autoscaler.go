@@ -2,15 +2,14 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
@@ -20,81 +19,100 @@ import (
 
 const autoscalerLost = "Ray has restarted in the head pod, and the autoscaler still calls the old one"
 
-// mayBind blocks a cluster that is named after someone else's Role, unless that is fit for an autoscaler.
-// Its author could otherwise gain any of the operator's rights that some Role of the namespace lists.
-func (p *planner) mayBind(name string) bool {
-	role, exists := p.seen.children[childKey{"Role", name}].(*rbacv1.Role)
-	if !exists || metav1.IsControlledBy(role, p.cluster) || dependent.Orphaned(role, manifest.AutoscalerRole(p.cluster)) {
-		return true
-	}
-	right := manifest.BeyondAutoscaler(role, p.cluster)
-	if right != "" {
-		p.block("RoleNameCollision", fmt.Sprintf("%v, and allows more than the autoscaler needs (%s); "+
-			"give the cluster another name, or make the RoleBinding %s yourself",
-			&dependent.CollisionError{Holder: role}, right, name))
-	}
-	return right == ""
+// autoscalerConnectDelay is the least time in which an autoscaler connects to its Ray.
+const autoscalerConnectDelay = 5 * time.Second
+
+func runsAutoscaler(pod *corev1.Pod) bool {
+	isAutoscaler := func(c corev1.Container) bool { return c.Name == rayspec.AutoscalerContainer }
+	return slices.ContainsFunc(pod.Spec.Containers, isAutoscaler)
 }
 
-func (p *planner) reportAutoscaler() {
-	if !rayspec.Autoscaling(&p.cluster.Spec) {
-		p.conditions().Remove(rayv1.ConditionAutoscalerReady)
-	} else if cause := p.autoscalerTrouble(); cause != nil {
-		p.conditions().Set(rayv1.ConditionAutoscalerReady, false, cause.Reason, cause.Message)
+// autoscalerBinding goes on binding the running head's account when the template names another.
+func (in *inputs) autoscalerBinding() *rbacv1.RoleBinding {
+	binding, head := manifest.AutoscalerBinding(in.cluster), in.pods.head
+	subject := binding.Subjects[0]
+	if head != nil && runsAutoscaler(head) && head.Spec.ServiceAccountName != subject.Name {
+		subject.Name = head.Spec.ServiceAccountName
+		binding.Subjects = append(binding.Subjects, subject)
+	}
+	return binding
+}
+
+// bindingBlocker is nil unless a new child would bind a foreign Role that allows more than an autoscaler
+// needs. By naming a cluster after a Role, its author could otherwise gain any of the operator's rights.
+func (in *inputs) bindingBlocker(child change.Object) *raystatus.Blocker {
+	binding, isBinding := child.(*rbacv1.RoleBinding)
+	if !isBinding {
+		return nil
+	}
+	key := childKey{"Role", binding.RoleRef.Name}
+	role, exists := in.children[key].(*rbacv1.Role)
+	if !exists || in.owns(key) || dependent.Orphaned(role, manifest.AutoscalerRole(in.cluster)) {
+		return nil
+	}
+	right := manifest.BeyondAutoscaler(role, in.cluster)
+	if right == "" {
+		return nil
+	}
+	blocker := collisionBlocker(role)
+	blocker.Message += ", and allows more than the autoscaler needs (" + right +
+		"); give the cluster another name, or make the RoleBinding " + role.Name + " yourself"
+	return blocker
+}
+
+func (in *inputs) setAutoscalerReady(conditions raystatus.Conditions) {
+	if !in.autoscaling() {
+		conditions.Remove(rayv1.ConditionAutoscalerReady)
+	} else if blocker := in.autoscalerBlocker(); blocker != nil {
+		conditions.Set(rayv1.ConditionAutoscalerReady, false, blocker.Reason, blocker.Message)
 	} else {
-		p.conditions().Set(rayv1.ConditionAutoscalerReady, true, rayv1.ReasonAutoscalerRunning, "")
+		conditions.Set(rayv1.ConditionAutoscalerReady, true, rayv1.ReasonAutoscalerRunning, "")
 	}
 }
 
-func (p *planner) autoscalerTrouble() *raystatus.Blocker {
-	head := p.pods.head()
+func (in *inputs) autoscalerBlocker() *raystatus.Blocker {
+	head := in.pods.head
 	if head == nil {
-		return &raystatus.Blocker{Reason: rayv1.ReasonHeadPodNotFound, Message: "the autoscaler runs in the head pod", Stalled: true}
+		return raystatus.Waiting(rayv1.ReasonHeadPodNotFound, "the autoscaler runs in the head pod")
 	}
 	if !runsAutoscaler(head) {
-		return &raystatus.Blocker{Reason: "HeadPodOutdated", Message: "the head was started before autoscaling was turned on; delete it to apply that", Stalled: true}
+		return raystatus.Stalled("HeadPodOutdated",
+			"the head was started before autoscaling was turned on; delete it to apply that")
 	}
 	status := cmp.Or(raypod.ContainerStatus(head, rayspec.AutoscalerContainer), &corev1.ContainerStatus{})
-	if cause, found := raypod.Container(status); found {
-		return &cause
-	}
-	switch {
-	case !p.autoscalerLostAt(head).IsZero():
-		return &raystatus.Blocker{Reason: "RayRestarted", Message: autoscalerLost + "; delete the head pod", Stalled: true}
+	switch blocker, found := raypod.Container(status); {
+	case found:
+		return &blocker
+	case !in.autoscalerLostAt(head).IsZero():
+		return raystatus.Stalled("RayRestarted", autoscalerLost+"; delete the head pod")
 	case status.State.Terminated != nil:
-		return &raystatus.Blocker{Reason: "Completed", Message: "container " + status.Name + " has exited", Stalled: true}
+		return raystatus.Stalled("Completed", "container %s has exited", status.Name)
 	case status.State.Running == nil && !ready(head):
-		return &raystatus.Blocker{Reason: rayv1.ReasonPodsNotReady, Message: "the autoscaler has not started yet", Stalled: true}
+		return raystatus.Waiting(rayv1.ReasonPodsNotReady, "the autoscaler has not started yet")
 	}
 	return nil
 }
 
-func runsAutoscaler(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == rayspec.AutoscalerContainer })
-}
-
 // autoscalerLostAt returns when Ray restarted under a running autoscaler, or the zero time. Without
 // fault tolerance that makes a new Ray cluster, which refuses the autoscaler from then on.
-func (p *planner) autoscalerLostAt(head *corev1.Pod) time.Time {
+func (in *inputs) autoscalerLostAt(head *corev1.Pod) time.Time {
 	ray, autoscaler := raypod.RayStatus(head), raypod.ContainerStatus(head, rayspec.AutoscalerContainer)
-	if ray == nil || autoscaler == nil || ray.RestartCount == 0 || ray.State.Running == nil || autoscaler.State.Running == nil ||
-		!autoscaler.State.Running.StartedAt.Before(&ray.State.Running.StartedAt) ||
-		rayspec.GcsBackend(&p.cluster.Spec, p.cluster.Annotations) != "" {
+	if ray == nil || autoscaler == nil || ray.State.Running == nil || autoscaler.State.Running == nil {
 		return time.Time{}
 	}
-	if ended := ray.LastTerminationState.Terminated; ended != nil && ended.FinishedAt.Sub(ended.StartedAt.Time) < rayStartUp {
+	rayStart, last := ray.State.Running.StartedAt, ray.LastTerminationState.Terminated
+	restarted := ray.RestartCount > 0 && autoscaler.State.Running.StartedAt.Before(&rayStart)
+	hadConnected := last == nil || last.FinishedAt.Sub(last.StartedAt.Time) >= autoscalerConnectDelay
+	if !restarted || !hadConnected || in.gcsBackend() != "" {
 		return time.Time{}
 	}
-	return ray.State.Running.StartedAt.Time
+	return rayStart.Time
 }
-
-// rayStartUp is the least time in which an autoscaler gets to know its Ray.
-const rayStartUp = 5 * time.Second
 
 // mayRenewAutoscaler allows a new head pod for a lost autoscaler only while the restarted Ray is too
 // young to hold any work, and has not been crashing.
-func (p *planner) mayRenewAutoscaler(head *corev1.Pod) bool {
-	at := p.autoscalerLostAt(head)
-	return !at.IsZero() && p.now.Sub(at) < startPeriod && at.Sub(head.CreationTimestamp.Time) > startPeriod &&
-		p.cluster.Annotations[rayv1.AnnotationNoHeadRestart] != "true"
+func (in *inputs) mayRenewAutoscaler(head *corev1.Pod) bool {
+	at := in.autoscalerLostAt(head)
+	return !at.IsZero() && in.now.Sub(at) < startPeriod && at.Sub(head.CreationTimestamp.Time) > startPeriod &&
+		!in.forbidsNewHead()
 }

@@ -5,63 +5,71 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const (
-	// A pod whose Ray ended sooner than this failed as it started.
+	// A pod whose Ray ended sooner than startPeriod failed as it started.
 	startPeriod = time.Minute
-	// The first rounds of replacement are free. Then the pause doubles from firstPause to longestPause.
-	freeRounds   = 2
-	firstPause   = 5 * time.Second
-	longestPause = 5 * time.Minute
-	// A group that has needed no such round for this long starts with a clean record.
-	forgiveAfter = 2 * longestPause
+	// The first freeRetries replacements are made at once. Then the delay doubles up to maxBackoffDelay.
+	freeRetries     = 2
+	minBackoffDelay = 5 * time.Second
+	maxBackoffDelay = 5 * time.Minute
+	// A group's record is dropped once it has needed no such replacement for backoffResetDelay.
+	backoffResetDelay = 2 * maxBackoffDelay
 )
 
-// mayReplace reports whether a group's unusable pods may be replaced now. Pods that keep failing as
-// they start are left for ever longer, which spares the API server and keeps their logs at hand.
-// An edit of the template ends the wait.
-func (p *planner) mayReplace(group rayspec.Group, unusable []*corev1.Pod) bool {
-	hash := rayspec.TemplateHash(&p.cluster.Spec, group)
-	if !slices.ContainsFunc(unusable, func(pod *corev1.Pod) bool {
-		return failedAtStart(pod) && pod.Annotations[rayv1.AnnotationTemplateHash] == hash
-	}) {
-		return true
+// planBackoff decides whether a group's unusable pods are replaced now. Pods that keep failing as they
+// start are left for ever longer, which spares the API server and keeps their logs at hand. An edit of
+// the template ends the wait.
+func (in *inputs) planBackoff(group rayspec.Group, unusable ...*corev1.Pod) (replace bool, s step) {
+	hash := rayspec.TemplateHash(&in.cluster.Spec, group)
+	if !slices.ContainsFunc(unusable, func(pod *corev1.Pod) bool { return failedAtStart(pod) && hashOf(pod) == hash }) {
+		return true, step{}
 	}
-
-	records := &p.cluster.Status.StartFailures
-	i := slices.IndexFunc(*records, func(r rayv1.StartFailures) bool { return r.GroupName == group.Name })
-	if i < 0 {
-		i, *records = len(*records), append(*records, rayv1.StartFailures{GroupName: group.Name})
-	}
-	record := &(*records)[i]
-	if p.forgiven(*record) {
-		record.Count = 0
-	}
-	if record.Count >= freeRounds {
-		due := record.LastTime.Add(min(firstPause<<min(record.Count-freeRounds, 10), longestPause))
-		if p.now.Before(due) {
-			p.wake(due)
-			return false
+	last := startFailuresOf(in.nextStartFailures(nil), group.Name)
+	if last.Count >= freeRetries {
+		delay := min(minBackoffDelay<<min(last.Count-freeRetries, 10), maxBackoffDelay)
+		if due := last.LastTime.Add(delay); in.now.Before(due) {
+			return false, step{wakeAt: due}
 		}
 	}
-	record.Count++
-	record.LastTime = metav1.NewTime(p.now).Rfc3339Copy()
-	return true
+	next := rayv1.StartFailures{GroupName: group.Name, Count: last.Count + 1, LastTime: *raystatus.Time(in.now)}
+	return true, step{startFailures: []rayv1.StartFailures{next}}
 }
 
-func (p *planner) forgiven(record rayv1.StartFailures) bool {
-	return p.now.Sub(record.LastTime.Time) > forgiveAfter
+// nextStartFailures returns the stored records with these new ones, and without those that have expired.
+func (in *inputs) nextStartFailures(updated []rayv1.StartFailures) []rayv1.StartFailures {
+	records := slices.Clone(in.stored.Status.StartFailures)
+	for _, record := range updated {
+		if i := slices.IndexFunc(records, ofGroup(record.GroupName)); i >= 0 {
+			records[i] = record
+		} else {
+			records = append(records, record)
+		}
+	}
+	return filter(records, func(r rayv1.StartFailures) bool { return in.now.Sub(r.LastTime.Time) <= backoffResetDelay })
+}
+
+func ofGroup(name string) func(rayv1.StartFailures) bool {
+	return func(record rayv1.StartFailures) bool { return record.GroupName == name }
+}
+
+// startFailuresOf returns the zero record for a group that has none.
+func startFailuresOf(records []rayv1.StartFailures, group string) rayv1.StartFailures {
+	if i := slices.IndexFunc(records, ofGroup(group)); i >= 0 {
+		return records[i]
+	}
+	return rayv1.StartFailures{}
 }
 
 // failedAtStart includes a pod that its node refused, or whose init container failed.
 func failedAtStart(pod *corev1.Pod) bool {
-	if !dead(pod) || raypod.Condition(pod, corev1.DisruptionTarget) != nil {
+	if !raypod.Dead(pod) || raypod.Condition(pod, corev1.DisruptionTarget) != nil {
 		return false
 	}
 	ray := raypod.RayStatus(pod)

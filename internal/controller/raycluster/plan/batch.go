@@ -7,94 +7,98 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-const smallestSlice = 256
+const minBatchLimit = 256
 
-// slice bounds the pods that one pass creates or deletes for one purpose. The next pass looks at
-// the cluster afresh, after other clusters have had their turn. As each pass reads every pod, a fixed
-// bound would make a large cluster cost the square of its size.
-func (p *planner) slice() int { return max(smallestSlice, p.pods.labelled/16) }
+// batchLimit bounds the pods that one reconcile creates or deletes for one purpose. The next reconcile
+// looks at the cluster afresh, after other clusters have had their turn. As each reconcile reads every
+// pod, a fixed bound would make a large cluster cost the square of its size.
+func (in *inputs) batchLimit() int { return max(minBatchLimit, len(in.snapshot.Pods)/16) }
 
-// subject is whose pods a batch concerns. It decides KubeRay's reasons for events and conditions.
-type subject struct {
+// limited returns as many of the pods as one batch may have.
+func (in *inputs) limited(pods []*corev1.Pod) []*corev1.Pod {
+	return pods[:min(len(pods), in.batchLimit())]
+}
+
+// scope is whose pods a batch concerns. It decides KubeRay's reasons for events and conditions.
+type scope struct {
 	noun string
 	// group is empty for the whole cluster.
 	group string
 }
 
 var (
-	theHead      = subject{"HeadPod", rayv1.HeadGroupName}
-	wholeCluster = subject{noun: "Pod"}
+	headScope    = scope{"HeadPod", rayv1.HeadGroupName}
+	clusterScope = scope{noun: "Pod"}
 )
 
-func workersOf(group string) subject { return subject{"WorkerPod", group} }
+func groupScope(group string) scope { return scope{"WorkerPod", group} }
 
-// batch is a set of like writes to pods, which are sent in parallel and get one event.
-type batch struct {
-	subject
+// Batch is a set of like writes to pods, which are sent in parallel and get one event. The first goes
+// alone, and its failure stops the rest.
+type Batch struct {
+	Writes []change.Write
+	scope  scope
 	why    string
-	writes []change.Write
 }
 
-func (b batch) verb() change.Verb { return b.writes[0].Verb }
-
-func (b batch) creates() bool { return b.verb() == change.VerbCreate }
-
-// removes reports whether a batch deletes pods, or prepares to replace one.
-func (b batch) removes() bool {
-	return b.verb() == change.VerbDelete || len(b.writes[0].Successors) > 0
+// writeBatch returns the zero step for no writes.
+func writeBatch(of scope, why string, writes ...change.Write) step {
+	if len(writes) == 0 {
+		return step{}
+	}
+	return step{batches: []Batch{{Writes: writes, scope: of, why: why}}}
 }
 
-func (b batch) full() bool { return len(b.writes) >= smallestSlice }
+// deletePods returns a batch for the pods that are not terminating already.
+func (in *inputs) deletePods(of scope, why string, pods ...*corev1.Pod) step {
+	var writes []change.Write
+	for _, pod := range in.limited(filter(pods, active)) {
+		writes = append(writes, change.Delete(pod).Because(why))
+	}
+	return writeBatch(of, why, writes...)
+}
 
-func (b batch) event(done int) change.Event {
+func (b Batch) verb() change.Verb { return b.Writes[0].Verb }
+
+// Creates reports whether the batch creates pods.
+func (b Batch) Creates() bool { return b.verb() == change.VerbCreate }
+
+// removes reports whether the batch deletes pods, or prepares to replace one.
+func (b Batch) removes() bool { return b.Writes[0].Deletes() || len(b.Writes[0].Successors) > 0 }
+
+// full reports whether the limit may have left work for the next reconcile.
+func (b Batch) full() bool { return len(b.Writes) >= minBatchLimit }
+
+// DoneEvent describes the batch, of which done writes have succeeded.
+func (b Batch) DoneEvent(done int) change.Event {
 	past, what := string(b.verb())+"d", fmt.Sprintf("%d pods", done)
-	switch name := b.writes[0].Object.GetName(); {
-	case len(b.writes) == 1 && name != "":
+	switch name := b.Writes[0].Object.GetName(); {
+	case len(b.Writes) == 1 && name != "":
 		what = "pod " + name
 	case done == 1:
 		what = "a pod"
 	}
-	if b.group != "" {
-		what += " of " + b.group
+	if b.scope.group != "" {
+		what += " of " + b.scope.group
 	}
 	if b.why != "" {
 		what += ": " + b.why
 	}
-	return change.Normal(string(b.verb()), past+b.noun, "%s %s", past, what)
+	return change.Normal(string(b.verb()), past+b.scope.noun, "%s %s", past, what)
+}
+
+// FailedEvent describes the failure of one of the batch's writes.
+func (b Batch) FailedEvent(err error) change.Event {
+	_, reason := b.failureReasons()
+	return change.Warning(string(b.verb()), reason, "%v", err)
 }
 
 // failureReasons returns the reasons for the ReplicaFailure condition and for the event.
-func (b batch) failureReasons() (condition, event string) {
-	if b.subject == wholeCluster && b.removes() {
+func (b Batch) failureReasons() (condition, event string) {
+	if b.scope == clusterScope && b.removes() {
 		return rayv1.ReasonFailedDeleteAllPods, "FailedToDeletePodCollection"
 	}
-	return "Failed" + string(b.verb()) + b.noun, "FailedTo" + string(b.verb()) + b.noun
-}
-
-func (p *planner) addBatch(of subject, why string, writes []change.Write) {
-	if len(writes) > 0 {
-		p.batches = append(p.batches, batch{of, why, writes})
-	}
-}
-
-// deletePods deletes a slice of the pods that are not being deleted already.
-func (p *planner) deletePods(of subject, why string, pods []*corev1.Pod) {
-	var writes []change.Write
-	for _, pod := range pods {
-		if !terminating(pod) && len(writes) < p.slice() {
-			writes = append(writes, change.Delete(pod).Because(why))
-		}
-	}
-	p.addBatch(of, why, writes)
-}
-
-// outcome is what came of a plan's writes.
-type outcome struct {
-	// childFailure and podFailure are the first of their kind.
-	childFailure, podFailure *raystatus.Blocker
-	// cutShort names the multi-host replicas of batches that were refused halfway.
-	cutShort []string
+	return "Failed" + string(b.verb()) + b.scope.noun, "FailedTo" + string(b.verb()) + b.scope.noun
 }

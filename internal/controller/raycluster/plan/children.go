@@ -1,24 +1,21 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // wantedChild is a child other than a pod.
@@ -26,33 +23,30 @@ type wantedChild struct {
 	object change.Object
 	// essential says that no pod may start without it.
 	essential bool
-	// borrowable says that an object of this name that the user made will do, as it does for KubeRay.
-	borrowable bool
+	// acceptsForeign says that an object of this name that the user made will do, as it does for KubeRay.
+	acceptsForeign bool
 }
 
-type childStep struct {
-	write     change.Write
-	essential bool
-}
-
-func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, seen *snapshot, options manifest.Options) []wantedChild {
-	var wanted []wantedChild
-	needed := func(object change.Object) { wanted = append(wanted, wantedChild{object, true, true}) }
+func (in *inputs) wantedChildren() (wanted []wantedChild) {
+	cluster := in.cluster
+	needed := func(object change.Object) {
+		wanted = append(wanted, wantedChild{object: object, essential: true, acceptsForeign: true})
+	}
 	optional := func(object change.Object) { wanted = append(wanted, wantedChild{object: object}) }
 
-	needed(headService(cluster, pods, options))
+	needed(in.headService())
 	if secret := manifest.TokenSecret(cluster); secret != nil {
 		needed(secret)
 	}
 	if secret := manifest.CASecret(cluster); secret != nil {
 		needed(secret)
 	}
-	if rayspec.Autoscaling(&cluster.Spec) {
+	if in.autoscaling() {
 		if account := manifest.AutoscalerAccount(cluster); account != nil {
 			needed(account)
 		}
 		needed(manifest.AutoscalerRole(cluster))
-		needed(autoscalerBinding(cluster, pods.head()))
+		needed(in.autoscalerBinding())
 	}
 	if claim := manifest.GcsClaim(cluster); claim != nil {
 		needed(claim)
@@ -63,8 +57,10 @@ func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, seen *snapshot, opt
 	for _, policy := range manifest.NetworkPolicies(cluster) {
 		wanted = append(wanted, wantedChild{object: policy, essential: true})
 	}
-	wanted = append(wanted, defaultPolicies(cluster, seen, options)...)
-	if seen.budgetsUnreadable == nil {
+	if policy, essential := in.defaultPolicy(); policy != nil {
+		wanted = append(wanted, wantedChild{object: policy, essential: essential})
+	}
+	if in.snapshot.BudgetsError == nil {
 		for _, budget := range manifest.DisruptionBudgets(cluster) {
 			optional(budget)
 		}
@@ -72,7 +68,7 @@ func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, seen *snapshot, opt
 	if service := manifest.ClusterServeService(cluster); service != nil {
 		optional(service)
 	}
-	if exposed := ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false); exposed && options.Routes {
+	if exposed := ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false); exposed && in.settings.Manifest.Routes {
 		optional(manifest.Route(cluster))
 	} else if exposed {
 		optional(manifest.Ingress(cluster))
@@ -80,182 +76,132 @@ func wantedChildren(cluster *rayv1.RayCluster, pods *podSet, seen *snapshot, opt
 	return wanted
 }
 
-// headService keeps workers away from a stranger's head, which the usual labels would select too.
-func headService(cluster *rayv1.RayCluster, pods *podSet, options manifest.Options) *corev1.Service {
-	head := pods.head()
-	service := manifest.HeadService(cluster, head, options)
-	if len(pods.strangeHeads) > 0 && (head == nil || head.Labels[rayv1.LabelClusterUID] != "") {
-		service.Spec.Selector[rayv1.LabelClusterUID] = string(cluster.UID)
+// headService keeps workers away from a foreign head, which the usual labels would select too.
+func (in *inputs) headService() *corev1.Service {
+	head := in.pods.head
+	service := manifest.HeadService(in.cluster, head, in.settings.Manifest)
+	if len(in.pods.foreignHeads) > 0 && (head == nil || head.Labels[rayv1.LabelClusterUID] != "") {
+		service.Spec.Selector[rayv1.LabelClusterUID] = string(in.cluster.UID)
 	}
 	return service
 }
 
-// autoscalerBinding goes on binding the running head's account when the template names another.
-func autoscalerBinding(cluster *rayv1.RayCluster, head *corev1.Pod) *rbacv1.RoleBinding {
-	binding := manifest.AutoscalerBinding(cluster)
-	if running := binding.Subjects[0]; head != nil && runsAutoscaler(head) && head.Spec.ServiceAccountName != running.Name {
-		running.Name = head.Spec.ServiceAccountName
-		binding.Subjects = append(binding.Subjects, running)
-	}
-	return binding
+func (in *inputs) headServiceKey() childKey {
+	return childKey{"Service", rayspec.HeadServiceName(in.cluster)}
 }
 
-func (p *planner) planChildren() {
-	leftOver := maps.Clone(p.seen.children)
-	for _, wanted := range wantedChildren(p.cluster, p.pods, p.seen, p.options.Manifest) {
+func (in *inputs) planChildren() (s step) {
+	unwanted := maps.Clone(in.children)
+	for _, wanted := range in.wantedChildren() {
 		key := keyOf(wanted.object)
-		p.planChild(wanted, leftOver[key])
-		delete(leftOver, key)
+		s.add(in.planChild(wanted, in.children[key]))
+		delete(unwanted, key)
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(leftOver), byKindAndName) {
-		switch child := leftOver[key]; {
-		case child.GetDeletionTimestamp() != nil:
-		case !metav1.IsControlledBy(child, p.cluster):
-			p.planEarlierCA(child)
-		case p.made(child) && p.obsolete(child):
-			p.children = append(p.children, childStep{write: change.Delete(child).Because("the spec no longer asks for it")})
+	for _, key := range slices.SortedFunc(maps.Keys(unwanted), byKindAndName) {
+		s.add(in.planUnwantedChild(unwanted[key]))
+	}
+	if in.snapshot.ServiceAccountMissing {
+		s.add(in.holdPodsFor(raystatus.Stalled(rayv1.ReasonServiceAccountNotFound,
+			"spec.headGroupSpec.template.spec.serviceAccountName: there is no ServiceAccount %s",
+			in.cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName)))
+	}
+	return s
+}
+
+// planChild handles what is particular to a kind. live is nil if nothing has the child's name.
+func (in *inputs) planChild(wanted wantedChild, live change.Object) (s step) {
+	switch live := live.(type) {
+	case nil:
+		if blocker := in.bindingBlocker(wanted.object); blocker != nil {
+			return in.holdPodsFor(blocker)
+		}
+	case *corev1.PersistentVolumeClaim:
+		return in.planVolumeClaim(wanted.object.(*corev1.PersistentVolumeClaim), live)
+	case *corev1.Secret:
+		s.warnings = in.replacedSecretWarnings(live)
+		isToken := live.Name == rayspec.TokenSecretName(in.cluster)
+		if isToken && len(live.OwnerReferences) == 0 && manifest.IsUsersToken(live) {
+			s.add(warn(usedAsItIs(live)))
+			return s
+		}
+	case *corev1.Service:
+		ofRayService := live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService
+		if ofRayService && !wanted.essential && rayspec.ServesRayService(in.cluster) {
+			return step{} // A RayService keeps its own Serve Service under this name.
 		}
 	}
 
-	if p.seen.accountMissing {
-		p.block(rayv1.ReasonServiceAccountNotFound, fmt.Sprintf("spec.headGroupSpec.template.spec.serviceAccountName: there is no ServiceAccount %s",
-			p.cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName))
+	writes, collision := dependent.Sync(live, wanted.object)
+	if collision != nil {
+		s.add(in.planCollision(wanted, live, collision))
+		return s
 	}
-	if strangers := staying(p.pods.strangers); len(strangers) > 0 {
-		p.warn("Pod " + strangers[0].Name + " has this cluster's labels but is not its own. The operator leaves it alone; Ray's autoscaler would count it")
+	if kind := dependent.IgnoredType(live); kind != "" && len(writes) == 0 {
+		const format = "%s was not of type %s when it was taken over, and is left so; delete it to apply the type"
+		s.add(warn(fmt.Sprintf(format, change.Describe(live), kind)))
 	}
-	p.warnAboutSecurity()
-	p.warnAboutSharedKeys()
-	p.noteBudgets()
+	for _, write := range writes {
+		if write.Deletes() {
+			write.Why = cmp.Or(write.Why, "it cannot be changed in place")
+		}
+		s.children = append(s.children, ChildWrite{write, wanted.essential && write.Verb == change.VerbCreate})
+	}
+	return s
 }
 
-// noteBudgets lists the budgets in the status until the last has gone, so that a later leader knows
-// to look for them although the spec asks for none.
-func (p *planner) noteBudgets() {
-	if err := p.seen.budgetsUnreadable; err != nil {
-		p.warn("disruptionBudget: has no effect, as the operator cannot " + err.Error())
-		p.wake(p.now.Add(6 * recheck))
-		return
+// planCollision is for a wanted child whose name a foreign object holds.
+func (in *inputs) planCollision(wanted wantedChild, live change.Object, collision error) step {
+	switch accepted := wanted.acceptsForeign && in.mayUseForeign(live); {
+	case accepted && live.GetName() == rayspec.CASecretName(in.cluster):
+		return step{} // cert-manager made that one for KubeRay.
+	case accepted:
+		return warn(usedAsItIs(live))
+	case wanted.essential:
+		s := in.holdPodsFor(collisionBlocker(live))
+		s.headServiceTaken = keyOf(live) == in.headServiceKey()
+		return s
 	}
-	var names []string
-	for key, child := range p.seen.children {
-		if _, isBudget := child.(*policyv1.PodDisruptionBudget); isBudget && metav1.IsControlledBy(child, p.cluster) {
+	return in.warnAndRecheck(collision.Error() + ", so this cluster has none")
+}
+
+func collisionBlocker(holder change.Object) *raystatus.Blocker {
+	return raystatus.Stalled(change.Kind(holder)+"NameCollision", "%v", &dependent.CollisionError{Holder: holder})
+}
+
+func usedAsItIs(holder change.Object) string {
+	return fmt.Sprintf("%v; it is used as it is", &dependent.CollisionError{Holder: holder})
+}
+
+// mayUseForeign refuses another cluster's child, and a Service that could lead workers to other pods
+// than this cluster's. A foreign Service cannot be told to leave out a foreign head.
+func (in *inputs) mayUseForeign(live change.Object) bool {
+	if owner := metav1.GetControllerOfNoCopy(live); owner != nil && owner.Kind == rayv1.KindRayCluster {
+		return false
+	}
+	if keyOf(live) == in.headServiceKey() && slices.ContainsFunc(in.pods.foreignHeads, in.mayStillRun) {
+		return false
+	}
+	service, isService := live.(*corev1.Service)
+	return !isService || !manifest.LeadsElsewhere(service, in.cluster, in.pods.head, in.settings.Manifest)
+}
+
+// budgetNames returns the next status.disruptionBudgets. It lists the budgets until the last has gone,
+// so that a later leader knows to look for them although the spec asks for none.
+func (in *inputs) budgetNames() (names []string) {
+	if in.snapshot.BudgetsError != nil {
+		return in.stored.Status.DisruptionBudgets
+	}
+	for key := range in.children {
+		if key.kind == "PodDisruptionBudget" && in.owns(key) {
 			names = append(names, key.name)
 		}
 	}
 	slices.Sort(names)
-	p.cluster.Status.DisruptionBudgets = names
+	return names
 }
 
-func (p *planner) planChild(wanted wantedChild, live change.Object) {
-	switch live := live.(type) {
-	case nil:
-		if binding, is := wanted.object.(*rbacv1.RoleBinding); is && !p.mayBind(binding.RoleRef.Name) {
-			return
-		}
-	case *corev1.PersistentVolumeClaim:
-		p.planClaim(wanted.object, live)
-		return
-	case *corev1.Secret:
-		p.warnIfReplaced(live)
-		if len(live.OwnerReferences) == 0 && live.Name == rayspec.TokenSecretName(p.cluster) && manifest.IsUsersToken(live) {
-			p.warn((&dependent.CollisionError{Holder: live}).Error() + "; it is used as it is")
-			return
-		}
-	case *corev1.Service:
-		if live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService && !wanted.essential && rayspec.ServesRayService(p.cluster) {
-			return // A RayService keeps its own Serve Service under this name.
-		}
-		wanted.borrowable = wanted.borrowable && p.mayBorrow(live)
-	}
-
-	writes, err := dependent.Sync(live, wanted.object)
-	switch {
-	case err == nil:
-		if kind := dependent.IgnoredType(live); kind != "" && len(writes) == 0 {
-			p.warn(fmt.Sprintf("%s was not of type %s when it was taken over, and is left so; delete it to apply the type", change.Describe(live), kind))
-		}
-		for _, write := range writes {
-			if write.Deletes() {
-				write = write.Because("it cannot be changed in place")
-			}
-			p.children = append(p.children, childStep{write, wanted.essential && write.Verb == change.VerbCreate})
-		}
-	case wanted.borrowable && !ownedByAnotherCluster(live):
-		if live.GetName() != rayspec.CASecretName(p.cluster) { // cert-manager made that one for KubeRay.
-			p.warn(err.Error() + "; it is used as it is")
-		}
-	case wanted.essential:
-		p.block(change.Kind(live)+"NameCollision", err.Error())
-		p.headServiceTaken = p.headServiceTaken || keyOf(live) == p.headServiceKey()
-	default:
-		p.warn(err.Error() + ", so this cluster has none")
-		p.wake(p.now.Add(6 * recheck))
-	}
+// owns reports whether a child exists, and is controlled by the cluster.
+func (in *inputs) owns(key childKey) bool {
+	child := in.children[key]
+	return child != nil && metav1.IsControlledBy(child, in.cluster)
 }
-
-func (p *planner) headServiceKey() childKey {
-	return childKey{"Service", rayspec.HeadServiceName(p.cluster)}
-}
-
-// mayBorrow reports whether someone else's Service would lead workers to this cluster's pods alone.
-// It cannot be told to leave out a stranger's head.
-func (p *planner) mayBorrow(service *corev1.Service) bool {
-	awaited := func(head *corev1.Pod) bool { return !raypod.Abandoned(head, p.now) }
-	if keyOf(service) == p.headServiceKey() && slices.ContainsFunc(p.pods.strangeHeads, awaited) {
-		return false
-	}
-	return !manifest.LeadsElsewhere(service, p.cluster, p.pods.head(), p.options.Manifest)
-}
-
-func ownedByAnotherCluster(object change.Object) bool {
-	owner := metav1.GetControllerOfNoCopy(object)
-	return owner != nil && owner.Kind == rayv1.KindRayCluster
-}
-
-// made reports whether a child is one that the operator makes. Other controllers attach children of
-// their own to a cluster, sometimes with its labels.
-func (p *planner) made(child change.Object) bool {
-	switch child.(type) {
-	case *corev1.ServiceAccount, *rbacv1.Role, *rbacv1.RoleBinding:
-		return child.GetName() == manifest.AutoscalerRole(p.cluster).Name
-	case *networkingv1.Ingress:
-		return child.GetName() == manifest.Ingress(p.cluster).Name
-	case *unstructured.Unstructured:
-		return child.GetName() == manifest.Route(p.cluster).GetName()
-	case *networkingv1.NetworkPolicy, *policyv1.PodDisruptionBudget:
-		return child.GetLabels()[rayv1.LabelGroup] != "" || manifest.IsDefaultPolicy(p.cluster, child.GetName())
-	}
-	return true
-}
-
-// obsolete reports whether a child that the spec no longer asks for can go. Running pods may still
-// need it, and data is never removed before its cluster.
-func (p *planner) obsolete(child change.Object) bool {
-	switch child := child.(type) {
-	case *corev1.Service:
-		if child.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead {
-			return !p.podsPredate(p.seen.children[p.headServiceKey()])
-		}
-		return child.Labels[rayv1.LabelHeadlessService] != "" || child.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayCluster
-	case *networkingv1.NetworkPolicy:
-		return p.cluster.Spec.NetworkPolicy == nil || len(p.pods.workers[child.Labels[rayv1.LabelGroup]]) == 0
-	case *corev1.ServiceAccount:
-		named := func(g rayspec.Group) bool { return g.Template.Spec.ServiceAccountName == child.Name }
-		return !slices.ContainsFunc(rayspec.Groups(&p.cluster.Spec), named) && !slices.ContainsFunc(p.pods.heads, runsAutoscaler)
-	case *rbacv1.Role, *rbacv1.RoleBinding:
-		return !slices.ContainsFunc(p.pods.heads, runsAutoscaler)
-	case *networkingv1.Ingress, *policyv1.PodDisruptionBudget, *unstructured.Unstructured:
-		return true
-	}
-	return false
-}
-
-// podsPredate reports whether a pod may have been made before a Service, which may not exist yet.
-func (p *planner) podsPredate(service change.Object) bool {
-	return slices.ContainsFunc(p.pods.all, func(pod *corev1.Pod) bool {
-		return service == nil || !pod.CreationTimestamp.After(service.GetCreationTimestamp().Time)
-	})
-}
-
-func (p *planner) warn(text string) { p.warnings = append(p.warnings, text) }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,40 +14,55 @@ import (
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-func (p *planner) conditions() raystatus.Conditions {
-	return raystatus.Conditions{List: &p.cluster.Status.Conditions, Generation: p.cluster.Generation, Now: p.now}
+func (in *inputs) conditions(status *rayv1.RayClusterStatus) raystatus.Conditions {
+	return raystatus.Conditions{List: &status.Conditions, Generation: in.cluster.Generation, Now: in.now}
 }
 
-func (p *planner) reportConditions(result *outcome) {
-	p.reportHeadPod()
-	p.reportAutoscaler()
-	if failure := result.podFailure; failure != nil {
-		p.conditions().Set(rayv1.ConditionReplicaFailure, true, failure.Reason, failure.Reason+"\n"+failure.Message)
+// setConditions returns when they may change although nothing else has. It reads the counts in status.
+func (in *inputs) setConditions(status *rayv1.RayClusterStatus, s step, failed writeFailures) (wakeAt time.Time) {
+	conditions := in.conditions(status)
+	in.setHeadPodReady(conditions)
+	in.setAutoscalerReady(conditions)
+	if failure := failed.pod; failure != nil {
+		conditions.Set(rayv1.ConditionReplicaFailure, true, failure.Reason, failure.Reason+"\n"+failure.Message)
 	} else {
-		p.conditions().Remove(rayv1.ConditionReplicaFailure)
+		conditions.Remove(rayv1.ConditionReplicaFailure)
 	}
-	p.reportMilestones(result)
-	p.rolling = p.rollingGroups()
-	stall := p.rolloutStall(result)
-	p.reportOutdated(stall)
-	p.reportReadiness(result, stall)
-	for i := range p.cluster.Status.Conditions { // Also those that this pass had no cause to set.
-		p.cluster.Status.Conditions[i].ObservedGeneration = p.cluster.Generation
+	in.setState(status, cmp.Or(s.blocker, failed.pod) != nil)
+
+	rollout := in.diagnoseRollout(status, cmp.Or(s.rolloutBlocker, failed.pod))
+	readiness := in.diagnose(status.StartFailures, failed.child, failed.pod, s.blocker)
+	in.setUpToDate(status, rollout.blocker)
+	in.setReadiness(status, readiness.blocker, rollout.blocker)
+	for i := range status.Conditions { // Also those that this reconcile has not set.
+		status.Conditions[i].ObservedGeneration = in.cluster.Generation
 	}
+	stallsAt := in.nextStall(s.blocker, readiness.blocker, rollout.blocker)
+	return change.Earliest(rollout.wakeAt, readiness.wakeAt, stallsAt)
 }
 
-func (p *planner) reportHeadPod() {
-	head, set := p.pods.head(), p.conditions().Set
+// nextStall returns when the first of some blockers, of which any may be nil, will count as stalled.
+func (in *inputs) nextStall(blockers ...*raystatus.Blocker) (at time.Time) {
+	for _, blocker := range blockers {
+		if blocker != nil {
+			at = change.NextAfter(in.now, at, blocker.StallsAt)
+		}
+	}
+	return at
+}
+
+func (in *inputs) setHeadPodReady(conditions raystatus.Conditions) {
+	head := in.pods.head
 	if head == nil {
-		set(rayv1.ConditionHeadPodReady, false, rayv1.ReasonHeadPodNotFound, "Head Pod not found")
+		conditions.Set(rayv1.ConditionHeadPodReady, false, rayv1.ReasonHeadPodNotFound, "Head Pod not found")
 		return
 	}
-	own := cmp.Or(raypod.Condition(head, corev1.PodReady), &corev1.PodCondition{})
+	podReady := cmp.Or(raypod.Condition(head, corev1.PodReady), &corev1.PodCondition{})
+	reason, message := podReady.Reason, podReady.Message
 	if ready(head) {
-		set(rayv1.ConditionHeadPodReady, true, cmp.Or(own.Reason, rayv1.ReasonHeadPodRunningAndReady), own.Message)
+		conditions.Set(rayv1.ConditionHeadPodReady, true, cmp.Or(reason, rayv1.ReasonHeadPodRunningAndReady), message)
 		return
 	}
-	reason, message := own.Reason, own.Message
 	i := slices.IndexFunc(head.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
 		return s.State.Waiting != nil || s.State.Terminated != nil
 	})
@@ -58,72 +74,59 @@ func (p *planner) reportHeadPod() {
 			reason = container.State.Terminated.Reason
 		}
 	}
-	set(rayv1.ConditionHeadPodReady, false, cmp.Or(reason, rayv1.ReasonUnknown), message)
+	conditions.Set(rayv1.ConditionHeadPodReady, false, cmp.Or(reason, rayv1.ReasonUnknown), message)
 }
 
-// reportMilestones keeps KubeRay's state and conditions, which record what the cluster has reached.
-func (p *planner) reportMilestones(result *outcome) {
-	conditions := p.conditions()
-	emptied := p.suspending() && len(p.pods.all) == 0 && !p.settlingOrphans
-	suspended := emptied && wantsSuspension(p.cluster)
-	conditions.Set(rayv1.ConditionClusterSuspending, p.suspending() && !emptied, rayv1.ConditionClusterSuspending, "")
+// setState keeps KubeRay's state and conditions, which record what the cluster has once reached.
+func (in *inputs) setState(status *rayv1.RayClusterStatus, blocked bool) {
+	conditions := in.conditions(status)
+	emptied := in.suspending() && len(in.pods.own) == 0 && !in.hasOrphans()
+	suspended := emptied && wantsSuspension(in.cluster)
+	conditions.Set(rayv1.ConditionClusterSuspending, in.suspending() && !emptied, rayv1.ConditionClusterSuspending, "")
 	conditions.Set(rayv1.ConditionClusterSuspended, suspended, rayv1.ConditionClusterSuspended, "")
 
-	allUp := !p.suspending() && p.blocker == nil && result.podFailure == nil && p.shortfall(ready) == ""
 	switch {
-	case allUp:
-		conditions.Set(rayv1.ConditionProvisioned, true, rayv1.ReasonPodsReadyFirstTime, "All Ray Pods are ready for the first time")
-		p.enter(rayv1.ClusterStateReady)
-		p.cluster.Status.Reason = ""
+	case !in.suspending() && !blocked && in.shortfall(ready) == "":
+		const message = "All Ray Pods are ready for the first time"
+		conditions.Set(rayv1.ConditionProvisioned, true, rayv1.ReasonPodsReadyFirstTime, message)
+		in.enterState(status, rayv1.ClusterStateReady)
+		status.Reason = ""
 	case emptied || !conditions.Holds(rayv1.ConditionProvisioned):
-		conditions.Set(rayv1.ConditionProvisioned, false, rayv1.ReasonPodsProvisioning, "Not all Ray Pods have been ready yet")
+		const message = "Not all Ray Pods have been ready yet"
+		conditions.Set(rayv1.ConditionProvisioned, false, rayv1.ReasonPodsProvisioning, message)
 	}
 	if suspended {
-		p.enter(rayv1.ClusterStateSuspended)
-		p.cluster.Status.StartFailures = nil
+		in.enterState(status, rayv1.ClusterStateSuspended)
+		status.StartFailures = nil
 		conditions.Remove(rayv1.ConditionCertificateFallback)
 	}
 }
 
-func (p *planner) enter(state rayv1.ClusterState) {
-	status := &p.cluster.Status
+func (in *inputs) enterState(status *rayv1.RayClusterStatus, state rayv1.ClusterState) {
 	if status.State == state {
 		return
 	}
 	if status.StateTransitionTimes == nil {
 		status.StateTransitionTimes = map[rayv1.ClusterState]*metav1.Time{}
 	}
-	status.State, status.StateTransitionTimes[state] = state, p.timestamp()
+	status.State, status.StateTransitionTimes[state] = state, raystatus.Time(in.now)
 }
 
-// reportReadiness keeps the live conditions. A rolling update can be stalled while the old workers
-// keep the cluster ready.
-func (p *planner) reportReadiness(result *outcome, rolloutStall *raystatus.Blocker) {
-	conditions, cause := p.conditions(), p.firstCause(result)
-	if cause == nil {
+// setReadiness sets Ready, Stalled and the cause. A rollout can be stalled while the old workers keep
+// the cluster ready.
+func (in *inputs) setReadiness(status *rayv1.RayClusterStatus, blocker, rollout *raystatus.Blocker) {
+	conditions := in.conditions(status)
+	if blocker == nil {
 		conditions.Set(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady, "")
 	} else {
-		conditions.Set(rayv1.ConditionReady, false, cause.Reason, cause.Message)
+		conditions.Set(rayv1.ConditionReady, false, blocker.Reason, blocker.Message)
 	}
-	if !p.stuck(cause) && p.stuck(rolloutStall) {
-		cause = rolloutStall
+	if !blocker.IsStalled(in.now) && rollout.IsStalled(in.now) {
+		blocker = rollout
 	}
-
-	p.cluster.Status.Cause = ""
-	if cause != nil {
-		p.cluster.Status.Cause = raystatus.Clip(cause.String(), raystatus.MaxMessage)
+	conditions.SetStalled(blocker)
+	status.Cause = ""
+	if blocker != nil {
+		status.Cause = raystatus.Clip(blocker.String(), raystatus.MaxMessage)
 	}
-	if p.stuck(cause) {
-		conditions.Set(rayv1.ConditionStalled, true, cause.Reason, cause.Message)
-	} else {
-		conditions.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
-	}
-}
-
-// stuck reports whether waiting has stopped being likely to help, and asks for a pass when it will.
-func (p *planner) stuck(cause *raystatus.Blocker) bool {
-	if cause != nil {
-		p.wake(change.NextAfter(p.now, cause.StallsAt))
-	}
-	return cause.IsStalled(p.now)
 }

@@ -20,114 +20,135 @@ import (
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-const defaultDeletionTimeout = 5 * time.Minute
+const defaultCleanupTimeout = 5 * time.Minute
 
-// planDeletion releases a retained claim, or clears Redis, before it lets a deleted cluster go. It is
-// keyed on the finalizer alone, so that no spec, setting or stuck pod can hold a deletion for ever.
-func (p *planner) planDeletion() {
-	cluster := p.cluster
-	if slices.Contains(cluster.Finalizers, metav1.FinalizerDeleteDependents) {
-		p.unblockDeletion()
-	}
-	if p.mustReleaseClaim() {
-		p.releaseClaim()
-		p.blocker = &raystatus.Blocker{Reason: rayv1.ReasonReleasingClaim, Message: "its claim is to be kept"}
-		p.wake(p.now.Add(time.Second)) // The cache may not hold that claim.
-		return
-	}
-	if !slices.Contains(cluster.Finalizers, rayv1.FinalizerRedisCleanup) {
-		p.skip = len(p.children) == 0 // The garbage collector does the rest.
-		return
-	}
-	switch backend := rayspec.GcsBackend(&cluster.Spec, cluster.Annotations); {
-	case backend == rayv1.GcsBackendRocksDB:
-		p.letGo()
-	case !p.options.RedisCleanup:
-		p.letGo(KeysLeftEvent(cluster, "the operator's Redis clean-up is turned off"))
-	case backend == "" || len(cluster.Spec.HeadGroupSpec.Template.Spec.Containers) == 0:
-		p.letGo(KeysLeftEvent(cluster, "its spec no longer says how to reach Redis"))
-	case slices.Contains(cluster.Finalizers, metav1.FinalizerOrphanDependents):
-		p.letGo(KeysLeftEvent(cluster, "its pods are to go on running"))
-	case p.pods.orphanHead() != nil && !raypod.Finished(p.pods.orphanHead()):
-		p.letGo(KeysLeftEvent(cluster, "head pod "+p.pods.orphanHead().Name+" has no owner, and goes on running"))
+// planDeletion releases a retained volume claim, or clears Redis, before it lets a deleted cluster go. It
+// goes by the finalizer alone, so that no spec, setting or unresponsive pod can hold a deletion for ever.
+func (in *inputs) planDeletion() Plan {
+	s, release := in.planForegroundDeletion(), in.planVolumeRelease()
+	switch whyNot := in.whyNoCleanup(); {
+	case len(release.children) > 0:
+		s.add(release)
+		s.blocker = raystatus.Waiting(rayv1.ReasonReleasingClaim, "its claim is to be kept")
+		s.wakeAt = in.now.Add(cacheRecheckInterval) // The cache may not hold that claim.
+	case !in.hasFinalizer(rayv1.FinalizerRedisCleanup):
+		if len(s.children) == 0 {
+			return Plan{} // The garbage collector does the rest.
+		}
+	case in.gcsBackend() == rayv1.GcsBackendRocksDB:
+		return Plan{RemoveFinalizer: true}
+	case whyNot != "":
+		return Plan{RemoveFinalizer: true, Events: []change.Event{KeysLeftEvent(in.cluster, whyNot)}}
 	default:
-		p.planRedisCleanup(deletionTimeout(cluster))
+		cleanup := in.planRedisCleanup()
+		if cleanup.ended {
+			return Plan{RemoveFinalizer: true, Events: cleanup.events}
+		}
+		s.add(cleanup.step)
 	}
+	return in.newPlan(s, &in.cluster.Status)
 }
 
-// unblockDeletion keeps a deletion in the foreground from waiting for abandoned pods.
-func (p *planner) unblockDeletion() {
-	for _, pod := range p.pods.abandoned {
-		if writes := dependent.UnblockOwnerDeletion(pod); len(writes) > 0 && len(p.children) < p.slice() {
-			p.children = append(p.children, childStep{write: writes[0]})
+// planForegroundDeletion keeps the garbage collector from waiting for abandoned pods.
+func (in *inputs) planForegroundDeletion() (s step) {
+	if !in.hasFinalizer(metav1.FinalizerDeleteDependents) {
+		return step{}
+	}
+	for _, pod := range in.pods.abandoned {
+		if writes := dependent.UnblockOwnerDeletion(pod); len(writes) > 0 && len(s.children) < in.batchLimit() {
+			s.add(writeChild(writes[0]))
 		}
 	}
+	return s
 }
 
-func (p *planner) planRedisCleanup(timeout time.Duration) {
-	if !p.keysUnrecorded() {
-		p.deletePods(wholeCluster, "the cluster is being deleted", p.pods.all)
+// whyNoCleanup is empty if the cluster's keys can be removed from Redis.
+func (in *inputs) whyNoCleanup() string {
+	switch orphan := in.pods.orphanHead(); {
+	case !in.settings.RedisCleanup:
+		return "the operator's Redis clean-up is turned off"
+	case in.gcsBackend() == "" || len(in.cluster.Spec.HeadGroupSpec.Template.Spec.Containers) == 0:
+		return "its spec no longer says how to reach Redis"
+	case in.hasFinalizer(metav1.FinalizerOrphanDependents):
+		return "its pods are to go on running"
+	case orphan != nil && !raypod.Finished(orphan):
+		return "head pod " + orphan.Name + " has no owner, and goes on running"
 	}
-	deadline, waitingFor := p.cluster.DeletionTimestamp.Add(timeout), "the clean-up Job to be created"
-	job, exit, user := p.seen.cleanupJob(p.cluster), p.seen.cleanupExit, p.remainingKeyUser()
-	awaited := func(head *corev1.Pod) bool { return !raypod.Finished(head) && !raypod.Abandoned(head, p.now) }
-	switch {
-	case job != nil && (jobIs(job, batchv1.JobComplete) || ptr.Equal(exit, new(int32(0)))):
-		p.letGo()
-		return
-	case job != nil && (jobIs(job, batchv1.JobFailed) || jobIs(job, batchv1.JobFailureTarget) || exit != nil):
-		p.letGo(KeysLeftEvent(p.cluster, "the clean-up Job failed"))
-		return
-	case job != nil: // It gets its full time, however long the head took to stop.
-		deadline, waitingFor = job.CreationTimestamp.Add(timeout), "Job "+job.Name+" to finish"
-		p.wake(p.now.Add(recheck)) // No watch covers its pod.
-	case slices.ContainsFunc(p.pods.heads, awaited):
+	return ""
+}
+
+// cleanupPlan is a step of the clean-up of Redis, unless that has ended. The events then say how.
+type cleanupPlan struct {
+	step
+	ended  bool
+	events []change.Event
+}
+
+func endCleanup(events ...change.Event) cleanupPlan { return cleanupPlan{ended: true, events: events} }
+
+// planRedisCleanup stops the pods, waits until no head writes to the keys, and then runs a Job.
+func (in *inputs) planRedisCleanup() cleanupPlan {
+	var s step
+	if !in.keysUnrecorded() {
+		s = in.deletePods(clusterScope, "the cluster is being deleted", in.pods.own...)
+	}
+	timeout, recheckAt := in.cleanupTimeout(), in.now.Add(blockerRecheckInterval)
+	deadline, waitingFor := in.cluster.DeletionTimestamp.Add(timeout), "the clean-up Job to be created"
+	job, exitCode := CleanupJob(in.cluster, in.snapshot.Children), in.snapshot.CleanupExitCode
+	switch user := in.remainingKeyUser(); {
+	case job != nil && (jobIs(job, batchv1.JobComplete) || ptr.Equal(exitCode, new(int32(0)))):
+		return endCleanup()
+	case job != nil && (jobIs(job, batchv1.JobFailed) || jobIs(job, batchv1.JobFailureTarget) || exitCode != nil):
+		return endCleanup(KeysLeftEvent(in.cluster, "the clean-up Job failed"))
+	case job != nil: // It gets its full time, however long the head took to stop. No watch covers its pod.
+		deadline, waitingFor, s.wakeAt = job.CreationTimestamp.Add(timeout), "Job "+job.Name+" to finish", recheckAt
+	case slices.ContainsFunc(in.pods.heads, in.mayStillRun):
 		waitingFor = "the head to stop writing to Redis"
 	case user != "":
-		p.letGo(change.Normal("Cleanup", "RedisKeysKept", "The keys of storage namespace %s stay in Redis, as %s uses them",
-			rayspec.RedisKeysOf(p.cluster).StorageNamespace, user))
-		return
-	case slices.ContainsFunc(p.seen.keyUsers.heads, awaited):
-		waitingFor = "another head to stop writing to the same keys"
-		p.wake(p.now.Add(recheck))
-	case slices.Contains(p.cluster.Finalizers, metav1.FinalizerDeleteDependents):
+		return endCleanup(change.Normal("Cleanup", "RedisKeysKept",
+			"The keys of storage namespace %s stay in Redis, as %s uses them", in.storageNamespace(), user))
+	case slices.ContainsFunc(in.keyUsers.heads, in.mayStillRun):
+		waitingFor, s.wakeAt = "another head to stop writing to the same keys", recheckAt
+	case in.hasFinalizer(metav1.FinalizerDeleteDependents):
 		waitingFor = "the garbage collector, which would delete the clean-up Job too"
 	default:
-		job := manifest.CleanupJob(p.cluster, p.options.Manifest, int64(timeout.Seconds()))
-		p.children, p.confirm = append(p.children, childStep{write: change.Create(job)}), true
+		s.add(writeChild(change.Create(manifest.CleanupJob(in.cluster, in.settings.Manifest, int64(timeout.Seconds())))))
+		s.confirm = true
 	}
 
-	if !p.now.Before(deadline) {
-		event := KeysLeftEvent(p.cluster, "it waited "+timeout.String()+" for "+waitingFor)
+	if !in.now.Before(deadline) {
+		event := KeysLeftEvent(in.cluster, "it waited "+timeout.String()+" for "+waitingFor)
 		event.Reason = "ForceDeletedStuckCluster"
-		p.letGo(event)
-		return
+		return endCleanup(event)
 	}
-	p.wake(deadline)
-	p.blocker = &raystatus.Blocker{Reason: rayv1.ReasonClearingRedis, Message: "waiting for " + waitingFor}
+	s.add(step{blocker: raystatus.Waiting(rayv1.ReasonClearingRedis, "waiting for %s", waitingFor), wakeAt: deadline})
+	return cleanupPlan{step: s}
 }
 
-func (s *snapshot) cleanupJob(cluster *rayv1.RayCluster) *batchv1.Job {
-	if job, ok := s.children[childKey{"Job", rayspec.CleanupJobName(cluster)}].(*batchv1.Job); ok && metav1.IsControlledBy(job, cluster) {
-		return job
+func (in *inputs) cleanupTimeout() time.Duration {
+	seconds, err := strconv.ParseInt(in.cluster.Annotations[rayv1.AnnotationDeletionTimeout], 10, 32)
+	if err != nil || seconds <= 0 {
+		return defaultCleanupTimeout
+	}
+	return time.Duration(seconds) * time.Second
+}
+
+// CleanupJob returns the cluster's own Job that clears Redis, or nil.
+func CleanupJob(cluster *rayv1.RayCluster, children []change.Object) *batchv1.Job {
+	for _, child := range children {
+		job, isJob := child.(*batchv1.Job)
+		if isJob && job.Name == rayspec.CleanupJobName(cluster) && metav1.IsControlledBy(job, cluster) {
+			return job
+		}
 	}
 	return nil
 }
-
-func (p *planner) letGo(farewell ...change.Event) { p.release, p.farewell = true, farewell }
 
 // KeysLeftEvent warns that a cluster is deleted without a clean-up of Redis.
 func KeysLeftEvent(cluster *rayv1.RayCluster, why string) change.Event {
 	return change.Warning("Cleanup", "RedisCleanupSkipped",
 		"Redis may still hold the keys of storage namespace %s. The cluster is deleted all the same, as %s",
 		cmp.Or(rayspec.RedisKeysOf(cluster).StorageNamespace, rayspec.StorageNamespace(cluster)), why)
-}
-
-func deletionTimeout(cluster *rayv1.RayCluster) time.Duration {
-	if seconds, err := strconv.ParseInt(cluster.Annotations[rayv1.AnnotationDeletionTimeout], 10, 32); err == nil && seconds > 0 {
-		return time.Duration(seconds) * time.Second
-	}
-	return defaultDeletionTimeout
 }
 
 func jobIs(job *batchv1.Job, state batchv1.JobConditionType) bool {

@@ -6,46 +6,46 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/gang"
 )
 
-// planGang keeps the batch scheduler's objects true, and makes the planned pods members of the gang.
-func (p *planner) planGang(valid bool) {
-	scheduler := p.options.Scheduler
-	var members *gang.Gang
-	switch {
-	case scheduler == nil:
-		return
-	case p.suspending() && len(p.pods.all) == 0: // The quota is in use until the last pod has gone.
-		members = gang.Empty(p.cluster)
-	case p.suspending() || !valid:
-		return
-	default:
-		members = gang.Of(p.cluster, p.cluster, p.pods.all, p.options.Manifest)
+// planGang returns the earlier steps with the writes to the batch scheduler's objects, and with their
+// new pods made members of the gang.
+func (in *inputs) planGang(s step) step {
+	members, scheduler := in.gang(), in.settings.Scheduler
+	if members == nil {
+		return s
 	}
-
-	planned := scheduler.Plan(members, p.seen.gangObjects)
-	p.warnings = slices.Concat(p.warnings, planned.Warnings, members.Overruled(scheduler))
+	planned := scheduler.Plan(members, in.snapshot.GangObjects)
+	s.warnings = slices.Concat(s.warnings, planned.Warnings, members.Overruled(scheduler))
 	for _, write := range planned.Writes {
 		// A gang that has started can do with an outdated group, and must not go without replacements.
-		p.children = append(p.children, childStep{write, !members.Placed()})
+		s.children = append(s.children, ChildWrite{Write: write, Essential: !members.Placed()})
 	}
-	if obstacle := planned.Blocker; obstacle != nil {
-		p.block(obstacle.Reason, obstacle.Message)
-		p.batches = slices.DeleteFunc(p.batches, batch.creates)
+	if planned.Blocker != nil {
+		s.add(in.holdPodsFor(planned.Blocker))
+		s.batches = without(s.batches, Batch.Creates)
 	}
-	p.blocker = cmp.Or(p.blocker, planned.Waiting)
+	s.blocker = cmp.Or(s.blocker, planned.Waiting)
 
-	for _, batch := range p.batches {
-		if !batch.creates() {
-			continue
-		}
-		marks := scheduler.Marks(members, batch.writes[0].Object.GetLabels()[rayv1.LabelGroup])
-		for _, write := range batch.writes {
-			if pod, ok := write.Object.(*corev1.Pod); ok {
-				marks.Apply(&pod.ObjectMeta, &pod.Spec)
-			}
+	for _, batch := range filter(s.batches, Batch.Creates) {
+		marks := scheduler.Marks(members, batch.scope.group)
+		for _, write := range batch.Writes {
+			pod := write.Object.(*corev1.Pod)
+			marks.Apply(&pod.ObjectMeta, &pod.Spec)
 		}
 	}
+	return s
+}
+
+// gang returns nil if there is no batch scheduler, or if its objects are to stay as they are.
+func (in *inputs) gang() *gang.Gang {
+	switch {
+	case in.settings.Scheduler == nil:
+	case in.suspending() && len(in.pods.own) == 0: // The quota is in use until the last pod has gone.
+		return gang.Empty(in.cluster)
+	case !in.suspending() && in.workable:
+		return gang.Of(in.cluster, in.cluster, in.pods.own, in.settings.Manifest)
+	}
+	return nil
 }

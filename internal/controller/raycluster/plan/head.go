@@ -1,124 +1,109 @@
 package plan
 
 import (
-	"fmt"
-	"slices"
+	"cmp"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// planHead keeps one head. A terminating head counts until it is abandoned, as it may still run.
-func (p *planner) planHead() {
-	head, group := p.pods.head(), rayspec.HeadGroup(&p.cluster.Spec)
-	if head == nil {
-		p.planNewHead(group)
-		return
+// planExistingHead keeps one head. A terminating head counts until it is abandoned, as it may still run.
+func (in *inputs) planExistingHead() step {
+	head := in.pods.head
+	others := without(in.pods.heads, func(pod *corev1.Pod) bool { return pod == head })
+	s := in.deletePods(headScope, "a cluster has one head", others...)
+	replace := false
+	if active(head) && in.unusable(head) {
+		var backoff step
+		replace, backoff = in.planBackoff(rayspec.HeadGroup(&in.cluster.Spec), head)
+		s.add(backoff)
 	}
-
-	others := slices.DeleteFunc(slices.Clone(p.pods.heads), func(pod *corev1.Pod) bool { return pod == head })
-	p.deletePods(theHead, "a cluster has one head", others)
 	switch {
 	case terminating(head):
-		p.holdPods = true // New workers would join the head that is leaving.
-	case p.unusable(head) && p.mayReplace(group, []*corev1.Pod{head}):
-		p.deletePods(theHead, describeUnusable(head), []*corev1.Pod{head})
-		p.holdPods = true
-	case p.mayRenewAutoscaler(head):
-		p.deletePods(theHead, autoscalerLost, []*corev1.Pod{head})
-		p.holdPods = true
+	case replace:
+		s.add(in.deletePods(headScope, whyUnusable(head), head))
+	case in.mayRenewAutoscaler(head):
+		s.add(in.deletePods(headScope, autoscalerLost, head))
+	default:
+		return s
 	}
+	s.holdsPods = true // New workers would join the head that is leaving.
+	return s
 }
 
-func (p *planner) planNewHead(group rayspec.Group) {
-	if p.headIsLostForGood() {
-		p.holdPods = true
-		p.blocker = &raystatus.Blocker{Reason: rayv1.ReasonHeadLost,
-			Message: "the head is gone, and the annotation " + rayv1.AnnotationNoHeadRestart + " forbids a new one", Stalled: true}
+func (in *inputs) planNewHead() step {
+	head := in.newPod(rayspec.HeadGroup(&in.cluster.Spec))
+	if blocker := cmp.Or(in.sharedStorageBlocker(head), in.keysBlocker(), in.headNameBlocker(head)); blocker != nil {
+		return in.holdPodsFor(blocker)
 	}
-	if p.holdPods {
-		return
-	}
-	head := manifest.Pod(p.cluster, group, p.options.Manifest)
-	for _, obstacle := range []*raystatus.Blocker{p.sharedStorage(head), p.keysInUse(), p.nameInUse(head)} {
-		if obstacle != nil {
-			p.blockFor(obstacle)
-			return
-		}
-	}
-	if p.pods.otherNamed(head.Name) != nil { // An abandoned pod keeps its name.
+	if in.pods.nameHolder(head.Name) != nil { // An abandoned pod keeps its name.
 		head.Name, head.GenerateName = "", head.Name+"-"
 	}
-	p.addBatch(theHead, "", []change.Write{change.Create(head)})
+	return writeBatch(headScope, "", change.Create(head))
 }
 
-func (p *planner) headIsLostForGood() bool {
-	return p.cluster.Annotations[rayv1.AnnotationNoHeadRestart] == "true" &&
-		meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionProvisioned)
+func (in *inputs) forbidsNewHead() bool {
+	return in.cluster.Annotations[rayv1.AnnotationNoHeadRestart] == "true"
 }
 
-// sharedStorage returns a cause if a new head would write where an earlier one may still write.
-func (p *planner) sharedStorage(head *corev1.Pod) *raystatus.Blocker {
-	for _, old := range p.pods.abandoned {
-		if !raypod.IsHead(old) || raypod.Finished(old) {
-			continue
-		}
+// headIsLost reports whether a cluster without a head has had the only one that it may have.
+func (in *inputs) headIsLost() bool {
+	return in.forbidsNewHead() && in.storedAsTrue(rayv1.ConditionProvisioned)
+}
+
+func headLostBlocker() *raystatus.Blocker {
+	return raystatus.Stalled(rayv1.ReasonHeadLost,
+		"the head is gone, and the annotation %s forbids a new one", rayv1.AnnotationNoHeadRestart)
+}
+
+// sharedStorageBlocker is nil unless a new head would write where an earlier one may still write.
+func (in *inputs) sharedStorageBlocker(head *corev1.Pod) *raystatus.Blocker {
+	for _, old := range without(filter(in.pods.abandoned, raypod.IsHead), raypod.Finished) {
+		shared := writableClaim(head)
 		if rayspec.RedisKeysOfHead(old).Shares(rayspec.RedisKeysOfHead(head)) {
-			return waitForPod(old, rayv1.ReasonHeadTerminating, "a new head would share its keys in Redis with the old one", p.now)
+			shared = "its keys in Redis"
 		}
-		if claim := writableClaim(head); claim != "" {
-			return waitForPod(old, rayv1.ReasonHeadTerminating, "a new head would share the claim "+claim+" with the old one", p.now)
+		if shared != "" {
+			return in.waitForPod(old, rayv1.ReasonHeadTerminating, "a new head would share "+shared+" with the old one")
 		}
 	}
-	if claim := rayspec.GcsClaimName(p.cluster); claim != "" {
-		for _, old := range p.pods.strangeHeads {
-			if old.Annotations[rayv1.AnnotationFaultTolerance] == "true" && old.Annotations[rayv1.AnnotationStorageNamespace] == "" {
-				return waitForPod(old, "GcsVolumeInUse", "the head of an earlier cluster may still write to the claim "+claim, p.now)
-			}
-		}
+	old, claim := first(in.pods.foreignHeads, keepsStateOnVolume), rayspec.GcsClaimName(in.cluster)
+	if old != nil && claim != "" {
+		return in.waitForPod(old, "GcsVolumeInUse", "the head of an earlier cluster may still write to the claim "+claim)
 	}
 	return nil
 }
 
+func keepsStateOnVolume(head *corev1.Pod) bool {
+	return head.Annotations[rayv1.AnnotationFaultTolerance] == "true" &&
+		head.Annotations[rayv1.AnnotationStorageNamespace] == ""
+}
+
+// writableClaim describes the first volume claim that a new pod may write to, if it has one.
 func writableClaim(pod *corev1.Pod) string {
 	for i := range pod.Spec.Volumes {
 		if claim := pod.Spec.Volumes[i].PersistentVolumeClaim; claim != nil && !claim.ReadOnly {
-			return claim.ClaimName
+			return "the claim " + claim.ClaimName
 		}
 	}
 	return ""
 }
 
-// nameInUse returns a cause if the head has a fixed name, and a pod that is not abandoned holds it.
-func (p *planner) nameInUse(head *corev1.Pod) *raystatus.Blocker {
-	holder := p.pods.otherNamed(head.Name)
-	if holder == nil || raypod.Abandoned(holder, p.now) {
+// headNameBlocker is nil unless the head has a fixed name, and a pod that is not abandoned holds it.
+func (in *inputs) headNameBlocker(head *corev1.Pod) *raystatus.Blocker {
+	holder := in.pods.nameHolder(head.Name)
+	if holder == nil || raypod.Abandoned(holder, in.now) {
 		return nil
 	}
-	return waitForPod(holder, "PodNameCollision", "another pod has the head's name", p.now)
+	return in.waitForPod(holder, "PodNameCollision", "another pod has the head's name")
 }
 
-// planAbandoned tells of pods that may still run although nothing waits for them, and takes such a
-// head out of its Services. Those publish unready addresses, so workers would keep trying it.
-func (p *planner) planAbandoned() {
-	running := slices.DeleteFunc(slices.Clone(p.pods.abandoned), raypod.Finished)
-	if len(running) == 0 {
-		return
-	}
-	p.warn(fmt.Sprintf("Pod %s was deleted, but its node %s has not confirmed its end, so it counts as gone",
-		running[0].Name, running[0].Spec.NodeName))
-	for _, pod := range running {
-		if _, selected := pod.Labels[rayv1.LabelIdentifier]; selected && raypod.IsHead(pod) {
-			unlabelled := pod.DeepCopy()
-			delete(unlabelled.Labels, rayv1.LabelIdentifier)
-			p.children = append(p.children, childStep{write: change.Patch(pod, unlabelled)})
-		}
-	}
+// mayStillRun reports whether a pod is worth waiting for.
+func (in *inputs) mayStillRun(pod *corev1.Pod) bool {
+	return !raypod.Finished(pod) && !raypod.Abandoned(pod, in.now)
 }

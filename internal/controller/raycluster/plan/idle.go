@@ -5,114 +5,141 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 const (
-	// Ray is asked ten times within afterSeconds, and at least this often.
-	longestIdlePoll = 30 * time.Second
-	// freshAnswer is the age up to which an answer may end a cluster.
-	freshAnswer = 2 * time.Second
+	// Ray is polled ten times within afterSeconds, and at least once in maxIdlePollInterval.
+	maxIdlePollInterval = 30 * time.Second
+	// maxAnswerAge is the age up to which an answer may end a cluster.
+	maxAnswerAge = 2 * time.Second
 )
 
-// headRun names the run of Ray that a cluster's head has now. It is empty while none is ready.
-func headRun(pods *podSet) string {
-	head := pods.head()
+// activityRun names the head's run of Ray. It is empty while none is ready.
+func activityRun(head *corev1.Pod) string {
 	if head == nil || !ready(head) {
 		return ""
 	}
 	return fmt.Sprintf("%s/%d", head.UID, raypod.RayRestarts(head))
 }
 
-// planIdleness keeps the idle clock. Whatever is not known to be idle stops it.
-func (p *planner) planIdleness(valid bool) {
-	status, run := &p.cluster.Status, headRun(p.pods)
-	stop := func(reason, message string) {
-		status.Idle = nil
-		p.conditions().Set(rayv1.ConditionIdle, false, reason, message)
-	}
-	switch answer := p.seen.activity; {
-	case p.cluster.Spec.IdleShutdown == nil:
-		status.Idle = nil
-		p.conditions().Remove(rayv1.ConditionIdle)
-	case wantsSuspension(p.cluster) && p.suspendedAsIdle():
-	case p.suspending():
-		stop(rayv1.ReasonActivityUnknown, "the cluster is suspended")
-	case !valid:
-		stop(rayv1.ReasonActivityUnknown, "the spec is invalid")
-	case run == "":
-		stop(rayv1.ReasonActivityUnknown, "the head is not ready")
-	default:
-		p.watchActivity(run)
-		switch {
-		case answer.Failing():
-			stop(rayv1.ReasonActivityUnknown, "cannot ask Ray: "+answer.Error)
-		case answer.AnsweredAt.IsZero(): // What the last leader left stands until Ray has answered.
-		case answer.Busy != "":
-			stop(rayv1.ReasonInUse, answer.Busy)
-		default:
-			p.countDown(run + "/" + answer.History)
-		}
-	}
+// idlePlan is what is decided about spec.idleShutdown.
+type idlePlan struct {
+	poll     *rayquery.ActivityWant
+	warnings []string
+	// shutdown is nil unless the cluster's time is up. It announces the suspension or the deletion.
+	shutdown *change.Event
 }
 
-func (p *planner) suspendedAsIdle() bool {
-	condition := meta.FindStatusCondition(p.stored.Conditions, rayv1.ConditionIdle)
+// planIdleness keeps the idle clock in status. Whatever is not known to be idle stops it.
+func (in *inputs) planIdleness(status *rayv1.RayClusterStatus) (p idlePlan) {
+	switch why := in.whyActivityUnknown(); {
+	case in.cluster.Spec.IdleShutdown == nil:
+		status.Idle = nil
+		in.conditions(status).Remove(rayv1.ConditionIdle)
+		return idlePlan{}
+	case wantsSuspension(in.cluster) && in.suspendedAsIdle():
+		return idlePlan{}
+	case why != "":
+		in.stopIdleClock(status, rayv1.ReasonActivityUnknown, why)
+		return idlePlan{}
+	}
+
+	p.poll = &rayquery.ActivityWant{
+		Cluster: rayquery.ClusterOf(in.cluster),
+		Head:    activityRun(in.pods.head),
+		Period:  min(in.idleTimeout()/10, maxIdlePollInterval).Truncate(time.Second),
+	}
+	if in.cluster.Labels[rayv1.LabelKueueQueue] != "" && in.idleAction() == rayv1.IdleSuspend {
+		p.warnings = []string{
+			"spec.idleShutdown.action: Kueue decides whether this cluster is suspended, and will resume it; use Delete",
+		}
+	}
+	switch answer := in.snapshot.Activity; {
+	case answer.Failing():
+		in.stopIdleClock(status, rayv1.ReasonActivityUnknown, "cannot ask Ray: "+answer.Error)
+	case answer.AnsweredAt.IsZero(): // What the last leader left stands until Ray has answered.
+	case answer.Busy != "":
+		in.stopIdleClock(status, rayv1.ReasonInUse, answer.Busy)
+	default:
+		p.poll.After, p.shutdown = in.runIdleClock(status, p.poll.Head+"/"+answer.History)
+	}
+	return p
+}
+
+// whyActivityUnknown is empty if Ray can be polled.
+func (in *inputs) whyActivityUnknown() string {
+	switch {
+	case in.suspending():
+		return whySuspended
+	case !in.workable:
+		return "the spec is invalid"
+	case in.pods.head == nil || !ready(in.pods.head):
+		return "the head is not ready"
+	}
+	return ""
+}
+
+func (in *inputs) stopIdleClock(status *rayv1.RayClusterStatus, reason, message string) {
+	status.Idle = nil
+	in.conditions(status).Set(rayv1.ConditionIdle, false, reason, message)
+}
+
+// runIdleClock goes on with the stored clock unless Ray's history has changed: work may have come and
+// gone between two polls, or while no operator ran. It returns when to poll Ray a last time, or else
+// the event for the shutdown.
+func (in *inputs) runIdleClock(status *rayv1.RayClusterStatus, history string) (time.Time, *change.Event) {
+	if status.Idle == nil || status.Idle.History != history {
+		// The status holds whole seconds, and rounding down would cut the time short.
+		status.Idle = &rayv1.IdleStatus{Since: *raystatus.Time(in.now.Add(time.Second - 1)), History: history}
+	}
+	since, answer := status.Idle.Since.UTC(), in.snapshot.Activity
+	due := status.Idle.Since.Add(in.idleTimeout())
+	status.Idle.ShutdownTime = metav1.NewTime(due)
+	done := map[rayv1.IdleAction]string{rayv1.IdleSuspend: "suspended", rayv1.IdleDelete: "deleted"}[in.idleAction()]
+
+	if answer.AnsweredSince(due) && in.now.Sub(answer.ReceivedAt) <= maxAnswerAge {
+		message := fmt.Sprintf("the cluster was %s, as it had been idle since %s", done, since.Format(time.RFC3339))
+		status.Idle = nil
+		in.conditions(status).Set(rayv1.ConditionIdle, true, rayv1.ReasonIdleShutdown, message)
+		return time.Time{}, new(change.Normal(string(in.idleAction()), rayv1.ReasonIdleShutdown, "%s", message))
+	}
+	message := fmt.Sprintf("unless work arrives, the cluster is %s at %s", done, due.UTC().Format(time.RFC3339))
+	in.conditions(status).Set(rayv1.ConditionIdle, true, rayv1.ReasonNoActivity, message)
+	if answer.AnsweredSince(due) { // That answer has grown too old.
+		return in.now, nil
+	}
+	return due, nil
+}
+
+// planIdleShutdown drops the writes of the steps. A suspended cluster still has a status to report.
+func (in *inputs) planIdleShutdown(event change.Event, s step, status *rayv1.RayClusterStatus) Plan {
+	p := Plan{IdleAction: in.idleAction(), Events: []change.Event{event}, WakeAt: s.wakeAt}
+	if p.IdleAction == rayv1.IdleDelete {
+		// The deletion names the version that was read, as idleShutdown may have been removed since.
+		p.IdleDeletion = change.DeleteUnchanged(in.cluster).Because("it has been idle for idleShutdown.afterSeconds")
+	} else {
+		p.in, p.step, p.status = in, s, status
+	}
+	return p
+}
+
+func (in *inputs) suspendedAsIdle() bool {
+	condition := in.storedCondition(rayv1.ConditionIdle)
 	return condition != nil && condition.Reason == rayv1.ReasonIdleShutdown
 }
 
-func (p *planner) idleTime() time.Duration {
-	return time.Duration(p.cluster.Spec.IdleShutdown.AfterSeconds) * time.Second
+func (in *inputs) idleTimeout() time.Duration {
+	return time.Duration(in.cluster.Spec.IdleShutdown.AfterSeconds) * time.Second
 }
 
-func (p *planner) idleAction() rayv1.IdleAction {
-	return cmp.Or(p.cluster.Spec.IdleShutdown.Action, rayv1.IdleSuspend)
-}
-
-// idleDeletion names the version that was judged, as idleShutdown may have been removed since.
-func (p *planner) idleDeletion() change.Write {
-	return change.DeleteUnchanged(p.cluster).Because("it has been idle for idleShutdown.afterSeconds")
-}
-
-func (p *planner) watchActivity(run string) {
-	p.watch = &rayquery.ActivityWant{
-		Cluster: rayquery.ClusterOf(p.cluster), Head: run, Period: min(p.idleTime()/10, longestIdlePoll).Truncate(time.Second),
-	}
-	if p.cluster.Labels[rayv1.LabelKueueQueue] != "" && p.idleAction() == rayv1.IdleSuspend {
-		p.warn("spec.idleShutdown.action: Kueue decides whether this cluster is suspended, and will resume it; use Delete")
-	}
-}
-
-// countDown goes on with the stored clock unless Ray's history has changed: work may have come and
-// gone between two polls, or while no operator ran.
-func (p *planner) countDown(history string) {
-	status := &p.cluster.Status
-	if status.Idle == nil || status.Idle.History != history {
-		// The status holds whole seconds, and rounding down would cut the time short.
-		status.Idle = &rayv1.IdleStatus{Since: metav1.NewTime(p.now.Add(time.Second - 1)).Rfc3339Copy(), History: history}
-	}
-	due := status.Idle.Since.Add(p.idleTime())
-	status.Idle.ShutdownTime = metav1.NewTime(due)
-	done := map[rayv1.IdleAction]string{rayv1.IdleSuspend: "suspended", rayv1.IdleDelete: "deleted"}[p.idleAction()]
-
-	answer := p.seen.activity
-	if !answer.AnsweredSince(due) || p.now.Sub(answer.ReceivedAt) > freshAnswer {
-		// The watcher asks Ray once more at that time, and then wakes the cluster.
-		if p.watch.After = due; answer.AnsweredSince(due) {
-			p.watch.After = p.now
-		}
-		p.conditions().Set(rayv1.ConditionIdle, true, rayv1.ReasonNoActivity,
-			fmt.Sprintf("unless work arrives, the cluster is %s at %s", done, due.UTC().Format(time.RFC3339)))
-		return
-	}
-	message := fmt.Sprintf("the cluster was %s, as it had been idle since %s", done, status.Idle.Since.UTC().Format(time.RFC3339))
-	p.conditions().Set(rayv1.ConditionIdle, true, rayv1.ReasonIdleShutdown, message)
-	p.shutDown, p.farewell = p.idleAction(), []change.Event{change.Normal(string(p.idleAction()), rayv1.ReasonIdleShutdown, "%s", message)}
-	status.Idle = nil
+func (in *inputs) idleAction() rayv1.IdleAction {
+	return cmp.Or(in.cluster.Spec.IdleShutdown.Action, rayv1.IdleSuspend)
 }

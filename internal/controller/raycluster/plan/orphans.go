@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,96 +11,106 @@ import (
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/raystatus"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
-// planOrphans adopts or deletes the pods that were made for a cluster of this name and have no
-// owner, as after a restore. Until that is done, the cluster cannot count its pods.
-func (p *planner) planOrphans() {
-	orphans := p.pods.orphans
-	if len(orphans) == 0 {
-		return
-	}
-	isCopy := p.pods.head() == nil && p.cluster.Status.StorageNamespace != "" && p.originalExists()
-	if isCopy {
-		p.cluster.Status.StorageNamespace = "" // The original keeps the keys that are named after it.
-	}
+// hasOrphans reports whether pods are waiting to be adopted or deleted. Until that is done, the cluster
+// cannot count its pods.
+func (in *inputs) hasOrphans() bool { return in.workable && len(in.pods.orphans) > 0 }
+
+// planOrphans adopts or deletes the pods that were made for a cluster of this name and have no owner,
+// as after a restore.
+func (in *inputs) planOrphans() (s step) {
+	orphans, headless := in.pods.orphans, in.pods.head == nil
 	switch {
-	case p.keysUnrecorded():
-	case p.suspending():
-		p.deletePods(wholeCluster, "the cluster is suspended", orphans)
+	case len(orphans) == 0:
+		return step{}
+	case in.keysUnrecorded():
+	case in.suspending():
+		s = in.deletePods(clusterScope, whySuspended, orphans...)
 	case slices.ContainsFunc(orphans, manifest.HasCertificate):
-		p.deletePods(wholeCluster, "they have no owner, and their certificates are from another CA", orphans)
-	case isCopy, p.pods.head() == nil && (len(p.seen.keyUsers.heads) > 0 || p.claimant() != nil):
-		p.deletePods(wholeCluster, "they have no owner, and another cluster uses their keys in Redis", orphans)
-	case p.pods.head() == nil:
-		p.adoptAll(orphans)
+		s = in.deletePods(clusterScope, "they have no owner, and their certificates are from another CA", orphans...)
+	case in.restoredCopy, headless && (len(in.keyUsers.heads) > 0 || in.keyClaimant() != nil):
+		s = in.deletePods(clusterScope, "they have no owner, and another cluster uses their keys in Redis", orphans...)
+	case headless:
+		s = in.planAdoptionOfAll()
 	default:
-		p.adoptMissing(orphans)
+		s = in.planAdoptionOfMissing()
 	}
 	// Under --cascade=orphan, the cache may show pods without an owner before it shows the deletion.
-	p.settlingOrphans, p.confirm = true, true
-	p.blocker = cmp.Or(p.blocker, &raystatus.Blocker{
-		Reason: rayv1.ReasonAdoptingPods, Message: "some pods have lost their owner, as in a restore",
-	})
+	s.confirm = true
+	s.blocker = raystatus.Waiting(rayv1.ReasonAdoptingPods, "some pods have lost their owner, as in a restore")
+	return s
 }
 
-// originalExists reports whether the keys have another user than a restored head that has been deleted here.
-func (p *planner) originalExists() bool {
-	others := func(head *corev1.Pod) bool { return head.Namespace != p.cluster.Namespace || !terminating(head) }
-	return len(p.seen.keyUsers.clusters) > 0 || slices.ContainsFunc(p.seen.keyUsers.heads, others)
+// isRestoredCopy reports whether the keys that the orphans bring along have another user than a restored
+// head that has been deleted here.
+func (in *inputs) isRestoredCopy() bool {
+	if len(in.pods.orphans) == 0 || in.pods.head != nil || in.cluster.Status.StorageNamespace == "" {
+		return false
+	}
+	isOriginal := func(head *corev1.Pod) bool { return head.Namespace != in.cluster.Namespace || active(head) }
+	return len(in.keyUsers.clusters) > 0 || slices.ContainsFunc(in.keyUsers.heads, isOriginal)
 }
 
-// adoptAll takes the head last, since a cluster with a head takes only the workers that it lacks.
-func (p *planner) adoptAll(orphans []*corev1.Pod) {
-	workers := slices.DeleteFunc(slices.Clone(orphans), raypod.IsHead)
+// awaitsRestoredHead reports whether a cluster that keeps its state may just have been restored, ahead
+// of its head. A new cluster arrives without the finalizer.
+func (in *inputs) awaitsRestoredHead() bool {
+	restored := in.hasFinalizer(rayv1.FinalizerRedisCleanup) || in.cluster.Labels[restore.LabelVeleroRestore] != ""
+	return restored && in.gcsBackend() != "" && in.pods.orphanHead() == nil &&
+		in.now.Before(restore.AdoptionDeadline(in.cluster))
+}
+
+// planAdoptionOfAll takes the head last, since a cluster with a head takes only the workers that it lacks.
+func (in *inputs) planAdoptionOfAll() (s step) {
+	workers := without(in.pods.orphans, raypod.IsHead)
 	if len(workers) == 0 {
-		p.adopt(orphans[0])
+		return in.adoptPod(in.pods.orphans[0])
 	}
-	for _, pod := range workers[:min(len(workers), p.slice())] {
-		p.adopt(pod)
+	for _, pod := range in.limited(workers) {
+		s.add(in.adoptPod(pod))
 	}
+	return s
 }
 
-// adoptMissing deletes the pods that were restored after the cluster had replaced them.
-func (p *planner) adoptMissing(orphans []*corev1.Pod) {
+// planAdoptionOfMissing deletes the pods that were restored after the cluster had replaced them.
+func (in *inputs) planAdoptionOfMissing() (s step) {
 	missing := map[string]int64{}
-	for i := range p.cluster.Spec.WorkerGroupSpecs {
-		group := &p.cluster.Spec.WorkerGroupSpecs[i]
-		have := len(staying(p.pods.workers[group.GroupName]))
-		missing[group.GroupName] = rayspec.Replicas(group)*rayspec.Hosts(group) - int64(have)
+	for i := range in.cluster.Spec.WorkerGroupSpecs {
+		spec := &in.cluster.Spec.WorkerGroupSpecs[i]
+		missing[spec.GroupName] = wantedPods(spec) - int64(count(in.pods.byGroup[spec.GroupName], active))
 	}
 	var surplus []*corev1.Pod
-	for _, pod := range orphans[:min(len(orphans), p.slice())] {
+	for _, pod := range in.limited(in.pods.orphans) {
 		if group := pod.Labels[rayv1.LabelGroup]; missing[group] > 0 && !raypod.IsHead(pod) {
 			missing[group]--
-			p.adopt(pod)
+			s.add(in.adoptPod(pod))
 		} else {
 			surplus = append(surplus, pod)
 		}
 	}
 	why := "they have no owner, and have been replaced"
 	if head := first(surplus, raypod.IsHead); head != nil {
-		if keys := rayspec.RedisKeysOfHead(head).StorageNamespace; keys != "" && keys != rayspec.StorageNamespace(p.cluster) {
+		keys := rayspec.RedisKeysOfHead(head).StorageNamespace
+		if keys != "" && keys != rayspec.StorageNamespace(in.cluster) {
 			why += "; Redis may still hold the keys of storage namespace " + keys
 		}
 	}
-	p.deletePods(wholeCluster, why, surplus)
+	s.add(in.deletePods(clusterScope, why, surplus...))
+	return s
 }
 
-func (p *planner) adopt(pod *corev1.Pod) {
-	adopted := pod.DeepCopy()
-	adopted.OwnerReferences = manifest.ControlledBy(rayv1.KindRayCluster, p.cluster)
+func (in *inputs) adoptPod(pod *corev1.Pod) step {
+	adopted := in.adopted(pod)
 	if raypod.IsHead(pod) {
-		adopted.Labels[rayv1.LabelClusterUID] = string(p.cluster.UID)
+		adopted.GetLabels()[rayv1.LabelClusterUID] = string(in.cluster.UID)
 	}
-	p.children = append(p.children, childStep{write: change.Update(pod, adopted)})
+	return writeChild(change.Update(pod, adopted))
 }
 
-// planEarlierCA adopts a CA that is named after an earlier UID, so that it goes with the cluster.
-func (p *planner) planEarlierCA(child change.Object) {
-	if secret, ok := child.(*corev1.Secret); ok && manifest.IsOrphanedCA(secret, p.cluster) {
-		adopted := secret.DeepCopy()
-		adopted.OwnerReferences = manifest.ControlledBy(rayv1.KindRayCluster, p.cluster)
-		p.children = append(p.children, childStep{write: change.Update(secret, adopted)})
-	}
+// adopted returns a copy of an orphan that the cluster controls.
+func (in *inputs) adopted(orphan change.Object) change.Object {
+	adopted := change.Copy(orphan)
+	adopted.SetOwnerReferences(manifest.ControlledBy(rayv1.KindRayCluster, in.cluster))
+	return adopted
 }

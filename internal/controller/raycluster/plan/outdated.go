@@ -5,63 +5,55 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// stale is outdated for a pod that is to stay.
-func (p *planner) stale(pod *corev1.Pod) bool { return !terminating(pod) && p.revision.outdated(pod) }
-
-// reportOutdated says whether the spec has reached the pods, and if not, what it takes.
-func (p *planner) reportOutdated(stall *raystatus.Blocker) {
-	status, head := &p.cluster.Status, p.pods.head()
-	status.OutdatedPods, status.Head.Outdated = count(p.pods.all, p.stale), head != nil && p.stale(head)
-	status.RollingGroups = p.rolling
-	workers := status.OutdatedPods - count(p.pods.heads, p.stale)
-	set := func(reason, format string, args ...any) {
-		p.conditions().Set(rayv1.ConditionUpToDate, false, reason, fmt.Sprintf(format, args...))
+// setUpToDate says whether the spec has reached the pods, and if not, what that takes. It reads the
+// counts in status.
+func (in *inputs) setUpToDate(status *rayv1.RayClusterStatus, rollout *raystatus.Blocker) {
+	conditions := in.conditions(status)
+	workers := int(status.OutdatedPods) - count(in.pods.heads, in.activeAndOutdated)
+	setFalse := func(reason, format string, args ...any) {
+		conditions.Set(rayv1.ConditionUpToDate, false, reason, fmt.Sprintf(format, args...))
 	}
 	switch {
-	case p.suspending() || (status.OutdatedPods == 0 && !p.rolls()):
-		p.conditions().Remove(rayv1.ConditionUpToDate)
-	case rayspec.UpgradeType(&p.cluster.Spec) == rayv1.RayClusterRecreate:
-		set(rayv1.ReasonRecreatingPods, "outdated pods: %d", status.OutdatedPods)
-	case !p.rolls() && workers > 0:
-		set(rayv1.ReasonPodsOutdated, "an edit has not reached %d of the pods; %s", status.OutdatedPods, p.remedy())
-	case stall != nil && stall.Reason == rayv1.ReasonNeedsNewHead:
-		set(stall.Reason, "%s", stall.Message)
-	case p.stuck(stall):
-		set(rayv1.ReasonRolloutStalled, "%s", strings.TrimPrefix(stall.String(), rayv1.ReasonRolloutStalled+": "))
-	case workers > 0 || len(p.rolling) > 0:
-		set(rayv1.ReasonRollingUpdate, "outdated workers left: %d; draining: %d", workers, count(p.pods.all, draining))
+	case in.suspending() || (status.OutdatedPods == 0 && !in.rolls()):
+		conditions.Remove(rayv1.ConditionUpToDate)
+	case in.recreates():
+		setFalse(rayv1.ReasonRecreatingPods, "outdated pods: %d", status.OutdatedPods)
+	case !in.rolls() && workers > 0:
+		setFalse(rayv1.ReasonPodsOutdated, "an edit has not reached %d of the pods; %s", status.OutdatedPods, in.remedy())
+	case rollout != nil && rollout.Reason == rayv1.ReasonNeedsNewHead:
+		setFalse(rollout.Reason, "%s", rollout.Message)
+	case rollout.IsStalled(in.now):
+		setFalse(rayv1.ReasonRolloutStalled, "%s", strings.TrimPrefix(rollout.String(), rayv1.ReasonRolloutStalled+": "))
+	case workers > 0 || len(status.RollingGroups) > 0:
+		const format = "outdated workers left: %d; draining: %d"
+		setFalse(rayv1.ReasonRollingUpdate, format, workers, count(in.pods.own, draining))
 	case status.Head.Outdated:
-		set(rayv1.ReasonHeadOutdated, "an edit has not reached the head; %s", headRemedy(head))
+		const format = "an edit has not reached the head; delete pod %s to apply it, which ends the jobs that run there"
+		setFalse(rayv1.ReasonHeadOutdated, format, in.pods.head.Name)
 	default:
-		p.conditions().Set(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate, "")
+		conditions.Set(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate, "")
 	}
 }
 
-func (p *planner) remedy() string {
-	if p.cluster.Labels[rayv1.LabelOriginatedKind] != "" {
+func (in *inputs) remedy() string {
+	if in.cluster.Labels[rayv1.LabelOriginatedKind] != "" {
 		return "delete them to apply it"
 	}
 	return "delete them, or set spec.upgradeStrategy.type to RollingUpdate or Recreate"
 }
 
-func headRemedy(head *corev1.Pod) string {
-	return "delete pod " + head.Name + " to apply it, which ends the jobs that run there"
-}
-
-// announceOutdated tells of each new reason of UpToDate, but not of its being true from the start.
-func (p *planner) announceOutdated() []change.Event {
-	was := cmp.Or(meta.FindStatusCondition(p.stored.Conditions, rayv1.ConditionUpToDate), &metav1.Condition{Reason: rayv1.ReasonAllPodsUpToDate})
-	switch is := meta.FindStatusCondition(p.cluster.Status.Conditions, rayv1.ConditionUpToDate); {
+// upToDateEvents has an event for a new reason of UpToDate, but not for its being true from the start.
+func (in *inputs) upToDateEvents(status *rayv1.RayClusterStatus) []change.Event {
+	was := cmp.Or(in.storedCondition(rayv1.ConditionUpToDate), &metav1.Condition{Reason: rayv1.ReasonAllPodsUpToDate})
+	switch is := meta.FindStatusCondition(status.Conditions, rayv1.ConditionUpToDate); {
 	case is == nil || is.Reason == was.Reason || is.Reason == rayv1.ReasonRecreatingPods:
 		return nil
 	case is.Reason == rayv1.ReasonAllPodsUpToDate || is.Reason == rayv1.ReasonRollingUpdate:

@@ -1,193 +1,160 @@
+// Package plan decides what a reconcile of a RayCluster writes, and what its status says. It is pure.
+//
+// Whatever a cache shows and whichever write is lost, these hold:
+//   - A cluster has one head, and no two heads share keys in Redis or a volume.
+//   - Only the cluster's own pods and children, and the orphans that it may adopt, are written to.
+//   - An invalid spec changes nothing, but cannot stand in the way of a suspension or a deletion.
+//   - No pod is deleted for a template that the API server would refuse.
+//   - What a later reconcile must know is stored in the status before the pods that show it are deleted.
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/gang"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayquery"
-	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
-// recheck is when to look again at something that blocks a cluster and that no watch covers.
-const recheck = 10 * time.Second
+// Plan is what one reconcile is to do, in this order.
+type Plan struct {
+	// Activity and Access are the polls of Ray that the cluster needs, or nil.
+	Activity *rayquery.ActivityWant
+	Access   *rayquery.AccessWant
 
-// Settings are the operator's settings for RayClusters.
-type Settings struct {
-	Manifest manifest.Options
-	Limits   validate.Limits
-	// DeleteSurplus removes workers beyond replicas although the autoscaler has not named them.
-	DeleteSurplus bool
-	// RedisCleanup holds a deleted cluster until its keys are removed from Redis.
-	RedisCleanup bool
-	// Scheduler is the batch scheduler, or nil.
-	Scheduler gang.Scheduler
+	// RemoveFinalizer lets a deleted cluster go. A plan with it has no other write.
+	RemoveFinalizer bool
+	// IdleAction, if set, suspends or deletes an idle cluster. A plan with it has no other write.
+	IdleAction rayv1.IdleAction
+	// IdleDeletion is the write for the IdleAction Delete.
+	IdleDeletion change.Write
+	// Events are sent once RemoveFinalizer or IdleAction has been carried out.
+	Events []change.Event
+
+	// Confirm asks to check that the cached RayCluster is current, before writes that cannot be undone.
+	Confirm bool
+	// AddFinalizer adds the finalizer that holds a deleted cluster for its clean-up.
+	AddFinalizer bool
+	// AddEmptyGroups sets an absent spec.workerGroupSpecs to the empty list.
+	AddEmptyGroups bool
+	// DefaultTokenRecord is the value for rayv1.AnnotationDefaultToken, if that is missing or outdated.
+	DefaultTokenRecord string
+
+	// Children are sent one by one. A failure stops no other of them.
+	Children []ChildWrite
+	// Batches create, annotate and delete pods.
+	Batches []Batch
+	// WakeAt is when to reconcile again although nothing has changed, or zero for never.
+	WakeAt time.Time
+
+	in   *inputs
+	step step
+	// status is the stored one with the decisions of the steps. It is nil if there is none to report.
+	status *rayv1.RayClusterStatus
 }
 
-// planner is what one pass decided, and what it decided from.
-type planner struct {
-	// cluster is the object as read, with the decisions of this pass already in its status.
-	cluster  *rayv1.RayCluster
-	stored   *rayv1.RayClusterStatus
-	seen     *snapshot
-	pods     *podSet
-	revision *revision
-	options  Settings
-	now      time.Time
-	// asked is the spec as read. That of cluster has no more replicas than a queue admits.
-	asked *rayv1.RayClusterSpec
-
-	// skip says that there is nothing to do or to report.
-	skip bool
-	// release removes the finalizer of a deleted cluster, and then announces farewell.
-	release  bool
-	farewell []change.Event
-	// shutDown suspends or deletes an idle cluster, and then announces farewell.
-	shutDown rayv1.IdleAction
-
-	// confirm asks whether the cluster is still as read, before writes that cannot be undone.
-	confirm        bool
-	addFinalizer   bool
-	addEmptyGroups bool
-	// defaultTokenRecord is the annotation to store, if it is missing or outdated.
-	defaultTokenRecord string
-	children           []childStep
-	batches            []batch
-	wakeAt             time.Time
-	// watch is nil unless Ray is to be asked what uses the cluster.
-	watch *rayquery.ActivityWant
-	// askAccess is nil unless the head is to be asked whether it needs a token.
-	askAccess *rayquery.AccessWant
-
-	// blocker is why the cluster cannot become ready, if the plan already knows.
-	blocker  *raystatus.Blocker
-	warnings []string
-	// incomplete names the multi-host replicas that are being completed.
-	incomplete []string
-	// holdPods keeps pods from being created.
-	holdPods bool
-	// settlingOrphans says that ownerless pods are being adopted or deleted.
-	settlingOrphans bool
-	// headServiceTaken says that the Service of that name does not lead to this cluster's head.
-	headServiceTaken bool
-	// securityChange is the field of a token or TLS that the running head does not follow.
-	securityChange string
-	// rolling names the groups in a rolling update, and obstacle is the first thing that stops one.
-	rolling  []string
-	obstacle *raystatus.Blocker
-}
-
-// decide works out a pass. It is pure.
-func decide(cluster *rayv1.RayCluster, seen *snapshot, options Settings, now time.Time) *planner {
-	pods := seen.pods
-	p := &planner{cluster: withPodSettings(cluster, pods), stored: cluster.Status.DeepCopy(), seen: seen, pods: pods, options: options, now: now}
-	p.asked, p.cluster.Spec = &cluster.Spec, *rayspec.AsAdmitted(cluster, &cluster.Spec)
-	p.revision = newRevision(p.cluster, pods.head())
-	p.wake(pods.nextAbandonment)
-	if seen.cacheMissesHead {
-		p.skip, p.wakeAt = true, now.Add(time.Second)
-		return p
-	}
-	if cluster.DeletionTimestamp != nil {
-		p.planDeletion()
-		return p
-	}
-
-	p.cluster.Status.Queue = p.admission()
-
-	// An invalid spec changes nothing, but cannot stand in the way of a suspension.
-	valid := p.checkSpec()
-	if valid {
-		p.defaultTokenRecord = settleDefaultToken(p.cluster, seen, options.Manifest)
-		p.planOwnUpkeep()
-		p.planChildren()
-		p.planOrphans()
-		p.claimKeys()
-	}
-	if p.mustReleaseClaim() {
-		p.releaseClaim()
-	}
-	p.planAbandoned()
-	p.deletePods(wholeCluster, "admission removed or changed the label "+rayv1.LabelCluster, seen.altered)
+// Decide plans one reconcile of a RayCluster. It changes none of its arguments.
+func Decide(cluster *rayv1.RayCluster, snapshot Snapshot, settings Settings, now time.Time) (p Plan) {
+	in := newInputs(cluster, snapshot.Pods, settings, now).with(snapshot)
 	switch {
-	case p.keysUnrecorded():
-	case p.suspending():
-		// Pods go only once the status says so, lest a lost write leave a cluster half suspended.
-		if meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionClusterSuspending) {
-			p.deletePods(wholeCluster, "the cluster is suspended", pods.all)
-		}
-	case !valid || p.settlingOrphans:
-	case p.blocker == nil && p.planRecreation():
+	case in.cacheLacksHead():
+		return Plan{WakeAt: now.Add(cacheRecheckInterval)}
+	case cluster.DeletionTimestamp != nil:
+		p = in.planDeletion()
 	default:
-		p.planPods()
+		p = in.planSync()
 	}
-	p.planGang(valid)
-	p.planIdleness(valid)
-	p.planAccess()
+	p.WakeAt = change.Earliest(p.WakeAt, in.pods.nextAbandonment)
 	return p
 }
 
-// withPodSettings returns a copy of the cluster whose status has what new pods must share with the
-// running ones.
-func withPodSettings(cluster *rayv1.RayCluster, pods *podSet) *rayv1.RayCluster {
-	settled := *cluster
-	settled.Status = *cluster.Status.DeepCopy()
-	settled.Status.AuthMode, settled.Status.StorageNamespace = authMode(cluster, pods), inheritedKeys(cluster, pods)
-	return &settled
+// AllWrites returns every write that the plan asks for, in order, but for the edits of the RayCluster.
+func (p Plan) AllWrites() (writes []change.Write) {
+	if p.IdleAction == rayv1.IdleDelete {
+		return []change.Write{p.IdleDeletion}
+	}
+	for _, child := range p.Children {
+		writes = append(writes, child.Write)
+	}
+	for _, batch := range p.Batches {
+		writes = append(writes, batch.Writes...)
+	}
+	return writes
 }
 
-func (p *planner) checkSpec() (valid bool) {
-	errs := validate.Cluster(p.cluster, p.options.Limits)
-	if len(errs) == 0 {
-		p.warnings = validate.ClusterWarnings(&p.cluster.Spec, p.cluster.Annotations, field.NewPath("spec"))
-		return true
+// planSync brings a cluster that is not being deleted in line with its spec.
+func (in *inputs) planSync() Plan {
+	var s step
+	status := in.cluster.Status.DeepCopy()
+	status.Queue, s.wakeAt = in.planQueue()
+	s.add(in.planValidation())
+	if in.workable {
+		s.add(in.planChildren(), in.planWarnings(), in.planOrphans())
+		status.DisruptionBudgets = in.budgetNames()
+		in.setKeyClaim(status)
+	}
+	s.add(in.planVolumeRelease(), in.planAbandonedPods(), in.planAlteredPods())
+
+	switch {
+	case in.keysUnrecorded(): // No pod is touched until the status has been stored.
+	case in.suspending():
+		s.add(in.planSuspension())
+	case !in.workable || in.hasOrphans(): // The pods are left as they are.
+	case s.blocker == nil && in.mustRecreate():
+		s.add(in.planRecreation())
+	default:
+		in = in.chooseIssuer(status)
+		s = in.planPods(s, status.Queue)
+	}
+	s = in.planGang(s)
+
+	idle := in.planIdleness(status)
+	access, accessWarnings := in.planAccess(status)
+	s.warnings = slices.Concat(s.warnings, idle.warnings, accessWarnings)
+
+	p := in.newPlan(s, status)
+	if idle.shutdown != nil {
+		p = in.planIdleShutdown(*idle.shutdown, s, status)
+	} else if in.workable {
+		p.AddFinalizer, p.AddEmptyGroups = in.lacksFinalizer(), in.lacksGroupList()
+		p.DefaultTokenRecord = in.defaultTokenRecord
+	}
+	p.Activity, p.Access = idle.poll, access
+	return p
+}
+
+func (in *inputs) newPlan(s step, status *rayv1.RayClusterStatus) Plan {
+	return Plan{
+		Confirm: s.confirm, Children: s.children, Batches: s.batches, WakeAt: s.wakeAt,
+		in: in, step: s, status: status,
+	}
+}
+
+func (in *inputs) planValidation() step {
+	if len(in.problems) == 0 {
+		return warn(validate.ClusterWarnings(&in.cluster.Spec, in.cluster.Annotations, field.NewPath("spec"))...)
 	}
 	reason := rayv1.ReasonInvalidClusterSpec
-	if errs[0].Field == "metadata.name" {
+	if in.problems[0].Field == "metadata.name" {
 		reason = rayv1.ReasonInvalidClusterMetadata
 	}
-	p.blocker = &raystatus.Blocker{Reason: reason, Message: validate.Message(errs), Stalled: true}
-	return validate.Workable(p.cluster, errs)
+	return step{blocker: raystatus.Stalled(reason, "%s", validate.Message(in.problems))}
 }
 
-// planOwnUpkeep plans the writes to the cluster object itself.
-func (p *planner) planOwnUpkeep() {
-	spec := &p.cluster.Spec
-	// A claim needs the finalizer too, or a deletion could overtake the edit that retains it.
-	claim := manifest.GcsClaim(p.cluster)
-	hasData := rayspec.GcsBackend(spec, p.cluster.Annotations) == rayv1.GcsBackendRedis ||
-		(claim != nil && len(claim.OwnerReferences) > 0)
-	p.addFinalizer = p.options.RedisCleanup && hasData && !slices.Contains(p.cluster.Finalizers, rayv1.FinalizerRedisCleanup)
-	// Ray's autoscaler exits if the list is absent, though it may be empty.
-	p.addEmptyGroups = rayspec.Autoscaling(spec) && spec.WorkerGroupSpecs == nil
+// lacksFinalizer holds for a volume claim too, or a deletion could overtake the edit that retains it.
+func (in *inputs) lacksFinalizer() bool {
+	claim := manifest.GcsClaim(in.cluster)
+	hasData := in.gcsBackend() == rayv1.GcsBackendRedis || (claim != nil && len(claim.OwnerReferences) > 0)
+	return in.settings.RedisCleanup && hasData && !in.hasFinalizer(rayv1.FinalizerRedisCleanup)
 }
 
-func wantsSuspension(cluster *rayv1.RayCluster) bool { return ptr.Deref(cluster.Spec.Suspend, false) }
-
-// suspending holds until the status says that the last pod is gone, whatever spec.suspend has become
-// meanwhile. A queue counts on the resumed cluster being a new one.
-func (p *planner) suspending() bool {
-	return wantsSuspension(p.cluster) || meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionClusterSuspending)
+// lacksGroupList matters as Ray's autoscaler exits if the list is absent, though it may be empty.
+func (in *inputs) lacksGroupList() bool {
+	return in.autoscaling() && in.cluster.Spec.WorkerGroupSpecs == nil
 }
-
-// block notes the first reason for which no pod may be created.
-func (p *planner) block(reason, message string) {
-	p.blockFor(&raystatus.Blocker{Reason: reason, Message: message, Stalled: true})
-}
-
-func (p *planner) blockFor(cause *raystatus.Blocker) {
-	p.holdPods, p.blocker = true, cmp.Or(p.blocker, cause)
-	p.wake(p.now.Add(recheck))
-}
-
-func (p *planner) wake(at time.Time) { p.wakeAt = change.Earliest(p.wakeAt, at) }

@@ -1,7 +1,7 @@
 package plan
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
@@ -9,42 +9,44 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-// defaultPolicies returns the NetworkPolicy, if any, that closes what a cluster's token leaves open.
-func defaultPolicies(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Options) []wantedChild {
-	switch {
-	case mayIgnoreToken(cluster, seen, options):
-		if policy := manifest.ControlPolicy(cluster, seen.policies, options); policy != nil {
-			return []wantedChild{{object: policy, essential: rayspec.RayBelow(&cluster.Spec, 2, 52)}}
-		}
-	case rayspec.ClosedFromStart(cluster) && rayspec.ServesRayService(cluster):
-		if policy := manifest.ReplicaPolicy(cluster, seen.policies, options); policy != nil {
-			return []wantedChild{{object: policy}}
-		}
+// rayIgnoresToken reports whether spec.rayVersion names a Ray that is too old for tokens.
+func (in *inputs) rayIgnoresToken() bool { return rayspec.RayBelow(&in.cluster.Spec, 2, 52) }
+
+// defaultPolicy returns the NetworkPolicy, or nil, that closes what the cluster's token leaves open.
+func (in *inputs) defaultPolicy() (policy *networkingv1.NetworkPolicy, essential bool) {
+	switch others := in.snapshot.NetworkPolicies; {
+	case in.wantsControlPolicy():
+		return manifest.ControlPolicy(in.cluster, others, in.settings.Manifest), in.rayIgnoresToken()
+	case in.wantsReplicaPolicy():
+		return manifest.ReplicaPolicy(in.cluster, others, in.settings.Manifest), false
 	}
-	return nil
+	return nil, false
 }
 
-// mayIgnoreToken reports whether a cluster that should have a token may run a Ray that has none. Until
-// the head has answered, an earlier head's answer stands in, or else rayVersion.
-func mayIgnoreToken(cluster *rayv1.RayCluster, seen *snapshot, options manifest.Options) bool {
-	spec, fromStart := &cluster.Spec, rayspec.ClosedFromStart(cluster)
+// wantsControlPolicy reports whether a cluster that should have a token may run a Ray that ignores it.
+// Until the head has answered, an earlier head's answer stands in, or else rayVersion.
+func (in *inputs) wantsControlPolicy() bool {
+	spec, fromStart := &in.cluster.Spec, rayspec.ClosedFromStart(in.cluster)
 	if !fromStart && (spec.AuthOptions == nil || spec.AuthOptions.Mode != rayv1.AuthModeToken) {
 		return false
 	}
-	switch access := headAccess(cluster, seen); {
+	switch access := in.headAccess(); {
 	case access != rayquery.AccessUnknown:
-		return access == rayquery.AccessOpen && asksForToken(seen.pods.head())
-	case hasPolicy(cluster, seen, manifest.ControlPolicyName(cluster)):
+		return access == rayquery.AccessOpen && usesToken(in.pods.head)
+	case in.hasControlPolicy():
 		return true
-	case !fromStart || hasPolicy(cluster, seen, manifest.ReplicaPolicyName(cluster)):
+	case !fromStart || in.owns(childKey{"NetworkPolicy", manifest.ReplicaPolicyName(in.cluster)}):
 		return false
-	case options.CallsThroughAPIServer: // The policy might keep out the very call that would lift it.
-		return rayspec.RayBelow(spec, 2, 52)
+	case in.settings.Manifest.CallsThroughAPIServer: // The policy might keep out the very call that would lift it.
+		return in.rayIgnoresToken()
 	}
 	return !rayspec.RayAtLeast(spec, 2, 52)
 }
 
-func hasPolicy(cluster *rayv1.RayCluster, seen *snapshot, name string) bool {
-	policy := seen.children[childKey{"NetworkPolicy", name}]
-	return policy != nil && metav1.IsControlledBy(policy, cluster)
+func (in *inputs) wantsReplicaPolicy() bool {
+	return rayspec.ClosedFromStart(in.cluster) && rayspec.ServesRayService(in.cluster)
+}
+
+func (in *inputs) hasControlPolicy() bool {
+	return in.owns(childKey{"NetworkPolicy", manifest.ControlPolicyName(in.cluster)})
 }

@@ -8,7 +8,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
@@ -18,63 +17,56 @@ const recreateMark = "v1:recreate"
 
 const whyRecreate = "the spec has changed, and upgradeStrategy is Recreate"
 
-// planRecreation follows upgradeStrategy Recreate, and reports whether pods are being replaced.
-//
-// The head goes only once all its workers have, so no revert or lost write can leave a worker without
-// it. Outdated pods are the only record that the others must go, so one stays until the head is marked.
-func (p *planner) planRecreation() (underWay bool) {
-	if rayspec.UpgradeType(&p.cluster.Spec) != rayv1.RayClusterRecreate {
-		return false
-	}
-	var outdated, current []*corev1.Pod
-	head := p.pods.head()
-	for _, pod := range staying(p.pods.all) {
-		switch {
-		case pod == head:
-		case p.revision.showsItsAge(pod):
-			outdated = append(outdated, pod)
-		default:
-			current = append(current, pod)
-		}
-	}
-	headStays := head != nil && !terminating(head)
-	headOutdated := headStays && p.revision.outdated(head)
-	if len(outdated) == 0 && !headOutdated {
-		p.stamp()
-		return false
-	}
+func (in *inputs) recreates() bool {
+	return rayspec.UpgradeType(&in.cluster.Spec) == rayv1.RayClusterRecreate
+}
 
+func (in *inputs) mustRecreate() bool {
+	return in.recreates() && slices.ContainsFunc(in.pods.own, in.callsForRecreation)
+}
+
+// callsForRecreation reports whether a pod is a record that all pods must be replaced.
+func (in *inputs) callsForRecreation(pod *corev1.Pod) bool {
+	if pod == in.pods.head {
+		return in.activeAndOutdated(pod)
+	}
+	return active(pod) && in.revision.outdatedByAnnotations(pod)
+}
+
+// planRecreation deletes all pods, in an order that survives a rollback and any lost write.
+//
+// The head goes only once all its workers have, so that no worker is left without it. Outdated pods are
+// the only record that the others must go, so one of them stays until the head is marked.
+func (in *inputs) planRecreation() (s step) {
+	head := in.pods.head
+	workers := filter(in.pods.own, func(pod *corev1.Pod) bool { return active(pod) && pod != head })
+	outdated, current := filter(workers, in.callsForRecreation), without(workers, in.callsForRecreation)
 	switch {
 	case len(current) > 0:
-		p.deletePods(wholeCluster, whyRecreate, current)
+		s = in.deletePods(clusterScope, whyRecreate, current...)
 	case len(outdated) == 0:
-		p.deletePods(wholeCluster, whyRecreate, []*corev1.Pod{head})
-	case headOutdated || !headStays:
-		p.deletePods(wholeCluster, whyRecreate, outdated)
+		s = in.deletePods(clusterScope, whyRecreate, head)
+	case head == nil || terminating(head) || in.revision.outdated(head):
+		s = in.deletePods(clusterScope, whyRecreate, outdated...)
 	case len(outdated) > 1:
-		p.deletePods(wholeCluster, whyRecreate, outdated[1:])
+		s = in.deletePods(clusterScope, whyRecreate, outdated[1:]...)
 	default:
 		marked := head.DeepCopy()
 		metav1.SetMetaDataAnnotation(&marked.ObjectMeta, rayv1.AnnotationTemplateHash, recreateMark)
-		p.addBatch(wholeCluster, whyRecreate, []change.Write{change.Patch(head, marked).Because(whyRecreate)})
-	}
-	if headOutdated {
-		outdated = append(outdated, head)
+		s = writeBatch(clusterScope, whyRecreate, change.Patch(head, marked).Because(whyRecreate))
 	}
 	// A batch starts with one write, so no pod goes for a template that the API server would refuse.
-	p.batches[len(p.batches)-1].writes[0].Successors = p.models(outdated)
-	p.confirm = true
-	p.blocker = &raystatus.Blocker{Reason: rayv1.ReasonRecreatingPods, Message: whyRecreate}
-	return true
+	s.batches[0].Writes[0].Successors = in.successorsOf(filter(in.pods.own, in.callsForRecreation))
+	s.confirm, s.blocker = true, raystatus.Waiting(rayv1.ReasonRecreatingPods, whyRecreate)
+	return s
 }
 
-// models returns a new pod for each group that one of these pods is in.
-func (p *planner) models(pods []*corev1.Pod) []change.Object {
-	var models []change.Object
-	for _, group := range rayspec.Groups(&p.cluster.Spec) {
+// successorsOf returns a new pod for each group that one of these pods is in.
+func (in *inputs) successorsOf(pods []*corev1.Pod) (successors []change.Object) {
+	for _, group := range rayspec.Groups(&in.cluster.Spec) {
 		if slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelGroup] == group.Name }) {
-			models = append(models, manifest.Pod(p.cluster, group, p.options.Manifest))
+			successors = append(successors, in.newPod(group))
 		}
 	}
-	return models
+	return successors
 }

@@ -2,10 +2,8 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,48 +21,57 @@ type keyUsers struct {
 	clusters []*rayv1.RayCluster
 	// heads may be running on them. Their clusters may be gone, or may name other keys by now.
 	heads []*corev1.Pod
-	// doubtful name the same keys on a server that may or may not be the same.
-	doubtful []*rayv1.RayCluster
+	// possibleClusters name the same keys on a server that may or may not be the same.
+	possibleClusters []*rayv1.RayCluster
 	// claimed says that the cluster's own claim to the keys is stored.
 	claimed bool
 }
 
-// findKeyUsers picks them from among some clusters and pods.
-func findKeyUsers(cluster *rayv1.RayCluster, own *podSet, clusters []*rayv1.RayCluster, pods []*corev1.Pod) keyUsers {
-	users := keyUsers{claimed: hasClaim(cluster)}
-	keys := rayspec.RedisKeysOf(cluster)
+func (in *inputs) storageNamespace() string { return rayspec.RedisKeysOf(in.cluster).StorageNamespace }
+
+func (in *inputs) findKeyUsers(snapshot Snapshot) keyUsers {
+	cluster, clusters := in.cluster, snapshot.RedisClusters
+	users, keys := keyUsers{claimed: hasKeyClaim(cluster)}, rayspec.RedisKeysOf(cluster)
 	shares := keys.Shares
 	if cluster.DeletionTimestamp != nil {
 		shares = keys.MayShare // Keys are not cleared while in doubt.
 	} else if users.claimed {
-		clusters = withoutLatecomers(clusters, cluster.Namespace)
+		// Those of other namespaces get no head without a claim, so they hold nothing up.
+		clusters = filter(clusters, func(c *rayv1.RayCluster) bool { return in.isLocal(c) || hasKeyClaim(c) })
 	}
-	// A stable order keeps the cause the same from pass to pass.
-	byUID := func(a, b *rayv1.RayCluster) int { return strings.Compare(string(a.UID), string(b.UID)) }
+	// A stable order keeps the blocker the same from one reconcile to the next.
+	byUID := func(a, b *rayv1.RayCluster) int { return cmp.Compare(a.UID, b.UID) }
 	for _, other := range slices.SortedFunc(slices.Values(clusters), byUID) {
 		switch used := rayspec.RedisKeysOf(other); {
 		case other.UID == cluster.UID:
 		case shares(used):
 			users.clusters = append(users.clusters, other)
 		case keys.MayShare(used):
-			users.doubtful = append(users.doubtful, other)
+			users.possibleClusters = append(users.possibleClusters, other)
 		}
 	}
-	for _, pod := range pods {
-		isOrphan := slices.ContainsFunc(own.orphans, func(orphan *corev1.Pod) bool { return orphan.UID == pod.UID })
-		if !raypod.IsHead(pod) || raypod.Finished(pod) || metav1.IsControlledBy(pod, cluster) || isOrphan {
-			continue
-		}
-		used := rayspec.RedisKeysOfHead(pod)
-		if owner := ownerAmong(clusters, pod); owner != nil && rayspec.StorageNamespace(owner) == used.StorageNamespace {
+	for _, head := range filter(snapshot.RedisPods, in.isOtherLiveHead) {
+		used, owner := rayspec.RedisKeysOfHead(head), ownerAmong(clusters, head)
+		if owner != nil && rayspec.StorageNamespace(owner) == used.StorageNamespace {
 			used = rayspec.RedisKeysOf(owner) // Only the spec names the server.
 		}
 		if shares(used) {
-			users.heads = append(users.heads, pod)
+			users.heads = append(users.heads, head)
 		}
 	}
 	slices.SortFunc(users.heads, raypod.ByAge)
 	return users
+}
+
+// isOtherLiveHead reports whether a pod is a head that may run, and that this cluster neither owns nor adopts.
+func (in *inputs) isOtherLiveHead(pod *corev1.Pod) bool {
+	return raypod.IsHead(pod) && !raypod.Finished(pod) && !metav1.IsControlledBy(pod, in.cluster) &&
+		!slices.ContainsFunc(in.pods.orphans, func(orphan *corev1.Pod) bool { return orphan.UID == pod.UID })
+}
+
+// isLocal reports whether an object is in the cluster's namespace.
+func (in *inputs) isLocal(object metav1.Object) bool {
+	return object.GetNamespace() == in.cluster.Namespace
 }
 
 func ownerAmong(clusters []*rayv1.RayCluster, pod *corev1.Pod) *rayv1.RayCluster {
@@ -74,59 +81,54 @@ func ownerAmong(clusters []*rayv1.RayCluster, pod *corev1.Pod) *rayv1.RayCluster
 }
 
 // describeCluster gives away no name from another namespace.
-func (p *planner) describeCluster(namespace, name string) string {
-	if namespace != p.cluster.Namespace {
+func (in *inputs) describeCluster(namespace, name string) string {
+	if namespace != in.cluster.Namespace {
 		return "a RayCluster in another namespace"
 	}
 	return "RayCluster " + name
 }
 
-func (p *planner) describeClusterOf(pod *corev1.Pod) string {
-	return p.describeCluster(pod.Namespace, pod.Labels[rayv1.LabelCluster])
+func (in *inputs) describeClusterOf(pod *corev1.Pod) string {
+	return in.describeCluster(pod.Namespace, pod.Labels[rayv1.LabelCluster])
 }
 
-// keysInUse returns why a new head may not have the cluster's keys yet, or nil.
-func (p *planner) keysInUse() *raystatus.Blocker {
-	users := p.seen.keyUsers
-	if owner := p.claimant(); owner != nil && owner.DeletionTimestamp == nil {
-		return &raystatus.Blocker{Reason: rayv1.ReasonRedisKeysInUse, Message: fmt.Sprintf(
-			"a RayCluster in another namespace has the same keys in Redis; set another externalStorageNamespace than %s, "+
-				"or wait until it is deleted", rayspec.RedisKeysOf(p.cluster).StorageNamespace), Stalled: true}
+// keysBlocker returns why a new head may not have the cluster's keys yet, or nil.
+func (in *inputs) keysBlocker() *raystatus.Blocker {
+	if claimant := in.keyClaimant(); claimant != nil && claimant.DeletionTimestamp == nil {
+		return raystatus.Stalled(rayv1.ReasonRedisKeysInUse, "a RayCluster in another namespace has the same keys "+
+			"in Redis; set another externalStorageNamespace than %s, or wait until it is deleted", in.storageNamespace())
 	}
-	if cause := p.turnOf(users); cause != nil {
-		return cause
+	if blocker := in.waitForKeyUsers(in.keyUsers); blocker != nil {
+		return blocker
 	}
 	// With a head but no claim, it would be overlooked by another that claimed the keys meanwhile.
-	if !users.claimed && len(users.outside(p.cluster.Namespace).clusters) > 0 {
-		return &raystatus.Blocker{Reason: rayv1.ReasonRedisKeysInUse,
-			Message: "claiming its keys in Redis, which a RayCluster in another namespace names too"}
+	if !in.keyUsers.claimed && len(in.remoteKeyUsers().clusters) > 0 {
+		return raystatus.Waiting(rayv1.ReasonRedisKeysInUse,
+			"claiming its keys in Redis, which a RayCluster in another namespace names too")
 	}
 	return nil
 }
 
-// turnOf returns a cause if it is the turn of one of these users.
-func (p *planner) turnOf(users keyUsers) *raystatus.Blocker {
+// waitForKeyUsers returns a blocker if it is the turn of one of these users, or else nil.
+func (in *inputs) waitForKeyUsers(users keyUsers) *raystatus.Blocker {
+	const reason = rayv1.ReasonRedisKeysInUse
 	usedBy := func(user string) string {
-		return fmt.Sprintf("%s uses the same keys in Redis; set another externalStorageNamespace than %s, or wait until it stops",
-			user, rayspec.RedisKeysOf(p.cluster).StorageNamespace)
+		return user + " uses the same keys in Redis; set another externalStorageNamespace than " +
+			in.storageNamespace() + ", or wait until it stops"
 	}
 	if len(users.heads) > 0 {
 		head := users.heads[0]
-		why := usedBy(p.describeClusterOf(head))
-		if head.Namespace != p.cluster.Namespace {
-			return &raystatus.Blocker{Reason: rayv1.ReasonRedisKeysInUse, Message: why, Stalled: !terminating(head), StallsAt: raypod.AbandonedAt(head)}
+		if in.isLocal(head) {
+			return in.waitForPod(head, reason, usedBy(in.describeClusterOf(head)))
 		}
-		return waitForPod(head, rayv1.ReasonRedisKeysInUse, why, p.now)
+		return untilPodEnds(head, reason, usedBy(in.describeClusterOf(head)))
 	}
 	for _, other := range users.clusters {
-		cause, user := &raystatus.Blocker{Reason: rayv1.ReasonRedisKeysInUse, Stalled: true}, p.describeCluster(other.Namespace, other.Name)
-		switch {
+		switch user := in.describeCluster(other.Namespace, other.Name); {
 		case other.DeletionTimestamp != nil && slices.Contains(other.Finalizers, rayv1.FinalizerRedisCleanup):
-			cause.Message, cause.Stalled = user+" is being deleted, and may be clearing the same keys in Redis", false
-			return cause
-		case betweenHeads(other) && !betweenHeads(p.cluster):
-			cause.Message = usedBy(user)
-			return cause
+			return raystatus.Waiting(reason, "%s is being deleted, and may be clearing the same keys in Redis", user)
+		case betweenHeads(other) && !betweenHeads(in.cluster):
+			return raystatus.Stalled(reason, "%s", usedBy(user))
 		}
 	}
 	return nil
@@ -138,48 +140,32 @@ func betweenHeads(cluster *rayv1.RayCluster) bool {
 		meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionProvisioned)
 }
 
-// warnAboutSharedKeys tells of a second head that was started by KubeRay or by an earlier release.
-// Stopping either would end someone's work.
-func (p *planner) warnAboutSharedKeys() {
-	if heads := staying(p.seen.keyUsers.heads); len(heads) > 0 && p.pods.head() != nil {
-		p.warn("spec.gcsFaultToleranceOptions.externalStorageNamespace: the head of " + p.describeClusterOf(heads[0]) +
-			" uses the same keys in Redis; whichever head ends first is not replaced while the other runs")
-		p.wake(p.now.Add(6 * recheck))
-	}
-	if others := p.seen.keyUsers.doubtful; len(others) > 0 {
-		p.warn("spec.gcsFaultToleranceOptions.externalStorageNamespace: RayCluster " + others[0].Name +
-			" has the same one, and takes its Redis address from elsewhere; if that is the same Redis, the two corrupt each other's state")
-		p.wake(p.now.Add(6 * recheck))
-	}
-}
-
 // remainingKeyUser names a cluster that will use the keys after this one has gone, if there is one.
-func (p *planner) remainingKeyUser() string {
-	users := p.seen.keyUsers
-	for _, other := range users.clusters {
+func (in *inputs) remainingKeyUser() string {
+	for _, other := range in.keyUsers.clusters {
 		if other.DeletionTimestamp == nil {
-			return p.describeCluster(other.Namespace, other.Name)
+			return in.describeCluster(other.Namespace, other.Name)
 		}
 	}
-	for _, head := range staying(users.heads) {
-		if ownerAmong(users.clusters, head) == nil {
-			return p.describeClusterOf(head)
+	for _, head := range filter(in.keyUsers.heads, active) {
+		if ownerAmong(in.keyUsers.clusters, head) == nil {
+			return in.describeClusterOf(head)
 		}
 	}
 	return ""
 }
 
-var uidShape = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+var uidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 // inheritedKeys returns the value for status.storageNamespace. By default a cluster's keys are named
 // after its UID, so a head that has outlived a restore keeps its state under an earlier one.
 func inheritedKeys(cluster *rayv1.RayCluster, pods *podSet) string {
-	head := cmp.Or(pods.head(), pods.orphanHead())
+	head := cmp.Or(pods.head, pods.orphanHead())
 	if head == nil {
 		return cluster.Status.StorageNamespace
 	}
 	if used := head.Annotations[rayv1.AnnotationStorageNamespace]; used != string(cluster.UID) &&
-		used != rayspec.NamedStorageNamespace(cluster) && uidShape.MatchString(used) {
+		used != rayspec.NamedStorageNamespace(cluster) && uidPattern.MatchString(used) {
 		return used
 	}
 	return ""
@@ -187,6 +173,6 @@ func inheritedKeys(cluster *rayv1.RayCluster, pods *podSet) string {
 
 // keysUnrecorded reports whether the stored status has yet to say which keys are the cluster's. Until
 // it does, the head's pod is the only record, and must stay.
-func (p *planner) keysUnrecorded() bool {
-	return p.cluster.Status.StorageNamespace != p.stored.StorageNamespace
+func (in *inputs) keysUnrecorded() bool {
+	return in.cluster.Status.StorageNamespace != in.stored.Status.StorageNamespace
 }

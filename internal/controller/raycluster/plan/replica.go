@@ -24,24 +24,29 @@ type replica struct {
 
 // gatherReplicas keeps the order of the pods.
 func gatherReplicas(pods []*corev1.Pod, byName bool) []*replica {
-	var replicas []*replica
-	named := map[string]*replica{}
-	for _, pod := range pods {
+	replicas, named := make([]*replica, 0, len(pods)), map[string]*replica{}
+	for i, pod := range pods {
 		name := ""
 		if byName {
 			name = pod.Labels[rayv1.LabelReplicaName]
 		}
-		r := named[name]
-		if name == "" || r == nil {
-			r = &replica{name: name, index: numberLabel(pod, rayv1.LabelReplicaIndex)}
-			replicas, named[name] = append(replicas, r), r
+		if r := named[name]; name != "" && r != nil {
+			r.pods = append(r.pods, pod)
+			continue
 		}
-		r.pods = append(r.pods, pod)
+		// A slice without spare capacity saves an allocation for each single host.
+		r := &replica{name: name, index: numberLabel(pod, rayv1.LabelReplicaIndex), pods: pods[i : i+1 : i+1]}
+		replicas, named[name] = append(replicas, r), r
 	}
 	return replicas
 }
 
-func (r *replica) any(match func(*corev1.Pod) bool) bool { return slices.ContainsFunc(r.pods, match) }
+func (r *replica) has(match func(*corev1.Pod) bool) bool { return slices.ContainsFunc(r.pods, match) }
+
+// withPod matches the replicas of which some pod matches.
+func withPod(match func(*corev1.Pod) bool) func(*replica) bool {
+	return func(r *replica) bool { return r.has(match) }
+}
 
 // missingHosts returns the host indexes that a replica lacks. fits is false if its pods were made
 // for another numOfHosts.
@@ -68,27 +73,43 @@ func (r *replica) missingHosts(hosts int) (missing []int, fits bool) {
 // progress ranks how far a replica has come, by its least advanced pod.
 func (r *replica) progress() int {
 	for rank, behind := range []func(*corev1.Pod) bool{
-		dead,
+		raypod.Dead,
 		func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && pod.Status.Phase != corev1.PodRunning },
 		func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning },
 		func(pod *corev1.Pod) bool { return !raypod.Ready(pod) },
 	} {
-		if r.any(behind) {
+		if r.has(behind) {
 			return rank
 		}
 	}
 	return 4
 }
 
-// leastNeededFirst orders the kept replicas for removal: those that do no work yet, then those whose
-// index a successor has taken, then the highest index.
-func (s *scaler) leastNeededFirst() func(a, b *replica) int {
-	succeeded := s.succeeded()
+// leastNeededFirst orders replicas for removal: those that do no work yet, then those whose index a
+// younger one has too, then the highest index.
+func leastNeededFirst(replicas []*replica) func(a, b *replica) int {
+	youngest := map[int]*replica{}
+	for _, r := range replicas {
+		youngest[r.index] = r
+	}
+	keepsIndex := func(r *replica) bool { return r.index < 0 || youngest[r.index] == r }
 	return func(a, b *replica) int {
 		return cmp.Or(
-			cmp.Compare(a.progress(), b.progress()), cmp.Compare(rank(succeeded.Has(b)), rank(succeeded.Has(a))),
-			cmp.Compare(b.index, a.index), byAge(b.pods[0], a.pods[0]))
+			cmp.Compare(a.progress(), b.progress()),
+			falseFirst(keepsIndex(a), keepsIndex(b)),
+			cmp.Compare(b.index, a.index),
+			raypod.ByAge(b.pods[0], a.pods[0]))
 	}
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
 }
 
 func podsOf(replicas []*replica) []*corev1.Pod {

@@ -1,8 +1,8 @@
 package plan
 
 import (
-	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,116 +12,136 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-// inheritedRecipe, with the hash on a head of KubeRay's, stands in for the template hash of that
+// kubeRayHashPrefix, with the hash from a head of KubeRay's, stands in for the template hash of that
 // head's outdated workers. They then stay outdated when the head goes.
-const inheritedRecipe = "kuberay:"
+const kubeRayHashPrefix = "kuberay:"
 
-// revision judges pods against the spec. It works each hash out once, and only when it is needed.
+// revision says which pods are outdated. It works a hash out only when that is needed.
 type revision struct {
-	spec        *rayv1.RayClusterSpec
-	groups      map[string]rayspec.Group
-	hashes      map[string]string
-	kubeRayHash string
-	// inherited is the hash that KubeRay left on the head, unless the head has ours.
-	inherited string
-	// unwitnessed says that KubeRay's workers are to be rolled, as the head that could vouch for them is gone.
-	unwitnessed bool
+	// groups is nil if nothing can be outdated.
+	groups map[string]groupRevision
+	// kubeRayHash returns the hash that KubeRay would give the spec.
+	kubeRayHash func() string
+	// headKubeRayHash is the hash that KubeRay left on the head, unless the head has ours.
+	headKubeRayHash string
+	// unhashedAreOutdated is for a rollout. KubeRay stores its hash only on the head, so without that
+	// head, workers with no hash count as outdated.
+	unhashedAreOutdated bool
 }
 
-// newRevision judges nothing outdated in a cluster that has no strategy and was never edited.
+type groupRevision struct {
+	hash   func() string
+	drains bool
+}
+
+// newRevision finds nothing outdated in a cluster that has no strategy and was never edited.
 func newRevision(cluster *rayv1.RayCluster, head *corev1.Pod) *revision {
-	r, strategy := &revision{spec: &cluster.Spec}, rayspec.UpgradeType(&cluster.Spec)
+	r, spec, strategy := &revision{}, &cluster.Spec, rayspec.UpgradeType(&cluster.Spec)
 	if cluster.Generation == 1 && strategy == rayv1.RayClusterUpgradeNone {
 		return r
 	}
-	r.groups, r.hashes = map[string]rayspec.Group{}, map[string]string{}
-	for _, group := range rayspec.Groups(r.spec) {
-		r.groups[group.Name] = group
+	r.groups = map[string]groupRevision{}
+	r.kubeRayHash = sync.OnceValue(func() string { return rayspec.RecreateHash(spec) })
+	for _, group := range rayspec.Groups(spec) {
+		hash := sync.OnceValue(func() string { return rayspec.TemplateHash(spec, group) })
+		r.groups[group.Name] = groupRevision{hash: hash, drains: group.DrainSeconds > 0}
 	}
-	if head == nil || !unstamped(head) {
-		r.unwitnessed = strategy == rayv1.RayClusterRollingUpdate
-	} else if head.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion { // Another release's hash says nothing.
-		r.inherited = head.Annotations[rayv1.AnnotationRecreateHash]
+	switch {
+	case head == nil || hashOf(head) != "":
+		r.unhashedAreOutdated = strategy == rayv1.RayClusterRollingUpdate
+	case head.Annotations[rayv1.AnnotationKubeRayVersion] == rayv1.KubeRayVersion: // Each release hashes its own way.
+		r.headKubeRayHash = head.Annotations[rayv1.AnnotationRecreateHash]
 	}
 	return r
 }
 
-func unstamped(pod *corev1.Pod) bool { return pod.Annotations[rayv1.AnnotationTemplateHash] == "" }
+func hashOf(pod *corev1.Pod) string { return pod.Annotations[rayv1.AnnotationTemplateHash] }
 
-// hashFor returns the hash that a pod would get now. It is empty if its group has left the spec.
-func (r *revision) hashFor(pod *corev1.Pod) string {
-	group, exists := r.groups[pod.Labels[rayv1.LabelGroup]]
-	if exists && r.hashes[group.Name] == "" {
-		r.hashes[group.Name] = rayspec.TemplateHash(r.spec, group)
+// wantedHash returns the hash that a pod would get now. It is empty if its group has left the spec.
+func (r *revision) wantedHash(pod *corev1.Pod) string {
+	if group, exists := r.groups[pod.Labels[rayv1.LabelGroup]]; exists {
+		return group.hash()
 	}
-	return r.hashes[group.Name]
-}
-
-func (r *revision) recreateHash() string {
-	if r.kubeRayHash == "" {
-		r.kubeRayHash = rayspec.RecreateHash(r.spec)
-	}
-	return r.kubeRayHash
+	return ""
 }
 
 // outdated reports whether a pod was made from an earlier spec. KubeRay left one hash for the whole
-// cluster, so its pods are judged all alike.
+// cluster, so its pods are all outdated or all up to date.
 func (r *revision) outdated(pod *corev1.Pod) bool {
-	if r.groups == nil {
-		return false
-	}
-	return r.showsItsAge(pod) || (unstamped(pod) && (r.unwitnessed || (r.inherited != "" && r.inherited != r.recreateHash())))
+	return r.groups != nil && (r.outdatedByAnnotations(pod) || (hashOf(pod) == "" && r.unhashedOutdated()))
 }
 
-// showsItsAge reports whether a pod is outdated by its own annotations.
-func (r *revision) showsItsAge(pod *corev1.Pod) bool {
-	stored := pod.Annotations[rayv1.AnnotationTemplateHash]
+func (r *revision) unhashedOutdated() bool {
+	return r.unhashedAreOutdated || (r.headKubeRayHash != "" && r.headKubeRayHash != r.kubeRayHash())
+}
+
+// outdatedByAnnotations reports whether a pod shows by itself that it is outdated, whatever the head says.
+func (r *revision) outdatedByAnnotations(pod *corev1.Pod) bool {
+	stored := hashOf(pod)
 	if rayspec.IsTemplateHash(stored) {
-		wanted := r.hashFor(pod)
+		wanted := r.wantedHash(pod)
 		return wanted != "" && stored != wanted
 	}
-	if hash, found := strings.CutPrefix(stored, inheritedRecipe); found && hash != r.recreateHash() {
+	if hash, found := strings.CutPrefix(stored, kubeRayHashPrefix); found && hash != r.kubeRayHash() {
 		return true
 	}
 	// KubeRay's hash does not cover the drain.
-	return r.groups[pod.Labels[rayv1.LabelGroup]].DrainSeconds > 0 && pod.Annotations[rayv1.AnnotationDrainTimeout] == ""
+	return r.groups[pod.Labels[rayv1.LabelGroup]].drains && !hasDrainTimeout(pod)
 }
 
-// stamp gives up-to-date pods the hash of today's recipe. It also keeps KubeRay's hash on the head
-// current, so that going back to KubeRay restarts nothing.
-func (p *planner) stamp() {
+func (in *inputs) activeAndOutdated(pod *corev1.Pod) bool {
+	return active(pod) && in.revision.outdated(pod)
+}
+
+// planHashAnnotations gives up-to-date pods the hash that this release computes. It also keeps
+// KubeRay's hash on the head current, so that going back to KubeRay restarts nothing.
+func (in *inputs) planHashAnnotations() step {
+	const why = "noted the hash of their template"
 	var writes []change.Write
-	add := func(pod *corev1.Pod, stamps ...string) {
-		stamped := pod
-		for pair := range slices.Chunk(stamps, 2) {
-			if stamped.Annotations[pair[0]] != pair[1] {
-				stamped = stamped.DeepCopy()
-				metav1.SetMetaDataAnnotation(&stamped.ObjectMeta, pair[0], pair[1])
-			}
-		}
-		if stamped != pod && len(writes) < p.slice() {
-			writes = append(writes, change.Patch(pod, stamped))
+	r, head := in.revision, in.pods.head
+	for _, pod := range in.pods.workers {
+		if hash := r.hashToRecord(pod); hash != hashOf(pod) && len(writes) < in.batchLimit() {
+			writes = append(writes, annotate(pod, map[string]string{rayv1.AnnotationTemplateHash: hash})...)
 		}
 	}
-	r := p.revision
-	for _, pod := range staying(p.pods.all[len(p.pods.heads):]) {
-		switch hash := r.hashFor(pod); {
-		case hash != "" && !r.outdated(pod):
-			add(pod, rayv1.AnnotationTemplateHash, hash)
-		case hash != "" && unstamped(pod) && r.inherited != "":
-			add(pod, rayv1.AnnotationTemplateHash, inheritedRecipe+r.inherited)
+	// The head comes last, as the workers that have no hash yet depend on the one that KubeRay left there.
+	if len(writes) > 0 || head == nil || terminating(head) || r.outdated(head) {
+		return writeBatch(clusterScope, why, writes...)
+	}
+	annotations := map[string]string{
+		rayv1.AnnotationTemplateHash:   r.wantedHash(head),
+		rayv1.AnnotationRecreateHash:   r.kubeRayHash(),
+		rayv1.AnnotationKubeRayVersion: rayv1.KubeRayVersion,
+	}
+	if in.rolls() {
+		annotations[rayv1.AnnotationJoinSettings] = rayspec.JoinSettings(in.cluster)
+	}
+	return writeBatch(clusterScope, why, annotate(head, annotations)...)
+}
+
+// hashToRecord returns the hash that a worker is to have, which may be the one that it has.
+func (r *revision) hashToRecord(pod *corev1.Pod) string {
+	switch wanted := r.wantedHash(pod); {
+	case wanted == "" || terminating(pod):
+	case !r.outdated(pod):
+		return wanted
+	case hashOf(pod) == "" && r.headKubeRayHash != "":
+		return kubeRayHashPrefix + r.headKubeRayHash
+	}
+	return hashOf(pod)
+}
+
+// annotate returns the write, if one is needed, after which a pod has these annotations.
+func annotate(pod *corev1.Pod, annotations map[string]string) []change.Write {
+	annotated := pod
+	for key, value := range annotations {
+		if pod.Annotations[key] != value {
+			annotated = annotated.DeepCopy()
+			metav1.SetMetaDataAnnotation(&annotated.ObjectMeta, key, value)
 		}
 	}
-	// The head comes last, as it vouches for the workers that have no hash yet.
-	if head := p.pods.head(); len(writes) == 0 && head != nil && !terminating(head) && !r.outdated(head) {
-		stamps := []string{
-			rayv1.AnnotationTemplateHash, r.hashFor(head),
-			rayv1.AnnotationRecreateHash, r.recreateHash(), rayv1.AnnotationKubeRayVersion, rayv1.KubeRayVersion,
-		}
-		if p.rolls() {
-			stamps = append(stamps, rayv1.AnnotationJoinSettings, rayspec.JoinSettings(p.cluster))
-		}
-		add(head, stamps...)
+	if annotated == pod {
+		return nil
 	}
-	p.addBatch(wholeCluster, "noted the hash of their template", writes)
+	return []change.Write{change.Patch(pod, annotated)}
 }

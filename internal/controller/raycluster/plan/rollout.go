@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,221 +11,198 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// rollout replaces the outdated replicas of one group. It keeps no state: each pass counts the pods
-// against the spec, so a revert is just another edit. It never writes replicas.
+// rollout is the read-only input of the steps that replace one group's outdated replicas. Each reconcile
+// counts the pods against the spec afresh, so a rollback is just another edit. It never writes replicas.
 type rollout struct {
-	*scaler
+	g                  *group
 	surge, unavailable int
-	// paused says that the head is away. A surge then stays, but does not grow.
+	// paused says that the head is not ready, or that no pod may be created. A surge then stays, but does not grow.
 	paused bool
-	// held says that an obstacle stops the rollout until someone acts. A surge then goes.
-	held bool
 	// misplaced are up-to-date replicas that go last, so that the group ends with the indexes from 0 up.
 	misplaced sets.Set[*replica]
 }
 
-func (p *planner) rolls() bool {
-	return rayspec.UpgradeType(&p.cluster.Spec) == rayv1.RayClusterRollingUpdate
+func (in *inputs) rolls() bool {
+	return rayspec.UpgradeType(&in.cluster.Spec) == rayv1.RayClusterRollingUpdate
 }
 
-// newRollout returns nil unless the group has outdated pods to roll, or to see off.
-func (s *scaler) newRollout() *rollout {
-	if !s.rolls() {
+// newRollout returns nil unless the group has outdated pods to replace, or to wait for.
+func (g *group) newRollout(kept []*replica) *rollout {
+	in := g.in
+	if !in.rolls() {
 		return nil
 	}
-	misplaced := s.findMisplaced()
-	if len(misplaced) == 0 && !s.hasOldPods(s.spec) {
+	misplaced := g.misplaced(kept)
+	if len(misplaced) == 0 && !in.hasOutdatedPods(g.name) {
 		return nil
 	}
 
-	pace := ptr.Deref(s.cluster.Spec.UpgradeStrategy.RollingUpdate, rayv1.RollingUpdate{})
+	bounds := ptr.Deref(in.cluster.Spec.UpgradeStrategy.RollingUpdate, rayv1.RollingUpdate{})
 	quarter := new(intstr.FromString("25%"))
 	r := &rollout{
-		scaler:      s,
-		misplaced:   misplaced,
-		surge:       rayspec.Share(cmp.Or(pace.MaxSurge, quarter), s.wanted, true),
-		unavailable: rayspec.Share(cmp.Or(pace.MaxUnavailable, quarter), s.wanted, false),
+		g:           g,
+		surge:       rayspec.Share(cmp.Or(bounds.MaxSurge, quarter), g.wanted, true),
+		unavailable: rayspec.Share(cmp.Or(bounds.MaxUnavailable, quarter), g.wanted, false),
+		paused:      g.holdsPods || in.pods.head == nil || !ready(in.pods.head),
+		misplaced:   sets.New(misplaced...),
 	}
-	if r.autoscaled() { // Ray's autoscaler removes what is above maxReplicas, the newest pod first.
-		_, most := rayspec.Bounds(s.spec)
-		r.surge = min(r.surge, int(most*rayspec.Hosts(s.spec))/s.hosts-s.wanted)
+	if in.autoscaling() { // Ray's autoscaler removes what is above maxReplicas, the newest pod first.
+		_, most := rayspec.Bounds(g.spec)
+		r.surge = min(r.surge, int(most*rayspec.Hosts(g.spec))/g.hosts-g.wanted)
 	}
-	if r.queued() {
+	if in.queued() {
 		r.surge = 0
 	}
-	if r.surge == 0 && r.unavailable == 0 && !rayspec.IsZeroShare(pace.MaxUnavailable) {
+	if r.surge == 0 && r.unavailable == 0 && !rayspec.IsZeroShare(bounds.MaxUnavailable) {
 		r.unavailable = 1 // As in a Deployment, rounding does not stop a rollout.
 	}
 	return r
 }
 
-// hasOldPods includes deleted pods in which Ray may still run.
-func (p *planner) hasOldPods(group *rayv1.WorkerGroupSpec) bool {
-	return slices.ContainsFunc(p.pods.workers[group.GroupName], func(pod *corev1.Pod) bool {
-		return p.revision.outdated(pod) && (!terminating(pod) || !dead(pod))
+// hasOutdatedPods includes terminating pods in which Ray may still run.
+func (in *inputs) hasOutdatedPods(group string) bool {
+	return slices.ContainsFunc(in.pods.byGroup[group], func(pod *corev1.Pod) bool {
+		return in.revision.outdated(pod) && (active(pod) || !raypod.Dead(pod))
 	})
 }
 
-// rollingGroups names the groups that have old pods, or that had some and have yet to settle.
-func (p *planner) rollingGroups() (names []string) {
-	if !p.rolls() || p.suspending() {
-		return nil
+func (r *rollout) outdated(rep *replica) bool {
+	return rep.has(r.g.in.revision.outdated) || r.misplaced.Has(rep)
+}
+
+func (r *rollout) ready(rep *replica) bool { return count(rep.pods, ready) == r.g.hosts }
+
+// starting reports whether a new replica is not ready yet.
+func (r *rollout) starting(rep *replica) bool { return !r.outdated(rep) && !r.ready(rep) }
+
+// leaving counts the replicas that are not kept, and in which Ray may still run.
+func (r *rollout) leaving(kept []*replica) int {
+	return len(gatherReplicas(without(r.g.leavingPods(kept), raypod.Dead), r.g.indexed))
+}
+
+// planReplacements removes as many outdated replicas as the bounds allow, if anything can replace them.
+func (r *rollout) planReplacements(replicas []*replica) groupPlan {
+	p := groupPlan{kept: replicas}
+	if r.paused || !slices.ContainsFunc(replicas, r.outdated) {
+		return p
 	}
-	for i := range p.cluster.Spec.WorkerGroupSpecs {
-		group := &p.cluster.Spec.WorkerGroupSpecs[i]
-		if p.hasOldPods(group) || (slices.Contains(p.stored.RollingGroups, group.GroupName) && !p.settled(group)) {
-			names = append(names, group.GroupName)
+	if p.rolloutBlocker = r.headBlocker(); p.rolloutBlocker != nil {
+		return p
+	}
+	// These do no work and will do none, so they need no allowance. That lets every rollback through.
+	p.add(r.planRemoval(p.kept, func(rep *replica) bool {
+		return r.outdated(rep) && !r.ready(rep) && (r.surge+r.unavailable == 0 || rep.has(hasBlocker))
+	}))
+	outdated := filter(p.kept, r.outdated)
+	if len(outdated) == 0 {
+		return p
+	}
+	if p.rolloutBlocker = cmp.Or(r.queueBlocker(p.kept), r.autoscalerBlocker(p.kept)); p.rolloutBlocker != nil {
+		return p
+	}
+	leastNeeded := leastNeededFirst(p.kept)
+	slices.SortFunc(outdated, func(a, b *replica) int {
+		return cmp.Or(falseFirst(r.ready(a), r.ready(b)), leastNeeded(a, b))
+	})
+	p.add(r.planRemoval(p.kept, sets.New(outdated[:min(r.allowance(p.kept), len(outdated))]...).Has))
+	return p
+}
+
+func (r *rollout) planRemoval(replicas []*replica, match func(*replica) bool) groupPlan {
+	p := r.g.planRemoval(replicas, "a rolling update replaces them", match)
+	if len(p.batches) > 0 {
+		// A batch starts with one write, so no pod goes for a template that the API server would refuse.
+		p.batches[0].Writes[0].Successors = []change.Object{r.g.in.newPod(rayspec.WorkerGroup(r.g.spec))}
+	}
+	return p
+}
+
+// allowance returns how many outdated replicas may go now. New replicas that are not ready use it up,
+// so a rollout whose pods do not start removes no more.
+func (r *rollout) allowance(kept []*replica) int {
+	// Beside the autoscaler a replacement does not wait for room, so the next removal does.
+	if r.g.in.autoscaling() {
+		if leaving := r.leaving(kept); leaving > 0 && len(kept)+leaving > r.g.wanted+r.surge {
+			return 0
 		}
 	}
-	return names
-}
-
-// settled reports whether a group's wanted workers are ready, and in their places.
-func (p *planner) settled(group *rayv1.WorkerGroupSpec) bool {
-	pods, wanted := p.pods.workers[group.GroupName], rayspec.Replicas(group)
-	return int64(count(pods, ready)) >= wanted*rayspec.Hosts(group) &&
-		!slices.ContainsFunc(staying(pods), func(pod *corev1.Pod) bool { return p.outOfRange(group, pod) })
-}
-
-func (r *rollout) autoscaled() bool { return rayspec.Autoscaling(&r.cluster.Spec) }
-
-func (r *rollout) outdated(replica *replica) bool {
-	return replica.any(r.revision.outdated) || r.misplaced.Has(replica)
-}
-
-func (r *rollout) available(replica *replica) bool {
-	return len(replica.pods) == r.hosts && !replica.any(func(pod *corev1.Pod) bool { return !ready(pod) })
-}
-
-func (r *rollout) starting(replica *replica) bool {
-	return !r.outdated(replica) && !r.available(replica)
-}
-
-// leaving counts the replicas that do not stay, and in which Ray may still run.
-func (r *rollout) leaving() int {
-	return len(gatherReplicas(slices.DeleteFunc(r.leavingPods(), dead), r.indexed))
-}
-
-// removeOutdated takes as many outdated replicas as the bounds allow, if anything can replace them.
-func (r *rollout) removeOutdated() {
-	head := r.pods.head()
-	if r.paused = r.holdPods || head == nil || !ready(head); r.paused || r.holdFor(r.headConflict(head)) {
-		return
-	}
-	// These do no work and will do none, so they need no allowance. That lets every revert through.
-	r.replace(func(replica *replica) bool {
-		return r.outdated(replica) && !r.available(replica) && (r.surge+r.unavailable == 0 || replica.any(troubled))
-	})
-	// Beside the autoscaler a replacement does not wait for room, so the next removal does.
-	if r.holdFor(cmp.Or(r.queueConflict(), r.autoscalerConflict())) ||
-		(r.autoscaled() && r.leaving() > 0 && len(r.kept)+r.leaving() > r.wanted+r.surge) {
-		return
-	}
-
-	// New replicas that are not ready yet use up the allowance, so a rollout whose pods do not start takes no more.
-	allowance := len(r.kept) - tally(r.kept, r.starting) - r.wanted
-	if !r.unproven(head) {
+	allowance := len(kept) - count(kept, r.starting) - r.g.wanted
+	if !r.mustSurgeFirst(kept) {
 		allowance += r.unavailable
 	}
-	outdated := slices.DeleteFunc(slices.Clone(r.kept), func(replica *replica) bool { return !r.outdated(replica) })
-	leastNeededFirst := r.leastNeededFirst()
-	slices.SortFunc(outdated, func(a, b *replica) int {
-		return cmp.Or(cmp.Compare(rank(r.available(a)), rank(r.available(b))), leastNeededFirst(a, b))
-	})
-	r.replace(sets.New(outdated[:max(0, min(allowance, len(outdated)))]...).Has)
+	return max(0, allowance)
 }
 
-func (r *rollout) replace(doomed func(*replica) bool) {
-	batches := len(r.batches)
-	if r.remove("a rolling update replaces them", doomed); len(r.batches) > batches {
-		// A batch starts with one write, so no pod goes for a template that the API server would refuse.
-		r.batches[batches].writes[0].Successors = []change.Object{manifest.Pod(r.cluster, rayspec.WorkerGroup(r.spec), r.options.Manifest)}
-	}
-}
-
-func troubled(pod *corev1.Pod) bool {
-	_, found := raypod.Pod(pod)
-	return found
-}
-
-// holdFor stops the rollout for an obstacle, if there is one and something is left to roll.
-func (r *rollout) holdFor(obstacle *raystatus.Blocker) bool {
-	if obstacle != nil && slices.ContainsFunc(r.kept, r.outdated) {
-		r.held, r.obstacle = true, cmp.Or(r.obstacle, obstacle)
-	}
-	return r.held
-}
-
-// headConflict returns why new workers could not join the running head, or nil.
-func (r *rollout) headConflict(head *corev1.Pod) *raystatus.Blocker {
-	path := cmp.Or(rayspec.JoinConflict(r.cluster, head), r.securityChange)
-	if path == "" || !r.stale(head) {
-		return nil
-	}
-	return &raystatus.Blocker{Reason: rayv1.ReasonNeedsNewHead, Message: "a change of " + path + " cannot be rolled, as the head and its workers " +
-		"must match; revert it, or restart the cluster by suspending it or with upgradeStrategy.type Recreate", Stalled: true}
-}
-
-// unproven reports whether only a surge can show that new workers are able to join: the head is
+// mustSurgeFirst reports whether only a surge can show that new workers are able to join: the head is
 // outdated, and is too old to have recorded its settings.
-func (r *rollout) unproven(head *corev1.Pod) bool {
-	return r.surge > 0 && r.stale(head) && head.Annotations[rayv1.AnnotationJoinSettings] == "" &&
-		!slices.ContainsFunc(r.kept, func(replica *replica) bool { return !r.outdated(replica) && r.available(replica) })
+func (r *rollout) mustSurgeFirst(kept []*replica) bool {
+	head := r.g.in.pods.head
+	return r.surge > 0 && r.g.in.activeAndOutdated(head) && head.Annotations[rayv1.AnnotationJoinSettings] == "" &&
+		!slices.ContainsFunc(kept, func(rep *replica) bool { return !r.outdated(rep) && r.ready(rep) })
 }
 
-func (r *rollout) autoscalerConflict() *raystatus.Blocker {
-	working, stalled := tally(r.kept, r.available), &raystatus.Blocker{Reason: rayv1.ReasonRolloutStalled, Stalled: true}
-	switch {
-	case !r.autoscaled():
+// headBlocker returns why new workers could not join the running head, or nil.
+func (r *rollout) headBlocker() *raystatus.Blocker {
+	in := r.g.in
+	drifted, _ := in.securityDrift()
+	path := cmp.Or(rayspec.JoinConflict(in.cluster, in.pods.head), drifted)
+	if path == "" || !in.activeAndOutdated(in.pods.head) {
 		return nil
-	case r.surge+r.unavailable == 0 && r.wanted > 0 && len(r.kept) <= r.wanted:
-		stalled.Message = "group " + r.spec.GroupName + " is at maxReplicas, above which Ray's autoscaler allows no surge; raise maxReplicas or maxUnavailable"
-	case !r.options.DeleteSurplus && working > r.wanted+r.surge:
+	}
+	return raystatus.Stalled(rayv1.ReasonNeedsNewHead,
+		"a change of %s cannot be rolled, as the head and its workers must match; "+
+			"revert it, or restart the cluster by suspending it or with upgradeStrategy.type Recreate", path)
+}
+
+func (r *rollout) queueBlocker(kept []*replica) *raystatus.Blocker {
+	if !r.g.in.queued() || r.unavailable > 0 || len(kept) > r.g.wanted {
+		return nil
+	}
+	return raystatus.Stalled(rayv1.ReasonRolloutStalled,
+		"Kueue has admitted no surge for group %s; raise maxUnavailable", r.g.name)
+}
+
+func (r *rollout) autoscalerBlocker(kept []*replica) *raystatus.Blocker {
+	switch g, working := r.g, count(kept, r.ready); {
+	case !g.in.autoscaling():
+	case r.surge+r.unavailable == 0 && g.wanted > 0 && len(kept) <= g.wanted:
+		return raystatus.Stalled(rayv1.ReasonRolloutStalled, "group %s is at maxReplicas, above which "+
+			"Ray's autoscaler allows no surge; raise maxReplicas or maxUnavailable", g.name)
+	case !g.in.settings.DeleteSurplus && working > g.wanted+r.surge:
 		// A GitOps tool may have reset replicas along with its edit. Rolling would then shrink a busy group.
-		stalled.Message = fmt.Sprintf("group %s has %d ready replicas and wants %d; it is rolled once you or Ray's autoscaler have made them agree",
-			r.spec.GroupName, working, r.wanted)
-	default:
-		return nil
+		return raystatus.Stalled(rayv1.ReasonRolloutStalled, "group %s has %d ready replicas and wants %d; "+
+			"it is rolled once you or Ray's autoscaler have made them agree", g.name, working, g.wanted)
 	}
-	return stalled
+	return nil
 }
 
-func rank(later bool) int {
-	if later {
-		return 1
-	}
-	return 0
-}
-
-// extra returns how many replicas may stay above the wanted number.
-func (r *rollout) extra() int {
-	if r.held {
+// extra returns how many replicas may stay above the wanted number. A blocked rollout gives up its surge.
+func (r *rollout) extra(kept []*replica, blocked bool) int {
+	switch {
+	case blocked:
 		return 0
+	case r.g.overQuota(): // A surge that was found running takes the place of outdated replicas.
+		return count(kept, r.outdated)
 	}
-	if r.overQuota() { // A surge that was found running takes the place of outdated replicas.
-		return tally(r.kept, r.outdated)
-	}
-	return min(r.surge, tally(r.kept, r.outdated))
+	return min(r.surge, count(kept, r.outdated))
 }
 
-// size returns the number of replicas up to which new ones are made now.
-func (r *rollout) size() int {
-	size := r.wanted + min(r.extra(), r.surge-r.leaving())
+// size returns the number of replicas up to which new ones are created now.
+func (r *rollout) size(kept []*replica, blocked bool) int {
+	wanted := r.g.wanted
+	size := wanted + min(r.extra(kept, blocked), r.surge-r.leaving(kept))
 	if r.paused {
-		size = min(size, r.wanted)
+		size = min(size, wanted)
 	}
-	if !r.autoscaled() {
-		return max(size, r.wanted-r.unavailable) // A long drain does not keep lost workers from being replaced.
+	if !r.g.in.autoscaling() {
+		return max(size, wanted-r.unavailable) // A long drain does not keep lost workers from being replaced.
 	}
 	// Ray's autoscaler raises replicas for a pod that it misses, and to cover those that it finds.
 	// So there is no gap below the wanted number, and no surge on top of one that has not started.
-	return max(r.wanted, min(size, len(r.kept)+r.surge-tally(r.kept, r.starting)))
+	return max(wanted, min(size, len(kept)+r.surge-count(kept, r.starting)))
 }
-
-func tally(replicas []*replica, match func(*replica) bool) int { return int(count(replicas, match)) }

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -24,43 +23,44 @@ const (
 	maxWarnings    = 16
 )
 
-// report is what a pass has to tell.
-type report struct {
-	// status is nil unless it is to be written.
-	status *rayv1.RayClusterStatus
-	// events announce that status.
-	events []change.Event
-	wakeAt time.Time
+// Report returns the status that follows from the plan, given those of its writes that failed.
+func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayClusterStatus] {
+	report := change.Report[rayv1.RayClusterStatus]{WakeAt: p.WakeAt}
+	if p.status == nil {
+		return report
+	}
+	in, failed, status := p.in, p.sortFailures(failures), p.status.DeepCopy()
+	in.setFields(status, p.step, failed)
+	changesAt := in.setConditions(status, p.step, failed)
+	report.WakeAt = change.Earliest(p.WakeAt, changesAt)
+	if len(failures) == 0 && slices.ContainsFunc(p.Batches, Batch.full) {
+		report.WakeAt = in.now // The next batch need not wait for the pods' events.
+	}
+
+	if equality.Semantic.DeepEqual(status, &in.stored.Status) {
+		return report
+	}
+	if due := in.countsDueAt(status); !due.IsZero() {
+		report.WakeAt = change.Earliest(report.WakeAt, due)
+		return report
+	}
+	status.LastUpdateTime = raystatus.Time(in.now)
+	report.Status, report.Events = status, in.events(status, p.step.blocker)
+	return report
 }
 
-// report works out the status, once the plan has been carried out. It is pure.
-func (p *planner) report(result *outcome) report {
-	status := &p.cluster.Status
-	status.ObservedGeneration = p.cluster.Generation
-	status.Warnings = nil
-	for _, warning := range p.warnings[:min(len(p.warnings), maxWarnings)] {
-		status.Warnings = append(status.Warnings, raystatus.Clip(warning, raystatus.MaxMessage/4))
+// countsDueAt returns when a status that has only new counts may be written, or zero for at once.
+func (in *inputs) countsDueAt(status *rayv1.RayClusterStatus) time.Time {
+	last := in.stored.Status.LastUpdateTime
+	if last == nil || last.After(in.now) {
+		return time.Time{}
 	}
-	status.StartFailures = slices.DeleteFunc(status.StartFailures, p.forgiven)
-	status.IncompleteReplicas = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.incomplete, result.cutShort))))
-	p.reportCounts()
-	p.reportResources()
-	p.reportHead()
-	p.reportConditions(result)
-
-	if equality.Semantic.DeepEqual(status, p.stored) {
-		return report{wakeAt: p.wakeAt}
+	due := change.NextAfter(in.now, last.Add(countsInterval))
+	if due.IsZero() || !OnlyCountsDiffer(status, &in.stored.Status) {
+		return time.Time{}
 	}
-	if last := p.stored.LastUpdateTime; last != nil && OnlyCountsDiffer(status, p.stored) {
-		if due := last.Add(countsInterval); p.now.Before(due) && due.Sub(p.now) <= countsInterval {
-			return report{wakeAt: change.Earliest(p.wakeAt, due)}
-		}
-	}
-	status.LastUpdateTime = p.timestamp()
-	return report{status: status, events: p.announcements(), wakeAt: p.wakeAt}
+	return due
 }
-
-func (p *planner) timestamp() *metav1.Time { return new(metav1.NewTime(p.now).Rfc3339Copy()) }
 
 // OnlyCountsDiffer reports whether two statuses differ in nothing but counts and messages.
 func OnlyCountsDiffer(a, b *rayv1.RayClusterStatus) bool {
@@ -76,67 +76,82 @@ func OnlyCountsDiffer(a, b *rayv1.RayClusterStatus) bool {
 	return equality.Semantic.DeepEqual(withoutCounts(a), withoutCounts(b))
 }
 
-// announcements tell of outdated pods, of new warnings, and of a new reason to be blocked.
-func (p *planner) announcements() []change.Event {
-	events := p.announceOutdated()
-	for _, warning := range p.cluster.Status.Warnings {
-		if !slices.Contains(p.stored.Warnings, warning) {
+// events announce what is new in status: outdated pods, warnings, and the plan's blocker if it is stalled.
+func (in *inputs) events(status *rayv1.RayClusterStatus, blocker *raystatus.Blocker) []change.Event {
+	events := in.upToDateEvents(status)
+	for _, warning := range status.Warnings {
+		if !slices.Contains(in.stored.Status.Warnings, warning) {
 			events = append(events, change.Warning("Validate", "RayClusterWarning", "%s", warning))
 		}
 	}
-	if b := p.blocker; b != nil && b.Stalled && p.stored.Cause != p.cluster.Status.Cause {
-		events = append(events, change.Warning("Validate", b.Reason, "%s", b.Message))
+	if blocker != nil && blocker.Stalled && status.Cause != in.stored.Status.Cause {
+		events = append(events, change.Warning("Validate", blocker.Reason, "%s", blocker.Message))
 	}
 	return events
 }
 
-func (p *planner) reportCounts() {
-	status := &p.cluster.Status
+// setFields sets all that the conditions are then worked out from.
+func (in *inputs) setFields(status *rayv1.RayClusterStatus, s step, failed writeFailures) {
+	status.ObservedGeneration, status.Warnings = in.cluster.Generation, nil
+	for _, warning := range s.warnings[:min(len(s.warnings), maxWarnings)] {
+		status.Warnings = append(status.Warnings, raystatus.Clip(warning, raystatus.MaxMessage/4))
+	}
+	status.StartFailures, status.RollingGroups = in.nextStartFailures(s.startFailures), in.rollingGroups()
+	incomplete := slices.Concat(s.incompleteReplicas, failed.incompleteReplicas)
+	slices.Sort(incomplete)
+	status.IncompleteReplicas = slices.Compact(incomplete)
+
+	total := manifest.DesiredResources(in.cluster, in.settings.Manifest)
+	status.DesiredCPU, status.DesiredMemory = total.CPU, total.Memory
+	status.DesiredGPU, status.DesiredTPU = total.GPU, total.TPU
+	in.setCounts(status)
+	in.setHead(status, s.headServiceTaken)
+}
+
+func (in *inputs) setCounts(status *rayv1.RayClusterStatus) {
 	status.WorkerGroups = nil
-	status.DesiredWorkerReplicas = rayspec.DesiredWorkers(&p.cluster.Spec)
 	var fewestPods, mostPods int64
-	for i := range p.cluster.Spec.WorkerGroupSpecs {
-		group := &p.cluster.Spec.WorkerGroupSpecs[i]
-		pods := p.pods.workers[group.GroupName]
+	for i := range in.cluster.Spec.WorkerGroupSpecs {
+		spec := &in.cluster.Spec.WorkerGroupSpecs[i]
+		pods := in.pods.byGroup[spec.GroupName]
 		status.WorkerGroups = append(status.WorkerGroups, rayv1.WorkerGroupStatus{
-			GroupName: group.GroupName, Desired: saturate(rayspec.Replicas(group) * rayspec.Hosts(group)),
-			Available: count(pods, available), Ready: count(pods, ready), Outdated: count(pods, p.stale), Draining: count(pods, draining),
+			GroupName: spec.GroupName,
+			Desired:   saturate(wantedPods(spec)),
+			Available: countPods(pods, available),
+			Ready:     countPods(pods, ready),
+			Outdated:  countPods(pods, in.activeAndOutdated),
+			Draining:  countPods(pods, draining),
 		})
-		fewest, most := rayspec.Bounds(group)
-		fewestPods += int64(saturate(fewest * rayspec.Hosts(group)))
-		mostPods += int64(saturate(most * rayspec.Hosts(group)))
+		fewest, most := rayspec.Bounds(spec)
+		fewestPods += int64(saturate(fewest * rayspec.Hosts(spec)))
+		mostPods += int64(saturate(most * rayspec.Hosts(spec)))
 	}
 	status.MinWorkerReplicas, status.MaxWorkerReplicas = saturate(fewestPods), saturate(mostPods)
-	workers := p.pods.all[len(p.pods.heads):]
-	status.AvailableWorkerReplicas, status.ReadyWorkerReplicas = count(workers, available), count(workers, ready)
+	status.DesiredWorkerReplicas = rayspec.DesiredWorkers(&in.cluster.Spec)
+	status.AvailableWorkerReplicas = countPods(in.pods.workers, available)
+	status.ReadyWorkerReplicas = countPods(in.pods.workers, ready)
+	status.OutdatedPods = countPods(in.pods.own, in.activeAndOutdated)
 }
 
-func available(pod *corev1.Pod) bool {
-	return !terminating(pod) && pod.Status.Phase == corev1.PodRunning && !dead(pod)
-}
-
-func ready(pod *corev1.Pod) bool { return available(pod) && raypod.Ready(pod) }
-
-func draining(pod *corev1.Pod) bool {
-	return terminating(pod) && pod.Annotations[rayv1.AnnotationDrainTimeout] != "" && pod.Status.Phase == corev1.PodRunning && !dead(pod)
+func countPods(pods []*corev1.Pod, match func(*corev1.Pod) bool) int32 {
+	return saturate(int64(count(pods, match)))
 }
 
 func saturate(n int64) int32 { return int32(max(0, min(n, math.MaxInt32))) } //nolint:gosec // It is clamped.
 
-func (p *planner) reportResources() {
-	total := manifest.DesiredResources(p.cluster, p.options.Manifest)
-	status := &p.cluster.Status
-	status.DesiredCPU, status.DesiredMemory, status.DesiredGPU, status.DesiredTPU = total.CPU, total.Memory, total.GPU, total.TPU
-}
-
-func (p *planner) reportHead() {
-	status := &p.cluster.Status
+func (in *inputs) setHead(status *rayv1.RayClusterStatus, serviceTaken bool) {
 	status.Head, status.Endpoints = rayv1.HeadInfo{}, nil
-	if head := p.pods.head(); head != nil {
-		status.Head = rayv1.HeadInfo{PodName: head.Name, PodUID: head.UID, PodIP: head.Status.PodIP, RestartCount: raypod.RayRestarts(head)}
+	if head := in.pods.head; head != nil {
+		status.Head = rayv1.HeadInfo{
+			PodName:      head.Name,
+			PodUID:       head.UID,
+			PodIP:        head.Status.PodIP,
+			RestartCount: raypod.RayRestarts(head),
+			Outdated:     in.activeAndOutdated(head),
+		}
 	}
-	service, _ := p.seen.children[p.headServiceKey()].(*corev1.Service)
-	if service == nil || p.headServiceTaken {
+	service, _ := in.children[in.headServiceKey()].(*corev1.Service)
+	if service == nil || serviceTaken {
 		return
 	}
 	status.Head.ServiceName, status.Head.ServiceIP = service.Name, service.Spec.ClusterIP

@@ -1,0 +1,169 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
+)
+
+const (
+	// slowStartDelay is the age from which the blocker says what an unready pod is doing.
+	slowStartDelay = 30 * time.Second
+	// maxEventsInterval is the longest time between two reads of a pod's events.
+	maxEventsInterval = 5 * time.Minute
+)
+
+// diagnosis is a blocker, or nil, and the time at which it may change although nothing else has.
+type diagnosis struct {
+	blocker *raystatus.Blocker
+	wakeAt  time.Time
+}
+
+// firstOf returns the first blocker, and the earliest wake-up of all.
+func firstOf(diagnoses ...diagnosis) (combined diagnosis) {
+	for _, d := range diagnoses {
+		combined = diagnosis{cmp.Or(combined.blocker, d.blocker), change.Earliest(combined.wakeAt, d.wakeAt)}
+	}
+	return combined
+}
+
+// diagnose returns what most keeps the cluster from being ready. known are the blockers of the plan and
+// of its writes, of which any may be nil.
+func (in *inputs) diagnose(failures []rayv1.StartFailures, known ...*raystatus.Blocker) diagnosis {
+	// A transient error must not hide what stalls the cluster.
+	stalled := first(known, func(b *raystatus.Blocker) bool { return b.IsStalled(in.now) })
+	if blocker := cmp.Or(stalled, cmp.Or(known...)); blocker != nil {
+		return diagnosis{blocker: blocker}
+	}
+	if in.suspending() {
+		return diagnosis{blocker: in.suspensionBlocker()}
+	}
+	shortfall := in.shortfall(serving)
+	if shortfall == "" {
+		return diagnosis{}
+	}
+	d := firstOf(in.diagnosePods(failures), in.diagnoseCrashLoop(failures))
+	if d.blocker != nil {
+		return d
+	}
+	return firstOf(d, in.diagnoseSlowStart(shortfall))
+}
+
+// serving counts a RayService's worker once it runs. Its probe passes only while it hosts a Serve
+// replica, which many never do.
+func serving(pod *corev1.Pod) bool {
+	if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker && pod.Labels[rayv1.LabelServe] != "" {
+		return available(pod) && !hasBlocker(pod)
+	}
+	return ready(pod)
+}
+
+// shortfall says which pods are not up yet. It is empty if the head and all wanted workers are.
+func (in *inputs) shortfall(up func(*corev1.Pod) bool) string {
+	if in.pods.head == nil || !up(in.pods.head) {
+		return "waiting for the head"
+	}
+	for i := range in.cluster.Spec.WorkerGroupSpecs {
+		spec := &in.cluster.Spec.WorkerGroupSpecs[i]
+		if have, want := count(in.pods.byGroup[spec.GroupName], up), wantedPods(spec); int64(have) < want {
+			return fmt.Sprintf("%d of %d workers of %s are ready", have, want, spec.GroupName)
+		}
+	}
+	return ""
+}
+
+// diagnoseSlowStart adds to a shortfall what the first unready pod is doing, once that has taken a while.
+func (in *inputs) diagnoseSlowStart(shortfall string) diagnosis {
+	blocker := raystatus.Waiting(rayv1.ReasonPodsNotReady, "%s", shortfall)
+	pod := first(in.pods.own, func(pod *corev1.Pod) bool { return active(pod) && !serving(pod) })
+	if pod == nil || raypod.Delay(pod) == "" {
+		return diagnosis{blocker: blocker}
+	}
+	if slowAt := pod.CreationTimestamp.Add(slowStartDelay); in.now.Before(slowAt) {
+		return diagnosis{blocker, slowAt}
+	}
+	blocker.Message += ": " + raypod.Delay(pod)
+	return diagnosis{blocker: namingPod(pod, *blocker)}
+}
+
+// diagnosePods returns the head's blocker, or else that of the oldest worker that has one.
+func (in *inputs) diagnosePods(failures []rayv1.StartFailures) diagnosis {
+	if head := in.pods.head; head != nil && terminating(head) {
+		stopping := raystatus.Waiting(rayv1.ReasonHeadTerminating, "waiting for the old head to stop")
+		return firstOf(in.diagnoseCrashLoop(failures), diagnosis{blocker: namingPod(head, *stopping)})
+	}
+	return in.diagnoseAmong(without(in.pods.own, terminating), failures)
+}
+
+func (in *inputs) diagnoseAmong(pods []*corev1.Pod, failures []rayv1.StartFailures) diagnosis {
+	for _, pod := range pods {
+		if blocker, found := raypod.Pod(pod); found {
+			if aboutToBeReplaced(pod, failures) {
+				blocker.Stalled, blocker.StallsAt = false, time.Time{}
+			}
+			return diagnosis{blocker: namingPod(pod, blocker)}
+		}
+	}
+	pod := in.pods.firstSettingUp()
+	if !slices.Contains(pods, pod) {
+		return diagnosis{}
+	}
+	d := diagnosis{wakeAt: in.nextEventsRead(pod)}
+	if warning := in.snapshot.KubeletWarning; warning != nil {
+		d.blocker = namingPod(pod, *warning)
+	}
+	return d
+}
+
+// aboutToBeReplaced reports whether the operator will mend a pod's blocker by itself.
+func aboutToBeReplaced(pod *corev1.Pod, failures []rayv1.StartFailures) bool {
+	keepsFailing := startFailuresOf(failures, pod.Labels[rayv1.LabelGroup]).Count >= freeRetries
+	return (raypod.Dead(pod) && !keepsFailing) || cannotPullIssuer(pod)
+}
+
+// nextEventsRead spaces out the reads of a pod's events, which no watch covers.
+func (in *inputs) nextEventsRead(pod *corev1.Pod) time.Time {
+	firstRead := raypod.ExplainAt(pod)
+	if in.now.Before(firstRead) {
+		return firstRead
+	}
+	return in.now.Add(min(max(in.now.Sub(firstRead), blockerRecheckInterval), maxEventsInterval))
+}
+
+// diagnoseCrashLoop covers the moments in a crash loop when the failed pods have just been replaced.
+func (in *inputs) diagnoseCrashLoop(failures []rayv1.StartFailures) diagnosis {
+	const format = "pods of %s have failed %d times as they started"
+	for _, record := range failures {
+		if until := record.LastTime.Add(startPeriod); record.Count > freeRetries && in.now.Before(until) {
+			return diagnosis{raystatus.Stalled(rayv1.ReasonPodsFailing, format, record.GroupName, record.Count), until}
+		}
+	}
+	return diagnosis{}
+}
+
+// untilPodEnds returns a blocker that is stalled unless the pod is terminating, and does so in time.
+func untilPodEnds(pod *corev1.Pod, reason, message string) *raystatus.Blocker {
+	return &raystatus.Blocker{Reason: reason, Message: message, Stalled: active(pod), StallsAt: raypod.AbandonedAt(pod)}
+}
+
+// waitForPod is untilPodEnds for a pod of the cluster's namespace, which may be named.
+func (in *inputs) waitForPod(pod *corev1.Pod, reason, message string) *raystatus.Blocker {
+	blocker := namingPod(pod, *untilPodEnds(pod, reason, message))
+	if raypod.Abandoned(pod, in.now) {
+		blocker.Message += "; " + raypod.ForceAdvice(pod)
+	}
+	return blocker
+}
+
+func namingPod(pod *corev1.Pod, blocker raystatus.Blocker) *raystatus.Blocker {
+	blocker.Message += " (pod " + pod.Name + ")"
+	return &blocker
+}

@@ -1,0 +1,50 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
+)
+
+// writeFailures is what the failed writes of a plan mean for the status.
+type writeFailures struct {
+	// child and pod are the first failures of their kind.
+	child, pod *raystatus.Blocker
+	// incompleteReplicas names the multi-host replicas of batches that failed halfway.
+	incompleteReplicas []string
+}
+
+func (p Plan) sortFailures(failures []change.Failure) (sorted writeFailures) {
+	for _, failure := range failures {
+		blocker := raystatus.FromFailure(failure)
+		blocker.Message += raypod.LimitRangeHint(blocker.Message, p.in.snapshot.LimitRanges)
+		failed := func(write change.Write) bool { return write.Object == failure.Write.Object }
+		i := slices.IndexFunc(p.Batches, func(b Batch) bool { return slices.ContainsFunc(b.Writes, failed) })
+		if i < 0 {
+			sorted.child = cmp.Or(sorted.child, blocker)
+			continue
+		}
+		batch := p.Batches[i]
+		if batch.Creates() || batch.removes() {
+			blocker.Reason, _ = batch.failureReasons()
+			sorted.pod = cmp.Or(sorted.pod, blocker)
+		}
+		if batch.Creates() && !failed(batch.Writes[0]) {
+			sorted.incompleteReplicas = append(sorted.incompleteReplicas, replicaNames(batch.Writes)...)
+		}
+	}
+	return sorted
+}
+
+func replicaNames(writes []change.Write) (names []string) {
+	for _, write := range writes {
+		if name := write.Object.GetLabels()[rayv1.LabelReplicaName]; name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
