@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -79,7 +78,7 @@ func (a *api) act(ctx context.Context, r *http.Request, input actionInput) (ref,
 		return ref{}, err
 	}
 	if input.UID == "" {
-		return ref{}, refuse("uid: must be given")
+		return ref{}, view.Refuse("uid: must be given")
 	}
 	pinned := a.clientIn(target.Namespace).Pinned(target, input.UID)
 	switch action := ops.Action(r.PathValue("action")); action {
@@ -106,7 +105,7 @@ func (a *api) act(ctx context.Context, r *http.Request, input actionInput) (ref,
 		}
 		target = view.RefOf(again)
 	default:
-		err = refuse(fmt.Sprintf("there is no action %q", action))
+		err = view.Refuse("there is no action %q", action)
 	}
 	return refTo(target), err
 }

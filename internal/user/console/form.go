@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -70,7 +69,7 @@ func (f *form) options() (options build.JobOptions, invalid error) {
 		ExistingCluster: strings.TrimSpace(f.ExistingCluster), KeepCluster: f.KeepCluster,
 	}
 	if problems := validation.IsDNS1123Label(options.Namespace); len(problems) > 0 {
-		return options, refuse("Namespace: must be lower-case letters, digits and dashes")
+		return options, view.Refuse("Namespace: must be lower-case letters, digits and dashes")
 	}
 	if options.ExistingCluster != "" {
 		return options, nil
@@ -78,7 +77,7 @@ func (f *form) options() (options build.JobOptions, invalid error) {
 	if f.TokenAuth != "" {
 		token, err := strconv.ParseBool(f.TokenAuth)
 		if options.TokenAuth = &token; err != nil {
-			return options, refuse("Token: must be true, false or empty")
+			return options, view.Refuse("Token: must be true, false or empty")
 		}
 	}
 	count := func(option, text string) *int32 {
@@ -87,8 +86,8 @@ func (f *form) options() (options build.JobOptions, invalid error) {
 		}
 		number, err := strconv.ParseInt(text, 10, 32)
 		if err != nil || number < 0 {
-			problem := fmt.Sprintf("%s: %q is not a whole number from 0 to 2147483647", formWords[option], text)
-			invalid = cmp.Or(invalid, refuse(problem))
+			problem := view.Refuse("%s: %q is not a whole number from 0 to 2147483647", formWords[option], text)
+			invalid = cmp.Or(invalid, problem)
 		}
 		return new(int32(number))
 	}
@@ -115,7 +114,7 @@ func (f *form) build(kind view.Kind) (object client.Object, options build.JobOpt
 	case kind == view.Job:
 		object, err = build.Job(options)
 	default:
-		err = refuse("only a job or a cluster can be made from a form")
+		err = view.Refuse("only a job or a cluster can be made from a form")
 	}
 	return object, options, err
 }

@@ -48,7 +48,7 @@ func serveJSON[In, Out any](answer func(context.Context, *http.Request, In) (Out
 		decoder.DisallowUnknownFields()
 		err := decoder.Decode(&in)
 		if err != nil {
-			err = refuse("the request cannot be read: " + err.Error())
+			err = view.Refuse("the request cannot be read: %v", err)
 		} else {
 			out, err = answer(ctx, r, in)
 		}
@@ -60,8 +60,6 @@ func serveJSON[In, Out any](answer func(context.Context, *http.Request, In) (Out
 		_ = json.NewEncoder(w).Encode(out)
 	}
 }
-
-func refuse(reason string) error { return &view.RefusedError{Reason: reason} }
 
 func statusOf(err error) int {
 	if _, refused := errors.AsType[*view.RefusedError](err); refused {
@@ -87,7 +85,7 @@ func refFromPath(r *http.Request) (view.Ref, error) {
 	kind, known := view.ParseKind(r.PathValue("kind"))
 	ref := view.Ref{Kind: kind, Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
 	if !known || len(validation.IsDNS1123Label(ref.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
-		return ref, refuse("no object can have this address")
+		return ref, view.Refuse("no object can have this address")
 	}
 	return ref, nil
 }

@@ -3,6 +3,7 @@ package ops_test
 import (
 	"context"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -76,10 +77,8 @@ func (f *fixture) startCluster(name string) *raytest.Dashboard {
 // forbid takes rights from the user, each of them such as "watch rayjobs".
 func (f *fixture) forbid(rights ...string) {
 	f.api.Reject(func(request fakeapi.Request) error {
-		for _, right := range rights {
-			if right == request.Verb+" "+request.Resource {
-				return fakeapi.Forbidden(request)
-			}
+		if slices.Contains(rights, request.Verb+" "+request.Resource) {
+			return fakeapi.Forbidden(request)
 		}
 		return nil
 	})

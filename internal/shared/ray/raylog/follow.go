@@ -35,14 +35,15 @@ func (r Reader) Follow(ctx context.Context, retrier *ray.Retrier) (ray.Job, erro
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	ended := make(chan struct{})
+	running, markEnded := context.WithCancel(ctx)
+	defer markEnded()
 	tailed := make(chan error, 1)
-	readers.Go(func() { tailed <- r.tail(ctx, ended) })
+	readers.Go(func() { tailed <- r.tail(ctx, running) })
 	job, err := r.awaitEnd(ctx, retrier)
 	if err != nil {
 		return job, err
 	}
-	close(ended)
+	markEnded()
 	if err = r.fetchLog(ctx, job); err != nil {
 		err = cmp.Or(r.awaitTail(tailed), err) // Even a stream that closes normally may have stopped short.
 		r.Warn("The end of the log may be missing: " + err.Error())
@@ -91,22 +92,19 @@ func (r Reader) awaitEnd(ctx context.Context, retrier *ray.Retrier) (ray.Job, er
 	}
 }
 
-// tail streams the log, reconnecting until a stream closes normally after the job's end.
-func (r Reader) tail(ctx context.Context, ended <-chan struct{}) error {
-	for delay := minReconnectDelay; !isClosed(ended) && ctx.Err() == nil; delay = min(2*delay, maxReconnectDelay) {
+// tail streams the log, reconnecting until a stream closes normally after the job's end. That end
+// cancels running.
+func (r Reader) tail(ctx, running context.Context) error {
+	for delay := minReconnectDelay; running.Err() == nil; delay = min(2*delay, maxReconnectDelay) {
 		opened := time.Now()
 		// An error is not reported here: if it lasts, awaitEnd gets it too.
-		if r.Client.Tail(ctx, r.JobID, r.Out.replay()) == nil && isClosed(ended) {
+		if r.Client.Tail(ctx, r.JobID, r.Out.replay()) == nil && running.Err() != nil {
 			return nil
 		}
 		if time.Since(opened) > 4*maxReconnectDelay {
 			delay = minReconnectDelay
 		}
-		select {
-		case <-ctx.Done():
-		case <-ended:
-		case <-time.After(delay):
-		}
+		_ = sleep.For(running, delay)
 	}
 	for try := 1; ; try++ {
 		err := r.Client.Tail(ctx, r.JobID, r.Out.replay())
@@ -128,14 +126,5 @@ func (r Reader) awaitTail(tailed <-chan error) error {
 				return fmt.Errorf("nothing came for %s", tailIdleTimeout)
 			}
 		}
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }
