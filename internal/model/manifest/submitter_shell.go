@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -24,6 +25,13 @@ var (
 	// Commands that take an operator as an ordinary argument.
 	takesOperators = []string{"find", "expr", "test", "[", "tr", "cut", "awk", "grep", "echo", "printf", "tmux"}
 )
+
+// UsesSubmitterShell reports whether the built-in submitter passes a job's text through its own shell.
+// defaultShell is the operator's setting, which the job's annotation overrides.
+func UsesSubmitterShell(job *rayv1.RayJob, cluster *rayv1.RayClusterSpec, defaultShell string) bool {
+	shell := cmp.Or(job.Annotations[rayv1.AnnotationEntrypointShell], defaultShell)
+	return shell == rayv1.EntrypointShellSubmitter || shell == "" && SubmitterShellReliance(&job.Spec, cluster) != ""
+}
 
 // SubmitterShellReliance says how a job shows that it was written for the pass through the
 // submitter's shell. It is empty for a job that may as well mean what it says.

@@ -31,20 +31,17 @@ func (d *dryRun) reconcileJob(job *rayv1.RayJob) []change.Write {
 	}
 	snapshot := d.jobSnapshot(job)
 	snapshot.Ray.TriedAt = now // The planner ends no attempt before it has polled Ray, if only in vain.
-	p := jobplan.Decide(job, snapshot, d.options.jobSettings(), now)
+	settings := jobplan.Settings{
+		Manifest: d.options.Manifest, Limits: d.options.Limits,
+		EntrypointShell: d.options.EntrypointShell, DeleteAfterFinish: d.options.DeleteFinishedJobs,
+	}
+	p := jobplan.Decide(job, snapshot, settings, now)
 	status := p.Report(nil).Status
 	if p.Checkpoint != "" {
 		metav1.SetMetaDataAnnotation(&job.ObjectMeta, rayv1.AnnotationCheckpoint, p.Checkpoint)
 	}
 	storeStatus(d, job, &job.Status, status)
 	return p.AllWrites()
-}
-
-func (o Options) jobSettings() jobplan.Settings {
-	return jobplan.Settings{
-		Manifest: o.Manifest, Limits: o.Limits,
-		EntrypointShell: o.EntrypointShell, DeleteAfterFinish: o.DeleteFinishedJobs,
-	}
 }
 
 func (d *dryRun) jobSnapshot(job *rayv1.RayJob) jobplan.Snapshot {
@@ -111,7 +108,8 @@ func (d *dryRun) adviseOnSubmitter(f *Finding, job *rayv1.RayJob, cluster *rayv1
 		return
 	}
 	cluster = cmp.Or(cluster, &rayv1.RayCluster{Spec: ptr.Deref(spec.RayClusterSpec, rayv1.RayClusterSpec{})})
-	options := jobplan.SubmitterOptions(job, &cluster.Spec, d.options.jobSettings())
+	options := manifest.SubmitterOptions{Options: d.options.Manifest}
+	options.Shell = manifest.UsesSubmitterShell(job, &cluster.Spec, d.options.EntrypointShell)
 	if effect := manifest.SubmitterShellEffect(spec); effect != "" && !options.Shell {
 		f.note(Nothing, "%s, %s; the annotation %s=%s keeps KubeRay's way",
 			when, effect, rayv1.AnnotationEntrypointShell, rayv1.EntrypointShellSubmitter)

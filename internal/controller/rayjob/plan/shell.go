@@ -8,11 +8,6 @@ import (
 	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
-// SubmitterOptions returns the options with which a job's next submitter would be built.
-func SubmitterOptions(job *rayv1.RayJob, cluster *rayv1.RayClusterSpec, settings Settings) manifest.SubmitterOptions {
-	return (&inputs{job: job, settings: settings}).submitterOptions(cluster)
-}
-
 func (in *inputs) submitterOptions(cluster *rayv1.RayClusterSpec) manifest.SubmitterOptions {
 	return manifest.SubmitterOptions{
 		Options:        in.settings.Manifest,
