@@ -128,7 +128,7 @@ func (w *world) Do(_ context.Context, _ client.Object, writes ...change.Write) e
 		if w.refuse != nil && w.refuse(write) {
 			return &kube.WriteError{Write: write, Err: cmp.Or(w.writeErr, errQuota)}
 		}
-		if _, isService := write.Object.(*corev1.Service); write.Deletes() && !isService && write.Why == "" {
+		if write.Deletes() && write.Why == "" {
 			w.t.Fatalf("%v does not say why", write)
 		}
 		if err := w.write(func() { w.apply(write) }); err != nil {

@@ -30,8 +30,8 @@ func (in *inputs) endHoldIfSafe(head *rayv1.JobHead, answered bool) {
 	}
 }
 
-// holdEnded reports whether the stored status lets the job be submitted to the head that has answered.
-func (in *inputs) holdEnded() bool {
+// clearedToSubmit reports whether the stored status has ended the hold, and the job can be submitted to its head.
+func (in *inputs) clearedToSubmit() bool {
 	pinned := in.job.Status.Head
 	return pinned != nil && !pinned.Held && in.canSubmitTo(pinned)
 }

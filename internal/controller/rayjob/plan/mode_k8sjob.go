@@ -76,7 +76,7 @@ func (in *inputs) gatedPods() []*corev1.Pod {
 // planOpenGates lets a user's command start where it cannot run the job a second time: on the pinned
 // head, or on one that has the job and so refuses its ID. Any poll started after the pods appeared.
 func (in *inputs) planOpenGates(poll *poll) (s step) {
-	if !poll.answered || in.Ray.Failing() || in.Ray.Job == nil && !in.holdEnded() {
+	if !poll.answered || in.Ray.Failing() || in.Ray.Job == nil && !in.clearedToSubmit() {
 		return s
 	}
 	isOurs := func(gate corev1.PodSchedulingGate) bool { return gate == manifest.SubmitterGate }

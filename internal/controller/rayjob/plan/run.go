@@ -54,7 +54,7 @@ func (r run) pollCauses() pollCauses {
 }
 
 // maySubmit reports whether the job may go to Ray now.
-func (r run) maySubmit() bool { return r.headLoss == "" && r.in.holdEnded() }
+func (r run) maySubmit() bool { return r.headLoss == "" && r.in.clearedToSubmit() }
 
 // planPolling stores Ray's answer and goes on polling. Each step of a job that has not ended starts with it.
 func (r run) planPolling() step {

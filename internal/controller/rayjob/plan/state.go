@@ -149,20 +149,8 @@ func (in *inputs) planState(s state) step {
 		return in.with(in.copyClusterStatus).planFailure(in.takenID())
 	case stateStartingOver:
 		return in.with(in.copyClusterStatus).planStartOver()
-	case stateHeld:
-		return newRun(in).planHold()
-	case stateSubmitting:
-		return newRun(in).planSubmission()
-	case stateSubmitted:
-		return newRun(in).planFollow()
-	case stateUnconfirmed:
-		return newRun(in).planWaitForPoll()
-	case stateFailing:
-		return newRun(in).planFailure()
-	case stateSuspending:
-		return newRun(in).planSuspension()
-	case stateEnded:
-		return newRun(in).planEnd()
+	case stateHeld, stateSubmitting, stateSubmitted, stateUnconfirmed, stateFailing, stateSuspending, stateEnded:
+		return newRun(in).planState(s)
 	case stateTearingDown:
 		return in.planTearDown()
 	case stateStopping:
@@ -179,6 +167,27 @@ func (in *inputs) planState(s state) step {
 		return step{blocker: raystatus.Stalled(rayv1.ReasonClusterUnreadable, "%s", in.Unreadable)}
 	case stateReclaiming: // addReclaim makes the writes.
 		return step{blocker: reclaimingClusters}
+	}
+	panic(fmt.Sprint("no step for state ", s))
+}
+
+// planState takes the step for a state that rests on Ray's answer.
+func (r run) planState(s state) step {
+	switch s {
+	case stateHeld:
+		return r.planHold()
+	case stateSubmitting:
+		return r.planSubmission()
+	case stateSubmitted:
+		return r.planFollow()
+	case stateUnconfirmed:
+		return r.planWaitForPoll()
+	case stateFailing:
+		return r.planFailure()
+	case stateSuspending:
+		return r.planSuspension()
+	case stateEnded:
+		return r.planEnd()
 	}
 	panic(fmt.Sprint("no step for state ", s))
 }

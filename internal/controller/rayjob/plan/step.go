@@ -25,7 +25,7 @@ type step struct {
 	// delaysDeletion keeps the finalizer on a deleted RayJob.
 	delaysDeletion bool
 
-	// poll has the watcher poll the job in Ray. The fields below it count only with one.
+	// poll has the watcher follow the job in Ray. The fields below count only if there is one.
 	poll         *poll
 	submission   *ray.Submission
 	stopJob      bool
