@@ -23,8 +23,8 @@ type Group struct { Template corev1.PodTemplateSpec ~json:"template"~ }
 func parseSource(t *testing.T) ownTypes {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir,
-		"types.go"), []byte(strings.ReplaceAll(source, "~", "`")), 0o600); err != nil {
+	code := strings.ReplaceAll(source, "~", "`")
+	if err := os.WriteFile(filepath.Join(dir, "types.go"), []byte(code), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	own, err := parseOwnTypes(dir)

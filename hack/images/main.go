@@ -101,9 +101,8 @@ func architecture(binary []byte) (string, error) {
 func layer(binary []byte, path string) (v1.Layer, error) {
 	var files bytes.Buffer
 	archive := tar.NewWriter(&files)
-	if err := archive.WriteHeader(&tar.Header{
-		Name: strings.TrimPrefix(path, "/"), Mode: 0o555, Size: int64(len(binary)),
-	}); err != nil {
+	header := &tar.Header{Name: strings.TrimPrefix(path, "/"), Mode: 0o555, Size: int64(len(binary))}
+	if err := archive.WriteHeader(header); err != nil {
 		return nil, err
 	}
 	if _, err := archive.Write(binary); err != nil {

@@ -76,8 +76,8 @@ func TestALoginCrossesNoNetworkInPlainText(t *testing.T) {
 		"http://10.0.0.1/v2/": false, "http://registry.local/v2/": false,
 	} {
 		network := &recorder{}
-		response, err := encrypted{network}.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, url,
-			nil))
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+		response, err := encrypted{network}.RoundTrip(request)
 		if err == nil {
 			must(t, response.Body.Close())
 		}

@@ -43,8 +43,8 @@ func (t *traffic) add(line []byte) {
 	t.requests++
 	if entry.Verb != "get" && entry.Verb != "list" {
 		t.writes++
-		t.byKind[fmt.Sprintf("%s %s (%d)", entry.Verb, path.Join(entry.ObjectRef.Resource, entry.ObjectRef.Subresource),
-			entry.ResponseStatus.Code)]++
+		resource := path.Join(entry.ObjectRef.Resource, entry.ObjectRef.Subresource)
+		t.byKind[fmt.Sprintf("%s %s (%d)", entry.Verb, resource, entry.ResponseStatus.Code)]++
 	}
 }
 

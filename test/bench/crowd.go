@@ -24,9 +24,8 @@ func crowd(l *lab) {
 		for i := l.jobs.size(); i < jobs; i++ {
 			name := fmt.Sprint("j", i)
 			l.create(rayPath(home, "rayjobs"), rayObject("RayJob", name, object{
-				"entrypoint": "true", "jobId": name, "submissionMode": "HTTPMode", "clusterSelector": object{
-					"ray.io/cluster": "shared",
-				},
+				"entrypoint": "true", "jobId": name, "submissionMode": "HTTPMode",
+				"clusterSelector": object{"ray.io/cluster": "shared"},
 			}))
 		}
 		await("all jobs to run", func() bool { return l.jobs.count(isRunning) == jobs })

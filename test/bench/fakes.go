@@ -18,11 +18,12 @@ func (l *lab) runKubelets() {
 		ip := fmt.Sprintf("10.244.%d.%d", n/250, n%250+2)
 		slots <- struct{}{}
 		go func() {
-			l.call(http.MethodPatch, corePath(pod.Metadata.Namespace, "pods/"+pod.Metadata.Name+"/status"),
-				object{"status": object{
-					"phase": "Running", "podIP": ip, "podIPs": []object{{"ip": ip}},
-					"conditions": []object{{"type": "Ready", "status": "True"}},
-				}}, nil)
+			status := object{
+				"phase": "Running", "podIP": ip, "podIPs": []object{{"ip": ip}},
+				"conditions": []object{{"type": "Ready", "status": "True"}},
+			}
+			statusPath := corePath(pod.Metadata.Namespace, "pods/"+pod.Metadata.Name+"/status")
+			l.call(http.MethodPatch, statusPath, object{"status": status}, nil)
 			<-slots
 		}()
 	}

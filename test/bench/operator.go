@@ -53,8 +53,8 @@ func (l *lab) launch(flags ...string) *operator {
 
 func (o *operator) ready() bool {
 	o.peakMegabytes() // It ends the run if the process has ended.
-	response, err := http.DefaultClient.Do(
-		must(http.NewRequestWithContext(context.Background(), http.MethodGet, "http://"+o.probes+"/readyz", nil)))
+	request := must(http.NewRequestWithContext(context.Background(), http.MethodGet, "http://"+o.probes+"/readyz", nil))
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return false
 	}

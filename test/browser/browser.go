@@ -75,9 +75,9 @@ func (t *Tab) watchForFaults() {
 			if err != nil {
 				return
 			}
-			if message.Type == chromedp.ConsoleException ||
-				strings.Contains(message.Text, "Content Security Policy") &&
-					!strings.Contains(message.Text, ForeignHost) {
+			breaksPolicy := strings.Contains(message.Text, "Content Security Policy") &&
+				!strings.Contains(message.Text, ForeignHost)
+			if message.Type == chromedp.ConsoleException || breaksPolicy {
 				t.test.T.Errorf("the page reported: %s", message.Text)
 			}
 		}
@@ -124,8 +124,8 @@ func (t *Tab) Go(url string) {
 	Eval[bool](t, `() => window.left = true`)
 	call(t, page.Navigate, page.NavigateParams{URL: url})
 	// A change of the fragment keeps the document, and a redirect changes the address.
-	t.Until("the page to load", `url => (!window.left || location.href === url) && document.readyState === "complete"`,
-		url)
+	const loaded = `url => (!window.left || location.href === url) && document.readyState === "complete"`
+	t.Until("the page to load", loaded, url)
 }
 
 // Reload loads the page anew.
@@ -199,8 +199,8 @@ func (t *Tab) Click(selector string, texts ...string) {
 		}
 		t.mouse = point
 		must(t, chromedp.MouseClickXY(point[0], point[1]))
-		if missed, _ := run(t,
-			script[bool](`() => !!window.aimed && sessionStorage.getItem("clicked") !== "yes"`)); missed {
+		const clickMissed = `() => !!window.aimed && sessionStorage.getItem("clicked") !== "yes"`
+		if missed, _ := run(t, script[bool](clickMissed)); missed {
 			return errors.New("something else is in its place")
 		}
 		return nil
@@ -305,7 +305,7 @@ func (t *Tab) Screenshot(name string) {
 	}{{"narrow", "light", PhoneWidth}, {"dark", "dark", 1440}, {"light", "light", 1440}} {
 		t.Prefer(look.scheme)
 		t.Resize(look.width)
-		t.test.Must(os.WriteFile(filepath.Join(folder, name+"-"+look.name+".png"),
-			must(t, chromedp.CaptureScreenshot()), 0o644))
+		picture := must(t, chromedp.CaptureScreenshot())
+		t.test.Must(os.WriteFile(filepath.Join(folder, name+"-"+look.name+".png"), picture, 0o644))
 	}
 }

@@ -34,11 +34,12 @@ func TestCoreTheChartServesProbesAndMetrics(t *testing.T) {
 	pods, err := operatorPods(t.Context())
 	env.Must(err)
 	probes := "http://" + net.JoinHostPort(pods[0].Status.PodIP, "8082")
+	const metricsURL = "http://" + harness.ReleaseName + "." + harness.ReleaseNamespace +
+		".svc.cluster.local:8080/metrics"
 	for url, want := range map[string]string{
 		probes + "/healthz": "ok",
 		probes + "/readyz":  "ok",
-		"http://" + harness.ReleaseName + "." + harness.ReleaseNamespace +
-			".svc.cluster.local:8080/metrics": "rest_client_requests_total",
+		metricsURL:          "rest_client_requests_total",
 	} {
 		env.Within(30*time.Second).Eventually(url+" to answer", func() error {
 			request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)

@@ -194,7 +194,8 @@ func rollBesideAutoscaler(t *testing.T, version string) {
 	image("localhost:1/rya:1") // Nothing listens at this registry, which is on the node's own loopback.
 	stalled := l.awaitUpToDate(rayv1.ReasonRolloutStalled)
 	row, err := l.Kubectl("get", "raycluster", rollingCluster, "--no-headers")
-	if t.Log(row); !strings.Contains(row, "localhost:1/rya:1") ||
+	t.Log(row)
+	if !strings.Contains(row, "localhost:1/rya:1") ||
 		!meta.IsStatusConditionTrue(stalled.Status.Conditions, rayv1.ConditionStalled) {
 		t.Errorf("want Stalled and the image named, got %+v, %v", stalled.Status, err)
 	}

@@ -57,8 +57,8 @@ ray.get(Keeper.options(name="k", namespace="n", lifetime="detached").remote().__
 		// Serve's own actors outlive the application, and must not count.
 		{"a Serve application", "Serve has the application shop", python(`
 from ray import serve
-serve.run(serve.deployment(name="d")(lambda: "hi").bind(), name="shop")`), python(
-			`from ray import serve; serve.delete("shop")`)},
+serve.run(serve.deployment(name="d")(lambda: "hi").bind(), name="shop")`),
+			python(`from ray import serve; serve.delete("shop")`)},
 	} {
 		use.begin()
 		after(99, rayv1.IdleSuspend) // With each edit Ray is asked anew.

@@ -62,11 +62,10 @@ func TestKubectlGetShowsWhatBlocksACluster(t *testing.T) {
 		"volume": {`volumes: [{name: code, configMap: {name: absent}}], containers: [{name: ray, image: "` + RayImage +
 			`", volumeMounts: [{name: code, mountPath: /code}]}]`, `configmap "absent" not found`},
 	}
+	const cluster = `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: %s},
+  spec: {headGroupSpec: {template: {spec: {%s}}}}}`
 	for name, c := range cases {
-		env.Apply(
-			fmt.Sprintf(
-				"{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: %s}, spec: {headGroupSpec: {template: "+
-					"{spec: {%s}}}}}", name, c.pod))
+		env.Apply(fmt.Sprintf(cluster, name, c.pod))
 	}
 	for name, c := range cases {
 		env.Eventually("the cause of "+name, func() error {

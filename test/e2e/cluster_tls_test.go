@@ -62,8 +62,8 @@ func TestAutoscalerV1WorksUnderTLSAndATokenWhenOurImageCannotBePulled(t *testing
 	env := NewEnv(t)
 	// Nothing listens at this registry, which is on the node's own loopback.
 	env.Operator.SetValues("extraArgs={--submitter-image=localhost:1/absent:1}")
-	applyExample(env, "cluster-tls.yaml", "idleTimeoutSeconds: 60", "idleTimeoutSeconds: 5", "version: v2",
-		"version: v1",
+	applyExample(env, "cluster-tls.yaml", "idleTimeoutSeconds: 60", "idleTimeoutSeconds: 5",
+		"version: v2", "version: v1",
 		"  tlsOptions:", "  authOptions: {}\n  tlsOptions:")
 
 	cluster := awaitReadyCluster(env, "tls")

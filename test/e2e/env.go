@@ -116,9 +116,8 @@ func (e *Env) podLogs(ctx context.Context) string {
 	var out strings.Builder
 	for _, pod := range pods.Items {
 		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			log, err := dev.clientset.CoreV1().Pods(e.Name).GetLogs(pod.Name, &corev1.PodLogOptions{
-				Container: container.Name, TailLines: new(int64(25)),
-			}).DoRaw(ctx)
+			options := &corev1.PodLogOptions{Container: container.Name, TailLines: new(int64(25))}
+			log, err := dev.clientset.CoreV1().Pods(e.Name).GetLogs(pod.Name, options).DoRaw(ctx)
 			if err != nil {
 				log = []byte(err.Error() + "\n")
 			}

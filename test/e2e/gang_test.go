@@ -24,8 +24,8 @@ func TestAGangThatDoesNotFitStartsNoPodSaysWhyAndStartsOnceItFits(t *testing.T) 
 	env.Operator.SetValues("batchScheduler.name=scheduler-plugins")
 
 	// Of the node's 32 CPUs, this leaves enough for either of the job's pods, but not for both.
-	env.Apply(
-		`{apiVersion: v1, kind: Pod, metadata: {name: neighbour, labels: {app: neighbour}}, spec: {terminationGracePeriodSeconds: 1,
+	env.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: neighbour, labels: {app: neighbour}},
+  spec: {terminationGracePeriodSeconds: 1,
   containers: [{name: idle, image: ` + RayImage + `, command: [sleep, "3600"], resources: {requests: {cpu: "16"}}}]}}`)
 	neighbour := env.AwaitReadyPods("app=neighbour", 1)[0]
 	applyExample(env, "gang-job.yaml", `{cpu: "1"`, `{cpu: "10"`)

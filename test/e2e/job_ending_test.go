@@ -122,8 +122,8 @@ func TestAFailedJobNamesItsExceptionOrItsMemoryLimit(t *testing.T) {
 			"raise spec.headGroupSpec.template.spec.containers[0].resources.limits.memory of RayCluster shared"},
 	} {
 		lab.create(test.task, rayv1.HTTPMode, onShared, func(job *rayv1.RayJob) {
-			job.Spec.Entrypoint, job.Spec.RuntimeEnvYAML = "python /lab/tasks.py "+test.task,
-				"env_vars: {HF_TOKEN: hf_not_for_others}"
+			job.Spec.Entrypoint = "python /lab/tasks.py " + test.task
+			job.Spec.RuntimeEnvYAML = "env_vars: {HF_TOKEN: hf_not_for_others}"
 		})
 		status := lab.awaitState(test.task, rayv1.JobDeploymentStatusFailed).Status
 		t.Logf("the message of %s: %s", test.task, status.Message)

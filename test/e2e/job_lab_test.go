@@ -58,18 +58,14 @@ func (l jobLab) headOnly() *rayv1.RayClusterSpec {
 		HeadGroupSpec: rayv1.HeadGroupSpec{
 			RayStartParams: map[string]string{"num-cpus": "1", "object-store-memory": "100000000"},
 			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
-				Containers: []corev1.Container{
-					{
-						Name: "ray", Image: RayImage,
-						VolumeMounts: []corev1.VolumeMount{{Name: "lab", MountPath: "/lab"}},
-					},
-				},
-				Volumes: []corev1.Volume{
-					{
-						Name:         "lab",
-						VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: l.folder}},
-					},
-				},
+				Containers: []corev1.Container{{
+					Name: "ray", Image: RayImage,
+					VolumeMounts: []corev1.VolumeMount{{Name: "lab", MountPath: "/lab"}},
+				}},
+				Volumes: []corev1.Volume{{
+					Name:         "lab",
+					VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: l.folder}},
+				}},
 			}},
 		},
 	}
@@ -90,8 +86,8 @@ func inRayImage(job *rayv1.RayJob) {
 
 func (l jobLab) createShared(spec *rayv1.RayClusterSpec) {
 	l.T.Helper()
-	l.Must(l.Client.Create(l.T.Context(),
-		&rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "shared"}, Spec: *spec}))
+	cluster := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "shared"}, Spec: *spec}
+	l.Must(l.Client.Create(l.T.Context(), cluster))
 }
 
 func (l jobLab) create(name string, mode rayv1.JobSubmissionMode, options ...jobOption) {
@@ -211,8 +207,8 @@ func (l jobLab) awaitInRay(job *rayv1.RayJob, status string) {
 
 // awkwardJob would be changed by any shell or kubelet that read it on its way to Ray.
 func awkwardJob(job *rayv1.RayJob) {
-	job.Spec.Entrypoint = `cd /lab && X='a  "b"'; printf '%s|' "$X" '$HOME' "$HOME" "$(echo sub)" '$(RAY_PORT) ` +
-		`$$' \# ` +
+	job.Spec.Entrypoint = `cd /lab && X='a  "b"'; printf '%s|' "$X" '$HOME' "$HOME" "$(echo sub)" ` +
+		`'$(RAY_PORT) $$' \# ` +
 		`"$TEXT" "$NUMBER" "$FLAG" > ` + job.Name + `.out && sh job.sh ` + job.Name + ` # the end`
 	job.Spec.RuntimeEnvYAML = "\ufeffenv_vars:\r\n  TEXT: 'it''s `x` \"q\" $$ $(PYTHONUNBUFFERED_) é'\r\n" +
 		"  NUMBER: 1.10\r\n  FLAG: true\r\n"

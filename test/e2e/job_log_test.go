@@ -73,8 +73,8 @@ func TestSubmitEndsPromptlyIfTheHeadRestartsDuringItsUpload(t *testing.T) {
 	_, _ = rand.Read(noise)
 	laptop.write("project/weights.bin", string(noise), 0o644)
 
-	submit := laptop.start("job", "submit", "--ray-cluster", "shared", "--name", "up", "--working-dir", "project", "--",
-		"true")
+	submit := laptop.start("job", "submit", "--ray-cluster", "shared", "--name", "up",
+		"--working-dir", "project", "--", "true")
 	submit.await("Uploading")
 	_, err := lab.Exec(lab.head("shared").Name, "kill", "1")
 	lab.Must(err)

@@ -86,8 +86,8 @@ func (l jobLab) awaitRefusedSubmitter(name string) {
 }
 
 func checkLimitRange(l jobLab) {
-	l.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny}, spec: {limits: [{type: Container, max: ` +
-		`{memory: 32Mi}}]}}`)
+	l.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny},
+  spec: {limits: [{type: Container, max: {memory: 32Mi}}]}}`)
 	l.end("limited", 0)
 	l.create("limited", rayv1.K8sJobMode, onShared)
 	harness.Await(l.Within(20*time.Second), "limited", "name the LimitRange", func(job *rayv1.RayJob) bool {

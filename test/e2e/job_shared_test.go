@@ -32,9 +32,10 @@ func TestJobsOnASharedCluster(t *testing.T) {
 }
 
 func checkModes(l jobLab) {
-	for name, mode := range map[string]rayv1.JobSubmissionMode{
+	modes := map[string]rayv1.JobSubmissionMode{
 		"k8s": rayv1.K8sJobMode, "http": rayv1.HTTPMode, "user": rayv1.InteractiveMode,
-	} {
+	}
+	for name, mode := range modes {
 		codes := map[string]int{name + "-good": 0, name + "-bad": 3}
 		for name, code := range codes {
 			l.end(name, code)
@@ -170,11 +171,11 @@ func checkCronJob(l jobLab) {
 	l.end("tick", 0)
 	template := &rayv1.RayJob{Spec: rayv1.RayJobSpec{Entrypoint: "sh /lab/job.sh tick"}}
 	onShared(template)
-	l.Must(l.Client.Create(l.T.Context(),
-		&rayv1.RayCronJob{ObjectMeta: metav1.ObjectMeta{Name: "tick"}, Spec: rayv1.RayCronJobSpec{
-			Schedule: "0 0 * * *", TimeZone: new("Asia/Kolkata"), JobTemplate: template.Spec,
-			SuccessfulJobsHistoryLimit: new(int32(0)),
-		}}))
+	tick := &rayv1.RayCronJob{ObjectMeta: metav1.ObjectMeta{Name: "tick"}, Spec: rayv1.RayCronJobSpec{
+		Schedule: "0 0 * * *", TimeZone: new("Asia/Kolkata"), JobTemplate: template.Spec,
+		SuccessfulJobsHistoryLimit: new(int32(0)),
+	}}
+	l.Must(l.Client.Create(l.T.Context(), tick))
 	harness.EditStatus(l.Namespace, "tick", func(cronJob *rayv1.RayCronJob) {
 		cronJob.Status.LastScheduleTime = new(metav1.NewTime(time.Now().AddDate(0, 0, -10)))
 	})

@@ -129,9 +129,8 @@ func removeKueue(env *Env, objects []*unstructured.Unstructured) {
 		log, err := kubectl("logs", "deployment/kueue-controller-manager", "--namespace=kueue-system", "--tail=30")
 		env.T.Logf("%s--- Kueue's log (error: %v)\n%s", env.Describe(ctx), err, log)
 	}
-	for _, kinds := range []string{
-		"rayjobs,rayservices,rayclusters", "workloads", "localqueues,clusterqueues,resourceflavors",
-	} {
+	inOrder := []string{"rayjobs,rayservices,rayclusters", "workloads", "localqueues,clusterqueues,resourceflavors"}
+	for _, kinds := range inOrder {
 		if _, err := kubectl("delete", kinds, "--all", "--namespace", env.Name, "--timeout=1m"); err != nil {
 			env.T.Errorf("removing Kueue's objects: %v", err)
 		}

@@ -87,8 +87,8 @@ func (o *Operator) scale(replicas int) {
 	deployment := &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: harness.ReleaseNamespace, Name: harness.ReleaseName},
 	}
-	o.test.Must(dev.admin.Patch(ctx, deployment,
-		client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas))))
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas))
+	o.test.Must(dev.admin.Patch(ctx, deployment, patch))
 	o.test.Eventually(fmt.Sprintf("%d ready operators", replicas), func() error {
 		pods, err := operatorPods(ctx)
 		if err == nil && (len(pods) != replicas || replicas > 0 && !harness.PodReady(&pods[0])) {
@@ -114,8 +114,8 @@ func (o *Operator) collectLog(ctx context.Context) {
 		// Either may not exist, and the previous one holds the cause of a crash.
 		for _, previous := range []bool{true, false} {
 			options := &corev1.PodLogOptions{SinceTime: &o.since, Previous: previous}
-			if log, err := dev.clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx); err ==
-				nil {
+			log, err := dev.clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
+			if err == nil {
 				o.earlierLog += string(log)
 			}
 		}

@@ -37,8 +37,8 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 	submit := []string{"job", "submit", "-c", "dev", "--working-dir", awkwardFolder}
 
 	l.step("arguments arrive intact", func(l laptop) {
-		p := l.start(append(append(submit, "--", "python", "écho args.py"), awkwardArguments...)...).expect(0,
-			"Uploading", "rayjob/mes-donnees-d-ete-")
+		args := append(append(submit, "--", "python", "écho args.py"), awkwardArguments...)
+		p := l.start(args...).expect(0, "Uploading", "rayjob/mes-donnees-d-ete-")
 		var got []string
 		l.Must(json.Unmarshal([]byte(p.await(`(?m)^\[".*\]$`)), &got))
 		if diff := cmp.Diff(awkwardArguments, got); diff != "" {
@@ -46,8 +46,9 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 		}
 	})
 	l.step("a failing script's status is passed on", func(l laptop) {
-		l.start(append(submit, "--name", "fails", "--submission-id", "taken", "--", "./fail.sh",
-			"--key=hunter2-argument")...).expect(7, "Ray already has", "about to fail")
+		args := append(submit, "--name", "fails", "--submission-id", "taken",
+			"--", "./fail.sh", "--key=hunter2-argument")
+		l.start(args...).expect(7, "Ray already has", "about to fail")
 		l.start("job", "logs", "-f", "fails").expect(7, "about to fail")
 		l.start("status", "rayjob/fails").expect(0, "AppFailed", "about to fail")
 		l.start(append(submit, "--submission-id", "taken", "--", "true")...).expect(1, "already has a job with that ID")
@@ -58,9 +59,11 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 		l.write("env.yaml",
 			"\ufeffpy_modules: [lib/helpers, lib/single.py]\r\nenv_vars: {N: 1.10, API_TOKEN: hunter2-hunter2}\r\n",
 			0o644)
-		l.start(append(submit, "--runtime-env", "env.yaml", "--entrypoint-memory", "1000000", "--", "python", "-c",
-			"import helpers, single, os; print(helpers.WORD, single.WORD, os.environ['N'], os.environ['API_TOKEN'])")...).
-			expect(0, "from a folder from a file 1.10 hunter2-hunter2")
+		const script = "import helpers, single, os; " +
+			"print(helpers.WORD, single.WORD, os.environ['N'], os.environ['API_TOKEN'])"
+		args := append(submit, "--runtime-env", "env.yaml", "--entrypoint-memory", "1000000",
+			"--", "python", "-c", script)
+		l.start(args...).expect(0, "from a folder from a file 1.10 hunter2-hunter2")
 	})
 	l.step("Ctrl-C detaches, and the job is followed and stopped", detachAndStop)
 	l.step("a session handles the token", sessionHandlesTheToken)
@@ -176,10 +179,11 @@ func execAndLog(l laptop) {
 	l.run("log", "dev", "--out-dir", "without-exec", "--as", "ana")
 	head := harness.Get[rayv1.RayCluster](l.Namespace, "dev").Status.Head.PodName
 	for _, folder := range []string{"with-tar", "without-exec"} {
-		for file, text := range map[string]string{
+		wantInFile := map[string]string{
 			"stdout.log": "Ray runtime started", "job-driver-taken.log": "about to fail",
 			"jobs/supervisor-taken.log": "taken",
-		} {
+		}
+		for file, text := range wantInFile {
 			content, err := os.ReadFile(filepath.Join(l.home, folder, head, file))
 			if !strings.Contains(string(content), text) {
 				l.T.Errorf("%s/%s lacks %q: %v", folder, file, text, err)
@@ -191,15 +195,15 @@ func execAndLog(l laptop) {
 func TestThePluginLeavesNoClusterBehind(t *testing.T) {
 	l := newLaptop(t)
 	submit := func(flags ...string) *process {
-		return l.start(append(append([]string{"job", "submit", "--worker-replicas", "0"}, flags...), "--", "seq",
-			"200000")...)
+		args := append([]string{"job", "submit", "--worker-replicas", "0"}, flags...)
+		return l.start(append(args, "--", "seq", "200000")...)
 	}
 	l.step("after Ctrl-C or a timeout while it starts", func(l laptop) {
 		p := submit("--name", "typo", "--image", l.misspeltImage())
 		p.await("Check the spelling")
 		p.interrupt().expect(130, "Held up:", "rayproject/rey", "Deleted rayjob/typo and its cluster")
-		submit("--name", "gpus", "--head-gpu", "8", "--timeout", "3s").expect(1, "gave up",
-			"Deleted rayjob/gpus and its cluster")
+		submit("--name", "gpus", "--head-gpu", "8", "--timeout", "3s").
+			expect(1, "gave up", "Deleted rayjob/gpus and its cluster")
 		harness.AwaitGone[rayv1.RayJob](l.Namespace, "typo")
 
 		// Ctrl-C reaches the whole pipeline, so the plugin has nobody left to tell.

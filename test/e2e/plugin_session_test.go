@@ -51,14 +51,17 @@ func TestASessionLendsTheTokenToNoOtherUser(t *testing.T) {
 	})
 
 	want := map[string]string{
-		"its user": "200", "its user, by name": "200", "another user": "403",
+		"its user":                           "200",
+		"its user, by name":                  "200",
+		"another user":                       "403",
 		"another user, at Ray Client's port": "000",
-		"elsewhere, with the secret":         "200", "elsewhere, without": "401",
+		"elsewhere, with the secret":         "200",
+		"elsewhere, without":                 "401",
 	}
+	byName := strings.Replace(guarded, "127.0.0.1", "localhost", 1)
 	got := map[string]string{
-		"its user": l.curlAs(0, guarded+"/api/jobs/"),
-		"its user, by name": l.curlAs(0,
-			strings.Replace(guarded, "127.0.0.1", "localhost", 1)+"/api/jobs/"),
+		"its user":                           l.curlAs(0, guarded+"/api/jobs/"),
+		"its user, by name":                  l.curlAs(0, byName+"/api/jobs/"),
 		"another user":                       l.curlAs(nobody, guarded+"/api/jobs/"),
 		"another user, at Ray Client's port": l.curlAs(nobody, "http://"+client),
 		"elsewhere, with the secret":         l.curlAs(0, secret+"/api/jobs/"),

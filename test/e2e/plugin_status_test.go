@@ -38,8 +38,9 @@ func TestThePluginsStatusNamesTheCause(t *testing.T) {
 		l.expectCause("typo", `(ErrImagePull|ImagePullBackOff).*rayproject/rey`, "spelling")
 	})
 	l.step("too few GPUs", func(l laptop) {
-		l.write("job.yaml", l.run("job", "submit", "--dry-run", "--name", "gpus", "--head-gpu", "8",
-			"--worker-replicas", "0", "--", "true"), 0o644)
+		manifest := l.run("job", "submit", "--dry-run", "--name", "gpus", "--head-gpu", "8",
+			"--worker-replicas", "0", "--", "true")
+		l.write("job.yaml", manifest, 0o644)
 		_, err := l.Kubectl("apply", "-f", l.home+"/job.yaml")
 		l.Must(err)
 		l.expectCause("rayjob/gpus", `0/1 nodes are available: 1 Insufficient nvidia.com/gpu`, "accelerators")

@@ -115,6 +115,7 @@ spec:
     - name: traefik
       image: %[2]s
       command: [traefik]
-      args: ["--entrypoints.web.address=:80", "--providers.kubernetesgateway.namespaces=%[1]s", "--global.checknewversion=false"]
+      args: ["--entrypoints.web.address=:80", "--providers.kubernetesgateway.namespaces=%[1]s",
+        "--global.checknewversion=false"]
       readinessProbe: {tcpSocket: {port: 80}, periodSeconds: 1}
 `

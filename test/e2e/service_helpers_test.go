@@ -24,10 +24,9 @@ import (
 const greeter = "greeter"
 
 func greeterConfig(importPath, greeting string, replicas int) string {
-	return fmt.Sprintf(
-		"applications:\n- {name: greeter, import_path: %q, args: {greeting: %q}, deployments: [{name: Greeter, "+
-			"num_replicas: %d}]}\n",
-		importPath, greeting, replicas)
+	const config = "applications:\n" +
+		"- {name: greeter, import_path: %q, args: {greeting: %q}, deployments: [{name: Greeter, num_replicas: %d}]}\n"
+	return fmt.Sprintf(config, importPath, greeting, replicas)
 }
 
 // release edits the service so that it needs a new cluster, which answers with this greeting.
@@ -59,8 +58,8 @@ func (e *Env) awaitGreeterAtRest() string {
 
 func (e *Env) serveURL() string {
 	e.T.Helper()
-	return "http://" +
-		net.JoinHostPort(harness.Get[corev1.Service](e.Namespace, greeter+"-serve-svc").Spec.ClusterIP, "8000")
+	service := harness.Get[corev1.Service](e.Namespace, greeter+"-serve-svc")
+	return "http://" + net.JoinHostPort(service.Spec.ClusterIP, "8000")
 }
 
 // ask sends one request on a connection of its own, and never repeats it.

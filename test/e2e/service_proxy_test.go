@@ -71,8 +71,8 @@ func upgradePastHungHead(env *Env, greeting string) {
 func (e *Env) swallowRequestsFromNode(ip string) {
 	e.T.Helper()
 	rule := func(ctx context.Context, verb string) error {
-		_, err := hackCluster(ctx, strings.Fields("exec iptables --wait "+verb+" OUTPUT -p tcp -d "+ip+
-			" -m multiport --dports 8000,8265 -j DROP")...)
+		rule := "OUTPUT -p tcp -d " + ip + " -m multiport --dports 8000,8265 -j DROP"
+		_, err := hackCluster(ctx, strings.Fields("exec iptables --wait "+verb+" "+rule)...)
 		return err
 	}
 	e.Must(rule(e.T.Context(), "--insert"))

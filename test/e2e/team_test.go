@@ -55,8 +55,8 @@ func TestCoreAMemberRunsAJobInATeamsNamespaceAndAViewerOnlyLooks(t *testing.T) {
 	member, viewer := admin.withRole("edit"), admin.withRole("view")
 	member.write("project/main.py", `import os; print("ran as user", os.getuid())`, 0o644)
 
-	member.start("job", "submit", "--worker-memory", "16Gi", "--", "true").expect(1,
-		"LimitRange team allows at most 8Gi")
+	member.start("job", "submit", "--worker-memory", "16Gi", "--", "true").
+		expect(1, "LimitRange team allows at most 8Gi")
 	submit := []string{"job", "submit", "--name", "first", "--working-dir", "project"}
 	if RayVersion != newestRay {
 		submit = append(submit, "--ray-version", RayVersion)

@@ -44,9 +44,10 @@ func TestCoreTheExampleJobRunsWithTheDefaultSubmitter(t *testing.T) {
 
 	objects, err := env.Kubectl("get", "rayjobs,rayclusters,jobs,pods,events", "--output=yaml")
 	env.Must(err)
-	for place, text := range map[string]string{
+	places := map[string]string{
 		"an object": objects, "the job's log": env.Logs("job/token-auth"), "the operator's log": env.Operator.Log(),
-	} {
+	}
+	for place, text := range places {
 		if slices.ContainsFunc(tokens, func(token string) bool { return strings.Contains(text, token) }) {
 			t.Errorf("the token is in %s", place)
 		}

@@ -32,16 +32,16 @@ func (e *Env) installRelease(commit string) {
 		{"tar", "--extract", "--file", archive, "--directory", source},
 		{"make", "--directory", source, "images", "IMAGE_TAG=" + commit, "VERSION=" + commit},
 		{
-			harness.Path("hack/cluster"), "load", source + "/dist/images/operator.tar",
-			source + "/dist/images/submitter.tar",
+			harness.Path("hack/cluster"), "load",
+			source + "/dist/images/operator.tar", source + "/dist/images/submitter.tar",
 		},
 		{
 			dev.tools + "/kubectl", "--kubeconfig", dev.kubeconfig, "apply", "--server-side", "--force-conflicts",
 			"--filename", chart + "/crds",
 		},
 		{
-			dev.tools + "/helm", "--kubeconfig", dev.kubeconfig, "upgrade", harness.ReleaseName, chart, "--namespace",
-			harness.ReleaseNamespace,
+			dev.tools + "/helm", "--kubeconfig", dev.kubeconfig, "upgrade", harness.ReleaseName, chart,
+			"--namespace", harness.ReleaseNamespace,
 			"--reset-values", "--force-conflicts", "--set-string", "image.tag=" + commit, "--wait",
 		},
 	} {

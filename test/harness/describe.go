@@ -56,15 +56,17 @@ func Tail(log string, lines int) string {
 	return strings.Join(all[max(0, len(all)-lines):], "\n")
 }
 
+var faultSigns = []string{
+	"WARNING: DATA RACE", "panic: ", "Observed a panic",
+	"is forbidden: User", "is attempting to grant RBAC", "you can't set finalizers on",
+}
+
 // OperatorFaults returns the lines of the operator's log that fail a test whatever else it
 // found: a data race, a panic, or a right that the chart does not grant.
 func OperatorFaults(log string) []string {
 	var faults []string
 	for line := range strings.Lines(log) {
-		for _, sign := range []string{
-			"WARNING: DATA RACE", "panic: ", "Observed a panic", "is forbidden: User", "is attempting to grant RBAC",
-			"you can't set finalizers on",
-		} {
+		for _, sign := range faultSigns {
 			if strings.Contains(line, sign) {
 				faults = append(faults, strings.TrimSpace(line))
 				break

@@ -24,15 +24,15 @@ import (
 // unknown field as an error.
 func NewClient(config *rest.Config) (client.Client, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), rayv1.AddToScheme(scheme),
-		gatewayv1.Install(scheme)); err != nil {
+	err := errors.Join(clientgoscheme.AddToScheme(scheme), rayv1.AddToScheme(scheme), gatewayv1.Install(scheme))
+	if err != nil {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}
-	return client.New(config,
-		client.Options{Scheme: scheme, FieldOwner: "test", FieldValidation: metav1.FieldValidationStrict})
+	options := client.Options{Scheme: scheme, FieldOwner: "test", FieldValidation: metav1.FieldValidationStrict}
+	return client.New(config, options)
 }
 
 // Namespace is one test's own namespace. Methods that return no error fail the test instead, so
@@ -109,8 +109,8 @@ func (n *Namespace) TryApply(manifests string, options ...client.ApplyOption) er
 		if namespaced, _ := n.Client.IsObjectNamespaced(object); namespaced {
 			object.SetNamespace(n.Name)
 		}
-		if err := n.Client.Apply(n.T.Context(), client.ApplyConfigurationFromUnstructured(object), options...); err !=
-			nil {
+		err := n.Client.Apply(n.T.Context(), client.ApplyConfigurationFromUnstructured(object), options...)
+		if err != nil {
 			return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}

@@ -17,9 +17,9 @@ func (n *Namespace) Token(cluster string) string {
 }
 
 // AwaitService waits for a RayService's status that describes its current spec and satisfies done.
-func (n *Namespace) AwaitService(name, what string, done func(
-	*rayv1.RayServiceStatuses,
-) bool) *rayv1.RayServiceStatuses {
+func (n *Namespace) AwaitService(
+	name, what string, done func(*rayv1.RayServiceStatuses) bool,
+) *rayv1.RayServiceStatuses {
 	n.T.Helper()
 	return &Await(n, name, what, func(service *rayv1.RayService) bool {
 		return service.Status.ObservedGeneration == service.Generation && done(&service.Status)

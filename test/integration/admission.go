@@ -82,9 +82,9 @@ var probeRule = admissionregistrationv1.RuleWithOperations{
 }
 
 // serveWebhook serves a mutating webhook on loopback, and returns once the API server calls it.
-func (e *Env) serveWebhook(rule admissionregistrationv1.RuleWithOperations, handle func(
-	admission.Request,
-) admission.Response) {
+func (e *Env) serveWebhook(
+	rule admissionregistrationv1.RuleWithOperations, handle func(admission.Request) admission.Response,
+) {
 	e.T.Helper()
 	var inForce atomic.Bool
 	server := httptest.NewUnstartedServer(&admission.Webhook{

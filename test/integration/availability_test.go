@@ -53,9 +53,8 @@ func TestAStandbyIsReadyOnceWarmAndTakesOverWithoutListing(t *testing.T) {
 	ready := pair.startWithProbes(1)
 	env.Eventually("the standby to watch", func() (err error) {
 		standby.locked(func() {
-			if !slices.ContainsFunc(slices.Collect(maps.Keys(standby.watches)), func(w *watchStream) bool {
-				return w.resource == "raycronjobs"
-			}) {
+			ofCronJobs := func(w *watchStream) bool { return w.resource == "raycronjobs" }
+			if !slices.ContainsFunc(slices.Collect(maps.Keys(standby.watches)), ofCronJobs) {
 				err = errors.New("it does not")
 			}
 		})
@@ -70,13 +69,13 @@ func TestAStandbyIsReadyOnceWarmAndTakesOverWithoutListing(t *testing.T) {
 	standby.heal()
 	env.Eventually("the standby to be ready", ready)
 
-	standby.set(
-		&trap{matches: isWatch, times: 100, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
-			if r.URL.Query().Get("sendInitialEvents") == "true" {
-				t.Errorf("the new leader fills a cache of %s", path.Base(r.URL.Path))
-			}
-			return standby.forward(r)
-		}})
+	forbidRelist := func(r *http.Request) (*http.Response, error) {
+		if r.URL.Query().Get("sendInitialEvents") == "true" {
+			t.Errorf("the new leader fills a cache of %s", path.Base(r.URL.Path))
+		}
+		return standby.forward(r)
+	}
+	standby.set(&trap{matches: isWatch, times: 100, sprung: func() {}, handle: forbidRelist})
 	pair.replicas[0].Stop()
 	env.Apply(stormObject("RayCluster", "after", stormClusterSpec("ray", 0)))
 	env.AwaitPods(rayv1.LabelCluster+"=after", 1)

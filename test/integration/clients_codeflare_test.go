@@ -18,26 +18,26 @@ import (
 func codeFlareCluster(workers int) string {
 	const (
 		params    = `block: "true", num-cpus: "1", num-gpus: "0", resources: '"{\"TPU\": 1}"'`
-		container = `image: ray, resources: {limits: {cpu: 1, memory: 2G}}, lifecycle: {preStop: {exec: {command: ` +
-			`[/bin/sh, -c, ray stop]}}}`
+		container = `image: ray, resources: {limits: {cpu: 1, memory: 2G}}, ` +
+			`lifecycle: {preStop: {exec: {command: [/bin/sh, -c, ray stop]}}}`
 	)
 	return fmt.Sprintf(`{rayVersion: 2.54.0, enableInTreeAutoscaling: false,
   autoscalerOptions: {upscalingMode: Default, idleTimeoutSeconds: 60, resources: {limits: {cpu: 500m, memory: 512Mi}}},
   headGroupSpec: {serviceType: ClusterIP, enableIngress: false, rayStartParams: {dashboard-host: 0.0.0.0, %[1]s},
     template: {spec: {containers: [{name: ray-head, %[2]s,
-      ports: [{name: gcs, containerPort: 6379}, {name: dashboard, containerPort: 8265}, {name: client, containerPort: 10001}]}]}}},
+      ports: [{name: gcs, containerPort: 6379}, {name: dashboard, containerPort: 8265},
+        {name: client, containerPort: 10001}]}]}}},
   workerGroupSpecs: [{groupName: small-group-notebook, replicas: %[3]d, minReplicas: %[3]d, maxReplicas: %[3]d,
-    rayStartParams: {%[1]s}, template: {spec: {containers: [{name: machine-learning, %[2]s}]}}}]}`, params, container,
-		workers)
+    rayStartParams: {%[1]s}, template: {spec: {containers: [{name: machine-learning, %[2]s}]}}}]}`,
+		params, container, workers)
 }
 
 // applyAsCodeFlare does not force, so it fails if the operator has come to own any of its fields.
 func applyAsCodeFlare(env *Env, workers int) clientView {
 	env.T.Helper()
-	objects, err := harness.Decode(
-		fmt.Sprintf(`{apiVersion: ray.io/v1, kind: RayCluster, spec: %s, metadata: {name: notebook,
-  namespace: %s, labels: {ray.io/cluster: notebook, %s: team}}}`, codeFlareCluster(workers), env.Name,
-			rayv1.LabelKueueQueue))
+	const cluster = `{apiVersion: ray.io/v1, kind: RayCluster, spec: %s,
+  metadata: {name: notebook, namespace: %s, labels: {ray.io/cluster: notebook, %s: team}}}`
+	objects, err := harness.Decode(fmt.Sprintf(cluster, codeFlareCluster(workers), env.Name, rayv1.LabelKueueQueue))
 	env.Must(err)
 	env.Must(env.Client.Apply(env.T.Context(), client.ApplyConfigurationFromUnstructured(objects[0]),
 		client.FieldOwner("codeflare-sdk")))
@@ -76,9 +76,11 @@ func TestCodeFlareRunsLocalFilesOnAnExistingCluster(t *testing.T) {
 	job := env.createAsClient(stormObject("RayJob", "files",
 		`{entrypoint: python train.py, clusterSelector: {ray.io/cluster: notebook},
   ttlSecondsAfterFinished: 0, shutdownAfterJobFinishes: false, runtimeEnvYAML: "working_dir: /tmp/unzipped",
-  submitterPodTemplate: {spec: {restartPolicy: Never, volumes: [{name: files, secret: {secretName: files-files}}, {name: unzipped, emptyDir: {}}],
+  submitterPodTemplate: {spec: {restartPolicy: Never,
+    volumes: [{name: files, secret: {secretName: files-files}}, {name: unzipped, emptyDir: {}}],
     initContainers: [{name: unzip, image: ray, command: [unzip]}],
-    containers: [{name: ray-job-submitter, image: ray, volumeMounts: [{name: unzipped, mountPath: /tmp/unzipped}]}]}}}`))
+    containers: [{name: ray-job-submitter, image: ray,
+      volumeMounts: [{name: unzipped, mountPath: /tmp/unzipped}]}]}}}`))
 
 	// Only Ray's own SDK uploads the folder, so the submitter needs that image and that mount.
 	submitter := env.awaitRelease("files")

@@ -22,13 +22,15 @@ import (
 // dagsterCluster has the shape of dagster-ray's defaults: no ports or resources, options for an
 // autoscaler that is off, an empty group, and in the head a field that no CRD has.
 const dagsterCluster = `{enableInTreeAutoscaling: false,
-  autoscalerOptions: {upscalingMode: Default, idleTimeoutSeconds: 60, env: [], envFrom: [], resources: {limits: {cpu: 50m, memory: 0.1Gi}}},
-  headGroupSpec: {serviceType: ClusterIP, rayStartParams: {}, metadata: {labels: {}}, template: ` + dagsterTemplate +
-	`},
-  workerGroupSpecs: [{groupName: workers, replicas: 0, minReplicas: 0, maxReplicas: 1, rayStartParams: {}, template: ` +
-	dagsterTemplate + `}]}`
+  autoscalerOptions: {upscalingMode: Default, idleTimeoutSeconds: 60, env: [], envFrom: [],
+    resources: {limits: {cpu: 50m, memory: 0.1Gi}}},
+  headGroupSpec: {serviceType: ClusterIP, rayStartParams: {}, metadata: {labels: {}},
+    template: ` + dagsterTemplate + `},
+  workerGroupSpecs: [{groupName: workers, replicas: 0, minReplicas: 0, maxReplicas: 1, rayStartParams: {},
+    template: ` + dagsterTemplate + `}]}`
 
-const dagsterTemplate = `{spec: {imagePullSecrets: [], affinity: {}, tolerations: [], nodeSelector: {}, volumes: [{name: ray-logs, emptyDir: {}}],
+const dagsterTemplate = `{spec: {imagePullSecrets: [], affinity: {}, tolerations: [], nodeSelector: {},
+  volumes: [{name: ray-logs, emptyDir: {}}],
   containers: [{name: main, image: code, env: [], volumeMounts: [{name: ray-logs, mountPath: /tmp/ray}]}]}}`
 
 // driverID is how Ray names a job that came through Ray Client, and was never submitted.

@@ -26,8 +26,8 @@ const (
 func flyteJob() string {
 	const (
 		task  = `image: task, resources: {limits: {cpu: 1, memory: 1Gi}}`
-		ports = `ports: [{name: redis, containerPort: 6379}, {name: head, containerPort: 10001}, {name: dashboard, ` +
-			`containerPort: 8265}]`
+		ports = `ports: [{name: redis, containerPort: 6379}, {name: head, containerPort: 10001}, ` +
+			`{name: dashboard, containerPort: 8265}]`
 		podIP = `{name: MY_POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}`
 	)
 	return fmt.Sprintf(`
@@ -47,15 +47,18 @@ spec:
     headGroupSpec:
       serviceType: NodePort
       enableIngress: false
-      rayStartParams: {include-dashboard: "true", dashboard-host: 0.0.0.0, node-ip-address: $MY_POD_IP, disable-usage-stats: "true"}
+      rayStartParams: {include-dashboard: "true", dashboard-host: 0.0.0.0,
+        node-ip-address: $MY_POD_IP, disable-usage-stats: "true"}
       template:
         metadata: {labels: {execution-id: f8c2}}
         spec: {restartPolicy: Never, containers: [{name: ray-head, %[3]s, %[4]s, env: [%[5]s]}]}
     workerGroupSpecs:
       - {groupName: group, replicas: 1, minReplicas: 1, maxReplicas: 1, scaleStrategy: {},
          rayStartParams: {node-ip-address: $MY_POD_IP, disable-usage-stats: "true"},
-         template: {metadata: {labels: {execution-id: f8c2}}, spec: {restartPolicy: Never, containers: [{name: ray-worker, %[3]s, %[4]s,
-           env: [%[5]s, {name: CPU_LIMITS, valueFrom: {resourceFieldRef: {containerName: ray-worker, resource: limits.cpu}}}],
+         template: {metadata: {labels: {execution-id: f8c2}},
+          spec: {restartPolicy: Never, containers: [{name: ray-worker, %[3]s, %[4]s,
+           env: [%[5]s,
+             {name: CPU_LIMITS, valueFrom: {resourceFieldRef: {containerName: ray-worker, resource: limits.cpu}}}],
            lifecycle: {preStop: {exec: {command: [/bin/sh, -c, ray stop]}}}}]}}}
 `, flyteName, flyteEntrypoint, task, ports, podIP)
 }

@@ -127,9 +127,8 @@ func (e *Env) wantHeadService(name string, head *corev1.Pod, ports ...int32) {
 		e.T.Errorf("Service %s does not select just the head: %v", name, service.Spec.Selector)
 	}
 	for _, port := range ports {
-		if !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
-			return p.Port == port && p.TargetPort.IntVal == port
-		}) {
+		isPort := func(p corev1.ServicePort) bool { return p.Port == port && p.TargetPort.IntVal == port }
+		if !slices.ContainsFunc(service.Spec.Ports, isPort) {
 			e.T.Errorf("Service %s lacks the port %d: %+v", name, port, service.Spec.Ports)
 		}
 	}

@@ -115,8 +115,8 @@ func TestAHeadsAnswerDecidesOnItsControlPolicy(t *testing.T) {
 		t.Errorf("the warning is %q", event.Message)
 	}
 
-	env.Apply(
-		`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny-all}, spec: {podSelector: {}}}`)
+	env.Apply(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny-all},
+  spec: {podSelector: {}}}`)
 	harness.AwaitGone[networkingv1.NetworkPolicy](env.Namespace, "old-control-ports")
 	env.Delete(harness.Get[networkingv1.NetworkPolicy](env.Namespace, "deny-all"))
 	harness.AwaitExists[networkingv1.NetworkPolicy](env.Namespace, "old-control-ports")

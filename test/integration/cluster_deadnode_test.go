@@ -21,9 +21,8 @@ func TestADeadHeadNodeHoldsUpOnlyAHeadThatWouldShareItsStorage(t *testing.T) {
 	env := NewEnv(t)
 	env.StartOperator("ENABLE_DETERMINISTIC_HEAD_POD_NAME=true")
 	const redis = "gcsFaultToleranceOptions: {redisAddress: redis}"
-	for name, spec := range map[string]string{
-		"plain": "", "suspended": "", "foreground": "", "redis": redis, "deleted": redis,
-	} {
+	specs := map[string]string{"plain": "", "suspended": "", "foreground": "", "redis": redis, "deleted": redis}
+	for name, spec := range specs {
 		env.Apply(strings.ReplaceAll(rayCluster(name, spec), "spec: {containers",
 			"spec: {terminationGracePeriodSeconds: 1, containers"))
 	}
@@ -79,8 +78,8 @@ func TestALimitRangeThatRefusesAPodIsNamed(t *testing.T) {
 	t.Parallel()
 	for name, limit := range map[string]string{"ceiling": "max: {cpu: 500m}", "defaults": "default: {memory: 1Gi}"} {
 		env := NewEnv(t)
-		env.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: ` + name +
-			`}, spec: {limits: [{type: Container, ` + limit + `}]}}`)
+		env.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: ` + name + `},
+  spec: {limits: [{type: Container, ` + limit + `}]}}`)
 		env.StartOperator()
 		env.Apply(strings.ReplaceAll(rayCluster("c", ""), "limits: {cpu: 1}",
 			"limits: {cpu: 1}, requests: {memory: 2Gi}"))

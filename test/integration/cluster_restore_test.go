@@ -16,8 +16,8 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-const manyChildren = `rayVersion: "2.56.0", authOptions: {mode: token}, enableInTreeAutoscaling: true, networkPolicy: {},
-  gcsFaultToleranceOptions: {backend: rocksdb}`
+const manyChildren = `rayVersion: "2.56.0", authOptions: {mode: token}, enableInTreeAutoscaling: true,
+  networkPolicy: {}, gcsFaultToleranceOptions: {backend: rocksdb}`
 
 // clusterChildren returns what a backup holds beside the cluster and Kubernetes' own objects.
 func clusterChildren(env *Env) []*unstructured.Unstructured {

@@ -132,8 +132,8 @@ func TestAClusterSaysWhyAQuotaStopsItAndGoesOnOnceItFits(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	quota := func(pods string) {
-		env.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {pods: "` + pods +
-			`"}}}`)
+		env.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: small},
+  spec: {hard: {pods: "` + pods + `"}}}`)
 		harness.Await(env.Namespace, "small", "be counted", func(q *corev1.ResourceQuota) bool {
 			return q.Status.Hard.Pods().String() == pods
 		})
@@ -193,9 +193,10 @@ func TestAnAutoscalerWithoutGroupsOrItsAccountIsMendedOrExplained(t *testing.T) 
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
-	env.Apply(strings.NewReplacer("workerGroupSpecs: [], ", "", "spec: {containers",
-		"spec: {serviceAccountName: mine, containers").
-		Replace(rayCluster("c", "enableInTreeAutoscaling: true")))
+	edits := strings.NewReplacer(
+		"workerGroupSpecs: [], ", "",
+		"spec: {containers", "spec: {serviceAccountName: mine, containers")
+	env.Apply(edits.Replace(rayCluster("c", "enableInTreeAutoscaling: true")))
 	cluster := awaitClusterCondition(env, "c", rayv1.ConditionStalled, rayv1.ReasonServiceAccountNotFound)
 	if cluster.Spec.WorkerGroupSpecs == nil {
 		t.Error("Ray's autoscaler would exit for want of workerGroupSpecs")
@@ -249,9 +250,8 @@ func TestNothingIsDeletedForAReplacementThatWouldBeRefused(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
-	env.Apply(
-		`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "2", ` +
-			`services.loadbalancers: "0"}}}`)
+	env.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full},
+  spec: {hard: {pods: "2", services.loadbalancers: "0"}}}`)
 	harness.Await(env.Namespace, "full", "be counted", func(q *corev1.ResourceQuota) bool {
 		return len(q.Status.Used) == 2
 	})
@@ -260,7 +260,8 @@ func TestNothingIsDeletedForAReplacementThatWouldBeRefused(t *testing.T) {
 	service := harness.AwaitExists[corev1.Service](env.Namespace, "c-head-svc")
 	renameWorker := func(name string) {
 		harness.Edit(env.Namespace, "c", func(c *rayv1.RayCluster) {
-			c.Spec.HeadGroupSpec.ServiceType, c.Spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Name = corev1.ServiceTypeLoadBalancer, name
+			c.Spec.HeadGroupSpec.ServiceType = corev1.ServiceTypeLoadBalancer
+			c.Spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Name = name
 		})
 	}
 

@@ -41,8 +41,8 @@ func TestConsoleCommandPrintsItsAddressFirstAndKeepsTheSecretOutOfArguments(t *t
 	env.Apply(jobManifest())
 	programs := t.TempDir()
 	calls := filepath.Join(programs, "calls")
-	env.Must(os.WriteFile(filepath.Join(programs, "xdg-open"), []byte("#!/bin/sh\necho \"$@\" >>\"${0%/*}/calls\"\n"),
-		0o700))
+	const recordCall = "#!/bin/sh\necho \"$@\" >>\"${0%/*}/calls\"\n"
+	env.Must(os.WriteFile(filepath.Join(programs, "xdg-open"), []byte(recordCall), 0o700))
 	t.Setenv("PATH", programs+string(os.PathListSeparator)+os.Getenv("PATH"))
 
 	quiet, interrupt := env.startConsoleCommand("--no-browser")

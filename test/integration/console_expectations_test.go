@@ -266,9 +266,8 @@ roleRef: {kind: ClusterRole, name: "system:aggregate-to-view"}, subjects: [{kind
 	page.SeeNo(".banners .notice")
 	page.Screenshot("view-overview")
 
-	for _, object := range []struct{ kind, name string }{
-		{"cluster", "tune-own"}, {"service", "chat"}, {"job", "tune"},
-	} {
+	objects := []struct{ kind, name string }{{"cluster", "tune-own"}, {"service", "chat"}, {"job", "tune"}}
+	for _, object := range objects {
 		page.Resize(browser.PhoneWidth)
 		page.visit(object.kind, object.name)
 		page.See(".heading h1", object.name)

@@ -31,8 +31,8 @@ func asking(cpu, gibibytes, gpu int) string {
 func stageTeams(env *Env) {
 	env.T.Helper()
 	for _, team := range []string{"language", "ranking", "vision"} {
-		env.Must(client.IgnoreAlreadyExists(plane.admin.Create(env.T.Context(),
-			&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team}})))
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team}}
+		env.Must(client.IgnoreAlreadyExists(plane.admin.Create(env.T.Context(), namespace)))
 		for _, kind := range view.Kinds {
 			env.Must(plane.admin.DeleteAllOf(env.T.Context(), kind.New(), client.InNamespace(team)))
 		}
@@ -43,14 +43,14 @@ func stageTeams(env *Env) {
 		"RayCronJob": "{schedule: '@daily', jobTemplate: {entrypoint: train, rayClusterSpec: " + jobsCluster + "}}",
 	}
 	ready, stalled := "conditions: ["+holding("Ready")+"]", "conditions: ["+holding("Stalled")+"]"
-	const noGPUs = `cause: "Unschedulable: 0/12 nodes are available: 12 Insufficient nvidia.com/gpu. (pod ` +
-		`finetune-gpu-worker-x7k2p)", `
+	const noGPUs = `cause: "Unschedulable: 0/12 nodes are available: 12 Insufficient nvidia.com/gpu. ` +
+		`(pod finetune-gpu-worker-x7k2p)", `
 	const running = "jobDeploymentStatus: Running, jobStatus: RUNNING, "
 	for _, object := range [][4]string{
 		{
 			"RayService", "language", "chat",
-			ready + ", activeServiceStatus: {rayClusterName: chat-b8w4n, rayClusterStatus: {" + asking(48, 384, 8) +
-				"}}",
+			ready + ", activeServiceStatus: {rayClusterName: chat-b8w4n, " +
+				"rayClusterStatus: {" + asking(48, 384, 8) + "}}",
 		},
 		{"RayCluster", "language", "chat-b8w4n", ready + ", " + asking(48, 384, 8)},
 		{

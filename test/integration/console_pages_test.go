@@ -226,8 +226,10 @@ func TestConsoleShowsATrafficSplitAndASchedulesJobs(t *testing.T) {
 	env := NewEnv(t)
 	member := func(name string, traffic, capacity int, state, message string) string {
 		return fmt.Sprintf(
-			`{rayClusterName: %s, trafficRoutedPercent: %d, targetCapacity: %d, lastTrafficMigratedTime: %q, rayClusterStatus: {%s},
-  applicationStatuses: {chat: {status: RUNNING, serveDeploymentStatuses: {Router: {status: HEALTHY}, Model: {status: %s, message: %q}}}}}`,
+			`{rayClusterName: %s, trafficRoutedPercent: %d, targetCapacity: %d, lastTrafficMigratedTime: %q,
+  rayClusterStatus: {%s},
+  applicationStatuses: {chat: {status: RUNNING,
+    serveDeploymentStatuses: {Router: {status: HEALTHY}, Model: {status: %s, message: %q}}}}}`,
 			name, traffic, capacity, ago(20*time.Second), asking(24, 192, 4), state, message)
 	}
 	env.stage(fmt.Sprintf(`
@@ -240,7 +242,8 @@ status: {conditions: [%s, %s], numServeEndpoints: 6, activeServiceStatus: %s, pe
 apiVersion: ray.io/v1
 kind: RayCronJob
 metadata: {name: nightly}
-spec: {schedule: 30 2 * * *, timeZone: Europe/Paris, jobTemplate: {entrypoint: python features.py, rayClusterSpec: %[1]s}}
+spec: {schedule: 30 2 * * *, timeZone: Europe/Paris,
+  jobTemplate: {entrypoint: python features.py, rayClusterSpec: %[1]s}}
 status: {conditions: [%[2]s], lastScheduleTime: %[6]q}
 `, jobsCluster, holding("Ready"), holding("UpgradeInProgress"),
 		member("chat-b8w4n", 65, 80, "HEALTHY", ""),
@@ -259,7 +262,8 @@ status:
   rayClusterName: gone
   attempts:
   - {number: 1, startTime: %q, runningTime: %q, endTime: %q, reason: HeadLost, message: the head pod was evicted}
-  - {number: 2, rayClusterName: gone, startTime: %q, runningTime: %q, endTime: %q, jobStatus: SUCCEEDED, exitCode: 0, logTail: "wrote 4,210 features\n"}
+  - {number: 2, rayClusterName: gone, startTime: %q, runningTime: %q, endTime: %q,
+     jobStatus: SUCCEEDED, exitCode: 0, logTail: "wrote 4,210 features\n"}
 `, harness.Get[rayv1.RayCronJob](env.Namespace, "nightly").UID, jobsCluster,
 		ago(90*time.Minute), ago(86*time.Minute), ago(70*time.Minute), ago(64*time.Minute), ago(61*time.Minute),
 		ago(20*time.Minute)))

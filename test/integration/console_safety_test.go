@@ -70,8 +70,8 @@ status: {jobDeploymentStatus: Running, jobStatus: RUNNING, jobId: id, rayCluster
 	page.visit("job", "train")
 	page.See("[aria-label=Log] .notice", "may not list pods or get pods/log")
 	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
-		job.Status.JobDeploymentStatus, job.Status.JobStatus = rayv1.JobDeploymentStatusComplete,
-			rayv1.JobStatusSucceeded
+		job.Status.JobDeploymentStatus = rayv1.JobDeploymentStatusComplete
+		job.Status.JobStatus = rayv1.JobStatusSucceeded
 		job.Status.Attempts = []rayv1.JobAttempt{{Number: 1, RayClusterName: "shared", LogTail: "the end\n"}}
 	})
 	page.See("button[aria-description*='may not create rayjobs']", "Run again")
@@ -100,7 +100,8 @@ func wantUntouched(env *Env) {
 const postAction = `async (url, uid) => (await fetch(url, {method: "POST", body: JSON.stringify({uid})})).status`
 
 const opensSocket = `url => new Promise(result =>
-	Object.assign(new WebSocket(url.replace("http", "ws")), {onmessage: () => result(true), onerror: () => result(false)}))`
+	Object.assign(new WebSocket(url.replace("http", "ws")),
+		{onmessage: () => result(true), onerror: () => result(false)}))`
 
 func TestConsoleRefusesWhatLacksTheSecretOrComesFromElsewhere(t *testing.T) {
 	t.Parallel()
@@ -121,7 +122,8 @@ func TestConsoleRefusesWhatLacksTheSecretOrComesFromElsewhere(t *testing.T) {
 		const blocked = [];
 		try { document.body.innerHTML = "<b>" } catch { blocked.push("markup") }
 		try { document.createElement("script").text = "1" } catch { blocked.push("script") }
-		const violation = new Promise(seen => addEventListener("securitypolicyviolation", event => event.effectiveDirective === "img-src" && seen("image")));
+		const violation = new Promise(seen => addEventListener("securitypolicyviolation",
+			event => event.effectiveDirective === "img-src" && seen("image")));
 		new Image().src = foreign;
 		return [...blocked, await violation];
 	}`, "http://"+browser.ForeignHost+":"+own.Port()+"/")
@@ -143,8 +145,8 @@ func TestConsoleRefusesWhatLacksTheSecretOrComesFromElsewhere(t *testing.T) {
 	page.See("body", "Refused: the Host")
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintf(w,
-			`<!doctype html><form method=post enctype=text/plain action=%q><input name='{"uid":%q,"group":"' `+
-				`value='"}'><button>Send</button></form>`, page.url+remove, uid)
+			`<!doctype html><form method=post enctype=text/plain action=%q>`+
+				`<input name='{"uid":%q,"group":"' value='"}'><button>Send</button></form>`, page.url+remove, uid)
 	}))
 	defer other.Close()
 	page.Go(other.URL)
@@ -159,8 +161,8 @@ func TestConsoleRefusesWhatLacksTheSecretOrComesFromElsewhere(t *testing.T) {
 	page.Go(page.url)
 	page.seeRows(env, "shared")
 	for action, want := range map[string]int{"delete": http.StatusConflict, "suspend": http.StatusBadRequest} {
-		status := browser.Eval[int](page.Tab, postAction, page.url+strings.Replace(remove, "/delete", "/"+action, 1),
-			"an-earlier-one")
+		target := page.url + strings.Replace(remove, "/delete", "/"+action, 1)
+		status := browser.Eval[int](page.Tab, postAction, target, "an-earlier-one")
 		if status != want {
 			t.Errorf("to %s a replaced object got the status %d", action, status)
 		}

@@ -107,8 +107,8 @@ func (p *controlPlane) startServers() (err error) {
 func (p *controlPlane) tiedToThisProcess(tool string) (string, error) {
 	path := filepath.Join(p.scratch, tool)
 	quoted := "'" + strings.ReplaceAll(filepath.Join(p.tools, tool), "'", `'\''`) + "'"
-	return path, os.WriteFile(path,
-		[]byte("#!/bin/sh\necho $$ >\"$0.pid\"\nexec setpriv --pdeathsig KILL "+quoted+" \"$@\"\n"), 0o700)
+	script := "#!/bin/sh\necho $$ >\"$0.pid\"\nexec setpriv --pdeathsig KILL " + quoted + " \"$@\"\n"
+	return path, os.WriteFile(path, []byte(script), 0o700)
 }
 
 func (p *controlPlane) startControllers(ctx context.Context) error {

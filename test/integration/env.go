@@ -29,8 +29,8 @@ func NewEnv(t *testing.T) *Env {
 // Kubectl runs kubectl in the namespace, as an administrator, and returns what it prints.
 func (e *Env) Kubectl(args ...string) (string, error) {
 	common := []string{
-		"--kubeconfig", plane.adminKubeconfig(), "--cache-dir", filepath.Join(plane.scratch, "cache"), "--namespace",
-		e.Name,
+		"--kubeconfig", plane.adminKubeconfig(), "--cache-dir", filepath.Join(plane.scratch, "cache"),
+		"--namespace", e.Name,
 	}
 	return harness.Run(e.T.Context(), filepath.Join(plane.tools, "kubectl"), append(common, args...)...)
 }

@@ -129,12 +129,11 @@ func (s *storm) aim(hit func()) (kill func()) {
 // killAfterWrite strikes at the worst moment: a write has landed, and the operator will never know.
 func (s *storm) killAfterWrite(hit func()) {
 	if proxy, kill := s.leader().proxy, s.aim(hit); kill != nil {
-		proxy.set(&trap{
-			matches: isWrite, times: 1, sprung: func() {}, handle: func(r *http.Request) (*http.Response, error) {
-				defer kill()
-				return proxy.loseReply(r)
-			},
-		})
+		forwardAndKill := func(r *http.Request) (*http.Response, error) {
+			defer kill()
+			return proxy.loseReply(r)
+		}
+		proxy.set(&trap{matches: isWrite, times: 1, sprung: func() {}, handle: forwardAndKill})
 	}
 }
 
@@ -229,8 +228,8 @@ func (s *storm) deleteChild(list client.ObjectList, hit func()) {
 		}
 		s.ledger.noteHarm(child.GetLabels()[rayv1.LabelCluster])
 	}
-	if s.env.Client.Delete(s.env.T.Context(), child,
-		client.PropagationPolicy(metav1.DeletePropagationBackground)) == nil {
+	inBackground := client.PropagationPolicy(metav1.DeletePropagationBackground)
+	if s.env.Client.Delete(s.env.T.Context(), child, inBackground) == nil {
 		hit()
 	}
 }

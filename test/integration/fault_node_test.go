@@ -182,8 +182,8 @@ func (n *fakeNode) environment(
 		variables[variable.Name] = variable.Value
 		if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
 			var secret corev1.Secret
-			if n.cache.Get(ctx, client.ObjectKey{Namespace: n.env.Name, Name: variable.ValueFrom.SecretKeyRef.Name},
-				&secret) != nil {
+			key := client.ObjectKey{Namespace: n.env.Name, Name: variable.ValueFrom.SecretKeyRef.Name}
+			if n.cache.Get(ctx, key, &secret) != nil {
 				return nil, false
 			}
 			variables[variable.Name] = string(secret.Data[variable.ValueFrom.SecretKeyRef.Key])

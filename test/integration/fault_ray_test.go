@@ -40,9 +40,12 @@ func (n *fakeNode) runHead(
 		return head
 	}
 	head := &fakeHead{
-		cluster: pod.Labels[rayv1.LabelCluster], ip: NewPodIP(), image: container.Image,
-		token: variables["RAY_AUTH_TOKEN"],
-		keys:  variables[storageVariable], processID: len(n.heads),
+		cluster:     pod.Labels[rayv1.LabelCluster],
+		ip:          NewPodIP(),
+		image:       container.Image,
+		token:       variables["RAY_AUTH_TOKEN"],
+		keys:        variables[storageVariable],
+		processID:   len(n.heads),
 		restartable: pod.Spec.RestartPolicy != corev1.RestartPolicyNever,
 	}
 	earlier := n.redis[head.keys]
@@ -50,8 +53,8 @@ func (n *fakeNode) runHead(
 		head.processID = earlier.processID
 	}
 	serve := func(port string, options raytest.Options) *raytest.Dashboard {
-		listener, err := (&net.ListenConfig{}).Listen(context.WithoutCancel(ctx), "tcp",
-			net.JoinHostPort(head.ip, port))
+		address := net.JoinHostPort(head.ip, port)
+		listener, err := (&net.ListenConfig{}).Listen(context.WithoutCancel(ctx), "tcp", address)
 		if err != nil {
 			panic(err)
 		}

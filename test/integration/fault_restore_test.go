@@ -60,10 +60,8 @@ func (s *storm) restoreFromBackup() {
 
 // hasOrphans reports whether a cluster has yet to take back some of its children.
 func (s *storm) hasOrphans(cluster string) bool {
-	return slices.ContainsFunc(s.env.Backup(client.MatchingLabels{rayv1.LabelCluster: cluster}),
-		func(child *unstructured.Unstructured) bool {
-			return len(child.GetOwnerReferences()) == 0
-		})
+	isOrphan := func(child *unstructured.Unstructured) bool { return len(child.GetOwnerReferences()) == 0 }
+	return slices.ContainsFunc(s.env.Backup(client.MatchingLabels{rayv1.LabelCluster: cluster}), isOrphan)
 }
 
 // aloneNamesKeys reports whether a pod is a restored head whose keys the operator has yet to record.
@@ -86,8 +84,8 @@ func holds(backup []*unstructured.Unstructured, uid types.UID) bool {
 func withoutGarbage(backup []*unstructured.Unstructured) []*unstructured.Unstructured {
 	kept := slices.DeleteFunc(slices.Clone(backup), func(child *unstructured.Unstructured) bool {
 		owner := metav1.GetControllerOf(child)
-		return owner != nil &&
-			(!holds(backup, owner.UID) || raypod.AlteredPodsCluster(child) != "" && child.GetKind() == "Pod")
+		lostLabel := raypod.AlteredPodsCluster(child) != "" && child.GetKind() == "Pod"
+		return owner != nil && (!holds(backup, owner.UID) || lostLabel)
 	})
 	if len(kept) == len(backup) {
 		return kept

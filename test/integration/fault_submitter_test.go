@@ -57,8 +57,8 @@ func (n *fakeNode) startSubmitter(ctx context.Context, pod *corev1.Pod, variable
 	service := n.startHeadService(func(head *fakeHead) bool {
 		return !head.gone && (isSidecar && head == n.heads[uid] || head.cluster == cluster)
 	})
-	variables["RAY_DASHBOARD_ADDRESS"], variables["REMORA_RELEASE_FILE"] = service.Listener.Addr().String(),
-		s.releaseFile
+	variables["RAY_DASHBOARD_ADDRESS"] = service.Listener.Addr().String()
+	variables["REMORA_RELEASE_FILE"] = s.releaseFile
 	n.running.Go(func() {
 		defer service.Close()
 		code := submitter.Main(ctx, nil, func(name string) string { return variables[name] }, io.Discard, io.Discard)
@@ -77,8 +77,9 @@ func (n *fakeNode) startHeadService(match func(*fakeHead) bool) *httptest.Server
 				r.SetURL(&url.URL{Scheme: "http", Host: head.Address()})
 			}
 		},
-		Transport: &http.Transport{DisableKeepAlives: true}, ErrorHandler: dropConnection, ErrorLog: log.New(io.Discard,
-			"", 0),
+		Transport:    &http.Transport{DisableKeepAlives: true},
+		ErrorHandler: dropConnection,
+		ErrorLog:     log.New(io.Discard, "", 0),
 	})
 }
 

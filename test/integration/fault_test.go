@@ -78,8 +78,7 @@ func TestEveryKindStaysRightThroughFaults(t *testing.T) {
 	s.pair = newOperatorPair(s.env, s.checkHeads)
 	for i := range s.pair.replicas {
 		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", stormLease()), "--submitter-image=submitter",
-			"--ray-poll-interval=250ms",
-			"RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS=30")
+			"--ray-poll-interval=250ms", "RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS=30")
 	}
 	s.moveIn()
 	s.pair.awaitLeaderOtherThan("")

@@ -146,9 +146,8 @@ func (s *storm) entrypoint() string {
 func (s *storm) submitByHand() {
 	for _, job := range s.unfinishedJobs() {
 		heads := s.node.headsOf(job.Status.RayClusterName)
-		if job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusWaiting || job.Spec.JobID != "" ||
-			len(heads) == 0 ||
-			s.submittedByHand[job.UID] {
+		waiting := job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusWaiting && job.Spec.JobID == ""
+		if !waiting || len(heads) == 0 || s.submittedByHand[job.UID] {
 			continue
 		}
 		s.triesByHand++
@@ -193,9 +192,8 @@ func (s *storm) scheduleJob() {
 // createDueCronJob makes a RayCronJob that has one tick due, and keeps no job that could prove it has run.
 func (e *Env) createDueCronJob(name, template string) {
 	e.T.Helper()
-	e.Apply(stormObject("RayCronJob", name,
-		`{schedule: "@every 24h", successfulJobsHistoryLimit: 0, failedJobsHistoryLimit: 0, jobTemplate: `+template+
-			`}`))
+	const spec = `{schedule: "@every 24h", successfulJobsHistoryLimit: 0, failedJobsHistoryLimit: 0, jobTemplate: %s}`
+	e.Apply(stormObject("RayCronJob", name, fmt.Sprintf(spec, template)))
 	harness.EditStatus(e.Namespace, name, func(cron *rayv1.RayCronJob) {
 		cron.Status.LastScheduleTime = new(metav1.NewTime(time.Now().Add(-25 * time.Hour)))
 	})

@@ -22,8 +22,8 @@ import (
 // checkHeads runs after each pod that an operator creates, before it could tidy up.
 func (s *storm) checkHeads() {
 	var heads corev1.PodList
-	if s.env.Client.List(s.env.T.Context(), &heads,
-		client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeHead}) != nil {
+	isHead := client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeHead}
+	if s.env.Client.List(s.env.T.Context(), &heads, isHead) != nil {
 		return // The API server is down.
 	}
 	byCluster := map[types.UID]string{}
@@ -78,9 +78,8 @@ func (s *storm) unrest() error {
 		return fmt.Errorf("RayJob %s is %s: %s", jobs[0].Name, jobs[0].Status.JobDeploymentStatus, jobs[0].Status.Cause)
 	}
 	service := harness.Get[rayv1.RayService](s.env.Namespace, stormService)
-	return errors.Join(s.schedulesUnrest(), s.serviceUnrest(service),
-		s.clustersUnrest(service.Status.ActiveServiceStatus.RayClusterName),
-		s.neighboursUnrest())
+	serving := service.Status.ActiveServiceStatus.RayClusterName
+	return errors.Join(s.schedulesUnrest(), s.serviceUnrest(service), s.clustersUnrest(serving), s.neighboursUnrest())
 }
 
 func (s *storm) schedulesUnrest() error {

@@ -183,12 +183,12 @@ func TestThePluginsDefaultsFitTheNamespace(t *testing.T) {
 	env.StartOperator()
 	for _, user := range []string{"member", "reader"} {
 		env.plugin("create cluster "+user+" --autoscaler v2 --image team/train:v3 --as "+user).expect(0,
-			"To fit the namespace, --head-cpu is 1, --worker-cpu is 1, --head-memory is 3584Mi, --worker-memory is "+
-				"3584Mi.",
+			"To fit the namespace, --head-cpu is 1, --worker-cpu is 1, "+
+				"--head-memory is 3584Mi, --worker-memory is 3584Mi.",
 			"Ray runs as user 1000. If the image needs another, set --run-as-user.")
 		env.AwaitPods(rayv1.LabelCluster+"="+user, 2)
-		env.plugin("create workergroup more -c "+user+" --worker-cpu 1 --as "+user).expect(0,
-			"--worker-memory is 3584Mi")
+		env.plugin("create workergroup more -c "+user+" --worker-cpu 1 --as "+user).
+			expect(0, "--worker-memory is 3584Mi")
 		env.AwaitPods(rayv1.LabelCluster+"="+user, 3)
 		env.plugin("delete " + user + " --yes").expect(0)
 		harness.Await(env.Namespace, "team", "be free", func(q *corev1.ResourceQuota) bool {
@@ -209,12 +209,12 @@ func TestThePluginSaysWhatCannotFitBeforeItCreatesAnything(t *testing.T) {
 	env.Must(os.WriteFile(file, []byte(dryRun.printed.String()), 0o600))
 
 	for flags, want := range map[string]string{
-		"--worker-memory 16Gi": "a worker needs 16Gi of memory, and LimitRange caps allows at most 8Gi (see " +
-			"--worker-memory)",
+		"--worker-memory 16Gi": "a worker needs 16Gi of memory, and LimitRange caps allows at most 8Gi " +
+			"(see --worker-memory)",
 		"--head-cpu 5": "the whole pod of the head needs 5 of cpu, " +
 			"and LimitRange caps allows at most 4 (see --head-cpu)",
-		"--worker-cpu 2 --worker-replicas 3": "it needs 6500m of limits.cpu (500m for the head + 3 × 2 for a " +
-			"worker), " +
+		"--worker-cpu 2 --worker-replicas 3": "it needs 6500m of limits.cpu " +
+			"(500m for the head + 3 × 2 for a worker), " +
 			"and ResourceQuota team allows 6 (see --head-cpu, --worker-cpu, --worker-replicas)",
 		"--worker-gpu 4": "needs 4 of requests.nvidia.com/gpu",
 		"--worker-gpu 4 --labels kueue.x-k8s.io/queue-name=q": "ResourceQuota team allows 2",
@@ -266,6 +266,6 @@ func TestAnAddedGroupMustFitBesideItsCluster(t *testing.T) {
 	env.plugin("create cluster c --head-cpu 1 --worker-cpu 2").expect(0)
 	env.plugin("create workergroup large -c c --worker-cpu 2").expect(1, "needs 2 of requests.cpu", "has 1 of 4 free")
 	env.plugin("create workergroup small -c c").expect(0, "--worker-cpu is 1")
-	env.plugin("scale cluster c -w small --replicas 3").expect(0, "It cannot get all its workers",
-		"needs 6 of requests.cpu")
+	env.plugin("scale cluster c -w small --replicas 3").
+		expect(0, "It cannot get all its workers", "needs 6 of requests.cpu")
 }

@@ -31,8 +31,8 @@ func (e *Env) grantScheduler(value string) {
 
 // gangCluster has a head and some workers, each of one CPU.
 func gangCluster(name, labels string, workers int) string {
-	return strings.Replace(rayCluster(name, "", fmt.Sprintf("groupName: w, replicas: %d", workers)), "metadata: {",
-		"metadata: {labels: {"+labels+"}, ", 1)
+	cluster := rayCluster(name, "", fmt.Sprintf("groupName: w, replicas: %d", workers))
+	return strings.Replace(cluster, "metadata: {", "metadata: {labels: {"+labels+"}, ", 1)
 }
 
 func gangJob(name, labels, fields string) string {
@@ -40,8 +40,8 @@ func gangJob(name, labels, fields string) string {
 		fields += ", shutdownAfterJobFinishes: true, rayClusterSpec: {headGroupSpec: {" + tinyTemplate + "}, " +
 			"workerGroupSpecs: [{groupName: w, replicas: 1, minReplicas: 1, " + tinyTemplate + "}]}"
 	}
-	return fmt.Sprintf("{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: %s, labels: {%s}}, spec: {%s}}", name,
-		labels, fields)
+	return fmt.Sprintf("{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: %s, labels: {%s}}, spec: {%s}}",
+		name, labels, fields)
 }
 
 // awaitGroup waits until a PodGroup's whole spec is this YAML.

@@ -24,7 +24,8 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 	env.Apply(gangCluster("c", "volcano.sh/queue-name: research", 2))
 	env.Apply(fmt.Sprintf(
 		`{apiVersion: %s, kind: PodGroup, spec: {minMember: 3, minResources: {cpu: 3000m}, queue: research},
-  metadata: {name: ray-c-pg, ownerReferences: [{apiVersion: ray.io/v1, kind: RayCluster, name: c, uid: %s, controller: true}]}}`,
+  metadata: {name: ray-c-pg,
+    ownerReferences: [{apiVersion: ray.io/v1, kind: RayCluster, name: c, uid: %s, controller: true}]}}`,
 		harness.VolcanoAPI, harness.Get[rayv1.RayCluster](env.Namespace, "c").UID))
 	inherited := env.awaitGroup(harness.VolcanoAPI, "ray-c-pg",
 		"{minMember: 3, minResources: {cpu: 3000m}, queue: research}")
@@ -103,9 +104,8 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 			env.RunPod(pod.Name)
 		}
 		submitter := harness.AwaitExists[batchv1.Job](env.Namespace, "j").Spec.Template
-		for _, annotations := range []map[string]string{
-			pods[0].Annotations, pods[1].Annotations, submitter.Annotations,
-		} {
+		annotated := []map[string]string{pods[0].Annotations, pods[1].Annotations, submitter.Annotations}
+		for _, annotations := range annotated {
 			if annotations["scheduling.k8s.io/group-name"] != "ray-j-pg" {
 				t.Errorf("a pod of the job has the annotations %v", annotations)
 			}
@@ -140,8 +140,8 @@ func TestACoschedulingGroupFollowsItsClusterAndSaysWhyItWaits(t *testing.T) {
 	env.awaitGroup(harness.PluginsAPI, name, `{minMember: 2, minResources: {cpu: "2"}}`)
 	env.RefusePod(pods[1].Name, "no room")
 	harness.Await(env.Namespace, name, "say why it waits", func(c *rayv1.RayCluster) bool {
-		return c.Status.Cause ==
-			"Unschedulable: a gang of 2 pods (cpu 2) waits for scheduler-plugins-scheduler: no room"
+		const want = "Unschedulable: a gang of 2 pods (cpu 2) waits for scheduler-plugins-scheduler: no room"
+		return c.Status.Cause == want
 	})
 	env.scaleGang(name, 3)
 	env.awaitGroup(harness.PluginsAPI, name, `{minMember: 4, minResources: {cpu: "4"}}`)
@@ -157,12 +157,13 @@ func TestYuniKornLearnsOfTheSubmitterFromTheFirstPod(t *testing.T) {
 	head := env.RunPod(env.podsOfJob("j", 2)[0].Name)
 	submitter := harness.AwaitExists[batchv1.Job](env.Namespace, "j").Spec.Template
 
-	const want = `[{"minResource":{"cpu":"1"},"name":"headgroup","minMember":1},{"minResource":{"cpu":"1"},` +
-		`"name":"w","minMember":1},` +
+	const want = `[{"minResource":{"cpu":"1"},"name":"headgroup","minMember":1},` +
+		`{"minResource":{"cpu":"1"},"name":"w","minMember":1},` +
 		`{"minResource":{"cpu":"100m","memory":"64Mi"},"name":"submittergroup","minMember":1}]`
-	for task, pod := range map[string]corev1.PodTemplateSpec{
+	tasks := map[string]corev1.PodTemplateSpec{
 		"headgroup": {ObjectMeta: head.ObjectMeta, Spec: head.Spec}, "submittergroup": submitter,
-	} {
+	}
+	for task, pod := range tasks {
 		if pod.Annotations["yunikorn.apache.org/task-groups"] != want ||
 			pod.Annotations["yunikorn.apache.org/task-group-name"] != task ||
 			pod.Labels["applicationId"] != "app" || pod.Spec.SchedulerName != "yunikorn" {

@@ -116,8 +116,8 @@ func TestJobBehindAProxyGatesItsOwnCommandAndEndsWithIt(t *testing.T) {
 	MutateCreates(env, InjectProxy)
 	env.StartOperator()
 	env.Apply(jobManifest("jobId: id",
-		"submitterPodTemplate: {spec: {schedulingGates: [{name: example.com/queue}], containers: [{name: mine, "+
-			"image: mine, command: [run]}]}}"))
+		"submitterPodTemplate: {spec: {schedulingGates: [{name: example.com/queue}], "+
+			"containers: [{name: mine, image: mine, command: [run]}]}}"))
 	head, dashboard := startJobsHead(env)
 	pod := env.CreateJobPod("train")
 	if len(pod.Spec.SchedulingGates) != 2 {
@@ -157,9 +157,8 @@ func TestJobNamesTheLimitRangeThatRefusesItsSubmitter(t *testing.T) {
 	env.Apply(jobManifest())
 	env.RunPod(env.AwaitPods("ray.io/node-type=head", 1)[0].Name)
 	job := harness.AwaitExists[batchv1.Job](env.Namespace, "train") // Made any later, it would fit.
-	env.Apply(
-		`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny}, spec: {limits: [{type: Container, max: {memory: ` +
-			`128Mi}}]}}`)
+	env.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny},
+  spec: {limits: [{type: Container, max: {memory: 128Mi}}]}}`)
 
 	// As the Job controller does.
 	var refusal error
@@ -173,8 +172,10 @@ func TestJobNamesTheLimitRangeThatRefusesItsSubmitter(t *testing.T) {
 	env.Must(env.Client.Create(t.Context(), &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: "refused"},
 		InvolvedObject: corev1.ObjectReference{Kind: "Job", Namespace: env.Name, Name: job.Name, UID: job.UID},
-		Type:           corev1.EventTypeWarning, Reason: "FailedCreate", Message: "Error creating: " +
-			refusal.Error(), LastTimestamp: metav1.Now(),
+		Type:           corev1.EventTypeWarning,
+		Reason:         "FailedCreate",
+		Message:        "Error creating: " + refusal.Error(),
+		LastTimestamp:  metav1.Now(),
 	}))
 	const want = "the submitter's pod is refused: maximum memory usage per Container is 128Mi, but limit is 256Mi " +
 		"(set by LimitRange tiny)"

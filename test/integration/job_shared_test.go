@@ -16,8 +16,8 @@ func TestJobsThatStartTogetherUnderOneIDDoNotShareAResult(t *testing.T) {
 	env.StartOperator()
 	apply := func(name, id string) {
 		env.Apply(fmt.Sprintf("apiVersion: ray.io/v1\nkind: RayJob\nmetadata: {name: %s}\n"+
-			"spec: {entrypoint: python train.py, submissionMode: HTTPMode, jobId: %s, clusterSelector: "+
-			"{ray.io/cluster: shared}}", name, id))
+			"spec: {entrypoint: python train.py, submissionMode: HTTPMode, jobId: %s, "+
+			"clusterSelector: {ray.io/cluster: shared}}", name, id))
 	}
 	settled := func(name string) *rayv1.RayJob {
 		return harness.Await(env.Namespace, name, "run or end", func(job *rayv1.RayJob) bool {

@@ -23,8 +23,7 @@ const jobsCluster = `{headGroupSpec: {template: {spec: {containers: [{name: ray,
 // jobManifest is a RayJob named train, with these lines in its spec.
 func jobManifest(lines ...string) string {
 	return "apiVersion: ray.io/v1\nkind: RayJob\nmetadata: {name: train}\nspec:\n  entrypoint: python train.py\n" +
-		"  rayClusterSpec: " +
-		jobsCluster + "\n  " + strings.Join(lines, "\n  ")
+		"  rayClusterSpec: " + jobsCluster + "\n  " + strings.Join(lines, "\n  ")
 }
 
 // startJobsHead brings up the next head, with a dashboard.
@@ -37,10 +36,10 @@ func startJobsHead(env *Env) (*corev1.Pod, *raytest.Dashboard) {
 
 func awaitJob(env *Env, state rayv1.JobDeploymentStatus, inRay rayv1.JobStatus) *rayv1.RayJob {
 	env.T.Helper()
-	return harness.Await(env.Namespace, "train", fmt.Sprintf("be %s and %q", state, inRay),
-		func(job *rayv1.RayJob) bool {
-			return job.Status.JobDeploymentStatus == state && job.Status.JobStatus == inRay
-		})
+	what := fmt.Sprintf("be %s and %q", state, inRay)
+	return harness.Await(env.Namespace, "train", what, func(job *rayv1.RayJob) bool {
+		return job.Status.JobDeploymentStatus == state && job.Status.JobStatus == inRay
+	})
 }
 
 func awaitJobCause(env *Env, text string) *rayv1.RayJob {
@@ -221,8 +220,8 @@ func TestJobCleanUpGoesInStages(t *testing.T) {
 		"headGroupSpec"
 	env.Apply(strings.Replace(jobManifest("submissionMode: HTTPMode", "jobId: id", "minReadyWorkers: 1",
 		"deletionStrategy: {deletionRules: [",
-		"  {policy: DeleteWorkers, condition: {jobStatus: FAILED}}, {policy: DeleteSelf, condition: "+
-			"{jobDeploymentStatus: Failed, ttlSeconds: 3600}}]}"),
+		"  {policy: DeleteWorkers, condition: {jobStatus: FAILED}}, "+
+			"{policy: DeleteSelf, condition: {jobDeploymentStatus: Failed, ttlSeconds: 3600}}]}"),
 		"headGroupSpec", workers, 1))
 	_, dashboard := startJobsHead(env)
 	env.ReadyPod(env.AwaitPods("ray.io/node-type=worker", 2)[0].Name)
@@ -267,8 +266,8 @@ func TestJobSchemaRefusesMalformedStrategiesAndModes(t *testing.T) {
 		"deletionStrategy: {onSuccess: {policy: DeleteSelf}}",
 		"deletionStrategy: {onSuccess: {policy: DeleteSelf}, " + rule + "}",
 		"deletionStrategy: {deletionRules: [{policy: DeleteSelf, condition: {}}]}",
-		"deletionStrategy: {deletionRules: [{policy: DeleteSelf, condition: {jobStatus: FAILED, jobDeploymentStatus: " +
-			"Failed}}]}",
+		"deletionStrategy: {deletionRules: [{policy: DeleteSelf, " +
+			"condition: {jobStatus: FAILED, jobDeploymentStatus: Failed}}]}",
 	} {
 		field, _, _ := strings.Cut(line, ":")
 		if err := env.TryApply(jobManifest(line)); err == nil || !strings.Contains(err.Error(), "spec."+field) {
@@ -284,9 +283,10 @@ func TestJobExamplesAreValid(t *testing.T) {
 	for _, example := range []string{"job-retry", "job-shared-cluster", "job-kueue", "cronjob-nightly"} {
 		env.ApplyFile("examples/" + example + ".yaml")
 	}
-	for name, state := range map[string]rayv1.JobDeploymentStatus{
+	states := map[string]rayv1.JobDeploymentStatus{
 		"retry": "Initializing", "quick": "Initializing", "queued": "Suspended",
-	} {
+	}
+	for name, state := range states {
 		harness.Await(env.Namespace, name, "be "+string(state), func(job *rayv1.RayJob) bool {
 			return job.Status.JobDeploymentStatus == state
 		})

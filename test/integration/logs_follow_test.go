@@ -103,8 +103,8 @@ status: {head: {podName: own-head}, authMode: token, defaultTokenSecret: own-ray
 	env.startLogNode().stageSubmitter("train-pod", "", 0, submitterOpening+"epoch 1\n")
 
 	for _, command := range []string{"job stop train", "session own"} {
-		env.plugin(command+" --as view").expect(1,
-			"may not create pods/portforward or get secrets named own-ray-token in")
+		env.plugin(command+" --as view").
+			expect(1, "may not create pods/portforward or get secrets named own-ray-token in")
 	}
 	env.plugin("get token own --as view").expect(1, "own-ray-token", "Ask an administrator")
 	env.plugin("get token own --as edit").expect(0, "opensesame")

@@ -132,14 +132,14 @@ status: {head: {podName: own-head}}`)
 	page.See("[aria-label=Log] .notice", "you may not get pods/log in")
 
 	env.grantReader("get", "", "pods/log")
-	if printed := env.plugin("job logs train --as reader").expect(0, "epoch 1\n"); strings.Contains(printed,
-		"may not") || strings.Contains(printed, "missing") {
+	printed = env.plugin("job logs train --as reader").expect(0, "epoch 1\n")
+	if strings.Contains(printed, "may not") || strings.Contains(printed, "missing") {
 		t.Errorf("it complains:\n%s", printed)
 	}
 	page.Click("button", "Try again")
 	page.See(".log", "epoch 1")
-	env.plugin("job stop train --as reader").expect(1,
-		"you may not create pods/portforward or get secrets named own in")
+	env.plugin("job stop train --as reader").
+		expect(1, "you may not create pods/portforward or get secrets named own in")
 }
 
 func TestThePluginAndTheConsoleReportTheRayJobsResultAndNotRays(t *testing.T) {
@@ -184,8 +184,8 @@ func submitThrough(env *Env, dashboard http.Handler, upload func(*http.Request))
 	env.T.Cleanup(gateway.Close)
 	folder := env.T.TempDir()
 	env.Must(os.WriteFile(folder+"/train.py", nil, 0o644))
-	return env.plugin("job submit -c dev --name train --submission-id id --address " + gateway.URL + " --working-dir " +
-		folder + " -- true")
+	return env.plugin("job submit -c dev --name train --submission-id id --address " + gateway.URL +
+		" --working-dir " + folder + " -- true")
 }
 
 func TestAHeadThatRestartsDuringTheUploadEndsSubmitAndLeavesTheRayJob(t *testing.T) {
@@ -267,7 +267,8 @@ kind: Deployment
 metadata: {name: remora, labels: {app.kubernetes.io/name: remora}}
 spec:
   selector: {matchLabels: {batch.kubernetes.io/job-name: train}}
-  template: {metadata: {labels: {batch.kubernetes.io/job-name: train}}, spec: {containers: [{name: manager, image: remora}]}}`)
+  template: {metadata: {labels: {batch.kubernetes.io/job-name: train}},
+    spec: {containers: [{name: manager, image: remora}]}}`)
 	defer env.Delete(harness.Get[appsv1.Deployment](env.Namespace, "remora"))
 	node.stageSubmitter("remora-0", "", 0, strings.Repeat("line\n", 20_000))
 	env.plugin("bundle -o "+filepath.Join(t.TempDir(), "bundle.tar.gz")).expect(0,

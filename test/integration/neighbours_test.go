@@ -11,8 +11,8 @@ import (
 )
 
 func plainPod(name string) string {
-	return `{apiVersion: v1, kind: Pod, metadata: {name: ` + name +
-		`}, spec: {containers: [{name: main, image: none}]}}`
+	return `{apiVersion: v1, kind: Pod, metadata: {name: ` + name + `},
+  spec: {containers: [{name: main, image: none}]}}`
 }
 
 func TestTheStandInWebhookChangesOnlyItsOwnNamespaceUntilStopped(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 var operatorBinary = sync.OnceValues(func() (string, error) {
 	// A fixed path lets Go skip the link when nothing has changed.
 	path, flags := harness.Path("bin/test/remora"), []string{"build"}
-	if info, ok := debug.ReadBuildInfo(); ok &&
-		slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, ok := debug.ReadBuildInfo()
+	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		path, flags = path+"-race", append(flags, "-race")
 	}
 	_, err := harness.Run(context.Background(), "go", append(flags, "-o", path, "./cmd/remora")...)

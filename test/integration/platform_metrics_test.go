@@ -57,8 +57,8 @@ func scrape(env *Env, address string) (string, error) {
 func TestEveryMetricOfTheAlertsTheDashboardAndKubeRayExists(t *testing.T) {
 	t.Parallel()
 	r := replayKubeRay(NewEnv(t))
-	r.Apply(strings.Replace(manifestsWithContainer("{name: ray}")["RayService"], "spec: {", "spec: {suspend: true, ",
-		1))
+	service := manifestsWithContainer("{name: ray}")["RayService"]
+	r.Apply(strings.Replace(service, "spec: {", "spec: {suspend: true, ", 1))
 	harness.Edit(r.Namespace, "pending", spoil)
 	for _, job := range r.jobs {
 		r.report(&job, ray.JobSucceeded)
@@ -66,13 +66,14 @@ func TestEveryMetricOfTheAlertsTheDashboardAndKubeRayExists(t *testing.T) {
 	address := NewPodIP() + ":8080"
 	r.StartOperator("--enable-metrics", "--metrics-addr="+address, "--qps=500")
 
+	ofKubeRay := []string{
+		"kuberay_cluster_info", "kuberay_cluster_condition_provisioned", "kuberay_job_info",
+		"kuberay_job_deployment_status", "kuberay_service_info",
+		"rest_client_rate_limiter_duration_seconds_bucket", "rest_client_request_size_bytes_bucket",
+		"rest_client_response_size_bytes_bucket",
+	}
 	names := slices.Concat(metricsNamedIn(r.Env, "charts/remora/files/alerts.yaml"),
-		metricsNamedIn(r.Env, "charts/remora/files/dashboard.json"), []string{
-			"kuberay_cluster_info", "kuberay_cluster_condition_provisioned", "kuberay_job_info",
-			"kuberay_job_deployment_status", "kuberay_service_info",
-			"rest_client_rate_limiter_duration_seconds_bucket", "rest_client_request_size_bytes_bucket",
-			"rest_client_response_size_bytes_bucket",
-		})
+		metricsNamedIn(r.Env, "charts/remora/files/dashboard.json"), ofKubeRay)
 	r.Eventually("every metric to be exported", func() error {
 		body, err := scrape(r.Env, address)
 		if err != nil {

@@ -22,11 +22,10 @@ func TestThePluginShowsOnlyOwnPodsAndLooksPastAProxy(t *testing.T) {
 	stranger := env.CreateJobPod("train")
 	env.Apply(`{apiVersion: v1, kind: Pod, spec: {containers: [{name: ray, image: none}]}, metadata: {name: earlier,
 		labels: {ray.io/cluster: train, ray.io/is-ray-node: "yes", ray.io/node-type: worker},
-		ownerReferences: [{apiVersion: v1, kind: Pod, name: ` + stranger.Name + `, uid: ` + string(stranger.UID) +
-		`, controller: true}]}}`)
-	env.Apply(
-		`{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: train}, spec: {entrypoint: run, clusterSelector: ` +
-			`{ray.io/cluster: train}}}`)
+		ownerReferences: [{apiVersion: v1, kind: Pod, name: ` + stranger.Name + `,
+			uid: ` + string(stranger.UID) + `, controller: true}]}}`)
+	env.Apply(`{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: train},
+  spec: {entrypoint: run, clusterSelector: {ray.io/cluster: train}}}`)
 	harness.Await(env.Namespace, "train", "find its cluster", func(job *rayv1.RayJob) bool {
 		return job.Status.RayClusterName != ""
 	})

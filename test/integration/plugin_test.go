@@ -75,8 +75,8 @@ func TestThePluginCreatesListsAndChangesACluster(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.plugin("get clusters").expect(0, "There are no clusters in the namespace")
-	env.plugin("create cluster dev --token-auth --labels team=a --image own:1 --ray-version 2.54.0").expect(0,
-		"raycluster/dev created")
+	env.plugin("create cluster dev --token-auth --labels team=a --image own:1 --ray-version 2.54.0").
+		expect(0, "raycluster/dev created")
 	env.plugin("create cluster dev").expect(1, "already exists")
 	watch := env.plugin("get clusters --watch")
 	watch.await(" new ")
@@ -97,8 +97,8 @@ func TestThePluginCreatesListsAndChangesACluster(t *testing.T) {
 	env.plugin("get workergroups -o yaml").expect(0, "kind: WorkerGroup", "groupName: tpu")
 	env.plugin("scale cluster dev -r 2").expect(1, "name one of the worker groups")
 	env.plugin("scale cluster dev -w tpu -r 11").expect(1, "above --max-replicas (10)")
-	env.plugin("scale cluster dev -w tpu -r 0 --max-replicas 5").expect(0,
-		"replicas from 1 to 0, maxReplicas from 10 to 5")
+	env.plugin("scale cluster dev -w tpu -r 0 --max-replicas 5").
+		expect(0, "replicas from 1 to 0, maxReplicas from 10 to 5")
 	env.AwaitPods(rayv1.LabelIsRayNode, 2)
 	env.plugin("delete workergroup default-group -c dev -y").expect(0)
 	env.AwaitPods(rayv1.LabelIsRayNode, 1)
@@ -213,8 +213,8 @@ func TestThePluginWithdrawsAJobThatIsLateOrRefusedAndSubmitsOnceThoughAReplyIsLo
 	defer gateway.Close()
 	folder := t.TempDir()
 	env.Must(os.WriteFile(folder+"/train.py", nil, 0o644))
-	submit := `job submit -c dev --name train --submission-id id --headers {"X-Team":"a"} --entrypoint-resources ` +
-		`{"x":1} --address ` + gateway.URL +
+	submit := `job submit -c dev --name train --submission-id id --headers {"X-Team":"a"} ` +
+		`--entrypoint-resources {"x":1} --address ` + gateway.URL +
 		" --working-dir " + folder + " -- python train.py"
 
 	env.plugin("job submit --as nobody -- true").expect(1, "Ask an administrator")

@@ -77,8 +77,8 @@ func (e *Env) acceptRoute(weights ...int32) {
 			return errors.New("it has others")
 		}
 		route.Status.Parents = []gatewayv1.RouteParentStatus{{
-			ParentRef: route.Spec.ParentRefs[0], ControllerName: "example.com/fake", Conditions: metConditions(route,
-				"Accepted", "ResolvedRefs"),
+			ParentRef: route.Spec.ParentRefs[0], ControllerName: "example.com/fake",
+			Conditions: metConditions(route, "Accepted", "ResolvedRefs"),
 		}}
 		return e.Client.Status().Update(e.T.Context(), route)
 	})

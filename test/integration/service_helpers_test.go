@@ -20,8 +20,8 @@ const (
 )
 
 func shopConfig(module string) string {
-	return fmt.Sprintf("applications: [{name: app, import_path: '%s:app', runtime_env: {env_vars: {HF: %s}}}]", module,
-		shopSecret)
+	return fmt.Sprintf("applications: [{name: app, import_path: '%s:app', runtime_env: {env_vars: {HF: %s}}}]",
+		module, shopSecret)
 }
 
 // shopManifest takes more fields for the spec and for its cluster, each in YAML's flow style.
@@ -32,7 +32,8 @@ apiVersion: ray.io/v1
 kind: RayService
 metadata: {name: shop}
 spec: {serveConfigV2: %q, rayClusterDeletionDelaySeconds: 0,
-  rayClusterConfig: {rayVersion: 2.54.0, headGroupSpec: {%s}, workerGroupSpecs: [{groupName: cpu, maxReplicas: 2, %[2]s}], %s}, %s}
+  rayClusterConfig: {rayVersion: 2.54.0, headGroupSpec: {%s},
+    workerGroupSpecs: [{groupName: cpu, maxReplicas: 2, %[2]s}], %s}, %s}
 `, shopConfig("a"), group, cluster, spec)
 }
 
@@ -44,8 +45,8 @@ func (e *Env) editShop(edit func(*rayv1.RayServiceSpec)) {
 func (e *Env) releaseShop(image, module string) {
 	e.T.Helper()
 	e.editShop(func(spec *rayv1.RayServiceSpec) {
-		spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image, spec.ServeConfigV2 = image,
-			shopConfig(module)
+		spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Image = image
+		spec.ServeConfigV2 = shopConfig(module)
 	})
 }
 
@@ -56,11 +57,11 @@ func (e *Env) awaitShop(what string, done func(*rayv1.RayServiceStatuses) bool) 
 
 func (e *Env) awaitShopCondition(conditionType, reason string) *rayv1.RayServiceStatuses {
 	e.T.Helper()
-	return e.awaitShop(fmt.Sprintf("be %s for the reason %s", conditionType, reason),
-		func(s *rayv1.RayServiceStatuses) bool {
-			condition := meta.FindStatusCondition(s.Conditions, conditionType)
-			return condition != nil && condition.Status == metav1.ConditionTrue && condition.Reason == reason
-		})
+	what := fmt.Sprintf("be %s for the reason %s", conditionType, reason)
+	return e.awaitShop(what, func(s *rayv1.RayServiceStatuses) bool {
+		condition := meta.FindStatusCondition(s.Conditions, conditionType)
+		return condition != nil && condition.Status == metav1.ConditionTrue && condition.Reason == reason
+	})
 }
 
 // serveHead is a head pod, with fakes in the place of its dashboard and its Serve proxy.

@@ -90,8 +90,8 @@ func TestAServiceTakesItsHeadServicesNameOnceItIsFree(t *testing.T) {
 	for holder, manifest := range map[string]string{
 		"belongs to RayCluster shop": `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: shop},
   spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: one}]}}}}}`,
-		"was not made by the operator": `{apiVersion: v1, kind: Service, metadata: {name: shop-head-svc}, spec: ` +
-			`{clusterIP: None}}`,
+		"was not made by the operator": `{apiVersion: v1, kind: Service, metadata: {name: shop-head-svc}, ` +
+			`spec: {clusterIP: None}}`,
 	} {
 		t.Run(holder, func(t *testing.T) {
 			t.Parallel()

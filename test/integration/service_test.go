@@ -78,8 +78,8 @@ func TestAFailingServeConfigIsRolledBackAndItsSecretIsNotShown(t *testing.T) {
 	head := env.startShop(shopManifest("", ""), raytest.Options{
 		OnDeploy: func(_ string, application *ray.Application) {
 			if strings.Contains(string(application.Config), "broken") {
-				application.Status, application.Message = ray.AppDeployFailed, "Traceback:\nValueError: "+shopSecret+
-					" has expired\n"
+				application.Status = ray.AppDeployFailed
+				application.Message = "Traceback:\nValueError: " + shopSecret + " has expired\n"
 			}
 		},
 	})
@@ -200,8 +200,8 @@ func TestDeletingAServiceWithOrphaningKeepsItsCluster(t *testing.T) {
 func TestTheAPIServerRefusesAnUpgradeThatCouldNeverEnd(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
-	const options = "type: NewClusterWithIncrementalUpgrade, clusterUpgradeOptions: {gatewayClassName: a, " +
-		"intervalSeconds: 1, "
+	const options = "type: NewClusterWithIncrementalUpgrade, " +
+		"clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 1, "
 	for strategy, want := range map[string]string{
 		"type: Rolling":                                       "upgradeStrategy.type",
 		"serveConfigUpdate: Aside":                            "upgradeStrategy.serveConfigUpdate",
@@ -214,8 +214,6 @@ func TestTheAPIServerRefusesAnUpgradeThatCouldNeverEnd(t *testing.T) {
 			t.Errorf("%s: got %v, want a refusal with %q", strategy, err, want)
 		}
 	}
-	env.Apply(
-		shopManifest(
-			"upgradeStrategy: {type: NewCluster, clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 0, "+
-				"stepSizePercent: 0}}", ""))
+	const unusedOptions = "clusterUpgradeOptions: {gatewayClassName: a, intervalSeconds: 0, stepSizePercent: 0}"
+	env.Apply(shopManifest("upgradeStrategy: {type: NewCluster, "+unusedOptions+"}", ""))
 }

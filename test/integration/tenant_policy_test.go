@@ -63,7 +63,8 @@ func TestAFieldThatUsesARightOfTheOperatorsNeedsThatRight(t *testing.T) {
 	editor := env.member("edit")
 	env.enforceVolcanoPolicy(editor)
 
-	const resizing, resize, gateways, groups = `annotations: {ray.io/ippr: "{}"}, `, "pods/resize", "gateways", "podgroups"
+	const resizing = `annotations: {ray.io/ippr: "{}"}, `
+	const resize, gateways, groups = "pods/resize", "gateways", "podgroups"
 	cronJobWith := func(annotation, text string) string {
 		return guardedObject("RayCronJob", fmt.Sprintf("annotations: {%s: '%s'}, ", annotation, text), "")
 	}
@@ -117,8 +118,8 @@ func TestAnObjectWithSuchAFieldCanBeEditedWithoutTheRight(t *testing.T) {
 	env := NewEnv(t)
 	editor := env.member("edit")
 	env.enforceVolcanoPolicy(editor)
-	const resizing, edited = `annotations: {ray.io/ippr: "{}"}, `, `annotations: {ray.io/ippr: '{"groups": {}}', ` +
-		`a: b}, `
+	const resizing = `annotations: {ray.io/ippr: "{}"}, `
+	const edited = `annotations: {ray.io/ippr: '{"groups": {}}', a: b}, `
 	env.Apply(incrementalService("private", ""))
 	env.Apply(prioritized("RayCluster", "low", resizing))
 	env.Apply(guardedObject("RayJob", "", ""))

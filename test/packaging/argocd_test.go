@@ -23,7 +23,9 @@ func TestArgoCDsRuleGivesEachStateItsHealth(t *testing.T) {
 	const prelude = `string, math = nil, nil
 		function object(kind, seen, suspend, ...)
 			obj = {kind = kind, metadata = {generation = 2}, spec = {suspend = suspend}}
-			if seen then obj.status = {observedGeneration = seen, conditions = {{type = "Stalled", status = "False"}}} end
+			if seen then
+				obj.status = {observedGeneration = seen, conditions = {{type = "Stalled", status = "False"}}}
+			end
 			for i, name in ipairs({...}) do obj.status.conditions[i + 1] = {type = name, status = "True"} end
 		end `
 	for object, want := range map[string]string{

@@ -11,7 +11,11 @@ import (
 )
 
 func TestValuesBecomeFlags(t *testing.T) {
-	const metrics, logs, submitter = "--enable-metrics=true", "--log-stdout-encoder=json", "--submitter-image=remora/submitter:dev"
+	const (
+		metrics   = "--enable-metrics=true"
+		logs      = "--log-stdout-encoder=json"
+		submitter = "--submitter-image=remora/submitter:dev"
+	)
 	for values, want := range map[string][]string{
 		``: {metrics, logs, submitter},
 		`image: {repository: "registry.example:5000/team/operator", tag: 20260101}`: {
@@ -36,8 +40,8 @@ func TestValuesBecomeFlags(t *testing.T) {
 			"--enable-leader-election=false", metrics, logs, submitter, "--use-kubernetes-proxy=true",
 			"--watch-namespace=a,b",
 		},
-		`{batchScheduler: {name: volcano}, featureGates: [{name: A, enabled: true}, {name: B, enabled: false}], ` +
-			`env: null}`: {
+		`{batchScheduler: {name: volcano}, env: null,
+  featureGates: [{name: A, enabled: true}, {name: B, enabled: false}]}`: {
 			"--batch-scheduler=volcano", metrics, "--feature-gates=A=true,B=false", logs, submitter,
 		},
 		`logging: {baseDir: /var/log/, fileName: operator.log, fileEncoder: console, sizeLimit: 1Gi}`: {

@@ -27,7 +27,8 @@ labels: {kueue.x-k8s.io/queue-name: research}
 spec: {authOptions: {mode: token}}
 common: {containerEnv: [{name: FIRST, value: a}]}
 head: {initArgs: {num-cpus: 0}, rayStartParams: {memory: 4000000000}, spec: {enableIngress: true}}
-worker: {replicas: null, minReplicas: 0, maxReplicas: 0, containerEnv: [{name: SECOND, value: b}], sidecarContainers: [{name: side}]}
+worker: {replicas: null, minReplicas: 0, maxReplicas: 0,
+  containerEnv: [{name: SECOND, value: b}], sidecarContainers: [{name: side}]}
 additionalWorkerGroups: {gpu: {replicas: 2, image: {repository: team/gpu}, nodeSelector: {pool: gpu}}}`)
 	spec := cluster.Spec
 	head, worker, gpu := spec.HeadGroupSpec, spec.WorkerGroupSpecs[0], spec.WorkerGroupSpecs[1]

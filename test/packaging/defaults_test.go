@@ -27,8 +27,9 @@ func TestTheClusterSpecHasExactlyKubeRaysDefaults(t *testing.T) {
 	}
 	spec := readCRD(t, "rayclusters").Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
 	walk("", &spec)
-	walk("port",
-		spec.Properties["headGroupSpec"].Properties["template"].Properties["spec"].Properties["containers"].Items.Schema.Properties["ports"].Items.Schema)
+	pod := spec.Properties["headGroupSpec"].Properties["template"].Properties["spec"]
+	container := pod.Properties["containers"].Items.Schema
+	walk("port", container.Properties["ports"].Items.Schema)
 
 	want := map[string]string{
 		".networkPolicy.mode":           `"DenyAll"`,

@@ -15,9 +15,8 @@ import (
 func TestTheKrewManifestNamesEachArchiveOfThePlugin(t *testing.T) {
 	folder := t.TempDir()
 	var want []string
-	for _, platform := range [][3]string{
-		{"darwin", "arm64", ""}, {"linux", "amd64", ""}, {"windows", "amd64", ".exe"},
-	} {
+	platforms := [][3]string{{"darwin", "arm64", ""}, {"linux", "amd64", ""}, {"windows", "amd64", ".exe"}}
+	for _, platform := range platforms {
 		name := fmt.Sprintf("kubectl-ray-v1.2.3-rc.1-%s-%s.tar.gz", platform[0], platform[1])
 		must(t, os.WriteFile(folder+"/"+name, []byte(name), 0o644))
 		want = append(want, fmt.Sprintf("%s %s kubectl-ray%s https://files.example/%s %x", platform[0], platform[1],

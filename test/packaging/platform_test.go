@@ -29,8 +29,10 @@ env:`)
 }
 
 func TestASingleNamespaceInstallHasNoClusterWideObject(t *testing.T) {
-	for key := range render(t,
-		`{singleNamespaceInstall: true, metrics: {prometheusRule: {enabled: true}, dashboard: {enabled: true}}}`) {
+	objects := render(t, `
+singleNamespaceInstall: true
+metrics: {prometheusRule: {enabled: true}, dashboard: {enabled: true}}`)
+	for key := range objects {
 		if !strings.Contains(key, " ops/") {
 			t.Errorf("it has %s", key)
 		}
