@@ -82,7 +82,8 @@ func (v clientView) patch(kind types.PatchType, body string) {
 	v.env.Must(v.env.Client.Patch(v.env.T.Context(), v.object(), client.RawPatch(kind, []byte(body))))
 }
 
-// allowOnly fails the test if a field of the status is ever present with another value, however briefly.
+// allowOnly fails the test if a field of the status is ever present with another value, however briefly,
+// or is never present.
 func (v clientView) allowOnly(field string, values ...string) {
 	v.env.T.Helper()
 	watcher, err := client.NewWithWatch(AdminConfig(), client.Options{})
@@ -93,14 +94,19 @@ func (v clientView) allowOnly(field string, values ...string) {
 	v.env.Must(err)
 	var watching sync.WaitGroup
 	watching.Go(func() {
+		seen := false
 		for event := range events.ResultChan() {
 			if object, ok := event.Object.(*unstructured.Unstructured); ok {
 				value, present, _ := unstructured.NestedString(object.Object, "status", field)
+				seen = seen || present
 				if present && !slices.Contains(values, value) {
 					v.env.T.Errorf("%s %s had the %s %q, which its client does not know", v.kind, object.GetName(),
 						field, value)
 				}
 			}
+		}
+		if !seen {
+			v.env.T.Errorf("%s %s never had a %s", v.kind, v.name, field)
 		}
 	})
 	v.env.T.Cleanup(watching.Wait)

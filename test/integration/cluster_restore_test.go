@@ -2,6 +2,7 @@ package integration
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,7 +57,11 @@ func TestARestoredClusterRunsAgainAndLeavesNothingBehind(t *testing.T) {
 			env.Restore(backup...)
 			cluster := harness.Get[rayv1.RayCluster](env.Namespace, "c")
 			env.Eventually("every child to have the new owner", func() error {
-				for _, child := range clusterChildren(env) {
+				children := clusterChildren(env)
+				if len(children) == 0 {
+					return errors.New("there is no child")
+				}
+				for _, child := range children {
 					if !metav1.IsControlledBy(child, cluster) {
 						return fmt.Errorf("%s %s has not", child.GetKind(), child.GetName())
 					}

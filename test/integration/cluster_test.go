@@ -48,6 +48,9 @@ func requireRest(env *Env, kinds string) {
 		return out
 	}
 	before := versions()
+	if strings.TrimSpace(before) == "" {
+		env.T.Fatalf("there are no %s to watch", kinds)
+	}
 	env.Consistently("nothing to be written", 2*time.Second, func() error {
 		if after := versions(); after != before {
 			return fmt.Errorf("%s became %s", before, after)

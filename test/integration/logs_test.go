@@ -47,10 +47,12 @@ func TestTheLogOfEachAttemptOutlivesItsHead(t *testing.T) {
 		t.Errorf("it printed:\n%s", printed)
 	}
 
-	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, "train"))
-	for _, pod := range env.Pods("ray.io/originated-from-cr-name=train") {
-		harness.AwaitGone[corev1.Pod](env.Namespace, pod.Name)
+	const ofJob = "ray.io/originated-from-cr-name=train"
+	if len(env.Pods(ofJob)) == 0 {
+		t.Fatal("the job has kept no pod")
 	}
+	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, "train"))
+	env.AwaitPods(ofJob, 0)
 }
 
 func TestEveryReaderAnnouncesWhatALogLacks(t *testing.T) {

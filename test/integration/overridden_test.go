@@ -132,6 +132,9 @@ func sumOf(env *Env, address, metric, label string) (sum int64) {
 	env.T.Helper()
 	text, err := scrape(env, address)
 	env.Must(err)
+	if !strings.Contains(text, "\n"+metric+"{") {
+		env.T.Fatalf("the operator exports no %s", metric)
+	}
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(line, metric+"{") && strings.Contains(line, label) {
 			value, err := strconv.ParseInt(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 10, 64)

@@ -117,6 +117,9 @@ func (e *Env) startShop(manifest string, options raytest.Options) *serveHead {
 func (e *Env) wantSent(head *serveHead, module string) int {
 	e.T.Helper()
 	deploys := head.dashboard.Deploys()
+	if len(deploys) == 0 {
+		e.T.Fatalf("%s was sent no config, want the module %s", head.cluster, module)
+	}
 	for _, body := range deploys {
 		if !strings.Contains(string(body), `"`+module+`:app"`) {
 			e.T.Errorf("%s was sent %s, want only the module %s", head.cluster, body, module)

@@ -43,9 +43,15 @@ func TestARestoredServiceTakesBackItsClusterServicesAndSecret(t *testing.T) {
 			}
 
 			env.Eventually("every child to have an owner", func() error {
+				children := slices.DeleteFunc(env.Backup(), func(object *unstructured.Unstructured) bool {
+					return object.GetKind() == rayv1.KindRayService
+				})
+				if len(children) == 0 {
+					return errors.New("there is no child")
+				}
 				var orphans []error
-				for _, object := range env.Backup() {
-					if object.GetKind() != rayv1.KindRayService && metav1.GetControllerOf(object) == nil {
+				for _, object := range children {
+					if metav1.GetControllerOf(object) == nil {
 						orphans = append(orphans, fmt.Errorf("%s %s has none", object.GetKind(), object.GetName()))
 					}
 				}

@@ -23,8 +23,10 @@ var (
 )
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+	links := 0
 	for _, page := range sourceFiles(t, ".md") {
 		for _, link := range relativeLink.FindAllStringSubmatch(prose(t, page), -1) {
+			links++
 			target := path.Join(path.Dir(page), link[1])
 			if strings.HasPrefix(link[1], "#") {
 				target = page + link[1]
@@ -34,15 +36,23 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			}
 		}
 	}
+	if links == 0 {
+		t.Error("found no link")
+	}
 }
 
 func TestEveryPageThatTheSourceNamesExists(t *testing.T) {
+	paths := 0
 	for _, file := range sourceFiles(t, "") {
 		for _, named := range manualPath.FindAllStringSubmatch(readSource(t, file), -1) {
+			paths++
 			if err := resolve(t, named[1]); err != nil {
 				t.Errorf("%s names %s: %v", file, named[1], err)
 			}
 		}
+	}
+	if paths == 0 {
+		t.Error("found no path of the manual")
 	}
 }
 

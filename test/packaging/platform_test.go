@@ -32,6 +32,9 @@ func TestASingleNamespaceInstallHasNoClusterWideObject(t *testing.T) {
 	objects := render(t, `
 singleNamespaceInstall: true
 metrics: {prometheusRule: {enabled: true}, dashboard: {enabled: true}}`)
+	if len(objects) == 0 {
+		t.Fatal("the chart made nothing")
+	}
 	for key := range objects {
 		if !strings.Contains(key, " ops/") {
 			t.Errorf("it has %s", key)
