@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# What every script starts from: the folders, the versions and how to speak to the user.
+# What every script starts from: the folders, the versions and the functions that print messages.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # Outside the checkout, so that clones share it and `git clean` spares it.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Furnishes the node's new namespaces, so that nothing that Kubernetes does reaches the host.
+# Sets up the node's new namespaces, so that nothing that Kubernetes does reaches the host.
 
 isolate() {
   local dir

@@ -19,10 +19,10 @@ type traffic struct {
 	byKind map[string]int
 }
 
-func (l *lab) traffic() traffic {
+func (e *benchEnv) traffic() traffic {
 	t := traffic{byKind: map[string]int{}}
 	// The API server rotates the log.
-	for _, file := range must(filepath.Glob(filepath.Join(l.dir, "log", "audit*.jsonl"))) {
+	for _, file := range must(filepath.Glob(filepath.Join(e.dir, "log", "audit*.jsonl"))) {
 		for line := range bytes.Lines(must(os.ReadFile(file))) {
 			t.add(line)
 		}

@@ -10,66 +10,66 @@ import (
 const floorPods = 2_000
 
 // burst has clusters arrive at once, and their pods become ready when all exist. Then it restarts the operator.
-func burst(l *lab, clusters, podsEach int) {
-	o, pods, reportControlPlane := l.startOperator(), clusters*podsEach, meterControlPlane()
+func burst(e *benchEnv, clusters, podsEach int) {
+	o, pods, reportControlPlane := e.startOperator(), clusters*podsEach, meterControlPlane()
 	start := time.Now()
-	go l.createClusters(clusters, podsEach)
+	go e.createClusters(clusters, podsEach)
 	growth := []sample{{megabytes: o.peakMegabytes()}}
 	for tenth := 1; tenth <= 10; tenth++ {
-		await("more pods", func() bool { return l.pods.size() >= pods*tenth/10 })
+		await("more pods", func() bool { return e.pods.size() >= pods*tenth/10 })
 		growth = append(growth,
 			sample{pods * tenth / 10, time.Since(start).Seconds(), o.cpuSeconds(), o.peakMegabytes()})
 	}
 	created := time.Since(start).Seconds()
-	plot(l.plotFile, growth)
+	plot(e.plotFile, growth)
 
-	go l.runKubelets()
-	await("all clusters to be ready", func() bool { return l.clusters.count(isReady) == clusters })
+	go e.runKubelets()
+	await("all clusters to be ready", func() bool { return e.clusters.count(isReady) == clusters })
 	time.Sleep(3 * time.Second)
-	traffic := l.traffic()
+	traffic := e.traffic()
 	report("operator_writes_per_pod", traffic.writes/float64(pods))
 	traffic.explain()
 	reportControlPlane()
 	report("operator_cpu_s", o.cpuSeconds())
 	report("operator_peak_mb", o.peakMegabytes())
 
-	floor := l.floor() * float64(pods) / floorPods
+	floor := e.floor() * float64(pods) / floorPods
 	report("pods_created_s", created)
 	report("floor_s", floor)
 	report("times_floor", created/floor)
-	restart(l, o)
+	restart(e, o)
 }
 
-func (l *lab) createClusters(clusters, podsEach int) {
+func (e *benchEnv) createClusters(clusters, podsEach int) {
 	parallel(clusters, func(i int) {
-		l.create(rayPath(l.namespaceOf(i), "rayclusters"), cluster(fmt.Sprint("c", i), podsEach-1))
+		e.create(rayPath(e.namespaceOf(i), "rayclusters"), cluster(fmt.Sprint("c", i), podsEach-1))
 	})
 }
 
 // floor returns the seconds that the API server needs for pods like the operator's.
-func (l *lab) floor() float64 {
+func (e *benchEnv) floor() float64 {
 	var workers struct{ Items []struct{ Spec object } }
-	l.call(http.MethodGet, corePath(home, "pods")+"?labelSelector=ray.io/node-type=worker&limit=1", nil, &workers)
+	e.call(http.MethodGet, corePath(home, "pods")+"?labelSelector=ray.io/node-type=worker&limit=1", nil, &workers)
 	start := time.Now()
 	parallel(floorPods, func(i int) {
-		l.create(corePath(l.namespaceOf(i), "pods"),
+		e.create(corePath(e.namespaceOf(i), "pods"),
 			object{"metadata": object{"generateName": "floor-"}, "spec": workers.Items[0].Spec})
 	})
 	return time.Since(start).Seconds()
 }
 
 // bystander measures how long a one-pod cluster waits while a neighbour grows to 2,000 workers.
-func bystander(l *lab) {
-	l.startOperator()
-	l.create(rayPath(home, "rayclusters"), cluster("big", 2_000))
-	await("the big cluster to start", func() bool { return l.pods.size() > 20 })
-	report("bystander_wait_s", l.timeToHead("small"))
+func bystander(e *benchEnv) {
+	e.startOperator()
+	e.create(rayPath(home, "rayclusters"), cluster("big", 2_000))
+	await("the big cluster to start", func() bool { return e.pods.size() > 20 })
+	report("bystander_wait_s", e.timeToHead("small"))
 }
 
 // timeToHead creates a cluster, and returns the seconds until it has its head.
-func (l *lab) timeToHead(name string) float64 {
+func (e *benchEnv) timeToHead(name string) float64 {
 	start := time.Now()
-	l.create(rayPath(home, "rayclusters"), cluster(name, 0))
-	await("the head of "+name, func() bool { return l.pods.count(belongsTo(name)) == 1 })
+	e.create(rayPath(home, "rayclusters"), cluster(name, 0))
+	await("the head of "+name, func() bool { return e.pods.count(belongsTo(name)) == 1 })
 	return time.Since(start).Seconds()
 }

@@ -8,12 +8,12 @@ import (
 
 // crowd measures the calls to one head with 6 jobs and with 60, while it is healthy and while it
 // answers everything with 15 MiB of garbage. That is well-formed JSON, which costs the most to refuse.
-func crowd(l *lab) {
+func crowd(e *benchEnv) {
 	const window = 15 * time.Second
 	garbage := []byte(`{"message": "` + strings.Repeat("x", 15<<20) + `"}`)
-	o, ray := l.startOperator(), startFakeRay()
-	go l.runKubelets()
-	l.create(rayPath(home, "rayclusters"), cluster("shared", 0))
+	o, ray := e.startOperator(), startFakeRay()
+	go e.runKubelets()
+	e.create(rayPath(home, "rayclusters"), cluster("shared", 0))
 	reportCalls := func(name string) {
 		time.Sleep(3 * time.Second)
 		before := ray.calls.Load()
@@ -21,14 +21,14 @@ func crowd(l *lab) {
 		report(name, float64(ray.calls.Load()-before)/window.Seconds())
 	}
 	for _, jobs := range []int{6, 60} {
-		for i := l.jobs.size(); i < jobs; i++ {
+		for i := e.jobs.size(); i < jobs; i++ {
 			name := fmt.Sprint("j", i)
-			l.create(rayPath(home, "rayjobs"), rayObject("RayJob", name, object{
+			e.create(rayPath(home, "rayjobs"), rayObject("RayJob", name, object{
 				"entrypoint": "true", "jobId": name, "submissionMode": "HTTPMode",
 				"clusterSelector": object{"ray.io/cluster": "shared"},
 			}))
 		}
-		await("all jobs to run", func() bool { return l.jobs.count(isRunning) == jobs })
+		await("all jobs to run", func() bool { return e.jobs.count(isRunning) == jobs })
 		reportCalls(fmt.Sprintf("calls_per_s_with_%d_jobs", jobs))
 		ray.garbage.Store(&garbage)
 		reportCalls(fmt.Sprintf("calls_per_s_with_%d_jobs_and_garbage", jobs))
@@ -36,5 +36,5 @@ func crowd(l *lab) {
 	}
 	report("operator_peak_mb", o.peakMegabytes())
 	time.Sleep(5 * time.Second)
-	report("end_noticed_median_s", l.medianTimeToNotice(ray))
+	report("end_noticed_median_s", e.medianTimeToNotice(ray))
 }

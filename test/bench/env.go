@@ -29,8 +29,8 @@ func rayPath(namespace, resource string) string {
 
 type object = map[string]any
 
-// A lab is a control plane, a view of its objects, and an operator's command line.
-type lab struct {
+// A benchEnv is a control plane, a view of its objects, and an operator's command line.
+type benchEnv struct {
 	command  []string
 	plotFile string
 	// dir is the cluster's own folder.
@@ -43,60 +43,60 @@ type lab struct {
 	pods, clusters, jobs *view
 }
 
-func newLab(command []string, plotFile string) *lab {
+func newBenchEnv(command []string, plotFile string) *benchEnv {
 	admin := os.Getenv("KUBECONFIG")
 	config := must(clientcmd.BuildConfigFromFlags("", admin))
-	l := &lab{
+	e := &benchEnv{
 		command: command, plotFile: plotFile, dir: filepath.Dir(admin), server: config.Host,
 		client: must(rest.HTTPClientFor(config)),
 	}
-	l.namespaces = []string{home}
-	l.pods = l.watch("/api/v1/pods?labelSelector=ray.io/node-type&")
-	l.clusters, l.jobs = l.watch("/apis/ray.io/v1/rayclusters?"), l.watch("/apis/ray.io/v1/rayjobs?")
+	e.namespaces = []string{home}
+	e.pods = e.watch("/api/v1/pods?labelSelector=ray.io/node-type&")
+	e.clusters, e.jobs = e.watch("/apis/ray.io/v1/rayclusters?"), e.watch("/apis/ray.io/v1/rayjobs?")
 
 	// The operator runs as a service account, so that the audit log holds its requests alone.
-	l.create(corePath(home, "serviceaccounts"), object{"metadata": named("operator")})
-	l.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", object{
+	e.create(corePath(home, "serviceaccounts"), object{"metadata": named("operator")})
+	e.create("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", object{
 		"metadata": named("operator"),
 		"roleRef":  object{"kind": "ClusterRole", "name": "cluster-admin"},
 		"subjects": []object{{"kind": "ServiceAccount", "name": "operator", "namespace": home}},
 	})
 	var request struct{ Status struct{ Token string } }
-	l.call(http.MethodPost, corePath(home, "serviceaccounts/operator/token"), object{}, &request)
+	e.call(http.MethodPost, corePath(home, "serviceaccounts/operator/token"), object{}, &request)
 	kubeconfig := must(clientcmd.LoadFromFile(admin))
 	for _, user := range kubeconfig.AuthInfos {
 		user.Token = request.Status.Token
 	}
-	check(clientcmd.WriteToFile(*kubeconfig, l.operatorKubeconfig()))
-	return l
+	check(clientcmd.WriteToFile(*kubeconfig, e.operatorKubeconfig()))
+	return e
 }
 
 // spread makes it ten namespaces, so that each holds a tenth of a scenario.
-func (l *lab) spread() *lab {
+func (e *benchEnv) spread() *benchEnv {
 	for i := 1; i < 10; i++ {
 		namespace := fmt.Sprint("n", i)
-		l.create("/api/v1/namespaces", object{"metadata": named(namespace)})
+		e.create("/api/v1/namespaces", object{"metadata": named(namespace)})
 		await("a default ServiceAccount", func() bool {
 			var accounts struct{ Items []object }
-			l.call(http.MethodGet, corePath(namespace, "serviceaccounts"), nil, &accounts)
+			e.call(http.MethodGet, corePath(namespace, "serviceaccounts"), nil, &accounts)
 			return len(accounts.Items) > 0
 		})
-		l.namespaces = append(l.namespaces, namespace)
+		e.namespaces = append(e.namespaces, namespace)
 	}
-	return l
+	return e
 }
 
-func (l *lab) namespaceOf(i int) string { return l.namespaces[i%len(l.namespaces)] }
+func (e *benchEnv) namespaceOf(i int) string { return e.namespaces[i%len(e.namespaces)] }
 
-func (l *lab) operatorKubeconfig() string { return filepath.Join(l.dir, "operator.conf") }
+func (e *benchEnv) operatorKubeconfig() string { return filepath.Join(e.dir, "operator.conf") }
 
 func named(name string) object { return object{"name": name} }
 
-func (l *lab) create(path string, body object) { l.call(http.MethodPost, path, body, nil) }
+func (e *benchEnv) create(path string, body object) { e.call(http.MethodPost, path, body, nil) }
 
 // call decodes the answer into reply, unless that is nil.
-func (l *lab) call(method, path string, body object, reply any) {
-	answer := l.open(method, path, body)
+func (e *benchEnv) call(method, path string, body object, reply any) {
+	answer := e.open(method, path, body)
 	defer answer.Close()
 	if reply == nil {
 		must(io.Copy(io.Discard, answer))
@@ -105,22 +105,22 @@ func (l *lab) call(method, path string, body object, reply any) {
 	check(json.NewDecoder(answer).Decode(reply))
 }
 
-func (l *lab) open(method, path string, body object) io.ReadCloser {
+func (e *benchEnv) open(method, path string, body object) io.ReadCloser {
 	var encoded []byte
 	if body != nil {
 		encoded = must(json.Marshal(body))
 	}
-	request := must(http.NewRequestWithContext(context.Background(), method, l.server+path, bytes.NewReader(encoded)))
+	request := must(http.NewRequestWithContext(context.Background(), method, e.server+path, bytes.NewReader(encoded)))
 	request.Header.Set("Content-Type", "application/json")
 	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
 	}
-	response, err := l.client.Do(request)
+	response, err := e.client.Do(request)
 	check(err)
 	if response.StatusCode == http.StatusTooManyRequests {
 		check(response.Body.Close())
 		time.Sleep(time.Second)
-		return l.open(method, path, body)
+		return e.open(method, path, body)
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		log.Fatalf("%s %s: %s", method, path, must(io.ReadAll(response.Body)))

@@ -10,10 +10,10 @@ import (
 )
 
 // runKubelets gives every pod an address of this host's, and reports it running and ready.
-func (l *lab) runKubelets() {
+func (e *benchEnv) runKubelets() {
 	slots := make(chan struct{}, 8)
 	n := 0
-	for pod := range l.pods.added {
+	for pod := range e.pods.added {
 		n++
 		ip := fmt.Sprintf("10.244.%d.%d", n/250, n%250+2)
 		slots <- struct{}{}
@@ -23,7 +23,7 @@ func (l *lab) runKubelets() {
 				"conditions": []object{{"type": "Ready", "status": "True"}},
 			}
 			statusPath := corePath(pod.Metadata.Namespace, "pods/"+pod.Metadata.Name+"/status")
-			l.call(http.MethodPatch, statusPath, object{"status": status}, nil)
+			e.call(http.MethodPatch, statusPath, object{"status": status}, nil)
 			<-slots
 		}()
 	}

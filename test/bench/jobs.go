@@ -6,42 +6,42 @@ import (
 	"time"
 )
 
-func (l *lab) startJobs(n int) *fakeRay {
+func (e *benchEnv) startJobs(n int) *fakeRay {
 	ray := startFakeRay()
-	go l.runKubelets()
-	parallel(n, l.createJob)
-	await("all jobs to run", func() bool { return l.jobs.count(isRunning) == n })
+	go e.runKubelets()
+	parallel(n, e.createJob)
+	await("all jobs to run", func() bool { return e.jobs.count(isRunning) == n })
 	return ray
 }
 
-func (l *lab) createJob(i int) {
-	l.create(rayPath(l.namespaceOf(i), "rayjobs"), fakeJob(fmt.Sprint("j", i)))
+func (e *benchEnv) createJob(i int) {
+	e.create(rayPath(e.namespaceOf(i), "rayjobs"), fakeJob(fmt.Sprint("j", i)))
 }
 
 // timeToNotice ends job i in Ray, after all before it, and returns the seconds until its RayJob says so.
-func (l *lab) timeToNotice(ray *fakeRay, i int) float64 {
+func (e *benchEnv) timeToNotice(ray *fakeRay, i int) float64 {
 	start := time.Now()
 	ray.finished.Store(fmt.Sprint("j", i), start.UnixMilli())
-	await("the job's end", func() bool { return l.jobs.count(isComplete) == i+1 })
+	await("the job's end", func() bool { return e.jobs.count(isComplete) == i+1 })
 	return time.Since(start).Seconds()
 }
 
 // deaf measures how late a job's end is noticed while the dashboards of 20 of the 40 jobs hang.
-func deaf(l *lab) {
-	l.startOperator()
-	ray := l.startJobs(40)
+func deaf(e *benchEnv) {
+	e.startOperator()
+	ray := e.startJobs(40)
 	for i := 20; i < 40; i++ {
 		ray.hung.Store(fmt.Sprint("j", i), true)
 	}
 	time.Sleep(5 * time.Second)
-	report("end_noticed_median_s", l.medianTimeToNotice(ray))
+	report("end_noticed_median_s", e.medianTimeToNotice(ray))
 }
 
 // medianTimeToNotice ends the first five jobs, one by one.
-func (l *lab) medianTimeToNotice(ray *fakeRay) float64 {
+func (e *benchEnv) medianTimeToNotice(ray *fakeRay) float64 {
 	var delays []float64
 	for i := range 5 {
-		delays = append(delays, l.timeToNotice(ray, i))
+		delays = append(delays, e.timeToNotice(ray, i))
 		time.Sleep(370 * time.Millisecond) // Out of step with any period of polling.
 	}
 	return median(delays)
@@ -49,18 +49,18 @@ func (l *lab) medianTimeToNotice(ray *fakeRay) float64 {
 
 // idle measures what jobs cost to start, and then in 30 s during which nothing happens. One that ran
 // before them ends just as they have arrived. Then it restarts the operator.
-func idle(l *lab, jobs int) {
-	o := l.startOperator()
-	ray := l.startJobs(1)
-	earlier, reportControlPlane, start := l.traffic(), meterControlPlane(), time.Now()
-	parallel(jobs, func(i int) { l.createJob(i + 1) })
-	report("end_noticed_in_the_rush_s", l.timeToNotice(ray, 0))
-	await("all jobs to run", func() bool { return l.jobs.count(isRunning) == jobs })
+func idle(e *benchEnv, jobs int) {
+	o := e.startOperator()
+	ray := e.startJobs(1)
+	earlier, reportControlPlane, start := e.traffic(), meterControlPlane(), time.Now()
+	parallel(jobs, func(i int) { e.createJob(i + 1) })
+	report("end_noticed_in_the_rush_s", e.timeToNotice(ray, 0))
+	await("all jobs to run", func() bool { return e.jobs.count(isRunning) == jobs })
 	report("jobs_running_s", time.Since(start).Seconds())
 	reportControlPlane()
 	time.Sleep(5 * time.Second)
 
-	before, cpu, calls := l.traffic(), o.cpuSeconds(), float64(ray.calls.Load())
+	before, cpu, calls := e.traffic(), o.cpuSeconds(), float64(ray.calls.Load())
 	report("operator_writes_per_job_start", (before.writes-earlier.writes)/float64(jobs))
 	before.explain()
 	report("operator_cpu_s", cpu)
@@ -70,19 +70,19 @@ func idle(l *lab, jobs int) {
 	// The first jobs are polled until the last has started, which is work that grows with both.
 	report("estimated_cpu_without_ray_calls_s", cpu-calls*idleCPU/idleCalls)
 	report("idle_cpu_s", idleCPU)
-	report("idle_api_requests", l.traffic().requests-before.requests)
+	report("idle_api_requests", e.traffic().requests-before.requests)
 	report("operator_peak_mb", o.peakMegabytes())
-	restart(l, o)
+	restart(e, o)
 }
 
 // secrets measures the operator's memory beside 2,000 Secrets of 100 kB that are none of its business.
-func secrets(l *lab) {
-	o := l.startOperator()
+func secrets(e *benchEnv) {
+	o := e.startOperator()
 	parallel(2_000, func(i int) {
-		l.create(corePath(home, "secrets"),
+		e.create(corePath(home, "secrets"),
 			object{"metadata": named(fmt.Sprint("s", i)), "data": object{"blob": make([]byte, 100_000)}})
 	})
-	l.startJobs(1)
+	e.startJobs(1)
 	time.Sleep(5 * time.Second)
 	report("operator_peak_mb_beside_secrets", o.peakMegabytes())
 }
@@ -94,9 +94,9 @@ assert ray.get(ray.remote(lambda: 42).remote()) == 42
 
 // realJob times a small job on real Ray three times: a head and a worker of one CPU each, token
 // auth and the default submitter.
-func realJob(l *lab) {
-	l.startOperator()
-	l.create(corePath(home, "configmaps"), object{"metadata": named("script"), "data": object{"job.py": oneTask}})
+func realJob(e *benchEnv) {
+	e.startOperator()
+	e.create(corePath(home, "configmaps"), object{"metadata": named("script"), "data": object{"job.py": oneTask}})
 	container := rayContainer("3Gi")
 	container["volumeMounts"] = []object{{"name": "script", "mountPath": "/home/ray/job"}}
 	spec := clusterSpec(1, object{
@@ -108,16 +108,16 @@ func realJob(l *lab) {
 	var times []float64
 	for i := range 3 {
 		name, start := fmt.Sprint("j", i), time.Now()
-		l.create(rayPath(home, "rayjobs"),
+		e.create(rayPath(home, "rayjobs"),
 			rayObject("RayJob", name, object{"entrypoint": "python /home/ray/job/job.py", "rayClusterSpec": spec}))
-		await("the job's end", func() bool { return l.jobs.count(hasEnded) == 1 })
+		await("the job's end", func() bool { return e.jobs.count(hasEnded) == 1 })
 		times = append(times, time.Since(start).Seconds())
-		if l.jobs.count(isComplete) == 0 {
+		if e.jobs.count(isComplete) == 0 {
 			check(fmt.Errorf("RayJob %s failed", name))
 		}
 		fmt.Printf("#   run %d: %.1f s\n", i+1, times[i])
-		l.call(http.MethodDelete, rayPath(home, "rayjobs/"+name), nil, nil)
-		await("the job to go", func() bool { return l.jobs.size()+l.pods.size() == 0 })
+		e.call(http.MethodDelete, rayPath(home, "rayjobs/"+name), nil, nil)
+		await("the job to go", func() bool { return e.jobs.size()+e.pods.size() == 0 })
 	}
 	report("job_complete_median_s", median(times))
 }

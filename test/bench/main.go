@@ -14,15 +14,15 @@ import (
 	"time"
 )
 
-var scenarios = map[string]func(*lab){
-	"burst":        func(l *lab) { burst(l, 50, 40) },
-	"burst-x10":    func(l *lab) { burst(l, 500, 40) },
-	"wide":         func(l *lab) { burst(l, 1, 2_000) },
-	"wide-x10":     func(l *lab) { burst(l, 1, 20_000) },
-	"idle":         func(l *lab) { idle(l, 200) },
-	"idle-x10":     func(l *lab) { idle(l, 2_000) },
-	"burst-spread": func(l *lab) { burst(l.spread(), 500, 40) },
-	"idle-spread":  func(l *lab) { idle(l.spread(), 2_000) },
+var scenarios = map[string]func(*benchEnv){
+	"burst":        func(e *benchEnv) { burst(e, 50, 40) },
+	"burst-x10":    func(e *benchEnv) { burst(e, 500, 40) },
+	"wide":         func(e *benchEnv) { burst(e, 1, 2_000) },
+	"wide-x10":     func(e *benchEnv) { burst(e, 1, 20_000) },
+	"idle":         func(e *benchEnv) { idle(e, 200) },
+	"idle-x10":     func(e *benchEnv) { idle(e, 2_000) },
+	"burst-spread": func(e *benchEnv) { burst(e.spread(), 500, 40) },
+	"idle-spread":  func(e *benchEnv) { idle(e.spread(), 2_000) },
 	"bystander":    bystander,
 	"deaf":         deaf,
 	"crowd":        crowd,
@@ -36,8 +36,8 @@ func main() {
 	if len(os.Args) < 4 || scenarios[os.Args[1]] == nil {
 		log.Fatalf("usage: bench %s PLOT.svg OPERATOR [ARG...]", strings.Join(slices.Sorted(maps.Keys(scenarios)), "|"))
 	}
-	l := newLab(os.Args[3:], os.Args[2])
-	scenarios[os.Args[1]](l)
+	e := newBenchEnv(os.Args[3:], os.Args[2])
+	scenarios[os.Args[1]](e)
 }
 
 func report(name string, value float64) { fmt.Printf("%s %.2f\n", name, value) }

@@ -28,22 +28,22 @@ type operator struct {
 }
 
 // startOperator starts the only operator, and gives it the time to start its controllers.
-func (l *lab) startOperator() *operator {
-	o := l.launch("--enable-leader-election=false")
+func (e *benchEnv) startOperator() *operator {
+	o := e.launch("--enable-leader-election=false")
 	time.Sleep(3 * time.Second)
 	return o
 }
 
 // launch returns once the operator says that it is ready.
-func (l *lab) launch(flags ...string) *operator {
+func (e *benchEnv) launch(flags ...string) *operator {
 	started++
 	o := &operator{probes: fmt.Sprint("127.0.0.1:", 9000+started)}
 	flags = append(flags, "--health-probe-bind-address="+o.probes,
 		fmt.Sprint("--metrics-addr=127.0.0.1:", 9500+started))
-	output := must(os.OpenFile(filepath.Join(l.dir, "log", "operator.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
+	output := must(os.OpenFile(filepath.Join(e.dir, "log", "operator.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
 	defer output.Close()
-	o.cmd = exec.CommandContext(context.Background(), l.command[0], slices.Concat(l.command[1:], flags)...)
-	o.cmd.Env, o.cmd.Stdout, o.cmd.Stderr = append(os.Environ(), "KUBECONFIG="+l.operatorKubeconfig()), output, output
+	o.cmd = exec.CommandContext(context.Background(), e.command[0], slices.Concat(e.command[1:], flags)...)
+	o.cmd.Env, o.cmd.Stdout, o.cmd.Stderr = append(os.Environ(), "KUBECONFIG="+e.operatorKubeconfig()), output, output
 	o.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	check(o.cmd.Start())
 	o.process = process(fmt.Sprint("/proc/", o.cmd.Process.Pid))

@@ -28,11 +28,11 @@ type view struct {
 	objects map[string]*summary
 }
 
-func (l *lab) watch(query string) *view {
+func (e *benchEnv) watch(query string) *view {
 	v := &view{added: make(chan *summary, 100_000), objects: map[string]*summary{}}
 	go func() {
 		for version := ""; ; time.Sleep(200 * time.Millisecond) {
-			version = v.follow(l.open(http.MethodGet, query+"watch=1&resourceVersion="+version, nil), version)
+			version = v.follow(e.open(http.MethodGet, query+"watch=1&resourceVersion="+version, nil), version)
 		}
 	}()
 	return v

@@ -26,29 +26,32 @@ func (e *Env) awaitClosed(name, reason string) {
 	})
 }
 
-// A stranger is a pod in another namespace.
-type stranger struct{ *Env }
+const foreignPodName = "foreign"
 
-func newStranger(t *testing.T) stranger {
+// A foreignPod is a pod in another namespace.
+type foreignPod struct{ *Env }
+
+func newForeignPod(t *testing.T) foreignPod {
 	t.Helper()
-	s := stranger{NewEnv(t)}
-	s.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: stranger}, spec: {terminationGracePeriodSeconds: 1,
+	s := foreignPod{NewEnv(t)}
+	s.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: ` + foreignPodName + `},
+  spec: {terminationGracePeriodSeconds: 1,
   containers: [{name: shell, image: "` + RayImage + `", command: [sleep, "3600"]}]}}`)
-	harness.Await(s.Namespace, "stranger", "be ready", harness.PodReady)
+	harness.Await(s.Namespace, foreignPodName, "be ready", harness.PodReady)
 	return s
 }
 
-func (s stranger) expectCode(address, path, want string, curlArgs ...string) {
+func (s foreignPod) expectCode(address, path, want string, curlArgs ...string) {
 	s.T.Helper()
 	curl := []string{"curl", "-sS", "-m", "20", "-o", "/dev/null", "-w", "%{http_code}", address + path}
-	if got, err := s.Exec("stranger", slices.Concat(curl, curlArgs)...); got != want {
-		s.T.Errorf("%s%s answered a stranger with %q (%v), want %s", address, path, got, err, want)
+	if got, err := s.Exec(foreignPodName, slices.Concat(curl, curlArgs)...); got != want {
+		s.T.Errorf("%s%s answered a foreign pod with %q (%v), want %s", address, path, got, err, want)
 	}
 }
 
-// expectClosed goes by a stranger's call, or for a Ray without tokens by the policy, which the
+// expectClosed checks that a foreign pod is refused. For a Ray without tokens it checks the policy, which the
 // development cluster does not enforce.
-func (s stranger) expectClosed(env *Env, cluster string) {
+func (s foreignPod) expectClosed(env *Env, cluster string) {
 	s.T.Helper()
 	if !rayHasTokens {
 		env.awaitClosed(cluster, rayv1.ReasonRayTooOld)
@@ -61,64 +64,64 @@ func (s stranger) expectClosed(env *Env, cluster string) {
 }
 
 func TestEachRayClosesEachKindWithNoSetting(t *testing.T) {
-	lab, outsider := newJobLab(t), newStranger(t)
-	lab.step("a cluster that may never get ready", func(l jobLab) {
-		spec := l.headOnly()
+	env, outsider := newJobEnv(t), newForeignPod(t)
+	env.step("a cluster that may never get ready", func(e jobEnv) {
+		spec := e.headOnly()
 		spec.AuthOptions, spec.RayVersion = nil, newestRay // The oldest Ray fails the probe that goes with this.
-		l.createShared(spec)
-		outsider.expectClosed(l.Env, "shared")
-		l.Delete(harness.Get[rayv1.RayCluster](l.Namespace, "shared"))
-		l.AwaitPods("", 0)
+		e.createShared(spec)
+		outsider.expectClosed(e.Env, "shared")
+		e.Delete(harness.Get[rayv1.RayCluster](e.Namespace, "shared"))
+		e.AwaitPods("", 0)
 	})
-	lab.step("a cluster with a Secret of the user's", func(l jobLab) {
-		l.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: team}, stringData: {auth_token: known-beforehand}}`)
-		spec := l.headOnly()
+	env.step("a cluster with a Secret of the user's", func(e jobEnv) {
+		e.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: team}, stringData: {auth_token: known-beforehand}}`)
+		spec := e.headOnly()
 		spec.AuthOptions, spec.RayVersion = &rayv1.AuthOptions{SecretName: new("team")}, ""
-		l.createShared(spec)
-		outsider.expectClosed(l.Env, "shared")
-		l.Delete(harness.Get[rayv1.RayCluster](l.Namespace, "shared"))
-		l.AwaitPods("", 0)
+		e.createShared(spec)
+		outsider.expectClosed(e.Env, "shared")
+		e.Delete(harness.Get[rayv1.RayCluster](e.Namespace, "shared"))
+		e.AwaitPods("", 0)
 	})
-	lab.step("a cluster", func(l jobLab) {
-		spec := l.headOnly()
+	env.step("a cluster", func(e jobEnv) {
+		spec := e.headOnly()
 		spec.AuthOptions, spec.RayVersion = nil, "2.52.0" // It is untrue on either Ray.
-		l.createShared(spec)
-		outsider.expectClosed(l.Env, "shared")
-		l.end("guest", 0)
-		l.create("guest", rayv1.K8sJobMode, onShared, inRayImage)
-		l.expect("guest", ranAndSucceeded)
+		e.createShared(spec)
+		outsider.expectClosed(e.Env, "shared")
+		e.end("guest", 0)
+		e.create("guest", rayv1.K8sJobMode, onShared, inRayImage)
+		e.expect("guest", ranAndSucceeded)
 		if rayHasTokens {
 			// As the manual says.
-			token, err := l.Kubectl("get", "secret", "shared", "--output",
+			token, err := e.Kubectl("get", "secret", "shared", "--output",
 				"go-template={{.data.auth_token | base64decode}}")
-			l.Must(err)
-			jobs, err := outsider.Exec("stranger", "env", "RAY_AUTH_MODE=token", "RAY_AUTH_TOKEN="+token,
-				"ray", "job", "list", "--address", "http://"+l.ServiceAddress("shared-head-svc", 8265))
+			e.Must(err)
+			jobs, err := outsider.Exec(foreignPodName, "env", "RAY_AUTH_MODE=token", "RAY_AUTH_TOKEN="+token,
+				"ray", "job", "list", "--address", "http://"+e.ServiceAddress("shared-head-svc", 8265))
 			if !strings.Contains(jobs, "job.sh guest") {
-				l.T.Errorf("with the token, Ray's CLI listed %q, %v", jobs, err)
+				e.T.Errorf("with the token, Ray's CLI listed %q, %v", jobs, err)
 			}
 		}
-		l.Delete(harness.Get[rayv1.RayCluster](l.Namespace, "shared"))
+		e.Delete(harness.Get[rayv1.RayCluster](e.Namespace, "shared"))
 	})
 	for _, mode := range []rayv1.JobSubmissionMode{rayv1.K8sJobMode, rayv1.SidecarMode} {
-		lab.step(fmt.Sprint("a job in ", mode), func(l jobLab) {
+		env.step(fmt.Sprint("a job in ", mode), func(e jobEnv) {
 			name := strings.ToLower(string(mode))
-			l.create(name, mode, withoutAuthOptions, func(job *rayv1.RayJob) {
+			e.create(name, mode, withoutAuthOptions, func(job *rayv1.RayJob) {
 				job.Spec.RayClusterSpec.RayVersion = ""
 			})
-			outsider.expectClosed(l.Env, l.awaitRunning(name, 1).Status.RayClusterName)
-			l.end(name, 0)
-			l.Delete(l.expect(name, ranAndSucceeded))
+			outsider.expectClosed(e.Env, e.awaitRunning(name, 1).Status.RayClusterName)
+			e.end(name, 0)
+			e.Delete(e.expect(name, ranAndSucceeded))
 		})
 	}
-	lab.step("a service", func(l jobLab) {
-		l.ApplyFile("examples/service-new-cluster.yaml")
-		cluster := l.awaitGreeterAtRest()
-		outsider.expectClosed(l.Env, cluster)
+	env.step("a service", func(e jobEnv) {
+		e.ApplyFile("examples/service-new-cluster.yaml")
+		cluster := e.awaitGreeterSteady()
+		outsider.expectClosed(e.Env, cluster)
 		if rayHasTokens {
-			harness.Get[networkingv1.NetworkPolicy](l.Namespace, cluster+"-replica-ports")
+			harness.Get[networkingv1.NetworkPolicy](e.Namespace, cluster+"-replica-ports")
 		}
-		l.awaitGreeting(l.serveURL(), "Hello")
-		outsider.expectCode(l.serveURL(), "/", "200")
+		e.awaitGreeting(e.serveURL(), "Hello")
+		outsider.expectCode(e.serveURL(), "/", "200")
 	})
 }

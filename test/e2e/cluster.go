@@ -46,11 +46,11 @@ var dev devCluster
 // start uses the running cluster or starts one, and installs what the checkout builds.
 func (d *devCluster) start(ctx context.Context) error {
 	log.SetLogger(logr.Discard())
-	if err := d.takeTurn(ctx); err != nil {
+	if err := d.acquireLock(ctx); err != nil {
 		return err
 	}
 	if _, err := hackCluster(ctx, "running"); err != nil {
-		if err := runAloud(ctx, "hack/cluster", "up", "--owner", strconv.Itoa(os.Getpid())); err != nil {
+		if err := runVerbose(ctx, "hack/cluster", "up", "--owner", strconv.Itoa(os.Getpid())); err != nil {
 			return err
 		}
 		d.startedHere = true
@@ -64,7 +64,7 @@ func (d *devCluster) start(ctx context.Context) error {
 	if err := provideRay(ctx); err != nil {
 		return err
 	}
-	return runAloud(ctx, "hack/deploy")
+	return runVerbose(ctx, "hack/deploy")
 }
 
 func (d *devCluster) locate(ctx context.Context) (err error) {
@@ -75,9 +75,9 @@ func (d *devCluster) locate(ctx context.Context) (err error) {
 	return err
 }
 
-// takeTurn waits for any other run on this port, from any checkout. We would replace its operator, and
+// acquireLock waits for any other run on this port, from any checkout. We would replace its operator, and
 // it may stop the cluster as it ends. The lock is beside the cluster's folder, which goes with the cluster.
-func (d *devCluster) takeTurn(ctx context.Context) (err error) {
+func (d *devCluster) acquireLock(ctx context.Context) (err error) {
 	if d.kubeconfig, err = hackCluster(ctx, "kubeconfig"); err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (d *devCluster) stop(ctx context.Context) error {
 	if !d.startedHere {
 		return nil
 	}
-	return runAloud(ctx, "hack/cluster", "down")
+	return runVerbose(ctx, "hack/cluster", "down")
 }
 
 // AdminConfig returns an administrator's access to the API server.
@@ -124,8 +124,8 @@ func hackCluster(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-// runAloud runs one of the project's scripts and shows its progress.
-func runAloud(ctx context.Context, script string, args ...string) error {
+// runVerbose runs one of the project's scripts and shows its progress.
+func runVerbose(ctx context.Context, script string, args ...string) error {
 	cmd := exec.CommandContext(ctx, harness.Path(script), args...)
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
 	if err := cmd.Run(); err != nil {

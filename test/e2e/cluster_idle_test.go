@@ -61,7 +61,7 @@ serve.run(serve.deployment(name="d")(lambda: "hi").bind(), name="shop")`),
 			python(`from ray import serve; serve.delete("shop")`)},
 	} {
 		use.begin()
-		after(99, rayv1.IdleSuspend) // With each edit Ray is asked anew.
+		after(99, rayv1.IdleSuspend) // Each edit makes the operator query Ray again.
 		awaitReason(env, name, rayv1.ConditionIdle, rayv1.ReasonInUse, use.message)
 		after(short, rayv1.IdleSuspend)
 		env.Consistently("the cluster's life with "+use.what, 2*short*time.Second, func() error {

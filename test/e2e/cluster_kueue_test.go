@@ -57,20 +57,20 @@ func TestKueueAdmitsAndPreemptsAClusterWhoseSettingsSurvive(t *testing.T) {
 		return nil
 	})
 	env.Operator.Start()
-	lab := requireAdmittedWithSettings(env)
+	low := requireAdmittedWithSettings(env)
 	env.AwaitEvent("low", rayv1.ReasonSettingsRestored)
 
 	// The budget refuses an eviction, and the drain lets a task outlive its worker's deletion.
-	worker, outcome := lab.hold()
-	if err := lab.evict(worker); err == nil || !strings.Contains(err.Error(), "disruption budget") {
+	worker, outcome := low.hold()
+	if err := low.evict(worker); err == nil || !strings.Contains(err.Error(), "disruption budget") {
 		t.Errorf("the eviction gave %v", err)
 	}
 	env.Delete(worker)
-	lab.awaitDrain(worker)
+	low.awaitDrain(worker)
 	if workers := env.Pods(workerPods); len(workers) != 1 {
 		t.Errorf("%d workers, where one was admitted", len(workers))
 	}
-	lab.finish("a deletion under Kueue", worker, outcome)
+	low.finish("a deletion under Kueue", worker, outcome)
 	if index := env.AwaitReadyPods(workerPods, 1)[0].Labels[rayv1.LabelReplicaIndex]; index != "0" {
 		t.Errorf("the successor has the index %s", index)
 	}
@@ -93,7 +93,7 @@ func TestKueueAdmitsAndPreemptsAClusterWhoseSettingsSurvive(t *testing.T) {
 	harness.AwaitGone[policyv1.PodDisruptionBudget](env.Namespace, "low-workers-w")
 }
 
-func requireAdmittedWithSettings(env *Env) rollingLab {
+func requireAdmittedWithSettings(env *Env) rollingEnv {
 	env.T.Helper()
 	cluster := awaitReadyCluster(env, "low")
 	group, worker := cluster.Spec.WorkerGroupSpecs[0], env.AwaitReadyPods(workerPods, 1)[0]
@@ -105,5 +105,5 @@ func requireAdmittedWithSettings(env *Env) rollingLab {
 		env.T.Errorf("the worker lacks its drain or its flavor: %v, %v", worker.Annotations, worker.Spec.NodeSelector)
 	}
 	harness.AwaitExists[policyv1.PodDisruptionBudget](env.Namespace, "low-workers-w")
-	return rollingLab{env, cluster.Status.Head}
+	return rollingEnv{env, cluster.Status.Head}
 }

@@ -29,17 +29,17 @@ func (e *Env) startConsole() string {
 }
 
 func TestConsoleStreamsARealJobsLogOpensItsDashboardAndStopsIt(t *testing.T) {
-	lab := newJobLab(t)
+	env := newJobEnv(t)
 	const markup = `<img src=x onerror=document.title=1>`
-	lab.create("live", rayv1.K8sJobMode, func(job *rayv1.RayJob) {
+	env.create("live", rayv1.K8sJobMode, func(job *rayv1.RayJob) {
 		job.Spec.Entrypoint = "echo '" + markup + "'; sh /lab/job.sh live; seq -f 'step %g' 100000; sleep 600"
 	})
-	page := browser.Open(lab.Namespace, lab.startConsole())
+	page := browser.Open(env.Namespace, env.startConsole())
 	page.Click(".rows a[href*='/job/']", "live")
 	page.See(".log", markup, "live has started")
 	page.SeeNo(".log", "live is ending")
 	page.Until("markup to stay text", `() => !document.querySelector("main img")`)
-	lab.end("live", 0)
+	env.end("live", 0)
 	page.See(".log", "step 100000")
 	page.Fill("[type=search]", "step ")
 	page.See(".size", "100,001 of") // Ray repeats the command.

@@ -25,87 +25,87 @@ func longLog() string {
 }
 
 func TestEachRayRunsAJobInEachModeAndItsLogArrivesByteForByte(t *testing.T) {
-	laptop := newLaptop(t)
-	lab := newJobLabIn(t, laptop.Env)
+	cli := newPluginEnv(t)
+	env := newJobEnvIn(t, cli.Env)
 	want := longLog()
-	lab.Must(os.WriteFile(filepath.Join(lab.folder, "log.txt"), []byte(want), 0o644))
+	env.Must(os.WriteFile(filepath.Join(env.folder, "log.txt"), []byte(want), 0o644))
 	// Ray writes lines of its own around the job's.
-	expectWhole := func(l jobLab, reader, got string) {
+	expectWhole := func(e jobEnv, reader, got string) {
 		if strings.Count(got, want) != 1 {
-			l.T.Errorf("%s gave %d bytes without the job's %d in one piece, beginning %.200q", reader, len(got),
+			e.T.Errorf("%s gave %d bytes without the job's %d in one piece, beginning %.200q", reader, len(got),
 				len(want), got)
 		}
 	}
 	printLog := func(job *rayv1.RayJob) { job.Spec.Entrypoint = "cat /lab/log.txt; " + job.Spec.Entrypoint }
-	expectLogs := func(l jobLab, name string) *rayv1.RayJob {
-		l.end(name, 0)
-		job := l.expect(name, ranAndSucceeded)
-		l.expectRecord(job, 0)
-		file, err := l.Exec(l.head(job.Status.RayClusterName).Name, "cat",
+	expectLogs := func(e jobEnv, name string) *rayv1.RayJob {
+		e.end(name, 0)
+		job := e.expect(name, ranAndSucceeded)
+		e.expectRecord(job, 0)
+		file, err := e.Exec(e.head(job.Status.RayClusterName).Name, "cat",
 			"/tmp/ray/session_latest/logs/job-driver-"+job.Status.JobID+".log")
-		l.Must(err)
-		expectWhole(l, "Ray's file", file)
+		e.Must(err)
+		expectWhole(e, "Ray's file", file)
 		for _, args := range [][]string{{"job", "logs", name}, {"job", "logs", "--follow", name}} {
-			if got := laptop.quietly(args...); got != file {
-				l.T.Errorf("%v gave %d bytes that are not Ray's %d, beginning %.200q", args, len(got), len(file), got)
+			if got := cli.runUnlogged(args...); got != file {
+				e.T.Errorf("%v gave %d bytes that are not Ray's %d, beginning %.200q", args, len(got), len(file), got)
 			}
 		}
 		tail := job.Status.Attempts[0].LogTail
 		if end, marked := strings.CutPrefix(tail, "..."); !marked || end == "" || !strings.HasSuffix(file, end) {
-			l.T.Errorf("the status holds %q, which is not the log's end, marked as cut", tail)
+			e.T.Errorf("the status holds %q, which is not the log's end, marked as cut", tail)
 		}
 		return job
 	}
 
-	lab.createShared(lab.headOnly())
-	lab.step("K8sJobMode", func(l jobLab) {
-		l.create("small", rayv1.K8sJobMode, onShared, printLog)
-		l.create("python", rayv1.K8sJobMode, onShared, printLog, inRayImage)
+	env.createShared(env.headOnly())
+	env.step("K8sJobMode", func(e jobEnv) {
+		e.create("small", rayv1.K8sJobMode, onShared, printLog)
+		e.create("python", rayv1.K8sJobMode, onShared, printLog, inRayImage)
 		for _, name := range []string{"small", "python"} {
-			expectLogs(l, name)
-			expectWhole(l, "the submitter of "+name, l.Logs("--follow", "job/"+name))
+			expectLogs(e, name)
+			expectWhole(e, "the submitter of "+name, e.Logs("--follow", "job/"+name))
 		}
 	})
-	lab.step("HTTPMode", func(l jobLab) {
-		l.create("http", rayv1.HTTPMode, onShared, printLog)
-		expectLogs(l, "http")
+	env.step("HTTPMode", func(e jobEnv) {
+		e.create("http", rayv1.HTTPMode, onShared, printLog)
+		expectLogs(e, "http")
 	})
-	lab.step("InteractiveMode", func(l jobLab) {
-		l.create("user", rayv1.InteractiveMode, onShared)
-		l.awaitState("user", rayv1.JobDeploymentStatusWaiting)
-		l.askRay("shared", "/api/jobs/", "--json",
+	env.step("InteractiveMode", func(e jobEnv) {
+		e.create("user", rayv1.InteractiveMode, onShared)
+		e.awaitState("user", rayv1.JobDeploymentStatusWaiting)
+		e.queryRay("shared", "/api/jobs/", "--json",
 			`{"submission_id": "user", "entrypoint": "cat /lab/log.txt; sh /lab/job.sh user"}`)
-		harness.Edit(l.Namespace, "user", func(job *rayv1.RayJob) { job.Spec.JobID = "user" })
-		expectLogs(l, "user")
+		harness.Edit(e.Namespace, "user", func(job *rayv1.RayJob) { job.Spec.JobID = "user" })
+		expectLogs(e, "user")
 	})
-	lab.step("more jobs than poll by themselves", func(l jobLab) {
+	env.step("more jobs than poll by themselves", func(e jobEnv) {
 		names := strings.Fields("a b c d e f")
 		for _, name := range names {
-			l.create(name, rayv1.HTTPMode, onShared)
+			e.create(name, rayv1.HTTPMode, onShared)
 		}
 		for _, name := range names {
-			l.awaitRunning(name, 1)
+			e.awaitRunning(name, 1)
 		}
 		for _, name := range names {
-			l.end(name, 0)
-			l.expect(name, ranAndSucceeded)
+			e.end(name, 0)
+			e.expect(name, ranAndSucceeded)
 		}
 	})
-	lab.Delete(harness.Get[rayv1.RayCluster](lab.Namespace, "shared"))
-	lab.step("SidecarMode", func(l jobLab) {
-		l.create("sidecar", rayv1.SidecarMode, printLog)
-		head := l.head(expectLogs(l, "sidecar").Status.RayClusterName)
-		expectWhole(l, "the sidecar", l.Logs("--follow", head.Name, "-c", "ray-job-submitter"))
+	env.Delete(harness.Get[rayv1.RayCluster](env.Namespace, "shared"))
+	env.step("SidecarMode", func(e jobEnv) {
+		e.create("sidecar", rayv1.SidecarMode, printLog)
+		head := e.head(expectLogs(e, "sidecar").Status.RayClusterName)
+		expectWhole(e, "the sidecar", e.Logs("--follow", head.Name, "-c", "ray-job-submitter"))
 	})
 }
 
 // The head's Ray takes an address that is not the pod's, as on a second network, and a token that
 // its template sets by hand. Its dashboard listens as it does where IPv6 comes first.
 func TestEachRayRunsAJobOnAnotherAddressWithATokenSetByHand(t *testing.T) {
-	lab := newJobLab(t)
-	lab.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: by-hand}, stringData: {word: a-token-set-by-hand}}`)
-	lab.end("job", 0)
-	lab.create("job", rayv1.K8sJobMode, func(job *rayv1.RayJob) {
+	env := newJobEnv(t)
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: by-hand}, stringData: {word: a-token-set-by-hand}}`)
+	env.end("job", 0)
+	env.create("job", rayv1.K8sJobMode, func(job *rayv1.RayJob) {
 		spec := job.Spec.RayClusterSpec
 		spec.AuthOptions = nil
 		spec.HeadGroupSpec.RayStartParams["node-ip-address"] = "127.0.0.2"
@@ -118,14 +118,14 @@ func TestEachRayRunsAJobOnAnotherAddressWithATokenSetByHand(t *testing.T) {
 			}}},
 		}
 	})
-	job := lab.expect("job", ranAndSucceeded)
-	lab.expectRecord(job, 0)
-	head := lab.head(job.Status.RayClusterName)
-	if health, err := lab.Exec(head.Name, "curl", "-sSg", "[::1]:8265/api/gcs_healthz"); health != "success" {
+	job := env.expect("job", ranAndSucceeded)
+	env.expectRecord(job, 0)
+	head := env.head(job.Status.RayClusterName)
+	if health, err := env.Exec(head.Name, "curl", "-sSg", "[::1]:8265/api/gcs_healthz"); health != "success" {
 		t.Errorf("over IPv6 the dashboard said %q, %v", health, err)
 	}
-	if nodes := lab.askRay(job.Status.RayClusterName, "/api/v0/nodes"); !strings.Contains(nodes, `"pool": "blue"`) {
+	if nodes := env.queryRay(job.Status.RayClusterName, "/api/v0/nodes"); !strings.Contains(nodes, `"pool": "blue"`) {
 		t.Errorf("the node lacks its label: %s", nodes)
 	}
-	lab.expectLog(lab.Logs("--follow", "job/job"), "job has started", "' succeeded")
+	env.expectLog(env.Logs("--follow", "job/job"), "job has started", "' succeeded")
 }

@@ -98,7 +98,7 @@ func (e *Env) AwaitReadyPods(selector string, count int) []corev1.Pod {
 func (e *Env) Provide(image string) {
 	e.T.Helper()
 	name, _, _ := strings.Cut(strings.TrimPrefix(image, "local/"), ":")
-	e.Must(runAloud(e.T.Context(), "hack/cluster", "provide", name))
+	e.Must(runVerbose(e.T.Context(), "hack/cluster", "provide", name))
 }
 
 // LoadBinaries packs static binaries, each given as FILE or FILE:DESTINATION, as an image for pods.

@@ -20,17 +20,17 @@ import (
 )
 
 // addDeadNode adds a Node that has no kubelet, and returns an option that puts a job's worker on it.
-func (l jobLab) addDeadNode() jobOption {
+func (e jobEnv) addDeadNode() jobOption {
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: "dead-" + l.Name}, Spec: corev1.NodeSpec{Unschedulable: true},
+		ObjectMeta: metav1.ObjectMeta{Name: "dead-" + e.Name}, Spec: corev1.NodeSpec{Unschedulable: true},
 	}
-	l.Must(dev.admin.Create(l.T.Context(), node))
-	l.T.Cleanup(func() {
+	e.Must(dev.admin.Create(e.T.Context(), node))
+	e.T.Cleanup(func() {
 		ctx := context.Background()
-		l.Must(l.Client.DeleteAllOf(ctx, &rayv1.RayJob{}))
-		l.Must(l.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.MatchingFields{"spec.nodeName": node.Name},
+		e.Must(e.Client.DeleteAllOf(ctx, &rayv1.RayJob{}))
+		e.Must(e.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.MatchingFields{"spec.nodeName": node.Name},
 			client.GracePeriodSeconds(0)))
-		l.Must(dev.admin.Delete(ctx, node))
+		e.Must(dev.admin.Delete(ctx, node))
 	})
 	return func(job *rayv1.RayJob) {
 		head := &job.Spec.RayClusterSpec.HeadGroupSpec
@@ -46,31 +46,31 @@ func (l jobLab) addDeadNode() jobOption {
 
 func TestJobsWithAWorkerOnADeadNodeRetrySuspendAndAreDeleted(t *testing.T) {
 	const bound = time.Second + time.Minute + 10*time.Second // The grace period, the wait, and some slack.
-	lab := newJobLab(t)
-	onDeadNode := lab.addDeadNode()
+	env := newJobEnv(t)
+	onDeadNode := env.addDeadNode()
 	workers := map[string]string{}
 	for _, name := range []string{"retry", "suspend", "delete"} {
-		lab.create(name, rayv1.K8sJobMode, onDeadNode, oneRetry, shutDown)
+		env.create(name, rayv1.K8sJobMode, onDeadNode, oneRetry, shutDown)
 		// One at a time: on a small machine, heads that start together time out.
-		cluster := lab.awaitRunning(name, 1).Status.RayClusterName
-		workers[name] = lab.AwaitPods(rayv1.LabelNodeType+"=worker,"+rayv1.LabelCluster+"="+cluster, 1)[0].Name
+		cluster := env.awaitRunning(name, 1).Status.RayClusterName
+		workers[name] = env.AwaitPods(rayv1.LabelNodeType+"=worker,"+rayv1.LabelCluster+"="+cluster, 1)[0].Name
 	}
 
-	lab.end("retry", 3)
-	lab.awaitState("retry", rayv1.JobDeploymentStatusRetrying)
+	env.end("retry", 3)
+	env.awaitState("retry", rayv1.JobDeploymentStatusRetrying)
 	start := time.Now()
-	lab.end("retry", 0)
-	harness.Edit(lab.Namespace, "suspend", func(job *rayv1.RayJob) { job.Spec.Suspend = true })
-	lab.Delete(harness.Get[rayv1.RayJob](lab.Namespace, "delete"),
+	env.end("retry", 0)
+	harness.Edit(env.Namespace, "suspend", func(job *rayv1.RayJob) { job.Spec.Suspend = true })
+	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, "delete"),
 		client.PropagationPolicy(metav1.DeletePropagationForeground))
 
-	retried := harness.Await(lab.Namespace, "retry", "start again", func(job *rayv1.RayJob) bool {
+	retried := harness.Await(env.Namespace, "retry", "start again", func(job *rayv1.RayJob) bool {
 		return job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRetrying
 	})
 	t.Logf("retried after %v", time.Since(start))
-	suspended := lab.awaitState("suspend", rayv1.JobDeploymentStatusSuspended)
+	suspended := env.awaitState("suspend", rayv1.JobDeploymentStatusSuspended)
 	t.Logf("suspended after %v", time.Since(start))
-	harness.AwaitGone[rayv1.RayJob](lab.Namespace, "delete")
+	harness.AwaitGone[rayv1.RayJob](env.Namespace, "delete")
 	t.Logf("deleted after %v", time.Since(start))
 	if took := time.Since(start); took > bound {
 		t.Errorf("that took %v, want at most %v", took, bound)
@@ -81,12 +81,12 @@ func TestJobsWithAWorkerOnADeadNodeRetrySuspendAndAreDeleted(t *testing.T) {
 		}
 	}
 	for _, worker := range workers {
-		harness.Get[corev1.Pod](lab.Namespace, worker) // It is still there.
+		harness.Get[corev1.Pod](env.Namespace, worker) // It is still there.
 	}
-	lab.expect("retry", "Complete SUCCEEDED failed=1 runs=2")
+	env.expect("retry", "Complete SUCCEEDED failed=1 runs=2")
 
-	lab.Delete(retried)
-	harness.AwaitGone[rayv1.RayJob](lab.Within(5*time.Second), "retry")
+	env.Delete(retried)
+	harness.AwaitGone[rayv1.RayJob](env.Within(5*time.Second), "retry")
 }
 
 const failingTasks = `
@@ -107,25 +107,25 @@ ray.get(globals()[sys.argv[1]].remote())
 `
 
 func TestAFailedJobNamesItsExceptionOrItsMemoryLimit(t *testing.T) {
-	lab := newJobLab(t)
-	lab.Must(os.WriteFile(filepath.Join(lab.folder, "tasks.py"), []byte(failingTasks), 0o644))
-	spec := lab.headOnly()
+	env := newJobEnv(t)
+	env.Must(os.WriteFile(filepath.Join(env.folder, "tasks.py"), []byte(failingTasks), 0o644))
+	spec := env.headOnly()
 	head := &spec.HeadGroupSpec.Template.Spec.Containers[0]
 	head.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("3Gi")}
 	// So that Ray kills, and not the kernel.
 	head.Env = []corev1.EnvVar{{Name: "RAY_memory_usage_threshold", Value: "0.8"}}
-	lab.createShared(spec)
+	env.createShared(spec)
 
 	for _, test := range []struct{ task, cause string }{
 		{"raises", "AppFailed: ValueError: shard 3 is empty for *** (exit code 1)"},
 		{"grows", "AppFailed: out of memory: Ray killed a task on the head (memory limit: 3Gi); " +
 			"raise spec.headGroupSpec.template.spec.containers[0].resources.limits.memory of RayCluster shared"},
 	} {
-		lab.create(test.task, rayv1.HTTPMode, onShared, func(job *rayv1.RayJob) {
+		env.create(test.task, rayv1.HTTPMode, onShared, func(job *rayv1.RayJob) {
 			job.Spec.Entrypoint = "python /lab/tasks.py " + test.task
 			job.Spec.RuntimeEnvYAML = "env_vars: {HF_TOKEN: hf_not_for_others}"
 		})
-		status := lab.awaitState(test.task, rayv1.JobDeploymentStatusFailed).Status
+		status := env.awaitState(test.task, rayv1.JobDeploymentStatusFailed).Status
 		t.Logf("the message of %s: %s", test.task, status.Message)
 		if status.Cause != test.cause ||
 			strings.Contains(status.Message+status.Attempts[0].LogTail, "hf_not_for_others") {

@@ -18,65 +18,65 @@ func shutDown(job *rayv1.RayJob) { job.Spec.ShutdownAfterJobFinishes = true }
 func oneRetry(job *rayv1.RayJob) { job.Spec.BackoffLimit = new(int32(1)) }
 
 func TestJobsInSidecarMode(t *testing.T) {
-	lab := newJobLab(t)
-	lab.end("bad", 3)
-	lab.create("bad", rayv1.SidecarMode, awkwardJob)
-	lab.create("good", rayv1.SidecarMode, oneRetry, shutDown)
+	env := newJobEnv(t)
+	env.end("bad", 3)
+	env.create("bad", rayv1.SidecarMode, awkwardJob)
+	env.create("good", rayv1.SidecarMode, oneRetry, shutDown)
 
-	bad := lab.expect("bad", ranAndFailed)
-	lab.expectRecord(bad, 3)
-	lab.expectUnchangedText(bad)
-	lab.expectLog(lab.Logs(lab.head(bad.Status.RayClusterName).Name, "-c", "ray-job-submitter"),
+	bad := env.expect("bad", ranAndFailed)
+	env.expectRecord(bad, 3)
+	env.expectUnchangedText(bad)
+	env.expectLog(env.Logs(env.head(bad.Status.RayClusterName).Name, "-c", "ray-job-submitter"),
 		"submitted successfully", "' failed")
-	lab.Delete(bad)
+	env.Delete(bad)
 
-	lab.Delete(lab.head(lab.awaitRunning("good", 1).Status.RayClusterName))
-	lab.awaitRunning("good", 2)
-	lab.end("good", 0)
-	good := lab.expect("good", "Complete SUCCEEDED failed=1 runs=2")
-	lab.expectRecord(good, 0)
-	harness.AwaitGone[rayv1.RayCluster](lab.Namespace, good.Status.RayClusterName)
+	env.Delete(env.head(env.awaitRunning("good", 1).Status.RayClusterName))
+	env.awaitRunning("good", 2)
+	env.end("good", 0)
+	good := env.expect("good", "Complete SUCCEEDED failed=1 runs=2")
+	env.expectRecord(good, 0)
+	harness.AwaitGone[rayv1.RayCluster](env.Namespace, good.Status.RayClusterName)
 }
 
 func TestJobsWhoseHeadIsDeleted(t *testing.T) {
-	lab := newJobLab(t)
-	lab.create("retry", rayv1.K8sJobMode, oneRetry, shutDown)
-	lab.createShared(lab.headOnly())
-	lab.create("http", rayv1.HTTPMode, onShared)
-	lab.create("k8s", rayv1.K8sJobMode, onShared)
-	first := lab.awaitRunning("retry", 1)
-	lab.awaitRunning("http", 1)
-	lab.awaitRunning("k8s", 1)
+	env := newJobEnv(t)
+	env.create("retry", rayv1.K8sJobMode, oneRetry, shutDown)
+	env.createShared(env.headOnly())
+	env.create("http", rayv1.HTTPMode, onShared)
+	env.create("k8s", rayv1.K8sJobMode, onShared)
+	first := env.awaitRunning("retry", 1)
+	env.awaitRunning("http", 1)
+	env.awaitRunning("k8s", 1)
 
 	// The submitters are left alone with a new head, which does not know their job.
-	lab.Operator.Stop()
-	lab.Delete(lab.head(first.Status.RayClusterName))
-	_, err := lab.Exec(lab.head("shared").Name, "kill", "1")
-	lab.Must(err)
-	lab.Eventually("a submitter to give up", func() error {
-		if pods := lab.Pods("job-name=k8s"); len(pods) < 2 {
+	env.Operator.Stop()
+	env.Delete(env.head(first.Status.RayClusterName))
+	_, err := env.Exec(env.head("shared").Name, "kill", "1")
+	env.Must(err)
+	env.Eventually("a submitter to give up", func() error {
+		if pods := env.Pods("job-name=k8s"); len(pods) < 2 {
 			return errors.New("the first still runs")
 		}
 		return nil
 	})
-	lab.Operator.Start()
+	env.Operator.Start()
 
-	lab.expect("http", lostWithHead)
-	lab.expect("k8s", lostWithHead)
-	lab.awaitRunning("retry", 2)
-	lab.end("retry", 0)
-	retried := lab.expect("retry", "Complete SUCCEEDED failed=1 runs=2")
+	env.expect("http", lostWithHead)
+	env.expect("k8s", lostWithHead)
+	env.awaitRunning("retry", 2)
+	env.end("retry", 0)
+	retried := env.expect("retry", "Complete SUCCEEDED failed=1 runs=2")
 	attempts := retried.Status.Attempts
 	if len(attempts) != 2 || attempts[0].Reason != rayv1.ReasonHeadLost ||
 		attempts[0].RayClusterName == attempts[1].RayClusterName {
 		t.Errorf("attempts = %+v", attempts)
 	}
 
-	lab.create("last", rayv1.HTTPMode, onShared)
-	lab.awaitRunning("last", 1)
-	lab.Delete(lab.head("shared"))
-	lab.expect("last", lostWithHead)
-	if lab.runs("http")+lab.runs("k8s") != 2 {
+	env.create("last", rayv1.HTTPMode, onShared)
+	env.awaitRunning("last", 1)
+	env.Delete(env.head("shared"))
+	env.expect("last", lostWithHead)
+	if env.runs("http")+env.runs("k8s") != 2 {
 		t.Error("a job ran again on the new head")
 	}
 }
@@ -95,46 +95,46 @@ spec: {selector: {app: redis}, ports: [{port: 6379}]}
 `
 
 func TestJobsOnAFaultTolerantClusterThatLosesItsHead(t *testing.T) {
-	lab := newJobLab(t)
-	lab.Provide(RedisImage)
-	lab.Apply(jobRedis)
-	spec := lab.headOnly()
+	env := newJobEnv(t)
+	env.Provide(RedisImage)
+	env.Apply(jobRedis)
+	spec := env.headOnly()
 	spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{RedisAddress: "redis:6379"}
 	worker := spec.HeadGroupSpec.DeepCopy()
 	spec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{{
 		GroupName: "workers", Replicas: new(int32(1)), Template: worker.Template, RayStartParams: worker.RayStartParams,
 	}}
 	spec.HeadGroupSpec.RayStartParams["num-cpus"] = "0"
-	lab.createShared(spec)
+	env.createShared(spec)
 
-	lab.create("on-head", rayv1.HTTPMode, onShared)
+	env.create("on-head", rayv1.HTTPMode, onShared)
 	// Following the log starts a second monitor of Ray's on the worker, which sometimes ends the job as the head goes.
-	lab.create("on-worker", rayv1.HTTPMode, onShared, func(job *rayv1.RayJob) { job.Spec.EntrypointNumCpus = 1 })
-	lab.create("in-time", rayv1.HTTPMode, onShared)
+	env.create("on-worker", rayv1.HTTPMode, onShared, func(job *rayv1.RayJob) { job.Spec.EntrypointNumCpus = 1 })
+	env.create("in-time", rayv1.HTTPMode, onShared)
 	for _, name := range []string{"on-head", "on-worker"} {
-		lab.awaitRunning(name, 1)
+		env.awaitRunning(name, 1)
 	}
-	inTime := lab.awaitRunning("in-time", 1)
+	inTime := env.awaitRunning("in-time", 1)
 
-	lab.Operator.Stop()
-	lab.end("in-time", 0)
-	lab.awaitInRay(inTime, "SUCCEEDED")
-	lab.Delete(lab.head("shared"))
-	lab.Operator.Start()
+	env.Operator.Stop()
+	env.end("in-time", 0)
+	env.awaitInRay(inTime, "SUCCEEDED")
+	env.Delete(env.head("shared"))
+	env.Operator.Start()
 
-	lab.expect("in-time", ranAndSucceeded)
-	lab.expect("on-head", lostWithHead)
-	lab.Consistently("the job on the worker goes on", 45*time.Second, func() error {
-		status := harness.Get[rayv1.RayJob](lab.Namespace, "on-worker").Status
+	env.expect("in-time", ranAndSucceeded)
+	env.expect("on-head", lostWithHead)
+	env.Consistently("the job on the worker goes on", 45*time.Second, func() error {
+		status := harness.Get[rayv1.RayJob](env.Namespace, "on-worker").Status
 		if status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning {
 			return errors.New(status.Message)
 		}
 		return nil
 	})
-	lab.end("on-worker", 0)
-	survivor := lab.expect("on-worker", ranAndSucceeded)
-	lab.expectRecord(survivor, 0)
+	env.end("on-worker", 0)
+	survivor := env.expect("on-worker", ranAndSucceeded)
+	env.expectRecord(survivor, 0)
 	t.Logf("its message: %s", survivor.Status.Message)
-	lab.Delete(harness.Get[rayv1.RayCluster](lab.Namespace, "shared"))
-	harness.AwaitGone[rayv1.RayCluster](lab.Namespace, "shared") // Its clean-up needs Redis.
+	env.Delete(harness.Get[rayv1.RayCluster](env.Namespace, "shared"))
+	harness.AwaitGone[rayv1.RayCluster](env.Namespace, "shared") // Its clean-up needs Redis.
 }

@@ -27,31 +27,30 @@ echo "$1 is ending"
 exit "$(cat "/lab/$1.exit")"
 `
 
-// A jobLab runs RayJobs whose script it controls.
-type jobLab struct {
+// A jobEnv runs RayJobs whose script it controls.
+type jobEnv struct {
 	*Env
 	folder string
 }
 
-func newJobLab(t *testing.T) jobLab {
+func newJobEnv(t *testing.T) jobEnv {
 	t.Helper()
-	return newJobLabIn(t, NewEnv(t))
+	return newJobEnvIn(t, NewEnv(t))
 }
 
-func newJobLabIn(t *testing.T, env *Env) jobLab {
+func newJobEnvIn(t *testing.T, env *Env) jobEnv {
 	t.Helper()
 	folder := t.TempDir()
-	lab := jobLab{env, folder}
-	lab.Must(os.Chmod(folder, 0o777))
-	lab.Must(os.WriteFile(filepath.Join(folder, "job.sh"), []byte(jobScript), 0o644))
-	return lab
+	env.Must(os.Chmod(folder, 0o777))
+	env.Must(os.WriteFile(filepath.Join(folder, "job.sh"), []byte(jobScript), 0o644))
+	return jobEnv{env, folder}
 }
 
-func (l jobLab) step(name string, test func(jobLab)) {
-	l.T.(*testing.T).Run(name, func(t *testing.T) { test(jobLab{l.For(t), l.folder}) })
+func (e jobEnv) step(name string, test func(jobEnv)) {
+	e.T.(*testing.T).Run(name, func(t *testing.T) { test(jobEnv{e.For(t), e.folder}) })
 }
 
-func (l jobLab) headOnly() *rayv1.RayClusterSpec {
+func (e jobEnv) headOnly() *rayv1.RayClusterSpec {
 	return &rayv1.RayClusterSpec{
 		RayVersion:  RayVersion,
 		AuthOptions: tokenAuth(),
@@ -64,7 +63,7 @@ func (l jobLab) headOnly() *rayv1.RayClusterSpec {
 				}},
 				Volumes: []corev1.Volume{{
 					Name:         "lab",
-					VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: l.folder}},
+					VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: e.folder}},
 				}},
 			}},
 		},
@@ -84,75 +83,75 @@ func inRayImage(job *rayv1.RayJob) {
 	}}}}
 }
 
-func (l jobLab) createShared(spec *rayv1.RayClusterSpec) {
-	l.T.Helper()
+func (e jobEnv) createShared(spec *rayv1.RayClusterSpec) {
+	e.T.Helper()
 	cluster := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "shared"}, Spec: *spec}
-	l.Must(l.Client.Create(l.T.Context(), cluster))
+	e.Must(e.Client.Create(e.T.Context(), cluster))
 }
 
-func (l jobLab) create(name string, mode rayv1.JobSubmissionMode, options ...jobOption) {
-	l.T.Helper()
+func (e jobEnv) create(name string, mode rayv1.JobSubmissionMode, options ...jobOption) {
+	e.T.Helper()
 	job := &rayv1.RayJob{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: rayv1.RayJobSpec{
-			SubmissionMode: mode, Entrypoint: "sh /lab/job.sh " + name, RayClusterSpec: l.headOnly(),
+			SubmissionMode: mode, Entrypoint: "sh /lab/job.sh " + name, RayClusterSpec: e.headOnly(),
 		},
 	}
 	for _, apply := range options {
 		apply(job)
 	}
-	l.Must(l.Client.Create(l.T.Context(), job))
+	e.Must(e.Client.Create(e.T.Context(), job))
 }
 
 // end lets a job's script exit, now or as soon as it runs.
-func (l jobLab) end(name string, code int) {
-	l.T.Helper()
-	l.Must(os.WriteFile(filepath.Join(l.folder, name+".exit"), fmt.Append(nil, code), 0o644))
+func (e jobEnv) end(name string, code int) {
+	e.T.Helper()
+	e.Must(os.WriteFile(filepath.Join(e.folder, name+".exit"), fmt.Append(nil, code), 0o644))
 }
 
-func (l jobLab) read(file string) string {
-	text, _ := os.ReadFile(filepath.Join(l.folder, file)) // Not yet written is empty.
+func (e jobEnv) read(file string) string {
+	text, _ := os.ReadFile(filepath.Join(e.folder, file)) // Not yet written is empty.
 	return string(text)
 }
 
-func (l jobLab) runs(name string) int { return strings.Count(l.read(name+".runs"), "\n") }
+func (e jobEnv) runs(name string) int { return strings.Count(e.read(name+".runs"), "\n") }
 
-func (l jobLab) awaitRuns(name string, count int) {
-	l.T.Helper()
-	l.Eventually(fmt.Sprintf("run %d of %s", count, name), func() error {
-		if runs := l.runs(name); runs != count {
+func (e jobEnv) awaitRuns(name string, count int) {
+	e.T.Helper()
+	e.Eventually(fmt.Sprintf("run %d of %s", count, name), func() error {
+		if runs := e.runs(name); runs != count {
 			return fmt.Errorf("it has run %d times", runs)
 		}
 		return nil
 	})
 }
 
-func (l jobLab) awaitState(name string, state rayv1.JobDeploymentStatus) *rayv1.RayJob {
-	l.T.Helper()
-	return harness.Await(l.Namespace, name, "be "+string(state), func(job *rayv1.RayJob) bool {
+func (e jobEnv) awaitState(name string, state rayv1.JobDeploymentStatus) *rayv1.RayJob {
+	e.T.Helper()
+	return harness.Await(e.Namespace, name, "be "+string(state), func(job *rayv1.RayJob) bool {
 		return job.Status.JobDeploymentStatus == state
 	})
 }
 
-func (l jobLab) awaitRunning(name string, run int) *rayv1.RayJob {
-	l.T.Helper()
-	l.awaitRuns(name, run)
-	return harness.Await(l.Namespace, name, "run in Ray", func(job *rayv1.RayJob) bool {
+func (e jobEnv) awaitRunning(name string, run int) *rayv1.RayJob {
+	e.T.Helper()
+	e.awaitRuns(name, run)
+	return harness.Await(e.Namespace, name, "run in Ray", func(job *rayv1.RayJob) bool {
 		return job.Status.JobStatus == rayv1.JobStatusRunning
 	})
 }
 
 // expect waits for both statuses to be final, and compares "STATE RAY-STATUS REASON failed=N runs=N".
-func (l jobLab) expect(name, want string) *rayv1.RayJob {
-	l.T.Helper()
-	job := harness.Await(l.Namespace, name, "finish", func(job *rayv1.RayJob) bool {
+func (e jobEnv) expect(name, want string) *rayv1.RayJob {
+	e.T.Helper()
+	job := harness.Await(e.Namespace, name, "finish", func(job *rayv1.RayJob) bool {
 		return job.Status.JobDeploymentStatus.Finished() && job.Status.Head == nil
 	})
 	status := job.Status
 	got := fmt.Sprintf("%s %s %s failed=%d runs=%d", status.JobDeploymentStatus, status.JobStatus, status.Reason,
-		*status.Failed, l.runs(name))
+		*status.Failed, e.runs(name))
 	if got = strings.Join(strings.Fields(got), " "); got != want {
-		l.T.Fatalf("%s ended as %q, want %q; its message: %s", name, got, want, status.Message)
+		e.T.Fatalf("%s ended as %q, want %q; its message: %s", name, got, want, status.Message)
 	}
 	return job
 }
@@ -162,42 +161,42 @@ const (
 	ranAndFailed    = "Failed FAILED AppFailed failed=1 runs=1"
 )
 
-func (l jobLab) expectRecord(job *rayv1.RayJob, code int32) {
-	l.T.Helper()
+func (e jobEnv) expectRecord(job *rayv1.RayJob, code int32) {
+	e.T.Helper()
 	attempt := job.Status.Attempts[len(job.Status.Attempts)-1]
 	if attempt.ExitCode == nil || *attempt.ExitCode != code ||
 		!strings.Contains(attempt.LogTail, job.Name+" is ending") {
-		l.T.Errorf("the record of %s lacks exit code %d or the log's end: %+v", job.Name, code, attempt)
+		e.T.Errorf("the record of %s lacks exit code %d or the log's end: %+v", job.Name, code, attempt)
 	}
 }
 
-func (l jobLab) expectLog(log string, texts ...string) {
-	l.T.Helper()
+func (e jobEnv) expectLog(log string, texts ...string) {
+	e.T.Helper()
 	for _, text := range texts {
 		if count := strings.Count(log, text); count != 1 {
-			l.T.Errorf("%q is in the log %d times, want once:\n%s", text, count, log)
+			e.T.Errorf("%q is in the log %d times, want once:\n%s", text, count, log)
 		}
 	}
 }
 
-func (l jobLab) head(cluster string) *corev1.Pod {
-	l.T.Helper()
-	return &l.AwaitPods(rayv1.LabelNodeType+"=head,"+rayv1.LabelCluster+"="+cluster, 1)[0]
+func (e jobEnv) head(cluster string) *corev1.Pod {
+	e.T.Helper()
+	return &e.AwaitPods(rayv1.LabelNodeType+"=head,"+rayv1.LabelCluster+"="+cluster, 1)[0]
 }
 
-// askRay calls the dashboard from inside the head, which has the token.
-func (l jobLab) askRay(cluster, path string, curlArgs ...string) string {
-	l.T.Helper()
+// queryRay calls the dashboard from inside the head, which has the token.
+func (e jobEnv) queryRay(cluster, path string, curlArgs ...string) string {
+	e.T.Helper()
 	script := `curl -sS -H "Authorization: Bearer $RAY_AUTH_TOKEN" "127.0.0.1:8265$0" "$@"`
-	out, err := l.Exec(l.head(cluster).Name, append([]string{"bash", "-c", script, path}, curlArgs...)...)
-	l.Must(err)
+	out, err := e.Exec(e.head(cluster).Name, append([]string{"bash", "-c", script, path}, curlArgs...)...)
+	e.Must(err)
 	return out
 }
 
-func (l jobLab) awaitInRay(job *rayv1.RayJob, status string) {
-	l.T.Helper()
-	l.Eventually(job.Name+" to be "+status+" in Ray", func() error {
-		answer := l.askRay(job.Status.RayClusterName, "/api/jobs/"+job.Status.JobID)
+func (e jobEnv) awaitInRay(job *rayv1.RayJob, status string) {
+	e.T.Helper()
+	e.Eventually(job.Name+" to be "+status+" in Ray", func() error {
+		answer := e.queryRay(job.Status.RayClusterName, "/api/jobs/"+job.Status.JobID)
 		if !strings.Contains(answer, `"status": "`+status) {
 			return errors.New(answer)
 		}
@@ -215,14 +214,14 @@ func awkwardJob(job *rayv1.RayJob) {
 	job.Spec.Metadata = map[string]string{"note": "$HOME `id` $(RAY_JOB_SUBMISSION_ID)"}
 }
 
-func (l jobLab) expectUnchangedText(job *rayv1.RayJob) {
-	l.T.Helper()
+func (e jobEnv) expectUnchangedText(job *rayv1.RayJob) {
+	e.T.Helper()
 	want := `a  "b"|$HOME|/home/ray|sub|$(RAY_PORT) $$|#|it's ` + "`x`" + ` "q" $$ $(PYTHONUNBUFFERED_) é|1.10|true|`
-	if got := l.read(job.Name + ".out"); got != want {
-		l.T.Errorf("%s printed\n%s\nwant\n%s", job.Name, got, want)
+	if got := e.read(job.Name + ".out"); got != want {
+		e.T.Errorf("%s printed\n%s\nwant\n%s", job.Name, got, want)
 	}
-	inRay := l.askRay(job.Status.RayClusterName, "/api/jobs/"+job.Status.JobID)
+	inRay := e.queryRay(job.Status.RayClusterName, "/api/jobs/"+job.Status.JobID)
 	if !strings.Contains(inRay, job.Spec.Metadata["note"]) {
-		l.T.Errorf("the metadata of %s changed: %s", job.Name, inRay)
+		e.T.Errorf("the metadata of %s changed: %s", job.Name, inRay)
 	}
 }

@@ -84,56 +84,56 @@ func (e *Env) injectProxies() {
 }
 
 func TestJobsBehindAProxySurviveItsRestartKeepTheirTokenAndRunOnce(t *testing.T) {
-	lab := newJobLab(t)
-	lab.injectProxies()
-	lab.create("job", rayv1.K8sJobMode, oneRetry, func(job *rayv1.RayJob) {
+	env := newJobEnv(t)
+	env.injectProxies()
+	env.create("job", rayv1.K8sJobMode, oneRetry, func(job *rayv1.RayJob) {
 		worker := job.Spec.RayClusterSpec.HeadGroupSpec.DeepCopy()
 		job.Spec.RayClusterSpec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{{
 			GroupName: "workers", Replicas: new(int32(1)), Template: worker.Template,
 			RayStartParams: worker.RayStartParams,
 		}}
 	})
-	cluster := lab.awaitRunning("job", 1).Status.RayClusterName
-	for _, pod := range lab.AwaitPods("", 3) {
+	cluster := env.awaitRunning("job", 1).Status.RayClusterName
+	for _, pod := range env.AwaitPods("", 3) {
 		if first := pod.Spec.Containers[0].Name; first != meshProxy {
 			t.Fatalf("the first container of %s is %s", pod.Name, first)
 		}
 	}
 
-	for _, pod := range lab.Pods(rayv1.LabelCluster + "=" + cluster) {
-		_, err := lab.Kubectl("exec", pod.Name, "-c", meshProxy, "--", "touch", "/tmp/exit")
-		lab.Must(err)
-		harness.Await(lab.Namespace, pod.Name, "restart its proxy", func(pod *corev1.Pod) bool {
+	for _, pod := range env.Pods(rayv1.LabelCluster + "=" + cluster) {
+		_, err := env.Kubectl("exec", pod.Name, "-c", meshProxy, "--", "touch", "/tmp/exit")
+		env.Must(err)
+		harness.Await(env.Namespace, pod.Name, "restart its proxy", func(pod *corev1.Pod) bool {
 			return raypod.ContainerStatus(pod, meshProxy).RestartCount == 1 && harness.PodReady(pod)
 		})
 	}
-	lab.Operator.Restart() // The next one has to find the token from these pods.
-	lab.Consistently("the job runs on", 10*time.Second, func() error {
-		status := harness.Get[rayv1.RayJob](lab.Namespace, "job").Status
+	env.Operator.Restart() // The next one has to find the token from these pods.
+	env.Consistently("the job runs on", 10*time.Second, func() error {
+		status := harness.Get[rayv1.RayJob](env.Namespace, "job").Status
 		if status.JobStatus != rayv1.JobStatusRunning || *status.Failed != 0 {
 			return fmt.Errorf("it is %s: %s", status.JobDeploymentStatus, status.Message)
 		}
 		return nil
 	})
-	code, err := lab.Kubectl("exec", lab.head(cluster).Name, "-c", "ray", "--",
+	code, err := env.Kubectl("exec", env.head(cluster).Name, "-c", "ray", "--",
 		"curl", "-s", "-o", "/dev/null", "-w", "%{http_code}", "127.0.0.1:8265/api/jobs/")
-	mode := harness.Get[rayv1.RayCluster](lab.Namespace, cluster).Status.AuthMode
+	mode := harness.Get[rayv1.RayCluster](env.Namespace, cluster).Status.AuthMode
 	if code != "401" || mode != rayv1.AuthModeToken {
 		t.Errorf("without the token, Ray answers %s (%v); the cluster's authMode is %q", code, err, mode)
 	}
 
-	lab.end("job", 0)
-	lab.expectRecord(lab.expect("job", ranAndSucceeded), 0)
-	lab.expectLog(lab.Logs("job/job"), "job has started", "job is ending", "' succeeded")
-	lab.Consistently("the submitter's pod is left to its proxy", 35*time.Second, func() error {
-		if status := harness.Get[batchv1.Job](lab.Namespace, "job").Status; status.Active != 1 || status.Failed != 0 {
+	env.end("job", 0)
+	env.expectRecord(env.expect("job", ranAndSucceeded), 0)
+	env.expectLog(env.Logs("job/job"), "job has started", "job is ending", "' succeeded")
+	env.Consistently("the submitter's pod is left to its proxy", 35*time.Second, func() error {
+		if status := harness.Get[batchv1.Job](env.Namespace, "job").Status; status.Active != 1 || status.Failed != 0 {
 			return fmt.Errorf("its Job has %+v", status)
 		}
 		return nil
 	})
-	lab.Delete(harness.Get[rayv1.RayJob](lab.Namespace, "job"))
+	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, "job"))
 
-	lab.create("sidecar", rayv1.SidecarMode)
-	lab.end("sidecar", 0)
-	lab.expect("sidecar", ranAndSucceeded)
+	env.create("sidecar", rayv1.SidecarMode)
+	env.end("sidecar", 0)
+	env.expect("sidecar", ranAndSucceeded)
 }

@@ -20,106 +20,106 @@ const idTaken = "Failed SubmissionFailed failed=1 runs=0"
 func withID(id string) jobOption { return func(job *rayv1.RayJob) { job.Spec.JobID = id } }
 
 func TestJobsFollowAndStopOnlyWhatTheySubmitted(t *testing.T) {
-	lab := newJobLab(t)
-	lab.createShared(lab.headOnly())
+	env := newJobEnv(t)
+	env.createShared(env.headOnly())
 
-	lab.step("a job that its RayJob left pending is not adopted", checkPendingJob)
-	lab.step("an ID is refused, or its job can be stopped", checkAwkwardIDs)
-	lab.step("a waiting submitter does not print another's log", checkForeignLog)
-	lab.step("a LimitRange that refuses the submitter is named", checkLimitRange)
-	lab.step("a user's command does not run again on a new head", checkOwnCommand)
+	env.step("a job that its RayJob left pending is not adopted", checkPendingJob)
+	env.step("an ID is refused, or its job can be stopped", checkAwkwardIDs)
+	env.step("a waiting submitter does not print another's log", checkForeignLog)
+	env.step("a LimitRange that refuses the submitter is named", checkLimitRange)
+	env.step("a user's command does not run again on a new head", checkOwnCommand)
 }
 
-func checkPendingJob(l jobLab) {
-	l.create("x", rayv1.HTTPMode, onShared, withID("x"), func(job *rayv1.RayJob) {
+func checkPendingJob(e jobEnv) {
+	e.create("x", rayv1.HTTPMode, onShared, withID("x"), func(job *rayv1.RayJob) {
 		job.Spec.EntrypointResources = `{"nope": 1}`
 	})
-	first := harness.Await(l.Namespace, "x", "be pending", func(job *rayv1.RayJob) bool {
+	first := harness.Await(e.Namespace, "x", "be pending", func(job *rayv1.RayJob) bool {
 		return job.Status.JobStatus == rayv1.JobStatusPending
 	})
-	l.Delete(first)
-	harness.AwaitGone[rayv1.RayJob](l.Namespace, "x")
-	l.awaitInRay(first, "PENDING")
+	e.Delete(first)
+	harness.AwaitGone[rayv1.RayJob](e.Namespace, "x")
+	e.awaitInRay(first, "PENDING")
 
-	l.create("x", rayv1.HTTPMode, onShared, withID("x"))
-	if message := l.expect("x", idTaken).Status.Message; !strings.Contains(message, "the ID x") {
-		l.T.Errorf("message = %s", message)
+	e.create("x", rayv1.HTTPMode, onShared, withID("x"))
+	if message := e.expect("x", idTaken).Status.Message; !strings.Contains(message, "the ID x") {
+		e.T.Errorf("message = %s", message)
 	}
 }
 
-func checkAwkwardIDs(l jobLab) {
-	l.create("refused", rayv1.HTTPMode, onShared, withID("run#1"))
-	message := l.awaitState("refused", rayv1.JobDeploymentStatusValidationFailed).Status.Message
+func checkAwkwardIDs(e jobEnv) {
+	e.create("refused", rayv1.HTTPMode, onShared, withID("run#1"))
+	message := e.awaitState("refused", rayv1.JobDeploymentStatusValidationFailed).Status.Message
 	if !strings.Contains(message, "spec.jobId") {
-		l.T.Errorf("message = %s", message)
+		e.T.Errorf("message = %s", message)
 	}
 
-	l.create("awkward", rayv1.K8sJobMode, onShared, withID(`é 50% a+b&c=d;e:"f"\g`))
-	l.awaitRunning("awkward", 1)
-	harness.Edit(l.Namespace, "awkward", func(job *rayv1.RayJob) { job.Spec.ActiveDeadlineSeconds = new(int32(1)) })
-	l.expect("awkward", "Failed STOPPED DeadlineExceeded failed=1 runs=1")
+	e.create("awkward", rayv1.K8sJobMode, onShared, withID(`é 50% a+b&c=d;e:"f"\g`))
+	e.awaitRunning("awkward", 1)
+	harness.Edit(e.Namespace, "awkward", func(job *rayv1.RayJob) { job.Spec.ActiveDeadlineSeconds = new(int32(1)) })
+	e.expect("awkward", "Failed STOPPED DeadlineExceeded failed=1 runs=1")
 }
 
-func checkForeignLog(l jobLab) {
-	l.create("first", rayv1.HTTPMode, onShared, withID("first"))
-	l.end("first", 0)
-	l.expect("first", ranAndSucceeded)
+func checkForeignLog(e jobEnv) {
+	e.create("first", rayv1.HTTPMode, onShared, withID("first"))
+	e.end("first", 0)
+	e.expect("first", ranAndSucceeded)
 
 	forWorker := func(job *rayv1.RayJob) { job.Spec.MinReadyWorkers = new(int32(1)) }
-	l.create("small", rayv1.K8sJobMode, onShared, withID("first"), forWorker)
-	l.awaitRefusedSubmitter("small")
-	l.create("script", rayv1.K8sJobMode, onShared, withID("first"), forWorker, inRayImage)
-	l.awaitRefusedSubmitter("script")
+	e.create("small", rayv1.K8sJobMode, onShared, withID("first"), forWorker)
+	e.awaitRefusedSubmitter("small")
+	e.create("script", rayv1.K8sJobMode, onShared, withID("first"), forWorker, inRayImage)
+	e.awaitRefusedSubmitter("script")
 }
 
-func (l jobLab) awaitRefusedSubmitter(name string) {
-	l.T.Helper()
-	l.Eventually("the submitter of "+name+" to give up", func() error {
-		log, _ := l.Kubectl("logs", "--selector=job-name="+name) // A pod that has not started has none.
+func (e jobEnv) awaitRefusedSubmitter(name string) {
+	e.T.Helper()
+	e.Eventually("the submitter of "+name+" to give up", func() error {
+		log, _ := e.Kubectl("logs", "--selector=job-name="+name) // A pod that has not started has none.
 		if strings.Contains(log, "first has started") || !strings.Contains(log, "another job with the ID 'first'") {
 			return errors.New(log)
 		}
 		return nil
 	})
-	harness.Edit(l.Namespace, name, func(job *rayv1.RayJob) { job.Spec.MinReadyWorkers = nil })
-	l.expect(name, idTaken)
+	harness.Edit(e.Namespace, name, func(job *rayv1.RayJob) { job.Spec.MinReadyWorkers = nil })
+	e.expect(name, idTaken)
 }
 
-func checkLimitRange(l jobLab) {
-	l.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny},
+func checkLimitRange(e jobEnv) {
+	e.Apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: tiny},
   spec: {limits: [{type: Container, max: {memory: 32Mi}}]}}`)
-	l.end("limited", 0)
-	l.create("limited", rayv1.K8sJobMode, onShared)
-	harness.Await(l.Within(20*time.Second), "limited", "name the LimitRange", func(job *rayv1.RayJob) bool {
+	e.end("limited", 0)
+	e.create("limited", rayv1.K8sJobMode, onShared)
+	harness.Await(e.Within(20*time.Second), "limited", "name the LimitRange", func(job *rayv1.RayJob) bool {
 		return strings.Contains(job.Status.Cause, "32Mi") && strings.Contains(job.Status.Cause, "LimitRange tiny")
 	})
-	l.Delete(harness.Get[corev1.LimitRange](l.Namespace, "tiny"))
-	l.expect("limited", ranAndSucceeded)
+	e.Delete(harness.Get[corev1.LimitRange](e.Namespace, "tiny"))
+	e.expect("limited", ranAndSucceeded)
 }
 
-func checkOwnCommand(l jobLab) {
+func checkOwnCommand(e jobEnv) {
 	const submit = `address=http://$RAY_DASHBOARD_ADDRESS
 until ray job list --address $address >/dev/null; do sleep 1; done
 ray job submit --address $address --submission-id $RAY_JOB_SUBMISSION_ID -- sh /lab/job.sh own; exit 1`
-	l.create("own", rayv1.K8sJobMode, onShared, inRayImage, func(job *rayv1.RayJob) {
+	e.create("own", rayv1.K8sJobMode, onShared, inRayImage, func(job *rayv1.RayJob) {
 		job.Spec.SubmitterPodTemplate.Spec.Containers[0].Command = []string{"bash", "-c", submit}
 	})
-	l.awaitRunning("own", 1)
+	e.awaitRunning("own", 1)
 
-	l.Operator.Stop()
-	_, err := l.Exec(l.head("shared").Name, "kill", "1")
-	l.Must(err)
-	l.AwaitPods("job-name=own", 2)
-	harness.Await(l.Namespace, l.head("shared").Name, "run Ray again", func(pod *corev1.Pod) bool {
+	e.Operator.Stop()
+	_, err := e.Exec(e.head("shared").Name, "kill", "1")
+	e.Must(err)
+	e.AwaitPods("job-name=own", 2)
+	harness.Await(e.Namespace, e.head("shared").Name, "run Ray again", func(pod *corev1.Pod) bool {
 		return pod.Status.ContainerStatuses[0].RestartCount > 0 && harness.PodReady(pod)
 	})
-	l.Consistently("the job is not run again", 30*time.Second, func() error {
-		if runs := l.runs("own"); runs != 1 {
+	e.Consistently("the job is not run again", 30*time.Second, func() error {
+		if runs := e.runs("own"); runs != 1 {
 			return fmt.Errorf("it has run %d times", runs)
 		}
 		return nil
 	})
-	l.Operator.Start()
-	l.expect("own", lostWithHead)
-	l.AwaitPods("job-name=own", 1)
+	e.Operator.Start()
+	e.expect("own", lostWithHead)
+	e.AwaitPods("job-name=own", 1)
 }

@@ -33,7 +33,7 @@ func (o *Operator) SetValues(values ...string) {
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}
-	o.test.Must(runAloud(o.test.T.Context(), "hack/deploy", args...))
+	o.test.Must(runVerbose(o.test.T.Context(), "hack/deploy", args...))
 }
 
 // Kill ends the operator as `kill -9` does, and keeps it down. Its Lease is not released, so after
@@ -127,7 +127,7 @@ func (o *Operator) restore(ctx context.Context) {
 	if !o.changed {
 		return
 	}
-	if err := runAloud(ctx, "hack/deploy", "--no-build"); err != nil {
+	if err := runVerbose(ctx, "hack/deploy", "--no-build"); err != nil {
 		o.test.T.Errorf("restoring the operator: %v", err)
 	}
 }

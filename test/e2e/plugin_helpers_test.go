@@ -28,73 +28,73 @@ var buildPlugin = sync.OnceValue(func() error {
 	return err
 })
 
-// A laptop has a folder to work in and a kubeconfig for the test's namespace.
-type laptop struct {
+// A pluginEnv is a user's machine, with a folder to work in and a kubeconfig for the test's namespace.
+type pluginEnv struct {
 	*Env
 	home string
 }
 
-func newLaptop(t *testing.T) laptop {
+func newPluginEnv(t *testing.T) pluginEnv {
 	t.Helper()
-	l := laptop{NewEnv(t), t.TempDir()}
-	l.Must(buildPlugin())
+	e := pluginEnv{NewEnv(t), t.TempDir()}
+	e.Must(buildPlugin())
 	config, err := clientcmd.LoadFromFile(dev.kubeconfig)
-	l.Must(err)
-	l.Must(clientcmd.ResolveLocalPaths(config))
-	config.Contexts[config.CurrentContext].Namespace = l.Name
-	l.Must(clientcmd.WriteToFile(*config, filepath.Join(l.home, ".kube", "config")))
-	return l
+	e.Must(err)
+	e.Must(clientcmd.ResolveLocalPaths(config))
+	config.Contexts[config.CurrentContext].Namespace = e.Name
+	e.Must(clientcmd.WriteToFile(*config, filepath.Join(e.home, ".kube", "config")))
+	return e
 }
 
-func (l laptop) step(name string, test func(laptop)) {
-	l.T.(*testing.T).Run(name, func(t *testing.T) { test(laptop{l.For(t), l.home}) })
+func (e pluginEnv) step(name string, test func(pluginEnv)) {
+	e.T.(*testing.T).Run(name, func(t *testing.T) { test(pluginEnv{e.For(t), e.home}) })
 }
 
-// write makes a file and its folders below the laptop's home.
-func (l laptop) write(name, content string, mode os.FileMode) {
-	l.T.Helper()
-	name = filepath.Join(l.home, name)
-	l.Must(os.MkdirAll(filepath.Dir(name), 0o755))
-	l.Must(os.WriteFile(name, []byte(content), mode))
+// write makes a file and its folders below the user's home.
+func (e pluginEnv) write(name, content string, mode os.FileMode) {
+	e.T.Helper()
+	name = filepath.Join(e.home, name)
+	e.Must(os.MkdirAll(filepath.Dir(name), 0o755))
+	e.Must(os.WriteFile(name, []byte(content), mode))
 }
 
 // misspeltImage names an image that its registry lacks. That registry is the test's, on the node's loopback.
-func (l laptop) misspeltImage() string {
-	l.T.Helper()
+func (e pluginEnv) misspeltImage() string {
+	e.T.Helper()
 	listener, err := onNodeNetwork(func() (net.Listener, error) {
-		return new(net.ListenConfig).Listen(l.T.Context(), "tcp", "127.0.0.1:0")
+		return new(net.ListenConfig).Listen(e.T.Context(), "tcp", "127.0.0.1:0")
 	})
-	l.Must(err)
+	e.Must(err)
 	registry := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.NotFoundHandler()}}
 	registry.Start()
-	l.T.Cleanup(registry.Close)
+	e.T.Cleanup(registry.Close)
 	return listener.Addr().String() + "/rayproject/rey:2.54.0"
 }
 
 type process struct {
-	laptop
+	pluginEnv
 	cmd            *exec.Cmd
 	stdout, stderr harness.Transcript
 }
 
-func (l laptop) launch(path, program string, args ...string) *process {
-	l.T.Helper()
-	ctx, cancel := context.WithTimeout(l.T.Context(), l.Timeout)
-	p := &process{laptop: l, cmd: exec.CommandContext(ctx, program, args...)}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = l.home, &p.stdout, &p.stderr
+func (e pluginEnv) launch(path, program string, args ...string) *process {
+	e.T.Helper()
+	ctx, cancel := context.WithTimeout(e.T.Context(), e.Timeout)
+	p := &process{pluginEnv: e, cmd: exec.CommandContext(ctx, program, args...)}
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = e.home, &p.stdout, &p.stderr
 	// A local RAY_ADDRESS must not redirect anything.
-	p.cmd.Env = []string{"HOME=" + l.home, "PATH=" + path, "RAY_ADDRESS=not an address"}
+	p.cmd.Env = []string{"HOME=" + e.home, "PATH=" + path, "RAY_ADDRESS=not an address"}
 	p.cmd.SysProcAttr, p.cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, 10*time.Second
 	p.cmd.Cancel = func() error { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
-	l.Must(p.cmd.Start())
-	l.T.Cleanup(cancel)
+	e.Must(p.cmd.Start())
+	e.T.Cleanup(cancel)
 	return p
 }
 
 // start runs the plugin with no other program within reach.
-func (l laptop) start(args ...string) *process {
-	l.T.Helper()
-	return l.launch("", harness.Path("bin/kubectl-ray"), args...)
+func (e pluginEnv) start(args ...string) *process {
+	e.T.Helper()
+	return e.launch("", harness.Path("bin/kubectl-ray"), args...)
 }
 
 // expect waits for the process to end with a status, and for these texts on either stream.
@@ -115,9 +115,9 @@ func (p *process) expect(status int, texts ...string) *process {
 }
 
 // run runs the plugin, which must succeed, and returns its standard output.
-func (l laptop) run(args ...string) string {
-	l.T.Helper()
-	return l.start(args...).expect(0).stdout.String()
+func (e pluginEnv) run(args ...string) string {
+	e.T.Helper()
+	return e.start(args...).expect(0).stdout.String()
 }
 
 // await waits until the process has printed a match, and returns its last group.

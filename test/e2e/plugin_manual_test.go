@@ -16,38 +16,38 @@ import (
 var startsACluster = regexp.MustCompile(`job submit --name \w+|create cluster \w+`)
 
 // follow runs the pages' blocks that use the plugin, in order and through kubectl, and expects these texts from them.
-func (l laptop) follow(pages []string, texts ...string) {
-	l.T.Helper()
+func (e pluginEnv) follow(pages []string, texts ...string) {
+	e.T.Helper()
 	var blocks []string
 	for _, page := range pages {
 		found, err := harness.ShellBlocks(page, "kubectl ray ")
-		l.Must(err)
+		e.Must(err)
 		blocks = append(blocks, found...)
 	}
-	l.Must(os.Symlink(harness.Path("examples"), filepath.Join(l.home, "examples")))
+	e.Must(os.Symlink(harness.Path("examples"), filepath.Join(e.home, "examples")))
 	path := strings.Join([]string{harness.Path("bin"), dev.tools, os.Getenv("PATH")}, string(os.PathListSeparator))
 	var printed strings.Builder
 	for _, block := range blocks {
 		if !rayHasTokens {
 			block = startsACluster.ReplaceAllString(block, "$0 --ray-version "+RayVersion)
 		}
-		printed.WriteString(l.launch(path, "bash", "-euo", "pipefail", "-c", block).expect(0).stdout.String())
+		printed.WriteString(e.launch(path, "bash", "-euo", "pipefail", "-c", block).expect(0).stdout.String())
 	}
 	for _, text := range texts {
 		if !strings.Contains(printed.String(), text) {
-			l.T.Errorf("the commands of %s did not print %q", pages, text)
+			e.T.Errorf("the commands of %s did not print %q", pages, text)
 		}
 	}
-	l.AwaitPods(rayv1.LabelIsRayNode, 0)
+	e.AwaitPods(rayv1.LabelIsRayNode, 0)
 }
 
 func TestCoreTheReadmesQuickStartWorks(t *testing.T) {
-	newLaptop(t).follow([]string{"README.md"}, "The sum of the first 10 squares is 385", "rayjob/hello  Succeeded")
+	newPluginEnv(t).follow([]string{"README.md"}, "The sum of the first 10 squares is 385", "rayjob/hello  Succeeded")
 }
 
 func TestThePluginsManualWorks(t *testing.T) {
 	pages := []string{"docs/researcher/jobs.md", "docs/researcher/troubleshooting.md", "docs/researcher/clusters.md"}
-	newLaptop(t).follow(pages, "Operator: remora/operator:dev",
+	newPluginEnv(t).follow(pages, "Operator: remora/operator:dev",
 		"The sum of the first 10 squares is 385", "rayjob/long stopped",
 		`"ray_version": "2.54.0"`, "replicas from 0 to 1", "pool: a100", "rayjob/squares  Succeeded",
 		"raycluster/dev resumed")

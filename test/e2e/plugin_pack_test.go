@@ -54,7 +54,7 @@ var (
 )
 
 type folderMaker struct {
-	laptop
+	pluginEnv
 	*rand.Rand
 }
 
@@ -103,47 +103,47 @@ func members(archive []byte) (map[string]string, error) {
 
 func TestThePluginPacksTheSameFilesAsRay(t *testing.T) {
 	const folders = 400
-	l := laptop{NewEnv(t), t.TempDir()}
-	maker := folderMaker{l, rand.New(rand.NewPCG(1, 1))}
-	l.write("outside/a.py", "linked", 0o755)
-	l.write("outside/data/b.log", "linked too", 0o644)
-	l.write("pack.py", rayPacks, 0o644)
+	e := pluginEnv{NewEnv(t), t.TempDir()}
+	maker := folderMaker{e, rand.New(rand.NewPCG(1, 1))}
+	e.write("outside/a.py", "linked", 0o755)
+	e.write("outside/data/b.log", "linked too", 0o644)
+	e.write("pack.py", rayPacks, 0o644)
 	environments := make([]string, folders)
 	for n := range folders {
 		maker.fill(fmt.Sprint("folders/", n), 0)
 		environment, err := json.Marshal(map[string]any{"excludes": maker.patterns()})
-		l.Must(err)
+		e.Must(err)
 		environments[n] = string(environment)
-		l.write(fmt.Sprintf("environments/%d.json", n), environments[n], 0o644)
+		e.write(fmt.Sprintf("environments/%d.json", n), environments[n], 0o644)
 	}
-	l.Must(os.Mkdir(l.home+"/packages", 0o777))
-	l.Must(os.Chmod(l.home+"/packages", 0o777))
-	l.Apply(fmt.Sprintf(`
+	e.Must(os.Mkdir(e.home+"/packages", 0o777))
+	e.Must(os.Chmod(e.home+"/packages", 0o777))
+	e.Apply(fmt.Sprintf(`
 apiVersion: v1
 kind: Pod
 metadata: {name: ray, labels: {app: ray}}
 spec:
   containers: [{name: ray, image: %q, command: [sleep, infinity], volumeMounts: [{name: lab, mountPath: /lab}]}]
-  volumes: [{name: lab, hostPath: {path: %q}}]`, RayImage, l.home))
-	l.AwaitReadyPods("app=ray", 1)
-	_, err := l.Exec("ray", "python", "/lab/pack.py")
-	l.Must(err)
+  volumes: [{name: lab, hostPath: {path: %q}}]`, RayImage, e.home))
+	e.AwaitReadyPods("app=ray", 1)
+	_, err := e.Exec("ray", "python", "/lab/pack.py")
+	e.Must(err)
 
 	packer := pack.Packer{LookupEnv: func(string) (string, bool) { return "", false }, Warn: func(string) {}}
 	var files, refused int
 	for n := range folders {
-		theirs, err := os.ReadFile(fmt.Sprintf("%s/packages/%d.zip", l.home, n))
-		l.Must(err)
+		theirs, err := os.ReadFile(fmt.Sprintf("%s/packages/%d.zip", e.home, n))
+		e.Must(err)
 		want, err := members(theirs)
-		l.Must(err)
-		ours, err := packer.Prepare(t.Context(), environments[n], fmt.Sprintf("%s/folders/%d", l.home, n))
+		e.Must(err)
+		ours, err := packer.Prepare(t.Context(), environments[n], fmt.Sprintf("%s/folders/%d", e.home, n))
 		if err != nil && len(want) == 0 && strings.Contains(err.Error(), "nothing would be packed") {
 			refused++
 			continue
 		}
-		l.Must(err)
+		e.Must(err)
 		got, err := members(ours.Packages[0].Content)
-		l.Must(err)
+		e.Must(err)
 		if files += len(want); !cmp.Equal(want, got) {
 			t.Errorf("folder %d with %s (-Ray's +ours):\n%s", n, environments[n], cmp.Diff(want, got))
 		}

@@ -17,8 +17,8 @@ import (
 const nobody = 65534
 
 // curlAs returns the HTTP status that a user of this machine gets.
-func (l laptop) curlAs(uid uint32, url string) string {
-	curl := exec.CommandContext(l.T.Context(), "curl", "--disable", "--silent", "--noproxy", "*", "--max-time", "20",
+func (e pluginEnv) curlAs(uid uint32, url string) string {
+	curl := exec.CommandContext(e.T.Context(), "curl", "--disable", "--silent", "--noproxy", "*", "--max-time", "20",
 		"--output", "/dev/null", "--write-out", "%{http_code}", url)
 	curl.Dir, curl.SysProcAttr = "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
 	status, _ := curl.Output() // A closed connection gives 000.
@@ -26,25 +26,25 @@ func (l laptop) curlAs(uid uint32, url string) string {
 }
 
 func TestASessionLendsTheTokenToNoOtherUser(t *testing.T) {
-	l := newLaptop(t)
-	l.write("dev.yaml", `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: dev}, spec: {
+	e := newPluginEnv(t)
+	e.write("dev.yaml", `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: dev}, spec: {
   rayVersion: 2.54.0, authOptions: {mode: token},
   headGroupSpec: {template: {spec: {containers: [
     {name: ray, image: "rayproject/ray:2.54.0", resources: {requests: {cpu: 2}}}]}}}}}`, 0o600)
-	_, err := l.Kubectl("apply", "--filename", l.home+"/dev.yaml")
-	l.Must(err)
-	_, err = l.Kubectl("wait", "raycluster/dev", "--for=condition=Ready", "--timeout=3m")
-	l.Must(err)
+	_, err := e.Kubectl("apply", "--filename", e.home+"/dev.yaml")
+	e.Must(err)
+	_, err = e.Kubectl("wait", "raycluster/dev", "--for=condition=Ready", "--timeout=3m")
+	e.Must(err)
 
 	const dashboard = `Ray Dashboard: (\S+)\n`
-	linux := l.start("session", "dev", "--port", "0", "--verbose")
+	linux := e.start("session", "dev", "--port", "0", "--verbose")
 	guarded, client := linux.await(dashboard), linux.await(`Client: ray://(\S+)\n`)
 	// Like macOS and Windows, WSL does not say whose a connection is.
-	elsewhere := l.launch("", "/usr/bin/env", "WSL_DISTRO_NAME=any",
+	elsewhere := e.launch("", "/usr/bin/env", "WSL_DISTRO_NAME=any",
 		harness.Path("bin/kubectl-ray"), "session", "dev", "--port", "0")
 	plain, secret := elsewhere.await(dashboard), elsewhere.await(`yourself:\s+(\S+)/\n`)
-	l.Eventually("the dashboard to start", func() error {
-		if status := l.curlAs(0, guarded); status != "200" {
+	e.Eventually("the dashboard to start", func() error {
+		if status := e.curlAs(0, guarded); status != "200" {
 			return errors.New("it answers " + status)
 		}
 		return nil
@@ -60,12 +60,12 @@ func TestASessionLendsTheTokenToNoOtherUser(t *testing.T) {
 	}
 	byName := strings.Replace(guarded, "127.0.0.1", "localhost", 1)
 	got := map[string]string{
-		"its user":                           l.curlAs(0, guarded+"/api/jobs/"),
-		"its user, by name":                  l.curlAs(0, byName+"/api/jobs/"),
-		"another user":                       l.curlAs(nobody, guarded+"/api/jobs/"),
-		"another user, at Ray Client's port": l.curlAs(nobody, "http://"+client),
-		"elsewhere, with the secret":         l.curlAs(0, secret+"/api/jobs/"),
-		"elsewhere, without":                 l.curlAs(nobody, plain+"/api/jobs/"),
+		"its user":                           e.curlAs(0, guarded+"/api/jobs/"),
+		"its user, by name":                  e.curlAs(0, byName+"/api/jobs/"),
+		"another user":                       e.curlAs(nobody, guarded+"/api/jobs/"),
+		"another user, at Ray Client's port": e.curlAs(nobody, "http://"+client),
+		"elsewhere, with the secret":         e.curlAs(0, secret+"/api/jobs/"),
+		"elsewhere, without":                 e.curlAs(nobody, plain+"/api/jobs/"),
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

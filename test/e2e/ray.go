@@ -35,7 +35,7 @@ func provideRay(ctx context.Context) error {
 	case newestRay:
 		return nil // Every cluster has it.
 	case oldestRay:
-		return runAloud(ctx, "hack/cluster", "provide", "oldest-ray")
+		return runVerbose(ctx, "hack/cluster", "provide", "oldest-ray")
 	}
 	return fmt.Errorf("there is no image of Ray %q: choose %s or %s", RayVersion, oldestRay, newestRay)
 }

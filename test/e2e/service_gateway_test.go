@@ -23,7 +23,7 @@ func TestAnIncrementalUpgradeAndItsRollbackFailNoRequest(t *testing.T) {
 	url := env.startTraefik()
 	env.ApplyFile("examples/service-incremental.yaml")
 	env.editGreeter(func(spec *rayv1.RayServiceSpec) { spec.RayClusterDeletionDelaySeconds = new(int32(3)) })
-	first := env.awaitGreeterAtRest()
+	first := env.awaitGreeterSteady()
 	env.awaitGreeting(url, "Hello")
 
 	t.Run("an upgrade in which the operator is killed", func(t *testing.T) {
@@ -35,13 +35,13 @@ func TestAnIncrementalUpgradeAndItsRollbackFailNoRequest(t *testing.T) {
 			// As after a takeover, the successor must learn the old cluster's config from Ray.
 			env.Delete(harness.Get[corev1.Secret](env.Namespace, first+"-serve-config"))
 			env.Operator.Start()
-			env.awaitGreeterAtRest()
+			env.awaitGreeterSteady()
 		})
 	})
 
 	t.Run("a rollback", func(t *testing.T) {
 		env := env.For(t)
-		second := env.awaitGreeterAtRest()
+		second := env.awaitGreeterSteady()
 		env.underLoad(url, []string{"v2", "v3"}, func() {
 			env.editGreeter(func(spec *rayv1.RayServiceSpec) { release(spec, "v3", 2) })
 			env.awaitPendingTraffic(75)
@@ -49,7 +49,7 @@ func TestAnIncrementalUpgradeAndItsRollbackFailNoRequest(t *testing.T) {
 			env.awaitGreeter("roll back", func(status *rayv1.RayServiceStatuses) bool {
 				return meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionRollbackInProgress)
 			})
-			if active := env.awaitGreeterAtRest(); active != second {
+			if active := env.awaitGreeterSteady(); active != second {
 				t.Errorf("%s is active, want %s", active, second)
 			}
 		})

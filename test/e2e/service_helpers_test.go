@@ -45,8 +45,8 @@ func (e *Env) awaitGreeter(what string, done func(*rayv1.RayServiceStatuses) boo
 	return e.AwaitService(greeter, what, done)
 }
 
-// awaitGreeterAtRest waits until the service is ready with one cluster, and returns that cluster's name.
-func (e *Env) awaitGreeterAtRest() string {
+// awaitGreeterSteady waits until the service is ready with one cluster, and returns that cluster's name.
+func (e *Env) awaitGreeterSteady() string {
 	e.T.Helper()
 	active := e.awaitGreeter("be ready with one cluster", func(status *rayv1.RayServiceStatuses) bool {
 		return meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionReady) &&
@@ -62,8 +62,8 @@ func (e *Env) serveURL() string {
 	return "http://" + net.JoinHostPort(service.Spec.ClusterIP, "8000")
 }
 
-// ask sends one request on a connection of its own, and never repeats it.
-func ask(ctx context.Context, url string) (string, error) {
+// httpGet sends one request on a connection of its own, and never repeats it.
+func httpGet(ctx context.Context, url string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return "", err
@@ -86,7 +86,7 @@ func ask(ctx context.Context, url string) (string, error) {
 func (e *Env) awaitGreeting(url, want string) {
 	e.T.Helper()
 	e.Within(time.Minute).Eventually("the greeting "+want, func() error {
-		got, err := ask(e.T.Context(), url)
+		got, err := httpGet(e.T.Context(), url)
 		if err == nil && got != want {
 			err = fmt.Errorf("it is %q", got)
 		}
@@ -104,7 +104,7 @@ func (e *Env) load(url string, scenario func()) (answers map[string]int, failure
 	)
 	send := func() {
 		sent := time.Now()
-		answer, err := ask(e.T.Context(), url)
+		answer, err := httpGet(e.T.Context(), url)
 		mu.Lock()
 		defer mu.Unlock()
 		if err != nil {

@@ -41,7 +41,7 @@ func TestAServiceUnderKueueServesAgainAfterAResizeAPreemptionAndAnUpgrade(t *tes
 		"  name: greeter\nspec:", "  name: greeter\n  labels: {kueue.x-k8s.io/queue-name: team}\nspec:",
 		`num-cpus: "0"`, `num-cpus: "1"`, "replicas: 1", "replicas: 0",
 	).Replace(forTestedRay(string(text))))
-	env.awaitGreeterAtRest()
+	env.awaitGreeterSteady()
 	url := env.serveURL()
 	env.awaitGreeting(url, "Hello")
 	servesWith := func(env *Env, pods int, greeting string) {
@@ -89,7 +89,7 @@ func TestAServiceUnderKueueServesAgainAfterAResizeAPreemptionAndAnUpgrade(t *tes
 			if used.Cmp(quota) > 0 {
 				t.Fatalf("the pods ask for %s CPUs", &used)
 			}
-			answer, _ := ask(t.Context(), url)
+			answer, _ := httpGet(t.Context(), url)
 			return answer == "v2"
 		})
 		servesWith(env, 2, "v2")

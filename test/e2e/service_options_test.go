@@ -18,7 +18,7 @@ func TestAMovedProxyPortTakesANewClusterAndIsTheCauseUntilItIsDeclared(t *testin
 		headOnly(spec)
 		spec.RayClusterDeletionDelaySeconds = new(int32(0))
 	})
-	env.awaitGreeterAtRest()
+	env.awaitGreeterSteady()
 	url := env.serveURL()
 
 	env.editGreeter(func(spec *rayv1.RayServiceSpec) { spec.ServeConfigV2 += "http_options: {port: 9000}\n" })
@@ -36,6 +36,6 @@ func TestAMovedProxyPortTakesANewClusterAndIsTheCauseUntilItIsDeclared(t *testin
 			{Name: "gcs-server", ContainerPort: 6379},
 		}
 	})
-	env.awaitGreeterAtRest()
+	env.awaitGreeterSteady()
 	env.awaitGreeting(strings.Replace(url, ":8000", ":9000", 1), "Hello")
 }

@@ -28,7 +28,7 @@ func TestCoreAnUpgradeThroughTheProxyOutlivesAnOldHeadThatHangs(t *testing.T) {
 		spec.RayClusterSpec.AuthOptions = tokenAuth()
 		spec.RayClusterDeletionDelaySeconds = new(int32(0))
 	})
-	env.awaitGreeterAtRest()
+	env.awaitGreeterSteady()
 	env.awaitGreeting(env.serveURL(), "Hello")
 
 	for round := 1; round <= *rounds && !t.Failed(); round++ {
@@ -49,7 +49,7 @@ func upgradePastHungHead(env *Env, greeting string) {
 	})
 	old := env.AwaitPods("ray.io/serve=true,ray.io/cluster="+status.ActiveServiceStatus.RayClusterName, 1)[0]
 
-	env.swallowRequestsFromNode(old.Status.PodIP)
+	env.dropRequestsFromNode(old.Status.PodIP)
 	harness.Await(env.Namespace, old.Name, "leave the Service", func(pod *corev1.Pod) bool {
 		return pod.Labels[rayv1.LabelServe] == "false"
 	})
@@ -59,16 +59,16 @@ func upgradePastHungHead(env *Env, greeting string) {
 	})
 
 	env.editGreeter(func(spec *rayv1.RayServiceSpec) { spec.UpgradeStrategy.Paused = false })
-	if active := env.awaitGreeterAtRest(); active != status.PendingServiceStatus.RayClusterName {
+	if active := env.awaitGreeterSteady(); active != status.PendingServiceStatus.RayClusterName {
 		env.T.Errorf("%s is active, want %s", active, status.PendingServiceStatus.RayClusterName)
 	}
 	env.awaitGreeting(env.serveURL(), greeting)
 }
 
-// swallowRequestsFromNode makes the API server's calls to a head's dashboard and Serve proxy hang, by
+// dropRequestsFromNode makes the API server's calls to a head's dashboard and Serve proxy hang, by
 // a rule in the test cluster's own network. Calls from pods still arrive, so an operator that went
 // around the API server would notice nothing.
-func (e *Env) swallowRequestsFromNode(ip string) {
+func (e *Env) dropRequestsFromNode(ip string) {
 	e.T.Helper()
 	rule := func(ctx context.Context, verb string) error {
 		rule := "OUTPUT -p tcp -d " + ip + " -m multiport --dports 8000,8265 -j DROP"

@@ -17,14 +17,14 @@ import (
 
 const emptyGreeting = "ValueError: the greeting is empty"
 
-// startLoneGreeter runs the example on a head alone, and returns its URL and its spec.
-func (e *Env) startLoneGreeter() (string, rayv1.RayServiceSpec) {
+// startHeadOnlyGreeter runs the example on a head alone, and returns its URL and its spec.
+func (e *Env) startHeadOnlyGreeter() (string, rayv1.RayServiceSpec) {
 	e.T.Helper()
 	e.createGreeter(func(spec *rayv1.RayServiceSpec) {
 		headOnly(spec)
 		spec.UpgradeStrategy, spec.RayClusterDeletionDelaySeconds = nil, new(int32(3))
 	})
-	e.awaitGreeterAtRest()
+	e.awaitGreeterSteady()
 	url := e.serveURL()
 	e.awaitGreeting(url, "Hello")
 	return url, harness.Get[rayv1.RayService](e.Namespace, greeter).Spec
@@ -33,7 +33,7 @@ func (e *Env) startLoneGreeter() (string, rayv1.RayServiceSpec) {
 // Each scenario starts from the cluster that the one before has left.
 func TestABrokenServeConfigIsUndoneWithNoSetting(t *testing.T) {
 	env := NewEnv(t)
-	url, good := env.startLoneGreeter()
+	url, good := env.startHeadOnlyGreeter()
 
 	// Ray stops the only replica before it starts the next, so this does cost requests.
 	t.Run("a constructor that raises", func(t *testing.T) {
@@ -129,7 +129,7 @@ data:
 		spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Volumes[0].ConfigMap.Name = "slow-code"
 		loadFor(spec, 0)
 	})
-	env.awaitGreeterAtRest()
+	env.awaitGreeterSteady()
 
 	edited := env.editGreeter(func(spec *rayv1.RayServiceSpec) { loadFor(spec, 120) })
 	env.Within(4*time.Minute).Eventually("the edit is done", func() error {
@@ -146,7 +146,7 @@ data:
 
 func TestABrokenServeConfigThatIsTriedOnANewClusterFailsNoRequest(t *testing.T) {
 	env := NewEnv(t)
-	url, good := env.startLoneGreeter()
+	url, good := env.startHeadOnlyGreeter()
 	env.underLoad(url, []string{"Hello"}, func() {
 		env.expectRollback(good, emptyGreeting, func(spec *rayv1.RayServiceSpec) {
 			spec.UpgradeStrategy = &rayv1.RayServiceUpgradeStrategy{ServeConfigUpdate: rayv1.ServeConfigNewCluster}

@@ -29,7 +29,7 @@ func TestAServiceIsUpgradedAndRolledBackWithoutAFailedRequest(t *testing.T) {
 				headOnly(spec)
 				release(spec, "v2", 1)
 			})
-			env.awaitGreeterAtRest()
+			env.awaitGreeterSteady()
 		})
 	})
 
@@ -41,7 +41,7 @@ func TestAServiceIsUpgradedAndRolledBackWithoutAFailedRequest(t *testing.T) {
 				return len(status.PendingServiceStatus.Applications) > 0
 			})
 			env.Operator.Restart()
-			env.awaitGreeterAtRest()
+			env.awaitGreeterSteady()
 		})
 	})
 
@@ -69,7 +69,7 @@ func TestAServiceIsUpgradedAndRolledBackWithoutAFailedRequest(t *testing.T) {
 
 func (e *Env) expectRollback(good rayv1.RayServiceSpec, cause string, breakIt func(*rayv1.RayServiceSpec)) {
 	e.T.Helper()
-	before := e.awaitGreeterAtRest()
+	before := e.awaitGreeterSteady()
 	e.editGreeter(func(spec *rayv1.RayServiceSpec) {
 		good.DeepCopyInto(spec)
 		breakIt(spec)
@@ -80,7 +80,7 @@ func (e *Env) expectRollback(good rayv1.RayServiceSpec, cause string, breakIt fu
 	e.awaitGreeter("run the old config", func(status *rayv1.RayServiceStatuses) bool {
 		return status.ActiveServiceStatus.Applications[greeter].Status == "RUNNING"
 	})
-	if after := e.awaitGreeterAtRest(); after != before {
+	if after := e.awaitGreeterSteady(); after != before {
 		e.T.Errorf("%s has replaced %s", after, before)
 	}
 	listing, err := e.Kubectl("get", "rayservice")

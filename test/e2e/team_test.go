@@ -17,8 +17,8 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-// confine makes the namespace a team's: restricted, with a quota and a LimitRange.
-func (e *Env) confine(quota, limitRange string) {
+// restrictNamespace makes the namespace a team's: restricted, with a quota and a LimitRange.
+func (e *Env) restrictNamespace(quota, limitRange string) {
 	e.T.Helper()
 	_, err := e.Kubectl("label", "namespace", e.Name, "pod-security.kubernetes.io/enforce=restricted")
 	e.Must(err)
@@ -29,27 +29,27 @@ func (e *Env) confine(quota, limitRange string) {
 	})
 }
 
-// withRole returns the laptop of a new account that has one built-in role in the namespace, and no more.
-func (l laptop) withRole(role string) laptop {
-	l.T.Helper()
-	l.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: %[1]s}}
+// withRole returns the environment of a new account that has one built-in role in the namespace, and no more.
+func (e pluginEnv) withRole(role string) pluginEnv {
+	e.T.Helper()
+	e.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: %[1]s}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: %[1]s},
   roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: ServiceAccount, name: %[1]s}]}`, role))
-	token, err := l.Kubectl("create", "token", role)
-	l.Must(err)
-	config, err := clientcmd.LoadFromFile(filepath.Join(l.home, ".kube", "config"))
-	l.Must(err)
+	token, err := e.Kubectl("create", "token", role)
+	e.Must(err)
+	config, err := clientcmd.LoadFromFile(filepath.Join(e.home, ".kube", "config"))
+	e.Must(err)
 	config.AuthInfos = map[string]*clientcmdapi.AuthInfo{role: {Token: strings.TrimSpace(token)}}
 	config.Contexts[config.CurrentContext].AuthInfo = role
-	own := laptop{l.Env, l.T.TempDir()}
-	l.Must(clientcmd.WriteToFile(*config, filepath.Join(own.home, ".kube", "config")))
+	own := pluginEnv{e.Env, e.T.TempDir()}
+	e.Must(clientcmd.WriteToFile(*config, filepath.Join(own.home, ".kube", "config")))
 	return own
 }
 
 func TestCoreAMemberRunsAJobInATeamsNamespaceAndAViewerOnlyLooks(t *testing.T) {
-	admin := newLaptop(t)
-	admin.confine("requests.cpu: 4, limits.cpu: 4, limits.memory: 7Gi",
+	admin := newPluginEnv(t)
+	admin.restrictNamespace("requests.cpu: 4, limits.cpu: 4, limits.memory: 7Gi",
 		"{type: Container, min: {cpu: 250m}, max: {cpu: 4, memory: 8Gi}, "+
 			"default: {cpu: 500m}, maxLimitRequestRatio: {cpu: 2}}")
 	member, viewer := admin.withRole("edit"), admin.withRole("view")
@@ -85,7 +85,8 @@ func TestCoreAMemberRunsAJobInATeamsNamespaceAndAViewerOnlyLooks(t *testing.T) {
 // The quota leaves Ray the least that the form chooses, and the user is one that the image does not know.
 func TestTheFormsAutoscaledJobRunsInATightNamespaceAsAStranger(t *testing.T) {
 	env := NewEnv(t)
-	env.confine("limits.cpu: 2500m, limits.memory: 4Gi", "{type: Container, maxLimitRequestRatio: {cpu: 2, memory: 2}}")
+	env.restrictNamespace("limits.cpu: 2500m, limits.memory: 4Gi",
+		"{type: Container, maxLimitRequestRatio: {cpu: 2, memory: 2}}")
 	page := browser.Open(env.Namespace, env.startConsole())
 	page.Click(".bar a", "New job")
 	page.Fill("[name=name]", "tight")

@@ -25,7 +25,7 @@ func (e *Env) installRelease(commit string) {
 	source := e.T.TempDir()
 	archive := filepath.Join(e.T.TempDir(), "source.tar")
 	chart := filepath.Join(source, "charts/remora")
-	e.T.Cleanup(func() { e.Must(runAloud(context.Background(), "hack/deploy")) })
+	e.T.Cleanup(func() { e.Must(runVerbose(context.Background(), "hack/deploy")) })
 	e.Operator.prepareToChange()
 	for _, command := range [][]string{
 		{"git", "archive", "--output", archive, commit},
@@ -64,69 +64,69 @@ func (e *Env) podRuns() map[string]string {
 }
 
 func TestAnUpgradeFromTheFirstReleaseRestartsNothingAndClosesOnlyNewClusters(t *testing.T) {
-	lab := newJobLab(t)
-	lab.installRelease(firstRelease)
-	expectSmoothSuccession(lab, func() {
-		lab.Operator.prepareToChange()
-		lab.Must(runAloud(t.Context(), "hack/deploy"))
+	env := newJobEnv(t)
+	env.installRelease(firstRelease)
+	expectSeamlessUpgrade(env, func() {
+		env.Operator.prepareToChange()
+		env.Must(runVerbose(t.Context(), "hack/deploy"))
 	})
 }
 
-// expectSmoothSuccession starts a cluster, a job and a service under the installed operator, and has
-// succeed replace that with this one.
-func expectSmoothSuccession(lab jobLab, succeed func()) {
-	lab.T.Helper()
-	lab.ApplyFile("examples/service-new-cluster.yaml")
-	serviceCluster := lab.awaitGreeterAtRest()
-	spec := lab.headOnly()
+// expectSeamlessUpgrade starts a cluster, a job and a service under the installed operator, and has
+// upgrade replace that with this one.
+func expectSeamlessUpgrade(env jobEnv, upgrade func()) {
+	env.T.Helper()
+	env.ApplyFile("examples/service-new-cluster.yaml")
+	serviceCluster := env.awaitGreeterSteady()
+	spec := env.headOnly()
 	spec.AuthOptions = nil
 	spec.WorkerGroupSpecs = []rayv1.WorkerGroupSpec{{
 		GroupName: "g", Replicas: new(int32(0)), RayStartParams: spec.HeadGroupSpec.RayStartParams,
 		Template: spec.HeadGroupSpec.Template,
 	}}
-	lab.createShared(spec)
-	lab.create("job", rayv1.K8sJobMode, withoutAuthOptions)
-	jobCluster := lab.awaitRunning("job", 1).Status.RayClusterName
-	lab.AwaitReadyPods(rayv1.LabelCluster, 4)
-	lab.awaitGreeting(lab.serveURL(), "Hello")
+	env.createShared(spec)
+	env.create("job", rayv1.K8sJobMode, withoutAuthOptions)
+	jobCluster := env.awaitRunning("job", 1).Status.RayClusterName
+	env.AwaitReadyPods(rayv1.LabelCluster, 4)
+	env.awaitGreeting(env.serveURL(), "Hello")
 
-	before := lab.podRuns()
-	lab.underLoad(lab.serveURL(), []string{"Hello"}, func() {
-		succeed()
+	before := env.podRuns()
+	env.underLoad(env.serveURL(), []string{"Hello"}, func() {
+		upgrade()
 		for _, cluster := range []string{"shared", jobCluster, serviceCluster} {
-			lab.awaitClosed(cluster, rayv1.ReasonStartedWithoutToken)
+			env.awaitClosed(cluster, rayv1.ReasonStartedWithoutToken)
 		}
 	})
-	lab.end("job", 0)
-	lab.expect("job", ranAndSucceeded)
-	lab.awaitGreeter("be ready on the same cluster", func(status *rayv1.RayServiceStatuses) bool {
+	env.end("job", 0)
+	env.expect("job", ranAndSucceeded)
+	env.awaitGreeter("be ready on the same cluster", func(status *rayv1.RayServiceStatuses) bool {
 		return meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionReady) &&
 			status.ActiveServiceStatus.RayClusterName == serviceCluster &&
 			status.PendingServiceStatus.RayClusterName == ""
 	})
-	if diff := cmp.Diff(before, lab.podRuns()); diff != "" {
-		lab.T.Errorf("the pods changed (-before +after):\n%s", diff)
+	if diff := cmp.Diff(before, env.podRuns()); diff != "" {
+		env.T.Errorf("the pods changed (-before +after):\n%s", diff)
 	}
-	lab.Delete(harness.Get[rayv1.RayJob](lab.Namespace, "job"))
-	lab.Delete(harness.Get[rayv1.RayService](lab.Namespace, greeter))
+	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, "job"))
+	env.Delete(harness.Get[rayv1.RayService](env.Namespace, greeter))
 
 	// A worker is ready only once it has joined.
-	harness.Edit(lab.Namespace, "shared", func(cluster *rayv1.RayCluster) {
+	harness.Edit(env.Namespace, "shared", func(cluster *rayv1.RayCluster) {
 		cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(1))
 	})
-	lab.AwaitReadyPods(rayv1.LabelCluster+"=shared", 2)
-	head := lab.head("shared")
-	lab.Delete(head)
-	harness.AwaitGone[corev1.Pod](lab.Namespace, head.Name)
-	harness.Await(lab.Namespace, "shared", "have a new head", func(cluster *rayv1.RayCluster) bool {
+	env.AwaitReadyPods(rayv1.LabelCluster+"=shared", 2)
+	head := env.head("shared")
+	env.Delete(head)
+	harness.AwaitGone[corev1.Pod](env.Namespace, head.Name)
+	harness.Await(env.Namespace, "shared", "have a new head", func(cluster *rayv1.RayCluster) bool {
 		return cluster.Status.Head.PodUID != head.UID
 	})
-	lab.awaitClosed("shared", rayv1.ReasonStartedWithoutToken)
-	// A worker that restarted at the test's end would make the lab's folder anew while that is removed.
-	lab.Delete(harness.Get[rayv1.RayCluster](lab.Namespace, "shared"))
-	lab.AwaitPods(rayv1.LabelCluster+"=shared", 0)
+	env.awaitClosed("shared", rayv1.ReasonStartedWithoutToken)
+	// A worker that restarted at the test's end would make the test's folder again while that is removed.
+	env.Delete(harness.Get[rayv1.RayCluster](env.Namespace, "shared"))
+	env.AwaitPods(rayv1.LabelCluster+"=shared", 0)
 
-	lab.end("next", 0)
-	lab.create("next", rayv1.K8sJobMode, withoutAuthOptions)
-	lab.awaitClosed(lab.expect("next", ranAndSucceeded).Status.RayClusterName, rayv1.ReasonTokenRequired)
+	env.end("next", 0)
+	env.create("next", rayv1.K8sJobMode, withoutAuthOptions)
+	env.awaitClosed(env.expect("next", ranAndSucceeded).Status.RayClusterName, rayv1.ReasonTokenRequired)
 }

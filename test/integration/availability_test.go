@@ -45,7 +45,7 @@ func TestAStandbyIsReadyOnceWarmAndTakesOverWithoutListing(t *testing.T) {
 	pair := newOperatorPair(env, func() {})
 	pair.start(0, longLease)
 	pair.awaitLeaderOtherThan("")
-	env.Apply(stormObject("RayCluster", "before", stormClusterSpec("ray", 0)))
+	env.Apply(rayObject("RayCluster", "before", clusterSpecWith("ray", 0)))
 	env.AwaitPods(rayv1.LabelCluster+"=before", 1)
 
 	standby := pair.replicas[1].proxy
@@ -66,7 +66,7 @@ func TestAStandbyIsReadyOnceWarmAndTakesOverWithoutListing(t *testing.T) {
 		}
 		return nil
 	})
-	standby.heal()
+	standby.clearFaults()
 	env.Eventually("the standby to be ready", ready)
 
 	forbidRelist := func(r *http.Request) (*http.Response, error) {
@@ -75,9 +75,9 @@ func TestAStandbyIsReadyOnceWarmAndTakesOverWithoutListing(t *testing.T) {
 		}
 		return standby.forward(r)
 	}
-	standby.set(&trap{matches: isWatch, times: 100, sprung: func() {}, handle: forbidRelist})
+	standby.set(&interceptor{matches: isWatch, times: 100, onHit: func() {}, handle: forbidRelist})
 	pair.replicas[0].Stop()
-	env.Apply(stormObject("RayCluster", "after", stormClusterSpec("ray", 0)))
+	env.Apply(rayObject("RayCluster", "after", clusterSpecWith("ray", 0)))
 	env.AwaitPods(rayv1.LabelCluster+"=after", 1)
 	env.AwaitPods(rayv1.LabelCluster+"=before", 1)
 }
@@ -90,7 +90,7 @@ func TestANewLeaderDoesNotActOnWhatItsCacheHasMissed(t *testing.T) {
 
 	// The standby sees the tick due, and then nothing more.
 	standby := pair.replicas[1].proxy
-	standby.set(&trap{matches: isLease, handle: hangUp, until: time.Now().Add(time.Hour), sprung: func() {}})
+	standby.set(&interceptor{matches: isLease, handle: hangUp, until: time.Now().Add(time.Hour), onHit: func() {}})
 	env.Eventually("the standby to be ready", pair.startWithProbes(1))
 	standby.delayWatches("raycronjobs", time.Hour, func() {})
 
@@ -102,8 +102,8 @@ func TestANewLeaderDoesNotActOnWhatItsCacheHasMissed(t *testing.T) {
 	harness.AwaitGone[rayv1.RayJob](env.Namespace, cron.Status.Active[0])
 	pair.replicas[0].Stop()
 
-	standby.locked(func() { standby.traps = nil })
-	env.Apply(stormObject("RayCluster", "sign", stormClusterSpec("ray", 0)))
+	standby.locked(func() { standby.interceptors = nil })
+	env.Apply(rayObject("RayCluster", "sign", clusterSpecWith("ray", 0)))
 	harness.AwaitExists[corev1.Service](env.Namespace, "sign-head-svc")
 	env.Consistently("one job for the tick", 2*time.Second, func() error {
 		if _, err := harness.TryGet[rayv1.RayJob](env.Namespace, cron.Status.Active[0]); err == nil {
@@ -123,7 +123,7 @@ func TestANewLeaderDoesNotClearRedisUnderAHeadThatItsCacheHasMissed(t *testing.T
 	standby := pair.replicas[1].proxy
 	standby.delayWatches("pods", time.Hour, func() {})
 
-	env.Apply(stormObject("RayCluster", "ray", stormClusterSpec("ray", 0, withRedis)))
+	env.Apply(rayObject("RayCluster", "ray", clusterSpecWith("ray", 0, withRedis)))
 	env.AwaitPods(rayv1.LabelCluster+"=ray", 1)
 	former := pair.holder()
 	pair.replicas[0].Stop()
@@ -135,7 +135,7 @@ func TestANewLeaderDoesNotClearRedisUnderAHeadThatItsCacheHasMissed(t *testing.T
 		}
 		return nil
 	})
-	standby.heal()
+	standby.clearFaults()
 	harness.AwaitExists[batchv1.Job](env.Namespace, "ray-redis-cleanup")
 	env.AwaitPods(rayv1.LabelCluster+"=ray", 0)
 }

@@ -73,7 +73,7 @@ func TestCodeFlareRunsLocalFilesOnAnExistingCluster(t *testing.T) {
 	env.StartOperator("--submitter-image=submitter")
 	applyAsCodeFlare(env, 1)
 	_, dashboard := env.startCluster("notebook", 1)
-	job := env.createAsClient(stormObject("RayJob", "files",
+	job := env.createAsClient(rayObject("RayJob", "files",
 		`{entrypoint: python train.py, clusterSelector: {ray.io/cluster: notebook},
   ttlSecondsAfterFinished: 0, shutdownAfterJobFinishes: false, runtimeEnvYAML: "working_dir: /tmp/unzipped",
   submitterPodTemplate: {spec: {restartPolicy: Never,
@@ -106,7 +106,7 @@ func TestCodeFlareStopsAndResubmitsAJob(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
-	job := env.createAsClient(stormObject("RayJob", "own", `{entrypoint: python train.py, ttlSecondsAfterFinished: 0,
+	job := env.createAsClient(rayObject("RayJob", "own", `{entrypoint: python train.py, ttlSecondsAfterFinished: 0,
   shutdownAfterJobFinishes: true, rayClusterSpec: `+codeFlareCluster(1)+`}`))
 	var submitter *corev1.Pod
 	run := func() (id string) {

@@ -37,7 +37,7 @@ const dagsterTemplate = `{spec: {imagePullSecrets: [], affinity: {}, tolerations
 const driverID = "02000000"
 
 func dagsterJob(fields string) string {
-	return stormObject("RayJob", "step", `{submissionMode: InteractiveMode, activeDeadlineSeconds: 86400,
+	return rayObject("RayJob", "step", `{submissionMode: InteractiveMode, activeDeadlineSeconds: 86400,
   shutdownAfterJobFinishes: true, ttlSecondsAfterFinished: 300, rayClusterSpec: `+dagsterCluster+`, `+fields+`}`)
 }
 
@@ -55,7 +55,7 @@ func TestDagsterFindsItsClusterAndSharesIt(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
 	env.StartOperator()
-	cluster := env.createAsClient(stormObject("RayCluster", `run, annotations: {dagster/lock-first: "{}"}`,
+	cluster := env.createAsClient(rayObject("RayCluster", `run, annotations: {dagster/lock-first: "{}"}`,
 		dagsterCluster))
 	// If the cluster is late, dagster-ray prints the log of this pod.
 	cluster.await("status.head.podName", env.AwaitPods("ray.io/node-type=head", 1)[0].Name)
@@ -65,7 +65,7 @@ func TestDagsterFindsItsClusterAndSharesIt(t *testing.T) {
 	// Steps that share a cluster keep their locks in its annotations.
 	cluster.patch(types.JSONPatchType,
 		`[{"op": "add", "path": "/metadata/annotations/dagster~1lock-second", "value": "{}"}]`)
-	requireRest(env, "pods,services")
+	requireNoWrites(env, "pods,services")
 	wantDagsterReady(cluster, head)
 	env.Delete(cluster.object())
 	env.AwaitPods("", 0)

@@ -59,9 +59,9 @@ func TestASchedulerThatIsNotRunningIsNamedForEachKind(t *testing.T) {
 	env := NewEnv(t)
 	env.StartOperator()
 	const spec = `{headGroupSpec: {template: {spec: {schedulerName: absent, containers: [{name: ray, image: ray}]}}}}`
-	env.Apply(stormObject("RayCluster", "cluster", spec))
-	env.Apply(stormObject("RayJob", "job", `{entrypoint: "true", rayClusterSpec: `+spec+`}`))
-	env.Apply(stormObject("RayService", "service",
+	env.Apply(rayObject("RayCluster", "cluster", spec))
+	env.Apply(rayObject("RayJob", "job", `{entrypoint: "true", rayClusterSpec: `+spec+`}`))
+	env.Apply(rayObject("RayService", "service",
 		`{serveConfigV2: "applications: [{import_path: 'a:b'}]", rayClusterConfig: `+spec+`}`))
 	for _, object := range []string{"raycluster/cluster", "rayjob/job", "rayservice/service"} {
 		env.Eventually(object+" to name the scheduler", func() error {

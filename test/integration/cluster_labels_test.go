@@ -68,7 +68,7 @@ func TestAPodThatLosesItsLabelUnseenIsDeletedButOneThatAUserRelabelsStays(t *tes
 		}
 	})
 	createsPod := func(r *http.Request) bool { return r.Method == http.MethodPost && path.Base(r.URL.Path) == "pods" }
-	proxy.set(&trap{matches: createsPod, handle: proxy.loseReply, times: 1, sprung: func() {}})
+	proxy.set(&interceptor{matches: createsPod, handle: proxy.loseReply, times: 1, onHit: func() {}})
 	env.StartOperator("KUBECONFIG=" + proxy.kubeconfig)
 	env.Apply(rayCluster("ray", "", "groupName: g, replicas: 2"))
 	env.AwaitPods("ray.io/cluster=ray", 3)
@@ -84,7 +84,7 @@ func TestAPodThatLosesItsLabelUnseenIsDeletedButOneThatAUserRelabelsStays(t *tes
 	copied.Labels[rayv1.LabelCluster] = "debug"
 	env.Must(env.Client.Create(t.Context(), copied))
 	env.AwaitPods("ray.io/cluster=ray", 3)
-	requireRest(env, "pods")
+	requireNoWrites(env, "pods")
 	env.AwaitPods("", 6)
 }
 

@@ -101,7 +101,7 @@ func TestARestoredClusterKeepsItsKeysThoughItsPodsAreSeenLate(t *testing.T) {
 
 	proxy := startAPIProxy(env, func() {})
 	env.StartOperator("KUBECONFIG=" + proxy.kubeconfig)
-	// From its first pass on, the operator trusts its cache about new clusters.
+	// From its first reconcile on, the operator trusts its cache about new clusters.
 	env.Apply(rayCluster("first", "suspend: true"))
 	harness.Await(env.Namespace, "first", "be seen", func(c *rayv1.RayCluster) bool {
 		return c.Status.ObservedGeneration > 0
@@ -149,7 +149,7 @@ func TestOfClustersThatNameTheSameKeysOnlyOneHasAHead(t *testing.T) {
 	for _, name := range names {
 		env.Apply(rayCluster(name, "gcsFaultToleranceOptions: {redisAddress: redis, externalStorageNamespace: prod}"))
 	}
-	env.StartOperator("--reconcile-concurrency=4") // Their first passes run at the same time.
+	env.StartOperator("--reconcile-concurrency=4") // Their first reconciles run at the same time.
 	holder := env.AwaitPods("", 1)[0].Labels[rayv1.LabelCluster]
 	for _, name := range names {
 		if name != holder {

@@ -38,8 +38,8 @@ func awaitClusterCondition(env *Env, name, conditionType, reason string) *rayv1.
 	})
 }
 
-// requireRest requires that nothing of these kinds is written for a while.
-func requireRest(env *Env, kinds string) {
+// requireNoWrites requires that nothing of these kinds is written for a while.
+func requireNoWrites(env *Env, kinds string) {
 	env.T.Helper()
 	versions := func() string {
 		out, err := env.Kubectl("get", kinds,
@@ -91,7 +91,7 @@ func TestEveryClusterExampleGetsReadyAndARestartChangesNothing(t *testing.T) {
 	}
 	awaitIdleMessage(env, "idle-shutdown", "cannot ask Ray") // No dashboard answers here.
 	operator.Restart()
-	requireRest(env, "rayclusters,pods,services,secrets,roles,rolebindings,ingresses,networkpolicies")
+	requireNoWrites(env, "rayclusters,pods,services,secrets,roles,rolebindings,ingresses,networkpolicies")
 }
 
 func TestClustersOfOneNameInTwoWatchedNamespacesEachKeepTheirOwnPods(t *testing.T) {
@@ -110,7 +110,7 @@ func TestClustersOfOneNameInTwoWatchedNamespacesEachKeepTheirOwnPods(t *testing.
 	}
 	operator.Restart()
 	for env, count := range workers {
-		requireRest(env, "rayclusters,pods")
+		requireNoWrites(env, "rayclusters,pods")
 		env.AwaitPods("", count+1)
 	}
 }
@@ -125,7 +125,7 @@ func TestCountsThatSomebodyOverwroteAreMended(t *testing.T) {
 		return c.Status.State == rayv1.ClusterStateReady && c.Status.ReadyWorkerReplicas == 2
 	}
 	harness.Await(env.Namespace, "c", "be ready", counted)
-	requireRest(env, "rayclusters") // No pass is still due, so only the edit can start one.
+	requireNoWrites(env, "rayclusters") // No reconcile is still due, so only the edit can start one.
 
 	harness.EditStatus(env.Namespace, "c", func(c *rayv1.RayCluster) { c.Status.ReadyWorkerReplicas = 7 })
 	harness.Await(env.Namespace, "c", "count its workers again", counted)

@@ -55,7 +55,7 @@ func TestABudgetIsKeptAndGoesAlsoIfItsFieldWentWhileNoOperatorRan(t *testing.T) 
 	harness.Await(env.Namespace, "c", "list its budget", func(c *rayv1.RayCluster) bool {
 		return len(c.Status.DisruptionBudgets) == 1
 	})
-	requireRest(env, "poddisruptionbudgets")
+	requireNoWrites(env, "poddisruptionbudgets")
 
 	operator.Stop()
 	env.Apply(rayCluster("c", "", "groupName: g, replicas: 3"))
@@ -70,7 +70,7 @@ func TestAClusterIsSuspendedOnlyOnceRayAnswersThatItIsIdle(t *testing.T) {
 	env.Apply(rayCluster("c", "idleShutdown: {afterSeconds: 1}"))
 	head := env.ReadyPods("", 1)[0]
 	awaitIdleMessage(env, "c", "cannot ask Ray")
-	requireRest(env, "rayclusters")
+	requireNoWrites(env, "rayclusters")
 
 	dashboard := raytest.Start(t, raytest.Options{Address: head.Status.PodIP + ":8265"})
 	dashboard.SetJob("j", ray.Job{Status: ray.JobRunning})

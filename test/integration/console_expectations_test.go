@@ -69,7 +69,8 @@ func (e *Env) openConsoleFor(user string) consoleTab {
 	return e.openConsoleAs(config, console.Options{Namespace: e.Name, OnlyNamespace: true})
 }
 
-var readyShared = guardedCluster + "status: {conditions: [" + holding("Ready") + ", " + holding("HeadPodReady") + "]}"
+var readyShared = guardedCluster +
+	"status: {conditions: [" + trueCondition("Ready") + ", " + trueCondition("HeadPodReady") + "]}"
 
 var inGPUQueue = map[string]string{rayv1.LabelKueueQueue: "gpus"}
 
@@ -101,7 +102,7 @@ func (e *Env) stageOwnedCluster(kind, name, spec, status string) {
 
 func (e *Env) stageChat() {
 	e.stageOwnedCluster("RayService", "chat", "{rayClusterConfig: "+jobsCluster+"}",
-		"{conditions: ["+holding("Ready")+"], activeServiceStatus: {rayClusterName: chat-own}}")
+		"{conditions: ["+trueCondition("Ready")+"], activeServiceStatus: {rayClusterName: chat-own}}")
 }
 
 func TestConsoleKeepsALogsPlaceAndSaysThatAJobIsSuspended(t *testing.T) {

@@ -97,8 +97,8 @@ var testsBegan = time.Now()
 // ago returns a time for a manifest.
 func ago(duration time.Duration) string { return testsBegan.Add(-duration).UTC().Format(time.RFC3339) }
 
-// holding returns a true condition for a manifest.
-func holding(condition string) string {
+// trueCondition returns a true condition for a manifest.
+func trueCondition(condition string) string {
 	return fmt.Sprintf(`{type: %s, status: "True", reason: %[1]s, message: "", lastTransitionTime: %q}`, condition,
 		ago(time.Hour))
 }

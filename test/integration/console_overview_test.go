@@ -23,7 +23,7 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-func asking(cpu, gibibytes, gpu int) string {
+func desiredResources(cpu, gibibytes, gpu int) string {
 	return fmt.Sprintf(`desiredCPU: "%d", desiredMemory: %dGi, desiredGPU: "%d"`, cpu, gibibytes, gpu)
 }
 
@@ -42,7 +42,7 @@ func stageTeams(env *Env) {
 		"RayService": "{rayClusterConfig: " + jobsCluster + "}",
 		"RayCronJob": "{schedule: '@daily', jobTemplate: {entrypoint: train, rayClusterSpec: " + jobsCluster + "}}",
 	}
-	ready, stalled := "conditions: ["+holding("Ready")+"]", "conditions: ["+holding("Stalled")+"]"
+	ready, stalled := "conditions: ["+trueCondition("Ready")+"]", "conditions: ["+trueCondition("Stalled")+"]"
 	const noGPUs = `cause: "Unschedulable: 0/12 nodes are available: 12 Insufficient nvidia.com/gpu. ` +
 		`(pod finetune-gpu-worker-x7k2p)", `
 	const running = "jobDeploymentStatus: Running, jobStatus: RUNNING, "
@@ -50,24 +50,24 @@ func stageTeams(env *Env) {
 		{
 			"RayService", "language", "chat",
 			ready + ", activeServiceStatus: {rayClusterName: chat-b8w4n, " +
-				"rayClusterStatus: {" + asking(48, 384, 8) + "}}",
+				"rayClusterStatus: {" + desiredResources(48, 384, 8) + "}}",
 		},
-		{"RayCluster", "language", "chat-b8w4n", ready + ", " + asking(48, 384, 8)},
+		{"RayCluster", "language", "chat-b8w4n", ready + ", " + desiredResources(48, 384, 8)},
 		{
 			"RayJob", "language", "distil-7b",
 			`jobDeploymentStatus: Failed, cause: "AppFailed: torch.OutOfMemoryError: CUDA out of memory"`,
 		},
-		{"RayCluster", "language", "finetune", noGPUs + stalled + ", " + asking(96, 768, 16)},
+		{"RayCluster", "language", "finetune", noGPUs + stalled + ", " + desiredResources(96, 768, 16)},
 		{"RayJob", "ranking", "embed-catalogue", "jobDeploymentStatus: Complete, jobStatus: SUCCEEDED"},
 		{"RayCronJob", "ranking", "nightly-features", ready},
 		{
 			"RayCluster", "ranking", "notebooks",
-			"conditions: [" + holding("RayClusterSuspended") + "], " + asking(8, 32, 1),
+			"conditions: [" + trueCondition("RayClusterSuspended") + "], " + desiredResources(8, 32, 1),
 		},
-		{"RayCluster", "ranking", "offline-eval", ready + ", " + asking(64, 256, 0)},
+		{"RayCluster", "ranking", "offline-eval", ready + ", " + desiredResources(64, 256, 0)},
 		{"RayJob", "vision", "label-frames", `jobDeploymentStatus: Initializing, cause: "3 of 4 workers are ready"`},
-		{"RayJob", "vision", "segmenter", running + "rayClusterStatus: {" + asking(32, 240, 4) + "}"},
-		{"RayCluster", "vision", "segmenter-q2m9d", ready + ", " + asking(32, 240, 4)},
+		{"RayJob", "vision", "segmenter", running + "rayClusterStatus: {" + desiredResources(32, 240, 4) + "}"},
+		{"RayCluster", "vision", "segmenter-q2m9d", ready + ", " + desiredResources(32, 240, 4)},
 	} {
 		env.stage(fmt.Sprintf(
 			"{apiVersion: ray.io/v1, kind: %s, metadata: {namespace: %s, name: %s}, spec: %s, status: {%s}}",
@@ -137,17 +137,17 @@ func TestConsoleOverviewListsFiltersAndTotalsAllNamespacesLive(t *testing.T) {
 	page.Until("the chosen light", background, "rgb(244, 246, 248)")
 }
 
-// A cable carries connections until it is pulled.
-type cable struct {
+// A breakableDialer makes connections, and drops and refuses them while it is broken.
+type breakableDialer struct {
 	mu     sync.Mutex
-	pulled bool
+	broken bool
 	open   []net.Conn
 }
 
-func (c *cable) dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (c *breakableDialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pulled {
+	if c.broken {
 		// client-go makes an empty watch of this.
 		return nil, &net.OpError{Op: "dial", Net: network, Err: os.ErrDeadlineExceeded}
 	}
@@ -158,19 +158,19 @@ func (c *cable) dial(ctx context.Context, network, address string) (net.Conn, er
 	return conn, err
 }
 
-func (c *cable) set(pulled bool) {
+func (c *breakableDialer) set(broken bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, conn := range c.open {
 		_ = conn.Close()
 	}
-	c.pulled, c.open = pulled, nil
+	c.broken, c.open = broken, nil
 }
 
 func TestConsoleSaysWhenItIsEmptyOrCutOffAndCatchesUp(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
-	var link cable
+	var link breakableDialer
 	config := AdminConfig()
 	config.Dial = link.dial
 	page := env.openConsoleAs(config, console.Options{Namespace: env.Name, OnlyNamespace: true})

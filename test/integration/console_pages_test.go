@@ -44,11 +44,11 @@ func TestConsoleCreatesScalesSuspendsAndDeletesACluster(t *testing.T) {
 	env.ReadyPods("ray.io/node-type=head", 1)
 	workers := env.AwaitPods("ray.io/node-type=worker", 2)
 	env.ReadyPod(workers[0].Name)
-	env.StallPod(workers[1].Name, "ImagePullBackOff", markup)
+	env.MarkWaiting(workers[1].Name, "ImagePullBackOff", markup)
 	page.See(".notice", "ImagePullBackOff", markup)
 	page.See("[aria-label=Pods] tr", workers[1].Name, markup, "ImagePullBackOff")
 	page.seeNoMarkup()
-	env.StallPod(workers[1].Name, "ImagePullBackOff", `Back-off pulling image "rayproject/ray:2.54.0"`)
+	env.MarkWaiting(workers[1].Name, "ImagePullBackOff", `Back-off pulling image "rayproject/ray:2.54.0"`)
 	page.See("[aria-label=Groups] tr", "default-group 1 of 2", "4 GPUs · 2 CPUs · 48 GiB")
 	page.See("[aria-label=Rollout]", "Up to date")
 	harness.Edit(env.Namespace, "finetune", func(cluster *rayv1.RayCluster) {
@@ -230,7 +230,7 @@ func TestConsoleShowsATrafficSplitAndASchedulesJobs(t *testing.T) {
   rayClusterStatus: {%s},
   applicationStatuses: {chat: {status: RUNNING,
     serveDeploymentStatuses: {Router: {status: HEALTHY}, Model: {status: %s, message: %q}}}}}`,
-			name, traffic, capacity, ago(20*time.Second), asking(24, 192, 4), state, message)
+			name, traffic, capacity, ago(20*time.Second), desiredResources(24, 192, 4), state, message)
 	}
 	env.stage(fmt.Sprintf(`
 apiVersion: ray.io/v1
@@ -245,7 +245,7 @@ metadata: {name: nightly}
 spec: {schedule: 30 2 * * *, timeZone: Europe/Paris,
   jobTemplate: {entrypoint: python features.py, rayClusterSpec: %[1]s}}
 status: {conditions: [%[2]s], lastScheduleTime: %[6]q}
-`, jobsCluster, holding("Ready"), holding("UpgradeInProgress"),
+`, jobsCluster, trueCondition("Ready"), trueCondition("UpgradeInProgress"),
 		member("chat-b8w4n", 65, 80, "HEALTHY", ""),
 		member("chat-r5t1z", 35, 40, "UPSCALING", "Upscaling from 2 to 3 replicas."), ago(9*time.Hour)))
 	env.stage(fmt.Sprintf(`

@@ -34,7 +34,7 @@ spec:
 func TestConsoleLetsAReadOnlyUserLookAndSaysWhyNothingElse(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
-	env.stage(guardedCluster + "status: {conditions: [" + holding("Ready") + ", " + holding("HeadPodReady") + "]}" + `
+	env.stage(readyShared + `
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -80,7 +80,7 @@ status: {jobDeploymentStatus: Running, jobStatus: RUNNING, jobId: id, rayCluster
 	page.Click(".bar a", "New job")
 	page.See("button[aria-description*='may not create rayjobs']", "Create the job")
 
-	// The buttons are a courtesy. It is the API server that refuses.
+	// Disabled buttons are only a hint: the API server enforces the rights.
 	uid := harness.Get[rayv1.RayCluster](env.Namespace, "shared").UID
 	status := browser.Eval[int](page.Tab, postAction, page.url+"api/action/cluster/"+env.Name+"/shared/delete", uid)
 	if status != http.StatusForbidden {

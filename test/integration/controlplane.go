@@ -163,7 +163,7 @@ func (p *controlPlane) writeOperatorKubeconfig(ctx context.Context) error {
 	}, p.operatorKubeconfig())
 }
 
-// stop ends whatever start got to.
+// stop ends whatever has been started.
 func (p *controlPlane) stop() (err error) {
 	kill(p.controllers)
 	kill(p.restarted)

@@ -20,8 +20,8 @@ func TestTheAPIServerAcceptsWhatTheStandInsReport(t *testing.T) {
 			spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}}`)
 	}
 	name := env.CreateJobPod("bad").Name
-	env.RefusePod(name, "0/1 nodes are available")
-	env.StallPod(name, "ImagePullBackOff", "no such image")
+	env.MarkUnschedulable(name, "0/1 nodes are available")
+	env.MarkWaiting(name, "ImagePullBackOff", "no such image")
 	if harness.PodReady(env.RunPod(name)) {
 		t.Error("a pod that only runs is ready")
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // checkHeads runs after each pod that an operator creates, before it could tidy up.
-func (s *storm) checkHeads() {
+func (s *faultSuite) checkHeads() {
 	var heads corev1.PodList
 	isHead := client.MatchingLabels{rayv1.LabelNodeType: rayv1.NodeTypeHead}
 	if s.env.Client.List(s.env.T.Context(), &heads, isHead) != nil {
@@ -31,8 +31,8 @@ func (s *storm) checkHeads() {
 		givenUp := head.DeletionTimestamp != nil && time.Since(head.DeletionTimestamp.Time) >= time.Minute
 		if owner := metav1.GetControllerOf(&head); owner != nil && !givenUp {
 			if other := byCluster[owner.UID]; other != "" {
-				s.ledger.locked(func() {
-					s.ledger.violated("RayCluster %s has two heads, %s and %s", owner.Name, other, head.Name)
+				s.history.locked(func() {
+					s.history.addViolation("RayCluster %s has two heads, %s and %s", owner.Name, other, head.Name)
 				})
 			}
 			byCluster[owner.UID] = head.Name
@@ -40,8 +40,8 @@ func (s *storm) checkHeads() {
 	}
 }
 
-// inventory names the present version of each object of the kinds that the operator writes.
-func (s *storm) inventory() []string {
+// objectVersions names the present version of each object of the kinds that the operator writes.
+func (s *faultSuite) objectVersions() []string {
 	s.env.T.Helper()
 	out, err := s.env.Kubectl("get",
 		"raycronjobs,rayjobs,rayservices,rayclusters,jobs,pods,services,secrets,poddisruptionbudgets",
@@ -50,7 +50,7 @@ func (s *storm) inventory() []string {
 	return strings.Fields(out)
 }
 
-func (s *storm) eventually(what string, check func() error) {
+func (s *faultSuite) eventually(what string, check func() error) {
 	s.env.T.Helper()
 	s.env.Eventually(what, func() error {
 		s.step()
@@ -58,10 +58,10 @@ func (s *storm) eventually(what string, check func() error) {
 	})
 }
 
-// awaitRest waits until every object is as its user asked, and the operators write no more.
-func (s *storm) awaitRest() {
-	s.eventually("every object to come to rest", func() error {
-		if err := s.unrest(); err != nil {
+// awaitSteadyState waits until every object is as its user asked, and the operators write no more.
+func (s *faultSuite) awaitSteadyState() {
+	s.eventually("every object to reach a steady state", func() error {
+		if err := s.checkSteadyState(); err != nil {
 			return err
 		}
 		before := s.pair.writes()
@@ -69,30 +69,30 @@ func (s *storm) awaitRest() {
 		if diff := cmp.Diff(before, s.pair.writes()); diff != "" {
 			return fmt.Errorf("the operators still write:\n%s", diff)
 		}
-		return s.unrest()
+		return s.checkSteadyState()
 	})
 }
 
-func (s *storm) unrest() error {
+func (s *faultSuite) checkSteadyState() error {
 	if jobs := s.unfinishedJobs(); len(jobs) > 0 {
 		return fmt.Errorf("RayJob %s is %s: %s", jobs[0].Name, jobs[0].Status.JobDeploymentStatus, jobs[0].Status.Cause)
 	}
-	service := harness.Get[rayv1.RayService](s.env.Namespace, stormService)
+	service := harness.Get[rayv1.RayService](s.env.Namespace, siteService)
 	serving := service.Status.ActiveServiceStatus.RayClusterName
-	return errors.Join(s.schedulesUnrest(), s.serviceUnrest(service), s.clustersUnrest(serving), s.neighboursUnrest())
+	return errors.Join(s.checkCronJobs(), s.checkService(service), s.checkClusters(serving), s.checkChangesUndone())
 }
 
-func (s *storm) schedulesUnrest() error {
+func (s *faultSuite) checkCronJobs() error {
 	var jobs rayv1.RayJobList
 	s.env.Must(s.node.cache.List(s.env.T.Context(), &jobs, client.HasLabels{rayv1.LabelCronJobName}))
-	ticks := s.ledger.ticks()
+	ticks := s.history.ticks()
 	if ticks != s.schedules || len(jobs.Items) > 0 {
 		return fmt.Errorf("%d RayCronJobs have made %d jobs, and keep %d", s.schedules, ticks, len(jobs.Items))
 	}
 	return nil
 }
 
-func (s *storm) serviceUnrest(service *rayv1.RayService) error {
+func (s *faultSuite) checkService(service *rayv1.RayService) error {
 	status := &service.Status
 	active := status.ActiveServiceStatus.RayClusterName
 	if status.ObservedGeneration != service.Generation ||
@@ -104,8 +104,8 @@ func (s *storm) serviceUnrest(service *rayv1.RayService) error {
 		!strings.Contains(servedBy(s.env, heads[0]), s.release.module()+":app") {
 		return fmt.Errorf("RayCluster %s does not serve the last release", active)
 	}
-	front, err := harness.TryGet[corev1.Service](s.env.Namespace, stormService+"-serve-svc")
-	if err != nil || front.Spec.Selector[rayv1.LabelCluster] != active {
+	serveService, err := harness.TryGet[corev1.Service](s.env.Namespace, siteService+"-serve-svc")
+	if err != nil || serveService.Spec.Selector[rayv1.LabelCluster] != active {
 		return fmt.Errorf("no Service leads to RayCluster %s", active)
 	}
 	return nil
@@ -119,10 +119,10 @@ func servedBy(env *Env, head *fakeHead) string {
 	return string(status.Applications["app"].Config)
 }
 
-// clustersUnrest wants the clusters that have a purpose, whole, and no pod that still runs beside them.
-func (s *storm) clustersUnrest(serving string) error {
+// checkClusters requires the expected clusters with all their pods, and no other cluster or running pod.
+func (s *faultSuite) checkClusters(serving string) error {
 	var clusters rayv1.RayClusterList
-	s.env.Must(s.env.Client.List(s.env.T.Context(), &clusters, withoutStrangers()))
+	s.env.Must(s.env.Client.List(s.env.T.Context(), &clusters, withoutForeign()))
 	wanted, found := map[string]int32{sharedCluster: -1, elasticCluster: -1, serving: -1}, map[string]int32{}
 	for _, cluster := range clusters.Items {
 		workers := *cluster.Spec.WorkerGroupSpecs[0].Replicas
@@ -139,7 +139,7 @@ func (s *storm) clustersUnrest(serving string) error {
 		}
 		wanted[cluster.Name] = 1 + workers
 	}
-	for _, pod := range s.env.Pods("!" + labelStranger) {
+	for _, pod := range s.env.Pods("!" + labelForeign) {
 		if onlyProxyRuns(&pod) || pod.Spec.NodeName == DeadNode {
 			continue
 		}
@@ -160,8 +160,8 @@ func onlyProxyRuns(pod *corev1.Pod) bool {
 	return len(pod.Status.ContainerStatuses) > 0 && !slices.ContainsFunc(pod.Status.ContainerStatuses, working)
 }
 
-// audit looks back at all that the heads were sent.
-func (s *storm) audit() {
+// checkHistory checks every job and Serve config that the heads were sent.
+func (s *faultSuite) checkHistory() {
 	var runs []ray.Submission
 	for _, head := range s.node.headsWhere(func(*fakeHead) bool { return true }) {
 		runs = slices.Concat(runs, head.Submissions())
@@ -174,21 +174,21 @@ func (s *storm) audit() {
 	if len(runs) == 0 {
 		s.env.T.Error("no job ran")
 	}
-	s.ledger.auditJobs(runs)
+	s.history.checkJobs(runs)
 	s.step()
 }
 
-// moveOut deletes all that users made. Only the strangers may be left, and as they were.
-func (s *storm) moveOut() {
-	s.removeDeadNode(s.neighbours.stranded)
+// deleteObjects deletes all that users made. Only the foreign objects may be left, and as they were.
+func (s *faultSuite) deleteObjects() {
+	s.removeDeadNode(s.thirdParties.stranded)
 	for _, kind := range []client.Object{&rayv1.RayCronJob{}, &rayv1.RayJob{}, &rayv1.RayService{}} {
 		s.env.Must(s.env.Client.DeleteAllOf(s.env.T.Context(), kind))
 	}
 	for _, name := range []string{sharedCluster, elasticCluster} {
 		s.env.Delete(&rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
-	s.eventually("all but the strangers to go", func() error {
-		if diff := cmp.Diff(s.strangers, s.inventory()); diff != "" {
+	s.eventually("all but the foreign objects to go", func() error {
+		if diff := cmp.Diff(s.foreignObjects, s.objectVersions()); diff != "" {
 			return fmt.Errorf("(-want +got):\n%s", diff)
 		}
 		return nil

@@ -23,86 +23,93 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-// A faultKind calls hit once its fault has struck, which may be later or never.
+// A faultKind calls hit once its fault has taken effect, which may be later or never.
 type faultKind struct {
 	name   string
 	weight int
-	inject func(s *storm, hit func())
+	inject func(s *faultSuite, hit func())
 }
 
 var faultKinds = []faultKind{
-	{"kill -9 after a write", 3, (*storm).killAfterWrite},
-	{"kill -9 as Ray takes a job", 1, (*storm).killAtSubmission},
-	{"kill -9 at any moment", 1, (*storm).killNow},
-	{"rollout", 2, (*storm).rollOut},
+	{"kill -9 after a write", 3, (*faultSuite).killAfterWrite},
+	{"kill -9 as Ray takes a job", 1, (*faultSuite).killAtSubmission},
+	{"kill -9 at any moment", 1, (*faultSuite).killNow},
+	{"rollout", 2, (*faultSuite).rollOut},
 
-	{"API error", 3, func(s *storm, hit func()) {
-		s.trap(isWork, refuseWith(http.StatusInternalServerError, metav1.StatusReasonInternalError), hit)
+	{"API error", 3, func(s *faultSuite, hit func()) {
+		s.intercept(isWork, refuseWith(http.StatusInternalServerError, metav1.StatusReasonInternalError), hit)
 	}},
-	{"throttling", 2, func(s *storm, hit func()) {
-		s.trap(isWork, refuseWith(http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests), hit)
+	{"throttling", 2, func(s *faultSuite, hit func()) {
+		s.intercept(isWork, refuseWith(http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests), hit)
 	}},
-	{"lost request", 2, func(s *storm, hit func()) { s.trap(isWrite, hangUp, hit) }},
-	{"lost reply", 5, func(s *storm, hit func()) { s.trap(isWrite, s.leader().proxy.loseReply, hit) }},
-	{"late watch", 5, func(s *storm, hit func()) {
+	{"lost request", 2, func(s *faultSuite, hit func()) { s.intercept(isWrite, hangUp, hit) }},
+	{"lost reply", 5, func(s *faultSuite, hit func()) { s.intercept(isWrite, s.leader().proxy.loseReply, hit) }},
+	{"late watch", 5, func(s *faultSuite, hit func()) {
 		s.pair.replicas[s.faults.IntN(2)].proxy.delayWatches(s.watchedResource(), s.duration(4*time.Second), hit)
 	}},
-	{"broken watch", 2, func(s *storm, hit func()) {
+	{"broken watch", 2, func(s *faultSuite, hit func()) {
 		if s.leader().proxy.cutWatches(s.watchedResource()) {
 			hit()
 		}
 	}},
-	{"expired watch", 1, (*storm).expireWatch},
+	{"expired watch", 1, (*faultSuite).expireWatch},
 
-	{"deleted pod", 3, func(s *storm, hit func()) { s.deleteChild(&corev1.PodList{}, hit) }},
-	{"deleted Service", 1, func(s *storm, hit func()) { s.deleteChild(&corev1.ServiceList{}, hit) }},
-	{"deleted Job", 1, func(s *storm, hit func()) { s.deleteChild(&batchv1.JobList{}, hit) }},
-	{"deleted RayCluster", 1, func(s *storm, hit func()) { s.deleteChild(&rayv1.RayClusterList{}, hit) }},
-	{"full quota", 1, (*storm).fillQuota},
+	{"deleted pod", 3, func(s *faultSuite, hit func()) { s.deleteChild(&corev1.PodList{}, hit) }},
+	{"deleted Service", 1, func(s *faultSuite, hit func()) { s.deleteChild(&corev1.ServiceList{}, hit) }},
+	{"deleted Job", 1, func(s *faultSuite, hit func()) { s.deleteChild(&batchv1.JobList{}, hit) }},
+	{"deleted RayCluster", 1, func(s *faultSuite, hit func()) { s.deleteChild(&rayv1.RayClusterList{}, hit) }},
+	{"full quota", 1, (*faultSuite).fillQuota},
 
-	{"restarted head", 1, (*storm).restartHead},
-	{"hung dashboards", 1, func(s *storm, hit func()) { s.upsetDashboards(raytest.Hang, hit) }},
-	{"garbage from dashboards", 1, func(s *storm, hit func()) { s.upsetDashboards(raytest.Garbage, hit) }},
-	{"dashboards that lose replies", 2, func(s *storm, hit func()) { s.upsetDashboards(raytest.LoseReplies, hit) }},
+	{"restarted head", 1, (*faultSuite).restartHead},
+	{"hung dashboards", 1, func(s *faultSuite, hit func()) { s.breakDashboards(raytest.Hang, hit) }},
+	{"garbage from dashboards", 1, func(s *faultSuite, hit func()) { s.breakDashboards(raytest.Garbage, hit) }},
+	{"dashboards that lose replies", 2, func(s *faultSuite, hit func()) {
+		s.breakDashboards(raytest.LoseReplies, hit)
+	}},
 
-	{"webhook that adds and reorders containers", 3, (*storm).joinMesh},
-	{"restarted proxy", 2, (*storm).restartProxy},
-	{"webhook that overrides Services", 1, (*storm).overrideServices},
-	{"webhook that drops a pod's label", 1, (*storm).dropLabels},
-	{"client that drops our fields", 2, (*storm).writeAsOldClient},
-	{"dead node that is soon removed", 2, func(s *storm, hit func()) { s.killNode(s.duration(6*time.Second), hit) }},
-	{"name collision", 2, (*storm).takeName},
+	{"webhook that adds and reorders containers", 3, (*faultSuite).injectProxies},
+	{"restarted proxy", 2, (*faultSuite).restartProxy},
+	{"webhook that overrides Services", 1, (*faultSuite).overrideServices},
+	{"webhook that drops a pod's label", 1, (*faultSuite).dropLabels},
+	{"client that drops our fields", 2, (*faultSuite).writeAsOldClient},
+	{"dead node that is soon removed", 2, func(s *faultSuite, hit func()) {
+		s.killNode(s.duration(6*time.Second), hit)
+	}},
+	{"name collision", 2, (*faultSuite).occupyName},
 }
 
 var slowFaultKinds = []faultKind{
-	{"frozen leader", 1, (*storm).freezeLeader},
-	{"leader cut off from its Lease", 1, (*storm).cutOffLease},
-	{"dead node that stays", 1, func(s *storm, hit func()) { s.killNode(forEver, hit) }},
+	{"frozen leader", 1, (*faultSuite).freezeLeader},
+	{"leader cut off from its Lease", 1, (*faultSuite).cutOffLease},
+	{"dead node that stays", 1, func(s *faultSuite, hit func()) { s.killNode(forever, hit) }},
 }
 
-func (s *storm) leader() replica {
+func (s *faultSuite) leader() replica {
 	leader, _ := s.pair.roles()
 	return leader
 }
 
-func (s *storm) duration(longest time.Duration) time.Duration {
+func (s *faultSuite) duration(longest time.Duration) time.Duration {
 	return longest/8 + time.Duration(s.faults.Int64N(int64(longest*7/8)))
 }
 
-func (s *storm) watchedResource() string {
+func (s *faultSuite) watchedResource() string {
 	resources := []string{
 		"pods", "pods", "rayclusters", "rayjobs", "rayservices", "raycronjobs", "services", "jobs", "secrets",
 	}
 	return resources[s.faults.IntN(len(resources))]
 }
 
-// trap mishandles the leader's next one or two requests of a sort.
-func (s *storm) trap(matches func(*http.Request) bool, handle func(*http.Request) (*http.Response, error), hit func()) {
-	s.leader().proxy.set(&trap{matches: matches, handle: handle, times: 1 + s.faults.IntN(2), sprung: hit})
+// intercept mishandles the leader's next one or two requests that match.
+func (s *faultSuite) intercept(
+	matches func(*http.Request) bool, handle func(*http.Request) (*http.Response, error), hit func(),
+) {
+	s.leader().proxy.set(&interceptor{matches: matches, handle: handle, times: 1 + s.faults.IntN(2), onHit: hit})
 }
 
-// mayUnseat lets each leader work for a while, or nothing would ever be under way.
-func (s *storm) mayUnseat(outage time.Duration) bool {
+// tryDisruptLeader reserves the leader for one fault, unless the last was too recent. Without that
+// pause no leader would get any work done.
+func (s *faultSuite) tryDisruptLeader(outage time.Duration) bool {
 	if time.Now().Before(s.leaderSafeUntil) {
 		return false
 	}
@@ -110,10 +117,10 @@ func (s *storm) mayUnseat(outage time.Duration) bool {
 	return true
 }
 
-// aim returns a function that kills the present leader, or nil if that is to be spared.
-func (s *storm) aim(hit func()) (kill func()) {
+// prepareKill returns a function that kills the present leader, or nil if it is too soon for that.
+func (s *faultSuite) prepareKill(hit func()) (kill func()) {
 	leader := s.leader()
-	if !s.mayUnseat(0) || leader.reap() {
+	if !s.tryDisruptLeader(0) || leader.reap() {
 		return nil
 	}
 	process := leader.process
@@ -126,31 +133,31 @@ func (s *storm) aim(hit func()) (kill func()) {
 	}
 }
 
-// killAfterWrite strikes at the worst moment: a write has landed, and the operator will never know.
-func (s *storm) killAfterWrite(hit func()) {
-	if proxy, kill := s.leader().proxy, s.aim(hit); kill != nil {
+// killAfterWrite kills the leader at the worst moment: a write has landed, and the operator will never know.
+func (s *faultSuite) killAfterWrite(hit func()) {
+	if proxy, kill := s.leader().proxy, s.prepareKill(hit); kill != nil {
 		forwardAndKill := func(r *http.Request) (*http.Response, error) {
 			defer kill()
 			return proxy.loseReply(r)
 		}
-		proxy.set(&trap{matches: isWrite, times: 1, sprung: func() {}, handle: forwardAndKill})
+		proxy.set(&interceptor{matches: isWrite, times: 1, onHit: func() {}, handle: forwardAndKill})
 	}
 }
 
-func (s *storm) killAtSubmission(hit func()) {
-	if kill := s.aim(hit); kill != nil {
+func (s *faultSuite) killAtSubmission(hit func()) {
+	if kill := s.prepareKill(hit); kill != nil {
 		s.node.atNextSubmission.Store(&kill)
 	}
 }
 
-func (s *storm) killNow(hit func()) {
-	if kill := s.aim(hit); kill != nil {
+func (s *faultSuite) killNow(hit func()) {
+	if kill := s.prepareKill(hit); kill != nil {
 		kill()
 	}
 }
 
 // expireLease saves the wait for a dead leader's term to end.
-func (s *storm) expireLease(dead replica, holder string) {
+func (s *faultSuite) expireLease(dead replica, holder string) {
 	dead.proxy.awaitWrites()
 	lease := harness.Get[coordinationv1.Lease](s.env.Namespace, leaseName)
 	if s.leader().proxy == dead.proxy && ptr.Deref(lease.Spec.HolderIdentity, "") == holder {
@@ -159,50 +166,51 @@ func (s *storm) expireLease(dead replica, holder string) {
 	}
 }
 
-func (s *storm) rollOut(hit func()) {
-	if leader := s.leader(); s.mayUnseat(0) && !leader.reap() && leader.process.Signal(syscall.SIGTERM) == nil {
+func (s *faultSuite) rollOut(hit func()) {
+	if leader := s.leader(); s.tryDisruptLeader(0) && !leader.reap() && leader.process.Signal(syscall.SIGTERM) == nil {
 		hit()
 	}
 }
 
-// freezeLeader is a long pause of its machine, from which it wakes beside its successor.
-func (s *storm) freezeLeader(hit func()) {
-	pause := stormLease() + 1500*time.Millisecond
-	if leader := s.leader(); s.mayUnseat(pause) && !leader.reap() && leader.process.Signal(syscall.SIGSTOP) == nil {
+// freezeLeader pauses the leader until its Lease has expired, so that it resumes beside a new leader.
+func (s *faultSuite) freezeLeader(hit func()) {
+	pause := leaseDuration() + 1500*time.Millisecond
+	leader := s.leader()
+	if s.tryDisruptLeader(pause) && !leader.reap() && leader.process.Signal(syscall.SIGSTOP) == nil {
 		process := leader.process
 		s.after(pause, func() { _ = process.Signal(syscall.SIGCONT) })
 		hit()
 	}
 }
 
-func (s *storm) cutOffLease(hit func()) {
-	if s.mayUnseat(stormLease()) {
-		s.leader().proxy.set(&trap{
-			matches: isLease, handle: hangUp, until: time.Now().Add(stormLease() + time.Second), sprung: hit,
+func (s *faultSuite) cutOffLease(hit func()) {
+	if s.tryDisruptLeader(leaseDuration()) {
+		s.leader().proxy.set(&interceptor{
+			matches: isLease, handle: hangUp, until: time.Now().Add(leaseDuration() + time.Second), onHit: hit,
 		})
 	}
 }
 
-func (s *storm) restartAPIServer() {
+func (s *faultSuite) restartAPIServer() {
 	for _, r := range s.pair.replicas {
 		r.proxy.serverDown.Store(true)
 		defer r.proxy.serverDown.Store(false)
 	}
 	s.env.Must(plane.restartAPIServer(s.env.T.Context()))
-	s.ledger.catchUp(s.env)
+	s.history.catchUp(s.env)
 	s.count("API server restart")
 }
 
-// expireWatch makes the leader list a resource anew.
-func (s *storm) expireWatch(hit func()) {
+// expireWatch makes the leader list a resource again.
+func (s *faultSuite) expireWatch(hit func()) {
 	proxy, resource := s.leader().proxy, s.watchedResource()
 	gone := refuseWith(http.StatusGone, metav1.StatusReasonExpired) //nolint:bodyclose // It returns a function.
-	proxy.set(&trap{times: 1, sprung: hit, handle: gone,
+	proxy.set(&interceptor{times: 1, onHit: hit, handle: gone,
 		matches: func(r *http.Request) bool { return isWatch(r) && path.Base(r.URL.Path) == resource }})
 	proxy.cutWatches(resource)
 }
 
-func (s *storm) deleteChild(list client.ObjectList, hit func()) {
+func (s *faultSuite) deleteChild(list client.ObjectList, hit func()) {
 	s.env.Must(s.node.cache.List(s.env.T.Context(), list))
 	var children []client.Object
 	s.env.Must(meta.EachListItem(list, func(item runtime.Object) error {
@@ -221,12 +229,12 @@ func (s *storm) deleteChild(list client.ObjectList, hit func()) {
 		if s.hasOrphans(child.GetName()) {
 			return // They would rightly stay.
 		}
-		s.ledger.noteHarm(child.GetName())
+		s.history.recordHeadLoss(child.GetName())
 	} else if child.GetLabels()[rayv1.LabelNodeType] == rayv1.NodeTypeHead && change.Kind(child) == "Pod" {
-		if s.aloneNamesKeys(child) {
+		if s.hasUnrecordedKeys(child) {
 			return
 		}
-		s.ledger.noteHarm(child.GetLabels()[rayv1.LabelCluster])
+		s.history.recordHeadLoss(child.GetLabels()[rayv1.LabelCluster])
 	}
 	inBackground := client.PropagationPolicy(metav1.DeletePropagationBackground)
 	if s.env.Client.Delete(s.env.T.Context(), child, inBackground) == nil {
@@ -234,7 +242,7 @@ func (s *storm) deleteChild(list client.ObjectList, hit func()) {
 	}
 }
 
-func (s *storm) fillQuota(hit func()) {
+func (s *faultSuite) fillQuota(hit func()) {
 	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{GenerateName: "full-"}, Spec: corev1.ResourceQuotaSpec{
 		Hard: corev1.ResourceList{corev1.ResourcePods: {}, corev1.ResourceServices: {}},
 	}}
@@ -243,23 +251,23 @@ func (s *storm) fillQuota(hit func()) {
 	s.leader().proxy.atNextRefusal.Store(&hit)
 }
 
-func (s *storm) liveHeads() []*fakeHead {
+func (s *faultSuite) liveHeads() []*fakeHead {
 	heads := s.node.headsWhere(func(h *fakeHead) bool { return !h.gone })
 	slices.SortFunc(heads, func(a, b *fakeHead) int { return strings.Compare(a.cluster, b.cluster) })
 	return heads
 }
 
 // restartHead ends Ray, a moment before the pod's status says so.
-func (s *storm) restartHead(hit func()) {
+func (s *faultSuite) restartHead(hit func()) {
 	if heads, choice := s.liveHeads(), s.faults.Int(); len(heads) > 0 {
 		head := heads[choice%len(heads)]
-		s.ledger.noteHarm(head.cluster)
+		s.history.recordHeadLoss(head.cluster)
 		s.node.locked(head.crash)
 		hit()
 	}
 }
 
-func (s *storm) upsetDashboards(fault raytest.Fault, hit func()) {
+func (s *faultSuite) breakDashboards(fault raytest.Fault, hit func()) {
 	heads := s.liveHeads()
 	set := func(fault raytest.Fault) {
 		s.node.locked(func() {

@@ -19,11 +19,11 @@ import (
 	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
-// labelStranger marks what only looks like the operator's. Nothing runs it.
-const labelStranger = "stranger"
+// labelForeign marks objects that only look like the operator's. The fake node does not run them.
+const labelForeign = "foreign"
 
-func withoutStrangers() client.ListOption {
-	return &client.ListOptions{Raw: &metav1.ListOptions{LabelSelector: "!" + labelStranger}}
+func withoutForeign() client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{LabelSelector: "!" + labelForeign}}
 }
 
 // fakeNode plays the kubelet, Ray, Redis, and the Job and EndpointSlice controllers, all by itself.
@@ -31,9 +31,9 @@ func withoutStrangers() client.ListOption {
 type fakeNode struct {
 	atNextSubmission atomic.Pointer[func()]
 
-	env    *Env
-	cache  cache.Cache
-	ledger *ledger
+	env     *Env
+	cache   cache.Cache
+	history *history
 	// running waits for the node's goroutines.
 	running sync.WaitGroup
 
@@ -45,9 +45,9 @@ type fakeNode struct {
 	redis map[string]*fakeHead
 }
 
-func startFakeNode(env *Env, ledger *ledger) *fakeNode {
+func startFakeNode(env *Env, history *history) *fakeNode {
 	n := &fakeNode{
-		env: env, ledger: ledger, heads: map[types.UID]*fakeHead{}, submitters: map[types.UID]*fakeSubmitter{},
+		env: env, history: history, heads: map[types.UID]*fakeHead{}, submitters: map[types.UID]*fakeSubmitter{},
 		proxyRestarts: map[types.UID]int32{}, redis: map[string]*fakeHead{},
 	}
 	ctx := env.T.Context()
@@ -78,12 +78,12 @@ func (n *fakeNode) locked(do func()) {
 }
 
 func (n *fakeNode) runPods(ctx context.Context, pods []corev1.Pod) {
-	n.locked(func() { n.endWhatIsGone(pods) })
+	n.locked(func() { n.stopDeletedPods(pods) })
 	for i := range pods {
 		pod := &pods[i]
 		was := pod.Status.DeepCopy()
 		switch {
-		case pod.Labels[labelStranger] != "":
+		case pod.Labels[labelForeign] != "":
 		case pod.Spec.NodeName == DeadNode:
 			setNodeLost(pod)
 		default:
@@ -95,7 +95,7 @@ func (n *fakeNode) runPods(ctx context.Context, pods []corev1.Pod) {
 	}
 }
 
-func (n *fakeNode) endWhatIsGone(pods []corev1.Pod) {
+func (n *fakeNode) stopDeletedPods(pods []corev1.Pod) {
 	lives := map[types.UID]bool{}
 	for _, pod := range pods {
 		lives[pod.UID] = pod.Spec.NodeName != DeadNode
@@ -137,7 +137,7 @@ func (n *fakeNode) runPod(ctx context.Context, pod *corev1.Pod) {
 	setReadiness(pod, !slices.ContainsFunc(statuses, func(c corev1.ContainerStatus) bool { return !c.Ready }))
 }
 
-// runContainer goes by names, and so not by any rule of the operator's.
+// runContainer tells containers apart by name, so that it shares no logic with the operator.
 func (n *fakeNode) runContainer(
 	ctx context.Context, pod *corev1.Pod, container *corev1.Container,
 ) corev1.ContainerStatus {

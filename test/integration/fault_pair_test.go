@@ -40,7 +40,7 @@ kind: RoleBinding
 metadata: {name: election, labels: {%[3]s: "yes"}}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: election}
 subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[2]s}]
-`, harness.ReleaseName, harness.ReleaseNamespace, labelStranger))
+`, harness.ReleaseName, harness.ReleaseNamespace, labelForeign))
 	env.Eventually("the Role to take effect", func() error {
 		_, err := env.Kubectl("auth", "can-i", "create", "leases.coordination.k8s.io",
 			"--as=system:serviceaccount:"+harness.ReleaseNamespace+":"+harness.ReleaseName)
@@ -72,8 +72,8 @@ func (r replica) reap() bool {
 	}
 }
 
-// revive does as the kubelet does for a container that has ended.
-func (p *operatorPair) revive() {
+// restartExited restarts each operator that has exited, as the kubelet would.
+func (p *operatorPair) restartExited() {
 	for _, r := range p.replicas {
 		if r.reap() {
 			r.Start()
@@ -81,7 +81,7 @@ func (p *operatorPair) revive() {
 	}
 }
 
-// roles goes by who wrote the Lease last.
+// roles takes the replica that wrote the Lease last for the leader.
 func (p *operatorPair) roles() (leader, standby replica) {
 	var renewed [2]time.Time
 	for i, r := range p.replicas {

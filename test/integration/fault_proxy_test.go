@@ -30,39 +30,39 @@ var errCutOff = errors.New("the test has cut this connection")
 type apiProxy struct {
 	kubeconfig string
 	upstream   http.RoundTripper
-	// podCreated runs before the operator hears that it has made a pod.
+	// podCreated runs before the operator gets the reply to its creation of a pod.
 	podCreated func()
 	// serverDown stands for a load balancer. An API server that is not ready yet knows no roles.
 	serverDown    atomic.Bool
 	atNextRefusal atomic.Pointer[func()]
 
-	mu        sync.Mutex
-	traps     []*trap
-	watches   map[*watchStream]bool
-	delays    map[string]delay // by resource
-	writes    []string         // but not those of Leases and events
-	writing   int
-	renewedAt time.Time
+	mu           sync.Mutex
+	interceptors []*interceptor
+	watches      map[*watchStream]bool
+	delays       map[string]delay // by resource
+	writes       []string         // but not those of Leases and events
+	writing      int
+	renewedAt    time.Time
 }
 
-// A trap handles the requests that it matches, until it has had its number or its time is up.
-type trap struct {
+// An interceptor handles the requests that it matches, a number of times or until a deadline.
+type interceptor struct {
 	matches func(*http.Request) bool
 	handle  func(*http.Request) (*http.Response, error)
 	times   int
 	until   time.Time
-	// sprung is called at the first match.
-	sprung func()
+	// onHit is called at the first match.
+	onHit func()
 }
 
-// A delay holds back a watch's events. sprung is called once, at the first.
+// A delay holds back a watch's events. onHit is called once, at the first.
 type delay struct {
-	until  time.Time
-	sprung func()
+	until time.Time
+	onHit func()
 }
 
-// fire calls a hook, if one is set, and clears it.
-func fire(hook *atomic.Pointer[func()]) {
+// callOnce calls a hook, if one is set, and clears it.
+func callOnce(hook *atomic.Pointer[func()]) {
 	if do := hook.Swap(nil); do != nil {
 		(*do)()
 	}
@@ -102,7 +102,7 @@ func dropConnection(http.ResponseWriter, *http.Request, error) { panic(http.ErrA
 func isWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true" }
 func isLease(r *http.Request) bool { return strings.Contains(r.URL.Path, "/leases") }
 
-// isWork leaves out what the operator does whatever its objects need, and what nothing depends on.
+// isWork is true of every request but watches, and those for Leases and events.
 func isWork(r *http.Request) bool {
 	return !isWatch(r) && !isLease(r) && !strings.Contains(r.URL.Path, "/events")
 }
@@ -115,12 +115,14 @@ func (p *apiProxy) locked(do func()) {
 	do()
 }
 
-func (p *apiProxy) set(t *trap) { p.locked(func() { p.traps = append(p.traps, t) }) }
+func (p *apiProxy) set(t *interceptor) {
+	p.locked(func() { p.interceptors = append(p.interceptors, t) })
+}
 
-// heal ends every fault.
-func (p *apiProxy) heal() {
+// clearFaults ends every fault.
+func (p *apiProxy) clearFaults() {
 	p.locked(func() {
-		p.traps = nil
+		p.interceptors = nil
 		clear(p.delays)
 	})
 }
@@ -136,16 +138,17 @@ func (p *apiProxy) RoundTrip(r *http.Request) (*http.Response, error) {
 	if p.serverDown.Load() {
 		return hangUp(r)
 	}
-	handle, sprung := p.forward, func() {}
+	handle, onHit := p.forward, func() {}
 	p.locked(func() {
-		p.traps = slices.DeleteFunc(p.traps, func(t *trap) bool { return t.times <= 0 && time.Now().After(t.until) })
-		if i := slices.IndexFunc(p.traps, func(t *trap) bool { return t.matches(r) }); i >= 0 {
-			t := p.traps[i]
+		usedUp := func(t *interceptor) bool { return t.times <= 0 && time.Now().After(t.until) }
+		p.interceptors = slices.DeleteFunc(p.interceptors, usedUp)
+		if i := slices.IndexFunc(p.interceptors, func(t *interceptor) bool { return t.matches(r) }); i >= 0 {
+			t := p.interceptors[i]
 			t.times--
-			handle, sprung, t.sprung = t.handle, t.sprung, func() {}
+			handle, onHit, t.onHit = t.handle, t.onHit, func() {}
 		}
 	})
-	sprung()
+	onHit()
 	return handle(r)
 }
 
@@ -159,7 +162,7 @@ func (p *apiProxy) forward(r *http.Request) (*http.Response, error) {
 	response, err := p.upstream.RoundTrip(r)
 	switch {
 	case err == nil && response.StatusCode == http.StatusForbidden:
-		fire(&p.atNextRefusal)
+		callOnce(&p.atNextRefusal)
 	case err != nil || response.StatusCode >= http.StatusMultipleChoices:
 	case isWatch(r):
 		stream := &watchStream{
@@ -203,8 +206,8 @@ func refuseWith(code int, reason metav1.StatusReason) func(*http.Request) (*http
 }
 
 // delayWatches holds back the events about a resource, such as "pods".
-func (p *apiProxy) delayWatches(resource string, duration time.Duration, sprung func()) {
-	p.locked(func() { p.delays[resource] = delay{time.Now().Add(duration), sync.OnceFunc(sprung)} })
+func (p *apiProxy) delayWatches(resource string, duration time.Duration, onHit func()) {
+	p.locked(func() { p.delays[resource] = delay{time.Now().Add(duration), sync.OnceFunc(onHit)} })
 }
 
 // cutWatches breaks the watches of a resource, and reports whether there was one.
@@ -247,7 +250,7 @@ func (s *watchStream) late() bool {
 	s.proxy.locked(func() { held = s.proxy.delays[s.resource] })
 	late := time.Now().Before(held.until)
 	if late {
-		held.sprung()
+		held.onHit()
 	}
 	return late
 }

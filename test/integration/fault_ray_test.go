@@ -63,7 +63,7 @@ func (n *fakeNode) runHead(
 	}
 	head.Dashboard = serve("8265", raytest.Options{
 		Token: head.token, ProcessID: head.processID,
-		OnSubmit: func(_ *raytest.Dashboard, job ray.Submission) { n.playJob(head, job) },
+		OnSubmit: func(_ *raytest.Dashboard, job ray.Submission) { n.runJob(head, job) },
 	})
 	serve("8000", raytest.Options{}) // Serve's proxy.
 	if earlier != nil {
@@ -79,8 +79,8 @@ func (n *fakeNode) runHead(
 // takeOverKeys leaves a job that was running as RUNNING, as Ray does although its driver has died.
 func (n *fakeNode) takeOverKeys(head, earlier *fakeHead) {
 	if !earlier.gone {
-		n.ledger.locked(func() {
-			n.ledger.violated("heads of %s and %s share the keys %s", earlier.cluster, head.cluster, head.keys)
+		n.history.locked(func() {
+			n.history.addViolation("heads of %s and %s share the keys %s", earlier.cluster, head.cluster, head.keys)
 		})
 	}
 	head.jobs = slices.Clone(earlier.jobs)
@@ -96,8 +96,8 @@ func (n *fakeNode) takeOverKeys(head, earlier *fakeHead) {
 // clearKeys needs the lock.
 func (n *fakeNode) clearKeys(keys string, by *corev1.Pod) {
 	if head := n.redis[keys]; head != nil && !head.gone {
-		n.ledger.locked(func() {
-			n.ledger.violated("pod %s cleared the keys %s under the head of %s", by.Name, keys, head.cluster)
+		n.history.locked(func() {
+			n.history.addViolation("pod %s cleared the keys %s under the head of %s", by.Name, keys, head.cluster)
 		})
 	}
 	delete(n.redis, keys)
@@ -142,11 +142,11 @@ func (h *fakeHead) client() *ray.Client {
 	})
 }
 
-// playJob runs an entrypoint such as "sleep 700ms && false".
-func (n *fakeNode) playJob(head *fakeHead, submission ray.Submission) {
+// runJob runs an entrypoint such as "sleep 700ms && false".
+func (n *fakeNode) runJob(head *fakeHead, submission ray.Submission) {
 	var restarts int32
 	n.locked(func() { restarts = head.restarts })
-	fire(&n.atNextSubmission)
+	callOnce(&n.atNextSubmission)
 	words := strings.Fields(submission.Entrypoint)
 	duration, _ := time.ParseDuration(words[1])
 	result := ray.JobSucceeded
@@ -157,7 +157,7 @@ func (n *fakeNode) playJob(head *fakeHead, submission ray.Submission) {
 	n.locked(func() {
 		job, known := head.Job(submission.ID)
 		if known && !job.Status.Terminal() && !head.gone && head.restarts == restarts {
-			n.ledger.noteResult(submission.ID, result)
+			n.history.recordResult(submission.ID, result)
 			head.SetJob(submission.ID, ray.Job{Status: result})
 		}
 	})

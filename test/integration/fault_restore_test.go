@@ -17,10 +17,10 @@ import (
 
 // restoreFromBackup loses all that users made, and restores it under running operators. Redis is
 // elsewhere, and survives.
-func (s *storm) restoreFromBackup() {
-	s.calmDown() // Users and neighbours hold objects by their UIDs.
+func (s *faultSuite) restoreFromBackup() {
+	s.stopFaults() // Users and third parties hold objects by their UIDs.
 	s.eventually("each schedule to have had its tick", func() error {
-		if s.ledger.ticks() < s.schedules { // A restore without the status would rightly skip it.
+		if s.history.ticks() < s.schedules { // A restore without the status would rightly skip it.
 			return errors.New("one has not")
 		}
 		return nil
@@ -33,23 +33,23 @@ func (s *storm) restoreFromBackup() {
 		}
 		r.proxy.awaitWrites()
 	}
-	s.ledger.catchUp(s.env)
-	backup := withoutGarbage(s.env.Backup(withoutStrangers()))
+	s.history.catchUp(s.env)
+	backup := withoutGarbage(s.env.Backup(withoutForeign()))
 	for _, object := range backup {
-		s.ledger.noteBackup(object.GetUID())
+		s.history.recordBackup(object.GetUID())
 	}
 	for _, head := range s.liveHeads() {
-		s.ledger.noteHarm(head.cluster)
+		s.history.recordHeadLoss(head.cluster)
 	}
-	s.env.Wipe(withoutStrangers())
+	s.env.Wipe(withoutForeign())
 	s.node.locked(func() {
 		for uid, head := range s.node.heads {
-			// Only a head's pod says which keys were named after a UID that is no more.
-			head.keysLost = head.keysLost || !holds(backup, uid)
+			// Only a head's pod says which keys were named after a UID that no longer exists.
+			head.keysLost = head.keysLost || !containsUID(backup, uid)
 		}
 	})
 	s.expireLease(leader, holder)
-	s.pair.revive()
+	s.pair.restartExited()
 
 	s.env.Restore(backup...)
 	if s.faults.IntN(2) == 0 {
@@ -58,15 +58,15 @@ func (s *storm) restoreFromBackup() {
 	s.count("backup and restore")
 }
 
-// hasOrphans reports whether a cluster has yet to take back some of its children.
-func (s *storm) hasOrphans(cluster string) bool {
+// hasOrphans reports whether a cluster has yet to adopt some of its children.
+func (s *faultSuite) hasOrphans(cluster string) bool {
 	isOrphan := func(child *unstructured.Unstructured) bool { return len(child.GetOwnerReferences()) == 0 }
 	return slices.ContainsFunc(s.env.Backup(client.MatchingLabels{rayv1.LabelCluster: cluster}), isOrphan)
 }
 
-// aloneNamesKeys reports whether a pod is a restored head whose keys the operator has yet to record.
-// Whoever deletes it now takes them away from any operator.
-func (s *storm) aloneNamesKeys(pod client.Object) bool {
+// hasUnrecordedKeys reports whether a pod is a restored head whose keys the operator has yet to record.
+// If it is deleted now, no operator could find those keys.
+func (s *faultSuite) hasUnrecordedKeys(pod client.Object) bool {
 	keys := pod.GetAnnotations()[rayv1.AnnotationStorageNamespace]
 	if keys == "" || pod.GetLabels()[rayv1.LabelNodeType] != rayv1.NodeTypeHead {
 		return false
@@ -75,7 +75,7 @@ func (s *storm) aloneNamesKeys(pod client.Object) bool {
 	return err == nil && rayspec.StorageNamespace(cluster) != keys
 }
 
-func holds(backup []*unstructured.Unstructured, uid types.UID) bool {
+func containsUID(backup []*unstructured.Unstructured, uid types.UID) bool {
 	return slices.ContainsFunc(backup, func(object *unstructured.Unstructured) bool { return object.GetUID() == uid })
 }
 
@@ -85,7 +85,7 @@ func withoutGarbage(backup []*unstructured.Unstructured) []*unstructured.Unstruc
 	kept := slices.DeleteFunc(slices.Clone(backup), func(child *unstructured.Unstructured) bool {
 		owner := metav1.GetControllerOf(child)
 		lostLabel := raypod.AlteredPodsCluster(child) != "" && child.GetKind() == "Pod"
-		return owner != nil && (!holds(backup, owner.UID) || lostLabel)
+		return owner != nil && (!containsUID(backup, owner.UID) || lostLabel)
 	})
 	if len(kept) == len(backup) {
 		return kept

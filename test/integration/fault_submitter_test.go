@@ -95,7 +95,7 @@ func (n *fakeNode) runJobs(ctx context.Context, pods []corev1.Pod) {
 		deadline := job.Spec.ActiveDeadlineSeconds
 		overdue := deadline != nil && time.Since(job.CreationTimestamp.Time) >= time.Duration(*deadline)*time.Second
 		switch {
-		case len(job.Status.Conditions) > 0 || job.Labels[labelStranger] != "":
+		case len(job.Status.Conditions) > 0 || job.Labels[labelForeign] != "":
 		case i < 0 && overdue:
 			setFailed(&job, batchv1.JobReasonDeadlineExceeded)
 			_ = n.env.Client.Status().Update(ctx, &job)

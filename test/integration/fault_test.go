@@ -16,39 +16,39 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", 30, "How many faults must strike in TestEveryKindStaysRightThroughFaults.")
+	faultCount = flag.Int("faults", 30, "How many faults must take effect in TestEveryKindStaysRightThroughFaults.")
 	faultSeed  = flag.Uint64("seed", 1, "The seed of those faults, and of what users do meanwhile.")
 )
 
 const (
-	stormStep = 200 * time.Millisecond
+	stepInterval = 200 * time.Millisecond
 	// Only a run of this many faults has the slow ones: a restart of the API server, a Lease that runs
 	// out, and a node that stays dead.
 	longRun = 200
-	// The namespace is restored from a backup after the first of these many faults, and then after each second.
+	// The namespace is restored from a backup after firstRestore faults, and then every restoreInterval.
 	firstRestore, restoreInterval = 15, 100
 )
 
-// stormLease is short only where it has to run out, as a busy machine cannot keep a short one renewed.
-func stormLease() time.Duration {
+// leaseDuration is short only where it has to run out, as a busy machine cannot keep a short one renewed.
+func leaseDuration() time.Duration {
 	if *faultCount < longRun {
 		return 15 * time.Second
 	}
 	return 6 * time.Second
 }
 
-// A storm is one run of the fault suite. The seed fixes which faults are tried in which order, but
+// A faultSuite is one run of the fault suite. The seed fixes which faults are tried in which order, but
 // not what the operator is doing at the time.
-type storm struct {
+type faultSuite struct {
 	env           *Env
 	pair          *operatorPair
 	node          *fakeNode
-	ledger        *ledger
-	neighbours    neighbours
+	history       *history
+	thirdParties  thirdParties
 	faults, users *rand.Rand
 
 	leaderSafeUntil time.Time
-	strangers       []string
+	foreignObjects  []string
 	release         serviceRelease
 	jobs, schedules int
 	submittedByHand map[types.UID]bool
@@ -66,55 +66,55 @@ type delayed struct {
 
 // It is not parallel, as it may restart the API server.
 func TestEveryKindStaysRightThroughFaults(t *testing.T) {
-	s := &storm{
-		env: NewEnv(t), ledger: newLedger(), hits: map[string]int{}, submittedByHand: map[types.UID]bool{},
+	s := &faultSuite{
+		env: NewEnv(t), history: newHistory(), hits: map[string]int{}, submittedByHand: map[types.UID]bool{},
 		faults: rand.New(rand.NewPCG(*faultSeed, 1)), users: rand.New(rand.NewPCG(*faultSeed, 2)),
 	}
 	// After many faults, a retry and the watch that it needs may each have backed off for a minute.
 	s.env.Timeout = 3 * time.Minute
-	s.node = startFakeNode(s.env, s.ledger)
-	s.ledger.followJobs(s.env, s.node.cache)
+	s.node = startFakeNode(s.env, s.history)
+	s.history.followJobs(s.env, s.node.cache)
 	s.startWebhooks()
 	s.pair = newOperatorPair(s.env, s.checkHeads)
 	for i := range s.pair.replicas {
-		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", stormLease()), "--submitter-image=submitter",
+		s.pair.start(i, fmt.Sprint("--leader-election-lease-duration=", leaseDuration()), "--submitter-image=submitter",
 			"--ray-poll-interval=250ms", "RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS=30")
 	}
-	s.moveIn()
+	s.createObjects()
 	s.pair.awaitLeaderOtherThan("")
 	defer s.summarize()
 
 	start := time.Now()
-	s.rage()
+	s.injectFaults()
 	t.Logf("the faults took %v", time.Since(start).Round(time.Second))
-	s.calmDown()
-	s.awaitRest()
-	t.Logf("all was at rest after %v", time.Since(start).Round(time.Second))
-	s.audit()
-	s.moveOut()
+	s.stopFaults()
+	s.awaitSteadyState()
+	t.Logf("all was steady after %v", time.Since(start).Round(time.Second))
+	s.checkHistory()
+	s.deleteObjects()
 }
 
-func (s *storm) rage() {
+func (s *faultSuite) injectFaults() {
 	kinds := faultKinds
 	if *faultCount >= longRun {
 		kinds = slices.Concat(kinds, slowFaultKinds)
 	}
-	var deck []faultKind
+	var weighted []faultKind
 	for _, kind := range kinds {
-		deck = append(deck, slices.Repeat([]faultKind{kind}, kind.weight)...)
+		weighted = append(weighted, slices.Repeat([]faultKind{kind}, kind.weight)...)
 	}
-	for step, restarts, restores := 0, 0, 0; s.struck() < *faultCount; step++ {
-		if step%len(deck) == 0 {
-			s.faults.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+	for step, restarts, restores := 0, 0, 0; s.faultsHit() < *faultCount; step++ {
+		if step%len(weighted) == 0 {
+			s.faults.Shuffle(len(weighted), func(i, j int) { weighted[i], weighted[j] = weighted[j], weighted[i] })
 		}
 		s.actAsUser()
-		kind := deck[step%len(deck)]
+		kind := weighted[step%len(weighted)]
 		kind.inject(s, func() { s.count(kind.name) })
-		if s.struck()/longRun > restarts {
+		if s.faultsHit()/longRun > restarts {
 			restarts++
 			s.restartAPIServer()
 		}
-		if s.struck() >= firstRestore+restores*restoreInterval {
+		if s.faultsHit() >= firstRestore+restores*restoreInterval {
 			restores++
 			s.restoreFromBackup()
 		}
@@ -122,11 +122,11 @@ func (s *storm) rage() {
 	}
 }
 
-// calmDown lets the faults under way end. It restarts no operator that runs, which would hide a
+// stopFaults lets the faults under way end. It restarts no operator that runs, which would hide a
 // missed wake-up.
-func (s *storm) calmDown() {
+func (s *faultSuite) stopFaults() {
 	for _, r := range s.pair.replicas {
-		r.proxy.heal()
+		r.proxy.clearFaults()
 	}
 	s.node.atNextSubmission.Store(nil)
 	for s.step() {
@@ -134,8 +134,8 @@ func (s *storm) calmDown() {
 }
 
 // step does what is due, and reports whether anything is left for later.
-func (s *storm) step() bool {
-	time.Sleep(stormStep)
+func (s *faultSuite) step() bool {
+	time.Sleep(stepInterval)
 	s.mu.Lock()
 	pending := s.pending
 	s.pending = nil
@@ -147,30 +147,30 @@ func (s *storm) step() bool {
 			action.do()
 		}
 	}
-	s.pair.revive()
+	s.pair.restartExited()
 	s.submitByHand()
-	s.ledger.locked(func() {
-		if len(s.ledger.violations) > 0 {
-			s.env.T.Fatalf("%q", s.ledger.violations)
+	s.history.locked(func() {
+		if len(s.history.violations) > 0 {
+			s.env.T.Fatalf("%q", s.history.violations)
 		}
 	})
 	return len(pending) > 0
 }
 
 // after has the test's own goroutine do something later.
-func (s *storm) after(delay time.Duration, do func()) {
+func (s *faultSuite) after(delay time.Duration, do func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pending = append(s.pending, delayed{time.Now().Add(delay), do})
 }
 
-func (s *storm) count(fault string) {
+func (s *faultSuite) count(fault string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hits[fault]++
 }
 
-func (s *storm) struck() (total int) {
+func (s *faultSuite) faultsHit() (total int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, n := range s.hits {
@@ -179,9 +179,9 @@ func (s *storm) struck() (total int) {
 	return total
 }
 
-func (s *storm) summarize() {
+func (s *faultSuite) summarize() {
 	t := s.env.T
-	t.Logf("seed %d: %d faults struck %d RayJobs, %d RayCronJobs and %d releases", *faultSeed, s.struck(), s.jobs,
+	t.Logf("seed %d: %d faults hit %d RayJobs, %d RayCronJobs and %d releases", *faultSeed, s.faultsHit(), s.jobs,
 		s.schedules, s.release.revision+1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -189,9 +189,9 @@ func (s *storm) summarize() {
 		t.Logf("%4d x %s", s.hits[name], name)
 	}
 	results, modes := map[string]int{}, map[rayv1.JobSubmissionMode]int{}
-	s.ledger.locked(func() {
-		for _, job := range s.ledger.jobs {
-			if job.Status.JobDeploymentStatus.Finished() && !s.ledger.finishedAtBackup(job) {
+	s.history.locked(func() {
+		for _, job := range s.history.jobs {
+			if job.Status.JobDeploymentStatus.Finished() && !s.history.finishedAtBackup(job) {
 				results[resultOf(job)]++
 				modes[job.Spec.Mode()]++
 			}

@@ -22,12 +22,12 @@ import (
 
 const (
 	overriddenPort = 1
-	// forEver is the outage of a node that nobody removes.
-	forEver time.Duration = 0
+	// forever is the outage of a node that nobody removes.
+	forever time.Duration = 0
 )
 
-// neighbours are the others that change our objects.
-type neighbours struct {
+// thirdParties are the webhooks, clients and nodes that change our objects.
+type thirdParties struct {
 	// Each webhook acts while it has a hook, which it calls whenever it has changed something.
 	mesh, labelDropper, overrider atomic.Pointer[func()]
 	// stranded are the pods of nodes that stay dead.
@@ -35,26 +35,26 @@ type neighbours struct {
 	nodeSafeUntil time.Time
 }
 
-func (s *storm) startWebhooks() {
-	var stamp atomic.Int64
+func (s *faultSuite) startWebhooks() {
+	var counter atomic.Int64
 	MutateCreates(s.env, func(pod *corev1.Pod) {
-		if hit := s.neighbours.mesh.Load(); hit != nil && !hasProxy(*pod) {
+		if hit := s.thirdParties.mesh.Load(); hit != nil && !hasProxy(*pod) {
 			slices.Reverse(pod.Spec.Containers)
 			InjectProxy(pod)
 			(*hit)()
 		}
-		hit := s.neighbours.labelDropper.Load()
+		hit := s.thirdParties.labelDropper.Load()
 		if hit != nil && pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker {
 			delete(pod.Labels, rayv1.LabelCluster)
 			(*hit)()
 		}
 	})
 	MutateWrites(s.env, func(service *corev1.Service) {
-		hit := s.neighbours.overrider.Load()
-		if hit != nil && service.Labels[labelStranger] == "" && len(service.Spec.Ports) > 0 {
+		hit := s.thirdParties.overrider.Load()
+		if hit != nil && service.Labels[labelForeign] == "" && len(service.Spec.Ports) > 0 {
 			service.Spec.Ports[0].TargetPort = intstr.FromInt32(overriddenPort)
 			metav1.SetMetaDataAnnotation(&service.ObjectMeta, "policy.example/seen",
-				strconv.FormatInt(stamp.Add(1), 10))
+				strconv.FormatInt(counter.Add(1), 10))
 			(*hit)()
 		}
 	})
@@ -64,8 +64,8 @@ func hasProxy(pod corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == ProxyContainer })
 }
 
-// switchOn lets a webhook act for a while. It returns a count of its changes.
-func (s *storm) switchOn(webhook *atomic.Pointer[func()], longest time.Duration, hit func()) *atomic.Int32 {
+// enableWebhook lets a webhook act for a while. It returns a count of its changes.
+func (s *faultSuite) enableWebhook(webhook *atomic.Pointer[func()], longest time.Duration, hit func()) *atomic.Int32 {
 	var changes atomic.Int32
 	hook := func() {
 		if changes.Add(1) == 1 {
@@ -78,13 +78,17 @@ func (s *storm) switchOn(webhook *atomic.Pointer[func()], longest time.Duration,
 	return &changes
 }
 
-func (s *storm) joinMesh(hit func())   { s.switchOn(&s.neighbours.mesh, 5*time.Second, hit) }
-func (s *storm) dropLabels(hit func()) { s.switchOn(&s.neighbours.labelDropper, 2*time.Second, hit) }
+func (s *faultSuite) injectProxies(hit func()) {
+	s.enableWebhook(&s.thirdParties.mesh, 5*time.Second, hit)
+}
+func (s *faultSuite) dropLabels(hit func()) {
+	s.enableWebhook(&s.thirdParties.labelDropper, 2*time.Second, hit)
+}
 
-// overrideServices also touches one Service, so that the operator has something to put right.
-func (s *storm) overrideServices(hit func()) {
+// overrideServices also touches one Service, so that the operator has something to correct.
+func (s *faultSuite) overrideServices(hit func()) {
 	const longest, fewWrites = 3 * time.Second, 60
-	writes := s.switchOn(&s.neighbours.overrider, longest, hit)
+	writes := s.enableWebhook(&s.thirdParties.overrider, longest, hit)
 	touch := client.RawPatch(types.MergePatchType,
 		[]byte(`{"metadata": {"annotations": {"policy.example/seen": "0"}}}`))
 	_ = s.env.Client.Patch(s.env.T.Context(),
@@ -97,11 +101,11 @@ func (s *storm) overrideServices(hit func()) {
 }
 
 // pickPods returns up to n of the pods that match and are not being deleted.
-func (s *storm) pickPods(n int, match func(corev1.Pod) bool) []corev1.Pod {
+func (s *faultSuite) pickPods(n int, match func(corev1.Pod) bool) []corev1.Pod {
 	var list corev1.PodList
 	s.env.Must(s.node.cache.List(s.env.T.Context(), &list))
 	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return pod.Labels[labelStranger] != "" || pod.DeletionTimestamp != nil || !match(pod)
+		return pod.Labels[labelForeign] != "" || pod.DeletionTimestamp != nil || !match(pod)
 	})
 	slices.SortFunc(pods, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
 	choice := s.faults.Int()
@@ -111,7 +115,7 @@ func (s *storm) pickPods(n int, match func(corev1.Pod) bool) []corev1.Pod {
 	return slices.Concat(pods[choice%len(pods):], pods)[:min(n, len(pods))]
 }
 
-func (s *storm) restartProxy(hit func()) {
+func (s *faultSuite) restartProxy(hit func()) {
 	pods := s.pickPods(10, hasProxy)
 	for _, pod := range pods {
 		s.node.locked(func() { s.node.proxyRestarts[pod.UID]++ })
@@ -122,7 +126,7 @@ func (s *storm) restartProxy(hit func()) {
 }
 
 // writeAsOldClient resizes a cluster as Kueue does, or sends it whole, through KubeRay's types.
-func (s *storm) writeAsOldClient(hit func()) {
+func (s *faultSuite) writeAsOldClient(hit func()) {
 	write, replicas := PatchAsOldClient[rayv1.RayCluster], int32(s.faults.IntN(6))
 	if s.faults.IntN(2) == 0 {
 		write = UpdateAsOldClient[rayv1.RayCluster]
@@ -138,20 +142,20 @@ func (s *storm) writeAsOldClient(hit func()) {
 
 // killNode takes a few running pods down with their node, and evicts them as Kubernetes does. They
 // stay until the node is removed, after the outage.
-func (s *storm) killNode(outage time.Duration, hit func()) {
+func (s *faultSuite) killNode(outage time.Duration, hit func()) {
 	pods := s.pickPods(3, func(pod corev1.Pod) bool {
 		// By design, a head with keys in Redis waits for an administrator.
 		needsHelp := pod.Annotations[rayv1.AnnotationStorageNamespace] != "" &&
 			pod.Labels[rayv1.LabelNodeType] != rayv1.NodeTypeWorker
-		return harness.PodReady(&pod) && (outage != forEver || !needsHelp) && !s.aloneNamesKeys(&pod)
+		return harness.PodReady(&pod) && (outage != forever || !needsHelp) && !s.hasUnrecordedKeys(&pod)
 	})
-	if outage == forEver && time.Now().Before(s.neighbours.nodeSafeUntil) {
+	if outage == forever && time.Now().Before(s.thirdParties.nodeSafeUntil) {
 		return
 	}
 	var stranded []corev1.Pod
 	for _, pod := range pods {
 		if pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead {
-			s.ledger.noteHarm(pod.Labels[rayv1.LabelCluster])
+			s.history.recordHeadLoss(pod.Labels[rayv1.LabelCluster])
 		}
 		if s.env.bindToDeadNode(&pod) == nil {
 			stranded = append(stranded, pod)
@@ -162,27 +166,29 @@ func (s *storm) killNode(outage time.Duration, hit func()) {
 	}
 	hit()
 	s.after(500*time.Millisecond, func() { s.deletePods(stranded) })
-	if outage == forEver {
-		s.neighbours.stranded = append(s.neighbours.stranded, stranded...)
-		s.neighbours.nodeSafeUntil = time.Now().Add(40 * time.Second) // Or all jobs would only wait.
+	if outage == forever {
+		s.thirdParties.stranded = append(s.thirdParties.stranded, stranded...)
+		s.thirdParties.nodeSafeUntil = time.Now().Add(40 * time.Second) // Or all jobs would only wait.
 	} else {
 		s.after(outage, func() { s.removeDeadNode(stranded) })
 	}
 }
 
-func (s *storm) removeDeadNode(pods []corev1.Pod) { s.deletePods(pods, client.GracePeriodSeconds(0)) }
+func (s *faultSuite) removeDeadNode(pods []corev1.Pod) {
+	s.deletePods(pods, client.GracePeriodSeconds(0))
+}
 
-func (s *storm) deletePods(pods []corev1.Pod, options ...client.DeleteOption) {
+func (s *faultSuite) deletePods(pods []corev1.Pod, options ...client.DeleteOption) {
 	for _, pod := range pods {
 		// It fails if the pod has gone, or has a successor of its name.
 		_ = s.env.Client.Delete(s.env.T.Context(), &pod, append(options, client.Preconditions{UID: &pod.UID})...)
 	}
 }
 
-// takeName has a stranger hold the name of a child for a while, and requires that it is left alone.
-func (s *storm) takeName(hit func()) {
+// occupyName has a foreign object hold the name of a child for a while, and requires that it is left alone.
+func (s *faultSuite) occupyName(hit func()) {
 	named := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Name: name, Labels: map[string]string{labelStranger: "yes"}}
+		return metav1.ObjectMeta{Name: name, Labels: map[string]string{labelForeign: "yes"}}
 	}
 	service := func(name string) *corev1.Service {
 		return &corev1.Service{ObjectMeta: named(name), Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}}
@@ -192,38 +198,38 @@ func (s *storm) takeName(hit func()) {
 	job.Spec.Template.Spec = corev1.PodSpec{
 		RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "a", Image: "a"}},
 	}
-	strangers := []client.Object{
+	foreignObjects := []client.Object{
 		job, service(nextJob + "-head-svc"),
-		service(elasticCluster + "-head-svc"), service(stormService + "-head-svc"),
-		service(stormService + "-serve-svc"),
+		service(elasticCluster + "-head-svc"), service(siteService + "-head-svc"),
+		service(siteService + "-serve-svc"),
 	}
-	stranger, duration := strangers[s.faults.IntN(len(strangers))], s.duration(3*time.Second)
-	held, err := harness.TryGet[corev1.Service](s.env.Namespace, stranger.GetName())
+	foreign, duration := foreignObjects[s.faults.IntN(len(foreignObjects))], s.duration(3*time.Second)
+	held, err := harness.TryGet[corev1.Service](s.env.Namespace, foreign.GetName())
 	if err == nil && metav1.GetControllerOf(held) != nil {
 		_ = s.env.Client.Delete(ctx, held)
 	}
-	if s.env.Client.Create(ctx, stranger) != nil {
+	if s.env.Client.Create(ctx, foreign) != nil {
 		return // The operator was quicker.
 	}
 	hit()
 	s.after(duration, func() {
-		unchanged := client.Preconditions{ResourceVersion: new(stranger.GetResourceVersion())}
-		err := s.env.Client.Delete(ctx, stranger, unchanged,
+		unchanged := client.Preconditions{ResourceVersion: new(foreign.GetResourceVersion())}
+		err := s.env.Client.Delete(ctx, foreign, unchanged,
 			client.PropagationPolicy(metav1.DeletePropagationBackground))
 		if err != nil {
-			s.env.T.Errorf("a stranger was not left alone: %v", err)
+			s.env.T.Errorf("a foreign object was not left alone: %v", err)
 		}
 	})
 }
 
-// neighboursUnrest wants all to be put right that the neighbours have changed.
-func (s *storm) neighboursUnrest() error {
+// checkChangesUndone requires that the operator has undone what third parties changed.
+func (s *faultSuite) checkChangesUndone() error {
 	spec := harness.Get[rayv1.RayCluster](s.env.Namespace, elasticCluster).Spec
 	if spec.IdleShutdown == nil || spec.WorkerGroupSpecs[0].DisruptionBudget == nil {
 		return errors.New("RayCluster " + elasticCluster + " has lost a setting")
 	}
 	var services corev1.ServiceList
-	s.env.Must(s.env.Client.List(s.env.T.Context(), &services, withoutStrangers()))
+	s.env.Must(s.env.Client.List(s.env.T.Context(), &services, withoutForeign()))
 	for _, service := range services.Items {
 		// A finished job's Service is no longer looked after.
 		ofJob := service.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayJob

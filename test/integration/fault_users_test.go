@@ -19,7 +19,7 @@ import (
 const (
 	// The clusters that users made themselves. Jobs select the first, and the second is resized.
 	sharedCluster, elasticCluster = "shared", "elastic"
-	stormService                  = "site"
+	siteService                   = "site"
 	// jobsAtOnce keeps the work within two cores.
 	jobsAtOnce = 4
 )
@@ -32,15 +32,15 @@ const (
 	withNamedKeys = `gcsFaultToleranceOptions: {redisAddress: "redis:6379", externalStorageNamespace: prod}`
 )
 
-func stormClusterSpec(image string, workers int, features ...string) string {
+func clusterSpecWith(image string, workers int, features ...string) string {
 	template := fmt.Sprintf(
 		`template: {spec: {terminationGracePeriodSeconds: 1, containers: [{name: ray, image: %s}]}}`, image)
 	return fmt.Sprintf(
 		`{rayVersion: 2.54.0, headGroupSpec: {%s}, workerGroupSpecs: [{groupName: cpu, replicas: %d, %[1]s,
-  scaleStrategy: {workersToDelete: [strange-worker]}}], %[3]s}`, template, workers, strings.Join(features, ", "))
+  scaleStrategy: {workersToDelete: [foreign-worker]}}], %[3]s}`, template, workers, strings.Join(features, ", "))
 }
 
-func stormObject(kind, name, spec string) string {
+func rayObject(kind, name, spec string) string {
 	return fmt.Sprintf("{apiVersion: ray.io/v1, kind: %s, metadata: {name: %s}, spec: %s}", kind, name, spec)
 }
 
@@ -50,58 +50,59 @@ type serviceRelease struct{ image, revision int }
 func (r serviceRelease) imageName() string { return fmt.Sprint("image", r.image) }
 func (r serviceRelease) module() string    { return fmt.Sprintf("%s_%d", r.imageName(), r.revision) }
 
-func (s *storm) applyService() {
-	s.env.Apply(stormObject("RayService", stormService, fmt.Sprintf(
+func (s *faultSuite) applyService() {
+	s.env.Apply(rayObject("RayService", siteService, fmt.Sprintf(
 		`{serveConfigV2: "applications: [{name: app, import_path: '%s:app'}]", rayClusterDeletionDelaySeconds: 0, `+
 			`rayClusterConfig: %s}`,
-		s.release.module(), stormClusterSpec(s.release.imageName(), 1, withToken, withNamedKeys))))
+		s.release.module(), clusterSpecWith(s.release.imageName(), 1, withToken, withNamedKeys))))
 }
 
-// moveIn creates what stays for the whole run. The strangers are all that the operator could take for its own.
-func (s *storm) moveIn() {
-	strangers := fmt.Sprintf(`
+// createObjects creates what stays for the whole run, with a foreign object of each kind that the
+// operator could mistake for its own.
+func (s *faultSuite) createObjects() {
+	foreignObjects := fmt.Sprintf(`
 apiVersion: v1
 kind: Pod
-metadata: {name: strange-worker, labels: {%[1]s, ray.io/node-type: worker, ray.io/group: cpu}}
+metadata: {name: foreign-worker, labels: {%[1]s, ray.io/node-type: worker, ray.io/group: cpu}}
 spec: {containers: [{name: ray, image: ray}]}
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: strange-head, labels: {%[1]s, ray.io/node-type: head, ray.io/group: headgroup}}
+metadata: {name: foreign-head, labels: {%[1]s, ray.io/node-type: head, ray.io/group: headgroup}}
 spec: {containers: [{name: ray, image: ray}]}
 ---
 apiVersion: v1
 kind: Service
-metadata: {name: strange, labels: {%[1]s, remora.ray.io/managed: "true"}}
+metadata: {name: foreign, labels: {%[1]s, remora.ray.io/managed: "true"}}
 spec: {clusterIP: None}
 ---
 apiVersion: v1
 kind: Secret
-metadata: {name: strange, labels: {%[1]s}}
+metadata: {name: foreign, labels: {%[1]s}}
 ---
 apiVersion: batch/v1
 kind: Job
-metadata: {name: strange, labels: {%[1]s, ray.io/originated-from-crd: RayJob, ray.io/originated-from-cr-name: job1}}
+metadata: {name: foreign, labels: {%[1]s, ray.io/originated-from-crd: RayJob, ray.io/originated-from-cr-name: job1}}
 spec: {template: {spec: {restartPolicy: Never, containers: [{name: ray, image: ray}]}}}
 ---
 apiVersion: ray.io/v1
 kind: RayCluster
-metadata: {name: strange, labels: {%[1]s}}
+metadata: {name: foreign, labels: {%[1]s}}
 spec: {managedBy: kueue.x-k8s.io/multikueue, headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}}
-`, labelStranger+`: "yes", app.kubernetes.io/created-by: kuberay-operator, ray.io/cluster: `+elasticCluster)
-	s.env.Apply(strangers)
-	s.strangers = s.inventory()
+`, labelForeign+`: "yes", app.kubernetes.io/created-by: kuberay-operator, ray.io/cluster: `+elasticCluster)
+	s.env.Apply(foreignObjects)
+	s.foreignObjects = s.objectVersions()
 
-	s.env.Apply(stormObject("RayCluster", sharedCluster, stormClusterSpec("ray", 1, withToken)))
-	s.env.Apply(stormObject("RayCluster", elasticCluster, strings.Replace(
-		stormClusterSpec("ray", 2, withRedis, "idleShutdown: {afterSeconds: 86400}"),
+	s.env.Apply(rayObject("RayCluster", sharedCluster, clusterSpecWith("ray", 1, withToken)))
+	s.env.Apply(rayObject("RayCluster", elasticCluster, strings.Replace(
+		clusterSpecWith("ray", 2, withRedis, "idleShutdown: {afterSeconds: 86400}"),
 		"groupName: cpu", "groupName: cpu, disruptionBudget: {maxUnavailable: 1}", 1)))
 	s.applyService()
 	s.scheduleJob()
 }
 
 // actAsUser does one of the things that users do.
-func (s *storm) actAsUser() {
+func (s *faultSuite) actAsUser() {
 	switch n := s.users.IntN(20); {
 	case n < 10:
 		s.submitJob()
@@ -120,7 +121,7 @@ func (s *storm) actAsUser() {
 	}
 }
 
-func (s *storm) jobSpec(ownCluster bool) string {
+func (s *faultSuite) jobSpec(ownCluster bool) string {
 	modes := []rayv1.JobSubmissionMode{rayv1.HTTPMode, rayv1.K8sJobMode, rayv1.K8sJobMode, rayv1.InteractiveMode}
 	if ownCluster {
 		modes = append(modes, rayv1.SidecarMode)
@@ -135,15 +136,15 @@ func (s *storm) jobSpec(ownCluster bool) string {
 	}
 	features := [][]string{nil, {withToken}, {withRedis}, {withToken, withRedis}}[s.users.IntN(4)]
 	return spec + fmt.Sprintf("backoffLimit: %d, shutdownAfterJobFinishes: true, rayClusterSpec: %s}",
-		retries, stormClusterSpec("ray", s.users.IntN(2), features...))
+		retries, clusterSpecWith("ray", s.users.IntN(2), features...))
 }
 
-func (s *storm) entrypoint() string {
+func (s *faultSuite) entrypoint() string {
 	return fmt.Sprintf("sleep %dms && %t", 100+s.users.IntN(1500), s.users.IntN(4) > 0)
 }
 
 // submitByHand is the user of each interactive job that waits. After a failure they try a new ID.
-func (s *storm) submitByHand() {
+func (s *faultSuite) submitByHand() {
 	for _, job := range s.unfinishedJobs() {
 		heads := s.node.headsOf(job.Status.RayClusterName)
 		waiting := job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusWaiting && job.Spec.JobID == ""
@@ -164,7 +165,7 @@ func (s *storm) submitByHand() {
 	}
 }
 
-func (s *storm) unfinishedJobs() []rayv1.RayJob {
+func (s *faultSuite) unfinishedJobs() []rayv1.RayJob {
 	var jobs rayv1.RayJobList
 	s.env.Must(s.node.cache.List(s.env.T.Context(), &jobs))
 	slices.SortFunc(jobs.Items, func(a, b rayv1.RayJob) int { return strings.Compare(a.Name, b.Name) })
@@ -173,14 +174,14 @@ func (s *storm) unfinishedJobs() []rayv1.RayJob {
 	})
 }
 
-func (s *storm) submitJob() {
+func (s *faultSuite) submitJob() {
 	if spec := s.jobSpec(s.users.IntN(3) > 0); len(s.unfinishedJobs()) < jobsAtOnce {
 		s.jobs++
-		s.env.Apply(stormObject("RayJob", fmt.Sprint("job", s.jobs), spec))
+		s.env.Apply(rayObject("RayJob", fmt.Sprint("job", s.jobs), spec))
 	}
 }
 
-func (s *storm) scheduleJob() {
+func (s *faultSuite) scheduleJob() {
 	template := s.jobSpec(true)
 	if len(s.unfinishedJobs()) >= jobsAtOnce {
 		return
@@ -193,20 +194,20 @@ func (s *storm) scheduleJob() {
 func (e *Env) createDueCronJob(name, template string) {
 	e.T.Helper()
 	const spec = `{schedule: "@every 24h", successfulJobsHistoryLimit: 0, failedJobsHistoryLimit: 0, jobTemplate: %s}`
-	e.Apply(stormObject("RayCronJob", name, fmt.Sprintf(spec, template)))
+	e.Apply(rayObject("RayCronJob", name, fmt.Sprintf(spec, template)))
 	harness.EditStatus(e.Namespace, name, func(cron *rayv1.RayCronJob) {
 		cron.Status.LastScheduleTime = new(metav1.NewTime(time.Now().Add(-25 * time.Hour)))
 	})
 }
 
 // interruptJob deletes a job that is under way, or suspends it once.
-func (s *storm) interruptJob(remove bool) {
+func (s *faultSuite) interruptJob(remove bool) {
 	jobs, choice := s.unfinishedJobs(), s.users.Int()
 	if len(jobs) == 0 {
 		return
 	}
 	switch job := &jobs[choice%len(jobs)]; {
-	case remove && s.aloneProvesTick(job):
+	case remove && s.hasUnrecordedTick(job):
 	case remove:
 		s.env.Must(client.IgnoreNotFound(s.env.Client.Delete(s.env.T.Context(), job)))
 	case job.Spec.ShutdownAfterJobFinishes && job.Generation == 1 && job.Spec.Mode() != rayv1.InteractiveMode:
@@ -214,9 +215,9 @@ func (s *storm) interruptJob(remove bool) {
 	}
 }
 
-// aloneProvesTick reports whether a job's RayCronJob has yet to record its tick. Deleted now, the job
+// hasUnrecordedTick reports whether a job's RayCronJob has yet to record its tick. Deleted now, the job
 // looks to any operator as if it had never been made.
-func (s *storm) aloneProvesTick(job *rayv1.RayJob) bool {
+func (s *faultSuite) hasUnrecordedTick(job *rayv1.RayJob) bool {
 	tick, err := time.Parse(time.RFC3339, job.Annotations[rayv1.AnnotationScheduledTime])
 	if err != nil {
 		return false
@@ -225,7 +226,7 @@ func (s *storm) aloneProvesTick(job *rayv1.RayJob) bool {
 	return last != nil && last.Time.Before(tick)
 }
 
-func (s *storm) suspendAWhile(kind client.Object, name string) {
+func (s *faultSuite) suspendAWhile(kind client.Object, name string) {
 	var resume func()
 	resume = func() {
 		if !s.setSuspend(kind, name, false) {
@@ -238,7 +239,7 @@ func (s *storm) suspendAWhile(kind client.Object, name string) {
 }
 
 // setSuspend is refused while settings that an old client has dropped are not back yet.
-func (s *storm) setSuspend(kind client.Object, name string, suspend bool) (accepted bool) {
+func (s *faultSuite) setSuspend(kind client.Object, name string, suspend bool) (accepted bool) {
 	err := s.tryPatch(kind, name, "/spec/suspend", suspend)
 	if err != nil && strings.Contains(err.Error(), "has not yet recorded") {
 		return false
@@ -247,11 +248,11 @@ func (s *storm) setSuspend(kind client.Object, name string, suspend bool) (accep
 	return true
 }
 
-func (s *storm) patch(kind client.Object, name, pointer string, value any) {
+func (s *faultSuite) patch(kind client.Object, name, pointer string, value any) {
 	s.env.Must(s.tryPatch(kind, name, pointer, value))
 }
 
-func (s *storm) tryPatch(kind client.Object, name, pointer string, value any) error {
+func (s *faultSuite) tryPatch(kind client.Object, name, pointer string, value any) error {
 	kind.SetName(name)
 	patch := client.RawPatch(types.JSONPatchType,
 		fmt.Appendf(nil, `[{"op": "add", "path": %q, "value": %v}]`, pointer, value))

@@ -66,8 +66,8 @@ func (e *Env) scaleGang(name string, workers int32) {
 	harness.Edit(e.Namespace, name, func(c *rayv1.RayCluster) { c.Spec.WorkerGroupSpecs[0].Replicas = &workers })
 }
 
-// linger keeps a pod from going until the function that it returns is called.
-func (e *Env) linger(name string) (release func()) {
+// holdWithFinalizer keeps a pod from going until the function that it returns is called.
+func (e *Env) holdWithFinalizer(name string) (release func()) {
 	e.T.Helper()
 	harness.Edit(e.Namespace, name, func(pod *corev1.Pod) { pod.Finalizers = []string{"example.com/linger"} })
 	return func() { harness.Edit(e.Namespace, name, func(pod *corev1.Pod) { pod.Finalizers = nil }) }

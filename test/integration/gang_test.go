@@ -114,7 +114,7 @@ func TestVolcanoGroupsFollowClustersAndJobs(t *testing.T) {
 		const grown = "minMember: 3, minResources: {cpu: 3100m, memory: 64Mi}"
 		await(grown)
 
-		release := env.linger(pods[0].Name)
+		release := env.holdWithFinalizer(pods[0].Name)
 		harness.Edit(env.Namespace, "j", func(j *rayv1.RayJob) { j.Spec.Suspend = true })
 		harness.Await(env.Namespace, pods[0].Name, "be deleted", func(pod *corev1.Pod) bool {
 			return pod.DeletionTimestamp != nil
@@ -138,7 +138,7 @@ func TestACoschedulingGroupFollowsItsClusterAndSaysWhyItWaits(t *testing.T) {
 	pods := env.podsOfJob("j", 2)
 	name := pods[0].Labels["scheduling.x-k8s.io/pod-group"]
 	env.awaitGroup(harness.PluginsAPI, name, `{minMember: 2, minResources: {cpu: "2"}}`)
-	env.RefusePod(pods[1].Name, "no room")
+	env.MarkUnschedulable(pods[1].Name, "no room")
 	harness.Await(env.Namespace, name, "say why it waits", func(c *rayv1.RayCluster) bool {
 		const want = "Unschedulable: a gang of 2 pods (cpu 2) waits for scheduler-plugins-scheduler: no room"
 		return c.Status.Cause == want

@@ -73,7 +73,7 @@ func TestCheckpointThatAWebhookDropsIsBackedOff(t *testing.T) {
 	env.Apply(jobManifest("submissionMode: HTTPMode"))
 	startJobsHead(env)
 	awaitJob(env, "Running", "RUNNING")
-	requireFew(env, "writes of the RayJob", writes.Load)
+	requireSlowGrowth(env, "writes of the RayJob", writes.Load)
 	env.AwaitEvent("train", "WriteNotTaken")
 	mended.Store(true)
 	awaitCheckpoint(env, "")

@@ -145,7 +145,7 @@ func TestJobReleasesItsSubmitterAndOutlivesIt(t *testing.T) {
 	env.StartOperator("--submitter-image=small")
 	env.Apply(jobManifest("jobId: id"))
 	head := env.RunPod(env.AwaitPods("ray.io/node-type=head", 1)[0].Name)
-	env.StallPod(env.CreateJobPod("train").Name, "ImagePullBackOff", "no such image")
+	env.MarkWaiting(env.CreateJobPod("train").Name, "ImagePullBackOff", "no such image")
 	harness.Await(env.Namespace, "train", "use the Ray image", func(job *batchv1.Job) bool {
 		return job.Spec.Template.Spec.Containers[0].Image == "ray"
 	})
@@ -196,7 +196,7 @@ func TestJobSaysWhatBlocksItAndCanAlwaysBeDeleted(t *testing.T) {
 		return len(quota.Status.Used) > 0
 	})
 	env.Apply(jobManifest("submitterPodTemplate: {}"))
-	env.StallPod(env.AwaitPods("ray.io/node-type=head", 1)[0].Name, "ImagePullBackOff", "no such image")
+	env.MarkWaiting(env.AwaitPods("ray.io/node-type=head", 1)[0].Name, "ImagePullBackOff", "no such image")
 	awaitJobCause(env, "exceeded quota")
 	env.Delete(harness.Get[corev1.ResourceQuota](env.Namespace, "none"))
 	job := awaitJobCause(env, "no such image")

@@ -21,7 +21,7 @@ func TestJobWaitsOutAClusterThatCannotBeRead(t *testing.T) {
 			`--patch={"spec": {"suspend": `+value+`}}`)
 		env.Must(err)
 	}
-	env.Apply(stormObject("RayCluster", "shared", stormClusterSpec("ray", 0, withToken)))
+	env.Apply(rayObject("RayCluster", "shared", clusterSpecWith("ray", 0, withToken)))
 	applyJobOn(env, "shared", "train", "submissionMode: HTTPMode, jobId: id")
 	applyJobOn(env, "shared", "late", "submissionMode: HTTPMode")
 	applyJobOn(env, "shared", "unwanted", "submissionMode: HTTPMode")

@@ -13,7 +13,7 @@ import (
 
 var podsWithIP atomic.Int32
 
-// NewPodIP returns an unused loopback address, on which a test can listen in a pod's stead. The
+// NewPodIP returns an unused loopback address, on which a test can listen in place of a pod. The
 // process ID is part of it, so that two runs on one machine are unlikely to meet.
 func NewPodIP() string {
 	n := podsWithIP.Add(1)
@@ -57,8 +57,8 @@ func (e *Env) EndPod(name string, exitCode int32, reason string) *corev1.Pod {
 	})
 }
 
-// StallPod reports that a pod's containers cannot start, for a reason such as "ImagePullBackOff".
-func (e *Env) StallPod(name, reason, message string) *corev1.Pod {
+// MarkWaiting reports that a pod's containers cannot start, for a reason such as "ImagePullBackOff".
+func (e *Env) MarkWaiting(name, reason, message string) *corev1.Pod {
 	e.T.Helper()
 	return harness.EditStatus(e.Namespace, name, func(pod *corev1.Pod) {
 		setState(pod, corev1.PodPending,
@@ -66,8 +66,8 @@ func (e *Env) StallPod(name, reason, message string) *corev1.Pod {
 	})
 }
 
-// RefusePod reports, as the scheduler does, that no node fits a pod.
-func (e *Env) RefusePod(name, message string) *corev1.Pod {
+// MarkUnschedulable reports, as the scheduler does, that no node fits a pod.
+func (e *Env) MarkUnschedulable(name, message string) *corev1.Pod {
 	e.T.Helper()
 	return harness.EditStatus(e.Namespace, name, func(pod *corev1.Pod) {
 		setCondition(pod, corev1.PodCondition{

@@ -25,16 +25,16 @@ func TestAFollowedCopyIsWholeAndSingleThroughErrorsAndDroppedStreams(t *testing.
 			t.Parallel()
 			env := NewEnv(t)
 			node := env.startLogNode()
-			node.stageSubmitter("train-pod", "", 0, submitterOpening+"epoch 1\nepo")
+			node.stageSubmitter("train-pod", "", 0, submitterPreamble+"epoch 1\nepo")
 			env.RunPod("train-pod")
 			if failsFirst {
 				node.failNext.Store("train-pod", true)
 			}
 			run := followCopy(env)
 			run.await("epoch 1\n")
-			node.output.Store("train-pod", submitterOpening+"epoch 1\nepoch 2\n")
+			node.output.Store("train-pod", submitterPreamble+"epoch 1\nepoch 2\n")
 			run.await("epoch 2\n")
-			node.output.Store("train-pod", submitterOpening+"epoch 1\nepoch 2\nepoch 3\n")
+			node.output.Store("train-pod", submitterPreamble+"epoch 1\nepoch 2\nepoch 3\n")
 			node.failNext.Store("train-pod", true)
 			env.EndPod("train-pod", 0, "Completed")
 			harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
@@ -63,7 +63,7 @@ func TestAContainerThatHasPrintedNothingYetLacksNothing(t *testing.T) {
 		t.Errorf("it printed:\n%s", printed)
 	}
 
-	env.EndPod("train-pod", 0, "Completed") // Which it never does in silence.
+	env.EndPod("train-pod", 0, "Completed") // A submitter always prints something before it ends.
 	env.plugin("log rayjob/train --out-dir "+folder).expect(0, "The start of the output of pod train-pod is missing")
 }
 
@@ -100,7 +100,7 @@ status: {head: {podName: own-head}, authMode: token, defaultTokenSecret: own-ray
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: own-ray-token}, stringData: {auth_token: opensesame}}`)
 	env.stageJob(rayv1.K8sJobMode, "jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterName: own")
-	env.startLogNode().stageSubmitter("train-pod", "", 0, submitterOpening+"epoch 1\n")
+	env.startLogNode().stageSubmitter("train-pod", "", 0, submitterPreamble+"epoch 1\n")
 
 	for _, command := range []string{"job stop train", "session own"} {
 		env.plugin(command+" --as view").

@@ -20,8 +20,8 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-// submitterOpening is what a submitter prints before the job's log.
-const submitterOpening = "SUCC -- Job 'id' submitted successfully\n"
+// submitterPreamble is what a submitter prints before the job's log.
+const submitterPreamble = "SUCC -- Job 'id' submitted successfully\n"
 
 // logNode is a node whose kubelet only answers the API server's requests for pods' output.
 type logNode struct {

@@ -26,7 +26,7 @@ func TestTheLogOfEachAttemptOutlivesItsHead(t *testing.T) {
 	env.Apply(jobManifest("jobId: id", "backoffLimit: 1", "shutdownAfterJobFinishes: true"))
 	for _, line := range []string{"first run\n", "second run\n"} {
 		head, dashboard := startJobsHead(env)
-		pod := node.runSubmitter(submitterOpening + line)
+		pod := node.runSubmitter(submitterPreamble + line)
 		harness.Await(env.Namespace, pod.Name, "be released", func(pod *corev1.Pod) bool {
 			return pod.Annotations[rayv1.AnnotationRelease] != ""
 		})
@@ -65,7 +65,7 @@ func TestEveryReaderAnnouncesWhatALogLacks(t *testing.T) {
   {number: 5, jobId: id, rayClusterName: e, jobStatus: FAILED, reason: AppFailed, logTail: "end of five\n"},
   {number: 6, jobId: id, rayClusterName: f, jobStatus: SUCCEEDED}]`)
 	node.stageSubmitter("train-five", "e", 0, "FAIL -- Job 'id' failed\n")
-	node.stageSubmitter("train-six1", "", 1, submitterOpening+"start of six\n")
+	node.stageSubmitter("train-six1", "", 1, submitterPreamble+"start of six\n")
 	node.stageSubmitter("train-six2", "", 0, "line 72001\n")
 	gaps := []string{
 		"The logs of attempts 1 to 2 are missing", "The log of attempt 3 is missing",
@@ -99,7 +99,7 @@ func TestConsoleAnnouncesTheLinesThatItLetsGoAlsoInTheSavedLog(t *testing.T) {
 	env := NewEnv(t)
 	env.stageJob(rayv1.K8sJobMode, "jobDeploymentStatus: Complete, jobStatus: SUCCEEDED, rayClusterName: gone")
 	env.startLogNode().stageSubmitter("train-pod", "", 0,
-		submitterOpening+strings.Repeat("x\n", 510_000)+strings.Repeat("y", 30_000)+"\nend\n")
+		submitterPreamble+strings.Repeat("x\n", 510_000)+strings.Repeat("y", 30_000)+"\nend\n")
 	page := env.openConsole()
 	page.visit("job", "train")
 	page.See(".log", "end")
@@ -120,7 +120,7 @@ metadata: {name: own}
 spec: {authOptions: {mode: token}, headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}}
 status: {head: {podName: own-head}}`)
 	env.stageJob(rayv1.K8sJobMode, "jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterName: own")
-	env.startLogNode().stageSubmitter("train-pod", "", 0, submitterOpening+"epoch 1\n")
+	env.startLogNode().stageSubmitter("train-pod", "", 0, submitterPreamble+"epoch 1\n")
 	env.grantReader("get, list, watch", "ray.io", "rayjobs, rayclusters")
 	env.grantReader("list", "", "pods")
 	printed := env.plugin("job logs train --as reader").expect(1, "you may not get pods/log in", "Ask an administrator")
@@ -246,10 +246,10 @@ func TestAViewerWhoFollowsALogGoesOnWithTheSubmittersNextPod(t *testing.T) {
 	env.stageJob(rayv1.K8sJobMode, "jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterName: own")
 	env.grantReader("get, list, watch", "ray.io", "rayjobs")
 	env.grantReader("get, list", "", "pods/log, pods")
-	node.stageSubmitter("train-first", "", 137, submitterOpening+"epoch 1\n")
+	node.stageSubmitter("train-first", "", 137, submitterPreamble+"epoch 1\n")
 	run := env.plugin("job logs -f train --as reader")
 	run.await("epoch 1\n")
-	node.stageSubmitter("train-second", "", 0, submitterOpening+"epoch 1\nepoch 2\n")
+	node.stageSubmitter("train-second", "", 0, submitterPreamble+"epoch 1\nepoch 2\n")
 	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
 		job.Status.JobDeploymentStatus, job.Status.JobStatus = "Complete", "SUCCEEDED"
 	})

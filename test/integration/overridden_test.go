@@ -15,8 +15,8 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-// requireFew requires that a count grows by little in three seconds. A loop would add hundreds.
-func requireFew(env *Env, what string, count func() int64) {
+// requireSlowGrowth requires that a count grows by little in three seconds. A loop would add hundreds.
+func requireSlowGrowth(env *Env, what string, count func() int64) {
 	env.T.Helper()
 	before := count()
 	env.Consistently("few "+what, 3*time.Second, func() error {
@@ -39,7 +39,7 @@ func TestAWriteThatAWebhookOverridesIsBackedOffAndNamed(t *testing.T) {
 	env.Apply(strings.Replace(rayCluster("ray", ""), "headGroupSpec: {", "headGroupSpec: {serviceType: NodePort, ", 1))
 	env.ReadyPod(env.AwaitPods("", 1)[0].Name)
 
-	requireFew(env, "writes of the Service", writes.Load)
+	requireSlowGrowth(env, "writes of the Service", writes.Load)
 	note := env.AwaitEvent("ray", "WriteNotTaken").Message
 	if !strings.Contains(note, "spec.type of Service ray-head-svc") {
 		t.Error(note)
@@ -89,34 +89,34 @@ func TestACRDThatIsReplacedUnderTheOperatorIsNamedAndCausesNoLoop(t *testing.T) 
 	_, err := env.Kubectl("patch", "crd", "rayjobs.ray.io", "--type=json",
 		"--patch=["+fmt.Sprintf(remove, "conditions")+","+fmt.Sprintf(remove, "head")+"]")
 	env.Must(err)
-	mend := func() {
+	restoreCRD := func() {
 		if output, status := env.Remora("crds", "--apply"); status != 0 {
 			t.Error(output)
 		}
-		awaitGaps(env, "")
+		awaitMissingFields(env, "")
 	}
-	defer mend()
-	awaitGaps(env, "RayJob.status.head, RayJob.status.conditions")
+	defer restoreCRD()
+	awaitMissingFields(env, "RayJob.status.head, RayJob.status.conditions")
 	startJobsHead(env)
 	applyJobOn(env, "first", "train", "submissionMode: HTTPMode")
 
-	requireFew(env, "patches", func() int64 {
-		return sumOf(env, address, "rest_client_requests_total", `method="PATCH"`)
+	requireSlowGrowth(env, "patches", func() int64 {
+		return sumMetric(env, address, "rest_client_requests_total", `method="PATCH"`)
 	})
 	note := env.AwaitEvent("train", "StatusNotStored").Message
 	if !strings.Contains(note, "status.conditions") || !strings.Contains(note, "CRD rayjobs.ray.io") {
 		t.Error(note)
 	}
-	if sumOf(env, address, "remora_status_not_stored_total", `crd="rayjobs.ray.io"`) == 0 {
+	if sumMetric(env, address, "remora_status_not_stored_total", `crd="rayjobs.ray.io"`) == 0 {
 		t.Error("the alert's metric does not name the CRD")
 	}
-	mend()
+	restoreCRD()
 	harness.Await(env.Namespace, "train", "be submitted", func(job *rayv1.RayJob) bool {
 		return job.Status.JobStatus == rayv1.JobStatusRunning
 	})
 }
 
-func awaitGaps(env *Env, want string) {
+func awaitMissingFields(env *Env, want string) {
 	env.T.Helper()
 	env.Eventually("the API server to publish the change", func() error {
 		gaps, err := crds.Missing(env.T.Context(), AdminConfig())
@@ -127,8 +127,8 @@ func awaitGaps(env *Env, want string) {
 	})
 }
 
-// sumOf adds up the series of one of the operator's metrics that have a label.
-func sumOf(env *Env, address, metric, label string) (sum int64) {
+// sumMetric adds up the series of one of the operator's metrics that have a label.
+func sumMetric(env *Env, address, metric, label string) (sum int64) {
 	env.T.Helper()
 	text, err := scrape(env, address)
 	env.Must(err)

@@ -12,7 +12,7 @@ func TestTheOperatorRefusesOldCRDsAndCanUpgradeThem(t *testing.T) {
 		`--patch=[{"op": "remove", "path": `+
 			`"/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/active"}]`)
 	env.Must(err)
-	awaitGaps(env, "RayCronJob.status.active")
+	awaitMissingFields(env, "RayCronJob.status.active")
 
 	output, status := env.Remora("--watch-namespace="+env.Name, "--metrics-addr=0", "--health-probe-bind-address=0")
 	if status != 1 || !strings.Contains(output, "too old") || !strings.Contains(output, "RayCronJob.status.active") {
@@ -21,5 +21,5 @@ func TestTheOperatorRefusesOldCRDsAndCanUpgradeThem(t *testing.T) {
 	if output, status := env.Remora("crds", "--apply"); status != 0 {
 		t.Fatal(output)
 	}
-	awaitGaps(env, "")
+	awaitMissingFields(env, "")
 }

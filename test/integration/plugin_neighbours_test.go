@@ -19,11 +19,11 @@ func TestThePluginShowsOnlyOwnPodsAndLooksPastAProxy(t *testing.T) {
 
 	env.Apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: train},
 		spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: none}]}}}}`)
-	stranger := env.CreateJobPod("train")
+	foreign := env.CreateJobPod("train")
 	env.Apply(`{apiVersion: v1, kind: Pod, spec: {containers: [{name: ray, image: none}]}, metadata: {name: earlier,
 		labels: {ray.io/cluster: train, ray.io/is-ray-node: "yes", ray.io/node-type: worker},
-		ownerReferences: [{apiVersion: v1, kind: Pod, name: ` + stranger.Name + `,
-			uid: ` + string(stranger.UID) + `, controller: true}]}}`)
+		ownerReferences: [{apiVersion: v1, kind: Pod, name: ` + foreign.Name + `,
+			uid: ` + string(foreign.UID) + `, controller: true}]}}`)
 	env.Apply(`{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: train},
   spec: {entrypoint: run, clusterSelector: {ray.io/cluster: train}}}`)
 	harness.Await(env.Namespace, "train", "find its cluster", func(job *rayv1.RayJob) bool {
@@ -32,7 +32,7 @@ func TestThePluginShowsOnlyOwnPodsAndLooksPastAProxy(t *testing.T) {
 	run := env.plugin("status rayjob/train")
 	run.await(head.Name)
 	<-run.status
-	if printed := run.text(); strings.Contains(printed, stranger.Name) || strings.Contains(printed, "earlier Pending") {
-		t.Errorf("a stranger's pod is shown as the job's:\n%s", printed)
+	if printed := run.text(); strings.Contains(printed, foreign.Name) || strings.Contains(printed, "earlier Pending") {
+		t.Errorf("a foreign pod is shown as the job's:\n%s", printed)
 	}
 }

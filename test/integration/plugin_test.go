@@ -151,7 +151,7 @@ func TestThePluginHandlesServicesSchedulesAndFinishedJobs(t *testing.T) {
 		t.Errorf("the copy has the ID %q and the entrypoint %q", spec.JobID, spec.Entrypoint)
 	}
 
-	// Without an unsafe object, the verdict would depend on the Leases of other tests' operators.
+	// Without an unsafe object, the result would depend on the Leases of other tests' operators.
 	harness.Edit(env.Namespace, "train", func(job *rayv1.RayJob) {
 		self := &rayv1.DeletionPolicy{Policy: new(rayv1.DeleteSelf)}
 		job.Spec.DeletionStrategy = &rayv1.DeletionStrategy{OnSuccess: self, OnFailure: self}

@@ -51,8 +51,8 @@ func TestAnIncrementalUpgradeWorksWithAGatewayAPIThatIsInstalledLater(t *testing
 		env.acceptRoute(weights...)
 	}
 	harness.AwaitGone[rayv1.RayCluster](env.Namespace, old.cluster)
-	env.wantSent(next, "b")
-	sent := env.wantSent(old, "a")
+	env.requireOnlyModule(next, "b")
+	sent := env.requireOnlyModule(old, "a")
 	if !strings.Contains(string(old.dashboard.Deploys()[sent-1]), `"target_capacity":0`) {
 		t.Errorf("the old cluster was not scaled down: %s", old.dashboard.Deploys())
 	}

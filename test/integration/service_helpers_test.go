@@ -113,8 +113,8 @@ func (e *Env) startShop(manifest string, options raytest.Options) *serveHead {
 	return head
 }
 
-// wantSent checks that a head was sent configs of this module alone, and returns how many.
-func (e *Env) wantSent(head *serveHead, module string) int {
+// requireOnlyModule checks that a head was sent configs of this module alone, and returns how many.
+func (e *Env) requireOnlyModule(head *serveHead, module string) int {
 	e.T.Helper()
 	deploys := head.dashboard.Deploys()
 	if len(deploys) == 0 {

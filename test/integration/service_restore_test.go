@@ -85,7 +85,7 @@ func TestAServiceThatIsDeletedAsItsClusterTakesBackItsPodsLeavesNone(t *testing.
 
 	proxy := startAPIProxy(env, func() {})
 	adoptsPod := func(r *http.Request) bool { return isWrite(r) && strings.Contains(r.URL.Path, "/pods/") }
-	proxy.set(&trap{matches: adoptsPod, handle: hangUp, times: 8, sprung: func() {}})
+	proxy.set(&interceptor{matches: adoptsPod, handle: hangUp, times: 8, onHit: func() {}})
 	env.StartOperator("KUBECONFIG=" + proxy.kubeconfig)
 	harness.AwaitGone[rayv1.RayCluster](env.Namespace, cluster)
 	env.AwaitPods("", 0)

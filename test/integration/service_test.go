@@ -30,7 +30,7 @@ func TestAServiceIsUpgradedAcrossARestartAndThenRests(t *testing.T) {
 	old.dashboard.Restart()
 	operator.Start()
 	env.Eventually("the old head to get its config again", func() error {
-		if sent := env.wantSent(old, "a"); sent != 2 {
+		if sent := env.requireOnlyModule(old, "a"); sent != 2 {
 			return fmt.Errorf("it was sent %d", sent)
 		}
 		return nil
@@ -60,7 +60,7 @@ func TestAServiceIsUpgradedAcrossARestartAndThenRests(t *testing.T) {
 		}
 		return nil
 	})
-	if after, sent := versions(), env.wantSent(next, "b"); after != before || sent != 1 {
+	if after, sent := versions(), env.requireOnlyModule(next, "b"); after != before || sent != 1 {
 		t.Errorf("after a restart the versions are %s, were %s, and the config has been sent %d times", after, before,
 			sent)
 	}

@@ -139,7 +139,7 @@ func (o withSettings) retryAsKueue(env *Env, suspend bool) {
 	env.Eventually("Kueue's patch to be taken", func() error { return o.patchAsKueue(env, suspend) })
 }
 
-func (o withSettings) requireKueueIsHeld(env *Env, suspend bool) {
+func (o withSettings) requireKueuePatchRefused(env *Env, suspend bool) {
 	env.T.Helper()
 	err := o.patchAsKueue(env, suspend)
 	if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "not yet recorded") {
@@ -165,14 +165,14 @@ func TestSettingsSurviveKueueThoughNoOperatorRunsAtAdmission(t *testing.T) {
 			env := NewEnv(t)
 			env.Apply(o.manifest())
 			want := o.settings(env)
-			_ = o.patchAsKueue(env, false) // Whether it is taken is the operator's affair.
+			_ = o.patchAsKueue(env, false) // It may be accepted or refused, depending on the operator's timing.
 			operator := env.StartOperator()
 			o.awaitSettings(env, want)
 			o.awaitSeen(env)
 
 			operator.Stop()
 			env.Must(o.patchAsKueue(env, false))
-			o.requireKueueIsHeld(env, true)
+			o.requireKueuePatchRefused(env, true)
 			operator.Start()
 			o.awaitSettings(env, want)
 			env.AwaitEvent("o", rayv1.ReasonSettingsRestored)
@@ -203,7 +203,7 @@ func TestEditsOfSettingsWhileNoOperatorRunsAreNotUndoneByKueue(t *testing.T) {
 			operator.Stop()
 			env.Apply(o.manifest(groupSettings, edited))
 			want := o.settings(env)
-			o.requireKueueIsHeld(env, false)
+			o.requireKueuePatchRefused(env, false)
 			operator.Start()
 			o.retryAsKueue(env, false)
 			o.awaitSeen(env)
@@ -242,7 +242,7 @@ func TestSettingsSurviveAMergePatchThatOnlyScales(t *testing.T) {
 	o.awaitSeen(env)
 	PatchAsOldClient(env, "o", func(c *rayv1.RayCluster) { c.Spec.WorkerGroupSpecs[0].Replicas = new(int32(2)) })
 	o.awaitSettings(env, want)
-	requireRest(env, "rayclusters")
+	requireNoWrites(env, "rayclusters")
 }
 
 func TestSettingsSurviveMergePatchesThatScaleUpAndBackUnseen(t *testing.T) {

@@ -49,7 +49,7 @@ func (e *Env) enforceVolcanoPolicy(editor *Env) {
 	})
 }
 
-func (e *Env) expectVerdict(what, manifest, refusal string) {
+func (e *Env) expectAdmission(what, manifest, refusal string) {
 	e.T.Helper()
 	err := e.TryApply(manifest, client.DryRunAll)
 	if (err == nil) != (refusal == "") || !strings.Contains(fmt.Sprint(err), refusal) {
@@ -92,12 +92,12 @@ func TestAFieldThatUsesARightOfTheOperatorsNeedsThatRight(t *testing.T) {
 		"a queue":              {guardedObject("RayJob", "labels: {volcano.sh/queue-name: gpus}, ", ""), ""},
 	}
 	for kind := range manifestsWithContainer("") {
-		editor.expectVerdict("a plain "+kind, guardedObject(kind, "", ""), "")
+		editor.expectAdmission("a plain "+kind, guardedObject(kind, "", ""), "")
 		cases[kind+" that resizes"] = struct{ manifest, refusal string }{guardedObject(kind, resizing, ""), resize}
 		cases[kind+" with a priority"] = struct{ manifest, refusal string }{prioritized(kind, "high", ""), groups}
 	}
 	for what, test := range cases {
-		editor.expectVerdict(what, test.manifest, test.refusal)
+		editor.expectAdmission(what, test.manifest, test.refusal)
 	}
 
 	env.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: more}, rules: [
@@ -109,7 +109,7 @@ func TestAFieldThatUsesARightOfTheOperatorsNeedsThatRight(t *testing.T) {
 	env.Must(err)
 	env.awaitRight("edit", "patch", "", resize)
 	for what, test := range cases {
-		editor.expectVerdict(what+", with the right", test.manifest, "")
+		editor.expectAdmission(what+", with the right", test.manifest, "")
 	}
 }
 
@@ -124,12 +124,12 @@ func TestAnObjectWithSuchAFieldCanBeEditedWithoutTheRight(t *testing.T) {
 	env.Apply(prioritized("RayCluster", "low", resizing))
 	env.Apply(guardedObject("RayJob", "", ""))
 
-	editor.expectVerdict("a service's label", incrementalService("private", "labels: {a: b}, "), "")
-	editor.expectVerdict("the end of incremental upgrades", guardedObject("RayService", "", ""), "")
-	editor.expectVerdict("another class of Gateway", incrementalService("public", ""), "gateways")
-	editor.expectVerdict("a cluster's annotations", prioritized("RayCluster", "low", edited), "")
-	editor.expectVerdict("another priority", prioritized("RayCluster", "high", resizing), "podgroups")
-	editor.expectVerdict("resizes for a job that had none", guardedObject("RayJob", resizing, ""), "pods/resize")
+	editor.expectAdmission("a service's label", incrementalService("private", "labels: {a: b}, "), "")
+	editor.expectAdmission("the end of incremental upgrades", guardedObject("RayService", "", ""), "")
+	editor.expectAdmission("another class of Gateway", incrementalService("public", ""), "gateways")
+	editor.expectAdmission("a cluster's annotations", prioritized("RayCluster", "low", edited), "")
+	editor.expectAdmission("another priority", prioritized("RayCluster", "high", resizing), "podgroups")
+	editor.expectAdmission("resizes for a job that had none", guardedObject("RayJob", resizing, ""), "pods/resize")
 	_, err := env.Kubectl("patch", "raycluster", "small", "--as=edit", "--type=merge",
 		`--patch={"spec":{"suspend":true}}`)
 	env.Must(err)
