@@ -95,10 +95,11 @@ func (r Reader) awaitEnd(ctx context.Context, retrier *ray.Retrier) (ray.Job, er
 // tail streams the log, reconnecting until a stream closes normally after the job's end. That end
 // cancels running.
 func (r Reader) tail(ctx, running context.Context) error {
-	for delay := minReconnectDelay; running.Err() == nil; delay = min(2*delay, maxReconnectDelay) {
+	ended := func() bool { return running.Err() != nil }
+	for delay := minReconnectDelay; !ended(); delay = min(2*delay, maxReconnectDelay) {
 		opened := time.Now()
 		// An error is not reported here: if it lasts, awaitEnd gets it too.
-		if r.Client.Tail(ctx, r.JobID, r.Out.replay()) == nil && running.Err() != nil {
+		if r.Client.Tail(ctx, r.JobID, r.Out.replay()) == nil && ended() {
 			return nil
 		}
 		if time.Since(opened) > 4*maxReconnectDelay {
