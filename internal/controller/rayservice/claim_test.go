@@ -11,7 +11,9 @@ import (
 )
 
 func onClaim(spec *rayv1.RayServiceSpec) {
-	faultTolerant(rayv1.GcsFaultToleranceOptions{Backend: rayv1.GcsBackendRocksDB, Storage: &rayv1.GcsStorage{ClaimName: "state"}})(spec)
+	faultTolerant(rayv1.GcsFaultToleranceOptions{
+		Backend: rayv1.GcsBackendRocksDB, Storage: &rayv1.GcsStorage{ClaimName: "state"},
+	})(spec)
 }
 
 func (w *world) oneHeadAtATime() {
@@ -67,7 +69,7 @@ func TestNoClusterMakesWayForOneThatAUserHasSuspended(t *testing.T) {
 
 func TestAHeadOnADeadNodeKeepsItsClaimUntilItHasEnded(t *testing.T) {
 	discardPending := func(w *world, edits ...func(*rayv1.RayServiceSpec)) *simCluster {
-		w.edit(image("two"), module(stuckModule))
+		w.edit(image("two"), module(hangingModule))
 		w.until("a new head", func() bool { return w.pending() != nil && w.pending().ready() })
 		w.edit(edits...)
 		return w.pending()

@@ -33,7 +33,7 @@ func TestEachConfigCanBeTriedOnANewCluster(t *testing.T) {
 	}
 }
 
-func TestALostSecretDoesNotLetAConfigPastItsTrial(t *testing.T) {
+func TestALostSecretDoesNotLetAConfigSkipItsNewCluster(t *testing.T) {
 	w := serving(t, configOnNewCluster)
 	first := w.active()
 	w.dropNoRequest()

@@ -3,18 +3,14 @@ package rayservice
 
 import (
 	"context"
-	"strings"
+	"errors"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -34,49 +30,39 @@ import (
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
 // +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=gateways;httproutes,verbs=get;list;watch;create;patch;delete
 
-const (
-	indexOwner   = "rayservice.owner"
-	indexService = "rayservice.service"
-)
-
 type controller struct {
 	kube     *kube.Client
 	writer   kube.Writer
 	pods     *kube.PodIndex
 	ray      rayWatcher
 	settings plan.Settings
-	gateways gatewayWatches
-	pacer    kube.Pacer
+	// The Gateway API's CRDs may be installed after the operator has started, or never.
+	gateways, routes *kube.LazyWatch
+	pacer            kube.Pacer
 	// servicesCached holds, by key, the UIDs of RayServices whose Services are known to be in the cache.
 	servicesCached sync.Map
 }
 
 // Setup adds the RayService controller to a manager.
-func Setup(ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, settings plan.Settings) error {
-	if err := gatewayv1.Install(mgr.GetScheme()); err != nil {
-		return err
-	}
-	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+func Setup(
+	ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, settings plan.Settings,
+) error {
+	if err := errors.Join(gatewayv1.Install(mgr.GetScheme()), addIndexes(ctx, mgr.GetFieldIndexer())); err != nil {
 		return err
 	}
 	client := kube.NewClient(mgr, "rayservice")
 	c := &controller{kube: client, writer: client, pods: pods, ray: ray, settings: settings}
-	wakeOwner := handler.EnqueueRequestsFromMapFunc(c.concerned)
-	built, err := builder.ControllerManagedBy(mgr).
-		For(&rayv1.RayService{}).
-		Watches(&rayv1.RayCluster{}, wakeOwner).
-		Watches(&corev1.Pod{}, c.pacer.Handler(c.concerned)).
-		Watches(&corev1.Service{}, wakeOwner).
-		Watches(&corev1.Secret{}, wakeOwner).
-		Watches(&discoveryv1.EndpointSlice{}, wakeOwner).
+	built, err := c.addWatches(builder.ControllerManagedBy(mgr)).
 		WatchesRawSource(ray.ServiceSource()).
-		WithOptions(c.kube.ControllerOptions()).
-		Build(kube.Reconciler(c.kube, c.reconcile, c.forget))
-	c.gateways.cache, c.gateways.controller, c.gateways.handler = mgr.GetCache(), built, wakeOwner
+		WithOptions(client.ControllerOptions()).
+		Build(kube.Reconciler(client, c.reconcile, c.forget))
+	wakeOwner := handler.EnqueueRequestsFromMapFunc(c.ownersOf)
+	c.gateways = &kube.LazyWatch{Manager: mgr, Controller: built, Kind: &gatewayv1.Gateway{}, Handler: wakeOwner}
+	c.routes = &kube.LazyWatch{Manager: mgr, Controller: built, Kind: &gatewayv1.HTTPRoute{}, Handler: wakeOwner}
 	return err
 }
 
-func (c *controller) reconcile(ctx context.Context, service *rayv1.RayService) (time.Time, error) {
+func (c *controller) reconcile(ctx context.Context, service *rayv1.RayService) (wakeAt time.Time, err error) {
 	if rayv1.ManagedElsewhere(service.Spec.ManagedBy) {
 		return time.Time{}, nil
 	}
@@ -89,100 +75,11 @@ func (c *controller) reconcile(ctx context.Context, service *rayv1.RayService) (
 		pods += len(cluster.Pods)
 	}
 	c.pacer.SetPodCount(client.ObjectKeyFromObject(service), pods)
-	return c.act(ctx, service, plan.Decide(service, *snapshot, c.settings, time.Now()))
+	return c.act(ctx, service, plan.Decide(service, snapshot, c.settings, time.Now()))
 }
 
 func (c *controller) forget(key client.ObjectKey) {
 	c.ray.ForgetService(key)
 	c.servicesCached.Delete(key)
 	c.pacer.Forget(key)
-}
-
-func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
-	byOwner := func(object client.Object) []string {
-		if owner := serviceOwning(object); owner != nil {
-			return []string{string(owner.UID)}
-		}
-		if origin := originOfOrphan(object); origin != "" {
-			return []string{orphansOf(origin)}
-		}
-		return nil
-	}
-	for _, kind := range []client.Object{&rayv1.RayCluster{}, &corev1.Service{}} {
-		if err := indexer.IndexField(ctx, kind, indexOwner, byOwner); err != nil {
-			return err
-		}
-	}
-	return indexer.IndexField(ctx, &discoveryv1.EndpointSlice{}, indexService, func(object client.Object) []string {
-		return []string{object.GetLabels()[discoveryv1.LabelServiceName]}
-	})
-}
-
-func serviceOwning(object client.Object) *metav1.OwnerReference {
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind == rayv1.KindRayService {
-		return owner
-	}
-	return nil
-}
-
-// originOfOrphan returns the RayService, or its cluster, that an object without an owner says it came from.
-func originOfOrphan(object client.Object) string {
-	labels := object.GetLabels()
-	if len(object.GetOwnerReferences()) > 0 || labels[rayv1.LabelOriginatedKind] != rayv1.KindRayService {
-		return ""
-	}
-	return labels[rayv1.LabelOriginatedName]
-}
-
-// orphansOf is the key under which indexOwner lists such objects.
-func orphansOf(origin string) string { return "orphans/" + origin }
-
-// concerned follows a child's owners up to a RayService. An EndpointSlice leads to its Service, and
-// a pod or a Secret to its cluster.
-func (c *controller) concerned(ctx context.Context, object client.Object) []reconcile.Request {
-	key := client.ObjectKey{Namespace: object.GetNamespace()}
-	var parent client.Object
-	_, isSlice := object.(*discoveryv1.EndpointSlice)
-	switch owner := metav1.GetControllerOfNoCopy(object); {
-	case isSlice:
-		key.Name, parent = object.GetLabels()[discoveryv1.LabelServiceName], &corev1.Service{}
-	case owner != nil && owner.Kind == rayv1.KindRayService:
-		key.Name = owner.Name
-		return []reconcile.Request{{NamespacedName: key}}
-	case owner != nil && owner.Kind == rayv1.KindRayCluster:
-		key.Name, parent = owner.Name, &rayv1.RayCluster{}
-	case owner == nil:
-		return c.mayAdopt(ctx, object)
-	default:
-		return nil
-	}
-	// A parent that is not in the cache yet wakes the RayService itself when it arrives.
-	if c.kube.Cache.Get(ctx, key, parent, client.UnsafeDisableDeepCopy) != nil {
-		return nil
-	}
-	if !isSlice && serviceOwning(parent) == nil {
-		return nil
-	}
-	return c.concerned(ctx, parent)
-}
-
-// mayAdopt returns the RayService whose child an object without an owner may be.
-func (c *controller) mayAdopt(ctx context.Context, object client.Object) []reconcile.Request {
-	key := client.ObjectKey{Namespace: object.GetNamespace(), Name: originOfOrphan(object)}
-	switch object.(type) {
-	case *corev1.Secret:
-		key.Name = object.GetLabels()[rayv1.LabelCluster]
-	case *gatewayv1.Gateway, *gatewayv1.HTTPRoute:
-		key.Name = object.GetName()[:max(strings.LastIndex(object.GetName(), "-"), 0)]
-	}
-	if key.Name == "" {
-		return nil
-	}
-	requests := []reconcile.Request{{NamespacedName: key}}
-	// A Secret or a backend Service is named after its cluster.
-	var cluster rayv1.RayCluster
-	if c.kube.Cache.Get(ctx, key, &cluster, client.UnsafeDisableDeepCopy) == nil && serviceOwning(&cluster) != nil {
-		requests = append(requests, c.concerned(ctx, &cluster)...)
-	}
-	return requests
 }

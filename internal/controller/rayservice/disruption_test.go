@@ -25,8 +25,8 @@ func serveServiceNamed(name string) func(*rayv1.RayServiceSpec) {
 
 func (w *world) wantSelected(service string, cluster *simCluster) {
 	w.t.Helper()
-	if front := w.services[service]; front == nil || front.Spec.Selector[rayv1.LabelCluster] != cluster.object.Name {
-		w.t.Fatalf("%s does not select %s: %v", service, cluster.object.Name, front)
+	if serve := w.services[service]; serve == nil || serve.Spec.Selector[rayv1.LabelCluster] != cluster.object.Name {
+		w.t.Fatalf("%s does not select %s: %v", service, cluster.object.Name, serve)
 	}
 }
 
@@ -40,8 +40,8 @@ func TestAnInvalidSpecLeavesTheServicesAlone(t *testing.T) {
 
 func TestAServiceWhoseSuccessorIsRefusedFollowsTheTraffic(t *testing.T) {
 	w := serving(t)
-	w.lose = func(write *change.Write) bool { return write != nil && write.Object.GetName() == "front" }
-	w.edit(serveServiceNamed("front"), image("two"))
+	w.failWrite = func(write *change.Write) bool { return write != nil && write.Object.GetName() == "renamed" }
+	w.edit(serveServiceNamed("renamed"), image("two"))
 	w.run(60)
 	if w.wantSelected("shop-serve-svc", w.active()); w.active().image() != "two" || len(w.clusters) != 1 {
 		t.Error("the upgrade did not end")
@@ -87,7 +87,7 @@ func TestAPausedUpgradeThatFailsItsShareIsStalledOrRolledBack(t *testing.T) {
 	w.edit(image("two"))
 	w.untilShares("100/75 50/25")
 	w.edit(paused(true))
-	w.pending().deaf = true
+	w.pending().unresponsive = true
 	w.settle()
 	w.wantCondition(rayv1.ConditionStalled, "True", rayv1.ReasonZeroServeEndpoints)
 	w.edit(deadline(10))
@@ -129,9 +129,10 @@ func TestAMovedServePortIsUsedOnlyForTheClusterThatHasIt(t *testing.T) {
 	}
 	w := serving(t, listenOn(8000), deadline(30))
 	w.onTick = func() {
-		front := w.services["shop-serve-svc"].Spec
-		listens := w.clusters[front.Selector[rayv1.LabelCluster]].object.Spec.HeadGroupSpec.Template.Spec.Containers[0].Ports[0].ContainerPort
-		if port := front.Ports[0]; port.Port != 80 || port.TargetPort.IntVal != listens {
+		serve := w.services["shop-serve-svc"].Spec
+		selected := w.clusters[serve.Selector[rayv1.LabelCluster]].object
+		listens := selected.Spec.HeadGroupSpec.Template.Spec.Containers[0].Ports[0].ContainerPort
+		if port := serve.Ports[0]; port.Port != 80 || port.TargetPort.IntVal != listens {
 			t.Fatalf("%+v leads to a cluster that listens on %d", port, listens)
 		}
 	}
@@ -145,7 +146,7 @@ func TestAMovedServePortIsUsedOnlyForTheClusterThatHasIt(t *testing.T) {
 
 func TestAConfigThatIsDownIsUndoneWhenTheSpecMovesToANewCluster(t *testing.T) {
 	w := serving(t, deadline(300))
-	w.edit(module(stuckModule))
+	w.edit(module(hangingModule))
 	w.run(5)
 	w.active().replicas = 0
 	w.edit(image("two"), module("b"), paused(true))
@@ -159,38 +160,40 @@ func TestARollbackDoesNotHideALaterOutage(t *testing.T) {
 	w := serving(t, deadline(30))
 	w.edit(image(missingImage))
 	w.settle()
-	w.active().deaf = true
+	w.active().unresponsive = true
 	w.run(30)
 	w.wantCause("the dashboard fails", "rolled back")
 }
 
-func TestRaysRefusalOfAProvenConfigIsShown(t *testing.T) {
+func TestRaysRefusalOfAConfigThatHasRunIsShown(t *testing.T) {
 	w := serving(t)
 	w.active().loseHead(w)
 	w.active().refusesAll = true
-	w.until("the refusal as the cause", func() bool { return strings.Contains(w.service.Status.Cause, "import_path is malformed") })
+	w.until("the refusal as the cause", func() bool {
+		return strings.Contains(w.service.Status.Cause, "import_path is malformed")
+	})
 	w.active().refusesAll = false
 	w.settle()
 	w.wantOnly("one", "a")
 }
 
-func TestARefusalDuringATakeoverIsShown(t *testing.T) {
+func TestAFailedWriteDuringATakeoverIsShown(t *testing.T) {
 	w := serving(t)
 	w.active().object.Annotations[rayv1.AnnotationKubeRayVersion] = "v1.5.1"
 	w.asKubeRayLeftIt()
-	w.lose = func(write *change.Write) bool {
+	w.failWrite = func(write *change.Write) bool {
 		return write != nil && change.Kind(write.Object) == rayv1.KindRayCluster
 	}
 	w.run(5)
 	w.wantCause("RayCluster", "refused")
-	w.lose = nil
+	w.failWrite = nil
 	w.settle()
 	w.wantCondition(rayv1.ConditionStalled, "False", rayv1.ReasonNothingBlocks)
 }
 
-func TestOnlyARefusalThatLastsStalls(t *testing.T) {
+func TestOnlyAWriteErrorThatLastsStalls(t *testing.T) {
 	w := newWorld(t)
-	w.lose = func(write *change.Write) bool { return write != nil }
+	w.failWrite = func(write *change.Write) bool { return write != nil }
 	w.failure = apierrors.NewInternalError(errors.New("etcd is slow"))
 	w.run(3)
 	w.wantCause("etcd is slow")

@@ -44,7 +44,7 @@ func TestAConstructorThatRaisesIsUndoneWithNoDeadlineWheneverTheOperatorRestarts
 		"on a new cluster":      {nil, edits{image("two")}},
 		"in steps":              {edits{incremental(50, 25)}, edits{image("two")}},
 		"one cluster at a time": {edits{onClaim}, edits{image("two")}},
-		"tried aside":           {edits{configOnNewCluster}, nil},
+		"a cluster per config":  {edits{configOnNewCluster}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for restartAt := 0; restartAt < 30; restartAt += 3 {
@@ -98,7 +98,7 @@ func TestASlowModelALostReplicaAndAShortFailureAreNotUndone(t *testing.T) {
 	for name, edit := range map[string]edits{"in place": nil, "on a new cluster": {image("two")}} {
 		t.Run(name, func(t *testing.T) {
 			w := serving(t)
-			w.edit(append(edit, module(stuckModule))...)
+			w.edit(append(edit, module(hangingModule))...)
 			w.run(900)
 			cluster := w.active()
 			if edit != nil {
@@ -110,9 +110,9 @@ func TestASlowModelALostReplicaAndAShortFailureAreNotUndone(t *testing.T) {
 				cluster.status, cluster.trigger = ray.AppDeployFailed, ray.TriggerHealthCheckFailed
 				w.run(400)
 			}
-			cluster.status, cluster.replicas = ray.AppRunning, whole
+			cluster.status, cluster.replicas = ray.AppRunning, fullPercent
 			w.settle()
-			w.wantOnly(cluster.image(), stuckModule)
+			w.wantOnly(cluster.image(), hangingModule)
 			w.wantCondition(rayv1.ConditionRolledBack, "", "")
 		})
 	}
@@ -145,21 +145,23 @@ func TestAFirstVersionHasNothingToGoBackTo(t *testing.T) {
 }
 
 func TestAnEditIsNotBlamedForAnApplicationThatItLeftAlone(t *testing.T) {
-	withOther := func(spec *rayv1.RayServiceSpec) { spec.ServeConfigV2 += "- {name: other, import_path: 'other:app'}\n" }
+	withOther := func(spec *rayv1.RayServiceSpec) {
+		spec.ServeConfigV2 += "- {name: other, import_path: 'other:app'}\n"
+	}
 	w := serving(t, withOther)
-	w.edit(module(stuckModule), withOther)
+	w.edit(module(hangingModule), withOther)
 	w.run(2)
-	w.active().retell = func(all map[string]ray.Application) {
+	w.active().editAnswer = func(all map[string]ray.Application) {
 		all["other"] = ray.Application{Status: ray.AppDeployFailed}
 	}
 	w.run(100)
-	w.wantDeploys(w.active(), "a", stuckModule)
+	w.wantDeploys(w.active(), "a", hangingModule)
 	w.active().fail()
 	w.until("the rollback", w.rolledBack)
 	w.wantCause("rolled back: application app")
 }
 
-func TestADeploymentThatScalesFromZeroIsJudgedByItsFirstReplica(t *testing.T) {
+func TestADeploymentThatScalesFromZeroIsVerifiedByItsFirstReplica(t *testing.T) {
 	idle := func(t *testing.T, setup ...func(*rayv1.RayServiceSpec)) *world {
 		t.Helper()
 		w := serving(t, setup...)
@@ -176,7 +178,7 @@ func TestADeploymentThatScalesFromZeroIsJudgedByItsFirstReplica(t *testing.T) {
 	})
 	t.Run("which runs", func(t *testing.T) {
 		w := idle(t)
-		w.active().replicas = whole
+		w.active().replicas = fullPercent
 		w.run(2)
 		w.active().fail()
 		w.run(30)
@@ -194,15 +196,15 @@ func TestADeploymentThatScalesFromZeroIsJudgedByItsFirstReplica(t *testing.T) {
 	})
 }
 
-func TestARollbackThatIsAnnouncedIsCarriedOut(t *testing.T) {
+func TestARollbackThatIsInTheStatusIsCarriedOut(t *testing.T) {
 	w := serving(t)
 	w.edit(module(failingModule))
-	w.lose = func(write *change.Write) bool { return write != nil && w.rolledBack() }
+	w.failWrite = func(write *change.Write) bool { return write != nil && w.rolledBack() }
 	w.until("the rollback", w.rolledBack)
-	w.active().status, w.active().replicas = ray.AppRunning, whole
+	w.active().status, w.active().replicas = ray.AppRunning, fullPercent
 	w.restartOperator()
 	w.run(3)
-	w.lose = nil
+	w.failWrite = nil
 	w.settle()
 	w.wantOnly("one", "a")
 }
@@ -243,7 +245,7 @@ func startingBadly(t *testing.T) (*world, func(corev1.ContainerStatus)) {
 	}
 }
 
-func TestAContainerThatRunsSteadilyIsForgivenItsPast(t *testing.T) {
+func TestAContainerThatRunsSteadilyIsNotBlamedForEarlierCrashes(t *testing.T) {
 	killed := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled"}}
 	for name, status := range map[string]corev1.ContainerStatus{
 		"restarts":    {RestartCount: 3},
@@ -311,7 +313,7 @@ func TestAReplicaThatStillLoadsAfterRayHasGivenUpDecides(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := serving(t)
 			w.edit(module(failingModule))
-			w.active().retell = func(all map[string]ray.Application) {
+			w.active().editAnswer = func(all map[string]ray.Application) {
 				if model := all["app"].Deployments["Model"]; model.Failed() {
 					model.Status, model.StartingReplicas, model.InitializingReplicas = tc.status, 1, tc.initializing
 					all["app"].Deployments["Model"] = model
@@ -329,7 +331,7 @@ func TestAReplicaThatStillLoadsAfterRayHasGivenUpDecides(t *testing.T) {
 			tc.initializing = 1
 			w.run(120)
 			w.wantCondition(rayv1.ConditionRolledBack, "", "")
-			w.active().retell = nil
+			w.active().editAnswer = nil
 			w.run(3)
 			w.wantCondition(rayv1.ConditionRolledBack, "True", rayv1.ReasonDeployFailed)
 		})
@@ -337,7 +339,8 @@ func TestAReplicaThatStillLoadsAfterRayHasGivenUpDecides(t *testing.T) {
 }
 
 func TestWhatAnEarlierOperatorLeftFailingIsNotUndone(t *testing.T) {
-	// An earlier release stored what this one does with autoRollback off, but for these marks.
+	// An earlier release stored what this one does with autoRollback off, but for the annotation and the list of
+	// unverified applications.
 	asReleased := func(w *world) {
 		for _, cluster := range w.clusters {
 			delete(cluster.object.Annotations, rayv1.AnnotationReplaces)
@@ -389,7 +392,7 @@ func TestTheSecretsOfAnUndoneConfigStayMasked(t *testing.T) {
 	w.edit(module(failingModule), func(spec *rayv1.RayServiceSpec) {
 		spec.ServeConfigV2 += "  args: {token: " + secret + "}\n"
 	})
-	w.active().retell = func(all map[string]ray.Application) {
+	w.active().editAnswer = func(all map[string]ray.Application) {
 		if model := all["app"].Deployments["Model"]; all["app"].Status != ray.AppRunning {
 			model.Message = "ValueError: " + secret + " has expired"
 			all["app"].Deployments["Model"] = model

@@ -42,10 +42,12 @@ func TestEditsThatNeedNoNewCluster(t *testing.T) {
 		},
 		"an appended group keeps the others' replicas": {true, setCounts(4, 0, 5), appendGroup, appendGroup, ""},
 		"bounds edited on the cluster stand": {
-			true, setCounts(7, 0, 8), nothing, nothing, "group cpu keeps the counts in the RayCluster until its counts are next edited here",
+			true, setCounts(7, 0, 8), nothing, nothing,
+			"group cpu keeps the counts in the RayCluster until its counts are next edited here",
 		},
 		"tolerations": {
-			false, nothing, tolerate, nothing, "the tolerations and scheduling gates of group headgroup are read only for a new cluster",
+			false, nothing, tolerate, nothing,
+			"the tolerations and scheduling gates of group headgroup are read only for a new cluster",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -72,7 +74,8 @@ func TestEditsThatNeedNoNewCluster(t *testing.T) {
 }
 
 func ignoredIn(w *world) string {
-	if condition := meta.FindStatusCondition(w.service.Status.Conditions, rayv1.ConditionEditIgnored); condition != nil {
+	condition := meta.FindStatusCondition(w.service.Status.Conditions, rayv1.ConditionEditIgnored)
+	if condition != nil {
 		return condition.Message
 	}
 	return ""
@@ -82,7 +85,10 @@ func TestWithUpgradesOffTheConfigAppliesAndTheRestIsReported(t *testing.T) {
 	for name, turnOff := range map[string]func(*world){
 		"by the spec":     func(w *world) { w.edit(upgradeBy(rayv1.RayServiceUpgradeNone)) },
 		"by the operator": func(w *world) { w.settings.UpgradeByDefault = false },
-		"by the gate":     func(w *world) { w.settings.IncrementalUpgrades = false; w.edit(upgradeBy(rayv1.RayServiceIncremental)) },
+		"by the gate": func(w *world) {
+			w.settings.IncrementalUpgrades = false
+			w.edit(upgradeBy(rayv1.RayServiceIncremental))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := serving(t)
@@ -115,7 +121,8 @@ func TestAWorkerProbeThatSkipsTheProxyIsWarnedOfOnce(t *testing.T) {
 			probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path}}}
 			spec.RayClusterSpec.WorkerGroupSpecs[0].Template.Spec.Containers[0].ReadinessProbe = probe
 		})
-		if got := slices.DeleteFunc(w.events, func(event change.Event) bool { return !event.Warning }); len(got) != want {
+		got := slices.DeleteFunc(w.events, func(event change.Event) bool { return !event.Warning })
+		if len(got) != want {
 			t.Errorf("%s: the warnings are %v", path, got)
 		}
 	}

@@ -107,7 +107,8 @@ func (k *kueue) wantAsAdmitted(image string) {
 	k.settle()
 	k.wantOnly(image, "a")
 	got, want := &k.active().object.Spec, &k.service.Spec.RayClusterSpec
-	if size(got) != size(want) || !equality.Semantic.DeepEqual(got.WorkerGroupSpecs[0].Template, want.WorkerGroupSpecs[0].Template) {
+	if size(got) != size(want) ||
+		!equality.Semantic.DeepEqual(got.WorkerGroupSpecs[0].Template, want.WorkerGroupSpecs[0].Template) {
 		k.t.Fatalf("the cluster has %+v, want %+v", got.WorkerGroupSpecs, want.WorkerGroupSpecs)
 	}
 }
@@ -133,7 +134,7 @@ func TestAPreemptedServiceReleasesItsQuotaAndComesBack(t *testing.T) {
 			k := underKueue(t, upgradeBy(kind), deadline(30))
 			k.service.Annotations = map[string]string{rayv1.AnnotationInitializingTimeout: "40"}
 			k.wantAsAdmitted("one")
-			front := k.services["shop-serve-svc"].UID
+			serve := k.services["shop-serve-svc"].UID
 			k.preempt()
 			k.restartOperator()
 			k.run(100)
@@ -141,7 +142,7 @@ func TestAPreemptedServiceReleasesItsQuotaAndComesBack(t *testing.T) {
 			k.wantCause("waiting for Kueue")
 
 			k.flavor, k.full = flavor, false
-			if k.wantAsAdmitted("one"); k.services["shop-serve-svc"].UID != front {
+			if k.wantAsAdmitted("one"); k.services["shop-serve-svc"].UID != serve {
 				t.Error("the Service lost its address")
 			}
 		}
@@ -162,7 +163,8 @@ func TestAHeadOnADeadNodeHoldsTheQuotaForAMinutePastItsGracePeriod(t *testing.T)
 	k.wantAsAdmitted("one")
 	k.active().deadNode = true
 	k.preempt()
-	if late := k.now.Sub(k.active().head.DeletionTimestamp.Time); late < time.Minute || late > time.Minute+2*time.Second {
+	late := k.now.Sub(k.active().head.DeletionTimestamp.Time)
+	if late < time.Minute || late > time.Minute+2*time.Second {
 		t.Errorf("the quota was released %s past the grace period", late)
 	}
 }
@@ -222,7 +224,10 @@ func TestARenamedGroupDoesNotWaitForKueue(t *testing.T) {
 func TestTheWaitForANewSizeEndsIfKueueSeesNone(t *testing.T) {
 	type groups = []rayv1.WorkerGroupSpec
 	for name, edit := range map[string]func(groups) groups{
-		"swapped names": func(g groups) groups { g[0].GroupName, g[1].GroupName = g[1].GroupName, g[0].GroupName; return g },
+		"swapped names": func(g groups) groups {
+			g[0].GroupName, g[1].GroupName = g[1].GroupName, g[0].GroupName
+			return g
+		},
 		"fewer hosts":   func(g groups) groups { g[1].Replicas, g[1].NumOfHosts = new(int32(4)), 1; return g },
 		"more replicas": func(g groups) groups { g[0].Replicas = new(int32(3)); return g },
 		"another group": func(g groups) groups { return append(g, workers("more")) },
@@ -258,7 +263,9 @@ func TestAGroupThatIsNeverAddedStopsNoPod(t *testing.T) {
 }
 
 func TestAPreemptionDoesNotRetryARolledBackVersionButAnEditDoes(t *testing.T) {
-	for name, broken := range map[string]func(*rayv1.RayServiceSpec){"a config": module(failingModule), "an image": image(missingImage)} {
+	for name, broken := range map[string]func(*rayv1.RayServiceSpec){
+		"a config": module(failingModule), "an image": image(missingImage),
+	} {
 		t.Run(name, func(t *testing.T) {
 			k := underKueue(t, deadline(40))
 			k.wantAsAdmitted("one")
@@ -282,7 +289,7 @@ func TestAPreemptionDoesNotRetryARolledBackVersionButAnEditDoes(t *testing.T) {
 	}
 }
 
-func TestServicesThatAnEarlierOperatorLeftStuckUnderKueueRecover(t *testing.T) {
+func TestServicesThatAnEarlierOperatorLeftStalledUnderKueueRecover(t *testing.T) {
 	for name, strand := range map[string]func(*kueue){
 		"admitted again": func(k *kueue) { k.active().object.Spec.Suspend = new(true) },
 		"preempted":      func(k *kueue) { k.edit(k.evict) },
@@ -336,7 +343,9 @@ func TestAnEditOfTheClustersSuspendAppliesButAnOldOneStopsNoPod(t *testing.T) {
 	delete(w.active().object.Annotations, rayv1.AnnotationGivenSuspend)
 	w.dropNoRequest()
 	w.settle()
-	if !slices.ContainsFunc(w.events, func(event change.Event) bool { return event.Reason == rayv1.ConditionEditIgnored }) {
+	if !slices.ContainsFunc(w.events, func(event change.Event) bool {
+		return event.Reason == rayv1.ConditionEditIgnored
+	}) {
 		t.Error("nothing says that suspend is ignored")
 	}
 }
@@ -348,7 +357,7 @@ func TestAServiceUnderKueueComesThroughRandomEditsAndPreemptions(t *testing.T) {
 			k := underKueue(t, deadline(40))
 			h := &history{world: k.world, random: rand.New(rand.NewPCG(seed, 4))}
 			k.wantAsAdmitted("one")
-			k.lose = func(*change.Write) bool { return h.random.IntN(8) == 0 }
+			k.failWrite = func(*change.Write) bool { return h.random.IntN(8) == 0 }
 			k.onTick = func() {
 				running := 0
 				for _, cluster := range k.clusters {
@@ -367,7 +376,9 @@ func TestAServiceUnderKueueComesThroughRandomEditsAndPreemptions(t *testing.T) {
 				case 1:
 					k.edit(replicas(pick(h, int32(0), 1, 3)))
 				case 2:
-					k.edit(func(spec *rayv1.RayServiceSpec) { spec.RayClusterSpec.RayVersion = pick(h, "2.53.0", "2.54.0") })
+					k.edit(func(spec *rayv1.RayServiceSpec) {
+						spec.RayClusterSpec.RayVersion = pick(h, "2.53.0", "2.54.0")
+					})
 				case 3:
 					k.evicted, k.flavor = true, pick(h, "spot", "reserved")
 				case 4:
@@ -377,7 +388,7 @@ func TestAServiceUnderKueueComesThroughRandomEditsAndPreemptions(t *testing.T) {
 				}
 				k.run(pick(h, 1, 2, 5, 9, 20, 45))
 			}
-			k.lose, k.full = nil, false
+			k.failWrite, k.full = nil, false
 			k.edit(image("last"), module("a"))
 			k.wantAsAdmitted("last")
 		})

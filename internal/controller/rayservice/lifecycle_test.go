@@ -17,7 +17,7 @@ func TestASuspensionRemovesEveryChildAndResumingStartsAnew(t *testing.T) {
 	w.edit(image("two"))
 	w.untilShares("100/75 50/25")
 	w.edit(suspended(true))
-	w.pass()
+	w.reconcile()
 	w.wantCondition(rayv1.ConditionServiceSuspending, "True", rayv1.ReasonSuspendRequested)
 	w.wantCondition(rayv1.ConditionReady, "False", rayv1.ReasonSuspendInProgress)
 	if len(w.clusters) != 2 {
@@ -25,7 +25,10 @@ func TestASuspensionRemovesEveryChildAndResumingStartsAnew(t *testing.T) {
 	}
 	w.settle()
 	w.wantCondition(rayv1.ConditionServiceSuspended, "True", rayv1.ReasonSuspendComplete)
-	for _, other := range []string{rayv1.ConditionServiceSuspending, rayv1.ConditionReady, rayv1.ConditionUpgradeInProgress, rayv1.ConditionRollbackInProgress} {
+	for _, other := range []string{
+		rayv1.ConditionServiceSuspending, rayv1.ConditionReady, rayv1.ConditionUpgradeInProgress,
+		rayv1.ConditionRollbackInProgress,
+	} {
 		w.wantCondition(other, "False", rayv1.ReasonSuspendComplete)
 	}
 	if len(w.clusters)+len(w.services) > 0 || w.gateway != nil || w.route != nil {
@@ -44,7 +47,7 @@ func TestASuspensionThatIsCalledOffStillRunsToItsEnd(t *testing.T) {
 	w := serving(t)
 	old := w.active()
 	w.edit(suspended(true))
-	w.pass()
+	w.reconcile()
 	w.edit(suspended(false))
 	w.settle()
 	if w.wantOnly("one", "a"); w.active() == old {
@@ -84,9 +87,11 @@ func TestTheInitializingTimeoutIsFinalUntilASuspension(t *testing.T) {
 	w.wantCondition(rayv1.ConditionUpgradeInProgress, "Unknown", rayv1.ReasonNoActiveCluster)
 }
 
-func TestTheRunningVersionIsTendedUnderAnInvalidSpec(t *testing.T) {
+func TestTheRunningVersionIsKeptRunningUnderAnInvalidSpec(t *testing.T) {
 	w := serving(t)
-	w.edit(image("two"), func(spec *rayv1.RayServiceSpec) { spec.ServeConfigV2 = "applications:\n- name: a\n\timport_path: b\n" })
+	w.edit(image("two"), func(spec *rayv1.RayServiceSpec) {
+		spec.ServeConfigV2 = "applications:\n- name: a\n\timport_path: b\n"
+	})
 	w.settle()
 	w.wantCondition(rayv1.ConditionStalled, "True", rayv1.ReasonServiceValidationFailed)
 	w.wantCause("spec.serveConfigV2", "line 3")
@@ -104,11 +109,11 @@ func TestDeletionWaitsForTheClustersUnlessTheyAreOrphaned(t *testing.T) {
 		if orphan {
 			w.service.Finalizers = []string{metav1.FinalizerOrphanDependents}
 		}
-		if w.pass(); w.released != orphan {
-			t.Errorf("orphan=%t: released in the first pass: %t", orphan, w.released)
+		if w.reconcile(); w.finalized != orphan {
+			t.Errorf("orphan=%t: finalized in the first reconcile: %t", orphan, w.finalized)
 		}
-		if w.pass(); !w.released || (len(w.clusters) == 1) != orphan {
-			t.Errorf("orphan=%t: released %t, with %d clusters", orphan, w.released, len(w.clusters))
+		if w.reconcile(); !w.finalized || (len(w.clusters) == 1) != orphan {
+			t.Errorf("orphan=%t: finalized %t, with %d clusters", orphan, w.finalized, len(w.clusters))
 		}
 	}
 }

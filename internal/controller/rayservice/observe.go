@@ -12,6 +12,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,169 +28,159 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-func (c *controller) observe(ctx context.Context, service *rayv1.RayService) (*plan.Snapshot, error) {
-	snapshot := &plan.Snapshot{Suffix: kube.RandomSuffix(), Endpoints: map[string][]types.UID{}}
-	if service.DeletionTimestamp != nil {
-		return snapshot, c.observeLiveClusters(ctx, service, snapshot)
+// observe reads all that the planner needs beside the RayService.
+func (c *controller) observe(ctx context.Context, service *rayv1.RayService) (plan.Snapshot, error) {
+	snapshot := plan.Snapshot{Suffix: kube.RandomSuffix(), Endpoints: map[string][]types.UID{}}
+	parts := []func(context.Context, *rayv1.RayService, *plan.Snapshot) error{c.observeClusters}
+	if service.DeletionTimestamp == nil {
+		parts = append(parts, c.observeServe, c.observeServices, c.observeUncachedServices, c.observeEndpoints,
+			c.observeGateway)
 	}
-	for _, observe := range []func(context.Context, *rayv1.RayService, *plan.Snapshot) error{
-		c.observeClusters, c.observeOrphanedClusters, c.observeMembers, c.observeServices, c.survey,
-		c.observeEndpoints, c.observeGateway,
-	} {
-		if err := observe(ctx, service, snapshot); err != nil {
-			return nil, err
+	for _, observe := range parts {
+		if err := observe(ctx, service, &snapshot); err != nil {
+			return snapshot, err
 		}
 	}
 	return snapshot, nil
 }
 
-func ownedBy(service *rayv1.RayService) []client.ListOption {
-	return []client.ListOption{client.InNamespace(service.Namespace), client.MatchingFields{indexOwner: string(service.UID)}}
-}
-
-func (c *controller) newCluster(cluster *rayv1.RayCluster) *plan.Cluster {
-	observed := plan.NewCluster(cluster, c.pods.Of(cluster.Namespace, cluster.Name))
-	observed.Unreadable = kube.Readable(cluster)
-	return observed
+func ownedBy(namespace, ownerKey string) *client.ListOptions {
+	return &client.ListOptions{Namespace: namespace, FieldSelector: fields.OneTermEqualSelector(indexOwner, ownerKey)}
 }
 
 func (c *controller) observeClusters(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
-	var clusters rayv1.RayClusterList
-	if err := c.kube.Cache.List(ctx, &clusters, ownedBy(service)...); err != nil {
+	var owned, orphans rayv1.RayClusterList
+	err := errors.Join(
+		c.kube.Cache.List(ctx, &owned, ownedBy(service.Namespace, string(service.UID))),
+		c.kube.Cache.List(ctx, &orphans, ownedBy(service.Namespace, orphansOf(service.Name))),
+	)
+	if err != nil {
 		return fmt.Errorf("list RayClusters: %w", err)
 	}
-	for i := range clusters.Items {
-		snapshot.Clusters = append(snapshot.Clusters, c.newCluster(&clusters.Items[i]))
-	}
-	slices.SortFunc(snapshot.Clusters, func(a, b *plan.Cluster) int { return cmp.Compare(a.Name, b.Name) })
-	return nil
-}
-
-func (c *controller) observeOrphanedClusters(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
-	var clusters rayv1.RayClusterList
-	orphans := client.MatchingFields{indexOwner: orphansOf(service.Name)}
-	if err := c.kube.Cache.List(ctx, &clusters, client.InNamespace(service.Namespace), orphans); err != nil {
-		return fmt.Errorf("list RayClusters: %w", err)
-	}
-	for i := range clusters.Items {
-		snapshot.Unowned = append(snapshot.Unowned, &clusters.Items[i])
-	}
-	return nil
-}
-
-// observeLiveClusters asks the API server, as the cache may not yet show that a cluster was orphaned.
-func (c *controller) observeLiveClusters(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
-	var cached plan.Snapshot
-	if err := c.observeClusters(ctx, service, &cached); err != nil {
+	slices.SortFunc(owned.Items, func(a, b rayv1.RayCluster) int { return cmp.Compare(a.Name, b.Name) })
+	if service.DeletionTimestamp != nil {
+		for _, cluster := range owned.Items { // The cache may not yet show that it was orphaned.
+			err = errors.Join(err, c.addLiveCluster(ctx, service, cluster.Name, snapshot))
+		}
 		return err
 	}
-	for _, cluster := range cached.Clusters {
-		if err := c.addLiveCluster(ctx, service, cluster.Name, snapshot); err != nil {
-			return err
+	for i := range owned.Items {
+		c.addCluster(&owned.Items[i], snapshot)
+	}
+	for i := range orphans.Items {
+		snapshot.Unowned = append(snapshot.Unowned, &orphans.Items[i])
+	}
+	for _, name := range plan.ClusterNames(service) {
+		if snapshot.FindCluster(name) == nil { // Too much follows from a cluster's loss to trust the cache.
+			err = errors.Join(err, c.addLiveCluster(ctx, service, name, snapshot))
 		}
 	}
-	return nil
+	return err
 }
 
-func (c *controller) addLiveCluster(ctx context.Context, service *rayv1.RayService, name string, snapshot *plan.Snapshot) error {
+func (c *controller) addCluster(cluster *rayv1.RayCluster, snapshot *plan.Snapshot) {
+	observed := plan.NewCluster(cluster, c.pods.Of(cluster.Namespace, cluster.Name))
+	observed.Unreadable = kube.Readable(cluster)
+	snapshot.Clusters = append(snapshot.Clusters, observed)
+}
+
+// addLiveCluster asks the API server for a cluster, and adds it if the RayService owns it.
+func (c *controller) addLiveCluster(
+	ctx context.Context, service *rayv1.RayService, name string, snapshot *plan.Snapshot,
+) error {
 	cluster, err := kube.Get[rayv1.RayCluster](ctx, c.kube.Live, service.Namespace, name)
 	if unreadable, ok := errors.AsType[*kube.UnreadableError](err); ok {
-		cluster, _ = unreadable.Object.(*rayv1.RayCluster)
-		err = nil
+		cluster, err = unreadable.Object.(*rayv1.RayCluster), nil
 	}
 	if cluster != nil && metav1.IsControlledBy(cluster, service) {
-		snapshot.Clusters = append(snapshot.Clusters, c.newCluster(cluster))
+		c.addCluster(cluster, snapshot)
 	}
 	return err
 }
 
-func (c *controller) observeMembers(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
-	members := []string{service.Status.ActiveServiceStatus.RayClusterName, service.Status.PendingServiceStatus.RayClusterName}
-	for _, name := range members {
-		// Too much follows from a cluster's loss to take a cache's word for it.
-		if name != "" && snapshot.Cluster(name) == nil {
-			if err := c.addLiveCluster(ctx, service, name, snapshot); err != nil {
-				return err
-			}
-		}
-	}
-	owner := client.ObjectKeyFromObject(service)
+// observeServe adds to each cluster its Serve config Secret, and Ray's latest answers.
+func (c *controller) observeServe(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
+	key := client.ObjectKeyFromObject(service)
 	for _, cluster := range snapshot.Clusters {
-		isMember := slices.Contains(members, cluster.Name)
-		if err := c.observeRecord(ctx, cluster, isMember, snapshot); err != nil {
+		name := manifest.ServeConfigSecretName(cluster.RayCluster)
+		secret, err := kube.Get[corev1.Secret](ctx, c.kube.Cache, cluster.Namespace, name)
+		// A missing Secret of the active or the pending cluster would be created next, so make sure.
+		if secret == nil && err == nil && slices.Contains(plan.ClusterNames(service), cluster.Name) {
+			secret, err = kube.Get[corev1.Secret](ctx, c.kube.Live, cluster.Namespace, name)
+		}
+		if err != nil {
 			return err
 		}
-		cluster.Serve = c.ray.Serve(owner, cluster.UID)
+		cluster.ConfigSecret, cluster.Serve = keepIfOwned(secret, cluster, snapshot), c.ray.Serve(key, cluster.UID)
 		if head := cluster.Head(); head != nil {
-			cluster.Proxy = c.ray.Proxy(owner, head.UID)
+			cluster.Proxy = c.ray.Proxy(key, head.UID)
 		}
 	}
 	return nil
 }
 
-// observeRecord looks past the cache only for a member, whose Secret would be created next.
-func (c *controller) observeRecord(ctx context.Context, cluster *plan.Cluster, isMember bool, snapshot *plan.Snapshot) error {
-	name := manifest.ServeConfigSecretName(cluster.RayCluster)
-	record, err := kube.Get[corev1.Secret](ctx, c.kube.Cache, cluster.Namespace, name)
-	if record == nil && err == nil && isMember {
-		record, err = kube.Get[corev1.Secret](ctx, c.kube.Live, cluster.Namespace, name)
+// keepIfOwned returns a child that its owner controls. Any other it moves to the snapshot's Unowned.
+func keepIfOwned[T any, P interface {
+	*T
+	client.Object
+}](child P, owner metav1.Object, snapshot *plan.Snapshot) P {
+	if child == nil || metav1.IsControlledBy(child, owner) {
+		return child
 	}
-	if record != nil && metav1.IsControlledBy(record, cluster) {
-		cluster.ConfigSecret = record
-	} else if record != nil {
-		snapshot.Unowned = append(snapshot.Unowned, record)
-	}
-	return err
+	snapshot.Unowned = append(snapshot.Unowned, child)
+	return nil
 }
 
 func (c *controller) observeServices(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
 	var services corev1.ServiceList
-	if err := c.kube.Cache.List(ctx, &services, ownedBy(service)...); err != nil {
+	if err := c.kube.Cache.List(ctx, &services, ownedBy(service.Namespace, string(service.UID))); err != nil {
 		return fmt.Errorf("list Services: %w", err)
 	}
 	for i := range services.Items {
 		snapshot.Services = append(snapshot.Services, &services.Items[i])
 	}
-	return observeServicesByName(ctx, c.kube.Cache, service, snapshot)
+	return addServicesByName(ctx, c.kube.Cache, service, snapshot)
 }
 
-// observeServicesByName adds the Services that have a child's name, whoever owns them.
-func observeServicesByName(ctx context.Context, reader client.Reader, service *rayv1.RayService, snapshot *plan.Snapshot) error {
+// addServicesByName adds the Services that have a child's name, whoever owns them.
+func addServicesByName(ctx context.Context, from client.Reader, service *rayv1.RayService, to *plan.Snapshot) error {
 	owners := map[string]metav1.Object{
-		rayspec.StableHeadServiceName(service.Name): service, manifest.StableServeServiceName(service): service,
+		rayspec.StableHeadServiceName(service.Name): service,
+		manifest.StableServeServiceName(service):    service,
 	}
-	for _, cluster := range snapshot.Clusters {
+	for _, cluster := range to.Clusters {
 		owners[manifest.BackendServiceName(cluster.Name)] = cluster
 	}
 	for _, name := range slices.Sorted(maps.Keys(owners)) {
+		unowned := to.FindUnowned(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}})
 		// An invalid spec may hold a name that cannot even be asked for.
-		known := snapshot.Service(name) != nil || snapshot.HolderOf(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}}) != nil
-		if known || len(validation.IsDNS1123Label(name)) > 0 {
+		if to.FindService(name) != nil || unowned != nil || len(validation.IsDNS1123Label(name)) > 0 {
 			continue
 		}
-		switch found, err := kube.Get[corev1.Service](ctx, reader, service.Namespace, name); {
-		case err != nil:
+		found, err := kube.Get[corev1.Service](ctx, from, service.Namespace, name)
+		if err != nil {
 			return err
-		case found == nil:
-		case metav1.IsControlledBy(found, owners[name]):
-			snapshot.Services = append(snapshot.Services, found)
-		default:
-			snapshot.Unowned = append(snapshot.Unowned, found)
+		}
+		found = keepIfOwned(found, owners[name], to)
+		if found != nil {
+			to.Services = append(to.Services, found)
 		}
 	}
 	return nil
 }
 
-// survey adds the Services that the cache hides: those that KubeRay made, until they are labelled, and
-// a user's that has a child's name. It asks the API server until it has once found none.
-func (c *controller) survey(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
+// observeUncachedServices adds the Services that the cache hides: those that KubeRay made, until they are
+// labelled, and a user's that has a child's name. It asks the API server until it has once found none.
+func (c *controller) observeUncachedServices(
+	ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot,
+) error {
 	key := client.ObjectKeyFromObject(service)
 	if uid, _ := c.servicesCached.Load(key); uid == service.UID || len(snapshot.Clusters) == 0 {
 		return nil
 	}
-	origins := []string{service.Name}
+	origins, owners := []string{service.Name}, []types.UID{service.UID}
 	for _, cluster := range snapshot.Clusters {
-		origins = append(origins, cluster.Name)
+		origins, owners = append(origins, cluster.Name), append(owners, cluster.UID)
 	}
 	fromUs, err := labels.NewRequirement(rayv1.LabelOriginatedName, selection.In, origins)
 	if err != nil {
@@ -197,25 +188,22 @@ func (c *controller) survey(ctx context.Context, service *rayv1.RayService, snap
 	}
 	var services corev1.ServiceList
 	selector := labels.SelectorFromSet(labels.Set{rayv1.LabelOriginatedKind: rayv1.KindRayService}).Add(*fromUs)
-	if err := c.kube.Live.List(ctx, &services, client.InNamespace(service.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+	err = c.kube.Live.List(ctx, &services, &client.ListOptions{Namespace: service.Namespace, LabelSelector: selector})
+	if err != nil {
 		return fmt.Errorf("list Services: %w", err)
 	}
 	cached := len(snapshot.Services) + len(snapshot.Unowned)
-	for i := range services.Items {
-		found := &services.Items[i]
-		ours := metav1.IsControlledBy(found, service) ||
-			slices.ContainsFunc(snapshot.Clusters, func(cluster *plan.Cluster) bool { return metav1.IsControlledBy(found, cluster) })
-		if ours && snapshot.Service(found.Name) == nil {
-			snapshot.Services = append(snapshot.Services, found)
+	for _, found := range services.Items {
+		owner := metav1.GetControllerOfNoCopy(&found)
+		if owner != nil && slices.Contains(owners, owner.UID) && snapshot.FindService(found.Name) == nil {
+			snapshot.Services = append(snapshot.Services, &found)
 		}
 	}
-	if err := observeServicesByName(ctx, c.kube.Live, service, snapshot); err != nil {
-		return err
-	}
-	if len(snapshot.Services)+len(snapshot.Unowned) == cached {
+	err = addServicesByName(ctx, c.kube.Live, service, snapshot)
+	if err == nil && len(snapshot.Services)+len(snapshot.Unowned) == cached {
 		c.servicesCached.Store(key, service.UID)
 	}
-	return nil
+	return err
 }
 
 func (c *controller) observeEndpoints(ctx context.Context, _ *rayv1.RayService, snapshot *plan.Snapshot) error {
@@ -237,37 +225,33 @@ func (c *controller) observeEndpoints(ctx context.Context, _ *rayv1.RayService, 
 	return nil
 }
 
-// observeGateway looks only if the service has or has had a route, of which a backend is the trace.
+// observeGateway looks only if the service has a route, or has had one, which a backend Service shows.
 func (c *controller) observeGateway(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
-	hasBackend := slices.ContainsFunc(snapshot.Services, func(s *corev1.Service) bool { return !metav1.IsControlledBy(s, service) })
+	isBackend := func(child *corev1.Service) bool { return !metav1.IsControlledBy(child, service) }
 	suspending := meta.IsStatusConditionTrue(service.Status.Conditions, rayv1.ConditionServiceSuspending)
-	if !hasBackend && !suspending && !plan.Incremental(service, c.settings) && !c.hasRoute(ctx, service) {
+	if !suspending && !slices.ContainsFunc(snapshot.Services, isBackend) &&
+		!plan.Incremental(service, c.settings) && !c.hasCachedRoute(ctx, service) {
 		return nil
 	}
-	installed, err := c.gateways.ensure(ctx)
-	if snapshot.NoGatewayAPI = !installed; !installed {
-		return err
+	for _, watch := range []*kube.LazyWatch{c.gateways, c.routes} {
+		if err := watch.Start(ctx, service.Namespace); meta.IsNoMatchError(err) {
+			snapshot.NoGatewayAPI = true
+			return nil
+		} else if err != nil {
+			return err
+		}
 	}
-	if snapshot.Gateway, err = kube.Find[gatewayv1.Gateway](ctx, c.kube, service.Namespace, manifest.GatewayName(service)); err != nil {
-		return err
-	}
-	route, err := kube.Find[gatewayv1.HTTPRoute](ctx, c.kube, service.Namespace, manifest.HTTPRouteName(service))
-	if route != nil && metav1.IsControlledBy(route, service) {
-		snapshot.Route = route
-	} else if route != nil {
-		snapshot.Unowned = append(snapshot.Unowned, route)
-	}
-	if gateway := snapshot.Gateway; gateway != nil && gateway.Labels[rayv1.LabelManaged] == "true" && !metav1.IsControlledBy(gateway, service) {
+	gateway, gatewayErr := kube.Find[gatewayv1.Gateway](ctx, c.kube, service.Namespace, manifest.GatewayName(service))
+	route, routeErr := kube.Find[gatewayv1.HTTPRoute](ctx, c.kube, service.Namespace, manifest.HTTPRouteName(service))
+	snapshot.Gateway, snapshot.Route = gateway, keepIfOwned(route, service, snapshot)
+	// A Gateway without our label is the user's, and is used as it is.
+	if gateway != nil && gateway.Labels[rayv1.LabelManaged] == "true" && !metav1.IsControlledBy(gateway, service) {
 		snapshot.Unowned = append(snapshot.Unowned, gateway)
 	}
-	return err
+	return errors.Join(gatewayErr, routeErr)
 }
 
-// hasRoute asks only the cache, and that only once routes are watched.
-func (c *controller) hasRoute(ctx context.Context, service *rayv1.RayService) bool {
-	if !c.gateways.running.Load() {
-		return false
-	}
-	route, _ := kube.Get[gatewayv1.HTTPRoute](ctx, c.kube.Cache, service.Namespace, manifest.HTTPRouteName(service))
-	return route != nil
+func (c *controller) hasCachedRoute(ctx context.Context, service *rayv1.RayService) bool {
+	key := client.ObjectKey{Namespace: service.Namespace, Name: manifest.HTTPRouteName(service)}
+	return c.routes.Started() && c.kube.Cache.Get(ctx, key, &gatewayv1.HTTPRoute{}) == nil
 }

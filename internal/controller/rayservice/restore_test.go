@@ -158,7 +158,8 @@ func TestATakenNameIsTheCauseUntilItComesFree(t *testing.T) {
 	for _, kind := range []string{rayv1.KindRayCluster, rayv1.KindRayJob} {
 		w := newWorld(t)
 		holder := &corev1.Service{ObjectMeta: metav1.ObjectMeta{
-			Name: "shop-head-svc", OwnerReferences: manifest.ControlledBy(kind, &metav1.ObjectMeta{Name: "shop", UID: "other"}),
+			Name: "shop-head-svc", OwnerReferences: manifest.ControlledBy(kind,
+				&metav1.ObjectMeta{Name: "shop", UID: "other"}),
 		}}
 		w.services[holder.Name] = holder
 		w.run(60)

@@ -22,10 +22,12 @@ func TestABrokenVersionIsRolledBackAndNotTriedAgain(t *testing.T) {
 		"a missing image":              {edits{image(missingImage)}, late, "ErrImagePull"},
 		"a new cluster's failing app":  {edits{image("two"), module(failingModule)}, failed, raised},
 		"a failing app in place":       {edits{module(failingModule)}, failed, raised},
-		"an app that never starts":     {edits{module(stuckModule)}, late, "application app is DEPLOYING"},
+		"an app that never starts":     {edits{module(hangingModule)}, late, "application app is DEPLOYING"},
 		"a config that Ray won't take": {edits{module(refusedModule)}, failed, "import_path is malformed"},
 	} {
-		for kind, strategy := range map[string]func(*rayv1.RayServiceSpec){"at once": upgradeBy(rayv1.RayServiceNewCluster), "in steps": incremental(50, 25)} {
+		for kind, strategy := range map[string]func(*rayv1.RayServiceSpec){
+			"at once": upgradeBy(rayv1.RayServiceNewCluster), "in steps": incremental(50, 25),
+		} {
 			t.Run(name+", "+kind, func(t *testing.T) {
 				w := serving(t, strategy, deadline(30))
 				old := w.active()
@@ -81,7 +83,7 @@ func TestANewClusterThatFailsUnderTrafficIsRolledBack(t *testing.T) {
 	w := serving(t, incremental(50, 25), deadline(20))
 	w.edit(image("two"))
 	w.untilShares("50/25 100/75")
-	w.pending().deaf = true
+	w.pending().unresponsive = true
 	w.until("the rollback", func() bool { return w.holds(rayv1.ConditionRollbackInProgress) })
 	w.wantCondition(rayv1.ConditionRollbackInProgress, "True", rayv1.ReasonProgressDeadlineExceeded)
 	w.settle()
@@ -91,11 +93,13 @@ func TestANewClusterThatFailsUnderTrafficIsRolledBack(t *testing.T) {
 
 func TestARefusedClusterIsNamedAsTheCauseOfARollback(t *testing.T) {
 	w := serving(t, deadline(10))
-	w.lose = func(write *change.Write) bool { return write != nil && write.Verb == change.VerbCreate }
+	w.failWrite = func(write *change.Write) bool { return write != nil && write.Verb == change.VerbCreate }
 	w.edit(image("two"))
 	w.settle()
 	w.wantCause("rolled back", "Create RayCluster", "refused")
-	warnings := slices.DeleteFunc(w.events, func(event change.Event) bool { return event.Reason != "FailedToCreateRayCluster" })
+	warnings := slices.DeleteFunc(w.events, func(event change.Event) bool {
+		return event.Reason != "FailedToCreateRayCluster"
+	})
 	if len(warnings) != 1 {
 		t.Errorf("the refusal was announced %d times", len(warnings))
 	}
@@ -122,16 +126,16 @@ func TestWithoutAutoRollbackAFailingConfigStaysButIsNotCalledReady(t *testing.T)
 func TestAReplicaThatDiesDuringADeployIsNoReasonToRollBack(t *testing.T) {
 	for _, recovers := range []bool{true, false} {
 		w := serving(t, deadline(300))
-		w.edit(image("two"), module(stuckModule))
+		w.edit(image("two"), module(hangingModule))
 		w.run(20)
 		next := w.pending()
 		next.status, next.trigger = ray.AppDeployFailed, ray.TriggerHealthCheckFailed
 		w.run(200)
 		w.wantCondition(rayv1.ConditionStalled, "False", rayv1.ReasonNothingBlocks)
 		if recovers {
-			next.status, next.replicas = ray.AppRunning, whole
+			next.status, next.replicas = ray.AppRunning, fullPercent
 			w.settle()
-			w.wantOnly("two", stuckModule)
+			w.wantOnly("two", hangingModule)
 		} else {
 			next.trigger = ray.TriggerStartupFailed
 			w.run(1)
@@ -150,9 +154,9 @@ func TestUpgradingTheOperatorDoesNotRetryARolledBackVersion(t *testing.T) {
 	w.service.Recorded, w.service.Status.SpecDigest = &rayv1.Recorded{}, ""
 	w.edit()
 	w.restartOperator()
-	w.lose = func(write *change.Write) bool { return write == nil }
+	w.failWrite = func(write *change.Write) bool { return write == nil }
 	w.run(1)
-	w.lose = nil
+	w.failWrite = nil
 	w.settle()
 	if w.wantCause("rolled back"); len(w.active().deploys) != sent {
 		t.Errorf("Ray was sent %v", w.active().deploys)

@@ -30,23 +30,27 @@ type history struct {
 	lastUsed map[string]time.Time
 	// refused is a kind whose writes all fail for now.
 	refused string
-	// lastNeeded is when each cluster was last named by the status, or its removal was being hindered.
+	// lastNeeded is when each cluster was last named by the status, or its removal was being blocked.
 	lastNeeded map[string]time.Time
 }
 
 func simulate(t *testing.T, stream uint64, live func(*history)) {
 	t.Helper()
-	kinds := []rayv1.RayServiceUpgradeType{rayv1.RayServiceIncremental, rayv1.RayServiceNewCluster, rayv1.RayServiceIncremental, rayv1.RayServiceUpgradeNone}
+	kinds := []rayv1.RayServiceUpgradeType{
+		rayv1.RayServiceIncremental, rayv1.RayServiceNewCluster, rayv1.RayServiceIncremental,
+		rayv1.RayServiceUpgradeNone,
+	}
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := &history{
 				random: rand.New(rand.NewPCG(seed, stream)), kind: kinds[seed%4],
-				paired: map[[2]string]bool{{"one", "a"}: true}, lastUsed: map[string]time.Time{}, lastNeeded: map[string]time.Time{},
+				paired: map[[2]string]bool{{"one", "a"}: true}, lastUsed: map[string]time.Time{},
+				lastNeeded: map[string]time.Time{},
 			}
 			h.surge = pick(h, int32(30), 50, 100)
 			h.world = serving(t, incremental(h.surge, min(h.surge, pick(h, int32(20), 25, 100))), upgradeBy(h.kind))
 			h.onWrite = h.checkWrite
-			h.lose = func(write *change.Write) bool {
+			h.failWrite = func(write *change.Write) bool {
 				return h.random.IntN(8) == 0 || write != nil && change.Kind(write.Object) == h.refused
 			}
 			live(h)
@@ -85,12 +89,14 @@ func (h *history) checkWrite(write change.Write) {
 	switch {
 	case ok && write.Verb == change.VerbDelete && !h.holds(rayv1.ConditionServiceSuspending):
 		for _, service := range h.services {
-			if service.Spec.Selector[rayv1.LabelCluster] == cluster.Name && service.Name != manifest.BackendServiceName(cluster.Name) {
+			if service.Spec.Selector[rayv1.LabelCluster] == cluster.Name &&
+				service.Name != manifest.BackendServiceName(cluster.Name) {
 				h.t.Fatalf("%s is deleted while %s selects it", cluster.Name, service.Name)
 			}
 		}
 		if h.now.Sub(h.lastUsed[cluster.Name]) < 7*time.Second { // The delay, less the gateway's lag.
-			h.t.Fatalf("%s is deleted although it was in use at %s", cluster.Name, h.lastUsed[cluster.Name].Format("04:05"))
+			h.t.Fatalf("%s is deleted although it was in use at %s", cluster.Name,
+				h.lastUsed[cluster.Name].Format("04:05"))
 		}
 	case ok && write.Verb == change.VerbCreate:
 		if !h.lastUsed[cluster.Name].IsZero() { // It bears the name of one that was deleted, and starts anew.
@@ -107,7 +113,8 @@ func (h *history) checkWrite(write change.Write) {
 
 func (h *history) checkState() {
 	status := &h.service.Status
-	if active, pending := status.ActiveServiceStatus.TargetCapacity, status.PendingServiceStatus.TargetCapacity; active != nil && pending != nil && *active+*pending > whole+h.surge {
+	active, pending := status.ActiveServiceStatus.TargetCapacity, status.PendingServiceStatus.TargetCapacity
+	if active != nil && pending != nil && *active+*pending > fullPercent+h.surge {
 		h.t.Fatalf("the shares %s exceed the surge of %d", h.shares(), h.surge)
 	}
 	for name, cluster := range h.clusters {
@@ -118,7 +125,8 @@ func (h *history) checkState() {
 		if h.now.Sub(h.lastNeeded[name]) > 25*time.Second { // The delay, and time for lost writes.
 			h.t.Fatalf("%s is kept although it was last needed at %s", name, h.lastNeeded[name].Format("04:05"))
 		}
-		if h.kind != rayv1.RayServiceUpgradeNone && cluster.module != "" && !h.paired[[2]string{cluster.image(), cluster.module}] {
+		if h.kind != rayv1.RayServiceUpgradeNone && cluster.module != "" &&
+			!h.paired[[2]string{cluster.image(), cluster.module}] {
 			h.t.Fatalf("%s, of image %s, was sent the config %s", name, cluster.image(), cluster.module)
 		}
 	}
@@ -146,11 +154,11 @@ func (h *history) disturbOperator() {
 	}
 }
 
-// endWell checks that the service reaches a good spec from wherever it is, and then rests.
-func (h *history) endWell() {
-	h.lose = nil
+// wantRecovery checks that the service reaches a good spec from wherever it is, and then rests.
+func (h *history) wantRecovery() {
+	h.failWrite = nil
 	for _, cluster := range h.clusters {
-		cluster.deaf = false
+		cluster.unresponsive = false
 	}
 	final := "last"
 	if h.kind == rayv1.RayServiceUpgradeNone && h.active() != nil {
@@ -176,14 +184,15 @@ func TestNoRequestIsDroppedThroughRandomEditsAndRestarts(t *testing.T) {
 		for range 14 {
 			if h.random.IntN(2) == 0 {
 				h.disturbOperator()
-			} else if name := pick(h, "one", "two", "three", missingImage, "bad"); name == "bad" && h.kind != rayv1.RayServiceUpgradeNone {
-				h.release(name, pick(h, failingModule, stuckModule, refusedModule))
+			} else if name := pick(h, "one", "two", "three", missingImage, "bad"); name == "bad" &&
+				h.kind != rayv1.RayServiceUpgradeNone {
+				h.release(name, pick(h, failingModule, hangingModule, refusedModule))
 			} else {
 				h.release(name, pick(h, "a", "b", refusedModule))
 			}
 			h.wait()
 		}
-		h.endWell()
+		h.wantRecovery()
 	})
 }
 
@@ -200,11 +209,11 @@ func TestNoBrokenConfigCostsARequestIfEachIsTriedOnANewCluster(t *testing.T) {
 				h.disturbOperator()
 			} else {
 				name := pick(h, "one", "one", "two")
-				h.release(name, pick(h, "a", "b", "c", failingModule, stuckModule, refusedModule))
+				h.release(name, pick(h, "a", "b", "c", failingModule, hangingModule, refusedModule))
 			}
 			h.wait()
 		}
-		h.endWell()
+		h.wantRecovery()
 	})
 }
 
@@ -216,7 +225,8 @@ func TestNoClusterIsRetiredInUseOrKeptInExcessThroughRandomFailures(t *testing.T
 			case 0:
 				h.disturbOperator()
 			case 1, 2:
-				h.release(pick(h, "one", "two", "three", missingImage), pick(h, "a", "a", "b", "c", failingModule, stuckModule, refusedModule))
+				h.release(pick(h, "one", "two", "three", missingImage),
+					pick(h, "a", "a", "b", "c", failingModule, hangingModule, refusedModule))
 			case 3:
 				h.breakCluster()
 			default:
@@ -224,7 +234,7 @@ func TestNoClusterIsRetiredInUseOrKeptInExcessThroughRandomFailures(t *testing.T
 			}
 			h.wait()
 		}
-		h.endWell()
+		h.wantRecovery()
 	})
 }
 
@@ -243,8 +253,8 @@ func (h *history) breakCluster() {
 		h.note("%s loses its Secret", name)
 		cluster.secret, h.dirty = nil, true
 	default:
-		h.note("%s is deaf: %t", name, !cluster.deaf)
-		cluster.deaf = !cluster.deaf
+		h.note("%s is unresponsive: %t", name, !cluster.unresponsive)
+		cluster.unresponsive = !cluster.unresponsive
 	}
 }
 
@@ -260,7 +270,7 @@ func (h *history) disturbService() {
 		h.route, h.dirty = nil, true
 	case 2, 3:
 		if h.kind != rayv1.RayServiceUpgradeNone {
-			h.surge = whole // An upgrade that leaves the incremental strategy ends in one step.
+			h.surge = fullPercent // An upgrade that leaves the incremental strategy ends in one step.
 			h.edit(upgradeBy(pick(h, rayv1.RayServiceNewCluster, rayv1.RayServiceIncremental)))
 			h.note("the strategy is %s", ptr.Deref(h.service.Spec.UpgradeStrategy.Type, ""))
 		}

@@ -19,14 +19,19 @@ func faultTolerant(options rayv1.GcsFaultToleranceOptions, env ...corev1.EnvVar)
 
 func TestTheClustersOfAnUpgradeNeverShareKeysInRedis(t *testing.T) {
 	const variable = "RAY_external_storage_namespace"
-	redis, prod := rayv1.GcsFaultToleranceOptions{RedisAddress: "redis"}, rayv1.GcsFaultToleranceOptions{RedisAddress: "redis", ExternalStorageNamespace: "prod"}
+	redis, prod := rayv1.GcsFaultToleranceOptions{RedisAddress: "redis"},
+		rayv1.GcsFaultToleranceOptions{RedisAddress: "redis", ExternalStorageNamespace: "prod"}
 	fromSecret := &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{Key: "prod"}}
 	for name, set := range map[string]func(*world){
 		"the field":  func(w *world) { w.edit(faultTolerant(prod)) },
 		"a variable": func(w *world) { w.edit(faultTolerant(redis, corev1.EnvVar{Name: variable, Value: "prod"})) },
-		"a Secret":   func(w *world) { w.edit(faultTolerant(redis, corev1.EnvVar{Name: variable, ValueFrom: fromSecret})) },
+		"a Secret": func(w *world) {
+			w.edit(faultTolerant(redis, corev1.EnvVar{Name: variable, ValueFrom: fromSecret}))
+		},
 		"the annotation": func(w *world) {
-			w.service.Annotations = map[string]string{rayv1.AnnotationFaultTolerance: "true", rayv1.AnnotationStorageNamespace: "prod"}
+			w.service.Annotations = map[string]string{
+				rayv1.AnnotationFaultTolerance: "true", rayv1.AnnotationStorageNamespace: "prod",
+			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -34,7 +39,8 @@ func TestTheClustersOfAnUpgradeNeverShareKeysInRedis(t *testing.T) {
 			set(w)
 			w.settle()
 			keys := []rayspec.RedisKeys{rayspec.RedisKeysOf(w.active().object)}
-			if asWritten := manifest.ServiceCluster(w.service, "any", false); !keys[0].Shares(rayspec.RedisKeysOf(asWritten)) {
+			asWritten := manifest.ServiceCluster(w.service, "any", false)
+			if !keys[0].Shares(rayspec.RedisKeysOf(asWritten)) {
 				t.Errorf("the first cluster has %+v", keys[0])
 			}
 			w.dropNoRequest()
@@ -55,7 +61,8 @@ func TestTheClustersOfAnUpgradeNeverShareKeysInRedis(t *testing.T) {
 }
 
 func TestAPendingClusterThatWasGivenTheActiveOnesKeysIsReplaced(t *testing.T) {
-	w := serving(t, faultTolerant(rayv1.GcsFaultToleranceOptions{RedisAddress: "redis", ExternalStorageNamespace: "prod"}))
+	w := serving(t,
+		faultTolerant(rayv1.GcsFaultToleranceOptions{RedisAddress: "redis", ExternalStorageNamespace: "prod"}))
 	w.edit(image("two"))
 	w.until("a cluster", func() bool { return w.pending() != nil })
 	lockedOut := w.pending()
@@ -66,7 +73,9 @@ func TestAPendingClusterThatWasGivenTheActiveOnesKeysIsReplaced(t *testing.T) {
 }
 
 func TestClustersOnOneVolumeClaimTakeTurns(t *testing.T) {
-	for name, strategy := range map[string]func(*rayv1.RayServiceSpec){"at once": upgradeBy(rayv1.RayServiceNewCluster), "in steps": incremental(50, 25)} {
+	for name, strategy := range map[string]func(*rayv1.RayServiceSpec){
+		"at once": upgradeBy(rayv1.RayServiceNewCluster), "in steps": incremental(50, 25),
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := serving(t, onClaim, strategy, deadline(40))
 			w.oneHeadAtATime()

@@ -34,13 +34,13 @@ func TestANewClusterTakesOverAndTheOldOneStaysForTheDelay(t *testing.T) {
 func TestTheOldClusterStaysWhileTheServiceCannotBeRepointed(t *testing.T) {
 	w := serving(t)
 	w.dropNoRequest()
-	w.lose = func(write *change.Write) bool { return write != nil && write.Object.GetName() == "shop-serve-svc" }
+	w.failWrite = func(write *change.Write) bool { return write != nil && write.Object.GetName() == "shop-serve-svc" }
 	w.edit(image("two"))
 	w.run(120)
 	w.wantCondition(rayv1.ConditionUpgradeInProgress, "True", rayv1.ReasonBothClustersExist)
 	w.wantCondition(rayv1.ConditionStalled, "True", "FailedToUpdateService")
 
-	w.lose = nil
+	w.failWrite = nil
 	w.settle()
 	w.wantOnly("two", "a")
 }
@@ -48,10 +48,10 @@ func TestTheOldClusterStaysWhileTheServiceCannotBeRepointed(t *testing.T) {
 func TestAClusterWithoutAnEndpointIsNotSwitchedTo(t *testing.T) {
 	w := serving(t)
 	old := w.active()
-	w.lose = func(write *change.Write) bool { return write != nil && change.Kind(write.Object) == "Pod" }
+	w.failWrite = func(write *change.Write) bool { return write != nil && change.Kind(write.Object) == "Pod" }
 	w.edit(image("two"))
 	w.run(60)
-	if w.pending().replicas != whole || w.active() != old {
+	if w.pending().replicas != fullPercent || w.active() != old {
 		t.Fatal("want the new cluster running, and the old one still active")
 	}
 }
@@ -84,11 +84,13 @@ func TestTheActiveClusterGetsItsOwnConfigAgainAfterLosingItsHeadInAnUpgrade(t *t
 	}
 }
 
-func TestAnUpgradeDoesNotWaitForAnOldHeadThatIsDeaf(t *testing.T) {
-	for name, strategy := range map[string]func(*rayv1.RayServiceSpec){"at once": upgradeBy(rayv1.RayServiceNewCluster), "in steps": incremental(50, 25)} {
+func TestAnUpgradeDoesNotWaitForAnOldHeadThatDoesNotAnswer(t *testing.T) {
+	for name, strategy := range map[string]func(*rayv1.RayServiceSpec){
+		"at once": upgradeBy(rayv1.RayServiceNewCluster), "in steps": incremental(50, 25),
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := serving(t, strategy)
-			w.active().deaf = true
+			w.active().unresponsive = true
 			w.edit(image("two"))
 			w.run(2)
 			if label := w.active().head.Labels[rayv1.LabelServe]; label != "false" {
@@ -146,7 +148,8 @@ func TestRevertingAnIncrementalUpgradeReturnsTrafficInSteps(t *testing.T) {
 	w.settle()
 
 	want := []string{
-		"50/25 100/75", "50/50 100/50", "50/50 50/50", "100/50 50/50", "100/75 50/25", "100/100 50/0", "100/100 0/0", "100/100 -",
+		"50/25 100/75", "50/50 100/50", "50/50 50/50", "100/50 50/50", "100/75 50/25", "100/100 50/0", "100/100 0/0",
+		"100/100 -",
 	}
 	if diff := cmp.Diff(want, *seen); diff != "" {
 		t.Errorf("capacity/traffic of both clusters (-want +got):\n%s", diff)
@@ -158,14 +161,16 @@ func TestRevertingAnIncrementalUpgradeReturnsTrafficInSteps(t *testing.T) {
 }
 
 func TestLosingEitherClusterMidwayLeavesTheOtherInCharge(t *testing.T) {
-	for name, lost := range map[string]func(*world) *simCluster{"active": (*world).active, "pending": (*world).pending} {
+	for name, lost := range map[string]func(*world) *simCluster{
+		"active": (*world).active, "pending": (*world).pending,
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := serving(t, incremental(50, 25))
 			w.edit(image("two"))
 			w.untilShares("50/50 100/50")
 			w.deleteCluster(lost(w).object.Name)
 			w.run(5)
-			if got := w.traffic()[w.active().object.Name]; got != whole {
+			if got := w.traffic()[w.active().object.Name]; got != fullPercent {
 				t.Errorf("the remaining cluster gets %d%% of the requests", got)
 			}
 			w.settle()
@@ -175,7 +180,9 @@ func TestLosingEitherClusterMidwayLeavesTheOtherInCharge(t *testing.T) {
 }
 
 func TestAPausedUpgradeCanBeTriedAndThenGoesOn(t *testing.T) {
-	for name, strategy := range map[string]func(*rayv1.RayServiceSpec){"at once": upgradeBy(rayv1.RayServiceNewCluster), "in steps": incremental(50, 25)} {
+	for name, strategy := range map[string]func(*rayv1.RayServiceSpec){
+		"at once": upgradeBy(rayv1.RayServiceNewCluster), "in steps": incremental(50, 25),
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := serving(t, strategy, deadline(30))
 			w.dropNoRequest()
@@ -183,7 +190,8 @@ func TestAPausedUpgradeCanBeTriedAndThenGoesOn(t *testing.T) {
 			w.settle()
 			w.run(100)
 			if pending := w.pending(); pending.replicas == 0 || w.traffic()[pending.object.Name] != 0 {
-				t.Fatalf("the new cluster has %d%% of its replicas and the traffic is %v", pending.replicas, w.traffic())
+				t.Fatalf("the new cluster has %d%% of its replicas and the traffic is %v", pending.replicas,
+					w.traffic())
 			}
 			w.wantCause("is paused")
 			w.edit(paused(false))
@@ -193,7 +201,7 @@ func TestAPausedUpgradeCanBeTriedAndThenGoesOn(t *testing.T) {
 	}
 }
 
-func TestAFrontThatTheStrategyLeavesBehindFollowsTheTraffic(t *testing.T) {
+func TestAServiceOrRouteThatTheStrategyLeavesBehindFollowsTheTraffic(t *testing.T) {
 	autoscaled := func(spec *rayv1.RayServiceSpec) { spec.RayClusterSpec.EnableInTreeAutoscaling = new(true) }
 	w := serving(t, autoscaled)
 	for i, strategy := range []func(*rayv1.RayServiceSpec){incremental(50, 50), upgradeBy(rayv1.RayServiceNewCluster)} {
@@ -201,13 +209,14 @@ func TestAFrontThatTheStrategyLeavesBehindFollowsTheTraffic(t *testing.T) {
 		w.edit(strategy, image(name))
 		w.settle()
 		w.wantOnly(name, "a")
-		if selected := w.services["shop-serve-svc"].Spec.Selector[rayv1.LabelCluster]; selected != w.active().object.Name || w.route == nil {
+		selected := w.services["shop-serve-svc"].Spec.Selector[rayv1.LabelCluster]
+		if selected != w.active().object.Name || w.route == nil {
 			t.Fatalf("the serve Service selects %s, and the route is %v", selected, w.route)
 		}
 	}
 }
 
-func TestTroubleWithTheGatewayIsShownAndMovesNoTraffic(t *testing.T) {
+func TestAGatewayThatIsNotReadyIsShownAndMovesNoTraffic(t *testing.T) {
 	w := newWorld(t, incremental(50, 25))
 	w.noGatewayAPI = true
 	w.run(60)
@@ -263,7 +272,7 @@ func TestATakeoverInMidUpgradeKeepsEachClusterOnItsOwnConfig(t *testing.T) {
 	}
 }
 
-func TestAHashOfAnotherRecipeIsToldFromARealChange(t *testing.T) {
+func TestAnotherOperatorsHashIsToldFromARealChange(t *testing.T) {
 	injected := func(w *world) {
 		w.active().object.Spec.HeadGroupSpec.Template.Spec.NodeSelector = map[string]string{"flavor": "spot"}
 	}
@@ -299,10 +308,11 @@ func TestARenamedServeServiceReplacesTheOldOne(t *testing.T) {
 	w := serving(t)
 	w.edit(func(spec *rayv1.RayServiceSpec) {
 		spec.ServeService = &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort}}
-		spec.ServeService.Name = "front"
+		spec.ServeService.Name = "renamed"
 	})
 	w.run(2)
-	if front := w.services["front"]; front == nil || front.Spec.Type != corev1.ServiceTypeNodePort || w.services["shop-serve-svc"] != nil {
+	serve := w.services["renamed"]
+	if serve == nil || serve.Spec.Type != corev1.ServiceTypeNodePort || w.services["shop-serve-svc"] != nil {
 		t.Fatalf("the Services are %v", w.services)
 	}
 	w.wantOnly("one", "a")

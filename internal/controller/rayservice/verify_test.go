@@ -21,7 +21,9 @@ func TestAnApplicationThatWasFoundFailingIsNotBlamedOnALaterEdit(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := serving(t, other("first"))
 			status := ray.AppDeployFailed
-			w.active().retell = func(all map[string]ray.Application) { all["other"] = ray.Application{Status: status} }
+			w.active().editAnswer = func(all map[string]ray.Application) {
+				all["other"] = ray.Application{Status: status}
+			}
 			w.run(5)
 			w.edit(module("a"), other("mended"))
 			w.run(30)
@@ -40,9 +42,9 @@ func TestAnApplicationThatWasFoundFailingIsNotBlamedOnALaterEdit(t *testing.T) {
 	}
 }
 
-func TestAnEditThatLeavesAnUntriedApplicationAloneDoesNotEndItsTrial(t *testing.T) {
+func TestAnEditThatLeavesAnUnverifiedApplicationAloneDoesNotVerifyIt(t *testing.T) {
 	w := serving(t)
-	w.edit(module(stuckModule))
+	w.edit(module(hangingModule))
 	w.run(5)
 	w.active().fail()
 	w.run(3)
@@ -50,5 +52,5 @@ func TestAnEditThatLeavesAnUntriedApplicationAloneDoesNotEndItsTrial(t *testing.
 	w.run(5)
 	w.active().fail()
 	w.run(30)
-	w.wantDeploys(w.active(), "a", stuckModule, stuckModule, "a")
+	w.wantDeploys(w.active(), "a", hangingModule, hangingModule, "a")
 }

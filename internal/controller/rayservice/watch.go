@@ -2,58 +2,121 @@ package rayservice
 
 import (
 	"context"
-	"fmt"
-	"sync"
-	"sync/atomic"
-	"time"
+	"errors"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/source"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/remora-ray/remora/internal/model/change"
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// gatewaySyncTimeout bounds the one wait for the Gateway API's informers.
-const gatewaySyncTimeout = 10 * time.Second
+const (
+	// indexOwner lists a child under its RayService's UID, or an orphan under orphansOf its origin.
+	indexOwner = "rayservice.owner"
+	// indexService lists an EndpointSlice under its Service's name.
+	indexService = "rayservice.service"
+)
 
-// gatewayWatches starts watching Gateways and routes when a RayService first needs them, so their
-// CRDs may be installed after the operator has started, or never.
-type gatewayWatches struct {
-	cache      cache.Cache
-	controller runtimecontroller.Controller
-	handler    handler.EventHandler
-
-	mu      sync.Mutex
-	started int
-	running atomic.Bool
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	return errors.Join(
+		indexer.IndexField(ctx, &rayv1.RayCluster{}, indexOwner, ownerKeys),
+		indexer.IndexField(ctx, &corev1.Service{}, indexOwner, ownerKeys),
+		indexer.IndexField(ctx, &discoveryv1.EndpointSlice{}, indexService, func(slice client.Object) []string {
+			return []string{slice.GetLabels()[discoveryv1.LabelServiceName]}
+		}),
+	)
 }
 
-// ensure reports whether the Gateway API is installed.
-func (g *gatewayWatches) ensure(ctx context.Context) (installed bool, err error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, kind := range []client.Object{&gatewayv1.Gateway{}, &gatewayv1.HTTPRoute{}}[g.started:] {
-		if err := g.start(ctx, kind); meta.IsNoMatchError(err) {
-			return false, nil
-		} else if err != nil {
-			return false, fmt.Errorf("watch %ss: %w", change.Kind(kind), err)
+func ownerKeys(object client.Object) []string {
+	switch owner, origin := metav1.GetControllerOfNoCopy(object), originOfOrphan(object); {
+	case isRayService(owner):
+		return []string{string(owner.UID)}
+	case origin != "":
+		return []string{orphansOf(origin)}
+	}
+	return nil
+}
+
+func orphansOf(origin string) string { return "orphans/" + origin }
+
+func isRayService(owner *metav1.OwnerReference) bool {
+	return owner != nil && owner.Kind == rayv1.KindRayService
+}
+
+// originOfOrphan returns the RayService, or its cluster, that an object without an owner says it came from.
+func originOfOrphan(object client.Object) string {
+	labels := object.GetLabels()
+	if len(object.GetOwnerReferences()) > 0 || labels[rayv1.LabelOriginatedKind] != rayv1.KindRayService {
+		return ""
+	}
+	return labels[rayv1.LabelOriginatedName]
+}
+
+func (c *controller) addWatches(b *builder.Builder) *builder.Builder {
+	wakeOwner := handler.EnqueueRequestsFromMapFunc(c.ownersOf)
+	return b.For(&rayv1.RayService{}).
+		Watches(&rayv1.RayCluster{}, wakeOwner).
+		Watches(&corev1.Pod{}, c.pacer.Handler(c.ownersOf)).
+		Watches(&corev1.Service{}, wakeOwner).
+		Watches(&corev1.Secret{}, wakeOwner).
+		Watches(&discoveryv1.EndpointSlice{}, wakeOwner)
+}
+
+// ownersOf follows a child's owners up to a RayService. An EndpointSlice leads to its Service, and
+// a pod or a Secret to its cluster.
+func (c *controller) ownersOf(ctx context.Context, object client.Object) []reconcile.Request {
+	_, isSlice := object.(*discoveryv1.EndpointSlice)
+	switch owner, namespace := metav1.GetControllerOfNoCopy(object), object.GetNamespace(); {
+	case isSlice:
+		var service corev1.Service
+		key := client.ObjectKey{Namespace: namespace, Name: object.GetLabels()[discoveryv1.LabelServiceName]}
+		// A parent that is not in the cache yet wakes the RayService itself when it arrives.
+		if c.kube.Cache.Get(ctx, key, &service, client.UnsafeDisableDeepCopy) == nil {
+			return c.ownersOf(ctx, &service)
 		}
-		g.started++
+	case owner == nil:
+		return c.possibleOwnersOf(ctx, object)
+	case owner.Kind == rayv1.KindRayService:
+		return requestFor(namespace, owner.Name)
+	case owner.Kind == rayv1.KindRayCluster:
+		return c.ownerOfCluster(ctx, namespace, owner.Name)
 	}
-	g.running.Store(true)
-	return true, nil
+	return nil
 }
 
-func (g *gatewayWatches) start(ctx context.Context, kind client.Object) error {
-	ctx, cancel := context.WithTimeout(ctx, gatewaySyncTimeout)
-	defer cancel()
-	if _, err := g.cache.GetInformer(ctx, kind); err != nil {
-		return err
+func (c *controller) ownerOfCluster(ctx context.Context, namespace, name string) []reconcile.Request {
+	var cluster rayv1.RayCluster
+	key := client.ObjectKey{Namespace: namespace, Name: name}
+	err := c.kube.Cache.Get(ctx, key, &cluster, client.UnsafeDisableDeepCopy)
+	if owner := metav1.GetControllerOfNoCopy(&cluster); err == nil && isRayService(owner) {
+		return requestFor(namespace, owner.Name)
 	}
-	return g.controller.Watch(source.Kind(g.cache, kind, g.handler))
+	return nil
+}
+
+// possibleOwnersOf returns the RayServices that may want to adopt an orphan.
+func (c *controller) possibleOwnersOf(ctx context.Context, orphan client.Object) []reconcile.Request {
+	name := originOfOrphan(orphan)
+	switch orphan.(type) {
+	case *corev1.Secret:
+		name = orphan.GetLabels()[rayv1.LabelCluster]
+	case *gatewayv1.Gateway, *gatewayv1.HTTPRoute:
+		name = orphan.GetName()[:max(strings.LastIndex(orphan.GetName(), "-"), 0)]
+	}
+	if name == "" {
+		return nil
+	}
+	// A Secret or a backend Service is named after its cluster.
+	return append(requestFor(orphan.GetNamespace(), name), c.ownerOfCluster(ctx, orphan.GetNamespace(), name)...)
+}
+
+func requestFor(namespace, name string) []reconcile.Request {
+	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}}
 }

@@ -26,7 +26,7 @@ import (
 const (
 	missingImage  = "missing"
 	failingModule = "raises"
-	stuckModule   = "stuck"
+	hangingModule = "hangs"
 	refusedModule = "refused"
 	idleModule    = "idle"
 )
@@ -38,18 +38,18 @@ type simCluster struct {
 	head   *corev1.Pod
 	// age counts the seconds of the head, and building those until a deploy takes effect.
 	age, building int
-	// deaf keeps the dashboard and the proxy from answering.
-	deaf       bool
-	refusesAll bool
-	unreadable error
-	deadNode   bool
-	hasOrphans bool
+	// unresponsive keeps the dashboard and the proxy from answering.
+	unresponsive bool
+	refusesAll   bool
+	unreadable   error
+	deadNode     bool
+	hasOrphans   bool
 	// trigger is why the deployment has its status.
 	trigger string
 	// scaling says that the last config changed only the size, after which Ray has other words for a failure.
 	scaling bool
-	// retell changes the applications in each of Ray's answers.
-	retell func(map[string]ray.Application)
+	// editAnswer changes the applications in each of Ray's answers.
+	editAnswer func(map[string]ray.Application)
 	// proxyPort is where Serve listens, which its first config decides.
 	proxyPort int32
 
@@ -143,7 +143,9 @@ func (c *simCluster) tick(w *world) {
 	}
 	if c.probe != nil && !w.operatorDown {
 		before := *c.probe
-		c.probe.Contact = contact(c.probe.Contact, c.module != "" && !c.deaf && c.proxyPort == rayspec.ServePort(rayspec.HeadGroup(&c.object.Spec).Ray()))
+		c.probe.Contact = contact(c.probe.Contact,
+			c.module != "" && !c.unresponsive &&
+				c.proxyPort == rayspec.ServePort(rayspec.HeadGroup(&c.object.Spec).Ray()))
 		w.dirty = w.dirty || before != *c.probe
 	}
 }
@@ -159,7 +161,9 @@ func (c *simCluster) tickPod(w *world) {
 		c.head = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 			Name: c.object.Name + "-head", UID: types.UID(fmt.Sprint(w.serial)),
 			OwnerReferences: manifest.ControlledBy(rayv1.KindRayCluster, c.object),
-			Labels:          map[string]string{rayv1.LabelCluster: c.object.Name, rayv1.LabelNodeType: "head", rayv1.LabelServe: "false"},
+			Labels: map[string]string{
+				rayv1.LabelCluster: c.object.Name, rayv1.LabelNodeType: "head", rayv1.LabelServe: "false",
+			},
 		}}
 	case c.age != 4:
 		return
@@ -171,7 +175,8 @@ func (c *simCluster) tickPod(w *world) {
 		c.object.Status.Conditions = []metav1.Condition{{Type: rayv1.ConditionStalled, Status: metav1.ConditionTrue}}
 	default:
 		c.head.Status = corev1.PodStatus{
-			Phase: corev1.PodRunning, PodIP: "10.0.0.1", Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+			Phase: corev1.PodRunning, PodIP: "10.0.0.1",
+			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
 		}
 	}
 	w.dirty = true
@@ -199,10 +204,11 @@ func contact(before rayquery.Contact, ok bool) rayquery.Contact {
 
 func (c *simCluster) poll(w *world) {
 	answer := &c.watch.answer
-	if answer.Contact = contact(answer.Contact, c.ready() && !c.deaf); answer.Failing() {
+	if answer.Contact = contact(answer.Contact, c.ready() && !c.unresponsive); answer.Failing() {
 		return
 	}
-	if deploy := c.watch.deploy; deploy != nil && deploy.Revision != answer.Revision && deploy.Revision != answer.RejectedRevision {
+	deploy := c.watch.deploy
+	if deploy != nil && deploy.Revision != answer.Revision && deploy.Revision != answer.RejectedRevision {
 		if c.deploy(w, deploy.Config) {
 			answer.Revision = deploy.Revision
 		} else {
@@ -211,7 +217,9 @@ func (c *simCluster) poll(w *world) {
 	}
 	answer.ServeStatus = ray.ServeStatus{TargetCapacity: c.capacity}
 	if c.module != "" {
-		deployment := ray.Deployment{Status: c.status, Trigger: c.trigger, TargetReplicas: int(c.size()), RunningReplicas: int(c.replicas)}
+		deployment := ray.Deployment{
+			Status: c.status, Trigger: c.trigger, TargetReplicas: int(c.size()), RunningReplicas: int(c.replicas),
+		}
 		if c.status == ray.AppRunning {
 			deployment.Status = ray.DeploymentHealthy
 		}
@@ -221,8 +229,8 @@ func (c *simCluster) poll(w *world) {
 		answer.Applications = map[string]ray.Application{
 			"app": {Status: c.status, Config: c.entry, Deployments: map[string]ray.Deployment{"Model": deployment}},
 		}
-		if c.retell != nil {
-			c.retell(answer.Applications)
+		if c.editAnswer != nil {
+			c.editAnswer(answer.Applications)
 		}
 	}
 }
@@ -245,7 +253,8 @@ func (c *simCluster) deploy(w *world, body json.RawMessage) (accepted bool) {
 	}
 	c.scaling, c.trigger = c.module == module && c.status == ray.AppRunning, ""
 	c.proxyPort = cmp.Or(c.proxyPort, config.HTTP.Port, 8000)
-	c.module, c.entry, c.capacity, c.status, c.building = module, config.Applications[0], config.Capacity, ray.AppDeploying, 3
+	c.module, c.entry, c.capacity, c.status, c.building = module, config.Applications[0], config.Capacity,
+		ray.AppDeploying, 3
 	c.replicas, c.deploys = min(c.replicas, c.size()), append(c.deploys, module)
 	w.note("%s is sent %s at %d%%", c.object.Name, module, c.size())
 	return true
@@ -253,7 +262,7 @@ func (c *simCluster) deploy(w *world, body json.RawMessage) (accepted bool) {
 
 func (c *simCluster) size() int32 {
 	if c.capacity == nil {
-		return whole
+		return fullPercent
 	}
 	return int32(*c.capacity)
 }
@@ -266,7 +275,7 @@ func (c *simCluster) finishDeploy() {
 		c.status, c.trigger, c.replicas = ray.AppDeployFailed, ray.TriggerStartupFailed, 0
 	case c.module == idleModule:
 		c.status, c.replicas = ray.AppRunning, 0
-	case c.module != stuckModule:
+	case c.module != hangingModule:
 		c.status, c.replicas = ray.AppRunning, c.size()
 	}
 }

@@ -28,7 +28,7 @@ import (
 )
 
 // world runs the planner against a model of Kubernetes, a gateway and Ray, a second at a time. It
-// runs a pass only when the controller would, so a missing wake-up shows as a stall.
+// runs a reconcile only when the controller would, so a missing wake-up shows as a stall.
 type world struct {
 	kube.Writer
 	rayWatcher
@@ -42,14 +42,14 @@ type world struct {
 	gateway  *gatewayv1.Gateway
 	route    *gatewayv1.HTTPRoute
 	// routed is the route as the gateway's proxies follow it, which is a while after it is accepted.
-	routed   [][]manifest.Backend
-	released bool
+	routed    [][]manifest.Backend
+	finalized bool
 	// failedAt is when a Ray last began to report a constructor that raises.
 	failedAt time.Time
 
 	noGatewayAPI, gatewayDown, operatorDown bool
-	// lose decides whether a write fails. Its argument is nil for the status.
-	lose func(*change.Write) bool
+	// failWrite decides whether a write fails. Its argument is nil for the status.
+	failWrite func(*change.Write) bool
 	// failure is the error of such a write, if it is not to be refused for good.
 	failure error
 	// onWrite sees each write before it takes effect, and onTick the world after each second.
@@ -63,8 +63,8 @@ type world struct {
 	trace          []string
 }
 
-// whole is all of the traffic or capacity, in percent.
-const whole int32 = 100
+// fullPercent is all of the traffic or capacity, in percent.
+const fullPercent int32 = 100
 
 func isSuspended(spec *rayv1.RayClusterSpec) bool { return ptr.Deref(spec.Suspend, false) }
 
@@ -82,7 +82,9 @@ func serveConfig(module string) string {
 
 func newWorld(t *testing.T, edits ...func(*rayv1.RayServiceSpec)) *world {
 	t.Helper()
-	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "one"}}}}
+	template := corev1.PodTemplateSpec{
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "one"}}},
+	}
 	w := &world{
 		t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 300e6, time.UTC), dirty: true,
 		settings: plan.Settings{UpgradeByDefault: true, IncrementalUpgrades: true},
@@ -93,7 +95,9 @@ func newWorld(t *testing.T, edits ...func(*rayv1.RayServiceSpec)) *world {
 				ServeConfigV2: serveConfig("a"), RayClusterDeletionDelaySeconds: new(int32(10)),
 				UpgradeStrategy: &rayv1.RayServiceUpgradeStrategy{},
 				RayClusterSpec: rayv1.RayClusterSpec{
-					HeadGroupSpec:    rayv1.HeadGroupSpec{Template: template, RayStartParams: map[string]string{"num-cpus": "0"}},
+					HeadGroupSpec: rayv1.HeadGroupSpec{
+						Template: template, RayStartParams: map[string]string{"num-cpus": "0"},
+					},
 					WorkerGroupSpecs: []rayv1.WorkerGroupSpec{workers("cpu")},
 				},
 			},
@@ -121,7 +125,9 @@ func workers(name string) rayv1.WorkerGroupSpec {
 	return rayv1.WorkerGroupSpec{
 		GroupName: name, Replicas: new(int32(1)), MinReplicas: new(int32(0)), MaxReplicas: new(int32(5)), NumOfHosts: 1,
 		RayStartParams: map[string]string{"num-cpus": "1"},
-		Template:       corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "worker"}}}},
+		Template: corev1.PodTemplateSpec{
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "worker"}}},
+		},
 	}
 }
 
@@ -194,11 +200,11 @@ func (w *world) run(seconds int) {
 		}
 		w.tickGateway()
 		w.dirty = w.dirty || !w.wakeAt.IsZero() && !w.now.Before(w.wakeAt)
-		for passes := 0; w.dirty && !w.operatorDown; passes++ {
-			if passes > 50 {
-				w.t.Fatal("the passes do not end")
+		for reconciles := 0; w.dirty && !w.operatorDown; reconciles++ {
+			if reconciles > 50 {
+				w.t.Fatal("the reconciles do not end")
 			}
-			w.pass()
+			w.reconcile()
 		}
 		if w.onTick != nil {
 			w.onTick()
@@ -229,7 +235,7 @@ func (w *world) settle() {
 	})
 }
 
-func (w *world) pass() {
+func (w *world) reconcile() {
 	w.dirty = false
 	service := w.service.DeepCopy()
 	p := plan.Decide(service, w.snapshot(), w.settings, w.now)
@@ -241,7 +247,7 @@ func (w *world) pass() {
 
 func (w *world) Do(_ context.Context, _ client.Object, writes ...change.Write) error {
 	for _, write := range writes {
-		if w.lose != nil && w.lose(&write) {
+		if w.failWrite != nil && w.failWrite(&write) {
 			return cmp.Or(w.failure, error(apierrors.NewBadRequest(fmt.Sprintf("%s: refused", write))))
 		}
 		w.apply(write)
@@ -250,14 +256,14 @@ func (w *world) Do(_ context.Context, _ client.Object, writes ...change.Write) e
 }
 
 func (w *world) SetFinalizer(_ context.Context, _ client.Object, finalizer string, present bool) error {
-	if w.released = !present; present {
+	if w.finalized = !present; present {
 		w.service.Finalizers = append(w.service.Finalizers, finalizer)
 	}
 	return nil
 }
 
 func (w *world) WriteStatus(_ context.Context, _ client.Object, next any) error {
-	if w.lose != nil && w.lose(nil) {
+	if w.failWrite != nil && w.failWrite(nil) {
 		return context.DeadlineExceeded
 	}
 	status := next.(*rayv1.RayServiceStatuses)
@@ -275,37 +281,36 @@ func (w *world) snapshot() plan.Snapshot {
 		Suffix: fmt.Sprintf("%05d", w.serial), Endpoints: map[string][]types.UID{},
 		Gateway: w.gateway.DeepCopy(), NoGatewayAPI: w.noGatewayAPI,
 	}
-	// ours puts an object that is not the service's or its cluster's among the unowned.
-	ours := func(object change.Object) bool {
+	owned := func(object change.Object) bool {
 		owner := metav1.GetControllerOf(object)
-		if owner != nil && (owner.UID == w.service.UID || w.clusters[owner.Name] != nil) {
-			return true
-		}
-		s.Unowned = append(s.Unowned, change.Copy(object))
-		return false
+		return owner != nil && (owner.UID == w.service.UID || w.clusters[owner.Name] != nil)
 	}
-	if w.gateway != nil {
-		ours(w.gateway)
+	unowned := func(object change.Object) { s.Unowned = append(s.Unowned, change.Copy(object)) }
+	if w.gateway != nil && !owned(w.gateway) {
+		unowned(w.gateway)
 	}
-	if w.route != nil && ours(w.route) {
-		s.Route = w.route.DeepCopy()
+	if w.route != nil {
+		s.Route = keepIfOwned(w.route.DeepCopy(), w.service, &s)
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.clusters)) {
-		if cluster := w.clusters[name].observe(); ours(cluster.RayCluster) {
-			if cluster.ConfigSecret != nil && !ours(cluster.ConfigSecret) {
-				cluster.ConfigSecret = nil
-			}
-			cluster.HasOrphanedPods = w.clusters[name].hasOrphans
-			s.Clusters = append(s.Clusters, cluster)
+		cluster := w.clusters[name].observe()
+		if !owned(cluster.RayCluster) {
+			unowned(cluster.RayCluster)
+			continue
 		}
+		cluster.ConfigSecret = keepIfOwned(cluster.ConfigSecret, cluster, &s)
+		cluster.HasOrphanedPods = w.clusters[name].hasOrphans
+		s.Clusters = append(s.Clusters, cluster)
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.services)) {
 		service := w.services[name]
-		if !ours(service) {
+		if !owned(service) {
+			unowned(service)
 			continue
 		}
 		s.Services = append(s.Services, service.DeepCopy())
-		if cluster := w.clusters[service.Spec.Selector[rayv1.LabelCluster]]; cluster != nil && cluster.isEndpoint() && service.Spec.Selector[rayv1.LabelServe] != "" {
+		cluster := w.clusters[service.Spec.Selector[rayv1.LabelCluster]]
+		if cluster != nil && cluster.isEndpoint() && service.Spec.Selector[rayv1.LabelServe] != "" {
 			s.Endpoints[name] = []types.UID{cluster.head.UID}
 		}
 	}
@@ -370,7 +375,8 @@ func (w *world) tickGateway() {
 	const lag = 3
 	holds := func(generation int64, kinds ...string) (conditions []metav1.Condition) {
 		for _, kind := range kinds {
-			conditions = append(conditions, metav1.Condition{Type: kind, Status: metav1.ConditionTrue, ObservedGeneration: generation})
+			conditions = append(conditions,
+				metav1.Condition{Type: kind, Status: metav1.ConditionTrue, ObservedGeneration: generation})
 		}
 		return conditions
 	}
@@ -380,8 +386,12 @@ func (w *world) tickGateway() {
 	if w.gateway.Status.Conditions == nil {
 		w.gateway.Status.Conditions, w.dirty = holds(1, "Accepted", "Programmed"), true
 	}
-	if route := w.route; route != nil && (route.Status.Parents == nil || route.Status.Parents[0].Conditions[0].ObservedGeneration != route.Generation) {
-		route.Status.Parents = []gatewayv1.RouteParentStatus{{ParentRef: route.Spec.ParentRefs[0], Conditions: holds(route.Generation, "Accepted", "ResolvedRefs")}}
+	route := w.route
+	if route != nil &&
+		(route.Status.Parents == nil || route.Status.Parents[0].Conditions[0].ObservedGeneration != route.Generation) {
+		route.Status.Parents = []gatewayv1.RouteParentStatus{
+			{ParentRef: route.Spec.ParentRefs[0], Conditions: holds(route.Generation, "Accepted", "ResolvedRefs")},
+		}
 		w.dirty = true
 	}
 	w.routed = append(w.routed[max(0, len(w.routed)-lag):], manifest.RouteBackends(w.service, w.route))
@@ -397,8 +407,8 @@ func (w *world) traffic() map[string]int32 {
 				shares[strings.TrimSuffix(backend.Service, "-serve-svc")] = backend.Weight
 			}
 		}
-	} else if front := w.services[manifest.StableServeServiceName(w.service)]; front != nil {
-		shares[front.Spec.Selector[rayv1.LabelCluster]] = whole
+	} else if serve := w.services[manifest.StableServeServiceName(w.service)]; serve != nil {
+		shares[serve.Spec.Selector[rayv1.LabelCluster]] = fullPercent
 	}
 	return shares
 }
@@ -470,8 +480,10 @@ func (w *world) wantOnly(image, module string) {
 	if len(w.clusters) != 1 || cluster == nil {
 		w.t.Fatalf("the clusters are %v, want only the active one", slices.Sorted(maps.Keys(w.clusters)))
 	}
-	if got := cluster.image() + " " + cluster.module; got != image+" "+module || cluster.replicas != whole || w.traffic()[cluster.object.Name] != whole {
-		w.t.Fatalf("the cluster runs %s at %d%% and the traffic is %v, want %s %s in full", got, cluster.replicas, w.traffic(), image, module)
+	got := cluster.image() + " " + cluster.module
+	if got != image+" "+module || cluster.replicas != fullPercent || w.traffic()[cluster.object.Name] != fullPercent {
+		w.t.Fatalf("the cluster runs %s at %d%% and the traffic is %v, want %s %s in full", got, cluster.replicas,
+			w.traffic(), image, module)
 	}
 	w.wantCondition(rayv1.ConditionReady, "True", rayv1.ReasonNonZeroServeEndpoints)
 	w.wantCondition(rayv1.ConditionUpgradeInProgress, "False", rayv1.ReasonNoPendingCluster)

@@ -3,200 +3,173 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// firstObstacle picks the one thing that a user should look at.
-func (p *pass) firstObstacle() obstacle {
-	if p.invalid != nil {
-		return obstacle{rayv1.ReasonServiceValidationFailed, validate.Message(p.invalid)}
+// waiting returns a blocker that should end by itself. It needs no reason, as the status shows only its message.
+func waiting(format string, args ...any) *raystatus.Blocker {
+	return raystatus.Waiting("", format, args...)
+}
+
+func (s slot) waiting(format string, args ...any) *raystatus.Blocker {
+	return waiting("RayCluster %s: %s", s.name(), fmt.Sprintf(format, args...))
+}
+
+// stalled returns a blocker's message as one that waiting will not end.
+func stalled(reason string, blocker *raystatus.Blocker) *raystatus.Blocker {
+	return raystatus.Stalled(reason, "%s", messageOf(blocker))
+}
+
+func messageOf(blocker *raystatus.Blocker) string {
+	return ptr.Deref(blocker, raystatus.Blocker{}).Message
+}
+
+// mainBlocker picks the one thing that a user should look at, given the conditions of the next status.
+func (in *inputs) mainBlocker(
+	status *rayv1.RayServiceStatuses, r rollout, collision *raystatus.Blocker,
+) *raystatus.Blocker {
+	switch suspension := in.suspensionBlocker(); {
+	case in.invalid != nil:
+		return raystatus.Stalled(rayv1.ReasonServiceValidationFailed, "%s", validate.Message(in.invalid))
+	case suspension != nil:
+		return suspension
+	case slices.ContainsFunc(r.existing(), slot.notYetPolled) && !in.edited:
+		return in.storedBlocker()
 	}
-	if cause := p.suspensionCause(); cause != "" {
-		return obstacle{message: cause}
-	}
-	if slices.ContainsFunc(p.members(), (*member).unheard) && !p.edited {
-		return p.storedObstacle()
-	}
-	found := []obstacle{p.collision, p.rollbackObstacle()}
-	if p.pending.named() && !p.conditions().Holds(rayv1.ConditionRollbackInProgress) {
-		found = append(found, p.obstacleOf(p.pending))
+	conditions := in.conditionsOf(status)
+	found := []*raystatus.Blocker{collision, rollbackBlocker(status, r)}
+	if r.pending.named() && !conditions.Holds(rayv1.ConditionRollbackInProgress) {
+		found = append(found, in.trafficBlocker(r, r.pending))
 	}
 	// An active cluster that has handed over all its traffic is of no more interest.
-	if p.active.named() && (p.share(p.active) > 0 || p.target != p.pending) {
-		found = append(found, p.obstacleOf(p.active))
+	if r.active.named() && (r.weight(r.active) > 0 || !r.pending.isTarget) {
+		found = append(found, in.trafficBlocker(r, r.active))
 	}
-	found = append(found, obstacle{message: p.progress()})
-	if i := slices.IndexFunc(found, func(o obstacle) bool { return o.reason != "" }); i >= 0 {
-		return found[i]
+	if conditions.Holds(rayv1.ConditionUpgradeInProgress) {
+		found = append(found, in.upgradeProgress(r))
 	}
-	return cmp.Or(found...)
+	firstStalled := first(found, func(blocker *raystatus.Blocker) bool { return blocker.IsStalled(in.now) })
+	return cmp.Or(firstStalled, cmp.Or(found...))
 }
 
-func (p *pass) rollbackObstacle() obstacle {
-	condition := p.condition(rayv1.ConditionRolledBack)
+func (in *inputs) storedBlocker() *raystatus.Blocker {
+	switch condition := in.storedCondition(rayv1.ConditionStalled); {
+	case condition.Status == metav1.ConditionTrue:
+		return raystatus.Stalled(condition.Reason, "%s", condition.Message)
+	case in.service.Status.Cause != "":
+		return waiting("%s", in.service.Status.Cause)
+	}
+	return nil
+}
+
+func rollbackBlocker(status *rayv1.RayServiceStatuses, r rollout) *raystatus.Blocker {
+	condition := meta.FindStatusCondition(status.Conditions, rayv1.ConditionRolledBack)
 	if condition == nil {
-		return obstacle{}
+		return nil
 	}
 	summary, _, _ := strings.Cut(condition.Message, tracebackGap)
-	found := obstacle{condition.Reason, summary}
-	switch active := p.active.obstacle(); {
-	case active.message == "":
-	case p.pending.named():
-		found.message += "; traffic returns once this is resolved: " + active.message
-	case p.active.named() && !p.active.record.onTrial(): // What it went back to is in trouble, which comes first.
-		found = obstacle{cmp.Or(active.reason, condition.Reason), active.message + "; before that, " + summary}
+	switch active := r.active.healthBlocker(); {
+	case active == nil:
+	case r.pending.named():
+		summary += "; traffic returns once this is resolved: " + active.Message
+	case r.active.named() && !r.active.config.isUnverified(): // The old version is unhealthy too, which comes first.
+		return raystatus.Stalled(cmp.Or(active.Reason, condition.Reason),
+			"%s; before that, %s", active.Message, summary)
 	}
-	return found
+	return raystatus.Stalled(condition.Reason, "%s", summary)
 }
 
-// progress describes an upgrade in which nothing is wrong, so that only a service at rest has no cause.
-func (p *pass) progress() string {
+// upgradeProgress describes an upgrade in which nothing is wrong, so that only a service at rest has no cause.
+func (in *inputs) upgradeProgress(r rollout) *raystatus.Blocker {
 	switch {
-	case !p.conditions().Holds(rayv1.ConditionUpgradeInProgress):
-		return ""
-	case p.target != p.pending || !p.pending.named():
-		return "traffic is moving to RayCluster " + p.active.name()
-	case p.strategy.paused:
-		return "the upgrade to RayCluster " + p.pending.name() + " is paused"
+	case !r.pending.isTarget:
+		return waiting("traffic is moving to RayCluster %s", r.active.name())
+	case in.strategy.paused:
+		return waiting("the upgrade to RayCluster %s is paused", r.pending.name())
 	}
-	return "traffic is moving to RayCluster " + p.pending.name()
+	return waiting("traffic is moving to RayCluster %s", r.pending.name())
 }
 
-// obstacleOf tells what keeps requests from a cluster, in the cluster or on the way to it.
-func (p *pass) obstacleOf(m *member) obstacle {
-	if leaving := p.Cluster(m.name()); leaving != nil && m.cluster == nil {
-		return obstacle{message: waitingToGo(leaving.RayCluster)}
+// trafficBlocker tells what keeps requests from a cluster, in the cluster or on the way to it.
+func (in *inputs) trafficBlocker(r rollout, s slot) *raystatus.Blocker {
+	if terminating := in.FindCluster(s.name()); terminating != nil && s.cluster == nil {
+		return waiting("%s", waitingForDeletion(terminating.RayCluster))
 	}
-	if turn := p.turnObstacle(m); turn.message != "" {
-		return turn
+	if conflict := in.conflictBlocker(r, s); conflict != nil {
+		return conflict
 	}
-	own := m.obstacle()
-	if _, failed := m.failure(); !failed && (own.reason == "" || m.running()) {
-		own = cmp.Or(p.proxyObstacle(m), own)
+	own := s.healthBlocker()
+	if s.deployBlocker() == nil && (!own.IsStalled(in.now) || s.applicationsRun()) {
+		own = cmp.Or(in.proxyBlocker(s), own)
 	}
-	if own.reason == "" && m == p.pending && m.traffic() > 0 && !m.hasEndpoint() {
-		own.reason = rayv1.ReasonZeroServeEndpoints // Its share of the requests is failing.
-	}
-	if !p.wantsRoute() || own.reason != "" {
+	gateway := in.gatewayBlocker()
+	switch {
+	case own.IsStalled(in.now):
 		return own
-	}
-	// Until the gateway works, a new cluster is given no capacity, and so has nothing to say.
-	if gateway := p.gatewayObstacle(); gateway.reason != "" || m.capacity() == 0 && gateway.message != "" {
+	case s.role == rolePending && s.traffic() > 0 && !s.hasEndpoint(): // Its part of the requests is failing.
+		return stalled(rayv1.ReasonZeroServeEndpoints, own)
+	case !in.wantsRoute(r):
+		return own
+	// Until the gateway works, a new cluster is given no capacity, and so its own state says nothing.
+	case gateway.IsStalled(in.now), gateway != nil && s.capacity() == 0:
 		return gateway
 	}
-	return cmp.Or(own, p.gatewayObstacle(), p.routeObstacle())
+	return cmp.Or(own, gateway, in.routeBlocker())
 }
 
-// obstacle tells why a cluster is not healthy, or nothing if it is.
-func (m *member) obstacle() obstacle {
-	if m.cluster == nil {
-		return obstacle{message: "RayCluster " + m.name() + " is being created"}
+// healthBlocker tells why a cluster is not healthy, or returns nil if it is.
+func (s slot) healthBlocker() *raystatus.Blocker {
+	switch failed, mask := s.deployBlocker(), s.config.redactor(); {
+	case s.cluster == nil:
+		return waiting("RayCluster %s is being created", s.name())
+	case failed != nil:
+		return failed
+	case s.applicationsRun() && s.hasEndpoint():
+		return nil
+	case meta.IsStatusConditionTrue(s.cluster.Status.Conditions, rayv1.ConditionStalled):
+		return stalled(rayv1.ReasonClusterStalled, s.waiting("%s", s.cluster.Status.Cause))
+	case !s.headReady():
+		return s.waiting("%s", cmp.Or(s.cluster.Status.Cause, "the head is not ready"))
+	case s.cluster.Serve.Failing():
+		return s.waiting("the dashboard fails: %s", lastLine(mask(s.cluster.Serve.Error)))
+	case s.transientRejection != "":
+		return s.waiting("the Serve config is being sent again, as Ray refused it: %s",
+			lastLine(mask(s.transientRejection)))
+	case !s.inSync:
+		return s.waiting("the Serve config is being sent")
+	case s.applicationsRun():
+		return s.waiting("no pod has a healthy Serve proxy")
 	}
-	if failure, failed := m.failure(); failed {
-		return failure
+	notRunning := func(_ string, app ray.Application) bool { return app.Status != ray.AppRunning }
+	message, _ := s.describeFirstApplication(notRunning)
+	// Workers without a replica are never ready, so the cluster's cause is added only if it says more.
+	ready := meta.FindStatusCondition(s.cluster.Status.Conditions, rayv1.ConditionReady)
+	if s.cluster.Status.Cause != "" && ready != nil && ready.Reason != rayv1.ReasonPodsNotReady {
+		message += "; " + s.cluster.Status.Cause
 	}
-	status := &m.cluster.Status
-	if m.running() && m.hasEndpoint() {
-		return obstacle{}
-	}
-	if meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionStalled) {
-		return obstacle{rayv1.ReasonClusterStalled, m.say("%s", status.Cause)}
-	}
-	switch {
-	case !m.headReady():
-		return obstacle{message: m.say("%s", cmp.Or(status.Cause, "the head is not ready"))}
-	case m.cluster.Serve.Failing():
-		return obstacle{message: m.say("the dashboard fails: %s", lastLine(m.record.publishable()(m.cluster.Serve.Error)))}
-	case m.stumble != "":
-		return obstacle{message: m.say("the Serve config is being sent again, as Ray refused it: %s", lastLine(m.record.publishable()(m.stumble)))}
-	case !m.inStep:
-		return obstacle{message: m.say("the Serve config is being sent")}
-	case m.running():
-		return obstacle{message: m.say("no pod has a healthy Serve proxy")}
-	}
-	message, _ := m.firstApplication(func(_ string, app ray.Application) bool { return app.Status != ray.AppRunning })
-	// Workers without a replica are never ready, so only more than that is worth adding.
-	if ready := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady); status.Cause != "" && ready != nil && ready.Reason != rayv1.ReasonPodsNotReady {
-		message += "; " + status.Cause
-	}
-	return obstacle{message: message}
+	return waiting("%s", message)
 }
 
-// failure returns Ray's word against the cluster's config, if it has spoken one.
-func (m *member) failure() (obstacle, bool) {
+// deployBlocker returns Ray's error if it has rejected the cluster's config, or an application of it has failed.
+func (s slot) deployBlocker() *raystatus.Blocker {
 	var message string
-	if m.rejection != "" {
-		message = "Ray refused serveConfigV2: " + strings.Join(strings.Fields(m.record.publishable()(m.rejection)), " ")
-	} else if m.inStep {
-		message, _ = m.firstApplication(func(_ string, app ray.Application) bool { return app.Failed() })
+	if s.rejection != "" {
+		message = "Ray refused serveConfigV2: " + oneLine(s.config.redactor()(s.rejection))
+	} else if s.inSync {
+		message, _ = s.describeFirstApplication(func(_ string, app ray.Application) bool { return app.Failed() })
 	}
-	return obstacle{rayv1.ReasonDeployFailed, message}, message != ""
-}
-
-// firstApplication describes the first application in some state, with the error of one of its
-// deployments, as an application's own message only points there. detail is that error in full.
-func (m *member) firstApplication(matches func(name string, app ray.Application) bool) (summary, detail string) {
-	applications := m.cluster.Serve.Applications
-	for _, name := range slices.Sorted(maps.Keys(applications)) {
-		application := applications[name]
-		if !matches(name, application) {
-			continue
-		}
-		summary, detail = fmt.Sprintf("application %s is %s", name, application.Status), application.Message
-		if name := mostTelling(application); name != "" {
-			summary, detail = summary+": deployment "+name, application.Deployments[name].Message
-		}
-		detail = strings.TrimSpace(m.record.publishable()(detail))
-		if detail != "" {
-			summary += ": " + exceptionIn(detail)
-		}
-		return summary, detail
+	if message == "" {
+		return nil
 	}
-	return "", ""
-}
-
-// mostTelling names the deployment whose message best explains an application's state, if any.
-func mostTelling(application ray.Application) (best string) {
-	for _, name := range slices.Sorted(maps.Keys(application.Deployments)) {
-		switch deployment := application.Deployments[name]; {
-		case deployment.Message == "":
-		case deployment.Failed():
-			return name
-		case best == "" && (application.Message == "" || deployment.Status == application.Status):
-			best = name
-		}
-	}
-	return best
-}
-
-func (m *member) say(format string, args ...any) string {
-	return "RayCluster " + m.name() + ": " + fmt.Sprintf(format, args...)
-}
-
-// lastFrame matches a Python traceback up to its exception, which may take several lines.
-var lastFrame = regexp.MustCompile(`(?s)^.*\n  File "[^\n]*\n(?:[ \t][^\n]*\n)*`)
-
-// exceptionIn returns the exception that ends a traceback, in one line. Of another text, it is the last line.
-func exceptionIn(text string) string {
-	const room = maxCause * 3 / 4
-	frames := lastFrame.FindString(text)
-	if frames == "" {
-		return lastLine(text)
-	}
-	return strings.Join(strings.Fields(clipMiddle(text[len(frames):], room)), " ")
-}
-
-// lastLine returns the end of a message, which is where it says what went wrong.
-func lastLine(text string) string {
-	text = strings.TrimSpace(text)
-	return strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])
+	return raystatus.Stalled(rayv1.ReasonDeployFailed, "%s", message)
 }

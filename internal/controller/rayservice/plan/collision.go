@@ -1,41 +1,26 @@
 package plan
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/dependent"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// collisionRecheck is the period of looking whether a name has come free. No watch reports that.
-const collisionRecheck = 10 * time.Second
+// collisionRecheckInterval is how often to look whether a name has come free. No watch reports that.
+const collisionRecheckInterval = 10 * time.Second
 
-// HolderOf returns the object of someone else's that has a child's name, or nil.
-func (s *Snapshot) HolderOf(child change.Object) change.Object {
-	for _, other := range s.Unowned {
-		if change.Describe(other) == change.Describe(child) {
-			return other
-		}
+// unlessNameTaken returns the step that writes a child or, if a foreign object has the child's name, one
+// that reports that.
+func (in *inputs) unlessNameTaken(child change.Object, write step) step {
+	holder := in.FindUnowned(child)
+	if holder == nil {
+		return write
 	}
-	return nil
-}
-
-// reportCollision makes a taken name the cause, and looks again later.
-func (p *pass) reportCollision(holder change.Object) {
-	found := obstacle{change.Kind(holder) + "NameCollision", (&dependent.CollisionError{Holder: holder}).Error()}
+	blocker := raystatus.Stalled(change.Kind(holder)+"NameCollision", "%v", &dependent.CollisionError{Holder: holder})
 	if holder.GetDeletionTimestamp() != nil {
-		found = obstacle{message: "waiting for an earlier " + change.Describe(holder) + " to go"}
+		blocker = waiting("waiting for an earlier %s to go", change.Describe(holder))
 	}
-	p.collision = cmp.Or(p.collision, found)
-	p.WakeAt = change.Earliest(p.WakeAt, p.now.Add(collisionRecheck))
-}
-
-// create asks for a child, unless its name is taken.
-func (p *pass) create(child change.Object) {
-	if holder := p.HolderOf(child); holder != nil {
-		p.reportCollision(holder)
-	} else {
-		p.write(change.Create(child))
-	}
+	return step{blocker: blocker, wakeAt: in.now.Add(collisionRecheckInterval)}
 }

@@ -1,37 +1,41 @@
 package plan
 
-import "github.com/remora-ray/remora/internal/model/manifest"
+import (
+	"github.com/remora-ray/remora/internal/model/manifest"
+)
 
-// This file is upgradeStrategy.serveConfigUpdate: NewCluster, which tries each config beside the running one.
+// This file is upgradeStrategy.serveConfigUpdate: NewCluster, which starts a cluster for each Serve config.
 
-// configNeedsNewCluster reports whether the spec's Serve config must not be sent to a member.
-func (p *pass) configNeedsNewCluster(m *member) bool {
-	if !p.triesConfigsAside() || p.config == nil || m == p.pending && !m.tookTraffic() {
+// configNeedsNewCluster reports whether the spec's Serve config must not be sent to a cluster.
+func (in *inputs) configNeedsNewCluster(s slot) bool {
+	if !in.newClusterPerConfig() || in.specConfig == nil || s.role == rolePending && !s.tookTraffic() {
 		return false
 	}
-	r := readRecord(m.cluster.ConfigSecret)
-	return r.Config != nil && !r.knows(p.config)
+	stored := readServeConfig(s.cluster.ConfigSecret)
+	return stored.Current != nil && !stored.has(in.specConfig)
 }
 
-// readBackDiffers is configNeedsNewCluster for a record that has just been rebuilt from Ray's answer,
-// which is never the spec's config to the letter.
-func (p *pass) readBackDiffers(m *member) bool {
-	return m == p.active && p.triesConfigsAside() && m.record.Config != nil &&
-		readRecord(m.cluster.ConfigSecret).Config == nil && len(changedApplications(p.config, m.record.Config)) > 0
+// recoveredConfigDiffers is configNeedsNewCluster for a config that has just been recovered from Ray's
+// answer, and so never equals the spec's byte for byte.
+func (in *inputs) recoveredConfigDiffers(s slot) bool {
+	return s.role == roleActive && in.newClusterPerConfig() &&
+		s.config.Current != nil && readServeConfig(s.cluster.ConfigSecret).Current == nil &&
+		len(changedApplications(in.specConfig, s.config.Current)) > 0
 }
 
-// triesConfigsAside reports whether serveConfigUpdate: NewCluster is in force.
-func (p *pass) triesConfigsAside() bool { return p.strategy.configOnNewCluster && p.whyInPlace() == "" }
+func (in *inputs) newClusterPerConfig() bool {
+	return in.strategy.configOnNewCluster && in.whyInPlace() == ""
+}
 
 // whyInPlace tells why no cluster can be started beside the active one, if that is so. Stopping the
 // active one to try a config would lose more requests than a broken config does.
-func (p *pass) whyInPlace() string {
-	switch claim := manifest.GivenGcsClaim(&p.service.Spec.RayClusterSpec); {
-	case !p.strategy.upgrades:
+func (in *inputs) whyInPlace() string {
+	switch claim := manifest.GivenGcsClaim(&in.service.Spec.RayClusterSpec); {
+	case !in.strategy.upgrades:
 		return "upgrades are off"
 	case claim != "":
 		return "two clusters cannot share the volume claim " + claim
-	case p.hasQuota():
+	case in.hasQuota:
 		return "Kueue admits only one cluster"
 	}
 	return ""

@@ -28,7 +28,7 @@ func TestOnlyAWholeGroupOfFailingContainersKeepsAClusterFromStarting(t *testing.
 		"one bad node":         {[]*corev1.Pod{pod("a", "ErrImagePull"), pod("a", "")}, false},
 		"a group's image":      {[]*corev1.Pod{pod("a", ""), pod("b", "ImagePullBackOff")}, true},
 	} {
-		if new(pass).cannotStart(&Cluster{RayCluster: &rayv1.RayCluster{}, Pods: tc.pods}) != tc.want {
+		if new(inputs).cannotStart(&Cluster{RayCluster: &rayv1.RayCluster{}, Pods: tc.pods}) != tc.want {
 			t.Errorf("%s: want %t", name, tc.want)
 		}
 	}

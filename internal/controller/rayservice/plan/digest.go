@@ -11,10 +11,10 @@ import (
 
 // This file tells a user's edit from the other writes that raise a service's generation: the
 // operator's record of its settings, and Kueue's admissions and evictions. Those of Kueue flip
-// rayClusterConfig.suspend, and mark or unmark the pod templates in the same write.
+// rayClusterConfig.suspend, and add or remove its own fields in the pod templates in the same write.
 
 // specDigest returns "v1:BARE/SUSPEND/MARKED". MARKED covers the spec but for rayClusterConfig.suspend.
-// BARE also leaves out the fields in which Kueue puts its marks.
+// BARE also leaves out the fields that Kueue sets in the pod templates.
 func specDigest(service *rayv1.RayService) string {
 	spec := service.Spec.DeepCopy()
 	digest := func() string { return fmt.Sprintf("%.8x", sha256.Sum256(encode(spec))) }
@@ -26,8 +26,8 @@ func specDigest(service *rayv1.RayService) string {
 	return fmt.Sprintf("v1:%s/%t/%s", digest(), isSuspended(&service.Spec.RayClusterSpec), marked)
 }
 
-// editedSince reports whether a user has changed the spec, whose digest is given, since the stored status.
-func editedSince(service *rayv1.RayService, digest string) bool {
+// editedSinceStatus reports whether a user has changed the spec, of which digest is the specDigest.
+func editedSinceStatus(service *rayv1.RayService, digest string) bool {
 	stored := &service.Status
 	was, is := strings.Split(stored.SpecDigest, "/"), strings.Split(digest, "/")
 	switch {

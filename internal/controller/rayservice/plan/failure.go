@@ -1,97 +1,108 @@
 package plan
 
 import (
+	"cmp"
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 const (
-	// retryPatience is how long a failure may last while Ray is still trying.
-	retryPatience = 10 * time.Second
-	// startPatience is how long a new cluster may be unable to start. It allows for an image or a
+	// retryGracePeriod is how long a failure may last while Ray is still trying.
+	retryGracePeriod = 10 * time.Second
+	// startGracePeriod is how long a new cluster may be unable to start. It allows for an image or a
 	// Secret that comes a little after the edit.
-	startPatience = 5 * time.Minute
+	startGracePeriod = 5 * time.Minute
 )
 
-// fault is a sign that a new version is broken. Being slow, or short of hardware, is none.
-type fault struct {
-	obstacle
-	// patience is how long it must last.
-	patience time.Duration
+// versionFailure is a sign that a new version is broken. Being slow, or short of hardware, is none.
+type versionFailure struct {
+	cause *raystatus.Blocker
+	// gracePeriod is how long it must last for the version to be rolled back.
+	gracePeriod time.Duration
 	// traceback is Ray's whole message, if there is one.
 	traceback string
 }
 
-// faultOf returns what speaks against the version that is being tried on a member.
-func (p *pass) faultOf(m *member) (found fault, faulty bool) {
-	if !p.mayUndo(m) {
-		return fault{}, false
+// failureOf returns how the new version on a cluster is failing, or nil.
+func (in *inputs) failureOf(r rollout, s slot) *versionFailure {
+	if !in.canRollBack(s) {
+		return nil
 	}
-	if m.rejection != "" {
-		refusal, _ := m.failure()
-		return fault{obstacle: refusal}, true
+	if s.rejection != "" {
+		return &versionFailure{cause: s.deployBlocker()}
 	}
-	if found, faulty = p.applicationFault(m); faulty || m != p.pending || p.strategy.deadline > 0 {
-		return found, faulty
+	if failure := s.applicationFailure(); failure != nil || s.role != rolePending || in.strategy.deadline > 0 {
+		return failure
 	}
 	// To give up on a cluster that may yet start helps nobody, if the old one is broken too.
-	if old := p.active; old.cluster == nil || old.down() && !isSuspended(&old.cluster.Spec) {
-		return fault{}, false
+	if old := r.active; old.cluster == nil || old.down() && !isSuspended(&old.cluster.Spec) {
+		return nil
 	}
-	if p.cannotStart(m.cluster) {
-		return fault{obstacle: obstacle{rayv1.ReasonClusterStalled, m.obstacle().message}, patience: startPatience}, true
+	cause := in.proxyBlocker(s)
+	if in.cannotStart(s.cluster) {
+		cause = stalled(rayv1.ReasonClusterStalled, s.healthBlocker())
 	}
-	unreachable := p.proxyObstacle(m)
-	return fault{obstacle: unreachable, patience: startPatience}, unreachable.reason != ""
+	if !cause.IsStalled(in.now) {
+		return nil
+	}
+	return &versionFailure{cause: cause, gracePeriod: startGracePeriod}
 }
 
-// mayUndo reports whether a member has a new version that a fault would undo. What an earlier operator
-// began carries neither mark, and is undone only under a deadline: a takeover undoes nothing.
-func (p *pass) mayUndo(m *member) bool {
+// canRollBack reports whether a cluster has a new version that a failure would roll back. An upgrade
+// that an earlier operator began has neither the annotation nor a list of unverified applications. It
+// is rolled back only under a progress deadline, so that a takeover undoes nothing.
+func (in *inputs) canRollBack(s slot) bool {
 	switch {
-	case !p.strategy.autoRollback || m.cluster == nil:
+	case !in.strategy.autoRollback || s.cluster == nil:
 		return false
-	case m == p.pending:
-		return p.strategy.deadline > 0 || m.cluster.Annotations[rayv1.AnnotationReplaces] != ""
+	case s.role == rolePending:
+		return in.strategy.deadline > 0 || s.cluster.Annotations[rayv1.AnnotationReplaces] != ""
 	}
-	return m.record.onTrial() && (p.strategy.deadline > 0 || len(m.record.Untried) > 0)
+	return s.config.isUnverified() && (in.strategy.deadline > 0 || len(s.config.Unverified) > 0)
 }
 
-// applicationFault leaves out, for an edit in place, what the edit has not touched or has seen run.
-func (p *pass) applicationFault(m *member) (fault, bool) {
-	if !m.inStep {
-		return fault{}, false
-	}
-	found, untried := fault{patience: retryPatience}, m.record.Untried
+// applicationFailure leaves out, for an edit in place, what the edit has not touched or has been seen to run.
+func (s slot) applicationFailure() *versionFailure {
 	blamed := func(name string, application ray.Application) bool {
-		failed := application.Failed() && !application.MayRecover()
-		return failed && (len(untried) == 0 || untried.explains(name, application))
+		failed := s.inSync && application.Failed() && !application.MayRecover()
+		return failed && (len(s.config.Unverified) == 0 || s.config.Unverified.explains(name, application))
 	}
-	for name, application := range m.cluster.Serve.Applications {
+	summary, traceback := s.describeFirstApplication(blamed)
+	if summary == "" {
+		return nil
+	}
+	gracePeriod := retryGracePeriod
+	for name, application := range s.cluster.Serve.Applications {
 		if blamed(name, application) && application.FailedForGood() {
-			found.patience = 0
+			gracePeriod = 0
 		}
 	}
-	found.reason = rayv1.ReasonDeployFailed
-	found.message, found.traceback = m.firstApplication(blamed)
-	return found, found.message != ""
+	return &versionFailure{raystatus.Stalled(rayv1.ReasonDeployFailed, "%s", summary), gracePeriod, traceback}
 }
 
-// timeFault keeps in the record since when a member has had a fault. A silent dashboard changes nothing.
-func (p *pass) timeFault(m *member) {
-	switch _, faulty := p.faultOf(m); {
-	case faulty && m.record.FailingSince.IsZero():
-		m.record.FailingSince = p.now.UTC()
-	case !faulty && (m.answering() || !m.headReady()):
-		m.record.FailingSince = time.Time{}
+// failingSince returns when a cluster's present failure was first seen, or the zero time if it has none.
+func (in *inputs) failingSince(r rollout, s slot) time.Time {
+	switch {
+	case in.failureOf(r, s) != nil:
+		return cmp.Or(s.config.FailingSince, in.now.UTC())
+	case s.headReady() && !s.dashboardAnswers(): // Nothing new is known.
+		return s.config.FailingSince
 	}
+	return time.Time{}
 }
 
-// lastingFault returns a fault that has outlasted its patience.
-func (p *pass) lastingFault(m *member) (fault, bool) {
-	found, faulty := p.faultOf(m)
-	since := m.record.FailingSince
-	return found, faulty && !since.IsZero() && p.reached(since.Add(found.patience))
+// rollbackAt returns when a cluster's failure has outlasted its grace period, or the zero time if it has none.
+func (in *inputs) rollbackAt(r rollout, s slot) time.Time {
+	if failure := in.failureOf(r, s); failure != nil && !s.config.FailingSince.IsZero() {
+		return s.config.FailingSince.Add(failure.gracePeriod)
+	}
+	return time.Time{}
+}
+
+func (in *inputs) failureHasLasted(r rollout, s slot) bool {
+	at := in.rollbackAt(r, s)
+	return !at.IsZero() && in.passed(at)
 }

@@ -14,9 +14,11 @@ func FuzzASecretIsMaskedWhateverRaySaysAroundIt(f *testing.F) {
 	f.Add("\x1b[", "é frame\n", uint16(20_000))
 	f.Fuzz(func(t *testing.T, before, after string, repeats uint16) {
 		const secret = "hf_Zq81xLmN"
-		r := record{Config: json.RawMessage(`{"applications": [{"runtime_env": {"env_vars": {"HF": "` + secret + `"}}}]}`)}
+		config := serveConfig{
+			Current: json.RawMessage(`{"applications": [{"runtime_env": {"env_vars": {"HF": "` + secret + `"}}}]}`),
+		}
 		message := before + secret + strings.Repeat(after[:min(len(after), 16)], 1+int(repeats))
-		if got := r.publishable()(message); strings.Contains(got, secret) || len(got) > raystatus.MaxMessage {
+		if got := config.redactor()(message); strings.Contains(got, secret) || len(got) > raystatus.MaxMessage {
 			t.Errorf("got %d bytes: %.200q", len(got), got)
 		}
 	})

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -13,132 +14,145 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// gatewayRecheck is the period of looking for what no watch reports: the Gateway API's CRDs, and
+// gatewayRecheckInterval is how often to look for what no watch reports: the Gateway API's CRDs, and
 // the readiness of a Gateway that the user made.
-const gatewayRecheck = 10 * time.Second
+const gatewayRecheckInterval = 10 * time.Second
 
 // wantsRoute reports whether clients are meant to come through the Gateway. An invalid spec has no say.
-func (p *pass) wantsRoute() bool {
-	if p.invalid != nil {
-		return p.active.slot.TargetCapacity != nil
+func (in *inputs) wantsRoute(r rollout) bool {
+	if in.invalid != nil {
+		return r.active.status.TargetCapacity != nil
 	}
-	return p.strategy.incremental
+	return in.strategy.incremental
 }
 
-func (p *pass) tendGateway() {
-	wanted := p.invalid == nil && p.strategy.incremental
-	unwatched := p.NoGatewayAPI || p.Gateway != nil && !p.owns(p.Gateway) && p.gatewayObstacle().message != ""
-	if wanted && unwatched {
-		p.reached(p.now.Add(gatewayRecheck))
-	}
-	switch class := gatewayv1.ObjectName(p.strategy.gatewayClass); {
-	case p.Gateway == nil:
-		if wanted && !p.NoGatewayAPI {
-			p.write(change.Create(manifest.Gateway(p.service, class)))
-		}
-	case !p.owns(p.Gateway):
-	case wanted && p.Gateway.Spec.GatewayClassName != class:
+// usesRoute also holds for a route that is left from an earlier strategy, as it may still have clients.
+func (in *inputs) usesRoute(r rollout) bool { return in.wantsRoute(r) || in.Route != nil }
+
+func (in *inputs) planGateway() step {
+	wanted, foreign := in.invalid == nil && in.strategy.incremental, in.Gateway != nil && !in.owns(in.Gateway)
+	switch class := gatewayv1.ObjectName(in.strategy.gatewayClass); {
+	case wanted && (in.NoGatewayAPI || foreign && in.gatewayBlocker() != nil):
+		return step{wakeAt: in.now.Add(gatewayRecheckInterval)}
+	case wanted && in.Gateway == nil:
+		return writeStep(change.Create(manifest.Gateway(in.service, class)))
+	case in.Gateway == nil || foreign:
+		return step{}
+	case wanted && in.Gateway.Spec.GatewayClassName != class:
 		// Listeners are the user's to change, as for TLS or another port.
-		updated := p.Gateway.DeepCopy()
+		updated := in.Gateway.DeepCopy()
 		updated.Spec.GatewayClassName = class
-		p.write(change.Update(p.Gateway, updated))
-	default:
-		p.keepInView(p.Gateway)
+		return writeStep(change.Update(in.Gateway, updated))
 	}
+	return planManagedLabel(in.Gateway)
 }
 
-func (p *pass) tendRoute() {
-	switch {
-	case p.active.cluster == nil:
-		if p.Route != nil {
-			p.keepInView(p.Route)
+func (in *inputs) planRoute(r rollout) step {
+	switch hasActive := r.active.cluster != nil; {
+	case in.Route != nil && !hasActive:
+		return planManagedLabel(in.Route)
+	case in.Route != nil:
+		updated := manifest.HTTPRoute(in.service, in.Route, in.desiredBackends(r))
+		if !equality.Semantic.DeepEqual(in.Route, updated) {
+			return writeStep(change.Update(in.Route, updated))
 		}
-	case p.Route == nil:
-		if p.wantsRoute() && !p.NoGatewayAPI {
-			p.create(manifest.HTTPRoute(p.service, nil, p.backends()))
-		}
-	default:
-		if updated := manifest.HTTPRoute(p.service, p.Route, p.backends()); !equality.Semantic.DeepEqual(p.Route, updated) {
-			p.write(change.Update(p.Route, updated))
-		}
-		if p.midway() && !p.routeFollows() {
-			p.stampMove() // Waits count from when traffic moves, however long ago that was decided.
-		}
+	case hasActive && in.wantsRoute(r) && !in.NoGatewayAPI:
+		route := manifest.HTTPRoute(in.service, nil, in.desiredBackends(r))
+		return in.unlessNameTaken(route, writeStep(change.Create(route)))
 	}
+	return step{}
 }
 
-func (p *pass) backendOf(m *member) string { return manifest.BackendServiceName(m.name()) }
+// backend names the Service through which the route reaches the cluster.
+func (s slot) backend() string { return manifest.BackendServiceName(s.name()) }
 
-// backends lists the active cluster, and then the pending one once it has a Service to send to.
-func (p *pass) backends() []manifest.Backend {
-	backend := func(m *member, weight int32) manifest.Backend {
-		return manifest.Backend{Service: p.backendOf(m), Port: m.cluster.servePort(), Weight: weight}
+// desiredBackends lists the active cluster, and then the pending one once it has a Service to send to.
+func (in *inputs) desiredBackends(r rollout) []manifest.Backend {
+	backend := func(s slot, weight int32) manifest.Backend {
+		return manifest.Backend{Service: s.backend(), Port: s.cluster.servePort(), Weight: weight}
 	}
-	if !p.stepwise() || p.pending.cluster == nil || p.share(p.pending) == 0 && p.Snapshot.Service(p.backendOf(p.pending)) == nil {
-		return []manifest.Backend{backend(p.active, whole)}
+	reachable := r.weight(r.pending) > 0 || in.FindService(r.pending.backend()) != nil
+	if !r.splitsTraffic() || r.pending.cluster == nil || !reachable {
+		return []manifest.Backend{backend(r.active, fullPercent)}
 	}
-	return []manifest.Backend{backend(p.active, p.share(p.active)), backend(p.pending, p.share(p.pending))}
+	return []manifest.Backend{backend(r.active, r.weight(r.active)), backend(r.pending, r.weight(r.pending))}
 }
 
-func (p *pass) routeFollows() bool {
-	return p.active.cluster != nil && slices.Equal(manifest.RouteBackends(p.service, p.Route), p.backends())
+func (in *inputs) routeInSync(r rollout) bool {
+	return r.active.cluster != nil && slices.Equal(manifest.RouteBackends(in.service, in.Route), in.desiredBackends(r))
+}
+
+// routeLags reports a traffic split that is in the status, and that only this reconcile puts in the route.
+func (in *inputs) routeLags(r rollout) bool {
+	return r.active.cluster != nil && in.Route != nil && r.splitBegun() && !in.routeInSync(r)
 }
 
 // routeApplied reports whether the gateway has taken up the route as it now is.
-func (p *pass) routeApplied() bool {
-	return !p.wantsRoute() || p.gatewayObstacle().message == "" && p.routeObstacle().message == ""
+func (in *inputs) routeApplied(r rollout) bool {
+	return !in.wantsRoute(r) || in.gatewayBlocker() == nil && in.routeBlocker() == nil
 }
 
-// gatewayObstacle tells why no request can come through the Gateway.
-func (p *pass) gatewayObstacle() obstacle {
+// gatewayBlocker tells why no request can come through the Gateway.
+func (in *inputs) gatewayBlocker() *raystatus.Blocker {
 	switch {
-	case p.NoGatewayAPI:
-		return obstacle{rayv1.ReasonGatewayNotReady, "incremental upgrades need the Gateway API's CRDs, which are not installed"}
-	case p.Gateway == nil:
-		return obstacle{message: "the Gateway is being created"}
+	case in.NoGatewayAPI:
+		return raystatus.Stalled(rayv1.ReasonGatewayNotReady,
+			"incremental upgrades need the Gateway API's CRDs, which are not installed")
+	case in.Gateway == nil:
+		return waiting("the Gateway is being created")
 	}
-	subject := fmt.Sprintf("Gateway %s of class %s", p.Gateway.Name, p.Gateway.Spec.GatewayClassName)
-	if found := unmet(subject, p.Gateway.Status.Conditions, string(gatewayv1.GatewayConditionAccepted)); found.message != "" {
-		return found
+	subject := fmt.Sprintf("Gateway %s of class %s", in.Gateway.Name, in.Gateway.Spec.GatewayClassName)
+	blocker := cmp.Or(
+		unmetCondition(subject, in.Gateway.Status.Conditions, conditionAccepted),
+		unmetCondition(subject, in.Gateway.Status.Conditions, conditionProgrammed),
+	)
+	if blocker != nil || in.Route == nil {
+		return blocker
 	}
-	if found := unmet(subject, p.Gateway.Status.Conditions, string(gatewayv1.GatewayConditionProgrammed)); found.message != "" {
-		return obstacle{message: found.message} // A load balancer takes a while to get its address.
-	}
-	if p.Route == nil {
-		return obstacle{}
-	}
-	return unmet("HTTPRoute "+p.Route.Name, p.routeConditions(), string(gatewayv1.RouteConditionAccepted))
+	return unmetCondition("HTTPRoute "+in.Route.Name, in.routeConditions(), conditionAccepted)
 }
 
-// routeObstacle tells why the route is not in force as it now is. That is normal just after a change.
-func (p *pass) routeObstacle() obstacle {
-	if p.Route == nil {
-		return obstacle{message: "the HTTPRoute is being created"}
+// routeBlocker tells why the route is not in force as it now is. That is normal just after a change.
+func (in *inputs) routeBlocker() *raystatus.Blocker {
+	if in.Route == nil {
+		return waiting("the HTTPRoute is being created")
 	}
-	accepted := meta.FindStatusCondition(p.routeConditions(), string(gatewayv1.RouteConditionAccepted))
-	if accepted != nil && accepted.ObservedGeneration != 0 && accepted.ObservedGeneration < p.Route.Generation {
-		return obstacle{message: "the gateway has not taken up the latest change of HTTPRoute " + p.Route.Name}
+	accepted := meta.FindStatusCondition(in.routeConditions(), conditionAccepted)
+	if accepted != nil && accepted.ObservedGeneration != 0 && accepted.ObservedGeneration < in.Route.Generation {
+		return waiting("the gateway has not taken up the latest change of HTTPRoute %s", in.Route.Name)
 	}
-	return obstacle{message: unmet("HTTPRoute "+p.Route.Name, p.routeConditions(), string(gatewayv1.RouteConditionResolvedRefs)).message}
+	return unmetCondition("HTTPRoute "+in.Route.Name, in.routeConditions(), conditionResolvedRefs)
 }
 
-func (p *pass) routeConditions() []metav1.Condition {
-	for _, parent := range p.Route.Status.Parents {
-		if manifest.IsOwnGateway(p.service, parent.ParentRef) {
-			return parent.Conditions
+func (in *inputs) routeConditions() []metav1.Condition {
+	return first(in.Route.Status.Parents, func(parent gatewayv1.RouteParentStatus) bool {
+		return manifest.IsOwnGateway(in.service, parent.ParentRef)
+	}).Conditions
+}
+
+// The conditions of the Gateway API. Gateways and routes both have Accepted.
+const (
+	conditionAccepted     = string(gatewayv1.GatewayConditionAccepted)
+	conditionProgrammed   = string(gatewayv1.GatewayConditionProgrammed)
+	conditionResolvedRefs = string(gatewayv1.RouteConditionResolvedRefs)
+)
+
+// unmetCondition stalls only for Accepted. The others are false for a while in the normal course, as
+// until a load balancer has its address.
+func unmetCondition(subject string, conditions []metav1.Condition, conditionType string) *raystatus.Blocker {
+	switch condition := meta.FindStatusCondition(conditions, conditionType); {
+	case condition == nil || condition.Status == metav1.ConditionUnknown:
+		return waiting("%s is waiting for its controller to report %s", subject, conditionType)
+	case condition.Status == metav1.ConditionFalse:
+		return &raystatus.Blocker{
+			Reason: rayv1.ReasonGatewayNotReady,
+			Message: fmt.Sprintf("%s has %s=False: %s: %s",
+				subject, conditionType, condition.Reason, condition.Message),
+			Stalled: conditionType == conditionAccepted,
 		}
 	}
 	return nil
-}
-
-func unmet(subject string, conditions []metav1.Condition, conditionType string) obstacle {
-	switch condition := meta.FindStatusCondition(conditions, conditionType); {
-	case condition == nil || condition.Status == metav1.ConditionUnknown:
-		return obstacle{message: fmt.Sprintf("%s is waiting for its controller to report %s", subject, conditionType)}
-	case condition.Status == metav1.ConditionFalse:
-		return obstacle{rayv1.ReasonGatewayNotReady, fmt.Sprintf("%s has %s=False: %s: %s", subject, conditionType, condition.Reason, condition.Message)}
-	}
-	return obstacle{}
 }

@@ -1,16 +1,17 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // Kueue admits a RayService by clearing rayClusterConfig.suspend and marking the pod templates, and
@@ -19,82 +20,86 @@ import (
 // A Kueue without its RayService integration admits each cluster instead, by the queue label that the
 // cluster inherits. The service's own spec is then never marked, and its clusters are left to Kueue.
 
-// resizePatience is how long Kueue has to evict a service that has grown. It takes a moment, or never
+// evictionTimeout is how long Kueue has to evict a service that has grown. It takes a moment, or never
 // does so: if it counts the same pods as before, has admitted them already, or was uninstalled.
-const resizePatience = 2 * time.Minute
+const evictionTimeout = 2 * time.Minute
 
-// hasQuota reports whether Kueue admits the service as a whole. Its quota is then for one cluster.
-func (p *pass) hasQuota() bool {
-	return rayspec.ServiceAdmitted(p.service) || slices.ContainsFunc(p.members(), func(m *member) bool {
-		return rayspec.AdmittedWithService(m.cluster.RayCluster)
-	})
+const messageOutgrown = "the spec asks for more pods than Kueue admitted"
+
+// admittedAsAWhole also looks at the clusters, as an evicted service's own spec shows no admission.
+func admittedAsAWhole(service *rayv1.RayService, r rollout) bool {
+	admitted := func(s slot) bool { return rayspec.AdmittedWithService(s.cluster.RayCluster) }
+	return rayspec.ServiceAdmitted(service) || slices.ContainsFunc(r.existing(), admitted)
 }
 
-func (p *pass) queued() bool {
-	return rayspec.Queued(p.service, &p.service.Spec.RayClusterSpec) || p.hasQuota()
+func (in *inputs) queued() bool {
+	return rayspec.Queued(in.service, &in.service.Spec.RayClusterSpec) || in.hasQuota
 }
 
 // leftToKueue reports a cluster that Kueue admits by itself, and so resumes whoever has suspended it.
-func (p *pass) leftToKueue(cluster *Cluster) bool {
-	return cluster.DeletionTimestamp == nil && !p.hasQuota() && rayspec.QueuedByItself(cluster.RayCluster)
-}
-
-func (p *pass) wasReady() bool {
-	return meta.IsStatusConditionTrue(p.stored.Conditions, rayv1.ConditionReady)
+func (in *inputs) leftToKueue(cluster *Cluster) bool {
+	return cluster.DeletionTimestamp == nil && !in.hasQuota && rayspec.QueuedByItself(cluster.RayCluster)
 }
 
 // holdsQuota reports whether Ready must stay true although the service's pods are being stopped.
 // Kueue would otherwise give away the quota of pods that still run.
-func (p *pass) holdsQuota() bool {
-	stopping := func(cluster *Cluster) bool {
-		return (p.stopped() && p.queued() || p.hasQuota() && isSuspended(&cluster.Spec)) && !p.idle(cluster)
-	}
-	return p.wasReady() && slices.ContainsFunc(p.Clusters, stopping)
+func (in *inputs) holdsQuota() bool {
+	evicted := in.clustersSuspended() && in.queued()
+	return in.storedHolds(rayv1.ConditionReady) && slices.ContainsFunc(in.Clusters, func(cluster *Cluster) bool {
+		return (evicted || in.hasQuota && isSuspended(&cluster.Spec)) && !in.hasStopped(cluster)
+	})
 }
 
-// noteResize starts the wait for an edit that asks for more pods than were admitted. Kueue admits a
-// new size only once Ready is false, so it cannot have done so yet.
-func (p *pass) noteResize() {
-	if p.invalid == nil && !p.rolledBack() && p.wasReady() && p.active.cluster != nil && p.outgrows(p.active.cluster) {
-		p.conditions().Set(rayv1.ConditionAwaitingQuota, true, rayv1.ReasonSizeIncreased, "the spec asks for more pods than Kueue admitted")
+// quotaDeadline returns until when to wait for Kueue to evict a service that asks for more pods than were
+// admitted, or the zero time if it does not. Kueue admits a new size only once Ready is false, so it
+// cannot have done so yet.
+func (in *inputs) quotaDeadline() time.Time {
+	stored := in.storedRollout()
+	serves := in.storedHolds(rayv1.ConditionReady) && stored.active.cluster != nil
+	if in.invalid != nil || stored.rolledBack || !serves || !in.outgrowsQuota(stored.active.cluster) {
+		return time.Time{}
+	}
+	since := in.storedCondition(rayv1.ConditionAwaitingQuota).LastTransitionTime.Time
+	return cmp.Or(since, raystatus.Time(in.now).Time).Add(evictionTimeout)
+}
+
+func (in *inputs) awaitsQuota() bool { return !in.passed(in.quotaDeadline()) }
+
+func (in *inputs) setAwaitingQuota(status *rayv1.RayServiceStatuses) {
+	if in.quotaDeadline().IsZero() {
+		in.conditionsOf(status).Remove(rayv1.ConditionAwaitingQuota)
 	} else {
-		p.conditions().Remove(rayv1.ConditionAwaitingQuota)
+		in.conditionsOf(status).Set(rayv1.ConditionAwaitingQuota, true, rayv1.ReasonSizeIncreased, messageOutgrown)
 	}
 }
 
-func (p *pass) awaitsResize() bool {
-	waiting := p.condition(rayv1.ConditionAwaitingQuota)
-	return waiting != nil && !p.reached(waiting.LastTransitionTime.Add(resizePatience))
-}
-
-// outgrows reports whether the spec has grown past a running cluster's quota. An elastic service may
+// outgrowsQuota reports whether the spec has grown past a running cluster's quota. An elastic service may
 // grow, as Kueue gates each of its pods. A renamed group is no growth, as Kueue goes by position.
-func (p *pass) outgrows(cluster *Cluster) bool {
-	spec := &p.service.Spec.RayClusterSpec
-	if !p.hasQuota() || rayspec.Elastic(p.service) || isSuspended(spec) || isSuspended(&cluster.Spec) {
+func (in *inputs) outgrowsQuota(cluster *Cluster) bool {
+	spec := &in.service.Spec.RayClusterSpec
+	if !in.hasQuota || rayspec.Elastic(in.service) || isSuspended(spec) || isSuspended(&cluster.Spec) {
 		return false
 	}
-	if len(spec.WorkerGroupSpecs) > stampedGroups(cluster.RayCluster) && (p.strategy.upgrades || p.fits(cluster)) {
+	if len(spec.WorkerGroupSpecs) > hashedGroups(cluster) && (in.strategy.upgrades || in.matchesSpec(cluster)) {
 		return true
 	}
 	given := storedCounts(cluster.RayCluster)
-	return slices.ContainsFunc(spec.WorkerGroupSpecs, func(wanted rayv1.WorkerGroupSpec) bool {
+	grows := func(wanted rayv1.WorkerGroupSpec) bool {
 		live := groupNamed(cluster.RayCluster, wanted.GroupName)
-		if live == nil || rayspec.Autoscaling(&cluster.Spec) {
-			return false
-		}
 		last, known := given[wanted.GroupName]
-		return known && last.Replicas != countsIn(&wanted).Replicas && admittedReplicas(&wanted) > admittedReplicas(live)
-	})
+		edited := known && last.Replicas != countsIn(&wanted).Replicas
+		return live != nil && edited && admittedReplicas(&wanted) > admittedReplicas(live)
+	}
+	return !rayspec.Autoscaling(&cluster.Spec) && slices.ContainsFunc(spec.WorkerGroupSpecs, grows)
 }
 
 func admittedReplicas(group *rayv1.WorkerGroupSpec) int32 { return ptr.Deref(group.Replicas, 1) }
 
 // lostQuota reports an active cluster that is suspended, and that the present quota would not cover.
-func (p *pass) lostQuota() bool {
-	cluster := p.active.cluster
-	return cluster != nil && isSuspended(&cluster.Spec) && p.hasQuota() && !p.stopped() &&
-		p.fitOf(p.active) == fitNone && !sameQuota(&cluster.Spec, &p.service.Spec.RayClusterSpec)
+func (in *inputs) lostQuota(s slot) bool {
+	suspended := s.role == roleActive && s.cluster != nil && isSuspended(&s.cluster.Spec)
+	return suspended && in.hasQuota && !in.clustersSuspended() &&
+		in.matchOf(s) == matchNone && !sameQuota(&s.cluster.Spec, &in.service.Spec.RayClusterSpec)
 }
 
 // sameQuota reports whether two specs ask for the same resources on the same nodes. An autoscaler's

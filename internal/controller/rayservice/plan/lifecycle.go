@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,67 +9,105 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
-// finalize deletes the clusters of a RayService that is being deleted, unless they are to be orphaned.
-func (p *pass) finalize() {
-	p.RemoveFinalizer = len(p.Clusters) == 0 || slices.Contains(p.service.Finalizers, metav1.FinalizerOrphanDependents)
-	if p.RemoveFinalizer {
-		p.silent = true
-		return
-	}
-	p.obstacle = obstacle{message: "the service is being deleted: " + waitingToGo(p.Clusters[0].RayCluster)}
-	for _, cluster := range p.Clusters {
-		p.deleteCluster(cluster, "the RayService is being deleted")
-	}
+func (in *inputs) hasFinalizer() bool {
+	return slices.Contains(in.service.Finalizers, rayv1.FinalizerRayService)
 }
 
-func (p *pass) deleteCluster(cluster *Cluster, why string) {
-	if cluster.DeletionTimestamp == nil && p.mayDelete(cluster) {
-		p.announce(change.Delete(cluster.RayCluster).Because(why), rayv1.KindRayCluster, "Deleted RayCluster %s", cluster.Name)
+// needsFinalizer waits for the first status, before which no cluster is made. A finalizer without a
+// status then shows that the service was restored from a backup.
+func (in *inputs) needsFinalizer() bool {
+	return in.service.DeletionTimestamp == nil && in.hasStatus() && !in.hasFinalizer()
+}
+
+// finalized reports a terminating service whose clusters are gone, or are to be orphaned.
+func (in *inputs) finalized() bool {
+	orphans := slices.Contains(in.service.Finalizers, metav1.FinalizerOrphanDependents)
+	return in.service.DeletionTimestamp != nil && (len(in.Clusters) == 0 || orphans)
+}
+
+// planDeletion deletes the clusters of a terminating service.
+func (in *inputs) planDeletion() step {
+	if in.finalized() {
+		return step{keepStatus: true}
 	}
+	decided := step{blocker: waiting("the service is being deleted: %s", waitingForDeletion(in.Clusters[0].RayCluster))}
+	for _, cluster := range in.Clusters {
+		deletion := change.Delete(cluster.RayCluster).Because("the RayService is being deleted")
+		decided.add(in.planClusterDeletion(cluster, deletion))
+	}
+	return decided
 }
 
 // suspend first commits to the suspension in the status. From then on it runs to its end, whatever
 // the spec says, so that a resumed service never meets half of its children.
-func (p *pass) suspend() {
-	conditions := p.conditions()
-	suspending, suspended := conditions.Holds(rayv1.ConditionServiceSuspending), conditions.Holds(rayv1.ConditionServiceSuspended)
-	p.status = rayv1.RayServiceStatuses{Conditions: p.status.Conditions, SpecDigest: p.status.SpecDigest}
+func (in *inputs) suspend(status *rayv1.RayServiceStatuses) (decided step) {
+	*status = rayv1.RayServiceStatuses{Conditions: status.Conditions, SpecDigest: status.SpecDigest}
+	conditions := in.conditionsOf(status)
 	conditions.Remove(rayv1.ConditionRolledBack)
 	conditions.Remove(rayv1.ConditionEditIgnored)
 	conditions.Remove(rayv1.ConditionAwaitingQuota)
 
+	deletions, remaining := in.planChildDeletions()
 	reason, message := rayv1.ReasonSuspendInProgress, "the service is being suspended"
-	var remaining []change.Object
-	if suspending || suspended {
-		remaining = p.deleteChildren()
-	}
-	switch {
-	case !suspending && !suspended:
+	switch suspending := conditions.Holds(rayv1.ConditionServiceSuspending); {
+	case !suspending && !conditions.Holds(rayv1.ConditionServiceSuspended):
 		conditions.Set(rayv1.ConditionServiceSuspending, true, rayv1.ReasonSuspendRequested, message)
 	case suspending && len(remaining) > 0:
-		message += ": " + waitingToGo(remaining[0])
+		decided, message = deletions, message+": "+waitingForDeletion(remaining[0])
 		conditions.Set(rayv1.ConditionServiceSuspending, true, reason, message)
 	default:
-		reason, message = rayv1.ReasonSuspendComplete, "the service is suspended"
+		decided, reason, message = deletions, rayv1.ReasonSuspendComplete, "the service is suspended"
 		conditions.Set(rayv1.ConditionServiceSuspending, false, reason, message)
 		conditions.Set(rayv1.ConditionServiceSuspended, true, reason, message)
 	}
-	for _, conditionType := range []string{rayv1.ConditionReady, rayv1.ConditionUpgradeInProgress, rayv1.ConditionRollbackInProgress} {
-		conditions.Set(conditionType, false, reason, message)
-	}
-	p.obstacle = obstacle{message: message}
-	for _, cluster := range p.Clusters {
-		if p.outlastsItsHead(nil, cluster) {
-			p.obstacle = cmp.Or(p.claimObstacle(nil, cluster), p.obstacle)
-		}
-	}
+	conditions.Set(rayv1.ConditionReady, false, reason, message)
+	conditions.Set(rayv1.ConditionUpgradeInProgress, false, reason, message)
+	conditions.Set(rayv1.ConditionRollbackInProgress, false, reason, message)
+	decided.blocker = cmp.Or(deletions.blocker, waiting("%s", message))
+	return decided
 }
 
-// waitingToGo describes the wait for a deleted child, with what holds it.
-func waitingToGo(child change.Object) string {
+// planChildDeletions also returns the children that are left. A cluster takes its own children with it.
+func (in *inputs) planChildDeletions() (decided step, remaining []change.Object) {
+	const why = "the RayService is being suspended"
+	for _, cluster := range in.Clusters {
+		if in.mustStopBeforeDeletion(cluster, slot{}) {
+			decided.add(planStop(cluster, why))
+			decided.blocker = cmp.Or(in.claimBlocker(slot{}, cluster), decided.blocker)
+		} else {
+			decided.add(in.planClusterDeletion(cluster, change.Delete(cluster.RayCluster).Because(why)))
+		}
+		remaining = append(remaining, cluster.RayCluster)
+	}
+	for _, child := range in.networkChildren() {
+		if child.GetDeletionTimestamp() == nil {
+			decided.add(writeStep(change.DeleteUnchanged(child).Because(why)))
+		}
+		remaining = append(remaining, child)
+	}
+	return decided, remaining
+}
+
+// networkChildren returns the Services, the route and the Gateway that the RayService owns.
+func (in *inputs) networkChildren() (children []change.Object) {
+	for _, service := range in.Services {
+		children = append(children, service)
+	}
+	if in.Route != nil {
+		children = append(children, in.Route)
+	}
+	if in.Gateway != nil {
+		children = append(children, in.Gateway)
+	}
+	return slices.DeleteFunc(children, func(child change.Object) bool { return !in.owns(child) })
+}
+
+// waitingForDeletion describes the wait for a deleted child, with what holds it.
+func waitingForDeletion(child change.Object) string {
 	message := "waiting for " + change.Describe(child) + " to go"
 	if finalizers := child.GetFinalizers(); child.GetDeletionTimestamp() != nil && len(finalizers) > 0 {
 		message += ", which is held by the finalizer " + strings.Join(finalizers, ", ")
@@ -78,72 +115,46 @@ func waitingToGo(child change.Object) string {
 	return message
 }
 
-// deleteChildren returns those that are left. A cluster takes its own children with it.
-func (p *pass) deleteChildren() (remaining []change.Object) {
-	const why = "the RayService is being suspended"
-	for _, cluster := range p.Clusters {
-		if p.outlastsItsHead(nil, cluster) {
-			p.stopCluster(cluster, why)
-		} else {
-			p.deleteCluster(cluster, why)
-		}
-		remaining = append(remaining, cluster.RayCluster)
-	}
-	var fronts []change.Object
-	for _, service := range p.Services {
-		fronts = append(fronts, service)
-	}
-	if p.Route != nil {
-		fronts = append(fronts, p.Route)
-	}
-	if p.Gateway != nil {
-		fronts = append(fronts, p.Gateway)
-	}
-	fronts = slices.DeleteFunc(fronts, func(front change.Object) bool { return !p.owns(front) })
-	for _, front := range fronts {
-		if front.GetDeletionTimestamp() == nil {
-			p.write(change.DeleteUnchanged(front).Because(why))
-		}
-	}
-	return append(remaining, fronts...)
+func (in *inputs) resume(status *rayv1.RayServiceStatuses) {
+	conditions := in.conditionsOf(status)
+	conditions.Set(rayv1.ConditionServiceSuspended, false, rayv1.ReasonServiceResumed, "the service was resumed")
+	beginInitializing(conditions)
+	conditions.Remove(rayv1.ConditionUpgradeInProgress)
+	conditions.Set(rayv1.ConditionUpgradeInProgress, false, rayv1.ReasonServiceInitializing, messageInitializing)
 }
 
-func (p *pass) resume() {
-	p.conditions().Set(rayv1.ConditionServiceSuspended, false, rayv1.ReasonServiceResumed, "the service was resumed")
-	p.beginInitializing()
-	p.conditions().Remove(rayv1.ConditionUpgradeInProgress)
-	p.conditions().Set(rayv1.ConditionUpgradeInProgress, false, rayv1.ReasonServiceInitializing, messageInitializing)
+// beginInitializing starts the initializing timeout, which counts from Ready's transition time.
+func beginInitializing(conditions raystatus.Conditions) {
+	conditions.Remove(rayv1.ConditionReady)
+	conditions.Set(rayv1.ConditionReady, false, rayv1.ReasonServiceInitializing, messageInitializing)
 }
 
-// beginInitializing starts the clock of the initializing timeout, which is Ready's transition time.
-func (p *pass) beginInitializing() {
-	p.conditions().Remove(rayv1.ConditionReady)
-	p.conditions().Set(rayv1.ConditionReady, false, rayv1.ReasonServiceInitializing, messageInitializing)
-}
-
-// limitInitializing gives up on a service that has never been ready within its timeout.
-func (p *pass) limitInitializing() {
-	timeout, err := validate.InitializingTimeout(p.service)
-	if err != nil || timeout == 0 || p.readyReason() != rayv1.ReasonServiceInitializing || p.status.NumServeEndpoints > 0 {
-		return
+// applyInitializingTimeout gives up on a service that has never been ready within its timeout.
+func (in *inputs) applyInitializingTimeout(status *rayv1.RayServiceStatuses, r rollout, cause *raystatus.Blocker) step {
+	timeout, err := validate.InitializingTimeout(in.service)
+	ready := findCondition(status.Conditions, rayv1.ConditionReady)
+	if err != nil || timeout == 0 || ready.Reason != rayv1.ReasonServiceInitializing || status.NumServeEndpoints > 0 {
+		return step{}
 	}
-	undecided := slices.ContainsFunc(p.members(), func(m *member) bool { return m.unheard() || m.joining || m.healthy() })
-	if !p.reached(p.condition(rayv1.ConditionReady).LastTransitionTime.Add(timeout)) || undecided {
-		return
+	mayBeReady := func(s slot) bool { return s.notYetPolled() || s.joining || s.healthy() }
+	deadline := ready.LastTransitionTime.Add(timeout)
+	if !in.passed(deadline) || slices.ContainsFunc(r.existing(), mayBeReady) {
+		return step{wakeAt: change.NextAfter(in.now, deadline)}
 	}
-	message := fmt.Sprintf("RayService failed to become ready within the configured timeout of %s: %s", timeout, p.obstacle.message)
-	p.status.ActiveServiceStatus, p.status.PendingServiceStatus = rayv1.RayServiceStatus{}, rayv1.RayServiceStatus{}
-	p.setTimedOut(message)
-	p.emit(change.Warning(actionReconcile, "RayServiceInitializingTimeout", "%s", message))
+	blocker := raystatus.Stalled(rayv1.ReasonInitializingTimeout,
+		"RayService failed to become ready within the configured timeout of %s: %s",
+		timeout, messageOf(cause))
+	status.ActiveServiceStatus, status.PendingServiceStatus = rayv1.RayServiceStatus{}, rayv1.RayServiceStatus{}
+	in.conditionsOf(status).Set(rayv1.ConditionReady, false, blocker.Reason, blocker.Message)
+	event := change.Warning(actionReconcile, "RayServiceInitializingTimeout", "%s", blocker.Message)
+	return step{blocker: blocker, events: []change.Event{event}}
 }
 
-// stayTimedOut only clears up. A suspension, or a new RayService, is needed to try again.
-func (p *pass) stayTimedOut() {
-	p.retireClusters(func(string) bool { return false })
-	p.setTimedOut(p.condition(rayv1.ConditionReady).Message)
-}
-
-func (p *pass) setTimedOut(message string) {
-	p.conditions().Set(rayv1.ConditionReady, false, rayv1.ReasonInitializingTimeout, message)
-	p.obstacle = obstacle{reason: rayv1.ReasonInitializingTimeout, message: message}
+// stayTimedOut only deletes the clusters. A suspension, or a new RayService, is needed to try again.
+func (in *inputs) stayTimedOut(status *rayv1.RayServiceStatuses) (decided step) {
+	status.RetiringClusters, decided = in.planRetirement(rollout{}, func(string) bool { return false })
+	ready := in.storedCondition(rayv1.ConditionReady)
+	in.conditionsOf(status).Set(ready.Type, false, ready.Reason, ready.Message) // For its observed generation.
+	decided.blocker = raystatus.Stalled(ready.Reason, "%s", ready.Message)
+	return decided
 }

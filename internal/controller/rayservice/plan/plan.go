@@ -1,91 +1,95 @@
-// Package plan decides how to run RayServices: Serve applications on a cluster that can be replaced without
-// dropping a request.
+// Package plan decides how to run a RayService: Serve applications on a cluster that can be replaced
+// without dropping a request. It is pure.
 //
-// The status is the point of commitment. A pass first brings the children in line with the status
-// as it is stored: clusters, Serve configs, Services, routes. It then decides on one step, which it
-// only writes into the next status. So the writes of a pass depend neither on each other nor on the
-// status write, and any of them may be lost.
+// The active cluster serves. During an upgrade a pending cluster starts beside it, and takes over once
+// it is healthy. The status names both, and is the point of commitment. A reconcile first syncs the
+// children with the status as it is stored: clusters, Serve configs, Services and the route. It then
+// decides on one transition of the rollout, which it only writes into the next status. So the writes of
+// a reconcile depend neither on each other nor on the status write, and any of them may be lost.
 package plan
 
 import (
-	"encoding/json"
-	"slices"
+	"cmp"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayquery"
-	"github.com/remora-ray/remora/internal/model/validate"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // Plan is what one reconcile is to do, in this order.
 type Plan struct {
 	AddFinalizer bool
-	// Serve and Proxies are all that is to be watched in Ray.
+	// Serve and Proxies are all that is to be polled in Ray.
 	Serve   []rayquery.ServeWant
 	Proxies []rayquery.ProxyWant
 	// Writes are independent: one that fails holds up neither the others nor the status.
 	Writes []Write
-	// RemoveFinalizer lets a RayService that is being deleted go.
+	// RemoveFinalizer lets a terminating RayService go. No status is written then.
 	RemoveFinalizer bool
-	// WakeAt is when to look again although nothing has changed, or zero for never.
+	// WakeAt is when to reconcile again although nothing has changed, or zero for never.
 	WakeAt time.Time
 
-	report
+	in *inputs
+	// status is the next status if every write succeeds.
+	status *rayv1.RayServiceStatuses
+	step   step
 }
 
-// Write is a write, and the event that announces it, if it deserves one.
+// Write is a write, and the event to send if it succeeds.
 type Write struct {
 	change.Write
 	Event *change.Event
 }
 
-// pass holds the working state of Decide.
-type pass struct {
-	Plan
-	*Snapshot
-	service  *rayv1.RayService
-	settings Settings
-	strategy strategy
-
-	// invalid is what is wrong with the spec. The running version is tended all the same.
-	invalid field.ErrorList
-	// config is the spec's Serve config, if the spec is valid.
-	config json.RawMessage
-
-	active, pending *member
-	// target is the cluster that the spec describes. It is nil if neither does, or if the spec is
-	// invalid or has been rolled back. Only the target receives anything from the spec.
-	target *member
-	// collision is the first child whose name is taken.
-	collision obstacle
+// step is what one part of the planner decides.
+type step struct {
+	writes  []Write
+	serve   []rayquery.ServeWant
+	proxies []rayquery.ProxyWant
+	// events are sent once the next status is stored.
+	events  []change.Event
+	blocker *raystatus.Blocker
+	wakeAt  time.Time
+	// keepStatus leaves the stored status as it is, unless a write fails.
+	keepStatus bool
 }
 
 // Decide plans one reconcile of a RayService. It changes none of its arguments.
 func Decide(service *rayv1.RayService, snapshot Snapshot, settings Settings, now time.Time) Plan {
-	p := &pass{Snapshot: &snapshot, service: service, settings: settings, strategy: strategyOf(service, settings)}
-	p.report, p.active, p.pending = newReport(service, now), &member{}, &member{}
-	// No cluster is made before a status names it. A finalizer without a status is the mark of a restore.
-	p.AddFinalizer = service.DeletionTimestamp == nil && !p.blank() &&
-		!slices.Contains(service.Finalizers, rayv1.FinalizerRayService)
-	switch adoptions := p.adoptions(); {
+	in := newInputs(service, snapshot, settings, now)
+	status := service.Status.DeepCopy()
+	// The progress deadline is kept only while the rollout goes on waiting for it.
+	status.SpecDigest, status.ProgressDeadline = in.specDigest, nil
+
+	var decided step
+	switch adoptions := in.planAdoptions(); {
 	case service.DeletionTimestamp != nil:
-		p.finalize()
-	case len(adoptions) > 0:
-		p.silent = true
-		p.write(adoptions...)
-	case service.Spec.Suspend || p.conditions().Holds(rayv1.ConditionServiceSuspending):
-		p.suspend()
-	case p.conditions().Holds(rayv1.ConditionServiceSuspended):
-		p.resume()
-	case p.readyReason() == rayv1.ReasonInitializingTimeout:
-		p.stayTimedOut()
+		decided = in.planDeletion()
+	case len(adoptions.writes) > 0:
+		decided = adoptions
+	case service.Spec.Suspend || in.storedHolds(rayv1.ConditionServiceSuspending):
+		decided = in.suspend(status)
+	case in.storedHolds(rayv1.ConditionServiceSuspended):
+		in.resume(status)
+	case in.storedReadyReason() == rayv1.ReasonInitializingTimeout:
+		decided = in.stayTimedOut(status)
 	default:
-		p.run()
+		decided = in.run(status)
 	}
-	return p.Plan
+	return Plan{
+		AddFinalizer:    in.needsFinalizer(),
+		Serve:           decided.serve,
+		Proxies:         decided.proxies,
+		Writes:          decided.writes,
+		RemoveFinalizer: in.finalized(),
+		WakeAt:          change.Earliest(decided.wakeAt, in.nextClusterTimeout()),
+		in:              in,
+		status:          status,
+		step:            decided,
+	}
 }
 
 // AllWrites returns every write that the plan asks for, in order.
@@ -96,69 +100,88 @@ func (p Plan) AllWrites() (writes []change.Write) {
 	return writes
 }
 
-func (p *pass) run() {
-	p.config, p.invalid = validate.Service(p.service, p.settings.Limits, p.settings.IncrementalUpgrades)
-	p.active = p.newMember(p.status.ActiveServiceStatus)
-	p.pending = p.newMember(p.status.PendingServiceStatus)
-	for _, m := range p.members() {
-		if m.cluster.Unreadable != nil { // Everything is built from its spec, so all stays as it is.
-			p.obstacle = obstacle{rayv1.ReasonClusterStalled, m.cluster.Unreadable.Error()}
-			return
+// run plans for a service that is meant to serve, and updates its next status.
+func (in *inputs) run(status *rayv1.RayServiceStatuses) step {
+	r := in.storedRollout()
+	for _, s := range r.existing() {
+		if err := s.cluster.Unreadable; err != nil { // Everything is built from its spec, so all stays as it is.
+			return step{blocker: raystatus.Stalled(rayv1.ReasonClusterStalled, "%v", err)}
 		}
 	}
-	if p.awaitsRestore() || p.adoptClusters() {
-		p.silent = true
-		return
+	if deadline := in.restoreDeadline(); !in.passed(deadline) {
+		return step{keepStatus: true, wakeAt: deadline}
 	}
-	if active, pending := p.restoredMembers(); active != nil || pending != nil {
-		p.placeMembers(active, pending)
-		p.summarize()
-		return
+	if rehash := in.planRehash(r); len(rehash.writes) > 0 {
+		return rehash
 	}
-	p.hurryPastStoppedCluster()
-	p.chooseTarget()
-	if p.switchedByKubeRay() {
-		p.promote()
-		p.summarize()
-		return
+	if active, pending := in.restoredClusters(r); active != nil || pending != nil {
+		return in.commit(status, transition{next: in.withRestored(r, active, pending)}, nil)
+	}
+	r = in.withTarget(r)
+	in.setAwaitingQuota(status)
+	if in.switchedByKubeRay(r) {
+		return in.commit(status, in.promote(transition{next: r}), nil)
 	}
 
-	p.retireClusters(p.takesTraffic)
-	p.createTarget()
-	p.reportIgnored(p.editMembers())
-	for _, m := range p.members() {
-		p.tendHeadLabel(m)
-		p.tendServe(m)
-	}
-	p.tendFronts()
-
-	p.advance()
-	p.summarize()
-	p.limitInitializing()
+	r, decided := in.syncChildren(status, r)
+	t := in.planTransition(r)
+	committed := in.commit(status, t, decided.blocker)
+	timeout := in.applyInitializingTimeout(status, t.next, committed.blocker)
+	decided.add(committed, timeout)
+	decided.blocker = cmp.Or(timeout.blocker, committed.blocker)
+	return decided
 }
 
-// members returns the active and the pending cluster, as far as they exist.
-func (p *pass) members() []*member {
-	return slices.DeleteFunc([]*member{p.active, p.pending}, func(m *member) bool { return m.cluster == nil })
+// syncChildren brings the children in line with the stored status. It returns the rollout with what it
+// has learned of each cluster's Serve. Its blocker is the first child whose name is taken.
+func (in *inputs) syncChildren(status *rayv1.RayServiceStatuses, r rollout) (rollout, step) {
+	var decided step
+	status.RetiringClusters, decided = in.planRetirement(r, in.takesTraffic)
+	updates, ignored := in.planClusterUpdates(r)
+	decided.add(in.planTargetCluster(r, status.RetiringClusters), updates, in.setEditIgnored(status, r, ignored))
+	for _, s := range r.existing() {
+		var label, serve step
+		label, s.joining = in.planHeadLabel(s.cluster)
+		s, serve = in.planServe(r, s)
+		r = r.with(s)
+		decided.add(label, serve)
+	}
+	decided.add(in.planServices(r), in.planGateway(), in.planRoute(r))
+	return r, decided
 }
 
-func (p *pass) write(writes ...change.Write) {
-	for _, write := range writes {
-		p.Writes = append(p.Writes, Write{Write: write})
+// nextClusterTimeout returns when a wait for some cluster's pods runs out. Questions such as hasStopped
+// then get another answer, although no object has changed.
+func (in *inputs) nextClusterTimeout() time.Time {
+	var timeouts []time.Time
+	for _, cluster := range in.Clusters {
+		timeouts = append(timeouts, cluster.adoptionDeadline())
+		for _, pod := range cluster.Pods {
+			timeouts = append(timeouts, raypod.AbandonedAt(pod))
+		}
+	}
+	return change.NextAfter(in.now, timeouts...)
+}
+
+// add appends later steps. The first blocker and the earliest wake-up win.
+func (s *step) add(later ...step) {
+	for _, next := range later {
+		*s = step{
+			writes:     append(s.writes, next.writes...),
+			serve:      append(s.serve, next.serve...),
+			proxies:    append(s.proxies, next.proxies...),
+			events:     append(s.events, next.events...),
+			blocker:    cmp.Or(s.blocker, next.blocker),
+			wakeAt:     change.Earliest(s.wakeAt, next.wakeAt),
+			keepStatus: s.keepStatus || next.keepStatus,
+		}
 	}
 }
 
-// announce is write with an event, whose reason is made up like CreatedRayCluster.
-func (p *pass) announce(write change.Write, subject, format string, args ...any) {
+func writeStep(write change.Write) step { return step{writes: []Write{{Write: write}}} }
+
+// writeStepWithEvent makes the event's reason from the verb and the subject, as in CreatedRayCluster.
+func writeStepWithEvent(write change.Write, subject, format string, args ...any) step {
 	event := change.Normal(string(write.Verb), string(write.Verb)+"d"+subject, format, args...)
-	p.Writes = append(p.Writes, Write{Write: write, Event: &event})
-}
-
-// reached reports whether a moment has come, and asks to be woken for one that has not.
-func (p *pass) reached(moment time.Time) bool {
-	if !p.now.Before(moment) {
-		return true
-	}
-	p.WakeAt = change.Earliest(p.WakeAt, moment)
-	return false
+	return step{writes: []Write{{Write: write, Event: &event}}}
 }

@@ -9,30 +9,26 @@ import (
 	"strings"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // proxyDefaults holds the keys of a Serve config that Ray reads only when it starts Serve. It accepts
 // a later change of them, and ignores it. The values are the defaults that every Ray shares.
 var proxyDefaults = map[string]any{
 	"proxy_location": "EveryNode",
-	"http_options":   map[string]any{"host": "0.0.0.0", "port": float64(defaultProxyPort), "root_path": ""},
+	"http_options":   map[string]any{"host": "0.0.0.0", "port": 8000.0, "root_path": ""},
 	"grpc_options":   map[string]any{"port": 9000.0, "grpc_servicer_functions": []any{}},
 }
 
-const defaultProxyPort = 8000
-
 // changedProxyOptions lists those keys, where two configs differ in them. A missing config differs in none.
-func changedProxyOptions(a, b json.RawMessage) (keys []string) {
+func changedProxyOptions(a, b json.RawMessage) []string {
 	if a == nil || b == nil || string(a) == string(b) {
 		return nil
 	}
 	fieldsA, fieldsB := fieldsOf(a), fieldsOf(b)
-	for _, key := range slices.Sorted(maps.Keys(proxyDefaults)) {
-		if !reflect.DeepEqual(proxyOption(fieldsA, key), proxyOption(fieldsB, key)) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(proxyDefaults)), func(key string) bool {
+		return reflect.DeepEqual(proxyOption(fieldsA, key), proxyOption(fieldsB, key))
+	})
 }
 
 // proxyOption returns the value of such a key, with its defaults filled in.
@@ -68,31 +64,29 @@ func withProxyOptionsOf(config, other json.RawMessage) json.RawMessage {
 }
 
 // unappliedProxyOptions lists the proxy's options in the spec that a cluster was not started with.
-func (p *pass) unappliedProxyOptions(cluster *Cluster) string {
-	return strings.Join(changedProxyOptions(p.config, readRecord(cluster.ConfigSecret).Config), ", ")
+func (in *inputs) unappliedProxyOptions(cluster *Cluster) string {
+	return strings.Join(changedProxyOptions(in.specConfig, readServeConfig(cluster.ConfigSecret).Current), ", ")
 }
 
-// proxyObstacle tells why no pod of a cluster has a healthy proxy, if its config is the reason.
-func (p *pass) proxyObstacle(m *member) obstacle {
-	if !m.inStep || m.hasEndpoint() {
-		return obstacle{}
+// proxyBlocker tells why no pod of a cluster has a healthy proxy, if its config is the reason.
+func (in *inputs) proxyBlocker(s slot) *raystatus.Blocker {
+	if !s.inSync || s.hasEndpoint() {
+		return nil
 	}
-	fields, excluded := fieldsOf(m.record.Config), p.service.Spec.ExcludeHeadPodFromServeSvc
+	fields, excluded := fieldsOf(s.config.Current), in.service.Spec.ExcludeHeadPodFromServeSvc
 	http, _ := proxyOption(fields, "http_options").(map[string]any)
-	var problem string
+	var blocker *raystatus.Blocker
 	switch location, port := proxyOption(fields, "proxy_location"), fmt.Sprint(http["port"]); {
 	case location == "Disabled":
-		problem = "proxy_location is Disabled, so no pod can take requests"
+		blocker = s.waiting("proxy_location is Disabled, so no pod can take requests")
 	case location == "HeadOnly" && excluded:
-		problem = "proxy_location is HeadOnly, but excludeHeadPodFromServeSvc keeps requests from the head"
-	case port != fmt.Sprint(m.cluster.servePort()) && (excluded || m.cluster.Proxy.Failing()):
-		problem = fmt.Sprintf("Serve listens on port %s (http_options.port), but requests go to port %d: "+
-			"give the Ray containers a port named serve with the number %[1]s", port, m.cluster.servePort())
-	default:
-		return obstacle{}
+		blocker = s.waiting("proxy_location is HeadOnly, but excludeHeadPodFromServeSvc keeps requests from the head")
+	case port != fmt.Sprint(s.cluster.servePort()) && (excluded || s.cluster.Proxy.Failing()):
+		blocker = s.waiting("Serve listens on port %s (http_options.port), but requests go to port %d: "+
+			"give the Ray containers a port named serve with the number %[1]s", port, s.cluster.servePort())
 	}
-	if !m.running() { // A sidecar that forwards the port may still be starting.
-		return obstacle{message: m.say("%s", problem)}
+	if blocker == nil || !s.applicationsRun() { // A sidecar that forwards the port may still be starting.
+		return blocker
 	}
-	return obstacle{rayv1.ReasonProxyUnreachable, m.say("%s", problem)}
+	return stalled(rayv1.ReasonProxyUnreachable, blocker)
 }

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// Shorter values would mask ordinary words and numbers. One under a telling key may be shorter.
+	// Shorter values would mask ordinary words and numbers. One under a key such as "token" may be shorter.
 	minValue, minSecret = 8, 4
 	// maxScanned bounds the work on a message, of which only both ends are shown anyway.
 	maxScanned = 64 << 10
@@ -28,43 +28,40 @@ var (
 	terminalCodes = regexp.MustCompile("\x1b\\[[0-9;]*m")
 )
 
-// publishable returns a function that makes Ray's words about this record fit for a status. Ray
+// redactor returns a function that makes Ray's messages about this config fit for a status. Ray
 // quotes from the config, so the function masks what may be secret there: environment variables,
 // values under a key such as "token", and the credentials and query of any URL.
-func (r record) publishable() func(string) string {
-	secrets := sync.OnceValue(func() []string {
-		longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
-		all := slices.Concat(secretsOf(r.Config), secretsOf(r.Proven), r.Masked)
-		return slices.SortedFunc(slices.Values(all), longestFirst)
-	})
-	masker := sync.OnceValue(func() *strings.Replacer {
+func (c serveConfig) redactor() func(string) string {
+	prepare := sync.OnceValues(func() (*strings.Replacer, []string) { // Most reconciles have no message to mask.
+		secrets := slices.Concat(secretsOf(c.Current), secretsOf(c.LastGood), c.Masked)
+		slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 		var pairs []string
-		for _, secret := range secrets() {
+		for _, secret := range secrets {
 			pairs = append(pairs, secret, redact.Mask)
 		}
-		return strings.NewReplacer(pairs...)
+		return strings.NewReplacer(pairs...), secrets
 	})
 	return func(text string) string {
 		if text == "" {
 			return ""
 		}
+		masker, secrets := prepare()
 		text = terminalCodes.ReplaceAllString(clipMiddle(text, maxScanned), "")
-		return clipMiddle(redact.URLs(maskCutOff(masker().Replace(text), secrets())), raystatus.MaxMessage)
+		return clipMiddle(redact.URLs(maskCutOff(masker.Replace(text), secrets)), raystatus.MaxMessage)
 	}
 }
 
-// keepMasking remembers the secrets that the record would forget by taking the next config. Ray keeps
+// secretsLeftBehind returns the secrets that would no longer be masked under the next config. Ray keeps
 // a deployment's last error for a while after it has accepted another config.
-func (r *record) keepMasking(next json.RawMessage) {
-	known, room := sets.New(secretsOf(next)...).Insert(secretsOf(r.Proven)...), maxMasked
-	leaving := slices.Concat(slices.Sorted(slices.Values(secretsOf(r.Config))), r.Masked)
-	r.Masked = nil
-	for _, secret := range leaving {
+func (c serveConfig) secretsLeftBehind(next json.RawMessage) (left []string) {
+	known, room := sets.New(secretsOf(next)...).Insert(secretsOf(c.LastGood)...), maxMasked
+	for _, secret := range slices.Concat(slices.Sorted(slices.Values(secretsOf(c.Current))), c.Masked) {
 		if size := len(encode(secret)) + 1; !known.Has(secret) && size <= room {
 			known.Insert(secret)
-			r.Masked, room = append(r.Masked, secret), room-size
+			left, room = append(left, secret), room-size
 		}
 	}
+	return left
 }
 
 // maskCutOff masks the start of a secret at the end of a text that was shortened before it came here.
@@ -116,14 +113,4 @@ func secretsOf(config json.RawMessage) (secrets []string) {
 		walk(root, 0)
 	}
 	return secrets
-}
-
-// clipMiddle keeps a message's start, which says what failed, and its end, which says why.
-func clipMiddle(text string, limit int) string {
-	const gap = "\n...\n"
-	if len(text) <= limit {
-		return text
-	}
-	start := limit / 4
-	return strings.ToValidUTF8(text[:start]+gap+text[len(text)-(limit-start-len(gap)):], "")
 }

@@ -18,135 +18,127 @@ import (
 // lost, or written in a later request.
 
 const (
-	// restoreWait is how long a restored service waits for its clusters before it builds one.
-	restoreWait = 20 * time.Second
-	// lateArrival is how long a new ownerless cluster counts as restored, whatever the service's state.
-	// An older one that the status does not name was detached on purpose.
-	lateArrival = 5 * time.Minute
+	// restoreTimeout is how long a restored service waits for its clusters before it builds one.
+	restoreTimeout = 20 * time.Second
+	// adoptionGracePeriod is how long a new orphaned cluster counts as restored, whatever the service's
+	// state. An older one that the status does not name was detached on purpose.
+	adoptionGracePeriod = 5 * time.Minute
 )
 
-// blank reports whether no status has been written for the service, or it was lost.
-func (p *pass) blank() bool { return p.readyReason() == "" }
+// hasStatus is false for a new service, and for one that has lost its status in a restore.
+func (in *inputs) hasStatus() bool { return in.storedReadyReason() != "" }
 
-// adoptions returns the writes that take back the children that have lost their owner.
-func (p *pass) adoptions() (writes []change.Write) {
-	for _, orphan := range p.Unowned {
-		if child := p.childLike(orphan); child != nil && orphan.GetDeletionTimestamp() == nil {
-			writes = append(writes, dependent.Adopt(orphan, child))
+// planAdoptions takes back the children that have lost their owner.
+func (in *inputs) planAdoptions() step {
+	decided := step{keepStatus: true}
+	for _, orphan := range in.Unowned {
+		if child := in.childLike(orphan); child != nil {
+			decided.add(writeStep(dependent.Adopt(orphan, child)))
 		}
 	}
-	return writes
+	return decided
 }
 
 // childLike returns an object with the owner that an orphan should have, or nil if it is not plainly ours.
-func (p *pass) childLike(orphan change.Object) change.Object {
-	if len(orphan.GetOwnerReferences()) > 0 {
+func (in *inputs) childLike(orphan change.Object) change.Object {
+	if len(orphan.GetOwnerReferences()) > 0 || orphan.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	child := manifest.ServiceChild(p.service)
-	ours := dependent.Orphaned(orphan, child)
+	if in.isOrphanOfService(orphan) {
+		return manifest.ServiceChild(in.service)
+	}
+	var children []change.Object
+	for _, cluster := range in.Clusters {
+		if c := cluster.RayCluster; c.DeletionTimestamp == nil {
+			children = append(children, manifest.ServeConfigSecret(c, nil), manifest.BackendService(c))
+		}
+	}
+	return first(children, func(child change.Object) bool {
+		return change.Describe(orphan) == change.Describe(child) && dependent.Orphaned(orphan, child)
+	})
+}
+
+// isOrphanOfService reports an orphan that belongs to the RayService itself, and not to one of its clusters.
+func (in *inputs) isOrphanOfService(orphan change.Object) bool {
+	labelled := dependent.Orphaned(orphan, manifest.ServiceChild(in.service))
 	switch orphan := orphan.(type) {
 	case *rayv1.RayCluster:
-		stamped := orphan.Annotations[rayv1.AnnotationClusterHash] != ""
-		ours = ours && stamped && manifest.NamedAfterService(p.service, orphan.Name) && p.expects(orphan)
+		hashed := orphan.Annotations[rayv1.AnnotationClusterHash] != ""
+		recent := !in.passed(orphan.CreationTimestamp.Add(adoptionGracePeriod))
+		expected := recent || !in.hasStatus() || in.listedInStatus(orphan.Name)
+		return labelled && hashed && expected && manifest.NamedAfterService(in.service, orphan.Name)
 	case *corev1.Service:
-		ours = ours && (orphan.Labels[rayv1.LabelServe] != "" || orphan.Labels[rayv1.LabelIdentifier] != "")
-	case *corev1.Secret:
-		ours = false
+		return labelled && (orphan.Labels[rayv1.LabelServe] != "" || orphan.Labels[rayv1.LabelIdentifier] != "")
 	case *gatewayv1.Gateway:
-		ours = orphan.Labels[rayv1.LabelManaged] == labelTrue
+		return orphan.Labels[rayv1.LabelManaged] == labelTrue
 	case *gatewayv1.HTTPRoute:
-		ours = manifest.RouteBackends(p.service, orphan) != nil
+		return manifest.RouteBackends(in.service, orphan) != nil
 	}
-	if ours {
-		return child
+	return false
+}
+
+// adoptionDeadline returns until when a cluster may take to adopt its pods, or the zero time if it has.
+func (c *Cluster) adoptionDeadline() time.Time {
+	if !c.HasOrphanedPods {
+		return time.Time{}
 	}
-	for _, cluster := range p.Clusters {
-		var child change.Object = manifest.ServeConfigSecret(cluster.RayCluster, nil)
-		if _, isService := orphan.(*corev1.Service); isService {
-			child = manifest.BackendService(cluster.RayCluster)
-		}
-		if cluster.DeletionTimestamp == nil && change.Describe(orphan) == change.Describe(child) && dependent.Orphaned(orphan, child) {
-			return child
-		}
+	return restore.AdoptionDeadline(c)
+}
+
+func (in *inputs) listedInStatus(cluster string) bool {
+	return slices.Contains(ClusterNames(in.service), cluster) || in.storedRetirement(cluster).Name != ""
+}
+
+// restoreDeadline returns until when a restored service waits for a cluster that may be yet to come, or
+// the zero time if it lacks none.
+func (in *inputs) restoreDeadline() time.Time {
+	// The finalizer is added only after the first status, so without a status it came from a backup.
+	statusLost := !in.hasStatus() && in.hasFinalizer()
+	missing := func(name string) bool { return in.FindCluster(name) == nil }
+	if statusLost && in.firstLiveCluster(in.matchesSpec) == nil ||
+		in.statusRestored() && slices.ContainsFunc(ClusterNames(in.service), missing) {
+		return in.service.CreationTimestamp.Add(restoreTimeout)
 	}
-	return nil
+	return time.Time{}
 }
 
-// mayDelete is false while a restored cluster's pods would outlive it.
-func (p *pass) mayDelete(cluster *Cluster) bool {
-	return !cluster.HasOrphanedPods || p.reached(restore.AdoptionDeadline(cluster))
+// statusRestored reports a status that is older than the service. None has an active cluster in its first second.
+func (in *inputs) statusRestored() bool {
+	written, created := in.service.Status.LastUpdateTime, &in.service.CreationTimestamp
+	hasActive := in.service.Status.ActiveServiceStatus.RayClusterName != ""
+	return in.hasStatus() && (written.Before(created) || written.Equal(created) && hasActive)
 }
 
-func (p *pass) expects(cluster *rayv1.RayCluster) bool {
-	return p.blank() || p.lists(cluster.Name) || p.now.Before(cluster.CreationTimestamp.Add(lateArrival))
-}
-
-// lists reports whether the stored status names a cluster, in any place.
-func (p *pass) lists(name string) bool {
-	retires := func(cluster rayv1.RetiringCluster) bool { return cluster.Name == name }
-	return slices.Contains(p.namedClusters(), name) || slices.ContainsFunc(p.stored.RetiringClusters, retires)
-}
-
-// namedClusters returns the active and the pending cluster of the stored status, as far as it has them.
-func (p *pass) namedClusters() []string {
-	names := []string{p.stored.ActiveServiceStatus.RayClusterName, p.stored.PendingServiceStatus.RayClusterName}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
-}
-
-// awaitsRestore reports whether the service has just been restored, and a cluster may be yet to come.
-func (p *pass) awaitsRestore() bool {
-	var lacking bool
-	if written, created := p.stored.LastUpdateTime, p.service.CreationTimestamp; p.blank() {
-		// Our finalizer is added only after the first status, so here it came from a backup.
-		lacking = slices.Contains(p.service.Finalizers, rayv1.FinalizerRayService) && p.firstCluster(p.fits) == nil
-	} else if written != nil && (written.Before(&created) || written.Equal(&created) && p.active.named()) {
-		lacking = slices.ContainsFunc(p.namedClusters(), func(name string) bool { return p.Cluster(name) == nil })
+// withRestored returns the rollout with restoredClusters in its slots.
+func (in *inputs) withRestored(r rollout, active, pending *Cluster) rollout {
+	if active != nil {
+		r.active = in.withoutSplit(in.newSlot(roleActive, rayv1.RayServiceStatus{RayClusterName: active.Name}))
 	}
-	return lacking && !p.reached(p.service.CreationTimestamp.Add(restoreWait))
+	if pending != nil {
+		r.pending = in.newSlot(rolePending, rayv1.RayServiceStatus{RayClusterName: pending.Name})
+	}
+	return r
 }
 
-// restoredMembers finds the places of clusters that the status does not know. The active one is where
+// restoredClusters finds the roles of clusters that the status does not know. The active one is where
 // requests were sent or, failing that, one that an upgrade was replacing.
-func (p *pass) restoredMembers() (active, pending *Cluster) {
+func (in *inputs) restoredClusters(r rollout) (active, pending *Cluster) {
 	switch {
-	case p.active.named():
-		return nil, nil
-	case p.readyReason() == rayv1.ReasonServiceInitializing: // It came after the wait, and saves a start.
-		return p.firstCluster(func(cluster *Cluster) bool {
-			return !p.lists(cluster.Name) && (p.takesTraffic(cluster.Name) || p.fits(cluster))
+	case !r.active.named() && in.storedReadyReason() == rayv1.ReasonServiceInitializing:
+		// One that comes after the restore timeout still saves a start.
+		return in.firstLiveCluster(func(cluster *Cluster) bool {
+			return !in.listedInStatus(cluster.Name) && (in.takesTraffic(cluster.Name) || in.matchesSpec(cluster))
 		}), nil
-	case !p.blank() || p.pending.named():
+	case in.hasStatus() || r.active.named() || r.pending.named():
 		return nil, nil
 	}
-	pending = p.firstCluster(p.fits)
-	active = p.firstCluster(func(cluster *Cluster) bool { return cluster != pending && p.takesTraffic(cluster.Name) })
+	pending = in.firstLiveCluster(in.matchesSpec)
+	active = in.firstLiveCluster(func(other *Cluster) bool { return other != pending && in.takesTraffic(other.Name) })
 	switch {
 	case active != nil:
 		return active, pending
-	case pending != nil && p.takesTraffic(pending.Name):
+	case pending != nil && in.takesTraffic(pending.Name):
 		return pending, nil
 	}
-	return p.firstCluster(func(cluster *Cluster) bool { return cluster != pending }), pending
-}
-
-func (p *pass) placeMembers(active, pending *Cluster) {
-	if active != nil {
-		p.active = p.newMember(rayv1.RayServiceStatus{RayClusterName: active.Name})
-		p.standAlone(p.active)
-	}
-	if pending != nil {
-		p.pending = p.newMember(rayv1.RayServiceStatus{RayClusterName: pending.Name})
-	}
-}
-
-func (p *pass) fits(cluster *Cluster) bool { return p.fitOf(&member{cluster: cluster}) != fitNone }
-
-func (p *pass) firstCluster(matches func(*Cluster) bool) *Cluster {
-	for _, cluster := range p.Clusters {
-		if cluster.DeletionTimestamp == nil && matches(cluster) {
-			return cluster
-		}
-	}
-	return nil
+	return in.firstLiveCluster(func(other *Cluster) bool { return other != pending }), pending
 }

@@ -5,48 +5,64 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// propagationTime is added to the deletion delay, for a switch to reach every node and gateway.
-const propagationTime = 2 * time.Second
+// propagationDelay is added to the deletion delay, for a switch to reach every node and gateway.
+const propagationDelay = 2 * time.Second
 
-// retireClusters deletes, each at its stored time, the clusters that the stored status does not
-// name. The delay of one that is in use does not begin.
-func (p *pass) retireClusters(inUse func(name string) bool) {
-	const why = "it is neither the active nor the pending cluster of the RayService"
-	stored := p.stored
-	p.status.RetiringClusters = nil
-	for _, cluster := range p.Clusters {
-		name := cluster.Name
-		if cluster.DeletionTimestamp != nil || slices.Contains(p.namedClusters(), name) {
+// planRetirement deletes, each at its stored time, the clusters that the stored status does not name,
+// and returns the next list of them. The deletion delay of one that is in use does not begin.
+func (in *inputs) planRetirement(r rollout, inUse func(name string) bool) (list []rayv1.RetiringCluster, decided step) {
+	latest := raystatus.Time(in.now.Add(in.strategy.deletionDelay + propagationDelay))
+	for _, cluster := range in.Clusters {
+		if cluster.DeletionTimestamp != nil || slices.Contains(ClusterNames(in.service), cluster.Name) {
 			continue
 		}
-		entry := rayv1.RetiringCluster{Name: name}
-		if i := slices.IndexFunc(stored.RetiringClusters, func(r rayv1.RetiringCluster) bool { return r.Name == name }); i >= 0 {
-			entry = stored.RetiringClusters[i]
-		}
-		latest := metav1.NewTime(p.now.Add(p.strategy.deletionDelay + propagationTime)).Rfc3339Copy()
+		entry := rayv1.RetiringCluster{Name: cluster.Name, DeleteAt: in.storedRetirement(cluster.Name).DeleteAt}
 		switch {
-		case inUse(name):
+		case inUse(cluster.Name):
 			entry.DeleteAt = nil
 		case entry.DeleteAt == nil || entry.DeleteAt.After(latest.Time):
-			entry.DeleteAt = &latest
+			entry.DeleteAt = latest
 		}
-		due := entry.DeleteAt != nil && p.reached(entry.DeleteAt.Time)
-		stop := cluster.Unreadable == nil && p.mustStop(cluster)
-		if stop && !p.idle(cluster) || (stop || due) && p.outlastsItsHead(p.runner(), cluster) {
-			p.stopCluster(cluster, why) // It stays until its pods are gone, as those of a deleted cluster cannot be waited for.
-		} else if due && p.mayDelete(cluster) {
-			p.announce(change.DeleteUnchanged(cluster.RayCluster).Because(why), rayv1.KindRayCluster, "Deleted RayCluster %s", name)
-		}
-		p.status.RetiringClusters = append(p.status.RetiringClusters, entry)
+		list = append(list, entry)
+		decided.add(in.planRetiringCluster(r, cluster, entry))
 	}
+	return list, decided
 }
 
-// overdue reports a cluster that should be gone. No new one is made meanwhile, so they cannot pile up.
-func (p *pass) overdue(cluster rayv1.RetiringCluster) bool {
-	return cluster.DeleteAt != nil && !p.now.Before(cluster.DeleteAt.Time)
+func (in *inputs) planRetiringCluster(r rollout, cluster *Cluster, entry rayv1.RetiringCluster) (decided step) {
+	const why = "it is neither the active nor the pending cluster of the RayService"
+	due, mustStop := in.dueForDeletion(entry), cluster.Unreadable == nil && in.whyStop(r, cluster) != ""
+	switch {
+	// It stays until its pods are gone, as those of a deleted cluster cannot be waited for.
+	case mustStop && !in.hasStopped(cluster), (mustStop || due) && in.mustStopBeforeDeletion(cluster, in.slotToRun(r)):
+		decided = planStop(cluster, why)
+	case due:
+		decided = in.planClusterDeletion(cluster, change.DeleteUnchanged(cluster.RayCluster).Because(why))
+	}
+	decided.wakeAt = change.NextAfter(in.now, ptr.Deref(entry.DeleteAt, metav1.Time{}).Time)
+	return decided
+}
+
+// planClusterDeletion holds a deletion back while a restored cluster's pods would outlive it.
+func (in *inputs) planClusterDeletion(cluster *Cluster, deletion change.Write) step {
+	if cluster.DeletionTimestamp != nil || !in.passed(cluster.adoptionDeadline()) {
+		return step{}
+	}
+	return writeStepWithEvent(deletion, rayv1.KindRayCluster, "Deleted RayCluster %s", cluster.Name)
+}
+
+func (in *inputs) dueForDeletion(entry rayv1.RetiringCluster) bool {
+	return entry.DeleteAt != nil && in.passed(entry.DeleteAt.Time)
+}
+
+// storedRetirement returns a cluster's entry in the stored status, or a zero one.
+func (in *inputs) storedRetirement(name string) rayv1.RetiringCluster {
+	return first(in.service.Status.RetiringClusters, func(c rayv1.RetiringCluster) bool { return c.Name == name })
 }

@@ -1,89 +1,102 @@
 package plan
 
 import (
-	"fmt"
+	"cmp"
 	"strings"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// tracebackGap parts the cause from the traceback in the message of RolledBack.
-const tracebackGap = "\n\n"
+const (
+	// firstAnswerGracePeriod keeps one slow poll, just after the operator has started, from failing a version.
+	firstAnswerGracePeriod = 15 * time.Second
+	// tracebackGap parts the cause from the traceback in the message of RolledBack.
+	tracebackGap = "\n\n"
+)
 
-// rolledBack reports whether the spec has been given up. chooseTarget ends that at the next edit.
-func (p *pass) rolledBack() bool { return p.conditions().Holds(rayv1.ConditionRolledBack) }
-
-// judgeConfig watches over a Serve config that has replaced a proven one on the active cluster.
-func (p *pass) judgeConfig() {
-	switch m := p.active; {
-	case m != p.target && p.invalid == nil || p.rolledBack() || !m.record.onTrial():
-	case m.refusedOutright():
-		// Ray runs the proven config anyway, and a head that restarts must get that one again.
-		failure, _ := m.failure()
-		p.rollBack(fault{obstacle: failure})
-	default:
-		p.judge(m)
-	}
-}
-
-// judge reports whether it has given up a new version that is not healthy, for a fault or for being late.
-// The deadline's clock stops in any pass that does not call it, and starts anew at an edit.
-func (p *pass) judge(m *member) (givenUp bool) {
-	if found, lasts := p.lastingFault(m); lasts {
-		p.rollBack(found)
-		return true
-	}
-	if p.strategy.deadline == 0 || m.record.Untried.onlyIdle() {
-		return false
-	}
-	due := p.service.Status.ProgressDeadline
-	if due == nil || p.edited {
-		due = new(metav1.NewTime(p.now.Add(p.strategy.deadline + time.Second - 1)).Rfc3339Copy())
-	}
-	if !p.reached(due.Time) || m.unheard() || m.joining || p.barelyAsked(m) {
-		p.status.ProgressDeadline = due
-		return false
-	}
-	cause := p.obstacleOf(m).message
-	if m.cluster == nil && p.service.Status.Cause != "" {
-		cause = p.service.Status.Cause // It tells why the cluster could not be created.
-	}
-	cause = fmt.Sprintf("not healthy within %s: %s", p.strategy.deadline, cause)
-	p.rollBack(fault{obstacle: obstacle{rayv1.ReasonProgressDeadlineExceeded, cause}})
-	return true
-}
-
-// barelyAsked keeps one slow read, just after the operator has started, from condemning a version.
-func (p *pass) barelyAsked(m *member) bool {
-	const patience = 15 * time.Second
-	return m.headReady() && m.cluster.Serve.AnsweredAt.IsZero() && !p.reached(m.cluster.Serve.FailingSince.Add(patience))
-}
-
-// hold makes no progress under an invalid spec, but still gives up a version that is failing.
-func (p *pass) hold() {
+// verifyActiveConfig is rollBackIfFailed for a Serve config that has replaced a good one on the active cluster.
+func (in *inputs) verifyActiveConfig(t transition) transition {
+	active := t.next.active
 	switch {
-	case !p.active.named():
-	case !p.pending.named():
-		p.judgeConfig()
-	case p.rolledBack():
-		p.revert()
-	case !p.strategy.paused && !p.pending.healthy():
-		p.judge(p.pending)
+	case !active.isTarget && in.invalid == nil || t.next.rolledBack || !active.config.isUnverified():
+		return t
+	case active.rejectedWithoutEffect():
+		// Ray runs the last good config anyway, and a head that restarts must get that one again.
+		return t.rollBack(&versionFailure{cause: active.deployBlocker()})
+	}
+	return in.rollBackIfFailed(t, active)
+}
+
+// rollBackIfFailed gives up a new version that is not healthy, once its failure has lasted or its
+// progress deadline has passed. The deadline starts anew at an edit, and after any reconcile that does
+// not come here.
+func (in *inputs) rollBackIfFailed(t transition, s slot) transition {
+	if in.failureHasLasted(t.next, s) {
+		return t.rollBack(in.failureOf(t.next, s))
+	}
+	if in.strategy.deadline == 0 || s.config.Unverified.onlyIdle() {
+		return t
+	}
+	deadline := in.service.Status.ProgressDeadline
+	if deadline == nil || in.edited {
+		deadline = raystatus.Time(in.now.Add(in.strategy.deadline + time.Second - 1)) // Rounded up.
+	}
+	var firstAnswerBy time.Time
+	if s.headReady() && s.cluster.Serve.AnsweredAt.IsZero() {
+		firstAnswerBy = s.cluster.Serve.FailingSince.Add(firstAnswerGracePeriod)
+	}
+	waitUntil := change.NextAfter(in.now, deadline.Time, firstAnswerBy)
+	if !waitUntil.IsZero() || s.notYetPolled() || s.joining {
+		t.progressDeadline, t.wakeAt = deadline, change.Earliest(t.wakeAt, waitUntil)
+		return t
+	}
+	cause := messageOf(in.trafficBlocker(t.next, s))
+	if s.cluster == nil {
+		cause = cmp.Or(in.service.Status.Cause, cause) // It tells why the cluster could not be created.
+	}
+	return t.rollBack(&versionFailure{
+		cause: raystatus.Stalled(rayv1.ReasonProgressDeadlineExceeded,
+			"not healthy within %s: %s", in.strategy.deadline, cause),
+	})
+}
+
+// rollBack begins a rollback. Later reconciles carry it out, once the status says so.
+func (t transition) rollBack(failure *versionFailure) transition {
+	t.failure, t.next.rolledBack = failure, true
+	t.events = append(t.events, change.Warning(actionReconcile, rayv1.ConditionRolledBack, "%s", failure.summary()))
+	return t
+}
+
+// setRollbackConditions sets RollbackInProgress and RolledBack.
+func setRollbackConditions(conditions raystatus.Conditions, t transition) {
+	if !t.next.rolledBack || t.failure != nil {
+		conditions.Remove(rayv1.ConditionRolledBack)
+	}
+	upgrading := t.next.active.named() && t.next.pending.isTarget
+	switch {
+	case t.trafficReturns:
+		rolledBack := findCondition(*conditions.List, rayv1.ConditionRolledBack)
+		conditions.Set(rayv1.ConditionRollbackInProgress, true,
+			cmp.Or(rolledBack.Reason, rayv1.ReasonClusterSpecChanged),
+			"Traffic is returning to RayCluster "+t.next.active.name())
+	case upgrading, !t.next.pending.named() && conditions.Holds(rayv1.ConditionRollbackInProgress):
+		conditions.Remove(rayv1.ConditionRollbackInProgress)
+	}
+	if t.failure != nil {
+		conditions.Set(rayv1.ConditionRolledBack, true, t.failure.cause.Reason, t.failure.message())
 	}
 }
 
-// rollBack keeps the traceback, as Ray's own copy goes with the version that failed.
-func (p *pass) rollBack(cause fault) {
-	message := "rolled back: " + cause.message
-	p.emit(change.Warning(actionReconcile, rayv1.ConditionRolledBack, "%s", message))
-	room := raystatus.MaxMessage - len(message+tracebackGap)
-	if room > maxCause && strings.Contains(cause.traceback, "\n") {
-		message += tracebackGap + clipMiddle(cause.traceback, room)
+func (f *versionFailure) summary() string { return "rolled back: " + f.cause.Message }
+
+// message keeps the traceback, as Ray's own copy goes with the version that failed.
+func (f *versionFailure) message() string {
+	room := raystatus.MaxMessage - len(f.summary()+tracebackGap)
+	if room > maxCause && strings.Contains(f.traceback, "\n") {
+		return f.summary() + tracebackGap + clipMiddle(f.traceback, room)
 	}
-	p.conditions().Set(rayv1.ConditionRolledBack, true, cause.reason, message)
+	return f.summary()
 }

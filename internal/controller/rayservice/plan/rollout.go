@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -11,144 +13,207 @@ import (
 type phase int
 
 const (
-	phaseBereft     phase = iota // The active cluster has been deleted.
-	phaseUnadmitted              // The active cluster is suspended, and Kueue has admitted another.
-	phaseWaiting                 // The service is suspended by its rayClusterConfig, or waits for Kueue.
-	phaseHeld                    // The spec is invalid, so nothing moves ahead.
-	phaseStarting                // No cluster is active yet.
-	phaseSteady                  // The active cluster is all that is wanted.
-	phaseOutdated                // The spec calls for a new cluster.
-	phaseUpgrading               // The pending cluster is to take over.
-	phaseReverting               // The pending cluster is no longer wanted.
+	phaseActiveDeleted   phase = iota // The active cluster has been deleted.
+	phaseOnHold                       // rayClusterConfig.suspend is true, or the service waits for Kueue.
+	phaseQuotaLost                    // The active cluster is suspended, and Kueue has admitted another.
+	phaseInvalid                      // The spec is invalid, so nothing moves ahead.
+	phaseStarting                     // No cluster is active yet.
+	phaseSteady                       // The active cluster is all that is wanted.
+	phaseOutdated                     // The spec calls for a new cluster.
+	phaseRollingBack                  // The pending cluster is no longer wanted.
+	phaseStrategyChanged              // The upgrade was begun in steps and is now to be done at once, or vice versa.
+	phasePendingMissing               // The pending cluster has yet to be created, or has been deleted.
+	phasePaused                       // The user has paused the upgrade.
+	phaseUpgrading                    // The pending cluster is taking over.
 )
 
-func (p *pass) phase() phase {
+// transition is one move of the rollout. It changes the next status, and nothing else. The functions
+// that make up a move each take the transition so far, and return it with their part added.
+type transition struct {
+	next rollout
+	// failure, if set, is why a rollback begins.
+	failure *versionFailure
+	// trafficReturns says that a rollback is still moving traffic to the active cluster.
+	trafficReturns bool
+	// progressDeadline is set while a new version has until then to become healthy.
+	progressDeadline *metav1.Time
+	// deleteNow names a discarded cluster that need not wait out the deletion delay.
+	deleteNow string
+	events    []change.Event
+	wakeAt    time.Time
+}
+
+func (in *inputs) phase(r rollout) phase {
 	switch {
-	case p.active.named() && p.active.cluster == nil:
-		return phaseBereft
-	case p.held():
-		return phaseWaiting
-	case p.invalid == nil && p.lostQuota():
-		return phaseUnadmitted
-	case p.invalid != nil:
-		return phaseHeld
-	case !p.active.named():
+	case r.active.named() && r.active.cluster == nil:
+		return phaseActiveDeleted
+	case in.onHold(r):
+		return phaseOnHold
+	case in.invalid != nil:
+		return phaseInvalid
+	case in.lostQuota(r.active):
+		return phaseQuotaLost
+	case !r.active.named():
 		return phaseStarting
-	case p.pending.named() && p.target == p.pending:
-		return phaseUpgrading
-	case p.pending.named():
-		return phaseReverting
-	case p.target == nil && !p.rolledBack():
+	case !r.pending.named() && (r.active.isTarget || r.rolledBack):
+		return phaseSteady
+	case !r.pending.named():
 		return phaseOutdated
+	case !r.pending.isTarget:
+		return phaseRollingBack
+	case r.splitsTraffic() != in.strategy.incremental && !r.splitBegun():
+		return phaseStrategyChanged
+	case r.pending.cluster == nil:
+		return phasePendingMissing
+	case in.strategy.paused:
+		return phasePaused
 	}
-	return phaseSteady
+	return phaseUpgrading
 }
 
-// advance takes at most one step, by changing the next status and nothing else.
-func (p *pass) advance() {
-	switch p.phase() {
-	case phaseBereft:
-		p.emit(change.Warning(actionReconcile, "LostRayCluster", "The active RayCluster %s was deleted", p.active.name()))
-		p.dropActive()
-	case phaseUnadmitted:
-		p.dropActive()
-	case phaseWaiting:
-	case phaseHeld:
-		p.hold()
+// planTransition takes the one action of the rollout's phase.
+func (in *inputs) planTransition(r rollout) transition {
+	if in.routeLags(r) { // Intervals count from when traffic moves, however long ago that was decided.
+		r = r.trafficMovedAt(in.now)
+	}
+	t := transition{next: r}
+	switch in.phase(r) {
+	case phaseActiveDeleted:
+		t.events = append(t.events,
+			change.Warning(actionReconcile, "LostRayCluster", "The active RayCluster %s was deleted", r.active.name()))
+		return in.dropActive(t)
+	case phaseQuotaLost:
+		return in.dropActive(t)
+	case phaseInvalid:
+		return in.onlyRollBack(t)
 	case phaseStarting:
-		p.start()
+		return in.startFirstCluster(t)
 	case phaseSteady:
-		p.standAlone(p.active)
-		p.judgeConfig()
+		return in.verifyActiveConfig(transition{next: r.with(in.withoutSplit(r.active))})
 	case phaseOutdated:
-		p.namePending()
+		return in.namePending(t)
+	case phaseRollingBack:
+		return in.returnToActive(t)
+	case phaseStrategyChanged:
+		return transition{next: in.withInitialSplit(r)}
+	case phasePendingMissing:
+		return in.awaitPending(t)
+	case phasePaused:
+		return in.pauseUpgrade(t)
 	case phaseUpgrading:
-		p.upgrade()
-	case phaseReverting:
-		p.revert()
+		return in.upgrade(t)
 	}
+	return t // phaseOnHold
 }
 
-func (p *pass) dropActive() {
-	p.conditions().Remove(rayv1.ConditionRolledBack)
-	p.active = &member{}
-	if p.pending.cluster != nil && p.pending.traffic() > 0 || p.pending.healthy() {
-		p.promote()
+func (in *inputs) dropActive(t transition) transition {
+	t.next.active, t.next.rolledBack = slot{role: roleActive}, false
+	if pending := t.next.pending; pending.cluster != nil && pending.traffic() > 0 || pending.healthy() {
+		return in.promote(t)
 	}
+	return t
 }
 
-// start brings up a cluster while none is active. One that has never served is replaced by any edit
-// that it does not fit, whatever the strategy.
-func (p *pass) start() {
+// onlyRollBack makes no progress under an invalid spec, but still gives up a version that is failing.
+func (in *inputs) onlyRollBack(t transition) transition {
+	switch r := t.next; {
+	case !r.active.named():
+	case !r.pending.named():
+		return in.verifyActiveConfig(t)
+	case r.rolledBack:
+		return in.returnToActive(t)
+	case !in.strategy.paused && !r.pending.healthy():
+		return in.rollBackIfFailed(t, r.pending)
+	}
+	return t
+}
+
+// startFirstCluster brings up a cluster while none is active. One that has never served is replaced by
+// any edit that it does not match, whatever the strategy.
+func (in *inputs) startFirstCluster(t transition) transition {
+	switch pending := t.next.pending; {
+	case !pending.isTarget:
+		return in.namePending(in.discardPending(t))
+	case pending.healthy() && pending.capacity() == fullPercent:
+		return in.promote(t)
+	}
+	return transition{next: t.next.with(in.withoutSplit(t.next.pending))}
+}
+
+// awaitPending takes back any traffic of a missing cluster, which an empty successor would inherit.
+func (in *inputs) awaitPending(t transition) transition {
+	t.next = in.withInitialSplit(t.next)
+	if in.strategy.paused {
+		return t
+	}
+	return in.rollBackIfFailed(t, t.next.pending)
+}
+
+func (in *inputs) pauseUpgrade(t transition) transition {
+	switch pending := t.next.pending; {
+	case pending.traffic() > 0 && pending.down(): // A pause does not excuse failed requests.
+		return in.rollBackIfFailed(t, pending)
+	case pending.headReady() && pending.capacity() == 0: // Nobody could try out a cluster without replicas.
+		return in.shiftTraffic(t, rolePending)
+	}
+	return t
+}
+
+func (in *inputs) upgrade(t transition) transition {
+	r := t.next
+	if !r.pending.healthy() || r.splitsTraffic() && !in.routeApplied(r) {
+		t = in.rollBackIfFailed(t, r.pending)
+	}
 	switch {
-	case p.target == nil:
-		p.discardPending()
-		p.namePending()
-	case p.pending.healthy() && p.pending.capacity() == whole:
-		p.promote()
-	default:
-		p.standAlone(p.pending)
+	case t.failure != nil || !r.pending.headReady():
+	case r.splitsTraffic() && !in.shiftComplete(r, r.pending, r.active):
+		return in.shiftTraffic(t, rolePending)
+	case r.pending.healthy():
+		return in.promote(t)
 	}
+	return t
 }
 
-func (p *pass) upgrade() {
-	p.conditions().Remove(rayv1.ConditionRollbackInProgress)
-	if p.prepareShares() {
-		return
+// returnToActive moves all traffic back to the active cluster, and then discards the pending one.
+func (in *inputs) returnToActive(t transition) transition {
+	r := t.next
+	if r.pending.cluster != nil && r.splitBegun() && !in.shiftComplete(r, r.active, r.pending) {
+		t.trafficReturns = true
+		return in.verifyActiveConfig(in.shiftTraffic(t, roleActive))
 	}
-	healthy := p.pending.healthy()
-	switch {
-	case p.strategy.paused && p.pending.traffic() > 0 && p.pending.down():
-		p.judge(p.pending) // A pause does not excuse failed requests.
-	case p.strategy.paused:
-		if p.pending.headReady() && p.pending.capacity() == 0 {
-			p.shift(p.pending, p.active) // A cluster without replicas could not be tried.
-		}
-	case (!healthy || p.stepwise() && !p.routeApplied()) && p.judge(p.pending):
-	case !p.pending.headReady():
-	case p.stepwise() && p.shift(p.pending, p.active) && healthy, !p.stepwise() && healthy:
-		p.promote()
+	t = in.discardPending(t)
+	t.next.active = in.withoutSplit(r.active)
+	if !r.hasTarget() && !r.rolledBack {
+		return in.namePending(t)
 	}
+	return t
 }
 
-func (p *pass) revert() {
-	if p.pending.cluster != nil && p.midway() && !p.shift(p.active, p.pending) {
-		reason := rayv1.ReasonClusterSpecChanged
-		if condition := p.condition(rayv1.ConditionRolledBack); condition != nil {
-			reason = condition.Reason
-		}
-		p.conditions().Set(rayv1.ConditionRollbackInProgress, true, reason, "Traffic is returning to RayCluster "+p.active.name())
-		p.judgeConfig()
-		return
+// namePending puts a new name in the status. The next reconcile creates the cluster.
+func (in *inputs) namePending(t transition) transition {
+	named := rayv1.RayServiceStatus{RayClusterName: in.service.Name + "-" + in.Suffix}
+	t.next.pending = in.withoutSplit(slot{role: rolePending, status: named})
+	if t.next.active.named() {
+		t.next = in.withInitialSplit(t.next)
 	}
-	p.discardPending()
-	p.standAlone(p.active)
-	if p.target == nil && !p.rolledBack() {
-		p.namePending()
-	}
+	return t
 }
 
-func (p *pass) namePending() {
-	p.pending = &member{slot: rayv1.RayServiceStatus{RayClusterName: p.service.Name + "-" + p.Suffix}}
-	if p.active.named() {
-		p.prepareShares()
-	} else {
-		p.standAlone(p.pending)
-	}
-}
-
-func (p *pass) promote() {
-	p.emit(change.Normal(actionReconcile, "PromotedRayCluster", "RayCluster %s is now the active one", p.pending.name()))
-	p.active, p.pending = p.pending, &member{}
-	p.standAlone(p.active)
+func (in *inputs) promote(t transition) transition {
+	promoted := t.next.pending
+	promoted.role = roleActive
+	t.next.active, t.next.pending = in.withoutSplit(promoted), slot{role: rolePending}
+	t.events = append(t.events,
+		change.Normal(actionReconcile, "PromotedRayCluster", "RayCluster %s is now the active one", promoted.name()))
+	return t
 }
 
 // discardPending gives up the pending cluster. One that has never had a request goes at once, as
 // it holds resources that its successor may need.
-func (p *pass) discardPending() {
-	if m := p.pending; m.cluster != nil && !m.tookTraffic() && !p.takesTraffic(m.name()) {
-		at := metav1.NewTime(p.now).Rfc3339Copy()
-		p.status.RetiringClusters = append(p.status.RetiringClusters, rayv1.RetiringCluster{Name: m.name(), DeleteAt: &at})
+func (in *inputs) discardPending(t transition) transition {
+	if pending := t.next.pending; pending.cluster != nil && !pending.tookTraffic() && !in.takesTraffic(pending.name()) {
+		t.deleteNow = pending.name()
 	}
-	p.pending = &member{}
+	t.next.pending = slot{role: rolePending}
+	return t
 }

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -17,150 +19,158 @@ import (
 
 const (
 	labelTrue = "true"
-	// resendPause keeps a dashboard that accepts a config and then forgets it from causing a tight loop.
-	resendPause = 5 * time.Second
+	// resendDelay keeps a dashboard that accepts a config and then forgets it from causing a tight loop.
+	resendDelay = 5 * time.Second
 )
 
-// tendHeadLabel puts the head in the serve Service while its proxy is healthy.
-func (p *pass) tendHeadLabel(m *member) {
-	head := m.cluster.Head()
+// planHeadLabel keeps the head in the serve Service while its proxy is healthy. joining is as in slot.
+func (in *inputs) planHeadLabel(cluster *Cluster) (decided step, joining bool) {
+	head := cluster.Head()
 	if head == nil {
-		return
+		return step{}, false
 	}
-	serving := false
-	if head.Status.PodIP != "" && !p.service.Spec.ExcludeHeadPodFromServeSvc {
-		p.Proxies = append(p.Proxies, rayquery.ProxyWant{
-			Namespace: head.Namespace, Pod: head.Name, UID: head.UID, IP: head.Status.PodIP, Port: m.cluster.servePort(),
-		})
-		if m.joining = m.cluster.Proxy.TriedAt.IsZero(); m.joining {
-			return
-		}
-		serving = m.cluster.Proxy.Healthy()
+	probed := head.Status.PodIP != "" && !in.service.Spec.ExcludeHeadPodFromServeSvc
+	if probed {
+		decided.proxies = []rayquery.ProxyWant{{
+			Namespace: head.Namespace,
+			Pod:       head.Name,
+			UID:       head.UID,
+			IP:        head.Status.PodIP,
+			Port:      cluster.servePort(),
+		}}
 	}
-	if value := strconv.FormatBool(serving); head.Labels[rayv1.LabelServe] != value {
-		m.joining = serving
-		labelled := head.DeepCopy()
-		metav1.SetMetaDataLabel(&labelled.ObjectMeta, rayv1.LabelServe, value)
-		p.announce(change.Patch(head, labelled), "HeadPodServeLabel", "Set %s=%s on %s", rayv1.LabelServe, value, head.Name)
+	serving := probed && cluster.Proxy.Healthy()
+	unknown, value := probed && cluster.Proxy.TriedAt.IsZero(), strconv.FormatBool(serving)
+	if unknown || head.Labels[rayv1.LabelServe] == value {
+		return decided, unknown
 	}
+	labelled := head.DeepCopy()
+	metav1.SetMetaDataLabel(&labelled.ObjectMeta, rayv1.LabelServe, value)
+	patch := change.Patch(head, labelled)
+	decided.add(writeStepWithEvent(patch, "HeadPodServeLabel", "Set %s=%s on %s", rayv1.LabelServe, value, head.Name))
+	return decided, serving
 }
 
-// tendServe keeps a cluster's record up to date, and has Ray run the record as it is stored.
-func (p *pass) tendServe(m *member) {
-	stored := readRecord(m.cluster.ConfigSecret)
-	m.record = stored
-	p.followAnswer(m)
-	p.timeFault(m)
-	p.followTrial(m)
-	p.assignConfig(m)
-	if m.record.Config != nil {
-		p.storeRecord(m, stored)
+// planServe keeps a cluster's Serve config Secret up to date, and has Ray run the config as it is stored.
+// It returns the slot with the next config, and with how Ray has taken it.
+func (in *inputs) planServe(r rollout, s slot) (slot, step) {
+	stored := readServeConfig(s.cluster.ConfigSecret)
+	s, resendAt := in.withAnswer(s, stored)
+	s.config.FailingSince = in.failingSince(r, s)
+	s.config = in.verifiedConfig(r, s)
+	s = in.withDesiredConfig(r, s)
+
+	decided := step{serve: s.serveQuery(stored), wakeAt: change.NextAfter(in.now, resendAt, in.rollbackAt(r, s))}
+	if s.role == rolePending && in.canRollBack(s) {
+		decided.wakeAt = change.Earliest(decided.wakeAt, in.nextCrashExpiry(s.cluster))
 	}
-	if !m.headReady() {
-		return
+	if s.config.Current != nil {
+		secret := manifest.ServeConfigSecret(s.cluster.RayCluster, s.config.data())
+		decided.add(in.unlessNameTaken(secret, s.planConfigSecret(secret, stored)))
 	}
-	want := rayquery.ServeWant{Cluster: rayquery.ClusterOf(m.cluster.RayCluster)}
-	if stored.Config != nil && m.record.revision() == stored.revision() && !m.record.Accepted {
-		want.Deploy = &rayquery.Deploy{Revision: stored.revision(), Config: stored.request()}
-	}
-	p.Serve = append(p.Serve, want)
+	return s, decided
 }
 
-// followAnswer notes what Ray has made of the record.
-func (p *pass) followAnswer(m *member) {
-	r, answer := &m.record, m.cluster.Serve
-	if r.Config == nil {
-		// A pending target needs no past: it has never been relied on to run anything else.
-		if m.answering() && (m == p.active || m != p.target) {
-			*r = recoverRecord(answer.ServeStatus, p.config, p.now)
+// withAnswer returns the slot with its stored config and with what Ray has made of that. resendAt is set
+// if the config has to be sent again.
+func (in *inputs) withAnswer(s slot, stored serveConfig) (_ slot, resendAt time.Time) {
+	answer := s.cluster.Serve
+	if stored.Current == nil {
+		// Nobody has relied on what a pending target runs, so there is nothing to go back to.
+		if s.dashboardAnswers() && (s.role == roleActive || !s.isTarget) {
+			s.config = recoverServeConfig(answer.ServeStatus, in.specConfig, in.now)
 		}
-		return
+		return s, time.Time{}
 	}
-	if answer.RejectedRevision == r.revision() {
-		// Ray also refuses when its controller stumbles, which is the likelier cause for a proven config.
-		if proven := bytes.Equal(r.Config, r.Proven); !proven || m != p.target {
-			m.rejection = answer.Rejection
-		} else {
-			m.stumble = answer.Rejection
+	s.config = stored
+	rejected, hasRun := answer.RejectedRevision == stored.revision(), bytes.Equal(stored.Current, stored.LastGood)
+	// Ray also rejects a config when its controller fails briefly, which is likelier if the config has run before.
+	if rejected && hasRun && s.isTarget {
+		s.transientRejection = answer.Rejection
+	} else if rejected {
+		s.rejection = answer.Rejection
+	}
+	if s.dashboardAnswers() {
+		s.config.Accepted = stored.Accepted || answer.Revision == stored.revision()
+		s.inSync = s.config.Accepted && stored.shownIn(answer.ServeStatus)
+	}
+	// A head that restarts without fault tolerance forgets its config.
+	if forgotten := s.dashboardAnswers() && s.config.Accepted && !s.inSync; forgotten || rejected && hasRun {
+		resendAt = stored.IssuedAt.Add(resendDelay)
+		if in.passed(resendAt) {
+			s.config, s.inSync = s.config.nextRevision(stored.Current, stored.Capacity, in.now), false
 		}
-		if bytes.Equal(r.Config, r.Proven) && p.reached(r.IssuedAt.Add(resendPause)) {
-			r.issue(r.Config, r.Capacity, p.now)
-		}
 	}
-	if !m.answering() {
-		return
+	if s.applicationsRun() {
+		s.config.Masked = nil
 	}
-	r.Accepted = r.Accepted || answer.Revision == r.revision()
-	otherSize := r.Capacity != nil && (answer.TargetCapacity == nil || *answer.TargetCapacity != float64(*r.Capacity))
-	switch lost := len(answer.Applications) == 0 || otherSize; {
-	case !r.Accepted:
-	case !lost:
-		m.inStep = true
-	case p.reached(r.IssuedAt.Add(resendPause)): // As when a head restarts without fault tolerance.
-		r.issue(r.Config, r.Capacity, p.now)
-	}
-	if m.running() {
-		r.Masked = nil
-	}
+	return s, resendAt
 }
 
-// assignConfig issues the config and capacity that the cluster should have, if they are new.
-func (p *pass) assignConfig(m *member) {
-	config, retry := p.configFor(m), false
-	if m == p.target && p.edited {
-		_, retry = m.failure()
+// withDesiredConfig returns the slot with a new revision, if it is to have another config or capacity.
+// Any edit of the spec also retries a config that has failed.
+func (in *inputs) withDesiredConfig(r rollout, s slot) slot {
+	config, capacity := in.desiredConfig(r, s), s.status.TargetCapacity
+	retry := s.isTarget && in.edited && s.deployBlocker() != nil
+	newConfig := retry || !bytes.Equal(config, s.config.Current)
+	if config == nil || !newConfig && ptr.Equal(capacity, s.config.Capacity) {
+		return s
 	}
-	if config != nil && (retry || !m.record.asks(config, m.slot.TargetCapacity)) {
-		if retry || !bytes.Equal(config, m.record.Config) {
-			p.beginTrial(m, config)
-		}
-		m.record.issue(config, m.slot.TargetCapacity, p.now)
-		m.inStep, m.rejection = false, ""
+	if newConfig {
+		s.config.Unverified = s.unverifiedAfter(config)
 	}
+	s.config, s.inSync, s.rejection = s.config.nextRevision(config, capacity, in.now), false, ""
+	return s
 }
 
-func (p *pass) configFor(m *member) json.RawMessage {
+func (in *inputs) desiredConfig(r rollout, s slot) json.RawMessage {
 	switch {
-	case m == p.active && m.record.Config == nil && m.unheard():
+	case s.role == roleActive && s.config.Current == nil && s.notYetPolled():
 		return nil // First learn what it runs, to have something to go back to.
-	case m == p.target && p.readBackDiffers(m):
-		return m.record.Config // Once that is stored, an upgrade begins.
-	case m == p.target:
-		return withProxyOptionsOf(p.config, m.record.Config) // They differ only if upgrades are off.
-	case m == p.active && m.record.onTrial() && p.trialIsOver():
-		return m.record.Proven
+	case s.isTarget && in.recoveredConfigDiffers(s):
+		return s.config.Current // Once that is stored, an upgrade begins.
+	case s.isTarget:
+		return withProxyOptionsOf(in.specConfig, s.config.Current) // They differ only if upgrades are off.
+	case s.role == roleActive && s.config.isUnverified() && in.revertsToLastGood(r.with(s)):
+		return s.config.LastGood
 	}
-	return m.record.Config
+	return s.config.Current
 }
 
-// trialIsOver reports whether the active cluster should drop an unproven config that the spec no
+// revertsToLastGood reports whether the active cluster should drop an unverified config that the spec no
 // longer asks of it: because it has failed, or because traffic is waiting to come back.
-func (p *pass) trialIsOver() bool {
-	_, failed := p.lastingFault(p.active)
-	late := p.strategy.deadline > 0 && p.target == p.pending && p.active.down() // Its own deadline no longer runs.
-	failed = failed || late || p.active.refusedOutright()
-	return p.rolledBack() || p.invalid == nil && (failed || p.midway() && p.target == nil)
+func (in *inputs) revertsToLastGood(r rollout) bool {
+	late := in.strategy.deadline > 0 && r.pending.isTarget && r.active.down() // Its own deadline no longer runs.
+	failed := late || in.failureHasLasted(r, r.active) || r.active.rejectedWithoutEffect()
+	return r.rolledBack || in.invalid == nil && (failed || r.splitBegun() && !r.hasTarget())
 }
 
-func (p *pass) storeRecord(m *member, stored record) {
-	live, secret := m.cluster.ConfigSecret, manifest.ServeConfigSecret(m.cluster.RayCluster, m.record.data())
-	if holder := p.HolderOf(secret); holder != nil {
-		p.reportCollision(holder)
-		return
+// serveQuery polls a ready head. It sends a revision only once that is stored.
+func (s slot) serveQuery(stored serveConfig) []rayquery.ServeWant {
+	if !s.headReady() {
+		return nil
 	}
-	write := change.Create(secret)
-	if live != nil {
-		updated := live.DeepCopy()
-		updated.Data = secret.Data
-		metav1.SetMetaDataLabel(&updated.ObjectMeta, rayv1.LabelCluster, m.name())
-		if maps.EqualFunc(live.Data, updated.Data, bytes.Equal) && maps.Equal(live.Labels, updated.Labels) {
-			return
-		}
-		write = change.Update(live, updated)
+	want := rayquery.ServeWant{Cluster: rayquery.ClusterOf(s.cluster.RayCluster)}
+	if stored.Current != nil && s.config.revision() == stored.revision() && !s.config.Accepted {
+		want.Deploy = &rayquery.Deploy{Revision: stored.revision(), Config: stored.requestBody()}
 	}
-	if stored.Config != nil && !stored.Accepted && m.record.Accepted {
-		p.announce(write, "ServeApplications", "RayCluster %s accepted its Serve config", m.name())
-	} else {
-		p.write(write)
+	return []rayquery.ServeWant{want}
+}
+
+func (s slot) planConfigSecret(desired *corev1.Secret, stored serveConfig) step {
+	live := s.cluster.ConfigSecret
+	if live == nil {
+		return writeStep(change.Create(desired))
+	}
+	updated := live.DeepCopy()
+	updated.Data = desired.Data
+	metav1.SetMetaDataLabel(&updated.ObjectMeta, rayv1.LabelCluster, s.name())
+	switch write := change.Update(live, updated); {
+	case maps.EqualFunc(live.Data, updated.Data, bytes.Equal) && maps.Equal(live.Labels, updated.Labels):
+		return step{}
+	case stored.Current != nil && !stored.Accepted && s.config.Accepted:
+		return writeStepWithEvent(write, "ServeApplications", "RayCluster %s accepted its Serve config", s.name())
+	default:
+		return writeStep(write)
 	}
 }

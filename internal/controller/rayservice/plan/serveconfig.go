@@ -14,91 +14,104 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// The keys of a cluster's Secret. A new layout gets a new key for its state.
+// The keys of a cluster's Serve config Secret. A new layout gets a new key for its state.
 const (
-	keyConfig = "config.json"
-	keyProven = "proven.json"
-	keyState  = "state-v1.json"
+	keyCurrent  = "config.json"
+	keyLastGood = "proven.json"
+	keyState    = "state-v1.json"
 )
 
-// record is the Serve config of one cluster. It is stored before it is sent, so that whichever
-// operator comes next sends the same config to the same cluster.
-type record struct {
-	// Config is what the cluster is to run, and Proven the last config that ran on it in full.
-	Config json.RawMessage `json:"-"`
-	Proven json.RawMessage `json:"-"`
+// serveConfig is the content of one cluster's Serve config Secret. A config is stored before it is sent,
+// so that whichever operator comes next sends the same config to the same cluster.
+type serveConfig struct {
+	// Current is what the cluster is to run, and LastGood the last config that ran on it in full.
+	Current  json.RawMessage `json:"-"`
+	LastGood json.RawMessage `json:"-"`
 	// Capacity, if set, overrides the config's target_capacity.
 	Capacity *int32 `json:"capacity,omitempty"`
-	// IssuedAt names this request to Ray, and Accepted says that Ray has taken it.
+	// IssuedAt identifies this revision, and Accepted says that Ray has taken it.
 	IssuedAt time.Time `json:"issuedAt"`
 	Accepted bool      `json:"accepted"`
-	// Untried is what Config changes against Proven, and has yet to run.
-	Untried untried `json:"untried,omitempty"`
-	// FailingSince is when this request was first seen with its present fault.
+	// Unverified is what Current changes against LastGood, and has yet to run.
+	Unverified unverified `json:"untried,omitempty"`
+	// FailingSince is when this revision was first seen with its present failure.
 	FailingSince time.Time `json:"failingSince,omitzero"`
 	// Masked are secrets of earlier configs, which Ray may quote until this one runs.
 	Masked []string `json:"masked,omitempty"`
 }
 
-// readRecord reads a missing or damaged Secret as an empty record.
-func readRecord(secret *corev1.Secret) record {
-	var r record
-	if secret == nil || json.Unmarshal(secret.Data[keyState], &r) != nil || fieldsOf(secret.Data[keyConfig]) == nil {
-		return record{}
+// readServeConfig reads a missing or damaged Secret as empty.
+func readServeConfig(secret *corev1.Secret) (c serveConfig) {
+	if secret == nil || json.Unmarshal(secret.Data[keyState], &c) != nil || fieldsOf(secret.Data[keyCurrent]) == nil {
+		return serveConfig{}
 	}
-	r.Config = secret.Data[keyConfig]
-	if proven := secret.Data[keyProven]; fieldsOf(proven) != nil {
-		r.Proven = proven
+	c.Current = secret.Data[keyCurrent]
+	if lastGood := secret.Data[keyLastGood]; fieldsOf(lastGood) != nil {
+		c.LastGood = lastGood
 	}
-	return r
+	return c
 }
 
-func (r record) data() map[string][]byte {
-	data := map[string][]byte{keyConfig: r.Config, keyState: encode(r)}
-	if r.Proven != nil {
-		data[keyProven] = r.Proven
+func (c serveConfig) data() map[string][]byte {
+	data := map[string][]byte{keyCurrent: c.Current, keyState: encode(c)}
+	if c.LastGood != nil {
+		data[keyLastGood] = c.LastGood
 	}
 	return data
 }
 
-func (r record) revision() string { return r.IssuedAt.UTC().Format(time.RFC3339Nano) }
+func (c serveConfig) revision() string { return c.IssuedAt.UTC().Format(time.RFC3339Nano) }
 
-// onTrial reports a config that has replaced a proven one and has not yet run in full.
-func (r record) onTrial() bool { return r.Proven != nil && !bytes.Equal(r.Config, r.Proven) }
-
-func (r record) asks(config json.RawMessage, capacity *int32) bool {
-	return bytes.Equal(r.Config, config) && ptr.Equal(r.Capacity, capacity)
+// isUnverified reports a config that has replaced a good one and has not yet run in full.
+func (c serveConfig) isUnverified() bool {
+	return c.LastGood != nil && !bytes.Equal(c.Current, c.LastGood)
 }
 
-// issue makes the record a new request to Ray.
-func (r *record) issue(config json.RawMessage, capacity *int32, now time.Time) {
-	if !now.After(r.IssuedAt) {
-		now = r.IssuedAt.Add(time.Nanosecond)
-	}
-	r.keepMasking(config)
-	r.Config, r.Capacity, r.IssuedAt, r.Accepted, r.FailingSince = config, capacity, now.UTC(), false, time.Time{}
+// has reports whether a config is the cluster's own, or the one that it would go back to.
+func (c serveConfig) has(config json.RawMessage) bool {
+	return bytes.Equal(c.Current, config) || bytes.Equal(c.LastGood, config)
 }
 
-// request returns the body to send to Ray.
-func (r record) request() json.RawMessage {
-	if r.Capacity == nil {
-		return r.Config
+// shownIn reports whether Ray still has a config that it has accepted.
+func (c serveConfig) shownIn(status ray.ServeStatus) bool {
+	sameCapacity := c.Capacity == nil || ptr.Equal(status.TargetCapacity, new(float64(*c.Capacity)))
+	return len(status.Applications) > 0 && sameCapacity
+}
+
+// nextRevision returns a revision that has yet to be sent to Ray.
+func (c serveConfig) nextRevision(config json.RawMessage, capacity *int32, now time.Time) serveConfig {
+	if !now.After(c.IssuedAt) {
+		now = c.IssuedAt.Add(time.Nanosecond)
 	}
-	fields := fieldsOf(r.Config)
-	fields["target_capacity"] = encode(r.Capacity)
+	return serveConfig{
+		Current:    config,
+		LastGood:   c.LastGood,
+		Capacity:   capacity,
+		IssuedAt:   now.UTC(),
+		Unverified: c.Unverified,
+		Masked:     c.secretsLeftBehind(config),
+	}
+}
+
+func (c serveConfig) requestBody() json.RawMessage {
+	if c.Capacity == nil {
+		return c.Current
+	}
+	fields := fieldsOf(c.Current)
+	fields["target_capacity"] = encode(c.Capacity)
 	return encode(fields)
 }
 
-// recoverRecord rebuilds a record from what Ray runs, for a cluster that KubeRay deployed to or
+// recoverServeConfig rebuilds a config from what Ray runs, for a cluster that KubeRay deployed to or
 // whose Secret is lost. The proxy's options come from the spec's config, as they matter only to a
 // head that starts afresh.
-func recoverRecord(status ray.ServeStatus, specConfig json.RawMessage, now time.Time) record {
+func recoverServeConfig(status ray.ServeStatus, specConfig json.RawMessage, now time.Time) serveConfig {
 	var applications []json.RawMessage
 	for _, name := range slices.Sorted(maps.Keys(status.Applications)) {
 		switch application := status.Applications[name]; {
 		case application.Status == ray.AppDeleting:
 		case fieldsOf(application.Config) == nil:
-			return record{}
+			return serveConfig{}
 		default:
 			applications = append(applications, application.Config)
 		}
@@ -112,30 +125,23 @@ func recoverRecord(status ray.ServeStatus, specConfig json.RawMessage, now time.
 	if status.TargetCapacity != nil {
 		fields["target_capacity"] = encode(status.TargetCapacity)
 	}
-	r := record{Config: encode(fields), IssuedAt: now.UTC(), Accepted: true}
-	if len(applications) == 0 || len(r.Config) > validate.MaxServeConfig {
-		return record{}
+	c := serveConfig{Current: encode(fields), IssuedAt: now.UTC(), Accepted: true}
+	if len(applications) == 0 || len(c.Current) > validate.MaxServeConfig {
+		return serveConfig{}
 	}
 	if status.AllRunning() {
-		r.Proven = r.Config
+		c.LastGood = c.Current
 	}
-	return r
+	return c
 }
 
 // fieldsOf returns the fields of a JSON object, or nil for anything else.
-func fieldsOf(object json.RawMessage) map[string]json.RawMessage {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(object, &fields) != nil {
-		return nil
-	}
+func fieldsOf(object json.RawMessage) (fields map[string]json.RawMessage) {
+	_ = json.Unmarshal(object, &fields) // An error leaves it nil.
 	return fields
 }
 
-// encode is for values that always have a JSON form.
 func encode(value any) json.RawMessage {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
+	text, _ := json.Marshal(value) // API types, and what came from JSON, always encode.
 	return text
 }

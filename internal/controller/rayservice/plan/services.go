@@ -1,11 +1,10 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -14,129 +13,115 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-// tendFronts points what clients call at the clusters that the status names. A front that the
-// strategy no longer needs may still have clients, so it follows along until someone deletes it.
-func (p *pass) tendFronts() {
-	tended := map[string]bool{}
-	for _, desired := range p.desiredServices() {
-		tended[desired.Name] = true
-		if holder := p.HolderOf(desired); holder != nil {
-			p.reportCollision(holder)
-		} else if writes, err := dependent.Sync(p.Snapshot.Service(desired.Name), desired); err == nil {
-			for _, write := range writes {
-				if write.Deletes() && write.Why == "" {
-					write.Why = "it cannot be changed in place, and is created again"
-				}
-				p.write(write)
-			}
-		}
+// planServices points the Services at the clusters in the status. One that the strategy no longer needs
+// may still have clients, so it is kept up to date until someone deletes it.
+func (in *inputs) planServices(r rollout) (decided step) {
+	desired := sets.New[string]()
+	for _, service := range in.desiredServices(r) {
+		desired.Insert(service.Name)
+		decided.add(in.unlessNameTaken(service, in.planService(service)))
 	}
-	current := manifest.StableServeServiceName(p.service)
-	replaced := tended[current] && len(p.Endpoints[current]) > 0
-	for _, service := range p.Services {
+	current, main := manifest.StableServeServiceName(in.service), r.mainSlot()
+	currentServes := desired.Has(current) && len(in.Endpoints[current]) > 0
+	for _, service := range in.Services {
 		switch {
-		case tended[service.Name] || service.DeletionTimestamp != nil:
-		case p.isServeFront(service) && replaced:
-			p.write(change.DeleteUnchanged(service).Because("the serve Service is now named " + current))
-		case p.isServeFront(service) && p.mainMember().cluster != nil && !selects(service, p.mainMember().name()):
+		case desired.Has(service.Name) || service.DeletionTimestamp != nil:
+		case in.isServeService(service) && currentServes:
+			decided.add(writeStep(change.DeleteUnchanged(service).Because("the serve Service is now named " + current)))
+		case in.isServeService(service) && main.cluster != nil && !selects(service, main.name()):
 			repointed := service.DeepCopy()
-			repointed.Spec.Selector = manifest.ServeSelector(p.mainMember().cluster.RayCluster)
-			p.write(change.Update(service, repointed))
+			repointed.Spec.Selector = manifest.ServeSelector(main.cluster.RayCluster)
+			decided.add(writeStep(change.Update(service, repointed)))
 		default:
-			p.keepInView(service)
+			decided.add(planManagedLabel(service))
 		}
 	}
-	p.tendGateway()
-	p.tendRoute()
+	return decided
 }
 
-func (p *pass) desiredServices() []*corev1.Service {
-	var services []*corev1.Service
-	if p.wantsRoute() || p.Route != nil {
-		for _, m := range p.members() {
-			// A cluster that makes a serve Service of its own has taken the name, and that one will do.
-			if manifest.ClusterServeService(m.cluster.RayCluster) == nil {
-				services = append(services, manifest.BackendService(m.cluster.RayCluster))
-			}
+func (in *inputs) planService(desired *corev1.Service) (decided step) {
+	// The only error is for a Service of this name that another of our owners has, and that one stays.
+	writes, _ := dependent.Sync(in.FindService(desired.Name), desired)
+	for _, write := range writes {
+		decided.add(writeStep(write))
+	}
+	return decided
+}
+
+func (in *inputs) desiredServices(r rollout) (services []*corev1.Service) {
+	for _, s := range r.existing() {
+		// A cluster that makes a serve Service of its own has taken the name, and that one will do.
+		if in.usesRoute(r) && manifest.ClusterServeService(s.cluster.RayCluster) == nil {
+			services = append(services, manifest.BackendService(s.cluster.RayCluster))
 		}
 	}
-	if p.active.cluster == nil {
+	active, main := r.active.cluster, r.mainSlot().cluster
+	if active == nil {
 		return services
 	}
-	services = append(services, p.headFront())
+	head := manifest.StableHeadService(rayv1.KindRayService, in.service, active.RayCluster, active.Head(),
+		in.settings.Manifest)
+	services = append(services, head)
 	// Under an invalid spec the serve Service is only repointed.
-	if main := p.mainMember(); p.invalid == nil && main.cluster != nil && (!p.wantsRoute() || len(p.serveFronts()) > 0) {
-		if service := manifest.StableServeService(p.service, main.cluster.RayCluster); len(service.Spec.Ports) > 0 {
-			services = append(services, service)
+	if in.invalid == nil && main != nil && (!in.wantsRoute(r) || len(in.serveServices()) > 0) {
+		if serve := manifest.StableServeService(in.service, main.RayCluster); len(serve.Spec.Ports) > 0 {
+			services = append(services, serve)
 		}
 	}
 	return services
 }
 
-func (p *pass) headFront() *corev1.Service {
-	cluster := p.active.cluster
-	return manifest.StableHeadService(rayv1.KindRayService, p.service, cluster.RayCluster, cluster.Head(), p.settings.Manifest)
-}
-
-// keepInView gives a child that KubeRay made the label that brings it into the cache.
-func (p *pass) keepInView(child change.Object) {
+// planManagedLabel gives a child that KubeRay made the label that brings it into the cache.
+func planManagedLabel(child change.Object) step {
 	if child.GetLabels()[rayv1.LabelManaged] == labelTrue {
-		return
+		return step{}
 	}
-	labelled, labels := change.Copy(child), map[string]string{}
-	maps.Copy(labels, child.GetLabels())
-	labels[rayv1.LabelManaged] = labelTrue
-	labelled.SetLabels(labels)
-	p.write(change.Patch(child, labelled))
+	labelled := change.Copy(child)
+	labelled.SetLabels(rayspec.Overlay(child.GetLabels(), map[string]string{rayv1.LabelManaged: labelTrue}))
+	return writeStep(change.Patch(child, labelled))
 }
 
-// mainMember is the cluster for a front that cannot split traffic.
-func (p *pass) mainMember() *member {
-	if p.share(p.pending) > p.share(p.active) {
-		return p.pending
+// mainSlot is the one that gets most requests. A Service, which cannot split traffic, selects its cluster.
+func (r rollout) mainSlot() slot {
+	if r.weight(r.pending) > r.weight(r.active) {
+		return r.pending
 	}
-	return p.active
+	return r.active
 }
 
-func (p *pass) owns(child metav1.Object) bool { return metav1.IsControlledBy(child, p.service) }
-
-func (p *pass) isServeFront(service *corev1.Service) bool {
-	return p.owns(service) && service.Name != rayspec.StableHeadServiceName(p.service.Name)
+func (in *inputs) isServeService(service *corev1.Service) bool {
+	return in.owns(service) && service.Name != rayspec.StableHeadServiceName(in.service.Name)
 }
 
-func (p *pass) serveFronts() []*corev1.Service {
-	return slices.DeleteFunc(slices.Clone(p.Services), func(service *corev1.Service) bool { return !p.isServeFront(service) })
+// serveServices returns the Services that clients call. There are two while one is being renamed.
+func (in *inputs) serveServices() []*corev1.Service {
+	return slices.DeleteFunc(slices.Clone(in.Services), func(s *corev1.Service) bool { return !in.isServeService(s) })
 }
 
 func selects(service *corev1.Service, cluster string) bool {
 	return service.Spec.Selector[rayv1.LabelCluster] == cluster
 }
 
-// switchedByKubeRay reports a switch that KubeRay made, and was stopped before it could record.
-func (p *pass) switchedByKubeRay() bool {
-	m := p.pending
-	return !p.stepwise() && m.hasEndpoint() && m.cluster.ConfigSecret == nil &&
-		slices.ContainsFunc(p.serveFronts(), func(service *corev1.Service) bool { return selects(service, m.name()) })
+// switchedByKubeRay reports that KubeRay sent the traffic to the pending cluster, and was stopped before
+// it could say so in the status.
+func (in *inputs) switchedByKubeRay(r rollout) bool {
+	selectsPending := func(service *corev1.Service) bool { return selects(service, r.pending.name()) }
+	return !r.splitsTraffic() && r.pending.hasEndpoint() && r.pending.cluster.ConfigSecret == nil &&
+		slices.ContainsFunc(in.serveServices(), selectsPending)
 }
 
 // takesTraffic reports whether a Service or the route, as last seen, sends anything to a cluster.
-func (p *pass) takesTraffic(cluster string) bool {
-	leads := func(service *corev1.Service) bool { return p.owns(service) && selects(service, cluster) }
-	weighs := func(backend manifest.Backend) bool {
+func (in *inputs) takesTraffic(cluster string) bool {
+	selectsIt := func(service *corev1.Service) bool { return in.owns(service) && selects(service, cluster) }
+	routesToIt := func(backend manifest.Backend) bool {
 		return backend.Service == manifest.BackendServiceName(cluster) && backend.Weight > 0
 	}
-	return slices.ContainsFunc(p.Services, leads) || slices.ContainsFunc(manifest.RouteBackends(p.service, p.Route), weighs)
+	return slices.ContainsFunc(in.Services, selectsIt) ||
+		slices.ContainsFunc(manifest.RouteBackends(in.service, in.Route), routesToIt)
 }
 
-// frontsFollow reports whether requests are seen to go where the status says.
-func (p *pass) frontsFollow() bool {
-	for _, service := range p.serveFronts() {
-		if !selects(service, p.mainMember().name()) {
-			return false
-		}
-	}
-	if p.Route == nil {
-		return !p.wantsRoute()
-	}
-	return p.routeFollows()
+// routingInSync reports whether the Services and the route, as last seen, send requests where the status says.
+func (in *inputs) routingInSync(r rollout) bool {
+	outdated := func(service *corev1.Service) bool { return !selects(service, r.mainSlot().name()) }
+	return !slices.ContainsFunc(in.serveServices(), outdated) && (!in.usesRoute(r) || in.routeInSync(r))
 }

@@ -1,115 +1,148 @@
 package plan
 
 import (
+	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raystatus"
+	"github.com/remora-ray/remora/internal/model/validate"
 )
 
 const (
 	actionReconcile = "Reconcile"
 	// maxCause keeps the cause to what a column of kubectl get can carry.
 	maxCause = 512
+	// maxMessages bounds all of Ray's messages about one cluster, so that the status can always be stored.
+	maxMessages = 64 << 10
 )
-
-// obstacle is what keeps a service from its spec. It has a reason if waiting will not help.
-type obstacle struct{ reason, message string }
-
-// report is the next status, short of how the pass's writes went.
-type report struct {
-	stored     *rayv1.RayServiceStatuses
-	status     rayv1.RayServiceStatuses
-	generation int64
-	now        time.Time
-	obstacle   obstacle
-	events     []change.Event
-	// edited says that a user has changed the spec since the status was written.
-	edited bool
-	// silent leaves the stored status as it is, but for a refusal.
-	silent bool
-}
-
-func newReport(service *rayv1.RayService, now time.Time) report {
-	r := report{stored: &service.Status, status: *service.Status.DeepCopy(), generation: service.Generation, now: now}
-	r.status.ProgressDeadline, r.status.SpecDigest = nil, specDigest(service)
-	r.edited = editedSince(service, r.status.SpecDigest)
-	return r
-}
 
 // Report returns the status that follows from the plan, given those of its Writes that failed.
 func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayServiceStatuses] {
-	status, events := p.nextStatus(failures)
-	return change.Report[rayv1.RayServiceStatuses]{Status: status, Events: events, WakeAt: p.WakeAt}
-}
-
-func (r *report) nextStatus(failures []change.Failure) (*rayv1.RayServiceStatuses, []change.Event) {
-	status, blocked, events, observed := r.status.DeepCopy(), r.obstacle, r.events, r.generation
-	failures = slices.DeleteFunc(slices.Clone(failures), func(f change.Failure) bool { return apierrors.IsConflict(f.Err) })
-	if r.silent {
-		if len(failures) == 0 {
-			return nil, nil
+	report := change.Report[rayv1.RayServiceStatuses]{WakeAt: p.WakeAt}
+	stored, failure := &p.in.service.Status, failureToReport(failures)
+	status, blocker, events := p.status.DeepCopy(), p.step.blocker, p.step.events
+	status.ObservedGeneration = p.in.service.Generation
+	if p.step.keepStatus {
+		if failure == nil {
+			return report
 		}
-		status, observed, blocked = r.stored.DeepCopy(), r.stored.ObservedGeneration, r.storedObstacle()
+		status, blocker = stored.DeepCopy(), p.in.storedBlocker()
 	}
-	// Only a refusal that lasts stalls the service, or hides another reason for a stall.
-	lasting := slices.IndexFunc(failures, func(f change.Failure) bool { return change.Lasting(f.Err) })
-	if len(failures) > 0 && (blocked.reason == "" || lasting >= 0 && blocked.reason != rayv1.ReasonServiceValidationFailed) {
-		failure := failures[max(lasting, 0)]
-		event := change.Failed(failure.Write, failure.Err)
-		if blocked = (obstacle{message: event.Note}); lasting >= 0 {
-			blocked.reason = event.Reason
-		}
-		if raystatus.Clip(blocked.message, maxCause) != r.stored.Cause {
-			events = append(events, event)
+	if failure != nil && p.in.hides(raystatus.FromFailure(*failure), blocker) {
+		blocker = raystatus.FromFailure(*failure)
+		if causeOf(blocker) != stored.Cause {
+			events = append(slices.Clip(events), change.Failed(failure.Write, failure.Err))
 		}
 	}
-	conditions := raystatus.Conditions{List: &status.Conditions, Generation: r.generation, Now: r.now}
-	if blocked.reason != "" {
-		conditions.Set(rayv1.ConditionStalled, true, blocked.reason, blocked.message)
-	} else {
-		conditions.Set(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks, "")
-	}
-	status.Cause, status.ServiceStatus = raystatus.Clip(blocked.message, maxCause), ""
+	conditions := p.in.conditionsOf(status)
+	conditions.SetStalled(blocker)
+	status.Cause, status.ServiceStatus, status.LastUpdateTime = causeOf(blocker), "", stored.LastUpdateTime
 	if conditions.Holds(rayv1.ConditionReady) {
 		status.ServiceStatus = rayv1.ServiceRunning
 	}
-	status.ObservedGeneration, status.LastUpdateTime = observed, r.stored.LastUpdateTime
-	if equality.Semantic.DeepEqual(status, r.stored) {
-		return nil, nil
+	if !equality.Semantic.DeepEqual(status, stored) {
+		status.LastUpdateTime, report.Status, report.Events = raystatus.Time(p.in.now), status, events
 	}
-	status.LastUpdateTime = new(metav1.NewTime(r.now).Rfc3339Copy())
-	return status, events
+	return report
 }
 
-func (r *report) emit(event change.Event) { r.events = append(r.events, event) }
-
-func (r *report) conditions() raystatus.Conditions {
-	return raystatus.Conditions{List: &r.status.Conditions, Generation: r.generation, Now: r.now}
-}
-
-func (r *report) condition(conditionType string) *metav1.Condition {
-	return meta.FindStatusCondition(r.status.Conditions, conditionType)
-}
-
-func (r *report) readyReason() string {
-	if ready := r.condition(rayv1.ConditionReady); ready != nil {
-		return ready.Reason
+// failureToReport prefers a failure that will last. A conflict is none, as the next reconcile resolves it.
+func failureToReport(failures []change.Failure) *change.Failure {
+	failures = slices.DeleteFunc(slices.Clone(failures), func(f change.Failure) bool {
+		return apierrors.IsConflict(f.Err)
+	})
+	if len(failures) == 0 {
+		return nil
 	}
-	return ""
+	return &failures[max(0, slices.IndexFunc(failures, func(f change.Failure) bool { return change.Lasting(f.Err) }))]
 }
 
-func (r *report) storedObstacle() obstacle {
-	stalled := meta.FindStatusCondition(r.stored.Conditions, rayv1.ConditionStalled)
-	if stalled != nil && stalled.Status == metav1.ConditionTrue {
-		return obstacle{stalled.Reason, stalled.Message}
+// hides reports whether a failed write is shown in place of another blocker. Only one that lasts hides
+// the reason for a stall, and none hides an invalid spec.
+func (in *inputs) hides(failedWrite, other *raystatus.Blocker) bool {
+	return !other.IsStalled(in.now) || failedWrite.Stalled && other.Reason != rayv1.ReasonServiceValidationFailed
+}
+
+func causeOf(blocker *raystatus.Blocker) string { return raystatus.Clip(messageOf(blocker), maxCause) }
+
+// commit writes a transition into the next status, and describes the service as it then is. collision
+// is a child whose name is taken, if any.
+func (in *inputs) commit(status *rayv1.RayServiceStatuses, t transition, collision *raystatus.Blocker) step {
+	status.ActiveServiceStatus, status.PendingServiceStatus = t.next.active.describe(), t.next.pending.describe()
+	status.ProgressDeadline = t.progressDeadline
+	if t.deleteNow != "" {
+		entry := rayv1.RetiringCluster{Name: t.deleteNow, DeleteAt: raystatus.Time(in.now)}
+		status.RetiringClusters = append(status.RetiringClusters, entry)
 	}
-	return obstacle{message: r.stored.Cause}
+	setRollbackConditions(in.conditionsOf(status), t)
+	in.setReady(status, t.next)
+	in.setUpgradeInProgress(status, t.next)
+	blocker := in.mainBlocker(status, t.next, collision)
+	return step{
+		blocker: blocker,
+		events:  slices.Concat(t.events, in.validationEvents(blocker)),
+		wakeAt:  change.NextAfter(in.now, t.wakeAt, in.quotaDeadline()),
+	}
+}
+
+func (in *inputs) validationEvents(blocker *raystatus.Blocker) (events []change.Event) {
+	switch {
+	case in.invalid == nil && in.edited:
+		for _, warning := range validate.ServiceWarnings(in.service) {
+			events = append(events, change.Warning("Validate", "DoubtfulRayServiceSpec", "%s", warning))
+		}
+	case in.invalid != nil && causeOf(blocker) != in.service.Status.Cause:
+		reason := "InvalidRayServiceSpec"
+		if strings.HasPrefix(in.invalid[0].Field, "metadata") {
+			reason = "InvalidRayServiceMetadata"
+		}
+		return []change.Event{change.Warning("Validate", reason, "%s", blocker.Message)}
+	}
+	return events
+}
+
+// describe keeps the applications as last seen while a live head is slow to answer.
+func (s slot) describe() rayv1.RayServiceStatus {
+	status := s.status
+	status.RayClusterStatus = rayv1.RayClusterStatus{}
+	if s.cluster != nil {
+		status.RayClusterStatus = *s.cluster.Status.DeepCopy()
+	}
+	if s.dashboardAnswers() {
+		status.Applications = s.describeApplications()
+	} else if !s.headReady() {
+		status.Applications = nil
+	}
+	return status
+}
+
+func (s slot) describeApplications() map[string]rayv1.AppStatus {
+	mask, room := s.config.redactor(), maxMessages
+	show := func(message string) string {
+		// A message about an earlier config could hold a secret that is no longer known.
+		if !s.inSync || room <= 0 {
+			return ""
+		}
+		message = mask(message)
+		room -= len(message)
+		return message
+	}
+	applications := map[string]rayv1.AppStatus{}
+	for _, name := range slices.Sorted(maps.Keys(s.cluster.Serve.Applications)) {
+		app, deployments := s.cluster.Serve.Applications[name], map[string]rayv1.ServeDeploymentStatus{}
+		for _, name := range slices.Sorted(maps.Keys(app.Deployments)) {
+			deployments[name] = rayv1.ServeDeploymentStatus{
+				Status:  app.Deployments[name].Status,
+				Message: show(app.Deployments[name].Message),
+			}
+		}
+		applications[name] = rayv1.AppStatus{Status: app.Status, Message: show(app.Message), Deployments: deployments}
+	}
+	return applications
 }

@@ -6,22 +6,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
-	"github.com/remora-ray/remora/internal/model/validate"
 )
 
-const defaultDeletionDelay = 60
-
-// Settings are the operator's options that bear on RayServices.
-type Settings struct {
-	Manifest manifest.Options
-	Limits   validate.Limits
-	// IncrementalUpgrades is the feature gate RayServiceIncrementalUpgrade.
-	IncrementalUpgrades bool
-	// UpgradeByDefault makes NewCluster, rather than None, the strategy of a spec that names none.
-	UpgradeByDefault bool
-}
+const defaultDeletionDelaySeconds = 60
 
 // strategy is a spec's upgradeStrategy with every default filled in.
 type strategy struct {
@@ -44,24 +32,25 @@ type strategy struct {
 
 func strategyOf(service *rayv1.RayService, settings Settings) strategy {
 	spec := ptr.Deref(service.Spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{})
+	inSteps := ptr.Deref(spec.Type, "") == rayv1.RayServiceIncremental
 	s := strategy{
-		upgrades:      rayspec.ServiceUpgrades(service, settings.UpgradeByDefault, settings.IncrementalUpgrades),
-		paused:        spec.Paused,
-		autoRollback:  ptr.Deref(spec.AutoRollback, true),
-		deadline:      seconds(spec.ProgressDeadlineSeconds, 0),
-		deletionDelay: seconds(service.Spec.RayClusterDeletionDelaySeconds, defaultDeletionDelay),
+		incremental:        inSteps && settings.IncrementalUpgrades,
+		gatedOff:           inSteps && !settings.IncrementalUpgrades,
+		upgrades:           rayspec.ServiceUpgrades(service, settings.UpgradeByDefault, settings.IncrementalUpgrades),
+		paused:             spec.Paused,
+		configOnNewCluster: spec.ServeConfigUpdate == rayv1.ServeConfigNewCluster,
+		autoRollback:       ptr.Deref(spec.AutoRollback, true),
+		deadline:           seconds(spec.ProgressDeadlineSeconds, 0),
+		deletionDelay:      seconds(service.Spec.RayClusterDeletionDelaySeconds, defaultDeletionDelaySeconds),
 		// An incremental upgrade whose spec has left that strategy ends in one step.
-		surge: whole, step: whole,
+		surge: fullPercent,
+		step:  fullPercent,
 	}
-	s.configOnNewCluster = spec.ServeConfigUpdate == rayv1.ServeConfigNewCluster
 	if !s.autoRollback { // An invalid spec may have both.
 		s.deadline = 0
 	}
-	if ptr.Deref(spec.Type, "") == rayv1.RayServiceIncremental {
-		s.incremental, s.gatedOff = settings.IncrementalUpgrades, !settings.IncrementalUpgrades
-	}
 	if options := spec.ClusterUpgradeOptions; s.incremental && options != nil {
-		s.surge, s.step = ptr.Deref(options.MaxSurgePercent, whole), ptr.Deref(options.StepSizePercent, whole)
+		s.surge, s.step = ptr.Deref(options.MaxSurgePercent, s.surge), ptr.Deref(options.StepSizePercent, s.step)
 		s.interval, s.gatewayClass = seconds(options.IntervalSeconds, 0), options.GatewayClassName
 	}
 	return s

@@ -5,182 +5,167 @@ import (
 	"slices"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // This file decides which of a service's clusters may have pods. None may while
-// rayClusterConfig.suspend is true, and only one at a time if they share a quota or a volume.
+// rayClusterConfig.suspend is true, and only one at a time if they share a quota or a volume claim.
 
 func isSuspended(spec *rayv1.RayClusterSpec) bool { return ptr.Deref(spec.Suspend, false) }
 
 // givenSuspend returns the value of suspend that the service last gave a cluster. Only a change
 // against it is applied, so that Kueue or a user can suspend and resume the cluster itself.
-func (p *pass) givenSuspend(cluster *Cluster) bool {
+func (in *inputs) givenSuspend(cluster *Cluster) bool {
 	if given, err := strconv.ParseBool(cluster.Annotations[rayv1.AnnotationGivenSuspend]); err == nil {
 		return given
 	}
-	return isSuspended(&p.service.Spec.RayClusterSpec) && !rayspec.AdmittedWithService(cluster.RayCluster)
+	return isSuspended(&in.service.Spec.RayClusterSpec) && !rayspec.AdmittedWithService(cluster.RayCluster)
 }
 
-func noteSuspend(cluster *rayv1.RayCluster, given bool) {
+func storeGivenSuspend(cluster *rayv1.RayCluster, given bool) {
 	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationGivenSuspend, strconv.FormatBool(given))
 }
 
-// stopped reports whether rayClusterConfig.suspend is in force. It is not if someone else has
-// started a cluster that was made suspended, as Kueue does when it admits each cluster by itself.
-func (p *pass) stopped() bool {
-	return isSuspended(&p.service.Spec.RayClusterSpec) && !slices.ContainsFunc(p.Clusters, func(cluster *Cluster) bool {
-		return p.givenSuspend(cluster) && !isSuspended(&cluster.Spec)
-	})
+// clustersSuspended reports whether rayClusterConfig.suspend is in force. It is not if someone else has
+// resumed a cluster that was created suspended, as Kueue does when it admits each cluster by itself.
+func (in *inputs) clustersSuspended() bool {
+	resumed := func(cluster *Cluster) bool { return in.givenSuspend(cluster) && !isSuspended(&cluster.Spec) }
+	return isSuspended(&in.service.Spec.RayClusterSpec) && !slices.ContainsFunc(in.Clusters, resumed)
 }
 
-// runner returns the member whose turn it is to have pods, or nil while that is being decided.
-func (p *pass) runner() *member {
-	switch {
-	case p.target == p.pending && p.strategy.paused && p.active.cluster != nil && p.excludes(p.pending, p.active.cluster):
-		return p.active
-	case p.target != nil:
-		return p.target
-	case p.active.cluster != nil && (p.rolledBack() || p.invalid != nil && !p.pending.named()):
-		return p.active
+// slotToRun returns the slot that is to have pods if only one can, or the zero slot while that is open.
+func (in *inputs) slotToRun(r rollout) slot {
+	switch hasActive := r.active.cluster != nil; {
+	case hasActive && r.pending.isTarget && in.strategy.paused && in.conflicts(r.pending, r.active.cluster):
+		return r.active
+	case hasActive && !r.hasTarget() && (r.rolledBack || in.invalid != nil && !r.pending.named()):
+		return r.active
 	}
-	return nil
+	return r.target()
 }
 
-// excludes reports whether a member and another cluster must not have pods at the same time.
-func (p *pass) excludes(m *member, other *Cluster) bool {
-	return other.Name != m.name() && p.sharedBy(m, other) != ""
+// conflicts reports whether a slot's cluster and another must not have pods at the same time.
+func (in *inputs) conflicts(s slot, other *Cluster) bool {
+	return other.Name != s.name() && in.sharedResource(s, other) != ""
 }
 
-// sharedBy names what a member and another cluster cannot both use, if anything.
-func (p *pass) sharedBy(m *member, other *Cluster) string {
-	if claim := p.sharedClaim(m, other); claim != "" {
+// sharedResource names what a slot's cluster and another cannot both use, if anything.
+func (in *inputs) sharedResource(s slot, other *Cluster) string {
+	if claim := in.sharedClaim(s, other); claim != "" {
 		return "the volume claim " + claim
 	}
-	if p.hasQuota() {
+	if in.hasQuota {
 		return "the quota that Kueue admitted"
 	}
 	return ""
 }
 
-// mustStop reports whether a cluster has to give up its pods.
-func (p *pass) mustStop(cluster *Cluster) bool {
-	runner := p.runner()
-	return p.stopped() || runner != nil && p.awaitsTurn(runner) && p.excludes(runner, cluster) && !p.leftToKueue(cluster)
-}
-
-// whyStop tells why a cluster that is being suspended has to give up its pods.
-func (p *pass) whyStop(cluster *Cluster) string {
-	switch runner := p.runner(); {
-	case p.stopped() && p.queued():
+// whyStop tells why a cluster has to give up its pods, or returns "" if it need not.
+func (in *inputs) whyStop(r rollout, cluster *Cluster) string {
+	switch toRun := in.slotToRun(r); {
+	case in.clustersSuspended() && in.queued():
 		return "Kueue has evicted the RayService"
-	case p.stopped():
+	case in.clustersSuspended():
 		return "rayClusterConfig.suspend is true"
-	case p.mustStop(cluster):
-		return "RayCluster " + runner.name() + " needs " + p.sharedBy(runner, cluster)
-	}
-	return "the spec asks for more pods than Kueue admitted"
-}
-
-// awaitsTurn reports a member that the service has yet to create or resume. Nothing makes way for one
-// that has started, as another operator may have started it beside the cluster that serves.
-func (p *pass) awaitsTurn(m *member) bool {
-	return m.cluster == nil || isSuspended(&m.cluster.Spec) && (p.givenSuspend(m.cluster) || p.hasQuota())
-}
-
-// idle reports whether a cluster has no pod left that is worth waiting for, and gets none.
-func (p *pass) idle(cluster *Cluster) bool {
-	idle := isSuspended(&cluster.Spec) || cluster.DeletionTimestamp != nil
-	for _, pod := range cluster.Pods {
-		at := raypod.AbandonedAt(pod)
-		idle = !at.IsZero() && p.reached(at) && idle
-	}
-	return idle
-}
-
-// blockerOf returns a cluster that has to stop before a member may start, or nil.
-func (p *pass) blockerOf(m *member) *Cluster {
-	for _, other := range p.Clusters {
-		if p.excludes(m, other) && (m != p.runner() || !p.idle(other) || p.leftToKueue(other) || p.headOnClaim(m, other) != nil) {
-			return other
-		}
-	}
-	return nil
-}
-
-// applySuspension suspends or resumes edited, which is a copy of a member's cluster.
-func (p *pass) applySuspension(m *member, edited *rayv1.RayCluster) {
-	spec, given := &p.service.Spec.RayClusterSpec, p.givenSuspend(m.cluster)
-	switch {
-	// Kueue may have admitted a new size unnoticed, or be about to refuse it. A restart suits both.
-	case p.mustStop(m.cluster), m == p.target && p.outgrows(m.cluster):
-		edited.Spec.Suspend, given = new(true), true
-	case isSuspended(spec):
-	case !isSuspended(&m.cluster.Spec):
-		given = false
-	case p.awaitsTurn(m) && p.mayResume(m):
-		edited.Spec.Suspend, given = new(false), false
-		if p.hasQuota() {
-			applyAdmission(edited, spec)
-		}
-	}
-	noteSuspend(edited, given)
-}
-
-func (p *pass) mayResume(m *member) bool {
-	if p.hasQuota() && (m != p.runner() || m == p.active && p.lostQuota()) {
-		return false
-	}
-	return p.idle(m.cluster) && p.blockerOf(m) == nil
-}
-
-// hurryPastStoppedCluster drops the pause and the steps of an upgrade whose active cluster has made
-// way for the pending one, as they could only prolong the outage.
-func (p *pass) hurryPastStoppedCluster() {
-	if cluster := p.active.cluster; cluster != nil && isSuspended(&cluster.Spec) && p.excludes(p.pending, cluster) {
-		p.strategy.paused, p.strategy.surge, p.strategy.step = false, whole, whole
-	}
-}
-
-// suspensionCause tells why the service as a whole stands still, if it does.
-func (p *pass) suspensionCause() string {
-	switch {
-	case p.stopped() && p.holdsQuota():
-		return "Kueue has stopped the service, which keeps its quota until its pods are gone"
-	case p.stopped() && p.queued():
-		return "waiting for Kueue to admit the service"
-	case p.stopped():
-		return "rayClusterConfig.suspend is true"
-	case p.awaitsResize():
-		return "waiting for Kueue to admit the new size"
+	case toRun.role != roleNone && in.awaitsStart(toRun) && in.conflicts(toRun, cluster) && !in.leftToKueue(cluster):
+		return "RayCluster " + toRun.name() + " needs " + in.sharedResource(toRun, cluster)
 	}
 	return ""
 }
 
-// turnObstacle tells why a member has not been started, if that is for another cluster's sake.
-func (p *pass) turnObstacle(m *member) obstacle {
-	if !p.awaitsTurn(m) {
-		return obstacle{}
-	}
-	switch other := p.blockerOf(m); {
-	case other == nil:
-	case m == p.runner():
-		waiting := m.say("waiting for the pods of RayCluster %s to go, as both need %s", other.Name, p.sharedBy(m, other))
-		return cmp.Or(p.claimObstacle(m, other), obstacle{message: waiting})
-	case m == p.target:
-		return obstacle{message: m.say("the upgrade is paused, and cannot start beside %s, as both need %s", other.Name, p.sharedBy(m, other))}
-	}
-	return obstacle{}
+// awaitsStart reports a cluster that the service has yet to create or resume. Nothing is stopped for one
+// that has started, as another operator may have started it beside the cluster that serves.
+func (in *inputs) awaitsStart(s slot) bool {
+	return s.cluster == nil || isSuspended(&s.cluster.Spec) && (in.givenSuspend(s.cluster) || in.hasQuota)
 }
 
-// stopCluster suspends a cluster that is on its way out.
-func (p *pass) stopCluster(cluster *Cluster, why string) {
+// hasStopped reports whether a cluster has no pod left that is worth waiting for, and gets none.
+func (in *inputs) hasStopped(cluster *Cluster) bool {
+	awaited := func(pod *corev1.Pod) bool { return !raypod.Abandoned(pod, in.now) }
+	return (isSuspended(&cluster.Spec) || cluster.DeletionTimestamp != nil) &&
+		!slices.ContainsFunc(cluster.Pods, awaited)
+}
+
+// mustStopFirst returns a cluster that has to stop before a slot's may start, or nil.
+func (in *inputs) mustStopFirst(r rollout, s slot) *Cluster {
+	return first(in.Clusters, func(other *Cluster) bool {
+		outOfTheWay := in.hasStopped(other) && !in.leftToKueue(other) && in.headOnClaim(s, other) == nil
+		return in.conflicts(s, other) && (s.role != in.slotToRun(r).role || !outOfTheWay)
+	})
+}
+
+// applySuspension suspends or resumes edited, which is a copy of a slot's cluster. It returns the
+// reason for a suspension.
+func (in *inputs) applySuspension(r rollout, s slot, edited *rayv1.RayCluster) (why string) {
+	spec, given := &in.service.Spec.RayClusterSpec, in.givenSuspend(s.cluster)
+	why = in.whyStop(r, s.cluster)
+	switch {
+	// Kueue may have admitted a new size unnoticed, or be about to refuse it. A restart suits both.
+	case why != "", s.isTarget && in.outgrowsQuota(s.cluster):
+		edited.Spec.Suspend, given, why = new(true), true, cmp.Or(why, messageOutgrown)
+	case isSuspended(spec):
+	case !isSuspended(&s.cluster.Spec):
+		given = false
+	case in.awaitsStart(s) && in.mayResume(r, s):
+		edited.Spec.Suspend, given = new(false), false
+		if in.hasQuota {
+			applyAdmission(edited, spec)
+		}
+	}
+	storeGivenSuspend(edited, given)
+	return why
+}
+
+func (in *inputs) mayResume(r rollout, s slot) bool {
+	admitted := !in.hasQuota || s.role == in.slotToRun(r).role && !in.lostQuota(s)
+	return admitted && in.hasStopped(s.cluster) && in.mustStopFirst(r, s) == nil
+}
+
+// activeStoppedForPending reports an upgrade in which nothing serves until the pending cluster does.
+func (in *inputs) activeStoppedForPending(r rollout) bool {
+	active := r.active.cluster
+	return active != nil && isSuspended(&active.Spec) && in.conflicts(r.pending, active)
+}
+
+// suspensionBlocker tells why the service as a whole stands still, if it does.
+func (in *inputs) suspensionBlocker() *raystatus.Blocker {
+	switch suspended := in.clustersSuspended(); {
+	case suspended && in.holdsQuota():
+		return waiting("Kueue has stopped the service, which keeps its quota until its pods are gone")
+	case suspended && in.queued():
+		return waiting("waiting for Kueue to admit the service")
+	case suspended:
+		return waiting("rayClusterConfig.suspend is true")
+	case in.awaitsQuota():
+		return waiting("waiting for Kueue to admit the new size")
+	}
+	return nil
+}
+
+// conflictBlocker tells why a slot's cluster has not been started, if that is because of another cluster.
+func (in *inputs) conflictBlocker(r rollout, s slot) *raystatus.Blocker {
+	switch other := in.mustStopFirst(r, s); {
+	case other == nil || !in.awaitsStart(s):
+	case s.role == in.slotToRun(r).role:
+		return cmp.Or(in.claimBlocker(s, other), s.waiting(
+			"waiting for the pods of RayCluster %s to go, as both need %s", other.Name, in.sharedResource(s, other)))
+	case s.isTarget:
+		return s.waiting("the upgrade is paused, and cannot start beside %s, as both need %s",
+			other.Name, in.sharedResource(s, other))
+	}
+	return nil
+}
+
+// planStop suspends a cluster that is to be deleted later.
+func planStop(cluster *Cluster, why string) step {
 	stopped := cluster.DeepCopy()
 	stopped.Spec.Suspend = new(true)
-	p.updateCluster(cluster.RayCluster, stopped, why)
+	return planClusterUpdate(cluster.RayCluster, stopped, why)
 }

@@ -13,124 +13,123 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-// fit is how close a cluster is to the spec.
-type fit int
+// match is how close a cluster is to the spec.
+type match int
 
 const (
-	fitNone fit = iota
-	// fitShort is a cluster that only lacks worker groups from the end of the spec.
-	fitShort
-	fitExact
+	matchNone match = iota
+	// matchButNewGroups is a cluster that only lacks worker groups from the end of the spec.
+	matchButNewGroups
+	matchExact
 )
 
-func (p *pass) fitOf(m *member) fit {
-	if m.cluster == nil || p.unappliedProxyOptions(m.cluster) != "" || p.configNeedsNewCluster(m) {
-		return fitNone
+// withTarget marks the cluster that the spec describes. It prefers one that runs to one that would have
+// to be made, so going back to the active cluster's spec builds nothing. An invalid spec, or one that
+// has been rolled back, has no target.
+func (in *inputs) withTarget(r rollout) rollout {
+	switch active := in.matchOf(r.active); {
+	case in.invalid != nil || r.rolledBack || in.onHold(r):
+	case active == matchExact:
+		r.active.isTarget = true
+	case in.matchOf(r.pending) != matchNone && !r.lockedOutOfRedis():
+		r.pending.isTarget = true
+	case active == matchButNewGroups, r.active.cluster != nil && !in.strategy.upgrades:
+		r.active.isTarget = true
+	case r.pending.named() && r.pending.cluster == nil:
+		r.pending.isTarget = true
 	}
-	return p.fitOfPods(m)
+	return r
 }
 
-// fitOfPods is fitOf by rayClusterConfig alone.
-func (p *pass) fitOfPods(m *member) fit {
-	spec, stamp := p.service.Spec.RayClusterSpec, m.cluster.Annotations[rayv1.AnnotationClusterHash]
-	if manifest.ServiceClusterHash(&spec) == stamp {
-		return fitExact
+// onHold reports whether the spec is to be left alone for now. An evicted service's templates lack what
+// Kueue had added, so they would seem to call for a new cluster.
+func (in *inputs) onHold(r rollout) bool {
+	return r.active.named() && (in.clustersSuspended() || in.awaitsQuota())
+}
+
+func (in *inputs) matchOf(s slot) match {
+	if s.cluster == nil || in.unappliedProxyOptions(s.cluster) != "" || in.configNeedsNewCluster(s) {
+		return matchNone
 	}
-	if groups := stampedGroups(m.cluster.RayCluster); groups < len(spec.WorkerGroupSpecs) {
+	return in.matchOfClusterConfig(s.cluster)
+}
+
+func (in *inputs) matchesSpec(cluster *Cluster) bool {
+	return in.matchOf(slot{cluster: cluster}) != matchNone
+}
+
+// matchOfClusterConfig is matchOf by rayClusterConfig alone.
+func (in *inputs) matchOfClusterConfig(cluster *Cluster) match {
+	spec, hash := in.service.Spec.RayClusterSpec, cluster.Annotations[rayv1.AnnotationClusterHash]
+	if manifest.ServiceClusterHash(&spec) == hash {
+		return matchExact
+	}
+	if groups := hashedGroups(cluster); groups < len(spec.WorkerGroupSpecs) {
 		spec.WorkerGroupSpecs = spec.WorkerGroupSpecs[:groups]
-		if manifest.ServiceClusterHash(&spec) == stamp {
-			return fitShort
+		if manifest.ServiceClusterHash(&spec) == hash {
+			return matchButNewGroups
 		}
 	}
-	return fitNone
+	return matchNone
 }
 
-func stampedGroups(cluster *rayv1.RayCluster) int {
+// hashedGroups returns how many worker groups a cluster's hash covers.
+func hashedGroups(cluster *Cluster) int {
 	if groups, err := strconv.Atoi(cluster.Annotations[rayv1.AnnotationWorkerGroups]); err == nil && groups >= 0 {
 		return groups
 	}
 	return len(cluster.Spec.WorkerGroupSpecs)
 }
 
-// held reports whether the spec is to be left alone for now. An evicted service's templates lack what
-// Kueue had added, so they would seem to call for a new cluster.
-func (p *pass) held() bool { return p.active.named() && (p.stopped() || p.awaitsResize()) }
-
-// chooseTarget finds the cluster that the spec describes. It prefers one that runs to one that would
-// have to be made, so going back to the active cluster's spec builds nothing.
-func (p *pass) chooseTarget() {
-	if p.invalid == nil && p.edited {
-		p.conditions().Remove(rayv1.ConditionRolledBack)
-	}
-	p.noteResize()
-	if p.invalid != nil || p.rolledBack() || p.held() {
-		return
-	}
-	switch active := p.fitOf(p.active); {
-	case active == fitExact:
-		p.target = p.active
-	case p.fitOf(p.pending) != fitNone && !p.lockedOutOfRedis():
-		p.target = p.pending
-	case active == fitShort, p.active.cluster != nil && !p.strategy.upgrades:
-		p.target = p.active
-	case p.pending.named() && p.pending.cluster == nil:
-		p.target = p.pending
-	}
-}
-
 // lockedOutOfRedis reports a pending cluster that an earlier operator gave the active one's keys. It
 // would wait for a head for ever.
-func (p *pass) lockedOutOfRedis() bool {
-	active, pending := p.active.cluster, p.pending.cluster
+func (r rollout) lockedOutOfRedis() bool {
+	active, pending := r.active.cluster, r.pending.cluster
 	return active != nil && pending.Head() == nil &&
 		rayspec.RedisKeysOf(pending.RayCluster).Shares(rayspec.RedisKeysOf(active.RayCluster))
 }
 
-// createTarget makes the target's cluster, if it is missing and nothing is in its way.
-func (p *pass) createTarget() {
-	m := p.target
-	switch {
-	case m == nil || p.Cluster(m.name()) != nil:
-	case m.tookTraffic():
-		// It was deleted in mid upgrade. Its share is taken back first, lest an empty cluster inherit it.
-	case !slices.ContainsFunc(p.status.RetiringClusters, p.overdue) && p.blockerOf(m) == nil:
-		spec := &p.service.Spec.RayClusterSpec
-		cluster := manifest.ServiceCluster(p.service, m.name(), p.strategy.incremental && p.active.named() && !p.hasQuota())
-		if len(p.Clusters) > 0 {
-			manifest.SeparateRedisKeys(cluster)
-		}
-		if p.active.named() {
-			metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationReplaces, p.active.name())
-		}
-		countsOf(spec).store(cluster)
-		noteSuspend(cluster, isSuspended(spec))
-		write := change.Create(cluster)
-		if p.active.named() {
-			write.Why = "RayCluster " + p.active.name() + " does not match the spec, so this one takes over its traffic"
-		}
-		p.announce(write, rayv1.KindRayCluster, "Created RayCluster %s", cluster.Name)
+// planTargetCluster creates the target's cluster, if it is missing and nothing is in its way. One that
+// was deleted in mid upgrade first has its traffic taken back. None is made while an old one is overdue
+// for deletion, so that they cannot pile up.
+func (in *inputs) planTargetCluster(r rollout, retiring []rayv1.RetiringCluster) step {
+	target := r.target()
+	missing := r.hasTarget() && in.FindCluster(target.name()) == nil
+	if !missing || target.tookTraffic() || slices.ContainsFunc(retiring, in.dueForDeletion) ||
+		in.mustStopFirst(r, target) != nil {
+		return step{}
 	}
+	spec := &in.service.Spec.RayClusterSpec
+	fromZero := in.strategy.incremental && r.active.named() && !in.hasQuota
+	cluster := manifest.ServiceCluster(in.service, target.name(), fromZero)
+	if len(in.Clusters) > 0 {
+		manifest.SeparateRedisKeys(cluster)
+	}
+	countsOf(spec).store(cluster)
+	storeGivenSuspend(cluster, isSuspended(spec))
+	write := change.Create(cluster)
+	if r.active.named() {
+		metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationReplaces, r.active.name())
+		write.Why = "RayCluster " + r.active.name() + " does not match the spec, so this one takes over its traffic"
+	}
+	return writeStepWithEvent(write, rayv1.KindRayCluster, "Created RayCluster %s", cluster.Name)
 }
 
-// adoptClusters restamps the clusters whose hash follows another recipe, and reports whether there
-// were any. Nothing else may happen until they are done, as their hashes mean nothing yet.
-func (p *pass) adoptClusters() (found bool) {
-	for _, m := range p.members() {
-		live := m.cluster.RayCluster
-		origin := kuberay.ClusterOrigin(p.service, live, p.strategy.upgrades && p.invalid == nil)
-		if origin == nil {
-			continue
+// planRehash renews the hashes that another operator computed in another way. Nothing else may happen
+// until that is done, as they cannot be compared with the spec's.
+func (in *inputs) planRehash(r rollout) step {
+	decided := step{keepStatus: true}
+	for _, s := range r.existing() {
+		live := s.cluster.RayCluster
+		if origin := kuberay.ClusterOrigin(in.service, live, in.strategy.upgrades && in.invalid == nil); origin != nil {
+			rehashed := live.DeepCopy()
+			storeHash(rehashed, origin)
+			decided.add(writeStep(change.Patch(live, rehashed)))
 		}
-		stamped := live.DeepCopy()
-		stamp(stamped, origin)
-		p.write(change.Patch(live, stamped))
-		found = true
 	}
-	return found
+	return decided
 }
 
-func stamp(cluster *rayv1.RayCluster, origin *rayv1.RayClusterSpec) {
-	for key, value := range manifest.ServiceClusterStamp(origin) {
-		metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, key, value)
-	}
+func storeHash(cluster *rayv1.RayCluster, origin *rayv1.RayClusterSpec) {
+	cluster.Annotations = rayspec.Overlay(cluster.Annotations, manifest.ServiceClusterStamp(origin))
 }

@@ -4,102 +4,129 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// drainTime passes between taking traffic from a cluster and taking its replicas. A gateway may
+// drainDelay passes between taking traffic from a cluster and taking its replicas. A gateway may
 // report a route as accepted before all of its proxies follow it.
-const drainTime = 5 * time.Second
+const drainDelay = 5 * time.Second
 
-func (m *member) tookTraffic() bool { return m.traffic() > 0 || !m.lastMove().IsZero() }
+// capacity is the percentage of its replicas that the cluster is to run.
+func (s slot) capacity() int32 { return ptr.Deref(s.status.TargetCapacity, fullPercent) }
 
-// stepwise reports whether the upgrade under way moves traffic in steps.
-func (p *pass) stepwise() bool { return p.active.named() && p.pending.slot.TargetCapacity != nil }
+// traffic is the percentage of requests that an incremental upgrade has given the cluster.
+func (s slot) traffic() int32 { return ptr.Deref(s.status.TrafficRoutedPercent, 0) }
 
-// midway reports whether such an upgrade has taken anything from the active cluster.
-func (p *pass) midway() bool {
-	return p.stepwise() && (p.pending.tookTraffic() || p.active.capacity() < whole)
+func (s slot) lastMove() time.Time {
+	return ptr.Deref(s.status.LastTrafficMigratedTime, metav1.Time{}).Time
 }
 
-// standAlone gives a cluster the shares of one that has no other beside it.
-func (p *pass) standAlone(m *member) {
-	switch {
-	case !p.strategy.incremental:
-		m.clearShares()
-	case m == p.active:
-		m.slot.TargetCapacity, m.slot.TrafficRoutedPercent = new(whole), new(whole)
-	default:
-		m.clearShares()
-		m.slot.TargetCapacity = new(whole)
-	}
+func (s slot) tookTraffic() bool { return s.traffic() > 0 || !s.lastMove().IsZero() }
+
+// splitsTraffic reports whether the upgrade under way moves traffic in steps.
+func (r rollout) splitsTraffic() bool {
+	return r.active.named() && r.pending.status.TargetCapacity != nil
 }
 
-func (m *member) clearShares() {
-	m.slot.TargetCapacity, m.slot.TrafficRoutedPercent, m.slot.LastTrafficMigratedTime = nil, nil, nil
+// splitBegun reports whether such an upgrade has taken traffic or capacity from the active cluster.
+func (r rollout) splitBegun() bool {
+	return r.splitsTraffic() && (r.pending.tookTraffic() || r.active.capacity() < fullPercent)
 }
 
-// prepareShares sets up the shares for an upgrade that is new, has lost its cluster, or has changed
-// its strategy before moving anything. It reports whether the upgrade changed its kind.
-func (p *pass) prepareShares() (changed bool) {
-	changed = p.stepwise() != p.strategy.incremental && !p.midway()
-	if changed || p.pending.cluster == nil {
-		p.standAlone(p.active)
-		p.pending.clearShares()
-		if p.strategy.incremental {
-			p.pending.slot.TargetCapacity, p.pending.slot.TrafficRoutedPercent = new(int32(0)), new(int32(0))
-		}
-	}
-	return changed
-}
-
-// shift takes one step from one cluster to the other, and reports whether none is left. In turn, the
-// receiver grows by the surge, traffic follows in steps, and the giver shrinks. So no cluster has
-// more traffic than capacity, and together they exceed one cluster's capacity by the surge at most.
-func (p *pass) shift(to, from *member) (done bool) {
-	if !p.frontsFollow() {
-		return false
-	}
-	// A giver that is down is not waited for. Going back, even a sick receiver is better than that.
-	hurry, back := from.down(), to == p.active
-	trusted := to.healthy() && len(p.Endpoints[p.backendOf(to)]) > 0 || back && (hurry || from.traffic() == 0)
-	routed := hurry || p.routeApplied()
-
-	switch {
-	case p.share(to) < to.capacity():
-		if trusted && routed && (hurry || p.reached(to.lastMove().Add(p.strategy.interval))) {
-			p.moveTraffic(to, from, min(p.share(to)+p.strategy.step, to.capacity()))
-		}
-	case to.capacity() < whole && to.capacity()+from.capacity() <= whole:
-		if from.settled() && (back || routed) {
-			to.slot.TargetCapacity = new(min(to.capacity()+p.strategy.surge, whole))
-		}
-	case from.capacity() > 0:
-		if trusted && routed && p.reached(to.lastMove().Add(drainTime)) {
-			from.slot.TargetCapacity = new(max(from.capacity()-p.strategy.surge, p.share(from)))
-		}
-	default:
-		return from.settled()
-	}
-	return false
-}
-
-// share returns the percentage of requests that a member is to get.
-func (p *pass) share(m *member) int32 {
+// weight returns the percentage of requests that a cluster is to get, under any strategy.
+func (r rollout) weight(s slot) int32 {
 	var moved int32
-	if p.stepwise() {
-		moved = min(max(p.pending.traffic(), 0), whole)
+	if r.splitsTraffic() {
+		moved = min(max(r.pending.traffic(), 0), fullPercent)
 	}
-	if m == p.pending {
+	if s.role == rolePending {
 		return moved
 	}
-	return whole - moved
+	return fullPercent - moved
 }
 
-func (p *pass) moveTraffic(to, from *member, share int32) {
-	to.slot.TrafficRoutedPercent, from.slot.TrafficRoutedPercent = new(share), new(whole-share)
-	p.stampMove()
+func (r rollout) trafficMovedAt(now time.Time) rollout {
+	r.active.status.LastTrafficMigratedTime = raystatus.Time(now)
+	r.pending.status.LastTrafficMigratedTime = raystatus.Time(now)
+	return r
 }
 
-func (p *pass) stampMove() {
-	at := metav1.NewTime(p.now).Rfc3339Copy()
-	p.active.slot.LastTrafficMigratedTime, p.pending.slot.LastTrafficMigratedTime = &at, &at
+// withPercentages returns the slot with a capacity and a traffic that it starts from, either of which may be unset.
+func (s slot) withPercentages(capacity, traffic *int32) slot {
+	s.status.TargetCapacity, s.status.TrafficRoutedPercent, s.status.LastTrafficMigratedTime = capacity, traffic, nil
+	return s
+}
+
+// withoutSplit returns the slot with the percentages of a cluster that has no other beside it.
+func (in *inputs) withoutSplit(s slot) slot {
+	switch {
+	case !in.strategy.incremental:
+		return s.withPercentages(nil, nil)
+	case s.role == rolePending:
+		return s.withPercentages(new(fullPercent), nil)
+	}
+	s.status.TargetCapacity, s.status.TrafficRoutedPercent = new(fullPercent), new(fullPercent)
+	return s
+}
+
+// withInitialSplit returns the rollout as an upgrade begins, with everything on the active cluster.
+func (in *inputs) withInitialSplit(r rollout) rollout {
+	r.active, r.pending = in.withoutSplit(r.active), in.withoutSplit(r.pending)
+	if in.strategy.incremental {
+		r.pending = r.pending.withPercentages(new(int32(0)), new(int32(0)))
+	}
+	return r
+}
+
+// shiftComplete reports whether one cluster has all of the traffic and capacity, and the other none.
+func (in *inputs) shiftComplete(r rollout, to, from slot) bool {
+	hasAll := r.weight(to) == fullPercent && to.capacity() == fullPercent
+	return hasAll && from.capacity() <= 0 && from.settled() && in.routingInSync(r)
+}
+
+// shiftTraffic takes one step towards a cluster, if the step is safe and due. In turn, the destination
+// grows by the surge, traffic follows in steps, and the source shrinks. So no cluster has more traffic
+// than capacity, and together they exceed one cluster's capacity by the surge at most.
+func (in *inputs) shiftTraffic(t transition, destination role) transition {
+	r, back := t.next, destination == roleActive
+	to, from := r.pending, r.active
+	if back {
+		to, from = from, to
+	}
+	// If the source is down, nothing is waited for. A rollback then moves traffic even to an unhealthy cluster.
+	sourceDown := from.down()
+	canServe := to.healthy() && len(in.Endpoints[to.backend()]) > 0 || back && (sourceDown || from.traffic() == 0)
+	routed := sourceDown || in.routeApplied(r)
+
+	safe := canServe && routed
+	var due time.Time
+	switch {
+	case r.weight(to) < to.capacity():
+		if !sourceDown {
+			due = to.lastMove().Add(in.strategy.interval)
+		}
+		weight := min(r.weight(to)+in.strategy.step, to.capacity())
+		to.status.TrafficRoutedPercent, from.status.TrafficRoutedPercent = new(weight), new(fullPercent-weight)
+		r = r.with(to).with(from).trafficMovedAt(in.now)
+	case to.capacity() < fullPercent && to.capacity()+from.capacity() <= fullPercent:
+		safe = from.settled() && (back || routed)
+		to.status.TargetCapacity = new(min(to.capacity()+in.strategy.surge, fullPercent))
+		r = r.with(to)
+	case from.capacity() > 0:
+		due = to.lastMove().Add(drainDelay)
+		from.status.TargetCapacity = new(max(from.capacity()-in.strategy.surge, r.weight(from)))
+		r = r.with(from)
+	}
+
+	switch {
+	case !safe || !in.routingInSync(t.next):
+	case in.passed(due):
+		t.next = r
+	default:
+		t.wakeAt = change.Earliest(t.wakeAt, due)
+	}
+	return t
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -11,14 +10,14 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// untried is what an edit in place has changed, and has yet to run. It holds applications and, once
+// unverified is what an edit in place has changed, and has yet to run. It holds applications and, once
 // Ray calls one RUNNING, those of its deployments that have had no replica. Ray says RUNNING of a
 // deployment that scales from zero before it has ever called the constructor.
-type untried map[string][]string
+type unverified map[string][]string
 
 // changedApplications returns the applications of a config that another lacks, or has otherwise.
-func changedApplications(config, other json.RawMessage) untried {
-	changed, others := untried{}, applicationsOf(other)
+func changedApplications(config, other json.RawMessage) unverified {
+	changed, others := unverified{}, applicationsOf(other)
 	for name, entry := range applicationsOf(config) {
 		if !reflect.DeepEqual(entry, others[name]) {
 			changed[name] = nil
@@ -47,9 +46,9 @@ func applicationsOf(config json.RawMessage) map[string]map[string]any {
 	return applications
 }
 
-// without returns what is left to try, given Ray's answer about the config.
-func (u untried) without(applications map[string]ray.Application) untried {
-	left := untried{}
+// withoutRunning returns what is left to verify, given Ray's answer about the config.
+func (u unverified) withoutRunning(applications map[string]ray.Application) unverified {
+	left := unverified{}
 	for name, idle := range u {
 		application := applications[name]
 		if application.Status != ray.AppRunning {
@@ -66,58 +65,51 @@ func (u untried) without(applications map[string]ray.Application) untried {
 }
 
 // onlyIdle reports that nothing is left but deployments that wait for their first replica.
-func (u untried) onlyIdle() bool {
-	for _, idle := range u {
-		if idle == nil {
-			return false
-		}
-	}
-	return len(u) > 0
+func (u unverified) onlyIdle() bool {
+	notRunning := func(idle []string) bool { return idle == nil }
+	return len(u) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(u)), notRunning)
 }
 
 // explains reports whether the edit can be why an application has failed.
-func (u untried) explains(name string, application ray.Application) bool {
+func (u unverified) explains(name string, application ray.Application) bool {
 	idle, changed := u[name]
 	failed := func(deployment string) bool { return application.Deployments[deployment].Failed() }
 	return changed && (idle == nil || slices.ContainsFunc(idle, failed))
 }
 
-// beginTrial notes what a config that is about to be issued to a cluster changes there.
-func (p *pass) beginTrial(m *member, config json.RawMessage) {
-	r, before := &m.record, m.record.Untried
-	if r.Untried = nil; m != p.active || r.Proven == nil {
-		return
+// unverifiedAfter returns what is left to verify once a cluster is sent a config. Only an edit in place
+// of the active cluster has anything.
+func (s slot) unverifiedAfter(config json.RawMessage) unverified {
+	if s.role != roleActive || s.config.LastGood == nil {
+		return nil
 	}
-	r.Untried = changedApplications(config, r.Proven)
-	edited := changedApplications(config, r.Config)
-	maps.DeleteFunc(r.Untried, func(name string, _ []string) bool {
-		if application := m.cluster.Serve.Applications[name]; m.inStep && application.Failed() {
+	before, edited := s.config.Unverified, changedApplications(config, s.config.Current)
+	after := changedApplications(config, s.config.LastGood)
+	maps.DeleteFunc(after, func(name string, _ []string) bool {
+		if application := s.cluster.Serve.Applications[name]; s.inSync && application.Failed() {
 			return !before.explains(name, application) // One that fails by itself has nothing to go back to.
 		}
-		_, wasUntried := before[name]
+		_, wasUnverified := before[name]
 		_, isEdited := edited[name]
-		return !wasUntried && !isEdited
+		return !wasUnverified && !isEdited
 	})
+	return after
 }
 
-// followTrial makes a config the proven one once it has run.
-func (p *pass) followTrial(m *member) {
-	r := &m.record
-	if m == p.active && p.rolledBack() && r.onTrial() {
-		return // It is about to be undone, as the status says, even if it has recovered since.
+// verifiedConfig returns a cluster's config with what has run taken off Unverified. Once all has, the
+// config becomes the last good one.
+func (in *inputs) verifiedConfig(r rollout, s slot) serveConfig {
+	if s.role == roleActive && r.rolledBack && s.config.isUnverified() {
+		return s.config // It is about to be rolled back, as the status says, even if it has recovered since.
 	}
-	if m.inStep {
-		r.Untried = r.Untried.without(m.cluster.Serve.Applications)
+	if s.inSync {
+		s.config.Unverified = s.config.Unverified.withoutRunning(s.cluster.Serve.Applications)
 	}
 	// Idle deployments may stay so for ever, and a rollback is to undo the last edit alone.
-	superseded := r.Untried.onlyIdle() && p.invalid == nil && r.FailingSince.IsZero() &&
-		(m != p.target || !r.knows(p.configFor(m)))
-	if superseded || m.running() && len(r.Untried) == 0 {
-		r.Proven, r.Untried = r.Config, nil
+	superseded := s.config.Unverified.onlyIdle() && in.invalid == nil && s.config.FailingSince.IsZero() &&
+		(!s.isTarget || !s.config.has(in.desiredConfig(r, s)))
+	if superseded || s.applicationsRun() && len(s.config.Unverified) == 0 {
+		s.config.LastGood, s.config.Unverified = s.config.Current, nil
 	}
-}
-
-// knows reports whether a config is the cluster's own, or the one that it would go back to.
-func (r record) knows(config json.RawMessage) bool {
-	return bytes.Equal(r.Config, config) || bytes.Equal(r.Proven, config)
+	return s.config
 }
