@@ -51,7 +51,8 @@ func (c *controller) act(ctx context.Context, cluster *rayv1.RayCluster, p plan.
 			return p.WakeAt, err
 		case cluster.DeletionTimestamp != nil && child.Verb == change.VerbCreate &&
 			apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-			return p.WakeAt, c.removeFinalizer(ctx, cluster, plan.KeysLeftEvent(cluster, "its namespace is being deleted"))
+			event := plan.KeysLeftEvent(cluster, "its namespace is being deleted")
+			return p.WakeAt, c.removeFinalizer(ctx, cluster, event)
 		case err != nil:
 			tried.addFailure(child.Write, err, change.Failed(child.Write, err))
 			tried.essentialFailed = tried.essentialFailed || child.Essential
@@ -65,8 +66,7 @@ func (c *controller) act(ctx context.Context, cluster *rayv1.RayCluster, p plan.
 
 	c.writer.Emit(cluster, tried.events...)
 	report := p.Report(tried.failures)
-	publishErr := kube.Publish(ctx, c.writer, cluster, report)
-	return report.WakeAt, errors.Join(publishErr, recordErr, tried.err)
+	return report.WakeAt, errors.Join(kube.Publish(ctx, c.writer, cluster, report), recordErr, tried.err)
 }
 
 // attempts collects what came of the writes to children and pods.

@@ -46,7 +46,9 @@ func (c *controller) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	o := observer{controller: c, cluster: cluster, needs: needs, snapshot: snapshot, now: now}
 	reads := []func(context.Context) error{o.readOwned, o.readLimitRanges, o.readClaim, o.readRedis, o.readLiveHeads}
 	if needs.SyncsChildren {
-		reads = append(reads, o.readBudgets, o.readWantedChildren, o.readServiceAccount)
+		reads = append(reads, o.readBudgets, o.readServiceAccount)
+		// The Secrets and the policies decide which children are wanted.
+		reads = append(reads, o.readOrphanedSecrets, o.readUsersSecrets, o.readPolicies, o.readMissingChildren)
 		snapshot.KubeletWarning = c.kubeletWarning(ctx, needs.SlowPod)
 		if cluster.Spec.IdleShutdown != nil {
 			snapshot.Activity = c.ray.Activity(key, cluster.UID, needs.ActivityRun)
@@ -119,33 +121,33 @@ func (o observer) readBudgets(ctx context.Context) error {
 	if !needed && !o.budgets.Started() {
 		return nil
 	}
-	if o.snapshot.BudgetsError = o.budgets.Start(ctx, o.cluster.Namespace); o.snapshot.BudgetsError != nil {
+	o.snapshot.BudgetsError = o.budgets.Start(ctx, o.cluster.Namespace)
+	if o.snapshot.BudgetsError != nil {
 		return nil // The cluster runs without them, and gets a warning.
 	}
 	budgets := ownedKind{&policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}}
 	return o.listChildren(ctx, budgets, string(o.cluster.UID))
 }
 
-// readWantedChildren reads what decides which children are wanted, and then whatever holds the name
-// of one that the cluster does not own yet.
-func (o observer) readWantedChildren(ctx context.Context) error {
-	secrets := ownedKind{&corev1.Secret{}, &corev1.SecretList{}}
-	if err := o.listChildren(ctx, secrets, orphanKey(o.cluster.Name)); err != nil {
-		return err
+func (o observer) readOrphanedSecrets(ctx context.Context) error {
+	return o.listChildren(ctx, ownedKind{&corev1.Secret{}, &corev1.SecretList{}}, orphanKey(o.cluster.Name))
+}
+
+func (o observer) readPolicies(ctx context.Context) error {
+	if !o.needs.NetworkPolicies(*o.snapshot) {
+		return nil
 	}
-	if o.needs.TokenSecret != "" {
-		if err := o.readUsersSecrets(ctx); err != nil {
-			return err
-		}
+	var policies networkingv1.NetworkPolicyList
+	err := o.kube.Cache.List(ctx, &policies, client.InNamespace(o.cluster.Namespace), client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return fmt.Errorf("list NetworkPolicies: %w", err)
 	}
-	if o.needs.NetworkPolicies(*o.snapshot) {
-		var policies networkingv1.NetworkPolicyList
-		err := o.kube.Cache.List(ctx, &policies, client.InNamespace(o.cluster.Namespace), client.UnsafeDisableDeepCopy)
-		if err != nil {
-			return fmt.Errorf("list NetworkPolicies: %w", err)
-		}
-		o.snapshot.NetworkPolicies = pointers(policies.Items)
-	}
+	o.snapshot.NetworkPolicies = pointers(policies.Items)
+	return nil
+}
+
+// readMissingChildren looks for whatever holds the name of a child that the cluster does not own yet.
+func (o observer) readMissingChildren(ctx context.Context) error {
 	for _, wanted := range o.needs.MissingChildren(*o.snapshot) {
 		if err := o.findChild(ctx, wanted); err != nil {
 			return err
@@ -156,6 +158,9 @@ func (o observer) readWantedChildren(ctx context.Context) error {
 
 // readUsersSecrets looks for a token that is set through envFrom, and for a Secret with the token's name.
 func (o observer) readUsersSecrets(ctx context.Context) error {
+	if o.needs.TokenSecret == "" {
+		return nil
+	}
 	for _, from := range rayspec.HeadGroup(&o.cluster.Spec).Ray().EnvFrom {
 		if from.SecretRef == nil || from.SecretRef.Name == "" {
 			continue
@@ -164,9 +169,7 @@ func (o observer) readUsersSecrets(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if secret != nil && rayspec.SetsAuth(from, secret) {
-			o.snapshot.AuthInEnvFrom = true
-		}
+		o.snapshot.AuthInEnvFrom = o.snapshot.AuthInEnvFrom || (secret != nil && rayspec.SetsAuth(from, secret))
 	}
 	return o.findChild(ctx, &corev1.Secret{ObjectMeta: o.named(o.needs.TokenSecret)})
 }

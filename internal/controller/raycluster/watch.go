@@ -3,6 +3,7 @@ package raycluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -45,12 +46,9 @@ func (c *controller) addIndexes(ctx context.Context, indexer client.FieldIndexer
 			return fmt.Errorf("index %s: %w", change.Kind(kind.object), err)
 		}
 	}
-	for _, kind := range []client.Object{&rayv1.RayCluster{}, &corev1.Pod{}} {
-		if err := indexer.IndexField(ctx, kind, indexRedisKeys, storageNamespace); err != nil {
-			return fmt.Errorf("index %s: %w", change.Kind(kind), err)
-		}
-	}
-	return nil
+	return errors.Join(
+		indexer.IndexField(ctx, &rayv1.RayCluster{}, indexRedisKeys, storageNamespace),
+		indexer.IndexField(ctx, &corev1.Pod{}, indexRedisKeys, storageNamespace))
 }
 
 func (c *controller) addWatches(b *builder.Builder) *builder.Builder {

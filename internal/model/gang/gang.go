@@ -19,7 +19,7 @@ const SubmitterTask = "submittergroup"
 const labelEnabled = "ray.io/gang-scheduling-enabled"
 
 // Gang is the pods that a RayCluster or a RayJob wants. They are counted from the spec, and not from
-// what exists: a large cluster's pods come in slices, and the first slice must not start alone.
+// what exists: a large cluster's pods are created in batches, and the first must not start alone.
 type Gang struct {
 	owner change.Object
 	// cluster is nil for a job that has none of its own, and for a gang that is released.
@@ -39,8 +39,7 @@ type task struct {
 
 // Of returns the gang of a valid cluster with these pods. owner is the cluster or its job.
 func Of(owner change.Object, cluster *rayv1.RayCluster, pods []*corev1.Pod, options manifest.Options) *Gang {
-	g := &Gang{owner: owner, cluster: cluster}
-	g.pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || raypod.Finished(pod) })
+	g := &Gang{owner: owner, cluster: cluster, pods: slices.DeleteFunc(slices.Clone(pods), leaving)}
 	add := func(group rayspec.Group, desired, fewest int64) {
 		g.tasks = append(g.tasks, task{group.Name, &manifest.Pod(cluster, group, options).Spec, desired, fewest})
 	}
@@ -64,6 +63,10 @@ func (g *Gang) AddSubmitter(pod *corev1.PodSpec) {
 
 // Placed reports whether a pod of the gang has a node.
 func (g *Gang) Placed() bool { return slices.ContainsFunc(g.pods, placed) }
+
+func leaving(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || raypod.Finished(pod) }
+
+func unplaced(pod *corev1.Pod) bool { return !placed(pod) }
 
 func placed(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName != "" || pod.Status.Phase == corev1.PodRunning

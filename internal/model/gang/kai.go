@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
@@ -23,21 +22,21 @@ type KAI struct{ withoutObjects }
 
 // Plan implements Scheduler. It explains pods that wait because KAI reads the spec in another way.
 func (KAI) Plan(g *Gang, _ []*unstructured.Unstructured) Plan {
-	if g.cluster == nil || !slices.ContainsFunc(g.pods, func(pod *corev1.Pod) bool { return !placed(pod) }) {
+	if g.cluster == nil || !slices.ContainsFunc(g.pods, unplaced) {
 		return Plan{}
 	}
 	for i := range g.cluster.Spec.WorkerGroupSpecs {
-		if why := kaiMisreading(&g.cluster.Spec.WorkerGroupSpecs[i], g.Placed()); why != "" {
-			return Plan{Waiting: &raystatus.Blocker{Reason: "InvalidGangSize", Message: why, Stalled: true}}
+		if why := whyKAIWaits(&g.cluster.Spec.WorkerGroupSpecs[i], g.Placed()); why != "" {
+			return Plan{Waiting: raystatus.Stalled("InvalidGangSize", "%s", why)}
 		}
 	}
 	return Plan{}
 }
 
-// kaiMisreading says why a group keeps KAI from placing the cluster's pods, or nothing. KAI refuses
+// whyKAIWaits says why a group keeps KAI from placing the cluster's pods, or nothing. KAI refuses
 // replicas below minReplicas. It waits for minReplicas, or for replicas if that is 0, whatever
 // maxReplicas and suspend say.
-func kaiMisreading(group *rayv1.WorkerGroupSpec, started bool) string {
+func whyKAIWaits(group *rayv1.WorkerGroupSpec, started bool) string {
 	replicas, awaited := ptr.Deref(group.Replicas, 0), ptr.Deref(group.MinReplicas, 0)
 	if replicas < awaited {
 		return fmt.Sprintf("%s places no new pod while group %s has replicas %d below minReplicas %d; raise replicas",

@@ -42,7 +42,10 @@ func (n Native) Objects(owner change.Object) []*unstructured.Unstructured {
 		return nil
 	}
 	kinds := n.Kinds()
-	return []*unstructured.Unstructured{blank(kinds[0], owner, owner.GetName()), blank(kinds[1], owner, nativeGroupName(owner))}
+	return []*unstructured.Unstructured{
+		blank(kinds[0], owner, owner.GetName()),
+		blank(kinds[1], owner, nativeGroupName(owner)),
+	}
 }
 
 // Marks implements Scheduler.
@@ -60,9 +63,10 @@ func (n Native) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 		group := pod.Spec.SchedulingGroup
 		return group != nil && group.PodGroupName != nil && *group.PodGroupName == name
 	}
-	need := g.remnant(isMember)
+	need := g.sizeWhenOff(isMember)
 	if n.requested(g) && g.autoscaling() {
-		plan.Warnings = []string{"the label " + labelEnabled + " has no effect: Kubernetes' own gang scheduling is not used with the autoscaler"}
+		plan.Warnings = []string{"the label " + labelEnabled +
+			" has no effect: Kubernetes' own gang scheduling is not used with the autoscaler"}
 	} else if n.requested(g) {
 		need = g.size(desired, isMember)
 	}
@@ -80,8 +84,7 @@ func (n Native) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 		case g.owns(object):
 			n.resize(&plan, g, object, need.members)
 		default:
-			plan.collide(object)
-			plan.Writes = nil
+			plan.Writes, plan.Blocker = nil, collisionBlocker(object)
 			return plan
 		}
 	}
@@ -98,13 +101,19 @@ func (n Native) fill(object *unstructured.Unstructured, g *Gang, members int64) 
 	object.SetLabels(map[string]string{rayv1.LabelCluster: cluster})
 	spec, policy := specOf(object), map[string]any{"gang": map[string]any{"minCount": members}}
 	if object.GetKind() == "Workload" {
-		spec["controllerRef"] = map[string]any{"apiGroup": rayv1.GroupVersion.Group, "kind": rayv1.KindRayCluster, "name": cluster}
+		spec["controllerRef"] = map[string]any{
+			"apiGroup": rayv1.GroupVersion.Group,
+			"kind":     rayv1.KindRayCluster,
+			"name":     cluster,
+		}
 		spec["podGroupTemplates"] = []any{map[string]any{"name": nativeTemplate, "schedulingPolicy": policy}}
 		return
 	}
 	spec["schedulingPolicy"] = policy
 	if n.Version == NativeAlpha {
-		spec["podGroupTemplateRef"] = map[string]any{"workload": map[string]any{"workloadName": cluster, "podGroupTemplateName": nativeTemplate}}
+		spec["podGroupTemplateRef"] = map[string]any{
+			"workload": map[string]any{"workloadName": cluster, "podGroupTemplateName": nativeTemplate},
+		}
 	} else {
 		spec["workloadRef"] = map[string]any{"workloadName": cluster, "templateName": nativeTemplate}
 	}
@@ -114,13 +123,13 @@ func (n Native) fill(object *unstructured.Unstructured, g *Gang, members int64) 
 // is when a pod has yet to be placed, and would wait for more members than there will be.
 func (n Native) resize(plan *Plan, g *Gang, object *unstructured.Unstructured, members int64) {
 	stored, _ := gangPolicy(object)["minCount"].(int64)
-	allPlaced := int64(len(g.pods)) >= members && !slices.ContainsFunc(g.pods, func(pod *corev1.Pod) bool { return !placed(pod) })
+	allPlaced := int64(len(g.pods)) >= members && !slices.ContainsFunc(g.pods, unplaced)
 	switch {
 	case object.GetDeletionTimestamp() != nil:
 		// Kubernetes would keep it for as long as pods name it, and those are waiting for its successor.
-		if finalizers := object.GetFinalizers(); slices.Contains(finalizers, finalizerProtected) {
+		if i := slices.Index(object.GetFinalizers(), finalizerProtected); i >= 0 {
 			freed := object.DeepCopy()
-			freed.SetFinalizers(slices.DeleteFunc(finalizers, func(name string) bool { return name == finalizerProtected }))
+			freed.SetFinalizers(slices.Delete(freed.GetFinalizers(), i, i+1))
 			plan.Writes = append(plan.Writes, change.Update(object, freed))
 		}
 	case stored == members:

@@ -17,6 +17,7 @@ import (
 
 const whyUnneeded = "no pod needs it"
 
+// blank returns an object that has only a kind and a name.
 func blank(kind schema.GroupVersionKind, owner change.Object, name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(kind)
@@ -26,8 +27,10 @@ func blank(kind schema.GroupVersionKind, owner change.Object, name string) *unst
 }
 
 func find(live []*unstructured.Unstructured, kind schema.GroupVersionKind) *unstructured.Unstructured {
-	if i := slices.IndexFunc(live, func(object *unstructured.Unstructured) bool { return object.GetKind() == kind.Kind }); i >= 0 {
-		return live[i]
+	for _, object := range live {
+		if object.GetKind() == kind.Kind {
+			return object
+		}
 	}
 	return nil
 }
@@ -45,25 +48,34 @@ func (g *Gang) controllerRef() []metav1.OwnerReference {
 }
 
 func (g *Gang) owns(object *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(object.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == g.owner.GetUID() })
+	isOwner := func(ref metav1.OwnerReference) bool { return ref.UID == g.owner.GetUID() }
+	return slices.ContainsFunc(object.GetOwnerReferences(), isOwner)
 }
 
-// borrow settles what to do about a wanted group that the gang does not own. One that the user made
-// will do. To join that of another owner would count its pods towards this gang.
-func (p *Plan) borrow(live *unstructured.Unstructured) {
-	if len(live.GetOwnerReferences()) > 0 {
-		p.collide(live)
-		return
+// syncGroup creates a PodGroup from wanted, or updates the live one. A foreign one that the user made will
+// do as it is. To join that of another owner would count its pods towards this gang.
+func (p *Plan) syncGroup(g *Gang, live, wanted *unstructured.Unstructured, fill func(*unstructured.Unstructured)) {
+	switch {
+	case live == nil:
+		wanted.SetOwnerReferences(g.controllerRef())
+		fill(wanted)
+		p.Writes = append(p.Writes, change.Create(wanted))
+	case g.owns(live):
+		p.update(live, fill)
+	case len(live.GetOwnerReferences()) > 0:
+		p.Blocker = collisionBlocker(live)
+	default:
+		p.Warnings = append(p.Warnings, (&dependent.CollisionError{Holder: live}).Error()+"; it is used as it is")
 	}
-	p.Warnings = append(p.Warnings, (&dependent.CollisionError{Holder: live}).Error()+"; it is used as it is")
 }
 
-func (p *Plan) collide(live *unstructured.Unstructured) {
-	message := (&dependent.CollisionError{Holder: live}).Error()
-	if owners := live.GetOwnerReferences(); len(owners) > 0 {
-		message = change.Describe(live) + " already exists and belongs to " + owners[0].Kind + " " + owners[0].Name + " (UID " + string(owners[0].UID) + ")"
+func collisionBlocker(live *unstructured.Unstructured) *raystatus.Blocker {
+	reason, owners := live.GetKind()+"NameCollision", live.GetOwnerReferences()
+	if len(owners) == 0 {
+		return raystatus.Stalled(reason, "%v", &dependent.CollisionError{Holder: live})
 	}
-	p.Blocker = &raystatus.Blocker{Reason: live.GetKind() + "NameCollision", Message: message, Stalled: true}
+	return raystatus.Stalled(reason, "%s already exists and belongs to %s %s (UID %s)",
+		change.Describe(live), owners[0].Kind, owners[0].Name, owners[0].UID)
 }
 
 // update sends what edit changes, if anything. It takes no lock: schedulers rewrite their groups'

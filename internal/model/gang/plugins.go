@@ -46,20 +46,10 @@ func (Plugins) Marks(g *Gang, _ string) Marks {
 func (s Plugins) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 	group, need := find(live, pluginsGroup), s.size(g)
 	plan.Waiting = g.waiting(pluginsName, need)
-	switch {
-	case need.members == 0:
-		if group != nil && g.owns(group) {
-			plan.remove(group, whyUnneeded)
-		}
-	case group == nil:
-		group = s.Objects(g.owner)[0]
-		group.SetOwnerReferences(g.controllerRef())
-		resize(group, need)
-		plan.Writes = []change.Write{change.Create(group)}
-	case g.owns(group):
-		plan.update(group, func(group *unstructured.Unstructured) { resize(group, need) })
-	default:
-		plan.borrow(group)
+	if need.members > 0 {
+		plan.syncGroup(g, group, s.Objects(g.owner)[0], func(group *unstructured.Unstructured) { resize(group, need) })
+	} else if group != nil && g.owns(group) {
+		plan.remove(group, whyUnneeded)
 	}
 	return plan
 }
@@ -70,11 +60,15 @@ func (Plugins) size(g *Gang) size {
 	case g.cluster == nil || isJob(g.owner):
 		return size{}
 	case !g.optedIn():
-		return g.remnant(isMember)
-	case g.autoscaling() && (g.Placed() || meta.IsStatusConditionTrue(g.cluster.Status.Conditions, rayv1.ConditionProvisioned)):
-		// From here on the autoscaler sets replicas, and is glad of however many of them fit.
+		return g.sizeWhenOff(isMember)
+	case g.autoscaling() && g.hasStarted():
+		// From here on the autoscaler sets replicas, and can use however many of them fit.
 		return g.size(fewest, isMember)
 	default:
 		return g.size(desired, isMember)
 	}
+}
+
+func (g *Gang) hasStarted() bool {
+	return g.Placed() || meta.IsStatusConditionTrue(g.cluster.Status.Conditions, rayv1.ConditionProvisioned)
 }

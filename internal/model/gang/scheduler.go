@@ -1,10 +1,11 @@
 // Package gang hands a cluster's pods to a batch scheduler that starts them together or not at all.
-// It is pure: it says what to put on pods, and which writes keep the scheduler's objects true.
+// It is pure: it says what to put on pods, and which writes keep the scheduler's objects up to date.
 // Those are untyped, so that no scheduler's code is linked in.
 package gang
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,12 +18,12 @@ import (
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// Scheduler is one batch scheduler's dialect. Its names are KubeRay's, so that either operator can
+// Scheduler is one batch scheduler. The names that it gives are KubeRay's, so that either operator can
 // carry on with the other's gangs.
 type Scheduler interface {
 	// Kinds are those of the objects that it reads.
 	Kinds() []schema.GroupVersionKind
-	// Objects returns blanks of those that owner's controller keeps. Each has only one keeper.
+	// Objects returns blanks of those that owner's controller syncs. No other controller writes them.
 	Objects(owner change.Object) []*unstructured.Unstructured
 	// Plan brings live, the ones of Objects that exist, in line with a gang.
 	Plan(g *Gang, live []*unstructured.Unstructured) Plan
@@ -45,7 +46,7 @@ func Named(name string) (Scheduler, error) {
 	return nil, errors.New("must be volcano, yunikorn, kai-scheduler or scheduler-plugins")
 }
 
-// Plan is what a pass has to do and to say about a gang.
+// Plan is what a reconcile has to do and to say about a gang.
 type Plan struct {
 	// Writes come before any new pod.
 	Writes []change.Write
@@ -89,12 +90,12 @@ func Leave(pod *corev1.Pod) { delete(pod.Annotations, raypod.AnnotationVolcanoGr
 
 // overrules returns a warning if the marks replace the scheduler that a template of task names.
 func (m Marks) overrules(task string, template *corev1.PodSpec) (warning string) {
-	switch named := template.SchedulerName; {
-	case m.SchedulerName == "", named == "", named == m.SchedulerName, named == corev1.DefaultSchedulerName:
+	named := template.SchedulerName
+	if m.SchedulerName == "" || named == m.SchedulerName || named == corev1.DefaultSchedulerName {
 		return ""
-	default:
-		return "the schedulerName of " + task + ", " + named + ", is replaced by the operator's batch scheduler, " + m.SchedulerName
 	}
+	return fmt.Sprintf("the schedulerName of %s, %s, is replaced by the operator's batch scheduler, %s",
+		task, named, m.SchedulerName)
 }
 
 func withoutEmpty(values map[string]string) map[string]string {

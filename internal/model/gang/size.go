@@ -29,15 +29,15 @@ func fewest(t task) int64 { return t.fewest }
 // size sums count pods of each task. It leaves out those that were made before the gang and are no
 // members: the scheduler would wait for them for ever.
 func (g *Gang) size(count func(task) int64, isMember func(*corev1.Pod) bool) size {
-	outsiders := map[string]int64{}
+	nonMembers := map[string]int64{}
 	for _, pod := range g.pods {
 		if !isMember(pod) {
-			outsiders[pod.Labels[rayv1.LabelGroup]]++
+			nonMembers[pod.Labels[rayv1.LabelGroup]]++
 		}
 	}
 	total := size{resources: corev1.ResourceList{}}
 	for _, t := range g.tasks {
-		pods := max(count(t)-outsiders[t.name], 0)
+		pods := max(count(t)-nonMembers[t.name], 0)
 		limits.Add(total.resources, limits.PodRequests(t.pod), pods)
 		// The submitter is created only once the head has started, so the head cannot wait for it.
 		if t.name != SubmitterTask {
@@ -48,9 +48,9 @@ func (g *Gang) size(count func(task) int64, isMember func(*corev1.Pod) bool) siz
 	return total
 }
 
-// remnant is the size of a group that was turned off. It stays while pods name it, as no scheduler
+// sizeWhenOff is the size of a group that was turned off. It stays while pods name it, as no scheduler
 // places a pod whose group is missing.
-func (g *Gang) remnant(isMember func(*corev1.Pod) bool) size {
+func (g *Gang) sizeWhenOff(isMember func(*corev1.Pod) bool) size {
 	if slices.ContainsFunc(g.pods, isMember) {
 		return oneByOne
 	}

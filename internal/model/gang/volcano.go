@@ -49,8 +49,14 @@ func (Volcano) Objects(owner change.Object) []*unstructured.Unstructured {
 func (Volcano) Marks(g *Gang, task string) Marks {
 	return Marks{
 		SchedulerName: volcanoName,
-		Labels:        withoutEmpty(map[string]string{labelVolcanoQueue: g.label(labelVolcanoQueue), labelPriorityClass: g.label(labelPriorityClass)}),
-		Annotations:   map[string]string{raypod.AnnotationVolcanoGroup: volcanoGroupName(g.owner), annotationVolcanoTask: task},
+		Labels: withoutEmpty(map[string]string{
+			labelVolcanoQueue:  g.label(labelVolcanoQueue),
+			labelPriorityClass: g.label(labelPriorityClass),
+		}),
+		Annotations: map[string]string{
+			raypod.AnnotationVolcanoGroup: volcanoGroupName(g.owner),
+			annotationVolcanoTask:         task,
+		},
 	}
 }
 
@@ -68,20 +74,13 @@ func (v Volcano) Plan(g *Gang, live []*unstructured.Unstructured) (plan Plan) {
 	need := v.size(g)
 	plan.Waiting = g.waiting(volcanoName, need)
 	topology, err := volcanoTopology(g)
-	shape := func(group *unstructured.Unstructured) { v.shape(group, g, need, topology) }
+	fill := func(group *unstructured.Unstructured) { v.fill(group, g, need, topology) }
 	switch {
-	case jobOf(g.owner) != "": // The job keeps the group, which outlives this cluster.
+	case jobOf(g.owner) != "": // The job's controller syncs the group, which outlives this cluster.
 	case err != nil:
-		plan.Blocker = &raystatus.Blocker{Reason: "InvalidGangLabel", Message: err.Error(), Stalled: true}
-	case group == nil:
-		group = v.Objects(g.owner)[0]
-		group.SetOwnerReferences(g.controllerRef())
-		shape(group)
-		plan.Writes = []change.Write{change.Create(group)}
-	case g.owns(group):
-		plan.update(group, shape)
+		plan.Blocker = raystatus.Stalled("InvalidGangLabel", "%v", err)
 	default:
-		plan.borrow(group)
+		plan.syncGroup(g, group, v.Objects(g.owner)[0], fill)
 	}
 	return plan
 }
@@ -99,7 +98,7 @@ func (Volcano) size(g *Gang) size {
 	}
 }
 
-func (Volcano) shape(group *unstructured.Unstructured, g *Gang, need size, topology map[string]any) {
+func (Volcano) fill(group *unstructured.Unstructured, g *Gang, need size, topology map[string]any) {
 	resize(group, need)
 	spec := specOf(group)
 	// Without the label, the queue is the one that Volcano has filled in.

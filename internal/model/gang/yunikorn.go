@@ -36,7 +36,10 @@ type taskGroup struct {
 func (y YuniKorn) Marks(g *Gang, task string) Marks {
 	marks := Marks{
 		SchedulerName: yuniKornName,
-		Labels:        withoutEmpty(map[string]string{"applicationId": g.label(labelYuniKornApp), "queue": g.label(labelYuniKornQueue)}),
+		Labels: withoutEmpty(map[string]string{
+			"applicationId": g.label(labelYuniKornApp),
+			"queue":         g.label(labelYuniKornQueue),
+		}),
 	}
 	if !g.optedIn() || g.cluster == nil {
 		return marks
@@ -56,8 +59,9 @@ func (y YuniKorn) Plan(g *Gang, _ []*unstructured.Unstructured) (plan Plan) {
 	}
 	text, groups, err := y.taskGroups(g)
 	if err != nil {
-		plan.Warnings = []string{fmt.Sprintf("metadata.annotations[%s]: not a JSON list of task groups: %v", annotationTaskGroups, err)}
-		return plan
+		warning := fmt.Sprintf("metadata.annotations[%s]: not a JSON list of task groups: %v",
+			annotationTaskGroups, err)
+		return Plan{Warnings: []string{warning}}
 	}
 	var need size
 	for _, group := range groups {
@@ -70,12 +74,14 @@ func (y YuniKorn) Plan(g *Gang, _ []*unstructured.Unstructured) (plan Plan) {
 	}
 	plan.Waiting = g.waiting(yuniKornName, need)
 
-	if all := g.size(desired, func(*corev1.Pod) bool { return true }); need.members < all.members && !g.autoscaling() {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf(
-			"the gang holds only %d of the cluster's %d pods; YuniKorn's task groups count minReplicas, so set it to replicas", need.members, all.members))
+	all := g.size(desired, func(*corev1.Pod) bool { return true })
+	if need.members < all.members && !g.autoscaling() {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("the gang holds only %d of the cluster's %d pods; "+
+			"YuniKorn's task groups count minReplicas, so set it to replicas", need.members, all.members))
 	}
 	if g.label(labelYuniKornApp) == "" && g.cluster.Spec.HeadGroupSpec.Template.Labels["applicationId"] == "" {
-		plan.Warnings = append(plan.Warnings, "YuniKorn tells gangs apart by their application; set the label "+labelYuniKornApp)
+		plan.Warnings = append(plan.Warnings,
+			"YuniKorn tells gangs apart by their application; set the label "+labelYuniKornApp)
 	}
 	return plan
 }
@@ -88,7 +94,14 @@ func (YuniKorn) taskGroups(g *Gang) (text string, groups []taskGroup, err error)
 	}
 	for _, t := range g.tasks {
 		if t.fewest > 0 { // YuniKorn discards the whole list over one empty group.
-			groups = append(groups, taskGroup{limits.PodRequests(t.pod), t.pod.NodeSelector, t.pod.Affinity, t.name, t.pod.Tolerations, t.fewest})
+			groups = append(groups, taskGroup{
+				Name:         t.name,
+				MinMember:    t.fewest,
+				MinResource:  limits.PodRequests(t.pod),
+				NodeSelector: t.pod.NodeSelector,
+				Affinity:     t.pod.Affinity,
+				Tolerations:  t.pod.Tolerations,
+			})
 		}
 	}
 	encoded, err := json.Marshal(groups)

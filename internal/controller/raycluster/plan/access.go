@@ -47,8 +47,8 @@ func (in *inputs) planAccess(status *rayv1.RayClusterStatus) (poll *rayquery.Acc
 	conditions, head := in.conditions(status), in.pods.head
 	switch in.headAccess() {
 	case rayquery.AccessNeedsToken:
-		const message = "the head refuses callers without a token"
-		conditions.Set(rayv1.ConditionClosed, true, rayv1.ReasonTokenRequired, message)
+		conditions.Set(rayv1.ConditionClosed, true, rayv1.ReasonTokenRequired,
+			"the head refuses callers without a token")
 		return nil, nil
 	case rayquery.AccessOpen:
 		reason, message := in.whyOpen()

@@ -24,12 +24,8 @@ func (in *inputs) withDefaultToken() (cluster *rayv1.RayCluster, record string) 
 		status.DefaultTokenSecret = "" // It has been opened, and a worker with a token could not join.
 		record = rayspec.DefaultTokenRecord(cluster, "")
 	case !tokenDecided && rayspec.TokenAuth(cluster):
-		gets, decided := rayspec.DefaultPolicies(cluster)
-		if !decided {
-			gets = status.AuthMode == "" && manifest.GetsDefaultPolicies(&cluster.Spec, in.settings.Manifest)
-		}
-		status.DefaultPolicies = gets
-		record = rayspec.DefaultPoliciesRecord(cluster, gets)
+		status.DefaultPolicies = in.getsDefaultPolicies()
+		record = rayspec.DefaultPoliciesRecord(cluster, status.DefaultPolicies)
 	default:
 		return cluster, ""
 	}
@@ -71,6 +67,14 @@ func (in *inputs) defaultTokenSecret() string {
 
 func (in *inputs) getsDefaultToken() bool {
 	return manifest.GetsDefaultToken(&in.cluster.Spec, in.settings.Manifest)
+}
+
+// getsDefaultPolicies is decided once, before the first pod runs.
+func (in *inputs) getsDefaultPolicies() bool {
+	if gets, decided := rayspec.DefaultPolicies(in.cluster); decided {
+		return gets
+	}
+	return in.cluster.Status.AuthMode == "" && manifest.GetsDefaultPolicies(&in.cluster.Spec, in.settings.Manifest)
 }
 
 // awaitsDefaultToken reports whether the cluster is about to be given a token, unless its Secrets speak

@@ -9,7 +9,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
@@ -27,6 +26,17 @@ func runsAutoscaler(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Spec.Containers, isAutoscaler)
 }
 
+func (in *inputs) autoscalerChildren() []wantedChild {
+	if !in.autoscaling() {
+		return nil
+	}
+	return slices.Concat(
+		want(required, manifest.AutoscalerAccount(in.cluster)),
+		want(required, manifest.AutoscalerRole(in.cluster)),
+		want(required, in.autoscalerBinding()),
+	)
+}
+
 // autoscalerBinding goes on binding the running head's account when the template names another.
 func (in *inputs) autoscalerBinding() *rbacv1.RoleBinding {
 	binding, head := manifest.AutoscalerBinding(in.cluster), in.pods.head
@@ -38,13 +48,9 @@ func (in *inputs) autoscalerBinding() *rbacv1.RoleBinding {
 	return binding
 }
 
-// bindingBlocker is nil unless a new child would bind a foreign Role that allows more than an autoscaler
+// bindingBlocker is nil unless a new binding is to a foreign Role that allows more than an autoscaler
 // needs. By naming a cluster after a Role, its author could otherwise gain any of the operator's rights.
-func (in *inputs) bindingBlocker(child change.Object) *raystatus.Blocker {
-	binding, isBinding := child.(*rbacv1.RoleBinding)
-	if !isBinding {
-		return nil
-	}
+func (in *inputs) bindingBlocker(binding *rbacv1.RoleBinding) *raystatus.Blocker {
 	key := childKey{"Role", binding.RoleRef.Name}
 	role, exists := in.children[key].(*rbacv1.Role)
 	if !exists || in.owns(key) || dependent.Orphaned(role, manifest.AutoscalerRole(in.cluster)) {

@@ -33,8 +33,8 @@ func (in *inputs) planBackoff(group rayspec.Group, unusable ...*corev1.Pod) (rep
 	}
 	last := startFailuresOf(in.nextStartFailures(nil), group.Name)
 	if last.Count >= freeRetries {
-		delay := min(minBackoffDelay<<min(last.Count-freeRetries, 10), maxBackoffDelay)
-		if due := last.LastTime.Add(delay); in.now.Before(due) {
+		due := last.LastTime.Add(min(minBackoffDelay<<min(last.Count-freeRetries, 10), maxBackoffDelay))
+		if in.now.Before(due) {
 			return false, step{wakeAt: due}
 		}
 	}

@@ -140,10 +140,10 @@ func (in *inputs) nextEventsRead(pod *corev1.Pod) time.Time {
 
 // diagnoseCrashLoop covers the moments in a crash loop when the failed pods have just been replaced.
 func (in *inputs) diagnoseCrashLoop(failures []rayv1.StartFailures) diagnosis {
-	const format = "pods of %s have failed %d times as they started"
 	for _, record := range failures {
 		if until := record.LastTime.Add(startPeriod); record.Count > freeRetries && in.now.Before(until) {
-			return diagnosis{raystatus.Stalled(rayv1.ReasonPodsFailing, format, record.GroupName, record.Count), until}
+			return diagnosis{raystatus.Stalled(rayv1.ReasonPodsFailing,
+				"pods of %s have failed %d times as they started", record.GroupName, record.Count), until}
 		}
 	}
 	return diagnosis{}

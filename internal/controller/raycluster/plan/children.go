@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -21,59 +22,67 @@ import (
 // wantedChild is a child other than a pod.
 type wantedChild struct {
 	object change.Object
+	need
+}
+
+// need is how much a cluster depends on a child.
+type need struct {
 	// essential says that no pod may start without it.
 	essential bool
 	// acceptsForeign says that an object of this name that the user made will do, as it does for KubeRay.
 	acceptsForeign bool
 }
 
-func (in *inputs) wantedChildren() (wanted []wantedChild) {
-	cluster := in.cluster
-	needed := func(object change.Object) {
-		wanted = append(wanted, wantedChild{object: object, essential: true, acceptsForeign: true})
-	}
-	optional := func(object change.Object) { wanted = append(wanted, wantedChild{object: object}) }
+var (
+	required      = need{essential: true, acceptsForeign: true}
+	requiredAsOwn = need{essential: true}
+	optional      = need{}
+)
 
-	needed(in.headService())
-	if secret := manifest.TokenSecret(cluster); secret != nil {
-		needed(secret)
-	}
-	if secret := manifest.CASecret(cluster); secret != nil {
-		needed(secret)
-	}
-	if in.autoscaling() {
-		if account := manifest.AutoscalerAccount(cluster); account != nil {
-			needed(account)
+// want leaves out the objects that are nil, which is how a builder says that the spec has no use for one.
+func want[T any, P interface {
+	*T
+	change.Object
+}](need need, objects ...P) (wanted []wantedChild) {
+	for _, object := range objects {
+		if object != nil {
+			wanted = append(wanted, wantedChild{object, need})
 		}
-		needed(manifest.AutoscalerRole(cluster))
-		needed(in.autoscalerBinding())
-	}
-	if claim := manifest.GcsClaim(cluster); claim != nil {
-		needed(claim)
-	}
-	if service := manifest.HeadlessService(cluster); service != nil {
-		needed(service)
-	}
-	for _, policy := range manifest.NetworkPolicies(cluster) {
-		wanted = append(wanted, wantedChild{object: policy, essential: true})
-	}
-	if policy, essential := in.defaultPolicy(); policy != nil {
-		wanted = append(wanted, wantedChild{object: policy, essential: essential})
-	}
-	if in.snapshot.BudgetsError == nil {
-		for _, budget := range manifest.DisruptionBudgets(cluster) {
-			optional(budget)
-		}
-	}
-	if service := manifest.ClusterServeService(cluster); service != nil {
-		optional(service)
-	}
-	if exposed := ptr.Deref(cluster.Spec.HeadGroupSpec.EnableIngress, false); exposed && in.settings.Manifest.Routes {
-		optional(manifest.Route(cluster))
-	} else if exposed {
-		optional(manifest.Ingress(cluster))
 	}
 	return wanted
+}
+
+// wantedChildren are in the order in which they are written.
+func (in *inputs) wantedChildren() []wantedChild {
+	return slices.Concat(
+		want(required, in.headService()),
+		want(required, manifest.TokenSecret(in.cluster), manifest.CASecret(in.cluster)),
+		in.autoscalerChildren(),
+		want(required, manifest.GcsClaim(in.cluster)),
+		want(required, manifest.HeadlessService(in.cluster)),
+		want(requiredAsOwn, manifest.NetworkPolicies(in.cluster)...),
+		in.defaultPolicy(),
+		in.budgets(),
+		want(optional, manifest.ClusterServeService(in.cluster)),
+		in.ingress(),
+	)
+}
+
+func (in *inputs) budgets() []wantedChild {
+	if in.snapshot.BudgetsError != nil {
+		return nil
+	}
+	return want(optional, manifest.DisruptionBudgets(in.cluster)...)
+}
+
+func (in *inputs) ingress() []wantedChild {
+	if !ptr.Deref(in.cluster.Spec.HeadGroupSpec.EnableIngress, false) {
+		return nil
+	}
+	if in.settings.Manifest.Routes {
+		return want(optional, manifest.Route(in.cluster))
+	}
+	return want(optional, manifest.Ingress(in.cluster))
 }
 
 // headService keeps workers away from a foreign head, which the usual labels would select too.
@@ -93,9 +102,8 @@ func (in *inputs) headServiceKey() childKey {
 func (in *inputs) planChildren() (s step) {
 	unwanted := maps.Clone(in.children)
 	for _, wanted := range in.wantedChildren() {
-		key := keyOf(wanted.object)
-		s.add(in.planChild(wanted, in.children[key]))
-		delete(unwanted, key)
+		s.add(in.planChild(wanted, in.children[keyOf(wanted.object)]))
+		delete(unwanted, keyOf(wanted.object))
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(unwanted), byKindAndName) {
 		s.add(in.planUnwantedChild(unwanted[key]))
@@ -109,36 +117,38 @@ func (in *inputs) planChildren() (s step) {
 }
 
 // planChild handles what is particular to a kind. live is nil if nothing has the child's name.
-func (in *inputs) planChild(wanted wantedChild, live change.Object) (s step) {
-	switch live := live.(type) {
-	case nil:
-		if blocker := in.bindingBlocker(wanted.object); blocker != nil {
+func (in *inputs) planChild(wanted wantedChild, live change.Object) step {
+	if binding, isBinding := wanted.object.(*rbacv1.RoleBinding); isBinding && live == nil {
+		if blocker := in.bindingBlocker(binding); blocker != nil {
 			return in.holdPodsFor(blocker)
 		}
+	}
+	switch live := live.(type) {
 	case *corev1.PersistentVolumeClaim:
 		return in.planVolumeClaim(wanted.object.(*corev1.PersistentVolumeClaim), live)
 	case *corev1.Secret:
-		s.warnings = in.replacedSecretWarnings(live)
 		isToken := live.Name == rayspec.TokenSecretName(in.cluster)
 		if isToken && len(live.OwnerReferences) == 0 && manifest.IsUsersToken(live) {
-			s.add(warn(usedAsItIs(live)))
-			return s
+			return combine(in.planSecretWarning(live), warn(usedAsItIs(live)))
 		}
+		return combine(in.planSecretWarning(live), in.planChildSync(wanted, live))
 	case *corev1.Service:
 		ofRayService := live.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService
 		if ofRayService && !wanted.essential && rayspec.ServesRayService(in.cluster) {
 			return step{} // A RayService keeps its own Serve Service under this name.
 		}
 	}
+	return in.planChildSync(wanted, live)
+}
 
+func (in *inputs) planChildSync(wanted wantedChild, live change.Object) (s step) {
 	writes, collision := dependent.Sync(live, wanted.object)
 	if collision != nil {
-		s.add(in.planCollision(wanted, live, collision))
-		return s
+		return in.planCollision(wanted, live, collision)
 	}
 	if kind := dependent.IgnoredType(live); kind != "" && len(writes) == 0 {
-		const format = "%s was not of type %s when it was taken over, and is left so; delete it to apply the type"
-		s.add(warn(fmt.Sprintf(format, change.Describe(live), kind)))
+		return warn(change.Describe(live) + " was not of type " + string(kind) +
+			" when it was taken over, and is left so; delete it to apply the type")
 	}
 	for _, write := range writes {
 		if write.Deletes() {
@@ -157,9 +167,8 @@ func (in *inputs) planCollision(wanted wantedChild, live change.Object, collisio
 	case accepted:
 		return warn(usedAsItIs(live))
 	case wanted.essential:
-		s := in.holdPodsFor(collisionBlocker(live))
-		s.headServiceTaken = keyOf(live) == in.headServiceKey()
-		return s
+		taken := step{headServiceTaken: keyOf(live) == in.headServiceKey()}
+		return combine(in.holdPodsFor(collisionBlocker(live)), taken)
 	}
 	return in.warnAndRecheck(collision.Error() + ", so this cluster has none")
 }

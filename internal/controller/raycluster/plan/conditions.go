@@ -37,18 +37,12 @@ func (in *inputs) setConditions(status *rayv1.RayClusterStatus, s step, failed w
 	for i := range status.Conditions { // Also those that this reconcile has not set.
 		status.Conditions[i].ObservedGeneration = in.cluster.Generation
 	}
-	stallsAt := in.nextStall(s.blocker, readiness.blocker, rollout.blocker)
-	return change.Earliest(rollout.wakeAt, readiness.wakeAt, stallsAt)
-}
-
-// nextStall returns when the first of some blockers, of which any may be nil, will count as stalled.
-func (in *inputs) nextStall(blockers ...*raystatus.Blocker) (at time.Time) {
-	for _, blocker := range blockers {
+	for _, blocker := range []*raystatus.Blocker{s.blocker, readiness.blocker, rollout.blocker} {
 		if blocker != nil {
-			at = change.NextAfter(in.now, at, blocker.StallsAt)
+			wakeAt = change.NextAfter(in.now, wakeAt, blocker.StallsAt)
 		}
 	}
-	return at
+	return change.Earliest(wakeAt, rollout.wakeAt, readiness.wakeAt)
 }
 
 func (in *inputs) setHeadPodReady(conditions raystatus.Conditions) {
@@ -87,13 +81,13 @@ func (in *inputs) setState(status *rayv1.RayClusterStatus, blocked bool) {
 
 	switch {
 	case !in.suspending() && !blocked && in.shortfall(ready) == "":
-		const message = "All Ray Pods are ready for the first time"
-		conditions.Set(rayv1.ConditionProvisioned, true, rayv1.ReasonPodsReadyFirstTime, message)
+		conditions.Set(rayv1.ConditionProvisioned, true, rayv1.ReasonPodsReadyFirstTime,
+			"All Ray Pods are ready for the first time")
 		in.enterState(status, rayv1.ClusterStateReady)
 		status.Reason = ""
 	case emptied || !conditions.Holds(rayv1.ConditionProvisioned):
-		const message = "Not all Ray Pods have been ready yet"
-		conditions.Set(rayv1.ConditionProvisioned, false, rayv1.ReasonPodsProvisioning, message)
+		conditions.Set(rayv1.ConditionProvisioned, false, rayv1.ReasonPodsProvisioning,
+			"Not all Ray Pods have been ready yet")
 	}
 	if suspended {
 		in.enterState(status, rayv1.ClusterStateSuspended)

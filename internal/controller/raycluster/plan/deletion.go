@@ -28,9 +28,10 @@ func (in *inputs) planDeletion() Plan {
 	s, release := in.planForegroundDeletion(), in.planVolumeRelease()
 	switch whyNot := in.whyNoCleanup(); {
 	case len(release.children) > 0:
-		s.add(release)
-		s.blocker = raystatus.Waiting(rayv1.ReasonReleasingClaim, "its claim is to be kept")
-		s.wakeAt = in.now.Add(cacheRecheckInterval) // The cache may not hold that claim.
+		s.add(release, step{
+			blocker: raystatus.Waiting(rayv1.ReasonReleasingClaim, "its claim is to be kept"),
+			wakeAt:  in.now.Add(cacheRecheckInterval), // The cache may not hold that claim.
+		})
 	case !in.hasFinalizer(rayv1.FinalizerRedisCleanup):
 		if len(s.children) == 0 {
 			return Plan{} // The garbage collector does the rest.
@@ -112,8 +113,8 @@ func (in *inputs) planRedisCleanup() cleanupPlan {
 	case in.hasFinalizer(metav1.FinalizerDeleteDependents):
 		waitingFor = "the garbage collector, which would delete the clean-up Job too"
 	default:
-		s.add(writeChild(change.Create(manifest.CleanupJob(in.cluster, in.settings.Manifest, int64(timeout.Seconds())))))
-		s.confirm = true
+		create := change.Create(manifest.CleanupJob(in.cluster, in.settings.Manifest, int64(timeout.Seconds())))
+		s.add(writeChild(create), step{confirm: true})
 	}
 
 	if !in.now.Before(deadline) {

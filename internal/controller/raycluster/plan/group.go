@@ -134,13 +134,13 @@ func (g *group) planWrongSize(replicas []*replica) groupPlan {
 }
 
 func (g *group) planUnusable(replicas []*replica) groupPlan {
-	p, isUnusable := groupPlan{kept: replicas}, withPod(g.in.unusable)
+	isUnusable := withPod(g.in.unusable)
 	unusable := filter(podsOf(filter(replicas, isUnusable)), g.in.unusable)
 	if len(unusable) == 0 {
-		return p
+		return groupPlan{kept: replicas}
 	}
-	var replace bool
-	replace, p.step = g.in.planBackoff(rayspec.WorkerGroup(g.spec), unusable...)
+	replace, backoff := g.in.planBackoff(rayspec.WorkerGroup(g.spec), unusable...)
+	p := groupPlan{step: backoff, kept: replicas}
 	if replace {
 		p.add(g.planRemoval(replicas, whyUnusable(unusable[0]), isUnusable))
 	}
@@ -171,23 +171,21 @@ func (g *group) planCreations(kept []*replica, size int) groupPlan {
 			writes = append(writes, change.Create(g.newHost(template(), r, host)))
 		}
 	}
-	p := groupPlan{kept: kept}
-	if len(kept) < size {
-		var indexes []int
-		indexes, p.awaited = g.creatableIndexes(kept, size)
-		p.blocker = g.queueBlocker()
-		for _, index := range indexes {
-			if len(writes) >= g.in.batchLimit() {
-				break
-			}
-			r := &replica{name: replicaName(g.name, g.in.snapshot.Nonce, index), index: index}
-			for host := range g.hosts {
-				writes = append(writes, change.Create(g.newHost(template(), r, host)))
-			}
+	if len(kept) >= size {
+		return groupPlan{step: writeBatch(groupScope(g.name), "", writes...), kept: kept}
+	}
+	indexes, awaited := g.creatableIndexes(kept, size)
+	for _, index := range indexes {
+		if len(writes) >= g.in.batchLimit() {
+			break
+		}
+		r := &replica{name: replicaName(g.name, g.in.snapshot.Nonce, index), index: index}
+		for host := range g.hosts {
+			writes = append(writes, change.Create(g.newHost(template(), r, host)))
 		}
 	}
-	p.step.add(writeBatch(groupScope(g.name), "", writes...))
-	return p
+	s := combine(writeBatch(groupScope(g.name), "", writes...), step{blocker: g.queueBlocker()})
+	return groupPlan{step: s, kept: kept, awaited: awaited}
 }
 
 // newHost returns the template with a host's labels. It shares the template's spec, to save a copy for each pod.
@@ -212,6 +210,6 @@ func (g *group) explainWait(awaited *corev1.Pod, failures []rayv1.StartFailures)
 	if worse.blocker != nil {
 		return step{wakeAt: worse.wakeAt}
 	}
-	const format = "a new worker of %s starts once pod %s is gone"
-	return step{wakeAt: worse.wakeAt, blocker: raystatus.Waiting(rayv1.ReasonPodsNotReady, format, g.name, awaited.Name)}
+	return step{wakeAt: worse.wakeAt, blocker: raystatus.Waiting(rayv1.ReasonPodsNotReady,
+		"a new worker of %s starts once pod %s is gone", g.name, awaited.Name)}
 }

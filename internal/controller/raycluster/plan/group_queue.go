@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -36,10 +37,7 @@ func (g *group) quotaRoom(kept []*replica, leaving []*corev1.Pod) (room int, hol
 		return math.MaxInt, nil
 	}
 	running := without(leaving, raypod.Finished)
-	if len(running) > 0 {
-		holder = running[0]
-	}
-	return g.admitted() - len(kept) - len(gatherReplicas(running, g.indexed)), holder
+	return g.admitted() - len(kept) - len(gatherReplicas(running, g.indexed)), cmp.Or(running...)
 }
 
 func (g *group) overQuota() bool { return g.queue != nil && slices.Contains(g.queue.OverQuota, g.name) }

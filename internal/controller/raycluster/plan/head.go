@@ -16,24 +16,25 @@ import (
 func (in *inputs) planExistingHead() step {
 	head := in.pods.head
 	others := without(in.pods.heads, func(pod *corev1.Pod) bool { return pod == head })
-	s := in.deletePods(headScope, "a cluster has one head", others...)
-	replace := false
-	if active(head) && in.unusable(head) {
-		var backoff step
-		replace, backoff = in.planBackoff(rayspec.HeadGroup(&in.cluster.Spec), head)
-		s.add(backoff)
+	return combine(in.deletePods(headScope, "a cluster has one head", others...), in.planHeadReplacement(head))
+}
+
+func (in *inputs) planHeadReplacement(head *corev1.Pod) step {
+	leaving := step{holdsPods: true} // New workers would join the head that is leaving.
+	if terminating(head) {
+		return leaving
 	}
-	switch {
-	case terminating(head):
-	case replace:
-		s.add(in.deletePods(headScope, whyUnusable(head), head))
-	case in.mayRenewAutoscaler(head):
-		s.add(in.deletePods(headScope, autoscalerLost, head))
-	default:
-		return s
+	if in.unusable(head) {
+		replace, backoff := in.planBackoff(rayspec.HeadGroup(&in.cluster.Spec), head)
+		if !replace {
+			return backoff
+		}
+		return combine(backoff, leaving, in.deletePods(headScope, whyUnusable(head), head))
 	}
-	s.holdsPods = true // New workers would join the head that is leaving.
-	return s
+	if in.mayRenewAutoscaler(head) {
+		return combine(leaving, in.deletePods(headScope, autoscalerLost, head))
+	}
+	return step{}
 }
 
 func (in *inputs) planNewHead() step {
@@ -56,11 +57,6 @@ func (in *inputs) headIsLost() bool {
 	return in.forbidsNewHead() && in.storedAsTrue(rayv1.ConditionProvisioned)
 }
 
-func headLostBlocker() *raystatus.Blocker {
-	return raystatus.Stalled(rayv1.ReasonHeadLost,
-		"the head is gone, and the annotation %s forbids a new one", rayv1.AnnotationNoHeadRestart)
-}
-
 // sharedStorageBlocker is nil unless a new head would write where an earlier one may still write.
 func (in *inputs) sharedStorageBlocker(head *corev1.Pod) *raystatus.Blocker {
 	for _, old := range without(filter(in.pods.abandoned, raypod.IsHead), raypod.Finished) {
@@ -74,7 +70,8 @@ func (in *inputs) sharedStorageBlocker(head *corev1.Pod) *raystatus.Blocker {
 	}
 	old, claim := first(in.pods.foreignHeads, keepsStateOnVolume), rayspec.GcsClaimName(in.cluster)
 	if old != nil && claim != "" {
-		return in.waitForPod(old, "GcsVolumeInUse", "the head of an earlier cluster may still write to the claim "+claim)
+		return in.waitForPod(old, "GcsVolumeInUse",
+			"the head of an earlier cluster may still write to the claim "+claim)
 	}
 	return nil
 }

@@ -81,7 +81,7 @@ func (in *inputs) whyActivityUnknown() string {
 		return whySuspended
 	case !in.workable:
 		return "the spec is invalid"
-	case in.pods.head == nil || !ready(in.pods.head):
+	case activityRun(in.pods.head) == "":
 		return "the head is not ready"
 	}
 	return ""

@@ -38,19 +38,18 @@ func (in *inputs) planOrphans() (s step) {
 		s = in.planAdoptionOfMissing()
 	}
 	// Under --cascade=orphan, the cache may show pods without an owner before it shows the deletion.
-	s.confirm = true
-	s.blocker = raystatus.Waiting(rayv1.ReasonAdoptingPods, "some pods have lost their owner, as in a restore")
-	return s
+	return combine(s, step{
+		confirm: true,
+		blocker: raystatus.Waiting(rayv1.ReasonAdoptingPods, "some pods have lost their owner, as in a restore"),
+	})
 }
 
 // isRestoredCopy reports whether the keys that the orphans bring along have another user than a restored
 // head that has been deleted here.
 func (in *inputs) isRestoredCopy() bool {
-	if len(in.pods.orphans) == 0 || in.pods.head != nil || in.cluster.Status.StorageNamespace == "" {
-		return false
-	}
+	inheritsKeys := len(in.pods.orphans) > 0 && in.pods.head == nil && in.cluster.Status.StorageNamespace != ""
 	isOriginal := func(head *corev1.Pod) bool { return head.Namespace != in.cluster.Namespace || active(head) }
-	return len(in.keyUsers.clusters) > 0 || slices.ContainsFunc(in.keyUsers.heads, isOriginal)
+	return inheritsKeys && (len(in.keyUsers.clusters) > 0 || slices.ContainsFunc(in.keyUsers.heads, isOriginal))
 }
 
 // awaitsRestoredHead reports whether a cluster that keeps its state may just have been restored, ahead
@@ -96,8 +95,7 @@ func (in *inputs) planAdoptionOfMissing() (s step) {
 			why += "; Redis may still hold the keys of storage namespace " + keys
 		}
 	}
-	s.add(in.deletePods(clusterScope, why, surplus...))
-	return s
+	return combine(s, in.deletePods(clusterScope, why, surplus...))
 }
 
 func (in *inputs) adoptPod(pod *corev1.Pod) step {

@@ -27,17 +27,19 @@ func (in *inputs) setUpToDate(status *rayv1.RayClusterStatus, rollout *raystatus
 	case in.recreates():
 		setFalse(rayv1.ReasonRecreatingPods, "outdated pods: %d", status.OutdatedPods)
 	case !in.rolls() && workers > 0:
-		setFalse(rayv1.ReasonPodsOutdated, "an edit has not reached %d of the pods; %s", status.OutdatedPods, in.remedy())
+		setFalse(rayv1.ReasonPodsOutdated,
+			"an edit has not reached %d of the pods; %s", status.OutdatedPods, in.remedy())
 	case rollout != nil && rollout.Reason == rayv1.ReasonNeedsNewHead:
 		setFalse(rollout.Reason, "%s", rollout.Message)
 	case rollout.IsStalled(in.now):
-		setFalse(rayv1.ReasonRolloutStalled, "%s", strings.TrimPrefix(rollout.String(), rayv1.ReasonRolloutStalled+": "))
+		setFalse(rayv1.ReasonRolloutStalled,
+			"%s", strings.TrimPrefix(rollout.String(), rayv1.ReasonRolloutStalled+": "))
 	case workers > 0 || len(status.RollingGroups) > 0:
-		const format = "outdated workers left: %d; draining: %d"
-		setFalse(rayv1.ReasonRollingUpdate, format, workers, count(in.pods.own, draining))
+		setFalse(rayv1.ReasonRollingUpdate,
+			"outdated workers left: %d; draining: %d", workers, count(in.pods.own, draining))
 	case status.Head.Outdated:
-		const format = "an edit has not reached the head; delete pod %s to apply it, which ends the jobs that run there"
-		setFalse(rayv1.ReasonHeadOutdated, format, in.pods.head.Name)
+		setFalse(rayv1.ReasonHeadOutdated, "an edit has not reached the head; "+
+			"delete pod %s to apply it, which ends the jobs that run there", in.pods.head.Name)
 	default:
 		conditions.Set(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate, "")
 	}

@@ -10,6 +10,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // planPods returns the earlier steps with those for the head and the workers. Each group is planned
@@ -22,7 +23,9 @@ func (in *inputs) planPods(s step, queue *rayv1.QueueStatus) step {
 	case in.pods.head != nil:
 		s.add(in.planExistingHead())
 	case in.headIsLost():
-		s.holdsPods, s.blocker = true, headLostBlocker() // Mending any earlier blocker would not help.
+		// Mending an earlier blocker would not help, so this one takes its place.
+		s.holdsPods, s.blocker = true, raystatus.Stalled(rayv1.ReasonHeadLost,
+			"the head is gone, and the annotation %s forbids a new one", rayv1.AnnotationNoHeadRestart)
 	case !s.holdsPods:
 		s.add(in.planNewHead())
 	}
@@ -59,8 +62,8 @@ func whyUnusable(pod *corev1.Pod) string {
 }
 
 func (in *inputs) planAlteredPods() step {
-	const why = "admission removed or changed the label " + rayv1.LabelCluster
-	return in.deletePods(clusterScope, why, in.snapshot.AlteredPods...)
+	return in.deletePods(clusterScope, "admission removed or changed the label "+rayv1.LabelCluster,
+		in.snapshot.AlteredPods...)
 }
 
 // planAbandonedPods warns of pods that may still run although nothing waits for them, and takes such a

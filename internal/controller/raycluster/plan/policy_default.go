@@ -1,8 +1,6 @@
 package plan
 
 import (
-	networkingv1 "k8s.io/api/networking/v1"
-
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayquery"
@@ -12,15 +10,16 @@ import (
 // rayIgnoresToken reports whether spec.rayVersion names a Ray that is too old for tokens.
 func (in *inputs) rayIgnoresToken() bool { return rayspec.RayBelow(&in.cluster.Spec, 2, 52) }
 
-// defaultPolicy returns the NetworkPolicy, or nil, that closes what the cluster's token leaves open.
-func (in *inputs) defaultPolicy() (policy *networkingv1.NetworkPolicy, essential bool) {
-	switch others := in.snapshot.NetworkPolicies; {
-	case in.wantsControlPolicy():
-		return manifest.ControlPolicy(in.cluster, others, in.settings.Manifest), in.rayIgnoresToken()
-	case in.wantsReplicaPolicy():
-		return manifest.ReplicaPolicy(in.cluster, others, in.settings.Manifest), false
+// defaultPolicy returns the NetworkPolicy, if any, that closes what the cluster's token leaves open.
+func (in *inputs) defaultPolicy() []wantedChild {
+	others, options := in.snapshot.NetworkPolicies, in.settings.Manifest
+	if in.wantsControlPolicy() {
+		return want(need{essential: in.rayIgnoresToken()}, manifest.ControlPolicy(in.cluster, others, options))
 	}
-	return nil, false
+	if in.wantsReplicaPolicy() {
+		return want(optional, manifest.ReplicaPolicy(in.cluster, others, options))
+	}
+	return nil
 }
 
 // wantsControlPolicy reports whether a cluster that should have a token may run a Ray that ignores it.

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -51,9 +50,8 @@ func (in *inputs) planRecreation() (s step) {
 	case len(outdated) > 1:
 		s = in.deletePods(clusterScope, whyRecreate, outdated[1:]...)
 	default:
-		marked := head.DeepCopy()
-		metav1.SetMetaDataAnnotation(&marked.ObjectMeta, rayv1.AnnotationTemplateHash, recreateMark)
-		s = writeBatch(clusterScope, whyRecreate, change.Patch(head, marked).Because(whyRecreate))
+		mark := annotate(head, map[string]string{rayv1.AnnotationTemplateHash: recreateMark})
+		s = writeBatch(clusterScope, whyRecreate, mark.Because(whyRecreate))
 	}
 	// A batch starts with one write, so no pod goes for a template that the API server would refuse.
 	s.batches[0].Writes[0].Successors = in.successorsOf(filter(in.pods.own, in.callsForRecreation))

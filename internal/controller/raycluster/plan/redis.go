@@ -95,8 +95,9 @@ func (in *inputs) describeClusterOf(pod *corev1.Pod) string {
 // keysBlocker returns why a new head may not have the cluster's keys yet, or nil.
 func (in *inputs) keysBlocker() *raystatus.Blocker {
 	if claimant := in.keyClaimant(); claimant != nil && claimant.DeletionTimestamp == nil {
-		return raystatus.Stalled(rayv1.ReasonRedisKeysInUse, "a RayCluster in another namespace has the same keys "+
-			"in Redis; set another externalStorageNamespace than %s, or wait until it is deleted", in.storageNamespace())
+		return raystatus.Stalled(rayv1.ReasonRedisKeysInUse,
+			"a RayCluster in another namespace has the same keys in Redis; "+
+				"set another externalStorageNamespace than %s, or wait until it is deleted", in.storageNamespace())
 	}
 	if blocker := in.waitForKeyUsers(in.keyUsers); blocker != nil {
 		return blocker

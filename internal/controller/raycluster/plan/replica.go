@@ -96,20 +96,18 @@ func leastNeededFirst(replicas []*replica) func(a, b *replica) int {
 	return func(a, b *replica) int {
 		return cmp.Or(
 			cmp.Compare(a.progress(), b.progress()),
-			falseFirst(keepsIndex(a), keepsIndex(b)),
+			cmp.Compare(rank(keepsIndex(a)), rank(keepsIndex(b))),
 			cmp.Compare(b.index, a.index),
 			raypod.ByAge(b.pods[0], a.pods[0]))
 	}
 }
 
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
+// rank orders false before true.
+func rank(holds bool) int {
+	if holds {
 		return 1
 	}
-	return -1
+	return 0
 }
 
 func podsOf(replicas []*replica) []*corev1.Pod {

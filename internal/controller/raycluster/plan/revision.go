@@ -1,11 +1,12 @@
 package plan
 
 import (
+	"maps"
 	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -101,7 +102,7 @@ func (in *inputs) planHashAnnotations() step {
 	r, head := in.revision, in.pods.head
 	for _, pod := range in.pods.workers {
 		if hash := r.hashToRecord(pod); hash != hashOf(pod) && len(writes) < in.batchLimit() {
-			writes = append(writes, annotate(pod, map[string]string{rayv1.AnnotationTemplateHash: hash})...)
+			writes = append(writes, annotate(pod, map[string]string{rayv1.AnnotationTemplateHash: hash}))
 		}
 	}
 	// The head comes last, as the workers that have no hash yet depend on the one that KubeRay left there.
@@ -116,7 +117,10 @@ func (in *inputs) planHashAnnotations() step {
 	if in.rolls() {
 		annotations[rayv1.AnnotationJoinSettings] = rayspec.JoinSettings(in.cluster)
 	}
-	return writeBatch(clusterScope, why, annotate(head, annotations)...)
+	if write := annotate(head, annotations); !maps.Equal(write.Object.GetAnnotations(), head.Annotations) {
+		return writeBatch(clusterScope, why, write)
+	}
+	return step{}
 }
 
 // hashToRecord returns the hash that a worker is to have, which may be the one that it has.
@@ -131,17 +135,9 @@ func (r *revision) hashToRecord(pod *corev1.Pod) string {
 	return hashOf(pod)
 }
 
-// annotate returns the write, if one is needed, after which a pod has these annotations.
-func annotate(pod *corev1.Pod, annotations map[string]string) []change.Write {
-	annotated := pod
-	for key, value := range annotations {
-		if pod.Annotations[key] != value {
-			annotated = annotated.DeepCopy()
-			metav1.SetMetaDataAnnotation(&annotated.ObjectMeta, key, value)
-		}
-	}
-	if annotated == pod {
-		return nil
-	}
-	return []change.Write{change.Patch(pod, annotated)}
+// annotate returns the write after which a pod has these annotations. It shares the rest with the pod.
+func annotate(pod *corev1.Pod, annotations map[string]string) change.Write {
+	annotated := *pod
+	annotated.Annotations = labels.Merge(pod.Annotations, annotations)
+	return change.Patch(pod, &annotated)
 }

@@ -107,7 +107,7 @@ func (r *rollout) planReplacements(replicas []*replica) groupPlan {
 	}
 	leastNeeded := leastNeededFirst(p.kept)
 	slices.SortFunc(outdated, func(a, b *replica) int {
-		return cmp.Or(falseFirst(r.ready(a), r.ready(b)), leastNeeded(a, b))
+		return cmp.Or(cmp.Compare(rank(r.ready(a)), rank(r.ready(b))), leastNeeded(a, b))
 	})
 	p.add(r.planRemoval(p.kept, sets.New(outdated[:min(r.allowance(p.kept), len(outdated))]...).Has))
 	return p
@@ -126,10 +126,8 @@ func (r *rollout) planRemoval(replicas []*replica, match func(*replica) bool) gr
 // so a rollout whose pods do not start removes no more.
 func (r *rollout) allowance(kept []*replica) int {
 	// Beside the autoscaler a replacement does not wait for room, so the next removal does.
-	if r.g.in.autoscaling() {
-		if leaving := r.leaving(kept); leaving > 0 && len(kept)+leaving > r.g.wanted+r.surge {
-			return 0
-		}
+	if leaving := r.leaving(kept); r.g.in.autoscaling() && leaving > 0 && len(kept)+leaving > r.g.wanted+r.surge {
+		return 0
 	}
 	allowance := len(kept) - count(kept, r.starting) - r.g.wanted
 	if !r.mustSurgeFirst(kept) {
@@ -183,10 +181,10 @@ func (r *rollout) autoscalerBlocker(kept []*replica) *raystatus.Blocker {
 
 // extra returns how many replicas may stay above the wanted number. A blocked rollout gives up its surge.
 func (r *rollout) extra(kept []*replica, blocked bool) int {
-	switch {
-	case blocked:
+	if blocked {
 		return 0
-	case r.g.overQuota(): // A surge that was found running takes the place of outdated replicas.
+	}
+	if r.g.overQuota() { // A surge that was found running takes the place of outdated replicas.
 		return count(kept, r.outdated)
 	}
 	return min(r.surge, count(kept, r.outdated))

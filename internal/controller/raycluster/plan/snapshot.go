@@ -127,9 +127,10 @@ func (in inputs) with(snapshot Snapshot) *inputs {
 	}
 	if in.workable {
 		in.cluster, in.defaultTokenRecord = in.withDefaultToken()
-		if in.restoredCopy = in.isRestoredCopy(); in.restoredCopy {
-			in.cluster.Status.StorageNamespace = "" // The original keeps the keys that are named after it.
-		}
+		in.restoredCopy = in.isRestoredCopy()
+	}
+	if in.restoredCopy {
+		in.cluster.Status.StorageNamespace = "" // The original keeps the keys that are named after it.
 	}
 	return &in
 }

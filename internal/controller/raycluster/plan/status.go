@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -31,8 +33,7 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayClusterSt
 	}
 	in, failed, status := p.in, p.sortFailures(failures), p.status.DeepCopy()
 	in.setFields(status, p.step, failed)
-	changesAt := in.setConditions(status, p.step, failed)
-	report.WakeAt = change.Earliest(p.WakeAt, changesAt)
+	report.WakeAt = change.Earliest(p.WakeAt, in.setConditions(status, p.step, failed))
 	if len(failures) == 0 && slices.ContainsFunc(p.Batches, Batch.full) {
 		report.WakeAt = in.now // The next batch need not wait for the pods' events.
 	}
@@ -40,26 +41,15 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayClusterSt
 	if equality.Semantic.DeepEqual(status, &in.stored.Status) {
 		return report
 	}
-	if due := in.countsDueAt(status); !due.IsZero() {
+	last := ptr.Deref(in.stored.Status.LastUpdateTime, metav1.Time{})
+	due := last.Add(countsInterval)
+	if !last.After(in.now) && in.now.Before(due) && OnlyCountsDiffer(status, &in.stored.Status) {
 		report.WakeAt = change.Earliest(report.WakeAt, due)
 		return report
 	}
 	status.LastUpdateTime = raystatus.Time(in.now)
 	report.Status, report.Events = status, in.events(status, p.step.blocker)
 	return report
-}
-
-// countsDueAt returns when a status that has only new counts may be written, or zero for at once.
-func (in *inputs) countsDueAt(status *rayv1.RayClusterStatus) time.Time {
-	last := in.stored.Status.LastUpdateTime
-	if last == nil || last.After(in.now) {
-		return time.Time{}
-	}
-	due := change.NextAfter(in.now, last.Add(countsInterval))
-	if due.IsZero() || !OnlyCountsDiffer(status, &in.stored.Status) {
-		return time.Time{}
-	}
-	return due
 }
 
 // OnlyCountsDiffer reports whether two statuses differ in nothing but counts and messages.
@@ -98,8 +88,7 @@ func (in *inputs) setFields(status *rayv1.RayClusterStatus, s step, failed write
 	}
 	status.StartFailures, status.RollingGroups = in.nextStartFailures(s.startFailures), in.rollingGroups()
 	incomplete := slices.Concat(s.incompleteReplicas, failed.incompleteReplicas)
-	slices.Sort(incomplete)
-	status.IncompleteReplicas = slices.Compact(incomplete)
+	status.IncompleteReplicas = slices.Compact(slices.Sorted(slices.Values(incomplete)))
 
 	total := manifest.DesiredResources(in.cluster, in.settings.Manifest)
 	status.DesiredCPU, status.DesiredMemory = total.CPU, total.Memory
@@ -109,8 +98,7 @@ func (in *inputs) setFields(status *rayv1.RayClusterStatus, s step, failed write
 }
 
 func (in *inputs) setCounts(status *rayv1.RayClusterStatus) {
-	status.WorkerGroups = nil
-	var fewestPods, mostPods int64
+	status.WorkerGroups, status.MinWorkerReplicas, status.MaxWorkerReplicas = nil, 0, 0
 	for i := range in.cluster.Spec.WorkerGroupSpecs {
 		spec := &in.cluster.Spec.WorkerGroupSpecs[i]
 		pods := in.pods.byGroup[spec.GroupName]
@@ -123,10 +111,9 @@ func (in *inputs) setCounts(status *rayv1.RayClusterStatus) {
 			Draining:  countPods(pods, draining),
 		})
 		fewest, most := rayspec.Bounds(spec)
-		fewestPods += int64(saturate(fewest * rayspec.Hosts(spec)))
-		mostPods += int64(saturate(most * rayspec.Hosts(spec)))
+		status.MinWorkerReplicas = saturate(int64(status.MinWorkerReplicas) + fewest*rayspec.Hosts(spec))
+		status.MaxWorkerReplicas = saturate(int64(status.MaxWorkerReplicas) + most*rayspec.Hosts(spec))
 	}
-	status.MinWorkerReplicas, status.MaxWorkerReplicas = saturate(fewestPods), saturate(mostPods)
 	status.DesiredWorkerReplicas = rayspec.DesiredWorkers(&in.cluster.Spec)
 	status.AvailableWorkerReplicas = countPods(in.pods.workers, available)
 	status.ReadyWorkerReplicas = countPods(in.pods.workers, ready)

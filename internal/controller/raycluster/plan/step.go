@@ -52,6 +52,12 @@ func (s *step) add(later ...step) {
 	}
 }
 
+// combine returns the steps as one.
+func combine(steps ...step) (s step) {
+	s.add(steps...)
+	return s
+}
+
 // ChildWrite is a write that is not part of a batch.
 type ChildWrite struct {
 	change.Write

@@ -27,12 +27,14 @@ func (in *inputs) planSuspension() step {
 }
 
 func (in *inputs) suspensionBlocker() *raystatus.Blocker {
-	switch left := in.pods.own; {
-	case len(left) > 0 && terminating(left[0]):
+	left := in.pods.own
+	if len(left) > 0 && terminating(left[0]) {
 		return raystatus.Waiting(rayv1.ConditionClusterSuspending, "pods left: %d, such as %s", len(left), left[0].Name)
-	case len(left) > 0 || !wantsSuspension(in.cluster):
+	}
+	if len(left) > 0 || !wantsSuspension(in.cluster) {
 		return raystatus.Waiting(rayv1.ConditionClusterSuspending, "pods left: %d", len(left))
-	case in.suspendedAsIdle():
+	}
+	if in.suspendedAsIdle() {
 		return raystatus.Waiting(rayv1.ConditionClusterSuspended, "spec.suspend is true, as the cluster was idle")
 	}
 	return raystatus.Waiting(rayv1.ConditionClusterSuspended, "spec.suspend is true")

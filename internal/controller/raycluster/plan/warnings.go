@@ -45,9 +45,9 @@ func hasKubeRayCertificate(pod *corev1.Pod) bool {
 	return raypod.ContainerStatus(pod, rayspec.KubeRayCertificateWait) != nil
 }
 
-// replacedSecretWarnings is for a token or CA that was deleted and made anew under running pods. Those
+// planSecretWarning is for a token or CA that was deleted and made anew under running pods. Those
 // hold the old one, and cannot talk to newer pods.
-func (in *inputs) replacedSecretWarnings(secret *corev1.Secret) []string {
+func (in *inputs) planSecretWarning(secret *corev1.Secret) step {
 	usesIt := usesToken
 	if secret.Name == rayspec.CASecretName(in.cluster) {
 		usesIt = usesTLS
@@ -58,10 +58,10 @@ func (in *inputs) replacedSecretWarnings(secret *corev1.Secret) []string {
 			ray.State.Running.StartedAt.Before(&secret.CreationTimestamp) && usesIt(pod)
 	}
 	if !slices.ContainsFunc(in.pods.own, holdsOldOne) {
-		return nil
+		return step{}
 	}
-	const problem = " is newer than some running pods, which still use the one before it; restart them"
-	return []string{"Secret " + secret.Name + problem}
+	return warn("Secret " + secret.Name +
+		" is newer than some running pods, which still use the one before it; restart them")
 }
 
 // planSharedKeyWarnings is for a second head that KubeRay or an earlier release has started. Stopping
