@@ -25,31 +25,32 @@ func (w *world) requireControlPolicy(want bool) {
 	}
 }
 
-func TestEachRunOfAHeadIsAskedOnceWhetherItIsClosed(t *testing.T) {
+func TestEachRunOfAHeadIsPolledOnceWhetherItIsClosed(t *testing.T) {
 	w := runningWorld(t, "")
 	w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonNoAnswer)
 	w.answer(rayquery.AccessNeedsToken)
 	w.requireCondition(rayv1.ConditionClosed, true, rayv1.ReasonTokenRequired)
 	w.access = rayquery.AccessAnswer{} // A new leader knows nothing.
-	if w.pass() || w.askAccess != nil || len(w.cluster.Status.Warnings) > 0 {
-		t.Fatalf("asks %+v, and warns of %q", w.askAccess, w.cluster.Status.Warnings)
+	if w.reconcile() || w.accessPoll != nil || len(w.cluster.Status.Warnings) > 0 {
+		t.Fatalf("polls %+v, and warns of %q", w.accessPoll, w.cluster.Status.Warnings)
 	}
 	w.requireControlPolicy(false)
 
 	w.evict(w.head())
 	w.converge()
 	w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonNoAnswer)
-	if w.askAccess == nil {
-		t.Error("the new head is not asked")
+	if w.accessPoll == nil {
+		t.Error("the new head is not polled")
 	}
 }
 
 func TestAnOpenClusterSaysWhy(t *testing.T) {
 	disabled, byDefault, edited := runningWorld(t, open), newWorld(t, ""), runningWorld(t, open)
-	byDefault.options.Manifest.NoDefaultToken = true
+	byDefault.settings.Manifest.NoDefaultToken = true
 	edited.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions.Mode = rayv1.AuthModeToken })
 	for w, reason := range map[*world]string{
-		disabled: rayv1.ReasonAuthDisabled, byDefault: rayv1.ReasonStartedWithoutToken, edited: rayv1.ReasonStartedWithoutToken,
+		disabled: rayv1.ReasonAuthDisabled, byDefault: rayv1.ReasonStartedWithoutToken,
+		edited: rayv1.ReasonStartedWithoutToken,
 	} {
 		w.answer(rayquery.AccessOpen)
 		w.requireCondition(rayv1.ConditionClosed, false, reason)
@@ -65,7 +66,7 @@ func TestAHeadThatDoesNotAnswerIsNotCalledClosed(t *testing.T) {
 		w.converge()
 		w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonNoAnswer)
 		w.access = rayquery.AccessAnswer{}
-		if w.pass() || len(w.cluster.Status.Warnings) != warnings {
+		if w.reconcile() || len(w.cluster.Status.Warnings) != warnings {
 			t.Errorf("%q: a new leader writes, or the warnings are %q", fields, w.cluster.Status.Warnings)
 		}
 	}
@@ -81,7 +82,8 @@ func TestTheHeadAndNotRayVersionDecidesOnTheControlPolicy(t *testing.T) {
 			for i, write := range w.writes {
 				kinds[i] = change.Kind(write.Object)
 			}
-			if early := slices.Contains(kinds[:slices.Index(kinds, "Pod")], "NetworkPolicy"); early != (version != "2.54.0") {
+			early := slices.Contains(kinds[:slices.Index(kinds, "Pod")], "NetworkPolicy")
+			if early != (version != "2.54.0") {
 				t.Errorf("rayVersion %q: wrote %v", version, kinds)
 			}
 			w.answer(access)
@@ -115,13 +117,13 @@ func TestANewClusterWithItsOwnTokenGetsTheControlPolicyToo(t *testing.T) {
 }
 
 func TestTheDecisionAboutPoliciesIsMadeOnce(t *testing.T) {
-	for name, happen := range mishaps {
+	for name, happen := range disruptions {
 		for _, noDefault := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, "/", noDefault), func(t *testing.T) {
 				w := newWorld(t, "authOptions: {}")
-				w.options.Manifest.NoDefaultToken = noDefault
+				w.settings.Manifest.NoDefaultToken = noDefault
 				w.converge()
-				w.options.Manifest.NoDefaultToken = !noDefault
+				w.settings.Manifest.NoDefaultToken = !noDefault
 				happen(w)
 				w.replacePods()
 				w.answer(rayquery.AccessOpen)
@@ -153,7 +155,9 @@ func TestANewServicesClusterWithItsOwnTokenGetsThePolicyForItsReplicas(t *testin
 func TestTheControlPolicyGivesWayToOneThatIsStricter(t *testing.T) {
 	w := runningWorld(t, twoWorkers)
 	w.answer(rayquery.AccessOpen)
-	w.policies = []*networkingv1.NetworkPolicy{{Spec: networkingv1.NetworkPolicySpec{PolicyTypes: []networkingv1.PolicyType{"Ingress"}}}}
+	w.policies = []*networkingv1.NetworkPolicy{
+		{Spec: networkingv1.NetworkPolicySpec{PolicyTypes: []networkingv1.PolicyType{"Ingress"}}},
+	}
 	w.converge()
 	w.requireControlPolicy(false)
 	w.policies = nil
@@ -161,9 +165,9 @@ func TestTheControlPolicyGivesWayToOneThatIsStricter(t *testing.T) {
 	w.requireControlPolicy(true)
 }
 
-func TestThroughTheAPIServerAnUnknownRayIsAskedFirst(t *testing.T) {
+func TestThroughTheAPIServerAnUnknownRayIsPolledFirst(t *testing.T) {
 	w := newWorld(t, "")
-	w.cluster.Spec.RayVersion, w.options.Manifest.CallsThroughAPIServer = "", true
+	w.cluster.Spec.RayVersion, w.settings.Manifest.CallsThroughAPIServer = "", true
 	w.converge()
 	w.requireControlPolicy(false)
 	w.answer(rayquery.AccessOpen)
@@ -179,18 +183,19 @@ func TestAServicesClusterWithATokenKeepsAPolicyForItsReplicas(t *testing.T) {
 	w.access = rayquery.AccessAnswer{}
 	w.replacePods()
 	w.requireControlPolicy(false)
-	if made := w.written(change.VerbCreate, "NetworkPolicy"); !slices.Equal(made, []string{"c-control-ports", "c-replica-ports"}) {
+	made := w.written(change.VerbCreate, "NetworkPolicy")
+	if !slices.Equal(made, []string{"c-control-ports", "c-replica-ports"}) {
 		t.Errorf("made %v", made)
 	}
 }
 
-func TestAHeadThatNeverGetsReadyIsAskedToo(t *testing.T) {
+func TestAHeadThatNeverGetsReadyIsPolledToo(t *testing.T) {
 	w := newWorld(t, "")
 	w.rest()
 	w.start(w.head())
 	w.change(w.head(), func(pod *corev1.Pod) { pod.Status.Conditions = nil })
 	w.access = rayquery.AccessAnswer{Access: rayquery.AccessOpen}
-	w.pass()
+	w.reconcile()
 	w.rest()
 	w.requireControlPolicy(true)
 	w.requireCondition(rayv1.ConditionClosed, false, rayv1.ReasonRayTooOld)

@@ -27,7 +27,7 @@ func (w *world) requireToken(secret string) {
 		if env := rayspec.FindEnv(pod.Spec.Containers[0].Env, "RAY_AUTH_TOKEN"); env != nil && env.ValueFrom != nil {
 			got = env.ValueFrom.SecretKeyRef.Name
 		}
-		if got != secret || secret != "" && (!asksForToken(pod) || w.children[childKey{"Secret", secret}] == nil) {
+		if got != secret || secret != "" && (!usesToken(pod) || w.children[childKey{"Secret", secret}] == nil) {
 			w.t.Fatalf("%s takes its token from %q, want %q", pod.Name, got, secret)
 		}
 	}
@@ -60,8 +60,8 @@ func TestANewClusterGetsATokenWhateverItsRayVersionSays(t *testing.T) {
 	runningWorld(t, open+twoWorkers).requireToken("")
 }
 
-// mishaps are what a decision about a cluster must outlive.
-var mishaps = map[string]func(*world){
+// disruptions are what a decision about a cluster must outlive.
+var disruptions = map[string]func(*world){
 	"the pods are replaced":            func(*world) {},
 	"kubectl replace drops the record": func(w *world) { w.cluster.Annotations = nil },
 	"a client drops our status": func(w *world) {
@@ -74,13 +74,13 @@ var mishaps = map[string]func(*world){
 }
 
 func TestTheDecisionAboutATokenIsMadeOnce(t *testing.T) {
-	for name, happen := range mishaps {
+	for name, happen := range disruptions {
 		for secret, noDefault := range map[string]bool{"c": false, "": true} {
 			t.Run(name+"/"+secret, func(t *testing.T) {
 				w := newWorld(t, twoWorkers)
-				w.options.Manifest.NoDefaultToken = noDefault
+				w.settings.Manifest.NoDefaultToken = noDefault
 				w.converge()
-				w.options.Manifest.NoDefaultToken = !noDefault
+				w.settings.Manifest.NoDefaultToken = !noDefault
 				happen(w)
 				w.replacePods()
 				w.requireToken(secret)
@@ -100,7 +100,9 @@ func TestATokenIsKeptIfNothingAboutItWasStored(t *testing.T) {
 func TestACopyOfAnOpenClusterIsNew(t *testing.T) {
 	w := newWorld(t, "")
 	w.cluster.Annotations = map[string]string{
-		rayv1.AnnotationDefaultToken: rayspec.DefaultTokenRecord(&rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: "original"}}, ""),
+		rayv1.AnnotationDefaultToken: rayspec.DefaultTokenRecord(&rayv1.RayCluster{
+			ObjectMeta: metav1.ObjectMeta{Name: "original"},
+		}, ""),
 	}
 	w.converge()
 	w.requireToken("c")
@@ -115,20 +117,23 @@ func TestAClusterThatRanOpenStaysOpen(t *testing.T) {
 		"restored with its pods":         func(w *world) { w.cluster.Status = rayv1.RayClusterStatus{} },
 		"closed once, then KubeRay's": func(w *world) {
 			asKubeRayLeftIt(w)
-			w.cluster.Annotations = map[string]string{rayv1.AnnotationDefaultToken: rayspec.DefaultTokenRecord(w.cluster, "c")}
+			w.cluster.Annotations = map[string]string{
+				rayv1.AnnotationDefaultToken: rayspec.DefaultTokenRecord(w.cluster, "c"),
+			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, twoWorkers)
-			w.options.Manifest.NoDefaultToken = true
+			w.settings.Manifest.NoDefaultToken = true
 			w.converge()
-			w.options.Manifest.NoDefaultToken, w.cluster.Annotations, w.cluster.Spec.RayVersion = false, nil, ""
+			w.settings.Manifest.NoDefaultToken, w.cluster.Annotations, w.cluster.Spec.RayVersion = false, nil, ""
 			leave(w)
 			w.converge()
 			w.requireDeleted()
 			w.replacePods()
 			w.requireToken("")
-			if made := slices.Concat(w.written(change.VerbCreate, "Secret"), w.written(change.VerbCreate, "NetworkPolicy")); len(made) > 0 {
+			made := slices.Concat(w.written(change.VerbCreate, "Secret"), w.written(change.VerbCreate, "NetworkPolicy"))
+			if len(made) > 0 {
 				t.Errorf("made %v", made)
 			}
 		})
@@ -138,7 +143,7 @@ func TestAClusterThatRanOpenStaysOpen(t *testing.T) {
 func TestRemovingAuthOptionsOpensAClusterOnlyWhereThatIsTheDefault(t *testing.T) {
 	for secret, noDefault := range map[string]bool{"c": false, "": true} {
 		w := runningWorld(t, "authOptions: {mode: token}")
-		w.options.Manifest.NoDefaultToken = noDefault
+		w.settings.Manifest.NoDefaultToken = noDefault
 		w.edit(func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = nil })
 		w.converge()
 		w.replacePods()
@@ -155,11 +160,12 @@ func TestAuthenticationThatIsSetByHandIsLeftAlone(t *testing.T) {
 		"a path":       func(w *world) { w.editHead("", "env: [{name: RAY_AUTH_TOKEN_PATH, value: /vault/token}]") },
 		"the command":  func(w *world) { w.editHead("", `command: ["export RAY_AUTH_TOKEN=$(cat /t)"]`) },
 		"a mount": func(w *world) {
-			w.editHead("volumes: [{name: t, secret: {secretName: mine}}]", "volumeMounts: [{name: t, mountPath: /home/ray/.ray}]")
+			w.editHead("volumes: [{name: t, secret: {secretName: mine}}]",
+				"volumeMounts: [{name: t, mountPath: /home/ray/.ray}]")
 		},
 		"envFrom": func(w *world) { w.authInEnvFrom = true },
 		"the operator's": func(w *world) {
-			w.options.Manifest.DefaultEnv = []corev1.EnvVar{{Name: "RAY_AUTH_MODE", Value: "token"}}
+			w.settings.Manifest.DefaultEnv = []corev1.EnvVar{{Name: "RAY_AUTH_MODE", Value: "token"}}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -181,10 +187,14 @@ func TestTheDefaultTokenAvoidsAUsersSecret(t *testing.T) {
 		"that exists": func(w *world) {
 			w.preexisting(&corev1.Secret{Data: map[string][]byte{"auth_token": []byte("another service's")}}, "c", nil)
 		},
-		"in envFrom":         func(w *world) { w.editHead("", "envFrom: [{secretRef: {name: c}}]") },
-		"in a variable":      func(w *world) { w.editHead("", "env: [{name: A, valueFrom: {secretKeyRef: {name: c, key: k}}}]") },
-		"in a volume":        func(w *world) { w.editHead("volumes: [{name: v, secret: {secretName: c}}]", "") },
-		"in a projection":    func(w *world) { w.editHead("volumes: [{name: v, projected: {sources: [{secret: {name: c}}]}}]", "") },
+		"in envFrom": func(w *world) { w.editHead("", "envFrom: [{secretRef: {name: c}}]") },
+		"in a variable": func(w *world) {
+			w.editHead("", "env: [{name: A, valueFrom: {secretKeyRef: {name: c, key: k}}}]")
+		},
+		"in a volume": func(w *world) { w.editHead("volumes: [{name: v, secret: {secretName: c}}]", "") },
+		"in a projection": func(w *world) {
+			w.editHead("volumes: [{name: v, projected: {sources: [{secret: {name: c}}]}}]", "")
+		},
 		"for pulling images": func(w *world) { w.editHead("imagePullSecrets: [{name: c}]", "") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -192,7 +202,8 @@ func TestTheDefaultTokenAvoidsAUsersSecret(t *testing.T) {
 			claim(w)
 			w.converge()
 			w.requireToken("c-ray-token")
-			if made := w.written(change.VerbCreate, "Secret"); !slices.Equal(made, []string{"c-ray-token"}) || len(w.cluster.Status.Warnings) > 0 {
+			made := w.written(change.VerbCreate, "Secret")
+			if !slices.Equal(made, []string{"c-ray-token"}) || len(w.cluster.Status.Warnings) > 0 {
 				t.Errorf("made %v, and warns of %q", made, w.cluster.Status.Warnings)
 			}
 		})
@@ -208,7 +219,8 @@ func TestOnlySidecarsWithRaysImageGetTheDefaultToken(t *testing.T) {
 	w.edit(func(spec *rayv1.RayClusterSpec) {
 		pod := &spec.HeadGroupSpec.Template.Spec
 		pod.InitContainers = []corev1.Container{{Name: "check", Image: "ray"}}
-		pod.Containers = append(pod.Containers, corev1.Container{Name: "driver", Image: "ray"}, corev1.Container{Name: "logs", Image: "shipper"})
+		pod.Containers = append(pod.Containers, corev1.Container{Name: "driver", Image: "ray"},
+			corev1.Container{Name: "logs", Image: "shipper"})
 	})
 	w.converge()
 	for _, container := range slices.Concat(w.head().Spec.InitContainers, w.head().Spec.Containers) {

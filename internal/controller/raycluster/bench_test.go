@@ -22,14 +22,14 @@ func worldOf(t testing.TB, workers int) *world {
 	return w
 }
 
-func BenchmarkAPassOverAClusterAtRest(b *testing.B) {
+func BenchmarkAReconcileOfAClusterAtRest(b *testing.B) {
 	for _, workers := range []int{40, 2_000, 19_999} {
 		b.Run(fmt.Sprint(workers), func(b *testing.B) {
 			w := worldOf(b, workers)
 			snapshot := plan.Snapshot{Pods: stripped(w.pods), Children: slices.Collect(maps.Values(w.children))}
 			b.ReportAllocs()
 			for b.Loop() {
-				p := plan.Decide(w.cluster, snapshot, w.options, w.now)
+				p := plan.Decide(w.cluster, snapshot, w.settings, w.now)
 				if p.Report(nil); len(p.Batches) > 0 {
 					b.Fatal("the cluster is not at rest")
 				}

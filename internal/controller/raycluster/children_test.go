@@ -27,14 +27,15 @@ func (w *world) preexisting(object change.Object, name string, controller *metav
 
 func (w *world) requireWarning(text string) {
 	w.t.Helper()
-	if !slices.ContainsFunc(w.cluster.Status.Warnings, func(warning string) bool { return strings.Contains(warning, text) }) {
+	if !strings.Contains(strings.Join(w.cluster.Status.Warnings, "\n"), text) {
 		w.t.Errorf("want a warning with %q, got %q", text, w.cluster.Status.Warnings)
 	}
 }
 
 func TestAnotherClustersSecretIsNeverUsed(t *testing.T) {
 	w := newWorld(t, "authOptions: {mode: token}")
-	w.preexisting(&corev1.Secret{}, "c", &metav1.OwnerReference{Kind: rayv1.KindRayCluster, Name: "longer-c", UID: "other"})
+	w.preexisting(&corev1.Secret{}, "c",
+		&metav1.OwnerReference{Kind: rayv1.KindRayCluster, Name: "longer-c", UID: "other"})
 	w.rest()
 	w.requireCondition(rayv1.ConditionStalled, true, "SecretNameCollision")
 	if len(w.pods) > 0 || w.wakeAt.IsZero() {
@@ -120,7 +121,8 @@ func TestChildrenThatRunningPodsNeedOutliveTheirSpec(t *testing.T) {
 
 	w.evict(w.head())
 	w.converge()
-	if len(w.children) != 2 || w.children[childKey{"Service", "renamed"}] == nil || w.children[childKey{"Secret", "c"}] == nil {
+	if len(w.children) != 2 || w.children[childKey{"Service", "renamed"}] == nil ||
+		w.children[childKey{"Secret", "c"}] == nil {
 		t.Errorf("want the new Service and the Secret left, after %v", w.writes)
 	}
 }
@@ -128,12 +130,13 @@ func TestChildrenThatRunningPodsNeedOutliveTheirSpec(t *testing.T) {
 func TestTheDashboardsIngressOrRouteFollowsItsSwitch(t *testing.T) {
 	for kind, routes := range map[string]bool{"Ingress": false, "Route": true} {
 		w := runningWorld(t, "")
-		w.options.Manifest.Routes = routes
+		w.settings.Manifest.Routes = routes
 		for _, on := range []bool{true, false} {
 			w.edit(func(spec *rayv1.RayClusterSpec) { spec.HeadGroupSpec.EnableIngress = &on })
 			w.converge()
 		}
-		if len(w.writes) != 2 || len(w.written(change.VerbCreate, kind)) != 1 || len(w.written(change.VerbDelete, kind)) != 1 {
+		if len(w.writes) != 2 || len(w.written(change.VerbCreate, kind)) != 1 ||
+			len(w.written(change.VerbDelete, kind)) != 1 {
 			t.Errorf("want one %s made and removed, got %v", kind, w.writes)
 		}
 	}
@@ -141,7 +144,9 @@ func TestTheDashboardsIngressOrRouteFollowsItsSwitch(t *testing.T) {
 
 func TestARetainedClaimIsAdoptedAndReleasedAsThePolicyChanges(t *testing.T) {
 	w := newWorld(t, "gcsFaultToleranceOptions: {backend: rocksdb, storage: {size: 5Gi}}")
-	retained := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Labels: manifest.GcsClaim(w.cluster).Labels}}
+	retained := &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Labels: manifest.GcsClaim(w.cluster).Labels},
+	}
 	w.preexisting(retained, "c-gcs-pvc", nil)
 	owned := func() bool {
 		return metav1.IsControlledBy(w.children[childKey{"PersistentVolumeClaim", "c-gcs-pvc"}], w.cluster)
@@ -178,7 +183,7 @@ func TestTheRunningAutoscalerKeepsItsRightsWhenTheTemplateNamesAnotherAccount(t 
 
 func TestNoSecondHeadStartsBehindAnOrphanedService(t *testing.T) {
 	w := newWorld(t, "")
-	w.stranger("orphan", "head", rayv1.HeadGroupName)
+	w.addForeignPod("orphan", "head", rayv1.HeadGroupName)
 	w.preexisting(&corev1.Service{}, "c-head-svc", nil)
 	w.rest()
 	w.requireCondition(rayv1.ConditionStalled, true, "ServiceNameCollision")

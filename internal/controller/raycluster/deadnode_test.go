@@ -54,7 +54,7 @@ func TestAHeadOnADeadNodeIsReplacedWithinTheBoundAndLeavesItsService(t *testing.
 	for name, prepare := range map[string]func(*world){
 		"ours":         func(w *world) { w.converge() },
 		"KubeRay's":    func(w *world) { w.converge(); asKubeRayLeftIt(w) },
-		"a fixed name": func(w *world) { w.options.Manifest.FixedHeadName = true; w.converge() },
+		"a fixed name": func(w *world) { w.settings.Manifest.FixedHeadName = true; w.converge() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, twoWorkers)
@@ -68,7 +68,8 @@ func TestAHeadOnADeadNodeIsReplacedWithinTheBoundAndLeavesItsService(t *testing.
 
 			w.waitOut(time.Second)
 			w.requireNewPods(1)
-			if head := w.head(); head.Name == old.Name || !slices.Equal(w.selectedByHeadService(), []string{head.Name}) {
+			head := w.head()
+			if head.Name == old.Name || !slices.Equal(w.selectedByHeadService(), []string{head.Name}) {
 				t.Errorf("the head is %s, and the Service selects %v", head.Name, w.selectedByHeadService())
 			}
 			w.requireWarning(old.Name)
@@ -78,9 +79,11 @@ func TestAHeadOnADeadNodeIsReplacedWithinTheBoundAndLeavesItsService(t *testing.
 
 func TestAHeadThatMayStillWriteIsNotDoubledAndTheCauseGivesTheCommand(t *testing.T) {
 	mountClaim := func(w *world) {
-		w.cluster.Spec.HeadGroupSpec.Template.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "notebooks"},
-		}}}
+		w.cluster.Spec.HeadGroupSpec.Template.Spec.Volumes = []corev1.Volume{
+			{Name: "v", VolumeSource: corev1.VolumeSource{
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "notebooks"},
+			}},
+		}
 	}
 	for shared, fields := range map[string]string{
 		"Redis":     "gcsFaultToleranceOptions: {redisAddress: redis}",
@@ -127,7 +130,8 @@ func TestADeadNodeHoldsUpNoDeletion(t *testing.T) {
 	}
 
 	w = runningWorld(t, twoWorkers)
-	w.cluster.DeletionTimestamp, w.cluster.Finalizers = new(metav1.NewTime(w.now)), []string{metav1.FinalizerDeleteDependents}
+	w.deleteCluster()
+	w.cluster.Finalizers = []string{metav1.FinalizerDeleteDependents}
 	for _, pod := range w.pods {
 		w.evict(pod)
 	}
@@ -139,8 +143,8 @@ func TestADeadNodeHoldsUpNoDeletion(t *testing.T) {
 
 func TestAnEarlierClustersHeadOnADeadNodeHoldsUpNothing(t *testing.T) {
 	w := newWorld(t, "")
-	w.options.Manifest.FixedHeadName = true
-	old := w.stranger("c-head", "head", rayv1.HeadGroupName)
+	w.settings.Manifest.FixedHeadName = true
+	old := w.addForeignPod("c-head", "head", rayv1.HeadGroupName)
 	w.evict(old)
 	w.rest()
 	w.requireNewPods(0)
@@ -151,7 +155,7 @@ func TestAnEarlierClustersHeadOnADeadNodeHoldsUpNothing(t *testing.T) {
 
 	w = newWorld(t, "")
 	w.preexisting(&corev1.Service{}, "c-head-svc", nil)
-	w.evict(w.stranger("old", "head", rayv1.HeadGroupName))
+	w.evict(w.addForeignPod("old", "head", rayv1.HeadGroupName))
 	w.waitOut(time.Minute)
 	w.requireNewPods(1)
 }

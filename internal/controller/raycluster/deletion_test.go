@@ -14,7 +14,8 @@ import (
 )
 
 func deletedRedisCluster(t *testing.T) *world {
-	w := runningWorld(t, "gcsFaultToleranceOptions: {redisAddress: 'redis:6379', externalStorageNamespace: mine}\n"+twoWorkers)
+	w := runningWorld(t,
+		"gcsFaultToleranceOptions: {redisAddress: 'redis:6379', externalStorageNamespace: mine}\n"+twoWorkers)
 	if len(w.cluster.Finalizers) != 1 {
 		t.Fatal("no finalizer was added")
 	}
@@ -58,10 +59,12 @@ func TestNothingHoldsADeletionForEver(t *testing.T) {
 		"every write is refused": func(w *world) {
 			w.pods, w.refuse = nil, func(change.Write) error { return forbidden("denied") }
 		},
-		"the spec is invalid":       func(w *world) { w.cluster.Spec.HeadGroupSpec.Template.Spec.Containers = nil },
-		"fault tolerance was cut":   func(w *world) { w.cluster.Spec.GcsFaultToleranceOptions = nil },
-		"clean-up was turned off":   func(w *world) { w.options.RedisCleanup = false },
-		"the pods are to be spared": func(w *world) { w.cluster.Finalizers = append(w.cluster.Finalizers, metav1.FinalizerOrphanDependents) },
+		"the spec is invalid":     func(w *world) { w.cluster.Spec.HeadGroupSpec.Template.Spec.Containers = nil },
+		"fault tolerance was cut": func(w *world) { w.cluster.Spec.GcsFaultToleranceOptions = nil },
+		"clean-up was turned off": func(w *world) { w.settings.RedisCleanup = false },
+		"the pods are to be spared": func(w *world) {
+			w.cluster.Finalizers = append(w.cluster.Finalizers, metav1.FinalizerOrphanDependents)
+		},
 	} {
 		w := deletedRedisCluster(t)
 		w.cluster.Annotations = map[string]string{rayv1.AnnotationDeletionTimeout: "30"}

@@ -18,26 +18,30 @@ var volcanoGroup = childKey{"PodGroup", "ray-c-pg"}
 func gangWorld(t *testing.T, replicas string) *world {
 	t.Helper()
 	w := newWorld(t, "workerGroupSpecs: ["+group("w", "replicas: "+replicas)+"]")
-	w.options.Scheduler = gang.Volcano{}
+	w.settings.Scheduler = gang.Volcano{}
 	return w
 }
 
 func (w *world) requireGang(members int64) {
 	w.t.Helper()
-	if got, _, _ := unstructured.NestedInt64(w.children[volcanoGroup].(*unstructured.Unstructured).Object, "spec", "minMember"); got != members {
+	podGroup := w.children[volcanoGroup].(*unstructured.Unstructured)
+	got, _, _ := unstructured.NestedInt64(podGroup.Object, "spec", "minMember")
+	if got != members {
 		w.t.Fatalf("the gang has %d members, want %d", got, members)
 	}
 }
 
-func TestAGangHasItsFullSizeBeforeItsFirstSliceAndGetsTheRestUnplaced(t *testing.T) {
+func TestAGangHasItsFullSizeBeforeItsFirstBatchAndGetsTheRestUnplaced(t *testing.T) {
 	w := gangWorld(t, "600")
-	w.pass()
+	w.reconcile()
 	w.requireGang(601)
-	for w.pass() {
+	for w.reconcile() {
 		w.requireGang(601)
 	}
-	outsider := func(pod *corev1.Pod) bool { return pod.Annotations[raypod.AnnotationVolcanoGroup] != volcanoGroup.name }
-	if len(w.pods) != 601 || slices.ContainsFunc(w.pods, outsider) {
+	nonMember := func(pod *corev1.Pod) bool {
+		return pod.Annotations[raypod.AnnotationVolcanoGroup] != volcanoGroup.name
+	}
+	if len(w.pods) != 601 || slices.ContainsFunc(w.pods, nonMember) {
 		t.Errorf("there are %d pods, or some are no members", len(w.pods))
 	}
 	w.requireCondition(rayv1.ConditionReady, false, "WaitingForScheduler")
@@ -47,7 +51,7 @@ func TestASuspendedGangKeepsItsQuotaUntilItsPodsAreGone(t *testing.T) {
 	w := gangWorld(t, "2")
 	w.converge()
 	w.edit(func(spec *rayv1.RayClusterSpec) { spec.Suspend = new(true) })
-	for w.pass() {
+	for w.reconcile() {
 		w.requireGang(3)
 	}
 	w.converge()
@@ -66,7 +70,7 @@ func TestARefusedGroupHoldsBackOnlyAGangThatHasNotStarted(t *testing.T) {
 	}
 	w := gangWorld(t, "2")
 	w.refuse = refuseGroup
-	w.pass()
+	w.reconcile()
 	w.requireCondition(rayv1.ConditionStalled, true, "FailedToCreatePodGroup")
 	before := len(w.pods)
 
@@ -74,7 +78,7 @@ func TestARefusedGroupHoldsBackOnlyAGangThatHasNotStarted(t *testing.T) {
 	w.converge()
 	w.refuse = refuseGroup
 	w.edit(func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].Replicas = new(int32(3)) })
-	w.pass()
+	w.reconcile()
 	w.requireCondition(rayv1.ConditionStalled, true, "FailedToUpdatePodGroup")
 	if before != 0 || len(w.pods) != 4 {
 		t.Errorf("%d pods were made without a group, and %d with an outdated one", before, len(w.pods))
@@ -84,9 +88,9 @@ func TestARefusedGroupHoldsBackOnlyAGangThatHasNotStarted(t *testing.T) {
 func TestNoPodJoinsAnotherOwnersGang(t *testing.T) {
 	earlier, w := gangWorld(t, "2"), gangWorld(t, "2")
 	earlier.cluster.UID = "earlier"
-	earlier.pass()
+	earlier.reconcile()
 	w.children[volcanoGroup] = earlier.children[volcanoGroup]
-	w.pass()
+	w.reconcile()
 	w.requireCondition(rayv1.ConditionStalled, true, "PodGroupNameCollision")
 	if len(w.pods) > 0 {
 		t.Errorf("%d pods were made", len(w.pods))
@@ -100,7 +104,7 @@ func TestPodsThatKAIWillNeverPlaceHaveACause(t *testing.T) {
 		"replicas: 2, minReplicas: 1, suspend: true": "waits for 1 replicas of group g",
 	} {
 		w := newWorld(t, groups(group("g", fields)))
-		w.options.Scheduler = gang.KAI{}
+		w.settings.Scheduler = gang.KAI{}
 		w.rest()
 		w.requireCondition(rayv1.ConditionStalled, true, "InvalidGangSize")
 		w.requireMessage(rayv1.ConditionStalled, want)
@@ -108,7 +112,7 @@ func TestPodsThatKAIWillNeverPlaceHaveACause(t *testing.T) {
 		w.requireCondition(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady)
 	}
 	w := newWorld(t, groups(group("g", "replicas: 3, minReplicas: 1, maxReplicas: 2")))
-	w.options.Scheduler = gang.KAI{}
+	w.settings.Scheduler = gang.KAI{}
 	w.rest()
 	w.requireCondition(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks)
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
+	"pgregory.net/rapid"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -17,10 +18,10 @@ import (
 
 // The waits that the tests expect of the planner.
 const (
-	recheck          = 10 * time.Second
-	countsInterval   = 3 * time.Second
-	startPeriod      = time.Minute
-	progressDeadline = 10 * time.Minute
+	recheckInterval = 10 * time.Second
+	countsInterval  = 3 * time.Second
+	startPeriod     = time.Minute
+	progressTimeout = 10 * time.Minute
 )
 
 type childKey struct{ kind, name string }
@@ -41,19 +42,30 @@ func count[T any](items []T, match func(T) bool) int {
 
 func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
 
-func staying(pods []*corev1.Pod) []*corev1.Pod {
+func activePods(pods []*corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), terminating)
 }
 
 func ready(pod *corev1.Pod) bool { return !terminating(pod) && !raypod.Dead(pod) && raypod.Ready(pod) }
 
-func asksForToken(pod *corev1.Pod) bool {
+func usesToken(pod *corev1.Pod) bool {
 	env := rayspec.FindEnv(raypod.MainContainer(pod).Env, rayspec.EnvAuthMode)
 	return env != nil && env.Value == "token"
 }
 
 func wantsSuspension(cluster *rayv1.RayCluster) bool { return ptr.Deref(cluster.Spec.Suspend, false) }
 
-func hasClaim(cluster *rayv1.RayCluster) bool {
+func hasKeyClaim(cluster *rayv1.RayCluster) bool {
 	return meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionRedisKeysClaimed)
+}
+
+func isPending(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodPending }
+
+func waiting(reason string) corev1.ContainerState {
+	return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}
+}
+
+// pick draws one of some values.
+func pick[T any](t *rapid.T, label string, values ...T) T {
+	return rapid.SampledFrom(values).Draw(t, label)
 }

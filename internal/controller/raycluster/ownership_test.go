@@ -55,8 +55,8 @@ func TestAClaimIsKeptIfTheLastStoredSpecSaysSo(t *testing.T) {
 			t.Fatal("the claim would outlive the cluster")
 		}
 		arrange(w)
-		for busy := true; busy && !w.gone(); { // A cluster that has gone gets no further pass.
-			busy = w.pass()
+		for busy := true; busy && !w.gone(); { // A cluster that has gone gets no further reconcile.
+			busy = w.reconcile()
 		}
 		if w.ownsClaim() || (w.cluster.DeletionTimestamp != nil && !w.gone()) {
 			t.Errorf("%s: owns the claim: %t; finalizers %v", name, w.ownsClaim(), w.cluster.Finalizers)
@@ -72,7 +72,9 @@ func TestAHeadServiceThatLeadsElsewhereIsACollisionUntilItGoes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, open+twoWorkers)
-			front := &corev1.Service{Spec: corev1.ServiceSpec{Selector: map[string]string{rayv1.LabelCluster: "c-x7k2p"}}}
+			front := &corev1.Service{
+				Spec: corev1.ServiceSpec{Selector: map[string]string{rayv1.LabelCluster: "c-x7k2p"}},
+			}
 			front.Labels = map[string]string{rayv1.LabelNodeType: "head", rayv1.LabelIdentifier: "c-head"}
 			w.preexisting(front, "c-head-svc", owner)
 			w.rest()
@@ -82,7 +84,7 @@ func TestAHeadServiceThatLeadsElsewhereIsACollisionUntilItGoes(t *testing.T) {
 			}
 
 			delete(w.children, keyOf(front))
-			w.waitOut(recheck)
+			w.waitOut(recheckInterval)
 			w.requireNewPods(3)
 		})
 	}
@@ -99,8 +101,12 @@ func TestAUsersHeadServiceThatLeadsToTheHeadIsUsed(t *testing.T) {
 func TestAServeServiceWhoseNameARayServiceHoldsIsMadeOnceItComesFree(t *testing.T) {
 	w := newWorld(t, "")
 	w.cluster.Annotations = map[string]string{rayv1.AnnotationServeService: "true"}
-	w.cluster.Spec.HeadGroupSpec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "serve", ContainerPort: 8000}}
-	front := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayService}}}
+	w.cluster.Spec.HeadGroupSpec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{
+		{Name: "serve", ContainerPort: 8000},
+	}
+	front := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayService}},
+	}
 	w.preexisting(front, "c-serve-svc", &metav1.OwnerReference{Kind: rayv1.KindRayService, Name: "c", UID: "service"})
 	w.rest()
 	w.requireWarning("c-serve-svc already exists")
@@ -113,7 +119,8 @@ func TestAServeServiceWhoseNameARayServiceHoldsIsMadeOnceItComesFree(t *testing.
 func TestWhatOthersHaveAttachedToAClusterIsNotDeleted(t *testing.T) {
 	w := runningWorld(t, "")
 	for _, object := range []change.Object{
-		&networkingv1.Ingress{}, &networkingv1.NetworkPolicy{}, &rbacv1.Role{}, &rbacv1.RoleBinding{}, &corev1.ServiceAccount{},
+		&networkingv1.Ingress{}, &networkingv1.NetworkPolicy{}, &rbacv1.Role{}, &rbacv1.RoleBinding{},
+		&corev1.ServiceAccount{},
 	} {
 		object.SetLabels(map[string]string{rayv1.LabelCluster: "c", rayv1.LabelCreatedBy: rayv1.CreatedBy})
 		w.preexisting(object, "c-oauth", &manifest.ControlledBy(rayv1.KindRayCluster, w.cluster)[0])
@@ -132,13 +139,17 @@ func TestAUsersObjectWithTheClustersLabelIsUsedButNeverOwned(t *testing.T) {
 		object                  change.Object
 		name, label, annotation string
 	}{
-		"an account":         {object: &corev1.ServiceAccount{}, name: "c"},
-		"a Role":             {object: &rbacv1.Role{}, name: "c"},
-		"a chosen token":     {object: token("mine"), name: "c"},
-		"a token of Helm's":  {object: token(likeOurs), name: "c", label: "app.kubernetes.io/managed-by"},
-		"an applied token":   {object: token(likeOurs), name: "c", annotation: corev1.LastAppliedConfigAnnotation},
-		"a claim of Flux's":  {object: &corev1.PersistentVolumeClaim{}, name: "c-gcs-pvc", label: "kustomize.toolkit.fluxcd.io/name"},
-		"a claim of Argo CD": {object: &corev1.PersistentVolumeClaim{}, name: "c-gcs-pvc", annotation: "argocd.argoproj.io/tracking-id"},
+		"an account":        {object: &corev1.ServiceAccount{}, name: "c"},
+		"a Role":            {object: &rbacv1.Role{}, name: "c"},
+		"a chosen token":    {object: token("mine"), name: "c"},
+		"a token of Helm's": {object: token(likeOurs), name: "c", label: "app.kubernetes.io/managed-by"},
+		"an applied token":  {object: token(likeOurs), name: "c", annotation: corev1.LastAppliedConfigAnnotation},
+		"a claim of Flux's": {
+			object: &corev1.PersistentVolumeClaim{}, name: "c-gcs-pvc", label: "kustomize.toolkit.fluxcd.io/name",
+		},
+		"a claim of Argo CD": {
+			object: &corev1.PersistentVolumeClaim{}, name: "c-gcs-pvc", annotation: "argocd.argoproj.io/tracking-id",
+		},
 	} {
 		w := newWorld(t, "authOptions: {mode: token}\n"+autoscaling+rocksDB)
 		test.object.SetLabels(map[string]string{rayv1.LabelCluster: "c", test.label: "x"})

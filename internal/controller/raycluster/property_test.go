@@ -2,22 +2,25 @@ package raycluster
 
 import (
 	"flag"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-// chaos drives a world at random. Its passes read any earlier state, even one from before their own
-// writes, as a new leader's may.
+// chaos drives a world at random. Its reconciles read any earlier state, even one from before their
+// own writes, as a new leader's may.
 type chaos struct {
 	*world
 	pastClusters []*rayv1.RayCluster
@@ -30,17 +33,17 @@ func seedRapid() {
 	}
 }
 
-func TestThePlannerConvergesWithOneHeadAndSparesStrangers(t *testing.T) {
+func TestThePlannerConvergesWithOneHeadAndSparesForeignPods(t *testing.T) {
 	seedRapid()
 	rapid.Check(t, func(t *rapid.T) {
 		c := &chaos{world: newWorld(t, groups(group("a", "replicas: 2"), group("b", "replicas: 1, numOfHosts: 2")))}
-		c.stranger("strange-worker", "worker", "a")
-		if rapid.Bool().Draw(t, "strange head") {
-			c.stranger("strange-head", "head", rayv1.HeadGroupName)
+		c.addForeignPod("foreign-worker", "worker", "a")
+		if rapid.Bool().Draw(t, "foreign head") {
+			c.addForeignPod("foreign-head", "head", rayv1.HeadGroupName)
 		}
 		for range 60 {
 			c.pastClusters, c.pastPods = append(c.pastClusters, c.cluster), append(c.pastPods, c.pods)
-			rapid.SampledFrom([]func(*rapid.T){c.editSpec, c.disturbPod, c.runPass, c.runPass, c.changeWeather}).Draw(t, "step")(t)
+			pick(t, "step", c.editSpec, c.disturbPod, c.runReconcile, c.runReconcile, c.advanceTimeAndQuota)(t)
 			c.checkSafety()
 		}
 
@@ -71,7 +74,8 @@ func (c *chaos) editSpec(t *rapid.T) {
 		case 6:
 			spec.Suspend = rapid.SampledFrom([]*bool{nil, new(false), new(true)}).Draw(t, "suspend")
 		case 7:
-			spec.UpgradeStrategy = &rayv1.RayClusterUpgradeStrategy{Type: rapid.SampledFrom([]*rayv1.RayClusterUpgradeType{nil, new(rayv1.RayClusterRecreate), new(rayv1.RayClusterRollingUpdate)}).Draw(t, "strategy")}
+			strategy := pick(t, "strategy", nil, new(rayv1.RayClusterRecreate), new(rayv1.RayClusterRollingUpdate))
+			spec.UpgradeStrategy = &rayv1.RayClusterUpgradeStrategy{Type: strategy}
 		case 8:
 			spec.EnableInTreeAutoscaling = new(rapid.Bool().Draw(t, "autoscaling"))
 		case 9: // An old Ray makes the token, and so the spec, invalid.
@@ -100,16 +104,30 @@ func (c *chaos) disturbPod(t *rapid.T) {
 	}
 }
 
-func (c *chaos) runPass(t *rapid.T) {
+func (c *chaos) runReconcile(t *rapid.T) {
 	lagged := func(what string) int {
 		return max(0, len(c.pastPods)-1-rapid.SampledFrom([]int{0, 0, 0, 1, 3, 10}).Draw(t, what))
 	}
-	c.passOn(c.pastClusters[lagged("cluster lag")], c.pastPods[lagged("pod lag")], rapid.IntRange(0, 4).Draw(t, "lose status") == 0)
+	cluster, pods := c.pastClusters[lagged("cluster lag")], c.pastPods[lagged("pod lag")]
+	c.requirePure(cluster, pods)
+	c.reconcileOn(cluster, pods, rapid.IntRange(0, 4).Draw(t, "lose status") == 0)
 }
 
-func (c *chaos) changeWeather(t *rapid.T) {
+func (c *chaos) advanceTimeAndQuota(t *rapid.T) {
 	c.now = c.now.Add(time.Duration(rapid.IntRange(0, 120).Draw(t, "seconds")) * time.Second)
 	c.quota(rapid.IntRange(2, 20).Draw(t, "quota"))
+}
+
+// requirePure requires that planning changes none of the cache's objects, and that a report can be repeated.
+func (c *chaos) requirePure(cluster *rayv1.RayCluster, pods []*corev1.Pod) {
+	read, snapshot := cluster.DeepCopy(), c.snapshot(cluster, pods)
+	p := plan.Decide(read, snapshot, c.settings, c.now)
+	if first, second := p.Report(nil), p.Report(nil); !equality.Semantic.DeepEqual(first.Status, second.Status) {
+		c.t.Fatalf("reported %+v, and then %+v", first.Status, second.Status)
+	}
+	if !equality.Semantic.DeepEqual(read, cluster) || !reflect.DeepEqual(snapshot.Pods, stripped(pods)) {
+		c.t.Fatalf("the planner has changed the cluster or a pod")
+	}
 }
 
 func (c *chaos) checkSafety() {
@@ -138,10 +156,14 @@ func (c *chaos) checkConverged() {
 	for i := range spec.WorkerGroupSpecs {
 		g := &spec.WorkerGroupSpecs[i]
 		pods, want := c.groupPods(g.GroupName), int(rayspec.Replicas(g)*rayspec.Hosts(g))
-		if accounted += len(pods); len(pods) < want || (len(pods) > want && !rayspec.Autoscaling(spec)) || len(pods)%int(rayspec.Hosts(g)) != 0 {
+		accounted += len(pods)
+		if len(pods) < want || (len(pods) > want && !rayspec.Autoscaling(spec)) ||
+			len(pods)%int(rayspec.Hosts(g)) != 0 {
 			c.t.Fatalf("group %s has %d pods, want %d", g.GroupName, len(pods), want)
 		}
-		outdated := func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image != g.Template.Spec.Containers[0].Image }
+		outdated := func(pod *corev1.Pod) bool {
+			return pod.Spec.Containers[0].Image != g.Template.Spec.Containers[0].Image
+		}
 		if rayspec.UpgradeType(spec) == rayv1.RayClusterRecreate && slices.ContainsFunc(pods, outdated) {
 			c.t.Fatalf("group %s has an outdated pod under Recreate", g.GroupName)
 		}

@@ -34,7 +34,7 @@ func newWorkerImage(spec *rayv1.RayClusterSpec) {
 	spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Image = "newer"
 }
 
-func TestRecreateReplacesEveryPodAlsoAcrossSlices(t *testing.T) {
+func TestRecreateReplacesEveryPodAlsoAcrossBatches(t *testing.T) {
 	w := runningWorld(t, recreate+groups(group("edited", "replicas: 1"), group("large", "replicas: 300")))
 	old := w.pods
 	w.edit(newWorkerImage)
@@ -45,21 +45,24 @@ func TestRecreateReplacesEveryPodAlsoAcrossSlices(t *testing.T) {
 	}
 }
 
-func TestARevertInMidRecreationLeavesNoWorkerWithoutItsHead(t *testing.T) {
+func TestARollbackInMidRecreationLeavesNoWorkerWithoutItsHead(t *testing.T) {
 	for _, replicas := range []string{"replicas: 2", "replicas: 600"} {
-		for passes := 1; passes <= 5; passes++ {
+		for reconciles := 1; reconciles <= 5; reconciles++ {
 			w := runningWorld(t, recreate+groups(group("edited", replicas), group("other", "replicas: 2")))
 			head, old := w.head(), w.pods
 			w.edit(newWorkerImage)
-			for range passes {
-				w.pass()
+			for range reconciles {
+				w.reconcile()
 			}
-			w.edit(func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Image = "ray" })
+			w.edit(func(spec *rayv1.RayClusterSpec) {
+				spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Image = "ray"
+			})
 			w.converge()
 
 			left := count(w.pods, func(pod *corev1.Pod) bool { return slices.Contains(old, pod) })
 			if w.head().UID != head.UID && left > 0 {
-				t.Errorf("%s, reverted after %d passes: %d workers of the old head are left", replicas, passes, left)
+				t.Errorf("%s, rolled back after %d reconciles: %d workers of the old head are left",
+					replicas, reconciles, left)
 			}
 		}
 	}
@@ -84,7 +87,7 @@ func TestEditsThatShapeNoPodRestartNothing(t *testing.T) {
 		spec.WorkerGroupSpecs[0].MaxReplicas = new(int32(7))
 		spec.WorkerGroupSpecs[0].Template.Spec.Tolerations = []corev1.Toleration{{Key: "spot"}}
 	})
-	w.options.Manifest.DefaultEnv = []corev1.EnvVar{{Name: "FROM_THE_OPERATOR"}}
+	w.settings.Manifest.DefaultEnv = []corev1.EnvVar{{Name: "FROM_THE_OPERATOR"}}
 	w.converge()
 	w.requireDeleted()
 	if w.head().Annotations[rayv1.AnnotationRecreateHash] != rayspec.RecreateHash(&w.cluster.Spec) {
@@ -100,7 +103,7 @@ func TestWithoutRecreateAnEditRestartsNothing(t *testing.T) {
 	}
 }
 
-func TestAdoptedPodsAreStampedAndNotRestarted(t *testing.T) {
+func TestAdoptedPodsAreAnnotatedAndNotRestarted(t *testing.T) {
 	for name, annotations := range map[string]map[string]string{
 		"of KubeRay v1.7.0":  nil,
 		"of another release": {rayv1.AnnotationKubeRayVersion: "v1.5.0", rayv1.AnnotationRecreateHash: "OTHER"},
@@ -132,7 +135,7 @@ func TestAnEditThatKubeRayHadNotSeenYetIsNotLost(t *testing.T) {
 	w.requireDeleted(old...)
 }
 
-func TestARevertAfterACutOffBatchLeavesNoWorkerWithoutItsHead(t *testing.T) {
+func TestARollbackAfterACutOffBatchLeavesNoWorkerWithoutItsHead(t *testing.T) {
 	for allowed := range 8 {
 		w := runningWorld(t, recreate+groups(group("edited", "replicas: 3"), group("other", "replicas: 2")))
 		head, old := w.head(), w.pods

@@ -44,8 +44,9 @@ func TestAnotherNamespaceCannotHoldUpAClusterByNamingItsKeys(t *testing.T) {
 			late.fakeHead()
 			late.rest()
 		})
-		if w.rest(); w.head() == nil || hasClaim(late.cluster) {
-			t.Errorf("%s: its cause is %q; the other has a claim: %t", name, w.cluster.Status.Cause, hasClaim(late.cluster))
+		if w.rest(); w.head() == nil || hasKeyClaim(late.cluster) {
+			t.Errorf("%s: its cause is %q; the other has a claim: %t", name, w.cluster.Status.Cause,
+				hasKeyClaim(late.cluster))
 		}
 	}
 }
@@ -73,7 +74,7 @@ func TestAClusterMovesToAnotherNamespaceWithItsKeys(t *testing.T) {
 	if old.rest(); old.cleanupJob() != nil || !old.gone() {
 		t.Fatal("the keys are cleared")
 	}
-	if moved.converge(); moved.head() == nil || !hasClaim(moved.cluster) {
+	if moved.converge(); moved.head() == nil || !hasKeyClaim(moved.cluster) {
 		t.Errorf("its status is %+v", moved.cluster.Status)
 	}
 }
@@ -81,10 +82,10 @@ func TestAClusterMovesToAnotherNamespaceWithItsKeys(t *testing.T) {
 func TestTwoNamespacesThatRaceForKeysNeverBothGetAHead(t *testing.T) {
 	first := newWorld(t, sharedRedis)
 	second := first.inAnotherNamespace(sharedRedis)
-	if first.passOn(first.cluster, first.pods, true); first.head() != nil {
+	if first.reconcileOn(first.cluster, first.pods, true); first.head() != nil {
 		t.Fatal("a head was made before the claim was stored")
 	}
-	first.pass()
+	first.reconcile()
 	second.neighbours = nil // Its cache does not show that claim yet.
 	second.converge()
 	second.neighbours = []*world{first}
@@ -99,7 +100,7 @@ func TestARunningHeadFromBeforeClaimsKeepsItsKeys(t *testing.T) {
 	other := running.inAnotherNamespace(sharedRedis)
 	other.rest()
 	running.rest()
-	if other.head() != nil || hasClaim(other.cluster) || !hasClaim(running.cluster) {
+	if other.head() != nil || hasKeyClaim(other.cluster) || !hasKeyClaim(running.cluster) {
 		t.Errorf("the conditions are %v and %v", running.cluster.Status.Conditions, other.cluster.Status.Conditions)
 	}
 }
@@ -111,7 +112,7 @@ func TestARestoredCopyInAnotherNamespaceDoesNotRunOnASuspendedClustersKeys(t *te
 	copied := restoredWhole(runningWorld(t, sharedRedis))
 	copied.moveTo("other-team")
 	copied.neighbours = []*world{original}
-	if copied.rest(); len(staying(copied.pods)) > 0 {
+	if copied.rest(); len(activePods(copied.pods)) > 0 {
 		t.Error("the restored head was kept")
 	}
 }

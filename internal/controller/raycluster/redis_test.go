@@ -55,7 +55,9 @@ func TestKeysAreKeptWhileAnotherClusterUsesThem(t *testing.T) {
 		"it runs":         func(*world) {},
 		"it is suspended": func(user *world) { user.edit(suspend(new(true))); user.converge() },
 		"only its head still does": func(user *world) {
-			user.edit(func(spec *rayv1.RayClusterSpec) { spec.GcsFaultToleranceOptions.ExternalStorageNamespace = "new" })
+			user.edit(func(spec *rayv1.RayClusterSpec) {
+				spec.GcsFaultToleranceOptions.ExternalStorageNamespace = "new"
+			})
 		},
 	} {
 		w := runningWorld(t, prodKeys)
@@ -67,7 +69,8 @@ func TestKeysAreKeptWhileAnotherClusterUsesThem(t *testing.T) {
 		w.deleteCluster()
 		w.rest()
 		w.reap()
-		if w.rest(); w.cleanupJob() != nil || !w.gone() || !strings.Contains(w.events[len(w.events)-1].Note, "RayCluster other") {
+		if w.rest(); w.cleanupJob() != nil || !w.gone() ||
+			!strings.Contains(w.events[len(w.events)-1].Note, "RayCluster other") {
 			t.Errorf("%s: made a Job: %t; events %v", name, w.cleanupJob() != nil, w.events)
 		}
 	}
@@ -111,7 +114,7 @@ func TestNoHeadStartsOnKeysThatAreBeingCleared(t *testing.T) {
 	w.requireNewPods(1)
 }
 
-func TestTheSamePrefixInAnotherRedisIsNoObstacle(t *testing.T) {
+func TestTheSamePrefixInAnotherRedisBlocksNothing(t *testing.T) {
 	w := runningWorld(t, prodKeys)
 	other := w.beside(strings.Replace(prodKeys, "redis:6379", "spare:6379", 1))
 	other.converge()
@@ -130,8 +133,8 @@ func TestAProxyInTheCleanupPodHoldsUpNoDeletion(t *testing.T) {
 		w.rest()
 		w.reap()
 		w.rest()
-		w.cleanupExit = &code // The Job stays active, as the proxy goes on running.
-		if w.waitOut(recheck); !w.gone() || w.events[len(w.events)-1].Warning != (code != 0) {
+		w.cleanupExitCode = &code // The Job stays active, as the proxy goes on running.
+		if w.waitOut(recheckInterval); !w.gone() || w.events[len(w.events)-1].Warning != (code != 0) {
 			t.Errorf("exit code %d: finalizers %v, events %v", code, w.cluster.Finalizers, w.events)
 		}
 	}
@@ -146,7 +149,9 @@ func (w *world) moveTo(namespace string) {
 
 func (w *world) takeAddressFrom(secret string) {
 	from := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Key: "address"}
-	w.cluster.Annotations = map[string]string{rayv1.AnnotationFaultTolerance: "true", rayv1.AnnotationStorageNamespace: "prod"}
+	w.cluster.Annotations = map[string]string{
+		rayv1.AnnotationFaultTolerance: "true", rayv1.AnnotationStorageNamespace: "prod",
+	}
 	w.cluster.Spec.HeadGroupSpec.Template.Spec.Containers[0].Env = []corev1.EnvVar{
 		{Name: "RAY_REDIS_ADDRESS", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: from}},
 	}
@@ -176,31 +181,35 @@ func TestAddressesFromDifferentSecretsBlockNoHeadAndClearNoKeys(t *testing.T) {
 func TestAnotherNamespacesClusterIsNeverNamed(t *testing.T) {
 	const fields = "gcsFaultToleranceOptions: {redisAddress: redis.shared, externalStorageNamespace: prod}\n"
 	for name, arrange := range map[string]func(w, other *world){
-		"it runs":           func(_, _ *world) {},
-		"its node is dead":  func(w, other *world) { other.evict(other.head()); w.now = w.now.Add(time.Hour) },
-		"it has no head":    func(_, other *world) { other.pods = nil },
-		"it is deleted":     func(_, other *world) { other.pods = nil; other.deleteCluster() },
-		"both run":          func(w, other *world) { w.neighbours = nil; w.converge(); w.neighbours = []*world{other} },
-		"this one is ended": func(w, _ *world) { w.rest(); w.deleteCluster(); w.events, w.cluster.Status.Cause = nil, "" },
+		"it runs":          func(_, _ *world) {},
+		"its node is dead": func(w, other *world) { other.evict(other.head()); w.now = w.now.Add(time.Hour) },
+		"it has no head":   func(_, other *world) { other.pods = nil },
+		"it is deleted":    func(_, other *world) { other.pods = nil; other.deleteCluster() },
+		"both run":         func(w, other *world) { w.neighbours = nil; w.converge(); w.neighbours = []*world{other} },
+		"this one is ended": func(w, _ *world) {
+			w.rest()
+			w.deleteCluster()
+			w.events, w.cluster.Status.Cause = nil, ""
+		},
 	} {
 		w := newWorld(t, fields)
 		other := w.beside(fields)
 		other.cluster.Name, other.cluster.Namespace = "hidden-name", "hidden-team"
 		other.converge()
 		arrange(w, other)
-		w.pass()
-		told := fmt.Sprint(w.cluster.Status, w.events)
-		if strings.Contains(told, "hidden") || !strings.Contains(told, "another namespace") {
+		w.reconcile()
+		shown := fmt.Sprint(w.cluster.Status, w.events)
+		if strings.Contains(shown, "hidden") || !strings.Contains(shown, "another namespace") {
 			t.Errorf("%s: %q, %q, %v", name, w.cluster.Status.Cause, w.cluster.Status.Warnings, w.events)
 		}
 	}
 }
 
-func TestKeysAreKeptUnderAHeadThatTheClusterHadNotTakenBack(t *testing.T) {
+func TestKeysAreKeptUnderAHeadThatTheClusterHadNotAdopted(t *testing.T) {
 	w := restoredWhole(runningWorld(t, prodKeys))
 	w.deleteCluster()
 	for busy := true; busy && !w.gone(); {
-		busy = w.pass()
+		busy = w.reconcile()
 	}
 	if w.cleanupJob() != nil || !w.gone() {
 		t.Errorf("made a Job: %t; finalizers %v", w.cleanupJob() != nil, w.cluster.Finalizers)

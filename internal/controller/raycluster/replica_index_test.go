@@ -27,7 +27,7 @@ func (w *world) requireIndexes() {
 
 func (w *world) workerWithIndex(index string) *corev1.Pod {
 	workers := w.workers("g")
-	return workers[slices.IndexFunc(workers, func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelReplicaIndex] == index })]
+	return podsThat(workers, func(pod *corev1.Pod) bool { return pod.Labels[rayv1.LabelReplicaIndex] == index })[0]
 }
 
 func TestASuccessorWaitsForItsPredecessorsIndex(t *testing.T) {
@@ -47,7 +47,7 @@ func TestASuccessorWaitsForItsPredecessorsIndex(t *testing.T) {
 func TestASingleHostThatDrainsIsReplacedAtOnceUnderItsIndex(t *testing.T) {
 	w := runningWorld(t, groups(group("g", "replicas: 3, drainTimeoutSeconds: 60")))
 	w.evict(w.workerWithIndex("1"))
-	w.pass()
+	w.reconcile()
 	w.requireIndexes()
 }
 
@@ -70,11 +70,14 @@ func TestAWorkerOnADeadNodeHoldsItsIndexAndQuotaOnlyUntilItIsAbandoned(t *testin
 }
 
 func TestARolloutEndsWithTheIndexesThatItBeganWith(t *testing.T) {
-	for _, scaler := range []string{"", autoscaling} {
-		for _, pace := range []string{"", "maxSurge: 0", "maxSurge: 2, maxUnavailable: 1", "maxSurge: 100%, maxUnavailable: 0"} {
+	for _, autoscaler := range []string{"", autoscaling} {
+		for _, bounds := range []string{
+			"", "maxSurge: 0", "maxSurge: 2, maxUnavailable: 1", "maxSurge: 100%, maxUnavailable: 0",
+		} {
 			for hosts := 1; hosts <= 2; hosts++ {
-				t.Run(fmt.Sprint(scaler, pace, hosts), func(t *testing.T) {
-					w := runningWorld(t, scaler+rolling(pace)+groups(group("g", fmt.Sprint("replicas: 3, numOfHosts: ", hosts))))
+				t.Run(fmt.Sprint(autoscaler, bounds, hosts), func(t *testing.T) {
+					w := runningWorld(t,
+						autoscaler+rolling(bounds)+groups(group("g", fmt.Sprint("replicas: 3, numOfHosts: ", hosts))))
 					old := w.workers("g")
 					w.edit(newWorkerImage)
 					w.converge()

@@ -18,7 +18,8 @@ import (
 // restored returns a world with the cluster alone, and a function for each object that restores it.
 func restored(original *world) (w *world, objects []func()) {
 	w = newWorld(original.t, "")
-	w.cluster.UID, w.cluster.Spec, w.cluster.Finalizers = "restored-uid", *original.cluster.Spec.DeepCopy(), original.cluster.Finalizers
+	w.cluster.UID = "restored-uid"
+	w.cluster.Spec, w.cluster.Finalizers = *original.cluster.Spec.DeepCopy(), original.cluster.Finalizers
 	strip := func(object change.Object) change.Object {
 		object = change.Copy(object)
 		object.SetUID("new-" + object.GetUID())
@@ -93,7 +94,7 @@ func TestARestoredClusterEndsWithOneOfEverythingInAnyOrder(t *testing.T) {
 	}
 }
 
-func TestOwnerlessPodsAreTakenBackWithoutARestart(t *testing.T) {
+func TestOrphanedPodsAreAdoptedWithoutARestart(t *testing.T) {
 	for _, byKubeRay := range []bool{false, true} {
 		original := runningWorld(t, "authOptions: {mode: token}\n"+twoWorkers)
 		if byKubeRay {
@@ -142,7 +143,7 @@ func TestAnOwnerlessPodThatWeDidNotMakeIsLeftAlone(t *testing.T) {
 	copied := w.workers("g")[0].DeepCopy()
 	copied.Name, copied.UID, copied.OwnerReferences = "debug", "debug", nil
 	w.pods = append(w.pods, copied)
-	w.change(w.stranger("c-g-worker-mine", "worker", "g"), func(pod *corev1.Pod) { pod.OwnerReferences = nil })
+	w.change(w.addForeignPod("c-g-worker-mine", "worker", "g"), func(pod *corev1.Pod) { pod.OwnerReferences = nil })
 	if w.converge(); len(w.writes) > 0 {
 		t.Errorf("wrote %v", w.writes)
 	}
@@ -191,16 +192,16 @@ func onOwnUID(t *testing.T, fields string) *world {
 	return w
 }
 
-// loseStatuses runs passes whose status is never stored, while deleted pods go.
+// loseStatuses runs reconciles whose status is never stored, while deleted pods go.
 func (w *world) loseStatuses() {
 	for range 5 {
-		w.passOn(w.cluster, w.pods, true)
+		w.reconcileOn(w.cluster, w.pods, true)
 		w.reap()
 	}
 }
 
 func TestALostStatusDoesNotCostARestoredClusterItsKeys(t *testing.T) {
-	// Velero writes the saved status over that of the first passes.
+	// Velero writes the saved status over that of the first reconciles.
 	overwritten := func(then func(*world)) func(*world) {
 		return func(w *world) {
 			w.converge()
@@ -217,7 +218,7 @@ func TestALostStatusDoesNotCostARestoredClusterItsKeys(t *testing.T) {
 		"its head crashes":  {happen: overwritten(func(w *world) { w.crash(w.head(), time.Hour) })},
 		"suspended later": {happen: overwritten(func(w *world) {
 			w.edit(suspend(new(true)))
-			w.pass()
+			w.reconcile()
 		})},
 		"deleted": {happen: overwritten((*world).deleteCluster)},
 	} {
@@ -245,7 +246,7 @@ func TestALostStatusDoesNotLeaveACopyOnTheKeysOfItsOriginal(t *testing.T) {
 	}
 }
 
-func TestKeysThatOnlyALateHeadNamesAreToldOf(t *testing.T) {
+func TestKeysThatOnlyALateHeadNamesAreNamedInAnEvent(t *testing.T) {
 	original := onOwnUID(t, "")
 	w, objects := restored(original)
 	w.converge()
@@ -254,8 +255,8 @@ func TestKeysThatOnlyALateHeadNamesAreToldOf(t *testing.T) {
 	}
 	w.converge()
 	w.requireAllOwned(3)
-	told := func(event change.Event) bool { return strings.Contains(event.Note, string(original.cluster.UID)) }
-	if count(w.events, told) != 1 {
+	namesKeys := func(event change.Event) bool { return strings.Contains(event.Note, string(original.cluster.UID)) }
+	if count(w.events, namesKeys) != 1 {
 		t.Errorf("the events are %v", w.events)
 	}
 }
@@ -263,7 +264,7 @@ func TestKeysThatOnlyALateHeadNamesAreToldOf(t *testing.T) {
 func TestARestoredClusterIsNotCalledSuspendedWhileItKeepsItsPods(t *testing.T) {
 	w := restoredWhole(onOwnUID(t, ""))
 	w.edit(suspend(new(true)))
-	w.pass()
+	w.reconcile()
 	w.requireDeleted()
 	w.requireCondition(rayv1.ConditionClusterSuspended, false, rayv1.ConditionClusterSuspended)
 	w.converge()

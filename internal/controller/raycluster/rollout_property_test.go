@@ -18,7 +18,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
-// rollouts drives the group "g" through edits and mishaps, and judges each pass by the pods alone.
+// rollouts drives the group "g" through edits and failures, and checks each reconcile by the pods alone.
 // A pod of the image "broken" never gets ready.
 type rollouts struct {
 	*world
@@ -39,15 +39,17 @@ func TestNoRolloutBreaksItsBoundsAndEachThatCanEndDoes(t *testing.T) {
 		if r.surge == "0" && r.unavailable == "0" {
 			r.surge = "1"
 		}
-		r.world = runningWorld(t, fmt.Sprintf("enableInTreeAutoscaling: %t\n", r.autoscaled)+rolling("maxSurge: "+r.surge+", maxUnavailable: "+r.unavailable)+groups(
-			group("g", fmt.Sprintf("replicas: %d, maxReplicas: %d, numOfHosts: %d", rapid.IntRange(1, r.most).Draw(t, "replicas"), r.most, r.hosts)),
-			group("other", "replicas: 1")))
+		replicas := rapid.IntRange(1, r.most).Draw(t, "replicas")
+		size := fmt.Sprintf("replicas: %d, maxReplicas: %d, numOfHosts: %d", replicas, r.most, r.hosts)
+		strategy := rolling("maxSurge: " + r.surge + ", maxUnavailable: " + r.unavailable)
+		autoscaler := fmt.Sprintln("enableInTreeAutoscaling:", r.autoscaled)
+		r.world = runningWorld(t, autoscaler+strategy+groups(group("g", size), group("other", "replicas: 1")))
 		r.bystanders = append(r.workers("other"), r.head())
 
 		r.editImage(t)
 		for range 30 {
-			rapid.SampledFrom([]func(*rapid.T){r.editImage, r.scale, r.disturb, r.startPods, r.startPods, r.endDrains, r.endDrains}).Draw(t, "step")(t)
-			r.checkedPass(rapid.IntRange(0, 4).Draw(t, "lose status") == 0)
+			pick(t, "step", r.editImage, r.scale, r.disturb, r.startPods, r.startPods, r.endDrains, r.endDrains)(t)
+			r.checkedReconcile(rapid.IntRange(0, 4).Draw(t, "lose status") == 0)
 		}
 		r.finish(rapid.SampledFrom([]string{"ray", "last"}).Draw(t, "last image"))
 	})
@@ -103,7 +105,9 @@ func (r *rollouts) pull(pod *corev1.Pod) {
 }
 
 func (r *rollouts) endDrains(t *rapid.T) {
-	r.pods = slices.DeleteFunc(slices.Clone(r.pods), func(pod *corev1.Pod) bool { return terminating(pod) && rapid.IntRange(0, 3).Draw(t, "gone") > 0 })
+	r.pods = slices.DeleteFunc(slices.Clone(r.pods), func(pod *corev1.Pod) bool {
+		return terminating(pod) && rapid.IntRange(0, 3).Draw(t, "gone") > 0
+	})
 }
 
 // replicas counts the group's replicas whose pods satisfy match.
@@ -161,8 +165,8 @@ func (r *rollouts) bounds() (surge, unavailable int) {
 	return surge, unavailable
 }
 
-// checkedPass lets no pass take the group past a bound, or further past one that a mishap has broken.
-func (r *rollouts) checkedPass(loseStatus bool) (wrote bool) {
+// checkedReconcile lets no reconcile take the group past a bound, or further past one that is broken.
+func (r *rollouts) checkedReconcile(loseStatus bool) (wrote bool) {
 	surge, unavailable := r.bounds()
 	counted := staysWhole
 	if !r.autoscaled && slices.ContainsFunc(r.pods, r.oldPod) {
@@ -170,24 +174,31 @@ func (r *rollouts) checkedPass(loseStatus bool) (wrote bool) {
 	}
 	working, size := r.replicas(r.works), r.replicas(counted)
 	crowded := r.autoscaled && r.replicas(takesRoom) > max(r.wanted()+surge, r.replicas(staysAndTakesRoom))
-	wasRolling, readyPods := meta.IsStatusConditionFalse(r.cluster.Status.Conditions, rayv1.ConditionUpToDate), count(r.workers("g"), ready)
+	wasRolling := meta.IsStatusConditionFalse(r.cluster.Status.Conditions, rayv1.ConditionUpToDate)
+	readyPods := count(r.workers("g"), ready)
 	r.writes = nil
-	wrote = r.passOn(r.cluster, r.pods, loseStatus)
+	wrote = r.reconcileOn(r.cluster, r.pods, loseStatus)
 
 	if now := r.replicas(r.works); now < min(working, r.wanted()-unavailable) {
-		r.t.Fatalf("ready replicas fell from %d to %d, of %d with %d unavailable", working, now, r.wanted(), unavailable)
+		r.t.Fatalf("ready replicas fell from %d to %d, of %d with %d unavailable", working, now, r.wanted(),
+			unavailable)
 	}
 	if crowded && r.replicas(r.works) < working {
 		r.t.Fatalf("a ready replica was rolled while draining ones took up the surge")
 	}
-	if wasRolling && meta.IsStatusConditionTrue(r.cluster.Status.Conditions, rayv1.ConditionUpToDate) && readyPods < r.wanted()*r.hosts {
+	if wasRolling && meta.IsStatusConditionTrue(r.cluster.Status.Conditions, rayv1.ConditionUpToDate) &&
+		readyPods < r.wanted()*r.hosts {
 		r.t.Fatalf("up to date with %d ready pods for %d replicas", readyPods, r.wanted())
 	}
 	// Only to make up for lost replicas may draining ones be overlooked.
-	if now := r.replicas(counted); now > max(size, r.wanted()+surge) && r.replicas(staysWhole) > r.wanted()-unavailable {
+	now := r.replicas(counted)
+	if now > max(size, r.wanted()+surge) && r.replicas(staysWhole) > r.wanted()-unavailable {
 		r.t.Fatalf("replicas rose from %d to %d, for %d with a surge of %d", size, now, r.wanted(), surge)
 	}
-	if split := r.replicas(func(pods []*corev1.Pod) bool { return len(staying(pods)) > 0 && len(staying(pods)) != r.hosts }); split > 0 {
+	split := r.replicas(func(pods []*corev1.Pod) bool {
+		return len(activePods(pods)) > 0 && len(activePods(pods)) != r.hosts
+	})
+	if split > 0 {
 		r.t.Fatalf("%d replicas were replaced in part", split)
 	}
 	r.requireNoSharedIndex()
@@ -212,8 +223,9 @@ func (r *rollouts) finish(image string) {
 		r.edit(scaleTo(int32(min(max(r.wanted(), r.replicas(staysWhole)), r.most-1))))
 		r.edit(func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].MaxReplicas = new(int32(r.most)) })
 	}
-	rolled := slices.ContainsFunc(staying(r.pods), r.oldPod)
-	for rounds := 0; r.checkedPass(false) || len(r.pending()) > 0 || slices.ContainsFunc(r.pods, terminating); rounds++ {
+	rolled := slices.ContainsFunc(activePods(r.pods), r.oldPod)
+	podsMove := func() bool { return len(r.pending()) > 0 || slices.ContainsFunc(r.pods, terminating) }
+	for rounds := 0; r.checkedReconcile(false) || podsMove(); rounds++ {
 		if rounds == 100 {
 			r.t.Fatalf("the rollout does not end: %+v", r.cluster.Status)
 		}
@@ -222,7 +234,8 @@ func (r *rollouts) finish(image string) {
 		}
 		r.reap()
 	}
-	if slices.ContainsFunc(r.pods, r.oldPod) || r.replicas(r.works) != r.wanted() || r.replicas(staysWhole) != r.wanted() {
+	if slices.ContainsFunc(r.pods, r.oldPod) || r.replicas(r.works) != r.wanted() ||
+		r.replicas(staysWhole) != r.wanted() {
 		r.t.Fatalf("at rest with %d ready replicas of %d: %+v", r.replicas(r.works), r.wanted(), r.cluster.Status)
 	}
 	r.requireCondition(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate)

@@ -16,8 +16,8 @@ import (
 
 const autoscaling = "enableInTreeAutoscaling: true\n"
 
-func rolling(pace string) string {
-	return "upgradeStrategy: {type: RollingUpdate, rollingUpdate: {" + pace + "}}\n"
+func rolling(bounds string) string {
+	return "upgradeStrategy: {type: RollingUpdate, rollingUpdate: {" + bounds + "}}\n"
 }
 
 func workerImage(image string) func(*rayv1.RayClusterSpec) {
@@ -25,33 +25,39 @@ func workerImage(image string) func(*rayv1.RayClusterSpec) {
 }
 
 func (w *world) pending() []*corev1.Pod {
-	return slices.DeleteFunc(staying(w.pods), func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending })
+	return podsThat(activePods(w.pods), isPending)
 }
 
 func (w *world) failPull(pod *corev1.Pod) {
 	w.change(pod, func(pod *corev1.Pod) {
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "ray", State: corev1.ContainerState{
-			Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "no image " + pod.Spec.Containers[0].Image},
+			Waiting: &corev1.ContainerStateWaiting{
+				Reason: "ImagePullBackOff", Message: "no image " + pod.Spec.Containers[0].Image,
+			},
 		}}}
 	})
 }
 
 func (w *world) requireMessage(conditionType, part string) {
 	w.t.Helper()
-	if got := meta.FindStatusCondition(w.cluster.Status.Conditions, conditionType); got == nil || !strings.Contains(got.Message, part) {
+	got := meta.FindStatusCondition(w.cluster.Status.Conditions, conditionType)
+	if got == nil || !strings.Contains(got.Message, part) {
 		w.t.Fatalf("want %q in %+v", part, got)
 	}
 }
 
 func TestARollingUpdateReplacesOneGroupAndLeavesTheHeadToTheUser(t *testing.T) {
-	w := runningWorld(t, rolling("")+groups(group("edited", "replicas: 3, numOfHosts: 2"), group("other", "replicas: 2")))
+	w := runningWorld(t,
+		rolling("")+groups(group("edited", "replicas: 3, numOfHosts: 2"), group("other", "replicas: 2")))
 	w.requireCondition(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate)
 	old := w.workers("edited")
 	w.edit(newWorkerImage)
 	w.edit(func(spec *rayv1.RayClusterSpec) { spec.HeadGroupSpec.Template.Spec.Containers[0].Image = "newer" })
 	w.rest()
 	w.requireCondition(rayv1.ConditionUpToDate, false, rayv1.ReasonRollingUpdate)
-	if status := w.cluster.Status; status.OutdatedPods != 7 || status.WorkerGroups[0].Outdated != 6 || !status.Head.Outdated || len(w.pending()) != 2 {
+	status := w.cluster.Status
+	if status.OutdatedPods != 7 || status.WorkerGroups[0].Outdated != 6 || !status.Head.Outdated ||
+		len(w.pending()) != 2 {
 		t.Errorf("%d new pods, and the status %+v", len(w.pending()), status)
 	}
 
@@ -65,7 +71,7 @@ func TestARollingUpdateReplacesOneGroupAndLeavesTheHeadToTheUser(t *testing.T) {
 	w.requireCondition(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate)
 }
 
-func TestARolloutToABrokenImageStallsSaysWhyAndIsUndoneByARevert(t *testing.T) {
+func TestARolloutToABrokenImageStallsSaysWhyAndIsUndoneByARollback(t *testing.T) {
 	w := runningWorld(t, rolling("")+twoWorkers)
 	w.edit(workerImage("typo"))
 	w.rest()
@@ -77,7 +83,8 @@ func TestARolloutToABrokenImageStallsSaysWhyAndIsUndoneByARevert(t *testing.T) {
 	w.requireCondition(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady)
 	w.requireCondition(rayv1.ConditionStalled, true, "ImagePullBackOff")
 	w.requireCondition(rayv1.ConditionUpToDate, false, rayv1.ReasonRolloutStalled)
-	if cause := w.cluster.Status.Cause; !strings.Contains(cause, "no image typo") || !w.events[len(w.events)-1].Warning {
+	cause := w.cluster.Status.Cause
+	if !strings.Contains(cause, "no image typo") || !w.events[len(w.events)-1].Warning {
 		t.Errorf("the cause is %q, after %v", cause, w.events)
 	}
 
@@ -92,11 +99,12 @@ func TestANewPodThatSaysNothingStallsTheRolloutInTheEnd(t *testing.T) {
 	w := runningWorld(t, rolling("")+twoWorkers)
 	w.edit(newWorkerImage)
 	start := w.now
-	for w.rest(); !w.wakeAt.IsZero() && !meta.IsStatusConditionTrue(w.cluster.Status.Conditions, rayv1.ConditionStalled); w.rest() {
+	stalled := func() bool { return meta.IsStatusConditionTrue(w.cluster.Status.Conditions, rayv1.ConditionStalled) }
+	for w.rest(); !w.wakeAt.IsZero() && !stalled(); w.rest() {
 		w.now = w.wakeAt
 	}
 	w.requireCondition(rayv1.ConditionStalled, true, rayv1.ReasonPodsNotReady)
-	if waited := w.now.Sub(start); waited != progressDeadline {
+	if waited := w.now.Sub(start); waited != progressTimeout {
 		t.Errorf("stalled after %v", waited)
 	}
 }
@@ -125,14 +133,16 @@ func TestADrainingWorkerTakesUpSurgeUntilItIsGoneOrOverdue(t *testing.T) {
 	}
 	w.now = w.wakeAt
 	if w.rest(); len(w.pending()) != 1 {
-		t.Errorf("%d new pods after the old one got stuck", len(w.pending()))
+		t.Errorf("%d new pods after the old one stalled", len(w.pending()))
 	}
 }
 
 func TestWhatWorkersMustShareWithTheHeadIsNotRolled(t *testing.T) {
 	for field, edit := range map[string]func(*rayv1.RayClusterSpec){
 		"spec.rayVersion from 2.54.0 to 2.55.0": func(spec *rayv1.RayClusterSpec) { spec.RayVersion = "2.55.0" },
-		"spec.authOptions":                      func(spec *rayv1.RayClusterSpec) { spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeDisabled} },
+		"spec.authOptions": func(spec *rayv1.RayClusterSpec) {
+			spec.AuthOptions = &rayv1.AuthOptions{Mode: rayv1.AuthModeDisabled}
+		},
 		"rayStartParams[port]": func(spec *rayv1.RayClusterSpec) {
 			spec.HeadGroupSpec.RayStartParams = map[string]string{"port": "7000"}
 		},
@@ -217,7 +227,8 @@ func TestARolloutStaysWithinWhatTheAutoscalerAllows(t *testing.T) {
 		}
 	})
 	t.Run("a revert removes a broken surge that was counted up to maxReplicas", func(t *testing.T) {
-		w := runningWorld(t, autoscaling+rolling("maxSurge: 1, maxUnavailable: 0")+groups(group("g", "replicas: 3, maxReplicas: 4")))
+		w := runningWorld(t,
+			autoscaling+rolling("maxSurge: 1, maxUnavailable: 0")+groups(group("g", "replicas: 3, maxReplicas: 4")))
 		w.edit(workerImage("typo"))
 		w.rest()
 		broken := w.pending()
@@ -245,7 +256,8 @@ func TestWithoutAStrategyTheStatusSaysThatAnEditHasNotTakenEffect(t *testing.T) 
 	w.converge()
 	w.requireCondition(rayv1.ConditionUpToDate, false, rayv1.ReasonPodsOutdated)
 	w.requireMessage(rayv1.ConditionUpToDate, "RollingUpdate")
-	if status := w.cluster.Status; status.OutdatedPods != 2 || status.Head.Outdated || status.Cause != "" || len(w.events) != 1 {
+	status := w.cluster.Status
+	if status.OutdatedPods != 2 || status.Head.Outdated || status.Cause != "" || len(w.events) != 1 {
 		t.Errorf("got %+v and %v", status, w.events)
 	}
 	w.edit(workerImage("ray"))
@@ -254,7 +266,7 @@ func TestWithoutAStrategyTheStatusSaysThatAnEditHasNotTakenEffect(t *testing.T) 
 	}
 }
 
-func TestKubeRaysWorkersAreRolledOnlyForAnEditAndNeverPassForNewOnes(t *testing.T) {
+func TestKubeRaysWorkersAreRolledOnlyForAnEditAndNeverCountAsNewOnes(t *testing.T) {
 	adopted := func(t *testing.T, edits ...func(*rayv1.RayClusterSpec)) (*world, []*corev1.Pod) {
 		w := runningWorld(t, groups(group("g", "replicas: 4")))
 		asKubeRayLeftIt(w)
@@ -275,7 +287,9 @@ func TestKubeRaysWorkersAreRolledOnlyForAnEditAndNeverPassForNewOnes(t *testing.
 		w.requireDeleted(old...)
 	})
 	t.Run("a drain timeout", func(t *testing.T) {
-		w, old := adopted(t, func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].DrainTimeoutSeconds = new(int32(60)) })
+		w, old := adopted(t, func(spec *rayv1.RayClusterSpec) {
+			spec.WorkerGroupSpecs[0].DrainTimeoutSeconds = new(int32(60))
+		})
 		w.converge()
 		w.requireDeleted(old...)
 		w.requireCondition(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate)
@@ -311,11 +325,14 @@ func TestBudgetsFollowTheGroupsSizeAndGoWithTheirField(t *testing.T) {
 	w.edit(scaleTo(5))
 	w.converge()
 	budget, _ := w.children[childKey{"PodDisruptionBudget", "c-workers-g"}].(*policyv1.PodDisruptionBudget)
-	if budget == nil || budget.Spec.MinAvailable.IntVal != 4 || !slices.Equal(w.cluster.Status.DisruptionBudgets, []string{"c-workers-g"}) {
+	if budget == nil || budget.Spec.MinAvailable.IntVal != 4 ||
+		!slices.Equal(w.cluster.Status.DisruptionBudgets, []string{"c-workers-g"}) {
 		t.Fatalf("got %+v, and %v in the status", budget, w.cluster.Status.DisruptionBudgets)
 	}
 	w.edit(func(spec *rayv1.RayClusterSpec) { spec.WorkerGroupSpecs[0].DisruptionBudget = nil })
-	if w.converge(); len(w.written(change.VerbDelete, "PodDisruptionBudget")) != 1 || w.cluster.Status.DisruptionBudgets != nil {
+	w.converge()
+	if len(w.written(change.VerbDelete, "PodDisruptionBudget")) != 1 ||
+		w.cluster.Status.DisruptionBudgets != nil {
 		t.Errorf("wrote %v, and the status has %v", w.writes, w.cluster.Status.DisruptionBudgets)
 	}
 }
@@ -323,9 +340,10 @@ func TestBudgetsFollowTheGroupsSizeAndGoWithTheirField(t *testing.T) {
 func TestWithoutTheRightToBudgetsAClusterStartsAndIsWarned(t *testing.T) {
 	w := newWorld(t, groups(group("g", "replicas: 1, disruptionBudget: {maxUnavailable: 1}")))
 	w.budgetsError = forbidden("no right")
-	w.pass()
+	w.reconcile()
 	status := w.cluster.Status
-	if len(w.pods) != 2 || len(w.written(change.VerbCreate, "PodDisruptionBudget")) > 0 || len(status.Warnings) != 1 || !strings.Contains(status.Warnings[0], "no right") {
+	if len(w.pods) != 2 || len(w.written(change.VerbCreate, "PodDisruptionBudget")) > 0 || len(status.Warnings) != 1 ||
+		!strings.Contains(status.Warnings[0], "no right") {
 		t.Errorf("wrote %v, with the warnings %q", w.writes, status.Warnings)
 	}
 }

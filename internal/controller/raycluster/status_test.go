@@ -21,14 +21,17 @@ func TestReadyIsLiveWhileStateKeepsItsMilestone(t *testing.T) {
 	w.rest()
 	w.change(w.head(), func(pod *corev1.Pod) {
 		pod.Status.Conditions = []corev1.PodCondition{{
-			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: "Unschedulable", Message: "0/3 nodes are available",
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: "Unschedulable",
+			Message: "0/3 nodes are available",
 		}}
 	})
 	w.rest()
 	w.requireCondition(rayv1.ConditionReady, false, "Unschedulable")
 	w.requireCondition(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks)
 	w.requireCondition(rayv1.ConditionProvisioned, true, rayv1.ReasonPodsReadyFirstTime)
-	if status := w.cluster.Status; status.State != rayv1.ClusterStateReady || !strings.HasPrefix(status.Cause, "Unschedulable: 0/3 nodes are available") {
+	status := w.cluster.Status
+	if status.State != rayv1.ClusterStateReady ||
+		!strings.HasPrefix(status.Cause, "Unschedulable: 0/3 nodes are available") {
 		t.Errorf("state %q, cause %q", status.State, status.Cause)
 	}
 
@@ -46,7 +49,7 @@ func TestMovingCountsAreWrittenSeldomAndReadinessAtOnce(t *testing.T) {
 	for _, pod := range w.workers("g") {
 		w.start(pod)
 		w.now = w.now.Add(100 * time.Millisecond)
-		if w.pass() {
+		if w.reconcile() {
 			writes++
 		} else if w.wakeAt.IsZero() {
 			t.Fatal("a count was put off with no wake-up")
@@ -59,9 +62,12 @@ func TestMovingCountsAreWrittenSeldomAndReadinessAtOnce(t *testing.T) {
 }
 
 func TestDesiredResourcesCountClampedReplicasAndSidecars(t *testing.T) {
-	status := runningWorld(t, "enableInTreeAutoscaling: true\n"+groups(group("g", "replicas: 9, minReplicas: 1, maxReplicas: 2, numOfHosts: 2"))).cluster.Status
-	if status.DesiredCPU.String() != "5500m" || status.DesiredMemory.String() != "5632Mi" || status.MinWorkerReplicas != 2 || status.MaxWorkerReplicas != 4 {
-		t.Errorf("%s CPUs, %s, from %d to %d workers", &status.DesiredCPU, &status.DesiredMemory, status.MinWorkerReplicas, status.MaxWorkerReplicas)
+	workers := groups(group("g", "replicas: 9, minReplicas: 1, maxReplicas: 2, numOfHosts: 2"))
+	status := runningWorld(t, autoscaling+workers).cluster.Status
+	if status.DesiredCPU.String() != "5500m" || status.DesiredMemory.String() != "5632Mi" ||
+		status.MinWorkerReplicas != 2 || status.MaxWorkerReplicas != 4 {
+		t.Errorf("%s CPUs, %s, from %d to %d workers", &status.DesiredCPU, &status.DesiredMemory,
+			status.MinWorkerReplicas, status.MaxWorkerReplicas)
 	}
 }
 
@@ -69,9 +75,12 @@ func TestADeadAutoscalerShows(t *testing.T) {
 	w := runningWorld(t, "enableInTreeAutoscaling: true")
 	w.requireCondition(rayv1.ConditionAutoscalerReady, true, rayv1.ReasonAutoscalerRunning)
 	w.change(w.head(), func(pod *corev1.Pod) {
-		pod.Status.Conditions[0] = corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: "ContainersNotReady"}
+		pod.Status.Conditions[0] = corev1.PodCondition{
+			Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: "ContainersNotReady",
+		}
 		*raypod.ContainerStatus(pod, rayspec.AutoscalerContainer) = corev1.ContainerStatus{
-			Name: rayspec.AutoscalerContainer, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}},
+			Name:  rayspec.AutoscalerContainer,
+			State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error"}},
 		}
 	})
 	w.rest()
@@ -88,12 +97,15 @@ func TestAPodThatTheKubeletCannotSetUpIsLookedAtAgain(t *testing.T) {
 	w.rest()
 	w.change(w.head(), func(pod *corev1.Pod) {
 		pod.Status.StartTime = new(metav1.NewTime(w.now))
-		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}}}
+		pod.Status.ContainerStatuses = []corev1.ContainerStatus{
+			{State: waiting("ContainerCreating")},
+		}
 	})
 	if w.rest(); !w.wakeAt.Equal(raypod.ExplainAt(w.head())) {
 		t.Fatalf("wakes at %v", w.wakeAt)
 	}
-	w.now, w.complaint = w.wakeAt, &raystatus.Blocker{Reason: "FailedMount", Message: "configmap not found", Stalled: true}
+	w.now = w.wakeAt
+	w.kubeletWarning = &raystatus.Blocker{Reason: "FailedMount", Message: "configmap not found", Stalled: true}
 	w.rest()
 	w.requireCondition(rayv1.ConditionReady, false, "FailedMount")
 }

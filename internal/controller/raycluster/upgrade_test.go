@@ -23,7 +23,7 @@ func elastic(cluster *rayv1.RayCluster) {
 func (w *world) releasedSurge(index int) []*corev1.Pod {
 	spec, before := &w.cluster.Spec.WorkerGroupSpecs[0], len(w.pods)
 	for host := range int(rayspec.Hosts(spec)) {
-		pod := manifest.Pod(w.cluster, rayspec.WorkerGroup(spec), w.options.Manifest)
+		pod := manifest.Pod(w.cluster, rayspec.WorkerGroup(spec), w.settings.Manifest)
 		pod.Labels[rayv1.LabelReplicaIndex] = strconv.Itoa(index)
 		if spec.NumOfHosts > 1 {
 			pod.Labels[rayv1.LabelReplicaName], pod.Labels[rayv1.LabelHostIndex] = "g-surge", strconv.Itoa(host)
@@ -40,10 +40,11 @@ func TestAnUpgradeInARolloutStopsOnlyOutdatedWorkers(t *testing.T) {
 	for name, enqueue := range map[string]func(*rayv1.RayCluster){
 		"no queue": func(*rayv1.RayCluster) {}, "queued": queues["by its label"], "elastic": elastic,
 	} {
-		for _, pace := range []string{"", "maxSurge: 1, maxUnavailable: 0"} {
+		for _, bounds := range []string{"", "maxSurge: 1, maxUnavailable: 0"} {
 			for hosts := 1; hosts <= 2; hosts++ {
-				t.Run(fmt.Sprint(name, pace, hosts), func(t *testing.T) {
-					w := runningWorld(t, rolling(pace)+groups(group("g", fmt.Sprint("replicas: 1, numOfHosts: ", hosts))))
+				t.Run(fmt.Sprint(name, bounds, hosts), func(t *testing.T) {
+					w := runningWorld(t,
+						rolling(bounds)+groups(group("g", fmt.Sprint("replicas: 1, numOfHosts: ", hosts))))
 					old := w.workers("g")
 					w.edit(newWorkerImage)
 					enqueue(w.cluster)
@@ -90,7 +91,7 @@ func TestAClusterOfKubeRaysThatWasUnreadableKeepsTheMeaningOfItsAuthOptions(t *t
 	w.cluster.Status = rayv1.RayClusterStatus{
 		LastUpdateTime: new(metav1.NewTime(w.now)), Conditions: []metav1.Condition{{Type: rayv1.ConditionStalled}},
 	}
-	if w.converge(); asksForToken(w.head()) {
+	if w.converge(); usesToken(w.head()) {
 		t.Error("its head asks for a token")
 	}
 }

@@ -25,8 +25,10 @@ func TestOnlyAnUpdateOfCountsMayWaitForThePacer(t *testing.T) {
 		"a condition":   {func(c *rayv1.RayCluster) { c.Status.Conditions[0].Reason = "Other" }, false},
 		"a replica":     {func(c *rayv1.RayCluster) { c.Status.IncompleteReplicas = []string{"a"} }, false},
 		"a rollout":     {func(c *rayv1.RayCluster) { c.Status.RollingGroups = []string{"a"} }, false},
-		"a failure":     {func(c *rayv1.RayCluster) { c.Status.StartFailures = []rayv1.StartFailures{{GroupName: "a"}} }, false},
-		"idleness":      {func(c *rayv1.RayCluster) { c.Status.Idle = &rayv1.IdleStatus{} }, false},
+		"a failure": {
+			func(c *rayv1.RayCluster) { c.Status.StartFailures = []rayv1.StartFailures{{GroupName: "a"}} }, false,
+		},
+		"idleness": {func(c *rayv1.RayCluster) { c.Status.Idle = &rayv1.IdleStatus{} }, false},
 	} {
 		after := w.cluster.DeepCopy()
 		after.ResourceVersion += "1"

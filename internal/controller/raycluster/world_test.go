@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,15 +19,20 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
+
+// quiet discards what act logs.
+var quiet = log.IntoContext(context.Background(), logr.Discard())
 
 type tester interface {
 	Helper()
@@ -38,36 +44,41 @@ type tester interface {
 // in place, so an earlier list of them is a stale cache.
 type world struct {
 	t        tester
-	options  plan.Settings
+	settings plan.Settings
 	now      time.Time
 	cluster  *rayv1.RayCluster
 	pods     []*corev1.Pod
 	children map[childKey]change.Object
 
 	// refuse, if set, plays admission and quota.
-	refuse    func(change.Write) error
-	complaint *raystatus.Blocker
-	activity  rayquery.ActivityAnswer
-	// access, if set, is what a running head says when it is asked.
-	access    rayquery.AccessAnswer
-	askAccess *rayquery.AccessWant
+	refuse         func(change.Write) error
+	kubeletWarning *raystatus.Blocker
+	activity       rayquery.ActivityAnswer
+	// access, if set, is what a running head says when it is polled.
+	access     rayquery.AccessAnswer
+	accessPoll *rayquery.AccessWant
 	// policies are other people's, and authInEnvFrom is as in a snapshot.
 	policies      []*networkingv1.NetworkPolicy
 	authInEnvFrom bool
 	// neighbours are other clusters that may use the same Redis.
 	neighbours []*world
-	// cleanupExit is the exit code of the clean-up container, once it has one.
-	cleanupExit  *int32
+	// cleanupExitCode is the exit code of the clean-up container, once it has one.
+	cleanupExitCode *int32
+	// budgetsError and limitRanges are as in a snapshot.
 	budgetsError error
+	limitRanges  limits.Ranges
 
-	serial int
-	writes []change.Write
-	events []change.Event
-	wakeAt time.Time
-	watch  *rayquery.ActivityWant
+	serial       int
+	writes       []change.Write
+	events       []change.Event
+	wakeAt       time.Time
+	activityPoll *rayquery.ActivityWant
 }
 
-const rayTemplate = `template: {spec: {containers: [{name: ray, image: ray, resources: {limits: {cpu: 1, memory: 1Gi}}}]}}`
+const (
+	rayContainer = `{name: ray, image: ray, resources: {limits: {cpu: 1, memory: 1Gi}}}`
+	rayTemplate  = `template: {spec: {containers: [` + rayContainer + `]}}`
+)
 
 // group writes a worker group as YAML.
 func group(name, fields string) string {
@@ -77,13 +88,16 @@ func group(name, fields string) string {
 // newWorld takes the fields of a spec other than its head.
 func newWorld(t tester, fields string) *world {
 	t.Helper()
-	cluster := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "c", UID: "0123456789", Generation: 1}}
-	if err := yaml.UnmarshalStrict([]byte("rayVersion: 2.54.0\nheadGroupSpec: {"+rayTemplate+"}\n"+fields), &cluster.Spec); err != nil {
+	cluster := &rayv1.RayCluster{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "c", UID: "0123456789", Generation: 1},
+	}
+	err := yaml.UnmarshalStrict([]byte("rayVersion: 2.54.0\nheadGroupSpec: {"+rayTemplate+"}\n"+fields), &cluster.Spec)
+	if err != nil {
 		t.Fatalf("%v", err)
 	}
 	return &world{
 		t: t, cluster: cluster, children: map[childKey]change.Object{},
-		now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), options: plan.Settings{RedisCleanup: true},
+		now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), settings: plan.Settings{RedisCleanup: true},
 	}
 }
 
@@ -102,20 +116,20 @@ func (w *world) edit(edit func(*rayv1.RayClusterSpec)) {
 	edit(&w.cluster.Spec)
 }
 
-// pass runs one pass on fresh data, and reports whether it wrote anything.
-func (w *world) pass() bool { return w.passOn(w.cluster, w.pods, false) }
+// reconcile runs one reconcile on fresh data, and reports whether it wrote anything.
+func (w *world) reconcile() bool { return w.reconcileOn(w.cluster, w.pods, false) }
 
-// passOn reconciles what a cache shows. Writes to a stale cluster conflict, and the status may be lost.
-func (w *world) passOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus bool) (wrote bool) {
+// reconcileOn reconciles what a cache shows. Writes to a stale cluster conflict, and the status may be lost.
+func (w *world) reconcileOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseStatus bool) (wrote bool) {
 	server := &apiServer{w: w, stale: cluster != w.cluster, loseStatus: loseStatus}
 	cluster = cluster.DeepCopy()
-	p := plan.Decide(cluster, w.snapshot(cluster, pods), w.options, w.now)
+	p := plan.Decide(cluster, w.snapshot(cluster, pods), w.settings, w.now)
 	for _, write := range p.AllWrites() {
 		if write.Deletes() && write.Why == "" {
 			w.t.Fatalf("%v does not say why", write)
 		}
 	}
-	w.wakeAt, _ = (&controller{writer: server, poller: w}).act(context.Background(), cluster, p)
+	w.wakeAt, _ = (&controller{writer: server, poller: w}).act(quiet, cluster, p)
 	return server.wrote
 }
 
@@ -126,9 +140,10 @@ func (w *world) snapshot(cluster *rayv1.RayCluster, pods []*corev1.Pod) plan.Sna
 		LiveHeads:       podsThat(w.pods, raypod.IsHead),
 		NetworkPolicies: w.policies,
 		BudgetsError:    w.budgetsError,
+		LimitRanges:     w.limitRanges,
 		AuthInEnvFrom:   w.authInEnvFrom,
-		KubeletWarning:  w.complaint,
-		CleanupExitCode: w.cleanupExit,
+		KubeletWarning:  w.kubeletWarning,
+		CleanupExitCode: w.cleanupExitCode,
 		Activity:        w.activity,
 		Nonce:           strconv.Itoa(w.serial),
 	}
@@ -139,7 +154,7 @@ func (w *world) snapshot(cluster *rayv1.RayCluster, pods []*corev1.Pod) plan.Sna
 			snapshot.Children = append(snapshot.Children, child)
 		}
 	}
-	if w.askAccess != nil && w.askAccess.Head == plan.NeedsOf(cluster, snapshot.Pods, w.options, w.now).AccessRun {
+	if w.accessPoll != nil && w.accessPoll.Head == plan.NeedsOf(cluster, snapshot.Pods, w.settings, w.now).AccessRun {
 		snapshot.Access = w.access
 	}
 	snapshot.RedisPods = snapshot.Pods
@@ -162,9 +177,9 @@ func stripped(pods []*corev1.Pod) []*corev1.Pod {
 	return copies
 }
 
-func (w *world) WatchActivity(_ client.ObjectKey, want *rayquery.ActivityWant) { w.watch = want }
+func (w *world) WatchActivity(_ client.ObjectKey, want *rayquery.ActivityWant) { w.activityPoll = want }
 
-func (w *world) WatchAccess(_ client.ObjectKey, want *rayquery.AccessWant) { w.askAccess = want }
+func (w *world) WatchAccess(_ client.ObjectKey, want *rayquery.AccessWant) { w.accessPoll = want }
 
 func (w *world) write(write change.Write) error {
 	if w.refuse != nil {
@@ -259,13 +274,13 @@ func (w *world) crash(pod *corev1.Pod, ranFor time.Duration) {
 	})
 }
 
-func (w *world) reap() { w.pods = staying(w.pods) }
+func (w *world) reap() { w.pods = activePods(w.pods) }
 
-// rest runs passes until one writes nothing, with no help from the kubelets.
+// rest reconciles until one writes nothing, with no help from the kubelets.
 func (w *world) rest() {
 	w.t.Helper()
 	for range 100 {
-		if !w.pass() {
+		if !w.reconcile() {
 			return
 		}
 	}
@@ -277,7 +292,7 @@ func (w *world) converge() {
 	w.t.Helper()
 	for range 100 {
 		w.rest()
-		pending := slices.DeleteFunc(slices.Clone(w.pods), func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending })
+		pending := podsThat(w.pods, isPending)
 		if len(pending) == 0 && !slices.ContainsFunc(w.pods, terminating) && w.wakeAt.IsZero() {
 			return
 		}
@@ -292,12 +307,16 @@ func (w *world) converge() {
 	w.t.Fatalf("the cluster does not converge: %s", w.cluster.Status.Cause)
 }
 
-// stranger adds a running pod that carries the cluster's labels and is not its own.
-func (w *world) stranger(name, nodeType, group string) *corev1.Pod {
+// addForeignPod adds a running pod that carries the cluster's labels and is not its own.
+func (w *world) addForeignPod(name, nodeType, group string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 		Name: name, UID: types.UID(name),
-		Labels:          map[string]string{rayv1.LabelCluster: w.cluster.Name, rayv1.LabelNodeType: nodeType, rayv1.LabelGroup: group},
-		OwnerReferences: []metav1.OwnerReference{{Kind: rayv1.KindRayCluster, Name: w.cluster.Name, UID: "earlier", Controller: new(true)}},
+		Labels: map[string]string{
+			rayv1.LabelCluster: w.cluster.Name, rayv1.LabelNodeType: nodeType, rayv1.LabelGroup: group,
+		},
+		OwnerReferences: []metav1.OwnerReference{
+			{Kind: rayv1.KindRayCluster, Name: w.cluster.Name, UID: "earlier", Controller: new(true)},
+		},
 	}}
 	w.pods = append(slices.Clone(w.pods), pod)
 	w.start(pod)
@@ -321,7 +340,7 @@ func (w *world) groupPods(group string) []*corev1.Pod {
 func (w *world) head() *corev1.Pod { return raypod.Head(w.ownPods(), w.cluster.UID) }
 
 func (w *world) workers(group string) []*corev1.Pod {
-	return staying(w.groupPods(group))
+	return activePods(w.groupPods(group))
 }
 
 // written returns the names of the objects of a kind that were written with a verb.

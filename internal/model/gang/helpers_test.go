@@ -24,7 +24,7 @@ const (
 	template = `template: {spec: {containers: [{name: ray, image: ray, resources: {limits: {cpu: 1}}}]}}`
 )
 
-var birth = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+var createdAt = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func decode[T any](t *testing.T, text string) *T {
 	t.Helper()
@@ -35,8 +35,8 @@ func decode[T any](t *testing.T, text string) *T {
 	return &value
 }
 
-// bench is a cluster "c" with a head and a group "w", whose pods have one CPU each.
-type bench struct {
+// fixture is a cluster "c" with a head and a group "w", whose pods have one CPU each.
+type fixture struct {
 	scheduler Scheduler
 	cluster   *rayv1.RayCluster
 	options   manifest.Options
@@ -44,60 +44,65 @@ type bench struct {
 	objects   []*unstructured.Unstructured
 }
 
-func newBench(t *testing.T, scheduler Scheduler, labels, spec, group string) *bench {
+func newFixture(t *testing.T, scheduler Scheduler, labels, spec, group string) *fixture {
 	t.Helper()
-	return &bench{scheduler: scheduler, options: manifest.Options{NoWaitForHead: true}, cluster: decode[rayv1.RayCluster](t, fmt.Sprintf(
-		"{metadata: {namespace: ns, name: c, uid: c-uid, labels: {%s}}, spec: {headGroupSpec: {%s}, workerGroupSpecs: [{groupName: w, %[2]s, %s}], %s}}",
-		labels, template, group, spec))}
+	cluster := decode[rayv1.RayCluster](t, fmt.Sprintf(`
+metadata: {namespace: ns, name: c, uid: c-uid, labels: {%s}}
+spec: {headGroupSpec: {%s}, workerGroupSpecs: [{groupName: w, %[2]s, %s}], %s}`, labels, template, group, spec))
+	return &fixture{scheduler: scheduler, options: manifest.Options{NoWaitForHead: true}, cluster: cluster}
 }
 
-func (b *bench) gang() *Gang { return Of(b.cluster, b.cluster, b.pods, b.options) }
+func (f *fixture) gang() *Gang { return Of(f.cluster, f.cluster, f.pods, f.options) }
 
-func (b *bench) plan() Plan { return b.scheduler.Plan(b.gang(), b.objects) }
+func (f *fixture) plan() Plan { return f.scheduler.Plan(f.gang(), f.objects) }
 
 // sync carries out one plan, and lists its writes.
-func (b *bench) sync(g *Gang) string {
+func (f *fixture) sync(g *Gang) string {
 	var done []string
-	for _, write := range b.scheduler.Plan(g, b.objects).Writes {
+	for _, write := range f.scheduler.Plan(g, f.objects).Writes {
 		object := write.Object.(*unstructured.Unstructured)
-		b.objects = slices.DeleteFunc(b.objects, func(old *unstructured.Unstructured) bool { return old.GetKind() == object.GetKind() })
+		f.objects = slices.DeleteFunc(f.objects, func(old *unstructured.Unstructured) bool {
+			return old.GetKind() == object.GetKind()
+		})
 		if write.Verb != change.VerbDelete {
-			b.objects = append(b.objects, object)
+			f.objects = append(f.objects, object)
 		}
 		done = append(done, write.String())
 	}
 	return strings.Join(done, ", ")
 }
 
-func (b *bench) wantWrites(t *testing.T, want string) {
+func (f *fixture) wantWrites(t *testing.T, want string) {
 	t.Helper()
-	if got := b.sync(b.gang()); got != want {
+	if got := f.sync(f.gang()); got != want {
 		t.Fatalf("wrote %q, want %q", got, want)
 	}
 }
 
 // wantSpec checks the last object, which is the PodGroup.
-func (b *bench) wantSpec(t *testing.T, spec string) {
+func (f *fixture) wantSpec(t *testing.T, spec string) {
 	t.Helper()
 	want, err := yaml.YAMLToJSON([]byte(spec))
-	if err != nil || len(b.objects) == 0 {
-		t.Fatalf("%d objects, %v", len(b.objects), err)
+	if err != nil || len(f.objects) == 0 {
+		t.Fatalf("%d objects, %v", len(f.objects), err)
 	}
-	if got, _ := json.Marshal(b.objects[len(b.objects)-1].Object["spec"]); string(got) != string(want) {
+	if got, _ := json.Marshal(f.objects[len(f.objects)-1].Object["spec"]); string(got) != string(want) {
 		t.Errorf("the spec is %s, want %s", got, want)
 	}
 }
 
 // addPods adds one pod for each name of a group, marked as the scheduler now wants it.
-func (b *bench) addPods(node string, groups ...string) {
+func (f *fixture) addPods(node string, groups ...string) {
 	for _, group := range groups {
 		pod := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{rayv1.LabelGroup: group}, CreationTimestamp: metav1.NewTime(birth)},
-			Spec:       corev1.PodSpec{NodeName: node},
+			ObjectMeta: metav1.ObjectMeta{
+				Labels: map[string]string{rayv1.LabelGroup: group}, CreationTimestamp: metav1.NewTime(createdAt),
+			},
+			Spec: corev1.PodSpec{NodeName: node},
 		}
-		b.scheduler.Marks(b.gang(), group).Apply(&pod.ObjectMeta, &pod.Spec)
-		b.pods = append(b.pods, pod)
+		f.scheduler.Marks(f.gang(), group).Apply(&pod.ObjectMeta, &pod.Spec)
+		f.pods = append(f.pods, pod)
 	}
 }
 
-func (b *bench) scale(replicas int32) { b.cluster.Spec.WorkerGroupSpecs[0].Replicas = &replicas }
+func (f *fixture) scale(replicas int32) { f.cluster.Spec.WorkerGroupSpecs[0].Replicas = &replicas }

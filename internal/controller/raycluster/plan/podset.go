@@ -34,7 +34,8 @@ type podSet struct {
 }
 
 func sortPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time) *podSet {
-	set, sorted := &podSet{byGroup: map[string][]*corev1.Pod{}}, slices.Clone(labelled)
+	set := &podSet{workers: make([]*corev1.Pod, 0, len(labelled)), byGroup: map[string][]*corev1.Pod{}}
+	sorted := slices.Clone(labelled)
 	slices.SortFunc(sorted, raypod.ByAge)
 	for _, pod := range sorted {
 		if at := raypod.AbandonedAt(pod); at.After(now) {

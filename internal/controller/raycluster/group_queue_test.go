@@ -61,12 +61,14 @@ func TestWorkersThatRanAboveTheirAdmissionStayAndAreNotReplaced(t *testing.T) {
 func TestAQueuedRolloutHasNoSurge(t *testing.T) {
 	for name, enqueue := range queues {
 		for hosts := 1; hosts <= 2; hosts++ {
-			fields := rolling("") + groups(group("g", fmt.Sprint("replicas: 3, drainTimeoutSeconds: 60, numOfHosts: ", hosts)))
+			fields := rolling("") +
+				groups(group("g", fmt.Sprint("replicas: 3, drainTimeoutSeconds: 60, numOfHosts: ", hosts)))
 			w := queuedWorld(t, enqueue, 3*hosts, fields)
 			w.edit(newWorkerImage)
 			w.converge()
 			w.requireIndexes()
-			if slices.ContainsFunc(w.workers("g"), func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "ray" }) {
+			outdated := func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == "ray" }
+			if slices.ContainsFunc(w.workers("g"), outdated) {
 				t.Errorf("%s: an old worker is left", name)
 			}
 		}
@@ -116,7 +118,7 @@ func TestRaisedCountsWaitForKueueButNotForEver(t *testing.T) {
 				w.now = w.now.Add(10 * time.Second)
 			}
 			if w.rest(); len(w.pods) != 3 || !w.wakeAt.Equal(due) {
-				t.Fatalf("%d pods, want the 3 admitted; next pass at %v, want %v", len(w.pods), w.wakeAt, due)
+				t.Fatalf("%d pods, want the 3 admitted; next reconcile at %v, want %v", len(w.pods), w.wakeAt, due)
 			}
 			w.requireCondition(rayv1.ConditionReady, false, "AwaitingQueue")
 			w.requireCondition(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks)

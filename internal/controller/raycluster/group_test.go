@@ -36,24 +36,25 @@ func TestAGroupGetsItsReplicasWithinItsBounds(t *testing.T) {
 		"replicas: 100, numOfHosts: 3  ": 300,
 	} {
 		w := runningWorld(t, groups(group("g", fields)))
-		if got, status := len(w.workers("g")), w.cluster.Status; got != want || int(status.DesiredWorkerReplicas) != want || int(status.WorkerGroups[0].Ready) != want {
+		got, status := len(w.workers("g")), w.cluster.Status
+		if got != want || int(status.DesiredWorkerReplicas) != want || int(status.WorkerGroups[0].Ready) != want {
 			t.Errorf("%s: %d workers and the status %+v, want %d", fields, got, status.WorkerGroups, want)
 		}
 	}
 }
 
-func TestOnePassCreatesOneSliceOfWholeReplicas(t *testing.T) {
+func TestOneReconcileCreatesOneBatchOfWholeReplicas(t *testing.T) {
 	w := newWorld(t, groups(group("big", "replicas: 1000, numOfHosts: 10"), group("small", "replicas: 1")))
-	w.pass()
+	w.reconcile()
 	if big, small := len(w.workers("big")), len(w.workers("small")); big != 260 || small != 1 {
 		t.Errorf("made %d and %d pods, want 260 and 1", big, small)
 	}
 }
 
-func TestASliceGrowsWithTheCluster(t *testing.T) {
+func TestABatchGrowsWithTheCluster(t *testing.T) {
 	w := worldOf(t, 7_999)
 	w.cluster.Spec.WorkerGroupSpecs[0].Replicas = new(int32(10_000))
-	p := plan.Decide(w.cluster, w.snapshot(w.cluster, w.pods), w.options, w.now)
+	p := plan.Decide(w.cluster, w.snapshot(w.cluster, w.pods), w.settings, w.now)
 	if len(p.Batches) != 1 || len(p.Batches[0].Writes) != 500 {
 		t.Errorf("got %d batches, want one of 500 pods", len(p.Batches))
 	}
@@ -74,7 +75,9 @@ func TestScalingDownTakesPodsThatDoNoWorkFirst(t *testing.T) {
 	w := runningWorld(t, groups(group("g", "replicas: 4")))
 	pods := w.workers("g")
 	w.change(pods[0], func(pod *corev1.Pod) { pod.Status.Conditions = nil })
-	w.change(pods[1], func(pod *corev1.Pod) { pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending} })
+	w.change(pods[1], func(pod *corev1.Pod) {
+		pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending}
+	})
 	for i, want := range [][]*corev1.Pod{{pods[1]}, {pods[0], pods[1]}, {pods[0], pods[1], pods[3]}} {
 		w.edit(scaleTo(int32(3 - i)))
 		w.rest()
@@ -90,7 +93,7 @@ func TestWithAnAutoscalerOnlyNamedPodsGo(t *testing.T) {
 	w.requireDeleted(named)
 	w.requireCondition(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady)
 
-	w.options.DeleteSurplus = true
+	w.settings.DeleteSurplus = true
 	w.converge()
 	if got := len(w.workers("g")); got != 1 {
 		t.Errorf("with surplus deletion %d workers are left, want 1", got)
@@ -100,7 +103,8 @@ func TestWithAnAutoscalerOnlyNamedPodsGo(t *testing.T) {
 func TestWorkersToDeleteReachesOnlyTheGroupsOwnPods(t *testing.T) {
 	w := runningWorld(t, groups(group("g", "replicas: 2"), group("other", "replicas: 1")))
 	own := w.workers("g")[0]
-	w.edit(scaleTo(2, own.Name, w.head().Name, w.workers("other")[0].Name, w.stranger("lookalike", "worker", "g").Name, "absent"))
+	foreign := w.addForeignPod("lookalike", "worker", "g")
+	w.edit(scaleTo(2, own.Name, w.head().Name, w.workers("other")[0].Name, foreign.Name, "absent"))
 	w.converge()
 	w.requireDeleted(own)
 	if got := len(w.workers("g")); got != 2 {
@@ -115,14 +119,15 @@ func TestADeadWorkerIsReplacedUnderItsIndex(t *testing.T) {
 		"outlived by a sidecar": func(pod *corev1.Pod) {
 			pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 			pod.Status.ContainerStatuses = []corev1.ContainerStatus{
-				{Name: "a-sidecar"}, {Name: "ray", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}},
+				{Name: "a-sidecar"},
+				{Name: "ray", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}},
 			}
 		},
 	} {
 		w := runningWorld(t, groups(group("g", "replicas: 2")))
 		victim := w.workers("g")[0]
 		w.change(victim, kill)
-		w.pass()
+		w.reconcile()
 		w.requireDeleted(victim)
 		if got := labelValues(w.workers("g"), rayv1.LabelReplicaIndex); !slices.Equal(got, []string{"0", "1"}) {
 			t.Errorf("%s: indexes %v", name, got)
@@ -244,7 +249,7 @@ func TestChangingNumOfHostsReplacesReplicasOfTheOldShape(t *testing.T) {
 
 func TestWithoutIndexingEachHostIsAPlainPod(t *testing.T) {
 	w := newWorld(t, groups(group("g", "replicas: 2, numOfHosts: 2")))
-	w.options.Manifest.NoMultiHostIndexing = true
+	w.settings.Manifest.NoMultiHostIndexing = true
 	w.converge()
 	victim := w.workers("g")[0]
 	w.crash(victim, time.Hour)
@@ -262,15 +267,15 @@ func TestAReplicaThatOnceWasWholeIsNeverPatchedUp(t *testing.T) {
 	whole := w.workers("g")[:2]
 	w.evict(whole[0])
 	w.reap()
-	w.pass()
+	w.reconcile()
 	w.requireDeleted(whole[1])
 }
 
 func TestAdoptedHostsWithoutReplicaLabelsAreKept(t *testing.T) {
 	w := newWorld(t, groups(group("g", "replicas: 2, numOfHosts: 2")))
-	w.options.Manifest.NoMultiHostIndexing = true
+	w.settings.Manifest.NoMultiHostIndexing = true
 	w.converge()
-	w.options.Manifest.NoMultiHostIndexing = false
+	w.settings.Manifest.NoMultiHostIndexing = false
 	w.converge()
 	w.requireDeleted()
 	w.requireWarning("without replica labels")

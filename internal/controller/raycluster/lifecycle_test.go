@@ -21,9 +21,10 @@ func suspend(value *bool) func(*rayv1.RayClusterSpec) {
 }
 
 func TestAClusterAtRestNeedsNoWriteAndNoTimer(t *testing.T) {
-	w := runningWorld(t, "authOptions: {}\ntlsOptions: {enabled: true}\nenableInTreeAutoscaling: true\nnetworkPolicy: {}\n"+twoWorkers)
+	w := runningWorld(t,
+		"authOptions: {}\ntlsOptions: {enabled: true}\nenableInTreeAutoscaling: true\nnetworkPolicy: {}\n"+twoWorkers)
 	w.now = w.now.Add(24 * time.Hour)
-	if w.pass() || !w.wakeAt.IsZero() {
+	if w.reconcile() || !w.wakeAt.IsZero() {
 		t.Errorf("wrote %v, and wakes at %v", w.writes, w.wakeAt)
 	}
 }
@@ -35,7 +36,8 @@ func TestANewHeadWaitsUntilTheOldOneIsGone(t *testing.T) {
 	w.rest()
 	w.requireCondition(rayv1.ConditionStalled, false, rayv1.ReasonNothingBlocks)
 	w.requireCondition(rayv1.ConditionReady, false, rayv1.ReasonHeadTerminating)
-	if created := w.written(change.VerbCreate, "Pod"); len(created) > 0 || w.cluster.Status.State != rayv1.ClusterStateReady {
+	created := w.written(change.VerbCreate, "Pod")
+	if len(created) > 0 || w.cluster.Status.State != rayv1.ClusterStateReady {
 		t.Fatalf("created %d pods, and the state is %q", len(created), w.cluster.Status.State)
 	}
 	w.converge()
@@ -66,8 +68,8 @@ func TestAHeadIsNotReplacedWhereThatIsForbidden(t *testing.T) {
 
 func TestAnEarlierClustersPodsAreNeitherCountedNorSelectedNorDeleted(t *testing.T) {
 	w := newWorld(t, twoWorkers)
-	w.stranger("old-head", "head", rayv1.HeadGroupName)
-	w.stranger("old-worker", "worker", "g")
+	w.addForeignPod("old-head", "head", rayv1.HeadGroupName)
+	w.addForeignPod("old-worker", "worker", "g")
 	w.converge()
 	service := w.children[childKey{"Service", "c-head-svc"}].(*corev1.Service)
 	if len(w.pods) != 5 || service.Spec.Selector[rayv1.LabelClusterUID] != string(w.cluster.UID) {
@@ -91,7 +93,8 @@ func TestASuspensionCompletesAndEndsWhenTheFieldIsRemoved(t *testing.T) {
 	w.requireCondition(rayv1.ConditionClusterSuspended, true, rayv1.ConditionClusterSuspended)
 	w.requireCondition(rayv1.ConditionProvisioned, false, rayv1.ReasonPodsProvisioning)
 	if len(w.events) != 1 || len(w.children) != 2 {
-		t.Errorf("want one event, and the Service and the token kept, got %v and %d children", w.events, len(w.children))
+		t.Errorf("want one event, and the Service and the token kept, got %v and %d children", w.events,
+			len(w.children))
 	}
 
 	w.edit(suspend(nil))
@@ -106,7 +109,7 @@ func TestASuspensionThatIsCalledOffStillReplacesEveryPod(t *testing.T) {
 	w := runningWorld(t, twoWorkers)
 	old := w.pods
 	w.edit(suspend(new(true)))
-	w.pass()
+	w.reconcile()
 	w.edit(suspend(new(false)))
 	w.converge()
 	w.requireDeleted(old...)
@@ -115,17 +118,23 @@ func TestASuspensionThatIsCalledOffStillReplacesEveryPod(t *testing.T) {
 
 func TestAnInvalidEditHarmsNothingAndBlocksNoSuspension(t *testing.T) {
 	for field, edit := range map[string]func(*rayv1.RayClusterSpec){
-		"spec.workerGroupSpecs[1].groupName": func(s *rayv1.RayClusterSpec) { s.WorkerGroupSpecs = append(s.WorkerGroupSpecs, s.WorkerGroupSpecs[0]) },
+		"spec.workerGroupSpecs[1].groupName": func(s *rayv1.RayClusterSpec) {
+			s.WorkerGroupSpecs = append(s.WorkerGroupSpecs, s.WorkerGroupSpecs[0])
+		},
 		"spec.workerGroupSpecs[0].replicas": func(s *rayv1.RayClusterSpec) {
 			s.WorkerGroupSpecs[0].Replicas, s.WorkerGroupSpecs[0].NumOfHosts = new(int32(1<<30)), 4
 		},
-		"spec.headGroupSpec.template.spec.containers": func(s *rayv1.RayClusterSpec) { s.HeadGroupSpec.Template.Spec.Containers = nil },
+		"spec.headGroupSpec.template.spec.containers": func(s *rayv1.RayClusterSpec) {
+			s.HeadGroupSpec.Template.Spec.Containers = nil
+		},
 	} {
 		w := runningWorld(t, "upgradeStrategy: {type: Recreate}\n"+twoWorkers)
 		w.edit(edit)
 		w.converge()
 		w.requireCondition(rayv1.ConditionStalled, true, rayv1.ReasonInvalidClusterSpec)
-		if status := w.cluster.Status; len(w.writes) > 0 || len(w.events) != 1 || !strings.Contains(status.Cause, field) || status.ObservedGeneration != 2 {
+		status := w.cluster.Status
+		if len(w.writes) > 0 || len(w.events) != 1 || !strings.Contains(status.Cause, field) ||
+			status.ObservedGeneration != 2 {
 			t.Errorf("%s: wrote %v and told %v; the cause is %q", field, w.writes, w.events, status.Cause)
 		}
 		w.edit(suspend(new(true)))
@@ -143,10 +152,11 @@ func TestAnAutoscalerWithNoGroupsGetsAnEmptyList(t *testing.T) {
 
 func TestAPodThatCannotPullOurImageIsMadeAgainWithoutIt(t *testing.T) {
 	w := newWorld(t, "tlsOptions: {enabled: true}")
-	w.options.Manifest.SubmitterImage = "private"
+	w.settings.Manifest.SubmitterImage = "private"
 	failPull := func(pod *corev1.Pod) {
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{
-			Name: rayspec.CertificateContainer, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}},
+			Name:  rayspec.CertificateContainer,
+			State: waiting("ErrImagePull"),
 		}}
 	}
 	w.rest()
@@ -166,7 +176,7 @@ func TestAPodThatCannotPullOurImageIsMadeAgainWithoutIt(t *testing.T) {
 }
 
 func TestAuthOptionsWithoutAModeProtectOnlyANewCluster(t *testing.T) {
-	if w := runningWorld(t, "authOptions: {}"); !asksForToken(w.head()) || len(w.cluster.Status.Warnings) > 0 {
+	if w := runningWorld(t, "authOptions: {}"); !usesToken(w.head()) || len(w.cluster.Status.Warnings) > 0 {
 		t.Errorf("a new cluster is open, or warns of %q", w.cluster.Status.Warnings)
 	}
 
@@ -181,7 +191,8 @@ func TestAuthOptionsWithoutAModeProtectOnlyANewCluster(t *testing.T) {
 		w.converge()
 		w.evict(w.head())
 		w.converge()
-		if slices.ContainsFunc(w.pods, asksForToken) || len(w.cluster.Status.Warnings) != 1 || !strings.Contains(w.cluster.Status.Warnings[0], "open to all") {
+		if slices.ContainsFunc(w.pods, usesToken) || len(w.cluster.Status.Warnings) != 1 ||
+			!strings.Contains(w.cluster.Status.Warnings[0], "open to all") {
 			t.Errorf("%s: want no token and a warning, got %q", name, w.cluster.Status.Warnings)
 		}
 	}
