@@ -46,9 +46,8 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 		}
 	})
 	e.step("a failing script's status is passed on", func(e pluginEnv) {
-		args := append(submit, "--name", "fails", "--submission-id", "taken",
-			"--", "./fail.sh", "--key=hunter2-argument")
-		e.start(args...).expect(7, "Ray already has", "about to fail")
+		flags := []string{"--name", "fails", "--submission-id", "taken", "--", "./fail.sh", "--key=hunter2-argument"}
+		e.start(append(submit, flags...)...).expect(7, "Ray already has", "about to fail")
 		e.start("job", "logs", "-f", "fails").expect(7, "about to fail")
 		e.start("status", "rayjob/fails").expect(0, "AppFailed", "about to fail")
 		e.start(append(submit, "--submission-id", "taken", "--", "true")...).expect(1, "already has a job with that ID")
@@ -61,9 +60,8 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 			0o644)
 		const script = "import helpers, single, os; " +
 			"print(helpers.WORD, single.WORD, os.environ['N'], os.environ['API_TOKEN'])"
-		args := append(submit, "--runtime-env", "env.yaml", "--entrypoint-memory", "1000000",
-			"--", "python", "-c", script)
-		e.start(args...).expect(0, "from a folder from a file 1.10 hunter2-hunter2")
+		flags := []string{"--runtime-env", "env.yaml", "--entrypoint-memory", "1000000", "--", "python", "-c", script}
+		e.start(append(submit, flags...)...).expect(0, "from a folder from a file 1.10 hunter2-hunter2")
 	})
 	e.step("Ctrl-C detaches, and the job is followed and stopped", detachAndStop)
 	e.step("a session handles the token", sessionHandlesTheToken)
