@@ -31,7 +31,7 @@ func groupFlags(flags *pflag.FlagSet, group *build.GroupOptions) {
 	flags.Var(optionalCount{&group.NumOfHosts}, "num-of-hosts", "The pods in one replica (default 1)")
 }
 
-// flagWords has a refusal name the flag at fault. name is what gives the object its name.
+// flagWords makes an error name the flag at fault. name is what gives the object its name.
 func flagWords(name string) build.Words {
 	words := build.Words{
 		"name": name, "worker.name": "GROUP",

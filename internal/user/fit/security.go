@@ -22,7 +22,7 @@ const labelEnforcedLevel = "pod-security.kubernetes.io/enforce"
 // admission is what the API server says of a pod. The zero value is no answer, as for a user who may
 // not create pods.
 type admission struct {
-	// admitted leaves a quota's room out of account.
+	// admitted is true even if a quota has no room for the pod now.
 	admitted bool
 	// securityViolation is why Pod Security refuses it.
 	securityViolation string
