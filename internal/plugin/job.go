@@ -166,7 +166,7 @@ func (a *app) stopJob(ctx context.Context, c *ops.Client, ref view.Ref, wait boo
 	}
 	job, _ := object.(*rayv1.RayJob)
 	ended := job.Status.JobStatus.Terminal() || job.Status.JobDeploymentStatus.Finished()
-	if ended && ops.Stop.Check(job) != nil {
+	if stoppable := ops.Stop.Check(job) == nil; ended && !stoppable {
 		a.Say("%s has ended already.", ref)
 		return nil
 	}
