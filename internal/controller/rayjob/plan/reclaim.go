@@ -19,7 +19,10 @@ import (
 // discardTimeout is the longest that a deleted job stays for what a restore has left of it.
 const discardTimeout = 2 * time.Minute
 
-const whyOrphaned = "it has no owner, and belongs to an earlier attempt"
+const (
+	whyOrphaned = "it has no owner, and belongs to an earlier attempt"
+	whySurplus  = "it was made for the job, whose status does not name it"
+)
 
 var reclaimingClusters = raystatus.Waiting(rayv1.ReasonRestored, "sorting out the clusters that a restore has left")
 
@@ -80,7 +83,7 @@ func (in *inputs) addReclaim(s step) step {
 	s = combine(s, in.planOrphanedCluster())
 	for _, cluster := range surplus {
 		if cluster.DeletionTimestamp == nil {
-			deletion := change.DeleteUnchanged(cluster).Because("it was made for the job, which does not use it")
+			deletion := change.DeleteUnchanged(cluster).Because(whySurplus)
 			s = combine(s, in.onceSettled(cluster, confirmedWrite(deletion)))
 		}
 	}
