@@ -106,6 +106,9 @@ func (d *dryRun) reconcile(object change.Object) {
 	for _, write := range writes {
 		d.apply(object, write)
 	}
+	if d.queue.Has(keyOf(object)) { // Once for all its writes, as thousands of jobs may share a cluster.
+		d.enqueue(object)
+	}
 }
 
 // storeStatus stores object with next, if there is one, in its field status.
@@ -131,7 +134,7 @@ func (d *dryRun) apply(owner change.Object, write change.Write) {
 		d.store.put(object)
 		d.enqueue(object)
 	}
-	d.enqueue(owner)
+	d.queue.Insert(keyOf(owner))
 	// A child of a kind that was not listed may well exist already.
 	if d.wasListed(object) || write.Verb == change.VerbCreate && d.listed[change.Kind(object)] {
 		d.writes[keyOf(owner)] = append(d.writes[keyOf(owner)], applied)
@@ -169,7 +172,7 @@ func (d *dryRun) delete(object, cause change.Object) (deleted []change.Object) {
 
 // enqueue queues a Ray object that has changed, its owner, and the jobs that run on it.
 func (d *dryRun) enqueue(object change.Object) {
-	if !isRay(object) || d.queue.Has(keyOf(object)) {
+	if !isRay(object) {
 		return
 	}
 	d.queue.Insert(keyOf(object))
