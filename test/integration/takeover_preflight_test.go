@@ -167,11 +167,12 @@ func applyManifests(t *testing.T, dir string) *takeover {
 		env := s.envs[i]
 		for _, object := range objects {
 			taken[env] = append(taken[env], object.GetName())
+			object.SetNamespace(env.Name)
+			env.Must(env.Client.Create(t.Context(), object))
 		}
 		for _, match := range serviceAccountName.FindAllStringSubmatch(string(text), -1) {
 			env.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: " + match[1] + "}}")
 		}
-		env.Apply(string(text))
 	}
 	t.Logf("%d manifests in %d namespaces", len(files), len(s.envs))
 	return s

@@ -210,7 +210,6 @@ subjects: [{kind: User, name: reader}]
 		!strings.Contains(text.String(), "these kinds were not looked at: Job, ServiceAccount") {
 		t.Errorf("got:\n%s", &text)
 	}
-	t.Log(&text)
 }
 
 // spoil makes a cluster invalid in a way that its CRD lets through.
