@@ -38,3 +38,28 @@ func TokenSecret(cluster *rayv1.RayCluster) *corev1.Secret {
 	}
 	return &corev1.Secret{ObjectMeta: childOf(cluster, name, clusterLabel(cluster)), Type: corev1.SecretTypeOpaque}
 }
+
+// addCallerAuth gives a submitter the token of the head that it calls, also one that was set by hand.
+func addCallerAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.RayCluster) {
+	head, source := rayspec.HeadGroup(&cluster.Spec).Ray(), rayspec.TokenSourceOf(cluster)
+	if rayspec.TokenAuth(cluster) || rayspec.AsksForToken(head) {
+		defaultEnv(container, envValue(rayspec.EnvAuthMode, string(rayv1.AuthModeToken)))
+	}
+	// What is not sure to be the token must not hide one that the submitter's own template brings.
+	hasOwn := len(container.EnvFrom) > 0 || rayspec.FindEnv(container.Env, rayspec.EnvTokenPath) != nil
+	sure := source.IsCertain(head)
+	switch keys := source.SecretKeys(); {
+	case source.Literal != "":
+		defaultEnv(container, envValue(ray.EnvAuthToken, literal(source.Literal)))
+	case hasOwn && !sure, rayspec.FindEnv(container.Env, ray.EnvAuthToken) != nil:
+	case len(keys) == 1:
+		if !sure {
+			keys[0].Optional = new(true)
+		}
+		setEnv(container, corev1.EnvVar{Name: ray.EnvAuthToken, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &keys[0]}})
+	case len(keys) > 1 && !source.Guessed:
+		// Only the kubelet can tell which of these Secrets has it.
+		container.EnvFrom = append(rayspec.TokenEnvFrom(head.DeepCopy()), container.EnvFrom...)
+	}
+	addAuth(pod, container, cluster)
+}

@@ -111,7 +111,7 @@ func AutoscalerAccount(cluster *rayv1.RayCluster) *corev1.ServiceAccount {
 // cannot be narrowed to a label, so writing them is left out for a Ray that never does.
 func AutoscalerRole(cluster *rayv1.RayCluster) *rbacv1.Role {
 	role := &rbacv1.Role{
-		ObjectMeta: childOf(cluster, rayspec.ShortName(cluster.Name), standardLabels(cluster)),
+		ObjectMeta: childOf(cluster, rayspec.AutoscalerRoleName(cluster), standardLabels(cluster)),
 		Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "list", "watch"}},
 			{APIGroups: []string{rayv1.GroupVersion.Group}, Resources: []string{"rayclusters"}, ResourceNames: []string{cluster.Name}, Verbs: []string{"get", "patch"}},
@@ -159,10 +159,14 @@ func BeyondAutoscaler(role *rbacv1.Role, cluster *rayv1.RayCluster) string {
 
 // AutoscalerBinding gives that Role to the head's ServiceAccount.
 func AutoscalerBinding(cluster *rayv1.RayCluster) *rbacv1.RoleBinding {
-	name := rayspec.ShortName(cluster.Name)
+	name := rayspec.AutoscalerRoleName(cluster)
 	return &rbacv1.RoleBinding{
 		ObjectMeta: childOf(cluster, name, standardLabels(cluster)),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: rayspec.ServiceAccountName(cluster)}},
 	}
+}
+
+func autoscalerResources(options *rayv1.AutoscalerOptions) corev1.ResourceRequirements {
+	return *cmp.Or(deref(options).Resources, new(fixedResources("500m", "512Mi")))
 }

@@ -20,7 +20,7 @@ func DisruptionBudgets(cluster *rayv1.RayCluster) []*policyv1.PodDisruptionBudge
 	}
 	for i := range cluster.Spec.WorkerGroupSpecs {
 		if group := &cluster.Spec.WorkerGroupSpecs[i]; group.DisruptionBudget != nil {
-			budgets = append(budgets, disruptionBudget(cluster, rayspec.WorkerGroup(group), group.DisruptionBudget, rayspec.Replicas(group)*rayspec.Hosts(group)))
+			budgets = append(budgets, disruptionBudget(cluster, rayspec.WorkerGroup(group), group.DisruptionBudget, rayspec.DesiredPods(group)))
 		}
 	}
 	return budgets
@@ -33,7 +33,7 @@ func disruptionBudget(cluster *rayv1.RayCluster, group rayspec.Group, asked *ray
 	if asked.MaxUnavailable != nil {
 		needed = int(pods) - rayspec.Share(asked.MaxUnavailable, int(pods), true)
 	}
-	name, selector := rayspec.GroupScope(cluster, group)
+	name, selector := groupScope(cluster, group)
 	labels := rayspec.Overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name, rayv1.LabelManaged: "true"})
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: childOf(cluster, strings.ToLower(name), labels),

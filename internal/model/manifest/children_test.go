@@ -13,6 +13,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/rayspec/spectest"
 )
 
 func TestTheHeadServicesPorts(t *testing.T) {
@@ -30,7 +31,7 @@ func TestTheHeadServicesPorts(t *testing.T) {
 			want:   "dashboard:80 http:8000 client:10001 gcs-server:6379 metrics:8080",
 		},
 	} {
-		cluster := clusterWith(t, "", c.group, c.container)
+		cluster := spectest.Cluster(t, "", c.group, c.container)
 		if c.custom != nil {
 			cluster.Spec.HeadGroupSpec.HeadService = &corev1.Service{Spec: corev1.ServiceSpec{Ports: c.custom}}
 		}
@@ -45,7 +46,7 @@ func TestTheHeadServicesPorts(t *testing.T) {
 }
 
 func TestLongNamesAreClippedAsKubeRayClipsThem(t *testing.T) {
-	cluster := clusterWith(t, "authOptions: {mode: token}", "", "")
+	cluster := spectest.Cluster(t, "authOptions: {mode: token}", "", "")
 	cluster.Name = "abc9" + strings.Repeat("x", 49)
 	for got, want := range map[string]string{
 		rayspec.TokenSecretName(cluster):                   "r" + strings.Repeat("x", 49),
@@ -72,14 +73,14 @@ func TestLongNamesAreClippedAsKubeRayClipsThem(t *testing.T) {
 }
 
 func TestTheAutoscalerMayWriteOnlyItsOwnCluster(t *testing.T) {
-	for _, rule := range AutoscalerRole(clusterWith(t, "rayVersion: 2.54.0", "", "")).Rules {
+	for _, rule := range AutoscalerRole(spectest.Cluster(t, "rayVersion: 2.54.0", "", "")).Rules {
 		if slices.Contains(rule.Verbs, "patch") && !slices.Equal(rule.ResourceNames, []string{"c"}) {
 			t.Errorf("too wide: %v", rule)
 		}
 	}
 	resizes := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/resize") }
 	for limits, want := range map[string]bool{"": false, `{"groups": {}}`: true} {
-		cluster := clusterWith(t, "", "", "")
+		cluster := spectest.Cluster(t, "", "", "")
 		cluster.Annotations = map[string]string{"ray.io/ippr": limits}
 		if got := slices.ContainsFunc(AutoscalerRole(cluster).Rules, resizes); got != want {
 			t.Errorf("with the annotation %q, it may resize pods = %t", limits, got)
@@ -88,7 +89,7 @@ func TestTheAutoscalerMayWriteOnlyItsOwnCluster(t *testing.T) {
 }
 
 func TestTheIngressGetsTheUsersAnnotationsAndNotKubectls(t *testing.T) {
-	cluster := clusterWith(t, "", "", "")
+	cluster := spectest.Cluster(t, "", "", "")
 	cluster.Annotations = map[string]string{annotationIngressClass: "nginx", "nginx/x": "y", corev1.LastAppliedConfigAnnotation: "a password"}
 	ingress := Ingress(cluster)
 	if diff := cmp.Diff(map[string]string{"nginx/x": "y"}, ingress.Annotations); diff != "" || *ingress.Spec.IngressClassName != "nginx" {
@@ -97,7 +98,7 @@ func TestTheIngressGetsTheUsersAnnotationsAndNotKubectls(t *testing.T) {
 }
 
 func TestAGroupsOwnNetworkRulesReplaceTheWorkers(t *testing.T) {
-	cluster := clusterWith(t, `networkPolicy: {mode: DenyAllIngress, worker: {ingressRules: [{ports: [{port: 1}]}]},
+	cluster := spectest.Cluster(t, `networkPolicy: {mode: DenyAllIngress, worker: {ingressRules: [{ports: [{port: 1}]}]},
 		workerGroups: [{groupName: g, ingressRules: [{ports: [{port: 2}]}]}]}`, "", "")
 	cluster.Labels = map[string]string{rayv1.LabelSubmissionMode: "K8sJobMode"}
 	cluster.OwnerReferences = ControlledBy(rayv1.KindRayJob, cluster)
@@ -110,7 +111,7 @@ func TestAGroupsOwnNetworkRulesReplaceTheWorkers(t *testing.T) {
 }
 
 func TestTheCleanupPodIsMinimal(t *testing.T) {
-	cluster := clusterWith(t, strings.Replace(everyFeature, "redisAddress: redis", "redisAddress: redis, cleanupResources: {requests: {cpu: 3}}", 1), "",
+	cluster := spectest.Cluster(t, strings.Replace(spectest.EveryFeature, "redisAddress: redis", "redisAddress: redis, cleanupResources: {requests: {cpu: 3}}", 1), "",
 		"startupProbe: {}, resources: {limits: {nvidia.com/gpu: 8}}, volumeMounts: [{name: certs, mountPath: /certs}, {name: disk, mountPath: /disk}]")
 	template := &cluster.Spec.HeadGroupSpec.Template.Spec
 	template.InitContainers, template.NodeSelector = []corev1.Container{{Name: "slow"}}, map[string]string{"pool": "gpu"}

@@ -72,3 +72,7 @@ func (b *podBuilder) addEventExport() {
 		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_EXPOSABLE_EVENT_TYPES", exportedEvents),
 		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_PUBLISHER_HTTP_ENDPOINT_EXPOSABLE_EVENT_TYPES", exportedEvents))
 }
+
+func collectorResources(options *rayv1.CollectorOptions) corev1.ResourceRequirements {
+	return *cmp.Or(options.Resources, &corev1.ResourceRequirements{Requests: cpuAndMemory("50m", "64Mi"), Limits: cpuAndMemory("200m", "256Mi")})
+}

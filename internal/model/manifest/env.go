@@ -24,7 +24,7 @@ func (b *podBuilder) addRayEnv(start string) {
 	}
 	setEnv(ray, clusterIdentityEnv()...)
 	setEnv(ray,
-		envField("RAY_CLOUD_INSTANCE_ID", "metadata.name"),
+		envField(rayspec.EnvInstanceID, "metadata.name"),
 		envLabel("RAY_NODE_TYPE_NAME", rayv1.LabelGroup),
 		envValue("KUBERAY_GEN_RAY_START_CMD", start))
 	defaultEnv(ray, envValue("RAY_PORT", rayspec.GCSPort(b.cluster)))
@@ -37,14 +37,7 @@ func (b *podBuilder) addRayEnv(start string) {
 	}
 	defaultEnv(ray, envValue("RAY_ADDRESS", gcsHost+":"+rayspec.GCSPort(b.cluster)), envValue("RAY_USAGE_STATS_KUBERAY_IN_USE", "1"))
 	if b.group.IsHead {
-		setEnv(ray, envValue("RAY_USAGE_STATS_EXTRA_TAGS", "kuberay_version="+rayv1.KubeRayVersion+";kuberay_crd="+originKind(b.cluster)))
+		setEnv(ray, envValue("RAY_USAGE_STATS_EXTRA_TAGS", "kuberay_version="+rayv1.KubeRayVersion+";kuberay_crd="+rayspec.OriginKind(b.cluster)))
 	}
 	defaultEnv(ray, envValue("RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE", "1"))
-}
-
-func originKind(cluster *rayv1.RayCluster) string {
-	if kind := cluster.Labels[rayv1.LabelOriginatedKind]; kind == rayv1.KindRayJob || kind == rayv1.KindRayService {
-		return kind
-	}
-	return rayv1.KindRayCluster
 }

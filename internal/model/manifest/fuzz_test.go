@@ -65,15 +65,3 @@ func FuzzAResourcesNameReachesRayStartUnchanged(f *testing.F) {
 		}
 	})
 }
-
-func FuzzOnlyAQuotedOperatorIsTakenForAHiddenOne(f *testing.F) {
-	for _, command := range awkwardTexts {
-		f.Add("cd /tmp " + command + " ls")
-	}
-	f.Fuzz(func(t *testing.T, command string) {
-		operator := scanShell(command).hiddenOperator()
-		if operator != "" && (!strings.Contains(command, operator) || !strings.ContainsAny(operator, `\'"`)) {
-			t.Errorf("found %q in %q", operator, command)
-		}
-	})
-}

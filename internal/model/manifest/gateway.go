@@ -92,7 +92,7 @@ func IsOwnGateway(service *rayv1.RayService, parent gatewayv1.ParentReference) b
 
 func ownBackend(service *rayv1.RayService) func(gatewayv1.HTTPBackendRef) bool {
 	return func(ref gatewayv1.HTTPBackendRef) bool {
-		cluster, isBackend := strings.CutSuffix(string(ref.Name), rayspec.ServeSuffix)
+		cluster, isBackend := strings.CutSuffix(string(ref.Name), serveSuffix)
 		return isBackend && NamedAfterService(service, cluster) && isLocal(service, ref.Namespace)
 	}
 }

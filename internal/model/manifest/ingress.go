@@ -29,7 +29,7 @@ func Ingress(cluster *rayv1.RayCluster) *networkingv1.Ingress {
 		}},
 	}
 	ingress := &networkingv1.Ingress{
-		ObjectMeta: childOf(cluster, rayspec.ShortName(cluster.Name+"-head-ingress"), ingressLabels(cluster)),
+		ObjectMeta: childOf(cluster, rayspec.IngressName(cluster), ingressLabels(cluster)),
 		Spec: networkingv1.IngressSpec{TLS: options.TLS, Rules: []networkingv1.IngressRule{{
 			Host:             deref(options.Host),
 			IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{path}}},

@@ -4,6 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // ControlledBy returns the owner references of a child of owner, which is of one of our kinds.
@@ -40,4 +41,14 @@ func deref[T any](pointer *T) (value T) {
 		value = *pointer
 	}
 	return value
+}
+
+// groupScope returns the name of a child that covers a group's pods, and the labels that select them.
+func groupScope(cluster *rayv1.RayCluster, group rayspec.Group) (name string, selector map[string]string) {
+	selector = map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: group.NodeType()}
+	if group.IsHead {
+		return cluster.Name + "-head", selector
+	}
+	selector[rayv1.LabelGroup] = group.Name
+	return cluster.Name + "-workers-" + group.Name, selector
 }

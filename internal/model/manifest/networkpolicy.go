@@ -24,28 +24,15 @@ func NetworkPolicies(cluster *rayv1.RayCluster) []*networkingv1.NetworkPolicy {
 	return policies
 }
 
-// NetworkRules returns the traffic that the user has opened for a group.
-func NetworkRules(config *rayv1.NetworkPolicyConfig, group rayspec.Group) rayv1.NetworkPolicyRules {
-	if group.IsHead {
-		return deref(config.Head)
-	}
-	for _, own := range config.WorkerGroups {
-		if own.GroupName == group.Name {
-			return own.NetworkPolicyRules
-		}
-	}
-	return deref(config.Worker)
-}
-
 func networkPolicy(cluster *rayv1.RayCluster, group rayspec.Group) *networkingv1.NetworkPolicy {
-	name, selector := rayspec.GroupScope(cluster, group)
+	name, selector := groupScope(cluster, group)
 	policy := &networkingv1.NetworkPolicy{
 		ObjectMeta: childOf(cluster, name, rayspec.Overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name})),
 		Spec:       networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: selector}},
 	}
 
 	spec, config := &policy.Spec, cluster.Spec.NetworkPolicy
-	rules := new(NetworkRules(config, group)).DeepCopy()
+	rules := new(rayspec.NetworkRules(config, group)).DeepCopy()
 	if deref(config.Mode) != rayv1.NetworkPolicyDenyAllEgress {
 		spec.PolicyTypes = append(spec.PolicyTypes, networkingv1.PolicyTypeIngress)
 		spec.Ingress = []networkingv1.NetworkPolicyIngressRule{{From: podsLabelled(clusterLabel(cluster))}}

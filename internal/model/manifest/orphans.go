@@ -38,7 +38,7 @@ func HasCertificate(pod *corev1.Pod) bool { return pod.Annotations[rayv1.Annotat
 // cluster of this name.
 func IsOrphanedCA(secret *corev1.Secret, cluster *rayv1.RayCluster) bool {
 	return len(secret.OwnerReferences) == 0 && secret.Labels[rayv1.LabelCluster] == cluster.Name &&
-		secret.Type == corev1.SecretTypeTLS && strings.HasPrefix(secret.Name, cluster.Name+rayspec.CAInfix)
+		secret.Type == corev1.SecretTypeTLS && strings.HasPrefix(secret.Name, rayspec.CASecretPrefix(cluster))
 }
 
 // TokenBytes is the number of random bytes in a token that this operator or KubeRay makes.

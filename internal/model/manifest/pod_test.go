@@ -7,25 +7,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/rayspec/spectest"
 )
-
-// clusterWith makes a cluster of a head and a group "g" that are alike, from YAML fields for the
-// spec, for both groups and for both Ray containers.
-func clusterWith(t *testing.T, spec, group, container string) *rayv1.RayCluster {
-	t.Helper()
-	both := "template: {spec: {containers: [{name: ray, image: ray, " + container + "}]}}, " + group
-	cluster := &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "c", UID: "0123456789"}}
-	text := "{headGroupSpec: {" + both + "}, workerGroupSpecs: [{groupName: g, " + both + "}], " + spec + "}"
-	if err := yaml.UnmarshalStrict([]byte(text), &cluster.Spec); err != nil {
-		t.Fatal(err)
-	}
-	return cluster
-}
 
 func headOf(cluster *rayv1.RayCluster, options Options) *corev1.Pod {
 	return Pod(cluster, rayspec.HeadGroup(&cluster.Spec), options)
@@ -50,7 +36,7 @@ func mountedVolumes(container *corev1.Container) (names []string) {
 }
 
 func TestTheHeadsCommandIsKubeRaysToTheSpace(t *testing.T) {
-	ray := headOf(clusterWith(t, "", "", "resources: {limits: {cpu: 1, memory: 2Gi}}"), Options{}).Spec.Containers[0]
+	ray := headOf(spectest.Cluster(t, "", "", "resources: {limits: {cpu: 1, memory: 2Gi}}"), Options{}).Spec.Containers[0]
 	const start = "ray start --head  --block  --dashboard-agent-listen-port=52365  --dashboard-host=0.0.0.0  --memory=2147483648  --metrics-export-port=8080  --num-cpus=1 "
 	if got := rayspec.FindEnv(ray.Env, "KUBERAY_GEN_RAY_START_CMD").Value; got != start {
 		t.Errorf("got %q", got)
@@ -77,20 +63,15 @@ func TestStartParametersAreDerived(t *testing.T) {
 		{container: "command: [echo, hi]", want: " echo  hi  && ulimit"},
 		{container: "args: [ray start --mine]", want: "ray start --mine", not: "ulimit"},
 	} {
-		got := workerOf(clusterWith(t, "", c.group, c.container), Options{}).Spec.Containers[0].Args[0]
+		got := workerOf(spectest.Cluster(t, "", c.group, c.container), Options{}).Spec.Containers[0].Args[0]
 		if !strings.Contains(got, c.want) || (c.not != "" && strings.Contains(got, c.not)) {
 			t.Errorf("%s %s: got %q, want %q and not %q", c.group, c.container, got, c.want, c.not)
 		}
 	}
 }
 
-const everyFeature = `rayVersion: 2.54.0, authOptions: {mode: token}, tlsOptions: {enabled: true}, enableInTreeAutoscaling: true,
-	autoscalerOptions: {version: v2, env: [{name: A}], volumeMounts: [{name: a, mountPath: /a}]},
-	gcsFaultToleranceOptions: {redisAddress: redis, redisPassword: {value: p}}, historyServerOptions: {collectorOptions: {image: c, env: [{name: B}]}},
-	networkPolicy: {head: {egressRules: [{ports: [{port: 53}]}]}}, headServiceAnnotations: {a: b}`
-
 func TestBuildersLeaveTheirArgumentsAlone(t *testing.T) {
-	cluster := clusterWith(t, everyFeature, "rayStartParams: {a: b}, labels: {c: d}", "env: [{name: E}], ports: [{containerPort: 1}]")
+	cluster := spectest.Cluster(t, spectest.EveryFeature, "rayStartParams: {a: b}, labels: {c: d}", "env: [{name: E}], ports: [{containerPort: 1}]")
 	cluster.Spec.HeadGroupSpec.Template.Spec.NodeSelector = map[string]string{"pool": "gpu"}
 	before := cluster.DeepCopy()
 	options := Options{SubmitterImage: "ours", HeadSidecars: []corev1.Container{{Name: "side"}}}
@@ -104,7 +85,7 @@ func TestBuildersLeaveTheirArgumentsAlone(t *testing.T) {
 }
 
 func TestLabelsThatSelectorsNeedCannotBeOverridden(t *testing.T) {
-	cluster := clusterWith(t, "", "labels: {from: group, ray.io/group: x}", "")
+	cluster := spectest.Cluster(t, "", "labels: {from: group, ray.io/group: x}", "")
 	cluster.Spec.WorkerGroupSpecs[0].Template.Labels = map[string]string{"from": "template", rayv1.LabelCluster: "x", rayv1.LabelApplicationName: "mine"}
 	want := map[string]string{
 		rayv1.LabelCluster: "c", rayv1.LabelGroup: "g", rayv1.LabelNodeType: "worker", rayv1.LabelIsRayNode: "yes", rayv1.LabelIdentifier: "c-worker",
@@ -116,7 +97,7 @@ func TestLabelsThatSelectorsNeedCannotBeOverridden(t *testing.T) {
 }
 
 func TestEveryAutoscalerOptionReachesItsContainer(t *testing.T) {
-	cluster := clusterWith(t, `tlsOptions: {enabled: true}, enableInTreeAutoscaling: true, autoscalerOptions: {
+	cluster := spectest.Cluster(t, `tlsOptions: {enabled: true}, enableInTreeAutoscaling: true, autoscalerOptions: {
 		image: i, imagePullPolicy: Always, command: [c], args: [a], resources: {limits: {cpu: 2}}, securityContext: {runAsUser: 7},
 		envFrom: [{prefix: P}], env: [{name: MINE}], volumeMounts: [{name: mine, mountPath: /mine}]}`, "", "volumeMounts: [{name: my-logs, mountPath: /tmp/ray}]")
 	got, options := headOf(cluster, Options{}).Spec.Containers[1], cluster.Spec.AutoscalerOptions
@@ -136,7 +117,7 @@ func TestEveryAutoscalerOptionReachesItsContainer(t *testing.T) {
 }
 
 func TestTheAutoscalerInheritsCredentialsThatOnlyTheHeadWasGiven(t *testing.T) {
-	cluster := clusterWith(t, "enableInTreeAutoscaling: true", "", `
+	cluster := spectest.Cluster(t, "enableInTreeAutoscaling: true", "", `
 		env: [{name: RAY_USE_TLS, value: "1"}, {name: RAY_TLS_CA_CERT, value: /tls/ca.crt}, {name: OTHER, value: /data/x}],
 		volumeMounts: [{name: tls, mountPath: /tls/}, {name: data, mountPath: /data}]`)
 	autoscaler := &headOf(cluster, Options{}).Spec.Containers[1]
@@ -147,7 +128,7 @@ func TestTheAutoscalerInheritsCredentialsThatOnlyTheHeadWasGiven(t *testing.T) {
 }
 
 func TestOnlyTheIssuerSeesTheCAsKey(t *testing.T) {
-	cluster := clusterWith(t, everyFeature, "", "")
+	cluster := spectest.Cluster(t, spectest.EveryFeature, "", "")
 	for _, pod := range []*corev1.Pod{headOf(cluster, Options{SubmitterImage: "ours"}), workerOf(cluster, Options{SubmitterImage: "ours"})} {
 		for i, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			if isIssuer := i == 0 && container.Image == "ours"; slices.Contains(mountedVolumes(&container), caVolume) != isIssuer {
@@ -161,7 +142,7 @@ func TestOnlyTheIssuerSeesTheCAsKey(t *testing.T) {
 }
 
 func TestKubernetesTokenAuthMountsATokenAndNeedsNoSecret(t *testing.T) {
-	cluster := clusterWith(t, "authOptions: {mode: token, enableK8sTokenAuth: true}", "", "")
+	cluster := spectest.Cluster(t, "authOptions: {mode: token, enableK8sTokenAuth: true}", "", "")
 	ray := &headOf(cluster, Options{}).Spec.Containers[0]
 	if TokenSecret(cluster) != nil || rayspec.FindEnv(ray.Env, "RAY_AUTH_TOKEN") != nil || rayspec.FindEnv(ray.Env, "RAY_ENABLE_K8S_TOKEN_AUTH") == nil ||
 		!slices.Equal(mountedVolumes(ray), []string{"ray-token", "shared-mem"}) {
@@ -170,8 +151,8 @@ func TestKubernetesTokenAuthMountsATokenAndNeedsNoSecret(t *testing.T) {
 }
 
 func TestAUsersWaitContainerSetsItsResources(t *testing.T) {
-	cluster := clusterWith(t, "", "", "envFrom: [{prefix: P}]")
-	cluster.Spec.WorkerGroupSpecs[0].Template.Spec.InitContainers = []corev1.Container{{Name: rayspec.WaitContainer, Resources: fixedResources("1", "1Gi")}}
+	cluster := spectest.Cluster(t, "", "", "envFrom: [{prefix: P}]")
+	cluster.Spec.WorkerGroupSpecs[0].Template.Spec.InitContainers = []corev1.Container{{Name: waitContainer, Resources: fixedResources("1", "1Gi")}}
 	inits := workerOf(cluster, Options{}).Spec.InitContainers
 	if len(inits) != 1 || inits[0].Resources.Limits.Cpu().Value() != 1 || len(inits[0].EnvFrom) != 1 || strings.Contains(inits[0].Args[0], "ray ") {
 		t.Errorf("got %+v", inits)
@@ -184,7 +165,7 @@ func TestProbesFollowTheVersionThePortsAndTheOwner(t *testing.T) {
 		{spec: "rayVersion: nightly", group: "rayStartParams: {dashboard-agent-listen-port: '5000'}", want: "5000/api/local_raylet_healthz"},
 		{origin: rayv1.KindRayService, want: "8000/-/healthz"},
 	} {
-		cluster := clusterWith(t, c.spec, c.group, "")
+		cluster := spectest.Cluster(t, c.spec, c.group, "")
 		cluster.Labels = map[string]string{rayv1.LabelOriginatedKind: c.origin}
 		probe := workerOf(cluster, Options{}).Spec.Containers[0].ReadinessProbe
 		if got := probe.HTTPGet.Port.String() + probe.HTTPGet.Path; got != c.want || probe.PeriodSeconds != 1 {
@@ -199,7 +180,7 @@ func TestAnOlderHeadsLivenessAsksGCSWhereTheDashboardCanBeReached(t *testing.T) 
 		"{include-dashboard: 'false'}": "/api/local_raylet_healthz",
 		"{dashboard-host: localhost}":  "/api/local_raylet_healthz",
 	} {
-		if got := headOf(clusterWith(t, "", "rayStartParams: "+params, ""), Options{}).Spec.Containers[0].LivenessProbe.HTTPGet.Path; got != want {
+		if got := headOf(spectest.Cluster(t, "", "rayStartParams: "+params, ""), Options{}).Spec.Containers[0].LivenessProbe.HTTPGet.Path; got != want {
 			t.Errorf("%s: got %s", params, got)
 		}
 	}

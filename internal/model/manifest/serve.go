@@ -15,6 +15,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
+const serveSuffix = "-serve-svc"
+
 // clusterEnd is what follows a RayService's name in that of its cluster. Early releases of KubeRay
 // put a word before the random letters.
 var clusterEnd = regexp.MustCompile(`^-(raycluster-)?[a-z0-9]{5}$`)
@@ -37,7 +39,7 @@ func ServiceCluster(service *rayv1.RayService, name string, fromZero bool) *rayv
 	return cluster
 }
 
-// ServiceClusterHash is kubeRayHash as KubeRay puts it on a RayService's cluster.
+// ServiceClusterHash is rayspec.KubeRayHash as KubeRay puts it on a RayService's cluster.
 func ServiceClusterHash(spec *rayv1.RayClusterSpec) string {
 	running := *spec
 	running.Suspend = nil
@@ -55,7 +57,7 @@ func ServiceClusterStamp(spec *rayv1.RayClusterSpec) map[string]string {
 
 // StableServeServiceName names the Service that a RayService's clients call.
 func StableServeServiceName(service *rayv1.RayService) string {
-	return cmp.Or(deref(service.Spec.ServeService).Name, service.Name+rayspec.ServeSuffix)
+	return cmp.Or(deref(service.Spec.ServeService).Name, service.Name+serveSuffix)
 }
 
 // StableServeService returns that Service, pointing at one cluster.
@@ -96,7 +98,7 @@ func retargeted(own, actual corev1.ServicePort, intended int32) corev1.ServicePo
 }
 
 // BackendServiceName names the Service by which an HTTPRoute reaches one cluster.
-func BackendServiceName(cluster string) string { return cluster + rayspec.ServeSuffix }
+func BackendServiceName(cluster string) string { return cluster + serveSuffix }
 
 // BackendService returns that Service.
 func BackendService(cluster *rayv1.RayCluster) *corev1.Service {

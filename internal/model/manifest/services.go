@@ -90,7 +90,7 @@ func ClusterServeService(cluster *rayv1.RayCluster) *corev1.Service {
 		return nil
 	}
 	return &corev1.Service{
-		ObjectMeta: childOf(cluster, cluster.Name+rayspec.ServeSuffix, serveLabels(rayv1.KindRayCluster, cluster.Name)),
+		ObjectMeta: childOf(cluster, cluster.Name+serveSuffix, serveLabels(rayv1.KindRayCluster, cluster.Name)),
 		Spec:       corev1.ServiceSpec{Selector: clusterLabel(cluster), Type: cluster.Spec.HeadGroupSpec.ServiceType, Ports: ports},
 	}
 }

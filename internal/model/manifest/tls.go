@@ -21,7 +21,7 @@ const (
 // The programs that can issue it, as rayv1.AnnotationIssuer names them.
 const (
 	IssuerSubmitter = "submitter"
-	IssuerOpenSSL   = "openssl"
+	issuerOpenSSL   = "openssl"
 )
 
 const (
@@ -89,7 +89,7 @@ func (b *podBuilder) addCertificateIssuer() {
 	}
 	b.pod.Annotations[rayv1.AnnotationIssuer] = IssuerSubmitter
 	if issuer.Image == "" || meta.IsStatusConditionTrue(b.cluster.Status.Conditions, rayv1.ConditionCertificateFallback) {
-		b.pod.Annotations[rayv1.AnnotationIssuer] = IssuerOpenSSL
+		b.pod.Annotations[rayv1.AnnotationIssuer] = issuerOpenSSL
 		issuer.Image, issuer.ImagePullPolicy = b.ray().Image, b.ray().ImagePullPolicy
 		issuer.Command, issuer.Args = b.options.shell(), []string{opensslScript}
 	}

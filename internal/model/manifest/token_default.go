@@ -1,9 +1,6 @@
 package manifest
 
 import (
-	"slices"
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -12,22 +9,13 @@ import (
 
 // GetsDefaultToken reports whether a new cluster with this spec is given a token, as far as the spec shows.
 func GetsDefaultToken(spec *rayv1.RayClusterSpec, options Options) bool {
-	return spec.AuthOptions == nil && !options.NoDefaultToken && !setsAuthByHand(spec, options)
+	return spec.AuthOptions == nil && !options.NoDefaultToken && !rayspec.SetsAuthByHand(spec, options.DefaultEnv)
 }
 
 // GetsDefaultPolicies reports whether a new cluster with this spec has a token from its authOptions, and is
 // given the NetworkPolicies that go with the default token.
 func GetsDefaultPolicies(spec *rayv1.RayClusterSpec, options Options) bool {
 	return spec.AuthOptions != nil && spec.AuthOptions.Mode != rayv1.AuthModeDisabled && !options.NoDefaultToken
-}
-
-func setsAuthByHand(spec *rayv1.RayClusterSpec, options Options) bool {
-	head := rayspec.HeadGroup(spec)
-	container := head.Ray()
-	isAuth := func(env corev1.EnvVar) bool { return rayspec.IsAuthVariable(env.Name) }
-	return slices.ContainsFunc(container.Env, isAuth) || slices.ContainsFunc(options.DefaultEnv, isAuth) ||
-		strings.Contains(rayspec.UserCommand(container), rayspec.AuthPrefix) ||
-		rayspec.TokenInFile(container, head.Template.Spec.Volumes).Keys != ""
 }
 
 // shareDefaultToken gives the token to the template's other containers that run Ray's image. They were

@@ -1,8 +1,6 @@
 package manifest
 
 import (
-	"cmp"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -20,7 +18,7 @@ func DesiredResources(cluster *rayv1.RayCluster, options Options) Totals {
 	totals.addPods(cluster, rayspec.HeadGroup(&cluster.Spec), 1, options)
 	for i := range cluster.Spec.WorkerGroupSpecs {
 		group := &cluster.Spec.WorkerGroupSpecs[i]
-		totals.addPods(cluster, rayspec.WorkerGroup(group), rayspec.Replicas(group)*rayspec.Hosts(group), options)
+		totals.addPods(cluster, rayspec.WorkerGroup(group), rayspec.DesiredPods(group), options)
 	}
 	return totals
 }
@@ -61,12 +59,4 @@ func (t *Totals) add(resources corev1.ResourceRequirements, times int64) {
 			t.GPU.Add(quantity)
 		}
 	}
-}
-
-func autoscalerResources(options *rayv1.AutoscalerOptions) corev1.ResourceRequirements {
-	return *cmp.Or(deref(options).Resources, new(fixedResources("500m", "512Mi")))
-}
-
-func collectorResources(options *rayv1.CollectorOptions) corev1.ResourceRequirements {
-	return *cmp.Or(options.Resources, &corev1.ResourceRequirements{Requests: cpuAndMemory("50m", "64Mi"), Limits: cpuAndMemory("200m", "256Mi")})
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
+const waitContainer = "wait-gcs-ready"
+
 // waitScript tries GCS's port with bash alone: Ray's CLI takes seconds and hundreds of megabytes to
 // load. Each try is bounded, as the name may still lead to a lost head that drops packets.
 const waitScript = `gcs=/dev/tcp/$FQ_RAY_IP/%s bound=
@@ -27,17 +29,17 @@ func (b *podBuilder) addWaitForHead() {
 	}
 	ray := b.group.Ray().DeepCopy()
 	wait := corev1.Container{
-		Name: rayspec.WaitContainer, Image: ray.Image, ImagePullPolicy: ray.ImagePullPolicy, SecurityContext: ray.SecurityContext,
+		Name: waitContainer, Image: ray.Image, ImagePullPolicy: ray.ImagePullPolicy, SecurityContext: ray.SecurityContext,
 		Command: b.options.shell(), Args: []string{fmt.Sprintf(waitScript, rayspec.GCSPort(b.cluster))},
 		Env: ray.Env, EnvFrom: ray.EnvFrom, VolumeMounts: ray.VolumeMounts,
 		Resources: fixedResources("200m", "256Mi"),
 	}
 	b.secure(&wait)
 
-	switch own := containerNamed(b.pod.Spec.InitContainers, rayspec.WaitContainer); {
+	switch own := containerNamed(b.pod.Spec.InitContainers, waitContainer); {
 	case own == nil:
 		b.pod.Spec.InitContainers = append(b.pod.Spec.InitContainers, wait)
-		b.sized = append(b.sized, rayspec.WaitContainer)
+		b.sized = append(b.sized, waitContainer)
 	case len(own.Command) == 0:
 		wait.Resources = own.Resources
 		*own = wait

@@ -1,3 +1,5 @@
+// Package raypod answers questions about live pods: which is the head, what the cache keeps of one, and
+// why one is not ready.
 package raypod
 
 import (

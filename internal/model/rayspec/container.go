@@ -18,6 +18,16 @@ func FindEnv(env []corev1.EnvVar, name string) *corev1.EnvVar {
 	return nil
 }
 
+// IsEnabled reports whether a variable, which may be nil, turns on one of Ray's switches.
+func IsEnabled(env *corev1.EnvVar) bool {
+	return env != nil && (env.Value == "1" || env.Value == "true")
+}
+
+// HasValue reports whether a variable, which may be nil, has a value or a source for one.
+func HasValue(env *corev1.EnvVar) bool {
+	return env != nil && (env.Value != "" || env.ValueFrom != nil)
+}
+
 // MountAt returns the mount at a path, or nil.
 func MountAt(mounts []corev1.VolumeMount, at string) *corev1.VolumeMount {
 	for i := range mounts {

@@ -9,8 +9,15 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// EnvAutoscalerV2 is how a head is told to run the second autoscaler.
-const EnvAutoscalerV2 = "RAY_enable_autoscaler_v2"
+// Variables of Ray's that more than one package reads or sets.
+const (
+	// EnvAutoscalerV2 is how a head is told to run the second autoscaler.
+	EnvAutoscalerV2 = "RAY_enable_autoscaler_v2"
+	// EnvUseTLS turns on TLS in each of Ray's processes.
+	EnvUseTLS = "RAY_USE_TLS"
+	// EnvInstanceID tells the autoscaler which pod a Ray node is.
+	EnvInstanceID = "RAY_CLOUD_INSTANCE_ID"
+)
 
 // RayAtLeast reports whether rayVersion is known to be at least major.minor.
 func RayAtLeast(spec *rayv1.RayClusterSpec, major, minor uint) bool {
@@ -31,10 +38,11 @@ func AutoscalerVersion(spec *rayv1.RayClusterSpec) rayv1.AutoscalerVersion {
 	if chosen := deref(spec.AutoscalerOptions).Version; chosen != nil {
 		return *chosen
 	}
-	switch env := FindEnv(HeadGroup(spec).Ray().Env, EnvAutoscalerV2); {
+	env := FindEnv(HeadGroup(spec).Ray().Env, EnvAutoscalerV2)
+	switch {
 	case env == nil:
 		return ""
-	case env.Value == "1" || env.Value == "true":
+	case IsEnabled(env):
 		return rayv1.AutoscalerV2
 	}
 	return rayv1.AutoscalerV1
@@ -67,23 +75,33 @@ func KubernetesAuth(cluster *rayv1.RayCluster) bool {
 	return TokenAuth(cluster) && deref(deref(cluster.Spec.AuthOptions).EnableK8sTokenAuth)
 }
 
-// GcsBackend returns where the head keeps its state, or nothing without fault tolerance.
-func GcsBackend(spec *rayv1.RayClusterSpec, annotations map[string]string) rayv1.GcsBackend {
-	switch options := spec.GcsFaultToleranceOptions; {
-	case options != nil && options.Backend == rayv1.GcsBackendRocksDB:
-		return rayv1.GcsBackendRocksDB
-	case options != nil || IsTrue(annotations[rayv1.AnnotationFaultTolerance]):
-		return rayv1.GcsBackendRedis
-	}
-	return ""
-}
-
 // ServesRayService reports whether a RayService made the cluster.
 func ServesRayService(cluster *rayv1.RayCluster) bool {
-	return cluster.Labels[rayv1.LabelOriginatedKind] == rayv1.KindRayService
+	return OriginKind(cluster) == rayv1.KindRayService
 }
 
+// IsTrue reads a boolean in an annotation or a start parameter, in any case of letters.
 func IsTrue(text string) bool { return strings.EqualFold(text, "true") }
 
-// EnvUseTLS turns on TLS in each of Ray's processes.
-const EnvUseTLS = "RAY_USE_TLS"
+// ServiceUpgrades reports whether a new cluster may replace a RayService's active one. The operator's
+// settings decide for a spec that names no strategy, and whether the incremental one is available.
+func ServiceUpgrades(service *rayv1.RayService, byDefault, incremental bool) bool {
+	switch deref(deref(service.Spec.UpgradeStrategy).Type) {
+	case "":
+		return byDefault
+	case rayv1.RayServiceIncremental:
+		return incremental
+	case rayv1.RayServiceNewCluster:
+		return true
+	default:
+		return false
+	}
+}
+
+// OriginKind returns RayJob or RayService if one made the cluster, and RayCluster otherwise.
+func OriginKind(cluster *rayv1.RayCluster) string {
+	if kind := cluster.Labels[rayv1.LabelOriginatedKind]; kind == rayv1.KindRayJob || kind == rayv1.KindRayService {
+		return kind
+	}
+	return rayv1.KindRayCluster
+}

@@ -6,6 +6,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
+// EnvStorageNamespace gives a head the prefix of its keys in Redis.
 const EnvStorageNamespace = "RAY_external_storage_namespace"
 
 // StorageNamespace returns the prefix of a cluster's keys in Redis.
@@ -24,4 +25,15 @@ func NamedStorageNamespace(cluster *rayv1.RayCluster) string {
 func KeepsClaim(cluster *rayv1.RayCluster) bool {
 	storage := deref(deref(cluster.Spec.GcsFaultToleranceOptions).Storage)
 	return deref(storage.DeletionPolicy) == rayv1.GcsStorageRetain || storage.ClaimName == DefaultClaimName(cluster)
+}
+
+// GcsBackend returns where the head keeps its state, or nothing without fault tolerance.
+func GcsBackend(spec *rayv1.RayClusterSpec, annotations map[string]string) rayv1.GcsBackend {
+	switch options := spec.GcsFaultToleranceOptions; {
+	case options != nil && options.Backend == rayv1.GcsBackendRocksDB:
+		return rayv1.GcsBackendRocksDB
+	case options != nil || IsTrue(annotations[rayv1.AnnotationFaultTolerance]):
+		return rayv1.GcsBackendRedis
+	}
+	return ""
 }

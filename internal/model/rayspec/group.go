@@ -52,21 +52,12 @@ func (g Group) Ray() *corev1.Container {
 	return &g.Template.Spec.Containers[0]
 }
 
+// NodeType returns the value of rayv1.LabelNodeType on the group's pods.
 func (g Group) NodeType() string {
 	if g.IsHead {
 		return rayv1.NodeTypeHead
 	}
 	return rayv1.NodeTypeWorker
-}
-
-// GroupScope returns the name of a child that covers a group's pods, and the labels that select them.
-func GroupScope(cluster *rayv1.RayCluster, group Group) (name string, selector map[string]string) {
-	selector = map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: group.NodeType()}
-	if group.IsHead {
-		return cluster.Name + "-head", selector
-	}
-	selector[rayv1.LabelGroup] = group.Name
-	return cluster.Name + "-workers-" + group.Name, selector
 }
 
 // Port returns the port that a start parameter sets. A value such as $PORT gives the default.
@@ -98,12 +89,27 @@ func Replicas(group *rayv1.WorkerGroupSpec) int64 {
 	return min(max(int64(deref(group.Replicas)), fewest), most)
 }
 
+// DesiredPods returns how many pods a group should have.
+func DesiredPods(group *rayv1.WorkerGroupSpec) int64 { return Replicas(group) * Hosts(group) }
+
 // DesiredWorkers returns how many worker pods a cluster should have, at most math.MaxInt32.
 func DesiredWorkers(spec *rayv1.RayClusterSpec) int32 {
 	var pods int64
 	for i := range spec.WorkerGroupSpecs {
-		group := &spec.WorkerGroupSpecs[i]
-		pods = min(pods+Replicas(group)*Hosts(group), math.MaxInt32)
+		pods = min(pods+DesiredPods(&spec.WorkerGroupSpecs[i]), math.MaxInt32)
 	}
 	return int32(pods)
+}
+
+// NetworkRules returns the traffic that the user has opened for a group.
+func NetworkRules(config *rayv1.NetworkPolicyConfig, group Group) rayv1.NetworkPolicyRules {
+	if group.IsHead {
+		return deref(config.Head)
+	}
+	for _, own := range config.WorkerGroups {
+		if own.GroupName == group.Name {
+			return own.NetworkPolicyRules
+		}
+	}
+	return deref(config.Worker)
 }

@@ -1,12 +1,11 @@
 package rayspec
 
 import (
-	"crypto/sha1"
+	"crypto/sha1" //nolint:gosec // KubeRay's hashes use it, and they protect nothing.
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/hex"
-	"encoding/json"
-	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,12 +14,12 @@ import (
 )
 
 // templateRecipe changes with any change to what TemplateHash covers or how. Pods that carry another
-// recipe's hash are stamped anew, never replaced.
+// recipe's hash get the new annotation, and are never replaced for it.
 const templateRecipe = "v1:"
 
 // KubeRayHash returns KubeRay's hash of a spec, which leaves out scaling, the upgrade strategy and
-// what a queue injects. So it does our own fields that shape no pod. A RayService clears suspend
-// before it calls this.
+// what a queue injects. It also leaves out Remora's fields that do not affect pods. A RayService clears
+// suspend before it calls this.
 func KubeRayHash(spec *rayv1.RayClusterSpec) string {
 	spec = spec.DeepCopy()
 	spec.UpgradeStrategy, spec.IdleShutdown, spec.HeadGroupSpec.DisruptionBudget = nil, nil, nil
@@ -39,14 +38,14 @@ func KubeRayHash(spec *rayv1.RayClusterSpec) string {
 	return base32.HexEncoding.EncodeToString(digest[:])
 }
 
-// RecreateHash is kubeRayHash as KubeRay puts it on a head pod, where no parameters read as {}.
+// RecreateHash is KubeRayHash as KubeRay puts it on a head pod, where no parameters read as {}.
 // KubeRay would not see a drain timeout.
 func RecreateHash(spec *rayv1.RayClusterSpec) string {
 	spec = spec.DeepCopy()
-	spec.HeadGroupSpec.RayStartParams = Overlay(spec.HeadGroupSpec.RayStartParams)
+	spec.HeadGroupSpec.RayStartParams = nonNil(spec.HeadGroupSpec.RayStartParams)
 	for i := range spec.WorkerGroupSpecs {
 		group := &spec.WorkerGroupSpecs[i]
-		group.RayStartParams, group.DrainTimeoutSeconds = Overlay(group.RayStartParams), nil
+		group.RayStartParams, group.DrainTimeoutSeconds = nonNil(group.RayStartParams), nil
 	}
 	return KubeRayHash(spec)
 }
@@ -72,10 +71,7 @@ func TemplateHash(spec *rayv1.RayClusterSpec, group Group) string {
 	if group.DrainSeconds > 0 {
 		shape["drainSeconds"] = group.DrainSeconds
 	}
-	var tree any
-	_ = json.Unmarshal(encode(shape), &tree) // It was JSON a moment ago.
-	digest := sha256.Sum256(encode(dropEmpty(tree)))
-	return templateRecipe + hex.EncodeToString(digest[:10])
+	return templateRecipe + digestOf(shape)
 }
 
 // IsTemplateHash reports whether a stored hash can be compared with TemplateHash.
@@ -91,6 +87,19 @@ func withoutCleanup(options *rayv1.GcsFaultToleranceOptions) *rayv1.GcsFaultTole
 	return options
 }
 
+func nonNil(params map[string]string) map[string]string {
+	if params == nil {
+		return map[string]string{}
+	}
+	return params
+}
+
+// digestOf hashes the values that are not empty.
+func digestOf(value any) string {
+	digest := sha256.Sum256(encode(dropEmpty(jsonTree(value))))
+	return hex.EncodeToString(digest[:10])
+}
+
 func orNil(on bool) any {
 	if on {
 		return true
@@ -98,35 +107,38 @@ func orNil(on bool) any {
 	return nil
 }
 
-// dropEmpty returns a JSON value without its nulls, empty texts, empty lists and empty objects.
-func dropEmpty(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, child := range value {
-			value[key] = dropEmpty(child)
-		}
-		if maps.DeleteFunc(value, func(_ string, child any) bool { return child == nil }); len(value) == 0 {
-			return nil
-		}
-	case []any:
-		for i, child := range value {
-			value[i] = dropEmpty(child)
-		}
-		if len(value) == 0 {
-			return nil
-		}
-	case string:
-		if value == "" {
-			return nil
-		}
+// JobHash tells a job's spec from an edited copy. It leaves out all empty values, suspend, which a
+// queue sets on every job that is created, and what the queue of a queued job may change.
+func JobHash(job *rayv1.RayJob) string {
+	spec := job.Spec.DeepCopy()
+	spec.Suspend = false
+	if cluster := spec.RayClusterSpec; cluster != nil && Queued(job, cluster) {
+		dropQueueEdits(spec)
 	}
-	return value
+	return "v1:" + digestOf(spec)
 }
 
-func encode(value any) []byte {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic(err) // API types always encode.
+func dropQueueEdits(spec *rayv1.RayJobSpec) {
+	DropQueueMarks(&spec.RayClusterSpec.HeadGroupSpec.Template)
+	for i := range spec.RayClusterSpec.WorkerGroupSpecs {
+		group := &spec.RayClusterSpec.WorkerGroupSpecs[i]
+		group.Replicas = nil
+		DropQueueMarks(&group.Template)
 	}
-	return text
+	if spec.SubmitterPodTemplate != nil {
+		DropQueueMarks(spec.SubmitterPodTemplate)
+	}
+}
+
+// SameImages compares two specs by what gives away an edit that an earlier operator ignored, as with
+// its upgrades turned off.
+func SameImages(a, b *rayv1.RayClusterSpec) bool { return slices.Equal(images(a), images(b)) }
+
+func images(spec *rayv1.RayClusterSpec) (names []string) {
+	for _, group := range Groups(spec) {
+		for _, container := range group.Template.Spec.Containers {
+			names = append(names, container.Image)
+		}
+	}
+	return names
 }

@@ -13,18 +13,13 @@ const (
 	AutoscalerContainer  = "autoscaler"
 	CollectorContainer   = "ray-history-collector"
 	CertificateContainer = "issue-certificate"
-	WaitContainer        = "wait-gcs-ready"
 )
 
 // KubeRayCertificateWait is the init container in which KubeRay's pods wait until it has put their
 // address into a shared certificate.
 const KubeRayCertificateWait = "wait-for-tls-ip-san"
 
-const (
-	headSuffix  = "-head-svc"
-	ServeSuffix = "-serve-svc"
-	CAInfix     = "-ca-secret-"
-)
+const headSuffix = "-head-svc"
 
 // HeadServiceName names the Service in front of a cluster's head.
 func HeadServiceName(cluster *rayv1.RayCluster) string {
@@ -48,21 +43,28 @@ func TokenSecretName(cluster *rayv1.RayCluster) string {
 
 // CASecretName names the Secret with a cluster's CA. cert-manager put KubeRay's under the same name.
 func CASecretName(cluster *rayv1.RayCluster) string {
-	return cluster.Name + CAInfix + head(string(cluster.UID), 8)
+	return CASecretPrefix(cluster) + firstBytes(string(cluster.UID), 8)
 }
+
+// CASecretPrefix is the part of CASecretName that a restored cluster, which has a new UID, keeps.
+func CASecretPrefix(cluster *rayv1.RayCluster) string { return cluster.Name + "-ca-secret-" }
 
 // CleanupJobName names the Job that removes a cluster's keys from Redis.
 func CleanupJobName(cluster *rayv1.RayCluster) string {
-	name := tail(cluster.Name+"-redis-cleanup", 63)
+	name := lastBytes(cluster.Name+"-redis-cleanup", 63)
 	if unicode.IsPunct(rune(name[0])) {
 		return "r" + name[1:]
 	}
 	return name
 }
 
+// ServiceAccountName names the account under which a head with an autoscaler runs.
 func ServiceAccountName(cluster *rayv1.RayCluster) string {
-	return cmp.Or(cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName, ShortName(cluster.Name))
+	return cmp.Or(cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName, shortName(cluster.Name))
 }
+
+// AutoscalerRoleName names the autoscaler's Role and its RoleBinding.
+func AutoscalerRoleName(cluster *rayv1.RayCluster) string { return shortName(cluster.Name) }
 
 // DefaultClaimName names the claim for the head's state that the operator makes.
 func DefaultClaimName(cluster *rayv1.RayCluster) string { return cluster.Name + "-gcs-pvc" }
@@ -75,33 +77,38 @@ func GcsClaimName(cluster *rayv1.RayCluster) string {
 	return cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions.Storage).ClaimName, DefaultClaimName(cluster))
 }
 
-// RouteName leaves room for the namespace, which OpenShift appends to make a host name.
+// IngressName names the Ingress for a cluster's dashboard.
+func IngressName(cluster *rayv1.RayCluster) string { return shortName(cluster.Name + "-head-ingress") }
+
+// RouteName names the OpenShift Route for a cluster's dashboard.
+// It leaves room for the namespace, which OpenShift appends to make a host name.
 func RouteName(cluster *rayv1.RayCluster) string {
 	room := 51 - len(cluster.Namespace)
 	if room < 1 {
 		room = 62 - len(cluster.Namespace)
 	}
-	return ShortName(strings.TrimRight(head(cluster.Name+"-head-route", max(room, 1)), "-"))
+	return shortName(strings.TrimRight(firstBytes(cluster.Name+"-head-route", max(room, 1)), "-"))
 }
 
+// HeadPodPrefix returns the generateName of a head pod.
 func HeadPodPrefix(cluster *rayv1.RayCluster) string {
-	return head(cluster.Name, 50) + "-head-"
+	return firstBytes(cluster.Name, 50) + "-head-"
 }
 
 // WorkerPodPrefix returns the generateName of a group's pods.
 func WorkerPodPrefix(cluster, group string) string {
-	return strings.ToLower(head(cluster+"-"+group, 50)) + "-worker-"
+	return strings.ToLower(firstBytes(cluster+"-"+group, 50)) + "-worker-"
 }
 
-// ShortName keeps a name's last 50 characters, and makes it start with a letter.
-func ShortName(name string) string {
-	name = tail(name, 50)
+// shortName keeps a name's last 50 characters, and makes it start with a letter.
+func shortName(name string) string {
+	name = lastBytes(name, 50)
 	if name != "" && !unicode.IsLetter(rune(name[0])) {
 		return "r" + name[1:]
 	}
 	return name
 }
 
-func head(text string, n int) string { return text[:min(n, len(text))] }
+func firstBytes(text string, n int) string { return text[:min(n, len(text))] }
 
-func tail(text string, n int) string { return text[max(0, len(text)-n):] }
+func lastBytes(text string, n int) string { return text[max(0, len(text)-n):] }

@@ -9,10 +9,9 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// DefaultGCSPort is where a head listens for workers, unless told otherwise.
-const DefaultGCSPort = 6379
-
+// Where Ray listens, unless told otherwise.
 const (
+	DefaultGCSPort     = 6379
 	DefaultAgentPort   = 52365
 	DefaultClientPort  = 10001
 	DefaultMetricsPort = 8080
@@ -25,7 +24,7 @@ func DashboardPort(spec *rayv1.RayClusterSpec) int32 {
 	return NamedPort(group.Ray(), "dashboard", group.DashboardPort())
 }
 
-// dashboardPort is where the dashboard listens, whichever port the container declares.
+// DashboardPort is where the dashboard listens, whichever port the container declares.
 func (g Group) DashboardPort() int32 { return g.Port("dashboard-port", ray.DefaultDashboardPort) }
 
 // ClientPort returns the port of a cluster's Ray Client server.
@@ -38,6 +37,7 @@ func ServePort(container *corev1.Container) int32 {
 	return NamedPort(container, "serve", DefaultServePort)
 }
 
+// NamedPort returns the port that a container declares under a name, or fallback.
 func NamedPort(container *corev1.Container, name string, fallback int32) int32 {
 	for _, port := range container.Ports {
 		if port.Name == name {
@@ -47,7 +47,8 @@ func NamedPort(container *corev1.Container, name string, fallback int32) int32 {
 	return fallback
 }
 
-// GCSPort is text, as it may be a variable for the pod's shell.
+// GCSPort returns the port on which a head listens for workers. It is text, as it may be a variable for
+// the pod's shell.
 func GCSPort(cluster *rayv1.RayCluster) string {
 	if port, ok := cluster.Spec.HeadGroupSpec.RayStartParams["port"]; ok {
 		return port

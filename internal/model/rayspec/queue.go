@@ -10,8 +10,12 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// labelKueuePodSet is on each template that Kueue has admitted, also where no label names a queue.
-const labelKueuePodSet = "kueue.x-k8s.io/podset"
+const (
+	// labelKueuePodSet is on each template that Kueue has admitted, also where no label names a queue.
+	labelKueuePodSet = "kueue.x-k8s.io/podset"
+	// annotationKueueWorkload names, on an admitted template, the Workload that holds its quota.
+	annotationKueueWorkload = "kueue.x-k8s.io/workload"
+)
 
 // Queued reports whether Kueue holds quota for the pods of spec, which belongs to object. That quota
 // is for the head and each group's replicas × numOfHosts, and for no pod more.
@@ -52,4 +56,19 @@ func AsAdmitted(object metav1.Object, spec *rayv1.RayClusterSpec) *rayv1.RayClus
 		}
 	}
 	return &admitted
+}
+
+// ServiceAdmitted reports whether Kueue has admitted a RayService as a whole, and not each of its clusters.
+func ServiceAdmitted(service *rayv1.RayService) bool {
+	return service.Spec.RayClusterSpec.HeadGroupSpec.Template.Labels[labelKueuePodSet] != ""
+}
+
+// AdmittedWithService reports whether a cluster was made from such a service.
+func AdmittedWithService(cluster *rayv1.RayCluster) bool {
+	return strings.HasPrefix(cluster.Spec.HeadGroupSpec.Template.Annotations[annotationKueueWorkload], "rayservice-")
+}
+
+// QueuedByItself reports whether a service's cluster is in Kueue's queue, and was not admitted with the service.
+func QueuedByItself(cluster *rayv1.RayCluster) bool {
+	return Queued(cluster, &cluster.Spec) && !AdmittedWithService(cluster)
 }

@@ -12,6 +12,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
+// EnvRedisAddress gives a head the address of its Redis.
 const EnvRedisAddress = "RAY_REDIS_ADDRESS"
 
 // RedisKeys says where a head keeps its state. The zero value is for a cluster without Redis.

@@ -11,8 +11,8 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// AuthPrefix begins every variable with which Ray's authentication is set up.
-const AuthPrefix = "RAY_AUTH_"
+// authPrefix begins every variable with which Ray's authentication is set up.
+const authPrefix = "RAY_AUTH_"
 
 // defaultTokenRecord is the value of rayv1.AnnotationDefaultToken.
 type defaultTokenRecord struct {
@@ -89,19 +89,19 @@ func AuthPending(cluster *rayv1.RayCluster) bool {
 }
 
 // UsualTokenSecret is the name that KubeRay gives a token's Secret, and that Ray's manual expects.
-func UsualTokenSecret(cluster *rayv1.RayCluster) string { return ShortName(cluster.Name) }
+func UsualTokenSecret(cluster *rayv1.RayCluster) string { return shortName(cluster.Name) }
 
 // SpareTokenSecret is the name of the default token's Secret if the usual one is someone else's.
 func SpareTokenSecret(cluster *rayv1.RayCluster) string { return cluster.Name + "-ray-token" }
 
-func IsAuthVariable(name string) bool {
+func isAuthVariable(name string) bool {
 	return name == EnvAuthMode || name == ray.EnvAuthToken || name == EnvTokenPath
 }
 
 // SetsAuth reports whether the Secret behind an envFrom sets up Ray's authentication.
 func SetsAuth(from corev1.EnvFromSource, secret *corev1.Secret) bool {
 	for key := range secret.Data {
-		if IsAuthVariable(from.Prefix + key) {
+		if isAuthVariable(from.Prefix + key) {
 			return true
 		}
 	}
@@ -110,9 +110,7 @@ func SetsAuth(from corev1.EnvFromSource, secret *corev1.Secret) bool {
 
 // RefersToSecret reports whether a cluster's pods expect a Secret of this name, which may not exist yet.
 func RefersToSecret(spec *rayv1.RayClusterSpec, name string) bool {
-	var tree any
-	_ = json.Unmarshal(encode(spec), &tree) // It was JSON a moment ago.
-	return namesSecret(tree, name, false)
+	return namesSecret(jsonTree(spec), name, false)
 }
 
 // namesSecret relies on Kubernetes' habit of calling each such field, or its parent, something with "secret".
@@ -130,4 +128,15 @@ func namesSecret(value any, name string, aboutSecret bool) bool {
 		return aboutSecret && value == name
 	}
 	return false
+}
+
+// SetsAuthByHand reports whether the head's template, or the variables that the operator gives every pod,
+// set up Ray's authentication without authOptions.
+func SetsAuthByHand(spec *rayv1.RayClusterSpec, defaultEnv []corev1.EnvVar) bool {
+	head := HeadGroup(spec)
+	container := head.Ray()
+	isAuth := func(env corev1.EnvVar) bool { return isAuthVariable(env.Name) }
+	return slices.ContainsFunc(container.Env, isAuth) || slices.ContainsFunc(defaultEnv, isAuth) ||
+		strings.Contains(UserCommand(container), authPrefix) ||
+		tokenInFile(container, head.Template.Spec.Volumes).Keys != ""
 }

@@ -16,6 +16,7 @@ import (
 const EnvAuthMode = "RAY_AUTH_MODE"
 
 const (
+	// EnvTokenPath names a file that holds the token.
 	EnvTokenPath = "RAY_AUTH_TOKEN_PATH"
 	// homeTokenFile is the last place where Ray looks, below its user's home.
 	homeTokenFile = ".ray/auth_token"
@@ -44,7 +45,7 @@ type TokenSource struct {
 func TokenSourceOf(cluster *rayv1.RayCluster) TokenSource {
 	head := HeadGroup(&cluster.Spec)
 	container := head.Ray()
-	if env := FindEnv(container.Env, ray.EnvAuthToken); env != nil && (env.Value != "" || env.ValueFrom != nil) {
+	if env := FindEnv(container.Env, ray.EnvAuthToken); HasValue(env) {
 		return tokenInVariable(env)
 	}
 	if name := TokenSecretName(cluster); name != "" {
@@ -53,9 +54,9 @@ func TokenSourceOf(cluster *rayv1.RayCluster) TokenSource {
 	if KubernetesAuth(cluster) {
 		return TokenSource{}
 	}
-	source := TokenInFile(container, head.Template.Spec.Volumes)
+	source := tokenInFile(container, head.Template.Spec.Volumes)
 	if source.Keys == "" {
-		source.Keys = KeysOfEnvFrom(container.EnvFrom)
+		source.Keys = keysOfEnvFrom(container.EnvFrom)
 	}
 	switch {
 	case !AsksForToken(container) || RayBelow(&cluster.Spec, 2, 52):
@@ -66,6 +67,7 @@ func TokenSourceOf(cluster *rayv1.RayCluster) TokenSource {
 	return source
 }
 
+// AsksForToken reports whether a container's own variables turn on token authentication.
 func AsksForToken(container *corev1.Container) bool {
 	return strings.EqualFold(deref(FindEnv(container.Env, EnvAuthMode)).Value, string(rayv1.AuthModeToken))
 }
@@ -83,27 +85,33 @@ func tokenInVariable(env *corev1.EnvVar) TokenSource {
 	return TokenSource{Literal: strings.ReplaceAll(env.Value, "$$", "$")} // As the kubelet reads it.
 }
 
-// KeysOfEnvFrom returns the keys that would become the token's variable. The last envFrom wins.
-func KeysOfEnvFrom(sources []corev1.EnvFromSource) string {
+// keysOfEnvFrom returns the keys that would become the token's variable. The last envFrom wins.
+func keysOfEnvFrom(sources []corev1.EnvFromSource) string {
 	var keys []string
 	for _, from := range slices.Backward(sources) {
-		if key := TokenKey(from); key != "" {
+		if key := tokenKey(from); key != "" {
 			keys = append(keys, from.SecretRef.Name+"/"+key)
 		}
 	}
 	return strings.Join(keys, " ")
 }
 
-// TokenKey returns the key of an envFrom's Secret that its prefix would turn into the token's variable.
-func TokenKey(from corev1.EnvFromSource) string {
+// TokenEnvFrom returns those of a container's envFrom that may supply the token's variable.
+func TokenEnvFrom(container *corev1.Container) []corev1.EnvFromSource {
+	cannot := func(from corev1.EnvFromSource) bool { return tokenKey(from) == "" }
+	return slices.DeleteFunc(slices.Clone(container.EnvFrom), cannot)
+}
+
+// tokenKey returns the key of an envFrom's Secret that its prefix would turn into the token's variable.
+func tokenKey(from corev1.EnvFromSource) string {
 	if key, fits := strings.CutPrefix(ray.EnvAuthToken, from.Prefix); fits && from.SecretRef != nil {
 		return key
 	}
 	return ""
 }
 
-// TokenInFile follows the token's file through the container's mounts to a Secret.
-func TokenInFile(container *corev1.Container, volumes []corev1.Volume) TokenSource {
+// tokenInFile follows the token's file through the container's mounts to a Secret.
+func tokenInFile(container *corev1.Container, volumes []corev1.Volume) TokenSource {
 	named := FindEnv(container.Env, EnvTokenPath)
 	var source TokenSource
 	if named != nil {
@@ -155,12 +163,18 @@ func keysOfFile(volume corev1.Volume, file string) string {
 	return strings.Join(keys, " ")
 }
 
+// SecretKeys returns Keys as references, in the same order.
 func (s TokenSource) SecretKeys() (keys []corev1.SecretKeySelector) {
 	for pair := range strings.FieldsSeq(s.Keys) {
 		name, key, _ := strings.Cut(pair, "/")
 		keys = append(keys, corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Key: key})
 	}
 	return keys
+}
+
+// IsCertain reports whether the spec shows that the head's token is here. An envFrom never shows that.
+func (s TokenSource) IsCertain(head *corev1.Container) bool {
+	return !s.Guessed && s.Keys != keysOfEnvFrom(head.EnvFrom)
 }
 
 // Secret names the Secret that a caller must be able to read, if the spec shows that there is one.

@@ -30,8 +30,8 @@ func Cluster(cluster *rayv1.RayCluster, limits Limits) field.ErrorList {
 	path := field.NewPath("spec")
 	errs := append(Name(cluster.Name, maxClusterName), clusterSpec(&cluster.Spec, cluster.Annotations, limits, path)...)
 	errs = append(errs, size(cluster, &cluster.Spec).WithOrigin(tolerated)...)
-	kind := cluster.Labels[rayv1.LabelOriginatedKind]
-	if kind != rayv1.KindRayJob && kind != rayv1.KindRayService {
+	kind := rayspec.OriginKind(cluster)
+	if kind == rayv1.KindRayCluster {
 		return errs
 	}
 	f, why := findings{errs}, "not on a cluster that a "+kind+" made"

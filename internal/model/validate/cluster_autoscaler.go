@@ -39,7 +39,7 @@ func (c *clusterCheck) checkAutoscaler() {
 	versionEnv := rayspec.FindEnv(c.head().Ray().Env, rayspec.EnvAutoscalerV2)
 	versionPath := c.head().rayPath().Child("env").Key(rayspec.EnvAutoscalerV2)
 	if !rayspec.Autoscaling(c.spec) {
-		c.forbidIf(versionEnv != nil && (versionEnv.Value == "1" || versionEnv.Value == "true"), versionPath, "needs enableInTreeAutoscaling")
+		c.forbidIf(rayspec.IsEnabled(versionEnv), versionPath, "needs enableInTreeAutoscaling")
 		return
 	}
 	c.forbidIf(versionEnv != nil && options.Version != nil, versionPath, "not together with autoscalerOptions.version")

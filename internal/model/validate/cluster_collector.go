@@ -31,7 +31,7 @@ func (c *clusterCheck) checkCollector() {
 	backend := literalEnv(options.Env, "STORAGE_BACKEND")
 	c.requireIf(backend == "", path.Child("env").Key("STORAGE_BACKEND"), "needs a literal value, such as s3 or gcs")
 	for _, name := range backendEnv(backend, options.Env) {
-		c.requireIf(!givesEnv(options.Env, name), path.Child("env").Key(name), "backend "+backend+" needs it")
+		c.requireIf(!rayspec.HasValue(rayspec.FindEnv(options.Env, name)), path.Child("env").Key(name), "backend "+backend+" needs it")
 	}
 }
 
@@ -47,7 +47,8 @@ func backendEnv(backend string, env []corev1.EnvVar) []string {
 		return []string{"OSS_BUCKET", "OSS_ENDPOINT", "OSS_REGION"}
 	case "azureblob":
 		mode := strings.ToLower(literalEnv(env, "AZURE_STORAGE_AUTH_MODE"))
-		if mode == "connection_string" || (mode != "workload_identity" && mode != "default" && givesEnv(env, connection)) {
+		hasConnection := rayspec.HasValue(rayspec.FindEnv(env, connection))
+		if mode == "connection_string" || (mode != "workload_identity" && mode != "default" && hasConnection) {
 			return []string{connection}
 		}
 		return []string{account}
@@ -57,9 +58,4 @@ func backendEnv(backend string, env []corev1.EnvVar) []string {
 
 func literalEnv(env []corev1.EnvVar, name string) string {
 	return ptr.Deref(rayspec.FindEnv(env, name), corev1.EnvVar{}).Value
-}
-
-func givesEnv(env []corev1.EnvVar, name string) bool {
-	entry := rayspec.FindEnv(env, name)
-	return entry != nil && (entry.Value != "" || entry.ValueFrom != nil)
 }

@@ -13,7 +13,7 @@ func (c *clusterCheck) checkFaultTolerance() {
 	c.forbidIf(head.Params["redis-username"] != "", head.paramPath("redis-username"), "use gcsFaultToleranceOptions.redisUsername")
 	c.forbidEnv(head.Ray().Env, head.rayPath(), "use gcsFaultToleranceOptions.redisUsername", "REDIS_USERNAME")
 	if rayspec.GcsBackend(c.spec, c.annotations) == "" {
-		c.forbidEnv(head.Ray().Env, head.rayPath(), "use gcsFaultToleranceOptions.redisAddress", "RAY_REDIS_ADDRESS")
+		c.forbidEnv(head.Ray().Env, head.rayPath(), "use gcsFaultToleranceOptions.redisAddress", rayspec.EnvRedisAddress)
 	}
 	if options == nil {
 		return
@@ -24,7 +24,7 @@ func (c *clusterCheck) checkFaultTolerance() {
 		c.forbidIf(c.annotations[key] != "", field.NewPath("metadata", "annotations").Key(key), replaced)
 	}
 	c.forbidIf(head.Params["redis-password"] != "", head.paramPath("redis-password"), replaced)
-	c.forbidEnv(head.Ray().Env, head.rayPath(), replaced, "REDIS_PASSWORD", "RAY_REDIS_ADDRESS")
+	c.forbidEnv(head.Ray().Env, head.rayPath(), replaced, "REDIS_PASSWORD", rayspec.EnvRedisAddress)
 
 	path := c.path.Child("gcsFaultToleranceOptions")
 	if options.Backend == rayv1.GcsBackendRocksDB {

@@ -11,7 +11,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
@@ -108,7 +107,7 @@ func (a *advice) onEgress(group locatedGroup) {
 	if config == nil || ptr.Deref(config.Mode, "") == rayv1.NetworkPolicyDenyAllIngress {
 		return
 	}
-	rules, path := manifest.NetworkRules(config, group.Group).EgressRules, a.path.Child("networkPolicy")
+	rules, path := rayspec.NetworkRules(config, group.Group).EgressRules, a.path.Child("networkPolicy")
 	a.warnIf(!opens(rules, 53, 5353), path, "no egress rule lets "+group.Name+" reach DNS")
 	a.warnIf(group.IsHead && rayspec.Autoscaling(a.spec) && !opens(rules, 443, 6443, 8443),
 		path, "no egress rule lets the autoscaler reach the API server")

@@ -11,6 +11,8 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
 // DefaultMaxPods is the largest cluster that the operator runs unless told otherwise.
@@ -104,4 +106,10 @@ func (f *findings) checkLabels(labels map[string]string, path *field.Path) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		f.add(metavalidation.ValidateLabels(map[string]string{key: labels[key]}, path)...)
 	}
+}
+
+// Workable reports whether a cluster with these errors gets its children. One that has run is tended
+// in spite of errors that KubeRay let pass, though it is reported as stalled.
+func Workable(cluster *rayv1.RayCluster, errs field.ErrorList) bool {
+	return len(errs) == 0 || (Tolerable(errs) && cluster.Status.Head.ServiceName != "")
 }
