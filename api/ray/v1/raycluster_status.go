@@ -39,7 +39,7 @@ const (
 	ConditionRedisKeysClaimed = "RedisKeysClaimed"
 )
 
-// Reasons of a RayCluster's conditions. A pod's trouble has the scheduler's or kubelet's own reason.
+// Reasons of a RayCluster's conditions. A blocked pod gives the scheduler's or kubelet's own reason.
 const (
 	ReasonHeadPodNotFound        = "HeadPodNotFound"
 	ReasonHeadPodRunningAndReady = "HeadPodRunningAndReady"

@@ -54,7 +54,7 @@ type RayClusterList struct {
 // KubeRay's hashes cover the JSON of the spec types, so the order of their fields, their omitempty
 // marks and their defaults are part of the API. A new field is optional and has no default.
 //
-// Validation rules sit on the smallest value that they judge. The API server skips a rule whose
+// Validation rules sit on the smallest value that they cover. The API server skips a rule whose
 // value is unchanged, so an invalid object stored earlier can still be suspended and deleted.
 
 // RayClusterSpec describes a Ray cluster.

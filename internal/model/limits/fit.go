@@ -45,7 +45,8 @@ func (r Ranges) resize(pod *corev1.PodSpec, container *corev1.Container, name co
 	// Raising the request keeps the headroom that the limit was chosen for.
 	for _, kind := range []corev1.LimitType{corev1.LimitTypeContainer, corev1.LimitTypePod} {
 		if ratio := r.bounds(kind, name).ratio; ratio.set() && exceedsRatio(request, limit, ratio.amount) {
-			if request = share(limit, ratio.amount.AsApproximateFloat64(), name); exceedsRatio(request, limit, ratio.amount) {
+			request = share(limit, ratio.amount.AsApproximateFloat64(), name)
+			if exceedsRatio(request, limit, ratio.amount) {
 				request.Add(step(name))
 			}
 		}

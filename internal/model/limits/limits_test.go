@@ -52,7 +52,8 @@ func TestAnAddedContainerChangesNoMoreThanItMust(t *testing.T) {
 }
 
 func TestAQuotaCoversOnlyThePodsInItsScopes(t *testing.T) {
-	pod := decode[corev1.PodSpec](t, "{priorityClassName: low, containers: [{name: ray, resources: {limits: {cpu: 1}}}]}")
+	pod := decode[corev1.PodSpec](t,
+		"{priorityClassName: low, containers: [{name: ray, resources: {limits: {cpu: 1}}}]}")
 	const class = "scopeSelector: {matchExpressions: [{scopeName: PriorityClass, "
 	for scopes, want := range map[string]bool{
 		"": true, "scopes: [NotTerminating, NotBestEffort]": true,

@@ -39,7 +39,8 @@ func Unstated(quota *corev1.ResourceQuota, pod *corev1.PodSpec) (found []Violati
 			case has(quota.Spec.Hard, "limits."+name) && !has(resources.Limits, name):
 				found = append(found, Violation{container.Name, name,
 					"has no limit on " + string(name) + ", and ResourceQuota " + quota.Name + " wants one"})
-			case (has(quota.Spec.Hard, name) || has(quota.Spec.Hard, "requests."+name)) && !has(resources.Requests, name):
+			case (has(quota.Spec.Hard, name) || has(quota.Spec.Hard, "requests."+name)) &&
+				!has(resources.Requests, name):
 				found = append(found, Violation{container.Name, name,
 					"has no request of " + string(name) + ", and ResourceQuota " + quota.Name + " wants one"})
 			}

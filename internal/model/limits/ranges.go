@@ -96,7 +96,7 @@ func (r Ranges) Check(pod *corev1.PodSpec) (found []Violation) {
 	total := corev1.ResourceRequirements{Requests: PodRequests(pod), Limits: podLimits(pod)}
 	for _, name := range sets.List(r.Names()) {
 		for _, container := range containers(pod) {
-			text := r.bounds(corev1.LimitTypeContainer, name).objection(container.Resources, name)
+			text := r.bounds(corev1.LimitTypeContainer, name).violation(container.Resources, name)
 			request := container.Resources.Requests[name]
 			if limit, limited := container.Resources.Limits[name]; text == "" && limited && request.Cmp(limit) > 0 {
 				text = fmt.Sprintf("requests %s of %s, and a LimitRange gives it a limit of %s", &request, name, &limit)
@@ -105,14 +105,14 @@ func (r Ranges) Check(pod *corev1.PodSpec) (found []Violation) {
 				found = append(found, Violation{container.Name, name, text})
 			}
 		}
-		if text := r.bounds(corev1.LimitTypePod, name).objection(total, name); text != "" {
+		if text := r.bounds(corev1.LimitTypePod, name).violation(total, name); text != "" {
 			found = append(found, Violation{"", name, text})
 		}
 	}
 	return found
 }
 
-func (b bounds) objection(resources corev1.ResourceRequirements, name corev1.ResourceName) string {
+func (b bounds) violation(resources corev1.ResourceRequirements, name corev1.ResourceName) string {
 	request, requested := resources.Requests[name]
 	limit, limited := resources.Limits[name]
 	most := larger(request, limit)
@@ -124,9 +124,11 @@ func (b bounds) objection(resources corev1.ResourceRequirements, name corev1.Res
 		return fmt.Sprintf("is limited to %s of %s, and LimitRange %s wants at least %s",
 			&limit, name, b.least.from, &b.least.amount)
 	case b.most.set() && most.Cmp(b.most.amount) > 0:
-		return fmt.Sprintf("needs %s of %s, and LimitRange %s allows at most %s", &most, name, b.most.from, &b.most.amount)
+		return fmt.Sprintf("needs %s of %s, and LimitRange %s allows at most %s",
+			&most, name, b.most.from, &b.most.amount)
 	case b.most.set() && !limited:
-		return fmt.Sprintf("has no limit on %s, and LimitRange %s wants one of at most %s", name, b.most.from, &b.most.amount)
+		return fmt.Sprintf("has no limit on %s, and LimitRange %s wants one of at most %s",
+			name, b.most.from, &b.most.amount)
 	case b.ratio.set() && (request.IsZero() || limit.IsZero()):
 		return fmt.Sprintf("lacks a request or a limit of %s, and LimitRange %s wants both", name, b.ratio.from)
 	case b.ratio.set() && exceedsRatio(request, limit, b.ratio.amount):

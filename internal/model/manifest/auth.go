@@ -17,9 +17,10 @@ func addAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.Ra
 	}
 	defaultEnv(container, envValue(rayspec.EnvAuthMode, string(rayv1.AuthModeToken)))
 	if !rayspec.KubernetesAuth(cluster) {
-		defaultEnv(container, corev1.EnvVar{Name: ray.EnvAuthToken, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
-			LocalObjectReference: corev1.LocalObjectReference{Name: rayspec.TokenSecretName(cluster)}, Key: rayv1.AuthTokenKey,
-		}}})
+		defaultEnv(container, envSecret(ray.EnvAuthToken, corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: rayspec.TokenSecretName(cluster)},
+			Key:                  rayv1.AuthTokenKey,
+		}))
 		return
 	}
 	defaultEnv(container, envValue(ray.EnvKubernetesAuth, "true"))
@@ -56,7 +57,7 @@ func addCallerAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *ra
 		if !sure {
 			keys[0].Optional = new(true)
 		}
-		setEnv(container, corev1.EnvVar{Name: ray.EnvAuthToken, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &keys[0]}})
+		setEnv(container, envSecret(ray.EnvAuthToken, keys[0]))
 	case len(keys) > 1 && !source.Guessed:
 		// Only the kubelet can tell which of these Secrets has it.
 		container.EnvFrom = append(rayspec.TokenEnvFrom(head.DeepCopy()), container.EnvFrom...)

@@ -6,8 +6,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/remora-ray/remora/internal/model/rayspec/spectest"
 )
 
 const tokenMode = "{name: RAY_AUTH_MODE, value: token}"
@@ -21,7 +19,10 @@ func TestASubmitterGetsATokenThatIsSetByHand(t *testing.T) {
 		{"env: [" + tokenMode + ", " + fromKey + "]", "", "", "env: [" + tokenMode + ", " + fromKey + "]"},
 		{"env: [" + fromKey + "]", "authOptions: {mode: token}", "", "env: [" + tokenMode + ", " + fromKey + "]"},
 		{"env: [{name: RAY_AUTH_TOKEN, value: a$$b}]", "", "", "env: [{name: RAY_AUTH_TOKEN, value: a$$b}]"},
-		{"env: [" + fromKey + "]", "", "env: [{name: RAY_AUTH_TOKEN, value: own}]", "env: [{name: RAY_AUTH_TOKEN, value: own}]"},
+		{
+			"env: [" + fromKey + "]", "", "env: [{name: RAY_AUTH_TOKEN, value: own}]",
+			"env: [{name: RAY_AUTH_TOKEN, value: own}]",
+		},
 		{
 			"envFrom: [{secretRef: {name: a}}]", "", "",
 			"env: [{name: RAY_AUTH_TOKEN, valueFrom: {secretKeyRef: {name: a, key: RAY_AUTH_TOKEN, optional: true}}}]",
@@ -30,8 +31,9 @@ func TestASubmitterGetsATokenThatIsSetByHand(t *testing.T) {
 		{"env: [" + tokenMode + "], " + both, "", "", "env: [" + tokenMode + "], " + both},
 		{both, "", "", ""},
 	} {
-		got, want := headContainer(&spectest.WithHead(t, test.own, "").Spec), headContainer(&spectest.WithHead(t, test.want, "").Spec)
-		addSubmitterEnv(&corev1.PodSpec{}, got, spectest.WithHead(t, test.head, test.spec), "", "")
+		got, want := headContainer(&clusterWithHead(t, test.own, "").Spec),
+			headContainer(&clusterWithHead(t, test.want, "").Spec)
+		addSubmitterEnv(&corev1.PodSpec{}, got, clusterWithHead(t, test.head, test.spec), "", "")
 		got.Env = keepAuth(got.Env)
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s:\n%s", test.head, diff)

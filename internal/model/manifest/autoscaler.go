@@ -19,7 +19,8 @@ import (
 // EnvAutoscalerCommand holds the default command, for an autoscaler whose command is replaced.
 const EnvAutoscalerCommand = "KUBERAY_GEN_AUTOSCALER_START_CMD"
 
-const autoscalerCommand = "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)"
+const autoscalerCommand = "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) " +
+	"--cluster-namespace $(RAY_CLUSTER_NAMESPACE)"
 
 func (b *podBuilder) selectAutoscalerVersion() {
 	version := deref(b.cluster.Spec.AutoscalerOptions).Version
@@ -46,16 +47,13 @@ func (b *podBuilder) addAutoscaler() {
 		Command:         b.options.shell(),
 		Args:            []string{autoscalerCommand},
 		Resources:       autoscalerResources(&options),
-		SecurityContext: options.SecurityContext,
 		EnvFrom:         options.EnvFrom,
 		Env: append(clusterIdentityEnv(),
 			envField("RAY_HEAD_POD_NAME", "metadata.name"),
 			envValue("KUBERAY_CRD_VER", rayv1.GroupVersion.Version),
 			envValue(EnvAutoscalerCommand, autoscalerCommand)),
 	}
-	if options.SecurityContext == nil {
-		autoscaler.SecurityContext = b.sidecarSecurity(autoscaler.Image)
-	}
+	autoscaler.SecurityContext = cmp.Or(options.SecurityContext, b.sidecarSecurity(autoscaler.Image))
 	if options.Resources == nil {
 		b.sized = append(b.sized, rayspec.AutoscalerContainer)
 	}
@@ -77,11 +75,18 @@ func (b *podBuilder) addAutoscaler() {
 	b.pod.Spec.ServiceAccountName = rayspec.ServiceAccountName(b.cluster)
 }
 
+// credentialFamilies are the variable that turns on TLS or a token, and the prefix of its settings.
+var credentialFamilies = []struct{ enable, prefix string }{
+	{rayspec.EnvUseTLS, "RAY_TLS_"},
+	{rayspec.EnvAuthMode, ray.EnvAuthToken},
+}
+
 // inheritCredentials hands the autoscaler the TLS or token settings that a user wrote for the head
 // alone, with the mounts that they point into. Without them it would wait for the head for ever.
 func inheritCredentials(autoscaler, head *corev1.Container, given []corev1.EnvVar) {
-	for _, family := range []struct{ enable, prefix string }{{rayspec.EnvUseTLS, "RAY_TLS_"}, {rayspec.EnvAuthMode, ray.EnvAuthToken}} {
-		if rayspec.FindEnv(head.Env, family.enable) == nil || rayspec.FindEnv(slices.Concat(autoscaler.Env, given), family.enable) != nil {
+	for _, family := range credentialFamilies {
+		hasOwn := rayspec.FindEnv(slices.Concat(autoscaler.Env, given), family.enable) != nil
+		if hasOwn || rayspec.FindEnv(head.Env, family.enable) == nil {
 			continue
 		}
 		for _, env := range head.Env {
@@ -104,7 +109,9 @@ func AutoscalerAccount(cluster *rayv1.RayCluster) *corev1.ServiceAccount {
 	if cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName != "" {
 		return nil
 	}
-	return &corev1.ServiceAccount{ObjectMeta: childOf(cluster, rayspec.ServiceAccountName(cluster), standardLabels(cluster))}
+	return &corev1.ServiceAccount{
+		ObjectMeta: childOf(cluster, rayspec.ServiceAccountName(cluster), standardLabels(cluster)),
+	}
 }
 
 // AutoscalerRole returns the autoscaler's rights, which all code on the head shares. Rights on pods
@@ -114,7 +121,12 @@ func AutoscalerRole(cluster *rayv1.RayCluster) *rbacv1.Role {
 		ObjectMeta: childOf(cluster, rayspec.AutoscalerRoleName(cluster), standardLabels(cluster)),
 		Rules: []rbacv1.PolicyRule{
 			{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get", "list", "watch"}},
-			{APIGroups: []string{rayv1.GroupVersion.Group}, Resources: []string{"rayclusters"}, ResourceNames: []string{cluster.Name}, Verbs: []string{"get", "patch"}},
+			{
+				APIGroups:     []string{rayv1.GroupVersion.Group},
+				Resources:     []string{"rayclusters"},
+				ResourceNames: []string{cluster.Name},
+				Verbs:         []string{"get", "patch"},
+			},
 		},
 	}
 	if !rayspec.RayBelow(&cluster.Spec, 2, 55) || deref(cluster.Spec.AutoscalerOptions).Image != nil {
@@ -163,7 +175,11 @@ func AutoscalerBinding(cluster *rayv1.RayCluster) *rbacv1.RoleBinding {
 	return &rbacv1.RoleBinding{
 		ObjectMeta: childOf(cluster, name, standardLabels(cluster)),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: cluster.Namespace, Name: rayspec.ServiceAccountName(cluster)}},
+		Subjects: []rbacv1.Subject{{
+			Kind:      rbacv1.ServiceAccountKind,
+			Namespace: cluster.Namespace,
+			Name:      rayspec.ServiceAccountName(cluster),
+		}},
 	}
 }
 

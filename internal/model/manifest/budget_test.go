@@ -5,8 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-
-	"github.com/remora-ray/remora/internal/model/rayspec/spectest"
 )
 
 func TestABudgetIsAlwaysANumberOfPods(t *testing.T) {
@@ -18,12 +16,13 @@ func TestABudgetIsAlwaysANumberOfPods(t *testing.T) {
 		"minAvailable: 25%":   {1, 3},
 		"minAvailable: 1":     {1, 1},
 	} {
-		cluster := spectest.Cluster(t, "", "disruptionBudget: {"+budget+"}", "")
+		cluster := clusterWith(t, "", "disruptionBudget: {"+budget+"}", "")
 		group := &cluster.Spec.WorkerGroupSpecs[0]
 		group.GroupName, group.Replicas, group.NumOfHosts = "GPU", new(int32(5)), 2
 		pods := []*corev1.Pod{headOf(cluster, Options{}), workerOf(cluster, Options{})}
 		for i, got := range DisruptionBudgets(cluster) {
-			if *got.Spec.MinAvailable != intstr.FromInt32(want[i]) || got.Spec.MaxUnavailable != nil || got.Name != []string{"c-head", "c-workers-gpu"}[i] {
+			if *got.Spec.MinAvailable != intstr.FromInt32(want[i]) || got.Spec.MaxUnavailable != nil ||
+				got.Name != []string{"c-head", "c-workers-gpu"}[i] {
 				t.Errorf("%s: got %s with %+v, want %d", budget, got.Name, got.Spec, want[i])
 			}
 			for key, value := range got.Spec.Selector.MatchLabels {

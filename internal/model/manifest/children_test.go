@@ -13,7 +13,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
-	"github.com/remora-ray/remora/internal/model/rayspec/spectest"
 )
 
 func TestTheHeadServicesPorts(t *testing.T) {
@@ -23,7 +22,10 @@ func TestTheHeadServicesPorts(t *testing.T) {
 		want             string
 	}{
 		{want: "client:10001 dashboard:8265 gcs-server:6379 metrics:8080 serve:8000"},
-		{group: "rayStartParams: {port: '1', dashboard-port: '2', metrics-export-port: '3'}", want: "client:10001 dashboard:2 gcs-server:1 metrics:3 serve:8000"},
+		{
+			group: "rayStartParams: {port: '1', dashboard-port: '2', metrics-export-port: '3'}",
+			want:  "client:10001 dashboard:2 gcs-server:1 metrics:3 serve:8000",
+		},
 		{container: "ports: [{containerPort: 9}]", want: "9-port:9 metrics:8080"},
 		{container: "ports: [{name: web, containerPort: 8080}]", want: "web:8080"},
 		{
@@ -31,7 +33,7 @@ func TestTheHeadServicesPorts(t *testing.T) {
 			want:   "dashboard:80 http:8000 client:10001 gcs-server:6379 metrics:8080",
 		},
 	} {
-		cluster := spectest.Cluster(t, "", c.group, c.container)
+		cluster := clusterWith(t, "", c.group, c.container)
 		if c.custom != nil {
 			cluster.Spec.HeadGroupSpec.HeadService = &corev1.Service{Spec: corev1.ServiceSpec{Ports: c.custom}}
 		}
@@ -46,7 +48,7 @@ func TestTheHeadServicesPorts(t *testing.T) {
 }
 
 func TestLongNamesAreClippedAsKubeRayClipsThem(t *testing.T) {
-	cluster := spectest.Cluster(t, "authOptions: {mode: token}", "", "")
+	cluster := clusterWith(t, "authOptions: {mode: token}", "", "")
 	cluster.Name = "abc9" + strings.Repeat("x", 49)
 	for got, want := range map[string]string{
 		rayspec.TokenSecretName(cluster):                   "r" + strings.Repeat("x", 49),
@@ -73,14 +75,14 @@ func TestLongNamesAreClippedAsKubeRayClipsThem(t *testing.T) {
 }
 
 func TestTheAutoscalerMayWriteOnlyItsOwnCluster(t *testing.T) {
-	for _, rule := range AutoscalerRole(spectest.Cluster(t, "rayVersion: 2.54.0", "", "")).Rules {
+	for _, rule := range AutoscalerRole(clusterWith(t, "rayVersion: 2.54.0", "", "")).Rules {
 		if slices.Contains(rule.Verbs, "patch") && !slices.Equal(rule.ResourceNames, []string{"c"}) {
 			t.Errorf("too wide: %v", rule)
 		}
 	}
 	resizes := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/resize") }
 	for limits, want := range map[string]bool{"": false, `{"groups": {}}`: true} {
-		cluster := spectest.Cluster(t, "", "", "")
+		cluster := clusterWith(t, "", "", "")
 		cluster.Annotations = map[string]string{"ray.io/ippr": limits}
 		if got := slices.ContainsFunc(AutoscalerRole(cluster).Rules, resizes); got != want {
 			t.Errorf("with the annotation %q, it may resize pods = %t", limits, got)
@@ -89,16 +91,20 @@ func TestTheAutoscalerMayWriteOnlyItsOwnCluster(t *testing.T) {
 }
 
 func TestTheIngressGetsTheUsersAnnotationsAndNotKubectls(t *testing.T) {
-	cluster := spectest.Cluster(t, "", "", "")
-	cluster.Annotations = map[string]string{annotationIngressClass: "nginx", "nginx/x": "y", corev1.LastAppliedConfigAnnotation: "a password"}
+	cluster := clusterWith(t, "", "", "")
+	cluster.Annotations = map[string]string{
+		annotationIngressClass: "nginx", "nginx/x": "y", corev1.LastAppliedConfigAnnotation: "a password",
+	}
 	ingress := Ingress(cluster)
-	if diff := cmp.Diff(map[string]string{"nginx/x": "y"}, ingress.Annotations); diff != "" || *ingress.Spec.IngressClassName != "nginx" {
+	diff := cmp.Diff(map[string]string{"nginx/x": "y"}, ingress.Annotations)
+	if diff != "" || *ingress.Spec.IngressClassName != "nginx" {
 		t.Error(diff, ingress.Spec.IngressClassName)
 	}
 }
 
 func TestAGroupsOwnNetworkRulesReplaceTheWorkers(t *testing.T) {
-	cluster := spectest.Cluster(t, `networkPolicy: {mode: DenyAllIngress, worker: {ingressRules: [{ports: [{port: 1}]}]},
+	cluster := clusterWith(t,
+		`networkPolicy: {mode: DenyAllIngress, worker: {ingressRules: [{ports: [{port: 1}]}]},
 		workerGroups: [{groupName: g, ingressRules: [{ports: [{port: 2}]}]}]}`, "", "")
 	cluster.Labels = map[string]string{rayv1.LabelSubmissionMode: "K8sJobMode"}
 	cluster.OwnerReferences = ControlledBy(rayv1.KindRayJob, cluster)
@@ -111,13 +117,20 @@ func TestAGroupsOwnNetworkRulesReplaceTheWorkers(t *testing.T) {
 }
 
 func TestTheCleanupPodIsMinimal(t *testing.T) {
-	cluster := spectest.Cluster(t, strings.Replace(spectest.EveryFeature, "redisAddress: redis", "redisAddress: redis, cleanupResources: {requests: {cpu: 3}}", 1), "",
-		"startupProbe: {}, resources: {limits: {nvidia.com/gpu: 8}}, volumeMounts: [{name: certs, mountPath: /certs}, {name: disk, mountPath: /disk}]")
+	cluster := clusterWith(t,
+		strings.Replace(everyFeature, "redisAddress: redis",
+			"redisAddress: redis, cleanupResources: {requests: {cpu: 3}}", 1), "",
+		"startupProbe: {}, resources: {limits: {nvidia.com/gpu: 8}}, volumeMounts: [{name: certs, mountPath: "+
+			"/certs}, {name: disk, mountPath: /disk}]")
 	template := &cluster.Spec.HeadGroupSpec.Template.Spec
-	template.InitContainers, template.NodeSelector = []corev1.Container{{Name: "slow"}}, map[string]string{"pool": "gpu"}
+	template.InitContainers, template.NodeSelector = []corev1.Container{{Name: "slow"}},
+		map[string]string{"pool": "gpu"}
 	template.Volumes = []corev1.Volume{
 		{Name: "certs", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{}}},
-		{Name: "disk", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}},
+		{
+			Name:         "disk",
+			VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}},
+		},
 	}
 	pod := CleanupJob(cluster, Options{}, 300).Spec.Template.Spec
 	only := &pod.Containers[0]

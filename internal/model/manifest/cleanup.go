@@ -44,16 +44,25 @@ func CleanupJob(cluster *rayv1.RayCluster, options Options, timeoutSeconds int64
 	}
 	addRedisEnv(&container, cluster)
 	defaultEnv(&container, options.DefaultEnv...)
-	setEnv(&container, envValue("RAY_redis_db_connect_retries", "120"), envValue("RAY_redis_db_connect_wait_milliseconds", "500"))
+	setEnv(&container,
+		envValue("RAY_redis_db_connect_retries", "120"),
+		envValue("RAY_redis_db_connect_wait_milliseconds", "500"))
 
 	pod := corev1.PodSpec{
-		RestartPolicy:      corev1.RestartPolicyNever,
-		ServiceAccountName: template.Spec.ServiceAccountName, AutomountServiceAccountToken: template.Spec.AutomountServiceAccountToken,
-		ImagePullSecrets: template.Spec.ImagePullSecrets, SecurityContext: template.Spec.SecurityContext,
-		DNSPolicy: template.Spec.DNSPolicy, DNSConfig: template.Spec.DNSConfig, HostAliases: template.Spec.HostAliases,
-		Tolerations: template.Spec.Tolerations, NodeSelector: template.Spec.NodeSelector,
+		RestartPolicy:                corev1.RestartPolicyNever,
+		ServiceAccountName:           template.Spec.ServiceAccountName,
+		AutomountServiceAccountToken: template.Spec.AutomountServiceAccountToken,
+		ImagePullSecrets:             template.Spec.ImagePullSecrets,
+		SecurityContext:              template.Spec.SecurityContext,
+		DNSPolicy:                    template.Spec.DNSPolicy,
+		DNSConfig:                    template.Spec.DNSConfig,
+		HostAliases:                  template.Spec.HostAliases,
+		Tolerations:                  template.Spec.Tolerations,
+		NodeSelector:                 template.Spec.NodeSelector,
 	}
-	maps.DeleteFunc(pod.NodeSelector, func(key, _ string) bool { return key != corev1.LabelArchStable && key != corev1.LabelOSStable })
+	maps.DeleteFunc(pod.NodeSelector, func(key, _ string) bool {
+		return key != corev1.LabelArchStable && key != corev1.LabelOSStable
+	})
 	for _, mount := range ray.VolumeMounts {
 		i := slices.IndexFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
 		if i >= 0 && needsNoStorage(&template.Spec.Volumes[i]) {
@@ -69,13 +78,17 @@ func CleanupJob(cluster *rayv1.RayCluster, options Options, timeoutSeconds int64
 	labels[rayv1.LabelNodeType] = rayv1.NodeTypeRedisCleanup
 	labels[rayv1.LabelCreatedBy] = rayv1.CreatedBy
 	annotations := rayspec.Overlay(options.DefaultAnnotations, template.Annotations, map[string]string{
-		rayv1.AnnotationStorageNamespace: rayspec.StorageNamespace(cluster), rayv1.AnnotationMainContainer: container.Name,
+		rayv1.AnnotationStorageNamespace: rayspec.StorageNamespace(cluster),
+		rayv1.AnnotationMainContainer:    container.Name,
 	})
 	job := &batchv1.Job{
 		ObjectMeta: childOf(cluster, rayspec.CleanupJobName(cluster), maps.Clone(labels)),
 		Spec: batchv1.JobSpec{
 			BackoffLimit: new(int32(0)), ActiveDeadlineSeconds: &timeoutSeconds,
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations}, Spec: pod},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels, Annotations: annotations},
+				Spec:       pod,
+			},
 		},
 	}
 	job.Annotations = maps.Clone(annotations)
@@ -83,5 +96,6 @@ func CleanupJob(cluster *rayv1.RayCluster, options Options, timeoutSeconds int64
 }
 
 func needsNoStorage(v *corev1.Volume) bool {
-	return v.Secret != nil || v.ConfigMap != nil || v.Projected != nil || v.DownwardAPI != nil || v.EmptyDir != nil || v.CSI != nil
+	return v.Secret != nil || v.ConfigMap != nil || v.Projected != nil ||
+		v.DownwardAPI != nil || v.EmptyDir != nil || v.CSI != nil
 }

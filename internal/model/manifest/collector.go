@@ -52,7 +52,8 @@ func (b *podBuilder) addCollector() {
 		setEnv(&collector, envValue("OWNER_NAME", name))
 	}
 	if b.group.IsHead && rayspec.FindEnv(options.Env, ray.EnvDashboardAddress) == nil {
-		setEnv(&collector, envValue(ray.EnvDashboardAddress, fmt.Sprintf("http://localhost:%d", b.group.DashboardPort())))
+		dashboard := fmt.Sprintf("http://localhost:%d", b.group.DashboardPort())
+		setEnv(&collector, envValue(ray.EnvDashboardAddress, dashboard))
 	}
 	setEnv(&collector, options.Env...)
 	addAuth(&b.pod.Spec, &collector, b.cluster)
@@ -74,5 +75,8 @@ func (b *podBuilder) addEventExport() {
 }
 
 func collectorResources(options *rayv1.CollectorOptions) corev1.ResourceRequirements {
-	return *cmp.Or(options.Resources, &corev1.ResourceRequirements{Requests: cpuAndMemory("50m", "64Mi"), Limits: cpuAndMemory("200m", "256Mi")})
+	return *cmp.Or(options.Resources, &corev1.ResourceRequirements{
+		Requests: cpuAndMemory("50m", "64Mi"),
+		Limits:   cpuAndMemory("200m", "256Mi"),
+	})
 }

@@ -12,7 +12,14 @@ import (
 func envValue(name, value string) corev1.EnvVar { return corev1.EnvVar{Name: name, Value: value} }
 
 func envField(name, fieldPath string) corev1.EnvVar {
-	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: fieldPath}}}
+	return corev1.EnvVar{
+		Name:      name,
+		ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: fieldPath}},
+	}
+}
+
+func envSecret(name string, key corev1.SecretKeySelector) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &key}}
 }
 
 func envLabel(name, label string) corev1.EnvVar {
@@ -35,7 +42,9 @@ func defaultEnv(container *corev1.Container, env ...corev1.EnvVar) {
 
 // mountVolume mounts a volume, unless the container has something at that path already. A volume
 // of the same name in the pod is used in its place.
-func mountVolume(pod *corev1.PodSpec, container *corev1.Container, mount corev1.VolumeMount, source corev1.VolumeSource) {
+func mountVolume(
+	pod *corev1.PodSpec, container *corev1.Container, mount corev1.VolumeMount, source corev1.VolumeSource,
+) {
 	if rayspec.MountAt(container.VolumeMounts, mount.MountPath) != nil {
 		return
 	}
@@ -55,7 +64,10 @@ func containerNamed(containers []corev1.Container, name string) *corev1.Containe
 }
 
 func cpuAndMemory(cpu, memory string) corev1.ResourceList {
-	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
+	return corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse(cpu),
+		corev1.ResourceMemory: resource.MustParse(memory),
+	}
 }
 
 func fixedResources(cpu, memory string) corev1.ResourceRequirements {

@@ -3,13 +3,14 @@ package manifest
 import (
 	"slices"
 	"testing"
-
-	"github.com/remora-ray/remora/internal/model/rayspec/spectest"
 )
 
 func TestTheDrainComesBeforeTheTemplatesOwnHookAndGracePeriod(t *testing.T) {
-	cluster := spectest.Cluster(t, "", "", "lifecycle: {postStart: {sleep: {seconds: 1}}, preStop: {exec: {command: [ray, stop]}}}")
-	if pod := workerOf(cluster, Options{}); pod.Spec.TerminationGracePeriodSeconds != nil || len(pod.Spec.Containers[0].Lifecycle.PreStop.Exec.Command) != 2 {
+	cluster := clusterWith(t, "", "",
+		"lifecycle: {postStart: {sleep: {seconds: 1}}, preStop: {exec: {command: [ray, stop]}}}")
+	pod := workerOf(cluster, Options{})
+	if pod.Spec.TerminationGracePeriodSeconds != nil ||
+		len(pod.Spec.Containers[0].Lifecycle.PreStop.Exec.Command) != 2 {
 		t.Errorf("without a timeout the pod is %+v", pod.Spec)
 	}
 
@@ -20,7 +21,9 @@ func TestTheDrainComesBeforeTheTemplatesOwnHookAndGracePeriod(t *testing.T) {
 		pod := workerOf(cluster, Options{})
 		hooks := pod.Spec.Containers[0].Lifecycle
 		words := hooks.PreStop.Exec.Command
-		if got := *pod.Spec.TerminationGracePeriodSeconds; got != want || hooks.PostStart == nil || !slices.Equal(words[len(words)-3:], []string{"600", "ray", "stop"}) {
+		got := *pod.Spec.TerminationGracePeriodSeconds
+		if got != want || hooks.PostStart == nil ||
+			!slices.Equal(words[len(words)-3:], []string{"600", "ray", "stop"}) {
 			t.Errorf("got %d s of grace and the hooks %+v, want %d s", got, hooks, want)
 		}
 	}

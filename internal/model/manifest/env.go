@@ -12,7 +12,10 @@ func (b *podBuilder) headAddressEnv() []corev1.EnvVar {
 }
 
 func clusterIdentityEnv() []corev1.EnvVar {
-	return []corev1.EnvVar{envLabel("RAY_CLUSTER_NAME", rayv1.LabelCluster), envField("RAY_CLUSTER_NAMESPACE", "metadata.namespace")}
+	return []corev1.EnvVar{
+		envLabel("RAY_CLUSTER_NAME", rayv1.LabelCluster),
+		envField("RAY_CLUSTER_NAMESPACE", "metadata.namespace"),
+	}
 }
 
 func (b *podBuilder) addRayEnv(start string) {
@@ -35,9 +38,12 @@ func (b *podBuilder) addRayEnv(start string) {
 			envValue("RAY_gcs_server_request_timeout_seconds", "5"),
 			envValue("RAY_SERVE_KV_TIMEOUT_S", "5"))
 	}
-	defaultEnv(ray, envValue("RAY_ADDRESS", gcsHost+":"+rayspec.GCSPort(b.cluster)), envValue("RAY_USAGE_STATS_KUBERAY_IN_USE", "1"))
+	defaultEnv(ray,
+		envValue("RAY_ADDRESS", gcsHost+":"+rayspec.GCSPort(b.cluster)),
+		envValue("RAY_USAGE_STATS_KUBERAY_IN_USE", "1"))
 	if b.group.IsHead {
-		setEnv(ray, envValue("RAY_USAGE_STATS_EXTRA_TAGS", "kuberay_version="+rayv1.KubeRayVersion+";kuberay_crd="+rayspec.OriginKind(b.cluster)))
+		tags := "kuberay_version=" + rayv1.KubeRayVersion + ";kuberay_crd=" + rayspec.OriginKind(b.cluster)
+		setEnv(ray, envValue("RAY_USAGE_STATS_EXTRA_TAGS", tags))
 	}
 	defaultEnv(ray, envValue("RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE", "1"))
 }

@@ -12,7 +12,9 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-var awkwardTexts = []string{"", "a b", `it's "so"`, `$(HOME) $$ $A ${B} $`, "`id`\\", "a\nb\x00", `\&\& '&&' "`, "größe"}
+var awkwardTexts = []string{
+	"", "a b", `it's "so"`, `$(HOME) $$ $A ${B} $`, "`id`\\", "a\nb\x00", `\&\& '&&' "`, "größe",
+}
 
 // asTheKubeletExpands reads $$ as $, and fails on a reference, which it might replace.
 func asTheKubeletExpands(t *testing.T, text string) string {
@@ -35,11 +37,13 @@ func FuzzAJobsTextReachesItsSubmitterUnchanged(f *testing.F) {
 			return // The API server stores no such string.
 		}
 		container := &corev1.Container{Image: "ray"}
-		runSubmitter(&corev1.PodSpec{}, container, ray.Submission{Entrypoint: text, Metadata: map[string]string{text: text}}, SubmitterOptions{})
+		runSubmitter(&corev1.PodSpec{}, container,
+			ray.Submission{Entrypoint: text, Metadata: map[string]string{text: text}}, SubmitterOptions{})
 		value := func(name string) string { return asTheKubeletExpands(t, rayspec.FindEnv(container.Env, name).Value) }
 		var metadata map[string]string
 		err := json.Unmarshal([]byte(value("REMORA_METADATA_JSON")), &metadata)
-		if entrypoint := value("REMORA_ENTRYPOINT"); err != nil || entrypoint != text || len(metadata) != 1 || metadata[text] != text {
+		entrypoint := value("REMORA_ENTRYPOINT")
+		if err != nil || entrypoint != text || len(metadata) != 1 || metadata[text] != text {
 			t.Errorf("%q became %q and %q: %v", text, entrypoint, metadata, err)
 		}
 	})
@@ -60,7 +64,8 @@ func FuzzAResourcesNameReachesRayStartUnchanged(f *testing.F) {
 			t.Fatalf("%s is not one quoted word", params["resources"])
 		}
 		var resources map[string]float64
-		if err := json.Unmarshal([]byte(parts[1]), &resources); err != nil || len(resources) != 1 || resources[name] != 2 {
+		err := json.Unmarshal([]byte(parts[1]), &resources)
+		if err != nil || len(resources) != 1 || resources[name] != 2 {
 			t.Errorf("%q became %v: %v", name, resources, err)
 		}
 	})

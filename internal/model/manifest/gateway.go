@@ -44,8 +44,12 @@ func HTTPRoute(service *rayv1.RayService, live *gatewayv1.HTTPRoute, backends []
 	route.Labels = rayspec.Overlay(route.Labels, map[string]string{rayv1.LabelManaged: "true"})
 
 	spec, namespace := &route.Spec, new(gatewayv1.Namespace(service.Namespace))
-	if !slices.ContainsFunc(spec.ParentRefs, func(ref gatewayv1.ParentReference) bool { return IsOwnGateway(service, ref) }) {
-		spec.ParentRefs = append(spec.ParentRefs, gatewayv1.ParentReference{Name: gatewayv1.ObjectName(GatewayName(service)), Namespace: namespace})
+	isParent := func(ref gatewayv1.ParentReference) bool { return IsOwnGateway(service, ref) }
+	if !slices.ContainsFunc(spec.ParentRefs, isParent) {
+		spec.ParentRefs = append(spec.ParentRefs, gatewayv1.ParentReference{
+			Name:      gatewayv1.ObjectName(GatewayName(service)),
+			Namespace: namespace,
+		})
 	}
 	isOwn, found := ownBackend(service), false
 	for i := range spec.Rules {
@@ -75,7 +79,11 @@ func RouteBackends(service *rayv1.RayService, route *gatewayv1.HTTPRoute) (backe
 	for _, rule := range route.Spec.Rules {
 		for _, ref := range rule.BackendRefs {
 			if isOwn(ref) {
-				backends = append(backends, Backend{Service: string(ref.Name), Port: deref(ref.Port), Weight: ptr.Deref(ref.Weight, 1)})
+				backends = append(backends, Backend{
+					Service: string(ref.Name),
+					Port:    deref(ref.Port),
+					Weight:  ptr.Deref(ref.Weight, 1),
+				})
 			}
 		}
 		if backends != nil {
@@ -105,7 +113,8 @@ func backendRefs(like gatewayv1.HTTPBackendRef, backends []Backend) []gatewayv1.
 	refs := make([]gatewayv1.HTTPBackendRef, len(backends))
 	for i, backend := range backends {
 		refs[i] = *like.DeepCopy()
-		refs[i].Name, refs[i].Port, refs[i].Weight = gatewayv1.ObjectName(backend.Service), &backend.Port, &backend.Weight
+		refs[i].Name = gatewayv1.ObjectName(backend.Service)
+		refs[i].Port, refs[i].Weight = &backend.Port, &backend.Weight
 	}
 	return refs
 }

@@ -36,8 +36,14 @@ func (b *podBuilder) addFaultTolerance() {
 	case rayv1.GcsBackendRocksDB:
 		setEnv(b.ray(), envValue("RAY_gcs_storage", string(backend)), envValue("RAY_gcs_storage_path", GcsPath))
 		mountVolume(&b.pod.Spec, b.ray(),
-			corev1.VolumeMount{Name: GcsVolume, MountPath: GcsPath, SubPath: deref(b.cluster.Spec.GcsFaultToleranceOptions.Storage).SubPath},
-			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: rayspec.GcsClaimName(b.cluster)}})
+			corev1.VolumeMount{
+				Name:      GcsVolume,
+				MountPath: GcsPath,
+				SubPath:   deref(b.cluster.Spec.GcsFaultToleranceOptions.Storage).SubPath,
+			},
+			corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{
+				ClaimName: rayspec.GcsClaimName(b.cluster),
+			}})
 	}
 }
 
@@ -73,13 +79,10 @@ func redisParams(cluster *rayv1.RayCluster) map[string]string {
 // GcsClaim returns the claim for the head's state, or nil if the operator is not to make one.
 // A claim that is to be retained has no owner.
 func GcsClaim(cluster *rayv1.RayCluster) *corev1.PersistentVolumeClaim {
-	if rayspec.GcsBackend(&cluster.Spec, nil) != rayv1.GcsBackendRocksDB {
+	if rayspec.GcsClaimName(cluster) == "" || GivenGcsClaim(&cluster.Spec) != "" {
 		return nil
 	}
 	storage := deref(cluster.Spec.GcsFaultToleranceOptions.Storage)
-	if storage.ClaimName != "" {
-		return nil
-	}
 	claim := &corev1.PersistentVolumeClaim{
 		ObjectMeta: childOf(cluster, rayspec.DefaultClaimName(cluster), clusterLabel(cluster)),
 		Spec: corev1.PersistentVolumeClaimSpec{
@@ -97,4 +100,12 @@ func GcsClaim(cluster *rayv1.RayCluster) *corev1.PersistentVolumeClaim {
 		claim.OwnerReferences = nil
 	}
 	return claim
+}
+
+// GivenGcsClaim names the user's own claim on which a head keeps its state, if the spec has one.
+func GivenGcsClaim(spec *rayv1.RayClusterSpec) string {
+	if rayspec.GcsBackend(spec, nil) != rayv1.GcsBackendRocksDB {
+		return ""
+	}
+	return deref(spec.GcsFaultToleranceOptions.Storage).ClaimName
 }

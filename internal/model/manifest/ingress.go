@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -15,6 +16,8 @@ import (
 
 const annotationIngressClass = "kubernetes.io/ingress.class"
 
+var toolDomains = []string{"kubectl.kubernetes.io", "meta.helm.sh", "argocd.argoproj.io", "remora.ray.io"}
+
 // RouteKind is OpenShift's Route, which is built untyped to spare the dependency.
 var RouteKind = schema.GroupVersionKind{Group: "route.openshift.io", Version: "v1", Kind: "Route"}
 
@@ -25,14 +28,17 @@ func Ingress(cluster *rayv1.RayCluster) *networkingv1.Ingress {
 		Path:     cmp.Or(deref(options.Path), "/"),
 		PathType: cmp.Or(options.PathType, new(networkingv1.PathTypePrefix)),
 		Backend: networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{
-			Name: rayspec.HeadServiceName(cluster), Port: networkingv1.ServiceBackendPort{Number: rayspec.DashboardPort(&cluster.Spec)},
+			Name: rayspec.HeadServiceName(cluster),
+			Port: networkingv1.ServiceBackendPort{Number: rayspec.DashboardPort(&cluster.Spec)},
 		}},
 	}
 	ingress := &networkingv1.Ingress{
 		ObjectMeta: childOf(cluster, rayspec.IngressName(cluster), ingressLabels(cluster)),
 		Spec: networkingv1.IngressSpec{TLS: options.TLS, Rules: []networkingv1.IngressRule{{
-			Host:             deref(options.Host),
-			IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{path}}},
+			Host: deref(options.Host),
+			IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{
+				Paths: []networkingv1.HTTPIngressPath{path},
+			}},
 		}}},
 	}
 	ingress.Annotations = ingressAnnotations(cluster)
@@ -46,7 +52,11 @@ func Ingress(cluster *rayv1.RayCluster) *networkingv1.Ingress {
 // Route returns the Route for a cluster's dashboard.
 func Route(cluster *rayv1.RayCluster) *unstructured.Unstructured {
 	route := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{
-		"to":             map[string]any{"kind": "Service", "name": rayspec.HeadServiceName(cluster), "weight": int64(100)},
+		"to": map[string]any{
+			"kind":   "Service",
+			"name":   rayspec.HeadServiceName(cluster),
+			"weight": int64(100),
+		},
 		"port":           map[string]any{"targetPort": int64(rayspec.DashboardPort(&cluster.Spec))},
 		"wildcardPolicy": "None",
 	}}}
@@ -68,11 +78,8 @@ func ingressLabels(cluster *rayv1.RayCluster) map[string]string {
 func ingressAnnotations(cluster *rayv1.RayCluster) map[string]string {
 	annotations := rayspec.Overlay(cluster.Annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		switch domain, _, _ := strings.Cut(key, "/"); domain {
-		case "kubectl.kubernetes.io", "meta.helm.sh", "argocd.argoproj.io", "remora.ray.io":
-			return true
-		}
-		return false
+		domain, _, _ := strings.Cut(key, "/")
+		return slices.Contains(toolDomains, domain)
 	})
 	return annotations
 }

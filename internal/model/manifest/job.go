@@ -21,7 +21,9 @@ import (
 func JobCluster(job *rayv1.RayJob, options SubmitterOptions) (*rayv1.RayCluster, error) {
 	cluster := &rayv1.RayCluster{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: job.Namespace, Name: job.Status.RayClusterName, OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
+			Namespace:       job.Namespace,
+			Name:            job.Status.RayClusterName,
+			OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
 			Labels: rayspec.Overlay(job.Labels, originLabels(rayv1.KindRayJob, job.Name),
 				map[string]string{rayv1.LabelSubmissionMode: string(job.Spec.Mode())}),
 			Annotations: rayspec.Overlay(job.Annotations),
@@ -49,7 +51,8 @@ func DashboardServicePort(spec *rayv1.RayClusterSpec) (port int32, found bool) {
 // DashboardAddress returns the host and port at which pods reach a cluster's dashboard.
 func DashboardAddress(cluster *rayv1.RayCluster, options Options) string {
 	port, _ := DashboardServicePort(&cluster.Spec)
-	return net.JoinHostPort(options.serviceHost(cluster.Namespace, rayspec.HeadServiceName(cluster)), strconv.Itoa(int(port)))
+	host := options.serviceHost(cluster.Namespace, rayspec.HeadServiceName(cluster))
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
 }
 
 // Submission returns what Ray is asked to run for the attempt in a job's status.
@@ -117,4 +120,9 @@ func namesLocalFiles(runtimeEnv json.RawMessage) bool {
 	}
 	conda, _ := env["conda"].(string)
 	return strings.HasSuffix(conda, ".yml") || strings.HasSuffix(conda, ".yaml")
+}
+
+// submitsBy reports whether a cluster was made for a RayJob with this submission mode.
+func submitsBy(cluster *rayv1.RayCluster, mode rayv1.JobSubmissionMode) bool {
+	return cluster.Labels[rayv1.LabelSubmissionMode] == string(mode)
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
@@ -36,13 +37,6 @@ func standardLabels(cluster *rayv1.RayCluster) map[string]string {
 	}
 }
 
-func deref[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
-}
-
 // groupScope returns the name of a child that covers a group's pods, and the labels that select them.
 func groupScope(cluster *rayv1.RayCluster, group rayspec.Group) (name string, selector map[string]string) {
 	selector = map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: group.NodeType()}
@@ -52,3 +46,10 @@ func groupScope(cluster *rayv1.RayCluster, group rayspec.Group) (name string, se
 	selector[rayv1.LabelGroup] = group.Name
 	return cluster.Name + "-workers-" + group.Name, selector
 }
+
+func groupLabels(cluster *rayv1.RayCluster, group rayspec.Group) map[string]string {
+	return rayspec.Overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name})
+}
+
+// deref returns the zero value for nil.
+func deref[T any](pointer *T) T { return ptr.Deref(pointer, *new(T)) }

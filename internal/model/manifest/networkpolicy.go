@@ -27,7 +27,7 @@ func NetworkPolicies(cluster *rayv1.RayCluster) []*networkingv1.NetworkPolicy {
 func networkPolicy(cluster *rayv1.RayCluster, group rayspec.Group) *networkingv1.NetworkPolicy {
 	name, selector := groupScope(cluster, group)
 	policy := &networkingv1.NetworkPolicy{
-		ObjectMeta: childOf(cluster, name, rayspec.Overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name})),
+		ObjectMeta: childOf(cluster, name, groupLabels(cluster, group)),
 		Spec:       networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: selector}},
 	}
 
@@ -43,7 +43,8 @@ func networkPolicy(cluster *rayv1.RayCluster, group rayspec.Group) *networkingv1
 	}
 	if deref(config.Mode) != rayv1.NetworkPolicyDenyAllIngress {
 		spec.PolicyTypes = append(spec.PolicyTypes, networkingv1.PolicyTypeEgress)
-		spec.Egress = append([]networkingv1.NetworkPolicyEgressRule{{To: podsLabelled(clusterLabel(cluster))}}, rules.EgressRules...)
+		spec.Egress = []networkingv1.NetworkPolicyEgressRule{{To: podsLabelled(clusterLabel(cluster))}}
+		spec.Egress = append(spec.Egress, rules.EgressRules...)
 	}
 	for _, rule := range spec.Ingress {
 		defaultProtocols(rule.Ports)
@@ -57,7 +58,7 @@ func networkPolicy(cluster *rayv1.RayCluster, group rayspec.Group) *networkingv1
 // submitterIngress lets the submitter of the RayJob that owns the cluster reach its dashboard.
 func submitterIngress(cluster *rayv1.RayCluster) []networkingv1.NetworkPolicyIngressRule {
 	owner := metav1.GetControllerOf(cluster)
-	if owner == nil || owner.Kind != rayv1.KindRayJob || cluster.Labels[rayv1.LabelSubmissionMode] != string(rayv1.K8sJobMode) {
+	if owner == nil || owner.Kind != rayv1.KindRayJob || !submitsBy(cluster, rayv1.K8sJobMode) {
 		return nil
 	}
 	port := intstr.FromInt32(rayspec.HeadGroup(&cluster.Spec).DashboardPort())

@@ -45,7 +45,8 @@ func ControlPolicy(
 	if policy != nil {
 		policy.Spec.Ingress = append(policy.Spec.Ingress,
 			networkingv1.NetworkPolicyIngressRule{
-				From: []networkingv1.NetworkPolicyPeer{options.rayCaller()}, Ports: tcpPorts(rayspec.DashboardPort(&cluster.Spec)),
+				From:  []networkingv1.NetworkPolicyPeer{options.rayCaller()},
+				Ports: tcpPorts(rayspec.DashboardPort(&cluster.Spec)),
 			},
 			networkingv1.NetworkPolicyIngressRule{Ports: tcpPorts(publicPorts(cluster, options)...)})
 	}
@@ -66,8 +67,9 @@ func ReplicaPolicy(
 	ports = append(ports, networkingv1.NetworkPolicyPort{Protocol: new(corev1.ProtocolUDP)})
 	// Some network plugins ignore the end of a range.
 	spec := &cluster.Spec
-	known := append(publicPorts(cluster, options), rayspec.DashboardPort(spec), rayspec.ClientPort(spec), rayspec.HeadGroup(spec).Port("port", rayspec.DefaultGCSPort))
-	policy.Spec.Ingress = append(policy.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{Ports: append(ports, tcpPorts(known...)...)})
+	known := append(publicPorts(cluster, options), rayspec.DashboardPort(spec), rayspec.ClientPort(spec), gcsPort(spec))
+	ports = append(ports, tcpPorts(known...)...)
+	policy.Spec.Ingress = append(policy.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{Ports: ports})
 	return policy
 }
 
@@ -117,7 +119,8 @@ func IsDefaultPolicy(cluster *rayv1.RayCluster, name string) bool {
 
 func isolates(policy *networkingv1.NetworkPolicy, pod labels.Set) bool {
 	selector, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector)
-	return err == nil && selector.Matches(pod) && slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress)
+	return err == nil && selector.Matches(pod) &&
+		slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress)
 }
 
 // rayCaller is where the operator's calls to Ray come from. The API server's come out of a tunnel
@@ -137,8 +140,11 @@ func (o Options) rayCaller() networkingv1.NetworkPolicyPeer {
 
 // publicPorts returns Serve's, the metrics', and whatever else the pods declare that is not Ray's own.
 func publicPorts(cluster *rayv1.RayCluster, options Options) []int32 {
-	public := sets.New[int32](rayspec.DefaultServePort, serveGRPCPort, autoscalerMetricsPort, dashboardMetricsPort, istioMetricsPort)
-	control := sets.New(rayspec.DefaultGCSPort, rayspec.DefaultClientPort, rayspec.DefaultAgentPort, rayspec.DashboardPort(&cluster.Spec))
+	public := sets.New[int32](
+		rayspec.DefaultServePort, serveGRPCPort, autoscalerMetricsPort, dashboardMetricsPort, istioMetricsPort)
+	control := sets.New(
+		rayspec.DefaultGCSPort, rayspec.DefaultClientPort, rayspec.DefaultAgentPort,
+		rayspec.DashboardPort(&cluster.Spec))
 	for _, group := range rayspec.Groups(&cluster.Spec) {
 		public.Insert(metricsPort(group).ContainerPort)
 		for _, container := range slices.Concat(group.Template.Spec.Containers, options.sidecars(group)) {
@@ -161,8 +167,10 @@ func publicPorts(cluster *rayv1.RayCluster, options Options) []int32 {
 
 func tcpPorts(numbers ...int32) (ports []networkingv1.NetworkPolicyPort) {
 	for _, number := range numbers {
-		ports = append(ports, networkingv1.NetworkPolicyPort{Port: new(intstr.FromInt32(number))})
+		ports = append(ports, networkingv1.NetworkPolicyPort{
+			Protocol: new(corev1.ProtocolTCP),
+			Port:     new(intstr.FromInt32(number)),
+		})
 	}
-	defaultProtocols(ports)
 	return ports
 }

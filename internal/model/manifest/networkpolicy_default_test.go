@@ -29,7 +29,8 @@ spec:
       spec:
         containers:
         - name: ray
-          ports: [{containerPort: 7000}, {containerPort: 7001}, {containerPort: 9265}, {containerPort: 52365}, {name: serve, containerPort: 8001}]
+          ports: [{containerPort: 7000}, {containerPort: 7001}, {containerPort: 9265},
+            {containerPort: 52365}, {name: serve, containerPort: 8001}]
         - {name: exporter, ports: [{containerPort: 9400}]}
   workerGroupSpecs: [{groupName: g, template: {spec: {containers: [{name: ray}]}}}]
 `
@@ -81,7 +82,9 @@ func TestTheControlPolicyOpensNothingThatAnotherHasClosed(t *testing.T) {
 
 func TestTheReplicaPolicyClosesOnlyRandomPorts(t *testing.T) {
 	rules := ReplicaPolicy(fromYAML[rayv1.RayCluster](t, clusterWithPorts), nil, Options{}).Spec.Ingress
-	for port, want := range map[int32]bool{80: true, 9265: true, 15008: true, 32767: true, 32768: false, 44217: true, 60999: false, 61000: true} {
+	for port, want := range map[int32]bool{
+		80: true, 9265: true, 15008: true, 32767: true, 32768: false, 44217: true, 60999: false, 61000: true,
+	} {
 		open := slices.ContainsFunc(rules[1].Ports, func(p networkingv1.NetworkPolicyPort) bool {
 			return p.Port != nil && p.Port.IntVal <= port && port <= max(p.Port.IntVal, deref(p.EndPort))
 		})

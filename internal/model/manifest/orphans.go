@@ -14,7 +14,8 @@ import (
 // IsOrphanedPod reports whether a pod has no owner, and was made by this operator or by KubeRay for
 // a cluster of this name. Labels alone do not show that, as users copy them to pods of their own.
 func IsOrphanedPod(pod *corev1.Pod, cluster *rayv1.RayCluster) bool {
-	marked := pod.Annotations[rayv1.AnnotationTemplateHash] != "" || pod.Labels[rayv1.LabelCreatedBy] == rayv1.CreatedBy
+	marked := pod.Annotations[rayv1.AnnotationTemplateHash] != "" ||
+		pod.Labels[rayv1.LabelCreatedBy] == rayv1.CreatedBy
 	if len(pod.OwnerReferences) > 0 || pod.Labels[rayv1.LabelCluster] != cluster.Name || !marked {
 		return false
 	}
@@ -53,6 +54,7 @@ func IsUsersToken(secret *corev1.Secret) bool {
 // Deployed reports whether an object came from a user's manifest, by kubectl apply, Argo CD, Helm or Flux.
 func Deployed(object metav1.Object) bool {
 	labels, annotations := object.GetLabels(), object.GetAnnotations()
-	return annotations[corev1.LastAppliedConfigAnnotation] != "" || annotations["argocd.argoproj.io/tracking-id"] != "" ||
+	return annotations[corev1.LastAppliedConfigAnnotation] != "" ||
+		annotations["argocd.argoproj.io/tracking-id"] != "" ||
 		labels["app.kubernetes.io/managed-by"] != "" || labels["kustomize.toolkit.fluxcd.io/name"] != ""
 }

@@ -23,7 +23,12 @@ type podBuilder struct {
 // Pod builds a pod of a valid cluster. A worker still needs its replica labels.
 func Pod(cluster *rayv1.RayCluster, group rayspec.Group, options Options) *corev1.Pod {
 	template := group.Template.DeepCopy()
-	b := &podBuilder{cluster: cluster, group: group, options: options, pod: &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}}
+	b := &podBuilder{
+		cluster: cluster,
+		group:   group,
+		options: options,
+		pod:     &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec},
+	}
 	b.setMetadata()
 
 	// The order of these steps is the order of containers, variables and mounts.
@@ -48,7 +53,7 @@ func Pod(cluster *rayv1.RayCluster, group rayspec.Group, options Options) *corev
 	for i := range b.pod.Spec.InitContainers {
 		setEnv(&b.pod.Spec.InitContainers[i], b.headAddressEnv()...)
 	}
-	if group.IsHead && cluster.Labels[rayv1.LabelSubmissionMode] == string(rayv1.SidecarMode) {
+	if group.IsHead && submitsBy(cluster, rayv1.SidecarMode) {
 		b.sized = append(b.sized, SubmitterContainer)
 	}
 	options.LimitRanges.Fit(&b.pod.Spec, b.sized...)
@@ -97,7 +102,8 @@ func podLabels(cluster *rayv1.RayCluster, group rayspec.Group, options Options) 
 		rayv1.LabelIsRayNode:  "yes",
 		rayv1.LabelIdentifier: cluster.Name + "-" + group.NodeType(),
 	}
-	labels := rayspec.Overlay(options.DefaultLabels, standardLabels(cluster), defaults, group.Template.Labels, group.Labels)
+	labels := rayspec.Overlay(
+		options.DefaultLabels, standardLabels(cluster), defaults, group.Template.Labels, group.Labels)
 	labels[rayv1.LabelCluster] = cluster.Name
 	labels[rayv1.LabelNodeType] = group.NodeType()
 	labels[rayv1.LabelGroup] = group.Name
@@ -112,9 +118,8 @@ func podLabels(cluster *rayv1.RayCluster, group rayspec.Group, options Options) 
 }
 
 func (b *podBuilder) addConfiguredSidecars() {
-	sidecars := b.options.sidecars(b.group)
-	for i := range sidecars {
-		b.pod.Spec.Containers = append(b.pod.Spec.Containers, *sidecars[i].DeepCopy())
+	for _, sidecar := range b.options.sidecars(b.group) {
+		b.pod.Spec.Containers = append(b.pod.Spec.Containers, *sidecar.DeepCopy())
 	}
 }
 
@@ -126,7 +131,8 @@ func (b *podBuilder) addSharedMemory() {
 	if size := limitOrRequest(b.ray(), corev1.ResourceMemory); !size.IsZero() {
 		memory.SizeLimit = &size
 	}
-	mountVolume(&b.pod.Spec, b.ray(), corev1.VolumeMount{Name: "shared-mem", MountPath: "/dev/shm"}, corev1.VolumeSource{EmptyDir: memory})
+	mountVolume(&b.pod.Spec, b.ray(), corev1.VolumeMount{Name: "shared-mem", MountPath: "/dev/shm"},
+		corev1.VolumeSource{EmptyDir: memory})
 }
 
 // shareLogs gives a sidecar the volume that holds Ray's logs, which may be the user's own.

@@ -28,7 +28,7 @@ func headPorts(spec *rayv1.RayClusterSpec) []corev1.ServicePort {
 		declared = []corev1.ContainerPort{
 			{Name: "client", ContainerPort: rayspec.ClientPort(spec)},
 			{Name: "dashboard", ContainerPort: rayspec.DashboardPort(spec)},
-			{Name: "gcs-server", ContainerPort: group.Port("port", rayspec.DefaultGCSPort)},
+			{Name: "gcs-server", ContainerPort: gcsPort(spec)},
 			{Name: "serve", ContainerPort: rayspec.DefaultServePort},
 		}
 	}
@@ -59,8 +59,16 @@ func addPorts(ports []corev1.ServicePort, more ...corev1.ServicePort) []corev1.S
 	return ports
 }
 
+// gcsPort is the default if the spec gives a variable.
+func gcsPort(spec *rayv1.RayClusterSpec) int32 {
+	return rayspec.HeadGroup(spec).Port("port", rayspec.DefaultGCSPort)
+}
+
 func metricsPort(group rayspec.Group) corev1.ContainerPort {
-	return corev1.ContainerPort{Name: "metrics", ContainerPort: group.Port("metrics-export-port", rayspec.DefaultMetricsPort)}
+	return corev1.ContainerPort{
+		Name:          "metrics",
+		ContainerPort: group.Port("metrics-export-port", rayspec.DefaultMetricsPort),
+	}
 }
 
 func (b *podBuilder) addMetricsPort() {

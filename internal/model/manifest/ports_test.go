@@ -8,7 +8,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// A spec has room for about this many ports, and its Service is built on every pass.
+// A spec has room for about this many ports, and its Service is built on every reconcile.
 func BenchmarkAHeadServiceWithFiftyThousandPorts(b *testing.B) {
 	var ray corev1.Container
 	for port := range int32(50_000) {

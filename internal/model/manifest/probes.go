@@ -41,13 +41,17 @@ func (b *podBuilder) addProbes() {
 	}
 	alive := *agent.DeepCopy()
 	if b.group.IsHead && !rayspec.RayAtLeast(&b.cluster.Spec, 2, 53) && b.dashboardListens() {
-		// Only the dashboard can vouch for an older GCS. A lost raylet ends ray start by itself.
+		// Only the dashboard reports an older GCS's health. A lost raylet ends ray start by itself.
 		alive = httpGet("/api/gcs_healthz", b.group.DashboardPort())
 	}
 	if container.LivenessProbe == nil {
 		container.LivenessProbe = &corev1.Probe{
 			ProbeHandler:        alive,
-			InitialDelaySeconds: 30, TimeoutSeconds: timeout, PeriodSeconds: 5, SuccessThreshold: 1, FailureThreshold: 120,
+			InitialDelaySeconds: 30,
+			TimeoutSeconds:      timeout,
+			PeriodSeconds:       5,
+			SuccessThreshold:    1,
+			FailureThreshold:    120,
 		}
 	}
 	if container.ReadinessProbe != nil {
@@ -55,8 +59,11 @@ func (b *podBuilder) addProbes() {
 	}
 	// Readiness shows at once, yet a busy node has 50 s before it counts as lost.
 	container.ReadinessProbe = &corev1.Probe{
-		ProbeHandler:   agent,
-		TimeoutSeconds: timeout, PeriodSeconds: period, SuccessThreshold: 1, FailureThreshold: 50 / period,
+		ProbeHandler:     agent,
+		TimeoutSeconds:   timeout,
+		PeriodSeconds:    period,
+		SuccessThreshold: 1,
+		FailureThreshold: 50 / period,
 	}
 	if !b.group.IsHead && rayspec.ServesRayService(b.cluster) {
 		// This decides whether the worker gets requests, so it must fail soon.
@@ -84,7 +91,8 @@ func (b *podBuilder) mayTakeAnotherAddress() bool {
 // dashboardListens reports whether the kubelet can be sure to reach the dashboard.
 func (b *podBuilder) dashboardListens() bool {
 	params := b.startParams()
-	return !rayspec.StartsRayItself(b.group, b.cluster.Annotations) && params["dashboard-host"] == b.options.anyAddress() &&
+	return !rayspec.StartsRayItself(b.group, b.cluster.Annotations) &&
+		params["dashboard-host"] == b.options.anyAddress() &&
 		rayspec.IsTrue(cmp.Or(params["include-dashboard"], "true"))
 }
 

@@ -11,7 +11,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
-	"github.com/remora-ray/remora/internal/model/rayspec/spectest"
 )
 
 func TestTheAgentIsProbedOnLoopbackWhereRayMayTakeAnotherAddress(t *testing.T) {
@@ -29,7 +28,7 @@ func TestTheAgentIsProbedOnLoopbackWhereRayMayTakeAnotherAddress(t *testing.T) {
 		{host: true, onLoop: true},
 		{multus: true, onLoop: true},
 	} {
-		cluster := spectest.Cluster(t, "rayVersion: 2.52.1", "rayStartParams: {"+test.params+"}", test.container)
+		cluster := clusterWith(t, "rayVersion: 2.52.1", "rayStartParams: {"+test.params+"}", test.container)
 		template := &cluster.Spec.WorkerGroupSpecs[0].Template
 		if template.Spec.HostNetwork = test.host; test.multus {
 			template.Annotations = map[string]string{"k8s.v1.cni.cncf.io/networks": "rdma"}
@@ -51,21 +50,23 @@ func TestTheLoopbackProbePassesOnlyAHealthyAgent(t *testing.T) {
 	}))
 	defer agent.Close()
 	_, port, _ := net.SplitHostPort(agent.Listener.Addr().String())
-	cluster := spectest.Cluster(t, "", `rayStartParams: {node-ip-address: 10.1.1.1, dashboard-agent-listen-port: "`+port+`"}`, "")
+	cluster := clusterWith(t, "",
+		`rayStartParams: {node-ip-address: 10.1.1.1, dashboard-agent-listen-port: "`+port+`"}`, "")
 	probe := headOf(cluster, Options{}).Spec.Containers[0].ReadinessProbe.Exec
 	if probe == nil {
 		t.Fatal("the probe goes to the pod's address")
 	}
 	for status, passes := range map[int32]bool{http.StatusOK: true, http.StatusServiceUnavailable: false} {
 		code.Store(status)
-		if out, err := exec.CommandContext(t.Context(), probe.Command[0], probe.Command[1:]...).CombinedOutput(); (err == nil) != passes {
+		out, err := exec.CommandContext(t.Context(), probe.Command[0], probe.Command[1:]...).CombinedOutput()
+		if (err == nil) != passes {
 			t.Errorf("HTTP %d: %v, %s", status, err, out)
 		}
 	}
 }
 
 func TestAServicesWorkerIsProbedOnTheHeadsServePort(t *testing.T) {
-	cluster := spectest.Cluster(t, "", "", "ports: [{name: serve, containerPort: 9000}]")
+	cluster := clusterWith(t, "", "", "ports: [{name: serve, containerPort: 9000}]")
 	cluster.Labels = map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayService}
 	cluster.Spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Ports = nil
 	if port := workerOf(cluster, Options{}).Spec.Containers[0].ReadinessProbe.HTTPGet.Port.IntVal; port != 9000 {
@@ -74,8 +75,12 @@ func TestAServicesWorkerIsProbedOnTheHeadsServePort(t *testing.T) {
 }
 
 func TestOnIPv6TheDashboardListensInBothFamilies(t *testing.T) {
-	for params, want := range map[string]string{"": "", "dashboard-host: 0.0.0.0": "", "dashboard-host: localhost": "localhost"} {
-		ray := headOf(spectest.Cluster(t, "", "rayStartParams: {"+params+"}", ""), Options{IPv6: true}).Spec.Containers[0]
+	for params, want := range map[string]string{
+		"": "", "dashboard-host: 0.0.0.0": "", "dashboard-host: localhost": "localhost",
+	} {
+		ray := headOf(clusterWith(t, "", "rayStartParams: {"+params+"}", ""), Options{
+			IPv6: true,
+		}).Spec.Containers[0]
 		if !strings.Contains(ray.Args[0], " --dashboard-host="+want+" ") {
 			t.Errorf("{%s}: got %q", params, ray.Args[0])
 		}
@@ -87,7 +92,8 @@ func TestOnIPv6TheDashboardListensInBothFamilies(t *testing.T) {
 
 func TestNodeLabelsAreWrittenAsEachRayReadsThem(t *testing.T) {
 	for version, want := range map[string]string{"2.39.0": `'{"a":"b","c":"d"}'`, "2.54.0": "a=b,c=d"} {
-		start := workerOf(spectest.Cluster(t, "rayVersion: "+version, "labels: {a: b, c: d}", ""), Options{}).Spec.Containers[0].Args[0]
+		start := workerOf(clusterWith(t, "rayVersion: "+version, "labels: {a: b, c: d}", ""),
+			Options{}).Spec.Containers[0].Args[0]
 		if !strings.Contains(start, " --labels="+want+" ") {
 			t.Errorf("Ray %s starts as %q", version, start)
 		}

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remora-ray/remora/internal/model/rayspec"
-	"github.com/remora-ray/remora/internal/model/rayspec/spectest"
 )
 
 func TestSidecarsAreRestrictedOnlyBesideARestrictedRay(t *testing.T) {
@@ -27,7 +26,7 @@ func TestSidecarsAreRestrictedOnlyBesideARestrictedRay(t *testing.T) {
 		"OpenShift": {ray: Restricted(), autoscaler: Restricted(), collector: Restricted(),
 			options: Options{Routes: true}},
 	} {
-		cluster := spectest.Cluster(t,
+		cluster := clusterWith(t,
 			"enableInTreeAutoscaling: true, historyServerOptions: {collectorOptions: {image: collector}}", "", "")
 		head := rayspec.HeadGroup(&cluster.Spec)
 		head.Ray().SecurityContext = c.ray

@@ -63,7 +63,8 @@ func StableServeServiceName(service *rayv1.RayService) string {
 // StableServeService returns that Service, pointing at one cluster.
 func StableServeService(service *rayv1.RayService, cluster *rayv1.RayCluster) *corev1.Service {
 	custom := deref(service.Spec.ServeService.DeepCopy())
-	meta := childOfService(service, StableServeServiceName(service), rayspec.Overlay(custom.Labels, serveLabels(rayv1.KindRayService, service.Name)))
+	labels := rayspec.Overlay(custom.Labels, serveLabels(rayv1.KindRayService, service.Name))
+	meta := childOfService(service, StableServeServiceName(service), labels)
 	meta.Annotations = custom.Annotations
 
 	spec := custom.Spec
@@ -117,7 +118,10 @@ func ServeConfigSecretName(cluster *rayv1.RayCluster) string { return cluster.Na
 
 // ServeConfigSecret returns that Secret.
 func ServeConfigSecret(cluster *rayv1.RayCluster, data map[string][]byte) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: childOf(cluster, ServeConfigSecretName(cluster), clusterLabel(cluster)), Data: data}
+	return &corev1.Secret{
+		ObjectMeta: childOf(cluster, ServeConfigSecretName(cluster), clusterLabel(cluster)),
+		Data:       data,
+	}
 }
 
 // ServiceChild returns the owner and the labels that a RayService's clusters and Services have in common.
@@ -140,7 +144,10 @@ func childOfService(service *rayv1.RayService, name string, labels map[string]st
 }
 
 func serveLabels(kind, origin string) map[string]string {
-	return rayspec.Overlay(originLabels(kind, origin), map[string]string{rayv1.LabelServe: origin + "-serve", rayv1.LabelManaged: "true"})
+	return rayspec.Overlay(originLabels(kind, origin), map[string]string{
+		rayv1.LabelServe:   origin + "-serve",
+		rayv1.LabelManaged: "true",
+	})
 }
 
 // ServeSelector selects the pods of a cluster that may receive requests.

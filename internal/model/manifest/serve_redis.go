@@ -41,11 +41,3 @@ func SeparateRedisKeys(cluster *rayv1.RayCluster) {
 		return // Of several, the last one counts.
 	}
 }
-
-// GivenGcsClaim names the user's own claim on which a head keeps its state, if the spec has one.
-func GivenGcsClaim(spec *rayv1.RayClusterSpec) string {
-	if rayspec.GcsBackend(spec, nil) != rayv1.GcsBackendRocksDB {
-		return ""
-	}
-	return deref(spec.GcsFaultToleranceOptions.Storage).ClaimName
-}

@@ -20,17 +20,20 @@ func shopService() *rayv1.RayService {
 	return &rayv1.RayService{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "shop"},
 		Spec: rayv1.RayServiceSpec{RayClusterSpec: rayv1.RayClusterSpec{
-			Suspend:       new(false),
-			HeadGroupSpec: rayv1.HeadGroupSpec{Template: template(corev1.Container{Name: "h", Image: "i", Ports: ports})},
+			Suspend: new(false),
+			HeadGroupSpec: rayv1.HeadGroupSpec{
+				Template: template(corev1.Container{Name: "h", Image: "i", Ports: ports}),
+			},
 			WorkerGroupSpecs: []rayv1.WorkerGroupSpec{{
-				GroupName: "g", Replicas: new(int32(2)), MaxReplicas: new(int32(3)), Priority: new(int32(0)), NumOfHosts: 1,
+				GroupName: "g", Replicas: new(int32(2)), MaxReplicas: new(int32(3)), Priority: new(int32(0)),
+				NumOfHosts:     1,
 				RayStartParams: map[string]string{}, Template: template(corev1.Container{Name: "w", Image: "i"}),
 			}},
 		}},
 	}
 }
 
-func TestAServicesClusterCarriesKubeRaysStampAndNotTheServeConfig(t *testing.T) {
+func TestAServicesClusterCarriesKubeRaysAnnotationsAndNotTheServeConfig(t *testing.T) {
 	service := shopService()
 	service.Annotations = map[string]string{"team": "a", corev1.LastAppliedConfigAnnotation: "serveConfigV2"}
 	want := map[string]string{
@@ -56,8 +59,10 @@ func TestAUsersServePortsReplaceTheHeadsByName(t *testing.T) {
 		head []string
 		want []corev1.ServicePort
 	}{
-		"the head has serve ports": {[]string{"serve", "serve-grpc"}, []corev1.ServicePort{serve, {Name: "serve-grpc", Port: 8001}}},
-		"it has none":              {[]string{"dashboard"}, []corev1.ServicePort{serve, other}},
+		"the head has serve ports": {
+			[]string{"serve", "serve-grpc"}, []corev1.ServicePort{serve, {Name: "serve-grpc", Port: 8001}},
+		},
+		"it has none": {[]string{"dashboard"}, []corev1.ServicePort{serve, other}},
 	} {
 		service := shopService()
 		service.Spec.ServeService = &corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{serve, other}}}
@@ -87,7 +92,8 @@ func TestARouteKeepsAUsersRulesAndLeadsEachOfThemToTheClusters(t *testing.T) {
 		t.Errorf("backends (-want +got):\n%s", diff)
 	}
 	want := route.DeepCopy()
-	want.Spec.Rules[1].BackendRefs, want.Spec.Rules[2].BackendRefs = got.Spec.Rules[1].BackendRefs, got.Spec.Rules[1].BackendRefs
+	want.Spec.Rules[1].BackendRefs, want.Spec.Rules[2].BackendRefs = got.Spec.Rules[1].BackendRefs,
+		got.Spec.Rules[1].BackendRefs
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the route (-want +got):\n%s", diff)
 	}

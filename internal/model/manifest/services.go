@@ -23,8 +23,12 @@ func HeadService(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options
 	custom := deref(group.HeadService.DeepCopy())
 
 	labels := rayspec.Overlay(custom.Labels, standardLabels(cluster), headServiceLabels(cluster.Name))
-	labels[rayv1.LabelApplicationName] = cmp.Or(group.Template.Labels[rayv1.LabelApplicationName], rayv1.ApplicationName)
-	service := &corev1.Service{ObjectMeta: childOf(cluster, rayspec.HeadServiceName(cluster), labels), Spec: custom.Spec}
+	labels[rayv1.LabelApplicationName] =
+		cmp.Or(group.Template.Labels[rayv1.LabelApplicationName], rayv1.ApplicationName)
+	service := &corev1.Service{
+		ObjectMeta: childOf(cluster, rayspec.HeadServiceName(cluster), labels),
+		Spec:       custom.Spec,
+	}
 	service.Annotations = rayspec.Overlay(custom.Annotations, cluster.Spec.HeadServiceAnnotations)
 
 	spec := &service.Spec
@@ -35,7 +39,8 @@ func HeadService(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options
 		ports[i].AppProtocol = new("tcp")
 	}
 	spec.Ports = addPorts(spec.Ports, ports...)
-	if group.HeadService == nil && !options.HeadClusterIP && (spec.Type == "" || spec.Type == corev1.ServiceTypeClusterIP) {
+	internal := spec.Type == "" || spec.Type == corev1.ServiceTypeClusterIP
+	if group.HeadService == nil && !options.HeadClusterIP && internal {
 		spec.ClusterIP, spec.PublishNotReadyAddresses = corev1.ClusterIPNone, true
 	}
 	return service
@@ -53,7 +58,9 @@ func LeadsElsewhere(service *corev1.Service, cluster *rayv1.RayCluster, headPod 
 
 // StableHeadService returns <owner>-head-svc, by which the current head of a RayJob or RayService
 // is reached whatever its cluster is called.
-func StableHeadService(kind string, owner metav1.Object, cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) *corev1.Service {
+func StableHeadService(
+	kind string, owner metav1.Object, cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options,
+) *corev1.Service {
 	service := HeadService(cluster, headPod, options)
 	service.Name = rayspec.StableHeadServiceName(owner.GetName())
 	service.Labels = rayspec.Overlay(originLabels(kind, owner.GetName()), headServiceLabels(owner.GetName()))
@@ -62,7 +69,11 @@ func StableHeadService(kind string, owner metav1.Object, cluster *rayv1.RayClust
 }
 
 func headServiceLabels(name string) map[string]string {
-	return map[string]string{rayv1.LabelNodeType: rayv1.NodeTypeHead, rayv1.LabelIdentifier: name + "-head", rayv1.LabelManaged: "true"}
+	return map[string]string{
+		rayv1.LabelNodeType:   rayv1.NodeTypeHead,
+		rayv1.LabelIdentifier: name + "-head",
+		rayv1.LabelManaged:    "true",
+	}
 }
 
 func headLabels(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) map[string]string {
@@ -91,18 +102,26 @@ func ClusterServeService(cluster *rayv1.RayCluster) *corev1.Service {
 	}
 	return &corev1.Service{
 		ObjectMeta: childOf(cluster, cluster.Name+serveSuffix, serveLabels(rayv1.KindRayCluster, cluster.Name)),
-		Spec:       corev1.ServiceSpec{Selector: clusterLabel(cluster), Type: cluster.Spec.HeadGroupSpec.ServiceType, Ports: ports},
+		Spec: corev1.ServiceSpec{
+			Selector: clusterLabel(cluster),
+			Type:     cluster.Spec.HeadGroupSpec.ServiceType,
+			Ports:    ports,
+		},
 	}
 }
 
 // HeadlessService returns the Service by which the hosts of a replica find each other, or nil if
 // no group has more than one host.
 func HeadlessService(cluster *rayv1.RayCluster) *corev1.Service {
-	if !slices.ContainsFunc(cluster.Spec.WorkerGroupSpecs, func(g rayv1.WorkerGroupSpec) bool { return g.NumOfHosts > 1 }) {
+	isMultiHost := func(group rayv1.WorkerGroupSpec) bool { return group.NumOfHosts > 1 }
+	if !slices.ContainsFunc(cluster.Spec.WorkerGroupSpecs, isMultiHost) {
 		return nil
 	}
 	return &corev1.Service{
-		ObjectMeta: childOf(cluster, cluster.Name+"-headless", map[string]string{rayv1.LabelHeadlessService: cluster.Name, rayv1.LabelManaged: "true"}),
+		ObjectMeta: childOf(cluster, cluster.Name+"-headless", map[string]string{
+			rayv1.LabelHeadlessService: cluster.Name,
+			rayv1.LabelManaged:         "true",
+		}),
 		Spec: corev1.ServiceSpec{
 			ClusterIP: corev1.ClusterIPNone, PublishNotReadyAddresses: true,
 			Selector: map[string]string{rayv1.LabelCluster: cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeWorker},

@@ -33,7 +33,8 @@ func (b *podBuilder) startParams() map[string]string {
 	defaults["metrics-export-port"] = strconv.Itoa(rayspec.DefaultMetricsPort)
 	defaults["dashboard-agent-listen-port"] = strconv.Itoa(rayspec.DefaultAgentPort)
 	if b.group.IsHead {
-		if host, given := params["dashboard-host"]; !given || host == "0.0.0.0" { // Manifests mean every address by it.
+		// Manifests mean every address by 0.0.0.0.
+		if host, given := params["dashboard-host"]; !given || host == "0.0.0.0" {
 			params["dashboard-host"] = b.options.anyAddress()
 		}
 		if rayspec.Autoscaling(&b.cluster.Spec) {

@@ -12,6 +12,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
@@ -28,7 +29,7 @@ const (
 	// annotationInputs is a digest of the parts of a RayJob that its submitter Job was made from.
 	annotationInputs = "remora.ray.io/submitter-inputs"
 
-	// annotationDefaultContainer makes `kubectl logs job/NAME` pass over a proxy that was put first.
+	// annotationDefaultContainer makes `kubectl logs job/NAME` skip a proxy that was put first.
 	annotationDefaultContainer = "kubectl.kubernetes.io/default-container"
 
 	defaultSubmitterRetries = 2
@@ -43,6 +44,10 @@ type SubmitterOptions struct {
 	Shell bool
 	// SidecarRestart has the kubelet restart a sidecar that fails.
 	SidecarRestart bool
+}
+
+func (o SubmitterOptions) allowSmallImage() bool {
+	return o.SubmitterImage != "" && !o.RayImage && !o.Shell
 }
 
 // HasOwnSubmitter reports whether a job's template brings the command that submits.
@@ -66,7 +71,8 @@ func SubmitterOutdated(submitter *batchv1.Job, job *rayv1.RayJob) bool {
 func submitterInputs(job *rayv1.RayJob) string {
 	spec := &job.Spec
 	text, _ := json.Marshal([]any{ // These came from JSON.
-		spec.Entrypoint, spec.RuntimeEnvYAML, spec.Metadata, spec.EntrypointNumCpus, spec.EntrypointNumGpus, spec.EntrypointResources,
+		spec.Entrypoint, spec.RuntimeEnvYAML, spec.Metadata,
+		spec.EntrypointNumCpus, spec.EntrypointNumGpus, spec.EntrypointResources,
 		spec.SubmitterPodTemplate, spec.SubmitterConfig, job.Annotations[rayv1.AnnotationEntrypointShell],
 	})
 	return fmt.Sprintf("1:%x", sha256.Sum256(text))
@@ -78,14 +84,18 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	if err != nil {
 		return nil, err
 	}
-	labels := rayspec.Overlay(originLabels(rayv1.KindRayJob, job.Name), map[string]string{rayv1.LabelCreatedBy: rayv1.CreatedBy})
+	labels := originLabels(rayv1.KindRayJob, job.Name)
+	labels[rayv1.LabelCreatedBy] = rayv1.CreatedBy
 	submitter := &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: job.Namespace, Name: job.Name, Labels: labels, OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
-			Annotations: map[string]string{annotationInputs: submitterInputs(job)},
+			Namespace:       job.Namespace,
+			Name:            job.Name,
+			Labels:          labels,
+			OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
+			Annotations:     map[string]string{annotationInputs: submitterInputs(job)},
 		},
 		Spec: batchv1.JobSpec{
-			BackoffLimit: new(*cmp.Or(deref(job.Spec.SubmitterConfig).BackoffLimit, new(int32(defaultSubmitterRetries)))),
+			BackoffLimit: new(ptr.Deref(deref(job.Spec.SubmitterConfig).BackoffLimit, defaultSubmitterRetries)),
 			Template:     deref(job.Spec.SubmitterPodTemplate.DeepCopy()),
 		},
 	}
@@ -95,7 +105,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	// Under OnFailure, each restart drops an earlier log, and a Job that gives up deletes its pod.
 	pod.RestartPolicy = corev1.RestartPolicyNever
 
-	small := len(pod.Containers) == 0 && options.SubmitterImage != "" && !options.RayImage && !options.Shell && !namesLocalFiles(submission.RuntimeEnv)
+	small := len(pod.Containers) == 0 && options.allowSmallImage() && !namesLocalFiles(submission.RuntimeEnv)
 	switch {
 	case small:
 		submitter.Annotations[annotationSmallImage] = "true"
@@ -113,7 +123,9 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 		pod.ImagePullSecrets = slices.Clone(cluster.Spec.HeadGroupSpec.Template.Spec.ImagePullSecrets)
 	}
 	addSubmitterEnv(pod, container, cluster, DashboardAddress(cluster, options.Options), submission.ID)
-	template.Annotations = rayspec.Overlay(map[string]string{annotationDefaultContainer: container.Name}, template.Annotations,
+	template.Annotations = rayspec.Overlay(
+		map[string]string{annotationDefaultContainer: container.Name},
+		template.Annotations,
 		map[string]string{rayv1.AnnotationMainContainer: container.Name})
 
 	if HasOwnSubmitter(&job.Spec) {
@@ -185,24 +197,34 @@ func smallSubmitter(image string) corev1.Container {
 	security.ReadOnlyRootFilesystem = new(true)
 	return corev1.Container{
 		Name: SubmitterContainer, Image: image, SecurityContext: security,
-		Resources: corev1.ResourceRequirements{Requests: cpuAndMemory("100m", "64Mi"), Limits: cpuAndMemory("1", "256Mi")},
+		Resources: corev1.ResourceRequirements{
+			Requests: cpuAndMemory("100m", "64Mi"),
+			Limits:   cpuAndMemory("1", "256Mi"),
+		},
 	}
 }
 
 // rayImageSubmitter has the resources that Kueue reserves for a submitter.
 func rayImageSubmitter(cluster *rayv1.RayClusterSpec) corev1.Container {
 	head := headContainer(cluster)
-	container := corev1.Container{
+	return corev1.Container{
 		Name: SubmitterContainer, Image: head.Image, ImagePullPolicy: head.ImagePullPolicy,
-		Resources: corev1.ResourceRequirements{Requests: cpuAndMemory("500m", "200Mi"), Limits: cpuAndMemory("1", "1Gi")},
+		Resources: corev1.ResourceRequirements{
+			Requests: cpuAndMemory("500m", "200Mi"),
+			Limits:   cpuAndMemory("1", "1Gi"),
+		},
+		// The head shows whether the image works without root, and as whom.
+		SecurityContext: withoutRoot(rayspec.HeadGroup(cluster)),
 	}
-	// The head shows whether the image works without root, and as whom.
-	container.SecurityContext = withoutRoot(rayspec.HeadGroup(cluster))
-	return container
 }
 
-func addSubmitterEnv(pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.RayCluster, address, id string) {
-	setEnv(container, envValue("PYTHONUNBUFFERED", "1"), envValue(ray.EnvDashboardAddress, address), envValue(ray.EnvSubmissionID, literal(id)))
+func addSubmitterEnv(
+	pod *corev1.PodSpec, container *corev1.Container, cluster *rayv1.RayCluster, address, id string,
+) {
+	setEnv(container,
+		envValue("PYTHONUNBUFFERED", "1"),
+		envValue(ray.EnvDashboardAddress, address),
+		envValue(ray.EnvSubmissionID, literal(id)))
 	addCallerAuth(pod, container, cluster)
 }
 

@@ -27,14 +27,19 @@ const (
 var submitterScript string
 
 // The Python beside the ray command has Ray, which the first on the PATH may lack.
-const pythonLauncher = `python=$(dirname "$(command -v ray)")/python; [ -x "$python" ] || python=python3; exec "$python" -c "$1"`
+const pythonLauncher = `python=$(dirname "$(command -v ray)")/python; ` +
+	`[ -x "$python" ] || python=python3; exec "$python" -c "$1"`
 
 // runSubmitter makes a container run one of our two submitters. Both take the job from the
 // environment, which no shell reads and no process list shows.
-func runSubmitter(pod *corev1.PodSpec, container *corev1.Container, submission ray.Submission, options SubmitterOptions) {
+func runSubmitter(
+	pod *corev1.PodSpec, container *corev1.Container, submission ray.Submission, options SubmitterOptions,
+) {
 	awaitRelease(pod, container)
-	container.TerminationMessagePolicy = cmp.Or(container.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
-	container.Command, container.Args = options.shell(), []string{literal(pythonLauncher), SubmitterContainer, literal(submitterScript)}
+	container.TerminationMessagePolicy =
+		cmp.Or(container.TerminationMessagePolicy, corev1.TerminationMessageFallbackToLogsOnError)
+	container.Command = options.shell()
+	container.Args = []string{literal(pythonLauncher), SubmitterContainer, literal(submitterScript)}
 	if container.Image == options.SubmitterImage {
 		container.Command, container.Args = []string{submitterBinary}, nil
 	} else if options.Shell {
@@ -56,7 +61,8 @@ func setOptions(container *corev1.Container, submission ray.Submission) {
 func SubmitsFor(pod *corev1.PodSpec) types.UID {
 	for _, container := range pod.Containers {
 		var metadata map[string]types.UID
-		if env := rayspec.FindEnv(container.Env, envMetadata); env != nil && json.Unmarshal([]byte(env.Value), &metadata) == nil {
+		text := deref(rayspec.FindEnv(container.Env, envMetadata)).Value
+		if err := json.Unmarshal([]byte(text), &metadata); err == nil {
 			return metadata[ray.MetadataOwner]
 		}
 	}
@@ -67,7 +73,8 @@ func awaitRelease(pod *corev1.PodSpec, container *corev1.Container) {
 	setEnv(container, envValue("REMORA_RELEASE_FILE", releaseFolder+"/release"))
 	mountVolume(pod, container, corev1.VolumeMount{Name: releaseVolume, MountPath: releaseFolder, ReadOnly: true},
 		corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{
-			Path: "release", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + rayv1.AnnotationRelease + "']"},
+			Path:     "release",
+			FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + rayv1.AnnotationRelease + "']"},
 		}}}})
 }
 
@@ -82,7 +89,11 @@ func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 // shellCommand submits the way KubeRay does: the shell expands the options, and splits the entrypoint.
 func shellCommand(submission ray.Submission) string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
-	words := []string{`ray job submit --no-wait --address "http://$` + ray.EnvDashboardAddress + `" --submission-id "$` + ray.EnvSubmissionID + `"`}
+	words := []string{
+		"ray job submit --no-wait",
+		`--address "http://$` + ray.EnvDashboardAddress + `"`,
+		`--submission-id "$` + ray.EnvSubmissionID + `"`,
+	}
 	for _, option := range submissionOptions(submission) {
 		words = append(words, option.flag, `"`+quote(option.value)+`"`)
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/shellscan"
 	"github.com/remora-ray/remora/internal/model/yamljson"
@@ -30,7 +32,7 @@ func UsesSubmitterShell(job *rayv1.RayJob, cluster *rayv1.RayClusterSpec, defaul
 	return shell == rayv1.EntrypointShellSubmitter || shell == "" && SubmitterShellReliance(&job.Spec, cluster) != ""
 }
 
-// SubmitterShellReliance says how a job shows that it was written for the pass through the
+// SubmitterShellReliance says how a job shows that it was written to be read by the
 // submitter's shell. It is empty for a job that may as well mean what it says.
 func SubmitterShellReliance(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec) string {
 	text := shellscan.Scan(spec.Entrypoint)
@@ -46,7 +48,8 @@ func SubmitterShellReliance(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpe
 // SubmitterVariableUse says where a job uses a variable that only its submitter has, if anywhere.
 func SubmitterVariableUse(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec) string {
 	runtimeEnv, _ := yamljson.Object(spec.RuntimeEnvYAML) // Without its comments. A malformed one uses nothing.
-	byShell, byKubelet := mentioned(shellscan.Scan(spec.Entrypoint).Expanded, shellVariable), mentioned(spec.Entrypoint, kubeletVariable)
+	byShell := mentioned(shellscan.Scan(spec.Entrypoint).Expanded, shellVariable)
+	byKubelet := mentioned(spec.Entrypoint, kubeletVariable)
 	inRuntimeEnv := mentioned(string(runtimeEnv), shellVariable, kubeletVariable)
 	for _, name := range submitterOnlyVariables(spec, cluster, runtimeEnv) {
 		if byShell[name] && !strings.Contains(spec.Entrypoint, name+"=") || byKubelet[name] {
@@ -85,7 +88,7 @@ func mentioned(text string, patterns ...*regexp.Regexp) map[string]bool {
 }
 
 // submitterOnlyVariables lists the submitter's variables that the driver is sure to lack.
-func submitterOnlyVariables(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec, runtimeEnv json.RawMessage) []string {
+func submitterOnlyVariables(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec, runtimeEnv []byte) []string {
 	names := []string{ray.EnvSubmissionID, ray.EnvDashboardAddress}
 	head := headContainer(cluster)
 	if container := templateContainer(spec); container != nil && len(head.EnvFrom) == 0 {
@@ -93,18 +96,18 @@ func submitterOnlyVariables(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpe
 			names = append(names, variable.Name)
 		}
 	}
-	driverHas := map[string]bool{"PATH": true, "HOME": true}
+	driverHas := sets.New("PATH", "HOME")
 	for _, variable := range head.Env {
-		driverHas[variable.Name] = true
+		driverHas.Insert(variable.Name)
 	}
 	var forJob struct {
 		Variables map[string]string `json:"env_vars"`
 	}
 	_ = json.Unmarshal(runtimeEnv, &forJob) // A malformed one defines nothing.
 	for name, value := range forJob.Variables {
-		if forwarded := mentioned(value, shellVariable, kubeletVariable)[name]; !forwarded {
-			driverHas[name] = true
+		if !mentioned(value, shellVariable, kubeletVariable)[name] { // Otherwise it only forwards the submitter's.
+			driverHas.Insert(name)
 		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return driverHas[name] })
+	return slices.DeleteFunc(names, driverHas.Has)
 }

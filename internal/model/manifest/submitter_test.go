@@ -23,7 +23,9 @@ func jobWith(t *testing.T, overlay string) *rayv1.RayJob {
 	t.Helper()
 	job := &rayv1.RayJob{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "job", UID: "uid", Labels: map[string]string{"team": "a"}},
-		Status:     rayv1.RayJobStatus{RayClusterName: "job-abcde", JobID: "job-fghij", Head: &rayv1.JobHead{Session: "session_1", Marked: true}},
+		Status: rayv1.RayJobStatus{
+			RayClusterName: "job-abcde", JobID: "job-fghij", Head: &rayv1.JobHead{Session: "session_1", Marked: true},
+		},
 	}
 	base := `{entrypoint: "true", rayClusterSpec: {authOptions: {mode: token}, headGroupSpec: {template: {spec: {
 		imagePullSecrets: [{name: registry}], containers: [{name: ray, image: ray, env: [{name: BOTH, value: x}]}]}}}}}`
@@ -36,7 +38,9 @@ func jobWith(t *testing.T, overlay string) *rayv1.RayJob {
 }
 
 // submitterOf returns the submitter's container and the pod that it is in.
-func submitterOf(t *testing.T, job *rayv1.RayJob, options SubmitterOptions) (*corev1.Container, *corev1.PodTemplateSpec) {
+func submitterOf(
+	t *testing.T, job *rayv1.RayJob, options SubmitterOptions,
+) (*corev1.Container, *corev1.PodTemplateSpec) {
 	t.Helper()
 	before := job.DeepCopy()
 	cluster, err := JobCluster(job, options)
@@ -82,10 +86,14 @@ func TestWhichProgramSubmitsAndInWhichImage(t *testing.T) {
 		if got := container.Image + " " + container.Command[0]; got != want {
 			t.Errorf("%s: got %q, want %q", overlay, got, want)
 		}
-		if pod.Spec.RestartPolicy != corev1.RestartPolicyNever || (len(pod.Spec.ImagePullSecrets) == 1) == (container.Image == "mine" || strings.Contains(overlay, "image: small")) {
-			t.Errorf("%s: restart policy %q, pull secrets %v", overlay, pod.Spec.RestartPolicy, pod.Spec.ImagePullSecrets)
+		if pod.Spec.RestartPolicy != corev1.RestartPolicyNever ||
+			(len(pod.Spec.ImagePullSecrets) == 1) ==
+				(container.Image == "mine" || strings.Contains(overlay, "image: small")) {
+			t.Errorf("%s: restart policy %q, pull secrets %v", overlay, pod.Spec.RestartPolicy,
+				pod.Spec.ImagePullSecrets)
 		}
-		if token := rayspec.FindEnv(container.Env, "RAY_AUTH_TOKEN"); token == nil || token.ValueFrom.SecretKeyRef.Name != "job-abcde" {
+		token := rayspec.FindEnv(container.Env, "RAY_AUTH_TOKEN")
+		if token == nil || token.ValueFrom.SecretKeyRef.Name != "job-abcde" {
 			t.Errorf("%s: token = %v", overlay, token)
 		}
 		if AwaitsRelease(&pod.Spec) == strings.HasSuffix(want, " run") {
@@ -95,7 +103,8 @@ func TestWhichProgramSubmitsAndInWhichImage(t *testing.T) {
 }
 
 func TestTheJobsTextIsInTheEnvironmentAndSafeFromTheKubelet(t *testing.T) {
-	const text = `entrypoint: "a && b $(HOME) $$", runtimeEnvYAML: "env_vars: {KEY: $(hunter2), N: 1.10}", metadata: {k: $v},
+	const text = `entrypoint: "a && b $(HOME) $$", runtimeEnvYAML: "env_vars: {KEY: $(hunter2), N: 1.10}",
+		metadata: {k: $v},
 		entrypointNumCpus: 0.1, entrypointResources: '{"TPU": 4}', `
 	want := map[string]string{
 		"REMORA_ENTRYPOINT":           "a && b $$(HOME) $$$$",
@@ -123,9 +132,12 @@ func TestTheJobsTextIsInTheEnvironmentAndSafeFromTheKubelet(t *testing.T) {
 }
 
 func TestAUsersCommandIsKeptAndOursIsTiedToTheSession(t *testing.T) {
-	job := jobWith(t, "submitterPodTemplate: {spec: {containers: [{name: c, image: i, command: [/submitter], args: [--, a]}]}}")
+	job := jobWith(t,
+		"submitterPodTemplate: {spec: {containers: [{name: c, image: i, command: [/submitter], args: [--, a]}]}}")
 	container, pod := submitterOf(t, job, withSmallImage)
-	if !slices.Equal(container.Args, []string{"--", "a"}) || rayspec.FindEnv(container.Env, "REMORA_ENTRYPOINT") != nil || pod.Annotations[rayv1.AnnotationRelease] != "session_1" {
+	if !slices.Equal(container.Args, []string{"--", "a"}) ||
+		rayspec.FindEnv(container.Env, "REMORA_ENTRYPOINT") != nil ||
+		pod.Annotations[rayv1.AnnotationRelease] != "session_1" {
 		t.Errorf("pod = %+v", pod)
 	}
 }
@@ -154,7 +166,8 @@ func TestASidecarCallsTheDashboardInTheFamilyThatItListensIn(t *testing.T) {
 		{true, "", "127.0.0.1:8265"},
 		{true, "dashboard-host: 0.0.0.0", "127.0.0.1:8265"},
 	} {
-		job := jobWith(t, "submissionMode: SidecarMode, rayClusterSpec: {headGroupSpec: {rayStartParams: {"+test.params+"}}}")
+		job := jobWith(t,
+			"submissionMode: SidecarMode, rayClusterSpec: {headGroupSpec: {rayStartParams: {"+test.params+"}}}")
 		container, _ := submitterOf(t, job, SubmitterOptions{Options: Options{IPv6: test.ipv6}})
 		if got := rayspec.FindEnv(container.Env, "RAY_DASHBOARD_ADDRESS").Value; got != test.want {
 			t.Errorf("IPv6 %t with {%s}: got %s, want %s", test.ipv6, test.params, got, test.want)
@@ -167,7 +180,8 @@ func TestTheRayImageSubmitterIsAsRestrictedAsTheHead(t *testing.T) {
 	if container.SecurityContext != nil {
 		t.Errorf("an image that may need root got %+v", container.SecurityContext)
 	}
-	job := jobWith(t, "rayClusterSpec: {headGroupSpec: {template: {spec: {securityContext: {runAsNonRoot: true, runAsUser: 7}}}}}")
+	job := jobWith(t,
+		"rayClusterSpec: {headGroupSpec: {template: {spec: {securityContext: {runAsNonRoot: true, runAsUser: 7}}}}}")
 	container, _ = submitterOf(t, job, SubmitterOptions{})
 	if security := container.SecurityContext; *security.RunAsUser != 7 || *security.AllowPrivilegeEscalation {
 		t.Errorf("security context = %+v", security)
@@ -175,7 +189,8 @@ func TestTheRayImageSubmitterIsAsRestrictedAsTheHead(t *testing.T) {
 }
 
 func TestOnlyUnambiguousTextReliesOnTheSubmittersShell(t *testing.T) {
-	const submitterEnv = "submitterPodTemplate: {spec: {containers: [{name: c, env: [{name: MINE, value: x}, {name: BOTH, value: x}]}]}}"
+	const submitterEnv = "submitterPodTemplate: {spec: {containers: [{name: c, env: [{name: MINE, value: x}, {name: " +
+		"BOTH, value: x}]}]}}"
 	for _, test := range []struct {
 		entrypoint, runtimeEnv string
 		relies                 bool
@@ -234,11 +249,15 @@ func TestTheSubmittersShellExpandsTheTextOnce(t *testing.T) {
 	container, _ := submitterOf(t, job, SubmitterOptions{Options: withSmallImage.Options, Shell: true})
 
 	shell := exec.CommandContext(t.Context(), "bash", "-c", `ray() { printf '%s\n' "$@"; }; eval "$COMMAND"`)
-	shell.Env = []string{"MINE=/x", "RAY_DASHBOARD_ADDRESS=head:8265", "RAY_JOB_SUBMISSION_ID=id", "COMMAND=" + rayspec.FindEnv(container.Env, "REMORA_SHELL_COMMAND").Value}
+	shell.Env = []string{
+		"MINE=/x", "RAY_DASHBOARD_ADDRESS=head:8265", "RAY_JOB_SUBMISSION_ID=id",
+		"COMMAND=" + rayspec.FindEnv(container.Env, "REMORA_SHELL_COMMAND").Value,
+	}
 	out, err := shell.Output()
 	want := []string{
 		"job", "submit", "--no-wait", "--address", "http://head:8265", "--submission-id", "id",
-		"--runtime-env-json", `{"env_vars":{"KEY":"\"/x\" \\n"}}`, "--metadata-json", `{"remora.ray.io/rayjob-uid":"uid"}`,
+		"--runtime-env-json", `{"env_vars":{"KEY":"\"/x\" \\n"}}`, "--metadata-json",
+		`{"remora.ray.io/rayjob-uid":"uid"}`,
 		"--", "cd", "/x", "&&", "python", "a b.py", "",
 	}
 	if diff := cmp.Diff(want, strings.Split(string(out), "\n")); diff != "" || err != nil || container.Image != "ray" {

@@ -31,12 +31,14 @@ const (
 
 // opensslScript does what /submitter --issue-certificate does, for a pod that cannot have our image.
 const opensslScript = `set -e
-command -v openssl >/dev/null || { echo "A certificate needs the operator's submitter image, or openssl in the Ray image." >&2; exit 1; }
+command -v openssl >/dev/null || ` +
+	`{ echo "A certificate needs the operator's submitter image, or openssl in the Ray image." >&2; exit 1; }
 cd "$REMORA_CERT_DIR"
 names=DNS:localhost,IP:127.0.0.1,IP:::1
 for ip in ${POD_IPS//,/ }; do names+=,IP:$ip; done
 for name in ${REMORA_DNS_NAMES//,/ }; do names+=,DNS:$name; done
-printf 'subjectAltName=%s\nextendedKeyUsage=serverAuth,clientAuth\nkeyUsage=critical,digitalSignature\n' "$names" >extensions
+printf 'subjectAltName=%s\nextendedKeyUsage=serverAuth,clientAuth\nkeyUsage=critical,digitalSignature\n' ` +
+	`"$names" >extensions
 openssl ecparam -name prime256v1 -genkey -noout -out tls.key
 openssl req -new -key tls.key -subj /CN=ray | openssl x509 -req -sha256 -days 3650 -extfile extensions -out tls.crt \
   -CA "$REMORA_CA_DIR/tls.crt" -CAkey "$REMORA_CA_DIR/tls.key" -set_serial "0x$(openssl rand -hex 16)"
@@ -59,7 +61,10 @@ func CASecret(cluster *rayv1.RayCluster) *corev1.Secret {
 	if !rayspec.TLS(&cluster.Spec) {
 		return nil
 	}
-	return &corev1.Secret{ObjectMeta: childOf(cluster, rayspec.CASecretName(cluster), clusterLabel(cluster)), Type: corev1.SecretTypeTLS}
+	return &corev1.Secret{
+		ObjectMeta: childOf(cluster, rayspec.CASecretName(cluster), clusterLabel(cluster)),
+		Type:       corev1.SecretTypeTLS,
+	}
 }
 
 func (b *podBuilder) addTLS(container *corev1.Container) {
@@ -80,15 +85,18 @@ func (b *podBuilder) addCertificateIssuer() {
 		Name: rayspec.CertificateContainer, Image: b.options.SubmitterImage, ImagePullPolicy: corev1.PullIfNotPresent,
 		Command: []string{submitterBinary, "--issue-certificate"},
 		Env: []corev1.EnvVar{
-			envValue(podcert.EnvCADir, caPath), envValue(podcert.EnvCertDir, TLSPath),
-			envField(podcert.EnvPodIPs, "status.podIPs"), envValue(podcert.EnvDNSNames, strings.Join(b.dnsNames(), ",")),
+			envValue(podcert.EnvCADir, caPath),
+			envValue(podcert.EnvCertDir, TLSPath),
+			envField(podcert.EnvPodIPs, "status.podIPs"),
+			envValue(podcert.EnvDNSNames, strings.Join(b.dnsNames(), ",")),
 		},
 		VolumeMounts:    []corev1.VolumeMount{{Name: TLSVolume, MountPath: TLSPath}},
 		Resources:       fixedResources("200m", "64Mi"),
 		SecurityContext: b.ray().SecurityContext.DeepCopy(),
 	}
 	b.pod.Annotations[rayv1.AnnotationIssuer] = IssuerSubmitter
-	if issuer.Image == "" || meta.IsStatusConditionTrue(b.cluster.Status.Conditions, rayv1.ConditionCertificateFallback) {
+	fallback := meta.IsStatusConditionTrue(b.cluster.Status.Conditions, rayv1.ConditionCertificateFallback)
+	if issuer.Image == "" || fallback {
 		b.pod.Annotations[rayv1.AnnotationIssuer] = issuerOpenSSL
 		issuer.Image, issuer.ImagePullPolicy = b.ray().Image, b.ray().ImagePullPolicy
 		issuer.Command, issuer.Args = b.options.shell(), []string{opensslScript}
@@ -113,7 +121,8 @@ func (b *podBuilder) dnsNames() []string {
 		services = append(services, spec.Hostname+"."+spec.Subdomain)
 	}
 	for _, name := range services {
-		names = append(names, name, name+"."+namespace, name+"."+namespace+".svc", b.options.serviceHost(namespace, name))
+		qualified := name + "." + namespace
+		names = append(names, name, qualified, qualified+".svc", b.options.serviceHost(namespace, name))
 	}
 	return names
 }

@@ -15,10 +15,8 @@ type Totals struct{ CPU, Memory, GPU, TPU resource.Quantity }
 // DesiredResources sums the containers of a cluster's wanted pods, with those that the operator adds.
 func DesiredResources(cluster *rayv1.RayCluster, options Options) Totals {
 	var totals Totals
-	totals.addPods(cluster, rayspec.HeadGroup(&cluster.Spec), 1, options)
-	for i := range cluster.Spec.WorkerGroupSpecs {
-		group := &cluster.Spec.WorkerGroupSpecs[i]
-		totals.addPods(cluster, rayspec.WorkerGroup(group), rayspec.DesiredPods(group), options)
+	for _, group := range rayspec.Groups(&cluster.Spec) {
+		totals.addPods(cluster, group, group.DesiredPods, options)
 	}
 	return totals
 }

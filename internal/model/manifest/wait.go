@@ -29,10 +29,16 @@ func (b *podBuilder) addWaitForHead() {
 	}
 	ray := b.group.Ray().DeepCopy()
 	wait := corev1.Container{
-		Name: waitContainer, Image: ray.Image, ImagePullPolicy: ray.ImagePullPolicy, SecurityContext: ray.SecurityContext,
-		Command: b.options.shell(), Args: []string{fmt.Sprintf(waitScript, rayspec.GCSPort(b.cluster))},
-		Env: ray.Env, EnvFrom: ray.EnvFrom, VolumeMounts: ray.VolumeMounts,
-		Resources: fixedResources("200m", "256Mi"),
+		Name:            waitContainer,
+		Image:           ray.Image,
+		ImagePullPolicy: ray.ImagePullPolicy,
+		SecurityContext: ray.SecurityContext,
+		Command:         b.options.shell(),
+		Args:            []string{fmt.Sprintf(waitScript, rayspec.GCSPort(b.cluster))},
+		Env:             ray.Env,
+		EnvFrom:         ray.EnvFrom,
+		VolumeMounts:    ray.VolumeMounts,
+		Resources:       fixedResources("200m", "256Mi"),
 	}
 	b.secure(&wait)
 

@@ -8,28 +8,50 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-func TestAPodsCauseIsInTheClustersOwnWords(t *testing.T) {
-	for status, want := range map[string]string{
-		`{phase: Running, conditions: [{type: Ready, status: "True"}]}`:                               "",
-		`{containerStatuses: [{name: ray, state: {waiting: {reason: ContainerCreating}}}]}`:           "",
-		`{initContainerStatuses: [{name: wait, state: {terminated: {exitCode: 0}}}]}`:                 "",
-		`{phase: Failed, reason: Evicted, message: "The node was low on\n memory."}`:                  "Evicted: The node was low on memory.",
-		`{conditions: [{type: PodScheduled, status: "False", message: Insufficient nvidia.com/gpu}]}`: "Unschedulable: Insufficient nvidia.com/gpu",
+func TestAPodsBlockerIsInTheClustersOwnWords(t *testing.T) {
+	for _, test := range []struct{ status, want string }{
+		{`{phase: Running, conditions: [{type: Ready, status: "True"}]}`, ""},
+		{`{containerStatuses: [{name: ray, state: {waiting: {reason: ContainerCreating}}}]}`, ""},
+		{`{initContainerStatuses: [{name: wait, state: {terminated: {exitCode: 0}}}]}`, ""},
+		{
+			`{phase: Failed, reason: Evicted, message: "The node was low on\n memory."}`,
+			"Evicted: The node was low on memory.",
+		},
+		{
+			`{conditions: [{type: PodScheduled, status: "False", message: Insufficient nvidia.com/gpu}]}`,
+			"Unschedulable: Insufficient nvidia.com/gpu",
+		},
 
-		`{initContainerStatuses: [{name: wait, state: {waiting: {reason: ErrImagePull, message: no such image}}}]}`: "ErrImagePull: container wait: no such image",
+		{
+			`{initContainerStatuses: [{name: wait, state: {waiting: {reason: ErrImagePull, message: no such image}}}]}`,
+			"ErrImagePull: container wait: no such image",
+		},
 
-		`{containerStatuses: [{name: ray, state: {running: {}}, lastState: {terminated: {reason: OOMKilled, exitCode: 137}}}]}`: "OOMKilled: container ray was killed for exceeding its memory",
+		{
+			`{containerStatuses: [{name: ray, state: {running: {}}, lastState: {terminated: {reason: OOMKilled, ` +
+				`exitCode: 137}}}]}`,
+			"OOMKilled: container ray was killed for exceeding its memory",
+		},
 
-		`{containerStatuses: [{name: ray, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 2, message: a secret}}}]}`: "CrashLoopBackOff: container ray exited with code 2",
+		{
+			`{containerStatuses: [{name: ray, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: ` +
+				`{exitCode: 2, message: a secret}}}]}`,
+			"CrashLoopBackOff: container ray exited with code 2",
+		},
 
-		`{containerStatuses: [{name: ray, state: {terminated: {reason: StartError, exitCode: 128, message: no bash}}}]}`: "StartError: container ray: no bash",
+		{
+			`{containerStatuses: [{name: ray, state: {terminated: {reason: StartError, exitCode: 128, message: no ` +
+				`bash}}}]}`,
+			"StartError: container ray: no bash",
+		},
 	} {
+		status, want := test.status, test.want
 		pod := &corev1.Pod{}
 		if err := yaml.UnmarshalStrict([]byte(status), &pod.Status); err != nil {
 			t.Fatal(err)
 		}
-		if cause, found := Pod(pod); cause.String() != want || found != (want != "") {
-			t.Errorf("%s: got %q, want %q", status, cause, want)
+		if blocker, found := Pod(pod); blocker.String() != want || found != (want != "") {
+			t.Errorf("%s: got %q, want %q", status, blocker, want)
 		}
 	}
 }
@@ -39,8 +61,9 @@ func TestTheKubeletsLatestWarningExplainsAPodThatIsSettingUp(t *testing.T) {
 		return corev1.Event{Type: corev1.EventTypeWarning, Reason: reason, LastTimestamp: metav1.Unix(second, 0)}
 	}
 	pod := &corev1.Pod{Status: corev1.PodStatus{StartTime: new(metav1.Unix(0, 0))}}
-	cause, _ := Events(pod, []corev1.Event{warning("FailedAttachVolume", 1), warning("FailedMount", 2), warning("FailedScheduling", 3)})
-	if cause.Reason != "FailedMount" {
-		t.Errorf("got %v", cause)
+	blocker, _ := Events(pod,
+		[]corev1.Event{warning("FailedAttachVolume", 1), warning("FailedMount", 2), warning("FailedScheduling", 3)})
+	if blocker.Reason != "FailedMount" {
+		t.Errorf("got %v", blocker)
 	}
 }

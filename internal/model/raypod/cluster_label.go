@@ -11,6 +11,9 @@ import (
 // FieldManager is the operator's name in managed fields. The API server takes it from the user agent.
 const FieldManager = "remora"
 
+// managedClusterLabel is how managed fields spell the label.
+const managedClusterLabel = `"f:` + rayv1.LabelCluster + `"`
+
 // AlteredPodsCluster names the RayCluster of a pod whose label ray.io/cluster was lost in admission, if
 // that is so. The operator still manages the label then, but not after a user has relabelled the pod.
 func AlteredPodsCluster(pod metav1.Object) string {
@@ -19,7 +22,7 @@ func AlteredPodsCluster(pod metav1.Object) string {
 		return ""
 	}
 	for _, entry := range pod.GetManagedFields() {
-		if entry.Manager == FieldManager && strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+rayv1.LabelCluster+`"`) {
+		if entry.Manager == FieldManager && strings.Contains(entry.FieldsV1.GetRawString(), managedClusterLabel) {
 			return owner.Name
 		}
 	}

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// explainAfter is when a pod with no container yet is worth a look at its events.
-	explainAfter = 15 * time.Second
-	// setUpPatience leaves time to attach a disk, about which the kubelet complains meanwhile.
-	setUpPatience = 2 * time.Minute
+	// explainDelay is when a pod with no container yet is worth a look at its events.
+	explainDelay = 15 * time.Second
+	// setUpGracePeriod leaves time to attach a disk, about which the kubelet complains meanwhile.
+	setUpGracePeriod = 2 * time.Minute
 )
 
 // SettingUp reports whether the kubelet has a pod but has started nothing in it. If it cannot mount
@@ -27,7 +27,7 @@ func SettingUp(pod *corev1.Pod) bool {
 }
 
 // ExplainAt returns when to read the events of a pod that is SettingUp.
-func ExplainAt(pod *corev1.Pod) time.Time { return pod.Status.StartTime.Add(explainAfter) }
+func ExplainAt(pod *corev1.Pod) time.Time { return pod.Status.StartTime.Add(explainDelay) }
 
 // Events returns the latest warning about a pod that is SettingUp, but for the scheduler's.
 func Events(pod *corev1.Pod, events []corev1.Event) (raystatus.Blocker, bool) {
@@ -42,5 +42,9 @@ func Events(pod *corev1.Pod, events []corev1.Event) (raystatus.Blocker, bool) {
 	if latest == nil {
 		return raystatus.Blocker{}, false
 	}
-	return raystatus.Blocker{Reason: latest.Reason, Message: oneLine(latest.Message), StallsAt: pod.Status.StartTime.Add(setUpPatience)}, true
+	return raystatus.Blocker{
+		Reason:   latest.Reason,
+		Message:  oneLine(latest.Message),
+		StallsAt: pod.Status.StartTime.Add(setUpGracePeriod),
+	}, true
 }

@@ -24,7 +24,7 @@ func podFrom(t *testing.T, text string) *corev1.Pod {
 func TestTheMainContainerIsFoundWhereverAWebhookPutIt(t *testing.T) {
 	const ray, submitter = `env: [{name: RAY_CLOUD_INSTANCE_ID}]`, `env: [{name: RAY_JOB_SUBMISSION_ID}]`
 	for name, text := range map[string]string{
-		"by annotation, beside a copy of its variables": `{metadata: {annotations: {remora.ray.io/main-container: main}},
+		"by annotation, beside copied variables": `{metadata: {annotations: {remora.ray.io/main-container: main}},
 			spec: {containers: [{name: proxy, ` + ray + `}, {name: main, ` + ray + `}]}}`,
 		"a head that KubeRay made": `{metadata: {labels: {ray.io/node-type: head}},
 			spec: {containers: [{name: proxy}, {name: sidecar, ` + submitter + `}, {name: main, ` + ray + `}]}}`,
@@ -44,7 +44,8 @@ func TestTheMainContainerIsFoundWhereverAWebhookPutIt(t *testing.T) {
 func TestOnlyAClustersOwnHeadCountsAndASoundOneComesFirst(t *testing.T) {
 	head := func(name string, owner types.UID, created int64) *corev1.Pod {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
-			Name: name, CreationTimestamp: metav1.Unix(created, 0), Labels: map[string]string{rayv1.LabelNodeType: rayv1.NodeTypeHead},
+			Name: name, CreationTimestamp: metav1.Unix(created, 0),
+			Labels:          map[string]string{rayv1.LabelNodeType: rayv1.NodeTypeHead},
 			OwnerReferences: []metav1.OwnerReference{{UID: owner, Controller: new(true)}},
 		}}
 	}
@@ -76,14 +77,16 @@ func TestAPodOnADeadNodeIsAbandonedAMinutePastItsGracePeriod(t *testing.T) {
 
 func TestASchedulerThatSaysNothingIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		`spec: {schedulerName: volcano}`:                 "WaitingForScheduler: the scheduler volcano has not answered yet; if this lasts, check that it is running",
+		`spec: {schedulerName: volcano}`: "WaitingForScheduler: the scheduler volcano has not " +
+			"answered yet; if this lasts, check that it is running",
 		`spec: {schedulerName: default-scheduler}`:       "",
 		`spec: {schedulerName: volcano, nodeName: node}`: "",
 	} {
 		pod := podFrom(t, text)
-		cause, _ := Pod(pod)
-		if cause.String() != want || want != "" && cause.StallsAt != pod.CreationTimestamp.Add(schedulingPatience) {
-			t.Errorf("%s: got %q, stuck at %v; want %q", text, cause, cause.StallsAt, want)
+		blocker, _ := Pod(pod)
+		if blocker.String() != want ||
+			want != "" && blocker.StallsAt != pod.CreationTimestamp.Add(schedulingGracePeriod) {
+			t.Errorf("%s: got %q, stalled at %v; want %q", text, blocker, blocker.StallsAt, want)
 		}
 	}
 }

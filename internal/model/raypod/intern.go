@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// internPod lets pods share the strings that repeat among them. That saves memory, and a pass over a
+// internPod lets pods share the strings that repeat among them. That saves memory, and a reconcile of a
 // large cluster finds those strings in the CPU's cache.
 func internPod(pod *corev1.Pod) {
 	pod.Labels, pod.Annotations = internMap(pod.Labels), internMap(pod.Annotations)

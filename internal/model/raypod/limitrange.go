@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // violatedLimit matches the API server's words for a bound, and for a request that is above its
 // limit, which may be a LimitRange's default.
 var violatedLimit = regexp.MustCompile(
-	`(?:(?:minimum|maximum) \S+ usage|\S+ max limit to request ratio) per \w+ is [\w.]*\w|equal to \S+ limit of [\w.]*\w`)
+	`(?:(?:minimum|maximum) \S+ usage|\S+ max limit to request ratio) per \w+ is [\w.]*\w|` +
+		`equal to \S+ limit of [\w.]*\w`)
 
 // MayBeLimitRange reports whether a refusal is worth a look at the namespace's LimitRanges.
 func MayBeLimitRange(refusal string) bool { return violatedLimit.MatchString(refusal) }
@@ -20,10 +22,10 @@ func MayBeLimitRange(refusal string) bool { return violatedLimit.MatchString(ref
 // LimitRangeHint returns a suffix for a refusal that names the LimitRanges behind it, which the API
 // server does not. It is empty if there are none.
 func LimitRangeHint(refusal string, ranges []corev1.LimitRange) string {
-	violated := violatedLimit.FindAllString(strings.ReplaceAll(refusal, "[", " "), -1)
+	violated := sets.New(violatedLimit.FindAllString(strings.ReplaceAll(refusal, "[", " "), -1)...)
 	var names []string
 	for i := range ranges {
-		if slices.ContainsFunc(limitsOf(&ranges[i]), func(limit string) bool { return slices.Contains(violated, limit) }) {
+		if violated.HasAny(limitsOf(&ranges[i])...) {
 			names = append(names, ranges[i].Name)
 		}
 	}

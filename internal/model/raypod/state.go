@@ -36,7 +36,8 @@ func Condition(pod *corev1.Pod, conditionType corev1.PodConditionType) *corev1.P
 
 // ContainerStatus returns the status of a container or init container, or nil.
 func ContainerStatus(pod *corev1.Pod, name string) *corev1.ContainerStatus {
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses} {
+	status := &pod.Status
+	for _, statuses := range [][]corev1.ContainerStatus{status.ContainerStatuses, status.InitContainerStatuses} {
 		for i := range statuses {
 			if statuses[i].Name == name {
 				return &statuses[i]
@@ -79,7 +80,9 @@ func Restarts(pod *corev1.Pod) (total int32) {
 	return total
 }
 
-var pullFailures = []string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable"}
+var pullFailures = []string{
+	"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable",
+}
 
 // CannotPull reports whether the kubelet has failed to get a container's image.
 func CannotPull(pod *corev1.Pod, container string) bool {

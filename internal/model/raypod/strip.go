@@ -27,18 +27,24 @@ func Strip(object any) (any, error) {
 		pod.ManagedFields = nil
 	}
 	maps.DeleteFunc(pod.Annotations, func(key, value string) bool {
-		domain, _, _ := strings.Cut(key, "/")
-		return len(value) > longestAnnotation ||
-			!strings.HasSuffix(domain, "ray.io") && key != metav1.InitialEventsAnnotationKey && key != AnnotationVolcanoGroup
+		return len(value) > longestAnnotation || !isRead(key)
 	})
 	pod.Spec = corev1.PodSpec{
-		NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy, SchedulingGroup: pod.Spec.SchedulingGroup,
-		ServiceAccountName: pod.Spec.ServiceAccountName, SchedulerName: pod.Spec.SchedulerName, Containers: stripContainers(pod),
-		SchedulingGates: pod.Spec.SchedulingGates,
+		NodeName:           pod.Spec.NodeName,
+		RestartPolicy:      pod.Spec.RestartPolicy,
+		SchedulingGroup:    pod.Spec.SchedulingGroup,
+		ServiceAccountName: pod.Spec.ServiceAccountName,
+		SchedulerName:      pod.Spec.SchedulerName,
+		Containers:         stripContainers(pod),
+		SchedulingGates:    pod.Spec.SchedulingGates,
 	}
 	pod.Status = corev1.PodStatus{
-		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message, StartTime: pod.Status.StartTime,
-		PodIP: pod.Status.PodIP, PodIPs: pod.Status.PodIPs,
+		Phase:     pod.Status.Phase,
+		Reason:    pod.Status.Reason,
+		Message:   pod.Status.Message,
+		StartTime: pod.Status.StartTime,
+		PodIP:     pod.Status.PodIP,
+		PodIPs:    pod.Status.PodIPs,
 		Conditions: slices.Clone(slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type != corev1.PodReady && c.Type != corev1.PodScheduled && c.Type != corev1.DisruptionTarget
 		})),
@@ -47,6 +53,13 @@ func Strip(object any) (any, error) {
 	}
 	internPod(pod)
 	return pod, nil
+}
+
+// isRead reports whether the operator, or its informer, reads an annotation.
+func isRead(key string) bool {
+	domain, _, _ := strings.Cut(key, "/")
+	return strings.HasSuffix(domain, "ray.io") ||
+		key == metav1.InitialEventsAnnotationKey || key == AnnotationVolcanoGroup
 }
 
 // stripContainers puts the main container first, as the variables that may identify it are dropped.
@@ -73,7 +86,11 @@ func stripContainers(pod *corev1.Pod) []corev1.Container {
 func stripStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
 	for i, s := range statuses {
 		statuses[i] = corev1.ContainerStatus{
-			Name: s.Name, State: s.State, LastTerminationState: s.LastTerminationState, Ready: s.Ready, RestartCount: s.RestartCount,
+			Name:                 s.Name,
+			State:                s.State,
+			LastTerminationState: s.LastTerminationState,
+			Ready:                s.Ready,
+			RestartCount:         s.RestartCount,
 		}
 	}
 	return statuses

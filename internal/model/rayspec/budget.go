@@ -8,10 +8,9 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-// WantsDisruptionBudgets reports whether DisruptionBudgets would return any.
+// WantsDisruptionBudgets reports whether the head or any group asks for a PodDisruptionBudget.
 func WantsDisruptionBudgets(spec *rayv1.RayClusterSpec) bool {
-	return spec.HeadGroupSpec.DisruptionBudget != nil ||
-		slices.ContainsFunc(spec.WorkerGroupSpecs, func(group rayv1.WorkerGroupSpec) bool { return group.DisruptionBudget != nil })
+	return slices.ContainsFunc(Groups(spec), func(group Group) bool { return group.Budget != nil })
 }
 
 // Share resolves a valid number or percentage of total. Nil gives zero.

@@ -2,9 +2,7 @@
 // and ports of its children, its hashes, and where its token is. Package manifest builds on the answers.
 package rayspec
 
-func deref[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
-}
+import "k8s.io/utils/ptr"
+
+// deref returns the zero value for nil.
+func deref[T any](pointer *T) T { return ptr.Deref(pointer, *new(T)) }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
@@ -19,19 +20,27 @@ type Group struct {
 	Labels    map[string]string
 	// DrainSeconds is zero for pods that do not drain.
 	DrainSeconds int32
+	// DesiredPods is how many pods the group should have.
+	DesiredPods int64
+	// Budget is nil if the group asks for no PodDisruptionBudget.
+	Budget *rayv1.DisruptionBudget
 }
 
 // HeadGroup returns the head as a group.
 func HeadGroup(spec *rayv1.RayClusterSpec) Group {
 	h := &spec.HeadGroupSpec
-	return Group{Name: rayv1.HeadGroupName, IsHead: true, Template: &h.Template, Params: h.RayStartParams, Resources: h.Resources, Labels: h.Labels}
+	return Group{
+		Name: rayv1.HeadGroupName, IsHead: true,
+		Template: &h.Template, Params: h.RayStartParams, Resources: h.Resources, Labels: h.Labels,
+		DesiredPods: 1, Budget: h.DisruptionBudget,
+	}
 }
 
 // WorkerGroup returns workers as a group.
 func WorkerGroup(w *rayv1.WorkerGroupSpec) Group {
 	return Group{
 		Name: w.GroupName, Template: &w.Template, Params: w.RayStartParams, Resources: w.Resources, Labels: w.Labels,
-		DrainSeconds: deref(w.DrainTimeoutSeconds),
+		DrainSeconds: deref(w.DrainTimeoutSeconds), DesiredPods: Replicas(w) * Hosts(w), Budget: w.DisruptionBudget,
 	}
 }
 
@@ -76,11 +85,7 @@ func Bounds(group *rayv1.WorkerGroupSpec) (fewest, most int64) {
 	if deref(group.Suspend) {
 		return 0, 0
 	}
-	most = math.MaxInt32
-	if group.MaxReplicas != nil {
-		most = int64(max(*group.MaxReplicas, 0))
-	}
-	return int64(max(deref(group.MinReplicas), 0)), most
+	return int64(max(deref(group.MinReplicas), 0)), int64(max(ptr.Deref(group.MaxReplicas, math.MaxInt32), 0))
 }
 
 // Replicas returns how many replicas a group should have.
@@ -89,14 +94,11 @@ func Replicas(group *rayv1.WorkerGroupSpec) int64 {
 	return min(max(int64(deref(group.Replicas)), fewest), most)
 }
 
-// DesiredPods returns how many pods a group should have.
-func DesiredPods(group *rayv1.WorkerGroupSpec) int64 { return Replicas(group) * Hosts(group) }
-
 // DesiredWorkers returns how many worker pods a cluster should have, at most math.MaxInt32.
 func DesiredWorkers(spec *rayv1.RayClusterSpec) int32 {
 	var pods int64
 	for i := range spec.WorkerGroupSpecs {
-		pods = min(pods+DesiredPods(&spec.WorkerGroupSpecs[i]), math.MaxInt32)
+		pods = min(pods+WorkerGroup(&spec.WorkerGroupSpecs[i]).DesiredPods, math.MaxInt32)
 	}
 	return int32(pods)
 }

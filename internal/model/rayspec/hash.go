@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
@@ -27,8 +28,8 @@ func KubeRayHash(spec *rayv1.RayClusterSpec) string {
 	dropAdmission(&spec.HeadGroupSpec.Template.Spec)
 	for i := range spec.WorkerGroupSpecs {
 		group := &spec.WorkerGroupSpecs[i]
-		group.Replicas, group.MinReplicas, group.MaxReplicas, group.ScaleStrategy = nil, nil, nil, rayv1.ScaleStrategy{}
-		group.DisruptionBudget = nil
+		group.Replicas, group.MinReplicas, group.MaxReplicas = nil, nil, nil
+		group.ScaleStrategy, group.DisruptionBudget = rayv1.ScaleStrategy{}, nil
 		if deref(group.DrainTimeoutSeconds) == 0 {
 			group.DrainTimeoutSeconds = nil
 		}
@@ -42,10 +43,10 @@ func KubeRayHash(spec *rayv1.RayClusterSpec) string {
 // KubeRay would not see a drain timeout.
 func RecreateHash(spec *rayv1.RayClusterSpec) string {
 	spec = spec.DeepCopy()
-	spec.HeadGroupSpec.RayStartParams = nonNil(spec.HeadGroupSpec.RayStartParams)
+	spec.HeadGroupSpec.RayStartParams = labels.Merge(spec.HeadGroupSpec.RayStartParams, nil) // Never nil.
 	for i := range spec.WorkerGroupSpecs {
 		group := &spec.WorkerGroupSpecs[i]
-		group.RayStartParams, group.DrainTimeoutSeconds = nonNil(group.RayStartParams), nil
+		group.RayStartParams, group.DrainTimeoutSeconds = labels.Merge(group.RayStartParams, nil), nil
 	}
 	return KubeRayHash(spec)
 }
@@ -56,12 +57,18 @@ func TemplateHash(spec *rayv1.RayClusterSpec, group Group) string {
 	template := group.Template.DeepCopy()
 	dropAdmission(&template.Spec)
 	shape := map[string]any{
-		"template": template, "params": group.Params, "resources": group.Resources, "labels": group.Labels,
-		"rayVersion": spec.RayVersion, "auth": spec.AuthOptions, "history": spec.HistoryServerOptions,
-		"gcs": withoutCleanup(spec.GcsFaultToleranceOptions), "faultTolerant": orNil(spec.GcsFaultToleranceOptions != nil),
-		"tls":         orNil(TLS(spec)),
-		"gcsPort":     spec.HeadGroupSpec.RayStartParams["port"],
-		"headService": deref(spec.HeadGroupSpec.HeadService).Name,
+		"template":      template,
+		"params":        group.Params,
+		"resources":     group.Resources,
+		"labels":        group.Labels,
+		"rayVersion":    spec.RayVersion,
+		"auth":          spec.AuthOptions,
+		"history":       spec.HistoryServerOptions,
+		"gcs":           withoutCleanup(spec.GcsFaultToleranceOptions),
+		"faultTolerant": orNil(spec.GcsFaultToleranceOptions != nil),
+		"tls":           orNil(TLS(spec)),
+		"gcsPort":       spec.HeadGroupSpec.RayStartParams["port"],
+		"headService":   deref(spec.HeadGroupSpec.HeadService).Name,
 	}
 	if group.IsHead && Autoscaling(spec) {
 		options := deref(spec.AutoscalerOptions)
@@ -85,13 +92,6 @@ func withoutCleanup(options *rayv1.GcsFaultToleranceOptions) *rayv1.GcsFaultTole
 		options.CleanupResources = nil
 	}
 	return options
-}
-
-func nonNil(params map[string]string) map[string]string {
-	if params == nil {
-		return map[string]string{}
-	}
-	return params
 }
 
 // digestOf hashes the values that are not empty.

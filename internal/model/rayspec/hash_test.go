@@ -7,27 +7,30 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/rayspec/spectest"
 )
 
 // The expected hashes are stored on running pods and clusters. If one changes, those get replaced.
 func TestStoredHashesNeverChange(t *testing.T) {
 	spec := func(headPorts string) *rayv1.RayClusterSpec {
 		var spec rayv1.RayClusterSpec
-		err := yaml.UnmarshalStrict([]byte(`{headGroupSpec: {template: {spec: {containers: [{name: h, image: i, `+headPorts+`}]}}},
-			workerGroupSpecs: [{groupName: g, replicas: 3, minReplicas: 0, maxReplicas: 9, priority: 0, numOfHosts: 1, rayStartParams: {},
+		err := yaml.UnmarshalStrict(
+			[]byte(`{headGroupSpec: {template: {spec: {containers: [{name: h, image: i, `+headPorts+`}]}}},
+			workerGroupSpecs: [{groupName: g, replicas: 3, minReplicas: 0, maxReplicas: 9, priority: 0, numOfHosts: 1,
+			rayStartParams: {},
 			template: {spec: {tolerations: [{key: k}], containers: [{name: w, image: i}]}}}]}`), &spec)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return &spec
 	}
-	full := &spectest.Cluster(t, spectest.EveryFeature, "rayStartParams: {a: b}", "resources: {limits: {memory: 1024Mi}}").Spec
+	full := &clusterWith(t, everyFeature, "rayStartParams: {a: b}",
+		"resources: {limits: {memory: 1024Mi}}").Spec
 	for got, want := range map[string]string{
 		RecreateHash(spec("")): "SKGUKV3SF659DUVVI9UFVIHT33MGV7AR",
-		KubeRayHash(spec("ports: [{name: serve, containerPort: 8000, protocol: TCP}]")): "GTD61JLSQSQDRGFPBQTTVIO0A4C1LKQD",
-		TemplateHash(full, Groups(full)[0]):                                             "v1:284678bf4feb181f012b",
-		TemplateHash(full, Groups(full)[1]):                                             "v1:78e8e8211653b60b4b54",
+		KubeRayHash(
+			spec("ports: [{name: serve, containerPort: 8000, protocol: TCP}]")): "GTD61JLSQSQDRGFPBQTTVIO0A4C1LKQD",
+		TemplateHash(full, Groups(full)[0]): "v1:284678bf4feb181f012b",
+		TemplateHash(full, Groups(full)[1]): "v1:78e8e8211653b60b4b54",
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -39,13 +42,14 @@ func TestTheTemplateHashCoversEachThingThatShapesAPod(t *testing.T) {
 	seen := map[string][3]string{}
 	for _, c := range [][3]string{
 		{},
-		{"rayVersion: 2.54.0"}, {"authOptions: {mode: token}"}, {"tlsOptions: {enabled: true}"}, {"gcsFaultToleranceOptions: {}"},
+		{"rayVersion: 2.54.0"}, {"authOptions: {mode: token}"}, {"tlsOptions: {enabled: true}"},
+		{"gcsFaultToleranceOptions: {}"},
 		{"enableInTreeAutoscaling: true"}, {"enableInTreeAutoscaling: true, autoscalerOptions: {image: i}"},
 		{"historyServerOptions: {collectorOptions: {image: i}}"},
 		{1: "rayStartParams: {a: b}"}, {1: "labels: {a: b}"}, {1: "resources: {a: b}"},
 		{2: "env: [{name: a}]"}, {2: "securityContext: {runAsUser: 0}"}, {2: "securityContext: {privileged: false}"},
 	} {
-		spec := &spectest.Cluster(t, c[0], c[1], c[2]).Spec
+		spec := &clusterWith(t, c[0], c[1], c[2]).Spec
 		hash := TemplateHash(spec, HeadGroup(spec))
 		if other, taken := seen[hash]; taken {
 			t.Errorf("%q hashes like %q", c, other)
@@ -57,9 +61,12 @@ func TestTheTemplateHashCoversEachThingThatShapesAPod(t *testing.T) {
 func TestOnlyTheDrainTimeoutShapesPodsAndKubeRayWouldSeeNoNewField(t *testing.T) {
 	budget := &rayv1.DisruptionBudget{MinAvailable: new(intstr.FromInt32(1))}
 	hashes := func(edit func(*rayv1.RayClusterSpec)) [4]string {
-		spec := &spectest.Cluster(t, "", "", "").Spec
+		spec := &clusterWith(t, "", "", "").Spec
 		edit(spec)
-		return [4]string{RecreateHash(spec), TemplateHash(spec, Groups(spec)[0]), TemplateHash(spec, Groups(spec)[1]), KubeRayHash(spec)}
+		return [4]string{
+			RecreateHash(spec), TemplateHash(spec, Groups(spec)[0]), TemplateHash(spec, Groups(spec)[1]),
+			KubeRayHash(spec),
+		}
 	}
 	plain := hashes(func(*rayv1.RayClusterSpec) {})
 	if got := hashes(func(spec *rayv1.RayClusterSpec) {

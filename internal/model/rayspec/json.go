@@ -28,7 +28,8 @@ func dropEmpty(value any) any {
 		for key, child := range value {
 			value[key] = dropEmpty(child)
 		}
-		if maps.DeleteFunc(value, func(_ string, child any) bool { return child == nil }); len(value) == 0 {
+		maps.DeleteFunc(value, func(_ string, child any) bool { return child == nil })
+		if len(value) == 0 {
 			return nil
 		}
 	case []any:

@@ -23,10 +23,7 @@ const headSuffix = "-head-svc"
 
 // HeadServiceName names the Service in front of a cluster's head.
 func HeadServiceName(cluster *rayv1.RayCluster) string {
-	if custom := cluster.Spec.HeadGroupSpec.HeadService; custom != nil && custom.Name != "" {
-		return custom.Name
-	}
-	return cluster.Name + headSuffix
+	return cmp.Or(deref(cluster.Spec.HeadGroupSpec.HeadService).Name, cluster.Name+headSuffix)
 }
 
 // StableHeadServiceName names the Service in front of the current head of a RayJob or RayService.

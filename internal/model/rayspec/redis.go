@@ -31,10 +31,11 @@ func RedisKeysOf(cluster *rayv1.RayCluster) RedisKeys {
 		return RedisKeys{}
 	}
 	head := HeadGroup(&cluster.Spec).Ray()
-	env := head.Env
-	address := cmp.Or(deref(cluster.Spec.GcsFaultToleranceOptions).RedisAddress, deref(FindEnv(env, EnvRedisAddress)).Value)
+	options := deref(cluster.Spec.GcsFaultToleranceOptions)
+	address := cmp.Or(options.RedisAddress, deref(FindEnv(head.Env, EnvRedisAddress)).Value)
+	fromEnv := valueIdentity(FindEnv(head.Env, EnvStorageNamespace), cluster.Namespace)
 	return RedisKeys{
-		StorageNamespace: cmp.Or(valueIdentity(FindEnv(env, EnvStorageNamespace), cluster.Namespace), StorageNamespace(cluster)),
+		StorageNamespace: cmp.Or(fromEnv, StorageNamespace(cluster)),
 		server:           redisServer(address, cluster.Namespace),
 		source:           addressSource(cmp.Or(address, "$("+EnvRedisAddress+")"), head),
 		namespace:        cluster.Namespace,
@@ -50,7 +51,7 @@ func RedisKeysOfHead(head *corev1.Pod) RedisKeys {
 func (k RedisKeys) Server() string { return k.server }
 
 // Shares reports whether two heads must not run on these keys at once. Addresses from different
-// sources get the benefit of the doubt.
+// sources are taken to differ.
 func (k RedisKeys) Shares(other RedisKeys) bool {
 	known := k.server != "" && other.server != ""
 	return k.MayShare(other) && (known || k.source == "" || other.source == "" || k.source == other.source)

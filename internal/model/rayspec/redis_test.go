@@ -13,7 +13,9 @@ func TestWhichClustersShareRedisKeys(t *testing.T) {
 	keys := func(namespace, address, storage string, variables ...corev1.EnvVar) RedisKeys {
 		cluster := &rayv1.RayCluster{}
 		cluster.Namespace, cluster.UID = namespace, types.UID(namespace+address)
-		cluster.Spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{RedisAddress: address, ExternalStorageNamespace: storage}
+		cluster.Spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{
+			RedisAddress: address, ExternalStorageNamespace: storage,
+		}
 		cluster.Spec.HeadGroupSpec.Template.Spec.Containers = []corev1.Container{{Env: variables}}
 		return RedisKeysOf(cluster)
 	}
@@ -62,7 +64,9 @@ func TestAddressesFromDifferentSourcesAreOnlyPossiblyTheSame(t *testing.T) {
 	} {
 		keys := func(address, source string) RedisKeys {
 			cluster := &rayv1.RayCluster{}
-			cluster.Spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{RedisAddress: address, ExternalStorageNamespace: "prod"}
+			cluster.Spec.GcsFaultToleranceOptions = &rayv1.GcsFaultToleranceOptions{
+				RedisAddress: address, ExternalStorageNamespace: "prod",
+			}
 			cluster.Spec.HeadGroupSpec.Template.Spec.Containers = []corev1.Container{head(source)}
 			return RedisKeysOf(cluster)
 		}

@@ -47,5 +47,6 @@ func ResourceParam(name string) string {
 func ParseCustomResources(param string) (map[string]float64, bool) {
 	text := strings.ReplaceAll(strings.Trim(param, "'\"` \n"), `\"`, `"`)
 	var resources map[string]float64
-	return resources, json.Unmarshal([]byte(text), &resources) == nil && resources != nil
+	err := json.Unmarshal([]byte(text), &resources)
+	return resources, err == nil && resources != nil
 }

@@ -114,18 +114,18 @@ func RefersToSecret(spec *rayv1.RayClusterSpec, name string) bool {
 }
 
 // namesSecret relies on Kubernetes' habit of calling each such field, or its parent, something with "secret".
-func namesSecret(value any, name string, aboutSecret bool) bool {
+func namesSecret(value any, name string, inSecret bool) bool {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, child := range value {
-			if namesSecret(child, name, strings.Contains(strings.ToLower(key), "secret") || aboutSecret && key == "name") {
+			if namesSecret(child, name, strings.Contains(strings.ToLower(key), "secret") || inSecret && key == "name") {
 				return true
 			}
 		}
 	case []any:
-		return slices.ContainsFunc(value, func(child any) bool { return namesSecret(child, name, aboutSecret) })
+		return slices.ContainsFunc(value, func(child any) bool { return namesSecret(child, name, inSecret) })
 	case string:
-		return aboutSecret && value == name
+		return inSecret && value == name
 	}
 	return false
 }

@@ -167,7 +167,10 @@ func keysOfFile(volume corev1.Volume, file string) string {
 func (s TokenSource) SecretKeys() (keys []corev1.SecretKeySelector) {
 	for pair := range strings.FieldsSeq(s.Keys) {
 		name, key, _ := strings.Cut(pair, "/")
-		keys = append(keys, corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Key: key})
+		keys = append(keys, corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: name},
+			Key:                  key,
+		})
 	}
 	return keys
 }

@@ -1,14 +1,14 @@
 package redact
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 // credentialName matches the end of a name under which programs print a credential.
-const credentialName = `(?:[_-]token|secret|passw(?:or)?d|credentials?|(?:api|access|account|auth|private|secret)[_-]?key)`
+const credentialName = `(?:[_-]token|secret|passw(?:or)?d|credentials?|` +
+	`(?:api|access|account|auth|private|secret)[_-]?key)`
 
 // assignment matches up to the value in NAME=VALUE, NAME: VALUE and 'NAME': VALUE. A bare "token:" is
 // more often a parser's complaint.
@@ -20,7 +20,8 @@ var (
 	printedSecret = regexp.MustCompile(`(?i)(` + assignment + `b?')[^'\n]{6,}|(` + assignment + `b?")[^"\n]{6,}|` +
 		`(\bbearer +|authorization['"]?: *['"]?(?:basic|token) +|` + assignment + `)[^\s'",;&)]{6,}`)
 	// The tokens of Hugging Face, OpenAI and Anthropic, GitHub, GitLab, Slack, AWS and Google, and JWTs.
-	knownToken = regexp.MustCompile(`\b(?:hf_[[:alnum:]]{30,}|(?:sk-|gh[opsur]_|github_pat_|glpat-|xox[abprs]-)[\w-]{20,}|` +
+	knownToken = regexp.MustCompile(`\b(?:hf_[[:alnum:]]{30,}|` +
+		`(?:sk-|gh[opsur]_|github_pat_|glpat-|xox[abprs]-)[\w-]{20,}|` +
 		`A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)`)
 )
 
@@ -40,7 +41,7 @@ func Output(text string, variables map[string][]string) string {
 			}
 		}
 	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	slices.SortFunc(secrets, longestFirst)
 	for _, secret := range secrets {
 		text = strings.ReplaceAll(text, secret, Mask)
 	}

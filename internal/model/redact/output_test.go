@@ -37,7 +37,8 @@ func TestOutputMasksCredentialsByTheirNameOrShape(t *testing.T) {
 		}
 	}
 	for _, text := range []string{
-		"KeyError: 'learning_rate'", "InvalidPasswordError: rejected", "unexpected token: newline", "max_tokens=1000000 sort_key=length",
+		"KeyError: 'learning_rate'", "InvalidPasswordError: rejected", "unexpected token: newline",
+		"max_tokens=1000000 sort_key=length",
 		"hf_hub_download_with_retries failed in task-0123456789abcdef0123456789",
 	} {
 		if got := redact.Output(text, nil); got != text {

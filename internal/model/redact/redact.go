@@ -13,7 +13,7 @@ import (
 // Mask stands for what was removed.
 const Mask = "***"
 
-// A shorter word would mask ordinary ones wherever it is repeated. One under a telling name may be shorter.
+// A shorter word would mask ordinary ones wherever it is repeated. One under a sensitive name may be shorter.
 const minWord, minSecret = 8, 4
 
 var (
@@ -25,7 +25,7 @@ var (
 	// prose are the fields in which Ray or Kubernetes may quote those.
 	prose = []string{"message", "cause", "warnings", "reason"}
 
-	tellingName = regexp.MustCompile(`(?i)token|secret|passw|pwd|credential|auth|key|user|cert`)
+	sensitiveName = regexp.MustCompile(`(?i)token|secret|passw|pwd|credential|auth|key|user|cert`)
 	// A setting of Ray's is kept if its value is a number, a switch or a single short word.
 	raySetting    = regexp.MustCompile(`^(RAY_|KUBERAY_)`)
 	simpleValue   = regexp.MustCompile(`^([0-9.]{0,15}|[a-zA-Z]{0,7})$`)
@@ -54,7 +54,7 @@ func Objects(objects []map[string]any) (scrub func(string) string) {
 	// A word that still stands in the open, such as a cluster's name in a command, is no secret.
 	maps.DeleteFunc(r.removed, func(text string, _ bool) bool { return names[text] })
 	var pairs []string
-	for _, text := range slices.SortedFunc(maps.Keys(r.removed), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
+	for _, text := range slices.SortedFunc(maps.Keys(r.removed), longestFirst) {
 		pairs = append(pairs, text, Mask)
 	}
 	replacer := strings.NewReplacer(pairs...)
@@ -75,6 +75,9 @@ func Objects(objects []map[string]any) (scrub func(string) string) {
 	}
 	return scrub
 }
+
+// longestFirst keeps a secret that is part of another from leaving the rest of that one in the open.
+func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 
 // URLs masks the credentials and the query of each URL in a text.
 func URLs(text string) string {
@@ -104,7 +107,7 @@ func (r *redactor) mask(name string, value any) any {
 	return texts(value, name, func(key, text string) string {
 		for line := range strings.Lines(text) {
 			shortest := minWord
-			if tellingName.MatchString(name + " " + key + " " + line) {
+			if sensitiveName.MatchString(name + " " + key + " " + line) {
 				shortest = minSecret
 			}
 			for _, piece := range append(word.FindAllString(line, -1), strings.TrimSpace(line)) {
@@ -120,7 +123,7 @@ func (r *redactor) mask(name string, value any) any {
 // fields masks the object that stands under the key parent.
 func (r *redactor) fields(object map[string]any, parent string) {
 	for key, value := range object {
-		if name, hide := judge(object, parent, key); hide {
+		if name, hide := shouldMask(object, parent, key); hide {
 			object[key] = r.mask(name, value)
 			continue
 		}
@@ -136,15 +139,15 @@ func (r *redactor) fields(object map[string]any, parent string) {
 	}
 }
 
-// judge says whether to mask a field, and what the user called it.
-func judge(object map[string]any, parent, key string) (name string, hide bool) {
+// shouldMask says whether to mask a field, and what the user called it.
+func shouldMask(object map[string]any, parent, key string) (name string, hide bool) {
 	text, _ := object[key].(string)
 	switch {
 	case parent == "env" && key == "value":
 		name, _ = object["name"].(string)
-		return name, !raySetting.MatchString(name) || tellingName.MatchString(name) || !simpleValue.MatchString(text)
+		return name, !raySetting.MatchString(name) || sensitiveName.MatchString(name) || !simpleValue.MatchString(text)
 	case parent == "rayStartParams":
-		return key, tellingName.MatchString(key) || !simpleValue.MatchString(text)
+		return key, sensitiveName.MatchString(key) || !simpleValue.MatchString(text)
 	case parent == "annotations":
 		return key, !ownAnnotation.MatchString(key)
 	case parent == "terminated" && key == "message": // The container wrote it.

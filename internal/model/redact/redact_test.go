@@ -57,7 +57,8 @@ func TestSecretsGoAndWhatExplainsAFaultStays(t *testing.T) {
 		}
 	}
 	for _, kept := range []string{
-		"AppFailed: nightly-train cannot use", "exit code 1", "rayproject/ray:2.54.0", `num-cpus: "0"`, "HARMLESS_NAME", `value: "1"`,
+		"AppFailed: nightly-train cannot use", "exit code 1", "rayproject/ray:2.54.0", `num-cpus: "0"`, "HARMLESS_NAME",
+		`value: "1"`,
 		"hugging-face", "team: vision", `ray.io/ft-enabled: "true"`, "@redis:6379", "a log line with *** and ***",
 	} {
 		if !strings.Contains(text, kept) {

@@ -11,27 +11,33 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-func (c *clusterCheck) checkCollector() {
-	if c.spec.HistoryServerOptions == nil {
+func (v *clusterValidator) validateCollector() {
+	if v.spec.HistoryServerOptions == nil {
 		return
 	}
-	options, path := c.spec.HistoryServerOptions.CollectorOptions, c.path.Child("historyServerOptions", "collectorOptions")
+	options := v.spec.HistoryServerOptions.CollectorOptions
+	path := v.path.Child("historyServerOptions", "collectorOptions")
 	if options == nil {
-		c.add(field.Required(path, "a history server needs a collector"))
+		v.add(field.Required(path, "a history server needs a collector"))
 		return
 	}
-	c.requireIf(ptr.Deref(options.Image, "") == "", path.Child("image"), "the collector has no default image")
-	c.forbidEnv(options.Env, path, "the operator sets it",
-		"POD_IP", "FQ_RAY_IP", "RAY_CLUSTER_NAME", "RAY_CLUSTER_NAMESPACE", "RAY_ROLE", "OWNER_KIND", "OWNER_NAME", "EVENTS_PORT")
-	for _, group := range c.groups {
-		i := slices.IndexFunc(group.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == rayspec.CollectorContainer })
-		c.forbidIf(i >= 0, group.podPath().Child("containers").Index(i).Child("name"), "historyServerOptions adds a container of this name")
+	v.requireIf(ptr.Deref(options.Image, "") == "", path.Child("image"), "the collector has no default image")
+	v.forbidEnv(options.Env, path, "the operator sets it",
+		"POD_IP", "FQ_RAY_IP", "RAY_CLUSTER_NAME", "RAY_CLUSTER_NAMESPACE", "RAY_ROLE",
+		"OWNER_KIND", "OWNER_NAME", "EVENTS_PORT")
+	for _, group := range v.groups {
+		i := slices.IndexFunc(group.Template.Spec.Containers, func(container corev1.Container) bool {
+			return container.Name == rayspec.CollectorContainer
+		})
+		v.forbidIf(i >= 0, group.podPath().Child("containers").Index(i).Child("name"),
+			"historyServerOptions adds a container of this name")
 	}
 
 	backend := literalEnv(options.Env, "STORAGE_BACKEND")
-	c.requireIf(backend == "", path.Child("env").Key("STORAGE_BACKEND"), "needs a literal value, such as s3 or gcs")
+	v.requireIf(backend == "", path.Child("env").Key("STORAGE_BACKEND"), "needs a literal value, such as s3 or gcs")
 	for _, name := range backendEnv(backend, options.Env) {
-		c.requireIf(!rayspec.HasValue(rayspec.FindEnv(options.Env, name)), path.Child("env").Key(name), "backend "+backend+" needs it")
+		v.requireIf(!rayspec.HasValue(rayspec.FindEnv(options.Env, name)),
+			path.Child("env").Key(name), "backend "+backend+" needs it")
 	}
 }
 

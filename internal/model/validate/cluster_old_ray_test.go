@@ -13,8 +13,14 @@ func TestWhatAnOldRayCannotReadIsRefused(t *testing.T) {
 		{spec: oldest + autoscaled, headRay: `image: "ray:2.54.0"`},
 		{spec: oldest + autoscaled + "autoscalerOptions: {image: newer}", headRay: image},
 		{spec: oldest, headRay: image},
-		{spec: "rayVersion: 2.44.1, " + autoscaled, headRay: `image: "ray:2.44.1"`, head: cpus, want: "[0].rayStartParams: Required"},
-		{spec: oldest + autoscaled, headRay: image, head: cpus, group: "rayStartParams: {}", want: "limits[cpu]: Required"},
+		{
+			spec: "rayVersion: 2.44.1, " + autoscaled, headRay: `image: "ray:2.44.1"`, head: cpus,
+			want: "[0].rayStartParams: Required",
+		},
+		{
+			spec: oldest + autoscaled, headRay: image, head: cpus, group: "rayStartParams: {}",
+			want: "limits[cpu]: Required",
+		},
 		{spec: oldest + redis, headRay: image, want: "redisUsername: Forbidden"},
 	} {
 		var findings []string

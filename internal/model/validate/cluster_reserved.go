@@ -11,19 +11,20 @@ import (
 
 // These refuse what a template has of its own where a feature of the spec would put the same.
 
-func (c *clusterCheck) forbidEnv(env []corev1.EnvVar, container *field.Path, why string, names ...string) {
+func (v *clusterValidator) forbidEnv(env []corev1.EnvVar, container *field.Path, why string, names ...string) {
 	for _, name := range names {
-		c.forbidIf(rayspec.FindEnv(env, name) != nil, container.Child("env").Key(name), why)
+		v.forbidIf(rayspec.FindEnv(env, name) != nil, container.Child("env").Key(name), why)
 	}
 }
 
-func (c *clusterCheck) forbidMount(mounts []corev1.VolumeMount, container *field.Path, why, name, at string) {
+func (v *clusterValidator) forbidMount(mounts []corev1.VolumeMount, container *field.Path, why, name, at string) {
 	for i := range mounts {
-		c.forbidIf(mounts[i].Name == name || rayspec.MountAt(mounts[i:i+1], at) != nil, container.Child("volumeMounts").Index(i), why)
+		v.forbidIf(mounts[i].Name == name || rayspec.MountAt(mounts[i:i+1], at) != nil,
+			container.Child("volumeMounts").Index(i), why)
 	}
 }
 
-func (c *clusterCheck) forbidVolume(group locatedGroup, why, name string) {
-	i := slices.IndexFunc(group.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name })
-	c.forbidIf(i >= 0, group.podPath().Child("volumes").Index(i), why)
+func (v *clusterValidator) forbidVolume(group locatedGroup, why, name string) {
+	i := slices.IndexFunc(group.Template.Spec.Volumes, func(own corev1.Volume) bool { return own.Name == name })
+	v.forbidIf(i >= 0, group.podPath().Child("volumes").Index(i), why)
 }

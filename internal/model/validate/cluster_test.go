@@ -23,7 +23,8 @@ func (c clusterCase) build(t *testing.T) *rayv1.RayCluster {
 	const ray = "name: ray, resources: {requests: {cpu: 1}}, "
 	text := "{metadata: {name: c, annotations: {" + c.annotations + "}}, spec: {" +
 		"headGroupSpec: {template: {spec: {containers: [{" + ray + c.headRay + "}]}}, " + c.head + "}, " +
-		"workerGroupSpecs: [{groupName: g, template: {spec: {containers: [{" + ray + "}], " + c.groupPod + "}}, " + c.group + "}], " + c.spec + "}}"
+		"workerGroupSpecs: [{groupName: g, template: {spec: {containers: [{" + ray + "}], " + c.groupPod + "}}, " +
+		c.group + "}], " + c.spec + "}}"
 	cluster := &rayv1.RayCluster{}
 	if err := yaml.Unmarshal([]byte(text), cluster); err != nil { // A later key replaces an earlier one.
 		t.Fatal(err)
@@ -47,9 +48,15 @@ func TestAClustersErrorNamesTheField(t *testing.T) {
 		{},
 		{groupPod: "containers: []", want: "spec.workerGroupSpecs[0].template.spec.containers: Required"},
 		{groupPod: "volumes: [" + strings.Repeat("{}, ", 2_000) + "]"},
-		{groupPod: "volumes: [" + strings.Repeat("{}, ", 2_001) + "]", want: "[0].template.spec.volumes: Too many: 2001"},
+		{
+			groupPod: "volumes: [" + strings.Repeat("{}, ", 2_001) + "]",
+			want:     "[0].template.spec.volumes: Too many: 2001",
+		},
 		{headRay: "env: [" + strings.Repeat("{}, ", 2_001) + "]", want: "containers[0].env: Too many"},
-		{headRay: "volumeMounts: [" + strings.Repeat("{}, ", 2_001) + "]", want: "containers[0].volumeMounts: Too many"},
+		{
+			headRay: "volumeMounts: [" + strings.Repeat("{}, ", 2_001) + "]",
+			want:    "containers[0].volumeMounts: Too many",
+		},
 		{group: "minReplicas: 2, maxReplicas: 1", want: "[0].minReplicas"},
 		{group: "numOfHosts: -1", want: "[0].numOfHosts"},
 		{group: "replicas: 19999"},
@@ -66,16 +73,25 @@ func TestAClustersErrorNamesTheField(t *testing.T) {
 		{group: "resources: {a: '1e-999999999'}", want: "[0].resources[a]"},
 		{group: "resources: {CPU: two}", want: "[0].resources[CPU]"},
 		{group: "resources: {GPU: '1', nvidia.com/gpu: '2'}", want: "GPU already sets --num-gpus"},
-		{head: "resources: {CPU: '1'}, rayStartParams: {num-cpus: '1'}", want: "headGroupSpec.rayStartParams[num-cpus]"},
+		{
+			head: "resources: {CPU: '1'}, rayStartParams: {num-cpus: '1'}",
+			want: "headGroupSpec.rayStartParams[num-cpus]",
+		},
 		{head: "rayStartParams: {labels: ''}", want: "rayStartParams[labels]"},
 		{head: "labels: {a: 'no spaces'}", want: "headGroupSpec.labels"},
-		{annotations: "ray.io/enable-serve-service: 'true'", headRay: "ports: [{containerPort: 1}]", want: "containers[0].ports"},
+		{
+			annotations: "ray.io/enable-serve-service: 'true'", headRay: "ports: [{containerPort: 1}]",
+			want: "containers[0].ports",
+		},
 
 		{spec: autoscaled, group: "suspend: true", want: "[0].suspend"},
 		{spec: autoscaled, group: "idleTimeoutSeconds: 5", want: "[0].idleTimeoutSeconds"},
 		{spec: autoscaled + "rayVersion: 2.54.0", group: "idleTimeoutSeconds: 5"},
 		{spec: autoscaled + "rayVersion: 2.54.0", group: "priority: 1", want: "2.56.0"},
-		{spec: autoscaled + "autoscalerOptions: {version: v2}", groupPod: "restartPolicy: Always", want: "restartPolicy"},
+		{
+			spec: autoscaled + "autoscalerOptions: {version: v2}", groupPod: "restartPolicy: Always",
+			want: "restartPolicy",
+		},
 		{headRay: "env: [{name: RAY_enable_autoscaler_v2, value: '1'}]", want: "needs enableInTreeAutoscaling"},
 		{head: "rayStartParams: {port: '7000'}"},
 		{spec: autoscaled, head: "rayStartParams: {port: '7000'}", want: "rayStartParams[port]"},
@@ -93,19 +109,34 @@ func TestAClustersErrorNamesTheField(t *testing.T) {
 
 		{headRay: "env: [{name: RAY_REDIS_ADDRESS}]", want: "env[RAY_REDIS_ADDRESS]"},
 		{annotations: "ray.io/ft-enabled: 'True'", headRay: "env: [{name: RAY_REDIS_ADDRESS}]"},
-		{annotations: "ray.io/ft-enabled: 'false'", spec: "gcsFaultToleranceOptions: {}", want: "annotations[ray.io/ft-enabled]"},
-		{spec: "gcsFaultToleranceOptions: {}", head: "rayStartParams: {redis-password: hunter2}", want: "[redis-password]: Forbidden: not together"},
+		{
+			annotations: "ray.io/ft-enabled: 'false'", spec: "gcsFaultToleranceOptions: {}",
+			want: "annotations[ray.io/ft-enabled]",
+		},
+		{
+			spec: "gcsFaultToleranceOptions: {}", head: "rayStartParams: {redis-password: hunter2}",
+			want: "[redis-password]: Forbidden: not together",
+		},
 		{spec: "gcsFaultToleranceOptions: {storage: {}}", want: "storage: Forbidden"},
 		{spec: "gcsFaultToleranceOptions: {backend: rocksdb, redisAddress: r}", want: "redisAddress"},
 		{spec: "gcsFaultToleranceOptions: {backend: rocksdb, storage: {claimName: c, size: 1Gi}}", want: "claimName"},
-		{spec: "gcsFaultToleranceOptions: {backend: rocksdb}", headRay: "volumeMounts: [{mountPath: /data/gcs/}]", want: "volumeMounts[0]"},
+		{
+			spec: "gcsFaultToleranceOptions: {backend: rocksdb}", headRay: "volumeMounts: [{mountPath: /data/gcs/}]",
+			want: "volumeMounts[0]",
+		},
 
 		{spec: "authOptions: {mode: token}", want: "spec.rayVersion"},
 		{spec: "authOptions: {}"},
 		{spec: "rayVersion: 2.54.0, authOptions: {mode: token, enableK8sTokenAuth: true}", want: "2.55.0"},
-		{spec: "tlsOptions: {enabled: true}, autoscalerOptions: {env: [{name: RAY_USE_TLS}]}", want: "autoscalerOptions.env[RAY_USE_TLS]"},
+		{
+			spec: "tlsOptions: {enabled: true}, autoscalerOptions: {env: [{name: RAY_USE_TLS}]}",
+			want: "autoscalerOptions.env[RAY_USE_TLS]",
+		},
 		{spec: "networkPolicy: {mode: DenyAllEgress, head: {ingressRules: [{}]}}", want: "head.ingressRules"},
-		{spec: "networkPolicy: {worker: {ingressRules: [{from: [{ipBlock: {cidr: " + strings.Repeat("a", 1<<20) + "}}]}]}}", want: "networkPolicy.worker: Forbidden"},
+		{
+			spec: "networkPolicy: {worker: {ingressRules: [{from: [{ipBlock: {cidr: " + strings.Repeat("a", 1<<20) +
+				"}}]}]}}", want: "networkPolicy.worker: Forbidden",
+		},
 		{spec: "networkPolicy: {workerGroups: [{groupName: other}]}", want: "workerGroups[0].groupName: Not found"},
 
 		{spec: rolling + "{maxSurge: 150%, maxUnavailable: 0}}"},
@@ -113,12 +144,18 @@ func TestAClustersErrorNamesTheField(t *testing.T) {
 		{spec: rolling + "{maxSurge: '1'}}", want: "rollingUpdate.maxSurge: Invalid"},
 		{spec: "upgradeStrategy: {rollingUpdate: {}}", want: "only with type RollingUpdate"},
 		{group: "drainTimeoutSeconds: -1", want: "[0].drainTimeoutSeconds"},
-		{group: "drainTimeoutSeconds: 1", groupPod: "containers: [{lifecycle: {preStop: {sleep: {seconds: 1}}}}]", want: "lifecycle.preStop"},
+		{
+			group: "drainTimeoutSeconds: 1", groupPod: "containers: [{lifecycle: {preStop: {sleep: {seconds: 1}}}}]",
+			want: "lifecycle.preStop",
+		},
 		{head: "disruptionBudget: {}", want: "headGroupSpec.disruptionBudget: Required"},
 		{group: "disruptionBudget: {minAvailable: 101%}", want: "disruptionBudget.minAvailable"},
 		{spec: "idleShutdown: {}", want: "idleShutdown.afterSeconds"},
 		{spec: "idleShutdown: {afterSeconds: 1, action: Stop}", want: "idleShutdown.action"},
-		{spec: "idleShutdown: {afterSeconds: 1}, rayVersion: 2.55.0, authOptions: {mode: token, enableK8sTokenAuth: true}", want: "spec.idleShutdown: Forbidden"},
+		{
+			spec: "idleShutdown: {afterSeconds: 1}, rayVersion: 2.55.0, authOptions: {mode: token, " +
+				"enableK8sTokenAuth: true}", want: "spec.idleShutdown: Forbidden",
+		},
 
 		{spec: "historyServerOptions: {}", want: "collectorOptions: Required"},
 		{spec: collector + "S3}]}}", want: "env[S3_REGION]"},
@@ -134,7 +171,9 @@ func TestAClustersErrorNamesTheField(t *testing.T) {
 }
 
 func TestAClustersNameMustMakeAServicesName(t *testing.T) {
-	for name, valid := range map[string]bool{strings.Repeat("c", 53): true, strings.Repeat("c", 54): false, "1c": false, "a.b": false} {
+	for name, valid := range map[string]bool{
+		strings.Repeat("c", 53): true, strings.Repeat("c", 54): false, "1c": false, "a.b": false,
+	} {
 		cluster := clusterCase{}.build(t)
 		cluster.ObjectMeta = metav1.ObjectMeta{Name: name}
 		if errs := Cluster(cluster, Limits{}); (len(errs) == 0) != valid {
@@ -154,8 +193,14 @@ func TestAClusterIsWarnedOfWhatWorksByAccident(t *testing.T) {
 		{head: "rayStartParams: {resources: $MINE}", want: "not a JSON object"},
 		{group: "resources: {CPU: 500m}", want: "is rounded up"},
 		{spec: autoscaled, group: "resources: {cpu: '1'}", want: "takes it for a custom resource"},
-		{spec: autoscaled, headRay: "resources: {limits: {nvidia.com/mig-1g.5gb: 1}}", want: "does not count it as a GPU"},
-		{spec: autoscaled + "autoscalerOptions: {version: v1}", group: "numOfHosts: 2", want: "counts pods as replicas"},
+		{
+			spec: autoscaled, headRay: "resources: {limits: {nvidia.com/mig-1g.5gb: 1}}",
+			want: "does not count it as a GPU",
+		},
+		{
+			spec: autoscaled + "autoscalerOptions: {version: v1}", group: "numOfHosts: 2",
+			want: "counts pods as replicas",
+		},
 		{spec: autoscaled + "rayVersion: 2.54.0", want: "Ray will run autoscaler v2"},
 		{spec: "authOptions: {}", want: "an older Ray ignores the token"},
 		{spec: "rayVersion: 2.9.0, authOptions: {}", want: "an older Ray ignores the token"},

@@ -17,56 +17,60 @@ import (
 // ClusterWarnings returns what in a valid cluster spec works, but probably not as its author meant.
 // Manifests written for KubeRay rely on these behaviours, so they stay.
 func ClusterWarnings(spec *rayv1.RayClusterSpec, annotations map[string]string, path *field.Path) []string {
-	a := advice{clusterCheck: newClusterCheck(spec, annotations, path)}
-	a.warnIf(spec.AuthOptions != nil && spec.AuthOptions.Mode == "" && !rayspec.RayAtLeast(spec, 2, 52),
+	w := warner{clusterValidator: newClusterValidator(spec, annotations, path)}
+	w.warnIf(spec.AuthOptions != nil && spec.AuthOptions.Mode == "" && !rayspec.RayAtLeast(spec, 2, 52),
 		path.Child("authOptions"), "rayVersion is not 2.52 or later, and an older Ray ignores the token")
-	for _, group := range a.groups {
-		a.onCommand(group)
-		a.onParams(group)
-		a.onResources(group)
-		a.onAutoscaledWorkers(group)
-		a.onEgress(group)
+	for _, group := range w.groups {
+		w.warnAboutCommand(group)
+		w.warnAboutParams(group)
+		w.warnAboutResources(group)
+		w.warnAboutAutoscaledWorkers(group)
+		w.warnAboutEgress(group)
 	}
-	return a.warnings
+	return w.warnings
 }
 
-type advice struct {
-	*clusterCheck
+// warner collects the warnings about one cluster.
+type warner struct {
+	*clusterValidator
 	warnings []string
 }
 
-func (a *advice) warnIf(doubtful bool, path *field.Path, text string) {
-	if doubtful {
-		a.warnings = append(a.warnings, path.String()+": "+text)
+func (w *warner) warnIf(suspect bool, path *field.Path, text string) {
+	if suspect {
+		w.warnings = append(w.warnings, path.String()+": "+text)
 	}
 }
 
-func (a *advice) onCommand(group locatedGroup) {
+func (w *warner) warnAboutCommand(group locatedGroup) {
 	words, path := slices.Concat(group.Ray().Command, group.Ray().Args), group.rayPath().Child("command")
-	if len(words) == 0 || rayspec.StartsRayItself(group.Group, a.annotations) {
+	if len(words) == 0 || rayspec.StartsRayItself(group.Group, w.annotations) {
 		return
 	}
 	if strings.Contains(strings.Join(words, " "), "ray start") {
-		a.warnIf(true, path, "ray start in separate words is not recognised, so Ray starts twice; set the annotation "+rayv1.AnnotationOverwriteCommand)
+		w.warnIf(true, path, "ray start in separate words is not recognised, so Ray starts twice; "+
+			"set the annotation "+rayv1.AnnotationOverwriteCommand)
 		return
 	}
-	a.warnIf(len(words) > 1 && slices.ContainsFunc(words, func(word string) bool { return len(strings.Fields(word)) > 1 }),
+	hasSpace := func(word string) bool { return len(strings.Fields(word)) > 1 }
+	w.warnIf(len(words) > 1 && slices.ContainsFunc(words, hasSpace),
 		path, "its words are joined into one shell line without quotes")
-	a.warnIf(true, path, "it runs before Ray, and Ray starts even if it fails")
+	w.warnIf(true, path, "it runs before Ray, and Ray starts even if it fails")
 }
 
-func (a *advice) onParams(group locatedGroup) {
+func (w *warner) warnAboutParams(group locatedGroup) {
 	for _, name := range slices.Sorted(maps.Keys(group.Params)) {
-		a.warnIf(strings.EqualFold(group.Params[name], "false") && !rayspec.TakesBoolean(name),
+		w.warnIf(strings.EqualFold(group.Params[name], "false") && !rayspec.TakesBoolean(name),
 			group.paramPath(name), "false is not passed on, so Ray's default applies")
 	}
 	if value := group.Params["resources"]; value != "" {
 		_, parsed := rayspec.ParseCustomResources(value)
-		a.warnIf(!parsed, group.paramPath("resources"), "is not a JSON object of numbers, so TPUs and Neuron cores are not added to it")
+		w.warnIf(!parsed, group.paramPath("resources"),
+			"is not a JSON object of numbers, so TPUs and Neuron cores are not added to it")
 	}
 }
 
-func (a *advice) onResources(group locatedGroup) {
+func (w *warner) warnAboutResources(group locatedGroup) {
 	for _, name := range slices.Sorted(maps.Keys(group.Resources)) {
 		path, param := group.path.Child("resources").Key(name), rayspec.ResourceParam(name)
 		quantity, ok := rayspec.ParseAmount(group.Resources[name])
@@ -74,42 +78,44 @@ func (a *advice) onResources(group locatedGroup) {
 			continue
 		}
 		fractional := !quantity.RoundUp(0)
-		a.warnIf(fractional && param != "", path, "is rounded up, as ray start takes a whole number")
-		if rayspec.Autoscaling(a.spec) {
-			a.warnIf(fractional && param == "", path, "Ray's autoscaler plans with it rounded up")
-			a.warnIf(param != "" && !slices.Contains([]string{"CPU", "GPU", "memory"}, name),
+		w.warnIf(fractional && param != "", path, "is rounded up, as ray start takes a whole number")
+		if rayspec.Autoscaling(w.spec) {
+			w.warnIf(fractional && param == "", path, "Ray's autoscaler plans with it rounded up")
+			w.warnIf(param != "" && !slices.Contains([]string{"CPU", "GPU", "memory"}, name),
 				path, "Ray's autoscaler takes it for a custom resource; name it CPU, GPU or memory")
 		}
 	}
-	if rayspec.Autoscaling(a.spec) && group.Params["num-gpus"] == "" && group.Resources["GPU"] == "" {
+	if rayspec.Autoscaling(w.spec) && group.Params["num-gpus"] == "" && group.Resources["GPU"] == "" {
 		for _, name := range slices.Sorted(maps.Keys(group.Ray().Resources.Limits)) {
-			a.warnIf(rayspec.IsGPU(string(name)) && !strings.HasSuffix(string(name), "gpu"),
-				group.rayPath().Child("resources", "limits").Key(string(name)), "Ray's autoscaler does not count it as a GPU; set num-gpus")
+			w.warnIf(rayspec.IsGPU(string(name)) && !strings.HasSuffix(string(name), "gpu"),
+				group.limitPath(string(name)), "Ray's autoscaler does not count it as a GPU; set num-gpus")
 		}
 	}
 }
 
-func (a *advice) onAutoscaledWorkers(group locatedGroup) {
-	if group.IsHead || !rayspec.Autoscaling(a.spec) {
+func (w *warner) warnAboutAutoscaledWorkers(group locatedGroup) {
+	if group.IsHead || !rayspec.Autoscaling(w.spec) {
 		return
 	}
 	policy, path := group.Template.Spec.RestartPolicy, group.podPath().Child("restartPolicy")
-	a.warnIf(a.runsAutoscalerV2() && a.autoscalerOptions().Version == nil && policy != corev1.RestartPolicyNever,
+	w.warnIf(w.runsAutoscalerV2() && w.autoscalerOptions().Version == nil && policy != corev1.RestartPolicyNever,
 		path, "Ray will run autoscaler v2, which needs Never; setting autoscalerOptions.version sees to that")
-	if rayspec.AutoscalerVersion(a.spec) == rayv1.AutoscalerV1 {
-		a.warnIf(policy != "" && policy != corev1.RestartPolicyNever, path, "a worker that the autoscaler has stopped may start again; use Never")
-		a.warnIf(group.workers.NumOfHosts > 1, group.path.Child("numOfHosts"), "autoscaler v1 counts pods as replicas; use v2")
+	if rayspec.AutoscalerVersion(w.spec) == rayv1.AutoscalerV1 {
+		w.warnIf(asksForRestarts(&group.Template.Spec), path,
+			"a worker that the autoscaler has stopped may start again; use Never")
+		w.warnIf(group.workers.NumOfHosts > 1, group.path.Child("numOfHosts"),
+			"autoscaler v1 counts pods as replicas; use v2")
 	}
 }
 
-func (a *advice) onEgress(group locatedGroup) {
-	config := a.spec.NetworkPolicy
+func (w *warner) warnAboutEgress(group locatedGroup) {
+	config := w.spec.NetworkPolicy
 	if config == nil || ptr.Deref(config.Mode, "") == rayv1.NetworkPolicyDenyAllIngress {
 		return
 	}
-	rules, path := rayspec.NetworkRules(config, group.Group).EgressRules, a.path.Child("networkPolicy")
-	a.warnIf(!opens(rules, 53, 5353), path, "no egress rule lets "+group.Name+" reach DNS")
-	a.warnIf(group.IsHead && rayspec.Autoscaling(a.spec) && !opens(rules, 443, 6443, 8443),
+	rules, path := rayspec.NetworkRules(config, group.Group).EgressRules, w.path.Child("networkPolicy")
+	w.warnIf(!opens(rules, 53, 5353), path, "no egress rule lets "+group.Name+" reach DNS")
+	w.warnIf(group.IsHead && rayspec.Autoscaling(w.spec) && !opens(rules, 443, 6443, 8443),
 		path, "no egress rule lets the autoscaler reach the API server")
 }
 

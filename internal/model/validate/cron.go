@@ -40,12 +40,14 @@ func CronJob(cronJob *rayv1.RayCronJob, limits Limits) (cron.Schedule, field.Err
 	f.atLeast(spec.FailedJobsHistoryLimit, 0, path.Child("failedJobsHistoryLimit"))
 
 	given, metadata := ptr.Deref(spec.JobMetadata, rayv1.JobMetadata{}), path.Child("jobMetadata")
-	f.checkLabels(given.Labels, metadata.Child("labels"))
+	f.validateLabels(given.Labels, metadata.Child("labels"))
 	for _, key := range slices.Sorted(maps.Keys(given.Annotations)) {
-		f.add(apivalidation.ValidateAnnotations(map[string]string{key: given.Annotations[key]}, metadata.Child("annotations"))...)
+		one := map[string]string{key: given.Annotations[key]}
+		f.add(apivalidation.ValidateAnnotations(one, metadata.Child("annotations"))...)
 	}
 	f.add(entrypointShell(given.Annotations, metadata)...)
-	f.add(jobSpec(&spec.JobTemplate, metav1.ObjectMeta{Labels: given.Labels, Annotations: given.Annotations}, limits, path.Child("jobTemplate"))...)
+	meta := metav1.ObjectMeta{Labels: given.Labels, Annotations: given.Annotations}
+	f.add(jobSpec(&spec.JobTemplate, meta, limits, path.Child("jobTemplate"))...)
 	return schedule, f.errs
 }
 

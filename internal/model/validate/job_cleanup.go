@@ -13,50 +13,52 @@ import (
 // JobCleanUp returns what is wrong with the fields that say what to delete after a job's end.
 // A fault elsewhere in the spec is no reason to leave a cluster running.
 func JobCleanUp(spec *rayv1.RayJobSpec, limits Limits) field.ErrorList {
-	c := &jobCheck{spec: spec, path: field.NewPath("spec")}
-	c.checkCleanUp(limits)
-	return c.errs
+	v := &jobValidator{spec: spec, path: field.NewPath("spec")}
+	v.validateCleanUp(limits)
+	return v.errs
 }
 
-func (c *jobCheck) checkCleanUp(limits Limits) {
-	spec, ttl := c.spec, c.path.Child("ttlSecondsAfterFinished")
-	c.atLeast(&spec.TTLSecondsAfterFinished, 0, ttl)
-	c.forbidIf(spec.TTLSecondsAfterFinished > 0 && !spec.ShutdownAfterJobFinishes, ttl, "needs shutdownAfterJobFinishes")
+func (v *jobValidator) validateCleanUp(limits Limits) {
+	spec, ttl := v.spec, v.path.Child("ttlSecondsAfterFinished")
+	v.atLeast(&spec.TTLSecondsAfterFinished, 0, ttl)
+	v.forbidIf(spec.TTLSecondsAfterFinished > 0 && !spec.ShutdownAfterJobFinishes,
+		ttl, "needs shutdownAfterJobFinishes")
 
-	strategy, path := spec.DeletionStrategy, c.path.Child("deletionStrategy")
+	strategy, path := spec.DeletionStrategy, v.path.Child("deletionStrategy")
 	switch {
 	case strategy == nil:
 	case limits.NoDeletionPolicy:
-		c.add(field.Forbidden(path, "the feature gate RayJobDeletionPolicy is off"))
+		v.add(field.Forbidden(path, "the feature gate RayJobDeletionPolicy is off"))
 	case len(strategy.DeletionRules) == 0:
-		c.checkOutcome(strategy.OnSuccess, path.Child("onSuccess", "policy"))
-		c.checkOutcome(strategy.OnFailure, path.Child("onFailure", "policy"))
+		v.validateOutcome(strategy.OnSuccess, path.Child("onSuccess", "policy"))
+		v.validateOutcome(strategy.OnFailure, path.Child("onFailure", "policy"))
 	default:
 		path = path.Child("deletionRules")
-		c.forbidIf(strategy.OnSuccess != nil || strategy.OnFailure != nil, path, "not with onSuccess or onFailure")
-		c.forbidIf(spec.ShutdownAfterJobFinishes, path, "not with shutdownAfterJobFinishes")
-		c.checkRules(strategy.DeletionRules, path)
+		v.forbidIf(strategy.OnSuccess != nil || strategy.OnFailure != nil, path, "not with onSuccess or onFailure")
+		v.forbidIf(spec.ShutdownAfterJobFinishes, path, "not with shutdownAfterJobFinishes")
+		v.validateRules(strategy.DeletionRules, path)
 	}
 }
 
-func (c *jobCheck) checkOutcome(outcome *rayv1.DeletionPolicy, path *field.Path) {
+func (v *jobValidator) validateOutcome(outcome *rayv1.DeletionPolicy, path *field.Path) {
 	if outcome == nil || outcome.Policy == nil {
-		c.add(field.Required(path, "unless deletionRules is set"))
+		v.add(field.Required(path, "unless deletionRules is set"))
 		return
 	}
-	c.forbidIf(*outcome.Policy == rayv1.DeleteNone && c.spec.ShutdownAfterJobFinishes, path, "DeleteNone contradicts shutdownAfterJobFinishes")
-	c.checkPolicy(*outcome.Policy, path)
+	v.forbidIf(*outcome.Policy == rayv1.DeleteNone && v.spec.ShutdownAfterJobFinishes,
+		path, "DeleteNone contradicts shutdownAfterJobFinishes")
+	v.validatePolicy(*outcome.Policy, path)
 }
 
-func (c *jobCheck) checkPolicy(policy rayv1.DeletionPolicyType, path *field.Path) {
-	cluster := c.spec.RayClusterSpec
-	c.forbidIf((policy == rayv1.DeleteCluster || policy == rayv1.DeleteWorkers) && c.spec.SelectsCluster(),
+func (v *jobValidator) validatePolicy(policy rayv1.DeletionPolicyType, path *field.Path) {
+	cluster := v.spec.RayClusterSpec
+	v.forbidIf((policy == rayv1.DeleteCluster || policy == rayv1.DeleteWorkers) && v.spec.SelectsCluster(),
 		path, "a selected cluster is never changed")
-	c.forbidIf(policy == rayv1.DeleteWorkers && cluster != nil && rayspec.Autoscaling(cluster),
+	v.forbidIf(policy == rayv1.DeleteWorkers && cluster != nil && rayspec.Autoscaling(cluster),
 		path, "DeleteWorkers does not work with enableInTreeAutoscaling")
 }
 
-func (c *jobCheck) checkRules(rules []rayv1.DeletionRule, path *field.Path) {
+func (v *jobValidator) validateRules(rules []rayv1.DeletionRule, path *field.Path) {
 	type key struct {
 		outcome string
 		policy  rayv1.DeletionPolicyType
@@ -64,20 +66,21 @@ func (c *jobCheck) checkRules(rules []rayv1.DeletionRule, path *field.Path) {
 	ttls := map[key]int32{}
 	for i, rule := range rules {
 		condition, path := rule.Condition, path.Index(i)
-		c.checkPolicy(rule.Policy, path.Child("policy"))
-		c.atLeast(&condition.TTLSeconds, 0, path.Child("condition", "ttlSeconds"))
-		c.forbidIf((condition.JobStatus == nil) == (condition.JobDeploymentStatus == nil),
+		v.validatePolicy(rule.Policy, path.Child("policy"))
+		v.atLeast(&condition.TTLSeconds, 0, path.Child("condition", "ttlSeconds"))
+		v.forbidIf((condition.JobStatus == nil) == (condition.JobDeploymentStatus == nil),
 			path.Child("condition"), "set exactly one of jobStatus and jobDeploymentStatus")
 
 		outcome := string(ptr.Deref(condition.JobStatus, "")) + string(ptr.Deref(condition.JobDeploymentStatus, ""))
 		if _, repeated := ttls[key{outcome, rule.Policy}]; repeated {
-			c.add(field.Duplicate(path.Child("policy"), fmt.Sprintf("%s on %s", rule.Policy, outcome)))
+			v.add(field.Duplicate(path.Child("policy"), fmt.Sprintf("%s on %s", rule.Policy, outcome)))
 		}
 		for _, other := range []rayv1.DeletionPolicyType{rayv1.DeleteWorkers, rayv1.DeleteCluster, rayv1.DeleteSelf} {
 			ttl, set := ttls[key{outcome, other}]
 			stronger := rule.Policy.Strength() - other.Strength()
-			c.forbidIf(set && rule.Policy != rayv1.DeleteNone && (stronger > 0 && condition.TTLSeconds < ttl || stronger < 0 && condition.TTLSeconds > ttl),
-				path.Child("condition", "ttlSeconds"), "DeleteWorkers must not come after DeleteCluster, nor either after DeleteSelf")
+			outOfOrder := stronger > 0 && condition.TTLSeconds < ttl || stronger < 0 && condition.TTLSeconds > ttl
+			v.forbidIf(set && rule.Policy != rayv1.DeleteNone && outOfOrder, path.Child("condition", "ttlSeconds"),
+				"DeleteWorkers must not come after DeleteCluster, nor either after DeleteSelf")
 		}
 		ttls[key{outcome, rule.Policy}] = condition.TTLSeconds
 	}

@@ -15,10 +15,14 @@ import (
 // jobSpecWith lays YAML over a valid spec.
 func jobSpecWith(t *testing.T, overlay string) rayv1.RayJobSpec {
 	t.Helper()
-	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "ray"}}}}
+	template := corev1.PodTemplateSpec{
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "ray"}}},
+	}
 	spec := rayv1.RayJobSpec{Entrypoint: "true", RayClusterSpec: &rayv1.RayClusterSpec{
-		HeadGroupSpec:    rayv1.HeadGroupSpec{Template: template},
-		WorkerGroupSpecs: []rayv1.WorkerGroupSpec{{GroupName: "w", Replicas: new(int32(2)), NumOfHosts: 2, Template: *template.DeepCopy()}},
+		HeadGroupSpec: rayv1.HeadGroupSpec{Template: template},
+		WorkerGroupSpecs: []rayv1.WorkerGroupSpec{
+			{GroupName: "w", Replicas: new(int32(2)), NumOfHosts: 2, Template: *template.DeepCopy()},
+		},
 	}}
 	if err := yaml.UnmarshalStrict([]byte("{"+overlay+"}"), &spec); err != nil {
 		t.Fatal(err)
@@ -48,78 +52,105 @@ func TestEachFaultOfAJobNamesItsField(t *testing.T) {
 	withRules := func(list ...string) string {
 		for i, rule := range list {
 			words := strings.Fields(rule)
-			list[i] = "{policy: " + words[0] + ", condition: {jobStatus: " + words[1] + ", ttlSeconds: " + words[2] + "}}"
+			list[i] = "{policy: " + words[0] + ", condition: {jobStatus: " + words[1] + ", ttlSeconds: " + words[2] +
+				"}}"
 		}
 		return "deletionStrategy: {deletionRules: [" + strings.Join(list, ", ") + "]}"
 	}
 	head := func(pod string) string { return "rayClusterSpec: {headGroupSpec: {template: {spec: {" + pod + "}}}}" }
 
-	for overlay, path := range map[string]string{
-		"":                                       "",
-		"suspend: true":                          "spec.suspend",
-		shutdown + "suspend: true":               "",
-		"activeDeadlineSeconds: 0":               "spec.activeDeadlineSeconds",
-		"preRunningDeadlineSeconds: -1":          "spec.preRunningDeadlineSeconds",
-		"backoffLimit: -1":                       "spec.backoffLimit",
-		"minReadyWorkers: 4":                     "",
-		"minReadyWorkers: 5":                     "spec.minReadyWorkers",
-		shared + "minReadyWorkers: 5":            "",
-		"ttlSecondsAfterFinished: 1":             "spec.ttlSecondsAfterFinished",
-		shutdown + "ttlSecondsAfterFinished: -1": "spec.ttlSecondsAfterFinished",
+	for _, test := range []struct{ overlay, path string }{
+		{"", ""},
+		{"suspend: true", "spec.suspend"},
+		{shutdown + "suspend: true", ""},
+		{"activeDeadlineSeconds: 0", "spec.activeDeadlineSeconds"},
+		{"preRunningDeadlineSeconds: -1", "spec.preRunningDeadlineSeconds"},
+		{"backoffLimit: -1", "spec.backoffLimit"},
+		{"minReadyWorkers: 4", ""},
+		{"minReadyWorkers: 5", "spec.minReadyWorkers"},
+		{shared + "minReadyWorkers: 5", ""},
+		{"ttlSecondsAfterFinished: 1", "spec.ttlSecondsAfterFinished"},
+		{shutdown + "ttlSecondsAfterFinished: -1", "spec.ttlSecondsAfterFinished"},
 
-		"rayClusterSpec: null":                                                    "spec.rayClusterSpec",
-		shared + "rayClusterSpec: null":                                           "",
-		"clusterSelector: {app: c}":                                               "spec.clusterSelector[ray.io/cluster]",
-		"clusterSelector: {ray.io/cluster: a/b}":                                  "spec.clusterSelector[ray.io/cluster]",
-		shared + shutdown + "suspend: true":                                       "spec.suspend",
-		shared + "backoffLimit: 1":                                                "spec.backoffLimit",
-		shared + "submissionMode: SidecarMode":                                    "spec.submissionMode",
-		"rayClusterSpec: {idleShutdown: {afterSeconds: 1}}":                       "spec.rayClusterSpec.idleShutdown",
-		"rayClusterSpec: {upgradeStrategy: {type: Recreate}}":                     "spec.rayClusterSpec.upgradeStrategy",
-		"rayClusterSpec: {authOptions: {mode: token, enableK8sTokenAuth: true}}":  "spec.rayClusterSpec.authOptions.enableK8sTokenAuth",
-		head("containers: []"):                                                    "spec.rayClusterSpec.headGroupSpec.template.spec.containers",
-		head("containers: [{name: ray, ports: [{name: gcs, containerPort: 1}]}]"): "spec.rayClusterSpec.headGroupSpec.template.spec.containers[0].ports",
+		{"rayClusterSpec: null", "spec.rayClusterSpec"},
+		{shared + "rayClusterSpec: null", ""},
+		{"clusterSelector: {app: c}", "spec.clusterSelector[ray.io/cluster]"},
+		{"clusterSelector: {ray.io/cluster: a/b}", "spec.clusterSelector[ray.io/cluster]"},
+		{shared + shutdown + "suspend: true", "spec.suspend"},
+		{shared + "backoffLimit: 1", "spec.backoffLimit"},
+		{shared + "submissionMode: SidecarMode", "spec.submissionMode"},
+		{"rayClusterSpec: {idleShutdown: {afterSeconds: 1}}", "spec.rayClusterSpec.idleShutdown"},
+		{"rayClusterSpec: {upgradeStrategy: {type: Recreate}}", "spec.rayClusterSpec.upgradeStrategy"},
+		{
+			"rayClusterSpec: {authOptions: {mode: token, enableK8sTokenAuth: true}}",
+			"spec.rayClusterSpec.authOptions.enableK8sTokenAuth",
+		},
+		{head("containers: []"), "spec.rayClusterSpec.headGroupSpec.template.spec.containers"},
+		{
+			head("containers: [{name: ray, ports: [{name: gcs, containerPort: 1}]}]"),
+			"spec.rayClusterSpec.headGroupSpec.template.spec.containers[0].ports",
+		},
 
-		"submissionMode: Carrier":                                                                  "spec.submissionMode",
-		"submissionMode: InteractiveMode, entrypoint: ''":                                          "",
-		"submissionMode: InteractiveMode, backoffLimit: 1":                                         "spec.backoffLimit",
-		"submissionMode: SidecarMode, submitterConfig: {}":                                         "spec.submitterConfig",
-		"submissionMode: SidecarMode, submitterPodTemplate: {}":                                    "spec.submitterPodTemplate",
-		"submissionMode: SidecarMode, " + head("restartPolicy: Always"):                            "spec.rayClusterSpec.headGroupSpec.template.spec.restartPolicy",
-		"submitterPodTemplate: {}":                                                                 "",
-		"submitterPodTemplate: {spec: {restartPolicy: Always}}":                                    "spec.submitterPodTemplate.spec.restartPolicy",
-		"submitterConfig: {backoffLimit: -1}":                                                      "spec.submitterConfig.backoffLimit",
-		"entrypoint: ' '":                                                                          "spec.entrypoint",
-		"entrypoint: " + strings.Repeat("x", 200_000):                                              "spec.entrypoint",
-		"entrypoint: '', submitterPodTemplate: {spec: {containers: [{name: c, command: [mine]}]}}": "",
-		"jobId: 'run#1'":                       "spec.jobId",
-		"jobId: 'run?1'":                       "spec.jobId",
-		"jobId: 'run-{1}'":                     "spec.jobId",
-		"jobId: 'run%41'":                      "spec.jobId",
-		`jobId: "run\n"`:                       "spec.jobId",
-		"jobId: 'é 50% a+b:c'":                 "",
-		"jobId: a/b":                           "spec.jobId",
-		"entrypointNumGpus: -1":                "spec.entrypointNumGpus",
-		`entrypointResources: '{"TPU": 4}'`:    "",
-		`entrypointResources: '{"TPU": "4"}'`:  "spec.entrypointResources",
-		"runtimeEnvYAML: just words":           "spec.runtimeEnvYAML",
-		`runtimeEnvYAML: "\ufeffpip: [a]\r\n"`: "",
-		"runtimeEnvYAML: 'a: " + strings.Repeat("x", 200_000) + "'":                           "spec.runtimeEnvYAML",
-		"submissionMode: HTTPMode, runtimeEnvYAML: 'a: " + strings.Repeat("x", 200_000) + "'": "",
+		{"submissionMode: Carrier", "spec.submissionMode"},
+		{"submissionMode: InteractiveMode, entrypoint: ''", ""},
+		{"submissionMode: InteractiveMode, backoffLimit: 1", "spec.backoffLimit"},
+		{"submissionMode: SidecarMode, submitterConfig: {}", "spec.submitterConfig"},
+		{"submissionMode: SidecarMode, submitterPodTemplate: {}", "spec.submitterPodTemplate"},
+		{
+			"submissionMode: SidecarMode, " + head("restartPolicy: Always"),
+			"spec.rayClusterSpec.headGroupSpec.template.spec.restartPolicy",
+		},
+		{"submitterPodTemplate: {}", ""},
+		{"submitterPodTemplate: {spec: {restartPolicy: Always}}", "spec.submitterPodTemplate.spec.restartPolicy"},
+		{"submitterConfig: {backoffLimit: -1}", "spec.submitterConfig.backoffLimit"},
+		{"entrypoint: ' '", "spec.entrypoint"},
+		{"entrypoint: " + strings.Repeat("x", 200_000), "spec.entrypoint"},
+		{"entrypoint: '', submitterPodTemplate: {spec: {containers: [{name: c, command: [mine]}]}}", ""},
+		{"jobId: 'run#1'", "spec.jobId"},
+		{"jobId: 'run?1'", "spec.jobId"},
+		{"jobId: 'run-{1}'", "spec.jobId"},
+		{"jobId: 'run%41'", "spec.jobId"},
+		{`jobId: "run\n"`, "spec.jobId"},
+		{"jobId: 'é 50% a+b:c'", ""},
+		{"jobId: a/b", "spec.jobId"},
+		{"entrypointNumGpus: -1", "spec.entrypointNumGpus"},
+		{`entrypointResources: '{"TPU": 4}'`, ""},
+		{`entrypointResources: '{"TPU": "4"}'`, "spec.entrypointResources"},
+		{"runtimeEnvYAML: just words", "spec.runtimeEnvYAML"},
+		{`runtimeEnvYAML: "\ufeffpip: [a]\r\n"`, ""},
+		{"runtimeEnvYAML: 'a: " + strings.Repeat("x", 200_000) + "'", "spec.runtimeEnvYAML"},
+		{"submissionMode: HTTPMode, runtimeEnvYAML: 'a: " + strings.Repeat("x", 200_000) + "'", ""},
 
-		"deletionStrategy: {}": "spec.deletionStrategy.onSuccess.policy",
-		"deletionStrategy: {onSuccess: {policy: DeleteSelf}, onFailure: {}}":                                           "spec.deletionStrategy.onFailure.policy",
-		"deletionStrategy: {onSuccess: {policy: DeleteSelf}, onFailure: {policy: DeleteNone}}":                         "",
-		shutdown + "deletionStrategy: {onSuccess: {policy: DeleteSelf}, onFailure: {policy: DeleteNone}}":              "spec.deletionStrategy.onFailure.policy",
-		shared + "deletionStrategy: {onSuccess: {policy: DeleteCluster}, onFailure: {policy: DeleteSelf}}":             "spec.deletionStrategy.onSuccess.policy",
-		withRules("DeleteSelf FAILED 5", "DeleteCluster FAILED 5", "DeleteCluster SUCCEEDED 9", "DeleteNone FAILED 9"): "",
-		shutdown + withRules("DeleteSelf FAILED 5"):                                                                    rules,
-		shared + withRules("DeleteWorkers FAILED 5"):                                                                   rules + "[0].policy",
-		withRules("DeleteSelf FAILED 5", "DeleteSelf FAILED 6"):                                                        rules + "[1].policy",
-		withRules("DeleteSelf FAILED 5", "DeleteWorkers FAILED 6"):                                                     rules + "[1].condition.ttlSeconds",
-		withRules("DeleteCluster FAILED 6", "DeleteSelf FAILED 5"):                                                     rules + "[1].condition.ttlSeconds",
-		"rayClusterSpec: {enableInTreeAutoscaling: true}, " + withRules("DeleteWorkers FAILED 0"):                      rules + "[0].policy",
+		{"deletionStrategy: {}", "spec.deletionStrategy.onSuccess.policy"},
+		{
+			"deletionStrategy: {onSuccess: {policy: DeleteSelf}, onFailure: {}}",
+			"spec.deletionStrategy.onFailure.policy",
+		},
+		{"deletionStrategy: {onSuccess: {policy: DeleteSelf}, onFailure: {policy: DeleteNone}}", ""},
+		{
+			shutdown + "deletionStrategy: {onSuccess: {policy: DeleteSelf}, onFailure: {policy: DeleteNone}}",
+			"spec.deletionStrategy.onFailure.policy",
+		},
+		{
+			shared + "deletionStrategy: {onSuccess: {policy: DeleteCluster}, onFailure: {policy: DeleteSelf}}",
+			"spec.deletionStrategy.onSuccess.policy",
+		},
+		{
+			withRules("DeleteSelf FAILED 5", "DeleteCluster FAILED 5", "DeleteCluster SUCCEEDED 9",
+				"DeleteNone FAILED 9"),
+			"",
+		},
+		{shutdown + withRules("DeleteSelf FAILED 5"), rules},
+		{shared + withRules("DeleteWorkers FAILED 5"), rules + "[0].policy"},
+		{withRules("DeleteSelf FAILED 5", "DeleteSelf FAILED 6"), rules + "[1].policy"},
+		{withRules("DeleteSelf FAILED 5", "DeleteWorkers FAILED 6"), rules + "[1].condition.ttlSeconds"},
+		{withRules("DeleteCluster FAILED 6", "DeleteSelf FAILED 5"), rules + "[1].condition.ttlSeconds"},
+		{
+			"rayClusterSpec: {enableInTreeAutoscaling: true}, " + withRules("DeleteWorkers FAILED 0"),
+			rules + "[0].policy",
+		},
 	} {
+		overlay, path := test.overlay, test.path
 		job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: jobSpecWith(t, overlay)}
 		expectProblemAt(t, overlay, path, Job(job, Limits{}))
 	}
@@ -129,7 +160,8 @@ func TestAJobsIDIsCheckedInEveryModeAndItsResourcesAreBounded(t *testing.T) {
 	const own = "submitterPodTemplate: {spec: {containers: [{name: c, command: [mine]}]}}"
 	check := func(overlay, path string) {
 		t.Helper()
-		expectProblemAt(t, overlay, path, Job(&rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: jobSpecWith(t, overlay)}, Limits{}))
+		expectProblemAt(t, overlay, path,
+			Job(&rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: jobSpecWith(t, overlay)}, Limits{}))
 	}
 	for _, mode := range []string{"submissionMode: HTTPMode", "submissionMode: InteractiveMode", own} {
 		check(mode+", jobId: "+strings.Repeat("x", 240), "")
@@ -140,12 +172,17 @@ func TestAJobsIDIsCheckedInEveryModeAndItsResourcesAreBounded(t *testing.T) {
 }
 
 func TestAJobsMetadataAndTheDeletionGateAreChecked(t *testing.T) {
-	for name, path := range map[string]string{strings.Repeat("a", 47): "", strings.Repeat("a", 48): "metadata.name", "1st": "metadata.name"} {
-		expectProblemAt(t, name, path, Job(&rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: jobSpecWith(t, "")}, Limits{}))
+	for name, path := range map[string]string{
+		strings.Repeat("a", 47): "", strings.Repeat("a", 48): "metadata.name", "1st": "metadata.name",
+	} {
+		expectProblemAt(t, name, path,
+			Job(&rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: jobSpecWith(t, "")}, Limits{}))
 	}
 	job := &rayv1.RayJob{
-		ObjectMeta: metav1.ObjectMeta{Name: "job", Annotations: map[string]string{rayv1.AnnotationEntrypointShell: "bash"}},
-		Spec:       jobSpecWith(t, "deletionStrategy: {onSuccess: {policy: DeleteSelf}, onFailure: {policy: DeleteSelf}}"),
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "job", Annotations: map[string]string{rayv1.AnnotationEntrypointShell: "bash"},
+		},
+		Spec: jobSpecWith(t, "deletionStrategy: {onSuccess: {policy: DeleteSelf}, onFailure: {policy: DeleteSelf}}"),
 	}
 	problems := Job(job, Limits{NoDeletionPolicy: true})
 	expectProblemAt(t, "a shell", "metadata.annotations[remora.ray.io/entrypoint-shell]", problems)
@@ -155,7 +192,8 @@ func TestAJobsMetadataAndTheDeletionGateAreChecked(t *testing.T) {
 func TestABadRuntimeEnvIsNamedByLineAndNotQuoted(t *testing.T) {
 	job := &rayv1.RayJob{ObjectMeta: metav1.ObjectMeta{Name: "job"}, Spec: jobSpecWith(t, "")}
 	job.Spec.RuntimeEnvYAML = "env_vars:\n  KEY: hunter2\n  OTHER: a: b\n"
-	if message := Message(Job(job, Limits{})); !strings.Contains(message, "line 3") || strings.Contains(message, "hunter2") {
+	message := Message(Job(job, Limits{}))
+	if !strings.Contains(message, "line 3") || strings.Contains(message, "hunter2") {
 		t.Errorf("message = %s", message)
 	}
 }
@@ -180,7 +218,10 @@ func TestEachFaultOfACronJobNamesItsField(t *testing.T) {
 		"jobTemplate: {suspend: true}":           "spec.jobTemplate.suspend",
 		"failedJobsHistoryLimit: -1":             "spec.failedJobsHistoryLimit",
 	} {
-		cronJob := &rayv1.RayCronJob{ObjectMeta: metav1.ObjectMeta{Name: "cron"}, Spec: rayv1.RayCronJobSpec{Schedule: "@daily", JobTemplate: jobSpecWith(t, "")}}
+		cronJob := &rayv1.RayCronJob{
+			ObjectMeta: metav1.ObjectMeta{Name: "cron"},
+			Spec:       rayv1.RayCronJobSpec{Schedule: "@daily", JobTemplate: jobSpecWith(t, "")},
+		}
 		if err := yaml.UnmarshalStrict([]byte(overlay), &cronJob.Spec); err != nil {
 			t.Fatal(err)
 		}

@@ -34,8 +34,8 @@ func Service(service *rayv1.RayService, limits Limits, incremental bool) (json.R
 		f.add(err)
 	}
 	spec, path := &service.Spec, field.NewPath("spec")
-	f.checkServiceCluster(service, limits, path.Child("rayClusterConfig"))
-	f.checkUpgradeStrategy(spec, incremental, path.Child("upgradeStrategy"))
+	f.validateServiceCluster(service, limits, path.Child("rayClusterConfig"))
+	f.validateUpgradeStrategy(spec, incremental, path.Child("upgradeStrategy"))
 	f.atLeast(spec.RayClusterDeletionDelaySeconds, 0, path.Child("rayClusterDeletionDelaySeconds"))
 	if custom := spec.ServeService; custom != nil && custom.Name != "" {
 		name := path.Child("serveService", "metadata", "name")
@@ -43,9 +43,7 @@ func Service(service *rayv1.RayService, limits Limits, incremental bool) (json.R
 		f.forbidIf(custom.Name == rayspec.StableHeadServiceName(service.Name), name, "it is the head Service's name")
 	}
 	config, problem := serveConfig(spec.ServeConfigV2)
-	if problem != "" {
-		f.add(field.Invalid(path.Child("serveConfigV2"), field.OmitValueType{}, problem))
-	}
+	f.invalidIf(problem != "", path.Child("serveConfigV2"), field.OmitValueType{}, problem)
 	if len(f.errs) > 0 {
 		return nil, f.errs
 	}
@@ -55,14 +53,15 @@ func Service(service *rayv1.RayService, limits Limits, incremental bool) (json.R
 // ServiceWarnings returns what in a valid RayService works, but probably not as its author meant.
 func ServiceWarnings(service *rayv1.RayService) (warnings []string) {
 	for _, group := range service.Spec.RayClusterSpec.WorkerGroupSpecs {
-		if probe := group.Template.Spec.Containers[0].ReadinessProbe; probe != nil && !strings.Contains(probe.String(), ray.ProxyHealthPath) {
-			warnings = append(warnings, fmt.Sprintf("the readiness probe of group %s does not check the Serve proxy's /-/healthz, "+
-				"so requests may go to workers that cannot take them", group.GroupName))
+		probe := group.Template.Spec.Containers[0].ReadinessProbe
+		if probe != nil && !strings.Contains(probe.String(), ray.ProxyHealthPath) {
+			warnings = append(warnings, "the readiness probe of group "+group.GroupName+" does not check the "+
+				"Serve proxy's /-/healthz, so requests may go to workers that cannot take them")
 		}
 	}
 	if claim := manifest.GivenGcsClaim(&service.Spec.RayClusterSpec); claim != "" {
-		warnings = append(warnings, fmt.Sprintf("two heads cannot share the volume claim %s, so an upgrade stops the old "+
-			"cluster first and requests fail meanwhile; without claimName each cluster gets a claim of its own", claim))
+		warnings = append(warnings, "two heads cannot share the volume claim "+claim+", so an upgrade stops the old "+
+			"cluster first and requests fail meanwhile; without claimName each cluster gets a claim of its own")
 	}
 	return warnings
 }
@@ -83,7 +82,7 @@ func InitializingTimeout(service *rayv1.RayService) (time.Duration, *field.Error
 	return 0, field.Invalid(path, text, "must be a positive duration such as 10m, or a number of seconds")
 }
 
-func (f *findings) checkServiceCluster(service *rayv1.RayService, limits Limits, path *field.Path) {
+func (f *findings) validateServiceCluster(service *rayv1.RayService, limits Limits, path *field.Path) {
 	cluster := &service.Spec.RayClusterSpec
 	f.add(clusterSpec(cluster, service.Annotations, limits, path)...)
 	f.forbidIf(asksKubernetesAuth(cluster), path.Child("authOptions", "enableK8sTokenAuth"), "not in a RayService")
@@ -95,7 +94,7 @@ func (f *findings) checkServiceCluster(service *rayv1.RayService, limits Limits,
 		headPath.Child("headService", "metadata", "name"), "each of the service's clusters needs a name of its own")
 }
 
-func (f *findings) checkUpgradeStrategy(spec *rayv1.RayServiceSpec, gate bool, path *field.Path) {
+func (f *findings) validateUpgradeStrategy(spec *rayv1.RayServiceSpec, gate bool, path *field.Path) {
 	strategy := ptr.Deref(spec.UpgradeStrategy, rayv1.RayServiceUpgradeStrategy{})
 	f.atLeast(strategy.ProgressDeadlineSeconds, 1, path.Child("progressDeadlineSeconds"))
 	f.forbidIf(strategy.ProgressDeadlineSeconds != nil && !ptr.Deref(strategy.AutoRollback, true),
@@ -105,20 +104,22 @@ func (f *findings) checkUpgradeStrategy(spec *rayv1.RayServiceSpec, gate bool, p
 		path.Child("serveConfigUpdate"), "NewCluster needs an upgrade, and type is None")
 	switch kind := ptr.Deref(strategy.Type, rayv1.RayServiceNewCluster); {
 	case kind == rayv1.RayServiceIncremental && gate:
-		f.checkIncremental(spec, path.Child("clusterUpgradeOptions"))
+		f.validateIncremental(spec, path.Child("clusterUpgradeOptions"))
 	case kind == rayv1.RayServiceIncremental, kind == rayv1.RayServiceNewCluster, kind == rayv1.RayServiceUpgradeNone:
-		f.checkServePort(spec)
+		f.validateServePort(spec)
 	default:
-		f.add(field.NotSupported(path.Child("type"), kind,
-			[]rayv1.RayServiceUpgradeType{rayv1.RayServiceNewCluster, rayv1.RayServiceIncremental, rayv1.RayServiceUpgradeNone}))
+		f.add(oneOf(path.Child("type"), kind,
+			rayv1.RayServiceNewCluster, rayv1.RayServiceIncremental, rayv1.RayServiceUpgradeNone)...)
 	}
 }
 
-func (f *findings) checkIncremental(spec *rayv1.RayServiceSpec, path *field.Path) {
+func (f *findings) validateIncremental(spec *rayv1.RayServiceSpec, path *field.Path) {
 	const why = "an incremental upgrade needs it"
-	f.requireIf(!rayspec.Autoscaling(&spec.RayClusterSpec), field.NewPath("spec", "rayClusterConfig", "enableInTreeAutoscaling"), why)
+	f.requireIf(!rayspec.Autoscaling(&spec.RayClusterSpec),
+		field.NewPath("spec", "rayClusterConfig", "enableInTreeAutoscaling"), why)
 	options := spec.UpgradeStrategy.ClusterUpgradeOptions
-	if f.requireIf(options == nil, path, why); options == nil {
+	if options == nil {
+		f.add(field.Required(path, why))
 		return
 	}
 	surge := ptr.Deref(options.MaxSurgePercent, 100)
@@ -131,27 +132,29 @@ func (f *findings) checkIncremental(spec *rayv1.RayServiceSpec, path *field.Path
 	f.requireIf(options.GatewayClassName == "", path.Child("gatewayClassName"), why)
 }
 
-func (f *findings) checkServePort(spec *rayv1.RayServiceSpec) {
+func (f *findings) validateServePort(spec *rayv1.RayServiceSpec) {
 	if len(spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers) == 0 {
 		return
 	}
-	path := field.NewPath("spec", "rayClusterConfig", "headGroupSpec", "template", "spec", "containers").Index(0).Child("ports")
-	f.requireIf(len(manifest.ServePorts(&spec.RayClusterSpec)) == 0 && (spec.ServeService == nil || len(spec.ServeService.Spec.Ports) == 0),
-		path, "name a port serve, or give spec.serveService a port")
+	hasOwnPort := spec.ServeService != nil && len(spec.ServeService.Spec.Ports) > 0
+	f.requireIf(len(manifest.ServePorts(&spec.RayClusterSpec)) == 0 && !hasOwnPort,
+		headPortsPath(field.NewPath("spec", "rayClusterConfig")), "name a port serve, or give spec.serveService a port")
 }
 
-// serveConfig checks only what no version of Ray could run. The rest is Ray's to judge.
+// serveConfig refuses only what no version of Ray could run. Ray validates the rest.
 func serveConfig(text string) (config json.RawMessage, problem string) {
 	config, err := yamljson.Object(text)
 	if err != nil {
 		return nil, err.Error()
 	}
 	if len(config) > MaxServeConfig {
-		return nil, fmt.Sprintf("as JSON, with its aliases expanded, it has %d bytes; the limit is %d", len(config), MaxServeConfig)
+		return nil, fmt.Sprintf("as JSON, with its aliases expanded, it has %d bytes; the limit is %d",
+			len(config), MaxServeConfig)
 	}
 	var fields map[string]json.RawMessage
 	var applications []json.RawMessage
-	if json.Unmarshal(config, &fields) != nil || json.Unmarshal(fields["applications"], &applications) != nil || len(applications) == 0 {
+	_ = json.Unmarshal(config, &fields) // An empty text has no fields.
+	if err := json.Unmarshal(fields["applications"], &applications); err != nil || len(applications) == 0 {
 		return nil, "applications must be a list of at least one application"
 	}
 	return config, ""

@@ -15,7 +15,9 @@ import (
 func incrementalService() *rayv1.RayService {
 	group := rayv1.HeadGroupSpec{
 		RayStartParams: map[string]string{"num-cpus": "1"},
-		Template:       corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "ray"}}}},
+		Template: corev1.PodTemplateSpec{
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "ray", Image: "ray"}}},
+		},
 	}
 	return &rayv1.RayService{
 		ObjectMeta: metav1.ObjectMeta{Name: "shop", Annotations: map[string]string{}},
@@ -31,7 +33,8 @@ func incrementalService() *rayv1.RayService {
 			UpgradeStrategy: &rayv1.RayServiceUpgradeStrategy{
 				Type: new(rayv1.RayServiceIncremental),
 				ClusterUpgradeOptions: &rayv1.ClusterUpgradeOptions{
-					MaxSurgePercent: new(int32(50)), StepSizePercent: new(int32(50)), IntervalSeconds: new(int32(1)), GatewayClassName: "class",
+					MaxSurgePercent: new(int32(50)), StepSizePercent: new(int32(50)), IntervalSeconds: new(int32(1)),
+					GatewayClassName: "class",
 				},
 			},
 		},
@@ -44,7 +47,8 @@ func TestAServiceIsRefusedByTheFieldAtFault(t *testing.T) {
 	config := func(text string) func(*service) { return func(s *service) { s.Spec.ServeConfigV2 = text } }
 	named := func(name string) *corev1.Service { return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}} }
 	aliases := func(count int) string {
-		return fmt.Sprintf("big: &big %s\napplications: [%s]", strings.Repeat("x", 10_000), strings.Repeat("*big,", count))
+		return fmt.Sprintf("big: &big %s\napplications: [%s]", strings.Repeat("x", 10_000),
+			strings.Repeat("*big,", count))
 	}
 	for _, tc := range []struct {
 		edit func(*service)
@@ -52,13 +56,22 @@ func TestAServiceIsRefusedByTheFieldAtFault(t *testing.T) {
 	}{
 		{func(s *service) { s.Name = strings.Repeat("a", 48) }, "metadata.name"},
 		{func(s *service) { s.Annotations[rayv1.AnnotationInitializingTimeout] = "-5s" }, "initializing-timeout"},
-		{func(s *service) { s.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers = nil }, "rayClusterConfig.headGroupSpec"},
+		{
+			func(s *service) { s.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers = nil },
+			"rayClusterConfig.headGroupSpec",
+		},
 		{func(s *service) {
 			s.Spec.RayClusterSpec.AuthOptions = &rayv1.AuthOptions{EnableK8sTokenAuth: new(true)}
 		}, "not in a RayService"},
-		{func(s *service) { s.Spec.RayClusterSpec.HeadGroupSpec.HeadService = named("x") }, "headService.metadata.name"},
+		{
+			func(s *service) { s.Spec.RayClusterSpec.HeadGroupSpec.HeadService = named("x") },
+			"headService.metadata.name",
+		},
 		{func(s *service) { s.Spec.ServeService = named("shop-head-svc") }, "serveService.metadata.name"},
-		{func(s *service) { s.Spec.RayClusterSpec.IdleShutdown = &rayv1.IdleShutdown{AfterSeconds: 1} }, "rayClusterConfig.idleShutdown"},
+		{
+			func(s *service) { s.Spec.RayClusterSpec.IdleShutdown = &rayv1.IdleShutdown{AfterSeconds: 1} },
+			"rayClusterConfig.idleShutdown",
+		},
 		{func(s *service) { *s.Spec.UpgradeStrategy.Type = "Rolling" }, "upgradeStrategy.type"},
 		{func(s *service) { s.Spec.RayClusterSpec.EnableInTreeAutoscaling = nil }, "enableInTreeAutoscaling"},
 		{func(s *service) { s.Spec.UpgradeStrategy.ClusterUpgradeOptions = nil }, "clusterUpgradeOptions"},
@@ -69,7 +82,9 @@ func TestAServiceIsRefusedByTheFieldAtFault(t *testing.T) {
 		{func(s *service) { options(s).GatewayClassName = "" }, "gatewayClassName"},
 		{func(s *service) {
 			s.Spec.UpgradeStrategy = nil
-			s.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{{Name: "dashboard", ContainerPort: 8265}}
+			s.Spec.RayClusterSpec.HeadGroupSpec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{
+				{Name: "dashboard", ContainerPort: 8265},
+			}
 		}, "name a port serve"},
 		{config(""), "at least one application"},
 		{config("Applications: [{import_path: hunter2}]"), "at least one application"},
@@ -103,7 +118,9 @@ func TestAServeConfigReadsTheSameHoweverItWasSaved(t *testing.T) {
 }
 
 func TestTheInitializingTimeoutIsADurationOrSeconds(t *testing.T) {
-	for text, want := range map[string]time.Duration{"": 0, "90": 90 * time.Second, "1h30m": 90 * time.Minute, "99999999999999": (1<<31 - 1) * time.Second} {
+	for text, want := range map[string]time.Duration{
+		"": 0, "90": 90 * time.Second, "1h30m": 90 * time.Minute, "99999999999999": (1<<31 - 1) * time.Second,
+	} {
 		s := incrementalService()
 		s.Annotations[rayv1.AnnotationInitializingTimeout] = text
 		if got, err := InitializingTimeout(s); got != want || err != nil {

@@ -14,7 +14,7 @@ import (
 // whose status no longer fits would keep its last state for ever.
 const maxObjectBytes = 1280 << 10
 
-// size checks what the user wrote of an object, and blames the largest field of its spec.
+// size measures what the user wrote of an object, and blames the largest field of its spec.
 func size(object metav1.Object, spec any) field.ErrorList {
 	text, _ := json.Marshal(spec) // It came from JSON.
 	total := len(text)
@@ -28,7 +28,9 @@ func size(object metav1.Object, spec any) field.ErrorList {
 	}
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(text, &fields)
-	largest := slices.MaxFunc(slices.Sorted(maps.Keys(fields)), func(a, b string) int { return len(fields[a]) - len(fields[b]) })
-	why := fmt.Sprintf("it makes the object %d KiB, and over %d KiB leaves no room for the status", total>>10, maxObjectBytes>>10)
+	bySize := func(a, b string) int { return len(fields[a]) - len(fields[b]) }
+	largest := slices.MaxFunc(slices.Sorted(maps.Keys(fields)), bySize)
+	why := fmt.Sprintf("it makes the object %d KiB, and over %d KiB leaves no room for the status",
+		total>>10, maxObjectBytes>>10)
 	return field.ErrorList{field.Forbidden(field.NewPath("spec", largest), why)}
 }

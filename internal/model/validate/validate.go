@@ -1,5 +1,5 @@
-// Package validate judges Ray objects beyond what their CRDs can. It is pure, so that the
-// controllers, the webhook and the plugin all give the same verdict. No message repeats a secret.
+// Package validate finds what is wrong with Ray objects, beyond what their CRDs can. It is pure, so that
+// the controllers, the webhook and the plugin all agree. No message repeats a secret.
 package validate
 
 import (
@@ -29,7 +29,7 @@ type Limits struct {
 	NoDeletionPolicy bool
 }
 
-// Name checks a name from which the names of Services are made.
+// Name validates a name from which the names of Services are made.
 func Name(name string, maxLength int) field.ErrorList {
 	path := field.NewPath("metadata", "name")
 	if len(name) > maxLength {
@@ -38,7 +38,7 @@ func Name(name string, maxLength int) field.ErrorList {
 	return invalid(path, name, validation.IsDNS1035Label(name))
 }
 
-// tolerated marks an error that KubeRay let pass, and that does not make pods wrong.
+// tolerated marks an error in a spec that KubeRay accepted, and that does not make pods wrong.
 const tolerated = "tolerated"
 
 // Tolerable reports whether a cluster that runs in spite of these errors can still be healed and scaled.
@@ -65,21 +65,34 @@ func invalid(path *field.Path, value string, problems []string) field.ErrorList 
 	return field.ErrorList{field.Invalid(path, value, problems[0])}
 }
 
+func oneOf[T ~string](path *field.Path, value T, known ...T) field.ErrorList {
+	if slices.Contains(known, value) {
+		return nil
+	}
+	return field.ErrorList{field.NotSupported(path, value, known)}
+}
+
 // findings collects the errors of one object.
 type findings struct{ errs field.ErrorList }
 
 func (f *findings) add(errs ...*field.Error) { f.errs = append(f.errs, errs...) }
 
-// tolerate marks what check finds as Tolerable.
-func (f *findings) tolerate(check func()) {
+// tolerate marks what validate finds as Tolerable.
+func (f *findings) tolerate(validate func()) {
 	before := len(f.errs)
-	check()
+	validate()
 	f.errs[before:].WithOrigin(tolerated)
 }
 
 func (f *findings) forbidIf(wrong bool, path *field.Path, why string) {
 	if wrong {
 		f.add(field.Forbidden(path, why))
+	}
+}
+
+func (f *findings) invalidIf(wrong bool, path *field.Path, value any, why string) {
+	if wrong {
+		f.add(field.Invalid(path, value, why))
 	}
 }
 
@@ -101,15 +114,15 @@ func (f *findings) atMost(entries, most int, path *field.Path) {
 	}
 }
 
-// checkLabels goes key by key, so that a message is the same on every pass.
-func (f *findings) checkLabels(labels map[string]string, path *field.Path) {
+// validateLabels goes key by key, so that a message is the same on every reconcile.
+func (f *findings) validateLabels(labels map[string]string, path *field.Path) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		f.add(metavalidation.ValidateLabels(map[string]string{key: labels[key]}, path)...)
 	}
 }
 
-// Workable reports whether a cluster with these errors gets its children. One that has run is tended
-// in spite of errors that KubeRay let pass, though it is reported as stalled.
+// Workable reports whether a cluster with these errors gets its children. One that has run keeps them in
+// sync in spite of Tolerable errors, though it is reported as stalled.
 func Workable(cluster *rayv1.RayCluster, errs field.ErrorList) bool {
 	return len(errs) == 0 || (Tolerable(errs) && cluster.Status.Head.ServiceName != "")
 }

@@ -84,8 +84,10 @@ func (s sizes) of(node *yaml.Node) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if size += childSize; size > MaxSize {
-			return 0, errorAt(child, fmt.Sprintf("with its aliases expanded, the text passes the limit of %d bytes", MaxSize))
+		size += childSize
+		if size > MaxSize {
+			return 0, errorAt(child,
+				fmt.Sprintf("with its aliases expanded, the text passes the limit of %d bytes", MaxSize))
 		}
 	}
 	if node.Anchor != "" {

@@ -33,7 +33,9 @@ func TestValuesMeanWhatTheyMeanToKubernetes(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), "# note\n" + text + "\n\n"} {
+		for _, saved := range []string{
+			text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), "# note\n" + text + "\n\n",
+		} {
 			if got, err := yamljson.Object(saved); string(got) != string(want) {
 				t.Errorf("%q:\n got %s, %v\nwant %s", saved, got, err, want)
 			}
@@ -47,9 +49,12 @@ func TestTextIsReadAsItWasMeant(t *testing.T) {
 		"# nothing\r\n": "",
 		"\ufeffnull":    "",
 		"---\n":         "",
-		"env_vars:\n  A: 1.10\n  B: 007\n  C: true\n  D:\n  ON: .inf\n  F: 'x'": `{"env_vars":{"A":"1.10","B":"007","C":"true","D":"","F":"x","ON":".inf"}}`,
-		"apps: [{runtime_env: {env_vars: {A: 1}}, size: 1}]":                    `{"apps":[{"runtime_env":{"env_vars":{"A":"1"}},"size":1}]}`,
-		"shared: &s {A: 1.10}\nenv_vars: {<<: *s}":                              `{"env_vars":{"A":"1.10"},"shared":{"A":1.1}}`,
+		"env_vars:\n  A: 1.10\n  B: 007\n  C: true\n  D:\n  ON: .inf\n  F: 'x'": `{"env_vars":{"A":"1.10","B":"007",` +
+			`"C":"true","D":"","F":"x","ON":".inf"}}`,
+		"apps: [{runtime_env: {env_vars: {A: 1}}, size: 1}]": `{"apps":[{"runtime_env":{"env_vars":{"A":"1"}},` +
+			`"size":1}]}`,
+		"shared: &s {A: 1.10}\nenv_vars: {<<: *s}": `{"env_vars":{"A":"1.10"},` +
+			`"shared":{"A":1.1}}`,
 		"env_vars:":                               `{"env_vars":null}`,
 		`{"env_vars": {"A": 1.10, "B": false}}`:   `{"env_vars":{"A":"1.10","B":"false"}}`,
 		"\t{\n\t\"a\": \"\\ud83d\\udc1f \\/\"\n}": `{"a":"🐟 /"}`,
@@ -62,21 +67,23 @@ func TestTextIsReadAsItWasMeant(t *testing.T) {
 
 func TestErrorsNameTheLineAndQuoteNoValue(t *testing.T) {
 	for text, want := range map[string]string{
-		"hunter2":                             "line 1: expected a mapping",
-		"\n- hunter2":                         "line 2: expected a mapping",
-		"a: b: hunter2":                       "line 1: mapping values are not allowed",
-		"a:\n  b: 1\n  c: 2\n d: hunter2\n":   "line 4: did not find expected key",
-		"a:\r\n  b: 1\r\n\tc: hunter2\r\n":    "line 3: found a tab",
-		"a: 1\nb: \"hunter2\nc: 3\nd: 4":      "line 2: found unexpected end",
-		"a: 1\nb: *hunter2\nc: 1":             "line 2: an alias has no anchor",
-		"a: 1\nb: hunter2\x01\nc: 1":          "line 2: control characters",
-		"a: 1\nb: !!int hunter2":              "line 2: a value does not fit its tag",
-		"a: 1\nb: .inf":                       "line 2: JSON has no infinity",
-		"a: 1\nb: {{ hunter2 }}":              "line 2: a key must be a single value",
-		"a: 1\n~: hunter2":                    "line 2: a key is empty",
-		"a: 1\n<<: hunter2":                   `line 2: "<<" takes a mapping`,
-		"a:\n\tb: 1":                          "line 2: found character that cannot start any token; indent with spaces",
-		"```yaml\na: 1\n```":                  "line 1: found character that cannot start any token; remove the Markdown fence",
+		"hunter2":                           "line 1: expected a mapping",
+		"\n- hunter2":                       "line 2: expected a mapping",
+		"a: b: hunter2":                     "line 1: mapping values are not allowed",
+		"a:\n  b: 1\n  c: 2\n d: hunter2\n": "line 4: did not find expected key",
+		"a:\r\n  b: 1\r\n\tc: hunter2\r\n":  "line 3: found a tab",
+		"a: 1\nb: \"hunter2\nc: 3\nd: 4":    "line 2: found unexpected end",
+		"a: 1\nb: *hunter2\nc: 1":           "line 2: an alias has no anchor",
+		"a: 1\nb: hunter2\x01\nc: 1":        "line 2: control characters",
+		"a: 1\nb: !!int hunter2":            "line 2: a value does not fit its tag",
+		"a: 1\nb: .inf":                     "line 2: JSON has no infinity",
+		"a: 1\nb: {{ hunter2 }}":            "line 2: a key must be a single value",
+		"a: 1\n~: hunter2":                  "line 2: a key is empty",
+		"a: 1\n<<: hunter2":                 `line 2: "<<" takes a mapping`,
+		"a:\n\tb: 1": "line 2: found character that cannot start any token; indent with " +
+			"spaces",
+		"```yaml\na: 1\n```": "line 1: found character that cannot start any token; remove the " +
+			"Markdown fence",
 		"a: 1\nb:\u00a02\nc: 3":               "line 2: could not find expected ':'; replace the no-break space",
 		"a:\n\u00a0\u00a0b: 1":                "line 2: the line is indented with no-break spaces",
 		"a: &a\n  b: *a":                      "line 2: an alias refers to a value that contains it",
@@ -105,7 +112,8 @@ func TestAliasBombsAreRefusedWithoutBeingExpanded(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		_, err := yamljson.Object(text)
 		runtime.ReadMemStats(&after)
-		if allocated := after.TotalAlloc - before.TotalAlloc; !strings.Contains(fmt.Sprint(err), "aliases expanded") || allocated > 16<<20 {
+		allocated := after.TotalAlloc - before.TotalAlloc
+		if !strings.Contains(fmt.Sprint(err), "aliases expanded") || allocated > 16<<20 {
 			t.Errorf("%s: got %v after allocating %d bytes", name, err, allocated)
 		}
 	}
