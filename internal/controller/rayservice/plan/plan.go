@@ -108,6 +108,7 @@ func (in *inputs) run(status *rayv1.RayServiceStatuses) step {
 			return step{blocker: raystatus.Stalled(rayv1.ReasonClusterStalled, "%v", err)}
 		}
 	}
+	// What a restore or another operator has left is put in order first, each in a reconcile of its own.
 	if deadline := in.restoreDeadline(); !in.passed(deadline) {
 		return step{keepStatus: true, wakeAt: deadline}
 	}
@@ -115,20 +116,20 @@ func (in *inputs) run(status *rayv1.RayServiceStatuses) step {
 		return rehash
 	}
 	if active, pending := in.restoredClusters(r); active != nil || pending != nil {
-		return in.commit(status, transition{next: in.withRestored(r, active, pending)}, nil)
+		return in.applyTransition(status, transition{next: in.withRestored(r, active, pending)}, nil)
 	}
 	r = in.withTarget(r)
 	in.setAwaitingQuota(status)
 	if in.switchedByKubeRay(r) {
-		return in.commit(status, in.promote(transition{next: r}), nil)
+		return in.applyTransition(status, in.promote(transition{next: r}), nil)
 	}
 
 	r, decided := in.syncChildren(status, r)
 	t := in.planTransition(r)
-	committed := in.commit(status, t, decided.blocker)
-	timeout := in.applyInitializingTimeout(status, t.next, committed.blocker)
-	decided.add(committed, timeout)
-	decided.blocker = cmp.Or(timeout.blocker, committed.blocker)
+	described := in.applyTransition(status, t, decided.blocker)
+	timeout := in.applyInitializingTimeout(status, t.next, described.blocker)
+	decided.add(described, timeout)
+	decided.blocker = cmp.Or(timeout.blocker, described.blocker)
 	return decided
 }
 
@@ -138,7 +139,8 @@ func (in *inputs) syncChildren(status *rayv1.RayServiceStatuses, r rollout) (rol
 	var decided step
 	status.RetiringClusters, decided = in.planRetirement(r, in.takesTraffic)
 	updates, ignored := in.planClusterUpdates(r)
-	decided.add(in.planTargetCluster(r, status.RetiringClusters), updates, in.setEditIgnored(status, r, ignored))
+	warning := in.setEditIgnored(status, r, ignored)
+	decided.add(in.planTargetCluster(r, status.RetiringClusters), updates, warning)
 	for _, s := range r.existing() {
 		var label, serve step
 		label, s.joining = in.planHeadLabel(s.cluster)
@@ -150,8 +152,8 @@ func (in *inputs) syncChildren(status *rayv1.RayServiceStatuses, r rollout) (rol
 	return r, decided
 }
 
-// nextClusterTimeout returns when a wait for some cluster's pods runs out. Questions such as hasStopped
-// then get another answer, although no object has changed.
+// nextClusterTimeout returns when a wait for some cluster's pods runs out: for orphans to be adopted, or
+// for a terminating pod to go. Many steps depend on these two waits, so their wake-up is set here, once.
 func (in *inputs) nextClusterTimeout() time.Time {
 	var timeouts []time.Time
 	for _, cluster := range in.Clusters {

@@ -32,7 +32,7 @@ func (in *inputs) verifyActiveConfig(t transition) transition {
 
 // rollBackIfFailed gives up a new version that is not healthy, once its failure has lasted or its
 // progress deadline has passed. The deadline starts anew at an edit, and after any reconcile that does
-// not come here.
+// not come here. planServe has asked for the wake-up at the end of the failure's grace period.
 func (in *inputs) rollBackIfFailed(t transition, s slot) transition {
 	if in.failureHasLasted(t.next, s) {
 		return t.rollBack(in.failureOf(t.next, s))

@@ -71,9 +71,9 @@ func (in *inputs) hides(failedWrite, other *raystatus.Blocker) bool {
 
 func causeOf(blocker *raystatus.Blocker) string { return raystatus.Clip(messageOf(blocker), maxCause) }
 
-// commit writes a transition into the next status, and describes the service as it then is. collision
-// is a child whose name is taken, if any.
-func (in *inputs) commit(status *rayv1.RayServiceStatuses, t transition, collision *raystatus.Blocker) step {
+// applyTransition writes a transition into the next status, and describes the service as it then is.
+// collision is a child whose name is taken, if any.
+func (in *inputs) applyTransition(status *rayv1.RayServiceStatuses, t transition, collision *raystatus.Blocker) step {
 	status.ActiveServiceStatus, status.PendingServiceStatus = t.next.active.describe(), t.next.pending.describe()
 	status.ProgressDeadline = t.progressDeadline
 	if t.deleteNow != "" {
