@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
@@ -32,8 +33,6 @@ func cannotPullIssuer(pod *corev1.Pod) bool {
 
 // certificateWillNotCome waits for the fallback to be stored, or the replacement could fail the same way.
 func (in *inputs) certificateWillNotCome(pod *corev1.Pod) bool {
-	if wait := raypod.ContainerStatus(pod, rayspec.KubeRayCertificateWait); wait != nil {
-		return wait.State.Terminated == nil && pod.Status.Phase == corev1.PodPending
-	}
-	return cannotPullIssuer(pod) && in.storedAsTrue(rayv1.ConditionCertificateFallback)
+	return kuberay.AwaitsCertificate(pod) ||
+		cannotPullIssuer(pod) && in.storedAsTrue(rayv1.ConditionCertificateFallback)
 }

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
@@ -34,15 +35,11 @@ func (in *inputs) securityWarnings() (warnings []string) {
 	}
 	_, drift := in.securityDrift()
 	warnings = append(warnings, drift...)
-	if slices.ContainsFunc(in.pods.own, hasKubeRayCertificate) {
+	if slices.ContainsFunc(in.pods.own, kuberay.IssuesCertificate) {
 		warnings = append(warnings, "spec.tlsOptions: pods that KubeRay made hold certificates of 90 days, "+
 			"which Ray never reloads; restart them before those end")
 	}
 	return warnings
-}
-
-func hasKubeRayCertificate(pod *corev1.Pod) bool {
-	return raypod.ContainerStatus(pod, rayspec.KubeRayCertificateWait) != nil
 }
 
 // planSecretWarning is for a token or CA that was deleted and made anew under running pods. Those
