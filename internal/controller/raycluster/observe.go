@@ -115,18 +115,19 @@ func (o observer) readClaim(ctx context.Context) error {
 	return o.findChild(ctx, &corev1.PersistentVolumeClaim{ObjectMeta: o.named(rayspec.DefaultClaimName(o.cluster))})
 }
 
-// readBudgets reads nothing until some cluster wants or has a PodDisruptionBudget.
-func (o observer) readBudgets(ctx context.Context) error {
+// readBudgets reads nothing until some cluster wants or has a PodDisruptionBudget. If they cannot be
+// watched, the cluster runs without them and gets a warning.
+func (o observer) readBudgets(ctx context.Context) (err error) {
 	needed := len(o.cluster.Status.DisruptionBudgets) > 0 || rayspec.WantsDisruptionBudgets(&o.cluster.Spec)
 	if !needed && !o.budgets.Started() {
 		return nil
 	}
 	o.snapshot.BudgetsError = o.budgets.Start(ctx, o.cluster.Namespace)
-	if o.snapshot.BudgetsError != nil {
-		return nil // The cluster runs without them, and gets a warning.
+	if o.snapshot.BudgetsError == nil {
+		budgets := ownedKind{&policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}}
+		err = o.listChildren(ctx, budgets, string(o.cluster.UID))
 	}
-	budgets := ownedKind{&policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}}
-	return o.listChildren(ctx, budgets, string(o.cluster.UID))
+	return err
 }
 
 func (o observer) readOrphanedSecrets(ctx context.Context) error {

@@ -78,14 +78,13 @@ func (in *inputs) getsDefaultPolicies() bool {
 }
 
 // awaitsDefaultToken reports whether the cluster is about to be given a token, unless its Secrets speak
-// against that.
+// against that. Its authMode is empty until a pod has run.
 func (in *inputs) awaitsDefaultToken() bool {
 	status := &in.cluster.Status
 	_, decided := rayspec.DefaultToken(in.cluster)
-	neverRan := status.AuthMode == ""
 	// Closed shows that an earlier reconcile saw this cluster. If that recorded nothing, the spec had authOptions.
 	optionsRemoved := status.AuthMode == rayv1.AuthModeToken && in.storedCondition(rayv1.ConditionClosed) != nil
-	return !decided && (neverRan || optionsRemoved) && in.getsDefaultToken()
+	return !decided && (status.AuthMode == "" || optionsRemoved) && in.getsDefaultToken()
 }
 
 // isGeneratedToken reports whether an operator made a Secret for a cluster of this name, perhaps an earlier one.

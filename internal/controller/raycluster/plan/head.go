@@ -14,9 +14,8 @@ import (
 
 // planExistingHead keeps one head. A terminating head counts until it is abandoned, as it may still run.
 func (in *inputs) planExistingHead() step {
-	head := in.pods.head
-	others := without(in.pods.heads, func(pod *corev1.Pod) bool { return pod == head })
-	return combine(in.deletePods(headScope, "a cluster has one head", others...), in.planHeadReplacement(head))
+	others := without(in.pods.heads, func(pod *corev1.Pod) bool { return pod == in.pods.head })
+	return combine(in.deletePods(headScope, "a cluster has one head", others...), in.planHeadReplacement(in.pods.head))
 }
 
 func (in *inputs) planHeadReplacement(head *corev1.Pod) step {

@@ -121,7 +121,7 @@ func (in *inputs) planSync() Plan {
 	p := in.newPlan(s, status)
 	if idle.shutdown != nil {
 		p = in.planIdleShutdown(*idle.shutdown, s, status)
-	} else if in.workable {
+	} else if in.workable { // The edits of the RayCluster itself.
 		p.AddFinalizer, p.AddEmptyGroups = in.lacksFinalizer(), in.lacksGroupList()
 		p.DefaultTokenRecord = in.defaultTokenRecord
 	}

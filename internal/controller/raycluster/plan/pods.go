@@ -33,7 +33,7 @@ func (in *inputs) planPods(s step, queue *rayv1.QueueStatus) step {
 		s.add(in.planHashAnnotations())
 	}
 
-	removed := maps.Clone(in.pods.byGroup)
+	removed := maps.Clone(in.pods.byGroup) // What is left of it below is no longer in the spec.
 	for i := range in.cluster.Spec.WorkerGroupSpecs {
 		g := in.newGroup(i, queue, s.holdsPods)
 		planned := g.plan()
