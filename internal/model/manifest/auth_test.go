@@ -6,6 +6,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 const tokenMode = "{name: RAY_AUTH_MODE, value: token}"
@@ -31,8 +33,8 @@ func TestASubmitterGetsATokenThatIsSetByHand(t *testing.T) {
 		{"env: [" + tokenMode + "], " + both, "", "", "env: [" + tokenMode + "], " + both},
 		{both, "", "", ""},
 	} {
-		got, want := headContainer(&clusterWithHead(t, test.own, "").Spec),
-			headContainer(&clusterWithHead(t, test.want, "").Spec)
+		got := rayspec.HeadGroup(&clusterWithHead(t, test.own, "").Spec).Ray()
+		want := rayspec.HeadGroup(&clusterWithHead(t, test.want, "").Spec).Ray()
 		addSubmitterEnv(&corev1.PodSpec{}, got, clusterWithHead(t, test.head, test.spec), "", "")
 		got.Env = keepAuth(got.Env)
 		if diff := cmp.Diff(want, got); diff != "" {

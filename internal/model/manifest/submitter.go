@@ -117,9 +117,9 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 	if templateContainer(&job.Spec) == nil {
 		options.LimitRanges.Fit(pod, SubmitterContainer)
 	}
-	container := &pod.Containers[0]
-	container.Image = cmp.Or(container.Image, headContainer(&cluster.Spec).Image)
-	if len(pod.ImagePullSecrets) == 0 && (small || container.Image == headContainer(&cluster.Spec).Image) {
+	container, rayImage := &pod.Containers[0], rayspec.HeadGroup(&cluster.Spec).Ray().Image
+	container.Image = cmp.Or(container.Image, rayImage)
+	if len(pod.ImagePullSecrets) == 0 && (small || container.Image == rayImage) {
 		pod.ImagePullSecrets = slices.Clone(cluster.Spec.HeadGroupSpec.Template.Spec.ImagePullSecrets)
 	}
 	addSubmitterEnv(pod, container, cluster, DashboardAddress(cluster, options.Options), submission.ID)
@@ -206,7 +206,7 @@ func smallSubmitter(image string) corev1.Container {
 
 // rayImageSubmitter has the resources that Kueue reserves for a submitter.
 func rayImageSubmitter(cluster *rayv1.RayClusterSpec) corev1.Container {
-	head := headContainer(cluster)
+	head := rayspec.HeadGroup(cluster).Ray()
 	return corev1.Container{
 		Name: SubmitterContainer, Image: head.Image, ImagePullPolicy: head.ImagePullPolicy,
 		Resources: corev1.ResourceRequirements{
@@ -226,10 +226,6 @@ func addSubmitterEnv(
 		envValue(ray.EnvDashboardAddress, address),
 		envValue(ray.EnvSubmissionID, literal(id)))
 	addCallerAuth(pod, container, cluster)
-}
-
-func headContainer(cluster *rayv1.RayClusterSpec) *corev1.Container {
-	return rayspec.HeadGroup(cluster).Ray()
 }
 
 // templateContainer returns the first container of the submitter's template, or nil.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/shellscan"
 	"github.com/remora-ray/remora/internal/model/yamljson"
 	"github.com/remora-ray/remora/internal/shared/ray"
@@ -90,7 +91,7 @@ func mentioned(text string, patterns ...*regexp.Regexp) map[string]bool {
 // submitterOnlyVariables lists the submitter's variables that the driver is sure to lack.
 func submitterOnlyVariables(spec *rayv1.RayJobSpec, cluster *rayv1.RayClusterSpec, runtimeEnv []byte) []string {
 	names := []string{ray.EnvSubmissionID, ray.EnvDashboardAddress}
-	head := headContainer(cluster)
+	head := rayspec.HeadGroup(cluster).Ray()
 	if container := templateContainer(spec); container != nil && len(head.EnvFrom) == 0 {
 		for _, variable := range container.Env {
 			names = append(names, variable.Name)

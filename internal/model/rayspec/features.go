@@ -86,15 +86,13 @@ func IsTrue(text string) bool { return strings.EqualFold(text, "true") }
 // ServiceUpgrades reports whether a new cluster may replace a RayService's active one. The operator's
 // settings decide for a spec that names no strategy, and whether the incremental one is available.
 func ServiceUpgrades(service *rayv1.RayService, byDefault, incremental bool) bool {
-	switch deref(deref(service.Spec.UpgradeStrategy).Type) {
+	switch kind := deref(deref(service.Spec.UpgradeStrategy).Type); kind {
 	case "":
 		return byDefault
 	case rayv1.RayServiceIncremental:
 		return incremental
-	case rayv1.RayServiceNewCluster:
-		return true
 	default:
-		return false
+		return kind == rayv1.RayServiceNewCluster
 	}
 }
 

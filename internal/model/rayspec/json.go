@@ -1,8 +1,6 @@
 package rayspec
 
 import (
-
-	//nolint:gosec // KubeRay's hashes use it, and they protect nothing.
 	"encoding/json"
 	"maps"
 )
