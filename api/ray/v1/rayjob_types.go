@@ -146,8 +146,8 @@ func (spec *RayJobSpec) Mode() JobSubmissionMode {
 // SelectsCluster reports whether the job runs on an existing cluster.
 func (spec *RayJobSpec) SelectsCluster() bool { return len(spec.ClusterSelector) > 0 }
 
-// SuspendRequested reports whether suspend is set, in a spec that allows it.
-func (spec *RayJobSpec) SuspendRequested() bool {
+// SuspendApplies reports whether suspend is set, in a spec that allows it.
+func (spec *RayJobSpec) SuspendApplies() bool {
 	return spec.Suspend && spec.ShutdownAfterJobFinishes && !spec.SelectsCluster()
 }
 

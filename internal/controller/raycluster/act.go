@@ -30,8 +30,8 @@ type poller interface {
 
 // act carries out a plan, and then stores the status that says how that went.
 func (c *controller) act(ctx context.Context, cluster *rayv1.RayCluster, p plan.Plan) (wakeAt time.Time, err error) {
-	c.poller.WatchActivity(client.ObjectKeyFromObject(cluster), p.Activity)
-	c.poller.WatchAccess(client.ObjectKeyFromObject(cluster), p.Access)
+	c.poller.WatchActivity(client.ObjectKeyFromObject(cluster), p.ActivityWant)
+	c.poller.WatchAccess(client.ObjectKeyFromObject(cluster), p.AccessWant)
 	if err := c.writeCluster(ctx, cluster, p); err != nil {
 		return p.WakeAt, err
 	}

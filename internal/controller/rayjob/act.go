@@ -78,10 +78,10 @@ func (c *controller) writeCheckpoint(ctx context.Context, job *rayv1.RayJob, p p
 }
 
 func (c *controller) updateWatcher(key client.ObjectKey, p plan.Plan) {
-	if p.Query == nil {
+	if p.JobWant == nil {
 		c.forget(key)
 		return
 	}
-	c.ray.WatchJob(key, *p.Query)
+	c.ray.WatchJob(key, *p.JobWant)
 	c.pollRequests.Store(key, p.PollRequest)
 }

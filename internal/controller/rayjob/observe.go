@@ -116,7 +116,7 @@ func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, sn
 		return err
 	}
 	pods, err := listPods(ctx, c.submitters, job.Namespace, client.MatchingFields{podsByJob: job.Name})
-	snapshot.Submitter, snapshot.SubmitterPods = submitter, pods
+	snapshot.SubmitterJob, snapshot.SubmitterPods = submitter, pods
 	unsubmitted := job.Status.JobStatus == "" && !finished
 	if unsubmitted && submitter != nil && metav1.IsControlledBy(submitter, job) && plan.LacksPod(submitter, pods) {
 		snapshot.PodRefusal = c.readPodRefusal(ctx, submitter, pods)

@@ -33,7 +33,7 @@ const (
 
 func (w *world) snapshot() plan.Snapshot {
 	s := plan.Snapshot{
-		Submitter: w.submitter, SubmitterPods: stripped(w.submitterPods), Service: w.service, Rivals: w.rivals,
+		SubmitterJob: w.submitter, SubmitterPods: stripped(w.submitterPods), Service: w.service, Rivals: w.rivals,
 		ClusterSuffix: string(w.uid()), IDSuffix: string(w.uid()), Clusters: w.jobClusters(), Adopting: w.adopting,
 	}
 	key, name := client.ObjectKeyFromObject(w.job), w.status().RayClusterName

@@ -33,8 +33,8 @@ func (c *controller) act(ctx context.Context, service *rayv1.RayService, p plan.
 		}
 	}
 	key := client.ObjectKeyFromObject(service)
-	c.ray.WatchServe(key, p.Serve...)
-	c.ray.WatchProxies(key, p.Proxies...)
+	c.ray.WatchServe(key, p.ServeWants...)
+	c.ray.WatchProxies(key, p.ProxyWants...)
 
 	var errs []error
 	var failures []change.Failure

@@ -50,8 +50,8 @@ func (o SubmitterOptions) allowSmallImage() bool {
 	return o.SubmitterImage != "" && !o.RayImage && !o.Shell
 }
 
-// HasOwnSubmitter reports whether a job's template brings the command that submits.
-func HasOwnSubmitter(spec *rayv1.RayJobSpec) bool {
+// HasUserCommand reports whether a job's template brings the command that submits.
+func HasUserCommand(spec *rayv1.RayJobSpec) bool {
 	return len(deref(templateContainer(spec)).Command) > 0
 }
 
@@ -128,7 +128,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 		template.Annotations,
 		map[string]string{rayv1.AnnotationMainContainer: container.Name})
 
-	if HasOwnSubmitter(&job.Spec) {
+	if HasUserCommand(&job.Spec) {
 		guardOwnCommand(template, deref(job.Status.Head).Session)
 	} else {
 		runSubmitter(pod, container, submission, options)

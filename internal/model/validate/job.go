@@ -186,7 +186,7 @@ func (v *jobValidator) validateSubmission() {
 		v.add(field.Invalid(path.Child("runtimeEnvYAML"), field.OmitValueType{}, err.Error()))
 	}
 	mode := spec.Mode()
-	if mode == rayv1.InteractiveMode || mode == rayv1.K8sJobMode && manifest.HasOwnSubmitter(spec) {
+	if mode == rayv1.InteractiveMode || mode == rayv1.K8sJobMode && manifest.HasUserCommand(spec) {
 		return
 	}
 

@@ -203,7 +203,7 @@ func (s *submitterCopies) noteSource(pod *corev1.Pod) {
 	switch {
 	case s.size > 0:
 		s.note("The submitter's output begins again, in pod %s.", pod.Name)
-	case manifest.HasOwnSubmitter(&s.job.Spec) && !manifest.AwaitsRelease(&pod.Spec):
+	case manifest.HasUserCommand(&s.job.Spec) && !manifest.AwaitsRelease(&pod.Spec):
 		s.missing("This is the output of the job's own submitter command, which may lack the job's log.")
 	case isDenied(s.rayErr):
 		s.note("This is the submitter's copy of the log.")

@@ -50,7 +50,7 @@ func (d *dryRun) jobSnapshot(job *rayv1.RayJob) jobplan.Snapshot {
 	snapshot := jobplan.Snapshot{
 		Cluster:       get[*rayv1.RayCluster](d.store, namespace, job.Status.RayClusterName),
 		Pods:          d.store.rayPods(namespace, job.Status.RayClusterName),
-		Submitter:     get[*batchv1.Job](d.store, namespace, job.Name),
+		SubmitterJob:  get[*batchv1.Job](d.store, namespace, job.Name),
 		SubmitterPods: slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !isSubmitter(pod) }),
 		Service:       get[*corev1.Service](d.store, namespace, rayspec.StableHeadServiceName(job.Name)),
 		ClusterSuffix: nameSuffix,
@@ -104,7 +104,7 @@ func (d *dryRun) adviseOnJob(f *Finding, job *rayv1.RayJob) {
 // adviseOnSubmitter names what would differ from KubeRay in a valid job's submitter. cluster may be nil.
 func (d *dryRun) adviseOnSubmitter(f *Finding, job *rayv1.RayJob, cluster *rayv1.RayCluster, when string) {
 	spec, mode := &job.Spec, job.Spec.Mode()
-	if mode != rayv1.SidecarMode && (mode != rayv1.K8sJobMode || manifest.HasOwnSubmitter(spec)) {
+	if mode != rayv1.SidecarMode && (mode != rayv1.K8sJobMode || manifest.HasUserCommand(spec)) {
 		return
 	}
 	cluster = cmp.Or(cluster, &rayv1.RayCluster{Spec: ptr.Deref(spec.RayClusterSpec, rayv1.RayClusterSpec{})})

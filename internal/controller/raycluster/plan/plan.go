@@ -24,9 +24,9 @@ import (
 
 // Plan is what one reconcile is to do, in this order.
 type Plan struct {
-	// Activity and Access are the polls of Ray that the cluster needs, or nil.
-	Activity *rayquery.ActivityWant
-	Access   *rayquery.AccessWant
+	// ActivityWant and AccessWant are the polls of Ray that the cluster needs, or nil.
+	ActivityWant *rayquery.ActivityWant
+	AccessWant   *rayquery.AccessWant
 
 	// RemoveFinalizer lets a deleted cluster go. A plan with it has no other write.
 	RemoveFinalizer bool
@@ -125,7 +125,7 @@ func (in *inputs) planSync() Plan {
 		p.AddFinalizer, p.AddEmptyGroups = in.lacksFinalizer(), in.lacksGroupList()
 		p.DefaultTokenRecord = in.defaultTokenRecord
 	}
-	p.Activity, p.Access = idle.poll, access
+	p.ActivityWant, p.AccessWant = idle.poll, access
 	return p
 }
 

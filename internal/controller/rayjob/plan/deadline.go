@@ -56,12 +56,12 @@ func (in *inputs) outOfTime(reason, field string, seconds int32) *failure {
 
 // interrupted reports whether the attempt is suspended or out of time.
 func (in *inputs) interrupted() bool {
-	return in.job.Spec.SuspendRequested() || in.missedDeadline() != nil
+	return in.job.Spec.SuspendApplies() || in.missedDeadline() != nil
 }
 
 // planInterruption ends an interrupted attempt that is not Running yet.
 func (in *inputs) planInterruption() step {
-	if in.job.Spec.SuspendRequested() {
+	if in.job.Spec.SuspendApplies() {
 		return in.planSuspension()
 	}
 	return in.planFailure(in.missedDeadline())

@@ -157,7 +157,7 @@ func (in *inputs) planEditCondition() step {
 	status, state := in.status.DeepCopy(), in.status.JobDeploymentStatus
 	hasAttempt := status.Applied != nil || status.RayClusterName != "" && !state.Finished()
 	// The next attempt takes the spec as it is then.
-	nextFollows := in.job.Spec.SuspendRequested() && !state.Finished() || state == rayv1.JobDeploymentStatusRetrying
+	nextFollows := in.job.Spec.SuspendApplies() && !state.Finished() || state == rayv1.JobDeploymentStatusRetrying
 	if in.invalid != nil || hasAttempt && nextFollows {
 		return step{}
 	}

@@ -64,7 +64,7 @@ func (k8sJobMode) planSubmit(r run) step {
 	return combine(s, in.planMissingPod())
 }
 
-func (in *inputs) hasUserCommand() bool { return manifest.HasOwnSubmitter(&in.job.Spec) }
+func (in *inputs) hasUserCommand() bool { return manifest.HasUserCommand(&in.job.Spec) }
 
 // gatedPods returns the pods with a user's command that wait for planOpenGates.
 func (in *inputs) gatedPods() []*corev1.Pod {

@@ -25,9 +25,9 @@ import (
 // Plan is what one reconcile is to do, in this order. Its writes rest on the status as stored, and
 // its status rests on none of its writes, so the operator may die between any two of them.
 type Plan struct {
-	// Query is what the watcher is to poll in Ray and send to it, or nil for nothing.
-	Query *rayquery.JobWant
-	// PollRequest goes into the next Snapshot, as long as there is a Query.
+	// JobWant is what the watcher is to poll in Ray and send to it, or nil for nothing.
+	JobWant *rayquery.JobWant
+	// PollRequest goes into the next Snapshot, as long as there is a JobWant.
 	PollRequest PollRequest
 	// Checkpoint is the new value of rayv1.AnnotationCheckpoint, or empty to leave it.
 	Checkpoint string
@@ -49,7 +49,7 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 	in := newInputs(job, snapshot, settings, now)
 	s := in.planReconcile()
 	p := Plan{Finalizer: in.needsFinalizer(s), Confirm: s.confirm, Writes: s.writes, WakeAt: s.wakeAt, in: in, step: s}
-	p.Query, p.PollRequest = in.query(s)
+	p.JobWant, p.PollRequest = in.query(s)
 	p.Checkpoint = in.nextCheckpoint(s, p.Finalizer)
 	return p
 }

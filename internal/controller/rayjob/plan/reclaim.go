@@ -137,7 +137,7 @@ func (in *inputs) planOrphanedSubmitter() (s step) {
 	following := stored.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning &&
 		in.pinnedPod(stored) != nil && rayEverHadJob(in.status)
 
-	switch job := in.Submitter; {
+	switch job := in.SubmitterJob; {
 	case job == nil || !in.mode.traits().submitterInJob || !restore.OrphanOf(in.job, job):
 	case (following || finished) && !in.leftByRestore(job): // A user keeps it.
 	case following || finished && slices.ContainsFunc(job.Status.Conditions, endsJob):
@@ -174,8 +174,8 @@ func (in *inputs) planDiscard() (s step) {
 	if in.Service != nil {
 		s = combine(s, in.planDiscardOf(in.Service))
 	}
-	if in.Submitter != nil {
-		s = combine(s, in.planDiscardOf(in.Submitter))
+	if in.SubmitterJob != nil {
+		s = combine(s, in.planDiscardOf(in.SubmitterJob))
 	}
 	for _, pod := range in.orphanedSubmitterPods() {
 		s = combine(s, in.planDiscardOf(pod))

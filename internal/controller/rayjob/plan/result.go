@@ -49,7 +49,7 @@ func (in *inputs) planResult() step {
 		grace = min(grace, logGracePeriod)
 	}
 	graceEnd := in.status.RayJobInfo.EndTime.Add(grace)
-	printing := submitter.busy && in.headLoss() == "" && !in.job.Spec.SuspendRequested()
+	printing := submitter.busy && in.headLoss() == "" && !in.job.Spec.SuspendApplies()
 
 	s, fetched := in.planLogTail()
 	s.status = in.status

@@ -40,7 +40,7 @@ func (r run) pollCauses() pollCauses {
 		headLoss:       r.headLoss,
 		submitterEnded: in.submitter().ended,
 		deadlinePassed: in.reached(in.activeDeadline()),
-		suspended:      in.job.Spec.SuspendRequested(),
+		suspended:      in.job.Spec.SuspendApplies(),
 		raySilent:      in.reached(in.silenceDeadline()),
 		userTooLate:    in.reached(in.userDeadline()),
 	}
@@ -59,7 +59,7 @@ func (r run) maySubmit() bool { return r.headLoss == "" && r.in.clearedToSubmit(
 // planPolling stores Ray's answer and goes on polling. Each step of a job that has not ended starts with it.
 func (r run) planPolling() step {
 	in := r.in
-	s := step{status: in.status, poll: r.poll, fetchLogTail: in.job.Spec.SuspendRequested()}
+	s := step{status: in.status, poll: r.poll, fetchLogTail: in.job.Spec.SuspendApplies()}
 	s.wakeAt = in.next(in.silenceNoticeAt(), in.silenceDeadline(), in.userDeadline())
 	if in.Ray.Failing() && in.status.JobStatusCheckFailureStartTime != nil {
 		s.blocker = raystatus.Waiting("RayUnreachable", "Ray does not answer: %s", in.Ray.Error)

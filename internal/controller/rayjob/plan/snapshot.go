@@ -53,15 +53,15 @@ type Snapshot struct {
 	Adopting []types.UID
 	// Pods are Cluster's, also once it is gone.
 	Pods []*corev1.Pod
-	// Submitter and Service are the objects with the job's names, whoever owns them.
-	Submitter *batchv1.Job
-	Service   *corev1.Service
+	// SubmitterJob and Service are the objects with the job's names, whoever owns them.
+	SubmitterJob *batchv1.Job
+	Service      *corev1.Service
 	// SubmitterPods are those of any submitter Job of this name.
 	SubmitterPods []*corev1.Pod
 	// PodRefusal is why the API server last refused a pod of the submitter Job, while that has none.
 	PodRefusal  string
 	LimitRanges limits.Ranges
-	// Ray is the watcher's answer to the last plan's Query.
+	// Ray is the watcher's answer to the last plan's JobWant.
 	Ray rayquery.JobAnswer
 	// Rivals are the other RayJobs that claim this job's spec.jobId on its cluster, until Ray has the job.
 	Rivals []*rayv1.RayJob
@@ -89,7 +89,7 @@ type inputs struct {
 	// mode is that of the attempt under way, which an edit of the spec does not change.
 	mode   submissionMode
 	source clusterSource
-	// ownCluster and ownSubmitter are Cluster and Submitter if the job controls them, and else nil.
+	// ownCluster and ownSubmitter are Cluster and SubmitterJob if the job controls them, and else nil.
 	ownCluster   *rayv1.RayCluster
 	ownSubmitter *batchv1.Job
 	// ownSubmitterPods are the pods of ownSubmitter.
@@ -117,8 +117,8 @@ func newInputs(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time
 	if in.Cluster != nil && metav1.IsControlledBy(in.Cluster, job) {
 		in.ownCluster, in.mode = in.Cluster, modeOf(cmp.Or(modeLabel(in.Cluster), job.Spec.Mode()))
 	}
-	if in.Submitter != nil && metav1.IsControlledBy(in.Submitter, job) {
-		in.ownSubmitter, in.ownSubmitterPods = in.Submitter, raypod.OwnedBy(in.SubmitterPods, in.Submitter.UID)
+	if in.SubmitterJob != nil && metav1.IsControlledBy(in.SubmitterJob, job) {
+		in.ownSubmitter, in.ownSubmitterPods = in.SubmitterJob, raypod.OwnedBy(in.SubmitterPods, in.SubmitterJob.UID)
 	}
 	if in.Ray.Job != nil && !in.isOwnJob(in.Ray.Job) {
 		in.idTaken = !rayEverHadJob(in.status) && !in.sessionChanged()

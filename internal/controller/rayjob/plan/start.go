@@ -24,7 +24,7 @@ var clusterStarting = raystatus.Waiting(reasonClusterStarting, "waiting for the 
 func (in *inputs) planNewAttempt() step {
 	status, spec := in.status.DeepCopy(), &in.job.Spec
 	switch {
-	case spec.SuspendRequested() && status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended:
+	case spec.SuspendApplies() && status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended:
 	case in.invalid != nil:
 		setState(status, rayv1.JobDeploymentStatusValidationFailed, rayv1.ReasonJobValidationFailed, in.invalid.Message)
 	case status.RayClusterName != "":

@@ -119,7 +119,7 @@ func classifyRunning(in *inputs) state {
 		return stateUnconfirmed
 	case r.failure() != nil:
 		return stateFailing
-	case in.job.Spec.SuspendRequested():
+	case in.job.Spec.SuspendApplies():
 		return stateSuspending
 	case rayEverHadJob(r.in.status):
 		return stateSubmitted

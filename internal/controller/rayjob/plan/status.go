@@ -32,7 +32,7 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayJobStatus
 	status := in.nextStatus(p.step.status, blocker)
 
 	switch stored, progress := &in.job.Status, in.onlyProgress(status, blocker); {
-	case progress && p.Query != nil: // The job is about to run, and that write follows.
+	case progress && p.JobWant != nil: // The job is about to run, and that write follows.
 	case progress && !in.reached(status.StartTime.Add(progressDelay)):
 		report.WakeAt = in.next(p.WakeAt, status.StartTime.Add(progressDelay))
 	case !equality.Semantic.DeepEqual(status, stored):

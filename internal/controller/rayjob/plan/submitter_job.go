@@ -30,10 +30,10 @@ func (in *inputs) planSubmitterJob() step {
 	switch job := in.ownSubmitter; {
 	case in.invalid != nil:
 		return step{}
-	case in.Submitter == nil:
+	case in.SubmitterJob == nil:
 		return create(manifest.SubmitterJob(in.job, in.Cluster, in.submitterOptions(&in.Cluster.Spec)))
 	case job == nil:
-		blocker := raystatus.Stalled("SubmitterNameTaken", "%v", &dependent.CollisionError{Holder: in.Submitter})
+		blocker := raystatus.Stalled("SubmitterNameTaken", "%v", &dependent.CollisionError{Holder: in.SubmitterJob})
 		return step{blocker: blocker, wakeAt: in.now.Add(recheckInterval)}
 	case job.DeletionTimestamp != nil || !manifest.UsesSmallImage(job):
 		return step{}

@@ -22,9 +22,9 @@ import (
 // Plan is what one reconcile is to do, in this order.
 type Plan struct {
 	AddFinalizer bool
-	// Serve and Proxies are all that is to be polled in Ray.
-	Serve   []rayquery.ServeWant
-	Proxies []rayquery.ProxyWant
+	// ServeWants and ProxyWants are all that is to be polled in Ray.
+	ServeWants []rayquery.ServeWant
+	ProxyWants []rayquery.ProxyWant
 	// Writes are independent: one that fails holds up neither the others nor the status.
 	Writes []Write
 	// RemoveFinalizer lets a terminating RayService go. No status is written then.
@@ -81,8 +81,8 @@ func Decide(service *rayv1.RayService, snapshot Snapshot, settings Settings, now
 	}
 	return Plan{
 		AddFinalizer:    in.needsFinalizer(),
-		Serve:           decided.serve,
-		Proxies:         decided.proxies,
+		ServeWants:      decided.serve,
+		ProxyWants:      decided.proxies,
 		Writes:          decided.writes,
 		RemoveFinalizer: in.finalized(),
 		WakeAt:          change.Earliest(decided.wakeAt, in.nextClusterTimeout()),
