@@ -15,7 +15,7 @@ import (
 type Cause struct {
 	// Reason is that of the condition that reports it, if one does.
 	Reason string
-	// Text is one line for people.
+	// Text is for people.
 	Text string
 }
 
@@ -32,8 +32,8 @@ func CauseOf(object client.Object) Cause {
 	// A service's Ready is about its endpoints, whatever else it waits for.
 	case summary.Kind == Service && source.Type == rayv1.ConditionReady:
 		return Cause{Text: summary.Cause}
-	// A cluster's status.cause is whole. That of the other kinds is cut to fit a column.
-	case summary.Kind == Cluster, source.Message == "":
+	// A cluster's status.cause is whole. That of the other kinds may be cut to fit a column.
+	case summary.Kind == Cluster, source.Message == "", source.Message == summary.Cause:
 		return Cause{Reason: source.Reason, Text: summary.Cause}
 	}
 	return Cause{Reason: source.Reason, Text: Headline(source.Message)}

@@ -26,10 +26,12 @@ func TestACauseComesFromTheConditionThatReportsIt(t *testing.T) {
 		{Job, "it", "", Cause{Text: "it"}},
 		{CronJob, "it", notReady + ", " + stalled, Cause{"Broken", "it all"}},
 		{Service, "it", notReady + ", " + stalled, Cause{"Broken", "it all"}},
+		{CronJob, `it all\nand more`, stalled, Cause{"Broken", "it all\nand more"}},
+		{Service, `it all\nand more`, stalled, Cause{"Broken", "it all\nand more"}},
 		{Service, "traffic moves", notReady + ", " + notStalled, Cause{Text: "traffic moves"}},
 		{Cluster, "Waiting: for it all", notReady, Cause{"Waiting", "Waiting: for it all"}},
 	} {
-		status := "status: {cause: '" + c.cause + "', conditions: [" + c.conditions + "]}"
+		status := `status: {cause: "` + c.cause + `", conditions: [` + c.conditions + "]}"
 		if got := CauseOf(object(t, c.kind, status)); got != c.want {
 			t.Errorf("%s {%s} has the cause %+v, want %+v", c.kind, status, got, c.want)
 		}
