@@ -60,5 +60,5 @@ func (f addressFlags) parse() (*submit.Address, error) {
 			return nil, fmt.Errorf("--verify: %s holds no certificate in PEM", f.verify)
 		}
 	}
-	return &submit.Address{URL: f.url, Headers: headers, TLS: security}, nil
+	return submit.NewAddress(f.url, headers, security), nil
 }

@@ -13,18 +13,17 @@ import (
 
 // An Address is a dashboard that can be reached without Kubernetes, such as through an Ingress.
 type Address struct {
-	URL string
-	// Headers are set on each request.
-	Headers map[string]string
-	TLS     *tls.Config
+	url       string
+	transport http.RoundTripper
 }
 
-func (a *Address) transport() http.RoundTripper {
-	transport := &http.Transport{TLSClientConfig: a.TLS}
-	if strings.HasPrefix(a.URL, "https:") { // Otherwise the proxy could read the token.
+// NewAddress returns an Address that sets the headers on each request.
+func NewAddress(url string, headers map[string]string, security *tls.Config) *Address {
+	transport := &http.Transport{TLSClientConfig: security}
+	if strings.HasPrefix(url, "https:") { // Otherwise the proxy could read the token.
 		transport.Proxy = http.ProxyFromEnvironment
 	}
-	return withHeaders{transport, a.Headers}
+	return &Address{url, withHeaders{transport, headers}}
 }
 
 type withHeaders struct {
@@ -57,8 +56,8 @@ func (s *Submission) connect(ctx context.Context, ref view.Ref) (*ray.Client, er
 	}
 	token, err := s.client.Token(ctx, cluster)
 	return ray.New(ray.Options{
-		URL:      address.URL,
-		Proxy:    address.transport(),
+		URL:      address.url,
+		Proxy:    address.transport,
 		Token:    func(context.Context) (string, error) { return token, nil },
 		Timeouts: ops.Timeouts,
 	}), err
