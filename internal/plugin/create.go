@@ -107,14 +107,16 @@ func (a *app) createCluster(ctx context.Context, r *clusterRequest) error {
 	if !r.wait {
 		return nil
 	}
-	ready := func(object client.Object) bool { return view.Summarize(object).Health == view.Healthy }
-	if _, err := c.WaitFor(ctx, ref, ops.WaitOptions{Done: ready, Timeout: r.timeout, Reporter: a}); err != nil {
+	wait := ops.WaitOptions[client.Object]{Done: isHealthy, Timeout: r.timeout, Reporter: a}
+	if _, err := ops.WaitFor(ctx, c, ref, wait); err != nil {
 		a.Say("%s is still there. Delete it with: %s", ref, a.hint(ref.Namespace, "delete", ref.Name))
 		return err
 	}
 	a.Say("%s is ready.", ref)
 	return nil
 }
+
+func isHealthy(object client.Object) bool { return view.Summarize(object).Health == view.Healthy }
 
 // printNotes prints what fitting an object to its namespace has found, and passes its error on.
 func (a *app) printNotes(notes []string, err error) error {

@@ -72,7 +72,7 @@ func (a *app) choosePod(ctx context.Context, c *ops.Client, ref view.Ref, f *exe
 		return nil, err
 	}
 	group := cmp.Or(f.group, rayv1.HeadGroupName)
-	fits := func(pod corev1.Pod) bool {
+	fits := func(pod *corev1.Pod) bool {
 		if f.pod != "" {
 			return pod.Name == f.pod
 		}
@@ -80,13 +80,13 @@ func (a *app) choosePod(ctx context.Context, c *ops.Client, ref view.Ref, f *exe
 			pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
 	}
 	// A pod on a dead node is still Running, but no longer ready.
-	at := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return fits(pod) && raypod.Ready(&pod) })
+	at := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return fits(pod) && raypod.Ready(pod) })
 	if at < 0 {
 		at = slices.IndexFunc(pods, fits)
 	}
 	switch {
 	case at >= 0:
-		return &pods[at], nil
+		return pods[at], nil
 	case f.pod != "":
 		return nil, fmt.Errorf("%s has no pod %q", ref, f.pod)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/ops"
@@ -61,13 +60,8 @@ func jobLogsCommand(a *app) *cobra.Command {
 func (a *app) awaitJob(
 	ctx context.Context, c *ops.Client, ref view.Ref, reached func(*rayv1.RayJobStatus) bool,
 ) (*rayv1.RayJob, error) {
-	done := func(object client.Object) bool {
-		job, _ := object.(*rayv1.RayJob)
-		return job.Status.JobDeploymentStatus.Finished() || reached(&job.Status)
-	}
-	object, err := c.WaitFor(ctx, ref, ops.WaitOptions{Done: done, Reporter: a})
-	job, _ := object.(*rayv1.RayJob)
-	return job, err
+	done := func(job *rayv1.RayJob) bool { return job.Status.JobDeploymentStatus.Finished() || reached(&job.Status) }
+	return ops.WaitFor(ctx, c, ref, ops.WaitOptions[*rayv1.RayJob]{Done: done, Reporter: a})
 }
 
 // followJob shows what a job waits for, then prints its log, and returns the job once it has its result.
@@ -85,7 +79,7 @@ func (a *app) followJob(
 	}
 	out := &logPrinter{app: a}
 	defer out.endLine()
-	options.Follow, options.Note, options.Missing = true, out.note, out.missing
+	options.Note, options.Missing = out.note, out.missing
 	return c.FollowJob(ctx, ref, out, options)
 }
 
@@ -160,11 +154,10 @@ func jobStopCommand(a *app) *cobra.Command {
 }
 
 func (a *app) stopJob(ctx context.Context, c *ops.Client, ref view.Ref, wait bool) error {
-	object, err := c.Get(ctx, ref)
+	job, err := ops.GetAs[*rayv1.RayJob](ctx, c, ref)
 	if err != nil {
 		return err
 	}
-	job, _ := object.(*rayv1.RayJob)
 	ended := job.Status.JobStatus.Terminal() || job.Status.JobDeploymentStatus.Finished()
 	if stoppable := ops.Stop.Check(job) == nil; ended && !stoppable {
 		a.Say("%s has ended already.", ref)

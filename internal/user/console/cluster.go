@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -10,9 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/kuberay"
@@ -32,15 +29,11 @@ type clusterDetail struct {
 	Pods       listing[pod] `json:"pods"`
 }
 
-func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods snapshot) {
-	pods.objects = maps.Clone(pods.objects)
-	maps.DeleteFunc(pods.objects, func(_ types.UID, pod client.Object) bool {
-		return !metav1.IsControlledBy(pod, cluster)
-	})
+func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods []*corev1.Pod, from snapshot) {
 	status := &cluster.Status
 	d.Conditions, d.Warnings = status.Conditions, status.Warnings
 	d.Cluster = &clusterDetail{
-		Groups: groupsOf(cluster, pods), Rollout: rolloutOf(cluster), Pods: podsOf(pods),
+		Groups: groupsOf(cluster, pods), Rollout: rolloutOf(cluster), Pods: listingOf(podsOf(pods), from),
 		Autoscaled: rayspec.Autoscaling(&cluster.Spec), Requeues: view.ScalingRequeues(cluster),
 	}
 	d.addFacts(
@@ -79,11 +72,11 @@ type group struct {
 	Each     resources `json:"each"`
 }
 
-func groupsOf(cluster *rayv1.RayCluster, pods snapshot) []group {
+func groupsOf(cluster *rayv1.RayCluster, pods []*corev1.Pod) []group {
 	status, running := &cluster.Status, int64(oneIf(!view.Suspended(cluster)))
 	ready := map[string]int32{} // For a status of KubeRay's, which does not count by group.
-	for _, object := range pods.objects {
-		if listed, ok := object.(*corev1.Pod); ok && podOf(listed).Health == view.Healthy {
+	for _, listed := range pods {
+		if podOf(listed).Health == view.Healthy {
 			ready[listed.Labels[rayv1.LabelGroup]]++
 		}
 	}
@@ -166,12 +159,9 @@ type pod struct {
 }
 
 // podsOf puts the head first and then the stalled pods, so that a long list is cut where all is well.
-func podsOf(pods snapshot) listing[pod] {
-	var all []pod
-	for _, object := range pods.objects {
-		if listed, ok := object.(*corev1.Pod); ok {
-			all = append(all, podOf(listed))
-		}
+func podsOf(pods []*corev1.Pod) (all []pod) {
+	for _, listed := range pods {
+		all = append(all, podOf(listed))
 	}
 	urgency := []view.Health{view.Stuck, view.Busy, view.Paused, view.Healthy}
 	slices.SortFunc(all, func(a, b pod) int {
@@ -181,7 +171,7 @@ func podsOf(pods snapshot) listing[pod] {
 			cmp.Compare(a.Name, b.Name),
 		)
 	})
-	return listingOf(all, pods)
+	return all
 }
 
 func podOf(listed *corev1.Pod) pod {

@@ -36,7 +36,7 @@ func TestALongListOfPodsIsCutWhereAllIsWell(t *testing.T) {
 	pods.objects["worker-299"].(*corev1.Pod).Status = corev1.PodStatus{
 		Reason: "Evicted", Message: "the node is out of memory",
 	}
-	got := podsOf(pods)
+	got := describe(&rayv1.RayCluster{}, pods, snapshot{}).Cluster.Pods
 	if got.Total != 300 || len(got.Items) != maxListed || got.Items[0].Name != "worker-298" ||
 		got.Items[1].State != "Evicted" {
 		t.Errorf("got %d of %d pods, beginning with %+v", len(got.Items), got.Total, got.Items[:2])

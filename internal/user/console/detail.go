@@ -127,13 +127,14 @@ func (a *api) sendDetail(ctx context.Context, r *http.Request, socket *websocket
 // describe makes an object's page. Related are a cluster's pods, a cron job's jobs, or else the cluster in use.
 func describe(object client.Object, related, events snapshot) *detail {
 	d := &detail{Row: rowOf(object), Actions: buttonsFor(object), Events: eventsOf(object, events)}
-	diagnosis := view.NewInspection(object, slices.Collect(maps.Values(related.objects))).Diagnose(time.Now())
+	inspection := view.NewInspection(object, slices.Collect(maps.Values(related.objects)))
+	diagnosis := inspection.Diagnose(time.Now())
 	d.Row.Cause, d.Advice = diagnosis.Cause, diagnosis.Advice
 	text, err := view.YAML(object)
 	d.YAML = cmp.Or(explain(err), string(text))
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
-		d.describeCluster(object, related)
+		d.describeCluster(object, inspection.Clusters[0].Pods, related)
 	case *rayv1.RayJob:
 		d.describeJob(object, related)
 		d.restrictDashboard(related)

@@ -39,8 +39,8 @@ func (a *api) sendLog(ctx context.Context, r *http.Request, socket *websocket.Co
 	job, err := refFromPath(r)
 	if err == nil {
 		out := &logSocket{ctx: ctx, socket: socket}
-		options := ops.LogOptions{Follow: true, Note: out.note, Missing: out.missing}
-		err = a.clientIn(job.Namespace).JobLog(ctx, job, out, options)
+		options := ops.LogOptions{Note: out.note, Missing: out.missing}
+		_, err = a.clientIn(job.Namespace).FollowJob(ctx, job, out, options)
 	}
 	return wsjson.Write(ctx, socket, map[string]string{"problem": explain(err)})
 }

@@ -79,7 +79,7 @@ func Download(ctx context.Context, c *ops.Client, ref view.Ref, options Options)
 
 	for n := 0; n < len(pods) && ctx.Err() == nil; n++ {
 		options.OnPod(pods[n].Name)
-		if err := d.pod(ctx, &pods[n]); err != nil {
+		if err := d.pod(ctx, pods[n]); err != nil {
 			d.missing(fmt.Sprintf("some logs of %s are missing: %v", pods[n].Name, err))
 			d.result.Failed = true
 		}
@@ -96,7 +96,7 @@ func Download(ctx context.Context, c *ops.Client, ref view.Ref, options Options)
 }
 
 // findPods returns the cluster's pods, and for a job also its submitters, which outlive the cluster.
-func (d *download) findPods(ctx context.Context, ref view.Ref, nodeType string) (pods []corev1.Pod, err error) {
+func (d *download) findPods(ctx context.Context, ref view.Ref, nodeType string) (pods []*corev1.Pod, err error) {
 	object, err := d.client.Get(ctx, ref)
 	if job, isJob := object.(*rayv1.RayJob); isJob {
 		for _, attempt := range job.Status.Attempts {
@@ -118,7 +118,7 @@ func (d *download) findPods(ctx context.Context, ref view.Ref, nodeType string) 
 		return nil, err
 	}
 	nodes, err := d.client.Pods(ctx, d.cluster)
-	pods = append(pods, slices.DeleteFunc(nodes, func(pod corev1.Pod) bool {
+	pods = append(pods, slices.DeleteFunc(nodes, func(pod *corev1.Pod) bool {
 		return nodeType != AllNodes && pod.Labels[rayv1.LabelNodeType] != nodeType
 	})...)
 	if err == nil && len(pods) == 0 {

@@ -28,51 +28,51 @@ var ErrDeleted = errors.New("was deleted")
 
 // Await calls done with each new state of an object, and returns the first that it accepts. It outlasts
 // a restart of the API server. It uses no informer, so that the right to get the object is enough.
-func (c *Client) Await(ctx context.Context, ref view.Ref, done func(client.Object) bool) (client.Object, error) {
+func Await[T client.Object](ctx context.Context, c *Client, ref view.Ref, done func(T) bool) (none T, _ error) {
 	var uid types.UID
 	for lastSeen := time.Now(); ; {
-		object, err := c.Get(ctx, ref)
+		object, err := GetAs[T](ctx, c, ref)
 		switch {
 		case uid != "" && (apierrors.IsNotFound(err) || err == nil && object.GetUID() != uid):
-			return nil, fmt.Errorf("%s %w", ref, ErrDeleted)
+			return none, fmt.Errorf("%s %w", ref, ErrDeleted)
 		case err == nil && done(object):
 			return object, nil
 		case err == nil:
 			uid = object.GetUID()
-			if accepted := c.watchUntil(ctx, ref, uid, done); accepted != nil {
+			if accepted, ok := watchUntil(ctx, c, ref, uid, done); ok {
 				return accepted, nil
 			}
 			lastSeen = time.Now()
 		case uid == "" || !isTransient(err) || time.Since(lastSeen) > outageTimeout:
-			return nil, err
+			return none, err
 		}
 		if err := sleep.For(ctx, retryInterval); err != nil {
-			return nil, err
+			return none, err
 		}
 	}
 }
 
-// watchUntil returns nil if the watch ends, or cannot begin, before done accepts a state.
-func (c *Client) watchUntil(
-	ctx context.Context, ref view.Ref, uid types.UID, done func(client.Object) bool,
-) client.Object {
+// watchUntil returns false if the watch ends, or cannot begin, before done accepts a state.
+func watchUntil[T client.Object](
+	ctx context.Context, c *Client, ref view.Ref, uid types.UID, done func(T) bool,
+) (none T, _ bool) {
 	byName := client.MatchingFields{"metadata.name": ref.Name}
 	stream, err := c.Kube.Watch(ctx, ref.Kind.NewList(), client.InNamespace(ref.Namespace), byName)
 	if err != nil {
-		return nil
+		return none, false
 	}
 	defer stream.Stop()
 	for event := range stream.ResultChan() {
-		switch object, ok := event.Object.(client.Object); {
+		switch object, ok := event.Object.(T); {
 		case !ok || object.GetUID() != uid:
-			return nil
+			return none, false
 		case done(object): // Also as it is deleted, which is when a job may show its result for the last time.
-			return object
+			return object, true
 		case event.Type == watch.Deleted:
-			return nil
+			return none, false
 		}
 	}
-	return nil
+	return none, false
 }
 
 // isTransient reports whether a call may succeed if it is repeated.

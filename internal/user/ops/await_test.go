@@ -17,8 +17,8 @@ import (
 
 func (f *fixture) awaitComplete() <-chan error {
 	return f.start(func(ctx context.Context) error {
-		isComplete := func(job client.Object) bool { return job.(*rayv1.RayJob).Status.JobDeploymentStatus == complete }
-		job, err := f.client.Await(ctx, trainRef, isComplete)
+		isComplete := func(job *rayv1.RayJob) bool { return job.Status.JobDeploymentStatus == complete }
+		job, err := ops.Await(ctx, f.client, trainRef, isComplete)
 		if err == nil && !isComplete(job) {
 			return errors.New("it returned an earlier state")
 		}

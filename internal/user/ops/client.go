@@ -74,8 +74,8 @@ func (c *Client) Get(ctx context.Context, ref view.Ref) (client.Object, error) {
 	return object, nil
 }
 
-// get reads an object that must be of one kind.
-func get[T client.Object](ctx context.Context, c *Client, ref view.Ref) (T, error) {
+// GetAs reads an object that must be of one kind.
+func GetAs[T client.Object](ctx context.Context, c *Client, ref view.Ref) (T, error) {
 	object, err := c.Get(ctx, ref)
 	typed, ok := object.(T)
 	if err == nil && !ok {

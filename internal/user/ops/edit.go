@@ -30,7 +30,7 @@ func set(path string, value any) patchOp { return patchOp{"add", path, value} }
 // meanwhile. Unlike an update, a patch keeps the fields that only a newer operator knows.
 func edit[T client.Object](ctx context.Context, c *Client, ref view.Ref, plan func(T) ([]patchOp, error)) error {
 	return retry.RetryOnConflict(conflictBackoff, func() error {
-		object, err := get[T](ctx, c, ref)
+		object, err := GetAs[T](ctx, c, ref)
 		if err != nil {
 			return err
 		}

@@ -20,14 +20,14 @@ func (c *Client) Events(ctx context.Context, objects ...client.Object) ([]corev1
 	if len(objects) == 1 {
 		options = append(options, client.MatchingFields{"involvedObject.uid": string(objects[0].GetUID())})
 	}
-	listed, err := c.List(ctx, &corev1.EventList{}, options...)
+	listed, err := ListAs[*corev1.Event](ctx, c, &corev1.EventList{}, options...)
 	about := map[types.UID]bool{}
 	for _, object := range objects {
 		about[object.GetUID()] = true
 	}
 	var events []corev1.Event
-	for _, object := range listed {
-		if event, ok := object.(*corev1.Event); ok && about[event.InvolvedObject.UID] {
+	for _, event := range listed {
+		if about[event.InvolvedObject.UID] {
 			events = append(events, *event)
 		}
 	}

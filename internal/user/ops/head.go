@@ -42,7 +42,7 @@ func (c *Client) ClusterOf(ctx context.Context, ref view.Ref) (*rayv1.RayCluster
 	if len(names) == 0 {
 		return nil, view.Refuse("%s has no cluster", ref)
 	}
-	cluster, err := get[*rayv1.RayCluster](ctx, c, clusterRef(ref.Namespace, names[0]))
+	cluster, err := GetAs[*rayv1.RayCluster](ctx, c, clusterRef(ref.Namespace, names[0]))
 	if apierrors.IsNotFound(err) {
 		return nil, view.Refuse("%s has no cluster: %s does not exist", ref, names[0])
 	}

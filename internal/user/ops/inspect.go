@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -23,14 +22,14 @@ func (c *Client) Inspect(ctx context.Context, object client.Object) *view.Inspec
 		if i.NoteGap("the cluster", err); err == nil {
 			pods, err := c.Pods(ctx, cluster)
 			i.NoteGap("pods", err)
-			i.Clusters = append(i.Clusters, view.InspectedCluster{RayCluster: cluster, Pods: pointers(pods)})
+			i.Clusters = append(i.Clusters, view.InspectedCluster{RayCluster: cluster, Pods: pods})
 		}
 	}
 	switch object := object.(type) {
 	case *rayv1.RayJob:
 		pods, err := c.Submitters(ctx, object)
 		i.NoteGap("the submitter", err)
-		i.Submitters = pointers(pods)
+		i.Submitters = pods
 	case *rayv1.RayCronJob:
 		own := client.MatchingLabels{rayv1.LabelCronJobName: summary.Name}
 		jobs, err := c.List(ctx, view.Job.NewList(), client.InNamespace(summary.Namespace), own)
@@ -42,11 +41,4 @@ func (c *Client) Inspect(ctx context.Context, object client.Object) *view.Inspec
 
 func newestFirst(a, b client.Object) int {
 	return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)
-}
-
-func pointers(pods []corev1.Pod) (pointers []*corev1.Pod) {
-	for i := range pods {
-		pointers = append(pointers, &pods[i])
-	}
-	return pointers
 }

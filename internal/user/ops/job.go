@@ -11,7 +11,7 @@ import (
 
 // StopJob asks Ray to stop a job. The RayJob becomes Complete a little later, and is not retried.
 func (c *Client) StopJob(ctx context.Context, ref view.Ref) error {
-	job, err := get[*rayv1.RayJob](ctx, c, ref)
+	job, err := GetAs[*rayv1.RayJob](ctx, c, ref)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (c *Client) StopJob(ctx context.Context, ref view.Ref) error {
 
 // RunAgain creates a copy of a finished job under a new name. The job itself keeps its result.
 func (c *Client) RunAgain(ctx context.Context, ref view.Ref) (*rayv1.RayJob, error) {
-	job, err := get[*rayv1.RayJob](ctx, c, ref)
+	job, err := GetAs[*rayv1.RayJob](ctx, c, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/shared/ray"
@@ -29,9 +28,7 @@ var (
 
 // LogOptions say how to read a job's log.
 type LogOptions struct {
-	// Follow waits for the job to start, goes on through its retries, and returns when it has ended.
-	Follow bool
-	// Attempt, if set, is the number of the only attempt to write. It has no effect with Follow.
+	// Attempt, if set, is the number of the only attempt to write. FollowJob ignores it.
 	Attempt int32
 	// Note is told what is no part of the log, such as that a new attempt has begun.
 	Note func(string)
@@ -44,11 +41,7 @@ type LogOptions struct {
 // JobLog writes the log of each of a job's attempts. It comes from Ray, or failing that from the
 // submitter's pods, or failing that from the last lines in the status.
 func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, options LogOptions) error {
-	if options.Follow {
-		_, err := c.FollowJob(ctx, ref, out, options)
-		return err
-	}
-	job, err := get[*rayv1.RayJob](ctx, c, ref)
+	job, err := GetAs[*rayv1.RayJob](ctx, c, ref)
 	if err != nil {
 		return err
 	}
@@ -88,24 +81,23 @@ func mayBeInRay(job *rayv1.RayJob) bool {
 	return job.Status.JobStatus != "" || job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
 }
 
-// FollowJob is JobLog with Follow. It returns the job as it ended.
+// FollowJob is JobLog that waits for the job to start, goes on through its retries, and returns it as it ended.
 func (c *Client) FollowJob(
 	ctx context.Context, ref view.Ref, out io.Writer, options LogOptions,
 ) (*rayv1.RayJob, error) {
-	job, err := get[*rayv1.RayJob](ctx, c, ref)
+	job, err := GetAs[*rayv1.RayJob](ctx, c, ref)
 	if err != nil {
 		return nil, err
 	}
-	options.Follow = true
-	l := &jobLog{Client: c, LogOptions: options, out: out}
+	l := &jobLog{Client: c, LogOptions: options, out: out, follow: true}
 	written := ""
 	// Until the status shows the job, an ID that Ray does not know yet looks like one that it has lost.
 	unwritten := func() bool {
 		return (job.Status.JobStatus != "" || job.Status.JobDeploymentStatus.Finished()) && attemptKey(job) != written
 	}
 	for {
-		_, err := c.Await(ctx, ref, func(object client.Object) bool {
-			job, _ = object.(*rayv1.RayJob)
+		_, err := Await(ctx, c, ref, func(latest *rayv1.RayJob) bool {
+			job = latest
 			skippedOne := currentAttempt(job).Number > l.lastAttempt+1
 			return job.Status.JobDeploymentStatus.Finished() || unwritten() || skippedOne
 		})
@@ -161,7 +153,8 @@ func hasEnded(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
 type jobLog struct {
 	*Client
 	LogOptions
-	out io.Writer
+	out    io.Writer
+	follow bool
 	// lastAttempt is the number of the last attempt that was written, or found missing.
 	lastAttempt int32
 }
@@ -222,10 +215,10 @@ func (l *jobLog) writeCurrent(ctx context.Context, job *rayv1.RayJob) error {
 		}
 		over := hasEnded(now, attempt) || now.Status.JobStatus.Terminal()
 		switch {
-		case over && l.Follow && out.Size() > 0:
+		case over && l.follow && out.Size() > 0:
 			l.missing("The end of attempt %d's log may be missing: %v", attempt.Number, err)
 			return nil
-		case over || !l.Follow || isDenied(err):
+		case over || !l.follow || isDenied(err):
 			if out.Size() > 0 || now.Status.JobStatus == "" && ray.KindOf(err) == ray.UnknownJob && !over {
 				return err
 			}
@@ -239,10 +232,10 @@ func (l *jobLog) writeCurrent(ctx context.Context, job *rayv1.RayJob) error {
 	}
 }
 
-// reread returns a job as it is now. With Follow, a transient error gives it as it was.
+// reread returns a job as it is now. While following, a transient error gives it as it was.
 func (l *jobLog) reread(ctx context.Context, job *rayv1.RayJob) (*rayv1.RayJob, error) {
-	now, err := get[*rayv1.RayJob](ctx, l.Client, view.RefOf(job))
-	if err != nil && (!l.Follow || !isTransient(err)) {
+	now, err := GetAs[*rayv1.RayJob](ctx, l.Client, view.RefOf(job))
+	if err != nil && (!l.follow || !isTransient(err)) {
 		return job, err
 	}
 	return cmp.Or(now, job), nil
@@ -271,7 +264,7 @@ func (l *jobLog) writeFromRay(ctx context.Context, job *rayv1.RayJob, out *raylo
 	headLost := attempt.Reason == rayv1.ReasonHeadLost
 	reader := raylog.Reader{Client: dashboard, JobID: job.Status.JobID, Out: out, Warn: l.Missing}
 	var err error
-	if l.Follow && !headLost {
+	if l.follow && !headLost {
 		_, err = reader.Follow(ctx, &ray.Retrier{Timeout: rayOutageTimeout})
 	} else {
 		err = reader.Read(ctx)

@@ -23,7 +23,7 @@ import (
 const (
 	// minUsefulSize is the size below which a rotated log has little more than the submitter's own lines.
 	minUsefulSize = 1024
-	// finalReadTries is how often Follow tries to read the output of a submitter that has ended.
+	// finalReadTries is how often FollowJob tries to read the output of a submitter that has ended.
 	finalReadTries = 3
 	// reopenInterval is the least time between two streams of a submitter that runs.
 	reopenInterval = 5 * time.Second
@@ -112,7 +112,7 @@ func (s *submitterCopies) write(ctx context.Context) error {
 	}
 	for {
 		ended := hasEnded(s.job, s.attempt)
-		follow := s.Follow && !ended
+		follow := s.follow && !ended
 		pods, err := s.pods(ctx)
 		if err != nil && (!follow || !isTransient(err)) {
 			return err
@@ -139,17 +139,17 @@ func (s *submitterCopies) write(ctx context.Context) error {
 	}
 }
 
-func (s *submitterCopies) writeUnread(ctx context.Context, pods []corev1.Pod, follow bool) error {
+func (s *submitterCopies) writeUnread(ctx context.Context, pods []*corev1.Pod, follow bool) error {
 	for _, pod := range pods {
 		// A stream also ends when its connection does. So the last one is opened after the submitter's end.
-		run, live := s.copyOf(&pod), follow && s.isRunning(pod)
+		run, live := s.copyOf(pod), follow && s.isRunning(pod)
 		if run.done || live && time.Since(run.readAt) < reopenInterval {
 			continue
 		}
-		err := s.read(ctx, &pod, run, live)
-		for try := 1; try < finalReadTries && s.Follow && !live && err != nil && isTransient(err); try++ {
+		err := s.read(ctx, pod, run, live)
+		for try := 1; try < finalReadTries && s.follow && !live && err != nil && isTransient(err); try++ {
 			if err = sleep.For(ctx, retryInterval); err == nil {
-				err = s.read(ctx, &pod, run, false)
+				err = s.read(ctx, pod, run, false)
 			}
 		}
 		switch {
@@ -183,7 +183,7 @@ func (s *submitterCopies) read(ctx context.Context, pod *corev1.Pod, run *runCop
 }
 
 func (s *submitterCopies) copyOf(pod *corev1.Pod) *runCopy {
-	run := containerRun{pod.UID, s.status(*pod).RestartCount}
+	run := containerRun{pod.UID, s.status(pod).RestartCount}
 	if s.byRun[run] == nil {
 		s.byRun[run] = &runCopy{out: headerWriter{Writer: s.out, writeHeader: func() { s.noteSource(pod) }}}
 	}
@@ -191,9 +191,9 @@ func (s *submitterCopies) copyOf(pod *corev1.Pod) *runCopy {
 }
 
 // failure returns the first error that ended the reading of one of the pods.
-func (s *submitterCopies) failure(pods []corev1.Pod) (err error) {
+func (s *submitterCopies) failure(pods []*corev1.Pod) (err error) {
 	for _, pod := range pods {
-		err = cmp.Or(err, s.copyOf(&pod).failure)
+		err = cmp.Or(err, s.copyOf(pod).failure)
 	}
 	return err
 }
@@ -210,30 +210,26 @@ func (s *submitterCopies) noteSource(pod *corev1.Pod) {
 	default:
 		s.note("This is the submitter's copy of the log, as Ray's cannot be read: %v", s.rayErr)
 	}
-	if s.status(*pod).RestartCount > 0 {
+	if s.status(pod).RestartCount > 0 {
 		s.missing("What pod %s printed before its last restart is left out.", pod.Name)
 	}
 }
 
 // pods returns those in which the attempt's submitter has started, oldest first.
-func (s *submitterCopies) pods(ctx context.Context) (pods []corev1.Pod, err error) {
+func (s *submitterCopies) pods(ctx context.Context) (pods []*corev1.Pod, err error) {
 	cluster := s.attempt.RayClusterName
 	if s.job.Spec.Mode() == rayv1.SidecarMode {
-		var heads corev1.PodList
-		err = s.Kube.List(ctx, &heads, client.InNamespace(s.job.Namespace),
-			client.MatchingLabels{rayv1.LabelCluster: cluster, rayv1.LabelNodeType: rayv1.NodeTypeHead})
-		pods = heads.Items
+		head := client.MatchingLabels{rayv1.LabelCluster: cluster, rayv1.LabelNodeType: rayv1.NodeTypeHead}
+		pods, err = s.listPods(ctx, s.job.Namespace, head)
 	} else {
 		pods, err = s.Submitters(ctx, s.job)
-		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+		pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 			keptFor, kept := pod.Annotations[rayv1.AnnotationLogOf]
 			return kept && keptFor != cluster || !kept && !isCurrent(s.job, s.attempt)
 		})
 	}
-	slices.SortStableFunc(pods, func(a, b corev1.Pod) int {
-		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
-	})
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+	slices.SortFunc(pods, raypod.ByAge)
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
 		status := s.status(pod)
 		return status == nil || status.State.Waiting != nil && status.RestartCount == 0
 	}), err
@@ -246,13 +242,13 @@ func (s *submitterCopies) container(pod *corev1.Pod) string {
 	return raypod.MainContainer(pod).Name
 }
 
-func (s *submitterCopies) status(pod corev1.Pod) *corev1.ContainerStatus {
-	return raypod.ContainerStatus(&pod, s.container(&pod))
+func (s *submitterCopies) status(pod *corev1.Pod) *corev1.ContainerStatus {
+	return raypod.ContainerStatus(pod, s.container(pod))
 }
 
-func (s *submitterCopies) isRunning(pod corev1.Pod) bool { return s.status(pod).State.Running != nil }
+func (s *submitterCopies) isRunning(pod *corev1.Pod) bool { return s.status(pod).State.Running != nil }
 
-func (s *submitterCopies) exitedCleanly(pod corev1.Pod) bool {
+func (s *submitterCopies) exitedCleanly(pod *corev1.Pod) bool {
 	exit := s.status(pod).State.Terminated
 	return exit != nil && exit.ExitCode == 0
 }

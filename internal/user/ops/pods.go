@@ -1,20 +1,19 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // RayPods selects the pods that are Ray's nodes: those of one cluster, or with "" of all.
@@ -27,34 +26,28 @@ func RayPods(cluster string) client.MatchingLabels {
 }
 
 // Pods returns a cluster's own Ray pods: the head, and then the workers by name.
-func (c *Client) Pods(ctx context.Context, cluster *rayv1.RayCluster) ([]corev1.Pod, error) {
-	var pods corev1.PodList
-	if err := c.Kube.List(ctx, &pods, client.InNamespace(cluster.Namespace), RayPods(cluster.Name)); err != nil {
-		return nil, err
-	}
-	own := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, cluster) })
-	slices.SortFunc(own, func(a, b corev1.Pod) int {
-		byType := cmp.Compare(a.Labels[rayv1.LabelNodeType], b.Labels[rayv1.LabelNodeType])
-		return cmp.Or(byType, cmp.Compare(a.Name, b.Name))
-	})
-	return own, nil
+func (c *Client) Pods(ctx context.Context, cluster *rayv1.RayCluster) ([]*corev1.Pod, error) {
+	pods, err := c.listPods(ctx, cluster.Namespace, RayPods(cluster.Name))
+	return view.PodsOf(cluster, pods), err
+}
+
+func (c *Client) listPods(ctx context.Context, namespace string, labels client.MatchingLabels) ([]*corev1.Pod, error) {
+	return ListAs[*corev1.Pod](ctx, c, &corev1.PodList{}, client.InNamespace(namespace), labels)
 }
 
 // Submitters returns the pods of a job's submitter, which only a job in K8sJobMode has. Any batch Job
 // of the same name labels its pods alike, so they must also carry one of the job's IDs.
-func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]corev1.Pod, error) {
+func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]*corev1.Pod, error) {
 	if job.Spec.Mode() != rayv1.K8sJobMode {
 		return nil, nil
 	}
-	var pods corev1.PodList
-	ofJob := client.MatchingLabels{batchv1.JobNameLabel: job.Name}
-	err := c.Kube.List(ctx, &pods, client.InNamespace(job.Namespace), ofJob)
+	pods, err := c.listPods(ctx, job.Namespace, client.MatchingLabels{batchv1.JobNameLabel: job.Name})
 	ids := []string{job.Status.JobID}
 	for _, attempt := range job.Status.Attempts {
 		ids = append(ids, attempt.JobID)
 	}
-	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		id := rayspec.FindEnv(raypod.MainContainer(&pod).Env, ray.EnvSubmissionID)
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		id := rayspec.FindEnv(raypod.MainContainer(pod).Env, ray.EnvSubmissionID)
 		return id == nil || !slices.Contains(ids, strings.ReplaceAll(id.Value, "$$", "$")) // As the kubelet reads it.
 	}), err
 }

@@ -24,8 +24,8 @@ type Reporter interface {
 }
 
 // WaitOptions say what WaitFor waits for.
-type WaitOptions struct {
-	Done func(client.Object) bool
+type WaitOptions[T client.Object] struct {
+	Done func(T) bool
 	// Timeout is 0 for none.
 	Timeout  time.Duration
 	Reporter Reporter
@@ -33,7 +33,7 @@ type WaitOptions struct {
 
 // WaitFor is Await for a user who is watching: it reports the object's state and cause meanwhile, and
 // gives up if no operator sees the object.
-func (c *Client) WaitFor(ctx context.Context, ref view.Ref, options WaitOptions) (client.Object, error) {
+func WaitFor[T client.Object](ctx context.Context, c *Client, ref view.Ref, options WaitOptions[T]) (T, error) {
 	report := options.Reporter
 	defer report.Progress("")
 	waiting, cancel := context.WithCancelCause(ctx)
@@ -53,7 +53,7 @@ func (c *Client) WaitFor(ctx context.Context, ref view.Ref, options WaitOptions)
 
 	var cause view.Cause
 	var lastAdvice string
-	object, err := c.Await(waiting, ref, func(object client.Object) bool {
+	object, err := Await(waiting, c, ref, func(object T) bool {
 		state := view.Summarize(object).State
 		if state != view.StateNew || view.ExternalManager(object) != "" {
 			warnUnseen.Stop()
@@ -78,8 +78,8 @@ func (c *Client) WaitFor(ctx context.Context, ref view.Ref, options WaitOptions)
 	case err == nil || why == nil || ctx.Err() != nil:
 		return object, err
 	case errors.Is(why, errTimeout) && cause.Text != "":
-		return nil, fmt.Errorf("%w: %s", why, cause.Text)
+		return object, fmt.Errorf("%w: %s", why, cause.Text)
 	default:
-		return nil, why
+		return object, why
 	}
 }

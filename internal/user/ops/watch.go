@@ -18,13 +18,20 @@ import (
 // List returns all objects of a list's kind, which it reads in pages.
 func (c *Client) List(
 	ctx context.Context, blank client.ObjectList, options ...client.ListOption,
-) (objects []client.Object, err error) {
+) ([]client.Object, error) {
+	return ListAs[client.Object](ctx, c, blank, options...)
+}
+
+// ListAs is List for a caller that knows the type of the list's items.
+func ListAs[T client.Object](
+	ctx context.Context, c *Client, blank client.ObjectList, options ...client.ListOption,
+) (objects []T, err error) {
 	list, err := c.listAllPages(ctx, blank, options)
 	if err != nil {
 		return nil, err
 	}
 	err = meta.EachListItem(list, func(item runtime.Object) error {
-		objects = append(objects, item.(client.Object))
+		objects = append(objects, item.(T))
 		return nil
 	})
 	return objects, err

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -32,13 +31,11 @@ var errHeadRestarted = errors.New("the head restarted during the upload")
 // deliver waits for the cluster, uploads the packages and submits the job.
 func (s *Submission) deliver(ctx context.Context) error {
 	defer s.report.Progress("")
-	wait := ops.WaitOptions{Done: pastStartUp, Timeout: s.request.Timeout, Reporter: s.report}
-	object, err := s.client.WaitFor(ctx, s.ref, wait)
-	if err != nil {
-		return err
-	}
-	job, _ := object.(*rayv1.RayJob)
+	wait := ops.WaitOptions[*rayv1.RayJob]{Done: pastStartUp, Timeout: s.request.Timeout, Reporter: s.report}
+	job, err := ops.WaitFor(ctx, s.client, s.ref, wait)
 	switch {
+	case err != nil:
+		return err
 	case job.Status.JobStatus != "":
 		return ErrIDTaken
 	case job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning:
@@ -56,8 +53,7 @@ func (s *Submission) deliver(ctx context.Context) error {
 }
 
 // pastStartUp reports whether a RayJob waits for its job, or never will.
-func pastStartUp(object client.Object) bool {
-	job, _ := object.(*rayv1.RayJob)
+func pastStartUp(job *rayv1.RayJob) bool {
 	state := job.Status.JobDeploymentStatus
 	return state == rayv1.JobDeploymentStatusRunning || state == rayv1.JobDeploymentStatusValidationFailed ||
 		state.Finished()
@@ -68,7 +64,8 @@ func (s *Submission) uploadAll(ctx context.Context, cluster view.Ref) (dashboard
 	uploading, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
-		if _, err := s.client.Await(uploading, s.ref, pastSubmission); err == nil || errors.Is(err, ops.ErrDeleted) {
+		_, err := ops.Await(uploading, s.client, s.ref, pastSubmission)
+		if err == nil || errors.Is(err, ops.ErrDeleted) {
 			cancel()
 		}
 	}()
@@ -144,8 +141,8 @@ func (s *Submission) upload(ctx context.Context, dashboard *ray.Client, packed p
 
 // checkStillWaiting keeps a job from starting after a long upload, or a sleep, in which its RayJob has ended.
 func (s *Submission) checkStillWaiting(ctx context.Context) error {
-	object, err := s.client.Get(ctx, s.ref)
-	switch job, _ := object.(*rayv1.RayJob); {
+	job, err := ops.GetAs[*rayv1.RayJob](ctx, s.client, s.ref)
+	switch {
 	case apierrors.IsNotFound(err), err == nil && (job.UID != s.request.Job.UID || job.DeletionTimestamp != nil):
 		return fmt.Errorf("%s %w", s.ref, ops.ErrDeleted)
 	case err == nil && job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning:
@@ -165,8 +162,8 @@ func (s *Submission) submit(ctx context.Context) error {
 	tries := 0
 	err := s.retry(ctx, func() error {
 		if tries++; tries > 1 {
-			if object, err := s.client.Get(ctx, s.ref); err == nil && pastSubmission(object) {
-				return s.outcomeWithoutReply(object)
+			if job, err := ops.GetAs[*rayv1.RayJob](ctx, s.client, s.ref); err == nil && pastSubmission(job) {
+				return s.outcomeWithoutReply(job)
 			}
 		}
 		return ignoringCancel(ctx, func(ctx context.Context) error {
@@ -185,9 +182,9 @@ func (s *Submission) submit(ctx context.Context) error {
 }
 
 // outcomeWithoutReply tells from the RayJob what became of a submission that got no reply.
-func (s *Submission) outcomeWithoutReply(object client.Object) error {
-	if job, _ := object.(*rayv1.RayJob); job.Status.JobStatus != "" {
+func (s *Submission) outcomeWithoutReply(job *rayv1.RayJob) error {
+	if job.Status.JobStatus != "" {
 		return nil
 	}
-	return &view.RefusedError{Reason: s.ref.String() + " no longer waits for its job"}
+	return view.Refuse("%s no longer waits for its job", s.ref)
 }

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -134,7 +133,7 @@ func (s *Submission) followLog(
 	ctx context.Context, readLog func(ops.LogOptions) (*rayv1.RayJob, error),
 ) (*rayv1.RayJob, error) {
 	// Until the operator has seen the job in Ray, its cause is from before the submission.
-	if _, err := s.client.Await(ctx, s.ref, pastSubmission); err != nil {
+	if _, err := ops.Await(ctx, s.client, s.ref, pastSubmission); err != nil {
 		return nil, err
 	}
 	var options ops.LogOptions
@@ -145,8 +144,7 @@ func (s *Submission) followLog(
 }
 
 // pastSubmission reports whether a RayJob that was Running no longer waits for its job.
-func pastSubmission(object client.Object) bool {
-	job, _ := object.(*rayv1.RayJob)
+func pastSubmission(job *rayv1.RayJob) bool {
 	return job.Status.JobStatus != "" || job.Status.JobDeploymentStatus != rayv1.JobDeploymentStatusRunning
 }
 
@@ -172,8 +170,7 @@ func (s *Submission) awaitFailure(ctx context.Context, why error) (failed *rayv1
 	headMayBeLost := noHead || errors.Is(why, errHeadRestarted) || fromRay && !answered
 	waiting, cancel := context.WithTimeout(context.WithoutCancel(ctx), headLossTimeout)
 	defer cancel()
-	_, _ = s.client.Await(waiting, s.ref, func(object client.Object) bool { // After an error, failed stays nil.
-		job, _ := object.(*rayv1.RayJob)
+	_, _ = ops.Await(waiting, s.client, s.ref, func(job *rayv1.RayJob) bool { // After an error, failed stays nil.
 		if job.UID == s.request.Job.UID && job.Status.Result() == rayv1.ResultFailed {
 			failed = job
 		}

@@ -43,20 +43,22 @@ func NewInspection(object client.Object, related []client.Object) *Inspection {
 			pods = append(pods, pod)
 		}
 	}
-	slices.SortFunc(pods, headFirst)
 	for _, other := range append([]client.Object{object}, related...) {
 		if cluster, isCluster := other.(*rayv1.RayCluster); isCluster {
-			i.Clusters = append(i.Clusters, InspectedCluster{cluster, raypod.OwnedBy(pods, cluster.UID)})
+			i.Clusters = append(i.Clusters, InspectedCluster{cluster, PodsOf(cluster, pods)})
 		}
 	}
 	return i
 }
 
-func headFirst(a, b *corev1.Pod) int {
-	return cmp.Or(
-		cmp.Compare(a.Labels[rayv1.LabelNodeType], b.Labels[rayv1.LabelNodeType]),
-		cmp.Compare(a.Name, b.Name),
-	)
+// PodsOf returns those of the pods that a cluster owns: the head, and then the workers by name.
+func PodsOf(cluster *rayv1.RayCluster, pods []*corev1.Pod) []*corev1.Pod {
+	return slices.SortedFunc(slices.Values(raypod.OwnedBy(pods, cluster.UID)), func(a, b *corev1.Pod) int {
+		return cmp.Or(
+			cmp.Compare(a.Labels[rayv1.LabelNodeType], b.Labels[rayv1.LabelNodeType]),
+			cmp.Compare(a.Name, b.Name),
+		)
+	})
 }
 
 // NoteGap records that a part could not be read, unless err is nil or the part does not exist.
