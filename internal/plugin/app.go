@@ -20,6 +20,7 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/version"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/pack"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -157,16 +158,10 @@ func (a *app) hint(namespace string, words ...string) string {
 
 // readFile reads a small file that the user names, or standard input for "-".
 func (a *app) readFile(name string) ([]byte, error) {
-	source := a.in
 	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
+		return pack.ReadFile(name)
 	}
-	text, err := yamljson.ReadText(source)
+	text, err := yamljson.ReadText(a.in)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -136,7 +136,7 @@ func (l *listing) follow(ctx context.Context, c *ops.Client, out *printer, optio
 			stop(err)
 		}
 	}
-	err := c.Watch(ctx, l.blank(), func(object client.Object, deleted bool) {
+	return c.Watch(ctx, l.blank(), func(object client.Object, deleted bool) {
 		uid := string(object.GetUID())
 		before, now := shown[uid], l.rowsOf(object)
 		if shown[uid] = now; deleted {
@@ -160,8 +160,4 @@ func (l *listing) follow(ctx context.Context, c *ops.Client, out *printer, optio
 		synced = true
 		check(out.flush())
 	}, options...)
-	if cause := context.Cause(ctx); cause != nil {
-		return cause
-	}
-	return err
 }

@@ -7,6 +7,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -59,10 +60,7 @@ func (a *authorizer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // fromAnotherSite reports whether a web page other than the dashboard made a request, which would
 // otherwise get the token added. A page that has pointed its own name at this machine shows in Host.
 func fromAnotherSite(r *http.Request) bool {
-	host, _, err := net.SplitHostPort(r.Host)
-	if err != nil {
-		host = r.Host
-	}
+	host := (&url.URL{Host: r.Host}).Hostname()
 	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
 	followedLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
 	local := slices.Contains([]string{"127.0.0.1", "::1", "localhost"}, host)

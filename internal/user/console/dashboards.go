@@ -32,9 +32,8 @@ func (d *dashboards) open(w http.ResponseWriter, r *http.Request) {
 		serveNoDashboard(w, r, err)
 		return
 	}
-	_, port := hostOf(r)
 	//nolint:gosec // Only the port is the request's, and the host is loopback.
-	http.Redirect(w, r, site.url(port), http.StatusSeeOther)
+	http.Redirect(w, r, site.url(addressOf(r).Port()), http.StatusSeeOther)
 }
 
 func (d *dashboards) siteFor(r *http.Request) (*site, error) {

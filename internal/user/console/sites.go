@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -45,19 +46,12 @@ func (sr *siteRouter) add(handler http.Handler, host string, aliases ...string) 
 	return s
 }
 
-// hostOf returns the name and port that a request was sent to. `ssh -L` may have changed the port.
-func hostOf(r *http.Request) (name, port string) {
-	name, port, err := net.SplitHostPort(r.Host)
-	if err != nil {
-		return r.Host, ""
-	}
-	return name, port
-}
+// addressOf has the name and port that a request was sent to. `ssh -L` may have changed the port.
+func addressOf(r *http.Request) *url.URL { return &url.URL{Host: r.Host} }
 
 func (sr *siteRouter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	name, _ := hostOf(r)
 	sr.mu.Lock()
-	s := sr.sites[name]
+	s := sr.sites[addressOf(r).Hostname()]
 	sr.mu.Unlock()
 	secret, _, slash := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	switch origin := r.Header.Get("Origin"); {

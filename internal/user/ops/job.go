@@ -11,14 +11,11 @@ import (
 
 // StopJob asks Ray to stop a job. The RayJob becomes Complete a little later, and is not retried.
 func (c *Client) StopJob(ctx context.Context, ref view.Ref) error {
-	job, err := GetAs[*rayv1.RayJob](ctx, c, ref)
+	job, err := c.jobFor(ctx, ref, Stop)
 	if err != nil {
 		return err
 	}
-	if err := Stop.Check(job); err != nil {
-		return err
-	}
-	head, err := c.Connect(ctx, view.Ref{Kind: view.Cluster, Namespace: ref.Namespace, Name: job.Status.RayClusterName})
+	head, err := c.Connect(ctx, clusterRef(ref.Namespace, job.Status.RayClusterName))
 	if err != nil {
 		return err
 	}
@@ -31,13 +28,19 @@ func (c *Client) StopJob(ctx context.Context, ref view.Ref) error {
 
 // RunAgain creates a copy of a finished job under a new name. The job itself keeps its result.
 func (c *Client) RunAgain(ctx context.Context, ref view.Ref) (*rayv1.RayJob, error) {
-	job, err := GetAs[*rayv1.RayJob](ctx, c, ref)
+	job, err := c.jobFor(ctx, ref, RunAgain)
 	if err != nil {
-		return nil, err
-	}
-	if err := RunAgain.Check(job); err != nil {
 		return nil, err
 	}
 	again := build.CopyJob(job)
 	return again, c.Create(ctx, again)
+}
+
+// jobFor reads a job, and refuses one that the action does not apply to.
+func (c *Client) jobFor(ctx context.Context, ref view.Ref, action Action) (*rayv1.RayJob, error) {
+	job, err := GetAs[*rayv1.RayJob](ctx, c, ref)
+	if err != nil {
+		return nil, err
+	}
+	return job, action.Check(job)
 }

@@ -45,11 +45,7 @@ func (p *Packer) packFolder(ctx context.Context, root, prefix string, excludes [
 }
 
 // packFile packs one Python file.
-func packFile(ctx context.Context, file string) (Package, error) {
-	info, err := os.Stat(file)
-	if err != nil {
-		return Package{}, err
-	}
+func packFile(ctx context.Context, file string, info os.FileInfo) (Package, error) {
 	w := &walker{root: filepath.Dir(file), entries: []entry{{filepath.Base(file), info}}}
 	packed, err := w.archive(ctx, "")
 	packed.Source = file

@@ -165,7 +165,7 @@ func (e *preparation) packModule(ctx context.Context, location string) (Package,
 		}
 		return e.packFolder(ctx, location, filepath.Base(absolute), e.excludes)
 	case filepath.Ext(location) == ".py":
-		return packFile(ctx, location)
+		return packFile(ctx, location, info)
 	case filepath.Ext(location) == ".whl":
 		return readArchive(location)
 	}
@@ -198,9 +198,9 @@ func (e *preparation) readConda() error {
 	if extension := filepath.Ext(file); extension != ".yaml" && extension != ".yml" {
 		return nil
 	}
-	text, err := readText(file)
+	text, err := ReadFile(file)
 	if err == nil {
-		e.fields["conda"], err = yamljson.Object(text)
+		e.fields["conda"], err = yamljson.Object(string(text))
 	}
 	if err != nil {
 		return fmt.Errorf("the runtime environment's conda: %w", err)
@@ -208,21 +208,22 @@ func (e *preparation) readConda() error {
 	return nil
 }
 
-func readText(name string) (string, error) {
+// ReadFile reads a small text file as people save it.
+func ReadFile(name string) ([]byte, error) {
 	file, err := os.Open(name)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer file.Close()
 	text, err := yamljson.ReadText(file)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return string(text), nil
+	return text, nil
 }
 
 // readLines takes any line ends, and leaves out empty lines.
 func readLines(name string) ([]string, error) {
-	text, err := readText(name)
-	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }), err
+	text, err := ReadFile(name)
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), err
 }
