@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +41,16 @@ func TestALongListOfPodsIsCutWhereAllIsWell(t *testing.T) {
 	if got.Total != 300 || len(got.Items) != maxListed || got.Items[0].Name != "worker-298" ||
 		got.Items[1].State != "Evicted" {
 		t.Errorf("got %d of %d pods, beginning with %+v", len(got.Items), got.Total, got.Items[:2])
+	}
+}
+
+func TestAPageTellsOfAnEarlierKillForMemory(t *testing.T) {
+	pods, killed := readyWorkers(1), corev1.ContainerStatus{Name: "ray", Ready: true}
+	killed.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "OOMKilled"}
+	pods.objects["worker-000"].(*corev1.Pod).Status.ContainerStatuses = []corev1.ContainerStatus{killed}
+	got := describe(&rayv1.RayCluster{}, pods, snapshot{}).Warnings
+	if len(got) != 1 || !strings.HasPrefix(got[0], "OOMKilled: container ray") {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -144,5 +144,8 @@ func describe(object client.Object, related, events snapshot) *detail {
 	case *rayv1.RayCronJob:
 		d.describeCronJob(object, related)
 	}
+	if diagnosis.Earlier != "" {
+		d.Warnings = append([]string{diagnosis.Earlier}, d.Warnings...)
+	}
 	return d
 }
