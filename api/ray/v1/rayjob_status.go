@@ -124,6 +124,7 @@ type RayJobStatus struct {
 	// The status of this attempt's cluster.
 	RayClusterStatus RayClusterStatus `json:"rayClusterStatus,omitzero"`
 	// The head that the job may be running on. It is recorded before anything may submit.
+	// A Failed job keeps it until the operator has stopped the job in Ray, or for good if Ray went silent.
 	Head *JobHead `json:"head,omitempty"`
 	// The spec that this attempt runs.
 	Applied *AppliedJobSpec `json:"applied,omitempty"`
@@ -157,7 +158,8 @@ type JobHead struct {
 	Since metav1.Time `json:"since"`
 	// True while nothing has been allowed to submit to this head.
 	Held bool `json:"held,omitempty"`
-	// True if the job is submitted with the RayJob's UID in its metadata.
+	// True if the job is submitted with the RayJob's UID in its metadata, which tells it from another
+	// job with the same ID.
 	Marked bool `json:"marked,omitempty"`
 }
 

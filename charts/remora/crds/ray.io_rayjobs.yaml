@@ -13188,7 +13188,8 @@ spec:
                 type: integer
               head:
                 description: The head that the job may be running on. It is recorded
-                  before anything may submit.
+                  before anything may submit. A Failed job keeps it until the operator
+                  has stopped the job in Ray, or for good if Ray went silent.
                 properties:
                   held:
                     description: True while nothing has been allowed to submit to
@@ -13196,7 +13197,8 @@ spec:
                     type: boolean
                   marked:
                     description: True if the job is submitted with the RayJob's UID
-                      in its metadata.
+                      in its metadata, which tells it from another job with the same
+                      ID.
                     type: boolean
                   podUID:
                     description: The head pod's UID.
