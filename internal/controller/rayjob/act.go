@@ -16,7 +16,7 @@ import (
 )
 
 // act carries out a plan, and then stores the status that says how that went.
-func (c *controller) act(ctx context.Context, job *rayv1.RayJob, p plan.Plan, now time.Time) (time.Time, error) {
+func (c *controller) act(ctx context.Context, job *rayv1.RayJob, p plan.Plan) (wakeAt time.Time, err error) {
 	// First, so that a failing API server can neither delay a stop nor leave a submission pending.
 	c.updateWatcher(client.ObjectKeyFromObject(job), p)
 
@@ -29,13 +29,11 @@ func (c *controller) act(ctx context.Context, job *rayv1.RayJob, p plan.Plan, no
 		c.writer.Emit(job, change.Warning("Update", "FailedToWriteCheckpoint", "%v", checkpointErr))
 		checkpointErr = nil
 	}
-	wakeAt, err := c.writeAndPublish(ctx, job, p, now)
+	wakeAt, err = c.writeAndPublish(ctx, job, p)
 	return wakeAt, errors.Join(err, checkpointErr)
 }
 
-func (c *controller) writeAndPublish(
-	ctx context.Context, job *rayv1.RayJob, p plan.Plan, now time.Time,
-) (wakeAt time.Time, err error) {
+func (c *controller) writeAndPublish(ctx context.Context, job *rayv1.RayJob, p plan.Plan) (_ time.Time, err error) {
 	if err := c.writer.SetFinalizer(ctx, job, rayv1.FinalizerRayJob, p.Finalizer); err != nil {
 		return p.WakeAt, err
 	}
@@ -50,12 +48,14 @@ func (c *controller) writeAndPublish(
 	}
 	if len(failures) > 0 {
 		c.writer.Emit(job, change.Failed(failures[0].Write, failures[0].Err))
-		err = errors.Join(err, c.writer.Do(ctx, job, p.Fallback(failures)...))
+		err = errors.Join(err, c.writer.Do(ctx, job, p.Replan(failures)...))
 	}
 	report := p.Report(failures)
 	advanced := report.Status != nil && advances(&job.Status, report.Status)
 	if err = errors.Join(err, kube.Publish(ctx, c.writer, job, report)); err == nil && advanced {
-		return now, nil // The next step keeps this one's priority, which the write's own event would not.
+		// Requeue at once, which keeps the job's priority in the queue. The watch event of the status
+		// write would wake it too, but without that priority.
+		return p.DecidedAt, nil
 	}
 	return report.WakeAt, err
 }

@@ -72,8 +72,7 @@ func (c *controller) reconcile(ctx context.Context, job *rayv1.RayJob) (time.Tim
 		return time.Time{}, err
 	}
 	c.pacer.SetPodCount(client.ObjectKeyFromObject(job), len(snapshot.Pods))
-	now := time.Now()
-	return c.act(ctx, job, plan.Decide(job, snapshot, c.settings, now), now)
+	return c.act(ctx, job, plan.Decide(job, snapshot, c.settings, time.Now()))
 }
 
 func (c *controller) forget(key client.ObjectKey) {

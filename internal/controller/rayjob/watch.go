@@ -49,7 +49,8 @@ func indexBy[T client.Object](keyOf func(T) string) client.IndexerFunc {
 }
 
 // clusterOfJob leaves out the jobs that are done with a shared cluster. That may have thousands of
-// them, and each event of its pods reads the index.
+// them, and each event of its pods reads the index. A finished job that still has status.head is not
+// done, as it may have to be stopped in Ray: see stopOwed in package plan.
 func clusterOfJob(job *rayv1.RayJob) string {
 	if job.Status.JobDeploymentStatus.Finished() && job.Status.Head == nil && plan.SharesCluster(job) {
 		return ""

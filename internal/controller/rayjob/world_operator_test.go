@@ -69,7 +69,7 @@ func (w *world) reconcile() {
 	}
 	p := plan.Decide(w.job, w.snapshot(), w.settings, w.now)
 	var err error
-	if w.wakeAt, err = w.operator.act(context.Background(), w.job, p, w.now); w.dead {
+	if w.wakeAt, err = w.operator.act(context.Background(), w.job, p); w.dead {
 		w.fatalWrite = 0
 		w.restartOperator()
 	} else if err != nil {

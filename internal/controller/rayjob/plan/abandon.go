@@ -17,7 +17,7 @@ import (
 )
 
 // A pod on a dead node stays for ever, as no kubelet confirms its end. So a deleted or stopped pod is
-// abandoned after a while. inputs leaves it out of its lists, so that no rule can wait for it.
+// abandoned after a while. It is not among the tracked pods, so that no rule can wait for it.
 
 const maxAbandonedPods = 10
 
@@ -31,13 +31,15 @@ func abandonedAt(pod *corev1.Pod) time.Time {
 
 func (in *inputs) isAbandoned(pod *corev1.Pod) bool { return in.reached(abandonedAt(pod)) }
 
+func (in *inputs) separateAbandonedPods() {
+	in.trackedPods = slices.DeleteFunc(slices.Clone(in.Pods), in.isAbandoned)
+	in.trackedSubmitterPods = slices.DeleteFunc(slices.Clone(in.SubmitterPods), in.isAbandoned)
+	in.abandoned = filter(slices.Concat(in.Pods, in.SubmitterPods), in.isAbandoned)
+}
+
 // stopBy returns the end of a stopped pod's grace period, or nil.
 func stopBy(pod *corev1.Pod) *metav1.Time {
-	text := pod.Annotations[annotationStopBy]
-	if text == "" {
-		return nil
-	}
-	moment, _ := time.Parse(time.RFC3339, text) // Any other text gives the zero time, and so nil.
+	moment, _ := time.Parse(time.RFC3339, pod.Annotations[annotationStopBy]) // Zero, and so nil, on an error.
 	return raystatus.Time(moment)
 }
 
@@ -49,14 +51,14 @@ func (in *inputs) planAbandonedPods() (s step) {
 			s.writes = append(s.writes, change.Delete(pod).Because("no kubelet has confirmed that it stopped"))
 		}
 	}
-	for _, owner := range in.ownChildren() {
+	for _, owner := range in.ownChildren {
 		for _, pod := range raypod.OwnedBy(in.abandoned, owner.GetUID()) {
 			if slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents) {
 				s.writes = append(s.writes, dependent.UnblockOwnerDeletion(pod)...)
 			}
 		}
 	}
-	for _, pod := range slices.Concat(in.Pods, in.SubmitterPods) {
+	for _, pod := range slices.Concat(in.trackedPods, in.trackedSubmitterPods) {
 		s.wakeAt = change.Earliest(s.wakeAt, abandonedAt(pod))
 	}
 	return s
@@ -64,23 +66,22 @@ func (in *inputs) planAbandonedPods() (s step) {
 
 // recordAbandonedPods notes in the last attempt which of its pods may still run, and returns the event for that.
 func (in *inputs) recordAbandonedPods(attempt *rayv1.JobAttempt) []change.Event {
-	if attempt == nil || attempt.RayClusterName != in.status.RayClusterName { // KubeRay ended it, and kept no record.
-		attempt = &rayv1.JobAttempt{StartTime: in.status.StartTime}
+	if attempt == nil || attempt.RayClusterName != in.draft.RayClusterName { // KubeRay ended it, and kept no record.
+		attempt = &rayv1.JobAttempt{StartTime: in.draft.StartTime}
 	}
-	var pods []rayv1.AbandonedPod
 	var names []string
 	for _, pod := range in.abandoned {
 		// The submitters of all attempts have the same labels.
 		earlier := cmp.Or(stopBy(pod), pod.DeletionTimestamp).Before(attempt.StartTime)
-		if !earlier && unfinished(pod) && len(pods) < maxAbandonedPods {
-			pods = append(pods, rayv1.AbandonedPod{Name: pod.Name, Node: pod.Spec.NodeName})
+		if !earlier && unfinished(pod) && len(names) < maxAbandonedPods {
+			attempt.AbandonedPods = append(attempt.AbandonedPods,
+				rayv1.AbandonedPod{Name: pod.Name, Node: pod.Spec.NodeName})
 			names = append(names, pod.Name)
 		}
 	}
-	if len(pods) == 0 {
+	if len(names) == 0 {
 		return nil
 	}
-	attempt.AbandonedPods = pods
 	return []change.Event{change.Warning("Delete", rayv1.ReasonPodsAbandoned,
 		"No kubelet has confirmed the end of %s within a minute past the grace period; going on without that",
 		strings.Join(names, ", "))}

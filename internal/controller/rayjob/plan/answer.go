@@ -21,28 +21,31 @@ const (
 // rayEverHadJob reports whether, by this status, Ray has shown the attempt's job. KubeRay may have
 // stored other words as its status.
 func rayEverHadJob(status *rayv1.RayJobStatus) bool {
-	job := status.JobStatus
-	return job == rayv1.JobStatusPending || job == rayv1.JobStatusRunning || job.Terminal()
+	shown := status.JobStatus
+	return shown == rayv1.JobStatusPending || shown == rayv1.JobStatusRunning || shown.Terminal()
 }
 
 // jobReachedRay also counts what only the watcher knows: Ray may have accepted the job, and lost it since.
-func (in *inputs) jobReachedRay() bool { return rayEverHadJob(in.status) || in.Ray.Seen }
+func (in *inputs) jobReachedRay() bool { return rayEverHadJob(in.draft) || in.Ray.Seen }
 
 // recordRayJob copies Ray's last answer into the status, unless that has a result already.
 func (in *inputs) recordRayJob(status *rayv1.RayJobStatus) {
-	job := in.Ray.Job
-	if job == nil || status.JobStatus.Terminal() {
+	jobInRay := in.Ray.Job
+	if jobInRay == nil || status.JobStatus.Terminal() {
 		return
 	}
 	if status.Head != nil {
 		status.Head.Held = false
 	}
-	message := job.Message
-	if job.Status == ray.JobFailed { // Only then does it quote the job's output.
+	message := jobInRay.Message
+	if jobInRay.Status == ray.JobFailed { // Only then does it quote the job's output.
 		message = in.mask(message)
 	}
-	status.JobStatus, status.Message = rayv1.JobStatus(job.Status), raystatus.Clip(message, maxMessage)
-	status.RayJobInfo.StartTime, status.RayJobInfo.EndTime = raystatus.Time(job.StartTime), raystatus.Time(job.EndTime)
+	status.JobStatus, status.Message = rayv1.JobStatus(jobInRay.Status), raystatus.Clip(message, maxMessage)
+	status.RayJobInfo = rayv1.RayJobStatusInfo{
+		StartTime: raystatus.Time(jobInRay.StartTime),
+		EndTime:   raystatus.Time(jobInRay.EndTime),
+	}
 }
 
 // recordSilence stores since when Ray has not answered, so that a restart does not reset the timeout.
@@ -66,7 +69,7 @@ func (in *inputs) ownSilenceEnd() time.Time { return in.Ray.FailingSince.Add(min
 
 // silenceDeadline returns when Ray's silence fails the attempt, or zero if it is not silent.
 func (in *inputs) silenceDeadline() time.Time {
-	since, timeout := in.status.JobStatusCheckFailureStartTime, in.settings.StatusTimeout
+	since, timeout := in.draft.JobStatusCheckFailureStartTime, in.settings.StatusTimeout
 	if since == nil || !in.Ray.Failing() {
 		return time.Time{}
 	}

@@ -64,7 +64,7 @@ func Identity(job *rayv1.RayJob) (saved restore.JobIdentity, restored bool) {
 // nextCheckpoint returns the checkpoint for a step's status, or nothing if the stored one is to stay.
 // It changes once for each attempt, and once at the end.
 func (in *inputs) nextCheckpoint(s step, finalizer bool) string {
-	job, status := in.job, s.status
+	job, status := in.job, s.draft
 	finished := status != nil && status.JobDeploymentStatus.Finished()
 	deletesItself := slices.ContainsFunc(s.writes, writeOf(job))
 	if status == nil || !finalizer && !finished || deletesItself {

@@ -20,14 +20,14 @@ func (in *inputs) defaultEndTime(status *rayv1.RayJobStatus) {
 // for the rest of the log, and if resultPending, for the result of a job that is being stopped.
 func (in *inputs) planCleanUp(resultPending bool) step {
 	s, printing := in.planSubmitterEnd()
-	s.status = in.status
+	s.draft = in.draft
 	if len(validate.JobCleanUp(&in.job.Spec, in.settings.Limits)) > 0 {
 		return s
 	}
 	policy, nextPolicyAt := in.duePolicy()
 	s.wakeAt = in.next(s.wakeAt, nextPolicyAt)
 
-	switch graceEnd := in.status.EndTime.Add(logGracePeriod); {
+	switch graceEnd := in.draft.EndTime.Add(logGracePeriod); {
 	case policy == rayv1.DeleteNone:
 	case (resultPending || printing) && !in.reached(graceEnd):
 		s.wakeAt = in.next(s.wakeAt, graceEnd)
@@ -45,12 +45,12 @@ func (in *inputs) planCleanUp(resultPending bool) step {
 // planSubmitterEnd ends a submitter that has nothing left to do, and reports whether it may yet print
 // more of the log.
 func (in *inputs) planSubmitterEnd() (s step, printing bool) {
-	reason, submitter := in.status.Reason, in.submitter()
-	followsLiveJob := reason == rayv1.ReasonStatusCheckTimeoutExceeded && rayEverHadJob(in.status)
+	reason, submitter := in.draft.Reason, in.submitterState()
+	followsLiveJob := reason == rayv1.ReasonStatusCheckTimeoutExceeded && rayEverHadJob(in.draft)
 	hasOwnWork := reason == rayv1.ReasonGracePeriodExceeded && !submitter.builtIn
-	couldSubmit := !rayEverHadJob(in.status) || lostInRay(reason) && (!submitter.builtIn || in.hasUserCommand())
+	couldSubmit := !rayEverHadJob(in.draft) || lostInRay(reason) && (!submitter.builtIn || in.hasUserCommand())
 
-	switch graceEnd := in.status.EndTime.Add(logGracePeriod); {
+	switch graceEnd := in.draft.EndTime.Add(logGracePeriod); {
 	case !submitter.busy || followsLiveJob || hasOwnWork:
 	case !couldSubmit && !in.reached(graceEnd):
 		if in.ownSubmitter != nil && lostInRay(reason) {

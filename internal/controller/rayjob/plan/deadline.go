@@ -9,10 +9,10 @@ import (
 
 // deadline returns when one of the spec's limits passes, or zero if it is not set.
 func (in *inputs) deadline(seconds *int32) time.Time {
-	if seconds == nil || *seconds <= 0 || in.status.StartTime == nil {
+	if seconds == nil || *seconds <= 0 || in.draft.StartTime == nil {
 		return time.Time{}
 	}
-	return in.status.StartTime.Add(time.Duration(*seconds) * time.Second)
+	return in.draft.StartTime.Add(time.Duration(*seconds) * time.Second)
 }
 
 func (in *inputs) activeDeadline() time.Time { return in.deadline(in.job.Spec.ActiveDeadlineSeconds) }
@@ -48,8 +48,8 @@ func (in *inputs) missedDeadline() *failure {
 
 func (in *inputs) outOfTime(reason, field string, seconds int32) *failure {
 	message := fmt.Sprintf("the %d s of spec.%s have passed", seconds, field)
-	if in.status.Cause != "" {
-		message += "; the job was held up by: " + in.status.Cause
+	if in.draft.Cause != "" {
+		message += "; the job was held up by: " + in.draft.Cause
 	}
 	return &failure{reason, message}
 }

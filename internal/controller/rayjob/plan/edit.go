@@ -32,8 +32,8 @@ var replacingCluster = raystatus.Waiting("ReplacingCluster", "waiting for the ol
 
 // digests has a hash of each field that is set, and that an attempt is made from.
 func digests(spec *rayv1.RayJobSpec) map[string]string {
-	source, mode := sourceOf(spec), specTraits(spec)
-	fields := map[string]any{fieldSelector: source.fixedName(), fieldCluster: source.template(), fieldMode: spec.Mode()}
+	source, mode := sourceOf(spec), specMode(spec)
+	fields := map[string]any{fieldSelector: source.fixedName, fieldCluster: source.template, fieldMode: spec.Mode()}
 	if !mode.userSubmits {
 		maps.Copy(fields, map[string]any{
 			fieldID:               spec.JobID,
@@ -70,13 +70,13 @@ func (in *inputs) recordSpec(status *rayv1.RayJobStatus) {
 // editedFields names the fields in which the spec differs from the attempt. Digests are compared
 // only after an edit, so a release that encodes a field differently replaces no cluster.
 func (in *inputs) editedFields() (edited []string) {
-	if applied := in.status.Applied; applied != nil && applied.Generation != in.job.Generation {
+	if applied := in.draft.Applied; applied != nil && applied.Generation != in.job.Generation {
 		current := digests(&in.job.Spec)
 		fields := slices.AppendSeq(slices.Collect(maps.Keys(current)), maps.Keys(applied.Digests))
 		edited = filter(fields, func(field string) bool { return current[field] != applied.Digests[field] })
 	}
 	// This one shows without a record, as in an attempt that an earlier operator began.
-	if name := in.source.fixedName(); name != "" && name != in.status.RayClusterName {
+	if name := in.source.fixedName; name != "" && name != in.draft.RayClusterName {
 		edited = append(edited, fieldSelector)
 	}
 	slices.Sort(edited)
@@ -90,14 +90,14 @@ func (in *inputs) edited(fields ...string) bool {
 
 // editNeedsCluster reports whether a valid edit can only apply on another cluster.
 func (in *inputs) editNeedsCluster() bool {
-	changesHead := in.mode.traits().submitterInHead && len(in.editedFields()) > 0
+	changesHead := in.mode.submitterInHead && len(in.editedFields()) > 0
 	return in.invalid == nil && (changesHead || in.edited(fieldSelector, fieldMode, fieldCluster))
 }
 
 // planEdits removes what a held attempt has made from the old spec, and then records the new one.
 func (in *inputs) planEdits() step {
 	newCluster := in.editNeedsCluster()
-	createdCluster := in.status.Applied != nil && in.status.Applied.Digests[fieldCluster] != ""
+	createdCluster := in.draft.Applied != nil && in.draft.Applied.Digests[fieldCluster] != ""
 	switch {
 	case in.ownSubmitter != nil:
 		return combine(in.planSubmitterDeletion(whyEdited), step{blocker: in.storedBlocker()})
@@ -106,14 +106,14 @@ func (in *inputs) planEdits() step {
 	case newCluster && createdCluster && in.Cluster == nil && in.oldPodsLeft():
 		return step{blocker: replacingCluster}
 	}
-	status := in.with(in.recordSpec).status
+	status := in.withChanges(in.recordSpec).draft
 	if newCluster {
-		status.RayClusterName, status.RayClusterStatus = in.newClusterName(), rayv1.RayClusterStatus{}
+		status.RayClusterName, status.RayClusterStatus = in.source.newName(in), rayv1.RayClusterStatus{}
 	}
 	if in.edited(fieldID, fieldMode) {
 		status.JobID = in.newJobID()
 	}
-	return step{status: status}
+	return step{draft: status}
 }
 
 // planClusterReplacement deletes the job's own cluster. The next is acquired in stateNoCluster.
@@ -124,12 +124,12 @@ func (in *inputs) planClusterReplacement(why string) step {
 // oldPodsLeft reports whether a deleted cluster still holds quota. A pod that it did not own is not
 // waited for, as nothing will remove it.
 func (in *inputs) oldPodsLeft() bool {
-	return slices.ContainsFunc(filter(in.Pods, unfinished), in.goesWithCluster)
+	return slices.ContainsFunc(filter(in.trackedPods, unfinished), in.goesWithCluster)
 }
 
 // submissionEditable reports whether what is submitted can still be changed, although the attempt is Running.
 func (in *inputs) submissionEditable() bool {
-	return in.running() && !in.jobReachedRay() && in.submitter().acceptsEdits
+	return in.running() && !in.jobReachedRay() && in.submitterState().acceptsEdits
 }
 
 // submissionEdited reports whether there is such a change.
@@ -137,7 +137,7 @@ func (in *inputs) submissionEdited() bool {
 	return in.submissionEditable() && slices.ContainsFunc(in.editedFields(), isSubmissionField)
 }
 
-// recordSubmissionEdits records the edits that the mode's planSubmit is about to follow.
+// recordSubmissionEdits records the edits that the mode's planSubmitterProgress is about to follow.
 func (in *inputs) recordSubmissionEdits(status *rayv1.RayJobStatus) {
 	if in.invalid != nil || !in.submissionEdited() {
 		return
@@ -147,14 +147,14 @@ func (in *inputs) recordSubmissionEdits(status *rayv1.RayJobStatus) {
 	maps.DeleteFunc(status.Applied.Digests, func(field, _ string) bool { return isSubmissionField(field) })
 	maps.Copy(applied, status.Applied.Digests)
 	status.Applied.Digests = applied
-	if status.Head != nil && in.mode.traits().submitterInJob && in.hasUserCommand() {
+	if status.Head != nil && in.mode.submitterInJob && in.hasUserCommand() {
 		status.Head.Marked = false
 	}
 }
 
 // planEditCondition keeps the condition EditIgnored true while an edit has come too late for the attempt.
 func (in *inputs) planEditCondition() step {
-	status, state := in.status.DeepCopy(), in.status.JobDeploymentStatus
+	status, state := in.draft.DeepCopy(), in.draft.JobDeploymentStatus
 	hasAttempt := status.Applied != nil || status.RayClusterName != "" && !state.Finished()
 	// The next attempt takes the spec as it is then.
 	nextFollows := in.job.Spec.SuspendApplies() && !state.Finished() || state == rayv1.JobDeploymentStatusRetrying
@@ -169,18 +169,22 @@ func (in *inputs) planEditCondition() step {
 		status.Applied.Generation = in.job.Generation
 	}
 	late := slices.DeleteFunc(edited, func(field string) bool {
-		return !hasAttempt || in.held() && !state.Finished() || isSubmissionField(field) && in.submissionEditable()
+		return !hasAttempt || in.heldInDraft() && !state.Finished() ||
+			isSubmissionField(field) && in.submissionEditable()
 	})
 	if len(late) == 0 {
 		in.conditions(status).Remove(rayv1.ConditionEditIgnored)
-		return step{status: status}
+		return step{draft: status}
 	}
 	message := "the edit of spec." + strings.Join(late, ", spec.") +
 		" came too late for this attempt; it applies only to a retry, a resumption or a new RayJob"
 	in.conditions(status).Set(rayv1.ConditionEditIgnored, true, rayv1.ReasonAlreadySubmitted, message)
-	was := meta.FindStatusCondition(in.status.Conditions, rayv1.ConditionEditIgnored)
+	was := meta.FindStatusCondition(in.draft.Conditions, rayv1.ConditionEditIgnored)
 	if was != nil && was.Message == message {
-		return step{status: status}
+		return step{draft: status}
 	}
-	return combine(step{status: status}, emit(change.Warning("Validate", rayv1.ConditionEditIgnored, "%s", message)))
+	return step{
+		draft:  status,
+		events: []change.Event{change.Warning("Validate", rayv1.ConditionEditIgnored, "%s", message)},
+	}
 }

@@ -28,7 +28,7 @@ var (
 	// exceptionLine is the line that ends a traceback, such as "ray.exceptions.RayTaskError(KeyError): 'a'".
 	exceptionLine = regexp.MustCompile(`^([A-Za-z_][\w.]*)(\(\w+\))?(: .*|:)?$`)
 	exceptionName = regexp.MustCompile(`(Error|Exception|Interrupt)$`)
-	// exceptionSummary is summarize's line for an exception that has a text.
+	// exceptionSummary is explain's line for an exception that has a text.
 	exceptionSummary = regexp.MustCompile(`^([\w.()]+):.*( \(exit code -?\d+\))$`)
 	tracebackFrame   = regexp.MustCompile(`^ +File ".*", line \d+`)
 	// Ray's report of a kill is longer than the ten lines that it keeps, so its last line counts too.
@@ -41,32 +41,27 @@ var (
 // explain puts a line that says what went wrong before Ray's message of a failure, whose own first
 // line has only the exit code.
 func (in *inputs) explain(message string) string {
-	if summary := in.summarize(message); summary != "" {
-		return summary + "\n" + message
-	}
-	return message
-}
-
-func (in *inputs) summarize(message string) string {
-	job, output := in.Ray.Job, colour.ReplaceAllString(message, "")
-	if job == nil {
-		return ""
+	jobInRay, output := in.Ray.Job, colour.ReplaceAllString(message, "")
+	if jobInRay == nil {
+		return message
 	}
 	line := cmp.Or(lastErrorLine(output), lastErrorLine(colour.ReplaceAllString(in.mask(in.Ray.Log), "")))
-	killed := findPod(in.Pods, in.wasKilledForMemory)
-	switch code := job.ExitCode; {
+	killed := findPod(in.trackedPods, in.wasKilledForMemory)
+	var summary string
+	switch code := jobInRay.ExitCode; {
 	case memoryKill.MatchString(line):
-		return "out of memory: Ray killed a task" + in.memoryAdvice(in.podAt(nodeOfKill(in.Ray.Log+output)))
+		summary = "out of memory: Ray killed a task" + in.memoryAdvice(in.podAt(nodeOfKill(in.Ray.Log+output)))
 	case code != nil && (*code == 137 || *code == -9):
-		advice := in.memoryAdvice(in.podAt(driverAddress(job)))
-		return fmt.Sprintf("killed (exit code %d), most often for want of memory%s", *code, advice)
+		advice := in.memoryAdvice(in.podAt(driverAddress(jobInRay)))
+		summary = fmt.Sprintf("killed (exit code %d), most often for want of memory%s", *code, advice)
 	case killed != nil && (lostWorker.MatchString(line) || lostWorker.MatchString(output)):
-		return "out of memory: the kernel killed Ray" + in.memoryAdvice(killed)
+		summary = "out of memory: the kernel killed Ray" + in.memoryAdvice(killed)
 	case line == "" || code == nil:
-		return ""
+		return message
 	default:
-		return fmt.Sprintf("%s (exit code %d)", raystatus.Clip(line, maxException), *code)
+		summary = fmt.Sprintf("%s (exit code %d)", raystatus.Clip(line, maxException), *code)
 	}
+	return summary + "\n" + message
 }
 
 // lastErrorLine returns the last line that names a Python exception or a kill for memory.
@@ -91,13 +86,13 @@ func nodeOfKill(output string) (address string) {
 }
 
 func (in *inputs) podAt(address string) *corev1.Pod {
-	return findPod(in.Pods, func(pod *corev1.Pod) bool { return address != "" && pod.Status.PodIP == address })
+	return findPod(in.trackedPods, func(pod *corev1.Pod) bool { return address != "" && pod.Status.PodIP == address })
 }
 
 // wasKilledForMemory reports whether the kernel has killed a pod's Ray container during this attempt.
 func (in *inputs) wasKilledForMemory(pod *corev1.Pod) bool {
 	killed := func(end *corev1.ContainerStateTerminated) bool {
-		return end != nil && end.Reason == "OOMKilled" && !end.FinishedAt.Before(in.status.StartTime)
+		return end != nil && end.Reason == "OOMKilled" && !end.FinishedAt.Before(in.draft.StartTime)
 	}
 	return killed(mainStatus(pod).State.Terminated) || killed(mainStatus(pod).LastTerminationState.Terminated)
 }
@@ -148,9 +143,6 @@ func memoryLimit(group rayspec.Group) string {
 
 // mask hides the secrets that can be recognised in what the job has printed.
 func (in *inputs) mask(output string) string {
-	if output == "" {
-		return ""
-	}
 	variables := map[string][]string{}
 	var runtimeEnv struct {
 		Variables map[string]string `json:"env_vars"`

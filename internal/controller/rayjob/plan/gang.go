@@ -32,7 +32,7 @@ func (in *inputs) addGang(s step) step {
 	planned := scheduler.Plan(members, in.GangObjects)
 
 	if cause := planned.Blocker; cause != nil {
-		blocker := &raystatus.Blocker{Reason: cause.Reason, Message: cause.Message, Stalled: !rayEverHadJob(in.status)}
+		blocker := &raystatus.Blocker{Reason: cause.Reason, Message: cause.Message, Stalled: !rayEverHadJob(in.draft)}
 		s = combine(s, step{blocker: blocker, wakeAt: in.now.Add(recheckInterval)})
 		s.writes = slices.DeleteFunc(s.writes, writeOf(newCluster))
 	}
@@ -55,17 +55,17 @@ func (in *inputs) gang(cluster *rayv1.RayCluster) (members *gang.Gang) {
 	if own := in.ownCluster; own != nil && own.DeletionTimestamp == nil && !ptr.Deref(own.Spec.Suspend, false) {
 		cluster = cmp.Or(cluster, own)
 	}
-	state := in.job.Status.JobDeploymentStatus
+	state := in.stored.JobDeploymentStatus
 	submits := state == rayv1.JobDeploymentStatusInitializing || state == rayv1.JobDeploymentStatusRunning
 
 	switch foreignCluster := in.Cluster != in.ownCluster; {
 	case cluster != nil && len(validate.Cluster(cluster, in.settings.Limits)) > 0:
 		return nil
 	case cluster != nil:
-		members = gang.Of(in.job, cluster, in.Pods, in.settings.Manifest)
+		members = gang.Of(in.job, cluster, in.trackedPods, in.settings.Manifest)
 	case foreignCluster && submits:
 		members, cluster = gang.Empty(in.job), in.Cluster
-	case in.submitterPodsLeft(), !foreignCluster && slices.ContainsFunc(in.Pods, unfinished):
+	case in.submitterPodsLeft(), !foreignCluster && slices.ContainsFunc(in.trackedPods, unfinished):
 		return nil // The quota is in use until the last pod has gone.
 	default:
 		return gang.Empty(in.job)
@@ -81,14 +81,14 @@ func (in *inputs) submitterPodSpec(cluster *rayv1.RayCluster) *corev1.PodSpec {
 	if in.ownSubmitter != nil && in.ownSubmitter.DeletionTimestamp == nil {
 		return &in.ownSubmitter.Spec.Template.Spec
 	}
-	if !in.mode.traits().submitterInJob || in.invalid != nil {
+	if !in.mode.submitterInJob || in.invalid != nil {
 		return nil
 	}
-	job, err := manifest.SubmitterJob(in.job, cluster, in.submitterOptions(&cluster.Spec))
+	batchJob, err := manifest.SubmitterJob(in.job, cluster, in.submitterOptions(&cluster.Spec))
 	if err != nil {
 		return nil
 	}
-	return &job.Spec.Template.Spec
+	return &batchJob.Spec.Template.Spec
 }
 
 // schedulerWarnings tells of a submitter whose own choice of scheduler will be replaced.

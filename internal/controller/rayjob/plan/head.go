@@ -18,15 +18,17 @@ import (
 
 // head returns the pinned head pod while that exists, else the cluster's present one, or nil.
 func (in *inputs) head() *corev1.Pod {
-	if pinned := in.pinnedPod(in.status); pinned != nil || in.Cluster == nil {
+	if pinned := in.pinnedPod(in.draft); pinned != nil || in.Cluster == nil {
 		return pinned
 	}
-	return raypod.Head(in.Pods, in.Cluster.UID)
+	return raypod.Head(in.trackedPods, in.Cluster.UID)
 }
 
 // pinnedPod returns the head pod that a status is pinned to, or nil.
 func (in *inputs) pinnedPod(status *rayv1.RayJobStatus) *corev1.Pod {
-	return findPod(in.Pods, func(pod *corev1.Pod) bool { return status.Head != nil && pod.UID == status.Head.PodUID })
+	return findPod(in.trackedPods, func(pod *corev1.Pod) bool {
+		return status.Head != nil && pod.UID == status.Head.PodUID
+	})
 }
 
 // A headRun is one start of Ray in a head pod. The zero one stands for no head.
@@ -43,28 +45,28 @@ func (in *inputs) headRun() *headRun {
 }
 
 // pinHead ties the attempt to the present head, and adds its session once Ray has answered.
-func (in *inputs) pinHead(status *rayv1.RayJobStatus, answered bool) {
+func (in *inputs) pinHead(status *rayv1.RayJobStatus, poll *poll) {
 	head := in.head()
 	if head == nil {
 		return
 	}
 	present := &rayv1.JobHead{PodUID: head.UID, RestartCount: raypod.RayRestarts(head), Since: *raystatus.Time(in.now)}
-	if status.Head = cmp.Or(status.Head, present); status.Head.Session == "" && answered {
+	if status.Head = cmp.Or(status.Head, present); status.Head.Session == "" && poll.answered {
 		status.Head.Session = in.Ray.Session
 	}
 }
 
 func (in *inputs) sessionChanged() bool {
-	pinned := in.status.Head
+	pinned := in.draft.Head
 	return pinned != nil && pinned.Session != "" && in.Ray.Session != "" && in.Ray.Session != pinned.Session
 }
 
 // headLoss says what has become of the attempt's head, or nothing while it lives.
 func (in *inputs) headLoss() string {
-	switch head, pinned := in.head(), in.status.Head; {
+	switch head, pinned := in.head(), in.draft.Head; {
 	case in.Cluster == nil:
-		return fmt.Sprintf("RayCluster %s was deleted", in.status.RayClusterName)
-	case pinned == nil && !rayEverHadJob(in.status) && !in.mode.traits().submitterInHead:
+		return fmt.Sprintf("RayCluster %s was deleted", in.draft.RayClusterName)
+	case pinned == nil && !rayEverHadJob(in.draft) && !in.mode.submitterInHead:
 		return "" // Nothing ties the job to a head yet.
 	case head == nil || pinned != nil && pinned.PodUID != head.UID:
 		return "the head pod is gone"
@@ -83,7 +85,7 @@ func (in *inputs) headLoss() string {
 // startedAfterJob detects a loss from before the head was pinned, which can happen to a job that the
 // user or KubeRay has submitted. If the head is the same, both times are from its node's clock.
 func (in *inputs) startedAfterJob(head *corev1.Pod) bool {
-	submitted, pinned := in.status.RayJobInfo.StartTime, in.status.Head
+	submitted, pinned := in.draft.RayJobInfo.StartTime, in.draft.Head
 	if submitted == nil || pinned != nil && !submitted.Before(&pinned.Since) {
 		return false
 	}
@@ -93,40 +95,41 @@ func (in *inputs) startedAfterJob(head *corev1.Pod) bool {
 // headUnready does not count the unreadiness that follows the end of a submitter in the head.
 func (in *inputs) headUnready() bool {
 	head := in.head()
-	return head != nil && !raypod.Ready(head) && (!in.mode.traits().submitterInHead || !in.submitter().ended)
+	return head != nil && !raypod.Ready(head) && (!in.mode.submitterInHead || !in.submitterState().ended)
 }
 
 // diedWithHead reports whether Ray's FAILED is only its note of the head's loss, which a head that
 // shuts down sometimes has the time to make.
 func (in *inputs) diedWithHead() bool {
-	job, head := in.Ray.Job, in.head()
-	return job != nil && job.LostSupervisor() && (in.headLoss() != "" || head != nil && head.DeletionTimestamp != nil)
+	jobInRay, head := in.Ray.Job, in.head()
+	return jobInRay != nil && jobInRay.LostSupervisor() &&
+		(in.headLoss() != "" || head != nil && head.DeletionTimestamp != nil)
 }
 
 // headMayReturn reports whether a new head would still know the job, and so its result.
 func (in *inputs) headMayReturn() bool {
 	cluster := in.Cluster
-	return cluster != nil && cluster.DeletionTimestamp == nil && !in.mode.traits().submitterInHead &&
+	return cluster != nil && cluster.DeletionTimestamp == nil && !in.mode.submitterInHead &&
 		rayspec.GcsBackend(&cluster.Spec, cluster.Annotations) != ""
 }
 
 // driverOutlivedHead reports whether the job goes on under a new head. Ray's RUNNING does not show
 // that, as it also says so of a driver that died with the old one.
 func (in *inputs) driverOutlivedHead() bool {
-	job := in.Ray.Job
-	if job == nil || in.head() == nil || !in.headMayReturn() {
+	jobInRay := in.Ray.Job
+	if jobInRay == nil || in.head() == nil || !in.headMayReturn() {
 		return false
 	}
-	address := driverAddress(job)
-	return address != "" && slices.ContainsFunc(raypod.OwnedBy(in.Pods, in.Cluster.UID), func(pod *corev1.Pod) bool {
+	address, pods := driverAddress(jobInRay), raypod.OwnedBy(in.trackedPods, in.Cluster.UID)
+	return address != "" && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		return pod.Labels[rayv1.LabelNodeType] == rayv1.NodeTypeWorker && pod.Status.PodIP == address &&
-			!rayHasExited(pod) && (raypod.RayRestarts(pod) == 0 || runningSince(pod).Before(job.StartTime))
+			!rayHasExited(pod) && (raypod.RayRestarts(pod) == 0 || runningSince(pod).Before(jobInRay.StartTime))
 	})
 }
 
 // driverAddress returns the IP address of the node that runs a job's driver, or nothing.
-func driverAddress(job *ray.Job) string {
-	agent, err := url.Parse(job.DriverAgent)
+func driverAddress(jobInRay *ray.Job) string {
+	agent, err := url.Parse(jobInRay.DriverAgent)
 	if err != nil {
 		return ""
 	}

@@ -13,35 +13,43 @@ import (
 // clockSkew is how far a head's clock may be behind the API server's.
 const clockSkew = 5 * time.Second
 
+// hideForeignRayJob removes another's job from Ray's answer, so that no step follows or stops it.
+func (in *inputs) hideForeignRayJob() {
+	if in.Ray.Job != nil && !in.isOwnJob(in.Ray.Job) {
+		in.idTaken = !rayEverHadJob(in.draft) && !in.sessionChanged()
+		in.Ray.Job, in.Ray.Seen = nil, in.Ray.Seen && !in.idTaken
+	}
+}
+
 // isOwnJob reports whether a job under the attempt's ID is the attempt's own. Anyone may use that
 // ID, before the attempt or after its job's record has been deleted.
-func (in *inputs) isOwnJob(job *ray.Job) bool {
-	head, started := in.status.Head, in.status.RayJobInfo.StartTime
-	switch owner := job.Metadata[ray.MetadataOwner]; {
+func (in *inputs) isOwnJob(jobInRay *ray.Job) bool {
+	head, started := in.draft.Head, in.draft.RayJobInfo.StartTime
+	switch owner := jobInRay.Metadata[ray.MetadataOwner]; {
 	case in.sessionChanged() || head != nil && started != nil:
-		return raystatus.Time(job.StartTime).Equal(started)
-	case rayEverHadJob(in.status):
+		return raystatus.Time(jobInRay.StartTime).Equal(started)
+	case rayEverHadJob(in.draft):
 		return true
-	case in.mode.traits().userSubmits:
+	case in.mode.userSubmits:
 		// The user is believed, unless the job is another RayJob's.
 		return owner == "" && !slices.ContainsFunc(in.Rivals, followsJob)
-	case in.held():
+	case in.heldInDraft():
 		// It is ours if the status was lost, unless a fault-tolerant cluster has it from an earlier attempt.
-		return owner == string(in.job.UID) && (in.job.Spec.JobID == "" || len(in.status.Attempts) == 0)
+		return owner == string(in.job.UID) && (in.job.Spec.JobID == "" || len(in.draft.Attempts) == 0)
 	case owner != "":
 		return owner == string(in.job.UID)
 	case in.ownCluster != nil || in.job.Spec.JobID == "":
 		return true // Nobody else uses this ID by chance.
-	case head != nil && head.Marked && in.submitter().marksJob: // The record of an edit may lag behind its submitter.
+	case head != nil && head.Marked && in.submitterState().marksJob: // Both, as Marked may lag behind an edit.
 		return false
 	default: // The ID was free when the session was recorded. KubeRay submits without checking that.
-		olderThanRayJob := job.StartTime.Add(clockSkew).Before(in.job.CreationTimestamp.Time)
+		olderThanRayJob := jobInRay.StartTime.Add(clockSkew).Before(in.job.CreationTimestamp.Time)
 		return head != nil && head.Session != "" || !olderThanRayJob
 	}
 }
 
 func (in *inputs) takenID() *failure {
-	message := "RayCluster " + in.Cluster.Name + " already has another job with the ID " + in.status.JobID
+	message := "RayCluster " + in.Cluster.Name + " already has another job with the ID " + in.draft.JobID
 	if holder := in.idHolder(); holder != nil {
 		message += ", that of RayJob " + holder.Name
 	}
@@ -54,14 +62,14 @@ func IDOnCluster(job *rayv1.RayJob) string {
 	if id == "" {
 		return ""
 	}
-	return cmp.Or(job.Status.RayClusterName, sourceOf(&job.Spec).fixedName()) + "/" + id
+	return cmp.Or(job.Status.RayClusterName, sourceOf(&job.Spec).fixedName) + "/" + id
 }
 
 // ClaimOf is IDOnCluster for a job that may yet submit under that ID, or has. It is empty for any other.
 func ClaimOf(job *rayv1.RayJob) string {
 	state := job.Status.JobDeploymentStatus
 	starting := job.DeletionTimestamp == nil && (state == "" || state == rayv1.JobDeploymentStatusInitializing)
-	claims := followsJob(job) || !specTraits(&job.Spec).userSubmits && (starting || usesID(job))
+	claims := followsJob(job) || !specMode(&job.Spec).userSubmits && (starting || usesID(job))
 	if !claims || rayv1.ManagedElsewhere(job.Spec.ManagedBy) {
 		return ""
 	}
@@ -70,7 +78,7 @@ func ClaimOf(job *rayv1.RayJob) string {
 
 // usesID reports whether Ray may be running a RayJob's job, be it only until that has been stopped.
 func usesID(job *rayv1.RayJob) bool {
-	return job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning || mustStopJob(&job.Status)
+	return job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning || stopOwed(&job.Status)
 }
 
 func followsJob(job *rayv1.RayJob) bool { return usesID(job) && job.Status.JobStatus != "" }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
@@ -16,56 +17,53 @@ var waitingForJobID = raystatus.Waiting("WaitingForJobID", "submit the job to Ra
 // In interactiveMode the user submits the job, and then sets spec.jobId.
 type interactiveMode struct{ baseMode }
 
-func (interactiveMode) traits() modeTraits { return modeTraits{userSubmits: true} }
-
 // planStart moves on to Waiting once the cluster is ready, unless spec.jobId names another RayJob's job.
 func (interactiveMode) planStart(in *inputs) step {
 	var s step
-	if in.status.JobID != "" {
-		s.poll = in.requireFreshPoll(pollCauses{head: in.headRun()})
+	if in.draft.JobID != "" {
+		s.poll = in.freshPoll(pollCauses{head: in.headRun()})
 	}
-	switch blocker, status := in.startBlocker(), in.status.DeepCopy(); {
+	switch blocker, status := in.startBlocker(), in.draft.DeepCopy(); {
 	case blocker != nil:
 		return step{blocker: blocker}
-	case in.source.shared() && status.JobID != in.newJobID():
-		status.JobID = in.newJobID()
-		return step{status: status}
-	case s.poll != nil && !s.poll.finished:
+	case in.source.shared && status.JobID != in.newJobID():
+		return step{draft: in.withJobID(in.newJobID()).draft}
+	case s.poll != nil && s.poll.pending:
 		return s
 	case in.idTaken:
 		return combine(s, in.planFailure(in.takenID()))
 	default:
 		status.JobDeploymentStatus, status.DashboardURL = rayv1.JobDeploymentStatusWaiting, in.dashboardURL()
-		return combine(s, in.withStatus(status).planWaitForUser())
+		return combine(s, in.withDraft(status).planWaitForUser())
 	}
 }
 
-func (interactiveMode) planSubmit(r run) step {
+func (interactiveMode) planSubmitterProgress(r run) step {
 	in := r.in
-	if !in.Ray.Unknown() || in.status.Head == nil {
+	if !in.Ray.Unknown() || in.draft.Head == nil {
 		return step{}
 	}
-	if noticeAt := in.status.Head.Since.Add(submissionNoticeDelay); !in.reached(noticeAt) {
+	if noticeAt := in.draft.Head.Since.Add(submissionNoticeDelay); !in.reached(noticeAt) {
 		return step{wakeAt: noticeAt}
 	}
 	return step{blocker: raystatus.Waiting("JobNotSubmitted",
-		"waiting for a job with the ID %s to be submitted", in.status.JobID)}
+		"waiting for a job with the ID %s to be submitted", in.draft.JobID)}
 }
 
 // planWaitForUser moves from Waiting to Running once the user has given the job's ID.
 func (in *inputs) planWaitForUser() step {
-	switch status := in.status.DeepCopy(); {
+	switch status := in.draft.DeepCopy(); {
 	case in.invalid == nil && in.editLeavesWaiting():
 		return in.planStartOver()
 	case validate.UsableJobID(in.job.Spec.JobID): // Before any deadline: it may have run while the operator was down.
 		status.JobDeploymentStatus, status.JobID = rayv1.JobDeploymentStatusRunning, in.job.Spec.JobID
-		return step{status: status}
+		return step{draft: status}
 	case in.interrupted():
 		return in.planInterruption()
-	case in.Cluster == nil:
+	case !in.source.acquired(in):
 		return in.planCluster()
 	default:
-		return step{status: status, blocker: waitingForJobID}
+		return step{draft: status, blocker: waitingForJobID}
 	}
 }
 
@@ -80,21 +78,25 @@ func (in *inputs) editMakesValid() bool {
 		in.editLeavesWaiting() && classify(in) == stateAwaitingUser
 }
 
-// idCorrected reports whether the user has changed an ID that a Running attempt has not found in Ray.
-func (in *inputs) idCorrected() bool {
+// takeCorrectedID puts spec.jobId in the draft if the user has changed an ID that a Running attempt
+// has not found in Ray.
+func (in *inputs) takeCorrectedID() {
 	id := in.job.Spec.JobID
 	following := in.running() && in.job.DeletionTimestamp == nil && !in.awaitsReadableCluster()
-	return following && in.awaitsUsersJob() && id != in.status.JobID && validate.UsableJobID(id)
+	if following && in.awaitsUsersJob() && id != in.draft.JobID && validate.UsableJobID(id) {
+		in.draft = in.withJobID(id).draft
+		in.Ray, in.Rivals, in.idTaken = rayquery.JobAnswer{}, nil, false // They are about the old ID.
+	}
 }
 
 // userDeadline returns by when Ray must have the job that the user submits, or zero.
 func (in *inputs) userDeadline() time.Time {
-	if !in.awaitsUsersJob() || in.status.Head == nil {
+	if !in.awaitsUsersJob() || in.draft.Head == nil {
 		return time.Time{}
 	}
-	return in.status.Head.Since.Add(in.settings.StatusTimeout)
+	return in.draft.Head.Since.Add(in.settings.StatusTimeout)
 }
 
 func (in *inputs) awaitsUsersJob() bool {
-	return in.mode.traits().userSubmits && !rayEverHadJob(in.status)
+	return in.mode.userSubmits && !rayEverHadJob(in.draft)
 }

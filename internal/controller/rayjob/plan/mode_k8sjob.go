@@ -15,41 +15,40 @@ import (
 // so its Job is created late, and its pods wait at a scheduling gate.
 type k8sJobMode struct{}
 
-func (k8sJobMode) traits() modeTraits { return modeTraits{submitterInJob: true} }
-
-func (k8sJobMode) submitter(in *inputs) submitterState {
-	state, job := in.jobSubmitter(), in.ownSubmitter
+func (k8sJobMode) submitterState(in *inputs) submitterState {
+	state, batchJob := in.stateOfSubmitterJob(), in.ownSubmitter
 	running := slices.ContainsFunc(in.ownSubmitterPods, submitterRuns)
-	held := in.status.Head != nil && in.status.Head.Held
-	state.acceptsEdits = job == nil || manifest.MadeByRemora(job) && (held || !running)
-	state.ready = in.hasUserCommand() ||
-		running && !rayEverHadJob(in.status) && job.DeletionTimestamp == nil && !manifest.SubmitterOutdated(job, in.job)
+	held := in.draft.Head != nil && in.draft.Head.Held
+	state.acceptsEdits = batchJob == nil || manifest.MadeByRemora(batchJob) && (held || !running)
+	state.ready = in.hasUserCommand() || running && !rayEverHadJob(in.draft) &&
+		batchJob.DeletionTimestamp == nil && !manifest.SubmitterOutdated(batchJob, in.job)
 	return state
 }
 
-// planStart overlaps the start of the built-in submitter with Ray's. It waits until the head has an
-// address, as before that the token may be missing, and DNS would cache that the name is.
+// planStart moves on to Running like any mode, and planSubmitterProgress creates the Job then. To save
+// time, the built-in submitter starts early, while the cluster is still coming up. The head must have
+// an address first: before that the token may be missing, and DNS would cache that its name is unknown.
 func (k8sJobMode) planStart(in *inputs) step {
-	head := in.head()
+	head, blocker := in.head(), in.startBlocker()
 	hasAddress := head != nil && head.Status.PodIP != "" && !rayspec.AuthPending(in.Cluster)
-	if blocker := in.startBlocker(); blocker != nil && hasAddress && !in.hasUserCommand() {
+	if startEarly := blocker != nil && hasAddress && !in.hasUserCommand(); startEarly {
 		return combine(step{blocker: blocker}, in.planSubmitterJob(), in.planMissingPod())
 	}
 	return in.planRunWhenReady()
 }
 
-func (k8sJobMode) planSubmit(r run) step {
-	in, job := r.in, r.in.ownSubmitter
+func (k8sJobMode) planSubmitterProgress(r run) step {
+	in, batchJob := r.in, r.in.ownSubmitter
 	switch {
-	case job == nil && in.hasUserCommand() && !r.maySubmit():
+	case batchJob == nil && in.hasUserCommand() && !r.maySubmit():
 		return step{}
-	case job == nil || job.DeletionTimestamp != nil:
+	case batchJob == nil || batchJob.DeletionTimestamp != nil:
 		return in.planSubmitterJob()
-	case in.invalid == nil && in.submissionEditable() && manifest.SubmitterOutdated(job, in.job):
+	case in.invalid == nil && in.submissionEditable() && manifest.SubmitterOutdated(batchJob, in.job):
 		return in.planSubmitterDeletion(whyEdited)
 	}
 	s := combine(in.planSubmitterJob(), in.planProxiedPodRetry())
-	if rayEverHadJob(in.status) {
+	if rayEverHadJob(in.draft) {
 		return combine(s, in.planOpenGates(r.poll), in.planUngatedRetryLimit())
 	}
 	if r.headLoss == "" {
@@ -57,7 +56,7 @@ func (k8sJobMode) planSubmit(r run) step {
 	}
 	for _, pod := range in.ownSubmitterPods {
 		s = combine(s, in.planPodBlocker(pod))
-		if r.maySubmit() && manifest.AwaitsRelease(&job.Spec.Template.Spec) {
+		if r.maySubmit() && manifest.AwaitsRelease(&batchJob.Spec.Template.Spec) {
 			s = combine(s, in.planRelease(pod))
 		}
 	}
@@ -91,8 +90,8 @@ func (in *inputs) planOpenGates(poll *poll) (s step) {
 // planUngatedRetryLimit guards a user's command whose Job has no gate, once Ray has the job. A Job's
 // template cannot change, but its retries can be taken away.
 func (in *inputs) planUngatedRetryLimit() step {
-	job, pod := in.ownSubmitter, &in.ownSubmitter.Spec.Template.Spec
-	if in.hasUserCommand() && !manifest.Gated(pod) && !manifest.AwaitsRelease(pod) && job.Status.Active > 0 {
+	batchJob, pod := in.ownSubmitter, &in.ownSubmitter.Spec.Template.Spec
+	if in.hasUserCommand() && !manifest.Gated(pod) && !manifest.AwaitsRelease(pod) && batchJob.Status.Active > 0 {
 		return in.planNoRetries()
 	}
 	return step{}

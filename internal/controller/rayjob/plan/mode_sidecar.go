@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,17 +18,15 @@ const sidecarRestarts = 2
 // In sidecarMode a container in the head pod submits the job, and prints its log.
 type sidecarMode struct{}
 
-func (sidecarMode) traits() modeTraits { return modeTraits{submitterInHead: true} }
-
-func (sidecarMode) submitter(in *inputs) submitterState {
-	state := submitterState{ready: true, waitsForRelease: in.jobSubmitter().waitsForRelease}
+func (sidecarMode) submitterState(in *inputs) submitterState {
+	state := submitterState{ready: true, cannotSubmitEarly: in.stateOfSubmitterJob().cannotSubmitEarly}
 	if in.Cluster == nil {
 		return state
 	}
 	template := headTemplate(in.Cluster)
 	state.builtIn, state.marksJob = manifest.AwaitsRelease(template), manifest.SubmitsFor(template) == in.job.UID
 	if in.ownCluster != nil {
-		state.waitsForRelease = state.builtIn // KubeRay's sidecars do not wait.
+		state.cannotSubmitEarly = state.builtIn // KubeRay's sidecars do not wait.
 	}
 	if head := in.head(); head != nil {
 		exit := sidecarExit(head, template)
@@ -60,17 +57,17 @@ func (sidecarMode) planStart(in *inputs) step {
 	// This mode's head is not replaced once the cluster has been provisioned.
 	headLost := !headLives && meta.IsStatusConditionTrue(in.Cluster.Status.Conditions, rayv1.ConditionProvisioned)
 	switch {
-	case in.ownCluster != nil && in.held() && (headLost || submitsFor != "" && submitsFor != in.job.UID):
+	case in.ownCluster != nil && in.heldInDraft() && (headLost || submitsFor != "" && submitsFor != in.job.UID):
 		return in.planClusterReplacement("its sidecar can no longer submit this job")
-	case headLost || headLives && head.DeletionTimestamp == nil && in.submitter().ended:
+	case headLost || headLives && head.DeletionTimestamp == nil && in.submitterState().ended:
 		// The head will never be ready, and Running finds out what became of the job.
-		return in.planRunning(in.Ray.AnsweredSince(time.Time{}))
+		return in.planRunning(in.lastPoll())
 	default:
 		return in.planRunWhenReady()
 	}
 }
 
-func (sidecarMode) planSubmit(r run) step {
+func (sidecarMode) planSubmitterProgress(r run) step {
 	if r.maySubmit() && manifest.AwaitsRelease(headTemplate(r.in.Cluster)) {
 		return r.in.planRelease(r.in.head())
 	}

@@ -1,7 +1,11 @@
 // Package plan decides what to do about a RayJob. It is pure.
 //
 // Start at state.go: classify names the job's state, and planState maps each state to a step. How a
-// job gets to Ray is in mode.go, and where its cluster comes from in source.go.
+// job gets to Ray is in mode.go, and where its cluster comes from in source.go. hold.go has the steps
+// that lead up to a submission.
+//
+// Three things are called a job. In names, job is the RayJob, batchJob its submitter's Kubernetes Job,
+// and jobInRay what Ray runs. A child is the job's "own" if the RayJob controls it.
 //
 // An attempt is one try to run the job, with one cluster and one ID. Four rules keep its result right:
 //
@@ -22,10 +26,10 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
-// Plan is what one reconcile is to do, in this order. Its writes rest on the status as stored, and
-// its status rests on none of its writes, so the operator may die between any two of them.
+// Plan is what one reconcile is to do, in this order. The writes follow from the stored status, and
+// the next status never assumes that a write succeeded, so the operator may die between any two of them.
 type Plan struct {
-	// JobWant is what the watcher is to poll in Ray and send to it, or nil for nothing.
+	// JobWant is what the watcher is to poll, submit or stop in Ray. Nil ends the watch.
 	JobWant *rayquery.JobWant
 	// PollRequest goes into the next Snapshot, as long as there is a JobWant.
 	PollRequest PollRequest
@@ -39,6 +43,8 @@ type Plan struct {
 	Writes []change.Write
 	// WakeAt is when to reconcile again although nothing has changed, or zero for never.
 	WakeAt time.Time
+	// DecidedAt is the time that Decide was given.
+	DecidedAt time.Time
 
 	in   *inputs
 	step step
@@ -48,8 +54,16 @@ type Plan struct {
 func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Time) Plan {
 	in := newInputs(job, snapshot, settings, now)
 	s := in.planReconcile()
-	p := Plan{Finalizer: in.needsFinalizer(s), Confirm: s.confirm, Writes: s.writes, WakeAt: s.wakeAt, in: in, step: s}
-	p.JobWant, p.PollRequest = in.query(s)
+	p := Plan{
+		Finalizer: in.needsFinalizer(s),
+		Confirm:   s.confirm,
+		Writes:    s.writes,
+		WakeAt:    s.wakeAt,
+		DecidedAt: now,
+		in:        in,
+		step:      s,
+	}
+	p.JobWant, p.PollRequest = in.jobWant(s)
 	p.Checkpoint = in.nextCheckpoint(s, p.Finalizer)
 	return p
 }
@@ -61,8 +75,8 @@ func (in *inputs) planReconcile() step {
 	if state == stateDeleting || state == stateRestoring {
 		return s
 	}
-	s.status = cmp.Or(s.status, in.status)
-	next := in.withStatus(s.status)
+	s.draft = cmp.Or(s.draft, in.draft)
+	next := in.withDraft(s.draft)
 	if state != stateStatusLost && state != stateClusterUnreadable {
 		s = next.addReclaim(s)
 	}
@@ -73,17 +87,17 @@ func (in *inputs) needsFinalizer(s step) bool {
 	if in.job.DeletionTimestamp != nil {
 		return s.delaysDeletion
 	}
-	active := s.status != nil && !s.status.JobDeploymentStatus.Finished() &&
-		s.status.JobDeploymentStatus != rayv1.JobDeploymentStatusValidationFailed
+	active := s.draft != nil && !s.draft.JobDeploymentStatus.Finished() &&
+		s.draft.JobDeploymentStatus != rayv1.JobDeploymentStatusValidationFailed
 	return active || slices.Contains(in.job.Finalizers, rayv1.FinalizerRayJob)
 }
 
 // AllWrites returns every write that the plan asks for, in order.
 func (p Plan) AllWrites() []change.Write { return p.Writes }
 
-// Fallback returns the writes to make in place of Writes, given those that failed. There are none
-// unless a policy forbids keeping a submitter's pod for its log, which must not hold up the job.
-func (p Plan) Fallback(failures []change.Failure) []change.Write {
+// Replan runs the whole planner again if a policy has refused the edit that keeps a submitter's pod for
+// its log, which must not hold up the job. It returns the writes to make in place of Writes, if they differ.
+func (p Plan) Replan(failures []change.Failure) []change.Write {
 	if len(failures) == 0 || !change.Lasting(failures[0].Err) || change.Kind(failures[0].Write.Object) != "Pod" {
 		return nil
 	}

@@ -45,39 +45,42 @@ type pollCauses struct {
 // A poll is a PollRequest, and how far the watcher has got with it. The zero poll demands nothing.
 type poll struct {
 	request PollRequest
-	// finished means that the poll has ended, well or badly, or that there is none to wait for.
-	finished bool
+	// pending means that the watcher has yet to try. A try that fails ends that too.
+	pending bool
 	// answered means that Ray's last answer is recent enough for the request.
 	answered bool
 }
 
-// requireFreshPoll returns the poll that must finish before the planner acts on these causes. The
-// watcher makes it only if it is put in a step.
-func (in *inputs) requireFreshPoll(causes pollCauses) *poll {
+// freshPoll returns the poll to wait for before acting on these causes. It starts nothing: the
+// caller must put the poll in its step.
+func (in *inputs) freshPoll(causes pollCauses) *poll {
 	for _, pod := range in.gatedPods() {
 		causes.gatedPods = append(causes.gatedPods, pod.UID)
 	}
 	if in.Cluster == nil || reflect.ValueOf(causes).IsZero() {
-		return &poll{finished: true, answered: in.Ray.AnsweredSince(time.Time{})}
+		return in.lastPoll()
 	}
 	request := in.PollRequest
 	if !reflect.DeepEqual(causes, request.causes) {
 		request = PollRequest{causes: causes, Since: in.now}
 	}
-	return &poll{request, in.Ray.TriedSince(request.Since), in.Ray.AnsweredSince(request.Since)}
+	return &poll{request, !in.Ray.TriedSince(request.Since), in.Ray.AnsweredSince(request.Since)}
 }
+
+// lastPoll takes any answer that Ray has given, however old.
+func (in *inputs) lastPoll() *poll { return &poll{answered: in.Ray.AnsweredSince(time.Time{})} }
 
 // planLogTail fetches the last lines of an ended job's log, and reports whether that has been tried.
 func (in *inputs) planLogTail() (s step, done bool) {
-	s = step{poll: in.requireFreshPoll(pollCauses{jobEnded: true}), fetchLogTail: true}
-	if !s.poll.finished {
+	s = step{poll: in.freshPoll(pollCauses{jobEnded: true}), fetchLogTail: true}
+	if s.poll.pending {
 		s.wakeAt = in.next(s.poll.request.Since.Add(logTailTimeout))
 	}
 	return s, s.wakeAt.IsZero()
 }
 
-// query turns a step into what the watcher is to do.
-func (in *inputs) query(s step) (*rayquery.JobWant, PollRequest) {
+// jobWant turns a step into what the watcher is to do.
+func (in *inputs) jobWant(s step) (*rayquery.JobWant, PollRequest) {
 	if s.poll == nil || in.Cluster == nil {
 		return nil, PollRequest{}
 	}
@@ -85,12 +88,12 @@ func (in *inputs) query(s step) (*rayquery.JobWant, PollRequest) {
 	stopsOwnJob := in.Ray.Job != nil || in.ownCluster != nil && !in.Ray.Unknown()
 	want := &rayquery.JobWant{
 		Cluster: rayquery.ClusterOf(in.Cluster),
-		ID:      in.status.JobID,
+		ID:      in.draft.JobID,
 		After:   s.poll.request.Since,
 		Stop:    s.stopJob && stopsOwnJob,
 	}
 	if s.submission != nil {
-		want.Submit, want.Session = s.submission, s.status.Head.Session
+		want.Submit, want.Session = s.submission, s.draft.Head.Session
 	}
 	if s.fetchLogTail {
 		want.LogLines = logTailLines

@@ -37,7 +37,7 @@ func (in *inputs) planAdoption(child change.Object) step {
 
 // clusterOrphaned reports whether the cluster that the status names has lost its owner in a restore.
 func (in *inputs) clusterOrphaned() bool {
-	return in.Cluster != nil && !in.source.shared() && in.leftByRestore(in.Cluster)
+	return in.Cluster != nil && !in.source.shared && in.leftByRestore(in.Cluster)
 }
 
 // jobClusters returns the clusters that were made for this job, newest first. An orphan counts only
@@ -45,7 +45,7 @@ func (in *inputs) clusterOrphaned() bool {
 func (in *inputs) jobClusters() []*rayv1.RayCluster {
 	clusters := filter(in.Clusters, func(cluster *rayv1.RayCluster) bool {
 		ours := metav1.IsControlledBy(cluster, in.job) || in.leftByRestore(cluster)
-		return ours && restore.GeneratedFor(in.job, cluster.Name) && cluster.Name != in.source.fixedName()
+		return ours && restore.GeneratedFor(in.job, cluster.Name) && cluster.Name != in.source.fixedName
 	})
 	slices.SortFunc(clusters, func(a, b *rayv1.RayCluster) int {
 		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
@@ -56,7 +56,7 @@ func (in *inputs) jobClusters() []*rayv1.RayCluster {
 // surplusClusters returns the job's clusters that its stored status does not name. While the spec is
 // invalid, nothing could replace them, and they stay.
 func (in *inputs) surplusClusters() []*rayv1.RayCluster {
-	current := in.job.Status.RayClusterName
+	current := in.stored.RayClusterName
 	if in.invalid != nil && current == "" {
 		return nil
 	}
@@ -89,7 +89,7 @@ func (in *inputs) addReclaim(s step) step {
 	}
 	s = combine(s, submitter)
 
-	orphanedService := in.Service != nil && !in.source.shared() && in.leftByRestore(in.Service)
+	orphanedService := in.Service != nil && !in.source.shared && in.leftByRestore(in.Service)
 	if orphanedService && !slices.ContainsFunc(s.writes, writesService) {
 		return combine(s, in.planAdoption(in.Service))
 	}
@@ -125,26 +125,25 @@ func (in *inputs) onceSettled(cluster *rayv1.RayCluster, s step) step {
 // wouldRunAgain reports whether a finished job's restored cluster has KubeRay's sidecar, which submits
 // the job to every head that it starts in.
 func (in *inputs) wouldRunAgain(cluster *rayv1.RayCluster) bool {
-	return in.restored && in.job.Status.JobDeploymentStatus.Finished() &&
-		modeOf(modeLabel(cluster)).traits().submitterInHead && !manifest.AwaitsRelease(headTemplate(cluster))
+	return in.restored && in.stored.JobDeploymentStatus.Finished() &&
+		modeOf(modeLabel(cluster)).submitterInHead && !manifest.AwaitsRelease(headTemplate(cluster))
 }
 
 // planOrphanedSubmitter adopts a submitter that has the log of this attempt. Any other would submit
 // for an attempt that is over.
 func (in *inputs) planOrphanedSubmitter() (s step) {
-	stored := &in.job.Status
-	finished := stored.JobDeploymentStatus.Finished()
-	following := stored.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning &&
-		in.pinnedPod(stored) != nil && rayEverHadJob(in.status)
+	finished := in.stored.JobDeploymentStatus.Finished()
+	following := in.stored.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning &&
+		in.pinnedPod(in.stored) != nil && rayEverHadJob(in.draft)
 
-	switch job := in.SubmitterJob; {
-	case job == nil || !in.mode.traits().submitterInJob || !restore.OrphanOf(in.job, job):
-	case (following || finished) && !in.leftByRestore(job): // A user keeps it.
-	case following || finished && slices.ContainsFunc(job.Status.Conditions, endsJob):
-		s = in.planAdoption(job)
+	switch batchJob := in.SubmitterJob; {
+	case batchJob == nil || !in.mode.submitterInJob || !restore.OrphanOf(in.job, batchJob):
+	case (following || finished) && !in.leftByRestore(batchJob): // A user keeps it.
+	case following || finished && slices.ContainsFunc(batchJob.Status.Conditions, endsJob):
+		s = in.planAdoption(batchJob)
 	default:
-		s = write(change.DeleteUnchanged(job).Because(whyOrphaned))
-		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "replacing Job %s, which has no owner", job.Name)
+		s = write(change.DeleteUnchanged(batchJob).Because(whyOrphaned))
+		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "replacing Job %s, which has no owner", batchJob.Name)
 	}
 	for _, pod := range in.orphanedSubmitterPods() {
 		if in.restored || !following && unfinished(pod) {
@@ -155,7 +154,7 @@ func (in *inputs) planOrphanedSubmitter() (s step) {
 }
 
 func (in *inputs) orphanedSubmitterPods() []*corev1.Pod {
-	return filter(in.SubmitterPods, func(pod *corev1.Pod) bool {
+	return filter(in.trackedSubmitterPods, func(pod *corev1.Pod) bool {
 		return restore.OrphanOf(in.job, pod) && restore.GeneratedFor(in.job, pod.Name)
 	})
 }

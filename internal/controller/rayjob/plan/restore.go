@@ -34,7 +34,7 @@ func (in *inputs) savedCheckpoint() (saved checkpoint, restored bool) {
 
 // statusLost reports whether the status is missing, or describes an attempt that ended with the backup.
 func (in *inputs) statusLost() bool {
-	status := in.status
+	status := in.draft
 	if status.RayClusterName == "" {
 		return status.JobDeploymentStatus == rayv1.JobDeploymentStatusNew && (in.restored || in.checkpoint.Name != "")
 	}
@@ -43,21 +43,21 @@ func (in *inputs) statusLost() bool {
 	return in.restored && beganBefore && !ended && in.pinnedPod(status) == nil
 }
 
-// planResume makes a status from the checkpoint. A finished job gets its result back. Any other starts
-// its attempt again, and no failure is counted.
-func (in *inputs) planResume() step {
+// planStatusFromCheckpoint gives a finished job its result back. Any other starts its attempt again,
+// and no failure is counted.
+func (in *inputs) planStatusFromCheckpoint() step {
 	if in.checkpoint.Result != nil {
 		return in.planSavedResult()
 	}
-	if in.running() && in.status.JobStatus.Terminal() {
+	if in.running() && in.draft.JobStatus.Terminal() {
 		return in.planResult() // Ray's result was stored, with only the submitter left to wait for.
 	}
-	failed := max(in.checkpoint.Failed, ptr.Deref(in.status.Failed, 0))
-	s := in.withStatus(&rayv1.RayJobStatus{Failed: &failed, Attempts: in.status.Attempts}).planNewAttempt()
-	if s.status.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing {
+	failed := max(in.checkpoint.Failed, ptr.Deref(in.draft.Failed, 0))
+	s := in.withDraft(&rayv1.RayJobStatus{Failed: &failed, Attempts: in.draft.Attempts}).planNewAttempt()
+	if s.draft.JobDeploymentStatus != rayv1.JobDeploymentStatusInitializing {
 		return s
 	}
-	in.reuseNames(s.status)
+	in.reuseNames(s.draft)
 	if in.restored {
 		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "starting again after a restore")
 		s.events = append(s.events, change.Normal("Restore", rayv1.ReasonRestored,
@@ -83,8 +83,8 @@ func (in *inputs) planSavedResult() step {
 	if result.State == rayv1.JobDeploymentStatusComplete && result.JobStatus == rayv1.JobStatusSucceeded {
 		status.Succeeded = new(int32(1))
 	}
-	return combine(step{status: status}, emit(change.Normal("Restore", rayv1.ReasonRestored,
-		"The job is %s already, and does not run again", result.State)))
+	return step{draft: status, events: []change.Event{change.Normal("Restore", rayv1.ReasonRestored,
+		"The job is %s already, and does not run again", result.State)}}
 }
 
 // reuseNames gives a new attempt the cluster of the one that it resumes, so that it makes no
@@ -95,12 +95,12 @@ func (in *inputs) reuseNames(status *rayv1.RayJobStatus) {
 	if sameJob && saved.JobID != "" && in.job.Spec.JobID == "" && status.JobID != "" {
 		status.JobID = saved.JobID
 	}
-	cluster := cmp.Or(saved.Cluster, in.status.RayClusterName)
+	cluster := cmp.Or(saved.Cluster, in.draft.RayClusterName)
 	if clusters := in.jobClusters(); cluster == "" && len(clusters) > 0 {
 		cluster = clusters[0].Name
 	}
-	hasOldID := !sameJob && specTraits(&in.job.Spec).submitterInHead
-	if !in.source.shared() && !hasOldID && restore.GeneratedFor(in.job, cluster) && !in.nameTaken(cluster) {
+	hasOldID := !sameJob && specMode(&in.job.Spec).submitterInHead
+	if !in.source.shared && !hasOldID && restore.GeneratedFor(in.job, cluster) && !in.nameTaken(cluster) {
 		status.RayClusterName = cluster
 	}
 }

@@ -41,18 +41,18 @@ func lostInRay(reason string) bool {
 	return reason == rayv1.ReasonHeadLost || reason == rayv1.ReasonJobLost
 }
 
-// planResult turns Ray's result into the RayJob's, once the log is safe. Its step has a status and a poll.
+// planResult turns Ray's result into the RayJob's, once the log is safe. Its step has a draft and a poll.
 func (in *inputs) planResult() step {
-	in = in.with(in.recordEnd)
-	submitter, grace := in.submitter(), in.settings.SubmitterGrace
+	in = in.withChanges(in.recordEnd)
+	submitter, grace := in.submitterState(), in.settings.SubmitterGrace
 	if submitter.builtIn {
 		grace = min(grace, logGracePeriod)
 	}
-	graceEnd := in.status.RayJobInfo.EndTime.Add(grace)
+	graceEnd := in.draft.RayJobInfo.EndTime.Add(grace)
 	printing := submitter.busy && in.headLoss() == "" && !in.job.Spec.SuspendApplies()
 
 	s, fetched := in.planLogTail()
-	s.status = in.status
+	s.draft = in.draft
 	if printing && !in.reached(graceEnd) {
 		return combine(s, step{blocker: submitterFinishing, wakeAt: graceEnd})
 	}
@@ -66,21 +66,21 @@ func (in *inputs) recordEnd(status *rayv1.RayJobStatus) {
 	status.JobStatusCheckFailureStartTime = nil
 	status.RayJobInfo.EndTime = cmp.Or(status.RayJobInfo.EndTime, raystatus.Time(in.now))
 	// The log that corrects Ray's FAILED may be readable only at a later poll.
-	if job := in.Ray.Job; job != nil && job.Status == ray.JobSucceeded && status.JobStatus == rayv1.JobStatusFailed {
-		status.JobStatus, status.Message = rayv1.JobStatusSucceeded, job.Message
+	if in.Ray.Job != nil && in.Ray.Job.Status == ray.JobSucceeded && status.JobStatus == rayv1.JobStatusFailed {
+		status.JobStatus, status.Message = rayv1.JobStatusSucceeded, in.Ray.Job.Message
 	}
 }
 
 // planOutcome completes or fails the attempt by Ray's result.
 func (in *inputs) planOutcome(submitterOverdue bool) step {
-	reason, message, deadline := "", in.status.Message, in.activeDeadline()
+	reason, message, deadline := "", in.draft.Message, in.activeDeadline()
 	if submitterOverdue {
 		reason = rayv1.ReasonGracePeriodExceeded
 	}
 	switch {
-	case in.status.JobStatus != rayv1.JobStatusFailed:
+	case in.draft.JobStatus != rayv1.JobStatusFailed:
 		return in.planCompletion(reason)
-	case !deadline.IsZero() && in.status.RayJobInfo.EndTime.After(deadline):
+	case !deadline.IsZero() && in.draft.RayJobInfo.EndTime.After(deadline):
 		// The operator was down at the deadline, and must not retry now.
 		return in.planFailure(&failure{rayv1.ReasonDeadlineExceeded, message})
 	case in.diedWithHead() && !in.driverOutlivedHead():
@@ -93,19 +93,19 @@ func (in *inputs) planOutcome(submitterOverdue bool) step {
 }
 
 func (in *inputs) planCompletion(reason string) step {
-	status := in.status.DeepCopy()
+	status := in.draft.DeepCopy()
 	status.JobDeploymentStatus, status.Reason = rayv1.JobDeploymentStatusComplete, reason
 	status.EndTime, status.Head = raystatus.Time(in.now), nil
 	if status.JobStatus == rayv1.JobStatusSucceeded {
 		status.Succeeded = new(ptr.Deref(status.Succeeded, 0) + 1)
 	}
 	in.recordAttempt(status)
-	return step{status: status}
+	return step{draft: status}
 }
 
 // planFailure counts a failed attempt, and retries if that is allowed and could help.
 func (in *inputs) planFailure(f *failure) step {
-	status, message := in.status.DeepCopy(), f.message
+	status, message := in.draft.DeepCopy(), f.message
 	if f.reason == rayv1.ReasonHeadLost {
 		message = in.explainHeadLoss(message)
 	}
@@ -114,31 +114,31 @@ func (in *inputs) planFailure(f *failure) step {
 	}
 	timedOut := f.reason == rayv1.ReasonDeadlineExceeded || f.reason == rayv1.ReasonStatusCheckTimeoutExceeded
 	mayStillRun := timedOut || f.reason == rayv1.ReasonHeadLost && in.headMayReturn()
-	if !mayStillRun || in.status.JobStatus.Terminal() {
-		status.Head = nil // See mustStopJob.
+	if !mayStillRun || in.draft.JobStatus.Terminal() {
+		status.Head = nil // A Failed job that keeps its head is owed a stop, and this one needs none.
 	}
 
 	status.Failed = new(ptr.Deref(status.Failed, 0) + 1)
 	setState(status, rayv1.JobDeploymentStatusRetrying, f.reason, raystatus.Clip(in.mask(message), maxMessage))
-	canRetry := !timedOut && !in.source.shared() && !in.mode.traits().userSubmits
+	canRetry := !timedOut && !in.source.shared && !in.mode.userSubmits
 	if !canRetry || *status.Failed > ptr.Deref(in.job.Spec.BackoffLimit, 0) {
 		status.JobDeploymentStatus, status.EndTime = rayv1.JobDeploymentStatusFailed, raystatus.Time(in.now)
 	}
 	in.recordAttempt(status)
 	event := change.Warning("Run", f.reason, "Attempt %d failed: %s", lastAttempt(status).Number, in.eventText(message))
-	return step{status: status, events: []change.Event{event}}
+	return step{draft: status, events: []change.Event{event}}
 }
 
 func (in *inputs) planSuspension() step {
-	status := in.with(in.recordAttempt).status
+	status := in.withChanges(in.recordAttempt).draft
 	status.JobDeploymentStatus = rayv1.JobDeploymentStatusSuspending
 	lastAttempt(status).Reason = string(rayv1.ResultSuspended)
-	return step{status: status}
+	return step{draft: status}
 }
 
 // recordAttempt adds the attempt that has just ended to status.attempts.
 func (in *inputs) recordAttempt(status *rayv1.RayJobStatus) {
-	number := ptr.Deref(in.job.Status.Failed, 0) + 1 // KubeRay counted its attempts, and kept no record.
+	number := ptr.Deref(in.stored.Failed, 0) + 1 // KubeRay counted its attempts, and kept no record.
 	if last := lastAttempt(status); last != nil {
 		number = last.Number + 1
 	}
@@ -162,8 +162,8 @@ func (in *inputs) recordResult(status *rayv1.RayJobStatus) {
 		return
 	}
 	attempt.JobStatus, attempt.RunningTime = status.JobStatus, status.RayJobInfo.StartTime
-	if job := in.Ray.Job; job != nil && rayEverHadJob(status) {
-		attempt.ExitCode, attempt.LogTail = job.ExitCode, raystatus.ClipStart(in.mask(in.Ray.Log), maxLogTail)
+	if jobInRay := in.Ray.Job; jobInRay != nil && rayEverHadJob(status) {
+		attempt.ExitCode, attempt.LogTail = jobInRay.ExitCode, raystatus.ClipStart(in.mask(in.Ray.Log), maxLogTail)
 	}
 }
 

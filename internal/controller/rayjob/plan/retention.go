@@ -21,7 +21,7 @@ func (in *inputs) duePolicy() (policy rayv1.DeletionPolicyType, nextAt time.Time
 	successRules, failureRules := in.deletionRules()
 	onSuccess, successAt := in.strongestDue(successRules)
 	onFailure, failureAt := in.strongestDue(failureRules)
-	switch in.status.Result() {
+	switch in.draft.Result() {
 	case rayv1.ResultSucceeded:
 		return onSuccess, successAt
 	case rayv1.ResultFailed:
@@ -43,7 +43,7 @@ func stronger(a, b rayv1.DeletionPolicyType) rayv1.DeletionPolicyType {
 func (in *inputs) strongestDue(rules []deletionRule) (policy rayv1.DeletionPolicyType, nextAt time.Time) {
 	policy = rayv1.DeleteNone
 	for _, rule := range rules {
-		if dueAt := in.status.EndTime.Add(time.Duration(rule.ttl) * time.Second); in.reached(dueAt) {
+		if dueAt := in.draft.EndTime.Add(time.Duration(rule.ttl) * time.Second); in.reached(dueAt) {
 			policy = stronger(policy, rule.policy)
 		} else {
 			nextAt = in.next(nextAt, dueAt)
@@ -61,7 +61,7 @@ func (in *inputs) deletionRules() (onSuccess, onFailure []deletionRule) {
 		return []deletionRule{{*strategy.OnSuccess.Policy, ttl}}, []deletionRule{{*strategy.OnFailure.Policy, ttl}}
 	}
 	// Rules on Ray's FAILED cover every failure, unless the user has told the two apart.
-	if onFailure = rulesOn(strategy, ""); len(onFailure) == 0 || in.status.JobStatus == rayv1.JobStatusFailed {
+	if onFailure = rulesOn(strategy, ""); len(onFailure) == 0 || in.draft.JobStatus == rayv1.JobStatusFailed {
 		onFailure = append(onFailure, rulesOn(strategy, rayv1.JobStatusFailed)...)
 	}
 	return rulesOn(strategy, rayv1.JobStatusSucceeded), onFailure

@@ -11,25 +11,25 @@ import (
 
 // A run is a Running attempt, brought up to date with Ray's answer. Like inputs, it is read-only.
 type run struct {
-	// in has the status with Ray's answer in it.
+	// in has Ray's answer in its draft.
 	in *inputs
 	// headLoss says what has become of the attempt's head. It is empty while that lives.
 	headLoss string
 	poll     *poll
-	// confirmed means that Ray has been polled since whatever could end the attempt.
-	confirmed bool
+	// polledSinceCause means that Ray has been polled since whatever could end the attempt.
+	polledSinceCause bool
 }
 
 func newRun(in *inputs) run {
-	in = in.with(in.copyClusterStatus, in.recordRayJob, in.recordSilence)
+	in = in.withClusterStatus().withChanges(in.recordRayJob, in.recordSilence)
 	r := run{in: in, headLoss: in.headLoss()}
-	r.poll = in.requireFreshPoll(r.pollCauses())
+	r.poll = in.freshPoll(r.pollCauses())
 	// One failed call must not let a deadline or a suspension undo a job that has finished.
 	mayAnswer := r.headLoss == "" || in.headMayReturn()
 	retrying := in.interrupted() && !r.poll.answered && mayAnswer && !in.reached(in.ownSilenceEnd())
-	r.confirmed = r.poll.finished && !retrying
-	if r.confirmed && r.headLoss == "" && !in.status.JobStatus.Terminal() {
-		r.in = in.with(func(status *rayv1.RayJobStatus) { in.pinHead(status, r.poll.answered) })
+	r.polledSinceCause = !r.poll.pending && !retrying
+	if r.polledSinceCause && r.headLoss == "" && !in.draft.JobStatus.Terminal() {
+		r.in = in.withChanges(func(status *rayv1.RayJobStatus) { in.pinHead(status, r.poll) })
 	}
 	return r
 }
@@ -38,13 +38,13 @@ func (r run) pollCauses() pollCauses {
 	in := r.in
 	causes := pollCauses{
 		headLoss:       r.headLoss,
-		submitterEnded: in.submitter().ended,
+		submitterEnded: in.submitterState().ended,
 		deadlinePassed: in.reached(in.activeDeadline()),
 		suspended:      in.job.Spec.SuspendApplies(),
 		raySilent:      in.reached(in.silenceDeadline()),
 		userTooLate:    in.reached(in.userDeadline()),
 	}
-	if r.headLoss != "" || in.status.Head == nil {
+	if r.headLoss != "" || in.draft.Head == nil {
 		causes.head = in.headRun()
 	}
 	if in.submissionEdited() {
@@ -59,9 +59,9 @@ func (r run) maySubmit() bool { return r.headLoss == "" && r.in.clearedToSubmit(
 // planPolling stores Ray's answer and goes on polling. Each step of a job that has not ended starts with it.
 func (r run) planPolling() step {
 	in := r.in
-	s := step{status: in.status, poll: r.poll, fetchLogTail: in.job.Spec.SuspendApplies()}
+	s := step{draft: in.draft, poll: r.poll, fetchLogTail: in.job.Spec.SuspendApplies()}
 	s.wakeAt = in.next(in.silenceNoticeAt(), in.silenceDeadline(), in.userDeadline())
-	if in.Ray.Failing() && in.status.JobStatusCheckFailureStartTime != nil {
+	if in.Ray.Failing() && in.draft.JobStatusCheckFailureStartTime != nil {
 		s.blocker = raystatus.Waiting("RayUnreachable", "Ray does not answer: %s", in.Ray.Error)
 	}
 	return s
@@ -76,28 +76,29 @@ func (r run) planWaitForPoll() step {
 
 // planHold ends the hold once that is safe. Nothing submits before a later reconcile has read that back.
 func (r run) planHold() step {
-	r.in = r.in.with(r.in.recordSubmissionEdits, func(status *rayv1.RayJobStatus) {
-		r.in.endHoldIfSafe(status.Head, r.poll.answered)
+	r.in = r.in.withChanges(r.in.recordSubmissionEdits, func(status *rayv1.RayJobStatus) {
+		r.in.endHoldIfSafe(status.Head, r.poll)
 	})
-	return r.planSubmitter()
+	return r.planRunningUpkeep()
 }
 
 // planSubmission submits the job, with any edit that has come in time.
 func (r run) planSubmission() step {
-	r.in = r.in.with(r.in.recordSubmissionEdits)
-	return r.planSubmitter()
+	r.in = r.in.withChanges(r.in.recordSubmissionEdits)
+	return r.planRunningUpkeep()
 }
 
 // planFollow follows a job that Ray has.
 func (r run) planFollow() step {
-	if r.in.status.JobStatus == rayv1.JobStatusPending {
-		return combine(r.planSubmitter(), step{blocker: raystatus.Waiting("JobPending", "%s", r.in.status.Message)})
+	if r.in.draft.JobStatus == rayv1.JobStatusPending {
+		return combine(r.planRunningUpkeep(), step{blocker: raystatus.Waiting("JobPending", "%s", r.in.draft.Message)})
 	}
-	return r.planSubmitter()
+	return r.planRunningUpkeep()
 }
 
-func (r run) planSubmitter() step {
-	return combine(r.planPolling(), r.in.mode.planSubmit(r), r.in.planService())
+// planRunningUpkeep is what every attempt that goes on needs: the poll, its submitter and its Service.
+func (r run) planRunningUpkeep() step {
+	return combine(r.planPolling(), r.in.mode.planSubmitterProgress(r), r.in.planService())
 }
 
 func (r run) planFailure() step { return combine(r.planPolling(), r.in.planFailure(r.failure())) }
@@ -107,7 +108,7 @@ func (r run) planSuspension() step { return combine(r.planPolling(), r.in.planSu
 // planEnd takes Ray's result. While it waits for the log, a new submitter pod may start to print that.
 func (r run) planEnd() step {
 	s := r.in.planResult()
-	if s.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning {
+	if s.draft.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning {
 		return combine(s, r.in.planOpenGates(s.poll))
 	}
 	return s
@@ -115,12 +116,12 @@ func (r run) planEnd() step {
 
 // failure returns why the attempt has failed although Ray has given no result, or nil.
 func (r run) failure() *failure {
-	in, id := r.in, r.in.status.JobID
+	in, id := r.in, r.in.draft.JobID
 	unknown, silent := r.poll.answered && in.Ray.Unknown(), in.reached(in.silenceDeadline())
 	// With fault tolerance, a new head may yet answer, or may show that the driver lives.
 	mayGoOn := !silent && (in.headMayReturn() && !r.poll.answered || r.headLoss != "" && in.driverOutlivedHead())
 
-	switch missed, submitter := in.missedDeadline(), in.submitter(); {
+	switch missed, submitter := in.missedDeadline(), in.submitterState(); {
 	case missed != nil:
 		return missed
 	case r.headLoss != "" && !mayGoOn:
@@ -148,7 +149,7 @@ func (r run) failure() *failure {
 
 // planService keeps a Service of a name that outlasts attempts. The job does not depend on it.
 func (in *inputs) planService() step {
-	if in.ownCluster == nil || in.source.shared() || in.Cluster.DeletionTimestamp != nil {
+	if in.ownCluster == nil || in.source.shared || in.Cluster.DeletionTimestamp != nil {
 		return step{}
 	}
 	writes, err := dependent.Sync(in.Service,

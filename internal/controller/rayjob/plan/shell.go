@@ -19,7 +19,7 @@ func (in *inputs) submitterOptions(cluster *rayv1.RayClusterSpec) manifest.Submi
 
 // shellWarnings says where the entrypoint's text has decided the shell. cluster is nil if it is not known yet.
 func (in *inputs) shellWarnings(cluster *rayv1.RayClusterSpec) []change.Event {
-	mode := specTraits(&in.job.Spec)
+	mode := specMode(&in.job.Spec)
 	builtIn := mode.submitterInHead || mode.submitterInJob && !in.hasUserCommand()
 	chosen := cmp.Or(in.job.Annotations[rayv1.AnnotationEntrypointShell], in.settings.EntrypointShell)
 	if cluster == nil || !builtIn || chosen != "" {

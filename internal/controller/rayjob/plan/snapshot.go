@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -77,23 +76,29 @@ type Snapshot struct {
 
 // inputs is all that the steps decide from. No step changes it.
 type inputs struct {
-	// Snapshot lacks the abandoned pods, and a job in Ray that is not this attempt's.
+	// Snapshot is as it was read, except that Ray and Rivals have only what concerns this attempt: see
+	// hideForeignRayJob and takeCorrectedID. For pods, steps use trackedPods and trackedSubmitterPods.
 	Snapshot
-	// job.Status is the status as stored.
 	job *rayv1.RayJob
-	// status is the one that questions are about. It is the stored one, unless with or withStatus gave another.
-	status   *rayv1.RayJobStatus
+	// stored is the status that the API server has. Only this may allow a submission.
+	stored *rayv1.RayJobStatus
+	// draft is the next status as planned so far, which may never be stored. It starts as stored, and
+	// withDraft and withChanges give inputs with a later one. A question is about it unless it says otherwise.
+	draft    *rayv1.RayJobStatus
 	settings Settings
 	now      time.Time
 
-	// mode is that of the attempt under way, which an edit of the spec does not change.
 	mode   submissionMode
 	source clusterSource
 	// ownCluster and ownSubmitter are Cluster and SubmitterJob if the job controls them, and else nil.
 	ownCluster   *rayv1.RayCluster
 	ownSubmitter *batchv1.Job
+	// ownChildren are those two, without the nil ones.
+	ownChildren []change.Object
 	// ownSubmitterPods are the pods of ownSubmitter.
 	ownSubmitterPods []*corev1.Pod
+	// trackedPods and trackedSubmitterPods are Pods and SubmitterPods without the abandoned ones.
+	trackedPods, trackedSubmitterPods []*corev1.Pod
 	// abandoned are the deleted or stopped pods that are no longer waited for.
 	abandoned []*corev1.Pod
 	// invalid is what is wrong with the spec. An attempt under way is still followed to its end.
@@ -107,48 +112,56 @@ type inputs struct {
 	cannotKeepPods bool
 }
 
+// newInputs derives what all steps share. Each line may use what those before it have set.
 func newInputs(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Time) *inputs {
 	settings.Manifest.LimitRanges = snapshot.LimitRanges
-	in := &inputs{Snapshot: snapshot, job: job, status: &job.Status, settings: settings, now: now}
-	in.mode, in.source = modeOf(job.Spec.Mode()), sourceOf(&job.Spec)
-	in.Pods = slices.DeleteFunc(slices.Clone(in.Pods), in.isAbandoned)
-	in.SubmitterPods = slices.DeleteFunc(slices.Clone(in.SubmitterPods), in.isAbandoned)
-	in.abandoned = filter(slices.Concat(snapshot.Pods, snapshot.SubmitterPods), in.isAbandoned)
-	if in.Cluster != nil && metav1.IsControlledBy(in.Cluster, job) {
-		in.ownCluster, in.mode = in.Cluster, modeOf(cmp.Or(modeLabel(in.Cluster), job.Spec.Mode()))
-	}
-	if in.SubmitterJob != nil && metav1.IsControlledBy(in.SubmitterJob, job) {
-		in.ownSubmitter, in.ownSubmitterPods = in.SubmitterJob, raypod.OwnedBy(in.SubmitterPods, in.SubmitterJob.UID)
-	}
-	if in.Ray.Job != nil && !in.isOwnJob(in.Ray.Job) {
-		in.idTaken = !rayEverHadJob(in.status) && !in.sessionChanged()
-		in.Ray.Job, in.Ray.Seen = nil, in.Ray.Seen && !in.idTaken
-	}
+	in := &inputs{Snapshot: snapshot, job: job, stored: &job.Status, draft: &job.Status, settings: settings, now: now}
+	in.separateAbandonedPods()
+	in.findOwnChildren()
+	in.mode, in.source = in.attemptMode(), sourceOf(&job.Spec)
+	in.hideForeignRayJob()
 	in.checkpoint, in.restored = in.savedCheckpoint()
-	if in.invalid = in.validate(); in.editMakesValid() {
+	in.invalid = in.validate()
+	in.takeCorrectedID()
+	if in.editMakesValid() { // Last, as it classifies the job.
 		in.invalid = nil
-	}
-	if in.idCorrected() {
-		in = in.with(func(status *rayv1.RayJobStatus) { status.JobID = job.Spec.JobID })
-		in.Ray, in.Rivals, in.idTaken = rayquery.JobAnswer{}, nil, false // They are about the old ID.
 	}
 	return in
 }
 
-// withStatus returns a copy of the inputs with another status.
-func (in *inputs) withStatus(status *rayv1.RayJobStatus) *inputs {
+func (in *inputs) findOwnChildren() {
+	if in.Cluster != nil && metav1.IsControlledBy(in.Cluster, in.job) {
+		in.ownCluster, in.ownChildren = in.Cluster, append(in.ownChildren, in.Cluster)
+	}
+	if in.SubmitterJob != nil && metav1.IsControlledBy(in.SubmitterJob, in.job) {
+		in.ownSubmitter, in.ownChildren = in.SubmitterJob, append(in.ownChildren, in.SubmitterJob)
+		in.ownSubmitterPods = raypod.OwnedBy(in.trackedSubmitterPods, in.SubmitterJob.UID)
+	}
+}
+
+// withDraft returns a copy of the inputs with another draft.
+func (in *inputs) withDraft(status *rayv1.RayJobStatus) *inputs {
 	next := *in
-	next.status = status
+	next.draft = status
 	return &next
 }
 
-// with returns a copy of the inputs with an edited copy of the status.
-func (in *inputs) with(edits ...func(*rayv1.RayJobStatus)) *inputs {
-	status := in.status.DeepCopy()
-	for _, edit := range edits {
-		edit(status)
+// withChanges returns a copy of the inputs whose draft is a copy that the functions have changed.
+func (in *inputs) withChanges(changes ...func(*rayv1.RayJobStatus)) *inputs {
+	status := in.draft.DeepCopy()
+	for _, apply := range changes {
+		apply(status)
 	}
-	return in.withStatus(status)
+	return in.withDraft(status)
+}
+
+// withClusterStatus returns a copy of the inputs whose draft has the cluster's present status.
+func (in *inputs) withClusterStatus() *inputs {
+	status := in.draft.DeepCopy()
+	if in.Cluster != nil {
+		status.RayClusterStatus = *in.Cluster.Status.DeepCopy()
+	}
+	return in.withDraft(status)
 }
 
 // reached reports whether a moment has come. The zero time never does.

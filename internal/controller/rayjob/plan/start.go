@@ -20,25 +20,26 @@ const reasonClusterStarting = "ClusterStarting"
 var clusterStarting = raystatus.Waiting(reasonClusterStarting, "waiting for the cluster to start")
 
 // planNewAttempt names the cluster and the ID of a new attempt, unless the job is invalid or suspended.
-// Its step always has a status of its own.
+// Its step always has a draft of its own.
 func (in *inputs) planNewAttempt() step {
-	status, spec := in.status.DeepCopy(), &in.job.Spec
+	status, spec := in.draft.DeepCopy(), &in.job.Spec
 	switch {
+	// It stays Suspended even if its spec has become invalid, unless the fault is in suspend itself.
 	case spec.SuspendApplies() && status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended:
 	case in.invalid != nil:
 		setState(status, rayv1.JobDeploymentStatusValidationFailed, rayv1.ReasonJobValidationFailed, in.invalid.Message)
 	case status.RayClusterName != "":
 		recoverOverwrittenState(status)
-	case spec.Suspend:
+	case spec.SuspendApplies():
 		setState(status, rayv1.JobDeploymentStatusSuspended, "", "")
 	default:
 		setState(status, rayv1.JobDeploymentStatusInitializing, "", "")
 		status.StartTime = raystatus.Time(in.now)
-		status.RayClusterName, status.JobID = in.newClusterName(), in.newJobID()
+		status.RayClusterName, status.JobID = in.source.newName(in), in.newJobID()
 		in.recordSpec(status)
-		return step{status: status, events: append(in.schedulerWarnings(), in.shellWarnings(in.source.template())...)}
+		return step{draft: status, events: append(in.schedulerWarnings(), in.shellWarnings(in.source.template)...)}
 	}
-	return step{status: status}
+	return step{draft: status}
 }
 
 func setState(status *rayv1.RayJobStatus, state rayv1.JobDeploymentStatus, reason, message string) {
@@ -56,16 +57,13 @@ func recoverOverwrittenState(status *rayv1.RayJobStatus) {
 	}
 }
 
-func (in *inputs) newClusterName() string {
-	return cmp.Or(in.source.fixedName(), in.job.Name+"-"+in.ClusterSuffix)
-}
-
-// newJobID is empty if the user submits, but for an ID that a shared cluster may already have.
+// newJobID returns the ID of a new attempt. In InteractiveMode it is empty until the user has submitted.
+// On a shared cluster, though, spec.jobId is taken at once, to check that it is not another RayJob's.
 func (in *inputs) newJobID() string {
-	if !specTraits(&in.job.Spec).userSubmits {
+	if !specMode(&in.job.Spec).userSubmits {
 		return in.specOrRandomID()
 	}
-	if in.source.shared() && validate.UsableJobID(in.job.Spec.JobID) {
+	if in.source.shared && validate.UsableJobID(in.job.Spec.JobID) {
 		return in.job.Spec.JobID
 	}
 	return ""
@@ -75,7 +73,11 @@ func (in *inputs) specOrRandomID() string {
 	return cmp.Or(in.job.Spec.JobID, in.job.Name+"-"+in.IDSuffix)
 }
 
-// planCluster gets the attempt's cluster, which does not exist.
+func (in *inputs) withJobID(id string) *inputs {
+	return in.withChanges(func(status *rayv1.RayJobStatus) { status.JobID = id })
+}
+
+// planCluster asks the source for the attempt's cluster.
 func (in *inputs) planCluster() step {
 	if in.invalid != nil {
 		return step{}
@@ -86,41 +88,41 @@ func (in *inputs) planCluster() step {
 // planStart moves an attempt whose cluster exists towards Running.
 func (in *inputs) planStart() step {
 	if in.invalid != nil {
-		return step{status: in.status}
+		return step{draft: in.draft}
 	}
-	return combine(step{status: in.status}, in.mode.planStart(in))
+	return combine(step{draft: in.draft}, in.mode.planStart(in))
 }
 
 // planRunWhenReady moves on to Running once the cluster is ready, and its head has been polled for the ID.
 func (in *inputs) planRunWhenReady() step {
-	switch blocker, poll := in.startBlocker(), in.requireFreshPoll(pollCauses{head: in.headRun()}); {
+	switch blocker, poll := in.startBlocker(), in.freshPoll(pollCauses{head: in.headRun()}); {
 	case blocker != nil:
 		return step{blocker: blocker}
-	case in.status.JobID == "": // The mode was edited before there was a cluster to fix it.
-		return step{status: in.with(func(status *rayv1.RayJobStatus) { status.JobID = in.specOrRandomID() }).status}
+	case in.draft.JobID == "": // It began in InteractiveMode, and was edited before a cluster's label froze the mode.
+		return step{draft: in.withJobID(in.specOrRandomID()).draft}
 	case in.earlySubmitterUnusable():
 		return in.planSubmitterDeletion("it failed or became outdated before the job was submitted")
 	case len(in.Rivals) > 0:
 		return in.planWaitForRival()
-	case !poll.finished:
+	case poll.pending:
 		return step{poll: poll}
 	case in.idTaken:
 		return combine(step{poll: poll}, in.planFailure(in.takenID()))
 	default:
-		return combine(step{poll: poll}, in.planRunning(poll.answered))
+		return combine(step{poll: poll}, in.planRunning(poll))
 	}
 }
 
-// planRunning pins the attempt to the present head, and makes it Running. answered is as in poll.
-func (in *inputs) planRunning(answered bool) step {
-	s := step{status: in.status.DeepCopy()}
-	in.pinHead(s.status, answered)
-	if head := s.status.Head; head != nil {
-		head.Held, head.Marked = in.held(), in.submitter().marksJob
-		in.endHoldIfSafe(head, answered)
+// planRunning pins the attempt to the present head, and makes it Running.
+func (in *inputs) planRunning(poll *poll) step {
+	s := step{draft: in.draft.DeepCopy()}
+	in.pinHead(s.draft, poll)
+	if head := s.draft.Head; head != nil {
+		head.Held, head.Marked = in.heldInDraft(), in.submitterState().marksJob
+		in.endHoldIfSafe(head, poll)
 	}
-	s.status.JobDeploymentStatus, s.status.DashboardURL = rayv1.JobDeploymentStatusRunning, in.dashboardURL()
-	if in.source.template() == nil { // Otherwise planNewAttempt has warned.
+	s.draft.JobDeploymentStatus, s.draft.DashboardURL = rayv1.JobDeploymentStatusRunning, in.dashboardURL()
+	if in.source.template == nil { // Otherwise planNewAttempt has warned.
 		s.events = in.shellWarnings(&in.Cluster.Spec)
 	}
 	return s
@@ -147,12 +149,6 @@ func (in *inputs) startBlocker() *raystatus.Blocker {
 			"%d workers are ready; spec.minReadyWorkers is %d", cluster.ReadyWorkerReplicas, *minimum)
 	default:
 		return clusterStarting
-	}
-}
-
-func (in *inputs) copyClusterStatus(status *rayv1.RayJobStatus) {
-	if in.Cluster != nil {
-		status.RayClusterStatus = *in.Cluster.Status.DeepCopy()
 	}
 }
 

@@ -10,7 +10,9 @@ import (
 // A state says which step a RayJob needs. It is derived on each reconcile, and never stored. A job
 // that succeeds goes through:
 //
-//	Idle → NoCluster → Starting → Held → Submitting → Submitted → Ended → Finished
+//	Idle → NoCluster → Starting → (Held) → Submitting → Submitted → RayHasResult → CleaningUp
+//
+// Held is skipped if Ray has answered and the submitter is ready when the attempt becomes Running.
 type state int
 
 const (
@@ -30,8 +32,8 @@ const (
 
 	stateInterrupted // It is suspended or out of time.
 	stateEdited      // The spec has changed since the attempt began.
-	stateNoCluster   // Its cluster does not exist.
-	stateStarting    // Its cluster exists, and may not be ready yet.
+	stateNoCluster   // Its source has not given it a cluster yet.
+	stateStarting    // It has its cluster, which may not be ready yet.
 
 	// Waiting.
 
@@ -43,10 +45,10 @@ const (
 	stateStartingOver // While it was held, it lost its head or was edited so that it needs another cluster.
 	stateSubmitting   // It may be submitted, and Ray has not shown it yet.
 	stateSubmitted    // Ray has the job.
-	stateUnconfirmed  // Something may have ended the attempt, and Ray has not been polled since.
+	stateAwaitingPoll // Something may have ended the attempt, and Ray has not been polled since.
 	stateFailing      // The attempt has failed without a result from Ray. See run.failure.
 	stateSuspending   // It is to be suspended, and Ray has no result.
-	stateEnded        // Ray has a result.
+	stateRayHasResult // The job has ended in Ray, and the RayJob is yet to follow.
 
 	// Initializing or Running.
 
@@ -58,13 +60,13 @@ const (
 
 	// Complete or Failed.
 
-	stateStopping // The operator has failed the job, and Ray may still be running it.
-	stateFinished // Only clean-up is left.
+	stateStopping   // The operator has failed the job, and Ray may still be running it.
+	stateCleaningUp // Only clean-up is left.
 )
 
 // classify names the job's state.
 func classify(in *inputs) state {
-	switch stored := in.status.JobDeploymentStatus; {
+	switch stored := in.stored.JobDeploymentStatus; {
 	case in.job.DeletionTimestamp != nil:
 		return stateDeleting
 	case in.restored && !in.reached(restoreEnd(in.job)):
@@ -83,10 +85,10 @@ func classify(in *inputs) state {
 		return classifyRunning(in)
 	case stored == rayv1.JobDeploymentStatusRetrying, stored == rayv1.JobDeploymentStatusSuspending:
 		return stateTearingDown
-	case mustStopJob(in.status):
+	case stopOwed(in.stored):
 		return stateStopping
 	case stored.Finished():
-		return stateFinished
+		return stateCleaningUp
 	default:
 		return stateIdle
 	}
@@ -96,11 +98,11 @@ func classifyInitializing(in *inputs) state {
 	switch {
 	case in.interrupted():
 		return stateInterrupted
-	case in.invalid == nil && in.held() && len(in.editedFields()) > 0:
+	case in.invalid == nil && in.heldInDraft() && len(in.editedFields()) > 0:
 		return stateEdited
-	case in.Cluster == nil:
+	case !in.source.acquired(in):
 		return stateNoCluster
-	case !in.mode.traits().userSubmits && in.idHolder() != nil: // At once, as the holder waits for this job.
+	case !in.mode.userSubmits && in.idHolder() != nil: // At once, as the holder waits for this job.
 		return stateIDTaken
 	default:
 		return stateStarting
@@ -108,22 +110,23 @@ func classifyInitializing(in *inputs) state {
 }
 
 func classifyRunning(in *inputs) state {
-	switch r := newRun(in); {
-	case in.held() && (in.headLoss() != "" || in.headUnready() || in.editNeedsCluster()):
+	// Ray's answer ends the hold if it shows the job.
+	switch r, heldBeforeAnswer := newRun(in), in.heldInDraft(); {
+	case heldBeforeAnswer && (in.headLoss() != "" || in.headUnready() || in.editNeedsCluster()):
 		return stateStartingOver
 	case in.idTaken:
 		return stateIDTaken
-	case r.in.status.JobStatus.Terminal():
-		return stateEnded
-	case !r.confirmed:
-		return stateUnconfirmed
+	case r.in.draft.JobStatus.Terminal():
+		return stateRayHasResult
+	case !r.polledSinceCause:
+		return stateAwaitingPoll
 	case r.failure() != nil:
 		return stateFailing
 	case in.job.Spec.SuspendApplies():
 		return stateSuspending
-	case rayEverHadJob(r.in.status):
+	case rayEverHadJob(r.in.draft):
 		return stateSubmitted
-	case r.in.held():
+	case r.in.heldInDraft():
 		return stateHeld
 	default:
 		return stateSubmitting
@@ -142,52 +145,43 @@ func (in *inputs) planState(s state) step {
 	case stateNoCluster:
 		return in.planCluster()
 	case stateStarting:
-		return in.with(in.copyClusterStatus).planStart()
+		return in.withClusterStatus().planStart()
 	case stateAwaitingUser:
-		return in.with(in.copyClusterStatus).planWaitForUser()
+		return in.withClusterStatus().planWaitForUser()
 	case stateIDTaken:
-		return in.with(in.copyClusterStatus).planFailure(in.takenID())
+		return in.withClusterStatus().planFailure(in.takenID())
 	case stateStartingOver:
-		return in.with(in.copyClusterStatus).planStartOver()
-	case stateHeld, stateSubmitting, stateSubmitted, stateUnconfirmed, stateFailing, stateSuspending, stateEnded:
-		return newRun(in).planState(s)
+		return in.withClusterStatus().planStartOver()
+	case stateHeld:
+		return newRun(in).planHold()
+	case stateSubmitting:
+		return newRun(in).planSubmission()
+	case stateSubmitted:
+		return newRun(in).planFollow()
+	case stateAwaitingPoll:
+		return newRun(in).planWaitForPoll()
+	case stateFailing:
+		return newRun(in).planFailure()
+	case stateSuspending:
+		return newRun(in).planSuspension()
+	case stateRayHasResult:
+		return newRun(in).planEnd()
 	case stateTearingDown:
 		return in.planTearDown()
 	case stateStopping:
-		return in.with(in.defaultEndTime).planStop()
-	case stateFinished:
-		return in.with(in.defaultEndTime).planCleanUp(false)
+		return in.withChanges(in.defaultEndTime).planStop()
+	case stateCleaningUp:
+		return in.withChanges(in.defaultEndTime).planCleanUp(false)
 	case stateDeleting:
 		return in.planDeletion()
 	case stateRestoring:
 		return step{wakeAt: restoreEnd(in.job)}
 	case stateStatusLost:
-		return in.planResume()
+		return in.planStatusFromCheckpoint()
 	case stateClusterUnreadable:
 		return step{blocker: raystatus.Stalled(rayv1.ReasonClusterUnreadable, "%s", in.Unreadable)}
 	case stateReclaiming: // addReclaim makes the writes.
 		return step{blocker: reclaimingClusters}
-	}
-	panic(fmt.Sprint("no step for state ", s))
-}
-
-// planState takes the step for a state that rests on Ray's answer.
-func (r run) planState(s state) step {
-	switch s {
-	case stateHeld:
-		return r.planHold()
-	case stateSubmitting:
-		return r.planSubmission()
-	case stateSubmitted:
-		return r.planFollow()
-	case stateUnconfirmed:
-		return r.planWaitForPoll()
-	case stateFailing:
-		return r.planFailure()
-	case stateSuspending:
-		return r.planSuspension()
-	case stateEnded:
-		return r.planEnd()
 	}
 	panic(fmt.Sprint("no step for state ", s))
 }
@@ -201,10 +195,10 @@ func (in *inputs) awaitsReadableCluster() bool {
 }
 
 func (in *inputs) running() bool {
-	return in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
+	return in.draft.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning
 }
 
 func (in *inputs) beforeRunning() bool {
-	state := in.status.JobDeploymentStatus
+	state := in.draft.JobDeploymentStatus
 	return state == rayv1.JobDeploymentStatusInitializing || state == rayv1.JobDeploymentStatusWaiting
 }

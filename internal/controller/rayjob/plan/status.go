@@ -25,13 +25,13 @@ const (
 // Report returns the status that follows from the plan, given those of its Writes that failed.
 func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayJobStatus] {
 	in, report := p.in, change.Report[rayv1.RayJobStatus]{WakeAt: p.WakeAt}
-	if p.step.status == nil {
+	if p.step.draft == nil {
 		return report
 	}
 	blocker := in.reportedBlocker(p.step, failures)
-	status := in.nextStatus(p.step.status, blocker)
+	status := in.nextStatus(p.step.draft, blocker)
 
-	switch stored, progress := &in.job.Status, in.onlyProgress(status, blocker); {
+	switch stored, progress := in.stored, in.onlyProgress(status, blocker); {
 	case progress && p.JobWant != nil: // The job is about to run, and that write follows.
 	case progress && !in.reached(status.StartTime.Add(progressDelay)):
 		report.WakeAt = in.next(p.WakeAt, status.StartTime.Add(progressDelay))
@@ -47,9 +47,9 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayJobStatus
 
 // reportedBlocker returns what the status is to give as the cause, or nil.
 func (in *inputs) reportedBlocker(s step, failures []change.Failure) *raystatus.Blocker {
-	switch state := s.status.JobDeploymentStatus; {
+	switch state := s.draft.JobDeploymentStatus; {
 	case state == rayv1.JobDeploymentStatusFailed:
-		return raystatus.Stalled(cmp.Or(s.status.Reason, string(state)), "%s: %s", s.status.Reason, s.status.Message)
+		return raystatus.Stalled(cmp.Or(s.draft.Reason, string(state)), "%s: %s", s.draft.Reason, s.draft.Message)
 	case state == rayv1.JobDeploymentStatusComplete:
 		if problems := validate.JobCleanUp(&in.job.Spec, in.settings.Limits); len(problems) > 0 {
 			return raystatus.Waiting(rayv1.ReasonInvalidJobSpec,
@@ -64,7 +64,7 @@ func (in *inputs) reportedBlocker(s step, failures []change.Failure) *raystatus.
 		return blocker
 	case state == rayv1.JobDeploymentStatusInitializing && s.blocker == nil:
 		return clusterStarting
-	case state != in.job.Status.JobDeploymentStatus && state != rayv1.JobDeploymentStatusWaiting:
+	case state != in.stored.JobDeploymentStatus && state != rayv1.JobDeploymentStatusWaiting:
 		return nil // It belonged to the state that was left.
 	default:
 		return s.blocker
@@ -98,7 +98,7 @@ func (in *inputs) nextStatus(planned *rayv1.RayJobStatus, blocker *raystatus.Blo
 
 // onlyProgress reports whether all that is new in a status is that the cluster is coming up.
 func (in *inputs) onlyProgress(status *rayv1.RayJobStatus, blocker *raystatus.Blocker) bool {
-	stored, state := &in.job.Status, status.JobDeploymentStatus
+	stored, state := in.stored, status.JobDeploymentStatus
 	sameAttempt := state == rayv1.JobDeploymentStatusInitializing && stored.JobDeploymentStatus == state &&
 		stored.RayClusterName == status.RayClusterName && stored.JobID == status.JobID && status.StartTime != nil
 	return sameAttempt && blocker != nil && blocker.Reason == reasonClusterStarting &&
@@ -108,14 +108,14 @@ func (in *inputs) onlyProgress(status *rayv1.RayJobStatus, blocker *raystatus.Bl
 
 // storedBlocker repeats the last reconcile's, for a step that has learnt nothing new.
 func (in *inputs) storedBlocker() *raystatus.Blocker {
-	ready := meta.FindStatusCondition(in.status.Conditions, rayv1.ConditionReady)
-	if ready == nil || in.status.Cause == "" {
+	ready := meta.FindStatusCondition(in.stored.Conditions, rayv1.ConditionReady)
+	if ready == nil || in.stored.Cause == "" {
 		return nil
 	}
 	return &raystatus.Blocker{
 		Reason:  ready.Reason,
 		Message: ready.Message,
-		Stalled: in.conditions(in.status).Holds(rayv1.ConditionStalled),
+		Stalled: in.conditions(in.stored).Holds(rayv1.ConditionStalled),
 	}
 }
 
@@ -128,8 +128,8 @@ func (in *inputs) validate() *raystatus.Blocker {
 		}
 		return raystatus.Stalled(reason, "%s", raystatus.Clip(validate.Message(problems), raystatus.MaxMessage))
 	}
-	waiting := in.status.JobDeploymentStatus == rayv1.JobDeploymentStatusWaiting
-	if waiting && !in.mode.traits().userSubmits {
+	waiting := in.draft.JobDeploymentStatus == rayv1.JobDeploymentStatusWaiting
+	if waiting && !in.mode.userSubmits {
 		return raystatus.Stalled(rayv1.ReasonInvalidJobStatus, "only a job in InteractiveMode can be Waiting")
 	}
 	return nil

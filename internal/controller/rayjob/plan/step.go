@@ -12,9 +12,9 @@ import (
 
 // A step is what one part of the planner has decided. The zero step does nothing.
 type step struct {
-	// status is the next status, but for what Report derives. It is nil if the step leaves it as it is.
-	status *rayv1.RayJobStatus
-	// events are sent once status is stored.
+	// draft is the next status, but for what Report derives. It is nil if the step leaves it as it is.
+	draft *rayv1.RayJobStatus
+	// events are sent once draft is stored.
 	events  []change.Event
 	blocker *raystatus.Blocker
 	wakeAt  time.Time
@@ -25,19 +25,20 @@ type step struct {
 	// delaysDeletion keeps the finalizer on a deleted RayJob.
 	delaysDeletion bool
 
-	// poll has the watcher follow the job in Ray. The fields below count only if there is one.
+	// poll has the watcher follow the job in Ray. A reconcile whose steps have none cancels the watch,
+	// and Ray's last answer is forgotten. The fields below count only if there is one.
 	poll         *poll
 	submission   *ray.Submission
 	stopJob      bool
 	fetchLogTail bool
 }
 
-// combine joins steps in order. A status replaces any earlier one, so a later step must have been
-// planned from inputs that have the earlier status.
+// combine joins steps in order. A draft replaces any earlier one, so a later step must have been
+// planned from inputs that have the earlier draft.
 func combine(steps ...step) (all step) {
 	for _, s := range steps {
 		all = step{
-			status:         cmp.Or(s.status, all.status),
+			draft:          cmp.Or(s.draft, all.draft),
 			events:         append(all.events, s.events...),
 			blocker:        mainBlocker(all.blocker, s.blocker),
 			wakeAt:         change.Earliest(all.wakeAt, s.wakeAt),
@@ -65,8 +66,6 @@ func write(writes ...change.Write) step { return step{writes: writes} }
 
 // confirmedWrite is for a write that is wrong if the user has just edited or deleted the RayJob.
 func confirmedWrite(writes ...change.Write) step { return step{writes: writes, confirm: true} }
-
-func emit(events ...change.Event) step { return step{events: events} }
 
 // create takes the result of a builder. Those fail only on specs that validation refuses.
 func create(object change.Object, err error) step {

@@ -11,10 +11,10 @@ import (
 // deletionTimeout is how long a deleted RayJob stays, at most, while its job is being stopped in Ray.
 const deletionTimeout = 15 * time.Second
 
-// mustStopJob reports whether the operator has failed a job that Ray may still be running. Such a job
-// stays pinned to its head until it has been stopped. One whose dashboard merely went silent may be
-// healthy, and is left running.
-func mustStopJob(status *rayv1.RayJobStatus) bool {
+// stopOwed reports whether the operator has failed a job that Ray may still be running. status.head
+// records that: planFailure leaves it set, and planStopInRay clears it once the job has been stopped.
+// A job whose dashboard merely went silent keeps its head too, but may be healthy, and is left running.
+func stopOwed(status *rayv1.RayJobStatus) bool {
 	return status.JobDeploymentStatus.Finished() && status.Head != nil &&
 		status.Reason != rayv1.ReasonStatusCheckTimeoutExceeded
 }
@@ -22,19 +22,19 @@ func mustStopJob(status *rayv1.RayJobStatus) bool {
 // planStop stops the job in Ray. Clean-up goes on meanwhile.
 func (in *inputs) planStop() step {
 	s, resultPending := in.planStopInRay()
-	return combine(s, in.withStatus(s.status).planCleanUp(resultPending))
+	return combine(s, in.withDraft(s.draft).planCleanUp(resultPending))
 }
 
 // planStopInRay unpins the head once the job has ended or cannot be stopped, and records how it went.
 // It reports whether Ray is about to give that result.
 func (in *inputs) planStopInRay() (s step, resultPending bool) {
-	job, status := in.Ray.Job, in.with(in.recordRayJob).status
-	status.Message = in.status.Message // It says why the operator failed the job.
-	s = step{status: status, poll: &poll{}, stopJob: true}
+	status := in.withChanges(in.recordRayJob).draft
+	status.Message = in.draft.Message // It says why the operator failed the job.
+	s = step{draft: status, poll: &poll{}, stopJob: true}
 
 	switch end := status.EndTime.Time; {
-	case in.Cluster == nil || job == nil && in.sessionChanged():
-	case job != nil && job.Status.Terminal():
+	case in.Cluster == nil || in.Ray.Job == nil && in.sessionChanged():
+	case in.Ray.Ended():
 		if tail, fetched := in.planLogTail(); !fetched {
 			return combine(s, tail), true
 		}
@@ -46,14 +46,14 @@ func (in *inputs) planStopInRay() (s step, resultPending bool) {
 	case in.Ray.Unknown() && !in.reached(end.Add(logGracePeriod)): // Until then, a submitter may yet submit it.
 		return combine(s, step{wakeAt: end.Add(logGracePeriod)}), false
 	case in.Ray.Unknown():
-		if s.poll = in.requireFreshPoll(pollCauses{submitterStopped: true}); !s.poll.finished {
+		if s.poll = in.freshPoll(pollCauses{submitterStopped: true}); s.poll.pending {
 			return s, false
 		}
 	default:
 		return s, rayEverHadJob(status)
 	}
-	status.Head = nil
-	return step{status: status}, false
+	status.Head = nil // The stop is no longer owed.
+	return step{draft: status}, false
 }
 
 // planDeletion keeps the finalizer of a deleted RayJob until its job is stopped and nothing of it would be left.
@@ -70,27 +70,27 @@ func (in *inputs) planDeletion() step {
 
 // planStopBeforeDeletion delays the deletion until the job has stopped, or that is hopeless.
 func (in *inputs) planStopBeforeDeletion() (s step) {
-	status, job, submitter := in.status, in.Ray.Job, in.ownSubmitter
+	status, submitter := in.draft, in.ownSubmitter
 	started := in.running() || status.Head != nil || rayEverHadJob(status)
 	if !started || status.JobStatus.Terminal() || in.Cluster == nil || in.head() == nil {
 		return s
 	}
 	// On a cluster that stays, a submitter that outlived the RayJob could start a job that nobody owns.
-	unsubmitted := in.ownCluster == nil && !rayEverHadJob(status) && job == nil
+	unsubmitted := in.ownCluster == nil && !rayEverHadJob(status) && in.Ray.Job == nil
 	if unsubmitted && submitter != nil && submitter.DeletionTimestamp == nil {
 		s = write(change.Delete(submitter).Because("the RayJob is being deleted"))
 	}
 	couldSubmit := unsubmitted && in.submitterPodsLeft()
-	s.poll, s.stopJob = in.requireFreshPoll(pollCauses{deleted: true, submitterLeft: couldSubmit}), !in.sessionChanged()
+	s.poll, s.stopJob = in.freshPoll(pollCauses{deleted: true, submitterLeft: couldSubmit}), !in.sessionChanged()
 
 	giveUpAt := in.job.DeletionTimestamp.Add(deletionTimeout)
-	if !s.poll.finished { // The operator may have been down until now.
+	if s.poll.pending { // The operator may have been down until now.
 		giveUpAt = latest(giveUpAt, s.poll.request.Since.Add(deletionTimeout))
 	}
 	// A RayJob of the same ID may come next, and must not take a job that is stopping for its own.
-	gone := job != nil && job.Status.Terminal() || s.poll.finished && s.poll.answered && job == nil && !couldSubmit
+	gone := in.Ray.Ended() || !s.poll.pending && s.poll.answered && in.Ray.Job == nil && !couldSubmit
 	// A cluster of the job's own goes with it, so one try is enough.
-	triedEnough := in.ownCluster != nil && s.poll.finished || in.reached(giveUpAt)
+	triedEnough := in.ownCluster != nil && !s.poll.pending || in.reached(giveUpAt)
 	s.delaysDeletion, s.wakeAt = !gone && !triedEnough, in.next(giveUpAt)
 	return s
 }

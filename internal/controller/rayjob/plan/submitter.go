@@ -18,20 +18,20 @@ import (
 // proxyGracePeriod is how long a pod's other containers get to exit after its submitter has.
 const proxyGracePeriod = 30 * time.Second
 
-// jobSubmitter says what the job's own submitter Job is doing, if it has one.
-func (in *inputs) jobSubmitter() submitterState {
-	job := in.ownSubmitter
-	if job == nil {
-		return submitterState{ready: true, waitsForRelease: true, marksJob: !in.hasUserCommand()}
+// stateOfSubmitterJob says what the job's own submitter Job is doing, if it has one.
+func (in *inputs) stateOfSubmitterJob() submitterState {
+	batchJob := in.ownSubmitter
+	if batchJob == nil {
+		return submitterState{ready: true, cannotSubmitEarly: true, marksJob: !in.hasUserCommand()}
 	}
-	template := &job.Spec.Template.Spec
+	template := &batchJob.Spec.Template.Spec
 	state := submitterState{
-		ready:           true,
-		builtIn:         manifest.AwaitsRelease(template) && job.DeletionTimestamp == nil,
-		waitsForRelease: manifest.AwaitsRelease(template) && !manifest.Gated(template),
-		marksJob:        manifest.SubmitsFor(template) == in.job.UID,
+		ready:             true,
+		builtIn:           manifest.AwaitsRelease(template) && batchJob.DeletionTimestamp == nil,
+		cannotSubmitEarly: manifest.AwaitsRelease(template) && !manifest.Gated(template),
+		marksJob:          manifest.SubmitsFor(template) == in.job.UID,
 	}
-	if job.DeletionTimestamp == nil {
+	if batchJob.DeletionTimestamp == nil {
 		state.ended, state.failure = in.submitterJobEnded()
 		state.busy = !state.ended
 	}
@@ -47,7 +47,7 @@ func (in *inputs) submitterJobEnded() (ended bool, failure string) {
 		}
 	}
 	// The container is a second or two ahead of its Job, which a service mesh's proxy may keep for ever.
-	logPrinted := in.status.JobStatus.Terminal() && slices.ContainsFunc(pods, exitedCleanly)
+	logPrinted := in.draft.JobStatus.Terminal() && slices.ContainsFunc(pods, exitedCleanly)
 	if logPrinted || slices.ContainsFunc(conditions, endsJob) {
 		return true, ""
 	}
@@ -70,7 +70,9 @@ func endsJob(condition batchv1.JobCondition) bool {
 }
 
 // submitterPodsLeft reports whether any submitter pod, of this Job or an earlier one, has not ended.
-func (in *inputs) submitterPodsLeft() bool { return slices.ContainsFunc(in.SubmitterPods, unfinished) }
+func (in *inputs) submitterPodsLeft() bool {
+	return slices.ContainsFunc(in.trackedSubmitterPods, unfinished)
+}
 
 // podKeptByProxy returns a pod whose submitter has exited while another container keeps it running,
 // so that its Job will neither end nor replace it.
@@ -90,11 +92,11 @@ func proxyDeadline(pod *corev1.Pod) time.Time {
 // worthAnotherPod reports whether the Job would replace a pod whose submitter has exited, to some purpose.
 func (in *inputs) worthAnotherPod(pod *corev1.Pod) bool {
 	return exitOf(pod).ExitCode != 0 && hasRetriesLeft(in.ownSubmitter) &&
-		in.running() && !in.status.JobStatus.Terminal()
+		in.running() && !in.draft.JobStatus.Terminal()
 }
 
-func hasRetriesLeft(job *batchv1.Job) bool {
-	return job.Status.Failed < ptr.Deref(job.Spec.BackoffLimit, 0)
+func hasRetriesLeft(batchJob *batchv1.Job) bool {
+	return batchJob.Status.Failed < ptr.Deref(batchJob.Spec.BackoffLimit, 0)
 }
 
 // exitFailure describes a submitter's exit. It is empty if there is none, or a clean one.
@@ -108,9 +110,7 @@ func exitFailure(subject string, exit *corev1.ContainerStateTerminated) string {
 // submitterError returns the error with which a built-in submitter ended.
 func submitterError(pods []*corev1.Pod) (line string) {
 	for _, pod := range pods {
-		if exit := exitOf(pod); exit != nil {
-			line = cmp.Or(line, errorLine(exit.Message))
-		}
+		line = cmp.Or(line, errorLine(ptr.Deref(exitOf(pod), corev1.ContainerStateTerminated{}).Message))
 	}
 	return line
 }

@@ -27,7 +27,7 @@ const whyJobFinished = "the job has finished"
 // podsWithLog returns the pods of the submitter Job that are to be kept, as they may have printed
 // some of the job's log.
 func (in *inputs) podsWithLog() []*corev1.Pod {
-	mayHaveJob := rayEverHadJob(in.status) || !manifest.AwaitsRelease(&in.ownSubmitter.Spec.Template.Spec)
+	mayHaveJob := rayEverHadJob(in.draft) || !manifest.AwaitsRelease(&in.ownSubmitter.Spec.Template.Spec)
 	return filter(in.ownSubmitterPods, func(pod *corev1.Pod) bool {
 		status, released := raypod.RayStatus(pod), pod.Annotations[rayv1.AnnotationRelease] != ""
 		started := status != nil && (status.State.Waiting == nil || status.RestartCount > 0)
@@ -35,8 +35,9 @@ func (in *inputs) podsWithLog() []*corev1.Pod {
 	})
 }
 
-// stopped returns a copy of a pod that the kubelet will end. The Job's own deadline would delete it.
-func (in *inputs) stopped(pod *corev1.Pod) *corev1.Pod {
+// withStopDeadline returns a copy of a pod with a deadline that has passed, so that the kubelet kills
+// it. A deadline on the Job would delete the pod.
+func (in *inputs) withStopDeadline(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
 	if unfinished(pod) && pod.Annotations[annotationStopBy] == "" {
 		template := &in.ownSubmitter.Spec.Template.Spec
@@ -56,7 +57,7 @@ func (in *inputs) planPodStop(pod *corev1.Pod, why string) step {
 	if pod.Annotations[annotationStopBy] != "" {
 		return step{}
 	}
-	return write(change.Patch(pod, in.stopped(pod)).Because(why))
+	return write(change.Patch(pod, in.withStopDeadline(pod)).Because(why))
 }
 
 // planSubmitterStop ends the Job of a finished RayJob, and its running pod, for good.
@@ -74,14 +75,14 @@ func (in *inputs) planSubmitterStop() step {
 
 // planNoRetries keeps the Job from starting another pod, and leaves the running one alone.
 func (in *inputs) planNoRetries() step {
-	job := in.ownSubmitter
+	batchJob := in.ownSubmitter
 	// Under OnFailure, a lower limit would count past restarts and delete the pod.
-	if job.Spec.Template.Spec.RestartPolicy != corev1.RestartPolicyNever || !hasRetriesLeft(job) {
+	if batchJob.Spec.Template.Spec.RestartPolicy != corev1.RestartPolicyNever || !hasRetriesLeft(batchJob) {
 		return step{}
 	}
-	limited := job.DeepCopy()
-	limited.Spec.BackoffLimit = new(job.Status.Failed)
-	return write(change.Update(job, limited))
+	limited := batchJob.DeepCopy()
+	limited.Spec.BackoffLimit = new(batchJob.Status.Failed)
+	return write(change.Update(batchJob, limited))
 }
 
 // planSubmitterExpiry fails the Job, which deletes those of its pods that have not ended.
@@ -102,9 +103,9 @@ func (in *inputs) planSubmitterDeletion(why string) (s step) {
 	owner := manifest.ControlledBy(rayv1.KindRayJob, in.job)[0]
 	owner.Controller, owner.BlockOwnerDeletion = nil, nil
 	for _, pod := range slices.DeleteFunc(in.podsWithLog(), in.keptForLog) {
-		kept := in.stopped(pod)
+		kept := in.withStopDeadline(pod)
 		gang.Leave(kept)
-		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, rayv1.AnnotationLogOf, in.job.Status.RayClusterName)
+		metav1.SetMetaDataAnnotation(&kept.ObjectMeta, rayv1.AnnotationLogOf, in.stored.RayClusterName)
 		kept.OwnerReferences = append(kept.OwnerReferences, owner)
 		s.writes = append(s.writes, change.Update(pod, kept).Because("its Job is being deleted"))
 	}
@@ -118,7 +119,7 @@ func (in *inputs) keptForLog(pod *corev1.Pod) bool {
 
 // planSubmitterUpkeep is what submitter pods need in any state.
 func (in *inputs) planSubmitterUpkeep() (s step) {
-	if in.job.Status.JobDeploymentStatus.Finished() && len(in.gatedPods()) > 0 { // They would wait for ever.
+	if in.stored.JobDeploymentStatus.Finished() && len(in.gatedPods()) > 0 { // They would wait for ever.
 		s = in.planSubmitterExpiry()
 	}
 	for _, pod := range in.ownSubmitterPods {
@@ -129,15 +130,14 @@ func (in *inputs) planSubmitterUpkeep() (s step) {
 
 // planKeptPodDeletions deletes those whose attempt the status has forgotten, and all that keep new pods out.
 func (in *inputs) planKeptPodDeletions() (s step) {
-	stored := &in.job.Status
 	// Only a quota on the number of objects counts pods that have ended.
 	overQuota := strings.Contains(in.PodRefusal, "count/pods") ||
 		in.Cluster != nil && strings.Contains(in.Cluster.Status.Cause, "count/pods")
-	inTheWay := overQuota && stored.JobStatus == "" && !stored.JobDeploymentStatus.Finished()
-	for _, pod := range filter(in.SubmitterPods, in.keptForLog) {
+	inTheWay := overQuota && in.stored.JobStatus == "" && !in.stored.JobDeploymentStatus.Finished()
+	for _, pod := range filter(in.trackedSubmitterPods, in.keptForLog) {
 		cluster := pod.Annotations[rayv1.AnnotationLogOf]
 		ranThere := func(attempt rayv1.JobAttempt) bool { return attempt.RayClusterName == cluster }
-		listed := cluster == stored.RayClusterName || slices.ContainsFunc(stored.Attempts, ranThere)
+		listed := cluster == in.stored.RayClusterName || slices.ContainsFunc(in.stored.Attempts, ranThere)
 		if pod.DeletionTimestamp == nil && raypod.Finished(pod) && (!listed || inTheWay) {
 			s.writes = append(s.writes, change.Delete(pod).Because("it only keeps the log of an earlier attempt"))
 		}

@@ -27,15 +27,15 @@ const (
 
 // planSubmitterJob creates the submitter Job, and replaces one that cannot run the small image.
 func (in *inputs) planSubmitterJob() step {
-	switch job := in.ownSubmitter; {
+	switch batchJob := in.ownSubmitter; {
 	case in.invalid != nil:
 		return step{}
 	case in.SubmitterJob == nil:
 		return create(manifest.SubmitterJob(in.job, in.Cluster, in.submitterOptions(&in.Cluster.Spec)))
-	case job == nil:
+	case batchJob == nil:
 		blocker := raystatus.Stalled("SubmitterNameTaken", "%v", &dependent.CollisionError{Holder: in.SubmitterJob})
 		return step{blocker: blocker, wakeAt: in.now.Add(recheckInterval)}
-	case job.DeletionTimestamp != nil || !manifest.UsesSmallImage(job):
+	case batchJob.DeletionTimestamp != nil || !manifest.UsesSmallImage(batchJob):
 		return step{}
 	case in.usesRayImage():
 		return in.planSubmitterDeletion("its image is unavailable, and one with the Ray image follows")
@@ -46,7 +46,7 @@ func (in *inputs) planSubmitterJob() step {
 
 // planImageFallback stores that the small image is unavailable, if it is.
 func (in *inputs) planImageFallback() step {
-	job, template := in.ownSubmitter, &in.ownSubmitter.Spec.Template
+	batchJob, template := in.ownSubmitter, &in.ownSubmitter.Spec.Template
 	image := raypod.MainContainer(&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}).Image
 	cannotPull := func(pod *corev1.Pod) bool { return raypod.CannotPull(pod, raypod.MainContainer(pod).Name) }
 	// The Ray image's submitter asks for more, so it would be refused too.
@@ -55,52 +55,55 @@ func (in *inputs) planImageFallback() step {
 	switch {
 	case slices.ContainsFunc(in.ownSubmitterPods, cannotPull):
 		why = "the submitter cannot pull " + image
-	case !LacksPod(job, in.SubmitterPods) || job.Status.Failed > 0 || tooLarge:
+	case !LacksPod(batchJob, in.trackedSubmitterPods) || batchJob.Status.Failed > 0 || tooLarge:
 		return step{}
-	case !in.reached(admissionDeadline(job)):
-		return step{wakeAt: admissionDeadline(job)}
+	case !in.reached(admissionDeadline(batchJob)):
+		return step{wakeAt: admissionDeadline(batchJob)}
 	}
-	status := in.status.DeepCopy()
+	status := in.draft.DeepCopy()
 	in.conditions(status).Set(rayv1.ConditionSubmitterFallback, true, "ImageUnavailable", why+"; using the Ray image")
-	return step{status: status}
+	return step{draft: status}
 }
 
 // usesRayImage reports whether the stored status says that the small image is unavailable.
 func (in *inputs) usesRayImage() bool {
-	return meta.IsStatusConditionTrue(in.job.Status.Conditions, rayv1.ConditionSubmitterFallback)
+	return meta.IsStatusConditionTrue(in.stored.Conditions, rayv1.ConditionSubmitterFallback)
 }
 
 // earlySubmitterUnusable reports whether the Job, while it only waited, ran out of pods or became outdated.
 func (in *inputs) earlySubmitterUnusable() bool {
-	job, state := in.ownSubmitter, in.submitter()
-	return job != nil && state.builtIn && (state.failure != "" || manifest.SubmitterOutdated(job, in.job))
+	batchJob, state := in.ownSubmitter, in.submitterState()
+	return batchJob != nil && state.builtIn && (state.failure != "" || manifest.SubmitterOutdated(batchJob, in.job))
 }
 
 // LacksPod reports whether the Job controller has seen a Job that needs a pod, and has made none.
-func LacksPod(job *batchv1.Job, pods []*corev1.Pod) bool {
-	status := &job.Status
+func LacksPod(batchJob *batchv1.Job, pods []*corev1.Pod) bool {
+	status := &batchJob.Status
 	counts := func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodFailed }
-	return job.DeletionTimestamp == nil && status.StartTime != nil && status.Active+status.Succeeded == 0 &&
-		len(status.Conditions) == 0 && !slices.ContainsFunc(raypod.OwnedBy(pods, job.UID), counts)
+	return batchJob.DeletionTimestamp == nil && status.StartTime != nil && status.Active+status.Succeeded == 0 &&
+		len(status.Conditions) == 0 && !slices.ContainsFunc(raypod.OwnedBy(pods, batchJob.UID), counts)
 }
 
-func admissionDeadline(job *batchv1.Job) time.Time { return job.Status.StartTime.Add(admissionTimeout) }
+func admissionDeadline(batchJob *batchv1.Job) time.Time {
+	return batchJob.Status.StartTime.Add(admissionTimeout)
+}
 
 // planMissingPod names what refuses the submitter's pod, such as a quota or a LimitRange.
 func (in *inputs) planMissingPod() step {
-	job := in.ownSubmitter
-	if job == nil || !LacksPod(job, in.SubmitterPods) {
+	batchJob := in.ownSubmitter
+	if batchJob == nil || !LacksPod(batchJob, in.trackedSubmitterPods) {
 		return step{}
 	}
 	// No watch covers the Job's events, so they are read again, ever less often.
-	interval := min(max(in.now.Sub(job.Status.StartTime.Time), time.Second), recheckInterval)
-	s := step{wakeAt: in.next(in.now.Add(interval), admissionDeadline(job))}
-	switch overdue := in.reached(admissionDeadline(job)); {
+	interval := min(max(in.now.Sub(batchJob.Status.StartTime.Time), time.Second), recheckInterval)
+	s := step{wakeAt: in.next(in.now.Add(interval), admissionDeadline(batchJob))}
+	switch overdue := in.reached(admissionDeadline(batchJob)); {
 	case in.PodRefusal != "":
 		message := "the submitter's pod is refused: " + in.PodRefusal
 		s.blocker = &raystatus.Blocker{Reason: reasonSubmitterHasNoPod, Message: message, Stalled: overdue}
-	case overdue && job.Status.Failed == 0:
-		s.blocker = raystatus.Stalled(reasonSubmitterHasNoPod, "Job %s cannot create its pod; see its events", job.Name)
+	case overdue && batchJob.Status.Failed == 0:
+		s.blocker = raystatus.Stalled(reasonSubmitterHasNoPod,
+			"Job %s cannot create its pod; see its events", batchJob.Name)
 	}
 	return s
 }

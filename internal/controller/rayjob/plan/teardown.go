@@ -27,8 +27,8 @@ const (
 // abandoned, so that the quota is free and the next attempt does not overlap this one.
 func (in *inputs) planTearDown() step {
 	s := combine(in.planClusterDeletion(whyAttemptEnded), in.planSubmitterDeletion(whyAttemptEnded))
-	left := in.ownChildren()
-	for _, pod := range filter(in.Pods, unfinished) {
+	left := slices.Clone(in.ownChildren)
+	for _, pod := range filter(in.trackedPods, unfinished) {
 		orphan := in.orphanedRayPod(pod)
 		if in.Cluster == nil && (orphan || in.goesWithCluster(pod)) {
 			left = append(left, pod)
@@ -37,7 +37,7 @@ func (in *inputs) planTearDown() step {
 			}
 		}
 	}
-	for _, pod := range filter(filter(in.SubmitterPods, unfinished), in.goesWithSubmitter) {
+	for _, pod := range filter(filter(in.trackedSubmitterPods, unfinished), in.goesWithSubmitter) {
 		left = append(left, pod)
 	}
 	if len(left) > 0 {
@@ -48,31 +48,20 @@ func (in *inputs) planTearDown() step {
 
 // planNextAttempt clears the status of an attempt that is gone, and begins the next unless the job is suspended.
 func (in *inputs) planNextAttempt() step {
-	old := in.status
-	s := step{status: &rayv1.RayJobStatus{
+	old := in.draft
+	s := step{draft: &rayv1.RayJobStatus{
 		StartTime:  old.StartTime,
 		Succeeded:  old.Succeeded,
 		Failed:     old.Failed,
 		Attempts:   slices.Clone(old.Attempts),
 		Conditions: old.Conditions,
 	}}
-	s.events = in.recordAbandonedPods(lastAttempt(s.status))
+	s.events = in.recordAbandonedPods(lastAttempt(s.draft))
 	if old.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspending {
-		s.status.JobDeploymentStatus = rayv1.JobDeploymentStatusSuspended
+		s.draft.JobDeploymentStatus = rayv1.JobDeploymentStatusSuspended
 		return s
 	}
-	return combine(s, in.withStatus(s.status).planNewAttempt())
-}
-
-// ownChildren returns the cluster and the submitter Job, of those that the job controls.
-func (in *inputs) ownChildren() (children []change.Object) {
-	if in.ownCluster != nil {
-		children = append(children, in.ownCluster)
-	}
-	if in.ownSubmitter != nil {
-		children = append(children, in.ownSubmitter)
-	}
-	return children
+	return combine(s, in.withDraft(s.draft).planNewAttempt())
 }
 
 // planClusterDeletion deletes the cluster, if it is the job's own.
@@ -86,12 +75,12 @@ func (in *inputs) planClusterDeletion(why string) step {
 // goesWithCluster tells a pod of the attempt's cluster from a foreign pod with its labels.
 func (in *inputs) goesWithCluster(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.Name == in.job.Status.RayClusterName
+	return owner != nil && owner.Name == in.stored.RayClusterName
 }
 
 // orphanedRayPod reports whether a pod was made for the job's own cluster, which may be gone, and has no owner.
 func (in *inputs) orphanedRayPod(pod *corev1.Pod) bool {
-	template, name := in.source.template(), metav1.ObjectMeta{Name: in.job.Status.RayClusterName}
+	template, name := in.source.template, metav1.ObjectMeta{Name: in.stored.RayClusterName}
 	return template != nil && manifest.IsOrphanedPod(pod, &rayv1.RayCluster{ObjectMeta: name, Spec: *template})
 }
 
