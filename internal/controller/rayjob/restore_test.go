@@ -77,6 +77,39 @@ func TestARestoredJobThatHadFinishedDoesNotRunAgain(t *testing.T) {
 	})
 }
 
+func TestAFinishedJobDeletesItsRestoredClusterOnlyIfThatIsKnownToRunItAgain(t *testing.T) {
+	for name, test := range map[string]struct {
+		edit    func(*plan.Snapshot)
+		deleted bool
+	}{
+		"our sidecar": {func(*plan.Snapshot) {}, false},
+		"KubeRay's sidecar": {func(s *plan.Snapshot) {
+			s.Cluster.Spec.HeadGroupSpec.Template.Spec.Volumes = nil // It waits for no release.
+		}, true},
+		"unreadable": {func(s *plan.Snapshot) {
+			s.Cluster.Spec, s.Unreadable = rayv1.RayClusterSpec{}, "a port is too large"
+		}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			backup := newWorld(t, rayv1.SidecarMode)
+			backup.finish(ray.JobSucceeded)
+			w := backup.restoreJob()
+			restores["children late"](w, backup)
+			snapshot := w.snapshot()
+			test.edit(&snapshot)
+
+			writes := plan.Decide(w.job, snapshot, w.settings, w.now.Add(restoreDelay)).Writes
+			writes = slices.DeleteFunc(writes, func(write change.Write) bool {
+				return change.Kind(write.Object) != rayv1.KindRayCluster
+			})
+			if len(writes) != 1 || writes[0].Deletes() != test.deleted ||
+				!test.deleted && !metav1.IsControlledBy(writes[0].Object, w.job) {
+				t.Errorf("writes %v; want a deletion: %t, and else an adoption", writes, test.deleted)
+			}
+		})
+	}
+}
+
 func TestAJobThatFinishedUnderAnEarlierOperatorGetsACheckpoint(t *testing.T) {
 	backup := newWorld(t, rayv1.K8sJobMode, shutdown)
 	backup.finish(ray.JobSucceeded)

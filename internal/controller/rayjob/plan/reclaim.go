@@ -100,7 +100,7 @@ func (in *inputs) planOrphanedCluster() step {
 	if !in.clusterOrphaned() {
 		return step{}
 	}
-	if in.wouldRunAgain(in.Cluster) {
+	if in.wouldRunAgain() {
 		deletion := change.Delete(in.Cluster).Because("its sidecar would run the finished job again")
 		return in.onceSettled(in.Cluster, write(deletion))
 	}
@@ -123,10 +123,10 @@ func (in *inputs) onceSettled(cluster *rayv1.RayCluster, s step) step {
 }
 
 // wouldRunAgain reports whether a finished job's restored cluster has KubeRay's sidecar, which submits
-// the job to every head that it starts in.
-func (in *inputs) wouldRunAgain(cluster *rayv1.RayCluster) bool {
-	return in.restored && in.stored.JobDeploymentStatus.Finished() &&
-		modeOf(modeLabel(cluster)).submitterInHead && !manifest.AwaitsRelease(headTemplate(cluster))
+// the job to every head that it starts in. The empty spec of an unreadable cluster does not show that.
+func (in *inputs) wouldRunAgain() bool {
+	return in.restored && in.stored.JobDeploymentStatus.Finished() && in.Unreadable == "" &&
+		modeOf(modeLabel(in.Cluster)).submitterInHead && !manifest.AwaitsRelease(headTemplate(in.Cluster))
 }
 
 // planOrphanedSubmitter adopts a submitter that has the log of this attempt. Any other would submit
