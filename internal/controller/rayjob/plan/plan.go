@@ -1,6 +1,6 @@
 // Package plan decides what to do about a RayJob. It is pure.
 //
-// Start at state.go: classify names the job's state, and planState maps each state to a step. How a
+// Start at state.go: classify names the job's state, and stepFor maps each state to a step. How a
 // job gets to Ray is in mode.go, and where its cluster comes from in source.go. hold.go has the steps
 // that lead up to a submission.
 //
@@ -71,7 +71,7 @@ func Decide(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Ti
 // planReconcile takes the step for the job's state, and adds the upkeep that does not depend on that.
 func (in *inputs) planReconcile() step {
 	state := classify(in)
-	s := combine(in.planAbandonedPods(), in.planState(state), step{wakeAt: in.nextDeadline()})
+	s := combine(in.planAbandonedPods(), stepFor[state](in), step{wakeAt: in.nextDeadline()})
 	if state == stateDeleting || state == stateRestoring {
 		return s
 	}

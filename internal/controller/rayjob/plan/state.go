@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"fmt"
-
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
@@ -133,57 +131,41 @@ func classifyRunning(in *inputs) state {
 	}
 }
 
-// planState takes the step for a state.
-func (in *inputs) planState(s state) step {
-	switch s {
-	case stateIdle:
-		return in.planNewAttempt()
-	case stateInterrupted:
-		return in.planInterruption()
-	case stateEdited:
-		return in.planEdits()
-	case stateNoCluster:
-		return in.planCluster()
-	case stateStarting:
-		return in.withClusterStatus().planStart()
-	case stateAwaitingUser:
-		return in.withClusterStatus().planWaitForUser()
-	case stateIDTaken:
-		return in.withClusterStatus().planFailure(in.takenID())
-	case stateStartingOver:
-		return in.withClusterStatus().planStartOver()
-	case stateHeld:
-		return newRun(in).planHold()
-	case stateSubmitting:
-		return newRun(in).planSubmission()
-	case stateSubmitted:
-		return newRun(in).planFollow()
-	case stateAwaitingPoll:
-		return newRun(in).planWaitForPoll()
-	case stateFailing:
-		return newRun(in).planFailure()
-	case stateSuspending:
-		return newRun(in).planSuspension()
-	case stateRayHasResult:
-		return newRun(in).planEnd()
-	case stateTearingDown:
-		return in.planTearDown()
-	case stateStopping:
-		return in.withChanges(in.defaultEndTime).planStop()
-	case stateCleaningUp:
-		return in.withChanges(in.defaultEndTime).planCleanUp(false)
-	case stateDeleting:
-		return in.planDeletion()
-	case stateRestoring:
-		return step{wakeAt: restoreEnd(in.job)}
-	case stateStatusLost:
-		return in.planStatusFromCheckpoint()
-	case stateClusterUnreadable:
+// stepFor has the step of each state.
+var stepFor = map[state]func(*inputs) step{
+	stateIdle:         (*inputs).planNewAttempt,
+	stateInterrupted:  (*inputs).planInterruption,
+	stateEdited:       (*inputs).planEdits,
+	stateNoCluster:    (*inputs).planCluster,
+	stateStarting:     func(in *inputs) step { return in.withClusterStatus().planStart() },
+	stateAwaitingUser: func(in *inputs) step { return in.withClusterStatus().planWaitForUser() },
+	stateIDTaken:      func(in *inputs) step { return in.withClusterStatus().planFailure(in.takenID()) },
+	stateStartingOver: func(in *inputs) step { return in.withClusterStatus().planStartOver() },
+
+	stateHeld:         withRun(run.planHold),
+	stateSubmitting:   withRun(run.planSubmission),
+	stateSubmitted:    withRun(run.planFollow),
+	stateAwaitingPoll: withRun(run.planWaitForPoll),
+	stateFailing:      withRun(run.planFailure),
+	stateSuspending:   withRun(run.planSuspension),
+	stateRayHasResult: withRun(run.planEnd),
+
+	stateTearingDown: (*inputs).planTearDown,
+	stateStopping:    func(in *inputs) step { return in.withChanges(in.defaultEndTime).planStop() },
+	stateCleaningUp:  func(in *inputs) step { return in.withChanges(in.defaultEndTime).planCleanUp(false) },
+
+	stateDeleting:   (*inputs).planDeletion,
+	stateRestoring:  func(in *inputs) step { return step{wakeAt: restoreEnd(in.job)} },
+	stateStatusLost: (*inputs).planStatusFromCheckpoint,
+	stateReclaiming: func(*inputs) step { return step{blocker: reclaimingClusters} }, // addReclaim makes the writes.
+	stateClusterUnreadable: func(in *inputs) step {
 		return step{blocker: raystatus.Stalled(rayv1.ReasonClusterUnreadable, "%s", in.Unreadable)}
-	case stateReclaiming: // addReclaim makes the writes.
-		return step{blocker: reclaimingClusters}
-	}
-	panic(fmt.Sprint("no step for state ", s))
+	},
+}
+
+// withRun is for a step that rests on Ray's answer.
+func withRun(plan func(run) step) func(*inputs) step {
+	return func(in *inputs) step { return plan(newRun(in)) }
 }
 
 // awaitsReadableCluster reports whether the job must stand still, as the way to its Ray is in a spec
