@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/view"
@@ -154,7 +155,7 @@ func (s *screen) job(job *rayv1.RayJob) {
 		if attempt.RayClusterName != status.RayClusterName {
 			rows = append(rows, row{cells: map[string]string{
 				"NAME": count(attempt.Number), "REASON": attempt.Reason, "ENDED": age(attempt.EndTime),
-				"MESSAGE": view.Headline(view.AttemptMessage(&attempt)),
+				"MESSAGE": raystatus.Headline(view.AttemptMessage(&attempt)),
 			}})
 		}
 	}

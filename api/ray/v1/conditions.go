@@ -7,3 +7,13 @@ const (
 	// ConditionStalled is true while it cannot get there without someone's help.
 	ConditionStalled = "Stalled"
 )
+
+// Reasons for a name that another object holds.
+const (
+	// ReasonSuffixNameCollision follows the kind of that object, as in ServiceNameCollision.
+	ReasonSuffixNameCollision = "NameCollision"
+	ReasonPodNameCollision    = "Pod" + ReasonSuffixNameCollision
+	// A RayJob has these two instead.
+	ReasonSubmitterNameTaken = "SubmitterNameTaken"
+	ReasonServiceNameTaken   = "ServiceNameTaken"
+)

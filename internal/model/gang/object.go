@@ -70,7 +70,7 @@ func (p *Plan) syncGroup(g *Gang, live, wanted *unstructured.Unstructured, fill 
 }
 
 func collisionBlocker(live *unstructured.Unstructured) *raystatus.Blocker {
-	reason, owners := live.GetKind()+"NameCollision", live.GetOwnerReferences()
+	reason, owners := live.GetKind()+rayv1.ReasonSuffixNameCollision, live.GetOwnerReferences()
 	if len(owners) == 0 {
 		return raystatus.Stalled(reason, "%v", &dependent.CollisionError{Holder: live})
 	}

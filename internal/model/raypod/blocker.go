@@ -97,7 +97,7 @@ func exit(container, reason string, state *corev1.ContainerStateTerminated) rays
 	case "StartError", "ContainerCannotRun":
 		return *raystatus.Stalled(reason, "container %s: %s", container, oneLine(state.Message))
 	}
-	return *raystatus.Stalled(reason, "container %s exited with code %d", container, state.ExitCode)
+	return *raystatus.Stalled(reason, "container %s %s %d", container, raystatus.PhraseExited, state.ExitCode)
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

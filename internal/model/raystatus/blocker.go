@@ -3,6 +3,7 @@ package raystatus
 
 import (
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/remora-ray/remora/internal/model/change"
@@ -45,4 +46,15 @@ func (b Blocker) String() string {
 		return b.Reason
 	}
 	return b.Reason + ": " + b.Message
+}
+
+var quotedReason = regexp.MustCompile(`\b([A-Z]\w+): `)
+
+// QuotedReasons returns the reasons of the blockers that String wrote into a text. A job or a service
+// quotes the cause of its cluster so, and keeps that text when the cluster is gone.
+func QuotedReasons(text string) (reasons []string) {
+	for _, match := range quotedReason.FindAllStringSubmatch(text, -1) {
+		reasons = append(reasons, match[1])
+	}
+	return reasons
 }

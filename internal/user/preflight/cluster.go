@@ -68,7 +68,7 @@ func (d *dryRun) adviseOnCluster(f *Finding, cluster *rayv1.RayCluster) {
 	}
 	last := after(d, cluster)
 	stalled := meta.FindStatusCondition(last.Status.Conditions, rayv1.ConditionStalled)
-	if stalled != nil && strings.HasSuffix(stalled.Reason, "NameCollision") {
+	if stalled != nil && strings.HasSuffix(stalled.Reason, rayv1.ReasonSuffixNameCollision) {
 		f.note(Refusal, "%s, so this cluster gets no new pod", stalled.Message)
 	}
 	d.adviseOnRedisKeys(f, cluster)

@@ -7,6 +7,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // An adviceRule applies to a cause that has one of its reasons and matches its pattern. Either may be unset.
@@ -21,30 +22,40 @@ func oneOf(reasons ...string) func(string) bool {
 }
 
 func isNameCollision(reason string) bool {
-	return strings.HasSuffix(reason, "NameCollision") || reason == "SubmitterNameTaken"
+	return strings.HasSuffix(reason, rayv1.ReasonSuffixNameCollision) ||
+		reason == rayv1.ReasonSubmitterNameTaken || reason == rayv1.ReasonServiceNameTaken
 }
+
+// The operator's phrases, as parts of patterns. Those about memory count only straight after the reason.
+var (
+	outOfMemory = `^\w+: ` + regexp.QuoteMeta(raystatus.PhraseOutOfMemory)
+	killed      = `^\w+: ` + regexp.QuoteMeta(raystatus.PhraseKilled)
+	memoryKill  = `(` + outOfMemory + `|` + killed + `)[^;]* `
+	onHead      = regexp.QuoteMeta(raystatus.PhraseOnHead + " ")
+	onWorker    = regexp.QuoteMeta(raystatus.PhraseOnWorker + " ")
+	exited      = regexp.QuoteMeta(raystatus.PhraseExited)
+)
 
 const readOutputAdvice = "Read the container's output with `kubectl logs POD`, and add --previous if it has restarted."
 
 // adviceRules are tried in order, so those about a job's or application's own output, which may hold any
-// words, come first. Patterns are for the words of Ray and Kubernetes, and for the few cases that no
-// reason tells apart: a kill for memory, an exit code, and a wait for Kueue.
+// words, come first. Literal patterns are for the words of Ray and Kubernetes.
 var adviceRules = []adviceRule{
 	{
-		pattern: regexp.MustCompile(`^\w+: (out of memory: |killed \(exit code)[^;]* on the head `),
+		pattern: regexp.MustCompile(memoryKill + onHead),
 		advice:  "Submit it with a larger --head-memory, raise the field that is named, or have the work use less.",
 	},
 	{
-		pattern: regexp.MustCompile(`^\w+: (out of memory: |killed \(exit code)[^;]* on a worker `),
+		pattern: regexp.MustCompile(memoryKill + onWorker),
 		advice:  "Submit it with a larger --worker-memory, raise the field that is named, or have the work use less.",
 	},
 	{
-		pattern: regexp.MustCompile(`^\w+: out of memory: `),
+		pattern: regexp.MustCompile(outOfMemory),
 		advice:  "Submit it with a larger --worker-memory or --head-memory, or have the work use less.",
 	},
 	{
 		reason:  oneOf(rayv1.ReasonAppFailed),
-		pattern: regexp.MustCompile(`exit code (137|-9)\b`),
+		pattern: regexp.MustCompile(killed + `|exit code (137|-9)\b`),
 		advice: "The script was killed, most often for want of memory. " +
 			"Raise --head-memory or --worker-memory, or have it use less.",
 	},
@@ -77,7 +88,7 @@ var adviceRules = []adviceRule{
 			"Its import_path must be importable in the image or its runtime_env.",
 	},
 	{
-		reason: oneOf("PodNameCollision"),
+		reason: oneOf(rayv1.ReasonPodNameCollision),
 		advice: "Wait for that pod to go, delete it, or give the head's template another name.",
 	},
 	{
@@ -137,7 +148,7 @@ var adviceRules = []adviceRule{
 		advice: readOutputAdvice,
 	},
 	{
-		pattern: regexp.MustCompile(`CrashLoopBackOff|exited with code`),
+		pattern: regexp.MustCompile(`CrashLoopBackOff|` + exited),
 		advice:  readOutputAdvice,
 	},
 	{
@@ -154,8 +165,8 @@ var adviceRules = []adviceRule{
 		advice:  "If it lasts, no node has what the entrypoint reserves free. Reserve less, or add such a worker.",
 	},
 	{
-		pattern: regexp.MustCompile(`Kueue to admit`),
-		advice:  "`kubectl describe workloads` says what the queue waits for.",
+		reason: oneOf(reasonQueued),
+		advice: "`kubectl describe workloads` says what the queue waits for.",
 	},
 	{
 		pattern: regexp.MustCompile(`(Invalid|Required|Unsupported) value|Forbidden: |Too long`),
@@ -165,7 +176,7 @@ var adviceRules = []adviceRule{
 
 // Advice says what to try, or nothing if there is no advice.
 func (c Cause) Advice() string {
-	reasons := c.reasons()
+	reasons := append(raystatus.QuotedReasons(c.Text), c.Reason)
 	for _, rule := range adviceRules {
 		hasReason := rule.reason == nil || slices.ContainsFunc(reasons, rule.reason)
 		if hasReason && (rule.pattern == nil || rule.pattern.MatchString(c.Text)) {

@@ -21,6 +21,7 @@ func TestATakenNameHasAdvice(t *testing.T) {
 	for cause, want := range map[Cause]string{
 		{"ServiceNameCollision", "ServiceNameCollision: " + taken()}:            "what holds the name",
 		{"PodGroupNameCollision", "PodGroupNameCollision"}:                      "what holds the name",
+		{"ServiceNameTaken", taken()}:                                           "what holds the name",
 		{"SubmitterNameTaken", taken()}:                                         "what holds the name",
 		{"ServiceNameCollision", taken(service)}:                                "what holds the name",
 		{"PodNameCollision", "another pod has the head's name"}:                 "that pod",
@@ -29,6 +30,34 @@ func TestATakenNameHasAdvice(t *testing.T) {
 	} {
 		if got := cause.Advice(); !strings.Contains(got, want) {
 			t.Errorf("%+v: %q", cause, got)
+		}
+	}
+}
+
+func TestAWaitForKueueIsToldByFieldsAndNotByWords(t *testing.T) {
+	const (
+		label     = "metadata: {labels: {" + rayv1.LabelKueueQueue + ": team}}, "
+		suspended = "spec: {rayClusterConfig: {suspend: true}}, "
+	)
+	holding := func(condition string) string {
+		return "status: {cause: any words, conditions: [{type: " + condition + ", status: 'True'}]}"
+	}
+	for _, c := range []struct {
+		kind     Kind
+		manifest string
+		want     bool
+	}{
+		{Job, label + "status: {jobDeploymentStatus: Suspended}", true},
+		{Job, "status: {jobDeploymentStatus: Suspended, cause: waiting for Kueue to admit it}", false},
+		{Service, label + suspended + "status: {cause: any words}", true},
+		{Service, label + holding("AwaitingQuota"), true},
+		{Service, label + suspended + holding("Ready"), false},
+		{Service, label + suspended + holding("Stalled"), false},
+		{Service, label + "status: {cause: any words}", false},
+		{Service, suspended + "status: {cause: any words}", false},
+	} {
+		if got := CauseOf(object(t, c.kind, c.manifest)).Advice(); strings.Contains(got, "workloads") != c.want {
+			t.Errorf("%s {%s} has the advice %q", c.kind, c.manifest, got)
 		}
 	}
 }

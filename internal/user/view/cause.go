@@ -1,15 +1,18 @@
 package view
 
 import (
-	"regexp"
-	"strings"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
+
+// reasonQueued is for a wait for Kueue, which no condition has a reason for.
+const reasonQueued = "Queued"
 
 // A Cause is the first thing that blocks an object, or why it failed. The zero value is no cause.
 type Cause struct {
@@ -27,33 +30,31 @@ func CauseOf(object client.Object) Cause {
 		source = meta.FindStatusCondition(conditions, rayv1.ConditionReady)
 	}
 	switch {
-	case summary.Cause == "", source == nil, summary.State == stateUnreadable:
+	case summary.Cause == "", summary.State == stateUnreadable:
 		return Cause{Text: summary.Cause}
+	case waitsForKueue(object, summary):
+		return Cause{Reason: reasonQueued, Text: summary.Cause}
 	// A service's Ready is about its endpoints, whatever else it waits for.
-	case summary.Kind == Service && source.Type == rayv1.ConditionReady:
+	case source == nil, summary.Kind == Service && source.Type == rayv1.ConditionReady:
 		return Cause{Text: summary.Cause}
 	// A cluster's status.cause is whole. That of the other kinds may be cut to fit a column.
 	case summary.Kind == Cluster, source.Message == "", source.Message == summary.Cause:
 		return Cause{Reason: source.Reason, Text: summary.Cause}
 	}
-	return Cause{Reason: source.Reason, Text: Headline(source.Message)}
+	return Cause{Reason: source.Reason, Text: raystatus.Headline(source.Message)}
 }
 
-var quotedReason = regexp.MustCompile(`\b([A-Z]\w+): `)
-
-// reasons returns the cause's own reason, and those that it passes on. A job or a service quotes the
-// cause of its cluster, which has the form "Reason: message".
-func (c Cause) reasons() []string {
-	reasons := []string{c.Reason}
-	for _, match := range quotedReason.FindAllStringSubmatch(c.Text, -1) {
-		reasons = append(reasons, match[1])
+// waitsForKueue reports whether a job or a service has nothing to wait for but its admission.
+func waitsForKueue(object client.Object, summary Summary) bool {
+	switch object := object.(type) {
+	case *rayv1.RayJob:
+		return summary.State == stateQueued && object.Status.Cause == ""
+	case *rayv1.RayService:
+		spec := &object.Spec.RayClusterSpec
+		// An evicted service stays Ready until its pods are gone.
+		queued := rayspec.Queued(object, spec) && ptr.Deref(spec.Suspend, false) &&
+			!HasCondition(object, rayv1.ConditionReady)
+		return summary.Health != Stuck && (queued || HasCondition(object, rayv1.ConditionAwaitingQuota))
 	}
-	return reasons
-}
-
-// Headline returns the first line of a message, without Ray's heading for the lines that follow it.
-func Headline(message string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	line, _, _ = strings.Cut(line, ", last available logs")
-	return line
+	return false
 }

@@ -13,6 +13,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
 )
 
@@ -49,7 +50,10 @@ func HealthOf(result rayv1.JobResult) Health {
 // StateNew is the state of an object that no operator has written to.
 const StateNew = "New"
 
-const stateUnreadable = "Unreadable"
+const (
+	stateUnreadable = "Unreadable"
+	stateQueued     = "Queued"
+)
 
 // Summary is an object in one line.
 type Summary struct {
@@ -134,7 +138,7 @@ func (s *Summary) describeCluster(cluster *rayv1.RayCluster) {
 func (s *Summary) describeJob(job *rayv1.RayJob) {
 	status := &job.Status
 	state := status.JobDeploymentStatus
-	s.Cause = Headline(status.Cause)
+	s.Cause = raystatus.Headline(status.Cause)
 	if status.RayClusterName != "" {
 		s.Clusters = []string{status.RayClusterName}
 	}
@@ -157,7 +161,7 @@ func (s *Summary) describeJob(job *rayv1.RayJob) {
 	case state == rayv1.JobDeploymentStatusValidationFailed:
 		s.set("Invalid", Stuck)
 	case state == rayv1.JobDeploymentStatusSuspended && QueueOf(job) != "":
-		s.set("Queued", Busy)
+		s.set(stateQueued, Busy)
 		s.Cause = cmp.Or(s.Cause, "waiting for Kueue to admit it from the queue "+QueueOf(job))
 	case state == rayv1.JobDeploymentStatusSuspended:
 		s.set("Suspended", Paused)

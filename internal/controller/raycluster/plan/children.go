@@ -174,7 +174,8 @@ func (in *inputs) planCollision(wanted wantedChild, live change.Object, collisio
 }
 
 func collisionBlocker(holder change.Object) *raystatus.Blocker {
-	return raystatus.Stalled(change.Kind(holder)+"NameCollision", "%v", &dependent.CollisionError{Holder: holder})
+	reason := change.Kind(holder) + rayv1.ReasonSuffixNameCollision
+	return raystatus.Stalled(reason, "%v", &dependent.CollisionError{Holder: holder})
 }
 
 func usedAsItIs(holder change.Object) string {

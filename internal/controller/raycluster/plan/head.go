@@ -96,7 +96,7 @@ func (in *inputs) headNameBlocker(head *corev1.Pod) *raystatus.Blocker {
 	if holder == nil || raypod.Abandoned(holder, in.now) {
 		return nil
 	}
-	return in.waitForPod(holder, "PodNameCollision", "another pod has the head's name")
+	return in.waitForPod(holder, rayv1.ReasonPodNameCollision, "another pod has the head's name")
 }
 
 // mayStillRun reports whether a pod is worth waiting for.

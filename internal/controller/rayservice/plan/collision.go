@@ -3,6 +3,7 @@ package plan
 import (
 	"time"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/raystatus"
@@ -18,7 +19,8 @@ func (in *inputs) unlessNameTaken(child change.Object, write step) step {
 	if holder == nil {
 		return write
 	}
-	blocker := raystatus.Stalled(change.Kind(holder)+"NameCollision", "%v", &dependent.CollisionError{Holder: holder})
+	reason := change.Kind(holder) + rayv1.ReasonSuffixNameCollision
+	blocker := raystatus.Stalled(reason, "%v", &dependent.CollisionError{Holder: holder})
 	if holder.GetDeletionTimestamp() != nil {
 		blocker = waiting("waiting for an earlier %s to go", change.Describe(holder))
 	}
