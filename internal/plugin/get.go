@@ -82,10 +82,7 @@ func (l *listing) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	var rows []row
-	for _, object := range objects {
-		rows = append(rows, l.rowsOf(object)...)
-	}
+	rows := allRows(objects, l.rowsOf)
 	switch {
 	case len(rows) == 0 && l.name != "":
 		return fmt.Errorf("there is no %s %q %s", l.noun, l.name, where)

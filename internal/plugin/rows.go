@@ -45,6 +45,14 @@ func newRow(object client.Object, resources manifest.Totals, cells map[string]st
 	return row{object, cells, map[string]string{"AGE": age(new(object.GetCreationTimestamp()))}}
 }
 
+// allRows returns the rows of each object in turn.
+func allRows[T client.Object](objects []T, rowsOf func(client.Object) []row) (rows []row) {
+	for _, object := range objects {
+		rows = append(rows, rowsOf(object)...)
+	}
+	return rows
+}
+
 func (r row) cell(column string) string { return r.cells[column] + r.ages[column] }
 
 func (r row) looksLike(other row) bool { return maps.Equal(r.cells, other.cells) }

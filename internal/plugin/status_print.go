@@ -65,11 +65,7 @@ func (a *app) printStatus(i *view.Inspection) error {
 			text += ", " + until(next)
 		}
 		s.field("Next run", text)
-		var rows []row
-		for _, job := range i.Jobs {
-			rows = append(rows, objectRows(job)...)
-		}
-		s.table(rows, "JOB", "STATUS", "DURATION", "AGE", "CAUSE")
+		s.table(allRows(i.Jobs, objectRows), "JOB", "STATUS", "DURATION", "AGE", "CAUSE")
 	}
 	for _, cluster := range i.Clusters {
 		if cluster.UID != i.Object.GetUID() {
@@ -200,10 +196,7 @@ func (s *screen) cluster(cluster view.InspectedCluster) {
 
 // pods puts the head first, and then those with a cause, and those that are not ready.
 func (s *screen) pods(pods []*corev1.Pod) {
-	var rows []row
-	for _, pod := range pods {
-		rows = append(rows, podRows(pod)...)
-	}
+	rows := allRows(pods, podRows)
 	rank := func(r row) int {
 		isHead, hasCause := r.cell("TYPE") == rayv1.NodeTypeHead, r.cell("CAUSE") != ""
 		return slices.Index([]bool{isHead, hasCause, r.cell("STATUS") != "Ready", true}, true)

@@ -101,7 +101,7 @@ func (a *api) sendDetail(ctx context.Context, r *http.Request, socket *websocket
 	}
 
 	rights := rightsCache{client: a.client, expired: &changes, reviews: map[string]review{}}
-	used := usedCluster{client: a.client, changes: &changes}
+	used := usedCluster{client: a.client, changes: &changes, stop: func() {}}
 	var sent []byte
 	return changes.onChange(ctx, func() error {
 		own := self.snapshot()

@@ -25,9 +25,7 @@ type usedCluster struct {
 // is not loaded if the object names none.
 func (u *usedCluster) sync(ctx context.Context, user client.Object) snapshot {
 	if name := append(view.Summarize(user).Clusters, "")[0]; name != u.name {
-		if u.stop != nil {
-			u.stop()
-		}
+		u.stop()
 		u.name, u.mirror = name, nil
 		if name != "" {
 			ctx, u.stop = context.WithCancel(ctx)
