@@ -50,12 +50,13 @@ func (in *inputs) explain(message string) string {
 	var summary string
 	switch code := jobInRay.ExitCode; {
 	case memoryKill.MatchString(line):
-		summary = "out of memory: Ray killed a task" + in.memoryAdvice(in.podAt(nodeOfKill(in.Ray.Log+output)))
+		pod := in.podAt(nodeOfKill(in.Ray.Log + output))
+		summary = raystatus.PhraseOutOfMemory + "Ray killed a task" + in.memoryAdvice(pod)
 	case code != nil && (*code == 137 || *code == -9):
 		advice := in.memoryAdvice(in.podAt(driverAddress(jobInRay)))
-		summary = fmt.Sprintf("killed (exit code %d), most often for want of memory%s", *code, advice)
+		summary = fmt.Sprintf("%s %d), most often for want of memory%s", raystatus.PhraseKilled, *code, advice)
 	case killed != nil && (lostWorker.MatchString(line) || lostWorker.MatchString(output)):
-		summary = "out of memory: the kernel killed Ray" + in.memoryAdvice(killed)
+		summary = raystatus.PhraseOutOfMemory + "the kernel killed Ray" + in.memoryAdvice(killed)
 	case line == "" || code == nil:
 		return message
 	default:
@@ -100,7 +101,8 @@ func (in *inputs) wasKilledForMemory(pod *corev1.Pod) bool {
 // explainHeadLoss says so if the head ran out of memory.
 func (in *inputs) explainHeadLoss(message string) string {
 	if head := in.head(); head != nil && in.wasKilledForMemory(head) {
-		return "out of memory: the kernel killed Ray (OOMKilled)" + in.memoryAdvice(head) + "\n" + message
+		summary := raystatus.PhraseOutOfMemory + "the kernel killed Ray (OOMKilled)" + in.memoryAdvice(head)
+		return summary + "\n" + message
 	}
 	return message
 }
@@ -122,9 +124,9 @@ func (in *inputs) memoryAdvice(pod *corev1.Pod) string {
 		}
 		return "; raise resources.limits.memory of its group (limits: " + strings.Join(limits, ", ") + ")"
 	}
-	where, path := "on the head", "headGroupSpec"
+	where, path := raystatus.PhraseOnHead, "headGroupSpec"
 	if i > 0 {
-		where, path = "on a worker of "+groups[i].Name, fmt.Sprintf("workerGroupSpecs[%d]", i-1)
+		where, path = raystatus.PhraseOnWorker+" of "+groups[i].Name, fmt.Sprintf("workerGroupSpecs[%d]", i-1)
 	}
 	if in.ownCluster != nil {
 		path = "spec.rayClusterSpec." + path + memoryLimitField
@@ -167,13 +169,7 @@ func (in *inputs) mask(output string) string {
 // events are read more widely than the job.
 func (in *inputs) eventText(message string) string {
 	line := exceptionSummary.ReplaceAllString(firstLine(message), "$1$2")
-	return raystatus.Clip(in.mask(headline(line)), maxMessage)
-}
-
-// headline returns a message's first line, without Ray's heading for the lines that follow it.
-func headline(message string) string {
-	line, _, _ := strings.Cut(firstLine(message), ", last available logs")
-	return line
+	return raystatus.Clip(in.mask(raystatus.Headline(line)), maxMessage)
 }
 
 func firstLine(text string) string {

@@ -155,7 +155,7 @@ func (in *inputs) planService() step {
 	writes, err := dependent.Sync(in.Service,
 		manifest.StableHeadService(rayv1.KindRayJob, in.job, in.Cluster, in.head(), in.settings.Manifest))
 	if err != nil {
-		return step{blocker: raystatus.Waiting("ServiceNameTaken", "%v", err)}
+		return step{blocker: raystatus.Waiting(rayv1.ReasonServiceNameTaken, "%v", err)}
 	}
 	return write(writes...)
 }

@@ -77,7 +77,8 @@ func writesService(write change.Write) bool { return change.Kind(write.Object) =
 func (in *inputs) nextStatus(planned *rayv1.RayJobStatus, blocker *raystatus.Blocker) *rayv1.RayJobStatus {
 	status, state := planned.DeepCopy(), planned.JobDeploymentStatus
 	blocker = cmp.Or(blocker, &raystatus.Blocker{Reason: string(state)})
-	status.ObservedGeneration, status.Cause = in.job.Generation, raystatus.Clip(headline(blocker.Message), maxCause)
+	status.ObservedGeneration = in.job.Generation
+	status.Cause = raystatus.Clip(raystatus.Headline(blocker.Message), maxCause)
 	status.Succeeded, status.Failed = cmp.Or(status.Succeeded, new(int32)), cmp.Or(status.Failed, new(int32))
 
 	conditions := in.conditions(status)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // proxyGracePeriod is how long a pod's other containers get to exit after its submitter has.
@@ -104,7 +105,7 @@ func exitFailure(subject string, exit *corev1.ContainerStateTerminated) string {
 	if exit == nil || exit.ExitCode == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s exited with code %d%s", subject, exit.ExitCode, errorLine(exit.Message))
+	return fmt.Sprintf("%s %s %d%s", subject, raystatus.PhraseExited, exit.ExitCode, errorLine(exit.Message))
 }
 
 // submitterError returns the error with which a built-in submitter ended.

@@ -33,7 +33,8 @@ func (in *inputs) planSubmitterJob() step {
 	case in.SubmitterJob == nil:
 		return create(manifest.SubmitterJob(in.job, in.Cluster, in.submitterOptions(&in.Cluster.Spec)))
 	case batchJob == nil:
-		blocker := raystatus.Stalled("SubmitterNameTaken", "%v", &dependent.CollisionError{Holder: in.SubmitterJob})
+		collision := &dependent.CollisionError{Holder: in.SubmitterJob}
+		blocker := raystatus.Stalled(rayv1.ReasonSubmitterNameTaken, "%v", collision)
 		return step{blocker: blocker, wakeAt: in.now.Add(recheckInterval)}
 	case batchJob.DeletionTimestamp != nil || !manifest.UsesSmallImage(batchJob):
 		return step{}
