@@ -6,24 +6,13 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/rayservice/plan"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/rayquery"
 )
-
-// rayWatcher is the part of raywatch.Watcher that the controller uses.
-type rayWatcher interface {
-	WatchServe(owner client.ObjectKey, wants ...rayquery.ServeWant)
-	WatchProxies(owner client.ObjectKey, wants ...rayquery.ProxyWant)
-	Serve(owner client.ObjectKey, cluster types.UID) rayquery.ServeAnswer
-	Proxy(owner client.ObjectKey, pod types.UID) rayquery.ProxyAnswer
-	ForgetService(owner client.ObjectKey)
-}
 
 // act carries out a plan, and then stores the status that says how that went.
 func (c *controller) act(ctx context.Context, service *rayv1.RayService, p plan.Plan) (wakeAt time.Time, err error) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -17,6 +18,7 @@ import (
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/rayservice/plan"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 )
 
 // +kubebuilder:rbac:groups=ray.io,resources=rayservices,verbs=get;list;watch;patch
@@ -29,6 +31,15 @@ import (
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=discovery.k8s.io,resources=endpointslices,verbs=list;watch
 // +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=gateways;httproutes,verbs=get;list;watch;create;patch;delete
+
+// rayWatcher is the part of raywatch.Watcher that the controller uses.
+type rayWatcher interface {
+	WatchServe(owner client.ObjectKey, wants ...rayquery.ServeWant)
+	WatchProxies(owner client.ObjectKey, wants ...rayquery.ProxyWant)
+	Serve(owner client.ObjectKey, cluster types.UID) rayquery.ServeAnswer
+	Proxy(owner client.ObjectKey, pod types.UID) rayquery.ProxyAnswer
+	ForgetService(owner client.ObjectKey)
+}
 
 type controller struct {
 	kube     *kube.Client

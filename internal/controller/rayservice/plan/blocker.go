@@ -21,8 +21,8 @@ func waiting(format string, args ...any) *raystatus.Blocker {
 	return raystatus.Waiting("", format, args...)
 }
 
-func (s slot) waiting(format string, args ...any) *raystatus.Blocker {
-	return waiting("RayCluster %s: %s", s.name(), fmt.Sprintf(format, args...))
+func (m member) waiting(format string, args ...any) *raystatus.Blocker {
+	return waiting("RayCluster %s: %s", m.name(), fmt.Sprintf(format, args...))
 }
 
 // stalled returns a blocker's message as one that waiting will not end.
@@ -43,7 +43,7 @@ func (in *inputs) mainBlocker(
 		return raystatus.Stalled(rayv1.ReasonServiceValidationFailed, "%s", validate.Message(in.invalid))
 	case suspension != nil:
 		return suspension
-	case slices.ContainsFunc(r.existing(), slot.notYetPolled) && !in.edited:
+	case slices.ContainsFunc(r.existing(), member.notYetPolled) && !in.edited:
 		return in.storedBlocker()
 	}
 	conditions := in.conditionsOf(status)
@@ -89,7 +89,7 @@ func rollbackBlocker(status *rayv1.RayServiceStatuses, r rollout) *raystatus.Blo
 	return raystatus.Stalled(condition.Reason, "%s", summary)
 }
 
-// upgradeProgress describes an upgrade in which nothing is wrong, so that only a service at rest has no cause.
+// upgradeProgress describes an upgrade in which nothing is wrong, so that only a finished one has no cause.
 func (in *inputs) upgradeProgress(r rollout) *raystatus.Blocker {
 	switch {
 	case !r.pending.isTarget:
@@ -101,72 +101,72 @@ func (in *inputs) upgradeProgress(r rollout) *raystatus.Blocker {
 }
 
 // trafficBlocker tells what keeps requests from a cluster, in the cluster or on the way to it.
-func (in *inputs) trafficBlocker(r rollout, s slot) *raystatus.Blocker {
-	if terminating := in.FindCluster(s.name()); terminating != nil && s.cluster == nil {
+func (in *inputs) trafficBlocker(r rollout, m member) *raystatus.Blocker {
+	if terminating := in.FindCluster(m.name()); terminating != nil && m.cluster == nil {
 		return waiting("%s", waitingForDeletion(terminating.RayCluster))
 	}
-	if conflict := in.conflictBlocker(r, s); conflict != nil {
+	if conflict := in.conflictBlocker(r, m); conflict != nil {
 		return conflict
 	}
-	own := s.healthBlocker()
-	if s.deployBlocker() == nil && (!own.IsStalled(in.now) || s.applicationsRun()) {
-		own = cmp.Or(in.proxyBlocker(s), own)
+	own := m.healthBlocker()
+	if m.deployBlocker() == nil && (!own.IsStalled(in.now) || m.applicationsRun()) {
+		own = cmp.Or(in.proxyBlocker(m), own)
 	}
 	gateway := in.gatewayBlocker()
 	switch {
 	case own.IsStalled(in.now):
 		return own
-	case s.role == rolePending && s.traffic() > 0 && !s.hasEndpoint(): // Its part of the requests is failing.
+	case m.role == rolePending && m.traffic() > 0 && !m.hasEndpoint(): // Its part of the requests is failing.
 		return stalled(rayv1.ReasonZeroServeEndpoints, own)
 	case !in.wantsRoute(r):
 		return own
 	// Until the gateway works, a new cluster is given no capacity, and so its own state says nothing.
-	case gateway.IsStalled(in.now), gateway != nil && s.capacity() == 0:
+	case gateway.IsStalled(in.now), gateway != nil && m.capacity() == 0:
 		return gateway
 	}
 	return cmp.Or(own, gateway, in.routeBlocker())
 }
 
 // healthBlocker tells why a cluster is not healthy, or returns nil if it is.
-func (s slot) healthBlocker() *raystatus.Blocker {
-	switch failed, mask := s.deployBlocker(), s.config.redactor(); {
-	case s.cluster == nil:
-		return waiting("RayCluster %s is being created", s.name())
+func (m member) healthBlocker() *raystatus.Blocker {
+	switch failed, mask := m.deployBlocker(), m.config.redactor(); {
+	case m.cluster == nil:
+		return waiting("RayCluster %s is being created", m.name())
 	case failed != nil:
 		return failed
-	case s.applicationsRun() && s.hasEndpoint():
+	case m.applicationsRun() && m.hasEndpoint():
 		return nil
-	case meta.IsStatusConditionTrue(s.cluster.Status.Conditions, rayv1.ConditionStalled):
-		return stalled(rayv1.ReasonClusterStalled, s.waiting("%s", s.cluster.Status.Cause))
-	case !s.headReady():
-		return s.waiting("%s", cmp.Or(s.cluster.Status.Cause, "the head is not ready"))
-	case s.cluster.Serve.Failing():
-		return s.waiting("the dashboard fails: %s", lastLine(mask(s.cluster.Serve.Error)))
-	case s.transientRejection != "":
-		return s.waiting("the Serve config is being sent again, as Ray refused it: %s",
-			lastLine(mask(s.transientRejection)))
-	case !s.inSync:
-		return s.waiting("the Serve config is being sent")
-	case s.applicationsRun():
-		return s.waiting("no pod has a healthy Serve proxy")
+	case meta.IsStatusConditionTrue(m.cluster.Status.Conditions, rayv1.ConditionStalled):
+		return stalled(rayv1.ReasonClusterStalled, m.waiting("%s", m.cluster.Status.Cause))
+	case !m.headReady():
+		return m.waiting("%s", cmp.Or(m.cluster.Status.Cause, "the head is not ready"))
+	case m.cluster.Serve.Failing():
+		return m.waiting("the dashboard fails: %s", lastLine(mask(m.cluster.Serve.Error)))
+	case m.transientRejection != "":
+		return m.waiting("the Serve config is being sent again, as Ray refused it: %s",
+			lastLine(mask(m.transientRejection)))
+	case !m.inSync:
+		return m.waiting("the Serve config is being sent")
+	case m.applicationsRun():
+		return m.waiting("no pod has a healthy Serve proxy")
 	}
 	notRunning := func(_ string, app ray.Application) bool { return app.Status != ray.AppRunning }
-	message, _ := s.describeFirstApplication(notRunning)
+	message, _ := m.describeFirstApplication(notRunning)
 	// Workers without a replica are never ready, so the cluster's cause is added only if it says more.
-	ready := meta.FindStatusCondition(s.cluster.Status.Conditions, rayv1.ConditionReady)
-	if s.cluster.Status.Cause != "" && ready != nil && ready.Reason != rayv1.ReasonPodsNotReady {
-		message += "; " + s.cluster.Status.Cause
+	ready := meta.FindStatusCondition(m.cluster.Status.Conditions, rayv1.ConditionReady)
+	if m.cluster.Status.Cause != "" && ready != nil && ready.Reason != rayv1.ReasonPodsNotReady {
+		message += "; " + m.cluster.Status.Cause
 	}
 	return waiting("%s", message)
 }
 
 // deployBlocker returns Ray's error if it has rejected the cluster's config, or an application of it has failed.
-func (s slot) deployBlocker() *raystatus.Blocker {
+func (m member) deployBlocker() *raystatus.Blocker {
 	var message string
-	if s.rejection != "" {
-		message = "Ray refused serveConfigV2: " + oneLine(s.config.redactor()(s.rejection))
-	} else if s.inSync {
-		message, _ = s.describeFirstApplication(func(_ string, app ray.Application) bool { return app.Failed() })
+	if m.rejection != "" {
+		message = "Ray refused serveConfigV2: " + oneLine(m.config.redactor()(m.rejection))
+	} else if m.inSync {
+		message, _ = m.describeFirstApplication(func(_ string, app ray.Application) bool { return app.Failed() })
 	}
 	if message == "" {
 		return nil

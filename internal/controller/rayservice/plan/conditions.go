@@ -78,16 +78,16 @@ func (in *inputs) countEndpoints(r rollout) int32 {
 	for _, service := range in.serveServices() {
 		endpoints.Insert(in.Endpoints[service.Name]...)
 	}
-	for _, s := range in.routedSlots(r) {
-		endpoints.Insert(in.Endpoints[s.backend()]...)
+	for _, m := range in.routedMembers(r) {
+		endpoints.Insert(in.Endpoints[m.backend()]...)
 	}
 	return int32(endpoints.Len()) //nolint:gosec // Pods are far fewer.
 }
 
-// routedSlots returns the slots whose clusters are backends of the route.
-func (in *inputs) routedSlots(r rollout) []slot {
-	return slices.DeleteFunc(r.existing(), func(s slot) bool {
-		return !in.usesRoute(r) || s.role == rolePending && !r.splitsTraffic()
+// routedMembers returns the members whose clusters are backends of the route.
+func (in *inputs) routedMembers(r rollout) []member {
+	return slices.DeleteFunc(r.existing(), func(m member) bool {
+		return !in.usesRoute(r) || m.role == rolePending && !r.splitsTraffic()
 	})
 }
 
@@ -96,15 +96,15 @@ func (in *inputs) servingBlocker(r rollout) *raystatus.Blocker {
 	direct := slices.ContainsFunc(in.serveServices(), func(service *corev1.Service) bool {
 		return len(in.Endpoints[service.Name]) > 0
 	})
-	routed := slices.ContainsFunc(in.routedSlots(r), func(s slot) bool {
-		return r.weight(s) > 0 && len(in.Endpoints[s.backend()]) > 0
+	routed := slices.ContainsFunc(in.routedMembers(r), func(m member) bool {
+		return r.weight(m) > 0 && len(in.Endpoints[m.backend()]) > 0
 	})
 	switch {
 	case !direct && !routed || !r.active.named():
 		return raystatus.Waiting(rayv1.ReasonZeroServeEndpoints, "no pod is ready to receive requests")
 	case !direct && (in.Route == nil || in.gatewayBlocker() != nil):
 		return raystatus.Waiting(rayv1.ReasonGatewayNotReady, "requests cannot come through the Gateway")
-	case !slices.ContainsFunc(r.existing(), func(s slot) bool { return r.weight(s) > 0 && in.hasReplicas(s) }):
+	case !slices.ContainsFunc(r.existing(), func(m member) bool { return r.weight(m) > 0 && in.hasReplicas(m) }):
 		return raystatus.Waiting(rayv1.ReasonApplicationsNotServing,
 			"no application has the replicas to answer a request")
 	}
@@ -112,9 +112,9 @@ func (in *inputs) servingBlocker(r rollout) *raystatus.Blocker {
 }
 
 // hasReplicas goes by the stored status while the dashboard does not answer, as proxies work without it.
-func (in *inputs) hasReplicas(s slot) bool {
-	if s.dashboardAnswers() {
-		return anyServes(s.cluster.Serve.Applications)
+func (in *inputs) hasReplicas(m member) bool {
+	if m.dashboardAnswers() {
+		return anyServes(m.cluster.Serve.Applications)
 	}
 	return in.storedReadyReason() != rayv1.ReasonApplicationsNotServing
 }

@@ -7,20 +7,20 @@ import (
 // This file is upgradeStrategy.serveConfigUpdate: NewCluster, which starts a cluster for each Serve config.
 
 // configNeedsNewCluster reports whether the spec's Serve config must not be sent to a cluster.
-func (in *inputs) configNeedsNewCluster(s slot) bool {
-	if !in.newClusterPerConfig() || in.specConfig == nil || s.role == rolePending && !s.tookTraffic() {
+func (in *inputs) configNeedsNewCluster(m member) bool {
+	if !in.newClusterPerConfig() || in.specConfig == nil || m.role == rolePending && !m.tookTraffic() {
 		return false
 	}
-	stored := readServeConfig(s.cluster.ConfigSecret)
+	stored := readServeConfig(m.cluster.ConfigSecret)
 	return stored.Current != nil && !stored.has(in.specConfig)
 }
 
 // recoveredConfigDiffers is configNeedsNewCluster for a config that has just been recovered from Ray's
 // answer, and so never equals the spec's byte for byte.
-func (in *inputs) recoveredConfigDiffers(s slot) bool {
-	return s.role == roleActive && in.newClusterPerConfig() &&
-		s.config.Current != nil && readServeConfig(s.cluster.ConfigSecret).Current == nil &&
-		len(changedApplications(in.specConfig, s.config.Current)) > 0
+func (in *inputs) recoveredConfigDiffers(m member) bool {
+	return m.role == roleActive && in.newClusterPerConfig() &&
+		m.config.Current != nil && readServeConfig(m.cluster.ConfigSecret).Current == nil &&
+		len(changedApplications(in.specConfig, m.config.Current)) > 0
 }
 
 func (in *inputs) newClusterPerConfig() bool {

@@ -27,23 +27,23 @@ type versionFailure struct {
 }
 
 // failureOf returns how the new version on a cluster is failing, or nil.
-func (in *inputs) failureOf(r rollout, s slot) *versionFailure {
-	if !in.canRollBack(s) {
+func (in *inputs) failureOf(r rollout, m member) *versionFailure {
+	if !in.canRollBack(m) {
 		return nil
 	}
-	if s.rejection != "" {
-		return &versionFailure{cause: s.deployBlocker()}
+	if m.rejection != "" {
+		return &versionFailure{cause: m.deployBlocker()}
 	}
-	if failure := s.applicationFailure(); failure != nil || s.role != rolePending || in.strategy.deadline > 0 {
+	if failure := m.applicationFailure(); failure != nil || m.role != rolePending || in.strategy.deadline > 0 {
 		return failure
 	}
 	// To give up on a cluster that may yet start helps nobody, if the old one is broken too.
 	if old := r.active; old.cluster == nil || old.down() && !isSuspended(&old.cluster.Spec) {
 		return nil
 	}
-	cause := in.proxyBlocker(s)
-	if in.cannotStart(s.cluster) {
-		cause = stalled(rayv1.ReasonClusterStalled, s.healthBlocker())
+	cause := in.proxyBlocker(m)
+	if in.cannotStart(m.cluster) {
+		cause = stalled(rayv1.ReasonClusterStalled, m.healthBlocker())
 	}
 	if !cause.IsStalled(in.now) {
 		return nil
@@ -54,28 +54,28 @@ func (in *inputs) failureOf(r rollout, s slot) *versionFailure {
 // canRollBack reports whether a cluster has a new version that a failure would roll back. An upgrade
 // that an earlier operator began has neither the annotation nor a list of unverified applications. It
 // is rolled back only under a progress deadline, so that a takeover undoes nothing.
-func (in *inputs) canRollBack(s slot) bool {
+func (in *inputs) canRollBack(m member) bool {
 	switch {
-	case !in.strategy.autoRollback || s.cluster == nil:
+	case !in.strategy.autoRollback || m.cluster == nil:
 		return false
-	case s.role == rolePending:
-		return in.strategy.deadline > 0 || s.cluster.Annotations[rayv1.AnnotationReplaces] != ""
+	case m.role == rolePending:
+		return in.strategy.deadline > 0 || m.cluster.Annotations[rayv1.AnnotationReplaces] != ""
 	}
-	return s.config.isUnverified() && (in.strategy.deadline > 0 || len(s.config.Unverified) > 0)
+	return m.config.isUnverified() && (in.strategy.deadline > 0 || len(m.config.Unverified) > 0)
 }
 
 // applicationFailure leaves out, for an edit in place, what the edit has not touched or has been seen to run.
-func (s slot) applicationFailure() *versionFailure {
+func (m member) applicationFailure() *versionFailure {
 	blamed := func(name string, application ray.Application) bool {
-		failed := s.inSync && application.Failed() && !application.MayRecover()
-		return failed && (len(s.config.Unverified) == 0 || s.config.Unverified.explains(name, application))
+		failed := m.inSync && application.Failed() && !application.MayRecover()
+		return failed && (len(m.config.Unverified) == 0 || m.config.Unverified.explains(name, application))
 	}
-	summary, traceback := s.describeFirstApplication(blamed)
+	summary, traceback := m.describeFirstApplication(blamed)
 	if summary == "" {
 		return nil
 	}
 	gracePeriod := retryGracePeriod
-	for name, application := range s.cluster.Serve.Applications {
+	for name, application := range m.cluster.Serve.Applications {
 		if blamed(name, application) && application.FailedForGood() {
 			gracePeriod = 0
 		}
@@ -84,25 +84,25 @@ func (s slot) applicationFailure() *versionFailure {
 }
 
 // failingSince returns when a cluster's present failure was first seen, or the zero time if it has none.
-func (in *inputs) failingSince(r rollout, s slot) time.Time {
+func (in *inputs) failingSince(r rollout, m member) time.Time {
 	switch {
-	case in.failureOf(r, s) != nil:
-		return cmp.Or(s.config.FailingSince, in.now.UTC())
-	case s.headReady() && !s.dashboardAnswers(): // Nothing new is known.
-		return s.config.FailingSince
+	case in.failureOf(r, m) != nil:
+		return cmp.Or(m.config.FailingSince, in.now.UTC())
+	case m.headReady() && !m.dashboardAnswers(): // Nothing new is known.
+		return m.config.FailingSince
 	}
 	return time.Time{}
 }
 
 // rollbackAt returns when a cluster's failure has outlasted its grace period, or the zero time if it has none.
-func (in *inputs) rollbackAt(r rollout, s slot) time.Time {
-	if failure := in.failureOf(r, s); failure != nil && !s.config.FailingSince.IsZero() {
-		return s.config.FailingSince.Add(failure.gracePeriod)
+func (in *inputs) rollbackAt(r rollout, m member) time.Time {
+	if failure := in.failureOf(r, m); failure != nil && !m.config.FailingSince.IsZero() {
+		return m.config.FailingSince.Add(failure.gracePeriod)
 	}
 	return time.Time{}
 }
 
-func (in *inputs) failureHasLasted(r rollout, s slot) bool {
-	at := in.rollbackAt(r, s)
+func (in *inputs) failureHasLasted(r rollout, m member) bool {
+	at := in.rollbackAt(r, m)
 	return !at.IsZero() && in.passed(at)
 }

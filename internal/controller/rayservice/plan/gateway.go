@@ -67,12 +67,12 @@ func (in *inputs) planRoute(r rollout) step {
 }
 
 // backend names the Service through which the route reaches the cluster.
-func (s slot) backend() string { return manifest.BackendServiceName(s.name()) }
+func (m member) backend() string { return manifest.BackendServiceName(m.name()) }
 
 // desiredBackends lists the active cluster, and then the pending one once it has a Service to send to.
 func (in *inputs) desiredBackends(r rollout) []manifest.Backend {
-	backend := func(s slot, weight int32) manifest.Backend {
-		return manifest.Backend{Service: s.backend(), Port: s.cluster.servePort(), Weight: weight}
+	backend := func(m member, weight int32) manifest.Backend {
+		return manifest.Backend{Service: m.backend(), Port: m.cluster.servePort(), Weight: weight}
 	}
 	reachable := r.weight(r.pending) > 0 || in.FindService(r.pending.backend()) != nil
 	if !r.splitsTraffic() || r.pending.cluster == nil || !reachable {

@@ -57,19 +57,19 @@ func (c counts) store(cluster *rayv1.RayCluster) {
 
 // planClusterUpdates suspends and resumes the active and the pending cluster, and gives the target the
 // edits that need no new cluster. It lists the edits that it cannot give it.
-func (in *inputs) planClusterUpdates(r rollout) (decided step, ignored []string) {
-	for _, s := range r.existing() {
-		edited := s.cluster.DeepCopy()
-		if s.isTarget {
-			ignored = in.editInPlace(s.cluster, edited)
+func (in *inputs) planClusterUpdates(r rollout) (s step, ignored []string) {
+	for _, m := range r.existing() {
+		edited := m.cluster.DeepCopy()
+		if m.isTarget {
+			ignored = in.editInPlace(m.cluster, edited)
 		}
-		whySuspend := in.applySuspension(r, s, edited)
-		if s.isTarget {
+		whySuspend := in.applySuspension(r, m, edited)
+		if m.isTarget {
 			ignored = append(ignored, in.fixedAtCreation(edited)...)
 		}
-		decided.add(planClusterUpdate(s.cluster.RayCluster, edited, whySuspend))
+		s.add(planClusterUpdate(m.cluster.RayCluster, edited, whySuspend))
 	}
-	return decided, ignored
+	return s, ignored
 }
 
 func planClusterUpdate(live, edited *rayv1.RayCluster, whySuspend string) step {

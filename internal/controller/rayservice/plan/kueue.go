@@ -28,7 +28,7 @@ const messageOutgrown = "the spec asks for more pods than Kueue admitted"
 
 // admittedAsAWhole also looks at the clusters, as an evicted service's own spec shows no admission.
 func admittedAsAWhole(service *rayv1.RayService, r rollout) bool {
-	admitted := func(s slot) bool { return rayspec.AdmittedWithService(s.cluster.RayCluster) }
+	admitted := func(m member) bool { return rayspec.AdmittedWithService(m.cluster.RayCluster) }
 	return rayspec.ServiceAdmitted(service) || slices.ContainsFunc(r.existing(), admitted)
 }
 
@@ -96,10 +96,10 @@ func (in *inputs) outgrowsQuota(cluster *Cluster) bool {
 func admittedReplicas(group *rayv1.WorkerGroupSpec) int32 { return ptr.Deref(group.Replicas, 1) }
 
 // lostQuota reports an active cluster that is suspended, and that the present quota would not cover.
-func (in *inputs) lostQuota(s slot) bool {
-	suspended := s.role == roleActive && s.cluster != nil && isSuspended(&s.cluster.Spec)
+func (in *inputs) lostQuota(m member) bool {
+	suspended := m.role == roleActive && m.cluster != nil && isSuspended(&m.cluster.Spec)
 	return suspended && in.hasQuota && !in.clustersSuspended() &&
-		in.matchOf(s) == matchNone && !sameQuota(&s.cluster.Spec, &in.service.Spec.RayClusterSpec)
+		in.matchOf(m) == matchNone && !sameQuota(&m.cluster.Spec, &in.service.Spec.RayClusterSpec)
 }
 
 // sameQuota reports whether two specs ask for the same resources on the same nodes. An autoscaler's

@@ -34,17 +34,17 @@ func (in *inputs) planDeletion() step {
 	if in.finalized() {
 		return step{keepStatus: true}
 	}
-	decided := step{blocker: waiting("the service is being deleted: %s", waitingForDeletion(in.Clusters[0].RayCluster))}
+	s := step{blocker: waiting("the service is being deleted: %s", waitingForDeletion(in.Clusters[0].RayCluster))}
 	for _, cluster := range in.Clusters {
 		deletion := change.Delete(cluster.RayCluster).Because("the RayService is being deleted")
-		decided.add(in.planClusterDeletion(cluster, deletion))
+		s.add(in.planClusterDeletion(cluster, deletion))
 	}
-	return decided
+	return s
 }
 
 // suspend first commits to the suspension in the status. From then on it runs to its end, whatever
 // the spec says, so that a resumed service never meets half of its children.
-func (in *inputs) suspend(status *rayv1.RayServiceStatuses) (decided step) {
+func (in *inputs) suspend(status *rayv1.RayServiceStatuses) (s step) {
 	*status = rayv1.RayServiceStatuses{Conditions: status.Conditions, SpecDigest: status.SpecDigest}
 	conditions := in.conditionsOf(status)
 	conditions.Remove(rayv1.ConditionRolledBack)
@@ -57,39 +57,39 @@ func (in *inputs) suspend(status *rayv1.RayServiceStatuses) (decided step) {
 	case !suspending && !conditions.Holds(rayv1.ConditionServiceSuspended):
 		conditions.Set(rayv1.ConditionServiceSuspending, true, rayv1.ReasonSuspendRequested, message)
 	case suspending && len(remaining) > 0:
-		decided, message = deletions, message+": "+waitingForDeletion(remaining[0])
+		s, message = deletions, message+": "+waitingForDeletion(remaining[0])
 		conditions.Set(rayv1.ConditionServiceSuspending, true, reason, message)
 	default:
-		decided, reason, message = deletions, rayv1.ReasonSuspendComplete, "the service is suspended"
+		s, reason, message = deletions, rayv1.ReasonSuspendComplete, "the service is suspended"
 		conditions.Set(rayv1.ConditionServiceSuspending, false, reason, message)
 		conditions.Set(rayv1.ConditionServiceSuspended, true, reason, message)
 	}
 	conditions.Set(rayv1.ConditionReady, false, reason, message)
 	conditions.Set(rayv1.ConditionUpgradeInProgress, false, reason, message)
 	conditions.Set(rayv1.ConditionRollbackInProgress, false, reason, message)
-	decided.blocker = cmp.Or(deletions.blocker, waiting("%s", message))
-	return decided
+	s.blocker = cmp.Or(deletions.blocker, waiting("%s", message))
+	return s
 }
 
 // planChildDeletions also returns the children that are left. A cluster takes its own children with it.
-func (in *inputs) planChildDeletions() (decided step, remaining []change.Object) {
+func (in *inputs) planChildDeletions() (s step, remaining []change.Object) {
 	const why = "the RayService is being suspended"
 	for _, cluster := range in.Clusters {
-		if in.mustStopBeforeDeletion(cluster, slot{}) {
-			decided.add(planStop(cluster, why))
-			decided.blocker = cmp.Or(in.claimBlocker(slot{}, cluster), decided.blocker)
+		if in.mustStopBeforeDeletion(cluster, member{}) {
+			s.add(planStop(cluster, why))
+			s.blocker = cmp.Or(in.claimBlocker(member{}, cluster), s.blocker)
 		} else {
-			decided.add(in.planClusterDeletion(cluster, change.Delete(cluster.RayCluster).Because(why)))
+			s.add(in.planClusterDeletion(cluster, change.Delete(cluster.RayCluster).Because(why)))
 		}
 		remaining = append(remaining, cluster.RayCluster)
 	}
 	for _, child := range in.networkChildren() {
 		if child.GetDeletionTimestamp() == nil {
-			decided.add(writeStep(change.DeleteUnchanged(child).Because(why)))
+			s.add(writeStep(change.DeleteUnchanged(child).Because(why)))
 		}
 		remaining = append(remaining, child)
 	}
-	return decided, remaining
+	return s, remaining
 }
 
 // networkChildren returns the Services, the route and the Gateway that the RayService owns.
@@ -136,7 +136,7 @@ func (in *inputs) applyInitializingTimeout(status *rayv1.RayServiceStatuses, r r
 	if err != nil || timeout == 0 || ready.Reason != rayv1.ReasonServiceInitializing || status.NumServeEndpoints > 0 {
 		return step{}
 	}
-	mayBeReady := func(s slot) bool { return s.notYetPolled() || s.joining || s.healthy() }
+	mayBeReady := func(m member) bool { return m.notYetPolled() || m.joining || m.healthy() }
 	deadline := ready.LastTransitionTime.Add(timeout)
 	if !in.passed(deadline) || slices.ContainsFunc(r.existing(), mayBeReady) {
 		return step{wakeAt: change.NextAfter(in.now, deadline)}
@@ -151,10 +151,10 @@ func (in *inputs) applyInitializingTimeout(status *rayv1.RayServiceStatuses, r r
 }
 
 // stayTimedOut only deletes the clusters. A suspension, or a new RayService, is needed to try again.
-func (in *inputs) stayTimedOut(status *rayv1.RayServiceStatuses) (decided step) {
-	status.RetiringClusters, decided = in.planRetirement(rollout{}, func(string) bool { return false })
+func (in *inputs) stayTimedOut(status *rayv1.RayServiceStatuses) (s step) {
+	status.RetiringClusters, s = in.planRetirement(rollout{}, func(string) bool { return false })
 	ready := in.storedCondition(rayv1.ConditionReady)
 	in.conditionsOf(status).Set(ready.Type, false, ready.Reason, ready.Message) // For its observed generation.
-	decided.blocker = raystatus.Stalled(ready.Reason, "%s", ready.Message)
-	return decided
+	s.blocker = raystatus.Stalled(ready.Reason, "%s", ready.Message)
+	return s
 }

@@ -6,6 +6,9 @@
 // children with the status as it is stored: clusters, Serve configs, Services and the route. It then
 // decides on one transition of the rollout, which it only writes into the next status. So the writes of
 // a reconcile depend neither on each other nor on the status write, and any of them may be lost.
+//
+// To read on: keepServing is the main path, rollout.go and member.go hold its state, and transition.go
+// lists the phases of a rollout with the action of each.
 package plan
 
 import (
@@ -38,25 +41,6 @@ type Plan struct {
 	step   step
 }
 
-// Write is a write, and the event to send if it succeeds.
-type Write struct {
-	change.Write
-	Event *change.Event
-}
-
-// step is what one part of the planner decides.
-type step struct {
-	writes  []Write
-	serve   []rayquery.ServeWant
-	proxies []rayquery.ProxyWant
-	// events are sent once the next status is stored.
-	events  []change.Event
-	blocker *raystatus.Blocker
-	wakeAt  time.Time
-	// keepStatus leaves the stored status as it is, unless a write fails.
-	keepStatus bool
-}
-
 // Decide plans one reconcile of a RayService. It changes none of its arguments.
 func Decide(service *rayv1.RayService, snapshot Snapshot, settings Settings, now time.Time) Plan {
 	in := newInputs(service, snapshot, settings, now)
@@ -64,31 +48,31 @@ func Decide(service *rayv1.RayService, snapshot Snapshot, settings Settings, now
 	// The progress deadline is kept only while the rollout goes on waiting for it.
 	status.SpecDigest, status.ProgressDeadline = in.specDigest, nil
 
-	var decided step
+	var s step
 	switch adoptions := in.planAdoptions(); {
 	case service.DeletionTimestamp != nil:
-		decided = in.planDeletion()
+		s = in.planDeletion()
 	case len(adoptions.writes) > 0:
-		decided = adoptions
+		s = adoptions
 	case service.Spec.Suspend || in.storedHolds(rayv1.ConditionServiceSuspending):
-		decided = in.suspend(status)
+		s = in.suspend(status)
 	case in.storedHolds(rayv1.ConditionServiceSuspended):
 		in.resume(status)
 	case in.storedReadyReason() == rayv1.ReasonInitializingTimeout:
-		decided = in.stayTimedOut(status)
+		s = in.stayTimedOut(status)
 	default:
-		decided = in.run(status)
+		s = in.keepServing(status)
 	}
 	return Plan{
 		AddFinalizer:    in.needsFinalizer(),
-		ServeWants:      decided.serve,
-		ProxyWants:      decided.proxies,
-		Writes:          decided.writes,
+		ServeWants:      s.serveWants,
+		ProxyWants:      s.proxyWants,
+		Writes:          s.writes,
 		RemoveFinalizer: in.finalized(),
-		WakeAt:          change.Earliest(decided.wakeAt, in.nextClusterTimeout()),
+		WakeAt:          change.Earliest(s.wakeAt, in.nextClusterTimeout()),
 		in:              in,
 		status:          status,
-		step:            decided,
+		step:            s,
 	}
 }
 
@@ -100,11 +84,11 @@ func (p Plan) AllWrites() (writes []change.Write) {
 	return writes
 }
 
-// run plans for a service that is meant to serve, and updates its next status.
-func (in *inputs) run(status *rayv1.RayServiceStatuses) step {
+// keepServing plans for a service that is neither suspended nor terminating, and updates its next status.
+func (in *inputs) keepServing(status *rayv1.RayServiceStatuses) step {
 	r := in.storedRollout()
-	for _, s := range r.existing() {
-		if err := s.cluster.Unreadable; err != nil { // Everything is built from its spec, so all stays as it is.
+	for _, m := range r.existing() {
+		if err := m.cluster.Unreadable; err != nil { // Everything is built from its spec, so all stays as it is.
 			return step{blocker: raystatus.Stalled(rayv1.ReasonClusterStalled, "%v", err)}
 		}
 	}
@@ -124,32 +108,32 @@ func (in *inputs) run(status *rayv1.RayServiceStatuses) step {
 		return in.applyTransition(status, in.promote(transition{next: r}), nil)
 	}
 
-	r, decided := in.syncChildren(status, r)
+	r, s := in.syncChildren(status, r)
 	t := in.planTransition(r)
-	described := in.applyTransition(status, t, decided.blocker)
-	timeout := in.applyInitializingTimeout(status, t.next, described.blocker)
-	decided.add(described, timeout)
-	decided.blocker = cmp.Or(timeout.blocker, described.blocker)
-	return decided
+	progress := in.applyTransition(status, t, s.blocker)
+	timeout := in.applyInitializingTimeout(status, t.next, progress.blocker)
+	s.add(progress, timeout)
+	s.blocker = cmp.Or(timeout.blocker, progress.blocker) // The latter has weighed the children's blocker.
+	return s
 }
 
 // syncChildren brings the children in line with the stored status. It returns the rollout with what it
 // has learned of each cluster's Serve. Its blocker is the first child whose name is taken.
 func (in *inputs) syncChildren(status *rayv1.RayServiceStatuses, r rollout) (rollout, step) {
-	var decided step
-	status.RetiringClusters, decided = in.planRetirement(r, in.takesTraffic)
+	var s step
+	status.RetiringClusters, s = in.planRetirement(r, in.takesTraffic)
 	updates, ignored := in.planClusterUpdates(r)
 	warning := in.setEditIgnored(status, r, ignored)
-	decided.add(in.planTargetCluster(r, status.RetiringClusters), updates, warning)
-	for _, s := range r.existing() {
+	s.add(in.planTargetCluster(r, status.RetiringClusters), updates, warning)
+	for _, m := range r.existing() {
 		var label, serve step
-		label, s.joining = in.planHeadLabel(s.cluster)
-		s, serve = in.planServe(r, s)
-		r = r.with(s)
-		decided.add(label, serve)
+		label, m.joining = in.planHeadLabel(m.cluster)
+		m, serve = in.planServe(r, m)
+		r = r.with(m)
+		s.add(label, serve)
 	}
-	decided.add(in.planServices(r), in.planGateway(), in.planRoute(r))
-	return r, decided
+	s.add(in.planServices(r), in.planGateway(), in.planRoute(r))
+	return r, s
 }
 
 // nextClusterTimeout returns when a wait for some cluster's pods runs out: for orphans to be adopted, or
@@ -163,27 +147,4 @@ func (in *inputs) nextClusterTimeout() time.Time {
 		}
 	}
 	return change.NextAfter(in.now, timeouts...)
-}
-
-// add appends later steps. The first blocker and the earliest wake-up win.
-func (s *step) add(later ...step) {
-	for _, next := range later {
-		*s = step{
-			writes:     append(s.writes, next.writes...),
-			serve:      append(s.serve, next.serve...),
-			proxies:    append(s.proxies, next.proxies...),
-			events:     append(s.events, next.events...),
-			blocker:    cmp.Or(s.blocker, next.blocker),
-			wakeAt:     change.Earliest(s.wakeAt, next.wakeAt),
-			keepStatus: s.keepStatus || next.keepStatus,
-		}
-	}
-}
-
-func writeStep(write change.Write) step { return step{writes: []Write{{Write: write}}} }
-
-// writeStepWithEvent makes the event's reason from the verb and the subject, as in CreatedRayCluster.
-func writeStepWithEvent(write change.Write, subject, format string, args ...any) step {
-	event := change.Normal(string(write.Verb), string(write.Verb)+"d"+subject, format, args...)
-	return step{writes: []Write{{Write: write, Event: &event}}}
 }

@@ -56,8 +56,9 @@ func withProxyOptionsOf(config, other json.RawMessage) json.RawMessage {
 	}
 	fields, kept := fieldsOf(config), fieldsOf(other)
 	for _, key := range changed {
-		if fields[key] = kept[key]; kept[key] == nil {
-			delete(fields, key)
+		delete(fields, key)
+		if kept[key] != nil {
+			fields[key] = kept[key]
 		}
 	}
 	return encode(fields)
@@ -69,23 +70,23 @@ func (in *inputs) unappliedProxyOptions(cluster *Cluster) string {
 }
 
 // proxyBlocker tells why no pod of a cluster has a healthy proxy, if its config is the reason.
-func (in *inputs) proxyBlocker(s slot) *raystatus.Blocker {
-	if !s.inSync || s.hasEndpoint() {
+func (in *inputs) proxyBlocker(m member) *raystatus.Blocker {
+	if !m.inSync || m.hasEndpoint() {
 		return nil
 	}
-	fields, excluded := fieldsOf(s.config.Current), in.service.Spec.ExcludeHeadPodFromServeSvc
+	fields, excluded := fieldsOf(m.config.Current), in.service.Spec.ExcludeHeadPodFromServeSvc
 	http, _ := proxyOption(fields, "http_options").(map[string]any)
 	var blocker *raystatus.Blocker
 	switch location, port := proxyOption(fields, "proxy_location"), fmt.Sprint(http["port"]); {
 	case location == "Disabled":
-		blocker = s.waiting("proxy_location is Disabled, so no pod can take requests")
+		blocker = m.waiting("proxy_location is Disabled, so no pod can take requests")
 	case location == "HeadOnly" && excluded:
-		blocker = s.waiting("proxy_location is HeadOnly, but excludeHeadPodFromServeSvc keeps requests from the head")
-	case port != fmt.Sprint(s.cluster.servePort()) && (excluded || s.cluster.Proxy.Failing()):
-		blocker = s.waiting("Serve listens on port %s (http_options.port), but requests go to port %d: "+
-			"give the Ray containers a port named serve with the number %[1]s", port, s.cluster.servePort())
+		blocker = m.waiting("proxy_location is HeadOnly, but excludeHeadPodFromServeSvc keeps requests from the head")
+	case port != fmt.Sprint(m.cluster.servePort()) && (excluded || m.cluster.Proxy.Failing()):
+		blocker = m.waiting("Serve listens on port %s (http_options.port), but requests go to port %d: "+
+			"give the Ray containers a port named serve with the number %[1]s", port, m.cluster.servePort())
 	}
-	if blocker == nil || !s.applicationsRun() { // A sidecar that forwards the port may still be starting.
+	if blocker == nil || !m.applicationsRun() { // A sidecar that forwards the port may still be starting.
 		return blocker
 	}
 	return stalled(rayv1.ReasonProxyUnreachable, blocker)

@@ -33,13 +33,13 @@ func TestRaysMessagesLoseTheConfigsSecrets(t *testing.T) {
 }
 
 func TestAStatusStaysSmallHoweverManyApplicationsFail(t *testing.T) {
-	s := slot{inSync: true, cluster: &Cluster{}}
-	s.cluster.Serve.Applications = map[string]ray.Application{}
+	m := member{inSync: true, cluster: &Cluster{}}
+	m.cluster.Serve.Applications = map[string]ray.Application{}
 	for i := range 1000 {
-		s.cluster.Serve.Applications[fmt.Sprint("app",
+		m.cluster.Serve.Applications[fmt.Sprint("app",
 			i)] = ray.Application{Status: ray.AppDeployFailed, Message: strings.Repeat("x", 5000)}
 	}
-	got := s.describeApplications()
+	got := m.applicationStatuses()
 	if len(got) != 1000 || got["app0"].Message == "" || len(encode(got)) > 2*maxMessages {
 		t.Errorf("%d applications take %d bytes", len(got), len(encode(got)))
 	}

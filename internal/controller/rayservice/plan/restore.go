@@ -30,13 +30,13 @@ func (in *inputs) hasStatus() bool { return in.storedReadyReason() != "" }
 
 // planAdoptions takes back the children that have lost their owner.
 func (in *inputs) planAdoptions() step {
-	decided := step{keepStatus: true}
+	s := step{keepStatus: true}
 	for _, orphan := range in.Unowned {
 		if child := in.childLike(orphan); child != nil {
-			decided.add(writeStep(dependent.Adopt(orphan, child)))
+			s.add(writeStep(dependent.Adopt(orphan, child)))
 		}
 	}
-	return decided
+	return s
 }
 
 // childLike returns an object with the owner that an orphan should have, or nil if it is not plainly ours.
@@ -109,13 +109,13 @@ func (in *inputs) statusRestored() bool {
 	return in.hasStatus() && (written.Before(created) || written.Equal(created) && hasActive)
 }
 
-// withRestored returns the rollout with restoredClusters in its slots.
+// withRestored returns the rollout with restoredClusters as its members.
 func (in *inputs) withRestored(r rollout, active, pending *Cluster) rollout {
 	if active != nil {
-		r.active = in.withoutSplit(in.newSlot(roleActive, rayv1.RayServiceStatus{RayClusterName: active.Name}))
+		r.active = in.withoutSplit(in.newMember(roleActive, rayv1.RayServiceStatus{RayClusterName: active.Name}))
 	}
 	if pending != nil {
-		r.pending = in.newSlot(rolePending, rayv1.RayServiceStatus{RayClusterName: pending.Name})
+		r.pending = in.newMember(rolePending, rayv1.RayServiceStatus{RayClusterName: pending.Name})
 	}
 	return r
 }

@@ -17,7 +17,7 @@ const propagationDelay = 2 * time.Second
 
 // planRetirement deletes, each at its stored time, the clusters that the stored status does not name,
 // and returns the next list of them. The deletion delay of one that is in use does not begin.
-func (in *inputs) planRetirement(r rollout, inUse func(name string) bool) (list []rayv1.RetiringCluster, decided step) {
+func (in *inputs) planRetirement(r rollout, inUse func(name string) bool) (list []rayv1.RetiringCluster, s step) {
 	latest := raystatus.Time(in.now.Add(in.strategy.deletionDelay + propagationDelay))
 	for _, cluster := range in.Clusters {
 		if cluster.DeletionTimestamp != nil || slices.Contains(ClusterNames(in.service), cluster.Name) {
@@ -31,23 +31,24 @@ func (in *inputs) planRetirement(r rollout, inUse func(name string) bool) (list 
 			entry.DeleteAt = latest
 		}
 		list = append(list, entry)
-		decided.add(in.planRetiringCluster(r, cluster, entry))
+		s.add(in.planRetiringCluster(r, cluster, entry))
 	}
-	return list, decided
+	return list, s
 }
 
-func (in *inputs) planRetiringCluster(r rollout, cluster *Cluster, entry rayv1.RetiringCluster) (decided step) {
+func (in *inputs) planRetiringCluster(r rollout, cluster *Cluster, entry rayv1.RetiringCluster) (s step) {
 	const why = "it is neither the active nor the pending cluster of the RayService"
 	due, mustStop := in.dueForDeletion(entry), cluster.Unreadable == nil && in.whyStop(r, cluster) != ""
 	switch {
 	// It stays until its pods are gone, as those of a deleted cluster cannot be waited for.
-	case mustStop && !in.hasStopped(cluster), (mustStop || due) && in.mustStopBeforeDeletion(cluster, in.slotToRun(r)):
-		decided = planStop(cluster, why)
+	case mustStop && !in.hasStopped(cluster),
+		(mustStop || due) && in.mustStopBeforeDeletion(cluster, in.memberToRun(r)):
+		s = planStop(cluster, why)
 	case due:
-		decided = in.planClusterDeletion(cluster, change.DeleteUnchanged(cluster.RayCluster).Because(why))
+		s = in.planClusterDeletion(cluster, change.DeleteUnchanged(cluster.RayCluster).Because(why))
 	}
-	decided.wakeAt = change.NextAfter(in.now, ptr.Deref(entry.DeleteAt, metav1.Time{}).Time)
-	return decided
+	s.wakeAt = change.NextAfter(in.now, ptr.Deref(entry.DeleteAt, metav1.Time{}).Time)
+	return s
 }
 
 // planClusterDeletion holds a deletion back while a restored cluster's pods would outlive it.

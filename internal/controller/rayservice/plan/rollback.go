@@ -33,11 +33,11 @@ func (in *inputs) verifyActiveConfig(t transition) transition {
 // rollBackIfFailed gives up a new version that is not healthy, once its failure has lasted or its
 // progress deadline has passed. The deadline starts anew at an edit, and after any reconcile that does
 // not come here. planServe has asked for the wake-up at the end of the failure's grace period.
-func (in *inputs) rollBackIfFailed(t transition, s slot) transition {
-	if in.failureHasLasted(t.next, s) {
-		return t.rollBack(in.failureOf(t.next, s))
+func (in *inputs) rollBackIfFailed(t transition, m member) transition {
+	if in.failureHasLasted(t.next, m) {
+		return t.rollBack(in.failureOf(t.next, m))
 	}
-	if in.strategy.deadline == 0 || s.config.Unverified.onlyIdle() {
+	if in.strategy.deadline == 0 || m.config.Unverified.onlyIdle() {
 		return t
 	}
 	deadline := in.service.Status.ProgressDeadline
@@ -45,16 +45,16 @@ func (in *inputs) rollBackIfFailed(t transition, s slot) transition {
 		deadline = raystatus.Time(in.now.Add(in.strategy.deadline + time.Second - 1)) // Rounded up.
 	}
 	var firstAnswerBy time.Time
-	if s.headReady() && s.cluster.Serve.AnsweredAt.IsZero() {
-		firstAnswerBy = s.cluster.Serve.FailingSince.Add(firstAnswerGracePeriod)
+	if m.headReady() && m.cluster.Serve.AnsweredAt.IsZero() {
+		firstAnswerBy = m.cluster.Serve.FailingSince.Add(firstAnswerGracePeriod)
 	}
 	waitUntil := change.NextAfter(in.now, deadline.Time, firstAnswerBy)
-	if !waitUntil.IsZero() || s.notYetPolled() || s.joining {
+	if !waitUntil.IsZero() || m.notYetPolled() || m.joining {
 		t.progressDeadline, t.wakeAt = deadline, change.Earliest(t.wakeAt, waitUntil)
 		return t
 	}
-	cause := messageOf(in.trafficBlocker(t.next, s))
-	if s.cluster == nil {
+	cause := messageOf(in.trafficBlocker(t.next, m))
+	if m.cluster == nil {
 		cause = cmp.Or(in.service.Status.Cause, cause) // It tells why the cluster could not be created.
 	}
 	return t.rollBack(&versionFailure{

@@ -23,15 +23,15 @@ const (
 	resendDelay = 5 * time.Second
 )
 
-// planHeadLabel keeps the head in the serve Service while its proxy is healthy. joining is as in slot.
-func (in *inputs) planHeadLabel(cluster *Cluster) (decided step, joining bool) {
+// planHeadLabel keeps the head in the serve Service while its proxy is healthy. joining is as in member.
+func (in *inputs) planHeadLabel(cluster *Cluster) (s step, joining bool) {
 	head := cluster.Head()
 	if head == nil {
 		return step{}, false
 	}
 	probed := head.Status.PodIP != "" && !in.service.Spec.ExcludeHeadPodFromServeSvc
 	if probed {
-		decided.proxies = []rayquery.ProxyWant{{
+		s.proxyWants = []rayquery.ProxyWant{{
 			Namespace: head.Namespace,
 			Pod:       head.Name,
 			UID:       head.UID,
@@ -42,99 +42,99 @@ func (in *inputs) planHeadLabel(cluster *Cluster) (decided step, joining bool) {
 	serving := probed && cluster.Proxy.Healthy()
 	unknown, value := probed && cluster.Proxy.TriedAt.IsZero(), strconv.FormatBool(serving)
 	if unknown || head.Labels[rayv1.LabelServe] == value {
-		return decided, unknown
+		return s, unknown
 	}
 	labelled := head.DeepCopy()
 	metav1.SetMetaDataLabel(&labelled.ObjectMeta, rayv1.LabelServe, value)
 	patch := change.Patch(head, labelled)
-	decided.add(writeStepWithEvent(patch, "HeadPodServeLabel", "Set %s=%s on %s", rayv1.LabelServe, value, head.Name))
-	return decided, serving
+	s.add(writeStepWithEvent(patch, "HeadPodServeLabel", "Set %s=%s on %s", rayv1.LabelServe, value, head.Name))
+	return s, serving
 }
 
 // planServe keeps a cluster's Serve config Secret up to date, and has Ray run the config as it is stored.
-// It returns the slot with the next config, and with how Ray has taken it.
-func (in *inputs) planServe(r rollout, s slot) (slot, step) {
-	stored := readServeConfig(s.cluster.ConfigSecret)
-	s, resendAt := in.withAnswer(s, stored)
-	s.config.FailingSince = in.failingSince(r, s)
-	s.config = in.verifiedConfig(r, s)
-	s = in.withDesiredConfig(r, s)
+// It returns the member with the next config, and with how Ray has taken it.
+func (in *inputs) planServe(r rollout, m member) (member, step) {
+	stored := readServeConfig(m.cluster.ConfigSecret)
+	m, resendAt := in.withAnswer(m, stored)
+	m.config.FailingSince = in.failingSince(r, m)
+	m.config = in.verifiedConfig(r, m)
+	m = in.withDesiredConfig(r, m)
 
-	decided := step{serve: s.serveQuery(stored), wakeAt: change.NextAfter(in.now, resendAt, in.rollbackAt(r, s))}
-	if s.role == rolePending && in.canRollBack(s) {
-		decided.wakeAt = change.Earliest(decided.wakeAt, in.nextCrashExpiry(s.cluster))
+	s := step{serveWants: m.serveWants(stored), wakeAt: change.NextAfter(in.now, resendAt, in.rollbackAt(r, m))}
+	if m.role == rolePending && in.canRollBack(m) {
+		s.wakeAt = change.Earliest(s.wakeAt, in.nextCrashExpiry(m.cluster))
 	}
-	if s.config.Current != nil {
-		secret := manifest.ServeConfigSecret(s.cluster.RayCluster, s.config.data())
-		decided.add(in.unlessNameTaken(secret, s.planConfigSecret(secret, stored)))
+	if m.config.Current != nil {
+		secret := manifest.ServeConfigSecret(m.cluster.RayCluster, m.config.data())
+		s.add(in.unlessNameTaken(secret, m.planConfigSecret(secret, stored)))
 	}
-	return s, decided
+	return m, s
 }
 
-// withAnswer returns the slot with its stored config and with what Ray has made of that. resendAt is set
+// withAnswer returns the member with its stored config and with what Ray has made of that. resendAt is set
 // if the config has to be sent again.
-func (in *inputs) withAnswer(s slot, stored serveConfig) (_ slot, resendAt time.Time) {
-	answer := s.cluster.Serve
+func (in *inputs) withAnswer(m member, stored serveConfig) (_ member, resendAt time.Time) {
+	answer := m.cluster.Serve
 	if stored.Current == nil {
 		// Nobody has relied on what a pending target runs, so there is nothing to go back to.
-		if s.dashboardAnswers() && (s.role == roleActive || !s.isTarget) {
-			s.config = recoverServeConfig(answer.ServeStatus, in.specConfig, in.now)
+		if m.dashboardAnswers() && (m.role == roleActive || !m.isTarget) {
+			m.config = recoverServeConfig(answer.ServeStatus, in.specConfig, in.now)
 		}
-		return s, time.Time{}
+		return m, time.Time{}
 	}
-	s.config = stored
+	m.config = stored
 	rejected, hasRun := answer.RejectedRevision == stored.revision(), bytes.Equal(stored.Current, stored.LastGood)
 	// Ray also rejects a config when its controller fails briefly, which is likelier if the config has run before.
-	if rejected && hasRun && s.isTarget {
-		s.transientRejection = answer.Rejection
+	if rejected && hasRun && m.isTarget {
+		m.transientRejection = answer.Rejection
 	} else if rejected {
-		s.rejection = answer.Rejection
+		m.rejection = answer.Rejection
 	}
-	if s.dashboardAnswers() {
-		s.config.Accepted = stored.Accepted || answer.Revision == stored.revision()
-		s.inSync = s.config.Accepted && stored.shownIn(answer.ServeStatus)
+	if m.dashboardAnswers() {
+		m.config.Accepted = stored.Accepted || answer.Revision == stored.revision()
+		m.inSync = m.config.Accepted && stored.shownIn(answer.ServeStatus)
 	}
 	// A head that restarts without fault tolerance forgets its config.
-	if forgotten := s.dashboardAnswers() && s.config.Accepted && !s.inSync; forgotten || rejected && hasRun {
+	if forgotten := m.dashboardAnswers() && m.config.Accepted && !m.inSync; forgotten || rejected && hasRun {
 		resendAt = stored.IssuedAt.Add(resendDelay)
 		if in.passed(resendAt) {
-			s.config, s.inSync = s.config.nextRevision(stored.Current, stored.Capacity, in.now), false
+			m.config, m.inSync = m.config.nextRevision(stored.Current, stored.Capacity, in.now), false
 		}
 	}
-	if s.applicationsRun() {
-		s.config.Masked = nil
+	if m.applicationsRun() {
+		m.config.Masked = nil
 	}
-	return s, resendAt
+	return m, resendAt
 }
 
-// withDesiredConfig returns the slot with a new revision, if it is to have another config or capacity.
+// withDesiredConfig returns the member with a new revision, if it is to have another config or capacity.
 // Any edit of the spec also retries a config that has failed.
-func (in *inputs) withDesiredConfig(r rollout, s slot) slot {
-	config, capacity := in.desiredConfig(r, s), s.status.TargetCapacity
-	retry := s.isTarget && in.edited && s.deployBlocker() != nil
-	newConfig := retry || !bytes.Equal(config, s.config.Current)
-	if config == nil || !newConfig && ptr.Equal(capacity, s.config.Capacity) {
-		return s
+func (in *inputs) withDesiredConfig(r rollout, m member) member {
+	config, capacity := in.desiredConfig(r, m), m.status.TargetCapacity
+	retry := m.isTarget && in.edited && m.deployBlocker() != nil
+	newConfig := retry || !bytes.Equal(config, m.config.Current)
+	if config == nil || !newConfig && ptr.Equal(capacity, m.config.Capacity) {
+		return m
 	}
 	if newConfig {
-		s.config.Unverified = s.unverifiedAfter(config)
+		m.config.Unverified = m.unverifiedAfter(config)
 	}
-	s.config, s.inSync, s.rejection = s.config.nextRevision(config, capacity, in.now), false, ""
-	return s
+	m.config, m.inSync, m.rejection = m.config.nextRevision(config, capacity, in.now), false, ""
+	return m
 }
 
-func (in *inputs) desiredConfig(r rollout, s slot) json.RawMessage {
+func (in *inputs) desiredConfig(r rollout, m member) json.RawMessage {
 	switch {
-	case s.role == roleActive && s.config.Current == nil && s.notYetPolled():
+	case m.role == roleActive && m.config.Current == nil && m.notYetPolled():
 		return nil // First learn what it runs, to have something to go back to.
-	case s.isTarget && in.recoveredConfigDiffers(s):
-		return s.config.Current // Once that is stored, an upgrade begins.
-	case s.isTarget:
-		return withProxyOptionsOf(in.specConfig, s.config.Current) // They differ only if upgrades are off.
-	case s.role == roleActive && s.config.isUnverified() && in.revertsToLastGood(r.with(s)):
-		return s.config.LastGood
+	case m.isTarget && in.recoveredConfigDiffers(m):
+		return m.config.Current // Once that is stored, an upgrade begins.
+	case m.isTarget:
+		return withProxyOptionsOf(in.specConfig, m.config.Current) // They differ only if upgrades are off.
+	case m.role == roleActive && m.config.isUnverified() && in.revertsToLastGood(r.with(m)):
+		return m.config.LastGood
 	}
-	return s.config.Current
+	return m.config.Current
 }
 
 // revertsToLastGood reports whether the active cluster should drop an unverified config that the spec no
@@ -145,31 +145,31 @@ func (in *inputs) revertsToLastGood(r rollout) bool {
 	return r.rolledBack || in.invalid == nil && (failed || r.splitBegun() && !r.hasTarget())
 }
 
-// serveQuery polls a ready head. It sends a revision only once that is stored.
-func (s slot) serveQuery(stored serveConfig) []rayquery.ServeWant {
-	if !s.headReady() {
+// serveWants polls a ready head. It sends a revision only once that is stored.
+func (m member) serveWants(stored serveConfig) []rayquery.ServeWant {
+	if !m.headReady() {
 		return nil
 	}
-	want := rayquery.ServeWant{Cluster: rayquery.ClusterOf(s.cluster.RayCluster)}
-	if stored.Current != nil && s.config.revision() == stored.revision() && !s.config.Accepted {
+	want := rayquery.ServeWant{Cluster: rayquery.ClusterOf(m.cluster.RayCluster)}
+	if stored.Current != nil && m.config.revision() == stored.revision() && !m.config.Accepted {
 		want.Deploy = &rayquery.Deploy{Revision: stored.revision(), Config: stored.requestBody()}
 	}
 	return []rayquery.ServeWant{want}
 }
 
-func (s slot) planConfigSecret(desired *corev1.Secret, stored serveConfig) step {
-	live := s.cluster.ConfigSecret
+func (m member) planConfigSecret(desired *corev1.Secret, stored serveConfig) step {
+	live := m.cluster.ConfigSecret
 	if live == nil {
 		return writeStep(change.Create(desired))
 	}
 	updated := live.DeepCopy()
 	updated.Data = desired.Data
-	metav1.SetMetaDataLabel(&updated.ObjectMeta, rayv1.LabelCluster, s.name())
+	metav1.SetMetaDataLabel(&updated.ObjectMeta, rayv1.LabelCluster, m.name())
 	switch write := change.Update(live, updated); {
 	case maps.EqualFunc(live.Data, updated.Data, bytes.Equal) && maps.Equal(live.Labels, updated.Labels):
 		return step{}
-	case stored.Current != nil && !stored.Accepted && s.config.Accepted:
-		return writeStepWithEvent(write, "ServeApplications", "RayCluster %s accepted its Serve config", s.name())
+	case stored.Current != nil && !stored.Accepted && m.config.Accepted:
+		return writeStepWithEvent(write, "ServeApplications", "RayCluster %s accepted its Serve config", m.name())
 	default:
 		return writeStep(write)
 	}

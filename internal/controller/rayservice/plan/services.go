@@ -15,47 +15,47 @@ import (
 
 // planServices points the Services at the clusters in the status. One that the strategy no longer needs
 // may still have clients, so it is kept up to date until someone deletes it.
-func (in *inputs) planServices(r rollout) (decided step) {
+func (in *inputs) planServices(r rollout) (s step) {
 	desired := sets.New[string]()
 	for _, service := range in.desiredServices(r) {
 		desired.Insert(service.Name)
-		decided.add(in.unlessNameTaken(service, in.planService(service)))
+		s.add(in.unlessNameTaken(service, in.planService(service)))
 	}
-	current, main := manifest.StableServeServiceName(in.service), r.mainSlot()
+	current, main := manifest.StableServeServiceName(in.service), r.mainMember()
 	currentServes := desired.Has(current) && len(in.Endpoints[current]) > 0
 	for _, service := range in.Services {
 		switch {
 		case desired.Has(service.Name) || service.DeletionTimestamp != nil:
 		case in.isServeService(service) && currentServes:
-			decided.add(writeStep(change.DeleteUnchanged(service).Because("the serve Service is now named " + current)))
+			s.add(writeStep(change.DeleteUnchanged(service).Because("the serve Service is now named " + current)))
 		case in.isServeService(service) && main.cluster != nil && !selects(service, main.name()):
 			repointed := service.DeepCopy()
 			repointed.Spec.Selector = manifest.ServeSelector(main.cluster.RayCluster)
-			decided.add(writeStep(change.Update(service, repointed)))
+			s.add(writeStep(change.Update(service, repointed)))
 		default:
-			decided.add(planManagedLabel(service))
+			s.add(planManagedLabel(service))
 		}
 	}
-	return decided
+	return s
 }
 
-func (in *inputs) planService(desired *corev1.Service) (decided step) {
+func (in *inputs) planService(desired *corev1.Service) (s step) {
 	// The only error is for a Service of this name that another of our owners has, and that one stays.
 	writes, _ := dependent.Sync(in.FindService(desired.Name), desired)
 	for _, write := range writes {
-		decided.add(writeStep(write))
+		s.add(writeStep(write))
 	}
-	return decided
+	return s
 }
 
 func (in *inputs) desiredServices(r rollout) (services []*corev1.Service) {
-	for _, s := range r.existing() {
+	for _, m := range r.existing() {
 		// A cluster that makes a serve Service of its own has taken the name, and that one will do.
-		if in.usesRoute(r) && manifest.ClusterServeService(s.cluster.RayCluster) == nil {
-			services = append(services, manifest.BackendService(s.cluster.RayCluster))
+		if in.usesRoute(r) && manifest.ClusterServeService(m.cluster.RayCluster) == nil {
+			services = append(services, manifest.BackendService(m.cluster.RayCluster))
 		}
 	}
-	active, main := r.active.cluster, r.mainSlot().cluster
+	active, main := r.active.cluster, r.mainMember().cluster
 	if active == nil {
 		return services
 	}
@@ -81,8 +81,8 @@ func planManagedLabel(child change.Object) step {
 	return writeStep(change.Patch(child, labelled))
 }
 
-// mainSlot is the one that gets most requests. A Service, which cannot split traffic, selects its cluster.
-func (r rollout) mainSlot() slot {
+// mainMember is the one that gets most requests. A Service, which cannot split traffic, selects its cluster.
+func (r rollout) mainMember() member {
 	if r.weight(r.pending) > r.weight(r.active) {
 		return r.pending
 	}
@@ -122,6 +122,6 @@ func (in *inputs) takesTraffic(cluster string) bool {
 
 // routingInSync reports whether the Services and the route, as last seen, send requests where the status says.
 func (in *inputs) routingInSync(r rollout) bool {
-	outdated := func(service *corev1.Service) bool { return !selects(service, r.mainSlot().name()) }
+	outdated := func(service *corev1.Service) bool { return !selects(service, r.mainMember().name()) }
 	return !slices.ContainsFunc(in.serveServices(), outdated) && (!in.usesRoute(r) || in.routeInSync(r))
 }

@@ -155,6 +155,6 @@ func first[T any](items []T, matches func(T) bool) (none T) {
 }
 
 // passed reports whether a moment has come. The zero time always has.
-func (in *inputs) passed(moment time.Time) bool { return !in.now.Before(moment) }
+func (in *inputs) passed(t time.Time) bool { return !in.now.Before(t) }
 
 func (in *inputs) owns(child metav1.Object) bool { return metav1.IsControlledBy(child, in.service) }

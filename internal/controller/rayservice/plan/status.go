@@ -71,10 +71,10 @@ func (in *inputs) hides(failedWrite, other *raystatus.Blocker) bool {
 
 func causeOf(blocker *raystatus.Blocker) string { return raystatus.Clip(messageOf(blocker), maxCause) }
 
-// applyTransition writes a transition into the next status, and describes the service as it then is.
-// collision is a child whose name is taken, if any.
+// applyTransition writes a transition into the next status, with the conditions that follow from it. The
+// step has the service's main blocker. collision is the blocker of a child whose name is taken, if any.
 func (in *inputs) applyTransition(status *rayv1.RayServiceStatuses, t transition, collision *raystatus.Blocker) step {
-	status.ActiveServiceStatus, status.PendingServiceStatus = t.next.active.describe(), t.next.pending.describe()
+	status.ActiveServiceStatus, status.PendingServiceStatus = t.next.active.nextStatus(), t.next.pending.nextStatus()
 	status.ProgressDeadline = t.progressDeadline
 	if t.deleteNow != "" {
 		entry := rayv1.RetiringCluster{Name: t.deleteNow, DeleteAt: raystatus.Time(in.now)}
@@ -107,26 +107,26 @@ func (in *inputs) validationEvents(blocker *raystatus.Blocker) (events []change.
 	return events
 }
 
-// describe keeps the applications as last seen while a live head is slow to answer.
-func (s slot) describe() rayv1.RayServiceStatus {
-	status := s.status
+// nextStatus keeps the applications as last seen while a live head is slow to answer.
+func (m member) nextStatus() rayv1.RayServiceStatus {
+	status := m.status
 	status.RayClusterStatus = rayv1.RayClusterStatus{}
-	if s.cluster != nil {
-		status.RayClusterStatus = *s.cluster.Status.DeepCopy()
+	if m.cluster != nil {
+		status.RayClusterStatus = *m.cluster.Status.DeepCopy()
 	}
-	if s.dashboardAnswers() {
-		status.Applications = s.describeApplications()
-	} else if !s.headReady() {
+	if m.dashboardAnswers() {
+		status.Applications = m.applicationStatuses()
+	} else if !m.headReady() {
 		status.Applications = nil
 	}
 	return status
 }
 
-func (s slot) describeApplications() map[string]rayv1.AppStatus {
-	mask, room := s.config.redactor(), maxMessages
+func (m member) applicationStatuses() map[string]rayv1.AppStatus {
+	mask, room := m.config.redactor(), maxMessages
 	show := func(message string) string {
 		// A message about an earlier config could hold a secret that is no longer known.
-		if !s.inSync || room <= 0 {
+		if !m.inSync || room <= 0 {
 			return ""
 		}
 		message = mask(message)
@@ -134,8 +134,8 @@ func (s slot) describeApplications() map[string]rayv1.AppStatus {
 		return message
 	}
 	applications := map[string]rayv1.AppStatus{}
-	for _, name := range slices.Sorted(maps.Keys(s.cluster.Serve.Applications)) {
-		app, deployments := s.cluster.Serve.Applications[name], map[string]rayv1.ServeDeploymentStatus{}
+	for _, name := range slices.Sorted(maps.Keys(m.cluster.Serve.Applications)) {
+		app, deployments := m.cluster.Serve.Applications[name], map[string]rayv1.ServeDeploymentStatus{}
 		for _, name := range slices.Sorted(maps.Keys(app.Deployments)) {
 			deployments[name] = rayv1.ServeDeploymentStatus{
 				Status:  app.Deployments[name].Status,

@@ -40,8 +40,8 @@ func (in *inputs) clustersSuspended() bool {
 	return isSuspended(&in.service.Spec.RayClusterSpec) && !slices.ContainsFunc(in.Clusters, resumed)
 }
 
-// slotToRun returns the slot that is to have pods if only one can, or the zero slot while that is open.
-func (in *inputs) slotToRun(r rollout) slot {
+// memberToRun returns the member that is to have pods if only one can, or the zero member if that is undecided.
+func (in *inputs) memberToRun(r rollout) member {
 	switch hasActive := r.active.cluster != nil; {
 	case hasActive && r.pending.isTarget && in.strategy.paused && in.conflicts(r.pending, r.active.cluster):
 		return r.active
@@ -51,14 +51,14 @@ func (in *inputs) slotToRun(r rollout) slot {
 	return r.target()
 }
 
-// conflicts reports whether a slot's cluster and another must not have pods at the same time.
-func (in *inputs) conflicts(s slot, other *Cluster) bool {
-	return other.Name != s.name() && in.sharedResource(s, other) != ""
+// conflicts reports whether a member's cluster and another must not have pods at the same time.
+func (in *inputs) conflicts(m member, other *Cluster) bool {
+	return other.Name != m.name() && in.sharedResource(m, other) != ""
 }
 
-// sharedResource names what a slot's cluster and another cannot both use, if anything.
-func (in *inputs) sharedResource(s slot, other *Cluster) string {
-	if claim := in.sharedClaim(s, other); claim != "" {
+// sharedResource names what a member's cluster and another cannot both use, if anything.
+func (in *inputs) sharedResource(m member, other *Cluster) string {
+	if claim := in.sharedClaim(m, other); claim != "" {
 		return "the volume claim " + claim
 	}
 	if in.hasQuota {
@@ -69,7 +69,7 @@ func (in *inputs) sharedResource(s slot, other *Cluster) string {
 
 // whyStop tells why a cluster has to give up its pods, or returns "" if it need not.
 func (in *inputs) whyStop(r rollout, cluster *Cluster) string {
-	switch toRun := in.slotToRun(r); {
+	switch toRun := in.memberToRun(r); {
 	case in.clustersSuspended() && in.queued():
 		return "Kueue has evicted the RayService"
 	case in.clustersSuspended():
@@ -82,8 +82,8 @@ func (in *inputs) whyStop(r rollout, cluster *Cluster) string {
 
 // awaitsStart reports a cluster that the service has yet to create or resume. Nothing is stopped for one
 // that has started, as another operator may have started it beside the cluster that serves.
-func (in *inputs) awaitsStart(s slot) bool {
-	return s.cluster == nil || isSuspended(&s.cluster.Spec) && (in.givenSuspend(s.cluster) || in.hasQuota)
+func (in *inputs) awaitsStart(m member) bool {
+	return m.cluster == nil || isSuspended(&m.cluster.Spec) && (in.givenSuspend(m.cluster) || in.hasQuota)
 }
 
 // hasStopped reports whether a cluster has no pod left that is worth waiting for, and gets none.
@@ -93,27 +93,27 @@ func (in *inputs) hasStopped(cluster *Cluster) bool {
 		!slices.ContainsFunc(cluster.Pods, awaited)
 }
 
-// mustStopFirst returns a cluster that has to stop before a slot's may start, or nil.
-func (in *inputs) mustStopFirst(r rollout, s slot) *Cluster {
+// mustStopFirst returns a cluster that has to stop before a member's may start, or nil.
+func (in *inputs) mustStopFirst(r rollout, m member) *Cluster {
 	return first(in.Clusters, func(other *Cluster) bool {
-		outOfTheWay := in.hasStopped(other) && !in.leftToKueue(other) && in.headOnClaim(s, other) == nil
-		return in.conflicts(s, other) && (s.role != in.slotToRun(r).role || !outOfTheWay)
+		outOfTheWay := in.hasStopped(other) && !in.leftToKueue(other) && in.headOnClaim(m, other) == nil
+		return in.conflicts(m, other) && (m.role != in.memberToRun(r).role || !outOfTheWay)
 	})
 }
 
-// applySuspension suspends or resumes edited, which is a copy of a slot's cluster. It returns the
+// applySuspension suspends or resumes edited, which is a copy of a member's cluster. It returns the
 // reason for a suspension.
-func (in *inputs) applySuspension(r rollout, s slot, edited *rayv1.RayCluster) (why string) {
-	spec, given := &in.service.Spec.RayClusterSpec, in.givenSuspend(s.cluster)
-	why = in.whyStop(r, s.cluster)
+func (in *inputs) applySuspension(r rollout, m member, edited *rayv1.RayCluster) (why string) {
+	spec, given := &in.service.Spec.RayClusterSpec, in.givenSuspend(m.cluster)
+	why = in.whyStop(r, m.cluster)
 	switch {
 	// Kueue may have admitted a new size unnoticed, or be about to refuse it. A restart suits both.
-	case why != "", s.isTarget && in.outgrowsQuota(s.cluster):
+	case why != "", m.isTarget && in.outgrowsQuota(m.cluster):
 		edited.Spec.Suspend, given, why = new(true), true, cmp.Or(why, messageOutgrown)
 	case isSuspended(spec):
-	case !isSuspended(&s.cluster.Spec):
+	case !isSuspended(&m.cluster.Spec):
 		given = false
-	case in.awaitsStart(s) && in.mayResume(r, s):
+	case in.awaitsStart(m) && in.mayResume(r, m):
 		edited.Spec.Suspend, given = new(false), false
 		if in.hasQuota {
 			applyAdmission(edited, spec)
@@ -123,9 +123,9 @@ func (in *inputs) applySuspension(r rollout, s slot, edited *rayv1.RayCluster) (
 	return why
 }
 
-func (in *inputs) mayResume(r rollout, s slot) bool {
-	admitted := !in.hasQuota || s.role == in.slotToRun(r).role && !in.lostQuota(s)
-	return admitted && in.hasStopped(s.cluster) && in.mustStopFirst(r, s) == nil
+func (in *inputs) mayResume(r rollout, m member) bool {
+	admitted := !in.hasQuota || m.role == in.memberToRun(r).role && !in.lostQuota(m)
+	return admitted && in.hasStopped(m.cluster) && in.mustStopFirst(r, m) == nil
 }
 
 // activeStoppedForPending reports an upgrade in which nothing serves until the pending cluster does.
@@ -149,16 +149,16 @@ func (in *inputs) suspensionBlocker() *raystatus.Blocker {
 	return nil
 }
 
-// conflictBlocker tells why a slot's cluster has not been started, if that is because of another cluster.
-func (in *inputs) conflictBlocker(r rollout, s slot) *raystatus.Blocker {
-	switch other := in.mustStopFirst(r, s); {
-	case other == nil || !in.awaitsStart(s):
-	case s.role == in.slotToRun(r).role:
-		return cmp.Or(in.claimBlocker(s, other), s.waiting(
-			"waiting for the pods of RayCluster %s to go, as both need %s", other.Name, in.sharedResource(s, other)))
-	case s.isTarget:
-		return s.waiting("the upgrade is paused, and cannot start beside %s, as both need %s",
-			other.Name, in.sharedResource(s, other))
+// conflictBlocker tells why a member's cluster has not been started, if that is because of another cluster.
+func (in *inputs) conflictBlocker(r rollout, m member) *raystatus.Blocker {
+	switch other := in.mustStopFirst(r, m); {
+	case other == nil || !in.awaitsStart(m):
+	case m.role == in.memberToRun(r).role:
+		return cmp.Or(in.claimBlocker(m, other), m.waiting(
+			"waiting for the pods of RayCluster %s to go, as both need %s", other.Name, in.sharedResource(m, other)))
+	case m.isTarget:
+		return m.waiting("the upgrade is paused, and cannot start beside %s, as both need %s",
+			other.Name, in.sharedResource(m, other))
 	}
 	return nil
 }

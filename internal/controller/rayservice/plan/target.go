@@ -47,15 +47,15 @@ func (in *inputs) onHold(r rollout) bool {
 	return r.active.named() && (in.clustersSuspended() || in.awaitsQuota())
 }
 
-func (in *inputs) matchOf(s slot) match {
-	if s.cluster == nil || in.unappliedProxyOptions(s.cluster) != "" || in.configNeedsNewCluster(s) {
+func (in *inputs) matchOf(m member) match {
+	if m.cluster == nil || in.unappliedProxyOptions(m.cluster) != "" || in.configNeedsNewCluster(m) {
 		return matchNone
 	}
-	return in.matchOfClusterConfig(s.cluster)
+	return in.matchOfClusterConfig(m.cluster)
 }
 
 func (in *inputs) matchesSpec(cluster *Cluster) bool {
-	return in.matchOf(slot{cluster: cluster}) != matchNone
+	return in.matchOf(member{cluster: cluster}) != matchNone
 }
 
 // matchOfClusterConfig is matchOf by rayClusterConfig alone.
@@ -118,16 +118,16 @@ func (in *inputs) planTargetCluster(r rollout, retiring []rayv1.RetiringCluster)
 // planRehash renews the hashes that another operator computed in another way. Nothing else may happen
 // until that is done, as they cannot be compared with the spec's.
 func (in *inputs) planRehash(r rollout) step {
-	decided := step{keepStatus: true}
-	for _, s := range r.existing() {
-		live := s.cluster.RayCluster
+	s := step{keepStatus: true}
+	for _, m := range r.existing() {
+		live := m.cluster.RayCluster
 		if origin := kuberay.ClusterOrigin(in.service, live, in.strategy.upgrades && in.invalid == nil); origin != nil {
 			rehashed := live.DeepCopy()
 			storeHash(rehashed, origin)
-			decided.add(writeStep(change.Patch(live, rehashed)))
+			s.add(writeStep(change.Patch(live, rehashed)))
 		}
 	}
-	return decided
+	return s
 }
 
 func storeHash(cluster *rayv1.RayCluster, origin *rayv1.RayClusterSpec) {

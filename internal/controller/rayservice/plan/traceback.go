@@ -10,10 +10,12 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
+// This file finds, in Ray's long messages about failed applications, the line that a user needs.
+
 // describeFirstApplication describes the first application that matches, with the error of one of its
 // deployments, as an application's own message only points there. detail is that error in full.
-func (s slot) describeFirstApplication(matches func(name string, app ray.Application) bool) (summary, detail string) {
-	applications := s.cluster.Serve.Applications
+func (m member) describeFirstApplication(matches func(name string, app ray.Application) bool) (summary, detail string) {
+	applications := m.cluster.Serve.Applications
 	for _, name := range slices.Sorted(maps.Keys(applications)) {
 		application := applications[name]
 		if !matches(name, application) {
@@ -23,7 +25,7 @@ func (s slot) describeFirstApplication(matches func(name string, app ray.Applica
 		if name := deploymentToQuote(application); name != "" {
 			summary, detail = summary+": deployment "+name, application.Deployments[name].Message
 		}
-		detail = strings.TrimSpace(s.config.redactor()(detail))
+		detail = strings.TrimSpace(m.config.redactor()(detail))
 		if detail != "" {
 			summary += ": " + exceptionIn(detail)
 		}

@@ -15,16 +15,16 @@ import (
 const drainDelay = 5 * time.Second
 
 // capacity is the percentage of its replicas that the cluster is to run.
-func (s slot) capacity() int32 { return ptr.Deref(s.status.TargetCapacity, fullPercent) }
+func (m member) capacity() int32 { return ptr.Deref(m.status.TargetCapacity, fullPercent) }
 
 // traffic is the percentage of requests that an incremental upgrade has given the cluster.
-func (s slot) traffic() int32 { return ptr.Deref(s.status.TrafficRoutedPercent, 0) }
+func (m member) traffic() int32 { return ptr.Deref(m.status.TrafficRoutedPercent, 0) }
 
-func (s slot) lastMove() time.Time {
-	return ptr.Deref(s.status.LastTrafficMigratedTime, metav1.Time{}).Time
+func (m member) lastMove() time.Time {
+	return ptr.Deref(m.status.LastTrafficMigratedTime, metav1.Time{}).Time
 }
 
-func (s slot) tookTraffic() bool { return s.traffic() > 0 || !s.lastMove().IsZero() }
+func (m member) tookTraffic() bool { return m.traffic() > 0 || !m.lastMove().IsZero() }
 
 // splitsTraffic reports whether the upgrade under way moves traffic in steps.
 func (r rollout) splitsTraffic() bool {
@@ -37,12 +37,12 @@ func (r rollout) splitBegun() bool {
 }
 
 // weight returns the percentage of requests that a cluster is to get, under any strategy.
-func (r rollout) weight(s slot) int32 {
+func (r rollout) weight(m member) int32 {
 	var moved int32
 	if r.splitsTraffic() {
 		moved = min(max(r.pending.traffic(), 0), fullPercent)
 	}
-	if s.role == rolePending {
+	if m.role == rolePending {
 		return moved
 	}
 	return fullPercent - moved
@@ -54,22 +54,22 @@ func (r rollout) trafficMovedAt(now time.Time) rollout {
 	return r
 }
 
-// withPercentages returns the slot with a capacity and a traffic that it starts from, either of which may be unset.
-func (s slot) withPercentages(capacity, traffic *int32) slot {
-	s.status.TargetCapacity, s.status.TrafficRoutedPercent, s.status.LastTrafficMigratedTime = capacity, traffic, nil
-	return s
+// withPercentages returns the member with a capacity and a traffic that it starts from, either of which may be unset.
+func (m member) withPercentages(capacity, traffic *int32) member {
+	m.status.TargetCapacity, m.status.TrafficRoutedPercent, m.status.LastTrafficMigratedTime = capacity, traffic, nil
+	return m
 }
 
-// withoutSplit returns the slot with the percentages of a cluster that has no other beside it.
-func (in *inputs) withoutSplit(s slot) slot {
+// withoutSplit returns the member with the percentages of a cluster that has no other beside it.
+func (in *inputs) withoutSplit(m member) member {
 	switch {
 	case !in.strategy.incremental:
-		return s.withPercentages(nil, nil)
-	case s.role == rolePending:
-		return s.withPercentages(new(fullPercent), nil)
+		return m.withPercentages(nil, nil)
+	case m.role == rolePending:
+		return m.withPercentages(new(fullPercent), nil)
 	}
-	s.status.TargetCapacity, s.status.TrafficRoutedPercent = new(fullPercent), new(fullPercent)
-	return s
+	m.status.TargetCapacity, m.status.TrafficRoutedPercent = new(fullPercent), new(fullPercent)
+	return m
 }
 
 // withInitialSplit returns the rollout as an upgrade begins, with everything on the active cluster.
@@ -82,7 +82,7 @@ func (in *inputs) withInitialSplit(r rollout) rollout {
 }
 
 // shiftComplete reports whether one cluster has all of the traffic and capacity, and the other none.
-func (in *inputs) shiftComplete(r rollout, to, from slot) bool {
+func (in *inputs) shiftComplete(r rollout, to, from member) bool {
 	hasAll := r.weight(to) == fullPercent && to.capacity() == fullPercent
 	return hasAll && from.capacity() <= 0 && from.settled() && in.routingInSync(r)
 }

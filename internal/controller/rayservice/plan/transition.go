@@ -107,7 +107,7 @@ func (in *inputs) planTransition(r rollout) transition {
 }
 
 func (in *inputs) dropActive(t transition) transition {
-	t.next.active, t.next.rolledBack = slot{role: roleActive}, false
+	t.next.active, t.next.rolledBack = member{role: roleActive}, false
 	if pending := t.next.pending; pending.cluster != nil && pending.traffic() > 0 || pending.healthy() {
 		return in.promote(t)
 	}
@@ -192,7 +192,7 @@ func (in *inputs) returnToActive(t transition) transition {
 // namePending puts a new name in the status. The next reconcile creates the cluster.
 func (in *inputs) namePending(t transition) transition {
 	named := rayv1.RayServiceStatus{RayClusterName: in.service.Name + "-" + in.Suffix}
-	t.next.pending = in.withoutSplit(slot{role: rolePending, status: named})
+	t.next.pending = in.withoutSplit(member{role: rolePending, status: named})
 	if t.next.active.named() {
 		t.next = in.withInitialSplit(t.next)
 	}
@@ -202,7 +202,7 @@ func (in *inputs) namePending(t transition) transition {
 func (in *inputs) promote(t transition) transition {
 	promoted := t.next.pending
 	promoted.role = roleActive
-	t.next.active, t.next.pending = in.withoutSplit(promoted), slot{role: rolePending}
+	t.next.active, t.next.pending = in.withoutSplit(promoted), member{role: rolePending}
 	t.events = append(t.events,
 		change.Normal(actionReconcile, "PromotedRayCluster", "RayCluster %s is now the active one", promoted.name()))
 	return t
@@ -214,6 +214,6 @@ func (in *inputs) discardPending(t transition) transition {
 	if pending := t.next.pending; pending.cluster != nil && !pending.tookTraffic() && !in.takesTraffic(pending.name()) {
 		t.deleteNow = pending.name()
 	}
-	t.next.pending = slot{role: rolePending}
+	t.next.pending = member{role: rolePending}
 	return t
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-// unverified is what an edit in place has changed, and has yet to run. It holds applications and, once
-// Ray calls one RUNNING, those of its deployments that have had no replica. Ray says RUNNING of a
-// deployment that scales from zero before it has ever called the constructor.
+// unverified holds, by name, the applications that an edit in place has changed and that have yet to run.
+// The value is nil until Ray calls the application RUNNING, and then lists its idle deployments: those
+// that have had no replica. Ray says RUNNING although it has never called their constructors.
 type unverified map[string][]string
 
 // changedApplications returns the applications of a config that another lacks, or has otherwise.
@@ -79,14 +79,14 @@ func (u unverified) explains(name string, application ray.Application) bool {
 
 // unverifiedAfter returns what is left to verify once a cluster is sent a config. Only an edit in place
 // of the active cluster has anything.
-func (s slot) unverifiedAfter(config json.RawMessage) unverified {
-	if s.role != roleActive || s.config.LastGood == nil {
+func (m member) unverifiedAfter(config json.RawMessage) unverified {
+	if m.role != roleActive || m.config.LastGood == nil {
 		return nil
 	}
-	before, edited := s.config.Unverified, changedApplications(config, s.config.Current)
-	after := changedApplications(config, s.config.LastGood)
+	before, edited := m.config.Unverified, changedApplications(config, m.config.Current)
+	after := changedApplications(config, m.config.LastGood)
 	maps.DeleteFunc(after, func(name string, _ []string) bool {
-		if application := s.cluster.Serve.Applications[name]; s.inSync && application.Failed() {
+		if application := m.cluster.Serve.Applications[name]; m.inSync && application.Failed() {
 			return !before.explains(name, application) // One that fails by itself has nothing to go back to.
 		}
 		_, wasUnverified := before[name]
@@ -98,18 +98,18 @@ func (s slot) unverifiedAfter(config json.RawMessage) unverified {
 
 // verifiedConfig returns a cluster's config with what has run taken off Unverified. Once all has, the
 // config becomes the last good one.
-func (in *inputs) verifiedConfig(r rollout, s slot) serveConfig {
-	if s.role == roleActive && r.rolledBack && s.config.isUnverified() {
-		return s.config // It is about to be rolled back, as the status says, even if it has recovered since.
+func (in *inputs) verifiedConfig(r rollout, m member) serveConfig {
+	if m.role == roleActive && r.rolledBack && m.config.isUnverified() {
+		return m.config // It is about to be rolled back, as the status says, even if it has recovered since.
 	}
-	if s.inSync {
-		s.config.Unverified = s.config.Unverified.withoutRunning(s.cluster.Serve.Applications)
+	if m.inSync {
+		m.config.Unverified = m.config.Unverified.withoutRunning(m.cluster.Serve.Applications)
 	}
 	// Idle deployments may stay so for ever, and a rollback is to undo the last edit alone.
-	superseded := s.config.Unverified.onlyIdle() && in.invalid == nil && s.config.FailingSince.IsZero() &&
-		(!s.isTarget || !s.config.has(in.desiredConfig(r, s)))
-	if superseded || s.applicationsRun() && len(s.config.Unverified) == 0 {
-		s.config.LastGood, s.config.Unverified = s.config.Current, nil
+	superseded := m.config.Unverified.onlyIdle() && in.invalid == nil && m.config.FailingSince.IsZero() &&
+		(!m.isTarget || !m.config.has(in.desiredConfig(r, m)))
+	if superseded || m.applicationsRun() && len(m.config.Unverified) == 0 {
+		m.config.LastGood, m.config.Unverified = m.config.Current, nil
 	}
-	return s.config
+	return m.config
 }
