@@ -45,8 +45,8 @@ type Plan struct {
 func Decide(service *rayv1.RayService, snapshot Snapshot, settings Settings, now time.Time) Plan {
 	in := newInputs(service, snapshot, settings, now)
 	status := service.Status.DeepCopy()
-	// The progress deadline is kept only while the rollout goes on waiting for it.
-	status.SpecDigest, status.ProgressDeadline = in.specDigest, nil
+	status.ObservedGeneration, status.SpecDigest = service.Generation, in.specDigest
+	status.ProgressDeadline = nil // It is kept only while the rollout goes on waiting for it.
 
 	var s step
 	switch adoptions := in.planAdoptions(); {

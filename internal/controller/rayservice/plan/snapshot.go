@@ -88,7 +88,7 @@ type inputs struct {
 func newInputs(service *rayv1.RayService, snapshot Snapshot, settings Settings, now time.Time) *inputs {
 	in := &inputs{
 		Snapshot:   snapshot,
-		service:    service,
+		service:    new(*service), // Adding the finalizer overwrites the caller's before Report is called.
 		settings:   settings,
 		now:        now,
 		strategy:   strategyOf(service, settings),

@@ -27,7 +27,6 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayServiceSt
 	report := change.Report[rayv1.RayServiceStatuses]{WakeAt: p.WakeAt}
 	stored, failure := &p.in.service.Status, failureToReport(failures)
 	status, blocker, events := p.status.DeepCopy(), p.step.blocker, p.step.events
-	status.ObservedGeneration = p.in.service.Generation
 	if p.step.keepStatus {
 		if failure == nil {
 			return report
