@@ -25,17 +25,16 @@ func (c *controller) act(ctx context.Context, service *rayv1.RayService, p plan.
 	c.ray.WatchServe(key, p.ServeWants...)
 	c.ray.WatchProxies(key, p.ProxyWants...)
 
-	var errs []error
 	var failures []change.Failure
 	for _, write := range p.Writes {
-		err := c.writer.Do(ctx, service, write.Write)
-		switch {
-		case err != nil:
-			errs, failures = append(errs, err), append(failures, change.Failure{Write: write.Write, Err: err})
-		case write.Event != nil:
+		writeErr := c.writer.Do(ctx, service, write.Write)
+		if writeErr != nil {
+			err = errors.Join(err, writeErr)
+			failures = append(failures, change.Failure{Write: write.Write, Err: writeErr})
+		} else if write.Event != nil {
 			c.writer.Emit(service, *write.Event)
 		}
-		if apierrors.IsAlreadyExists(err) {
+		if apierrors.IsAlreadyExists(writeErr) {
 			c.servicesCached.Delete(key) // The cache does not show the object that has the name.
 		}
 	}
@@ -44,5 +43,5 @@ func (c *controller) act(ctx context.Context, service *rayv1.RayService, p plan.
 		return p.WakeAt, c.writer.SetFinalizer(ctx, service, rayv1.FinalizerRayService, false)
 	}
 	report := p.Report(failures)
-	return report.WakeAt, errors.Join(append(errs, kube.Publish(ctx, c.writer, service, report))...)
+	return report.WakeAt, errors.Join(err, kube.Publish(ctx, c.writer, service, report))
 }

@@ -13,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
@@ -182,12 +180,16 @@ func (c *controller) observeUncachedServices(
 	for _, cluster := range snapshot.Clusters {
 		origins, owners = append(origins, cluster.Name), append(owners, cluster.UID)
 	}
-	fromUs, err := labels.NewRequirement(rayv1.LabelOriginatedName, selection.In, origins)
+	selector, err := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{
+		MatchLabels: map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayService},
+		MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: rayv1.LabelOriginatedName, Operator: metav1.LabelSelectorOpIn, Values: origins},
+		},
+	})
 	if err != nil {
 		return err
 	}
 	var services corev1.ServiceList
-	selector := labels.SelectorFromSet(labels.Set{rayv1.LabelOriginatedKind: rayv1.KindRayService}).Add(*fromUs)
 	err = c.kube.Live.List(ctx, &services, &client.ListOptions{Namespace: service.Namespace, LabelSelector: selector})
 	if err != nil {
 		return fmt.Errorf("list Services: %w", err)

@@ -66,29 +66,30 @@ func (c *controller) addWatches(b *builder.Builder) *builder.Builder {
 		Watches(&corev1.Pod{}, c.pacer.Handler(c.ownersOf)).
 		Watches(&corev1.Service{}, wakeOwner).
 		Watches(&corev1.Secret{}, wakeOwner).
-		Watches(&discoveryv1.EndpointSlice{}, wakeOwner)
+		Watches(&discoveryv1.EndpointSlice{}, handler.EnqueueRequestsFromMapFunc(c.ownersOfSlice))
 }
 
-// ownersOf follows a child's owners up to a RayService. An EndpointSlice leads to its Service, and
-// a pod or a Secret to its cluster.
+// ownersOf follows a child's owners up to a RayService. A pod or a Secret leads to its cluster.
 func (c *controller) ownersOf(ctx context.Context, object client.Object) []reconcile.Request {
-	_, isSlice := object.(*discoveryv1.EndpointSlice)
-	switch owner, namespace := metav1.GetControllerOfNoCopy(object), object.GetNamespace(); {
-	case isSlice:
-		var service corev1.Service
-		key := client.ObjectKey{Namespace: namespace, Name: object.GetLabels()[discoveryv1.LabelServiceName]}
-		// A parent that is not in the cache yet wakes the RayService itself when it arrives.
-		if c.kube.Cache.Get(ctx, key, &service, client.UnsafeDisableDeepCopy) == nil {
-			return c.ownersOf(ctx, &service)
-		}
+	switch owner := metav1.GetControllerOfNoCopy(object); {
 	case owner == nil:
 		return c.possibleOwnersOf(ctx, object)
 	case owner.Kind == rayv1.KindRayService:
-		return requestFor(namespace, owner.Name)
+		return requestFor(object.GetNamespace(), owner.Name)
 	case owner.Kind == rayv1.KindRayCluster:
-		return c.ownerOfCluster(ctx, namespace, owner.Name)
+		return c.ownerOfCluster(ctx, object.GetNamespace(), owner.Name)
 	}
 	return nil
+}
+
+// ownersOfSlice returns the owners of an EndpointSlice's Service.
+func (c *controller) ownersOfSlice(ctx context.Context, slice client.Object) []reconcile.Request {
+	var service corev1.Service
+	key := client.ObjectKey{Namespace: slice.GetNamespace(), Name: slice.GetLabels()[discoveryv1.LabelServiceName]}
+	if c.kube.Cache.Get(ctx, key, &service, client.UnsafeDisableDeepCopy) != nil {
+		return nil // A Service that is not in the cache yet wakes the RayService itself when it arrives.
+	}
+	return c.ownersOf(ctx, &service)
 }
 
 func (c *controller) ownerOfCluster(ctx context.Context, namespace, name string) []reconcile.Request {

@@ -91,13 +91,10 @@ func rollbackBlocker(status *rayv1.RayServiceStatuses, r rollout) *raystatus.Blo
 
 // upgradeProgress describes an upgrade in which nothing is wrong, so that only a finished one has no cause.
 func (in *inputs) upgradeProgress(r rollout) *raystatus.Blocker {
-	switch {
-	case !r.pending.isTarget:
-		return waiting("traffic is moving to RayCluster %s", r.active.name())
-	case in.strategy.paused:
+	if r.pending.isTarget && in.strategy.paused {
 		return waiting("the upgrade to RayCluster %s is paused", r.pending.name())
 	}
-	return waiting("traffic is moving to RayCluster %s", r.pending.name())
+	return waiting("traffic is moving to RayCluster %s", cmp.Or(r.target().name(), r.active.name()))
 }
 
 // trafficBlocker tells what keeps requests from a cluster, in the cluster or on the way to it.

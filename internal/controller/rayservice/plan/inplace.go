@@ -144,28 +144,33 @@ func (c counts) apply(wanted, group *rayv1.WorkerGroupSpec, autoscaled bool) (ig
 
 // fixedAtCreation lists differences that neither change a cluster in place nor call for a new one.
 func (in *inputs) fixedAtCreation(cluster *rayv1.RayCluster) (ignored []string) {
-	spec := &in.service.Spec.RayClusterSpec
 	if rayspec.Queued(cluster, &cluster.Spec) {
 		return nil
 	}
 	if given := cluster.Annotations[rayv1.AnnotationGivenSuspend] == labelTrue; given != isSuspended(&cluster.Spec) {
 		ignored = append(ignored, "the RayCluster keeps its own suspend until rayClusterConfig.suspend is next edited")
 	}
-	comparePlacement := func(group string, wanted, live *corev1.PodSpec) {
-		if !equality.Semantic.DeepEqual(wanted.Tolerations, live.Tolerations) ||
-			!equality.Semantic.DeepEqual(wanted.SchedulingGates, live.SchedulingGates) {
+	for _, wanted := range rayspec.Groups(&in.service.Spec.RayClusterSpec) {
+		live := templateOf(cluster, wanted)
+		if live != nil && !samePlacement(&wanted.Template.Spec, &live.Spec) {
 			ignored = append(ignored, fmt.Sprintf(
 				"the tolerations and scheduling gates of group %s are read only for a new cluster",
-				group))
-		}
-	}
-	comparePlacement(rayv1.HeadGroupName, &spec.HeadGroupSpec.Template.Spec, &cluster.Spec.HeadGroupSpec.Template.Spec)
-	for _, wanted := range spec.WorkerGroupSpecs {
-		if group := groupNamed(cluster, wanted.GroupName); group != nil {
-			comparePlacement(group.GroupName, &wanted.Template.Spec, &group.Template.Spec)
+				wanted.Name))
 		}
 	}
 	return ignored
+}
+
+func samePlacement(a, b *corev1.PodSpec) bool {
+	return equality.Semantic.DeepEqual(a.Tolerations, b.Tolerations) &&
+		equality.Semantic.DeepEqual(a.SchedulingGates, b.SchedulingGates)
+}
+
+// templateOf returns a cluster's pod template for a group of the spec, or nil if it lacks that group.
+func templateOf(cluster *rayv1.RayCluster, wanted rayspec.Group) *corev1.PodTemplateSpec {
+	return first(rayspec.Groups(&cluster.Spec), func(group rayspec.Group) bool {
+		return group.IsHead == wanted.IsHead && group.Name == wanted.Name
+	}).Template
 }
 
 func groupNamed(cluster *rayv1.RayCluster, name string) *rayv1.WorkerGroupSpec {

@@ -122,16 +122,15 @@ func sameQuota(a, b *rayv1.RayClusterSpec) bool {
 // applyAdmission gives a cluster that is about to resume what the hash leaves out of an admission:
 // the counts, tolerations and scheduling gates.
 func applyAdmission(cluster *rayv1.RayCluster, spec *rayv1.RayClusterSpec) {
-	place := func(live, admitted *corev1.PodSpec) {
-		live.Tolerations, live.SchedulingGates = admitted.Tolerations, admitted.SchedulingGates
+	for _, admitted := range rayspec.Groups(spec) {
+		if live := templateOf(cluster, admitted); live != nil {
+			placement := &admitted.Template.Spec
+			live.Spec.Tolerations, live.Spec.SchedulingGates = placement.Tolerations, placement.SchedulingGates
+		}
 	}
-	place(&cluster.Spec.HeadGroupSpec.Template.Spec, &spec.HeadGroupSpec.Template.Spec)
 	for _, admitted := range spec.WorkerGroupSpecs {
-		if group := groupNamed(cluster, admitted.GroupName); group != nil {
-			place(&group.Template.Spec, &admitted.Template.Spec)
-			if !rayspec.Autoscaling(spec) {
-				group.Replicas = admitted.Replicas
-			}
+		if group := groupNamed(cluster, admitted.GroupName); group != nil && !rayspec.Autoscaling(spec) {
+			group.Replicas = admitted.Replicas
 		}
 	}
 }

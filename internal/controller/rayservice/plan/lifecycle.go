@@ -150,9 +150,11 @@ func (in *inputs) applyInitializingTimeout(status *rayv1.RayServiceStatuses, r r
 	return step{blocker: blocker, events: []change.Event{event}}
 }
 
+func (in *inputs) timedOut() bool { return in.storedReadyReason() == rayv1.ReasonInitializingTimeout }
+
 // stayTimedOut only deletes the clusters. A suspension, or a new RayService, is needed to try again.
 func (in *inputs) stayTimedOut(status *rayv1.RayServiceStatuses) (s step) {
-	status.RetiringClusters, s = in.planRetirement(rollout{}, func(string) bool { return false })
+	status.RetiringClusters, s = in.planRetirement(rollout{})
 	ready := in.storedCondition(rayv1.ConditionReady)
 	in.conditionsOf(status).Set(ready.Type, false, ready.Reason, ready.Message) // For its observed generation.
 	s.blocker = raystatus.Stalled(ready.Reason, "%s", ready.Message)

@@ -58,7 +58,7 @@ func Decide(service *rayv1.RayService, snapshot Snapshot, settings Settings, now
 		s = in.suspend(status)
 	case in.storedHolds(rayv1.ConditionServiceSuspended):
 		in.resume(status)
-	case in.storedReadyReason() == rayv1.ReasonInitializingTimeout:
+	case in.timedOut():
 		s = in.stayTimedOut(status)
 	default:
 		s = in.keepServing(status)
@@ -119,9 +119,8 @@ func (in *inputs) keepServing(status *rayv1.RayServiceStatuses) step {
 
 // syncChildren brings the children in line with the stored status. It returns the rollout with what it
 // has learned of each cluster's Serve. Its blocker is the first child whose name is taken.
-func (in *inputs) syncChildren(status *rayv1.RayServiceStatuses, r rollout) (rollout, step) {
-	var s step
-	status.RetiringClusters, s = in.planRetirement(r, in.takesTraffic)
+func (in *inputs) syncChildren(status *rayv1.RayServiceStatuses, r rollout) (_ rollout, s step) {
+	status.RetiringClusters, s = in.planRetirement(r)
 	updates, ignored := in.planClusterUpdates(r)
 	warning := in.setEditIgnored(status, r, ignored)
 	s.add(in.planTargetCluster(r, status.RetiringClusters), updates, warning)

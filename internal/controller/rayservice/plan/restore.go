@@ -47,15 +47,19 @@ func (in *inputs) childLike(orphan change.Object) change.Object {
 	if in.isOrphanOfService(orphan) {
 		return manifest.ServiceChild(in.service)
 	}
-	var children []change.Object
 	for _, cluster := range in.Clusters {
-		if c := cluster.RayCluster; c.DeletionTimestamp == nil {
-			children = append(children, manifest.ServeConfigSecret(c, nil), manifest.BackendService(c))
+		children := []change.Object{
+			manifest.ServeConfigSecret(cluster.RayCluster, nil),
+			manifest.BackendService(cluster.RayCluster),
+		}
+		for _, child := range children {
+			if cluster.DeletionTimestamp == nil && change.Describe(orphan) == change.Describe(child) &&
+				dependent.Orphaned(orphan, child) {
+				return child
+			}
 		}
 	}
-	return first(children, func(child change.Object) bool {
-		return change.Describe(orphan) == change.Describe(child) && dependent.Orphaned(orphan, child)
-	})
+	return nil
 }
 
 // isOrphanOfService reports an orphan that belongs to the RayService itself, and not to one of its clusters.

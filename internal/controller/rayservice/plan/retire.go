@@ -16,8 +16,9 @@ import (
 const propagationDelay = 2 * time.Second
 
 // planRetirement deletes, each at its stored time, the clusters that the stored status does not name,
-// and returns the next list of them. The deletion delay of one that is in use does not begin.
-func (in *inputs) planRetirement(r rollout, inUse func(name string) bool) (list []rayv1.RetiringCluster, s step) {
+// and returns the next list of them. The deletion delay does not begin while one takes traffic, unless
+// the service has timed out.
+func (in *inputs) planRetirement(r rollout) (list []rayv1.RetiringCluster, s step) {
 	latest := raystatus.Time(in.now.Add(in.strategy.deletionDelay + propagationDelay))
 	for _, cluster := range in.Clusters {
 		if cluster.DeletionTimestamp != nil || slices.Contains(ClusterNames(in.service), cluster.Name) {
@@ -25,7 +26,7 @@ func (in *inputs) planRetirement(r rollout, inUse func(name string) bool) (list 
 		}
 		entry := rayv1.RetiringCluster{Name: cluster.Name, DeleteAt: in.storedRetirement(cluster.Name).DeleteAt}
 		switch {
-		case inUse(cluster.Name):
+		case in.takesTraffic(cluster.Name) && !in.timedOut():
 			entry.DeleteAt = nil
 		case entry.DeleteAt == nil || entry.DeleteAt.After(latest.Time):
 			entry.DeleteAt = latest

@@ -44,9 +44,7 @@ func (in *inputs) planHeadLabel(cluster *Cluster) (s step, joining bool) {
 	if unknown || head.Labels[rayv1.LabelServe] == value {
 		return s, unknown
 	}
-	labelled := head.DeepCopy()
-	metav1.SetMetaDataLabel(&labelled.ObjectMeta, rayv1.LabelServe, value)
-	patch := change.Patch(head, labelled)
+	patch := labelPatch(head, rayv1.LabelServe, value)
 	s.add(writeStepWithEvent(patch, "HeadPodServeLabel", "Set %s=%s on %s", rayv1.LabelServe, value, head.Name))
 	return s, serving
 }
@@ -127,9 +125,8 @@ func (in *inputs) desiredConfig(r rollout, m member) json.RawMessage {
 	switch {
 	case m.role == roleActive && m.config.Current == nil && m.notYetPolled():
 		return nil // First learn what it runs, to have something to go back to.
-	case m.isTarget && in.recoveredConfigDiffers(m):
-		return m.config.Current // Once that is stored, an upgrade begins.
-	case m.isTarget:
+	// A recovered config that differs is kept. Once it is stored, an upgrade begins.
+	case m.isTarget && !in.recoveredConfigDiffers(m):
 		return withProxyOptionsOf(in.specConfig, m.config.Current) // They differ only if upgrades are off.
 	case m.role == roleActive && m.config.isUnverified() && in.revertsToLastGood(r.with(m)):
 		return m.config.LastGood

@@ -46,8 +46,8 @@ func readServeConfig(secret *corev1.Secret) (c serveConfig) {
 		return serveConfig{}
 	}
 	c.Current = secret.Data[keyCurrent]
-	if lastGood := secret.Data[keyLastGood]; fieldsOf(lastGood) != nil {
-		c.LastGood = lastGood
+	if fieldsOf(secret.Data[keyLastGood]) != nil {
+		c.LastGood = secret.Data[keyLastGood]
 	}
 	return c
 }

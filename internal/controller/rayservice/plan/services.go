@@ -76,9 +76,13 @@ func planManagedLabel(child change.Object) step {
 	if child.GetLabels()[rayv1.LabelManaged] == labelTrue {
 		return step{}
 	}
-	labelled := change.Copy(child)
-	labelled.SetLabels(rayspec.Overlay(child.GetLabels(), map[string]string{rayv1.LabelManaged: labelTrue}))
-	return writeStep(change.Patch(child, labelled))
+	return writeStep(labelPatch(child, rayv1.LabelManaged, labelTrue))
+}
+
+func labelPatch(object change.Object, name, value string) change.Write {
+	labelled := change.Copy(object)
+	labelled.SetLabels(rayspec.Overlay(object.GetLabels(), map[string]string{name: value}))
+	return change.Patch(object, labelled)
 }
 
 // mainMember is the one that gets most requests. A Service, which cannot split traffic, selects its cluster.

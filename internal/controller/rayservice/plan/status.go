@@ -75,10 +75,7 @@ func causeOf(blocker *raystatus.Blocker) string { return raystatus.Clip(messageO
 func (in *inputs) applyTransition(status *rayv1.RayServiceStatuses, t transition, collision *raystatus.Blocker) step {
 	status.ActiveServiceStatus, status.PendingServiceStatus = t.next.active.nextStatus(), t.next.pending.nextStatus()
 	status.ProgressDeadline = t.progressDeadline
-	if t.deleteNow != "" {
-		entry := rayv1.RetiringCluster{Name: t.deleteNow, DeleteAt: raystatus.Time(in.now)}
-		status.RetiringClusters = append(status.RetiringClusters, entry)
-	}
+	status.RetiringClusters = append(status.RetiringClusters, t.retiring...)
 	setRollbackConditions(in.conditionsOf(status), t)
 	in.setReady(status, t.next)
 	in.setUpgradeInProgress(status, t.next)

@@ -42,10 +42,9 @@ func (in *inputs) clustersSuspended() bool {
 
 // memberToRun returns the member that is to have pods if only one can, or the zero member if that is undecided.
 func (in *inputs) memberToRun(r rollout) member {
-	switch hasActive := r.active.cluster != nil; {
-	case hasActive && r.pending.isTarget && in.strategy.paused && in.conflicts(r.pending, r.active.cluster):
-		return r.active
-	case hasActive && !r.hasTarget() && (r.rolledBack || in.invalid != nil && !r.pending.named()):
+	paused := r.pending.isTarget && in.strategy.paused
+	noUpgrade := !r.hasTarget() && (r.rolledBack || in.invalid != nil && !r.pending.named())
+	if r.active.cluster != nil && (noUpgrade || paused && in.conflicts(r.pending, r.active.cluster)) {
 		return r.active
 	}
 	return r.target()

@@ -27,15 +27,13 @@ const (
 // to be made, so going back to the active cluster's spec builds nothing. An invalid spec, or one that
 // has been rolled back, has no target.
 func (in *inputs) withTarget(r rollout) rollout {
-	switch active := in.matchOf(r.active); {
+	active, pendingMatches := in.matchOf(r.active), in.matchOf(r.pending) != matchNone && !r.lockedOutOfRedis()
+	activeWillDo := active == matchButNewGroups || r.active.cluster != nil && !in.strategy.upgrades
+	switch {
 	case in.invalid != nil || r.rolledBack || in.onHold(r):
-	case active == matchExact:
+	case active == matchExact, activeWillDo && !pendingMatches:
 		r.active.isTarget = true
-	case in.matchOf(r.pending) != matchNone && !r.lockedOutOfRedis():
-		r.pending.isTarget = true
-	case active == matchButNewGroups, r.active.cluster != nil && !in.strategy.upgrades:
-		r.active.isTarget = true
-	case r.pending.named() && r.pending.cluster == nil:
+	case pendingMatches, r.pending.named() && r.pending.cluster == nil:
 		r.pending.isTarget = true
 	}
 	return r

@@ -26,6 +26,11 @@ func (m member) lastMove() time.Time {
 
 func (m member) tookTraffic() bool { return m.traffic() > 0 || !m.lastMove().IsZero() }
 
+func (m member) trafficMovedAt(now time.Time) member {
+	m.status.LastTrafficMigratedTime = raystatus.Time(now)
+	return m
+}
+
 // splitsTraffic reports whether the upgrade under way moves traffic in steps.
 func (r rollout) splitsTraffic() bool {
 	return r.active.named() && r.pending.status.TargetCapacity != nil
@@ -48,12 +53,6 @@ func (r rollout) weight(m member) int32 {
 	return fullPercent - moved
 }
 
-func (r rollout) trafficMovedAt(now time.Time) rollout {
-	r.active.status.LastTrafficMigratedTime = raystatus.Time(now)
-	r.pending.status.LastTrafficMigratedTime = raystatus.Time(now)
-	return r
-}
-
 // withPercentages returns the member with a capacity and a traffic that it starts from, either of which may be unset.
 func (m member) withPercentages(capacity, traffic *int32) member {
 	m.status.TargetCapacity, m.status.TrafficRoutedPercent, m.status.LastTrafficMigratedTime = capacity, traffic, nil
@@ -72,15 +71,6 @@ func (in *inputs) withoutSplit(m member) member {
 	return m
 }
 
-// withInitialSplit returns the rollout as an upgrade begins, with everything on the active cluster.
-func (in *inputs) withInitialSplit(r rollout) rollout {
-	r.active, r.pending = in.withoutSplit(r.active), in.withoutSplit(r.pending)
-	if in.strategy.incremental {
-		r.pending = r.pending.withPercentages(new(int32(0)), new(int32(0)))
-	}
-	return r
-}
-
 // shiftComplete reports whether one cluster has all of the traffic and capacity, and the other none.
 func (in *inputs) shiftComplete(r rollout, to, from member) bool {
 	hasAll := r.weight(to) == fullPercent && to.capacity() == fullPercent
@@ -90,12 +80,8 @@ func (in *inputs) shiftComplete(r rollout, to, from member) bool {
 // shiftTraffic takes one step towards a cluster, if the step is safe and due. In turn, the destination
 // grows by the surge, traffic follows in steps, and the source shrinks. So no cluster has more traffic
 // than capacity, and together they exceed one cluster's capacity by the surge at most.
-func (in *inputs) shiftTraffic(t transition, destination role) transition {
-	r, back := t.next, destination == roleActive
-	to, from := r.pending, r.active
-	if back {
-		to, from = from, to
-	}
+func (in *inputs) shiftTraffic(t transition, to, from member) transition {
+	r, back := t.next, to.role == roleActive
 	// If the source is down, nothing is waited for. A rollback then moves traffic even to an unhealthy cluster.
 	sourceDown := from.down()
 	canServe := to.healthy() && len(in.Endpoints[to.backend()]) > 0 || back && (sourceDown || from.traffic() == 0)
@@ -110,21 +96,19 @@ func (in *inputs) shiftTraffic(t transition, destination role) transition {
 		}
 		weight := min(r.weight(to)+in.strategy.step, to.capacity())
 		to.status.TrafficRoutedPercent, from.status.TrafficRoutedPercent = new(weight), new(fullPercent-weight)
-		r = r.with(to).with(from).trafficMovedAt(in.now)
+		to, from = to.trafficMovedAt(in.now), from.trafficMovedAt(in.now)
 	case to.capacity() < fullPercent && to.capacity()+from.capacity() <= fullPercent:
 		safe = from.settled() && (back || routed)
 		to.status.TargetCapacity = new(min(to.capacity()+in.strategy.surge, fullPercent))
-		r = r.with(to)
 	case from.capacity() > 0:
 		due = to.lastMove().Add(drainDelay)
 		from.status.TargetCapacity = new(max(from.capacity()-in.strategy.surge, r.weight(from)))
-		r = r.with(from)
 	}
 
 	switch {
-	case !safe || !in.routingInSync(t.next):
+	case !safe || !in.routingInSync(r):
 	case in.passed(due):
-		t.next = r
+		t.next = r.with(to).with(from)
 	default:
 		t.wakeAt = change.Earliest(t.wakeAt, due)
 	}

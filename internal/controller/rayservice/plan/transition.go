@@ -7,6 +7,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
 // phase is where a RayService stands on the way to its spec.
@@ -27,6 +28,22 @@ const (
 	phaseUpgrading                    // The pending cluster is taking over.
 )
 
+// actions holds what is done in each phase.
+var actions = map[phase]func(*inputs, transition) transition{
+	phaseActiveDeleted:   (*inputs).dropDeletedActive,
+	phaseOnHold:          (*inputs).hold,
+	phaseQuotaLost:       (*inputs).dropActive,
+	phaseInvalid:         (*inputs).onlyRollBack,
+	phaseStarting:        (*inputs).startFirstCluster,
+	phaseSteady:          (*inputs).keepActive,
+	phaseOutdated:        (*inputs).namePending,
+	phaseRollingBack:     (*inputs).returnToActive,
+	phaseStrategyChanged: (*inputs).resetSplit,
+	phasePendingMissing:  (*inputs).awaitPending,
+	phasePaused:          (*inputs).pauseUpgrade,
+	phaseUpgrading:       (*inputs).upgrade,
+}
+
 // transition is one move of the rollout. It changes the next status, and nothing else. The functions
 // that make up a move each take the transition so far, and return it with their part added.
 type transition struct {
@@ -37,10 +54,10 @@ type transition struct {
 	trafficReturns bool
 	// progressDeadline is set while a new version has until then to become healthy.
 	progressDeadline *metav1.Time
-	// deleteNow names a discarded cluster that need not wait out the deletion delay.
-	deleteNow string
-	events    []change.Event
-	wakeAt    time.Time
+	// retiring are discarded clusters that need not wait out the deletion delay.
+	retiring []rayv1.RetiringCluster
+	events   []change.Event
+	wakeAt   time.Time
 }
 
 func (in *inputs) phase(r rollout) phase {
@@ -74,36 +91,17 @@ func (in *inputs) phase(r rollout) phase {
 // planTransition takes the one action of the rollout's phase.
 func (in *inputs) planTransition(r rollout) transition {
 	if in.routeLags(r) { // Intervals count from when traffic moves, however long ago that was decided.
-		r = r.trafficMovedAt(in.now)
+		r.active, r.pending = r.active.trafficMovedAt(in.now), r.pending.trafficMovedAt(in.now)
 	}
-	t := transition{next: r}
-	switch in.phase(r) {
-	case phaseActiveDeleted:
-		t.events = append(t.events,
-			change.Warning(actionReconcile, "LostRayCluster", "The active RayCluster %s was deleted", r.active.name()))
-		return in.dropActive(t)
-	case phaseQuotaLost:
-		return in.dropActive(t)
-	case phaseInvalid:
-		return in.onlyRollBack(t)
-	case phaseStarting:
-		return in.startFirstCluster(t)
-	case phaseSteady:
-		return in.verifyActiveConfig(transition{next: r.with(in.withoutSplit(r.active))})
-	case phaseOutdated:
-		return in.namePending(t)
-	case phaseRollingBack:
-		return in.returnToActive(t)
-	case phaseStrategyChanged:
-		return transition{next: in.withInitialSplit(r)}
-	case phasePendingMissing:
-		return in.awaitPending(t)
-	case phasePaused:
-		return in.pauseUpgrade(t)
-	case phaseUpgrading:
-		return in.upgrade(t)
-	}
-	return t // phaseOnHold
+	return actions[in.phase(r)](in, transition{next: r})
+}
+
+func (in *inputs) hold(t transition) transition { return t }
+
+func (in *inputs) dropDeletedActive(t transition) transition {
+	t.events = append(t.events,
+		change.Warning(actionReconcile, "LostRayCluster", "The active RayCluster %s was deleted", t.next.active.name()))
+	return in.dropActive(t)
 }
 
 func (in *inputs) dropActive(t transition) transition {
@@ -140,9 +138,23 @@ func (in *inputs) startFirstCluster(t transition) transition {
 	return transition{next: t.next.with(in.withoutSplit(t.next.pending))}
 }
 
+func (in *inputs) keepActive(t transition) transition {
+	t.next.active = in.withoutSplit(t.next.active)
+	return in.verifyActiveConfig(t)
+}
+
+// resetSplit puts everything on the active cluster, as at the beginning of an upgrade.
+func (in *inputs) resetSplit(t transition) transition {
+	t.next.active, t.next.pending = in.withoutSplit(t.next.active), in.withoutSplit(t.next.pending)
+	if in.strategy.incremental {
+		t.next.pending = t.next.pending.withPercentages(new(int32(0)), new(int32(0)))
+	}
+	return t
+}
+
 // awaitPending takes back any traffic of a missing cluster, which an empty successor would inherit.
 func (in *inputs) awaitPending(t transition) transition {
-	t.next = in.withInitialSplit(t.next)
+	t = in.resetSplit(t)
 	if in.strategy.paused {
 		return t
 	}
@@ -154,7 +166,7 @@ func (in *inputs) pauseUpgrade(t transition) transition {
 	case pending.traffic() > 0 && pending.down(): // A pause does not excuse failed requests.
 		return in.rollBackIfFailed(t, pending)
 	case pending.headReady() && pending.capacity() == 0: // Nobody could try out a cluster without replicas.
-		return in.shiftTraffic(t, rolePending)
+		return in.shiftTraffic(t, pending, t.next.active)
 	}
 	return t
 }
@@ -167,7 +179,7 @@ func (in *inputs) upgrade(t transition) transition {
 	switch {
 	case t.failure != nil || !r.pending.headReady():
 	case r.splitsTraffic() && !in.shiftComplete(r, r.pending, r.active):
-		return in.shiftTraffic(t, rolePending)
+		return in.shiftTraffic(t, r.pending, r.active)
 	case r.pending.healthy():
 		return in.promote(t)
 	}
@@ -179,7 +191,7 @@ func (in *inputs) returnToActive(t transition) transition {
 	r := t.next
 	if r.pending.cluster != nil && r.splitBegun() && !in.shiftComplete(r, r.active, r.pending) {
 		t.trafficReturns = true
-		return in.verifyActiveConfig(in.shiftTraffic(t, roleActive))
+		return in.verifyActiveConfig(in.shiftTraffic(t, r.active, r.pending))
 	}
 	t = in.discardPending(t)
 	t.next.active = in.withoutSplit(r.active)
@@ -194,7 +206,7 @@ func (in *inputs) namePending(t transition) transition {
 	named := rayv1.RayServiceStatus{RayClusterName: in.service.Name + "-" + in.Suffix}
 	t.next.pending = in.withoutSplit(member{role: rolePending, status: named})
 	if t.next.active.named() {
-		t.next = in.withInitialSplit(t.next)
+		return in.resetSplit(t)
 	}
 	return t
 }
@@ -212,7 +224,7 @@ func (in *inputs) promote(t transition) transition {
 // it holds resources that its successor may need.
 func (in *inputs) discardPending(t transition) transition {
 	if pending := t.next.pending; pending.cluster != nil && !pending.tookTraffic() && !in.takesTraffic(pending.name()) {
-		t.deleteNow = pending.name()
+		t.retiring = []rayv1.RetiringCluster{{Name: pending.name(), DeleteAt: raystatus.Time(in.now)}}
 	}
 	t.next.pending = member{role: rolePending}
 	return t
