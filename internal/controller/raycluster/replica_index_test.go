@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
@@ -100,4 +101,25 @@ func TestAGapInTheIndexesOfARunningGroupRestartsNothing(t *testing.T) {
 	w.evict(w.workerWithIndex("3"))
 	w.converge()
 	w.requireIndexes()
+}
+
+func TestARollbackRestartsNothingToCloseTheGapOfAScaleDown(t *testing.T) {
+	w := runningWorld(t, autoscaling+rolling("maxSurge: 0")+groups(group("g", "replicas: 3, numOfHosts: 2")))
+	w.edit(scaleTo(2, w.workerWithIndex("1").Name))
+	w.converge()
+	w.change(w.workerWithIndex("0"), func(pod *corev1.Pod) { pod.Status.Conditions = nil }) // It is rolled first.
+	above := w.workerWithIndex("2")
+	w.edit(workerImage("broken"))
+	w.rest()
+	w.reap()
+	w.rest()
+	w.failPull(w.pending()[0])
+
+	w.edit(workerImage("ray"))
+	w.converge()
+	w.requireCondition(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate)
+	got := labelValues(w.workers("g"), rayv1.LabelReplicaIndex)
+	if !slices.Equal(got, []string{"0", "0", "2", "2"}) || w.workerWithIndex("2").UID != above.UID {
+		t.Errorf("indexes %v after deleting %v", got, w.written(change.VerbDelete, "Pod"))
+	}
 }

@@ -26,6 +26,8 @@ type rollouts struct {
 	surge, unavailable string
 	autoscaled         bool
 	bystanders         []*corev1.Pod
+	// leftAbove names the pods whose index was below replicas until a scale-down.
+	leftAbove []string
 }
 
 func TestNoRolloutBreaksItsBoundsAndEachThatCanEndDoes(t *testing.T) {
@@ -63,7 +65,7 @@ func (r *rollouts) editImage(t *rapid.T) {
 
 // scale plays a user, or else an autoscaler, which counts the pods that it finds into replicas.
 func (r *rollouts) scale(t *rapid.T) {
-	workers, found := r.workers("g"), r.replicas(staysWhole)
+	workers, found, before := r.workers("g"), r.replicas(staysWhole), r.wanted()
 	switch {
 	case !r.autoscaled:
 		r.edit(scaleTo(int32(rapid.IntRange(0, r.most).Draw(t, "replicas"))))
@@ -72,6 +74,19 @@ func (r *rollouts) scale(t *rapid.T) {
 	default:
 		r.edit(scaleTo(int32(min(max(r.wanted(), found)+1, r.most))))
 	}
+	for _, pod := range workers {
+		if index := replicaIndex(pod); r.wanted() <= index && index < before {
+			r.leftAbove = append(r.leftAbove, pod.Name)
+		}
+	}
+}
+
+func replicaIndex(pod *corev1.Pod) int {
+	index, err := strconv.Atoi(pod.Labels[rayv1.LabelReplicaIndex])
+	if err != nil {
+		return math.MaxInt // No group is that large.
+	}
+	return index
 }
 
 func (r *rollouts) disturb(t *rapid.T) {
@@ -240,7 +255,22 @@ func (r *rollouts) finish(image string) {
 	}
 	r.requireCondition(rayv1.ConditionUpToDate, true, rayv1.ReasonAllPodsUpToDate)
 	if rolled && (!r.autoscaled || r.hosts > 1) {
-		r.requireIndexes()
+		r.requireNoGapOfTheRollout()
+	}
+}
+
+// requireNoGapOfTheRollout is requireIndexes, but for a replica that a scale-down has left above the group's
+// size. If a rollback makes that one up to date, it keeps running, and so the gap below it stays.
+func (r *rollouts) requireNoGapOfTheRollout() {
+	hostsOf := map[int]int{}
+	for _, pod := range r.workers("g") {
+		hostsOf[replicaIndex(pod)]++
+	}
+	for _, pod := range r.workers("g") {
+		index := replicaIndex(pod)
+		if hostsOf[index] != r.hosts || (index >= r.wanted() && !slices.Contains(r.leftAbove, pod.Name)) {
+			r.t.Fatalf("pod %s has the index %d among %v", pod.Name, index, hostsOf)
+		}
 	}
 }
 
