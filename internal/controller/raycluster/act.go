@@ -18,20 +18,13 @@ import (
 	"github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
-	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/shared/podcert"
 )
 
-// poller is the part of the Ray watcher that act tells what to poll. A nil want stops the poll.
-type poller interface {
-	WatchActivity(key client.ObjectKey, want *rayquery.ActivityWant)
-	WatchAccess(key client.ObjectKey, want *rayquery.AccessWant)
-}
-
 // act carries out a plan, and then stores the status that says how that went.
 func (c *controller) act(ctx context.Context, cluster *rayv1.RayCluster, p plan.Plan) (wakeAt time.Time, err error) {
-	c.poller.WatchActivity(client.ObjectKeyFromObject(cluster), p.ActivityWant)
-	c.poller.WatchAccess(client.ObjectKeyFromObject(cluster), p.AccessWant)
+	c.ray.WatchActivity(client.ObjectKeyFromObject(cluster), p.ActivityWant)
+	c.ray.WatchAccess(client.ObjectKeyFromObject(cluster), p.AccessWant)
 	if err := c.writeCluster(ctx, cluster, p); err != nil {
 		return p.WakeAt, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +15,7 @@ import (
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/controller/raywatch"
+	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
@@ -33,13 +35,19 @@ import (
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=route.openshift.io,resources=routes,verbs=get;list;watch;create;patch;delete
 
+// rayWatcher is the part of raywatch.Watcher that polls heads. A nil want stops a poll.
+type rayWatcher interface {
+	WatchActivity(owner client.ObjectKey, want *rayquery.ActivityWant)
+	Activity(owner client.ObjectKey, cluster types.UID, run string) rayquery.ActivityAnswer
+	WatchAccess(owner client.ObjectKey, want *rayquery.AccessWant)
+	Access(owner client.ObjectKey, cluster types.UID, run string) rayquery.AccessAnswer
+}
+
 type controller struct {
-	kube   *kube.Client
-	writer kube.Writer
-	pods   *kube.PodIndex
-	// ray is where observe reads Ray's answers, and poller is where act asks for them.
-	ray      *raywatch.Watcher
-	poller   poller
+	kube     *kube.Client
+	writer   kube.Writer
+	pods     *kube.PodIndex
+	ray      rayWatcher
 	pacer    kube.Pacer
 	budgets  *kube.LazyWatch
 	settings plan.Settings
@@ -53,13 +61,14 @@ func Setup(
 ) error {
 	client := kube.NewClient(mgr, "raycluster")
 	c := &controller{
-		kube: client, writer: client, pods: pods, ray: ray, poller: ray,
+		kube: client, writer: client, pods: pods, ray: ray,
 		settings: settings, redisKeys: keymutex.NewHashed(1024),
 	}
 	if err := c.addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
 	built, err := c.addWatches(builder.ControllerManagedBy(mgr)).
+		WatchesRawSource(ray.ClusterSource()).
 		WithOptions(client.ControllerOptions()).
 		Build(kube.Reconciler(client, c.reconcile, c.forget))
 	c.budgets = newBudgetWatch(mgr, built)
@@ -74,17 +83,18 @@ func (c *controller) reconcile(ctx context.Context, cluster *rayv1.RayCluster) (
 		c.redisKeys.LockKey(keys)
 		defer func() { _ = c.redisKeys.UnlockKey(keys) }() // It never fails.
 	}
+	// One clock serves both, as what must be read depends on it: a deleted head counts as gone after a while.
 	now := time.Now()
 	snapshot, err := c.observe(ctx, cluster, now)
 	if err != nil {
 		return time.Time{}, err
 	}
 	c.pacer.SetPodCount(client.ObjectKeyFromObject(cluster), len(snapshot.Pods))
-	return c.act(ctx, cluster, plan.Decide(cluster, *snapshot, c.settings, now))
+	return c.act(ctx, cluster, plan.Decide(cluster, snapshot, c.settings, now))
 }
 
 func (c *controller) forget(key client.ObjectKey) {
 	c.pacer.Forget(key)
-	c.poller.WatchActivity(key, nil)
-	c.poller.WatchAccess(key, nil)
+	c.ray.WatchActivity(key, nil)
+	c.ray.WatchAccess(key, nil)
 }

@@ -29,21 +29,20 @@ type observer struct {
 	cluster  *rayv1.RayCluster
 	needs    plan.Needs
 	snapshot *plan.Snapshot
-	now      time.Time
 }
 
 // observe reads all that the planner needs beside the RayCluster. It asks the API server only about
 // what is missing from the cache.
-func (c *controller) observe(ctx context.Context, cluster *rayv1.RayCluster, now time.Time) (*plan.Snapshot, error) {
+func (c *controller) observe(ctx context.Context, cluster *rayv1.RayCluster, now time.Time) (plan.Snapshot, error) {
 	key, pods := client.ObjectKeyFromObject(cluster), c.pods.Of(cluster.Namespace, cluster.Name)
 	needs := plan.NeedsOf(cluster, pods, c.settings, now)
-	snapshot := &plan.Snapshot{
+	snapshot := plan.Snapshot{
 		Pods:        pods,
 		AlteredPods: c.pods.Unlabelled(cluster.Namespace, cluster.Name),
 		Access:      c.ray.Access(key, cluster.UID, needs.AccessRun),
 		Nonce:       kube.RandomSuffix() + kube.RandomSuffix(),
 	}
-	o := observer{controller: c, cluster: cluster, needs: needs, snapshot: snapshot, now: now}
+	o := observer{controller: c, cluster: cluster, needs: needs, snapshot: &snapshot}
 	reads := []func(context.Context) error{o.readOwned, o.readLimitRanges, o.readClaim, o.readRedis, o.readLiveHeads}
 	if needs.SyncsChildren {
 		reads = append(reads, o.readBudgets, o.readServiceAccount)
@@ -56,7 +55,7 @@ func (c *controller) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	}
 	for _, read := range reads {
 		if err := read(ctx); err != nil {
-			return nil, err
+			return plan.Snapshot{}, err
 		}
 	}
 	return snapshot, nil

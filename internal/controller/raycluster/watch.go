@@ -58,8 +58,7 @@ func (c *controller) addWatches(b *builder.Builder) *builder.Builder {
 		Watches(&corev1.Pod{}, c.pacer.Handler(labelledCluster)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(labelledCluster)).
-		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(c.clustersOfPolicy)).
-		WatchesRawSource(c.ray.ClusterSource())
+		Watches(&networkingv1.NetworkPolicy{}, handler.EnqueueRequestsFromMapFunc(c.clustersOfPolicy))
 	for _, kind := range c.ownedKinds() {
 		b.Owns(kind.object)
 	}

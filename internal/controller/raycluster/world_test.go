@@ -129,14 +129,16 @@ func (w *world) reconcileOn(cluster *rayv1.RayCluster, pods []*corev1.Pod, loseS
 			w.t.Fatalf("%v does not say why", write)
 		}
 	}
-	w.wakeAt, _ = (&controller{writer: server, poller: w}).act(quiet, cluster, p)
+	w.wakeAt, _ = (&controller{writer: server, ray: w}).act(quiet, cluster, p)
 	return server.wrote
 }
 
 // snapshot is what observe would read, if the cache had these pods.
 func (w *world) snapshot(cluster *rayv1.RayCluster, pods []*corev1.Pod) plan.Snapshot {
+	pods = stripped(pods)
+	key, needs := client.ObjectKeyFromObject(cluster), plan.NeedsOf(cluster, pods, w.settings, w.now)
 	snapshot := plan.Snapshot{
-		Pods:            stripped(pods),
+		Pods:            pods,
 		LiveHeads:       podsThat(w.pods, raypod.IsHead),
 		NetworkPolicies: w.policies,
 		BudgetsError:    w.budgetsError,
@@ -144,7 +146,8 @@ func (w *world) snapshot(cluster *rayv1.RayCluster, pods []*corev1.Pod) plan.Sna
 		AuthInEnvFrom:   w.authInEnvFrom,
 		KubeletWarning:  w.kubeletWarning,
 		CleanupExitCode: w.cleanupExitCode,
-		Activity:        w.activity,
+		Activity:        w.Activity(key, cluster.UID, needs.ActivityRun),
+		Access:          w.Access(key, cluster.UID, needs.AccessRun),
 		Nonce:           strconv.Itoa(w.serial),
 	}
 	for key, child := range w.children {
@@ -153,9 +156,6 @@ func (w *world) snapshot(cluster *rayv1.RayCluster, pods []*corev1.Pod) plan.Sna
 		} else {
 			snapshot.Children = append(snapshot.Children, child)
 		}
-	}
-	if w.accessPoll != nil && w.accessPoll.Head == plan.NeedsOf(cluster, snapshot.Pods, w.settings, w.now).AccessRun {
-		snapshot.Access = w.access
 	}
 	snapshot.RedisPods = snapshot.Pods
 	for _, other := range w.neighbours {
@@ -180,6 +180,17 @@ func stripped(pods []*corev1.Pod) []*corev1.Pod {
 func (w *world) WatchActivity(_ client.ObjectKey, want *rayquery.ActivityWant) { w.activityPoll = want }
 
 func (w *world) WatchAccess(_ client.ObjectKey, want *rayquery.AccessWant) { w.accessPoll = want }
+
+func (w *world) Activity(client.ObjectKey, types.UID, string) rayquery.ActivityAnswer {
+	return w.activity
+}
+
+func (w *world) Access(_ client.ObjectKey, _ types.UID, run string) rayquery.AccessAnswer {
+	if w.accessPoll == nil || w.accessPoll.Head != run {
+		return rayquery.AccessAnswer{}
+	}
+	return w.access
+}
 
 func (w *world) write(write change.Write) error {
 	if w.refuse != nil {

@@ -42,8 +42,9 @@ func (in *inputs) headAccess() rayquery.Access {
 	return rayquery.AccessOpen
 }
 
-// planAccess sets the condition Closed in status. It returns the poll that is needed to know more, or nil.
-func (in *inputs) planAccess(status *rayv1.RayClusterStatus) (poll *rayquery.AccessWant, warnings []string) {
+// updateClosedCondition says in status whether the head needs a token. It returns the poll that is needed
+// to know more, or nil.
+func (in *inputs) updateClosedCondition(status *rayv1.RayClusterStatus) (poll *rayquery.AccessWant, warnings []string) {
 	conditions, head := in.conditions(status), in.pods.head
 	switch in.headAccess() {
 	case rayquery.AccessNeedsToken:

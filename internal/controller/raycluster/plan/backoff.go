@@ -34,7 +34,7 @@ func (in *inputs) planBackoff(group rayspec.Group, unusable ...*corev1.Pod) (rep
 	last := startFailuresOf(in.nextStartFailures(nil), group.Name)
 	if last.Count >= freeRetries {
 		due := last.LastTime.Add(min(minBackoffDelay<<min(last.Count-freeRetries, 10), maxBackoffDelay))
-		if in.now.Before(due) {
+		if !in.passed(due) {
 			return false, step{wakeAt: due}
 		}
 	}

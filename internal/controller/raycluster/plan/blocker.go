@@ -87,7 +87,7 @@ func (in *inputs) diagnoseSlowStart(shortfall string) diagnosis {
 	if pod == nil || raypod.Delay(pod) == "" {
 		return diagnosis{blocker: blocker}
 	}
-	if slowAt := pod.CreationTimestamp.Add(slowStartDelay); in.now.Before(slowAt) {
+	if slowAt := pod.CreationTimestamp.Add(slowStartDelay); !in.passed(slowAt) {
 		return diagnosis{blocker, slowAt}
 	}
 	blocker.Message += ": " + raypod.Delay(pod)
@@ -132,7 +132,7 @@ func aboutToBeReplaced(pod *corev1.Pod, failures []rayv1.StartFailures) bool {
 // nextEventsRead spaces out the reads of a pod's events, which no watch covers.
 func (in *inputs) nextEventsRead(pod *corev1.Pod) time.Time {
 	firstRead := raypod.ExplainAt(pod)
-	if in.now.Before(firstRead) {
+	if !in.passed(firstRead) {
 		return firstRead
 	}
 	return in.now.Add(min(max(in.now.Sub(firstRead), blockerRecheckInterval), maxEventsInterval))
@@ -141,7 +141,7 @@ func (in *inputs) nextEventsRead(pod *corev1.Pod) time.Time {
 // diagnoseCrashLoop covers the moments in a crash loop when the failed pods have just been replaced.
 func (in *inputs) diagnoseCrashLoop(failures []rayv1.StartFailures) diagnosis {
 	for _, record := range failures {
-		if until := record.LastTime.Add(startPeriod); record.Count > freeRetries && in.now.Before(until) {
+		if until := record.LastTime.Add(startPeriod); record.Count > freeRetries && !in.passed(until) {
 			return diagnosis{raystatus.Stalled(rayv1.ReasonPodsFailing,
 				"pods of %s have failed %d times as they started", record.GroupName, record.Count), until}
 		}
@@ -149,7 +149,8 @@ func (in *inputs) diagnoseCrashLoop(failures []rayv1.StartFailures) diagnosis {
 	return diagnosis{}
 }
 
-// untilPodEnds returns a blocker that is stalled unless the pod is terminating, and does so in time.
+// untilPodEnds returns a blocker that is stalled at once for an active pod, and for a terminating one when
+// it is abandoned.
 func untilPodEnds(pod *corev1.Pod, reason, message string) *raystatus.Blocker {
 	return &raystatus.Blocker{Reason: reason, Message: message, Stalled: active(pod), StallsAt: raypod.AbandonedAt(pod)}
 }

@@ -12,18 +12,14 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-// chooseIssuer turns to openssl in the Ray image once a pod has failed to pull our image, which a tenant
-// may have no access to. It sets that in status, and returns the inputs to build new pods from.
-func (in *inputs) chooseIssuer(status *rayv1.RayClusterStatus) *inputs {
-	if !slices.ContainsFunc(in.pods.own, cannotPullIssuer) {
-		return in
+// setCertificateFallback turns to openssl in the Ray image once a pod has failed to pull our image, which a
+// tenant may have no access to. New pods are built from that condition.
+func (in *inputs) setCertificateFallback(status *rayv1.RayClusterStatus) {
+	if slices.ContainsFunc(in.pods.own, cannotPullIssuer) {
+		message := "a pod could not pull " + in.settings.Manifest.SubmitterImage +
+			", so certificates are issued with openssl in the Ray image"
+		in.conditions(status).Set(rayv1.ConditionCertificateFallback, true, "SubmitterImageUnavailable", message)
 	}
-	message := "a pod could not pull " + in.settings.Manifest.SubmitterImage +
-		", so certificates are issued with openssl in the Ray image"
-	in.conditions(status).Set(rayv1.ConditionCertificateFallback, true, "SubmitterImageUnavailable", message)
-	chosen, cluster := *in, *in.cluster
-	chosen.cluster, cluster.Status = &cluster, *status.DeepCopy()
-	return &chosen
 }
 
 func cannotPullIssuer(pod *corev1.Pod) bool {
@@ -31,7 +27,8 @@ func cannotPullIssuer(pod *corev1.Pod) bool {
 		raypod.CannotPull(pod, rayspec.CertificateContainer)
 }
 
-// certificateWillNotCome waits for the fallback to be stored, or the replacement could fail the same way.
+// certificateWillNotCome reports whether a pod waits for its certificate in vain. A failed pull counts only
+// once the fallback is stored, or the replacement could fail the same way.
 func (in *inputs) certificateWillNotCome(pod *corev1.Pod) bool {
 	return kuberay.AwaitsCertificate(pod) ||
 		cannotPullIssuer(pod) && in.storedAsTrue(rayv1.ConditionCertificateFallback)

@@ -117,7 +117,7 @@ func (in *inputs) planRedisCleanup() cleanupPlan {
 		s.add(writeChild(create), step{confirm: true})
 	}
 
-	if !in.now.Before(deadline) {
+	if in.passed(deadline) {
 		event := KeysLeftEvent(in.cluster, "it waited "+timeout.String()+" for "+waitingFor)
 		event.Reason = "ForceDeletedStuckCluster"
 		return endCleanup(event)

@@ -18,26 +18,26 @@ type writeFailures struct {
 	incompleteReplicas []string
 }
 
-func (p Plan) sortFailures(failures []change.Failure) (sorted writeFailures) {
+func (p Plan) classifyFailures(failures []change.Failure) (result writeFailures) {
 	for _, failure := range failures {
 		blocker := raystatus.FromFailure(failure)
 		blocker.Message += raypod.LimitRangeHint(blocker.Message, p.in.snapshot.LimitRanges)
 		failed := func(write change.Write) bool { return write.Object == failure.Write.Object }
 		i := slices.IndexFunc(p.Batches, func(b Batch) bool { return slices.ContainsFunc(b.Writes, failed) })
 		if i < 0 {
-			sorted.child = cmp.Or(sorted.child, blocker)
+			result.child = cmp.Or(result.child, blocker)
 			continue
 		}
 		batch := p.Batches[i]
 		if batch.Creates() || batch.removes() {
 			blocker.Reason, _ = batch.failureReasons()
-			sorted.pod = cmp.Or(sorted.pod, blocker)
+			result.pod = cmp.Or(result.pod, blocker)
 		}
 		if batch.Creates() && !failed(batch.Writes[0]) {
-			sorted.incompleteReplicas = append(sorted.incompleteReplicas, replicaNames(batch.Writes)...)
+			result.incompleteReplicas = append(result.incompleteReplicas, replicaNames(batch.Writes)...)
 		}
 	}
-	return sorted
+	return result
 }
 
 func replicaNames(writes []change.Write) (names []string) {

@@ -33,7 +33,7 @@ type group struct {
 	holdsPods bool
 }
 
-func (in *inputs) newGroup(index int, queue *rayv1.QueueStatus, holdsPods bool) *group {
+func (in *inputs) newGroup(index int, holdsPods bool) *group {
 	spec := &in.cluster.Spec.WorkerGroupSpecs[index]
 	g := &group{
 		in:         in,
@@ -43,7 +43,7 @@ func (in *inputs) newGroup(index int, queue *rayv1.QueueStatus, holdsPods bool) 
 		pods:       in.pods.byGroup[spec.GroupName],
 		hosts:      int(rayspec.Hosts(spec)),
 		wanted:     int(rayspec.Replicas(spec)),
-		queue:      queue,
+		queue:      in.cluster.Status.Queue,
 		holdsPods:  holdsPods,
 	}
 	unlabelled := g.hosts > 1 && slices.ContainsFunc(g.pods, active) && !slices.ContainsFunc(g.pods, activeWithIndex)
@@ -73,8 +73,8 @@ func (p *groupPlan) add(next groupPlan) {
 // plan removes the replicas that must go, and then creates those that are missing.
 func (g *group) plan() groupPlan {
 	p := groupPlan{step: warn(g.warnings()...), kept: gatherReplicas(g.pods, g.indexed)}
-	named := sets.New(g.spec.ScaleStrategy.WorkersToDelete...)
-	isNamed := func(pod *corev1.Pod) bool { return named.Has(pod.Name) }
+	toDelete := sets.New(g.spec.ScaleStrategy.WorkersToDelete...)
+	isNamed := func(pod *corev1.Pod) bool { return toDelete.Has(pod.Name) }
 	p.add(g.planRemoval(p.kept, "named in workersToDelete", withPod(isNamed)))
 	p.add(g.planRemoval(p.kept, "another host of the replica is being deleted", withPod(terminating)))
 	p.add(g.planWrongSize(p.kept))
@@ -206,10 +206,10 @@ func (g *group) newHost(template *corev1.Pod, r *replica, host int) *corev1.Pod 
 
 // explainWait names the pod that keeps the group short, unless some pod has a blocker of its own.
 func (g *group) explainWait(awaited *corev1.Pod, failures []rayv1.StartFailures) step {
-	worse := g.in.diagnosePods(failures)
-	if worse.blocker != nil {
-		return step{wakeAt: worse.wakeAt}
+	pods := g.in.diagnosePods(failures)
+	if pods.blocker != nil {
+		return step{wakeAt: pods.wakeAt}
 	}
-	return step{wakeAt: worse.wakeAt, blocker: raystatus.Waiting(rayv1.ReasonPodsNotReady,
+	return step{wakeAt: pods.wakeAt, blocker: raystatus.Waiting(rayv1.ReasonPodsNotReady,
 		"a new worker of %s starts once pod %s is gone", g.name, awaited.Name)}
 }

@@ -42,9 +42,9 @@ func (g *group) quotaRoom(kept []*replica, leaving []*corev1.Pod) (room int, hol
 
 func (g *group) overQuota() bool { return g.queue != nil && slices.Contains(g.queue.OverQuota, g.name) }
 
-// tolerated returns how many replicas may stay. Those that a queued group got for its minReplicas
-// before we took it over are not replaced, but neither are they ended in mid-work. Kueue suspends a
-// cluster that is scaled down, unless it is elastic.
+// tolerated returns how many replicas may stay. KubeRay may have given a queued group its minReplicas,
+// beyond its quota. Those replicas are not replaced, but neither are they deleted while they work. A
+// scale-down needs no deletion here unless the cluster is elastic, as Kueue suspends any other.
 func (g *group) tolerated() int {
 	if !g.in.queued() || (rayspec.Elastic(g.in.cluster) && !g.overQuota()) {
 		return g.wanted

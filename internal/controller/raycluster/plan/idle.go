@@ -38,8 +38,8 @@ type idlePlan struct {
 	shutdown *change.Event
 }
 
-// planIdleness keeps the idle clock in status. Whatever is not known to be idle stops it.
-func (in *inputs) planIdleness(status *rayv1.RayClusterStatus) (p idlePlan) {
+// updateIdleStatus keeps the idle clock in status. Whatever is not known to be idle stops it.
+func (in *inputs) updateIdleStatus(status *rayv1.RayClusterStatus) (p idlePlan) {
 	switch why := in.whyActivityUnknown(); {
 	case in.cluster.Spec.IdleShutdown == nil:
 		status.Idle = nil

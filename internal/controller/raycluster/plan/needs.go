@@ -59,7 +59,7 @@ func NeedsOf(cluster *rayv1.RayCluster, pods []*corev1.Pod, settings Settings, n
 	if createsHead && in.autoscaling() {
 		n.ServiceAccount = cluster.Spec.HeadGroupSpec.Template.Spec.ServiceAccountName
 	}
-	if pod := in.pods.firstSettingUp(); pod != nil && !now.Before(raypod.ExplainAt(pod)) {
+	if pod := in.pods.firstSettingUp(); pod != nil && in.passed(raypod.ExplainAt(pod)) {
 		n.SlowPod = pod
 	}
 	return n
@@ -67,14 +67,14 @@ func NeedsOf(cluster *rayv1.RayCluster, pods []*corev1.Pod, settings Settings, n
 
 // NetworkPolicies reports whether the cluster may get a default policy, which depends on the other policies.
 func (n Needs) NetworkPolicies(snapshot Snapshot) bool {
-	in := n.in.with(snapshot)
+	in := n.in.withSnapshot(snapshot)
 	return in.wantsControlPolicy() || in.wantsReplicaPolicy()
 }
 
 // MissingChildren returns the wanted children that a snapshot lacks, as something else may hold their
 // names. It leaves out TokenSecret, which has been looked for already.
 func (n Needs) MissingChildren(snapshot Snapshot) (missing []change.Object) {
-	in := n.in.with(snapshot)
+	in := n.in.withSnapshot(snapshot)
 	for _, wanted := range in.wantedChildren() {
 		if key := keyOf(wanted.object); in.children[key] == nil && key != (childKey{"Secret", n.TokenSecret}) {
 			missing = append(missing, wanted.object)

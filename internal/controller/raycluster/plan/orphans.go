@@ -57,7 +57,7 @@ func (in *inputs) isRestoredCopy() bool {
 func (in *inputs) awaitsRestoredHead() bool {
 	restored := in.hasFinalizer(rayv1.FinalizerRedisCleanup) || in.cluster.Labels[restore.LabelVeleroRestore] != ""
 	return restored && in.gcsBackend() != "" && in.pods.orphanHead() == nil &&
-		in.now.Before(restore.AdoptionDeadline(in.cluster))
+		!in.passed(restore.AdoptionDeadline(in.cluster))
 }
 
 // planAdoptionOfAll takes the head last, since a cluster with a head takes only the workers that it lacks.

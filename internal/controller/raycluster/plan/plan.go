@@ -53,6 +53,7 @@ type Plan struct {
 	// WakeAt is when to reconcile again although nothing has changed, or zero for never.
 	WakeAt time.Time
 
+	// The rest is for Report.
 	in   *inputs
 	step step
 	// status is the stored one with the decisions of the steps. It is nil if there is none to report.
@@ -61,7 +62,7 @@ type Plan struct {
 
 // Decide plans one reconcile of a RayCluster. It changes none of its arguments.
 func Decide(cluster *rayv1.RayCluster, snapshot Snapshot, settings Settings, now time.Time) (p Plan) {
-	in := newInputs(cluster, snapshot.Pods, settings, now).with(snapshot)
+	in := newInputs(cluster, snapshot.Pods, settings, now).withSnapshot(snapshot)
 	switch {
 	case in.cacheLacksHead():
 		return Plan{WakeAt: now.Add(cacheRecheckInterval)}
@@ -109,13 +110,13 @@ func (in *inputs) planSync() Plan {
 	case s.blocker == nil && in.mustRecreate():
 		s.add(in.planRecreation())
 	default:
-		in = in.chooseIssuer(status)
-		s = in.planPods(s, status.Queue)
+		in.setCertificateFallback(status)
+		s = in.withStatus(status).planPods(s)
 	}
 	s = in.planGang(s)
 
-	idle := in.planIdleness(status)
-	access, accessWarnings := in.planAccess(status)
+	idle := in.updateIdleStatus(status)
+	access, accessWarnings := in.updateClosedCondition(status)
 	s.warnings = slices.Concat(s.warnings, idle.warnings, accessWarnings)
 
 	p := in.newPlan(s, status)
@@ -137,24 +138,25 @@ func (in *inputs) newPlan(s step, status *rayv1.RayClusterStatus) Plan {
 }
 
 func (in *inputs) planValidation() step {
-	if len(in.problems) == 0 {
+	if len(in.specErrors) == 0 {
 		return warn(validate.ClusterWarnings(&in.cluster.Spec, in.cluster.Annotations, field.NewPath("spec"))...)
 	}
 	reason := rayv1.ReasonInvalidClusterSpec
-	if in.problems[0].Field == "metadata.name" {
+	if in.specErrors[0].Field == "metadata.name" {
 		reason = rayv1.ReasonInvalidClusterMetadata
 	}
-	return step{blocker: raystatus.Stalled(reason, "%s", validate.Message(in.problems))}
+	return step{blocker: raystatus.Stalled(reason, "%s", validate.Message(in.specErrors))}
 }
 
-// lacksFinalizer holds for a volume claim too, or a deletion could overtake the edit that retains it.
+// lacksFinalizer reports whether the cluster has data to clean up, and no finalizer yet. A volume claim
+// counts too, or a deletion could overtake the edit that retains it.
 func (in *inputs) lacksFinalizer() bool {
 	claim := manifest.GcsClaim(in.cluster)
 	hasData := in.gcsBackend() == rayv1.GcsBackendRedis || (claim != nil && len(claim.OwnerReferences) > 0)
 	return in.settings.RedisCleanup && hasData && !in.hasFinalizer(rayv1.FinalizerRedisCleanup)
 }
 
-// lacksGroupList matters as Ray's autoscaler exits if the list is absent, though it may be empty.
+// lacksGroupList reports whether Ray's autoscaler would exit: it needs workerGroupSpecs, if only an empty one.
 func (in *inputs) lacksGroupList() bool {
 	return in.autoscaling() && in.cluster.Spec.WorkerGroupSpecs == nil
 }

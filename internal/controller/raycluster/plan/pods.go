@@ -14,8 +14,8 @@ import (
 )
 
 // planPods returns the earlier steps with those for the head and the workers. Each group is planned
-// apart, so that one group's blocker holds up no other.
-func (in *inputs) planPods(s step, queue *rayv1.QueueStatus) step {
+// apart, so that one group's blocker holds up no other. in.cluster must have the next status.
+func (in *inputs) planPods(s step) step {
 	if in.recreates() && s.blocker == nil {
 		s.add(in.planHashAnnotations())
 	}
@@ -35,7 +35,7 @@ func (in *inputs) planPods(s step, queue *rayv1.QueueStatus) step {
 
 	removed := maps.Clone(in.pods.byGroup) // What is left of it below is no longer in the spec.
 	for i := range in.cluster.Spec.WorkerGroupSpecs {
-		g := in.newGroup(i, queue, s.holdsPods)
+		g := in.newGroup(i, s.holdsPods)
 		planned := g.plan()
 		s.add(planned.step)
 		if s.blocker == nil && planned.awaited != nil {

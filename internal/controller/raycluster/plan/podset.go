@@ -13,7 +13,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
-// podSet sorts the pods with a cluster's label. Each list has the oldest first.
+// podSet classifies the pods with a cluster's label. Each list has the oldest first.
 type podSet struct {
 	// own are the pods that count as the cluster's: its heads, and then its workers.
 	own, heads, workers []*corev1.Pod
@@ -33,7 +33,7 @@ type podSet struct {
 	nextAbandonment time.Time
 }
 
-func sortPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time) *podSet {
+func newPodSet(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time) *podSet {
 	set := &podSet{workers: make([]*corev1.Pod, 0, len(labelled)), byGroup: map[string][]*corev1.Pod{}}
 	sorted := slices.Clone(labelled)
 	slices.SortFunc(sorted, raypod.ByAge)

@@ -25,7 +25,7 @@ func (in *inputs) planQueue() (queue *rayv1.QueueStatus, wakeAt time.Time) {
 	awaitsRequeue, raised := false, raystatus.Time(in.now)
 	if was != nil && rayspec.RequeuedOnResize(in.cluster) {
 		raised = cmp.Or(was.RaisedTime, raised)
-		awaitsRequeue = in.now.Before(raised.Add(requeueTimeout))
+		awaitsRequeue = !in.passed(raised.Add(requeueTimeout))
 	}
 	for i := range in.cluster.Spec.WorkerGroupSpecs {
 		spec := &in.cluster.Spec.WorkerGroupSpecs[i]

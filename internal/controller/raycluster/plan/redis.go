@@ -110,7 +110,7 @@ func (in *inputs) keysBlocker() *raystatus.Blocker {
 	return nil
 }
 
-// waitForKeyUsers returns a blocker if it is the turn of one of these users, or else nil.
+// waitForKeyUsers returns a blocker if one of these users has the keys now, or else nil.
 func (in *inputs) waitForKeyUsers(users keyUsers) *raystatus.Blocker {
 	const reason = rayv1.ReasonRedisKeysInUse
 	usedBy := func(user string) string {

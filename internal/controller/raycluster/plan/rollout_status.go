@@ -12,7 +12,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
-// progressTimeout is how long a new pod may stay unready without a word from the kubelet.
+// progressTimeout is how long a new pod may stay unready while the kubelet reports no problem.
 const progressTimeout = 10 * time.Minute
 
 func (in *inputs) wasRolling(group string) bool {

@@ -89,9 +89,9 @@ type inputs struct {
 	settings Settings
 	now      time.Time
 
-	// problems are those of the spec. workable says that it can be carried out all the same, and that
-	// the cluster is not being deleted.
-	problems field.ErrorList
+	// specErrors are what validation finds.
+	specErrors field.ErrorList
+	// workable says that the cluster is not being deleted, and that no error keeps its spec from being carried out.
 	workable bool
 
 	pods     *podSet
@@ -100,25 +100,25 @@ type inputs struct {
 	keyUsers keyUsers
 	// restoredCopy says that the cluster's orphans were restored from a cluster that still exists.
 	restoredCopy bool
-	// defaultTokenRecord is as in a Plan.
+	// defaultTokenRecord becomes Plan.DefaultTokenRecord.
 	defaultTokenRecord string
 }
 
-// newInputs works out what follows from a cluster and its pods alone. Needs has no more to go by.
+// newInputs works out what follows from a cluster and its pods alone, so that NeedsOf can use it too.
 func newInputs(stored *rayv1.RayCluster, labelled []*corev1.Pod, settings Settings, now time.Time) inputs {
-	pods, cluster := sortPods(stored, labelled, now), *stored
+	pods, cluster := newPodSet(stored, labelled, now), *stored
 	cluster.Spec = *rayspec.AsAdmitted(stored, &stored.Spec)
 	cluster.Status.AuthMode, cluster.Status.StorageNamespace = authMode(stored, pods), inheritedKeys(stored, pods)
 	in := inputs{cluster: &cluster, stored: *stored, settings: settings, now: now, pods: pods}
 	if cluster.DeletionTimestamp == nil {
-		in.problems = validate.Cluster(&cluster, settings.Limits)
-		in.workable = validate.Workable(&cluster, in.problems)
+		in.specErrors = validate.Cluster(&cluster, settings.Limits)
+		in.workable = validate.Workable(&cluster, in.specErrors)
 	}
 	return in
 }
 
-// with returns a copy that is completed with the rest of a snapshot.
-func (in inputs) with(snapshot Snapshot) *inputs {
+// withSnapshot returns a copy that is completed with the rest of a snapshot.
+func (in inputs) withSnapshot(snapshot Snapshot) *inputs {
 	in.snapshot, in.settings.Manifest.LimitRanges = snapshot, snapshot.LimitRanges
 	in.revision, in.keyUsers = newRevision(in.cluster, in.pods.head), in.findKeyUsers(snapshot)
 	in.children = make(map[childKey]change.Object, len(snapshot.Children))
@@ -135,14 +135,24 @@ func (in inputs) with(snapshot Snapshot) *inputs {
 	return &in
 }
 
+// withStatus returns a copy whose cluster has the status that earlier steps have decided.
+func (in inputs) withStatus(status *rayv1.RayClusterStatus) *inputs {
+	in.cluster = new(*in.cluster)
+	in.cluster.Status = *status
+	return &in
+}
+
 // cacheLacksHead reports whether the API server has a head, the cluster's own or an orphan, that Pods lacks.
 func (in *inputs) cacheLacksHead() bool {
 	if in.pods.head != nil {
 		return false
 	}
-	live := sortPods(in.cluster, in.snapshot.LiveHeads, in.now)
+	live := newPodSet(in.cluster, in.snapshot.LiveHeads, in.now)
 	return live.head != nil || (in.pods.orphanHead() == nil && live.orphanHead() != nil)
 }
+
+// passed reports whether a moment has come. The zero time always has.
+func (in *inputs) passed(moment time.Time) bool { return !in.now.Before(moment) }
 
 func (in *inputs) autoscaling() bool { return rayspec.Autoscaling(&in.cluster.Spec) }
 

@@ -31,7 +31,7 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayClusterSt
 	if p.status == nil {
 		return report
 	}
-	in, failed, status := p.in, p.sortFailures(failures), p.status.DeepCopy()
+	in, failed, status := p.in, p.classifyFailures(failures), p.status.DeepCopy()
 	in.setFields(status, p.step, failed)
 	report.WakeAt = change.Earliest(p.WakeAt, in.setConditions(status, p.step, failed))
 	if len(failures) == 0 && slices.ContainsFunc(p.Batches, Batch.full) {
@@ -43,7 +43,7 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayClusterSt
 	}
 	last := ptr.Deref(in.stored.Status.LastUpdateTime, metav1.Time{})
 	due := last.Add(countsInterval)
-	if !last.After(in.now) && in.now.Before(due) && OnlyCountsDiffer(status, &in.stored.Status) {
+	if in.passed(last.Time) && !in.passed(due) && OnlyCountsDiffer(status, &in.stored.Status) {
 		report.WakeAt = change.Earliest(report.WakeAt, due)
 		return report
 	}

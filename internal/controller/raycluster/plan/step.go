@@ -20,7 +20,7 @@ const (
 type step struct {
 	children []ChildWrite
 	batches  []Batch
-	// confirm is as in a Plan.
+	// confirm becomes Plan.Confirm.
 	confirm bool
 	// holdsPods forbids later steps to create pods.
 	holdsPods bool
