@@ -45,9 +45,9 @@ func (c *controller) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	o := observer{controller: c, cluster: cluster, needs: needs, snapshot: &snapshot}
 	reads := []func(context.Context) error{o.readOwned, o.readLimitRanges, o.readClaim, o.readRedis, o.readLiveHeads}
 	if needs.SyncsChildren {
-		reads = append(reads, o.readBudgets, o.readServiceAccount)
-		// The Secrets and the policies decide which children are wanted.
-		reads = append(reads, o.readOrphanedSecrets, o.readUsersSecrets, o.readPolicies, o.readMissingChildren)
+		// The missing children come last, as the Secrets and the policies decide which are wanted.
+		reads = append(reads, o.readBudgets, o.readServiceAccount,
+			o.readOrphanedSecrets, o.readUsersSecrets, o.readPolicies, o.readMissingChildren)
 		snapshot.KubeletWarning = c.kubeletWarning(ctx, needs.SlowPod)
 		if cluster.Spec.IdleShutdown != nil {
 			snapshot.Activity = c.ray.Activity(key, cluster.UID, needs.ActivityRun)

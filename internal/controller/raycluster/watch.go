@@ -132,11 +132,7 @@ func labelledCluster(_ context.Context, object client.Object) []reconcile.Reques
 // which no reconcile acts. They are written every few seconds while workers start, and each reconcile
 // reads every pod.
 func onlyCountsChanged(e event.UpdateEvent) bool {
-	before, wasCluster := e.ObjectOld.(*rayv1.RayCluster)
-	after, isCluster := e.ObjectNew.(*rayv1.RayCluster)
-	if !wasCluster || !isCluster {
-		return false
-	}
+	before, after := e.ObjectOld.(*rayv1.RayCluster), e.ObjectNew.(*rayv1.RayCluster)
 	metadata := before.ObjectMeta // Its generation stands for the spec.
 	metadata.ResourceVersion, metadata.ManagedFields = after.ResourceVersion, after.ManagedFields
 	return equality.Semantic.DeepEqual(&metadata, &after.ObjectMeta) &&

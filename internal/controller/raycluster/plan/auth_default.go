@@ -1,10 +1,8 @@
 package plan
 
 import (
-	"maps"
-
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
@@ -32,8 +30,7 @@ func (in *inputs) withDefaultToken() (cluster *rayv1.RayCluster, record string) 
 	if record == cluster.Annotations[rayv1.AnnotationDefaultToken] {
 		return cluster, ""
 	}
-	cluster.Annotations = maps.Clone(cluster.Annotations)
-	metav1.SetMetaDataAnnotation(&cluster.ObjectMeta, rayv1.AnnotationDefaultToken, record)
+	cluster.Annotations = labels.Merge(cluster.Annotations, labels.Set{rayv1.AnnotationDefaultToken: record})
 	return cluster, record
 }
 

@@ -67,12 +67,11 @@ func (in *inputs) bindingBlocker(binding *rbacv1.RoleBinding) *raystatus.Blocker
 }
 
 func (in *inputs) setAutoscalerReady(conditions raystatus.Conditions) {
-	if !in.autoscaling() {
-		conditions.Remove(rayv1.ConditionAutoscalerReady)
-	} else if blocker := in.autoscalerBlocker(); blocker != nil {
-		conditions.Set(rayv1.ConditionAutoscalerReady, false, blocker.Reason, blocker.Message)
+	if in.autoscaling() {
+		setUnlessBlocked(conditions, rayv1.ConditionAutoscalerReady, rayv1.ReasonAutoscalerRunning,
+			in.autoscalerBlocker())
 	} else {
-		conditions.Set(rayv1.ConditionAutoscalerReady, true, rayv1.ReasonAutoscalerRunning, "")
+		conditions.Remove(rayv1.ConditionAutoscalerReady)
 	}
 }
 
@@ -102,8 +101,8 @@ func (in *inputs) autoscalerBlocker() *raystatus.Blocker {
 // autoscalerLostAt returns when Ray restarted under a running autoscaler, or the zero time. Without
 // fault tolerance that makes a new Ray cluster, which refuses the autoscaler from then on.
 func (in *inputs) autoscalerLostAt(head *corev1.Pod) time.Time {
-	ray, autoscaler := raypod.RayStatus(head), raypod.ContainerStatus(head, rayspec.AutoscalerContainer)
-	if ray == nil || autoscaler == nil || ray.State.Running == nil || autoscaler.State.Running == nil {
+	ray, autoscaler := rayStatus(head), raypod.ContainerStatus(head, rayspec.AutoscalerContainer)
+	if autoscaler == nil || ray.State.Running == nil || autoscaler.State.Running == nil {
 		return time.Time{}
 	}
 	rayStart, last := ray.State.Running.StartedAt, ray.LastTerminationState.Terminated

@@ -72,10 +72,6 @@ func failedAtStart(pod *corev1.Pod) bool {
 	if !raypod.Dead(pod) || raypod.Condition(pod, corev1.DisruptionTarget) != nil {
 		return false
 	}
-	ray := raypod.RayStatus(pod)
-	if ray == nil || ray.State.Terminated == nil {
-		return true
-	}
-	ended := ray.State.Terminated
-	return ended.StartedAt.Unix() <= 0 || ended.FinishedAt.Sub(ended.StartedAt.Time) < startPeriod
+	ended := rayStatus(pod).State.Terminated
+	return ended == nil || ended.StartedAt.Unix() <= 0 || ended.FinishedAt.Sub(ended.StartedAt.Time) < startPeriod
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
@@ -21,40 +20,29 @@ const (
 	maxEventsInterval = 5 * time.Minute
 )
 
-// diagnosis is a blocker, or nil, and the time at which it may change although nothing else has.
-type diagnosis struct {
-	blocker *raystatus.Blocker
-	wakeAt  time.Time
-}
-
-// firstOf returns the first blocker, and the earliest wake-up of all.
-func firstOf(diagnoses ...diagnosis) (combined diagnosis) {
-	for _, d := range diagnoses {
-		combined = diagnosis{cmp.Or(combined.blocker, d.blocker), change.Earliest(combined.wakeAt, d.wakeAt)}
-	}
-	return combined
-}
+// Each diagnose function returns a step with a blocker, or none, and with the time at which that may change
+// although nothing else has.
 
 // diagnose returns what most keeps the cluster from being ready. known are the blockers of the plan and
 // of its writes, of which any may be nil.
-func (in *inputs) diagnose(failures []rayv1.StartFailures, known ...*raystatus.Blocker) diagnosis {
+func (in *inputs) diagnose(failures []rayv1.StartFailures, known ...*raystatus.Blocker) step {
 	// A transient error must not hide what stalls the cluster.
 	stalled := first(known, func(b *raystatus.Blocker) bool { return b.IsStalled(in.now) })
 	if blocker := cmp.Or(stalled, cmp.Or(known...)); blocker != nil {
-		return diagnosis{blocker: blocker}
+		return step{blocker: blocker}
 	}
 	if in.suspending() {
-		return diagnosis{blocker: in.suspensionBlocker()}
+		return step{blocker: in.suspensionBlocker()}
 	}
 	shortfall := in.shortfall(serving)
 	if shortfall == "" {
-		return diagnosis{}
+		return step{}
 	}
-	d := firstOf(in.diagnosePods(failures), in.diagnoseCrashLoop(failures))
+	d := combine(in.diagnosePods(failures), in.diagnoseCrashLoop(failures))
 	if d.blocker != nil {
 		return d
 	}
-	return firstOf(d, in.diagnoseSlowStart(shortfall))
+	return combine(d, in.diagnoseSlowStart(shortfall))
 }
 
 // serving counts a RayService's worker once it runs. Its probe passes only while it hosts a Serve
@@ -71,9 +59,8 @@ func (in *inputs) shortfall(up func(*corev1.Pod) bool) string {
 	if in.pods.head == nil || !up(in.pods.head) {
 		return "waiting for the head"
 	}
-	for i := range in.cluster.Spec.WorkerGroupSpecs {
-		spec := &in.cluster.Spec.WorkerGroupSpecs[i]
-		if have, want := count(in.pods.byGroup[spec.GroupName], up), wantedPods(spec); int64(have) < want {
+	for _, spec := range in.cluster.Spec.WorkerGroupSpecs {
+		if have, want := count(in.pods.byGroup[spec.GroupName], up), wantedPods(&spec); int64(have) < want {
 			return fmt.Sprintf("%d of %d workers of %s are ready", have, want, spec.GroupName)
 		}
 	}
@@ -81,42 +68,42 @@ func (in *inputs) shortfall(up func(*corev1.Pod) bool) string {
 }
 
 // diagnoseSlowStart adds to a shortfall what the first unready pod is doing, once that has taken a while.
-func (in *inputs) diagnoseSlowStart(shortfall string) diagnosis {
+func (in *inputs) diagnoseSlowStart(shortfall string) step {
 	blocker := raystatus.Waiting(rayv1.ReasonPodsNotReady, "%s", shortfall)
 	pod := first(in.pods.own, func(pod *corev1.Pod) bool { return active(pod) && !serving(pod) })
 	if pod == nil || raypod.Delay(pod) == "" {
-		return diagnosis{blocker: blocker}
+		return step{blocker: blocker}
 	}
 	if slowAt := pod.CreationTimestamp.Add(slowStartDelay); !in.passed(slowAt) {
-		return diagnosis{blocker, slowAt}
+		return step{blocker: blocker, wakeAt: slowAt}
 	}
 	blocker.Message += ": " + raypod.Delay(pod)
-	return diagnosis{blocker: namingPod(pod, *blocker)}
+	return step{blocker: namingPod(pod, *blocker)}
 }
 
 // diagnosePods returns the head's blocker, or else that of the oldest worker that has one.
-func (in *inputs) diagnosePods(failures []rayv1.StartFailures) diagnosis {
+func (in *inputs) diagnosePods(failures []rayv1.StartFailures) step {
 	if head := in.pods.head; head != nil && terminating(head) {
 		stopping := raystatus.Waiting(rayv1.ReasonHeadTerminating, "waiting for the old head to stop")
-		return firstOf(in.diagnoseCrashLoop(failures), diagnosis{blocker: namingPod(head, *stopping)})
+		return combine(in.diagnoseCrashLoop(failures), step{blocker: namingPod(head, *stopping)})
 	}
 	return in.diagnoseAmong(without(in.pods.own, terminating), failures)
 }
 
-func (in *inputs) diagnoseAmong(pods []*corev1.Pod, failures []rayv1.StartFailures) diagnosis {
+func (in *inputs) diagnoseAmong(pods []*corev1.Pod, failures []rayv1.StartFailures) step {
 	for _, pod := range pods {
 		if blocker, found := raypod.Pod(pod); found {
 			if aboutToBeReplaced(pod, failures) {
 				blocker.Stalled, blocker.StallsAt = false, time.Time{}
 			}
-			return diagnosis{blocker: namingPod(pod, blocker)}
+			return step{blocker: namingPod(pod, blocker)}
 		}
 	}
 	pod := in.pods.firstSettingUp()
 	if !slices.Contains(pods, pod) {
-		return diagnosis{}
+		return step{}
 	}
-	d := diagnosis{wakeAt: in.nextEventsRead(pod)}
+	d := step{wakeAt: in.nextEventsRead(pod)}
 	if warning := in.snapshot.KubeletWarning; warning != nil {
 		d.blocker = namingPod(pod, *warning)
 	}
@@ -139,14 +126,14 @@ func (in *inputs) nextEventsRead(pod *corev1.Pod) time.Time {
 }
 
 // diagnoseCrashLoop covers the moments in a crash loop when the failed pods have just been replaced.
-func (in *inputs) diagnoseCrashLoop(failures []rayv1.StartFailures) diagnosis {
+func (in *inputs) diagnoseCrashLoop(failures []rayv1.StartFailures) step {
 	for _, record := range failures {
 		if until := record.LastTime.Add(startPeriod); record.Count > freeRetries && !in.passed(until) {
-			return diagnosis{raystatus.Stalled(rayv1.ReasonPodsFailing,
-				"pods of %s have failed %d times as they started", record.GroupName, record.Count), until}
+			return step{wakeAt: until, blocker: raystatus.Stalled(rayv1.ReasonPodsFailing,
+				"pods of %s have failed %d times as they started", record.GroupName, record.Count)}
 		}
 	}
-	return diagnosis{}
+	return step{}
 }
 
 // untilPodEnds returns a blocker that is stalled at once for an active pod, and for a terminating one when

@@ -23,46 +23,40 @@ func (in *inputs) planUnwantedChild(child change.Object) step {
 	case isSecret && manifest.IsOrphanedCA(secret, in.cluster):
 		// It is named after an earlier UID, and is adopted so that it goes with the cluster.
 		return writeChild(change.Update(secret, in.adopted(secret)))
-	case metav1.IsControlledBy(child, in.cluster) && in.madeByOperator(child) && in.obsolete(child):
+	case metav1.IsControlledBy(child, in.cluster) && in.obsolete(child):
 		return writeChild(change.Delete(child).Because("the spec no longer asks for it"))
 	}
 	return step{}
 }
 
-// madeByOperator is needed as other controllers attach children to a cluster, sometimes with its labels.
-func (in *inputs) madeByOperator(child change.Object) bool {
-	switch child.(type) {
-	case *corev1.ServiceAccount, *rbacv1.Role, *rbacv1.RoleBinding:
-		return child.GetName() == manifest.AutoscalerRole(in.cluster).Name
-	case *networkingv1.Ingress:
-		return child.GetName() == manifest.Ingress(in.cluster).Name
-	case *unstructured.Unstructured:
-		return child.GetName() == manifest.Route(in.cluster).GetName()
-	case *networkingv1.NetworkPolicy, *policyv1.PodDisruptionBudget:
-		return child.GetLabels()[rayv1.LabelGroup] != "" || manifest.IsDefaultPolicy(in.cluster, child.GetName())
-	}
-	return true
-}
-
 // obsolete reports whether an unwanted child can go. Running pods may still need it, and data is never
-// removed before its cluster.
+// removed before its cluster. Its name or labels must show that it is the operator's, as other controllers
+// attach children to a cluster too.
 func (in *inputs) obsolete(child change.Object) bool {
-	switch labels := child.GetLabels(); child.(type) {
+	name, labels := child.GetName(), child.GetLabels()
+	isOurPolicy := labels[rayv1.LabelGroup] != "" || manifest.IsDefaultPolicy(in.cluster, name)
+	autoscalerLeftIt := name == rayspec.AutoscalerRoleName(in.cluster) &&
+		!slices.ContainsFunc(in.pods.heads, runsAutoscaler)
+	switch child.(type) {
 	case *corev1.Service:
 		if labels[rayv1.LabelNodeType] == rayv1.NodeTypeHead {
 			return !in.podsPredate(in.children[in.headServiceKey()])
 		}
 		return labels[rayv1.LabelHeadlessService] != "" || labels[rayv1.LabelOriginatedKind] == rayv1.KindRayCluster
 	case *networkingv1.NetworkPolicy:
-		return in.cluster.Spec.NetworkPolicy == nil || len(in.pods.byGroup[labels[rayv1.LabelGroup]]) == 0
+		groupIsEmpty := len(in.pods.byGroup[labels[rayv1.LabelGroup]]) == 0
+		return isOurPolicy && (in.cluster.Spec.NetworkPolicy == nil || groupIsEmpty)
+	case *policyv1.PodDisruptionBudget:
+		return isOurPolicy
 	case *corev1.ServiceAccount:
-		usesIt := func(g rayspec.Group) bool { return g.Template.Spec.ServiceAccountName == child.GetName() }
-		return !slices.ContainsFunc(rayspec.Groups(&in.cluster.Spec), usesIt) &&
-			!slices.ContainsFunc(in.pods.heads, runsAutoscaler)
+		usesIt := func(g rayspec.Group) bool { return g.Template.Spec.ServiceAccountName == name }
+		return autoscalerLeftIt && !slices.ContainsFunc(rayspec.Groups(&in.cluster.Spec), usesIt)
 	case *rbacv1.Role, *rbacv1.RoleBinding:
-		return !slices.ContainsFunc(in.pods.heads, runsAutoscaler)
-	case *networkingv1.Ingress, *policyv1.PodDisruptionBudget, *unstructured.Unstructured:
-		return true
+		return autoscalerLeftIt
+	case *networkingv1.Ingress:
+		return name == rayspec.IngressName(in.cluster)
+	case *unstructured.Unstructured:
+		return name == rayspec.RouteName(in.cluster)
 	}
 	return false
 }

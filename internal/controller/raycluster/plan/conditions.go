@@ -110,11 +110,7 @@ func (in *inputs) enterState(status *rayv1.RayClusterStatus, state rayv1.Cluster
 // the cluster ready.
 func (in *inputs) setReadiness(status *rayv1.RayClusterStatus, blocker, rollout *raystatus.Blocker) {
 	conditions := in.conditions(status)
-	if blocker == nil {
-		conditions.Set(rayv1.ConditionReady, true, rayv1.ReasonAllPodsReady, "")
-	} else {
-		conditions.Set(rayv1.ConditionReady, false, blocker.Reason, blocker.Message)
-	}
+	setUnlessBlocked(conditions, rayv1.ConditionReady, rayv1.ReasonAllPodsReady, blocker)
 	if !blocker.IsStalled(in.now) && rollout.IsStalled(in.now) {
 		blocker = rollout
 	}
@@ -123,4 +119,10 @@ func (in *inputs) setReadiness(status *rayv1.RayClusterStatus, blocker, rollout 
 	if blocker != nil {
 		status.Cause = raystatus.Clip(blocker.String(), raystatus.MaxMessage)
 	}
+}
+
+// setUnlessBlocked makes a condition true for this reason, or else false for the blocker's.
+func setUnlessBlocked(conditions raystatus.Conditions, condition, reason string, blocker *raystatus.Blocker) {
+	why := cmp.Or(blocker, &raystatus.Blocker{Reason: reason})
+	conditions.Set(condition, blocker == nil, why.Reason, why.Message)
 }

@@ -37,18 +37,16 @@ func (in *inputs) planDeletion() Plan {
 			return Plan{} // The garbage collector does the rest.
 		}
 	case in.gcsBackend() == rayv1.GcsBackendRocksDB:
-		return Plan{RemoveFinalizer: true}
+		return removeFinalizer()
 	case whyNot != "":
-		return Plan{RemoveFinalizer: true, Events: []change.Event{KeysLeftEvent(in.cluster, whyNot)}}
+		return removeFinalizer(KeysLeftEvent(in.cluster, whyNot))
 	default:
-		cleanup := in.planRedisCleanup()
-		if cleanup.ended {
-			return Plan{RemoveFinalizer: true, Events: cleanup.events}
-		}
-		s.add(cleanup.step)
+		return in.planRedisCleanup(s)
 	}
 	return in.newPlan(s, &in.cluster.Status)
 }
+
+func removeFinalizer(events ...change.Event) Plan { return Plan{RemoveFinalizer: true, Events: events} }
 
 // planForegroundDeletion keeps the garbage collector from waiting for abandoned pods.
 func (in *inputs) planForegroundDeletion() (s step) {
@@ -78,35 +76,26 @@ func (in *inputs) whyNoCleanup() string {
 	return ""
 }
 
-// cleanupPlan is a step of the clean-up of Redis, unless that has ended. The events then say how.
-type cleanupPlan struct {
-	step
-	ended  bool
-	events []change.Event
-}
-
-func endCleanup(events ...change.Event) cleanupPlan { return cleanupPlan{ended: true, events: events} }
-
-// planRedisCleanup stops the pods, waits until no head writes to the keys, and then runs a Job.
-func (in *inputs) planRedisCleanup() cleanupPlan {
-	var s step
+// planRedisCleanup goes on from the earlier steps. It stops the pods, waits until no head writes to the keys,
+// and then runs a Job.
+func (in *inputs) planRedisCleanup(s step) Plan {
 	if !in.keysUnrecorded() {
-		s = in.deletePods(clusterScope, "the cluster is being deleted", in.pods.own...)
+		s.add(in.deletePods(clusterScope, "the cluster is being deleted", in.pods.own...))
 	}
 	timeout, recheckAt := in.cleanupTimeout(), in.now.Add(blockerRecheckInterval)
 	deadline, waitingFor := in.cluster.DeletionTimestamp.Add(timeout), "the clean-up Job to be created"
 	job, exitCode := CleanupJob(in.cluster, in.snapshot.Children), in.snapshot.CleanupExitCode
 	switch user := in.remainingKeyUser(); {
 	case job != nil && (jobIs(job, batchv1.JobComplete) || ptr.Equal(exitCode, new(int32(0)))):
-		return endCleanup()
+		return removeFinalizer()
 	case job != nil && (jobIs(job, batchv1.JobFailed) || jobIs(job, batchv1.JobFailureTarget) || exitCode != nil):
-		return endCleanup(KeysLeftEvent(in.cluster, "the clean-up Job failed"))
+		return removeFinalizer(KeysLeftEvent(in.cluster, "the clean-up Job failed"))
 	case job != nil: // It gets its full time, however long the head took to stop. No watch covers its pod.
 		deadline, waitingFor, s.wakeAt = job.CreationTimestamp.Add(timeout), "Job "+job.Name+" to finish", recheckAt
 	case slices.ContainsFunc(in.pods.heads, in.mayStillRun):
 		waitingFor = "the head to stop writing to Redis"
 	case user != "":
-		return endCleanup(change.Normal("Cleanup", "RedisKeysKept",
+		return removeFinalizer(change.Normal("Cleanup", "RedisKeysKept",
 			"The keys of storage namespace %s stay in Redis, as %s uses them", in.storageNamespace(), user))
 	case slices.ContainsFunc(in.keyUsers.heads, in.mayStillRun):
 		waitingFor, s.wakeAt = "another head to stop writing to the same keys", recheckAt
@@ -120,10 +109,10 @@ func (in *inputs) planRedisCleanup() cleanupPlan {
 	if in.passed(deadline) {
 		event := KeysLeftEvent(in.cluster, "it waited "+timeout.String()+" for "+waitingFor)
 		event.Reason = "ForceDeletedStuckCluster"
-		return endCleanup(event)
+		return removeFinalizer(event)
 	}
 	s.add(step{blocker: raystatus.Waiting(rayv1.ReasonClearingRedis, "waiting for %s", waitingFor), wakeAt: deadline})
-	return cleanupPlan{step: s}
+	return in.newPlan(s, &in.cluster.Status)
 }
 
 func (in *inputs) cleanupTimeout() time.Duration {

@@ -33,18 +33,12 @@ func (p Plan) classifyFailures(failures []change.Failure) (result writeFailures)
 			blocker.Reason, _ = batch.failureReasons()
 			result.pod = cmp.Or(result.pod, blocker)
 		}
-		if batch.Creates() && !failed(batch.Writes[0]) {
-			result.incompleteReplicas = append(result.incompleteReplicas, replicaNames(batch.Writes)...)
+		failedHalfway := batch.Creates() && !failed(batch.Writes[0])
+		for _, write := range batch.Writes {
+			if name := write.Object.GetLabels()[rayv1.LabelReplicaName]; failedHalfway && name != "" {
+				result.incompleteReplicas = append(result.incompleteReplicas, name)
+			}
 		}
 	}
 	return result
-}
-
-func replicaNames(writes []change.Write) (names []string) {
-	for _, write := range writes {
-		if name := write.Object.GetLabels()[rayv1.LabelReplicaName]; name != "" {
-			names = append(names, name)
-		}
-	}
-	return names
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +16,6 @@ func (in *inputs) planGang(s step) step {
 		return s
 	}
 	planned := scheduler.Plan(members, in.snapshot.GangObjects)
-	s.warnings = slices.Concat(s.warnings, planned.Warnings, members.Overruled(scheduler))
 	for _, write := range planned.Writes {
 		// A gang that has started can do with an outdated group, and must not go without replacements.
 		s.children = append(s.children, ChildWrite{Write: write, Essential: !members.Placed()})
@@ -26,7 +24,7 @@ func (in *inputs) planGang(s step) step {
 		s.add(in.holdPodsFor(planned.Blocker))
 		s.batches = without(s.batches, Batch.Creates)
 	}
-	s.blocker = cmp.Or(s.blocker, planned.Waiting)
+	s.add(step{blocker: planned.Waiting, warnings: slices.Concat(planned.Warnings, members.Overruled(scheduler))})
 
 	for _, batch := range filter(s.batches, Batch.Creates) {
 		marks := scheduler.Marks(members, batch.scope.group)

@@ -38,11 +38,15 @@ func (in *inputs) planHeadReplacement(head *corev1.Pod) step {
 
 func (in *inputs) planNewHead() step {
 	head := in.newPod(rayspec.HeadGroup(&in.cluster.Spec))
-	if blocker := cmp.Or(in.sharedStorageBlocker(head), in.keysBlocker(), in.headNameBlocker(head)); blocker != nil {
+	if blocker := cmp.Or(in.sharedStorageBlocker(head), in.keysBlocker()); blocker != nil {
 		return in.holdPodsFor(blocker)
 	}
-	if in.pods.nameHolder(head.Name) != nil { // An abandoned pod keeps its name.
-		head.Name, head.GenerateName = "", head.Name+"-"
+	if holder := in.pods.nameHolder(head.Name); holder != nil {
+		if !raypod.Abandoned(holder, in.now) {
+			return in.holdPodsFor(
+				in.waitForPod(holder, rayv1.ReasonPodNameCollision, "another pod has the head's name"))
+		}
+		head.Name, head.GenerateName = "", head.Name+"-" // An abandoned pod keeps its name.
 	}
 	return writeBatch(headScope, "", change.Create(head))
 }
@@ -58,7 +62,7 @@ func (in *inputs) headIsLost() bool {
 
 // sharedStorageBlocker is nil unless a new head would write where an earlier one may still write.
 func (in *inputs) sharedStorageBlocker(head *corev1.Pod) *raystatus.Blocker {
-	for _, old := range without(filter(in.pods.abandoned, raypod.IsHead), raypod.Finished) {
+	for _, old := range filter(in.pods.abandoned, unfinishedHead) {
 		shared := writableClaim(head)
 		if rayspec.RedisKeysOfHead(old).Shares(rayspec.RedisKeysOfHead(head)) {
 			shared = "its keys in Redis"
@@ -88,15 +92,6 @@ func writableClaim(pod *corev1.Pod) string {
 		}
 	}
 	return ""
-}
-
-// headNameBlocker is nil unless the head has a fixed name, and a pod that is not abandoned holds it.
-func (in *inputs) headNameBlocker(head *corev1.Pod) *raystatus.Blocker {
-	holder := in.pods.nameHolder(head.Name)
-	if holder == nil || raypod.Abandoned(holder, in.now) {
-		return nil
-	}
-	return in.waitForPod(holder, rayv1.ReasonPodNameCollision, "another pod has the head's name")
 }
 
 // mayStillRun reports whether a pod is worth waiting for.

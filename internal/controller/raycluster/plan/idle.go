@@ -39,19 +39,26 @@ type idlePlan struct {
 }
 
 // updateIdleStatus keeps the idle clock in status. Whatever is not known to be idle stops it.
-func (in *inputs) updateIdleStatus(status *rayv1.RayClusterStatus) (p idlePlan) {
-	switch why := in.whyActivityUnknown(); {
+func (in *inputs) updateIdleStatus(status *rayv1.RayClusterStatus) idlePlan {
+	switch {
 	case in.cluster.Spec.IdleShutdown == nil:
 		status.Idle = nil
 		in.conditions(status).Remove(rayv1.ConditionIdle)
-		return idlePlan{}
-	case wantsSuspension(in.cluster) && in.suspendedAsIdle():
-		return idlePlan{}
-	case why != "":
-		in.stopIdleClock(status, rayv1.ReasonActivityUnknown, why)
-		return idlePlan{}
+	case wantsSuspension(in.cluster) && in.suspendedAsIdle(): // The condition goes on saying why.
+	case in.suspending():
+		in.stopIdleClock(status, rayv1.ReasonActivityUnknown, whySuspended)
+	case !in.workable:
+		in.stopIdleClock(status, rayv1.ReasonActivityUnknown, "the spec is invalid")
+	case activityRun(in.pods.head) == "":
+		in.stopIdleClock(status, rayv1.ReasonActivityUnknown, "the head is not ready")
+	default:
+		return in.applyActivity(status)
 	}
+	return idlePlan{}
+}
 
+// applyActivity runs or stops the idle clock by Ray's last answer, and asks for the next one.
+func (in *inputs) applyActivity(status *rayv1.RayClusterStatus) (p idlePlan) {
 	p.poll = &rayquery.ActivityWant{
 		Cluster: rayquery.ClusterOf(in.cluster),
 		Head:    activityRun(in.pods.head),
@@ -72,19 +79,6 @@ func (in *inputs) updateIdleStatus(status *rayv1.RayClusterStatus) (p idlePlan) 
 		p.poll.After, p.shutdown = in.runIdleClock(status, p.poll.Head+"/"+answer.History)
 	}
 	return p
-}
-
-// whyActivityUnknown is empty if Ray can be polled.
-func (in *inputs) whyActivityUnknown() string {
-	switch {
-	case in.suspending():
-		return whySuspended
-	case !in.workable:
-		return "the spec is invalid"
-	case activityRun(in.pods.head) == "":
-		return "the head is not ready"
-	}
-	return ""
 }
 
 func (in *inputs) stopIdleClock(status *rayv1.RayClusterStatus, reason, message string) {

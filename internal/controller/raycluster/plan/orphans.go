@@ -75,9 +75,8 @@ func (in *inputs) planAdoptionOfAll() (s step) {
 // planAdoptionOfMissing deletes the pods that were restored after the cluster had replaced them.
 func (in *inputs) planAdoptionOfMissing() (s step) {
 	missing := map[string]int64{}
-	for i := range in.cluster.Spec.WorkerGroupSpecs {
-		spec := &in.cluster.Spec.WorkerGroupSpecs[i]
-		missing[spec.GroupName] = wantedPods(spec) - int64(count(in.pods.byGroup[spec.GroupName], active))
+	for _, spec := range in.cluster.Spec.WorkerGroupSpecs {
+		missing[spec.GroupName] = wantedPods(&spec) - int64(count(in.pods.byGroup[spec.GroupName], active))
 	}
 	var surplus []*corev1.Pod
 	for _, pod := range in.limited(in.pods.orphans) {

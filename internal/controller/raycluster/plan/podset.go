@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -35,9 +36,7 @@ type podSet struct {
 
 func newPodSet(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time) *podSet {
 	set := &podSet{workers: make([]*corev1.Pod, 0, len(labelled)), byGroup: map[string][]*corev1.Pod{}}
-	sorted := slices.Clone(labelled)
-	slices.SortFunc(sorted, raypod.ByAge)
-	for _, pod := range sorted {
+	for _, pod := range slices.SortedFunc(slices.Values(labelled), raypod.ByAge) {
 		if at := raypod.AbandonedAt(pod); at.After(now) {
 			set.nextAbandonment = change.Earliest(set.nextAbandonment, at)
 		}
@@ -46,9 +45,6 @@ func newPodSet(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time)
 			set.orphans = append(set.orphans, pod)
 		case !owned:
 			set.foreign = append(set.foreign, pod)
-			if raypod.IsHead(pod) && !raypod.Finished(pod) {
-				set.foreignHeads = append(set.foreignHeads, pod)
-			}
 		case raypod.Abandoned(pod, now):
 			set.abandoned = append(set.abandoned, pod)
 		case raypod.IsHead(pod):
@@ -59,6 +55,7 @@ func newPodSet(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time)
 		}
 	}
 	set.own, set.head = slices.Concat(set.heads, set.workers), raypod.Head(set.heads, cluster.UID)
+	set.foreignHeads = filter(set.foreign, unfinishedHead)
 	return set
 }
 
@@ -89,6 +86,13 @@ func ready(pod *corev1.Pod) bool { return available(pod) && raypod.Ready(pod) }
 
 func draining(pod *corev1.Pod) bool {
 	return terminating(pod) && hasDrainTimeout(pod) && pod.Status.Phase == corev1.PodRunning && !raypod.Dead(pod)
+}
+
+func unfinishedHead(pod *corev1.Pod) bool { return raypod.IsHead(pod) && !raypod.Finished(pod) }
+
+// rayStatus returns the status of a pod's Ray container, which is blank until the kubelet has reported it.
+func rayStatus(pod *corev1.Pod) *corev1.ContainerStatus {
+	return cmp.Or(raypod.RayStatus(pod), &corev1.ContainerStatus{})
 }
 
 func hasDrainTimeout(pod *corev1.Pod) bool {

@@ -27,9 +27,8 @@ func (in *inputs) planQueue() (queue *rayv1.QueueStatus, wakeAt time.Time) {
 		raised = cmp.Or(was.RaisedTime, raised)
 		awaitsRequeue = !in.passed(raised.Add(requeueTimeout))
 	}
-	for i := range in.cluster.Spec.WorkerGroupSpecs {
-		spec := &in.cluster.Spec.WorkerGroupSpecs[i]
-		name, pods := spec.GroupName, saturate(wantedPods(spec))
+	for _, spec := range in.cluster.Spec.WorkerGroupSpecs {
+		name, pods := spec.GroupName, saturate(wantedPods(&spec))
 		if awaitsRequeue && pods > was.Admitted[name] {
 			pods, queue.RaisedTime, wakeAt = was.Admitted[name], raised, raised.Add(requeueTimeout)
 		}
@@ -44,5 +43,5 @@ func (in *inputs) planQueue() (queue *rayv1.QueueStatus, wakeAt time.Time) {
 }
 
 func wantedPods(spec *rayv1.WorkerGroupSpec) int64 {
-	return rayspec.Replicas(spec) * rayspec.Hosts(spec)
+	return rayspec.WorkerGroup(spec).DesiredPods
 }

@@ -65,7 +65,7 @@ func (in *inputs) findKeyUsers(snapshot Snapshot) keyUsers {
 
 // isOtherLiveHead reports whether a pod is a head that may run, and that this cluster neither owns nor adopts.
 func (in *inputs) isOtherLiveHead(pod *corev1.Pod) bool {
-	return raypod.IsHead(pod) && !raypod.Finished(pod) && !metav1.IsControlledBy(pod, in.cluster) &&
+	return unfinishedHead(pod) && !metav1.IsControlledBy(pod, in.cluster) &&
 		!slices.ContainsFunc(in.pods.orphans, func(orphan *corev1.Pod) bool { return orphan.UID == pod.UID })
 }
 

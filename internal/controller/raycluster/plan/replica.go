@@ -110,8 +110,7 @@ func rank(holds bool) int {
 	return 0
 }
 
-func podsOf(replicas []*replica) []*corev1.Pod {
-	var pods []*corev1.Pod
+func podsOf(replicas []*replica) (pods []*corev1.Pod) {
 	for _, r := range replicas {
 		pods = append(pods, r.pods...)
 	}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
@@ -24,9 +23,8 @@ func (in *inputs) rollingGroups() (names []string) {
 	if !in.rolls() || in.suspending() {
 		return nil
 	}
-	for i := range in.cluster.Spec.WorkerGroupSpecs {
-		spec := &in.cluster.Spec.WorkerGroupSpecs[i]
-		if in.hasOutdatedPods(spec.GroupName) || (in.wasRolling(spec.GroupName) && !in.rolloutFinished(spec)) {
+	for _, spec := range in.cluster.Spec.WorkerGroupSpecs {
+		if in.hasOutdatedPods(spec.GroupName) || (in.wasRolling(spec.GroupName) && !in.rolloutFinished(&spec)) {
 			names = append(names, spec.GroupName)
 		}
 	}
@@ -42,12 +40,12 @@ func (in *inputs) rolloutFinished(spec *rayv1.WorkerGroupSpec) bool {
 
 // diagnoseRollout returns what holds up the RollingGroups of status. known is a blocker that the plan or
 // its writes have met, or nil.
-func (in *inputs) diagnoseRollout(status *rayv1.RayClusterStatus, known *raystatus.Blocker) diagnosis {
+func (in *inputs) diagnoseRollout(status *rayv1.RayClusterStatus, known *raystatus.Blocker) step {
 	if len(status.RollingGroups) == 0 {
-		return diagnosis{}
+		return step{}
 	}
 	if known != nil {
-		return diagnosis{blocker: known}
+		return step{blocker: known}
 	}
 	var starting []*corev1.Pod
 	isStarting := func(pod *corev1.Pod) bool { return active(pod) && !ready(pod) && !in.revision.outdated(pod) }
@@ -58,19 +56,19 @@ func (in *inputs) diagnoseRollout(status *rayv1.RayClusterStatus, known *raystat
 	if len(starting) == 0 {
 		return crashLoop
 	}
-	d := firstOf(in.diagnoseAmong(starting, status.StartFailures), crashLoop)
+	d := combine(in.diagnoseAmong(starting, status.StartFailures), crashLoop)
 	blocker := *cmp.Or(d.blocker, unreadyBlocker(starting[0]))
 	blocker.Message = "the rolling update waits: " + blocker.Message
 	if slices.ContainsFunc(starting, rayHasExited) {
 		blocker.Message += "; note that a worker exits unless its Ray and Python are the head's versions, " +
 			"which cannot be rolled"
 	}
-	return diagnosis{&blocker, d.wakeAt}
+	return step{blocker: &blocker, wakeAt: d.wakeAt}
 }
 
 // unreadyBlocker covers a pod that runs without getting ready, as one does between two crashes.
 func unreadyBlocker(pod *corev1.Pod) *raystatus.Blocker {
-	if ray := raypod.RayStatus(pod); ray != nil && ray.RestartCount > 1 {
+	if ray := rayStatus(pod); ray.RestartCount > 1 {
 		return raystatus.Stalled(rayv1.ReasonPodsFailing, "container %s keeps restarting (pod %s)", ray.Name, pod.Name)
 	}
 	return &raystatus.Blocker{
@@ -81,10 +79,7 @@ func unreadyBlocker(pod *corev1.Pod) *raystatus.Blocker {
 }
 
 func rayHasExited(pod *corev1.Pod) bool {
-	ray := raypod.RayStatus(pod)
-	if ray == nil {
-		return false
-	}
+	ray := rayStatus(pod)
 	ended := cmp.Or(ray.State.Terminated, ray.LastTerminationState.Terminated)
 	return ended != nil && ended.ExitCode == 1
 }

@@ -99,20 +99,19 @@ func (in *inputs) setFields(status *rayv1.RayClusterStatus, s step, failed write
 
 func (in *inputs) setCounts(status *rayv1.RayClusterStatus) {
 	status.WorkerGroups, status.MinWorkerReplicas, status.MaxWorkerReplicas = nil, 0, 0
-	for i := range in.cluster.Spec.WorkerGroupSpecs {
-		spec := &in.cluster.Spec.WorkerGroupSpecs[i]
+	for _, spec := range in.cluster.Spec.WorkerGroupSpecs {
 		pods := in.pods.byGroup[spec.GroupName]
 		status.WorkerGroups = append(status.WorkerGroups, rayv1.WorkerGroupStatus{
 			GroupName: spec.GroupName,
-			Desired:   saturate(wantedPods(spec)),
+			Desired:   saturate(wantedPods(&spec)),
 			Available: countPods(pods, available),
 			Ready:     countPods(pods, ready),
 			Outdated:  countPods(pods, in.activeAndOutdated),
 			Draining:  countPods(pods, draining),
 		})
-		fewest, most := rayspec.Bounds(spec)
-		status.MinWorkerReplicas = saturate(int64(status.MinWorkerReplicas) + fewest*rayspec.Hosts(spec))
-		status.MaxWorkerReplicas = saturate(int64(status.MaxWorkerReplicas) + most*rayspec.Hosts(spec))
+		fewest, most := rayspec.Bounds(&spec)
+		status.MinWorkerReplicas = saturate(int64(status.MinWorkerReplicas) + fewest*rayspec.Hosts(&spec))
+		status.MaxWorkerReplicas = saturate(int64(status.MaxWorkerReplicas) + most*rayspec.Hosts(&spec))
 	}
 	status.DesiredWorkerReplicas = rayspec.DesiredWorkers(&in.cluster.Spec)
 	status.AvailableWorkerReplicas = countPods(in.pods.workers, available)

@@ -7,7 +7,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/kuberay"
-	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
@@ -50,9 +49,8 @@ func (in *inputs) planSecretWarning(secret *corev1.Secret) step {
 		usesIt = usesTLS
 	}
 	holdsOldOne := func(pod *corev1.Pod) bool {
-		ray := raypod.RayStatus(pod)
-		return active(pod) && ray != nil && ray.State.Running != nil &&
-			ray.State.Running.StartedAt.Before(&secret.CreationTimestamp) && usesIt(pod)
+		running := rayStatus(pod).State.Running
+		return active(pod) && running != nil && running.StartedAt.Before(&secret.CreationTimestamp) && usesIt(pod)
 	}
 	if !slices.ContainsFunc(in.pods.own, holdsOldOne) {
 		return step{}
