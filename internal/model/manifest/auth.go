@@ -64,3 +64,6 @@ func addCallerAuth(pod *corev1.PodSpec, container *corev1.Container, cluster *ra
 	}
 	addAuth(pod, container, cluster)
 }
+
+// TokenBytes is the number of random bytes in a token that this operator or KubeRay makes.
+const TokenBytes = 32

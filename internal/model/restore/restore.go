@@ -12,7 +12,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
 // A child has no owner after a restore, but also after a user has orphaned it in order to keep it.
@@ -64,7 +63,7 @@ func LeftByRestore(job *rayv1.RayJob, jobRestored bool, child change.Object) boo
 // Those would outlive it, so its owner does not delete it before AdoptionDeadline.
 func HasOrphanedPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod) bool {
 	return slices.ContainsFunc(labelled, func(pod *corev1.Pod) bool {
-		return pod.DeletionTimestamp == nil && manifest.IsOrphanedPod(pod, cluster)
+		return pod.DeletionTimestamp == nil && IsOrphanedPod(pod, cluster)
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/restore"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -91,7 +92,7 @@ func (d *dryRun) adviseOnCluster(f *Finding, cluster *rayv1.RayCluster) {
 // runningPods returns a cluster's listed pods, with the ownerless ones that it would adopt.
 func (d *dryRun) runningPods(cluster *rayv1.RayCluster) []*corev1.Pod {
 	return slices.DeleteFunc(d.before.rayPods(cluster.Namespace, cluster.Name), func(pod *corev1.Pod) bool {
-		return raypod.Finished(pod) || !metav1.IsControlledBy(pod, cluster) && !manifest.IsOrphanedPod(pod, cluster)
+		return raypod.Finished(pod) || !metav1.IsControlledBy(pod, cluster) && !restore.IsOrphanedPod(pod, cluster)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // withDefaultToken returns a copy of the cluster that says whether it gets a token and policies by
@@ -87,5 +88,5 @@ func (in *inputs) awaitsDefaultToken() bool {
 // isGeneratedToken reports whether an operator made a Secret for a cluster of this name, perhaps an earlier one.
 func (in *inputs) isGeneratedToken(name string) bool {
 	secret, exists := in.children[childKey{"Secret", name}].(*corev1.Secret)
-	return exists && secret.Labels[rayv1.LabelCluster] == in.cluster.Name && !manifest.IsUsersToken(secret)
+	return exists && secret.Labels[rayv1.LabelCluster] == in.cluster.Name && !restore.IsUsersToken(secret)
 }

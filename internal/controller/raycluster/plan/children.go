@@ -17,6 +17,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/raystatus"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // wantedChild is a child other than a pod.
@@ -128,7 +129,7 @@ func (in *inputs) planChild(wanted wantedChild, live change.Object) step {
 		return in.planVolumeClaim(wanted.object.(*corev1.PersistentVolumeClaim), live)
 	case *corev1.Secret:
 		isToken := live.Name == rayspec.TokenSecretName(in.cluster)
-		if isToken && len(live.OwnerReferences) == 0 && manifest.IsUsersToken(live) {
+		if isToken && len(live.OwnerReferences) == 0 && restore.IsUsersToken(live) {
 			return combine(in.planSecretWarning(live), warn(usedAsItIs(live)))
 		}
 		return combine(in.planSecretWarning(live), in.planChildSync(wanted, live))

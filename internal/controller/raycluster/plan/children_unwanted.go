@@ -14,13 +14,14 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // planUnwantedChild is for an object that the spec does not ask for.
 func (in *inputs) planUnwantedChild(child change.Object) step {
 	switch secret, isSecret := child.(*corev1.Secret); {
 	case child.GetDeletionTimestamp() != nil:
-	case isSecret && manifest.IsOrphanedCA(secret, in.cluster):
+	case isSecret && restore.IsOrphanedCA(secret, in.cluster):
 		// It is named after an earlier UID, and is adopted so that it goes with the cluster.
 		return writeChild(change.Update(secret, in.adopted(secret)))
 	case metav1.IsControlledBy(child, in.cluster) && in.obsolete(child):

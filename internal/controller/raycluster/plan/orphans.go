@@ -28,7 +28,7 @@ func (in *inputs) planOrphans() (s step) {
 	case in.keysUnrecorded():
 	case in.suspending():
 		s = in.deletePods(clusterScope, whySuspended, orphans...)
-	case slices.ContainsFunc(orphans, manifest.HasCertificate):
+	case slices.ContainsFunc(orphans, restore.HasCertificate):
 		s = in.deletePods(clusterScope, "they have no owner, and their certificates are from another CA", orphans...)
 	case in.restoredCopy, headless && (len(in.keyUsers.heads) > 0 || in.keyClaimant() != nil):
 		s = in.deletePods(clusterScope, "they have no owner, and another cluster uses their keys in Redis", orphans...)

@@ -10,8 +10,8 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // podSet classifies the pods with a cluster's label. Each list has the oldest first.
@@ -41,7 +41,7 @@ func newPodSet(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time)
 			set.nextAbandonment = change.Earliest(set.nextAbandonment, at)
 		}
 		switch owned := metav1.IsControlledBy(pod, cluster); {
-		case !owned && !terminating(pod) && manifest.IsOrphanedPod(pod, cluster):
+		case !owned && !terminating(pod) && restore.IsOrphanedPod(pod, cluster):
 			set.orphans = append(set.orphans, pod)
 		case !owned:
 			set.foreign = append(set.foreign, pod)

@@ -10,8 +10,8 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/dependent"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/restore"
 )
 
 // planVolumeClaim uses the existing claim for the head's state, and never changes its spec. It adopts
@@ -36,7 +36,7 @@ func (in *inputs) planVolumeClaim(wanted, live *corev1.PersistentVolumeClaim) (s
 
 // madeVolumeClaim goes by labels, since KubeRay and earlier releases gave an owner to any claim of the name.
 func (in *inputs) madeVolumeClaim(claim change.Object) bool {
-	return claim.GetLabels()[rayv1.LabelCluster] == in.cluster.Name && !manifest.Deployed(claim)
+	return claim.GetLabels()[rayv1.LabelCluster] == in.cluster.Name && !restore.FromUserManifest(claim)
 }
 
 // planVolumeRelease takes the cluster's owner reference off a claim that is to outlive it, whether or not

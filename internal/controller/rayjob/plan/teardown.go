@@ -9,7 +9,6 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
-	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/restore"
 )
@@ -81,7 +80,7 @@ func (in *inputs) goesWithCluster(pod *corev1.Pod) bool {
 // orphanedRayPod reports whether a pod was made for the job's own cluster, which may be gone, and has no owner.
 func (in *inputs) orphanedRayPod(pod *corev1.Pod) bool {
 	template, name := in.source.template, metav1.ObjectMeta{Name: in.stored.RayClusterName}
-	return template != nil && manifest.IsOrphanedPod(pod, &rayv1.RayCluster{ObjectMeta: name, Spec: *template})
+	return template != nil && restore.IsOrphanedPod(pod, &rayv1.RayCluster{ObjectMeta: name, Spec: *template})
 }
 
 // goesWithSubmitter tells a submitter's pod from a copy with its labels, which nobody will delete.

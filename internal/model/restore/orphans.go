@@ -1,4 +1,4 @@
-package manifest
+package restore
 
 import (
 	"encoding/base64"
@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
@@ -42,17 +43,14 @@ func IsOrphanedCA(secret *corev1.Secret, cluster *rayv1.RayCluster) bool {
 		secret.Type == corev1.SecretTypeTLS && strings.HasPrefix(secret.Name, rayspec.CASecretPrefix(cluster))
 }
 
-// TokenBytes is the number of random bytes in a token that this operator or KubeRay makes.
-const TokenBytes = 32
-
 // IsUsersToken reports whether a token's Secret shows that no operator made it. Theirs name no maker.
 func IsUsersToken(secret *corev1.Secret) bool {
 	token, err := base64.StdEncoding.DecodeString(string(secret.Data[rayv1.AuthTokenKey]))
-	return err != nil || len(token) != TokenBytes || len(secret.Data) != 1 || Deployed(secret)
+	return err != nil || len(token) != manifest.TokenBytes || len(secret.Data) != 1 || FromUserManifest(secret)
 }
 
-// Deployed reports whether an object came from a user's manifest, by kubectl apply, Argo CD, Helm or Flux.
-func Deployed(object metav1.Object) bool {
+// FromUserManifest reports whether an object was made by kubectl apply, Argo CD, Helm or Flux.
+func FromUserManifest(object metav1.Object) bool {
 	labels, annotations := object.GetLabels(), object.GetAnnotations()
 	return annotations[corev1.LastAppliedConfigAnnotation] != "" ||
 		annotations["argocd.argoproj.io/tracking-id"] != "" ||
