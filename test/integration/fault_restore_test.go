@@ -84,7 +84,7 @@ func containsUID(backup []*unstructured.Unstructured, uid types.UID) bool {
 func withoutGarbage(backup []*unstructured.Unstructured) []*unstructured.Unstructured {
 	kept := slices.DeleteFunc(slices.Clone(backup), func(child *unstructured.Unstructured) bool {
 		owner := metav1.GetControllerOf(child)
-		lostLabel := raypod.AlteredPodsCluster(child) != "" && child.GetKind() == "Pod"
+		lostLabel := raypod.ClusterOfUnlabelled(child) != "" && child.GetKind() == "Pod"
 		return owner != nil && (!containsUID(backup, owner.UID) || lostLabel)
 	})
 	if len(kept) == len(backup) {

@@ -51,7 +51,7 @@ func TestAWriteThatIsUndoneIsBackedOffAndNamed(t *testing.T) {
 	nodePort := newService()
 	nodePort.Spec.Type = corev1.ServiceTypeNodePort
 	for warning, write := range map[string]change.Write{
-		"keeps changing spec.type of Service svc back": change.Patch(newService(), nodePort),
+		"keeps changing spec.type of Service svc back": change.UpdateUnlocked(newService(), nodePort),
 		"keeps deleting Service svc":                   change.Create(newService()),
 		"must be replaced again":                       change.Delete(newService(), newService()),
 	} {

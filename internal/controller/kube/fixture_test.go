@@ -48,7 +48,8 @@ func (f *fixture) pods() *corev1.PodList {
 
 func (f *fixture) requireCaughtUp(want bool, when string) {
 	f.Helper()
-	if got, err := f.kube.guard.caughtUp(f.Context(), client.ObjectKeyFromObject(owner)); got != want || err != nil {
+	got, err := f.kube.guard.settlePendingWrites(f.Context(), client.ObjectKeyFromObject(owner))
+	if got != want || err != nil {
 		f.Fatalf("%s: caught up is %t, %v", when, got, err)
 	}
 }

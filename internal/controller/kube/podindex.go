@@ -32,7 +32,7 @@ func (x *PodIndex) NewInformer(
 	}
 	indexers[indexCluster] = func(object any) ([]string, error) {
 		pod := object.(*corev1.Pod)
-		if cluster := raypod.AlteredPodsCluster(pod); cluster != "" {
+		if cluster := raypod.ClusterOfUnlabelled(pod); cluster != "" {
 			return []string{unlabelledKey(pod.Namespace, cluster)}, nil
 		}
 		return []string{clusterKey(pod.Namespace, pod.Labels[rayv1.LabelCluster])}, nil

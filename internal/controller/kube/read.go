@@ -31,18 +31,18 @@ func Get[T any, P objectPointer[T]](ctx context.Context, reader client.Reader, n
 	return object, nil
 }
 
-// Find is Get from the cache, and then from the API server. Use it for a child that is about to be
-// created: the cache hides one that is someone else's, and a Service that KubeRay made.
-func Find[T any, P objectPointer[T]](ctx context.Context, c *Client, namespace, name string) (P, error) {
+// GetCachedOrLive is Get from the cache, and then from the API server. Use it for a child that is about to
+// be created: the cache hides one that is someone else's, and a Service that KubeRay made.
+func GetCachedOrLive[T any, P objectPointer[T]](ctx context.Context, c *Client, namespace, name string) (P, error) {
 	object := P(new(T))
-	if found, err := c.FindInto(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); !found {
+	if found, err := c.ReadCachedOrLive(ctx, client.ObjectKey{Namespace: namespace, Name: name}, object); !found {
 		return nil, err
 	}
 	return object, nil
 }
 
-// FindInto is Find for a kind that is only known at run time. It reports whether object may be used.
-func (c *Client) FindInto(ctx context.Context, key client.ObjectKey, object client.Object) (bool, error) {
+// ReadCachedOrLive is GetCachedOrLive for a kind only known at run time. It reports whether object may be used.
+func (c *Client) ReadCachedOrLive(ctx context.Context, key client.ObjectKey, object client.Object) (bool, error) {
 	found, err := read(ctx, c.Cache, key, object)
 	if !found && (err == nil || isNotCached(err)) {
 		found, err = read(ctx, c.Live, key, object)

@@ -38,13 +38,14 @@ func (c *Client) ControllerOptions() controller.Options {
 // nothing has changed, or the zero time for never.
 type ReconcileFunc[P client.Object] func(ctx context.Context, object P) (wakeAt time.Time, err error)
 
-// Reconciler runs next on a cache that shows all earlier writes made through c for that object. forget,
-// unless nil, is told of an object that no longer exists. A reconcile that fails on stale data, or because
-// its namespace is terminating, is retried without a log line. Retries back off, but never past the wake-up.
+// Reconciler runs next on a cache that shows all earlier writes made through c for that object, and after
+// restoring any spec fields that a client has dropped. forget, unless nil, is told of an object that no longer
+// exists. A reconcile that fails on stale data, or because its namespace is terminating, is retried without a
+// log line. Retries back off, but never past the wake-up.
 func Reconciler[T any, P objectPointer[T]](
 	c *Client, next ReconcileFunc[P], forget func(client.ObjectKey),
 ) reconcile.Reconciler {
-	next = withSettingsKept(c, next)
+	next = withDroppedFieldsRestored(c, next)
 	skips := staleSkips.WithLabelValues(change.Kind(P(new(T))))
 	statusesNotStored.WithLabelValues(crdName(P(new(T)))) // An alert on a rate needs the first zero.
 	rechecks := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](minRetryDelay, maxRecheckDelay)
@@ -102,7 +103,7 @@ func (c *Client) forget(request reconcile.Request) {
 func getFresh[T any, P objectPointer[T]](
 	ctx context.Context, c *Client, key client.ObjectKey,
 ) (object P, fresh bool, err error) {
-	if fresh, err = c.guard.caughtUp(ctx, key); !fresh {
+	if fresh, err = c.guard.settlePendingWrites(ctx, key); !fresh {
 		return nil, false, err
 	}
 	object = new(T)

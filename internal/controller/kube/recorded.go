@@ -17,9 +17,9 @@ import (
 
 // +kubebuilder:rbac:groups=ray.io,resources=raycronjobs,verbs=patch
 
-// withSettingsKept lets no reconcile see a spec from which a client has dropped our fields. If they
+// withDroppedFieldsRestored lets no reconcile see a spec from which a client has dropped our fields. If they
 // cannot be stored, as while someone's webhook is down, the reconcile still runs with them.
-func withSettingsKept[P client.Object](c *Client, next ReconcileFunc[P]) ReconcileFunc[P] {
+func withDroppedFieldsRestored[P client.Object](c *Client, next ReconcileFunc[P]) ReconcileFunc[P] {
 	return func(ctx context.Context, object P) (time.Time, error) {
 		plan, err := c.planSettings(ctx, object)
 		if err != nil {

@@ -113,9 +113,9 @@ func (g *staleCacheGuard) record(owner client.Object, sent change.Write, object 
 	g.pending[key] = append(g.pending[key], write)
 }
 
-// caughtUp reports whether the cache shows all of owner's writes. Reconciles of one owner never
-// overlap, so nothing is recorded for it meanwhile.
-func (g *staleCacheGuard) caughtUp(ctx context.Context, owner client.ObjectKey) (caughtUp bool, err error) {
+// settlePendingWrites forgets those of owner's writes that the cache shows, and reports whether that was all.
+// Reconciles of one owner never overlap, so nothing is recorded for it meanwhile.
+func (g *staleCacheGuard) settlePendingWrites(ctx context.Context, owner client.ObjectKey) (all bool, err error) {
 	g.mu.Lock()
 	writes := g.pending[owner]
 	g.mu.Unlock()

@@ -25,7 +25,7 @@ func TestEachKindOfWritePostponesReconcilesUntilTheCacheShowsIt(t *testing.T) {
 				before := &f.pods().Items[0]
 				after := before.DeepCopy()
 				after.Labels["edited"] = "yes"
-				return change.Patch(before, after)
+				return change.UpdateUnlocked(before, after)
 			},
 			func() change.Write { return change.Delete(&f.pods().Items[0]) },
 		} {

@@ -89,7 +89,7 @@ func (o observer) listChildren(ctx context.Context, kind ownedKind, key string) 
 // findChild adds the object that has the kind and the name of another, if there is one.
 func (o observer) findChild(ctx context.Context, like change.Object) error {
 	holder := kube.Blank(like)
-	found, err := o.kube.FindInto(ctx, client.ObjectKeyFromObject(like), holder)
+	found, err := o.kube.ReadCachedOrLive(ctx, client.ObjectKeyFromObject(like), holder)
 	if found {
 		o.snapshot.Children = append(o.snapshot.Children, holder)
 	}
@@ -165,7 +165,7 @@ func (o observer) readUsersSecrets(ctx context.Context) error {
 		if from.SecretRef == nil || from.SecretRef.Name == "" {
 			continue
 		}
-		secret, err := kube.Find[corev1.Secret](ctx, o.kube, o.cluster.Namespace, from.SecretRef.Name)
+		secret, err := kube.GetCachedOrLive[corev1.Secret](ctx, o.kube, o.cluster.Namespace, from.SecretRef.Name)
 		if err != nil {
 			return err
 		}
@@ -178,7 +178,8 @@ func (o observer) readServiceAccount(ctx context.Context) error {
 	if o.needs.ServiceAccount == "" {
 		return nil
 	}
-	account, err := kube.Find[corev1.ServiceAccount](ctx, o.kube, o.cluster.Namespace, o.needs.ServiceAccount)
+	account, err := kube.GetCachedOrLive[corev1.ServiceAccount](
+		ctx, o.kube, o.cluster.Namespace, o.needs.ServiceAccount)
 	o.snapshot.ServiceAccountMissing = account == nil
 	return err
 }
@@ -216,7 +217,7 @@ func (c *controller) kubeletWarning(ctx context.Context, pod *corev1.Pod) *rayst
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot read a pod's events", "pod", pod.Name)
 	}
-	if warning, found := raypod.Events(pod, events.Items); found {
+	if warning, found := raypod.EventBlocker(pod, events.Items); found {
 		return &warning
 	}
 	return nil

@@ -121,7 +121,7 @@ func storageNamespace(object client.Object) []string {
 
 // labelledCluster also wakes a cluster for what it does not own: a foreign head, or an orphan.
 func labelledCluster(_ context.Context, object client.Object) []reconcile.Request {
-	name := cmp.Or(raypod.AlteredPodsCluster(object), object.GetLabels()[rayv1.LabelCluster])
+	name := cmp.Or(raypod.ClusterOfUnlabelled(object), object.GetLabels()[rayv1.LabelCluster])
 	if name == "" {
 		return nil
 	}

@@ -173,7 +173,7 @@ func (c *controller) observeService(ctx context.Context, job *rayv1.RayJob, snap
 	switch takenOver := saved.Name == "" && job.Status.RayClusterName != ""; {
 	case plan.SharesCluster(job):
 	case mayCreate || restored || takenOver: // The cache hides a Service that is foreign, or that KubeRay made.
-		snapshot.Service, err = kube.Find[corev1.Service](ctx, c.kube, job.Namespace, name)
+		snapshot.Service, err = kube.GetCachedOrLive[corev1.Service](ctx, c.kube, job.Namespace, name)
 	default:
 		snapshot.Service, err = kube.Get[corev1.Service](ctx, c.kube.Cache, job.Namespace, name)
 	}

@@ -243,8 +243,10 @@ func (c *controller) observeGateway(ctx context.Context, service *rayv1.RayServi
 			return err
 		}
 	}
-	gateway, gatewayErr := kube.Find[gatewayv1.Gateway](ctx, c.kube, service.Namespace, manifest.GatewayName(service))
-	route, routeErr := kube.Find[gatewayv1.HTTPRoute](ctx, c.kube, service.Namespace, manifest.HTTPRouteName(service))
+	gateway, gatewayErr := kube.GetCachedOrLive[gatewayv1.Gateway](
+		ctx, c.kube, service.Namespace, manifest.GatewayName(service))
+	route, routeErr := kube.GetCachedOrLive[gatewayv1.HTTPRoute](
+		ctx, c.kube, service.Namespace, manifest.HTTPRouteName(service))
 	snapshot.Gateway, snapshot.Route = gateway, keepIfOwned(route, service, snapshot)
 	// A Gateway without our label is the user's, and is used as it is.
 	if gateway != nil && gateway.Labels[rayv1.LabelManaged] == "true" && !metav1.IsControlledBy(gateway, service) {

@@ -54,8 +54,8 @@ func Update(before, after Object) Write {
 	return Write{Verb: VerbUpdate, Object: after, Before: before}
 }
 
-// Patch is Update for labels and annotations, which cannot clash with another writer's change.
-func Patch(before, after Object) Write {
+// UpdateUnlocked is Update without its check of the version, for fields that nobody else writes.
+func UpdateUnlocked(before, after Object) Write {
 	return Write{Verb: VerbUpdate, Object: after, Before: before, Unlocked: true}
 }
 

@@ -84,7 +84,7 @@ func (p *Plan) update(live *unstructured.Unstructured, edit func(*unstructured.U
 	edited := live.DeepCopy()
 	edit(edited)
 	if live.GetDeletionTimestamp() == nil && !equality.Semantic.DeepEqual(live, edited) {
-		p.Writes = append(p.Writes, change.Patch(live, edited))
+		p.Writes = append(p.Writes, change.UpdateUnlocked(live, edited))
 	}
 }
 

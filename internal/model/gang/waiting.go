@@ -33,7 +33,7 @@ func (g *Gang) waiting(scheduler string, need size) *raystatus.Blocker {
 		scheduled := raypod.Condition(pod, corev1.PodScheduled)
 		unexplained := reported.Message == "" || strings.Contains(reported.Message, tooFewSiblings)
 		if unexplained && scheduled != nil && scheduled.Status == corev1.ConditionFalse {
-			reported, _ = raypod.Pod(pod)
+			reported, _ = raypod.PodBlocker(pod)
 		}
 	}
 	why := cmp.Or(reported.Message, "it has given no reason")

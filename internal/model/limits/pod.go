@@ -8,17 +8,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Asked takes each request, or the limit where there is none, as the API server does.
-func Asked(resources corev1.ResourceRequirements) corev1.ResourceList {
+// EffectiveRequests takes each request, or the limit where there is none, as the API server does.
+func EffectiveRequests(resources corev1.ResourceRequirements) corev1.ResourceList {
 	return under(resources.Limits, resources.Requests)
 }
 
 // PodRequests returns what a scheduler or a quota counts for a pod.
 func PodRequests(pod *corev1.PodSpec) corev1.ResourceList {
-	requests := peak(pod, Asked)
+	requests := peak(pod, EffectiveRequests)
 	if whole := pod.Resources; whole != nil {
 		// The pod's limit stands in for its request only where no container asks.
-		maps.Copy(requests, Asked(corev1.ResourceRequirements{Limits: whole.Limits, Requests: requests}))
+		maps.Copy(requests, EffectiveRequests(corev1.ResourceRequirements{Limits: whole.Limits, Requests: requests}))
 		maps.Copy(requests, whole.Requests)
 	}
 	total := corev1.ResourceList{}

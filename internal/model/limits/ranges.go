@@ -61,7 +61,7 @@ func (r Ranges) Defaulted(pod *corev1.PodSpec) *corev1.PodSpec {
 	pod = pod.DeepCopy()
 	for _, container := range containers(pod) {
 		resources := &container.Resources
-		resources.Requests = Asked(*resources)
+		resources.Requests = EffectiveRequests(*resources)
 		for i := range r {
 			for _, item := range r[i].Spec.Limits {
 				if item.Type == corev1.LimitTypeContainer {

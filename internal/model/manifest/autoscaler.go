@@ -145,8 +145,8 @@ func resizesPods(cluster *rayv1.RayCluster) bool {
 	return cluster.Annotations[rayv1.AnnotationResizePods] != ""
 }
 
-// BeyondAutoscaler names a right in a Role that the cluster's autoscaler has no use for, if there is one.
-func BeyondAutoscaler(role *rbacv1.Role, cluster *rayv1.RayCluster) string {
+// ExcessRight names a right in a Role that the cluster's autoscaler has no use for, if there is one.
+func ExcessRight(role *rbacv1.Role, cluster *rayv1.RayCluster) string {
 	useful := map[schema.GroupResource][]string{
 		{Resource: "pods"}: {"get", "list", "watch", "patch"},
 		{Group: rayv1.GroupVersion.Group, Resource: "rayclusters"}: {"get", "list", "watch", "patch"},

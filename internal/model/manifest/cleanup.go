@@ -77,7 +77,7 @@ func CleanupJob(cluster *rayv1.RayCluster, options Options, timeoutSeconds int64
 	labels := podLabels(cluster, group, options)
 	labels[rayv1.LabelNodeType] = rayv1.NodeTypeRedisCleanup
 	labels[rayv1.LabelCreatedBy] = rayv1.CreatedBy
-	annotations := rayspec.Overlay(options.DefaultAnnotations, template.Annotations, map[string]string{
+	annotations := Overlay(options.DefaultAnnotations, template.Annotations, map[string]string{
 		rayv1.AnnotationStorageNamespace: rayspec.StorageNamespace(cluster),
 		rayv1.AnnotationMainContainer:    container.Name,
 	})

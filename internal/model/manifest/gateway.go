@@ -8,7 +8,6 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Backend is one cluster's share of an HTTPRoute.
@@ -41,7 +40,7 @@ func HTTPRoute(service *rayv1.RayService, live *gatewayv1.HTTPRoute, backends []
 	if route == nil {
 		route = &gatewayv1.HTTPRoute{ObjectMeta: childOfService(service, HTTPRouteName(service), nil)}
 	}
-	route.Labels = rayspec.Overlay(route.Labels, map[string]string{rayv1.LabelManaged: "true"})
+	route.Labels = Overlay(route.Labels, map[string]string{rayv1.LabelManaged: "true"})
 
 	spec, namespace := &route.Spec, new(gatewayv1.Namespace(service.Namespace))
 	isParent := func(ref gatewayv1.ParentReference) bool { return IsOwnGateway(service, ref) }

@@ -70,13 +70,13 @@ func Route(cluster *rayv1.RayCluster) *unstructured.Unstructured {
 }
 
 func ingressLabels(cluster *rayv1.RayCluster) map[string]string {
-	return rayspec.Overlay(standardLabels(cluster), map[string]string{rayv1.LabelIdentifier: cluster.Name + "-head"})
+	return Overlay(standardLabels(cluster), map[string]string{rayv1.LabelIdentifier: cluster.Name + "-head"})
 }
 
 // ingressAnnotations passes on the cluster's annotations, which is how users configure their ingress
 // controller, but not the bookkeeping of tools: kubectl's repeats the whole spec, passwords included.
 func ingressAnnotations(cluster *rayv1.RayCluster) map[string]string {
-	annotations := rayspec.Overlay(cluster.Annotations)
+	annotations := Overlay(cluster.Annotations)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		domain, _, _ := strings.Cut(key, "/")
 		return slices.Contains(toolDomains, domain)

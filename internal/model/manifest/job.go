@@ -24,9 +24,9 @@ func JobCluster(job *rayv1.RayJob, options SubmitterOptions) (*rayv1.RayCluster,
 			Namespace:       job.Namespace,
 			Name:            job.Status.RayClusterName,
 			OwnerReferences: ControlledBy(rayv1.KindRayJob, job),
-			Labels: rayspec.Overlay(job.Labels, originLabels(rayv1.KindRayJob, job.Name),
+			Labels: Overlay(job.Labels, originLabels(rayv1.KindRayJob, job.Name),
 				map[string]string{rayv1.LabelSubmissionMode: string(job.Spec.Mode())}),
-			Annotations: rayspec.Overlay(job.Annotations),
+			Annotations: Overlay(job.Annotations),
 		},
 		Spec: *job.Spec.RayClusterSpec.DeepCopy(),
 	}
@@ -66,7 +66,7 @@ func Submission(job *rayv1.RayJob) (ray.Submission, error) {
 	if err != nil {
 		return ray.Submission{}, fmt.Errorf("entrypointResources: %w", err)
 	}
-	metadata := rayspec.Overlay(spec.Metadata, map[string]string{ray.MetadataOwner: string(job.UID)})
+	metadata := Overlay(spec.Metadata, map[string]string{ray.MetadataOwner: string(job.UID)})
 	if !marksSubmission(&job.Status) {
 		delete(metadata, ray.MetadataOwner)
 	}

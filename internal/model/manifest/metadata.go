@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"maps"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -48,8 +50,17 @@ func groupScope(cluster *rayv1.RayCluster, group rayspec.Group) (name string, se
 }
 
 func groupLabels(cluster *rayv1.RayCluster, group rayspec.Group) map[string]string {
-	return rayspec.Overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name})
+	return Overlay(standardLabels(cluster), map[string]string{rayv1.LabelGroup: group.Name})
 }
 
 // deref returns the zero value for nil.
 func deref[T any](pointer *T) T { return ptr.Deref(pointer, *new(T)) }
+
+// Overlay merges maps into a new one. Later maps win.
+func Overlay(layers ...map[string]string) map[string]string {
+	merged := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}

@@ -77,7 +77,7 @@ func (b *podBuilder) setMetadata() {
 	pod.Namespace = cluster.Namespace
 	pod.OwnerReferences = ControlledBy(rayv1.KindRayCluster, cluster)
 	pod.Labels = podLabels(cluster, b.group, b.options)
-	pod.Annotations = rayspec.Overlay(b.options.DefaultAnnotations, pod.Annotations)
+	pod.Annotations = Overlay(b.options.DefaultAnnotations, pod.Annotations)
 	pod.Annotations[rayv1.AnnotationTemplateHash] = rayspec.TemplateHash(&cluster.Spec, b.group)
 	pod.Annotations[rayv1.AnnotationMainContainer] = b.ray().Name
 	if rayspec.IsTrue(cluster.Annotations[rayv1.AnnotationOverwriteCommand]) {
@@ -102,7 +102,7 @@ func podLabels(cluster *rayv1.RayCluster, group rayspec.Group, options Options) 
 		rayv1.LabelIsRayNode:  "yes",
 		rayv1.LabelIdentifier: cluster.Name + "-" + group.NodeType(),
 	}
-	labels := rayspec.Overlay(
+	labels := Overlay(
 		options.DefaultLabels, standardLabels(cluster), defaults, group.Template.Labels, group.Labels)
 	labels[rayv1.LabelCluster] = cluster.Name
 	labels[rayv1.LabelNodeType] = group.NodeType()

@@ -25,9 +25,9 @@ var clusterEnd = regexp.MustCompile(`^-(raycluster-)?[a-z0-9]{5}$`)
 // than its groups' minimums, and grows as an incremental upgrade gives it capacity.
 func ServiceCluster(service *rayv1.RayService, name string, fromZero bool) *rayv1.RayCluster {
 	spec := &service.Spec.RayClusterSpec
-	labels := rayspec.Overlay(service.Labels, originLabels(rayv1.KindRayService, service.Name))
+	labels := Overlay(service.Labels, originLabels(rayv1.KindRayService, service.Name))
 	cluster := &rayv1.RayCluster{ObjectMeta: childOfService(service, name, labels), Spec: *spec.DeepCopy()}
-	cluster.Annotations = rayspec.Overlay(service.Annotations, ServiceClusterStamp(spec))
+	cluster.Annotations = Overlay(service.Annotations, ServiceClusterAnnotations(spec))
 	delete(cluster.Annotations, corev1.LastAppliedConfigAnnotation) // It repeats the Serve config.
 	if fromZero {
 		for i := range cluster.Spec.WorkerGroupSpecs {
@@ -46,8 +46,8 @@ func ServiceClusterHash(spec *rayv1.RayClusterSpec) string {
 	return rayspec.KubeRayHash(&running)
 }
 
-// ServiceClusterStamp returns the annotations that say which spec a cluster was made from.
-func ServiceClusterStamp(spec *rayv1.RayClusterSpec) map[string]string {
+// ServiceClusterAnnotations returns the annotations that say which spec a cluster was made from.
+func ServiceClusterAnnotations(spec *rayv1.RayClusterSpec) map[string]string {
 	return map[string]string{
 		rayv1.AnnotationClusterHash:    ServiceClusterHash(spec),
 		rayv1.AnnotationWorkerGroups:   strconv.Itoa(len(spec.WorkerGroupSpecs)),
@@ -63,7 +63,7 @@ func StableServeServiceName(service *rayv1.RayService) string {
 // StableServeService returns that Service, pointing at one cluster.
 func StableServeService(service *rayv1.RayService, cluster *rayv1.RayCluster) *corev1.Service {
 	custom := deref(service.Spec.ServeService.DeepCopy())
-	labels := rayspec.Overlay(custom.Labels, serveLabels(rayv1.KindRayService, service.Name))
+	labels := Overlay(custom.Labels, serveLabels(rayv1.KindRayService, service.Name))
 	meta := childOfService(service, StableServeServiceName(service), labels)
 	meta.Annotations = custom.Annotations
 
@@ -144,7 +144,7 @@ func childOfService(service *rayv1.RayService, name string, labels map[string]st
 }
 
 func serveLabels(kind, origin string) map[string]string {
-	return rayspec.Overlay(originLabels(kind, origin), map[string]string{
+	return Overlay(originLabels(kind, origin), map[string]string{
 		rayv1.LabelServe:   origin + "-serve",
 		rayv1.LabelManaged: "true",
 	})

@@ -22,14 +22,14 @@ func HeadService(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options
 	group := &cluster.Spec.HeadGroupSpec
 	custom := deref(group.HeadService.DeepCopy())
 
-	labels := rayspec.Overlay(custom.Labels, standardLabels(cluster), headServiceLabels(cluster.Name))
+	labels := Overlay(custom.Labels, standardLabels(cluster), headServiceLabels(cluster.Name))
 	labels[rayv1.LabelApplicationName] =
 		cmp.Or(group.Template.Labels[rayv1.LabelApplicationName], rayv1.ApplicationName)
 	service := &corev1.Service{
 		ObjectMeta: childOf(cluster, rayspec.HeadServiceName(cluster), labels),
 		Spec:       custom.Spec,
 	}
-	service.Annotations = rayspec.Overlay(custom.Annotations, cluster.Spec.HeadServiceAnnotations)
+	service.Annotations = Overlay(custom.Annotations, cluster.Spec.HeadServiceAnnotations)
 
 	spec := &service.Spec
 	spec.Selector = headSelector(cluster, headPod, options)
@@ -46,9 +46,9 @@ func HeadService(cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options
 	return service
 }
 
-// LeadsElsewhere reports whether a Service that has the name of one of the cluster's selects other
+// SelectsOtherPods reports whether a Service that has the name of one of the cluster's selects other
 // pods than that one would. headPod is nil if there is none.
-func LeadsElsewhere(service *corev1.Service, cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) bool {
+func SelectsOtherPods(service *corev1.Service, cluster *rayv1.RayCluster, headPod *corev1.Pod, options Options) bool {
 	selector := service.Spec.Selector
 	if service.Name != rayspec.HeadServiceName(cluster) {
 		return cmp.Or(selector[rayv1.LabelCluster], cluster.Name) != cluster.Name
@@ -63,7 +63,7 @@ func StableHeadService(
 ) *corev1.Service {
 	service := HeadService(cluster, headPod, options)
 	service.Name = rayspec.StableHeadServiceName(owner.GetName())
-	service.Labels = rayspec.Overlay(originLabels(kind, owner.GetName()), headServiceLabels(owner.GetName()))
+	service.Labels = Overlay(originLabels(kind, owner.GetName()), headServiceLabels(owner.GetName()))
 	service.OwnerReferences = ControlledBy(kind, owner)
 	return service
 }

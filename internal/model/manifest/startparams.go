@@ -22,7 +22,7 @@ var accelerators = []struct {
 
 // startParams returns the group's start parameters with the operator's additions.
 func (b *podBuilder) startParams() map[string]string {
-	params := rayspec.Overlay(b.group.Params)
+	params := Overlay(b.group.Params)
 	addGroupResources(params, b.group.Resources)
 	if len(b.group.Labels) > 0 {
 		params["labels"] = labelsParam(&b.cluster.Spec, b.group.Labels)
@@ -45,7 +45,7 @@ func (b *podBuilder) startParams() map[string]string {
 		defaults["address"] = b.headHost() + ":" + rayspec.GCSPort(b.cluster)
 	}
 	addAccelerator(params, b.group.Ray())
-	return rayspec.Overlay(defaults, params)
+	return Overlay(defaults, params)
 }
 
 // labelsParam writes node labels as a list, or as JSON, which is all that older Rays read.

@@ -100,7 +100,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 		},
 	}
 	template := &submitter.Spec.Template
-	template.Labels = rayspec.Overlay(template.Labels, labels)
+	template.Labels = Overlay(template.Labels, labels)
 	pod := &template.Spec
 	// Under OnFailure, each restart drops an earlier log, and a Job that gives up deletes its pod.
 	pod.RestartPolicy = corev1.RestartPolicyNever
@@ -123,7 +123,7 @@ func SubmitterJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, options Submitte
 		pod.ImagePullSecrets = slices.Clone(cluster.Spec.HeadGroupSpec.Template.Spec.ImagePullSecrets)
 	}
 	addSubmitterEnv(pod, container, cluster, DashboardAddress(cluster, options.Options), submission.ID)
-	template.Annotations = rayspec.Overlay(
+	template.Annotations = Overlay(
 		map[string]string{annotationDefaultContainer: container.Name},
 		template.Annotations,
 		map[string]string{rayv1.AnnotationMainContainer: container.Name})

@@ -43,7 +43,7 @@ func (t *Totals) addPods(cluster *rayv1.RayCluster, group rayspec.Group, pods in
 }
 
 func (t *Totals) add(resources corev1.ResourceRequirements, times int64) {
-	for name, quantity := range limits.Asked(resources) {
+	for name, quantity := range limits.EffectiveRequests(resources) {
 		quantity = quantity.DeepCopy()
 		quantity.Mul(times)
 		switch {

@@ -22,8 +22,8 @@ var startingReasons = []string{"", "ContainerCreating", "PodInitializing"}
 // ReasonWaitingForScheduler is for a pod of which its scheduler has said nothing.
 const ReasonWaitingForScheduler = "WaitingForScheduler"
 
-// Pod returns what blocks a pod. Nothing blocks one that is ready, or just starting.
-func Pod(pod *corev1.Pod) (raystatus.Blocker, bool) {
+// PodBlocker returns what blocks a pod. Nothing blocks one that is ready, or just starting.
+func PodBlocker(pod *corev1.Pod) (raystatus.Blocker, bool) {
 	if Ready(pod) {
 		return raystatus.Blocker{}, false
 	}
@@ -39,7 +39,7 @@ func Pod(pod *corev1.Pod) (raystatus.Blocker, bool) {
 		statuses = slices.Insert(statuses, 0, *ray)
 	}
 	for _, status := range statuses {
-		if blocker, found := Container(&status); found {
+		if blocker, found := ContainerBlocker(&status); found {
 			return blocker, true
 		}
 	}
@@ -70,8 +70,8 @@ func unscheduled(pod *corev1.Pod) (raystatus.Blocker, bool) {
 	return blocker, true
 }
 
-// Container returns what blocks a container, if anything.
-func Container(status *corev1.ContainerStatus) (raystatus.Blocker, bool) {
+// ContainerBlocker returns what blocks a container, if anything.
+func ContainerBlocker(status *corev1.ContainerStatus) (raystatus.Blocker, bool) {
 	waiting, ended, lastEnd := status.State.Waiting, status.State.Terminated, status.LastTerminationState.Terminated
 	switch {
 	case status.Ready:
@@ -102,9 +102,9 @@ func exit(container, reason string, state *corev1.ContainerStateTerminated) rays
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// Delay says what keeps a scheduled pod from being ready when Pod finds no blocker. It is
+// StartupDelay says what keeps a scheduled pod from being ready when it has no PodBlocker. It is
 // empty for a pod that is ready or has no node.
-func Delay(pod *corev1.Pod) string {
+func StartupDelay(pod *corev1.Pod) string {
 	status := &pod.Status
 	if Ready(pod) || pod.Spec.NodeName == "" {
 		return ""

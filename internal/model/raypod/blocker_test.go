@@ -50,7 +50,7 @@ func TestAPodsBlockerIsInTheClustersOwnWords(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte(status), &pod.Status); err != nil {
 			t.Fatal(err)
 		}
-		if blocker, found := Pod(pod); blocker.String() != want || found != (want != "") {
+		if blocker, found := PodBlocker(pod); blocker.String() != want || found != (want != "") {
 			t.Errorf("%s: got %q, want %q", status, blocker, want)
 		}
 	}
@@ -61,7 +61,7 @@ func TestTheKubeletsLatestWarningExplainsAPodThatIsSettingUp(t *testing.T) {
 		return corev1.Event{Type: corev1.EventTypeWarning, Reason: reason, LastTimestamp: metav1.Unix(second, 0)}
 	}
 	pod := &corev1.Pod{Status: corev1.PodStatus{StartTime: new(metav1.Unix(0, 0))}}
-	blocker, _ := Events(pod,
+	blocker, _ := EventBlocker(pod,
 		[]corev1.Event{warning("FailedAttachVolume", 1), warning("FailedMount", 2), warning("FailedScheduling", 3)})
 	if blocker.Reason != "FailedMount" {
 		t.Errorf("got %v", blocker)

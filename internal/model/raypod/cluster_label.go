@@ -14,9 +14,9 @@ const FieldManager = "remora"
 // managedClusterLabel is how managed fields spell the label.
 const managedClusterLabel = `"f:` + rayv1.LabelCluster + `"`
 
-// AlteredPodsCluster names the RayCluster of a pod whose label ray.io/cluster was lost in admission, if
+// ClusterOfUnlabelled names the RayCluster of a pod whose label ray.io/cluster was lost in admission, if
 // that is so. The operator still manages the label then, but not after a user has relabelled the pod.
-func AlteredPodsCluster(pod metav1.Object) string {
+func ClusterOfUnlabelled(pod metav1.Object) string {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil || owner.Kind != rayv1.KindRayCluster || pod.GetLabels()[rayv1.LabelCluster] == owner.Name {
 		return ""

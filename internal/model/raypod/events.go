@@ -29,8 +29,8 @@ func SettingUp(pod *corev1.Pod) bool {
 // ExplainAt returns when to read the events of a pod that is SettingUp.
 func ExplainAt(pod *corev1.Pod) time.Time { return pod.Status.StartTime.Add(explainDelay) }
 
-// Events returns the latest warning about a pod that is SettingUp, but for the scheduler's.
-func Events(pod *corev1.Pod, events []corev1.Event) (raystatus.Blocker, bool) {
+// EventBlocker returns the latest warning about a pod that is SettingUp, but for the scheduler's.
+func EventBlocker(pod *corev1.Pod, events []corev1.Event) (raystatus.Blocker, bool) {
 	var latest *corev1.Event
 	for i := range events {
 		event := &events[i]

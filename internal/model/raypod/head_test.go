@@ -83,7 +83,7 @@ func TestASchedulerThatSaysNothingIsNamed(t *testing.T) {
 		`spec: {schedulerName: volcano, nodeName: node}`: "",
 	} {
 		pod := podFrom(t, text)
-		blocker, _ := Pod(pod)
+		blocker, _ := PodBlocker(pod)
 		if blocker.String() != want ||
 			want != "" && blocker.StallsAt != pod.CreationTimestamp.Add(schedulingGracePeriod) {
 			t.Errorf("%s: got %q, stalled at %v; want %q", text, blocker, blocker.StallsAt, want)

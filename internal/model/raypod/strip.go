@@ -23,7 +23,7 @@ func Strip(object any) (any, error) {
 	if !ok {
 		return object, nil
 	}
-	if AlteredPodsCluster(pod) == "" {
+	if ClusterOfUnlabelled(pod) == "" {
 		pod.ManagedFields = nil
 	}
 	maps.DeleteFunc(pod.Annotations, func(key, value string) bool {

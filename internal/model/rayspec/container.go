@@ -1,7 +1,6 @@
 package rayspec
 
 import (
-	"maps"
 	"path"
 	"slices"
 
@@ -36,13 +35,4 @@ func MountAt(mounts []corev1.VolumeMount, at string) *corev1.VolumeMount {
 		}
 	}
 	return nil
-}
-
-// Overlay merges maps into a new one. Later maps win.
-func Overlay(layers ...map[string]string) map[string]string {
-	merged := map[string]string{}
-	for _, layer := range layers {
-		maps.Copy(merged, layer)
-	}
-	return merged
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
-// JobCleanUp returns what is wrong with the fields that say what to delete after a job's end.
+// JobCleanup returns what is wrong with the fields that say what to delete after a job's end.
 // A fault elsewhere in the spec is no reason to leave a cluster running.
-func JobCleanUp(spec *rayv1.RayJobSpec, limits Limits) field.ErrorList {
+func JobCleanup(spec *rayv1.RayJobSpec, limits Limits) field.ErrorList {
 	v := &jobValidator{spec: spec, path: field.NewPath("spec")}
 	v.validateCleanUp(limits)
 	return v.errs

@@ -121,8 +121,8 @@ func (f *findings) validateLabels(labels map[string]string, path *field.Path) {
 	}
 }
 
-// Workable reports whether a cluster with these errors gets its children. One that has run keeps them in
+// MayReconcile reports whether a cluster with these errors gets its children. One that has run keeps them in
 // sync in spite of Tolerable errors, though it is reported as stalled.
-func Workable(cluster *rayv1.RayCluster, errs field.ErrorList) bool {
+func MayReconcile(cluster *rayv1.RayCluster, errs field.ErrorList) bool {
 	return len(errs) == 0 || (Tolerable(errs) && cluster.Status.Head.ServiceName != "")
 }

@@ -54,7 +54,7 @@ func (c *Client) Submitters(ctx context.Context, job *rayv1.RayJob) ([]*corev1.P
 
 // PodState returns a pod's state in a word, and what is wrong in the scheduler's or kubelet's words.
 func PodState(pod *corev1.Pod) (state, message string) {
-	switch cause, blocked := raypod.Pod(pod); {
+	switch cause, blocked := raypod.PodBlocker(pod); {
 	case pod.DeletionTimestamp != nil:
 		return "Terminating", ""
 	case blocked:

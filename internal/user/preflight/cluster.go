@@ -63,7 +63,7 @@ func (d *dryRun) adviseOnCluster(f *Finding, cluster *rayv1.RayCluster) {
 	pods := d.runningPods(cluster)
 	if errs := validate.Cluster(cluster, d.options.Limits); len(errs) > 0 {
 		f.noteInvalid(errs, len(pods) > 0 || cluster.Status.State != "")
-		if !validate.Workable(cluster, errs) {
+		if !validate.MayReconcile(cluster, errs) {
 			return
 		}
 	}

@@ -75,7 +75,7 @@ func relations(item any) ([]string, error) {
 		add(usesKeys, rayspec.RedisKeysOf(object).StorageNamespace)
 	case *corev1.Pod:
 		add(usesKeys, rayspec.RedisKeysOfHead(object).StorageNamespace)
-		add(alteredFrom, object.Namespace, raypod.AlteredPodsCluster(object))
+		add(alteredFrom, object.Namespace, raypod.ClusterOfUnlabelled(object))
 	}
 	return found, nil
 }

@@ -87,10 +87,10 @@ func (i *Inspection) mostSpecific(own Cause, health Health) Cause {
 
 func (i *Inspection) podCauses() (causes []Cause) {
 	for _, pod := range i.pods() {
-		blocker, blocked := raypod.Pod(pod)
+		blocker, blocked := raypod.PodBlocker(pod)
 		if !blocked && raypod.SettingUp(pod) {
 			aboutOthers := func(event corev1.Event) bool { return event.InvolvedObject.UID != pod.UID }
-			blocker, blocked = raypod.Events(pod, slices.DeleteFunc(slices.Clone(i.Events), aboutOthers))
+			blocker, blocked = raypod.EventBlocker(pod, slices.DeleteFunc(slices.Clone(i.Events), aboutOthers))
 		}
 		if blocked && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded {
 			causes = append(causes, Cause{blocker.Reason, fmt.Sprintf("%s (pod %s)", blocker, pod.Name)})

@@ -56,7 +56,7 @@ func (in *inputs) bindingBlocker(binding *rbacv1.RoleBinding) *raystatus.Blocker
 	if !exists || in.owns(key) || dependent.Orphaned(role, manifest.AutoscalerRole(in.cluster)) {
 		return nil
 	}
-	right := manifest.BeyondAutoscaler(role, in.cluster)
+	right := manifest.ExcessRight(role, in.cluster)
 	if right == "" {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (in *inputs) autoscalerBlocker() *raystatus.Blocker {
 			"the head was started before autoscaling was turned on; delete it to apply that")
 	}
 	status := cmp.Or(raypod.ContainerStatus(head, rayspec.AutoscalerContainer), &corev1.ContainerStatus{})
-	switch blocker, found := raypod.Container(status); {
+	switch blocker, found := raypod.ContainerBlocker(status); {
 	case found:
 		return &blocker
 	case !in.autoscalerLostAt(head).IsZero():

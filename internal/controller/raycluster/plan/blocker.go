@@ -71,13 +71,13 @@ func (in *inputs) shortfall(up func(*corev1.Pod) bool) string {
 func (in *inputs) diagnoseSlowStart(shortfall string) step {
 	blocker := raystatus.Waiting(rayv1.ReasonPodsNotReady, "%s", shortfall)
 	pod := first(in.pods.own, func(pod *corev1.Pod) bool { return active(pod) && !serving(pod) })
-	if pod == nil || raypod.Delay(pod) == "" {
+	if pod == nil || raypod.StartupDelay(pod) == "" {
 		return step{blocker: blocker}
 	}
 	if slowAt := pod.CreationTimestamp.Add(slowStartDelay); !in.passed(slowAt) {
 		return step{blocker: blocker, wakeAt: slowAt}
 	}
-	blocker.Message += ": " + raypod.Delay(pod)
+	blocker.Message += ": " + raypod.StartupDelay(pod)
 	return step{blocker: namingPod(pod, *blocker)}
 }
 
@@ -92,7 +92,7 @@ func (in *inputs) diagnosePods(failures []rayv1.StartFailures) step {
 
 func (in *inputs) diagnoseAmong(pods []*corev1.Pod, failures []rayv1.StartFailures) step {
 	for _, pod := range pods {
-		if blocker, found := raypod.Pod(pod); found {
+		if blocker, found := raypod.PodBlocker(pod); found {
 			if aboutToBeReplaced(pod, failures) {
 				blocker.Stalled, blocker.StallsAt = false, time.Time{}
 			}

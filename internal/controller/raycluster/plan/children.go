@@ -193,7 +193,7 @@ func (in *inputs) mayUseForeign(live change.Object) bool {
 		return false
 	}
 	service, isService := live.(*corev1.Service)
-	return !isService || !manifest.LeadsElsewhere(service, in.cluster, in.pods.head, in.settings.Manifest)
+	return !isService || !manifest.SelectsOtherPods(service, in.cluster, in.pods.head, in.settings.Manifest)
 }
 
 // budgetNames returns the next status.disruptionBudgets. It lists the budgets until the last has gone,

@@ -42,7 +42,7 @@ func (in *inputs) gang() *gang.Gang {
 	case in.settings.Scheduler == nil:
 	case in.suspending() && len(in.pods.own) == 0: // The quota is in use until the last pod has gone.
 		return gang.Empty(in.cluster)
-	case !in.suspending() && in.workable:
+	case !in.suspending() && in.mayReconcile:
 		return gang.Of(in.cluster, in.cluster, in.pods.own, in.settings.Manifest)
 	}
 	return nil

@@ -47,7 +47,7 @@ func (in *inputs) updateIdleStatus(status *rayv1.RayClusterStatus) idlePlan {
 	case wantsSuspension(in.cluster) && in.suspendedAsIdle(): // The condition goes on saying why.
 	case in.suspending():
 		in.stopIdleClock(status, rayv1.ReasonActivityUnknown, whySuspended)
-	case !in.workable:
+	case !in.mayReconcile:
 		in.stopIdleClock(status, rayv1.ReasonActivityUnknown, "the spec is invalid")
 	case activityRun(in.pods.head) == "":
 		in.stopIdleClock(status, rayv1.ReasonActivityUnknown, "the head is not ready")

@@ -43,17 +43,17 @@ func NeedsOf(cluster *rayv1.RayCluster, pods []*corev1.Pod, settings Settings, n
 	}
 	in := newInputs(cluster, pods, settings, now)
 	clearsKeys := cluster.DeletionTimestamp != nil && in.hasFinalizer(rayv1.FinalizerRedisCleanup)
-	createsHead := in.workable && in.pods.head == nil && !wantsSuspension(cluster)
+	createsHead := in.mayReconcile && in.pods.head == nil && !wantsSuspension(cluster)
 	n := Needs{
 		AccessRun:          accessRun(in.pods.head),
 		ActivityRun:        activityRun(in.pods.head),
 		StorageNamespace:   in.storageNamespace(),
 		ActsOnMissingHead:  createsHead || (clearsKeys && in.pods.head == nil),
 		AwaitsRestoredHead: in.awaitsRestoredHead(),
-		SyncsChildren:      in.workable,
+		SyncsChildren:      in.mayReconcile,
 		in:                 in,
 	}
-	if in.workable && in.awaitsDefaultToken() {
+	if in.mayReconcile && in.awaitsDefaultToken() {
 		n.TokenSecret = rayspec.UsualTokenSecret(cluster)
 	}
 	if createsHead && in.autoscaling() {

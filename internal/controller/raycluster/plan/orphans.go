@@ -16,7 +16,7 @@ import (
 
 // hasOrphans reports whether pods are waiting to be adopted or deleted. Until that is done, the cluster
 // cannot count its pods.
-func (in *inputs) hasOrphans() bool { return in.workable && len(in.pods.orphans) > 0 }
+func (in *inputs) hasOrphans() bool { return in.mayReconcile && len(in.pods.orphans) > 0 }
 
 // planOrphans adopts or deletes the pods that were made for a cluster of this name and have no owner,
 // as after a restore.

@@ -95,7 +95,7 @@ func (in *inputs) planSync() Plan {
 	status := in.cluster.Status.DeepCopy()
 	status.Queue, s.wakeAt = in.planQueue()
 	s.add(in.planValidation())
-	if in.workable {
+	if in.mayReconcile {
 		s.add(in.planChildren(), in.planWarnings(), in.planOrphans())
 		status.DisruptionBudgets = in.budgetNames()
 		in.setKeyClaim(status)
@@ -106,7 +106,7 @@ func (in *inputs) planSync() Plan {
 	case in.keysUnrecorded(): // No pod is touched until the status has been stored.
 	case in.suspending():
 		s.add(in.planSuspension())
-	case !in.workable || in.hasOrphans(): // The pods are left as they are.
+	case !in.mayReconcile || in.hasOrphans(): // The pods are left as they are.
 	case s.blocker == nil && in.mustRecreate():
 		s.add(in.planRecreation())
 	default:
@@ -122,7 +122,7 @@ func (in *inputs) planSync() Plan {
 	p := in.newPlan(s, status)
 	if idle.shutdown != nil {
 		p = in.planIdleShutdown(*idle.shutdown, s, status)
-	} else if in.workable { // The edits of the RayCluster itself.
+	} else if in.mayReconcile { // The edits of the RayCluster itself.
 		p.AddFinalizer, p.AddEmptyGroups = in.lacksFinalizer(), in.lacksGroupList()
 		p.DefaultTokenRecord = in.defaultTokenRecord
 	}

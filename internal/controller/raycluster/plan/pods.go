@@ -55,7 +55,7 @@ func (in *inputs) unusable(pod *corev1.Pod) bool {
 }
 
 func whyUnusable(pod *corev1.Pod) string {
-	if blocker, found := raypod.Pod(pod); found {
+	if blocker, found := raypod.PodBlocker(pod); found {
 		return blocker.String()
 	}
 	return "Ray does not run there"
@@ -79,7 +79,7 @@ func (in *inputs) planAbandonedPods() step {
 		if _, selected := head.Labels[rayv1.LabelIdentifier]; selected {
 			unlabelled := head.DeepCopy()
 			delete(unlabelled.Labels, rayv1.LabelIdentifier)
-			s.add(writeChild(change.Patch(head, unlabelled)))
+			s.add(writeChild(change.UpdateUnlocked(head, unlabelled)))
 		}
 	}
 	return s

@@ -100,7 +100,7 @@ func hasDrainTimeout(pod *corev1.Pod) bool {
 }
 
 func hasBlocker(pod *corev1.Pod) bool {
-	_, found := raypod.Pod(pod)
+	_, found := raypod.PodBlocker(pod)
 	return found
 }
 

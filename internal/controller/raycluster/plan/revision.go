@@ -139,5 +139,5 @@ func (r *revision) hashToRecord(pod *corev1.Pod) string {
 func annotate(pod *corev1.Pod, annotations map[string]string) change.Write {
 	annotated := *pod
 	annotated.Annotations = labels.Merge(pod.Annotations, annotations)
-	return change.Patch(pod, &annotated)
+	return change.UpdateUnlocked(pod, &annotated)
 }

@@ -91,8 +91,8 @@ type inputs struct {
 
 	// specErrors are what validation finds.
 	specErrors field.ErrorList
-	// workable says that the cluster is not being deleted, and that no error keeps its spec from being carried out.
-	workable bool
+	// mayReconcile says that the cluster is not being deleted, and that no error in its spec stops the work.
+	mayReconcile bool
 
 	pods     *podSet
 	revision *revision
@@ -112,7 +112,7 @@ func newInputs(stored *rayv1.RayCluster, labelled []*corev1.Pod, settings Settin
 	in := inputs{cluster: &cluster, stored: *stored, settings: settings, now: now, pods: pods}
 	if cluster.DeletionTimestamp == nil {
 		in.specErrors = validate.Cluster(&cluster, settings.Limits)
-		in.workable = validate.Workable(&cluster, in.specErrors)
+		in.mayReconcile = validate.MayReconcile(&cluster, in.specErrors)
 	}
 	return in
 }
@@ -125,7 +125,7 @@ func (in inputs) withSnapshot(snapshot Snapshot) *inputs {
 	for _, child := range snapshot.Children {
 		in.children[keyOf(child)] = child
 	}
-	if in.workable {
+	if in.mayReconcile {
 		in.cluster, in.defaultTokenRecord = in.withDefaultToken()
 		in.restoredCopy = in.isRestoredCopy()
 	}

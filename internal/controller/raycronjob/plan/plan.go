@@ -29,14 +29,6 @@ type Plan struct {
 	step step
 }
 
-// step is what is decided about the schedule.
-type step struct {
-	writes  []change.Write
-	blocker *raystatus.Blocker
-	// last is the latest tick that has run, started the one that writes start, and next the one to come.
-	last, started, next time.Time
-}
-
 // Decide plans one reconcile of a RayCronJob. It changes none of its arguments.
 func Decide(cronJob *rayv1.RayCronJob, snapshot Snapshot, settings Settings, now time.Time) Plan {
 	in := newInputs(cronJob, snapshot, settings, now)

@@ -21,7 +21,7 @@ func (in *inputs) defaultEndTime(status *rayv1.RayJobStatus) {
 func (in *inputs) planCleanUp(resultPending bool) step {
 	s, printing := in.planSubmitterEnd()
 	s.draft = in.draft
-	if len(validate.JobCleanUp(&in.job.Spec, in.settings.Limits)) > 0 {
+	if len(validate.JobCleanup(&in.job.Spec, in.settings.Limits)) > 0 {
 		return s
 	}
 	policy, nextPolicyAt := in.duePolicy()

@@ -60,7 +60,7 @@ func (in *inputs) planRelease(pod *corev1.Pod) step {
 	}
 	released := pod.DeepCopy()
 	metav1.SetMetaDataAnnotation(&released.ObjectMeta, rayv1.AnnotationRelease, cmp.Or(in.draft.Head.Session, "any"))
-	return write(change.Patch(pod, released))
+	return write(change.UpdateUnlocked(pod, released))
 }
 
 // planStartOver returns an attempt that has submitted nothing to Initializing.

@@ -38,7 +38,7 @@ func rayHasExited(pod *corev1.Pod) bool {
 }
 
 func exitCause(pod *corev1.Pod) string {
-	if cause, found := raypod.Pod(pod); found {
+	if cause, found := raypod.PodBlocker(pod); found {
 		return " (" + cause.String() + ")"
 	}
 	return ""

@@ -51,7 +51,7 @@ func (in *inputs) reportedBlocker(s step, failures []change.Failure) *raystatus.
 	case state == rayv1.JobDeploymentStatusFailed:
 		return raystatus.Stalled(cmp.Or(s.draft.Reason, string(state)), "%s: %s", s.draft.Reason, s.draft.Message)
 	case state == rayv1.JobDeploymentStatusComplete:
-		if problems := validate.JobCleanUp(&in.job.Spec, in.settings.Limits); len(problems) > 0 {
+		if problems := validate.JobCleanup(&in.job.Spec, in.settings.Limits); len(problems) > 0 {
 			return raystatus.Waiting(rayv1.ReasonInvalidJobSpec,
 				"nothing is cleaned up: %s", validate.Message(problems))
 		}

@@ -57,7 +57,7 @@ func (in *inputs) planPodStop(pod *corev1.Pod, why string) step {
 	if pod.Annotations[annotationStopBy] != "" {
 		return step{}
 	}
-	return write(change.Patch(pod, in.withStopDeadline(pod)).Because(why))
+	return write(change.UpdateUnlocked(pod, in.withStopDeadline(pod)).Because(why))
 }
 
 // planSubmitterStop ends the Job of a finished RayJob, and its running pod, for good.
@@ -92,7 +92,7 @@ func (in *inputs) planSubmitterExpiry() step {
 	}
 	expired := in.ownSubmitter.DeepCopy()
 	expired.Spec.ActiveDeadlineSeconds = new(int64(1))
-	return write(change.Patch(in.ownSubmitter, expired).Because(whyJobFinished))
+	return write(change.UpdateUnlocked(in.ownSubmitter, expired).Because(whyJobFinished))
 }
 
 // planSubmitterDeletion frees the Job's name. Its pods with a log get the RayJob as a second owner, and so stay.

@@ -111,7 +111,7 @@ func (in *inputs) planMissingPod() step {
 
 // planPodBlocker reports what keeps a submitter's pod from running.
 func (in *inputs) planPodBlocker(pod *corev1.Pod) step {
-	cause, found := raypod.Pod(pod)
+	cause, found := raypod.PodBlocker(pod)
 	if !found || raypod.Finished(pod) || manifest.Gated(&pod.Spec) {
 		return step{}
 	}

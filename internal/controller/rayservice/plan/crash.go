@@ -55,7 +55,7 @@ func (in *inputs) nextCrashExpiry(cluster *Cluster) time.Time {
 
 func (in *inputs) containerFails(pod *corev1.Pod) bool {
 	fails := func(status corev1.ContainerStatus) bool {
-		_, failing := raypod.Container(&status)
+		_, failing := raypod.ContainerBlocker(&status)
 		return failing && !in.runsSteadily(&status)
 	}
 	crashLoops := raypod.RayRestarts(pod) >= crashLoop && !in.hasStarted(pod)

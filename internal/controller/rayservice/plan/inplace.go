@@ -81,7 +81,7 @@ func planClusterUpdate(live, edited *rayv1.RayCluster, whySuspend string) step {
 	case !equality.Semantic.DeepEqual(live.Spec, edited.Spec):
 		return writeStepWithEvent(write, rayv1.KindRayCluster, "Updated the worker groups of RayCluster %s", live.Name)
 	case !equality.Semantic.DeepEqual(live.Annotations, edited.Annotations):
-		return writeStep(change.Patch(live, edited))
+		return writeStep(change.UpdateUnlocked(live, edited))
 	}
 	return step{}
 }

@@ -81,8 +81,8 @@ func planManagedLabel(child change.Object) step {
 
 func labelPatch(object change.Object, name, value string) change.Write {
 	labelled := change.Copy(object)
-	labelled.SetLabels(rayspec.Overlay(object.GetLabels(), map[string]string{name: value}))
-	return change.Patch(object, labelled)
+	labelled.SetLabels(manifest.Overlay(object.GetLabels(), map[string]string{name: value}))
+	return change.UpdateUnlocked(object, labelled)
 }
 
 // mainMember is the one that gets most requests. A Service, which cannot split traffic, selects its cluster.

@@ -122,12 +122,12 @@ func (in *inputs) planRehash(r rollout) step {
 		if origin := kuberay.ClusterOrigin(in.service, live, in.strategy.upgrades && in.invalid == nil); origin != nil {
 			rehashed := live.DeepCopy()
 			storeHash(rehashed, origin)
-			s.add(writeStep(change.Patch(live, rehashed)))
+			s.add(writeStep(change.UpdateUnlocked(live, rehashed)))
 		}
 	}
 	return s
 }
 
 func storeHash(cluster *rayv1.RayCluster, origin *rayv1.RayClusterSpec) {
-	cluster.Annotations = rayspec.Overlay(cluster.Annotations, manifest.ServiceClusterStamp(origin))
+	cluster.Annotations = manifest.Overlay(cluster.Annotations, manifest.ServiceClusterAnnotations(origin))
 }
