@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 const tokenMode = "{name: RAY_AUTH_MODE, value: token}"
@@ -33,9 +34,9 @@ func TestASubmitterGetsATokenThatIsSetByHand(t *testing.T) {
 		{"env: [" + tokenMode + "], " + both, "", "", "env: [" + tokenMode + "], " + both},
 		{both, "", "", ""},
 	} {
-		got := rayspec.HeadGroup(&clusterWithHead(t, test.own, "").Spec).Ray()
-		want := rayspec.HeadGroup(&clusterWithHead(t, test.want, "").Spec).Ray()
-		addSubmitterEnv(&corev1.PodSpec{}, got, clusterWithHead(t, test.head, test.spec), "", "")
+		got := rayspec.HeadGroup(&fixture.ClusterWithHead(t, test.own, "").Spec).Ray()
+		want := rayspec.HeadGroup(&fixture.ClusterWithHead(t, test.want, "").Spec).Ray()
+		addSubmitterEnv(&corev1.PodSpec{}, got, fixture.ClusterWithHead(t, test.head, test.spec), "", "")
 		got.Env = keepAuth(got.Env)
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s:\n%s", test.head, diff)

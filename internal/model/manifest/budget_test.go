@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestABudgetIsAlwaysANumberOfPods(t *testing.T) {
@@ -16,7 +18,7 @@ func TestABudgetIsAlwaysANumberOfPods(t *testing.T) {
 		"minAvailable: 25%":   {1, 3},
 		"minAvailable: 1":     {1, 1},
 	} {
-		cluster := clusterWith(t, "", "disruptionBudget: {"+budget+"}", "")
+		cluster := fixture.ClusterWith(t, "", "disruptionBudget: {"+budget+"}", "")
 		group := &cluster.Spec.WorkerGroupSpecs[0]
 		group.GroupName, group.Replicas, group.NumOfHosts = "GPU", new(int32(5)), 2
 		pods := []*corev1.Pod{headOf(cluster, Options{}), workerOf(cluster, Options{})}

@@ -13,6 +13,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestTheHeadServicesPorts(t *testing.T) {
@@ -33,7 +34,7 @@ func TestTheHeadServicesPorts(t *testing.T) {
 			want:   "dashboard:80 http:8000 client:10001 gcs-server:6379 metrics:8080",
 		},
 	} {
-		cluster := clusterWith(t, "", c.group, c.container)
+		cluster := fixture.ClusterWith(t, "", c.group, c.container)
 		if c.custom != nil {
 			cluster.Spec.HeadGroupSpec.HeadService = &corev1.Service{Spec: corev1.ServiceSpec{Ports: c.custom}}
 		}
@@ -48,7 +49,7 @@ func TestTheHeadServicesPorts(t *testing.T) {
 }
 
 func TestLongNamesAreClippedAsKubeRayClipsThem(t *testing.T) {
-	cluster := clusterWith(t, "authOptions: {mode: token}", "", "")
+	cluster := fixture.ClusterWith(t, "authOptions: {mode: token}", "", "")
 	cluster.Name = "abc9" + strings.Repeat("x", 49)
 	for got, want := range map[string]string{
 		rayspec.TokenSecretName(cluster):                   "r" + strings.Repeat("x", 49),
@@ -75,14 +76,14 @@ func TestLongNamesAreClippedAsKubeRayClipsThem(t *testing.T) {
 }
 
 func TestTheAutoscalerMayWriteOnlyItsOwnCluster(t *testing.T) {
-	for _, rule := range AutoscalerRole(clusterWith(t, "rayVersion: 2.54.0", "", "")).Rules {
+	for _, rule := range AutoscalerRole(fixture.ClusterWith(t, "rayVersion: 2.54.0", "", "")).Rules {
 		if slices.Contains(rule.Verbs, "patch") && !slices.Equal(rule.ResourceNames, []string{"c"}) {
 			t.Errorf("too wide: %v", rule)
 		}
 	}
 	resizes := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/resize") }
 	for limits, want := range map[string]bool{"": false, `{"groups": {}}`: true} {
-		cluster := clusterWith(t, "", "", "")
+		cluster := fixture.ClusterWith(t, "", "", "")
 		cluster.Annotations = map[string]string{"ray.io/ippr": limits}
 		if got := slices.ContainsFunc(AutoscalerRole(cluster).Rules, resizes); got != want {
 			t.Errorf("with the annotation %q, it may resize pods = %t", limits, got)
@@ -91,7 +92,7 @@ func TestTheAutoscalerMayWriteOnlyItsOwnCluster(t *testing.T) {
 }
 
 func TestTheIngressGetsTheUsersAnnotationsAndNotKubectls(t *testing.T) {
-	cluster := clusterWith(t, "", "", "")
+	cluster := fixture.ClusterWith(t, "", "", "")
 	cluster.Annotations = map[string]string{
 		annotationIngressClass: "nginx", "nginx/x": "y", corev1.LastAppliedConfigAnnotation: "a password",
 	}
@@ -103,7 +104,7 @@ func TestTheIngressGetsTheUsersAnnotationsAndNotKubectls(t *testing.T) {
 }
 
 func TestAGroupsOwnNetworkRulesReplaceTheWorkers(t *testing.T) {
-	cluster := clusterWith(t,
+	cluster := fixture.ClusterWith(t,
 		`networkPolicy: {mode: DenyAllIngress, worker: {ingressRules: [{ports: [{port: 1}]}]},
 		workerGroups: [{groupName: g, ingressRules: [{ports: [{port: 2}]}]}]}`, "", "")
 	cluster.Labels = map[string]string{rayv1.LabelSubmissionMode: "K8sJobMode"}
@@ -117,8 +118,8 @@ func TestAGroupsOwnNetworkRulesReplaceTheWorkers(t *testing.T) {
 }
 
 func TestTheCleanupPodIsMinimal(t *testing.T) {
-	cluster := clusterWith(t,
-		strings.Replace(everyFeature, "redisAddress: redis",
+	cluster := fixture.ClusterWith(t,
+		strings.Replace(fixture.EveryFeature, "redisAddress: redis",
 			"redisAddress: redis, cleanupResources: {requests: {cpu: 3}}", 1), "",
 		"startupProbe: {}, resources: {limits: {nvidia.com/gpu: 8}}, volumeMounts: [{name: certs, mountPath: "+
 			"/certs}, {name: disk, mountPath: /disk}]")

@@ -3,10 +3,12 @@ package manifest
 import (
 	"slices"
 	"testing"
+
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestTheDrainComesBeforeTheTemplatesOwnHookAndGracePeriod(t *testing.T) {
-	cluster := clusterWith(t, "", "",
+	cluster := fixture.ClusterWith(t, "", "",
 		"lifecycle: {postStart: {sleep: {seconds: 1}}, preStop: {exec: {command: [ray, stop]}}}")
 	pod := workerOf(cluster, Options{})
 	if pod.Spec.TerminationGracePeriodSeconds != nil ||

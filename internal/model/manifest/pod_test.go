@@ -10,10 +10,11 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestTheHeadsCommandIsKubeRaysToTheSpace(t *testing.T) {
-	ray := headOf(clusterWith(t, "", "", "resources: {limits: {cpu: 1, memory: 2Gi}}"),
+	ray := headOf(fixture.ClusterWith(t, "", "", "resources: {limits: {cpu: 1, memory: 2Gi}}"),
 		Options{}).Spec.Containers[0]
 	const start = "ray start --head  --block  --dashboard-agent-listen-port=52365  --dashboard-host=0.0.0.0  " +
 		"--memory=2147483648  --metrics-export-port=8080  --num-cpus=1 "
@@ -64,7 +65,7 @@ func TestStartParametersAreDerived(t *testing.T) {
 		{container: "command: [echo, hi]", want: " echo  hi  && ulimit"},
 		{container: "args: [ray start --mine]", want: "ray start --mine", not: "ulimit"},
 	} {
-		got := workerOf(clusterWith(t, "", c.group, c.container), Options{}).Spec.Containers[0].Args[0]
+		got := workerOf(fixture.ClusterWith(t, "", c.group, c.container), Options{}).Spec.Containers[0].Args[0]
 		if !strings.Contains(got, c.want) || (c.not != "" && strings.Contains(got, c.not)) {
 			t.Errorf("%s %s: got %q, want %q and not %q", c.group, c.container, got, c.want, c.not)
 		}
@@ -72,7 +73,7 @@ func TestStartParametersAreDerived(t *testing.T) {
 }
 
 func TestBuildersLeaveTheirArgumentsAlone(t *testing.T) {
-	cluster := clusterWith(t, everyFeature, "rayStartParams: {a: b}, labels: {c: d}",
+	cluster := fixture.ClusterWith(t, fixture.EveryFeature, "rayStartParams: {a: b}, labels: {c: d}",
 		"env: [{name: E}], ports: [{containerPort: 1}]")
 	cluster.Spec.HeadGroupSpec.Template.Spec.NodeSelector = map[string]string{"pool": "gpu"}
 	before := cluster.DeepCopy()
@@ -88,7 +89,7 @@ func TestBuildersLeaveTheirArgumentsAlone(t *testing.T) {
 }
 
 func TestLabelsThatSelectorsNeedCannotBeOverridden(t *testing.T) {
-	cluster := clusterWith(t, "", "labels: {from: group, ray.io/group: x}", "")
+	cluster := fixture.ClusterWith(t, "", "labels: {from: group, ray.io/group: x}", "")
 	cluster.Spec.WorkerGroupSpecs[0].Template.Labels = map[string]string{
 		"from": "template", rayv1.LabelCluster: "x", rayv1.LabelApplicationName: "mine",
 	}
@@ -105,7 +106,7 @@ func TestLabelsThatSelectorsNeedCannotBeOverridden(t *testing.T) {
 }
 
 func TestEveryAutoscalerOptionReachesItsContainer(t *testing.T) {
-	cluster := clusterWith(t, `tlsOptions: {enabled: true}, enableInTreeAutoscaling: true, autoscalerOptions: {
+	cluster := fixture.ClusterWith(t, `tlsOptions: {enabled: true}, enableInTreeAutoscaling: true, autoscalerOptions: {
 		image: i, imagePullPolicy: Always, command: [c], args: [a], resources: {limits: {cpu: 2}},
 		securityContext: {runAsUser: 7},
 		envFrom: [{prefix: P}], env: [{name: MINE}], volumeMounts: [{name: mine, mountPath: /mine}]}`, "",
@@ -129,7 +130,7 @@ func TestEveryAutoscalerOptionReachesItsContainer(t *testing.T) {
 }
 
 func TestTheAutoscalerInheritsCredentialsThatOnlyTheHeadWasGiven(t *testing.T) {
-	cluster := clusterWith(t, "enableInTreeAutoscaling: true", "", `
+	cluster := fixture.ClusterWith(t, "enableInTreeAutoscaling: true", "", `
 		env: [{name: RAY_USE_TLS, value: "1"}, {name: RAY_TLS_CA_CERT, value: /tls/ca.crt},
 			{name: OTHER, value: /data/x}],
 		volumeMounts: [{name: tls, mountPath: /tls/}, {name: data, mountPath: /data}]`)
@@ -141,7 +142,7 @@ func TestTheAutoscalerInheritsCredentialsThatOnlyTheHeadWasGiven(t *testing.T) {
 }
 
 func TestOnlyTheIssuerSeesTheCAsKey(t *testing.T) {
-	cluster := clusterWith(t, everyFeature, "", "")
+	cluster := fixture.ClusterWith(t, fixture.EveryFeature, "", "")
 	for _, pod := range []*corev1.Pod{
 		headOf(cluster, Options{SubmitterImage: "ours"}), workerOf(cluster, Options{SubmitterImage: "ours"}),
 	} {
@@ -158,7 +159,7 @@ func TestOnlyTheIssuerSeesTheCAsKey(t *testing.T) {
 }
 
 func TestKubernetesTokenAuthMountsATokenAndNeedsNoSecret(t *testing.T) {
-	cluster := clusterWith(t, "authOptions: {mode: token, enableK8sTokenAuth: true}", "", "")
+	cluster := fixture.ClusterWith(t, "authOptions: {mode: token, enableK8sTokenAuth: true}", "", "")
 	ray := &headOf(cluster, Options{}).Spec.Containers[0]
 	if TokenSecret(cluster) != nil || rayspec.FindEnv(ray.Env, "RAY_AUTH_TOKEN") != nil ||
 		rayspec.FindEnv(ray.Env, "RAY_ENABLE_K8S_TOKEN_AUTH") == nil ||
@@ -168,7 +169,7 @@ func TestKubernetesTokenAuthMountsATokenAndNeedsNoSecret(t *testing.T) {
 }
 
 func TestAUsersWaitContainerSetsItsResources(t *testing.T) {
-	cluster := clusterWith(t, "", "", "envFrom: [{prefix: P}]")
+	cluster := fixture.ClusterWith(t, "", "", "envFrom: [{prefix: P}]")
 	cluster.Spec.WorkerGroupSpecs[0].Template.Spec.InitContainers = []corev1.Container{
 		{Name: waitContainer, Resources: fixedResources("1", "1Gi")},
 	}
@@ -188,7 +189,7 @@ func TestProbesFollowTheVersionThePortsAndTheOwner(t *testing.T) {
 		},
 		{origin: rayv1.KindRayService, want: "8000/-/healthz"},
 	} {
-		cluster := clusterWith(t, c.spec, c.group, "")
+		cluster := fixture.ClusterWith(t, c.spec, c.group, "")
 		cluster.Labels = map[string]string{rayv1.LabelOriginatedKind: c.origin}
 		probe := workerOf(cluster, Options{}).Spec.Containers[0].ReadinessProbe
 		if got := probe.HTTPGet.Port.String() + probe.HTTPGet.Path; got != c.want || probe.PeriodSeconds != 1 {
@@ -203,7 +204,7 @@ func TestAnOlderHeadsLivenessAsksGCSWhereTheDashboardCanBeReached(t *testing.T) 
 		"{include-dashboard: 'false'}": "/api/local_raylet_healthz",
 		"{dashboard-host: localhost}":  "/api/local_raylet_healthz",
 	} {
-		got := headOf(clusterWith(t, "", "rayStartParams: "+params, ""),
+		got := headOf(fixture.ClusterWith(t, "", "rayStartParams: "+params, ""),
 			Options{}).Spec.Containers[0].LivenessProbe.HTTPGet.Path
 		if got != want {
 			t.Errorf("%s: got %s", params, got)

@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestTheAgentIsProbedOnLoopbackWhereRayMayTakeAnotherAddress(t *testing.T) {
@@ -28,7 +29,7 @@ func TestTheAgentIsProbedOnLoopbackWhereRayMayTakeAnotherAddress(t *testing.T) {
 		{host: true, onLoop: true},
 		{multus: true, onLoop: true},
 	} {
-		cluster := clusterWith(t, "rayVersion: 2.52.1", "rayStartParams: {"+test.params+"}", test.container)
+		cluster := fixture.ClusterWith(t, "rayVersion: 2.52.1", "rayStartParams: {"+test.params+"}", test.container)
 		template := &cluster.Spec.WorkerGroupSpecs[0].Template
 		if template.Spec.HostNetwork = test.host; test.multus {
 			template.Annotations = map[string]string{"k8s.v1.cni.cncf.io/networks": "rdma"}
@@ -50,7 +51,7 @@ func TestTheLoopbackProbePassesOnlyAHealthyAgent(t *testing.T) {
 	}))
 	defer agent.Close()
 	_, port, _ := net.SplitHostPort(agent.Listener.Addr().String())
-	cluster := clusterWith(t, "",
+	cluster := fixture.ClusterWith(t, "",
 		`rayStartParams: {node-ip-address: 10.1.1.1, dashboard-agent-listen-port: "`+port+`"}`, "")
 	probe := headOf(cluster, Options{}).Spec.Containers[0].ReadinessProbe.Exec
 	if probe == nil {
@@ -66,7 +67,7 @@ func TestTheLoopbackProbePassesOnlyAHealthyAgent(t *testing.T) {
 }
 
 func TestAServicesWorkerIsProbedOnTheHeadsServePort(t *testing.T) {
-	cluster := clusterWith(t, "", "", "ports: [{name: serve, containerPort: 9000}]")
+	cluster := fixture.ClusterWith(t, "", "", "ports: [{name: serve, containerPort: 9000}]")
 	cluster.Labels = map[string]string{rayv1.LabelOriginatedKind: rayv1.KindRayService}
 	cluster.Spec.WorkerGroupSpecs[0].Template.Spec.Containers[0].Ports = nil
 	if port := workerOf(cluster, Options{}).Spec.Containers[0].ReadinessProbe.HTTPGet.Port.IntVal; port != 9000 {
@@ -78,7 +79,7 @@ func TestOnIPv6TheDashboardListensInBothFamilies(t *testing.T) {
 	for params, want := range map[string]string{
 		"": "", "dashboard-host: 0.0.0.0": "", "dashboard-host: localhost": "localhost",
 	} {
-		ray := headOf(clusterWith(t, "", "rayStartParams: {"+params+"}", ""), Options{
+		ray := headOf(fixture.ClusterWith(t, "", "rayStartParams: {"+params+"}", ""), Options{
 			IPv6: true,
 		}).Spec.Containers[0]
 		if !strings.Contains(ray.Args[0], " --dashboard-host="+want+" ") {
@@ -92,7 +93,7 @@ func TestOnIPv6TheDashboardListensInBothFamilies(t *testing.T) {
 
 func TestNodeLabelsAreWrittenAsEachRayReadsThem(t *testing.T) {
 	for version, want := range map[string]string{"2.39.0": `'{"a":"b","c":"d"}'`, "2.54.0": "a=b,c=d"} {
-		start := workerOf(clusterWith(t, "rayVersion: "+version, "labels: {a: b, c: d}", ""),
+		start := workerOf(fixture.ClusterWith(t, "rayVersion: "+version, "labels: {a: b, c: d}", ""),
 			Options{}).Spec.Containers[0].Args[0]
 		if !strings.Contains(start, " --labels="+want+" ") {
 			t.Errorf("Ray %s starts as %q", version, start)

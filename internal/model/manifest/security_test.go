@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestSidecarsAreRestrictedOnlyBesideARestrictedRay(t *testing.T) {
@@ -26,7 +27,7 @@ func TestSidecarsAreRestrictedOnlyBesideARestrictedRay(t *testing.T) {
 		"OpenShift": {ray: Restricted(), autoscaler: Restricted(), collector: Restricted(),
 			options: Options{Routes: true}},
 	} {
-		cluster := clusterWith(t,
+		cluster := fixture.ClusterWith(t,
 			"enableInTreeAutoscaling: true, historyServerOptions: {collectorOptions: {image: collector}}", "", "")
 		head := rayspec.HeadGroup(&cluster.Spec)
 		head.Ray().SecurityContext = c.ray

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 // The expected hashes are stored on running pods and clusters. If one changes, those get replaced.
@@ -23,7 +24,7 @@ func TestStoredHashesNeverChange(t *testing.T) {
 		}
 		return &spec
 	}
-	full := &clusterWith(t, everyFeature, "rayStartParams: {a: b}",
+	full := &fixture.ClusterWith(t, fixture.EveryFeature, "rayStartParams: {a: b}",
 		"resources: {limits: {memory: 1024Mi}}").Spec
 	for got, want := range map[string]string{
 		RecreateHash(spec("")): "SKGUKV3SF659DUVVI9UFVIHT33MGV7AR",
@@ -49,7 +50,7 @@ func TestTheTemplateHashCoversEachThingThatShapesAPod(t *testing.T) {
 		{1: "rayStartParams: {a: b}"}, {1: "labels: {a: b}"}, {1: "resources: {a: b}"},
 		{2: "env: [{name: a}]"}, {2: "securityContext: {runAsUser: 0}"}, {2: "securityContext: {privileged: false}"},
 	} {
-		spec := &clusterWith(t, c[0], c[1], c[2]).Spec
+		spec := &fixture.ClusterWith(t, c[0], c[1], c[2]).Spec
 		hash := TemplateHash(spec, HeadGroup(spec))
 		if other, taken := seen[hash]; taken {
 			t.Errorf("%q hashes like %q", c, other)
@@ -61,7 +62,7 @@ func TestTheTemplateHashCoversEachThingThatShapesAPod(t *testing.T) {
 func TestOnlyTheDrainTimeoutShapesPodsAndKubeRayWouldSeeNoNewField(t *testing.T) {
 	budget := &rayv1.DisruptionBudget{MinAvailable: new(intstr.FromInt32(1))}
 	hashes := func(edit func(*rayv1.RayClusterSpec)) [4]string {
-		spec := &clusterWith(t, "", "", "").Spec
+		spec := &fixture.ClusterWith(t, "", "", "").Spec
 		edit(spec)
 		return [4]string{
 			RecreateHash(spec), TemplateHash(spec, Groups(spec)[0]), TemplateHash(spec, Groups(spec)[1]),

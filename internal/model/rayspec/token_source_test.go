@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestTheTokenIsFoundWhereRayFindsIt(t *testing.T) {
@@ -44,7 +46,8 @@ func TestTheTokenIsFoundWhereRayFindsIt(t *testing.T) {
 		},
 		{"env: [" + tokenMode + "]", "", TokenSource{Hidden: "its image, its command or a ConfigMap"}},
 	} {
-		if diff := cmp.Diff(test.want, TokenSourceOf(clusterWithHead(t, test.container, test.spec))); diff != "" {
+		cluster := fixture.ClusterWithHead(t, test.container, test.spec)
+		if diff := cmp.Diff(test.want, TokenSourceOf(cluster)); diff != "" {
 			t.Errorf("%s %s:\n%s", test.container, test.spec, diff)
 		}
 	}
