@@ -20,7 +20,8 @@ func (c *Client) doWithBackoff(ctx context.Context, owner client.Object, write c
 		patch, _ = client.MergeFrom(write.Before).Data(write.Object) // The write itself will report an error.
 	}
 	if tracked {
-		if postponed := c.backoff.postpone(key, to, patch); postponed {
+		postponed := c.backoff.postpone(key, to, patch)
+		if postponed {
 			return &WriteError{Write: write, Err: errBackedOff}
 		}
 	}
@@ -40,7 +41,8 @@ func (c *Client) doWithBackoff(ctx context.Context, owner client.Object, write c
 		stored, _ := json.Marshal(reply) // It came from JSON.
 		overridden = fieldsNotStored(patch, stored, "")
 	}
-	if looping := c.backoff.record(key, to, patch, len(overridden) > 0); looping {
+	looping := c.backoff.record(key, to, patch, len(overridden) > 0)
+	if looping {
 		c.warnOfLoop(owner, describeLoop(to, patch, overridden))
 	}
 	return nil

@@ -156,7 +156,8 @@ type ownerPatch struct {
 // patchOwner sends a patch unless it is backed off, refreshes owner, and reports whether the write is in a loop.
 func (c *Client) patchOwner(ctx context.Context, owner client.Object, p ownerPatch) (looping bool, err error) {
 	key, to := client.ObjectKeyFromObject(owner), target{change.VerbUpdate, p.part}
-	if postponed := c.backoff.postpone(key, to, p.content); postponed {
+	postponed := c.backoff.postpone(key, to, p.content)
+	if postponed {
 		return false, errBackedOff
 	}
 	if err := c.patchAndRefresh(ctx, owner, p); err != nil {

@@ -25,7 +25,7 @@ func Get[T any, P objectPointer[T]](ctx context.Context, reader client.Reader, n
 	if found, err := read(ctx, reader, client.ObjectKey{Namespace: namespace, Name: name}, object); !found {
 		return nil, err
 	}
-	if err := Readable(object); err != nil {
+	if err := DecodeError(object); err != nil {
 		return nil, err
 	}
 	return object, nil
@@ -48,7 +48,7 @@ func (c *Client) ReadCachedOrLive(ctx context.Context, key client.ObjectKey, obj
 		found, err = read(ctx, c.Live, key, object)
 	}
 	if found {
-		err = Readable(object)
+		err = DecodeError(object)
 	}
 	return found && err == nil, err
 }

@@ -26,7 +26,7 @@ const (
 
 var staleSkips = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "remora_stale_cache_skips_total",
-	Help: "Passes put off because the cache did not yet show the operator's own writes.",
+	Help: "Reconciles put off because the cache did not yet show the operator's own writes.",
 }, []string{"kind"})
 
 // ControllerOptions returns the settings for the controller that uses c.
@@ -68,7 +68,7 @@ func Reconciler[T any, P objectPointer[T]](
 			if forget != nil {
 				forget(request.NamespacedName)
 			}
-		case Readable(object) != nil:
+		case DecodeError(object) != nil:
 			err = c.reconcileUnreadable(ctx, object)
 		default:
 			wakeAt, err = next(ctx, object)

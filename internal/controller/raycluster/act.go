@@ -37,7 +37,7 @@ func (c *controller) act(ctx context.Context, cluster *rayv1.RayCluster, p plan.
 		}
 	}
 
-	var tried attempts
+	var results writeResults
 	for _, child := range p.Children {
 		switch err := c.writeChild(ctx, cluster, child.Write); {
 		case kube.IsStale(err):
@@ -47,38 +47,38 @@ func (c *controller) act(ctx context.Context, cluster *rayv1.RayCluster, p plan.
 			event := plan.KeysLeftEvent(cluster, "its namespace is being deleted")
 			return p.WakeAt, c.removeFinalizer(ctx, cluster, event)
 		case err != nil:
-			tried.addFailure(child.Write, err, change.Failed(child.Write, err))
-			tried.essentialFailed = tried.essentialFailed || child.Essential
+			results.addFailure(child.Write, err, change.Failed(child.Write, err))
+			results.essentialFailed = results.essentialFailed || child.Essential
 		}
 	}
 	for _, batch := range p.Batches {
-		if !tried.essentialFailed || !batch.Creates() {
-			c.writeBatch(ctx, cluster, batch, &tried)
+		if !results.essentialFailed || !batch.Creates() {
+			c.writeBatch(ctx, cluster, batch, &results)
 		}
 	}
 
-	c.writer.Emit(cluster, tried.events...)
-	report := p.Report(tried.failures)
-	return report.WakeAt, errors.Join(kube.Publish(ctx, c.writer, cluster, report), recordErr, tried.err)
+	c.writer.Emit(cluster, results.events...)
+	report := p.Report(results.failures)
+	return report.WakeAt, errors.Join(kube.Publish(ctx, c.writer, cluster, report), recordErr, results.err)
 }
 
-// attempts collects what came of the writes to children and pods.
-type attempts struct {
+// writeResults collects what came of the writes to children and pods.
+type writeResults struct {
 	failures        []change.Failure
 	events          []change.Event
 	err             error
 	essentialFailed bool
 }
 
-func (a *attempts) addFailure(write change.Write, err error, event change.Event) {
-	a.failures = append(a.failures, change.Failure{Write: write, Err: err})
-	a.events, a.err = append(a.events, event), errors.Join(a.err, err)
+func (r *writeResults) addFailure(write change.Write, err error, event change.Event) {
+	r.failures = append(r.failures, change.Failure{Write: write, Err: err})
+	r.events, r.err = append(r.events, event), errors.Join(r.err, err)
 }
 
 // writeCluster makes those writes to the RayCluster itself whose failure ends the reconcile.
 func (c *controller) writeCluster(ctx context.Context, cluster *rayv1.RayCluster, p plan.Plan) error {
 	if p.RemoveFinalizer {
-		return c.removeFinalizer(ctx, cluster, p.Events...)
+		return c.removeFinalizer(ctx, cluster, p.FinalEvents...)
 	}
 	if p.IdleAction != "" {
 		return c.shutDown(ctx, cluster, p)
@@ -106,7 +106,7 @@ func (c *controller) shutDown(ctx context.Context, cluster *rayv1.RayCluster, p 
 		err = c.writer.SetField(ctx, cluster, "/spec/suspend", true)
 	}
 	if err == nil {
-		c.logAndEmit(ctx, cluster, p.Events)
+		c.logAndEmit(ctx, cluster, p.FinalEvents)
 	} else if !kube.IsStale(err) {
 		c.writer.Emit(cluster, change.Warning(string(p.IdleAction), "FailedIdleShutdown", "%v", err))
 	}
@@ -129,17 +129,19 @@ func (c *controller) logAndEmit(ctx context.Context, cluster *rayv1.RayCluster, 
 	c.writer.Emit(cluster, events...)
 }
 
-func (c *controller) writeBatch(ctx context.Context, cluster *rayv1.RayCluster, batch plan.Batch, tried *attempts) {
+func (c *controller) writeBatch(
+	ctx context.Context, cluster *rayv1.RayCluster, batch plan.Batch, results *writeResults,
+) {
 	done, err := c.writer.DoBatch(ctx, cluster, batch.Writes)
 	if done > 0 {
 		event := batch.DoneEvent(done)
 		log.FromContext(ctx).Info(event.Note)
 		if batch.Writes[0].Deletes() { // Creating and annotating pods is too routine for an event.
-			tried.events = append(tried.events, event)
+			results.events = append(results.events, event)
 		}
 	}
 	for _, failure := range kube.Failures(err) {
-		tried.addFailure(failure.Write, err, batch.FailedEvent(err))
+		results.addFailure(failure.Write, err, batch.FailedEvent(err))
 	}
 }
 

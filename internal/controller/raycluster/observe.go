@@ -37,10 +37,10 @@ func (c *controller) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	key, pods := client.ObjectKeyFromObject(cluster), c.pods.Of(cluster.Namespace, cluster.Name)
 	needs := plan.NeedsOf(cluster, pods, c.settings, now)
 	snapshot := plan.Snapshot{
-		Pods:        pods,
-		AlteredPods: c.pods.Unlabelled(cluster.Namespace, cluster.Name),
-		Access:      c.ray.Access(key, cluster.UID, needs.AccessRun),
-		Nonce:       kube.RandomSuffix() + kube.RandomSuffix(),
+		Pods:           pods,
+		UnlabelledPods: c.pods.Unlabelled(cluster.Namespace, cluster.Name),
+		Access:         c.ray.Access(key, cluster.UID, needs.AccessRun),
+		Nonce:          kube.RandomSuffix() + kube.RandomSuffix(),
 	}
 	o := observer{controller: c, cluster: cluster, needs: needs, snapshot: &snapshot}
 	reads := []func(context.Context) error{o.readOwned, o.readLimitRanges, o.readClaim, o.readRedis, o.readLiveHeads}

@@ -35,9 +35,9 @@ import (
 
 const (
 	// indexOwner lists children under the UID of their controller, and ownerless Secrets under orphanKey.
-	indexOwner = "cluster-owner"
+	indexOwner = "raycluster.owner"
 	// indexRedisKeys lists clusters and heads under their storage namespace in Redis.
-	indexRedisKeys = "redis-keys"
+	indexRedisKeys = "raycluster.redis-keys"
 )
 
 func (c *controller) addIndexes(ctx context.Context, indexer client.FieldIndexer) error {

@@ -50,15 +50,15 @@ type controller struct {
 // Setup adds the RayJob controller to a manager. submitters must hold the pods of submitter Jobs.
 func Setup(
 	ctx context.Context, mgr manager.Manager,
-	pods *kube.PodIndex, submitters cache.Cache, watcher *raywatch.Watcher, settings plan.Settings,
+	pods *kube.PodIndex, submitters cache.Cache, ray *raywatch.Watcher, settings plan.Settings,
 ) error {
 	if err := addIndexes(ctx, mgr.GetCache(), submitters); err != nil {
 		return fmt.Errorf("index the objects of RayJobs: %w", err)
 	}
 	client := kube.NewClient(mgr, "rayjob")
-	c := &controller{kube: client, writer: client, pods: pods, submitters: submitters, ray: watcher, settings: settings}
+	c := &controller{kube: client, writer: client, pods: pods, submitters: submitters, ray: ray, settings: settings}
 	return c.addWatches(builder.ControllerManagedBy(mgr), submitters).
-		WatchesRawSource(watcher.JobSource()).
+		WatchesRawSource(ray.JobSource()).
 		WithOptions(client.ControllerOptions()).
 		Complete(kube.Reconciler(client, c.reconcile, c.forget))
 }

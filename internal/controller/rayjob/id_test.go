@@ -13,18 +13,18 @@ func TestAJobWaitsUntilAYoungerOneOfItsIDHasGivenWayOrIsSeenToRun(t *testing.T) 
 		w := newWorld(t, rayv1.HTTPMode, selected, func(spec *rayv1.RayJobSpec) { spec.JobID = "nightly" })
 		rival := w.job.DeepCopy()
 		rival.Name, rival.Status.JobDeploymentStatus = "younger", rayv1.JobDeploymentStatusInitializing
-		w.rivals = []*rayv1.RayJob{rival}
+		w.jobsWithSameID = []*rayv1.RayJob{rival}
 		w.wait(time.Minute)
 		w.expectCause("waiting for RayJob younger")
 		return w
 	}
 	w := contested()
-	w.rivals = nil
+	w.jobsWithSameID = nil
 	w.finish(ray.JobSucceeded)
 	w.expect(success)
 
 	w = contested()
-	w.rivals[0].Status.JobDeploymentStatus = rayv1.JobDeploymentStatusRunning
+	w.jobsWithSameID[0].Status.JobDeploymentStatus = rayv1.JobDeploymentStatusRunning
 	w.untilFinished()
 	w.expect(outcome{State: "Failed", Reason: "SubmissionFailed", Failed: 1})
 }

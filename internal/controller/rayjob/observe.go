@@ -36,8 +36,8 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (plan.Snaps
 	}
 	// Each may use what those before it have read.
 	for _, observe := range []func(context.Context, *rayv1.RayJob, *plan.Snapshot) error{
-		c.observeGang, c.observeCluster, c.observeSubmitter, c.observeRivals,
-		c.observeReplacement, c.observeAllClusters, c.observeService,
+		c.readGang, c.readCluster, c.readSubmitter, c.readJobsWithSameID,
+		c.readReplacement, c.readAllClusters, c.readService,
 	} {
 		if err := observe(ctx, job, &snapshot); err != nil {
 			return snapshot, err
@@ -55,15 +55,15 @@ func (c *controller) lastPollRequest(key client.ObjectKey) plan.PollRequest {
 	return request
 }
 
-func (c *controller) observeGang(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
+func (c *controller) readGang(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
 	if scheduler := c.settings.Scheduler; scheduler != nil {
 		snapshot.GangObjects, err = kube.GetEach(ctx, c.kube.Cache, scheduler.Objects(job))
 	}
 	return err
 }
 
-// observeCluster reads the cluster that the status names, and its pods.
-func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
+// readCluster reads the cluster that the status names, and its pods.
+func (c *controller) readCluster(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
 	name, state, pinned := job.Status.RayClusterName, job.Status.JobDeploymentStatus, job.Status.Head
 	if name == "" {
 		return nil
@@ -105,7 +105,7 @@ func (c *controller) observeCluster(ctx context.Context, job *rayv1.RayJob, snap
 	return err
 }
 
-func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) error {
+func (c *controller) readSubmitter(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) error {
 	finished := job.Status.JobDeploymentStatus.Finished()
 	submitter, err := kube.Get[batchv1.Job](ctx, c.kube.Cache, job.Namespace, job.Name)
 	// The cache hides a foreign Job, which matters once the job may create its own.
@@ -115,7 +115,7 @@ func (c *controller) observeSubmitter(ctx context.Context, job *rayv1.RayJob, sn
 	if err != nil {
 		return err
 	}
-	pods, err := listPods(ctx, c.submitters, job.Namespace, client.MatchingFields{podsByJob: job.Name})
+	pods, err := listPods(ctx, c.submitters, job.Namespace, client.MatchingFields{indexJob: job.Name})
 	snapshot.SubmitterJob, snapshot.SubmitterPods = submitter, pods
 	unsubmitted := job.Status.JobStatus == "" && !finished
 	if unsubmitted && submitter != nil && metav1.IsControlledBy(submitter, job) && plan.LacksPod(submitter, pods) {
@@ -134,18 +134,18 @@ func (c *controller) readPodRefusal(ctx context.Context, submitter *batchv1.Job,
 	return c.kube.NameLimitRange(ctx, submitter.Namespace, lastRefusal(events, pods))
 }
 
-func (c *controller) observeRivals(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) error {
+func (c *controller) readJobsWithSameID(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) error {
 	unsubmitted := job.Status.JobStatus == "" && !job.Status.JobDeploymentStatus.Finished()
 	if !unsubmitted || snapshot.Cluster == nil || job.Spec.JobID == "" || !plan.SharesCluster(job) {
 		return nil
 	}
-	jobs, err := c.listJobs(ctx, job.Namespace, jobsByClaim, plan.IDOnCluster(job))
-	snapshot.Rivals = slices.DeleteFunc(jobs, func(rival *rayv1.RayJob) bool { return rival.Name == job.Name })
+	jobs, err := c.listJobs(ctx, job.Namespace, indexClaimedID, plan.IDOnCluster(job))
+	snapshot.JobsWithSameID = slices.DeleteFunc(jobs, func(other *rayv1.RayJob) bool { return other.Name == job.Name })
 	return err
 }
 
-// observeReplacement tells a job that a user has replaced from one that was restored.
-func (c *controller) observeReplacement(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) error {
+// readReplacement tells a job that a user has replaced from one that was restored.
+func (c *controller) readReplacement(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) error {
 	if saved, _ := plan.Identity(job); saved.Name == "" || saved.UID == job.UID {
 		return nil
 	}
@@ -154,19 +154,19 @@ func (c *controller) observeReplacement(ctx context.Context, job *rayv1.RayJob, 
 	return err
 }
 
-// observeAllClusters also finds those that a restore has left, which the status need not name.
-func (c *controller) observeAllClusters(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
+// readAllClusters also finds those that a restore has left, which the status need not name.
+func (c *controller) readAllClusters(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
 	snapshot.Clusters, err = list[*rayv1.RayCluster](ctx, c.kube.Cache, &rayv1.RayClusterList{}, job.Namespace,
-		client.MatchingFields{clustersByJob: job.Name})
+		client.MatchingFields{indexJob: job.Name})
 	for _, cluster := range snapshot.Clusters {
 		if restore.HasOrphanedPods(cluster, c.pods.Of(job.Namespace, cluster.Name)) {
-			snapshot.Adopting = append(snapshot.Adopting, cluster.UID)
+			snapshot.ClustersWithOrphans = append(snapshot.ClustersWithOrphans, cluster.UID)
 		}
 	}
 	return err
 }
 
-func (c *controller) observeService(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
+func (c *controller) readService(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
 	name := rayspec.StableHeadServiceName(job.Name)
 	saved, restored := plan.Identity(job)
 	mayCreate := job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning && snapshot.Cluster != nil

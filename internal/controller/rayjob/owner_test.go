@@ -115,7 +115,7 @@ func TestAnInteractiveRayJobDoesNotTakeAnothersJob(t *testing.T) {
 		"that another RayJob follows": func(w *world) {
 			w.untilState("Waiting")
 			w.submitForeignJob("nightly", nil)
-			w.rivals = []*rayv1.RayJob{
+			w.jobsWithSameID = []*rayv1.RayJob{
 				{Status: rayv1.RayJobStatus{JobDeploymentStatus: "Running", JobStatus: "RUNNING"}},
 			}
 		},
@@ -161,8 +161,8 @@ func TestAGeneratedIDIsClaimedToo(t *testing.T) {
 	a.pendingWorkers = 1
 	a.wait(time.Minute)
 	b := newWorld(t, rayv1.HTTPMode, selected, func(spec *rayv1.RayJobSpec) { spec.JobID = a.status().JobID })
-	if plan.ClaimOf(a.job) != plan.ClaimOf(b.job) {
-		t.Errorf("the claims %q and %q differ", plan.ClaimOf(a.job), plan.ClaimOf(b.job))
+	if plan.ClaimedID(a.job) != plan.ClaimedID(b.job) {
+		t.Errorf("the claims %q and %q differ", plan.ClaimedID(a.job), plan.ClaimedID(b.job))
 	}
 }
 

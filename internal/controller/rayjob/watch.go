@@ -21,20 +21,20 @@ import (
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
-// The names of this controller's indexes.
 const (
-	jobsByCluster = "job.cluster"
-	jobsByClaim   = "job.claim"
-	clustersByJob = "job.origin"
-	podsByJob     = "job.name"
+	// indexCluster lists a RayJob under its cluster's name, and indexClaimedID under its plan.ClaimedID.
+	indexCluster   = "rayjob.cluster"
+	indexClaimedID = "rayjob.claimed-id"
+	// indexJob lists a cluster or a submitter's pod under its RayJob's name.
+	indexJob = "rayjob.name"
 )
 
 func addIndexes(ctx context.Context, main, submitters client.FieldIndexer) error {
 	return errors.Join(
-		main.IndexField(ctx, &rayv1.RayJob{}, jobsByCluster, indexBy(clusterOfJob)),
-		main.IndexField(ctx, &rayv1.RayJob{}, jobsByClaim, indexBy(plan.ClaimOf)),
-		main.IndexField(ctx, &rayv1.RayCluster{}, clustersByJob, indexBy(jobNameOf)),
-		submitters.IndexField(ctx, &corev1.Pod{}, podsByJob, indexBy(jobNameOf)),
+		main.IndexField(ctx, &rayv1.RayJob{}, indexCluster, indexBy(clusterOfJob)),
+		main.IndexField(ctx, &rayv1.RayJob{}, indexClaimedID, indexBy(plan.ClaimedID)),
+		main.IndexField(ctx, &rayv1.RayCluster{}, indexJob, indexBy(jobNameOf)),
+		submitters.IndexField(ctx, &corev1.Pod{}, indexJob, indexBy(jobNameOf)),
 	)
 }
 
@@ -50,7 +50,7 @@ func indexBy[T client.Object](keyOf func(T) string) client.IndexerFunc {
 
 // clusterOfJob leaves out the jobs that are done with a shared cluster. That may have thousands of
 // them, and each event of its pods reads the index. A finished job that still has status.head is not
-// done, as it may have to be stopped in Ray: see stopOwed in package plan.
+// done, as it may have to be stopped in Ray: see mustStopInRay in package plan.
 func clusterOfJob(job *rayv1.RayJob) string {
 	if job.Status.JobDeploymentStatus.Finished() && job.Status.Head == nil && plan.SharesCluster(job) {
 		return ""
@@ -85,7 +85,7 @@ func (c *controller) addWatches(b *builder.Builder, submitters cache.Cache) *bui
 func (c *controller) jobsOn(clusterOf func(client.Object) string) handler.MapFunc {
 	return func(ctx context.Context, object client.Object) (requests []reconcile.Request) {
 		// A synced cache fails only on an unknown index.
-		jobs, _ := c.listJobs(ctx, object.GetNamespace(), jobsByCluster, clusterOf(object))
+		jobs, _ := c.listJobs(ctx, object.GetNamespace(), indexCluster, clusterOf(object))
 		for _, job := range jobs {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(job)})
 		}

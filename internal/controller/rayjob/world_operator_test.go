@@ -33,8 +33,9 @@ const (
 
 func (w *world) snapshot() plan.Snapshot {
 	s := plan.Snapshot{
-		SubmitterJob: w.submitter, SubmitterPods: stripped(w.submitterPods), Service: w.service, Rivals: w.rivals,
-		ClusterSuffix: string(w.uid()), IDSuffix: string(w.uid()), Clusters: w.jobClusters(), Adopting: w.adopting,
+		SubmitterJob: w.submitter, SubmitterPods: stripped(w.submitterPods), Service: w.service,
+		JobsWithSameID: w.jobsWithSameID, ClustersWithOrphans: w.adopting,
+		ClusterSuffix: string(w.uid()), IDSuffix: string(w.uid()), Clusters: w.jobClusters(),
 	}
 	key, name := client.ObjectKeyFromObject(w.job), w.status().RayClusterName
 	if w.operator != nil {

@@ -36,15 +36,15 @@ type world struct {
 	settings plan.Settings
 	serial   int
 
-	job           *rayv1.RayJob // nil once it is gone
-	cluster       *rayv1.RayCluster
-	pods          []*corev1.Pod
-	submitter     *batchv1.Job
-	submitterPods []*corev1.Pod
-	deletedPods   []*corev1.Pod // of submitters, which their Job counts as failed
-	following     []types.UID   // the submitter pods that have seen their job in Ray
-	rivals        []*rayv1.RayJob
-	service       *corev1.Service
+	job            *rayv1.RayJob // nil once it is gone
+	cluster        *rayv1.RayCluster
+	pods           []*corev1.Pod
+	submitter      *batchv1.Job
+	submitterPods  []*corev1.Pod
+	deletedPods    []*corev1.Pod // of submitters, which their Job counts as failed
+	following      []types.UID   // the submitter pods that have seen their job in Ray
+	jobsWithSameID []*rayv1.RayJob
+	service        *corev1.Service
 	kubeFaults
 	rayWorld
 	// otherClusters are the job's beside cluster, as after a restore.

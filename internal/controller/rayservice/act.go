@@ -40,7 +40,7 @@ func (c *controller) act(ctx context.Context, service *rayv1.RayService, p plan.
 	}
 
 	if p.RemoveFinalizer {
-		return p.WakeAt, c.writer.SetFinalizer(ctx, service, rayv1.FinalizerRayService, false)
+		return p.WakeAt, errors.Join(err, c.writer.SetFinalizer(ctx, service, rayv1.FinalizerRayService, false))
 	}
 	report := p.Report(failures)
 	return report.WakeAt, errors.Join(err, kube.Publish(ctx, c.writer, service, report))

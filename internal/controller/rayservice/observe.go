@@ -29,10 +29,10 @@ import (
 // observe reads all that the planner needs beside the RayService.
 func (c *controller) observe(ctx context.Context, service *rayv1.RayService) (plan.Snapshot, error) {
 	snapshot := plan.Snapshot{Suffix: kube.RandomSuffix(), Endpoints: map[string][]types.UID{}}
-	parts := []func(context.Context, *rayv1.RayService, *plan.Snapshot) error{c.observeClusters}
+	parts := []func(context.Context, *rayv1.RayService, *plan.Snapshot) error{c.readClusters}
 	if service.DeletionTimestamp == nil {
-		parts = append(parts, c.observeServe, c.observeServices, c.observeUncachedServices, c.observeEndpoints,
-			c.observeGateway)
+		parts = append(parts, c.readServe, c.readServices, c.readUncachedServices, c.readEndpoints,
+			c.readGateway)
 	}
 	for _, observe := range parts {
 		if err := observe(ctx, service, &snapshot); err != nil {
@@ -46,11 +46,11 @@ func ownedBy(namespace, ownerKey string) *client.ListOptions {
 	return &client.ListOptions{Namespace: namespace, FieldSelector: fields.OneTermEqualSelector(indexOwner, ownerKey)}
 }
 
-func (c *controller) observeClusters(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
+func (c *controller) readClusters(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
 	var owned, orphans rayv1.RayClusterList
 	err := errors.Join(
 		c.kube.Cache.List(ctx, &owned, ownedBy(service.Namespace, string(service.UID))),
-		c.kube.Cache.List(ctx, &orphans, ownedBy(service.Namespace, orphansOf(service.Name))),
+		c.kube.Cache.List(ctx, &orphans, ownedBy(service.Namespace, orphanKey(service.Name))),
 	)
 	if err != nil {
 		return fmt.Errorf("list RayClusters: %w", err)
@@ -78,7 +78,7 @@ func (c *controller) observeClusters(ctx context.Context, service *rayv1.RayServ
 
 func (c *controller) addCluster(cluster *rayv1.RayCluster, snapshot *plan.Snapshot) {
 	observed := plan.NewCluster(cluster, c.pods.Of(cluster.Namespace, cluster.Name))
-	observed.Unreadable = kube.Readable(cluster)
+	observed.Unreadable = kube.DecodeError(cluster)
 	snapshot.Clusters = append(snapshot.Clusters, observed)
 }
 
@@ -96,8 +96,8 @@ func (c *controller) addLiveCluster(
 	return err
 }
 
-// observeServe adds to each cluster its Serve config Secret, and Ray's latest answers.
-func (c *controller) observeServe(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
+// readServe adds to each cluster its Serve config Secret, and Ray's latest answers.
+func (c *controller) readServe(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
 	key := client.ObjectKeyFromObject(service)
 	for _, cluster := range snapshot.Clusters {
 		name := manifest.ServeConfigSecretName(cluster.RayCluster)
@@ -109,7 +109,7 @@ func (c *controller) observeServe(ctx context.Context, service *rayv1.RayService
 		if err != nil {
 			return err
 		}
-		cluster.ConfigSecret, cluster.Serve = keepIfOwned(secret, cluster, snapshot), c.ray.Serve(key, cluster.UID)
+		cluster.ConfigSecret, cluster.Serve = splitByOwner(secret, cluster, snapshot), c.ray.Serve(key, cluster.UID)
 		if head := cluster.Head(); head != nil {
 			cluster.Proxy = c.ray.Proxy(key, head.UID)
 		}
@@ -117,8 +117,8 @@ func (c *controller) observeServe(ctx context.Context, service *rayv1.RayService
 	return nil
 }
 
-// keepIfOwned returns a child that its owner controls. Any other it moves to the snapshot's Unowned.
-func keepIfOwned[T any, P interface {
+// splitByOwner returns a child that its owner controls. Any other it moves to the snapshot's Unowned.
+func splitByOwner[T any, P interface {
 	*T
 	client.Object
 }](child P, owner metav1.Object, snapshot *plan.Snapshot) P {
@@ -129,7 +129,7 @@ func keepIfOwned[T any, P interface {
 	return nil
 }
 
-func (c *controller) observeServices(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
+func (c *controller) readServices(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
 	var services corev1.ServiceList
 	if err := c.kube.Cache.List(ctx, &services, ownedBy(service.Namespace, string(service.UID))); err != nil {
 		return fmt.Errorf("list Services: %w", err)
@@ -159,7 +159,7 @@ func addServicesByName(ctx context.Context, from client.Reader, service *rayv1.R
 		if err != nil {
 			return err
 		}
-		found = keepIfOwned(found, owners[name], to)
+		found = splitByOwner(found, owners[name], to)
 		if found != nil {
 			to.Services = append(to.Services, found)
 		}
@@ -167,9 +167,9 @@ func addServicesByName(ctx context.Context, from client.Reader, service *rayv1.R
 	return nil
 }
 
-// observeUncachedServices adds the Services that the cache hides: those that KubeRay made, until they are
+// readUncachedServices adds the Services that the cache hides: those that KubeRay made, until they are
 // labelled, and a user's that has a child's name. It asks the API server until it has once found none.
-func (c *controller) observeUncachedServices(
+func (c *controller) readUncachedServices(
 	ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot,
 ) error {
 	key := client.ObjectKeyFromObject(service)
@@ -208,7 +208,7 @@ func (c *controller) observeUncachedServices(
 	return err
 }
 
-func (c *controller) observeEndpoints(ctx context.Context, _ *rayv1.RayService, snapshot *plan.Snapshot) error {
+func (c *controller) readEndpoints(ctx context.Context, _ *rayv1.RayService, snapshot *plan.Snapshot) error {
 	for _, service := range snapshot.Services {
 		var list discoveryv1.EndpointSliceList
 		err := c.kube.Cache.List(ctx, &list, client.InNamespace(service.Namespace),
@@ -227,8 +227,8 @@ func (c *controller) observeEndpoints(ctx context.Context, _ *rayv1.RayService, 
 	return nil
 }
 
-// observeGateway looks only if the service has a route, or has had one, which a backend Service shows.
-func (c *controller) observeGateway(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
+// readGateway looks only if the service has a route, or has had one, which a backend Service shows.
+func (c *controller) readGateway(ctx context.Context, service *rayv1.RayService, snapshot *plan.Snapshot) error {
 	isBackend := func(child *corev1.Service) bool { return !metav1.IsControlledBy(child, service) }
 	suspending := meta.IsStatusConditionTrue(service.Status.Conditions, rayv1.ConditionServiceSuspending)
 	if !suspending && !slices.ContainsFunc(snapshot.Services, isBackend) &&
@@ -247,7 +247,7 @@ func (c *controller) observeGateway(ctx context.Context, service *rayv1.RayServi
 		ctx, c.kube, service.Namespace, manifest.GatewayName(service))
 	route, routeErr := kube.GetCachedOrLive[gatewayv1.HTTPRoute](
 		ctx, c.kube, service.Namespace, manifest.HTTPRouteName(service))
-	snapshot.Gateway, snapshot.Route = gateway, keepIfOwned(route, service, snapshot)
+	snapshot.Gateway, snapshot.Route = gateway, splitByOwner(route, service, snapshot)
 	// A Gateway without our label is the user's, and is used as it is.
 	if gateway != nil && gateway.Labels[rayv1.LabelManaged] == "true" && !metav1.IsControlledBy(gateway, service) {
 		snapshot.Unowned = append(snapshot.Unowned, gateway)

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// indexOwner lists a child under its RayService's UID, or an orphan under orphansOf its origin.
+	// indexOwner lists a child under its RayService's UID, or an orphan under its origin's orphanKey.
 	indexOwner = "rayservice.owner"
 	// indexService lists an EndpointSlice under its Service's name.
 	indexService = "rayservice.service"
@@ -39,12 +39,12 @@ func ownerKeys(object client.Object) []string {
 	case isRayService(owner):
 		return []string{string(owner.UID)}
 	case origin != "":
-		return []string{orphansOf(origin)}
+		return []string{orphanKey(origin)}
 	}
 	return nil
 }
 
-func orphansOf(origin string) string { return "orphans/" + origin }
+func orphanKey(origin string) string { return "orphans/" + origin }
 
 func isRayService(owner *metav1.OwnerReference) bool {
 	return owner != nil && owner.Kind == rayv1.KindRayService

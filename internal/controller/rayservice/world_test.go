@@ -290,7 +290,7 @@ func (w *world) snapshot() plan.Snapshot {
 		unowned(w.gateway)
 	}
 	if w.route != nil {
-		s.Route = keepIfOwned(w.route.DeepCopy(), w.service, &s)
+		s.Route = splitByOwner(w.route.DeepCopy(), w.service, &s)
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.clusters)) {
 		cluster := w.clusters[name].observe()
@@ -298,7 +298,7 @@ func (w *world) snapshot() plan.Snapshot {
 			unowned(cluster.RayCluster)
 			continue
 		}
-		cluster.ConfigSecret = keepIfOwned(cluster.ConfigSecret, cluster, &s)
+		cluster.ConfigSecret = splitByOwner(cluster.ConfigSecret, cluster, &s)
 		cluster.HasOrphanedPods = w.clusters[name].hasOrphans
 		s.Clusters = append(s.Clusters, cluster)
 	}

@@ -41,7 +41,7 @@ func (d *dryRun) clusterSnapshot(cluster *rayv1.RayCluster, settings clusterplan
 	isPod := func(child change.Object) bool { return change.Kind(child) == "Pod" }
 	snapshot := clusterplan.Snapshot{
 		Pods:            pods,
-		AlteredPods:     related[*corev1.Pod](d.store, alteredFrom, cluster.Namespace, cluster.Name),
+		UnlabelledPods:  related[*corev1.Pod](d.store, unlabelledFrom, cluster.Namespace, cluster.Name),
 		Children:        slices.DeleteFunc(related[change.Object](d.store, ownedBy, string(cluster.UID)), isPod),
 		NetworkPolicies: d.policies[cluster.Namespace],
 		RedisClusters:   related[*rayv1.RayCluster](d.store, usesKeys, needs.StorageNamespace),

@@ -62,7 +62,7 @@ func (d *dryRun) jobSnapshot(job *rayv1.RayJob) jobplan.Snapshot {
 	for _, cluster := range related[*rayv1.RayCluster](d.store, rayv1.LabelOriginatedName, namespace, job.Name) {
 		snapshot.Clusters = append(snapshot.Clusters, cluster)
 		if restore.HasOrphanedPods(cluster, d.store.rayPods(namespace, cluster.Name)) {
-			snapshot.Adopting = append(snapshot.Adopting, cluster.UID)
+			snapshot.ClustersWithOrphans = append(snapshot.ClustersWithOrphans, cluster.UID)
 		}
 	}
 	return snapshot

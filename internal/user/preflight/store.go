@@ -48,10 +48,10 @@ func get[T change.Object](s store, namespace, name string) T {
 
 // The relations, besides a label's key. Each is followed by what the object relates to.
 const (
-	ownedBy     = "owner"      // a UID
-	runsOn      = "runs-on"    // a namespace and a cluster
-	alteredFrom = "altered"    // a namespace and a cluster
-	usesKeys    = "redis-keys" // a storage namespace
+	ownedBy        = "owner"      // a UID
+	runsOn         = "runs-on"    // a namespace and a cluster
+	unlabelledFrom = "unlabelled" // a namespace and a cluster
+	usesKeys       = "redis-keys" // a storage namespace
 )
 
 func relations(item any) ([]string, error) {
@@ -75,7 +75,7 @@ func relations(item any) ([]string, error) {
 		add(usesKeys, rayspec.RedisKeysOf(object).StorageNamespace)
 	case *corev1.Pod:
 		add(usesKeys, rayspec.RedisKeysOfHead(object).StorageNamespace)
-		add(alteredFrom, object.Namespace, raypod.ClusterOfUnlabelled(object))
+		add(unlabelledFrom, object.Namespace, raypod.ClusterOfUnlabelled(object))
 	}
 	return found, nil
 }

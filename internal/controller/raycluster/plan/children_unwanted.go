@@ -23,9 +23,9 @@ func (in *inputs) planUnwantedChild(child change.Object) step {
 	case child.GetDeletionTimestamp() != nil:
 	case isSecret && restore.IsOrphanedCA(secret, in.cluster):
 		// It is named after an earlier UID, and is adopted so that it goes with the cluster.
-		return writeChild(change.Update(secret, in.adopted(secret)))
+		return writeStep(change.Update(secret, in.adopted(secret)))
 	case metav1.IsControlledBy(child, in.cluster) && in.obsolete(child):
-		return writeChild(change.Delete(child).Because("the spec no longer asks for it"))
+		return writeStep(change.Delete(child).Because("the spec no longer asks for it"))
 	}
 	return step{}
 }

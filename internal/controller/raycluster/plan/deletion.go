@@ -46,7 +46,9 @@ func (in *inputs) planDeletion() Plan {
 	return in.newPlan(s, &in.cluster.Status)
 }
 
-func removeFinalizer(events ...change.Event) Plan { return Plan{RemoveFinalizer: true, Events: events} }
+func removeFinalizer(events ...change.Event) Plan {
+	return Plan{RemoveFinalizer: true, FinalEvents: events}
+}
 
 // planForegroundDeletion keeps the garbage collector from waiting for abandoned pods.
 func (in *inputs) planForegroundDeletion() (s step) {
@@ -55,7 +57,7 @@ func (in *inputs) planForegroundDeletion() (s step) {
 	}
 	for _, pod := range in.pods.abandoned {
 		if writes := dependent.UnblockOwnerDeletion(pod); len(writes) > 0 && len(s.children) < in.batchLimit() {
-			s.add(writeChild(writes[0]))
+			s.add(writeStep(writes[0]))
 		}
 	}
 	return s
@@ -103,7 +105,7 @@ func (in *inputs) planRedisCleanup(s step) Plan {
 		waitingFor = "the garbage collector, which would delete the clean-up Job too"
 	default:
 		create := change.Create(manifest.CleanupJob(in.cluster, in.settings.Manifest, int64(timeout.Seconds())))
-		s.add(writeChild(create), step{confirm: true})
+		s.add(writeStep(create), step{confirm: true})
 	}
 
 	if in.passed(deadline) {

@@ -115,7 +115,7 @@ func (in *inputs) runIdleClock(status *rayv1.RayClusterStatus, history string) (
 
 // planIdleShutdown drops the writes of the steps. A suspended cluster still has a status to report.
 func (in *inputs) planIdleShutdown(event change.Event, s step, status *rayv1.RayClusterStatus) Plan {
-	p := Plan{IdleAction: in.idleAction(), Events: []change.Event{event}, WakeAt: s.wakeAt}
+	p := Plan{IdleAction: in.idleAction(), FinalEvents: []change.Event{event}, WakeAt: s.wakeAt}
 	if p.IdleAction == rayv1.IdleDelete {
 		// The deletion names the version that was read, as idleShutdown may have been removed since.
 		p.IdleDeletion = change.DeleteUnchanged(in.cluster).Because("it has been idle for idleShutdown.afterSeconds")

@@ -102,7 +102,7 @@ func (in *inputs) adoptPod(pod *corev1.Pod) step {
 	if raypod.IsHead(pod) {
 		adopted.GetLabels()[rayv1.LabelClusterUID] = string(in.cluster.UID)
 	}
-	return writeChild(change.Update(pod, adopted))
+	return writeStep(change.Update(pod, adopted))
 }
 
 // adopted returns a copy of an orphan that the cluster controls.

@@ -34,8 +34,8 @@ type Plan struct {
 	IdleAction rayv1.IdleAction
 	// IdleDeletion is the write for the IdleAction Delete.
 	IdleDeletion change.Write
-	// Events are sent once RemoveFinalizer or IdleAction has been carried out.
-	Events []change.Event
+	// FinalEvents are sent once RemoveFinalizer or IdleAction has been carried out.
+	FinalEvents []change.Event
 
 	// Confirm asks to check that the cached RayCluster is current, before writes that cannot be undone.
 	Confirm bool
@@ -100,7 +100,7 @@ func (in *inputs) planSync() Plan {
 		status.DisruptionBudgets = in.budgetNames()
 		in.setKeyClaim(status)
 	}
-	s.add(in.planVolumeRelease(), in.planAbandonedPods(), in.planAlteredPods())
+	s.add(in.planVolumeRelease(), in.planAbandonedPods(), in.planUnlabelledPods())
 
 	switch {
 	case in.keysUnrecorded(): // No pod is touched until the status has been stored.

@@ -61,9 +61,9 @@ func whyUnusable(pod *corev1.Pod) string {
 	return "Ray does not run there"
 }
 
-func (in *inputs) planAlteredPods() step {
+func (in *inputs) planUnlabelledPods() step {
 	return in.deletePods(clusterScope, "admission removed or changed the label "+rayv1.LabelCluster,
-		in.snapshot.AlteredPods...)
+		in.snapshot.UnlabelledPods...)
 }
 
 // planAbandonedPods warns of pods that may still run although nothing waits for them, and takes such a
@@ -79,7 +79,7 @@ func (in *inputs) planAbandonedPods() step {
 		if _, selected := head.Labels[rayv1.LabelIdentifier]; selected {
 			unlabelled := head.DeepCopy()
 			delete(unlabelled.Labels, rayv1.LabelIdentifier)
-			s.add(writeChild(change.UpdateUnlocked(head, unlabelled)))
+			s.add(writeStep(change.UpdateUnlocked(head, unlabelled)))
 		}
 	}
 	return s

@@ -40,8 +40,8 @@ type Settings struct {
 type Snapshot struct {
 	// Pods are all those of the namespace whose label ray.io/cluster names the cluster, whoever owns them.
 	Pods []*corev1.Pod
-	// AlteredPods were made for the cluster, and lost that label in admission.
-	AlteredPods []*corev1.Pod
+	// UnlabelledPods were made for the cluster, and lost that label in admission.
+	UnlabelledPods []*corev1.Pod
 	// LiveHeads are the heads among Pods as the API server has them, if a cache may be behind.
 	LiveHeads []*corev1.Pod
 

@@ -65,8 +65,8 @@ type ChildWrite struct {
 	Essential bool
 }
 
-// writeChild returns a step whose failure holds up nothing else.
-func writeChild(write change.Write) step { return step{children: []ChildWrite{{Write: write}}} }
+// writeStep returns a step whose failure holds up nothing else.
+func writeStep(write change.Write) step { return step{children: []ChildWrite{{Write: write}}} }
 
 func warn(warnings ...string) step { return step{warnings: warnings} }
 

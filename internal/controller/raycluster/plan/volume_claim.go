@@ -25,7 +25,7 @@ func (in *inputs) planVolumeClaim(wanted, live *corev1.PersistentVolumeClaim) (s
 			" was not made by the operator; it is used as it is, and is not deleted with the cluster")
 	}
 	if dependent.Orphaned(live, wanted) {
-		s.add(writeChild(dependent.Adopt(live, wanted)))
+		s.add(writeStep(dependent.Adopt(live, wanted)))
 	}
 	if volumeClaimsDiffer(&wanted.Spec, &live.Spec) {
 		s.add(warn("spec.gcsFaultToleranceOptions.storage: differs from the existing claim " + live.Name +
@@ -50,7 +50,7 @@ func (in *inputs) planVolumeRelease() step {
 	released := change.Copy(claim)
 	isCluster := func(owner metav1.OwnerReference) bool { return owner.UID == in.cluster.UID }
 	released.SetOwnerReferences(without(claim.GetOwnerReferences(), isCluster))
-	return writeChild(change.Update(claim, released))
+	return writeStep(change.Update(claim, released))
 }
 
 func volumeClaimsDiffer(wanted, live *corev1.PersistentVolumeClaimSpec) bool {

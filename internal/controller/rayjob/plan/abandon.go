@@ -29,7 +29,7 @@ func abandonedAt(pod *corev1.Pod) time.Time {
 	return raypod.AbandonedAt(pod)
 }
 
-func (in *inputs) isAbandoned(pod *corev1.Pod) bool { return in.reached(abandonedAt(pod)) }
+func (in *inputs) isAbandoned(pod *corev1.Pod) bool { return in.expired(abandonedAt(pod)) }
 
 func (in *inputs) separateAbandonedPods() {
 	in.trackedPods = slices.DeleteFunc(slices.Clone(in.Pods), in.isAbandoned)

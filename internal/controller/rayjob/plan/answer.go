@@ -54,7 +54,7 @@ func (in *inputs) recordSilence(status *rayv1.RayJobStatus) {
 	case in.Ray.TriedAt.IsZero():
 	case !in.Ray.Failing():
 		*since = nil
-	case *since == nil && in.reached(in.silenceNoticeAt()):
+	case *since == nil && in.expired(in.silenceNoticeAt()):
 		*since = raystatus.Time(in.Ray.FailingSince)
 	}
 }

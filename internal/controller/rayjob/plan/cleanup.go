@@ -29,13 +29,13 @@ func (in *inputs) planCleanUp(resultPending bool) step {
 
 	switch graceEnd := in.draft.EndTime.Add(logGracePeriod); {
 	case policy == rayv1.DeleteNone:
-	case (resultPending || printing) && !in.reached(graceEnd):
+	case (resultPending || printing) && !in.expired(graceEnd):
 		s.wakeAt = in.next(s.wakeAt, graceEnd)
 	case policy == rayv1.DeleteSelf:
-		return combine(s, write(change.DeleteUnchanged(in.job).Because(whyCleanUp)))
+		return combine(s, writeStep(change.DeleteUnchanged(in.job).Because(whyCleanUp)))
 	case in.ownCluster == nil || in.ownCluster.DeletionTimestamp != nil:
 	case policy == rayv1.DeleteCluster:
-		return combine(s, confirmedWrite(change.Delete(in.ownCluster).Because(whyCleanUp)))
+		return combine(s, confirmedWriteStep(change.Delete(in.ownCluster).Because(whyCleanUp)))
 	case policy == rayv1.DeleteWorkers:
 		return combine(s, in.planWorkerSuspension())
 	}
@@ -52,7 +52,7 @@ func (in *inputs) planSubmitterEnd() (s step, printing bool) {
 
 	switch graceEnd := in.draft.EndTime.Add(logGracePeriod); {
 	case !submitter.busy || followsLiveJob || hasOwnWork:
-	case !couldSubmit && !in.reached(graceEnd):
+	case !couldSubmit && !in.expired(graceEnd):
 		if in.ownSubmitter != nil && lostInRay(reason) {
 			s = in.planNoRetries() // Another pod would find no log, and `kubectl logs` would show that one.
 		}
@@ -71,5 +71,5 @@ func (in *inputs) planWorkerSuspension() step {
 	if reflect.DeepEqual(suspended, in.ownCluster) {
 		return step{}
 	}
-	return confirmedWrite(change.Update(in.ownCluster, suspended).Because(whyCleanUp))
+	return confirmedWriteStep(change.Update(in.ownCluster, suspended).Because(whyCleanUp))
 }

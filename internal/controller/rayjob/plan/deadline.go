@@ -36,10 +36,10 @@ func (in *inputs) nextDeadline() time.Time {
 // missedDeadline returns the failure for a deadline that has passed, or nil.
 func (in *inputs) missedDeadline() *failure {
 	spec := &in.job.Spec
-	if in.reached(in.activeDeadline()) {
+	if in.expired(in.activeDeadline()) {
 		return in.outOfTime(rayv1.ReasonDeadlineExceeded, "activeDeadlineSeconds", *spec.ActiveDeadlineSeconds)
 	}
-	if in.reached(in.preRunningDeadline()) {
+	if in.expired(in.preRunningDeadline()) {
 		return in.outOfTime(
 			rayv1.ReasonPreRunningDeadlineExceeded, "preRunningDeadlineSeconds", *spec.PreRunningDeadlineSeconds)
 	}

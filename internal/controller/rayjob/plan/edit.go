@@ -91,7 +91,7 @@ func (in *inputs) edited(fields ...string) bool {
 // editNeedsCluster reports whether a valid edit can only apply on another cluster.
 func (in *inputs) editNeedsCluster() bool {
 	changesHead := in.mode.submitterInHead && len(in.editedFields()) > 0
-	return in.invalid == nil && (changesHead || in.edited(fieldSelector, fieldMode, fieldCluster))
+	return in.specBlocker == nil && (changesHead || in.edited(fieldSelector, fieldMode, fieldCluster))
 }
 
 // planEdits removes what a held attempt has made from the old spec, and then records the new one.
@@ -139,7 +139,7 @@ func (in *inputs) submissionEdited() bool {
 
 // recordSubmissionEdits records the edits that the mode's planSubmitterProgress is about to follow.
 func (in *inputs) recordSubmissionEdits(status *rayv1.RayJobStatus) {
-	if in.invalid != nil || !in.submissionEdited() {
+	if in.specBlocker != nil || !in.submissionEdited() {
 		return
 	}
 	applied := digests(&in.job.Spec)
@@ -158,7 +158,7 @@ func (in *inputs) planEditCondition() step {
 	hasAttempt := status.Applied != nil || status.RayClusterName != "" && !state.Finished()
 	// The next attempt takes the spec as it is then.
 	nextFollows := in.job.Spec.SuspendApplies() && !state.Finished() || state == rayv1.JobDeploymentStatusRetrying
-	if in.invalid != nil || hasAttempt && nextFollows {
+	if in.specBlocker != nil || hasAttempt && nextFollows {
 		return step{}
 	}
 	if hasAttempt && status.Applied == nil { // An earlier operator began it.

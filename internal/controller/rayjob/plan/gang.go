@@ -41,12 +41,12 @@ func (in *inputs) addGang(s step) step {
 		scheduler.Marks(members, gang.SubmitterTask).Apply(&template.ObjectMeta, &template.Spec)
 	}
 	if newCluster == nil {
-		return combine(s, write(planned.Writes...)) // Last, so that their failure holds up nothing else.
+		return combine(s, writeStep(planned.Writes...)) // Last, so that their failure holds up nothing else.
 	}
 	for key, value := range planned.ClusterAnnotations {
 		metav1.SetMetaDataAnnotation(&newCluster.ObjectMeta, key, value)
 	}
-	return combine(write(planned.Writes...), s)
+	return combine(writeStep(planned.Writes...), s)
 }
 
 // gang returns the pods that the job wants now, or nil to leave its group as it is. cluster is the
@@ -81,7 +81,7 @@ func (in *inputs) submitterPodSpec(cluster *rayv1.RayCluster) *corev1.PodSpec {
 	if in.ownSubmitter != nil && in.ownSubmitter.DeletionTimestamp == nil {
 		return &in.ownSubmitter.Spec.Template.Spec
 	}
-	if !in.mode.submitterInJob || in.invalid != nil {
+	if !in.mode.submitterInJob || in.specBlocker != nil {
 		return nil
 	}
 	batchJob, err := manifest.SubmitterJob(in.job, cluster, in.submitterOptions(&cluster.Spec))

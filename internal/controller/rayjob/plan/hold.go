@@ -50,7 +50,7 @@ func (in *inputs) clearedToSubmit() bool { return in.holdEndStored() && in.canSu
 
 // canSubmitTo reports whether the job is valid, and this very head has said that it never had it.
 func (in *inputs) canSubmitTo(head *rayv1.JobHead) bool {
-	return in.invalid == nil && head.Session == in.Ray.Session && in.Ray.Unknown() && !in.jobReachedRay()
+	return in.specBlocker == nil && head.Session == in.Ray.Session && in.Ray.Unknown() && !in.jobReachedRay()
 }
 
 // planRelease lets a waiting submitter submit, to the attempt's session alone.
@@ -60,7 +60,7 @@ func (in *inputs) planRelease(pod *corev1.Pod) step {
 	}
 	released := pod.DeepCopy()
 	metav1.SetMetaDataAnnotation(&released.ObjectMeta, rayv1.AnnotationRelease, cmp.Or(in.draft.Head.Session, "any"))
-	return write(change.UpdateUnlocked(pod, released))
+	return writeStep(change.UpdateUnlocked(pod, released))
 }
 
 // planStartOver returns an attempt that has submitted nothing to Initializing.

@@ -32,7 +32,7 @@ func (in *inputs) isOwnJob(jobInRay *ray.Job) bool {
 		return true
 	case in.mode.userSubmits:
 		// The user is believed, unless the job is another RayJob's.
-		return owner == "" && !slices.ContainsFunc(in.Rivals, followsJob)
+		return owner == "" && !slices.ContainsFunc(in.JobsWithSameID, followsJob)
 	case in.heldInDraft():
 		// It is ours if the status was lost, unless a fault-tolerant cluster has it from an earlier attempt.
 		return owner == string(in.job.UID) && (in.job.Spec.JobID == "" || len(in.draft.Attempts) == 0)
@@ -65,8 +65,8 @@ func IDOnCluster(job *rayv1.RayJob) string {
 	return cmp.Or(job.Status.RayClusterName, sourceOf(&job.Spec).fixedName) + "/" + id
 }
 
-// ClaimOf is IDOnCluster for a job that may yet submit under that ID, or has. It is empty for any other.
-func ClaimOf(job *rayv1.RayJob) string {
+// ClaimedID is IDOnCluster for a job that may yet submit under that ID, or has. It is empty for any other.
+func ClaimedID(job *rayv1.RayJob) string {
 	state := job.Status.JobDeploymentStatus
 	starting := job.DeletionTimestamp == nil && (state == "" || state == rayv1.JobDeploymentStatusInitializing)
 	claims := followsJob(job) || !specMode(&job.Spec).userSubmits && (starting || usesID(job))
@@ -78,7 +78,7 @@ func ClaimOf(job *rayv1.RayJob) string {
 
 // usesID reports whether Ray may be running a RayJob's job, be it only until that has been stopped.
 func usesID(job *rayv1.RayJob) bool {
-	return job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning || stopOwed(&job.Status)
+	return job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning || mustStopInRay(&job.Status)
 }
 
 func followsJob(job *rayv1.RayJob) bool { return usesID(job) && job.Status.JobStatus != "" }
@@ -86,19 +86,19 @@ func followsJob(job *rayv1.RayJob) bool { return usesID(job) && job.Status.JobSt
 // idHolder returns the RayJob that has the right to this one's ID, or nil: one that uses it, or else
 // an older one. Ray cannot settle that, as it tells all that start together that the ID is free.
 func (in *inputs) idHolder() *rayv1.RayJob {
-	for _, rival := range in.Rivals {
-		byAge := rival.CreationTimestamp.Compare(in.job.CreationTimestamp.Time)
-		if cmp.Or(byAge, cmp.Compare(rival.Name, in.job.Name)) < 0 || usesID(rival) {
-			return rival
+	for _, other := range in.JobsWithSameID {
+		byAge := other.CreationTimestamp.Compare(in.job.CreationTimestamp.Time)
+		if cmp.Or(byAge, cmp.Compare(other.Name, in.job.Name)) < 0 || usesID(other) {
+			return other
 		}
 	}
 	return nil
 }
 
-// planWaitForRival waits until a younger job of the same ID has given way. That one may have begun
+// planWaitForID waits until a younger job of the same ID has given way. That one may have begun
 // to run before it could see this one, which the cache need not show yet.
-func (in *inputs) planWaitForRival() step {
-	rival := slices.MinFunc(in.Rivals, func(a, b *rayv1.RayJob) int { return cmp.Compare(a.Name, b.Name) })
+func (in *inputs) planWaitForID() step {
+	other := slices.MinFunc(in.JobsWithSameID, func(a, b *rayv1.RayJob) int { return cmp.Compare(a.Name, b.Name) })
 	return step{wakeAt: in.now.Add(time.Second), blocker: raystatus.Waiting(rayv1.ReasonJobIDInUse,
-		"waiting for RayJob %s, which has the same jobId, to give way", rival.Name)}
+		"waiting for RayJob %s, which has the same jobId, to give way", other.Name)}
 }

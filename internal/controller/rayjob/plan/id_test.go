@@ -57,8 +57,8 @@ func TestAnIDBelongsToTheRayJobThatRunsOrElseToTheOldest(t *testing.T) {
 		test.edit(rival)
 
 		in := &inputs{job: own}
-		if ClaimOf(rival) == ClaimOf(own) {
-			in.Rivals = []*job{rival}
+		if ClaimedID(rival) == ClaimedID(own) {
+			in.JobsWithSameID = []*job{rival}
 		}
 		if holds := in.idHolder() != nil; holds != test.holds {
 			t.Errorf("a rival that is %s: holds the ID = %t, want %t", name, holds, test.holds)

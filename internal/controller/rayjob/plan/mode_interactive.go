@@ -43,7 +43,7 @@ func (interactiveMode) planSubmitterProgress(r run) step {
 	if !in.Ray.Unknown() || in.draft.Head == nil {
 		return step{}
 	}
-	if noticeAt := in.draft.Head.Since.Add(submissionNoticeDelay); !in.reached(noticeAt) {
+	if noticeAt := in.draft.Head.Since.Add(submissionNoticeDelay); !in.expired(noticeAt) {
 		return step{wakeAt: noticeAt}
 	}
 	return step{blocker: raystatus.Waiting("JobNotSubmitted",
@@ -53,7 +53,7 @@ func (interactiveMode) planSubmitterProgress(r run) step {
 // planWaitForUser moves from Waiting to Running once the user has given the job's ID.
 func (in *inputs) planWaitForUser() step {
 	switch status := in.draft.DeepCopy(); {
-	case in.invalid == nil && in.editLeavesWaiting():
+	case in.specBlocker == nil && in.editLeavesWaiting():
 		return in.planStartOver()
 	case validate.UsableJobID(in.job.Spec.JobID): // Before any deadline: it may have run while the operator was down.
 		status.JobDeploymentStatus, status.JobID = rayv1.JobDeploymentStatusRunning, in.job.Spec.JobID
@@ -74,7 +74,7 @@ func (in *inputs) editLeavesWaiting() bool { return in.edited(fieldSelector, fie
 // editMakesValid reports whether the job's only fault is to be Waiting in another mode, and this
 // reconcile takes it out of that state.
 func (in *inputs) editMakesValid() bool {
-	return in.invalid != nil && in.invalid.Reason == rayv1.ReasonInvalidJobStatus &&
+	return in.specBlocker != nil && in.specBlocker.Reason == rayv1.ReasonInvalidJobStatus &&
 		in.editLeavesWaiting() && classify(in) == stateAwaitingUser
 }
 
@@ -85,7 +85,7 @@ func (in *inputs) takeCorrectedID() {
 	following := in.running() && in.job.DeletionTimestamp == nil && !in.awaitsReadableCluster()
 	if following && in.awaitsUsersJob() && id != in.draft.JobID && validate.UsableJobID(id) {
 		in.draft = in.withJobID(id).draft
-		in.Ray, in.Rivals, in.idTaken = rayquery.JobAnswer{}, nil, false // They are about the old ID.
+		in.Ray, in.JobsWithSameID, in.idTaken = rayquery.JobAnswer{}, nil, false // They are about the old ID.
 	}
 }
 

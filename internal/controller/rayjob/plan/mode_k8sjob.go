@@ -44,7 +44,7 @@ func (k8sJobMode) planSubmitterProgress(r run) step {
 		return step{}
 	case batchJob == nil || batchJob.DeletionTimestamp != nil:
 		return in.planSubmitterJob()
-	case in.invalid == nil && in.submissionEditable() && manifest.SubmitterOutdated(batchJob, in.job):
+	case in.specBlocker == nil && in.submissionEditable() && manifest.SubmitterOutdated(batchJob, in.job):
 		return in.planSubmitterDeletion(whyEdited)
 	}
 	s := combine(in.planSubmitterJob(), in.planProxiedPodRetry())

@@ -32,7 +32,7 @@ func (in *inputs) leftByRestore(child change.Object) bool {
 
 // planAdoption is confirmed, as the job may be going, and leaving its children behind on purpose.
 func (in *inputs) planAdoption(child change.Object) step {
-	return confirmedWrite(dependent.Adopt(child, restore.JobChild(in.job)))
+	return confirmedWriteStep(dependent.Adopt(child, restore.JobChild(in.job)))
 }
 
 // clusterOrphaned reports whether the cluster that the status names has lost its owner in a restore.
@@ -57,7 +57,7 @@ func (in *inputs) jobClusters() []*rayv1.RayCluster {
 // invalid, nothing could replace them, and they stay.
 func (in *inputs) surplusClusters() []*rayv1.RayCluster {
 	current := in.stored.RayClusterName
-	if in.invalid != nil && current == "" {
+	if in.specBlocker != nil && current == "" {
 		return nil
 	}
 	return filter(in.jobClusters(), func(cluster *rayv1.RayCluster) bool { return cluster.Name != current })
@@ -84,7 +84,7 @@ func (in *inputs) addReclaim(s step) step {
 	for _, cluster := range surplus {
 		if cluster.DeletionTimestamp == nil {
 			deletion := change.DeleteUnchanged(cluster).Because(whySurplus)
-			s = combine(s, in.onceSettled(cluster, confirmedWrite(deletion)))
+			s = combine(s, in.onceSettled(cluster, confirmedWriteStep(deletion)))
 		}
 	}
 	s = combine(s, submitter)
@@ -102,7 +102,7 @@ func (in *inputs) planOrphanedCluster() step {
 	}
 	if in.wouldRunAgain() {
 		deletion := change.Delete(in.Cluster).Because("its sidecar would run the finished job again")
-		return in.onceSettled(in.Cluster, write(deletion))
+		return in.onceSettled(in.Cluster, writeStep(deletion))
 	}
 	return in.onceSettled(in.Cluster, in.planAdoption(in.Cluster))
 }
@@ -113,10 +113,10 @@ func (in *inputs) onceSettled(cluster *rayv1.RayCluster, s step) step {
 	status, settledAt := &cluster.Status, restoreEnd(cluster)
 	// A status that is older than its cluster came from the backup.
 	unreconciled := len(status.Conditions) == 0 || status.LastUpdateTime.Before(&cluster.CreationTimestamp)
-	if unreconciled || slices.Contains(in.Adopting, cluster.UID) {
+	if unreconciled || slices.Contains(in.ClustersWithOrphans, cluster.UID) {
 		settledAt = restore.AdoptionDeadline(cluster)
 	}
-	if !in.reached(settledAt) {
+	if !in.expired(settledAt) {
 		return step{wakeAt: settledAt, delaysDeletion: s.delaysDeletion}
 	}
 	return s
@@ -142,7 +142,7 @@ func (in *inputs) planOrphanedSubmitter() (s step) {
 	case following || finished && slices.ContainsFunc(batchJob.Status.Conditions, endsJob):
 		s = in.planAdoption(batchJob)
 	default:
-		s = write(change.DeleteUnchanged(batchJob).Because(whyOrphaned))
+		s = writeStep(change.DeleteUnchanged(batchJob).Because(whyOrphaned))
 		s.blocker = raystatus.Waiting(rayv1.ReasonRestored, "replacing Job %s, which has no owner", batchJob.Name)
 	}
 	for _, pod := range in.orphanedSubmitterPods() {
@@ -164,7 +164,7 @@ func (in *inputs) orphanedSubmitterPods() []*corev1.Pod {
 func (in *inputs) planDiscard() (s step) {
 	job, giveUpAt := in.job, in.job.DeletionTimestamp.Add(discardTimeout)
 	justRestored := in.restored && !job.DeletionTimestamp.After(restore.AdoptionDeadline(job))
-	if !justRestored || slices.Contains(job.Finalizers, metav1.FinalizerOrphanDependents) || in.reached(giveUpAt) {
+	if !justRestored || slices.Contains(job.Finalizers, metav1.FinalizerOrphanDependents) || in.expired(giveUpAt) {
 		return s
 	}
 	for _, cluster := range in.jobClusters() {
@@ -187,5 +187,5 @@ func (in *inputs) planDiscardOf(child change.Object) step {
 		return step{}
 	}
 	return combine(step{delaysDeletion: true},
-		write(change.DeleteUnchanged(child).Because("it was restored for a RayJob that has been deleted")))
+		writeStep(change.DeleteUnchanged(child).Because("it was restored for a RayJob that has been deleted")))
 }

@@ -53,7 +53,7 @@ func (in *inputs) planResult() step {
 
 	s, fetched := in.planLogTail()
 	s.draft = in.draft
-	if printing && !in.reached(graceEnd) {
+	if printing && !in.expired(graceEnd) {
 		return combine(s, step{blocker: submitterFinishing, wakeAt: graceEnd})
 	}
 	if !fetched {

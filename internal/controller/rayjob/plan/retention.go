@@ -43,7 +43,7 @@ func stronger(a, b rayv1.DeletionPolicyType) rayv1.DeletionPolicyType {
 func (in *inputs) strongestDue(rules []deletionRule) (policy rayv1.DeletionPolicyType, nextAt time.Time) {
 	policy = rayv1.DeleteNone
 	for _, rule := range rules {
-		if dueAt := in.draft.EndTime.Add(time.Duration(rule.ttl) * time.Second); in.reached(dueAt) {
+		if dueAt := in.draft.EndTime.Add(time.Duration(rule.ttl) * time.Second); in.expired(dueAt) {
 			policy = stronger(policy, rule.policy)
 		} else {
 			nextAt = in.next(nextAt, dueAt)

@@ -26,7 +26,7 @@ func newRun(in *inputs) run {
 	r.poll = in.freshPoll(r.pollCauses())
 	// One failed call must not let a deadline or a suspension undo a job that has finished.
 	mayAnswer := r.headLoss == "" || in.headMayReturn()
-	retrying := in.interrupted() && !r.poll.answered && mayAnswer && !in.reached(in.ownSilenceEnd())
+	retrying := in.interrupted() && !r.poll.answered && mayAnswer && !in.expired(in.ownSilenceEnd())
 	r.polledSinceCause = !r.poll.pending && !retrying
 	if r.polledSinceCause && r.headLoss == "" && !in.draft.JobStatus.Terminal() {
 		r.in = in.withChanges(func(status *rayv1.RayJobStatus) { in.pinHead(status, r.poll) })
@@ -39,10 +39,10 @@ func (r run) pollCauses() pollCauses {
 	causes := pollCauses{
 		headLoss:       r.headLoss,
 		submitterEnded: in.submitterState().ended,
-		deadlinePassed: in.reached(in.activeDeadline()),
+		deadlinePassed: in.expired(in.activeDeadline()),
 		suspended:      in.job.Spec.SuspendApplies(),
-		raySilent:      in.reached(in.silenceDeadline()),
-		userTooLate:    in.reached(in.userDeadline()),
+		raySilent:      in.expired(in.silenceDeadline()),
+		userTooLate:    in.expired(in.userDeadline()),
 	}
 	if r.headLoss != "" || in.draft.Head == nil {
 		causes.head = in.headRun()
@@ -117,7 +117,7 @@ func (r run) planEnd() step {
 // failure returns why the attempt has failed although Ray has given no result, or nil.
 func (r run) failure() *failure {
 	in, id := r.in, r.in.draft.JobID
-	unknown, silent := r.poll.answered && in.Ray.Unknown(), in.reached(in.silenceDeadline())
+	unknown, silent := r.poll.answered && in.Ray.Unknown(), in.expired(in.silenceDeadline())
 	// With fault tolerance, a new head may yet answer, or may show that the driver lives.
 	mayGoOn := !silent && (in.headMayReturn() && !r.poll.answered || r.headLoss != "" && in.driverOutlivedHead())
 
@@ -134,7 +134,7 @@ func (r run) failure() *failure {
 		return submissionFailure("the submitter failed before Ray had the job: " + submitter.failure)
 	case unknown && submitter.ended:
 		return &failure{rayv1.ReasonAppFailed, "the submitter ended without submitting a job with the ID " + id}
-	case unknown && in.reached(in.userDeadline()):
+	case unknown && in.expired(in.userDeadline()):
 		return submissionFailure("Ray has no job with the ID " + id)
 	case unknown && silent:
 		return submissionFailure("Ray has not accepted the job: " + in.Ray.Error)
@@ -157,5 +157,5 @@ func (in *inputs) planService() step {
 	if err != nil {
 		return step{blocker: raystatus.Waiting(rayv1.ReasonServiceNameTaken, "%v", err)}
 	}
-	return write(writes...)
+	return writeStep(writes...)
 }

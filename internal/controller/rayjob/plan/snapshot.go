@@ -48,8 +48,8 @@ type Snapshot struct {
 	Unreadable string
 	// Clusters are all that have the job's labels, whoever owns them.
 	Clusters []*rayv1.RayCluster
-	// Adopting names those of them that have yet to adopt some of their pods.
-	Adopting []types.UID
+	// ClustersWithOrphans names those of them that have yet to adopt some of their pods.
+	ClustersWithOrphans []types.UID
 	// Pods are Cluster's, also once it is gone.
 	Pods []*corev1.Pod
 	// SubmitterJob and Service are the objects with the job's names, whoever owns them.
@@ -62,8 +62,8 @@ type Snapshot struct {
 	LimitRanges limits.Ranges
 	// Ray is the watcher's answer to the last plan's JobWant.
 	Ray rayquery.JobAnswer
-	// Rivals are the other RayJobs that claim this job's spec.jobId on its cluster, until Ray has the job.
-	Rivals []*rayv1.RayJob
+	// JobsWithSameID are the other RayJobs that claim this job's spec.jobId on its cluster, until Ray has the job.
+	JobsWithSameID []*rayv1.RayJob
 	// GangObjects are the objects with the names that the batch scheduler uses for this job.
 	GangObjects []*unstructured.Unstructured
 	// Replaced means that the job's checkpoint is that of a job which a user has replaced, to run it again.
@@ -76,7 +76,7 @@ type Snapshot struct {
 
 // inputs is all that the steps decide from. No step changes it.
 type inputs struct {
-	// Snapshot is as it was read, except that Ray and Rivals have only what concerns this attempt: see
+	// Snapshot is as it was read, except that Ray and JobsWithSameID have only what concerns this attempt: see
 	// hideForeignRayJob and takeCorrectedID. For pods, steps use trackedPods and trackedSubmitterPods.
 	Snapshot
 	job *rayv1.RayJob
@@ -101,8 +101,8 @@ type inputs struct {
 	trackedPods, trackedSubmitterPods []*corev1.Pod
 	// abandoned are the deleted or stopped pods that are no longer waited for.
 	abandoned []*corev1.Pod
-	// invalid is what is wrong with the spec. An attempt under way is still followed to its end.
-	invalid *raystatus.Blocker
+	// specBlocker is what is wrong with the spec. An attempt under way is still followed to its end.
+	specBlocker *raystatus.Blocker
 	// idTaken means that Ray has a foreign job under this attempt's ID.
 	idTaken    bool
 	checkpoint checkpoint
@@ -114,6 +114,7 @@ type inputs struct {
 
 // newInputs derives what all steps share. Each line may use what those before it have set.
 func newInputs(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time.Time) *inputs {
+	job = new(*job) // A write to the RayJob overwrites the caller's before Report is called.
 	settings.Manifest.LimitRanges = snapshot.LimitRanges
 	in := &inputs{Snapshot: snapshot, job: job, stored: &job.Status, draft: &job.Status, settings: settings, now: now}
 	in.separateAbandonedPods()
@@ -121,10 +122,10 @@ func newInputs(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time
 	in.mode, in.source = in.attemptMode(), sourceOf(&job.Spec)
 	in.hideForeignRayJob()
 	in.checkpoint, in.restored = in.savedCheckpoint()
-	in.invalid = in.validate()
+	in.specBlocker = in.validate()
 	in.takeCorrectedID()
 	if in.editMakesValid() { // Last, as it classifies the job.
-		in.invalid = nil
+		in.specBlocker = nil
 	}
 	return in
 }
@@ -164,8 +165,10 @@ func (in *inputs) withClusterStatus() *inputs {
 	return in.withDraft(status)
 }
 
-// reached reports whether a moment has come. The zero time never does.
-func (in *inputs) reached(moment time.Time) bool { return !moment.IsZero() && !in.now.Before(moment) }
+// expired reports whether a deadline has come. The zero time means no deadline.
+func (in *inputs) expired(deadline time.Time) bool {
+	return !deadline.IsZero() && !in.now.Before(deadline)
+}
 
 // next returns the first of the moments that is still to come, or zero.
 func (in *inputs) next(moments ...time.Time) time.Time { return change.NextAfter(in.now, moments...) }

@@ -26,8 +26,9 @@ func (in *inputs) planNewAttempt() step {
 	switch {
 	// It stays Suspended even if its spec has become invalid, unless the fault is in suspend itself.
 	case spec.SuspendApplies() && status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended:
-	case in.invalid != nil:
-		setState(status, rayv1.JobDeploymentStatusValidationFailed, rayv1.ReasonJobValidationFailed, in.invalid.Message)
+	case in.specBlocker != nil:
+		setState(status, rayv1.JobDeploymentStatusValidationFailed, rayv1.ReasonJobValidationFailed,
+			in.specBlocker.Message)
 	case status.RayClusterName != "":
 		recoverOverwrittenState(status)
 	case spec.SuspendApplies():
@@ -79,7 +80,7 @@ func (in *inputs) withJobID(id string) *inputs {
 
 // planCluster asks the source for the attempt's cluster.
 func (in *inputs) planCluster() step {
-	if in.invalid != nil {
+	if in.specBlocker != nil {
 		return step{}
 	}
 	return in.source.planAcquire(in)
@@ -87,7 +88,7 @@ func (in *inputs) planCluster() step {
 
 // planStart moves an attempt whose cluster exists towards Running.
 func (in *inputs) planStart() step {
-	if in.invalid != nil {
+	if in.specBlocker != nil {
 		return step{draft: in.draft}
 	}
 	return combine(step{draft: in.draft}, in.mode.planStart(in))
@@ -102,8 +103,8 @@ func (in *inputs) planRunWhenReady() step {
 		return step{draft: in.withJobID(in.specOrRandomID()).draft}
 	case in.earlySubmitterUnusable():
 		return in.planSubmitterDeletion("it failed or became outdated before the job was submitted")
-	case len(in.Rivals) > 0:
-		return in.planWaitForRival()
+	case len(in.JobsWithSameID) > 0:
+		return in.planWaitForID()
 	case poll.pending:
 		return step{poll: poll}
 	case in.idTaken:

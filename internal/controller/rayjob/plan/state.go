@@ -67,7 +67,7 @@ func classify(in *inputs) state {
 	switch stored := in.stored.JobDeploymentStatus; {
 	case in.job.DeletionTimestamp != nil:
 		return stateDeleting
-	case in.restored && !in.reached(restoreEnd(in.job)):
+	case in.restored && !in.expired(restoreEnd(in.job)):
 		return stateRestoring
 	case in.statusLost():
 		return stateStatusLost
@@ -83,7 +83,7 @@ func classify(in *inputs) state {
 		return classifyRunning(in)
 	case stored == rayv1.JobDeploymentStatusRetrying, stored == rayv1.JobDeploymentStatusSuspending:
 		return stateTearingDown
-	case stopOwed(in.stored):
+	case mustStopInRay(in.stored):
 		return stateStopping
 	case stored.Finished():
 		return stateCleaningUp
@@ -96,7 +96,7 @@ func classifyInitializing(in *inputs) state {
 	switch {
 	case in.interrupted():
 		return stateInterrupted
-	case in.invalid == nil && in.heldInDraft() && len(in.editedFields()) > 0:
+	case in.specBlocker == nil && in.heldInDraft() && len(in.editedFields()) > 0:
 		return stateEdited
 	case !in.source.acquired(in):
 		return stateNoCluster

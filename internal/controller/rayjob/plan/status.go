@@ -33,11 +33,11 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayJobStatus
 
 	switch stored, progress := in.stored, in.onlyProgress(status, blocker); {
 	case progress && p.JobWant != nil: // The job is about to run, and that write follows.
-	case progress && !in.reached(status.StartTime.Add(progressDelay)):
+	case progress && !in.expired(status.StartTime.Add(progressDelay)):
 		report.WakeAt = in.next(p.WakeAt, status.StartTime.Add(progressDelay))
 	case !equality.Semantic.DeepEqual(status, stored):
 		report.Status, report.Events = status, p.step.events
-		if blocker != nil && blocker == in.invalid && status.Cause != stored.Cause {
+		if blocker != nil && blocker == in.specBlocker && status.Cause != stored.Cause {
 			event := change.Warning("Validate", blocker.Reason, "%s", blocker.Message)
 			report.Events = append(slices.Clip(report.Events), event)
 		}
@@ -56,8 +56,8 @@ func (in *inputs) reportedBlocker(s step, failures []change.Failure) *raystatus.
 				"nothing is cleaned up: %s", validate.Message(problems))
 		}
 		return nil
-	case in.invalid != nil:
-		return in.invalid
+	case in.specBlocker != nil:
+		return in.specBlocker
 	case len(failures) > 0:
 		blocker := raystatus.FromFailure(failures[0])
 		blocker.Stalled = blocker.Stalled && !writesService(failures[0].Write) // The job runs without its Service.

@@ -62,17 +62,17 @@ func mainBlocker(first, second *raystatus.Blocker) *raystatus.Blocker {
 	return first
 }
 
-func write(writes ...change.Write) step { return step{writes: writes} }
+func writeStep(writes ...change.Write) step { return step{writes: writes} }
 
-// confirmedWrite is for a write that is wrong if the user has just edited or deleted the RayJob.
-func confirmedWrite(writes ...change.Write) step { return step{writes: writes, confirm: true} }
+// confirmedWriteStep is for a write that is wrong if the user has just edited or deleted the RayJob.
+func confirmedWriteStep(writes ...change.Write) step { return step{writes: writes, confirm: true} }
 
 // create takes the result of a builder. Those fail only on specs that validation refuses.
 func create(object change.Object, err error) step {
 	if err != nil {
 		return step{blocker: raystatus.Stalled(rayv1.ReasonInvalidJobSpec, "%v", err)}
 	}
-	return write(change.Create(object))
+	return writeStep(change.Create(object))
 }
 
 // created returns the object of a type that writes create, or nil.

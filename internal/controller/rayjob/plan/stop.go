@@ -11,10 +11,10 @@ import (
 // deletionTimeout is how long a deleted RayJob stays, at most, while its job is being stopped in Ray.
 const deletionTimeout = 15 * time.Second
 
-// stopOwed reports whether the operator has failed a job that Ray may still be running. status.head
+// mustStopInRay reports whether the operator has failed a job that Ray may still be running. status.head
 // records that: planFailure leaves it set, and planStopInRay clears it once the job has been stopped.
 // A job whose dashboard merely went silent keeps its head too, but may be healthy, and is left running.
-func stopOwed(status *rayv1.RayJobStatus) bool {
+func mustStopInRay(status *rayv1.RayJobStatus) bool {
 	return status.JobDeploymentStatus.Finished() && status.Head != nil &&
 		status.Reason != rayv1.ReasonStatusCheckTimeoutExceeded
 }
@@ -43,7 +43,7 @@ func (in *inputs) planStopInRay() (s step, resultPending bool) {
 		if s.wakeAt = in.next(latest(end.Add(in.settings.StatusTimeout), in.ownSilenceEnd())); !s.wakeAt.IsZero() {
 			return s, false
 		}
-	case in.Ray.Unknown() && !in.reached(end.Add(logGracePeriod)): // Until then, a submitter may yet submit it.
+	case in.Ray.Unknown() && !in.expired(end.Add(logGracePeriod)): // Until then, a submitter may yet submit it.
 		return combine(s, step{wakeAt: end.Add(logGracePeriod)}), false
 	case in.Ray.Unknown():
 		if s.poll = in.freshPoll(pollCauses{submitterStopped: true}); s.poll.pending {
@@ -78,7 +78,7 @@ func (in *inputs) planStopBeforeDeletion() (s step) {
 	// On a cluster that stays, a submitter that outlived the RayJob could start a job that nobody owns.
 	unsubmitted := in.ownCluster == nil && !rayEverHadJob(status) && in.Ray.Job == nil
 	if unsubmitted && submitter != nil && submitter.DeletionTimestamp == nil {
-		s = write(change.Delete(submitter).Because("the RayJob is being deleted"))
+		s = writeStep(change.Delete(submitter).Because("the RayJob is being deleted"))
 	}
 	couldSubmit := unsubmitted && in.submitterPodsLeft()
 	s.poll, s.stopJob = in.freshPoll(pollCauses{deleted: true, submitterLeft: couldSubmit}), !in.sessionChanged()
@@ -90,7 +90,7 @@ func (in *inputs) planStopBeforeDeletion() (s step) {
 	// A RayJob of the same ID may come next, and must not take a job that is stopping for its own.
 	gone := in.Ray.Ended() || !s.poll.pending && s.poll.answered && in.Ray.Job == nil && !couldSubmit
 	// A cluster of the job's own goes with it, so one try is enough.
-	triedEnough := in.ownCluster != nil && !s.poll.pending || in.reached(giveUpAt)
+	triedEnough := in.ownCluster != nil && !s.poll.pending || in.expired(giveUpAt)
 	s.delaysDeletion, s.wakeAt = !gone && !triedEnough, in.next(giveUpAt)
 	return s
 }

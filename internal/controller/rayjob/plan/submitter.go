@@ -78,7 +78,7 @@ func (in *inputs) submitterPodsLeft() bool {
 // podKeptByProxy returns a pod whose submitter has exited while another container keeps it running,
 // so that its Job will neither end nor replace it.
 func (in *inputs) podKeptByProxy() *corev1.Pod {
-	return findPod(in.ownSubmitterPods, func(pod *corev1.Pod) bool { return in.reached(proxyDeadline(pod)) })
+	return findPod(in.ownSubmitterPods, func(pod *corev1.Pod) bool { return in.expired(proxyDeadline(pod)) })
 }
 
 // proxyDeadline returns when a pod whose submitter has exited for good should have ended, or zero.

@@ -52,12 +52,12 @@ func (in *inputs) withStopDeadline(pod *corev1.Pod) *corev1.Pod {
 // planPodStop ends a pod of the submitter Job, which then counts it as failed.
 func (in *inputs) planPodStop(pod *corev1.Pod, why string) step {
 	if !slices.Contains(in.podsWithLog(), pod) {
-		return write(change.Delete(pod).Because(why))
+		return writeStep(change.Delete(pod).Because(why))
 	}
 	if pod.Annotations[annotationStopBy] != "" {
 		return step{}
 	}
-	return write(change.UpdateUnlocked(pod, in.withStopDeadline(pod)).Because(why))
+	return writeStep(change.UpdateUnlocked(pod, in.withStopDeadline(pod)).Because(why))
 }
 
 // planSubmitterStop ends the Job of a finished RayJob, and its running pod, for good.
@@ -82,7 +82,7 @@ func (in *inputs) planNoRetries() step {
 	}
 	limited := batchJob.DeepCopy()
 	limited.Spec.BackoffLimit = new(batchJob.Status.Failed)
-	return write(change.Update(batchJob, limited))
+	return writeStep(change.Update(batchJob, limited))
 }
 
 // planSubmitterExpiry fails the Job, which deletes those of its pods that have not ended.
@@ -92,7 +92,7 @@ func (in *inputs) planSubmitterExpiry() step {
 	}
 	expired := in.ownSubmitter.DeepCopy()
 	expired.Spec.ActiveDeadlineSeconds = new(int64(1))
-	return write(change.UpdateUnlocked(in.ownSubmitter, expired).Because(whyJobFinished))
+	return writeStep(change.UpdateUnlocked(in.ownSubmitter, expired).Because(whyJobFinished))
 }
 
 // planSubmitterDeletion frees the Job's name. Its pods with a log get the RayJob as a second owner, and so stay.
@@ -109,7 +109,7 @@ func (in *inputs) planSubmitterDeletion(why string) (s step) {
 		kept.OwnerReferences = append(kept.OwnerReferences, owner)
 		s.writes = append(s.writes, change.Update(pod, kept).Because("its Job is being deleted"))
 	}
-	return combine(s, write(change.Delete(in.ownSubmitter).Because(why)))
+	return combine(s, writeStep(change.Delete(in.ownSubmitter).Because(why)))
 }
 
 func (in *inputs) keptForLog(pod *corev1.Pod) bool {

@@ -28,7 +28,7 @@ const (
 // planSubmitterJob creates the submitter Job, and replaces one that cannot run the small image.
 func (in *inputs) planSubmitterJob() step {
 	switch batchJob := in.ownSubmitter; {
-	case in.invalid != nil:
+	case in.specBlocker != nil:
 		return step{}
 	case in.SubmitterJob == nil:
 		return create(manifest.SubmitterJob(in.job, in.Cluster, in.submitterOptions(&in.Cluster.Spec)))
@@ -58,7 +58,7 @@ func (in *inputs) planImageFallback() step {
 		why = "the submitter cannot pull " + image
 	case !LacksPod(batchJob, in.trackedSubmitterPods) || batchJob.Status.Failed > 0 || tooLarge:
 		return step{}
-	case !in.reached(admissionDeadline(batchJob)):
+	case !in.expired(admissionDeadline(batchJob)):
 		return step{wakeAt: admissionDeadline(batchJob)}
 	}
 	status := in.draft.DeepCopy()
@@ -98,7 +98,7 @@ func (in *inputs) planMissingPod() step {
 	// No watch covers the Job's events, so they are read again, ever less often.
 	interval := min(max(in.now.Sub(batchJob.Status.StartTime.Time), time.Second), recheckInterval)
 	s := step{wakeAt: in.next(in.now.Add(interval), admissionDeadline(batchJob))}
-	switch overdue := in.reached(admissionDeadline(batchJob)); {
+	switch overdue := in.expired(admissionDeadline(batchJob)); {
 	case in.PodRefusal != "":
 		message := "the submitter's pod is refused: " + in.PodRefusal
 		s.blocker = &raystatus.Blocker{Reason: reasonSubmitterHasNoPod, Message: message, Stalled: overdue}

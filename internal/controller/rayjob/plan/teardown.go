@@ -68,7 +68,7 @@ func (in *inputs) planClusterDeletion(why string) step {
 	if in.ownCluster == nil || in.ownCluster.DeletionTimestamp != nil {
 		return step{}
 	}
-	return write(change.Delete(in.ownCluster).Because(why))
+	return writeStep(change.Delete(in.ownCluster).Because(why))
 }
 
 // goesWithCluster tells a pod of the attempt's cluster from a foreign pod with its labels.
@@ -97,7 +97,7 @@ func (in *inputs) planWaitForTermination(left []change.Object) step {
 	for _, object := range left {
 		switch due, finalizers := object.GetDeletionTimestamp(), object.GetFinalizers(); {
 		case due == nil:
-		case !in.reached(due.Add(terminationTimeout)):
+		case !in.expired(due.Add(terminationTimeout)):
 			s.wakeAt = in.next(s.wakeAt, due.Add(terminationTimeout))
 		case slices.Contains(finalizers, rayv1.FinalizerRedisCleanup): // That has a timeout of its own.
 			s.blocker = raystatus.Waiting(reasonRemovingPods,

@@ -39,14 +39,14 @@ func (in *inputs) mainBlocker(
 	status *rayv1.RayServiceStatuses, r rollout, collision *raystatus.Blocker,
 ) *raystatus.Blocker {
 	switch suspension := in.suspensionBlocker(); {
-	case in.invalid != nil:
-		return raystatus.Stalled(rayv1.ReasonServiceValidationFailed, "%s", validate.Message(in.invalid))
+	case in.specErrors != nil:
+		return raystatus.Stalled(rayv1.ReasonServiceValidationFailed, "%s", validate.Message(in.specErrors))
 	case suspension != nil:
 		return suspension
 	case slices.ContainsFunc(r.existing(), member.notYetPolled) && !in.edited:
 		return in.storedBlocker()
 	}
-	conditions := in.conditionsOf(status)
+	conditions := in.conditions(status)
 	found := []*raystatus.Blocker{collision, rollbackBlocker(status, r)}
 	if r.pending.named() && !conditions.Holds(rayv1.ConditionRollbackInProgress) {
 		found = append(found, in.trafficBlocker(r, r.pending))

@@ -20,7 +20,7 @@ const (
 	messageHoldsQuota   = "the pods are stopping; Kueue keeps their quota while this condition is true"
 )
 
-func (in *inputs) conditionsOf(status *rayv1.RayServiceStatuses) raystatus.Conditions {
+func (in *inputs) conditions(status *rayv1.RayServiceStatuses) raystatus.Conditions {
 	return raystatus.Conditions{List: &status.Conditions, Generation: in.service.Generation, Now: in.now}
 }
 
@@ -33,7 +33,7 @@ func (in *inputs) storedCondition(conditionType string) metav1.Condition {
 	return findCondition(in.service.Status.Conditions, conditionType)
 }
 
-func (in *inputs) storedHolds(conditionType string) bool {
+func (in *inputs) storedAsTrue(conditionType string) bool {
 	return in.storedCondition(conditionType).Status == metav1.ConditionTrue
 }
 
@@ -41,7 +41,7 @@ func (in *inputs) storedReadyReason() string { return in.storedCondition(rayv1.C
 
 // setReady sets the condition Ready and the number of endpoints.
 func (in *inputs) setReady(status *rayv1.RayServiceStatuses, r rollout) {
-	conditions := in.conditionsOf(status)
+	conditions := in.conditions(status)
 	status.NumServeEndpoints = in.countEndpoints(r)
 	switch notServing := in.servingBlocker(r); {
 	case in.holdsQuota():
@@ -52,8 +52,9 @@ func (in *inputs) setReady(status *rayv1.RayServiceStatuses, r rollout) {
 		conditions.Set(rayv1.ConditionReady, true, rayv1.ReasonNonZeroServeEndpoints, "requests can be served")
 	case in.pastInitializing(r):
 		conditions.Set(rayv1.ConditionReady, false, notServing.Reason, notServing.Message)
-	case in.invalid != nil:
-		conditions.Set(rayv1.ConditionReady, false, rayv1.ReasonServiceValidationFailed, validate.Message(in.invalid))
+	case in.specErrors != nil:
+		conditions.Set(rayv1.ConditionReady, false, rayv1.ReasonServiceValidationFailed,
+			validate.Message(in.specErrors))
 	case in.storedReadyReason() == rayv1.ReasonServiceInitializing:
 		conditions.Set(rayv1.ConditionReady, false, rayv1.ReasonServiceInitializing, messageInitializing)
 	default:
@@ -121,7 +122,7 @@ func (in *inputs) hasReplicas(m member) bool {
 
 func (in *inputs) setUpgradeInProgress(status *rayv1.RayServiceStatuses, r rollout) {
 	const upgrade = rayv1.ConditionUpgradeInProgress
-	conditions, ready := in.conditionsOf(status), findCondition(status.Conditions, rayv1.ConditionReady).Reason
+	conditions, ready := in.conditions(status), findCondition(status.Conditions, rayv1.ConditionReady).Reason
 	stillUsed := func(other *Cluster) bool { return other.Name != r.active.name() && in.takesTraffic(other.Name) }
 	switch {
 	case r.active.named() && (r.pending.named() || in.firstLiveCluster(stillUsed) != nil):

@@ -35,7 +35,7 @@ func (in *inputs) whyInPlace() string {
 		return "upgrades are off"
 	case claim != "":
 		return "two clusters cannot share the volume claim " + claim
-	case in.hasQuota:
+	case in.admittedAsAWhole:
 		return "Kueue admits only one cluster"
 	}
 	return ""

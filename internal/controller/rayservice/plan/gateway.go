@@ -23,7 +23,7 @@ const gatewayRecheckInterval = 10 * time.Second
 
 // wantsRoute reports whether clients are meant to come through the Gateway. An invalid spec has no say.
 func (in *inputs) wantsRoute(r rollout) bool {
-	if in.invalid != nil {
+	if in.specErrors != nil {
 		return r.active.status.TargetCapacity != nil
 	}
 	return in.strategy.incremental
@@ -33,7 +33,7 @@ func (in *inputs) wantsRoute(r rollout) bool {
 func (in *inputs) usesRoute(r rollout) bool { return in.wantsRoute(r) || in.Route != nil }
 
 func (in *inputs) planGateway() step {
-	wanted, foreign := in.invalid == nil && in.strategy.incremental, in.Gateway != nil && !in.owns(in.Gateway)
+	wanted, foreign := in.specErrors == nil && in.strategy.incremental, in.Gateway != nil && !in.owns(in.Gateway)
 	switch class := gatewayv1.ObjectName(in.strategy.gatewayClass); {
 	case wanted && (in.NoGatewayAPI || foreign && in.gatewayBlocker() != nil):
 		return step{wakeAt: in.now.Add(gatewayRecheckInterval)}

@@ -63,7 +63,7 @@ func (in *inputs) planClusterUpdates(r rollout) (s step, ignored []string) {
 		if m.isTarget {
 			ignored = in.editInPlace(m.cluster, edited)
 		}
-		whySuspend := in.applySuspension(r, m, edited)
+		whySuspend := in.applyClusterSuspension(r, m, edited)
 		if m.isTarget {
 			ignored = append(ignored, in.fixedAtCreation(edited)...)
 		}
@@ -185,7 +185,7 @@ func groupNamed(cluster *rayv1.RayCluster, name string) *rayv1.WorkerGroupSpec {
 
 // setEditIgnored reports the edits that the target's cluster has ignored, and those that the service has.
 func (in *inputs) setEditIgnored(status *rayv1.RayServiceStatuses, r rollout, ignored []string) step {
-	if in.invalid != nil || r.rolledBack || r.hasTarget() && r.target().cluster == nil {
+	if in.specErrors != nil || r.rolledBack || r.hasTarget() && r.target().cluster == nil {
 		return step{}
 	}
 	if in.strategy.gatedOff {
@@ -203,11 +203,11 @@ func (in *inputs) setEditIgnored(status *rayv1.RayServiceStatuses, r rollout, ig
 		}
 	}
 	if len(ignored) == 0 {
-		in.conditionsOf(status).Remove(rayv1.ConditionEditIgnored)
+		in.conditions(status).Remove(rayv1.ConditionEditIgnored)
 		return step{}
 	}
 	message := raystatus.Clip(strings.Join(ignored, "; "), raystatus.MaxMessage)
-	in.conditionsOf(status).Set(rayv1.ConditionEditIgnored, true, rayv1.ReasonNeedsNewCluster, message)
+	in.conditions(status).Set(rayv1.ConditionEditIgnored, true, rayv1.ReasonNeedsNewCluster, message)
 	if in.storedCondition(rayv1.ConditionEditIgnored).Message == message {
 		return step{}
 	}

@@ -33,20 +33,20 @@ func admittedAsAWhole(service *rayv1.RayService, r rollout) bool {
 }
 
 func (in *inputs) queued() bool {
-	return rayspec.Queued(in.service, &in.service.Spec.RayClusterSpec) || in.hasQuota
+	return rayspec.Queued(in.service, &in.service.Spec.RayClusterSpec) || in.admittedAsAWhole
 }
 
 // leftToKueue reports a cluster that Kueue admits by itself, and so resumes whoever has suspended it.
 func (in *inputs) leftToKueue(cluster *Cluster) bool {
-	return cluster.DeletionTimestamp == nil && !in.hasQuota && rayspec.QueuedByItself(cluster.RayCluster)
+	return cluster.DeletionTimestamp == nil && !in.admittedAsAWhole && rayspec.QueuedByItself(cluster.RayCluster)
 }
 
 // holdsQuota reports whether Ready must stay true although the service's pods are being stopped.
 // Kueue would otherwise give away the quota of pods that still run.
 func (in *inputs) holdsQuota() bool {
 	evicted := in.clustersSuspended() && in.queued()
-	return in.storedHolds(rayv1.ConditionReady) && slices.ContainsFunc(in.Clusters, func(cluster *Cluster) bool {
-		return (evicted || in.hasQuota && isSuspended(&cluster.Spec)) && !in.hasStopped(cluster)
+	return in.storedAsTrue(rayv1.ConditionReady) && slices.ContainsFunc(in.Clusters, func(cluster *Cluster) bool {
+		return (evicted || in.admittedAsAWhole && isSuspended(&cluster.Spec)) && !in.hasStopped(cluster)
 	})
 }
 
@@ -55,8 +55,8 @@ func (in *inputs) holdsQuota() bool {
 // cannot have done so yet.
 func (in *inputs) quotaDeadline() time.Time {
 	stored := in.storedRollout()
-	serves := in.storedHolds(rayv1.ConditionReady) && stored.active.cluster != nil
-	if in.invalid != nil || stored.rolledBack || !serves || !in.outgrowsQuota(stored.active.cluster) {
+	serves := in.storedAsTrue(rayv1.ConditionReady) && stored.active.cluster != nil
+	if in.specErrors != nil || stored.rolledBack || !serves || !in.outgrowsQuota(stored.active.cluster) {
 		return time.Time{}
 	}
 	since := in.storedCondition(rayv1.ConditionAwaitingQuota).LastTransitionTime.Time
@@ -67,9 +67,9 @@ func (in *inputs) awaitsQuota() bool { return !in.passed(in.quotaDeadline()) }
 
 func (in *inputs) setAwaitingQuota(status *rayv1.RayServiceStatuses) {
 	if in.quotaDeadline().IsZero() {
-		in.conditionsOf(status).Remove(rayv1.ConditionAwaitingQuota)
+		in.conditions(status).Remove(rayv1.ConditionAwaitingQuota)
 	} else {
-		in.conditionsOf(status).Set(rayv1.ConditionAwaitingQuota, true, rayv1.ReasonSizeIncreased, messageOutgrown)
+		in.conditions(status).Set(rayv1.ConditionAwaitingQuota, true, rayv1.ReasonSizeIncreased, messageOutgrown)
 	}
 }
 
@@ -77,7 +77,7 @@ func (in *inputs) setAwaitingQuota(status *rayv1.RayServiceStatuses) {
 // grow, as Kueue gates each of its pods. A renamed group is no growth, as Kueue goes by position.
 func (in *inputs) outgrowsQuota(cluster *Cluster) bool {
 	spec := &in.service.Spec.RayClusterSpec
-	if !in.hasQuota || rayspec.Elastic(in.service) || isSuspended(spec) || isSuspended(&cluster.Spec) {
+	if !in.admittedAsAWhole || rayspec.Elastic(in.service) || isSuspended(spec) || isSuspended(&cluster.Spec) {
 		return false
 	}
 	if len(spec.WorkerGroupSpecs) > hashedGroups(cluster) && (in.strategy.upgrades || in.matchesSpec(cluster)) {
@@ -98,7 +98,7 @@ func admittedReplicas(group *rayv1.WorkerGroupSpec) int32 { return ptr.Deref(gro
 // lostQuota reports an active cluster that is suspended, and that the present quota would not cover.
 func (in *inputs) lostQuota(m member) bool {
 	suspended := m.role == roleActive && m.cluster != nil && isSuspended(&m.cluster.Spec)
-	return suspended && in.hasQuota && !in.clustersSuspended() &&
+	return suspended && in.admittedAsAWhole && !in.clustersSuspended() &&
 		in.matchOf(m) == matchNone && !sameQuota(&m.cluster.Spec, &in.service.Spec.RayClusterSpec)
 }
 

@@ -42,11 +42,11 @@ func (in *inputs) planDeletion() step {
 	return s
 }
 
-// suspend first commits to the suspension in the status. From then on it runs to its end, whatever
+// applySuspension first commits to the suspension in the status. From then on it runs to its end, whatever
 // the spec says, so that a resumed service never meets half of its children.
-func (in *inputs) suspend(status *rayv1.RayServiceStatuses) (s step) {
+func (in *inputs) applySuspension(status *rayv1.RayServiceStatuses) (s step) {
 	*status = rayv1.RayServiceStatuses{Conditions: status.Conditions, SpecDigest: status.SpecDigest}
-	conditions := in.conditionsOf(status)
+	conditions := in.conditions(status)
 	conditions.Remove(rayv1.ConditionRolledBack)
 	conditions.Remove(rayv1.ConditionEditIgnored)
 	conditions.Remove(rayv1.ConditionAwaitingQuota)
@@ -115,8 +115,8 @@ func waitingForDeletion(child change.Object) string {
 	return message
 }
 
-func (in *inputs) resume(status *rayv1.RayServiceStatuses) {
-	conditions := in.conditionsOf(status)
+func (in *inputs) applyResume(status *rayv1.RayServiceStatuses) {
+	conditions := in.conditions(status)
 	conditions.Set(rayv1.ConditionServiceSuspended, false, rayv1.ReasonServiceResumed, "the service was resumed")
 	beginInitializing(conditions)
 	conditions.Remove(rayv1.ConditionUpgradeInProgress)
@@ -145,18 +145,18 @@ func (in *inputs) applyInitializingTimeout(status *rayv1.RayServiceStatuses, r r
 		"RayService failed to become ready within the configured timeout of %s: %s",
 		timeout, messageOf(cause))
 	status.ActiveServiceStatus, status.PendingServiceStatus = rayv1.RayServiceStatus{}, rayv1.RayServiceStatus{}
-	in.conditionsOf(status).Set(rayv1.ConditionReady, false, blocker.Reason, blocker.Message)
+	in.conditions(status).Set(rayv1.ConditionReady, false, blocker.Reason, blocker.Message)
 	event := change.Warning(actionReconcile, "RayServiceInitializingTimeout", "%s", blocker.Message)
 	return step{blocker: blocker, events: []change.Event{event}}
 }
 
 func (in *inputs) timedOut() bool { return in.storedReadyReason() == rayv1.ReasonInitializingTimeout }
 
-// stayTimedOut only deletes the clusters. A suspension, or a new RayService, is needed to try again.
-func (in *inputs) stayTimedOut(status *rayv1.RayServiceStatuses) (s step) {
+// applyTimedOut only deletes the clusters. A suspension, or a new RayService, is needed to try again.
+func (in *inputs) applyTimedOut(status *rayv1.RayServiceStatuses) (s step) {
 	status.RetiringClusters, s = in.planRetirement(rollout{})
 	ready := in.storedCondition(rayv1.ConditionReady)
-	in.conditionsOf(status).Set(ready.Type, false, ready.Reason, ready.Message) // For its observed generation.
+	in.conditions(status).Set(ready.Type, false, ready.Reason, ready.Message) // For its observed generation.
 	s.blocker = raystatus.Stalled(ready.Reason, "%s", ready.Message)
 	return s
 }

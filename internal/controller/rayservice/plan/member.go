@@ -33,7 +33,7 @@ type member struct {
 	// cluster is nil if it does not exist or is terminating.
 	cluster *Cluster
 
-	// The other fields are set by syncChildren.
+	// The other fields are set by applyChildren.
 
 	// config is what the cluster's Serve config Secret holds after this reconcile.
 	config serveConfig

@@ -7,7 +7,7 @@
 // decides on one transition of the rollout, which it only writes into the next status. So the writes of
 // a reconcile depend neither on each other nor on the status write, and any of them may be lost.
 //
-// To read on: keepServing is the main path, rollout.go and member.go hold its state, and transition.go
+// To read on: applyServing is the main path, rollout.go and member.go hold its state, and transition.go
 // lists the phases of a rollout with the action of each.
 package plan
 
@@ -54,14 +54,14 @@ func Decide(service *rayv1.RayService, snapshot Snapshot, settings Settings, now
 		s = in.planDeletion()
 	case len(adoptions.writes) > 0:
 		s = adoptions
-	case service.Spec.Suspend || in.storedHolds(rayv1.ConditionServiceSuspending):
-		s = in.suspend(status)
-	case in.storedHolds(rayv1.ConditionServiceSuspended):
-		in.resume(status)
+	case service.Spec.Suspend || in.storedAsTrue(rayv1.ConditionServiceSuspending):
+		s = in.applySuspension(status)
+	case in.storedAsTrue(rayv1.ConditionServiceSuspended):
+		in.applyResume(status)
 	case in.timedOut():
-		s = in.stayTimedOut(status)
+		s = in.applyTimedOut(status)
 	default:
-		s = in.keepServing(status)
+		s = in.applyServing(status)
 	}
 	return Plan{
 		AddFinalizer:    in.needsFinalizer(),
@@ -84,8 +84,8 @@ func (p Plan) AllWrites() (writes []change.Write) {
 	return writes
 }
 
-// keepServing plans for a service that is neither suspended nor terminating, and updates its next status.
-func (in *inputs) keepServing(status *rayv1.RayServiceStatuses) step {
+// applyServing plans for a service that is neither suspended nor terminating, and updates its next status.
+func (in *inputs) applyServing(status *rayv1.RayServiceStatuses) step {
 	r := in.storedRollout()
 	for _, m := range r.existing() {
 		if err := m.cluster.Unreadable; err != nil { // Everything is built from its spec, so all stays as it is.
@@ -108,7 +108,7 @@ func (in *inputs) keepServing(status *rayv1.RayServiceStatuses) step {
 		return in.applyTransition(status, in.promote(transition{next: r}), nil)
 	}
 
-	r, s := in.syncChildren(status, r)
+	r, s := in.applyChildren(status, r)
 	t := in.planTransition(r)
 	progress := in.applyTransition(status, t, s.blocker)
 	timeout := in.applyInitializingTimeout(status, t.next, progress.blocker)
@@ -117,9 +117,9 @@ func (in *inputs) keepServing(status *rayv1.RayServiceStatuses) step {
 	return s
 }
 
-// syncChildren brings the children in line with the stored status. It returns the rollout with what it
+// applyChildren brings the children in line with the stored status. It returns the rollout with what it
 // has learned of each cluster's Serve. Its blocker is the first child whose name is taken.
-func (in *inputs) syncChildren(status *rayv1.RayServiceStatuses, r rollout) (_ rollout, s step) {
+func (in *inputs) applyChildren(status *rayv1.RayServiceStatuses, r rollout) (_ rollout, s step) {
 	status.RetiringClusters, s = in.planRetirement(r)
 	updates, ignored := in.planClusterUpdates(r)
 	warning := in.setEditIgnored(status, r, ignored)

@@ -21,7 +21,7 @@ const (
 func (in *inputs) verifyActiveConfig(t transition) transition {
 	active := t.next.active
 	switch {
-	case !active.isTarget && in.invalid == nil || t.next.rolledBack || !active.config.isUnverified():
+	case !active.isTarget && in.specErrors == nil || t.next.rolledBack || !active.config.isUnverified():
 		return t
 	case active.rejectedWithoutEffect():
 		// Ray runs the last good config anyway, and a head that restarts must get that one again.

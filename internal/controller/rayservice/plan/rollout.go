@@ -15,11 +15,11 @@ type rollout struct {
 }
 
 func (in *inputs) storedRollout() rollout {
-	validEdit := in.edited && in.invalid == nil
+	validEdit := in.edited && in.specErrors == nil
 	return rollout{
 		active:     in.newMember(roleActive, in.service.Status.ActiveServiceStatus),
 		pending:    in.newMember(rolePending, in.service.Status.PendingServiceStatus),
-		rolledBack: in.storedHolds(rayv1.ConditionRolledBack) && !validEdit,
+		rolledBack: in.storedAsTrue(rayv1.ConditionRolledBack) && !validEdit,
 	}
 }
 

@@ -139,7 +139,7 @@ func (in *inputs) desiredConfig(r rollout, m member) json.RawMessage {
 func (in *inputs) revertsToLastGood(r rollout) bool {
 	late := in.strategy.deadline > 0 && r.pending.isTarget && r.active.down() // Its own deadline no longer runs.
 	failed := late || in.failureHasLasted(r, r.active) || r.active.rejectedWithoutEffect()
-	return r.rolledBack || in.invalid == nil && (failed || r.splitBegun() && !r.hasTarget())
+	return r.rolledBack || in.specErrors == nil && (failed || r.splitBegun() && !r.hasTarget())
 }
 
 // serveWants polls a ready head. It sends a revision only once that is stored.

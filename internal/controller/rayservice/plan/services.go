@@ -63,7 +63,7 @@ func (in *inputs) desiredServices(r rollout) (services []*corev1.Service) {
 		in.settings.Manifest)
 	services = append(services, head)
 	// Under an invalid spec the serve Service is only repointed.
-	if in.invalid == nil && main != nil && (!in.wantsRoute(r) || len(in.serveServices()) > 0) {
+	if in.specErrors == nil && main != nil && (!in.wantsRoute(r) || len(in.serveServices()) > 0) {
 		if serve := manifest.StableServeService(in.service, main.RayCluster); len(serve.Spec.Ports) > 0 {
 			services = append(services, serve)
 		}

@@ -74,15 +74,15 @@ type inputs struct {
 	now      time.Time
 
 	strategy strategy
-	// invalid is what is wrong with the spec. The version that runs is kept running all the same.
-	invalid field.ErrorList
+	// specErrors are what is wrong with the spec. The version that runs is kept running all the same.
+	specErrors field.ErrorList
 	// specConfig is the spec's Serve config, if the spec is valid.
 	specConfig json.RawMessage
 	specDigest string
 	// edited says that a user has changed the spec since the status was written.
 	edited bool
-	// hasQuota says that Kueue admits the service as a whole. Its quota is then for one cluster.
-	hasQuota bool
+	// admittedAsAWhole says that Kueue admits the service as a whole. Its quota is then for one cluster.
+	admittedAsAWhole bool
 }
 
 func newInputs(service *rayv1.RayService, snapshot Snapshot, settings Settings, now time.Time) *inputs {
@@ -94,10 +94,10 @@ func newInputs(service *rayv1.RayService, snapshot Snapshot, settings Settings, 
 		strategy:   strategyOf(service, settings),
 		specDigest: specDigest(service),
 	}
-	in.specConfig, in.invalid = validate.Service(service, settings.Limits, settings.IncrementalUpgrades)
+	in.specConfig, in.specErrors = validate.Service(service, settings.Limits, settings.IncrementalUpgrades)
 	in.edited = editedSinceStatus(service, in.specDigest)
 	stored := in.storedRollout()
-	in.hasQuota = admittedAsAWhole(service, stored)
+	in.admittedAsAWhole = admittedAsAWhole(service, stored)
 	if in.activeStoppedForPending(stored) { // A pause or small steps could only prolong the outage.
 		in.strategy.paused, in.strategy.surge, in.strategy.step = false, fullPercent, fullPercent
 	}

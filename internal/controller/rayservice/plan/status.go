@@ -33,13 +33,13 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayServiceSt
 		}
 		status, blocker = stored.DeepCopy(), p.in.storedBlocker()
 	}
-	if failure != nil && p.in.hides(raystatus.FromFailure(*failure), blocker) {
+	if failure != nil && p.in.failureOutranks(raystatus.FromFailure(*failure), blocker) {
 		blocker = raystatus.FromFailure(*failure)
 		if causeOf(blocker) != stored.Cause {
 			events = append(slices.Clip(events), change.Failed(failure.Write, failure.Err))
 		}
 	}
-	conditions := p.in.conditionsOf(status)
+	conditions := p.in.conditions(status)
 	conditions.SetStalled(blocker)
 	status.Cause, status.ServiceStatus, status.LastUpdateTime = causeOf(blocker), "", stored.LastUpdateTime
 	if conditions.Holds(rayv1.ConditionReady) {
@@ -62,9 +62,9 @@ func failureToReport(failures []change.Failure) *change.Failure {
 	return &failures[max(0, slices.IndexFunc(failures, func(f change.Failure) bool { return change.Lasting(f.Err) }))]
 }
 
-// hides reports whether a failed write is shown in place of another blocker. Only one that lasts hides
+// failureOutranks reports whether a failed write is shown in place of another blocker. Only one that lasts hides
 // the reason for a stall, and none hides an invalid spec.
-func (in *inputs) hides(failedWrite, other *raystatus.Blocker) bool {
+func (in *inputs) failureOutranks(failedWrite, other *raystatus.Blocker) bool {
 	return !other.IsStalled(in.now) || failedWrite.Stalled && other.Reason != rayv1.ReasonServiceValidationFailed
 }
 
@@ -76,7 +76,7 @@ func (in *inputs) applyTransition(status *rayv1.RayServiceStatuses, t transition
 	status.ActiveServiceStatus, status.PendingServiceStatus = t.next.active.nextStatus(), t.next.pending.nextStatus()
 	status.ProgressDeadline = t.progressDeadline
 	status.RetiringClusters = append(status.RetiringClusters, t.retiring...)
-	setRollbackConditions(in.conditionsOf(status), t)
+	setRollbackConditions(in.conditions(status), t)
 	in.setReady(status, t.next)
 	in.setUpgradeInProgress(status, t.next)
 	blocker := in.mainBlocker(status, t.next, collision)
@@ -89,13 +89,13 @@ func (in *inputs) applyTransition(status *rayv1.RayServiceStatuses, t transition
 
 func (in *inputs) validationEvents(blocker *raystatus.Blocker) (events []change.Event) {
 	switch {
-	case in.invalid == nil && in.edited:
+	case in.specErrors == nil && in.edited:
 		for _, warning := range validate.ServiceWarnings(in.service) {
 			events = append(events, change.Warning("Validate", "DoubtfulRayServiceSpec", "%s", warning))
 		}
-	case in.invalid != nil && causeOf(blocker) != in.service.Status.Cause:
+	case in.specErrors != nil && causeOf(blocker) != in.service.Status.Cause:
 		reason := "InvalidRayServiceSpec"
-		if strings.HasPrefix(in.invalid[0].Field, "metadata") {
+		if strings.HasPrefix(in.specErrors[0].Field, "metadata") {
 			reason = "InvalidRayServiceMetadata"
 		}
 		return []change.Event{change.Warning("Validate", reason, "%s", blocker.Message)}

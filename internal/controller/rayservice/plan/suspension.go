@@ -43,7 +43,7 @@ func (in *inputs) clustersSuspended() bool {
 // memberToRun returns the member that is to have pods if only one can, or the zero member if that is undecided.
 func (in *inputs) memberToRun(r rollout) member {
 	paused := r.pending.isTarget && in.strategy.paused
-	noUpgrade := !r.hasTarget() && (r.rolledBack || in.invalid != nil && !r.pending.named())
+	noUpgrade := !r.hasTarget() && (r.rolledBack || in.specErrors != nil && !r.pending.named())
 	if r.active.cluster != nil && (noUpgrade || paused && in.conflicts(r.pending, r.active.cluster)) {
 		return r.active
 	}
@@ -60,7 +60,7 @@ func (in *inputs) sharedResource(m member, other *Cluster) string {
 	if claim := in.sharedClaim(m, other); claim != "" {
 		return "the volume claim " + claim
 	}
-	if in.hasQuota {
+	if in.admittedAsAWhole {
 		return "the quota that Kueue admitted"
 	}
 	return ""
@@ -82,7 +82,7 @@ func (in *inputs) whyStop(r rollout, cluster *Cluster) string {
 // awaitsStart reports a cluster that the service has yet to create or resume. Nothing is stopped for one
 // that has started, as another operator may have started it beside the cluster that serves.
 func (in *inputs) awaitsStart(m member) bool {
-	return m.cluster == nil || isSuspended(&m.cluster.Spec) && (in.givenSuspend(m.cluster) || in.hasQuota)
+	return m.cluster == nil || isSuspended(&m.cluster.Spec) && (in.givenSuspend(m.cluster) || in.admittedAsAWhole)
 }
 
 // hasStopped reports whether a cluster has no pod left that is worth waiting for, and gets none.
@@ -100,9 +100,9 @@ func (in *inputs) mustStopFirst(r rollout, m member) *Cluster {
 	})
 }
 
-// applySuspension suspends or resumes edited, which is a copy of a member's cluster. It returns the
+// applyClusterSuspension suspends or resumes edited, which is a copy of a member's cluster. It returns the
 // reason for a suspension.
-func (in *inputs) applySuspension(r rollout, m member, edited *rayv1.RayCluster) (why string) {
+func (in *inputs) applyClusterSuspension(r rollout, m member, edited *rayv1.RayCluster) (why string) {
 	spec, given := &in.service.Spec.RayClusterSpec, in.givenSuspend(m.cluster)
 	why = in.whyStop(r, m.cluster)
 	switch {
@@ -114,7 +114,7 @@ func (in *inputs) applySuspension(r rollout, m member, edited *rayv1.RayCluster)
 		given = false
 	case in.awaitsStart(m) && in.mayResume(r, m):
 		edited.Spec.Suspend, given = new(false), false
-		if in.hasQuota {
+		if in.admittedAsAWhole {
 			applyAdmission(edited, spec)
 		}
 	}
@@ -123,7 +123,7 @@ func (in *inputs) applySuspension(r rollout, m member, edited *rayv1.RayCluster)
 }
 
 func (in *inputs) mayResume(r rollout, m member) bool {
-	admitted := !in.hasQuota || m.role == in.memberToRun(r).role && !in.lostQuota(m)
+	admitted := !in.admittedAsAWhole || m.role == in.memberToRun(r).role && !in.lostQuota(m)
 	return admitted && in.hasStopped(m.cluster) && in.mustStopFirst(r, m) == nil
 }
 

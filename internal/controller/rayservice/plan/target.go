@@ -30,7 +30,7 @@ func (in *inputs) withTarget(r rollout) rollout {
 	active, pendingMatches := in.matchOf(r.active), in.matchOf(r.pending) != matchNone && !r.lockedOutOfRedis()
 	activeWillDo := active == matchButNewGroups || r.active.cluster != nil && !in.strategy.upgrades
 	switch {
-	case in.invalid != nil || r.rolledBack || in.onHold(r):
+	case in.specErrors != nil || r.rolledBack || in.onHold(r):
 	case active == matchExact, activeWillDo && !pendingMatches:
 		r.active.isTarget = true
 	case pendingMatches, r.pending.named() && r.pending.cluster == nil:
@@ -98,7 +98,7 @@ func (in *inputs) planTargetCluster(r rollout, retiring []rayv1.RetiringCluster)
 		return step{}
 	}
 	spec := &in.service.Spec.RayClusterSpec
-	fromZero := in.strategy.incremental && r.active.named() && !in.hasQuota
+	fromZero := in.strategy.incremental && r.active.named() && !in.admittedAsAWhole
 	cluster := manifest.ServiceCluster(in.service, target.name(), fromZero)
 	if len(in.Clusters) > 0 {
 		manifest.SeparateRedisKeys(cluster)
@@ -119,7 +119,8 @@ func (in *inputs) planRehash(r rollout) step {
 	s := step{keepStatus: true}
 	for _, m := range r.existing() {
 		live := m.cluster.RayCluster
-		if origin := kuberay.ClusterOrigin(in.service, live, in.strategy.upgrades && in.invalid == nil); origin != nil {
+		origin := kuberay.ClusterOrigin(in.service, live, in.strategy.upgrades && in.specErrors == nil)
+		if origin != nil {
 			rehashed := live.DeepCopy()
 			storeHash(rehashed, origin)
 			s.add(writeStep(change.UpdateUnlocked(live, rehashed)))

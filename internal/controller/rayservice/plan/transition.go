@@ -66,7 +66,7 @@ func (in *inputs) phase(r rollout) phase {
 		return phaseActiveDeleted
 	case in.onHold(r):
 		return phaseOnHold
-	case in.invalid != nil:
+	case in.specErrors != nil:
 		return phaseInvalid
 	case in.lostQuota(r.active):
 		return phaseQuotaLost

@@ -106,7 +106,7 @@ func (in *inputs) verifiedConfig(r rollout, m member) serveConfig {
 		m.config.Unverified = m.config.Unverified.withoutRunning(m.cluster.Serve.Applications)
 	}
 	// Idle deployments may stay so for ever, and a rollback is to undo the last edit alone.
-	superseded := m.config.Unverified.onlyIdle() && in.invalid == nil && m.config.FailingSince.IsZero() &&
+	superseded := m.config.Unverified.onlyIdle() && in.specErrors == nil && m.config.FailingSince.IsZero() &&
 		(!m.isTarget || !m.config.has(in.desiredConfig(r, m)))
 	if superseded || m.applicationsRun() && len(m.config.Unverified) == 0 {
 		m.config.LastGood, m.config.Unverified = m.config.Current, nil
