@@ -88,7 +88,7 @@ linters:
             - {pkg: github.com/remora-ray/remora/test, desc: for tests only}
             - {pkg: github.com/remora-ray/remora/internal/shared/ray/raytest, desc: for tests only}
 
-        # The layers of docs/architecture.md, from the top. Each lists all that it may import of internal/.
+        # The layers of internal/README.md, from the top. Each lists all that it may import of internal/.
         operator:
           files: ["**/internal/operator/**", "!$test"]
           list-mode: lax
@@ -99,7 +99,7 @@ linters:
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
             - {pkg: github.com/spf13/cobra, desc: commands belong in internal/plugin}
             - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/plugin}
         plugin:
@@ -111,7 +111,7 @@ linters:
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
         user:
           files: ["**/internal/user/**", "!**/internal/user/preflight/**", "!$test"]
           list-mode: lax
@@ -120,7 +120,7 @@ linters:
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
             - {pkg: github.com/spf13/cobra, desc: commands belong in internal/plugin}
             - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/plugin}
         preflight:
@@ -134,7 +134,7 @@ linters:
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
             - {pkg: github.com/spf13/cobra, desc: commands belong in internal/plugin}
             - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/plugin}
         # Controllers meet only through API objects.
@@ -148,7 +148,7 @@ linters:
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
         rayjob:
           files: ["**/internal/controller/rayjob/*.go", "!$test"]
           list-mode: lax
@@ -159,7 +159,7 @@ linters:
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
         rayservice:
           files: ["**/internal/controller/rayservice/*.go", "!$test"]
           list-mode: lax
@@ -170,7 +170,7 @@ linters:
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
         raycronjob:
           files: ["**/internal/controller/raycronjob/*.go", "!$test"]
           list-mode: lax
@@ -181,7 +181,7 @@ linters:
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
         controller-support:
           files: ["**/internal/controller/{kube,metrics,raywatch,webhook}/**", "!$test"]
           list-mode: lax
@@ -190,7 +190,7 @@ linters:
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
         pure:
           files: ["**/internal/controller/*/plan/**", "**/internal/model/**", "!$test"]
           list-mode: lax
@@ -200,7 +200,7 @@ linters:
             - github.com/remora-ray/remora/internal/shared/quarantine
             - github.com/remora-ray/remora/internal/shared/ray$
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
             - {pkg: k8s.io/client-go, desc: pure code has no client}
             - {pkg: sigs.k8s.io/controller-runtime, desc: pure code has no client}
             - {pkg: context, desc: pure code does no I/O}
@@ -217,7 +217,7 @@ linters:
           allow:
             - github.com/remora-ray/remora/internal/shared
           deny:
-            - {pkg: github.com/remora-ray/remora/internal, desc: see the layers in docs/architecture.md}
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
         without-kubernetes:
           files: ["**/cmd/submitter/**", "**/internal/submitter/**", "**/internal/shared/{podcert,ray,sleep}/**"]
           list-mode: strict
