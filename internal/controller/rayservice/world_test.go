@@ -267,6 +267,9 @@ func (w *world) WriteStatus(_ context.Context, _ client.Object, next any) error 
 		return context.DeadlineExceeded
 	}
 	status := next.(*rayv1.RayServiceStatuses)
+	if got := status.ObservedGeneration; got != w.service.Generation && got != w.service.Status.ObservedGeneration {
+		w.t.Fatalf("status.observedGeneration = %d at generation %d", got, w.service.Generation)
+	}
 	w.service.Status, w.dirty = *status, true
 	w.writes++
 	w.note("status: %s %s | %s", w.shares(), status.ServiceStatus, status.Cause)
