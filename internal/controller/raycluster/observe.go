@@ -42,7 +42,7 @@ func (c *controller) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 		Access:         c.ray.Access(key, cluster.UID, needs.AccessRun),
 		Nonce:          kube.RandomSuffix() + kube.RandomSuffix(),
 	}
-	o := observer{controller: c, cluster: cluster, needs: needs, snapshot: &snapshot}
+	o := &observer{controller: c, cluster: cluster, needs: needs, snapshot: &snapshot}
 	reads := []func(context.Context) error{o.readOwned, o.readLimitRanges, o.readClaim, o.readRedis, o.readLiveHeads}
 	if needs.SyncsChildren {
 		// The missing children come last, as the Secrets and the policies decide which are wanted.
@@ -61,7 +61,7 @@ func (c *controller) observe(ctx context.Context, cluster *rayv1.RayCluster, now
 	return snapshot, nil
 }
 
-func (o observer) readOwned(ctx context.Context) (err error) {
+func (o *observer) readOwned(ctx context.Context) (err error) {
 	for _, kind := range o.ownedKinds() {
 		if err := o.listChildren(ctx, kind, string(o.cluster.UID)); err != nil {
 			return err
@@ -74,7 +74,7 @@ func (o observer) readOwned(ctx context.Context) (err error) {
 }
 
 // listChildren adds the objects that have a key in indexOwner.
-func (o observer) listChildren(ctx context.Context, kind ownedKind, key string) error {
+func (o *observer) listChildren(ctx context.Context, kind ownedKind, key string) error {
 	err := o.kube.Cache.List(ctx, kind.list, client.InNamespace(o.cluster.Namespace),
 		client.MatchingFields{indexOwner: key}, client.UnsafeDisableDeepCopy)
 	if err != nil {
@@ -87,7 +87,7 @@ func (o observer) listChildren(ctx context.Context, kind ownedKind, key string) 
 }
 
 // findChild adds the object that has the kind and the name of another, if there is one.
-func (o observer) findChild(ctx context.Context, like change.Object) error {
+func (o *observer) findChild(ctx context.Context, like change.Object) error {
 	holder := kube.Blank(like)
 	found, err := o.kube.ReadCachedOrLive(ctx, client.ObjectKeyFromObject(like), holder)
 	if found {
@@ -96,17 +96,17 @@ func (o observer) findChild(ctx context.Context, like change.Object) error {
 	return err
 }
 
-func (o observer) named(name string) metav1.ObjectMeta {
+func (o *observer) named(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: o.cluster.Namespace, Name: name}
 }
 
-func (o observer) readLimitRanges(ctx context.Context) (err error) {
+func (o *observer) readLimitRanges(ctx context.Context) (err error) {
 	o.snapshot.LimitRanges, err = o.kube.LimitRanges(ctx, o.cluster.Namespace)
 	return err
 }
 
 // readClaim also runs for an invalid or deleted cluster, whose claim may have to be kept.
-func (o observer) readClaim(ctx context.Context) error {
+func (o *observer) readClaim(ctx context.Context) error {
 	options := o.cluster.Spec.GcsFaultToleranceOptions
 	if (options == nil || options.Storage == nil) && rayspec.GcsClaimName(o.cluster) == "" {
 		return nil
@@ -116,7 +116,7 @@ func (o observer) readClaim(ctx context.Context) error {
 
 // readBudgets reads nothing until some cluster wants or has a PodDisruptionBudget. If they cannot be
 // watched, the cluster runs without them and gets a warning.
-func (o observer) readBudgets(ctx context.Context) (err error) {
+func (o *observer) readBudgets(ctx context.Context) (err error) {
 	needed := len(o.cluster.Status.DisruptionBudgets) > 0 || rayspec.WantsDisruptionBudgets(&o.cluster.Spec)
 	if !needed && !o.budgets.Started() {
 		return nil
@@ -129,11 +129,11 @@ func (o observer) readBudgets(ctx context.Context) (err error) {
 	return err
 }
 
-func (o observer) readOrphanedSecrets(ctx context.Context) error {
+func (o *observer) readOrphanedSecrets(ctx context.Context) error {
 	return o.listChildren(ctx, ownedKind{&corev1.Secret{}, &corev1.SecretList{}}, orphanKey(o.cluster.Name))
 }
 
-func (o observer) readPolicies(ctx context.Context) error {
+func (o *observer) readPolicies(ctx context.Context) error {
 	if !o.needs.NetworkPolicies(*o.snapshot) {
 		return nil
 	}
@@ -147,7 +147,7 @@ func (o observer) readPolicies(ctx context.Context) error {
 }
 
 // readMissingChildren looks for whatever holds the name of a child that the cluster does not own yet.
-func (o observer) readMissingChildren(ctx context.Context) error {
+func (o *observer) readMissingChildren(ctx context.Context) error {
 	for _, wanted := range o.needs.MissingChildren(*o.snapshot) {
 		if err := o.findChild(ctx, wanted); err != nil {
 			return err
@@ -157,7 +157,7 @@ func (o observer) readMissingChildren(ctx context.Context) error {
 }
 
 // readUsersSecrets looks for a token that is set through envFrom, and for a Secret with the token's name.
-func (o observer) readUsersSecrets(ctx context.Context) error {
+func (o *observer) readUsersSecrets(ctx context.Context) error {
 	if o.needs.TokenSecret == "" {
 		return nil
 	}
@@ -174,7 +174,7 @@ func (o observer) readUsersSecrets(ctx context.Context) error {
 	return o.findChild(ctx, &corev1.Secret{ObjectMeta: o.named(o.needs.TokenSecret)})
 }
 
-func (o observer) readServiceAccount(ctx context.Context) error {
+func (o *observer) readServiceAccount(ctx context.Context) error {
 	if o.needs.ServiceAccount == "" {
 		return nil
 	}
@@ -186,7 +186,7 @@ func (o observer) readServiceAccount(ctx context.Context) error {
 
 // readLiveHeads makes sure that a head is really missing. The cache may not yet show the last head
 // that an earlier leader made, or a restored one that has the cluster's state.
-func (o observer) readLiveHeads(ctx context.Context) (err error) {
+func (o *observer) readLiveHeads(ctx context.Context) (err error) {
 	// The API server reads every pod of the namespace for this, so it is asked only when in doubt.
 	if o.needs.ActsOnMissingHead && (o.kube.PredatesLeader(o.cluster) || o.needs.AwaitsRestoredHead) {
 		labels := client.MatchingLabels{rayv1.LabelCluster: o.cluster.Name, rayv1.LabelNodeType: rayv1.NodeTypeHead}

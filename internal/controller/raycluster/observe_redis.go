@@ -16,7 +16,7 @@ import (
 )
 
 // readRedis reads how the clean-up of the cluster's keys has gone, and who else may use them.
-func (o observer) readRedis(ctx context.Context) error {
+func (o *observer) readRedis(ctx context.Context) error {
 	snapshot, keys := o.snapshot, o.needs.StorageNamespace
 	if job := plan.CleanupJob(o.cluster, snapshot.Children); job != nil {
 		snapshot.CleanupExitCode = o.cleanupExitCode(ctx, job)
