@@ -15,6 +15,7 @@ spec:
   rayClusterSpec:
     rayVersion: 2.54.0
     headGroupSpec:
+      rayStartParams: {}
       template:
         spec:
           containers:
