@@ -45,9 +45,7 @@ func (in *inputs) planDeletion() step {
 // applySuspension first commits to the suspension in the status. From then on it runs to its end, whatever
 // the spec says, so that a resumed service never meets half of its children.
 func (in *inputs) applySuspension(status *rayv1.RayServiceStatuses) (s step) {
-	*status = rayv1.RayServiceStatuses{
-		ObservedGeneration: status.ObservedGeneration, Conditions: status.Conditions, SpecDigest: status.SpecDigest,
-	}
+	*status = rayv1.RayServiceStatuses{Conditions: status.Conditions}
 	conditions := in.conditions(status)
 	conditions.Remove(rayv1.ConditionRolledBack)
 	conditions.Remove(rayv1.ConditionEditIgnored)

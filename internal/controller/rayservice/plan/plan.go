@@ -45,7 +45,6 @@ type Plan struct {
 func Decide(service *rayv1.RayService, snapshot Snapshot, settings Settings, now time.Time) Plan {
 	in := newInputs(service, snapshot, settings, now)
 	status := service.Status.DeepCopy()
-	status.ObservedGeneration, status.SpecDigest = service.Generation, in.specDigest
 	status.ProgressDeadline = nil // It is kept only while the rollout goes on waiting for it.
 
 	var s step
@@ -63,6 +62,7 @@ func Decide(service *rayv1.RayService, snapshot Snapshot, settings Settings, now
 	default:
 		s = in.applyServing(status)
 	}
+	status.ObservedGeneration, status.SpecDigest = service.Generation, in.specDigest
 	return Plan{
 		AddFinalizer:    in.needsFinalizer(),
 		ServeWants:      s.serveWants,
