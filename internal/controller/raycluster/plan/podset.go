@@ -36,7 +36,9 @@ type podSet struct {
 
 func newPodSet(cluster *rayv1.RayCluster, labelled []*corev1.Pod, now time.Time) *podSet {
 	set := &podSet{workers: make([]*corev1.Pod, 0, len(labelled)), byGroup: map[string][]*corev1.Pod{}}
-	for _, pod := range slices.SortedFunc(slices.Values(labelled), raypod.ByAge) {
+	sorted := slices.Clone(labelled) // One allocation, where slices.SortedFunc would grow it many times.
+	slices.SortFunc(sorted, raypod.ByAge)
+	for _, pod := range sorted {
 		if at := raypod.AbandonedAt(pod); at.After(now) {
 			set.nextAbandonment = change.Earliest(set.nextAbandonment, at)
 		}

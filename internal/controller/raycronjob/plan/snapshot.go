@@ -37,5 +37,5 @@ func newInputs(cronJob *rayv1.RayCronJob, snapshot Snapshot, settings Settings, 
 		return !metav1.IsControlledBy(job, cronJob) && !leftByRestore(cronJob, job)
 	})
 	slices.SortFunc(jobs, func(a, b *rayv1.RayJob) int { return tickOf(a).Compare(tickOf(b)) })
-	return &inputs{cronJob: new(*cronJob), jobs: jobs, settings: settings, now: now}
+	return &inputs{cronJob: cronJob, jobs: jobs, settings: settings, now: now}
 }
