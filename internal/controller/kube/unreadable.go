@@ -32,7 +32,7 @@ func (e *UnreadableError) Error() string {
 	return change.Describe(e.Object) + " cannot be read: " + quarantine.Problem(e.Object)
 }
 
-// DecodeError returns an *UnreadableError for an object that could not be decoded. Get and Find call it.
+// DecodeError returns an *UnreadableError for an object that could not be decoded. Single reads call it.
 // A list keeps such items, as they exist and have metadata: call it before reading an item's spec.
 func DecodeError(object client.Object) error {
 	if quarantine.Problem(object) != "" {

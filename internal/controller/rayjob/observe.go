@@ -35,11 +35,11 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (plan.Snaps
 		IDSuffix:      kube.RandomSuffix(),
 	}
 	// Each may use what those before it have read.
-	for _, observe := range []func(context.Context, *rayv1.RayJob, *plan.Snapshot) error{
+	for _, read := range []func(context.Context, *rayv1.RayJob, *plan.Snapshot) error{
 		c.readGang, c.readCluster, c.readSubmitter, c.readJobsWithSameID,
 		c.readReplacement, c.readAllClusters, c.readService,
 	} {
-		if err := observe(ctx, job, &snapshot); err != nil {
+		if err := read(ctx, job, &snapshot); err != nil {
 			return snapshot, err
 		}
 	}

@@ -29,13 +29,12 @@ import (
 // observe reads all that the planner needs beside the RayService.
 func (c *controller) observe(ctx context.Context, service *rayv1.RayService) (plan.Snapshot, error) {
 	snapshot := plan.Snapshot{Suffix: kube.RandomSuffix(), Endpoints: map[string][]types.UID{}}
-	parts := []func(context.Context, *rayv1.RayService, *plan.Snapshot) error{c.readClusters}
+	reads := []func(context.Context, *rayv1.RayService, *plan.Snapshot) error{c.readClusters}
 	if service.DeletionTimestamp == nil {
-		parts = append(parts, c.readServe, c.readServices, c.readUncachedServices, c.readEndpoints,
-			c.readGateway)
+		reads = append(reads, c.readServe, c.readServices, c.readUncachedServices, c.readEndpoints, c.readGateway)
 	}
-	for _, observe := range parts {
-		if err := observe(ctx, service, &snapshot); err != nil {
+	for _, read := range reads {
+		if err := read(ctx, service, &snapshot); err != nil {
 			return snapshot, err
 		}
 	}

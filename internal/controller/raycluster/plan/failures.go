@@ -33,9 +33,11 @@ func (p Plan) classifyFailures(failures []change.Failure) (result writeFailures)
 			blocker.Reason, _ = batch.failureReasons()
 			result.pod = cmp.Or(result.pod, blocker)
 		}
-		failedHalfway := batch.Creates() && !failed(batch.Writes[0])
+		if failedHalfway := batch.Creates() && !failed(batch.Writes[0]); !failedHalfway {
+			continue
+		}
 		for _, write := range batch.Writes {
-			if name := write.Object.GetLabels()[rayv1.LabelReplicaName]; failedHalfway && name != "" {
+			if name := write.Object.GetLabels()[rayv1.LabelReplicaName]; name != "" {
 				result.incompleteReplicas = append(result.incompleteReplicas, name)
 			}
 		}
