@@ -40,3 +40,21 @@ func resultOf(failedByOperator bool, inRay JobStatus) JobResult {
 		return ResultSucceeded
 	}
 }
+
+// CurrentAttempt returns the record of the attempt that the status is about, or the start of one.
+func (status *RayJobStatus) CurrentAttempt() JobAttempt {
+	attempt := JobAttempt{Number: 1, RayClusterName: status.RayClusterName}
+	if status.Failed != nil {
+		attempt.Number += *status.Failed
+	}
+	if n := len(status.Attempts); n > 0 {
+		last := status.Attempts[n-1]
+		if status.JobDeploymentStatus.Finished() || last.RayClusterName == status.RayClusterName {
+			return last
+		}
+		attempt.Number = last.Number + 1
+	} else if status.Result() == ResultFailed { // KubeRay counts its failures, and keeps no record.
+		attempt.Number = max(1, attempt.Number-1)
+	}
+	return attempt
+}

@@ -8,6 +8,7 @@ import (
 	"net"
 
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
+	"github.com/remora-ray/remora/internal/user/past"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -30,6 +33,8 @@ const FieldManager = "ray-kubectl-plugin"
 type Client struct {
 	// Kube has no cache. An object that cannot be decoded arrives as one of quarantine's stand-ins.
 	Kube client.WithWatch
+	// History reads what remora-server has kept.
+	History *past.Client
 	// DialPod connects to a pod's port. New sets it to port forwarding.
 	DialPod func(ctx context.Context, pod types.NamespacedName, port int32) (net.Conn, error)
 	// OwnToken is sent to clusters that check Kubernetes tokens, or whose Secret the user may not
@@ -45,7 +50,8 @@ type Client struct {
 func New(config *rest.Config) (*Client, error) {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(
-		rayv1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme, authorizationv1.AddToScheme,
+		rayv1.AddToScheme, v1alpha1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme,
+		authenticationv1.AddToScheme, authorizationv1.AddToScheme,
 	)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
@@ -59,6 +65,7 @@ func New(config *rest.Config) (*Client, error) {
 	var kubeErr, coreErr error
 	c.Kube, kubeErr = client.NewWithWatch(quarantined, client.Options{Scheme: scheme})
 	c.core, coreErr = corev1client.NewForConfig(c.config)
+	c.History = past.New(c.Kube, c.config)
 	return c, errors.Join(kubeErr, coreErr)
 }
 

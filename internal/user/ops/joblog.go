@@ -9,7 +9,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/shared/ray"
@@ -46,7 +45,7 @@ func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, option
 		return err
 	}
 	l := &jobLog{Client: c, LogOptions: options, out: out}
-	switch latest := currentAttempt(job).Number; {
+	switch latest := job.Status.CurrentAttempt().Number; {
 	case options.Attempt > latest:
 		return view.Refuse("%s has no attempt %d; its latest is %d", ref, options.Attempt, latest)
 	case options.Attempt == 0:
@@ -60,7 +59,7 @@ func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, option
 		}
 		return l.writeWithoutRay(ctx, job, attempt, errClusterGone)
 	}
-	if mayBeInRay(job) || hasEnded(job, currentAttempt(job)) {
+	if mayBeInRay(job) || hasEnded(job, job.Status.CurrentAttempt()) {
 		if err = l.writeCurrent(ctx, job); job.Status.JobStatus != "" || ray.KindOf(err) != ray.UnknownJob {
 			return err
 		}
@@ -98,7 +97,7 @@ func (c *Client) FollowJob(
 	for {
 		_, err := Await(ctx, c, ref, func(latest *rayv1.RayJob) bool {
 			job = latest
-			skippedOne := currentAttempt(job).Number > l.lastAttempt+1
+			skippedOne := job.Status.CurrentAttempt().Number > l.lastAttempt+1
 			return job.Status.JobDeploymentStatus.Finished() || unwritten() || skippedOne
 		})
 		if err == nil {
@@ -116,24 +115,8 @@ func (c *Client) FollowJob(
 // attemptKey tells a job's attempts apart. Each has a cluster of its own, but they may share an ID.
 func attemptKey(job *rayv1.RayJob) string { return job.Status.RayClusterName + "/" + job.Status.JobID }
 
-// currentAttempt returns the record of the attempt that the status is about, or the start of one.
-func currentAttempt(job *rayv1.RayJob) rayv1.JobAttempt {
-	status := &job.Status
-	attempt := rayv1.JobAttempt{Number: ptr.Deref(status.Failed, 0) + 1, RayClusterName: status.RayClusterName}
-	if n := len(status.Attempts); n > 0 {
-		last := status.Attempts[n-1]
-		if status.JobDeploymentStatus.Finished() || last.RayClusterName == status.RayClusterName {
-			return last
-		}
-		attempt.Number = last.Number + 1
-	} else if status.Result() == rayv1.ResultFailed { // KubeRay counts its failures, and keeps no record.
-		attempt.Number = max(1, attempt.Number-1)
-	}
-	return attempt
-}
-
 func isCurrent(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
-	return currentAttempt(job).RayClusterName == attempt.RayClusterName
+	return job.Status.CurrentAttempt().RayClusterName == attempt.RayClusterName
 }
 
 func recordOf(job *rayv1.RayJob, attempt rayv1.JobAttempt) (_ rayv1.JobAttempt, found bool) {
@@ -165,7 +148,7 @@ func (l *jobLog) missing(format string, args ...any) { l.Missing(fmt.Sprintf(for
 
 // writeEarlierAttempts writes what is left of those before the current one, unless it has been written.
 func (l *jobLog) writeEarlierAttempts(ctx context.Context, job *rayv1.RayJob) error {
-	current := currentAttempt(job).Number
+	current := job.Status.CurrentAttempt().Number
 	for _, attempt := range job.Status.Attempts {
 		if attempt.Number <= l.lastAttempt || attempt.Number >= current {
 			continue
@@ -198,7 +181,7 @@ func (l *jobLog) beginAttempt(attempt rayv1.JobAttempt) {
 
 // writeCurrent writes the log of the job's current attempt.
 func (l *jobLog) writeCurrent(ctx context.Context, job *rayv1.RayJob) error {
-	attempt := currentAttempt(job)
+	attempt := job.Status.CurrentAttempt()
 	if l.lastAttempt > 0 {
 		l.beginAttempt(attempt)
 	}
@@ -260,7 +243,7 @@ func (l *jobLog) writeFromRay(ctx context.Context, job *rayv1.RayJob, out *raylo
 		dashboard = head.Ray()
 	}
 	// With fault tolerance, a new head knows the job but lacks its log, and may call it RUNNING for ever.
-	attempt := currentAttempt(job)
+	attempt := job.Status.CurrentAttempt()
 	headLost := attempt.Reason == rayv1.ReasonHeadLost
 	reader := raylog.Reader{Client: dashboard, JobID: job.Status.JobID, Out: out, Warn: l.Missing}
 	var err error

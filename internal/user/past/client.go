@@ -1,0 +1,193 @@
+// Package past reads history from remora-server, with the user's own rights. The calls go through the API
+// server's proxy, so the user's credentials go nowhere else.
+package past
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
+	"github.com/remora-ray/remora/internal/model/history"
+)
+
+// ErrNoServer says that no remora-server keeps history for a namespace.
+var ErrNoServer = errors.New("no history is kept here: it takes Remora's chart with server.enabled=true")
+
+// maxErrorReply bounds what is read of a failure.
+const maxErrorReply = 64 << 10
+
+// Client is safe for concurrent use.
+type Client struct {
+	kube   client.Client
+	config *rest.Config
+	http   func() (*http.Client, error)
+
+	mu      sync.Mutex
+	servers map[string]history.Server
+	tickets map[history.Server]ticket
+}
+
+type ticket struct {
+	secret  string
+	renewAt time.Time
+}
+
+// New returns a client, without calling the API server. The scheme of kube must know Tickets and reviews.
+func New(kube client.Client, config *rest.Config) *Client {
+	return &Client{
+		kube: kube, config: config,
+		http:    sync.OnceValues(func() (*http.Client, error) { return newHTTPClient(config) }),
+		servers: map[string]history.Server{}, tickets: map[history.Server]ticket{},
+	}
+}
+
+// newHTTPClient follows no redirect, as the credentials would go along.
+func newHTTPClient(config *rest.Config) (*http.Client, error) {
+	transport, err := rest.TransportFor(config)
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &http.Client{Transport: transport, CheckRedirect: stay}, err
+}
+
+// post sends a query about a namespace, and returns the body of a successful reply.
+func (c *Client) post(ctx context.Context, namespace, path string, query any) (io.ReadCloser, error) {
+	server, err := c.find(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := c.postTo(ctx, server, path, query)
+	if apierrors.IsUnauthorized(err) { // A server that has restarted knows no earlier ticket.
+		c.mu.Lock()
+		delete(c.tickets, server)
+		c.mu.Unlock()
+		return c.postTo(ctx, server, path, query)
+	}
+	return reply, err
+}
+
+func (c *Client) postTo(ctx context.Context, server history.Server, path string, query any) (io.ReadCloser, error) {
+	secret, err := c.ticketFor(ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	base, _, urlErr := rest.DefaultServerUrlFor(c.config)
+	httpClient, clientErr := c.http()
+	body, jsonErr := json.Marshal(query)
+	if err := errors.Join(urlErr, clientErr, jsonErr); err != nil {
+		return nil, err
+	}
+	service := fmt.Sprintf("https:%s:%d", server.Service, history.ReadPort)
+	address := base.JoinPath("api/v1/namespaces", server.Namespace, "services", service, "proxy", path)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set(history.TicketHeader, secret)
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
+		return nil, failureOf(server, response)
+	}
+	return response.Body, nil
+}
+
+func failureOf(server history.Server, response *http.Response) error {
+	status := metav1.Status{Code: int32(response.StatusCode), Message: response.Status} //nolint:gosec // Three digits.
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorReply)).Decode(&status)
+	if response.StatusCode >= http.StatusInternalServerError {
+		status.Message = fmt.Sprintf("history cannot be read from %s/%s: %s",
+			server.Namespace, server.Service, status.Message)
+	}
+	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// find returns the server that watches a namespace, or for "" one that watches all.
+func (c *Client) find(ctx context.Context, namespace string) (history.Server, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if server, found := c.servers[namespace]; found {
+		return server, nil
+	}
+	review := &authorizationv1.SelfSubjectRulesReview{}
+	review.Spec.Namespace = namespace
+	if namespace == "" {
+		review.Spec.Namespace = metav1.NamespaceDefault
+	}
+	if err := c.kube.Create(ctx, review); err != nil {
+		return history.Server{}, fmt.Errorf("look for the history server: %w", err)
+	}
+	server, found := serverAmong(review.Status.ResourceRules, namespace)
+	if !found {
+		return server, ErrNoServer
+	}
+	c.servers[namespace] = server
+	return server, nil
+}
+
+// serverAmong prefers a server that watches all namespaces or names this one, in the order of their names.
+func serverAmong(rules []authorizationv1.ResourceRule, namespace string) (history.Server, bool) {
+	var names []string
+	for _, rule := range rules {
+		if slices.Contains(rule.APIGroups, v1alpha1.GroupVersion.Group) &&
+			slices.Contains(rule.Resources, history.FinderResource) && slices.Contains(rule.Verbs, history.FinderVerb) {
+			names = append(names, rule.ResourceNames...)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		parts := strings.SplitN(name, "/", 3)
+		if len(parts) == 3 && (parts[2] == namespace || namespace == "") {
+			name = parts[0] + "/" + parts[1]
+		}
+		if server, err := history.ParseServer(name); err == nil {
+			return server, true
+		}
+	}
+	return history.Server{}, false
+}
+
+// ticketFor returns a secret that the API server has tied to the user.
+func (c *Client) ticketFor(ctx context.Context, server history.Server) (string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if held := c.tickets[server]; time.Now().Before(held.renewAt) {
+		return held.secret, nil
+	}
+	review, secret := &authenticationv1.SelfSubjectReview{}, rand.Text()
+	err := c.kube.Create(ctx, review)
+	if err == nil {
+		err = c.kube.Create(ctx, &v1alpha1.Ticket{
+			ObjectMeta: metav1.ObjectMeta{Namespace: server.Namespace, Name: v1alpha1.TicketName(secret)},
+			User:       review.Status.UserInfo,
+		})
+	}
+	if meta.IsNoMatchError(err) {
+		return "", errors.New("history cannot be read until an administrator runs: remora crds --apply")
+	}
+	if err != nil {
+		return "", fmt.Errorf("get a ticket for the history server: %w", err)
+	}
+	c.tickets[server] = ticket{secret, time.Now().Add(v1alpha1.TicketLifetime / 2)}
+	return secret, nil
+}
