@@ -17,6 +17,7 @@ import (
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/raycluster/plan"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/shared/podcert"
 )
@@ -132,6 +133,9 @@ func (c *controller) logAndEmit(ctx context.Context, cluster *rayv1.RayCluster, 
 func (c *controller) writeBatch(
 	ctx context.Context, cluster *rayv1.RayCluster, batch plan.Batch, results *writeResults,
 ) {
+	if batch.Creates() {
+		fillEventsKeys(batch.Writes)
+	}
 	done, err := c.writer.DoBatch(ctx, cluster, batch.Writes)
 	if done > 0 {
 		event := batch.DoneEvent(done)
@@ -152,6 +156,16 @@ func (c *controller) writeChild(ctx context.Context, cluster *rayv1.RayCluster, 
 		}
 	}
 	return c.writer.Do(ctx, cluster, write)
+}
+
+// fillEventsKeys gives its own key to each new pod that is to push Ray's events.
+func fillEventsKeys(creations []change.Write) {
+	for _, write := range creations {
+		annotations := write.Object.GetAnnotations()
+		if _, pushes := annotations[history.AnnotationEventsKey]; pushes {
+			annotations[history.AnnotationEventsKey] = rand.Text()
+		}
+	}
 }
 
 // fillSecret makes a token or a CA. Plans leave them out, so that they stay pure and hold no secret.

@@ -12,6 +12,8 @@ import (
 )
 
 const (
+	envExportAddress = "RAY_DASHBOARD_AGGREGATOR_AGENT_EVENTS_EXPORT_ADDR"
+
 	collectorPort  = "8084"
 	exportedEvents = "TASK_DEFINITION_EVENT,TASK_LIFECYCLE_EVENT,ACTOR_TASK_DEFINITION_EVENT,TASK_PROFILE_EVENT," +
 		"DRIVER_JOB_DEFINITION_EVENT,DRIVER_JOB_LIFECYCLE_EVENT,ACTOR_DEFINITION_EVENT,ACTOR_LIFECYCLE_EVENT," +
@@ -66,12 +68,17 @@ func (b *podBuilder) addEventExport() {
 	if containerNamed(b.pod.Spec.Containers, rayspec.CollectorContainer) == nil {
 		return
 	}
+	b.exportEventsTo("http://localhost:" + collectorPort + "/v1/events")
+	defaultEnv(b.ray(),
+		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_EXPOSABLE_EVENT_TYPES", exportedEvents),
+		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_PUBLISHER_HTTP_ENDPOINT_EXPOSABLE_EVENT_TYPES", exportedEvents))
+}
+
+func (b *podBuilder) exportEventsTo(address string) {
 	defaultEnv(b.ray(),
 		envValue("RAY_enable_ray_event", "true"),
 		envValue("RAY_enable_core_worker_ray_event_to_aggregator", "true"),
-		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_EVENTS_EXPORT_ADDR", "http://localhost:"+collectorPort+"/v1/events"),
-		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_EXPOSABLE_EVENT_TYPES", exportedEvents),
-		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_PUBLISHER_HTTP_ENDPOINT_EXPOSABLE_EVENT_TYPES", exportedEvents))
+		envValue(envExportAddress, address))
 }
 
 func collectorResources(options *rayv1.CollectorOptions) corev1.ResourceRequirements {

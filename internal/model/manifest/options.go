@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
@@ -28,6 +29,8 @@ type Options struct {
 	// OperatorNamespace and CallsThroughAPIServer say where the operator's calls to Ray come from.
 	OperatorNamespace     string
 	CallsThroughAPIServer bool
+	// HistoryServer, unless nil, records the logs and events of clusters.
+	HistoryServer *history.Server
 
 	LoginShell          bool
 	HeadClusterIP       bool

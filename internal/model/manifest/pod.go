@@ -47,6 +47,7 @@ func Pod(cluster *rayv1.RayCluster, group rayspec.Group, options Options) *corev
 	b.setCommand(start)
 	b.addRayEnv(start)
 	b.addEventExport()
+	b.addEventPush()
 	b.addMetricsPort()
 	b.addProbes()
 	b.addDrain()

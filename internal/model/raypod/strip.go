@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
@@ -58,7 +59,7 @@ func Strip(object any) (any, error) {
 // isRead reports whether the operator, or its informer, reads an annotation.
 func isRead(key string) bool {
 	domain, _, _ := strings.Cut(key, "/")
-	return strings.HasSuffix(domain, "ray.io") ||
+	return strings.HasSuffix(domain, "ray.io") && key != history.AnnotationEventsKey ||
 		key == metav1.InitialEventsAnnotationKey || key == AnnotationVolcanoGroup
 }
 

@@ -30,6 +30,7 @@ func Cluster(cluster *rayv1.RayCluster, limits Limits) field.ErrorList {
 	path := field.NewPath("spec")
 	errs := slices.Concat(
 		Name(cluster.Name, maxClusterName),
+		recordAnnotation(cluster.Annotations, field.NewPath("metadata")),
 		clusterSpec(&cluster.Spec, cluster.Annotations, limits, path),
 		size(cluster, &cluster.Spec).WithOrigin(tolerated))
 	kind := rayspec.OriginKind(cluster)

@@ -46,6 +46,8 @@ func CronJob(cronJob *rayv1.RayCronJob, limits Limits) (cron.Schedule, field.Err
 		f.add(apivalidation.ValidateAnnotations(one, metadata.Child("annotations"))...)
 	}
 	f.add(entrypointShell(given.Annotations, metadata)...)
+	f.add(recordAnnotation(given.Annotations, metadata)...)
+	f.add(recordAnnotation(cronJob.Annotations, field.NewPath("metadata"))...)
 	meta := metav1.ObjectMeta{Labels: given.Labels, Annotations: given.Annotations}
 	f.add(jobSpec(&spec.JobTemplate, meta, limits, path.Child("jobTemplate"))...)
 	return schedule, f.errs

@@ -39,6 +39,7 @@ func Job(job *rayv1.RayJob, limits Limits) field.ErrorList {
 		Name(job.Name, MaxJobName),
 		size(job, &job.Spec),
 		entrypointShell(job.Annotations, field.NewPath("metadata")),
+		recordAnnotation(job.Annotations, field.NewPath("metadata")),
 		jobSpec(&spec, job.ObjectMeta, limits, field.NewPath("spec")))
 }
 

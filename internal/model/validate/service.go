@@ -33,6 +33,7 @@ func Service(service *rayv1.RayService, limits Limits, incremental bool) (json.R
 	if _, err := InitializingTimeout(service); err != nil {
 		f.add(err)
 	}
+	f.add(recordAnnotation(service.Annotations, field.NewPath("metadata"))...)
 	spec, path := &service.Spec, field.NewPath("spec")
 	f.validateServiceCluster(service, limits, path.Child("rayClusterConfig"))
 	f.validateUpgradeStrategy(spec, incremental, path.Child("upgradeStrategy"))

@@ -12,6 +12,7 @@ import (
 	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/validate"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
@@ -69,6 +70,9 @@ func (s *Settings) bindWorkloadFlags(flags *flag.FlagSet) {
 	flags.IntVar(&s.Limits.MaxPods, "max-cluster-pods", validate.DefaultMaxPods,
 		"Refuse a cluster of more pods than this.")
 	flags.BoolVar(&s.Manifest.CallsThroughAPIServer, "use-kubernetes-proxy", false, "Call Ray through the API server.")
+	flags.Func("history-server",
+		"The `NAMESPACE/SERVICE` of the remora-server that records logs and events. The default is none.",
+		s.setHistoryServer)
 	flags.Func("entrypoint-shell",
 		"The `shell` that first reads a RayJob's entrypoint: cluster, or submitter as in KubeRay. "+
 			"The default is cluster, except for text that can only have been written for KubeRay's way.",
@@ -99,6 +103,12 @@ func (s *Settings) setDefaultAuth(text string) error {
 	}
 	s.Manifest.NoDefaultToken = mode == rayv1.AuthModeDisabled
 	return nil
+}
+
+func (s *Settings) setHistoryServer(text string) error {
+	server, err := history.ParseServer(text)
+	s.Manifest.HistoryServer = &server
+	return err
 }
 
 func (s *Settings) setEntrypointShell(shell string) error {

@@ -11,6 +11,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
@@ -25,6 +26,9 @@ func jobFor(cronJob *rayv1.RayCronJob, tick time.Time) *rayv1.RayJob {
 	}
 	if given := cronJob.Spec.JobMetadata; given != nil {
 		job.Labels, job.Annotations = maps.Clone(given.Labels), maps.Clone(given.Annotations)
+	}
+	if !history.Recorded(cronJob.Annotations) {
+		metav1.SetMetaDataAnnotation(&job.ObjectMeta, history.AnnotationRecord, "false")
 	}
 	metav1.SetMetaDataLabel(&job.ObjectMeta, rayv1.LabelCronJobName, cronJob.Name)
 	metav1.SetMetaDataAnnotation(&job.ObjectMeta, rayv1.AnnotationScheduledTime, tick.UTC().Format(time.RFC3339))
