@@ -25,6 +25,8 @@ RUN := .
 RAY :=
 
 RACE_TEST := CGO_ENABLED=1 go test -race -timeout 30m -run '$(value RUN)'
+# The server's main has no tests, and its cloud SDKs would take minutes to compile once more.
+RACE_COMMANDS := $(filter-out ./cmd/remora-server,$(wildcard ./cmd/*))
 E2E_TEST := go test -tags e2e -count 1 -v -timeout 3h ./test/e2e
 
 .PHONY: help demo test lint check-generated unit integration e2e-core e2e e2e-rays faults fuzz bench build $(BINARIES) images install-yaml release push generate deploy clean
@@ -46,7 +48,7 @@ check-generated: ## Fail if generated files are stale
 # The packaging tests read the chart and the Makefile through other programs, which Go's cache of
 # results cannot see; so do the integration tests with the operator's source.
 unit: ## Run the unit and packaging tests; pick with RUN=Name
-	$(RACE_TEST) ./api/... ./cmd/... ./internal/... ./hack/...
+	$(RACE_TEST) ./api/... $(RACE_COMMANDS) ./internal/... ./hack/...
 	$(RACE_TEST) -count 1 ./test/packaging
 
 integration: ## Run the operator against a real API server; pick with RUN=Name
@@ -81,9 +83,10 @@ build: $(BINARIES) ## Build the static binaries into bin/
 $(BINARIES): bin/%:
 	go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
 
-images: bin/remora bin/submitter ## Build the images into dist/images/, without Docker
+images: bin/remora bin/submitter bin/remora-server ## Build the images into dist/images/, without Docker
 	go run ./hack/images -binary bin/remora -entrypoint /manager -name $(IMAGE_PREFIX)/operator:$(IMAGE_TAG) -out dist/images/operator.tar
 	go run ./hack/images -binary bin/submitter -entrypoint /submitter -name $(IMAGE_PREFIX)/submitter:$(IMAGE_TAG) -out dist/images/submitter.tar
+	go run ./hack/images -binary bin/remora-server -entrypoint /server -name $(IMAGE_PREFIX)/server:$(IMAGE_TAG) -out dist/images/server.tar
 
 install-yaml: ## Write dist/install.yaml, an install without Helm of those images
 	mkdir -p dist

@@ -71,7 +71,7 @@ metrics:
     honorLabels: true
     additionalLabels: {}
     namespace: ""
-  # The alerts in files/alerts.yaml.
+  # The alerts in files/alerts.yaml, and with the server those in files/server-alerts.yaml.
   prometheusRule:
     enabled: false
     additionalLabels: {}
@@ -153,3 +153,63 @@ readinessProbe:
   periodSeconds: 2
   timeoutSeconds: 5
   failureThreshold: 5
+
+# --- History
+
+# remora-server, which keeps the logs and results of clusters after they are gone.
+server:
+  # Unset, it is on unless rbacEnable is false or singleNamespaceInstall is true.
+  # enabled: true
+  image:
+    # By default image.repository with its final "operator" changed to "server".
+    repository: ""
+    # By default image.tag.
+    tag: ""
+
+  store:
+    # A bucket instead of the volume: s3://NAME?region=REGION, gs://NAME or azblob://NAME. Its
+    # credentials come from envFrom or workload identity, never from the URL.
+    url: ""
+  # The claim outlives the release. Where Helm sees that nothing would bind it, an emptyDir stands in.
+  volume:
+    size: 10Gi
+    # Empty means the cluster's default.
+    storageClass: ""
+    existingClaim: ""
+  # In days.
+  retention: 30
+  # The most that is kept. By default 80% of the volume's size, or 100Gi with store.url.
+  maxSize: ""
+  # An archive of KubeRay's history server, to copy into the store.
+  import:
+    url: ""
+    # Show its runs also in a namespace that was made after them.
+    intoNewerNamespaces: false
+  # Who may ask the server. Each sees only what their own rights would show of a live cluster.
+  readers:
+    - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+
+  # GOMEMLIMIT is 90% of the memory limit.
+  resources:
+    requests:
+      cpu: 100m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
+  env: []
+  envFrom: []
+  extraArgs: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  serviceAccount:
+    annotations: {}
+  # Of its pod.
+  labels: {}
+  annotations: {}
+  # Added to fsGroup: 65532, which is left out on OpenShift.
+  podSecurityContext: {}
+  # Unset, these four are the operator's.
+  # nodeSelector: {}
+  # affinity: {}
+  # tolerations: []
+  # priorityClassName: ""

@@ -11,6 +11,7 @@ describe() { # COMPONENT
   scheduler-plugins) echo "scheduler-plugins $SCHEDULER_PLUGINS_VERSION, built with Go" ;;
   kubernetes) echo "Kubernetes $KUBERNETES_VERSION, from conda-forge" ;;
   helm) echo "${HELM_PACKAGES[*]}, from conda-forge" ;;
+  seaweedfs) echo "${SEAWEEDFS_PACKAGES[*]}, from conda-forge" ;;
   linters) echo "${LINT_PACKAGES[*]}, from conda-forge" ;;
   js-linters) echo "${JS_LINT_PACKAGES[*]}, from npm; $JS_LINT_RUNTIME, from conda-forge" ;;
   chromium) echo "${BROWSER_DEBS[*]}, unpacked from apt" ;;
@@ -82,6 +83,11 @@ install_kubernetes() {
 install_helm() {
   conda_create "$1/conda" "${HELM_PACKAGES[@]}"
   link "$1/conda/bin" helm
+}
+
+install_seaweedfs() {
+  conda_create "$1/conda" "${SEAWEEDFS_PACKAGES[@]}"
+  link "$1/conda/bin" weed
 }
 
 install_linters() {

@@ -18,6 +18,7 @@ JS_LINT_RUNTIME=nodejs=26.10.0
 NODE_PACKAGES=(coredns=1.8.4 socat=1.8.1.3 openssl=3.6.5)
 REDIS_PACKAGES=(redis-server=8.8.0)
 TRAEFIK_PACKAGES=(traefik=3.7.1)
+SEAWEEDFS_PACKAGES=(seaweedfs=4.18) # an S3 server
 RAY_EXTRAS=(fastapi=0.136.3 starlette=1.6.0 uvicorn=0.48.0 watchfiles=1.1.1 # Serve
   pip=26.2.1 virtualenv=21.14.7)                                            # `pip` in a runtime env
 RAY_PACKAGES=(python=3.11 "ray-default=$RAY_VERSION" "${RAY_EXTRAS[@]}")

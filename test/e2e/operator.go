@@ -135,6 +135,6 @@ func (o *Operator) restore(ctx context.Context) {
 func operatorPods(ctx context.Context) ([]corev1.Pod, error) {
 	var pods corev1.PodList
 	err := dev.admin.List(ctx, &pods, client.InNamespace(harness.ReleaseNamespace),
-		client.MatchingLabels{"app.kubernetes.io/instance": harness.ReleaseName})
+		client.MatchingLabels{"app.kubernetes.io/name": "remora", "app.kubernetes.io/instance": harness.ReleaseName})
 	return pods.Items, err
 }

@@ -72,16 +72,24 @@ labels:
 {{- end -}}
 {{- end -}}
 
-{{/* Empty when no name follows from the operator's: a guessed name could be anyone's image. */}}
-{{- define "remora.submitterImage" -}}
-{{- $operator := regexReplaceAll "@.*$" (include "remora.image" .) "" -}}
+{{/* Takes a list of the root, a program's name and its image's values. Empty when no name follows from the
+operator's: a guessed name could be anyone's image. */}}
+{{- define "remora.imageBesideOperator" -}}
+{{- $operator := regexReplaceAll "@.*$" (include "remora.image" (first .)) "" -}}
 {{- $operatorRepository := regexReplaceAll ":[^:/]*$" $operator "" -}}
-{{- $repository := .Values.submitterImage.repository -}}
+{{- $own := last . | default dict -}}
+{{- $repository := $own.repository -}}
 {{- if and (not $repository) (hasSuffix "operator" $operatorRepository) -}}
-{{- $repository = printf "%ssubmitter" (trimSuffix "operator" $operatorRepository) -}}
+{{- $repository = print (trimSuffix "operator" $operatorRepository) (index . 1) -}}
 {{- end -}}
-{{- if and .Values.submitterImage.enabled $repository -}}
-{{ $repository }}:{{ include "remora.tag" (.Values.submitterImage.tag | default (splitList ":" $operator | last)) }}
+{{- if $repository -}}
+{{ $repository }}:{{ include "remora.tag" ($own.tag | default (splitList ":" $operator | last)) }}
+{{- end -}}
+{{- end -}}
+
+{{- define "remora.submitterImage" -}}
+{{- if .Values.submitterImage.enabled -}}
+{{- include "remora.imageBesideOperator" (list . "submitter" .Values.submitterImage) -}}
 {{- end -}}
 {{- end -}}
 
@@ -94,10 +102,16 @@ labels:
 {{- end -}}
 {{- end -}}
 
-{{/* Not empty if the built-in roles gain our kinds. An install that makes nothing cluster-wide must ask for it. */}}
+{{/* Takes a list of the root and a value that turns on cluster-wide objects. Not empty if it is on. An install
+that makes nothing cluster-wide must ask for them. */}}
+{{- define "remora.clusterWideOption" -}}
+{{- $usual := and (first .).Values.rbacEnable (not (first .).Values.singleNamespaceInstall) -}}
+{{- if kindIs "bool" (last .) | ternary (last .) $usual }}true{{ end -}}
+{{- end -}}
+
+{{/* Not empty if the built-in roles gain our kinds. */}}
 {{- define "remora.aggregatesRoles" -}}
-{{- $usual := and .Values.rbacEnable (not .Values.singleNamespaceInstall) -}}
-{{- if kindIs "bool" .Values.aggregateRoles | ternary .Values.aggregateRoles $usual }}true{{ end -}}
+{{- include "remora.clusterWideOption" (list . .Values.aggregateRoles) -}}
 {{- end -}}
 
 {{/* The settings that have no flag; empty when there are none. */}}
@@ -128,6 +142,7 @@ kind: Configuration
   "enable-leader-election" (empty .Values.leaderElectionEnabled | ternary "false" "")
   "enable-metrics" .Values.metrics.enabled
   "feature-gates" (join "," $gates)
+  "history-server" (include "remora.serverAddress" .)
   "log-file-encoder" (empty (include "remora.logFile" .) | ternary "" .Values.logging.fileEncoder)
   "log-file-path" (include "remora.logFile" .)
   "log-stdout-encoder" .Values.logging.stdoutEncoder
@@ -137,9 +152,20 @@ kind: Configuration
   "use-kubernetes-proxy" .Values.useKubernetesProxy
   "watch-namespace" (include "remora.watchedNamespaces" .)
 -}}
+{{- include "remora.argsOf" (list $flags .Values.extraArgs) -}}
+{{- end -}}
+
+{{/* Takes a list of a dict of flags, of which the empty ones are left out, and more arguments. */}}
+{{- define "remora.argsOf" -}}
 {{- $args := list -}}
-{{- range $flag, $value := $flags -}}
+{{- range $flag, $value := first . -}}
 {{- if $value }}{{ $args = append $args (printf "--%s=%v" $flag $value) }}{{ end -}}
 {{- end -}}
-{{- concat $args (.Values.extraArgs | default list) | toYaml -}}
+{{- concat $args (last . | default list) | toYaml -}}
+{{- end -}}
+
+{{/* Not empty if Ray is reached through the API server, by the value or by extraArgs. */}}
+{{- define "remora.usesProxy" -}}
+{{- $args := include "remora.args" . | fromYamlArray | join " " -}}
+{{- if regexMatch "-use-kubernetes-proxy(=(1|t|T|true|True|TRUE))?( |$)" $args }}true{{ end -}}
 {{- end -}}

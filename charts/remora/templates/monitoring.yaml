@@ -16,13 +16,23 @@ spec:
   namespaceSelector:
     matchNames: [{{ $.Release.Namespace | quote }}]
   selector:
+    {{- $names := list (include "remora.name" $) }}
+    {{- $ports := list "http" }}
+    {{- if include "remora.hasServer" $ }}
+    {{- $names = append $names (get (include "remora.serverSelector" $ | fromYaml) "app.kubernetes.io/name") }}
+    {{- $ports = append $ports "metrics" }}
+    {{- end }}
     matchLabels:
-      {{- include "remora.selector" $ | nindent 6 }}
+      app.kubernetes.io/instance: {{ $.Release.Name | quote }}
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: {{ toJson $names }}}
   endpoints:
-    - port: http
+    {{- range $ports }}
+    - port: {{ . }}
       path: /metrics
-      interval: {{ .interval }}
-      honorLabels: {{ .honorLabels }}
+      interval: {{ $.Values.metrics.serviceMonitor.interval }}
+      honorLabels: {{ $.Values.metrics.serviceMonitor.honorLabels }}
+    {{- end }}
 {{- end }}
 {{- end }}
 
@@ -34,7 +44,12 @@ kind: PrometheusRule
 metadata:
   {{- include "remora.monitoringMetadata" (dict "root" $ "values" . "suffix" "") | nindent 2 }}
 spec:
-  {{- $.Files.Get "files/alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+  {{- $groups := ($.Files.Get "files/alerts.yaml" | fromYaml).groups }}
+  {{- if include "remora.hasServer" $ }}
+  {{- $groups = concat $groups ($.Files.Get "files/server-alerts.yaml" | fromYaml).groups }}
+  {{- end }}
+  groups:
+    {{- toYaml $groups | nindent 4 }}
 {{- end }}
 {{- end }}
 

@@ -2,7 +2,7 @@
 So are a batch scheduler's objects. */ -}}
 {{- define "remora.rules" -}}
 {{- $args := include "remora.args" .root | fromYamlArray | join " " }}
-{{- $proxy := regexMatch "-use-kubernetes-proxy(=(1|t|T|true|True|TRUE))?( |$)" $args }}
+{{- $proxy := not (empty (include "remora.usesProxy" .root)) }}
 {{- $schedulers := dict
   "scheduling.volcano.sh" "-batch-scheduler[= ]volcano|-enable-batch-scheduler(=true)?( |$)"
   "scheduling.x-k8s.io" "-batch-scheduler[= ]scheduler-plugins"
@@ -17,18 +17,17 @@ So are a batch scheduler's objects. */ -}}
 {{- toYaml $rules }}
 {{- end -}}
 
-{{- /* A role and its binding to the operator; cluster-wide when there is no namespace. */ -}}
-{{- define "remora.grant" -}}
+{{- /* A role and its binding; cluster-wide when there is no namespace. */ -}}
+{{- define "remora.boundRole" -}}
 {{- $kind := empty .namespace | ternary "ClusterRole" "Role" }}
-{{- $metadata := dict "name" .name "labels" (include "remora.labels" .root | fromYaml) }}
-{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+{{- $metadata := pick . "name" "namespace" "labels" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
 metadata:
   {{- toYaml $metadata | nindent 2 }}
 rules:
-  {{- include "remora.rules" . | nindent 2 }}
+  {{- toYaml .rules | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
@@ -38,10 +37,17 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
   name: {{ .name }}
+{{- with .subjects }}
 subjects:
-  - kind: ServiceAccount
-    name: {{ include "remora.serviceAccountName" .root }}
-    namespace: {{ .root.Release.Namespace | quote }}
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}
+
+{{- /* Gives the operator the rules in a file. */ -}}
+{{- define "remora.grant" -}}
+{{- $account := dict "kind" "ServiceAccount" "name" (include "remora.serviceAccountName" .root) "namespace" .root.Release.Namespace }}
+{{- $role := dict "labels" (include "remora.labels" .root | fromYaml) "rules" (include "remora.rules" . | fromYamlArray) "subjects" (list $account) }}
+{{- include "remora.boundRole" (merge $role (pick . "name" "namespace")) }}
 {{- end -}}
 
 {{- if .Values.rbacEnable }}
