@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,19 +26,23 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *config.Settings
 	if err != nil {
 		return err
 	}
-	if err := raycluster.Setup(ctx, mgr, pods, watcher, clusterSettings(s)); err != nil {
+	var flusher *kube.Flusher
+	if s.Manifest.HistoryServer != nil {
+		flusher = kube.NewFlusher(cmp.Or(s.HistoryIntakeURL, s.Manifest.HistoryIntakeURL()), pods)
+	}
+	if err := raycluster.Setup(ctx, mgr, pods, watcher, flusher, clusterSettings(s)); err != nil {
 		return fmt.Errorf("set up RayClusters: %w", err)
 	}
 	submitters, err := addSubmitterCache(mgr, s)
 	if err == nil {
 		err = errors.Join(
-			rayjob.Setup(ctx, mgr, pods, submitters, watcher, jobSettings(s)),
+			rayjob.Setup(ctx, mgr, pods, submitters, watcher, flusher, jobSettings(s)),
 			raycronjob.Setup(ctx, mgr, cronplan.Settings{Limits: s.Limits, Zone: time.Local}))
 	}
 	if err != nil {
 		return fmt.Errorf("set up RayJobs and RayCronJobs: %w", err)
 	}
-	if err := rayservice.Setup(ctx, mgr, pods, watcher, serviceSettings(s)); err != nil {
+	if err := rayservice.Setup(ctx, mgr, pods, watcher, flusher, serviceSettings(s)); err != nil {
 		return fmt.Errorf("set up RayServices: %w", err)
 	}
 	return nil

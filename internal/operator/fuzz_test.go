@@ -171,6 +171,6 @@ func childrenOf(cluster *rayv1.RayCluster) []any {
 	return append(made, validate.ClusterWarnings(&cluster.Spec, cluster.Annotations, field.NewPath("spec")),
 		manifest.HeadService(cluster, nil, manifest.Options{}), manifest.HeadlessService(cluster),
 		manifest.ClusterServeService(cluster),
-		manifest.NetworkPolicies(cluster), manifest.GcsClaim(cluster), manifest.Ingress(cluster),
+		manifest.NetworkPolicies(cluster, manifest.Options{}), manifest.GcsClaim(cluster), manifest.Ingress(cluster),
 		rayspec.RecreateHash(&cluster.Spec))
 }

@@ -17,8 +17,11 @@ const (
 
 // DoBatch carries out similar writes in parallel, and returns how many succeeded and the first
 // error. It starts with one and widens with each success, so a refusal by quota or admission costs
-// one request. After an error it starts no more.
+// one request. After an error it starts no more. With ErrHeld, it has sent none.
 func (c *Client) DoBatch(ctx context.Context, owner client.Object, writes []change.Write) (done int, err error) {
+	if err := c.holdDeletions(ctx, owner, writes...); err != nil {
+		return 0, err
+	}
 	results := make(chan error)
 	for started, running := 0, 0; ; running-- {
 		for ; err == nil && started < len(writes) && running < min(done+1, maxBatchWidth); started++ {
@@ -40,7 +43,7 @@ func (c *Client) doBounded(ctx context.Context, owner client.Object, write chang
 	select {
 	case c.inFlight <- struct{}{}:
 		defer func() { <-c.inFlight }()
-		return c.Do(ctx, owner, write)
+		return c.do(ctx, owner, write)
 	case <-ctx.Done():
 		return &WriteError{Write: write, Err: ctx.Err()}
 	}

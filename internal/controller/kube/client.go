@@ -31,14 +31,18 @@ type Client struct {
 	retries  retryLimiter
 	backoff  *writeBackoff
 	mutated  mutatedPods
+	holds    holds
 	// inFlight has an item for each request of a batch that is under way.
 	inFlight chan struct{}
 	listings sync.Map // From a namespace to its *initialListing.
 }
 
-// NewClient returns a Client whose events come from "<name>-controller".
-func NewClient(mgr manager.Manager, name string) *Client {
-	return newClient(mgr.GetCache(), mgr.GetAPIReader(), mgr.GetClient(), mgr.GetEventRecorder(name+"-controller"))
+// NewClient returns a Client whose events come from "<name>-controller". Unless flusher is nil, its
+// controller must watch FlushSource.
+func NewClient(mgr manager.Manager, name string, flusher *Flusher) *Client {
+	c := newClient(mgr.GetCache(), mgr.GetAPIReader(), mgr.GetClient(), mgr.GetEventRecorder(name+"-controller"))
+	c.holds.flusher = flusher
+	return c
 }
 
 func newClient(cached, live client.Reader, writer client.Client, recorder events.EventRecorder) *Client {

@@ -11,6 +11,7 @@
 //   - backoff.go spaces out writes that succeed, but that a webhook or another controller undoes.
 //   - pacer.go gathers the events of many worker pods into one reconcile.
 //   - confirm.go checks an owner with the API server before a write that cannot be undone.
+//   - hold.go holds back what would end running pods, until flush.go has had the history server store their logs.
 //   - mutatedpods.go deletes pods from which admission has removed the operator's labels.
 //   - recorded.go restores the spec fields that clients with KubeRay's types drop.
 //   - unreadable.go handles Ray objects that cannot be decoded.

@@ -126,7 +126,8 @@ func (c *Client) Annotate(ctx context.Context, owner client.Object, name, value 
 	return nil
 }
 
-// SetFinalizer adds or removes a finalizer of owner if need be, and then refreshes owner.
+// SetFinalizer adds or removes a finalizer of owner if need be, and then refreshes owner. It returns
+// ErrHeld while the pods that would go with a deleted owner wait for the history server.
 func (c *Client) SetFinalizer(ctx context.Context, owner client.Object, finalizer string, present bool) error {
 	edit := controllerutil.RemoveFinalizer
 	if present {
@@ -136,6 +137,9 @@ func (c *Client) SetFinalizer(ctx context.Context, owner client.Object, finalize
 	edited.Finalizers = append([]string{}, owner.GetFinalizers()...)
 	if !edit(edited, finalizer) {
 		return nil
+	}
+	if err := c.holdFinalizer(ctx, owner); err != nil {
+		return err
 	}
 	return client.IgnoreNotFound(c.SetField(ctx, owner, "/metadata/finalizers", edited.Finalizers))
 }

@@ -80,6 +80,7 @@ func Reconciler[T any, P objectPointer[T]](
 // requeue turns the end of a reconcile into what controller-runtime is to do next.
 func (c *Client) requeue(request reconcile.Request, wakeAt time.Time, err error) (reconcile.Result, error) {
 	wakeAt = change.Earliest(wakeAt, c.backoff.endReconcile(request.NamespacedName))
+	wakeAt = change.Earliest(wakeAt, c.holds.endReconcile(request.NamespacedName))
 	if err == nil {
 		c.retries.reset(request)
 		return requeueAt(wakeAt), nil
@@ -96,6 +97,7 @@ func (c *Client) forget(request reconcile.Request) {
 	c.guard.forget(request.NamespacedName)
 	c.backoff.forget(request.NamespacedName)
 	c.mutated.forget(request.NamespacedName)
+	c.holds.forget(request.NamespacedName)
 	c.removeFromListing(request.NamespacedName)
 }
 

@@ -61,20 +61,34 @@ func (e *WriteError) Is(target error) bool {
 //
 // A write that keeps being undone is backed off. An update or a replacement that is backed off
 // succeeds too, as the object works as it is; a warning tells the user.
+//
+// It stops with ErrHeld at a deletion that waits for the history server.
 func (c *Client) Do(ctx context.Context, owner client.Object, writes ...change.Write) error {
 	for _, write := range writes {
-		failure := c.doWithBackoff(ctx, owner, write)
-		if failure == nil {
-			continue
+		if err := c.holdDeletions(ctx, owner, write); err != nil {
+			return err
 		}
-		backedOff := errors.Is(failure.Err, errBackedOff)
-		if write.Verb != change.VerbCreate && (backedOff || apierrors.IsNotFound(failure.Err)) {
-			continue
+		if err := c.do(ctx, owner, write); err != nil {
+			return err
 		}
-		failure.persistent = !backedOff && c.retries.failingFor(client.ObjectKeyFromObject(owner)) > transientTimeout
-		return failure
 	}
 	return nil
+}
+
+// do is Do for one write that is not held.
+func (c *Client) do(ctx context.Context, owner client.Object, write change.Write) error {
+	failure := c.doWithBackoff(ctx, owner, write)
+	if failure == nil {
+		return nil
+	}
+	backedOff := errors.Is(failure.Err, errBackedOff)
+	if write.Verb != change.VerbCreate && (backedOff || apierrors.IsNotFound(failure.Err)) {
+		return nil
+	}
+	key := client.ObjectKeyFromObject(owner)
+	failure.persistent = !backedOff && c.retries.failingFor(key) > transientTimeout
+	c.holds.recordFailure(key, failure)
+	return failure
 }
 
 // doOnce sends a write, tells the staleCacheGuard of it, and returns the API server's reply.

@@ -27,7 +27,7 @@ func (c *controller) act(ctx context.Context, cluster *rayv1.RayCluster, p plan.
 	c.ray.WatchActivity(client.ObjectKeyFromObject(cluster), p.ActivityWant)
 	c.ray.WatchAccess(client.ObjectKeyFromObject(cluster), p.AccessWant)
 	if err := c.writeCluster(ctx, cluster, p); err != nil {
-		return p.WakeAt, err
+		return p.WakeAt, kube.IgnoreHeld(err)
 	}
 	var recordErr error
 	if p.DefaultTokenRecord != "" {
@@ -46,20 +46,20 @@ func (c *controller) act(ctx context.Context, cluster *rayv1.RayCluster, p plan.
 		case cluster.DeletionTimestamp != nil && child.Verb == change.VerbCreate &&
 			apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 			event := plan.KeysLeftEvent(cluster, "its namespace is being deleted")
-			return p.WakeAt, c.removeFinalizer(ctx, cluster, event)
+			return p.WakeAt, kube.IgnoreHeld(c.removeFinalizer(ctx, cluster, event))
 		case err != nil:
 			results.addFailure(child.Write, err, change.Failed(child.Write, err))
 			results.essentialFailed = results.essentialFailed || child.Essential
 		}
 	}
 	for _, batch := range p.Batches {
-		if !results.essentialFailed || !batch.Creates() {
+		if !batch.Creates() || !results.essentialFailed && !batch.InGroupOf(results.held) {
 			c.writeBatch(ctx, cluster, batch, &results)
 		}
 	}
 
 	c.writer.Emit(cluster, results.events...)
-	report := p.Report(results.failures)
+	report := p.WithHeld(results.held).Report(results.failures)
 	return report.WakeAt, errors.Join(kube.Publish(ctx, c.writer, cluster, report), recordErr, results.err)
 }
 
@@ -69,6 +69,9 @@ type writeResults struct {
 	events          []change.Event
 	err             error
 	essentialFailed bool
+	// held are the deletions that wait for the history server. New pods of their groups wait too, as they
+	// were planned to take those places.
+	held []plan.Batch
 }
 
 func (r *writeResults) addFailure(write change.Write, err error, event change.Event) {
@@ -108,7 +111,7 @@ func (c *controller) shutDown(ctx context.Context, cluster *rayv1.RayCluster, p 
 	}
 	if err == nil {
 		c.logAndEmit(ctx, cluster, p.FinalEvents)
-	} else if !kube.IsStale(err) {
+	} else if !kube.IsStale(err) && !errors.Is(err, kube.ErrHeld) {
 		c.writer.Emit(cluster, change.Warning(string(p.IdleAction), "FailedIdleShutdown", "%v", err))
 	}
 	return err
@@ -137,6 +140,9 @@ func (c *controller) writeBatch(
 		fillEventsKeys(batch.Writes)
 	}
 	done, err := c.writer.DoBatch(ctx, cluster, batch.Writes)
+	if errors.Is(err, kube.ErrHeld) {
+		results.held = append(results.held, batch)
+	}
 	if done > 0 {
 		event := batch.DoneEvent(done)
 		log.FromContext(ctx).Info(event.Note)

@@ -57,9 +57,10 @@ type controller struct {
 
 // Setup adds the RayCluster controller to a manager.
 func Setup(
-	ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, settings plan.Settings,
+	ctx context.Context, mgr manager.Manager,
+	pods *kube.PodIndex, ray *raywatch.Watcher, flusher *kube.Flusher, settings plan.Settings,
 ) error {
-	client := kube.NewClient(mgr, "raycluster")
+	client := kube.NewClient(mgr, "raycluster", flusher)
 	c := &controller{
 		kube: client, writer: client, pods: pods, ray: ray,
 		settings: settings, redisKeys: keymutex.NewHashed(1024),
@@ -69,6 +70,7 @@ func Setup(
 	}
 	built, err := c.addWatches(builder.ControllerManagedBy(mgr)).
 		WatchesRawSource(ray.ClusterSource()).
+		WatchesRawSource(client.FlushSource()).
 		WithOptions(client.ControllerOptions()).
 		Build(kube.Reconciler(client, c.reconcile, c.forget))
 	c.budgets = newBudgetWatch(mgr, built)

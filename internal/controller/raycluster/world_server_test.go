@@ -51,6 +51,9 @@ func (s *apiServer) Do(ctx context.Context, owner client.Object, writes ...chang
 }
 
 func (s *apiServer) DoBatch(_ context.Context, _ client.Object, writes []change.Write) (done int, err error) {
+	if s.w.holdsDeletions && writes[0].Deletes() {
+		return 0, kube.ErrHeld
+	}
 	for done, write := range writes {
 		if err := s.w.write(write); err != nil {
 			return done, &kube.WriteError{Write: write, Err: err}

@@ -50,6 +50,8 @@ type world struct {
 	pods     []*corev1.Pod
 	children map[childKey]change.Object
 
+	// holdsDeletions plays a history server that has yet to answer a flush.
+	holdsDeletions bool
 	// refuse, if set, plays admission and quota.
 	refuse         func(change.Write) error
 	kubeletWarning *raystatus.Blocker

@@ -29,7 +29,7 @@ func Setup(ctx context.Context, mgr manager.Manager, settings plan.Settings) err
 	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
-	client := kube.NewClient(mgr, "raycronjob")
+	client := kube.NewClient(mgr, "raycronjob", nil) // A RayJob's own finalizer waits for the flush of its pods.
 	c := &controller{kube: client, writer: client, settings: settings}
 	return c.addWatches(builder.ControllerManagedBy(mgr)).
 		WithOptions(client.ControllerOptions()).

@@ -83,6 +83,15 @@ func TestAfterDowntimeOnlyTheLatestTickRuns(t *testing.T) {
 	}
 }
 
+func TestJobsOfACronJobThatIsNotRecordedAreNotEither(t *testing.T) {
+	c := newWorld("@daily", "", "2026-01-01 12:00")
+	c.cronJob.Annotations = map[string]string{"remora.ray.io/record": "false"}
+	c.runUntil("2026-01-02 00:00")
+	if got := c.jobs[0].Annotations["remora.ray.io/record"]; got != "false" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAJobCarriesItsTickAndTheGivenMetadata(t *testing.T) {
 	c := newWorld("@daily", "", "2026-01-01 12:00")
 	c.cronJob.Spec.JobMetadata = &rayv1.JobMetadata{

@@ -35,7 +35,7 @@ func (c *controller) act(ctx context.Context, job *rayv1.RayJob, p plan.Plan) (w
 
 func (c *controller) writeAndPublish(ctx context.Context, job *rayv1.RayJob, p plan.Plan) (_ time.Time, err error) {
 	if err := c.writer.SetFinalizer(ctx, job, rayv1.FinalizerRayJob, p.Finalizer); err != nil {
-		return p.WakeAt, err
+		return p.WakeAt, kube.IgnoreHeld(err)
 	}
 	if p.Confirm {
 		if err := c.writer.Confirm(ctx, job); err != nil {
@@ -43,12 +43,12 @@ func (c *controller) writeAndPublish(ctx context.Context, job *rayv1.RayJob, p p
 		}
 	}
 	var failures []change.Failure
-	if err = c.writer.Do(ctx, job, p.Writes...); !kube.IsStale(err) {
+	if err = kube.IgnoreHeld(c.writer.Do(ctx, job, p.Writes...)); !kube.IsStale(err) {
 		failures = kube.Failures(err)
 	}
 	if len(failures) > 0 {
 		c.writer.Emit(job, change.Failed(failures[0].Write, failures[0].Err))
-		err = errors.Join(err, c.writer.Do(ctx, job, p.Replan(failures)...))
+		err = errors.Join(err, kube.IgnoreHeld(c.writer.Do(ctx, job, p.Replan(failures)...)))
 	}
 	report := p.Report(failures)
 	advanced := report.Status != nil && advances(&job.Status, report.Status)

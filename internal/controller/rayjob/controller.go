@@ -50,15 +50,16 @@ type controller struct {
 // Setup adds the RayJob controller to a manager. submitters must hold the pods of submitter Jobs.
 func Setup(
 	ctx context.Context, mgr manager.Manager,
-	pods *kube.PodIndex, submitters cache.Cache, ray *raywatch.Watcher, settings plan.Settings,
+	pods *kube.PodIndex, submitters cache.Cache, ray *raywatch.Watcher, flusher *kube.Flusher, settings plan.Settings,
 ) error {
 	if err := addIndexes(ctx, mgr.GetCache(), submitters); err != nil {
 		return fmt.Errorf("index the objects of RayJobs: %w", err)
 	}
-	client := kube.NewClient(mgr, "rayjob")
+	client := kube.NewClient(mgr, "rayjob", flusher)
 	c := &controller{kube: client, writer: client, pods: pods, submitters: submitters, ray: ray, settings: settings}
 	return c.addWatches(builder.ControllerManagedBy(mgr), submitters).
 		WatchesRawSource(ray.JobSource()).
+		WatchesRawSource(client.FlushSource()).
 		WithOptions(client.ControllerOptions()).
 		Complete(kube.Reconciler(client, c.reconcile, c.forget))
 }

@@ -28,6 +28,9 @@ func (c *controller) act(ctx context.Context, service *rayv1.RayService, p plan.
 	var failures []change.Failure
 	for _, write := range p.Writes {
 		writeErr := c.writer.Do(ctx, service, write.Write)
+		if errors.Is(writeErr, kube.ErrHeld) {
+			continue
+		}
 		if writeErr != nil {
 			err = errors.Join(err, writeErr)
 			failures = append(failures, change.Failure{Write: write.Write, Err: writeErr})

@@ -56,15 +56,17 @@ type controller struct {
 
 // Setup adds the RayService controller to a manager.
 func Setup(
-	ctx context.Context, mgr manager.Manager, pods *kube.PodIndex, ray *raywatch.Watcher, settings plan.Settings,
+	ctx context.Context, mgr manager.Manager,
+	pods *kube.PodIndex, ray *raywatch.Watcher, flusher *kube.Flusher, settings plan.Settings,
 ) error {
 	if err := errors.Join(gatewayv1.Install(mgr.GetScheme()), addIndexes(ctx, mgr.GetFieldIndexer())); err != nil {
 		return err
 	}
-	client := kube.NewClient(mgr, "rayservice")
+	client := kube.NewClient(mgr, "rayservice", flusher)
 	c := &controller{kube: client, writer: client, pods: pods, ray: ray, settings: settings}
 	built, err := c.addWatches(builder.ControllerManagedBy(mgr)).
 		WatchesRawSource(ray.ServiceSource()).
+		WatchesRawSource(client.FlushSource()).
 		WithOptions(client.ControllerOptions()).
 		Build(kube.Reconciler(client, c.reconcile, c.forget))
 	wakeOwner := handler.EnqueueRequestsFromMapFunc(c.ownersOf)

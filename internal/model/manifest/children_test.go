@@ -110,7 +110,7 @@ func TestAGroupsOwnNetworkRulesReplaceTheWorkers(t *testing.T) {
 	cluster.Labels = map[string]string{rayv1.LabelSubmissionMode: "K8sJobMode"}
 	cluster.OwnerReferences = ControlledBy(rayv1.KindRayJob, cluster)
 	for i, port := range []int32{8265, 2} {
-		spec := NetworkPolicies(cluster)[i].Spec
+		spec := NetworkPolicies(cluster, Options{})[i].Spec
 		if len(spec.PolicyTypes) != 1 || len(spec.Ingress) != 2 || spec.Ingress[1].Ports[0].Port.IntVal != port {
 			t.Errorf("want port %d open, got %v", port, spec)
 		}

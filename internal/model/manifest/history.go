@@ -1,7 +1,11 @@
 package manifest
 
 import (
-	"fmt"
+	"net"
+	"strconv"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
@@ -16,7 +20,7 @@ func (o Options) HistoryIntakeURL() string {
 		return ""
 	}
 	host := o.serviceHost(o.HistoryServer.Namespace, o.HistoryServer.Service)
-	return fmt.Sprintf("http://%s:%d", host, history.IntakePort)
+	return "http://" + net.JoinHostPort(host, strconv.Itoa(history.IntakePort))
 }
 
 func (o Options) records(cluster *rayv1.RayCluster) bool {
@@ -43,4 +47,35 @@ func (b *podBuilder) addEventPush() {
 		// Ray's default of a million could get the container killed for memory while the server is down.
 		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_MAX_EVENT_BUFFER_SIZE", "50000"),
 		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_MAX_EVENT_SEND_BATCH_SIZE", "2000"))
+}
+
+// historyIngress lets the history server read logs from these groups' agents, and jobs from the dashboard.
+func (o Options) historyIngress(
+	cluster *rayv1.RayCluster, groups ...rayspec.Group,
+) []networkingv1.NetworkPolicyIngressRule {
+	if !o.records(cluster) {
+		return nil
+	}
+	ports := sets.New[int32]()
+	for _, group := range groups {
+		ports.Insert(group.AgentPort())
+		if group.IsHead {
+			ports.Insert(rayspec.DashboardPort(&cluster.Spec))
+		}
+	}
+	return []networkingv1.NetworkPolicyIngressRule{{
+		From:  []networkingv1.NetworkPolicyPeer{o.rayCaller(o.HistoryServer.Namespace, history.LabelServer)},
+		Ports: tcpPorts(sets.List(ports)...),
+	}}
+}
+
+// historyEgress lets Ray push its events.
+func (o Options) historyEgress(cluster *rayv1.RayCluster) []networkingv1.NetworkPolicyEgressRule {
+	if !o.records(cluster) {
+		return nil
+	}
+	return []networkingv1.NetworkPolicyEgressRule{{
+		To:    []networkingv1.NetworkPolicyPeer{markedPods(o.HistoryServer.Namespace, history.LabelServer)},
+		Ports: tcpPorts(history.IntakePort),
+	}}
 }

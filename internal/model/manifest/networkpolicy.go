@@ -13,18 +13,18 @@ import (
 )
 
 // NetworkPolicies returns one policy for the head and one for each group, if the spec asks for them.
-func NetworkPolicies(cluster *rayv1.RayCluster) []*networkingv1.NetworkPolicy {
+func NetworkPolicies(cluster *rayv1.RayCluster, options Options) []*networkingv1.NetworkPolicy {
 	if cluster.Spec.NetworkPolicy == nil {
 		return nil
 	}
 	var policies []*networkingv1.NetworkPolicy
 	for _, group := range rayspec.Groups(&cluster.Spec) {
-		policies = append(policies, networkPolicy(cluster, group))
+		policies = append(policies, networkPolicy(cluster, group, options))
 	}
 	return policies
 }
 
-func networkPolicy(cluster *rayv1.RayCluster, group rayspec.Group) *networkingv1.NetworkPolicy {
+func networkPolicy(cluster *rayv1.RayCluster, group rayspec.Group, options Options) *networkingv1.NetworkPolicy {
 	name, selector := groupScope(cluster, group)
 	policy := &networkingv1.NetworkPolicy{
 		ObjectMeta: childOf(cluster, name, groupLabels(cluster, group)),
@@ -39,11 +39,13 @@ func networkPolicy(cluster *rayv1.RayCluster, group rayspec.Group) *networkingv1
 		if group.IsHead {
 			spec.Ingress = append(spec.Ingress, submitterIngress(cluster)...)
 		}
+		spec.Ingress = append(spec.Ingress, options.historyIngress(cluster, group)...)
 		spec.Ingress = append(spec.Ingress, rules.IngressRules...)
 	}
 	if deref(config.Mode) != rayv1.NetworkPolicyDenyAllIngress {
 		spec.PolicyTypes = append(spec.PolicyTypes, networkingv1.PolicyTypeEgress)
 		spec.Egress = []networkingv1.NetworkPolicyEgressRule{{To: podsLabelled(clusterLabel(cluster))}}
+		spec.Egress = append(spec.Egress, options.historyEgress(cluster)...)
 		spec.Egress = append(spec.Egress, rules.EgressRules...)
 	}
 	for _, rule := range spec.Ingress {

@@ -43,9 +43,10 @@ func ControlPolicy(
 ) *networkingv1.NetworkPolicy {
 	policy := namespaceOnly(cluster, ControlPolicyName(cluster), others, options)
 	if policy != nil {
+		operator := options.rayCaller(options.OperatorNamespace, rayv1.LabelOperator)
 		policy.Spec.Ingress = append(policy.Spec.Ingress,
 			networkingv1.NetworkPolicyIngressRule{
-				From:  []networkingv1.NetworkPolicyPeer{options.rayCaller()},
+				From:  []networkingv1.NetworkPolicyPeer{operator},
 				Ports: tcpPorts(rayspec.DashboardPort(&cluster.Spec)),
 			},
 			networkingv1.NetworkPolicyIngressRule{Ports: tcpPorts(publicPorts(cluster, options)...)})
@@ -73,7 +74,7 @@ func ReplicaPolicy(
 	return policy
 }
 
-// namespaceOnly returns a policy that admits the cluster's own namespace.
+// namespaceOnly returns a policy that admits the cluster's own namespace, and the history server.
 //
 // Policies add up: for pods that another already isolates, this one could only let more in. So it leaves
 // out their groups, and is nil if none remains.
@@ -102,12 +103,13 @@ func namespaceOnly(
 			{Key: rayv1.LabelGroup, Operator: metav1.LabelSelectorOpNotIn, Values: isolated},
 		}
 	}
+	ingress := []networkingv1.NetworkPolicyIngressRule{{From: podsLabelled(nil)}}
 	return &networkingv1.NetworkPolicy{
 		ObjectMeta: childOf(cluster, name, standardLabels(cluster)),
 		Spec: networkingv1.NetworkPolicySpec{
 			PodSelector: selector,
 			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
-			Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: podsLabelled(nil)}},
+			Ingress:     append(ingress, options.historyIngress(cluster, groups...)...),
 		},
 	}
 }
@@ -123,19 +125,25 @@ func isolates(policy *networkingv1.NetworkPolicy, pod labels.Set) bool {
 		slices.Contains(policy.Spec.PolicyTypes, networkingv1.PolicyTypeIngress)
 }
 
-// rayCaller is where the operator's calls to Ray come from. The API server's come out of a tunnel
+// rayCaller is where the calls to Ray of one of our pods come from. The API server's come out of a tunnel
 // in kube-system on most platforms that have one.
-func (o Options) rayCaller() networkingv1.NetworkPolicyPeer {
-	in := func(namespace string) *metav1.LabelSelector {
-		return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}}
-	}
+func (o Options) rayCaller(namespace, label string) networkingv1.NetworkPolicyPeer {
 	if o.CallsThroughAPIServer {
-		return networkingv1.NetworkPolicyPeer{NamespaceSelector: in(metav1.NamespaceSystem)}
+		return networkingv1.NetworkPolicyPeer{NamespaceSelector: namespaceNamed(metav1.NamespaceSystem)}
 	}
+	return markedPods(namespace, label)
+}
+
+// markedPods selects the pods of a namespace on which a label is "true".
+func markedPods(namespace, label string) networkingv1.NetworkPolicyPeer {
 	return networkingv1.NetworkPolicyPeer{
-		NamespaceSelector: in(o.OperatorNamespace),
-		PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{rayv1.LabelOperator: "true"}},
+		NamespaceSelector: namespaceNamed(namespace),
+		PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{label: "true"}},
 	}
+}
+
+func namespaceNamed(name string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: name}}
 }
 
 // publicPorts returns Serve's, the metrics', and whatever else the pods declare that is not Ray's own.

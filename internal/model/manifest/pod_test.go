@@ -80,7 +80,7 @@ func TestBuildersLeaveTheirArgumentsAlone(t *testing.T) {
 	options := Options{SubmitterImage: "ours", HeadSidecars: []corev1.Container{{Name: "side"}}}
 	_ = []any{
 		headOf(cluster, options), workerOf(cluster, options), HeadService(cluster, nil, options),
-		NetworkPolicies(cluster),
+		NetworkPolicies(cluster, Options{}),
 		Ingress(cluster), Route(cluster), CleanupJob(cluster, options, 1), DesiredResources(cluster, options),
 	}
 	if diff := cmp.Diff(before, cluster); diff != "" {

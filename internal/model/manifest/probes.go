@@ -31,7 +31,7 @@ func (b *podBuilder) addProbes() {
 	if b.group.IsHead {
 		timeout = 5
 	}
-	agentPort := b.group.Port("dashboard-agent-listen-port", rayspec.DefaultAgentPort)
+	agentPort := b.group.AgentPort()
 
 	container := b.ray()
 	agent, period := httpGet(path, agentPort), int32(1)

@@ -64,6 +64,14 @@ func Dead(pod *corev1.Pod) bool {
 	return ray != nil && ray.State.Terminated != nil
 }
 
+// RunsRay reports whether the container with Ray runs, on a node that still reports.
+func RunsRay(pod *corev1.Pod) bool {
+	ray, ready := RayStatus(pod), Condition(pod, corev1.PodReady)
+	// A kubelet says why a pod is not ready. The node controller, which steps in for a dead one, does not.
+	nodeLost := ready != nil && ready.Status == corev1.ConditionFalse && ready.Reason == ""
+	return !Finished(pod) && ray != nil && ray.State.Running != nil && !nodeLost
+}
+
 // RayRestarts returns how often the container that runs Ray has restarted.
 func RayRestarts(pod *corev1.Pod) int32 {
 	if status := RayStatus(pod); status != nil {

@@ -27,6 +27,9 @@ func DashboardPort(spec *rayv1.RayClusterSpec) int32 {
 // DashboardPort is where the dashboard listens, whichever port the container declares.
 func (g Group) DashboardPort() int32 { return g.Port("dashboard-port", ray.DefaultDashboardPort) }
 
+// AgentPort is where the agent in each of the group's pods serves its health and its logs.
+func (g Group) AgentPort() int32 { return g.Port("dashboard-agent-listen-port", DefaultAgentPort) }
+
 // ClientPort returns the port of a cluster's Ray Client server.
 func ClientPort(spec *rayv1.RayClusterSpec) int32 {
 	return HeadGroup(spec).Port("ray-client-server-port", DefaultClientPort)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -73,6 +74,9 @@ func (s *Settings) bindWorkloadFlags(flags *flag.FlagSet) {
 	flags.Func("history-server",
 		"The `NAMESPACE/SERVICE` of the remora-server that records logs and events. The default is none.",
 		s.setHistoryServer)
+	flags.Func("history-intake-url",
+		"The `URL` at which an operator outside the cluster reaches that server's intake. The default is its Service.",
+		s.setHistoryIntakeURL)
 	flags.Func("entrypoint-shell",
 		"The `shell` that first reads a RayJob's entrypoint: cluster, or submitter as in KubeRay. "+
 			"The default is cluster, except for text that can only have been written for KubeRay's way.",
@@ -109,6 +113,15 @@ func (s *Settings) setHistoryServer(text string) error {
 	server, err := history.ParseServer(text)
 	s.Manifest.HistoryServer = &server
 	return err
+}
+
+func (s *Settings) setHistoryIntakeURL(text string) error {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return errors.New("expected a URL such as http://127.0.0.1:8084")
+	}
+	s.HistoryIntakeURL = strings.TrimSuffix(text, "/")
+	return nil
 }
 
 func (s *Settings) setEntrypointShell(shell string) error {

@@ -48,6 +48,8 @@ type Settings struct {
 	Manifest manifest.Options
 	Limits   validate.Limits
 	RayCalls RayCalls
+	// HistoryIntakeURL, if set, is where flushes go in place of the history server's Service.
+	HistoryIntakeURL string
 
 	// Scheduler is the batch scheduler, or nil.
 	Scheduler      gang.Scheduler
@@ -129,6 +131,8 @@ func (s *Settings) validate() error {
 		return errors.New("--max-cluster-pods must be at least 1")
 	case s.LeaseDuration < 2*time.Second || s.LeaseDuration%time.Second != 0:
 		return errors.New("--leader-election-lease-duration must be whole seconds, and at least 2s")
+	case s.HistoryIntakeURL != "" && s.Manifest.HistoryServer == nil:
+		return errors.New("--history-intake-url needs --history-server")
 	case s.Burst < 0:
 		return errors.New("--burst must not be negative")
 	}

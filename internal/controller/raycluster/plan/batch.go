@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -64,6 +65,11 @@ func (b Batch) verb() change.Verb { return b.Writes[0].Verb }
 
 // Creates reports whether the batch creates pods.
 func (b Batch) Creates() bool { return b.verb() == change.VerbCreate }
+
+// InGroupOf reports whether one of the others concerns the same group.
+func (b Batch) InGroupOf(others []Batch) bool {
+	return slices.ContainsFunc(others, func(other Batch) bool { return other.scope == b.scope })
+}
 
 // removes reports whether the batch deletes pods, or prepares to replace one.
 func (b Batch) removes() bool { return b.Writes[0].Deletes() || len(b.Writes[0].Successors) > 0 }

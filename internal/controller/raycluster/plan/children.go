@@ -61,7 +61,7 @@ func (in *inputs) wantedChildren() []wantedChild {
 		in.autoscalerChildren(),
 		want(required, manifest.GcsClaim(in.cluster)),
 		want(required, manifest.HeadlessService(in.cluster)),
-		want(requiredAsOwn, manifest.NetworkPolicies(in.cluster)...),
+		want(requiredAsOwn, manifest.NetworkPolicies(in.cluster, in.settings.Manifest)...),
 		in.defaultPolicy(),
 		in.budgets(),
 		want(optional, manifest.ClusterServeService(in.cluster)),

@@ -58,6 +58,8 @@ type Plan struct {
 	step step
 	// status is the stored one with the decisions of the steps. It is nil if there is none to report.
 	status *rayv1.RayClusterStatus
+	// held says that some deletions were put off, and that something else will wake the cluster for them.
+	held bool
 }
 
 // Decide plans one reconcile of a RayCluster. It changes none of its arguments.

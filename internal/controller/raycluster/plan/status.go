@@ -25,6 +25,19 @@ const (
 	maxWarnings    = 16
 )
 
+// WithHeld returns the plan to report on if some of its deletions were put off. A failed pod that is
+// still there has not been replaced, and so does not yet count towards the back-off.
+func (p Plan) WithHeld(held []Batch) Plan {
+	unusable := func(write change.Write) bool { return p.in.unusable(write.Object.(*corev1.Pod)) }
+	for _, batch := range held {
+		if slices.ContainsFunc(batch.Writes, unusable) {
+			p.step.startFailures = without(p.step.startFailures, ofGroup(batch.scope.group))
+		}
+	}
+	p.held = len(held) > 0
+	return p
+}
+
 // Report returns the status that follows from the plan, given those of its writes that failed.
 func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayClusterStatus] {
 	report := change.Report[rayv1.RayClusterStatus]{WakeAt: p.WakeAt}
@@ -34,7 +47,7 @@ func (p Plan) Report(failures []change.Failure) change.Report[rayv1.RayClusterSt
 	in, failed, status := p.in, p.classifyFailures(failures), p.status.DeepCopy()
 	in.setFields(status, p.step, failed)
 	report.WakeAt = change.Earliest(p.WakeAt, in.setConditions(status, p.step, failed))
-	if len(failures) == 0 && slices.ContainsFunc(p.Batches, Batch.full) {
+	if len(failures) == 0 && !p.held && slices.ContainsFunc(p.Batches, Batch.full) {
 		report.WakeAt = in.now // The next batch need not wait for the pods' events.
 	}
 
