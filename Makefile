@@ -12,6 +12,8 @@ export CGO_ENABLED := 0
 
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X github.com/remora-ray/remora/internal/shared/version.Current=$(VERSION)
+# Leaves out Google's direct gRPC route to its storage, which is a quarter of the server's size.
+TAGS := disable_grpc_modules
 BINARIES := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 
 # As the chart's values name them.
@@ -81,7 +83,7 @@ bench: ## Run the benchmarks (needs root); pick with SCENARIOS="burst idle"
 build: $(BINARIES) ## Build the static binaries into bin/
 
 $(BINARIES): bin/%:
-	go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
+	go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
 
 images: bin/remora bin/submitter bin/remora-server ## Build the images into dist/images/, without Docker
 	go run ./hack/images -binary bin/remora -entrypoint /manager -name $(IMAGE_PREFIX)/operator:$(IMAGE_TAG) -out dist/images/operator.tar

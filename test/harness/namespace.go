@@ -18,13 +18,15 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 )
 
 // NewClient returns an uncached client that knows Kubernetes' kinds and ours, and that treats an
 // unknown field as an error.
 func NewClient(config *rest.Config) (client.Client, error) {
 	scheme := runtime.NewScheme()
-	err := errors.Join(clientgoscheme.AddToScheme(scheme), rayv1.AddToScheme(scheme), gatewayv1.Install(scheme))
+	err := errors.Join(clientgoscheme.AddToScheme(scheme), rayv1.AddToScheme(scheme), gatewayv1.Install(scheme),
+		v1alpha1.AddToScheme(scheme))
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func TestCRDsInstallWithClientSideApply(t *testing.T) {
 	env := NewEnv(t)
 	_, err := env.Kubectl("apply", "--server-side=false", "--filename", "charts/remora/crds")
 	env.Must(err)
-	for _, plural := range []string{"rayclusters", "rayjobs", "rayservices", "raycronjobs"} {
+	for _, plural := range []string{"rayclusters", "rayjobs", "rayservices", "raycronjobs", "tickets.remora"} {
 		annotations, err := env.Kubectl("get", "crd", plural+".ray.io", "--output=jsonpath={.metadata.annotations}")
 		env.Must(err)
 		if !strings.Contains(annotations, corev1.LastAppliedConfigAnnotation) {

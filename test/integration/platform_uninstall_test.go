@@ -27,6 +27,7 @@ func TestDeletingInstallYAMLKeepsTheCRDs(t *testing.T) {
 			guarded = true
 			env.Must(plane.admin.Create(t.Context(), object))
 			t.Cleanup(func() { env.Must(plane.admin.Delete(context.Background(), object)) })
+		case object.GetName() == ticketCRD: // No ticket is worth keeping.
 		case object.GetKind() == "CustomResourceDefinition" && !guarded:
 			crds = append(crds, object)
 		}

@@ -48,7 +48,7 @@ func TestValuesBecomeFlags(t *testing.T) {
 			metrics, "--log-file-encoder=console", "--log-file-path=/var/log/operator.log", logs, submitter,
 		},
 	} {
-		got := render(t, values).deployment(t).Spec.Template.Spec.Containers[0].Args
+		got := render(t, values, withoutServer).deployment(t).Spec.Template.Spec.Containers[0].Args
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("flags for %q (-want +got):\n%s", values, diff)
 		}
@@ -103,7 +103,7 @@ func TestRightsAreGrantedOnlyWhereTheOperatorWorks(t *testing.T) {
 		`{singleNamespaceInstall: true, crNamespacedRbacEnable: false}`: {election},
 	} {
 		var got []string
-		for key := range render(t, values) {
+		for key := range render(t, values, withoutServer) {
 			if strings.Contains(key, "RoleBinding") {
 				got = append(got, key)
 			}

@@ -3,6 +3,7 @@ package packaging
 import (
 	"encoding/json"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	"sigs.k8s.io/yaml"
 
+	"github.com/remora-ray/remora/internal/shared/crds"
 	"github.com/remora-ray/remora/test/harness"
 )
 
@@ -21,6 +23,19 @@ func readCRD(t *testing.T, plural string) (crd apiextensionsv1.CustomResourceDef
 	must(t, err)
 	must(t, yaml.UnmarshalStrict(text, &crd))
 	return crd
+}
+
+// crdNames lists, in order, what `remora crds` prints and applies.
+func crdNames(t *testing.T) (names []string) {
+	t.Helper()
+	var text strings.Builder
+	must(t, crds.Print(&text))
+	objects, err := harness.Decode(text.String())
+	must(t, err)
+	for _, object := range objects {
+		names = append(names, object.GetName())
+	}
+	return names
 }
 
 func TestEachCRDFitsClientSideApplyWithRoomToGrow(t *testing.T) {

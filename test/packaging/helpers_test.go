@@ -22,26 +22,28 @@ func must(t *testing.T, err error) {
 // release holds rendered objects by "Kind namespace/name".
 type release map[string]*unstructured.Unstructured
 
+const withoutServer = "--set=server.enabled=false"
+
 func template(t *testing.T, values string) (string, error) {
 	t.Helper()
 	return templateChart(t, "remora", values)
 }
 
-func templateChart(t *testing.T, chart, values string) (string, error) {
+func templateChart(t *testing.T, chart, values string, flags ...string) (string, error) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "values.yaml")
 	must(t, os.WriteFile(file, []byte(values), 0o600))
-	return harness.Template(t.Context(), chart, "ops", "--values", file)
+	return harness.Template(t.Context(), chart, "ops", append([]string{"--values", file}, flags...)...)
 }
 
-func render(t *testing.T, values string) release {
+func render(t *testing.T, values string, flags ...string) release {
 	t.Helper()
-	return renderChart(t, "remora", values)
+	return renderChart(t, "remora", values, flags...)
 }
 
-func renderChart(t *testing.T, chart, values string) release {
+func renderChart(t *testing.T, chart, values string, flags ...string) release {
 	t.Helper()
-	manifests, err := templateChart(t, chart, values)
+	manifests, err := templateChart(t, chart, values, flags...)
 	must(t, err)
 	objects, err := harness.Decode(manifests)
 	must(t, err)

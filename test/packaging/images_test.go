@@ -73,6 +73,12 @@ func TestTheOperatorsImageIsTheOneThatTheChartRuns(t *testing.T) {
 	requireStatic(t, binaryOf(t, "dist/images/operator.tar", container.Image, container.Command[0]))
 }
 
+func TestTheServersImageIsTheOneThatTheChartRuns(t *testing.T) {
+	makeImages(t)
+	container := render(t, "").serverPod(t).Spec.Containers[0]
+	requireStatic(t, binaryOf(t, "dist/images/server.tar", container.Image, container.Command[0]))
+}
+
 func TestImagesAreReproducible(t *testing.T) {
 	build := func() []byte {
 		must(t, os.RemoveAll(harness.Path("bin/submitter")))

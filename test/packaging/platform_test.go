@@ -46,7 +46,7 @@ func TestTheCRDHookMayChangeOurCRDsAlone(t *testing.T) {
 	r := render(t, `{crds: {upgrade: true}, imagePullSecrets: [{name: registry}]}`)
 	var role rbacv1.ClusterRole
 	r.decode(t, "ClusterRole /remora-crds.ops", &role)
-	if len(role.Rules) != 1 || len(role.Rules[0].ResourceNames) != len(plurals) {
+	if len(role.Rules) != 1 || !slices.Equal(role.Rules[0].ResourceNames, crdNames(t)) {
 		t.Errorf("its rules are %v", role.Rules)
 	}
 	var job batchv1.Job
@@ -67,8 +67,8 @@ func TestInstallYAMLHoldsAWholeInstallAndNothingOfHelms(t *testing.T) {
 	for _, object := range objects {
 		kinds[object.GetKind()]++
 	}
-	if objects[0].GetKind() != "Namespace" || kinds["CustomResourceDefinition"] != len(plurals) ||
-		kinds["Deployment"] != 1 || strings.Contains(text, "Helm") {
+	if objects[0].GetKind() != "Namespace" || kinds["CustomResourceDefinition"] != len(crdNames(t)) ||
+		kinds["Deployment"] != 2 || strings.Contains(text, "Helm") {
 		t.Errorf("it holds %v", kinds)
 	}
 }

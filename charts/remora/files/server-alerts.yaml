@@ -20,11 +20,11 @@ groups:
         annotations:
           summary: History is removed before its retention ends, to make room. Raise server.volume.size or server.maxSize.
       - alert: RemoraStoreIsSlow
-        expr: histogram_quantile(0.9, sum by (le) (rate(remora_history_write_seconds_bucket[10m]))) > 2
+        expr: histogram_quantile(0.9, sum by (le) (rate(remora_history_write_seconds_bucket[10m]))) > 2.5
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Writes of history take over 2 s, so the last lines of a cluster that ends may be lost.
+          summary: Writes of history take over 2.5 s, so the last lines of a cluster that ends may be lost.
       - alert: RemoraCannotReadLogs
         expr: sum by (namespace) (remora_history_unread_pods) > 0
         for: 10m
