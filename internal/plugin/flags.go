@@ -4,7 +4,9 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/remora-ray/remora/internal/user/build"
@@ -114,6 +116,30 @@ func (b optionalBool) Set(text string) error {
 		return errors.New("must be true or false")
 	}
 	*b.value = &value
+	return nil
+}
+
+// format is an --output that takes one of a few words.
+type format struct {
+	chosen  string
+	allowed []string
+}
+
+func formatFlag(cmd *cobra.Command, allowed ...string) *format {
+	f := &format{allowed: allowed}
+	cmd.Flags().VarP(f, "output", "o", "The `format`: "+strings.Join(allowed, " or "))
+	return f
+}
+
+func (*format) Type() string { return "string" }
+
+func (f *format) String() string { return f.chosen }
+
+func (f *format) Set(text string) error {
+	if !slices.Contains(f.allowed, text) {
+		return errors.New("must be " + strings.Join(f.allowed, " or "))
+	}
+	f.chosen = text
 	return nil
 }
 

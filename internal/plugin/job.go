@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -19,41 +18,6 @@ func jobCommand(a *app) *cobra.Command {
   kubectl ray job logs train --follow
   kubectl ray job stop train`,
 	}, submitCommand(a), jobLogsCommand(a), jobStopCommand(a), jobRerunCommand(a))
-}
-
-func jobLogsCommand(a *app) *cobra.Command {
-	var follow bool
-	var attempt int32
-	cmd := &cobra.Command{
-		Use: "logs NAME", Aliases: []string{"log"}, Short: "Print a job's log",
-		Long: "Print the log of each of a job's attempts, and warn of what is missing.\n" +
-			"With --follow, wait for the job's end and exit with its result.",
-		Example: `  kubectl ray job logs train
-  kubectl ray job logs train --attempt 2
-  kubectl ray job logs train -f`,
-		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			switch {
-			case cmd.Flags().Changed("attempt") && attempt < 1:
-				return usageError(cmd, errors.New("--attempt must be 1 or more"))
-			case attempt > 0 && follow:
-				return usageError(cmd, errors.New("--attempt cannot be combined with --follow"))
-			}
-			return nil
-		},
-	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "Go on until the job ends")
-	cmd.Flags().Int32Var(&attempt, "attempt", 0, "Print only the attempt with this `number`, from 1")
-	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
-		if !follow {
-			out := &logPrinter{app: a}
-			return c.JobLog(ctx, ref, out, ops.LogOptions{Attempt: attempt, Note: out.note, Missing: out.missing})
-		}
-		job, err := a.followJob(ctx, c, ref, ops.LogOptions{})
-		if err != nil {
-			return err
-		}
-		return a.printResult(job)
-	}, view.Job)
 }
 
 // awaitJob shows a job's progress until it has reached some state, or has ended.
@@ -115,8 +79,12 @@ func (p *logPrinter) missing(text string) {
 
 // printResult says how a job ended. For a failure it returns the entrypoint's exit status, or 1.
 func (a *app) printResult(job *rayv1.RayJob) error {
-	ref, status := view.RefOf(job), &job.Status
-	switch status.Result() {
+	status := &job.Status
+	return a.printEnd(view.RefOf(job), status.Result(), status.Reason, status.Reason+": "+status.Message, exitCode(job))
+}
+
+func (a *app) printEnd(ref view.Ref, result rayv1.JobResult, reason, cause string, code int) error {
+	switch result {
 	case rayv1.ResultSucceeded:
 		a.sayAs(green, "Succeeded:", "%s", ref)
 		return nil
@@ -124,12 +92,12 @@ func (a *app) printResult(job *rayv1.RayJob) error {
 		a.sayAs(yellow, "Stopped:", "%s", ref)
 		return nil
 	}
-	byScript := status.Reason == rayv1.ReasonAppFailed || status.Reason == rayv1.ReasonGracePeriodExceeded
-	if code := exitCode(job); byScript && code > 0 && code < 256 {
+	byScript := reason == rayv1.ReasonAppFailed || reason == rayv1.ReasonGracePeriodExceeded
+	if byScript && code > 0 && code < 256 {
 		a.sayAs(red, "Failed:", "%s exited with status %d", ref, code)
 		return exitError(code)
 	}
-	a.sayAs(red, "Failed:", "%s: %s: %s", ref, status.Reason, status.Message)
+	a.sayAs(red, "Failed:", "%s: %s", ref, cause)
 	return exitError(1)
 }
 

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -92,3 +93,21 @@ func (a *app) printYAML(object client.Object) error {
 	}
 	return err
 }
+
+func (a *app) printTable(columns []string, rows []row, wide, noHeaders bool) error {
+	p := &printer{out: a.out, table: printers.GetNewTabWriter(a.out), columns: columns, wide: wide}
+	if !noHeaders {
+		fmt.Fprintln(p.table, strings.Join(columns, "\t"))
+	}
+	return p.all(rows, false)
+}
+
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.out)
+	encoder.SetIndent("", "    ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// orEmpty keeps a list from being null in JSON, which jq cannot go through.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }

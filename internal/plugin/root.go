@@ -96,6 +96,7 @@ func rootCommand(a *app) *cobra.Command {
 	group("Look",
 		getCommand(a),
 		statusCommand(a),
+		historyCommand(a),
 		sessionCommand(a),
 		execCommand(a),
 		logCommand(a),

@@ -27,6 +27,9 @@ func statusCommand(a *app) *cobra.Command {
 		if apierrors.IsNotFound(err) && !strings.Contains(cmd.Flags().Arg(0), "/") {
 			return a.suggestKind(ctx, c, ref, err)
 		}
+		if apierrors.IsNotFound(err) {
+			return a.suggestHistory(ctx, c, ref, err)
+		}
 		if err != nil {
 			return err
 		}
@@ -47,4 +50,12 @@ func (a *app) suggestKind(ctx context.Context, c *ops.Client, ref view.Ref, notF
 		}
 	}
 	return notFound
+}
+
+// suggestHistory helps whoever asks for an object that has been deleted.
+func (a *app) suggestHistory(ctx context.Context, c *ops.Client, ref view.Ref, notFound error) error {
+	if runs, _ := recentRuns(ctx, c, ref); len(runs) == 0 {
+		return notFound
+	}
+	return fmt.Errorf("%w\nIt is in history. Try: %s", notFound, a.hint(ref.Namespace, "history", "show", ref.String()))
 }

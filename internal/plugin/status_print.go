@@ -39,10 +39,12 @@ var healthColours = map[view.Health]colour{
 type screen struct {
 	strings.Builder
 	palette
+	// maxRows is the most that a table shows.
+	maxRows int
 }
 
 func (a *app) printStatus(i *view.Inspection) error {
-	s := &screen{palette: paletteFor(a.out)}
+	s := &screen{palette: paletteFor(a.out), maxRows: maxRows}
 	s.title(i.Object)
 	diagnosis := i.Diagnose(time.Now())
 	if ref := view.RefOf(i.Object); diagnosis.Suspended {
@@ -123,7 +125,7 @@ func (s *screen) table(rows []row, heading string, columns ...string) {
 	})
 	table := tabwriter.NewWriter(s, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n  %s\t%s\n", heading, strings.Join(columns, "\t"))
-	for _, r := range rows[:min(len(rows), maxRows)] {
+	for _, r := range rows[:min(len(rows), s.maxRows)] {
 		cells := []string{oneLine(r.cell("NAME"))}
 		for _, column := range columns {
 			cells = append(cells, clip(oneLine(r.cell(column)), detailWidth))
@@ -131,8 +133,8 @@ func (s *screen) table(rows []row, heading string, columns ...string) {
 		fmt.Fprintf(table, "  %s\n", strings.Join(cells, "\t"))
 	}
 	_ = table.Flush() // A Builder does not fail.
-	if len(rows) > maxRows {
-		fmt.Fprintf(s, "  and %d more\n", len(rows)-maxRows)
+	if len(rows) > s.maxRows {
+		fmt.Fprintf(s, "  and %d more\n", len(rows)-s.maxRows)
 	}
 }
 

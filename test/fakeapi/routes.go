@@ -24,12 +24,16 @@ import (
 const (
 	rayAPI    = "/apis/ray.io/v1"
 	reviewAPI = "/apis/authorization.k8s.io/v1"
+	whoAmIAPI = "/apis/authentication.k8s.io/v1"
+	remoraAPI = "/apis/remora.ray.io/v1alpha1"
 )
 
 var servedKinds = map[string][]string{
 	"/api/v1": {"Pod", "Secret", "Event"},
 	rayAPI:    {"RayCluster", "RayJob", "RayService", "RayCronJob"},
-	reviewAPI: {"SelfSubjectAccessReview"},
+	reviewAPI: {"SelfSubjectAccessReview", "SelfSubjectRulesReview"},
+	whoAmIAPI: {"SelfSubjectReview"},
+	remoraAPI: {"Ticket"},
 }
 
 func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }
@@ -44,11 +48,12 @@ func (s *Server) routes() http.Handler {
 		resources := metav1.APIResourceList{GroupVersion: "v1"}
 		if groupVersion, named := strings.CutPrefix(prefix, "/apis/"); named {
 			resources.GroupVersion = groupVersion
-			versions := []metav1.GroupVersionForDiscovery{{GroupVersion: groupVersion, Version: "v1"}}
+			versions := []metav1.GroupVersionForDiscovery{{GroupVersion: groupVersion, Version: path.Base(prefix)}}
 			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: path.Dir(groupVersion), Versions: versions})
 		}
 		for _, kind := range kinds {
-			resource := metav1.APIResource{Name: resourceOf(kind), Kind: kind, Namespaced: prefix != reviewAPI}
+			namespaced := !strings.HasSuffix(kind, "Review")
+			resource := metav1.APIResource{Name: resourceOf(kind), Kind: kind, Namespaced: namespaced}
 			resources.APIResources = append(resources.APIResources, resource)
 			read := func(w http.ResponseWriter, r *http.Request) { s.serveRead(w, r, kind) }
 			routes.HandleFunc("GET "+prefix+"/"+resource.Name, read)
@@ -61,6 +66,7 @@ func (s *Server) routes() http.Handler {
 	serveFixed("/apis", groups)
 	routes.HandleFunc("GET /api/v1/namespaces/{namespace}/pods/{name}/log", s.serveLog)
 	routes.HandleFunc("POST "+reviewAPI+"/selfsubjectaccessreviews", s.serveReview)
+	s.routeHistory(routes)
 	return routes
 }
 

@@ -1,6 +1,6 @@
 // Package fakeapi is an API server for unit tests of what a client does when things go wrong. It serves
-// reads, watches, pod logs and access reviews. Its connections are in memory, so that a test can run in
-// testing/synctest and sit out a retry or a timeout at no cost.
+// reads, watches, pod logs, access reviews and history. Its connections are in memory, so that a test can
+// run in testing/synctest and sit out a retry or a timeout at no cost.
 package fakeapi
 
 import (
@@ -46,6 +46,7 @@ type Server struct {
 	reject      func(Request) error
 	dialErr     error
 	connections []net.Conn
+	past        *History
 }
 
 type write struct {
@@ -61,6 +62,9 @@ func Start(t testing.TB) *Server {
 	t.Cleanup(func() { _ = server.Close() })
 	return s
 }
+
+// Handler serves the same, for a test that needs a port.
+func (s *Server) Handler() http.Handler { return s.routes() }
 
 // Config returns the settings of a client.
 func (s *Server) Config() *rest.Config {

@@ -29,7 +29,7 @@ const (
 // does not call stable. The node is the job's DriverNode.
 func (c *Client) LogFile(ctx context.Context, id, node string, out io.Writer) error {
 	file := driverLog(id, node)
-	return c.copyFile(ctx, "get_log_file", file, allLines, c.options.Timeouts.Submit, &newlineWriter{out: out})
+	return c.copyFile(ctx, "get_log_file", file, allLines, c.options.Timeouts.Submit, NewlineWriter(out))
 }
 
 // LastLines returns the end of a job's log: at most that many lines, and at most 16 KiB.
@@ -116,7 +116,9 @@ func (h *tailBuffer) Write(data []byte) (int, error) {
 	return len(data), err
 }
 
-// newlineWriter turns "\r\n" and "\r" into "\n", as Ray does when it reads a log as text.
+// NewlineWriter turns "\r\n" and "\r" into "\n", as Ray does when it reads a log as text.
+func NewlineWriter(out io.Writer) io.Writer { return &newlineWriter{out: out} }
+
 type newlineWriter struct {
 	out     io.Writer
 	afterCR bool

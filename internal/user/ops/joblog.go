@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/ray/raylog"
 	"github.com/remora-ray/remora/internal/shared/sleep"
@@ -37,14 +38,14 @@ type LogOptions struct {
 	Ray *ray.Client
 }
 
-// JobLog writes the log of each of a job's attempts. It comes from Ray, or failing that from the
-// submitter's pods, or failing that from the last lines in the status.
+// JobLog writes the log of each of a job's attempts. It comes from Ray, or failing that from history or
+// the submitter's pods, or failing that from the last lines in the status.
 func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, options LogOptions) error {
 	job, err := GetAs[*rayv1.RayJob](ctx, c, ref)
 	if err != nil {
 		return err
 	}
-	l := &jobLog{Client: c, LogOptions: options, out: out}
+	l := c.newJobLog(job, out, options)
 	switch latest := job.Status.CurrentAttempt().Number; {
 	case options.Attempt > latest:
 		return view.Refuse("%s has no attempt %d; its latest is %d", ref, options.Attempt, latest)
@@ -54,10 +55,13 @@ func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, option
 		}
 	case options.Attempt < latest:
 		attempt, recorded := recordOf(job, rayv1.JobAttempt{Number: options.Attempt})
-		if !recorded {
-			return view.Refuse("%s has no record of attempt %d; its latest is %d", ref, options.Attempt, latest)
+		if recorded {
+			return l.writeWithoutRay(ctx, job, attempt, errClusterGone)
 		}
-		return l.writeWithoutRay(ctx, job, attempt, errClusterGone)
+		if older := l.recordedRun(ctx).Attempt(options.Attempt); older != nil {
+			return l.writeRecorded(ctx, older)
+		}
+		return view.Refuse("%s has no record of attempt %d; its latest is %d", ref, options.Attempt, latest)
 	}
 	if mayBeInRay(job) || hasEnded(job, job.Status.CurrentAttempt()) {
 		if err = l.writeCurrent(ctx, job); job.Status.JobStatus != "" || ray.KindOf(err) != ray.UnknownJob {
@@ -88,7 +92,8 @@ func (c *Client) FollowJob(
 	if err != nil {
 		return nil, err
 	}
-	l := &jobLog{Client: c, LogOptions: options, out: out, follow: true}
+	l := c.newJobLog(job, out, options)
+	l.follow = true
 	written := ""
 	// Until the status shows the job, an ID that Ray does not know yet looks like one that it has lost.
 	unwritten := func() bool {
@@ -133,6 +138,11 @@ func hasEnded(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
 	return recorded || !isCurrent(job, attempt) || job.Status.JobDeploymentStatus.Finished()
 }
 
+// isOver is hasEnded, or that the job has ended in Ray.
+func isOver(job *rayv1.RayJob, attempt rayv1.JobAttempt) bool {
+	return hasEnded(job, attempt) || job.Status.JobStatus.Terminal()
+}
+
 type jobLog struct {
 	*Client
 	LogOptions
@@ -140,6 +150,12 @@ type jobLog struct {
 	follow bool
 	// lastAttempt is the number of the last attempt that was written, or found missing.
 	lastAttempt int32
+	history     historySource
+}
+
+func (c *Client) newJobLog(job *rayv1.RayJob, out io.Writer, options LogOptions) *jobLog {
+	source := historySource{query: history.Query{Namespace: job.Namespace, Run: job.UID}, timeout: HistoryTimeout}
+	return &jobLog{Client: c, LogOptions: options, out: out, history: source}
 }
 
 func (l *jobLog) note(format string, args ...any) { l.Note(fmt.Sprintf(format, args...)) }
@@ -153,14 +169,15 @@ func (l *jobLog) writeEarlierAttempts(ctx context.Context, job *rayv1.RayJob) er
 		if attempt.Number <= l.lastAttempt || attempt.Number >= current {
 			continue
 		}
-		l.skipTo(attempt.Number)
-		l.beginAttempt(attempt)
+		if err := l.writeRecordedBefore(ctx, attempt.Number); err != nil {
+			return err
+		}
+		l.beginAttempt(attempt.Number, attempt.RayClusterName)
 		if err := l.writeWithoutRay(ctx, job, attempt, errClusterGone); err != nil {
 			return err
 		}
 	}
-	l.skipTo(current)
-	return nil
+	return l.writeRecordedBefore(ctx, current)
 }
 
 // skipTo reports the attempts before this number of which there is no record.
@@ -174,16 +191,16 @@ func (l *jobLog) skipTo(number int32) {
 	l.lastAttempt = max(l.lastAttempt, number-1)
 }
 
-func (l *jobLog) beginAttempt(attempt rayv1.JobAttempt) {
-	l.lastAttempt = attempt.Number
-	l.note("Attempt %d, on %s:", attempt.Number, attempt.RayClusterName)
+func (l *jobLog) beginAttempt(number int32, cluster string) {
+	l.lastAttempt = number
+	l.note("Attempt %d, on %s:", number, cluster)
 }
 
 // writeCurrent writes the log of the job's current attempt.
 func (l *jobLog) writeCurrent(ctx context.Context, job *rayv1.RayJob) error {
 	attempt := job.Status.CurrentAttempt()
 	if l.lastAttempt > 0 {
-		l.beginAttempt(attempt)
+		l.beginAttempt(attempt.Number, attempt.RayClusterName)
 	}
 	l.lastAttempt = attempt.Number
 	out := raylog.NewOutput(l.out)
@@ -196,8 +213,10 @@ func (l *jobLog) writeCurrent(ctx context.Context, job *rayv1.RayJob) error {
 		if getErr != nil {
 			return getErr
 		}
-		over := hasEnded(now, attempt) || now.Status.JobStatus.Terminal()
+		over := isOver(now, attempt)
 		switch {
+		case over && out.Size() > 0 && l.finishFromHistory(ctx, attempt.Number, out):
+			return nil
 		case over && l.follow && out.Size() > 0:
 			l.missing("The end of attempt %d's log may be missing: %v", attempt.Number, err)
 			return nil

@@ -32,19 +32,17 @@ const (
 // submitterLogRights are all that a submitter's copy of a log takes. The role view has both.
 var submitterLogRights = []Right{{Verb: "list", Resource: "pods"}, {Verb: "get", Resource: "pods", Subresource: "log"}}
 
-// writeWithoutRay writes what Kubernetes has kept of an attempt's log. rayErr is why Ray's cannot be read.
+// writeWithoutRay writes what history or Kubernetes has kept of an attempt's log. rayErr is why Ray's cannot be read.
 func (l *jobLog) writeWithoutRay(ctx context.Context, job *rayv1.RayJob, attempt rayv1.JobAttempt, rayErr error) error {
 	if apierrors.IsNotFound(rayErr) {
 		rayErr = errClusterGone
 	}
-	copies := &submitterCopies{
-		jobLog:  l,
-		job:     job,
-		attempt: attempt,
-		rayErr:  rayErr,
-		byRun:   map[containerRun]*runCopy{},
+	job, written, err := l.writeFromHistory(ctx, job, attempt)
+	if written {
+		return err
 	}
-	err := copies.write(ctx)
+	copies := l.submitterCopies(job, attempt, rayErr)
+	err = copies.write(ctx)
 	record, recorded := recordOf(copies.job, attempt)
 	switch {
 	case ctx.Err() != nil:
@@ -61,11 +59,10 @@ func (l *jobLog) writeWithoutRay(ctx context.Context, job *rayv1.RayJob, attempt
 		rayErr = err
 	}
 
+	l.noteHistoryFailure()
 	switch {
 	case record.LogTail != "":
-		l.missing("Only the last lines of attempt %d are at hand: %v", attempt.Number, rayErr)
-		_, err := io.WriteString(l.out, record.LogTail)
-		return err
+		return l.writeTail(attempt.Number, record.LogTail, rayErr)
 	case !recorded || isDenied(rayErr) && isCurrent(copies.job, attempt):
 		return fmt.Errorf("read the log of %s: %w", view.RefOf(job), rayErr)
 	case record.JobStatus == "":
@@ -74,6 +71,12 @@ func (l *jobLog) writeWithoutRay(ctx context.Context, job *rayv1.RayJob, attempt
 		l.missing("The log of attempt %d is missing: %v", attempt.Number, rayErr)
 	}
 	return nil
+}
+
+func (l *jobLog) writeTail(attempt int32, tail string, why error) error {
+	l.missing("Only the last lines of attempt %d are at hand: %v", attempt, why)
+	_, err := io.WriteString(l.out, tail)
+	return err
 }
 
 // submitterCopies writes the output of each submitter pod that one attempt has had. A later pod
@@ -106,8 +109,30 @@ type runCopy struct {
 	done bool
 }
 
+func (l *jobLog) submitterCopies(job *rayv1.RayJob, attempt rayv1.JobAttempt, rayErr error) *submitterCopies {
+	return &submitterCopies{jobLog: l, job: job, attempt: attempt, rayErr: rayErr, byRun: map[containerRun]*runCopy{}}
+}
+
+func hasSubmitter(job *rayv1.RayJob) bool {
+	return job.Spec.Mode() == rayv1.K8sJobMode || job.Spec.Mode() == rayv1.SidecarMode
+}
+
+// submitterHasMore reports whether a submitter saw the job end, and its copy lacks nothing or is longer
+// than size. Only reading the copy shows that.
+func (l *jobLog) submitterHasMore(ctx context.Context, job *rayv1.RayJob, attempt rayv1.JobAttempt, size int64) bool {
+	if !hasSubmitter(job) {
+		return false
+	}
+	whole := true
+	silent := LogOptions{Note: func(string) {}, Missing: func(string) { whole = false }}
+	trial := l.newJobLog(job, io.Discard, silent).submitterCopies(job, attempt, errClusterGone)
+	pods, err := trial.pods(ctx)
+	return err == nil && slices.ContainsFunc(pods, trial.exitedCleanly) && trial.write(ctx) == nil &&
+		(whole || int64(trial.size) > size)
+}
+
 func (s *submitterCopies) write(ctx context.Context) error {
-	if mode := s.job.Spec.Mode(); mode != rayv1.K8sJobMode && mode != rayv1.SidecarMode {
+	if !hasSubmitter(s.job) {
 		return nil
 	}
 	for {

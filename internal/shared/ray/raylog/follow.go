@@ -56,12 +56,12 @@ func (r Reader) Follow(ctx context.Context, retrier *ray.Retrier) (ray.Job, erro
 func (r Reader) fetchLog(ctx context.Context, job ray.Job) error {
 	err := errors.New("it is too large to be read again")
 	if r.Out.Size() <= maxFetchSize {
-		err = r.Client.Log(ctx, r.JobID, r.Out.replay())
+		err = r.Client.Log(ctx, r.JobID, r.Out.Replay())
 	}
 	if err == nil || job.DriverNode == "" {
 		return err
 	}
-	return r.Client.LogFile(ctx, r.JobID, job.DriverNode, r.Out.replay())
+	return r.Client.LogFile(ctx, r.JobID, job.DriverNode, r.Out.Replay())
 }
 
 // awaitEnd polls the status, which is the only sign of a job's end: a stream closes in the same way
@@ -99,7 +99,7 @@ func (r Reader) tail(ctx, running context.Context) error {
 	for delay := minReconnectDelay; !ended(); delay = min(2*delay, maxReconnectDelay) {
 		opened := time.Now()
 		// An error is not reported here: if it lasts, awaitEnd gets it too.
-		if r.Client.Tail(ctx, r.JobID, r.Out.replay()) == nil && ended() {
+		if r.Client.Tail(ctx, r.JobID, r.Out.Replay()) == nil && ended() {
 			return nil
 		}
 		if time.Since(opened) > 4*maxReconnectDelay {
@@ -108,7 +108,7 @@ func (r Reader) tail(ctx, running context.Context) error {
 		_ = sleep.For(running, delay)
 	}
 	for try := 1; ; try++ {
-		err := r.Client.Tail(ctx, r.JobID, r.Out.replay())
+		err := r.Client.Tail(ctx, r.JobID, r.Out.Replay())
 		if err == nil || try == finalTailTries || sleep.For(ctx, minReconnectDelay) != nil {
 			return err
 		}

@@ -66,8 +66,8 @@ func (o *Output) Lines() int64 {
 	return o.lines
 }
 
-// replay returns a writer for the log from its first byte. Several may be in use at once.
-func (o *Output) replay() io.Writer { return &replay{Output: o} }
+// Replay returns a writer for the log from its first byte. Several may be in use at once.
+func (o *Output) Replay() io.Writer { return &replay{Output: o} }
 
 type replay struct {
 	*Output

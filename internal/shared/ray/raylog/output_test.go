@@ -16,7 +16,7 @@ func TestInterleavedReplaysPrintALogExactlyOnce(t *testing.T) {
 		}
 		var got strings.Builder
 		out := NewOutput(&got)
-		replays, sent := []io.Writer{out.replay(), out.replay(), out.replay()}, make([]int, 3)
+		replays, sent := []io.Writer{out.Replay(), out.Replay(), out.Replay()}, make([]int, 3)
 		for sent[0] < len(log) {
 			i := random.IntN(3)
 			end := min(len(log), sent[i]+random.IntN(9))
@@ -32,8 +32,8 @@ func TestInterleavedReplaysPrintALogExactlyOnce(t *testing.T) {
 func TestALineEndThatRayReadAsTwoCostsNoText(t *testing.T) {
 	var got strings.Builder
 	out := NewOutput(&got)
-	_, _ = io.WriteString(out.replay(), "a\n\nb\n\n")
-	_, _ = io.WriteString(out.replay(), "a\nb\nc")
+	_, _ = io.WriteString(out.Replay(), "a\n\nb\n\n")
+	_, _ = io.WriteString(out.Replay(), "a\nb\nc")
 	out.Printf("end")
 	if want := "a\n\nb\n\nc\nend\n"; got.String() != want {
 		t.Errorf("got %q, want %q", &got, want)

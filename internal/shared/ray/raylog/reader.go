@@ -22,8 +22,8 @@ type Reader struct {
 // Read writes what the log holds now.
 func (r Reader) Read(ctx context.Context) error {
 	job, err := r.Client.Job(ctx, r.JobID)
-	if err != nil || job.DriverNode != "" && r.Client.LogFile(ctx, r.JobID, job.DriverNode, r.Out.replay()) == nil {
+	if err != nil || job.DriverNode != "" && r.Client.LogFile(ctx, r.JobID, job.DriverNode, r.Out.Replay()) == nil {
 		return err
 	}
-	return r.Client.Log(ctx, r.JobID, r.Out.replay())
+	return r.Client.Log(ctx, r.JobID, r.Out.Replay())
 }
