@@ -66,9 +66,13 @@ func (l *logSocket) missing(text string) {
 
 // note puts a note on a line of its own. If that fails, so does the next write.
 func (l *logSocket) note(text string) {
-	line := "── " + strings.Join(strings.Fields(text), " ") + " ──\n"
+	line := noteLine(text)
 	if l.midLine {
 		line = "\n" + line
 	}
 	_, _ = l.Write([]byte(line))
+}
+
+func noteLine(text string) string {
+	return "── " + strings.Join(strings.Fields(text), " ") + " ──\n"
 }

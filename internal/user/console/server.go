@@ -63,6 +63,17 @@ func newHandler(ctx context.Context, client *ops.Client, options Options, router
 	routes.HandleFunc("POST /api/preview/{kind}", serveJSON(a.preview))
 	routes.HandleFunc("POST /api/create/{kind}", serveJSON(a.create))
 	routes.HandleFunc("GET /dashboard/{kind}/{namespace}/{name}", dashboards.open)
+
+	h := &historyAPI{history: client.History, options: options}
+	routes.HandleFunc("POST /api/runs", serveJSON(h.listRuns))
+	routes.HandleFunc("POST /api/run/{namespace}/{id}/detail", serveRun(h.detail))
+	routes.HandleFunc("POST /api/run/{namespace}/{id}/files", serveRun(h.files))
+	routes.HandleFunc("POST /api/run/{namespace}/{id}/tasks", serveRun(h.tasks))
+	routes.HandleFunc("POST /api/run/{namespace}/{id}/search", serveRun(h.search))
+	routes.HandleFunc("POST /api/run/{namespace}/{id}/diff", serveRun(h.diff))
+	routes.HandleFunc("GET /api/run/{namespace}/{id}/log", serveStream(h.sendLog))
+	routes.HandleFunc("GET /download/logs/{namespace}/{id}/{file}", serveDownload(client.History.Download))
+	routes.HandleFunc("GET /download/trace/{namespace}/{id}/{file}", serveDownload(client.History.Trace))
 	return withSecurityHeaders(routes)
 }
 

@@ -40,7 +40,7 @@ const actions = {
     done: "Deleted",
     warnings: {
       cluster: "Its pods go with it, and whatever runs on them ends. This cannot be undone.",
-      job: "The job is stopped. Its log and its own cluster go with it. This cannot be undone.",
+      job: "The job is stopped. Its own cluster goes with it, and its log too unless history is kept. This cannot be undone.",
       service: "Its clusters go with it, and it answers no more requests. This cannot be undone.",
       cronjob: "The jobs that it made go with it, running or not. This cannot be undone.",
     },

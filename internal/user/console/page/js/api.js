@@ -3,14 +3,15 @@
 /**
  * @param {string} path
  * @param {object} body
+ * @param {AbortSignal} [signal]
  * @returns {Promise<any>}
  * @throws {Error} with words for the user
  */
-export async function post(path, body) {
+export async function post(path, body, signal) {
   let response, reply;
   try {
     const headers = { "Content-Type": "application/json" };
-    response = await fetch(`api/${path}`, { method: "POST", headers, body: JSON.stringify(body) });
+    response = await fetch(`api/${path}`, { method: "POST", headers, body: JSON.stringify(body), signal });
     reply = await response.json();
   } catch (cause) {
     throw new Error("The console does not answer. Is kubectl ray console still running?", { cause });

@@ -121,7 +121,7 @@ function update(node, view) {
  * @param {Property} value
  */
 function set(node, name, value) {
-  if (name.startsWith("on") || name === "value" || name === "checked") {
+  if (name.startsWith("on") || ["value", "checked", "selected"].includes(name)) {
     if (Reflect.get(node, name) !== value) Reflect.set(node, name, value ?? null);
   } else if (typeof value === "object") {
     // The content security policy forbids the style attribute.

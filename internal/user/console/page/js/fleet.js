@@ -15,6 +15,8 @@ class Fleet extends EventTarget {
   loaded = false;
   /** The console's own server has gone. */
   lost = false;
+  /** When an object last disappeared, in milliseconds. */
+  lastDeletion = 0;
 
   connect() {
     listen("fleet", new AbortController().signal, {
@@ -33,6 +35,7 @@ class Fleet extends EventTarget {
       this.rows.clear();
     }
     for (const object of update.gone) this.rows.delete(pathOf(object));
+    if (update.gone.length) this.lastDeletion = Date.now();
     for (const row of update.rows) this.rows.set(pathOf(row), row);
     this.problems = update.problems;
     this.loaded = update.loaded;

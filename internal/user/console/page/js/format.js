@@ -34,8 +34,8 @@ export function resources({ cpu, memory, gpu }) {
  * @param {number} milliseconds
  */
 export function duration(milliseconds) {
-  const seconds = Math.max(0, Math.floor(milliseconds / 1000));
-  const amounts = [seconds / 86400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  const whole = Math.max(0, Math.floor(milliseconds / 1000));
+  const amounts = [whole / 86400, (whole / 3600) % 24, (whole / 60) % 60, whole % 60].map(Math.floor);
   const first = amounts.findIndex(Boolean);
   if (first < 0) return "0s";
   const parts = amounts.map((amount, i) => amount && amount + "dhms"[i]);
@@ -43,6 +43,23 @@ export function duration(milliseconds) {
     .slice(first, first + 2)
     .filter(Boolean)
     .join(" ");
+}
+
+/**
+ * @param {string} start
+ * @param {string} end
+ */
+export function between(start, end) {
+  return duration(Date.parse(end) - Date.parse(start));
+}
+
+/**
+ * Gives a duration that may be well below a second.
+ * @param {number} value
+ */
+export function seconds(value) {
+  if (value >= 60 || !value) return duration(1000 * value);
+  return value < 1 ? `${number(Number((1000 * value).toPrecision(3)))}ms` : `${number(Number(value.toFixed(1)))}s`;
 }
 
 /** @param {string} time */

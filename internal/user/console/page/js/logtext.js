@@ -12,7 +12,7 @@ const escapes = /\x1b\[[0-?]*[ -/]*[@-~]/g;
  * Returns what a terminal would leave of a line: a progress bar overwrites itself after each "\r".
  * @param {string} line
  */
-function visible(line) {
+export function visible(line) {
   const text = line.replace(escapes, "").split("\r").findLast(Boolean) ?? "";
   return text.length > maxLine ? text.slice(0, maxLine) + cutMark : text;
 }

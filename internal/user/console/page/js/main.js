@@ -5,6 +5,7 @@ import { fleet } from "./fleet.js";
 import { createPage } from "./pages/create.js";
 import { detailPage } from "./pages/detail.js";
 import { overviewPage } from "./pages/overview.js";
+import { runPage } from "./pages/run.js";
 import { kinds, route } from "./routes.js";
 import { shell } from "./shell.js";
 import { blank, button } from "./widgets.js";
@@ -19,8 +20,16 @@ let current;
 
 const repaint = oncePerFrame(() => {
   draw(top, shell());
-  if (current) draw(main, h("div.page", { key: current.path }, current.page.view()));
+  if (!current) return;
+  draw(main, h("div.page", { key: current.path }, current.page.view()));
+  showTitle(current.page);
 });
+
+/** @param {Page} page */
+function showTitle({ title }) {
+  const text = `${title} · Remora`;
+  if (document.title !== text) document.title = text;
+}
 
 /**
  * @param {string} path
@@ -31,7 +40,9 @@ function open(path, visit) {
   const [kind, ...rest] = path.split("/");
   if (!path) return overviewPage(visit);
   if (path === "new/job" || path === "new/cluster") return createPage(path === "new/job" ? "job" : "cluster", visit);
-  if (Object.hasOwn(kinds, kind) && rest.length === 2 && rest.every((part) => /^[a-z0-9][-a-z0-9.]*$/.test(part))) {
+  const named = rest.length === 2 && rest.every((part) => /^[a-z0-9][-a-z0-9.]*$/.test(part));
+  if (kind === "run" && named) return runPage(rest[0], rest[1], visit);
+  if (Object.hasOwn(kinds, kind) && named) {
     return detailPage({ kind: /** @type {Kind} */ (kind), namespace: rest[0], name: rest[1] }, visit);
   }
   const view = () => blank("search", "There is no such page", button({ label: "Go to the overview", href: "#/" }));
@@ -45,7 +56,7 @@ function navigate() {
     current?.leave.abort();
     const leave = new AbortController();
     current = { path, leave, page: open(path, { signal: leave.signal, repaint }) };
-    document.title = `${current.page.title} · Remora`;
+    showTitle(current.page);
     main.scrollTop = 0;
   }
   repaint();

@@ -23,6 +23,11 @@ export function addressOf(object, tab) {
   return `#/${pathOf(object)}${tab ? `?tab=${tab}` : ""}`;
 }
 
+/** @param {{namespace: string, id: string}} run */
+export function runAddress({ namespace, id }) {
+  return `#/run/${encodeURIComponent(namespace)}/${encodeURIComponent(id)}`;
+}
+
 /**
  * The form's address. It starts in the namespace that the overview is filtered by, or that of the object shown.
  * @param {"job" | "cluster"} kind
@@ -40,14 +45,22 @@ export function route() {
 }
 
 /**
- * Changes the address's query, without a new entry in the history.
+ * Returns this page's address with another query.
  * @param {Record<string, string>} changes an empty value removes its name
  */
-export function setQuery(changes) {
+export function addressWith(changes) {
   const { path, query } = route();
   for (const [name, value] of Object.entries(changes)) {
     if (value) query.set(name, value);
     else query.delete(name);
   }
-  history.replaceState(null, "", `#/${path}${query.size ? `?${query}` : ""}`);
+  return `#/${path}${query.size ? `?${query}` : ""}`;
+}
+
+/**
+ * Changes the address's query, without a new entry in the browser's history.
+ * @param {Record<string, string>} changes
+ */
+export function setQuery(changes) {
+  history.replaceState(null, "", addressWith(changes));
 }

@@ -1,8 +1,8 @@
 // Picks, orders and adds up the overview's rows.
 
-/** @import {Health, Resources, Row} from "./types.js" */
+/** @import {Health, Resources, Row, RunRow} from "./types.js" */
 
-/** @typedef {{q: string, kind: string, health: string, namespace: string}} Filter */
+/** @typedef {{q: string, kind: string, health: string, namespace: string, result: string}} Filter */
 
 /** @type {Health[]} */
 const byUrgency = ["stuck", "failed", "busy", "healthy", "paused", "done"];
@@ -32,7 +32,8 @@ export function sorted(rows, order) {
 }
 
 /**
- * @param {Row[]} rows
+ * @template {Row | RunRow} T
+ * @param {T[]} rows
  * @param {Partial<Filter>} filter each word of q must be in a row's name, namespace, state or cause
  */
 export function matching(rows, { q = "", kind, health, namespace }) {

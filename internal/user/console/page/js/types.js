@@ -80,6 +80,74 @@
 /** @typedef {Status & {steps: string[], step: number}} Upgrade */
 /** @typedef {{active?: ServiceCluster, pending?: ServiceCluster, upgrade?: Upgrade}} ServiceDetail */
 
+// History. What is not the console's own is as in package history.
+
+/** @typedef {Ref & Status & {id: string, cause: string, created: string, ended?: string, gone: boolean}} RunRow */
+/** @typedef {{runs: RunRow[], more: boolean, noServer: boolean, narrowed?: string}} RunList */
+
+/**
+ * @typedef {object} RunDetail
+ * @property {RunRow} row
+ * @property {Record<string, string>} [labels]
+ * @property {boolean} imported
+ * @property {RunAttempt[]} attempts
+ * @property {RunEvent[]} [events]
+ * @property {string} spec
+ */
+
+/**
+ * @typedef {object} RunAttempt
+ * @property {number} number
+ * @property {string} state
+ * @property {Health} health
+ * @property {string} [cluster]
+ * @property {boolean} [shared]
+ * @property {string} [jobId]
+ * @property {string} [started]
+ * @property {string} [ended]
+ * @property {string} [reason]
+ * @property {string} [message]
+ * @property {number} [exitCode]
+ * @property {string} [logTail]
+ * @property {{pods?: RunPod[], events?: RunEvent[], submissions?: Submission[]}} seen
+ */
+
+/**
+ * @typedef {object} RunPod
+ * @property {string} name
+ * @property {string} [group]
+ * @property {boolean} [head]
+ * @property {string} [host]
+ * @property {string} [started]
+ * @property {string} [ended]
+ * @property {string} [cause]
+ * @property {string} [unread]
+ */
+
+/** @typedef {Partial<EventRow> & {uid: string, object: string, reason: string, time: string}} RunEvent */
+/** @typedef {{id: string, log: string, entrypoint?: string, status?: string, message?: string}} Submission */
+/** @typedef {{path: string, size: number, driver?: boolean}} LogFile */
+/** @typedef {{attempt: number, path: string, line: number, text: string}} Match */
+/** @typedef {{matches: Match[], more?: boolean, gaps?: number}} Matches */
+/** @typedef {{old?: number, new?: number, text: string}} DiffLine */
+
+/** @typedef {{finished: number, failed: number, cutOff: number, unfinished: number}} Counts */
+/** @typedef {{start: string, stepSeconds: number, running: number[], failed: number[]}} Timeline */
+/** @typedef {{id: string, state: string, cause?: string}} RayPart */
+
+/**
+ * @typedef {object} Tasks
+ * @property {number} attempt
+ * @property {string[]} [notes]
+ * @property {Counts} total
+ * @property {(Counts & {name: string, totalSeconds: number, meanSeconds: number, maxSeconds: number})[]} [functions]
+ * @property {{function: string, task: string, try: number, time?: string, type?: string, exception?: string}[]} [failures]
+ * @property {Timeline} [timeline]
+ * @property {(RayPart & {class: string, name?: string, restarts?: number, failed?: boolean})[]} [actors]
+ * @property {number} [actorCount]
+ * @property {(RayPart & {pod?: string})[]} [nodes]
+ */
+
 // The rest is the page's own.
 
 /** @typedef {{signal: AbortSignal, repaint: () => void}} Visit the signal ends when the page is left */

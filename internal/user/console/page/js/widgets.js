@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import * as format from "./format.js";
 import { icon } from "./icons.js";
-import { addressOf } from "./routes.js";
+import { addressOf, kinds } from "./routes.js";
 
 /** @import {Child} from "./dom.js" */
 /** @import {IconName} from "./icons.js" */
@@ -28,6 +28,17 @@ export function withCodeSpans(text) {
 /** @param {Ref} object */
 export function link(object) {
   return h("a", { href: addressOf(object) }, object.name);
+}
+
+/** @param {Ref} object */
+export function crumbs({ namespace, kind }) {
+  return h(
+    "nav.crumbs",
+    { "aria-label": "Where this is" },
+    h("a", { href: "#/" }, "Overview"),
+    h("a", { href: `#/?namespace=${namespace}` }, namespace),
+    h("a", { href: `#/?namespace=${namespace}&kind=${kind}` }, kinds[kind].many),
+  );
 }
 
 /** @param {string} time */
@@ -137,6 +148,19 @@ export function button({ label, key = label, icon: picture, style = "plain", ref
   if (!href) return h(`button.button.${style}`, { key, type: "button", onclick }, content);
   const outside = href.startsWith("#") ? {} : { target: "_blank", rel: "noopener noreferrer" };
   return h(`a.button.${style}`, { key, href, ...outside }, content);
+}
+
+/**
+ * @param {string} label
+ * @param {string} value
+ * @param {string[][]} options each is a value and its text
+ * @param {(value: string) => void} change
+ */
+export function choice(label, value, options, change) {
+  /** @param {{target: HTMLSelectElement}} event */
+  const onchange = ({ target }) => change(target.value);
+  const entries = options.map(([own, text]) => h("option", { key: own, value: own, selected: own === value }, text));
+  return h("select.choice", { "aria-label": label, onchange }, entries);
 }
 
 /**

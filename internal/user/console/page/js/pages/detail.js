@@ -5,9 +5,23 @@ import { listen } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { icon } from "../icons.js";
-import { JobLog } from "../log.js";
-import { addressOf, kinds, pathOf, route } from "../routes.js";
-import { badge, blank, button, card, link, listing, loading, notice, withCodeSpans, table, when } from "../widgets.js";
+import { LogViewer } from "../log.js";
+import { Remote } from "../remote.js";
+import { addressOf, kinds, pathOf, route, runAddress } from "../routes.js";
+import {
+  badge,
+  blank,
+  button,
+  card,
+  crumbs,
+  link,
+  listing,
+  loading,
+  notice,
+  withCodeSpans,
+  table,
+  when,
+} from "../widgets.js";
 import { yamlCard } from "../yaml.js";
 import { clusterCards } from "./cluster.js";
 import { jobsCard } from "./cronjob.js";
@@ -15,7 +29,7 @@ import { timelineCard } from "./job.js";
 import { serviceCards } from "./service.js";
 
 /** @import {Child} from "../dom.js" */
-/** @import {Detail, DetailUpdate, Fact, Page, Ref, Visit} from "../types.js" */
+/** @import {Detail, DetailUpdate, Fact, Page, Ref, Row, RunList, RunRow, Visit} from "../types.js" */
 
 /**
  * @param {Ref} object
@@ -25,7 +39,7 @@ import { serviceCards } from "./service.js";
 export function detailPage(object, visit) {
   /** @type {DetailUpdate | undefined} */
   let update;
-  /** @type {{uid: string, reader: JobLog} | undefined} */
+  /** @type {{uid: string, reader: LogViewer} | undefined} */
   let log;
   listen(`object/${pathOf(object)}`, visit.signal, {
     message: (message) => {
@@ -33,6 +47,23 @@ export function detailPage(object, visit) {
       visit.repaint();
     },
   });
+
+  /** @type {Remote<RunList>} */
+  const runs = new Remote("runs", visit);
+
+  /**
+   * Returns the run of the object, or without one the newest under its name.
+   * @param {Row} [row]
+   */
+  function runOf(row) {
+    if (object.kind === "cronjob") return undefined;
+    const owner = row?.kind === "cluster" ? row.owner : undefined; // Its cluster is part of a job's or service's run.
+    const find = () => runs.value?.runs.find(({ id }) => !row || owner || id === row.uid);
+    // History learns of a new object a moment after the console does.
+    const awaited = row && !find() && !runs.value?.noServer && Date.now() - Date.parse(row.created) < 60_000;
+    runs.get(owner ?? object, awaited || (!row && find()?.gone === false) ? 2000 : 30_000);
+    return find();
+  }
 
   /** @param {Detail} detail */
   function cards(detail) {
@@ -42,7 +73,8 @@ export function detailPage(object, visit) {
     if (jobs) return jobsCard(jobs);
     if (log?.uid !== row.uid) {
       log?.reader.close();
-      log = { uid: row.uid, reader: new JobLog(object, visit) };
+      const whole = "`kubectl ray job logs` prints the whole log.";
+      log = { uid: row.uid, reader: new LogViewer({ path: `log/${pathOf(object)}`, name: object.name, whole }, visit) };
     }
     return [timelineCard(attempts), log.reader.view(row)];
   }
@@ -50,7 +82,7 @@ export function detailPage(object, visit) {
   function view() {
     if (!update) return loading();
     const { detail, problem } = update;
-    if (!detail) return missing(object, problem);
+    if (!detail) return missing(object, problem, problem ? undefined : runOf());
     /** @type {Record<string, () => Child>} */
     const tabs = {
       Overview: () =>
@@ -64,12 +96,13 @@ export function detailPage(object, visit) {
       const count = tab === "Events" && detail.events.total > 0 && h("span.count", {}, detail.events.total);
       return h("a", { href, "aria-current": tab === open ? "page" : undefined }, tab, count);
     });
+    const run = runOf(detail.row);
     return h(
       "div.detail",
       {},
       heading(detail),
       notices(detail),
-      h("nav.tabs", { "aria-label": "Views" }, links),
+      h("nav.tabs", { "aria-label": "Views" }, links, run && h("a", { href: runAddress(run) }, "History")),
       tabs[open](),
     );
   }
@@ -80,8 +113,9 @@ export function detailPage(object, visit) {
 /**
  * @param {Ref} object
  * @param {string} [problem]
+ * @param {RunRow} [run]
  */
-function missing({ kind, namespace, name }, problem) {
+function missing({ kind, namespace, name }, problem, run) {
   const what = `${kinds[kind].one.toLowerCase()} ${name}`;
   const back = button({ label: "Go to the overview", href: "#/" });
   if (problem) return blank("warning", `The ${what} cannot be read`, h("p", {}, withCodeSpans(problem)), back);
@@ -89,6 +123,10 @@ function missing({ kind, namespace, name }, problem) {
     kind,
     `There is no ${what} in ${namespace}`,
     h("p", {}, "It may have been deleted. If it appears, this page shows it."),
+    run && [
+      h("p", {}, "History has its last run, from ", when(run.created), ": ", badge(run)),
+      button({ label: "Open its last run", icon: "history", style: "primary", href: runAddress(run) }),
+    ],
     back,
   );
 }
@@ -96,15 +134,10 @@ function missing({ kind, namespace, name }, problem) {
 /** @param {Detail} detail */
 function heading(detail) {
   const { row } = detail;
-  const crumbs = [
-    h("a", { href: "#/" }, "Overview"),
-    h("a", { href: `#/?namespace=${row.namespace}` }, row.namespace),
-    h("a", { href: `#/?namespace=${row.namespace}&kind=${row.kind}` }, kinds[row.kind].many),
-  ];
   return h(
     "header.heading",
     {},
-    h("nav.crumbs", { "aria-label": "Where this is" }, crumbs),
+    crumbs(row),
     h("div.title", {}, h("span.kind", {}, icon(row.kind)), h("h1", {}, row.name), badge(row)),
     h("div.actions", { role: "group", "aria-label": "Actions" }, actionButtons(detail)),
   );

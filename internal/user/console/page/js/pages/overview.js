@@ -8,13 +8,14 @@ import { addressOf, formAddress, kinds, pathOf, route, setQuery } from "../route
 import { matching, namespaces, sorted, total } from "../selection.js";
 import { VirtualList } from "../virtual.js";
 import { badge, blank, button, loading, meter, searchBox } from "../widgets.js";
+import { pastRuns } from "./past.js";
 
 /** @import {Filter} from "../selection.js" */
 /** @import {Page, Row, Visit} from "../types.js" */
 /** @typedef {(changes: Record<string, string>) => void} Change */
 
 const rowHeight = 56;
-const noFilter = { q: "", kind: "", health: "", namespace: "" };
+const noFilter = { q: "", kind: "", health: "", namespace: "", result: "" };
 
 const healths = {
   stuck: "Stuck",
@@ -60,6 +61,8 @@ export function overviewPage({ signal, repaint }) {
     repaint();
   }
 
+  const past = pastRuns({ signal, repaint }, change, () => change(noFilter));
+
   /** @param {KeyboardEvent & {target: HTMLElement}} event */
   function onkeydown(event) {
     const at = Number(event.target.closest("[aria-rowindex]")?.ariaRowIndex ?? 1) - 2;
@@ -72,10 +75,14 @@ export function overviewPage({ signal, repaint }) {
   }
 
   function view() {
-    if (!fleet.rows.size) return fleet.loaded ? nothingYet() : !fleet.lost && loading();
     const { query } = route();
-    shownQuery = String(query);
     const filter = { ...noFilter, ...Object.fromEntries(query) };
+    if (!fleet.rows.size) {
+      if (!fleet.loaded) return !fleet.lost && loading();
+      const runs = past.view(filter);
+      return h("div.vacant", {}, nothingYet(past.listed()), runs);
+    }
+    shownQuery = String(query);
     const order = query.get("sort") ?? "name";
     if (cache?.order !== order) cache = { order, rows: sorted(fleet.rows.values(), order) };
     shown = matching(cache.rows, filter);
@@ -107,6 +114,7 @@ export function overviewPage({ signal, repaint }) {
       h("h1.unseen", {}, "Overview"),
       figures,
       objects,
+      past.view(filter),
       namespaceTotals(cache.rows, filter, change),
     );
   }
@@ -114,7 +122,8 @@ export function overviewPage({ signal, repaint }) {
   return { title: "Overview", view };
 }
 
-function nothingYet() {
+/** @param {boolean} hasPast */
+function nothingYet(hasPast) {
   if (fleet.problems.some((problem) => problem.stale)) {
     return blank(
       "warning",
@@ -131,7 +140,7 @@ function nothingYet() {
   }
   return blank(
     "cluster",
-    "Nothing to show yet",
+    hasPast ? "Nothing is running now" : "Nothing to show yet",
     h("p", {}, "Clusters, jobs, services and cron jobs appear here as soon as they exist."),
     h("p", {}, "To run a folder of your own:"),
     h("pre", {}, "kubectl ray job submit --working-dir . -- python train.py"),
