@@ -4,6 +4,7 @@ package history
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -153,3 +154,20 @@ type ClusterDetail struct {
 
 // MaxListed bounds the lists of a reply.
 const MaxListed = 1000
+
+// Closed returns the run as it is once its object is gone. What had not ended gets this result and time.
+func (r *Run) Closed(result Result, at time.Time) Run {
+	closed := *r
+	closed.Gone, closed.Attempts = true, slices.Clone(r.Attempts)
+	if r.Ended.IsZero() {
+		if closed.Ended = at; r.Result != Failed { // An invalid job has failed, and never ended.
+			closed.Result = result
+		}
+	}
+	for i := range closed.Attempts {
+		if attempt := &closed.Attempts[i]; attempt.Result == Running {
+			attempt.Result, attempt.Ended = result, at
+		}
+	}
+	return closed
+}

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/remora-ray/remora/internal/model/history"
 )
 
 // Mask stands for what was removed.
@@ -149,7 +151,7 @@ func shouldMask(object map[string]any, parent, key string) (name string, hide bo
 	case parent == "rayStartParams":
 		return key, sensitiveName.MatchString(key) || !simpleValue.MatchString(text)
 	case parent == "annotations":
-		return key, !ownAnnotation.MatchString(key)
+		return key, !ownAnnotation.MatchString(key) || key == history.AnnotationEventsKey
 	case parent == "terminated" && key == "message": // The container wrote it.
 		return key, true
 	case (parent == "spec" || parent == "jobTemplate") && key == "metadata": // A job's, for Ray.

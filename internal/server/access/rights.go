@@ -1,0 +1,110 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/server/store"
+)
+
+// decisionLifetime is how long a right that was withdrawn still holds, at most.
+const decisionLifetime = 10 * time.Second
+
+// Right is a verb on a resource. An empty name stands for every object.
+type Right struct{ Verb, Group, Resource, Subresource, Name string }
+
+// The rights that reading a cluster's logs and events takes while it lives.
+var (
+	ReadLogs   = Right{Verb: "get", Resource: "pods", Subresource: "log"}
+	ListPods   = Right{Verb: "list", Resource: "pods"}
+	ListEvents = Right{Verb: "list", Resource: "events"}
+)
+
+// OnKind returns a right on one of Ray's kinds.
+func OnKind(verb, kind, name string) Right {
+	return Right{Verb: verb, Group: rayv1.GroupVersion.Group, Resource: strings.ToLower(kind) + "s", Name: name}
+}
+
+func (r Right) String() string {
+	return strings.TrimSuffix(r.Verb+" "+strings.TrimSuffix(r.Resource+"."+r.Group, ".")+"/"+r.Subresource, "/")
+}
+
+// Rights asks the API server's authorizers.
+type Rights struct {
+	kube      client.Client
+	decisions *cache.LRUExpireCache
+}
+
+// NewRights returns one that remembers each answer for a few seconds.
+func NewRights(kube client.Client) *Rights {
+	return &Rights{kube, cache.NewLRUExpireCache(maxSessions)}
+}
+
+// Scope is a caller in a namespace as it is now, or in all of them.
+type Scope struct {
+	rights    *Rights
+	caller    *Caller
+	namespace string
+	// current is the namespace's UID, if it exists and has any history.
+	current types.UID
+}
+
+// In returns a caller's scope in a namespace, which has had these tenants.
+func (r *Rights) In(ctx context.Context, caller *Caller, namespace string, tenants []store.Tenant) (*Scope, error) {
+	scope := &Scope{rights: r, caller: caller, namespace: namespace}
+	if namespace == "" || len(tenants) == 0 {
+		return scope, nil
+	}
+	var live corev1.Namespace
+	if err := r.kube.Get(ctx, client.ObjectKey{Name: namespace}, &live); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("read the namespace: %v", err) //nolint:errorlint // Its status is not the caller's.
+	}
+	scope.current = live.UID
+	return scope, nil
+}
+
+// May reports whether the caller has a right in the scope.
+func (s *Scope) May(ctx context.Context, right Right) (bool, error) {
+	return s.ask(ctx, s.namespace, right)
+}
+
+// MayRead reports whether the caller has a right on a tenant's history. Rights in a namespace say nothing of
+// an earlier one of its name, so that takes the right in all namespaces.
+func (s *Scope) MayRead(ctx context.Context, tenant store.Tenant, right Right) (bool, error) {
+	if tenant == (store.Tenant{Namespace: s.namespace, UID: s.current}) {
+		return s.ask(ctx, s.namespace, right)
+	}
+	return s.ask(ctx, "", right)
+}
+
+func (s *Scope) ask(ctx context.Context, namespace string, right Right) (bool, error) {
+	key := [...]any{s.caller.ticket, namespace, s.current, right}
+	if allowed, found := s.rights.decisions.Get(key); found {
+		return allowed.(bool), nil
+	}
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: s.caller.Username, UID: s.caller.UID, Groups: s.caller.Groups,
+		Extra: map[string]authorizationv1.ExtraValue{},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace: namespace, Verb: right.Verb, Group: right.Group,
+			Resource: right.Resource, Subresource: right.Subresource, Name: right.Name,
+		},
+	}}
+	for name, values := range s.caller.Extra {
+		review.Spec.Extra[name] = authorizationv1.ExtraValue(values)
+	}
+	if err := s.rights.kube.Create(ctx, review); err != nil {
+		return false, fmt.Errorf("ask for your rights: %v", err) //nolint:errorlint // Its status is not the caller's.
+	}
+	s.rights.decisions.Add(key, review.Status.Allowed, decisionLifetime)
+	return review.Status.Allowed, nil
+}

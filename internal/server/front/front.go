@@ -1,0 +1,131 @@
+// Package front serves history over HTTP, each request within its caller's own Kubernetes rights.
+package front
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/server/access"
+	"github.com/remora-ray/remora/internal/server/archive"
+)
+
+const (
+	maxQuerySize = 64 << 10
+	// maxRequestsEach is how many requests one user may have in flight.
+	maxRequestsEach = 16
+	// requestTimeout bounds a whole download. stallTimeout ends one that is not read.
+	requestTimeout = time.Hour
+	stallTimeout   = time.Minute
+)
+
+// Front is an http.Handler.
+type Front struct {
+	http.Handler
+	archive *archive.Archive
+	tickets *access.Tickets
+	rights  *access.Rights
+
+	mu       sync.Mutex
+	inFlight map[string]int
+}
+
+// New returns the routes of package history.
+func New(from *archive.Archive, tickets *access.Tickets, rights *access.Rights) *Front {
+	routes := http.NewServeMux()
+	f := &Front{Handler: routes, archive: from, tickets: tickets, rights: rights, inFlight: map[string]int{}}
+	routes.Handle("POST "+history.RunsPath, serve(f, f.runs))
+	routes.Handle("POST "+history.DetailPath, serve(f, f.onRun(serveDetail)))
+	for path, answer := range map[string]runHandler{
+		history.FilesPath: serveFiles, history.LogPath: serveLog, history.SearchPath: serveSearch,
+		history.TasksPath: serveTasks, history.TracePath: serveTrace, history.DownloadPath: serveDownload,
+	} {
+		routes.Handle("POST "+path, serve(f, f.onRun(answer, access.ReadLogs)))
+	}
+	return f
+}
+
+// reply is the body of a success. Until its first byte, an error can still be sent instead.
+type reply struct {
+	w       http.ResponseWriter
+	started bool
+}
+
+func (r *reply) Write(data []byte) (int, error) {
+	if !r.started {
+		// The API server's proxy would rewrite what it takes for a page.
+		r.w.Header().Set("Content-Type", "application/octet-stream")
+		r.started = true
+	}
+	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(stallTimeout))
+	return r.w.Write(data) //nolint:gosec // Never a page.
+}
+
+func (r *reply) json(value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(r).Encode(value)
+}
+
+// serve lets only the holder of a ticket reach a handler.
+func serve[Q any](f *Front, handle func(context.Context, *access.Caller, Q, *reply) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
+		defer cancel()
+		var query Q
+		out := &reply{w: w}
+		caller, err := f.tickets.Caller(ctx, request.Header.Get(history.TicketHeader))
+		if err == nil {
+			defer f.count(caller, -1)
+			if f.count(caller, 1) > maxRequestsEach {
+				err = apierrors.NewTooManyRequests(fmt.Sprintf("you have over %d requests open", maxRequestsEach), 1)
+			} else if decodeErr := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxQuerySize)).Decode(&query); decodeErr != nil {
+				err = apierrors.NewBadRequest("the query cannot be read: " + decodeErr.Error())
+			} else {
+				err = handle(ctx, caller, query, out)
+			}
+		}
+		switch {
+		case err == nil:
+		case out.started:
+			panic(http.ErrAbortHandler) // So that a part is not taken for the whole.
+		case ctx.Err() == nil:
+			WriteError(w, err)
+		}
+	}
+}
+
+func (f *Front) count(caller *access.Caller, change int) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	count := f.inFlight[caller.Username] + change
+	if f.inFlight[caller.Username] = count; count == 0 {
+		delete(f.inFlight, caller.Username)
+	}
+	return count
+}
+
+// WriteError answers with a Kubernetes Status. Any other error is logged and not sent, as it may name the
+// bucket or another tenant's keys.
+func WriteError(w http.ResponseWriter, err error) {
+	failure, known := errors.AsType[*apierrors.StatusError](err)
+	if !known {
+		slog.Error("Cannot answer a request", "error", err)
+		failure = apierrors.NewServiceUnavailable("its store or the API server does not answer; its log says more")
+	}
+	status := failure.ErrStatus
+	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(int(status.Code))
+	_ = json.NewEncoder(w).Encode(status)
+}

@@ -1,0 +1,188 @@
+package front
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/server/access"
+	"github.com/remora-ray/remora/internal/server/archive"
+	"github.com/remora-ray/remora/internal/server/store"
+)
+
+var runKinds = []string{rayv1.KindRayJob, rayv1.KindRayCluster, rayv1.KindRayService}
+
+func forbidden(right access.Right, namespace string) error {
+	where := "the namespace " + namespace
+	if namespace == "" {
+		where = "all namespaces"
+	}
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
+		Message: fmt.Sprintf("you may not %s in %s, which reading history takes", right, where),
+	}}
+}
+
+// runs lists the kinds that the caller may list. For one name, the right to get it is enough.
+func (f *Front) runs(ctx context.Context, caller *access.Caller, filter history.Filter, out *reply) error {
+	kinds := runKinds
+	if filter.Kind != "" {
+		if kinds = []string{filter.Kind}; !slices.Contains(runKinds, filter.Kind) {
+			return apierrors.NewBadRequest("kind: it must be RayJob, RayCluster or RayService")
+		}
+	}
+	tenants := f.archive.Tenants(filter.Namespace)
+	scope, err := f.rights.In(ctx, caller, filter.Namespace, tenants)
+	if err != nil {
+		return err
+	}
+	rightOn := func(kind string) access.Right {
+		if filter.Name != "" {
+			return access.OnKind("get", kind, filter.Name)
+		}
+		return access.OnKind("list", kind, "")
+	}
+	readable, mayAny := map[store.Tenant][]string{}, false
+	for _, kind := range kinds {
+		may, err := scope.May(ctx, rightOn(kind))
+		mayAny = mayAny || may
+		for _, tenant := range tenants {
+			if err != nil {
+				break
+			}
+			if may, err = scope.MayRead(ctx, tenant, rightOn(kind)); may {
+				readable[tenant] = append(readable[tenant], kind)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !mayAny {
+		return forbidden(rightOn(kinds[0]), filter.Namespace)
+	}
+	return out.json(f.archive.List(ctx, readable, filter))
+}
+
+// runRequest is one about a run that its caller may get.
+type runRequest struct {
+	history.Query
+	run *archive.Run
+	// may asks for a right on the run's tenant.
+	may func(access.Right) (bool, error)
+}
+
+type runHandler func(context.Context, runRequest, *reply) error
+
+// onRun lets a handler have the run of a query, if the caller may get its object and has the other rights.
+func (f *Front) onRun(
+	handle runHandler, rights ...access.Right,
+) func(context.Context, *access.Caller, history.Query, *reply) error {
+	return func(ctx context.Context, caller *access.Caller, query history.Query, out *reply) error {
+		request, err := f.open(ctx, caller, query)
+		if err != nil {
+			return err
+		}
+		for _, right := range rights {
+			if may, err := request.may(right); err != nil {
+				return err
+			} else if !may {
+				return forbidden(right, query.Namespace)
+			}
+		}
+		return handle(ctx, request, out)
+	}
+}
+
+// open answers the same for a run that does not exist as for one that the caller may not get.
+func (f *Front) open(ctx context.Context, caller *access.Caller, query history.Query) (none runRequest, _ error) {
+	if query.Namespace == "" {
+		return none, apierrors.NewBadRequest("namespace: it must be set")
+	}
+	tenants := f.archive.Tenants(query.Namespace)
+	scope, err := f.rights.In(ctx, caller, query.Namespace, tenants)
+	if err != nil {
+		return none, err
+	}
+	for _, tenant := range tenants {
+		run, err := f.archive.Open(ctx, tenant, query.Run)
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return none, err
+		}
+		may := func(right access.Right) (bool, error) { return scope.MayRead(ctx, tenant, right) }
+		if allowed, err := may(access.OnKind("get", run.Kind, run.Name)); allowed || err != nil {
+			return runRequest{query, run, may}, err
+		}
+	}
+	usual := access.OnKind("get", rayv1.KindRayJob, "")
+	if may, err := scope.May(ctx, usual); err != nil {
+		return none, err
+	} else if !may {
+		return none, forbidden(usual, query.Namespace)
+	}
+	return none, archive.NotFound("history has no run %.64q that you may read", query.Run)
+}
+
+// detail leaves out what the caller could not have read while it lived.
+func (r runRequest) detail(ctx context.Context) (history.Detail, error) {
+	detail, err := r.run.Detail(ctx, r.Attempt)
+	pods, podsErr := r.may(access.ListPods)
+	events, eventsErr := r.may(access.ListEvents)
+	logs, logsErr := r.may(access.ReadLogs)
+	if !events {
+		detail.Events = nil
+	}
+	for i := range detail.Clusters {
+		cluster := &detail.Clusters[i]
+		if !pods {
+			cluster.Pods = nil
+		}
+		if !events {
+			cluster.Events = nil
+		}
+		if !logs {
+			cluster.Submissions = nil
+		}
+	}
+	return detail, errors.Join(err, podsErr, eventsErr, logsErr)
+}
+
+func serveDetail(ctx context.Context, r runRequest, out *reply) error { return out.json(r.detail(ctx)) }
+
+func serveFiles(ctx context.Context, r runRequest, out *reply) error {
+	return out.json(r.run.Files(ctx, r.Attempt))
+}
+
+func serveLog(ctx context.Context, r runRequest, out *reply) error {
+	return r.run.Log(ctx, r.Query, func(piece history.Piece) error { return out.json(piece, nil) })
+}
+
+func serveSearch(ctx context.Context, r runRequest, out *reply) error {
+	return out.json(r.run.Search(ctx, r.Query))
+}
+
+func serveTasks(ctx context.Context, r runRequest, out *reply) error {
+	return out.json(r.run.Tasks(ctx, r.Attempt))
+}
+
+func serveTrace(ctx context.Context, r runRequest, out *reply) error {
+	return r.run.Trace(ctx, r.Attempt, out)
+}
+
+func serveDownload(ctx context.Context, r runRequest, out *reply) error {
+	detail, err := r.detail(ctx)
+	if err != nil {
+		return err
+	}
+	return r.run.Download(ctx, r.Attempt, detail, out)
+}

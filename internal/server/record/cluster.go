@@ -1,0 +1,269 @@
+package record
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/redact"
+	"github.com/remora-ray/remora/internal/server/store"
+	"github.com/remora-ray/remora/internal/shared/sleep"
+)
+
+// A cluster's limits. Past a rate it is slowed down, and loses nothing while Ray still has it.
+const (
+	logBytesPerSecond   = 32 << 20
+	eventBytesPerSecond = 64 << 20
+	maxStreams          = 250_000
+	// maxEarlyNotes is how many lines wait for the record to be opened.
+	maxEarlyNotes = 1000
+	// orphanTime is how long the pods of a deleted cluster are followed, at most.
+	orphanTime = time.Hour
+)
+
+// cluster writes one RayCluster's record.
+type cluster struct {
+	*Recorder
+	uid       types.UID
+	namespace string
+	seenAt    time.Time
+
+	// opened is closed once writer is set. That stays nil if the record cannot be had.
+	opened chan struct{}
+	writer *store.Writer
+	// gone is closed with the RayCluster's deletion.
+	gone chan struct{}
+
+	logRate, eventRate *rate.Limiter
+	// lastPush is when Ray last pushed events, and lastLoss when some were last dropped, in Unix nanoseconds.
+	lastPush, lastLoss atomic.Int64
+	token              token
+	// folders has each node until its end is stored.
+	folders syncMap[string, *node]
+
+	mu     sync.Mutex
+	object *rayv1.RayCluster
+	nodes  map[types.UID]*node
+	early  []store.Chunk
+	// secrets are those of the cluster's spec and of its jobs'. generations has those that they cover.
+	secrets     redact.Secrets
+	generations map[types.UID]int64
+	// jobs are the RayJobs that have used it.
+	jobs []types.UID
+	// headLoss is why its last head was lost, if that was not planned.
+	headLoss string
+}
+
+func (r *Recorder) newCluster(object *rayv1.RayCluster) *cluster {
+	return &cluster{
+		Recorder: r, uid: object.UID, namespace: object.Namespace, seenAt: time.Now(),
+		opened: make(chan struct{}), gone: make(chan struct{}),
+		logRate:   rate.NewLimiter(logBytesPerSecond, logBytesPerSecond),
+		eventRate: rate.NewLimiter(eventBytesPerSecond, maxPush),
+		nodes:     map[types.UID]*node{}, generations: map[types.UID]int64{},
+	}
+}
+
+func (c *cluster) update(object *rayv1.RayCluster, state presence) {
+	c.addSecretsOf(object)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.object = object; state != present && !c.isGone() {
+		close(c.gone)
+	}
+}
+
+func (c *cluster) isGone() bool {
+	select {
+	case <-c.gone:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *cluster) latest() *rayv1.RayCluster {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.object
+}
+
+// recorded reports whether the cluster's logs and Ray's events are wanted.
+func (c *cluster) recorded() bool { return history.Recorded(c.latest().Annotations) }
+
+// cause is that of a run which is the cluster itself.
+func (c *cluster) cause() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return cmp.Or(c.headLoss, c.object.Status.Cause)
+}
+
+func (c *cluster) addSecretsOf(object client.Object) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	generation, known := c.generations[object.GetUID()]
+	if known && generation == object.GetGeneration() {
+		return
+	}
+	if len(c.generations) > history.MaxListed {
+		clear(c.generations) // A shared cluster has jobs without end.
+	}
+	if job, isJob := object.(*rayv1.RayJob); isJob && !known && !job.Spec.SelectsCluster() {
+		c.jobs = append(c.jobs, job.UID)
+	}
+	_, secrets := maskedSpec(object)
+	c.secrets, c.generations[object.GetUID()] = c.secrets.With(secrets...), object.GetGeneration()
+}
+
+func (c *cluster) addSecrets(values ...string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.secrets = c.secrets.With(values...)
+}
+
+func (c *cluster) knownSecrets() redact.Secrets {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.secrets
+}
+
+// writerIfOpen returns the writer, or nil.
+func (c *cluster) writerIfOpen() *store.Writer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.writer
+}
+
+// note adds a line of JSON to a stream. While the store is down and memory is full, it is dropped.
+func (c *cluster) note(stream string, value any) {
+	line, _ := json.Marshal(value) // It has only strings, numbers and times.
+	chunk := store.Chunk{Stream: stream, Text: append(line, '\n')}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.writer == nil && len(c.early) < maxEarlyNotes:
+		c.early = append(c.early, chunk)
+	case c.writer != nil && (c.writer.HasRoom() || stream != store.EventStream):
+		c.writer.Add(chunk)
+	}
+}
+
+// run opens the record, and closes it when the cluster and its pods are gone.
+func (c *cluster) run(ctx context.Context) {
+	tenant := c.open(ctx)
+	select {
+	case <-c.gone:
+	case <-ctx.Done():
+		return
+	}
+	// Its last events, and pods that were made as it went, come a little later.
+	for start := time.Now(); sleep.For(ctx, retryInterval) == nil && time.Since(start) < orphanTime; {
+		if len(c.liveNodes()) == 0 {
+			break
+		}
+	}
+	for _, n := range c.liveNodes() {
+		n.see(nil, vanished)
+		<-n.done
+	}
+	if c.writer != nil {
+		c.writer.Close()
+	}
+	c.clusters.remove(c.uid, c)
+	c.mu.Lock()
+	runs := append(slices.Clone(c.jobs), c.uid)
+	for _, owner := range controllerUID(c.object) {
+		runs = append(runs, types.UID(owner))
+	}
+	c.mu.Unlock()
+	for _, run := range runs {
+		c.announce(tenant, run)
+	}
+}
+
+func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
+	defer close(c.opened)
+	for pause := time.Duration(0); sleep.For(ctx, pause) == nil; pause = min(2*pause+retryInterval, 10*retryInterval) {
+		var writer *store.Writer
+		var err error
+		if tenant == (store.Tenant{}) {
+			tenant, err = c.tenants.of(ctx, c.latest(), c.seenAt)
+		}
+		if err == nil {
+			writer, err = c.store.OpenWriter(ctx, tenant, c.uid)
+		}
+		switch {
+		case errors.Is(err, errNamespaceGone):
+			return tenant
+		case err == nil:
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			for _, chunk := range c.early {
+				writer.Add(chunk)
+			}
+			c.writer, c.early = writer, nil
+			return tenant
+		case pause == 0 && ctx.Err() == nil:
+			slog.Error("Cannot open a cluster's record", "namespace", c.namespace, "cluster", c.latest().Name, "error", err)
+		}
+	}
+	return tenant
+}
+
+// liveNodes returns those that have not ended.
+func (c *cluster) liveNodes() []*node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(c.nodes)), (*node).isDone)
+}
+
+// seePod follows a pod. Each start of Ray in it is a node of its own, with a new log folder.
+func (c *cluster) seePod(pod *corev1.Pod, state presence) {
+	c.mu.Lock()
+	n := c.nodes[pod.UID]
+	c.mu.Unlock()
+	if n != nil && n.restarts >= raypod.RayRestarts(pod) {
+		n.see(pod, state)
+	} else {
+		if n != nil {
+			n.see(pod, state) // It ends, as the pod has moved on.
+		}
+		n = c.newNode(pod)
+		n.see(pod, state)
+		c.mu.Lock()
+		c.nodes[pod.UID] = n
+		c.mu.Unlock()
+		c.pods.set(client.ObjectKeyFromObject(pod), n)
+		c.folders.set(n.folder, n)
+		go func() {
+			n.run(c.ctx)
+			if c.writer != nil {
+				_ = c.writer.Wait(c.ctx)
+			}
+			c.folders.remove(n.folder, n)
+		}()
+	}
+	if state != present {
+		time.AfterFunc(lingerTime, func() {
+			c.pods.remove(client.ObjectKeyFromObject(pod), n)
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			delete(c.nodes, pod.UID)
+		})
+	}
+}

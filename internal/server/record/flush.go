@@ -1,0 +1,103 @@
+package record
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/shared/sleep"
+)
+
+const (
+	maxFlushSize = 2 << 20
+	// flushTimeout ends a flush before the operator's does, which would take the server for hung.
+	flushTimeout = history.FlushTimeout * 8 / 10
+	// Ray's processes report their events once a second, and the agent then sends them at once.
+	reportTime = 1300 * time.Millisecond
+	// maxPushWait ends the wait for events of a cluster that is still at work.
+	maxPushWait = history.FlushTimeout / 2
+)
+
+var errNotStored = errors.New("the store does not take writes")
+
+// ServeFlush stores what the operator is about to delete. It needs no credentials, as it only does sooner
+// what would be done anyway, and tells nothing of the cluster.
+func (r *Recorder) ServeFlush(w http.ResponseWriter, request *http.Request) {
+	var flush history.Flush
+	if err := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxFlushSize)).Decode(&flush); err != nil {
+		http.Error(w, "the body is not a flush", http.StatusBadRequest)
+		return
+	}
+	ctx, cancel := context.WithTimeout(request.Context(), flushTimeout)
+	defer cancel()
+	if c := r.clusters.get(flush.Cluster); c != nil {
+		if err := c.flush(ctx, flush.Pods); err != nil {
+			http.Error(w, "not all of it is stored", http.StatusServiceUnavailable)
+			return
+		}
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func (c *cluster) flush(ctx context.Context, pods []string) error {
+	start := time.Now()
+	slices.Sort(pods)
+	err := c.read(ctx, true, func(n *node) bool {
+		_, named := slices.BinarySearch(pods, n.name)
+		return named || len(pods) == 0
+	})
+	if err != nil {
+		return err
+	}
+	// A busy node's agent may be seconds behind.
+	for c.lastPush.Load() != 0 && time.Since(start) < maxPushWait &&
+		min(time.Since(start), time.Since(time.Unix(0, c.lastPush.Load()))) < reportTime {
+		if err := sleep.For(ctx, reportTime/10); err != nil {
+			return err
+		}
+	}
+	return c.commit(ctx)
+}
+
+// CatchUp stores the rest of the driver's log of a job that has just ended, as far as ctx allows.
+func (r *Recorder) CatchUp(ctx context.Context, record types.UID, folder string) {
+	if c := r.clusters.get(record); c != nil {
+		_ = c.read(ctx, false, func(n *node) bool { return n.folder == folder || folder == "" && n.isHead })
+		_ = c.commit(ctx)
+	}
+}
+
+func (c *cluster) read(ctx context.Context, beforeDeletion bool, wanted func(*node) bool) error {
+	reads := []<-chan struct{}{c.opened}
+	for _, n := range c.liveNodes() {
+		if wanted(n) {
+			reads = append(reads, n.readAll(beforeDeletion))
+		}
+	}
+	for _, read := range reads {
+		select {
+		case <-read:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// commit does not wait for a store that is down. What was read is safe in memory until it is back.
+func (c *cluster) commit(ctx context.Context) error {
+	writer := c.writerIfOpen()
+	if writer == nil {
+		return nil
+	}
+	if writer.Hurry(); !c.store.Healthy() {
+		return errNotStored
+	}
+	return writer.Wait(ctx)
+}

@@ -1,0 +1,175 @@
+package record
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/remora-ray/remora/internal/server/store"
+)
+
+// The agent lists names without sizes, so each look at a file is a request, which Ray also logs. A file is
+// therefore looked at less often the longer it has been quiet.
+const (
+	// hotInterval and the commit's second keep what a head's death costs below five seconds.
+	hotInterval = 2500 * time.Millisecond
+	// hotTime is how long a head's file stays hot after it has changed.
+	hotTime     = 10 * time.Minute
+	maxInterval = 30 * time.Minute
+	// listingCost stretches the interval of a large folder, which is slow for Ray to list.
+	listingCost = 2 * time.Millisecond
+	// relayedPerSecond limits what is asked of a head that relays whole files.
+	relayedPerSecond = 2 << 20
+	relayInterval    = 5 * time.Minute
+
+	maxFiles     = 20_000
+	maxDepth     = 3
+	maxPathSize  = 512
+	maxRotations = 5
+
+	// oldFolder is where Ray moves the files of dead workers.
+	oldFolder = "old/"
+)
+
+var (
+	// unwanted are rewritten every few seconds, or repeat the pushed events with their runtime environments.
+	unwanted = regexp.MustCompile(`^(debug_state.*\.txt$|export_events/)`)
+	// rotated is a backup as Python names it, and as Ray's C++ does.
+	rotated = regexp.MustCompile(`^(.+)\.\d$|^(.+)\.\d(\.\w+)$`)
+	// programOutput is a worker's, or the last words of one of Ray's main processes.
+	programOutput = regexp.MustCompile(`^(worker-|serve/|raylet\.|gcs_server\.)`)
+	driverLog     = regexp.MustCompile(`^job-driver-(.+)\.log$`)
+)
+
+// logFile is a file or a folder on a node.
+type logFile struct {
+	// path is where it is now.
+	path string
+	// changedAt is when it was first listed or last grew.
+	changedAt, readAt time.Time
+	// size is how much has been read of a file, or the number of a folder's entries.
+	size int64
+	// behind says that it has more than was read.
+	behind bool
+	// hadBackups says that it had been rotated before it was first listed.
+	hadBackups bool
+	// held is an unfinished last line. A secret in it could not be told, so it waits one round for its end.
+	held *store.Chunk
+	// job is set for a driver's log.
+	job *submission
+}
+
+func (f *logFile) isFolder() bool { return f.path == "" || strings.HasSuffix(f.path, "/") }
+
+// key is the same before and after a move.
+func (f *logFile) key() string {
+	if f.isFolder() {
+		return f.path
+	}
+	return strings.TrimPrefix(f.path, oldFolder)
+}
+
+func (f *logFile) rank() int {
+	switch {
+	case f.job != nil && !f.job.final:
+		return 0
+	case f.isFolder():
+		return 1
+	case programOutput.MatchString(f.key()):
+		return 2
+	}
+	return 3
+}
+
+func (r *logReader) streamOf(f *logFile) string {
+	return store.LogStreams + r.node.folder + "/" + f.key()
+}
+
+func (r *logReader) dueAt(f *logFile) time.Time {
+	_, relayed := r.source.(*relay)
+	quiet := f.readAt.Sub(f.changedAt)
+	interval := min(max(quiet/4, hotInterval), maxInterval)
+	switch running := f.job != nil && !f.job.final; {
+	case f.behind || f.held != nil || f.readAt.IsZero() && (!relayed || running || f.path == ""):
+		return time.Time{}
+	case relayed && running:
+		interval = max(hotInterval, time.Duration(f.size/relayedPerSecond)*time.Second)
+	case relayed && f.path != "":
+		return f.changedAt.Add(max(quiet, 0) + max(interval, relayInterval))
+	case running && quiet < time.Minute:
+		interval = 0
+	case running:
+		interval = hotInterval
+	case f.path == "":
+		interval = max(hotInterval, time.Duration(f.size)*listingCost)
+	case r.node.isHead && quiet < hotTime && (f.rank() == 2 || f.size > 0 && !strings.HasPrefix(f.path, "python-core-")):
+		interval = hotInterval
+	}
+	return f.readAt.Add(interval)
+}
+
+// list adds a folder's new entries.
+func (r *logReader) list(ctx context.Context, folder *logFile) error {
+	names, err := r.source.list(ctx, folder.path)
+	if err != nil {
+		return err
+	}
+	slices.Sort(names)
+	folder.size = int64(len(names))
+	var backedUp []string
+	for _, name := range names {
+		f := &logFile{path: folder.path + name, changedAt: time.Now()}
+		if r.files[f.key()] != nil || !isPlain(f.path) || unwanted.MatchString(f.path) {
+			continue
+		}
+		if parts := rotated.FindStringSubmatch(name); parts != nil && !driverLog.MatchString(name) {
+			if _, found := slices.BinarySearch(names, parts[1]+parts[2]+parts[3]); found {
+				backedUp = append(backedUp, folder.path+parts[1]+parts[2]+parts[3])
+				continue
+			}
+		}
+		cursor, stored := r.cluster.writer.Cursor(r.streamOf(f))
+		if len(r.files) >= maxFiles || !stored && r.cluster.writer.StreamCount() >= maxStreams {
+			r.noteTooManyFiles()
+			break
+		}
+		if id := driverLog.FindStringSubmatch(f.key()); id != nil {
+			f.job = &submission{id: id[1], final: cursor.Final}
+		}
+		r.files[f.key()], folder.changedAt = f, f.changedAt
+	}
+	for _, path := range backedUp {
+		if f := r.files[path]; f != nil && f.readAt.IsZero() {
+			f.hadBackups = true
+		}
+	}
+	return nil
+}
+
+func (r *logReader) noteTooManyFiles() {
+	stream := store.LogStreams + r.node.folder + "/too-many-files.log"
+	if _, noted := r.cluster.writer.Cursor(stream); !noted {
+		r.cluster.writer.Add(store.Chunk{Stream: stream, Cursor: store.Cursor{Final: true}, Gap: fmt.Sprintf(
+			"Some files of this node are missing: history keeps %d of a node and %d of a cluster.", maxFiles, maxStreams)})
+	}
+}
+
+// isPlain reports whether a path that a tenant's pod has listed is safe in a URL and in a download.
+func isPlain(name string) bool {
+	name = strings.TrimSuffix(name, "/")
+	odd := func(r rune) bool { return unicode.IsControl(r) || r == '\\' }
+	return name != "" && len(name) <= maxPathSize && utf8.ValidString(name) && !strings.ContainsFunc(name, odd) &&
+		path.Clean("/"+name) == "/"+name && strings.Count(name, "/") < maxDepth
+}
+
+// backupNames returns the two names that a file's nth backup may have.
+func backupNames(name string, n int) []string {
+	extension := path.Ext(name)
+	return []string{fmt.Sprintf("%s.%d", name, n), fmt.Sprintf("%s.%d%s", strings.TrimSuffix(name, extension), n, extension)}
+}

@@ -1,0 +1,185 @@
+package record
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"hash/fnv"
+	"log/slog"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/redact"
+	"github.com/remora-ray/remora/internal/server/store"
+)
+
+const (
+	runWriters = 8
+	// saveDelay gathers the small changes of a run into one write.
+	saveDelay = time.Second
+	// settleTime is how long after an attempt's end Ray's last events take to be stored.
+	settleTime = 5 * time.Second
+)
+
+// updateRun applies what has been seen of a run's own object.
+func (r *Recorder) updateRun(kind string, object client.Object, state presence, see func(*run)) {
+	if !r.RunLives(object.GetUID()) {
+		r.runs.set(object.GetUID(), &run{seenAt: time.Now(), Run: history.Run{
+			ID: object.GetUID(), Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(),
+			Created: object.GetCreationTimestamp().UTC(), Result: history.Running,
+		}})
+	}
+	r.changeRun(object.GetNamespace(), object.GetUID(), func(run *run) {
+		run.object, run.Labels = object, object.GetLabels()
+		switch see(run); state {
+		case deleted:
+			run.end(history.Deleted, time.Now())
+		case vanished:
+			run.end(history.Unknown, time.Now())
+		}
+	})
+}
+
+// changeRun changes a run of that namespace, if there is one, and has it saved.
+func (r *Recorder) changeRun(namespace string, id types.UID, change func(*run)) (found bool) {
+	run := r.runs.get(id)
+	if run == nil {
+		return false
+	}
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if run.Namespace != namespace || run.Gone {
+		return false
+	}
+	isNew, result, attempts := run.object == nil, run.Result, len(run.Attempts)
+	if change(run); isNew || run.Gone || run.Result != result || len(run.Attempts) != attempts {
+		r.unsaved.Add(run)
+	} else {
+		r.unsaved.AddAfter(run, saveDelay)
+	}
+	return true
+}
+
+func (r *Recorder) saveRuns(ctx context.Context) {
+	for {
+		run, shutDown := r.unsaved.Get()
+		if shutDown {
+			return
+		}
+		if err := r.save(ctx, run); err == nil {
+			r.unsaved.Forget(run)
+		} else {
+			if r.unsaved.NumRequeues(run) == 0 && r.store.Healthy() && ctx.Err() == nil {
+				slog.Error("Cannot record a run", "error", err)
+			}
+			r.unsaved.AddRateLimited(run)
+		}
+		r.unsaved.Done(run)
+	}
+}
+
+func (r *Recorder) save(ctx context.Context, run *run) error {
+	document, object := run.snapshot()
+	if !run.resumed {
+		err := r.resume(ctx, run, object)
+		if errors.Is(err, errNamespaceGone) {
+			r.runs.remove(document.ID, run)
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		document, object = run.snapshot()
+	}
+	if err := addSpecAndMask(&document, object); err != nil {
+		return err
+	}
+	if hash := hashOf(&document); hash != run.saved {
+		if err := r.store.PutRun(ctx, run.tenant, &document); err != nil {
+			return err
+		}
+		run.saved = hash
+	}
+	if document.Gone {
+		r.runs.remove(document.ID, run)
+	}
+	if ended := endedAttempts(&document); ended > run.announced {
+		run.announced = ended
+		time.AfterFunc(settleTime, func() { r.announce(run.tenant, document.ID) })
+	}
+	return nil
+}
+
+func endedAttempts(run *history.Run) (count int) {
+	for _, attempt := range run.Attempts {
+		if !attempt.Ended.IsZero() {
+			count++
+		}
+	}
+	return count
+}
+
+func (r *Recorder) announce(tenant store.Tenant, run types.UID) {
+	if r.Ended != nil && r.ctx.Err() == nil {
+		r.Ended(tenant, run)
+	}
+}
+
+func (r *Recorder) resume(ctx context.Context, run *run, object client.Object) (err error) {
+	if run.tenant == (store.Tenant{}) {
+		if run.tenant, err = r.tenants.of(ctx, object, run.seenAt); err != nil {
+			return err
+		}
+	}
+	stored, err := r.store.Run(ctx, run.tenant, object.GetUID())
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	if run.resumed = true; stored != nil {
+		run.mu.Lock()
+		defer run.mu.Unlock()
+		run.saved, run.announced = hashOf(stored), endedAttempts(stored)
+		run.resume(stored)
+	}
+	return nil
+}
+
+func (r *run) snapshot() (history.Run, client.Object) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	document := r.Run
+	document.Attempts, document.Events = slices.Clone(r.Attempts), slices.Clone(r.Events)
+	return document, r.object
+}
+
+func hashOf(document *history.Run) uint64 {
+	hash := fnv.New64a()
+	_ = json.NewEncoder(hash).Encode(document) // PutRun would fail too.
+	return hash.Sum64()
+}
+
+// maskedSpec returns an object's spec without its secrets, and those secrets.
+func maskedSpec(object client.Object) (map[string]any, redact.Secrets) {
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object) // It was decoded from JSON.
+	spec, _ := fields["spec"].(map[string]any)
+	return spec, redact.Spec(spec)
+}
+
+func addSpecAndMask(document *history.Run, object client.Object) (err error) {
+	spec, secrets := maskedSpec(object)
+	document.Cause = secrets.Message(document.Cause)
+	for i := range document.Attempts {
+		attempt := &document.Attempts[i]
+		attempt.Message, attempt.LogTail = secrets.Message(attempt.Message), secrets.Message(attempt.LogTail)
+	}
+	for i := range document.Events {
+		document.Events[i].Message = secrets.Message(document.Events[i].Message)
+	}
+	document.Spec, err = json.Marshal(spec)
+	return err
+}

@@ -1,0 +1,216 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/raypod"
+)
+
+// The cache's indexes.
+const (
+	byOwner   = "owner"   // pods and clusters, by their controller's UID
+	byAddress = "address" // pods, by their IP
+	byCluster = "cluster" // jobs, by the name of their attempt's cluster
+)
+
+// CacheOptions returns those of the cache that a Recorder needs.
+func CacheOptions(scheme *runtime.Scheme, namespaces []string) cache.Options {
+	rayPods, _ := labels.Parse(rayv1.LabelNodeType + " in (" + rayv1.NodeTypeHead + "," + rayv1.NodeTypeWorker + ")")
+	options := cache.Options{
+		Scheme:           scheme,
+		SyncPeriod:       new(time.Duration(0)),
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject:         map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: rayPods, Transform: stripPod}},
+	}
+	if len(namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+	}
+	for _, namespace := range namespaces {
+		options.DefaultNamespaces[namespace] = cache.Config{}
+	}
+	return options
+}
+
+// stripPod keeps a little more than the operator does.
+func stripPod(object any) (any, error) {
+	pod, isPod := object.(*corev1.Pod)
+	if !isPod {
+		return object, nil
+	}
+	key, hostNetwork := pod.Annotations[history.AnnotationEventsKey], pod.Spec.HostNetwork
+	_, err := raypod.Strip(pod)
+	if pod.Spec.HostNetwork = hostNetwork; key != "" {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, history.AnnotationEventsKey, key)
+	}
+	return pod, err
+}
+
+func controllerUID(object client.Object) []string {
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		return []string{string(owner.UID)}
+	}
+	return nil
+}
+
+func (r *Recorder) watch(ctx context.Context) error {
+	address := func(pod client.Object) []string { return []string{pod.(*corev1.Pod).Status.PodIP} }
+	cluster := func(job client.Object) []string { return []string{job.(*rayv1.RayJob).Status.RayClusterName} }
+	err := errors.Join(
+		r.Cache.IndexField(ctx, &corev1.Pod{}, byOwner, controllerUID),
+		r.Cache.IndexField(ctx, &corev1.Pod{}, byAddress, address),
+		r.Cache.IndexField(ctx, &rayv1.RayCluster{}, byOwner, controllerUID),
+		r.Cache.IndexField(ctx, &rayv1.RayJob{}, byCluster, cluster))
+	if _, serviceErr := r.Cache.GetInformer(ctx, &rayv1.RayService{}); errors.Join(err, serviceErr) != nil {
+		return errors.Join(err, serviceErr)
+	}
+	go func() { _ = r.Cache.Start(ctx) }() // It fails only if it is started twice.
+	if !r.Cache.WaitForCacheSync(ctx) {
+		return ctx.Err()
+	}
+	// Each handler looks up the other kinds, so all of them are cached before the first is called.
+	return errors.Join(
+		handle(ctx, r, &rayv1.RayJob{}, r.onJob), handle(ctx, r, &rayv1.RayService{}, r.onService),
+		handle(ctx, r, &rayv1.RayCluster{}, r.onCluster), handle(ctx, r, &corev1.Pod{}, r.onPod))
+}
+
+// presence is what is known of an object's existence.
+type presence int
+
+const (
+	present presence = iota
+	// deleted comes with the object's last state.
+	deleted
+	// vanished is a deletion that was missed, and comes with some earlier state.
+	vanished
+)
+
+// handle returns once the handler has been called for each object that exists.
+func handle[T client.Object](ctx context.Context, r *Recorder, kind T, handler func(T, presence)) error {
+	call := func(object any, state presence) {
+		if missed, is := object.(toolscache.DeletedFinalStateUnknown); is {
+			object, state = missed.Obj, vanished
+		}
+		r.handling.Lock()
+		defer r.handling.Unlock()
+		handler(object.(T), state)
+	}
+	informer, err := r.Cache.GetInformer(ctx, kind)
+	if err != nil {
+		return err
+	}
+	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { call(object, present) },
+		UpdateFunc: func(old, object any) {
+			if old.(T).GetUID() != object.(T).GetUID() {
+				call(old, vanished)
+			}
+			call(object, present)
+		},
+		DeleteFunc: func(object any) { call(object, deleted) },
+	})
+	if err == nil && !toolscache.WaitForCacheSync(ctx.Done(), registration.HasSynced) {
+		return ctx.Err()
+	}
+	return err
+}
+
+// indexed returns the cache's own objects with a value in an index, in one namespace or with "" in all.
+func indexed[T client.Object](r *Recorder, list client.ObjectList, namespace, index, value string) (objects []T) {
+	// A cache that has synced fails only for an index that it lacks.
+	_ = r.Cache.List(r.ctx, list, client.InNamespace(namespace), client.MatchingFields{index: value},
+		client.UnsafeDisableDeepCopy)
+	_ = meta.EachListItem(list, func(item runtime.Object) error {
+		objects = append(objects, item.(T))
+		return nil
+	})
+	return objects
+}
+
+// clusterNamed returns the cache's own object, or nil.
+func (r *Recorder) clusterNamed(namespace, name string) *rayv1.RayCluster {
+	cluster, key := &rayv1.RayCluster{}, types.NamespacedName{Namespace: namespace, Name: name}
+	if r.Cache.Get(r.ctx, key, cluster, client.UnsafeDisableDeepCopy) != nil {
+		return nil
+	}
+	return cluster
+}
+
+func (r *Recorder) onJob(job *rayv1.RayJob, state presence) {
+	used := r.clusterNamed(job.Namespace, job.Status.RayClusterName)
+	r.updateRun(rayv1.KindRayJob, job, state, func(run *run) { run.seeJob(job, used, time.Now()) })
+	if used != nil && r.clusters.get(used.UID) != nil {
+		r.clusters.get(used.UID).addSecretsOf(job)
+	}
+}
+
+func (r *Recorder) onService(service *rayv1.RayService, state presence) {
+	clusters := indexed[*rayv1.RayCluster](r, &rayv1.RayClusterList{}, service.Namespace, byOwner, string(service.UID))
+	r.updateRun(rayv1.KindRayService, service, state, func(run *run) {
+		run.Cause = service.Status.Cause
+		run.seeClusters(clusters...)
+	})
+}
+
+func (r *Recorder) onCluster(object *rayv1.RayCluster, state presence) {
+	c, isNew := r.clusters.get(object.UID), false
+	if c == nil {
+		c, isNew = r.newCluster(object), true
+		r.clusters.set(object.UID, c)
+	}
+	c.update(object, state)
+
+	see := func(run *run) {
+		if run.seeClusters(object); state != present {
+			run.endCluster(object.UID, time.Now())
+		}
+	}
+	switch owner := metav1.GetControllerOfNoCopy(object); {
+	case r.RunLives(object.UID) || owner == nil || owner.Kind != rayv1.KindRayJob && owner.Kind != rayv1.KindRayService:
+		r.updateRun(rayv1.KindRayCluster, object, state, func(run *run) {
+			see(run)
+			run.Cause = c.cause()
+		})
+	case owner.Kind == rayv1.KindRayService:
+		r.changeRun(object.Namespace, owner.UID, see)
+	}
+	if !isNew {
+		return
+	}
+	// These may have been handled before the cache had the cluster.
+	for _, job := range indexed[*rayv1.RayJob](r, &rayv1.RayJobList{}, object.Namespace, byCluster, object.Name) {
+		r.changeRun(job.Namespace, job.UID, func(run *run) { run.linkCluster(object) })
+		c.addSecretsOf(job)
+	}
+	go c.run(r.ctx)
+	for _, pod := range indexed[*corev1.Pod](r, &corev1.PodList{}, object.Namespace, byOwner, string(object.UID)) {
+		c.seePod(pod, present)
+	}
+}
+
+func (r *Recorder) onPod(pod *corev1.Pod, state presence) {
+	// A pod that has lost its owner must still end.
+	if n := r.pods.get(client.ObjectKeyFromObject(pod)); n != nil && n.uid == pod.UID {
+		n.cluster.seePod(pod, state)
+		return
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		// Anyone can name any UID as an owner's.
+		if c := r.clusters.get(owner.UID); c != nil && c.namespace == pod.Namespace {
+			c.seePod(pod, state)
+		}
+	}
+}

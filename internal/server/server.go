@@ -1,0 +1,191 @@
+// Package server is remora-server: it wires the recorder, the store and the front together.
+package server
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
+	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/server/access"
+	"github.com/remora-ray/remora/internal/server/archive"
+	"github.com/remora-ray/remora/internal/server/front"
+	"github.com/remora-ray/remora/internal/server/record"
+	"github.com/remora-ray/remora/internal/server/store"
+	"github.com/remora-ray/remora/internal/shared/quarantine"
+	"github.com/remora-ray/remora/internal/shared/sleep"
+	"github.com/remora-ray/remora/internal/shared/version"
+)
+
+const (
+	dialTimeout = 2 * time.Second
+	// drainTimeout is how long the last writes get after a signal.
+	drainTimeout = 5 * time.Second
+	// apiRequestsPerSecond bounds what callers without a ticket can have the server ask.
+	apiRequestsPerSecond = 200
+)
+
+// Main runs the server until ctx ends, and returns the exit status.
+func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	s, err := parse(args, stdout)
+	if errors.Is(err, flag.ErrHelp) {
+		return 0
+	}
+	if err != nil {
+		fmt.Fprintln(stderr, "remora-server:", err)
+		return 2
+	}
+	logger := slog.New(slog.NewJSONHandler(stderr, nil))
+	slog.SetDefault(logger)
+	log.SetLogger(logr.FromSlogHandler(logger.Handler()))
+	klog.SetSlogLogger(logger)
+	slog.Info("Starting", "version", version.Current, "namespaces", s.watched)
+	if err := run(ctx, s); err != nil && ctx.Err() == nil {
+		slog.Error("Cannot run", "error", err)
+		return 1
+	}
+	return 0
+}
+
+func run(signalled context.Context, s *settings) error {
+	// What has been read is stored before the rest stops.
+	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
+	defer stop()
+	stopAtOnce := context.AfterFunc(signalled, stop)
+
+	kube, options, err := connect(s)
+	if err != nil {
+		return err
+	}
+	bucket, err := store.OpenBucket(ctx, s.store)
+	if err != nil {
+		return fmt.Errorf("--store: %w", err)
+	}
+	defer bucket.Close()
+	metrics, intake, reads := prometheus.NewRegistry(), &lateHandler{}, &lateHandler{}
+	if err := listenOnAll(ctx, s, metrics, intake, reads); err != nil {
+		return err
+	}
+	tickets := access.NewTickets(kube, s.namespace)
+	go tickets.Sweep(ctx)
+
+	stored, err := openStore(ctx, bucket)
+	if err != nil {
+		return err
+	}
+	recorder := record.New(stored, options)
+	runs := archive.New(stored, recorder)
+	recorder.Ended = func(tenant store.Tenant, run types.UID) { runs.Prepare(ctx, tenant, run) }
+	if err := recorder.Start(ctx); err != nil {
+		return err
+	}
+	metrics.MustRegister(recorder)
+	routes := http.NewServeMux()
+	routes.HandleFunc("POST "+history.EventsPath("{namespace}", "{pod}", "{key}"), recorder.ServeEvents)
+	routes.HandleFunc("POST "+history.FlushPath, recorder.ServeFlush)
+	intake.set(routes)
+	reads.set(front.New(runs, tickets, access.NewRights(kube)))
+	go stored.KeepTidy(ctx, store.Retention{MaxAge: s.retention, MaxSize: s.maxSize.Value(), Lives: recorder.RunLives})
+	slog.Info("Recording")
+
+	stopAtOnce()
+	<-signalled.Done()
+	drain, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	recorder.Drain(drain)
+	return nil
+}
+
+// listenOnAll makes the server ready whatever the store does, so that its metrics can say what is wrong.
+func listenOnAll(ctx context.Context, s *settings, metrics *prometheus.Registry, intake, reads http.Handler) error {
+	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	metrics.MustRegister(store.Metrics()...)
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	for _, probe := range []string{"/healthz", "/readyz"} {
+		routes.HandleFunc("GET "+probe, func(http.ResponseWriter, *http.Request) {})
+	}
+	config, err := selfSigned()
+	if err != nil {
+		return err
+	}
+	return errors.Join(listen(ctx, s.intakeAddress, intake, nil), listen(ctx, s.readAddress, reads, config),
+		listen(ctx, s.metricsAddress, routes, nil))
+}
+
+// openStore waits for a store that is down.
+func openStore(ctx context.Context, bucket *store.Bucket) (*store.Store, error) {
+	for {
+		if opened, err := store.Open(ctx, bucket); err == nil {
+			return opened, nil
+		}
+		if err := sleep.For(ctx, 2*time.Second); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func connect(s *settings) (_ client.Client, options record.Options, _ error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = s.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if err != nil {
+		return nil, options, fmt.Errorf("find the API server: %w", err)
+	}
+	config.UserAgent = "remora-server/" + version.Current
+	config.QPS, config.Burst = apiRequestsPerSecond, apiRequestsPerSecond
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(
+		rayv1.AddToScheme, v1alpha1.AddToScheme, corev1.AddToScheme, authorizationv1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, options, err
+	}
+	quarantined := rest.CopyConfig(config)
+	quarantined.Wrap(quarantine.Transport)
+
+	options = record.Options{Namespaces: s.watched, Dial: (&net.Dialer{Timeout: dialTimeout}).DialContext}
+	kube, kubeErr := client.New(config, client.Options{Scheme: scheme})
+	var cacheErr, coreErr, proxyErr error
+	options.Cache, cacheErr = cache.New(quarantined, record.CacheOptions(scheme, s.watched))
+	options.Core, coreErr = corev1client.NewForConfig(config)
+	if s.throughAPIServer {
+		options.Proxy, proxyErr = proxyOf(config)
+	}
+	return kube, options, errors.Join(kubeErr, cacheErr, coreErr, proxyErr)
+}
+
+func proxyOf(config *rest.Config) (*record.Proxy, error) {
+	address, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.DisableCompression = true // It would upset ranges.
+	transport, err := rest.TransportFor(config)
+	return &record.Proxy{URL: strings.TrimRight(address.String(), "/"), Transport: transport}, err
+}

@@ -1,0 +1,136 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/remora-ray/remora/internal/model/history"
+)
+
+const (
+	runsFolder     = "runs"
+	documentSuffix = ".json.zst"
+	// parallelReads is how many small objects one caller reads at once.
+	parallelReads = 32
+)
+
+// storedRun is the document of a run. It is replaced, and not changed, by a write.
+type storedRun struct {
+	object
+	// brief is what a list shows of it. It is nil until the document has been read.
+	brief *history.Run
+}
+
+func (s *Store) putDocument(ctx context.Context, key string, value any) (object, error) {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return object{}, err
+	}
+	return s.bucket.put(ctx, key, encoder.EncodeAll(text, nil))
+}
+
+// getDocument takes a damaged document for a missing one, so that it can be written again.
+func (s *Store) getDocument(ctx context.Context, key string, value any) error {
+	data, err := s.bucket.get(ctx, key, 0, -1)
+	if err == nil && decodeDocument(data, value) != nil {
+		slog.Warn("The store has a damaged document", "key", key)
+		return ErrNotFound
+	}
+	return err
+}
+
+func decodeDocument(data []byte, value any) error {
+	text, err := decoder.DecodeAll(data, nil)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, value)
+}
+
+// PutRun stores a run, in place of any earlier version.
+func (s *Store) PutRun(ctx context.Context, tenant Tenant, run *history.Run) error {
+	stored, err := s.putDocument(ctx, tenant.prefix()+runsFolder+"/"+string(run.ID)+documentSuffix, run)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holdingsOf(tenant).runs[run.ID] = &storedRun{stored, briefOf(*run)}
+	return nil
+}
+
+// Run reads a whole run, or returns ErrNotFound.
+func (s *Store) Run(ctx context.Context, tenant Tenant, id types.UID) (*history.Run, error) {
+	var stored *storedRun
+	s.mu.Lock()
+	if held := s.tenants[tenant]; held != nil {
+		stored = held.runs[id]
+	}
+	s.mu.Unlock()
+	if stored == nil {
+		return nil, ErrNotFound
+	}
+	return s.readRun(ctx, stored)
+}
+
+func (s *Store) readRun(ctx context.Context, stored *storedRun) (*history.Run, error) {
+	run := &history.Run{}
+	if err := s.getDocument(ctx, stored.key, run); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stored.brief = briefOf(*run)
+	return run, nil
+}
+
+// Runs lists a tenant's runs without their long parts, in no order. Nothing in them may be changed.
+func (s *Store) Runs(ctx context.Context, tenant Tenant) ([]*history.Run, error) {
+	runs, unread := s.briefs(tenant)
+	if len(unread) == 0 {
+		return runs, nil
+	}
+	var reads errgroup.Group
+	reads.SetLimit(parallelReads)
+	for _, stored := range unread {
+		reads.Go(func() error {
+			if _, err := s.readRun(ctx, stored); !errors.Is(err, ErrNotFound) {
+				return err
+			}
+			return nil
+		})
+	}
+	err := reads.Wait()
+	runs, _ = s.briefs(tenant)
+	return runs, err
+}
+
+func (s *Store) briefs(tenant Tenant) (runs []*history.Run, unread []*storedRun) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tenants[tenant] == nil {
+		return nil, nil
+	}
+	for _, stored := range s.tenants[tenant].runs {
+		if stored.brief == nil {
+			unread = append(unread, stored)
+		} else {
+			runs = append(runs, stored.brief)
+		}
+	}
+	return runs, unread
+}
+
+func briefOf(run history.Run) *history.Run {
+	run.Spec, run.Events, run.Attempts = nil, nil, slices.Clone(run.Attempts)
+	for i := range run.Attempts {
+		run.Attempts[i].Message, run.Attempts[i].LogTail = "", ""
+	}
+	return &run
+}

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const recordsFolder = "clusters"
+
+// record is all that is stored of one cluster. Store.mu guards it.
+type record struct {
+	prefix string
+	// segments are in order, and do not overlap.
+	segments []*segment
+	// merged are segments whose blocks another has. They are deleted when nobody reads the record.
+	merged []*segment
+	// summaries can be made again from the segments.
+	summaries map[string]*object
+
+	writers, readers int
+	// settled says that nothing more is to be merged until the record changes.
+	settled bool
+}
+
+// recordOf adds the record if it is new. The caller holds mu.
+func (s *Store) recordOf(tenant Tenant, id types.UID) *record {
+	records := s.holdingsOf(tenant).records
+	if records[id] == nil {
+		prefix := tenant.prefix() + recordsFolder + "/" + string(id) + "/"
+		records[id] = &record{prefix: prefix, summaries: map[string]*object{}}
+	}
+	return records[id]
+}
+
+// setAsideMerged orders the segments. A merge that was killed may have left its parts beside the whole.
+func (r *record) setAsideMerged() {
+	slices.SortFunc(r.segments, func(a, b *segment) int {
+		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last))
+	})
+	var kept []*segment
+	for _, s := range r.segments {
+		if len(kept) > 0 && s.last <= kept[len(kept)-1].last {
+			r.merged = append(r.merged, s)
+		} else {
+			kept = append(kept, s)
+		}
+	}
+	r.segments = kept
+}
+
+func (r *record) unused() bool {
+	return len(r.segments)+len(r.merged)+len(r.summaries)+r.writers+r.readers == 0
+}

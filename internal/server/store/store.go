@@ -1,0 +1,139 @@
+// Package store keeps history in a bucket: a document for each run, and for each cluster a record of
+// immutable segments. Its index is one listing of the bucket, made at the start.
+// docs/reference/history-format.md describes the keys and the bytes.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gocloud.dev/blob"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// root begins every key, and is the format's version. Keys outside it are never touched.
+const root = "v1/"
+
+// blockSize is what the smallest file takes on a volume.
+const blockSize = 4096
+
+// ErrNotFound is a run that the store does not have.
+var ErrNotFound = errors.New("not found")
+
+// Tenant is one life of a namespace. A namespace that is made again under its name is another tenant.
+type Tenant struct {
+	Namespace string
+	UID       types.UID
+}
+
+func (t Tenant) prefix() string { return root + t.Namespace + "/" + string(t.UID) + "/" }
+
+// Store is safe for concurrent use. Only one may write to a bucket at a time.
+type Store struct {
+	bucket  *Bucket
+	headers headerCache
+	// buffered counts the bytes that all Writers have yet to store.
+	buffered atomic.Int64
+
+	mu      sync.Mutex
+	tenants map[Tenant]*holdings
+}
+
+// holdings are what one tenant has stored.
+type holdings struct {
+	runs    map[types.UID]*storedRun
+	records map[types.UID]*record
+}
+
+// object is a key that the bucket has.
+type object struct {
+	key      string
+	size     int64
+	modified time.Time
+}
+
+// cost is what counts towards the size limit.
+func (o *object) cost() int64 { return (o.size + blockSize - 1) / blockSize * blockSize }
+
+// Open lists the bucket.
+func Open(ctx context.Context, bucket *Bucket) (*Store, error) {
+	s := &Store{bucket: bucket, tenants: map[Tenant]*holdings{}}
+	for keys := bucket.blobs.List(&blob.ListOptions{Prefix: root}); ; {
+		listed, err := keys.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			bucket.report(err)
+			return nil, fmt.Errorf("list the store: %w", err)
+		}
+		if bucket.isLeftover(listed.Key) {
+			_ = bucket.delete(ctx, listed.Key) // The next start tries again.
+		} else if !s.index(object{listed.Key, listed.Size, listed.ModTime}) {
+			slog.Warn("The store has a key that is not history's", "key", listed.Key)
+		}
+	}
+	bucket.report(nil)
+	for _, held := range s.tenants {
+		for _, record := range held.records {
+			record.setAsideMerged()
+		}
+	}
+	return s, nil
+}
+
+// index adds a listed object, and reports whether its key has a meaning.
+func (s *Store) index(o object) bool {
+	parts := strings.Split(strings.TrimPrefix(o.key, root), "/")
+	if len(parts) < 4 {
+		return false
+	}
+	tenant := Tenant{parts[0], types.UID(parts[1])}
+	name, isDocument := strings.CutSuffix(parts[len(parts)-1], documentSuffix)
+	switch {
+	case len(parts) == 4 && parts[2] == runsFolder && isDocument:
+		s.holdingsOf(tenant).runs[types.UID(name)] = &storedRun{object: o}
+		return true
+	case len(parts) != 5 || parts[2] != recordsFolder:
+		return false
+	case isDocument:
+		s.recordOf(tenant, types.UID(parts[3])).summaries[name] = &o
+		return true
+	}
+	found, ok := parseSegment(o, name)
+	if ok {
+		record := s.recordOf(tenant, types.UID(parts[3]))
+		record.segments = append(record.segments, found)
+	}
+	return ok
+}
+
+// holdingsOf adds the tenant if it is new. The caller holds mu.
+func (s *Store) holdingsOf(tenant Tenant) *holdings {
+	if s.tenants[tenant] == nil {
+		s.tenants[tenant] = &holdings{runs: map[types.UID]*storedRun{}, records: map[types.UID]*record{}}
+	}
+	return s.tenants[tenant]
+}
+
+// Tenants lists those of a namespace's name, or for "" all.
+func (s *Store) Tenants(namespace string) (tenants []Tenant) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for tenant := range s.tenants {
+		if namespace == "" || tenant.Namespace == namespace {
+			tenants = append(tenants, tenant)
+		}
+	}
+	return tenants
+}
+
+// Healthy reports whether the last write succeeded.
+func (s *Store) Healthy() bool { return !s.bucket.failing.Load() }

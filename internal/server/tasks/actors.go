@@ -1,0 +1,108 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/server/store"
+)
+
+const (
+	// maxTracked bounds the actors of a job, and the nodes, that are told apart.
+	maxTracked = 200_000
+	// supervisorName begins that of the actor by which Ray runs a submitted job.
+	supervisorName = "_ray_internal_job_actor_"
+
+	stateDead, stateRestarting, stateCutOff = "DEAD", "RESTARTING", "CUT_OFF"
+)
+
+// life is all that the lines say of an actor or a node.
+type life struct {
+	stateLine
+	// restarts has their times, by which one that was sent twice is counted once.
+	restarts []int64
+}
+
+// lives merges a stream's lines, and returns the failed first.
+func (r *Reader) lives(ctx context.Context, stream string) ([]*life, error) {
+	byID, causes := map[string]*life{}, 0
+	gaps, err := store.Values(ctx, r.view, stream, func(line stateLine) {
+		if byID[line.ID] == nil && len(byID) < maxTracked {
+			byID[line.ID] = &life{stateLine: stateLine{ID: line.ID}}
+		}
+		l := byID[line.ID]
+		if l == nil {
+			r.note("There are too many actors or nodes to sum up, so only the first are counted.")
+			return
+		}
+		l.Class, l.Name, l.Session = cmp.Or(l.Class, line.Class), cmp.Or(l.Name, line.Name), cmp.Or(l.Session, line.Session)
+		if line.State == stateRestarting && len(l.restarts) < history.MaxListed && !slices.Contains(l.restarts, line.Time) {
+			l.restarts = append(l.restarts, line.Time)
+		}
+		if line.State != "" && l.State != stateDead && (line.Time >= l.Time || line.State == stateDead) {
+			l.State, l.Time, l.Failed = line.State, line.Time, line.Failed
+			if line.Failed && causes < history.MaxListed {
+				l.Cause, causes = line.Cause, causes+1
+			}
+		}
+	})
+	r.noteGaps(gaps)
+	return slices.SortedFunc(maps.Values(byID), func(a, b *life) int {
+		return cmp.Or(trueFirst(a.Failed, b.Failed), cmp.Compare(a.Time, b.Time), cmp.Compare(a.ID, b.ID))
+	}), err
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+func (l *life) stateIf(over bool) string {
+	if over && l.State != stateDead {
+		return stateCutOff
+	}
+	return l.State
+}
+
+func (r *Reader) sumActors(ctx context.Context, summary *history.Tasks) error {
+	for _, job := range slices.Sorted(maps.Keys(r.jobs)) {
+		lives, err := r.lives(ctx, actorStreams+job)
+		if err != nil {
+			return err
+		}
+		for _, l := range lives {
+			if !strings.HasPrefix(l.Name, supervisorName) {
+				summary.ActorCount++
+				summary.Actors = append(summary.Actors, history.Actor{
+					ID: l.ID, Class: cmp.Or(l.Class, unnamed), Name: l.Name, Restarts: len(l.restarts),
+					State: l.stateIf(r.closed || sessionOf(job) < r.session), Failed: l.Failed, Cause: l.Cause,
+				})
+			}
+		}
+		slices.SortStableFunc(summary.Actors, func(a, b history.Actor) int { return trueFirst(a.Failed, b.Failed) })
+		summary.Actors = summary.Actors[:min(len(summary.Actors), history.MaxListed)]
+	}
+	return nil
+}
+
+// sumNodes leaves out those of a shared cluster, which are not the job's.
+func (r *Reader) sumNodes(ctx context.Context, summary *history.Tasks) error {
+	if r.attempt.Shared {
+		return nil
+	}
+	lives, err := r.lives(ctx, nodeStream)
+	for _, l := range lives[:min(len(lives), history.MaxListed)] {
+		state := l.stateIf(r.closed || l.Session < r.session)
+		summary.Nodes = append(summary.Nodes, history.Node{ID: l.ID, Pod: l.Name, State: state, Cause: l.Cause})
+	}
+	return err
+}
