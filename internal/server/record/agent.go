@@ -18,7 +18,7 @@ const (
 	// userAgent marks the lines that the agent logs about these very requests.
 	userAgent    = "remora-server"
 	agentTimeout = 5 * time.Second
-	maxListing   = 8 << 20
+	maxListing   = 4 << 20
 )
 
 var (

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,6 +30,7 @@ const (
 	logBytesPerSecond   = 32 << 20
 	eventBytesPerSecond = 64 << 20
 	maxStreams          = 250_000
+	maxLargeReads       = 4
 	// maxEarlyNotes is how many lines wait for the record to be opened.
 	maxEarlyNotes = 1000
 	// orphanTime is how long the pods of a deleted cluster are followed, at most.
@@ -50,6 +51,8 @@ type cluster struct {
 	gone chan struct{}
 
 	logRate, eventRate *rate.Limiter
+	// largeReads bounds the memory that many nodes take to catch up at once.
+	largeReads *semaphore.Weighted
 	// lastPush is when Ray last pushed events, and lastLoss when some were last dropped, in Unix nanoseconds.
 	lastPush, lastLoss atomic.Int64
 	token              token
@@ -65,17 +68,16 @@ type cluster struct {
 	generations map[types.UID]int64
 	// jobs are the RayJobs that have used it.
 	jobs []types.UID
-	// headLoss is why its last head was lost, if that was not planned.
-	headLoss string
 }
 
 func (r *Recorder) newCluster(object *rayv1.RayCluster) *cluster {
 	return &cluster{
 		Recorder: r, uid: object.UID, namespace: object.Namespace, seenAt: time.Now(),
 		opened: make(chan struct{}), gone: make(chan struct{}),
-		logRate:   rate.NewLimiter(logBytesPerSecond, logBytesPerSecond),
-		eventRate: rate.NewLimiter(eventBytesPerSecond, maxPush),
-		nodes:     map[types.UID]*node{}, generations: map[types.UID]int64{},
+		logRate:    rate.NewLimiter(logBytesPerSecond, logBytesPerSecond),
+		eventRate:  rate.NewLimiter(eventBytesPerSecond, maxPush),
+		largeReads: semaphore.NewWeighted(maxLargeReads),
+		nodes:      map[types.UID]*node{}, generations: map[types.UID]int64{},
 	}
 }
 
@@ -105,13 +107,6 @@ func (c *cluster) latest() *rayv1.RayCluster {
 
 // recorded reports whether the cluster's logs and Ray's events are wanted.
 func (c *cluster) recorded() bool { return history.Recorded(c.latest().Annotations) }
-
-// cause is that of a run which is the cluster itself.
-func (c *cluster) cause() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return cmp.Or(c.headLoss, c.object.Status.Cause)
-}
 
 func (c *cluster) addSecretsOf(object client.Object) {
 	c.mu.Lock()

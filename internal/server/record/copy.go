@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"hash/crc32"
-	"regexp"
 	"strings"
 	"time"
 
@@ -16,6 +15,8 @@ import (
 const (
 	// overlap is how much before the cursor is read again, to check that the file is still the same.
 	overlap = 256
+	// smallRead is what is asked for of a file that is not known to be behind.
+	smallRead = 64 << 10
 	// chunksPerTurn is how much of one file is read before the others have their turn.
 	chunksPerTurn = 16
 
@@ -23,17 +24,15 @@ const (
 	gapRotated  = "The start is missing: the file had been rotated before it was first read."
 )
 
-var (
-	errNoRoom = errors.New("the store does not keep up")
-	// ownRequest is a line of the agent's log about a request of ours.
-	ownRequest = regexp.MustCompile(`(?m)^.* "GET /logs.*"` + userAgent + `"\n`)
-)
+var errNoRoom = errors.New("the store does not keep up")
 
 // excerpt is what follows a cursor in a file.
 type excerpt struct {
 	from store.Cursor
 	// data begins with the bytes that the cursor's Check covers.
 	data []byte
+	// more says that the file may go on.
+	more bool
 }
 
 func (e excerpt) text() []byte { return e.data[min(e.from.Offset, overlap):] }
@@ -46,44 +45,56 @@ func (e excerpt) cursorAfter(size int) store.Cursor {
 }
 
 // readAfter reports false if the file is not the one that the cursor is in.
-func (r *logReader) readAfter(ctx context.Context, path string, cursor store.Cursor) (_ excerpt, same bool, _ error) {
-	before := min(cursor.Offset, overlap)
-	data, err := r.source.read(ctx, path, cursor.Offset-before, before+store.MaxChunk)
+func (r *logReader) readAfter(ctx context.Context, f *logFile, path string, cursor store.Cursor) (excerpt, bool, error) {
+	before, length := min(cursor.Offset, overlap), int64(smallRead)
+	if f.behind {
+		length = store.MaxChunk
+	}
+	data, err := r.source.read(ctx, path, cursor.Offset-before, before+length)
 	if err == nil {
 		err = r.cluster.logRate.WaitN(ctx, len(data))
 	}
-	same = err == nil && int64(len(data)) >= before && crc32.ChecksumIEEE(data[:before]) == cursor.Check
-	return excerpt{cursor, data}, same, err
+	same := err == nil && int64(len(data)) >= before && crc32.ChecksumIEEE(data[:before]) == cursor.Check
+	return excerpt{cursor, data, int64(len(data)) == before+length}, same, err
 }
 
 // copy adds what a file has beyond the record. Unless this may be the last reading, it takes turns.
 func (r *logReader) copy(ctx context.Context, f *logFile, last bool) error {
-	for turn := 0; last || turn < chunksPerTurn; turn++ {
-		if !r.cluster.writer.HasRoom() {
-			return errNoRoom
-		}
-		cursor, stored := r.cluster.writer.Cursor(r.streamOf(f))
-		found, same, err := r.readAfter(ctx, f.path, cursor)
-		if errors.Is(err, errNoFile) && !strings.Contains(f.path, "/") {
-			if found, same, err = r.readAfter(ctx, oldFolder+f.path, cursor); err == nil {
-				f.path = oldFolder + f.path
-			}
-		}
-		gap := ""
-		if err == nil && !same {
-			found, gap, err = r.followRotation(ctx, f, cursor)
-		} else if !stored && f.hadBackups {
-			gap = gapRotated
-		}
-		if err != nil {
+	for turn := 1; ; turn++ {
+		if err := r.copyChunk(ctx, f, last); err != nil || !f.behind || turn >= chunksPerTurn && !last {
 			return err
 		}
-		f.behind = len(found.text()) == store.MaxChunk || !same && len(found.text()) > 0
-		if r.add(f, found, gap, last || !same); !f.behind {
-			break
+	}
+}
+
+func (r *logReader) copyChunk(ctx context.Context, f *logFile, last bool) error {
+	if !r.cluster.writer.HasRoom() {
+		return errNoRoom
+	}
+	if f.behind {
+		if err := r.cluster.largeReads.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer r.cluster.largeReads.Release(1)
+	}
+	cursor, stored := r.cluster.writer.Cursor(r.streamOf(f))
+	found, same, err := r.readAfter(ctx, f, f.path, cursor)
+	if errors.Is(err, errNoFile) && !strings.Contains(f.path, "/") {
+		if found, same, err = r.readAfter(ctx, f, oldFolder+f.path, cursor); err == nil {
+			f.path = oldFolder + f.path
 		}
 	}
-	return nil
+	gap := ""
+	if err == nil && !same {
+		found, gap, err = r.followRotation(ctx, f, cursor)
+	} else if !stored && f.hadBackups {
+		gap = gapRotated
+	}
+	if err == nil {
+		r.add(f, found, gap, last || !same)
+		f.behind = found.more || !same && len(found.text()) > 0
+	}
+	return err
 }
 
 // followRotation goes on in the backup that the cursor is in, and from the end of that in the next younger.
@@ -92,7 +103,7 @@ func (r *logReader) followRotation(
 ) (_ excerpt, gap string, _ error) {
 	for n := 1; n <= maxRotations; n++ {
 		for style, name := range backupNames(f.path, n) {
-			found, same, err := r.readAfter(ctx, name, cursor)
+			found, same, err := r.readAfter(ctx, f, name, cursor)
 			switch {
 			case err != nil && !errors.Is(err, errNoFile):
 				return found, "", err
@@ -105,34 +116,59 @@ func (r *logReader) followRotation(
 			if n > 1 {
 				younger = backupNames(f.path, n-1)[style]
 			}
-			found, _, err = r.readAfter(ctx, younger, store.Cursor{Final: cursor.Final})
+			found, _, err = r.readAfter(ctx, f, younger, store.Cursor{Final: cursor.Final})
 			return found, "", err
 		}
 	}
-	found, _, err := r.readAfter(ctx, f.path, store.Cursor{Final: cursor.Final})
+	found, _, err := r.readAfter(ctx, f, f.path, store.Cursor{Final: cursor.Final})
 	return found, gapReplaced, err
 }
 
 // add stores an excerpt up to its last line break. With whole, or if the rest has waited once, it stores that too.
 func (r *logReader) add(f *logFile, found excerpt, gap string, whole bool) {
-	text, waited := found.text(), f.held != nil
+	text, stream := found.text(), r.streamOf(f)
 	size := bytes.LastIndexAny(text, "\n\r") + 1
-	if full := len(text) == store.MaxChunk; size == 0 && (full || waited) || whole && !full {
+	if size == 0 && len(text) == store.MaxChunk || !found.more && (whole || size == 0 && f.held != nil) {
 		size = len(text)
 	}
-	if f.held = nil; size < len(text) {
-		f.held = &store.Chunk{Stream: r.streamOf(f), Text: r.mask(f.key(), text[size:]), Cursor: found.cursorAfter(len(text))}
-		f.held.Text = bytes.Clone(f.held.Text)
+	if f.held = nil; size < len(text) && !found.more {
+		rest := bytes.Clone(r.mask(f.key(), text[size:]))
+		f.held = &store.Chunk{Stream: stream, Text: rest, Cursor: found.cursorAfter(len(text))}
 	}
-	masked := r.mask(f.key(), text[:size])
-	if len(masked) > 0 {
+	// Requests alone, such as the kubelet's probes, would have an idle cluster write for ever. They can wait.
+	routine := size == 0 || isAccessLog(f.key(), text[:size])
+	if !routine {
 		f.changedAt = time.Now()
 	}
-	// Our own requests alone are worth a write only once they are costly to read again.
-	if len(masked) > 0 || gap != "" || size > store.MaxChunk/16 {
+	if !routine || gap != "" || size > 0 && (whole || f.held != nil || size > smallRead/2) {
 		f.size = found.from.Offset + int64(size)
-		r.cluster.writer.Add(store.Chunk{Stream: r.streamOf(f), Gap: gap, Text: masked, Cursor: found.cursorAfter(size)})
+		r.cluster.writer.Add(store.Chunk{
+			Stream: stream, Gap: gap, Text: r.mask(f.key(), text[:size]), Cursor: found.cursorAfter(size),
+		})
 	}
+}
+
+// isAccessLog reports whether each line is one by which the agent or the dashboard logs a request.
+func isAccessLog(file string, text []byte) bool {
+	if !strings.HasPrefix(file, "dashboard") {
+		return false
+	}
+	for line := range bytes.Lines(text) {
+		if !bytes.Contains(line, []byte("\tINFO web_log.py:")) {
+			return false
+		}
+	}
+	return true
+}
+
+// withoutOwnRequests leaves out the lines that the agent has logged about being read.
+func withoutOwnRequests(text []byte) (kept []byte) {
+	for line := range bytes.Lines(text) {
+		if !bytes.HasSuffix(line, []byte(`"`+userAgent+"\"\n")) {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
 }
 
 // storeHeld stores the unfinished lines of a node that has ended.
@@ -154,7 +190,7 @@ func (r *logReader) mask(file string, text []byte) []byte {
 	case len(text) == 0:
 		return nil
 	case file == "dashboard_agent.log":
-		text = ownRequest.ReplaceAll(text, nil)
+		text = withoutOwnRequests(text)
 	case strings.HasPrefix(file, "runtime_env"): // A package index or a working directory may have credentials.
 		text = []byte(redact.URLs(string(text)))
 	}

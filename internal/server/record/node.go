@@ -188,10 +188,7 @@ func maxShutdown(pod *corev1.Pod) time.Duration {
 }
 
 // runs reports whether Ray's container runs, as far as Kubernetes knows.
-func runs(pod *corev1.Pod) bool {
-	status := raypod.RayStatus(pod)
-	return pod.Status.PodIP != "" && status != nil && status.State.Running != nil
-}
+func runs(pod *corev1.Pod) bool { return pod.Status.PodIP != "" && raypod.RunsRay(pod) }
 
 func (n *node) pause(ctx context.Context, polling bool) {
 	var next <-chan time.Time
@@ -209,10 +206,7 @@ func (n *node) pause(ctx context.Context, polling bool) {
 func (n *node) finish(ctx context.Context, pod *corev1.Pod, info history.Pod, reader *logReader) {
 	c := n.cluster
 	if info.Head && info.Cause != "" {
-		c.mu.Lock()
-		c.headLoss = "a head was lost: " + info.Cause
-		c.mu.Unlock()
-		c.changeRun(c.namespace, c.uid, func(run *run) { run.Cause = c.cause() })
+		c.changeRun(c.namespace, c.uid, func(run *run) { run.Cause = headLost + info.Cause })
 	}
 	n.mu.Lock()
 	crashed := n.crashed

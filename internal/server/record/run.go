@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	maxRunEvents = 100
 	maxAttempts  = history.MaxListed
 	maxMessage   = 2 << 10
+
+	headLost = "a head was lost: "
 )
 
 // run is what has been seen of one object. Its status forgets old attempts, so they are gathered here.
@@ -128,17 +131,19 @@ func (r *run) addCluster(attempt history.Attempt) {
 	r.putAttempt(attempt)
 }
 
+// seeCause keeps the loss of a cluster's head, of which its status says nothing once there is another.
+func (r *run) seeCause(cause string) {
+	if !strings.HasPrefix(r.Cause, headLost) {
+		r.Cause = cause
+	}
+}
+
 func (r *run) endCluster(record types.UID, now time.Time) {
 	for i := range r.Attempts {
 		if attempt := &r.Attempts[i]; attempt.Record == record && attempt.Ended.IsZero() {
 			attempt.Ended, attempt.Result = now.UTC(), history.Deleted
 		}
 	}
-}
-
-// end closes the run of an object that is gone. What was still running ends with this result.
-func (r *run) end(result history.Result, now time.Time) {
-	r.Run = r.Closed(result, now.UTC())
 }
 
 func (r *run) addEvent(event history.Event) {
@@ -169,5 +174,8 @@ func (r *run) resume(stored *history.Run) {
 	}
 	for _, event := range events {
 		r.addEvent(event)
+	}
+	if strings.HasPrefix(stored.Cause, headLost) {
+		r.seeCause(stored.Cause)
 	}
 }

@@ -38,9 +38,9 @@ func (r *Recorder) updateRun(kind string, object client.Object, state presence, 
 		run.object, run.Labels = object, object.GetLabels()
 		switch see(run); state {
 		case deleted:
-			run.end(history.Deleted, time.Now())
+			run.Run = run.Closed(history.Deleted, time.Now().UTC())
 		case vanished:
-			run.end(history.Unknown, time.Now())
+			run.Run = run.Closed(history.Unknown, time.Time{})
 		}
 	})
 }

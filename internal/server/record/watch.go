@@ -182,7 +182,7 @@ func (r *Recorder) onCluster(object *rayv1.RayCluster, state presence) {
 	case r.RunLives(object.UID) || owner == nil || owner.Kind != rayv1.KindRayJob && owner.Kind != rayv1.KindRayService:
 		r.updateRun(rayv1.KindRayCluster, object, state, func(run *run) {
 			see(run)
-			run.Cause = c.cause()
+			run.seeCause(object.Status.Cause)
 		})
 	case owner.Kind == rayv1.KindRayService:
 		r.changeRun(object.Namespace, owner.UID, see)
