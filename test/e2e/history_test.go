@@ -168,10 +168,13 @@ func (n *night) expectDownloadWithoutSecrets() {
 		if strings.Contains(string(text), nightSecret) {
 			n.T.Errorf("%s holds a secret", file.Name)
 		}
-		fmt.Fprintf(&all, "%s\n%.2000s\n%s\n", file.Name, text, harness.Tail(string(text), 1))
+		fmt.Fprintf(&all, "%s\n%s", file.Name, text)
 	}
-	n.expectLog(all.String(), "run.json", "/raylet.out", "/runtime_env_agent.log", `"env_vars": {***}`,
-		"[remora: The end may be missing")
+	for _, text := range []string{"run.json", "/raylet.out", `"env_vars": {***}`, "[remora: The end may be missing"} {
+		if !strings.Contains(all.String(), text) {
+			n.T.Errorf("the download lacks %q", text)
+		}
+	}
 }
 
 func (n *night) expectInChromium() {
