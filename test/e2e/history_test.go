@@ -43,6 +43,8 @@ def parse(shard):
 @ray.remote(num_cpus=0)
 def train():
     time.sleep(3600)
+def say(line):  # In one write, or a message of Ray's could land before the line break.
+    os.write(1, (line + "\n").encode())
 training = train.remote()
 ray.wait([parse.remote(shard) for shard in range(5)], num_returns=5)
 head = socket.gethostname()
@@ -51,11 +53,10 @@ for line in range(150000):
         open(f"/lab/{head}.half", "w").write("x")
         while not os.path.exists(f"/lab/{head}.go"):
             time.sleep(0.1)
-    print(f"line {line:06} of {head} ".ljust(99, "."))
-print(end="", flush=True)
+    say(f"line {line:06} of {head} ".ljust(99, "."))
 open(f"/lab/{head}.printed", "w").write("x")
 while True:
-    print("tick", time.time(), flush=True)
+    say(f"tick {time.time()}")
     time.sleep(0.1)
 `
 
