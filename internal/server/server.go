@@ -111,6 +111,7 @@ func run(signalled context.Context, s *settings) error {
 	intake.set(routes)
 	reads.set(front.New(runs, tickets, access.NewRights(kube)))
 	go stored.KeepTidy(ctx, store.Retention{MaxAge: s.retention, MaxSize: s.maxSize.Value(), Lives: recorder.RunLives})
+	go importArchive(ctx, s, options.Core.Namespaces(), stored, runs)
 	slog.Info("Recording")
 
 	stopAtOnce()

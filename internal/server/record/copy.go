@@ -191,11 +191,17 @@ func (r *logReader) mask(file string, text []byte) []byte {
 		return nil
 	case file == "dashboard_agent.log":
 		text = withoutOwnRequests(text)
-	case strings.HasPrefix(file, "runtime_env"): // A package index or a working directory may have credentials.
-		text = []byte(redact.URLs(string(text)))
 	}
 	if key := r.node.key; key != "" && bytes.Contains(text, []byte(key)) {
 		text = bytes.ReplaceAll(text, []byte(key), []byte(redact.Mask))
 	}
-	return r.cluster.knownSecrets().Log(text)
+	return MaskLog(file, text, r.cluster.knownSecrets())
+}
+
+// MaskLog masks some whole lines of a file of Ray's log folder.
+func MaskLog(file string, text []byte, secrets redact.Secrets) []byte {
+	if strings.HasPrefix(file, "runtime_env") { // A package index or a working directory may have credentials.
+		text = []byte(redact.URLs(string(text)))
+	}
+	return secrets.Log(text)
 }

@@ -125,7 +125,7 @@ func (r *logReader) list(ctx context.Context, folder *logFile) error {
 	var backedUp []string
 	for _, name := range names {
 		f := &logFile{path: folder.path + name, changedAt: time.Now()}
-		if r.files[f.key()] != nil || !isPlain(f.path) || unwanted.MatchString(f.path) {
+		if r.files[f.key()] != nil || !IsPlain(f.path) || IsUnwanted(f.path) {
 			continue
 		}
 		if parts := rotated.FindStringSubmatch(name); parts != nil && !driverLog.MatchString(name) {
@@ -139,8 +139,8 @@ func (r *logReader) list(ctx context.Context, folder *logFile) error {
 			r.noteTooManyFiles()
 			break
 		}
-		if id := driverLog.FindStringSubmatch(f.key()); id != nil {
-			f.job = &submission{id: id[1], final: cursor.Final}
+		if id, isDriver := JobOfLog(f.key()); isDriver {
+			f.job = &submission{id: id, final: cursor.Final}
 		}
 		r.files[f.key()], folder.changedAt = f, f.changedAt
 	}
@@ -160,8 +160,19 @@ func (r *logReader) noteTooManyFiles() {
 	}
 }
 
-// isPlain reports whether a path that a tenant's pod has listed is safe in a URL and in a download.
-func isPlain(name string) bool {
+// IsUnwanted reports whether history leaves out a file of Ray's log folder.
+func IsUnwanted(path string) bool { return unwanted.MatchString(path) }
+
+// JobOfLog returns the submission ID of the job whose driver writes a file, if one does.
+func JobOfLog(path string) (id string, found bool) {
+	if match := driverLog.FindStringSubmatch(path); match != nil {
+		return match[1], true
+	}
+	return "", false
+}
+
+// IsPlain reports whether a path that a tenant's pod has listed is safe in a URL and in a download.
+func IsPlain(name string) bool {
 	name = strings.TrimSuffix(name, "/")
 	odd := func(r rune) bool { return unicode.IsControl(r) || r == '\\' }
 	return name != "" && len(name) <= maxPathSize && utf8.ValidString(name) && !strings.ContainsFunc(name, odd) &&
