@@ -72,7 +72,7 @@ type cluster struct {
 
 func (r *Recorder) newCluster(object *rayv1.RayCluster) *cluster {
 	return &cluster{
-		Recorder: r, uid: object.UID, namespace: object.Namespace, seenAt: time.Now(),
+		Recorder: r, uid: object.UID, namespace: object.Namespace, object: object, seenAt: time.Now(),
 		opened: make(chan struct{}), gone: make(chan struct{}),
 		logRate:    rate.NewLimiter(logBytesPerSecond, logBytesPerSecond),
 		eventRate:  rate.NewLimiter(eventBytesPerSecond, maxPush),

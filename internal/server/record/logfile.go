@@ -57,7 +57,7 @@ type logFile struct {
 	size int64
 	// behind says that it has more than was read.
 	behind bool
-	// hadBackups says that it had been rotated before it was first listed.
+	// hadBackups says that it has been rotated.
 	hadBackups bool
 	// held is an unfinished last line. A secret in it could not be told, so it waits one round for its end.
 	held *store.Chunk
@@ -145,7 +145,7 @@ func (r *logReader) list(ctx context.Context, folder *logFile) error {
 		r.files[f.key()], folder.changedAt = f, f.changedAt
 	}
 	for _, path := range backedUp {
-		if f := r.files[path]; f != nil && f.readAt.IsZero() {
+		if f := r.files[path]; f != nil {
 			f.hadBackups = true
 		}
 	}

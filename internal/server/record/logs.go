@@ -69,7 +69,7 @@ func (r *logReader) poll(ctx context.Context, pod *corev1.Pod, all bool) {
 	}
 	start := time.Now()
 	err := errSharedAddress
-	if start.After(r.relayedUntil) && r.cluster.ownsAddress(pod) {
+	if start.After(r.relayedUntil) && ownsAgent(pod, r.cluster.atAddressOf(pod)) {
 		r.source = r.agent
 		err = r.round(ctx, all)
 	}

@@ -20,15 +20,24 @@ import (
 
 var errSharedAddress = errors.New("another of Ray's pods has the same address")
 
-// ownsAddress reports whether what answers at a pod's IP is that pod. Pods on a host's network share one, and
+// atAddressOf returns the pods, of any namespace, that have this one's IP.
+func (r *Recorder) atAddressOf(pod *corev1.Pod) []*corev1.Pod {
+	return indexed[*corev1.Pod](r, &corev1.PodList{}, "", byAddress, pod.Status.PodIP)
+}
+
+// ownsAgent reports whether the agent at a pod's IP is that pod's. Pods on a host's network share an IP, and
 // that of a pod on a dead node may have been given to a younger one. Reading there could leak another
 // tenant's logs into this record, and this cluster's token to that tenant.
-func (r *Recorder) ownsAddress(pod *corev1.Pod) bool {
-	return !slices.ContainsFunc(indexed[*corev1.Pod](r, &corev1.PodList{}, "", byAddress, pod.Status.PodIP),
-		func(other *corev1.Pod) bool {
-			return other.UID != pod.UID && !raypod.Finished(other) &&
-				(pod.Spec.HostNetwork || raypod.ByAge(other, pod) > 0)
-		})
+func ownsAgent(pod *corev1.Pod, atAddress []*corev1.Pod) bool {
+	return !slices.ContainsFunc(atAddress, func(other *corev1.Pod) bool {
+		return other.UID != pod.UID && !raypod.Finished(other) && (pod.Spec.HostNetwork || raypod.ByAge(other, pod) > 0)
+	})
+}
+
+// ownsDashboard is ownsAgent for a head's dashboard, which workers on its host do not have.
+func ownsDashboard(head *corev1.Pod, atAddress []*corev1.Pod) bool {
+	isWorkerBeside := func(other *corev1.Pod) bool { return head.Spec.HostNetwork && !raypod.IsHead(other) }
+	return ownsAgent(head, slices.DeleteFunc(slices.Clone(atAddress), isWorkerBeside))
 }
 
 // urlOf returns where the paths of a pod's port begin.
@@ -74,7 +83,7 @@ func (d *dashboard) connect(c *cluster, own *corev1.Pod) (*ray.Client, error) {
 	if head == nil || !runs(head) {
 		return nil, errors.New("its head does not run")
 	}
-	if !c.ownsAddress(head) && !c.hostOnlyOwn(head) {
+	if !ownsDashboard(head, c.atAddressOf(head)) {
 		return nil, errSharedAddress
 	}
 	if url := c.urlOf(head, rayspec.HeadGroup(&c.latest().Spec).DashboardPort()); url != d.url {
@@ -84,15 +93,6 @@ func (d *dashboard) connect(c *cluster, own *corev1.Pod) (*ray.Client, error) {
 		d.Client, d.url = ray.New(options), url
 	}
 	return d.Client, nil
-}
-
-// hostOnlyOwn reports whether a head is the only one on its host's network, so the dashboard there is its own.
-func (c *cluster) hostOnlyOwn(head *corev1.Pod) bool {
-	return head.Spec.HostNetwork && !slices.ContainsFunc(
-		indexed[*corev1.Pod](c.Recorder, &corev1.PodList{}, "", byAddress, head.Status.PodIP),
-		func(other *corev1.Pod) bool {
-			return other.UID != head.UID && raypod.IsHead(other) && !raypod.Finished(other)
-		})
 }
 
 func (d *dashboard) close() {
