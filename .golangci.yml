@@ -123,6 +123,15 @@ linters:
             - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
             - {pkg: github.com/spf13/cobra, desc: commands belong in internal/plugin}
             - {pkg: k8s.io/cli-runtime, desc: commands belong in internal/plugin}
+        server:
+          files: ["**/internal/server/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/server
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
         preflight:
           files: ["**/internal/user/preflight/**", "!$test"]
           list-mode: lax
@@ -231,7 +240,7 @@ linters:
             - github.com/remora-ray/remora/internal/submitter
             - pgregory.net/rapid
         api:
-          files: ["**/api/ray/**", "!$test"]
+          files: ["**/api/{ray,remora}/**", "!$test"]
           list-mode: strict
           allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
 
