@@ -102,7 +102,7 @@ func (r *logReader) followRotation(
 	ctx context.Context, f *logFile, cursor store.Cursor,
 ) (_ excerpt, gap string, _ error) {
 	for n := 1; n <= maxRotations; n++ {
-		for style, name := range backupNames(f.path, n) {
+		for style, name := range f.backups(n) {
 			found, same, err := r.readAfter(ctx, f, name, cursor)
 			switch {
 			case err != nil && !errors.Is(err, errNoFile):
@@ -114,7 +114,7 @@ func (r *logReader) followRotation(
 			}
 			younger := f.path
 			if n > 1 {
-				younger = backupNames(f.path, n-1)[style]
+				younger = f.backups(n - 1)[style]
 			}
 			found, _, err = r.readAfter(ctx, f, younger, store.Cursor{Final: cursor.Final})
 			return found, "", err

@@ -129,8 +129,11 @@ func (r *logReader) list(ctx context.Context, folder *logFile) error {
 			continue
 		}
 		if parts := rotated.FindStringSubmatch(name); parts != nil && !driverLog.MatchString(name) {
-			if _, found := slices.BinarySearch(names, parts[1]+parts[2]+parts[3]); found {
-				backedUp = append(backedUp, folder.path+parts[1]+parts[2]+parts[3])
+			original := parts[1] + parts[2] + parts[3]
+			_, listed := slices.BinarySearch(names, original)
+			// The original may have been moved, and have left its backups behind.
+			if _, copied := r.cluster.writer.Cursor(r.streamOf(&logFile{path: folder.path + original})); listed || copied {
+				backedUp = append(backedUp, folder.path+original)
 				continue
 			}
 		}
@@ -177,6 +180,14 @@ func IsPlain(name string) bool {
 	odd := func(r rune) bool { return unicode.IsControl(r) || r == '\\' }
 	return name != "" && len(name) <= maxPathSize && utf8.ValidString(name) && !strings.ContainsFunc(name, odd) &&
 		path.Clean("/"+name) == "/"+name && strings.Count(name, "/") < maxDepth
+}
+
+// backups returns where a file's nth backup may be: beside it, or where the file was before its move.
+func (f *logFile) backups(n int) []string {
+	if f.key() == f.path {
+		return backupNames(f.path, n)
+	}
+	return append(backupNames(f.path, n), backupNames(f.key(), n)...)
 }
 
 // backupNames returns the two names that a file's nth backup may have.
