@@ -14,6 +14,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/raystatus"
+	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/server/store"
 )
 
@@ -36,6 +37,8 @@ type run struct {
 
 	// The rest belongs to whoever saves it.
 	tenant store.Tenant
+	// secrets are those of its clusters, such as Ray's token, which its status may quote after they are gone.
+	secrets redact.Secrets
 	// resumed says that what an earlier server stored has been added.
 	resumed bool
 	// saved is a hash of the stored document, and announced the ended attempts that Ended was called for.

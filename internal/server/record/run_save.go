@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/server/store"
 )
@@ -96,7 +97,12 @@ func (r *Recorder) save(ctx context.Context, run *run) error {
 		}
 		document, object = run.snapshot()
 	}
-	if err := addSpecAndMask(&document, object); err != nil {
+	for _, attempt := range document.Attempts {
+		if c := r.clusters.get(attempt.Record); c != nil {
+			run.secrets = run.secrets.With(c.knownSecrets()...)
+		}
+	}
+	if err := addSpecAndMask(&document, object, run.secrets); err != nil {
 		return err
 	}
 	if hash := hashOf(&document); hash != run.saved {
@@ -170,11 +176,15 @@ func maskedSpec(object client.Object) (map[string]any, redact.Secrets) {
 	return spec, redact.Spec(spec)
 }
 
-func addSpecAndMask(document *history.Run, object client.Object) (err error) {
+func addSpecAndMask(document *history.Run, object client.Object, ofClusters redact.Secrets) (err error) {
 	spec, secrets := maskedSpec(object)
+	secrets = secrets.With(ofClusters...)
 	document.Cause = secrets.Message(document.Cause)
 	for i := range document.Attempts {
 		attempt := &document.Attempts[i]
+		if !history.Recorded(object.GetAnnotations()) { // The status quotes the end of the log.
+			attempt.Message, attempt.LogTail = raystatus.Headline(attempt.Message), ""
+		}
 		attempt.Message, attempt.LogTail = secrets.Message(attempt.Message), secrets.Message(attempt.LogTail)
 	}
 	for i := range document.Events {
