@@ -162,7 +162,7 @@ func (d *Dashboard) logFile(w http.ResponseWriter, r *http.Request) {
 	job, known := d.Job(id)
 	var failure string
 	// A missing file reads as an empty one. Real Ray does that now and then, and otherwise fails.
-	if err != nil || known && r.FormValue("node_id") != job.DriverNode {
+	if err != nil || known && r.FormValue("node_ip") == "" && r.FormValue("node_id") != job.DriverNode {
 		failure, count = "Could not find a log file", 0
 	}
 	lines := slices.Collect(strings.Lines(read(d, func() string { return d.logs[id] })))
@@ -186,7 +186,7 @@ func (d *Dashboard) listLogs(w http.ResponseWriter, r *http.Request) {
 	byComponent := map[string][]string{}
 	for _, id := range ids {
 		file := "job-driver-" + id + ".log"
-		if matches, _ := path.Match(r.FormValue("glob"), file); matches {
+		if matches, _ := path.Match(strings.TrimPrefix(r.FormValue("glob"), "**/"), file); matches {
 			byComponent["internal"] = append(byComponent["internal"], file)
 		}
 	}
