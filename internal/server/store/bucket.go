@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,15 +19,25 @@ import (
 	"gocloud.dev/gcerrors"
 )
 
-// requestTimeout bounds each request, so that a store that hangs counts as down.
-const requestTimeout = 30 * time.Second
+const (
+	// requestTimeout bounds each request, so that a store that hangs counts as down.
+	requestTimeout = 30 * time.Second
+	// A folder is listed in large pages, as it is walked from its start for each.
+	cloudPageSize, folderPageSize = 1000, 200_000
+)
 
 // Bucket is a folder or a cloud's bucket. An object appears in it whole, or not at all.
 type Bucket struct {
 	blobs *blob.Bucket
 	// dir is set for a folder.
-	dir     string
-	failing atomic.Bool
+	dir string
+	// folders keeps an empty folder from being removed just as a file is made in it.
+	folders sync.RWMutex
+
+	reporting sync.Mutex
+	failing   atomic.Bool
+	// lastWrite is when one last succeeded or failed, in Unix milliseconds.
+	lastWrite atomic.Int64
 }
 
 // OpenBucket opens file:///DIR, or a URL of a driver that the program has imported.
@@ -43,33 +53,23 @@ func OpenBucket(ctx context.Context, address string) (*Bucket, error) {
 	if parsed.Host != "" || parsed.Path == "" || parsed.RawQuery != "" {
 		return nil, errors.New("a folder is written as file:///PATH")
 	}
-	options := &fileblob.Options{CreateDir: true, DirFileMode: 0o770, NoTempDir: true, Metadata: fileblob.MetadataDontWrite}
-	blobs, err := fileblob.OpenBucket(parsed.Path, options)
+	blobs, err := fileblob.OpenBucket(parsed.Path, &fileblob.Options{
+		CreateDir: true, DirFileMode: 0o770, NoTempDir: true, Metadata: fileblob.MetadataDontWrite,
+	})
 	return &Bucket{blobs: blobs, dir: parsed.Path}, err
 }
 
 // Close releases the bucket's connections.
 func (b *Bucket) Close() error { return b.blobs.Close() }
 
-// report notes the outcome of a write, and logs when that changes.
-func (b *Bucket) report(err error) {
-	switch wasFailing := b.failing.Swap(err != nil); {
-	case err != nil && !wasFailing:
-		slog.Error("The store fails", "error", err)
-	case err == nil && wasFailing:
-		slog.Info("The store works again")
-	}
-	if err != nil {
-		storeUp.Set(0)
-	} else {
-		storeUp.Set(1)
-	}
-}
-
 func (b *Bucket) put(ctx context.Context, key string, data []byte) (object, error) {
 	start := time.Now()
+	// No context ends a write to a volume that hangs.
+	hung := time.AfterFunc(requestTimeout, func() { b.report(context.DeadlineExceeded) })
 	err := b.write(ctx, key, data)
+	hung.Stop()
 	if ctx.Err() == nil {
+		b.lastWrite.Store(time.Now().UnixMilli())
 		writeSeconds.Observe(time.Since(start).Seconds())
 		b.report(err)
 	}
@@ -87,7 +87,9 @@ func (b *Bucket) write(ctx context.Context, key string, data []byte) error {
 		as(&file)
 		return nil
 	}}
+	b.folders.RLock()
 	writer, err := b.blobs.NewWriter(ctx, key, options)
+	b.folders.RUnlock()
 	if err != nil {
 		return err
 	}
@@ -100,6 +102,27 @@ func (b *Bucket) write(ctx context.Context, key string, data []byte) error {
 		return err
 	}
 	return writer.Close()
+}
+
+// list gives every object below the root.
+func (b *Bucket) list(ctx context.Context, each func(object)) error {
+	size := cloudPageSize
+	if b.dir != "" {
+		size = folderPageSize
+	}
+	for token := blob.FirstPageToken; len(token) > 0; {
+		request, cancel := context.WithTimeout(ctx, requestTimeout)
+		page, next, err := b.blobs.ListPage(request, token, size, &blob.ListOptions{Prefix: root})
+		cancel()
+		if err != nil {
+			return fmt.Errorf("list the store: %w", err)
+		}
+		for _, listed := range page {
+			each(object{listed.Key, listed.Size, listed.ModTime})
+		}
+		token = next
+	}
+	return nil
 }
 
 // get reads length bytes, or with -1 the rest.
@@ -126,10 +149,17 @@ func (b *Bucket) delete(ctx context.Context, key string) error {
 	return nil
 }
 
-// removeFolder removes what a volume keeps of a prefix that has no keys left.
-func (b *Bucket) removeFolder(prefix string) {
-	if b.dir != "" {
-		_ = os.Remove(filepath.Join(b.dir, path.Clean(prefix))) // It fails, rightly, unless that is empty.
+// removeFolders removes the folders around a key that hold nothing any more.
+func (b *Bucket) removeFolders(key string) {
+	if b.dir == "" {
+		return
+	}
+	b.folders.Lock()
+	defer b.folders.Unlock()
+	for folder := path.Dir(key); strings.HasPrefix(folder, root); folder = path.Dir(folder) {
+		if os.Remove(filepath.Join(b.dir, folder)) != nil { // It fails, rightly, unless that is empty.
+			return
+		}
 	}
 }
 

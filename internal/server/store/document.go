@@ -25,6 +25,8 @@ type storedRun struct {
 	object
 	// brief is what a list shows of it. It is nil until the document has been read.
 	brief *history.Run
+	// lost says that it is damaged or gone, so that lists do not ask for it again.
+	lost bool
 }
 
 func (s *Store) putDocument(ctx context.Context, key string, value any) (object, error) {
@@ -61,7 +63,7 @@ func (s *Store) PutRun(ctx context.Context, tenant Tenant, run *history.Run) err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.holdingsOf(tenant).runs[run.ID] = &storedRun{stored, briefOf(*run)}
+	s.holdingsOf(tenant).runs[run.ID] = &storedRun{object: stored, brief: briefOf(*run)}
 	return nil
 }
 
@@ -81,11 +83,12 @@ func (s *Store) Run(ctx context.Context, tenant Tenant, id types.UID) (*history.
 
 func (s *Store) readRun(ctx context.Context, stored *storedRun) (*history.Run, error) {
 	run := &history.Run{}
-	if err := s.getDocument(ctx, stored.key, run); err != nil {
-		return nil, err
-	}
+	err := s.getDocument(ctx, stored.key, run)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if stored.lost = errors.Is(err, ErrNotFound); err != nil {
+		return nil, err
+	}
 	stored.brief = briefOf(*run)
 	return run, nil
 }
@@ -118,9 +121,11 @@ func (s *Store) briefs(tenant Tenant) (runs []*history.Run, unread []*storedRun)
 		return nil, nil
 	}
 	for _, stored := range s.tenants[tenant].runs {
-		if stored.brief == nil {
+		switch {
+		case stored.lost:
+		case stored.brief == nil:
 			unread = append(unread, stored)
-		} else {
+		default:
 			runs = append(runs, stored.brief)
 		}
 	}

@@ -14,6 +14,8 @@ import (
 const (
 	// fanIn is how many segments of one level make one of the next, while a record grows.
 	fanIn = 32
+	// maxParts and maxOverhead bound the memory of a merge, and keep its header well below maxDecoded.
+	maxParts, maxOverhead = 4 * fanIn, 2 * maxSegment
 	// maxMergeAge keeps merging, which makes text look new, from prolonging its life by much.
 	maxMergeAge = 24 * time.Hour
 )
@@ -34,6 +36,7 @@ func (r *record) nextMerge(now time.Time) []*segment {
 		end, size := start, int64(0)
 		for _, s := range r.segments[start:] {
 			if size >= maxSegment || s.size >= maxSegment || now.Sub(s.modified) > maxMergeAge ||
+				s.unmergeable || end-start == maxParts ||
 				growing && (s.level() != r.segments[start].level() || end-start == fanIn) {
 				break
 			}
@@ -49,53 +52,69 @@ func (r *record) nextMerge(now time.Time) []*segment {
 // compact merges a record's small segments, and deletes those that nobody reads any more.
 func (s *Store) compact(ctx context.Context, r *record, now time.Time) error {
 	for {
+		// This comes first, as it makes room, and as the next merge may have the doubtful one's key.
+		if err := s.deleteReplaced(ctx, r); err != nil {
+			return err
+		}
 		s.mu.Lock()
 		parts := r.nextMerge(now)
 		r.settled = parts == nil
 		s.mu.Unlock()
 		if parts == nil {
-			return s.deleteMerged(ctx, r)
+			return nil
 		}
-		whole, err := s.merge(ctx, r, parts)
-		if errors.Is(err, errDamaged) || errors.Is(err, ErrNotFound) {
-			s.mu.Lock()
-			r.settled = true // What is left of it is safest as it is.
-			s.mu.Unlock()
-			return s.deleteMerged(ctx, r)
-		}
-		if err != nil {
+		if err := s.merge(ctx, r, parts); err != nil {
 			return err
 		}
-		s.mu.Lock()
-		r.segments = append(r.segments, whole)
-		r.setAsideMerged()
-		s.mu.Unlock()
 	}
 }
 
-func (s *Store) merge(ctx context.Context, r *record, parts []*segment) (*segment, error) {
+// merge stores one segment in place of the parts, or else marks one of them as unmergeable.
+func (s *Store) merge(ctx context.Context, r *record, parts []*segment) error {
 	read := make([][]filledBlock, len(parts))
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)
 	for i, part := range parts {
 		reads.Go(func() (err error) {
-			read[i], err = s.readWhole(ctx, part)
+			if read[i], err = s.readWhole(ctx, part); errors.Is(err, errDamaged) || errors.Is(err, ErrNotFound) {
+				s.leaveUnmerged(part)
+				return nil
+			}
 			return err
 		})
 	}
-	if err := reads.Wait(); err != nil {
-		return nil, err
+	if err := reads.Wait(); err != nil || slices.ContainsFunc(read, func(b []filledBlock) bool { return b == nil }) {
+		return err
 	}
-	blocks, err := joinBlocks(slices.Concat(read...))
+	blocks, overhead := joinBlocks(slices.Concat(read...)), int64(0)
+	for _, block := range blocks {
+		overhead += block.overhead()
+	}
+	if overhead > maxOverhead {
+		s.leaveUnmerged(slices.MaxFunc(read, func(a, b []filledBlock) int { return len(a) - len(b) })[0].segment)
+		return nil
+	}
+	first, last := parts[0].first, parts[len(parts)-1].last
+	key := r.prefix + fmt.Sprintf(segmentName, first, last)
+	stored, err := s.bucket.put(ctx, key, encodeSegment(blocks))
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err != nil {
-		return nil, err
+		r.doubtful = key
+		return err
 	}
-	whole := &segment{first: parts[0].first, last: parts[len(parts)-1].last}
-	key := r.prefix + fmt.Sprintf(segmentName, whole.first, whole.last)
-	whole.object, err = s.bucket.put(ctx, key, encodeSegment(blocks))
-	return whole, err
+	r.segments = append(r.segments, &segment{object: stored, first: first, last: last})
+	r.setAsideMerged()
+	return nil
 }
 
+func (s *Store) leaveUnmerged(part *segment) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	part.unmergeable = true
+}
+
+// readWhole returns at least one block, or an error.
 func (s *Store) readWhole(ctx context.Context, of *segment) (filled []filledBlock, err error) {
 	data, err := s.bucket.get(ctx, of.key, 0, -1)
 	if err != nil {
@@ -103,7 +122,7 @@ func (s *Store) readWhole(ctx context.Context, of *segment) (filled []filledBloc
 	}
 	blocks, err := decodeHeader(of, data)
 	for _, block := range blocks {
-		if block.Size < 0 || block.offset+block.Size > int64(len(data)) {
+		if block.offset+block.Size > int64(len(data)) {
 			return nil, errDamaged
 		}
 		filled = append(filled, filledBlock{block, data[block.offset:][:block.Size]})
@@ -111,8 +130,9 @@ func (s *Store) readWhole(ctx context.Context, of *segment) (filled []filledBloc
 	return filled, err
 }
 
-// joinBlocks makes one block of each run of small neighbours in a stream, which compresses far better.
-func joinBlocks(blocks []filledBlock) (joined []filledBlock, err error) {
+// joinBlocks makes one block of each run of small neighbours in a stream, which compresses far better and
+// takes one read.
+func joinBlocks(blocks []filledBlock) (joined []filledBlock) {
 	slices.SortStableFunc(blocks, func(a, b filledBlock) int { return cmp.Compare(a.Stream, b.Stream) })
 	for len(blocks) > 0 {
 		first, count := blocks[0], 1
@@ -123,42 +143,58 @@ func joinBlocks(blocks []filledBlock) (joined []filledBlock, err error) {
 				break
 			}
 		}
-		whole := blocks[count-1]
-		if count > 1 {
-			var text []byte
-			for _, block := range blocks[:count] {
-				if text, err = decoder.DecodeAll(block.data, text); err != nil {
-					return nil, errDamaged
-				}
-			}
-			whole.From, whole.data = first.From, nil
-			if len(text) > 0 {
-				whole.data = encoder.EncodeAll(text, nil)
-			}
-			whole.Size = int64(len(whole.data))
-		}
-		joined, blocks = append(joined, whole), blocks[count:]
+		joined, blocks = append(joined, join(blocks[:count])...), blocks[count:]
 	}
-	return joined, nil
+	return joined
 }
 
-func (s *Store) deleteMerged(ctx context.Context, r *record) error {
+// join leaves the blocks as they are if one is damaged, so that its gap stays where it is.
+func join(blocks []filledBlock) []filledBlock {
+	if len(blocks) == 1 {
+		return blocks
+	}
+	whole := blocks[len(blocks)-1]
+	whole.From, whole.data = blocks[0].From, nil
+	text := make([]byte, 0, whole.To-whole.From)
+	for _, block := range blocks {
+		var err error
+		if text, err = block.decode(block.data, text); err != nil {
+			return blocks
+		}
+	}
+	if len(text) > 0 {
+		whole.data = encoder.EncodeAll(text, nil)
+	}
+	whole.Size = int64(len(whole.data))
+	return []filledBlock{whole}
+}
+
+// deleteReplaced deletes the objects of a record whose blocks others have, unless a View may read them.
+func (s *Store) deleteReplaced(ctx context.Context, r *record) error {
+	doomed := map[string]bool{}
 	s.mu.Lock()
-	var doomed []*segment
-	if r.readers == 0 {
-		doomed = r.merged
+	for _, part := range r.merged {
+		if part.views == 0 {
+			doomed[part.key] = true
+		}
+	}
+	if r.doubtful != "" {
+		doomed[r.doubtful] = true
 	}
 	s.mu.Unlock()
 	var deletions errgroup.Group
 	deletions.SetLimit(parallelReads)
-	for _, segment := range doomed {
-		deletions.Go(func() error { return s.bucket.delete(ctx, segment.key) })
+	for key := range doomed {
+		deletions.Go(func() error { return s.bucket.delete(ctx, key) })
 	}
 	if err := deletions.Wait(); err != nil {
 		return err
 	}
+	if len(doomed) > 0 {
+		s.bucket.removeFolders(r.prefix)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r.merged = r.merged[len(doomed):]
+	r.merged, r.doubtful = slices.DeleteFunc(r.merged, func(part *segment) bool { return doomed[part.key] }), ""
 	return nil
 }

@@ -12,16 +12,20 @@ const recordsFolder = "clusters"
 // record is all that is stored of one cluster. Store.mu guards it.
 type record struct {
 	prefix string
-	// segments are in order, and do not overlap.
+	// segments are in order, and none lies within another.
 	segments []*segment
-	// merged are segments whose blocks another has. They are deleted when nobody reads the record.
+	// merged are segments whose blocks another has. Each is deleted when no View has it.
 	merged []*segment
+	// doubtful is the key of a merge whose write failed, and may have landed all the same.
+	doubtful string
 	// summaries can be made again from the segments.
 	summaries map[string]*object
 
 	writers, readers int
 	// settled says that nothing more is to be merged until the record changes.
 	settled bool
+	// trimmed says that retention has removed some of its segments since the start.
+	trimmed bool
 }
 
 // recordOf adds the record if it is new. The caller holds mu.
@@ -50,6 +54,14 @@ func (r *record) setAsideMerged() {
 	r.segments = kept
 }
 
+// lastWrite returns the highest number that a segment's name has, or 0.
+func (r *record) lastWrite() (last int64) {
+	for _, s := range slices.Concat(r.segments, r.merged) {
+		last = max(last, s.last)
+	}
+	return last
+}
+
 func (r *record) unused() bool {
-	return len(r.segments)+len(r.merged)+len(r.summaries)+r.writers+r.readers == 0
+	return len(r.segments)+len(r.merged)+len(r.summaries)+r.writers+r.readers == 0 && r.doubtful == ""
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,9 +28,10 @@ type Retention struct {
 	Lives func(run types.UID) bool
 }
 
-// KeepTidy calls Tidy until ctx ends.
+// KeepTidy calls Tidy until ctx ends, and probes a store that nothing else is written to.
 func (s *Store) KeepTidy(ctx context.Context, retention Retention) {
 	for failing := false; ; {
+		s.bucket.probe(ctx)
 		err := s.Tidy(ctx, retention, time.Now())
 		if err != nil && !failing && ctx.Err() == nil {
 			slog.Error("Cannot tidy the store", "error", err)
@@ -49,11 +51,9 @@ func (s *Store) Tidy(ctx context.Context, retention Retention, now time.Time) er
 		}
 		removedBytes.WithLabelValues(item.reason).Add(float64(item.cost()))
 		s.forget(item)
+		s.bucket.removeFolders(item.key)
 	}
-	untidy, emptied := s.sweepIndex()
-	for _, prefix := range emptied {
-		s.bucket.removeFolder(prefix)
-	}
+	untidy := s.sweepIndex()
 	for start := time.Now(); len(untidy) > 0 && time.Since(start) < maxMergeTime; untidy = untidy[1:] {
 		if err := s.compact(ctx, untidy[0], now); err != nil {
 			return err
@@ -74,38 +74,38 @@ type item struct {
 func (s *Store) forget(gone item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if gone.record == nil {
-		delete(gone.holder.runs, gone.run)
+	// A document that was written again meanwhile stays in the index, as it may be in the bucket.
+	r := gone.record
+	if r == nil {
+		if &gone.holder.runs[gone.run].object == gone.object {
+			delete(gone.holder.runs, gone.run)
+		}
 		return
 	}
-	gone.record.segments = slices.DeleteFunc(gone.record.segments, func(s *segment) bool { return s.key == gone.key })
-	for name, summary := range gone.record.summaries {
-		if summary.key == gone.key {
-			delete(gone.record.summaries, name)
-		}
+	if i := slices.IndexFunc(r.segments, func(s *segment) bool { return s.key == gone.key }); i >= 0 {
+		r.segments, r.trimmed = slices.Delete(r.segments, i, i+1), true
 	}
+	maps.DeleteFunc(r.summaries, func(_ string, summary *object) bool { return summary == gone.object })
 }
 
 // sweepIndex drops what holds nothing, and returns the records that may have segments to merge or delete.
-func (s *Store) sweepIndex() (untidy []*record, emptied []string) {
+func (s *Store) sweepIndex() (untidy []*record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for tenant, held := range s.tenants {
 		for id, record := range held.records {
 			if record.unused() {
 				delete(held.records, id)
-				emptied = append(emptied, record.prefix)
 			} else if !record.settled || len(record.merged) > 0 {
 				untidy = append(untidy, record)
 			}
 		}
 		if len(held.records)+len(held.runs) == 0 {
 			delete(s.tenants, tenant)
-			prefix := tenant.prefix()
-			emptied = append(emptied, prefix+recordsFolder, prefix+runsFolder, prefix, root+tenant.Namespace)
+			storedBytes.DeleteLabelValues(tenant.Namespace)
 		}
 	}
-	return untidy, emptied
+	return untidy
 }
 
 // usage is what the tenants of one name hold. By name, a namespace gains no room by being made again.
@@ -117,20 +117,19 @@ type usage struct {
 }
 
 // surplus picks all that is too old. Then, while the rest is too large, it picks the oldest of whichever
-// namespace holds most. So a namespace within its equal share loses nothing for size.
+// namespace holds most. One within its equal share loses nothing for size, even if another cannot shrink.
 func (s *Store) surplus(retention Retention, now time.Time) (items []item) {
 	usages, items := s.usages(retention, now)
 	var total int64
-	storedBytes.Reset()
 	maxBytes.Set(float64(retention.MaxSize))
 	for namespace, u := range usages {
 		storedBytes.WithLabelValues(namespace).Set(float64(u.size))
 		total += u.size
 	}
-	for total > retention.MaxSize {
+	for share := retention.MaxSize / int64(max(1, len(usages))); total > retention.MaxSize; {
 		var largest *usage
 		for _, u := range usages {
-			if len(u.data)+len(u.documents) > 0 && (largest == nil || u.size > largest.size) {
+			if u.size > share && len(u.data)+len(u.documents) > 0 && (largest == nil || u.size > largest.size) {
 				largest = u
 			}
 		}

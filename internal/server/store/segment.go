@@ -64,6 +64,18 @@ type Block struct {
 	offset  int64
 }
 
+// overhead is about what a block takes beside its text, in memory or in a header.
+func (b *Block) overhead() int64 { return int64(200 + len(b.Stream) + len(b.Gap)) }
+
+// decode appends the block's text to a buffer.
+func (b *Block) decode(data, buffer []byte) ([]byte, error) {
+	text, err := decoder.DecodeAll(data, buffer)
+	if err != nil || int64(len(text)-len(buffer)) != b.To-b.From {
+		return nil, errDamaged
+	}
+	return text, nil
+}
+
 // filledBlock is a block with its compressed text.
 type filledBlock struct {
 	Block
@@ -74,6 +86,11 @@ type filledBlock struct {
 type segment struct {
 	object
 	first, last int64
+
+	// Store.mu guards the rest. views counts those that may read it.
+	views int
+	// unmergeable says that it is damaged, or has too many blocks to take more.
+	unmergeable bool
 }
 
 const segmentName = "%010d-%010d.zst"
@@ -111,7 +128,8 @@ func headerEnd(start []byte) (int64, error) {
 // decodeHeader takes the start of a segment, up to the header's end at least.
 func decodeHeader(of *segment, start []byte) (blocks []Block, err error) {
 	offset, err := headerEnd(start)
-	if err != nil || offset > int64(len(start)) || decodeDocument(start[preambleSize:offset], &blocks) != nil {
+	if err != nil || offset > int64(len(start)) || decodeDocument(start[preambleSize:offset], &blocks) != nil ||
+		len(blocks) == 0 {
 		return nil, errDamaged
 	}
 	for i := range blocks {
@@ -121,7 +139,7 @@ func decodeHeader(of *segment, start []byte) (blocks []Block, err error) {
 	return blocks, nil
 }
 
-// blocksOf returns a segment's header. One that is gone or damaged has no blocks, which readers see as a gap.
+// blocksOf returns a segment's header. It may fail with errDamaged or ErrNotFound.
 func (s *Store) blocksOf(ctx context.Context, of *segment) ([]Block, error) {
 	if blocks, cached := s.headers.get(of); cached {
 		return blocks, nil
@@ -130,12 +148,14 @@ func (s *Store) blocksOf(ctx context.Context, of *segment) ([]Block, error) {
 	if end, _ := headerEnd(start); err == nil && end > int64(len(start)) && end <= of.size {
 		start, err = s.bucket.get(ctx, of.key, 0, end)
 	}
-	if err != nil && !errors.Is(err, ErrNotFound) {
+	if err != nil {
 		return nil, err
 	}
-	blocks, _ := decodeHeader(of, start)
-	s.headers.put(of, blocks)
-	return blocks, nil
+	blocks, err := decodeHeader(of, start)
+	if err == nil {
+		s.headers.put(of, blocks)
+	}
+	return blocks, err
 }
 
 // headerCache forgets everything when it is full. A header costs one small read.

@@ -6,15 +6,12 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"gocloud.dev/blob"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -65,22 +62,18 @@ func (o *object) cost() int64 { return (o.size + blockSize - 1) / blockSize * bl
 // Open lists the bucket.
 func Open(ctx context.Context, bucket *Bucket) (*Store, error) {
 	s := &Store{bucket: bucket, tenants: map[Tenant]*holdings{}}
-	for keys := bucket.blobs.List(&blob.ListOptions{Prefix: root}); ; {
-		listed, err := keys.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			break
+	err := bucket.list(ctx, func(listed object) {
+		switch {
+		case bucket.isLeftover(listed.key):
+			_ = bucket.delete(ctx, listed.key) // The next start tries again.
+			bucket.removeFolders(listed.key)
+		case listed.key != probeKey && !s.index(listed):
+			slog.Warn("The store has a key that is not history's", "key", listed.key)
 		}
-		if err != nil {
-			bucket.report(err)
-			return nil, fmt.Errorf("list the store: %w", err)
-		}
-		if bucket.isLeftover(listed.Key) {
-			_ = bucket.delete(ctx, listed.Key) // The next start tries again.
-		} else if !s.index(object{listed.Key, listed.Size, listed.ModTime}) {
-			slog.Warn("The store has a key that is not history's", "key", listed.Key)
-		}
+	})
+	if bucket.report(err); err != nil {
+		return nil, err
 	}
-	bucket.report(nil)
 	for _, held := range s.tenants {
 		for _, record := range held.records {
 			record.setAsideMerged()
@@ -134,6 +127,3 @@ func (s *Store) Tenants(namespace string) (tenants []Tenant) {
 	}
 	return tenants
 }
-
-// Healthy reports whether the last write succeeded.
-func (s *Store) Healthy() bool { return !s.bucket.failing.Load() }

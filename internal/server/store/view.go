@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -15,8 +16,9 @@ import (
 
 // What a reader is told of text that was stored, and is no longer there.
 const (
-	gapRemoved = "Some text is missing here: it was older than history is kept, or its namespace needed the room."
-	gapDamaged = "Some text is missing here: the store's copy of it is damaged."
+	gapRemoved    = "Some text is missing here: it was older than history is kept, or its namespace needed the room."
+	gapDamaged    = "Some text is missing here: the store's copy of it is damaged."
+	gapDamagedEnd = "The end may be missing: a later part of the store's copy is damaged."
 )
 
 // View is a record as it was at one moment. It is for one goroutine, and must be closed.
@@ -25,44 +27,65 @@ type View struct {
 	record *record
 	// Trimmed says that retention has removed the record's start.
 	Trimmed bool
-	streams map[string][]*Block
+	// Damaged says that a header cannot be read, so whole streams may be missing.
+	Damaged bool
+
+	segments []*segment
+	// unreadable has the first write of each segment whose header is damaged.
+	unreadable []int64
+	streams    map[string][]*Block
 }
 
 // View reads the headers of a record. One that the store lacks has no streams.
 func (s *Store) View(ctx context.Context, tenant Tenant, id types.UID) (*View, error) {
 	s.mu.Lock()
-	v := &View{store: s, record: s.recordOf(tenant, id), streams: map[string][]*Block{}}
-	v.record.readers++
-	segments := slices.Clone(v.record.segments)
+	r := s.recordOf(tenant, id)
+	v := &View{store: s, record: r, segments: slices.Clone(r.segments), streams: map[string][]*Block{}}
+	v.Trimmed = r.trimmed || len(r.segments) > 0 && r.segments[0].first > 1
+	v.count(1)
 	s.mu.Unlock()
 
-	headers := make([][]Block, len(segments))
-	var reads errgroup.Group
+	headers, failures := make([][]Block, len(v.segments)), make([]error, len(v.segments))
+	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelReads)
-	for i, segment := range segments {
-		reads.Go(func() (err error) {
-			headers[i], err = s.blocksOf(ctx, segment)
-			return err
+	for i, segment := range v.segments {
+		reads.Go(func() error {
+			headers[i], failures[i] = s.blocksOf(ctx, segment)
+			if errors.Is(failures[i], errDamaged) || errors.Is(failures[i], ErrNotFound) {
+				return nil
+			}
+			return failures[i]
 		})
 	}
 	if err := reads.Wait(); err != nil {
 		v.Close()
 		return nil, err
 	}
-	v.Trimmed = len(segments) > 0 && segments[0].first > 1
-	for _, blocks := range headers {
-		for i := range blocks {
-			v.streams[blocks[i].Stream] = append(v.streams[blocks[i].Stream], &blocks[i])
+	for i, blocks := range headers {
+		if errors.Is(failures[i], errDamaged) {
+			v.Damaged, v.unreadable = true, append(v.unreadable, v.segments[i].first)
+		}
+		v.Trimmed = v.Trimmed || errors.Is(failures[i], ErrNotFound)
+		for j := range blocks {
+			v.streams[blocks[j].Stream] = append(v.streams[blocks[j].Stream], &blocks[j])
 		}
 	}
 	return v, nil
+}
+
+// count adds to the readers of all that the view has. The caller holds the store's mu.
+func (v *View) count(readers int) {
+	v.record.readers += readers
+	for _, segment := range v.segments {
+		segment.views += readers
+	}
 }
 
 // Close lets the store delete the segments that were merged meanwhile.
 func (v *View) Close() {
 	v.store.mu.Lock()
 	defer v.store.mu.Unlock()
-	v.record.readers--
+	v.count(-1)
 }
 
 // Streams lists the names that begin with a prefix, in order.
@@ -87,26 +110,62 @@ type Extent struct {
 // Extent returns that of a stream.
 func (v *View) Extent(stream string) (e Extent) {
 	for _, block := range v.streams[stream] {
-		e.Gaps = e.Gaps || block.Gap != "" || block.From > e.End
-		if block.Gap == "" {
-			e.Size += block.To - block.From
+		e.Gaps = e.Gaps || block.Gap != "" || block.From > e.End || block.isCutOff()
+		if block.To < e.End { // A merge that landed late repeats some blocks.
+			continue
 		}
-		e.End, e.Time, e.Cursor = max(e.End, block.To), block.Time, block.Cursor
+		if block.Gap == "" {
+			e.Size += block.To - max(block.From, e.End)
+		}
+		e.End, e.Time, e.Cursor = block.To, block.Time, block.Cursor
 	}
+	e.Gaps = e.Gaps || v.mayLackEnd(stream)
 	return e
+}
+
+// isCutOff reports whether the block's segment has lost its end.
+func (b *Block) isCutOff() bool { return b.Size > 0 && b.offset+b.Size > b.segment.size }
+
+// mayLackEnd reports whether a stream may have gone on in a segment whose header is damaged.
+func (v *View) mayLackEnd(stream string) bool {
+	blocks := v.streams[stream]
+	if len(blocks) == 0 {
+		return false
+	}
+	last := blocks[len(blocks)-1]
+	return !last.Cursor.Final && v.damagedBetween(last.segment.first, math.MaxInt64)
+}
+
+func (v *View) damagedBetween(after, before int64) bool {
+	return slices.ContainsFunc(v.unreadable, func(write int64) bool { return after < write && write < before })
+}
+
+// Gaps returns the gaps that were added to a stream, without reading its text.
+func (v *View) Gaps(stream string) (gaps []string) {
+	for _, block := range v.streams[stream] {
+		if block.Gap != "" {
+			gaps = append(gaps, block.Gap)
+		}
+	}
+	return gaps
 }
 
 // Read gives a stream from a position on, as text and gaps. The text is valid only during the call.
 func (v *View) Read(ctx context.Context, stream string, from int64, emit func(text []byte, gap string) error) error {
 	var buffer []byte
+	emit, start, lastWrite := withoutRepeatedLosses(emit), from, int64(0)
 	for _, block := range v.streams[stream] {
 		if block.From > from {
-			if err := emit(nil, gapRemoved); err != nil {
+			gap := gapRemoved
+			if v.damagedBetween(lastWrite, block.segment.first) {
+				gap = gapDamaged
+			}
+			if err := emit(nil, gap); err != nil {
 				return err
 			}
 			from = block.From
 		}
-		if block.To <= from {
+		if lastWrite = block.segment.first; block.To <= from {
 			continue
 		}
 		text, gap, err := v.contentOf(ctx, block, buffer[:0])
@@ -120,27 +179,42 @@ func (v *View) Read(ctx context.Context, stream string, from int64, emit func(te
 		}
 		from = block.To
 	}
+	if (from > start || start == 0) && v.mayLackEnd(stream) { // One who follows the stream is told once.
+		return emit(nil, gapDamagedEnd)
+	}
 	return nil
+}
+
+// withoutRepeatedLosses makes one gap of neighbouring blocks that were lost in the same way.
+func withoutRepeatedLosses(emit func([]byte, string) error) func([]byte, string) error {
+	last := ""
+	return func(text []byte, gap string) error {
+		if gap == last && (gap == gapRemoved || gap == gapDamaged) {
+			return nil
+		}
+		last = gap
+		return emit(text, gap)
+	}
 }
 
 func (v *View) contentOf(ctx context.Context, block *Block, buffer []byte) (text []byte, gap string, err error) {
 	if block.Gap != "" {
 		return nil, block.Gap, nil
 	}
-	if block.offset+block.Size > block.segment.size {
+	if block.isCutOff() {
 		return nil, gapDamaged, nil
 	}
 	data, err := v.store.bucket.get(ctx, block.segment.key, block.offset, block.Size)
-	if errors.Is(err, ErrNotFound) {
+	if err == nil {
+		text, err = block.decode(data, buffer)
+	}
+	switch {
+	case errors.Is(err, ErrNotFound):
 		return nil, gapRemoved, nil
+	case errors.Is(err, errDamaged):
+		return nil, gapDamaged, nil
 	}
-	if err != nil {
-		return nil, "", err
-	}
-	if text, err := decoder.DecodeAll(data, buffer); err == nil && int64(len(text)) == block.To-block.From {
-		return text, "", nil
-	}
-	return nil, gapDamaged, nil
+	return text, "", err
 }
 
 // Lines gives each line of a stream whose blocks end with lines, and returns its gaps.

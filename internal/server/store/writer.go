@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -18,8 +19,6 @@ const (
 	maxSegment = 4 << 20
 	// While the store is down, compressed blocks wait in memory: this much for a record, and for all.
 	maxBufferedEach, maxBufferedAll = 16 << 20, 96 << 20
-	// blockOverhead is about what a waiting block takes beside its text.
-	blockOverhead = 200
 
 	maxRetryInterval = 5 * time.Second
 )
@@ -76,7 +75,7 @@ func (s *Store) OpenWriter(ctx context.Context, tenant Tenant, id types.UID) (*W
 	}
 	defer view.Close()
 	w := &Writer{
-		store: s, record: view.record, next: 1, streams: map[string]streamEnd{}, open: newBatch(),
+		store: s, record: view.record, streams: map[string]streamEnd{}, open: newBatch(),
 		added: make(chan struct{}, 1), urgent: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	for stream := range view.streams {
@@ -85,9 +84,7 @@ func (s *Store) OpenWriter(ctx context.Context, tenant Tenant, id types.UID) (*W
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if segments := w.record.segments; len(segments) > 0 {
-		w.next = segments[len(segments)-1].last + 1
-	}
+	w.next = w.record.lastWrite() + 1
 	w.record.writers++
 	go w.run(ctx)
 	return w, nil
@@ -113,7 +110,8 @@ func (w *Writer) HasRoom() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// A record with nothing waiting has room whatever others have, so that they cannot starve it.
-	return w.buffered < maxBufferedEach && (w.store.buffered.Load() < maxBufferedAll || w.buffered == 0 && w.store.Healthy())
+	return w.buffered < maxBufferedEach &&
+		(w.store.buffered.Load() < maxBufferedAll || w.buffered == 0 && w.store.Healthy())
 }
 
 // Add queues a chunk for the next segment. After Close it does nothing.
@@ -144,7 +142,7 @@ func (w *Writer) append(block Block, positions int64, data []byte) {
 	block.From = w.streams[block.Stream].position
 	block.To, block.Size, block.Time = block.From+positions, int64(len(data)), time.Now().UnixMilli()
 	w.streams[block.Stream] = streamEnd{block.To, block.Cursor}
-	size := block.Size + blockOverhead
+	size := block.Size + block.overhead()
 	w.open.blocks, w.open.size = append(w.open.blocks, filledBlock{block, data}), w.open.size+size
 	w.buffered += size
 	w.store.buffered.Add(size)
@@ -166,7 +164,7 @@ func (w *Writer) Hurry() {
 	}
 }
 
-// Wait returns when all that was added before is stored.
+// Wait returns when all that was added before is stored. It fails if ctx or the writer's context ends first.
 func (w *Writer) Wait(ctx context.Context) error {
 	w.mu.Lock()
 	last := w.last
@@ -176,9 +174,14 @@ func (w *Writer) Wait(ctx context.Context) error {
 	}
 	select {
 	case <-last.stored:
-		return nil
+	case <-w.done:
 	case <-ctx.Done():
-		return ctx.Err()
+	}
+	select {
+	case <-last.stored:
+		return nil
+	default:
+		return cmp.Or(ctx.Err(), context.Canceled)
 	}
 }
 
@@ -211,31 +214,37 @@ func (w *Writer) run(ctx context.Context) {
 		}
 		w.mu.Unlock()
 		for _, batch := range batches {
-			w.commit(ctx, batch)
+			if !w.commit(ctx, batch) {
+				return
+			}
 		}
 	}
 }
 
 // commit sends the same bytes to the same key until they are stored, as a write that failed may have landed.
-func (w *Writer) commit(ctx context.Context, b *batch) {
-	key, data := w.record.prefix+fmt.Sprintf(segmentName, w.next, w.next), encodeSegment(b.blocks)
+// It reports false if ctx ends first.
+func (w *Writer) commit(ctx context.Context, b *batch) bool {
+	key, data := w.record.prefix+fmt.Sprintf(segmentName, w.next, w.next), encodeSegment(joinBlocks(b.blocks))
+	b.blocks = nil
 	stored, err := w.store.bucket.put(ctx, key, data)
 	for pause := 100 * time.Millisecond; err != nil; pause = min(2*pause, maxRetryInterval) {
 		if sleep.For(ctx, pause) != nil {
-			return
+			return false
 		}
 		stored, err = w.store.bucket.put(ctx, key, data)
 	}
 	w.store.mu.Lock()
-	w.record.segments, w.record.settled = append(w.record.segments, &segment{stored, w.next, w.next}), false
+	w.record.segments = append(w.record.segments, &segment{object: stored, first: w.next, last: w.next})
+	w.record.settled = false
 	w.store.mu.Unlock()
 	w.next++
 
 	w.mu.Lock()
-	w.buffered, b.blocks = w.buffered-b.size, nil
+	w.buffered -= b.size
 	w.mu.Unlock()
 	w.store.buffered.Add(-b.size)
 	close(b.stored)
+	return true
 }
 
 func (w *Writer) release() {
