@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -75,7 +76,7 @@ func (e *Env) awaitStoreUp(value int) {
 	e.Eventually("the metric"+want, func() error {
 		_, metrics, err := e.request(http.MethodGet, "http://"+e.serverPod().Status.PodIP+":8080/metrics", "")
 		if err == nil && !strings.Contains(metrics, want) {
-			return fmt.Errorf("it has another value")
+			return errors.New("it has another value")
 		}
 		return err
 	})
@@ -158,17 +159,19 @@ func (e *Env) startS3() {
 	weed := exec.CommandContext(e.T.Context(), "nsenter", "--net="+dev.netns, filepath.Join(tools, "weed"),
 		"-logtostderr", "server", "-dir="+dir, "-ip="+nodeIP, "-s3", "-s3.port.iceberg=0", "-s3.iam=false",
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=32",
-		"-volume.minFreeSpace=100MiB", "-filer.localSocket="+dir+"/filer.sock", "-s3.localSocket="+dir+"/s3.sock")
+		"-volume.minFreeSpace=100MiB", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock")
 	weed.Dir, weed.SysProcAttr = dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	weed.Env = []string{"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=not-a-secret"}
+	var log harness.Transcript
+	weed.Stdout, weed.Stderr = &log, &log
 	e.Must(weed.Start())
 	e.T.Cleanup(func() { _ = weed.Wait() }) // The end of the test's context kills it.
 	e.Eventually("SeaweedFS to take a file", func() error {
 		status, reply, err := e.request(http.MethodPut, "http://"+nodeIP+":8888/buckets/history/probe", "1")
-		if err == nil && status != http.StatusCreated {
-			return fmt.Errorf("%d: %s", status, reply)
+		if status != http.StatusCreated {
+			return errors.Join(err, fmt.Errorf("%d %s; its log ends:\n%s", status, reply, harness.Tail(log.String(), 5)))
 		}
-		return err
+		return nil
 	})
 }
 
