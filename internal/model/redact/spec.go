@@ -1,99 +1,31 @@
 package redact
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 )
 
-// maxSecrets bounds the work of masking one text.
-const maxSecrets = 1000
-
 var (
-	// credential is stricter than secretName, since its values are masked all through a job's log.
-	credential = regexp.MustCompile(`(?i)(` + credentialName + `|^token|[_-](key|pat|pass|pwd|auth))$|secret|passw`)
 	// plainSetting is a number, a switch or a short word.
-	plainSetting = regexp.MustCompile(`^([-+]?[0-9.]{0,10}(e-?\d+)?|[a-zA-Z]{0,7})$`)
-	// namedValue is NAME=VALUE or --NAME VALUE.
-	namedValue  = regexp.MustCompile(`(?:(--[\w-]+) +|([\w-]+)=)(?:"([^"]*)"|'([^']*)'|([^\s"';&|-][^\s"';&|]*))`)
-	urlPassword = regexp.MustCompile(`://(?:[^\s/:@]*:)?(\S+)@`)
-
-	// Ray's own logs quote a runtime environment as JSON, as Python, or as JSON within a string.
-	variablesInLog = regexp.MustCompile(
-		`(env_vars["']?\s*[:=]\s*\{)(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[^}\n])*(\}?)|(env_vars\\+["']: *\{).*`)
+	plainSetting = regexp.MustCompile(`^([-+]?[0-9.]{0,10}([eE][-+]?\d{1,3})?|[a-zA-Z]{0,7})$`)
+	bareFlag     = regexp.MustCompile(`^--[\w-]+$`)
 
 	// freeForm are the maps of a spec whose keys users choose.
-	freeForm = []string{
-		"rayStartParams", "annotations", "headServiceAnnotations", "metadata", "volumeAttributes", "options",
-	}
+	freeForm = []string{"rayStartParams", "annotations", "headServiceAnnotations", "volumeAttributes", "options"}
 )
-
-// Secrets are values to mask wherever they appear, longest first.
-type Secrets []string
-
-// With returns the secrets and some more. It leaves out a value that is too plain to be told from other text.
-func (s Secrets) With(values ...string) Secrets {
-	all := slices.Clone(s)
-	for _, value := range values {
-		for line := range strings.Lines(value) { // A log is masked line by line.
-			line = strings.TrimSpace(line)
-			if len(line) >= minWord || len(line) >= minSecret && !simpleValue.MatchString(line) {
-				all = slices.DeleteFunc(all, func(known string) bool { return known == line })
-				all = append(all, line)
-			}
-		}
-	}
-	all = all[max(0, len(all)-maxSecrets):]
-	slices.SortFunc(all, longestFirst)
-	return all
-}
-
-// Log masks the secrets, and the variables of any runtime environment. It leaves every other byte as it is.
-func (s Secrets) Log(text []byte) []byte {
-	for _, secret := range s {
-		if bytes.Contains(text, []byte(secret)) {
-			text = bytes.ReplaceAll(text, []byte(secret), []byte(Mask))
-		}
-	}
-	if bytes.Contains(text, []byte("env_vars")) {
-		text = variablesInLog.ReplaceAll(text, []byte("${1}${3}"+Mask+"${2}"))
-	}
-	return text
-}
-
-// Message masks what both Log and Output do.
-func (s Secrets) Message(text string) string { return Output(string(s.Log([]byte(text))), nil) }
-
-// InCommand returns the values in a command line that are credentials by their names or their looks.
-func InCommand(command string) []string {
-	found := knownToken.FindAllString(command, -1)
-	for _, match := range urlPassword.FindAllStringSubmatch(command, -1) {
-		found = append(found, match[1])
-	}
-	for _, match := range namedValue.FindAllStringSubmatch(command, -1) {
-		value := match[3] + match[4] + match[5]
-		if credential.MatchString(match[1]+match[2]) && !strings.HasPrefix(value, "$") {
-			found = append(found, value)
-		}
-	}
-	return found
-}
 
 // Spec masks a decoded spec in place, and returns the credentials that it held. Unlike Objects, it keeps
 // what tells two runs apart: commands without their credentials, and variables that are plain settings.
 func Spec(spec map[string]any) Secrets {
 	m := &specMasker{}
 	m.fields(spec, "", false)
+	slices.SortFunc(m.found, longestFirst)
 	secrets := Secrets{}.With(m.found...)
-	texts(spec, "", func(_, text string) string {
-		for _, secret := range secrets {
-			text = strings.ReplaceAll(text, secret, Mask)
-		}
-		return Output(text, nil)
-	})
+	texts(spec, "", func(_, text string) string { return secrets.Message(text) })
 	return secrets
 }
 
@@ -101,52 +33,83 @@ type specMasker struct{ found []string }
 
 // fields masks the object under the key parent. In a free one, a key may name a credential.
 func (m *specMasker) fields(object map[string]any, parent string, free bool) {
+	name, _ := object["name"].(string)
 	for key, value := range object {
-		name, _ := object["name"].(string)
+		_, isMap := value.(map[string]any)
 		switch text, isText := value.(string); {
 		case parent == "env_vars":
 			object[key] = m.variable(key, value)
+		case key == "env_vars" && !isMap && value != nil: // Ray refuses it, but it is stored all the same.
+			object[key] = Mask
 		case key == "value" && (parent == "env" || parent == "httpHeaders"):
 			object[key] = m.variable(name, value)
 		case isText && (key == "runtimeEnvYAML" || key == "serveConfigV2"):
 			object[key] = m.document(text)
-		case isText && (parent == "redisPassword" || free && credential.MatchString(key)):
-			m.found, object[key] = append(m.found, text), Mask
+		case isText && parent == "redisPassword" || free && isCredential(key):
+			object[key] = m.credential(key, value)
 		default:
-			m.value(value, key, free || parent == "" && key == "metadata" ||
-				key != "metadata" && slices.Contains(freeForm, key))
+			jobMetadata := parent == "" && key == "metadata"
+			object[key] = m.value(value, key, free || jobMetadata || slices.Contains(freeForm, key))
 		}
 	}
 }
 
-func (m *specMasker) value(value any, key string, free bool) {
+func (m *specMasker) value(value any, key string, free bool) any {
 	switch value := value.(type) {
 	case string:
 		m.found = append(m.found, InCommand(value)...)
+		return Command(value)
 	case map[string]any:
 		m.fields(value, key, free)
 	case []any:
+		flag := ""
 		for i, item := range value {
-			m.value(item, key, free)
-			flag, _ := value[max(0, i-1)].(string)
-			if text, isText := item.(string); isText && i > 0 && strings.HasPrefix(flag, "--") &&
-				!strings.Contains(flag, "=") && credential.MatchString(flag) && !strings.HasPrefix(text, "-") {
-				m.found, value[i] = append(m.found, text), Mask
+			text, isText := item.(string)
+			if isText && bareFlag.MatchString(flag) && isCredential(flag) && strings.IndexAny(text, "-$") != 0 {
+				value[i] = m.credential(flag, text)
+			} else {
+				value[i] = m.value(item, key, free)
 			}
+			flag = text
 		}
 	}
+	return value
+}
+
+// credential masks whatever stands under a credential's name, except a switch.
+func (m *specMasker) credential(name string, value any) any {
+	switch value := value.(type) {
+	case nil, bool:
+		return value
+	case string:
+		if m.found = append(m.found, InCommand(value)...); isDistinct(name, value) {
+			m.found = append(m.found, value)
+		}
+	case float64:
+		m.found = append(m.found, strconv.FormatFloat(value, 'f', -1, 64))
+	case []any:
+		for _, item := range value {
+			m.credential(name, item)
+		}
+	case map[string]any:
+		m.fields(value, name, true)
+	}
+	return Mask
 }
 
 // variable keeps only a plain setting, as any other value may be a secret whatever its name.
 func (m *specMasker) variable(name string, value any) any {
-	text, isText := value.(string)
-	switch {
-	case credential.MatchString(name):
-		m.found = append(m.found, text)
-	case !isText || plainSetting.MatchString(text):
+	if isCredential(name) {
+		return m.credential(name, value)
+	}
+	switch value := value.(type) {
+	case nil, bool, float64:
 		return value
-	default:
-		m.found = append(m.found, InCommand(text)...)
+	case string:
+		if plainSetting.MatchString(value) {
+			return value
+		}
+		m.found = append(m.found, InCommand(value)...)
 	}
 	return Mask
 }
@@ -155,6 +118,7 @@ func (m *specMasker) variable(name string, value any) any {
 func (m *specMasker) document(text string) string {
 	var object map[string]any
 	if yaml.Unmarshal([]byte(text), &object) != nil {
+		m.found = append(m.found, InCommand(text)...)
 		return Mask
 	}
 	m.fields(object, "document", true)
