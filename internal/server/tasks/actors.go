@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxTracked bounds the actors of a job, and the nodes, that are told apart.
-	maxTracked = 200_000
+	// maxTracked bounds the actors of a job, their restarts, and the nodes that are told apart.
+	maxTracked = 100_000
 	// supervisorName begins that of the actor by which Ray runs a submitted job.
 	supervisorName = "_ray_internal_job_actor_"
 
@@ -23,13 +23,18 @@ const (
 // life is all that the lines say of an actor or a node.
 type life struct {
 	stateLine
-	// restarts has their times, by which one that was sent twice is counted once.
-	restarts []int64
+	restarts int
 }
 
-// lives merges a stream's lines, and returns the failed first.
+// restart is known by its time, so one that was sent twice is counted once.
+type restart struct {
+	of   *life
+	time int64
+}
+
+// lives merges a stream's lines, and returns the failed first. Only the first MaxListed have their causes.
 func (r *Reader) lives(ctx context.Context, stream string) ([]*life, error) {
-	byID, causes := map[string]*life{}, 0
+	byID, restarts := map[string]*life{}, map[restart]bool{}
 	gaps, err := store.Values(ctx, r.view, stream, func(line stateLine) {
 		if byID[line.ID] == nil && len(byID) < maxTracked {
 			byID[line.ID] = &life{stateLine: stateLine{ID: line.ID}}
@@ -39,21 +44,42 @@ func (r *Reader) lives(ctx context.Context, stream string) ([]*life, error) {
 			r.note("There are too many actors or nodes to sum up, so only the first are counted.")
 			return
 		}
-		l.Class, l.Name, l.Session = cmp.Or(l.Class, line.Class), cmp.Or(l.Name, line.Name), cmp.Or(l.Session, line.Session)
-		if line.State == stateRestarting && len(l.restarts) < history.MaxListed && !slices.Contains(l.restarts, line.Time) {
-			l.restarts = append(l.restarts, line.Time)
+		l.Class, l.Name = cmp.Or(l.Class, line.Class), cmp.Or(l.Name, line.Name)
+		l.Session = cmp.Or(l.Session, line.Session)
+		if at := (restart{l, line.Time}); line.State == stateRestarting && !restarts[at] && len(restarts) < maxTracked {
+			restarts[at], l.restarts = true, l.restarts+1
 		}
-		if line.State != "" && l.State != stateDead && (line.Time >= l.Time || line.State == stateDead) {
+		if l.isOutdatedBy(&line) {
 			l.State, l.Time, l.Failed = line.State, line.Time, line.Failed
-			if line.Failed && causes < history.MaxListed {
-				l.Cause, causes = line.Cause, causes+1
-			}
 		}
 	})
 	r.noteGaps(gaps)
-	return slices.SortedFunc(maps.Values(byID), func(a, b *life) int {
+	lives := slices.SortedFunc(maps.Values(byID), func(a, b *life) int {
 		return cmp.Or(trueFirst(a.Failed, b.Failed), cmp.Compare(a.Time, b.Time), cmp.Compare(a.ID, b.ID))
-	}), err
+	})
+	if err != nil || len(lives) == 0 || !lives[0].Failed {
+		return lives, err
+	}
+	for _, unlisted := range lives[min(len(lives), history.MaxListed):] {
+		delete(byID, unlisted.ID)
+	}
+	_, err = store.Values(ctx, r.view, stream, func(line stateLine) {
+		if l := byID[line.ID]; l != nil && line.Failed && line.Time == l.Time {
+			l.Cause = max(l.Cause, line.Cause)
+		}
+	})
+	return lives, err
+}
+
+// isOutdatedBy picks the latest state, except that death is final. Ray may report that twice.
+func (l *life) isOutdatedBy(line *stateLine) bool {
+	switch dies, dead := line.State == stateDead, l.State == stateDead; {
+	case dies && dead:
+		return replacesEnd(line.Time, line.Failed, l.Time, l.Failed)
+	case dies || dead:
+		return dies
+	}
+	return cmp.Or(cmp.Compare(line.Time, l.Time), cmp.Compare(l.State, line.State)) > 0
 }
 
 func trueFirst(a, b bool) int {
@@ -83,7 +109,7 @@ func (r *Reader) sumActors(ctx context.Context, summary *history.Tasks) error {
 			if !strings.HasPrefix(l.Name, supervisorName) {
 				summary.ActorCount++
 				summary.Actors = append(summary.Actors, history.Actor{
-					ID: l.ID, Class: cmp.Or(l.Class, unnamed), Name: l.Name, Restarts: len(l.restarts),
+					ID: l.ID, Class: cmp.Or(l.Class, unnamed), Name: l.Name, Restarts: l.restarts,
 					State: l.stateIf(r.closed || sessionOf(job) < r.session), Failed: l.Failed, Cause: l.Cause,
 				})
 			}

@@ -38,6 +38,9 @@ type Batch struct {
 	secrets redact.Secrets
 	lines   map[string][]any
 	tasks   map[taskKey]*taskLine
+	// session is the last name that was found valid, and lastMessage the last that was masked, as both repeat.
+	session     string
+	lastMessage struct{ text, masked string }
 }
 
 type taskKey struct {
@@ -52,9 +55,10 @@ func NewBatch(secrets redact.Secrets) *Batch {
 
 // Add takes what history shows of an event, and ignores one of any other shape.
 func (b *Batch) Add(e *Event) {
-	if !sessionName.MatchString(e.Session) {
+	if e.Session == "" || e.Session != b.session && !sessionName.MatchString(e.Session) {
 		return
 	}
+	b.session = e.Session
 	b.addTask(e)
 	b.addActor(e)
 	b.addJob(e)
@@ -70,9 +74,13 @@ func (b *Batch) name(text string) string {
 }
 
 func (b *Batch) message(text string) string {
-	// Masking comes before the last cut, which could leave a part of a secret.
-	text = colourCode.ReplaceAllString(raystatus.ClipStart(text, 2*maxError), "")
-	return raystatus.ClipStart(b.secrets.Message(text), maxError)
+	if text != b.lastMessage.text {
+		// A cut could leave a part of a secret. So the quick masks come before any, and the rest before the last.
+		masked := string(b.secrets.Log(colourCode.ReplaceAll([]byte(text), nil)))
+		masked = redact.Output(raystatus.ClipStart(masked, 2*maxError), nil)
+		b.lastMessage.text, b.lastMessage.masked = text, raystatus.ClipStart(masked, maxError)
+	}
+	return b.lastMessage.masked
 }
 
 // task returns the batch's one line about a try of a task, or nil for what is no task.
@@ -105,14 +113,18 @@ func (b *Batch) addTask(e *Event) {
 	for _, to := range life.Transitions {
 		switch to.State {
 		case "RUNNING":
-			line.Ran, line.PID = to.micros(), life.PID
-			line.Node = hex.EncodeToString(life.Node[:min(len(life.Node), shortNodeID)])
+			if isEarlier(to.micros(), line.Ran) {
+				line.Ran, line.PID = to.micros(), life.PID
+				line.Node = hex.EncodeToString(life.Node[:min(len(life.Node), shortNodeID)])
+			}
 		case "FINISHED", "FAILED":
-			line.Ended, line.Failed = to.micros(), to.State == "FAILED"
+			if failed := to.State == "FAILED"; replacesEnd(to.micros(), failed, line.Ended, line.Failed) {
+				line.Ended, line.Failed = to.micros(), failed
+			}
 		}
 	}
-	if life.Error.Message != "" || life.Error.Type != "" && line.Failed {
-		line.ErrorType, line.Error = b.name(life.Error.Type), b.message(life.Error.Message)
+	if life.Error.Message != "" || life.Error.Type != "" {
+		line.addError(b.name(life.Error.Type), b.message(life.Error.Message))
 	}
 }
 
@@ -129,9 +141,13 @@ func (b *Batch) addActor(e *Event) {
 		return
 	}
 	for _, to := range e.ActorLifecycle.Transitions {
+		if to.State == "" {
+			continue
+		}
 		line := stateLine{State: b.name(to.State), Time: to.micros()}
 		for _, death := range to.DeathCause {
 			line.Failed, line.Cause = !death.planned(), b.message(cmp.Or(death.Message, death.Exception))
+			break
 		}
 		add(e.ActorLifecycle.ID, line)
 	}
@@ -158,10 +174,14 @@ func (b *Batch) addNode(e *Event) {
 	}
 	if life := e.NodeLifecycle; life != nil && len(life.ID) == nodeIDSize {
 		for _, to := range life.Transitions {
-			line := stateLine{ID: hex.EncodeToString(life.ID), Session: e.Session, State: b.name(to.State), Time: to.micros()}
-			if death := to.DeathInfo; to.State == "DEAD" {
+			if to.State == "" {
+				continue
+			}
+			line := stateLine{ID: hex.EncodeToString(life.ID), Session: e.Session, Time: to.micros()}
+			line.State = b.name(to.State)
+			if death := to.DeathInfo; to.State == stateDead {
 				line.Failed = death.Reason == "UNEXPECTED_TERMINATION" || strings.HasSuffix(death.Reason, "PREEMPTED")
-				line.Cause = b.message(strings.TrimSuffix(death.Reason+": "+death.Message, ": "))
+				line.Cause = b.message(strings.Trim(death.Reason+": "+death.Message, ": "))
 			}
 			b.add(nodeStream, line)
 		}

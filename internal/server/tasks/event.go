@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// Transitions are decoded into arrays, which drop any more. Ray sends a few, but a megabyte has room for 300,000.
+const maxTaskStates, maxStates = 16, 32
+
 // Event is what is read of one of Ray's events. One of its payloads is set.
 type Event struct {
 	Session string `json:"sessionName"`
@@ -17,9 +20,9 @@ type Event struct {
 	ActorTask     *taskDefinition `json:"actorTaskDefinitionEvent"`
 	TaskLifecycle *struct {
 		taskIdentity
-		Transitions []transition `json:"stateTransitions"`
-		Node        []byte       `json:"nodeId"`
-		PID         int32        `json:"workerPid"`
+		Transitions [maxTaskStates]taskTransition `json:"stateTransitions"`
+		Node        []byte                        `json:"nodeId"`
+		PID         int32                         `json:"workerPid"`
 		Error       struct {
 			Type    string `json:"errorType"`
 			Message string `json:"errorMessage"`
@@ -32,8 +35,8 @@ type Event struct {
 		Name  string `json:"name"`
 	} `json:"actorDefinitionEvent"`
 	ActorLifecycle *struct {
-		ID          []byte       `json:"actorId"`
-		Transitions []transition `json:"stateTransitions"`
+		ID          []byte                `json:"actorId"`
+		Transitions [maxStates]transition `json:"stateTransitions"`
 	} `json:"actorLifecycleEvent"`
 
 	Job *struct {
@@ -45,8 +48,8 @@ type Event struct {
 		} `json:"config"`
 	} `json:"driverJobDefinitionEvent"`
 	JobLifecycle *struct {
-		ID          []byte       `json:"jobId"`
-		Transitions []transition `json:"stateTransitions"`
+		ID          []byte                `json:"jobId"`
+		Transitions [maxStates]transition `json:"stateTransitions"`
 	} `json:"driverJobLifecycleEvent"`
 
 	Node *struct {
@@ -55,8 +58,8 @@ type Event struct {
 		Instance string `json:"instanceId"`
 	} `json:"nodeDefinitionEvent"`
 	NodeLifecycle *struct {
-		ID          []byte       `json:"nodeId"`
-		Transitions []transition `json:"stateTransitions"`
+		ID          []byte                `json:"nodeId"`
+		Transitions [maxStates]transition `json:"stateTransitions"`
 	} `json:"nodeLifecycleEvent"`
 }
 
@@ -96,9 +99,13 @@ func (d *taskDefinition) supervises() bool {
 	return strings.HasPrefix(cmp.Or(d.TaskFunc, d.ActorFunc).Python.Module, "ray.dashboard.")
 }
 
-type transition struct {
+type taskTransition struct {
 	State string    `json:"state"`
 	Time  time.Time `json:"timestamp"`
+}
+
+type transition struct {
+	taskTransition
 	// DeathCause has one key, which is the kind of death.
 	DeathCause map[string]actorDeath `json:"deathCause"`
 	DeathInfo  struct {
@@ -107,8 +114,11 @@ type transition struct {
 	} `json:"deathInfo"`
 }
 
+// maxTime is in the year 2255. A later one may not fit a number of JavaScript, or be written as JSON at all.
+const maxTime = 1 << 53
+
 // micros is never 0, which stands for no time.
-func (t *transition) micros() int64 { return max(1, t.Time.UnixMicro()) }
+func (t *taskTransition) micros() int64 { return min(max(1, t.Time.UnixMicro()), maxTime) }
 
 type actorDeath struct {
 	Reason    string `json:"reason"`

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"hash/maphash"
@@ -10,12 +11,14 @@ import (
 )
 
 const (
-	// passSize is how much of the task lines one pass merges, which bounds its memory to some 60 MB.
-	passSize = 64 << 20
+	// defaultPassSize is how much of the task lines one pass merges, which bounds its memory to some 60 MB.
+	defaultPassSize = 48 << 20
 	// maxPasses bounds the time. Of more lines than those take, only the newest are read.
-	maxPasses = 32
+	maxPasses = 48
 	// idEnd is where the ID ends in a task's line.
-	idEnd = len(`{"id":"`) + 2*taskIDSize
+	idEnd = len(`{"id":""`) + 2*taskIDSize
+	// maxWorkers bounds the processes that are told apart.
+	maxWorkers = 200_000
 	// maxFunctions bounds the names that are told apart.
 	maxFunctions = 10_000
 
@@ -41,12 +44,13 @@ type fold struct {
 	functions table[string]
 	workers   table[worker]
 	jobs      []foldedJob
-	// onFailure is called once for each failed task. Its key finds it among the tasks of that pass.
-	onFailure func(key uint64, t task, line *taskLine)
+	passes    uint64
 }
 
 type foldedJob struct {
 	name string
+	// from is the position at which its lines are read.
+	from int64
 	over bool
 	end  int64
 }
@@ -62,19 +66,30 @@ func newTable[T comparable]() table[T] {
 	return table[T]{[]T{zero}, map[T]int32{zero: 0}}
 }
 
-func (t *table[T]) index(value T) int32 {
+// index reports false for a new value if the table has that many.
+func (t *table[T]) index(value T, limit int) (int32, bool) {
 	index, known := t.indexes[value]
-	if !known {
-		index = int32(len(t.values)) //nolint:gosec // Far fewer than that.
+	if !known && len(t.values) <= limit {
+		index, known = int32(len(t.values)), true //nolint:gosec // Far fewer than that.
 		t.values, t.indexes[value] = append(t.values, value), index
 	}
-	return index
+	return index, known
 }
 
 func (r *Reader) newFold(now time.Time) *fold {
+	size, share := r.Size(), 1.0
+	if size > maxPasses*r.passSize {
+		share = float64(maxPasses*r.passSize) / float64(size)
+		r.note(noteTooMany)
+	}
 	f := &fold{functions: newTable[string](), workers: newTable[worker]()}
+	f.passes = uint64(min(size/r.passSize+1, maxPasses)) //nolint:gosec // It is positive.
 	for _, name := range slices.Sorted(maps.Keys(r.jobs)) {
-		f.jobs = append(f.jobs, foldedJob{name, r.isOver(name), r.endOf(name, now)})
+		job := foldedJob{name: name, over: r.isOver(name), end: r.endOf(name, now)}
+		if extent := r.view.Extent(taskStreams + name); share < 1 {
+			job.from = extent.End - int64(float64(extent.Size)*share)
+		}
+		f.jobs = append(f.jobs, job)
 	}
 	return f
 }
@@ -94,34 +109,45 @@ func (f *fold) endOf(t task) int64 {
 	return max(t.ran, f.jobs[t.job].end)
 }
 
-// eachPass gives all of the attempt's tasks, a share of them at a time. They are keyed by a 64-bit hash:
-// among a million, two are taken for one in about one run of 40 million.
-func (r *Reader) eachPass(ctx context.Context, f *fold, use func(map[uint64]task) error) error {
-	size, seed := r.Size(), maphash.MakeSeed()
-	passes, skipped := size/passSize+1, 0.0
-	if passes > maxPasses {
-		passes, skipped = maxPasses, 1-float64(maxPasses*passSize)/float64(size)
-		r.note(noteTooMany)
+var keySeed = maphash.MakeSeed()
+
+// keyOf hashes the ID and the try that begin a line. Among a million tasks, two are taken for one in about one
+// run of 40 million.
+func keyOf(job int32, line []byte) uint64 {
+	end := min(len(line), idEnd)
+	if try, found := bytes.CutPrefix(line[end:], []byte(`,"try":`)); found {
+		end = len(line) - len(try) + max(0, bytes.IndexAny(try, ",}"))
 	}
+	return maphash.Bytes(keySeed, line[:end]) + uint64(job) //nolint:gosec // A hash.
+}
+
+// eachLine gives the lines of all the attempt's tasks, undecoded.
+func (r *Reader) eachLine(ctx context.Context, f *fold, each func(key uint64, job int32, text []byte)) error {
+	for i, job := range f.jobs {
+		index := int32(i)
+		gaps, err := r.view.Lines(ctx, taskStreams+job.name, job.from, func(text []byte) {
+			each(keyOf(index, text), index, text)
+		})
+		if r.noteGaps(gaps); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachPass gives all of the attempt's tasks by their keys, a share of them at a time.
+func (r *Reader) eachPass(ctx context.Context, f *fold, use func(map[uint64]task) error) error {
 	tasks := map[uint64]task{}
-	for pass := range passes {
+	for pass := range f.passes {
 		clear(tasks)
-		for job := range f.jobs {
-			stream, from := taskStreams+f.jobs[job].name, int64(0)
-			if extent := r.view.Extent(stream); skipped > 0 {
-				from = extent.End - int64(float64(extent.Size)*(1-skipped))
+		var line taskLine
+		err := r.eachLine(ctx, f, func(key uint64, job int32, text []byte) {
+			if line = (taskLine{}); key%f.passes == pass && json.Unmarshal(text, &line) == nil {
+				tasks[key] = f.merge(tasks[key], job, &line)
 			}
-			gaps, err := r.view.Lines(ctx, stream, from, func(text []byte) {
-				id := maphash.Bytes(seed, text[:min(len(text), idEnd)])
-				var line taskLine
-				if int64(id>>1)%passes == pass && json.Unmarshal(text, &line) == nil {
-					key := maphash.Comparable(seed, [3]uint64{id, uint64(job), uint64(line.Try)}) //nolint:gosec // A hash.
-					tasks[key] = f.merge(key, tasks[key], int32(job), &line)                      //nolint:gosec // Few.
-				}
-			})
-			if r.noteGaps(gaps); err != nil {
-				return err
-			}
+		})
+		if err != nil {
+			return err
 		}
 		maps.DeleteFunc(tasks, func(_ uint64, t task) bool { return t.internal })
 		if err := use(tasks); err != nil {
@@ -131,23 +157,20 @@ func (r *Reader) eachPass(ctx context.Context, f *fold, use func(map[uint64]task
 	return nil
 }
 
-func (f *fold) merge(key uint64, t task, job int32, line *taskLine) task {
+func (f *fold) merge(t task, job int32, line *taskLine) task {
 	t.job, t.internal = job, t.internal || line.Internal
-	if name := line.Name; name != "" {
-		if _, known := f.functions.indexes[name]; !known && len(f.functions.values) > maxFunctions {
-			name = otherFunctions
-		}
-		t.function = f.functions.index(name)
-	}
-	if line.Ran != 0 {
-		if t.ran = line.Ran; len(f.workers.values) < maxWorkers {
-			t.worker = f.workers.index(worker{line.Node, line.PID})
+	if line.Name != "" {
+		var fits bool
+		if t.function, fits = f.functions.index(line.Name, maxFunctions); !fits {
+			t.function, _ = f.functions.index(otherFunctions, maxFunctions+1)
 		}
 	}
-	if line.Ended != 0 && t.ended == 0 {
-		if t.ended, t.failed = line.Ended, line.Failed; t.failed && f.onFailure != nil {
-			f.onFailure(key, t, line)
-		}
+	if isEarlier(line.Ran, t.ran) {
+		t.ran = line.Ran
+		t.worker, _ = f.workers.index(worker{line.Node, line.PID}, maxWorkers)
+	}
+	if replacesEnd(line.Ended, line.Failed, t.ended, t.failed) {
+		t.ended, t.failed = line.Ended, line.Failed
 	}
 	return t
 }

@@ -1,8 +1,8 @@
 package tasks
 
 import (
-	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,28 +20,43 @@ type Reader struct {
 	// closed says that the cluster is gone, so that nothing of it runs any more.
 	closed bool
 	// jobs are the attempt's, by name.
-	jobs map[string]jobLine
+	jobs map[string]job
 	// session is the cluster's last. Whatever ran in an earlier one has lost its head.
-	session string
-	notes   []string
+	session  string
+	notes    []string
+	passSize int64
+}
+
+// job is all that the lines say of one of Ray's jobs.
+type job struct {
+	// own says that the attempt's submission started it.
+	own   bool
+	ended int64
 }
 
 // NewReader finds the attempt's jobs. On a cluster of its own those are all, and else the ones that its
 // submission started.
 func NewReader(ctx context.Context, view *store.View, attempt history.Attempt, closed bool) (*Reader, error) {
-	r := &Reader{view: view, attempt: attempt, closed: closed, jobs: map[string]jobLine{}}
-	known := map[string]jobLine{}
-	_, err := store.Values(ctx, view, jobStream, func(line jobLine) {
-		old := known[line.Job]
-		known[line.Job] = jobLine{line.Job, cmp.Or(line.Submission, old.Submission), cmp.Or(line.Ended, old.Ended)}
-	})
+	r := &Reader{view: view, attempt: attempt, closed: closed, jobs: map[string]job{}, passSize: defaultPassSize}
 	for _, stream := range slices.Concat(view.Streams(taskStreams), view.Streams(actorStreams)) {
 		_, name, _ := strings.Cut(stream, "/")
-		r.session = max(r.session, sessionOf(name)) // Its name begins with its time.
-		if job := known[name]; !attempt.Shared || job.Submission == attempt.JobID && job.Submission != "" {
-			r.jobs[name] = job
-		}
+		r.jobs[name], r.session = job{}, max(r.session, sessionOf(name)) // Its name begins with its time.
 	}
+	gaps, err := store.Values(ctx, view, jobStream, func(line jobLine) {
+		if known, hasEvents := r.jobs[line.Job]; hasEvents {
+			known.own = known.own || line.Submission != "" && line.Submission == attempt.JobID
+			if isEarlier(line.Ended, known.ended) {
+				known.ended = line.Ended
+			}
+			r.jobs[line.Job] = known
+		}
+	})
+	if r.noteGaps(gaps); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(r.jobs, func(_ string, j job) bool { return attempt.Shared && !j.own })
+	// A new head tells of itself before it has any job.
+	_, err = store.Values(ctx, view, nodeStream, func(line stateLine) { r.session = max(r.session, line.Session) })
 	return r, err
 }
 
@@ -53,21 +68,23 @@ func sessionOf(job string) string {
 // isOver reports whether a job's open tasks were cut off. Ray sends no last event for those.
 func (r *Reader) isOver(name string) bool {
 	job := r.jobs[name]
-	ownEnded := !r.attempt.Ended.IsZero() && job.Submission == r.attempt.JobID && job.Submission != ""
-	return r.closed || job.Ended != 0 || ownEnded || sessionOf(name) < r.session
+	return r.closed || job.ended != 0 || job.own && !r.attempt.Ended.IsZero() || sessionOf(name) < r.session
 }
 
 // endOf returns when a job's open tasks stopped running, as far as that is known, or else now.
 func (r *Reader) endOf(name string, now time.Time) int64 {
+	lastHeard := r.view.Extent(taskStreams+name).Time * 1000
 	switch {
-	case r.jobs[name].Ended != 0:
-		return r.jobs[name].Ended
-	case r.isOver(name) && !r.attempt.Ended.IsZero():
-		return r.attempt.Ended.UnixMicro()
-	case r.isOver(name):
-		return r.view.Extent(taskStreams+name).Time * 1000
+	case r.jobs[name].ended != 0:
+		return r.jobs[name].ended
+	case !r.isOver(name):
+		return now.UnixMicro()
+	case r.attempt.Ended.IsZero():
+		return lastHeard
+	case sessionOf(name) < r.session: // The attempt may have gone on for days with its next head.
+		return min(lastHeard, r.attempt.Ended.UnixMicro())
 	}
-	return now.UnixMicro()
+	return r.attempt.Ended.UnixMicro()
 }
 
 func (r *Reader) note(notes ...string) {

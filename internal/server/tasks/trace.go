@@ -3,22 +3,13 @@ package tasks
 import (
 	"bufio"
 	"cmp"
+	"container/heap"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"time"
-
-	"github.com/remora-ray/remora/internal/model/history"
-)
-
-const (
-	// maxWorkers bounds the processes that a trace tells apart.
-	maxWorkers = 200_000
-	// maxTracks bounds those of one worker. More tasks than that at once overlap.
-	maxTracks = 1000
 )
 
 // Trace writes tasks in the Trace Event Format: a process for each node, and a thread for each worker.
@@ -77,6 +68,15 @@ type track struct {
 	freeAt int64
 }
 
+// tracks are a worker's, as a heap with the one that is free first on top.
+type tracks []track
+
+func (h tracks) Len() int           { return len(h) }
+func (h tracks) Less(i, j int) bool { return h[i].freeAt < h[j].freeAt }
+func (h tracks) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *tracks) Push(added any)    { *h = append(*h, added.(track)) }
+func (*tracks) Pop() any            { panic("no track is ever removed") }
+
 // Add writes the tasks of one attempt that ran or failed.
 func (t *Trace) Add(ctx context.Context, r *Reader, now time.Time) error {
 	nodes, err := r.lives(ctx, nodeStream)
@@ -87,42 +87,56 @@ func (t *Trace) Add(ctx context.Context, r *Reader, now time.Time) error {
 	for _, node := range nodes {
 		pods[node.ID[:min(len(node.ID), 2*shortNodeID)]] = node.Name
 	}
-	f, exceptions := r.newFold(now), map[uint64]string{}
-	f.onFailure = func(key uint64, _ task, line *taskLine) {
-		if len(exceptions) < history.MaxListed {
-			exceptions[key] = line.Error
+	processOf := func(node string) int {
+		if processes[node] == 0 {
+			processes[node] = t.name(0, fmt.Sprintf("attempt %d: %s", r.attempt.Number, cmp.Or(pods[node], node)))
 		}
+		return processes[node]
 	}
+	f := r.newFold(now)
 	return r.eachPass(ctx, f, func(tasks map[uint64]task) error {
-		tracks := map[int32][]track{}
-		startOf := func(key uint64) int64 { return cmp.Or(tasks[key].ran, tasks[key].ended) }
-		byStart := func(a, b uint64) int { return cmp.Compare(startOf(a), startOf(b)) }
-		for _, key := range slices.SortedFunc(maps.Keys(tasks), byStart) {
-			task, start := tasks[key], startOf(key)
-			if start == 0 {
-				continue
+		started, failed := make([]keyedTask, 0, len(tasks)), &failures{}
+		for key, task := range tasks {
+			if task.start() != 0 {
+				started = append(started, keyedTask{key, task})
+				failed.add(key, task)
 			}
-			on, end := f.workers.values[task.worker], max(f.endOf(task), start+1)
-			if processes[on.node] == 0 {
-				processes[on.node] = t.name(0, fmt.Sprintf("attempt %d: %s", r.attempt.Number, cmp.Or(pods[on.node], on.node)))
-			}
-			i := slices.IndexFunc(tracks[task.worker], func(free track) bool { return free.freeAt <= start })
-			if i < 0 && len(tracks[task.worker]) < maxTracks {
-				id := t.name(processes[on.node], fmt.Sprintf("worker %d", on.pid))
-				i, tracks[task.worker] = len(tracks[task.worker]), append(tracks[task.worker], track{id: id})
-			}
-			chosen := &tracks[task.worker][max(0, i)]
-			chosen.freeAt = end
-			t.write(traceEvent{f.nameOf(task), "X", processes[on.node], chosen.id, start, end - start, f.args(task, exceptions[key])})
 		}
+		slices.SortFunc(started, func(a, b keyedTask) int { return cmp.Compare(a.start(), b.start()) })
+		explained, err := r.explain(ctx, f, failed)
+		if err != nil {
+			return err
+		}
+		t.writeTasks(f, started, explained, processOf)
 		return t.out.Flush()
 	})
 }
 
-func (f *fold) args(t task, exception string) map[string]string {
+// start is when a task ran, or else ended without running.
+func (t task) start() int64 { return cmp.Or(t.ran, t.ended) }
+
+// writeTasks takes them in the order of their starts, and gives each worker as few new threads as it needs.
+func (t *Trace) writeTasks(f *fold, tasks []keyedTask, explained map[uint64]*taskLine, processOf func(string) int) {
+	byWorker := make([]tracks, len(f.workers.values))
+	for _, task := range tasks {
+		on, own := f.workers.values[task.worker], &byWorker[task.worker]
+		process, start, end := processOf(on.node), task.start(), max(f.endOf(task.task), task.start()+1)
+		if len(*own) == 0 || (*own)[0].freeAt > start {
+			heap.Push(own, track{id: t.name(process, fmt.Sprintf("worker %d", on.pid))})
+		}
+		args := f.args(task.task, explained[task.key])
+		t.write(traceEvent{f.nameOf(task.task), "X", process, (*own)[0].id, start, end - start, args})
+		(*own)[0].freeAt = end
+		heap.Fix(own, 0)
+	}
+}
+
+func (f *fold) args(t task, explained *taskLine) map[string]string {
 	switch {
+	case explained != nil:
+		return map[string]string{"state": "failed", "exception": explained.Error}
 	case t.failed:
-		return map[string]string{"state": "failed", "exception": exception}
+		return map[string]string{"state": "failed"}
 	case t.ended != 0:
 		return nil
 	case f.jobs[t.job].over:
