@@ -120,7 +120,8 @@ func (m *memory) ListPaged(ctx context.Context, options *driver.ListOptions) (*d
 			break
 		}
 		if o := m.objects[key]; strings.HasPrefix(key, options.Prefix) && key > string(options.PageToken) {
-			page.Objects = append(page.Objects, &driver.ListObject{Key: key, Size: int64(len(o.data)), ModTime: o.modified})
+			listed := &driver.ListObject{Key: key, Size: int64(len(o.data)), ModTime: o.modified}
+			page.Objects = append(page.Objects, listed)
 		}
 	}
 	return page, nil

@@ -61,7 +61,8 @@ func TestOldTextGoesAndLeavesAGapAtTheStart(t *testing.T) {
 		commit(t, w, Chunk{Stream: "log", Text: []byte("new")})
 		for _, s := range []*Store{s, bucket.open(t)} {
 			wantLog(t, s, "<removed>new")
-			if v := viewOf(t, s); !v.Trimmed || read(t, v, "log", 3) != "new" || read(t, v, "log", 2) != "<removed>new" {
+			v := viewOf(t, s)
+			if !v.Trimmed || read(t, v, "log", 3) != "new" || read(t, v, "log", 2) != "<removed>new" {
 				t.Error("the gap is not at positions 0 to 3")
 			}
 			if got := runNames(t, s); !slices.Equal(got, []string{"live", "new"}) {

@@ -136,7 +136,8 @@ func TestADamagedDocumentHidesNoOtherAndCanBeWrittenAgain(t *testing.T) {
 		bucket.damage(key, func(data []byte) []byte { return bytes.Repeat([]byte{0}, len(data)) })
 	}
 	s = bucket.open(t)
-	if got := slices.Concat(runNames(t, s), runNames(t, s)); !slices.Equal(got, []string{"b", "b"}) || bucket.reads != 2 {
+	got := slices.Concat(runNames(t, s), runNames(t, s))
+	if !slices.Equal(got, []string{"b", "b"}) || bucket.reads != 2 {
 		t.Errorf("two lists have %q, and took %d reads", got, bucket.reads)
 	}
 	_, err := s.Run(t.Context(), team, "a")

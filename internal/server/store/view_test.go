@@ -51,7 +51,7 @@ func TestADamagedLastHeaderMarksTheEndOfEachOpenStream(t *testing.T) {
 	wantLog(t, s, "one<end?>")
 	v := viewOf(t, s)
 	if !v.Damaged || v.Trimmed || !v.Extent("log").Gaps || v.Extent("ended").Gaps {
-		t.Errorf("damaged %t, trimmed %t, extents %+v and %+v", v.Damaged, v.Trimmed, v.Extent("log"), v.Extent("ended"))
+		t.Errorf("damaged %t, trimmed %t, %+v and %+v", v.Damaged, v.Trimmed, v.Extent("log"), v.Extent("ended"))
 	}
 	if got := read(t, v, "ended", 0) + read(t, v, "log", 3); got != "all" {
 		t.Errorf("an ended stream and a follower get %q", got)
