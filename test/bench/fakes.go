@@ -10,7 +10,16 @@ import (
 )
 
 // runKubelets gives every pod an address of this host's, and reports it running and ready.
-func (e *benchEnv) runKubelets() {
+func (e *benchEnv) runKubelets() { e.reportPods(readyAt) }
+
+func readyAt(ip string) object {
+	return object{
+		"phase": "Running", "podIP": ip, "podIPs": []object{{"ip": ip}},
+		"conditions": []object{{"type": "Ready", "status": "True"}},
+	}
+}
+
+func (e *benchEnv) reportPods(statusAt func(ip string) object) {
 	slots := make(chan struct{}, 8)
 	n := 0
 	for pod := range e.pods.added {
@@ -18,12 +27,8 @@ func (e *benchEnv) runKubelets() {
 		ip := fmt.Sprintf("10.244.%d.%d", n/250, n%250+2)
 		slots <- struct{}{}
 		go func() {
-			status := object{
-				"phase": "Running", "podIP": ip, "podIPs": []object{{"ip": ip}},
-				"conditions": []object{{"type": "Ready", "status": "True"}},
-			}
 			statusPath := corePath(pod.Metadata.Namespace, "pods/"+pod.Metadata.Name+"/status")
-			e.call(http.MethodPatch, statusPath, object{"status": status}, nil)
+			e.call(http.MethodPatch, statusPath, object{"status": statusAt(ip)}, nil)
 			<-slots
 		}()
 	}

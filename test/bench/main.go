@@ -1,6 +1,6 @@
-// Command bench measures any ray.io/v1 operator from the outside, against a real control plane. It
-// stands in for the kubelets and for Ray's dashboards, and prints one "name value" line for each
-// figure. It runs on the network of hack/cluster's node, where hack/bench starts it.
+// Command bench measures any ray.io/v1 operator from the outside, against a real control plane, and
+// remora-server too. It stands in for the kubelets and for Ray, and prints one "name value" line for
+// each figure. It runs on the network of hack/cluster's node, where hack/bench starts it.
 package main
 
 import (
@@ -12,6 +12,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/go-logr/logr"
+	clientlog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 var scenarios = map[string]func(*benchEnv){
@@ -29,15 +32,28 @@ var scenarios = map[string]func(*benchEnv){
 	"secrets":      secrets,
 	"failover":     failover,
 	"job":          realJob,
+
+	"history-tasks": historyTasks,
+	"history-nodes": historyNodes,
+	"history-job":   historyJob,
 }
 
 func main() {
 	log.SetFlags(0)
+	clientlog.SetLogger(logr.Discard()) // Its client prints a stack trace if it has none.
 	if len(os.Args) < 4 || scenarios[os.Args[1]] == nil {
 		log.Fatalf("usage: bench %s PLOT.svg OPERATOR [ARG...]", strings.Join(slices.Sorted(maps.Keys(scenarios)), "|"))
 	}
 	e := newBenchEnv(os.Args[3:], os.Args[2])
 	scenarios[os.Args[1]](e)
+}
+
+// sized returns the full size, or with QUICK set one that only shows that a scenario works.
+func sized[T any](full, quick T) T {
+	if os.Getenv("QUICK") != "" {
+		return quick
+	}
+	return full
 }
 
 func report(name string, value float64) { fmt.Printf("%s %.2f\n", name, value) }
@@ -61,6 +77,17 @@ func await(what string, done func() bool) {
 		if time.Now().After(deadline) {
 			log.Fatalf("gave up waiting for %s", what)
 		}
+	}
+}
+
+// eventually ends the run with the last error, unless there is none within a minute.
+func eventually(try func() error) {
+	deadline := time.Now().Add(time.Minute)
+	for err := try(); err != nil; err = try() {
+		if time.Now().After(deadline) {
+			log.Fatal(err)
+		}
+		time.Sleep(500 * time.Millisecond)
 	}
 }
 

@@ -11,9 +11,10 @@ func cluster(name string, workers int) object {
 }
 
 // fakeJob needs no submitter, and its ID is its name.
-func fakeJob(name string) object {
+func fakeJob(name string, workers int) object {
 	return rayObject("RayJob", name, object{
-		"entrypoint": "true", "jobId": name, "submissionMode": "HTTPMode", "rayClusterSpec": cluster("", 0)["spec"],
+		"entrypoint": "true", "jobId": name, "submissionMode": "HTTPMode",
+		"rayClusterSpec": cluster("", workers)["spec"],
 	})
 }
 

@@ -4,32 +4,22 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
-	"syscall"
 	"time"
 )
 
-var (
-	peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+)`)
-	// started numbers the operators, which all get ports of their own.
-	started int
-)
+// started numbers the operators, which all get ports of their own.
+var started int
 
-// operator is one process. It is given only flags that KubeRay defined.
+// operator is one process. Except for history, it is given only flags that KubeRay defined.
 type operator struct {
-	process
-	cmd    *exec.Cmd
+	program
 	probes string
 }
 
 // startOperator starts the only operator, and gives it the time to start its controllers.
-func (e *benchEnv) startOperator() *operator {
-	o := e.launch("--enable-leader-election=false")
+func (e *benchEnv) startOperator(flags ...string) *operator {
+	o := e.launch(append(flags, "--enable-leader-election=false")...)
 	time.Sleep(3 * time.Second)
 	return o
 }
@@ -40,13 +30,7 @@ func (e *benchEnv) launch(flags ...string) *operator {
 	o := &operator{probes: fmt.Sprint("127.0.0.1:", 9000+started)}
 	flags = append(flags, "--health-probe-bind-address="+o.probes,
 		fmt.Sprint("--metrics-addr=127.0.0.1:", 9500+started))
-	output := must(os.OpenFile(filepath.Join(e.dir, "log", "operator.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
-	defer output.Close()
-	o.cmd = exec.CommandContext(context.Background(), e.command[0], slices.Concat(e.command[1:], flags)...)
-	o.cmd.Env, o.cmd.Stdout, o.cmd.Stderr = append(os.Environ(), "KUBECONFIG="+e.operatorKubeconfig()), output, output
-	o.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	check(o.cmd.Start())
-	o.process = process(fmt.Sprint("/proc/", o.cmd.Process.Pid))
+	o.program = e.start("operator.log", slices.Concat(e.command, flags))
 	await("the operator to be ready", o.ready)
 	return o
 }
@@ -60,18 +44,4 @@ func (o *operator) ready() bool {
 	}
 	defer response.Body.Close()
 	return response.StatusCode == http.StatusOK
-}
-
-func (o *operator) end(signal os.Signal) {
-	check(o.cmd.Process.Signal(signal))
-	_ = o.cmd.Wait() // The signal makes it an error.
-}
-
-// peakMegabytes is the most that was ever resident, the program's own pages included.
-func (o *operator) peakMegabytes() float64 {
-	match := peakMemory.FindStringSubmatch(o.read("status"))
-	if match == nil {
-		check(fmt.Errorf("%s has ended; see its log", o.cmd.Path))
-	}
-	return must(strconv.ParseFloat(match[1], 64)) / 1024
 }
