@@ -220,7 +220,7 @@ func lastListed[K comparable, V any](values map[K]V, describe func(V) (at time.T
 			plain = append(plain, value)
 		}
 	}
-	kept := append(plain, notable...)
+	kept := slices.Concat(plain, notable)
 	return slices.SortedFunc(slices.Values(kept[max(0, len(kept)-history.MaxListed):]), byTime)
 }
 

@@ -83,7 +83,8 @@ func (a *attempt) logs(ctx context.Context) (*logs, error) {
 		}
 	}
 	if l.driver != "" {
-		l.paths = slices.Insert(slices.DeleteFunc(l.paths, func(path string) bool { return path == l.driver }), 0, l.driver)
+		others := slices.DeleteFunc(l.paths, func(path string) bool { return path == l.driver })
+		l.paths = slices.Insert(others, 0, l.driver)
 	}
 	for _, path := range l.paths {
 		l.growing[folderOf(path)] = a.grows && a.archive.live.FolderGrows(a.Record, folderOf(path))
@@ -123,7 +124,8 @@ func (l *logs) ending(path string) (growing bool, gap string) {
 	case pod.Unread != "":
 		return false, fmt.Sprintf("%spod %s could not be read: %s.", lost, pod.Name, pod.Unread)
 	}
-	return false, fmt.Sprintf("%spod %s ended before a last reading: %s.", lost, pod.Name, cmp.Or(pod.Cause, "it was deleted"))
+	cause := cmp.Or(pod.Cause, "it was deleted")
+	return false, fmt.Sprintf("%spod %s ended before a last reading: %s.", lost, pod.Name, cause)
 }
 
 // Files lists the log files of one attempt, or with 0 of all. A driver's log is first in its attempt.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -31,7 +32,8 @@ func (r *Run) Search(ctx context.Context, query history.Query) (history.Matches,
 	}
 	err = r.eachLogs(ctx, query.Attempt, func(l *logs) error {
 		for _, path := range l.paths {
-			file := &fileSearch{pattern: pattern, found: &found, next: history.Match{Attempt: l.Number, Path: path, Line: 1}}
+			first := history.Match{Attempt: l.Number, Path: path, Line: 1}
+			file := &fileSearch{pattern: pattern, found: &found, next: first}
 			gaps, err := l.readAsFile(ctx, path, file.write)
 			if found.Gaps += gaps; err == nil {
 				err = file.search(file.unfinished)
@@ -81,7 +83,7 @@ func (s *fileSearch) write(piece []byte) error {
 		end = len(text)
 	}
 	err := s.search(text[:end])
-	s.unfinished = append(text[:0], text[end:]...)
+	s.unfinished = slices.Delete(text, 0, end)
 	return err
 }
 

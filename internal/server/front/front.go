@@ -67,7 +67,7 @@ func (r *reply) Write(data []byte) (int, error) {
 		r.started = true
 	}
 	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(stallTimeout))
-	return r.w.Write(data) //nolint:gosec // Never a page.
+	return r.w.Write(data)
 }
 
 func (r *reply) json(value any, err error) error {
@@ -82,20 +82,23 @@ func serve[Q any](f *Front, handle func(context.Context, *access.Caller, Q, *rep
 	return func(w http.ResponseWriter, request *http.Request) {
 		ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
 		defer cancel()
-		var query Q
 		out := &reply{w: w}
-		caller, err := f.tickets.Caller(ctx, request.Header.Get(history.TicketHeader))
-		if err == nil {
+		answer := func() error {
+			caller, err := f.tickets.Caller(ctx, request.Header.Get(history.TicketHeader))
+			if err != nil {
+				return err
+			}
 			defer f.count(caller, -1)
 			if f.count(caller, 1) > maxRequestsEach {
-				err = apierrors.NewTooManyRequests(fmt.Sprintf("you have over %d requests open", maxRequestsEach), 1)
-			} else if decodeErr := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxQuerySize)).Decode(&query); decodeErr != nil {
-				err = apierrors.NewBadRequest("the query cannot be read: " + decodeErr.Error())
-			} else {
-				err = handle(ctx, caller, query, out)
+				return apierrors.NewTooManyRequests(fmt.Sprintf("you have over %d requests open", maxRequestsEach), 1)
 			}
+			var query Q
+			if err := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxQuerySize)).Decode(&query); err != nil {
+				return apierrors.NewBadRequest("the query cannot be read: " + err.Error())
+			}
+			return handle(ctx, caller, query, out)
 		}
-		switch {
+		switch err := answer(); {
 		case err == nil:
 		case out.started:
 			panic(http.ErrAbortHandler) // So that a part is not taken for the whole.

@@ -112,14 +112,19 @@ func (f *Front) open(ctx context.Context, caller *access.Caller, query history.Q
 		return none, err
 	}
 	for _, tenant := range tenants {
-		run, err := f.archive.Open(ctx, tenant, query.Run)
-		if errors.Is(err, store.ErrNotFound) {
-			continue
+		may := func(right access.Right) (bool, error) { return scope.MayRead(ctx, tenant, right) }
+		mayGet := func(kind string) bool {
+			allowed, _ := may(access.OnKind("get", kind, "")) // The question after the loop fails too.
+			return allowed
 		}
-		if err != nil {
+		run, err := f.archive.Open(ctx, tenant, query.Run)
+		// Only a run that exists can fail to be read, so that is told only to those who could get it.
+		if err != nil && !errors.Is(err, store.ErrNotFound) && slices.ContainsFunc(runKinds, mayGet) {
 			return none, err
 		}
-		may := func(right access.Right) (bool, error) { return scope.MayRead(ctx, tenant, right) }
+		if err != nil {
+			continue
+		}
 		if allowed, err := may(access.OnKind("get", run.Kind, run.Name)); allowed || err != nil {
 			return runRequest{query, run, may}, err
 		}
