@@ -36,6 +36,9 @@ type controlPlane struct {
 	controllers    *exec.Cmd
 	// restarted is the API server, once the one that envtest started has been replaced.
 	restarted *exec.Cmd
+	// s3 is SeaweedFS, once a test has needed it.
+	s3        *exec.Cmd
+	s3Sockets []string
 }
 
 var plane controlPlane
@@ -60,7 +63,11 @@ func (p *controlPlane) start(ctx context.Context) (err error) {
 	if err := p.grantChartRBAC(ctx); err != nil {
 		return fmt.Errorf("applying the chart's RBAC: %w", err)
 	}
-	return p.writeOperatorKubeconfig(ctx)
+	operator, err := p.signIn(ctx, harness.ReleaseNamespace, harness.ReleaseName)
+	if err != nil {
+		return err
+	}
+	return writeKubeconfig(p.operatorKubeconfig(), operator, harness.ReleaseNamespace)
 }
 
 func (p *controlPlane) startServers() (err error) {
@@ -141,32 +148,41 @@ func (p *controlPlane) grantChartRBAC(ctx context.Context) error {
 	return err
 }
 
-func (p *controlPlane) writeOperatorKubeconfig(ctx context.Context) error {
-	account := &corev1.ServiceAccount{
-		ObjectMeta: metav1.ObjectMeta{Namespace: harness.ReleaseNamespace, Name: harness.ReleaseName},
-	}
+// signIn returns the access of a ServiceAccount that exists.
+func (p *controlPlane) signIn(ctx context.Context, namespace, name string) (*rest.Config, error) {
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	request := &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))},
 	}
 	if err := p.admin.SubResource("token").Create(ctx, account, request); err != nil {
-		return fmt.Errorf("getting the operator's token: %w", err)
+		return nil, fmt.Errorf("getting the token of %s: %w", name, err)
 	}
+	config := rest.AnonymousClientConfig(p.servers.Config)
+	config.BearerToken = request.Status.Token
+	return config, nil
+}
+
+func writeKubeconfig(path string, config *rest.Config, namespace string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{
-			"test": {Server: p.servers.Config.Host, CertificateAuthorityData: p.servers.Config.CAData},
+			"test": {Server: config.Host, CertificateAuthorityData: config.CAData},
 		},
-		AuthInfos: map[string]*clientcmdapi.AuthInfo{"operator": {Token: request.Status.Token}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{"account": {Token: config.BearerToken}},
 		Contexts: map[string]*clientcmdapi.Context{
-			"test": {Cluster: "test", AuthInfo: "operator", Namespace: harness.ReleaseNamespace},
+			"test": {Cluster: "test", AuthInfo: "account", Namespace: namespace},
 		},
 		CurrentContext: "test",
-	}, p.operatorKubeconfig())
+	}, path)
 }
 
 // stop ends whatever has been started.
 func (p *controlPlane) stop() (err error) {
 	kill(p.controllers)
 	kill(p.restarted)
+	kill(p.s3)
+	for _, socket := range p.s3Sockets {
+		_ = os.Remove(socket)
+	}
 	if p.servers != nil && p.servers.Config != nil {
 		err = p.servers.Stop()
 	}
