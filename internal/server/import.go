@@ -4,8 +4,6 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/server/archive"
 	"github.com/remora-ray/remora/internal/server/importer"
@@ -31,7 +29,7 @@ func importArchive(
 		summary, err = (&importer.Importer{
 			Archive: bucket, Store: stored, Namespaces: namespaces, Watched: s.watched, IntoNewer: s.importIntoNewer,
 			MaxAge: s.retention, Stored: runs.Prepare,
-			Full: func() bool { return storedBytes() > importShare*float64(s.maxSize.Value()) },
+			Full: func() bool { return float64(stored.Size()) > importShare*float64(s.maxSize.Value()) },
 		}).Run(ctx)
 	}
 	switch {
@@ -42,19 +40,4 @@ func importArchive(
 		slog.Info("Imported the sessions of KubeRay's archive", "imported", summary.Imported,
 			"alreadyThere", summary.AlreadyThere, "skipped", summary.Skipped, "badFiles", summary.BadFiles)
 	}
-}
-
-// storedBytes is what the store last counted towards --max-size.
-func storedBytes() (size float64) {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(store.Metrics()...)
-	families, _ := registry.Gather()
-	for _, family := range families {
-		for _, metric := range family.GetMetric() {
-			if family.GetName() == "remora_history_stored_bytes" {
-				size += metric.GetGauge().GetValue()
-			}
-		}
-	}
-	return size
 }

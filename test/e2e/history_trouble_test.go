@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -164,8 +165,13 @@ func (e *Env) startS3() {
 	weed.Env = []string{"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=not-a-secret"}
 	var log harness.Transcript
 	weed.Stdout, weed.Stderr = &log, &log
-	e.Must(weed.Start())
-	e.T.Cleanup(func() { _ = weed.Wait() }) // The end of the test's context kills it.
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		runtime.LockOSThread() // Its signal comes with the end of this thread, which Dial could bring about.
+		fmt.Fprintln(&log, weed.Run())
+	}()
+	e.T.Cleanup(func() { <-ended }) // The end of the test's context kills it.
 	e.Eventually("SeaweedFS to take a file", func() error {
 		status, reply, err := e.request(http.MethodPut, "http://"+nodeIP+":8888/buckets/history/probe", "1")
 		if status != http.StatusCreated {

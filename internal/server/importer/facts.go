@@ -159,7 +159,7 @@ func (f *facts) addSecrets(values []string) {
 func (f *facts) addCommand(of *job, command string) {
 	if command != "" {
 		f.addSecrets(redact.InCommand(command))
-		of.Entrypoint = f.message(command)
+		of.Entrypoint = f.message(redact.Command(command))
 	}
 }
 

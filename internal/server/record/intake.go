@@ -124,7 +124,10 @@ func (c *cluster) decode(body *pushBody, writer *store.Writer) (count int, lost 
 			return count, fmt.Errorf("the cluster has more than %d jobs and files", maxStreams)
 		}
 		if batch.Add(&event); (count+1)%eventsPerWrite == 0 {
-			batch.WriteTo(writer)
+			if batch.WriteTo(writer); !writer.HasRoom() {
+				body.failure = errNoRoom
+				return count, nil
+			}
 		}
 		count++
 	}
@@ -143,6 +146,7 @@ func (c *cluster) noteLoss(writer *store.Writer, why error) {
 type pushBody struct {
 	from    io.Reader
 	allowed int
+	// failure asks for the batch again.
 	failure error
 }
 

@@ -64,7 +64,7 @@ func (r *logReader) ask(ctx context.Context, f *logFile) {
 	secrets := r.cluster.knownSecrets()
 	r.cluster.note(store.SubmissionStream, history.Submission{
 		ID: job.id, Log: r.node.folder + "/" + f.key(), Status: string(found.Status), ExitCode: found.ExitCode,
-		Entrypoint: raystatus.Clip(secrets.Message(found.Entrypoint), maxMessage),
+		Entrypoint: raystatus.Clip(secrets.Message(redact.Command(found.Entrypoint)), maxMessage),
 		Message:    raystatus.Clip(secrets.Message(found.Message), maxMessage),
 		Started:    found.StartTime.UTC(), Ended: found.EndTime.UTC(),
 	})

@@ -126,6 +126,7 @@ func (s *Store) surplus(retention Retention, now time.Time) (items []item) {
 		storedBytes.WithLabelValues(namespace).Set(float64(u.size))
 		total += u.size
 	}
+	s.size.Store(total)
 	for share := retention.MaxSize / int64(max(1, len(usages))); total > retention.MaxSize; {
 		var largest *usage
 		for _, u := range usages {
@@ -204,3 +205,6 @@ func (h *holdings) items() (items []item) {
 	}
 	return items
 }
+
+// Size returns what counted towards the size limit at the last Tidy.
+func (s *Store) Size() int64 { return s.size.Load() }

@@ -38,6 +38,8 @@ type Store struct {
 	headers headerCache
 	// buffered counts the bytes that all Writers have yet to store.
 	buffered atomic.Int64
+	// size is what retention last counted.
+	size atomic.Int64
 
 	mu      sync.Mutex
 	tenants map[Tenant]*holdings
