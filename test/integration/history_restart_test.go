@@ -28,6 +28,7 @@ func TestHistoryLosesAndDoublesNoLineThoughTheServerIsKilledAgainAndAgain(t *tes
 			}
 		}
 		rotate := func() {
+			head.Rename(worker+".2", worker+".3") // None is overwritten, however far behind the server is.
 			head.Rename(worker+".1", worker+".2")
 			head.Rename(worker, worker+".1")
 			head.Write(worker, "")
@@ -43,7 +44,10 @@ func TestHistoryLosesAndDoublesNoLineThoughTheServerIsKilledAgainAndAgain(t *tes
 			}
 			r.server.Start()
 			r.server.AwaitRecording()
-			grow(time.Duration(random.IntN(1500)) * time.Millisecond) // Before, during and after its first write.
+			if round%3 == 2 { // On a slow machine, every kill might otherwise come before the first write.
+				r.awaitLog(atPath(query, head.path(worker)), log)
+			}
+			grow(time.Duration(random.IntN(1500)) * time.Millisecond)
 		}
 		r.server.Kill()
 		grow(0)
