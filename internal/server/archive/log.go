@@ -180,6 +180,9 @@ func (l *logs) whyMissing() string {
 			return fmt.Sprintf("pod %s could not be read: %s", pod.Name, pod.Unread)
 		}
 	}
+	if l.view.Damaged {
+		return "a part of the store's copy is damaged"
+	}
 	if l.view.Trimmed || l.Record != "" && !l.grows && len(l.pods) == 0 {
 		return "it may have been removed, for its age or to make room"
 	}
