@@ -185,7 +185,7 @@ server:
     url: ""
     # Show its runs also in a namespace that was made after them.
     intoNewerNamespaces: false
-  # Who may ask the server. Each sees only what their own rights would show of a live cluster.
+  # Who may ask the server. Each sees the runs that they may get, and with pods/log their logs.
   readers:
     - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 

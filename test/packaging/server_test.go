@@ -79,6 +79,7 @@ func TestValuesBecomeTheServersFlags(t *testing.T) {
 		`server: {maxSize: 2Gi, extraArgs: [--x]}`:       {"--max-size=2Gi", own, month, volume, "--x"},
 		`server: {store: {url: "` + bucket + `"}}`:       {"--max-size=100Gi", own, month, "--store=" + bucket},
 		`server: {maxSize: 1Ti, store: {url: "gs://b"}}`: {"--max-size=1Ti", own, month, "--store=gs://b"},
+		`extraArgs: [--watch-namespace, "a,b"]`:          {size, own, month, volume, "--watch-namespace=a,b"},
 		`{useKubernetesProxy: true, watchNamespace: [a, b]}`: {
 			size, own, month, volume, "--use-kubernetes-proxy=true", "--watch-namespace=a,b",
 		},

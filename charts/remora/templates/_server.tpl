@@ -118,6 +118,13 @@ labels:
 {{- end -}}
 {{- end -}}
 
+{{/* Those that the operator watches, also if extraArgs names them. Comma-separated; empty means all. */}}
+{{- define "remora.recordedNamespaces" -}}
+{{- $args := include "remora.args" . | fromYamlArray | join " " -}}
+{{- $flags := regexFindAll "-watch-namespace[= ][^ ]*" $args -1 -}}
+{{- with $flags }}{{ regexReplaceAll "^-watch-namespace[= ]" (last .) "" }}{{ end -}}
+{{- end -}}
+
 {{/* Takes a list of the root and the kind of store. */}}
 {{- define "remora.serverArgs" -}}
 {{- $root := first . -}}
@@ -133,7 +140,7 @@ labels:
   "retention" (printf "%dh" (mul $server.retention 24))
   "store" (($server.store).url | default "file:///history")
   "use-kubernetes-proxy" (include "remora.usesProxy" $root)
-  "watch-namespace" (include "remora.watchedNamespaces" $root)
+  "watch-namespace" (include "remora.recordedNamespaces" $root)
 -}}
 {{- include "remora.argsOf" (list $flags $server.extraArgs) -}}
 {{- end -}}

@@ -4,7 +4,7 @@
 {{- $labels := include "remora.serverLabels" . | fromYaml }}
 {{- $server := dict "labels" $labels "subjects" (list (dict "kind" "ServiceAccount" "name" $name "namespace" $namespace)) }}
 {{- $readers := dict "labels" $labels "subjects" .Values.server.readers }}
-{{- $watched := include "remora.watchedNamespaces" . | splitList "," | compact }}
+{{- $watched := include "remora.recordedNamespaces" . | splitList "," | compact }}
 
 {{- /* The server records where it watches, and asks the API server what each reader may see. */}}
 {{- $recording := include "remora.rules" (dict "root" . "file" "files/server-role.yaml") | fromYamlArray }}

@@ -2,18 +2,13 @@
 package archive
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remora-ray/remora/internal/model/history"
@@ -35,11 +30,13 @@ type Archive struct {
 	live  Live
 	// largeFold is held while many tasks are merged, which bounds the server's memory.
 	largeFold chan struct{}
+	// largeTraces are apart, as each is held for as long as its reader takes.
+	largeTraces chan struct{}
 }
 
 // New returns an archive.
 func New(from *store.Store, live Live) *Archive {
-	return &Archive{store: from, live: live, largeFold: make(chan struct{}, 1)}
+	return &Archive{store: from, live: live, largeFold: make(chan struct{}, 1), largeTraces: make(chan struct{}, 2)}
 }
 
 // NotFound returns an error that reaches the user as it is.
@@ -61,51 +58,7 @@ func (a *Archive) settle(run *history.Run) history.Run {
 	return run.Closed(history.Unknown, time.Time{})
 }
 
-// List returns the runs that match a filter, among some kinds of each tenant.
-func (a *Archive) List(
-	ctx context.Context, kinds map[store.Tenant][]string, filter history.Filter,
-) (history.Runs, error) {
-	list := history.Runs{Runs: []history.Run{}}
-	selector, err := labels.Parse(filter.Selector)
-	if err != nil {
-		return list, apierrors.NewBadRequest("selector: " + err.Error())
-	}
-	for tenant, allowed := range kinds {
-		runs, err := a.store.Runs(ctx, tenant)
-		if err != nil {
-			return list, err
-		}
-		for _, stored := range runs {
-			run := a.settle(stored)
-			if slices.Contains(allowed, run.Kind) && matches(&run, filter) && selector.Matches(labels.Set(run.Labels)) {
-				list.Runs = append(list.Runs, run)
-			}
-		}
-	}
-	// Times of creation are whole seconds. Of two runs of a name, the one that lasts longer is the newer.
-	slices.SortFunc(list.Runs, func(a, b history.Run) int {
-		return cmp.Or(b.Created.Compare(a.Created), lastSeen(&b).Compare(lastSeen(&a)), cmp.Compare(a.ID, b.ID))
-	})
-	if list.More = filter.Limit > 0 && len(list.Runs) > filter.Limit; list.More {
-		list.Runs = list.Runs[:filter.Limit]
-	}
-	return list, nil
-}
-
 var forever = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
-
-func lastSeen(run *history.Run) time.Time {
-	if run.Gone {
-		return cmp.Or(run.Ended, run.Created)
-	}
-	return cmp.Or(run.Ended, forever)
-}
-
-func matches(run *history.Run, filter history.Filter) bool {
-	return cmp.Or(filter.Name, run.Name) == run.Name && cmp.Or(filter.Result, run.Result) == run.Result &&
-		strings.HasPrefix(string(run.ID), filter.ID) &&
-		!lastSeen(run).Before(filter.Since) && !run.Created.After(cmp.Or(filter.Until, forever))
-}
 
 // Run is one run that is being read.
 type Run struct {
@@ -155,82 +108,4 @@ func (r *Run) withAttempt(ctx context.Context, which history.Attempt, use func(*
 	}
 	defer view.Close()
 	return use(&attempt{which, r.archive, view, grows})
-}
-
-// Detail returns the run with what was seen of its clusters, for one attempt or with 0 for all.
-func (r *Run) Detail(ctx context.Context, number int32) (history.Detail, error) {
-	detail := history.Detail{Run: r.Run}
-	err := r.eachAttempt(ctx, number, func(a *attempt) error {
-		cluster, err := a.detail(ctx)
-		detail.Clusters = append(detail.Clusters, cluster)
-		return err
-	})
-	return detail, err
-}
-
-func (a *attempt) detail(ctx context.Context) (history.ClusterDetail, error) {
-	events, submissions := map[types.UID]history.Event{}, map[string]history.Submission{}
-	pods, err := a.pods(ctx)
-	if err == nil {
-		_, err = store.Values(ctx, a.view, store.EventStream, func(event history.Event) {
-			if a.overlaps(event.Time, event.Time) {
-				events[event.UID] = event
-			}
-		})
-	}
-	if err == nil {
-		_, err = store.Values(ctx, a.view, store.SubmissionStream, func(submission history.Submission) {
-			if !a.Shared || submission.ID == a.JobID {
-				submissions[submission.Log] = submission
-			}
-		})
-	}
-	maps.DeleteFunc(pods, func(_ string, pod history.Pod) bool { return !a.overlaps(pod.Started, pod.Ended) })
-	return history.ClusterDetail{
-		Attempt: a.Number,
-		Pods: lastListed(pods, func(pod history.Pod) (time.Time, string, bool) {
-			return pod.Started, pod.Folder, pod.Head || pod.Cause != ""
-		}),
-		Events: lastListed(events, func(event history.Event) (time.Time, string, bool) {
-			return event.Time, event.Object + event.Reason, event.Warning
-		}),
-		Submissions: lastListed(submissions, func(submission history.Submission) (time.Time, string, bool) {
-			return submission.Started, submission.ID, false
-		}),
-	}, err
-}
-
-// overlaps reports whether something of the cluster concerns the attempt. On its own cluster all does.
-func (a *attempt) overlaps(start, end time.Time) bool {
-	return !a.Shared || !cmp.Or(end, forever).Before(a.Started) && !start.After(cmp.Or(a.Ended, forever))
-}
-
-// lastListed orders values by time, and keeps the notable ones first if there are too many.
-func lastListed[K comparable, V any](values map[K]V, describe func(V) (at time.Time, name string, notable bool)) []V {
-	byTime := func(a, b V) int {
-		atA, nameA, _ := describe(a)
-		atB, nameB, _ := describe(b)
-		return cmp.Or(atA.Compare(atB), cmp.Compare(nameA, nameB))
-	}
-	var plain, notable []V
-	for _, value := range slices.SortedFunc(maps.Values(values), byTime) {
-		if _, _, is := describe(value); is {
-			notable = append(notable, value)
-		} else {
-			plain = append(plain, value)
-		}
-	}
-	kept := slices.Concat(plain, notable)
-	return slices.SortedFunc(slices.Values(kept[max(0, len(kept)-history.MaxListed):]), byTime)
-}
-
-// pods returns them by folder. The first line with an end counts, as a later server knows less of it.
-func (a *attempt) pods(ctx context.Context) (map[string]history.Pod, error) {
-	pods := map[string]history.Pod{}
-	_, err := store.Values(ctx, a.view, store.PodStream, func(pod history.Pod) {
-		if pods[pod.Folder].Ended.IsZero() {
-			pods[pod.Folder] = pod
-		}
-	})
-	return pods, err
 }

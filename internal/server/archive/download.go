@@ -36,6 +36,15 @@ func (r *Run) Download(ctx context.Context, number int32, detail history.Detail,
 		return err
 	}
 	err = r.eachLogs(ctx, number, func(l *logs) error {
+		if note := l.missingFiles(); note != "" {
+			file, err := create(fmt.Sprintf("attempt-%d/MISSING.txt", l.Number), time.Now())
+			if err == nil {
+				_, err = io.WriteString(file, note+"\n")
+			}
+			if err != nil {
+				return err
+			}
+		}
 		for _, path := range l.paths {
 			modified := time.UnixMilli(l.view.Extent(store.LogStreams + path).Time)
 			file, err := create(fmt.Sprintf("attempt-%d/%s", l.Number, path), modified)

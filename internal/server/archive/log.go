@@ -17,8 +17,6 @@ const (
 	// For freshTime after a job's end, a reader waits up to catchUpTimeout for the last of its log.
 	freshTime      = time.Minute
 	catchUpTimeout = 3 * time.Second
-	// maxFiles bounds a list of an attempt's files.
-	maxFiles = 50_000
 )
 
 // logs are an attempt's files.
@@ -115,7 +113,11 @@ func (l *logs) ending(path string) (growing bool, gap string) {
 	extent, pod := l.view.Extent(store.LogStreams+path), l.pods[folderOf(path)]
 	const lost = "The end may be missing: "
 	switch {
-	case extent.Cursor.Final || pod.Flushed:
+	case extent.Cursor.Final:
+		return false, ""
+	case pod.Flushed && strings.HasPrefix(path, pod.Folder+"/job-driver-"):
+		return false, "The last second may be missing: the job still ran when its pod was deleted."
+	case pod.Flushed:
 		return false, ""
 	case pod.Ended.IsZero() && l.growing[folderOf(path)]:
 		return true, ""
@@ -132,7 +134,7 @@ func (l *logs) ending(path string) (growing bool, gap string) {
 func (r *Run) Files(ctx context.Context, number int32) ([]history.File, error) {
 	files := []history.File{}
 	err := r.eachLogs(ctx, number, func(l *logs) error {
-		for _, path := range l.paths[:min(len(l.paths), maxFiles)] {
+		for _, path := range l.paths {
 			extent := l.view.Extent(store.LogStreams + path)
 			growing, gap := l.ending(path)
 			files = append(files, history.File{
@@ -187,6 +189,18 @@ func (l *logs) whyMissing() string {
 		return "it may have been removed, for its age or to make room"
 	}
 	return "none was recorded"
+}
+
+// missingFiles says why whole files may be missing, if they may.
+func (l *logs) missingFiles() string {
+	switch {
+	case l.Shared && l.driver != "":
+	case l.view.Damaged:
+		return "Some files may be missing: a part of the store's copy is damaged."
+	case l.view.Trimmed || l.Record != "" && !l.grows && len(l.pods) == 0:
+		return "Some files may be missing: they were older than history is kept, or their namespace needed the room."
+	}
+	return ""
 }
 
 // read gives a file with all its gaps, also that at its end.

@@ -66,7 +66,7 @@ func sampleClusters() []history.ClusterDetail {
 		}},
 		Submissions: []history.Submission{{
 			ID: "train-1", Log: "train-1-head.a/job-driver-train-1.log", Entrypoint: "train --token ***",
-			Status: "RUNNING", Started: sampleTime(-1000),
+			Status: "CUT_OFF", Started: sampleTime(-1000), // It is stored as RUNNING, and its pod has ended.
 		}},
 	}, {
 		Attempt: 2,

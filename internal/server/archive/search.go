@@ -31,6 +31,9 @@ func (r *Run) Search(ctx context.Context, query history.Query) (history.Matches,
 		return found, apierrors.NewBadRequest("pattern: " + err.Error())
 	}
 	err = r.eachLogs(ctx, query.Attempt, func(l *logs) error {
+		if l.missingFiles() != "" {
+			found.Gaps++
+		}
 		for _, path := range l.paths {
 			first := history.Match{Attempt: l.Number, Path: path, Line: 1}
 			file := &fileSearch{pattern: pattern, found: &found, next: first}

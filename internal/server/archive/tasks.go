@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +20,8 @@ import (
 // smallFold is the size of task lines that are merged in some tens of milliseconds, and so need no summary.
 const smallFold = 1 << 20
 
+const noteUnseenEnd = "The last events may be missing: the cluster went while history was not being recorded."
+
 // summary is what is stored so that a run of many tasks opens at once.
 type summary struct {
 	Version tasks.Version `json:"version"`
@@ -30,8 +33,14 @@ func (r *Run) Tasks(ctx context.Context, number int32) ([]history.Tasks, error) 
 	all := []history.Tasks{}
 	err := r.eachAttempt(ctx, number, func(a *attempt) error {
 		summed, err := a.tasks(ctx)
+		pods, podsErr := a.pods(ctx)
+		for _, pod := range pods {
+			if pod.Head && pod.Ended.IsZero() && !a.grows && !slices.Contains(summed.Notes, noteUnseenEnd) {
+				summed.Notes = append(summed.Notes, noteUnseenEnd)
+			}
+		}
 		all = append(all, summed)
-		return err
+		return errors.Join(err, podsErr)
 	})
 	return all, err
 }
@@ -54,7 +63,7 @@ func (a *attempt) tasks(ctx context.Context) (history.Tasks, error) {
 	if reader.Size() < smallFold {
 		return reader.Summarize(ctx, time.Now())
 	}
-	release, err := a.archive.awaitLargeFold(ctx)
+	release, err := take(ctx, a.archive.largeFold)
 	if err != nil {
 		return history.Tasks{}, err
 	}
@@ -79,10 +88,10 @@ func (a *attempt) storedTasks(ctx context.Context, reader *tasks.Reader) (_ hist
 	return stored.Tasks, err == nil && stored.Version.Covers(reader.Version()), err
 }
 
-func (a *Archive) awaitLargeFold(ctx context.Context) (release func(), err error) {
+func take(ctx context.Context, slots chan struct{}) (release func(), err error) {
 	select {
-	case a.largeFold <- struct{}{}:
-		return func() { <-a.largeFold }, nil
+	case slots <- struct{}{}:
+		return func() { <-slots }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -117,7 +126,7 @@ func (r *Run) Trace(ctx context.Context, number int32, out io.Writer) error {
 			return err
 		}
 		if reader.Size() >= smallFold {
-			release, err := r.archive.awaitLargeFold(ctx)
+			release, err := take(ctx, r.archive.largeTraces)
 			if err != nil {
 				return err
 			}

@@ -22,7 +22,8 @@ const (
 )
 
 var (
-	errNoFile = errors.New("no such file")
+	errNoFile    = errors.New("the file has been removed")
+	errForbidden = errors.New("Ray's agent may not read it") //nolint:staticcheck // Ray is a name.
 	// listedName takes a link's text, since the API server's proxy rewrites its address.
 	listedName = regexp.MustCompile(`<li><a href="[^"]*">([^<]+)</a>`)
 )
@@ -87,6 +88,12 @@ func (a *agent) get(ctx context.Context, path, byteRange string, limit int64) ([
 		return nil, errNoFile
 	case http.StatusUnauthorized, http.StatusForbidden:
 		a.cluster.token.markRefused()
+		// That is also the answer to a wrong token, which the folder's listing would get too.
+		if response.StatusCode == http.StatusForbidden && path != "" {
+			if _, err := a.list(ctx, ""); err == nil {
+				return nil, errForbidden
+			}
+		}
 	}
 	if response.StatusCode == http.StatusOK && len(body) == 0 { // A range of an empty file.
 		return nil, err

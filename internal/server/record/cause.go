@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
@@ -39,10 +40,15 @@ func describeExit(exit *corev1.ContainerStateTerminated) string {
 	return fmt.Sprintf("%s (exit code %d)", cmp.Or(exit.Reason, "Error"), exit.ExitCode)
 }
 
-// describeDeletion takes the pod as it was when it was first seen to be deleted.
-func describeDeletion(pod *corev1.Pod) string {
-	if grace := pod.DeletionGracePeriodSeconds; pod.DeletionTimestamp == nil || grace != nil && *grace == 0 {
+// describeDeletion takes the pod as it was when it was first seen to be deleted. A deletion that the operator
+// announced has no cause, but anyone may ask for a flush, and the operator deletes nothing by force.
+func describeDeletion(pod *corev1.Pod, state presence, announced bool) string {
+	hasGrace := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 1) > 0
+	switch {
+	case state != vanished && hasGrace && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0:
 		return "the pod was deleted by force"
+	case announced:
+		return ""
 	}
 	return "the pod was deleted"
 }

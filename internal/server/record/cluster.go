@@ -11,10 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -27,10 +28,13 @@ import (
 
 // A cluster's limits. Past a rate it is slowed down, and loses nothing while Ray still has it.
 const (
-	logBytesPerSecond   = 32 << 20
-	eventBytesPerSecond = 64 << 20
-	maxStreams          = 250_000
-	maxLargeReads       = 4
+	logBytesPerSecond            = 32 << 20
+	eventBytesPerSecond          = 64 << 20
+	flushesPerSecond, flushBurst = 2, 20
+	// Each of Ray's jobs takes two streams.
+	streamsPerSecond, streamBurst = 4, 10_000
+	// The share of the Recorder's slots that one cluster may hold.
+	maxLargeReadsEach, maxRelaysEach = 4, 2
 	// maxEarlyNotes is how many lines wait for the record to be opened.
 	maxEarlyNotes = 1000
 	// orphanTime is how long the pods of a deleted cluster are followed, at most.
@@ -50,9 +54,14 @@ type cluster struct {
 	// gone is closed with the RayCluster's deletion.
 	gone chan struct{}
 
-	logRate, eventRate *rate.Limiter
-	// largeReads bounds the memory that many nodes take to catch up at once.
-	largeReads *semaphore.Weighted
+	logRate, eventRate, streamRate, flushRate *rate.Limiter
+	ownLargeReads, ownRelays                  slots
+	// fileCount is how many files its nodes follow.
+	fileCount atomic.Int64
+	// backlog is what Ray has pushed since a time in which it could not.
+	backlog backlog
+	// ownerOptsOut is what the cluster's RayJob or RayService last said, which holds after its deletion.
+	ownerOptsOut atomic.Bool
 	// lastPush is when Ray last pushed events, and lastLoss when some were last dropped, in Unix nanoseconds.
 	lastPush, lastLoss atomic.Int64
 	token              token
@@ -76,8 +85,9 @@ func (r *Recorder) newCluster(object *rayv1.RayCluster) *cluster {
 		opened: make(chan struct{}), gone: make(chan struct{}),
 		logRate:    rate.NewLimiter(logBytesPerSecond, logBytesPerSecond),
 		eventRate:  rate.NewLimiter(eventBytesPerSecond, maxPush),
-		largeReads: semaphore.NewWeighted(maxLargeReads),
-		nodes:      map[types.UID]*node{}, generations: map[types.UID]int64{},
+		streamRate: rate.NewLimiter(streamsPerSecond, streamBurst), flushRate: rate.NewLimiter(flushesPerSecond, flushBurst),
+		ownLargeReads: make(slots, maxLargeReadsEach), ownRelays: make(slots, maxRelaysEach),
+		nodes: map[types.UID]*node{}, generations: map[types.UID]int64{},
 	}
 }
 
@@ -85,7 +95,8 @@ func (c *cluster) update(object *rayv1.RayCluster, state presence) {
 	c.addSecretsOf(object)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.object = object; state != present && !c.isGone() {
+	c.object = object
+	if state != present && !c.isGone() {
 		close(c.gone)
 	}
 }
@@ -105,36 +116,20 @@ func (c *cluster) latest() *rayv1.RayCluster {
 	return c.object
 }
 
-// recorded reports whether the cluster's logs and Ray's events are wanted.
-func (c *cluster) recorded() bool { return history.Recorded(c.latest().Annotations) }
+func (c *cluster) isSuspended() bool { return ptr.Deref(c.latest().Spec.Suspend, false) }
 
-func (c *cluster) addSecretsOf(object client.Object) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	generation, known := c.generations[object.GetUID()]
-	if known && generation == object.GetGeneration() {
-		return
+// recorded reports whether the cluster's logs and Ray's events are wanted. An owner passes its annotation on
+// only to a new cluster, so it is asked too.
+func (c *cluster) recorded() bool {
+	object := c.latest()
+	if ref := metav1.GetControllerOfNoCopy(object); ref != nil {
+		owner := map[string]client.Object{rayv1.KindRayJob: &rayv1.RayJob{}, rayv1.KindRayService: &rayv1.RayService{}}[ref.Kind]
+		key := client.ObjectKey{Namespace: c.namespace, Name: ref.Name}
+		if owner != nil && c.Cache.Get(c.ctx, key, owner, client.UnsafeDisableDeepCopy) == nil && owner.GetUID() == ref.UID {
+			c.ownerOptsOut.Store(!history.Recorded(owner.GetAnnotations()))
+		}
 	}
-	if len(c.generations) > history.MaxListed {
-		clear(c.generations) // A shared cluster has jobs without end.
-	}
-	if job, isJob := object.(*rayv1.RayJob); isJob && !known && !job.Spec.SelectsCluster() {
-		c.jobs = append(c.jobs, job.UID)
-	}
-	_, secrets := maskedSpec(object)
-	c.secrets, c.generations[object.GetUID()] = c.secrets.With(secrets...), object.GetGeneration()
-}
-
-func (c *cluster) addSecrets(values ...string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.secrets = c.secrets.With(values...)
-}
-
-func (c *cluster) knownSecrets() redact.Secrets {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.secrets
+	return history.Recorded(object.Annotations) && !c.ownerOptsOut.Load()
 }
 
 // writerIfOpen returns the writer, or nil.
@@ -200,7 +195,10 @@ func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
 			tenant, err = c.tenants.of(ctx, c.latest(), c.seenAt)
 		}
 		if err == nil {
-			writer, err = c.store.OpenWriter(ctx, tenant, c.uid)
+			err = c.opens.with(ctx, func() (err error) {
+				writer, err = c.store.OpenWriter(ctx, tenant, c.uid)
+				return err
+			})
 		}
 		switch {
 		case errors.Is(err, errNamespaceGone):
@@ -208,6 +206,9 @@ func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
 		case err == nil:
 			c.mu.Lock()
 			defer c.mu.Unlock()
+			if writer.StreamCount() > 0 { // An earlier server began it.
+				c.backlog.begin()
+			}
 			for _, chunk := range c.early {
 				writer.Add(chunk)
 			}
@@ -249,6 +250,7 @@ func (c *cluster) seePod(pod *corev1.Pod, state presence) {
 			n.run(c.ctx)
 			if c.writer != nil {
 				_ = c.writer.Wait(c.ctx)
+				c.writer.Forget(store.LogStreams + n.folder + "/")
 			}
 			c.folders.remove(n.folder, n)
 		}()

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/server/store"
 )
 
@@ -61,7 +60,14 @@ func (r *logReader) readAfter(ctx context.Context, f *logFile, path string, curs
 // copy adds what a file has beyond the record. Unless this may be the last reading, it takes turns.
 func (r *logReader) copy(ctx context.Context, f *logFile, last bool) error {
 	for turn := 1; ; turn++ {
-		if err := r.copyChunk(ctx, f, last); err != nil || !f.behind || turn >= chunksPerTurn && !last {
+		read := func() error { return r.copyChunk(ctx, f, last) }
+		var err error
+		if f.behind {
+			err = r.cluster.ownLargeReads.with(ctx, func() error { return r.cluster.largeReads.with(ctx, read) })
+		} else {
+			err = read()
+		}
+		if err != nil || !f.behind || turn >= chunksPerTurn && !last {
 			return err
 		}
 	}
@@ -70,12 +76,6 @@ func (r *logReader) copy(ctx context.Context, f *logFile, last bool) error {
 func (r *logReader) copyChunk(ctx context.Context, f *logFile, last bool) error {
 	if !r.cluster.writer.HasRoom() {
 		return errNoRoom
-	}
-	if f.behind {
-		if err := r.cluster.largeReads.Acquire(ctx, 1); err != nil {
-			return err
-		}
-		defer r.cluster.largeReads.Release(1)
 	}
 	cursor, stored := r.cluster.writer.Cursor(r.streamOf(f))
 	found, same, err := r.readAfter(ctx, f, f.path, cursor)
@@ -128,47 +128,28 @@ func (r *logReader) followRotation(
 func (r *logReader) add(f *logFile, found excerpt, gap string, whole bool) {
 	text, stream := found.text(), r.streamOf(f)
 	size := bytes.LastIndexAny(text, "\n\r") + 1
-	if size == 0 && len(text) == store.MaxChunk || !found.more && (whole || size == 0 && f.held != nil) {
+	endless, hasWaited := size == 0 && len(text) == store.MaxChunk, size == 0 && f.held != nil
+	if endless || !found.more && (whole || hasWaited) {
 		size = len(text)
 	}
-	if f.held = nil; size < len(text) && !found.more {
+	f.held = nil
+	if size < len(text) && !found.more {
 		rest := bytes.Clone(r.mask(f.key(), text[size:]))
 		f.held = &store.Chunk{Stream: stream, Text: rest, Cursor: found.cursorAfter(len(text))}
 	}
+
 	// Requests alone, such as the kubelet's probes, would have an idle cluster write for ever. They can wait.
-	routine := size == 0 || isAccessLog(f.key(), text[:size])
-	if !routine {
+	isNews := size > 0 && !isAccessLog(f.key(), text[:size])
+	cannotWait := size > 0 && (whole || f.held != nil || size > smallRead/2)
+	if isNews {
 		f.changedAt = time.Now()
 	}
-	if !routine || gap != "" || size > 0 && (whole || f.held != nil || size > smallRead/2) {
+	if isNews || cannotWait || gap != "" {
 		f.size = found.from.Offset + int64(size)
 		r.cluster.writer.Add(store.Chunk{
 			Stream: stream, Gap: gap, Text: r.mask(f.key(), text[:size]), Cursor: found.cursorAfter(size),
 		})
 	}
-}
-
-// isAccessLog reports whether each line is one by which the agent or the dashboard logs a request.
-func isAccessLog(file string, text []byte) bool {
-	if !strings.HasPrefix(file, "dashboard") {
-		return false
-	}
-	for line := range bytes.Lines(text) {
-		if !bytes.Contains(line, []byte("\tINFO web_log.py:")) {
-			return false
-		}
-	}
-	return true
-}
-
-// withoutOwnRequests leaves out the lines that the agent has logged about being read.
-func withoutOwnRequests(text []byte) (kept []byte) {
-	for line := range bytes.Lines(text) {
-		if !bytes.HasSuffix(line, []byte(`"`+userAgent+"\"\n")) {
-			kept = append(kept, line...)
-		}
-	}
-	return kept
 }
 
 // storeHeld stores the unfinished lines of a node that has ended.
@@ -183,25 +164,4 @@ func (r *logReader) storeHeldOf(f *logFile) {
 		r.cluster.writer.Add(*f.held)
 		f.held = nil
 	}
-}
-
-func (r *logReader) mask(file string, text []byte) []byte {
-	switch {
-	case len(text) == 0:
-		return nil
-	case file == "dashboard_agent.log":
-		text = withoutOwnRequests(text)
-	}
-	if key := r.node.key; key != "" && bytes.Contains(text, []byte(key)) {
-		text = bytes.ReplaceAll(text, []byte(key), []byte(redact.Mask))
-	}
-	return MaskLog(file, text, r.cluster.knownSecrets())
-}
-
-// MaskLog masks some whole lines of a file of Ray's log folder.
-func MaskLog(file string, text []byte, secrets redact.Secrets) []byte {
-	if strings.HasPrefix(file, "runtime_env") { // A package index or a working directory may have credentials.
-		text = []byte(redact.URLs(string(text)))
-	}
-	return secrets.Log(text)
 }

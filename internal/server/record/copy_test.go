@@ -19,6 +19,9 @@ import (
 	"github.com/remora-ray/remora/internal/server/store"
 )
 
+// forbidden is the text of a file that the agent may not read.
+const forbidden = "0600"
+
 // folder is a node's log folder.
 type folder map[string]string
 
@@ -35,6 +38,9 @@ func (f folder) read(_ context.Context, path string, offset, length int64) ([]by
 	text, found := f[path]
 	if !found {
 		return nil, errNoFile
+	}
+	if text == forbidden {
+		return nil, errForbidden
 	}
 	size := int64(len(text))
 	return []byte(text[min(offset, size):min(offset+length, size)]), nil
@@ -80,7 +86,7 @@ func (b *bench) restart() {
 	if b.reader != nil {
 		b.reader.cluster.writer.Close()
 	}
-	c := (&Recorder{}).newCluster(&rayv1.RayCluster{})
+	c := New(b.store, Options{}).newCluster(&rayv1.RayCluster{})
 	var err error
 	if c.writer, err = b.store.OpenWriter(context.Background(), someTenant, "cluster"); err != nil {
 		b.t.Fatal(err)
@@ -233,10 +239,10 @@ func TestAFileIsReadLessOftenTheLongerItHasBeenQuiet(t *testing.T) {
 	}{
 		{"job-driver-a.log", false, time.Second, 0},
 		{"job-driver-a.log", false, 24 * time.Hour, hotInterval},
-		{"gcs_server.out", true, 9 * time.Minute, hotInterval},
+		{"gcs_server.err", true, 24 * time.Hour, hotInterval},
 		{"dashboard.log", true, 9 * time.Minute, hotInterval},
 		{"python-core-worker-1.log", true, 8 * time.Minute, 2 * time.Minute},
-		{"gcs_server.out", true, 20 * time.Minute, 5 * time.Minute},
+		{"dashboard.log", true, 20 * time.Minute, 5 * time.Minute},
 		{"worker-1.out", false, time.Second, hotInterval},
 		{"worker-1.out", false, 4 * time.Minute, time.Minute},
 		{"worker-1.out", false, 24 * time.Hour, maxInterval},
@@ -249,4 +255,18 @@ func TestAFileIsReadLessOftenTheLongerItHasBeenQuiet(t *testing.T) {
 			t.Errorf("%+v: it is due in %s", c, got)
 		}
 	}
+}
+
+func TestAFileThatIsRemovedOrForbiddenGetsOneGapAndHoldsUpNoOther(t *testing.T) {
+	b := newBench(t, t.TempDir(), folder{"a.log": forbidden, "b.log": "one\n", "c.log": "two\n"})
+	b.read(false)
+	delete(b.files, "b.log")
+	for range 3 {
+		b.read(false)
+	}
+	b.expect(folder{
+		"a.log": "[Some text may be missing here: Ray's agent may not read it.]",
+		"b.log": "one\n[Some text may be missing here: the file has been removed.]",
+		"c.log": "two\n",
+	})
 }

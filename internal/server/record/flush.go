@@ -26,23 +26,26 @@ const (
 
 var errNotStored = errors.New("the store does not take writes")
 
-// ServeFlush stores what the operator is about to delete. It needs no credentials, as it only does sooner
-// what would be done anyway, and tells nothing of the cluster.
+// ServeFlush stores what the operator is about to delete. It takes no credentials, so it is limited, tells
+// nothing of a cluster, and at most has the plain deletion of a pod be recorded as planned.
 func (r *Recorder) ServeFlush(w http.ResponseWriter, request *http.Request) {
-	var flush history.Flush
-	if err := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxFlushSize)).Decode(&flush); err != nil {
-		http.Error(w, "the body is not a flush", http.StatusBadRequest)
-		return
-	}
 	ctx, cancel := context.WithTimeout(request.Context(), flushTimeout)
 	defer cancel()
-	if c := r.clusters.get(flush.Cluster); c != nil {
-		if err := c.flush(ctx, flush.Pods); err != nil {
-			http.Error(w, "not all of it is stored", http.StatusServiceUnavailable)
-			return
-		}
+	var flush history.Flush
+	err := r.flushReads.with(ctx, func() error {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
+		defer func() { _ = http.NewResponseController(w).SetReadDeadline(time.Time{}) }()
+		return json.NewDecoder(http.MaxBytesReader(w, request.Body, maxFlushSize)).Decode(&flush)
+	})
+	c := r.clusters.get(flush.Cluster)
+	switch {
+	case err != nil:
+		http.Error(w, "the body is not a flush", http.StatusBadRequest)
+	case c != nil && (!c.flushRate.Allow() || c.flush(ctx, flush.Pods) != nil):
+		http.Error(w, "not all of it is stored", http.StatusServiceUnavailable)
+	default:
+		w.WriteHeader(http.StatusNoContent)
 	}
-	w.WriteHeader(http.StatusNoContent)
 }
 
 func (c *cluster) flush(ctx context.Context, pods []string) error {
@@ -96,7 +99,8 @@ func (c *cluster) commit(ctx context.Context) error {
 	if writer == nil {
 		return nil
 	}
-	if writer.Hurry(); !c.store.Healthy() {
+	writer.Hurry()
+	if !c.store.Healthy() {
 		return errNotStored
 	}
 	return writer.Wait(ctx)

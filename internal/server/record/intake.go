@@ -31,7 +31,11 @@ const (
 	lossNoteInterval = time.Minute
 )
 
-var errEventTooLarge = fmt.Errorf("an event is larger than %d MiB", maxEvent>>20)
+var (
+	errEventTooLarge = fmt.Errorf("an event is larger than %d MiB", maxEvent>>20)
+	errShape         = errors.New("they are not in the form that Ray 2.52 and later send")
+	errTooManyJobs   = errors.New("the cluster starts more jobs than history takes")
+)
 
 // ServeEvents takes a batch of events from one pod's Ray, for that pod's cluster alone. Ray sends a batch
 // again until it gets a 2xx, and nothing else meanwhile. So what can never be taken is dropped with a 2xx too.
@@ -47,6 +51,7 @@ func (r *Recorder) ServeEvents(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	if writer == nil || !writer.HasRoom() {
+		c.backlog.begin()
 		http.Error(w, errNoRoom.Error(), http.StatusServiceUnavailable)
 		return
 	}
@@ -57,6 +62,9 @@ func (r *Recorder) ServeEvents(w http.ResponseWriter, request *http.Request) {
 	if err != nil {
 		http.Error(w, "too many events; send them again", http.StatusTooManyRequests)
 		return
+	}
+	if c.backlog.mayHaveOverflowed(count) {
+		tasks.NoteLoss(writer, "Some of Ray's events may be missing: many came while history could not take them.")
 	}
 	// The reply lets Ray forget them. While the store is down, memory is still safer than Ray's buffer.
 	if count >= largePush {
@@ -82,27 +90,31 @@ func (c *cluster) admit(ctx context.Context, request *http.Request, writer *stor
 	if err := c.eventRate.WaitN(ctx, int(size)); err != nil {
 		return 0, err
 	}
-	slots := c.intakes.setOnce(c.namespace, make(chan struct{}, maxPushesEach))
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
-	c.lastPush.Store(time.Now().UnixNano())
-	body := &pushBody{from: io.LimitReader(request.Body, maxPush)}
-	count, err := c.decode(body, writer)
-	if eventsTaken.WithLabelValues("stored").Add(float64(count)); err != nil && body.failure == nil {
-		c.noteLoss(writer, err)
-	}
-	return count, body.failure
+	err := c.intakes.setOnce(c.namespace, make(slots, maxPushesEach)).with(ctx, func() error {
+		c.lastPush.Store(time.Now().UnixNano())
+		body := &pushBody{from: io.LimitReader(request.Body, maxPush)}
+		var lost error
+		count, lost = c.decode(body, writer)
+		if lost != nil && body.failure == nil {
+			c.noteLoss(writer, lost)
+		}
+		return body.failure
+	})
+	eventsTaken.WithLabelValues("stored").Add(float64(count))
+	return count, err
 }
 
-// decode stores all the events that can be read, and returns the last reason for leaving one out.
+// decode stores all the events that can be read, and returns the last reason for leaving some out.
 func (c *cluster) decode(body *pushBody, writer *store.Writer) (count int, lost error) {
-	errShape := errors.New("they are not in the form that Ray 2.52 and later send")
 	batch, events := tasks.NewBatch(c.knownSecrets()), json.NewDecoder(body)
-	defer batch.WriteTo(writer)
+	write := func() {
+		if c.streamRate.AllowN(time.Now(), batch.NewStreamCount(writer)) {
+			batch.WriteTo(writer)
+		} else {
+			batch, lost = tasks.NewBatch(c.knownSecrets()), errTooManyJobs
+		}
+	}
+	defer write()
 	body.allowed = maxEvent
 	if opening, _ := events.Token(); opening != json.Delim('[') {
 		return 0, errShape
@@ -120,16 +132,16 @@ func (c *cluster) decode(body *pushBody, writer *store.Writer) (count int, lost 
 			lost = errShape
 			continue
 		}
-		if writer.StreamCount()+batch.StreamCount() >= maxStreams {
-			return count, fmt.Errorf("the cluster has more than %d jobs and files", maxStreams)
-		}
-		if batch.Add(&event); (count+1)%eventsPerWrite == 0 {
-			if batch.WriteTo(writer); !writer.HasRoom() {
-				body.failure = errNoRoom
-				return count, nil
-			}
-		}
+		batch.Add(&event)
 		count++
+		if count%eventsPerWrite != 0 {
+			continue
+		}
+		write()
+		if !writer.HasRoom() {
+			body.failure = errNoRoom
+			break
+		}
 	}
 	return count, lost
 }

@@ -25,13 +25,15 @@ const (
 	// listingCost stretches the interval of a large folder, which is slow for Ray to list.
 	listingCost = 2 * time.Millisecond
 	// relayedPerSecond limits what is asked of a head that relays whole files.
-	relayedPerSecond = 2 << 20
-	relayInterval    = 5 * time.Minute
+	relayedPerSecond    = 2 << 20
+	relayInterval       = 5 * time.Minute
+	relayedListInterval = 30 * time.Second
 
-	maxFiles     = 20_000
-	maxDepth     = 3
-	maxPathSize  = 512
-	maxRotations = 5
+	// Of a node, and of all that a cluster has at one time. Drivers' logs may take as many again.
+	maxFiles, maxClusterFiles = 20_000, 100_000
+	maxDepth                  = 3
+	maxPathSize               = 512
+	maxRotations              = 5
 
 	// oldFolder is where Ray moves the files of dead workers.
 	oldFolder = "old/"
@@ -44,6 +46,7 @@ var (
 	rotated = regexp.MustCompile(`^(.+)\.\d$|^(.+)\.\d(\.\w+)$`)
 	// programOutput is a worker's, or the last words of one of Ray's main processes.
 	programOutput = regexp.MustCompile(`^(worker-|serve/|raylet\.|gcs_server\.)`)
+	mainProcess   = regexp.MustCompile(`^(raylet|gcs_server)\.`)
 	driverLog     = regexp.MustCompile(`^job-driver-(.+)\.log$`)
 )
 
@@ -57,6 +60,8 @@ type logFile struct {
 	size int64
 	// behind says that it has more than was read.
 	behind bool
+	// misses counts the readings in a row that did not find it, or were refused.
+	misses int
 	// hadBackups says that it has been rotated.
 	hadBackups bool
 	// held is an unfinished last line. A secret in it could not be told, so it waits one round for its end.
@@ -96,7 +101,7 @@ func (r *logReader) dueAt(f *logFile) time.Time {
 	quiet := f.readAt.Sub(f.changedAt)
 	interval := min(max(quiet/4, hotInterval), maxInterval)
 	switch running := f.job != nil && !f.job.final; {
-	case f.behind || f.held != nil || f.readAt.IsZero() && (!relayed || running || f.path == ""):
+	case f.behind || f.misses == 1 || f.held != nil && f.misses == 0 || f.readAt.IsZero() && (!relayed || running || f.path == ""):
 		return time.Time{}
 	case relayed && running:
 		interval = max(hotInterval, time.Duration(f.size/relayedPerSecond)*time.Second)
@@ -106,9 +111,12 @@ func (r *logReader) dueAt(f *logFile) time.Time {
 		interval = 0
 	case running:
 		interval = hotInterval
+	case relayed && !r.node.isHead:
+		interval = relayedListInterval
 	case f.path == "":
 		interval = max(hotInterval, time.Duration(f.size)*listingCost)
-	case r.node.isHead && quiet < hotTime && (f.rank() == 2 || f.size > 0 && !strings.HasPrefix(f.path, "python-core-")):
+	case r.node.isHead && mainProcess.MatchString(f.path),
+		r.node.isHead && quiet < hotTime && (f.rank() == 2 || f.size > 0 && !strings.HasPrefix(f.path, "python-core-")):
 		interval = hotInterval
 	}
 	return f.readAt.Add(interval)
@@ -137,14 +145,16 @@ func (r *logReader) list(ctx context.Context, folder *logFile) error {
 				continue
 			}
 		}
-		cursor, stored := r.cluster.writer.Cursor(r.streamOf(f))
-		if len(r.files) >= maxFiles || !stored && r.cluster.writer.StreamCount() >= maxStreams {
-			r.noteTooManyFiles()
-			break
-		}
+		allowance := 1
 		if id, isDriver := JobOfLog(f.key()); isDriver {
-			f.job = &submission{id: id, final: cursor.Final}
+			cursor, _ := r.cluster.writer.Cursor(r.streamOf(f))
+			f.job, allowance = &submission{id: id, final: cursor.Final}, 2
 		}
+		if len(r.files) >= allowance*maxFiles || int(r.cluster.fileCount.Load()) >= allowance*maxClusterFiles {
+			r.noteTooManyFiles()
+			continue
+		}
+		r.cluster.fileCount.Add(1)
 		r.files[f.key()], folder.changedAt = f, f.changedAt
 	}
 	for _, path := range backedUp {
@@ -159,7 +169,7 @@ func (r *logReader) noteTooManyFiles() {
 	stream := store.LogStreams + r.node.folder + "/too-many-files.log"
 	if _, noted := r.cluster.writer.Cursor(stream); !noted {
 		r.cluster.writer.Add(store.Chunk{Stream: stream, Cursor: store.Cursor{Final: true}, Gap: fmt.Sprintf(
-			"Some files of this node are missing: history keeps %d of a node and %d of a cluster.", maxFiles, maxStreams)})
+			"Some files of this node are missing: history keeps %d of a node and %d of a cluster.", maxFiles, maxClusterFiles)})
 	}
 }
 

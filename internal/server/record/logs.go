@@ -10,9 +10,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/raystatus"
+	"github.com/remora-ray/remora/internal/server/store"
 )
 
 const (
@@ -22,6 +24,8 @@ const (
 	problemTime = 10 * time.Second
 	// agentRetryInterval is how long the head relays before the agent is tried again.
 	agentRetryInterval = time.Minute
+	// failuresBeforeRelay keeps a hiccup of the agent from leading to the far slower way.
+	failuresBeforeRelay = 3
 	// roundTime is how long one round reads, so that a flood in one file delays the driver's log little.
 	roundTime = 2 * time.Second
 )
@@ -37,6 +41,8 @@ type logReader struct {
 	source    source
 	// relayedUntil is when the agent is to be tried again.
 	relayedUntil time.Time
+	// agentFailures counts those in a row.
+	agentFailures int
 
 	// files has the folders too, by the path under which each was first listed.
 	files map[string]*logFile
@@ -44,6 +50,8 @@ type logReader struct {
 	// answeredAt is when the node last answered, and readAllAt when the last reading of all its files began.
 	answeredAt, readAllAt time.Time
 	failingSince          time.Time
+	// starved says that the store has had no room since all files were read.
+	starved bool
 	// problem is why it cannot be read, once that has lasted.
 	problem string
 }
@@ -54,6 +62,7 @@ func newLogReader(n *node) *logReader {
 
 func (r *logReader) close() {
 	r.dashboard.close()
+	r.cluster.fileCount.Add(1 - int64(len(r.files))) // The log folder itself is not counted.
 	if r.agent != nil && r.cluster.Proxy == nil {
 		r.agent.transport.(*http.Transport).CloseIdleConnections()
 	}
@@ -64,29 +73,41 @@ func (r *logReader) poll(ctx context.Context, pod *corev1.Pod, all bool) {
 	if !runs(pod) {
 		return
 	}
-	if r.pod = pod; r.agent == nil {
+	r.pod = pod
+	if r.agent == nil {
 		r.agent = r.cluster.agentOf(pod)
 	}
 	start := time.Now()
-	err := errSharedAddress
-	if start.After(r.relayedUntil) && ownsAgent(pod, r.cluster.atAddressOf(pod)) {
+	relaying, err := start.Before(r.relayedUntil), errSharedAddress
+	if !relaying && r.cluster.ownsPort(pod, agentPort) {
 		r.source = r.agent
 		err = r.round(ctx, all)
 	}
-	// A ready pod's agent listens, so something bars the way.
-	if err != nil && !errors.Is(err, errNoRoom) && ctx.Err() == nil && raypod.Ready(pod) && pod.DeletionTimestamp == nil {
-		if r.roundByRelay(ctx, all) == nil {
-			if err = nil; start.After(r.relayedUntil) {
-				r.relayedUntil = start.Add(agentRetryInterval)
-			}
-		} else {
+	if r.shouldRelay(err, all) && ctx.Err() == nil {
+		switch relayErr := r.roundByRelay(ctx, all); {
+		case relayErr != nil:
 			r.relayedUntil = time.Time{}
+		case relaying:
+			err = nil
+		default:
+			r.relayedUntil, err = start.Add(agentRetryInterval), nil
 		}
 	}
 	if err == nil && all {
-		r.readAllAt = start
+		r.readAllAt, r.starved = start, false
 	}
+	r.starved = r.starved || errors.Is(err, errNoRoom)
 	r.noteOutcome(err)
+}
+
+// shouldRelay takes the outcome of a round with the agent. A ready pod's listens, so something bars the way.
+func (r *logReader) shouldRelay(err error, urgent bool) bool {
+	if err == nil || errors.Is(err, errNoRoom) {
+		r.agentFailures = 0
+		return false
+	}
+	r.agentFailures++
+	return (urgent || r.agentFailures >= failuresBeforeRelay) && raypod.Ready(r.pod) && r.pod.DeletionTimestamp == nil
 }
 
 func (r *logReader) roundByRelay(ctx context.Context, all bool) error {
@@ -94,8 +115,25 @@ func (r *logReader) roundByRelay(ctx context.Context, all bool) error {
 	if err != nil {
 		return err
 	}
-	r.source = &relay{head: head, nodeIP: r.pod.Status.PodIP}
-	return r.round(ctx, all)
+	if r.cluster.sharesAddressWithin(r.pod) { // The head knows a node by its IP.
+		return errSharedAddress
+	}
+	way := &relay{head: head, nodeIP: r.pod.Status.PodIP}
+	r.source = way
+	defer func() { way.ahead = nil }()
+	round := func() error { return r.cluster.relays.with(ctx, func() error { return r.round(ctx, all) }) }
+	if r.node.isHead { // It has the driver's log, as a rule, so it does not queue behind its workers.
+		return round()
+	}
+	return r.cluster.ownRelays.with(ctx, round)
+}
+
+// readAllBefore reports whether all files were read just before the pod's end. Between its last answer and
+// that end, Ray only shuts down.
+func (r *logReader) readAllBefore(end time.Time, pod *corev1.Pod) bool {
+	shutdown := time.Minute + time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))*time.Second
+	return !r.readAllAt.IsZero() && r.problem == "" && !r.starved &&
+		r.answeredAt.Sub(r.readAllAt) < flushValidity && end.Sub(r.answeredAt) < shutdown
 }
 
 func (r *logReader) noteOutcome(err error) {
@@ -144,6 +182,7 @@ func (r *logReader) round(ctx context.Context, all bool) error {
 	}
 }
 
+// visit returns only an error that concerns the whole node.
 func (r *logReader) visit(ctx context.Context, f *logFile, last bool) (err error) {
 	readAt := time.Now()
 	switch {
@@ -154,13 +193,33 @@ func (r *logReader) visit(ctx context.Context, f *logFile, last bool) (err error
 	default:
 		err = r.copy(ctx, f, last)
 	}
-	if errors.Is(err, errNoFile) && f.path != "" {
-		r.storeHeldOf(f)
+	switch concernsFile := f.path != "" && (errors.Is(err, errNoFile) || errors.Is(err, errForbidden)); {
+	case err == nil:
+		f.misses = 0
+	case concernsFile:
+		r.miss(f, err)
+	default:
+		return err
+	}
+	f.readAt, r.answeredAt = readAt, time.Now()
+	return nil
+}
+
+// miss marks a file that cannot be had. One miss may fall between a rotation's two steps.
+func (r *logReader) miss(f *logFile, err error) {
+	f.misses, f.behind = f.misses+1, false
+	if f.misses != 2 {
+		return
+	}
+	r.storeHeldOf(f)
+	cursor, stored := r.cluster.writer.Cursor(r.streamOf(f))
+	gone := errors.Is(err, errNoFile)
+	if !f.isFolder() && !cursor.Final && (stored || !gone) {
+		gap := "Some text may be missing here: " + err.Error() + "."
+		r.cluster.writer.Add(store.Chunk{Stream: r.streamOf(f), Gap: gap, Cursor: cursor})
+	}
+	if gone {
 		delete(r.files, f.key())
-		return nil
+		r.cluster.fileCount.Add(-1)
 	}
-	if err == nil {
-		f.readAt, r.answeredAt = readAt, time.Now()
-	}
-	return err
 }

@@ -49,8 +49,8 @@ type node struct {
 	info history.Pod
 	// leaving says that the pod has been deleted, and reachable that Ray may still answer after its end.
 	leaving, reachable bool
-	// crashed says that the container ended by itself.
-	crashed bool
+	// hasRun says that the container was seen to run, and crashed that it ended by itself.
+	hasRun, crashed bool
 	// flushAskedAt is when the operator last said that it would delete the pod.
 	flushAskedAt time.Time
 	// waiters are closed after the next reading of all files.
@@ -77,7 +77,7 @@ func (c *cluster) newNode(pod *corev1.Pod) *node {
 
 // see takes the pod's new state. A nil pod is the last that was seen.
 func (n *node) see(pod *corev1.Pod, state presence) {
-	planned := n.cluster.isGone() || n.cluster.latest().DeletionTimestamp != nil
+	clusterEnds := n.cluster.isGone() || n.cluster.latest().DeletionTimestamp != nil || n.cluster.isSuspended()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.info.Ended.IsZero() {
@@ -85,17 +85,20 @@ func (n *node) see(pod *corev1.Pod, state presence) {
 	}
 	pod = cmp.Or(pod, n.pod)
 	n.pod, n.info.Host = pod, pod.Spec.NodeName
-	if status := raypod.RayStatus(pod); status != nil && status.RestartCount == n.restarts && status.State.Running != nil {
-		n.info.Started = status.State.Running.StartedAt.UTC()
+	status := raypod.RayStatus(pod)
+	if status != nil && status.RestartCount == n.restarts && status.State.Running != nil {
+		n.info.Started, n.hasRun = status.State.Running.StartedAt.UTC(), true
 	}
+
 	exit, cause := exitOf(pod, n.restarts), disruptionOf(pod)
-	if n.crashed = exit != nil && !n.leaving && pod.DeletionTimestamp == nil; n.crashed || exit != nil && exit.Reason == "OOMKilled" {
+	n.crashed = exit != nil && !n.leaving && pod.DeletionTimestamp == nil
+	if n.crashed || exit != nil && exit.Reason == "OOMKilled" {
 		cause = cmp.Or(cause, describeExit(exit))
 	}
 	if !n.leaving && (pod.DeletionTimestamp != nil || state != present) {
 		n.leaving, n.waiters = true, append(n.waiters, make(chan struct{}))
-		if !planned && time.Since(n.flushAskedAt) > flushValidity {
-			cause = cmp.Or(cause, describeDeletion(pod))
+		if n.hasRun && !clusterEnds {
+			cause = cmp.Or(cause, describeDeletion(pod, state, time.Since(n.flushAskedAt) < flushValidity))
 		}
 	}
 	ended := exit != nil || state != present || raypod.Finished(pod) || raypod.RayRestarts(pod) > n.restarts
@@ -105,6 +108,10 @@ func (n *node) see(pod *corev1.Pod, state presence) {
 	if ended {
 		n.info.Ended, n.reachable = time.Now().UTC(), exit == nil && state == deleted && !raypod.Finished(pod)
 	}
+	n.wakeUp()
+}
+
+func (n *node) wakeUp() {
 	select {
 	case n.wake <- struct{}{}:
 	default:
@@ -133,10 +140,7 @@ func (n *node) readAll(beforeDeletion bool) <-chan struct{} {
 	if len(n.waiters) == 0 {
 		n.waiters = append(n.waiters, make(chan struct{}))
 	}
-	select {
-	case n.wake <- struct{}{}:
-	default:
-	}
+	n.wakeUp()
 	return n.waiters[0]
 }
 
@@ -161,9 +165,9 @@ func (n *node) run(ctx context.Context) {
 		case !ended:
 			reader.poll(ctx, pod, len(waiters) > 0 || leaving && time.Since(reader.readAllAt) > flushValidity/2)
 		}
-		if info.Unread = reader.problem; !info.Ended.IsZero() {
-			info.Flushed = info.Cause == "" && reader.problem == "" && !reader.readAllAt.IsZero() &&
-				reader.answeredAt.Sub(reader.readAllAt) < flushValidity && info.Ended.Sub(reader.answeredAt) < maxShutdown(pod)
+		info.Unread = reader.problem
+		if !info.Ended.IsZero() {
+			info.Flushed = info.Cause == "" && reader.readAllBefore(info.Ended, pod)
 			n.finish(ctx, pod, info, reader)
 		}
 		if info != noted {
@@ -172,19 +176,12 @@ func (n *node) run(ctx context.Context) {
 		for _, waiter := range waiters {
 			close(waiter)
 		}
-		if noted = info; !info.Ended.IsZero() {
+		noted = info
+		if !info.Ended.IsZero() {
 			return
 		}
 		n.pause(ctx, runs(pod))
 	}
-}
-
-// maxShutdown is how long after its last answer a pod may take to be gone, without having done more work.
-func maxShutdown(pod *corev1.Pod) time.Duration {
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
-		return time.Minute + time.Duration(*grace)*time.Second
-	}
-	return time.Minute
 }
 
 // runs reports whether Ray's container runs, as far as Kubernetes knows.
@@ -206,7 +203,7 @@ func (n *node) pause(ctx context.Context, polling bool) {
 func (n *node) finish(ctx context.Context, pod *corev1.Pod, info history.Pod, reader *logReader) {
 	c := n.cluster
 	if info.Head && info.Cause != "" {
-		c.changeRun(c.namespace, c.uid, func(run *run) { run.Cause = headLost + info.Cause })
+		c.changeRun(c.namespace, c.uid, func(run *run) { run.noteHeadLoss(headLost + info.Cause) })
 	}
 	n.mu.Lock()
 	crashed := n.crashed

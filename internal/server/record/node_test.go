@@ -48,14 +48,15 @@ func TestAPodsEndIsGivenItsCause(t *testing.T) {
 		changes []change
 		want    string
 	}{
-		"out of memory":    {false, []change{exit("OOMKilled", 137)}, "OOMKilled (exit code 137)"},
-		"restarted":        {false, []change{restart}, "Error (exit code 2)"},
-		"evicted":          {false, []change{eviction}, "Evicted: low on memory."},
-		"preempted":        {false, []change{preemption, deletion(30), exit("Error", 1)}, "PreemptionByScheduler: for a"},
-		"deleted":          {false, []change{deletion(30), exit("Error", 1), deletion(0)}, "the pod was deleted"},
-		"deleted by force": {false, []change{deletion(0)}, "the pod was deleted by force"},
-		"planned":          {true, []change{deletion(30), exit("Error", 1), deletion(0)}, ""},
-		"dies as planned":  {true, []change{deletion(30), exit("OOMKilled", 137)}, "OOMKilled (exit code 137)"},
+		"out of memory":        {false, []change{exit("OOMKilled", 137)}, "OOMKilled (exit code 137)"},
+		"restarted":            {false, []change{restart}, "Error (exit code 2)"},
+		"evicted":              {false, []change{eviction}, "Evicted: low on memory."},
+		"preempted":            {false, []change{preemption, deletion(30), exit("Error", 1)}, "PreemptionByScheduler: for a"},
+		"deleted":              {false, []change{deletion(30), exit("Error", 1), deletion(0)}, "the pod was deleted"},
+		"deleted by force":     {false, []change{deletion(0)}, "the pod was deleted by force"},
+		"planned":              {true, []change{deletion(30), exit("Error", 1), deletion(0)}, ""},
+		"forced after a flush": {true, []change{deletion(0)}, "the pod was deleted by force"},
+		"dies as planned":      {true, []change{deletion(30), exit("OOMKilled", 137)}, "OOMKilled (exit code 137)"},
 	} {
 		pod := runningPod()
 		n := (&Recorder{}).newCluster(&rayv1.RayCluster{}).newNode(pod)
@@ -70,5 +71,14 @@ func TestAPodsEndIsGivenItsCause(t *testing.T) {
 		if n.see(pod, deleted); n.info.Cause != c.want || n.info.Ended.IsZero() {
 			t.Errorf("%s: it ended at %v with %q, want %q", name, n.info.Ended, n.info.Cause, c.want)
 		}
+	}
+}
+
+func TestTheSuspensionOfAClusterIsNoLossOfItsPods(t *testing.T) {
+	pod := runningPod()
+	n := (&Recorder{}).newCluster(&rayv1.RayCluster{Spec: rayv1.RayClusterSpec{Suspend: new(true)}}).newNode(pod)
+	n.see(pod, present)
+	if n.see(pod, deleted); n.info.Cause != "" {
+		t.Errorf("its cause is %q", n.info.Cause)
 	}
 }

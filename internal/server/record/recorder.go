@@ -16,6 +16,8 @@ import (
 	"github.com/remora-ray/remora/internal/server/store"
 )
 
+const maxOpens, maxLargeReads, maxRelays, maxFlushReads = 8, 64, 16, 16
+
 // Options connect a Recorder.
 type Options struct {
 	// Cache is made with CacheOptions.
@@ -46,7 +48,10 @@ type Recorder struct {
 	// unsaved has the runs whose documents are out of date.
 	unsaved workqueue.TypedRateLimitingInterface[*run]
 	// intakes limits each namespace's requests in flight.
-	intakes syncMap[string, chan struct{}]
+	intakes syncMap[string, slots]
+
+	// These bound the memory that all clusters together take to start and to catch up.
+	opens, largeReads, relays, flushReads slots
 
 	// An entry stays until the last of it is stored.
 	runs     syncMap[types.UID, *run]
@@ -64,6 +69,8 @@ type Recorder struct {
 func New(history *store.Store, options Options) *Recorder {
 	return &Recorder{
 		Options: options, store: history, tenants: &tenants{core: options.Core},
+		opens: make(slots, maxOpens), largeReads: make(slots, maxLargeReads), relays: make(slots, maxRelays),
+		flushReads: make(slots, maxFlushReads),
 		unsaved: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[*run](retryInterval/10, 10*retryInterval)),
 	}
@@ -100,38 +107,14 @@ func (r *Recorder) Drain(ctx context.Context) {
 // RunLives reports whether a run's object still exists, or the store does not yet say otherwise.
 func (r *Recorder) RunLives(id types.UID) bool { return r.runs.get(id) != nil }
 
-// RecordGrows reports whether more may be added to a cluster's record.
-func (r *Recorder) RecordGrows(id types.UID) bool { return r.clusters.get(id) != nil }
+// RecordGrows reports whether anything of a cluster may still run. In one that is suspended, nothing does.
+func (r *Recorder) RecordGrows(id types.UID) bool {
+	c := r.clusters.get(id)
+	return c != nil && (!c.isSuspended() || len(c.folders.all()) > 0)
+}
 
 // FolderGrows reports whether the record is yet to say how the node with that folder ended.
 func (r *Recorder) FolderGrows(record types.UID, folder string) bool {
 	c := r.clusters.get(record)
 	return c != nil && c.folders.get(folder) != nil
-}
-
-// syncMap is a sync.Map with types. A missing key gives the zero value.
-type syncMap[K, V comparable] struct{ m sync.Map }
-
-func (s *syncMap[K, V]) get(key K) V {
-	found, _ := s.m.Load(key)
-	value, _ := found.(V)
-	return value
-}
-
-func (s *syncMap[K, V]) set(key K, value V) { s.m.Store(key, value) }
-
-// setOnce returns the key's value, which is this one unless it had another.
-func (s *syncMap[K, V]) setOnce(key K, value V) V {
-	found, _ := s.m.LoadOrStore(key, value)
-	return found.(V)
-}
-
-// remove spares a successor under the same key.
-func (s *syncMap[K, V]) remove(key K, value V) { s.m.CompareAndDelete(key, value) }
-
-func (s *syncMap[K, V]) all() (values []V) {
-	for _, value := range s.m.Range {
-		values = append(values, value.(V))
-	}
-	return values
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // maxRelayed is how much of a file one download keeps for the reads that follow.
-const maxRelayed = 16 << 20
+const maxRelayed = 8 << 20
 
 // relay reads a node's logs through the head's dashboard, for when a mesh or a policy bars the way to its
 // agent. The dashboard has no offsets, so each read costs the whole file.

@@ -18,26 +18,53 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-var errSharedAddress = errors.New("another of Ray's pods has the same address")
+var errSharedAddress = errors.New("another of Ray's pods has the same address and port")
 
-// atAddressOf returns the pods, of any namespace, that have this one's IP.
-func (r *Recorder) atAddressOf(pod *corev1.Pod) []*corev1.Pod {
-	return indexed[*corev1.Pod](r, &corev1.PodList{}, "", byAddress, pod.Status.PodIP)
+// A portOf gives the port of one of Ray's servers in a pod of a cluster, or 0 if the pod has none.
+type portOf func(*rayv1.RayCluster, *corev1.Pod) int32
+
+func agentPort(cluster *rayv1.RayCluster, pod *corev1.Pod) int32 {
+	for _, group := range rayspec.Groups(&cluster.Spec) {
+		if group.Name == pod.Labels[rayv1.LabelGroup] {
+			return group.AgentPort()
+		}
+	}
+	return rayspec.DefaultAgentPort
 }
 
-// ownsAgent reports whether the agent at a pod's IP is that pod's. Pods on a host's network share an IP, and
-// that of a pod on a dead node may have been given to a younger one. Reading there could leak another
-// tenant's logs into this record, and this cluster's token to that tenant.
-func ownsAgent(pod *corev1.Pod, atAddress []*corev1.Pod) bool {
-	return !slices.ContainsFunc(atAddress, func(other *corev1.Pod) bool {
-		return other.UID != pod.UID && !raypod.Finished(other) && (pod.Spec.HostNetwork || raypod.ByAge(other, pod) > 0)
+func dashboardPort(cluster *rayv1.RayCluster, pod *corev1.Pod) int32 {
+	if !raypod.IsHead(pod) {
+		return 0
+	}
+	return rayspec.HeadGroup(&cluster.Spec).DashboardPort()
+}
+
+// othersAt returns the other pods, of any namespace, that have this one's IP and have not ended.
+func (r *Recorder) othersAt(pod *corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(indexed[*corev1.Pod](r, &corev1.PodList{}, "", byAddress, pod.Status.PodIP),
+		func(other *corev1.Pod) bool { return other.UID == pod.UID || raypod.Finished(other) })
+}
+
+func (c *cluster) ownsPort(pod *corev1.Pod, port portOf) bool {
+	return ownsPort(pod, c.othersAt(pod), func(other *corev1.Pod) bool {
+		owner := c.clusterOf(other)
+		return owner == nil || port(owner.latest(), other) == port(c.latest(), pod)
 	})
 }
 
-// ownsDashboard is ownsAgent for a head's dashboard, which workers on its host do not have.
-func ownsDashboard(head *corev1.Pod, atAddress []*corev1.Pod) bool {
-	isWorkerBeside := func(other *corev1.Pod) bool { return head.Spec.HostNetwork && !raypod.IsHead(other) }
-	return ownsAgent(head, slices.DeleteFunc(slices.Clone(atAddress), isWorkerBeside))
+// ownsPort reports whether what answers at a port of a pod's IP is that pod. Pods on a host's network share an
+// IP, and that of a pod on a dead node may have been given to a younger one. Reading there could leak another
+// tenant's logs into this record, and this cluster's token to that tenant.
+func ownsPort(pod *corev1.Pod, others []*corev1.Pod, hasSamePort func(*corev1.Pod) bool) bool {
+	if pod.Spec.HostNetwork {
+		return !slices.ContainsFunc(others, hasSamePort)
+	}
+	return !slices.ContainsFunc(others, func(other *corev1.Pod) bool { return raypod.ByAge(other, pod) > 0 })
+}
+
+// sharesAddressWithin reports whether another of the cluster's own pods has this one's IP.
+func (c *cluster) sharesAddressWithin(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(c.othersAt(pod), func(other *corev1.Pod) bool { return c.clusterOf(other) == c })
 }
 
 // urlOf returns where the paths of a pod's port begin.
@@ -49,13 +76,7 @@ func (r *Recorder) urlOf(pod *corev1.Pod, port int32) string {
 }
 
 func (c *cluster) agentOf(pod *corev1.Pod) *agent {
-	port := int32(rayspec.DefaultAgentPort)
-	for _, group := range rayspec.Groups(&c.latest().Spec) {
-		if group.Name == pod.Labels[rayv1.LabelGroup] {
-			port = group.AgentPort()
-		}
-	}
-	a := &agent{cluster: c, url: c.urlOf(pod, port)}
+	a := &agent{cluster: c, url: c.urlOf(pod, agentPort(c.latest(), pod))}
 	if c.Proxy != nil {
 		a.transport = c.Proxy.Transport
 	} else {
@@ -83,10 +104,10 @@ func (d *dashboard) connect(c *cluster, own *corev1.Pod) (*ray.Client, error) {
 	if head == nil || !runs(head) {
 		return nil, errors.New("its head does not run")
 	}
-	if !ownsDashboard(head, c.atAddressOf(head)) {
+	if !c.ownsPort(head, dashboardPort) {
 		return nil, errSharedAddress
 	}
-	if url := c.urlOf(head, rayspec.HeadGroup(&c.latest().Spec).DashboardPort()); url != d.url {
+	if url := c.urlOf(head, dashboardPort(c.latest(), head)); url != d.url {
 		d.close()
 		options := ray.Options{URL: url, Dial: c.Dial, Token: c.readToken, Timeouts: ray.Timeouts{Request: agentTimeout}}
 		options.Proxy = cmp.Or(c.Proxy, &Proxy{}).Transport

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,7 +25,7 @@ const (
 	maxAttempts  = history.MaxListed
 	maxMessage   = 2 << 10
 
-	headLost = "a head was lost: "
+	headLost, causeNow = "a head was lost: ", "; since then: "
 )
 
 // run is what has been seen of one object. Its status forgets old attempts, so they are gathered here.
@@ -134,12 +135,33 @@ func (r *run) addCluster(attempt history.Attempt) {
 	r.putAttempt(attempt)
 }
 
-// seeCause keeps the loss of a cluster's head, of which its status says nothing once there is another.
-func (r *run) seeCause(cause string) {
-	if !strings.HasPrefix(r.Cause, headLost) {
-		r.Cause = cause
+// seeOwnCluster takes the state of a run that is a cluster.
+func (r *run) seeOwnCluster(cluster *rayv1.RayCluster) {
+	r.Result = history.Running
+	if meta.IsStatusConditionTrue(cluster.Status.Conditions, rayv1.ConditionClusterSuspended) {
+		r.Result = history.Suspended
+	}
+	r.setCause(r.headLoss(), cluster.Status.Cause)
+}
+
+// headLoss is the part of a cluster's cause that its status forgets once there is another head.
+func (r *run) headLoss() string { return headLossIn(r.Cause) }
+
+func headLossIn(cause string) string {
+	if loss, _, _ := strings.Cut(cause, causeNow); strings.HasPrefix(loss, headLost) {
+		return loss
+	}
+	return ""
+}
+
+func (r *run) setCause(headLoss, now string) {
+	r.Cause = cmp.Or(headLoss, now)
+	if headLoss != "" && now != "" {
+		r.Cause += causeNow + now
 	}
 }
+
+func (r *run) noteHeadLoss(loss string) { r.setCause(loss, r.object.(*rayv1.RayCluster).Status.Cause) }
 
 func (r *run) endCluster(record types.UID, now time.Time) {
 	for i := range r.Attempts {
@@ -178,7 +200,7 @@ func (r *run) resume(stored *history.Run) {
 	for _, event := range events {
 		r.addEvent(event)
 	}
-	if strings.HasPrefix(stored.Cause, headLost) {
-		r.seeCause(stored.Cause)
+	if r.Kind == rayv1.KindRayCluster {
+		r.setCause(cmp.Or(r.headLoss(), headLossIn(stored.Cause)), r.object.(*rayv1.RayCluster).Status.Cause)
 	}
 }

@@ -9,13 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/model/history"
-	"github.com/remora-ray/remora/internal/model/raystatus"
-	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/server/store"
 )
 
@@ -26,45 +23,6 @@ const (
 	// settleTime is how long after an attempt's end Ray's last events take to be stored.
 	settleTime = 5 * time.Second
 )
-
-// updateRun applies what has been seen of a run's own object.
-func (r *Recorder) updateRun(kind string, object client.Object, state presence, see func(*run)) {
-	if !r.RunLives(object.GetUID()) {
-		r.runs.set(object.GetUID(), &run{seenAt: time.Now(), Run: history.Run{
-			ID: object.GetUID(), Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(),
-			Created: object.GetCreationTimestamp().UTC(), Result: history.Running,
-		}})
-	}
-	r.changeRun(object.GetNamespace(), object.GetUID(), func(run *run) {
-		run.object, run.Labels = object, object.GetLabels()
-		switch see(run); state {
-		case deleted:
-			run.Run = run.Closed(history.Deleted, time.Now().UTC())
-		case vanished:
-			run.Run = run.Closed(history.Unknown, time.Time{})
-		}
-	})
-}
-
-// changeRun changes a run of that namespace, if there is one, and has it saved.
-func (r *Recorder) changeRun(namespace string, id types.UID, change func(*run)) (found bool) {
-	run := r.runs.get(id)
-	if run == nil {
-		return false
-	}
-	run.mu.Lock()
-	defer run.mu.Unlock()
-	if run.Namespace != namespace || run.Gone {
-		return false
-	}
-	isNew, result, attempts := run.object == nil, run.Result, len(run.Attempts)
-	if change(run); isNew || run.Gone || run.Result != result || len(run.Attempts) != attempts {
-		r.unsaved.Add(run)
-	} else {
-		r.unsaved.AddAfter(run, saveDelay)
-	}
-	return true
-}
 
 func (r *Recorder) saveRuns(ctx context.Context) {
 	for {
@@ -146,7 +104,8 @@ func (r *Recorder) resume(ctx context.Context, run *run, object client.Object) (
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	if run.resumed = true; stored != nil {
+	run.resumed = true
+	if stored != nil {
 		run.mu.Lock()
 		defer run.mu.Unlock()
 		run.saved, run.announced = hashOf(stored), endedAttempts(stored)
@@ -167,29 +126,4 @@ func hashOf(document *history.Run) uint64 {
 	hash := fnv.New64a()
 	_ = json.NewEncoder(hash).Encode(document) // PutRun would fail too.
 	return hash.Sum64()
-}
-
-// maskedSpec returns an object's spec without its secrets, and those secrets.
-func maskedSpec(object client.Object) (map[string]any, redact.Secrets) {
-	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object) // It was decoded from JSON.
-	spec, _ := fields["spec"].(map[string]any)
-	return spec, redact.Spec(spec)
-}
-
-func addSpecAndMask(document *history.Run, object client.Object, ofClusters redact.Secrets) (err error) {
-	spec, secrets := maskedSpec(object)
-	secrets = secrets.With(ofClusters...)
-	document.Cause = secrets.Message(document.Cause)
-	for i := range document.Attempts {
-		attempt := &document.Attempts[i]
-		if !history.Recorded(object.GetAnnotations()) { // The status quotes the end of the log.
-			attempt.Message, attempt.LogTail = raystatus.Headline(attempt.Message), ""
-		}
-		attempt.Message, attempt.LogTail = secrets.Message(attempt.Message), secrets.Message(attempt.LogTail)
-	}
-	for i := range document.Events {
-		document.Events[i].Message = secrets.Message(document.Events[i].Message)
-	}
-	document.Spec, err = json.Marshal(spec)
-	return err
 }

@@ -81,3 +81,18 @@ func TestAServiceKeepsItsNumbersAcrossARestartAndSaysWhichEndItMissed(t *testing
 	after.resume(&before.Run)
 	expectAttempts(t, after, "1 a Deleted", "2 b Unknown", "3 c Running", "4 d Running")
 }
+
+func TestAClustersCauseKeepsALostHeadBesideWhatItsStatusSays(t *testing.T) {
+	cluster := clusterCalled("a", "a", noon)
+	before := &run{object: cluster}
+	before.noteHeadLoss(headLost + "OOMKilled")
+	cluster.Status.Cause = "spec.suspend is true"
+	cluster.Status.Conditions = []metav1.Condition{{Type: rayv1.ConditionClusterSuspended, Status: metav1.ConditionTrue}}
+	after := &run{object: cluster, Run: history.Run{Kind: rayv1.KindRayCluster}}
+	after.seeOwnCluster(cluster)
+	after.resume(&before.Run)
+	want := "a head was lost: OOMKilled; since then: spec.suspend is true"
+	if after.Cause != want || after.Result != history.Suspended {
+		t.Errorf("it is %s with the cause %q", after.Result, after.Cause)
+	}
+}

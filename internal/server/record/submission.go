@@ -55,8 +55,8 @@ func (r *logReader) ask(ctx context.Context, f *logFile) {
 		job.askedAt = time.Now().Add(maxAskInterval)
 	}
 	// Ray deletes only a job that has ended, but a new head knows none of the last one's.
-	if job.ended = found.Status.Terminal() || ray.KindOf(err) == ray.UnknownJob && r.node.isHead; err != nil ||
-		found.Status == job.status {
+	job.ended = found.Status.Terminal() || ray.KindOf(err) == ray.UnknownJob && r.node.isHead
+	if err != nil || found.Status == job.status {
 		return
 	}
 	job.status = found.Status

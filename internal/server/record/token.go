@@ -38,7 +38,8 @@ func (c *cluster) readToken(ctx context.Context) (string, error) {
 		return secret.Data, err
 	})
 	// A deleted cluster's Secret may go before its pods.
-	if t.source, t.readAt, t.refused = source, time.Now(), err != nil; err == nil {
+	t.source, t.readAt, t.refused = source, time.Now(), err != nil
+	if err == nil {
 		t.value = value
 		c.addSecrets(value)
 	}

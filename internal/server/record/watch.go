@@ -51,9 +51,10 @@ func stripPod(object any) (any, error) {
 	if !isPod {
 		return object, nil
 	}
-	key, hostNetwork := pod.Annotations[history.AnnotationEventsKey], pod.Spec.HostNetwork
+	key, spec := pod.Annotations[history.AnnotationEventsKey], pod.Spec
 	_, err := raypod.Strip(pod)
-	if pod.Spec.HostNetwork = hostNetwork; key != "" {
+	pod.Spec.HostNetwork, pod.Spec.TerminationGracePeriodSeconds = spec.HostNetwork, spec.TerminationGracePeriodSeconds
+	if key != "" {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, history.AnnotationEventsKey, key)
 	}
 	return pod, err
@@ -81,10 +82,10 @@ func (r *Recorder) watch(ctx context.Context) error {
 	if !r.Cache.WaitForCacheSync(ctx) {
 		return ctx.Err()
 	}
-	// Each handler looks up the other kinds, so all of them are cached before the first is called.
+	// A handler takes its object's children from the cache. Theirs come first, or a deletion could fall between.
 	return errors.Join(
-		handle(ctx, r, &rayv1.RayJob{}, r.onJob), handle(ctx, r, &rayv1.RayService{}, r.onService),
-		handle(ctx, r, &rayv1.RayCluster{}, r.onCluster), handle(ctx, r, &corev1.Pod{}, r.onPod))
+		handle(ctx, r, &corev1.Pod{}, r.onPod), handle(ctx, r, &rayv1.RayCluster{}, r.onCluster),
+		handle(ctx, r, &rayv1.RayService{}, r.onService), handle(ctx, r, &rayv1.RayJob{}, r.onJob))
 }
 
 // presence is what is known of an object's existence.
@@ -174,7 +175,8 @@ func (r *Recorder) onCluster(object *rayv1.RayCluster, state presence) {
 	c.update(object, state)
 
 	see := func(run *run) {
-		if run.seeClusters(object); state != present {
+		run.seeClusters(object)
+		if state != present {
 			run.endCluster(object.UID, time.Now())
 		}
 	}
@@ -182,7 +184,7 @@ func (r *Recorder) onCluster(object *rayv1.RayCluster, state presence) {
 	case r.RunLives(object.UID) || owner == nil || owner.Kind != rayv1.KindRayJob && owner.Kind != rayv1.KindRayService:
 		r.updateRun(rayv1.KindRayCluster, object, state, func(run *run) {
 			see(run)
-			run.seeCause(object.Status.Cause)
+			run.seeOwnCluster(object)
 		})
 	case owner.Kind == rayv1.KindRayService:
 		r.changeRun(object.Namespace, owner.UID, see)
@@ -197,20 +199,29 @@ func (r *Recorder) onCluster(object *rayv1.RayCluster, state presence) {
 	}
 	go c.run(r.ctx)
 	for _, pod := range indexed[*corev1.Pod](r, &corev1.PodList{}, object.Namespace, byOwner, string(object.UID)) {
-		c.seePod(pod, present)
+		r.onPod(pod, present)
 	}
 }
 
 func (r *Recorder) onPod(pod *corev1.Pod, state presence) {
-	// A pod that has lost its owner must still end.
-	if n := r.pods.get(client.ObjectKeyFromObject(pod)); n != nil && n.uid == pod.UID {
-		n.cluster.seePod(pod, state)
-		return
+	owner, n := r.clusterOf(pod), r.pods.get(client.ObjectKeyFromObject(pod))
+	switch followed := n != nil && n.uid == pod.UID; {
+	case followed && owner == nil: // An orphan must still end.
+		owner = n.cluster
+	case followed && owner != n.cluster: // It has been adopted.
+		n.cluster.seePod(pod, vanished)
 	}
+	if owner != nil {
+		owner.seePod(pod, state)
+	}
+}
+
+// clusterOf returns the cluster that controls a pod, or nil. Anyone can name any UID as an owner's.
+func (r *Recorder) clusterOf(pod *corev1.Pod) *cluster {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		// Anyone can name any UID as an owner's.
 		if c := r.clusters.get(owner.UID); c != nil && c.namespace == pod.Namespace {
-			c.seePod(pod, state)
+			return c
 		}
 	}
+	return nil
 }

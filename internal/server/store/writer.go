@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -98,7 +100,14 @@ func (w *Writer) Cursor(stream string) (_ Cursor, found bool) {
 	return end.cursor, found
 }
 
-// StreamCount returns how many streams the record has.
+// Forget frees the memory of the streams with a prefix. Nothing more may be added to them.
+func (w *Writer) Forget(prefix string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.streams, func(stream string, _ streamEnd) bool { return strings.HasPrefix(stream, prefix) })
+}
+
+// StreamCount returns how many streams the record has, but for those that were forgotten.
 func (w *Writer) StreamCount() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -191,6 +191,16 @@ func (b *Batch) addNode(e *Event) {
 // StreamCount returns how many streams the batch would write to.
 func (b *Batch) StreamCount() int { return len(b.lines) }
 
+// NewStreamCount returns how many of them a record does not have yet.
+func (b *Batch) NewStreamCount(w *store.Writer) (count int) {
+	for stream := range b.lines {
+		if _, found := w.Cursor(stream); !found {
+			count++
+		}
+	}
+	return count
+}
+
 // WriteTo adds the batch to a record, and empties it.
 func (b *Batch) WriteTo(w *store.Writer) {
 	var text bytes.Buffer

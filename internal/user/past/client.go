@@ -29,7 +29,8 @@ import (
 )
 
 // ErrNoServer says that no remora-server keeps history for a namespace.
-var ErrNoServer = errors.New("no history is kept here: it takes Remora's chart with server.enabled=true")
+var ErrNoServer = errors.New(
+	"no history is kept here: it takes Remora's chart with server.enabled=true, and you among its server.readers")
 
 // maxErrorReply bounds what is read of a failure.
 const maxErrorReply = 64 << 10
@@ -137,16 +138,15 @@ func (c *Client) find(ctx context.Context, namespace string) (history.Server, er
 	if err := c.kube.Create(ctx, review); err != nil {
 		return history.Server{}, fmt.Errorf("look for the history server: %w", err)
 	}
-	server, found := serverAmong(review.Status.ResourceRules, namespace)
-	if !found {
-		return server, ErrNoServer
+	server, err := serverAmong(review.Status.ResourceRules, namespace)
+	if err == nil {
+		c.servers[namespace] = server
 	}
-	c.servers[namespace] = server
-	return server, nil
+	return server, err
 }
 
-// serverAmong prefers a server that watches all namespaces or names this one, in the order of their names.
-func serverAmong(rules []authorizationv1.ResourceRule, namespace string) (history.Server, bool) {
+// serverAmong returns the first by name that watches a namespace. For "" that must be the only one, or watch all.
+func serverAmong(rules []authorizationv1.ResourceRule, namespace string) (history.Server, error) {
 	var names []string
 	for _, rule := range rules {
 		if slices.Contains(rule.APIGroups, v1alpha1.GroupVersion.Group) &&
@@ -155,16 +155,25 @@ func serverAmong(rules []authorizationv1.ResourceRule, namespace string) (histor
 		}
 	}
 	slices.Sort(names)
+	var partial []history.Server
 	for _, name := range names {
 		parts := strings.SplitN(name, "/", 3)
-		if len(parts) == 3 && (parts[2] == namespace || namespace == "") {
-			name = parts[0] + "/" + parts[1]
-		}
-		if server, err := history.ParseServer(name); err == nil {
-			return server, true
+		server, err := history.ParseServer(strings.Join(parts[:min(2, len(parts))], "/"))
+		switch {
+		case err != nil:
+		case len(parts) == 2 || parts[2] == namespace:
+			return server, nil
+		case namespace == "":
+			partial = append(partial, server)
 		}
 	}
-	return history.Server{}, false
+	switch partial = slices.Compact(partial); len(partial) {
+	case 0:
+		return history.Server{}, ErrNoServer
+	case 1:
+		return partial[0], nil
+	}
+	return history.Server{}, errors.New("several servers keep history here, each for some namespaces; name one namespace")
 }
 
 // ticketFor returns a secret that the API server has tied to the user.

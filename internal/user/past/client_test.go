@@ -43,6 +43,8 @@ func TestTheServerIsTheOneThatWatchesTheNamespace(t *testing.T) {
 		{"remora/server", "", "remora/https:server:8443"},
 		{"a/one/other b/two/team", "team", "b/https:two:8443"},
 		{"a/one/other", "team", ""},
+		{"a/one/other a/one/team", "", "a/https:one:8443"},
+		{"a/one/other b/two", "", "b/https:two:8443"},
 		{"../x a/../b a/b?c", "team", ""},
 	} {
 		withClient(t, func(t *testing.T, api *fakeapi.Server, client *past.Client) {

@@ -1,0 +1,47 @@
+package record
+
+import (
+	"context"
+	"sync"
+)
+
+// slots lets only so many do something at once.
+type slots chan struct{}
+
+// with calls do while it holds a slot.
+func (s slots) with(ctx context.Context, do func() error) error {
+	select {
+	case s <- struct{}{}:
+		defer func() { <-s }()
+		return do()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// syncMap is a sync.Map with types. A missing key gives the zero value.
+type syncMap[K, V comparable] struct{ m sync.Map }
+
+func (s *syncMap[K, V]) get(key K) V {
+	found, _ := s.m.Load(key)
+	value, _ := found.(V)
+	return value
+}
+
+func (s *syncMap[K, V]) set(key K, value V) { s.m.Store(key, value) }
+
+// setOnce returns the key's value, which is this one unless it had another.
+func (s *syncMap[K, V]) setOnce(key K, value V) V {
+	found, _ := s.m.LoadOrStore(key, value)
+	return found.(V)
+}
+
+// remove spares a successor under the same key.
+func (s *syncMap[K, V]) remove(key K, value V) { s.m.CompareAndDelete(key, value) }
+
+func (s *syncMap[K, V]) all() (values []V) {
+	for _, value := range s.m.Range {
+		values = append(values, value.(V))
+	}
+	return values
+}
