@@ -12,6 +12,7 @@ import (
 	_ "gocloud.dev/blob/azureblob"
 	_ "gocloud.dev/blob/gcsblob"
 	_ "gocloud.dev/blob/s3blob"
+
 	// The image has no other files, and so no root certificates of its own.
 	_ "golang.org/x/crypto/x509roots/fallback"
 

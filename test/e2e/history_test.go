@@ -135,7 +135,8 @@ func (n *night) expectInPlugin(cli pluginEnv) {
 	}
 	cli.start("history", "--result", "failed").expect(0, "night", "Failed", rayv1.ReasonHeadLost)
 	cli.start("history", "show", "night").expect(0, "the pod was deleted by force", n.heads[0], n.heads[1])
-	cli.start("history", "search", "night", "line 149999 of").expect(0, "attempt-1/"+n.heads[0], "attempt-2/"+n.heads[1])
+	cli.start("history", "search", "night", "line 149999 of").
+		expect(0, "attempt-1/"+n.heads[0], "attempt-2/"+n.heads[1])
 
 	var tasks []history.Tasks
 	n.Must(json.Unmarshal([]byte(cli.runUnlogged("history", "tasks", "night", "-o", "json")), &tasks))

@@ -175,7 +175,7 @@ func (e *Env) startS3() {
 	e.Eventually("SeaweedFS to take a file", func() error {
 		status, reply, err := e.request(http.MethodPut, "http://"+nodeIP+":8888/buckets/history/probe", "1")
 		if status != http.StatusCreated {
-			return errors.Join(err, fmt.Errorf("%d %s; its log ends:\n%s", status, reply, harness.Tail(log.String(), 5)))
+			return errors.Join(err, fmt.Errorf("%d %s\n%s", status, reply, harness.Tail(log.String(), 5)))
 		}
 		return nil
 	})

@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -83,9 +82,10 @@ func (r *Recorder) newCluster(object *rayv1.RayCluster) *cluster {
 	return &cluster{
 		Recorder: r, uid: object.UID, namespace: object.Namespace, object: object, seenAt: time.Now(),
 		opened: make(chan struct{}), gone: make(chan struct{}),
-		logRate:    rate.NewLimiter(logBytesPerSecond, logBytesPerSecond),
-		eventRate:  rate.NewLimiter(eventBytesPerSecond, maxPush),
-		streamRate: rate.NewLimiter(streamsPerSecond, streamBurst), flushRate: rate.NewLimiter(flushesPerSecond, flushBurst),
+		logRate:       rate.NewLimiter(logBytesPerSecond, logBytesPerSecond),
+		eventRate:     rate.NewLimiter(eventBytesPerSecond, maxPush),
+		streamRate:    rate.NewLimiter(streamsPerSecond, streamBurst),
+		flushRate:     rate.NewLimiter(flushesPerSecond, flushBurst),
 		ownLargeReads: make(slots, maxLargeReadsEach), ownRelays: make(slots, maxRelaysEach),
 		nodes: map[types.UID]*node{}, generations: map[types.UID]int64{},
 	}
@@ -122,12 +122,8 @@ func (c *cluster) isSuspended() bool { return ptr.Deref(c.latest().Spec.Suspend,
 // only to a new cluster, so it is asked too.
 func (c *cluster) recorded() bool {
 	object := c.latest()
-	if ref := metav1.GetControllerOfNoCopy(object); ref != nil {
-		owner := map[string]client.Object{rayv1.KindRayJob: &rayv1.RayJob{}, rayv1.KindRayService: &rayv1.RayService{}}[ref.Kind]
-		key := client.ObjectKey{Namespace: c.namespace, Name: ref.Name}
-		if owner != nil && c.Cache.Get(c.ctx, key, owner, client.UnsafeDisableDeepCopy) == nil && owner.GetUID() == ref.UID {
-			c.ownerOptsOut.Store(!history.Recorded(owner.GetAnnotations()))
-		}
+	if owner := c.ownerOf(object); owner != nil {
+		c.ownerOptsOut.Store(!history.Recorded(owner.GetAnnotations()))
 	}
 	return history.Recorded(object.Annotations) && !c.ownerOptsOut.Load()
 }
@@ -215,7 +211,8 @@ func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
 			c.writer, c.early = writer, nil
 			return tenant
 		case pause == 0 && ctx.Err() == nil:
-			slog.Error("Cannot open a cluster's record", "namespace", c.namespace, "cluster", c.latest().Name, "error", err)
+			slog.Error("Cannot open a cluster's record",
+				"namespace", c.namespace, "cluster", c.latest().Name, "error", err)
 		}
 	}
 	return tenant

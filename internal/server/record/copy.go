@@ -44,7 +44,9 @@ func (e excerpt) cursorAfter(size int) store.Cursor {
 }
 
 // readAfter reports false if the file is not the one that the cursor is in.
-func (r *logReader) readAfter(ctx context.Context, f *logFile, path string, cursor store.Cursor) (excerpt, bool, error) {
+func (r *logReader) readAfter(
+	ctx context.Context, f *logFile, path string, cursor store.Cursor,
+) (excerpt, bool, error) {
 	before, length := min(cursor.Offset, overlap), int64(smallRead)
 	if f.behind {
 		length = store.MaxChunk

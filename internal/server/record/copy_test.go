@@ -148,7 +148,8 @@ func TestALogIsCopiedOnceWhateverIsRotatedMovedOrRestartedMeanwhile(t *testing.T
 		for i, step := range rapid.SliceOfN(rapid.SampledFrom(steps), 1, 25).Draw(t, "steps") {
 			switch step {
 			case "write":
-				text := strings.Repeat(fmt.Sprintf("text of step %d\n", i), rapid.SampledFrom([]int{1, 30, 9000}).Draw(t, "lines"))
+				lines := rapid.SampledFrom([]int{1, 30, 9000}).Draw(t, "lines")
+				text := strings.Repeat(fmt.Sprintf("text of step %d\n", i), lines)
 				text = text[:len(text)-rapid.IntRange(0, 3).Draw(t, "cut")]
 				b.files[name], written = b.files[name]+text, written+text
 			case "read", "flush":
@@ -185,10 +186,10 @@ func TestAGapIsMarkedWhereAFileWasReplacedOrHadBeenRotated(t *testing.T) {
 }
 
 func TestASecretIsMaskedAlthoughItWasWrittenInTwoParts(t *testing.T) {
-	b := newBench(t, t.TempDir(), folder{"a.log": "the password is corr"})
+	b := newBench(t, t.TempDir(), folder{"a.log": "the password is correct"})
 	b.reader.cluster.addSecrets("correct-horse")
 	b.read(false)
-	b.files["a.log"] += "ect-horse, and the key KEY-OF-THE-POD\n"
+	b.files["a.log"] += "-horse, and the key KEY-OF-THE-POD\n"
 	b.read(false)
 	b.expect(folder{"a.log": "the password is ***, and the key ***\n"})
 }

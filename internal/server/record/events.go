@@ -76,7 +76,8 @@ func (r *Recorder) followEvents(ctx context.Context, namespace, selector string,
 func (r *Recorder) onEvent(event *corev1.Event) bool {
 	about, kept := event.InvolvedObject, eventOf(event)
 	c := r.clusters.get(about.UID)
-	if n := r.pods.get(types.NamespacedName{Namespace: event.Namespace, Name: about.Name}); n != nil && n.uid == about.UID {
+	n := r.pods.get(types.NamespacedName{Namespace: event.Namespace, Name: about.Name})
+	if n != nil && n.uid == about.UID {
 		c = n.cluster
 	}
 	if c != nil && c.namespace == event.Namespace {
@@ -89,7 +90,8 @@ func (r *Recorder) onEvent(event *corev1.Event) bool {
 
 func eventOf(event *corev1.Event) history.Event {
 	kept := history.Event{
-		UID: event.UID, Time: cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time).UTC(),
+		UID:     event.UID,
+		Time:    cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time).UTC(),
 		Object:  raystatus.Clip(event.InvolvedObject.Kind+"/"+event.InvolvedObject.Name, maxMessage),
 		Warning: event.Type == corev1.EventTypeWarning, Count: event.Count,
 		Reason: raystatus.Clip(event.Reason, maxMessage), Message: raystatus.Clip(event.Message, maxMessage),

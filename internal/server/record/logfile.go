@@ -100,8 +100,9 @@ func (r *logReader) dueAt(f *logFile) time.Time {
 	_, relayed := r.source.(*relay)
 	quiet := f.readAt.Sub(f.changedAt)
 	interval := min(max(quiet/4, hotInterval), maxInterval)
+	unfinished := f.behind || f.misses == 1 || f.held != nil
 	switch running := f.job != nil && !f.job.final; {
-	case f.behind || f.misses == 1 || f.held != nil && f.misses == 0 || f.readAt.IsZero() && (!relayed || running || f.path == ""):
+	case unfinished, f.readAt.IsZero() && (!relayed || running || f.path == ""):
 		return time.Time{}
 	case relayed && running:
 		interval = max(hotInterval, time.Duration(f.size/relayedPerSecond)*time.Second)
@@ -140,7 +141,8 @@ func (r *logReader) list(ctx context.Context, folder *logFile) error {
 			original := parts[1] + parts[2] + parts[3]
 			_, listed := slices.BinarySearch(names, original)
 			// The original may have been moved, and have left its backups behind.
-			if _, copied := r.cluster.writer.Cursor(r.streamOf(&logFile{path: folder.path + original})); listed || copied {
+			_, copied := r.cluster.writer.Cursor(r.streamOf(&logFile{path: folder.path + original}))
+			if listed || copied {
 				backedUp = append(backedUp, folder.path+original)
 				continue
 			}
@@ -169,7 +171,8 @@ func (r *logReader) noteTooManyFiles() {
 	stream := store.LogStreams + r.node.folder + "/too-many-files.log"
 	if _, noted := r.cluster.writer.Cursor(stream); !noted {
 		r.cluster.writer.Add(store.Chunk{Stream: stream, Cursor: store.Cursor{Final: true}, Gap: fmt.Sprintf(
-			"Some files of this node are missing: history keeps %d of a node and %d of a cluster.", maxFiles, maxClusterFiles)})
+			"Some files of this node are missing: history keeps %d of a node and %d of a cluster.",
+			maxFiles, maxClusterFiles)})
 	}
 }
 
@@ -203,5 +206,6 @@ func (f *logFile) backups(n int) []string {
 // backupNames returns the two names that a file's nth backup may have.
 func backupNames(name string, n int) []string {
 	extension := path.Ext(name)
-	return []string{fmt.Sprintf("%s.%d", name, n), fmt.Sprintf("%s.%d%s", strings.TrimSuffix(name, extension), n, extension)}
+	stem := strings.TrimSuffix(name, extension)
+	return []string{fmt.Sprintf("%s.%d", name, n), fmt.Sprintf("%s.%d%s", stem, n, extension)}
 }

@@ -11,7 +11,8 @@ const unreadTime = time.Minute
 
 var (
 	eventsTaken = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "remora_history_events_total", Help: "Ray's events that were stored, and batches of which some were dropped.",
+		Name: "remora_history_events_total",
+		Help: "Ray's events that were stored, and batches of which some were dropped.",
 	}, []string{"outcome"})
 	unreadPods = prometheus.NewDesc("remora_history_unread_pods",
 		"Running pods whose logs have not been readable for a minute.", []string{"namespace"}, nil)

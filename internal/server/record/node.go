@@ -225,6 +225,7 @@ func (n *node) finish(ctx context.Context, pod *corev1.Pod, info history.Pod, re
 		TailLines: new(int64(crashLines)), LimitBytes: new(int64(store.MaxChunk)),
 	}).DoRaw(ctx)
 	if err == nil && len(output) > 0 {
-		c.writer.Add(store.Chunk{Stream: stream, Text: reader.mask("container.log", output), Cursor: store.Cursor{Final: true}})
+		output = reader.mask("container.log", output)
+		c.writer.Add(store.Chunk{Stream: stream, Text: output, Cursor: store.Cursor{Final: true}})
 	}
 }

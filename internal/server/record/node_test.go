@@ -37,7 +37,8 @@ func TestAPodsEndIsGivenItsCause(t *testing.T) {
 	}
 	preemption := func(pod *corev1.Pod) {
 		pod.Status.Conditions = []corev1.PodCondition{{
-			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "PreemptionByScheduler", Message: "for a",
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue,
+			Reason: "PreemptionByScheduler", Message: "a",
 		}}
 	}
 	eviction := func(pod *corev1.Pod) {
@@ -48,15 +49,15 @@ func TestAPodsEndIsGivenItsCause(t *testing.T) {
 		changes []change
 		want    string
 	}{
-		"out of memory":        {false, []change{exit("OOMKilled", 137)}, "OOMKilled (exit code 137)"},
-		"restarted":            {false, []change{restart}, "Error (exit code 2)"},
-		"evicted":              {false, []change{eviction}, "Evicted: low on memory."},
-		"preempted":            {false, []change{preemption, deletion(30), exit("Error", 1)}, "PreemptionByScheduler: for a"},
-		"deleted":              {false, []change{deletion(30), exit("Error", 1), deletion(0)}, "the pod was deleted"},
-		"deleted by force":     {false, []change{deletion(0)}, "the pod was deleted by force"},
-		"planned":              {true, []change{deletion(30), exit("Error", 1), deletion(0)}, ""},
-		"forced after a flush": {true, []change{deletion(0)}, "the pod was deleted by force"},
-		"dies as planned":      {true, []change{deletion(30), exit("OOMKilled", 137)}, "OOMKilled (exit code 137)"},
+		"out of memory":    {false, []change{exit("OOMKilled", 137)}, "OOMKilled (exit code 137)"},
+		"restarted":        {false, []change{restart}, "Error (exit code 2)"},
+		"evicted":          {false, []change{eviction}, "Evicted: low on memory."},
+		"preempted":        {false, []change{preemption, deletion(30), exit("Error", 1)}, "PreemptionByScheduler: a"},
+		"deleted":          {false, []change{deletion(30), exit("Error", 1), deletion(0)}, "the pod was deleted"},
+		"deleted by force": {false, []change{deletion(0)}, "the pod was deleted by force"},
+		"planned":          {true, []change{deletion(30), exit("Error", 1), deletion(0)}, ""},
+		"flushed, forced":  {true, []change{deletion(0)}, "the pod was deleted by force"},
+		"dies as planned":  {true, []change{deletion(30), exit("OOMKilled", 137)}, "OOMKilled (exit code 137)"},
 	} {
 		pod := runningPod()
 		n := (&Recorder{}).newCluster(&rayv1.RayCluster{}).newNode(pod)

@@ -81,7 +81,8 @@ func (c *cluster) agentOf(pod *corev1.Pod) *agent {
 		a.transport = c.Proxy.Transport
 	} else {
 		a.transport = &http.Transport{
-			DialContext: c.Dial, DisableCompression: true, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: 16 << 10,
+			DialContext: c.Dial, DisableCompression: true,
+			IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: 16 << 10,
 		}
 	}
 	return a
@@ -99,7 +100,8 @@ func (d *dashboard) connect(c *cluster, own *corev1.Pod) (*ray.Client, error) {
 	if raypod.IsHead(own) {
 		head = own
 	} else {
-		head = raypod.Head(indexed[*corev1.Pod](c.Recorder, &corev1.PodList{}, c.namespace, byOwner, string(c.uid)), c.uid)
+		pods := indexed[*corev1.Pod](c.Recorder, &corev1.PodList{}, c.namespace, byOwner, string(c.uid))
+		head = raypod.Head(pods, c.uid)
 	}
 	if head == nil || !runs(head) {
 		return nil, errors.New("its head does not run")
@@ -109,8 +111,10 @@ func (d *dashboard) connect(c *cluster, own *corev1.Pod) (*ray.Client, error) {
 	}
 	if url := c.urlOf(head, dashboardPort(c.latest(), head)); url != d.url {
 		d.close()
-		options := ray.Options{URL: url, Dial: c.Dial, Token: c.readToken, Timeouts: ray.Timeouts{Request: agentTimeout}}
-		options.Proxy = cmp.Or(c.Proxy, &Proxy{}).Transport
+		options := ray.Options{
+			URL: url, Dial: c.Dial, Proxy: cmp.Or(c.Proxy, &Proxy{}).Transport,
+			Token: c.readToken, Timeouts: ray.Timeouts{Request: agentTimeout},
+		}
 		d.Client, d.url = ray.New(options), url
 	}
 	return d.Client, nil

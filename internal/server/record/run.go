@@ -75,8 +75,8 @@ func (r *run) seeJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, now time.Time
 	}
 	if current := status.CurrentAttempt(); current.EndTime == nil && status.RayClusterName != "" {
 		attempt := history.Attempt{
-			Number: current.Number, Cluster: status.RayClusterName, Shared: job.Spec.SelectsCluster(), JobID: status.JobID,
-			Started: timeOf(status.StartTime), Result: history.Running,
+			Number: current.Number, Cluster: status.RayClusterName, Shared: job.Spec.SelectsCluster(),
+			JobID: status.JobID, Started: timeOf(status.StartTime), Result: history.Running,
 		}
 		if !r.Ended.IsZero() { // KubeRay finished it, and kept no record of attempts.
 			attempt.Ended, attempt.Result, attempt.Reason = r.Ended, r.Result, status.Reason
@@ -120,7 +120,8 @@ func (r *run) linkCluster(cluster *rayv1.RayCluster) {
 func (r *run) seeClusters(clusters ...*rayv1.RayCluster) {
 	for _, cluster := range clusters {
 		r.addCluster(history.Attempt{
-			Cluster: cluster.Name, Record: cluster.UID, Started: cluster.CreationTimestamp.UTC(), Result: history.Running,
+			Cluster: cluster.Name, Record: cluster.UID,
+			Started: cluster.CreationTimestamp.UTC(), Result: history.Running,
 		})
 	}
 }

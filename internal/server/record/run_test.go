@@ -16,7 +16,9 @@ import (
 var noon = time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)
 
 func clusterCalled(name string, uid types.UID, created time.Time) *rayv1.RayCluster {
-	return &rayv1.RayCluster{ObjectMeta: metav1.ObjectMeta{Name: name, UID: uid, CreationTimestamp: metav1.NewTime(created)}}
+	return &rayv1.RayCluster{
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: uid, CreationTimestamp: metav1.NewTime(created)},
+	}
 }
 
 // jobInAttempt has failed in all earlier ones, and remembers the last five.
@@ -27,7 +29,8 @@ func jobInAttempt(number int32) *rayv1.RayJob {
 	}}
 	for n := max(1, number-5); n < number; n++ {
 		job.Status.Attempts = append(job.Status.Attempts, rayv1.JobAttempt{
-			Number: n, RayClusterName: fmt.Sprint("c", n), Reason: rayv1.ReasonHeadLost, EndTime: new(metav1.NewTime(noon)),
+			Number: n, RayClusterName: fmt.Sprint("c", n),
+			Reason: rayv1.ReasonHeadLost, EndTime: new(metav1.NewTime(noon)),
 		})
 	}
 	return job
@@ -87,7 +90,9 @@ func TestAClustersCauseKeepsALostHeadBesideWhatItsStatusSays(t *testing.T) {
 	before := &run{object: cluster}
 	before.noteHeadLoss(headLost + "OOMKilled")
 	cluster.Status.Cause = "spec.suspend is true"
-	cluster.Status.Conditions = []metav1.Condition{{Type: rayv1.ConditionClusterSuspended, Status: metav1.ConditionTrue}}
+	cluster.Status.Conditions = []metav1.Condition{
+		{Type: rayv1.ConditionClusterSuspended, Status: metav1.ConditionTrue},
+	}
 	after := &run{object: cluster, Run: history.Run{Kind: rayv1.KindRayCluster}}
 	after.seeOwnCluster(cluster)
 	after.resume(&before.Run)

@@ -150,6 +150,24 @@ func (r *Recorder) clusterNamed(namespace, name string) *rayv1.RayCluster {
 	return cluster
 }
 
+// ownerOf returns the cache's own RayJob or RayService that controls a cluster, or nil.
+func (r *Recorder) ownerOf(cluster *rayv1.RayCluster) (owner client.Object) {
+	ref := metav1.GetControllerOfNoCopy(cluster)
+	switch {
+	case ref != nil && ref.Kind == rayv1.KindRayJob:
+		owner = &rayv1.RayJob{}
+	case ref != nil && ref.Kind == rayv1.KindRayService:
+		owner = &rayv1.RayService{}
+	default:
+		return nil
+	}
+	key := types.NamespacedName{Namespace: cluster.Namespace, Name: ref.Name}
+	if r.Cache.Get(r.ctx, key, owner, client.UnsafeDisableDeepCopy) != nil || owner.GetUID() != ref.UID {
+		return nil
+	}
+	return owner
+}
+
 func (r *Recorder) onJob(job *rayv1.RayJob, state presence) {
 	used := r.clusterNamed(job.Namespace, job.Status.RayClusterName)
 	r.updateRun(rayv1.KindRayJob, job, state, func(run *run) { run.seeJob(job, used, time.Now()) })

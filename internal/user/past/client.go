@@ -173,7 +173,7 @@ func serverAmong(rules []authorizationv1.ResourceRule, namespace string) (histor
 	case 1:
 		return partial[0], nil
 	}
-	return history.Server{}, errors.New("several servers keep history here, each for some namespaces; name one namespace")
+	return history.Server{}, errors.New("several servers keep history, each for some namespaces; name one")
 }
 
 // ticketFor returns a secret that the API server has tied to the user.
