@@ -53,8 +53,9 @@ func historyJob(e *benchEnv) {
 		"rayClusterSpec": e.clusterWithScript(timedJob),
 	}
 	server, usual, worst := findProcess("/server"), map[bool][]float64{}, map[bool][]float64{}
-	for i := range 2 * sized(3, 1) {
-		name, recorded, cpu := fmt.Sprint("j", i), i%2 == 0, server.cpuSeconds()
+	for i := range 2 * sized(4, 1) {
+		// In the order yes, no, no, yes, so that a machine that speeds up or slows down favours neither.
+		name, recorded, cpu := fmt.Sprint("j", i), i%4 == 0 || i%4 == 3, server.cpuSeconds()
 		job := rayObject("RayJob", name, spec)
 		job["metadata"].(object)["annotations"] = object{history.AnnotationRecord: strconv.FormatBool(recorded)}
 		e.complete(job)

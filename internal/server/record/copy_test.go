@@ -244,6 +244,8 @@ func TestAFileIsReadLessOftenTheLongerItHasBeenQuiet(t *testing.T) {
 		{"dashboard.log", true, 9 * time.Minute, hotInterval},
 		{"python-core-worker-1.log", true, 8 * time.Minute, 2 * time.Minute},
 		{"dashboard.log", true, 20 * time.Minute, 5 * time.Minute},
+		{"python-core-worker-1.log", true, time.Second, bookkeepingInterval},
+		{"log_monitor.log", false, time.Second, bookkeepingInterval},
 		{"worker-1.out", false, time.Second, hotInterval},
 		{"worker-1.out", false, 4 * time.Minute, time.Minute},
 		{"worker-1.out", false, 24 * time.Hour, maxInterval},

@@ -20,8 +20,10 @@ const (
 	// hotInterval and the commit's second keep what a head's death costs below five seconds.
 	hotInterval = 2500 * time.Millisecond
 	// hotTime is how long a head's file stays hot after it has changed.
-	hotTime     = 10 * time.Minute
-	maxInterval = 30 * time.Minute
+	hotTime = 10 * time.Minute
+	// bookkeepingInterval is the least for the files about Ray itself, which are most of a node's.
+	bookkeepingInterval = 30 * time.Second
+	maxInterval         = 30 * time.Minute
 	// listingCost stretches the interval of a large folder, which is slow for Ray to list.
 	listingCost = 2 * time.Millisecond
 	// relayedPerSecond limits what is asked of a head that relays whole files.
@@ -80,16 +82,24 @@ func (f *logFile) key() string {
 	return strings.TrimPrefix(f.path, oldFolder)
 }
 
+// The order in which a round reads files.
+const (
+	rankDriver = iota
+	rankFolder
+	rankOutput
+	rankOther
+)
+
 func (f *logFile) rank() int {
 	switch {
 	case f.job != nil && !f.job.final:
-		return 0
+		return rankDriver
 	case f.isFolder():
-		return 1
+		return rankFolder
 	case programOutput.MatchString(f.key()):
-		return 2
+		return rankOutput
 	}
-	return 3
+	return rankOther
 }
 
 func (r *logReader) streamOf(f *logFile) string {
@@ -117,8 +127,10 @@ func (r *logReader) dueAt(f *logFile) time.Time {
 	case f.path == "":
 		interval = max(hotInterval, time.Duration(f.size)*listingCost)
 	case r.node.isHead && mainProcess.MatchString(f.path),
-		r.node.isHead && quiet < hotTime && (f.rank() == 2 || f.size > 0 && !strings.HasPrefix(f.path, "python-core-")):
+		r.node.isHead && quiet < hotTime && (f.rank() == rankOutput || f.size > 0 && !strings.HasPrefix(f.path, "python-core-")):
 		interval = hotInterval
+	case f.rank() == rankOther:
+		interval = max(interval, bookkeepingInterval)
 	}
 	return f.readAt.Add(interval)
 }
