@@ -58,7 +58,10 @@ func sized[T any](full, quick T) T {
 
 func report(name string, value float64) { fmt.Printf("%s %.2f\n", name, value) }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
 
 // check ends the run, as a figure measured past an error would mean nothing.
 func check(err error) {
