@@ -162,6 +162,8 @@ func (l *runListing) run(ctx context.Context, a *app, filter history.Filter) err
 	case l.output.chosen == "json":
 		found.Runs = orEmpty(found.Runs)
 		err = a.printJSON(found)
+	case len(found.Runs) == 0 && filter.Name != "": // The name may be a misspelt command.
+		a.Say("History has no such runs %s that are named %q.", where, filter.Name)
 	case len(found.Runs) == 0:
 		a.Say("History has no such runs %s.", where)
 	default:

@@ -24,6 +24,7 @@ func historyLogsCommand(a *app) *cobra.Command {
 		Args: argCount(1, 2),
 	}
 	return a.onRun(cmd, func(ctx context.Context, c *ops.Client, run *history.Run, query history.Query) error {
+		a.noteSharedCluster(run)
 		files, err := c.History.Files(ctx, query)
 		switch {
 		case err != nil:
@@ -53,6 +54,14 @@ func fileRows(files []history.File) (rows []row) {
 		}})
 	}
 	return rows
+}
+
+// noteSharedCluster says where the other files are of a job that has only its driver's log.
+func (a *app) noteSharedCluster(run *history.Run) {
+	if i := slices.IndexFunc(run.Attempts, func(attempt history.Attempt) bool { return attempt.Shared }); i >= 0 {
+		a.Say("%s has only its own log. The other files are those of raycluster/%s.",
+			refOfRun(run), run.Attempts[i].Cluster)
+	}
 }
 
 // fullPath names a file among those of all attempts.
@@ -98,8 +107,9 @@ func historySearchCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVarP(&isRegexp, "regexp", "E", false, "Take PATTERN as a regular expression, in RE2's syntax")
 	cmd.Flags().BoolVarP(&ignoreCase, "ignore-case", "i", false, "Match upper and lower case alike")
 	output := formatFlag(cmd, "json")
-	return a.onRun(cmd, func(ctx context.Context, c *ops.Client, _ *history.Run, query history.Query) error {
+	return a.onRun(cmd, func(ctx context.Context, c *ops.Client, run *history.Run, query history.Query) error {
 		query.Pattern, query.Regexp, query.IgnoreCase = cmd.Flags().Arg(1), isRegexp, ignoreCase
+		a.noteSharedCluster(run)
 		found, err := c.History.Search(ctx, query)
 		if err != nil {
 			return err

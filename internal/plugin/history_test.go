@@ -121,7 +121,7 @@ func TestHistoryListsRuns(t *testing.T) {
 		"train RayJob abcd2222 Failed 2 30h 60s AppFailed: boom ]0;x train RayJob abcd1111 Succeeded 1 30h 60s")
 	e.equal(strings.Fields(e.expect("history -A --no-headers -o wide --limit 1", 0, "more runs than these 1"))[:10],
 		strings.Fields("default train RayJob abcd2222 Failed 2 30h 60s b <none>"))
-	e.equal(e.expect("history other", 0, "no such runs in the namespace default"), "")
+	e.equal(e.expect("history other", 0, `no such runs in the namespace default that are named "other"`), "")
 	e.contains(e.expect("history --name other -o json", 0), `"runs": []`)
 
 	var listed history.Runs

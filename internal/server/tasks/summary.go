@@ -12,7 +12,8 @@ import (
 const (
 	microsPerSecond = 1e6
 
-	noteNone = "No tasks were recorded. Ray pushes them from version 2.52, from pods that were made while " +
+	noteUntimed = "Some finished tasks have no time: their workers ended before they had reported the start."
+	noteNone    = "No tasks were recorded. Ray pushes them from version 2.52, from pods that were made while " +
 		"history was on, unless they have KubeRay's collector."
 )
 
@@ -60,6 +61,9 @@ func (r *Reader) sumTasks(ctx context.Context, summary *history.Tasks, now time.
 			count(&summary.Total, t, f.jobs[t.job].over)
 			plot.add(t, f.endOf(t))
 			failed.add(key, t)
+			if t.ran == 0 && t.ended != 0 && !t.failed && f.jobs[t.job].over {
+				r.note(noteUntimed)
+			}
 		}
 		return nil
 	})
