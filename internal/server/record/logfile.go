@@ -102,6 +102,11 @@ func (f *logFile) rank() int {
 	return rankOther
 }
 
+// mayExplainDeath leaves out the files that have stayed empty, and each worker's log of Ray's core.
+func (f *logFile) mayExplainDeath() bool {
+	return f.rank() == rankOutput || f.size > 0 && !strings.HasPrefix(f.path, "python-core-")
+}
+
 func (r *logReader) streamOf(f *logFile) string {
 	return store.LogStreams + r.node.folder + "/" + f.key()
 }
@@ -126,8 +131,7 @@ func (r *logReader) dueAt(f *logFile) time.Time {
 		interval = relayedListInterval
 	case f.path == "":
 		interval = max(hotInterval, time.Duration(f.size)*listingCost)
-	case r.node.isHead && mainProcess.MatchString(f.path),
-		r.node.isHead && quiet < hotTime && (f.rank() == rankOutput || f.size > 0 && !strings.HasPrefix(f.path, "python-core-")):
+	case r.node.isHead && (mainProcess.MatchString(f.path) || quiet < hotTime && f.mayExplainDeath()):
 		interval = hotInterval
 	case f.rank() == rankOther:
 		interval = max(interval, bookkeepingInterval)
