@@ -24,8 +24,9 @@ func (e jobEnv) awaitSubmitterLine(name, line string) {
 	})
 }
 
-func TestALogOutlivesItsHeadAndSaysWhatItLacks(t *testing.T) {
+func TestWithoutHistoryALogOutlivesItsHeadAndSaysWhatItLacks(t *testing.T) {
 	cli := newPluginEnv(t)
+	cli.Operator.SetValues("server.enabled=false")
 	env := newJobEnvIn(t, cli.Env)
 	env.create("lost", rayv1.K8sJobMode, oneRetry, shutDown)
 	env.createShared(env.headOnly())
