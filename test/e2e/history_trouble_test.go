@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -145,24 +143,17 @@ func TestHistoryOnS3SurvivesAKillAndALostConnection(t *testing.T) {
 	cli := newPluginEnv(t)
 	cli.startS3()
 	cli.Operator.SetValues(
-		"server.store.url=s3://history?region=none&use_path_style=true&endpoint=http://"+nodeIP+":8333",
-		"server.env[0].name=AWS_ACCESS_KEY_ID", "server.env[0].value=test",
-		"server.env[1].name=AWS_SECRET_ACCESS_KEY", "server.env[1].value=not-a-secret")
+		"server.store.url=s3://"+harness.S3Bucket+"?region=none&use_path_style=true&endpoint=http://"+nodeIP+":8333",
+		"server.env[0].name=AWS_ACCESS_KEY_ID", "server.env[0].value="+harness.S3AccessKey,
+		"server.env[1].name=AWS_SECRET_ACCESS_KEY", "server.env[1].value="+harness.S3SecretKey)
 	runNightThroughTrouble(t, cli, func() func() { return cli.reject("INPUT -p tcp --dport 8333") })
 }
 
-// startS3 runs SeaweedFS on the node's network, with the bucket history.
+// startS3 runs SeaweedFS on the node's network, and makes its bucket.
 func (e *Env) startS3() {
 	e.T.Helper()
-	tools, err := harness.Install(e.T.Context(), "seaweedfs")
+	weed, err := harness.Seaweed(e.T.Context(), e.T.TempDir(), nodeIP, "nsenter", "--net="+dev.netns)
 	e.Must(err)
-	dir := e.T.TempDir()
-	weed := exec.CommandContext(e.T.Context(), "nsenter", "--net="+dev.netns, filepath.Join(tools, "weed"),
-		"-logtostderr", "server", "-dir="+dir, "-ip="+nodeIP, "-s3", "-s3.port.iceberg=0", "-s3.iam=false",
-		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=32",
-		"-volume.minFreeSpace=100MiB", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock")
-	weed.Dir, weed.SysProcAttr = dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	weed.Env = []string{"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=not-a-secret"}
 	var log harness.Transcript
 	weed.Stdout, weed.Stderr = &log, &log
 	ended := make(chan struct{})
@@ -173,7 +164,7 @@ func (e *Env) startS3() {
 	}()
 	e.T.Cleanup(func() { <-ended }) // The end of the test's context kills it.
 	e.Eventually("SeaweedFS to take a file", func() error {
-		status, reply, err := e.request(http.MethodPut, "http://"+nodeIP+":8888/buckets/history/probe", "1")
+		status, reply, err := e.request(http.MethodPut, "http://"+nodeIP+":8888/buckets/"+harness.S3Bucket+"/probe", "1")
 		if status != http.StatusCreated {
 			return errors.Join(err, fmt.Errorf("%d %s\n%s", status, reply, harness.Tail(log.String(), 5)))
 		}

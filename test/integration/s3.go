@@ -12,21 +12,12 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/remora-ray/remora/test/harness"
 )
-
-const s3Bucket = "history"
-
-// s3Variables are all the environment of SeaweedFS and of its clients.
-var s3Variables = []string{
-	"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=not-a-secret", "AWS_EC2_METADATA_DISABLED=true",
-}
 
 // seaweed has the addresses of SeaweedFS. Its filer shows the same objects without a signature.
 type seaweed struct{ s3, filer string }
@@ -34,10 +25,6 @@ type seaweed struct{ s3, filer string }
 // sharedSeaweed starts one S3 server for all tests, which keep apart by their prefixes.
 var sharedSeaweed = sync.OnceValues(func() (seaweed, error) {
 	ctx := context.Background()
-	tools, err := harness.Install(ctx, "seaweedfs")
-	if err != nil {
-		return seaweed{}, err
-	}
 	// It listens there whatever else it is told.
 	ip, dir := "127.0.0.1", filepath.Join(plane.scratch, "s3")
 	ports, err := freePorts(ctx, ip, "master.port", "master.port.grpc", "volume.port", "volume.port.grpc",
@@ -45,23 +32,18 @@ var sharedSeaweed = sync.OnceValues(func() (seaweed, error) {
 	if err != nil {
 		return seaweed{}, err
 	}
-	args := []string{
-		"-logtostderr", "server", "-dir=" + dir, "-ip=" + ip, "-ip.bind=" + ip, "-s3", "-s3.ip.bind=" + ip,
-		"-s3.port.iceberg=0", "-s3.iam=false", "-master.telemetry=false", "-master.peers=none",
-		"-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=100MiB",
-		"-filer.localSocket=" + filepath.Join(dir, "filer.sock"), "-s3.localSocket=" + filepath.Join(dir, "s3.sock"),
+	if plane.s3, err = harness.Seaweed(ctx, dir, ip); err != nil {
+		return seaweed{}, err
 	}
 	for flag, port := range ports {
-		args = append(args, "-"+flag+"="+port)
+		plane.s3.Args = append(plane.s3.Args, "-"+flag+"="+port)
 	}
 	for _, part := range []string{"master", "volume", "filer", "s3"} { // No flag moves these.
 		socket := fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%s.sock", part, ports[part+".port.grpc"])
 		plane.s3Sockets = append(plane.s3Sockets, socket)
 	}
 	var log harness.Transcript
-	plane.s3 = exec.CommandContext(ctx, filepath.Join(tools, "weed"), args...)
-	plane.s3.Dir, plane.s3.Env, plane.s3.Stdout, plane.s3.Stderr = dir, s3Variables, &log, &log
-	plane.s3.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	plane.s3.Stdout, plane.s3.Stderr = &log, &log
 	s := seaweed{net.JoinHostPort(ip, ports["s3.port"]), net.JoinHostPort(ip, ports["filer.port"])}
 	if err = os.Mkdir(dir, 0o700); err == nil {
 		err = plane.s3.Start()
@@ -91,7 +73,8 @@ func freePorts(ctx context.Context, ip string, names ...string) (map[string]stri
 
 // hasBucket makes the bucket by writing a file into it, which also shows that a volume takes writes.
 func (s seaweed) hasBucket(ctx context.Context) (bool, error) {
-	written, _, _ := send(ctx, http.MethodPut, "http://"+s.filer+"/buckets/"+s3Bucket+"/probe", strings.NewReader("1"))
+	probe := "http://" + s.filer + "/buckets/" + harness.S3Bucket + "/probe"
+	written, _, _ := send(ctx, http.MethodPut, probe, strings.NewReader("1"))
 	answered, _, _ := send(ctx, http.MethodGet, "http://"+s.s3+"/healthz", nil)
 	return written == http.StatusCreated && answered == http.StatusOK, nil
 }
@@ -147,7 +130,7 @@ func (e *Env) NewS3Store() *S3Store {
 
 // URL is the value of --store.
 func (s *S3Store) URL() string {
-	return "s3://" + s3Bucket + "?" + url.Values{
+	return "s3://" + harness.S3Bucket + "?" + url.Values{
 		"region": {"test"}, "endpoint": {"http://" + s.address}, "use_path_style": {"true"},
 		"prefix": {s.env.Name + "/"},
 	}.Encode()
@@ -195,7 +178,8 @@ func (s *S3Store) Objects() map[string][]byte {
 		return body
 	}
 	objects := map[string][]byte{}
-	for folders := []string{"/buckets/" + s3Bucket + "/" + s.env.Name}; len(folders) > 0; folders = folders[1:] {
+	top := "/buckets/" + harness.S3Bucket + "/" + s.env.Name
+	for folders := []string{top}; len(folders) > 0; folders = folders[1:] {
 		var listing struct {
 			Entries []struct {
 				FullPath string

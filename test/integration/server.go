@@ -69,7 +69,7 @@ func (e *Env) InstallServer(store Store, release *Env, others ...string) *Server
 	s.applyChart(watched)
 	kubeconfig := filepath.Join(e.T.TempDir(), "server.conf")
 	e.Must(writeKubeconfig(kubeconfig, release.newAccount(serverName), release.Name))
-	s.program = program{env: e, name: "the server", binary: serverBinary, vars: s3Variables, flags: []string{
+	s.program = program{env: e, name: "the server", binary: serverBinary, vars: harness.S3Variables, flags: []string{
 		"--kubeconfig=" + kubeconfig, "--namespace=" + release.Name, "--watch-namespace=" + watched,
 		"--store=" + store.URL(), "--intake-addr=" + s.Intake, "--read-addr=" + s.Reads, "--metrics-addr=" + s.Metrics,
 	}}
