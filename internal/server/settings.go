@@ -5,13 +5,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/shared/namespaces"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
 
@@ -57,14 +57,9 @@ func (s *settings) flags() *flag.FlagSet {
 	return flags
 }
 
-func (s *settings) setWatched(list string) error {
-	s.watched = strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
-	for _, name := range s.watched {
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			return fmt.Errorf("%q is not a namespace's name", name)
-		}
-	}
-	return nil
+func (s *settings) setWatched(list string) (err error) {
+	s.watched, err = namespaces.Parse(list)
+	return err
 }
 
 // parse prints to out and returns flag.ErrHelp for --help and --version.

@@ -3,18 +3,16 @@ package config
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
 	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/validate"
+	"github.com/remora-ray/remora/internal/shared/namespaces"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -88,16 +86,9 @@ func (s *Settings) bindWorkloadFlags(flags *flag.FlagSet) {
 	flags.Bool("forced-cluster-upgrade", false, "Has no effect, as in KubeRay.")
 }
 
-func (s *Settings) setNamespaces(list string) error {
-	s.Namespaces = strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
-	for _, name := range s.Namespaces {
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			return fmt.Errorf("%q is not a namespace's name", name)
-		}
-	}
-	slices.Sort(s.Namespaces)
-	s.Namespaces = slices.Compact(s.Namespaces)
-	return nil
+func (s *Settings) setNamespaces(list string) (err error) {
+	s.Namespaces, err = namespaces.Parse(list)
+	return err
 }
 
 func (s *Settings) setDefaultAuth(text string) error {
