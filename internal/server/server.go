@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -37,6 +36,7 @@ import (
 	"github.com/remora-ray/remora/internal/server/front"
 	"github.com/remora-ray/remora/internal/server/record"
 	"github.com/remora-ray/remora/internal/server/store"
+	"github.com/remora-ray/remora/internal/shared/apiproxy"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
 	"github.com/remora-ray/remora/internal/shared/sleep"
 	"github.com/remora-ray/remora/internal/shared/version"
@@ -175,18 +175,9 @@ func connect(s *settings) (_ client.Client, options record.Options, _ error) {
 	options.Cache, cacheErr = cache.New(quarantined, record.CacheOptions(scheme, s.watched))
 	options.Core, coreErr = corev1client.NewForConfig(config)
 	if s.throughAPIServer {
-		options.Proxy, proxyErr = proxyOf(config)
+		uncompressed := rest.CopyConfig(config)
+		uncompressed.DisableCompression = true // It would upset ranges.
+		options.Proxy, proxyErr = apiproxy.New(uncompressed)
 	}
 	return kube, options, errors.Join(kubeErr, cacheErr, coreErr, proxyErr)
-}
-
-func proxyOf(config *rest.Config) (*record.Proxy, error) {
-	address, _, err := rest.DefaultServerUrlFor(config)
-	if err != nil {
-		return nil, err
-	}
-	config = rest.CopyConfig(config)
-	config.DisableCompression = true // It would upset ranges.
-	transport, err := rest.TransportFor(config)
-	return &record.Proxy{URL: strings.TrimRight(address.String(), "/"), Transport: transport}, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/remora-ray/remora/internal/model/rayquery"
@@ -107,9 +106,8 @@ func (o *Options) clientOptions(namespace, resource string) ray.Options {
 	if o.APIServer == nil {
 		return ray.Options{Timeouts: o.Timeouts, Dial: o.Dial, Observe: observer("direct")}
 	}
-	server := strings.TrimRight(o.APIServer.URL, "/")
 	return ray.Options{
-		URL:      server + "/api/v1/namespaces/" + namespace + "/" + resource + "/proxy",
+		URL:      o.APIServer.URL(namespace, resource),
 		Proxy:    o.APIServer.Transport,
 		Timeouts: o.Timeouts,
 		Observe:  observer("proxy"),

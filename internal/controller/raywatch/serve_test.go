@@ -12,6 +12,7 @@ import (
 
 	"github.com/remora-ray/remora/internal/controller/raywatch"
 	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/shared/apiproxy"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
@@ -43,8 +44,8 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 func viaAPIServer(inspect func(*http.Request)) func(*raywatch.Options, *fixture) {
 	return func(options *raywatch.Options, f *fixture) {
 		transport := &http.Transport{DialContext: f.dial, DisableKeepAlives: true}
-		options.APIServer = &raywatch.APIServer{
-			URL: "https://api/", Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+		options.APIServer = &apiproxy.Proxy{
+			Server: "https://api/", Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
 				inspect(r)
 				r = r.Clone(r.Context())
 				r.URL.Scheme, r.URL.Host = "http", "c:8265"

@@ -14,7 +14,6 @@ import (
 	"cmp"
 	"context"
 	"net"
-	"net/http"
 	"sync"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/remora-ray/remora/internal/model/rayquery"
+	"github.com/remora-ray/remora/internal/shared/apiproxy"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -33,7 +33,7 @@ type Options struct {
 	// ReadToken returns a cluster's token.
 	ReadToken func(context.Context, rayquery.Cluster) (string, error)
 	// APIServer, if set, carries every call through its proxy.
-	APIServer *APIServer
+	APIServer *apiproxy.Proxy
 	// Interval is the time between polls: 1 s by default, or 2 s through the API server.
 	Interval time.Duration
 	Timeouts ray.Timeouts
@@ -45,12 +45,6 @@ type Options struct {
 
 // +kubebuilder:rbac:groups="",resources=services/proxy,verbs=get;create;update
 // +kubebuilder:rbac:groups="",resources=pods/proxy,verbs=get
-
-// APIServer is the way to the Kubernetes API server, with the operator's credentials.
-type APIServer struct {
-	URL       string
-	Transport http.RoundTripper
-}
 
 // Watcher is a manager runnable that works only on the leader. No method but Start blocks.
 type Watcher struct {

@@ -5,7 +5,6 @@ package record
 import (
 	"context"
 	"net"
-	"net/http"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	"github.com/remora-ray/remora/internal/server/store"
+	"github.com/remora-ray/remora/internal/shared/apiproxy"
 )
 
 const maxOpens, maxLargeReads, maxRelays, maxFlushReads = 8, 64, 16, 16
@@ -26,15 +26,9 @@ type Options struct {
 	// Namespaces are those to watch. Empty means all.
 	Namespaces []string
 	// Proxy, if set, is the way to pods through the API server.
-	Proxy *Proxy
+	Proxy *apiproxy.Proxy
 	// Dial reaches pods otherwise.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-}
-
-// Proxy is the API server's address, and a transport with the server's own credentials.
-type Proxy struct {
-	URL       string
-	Transport http.RoundTripper
 }
 
 // Recorder is safe for concurrent use.

@@ -15,6 +15,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/shared/apiproxy"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -70,7 +71,7 @@ func (c *cluster) sharesAddressWithin(pod *corev1.Pod) bool {
 // urlOf returns where the paths of a pod's port begin.
 func (r *Recorder) urlOf(pod *corev1.Pod, port int32) string {
 	if r.Proxy != nil {
-		return fmt.Sprintf("%s/api/v1/namespaces/%s/pods/%s:%d/proxy", r.Proxy.URL, pod.Namespace, pod.Name, port)
+		return r.Proxy.URL(pod.Namespace, fmt.Sprintf("pods/%s:%d", pod.Name, port))
 	}
 	return "http://" + net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port)))
 }
@@ -112,7 +113,7 @@ func (d *dashboard) connect(c *cluster, own *corev1.Pod) (*ray.Client, error) {
 	if url := c.urlOf(head, dashboardPort(c.latest(), head)); url != d.url {
 		d.close()
 		options := ray.Options{
-			URL: url, Dial: c.Dial, Proxy: cmp.Or(c.Proxy, &Proxy{}).Transport,
+			URL: url, Dial: c.Dial, Proxy: cmp.Or(c.Proxy, &apiproxy.Proxy{}).Transport,
 			Token: c.readToken, Timeouts: ray.Timeouts{Request: agentTimeout},
 		}
 		d.Client, d.url = ray.New(options), url
