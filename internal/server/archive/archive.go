@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,14 +30,14 @@ type Archive struct {
 	store *store.Store
 	live  Live
 	// largeFold is held while many tasks are merged, which bounds the server's memory.
-	largeFold chan struct{}
+	largeFold *semaphore.Weighted
 	// largeTraces are apart, as each is held for as long as its reader takes.
-	largeTraces chan struct{}
+	largeTraces *semaphore.Weighted
 }
 
 // New returns an archive.
 func New(from *store.Store, live Live) *Archive {
-	return &Archive{store: from, live: live, largeFold: make(chan struct{}, 1), largeTraces: make(chan struct{}, 2)}
+	return &Archive{store: from, live: live, largeFold: semaphore.NewWeighted(1), largeTraces: semaphore.NewWeighted(2)}
 }
 
 // NotFound returns an error that reaches the user as it is.

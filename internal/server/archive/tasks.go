@@ -63,11 +63,10 @@ func (a *attempt) tasks(ctx context.Context) (history.Tasks, error) {
 	if reader.Size() < smallFold {
 		return reader.Summarize(ctx, time.Now())
 	}
-	release, err := take(ctx, a.archive.largeFold)
-	if err != nil {
+	if err := a.archive.largeFold.Acquire(ctx, 1); err != nil {
 		return history.Tasks{}, err
 	}
-	defer release()
+	defer a.archive.largeFold.Release(1)
 	if stored, found, err := a.storedTasks(ctx, reader); found || err != nil { // Made by the one before.
 		return stored, err
 	}
@@ -86,15 +85,6 @@ func (a *attempt) storedTasks(ctx context.Context, reader *tasks.Reader) (_ hist
 	}
 	stored.Tasks.Attempt = a.Number
 	return stored.Tasks, err == nil && stored.Version.Covers(reader.Version()), err
-}
-
-func take(ctx context.Context, slots chan struct{}) (release func(), err error) {
-	select {
-	case slots <- struct{}{}:
-		return func() { <-slots }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 // Prepare sums up the tasks of a run's last attempts that have ended, before anyone asks.
@@ -126,11 +116,10 @@ func (r *Run) Trace(ctx context.Context, number int32, out io.Writer) error {
 			return err
 		}
 		if reader.Size() >= smallFold {
-			release, err := take(ctx, r.archive.largeTraces)
-			if err != nil {
+			if err := r.archive.largeTraces.Acquire(ctx, 1); err != nil {
 				return err
 			}
-			defer release()
+			defer r.archive.largeTraces.Release(1)
 		}
 		return trace.Add(ctx, reader, time.Now())
 	})

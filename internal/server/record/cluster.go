@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -54,7 +55,7 @@ type cluster struct {
 	gone chan struct{}
 
 	logRate, eventRate, streamRate, flushRate *rate.Limiter
-	ownLargeReads, ownRelays                  slots
+	ownLargeReads, ownRelays                  *semaphore.Weighted
 	// fileCount is how many files its nodes follow.
 	fileCount atomic.Int64
 	// backlog is what Ray has pushed since a time in which it could not.
@@ -86,7 +87,7 @@ func (r *Recorder) newCluster(object *rayv1.RayCluster) *cluster {
 		eventRate:     rate.NewLimiter(eventBytesPerSecond, maxPush),
 		streamRate:    rate.NewLimiter(streamsPerSecond, streamBurst),
 		flushRate:     rate.NewLimiter(flushesPerSecond, flushBurst),
-		ownLargeReads: make(slots, maxLargeReadsEach), ownRelays: make(slots, maxRelaysEach),
+		ownLargeReads: semaphore.NewWeighted(maxLargeReadsEach), ownRelays: semaphore.NewWeighted(maxRelaysEach),
 		nodes: map[types.UID]*node{}, generations: map[types.UID]int64{},
 	}
 }
@@ -191,7 +192,7 @@ func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
 			tenant, err = c.tenants.of(ctx, c.latest(), c.seenAt)
 		}
 		if err == nil {
-			err = c.opens.with(ctx, func() (err error) {
+			err = withSlot(ctx, c.opens, func() (err error) {
 				writer, err = c.store.OpenWriter(ctx, tenant, c.uid)
 				return err
 			})

@@ -65,7 +65,9 @@ func (r *logReader) copy(ctx context.Context, f *logFile, last bool) error {
 		read := func() error { return r.copyChunk(ctx, f, last) }
 		var err error
 		if f.behind {
-			err = r.cluster.ownLargeReads.with(ctx, func() error { return r.cluster.largeReads.with(ctx, read) })
+			err = withSlot(ctx, r.cluster.ownLargeReads, func() error {
+				return withSlot(ctx, r.cluster.largeReads, read)
+			})
 		} else {
 			err = read()
 		}

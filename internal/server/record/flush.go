@@ -32,7 +32,7 @@ func (r *Recorder) ServeFlush(w http.ResponseWriter, request *http.Request) {
 	ctx, cancel := context.WithTimeout(request.Context(), flushTimeout)
 	defer cancel()
 	var flush history.Flush
-	err := r.flushReads.with(ctx, func() error {
+	err := withSlot(ctx, r.flushReads, func() error {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
 		defer func() { _ = http.NewResponseController(w).SetReadDeadline(time.Time{}) }()
 		return json.NewDecoder(http.MaxBytesReader(w, request.Body, maxFlushSize)).Decode(&flush)

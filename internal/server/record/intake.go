@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/remora-ray/remora/internal/server/store"
@@ -90,7 +91,8 @@ func (c *cluster) admit(ctx context.Context, request *http.Request, writer *stor
 	if err := c.eventRate.WaitN(ctx, int(size)); err != nil {
 		return 0, err
 	}
-	err := c.intakes.setOnce(c.namespace, make(slots, maxPushesEach)).with(ctx, func() error {
+	pushes := c.intakes.setOnce(c.namespace, semaphore.NewWeighted(maxPushesEach))
+	err := withSlot(ctx, pushes, func() error {
 		c.lastPush.Store(time.Now().UnixNano())
 		body := &pushBody{from: io.LimitReader(request.Body, maxPush)}
 		var lost error

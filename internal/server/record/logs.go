@@ -121,11 +121,13 @@ func (r *logReader) roundByRelay(ctx context.Context, all bool) error {
 	way := &relay{head: head, nodeIP: r.pod.Status.PodIP}
 	r.source = way
 	defer func() { way.ahead = nil }()
-	round := func() error { return r.cluster.relays.with(ctx, func() error { return r.round(ctx, all) }) }
+	round := func() error {
+		return withSlot(ctx, r.cluster.relays, func() error { return r.round(ctx, all) })
+	}
 	if r.node.isHead { // It has the driver's log, as a rule, so it does not queue behind its workers.
 		return round()
 	}
-	return r.cluster.ownRelays.with(ctx, round)
+	return withSlot(ctx, r.cluster.ownRelays, round)
 }
 
 // readAllBefore reports whether all files were read just before the pod's end. Between its last answer and

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -42,10 +43,10 @@ type Recorder struct {
 	// unsaved has the runs whose documents are out of date.
 	unsaved workqueue.TypedRateLimitingInterface[*run]
 	// intakes limits each namespace's requests in flight.
-	intakes syncMap[string, slots]
+	intakes syncMap[string, *semaphore.Weighted]
 
 	// These bound the memory that all clusters together take to start and to catch up.
-	opens, largeReads, relays, flushReads slots
+	opens, largeReads, relays, flushReads *semaphore.Weighted
 
 	// An entry stays until the last of it is stored.
 	runs     syncMap[types.UID, *run]
@@ -63,8 +64,8 @@ type Recorder struct {
 func New(history *store.Store, options Options) *Recorder {
 	return &Recorder{
 		Options: options, store: history, tenants: &tenants{core: options.Core},
-		opens: make(slots, maxOpens), largeReads: make(slots, maxLargeReads), relays: make(slots, maxRelays),
-		flushReads: make(slots, maxFlushReads),
+		opens: semaphore.NewWeighted(maxOpens), largeReads: semaphore.NewWeighted(maxLargeReads),
+		relays: semaphore.NewWeighted(maxRelays), flushReads: semaphore.NewWeighted(maxFlushReads),
 		unsaved: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[*run](retryInterval/10, 10*retryInterval)),
 	}

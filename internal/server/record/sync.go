@@ -3,20 +3,17 @@ package record
 import (
 	"context"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
-// slots lets only so many do something at once.
-type slots chan struct{}
-
-// with calls do while it holds a slot.
-func (s slots) with(ctx context.Context, do func() error) error {
-	select {
-	case s <- struct{}{}:
-		defer func() { <-s }()
-		return do()
-	case <-ctx.Done():
-		return ctx.Err()
+// withSlot calls do while it holds one of the slots.
+func withSlot(ctx context.Context, slots *semaphore.Weighted, do func() error) error {
+	if err := slots.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer slots.Release(1)
+	return do()
 }
 
 // syncMap is a sync.Map with types. A missing key gives the zero value.
