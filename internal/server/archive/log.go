@@ -11,6 +11,7 @@ import (
 
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/server/store"
+	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 const (
@@ -93,7 +94,7 @@ func (a *attempt) logs(ctx context.Context) (*logs, error) {
 // isBetterDriver picks among the logs of one ID. A shared cluster's later head may have run another job under
 // it, and a restarted container may serve the same file again.
 func (l *logs) isBetterDriver(path string) bool {
-	if _, file, _ := strings.Cut(path, "/"); l.JobID == "" || file != "job-driver-"+l.JobID+".log" {
+	if _, file, _ := strings.Cut(path, "/"); l.JobID == "" || file != ray.DriverLogName(l.JobID) {
 		return false
 	}
 	candidate, best := l.view.Extent(store.LogStreams+path), l.view.Extent(store.LogStreams+l.driver)
@@ -111,11 +112,12 @@ func folderOf(path string) string {
 // ending says whether a file may still grow, or else what may be missing at its end.
 func (l *logs) ending(path string) (growing bool, gap string) {
 	extent, pod := l.view.Extent(store.LogStreams+path), l.pods[folderOf(path)]
+	_, isDriver := ray.JobOfLog(strings.TrimPrefix(path, pod.Folder+"/"))
 	const lost = "The end may be missing: "
 	switch {
 	case extent.Cursor.Final:
 		return false, ""
-	case pod.Flushed && strings.HasPrefix(path, pod.Folder+"/job-driver-"):
+	case pod.Flushed && isDriver:
 		return false, "The last second may be missing: the job still ran when its pod was deleted."
 	case pod.Flushed:
 		return false, ""

@@ -17,7 +17,6 @@ import (
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/redact"
-	"github.com/remora-ray/remora/internal/server/record"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -93,7 +92,7 @@ func gather(ctx context.Context, from source, files *contents) *facts {
 		f.addEvent(last)
 	}
 	for _, log := range files.logs {
-		switch id, isDriver := record.JobOfLog(log.path); {
+		switch id, isDriver := ray.JobOfLog(log.path); {
 		case isDriver:
 			start, _ := from.read(ctx, log, 0, logStart)
 			f.addDriverLog(id, log, start)

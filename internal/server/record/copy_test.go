@@ -17,6 +17,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/server/store"
+	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 // forbidden is the text of a file that the agent may not read.
@@ -251,7 +252,7 @@ func TestAFileIsReadLessOftenTheLongerItHasBeenQuiet(t *testing.T) {
 		{"worker-1.out", false, 24 * time.Hour, maxInterval},
 	} {
 		f := &logFile{path: c.path, size: 1, readAt: now, changedAt: now.Add(-c.quiet)}
-		if driverLog.MatchString(c.path) {
+		if _, isDriver := ray.JobOfLog(c.path); isDriver {
 			f.job = &submission{}
 		}
 		if got := newLogReader(&node{isHead: c.head}).dueAt(f).Sub(now); got != c.want {

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/remora-ray/remora/internal/server/store"
+	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
 // The agent lists names without sizes, so each look at a file is a request, which Ray also logs. A file is
@@ -49,7 +50,6 @@ var (
 	// programOutput is a worker's, or the last words of one of Ray's main processes.
 	programOutput = regexp.MustCompile(`^(worker-|serve/|raylet\.|gcs_server\.)`)
 	mainProcess   = regexp.MustCompile(`^(raylet|gcs_server)\.`)
-	driverLog     = regexp.MustCompile(`^job-driver-(.+)\.log$`)
 )
 
 // logFile is a file or a folder on a node.
@@ -153,7 +153,8 @@ func (r *logReader) list(ctx context.Context, folder *logFile) error {
 		if r.files[f.key()] != nil || !IsPlain(f.path) || IsUnwanted(f.path) {
 			continue
 		}
-		if parts := rotated.FindStringSubmatch(name); parts != nil && !driverLog.MatchString(name) {
+		_, namedAsDriver := ray.JobOfLog(name) // Its ID may end as a backup's name does.
+		if parts := rotated.FindStringSubmatch(name); parts != nil && !namedAsDriver {
 			original := parts[1] + parts[2] + parts[3]
 			_, listed := slices.BinarySearch(names, original)
 			// The original may have been moved, and have left its backups behind.
@@ -164,7 +165,7 @@ func (r *logReader) list(ctx context.Context, folder *logFile) error {
 			}
 		}
 		allowance := 1
-		if id, isDriver := JobOfLog(f.key()); isDriver {
+		if id, isDriver := ray.JobOfLog(f.key()); isDriver {
 			cursor, _ := r.cluster.writer.Cursor(r.streamOf(f))
 			f.job, allowance = &submission{id: id, final: cursor.Final}, 2
 		}
@@ -194,14 +195,6 @@ func (r *logReader) noteTooManyFiles() {
 
 // IsUnwanted reports whether history leaves out a file of Ray's log folder.
 func IsUnwanted(path string) bool { return unwanted.MatchString(path) }
-
-// JobOfLog returns the submission ID of the job whose driver writes a file, if one does.
-func JobOfLog(path string) (id string, found bool) {
-	if match := driverLog.FindStringSubmatch(path); match != nil {
-		return match[1], true
-	}
-	return "", false
-}
 
 // IsPlain reports whether a path that a tenant's pod has listed is safe in a URL and in a download.
 func IsPlain(name string) bool {

@@ -13,6 +13,8 @@ import (
 )
 
 const (
+	driverLogPrefix, driverLogSuffix = "job-driver-", ".log"
+
 	// maxLastLines bounds what LastLines returns.
 	maxLastLines = 16 << 10
 	allLines     = -1
@@ -42,6 +44,19 @@ func (c *Client) LastLines(ctx context.Context, id, node string, lines int) (str
 	return strings.ToValidUTF8(end.held.String(), ""), nil
 }
 
+// DriverLogName returns the name of the file that a job's driver writes, in its node's log folder.
+func DriverLogName(id string) string { return driverLogPrefix + id + driverLogSuffix }
+
+// JobOfLog returns the submission ID of the job whose driver writes a file, if one does.
+func JobOfLog(name string) (id string, found bool) {
+	rest, hasPrefix := strings.CutPrefix(name, driverLogPrefix)
+	id, hasSuffix := strings.CutSuffix(rest, driverLogSuffix)
+	if !hasPrefix || !hasSuffix || id == "" {
+		return "", false
+	}
+	return id, true
+}
+
 // nodeFile is a file in the log folder of a node, which a query names by its ID or its IP.
 type nodeFile struct {
 	node url.Values
@@ -50,7 +65,7 @@ type nodeFile struct {
 
 // driverLog names the file. Given a submission ID instead, Ray would read all its jobs to find it.
 func driverLog(id, node string) nodeFile {
-	return nodeFile{url.Values{"node_id": {node}}, "job-driver-" + id + ".log"}
+	return nodeFile{url.Values{"node_id": {node}}, DriverLogName(id)}
 }
 
 // copyFile copies the last lines of a file.
