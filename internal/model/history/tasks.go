@@ -66,12 +66,15 @@ type Timeline struct {
 	Failed   []int `json:"failed"`
 }
 
+// StateCutOff is the state of an actor, a node or a submission that outlived its record.
+const StateCutOff = "CUT_OFF"
+
 // Actor is one of Ray's actors.
 type Actor struct {
 	ID    string `json:"id"`
 	Class string `json:"class"`
 	Name  string `json:"name,omitempty"`
-	// State is Ray's last, such as ALIVE or DEAD, or CUT_OFF for one that outlived its record.
+	// State is Ray's last, such as ALIVE or DEAD, or StateCutOff.
 	State    string `json:"state"`
 	Restarts int    `json:"restarts,omitempty"`
 	// Failed tells a crash from a planned death.

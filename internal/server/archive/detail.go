@@ -39,7 +39,7 @@ func (a *attempt) detail(ctx context.Context) (history.ClusterDetail, error) {
 		_, err = store.Values(ctx, a.view, store.SubmissionStream, func(submission history.Submission) {
 			gone := !a.grows || !pods[folderOf(submission.Log)].Ended.IsZero()
 			if gone && !ray.JobStatus(submission.Status).Terminal() {
-				submission.Status = "CUT_OFF" // As for an actor.
+				submission.Status = history.StateCutOff
 			}
 			if !a.Shared || submission.ID == a.JobID {
 				submissions[submission.Log] = submission

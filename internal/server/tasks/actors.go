@@ -17,7 +17,7 @@ const (
 	// supervisorName begins that of the actor by which Ray runs a submitted job.
 	supervisorName = "_ray_internal_job_actor_"
 
-	stateDead, stateRestarting, stateCutOff = "DEAD", "RESTARTING", "CUT_OFF"
+	stateDead, stateRestarting = "DEAD", "RESTARTING"
 )
 
 // life is all that the lines say of an actor or a node.
@@ -94,7 +94,7 @@ func trueFirst(a, b bool) int {
 
 func (l *life) stateIf(over bool) string {
 	if over && l.State != stateDead {
-		return stateCutOff
+		return history.StateCutOff
 	}
 	return l.State
 }
