@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -75,8 +76,6 @@ type cluster struct {
 	// secrets are those of the cluster's spec and of its jobs'. generations has those that they cover.
 	secrets     redact.Secrets
 	generations map[types.UID]int64
-	// jobs are the RayJobs that have used it.
-	jobs []types.UID
 }
 
 func (r *Recorder) newCluster(object *rayv1.RayCluster) *cluster {
@@ -172,15 +171,10 @@ func (c *cluster) run(ctx context.Context) {
 		c.writer.Close()
 	}
 	c.clusters.remove(c.uid, c)
-	c.mu.Lock()
-	runs := append(slices.Clone(c.jobs), c.uid)
-	for _, owner := range controllerUID(c.object) {
-		runs = append(runs, types.UID(owner))
+	if owner := metav1.GetControllerOfNoCopy(c.latest()); owner != nil {
+		c.announce(tenant, owner.UID)
 	}
-	c.mu.Unlock()
-	for _, run := range runs {
-		c.announce(tenant, run)
-	}
+	c.announce(tenant, c.uid)
 }
 
 func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {

@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/redact"
@@ -21,9 +20,6 @@ func (c *cluster) addSecretsOf(object client.Object) {
 	}
 	if len(c.generations) > history.MaxListed {
 		clear(c.generations) // A shared cluster has jobs without end.
-	}
-	if job, isJob := object.(*rayv1.RayJob); isJob && !known && !job.Spec.SelectsCluster() {
-		c.jobs = append(c.jobs, job.UID)
 	}
 	_, secrets := maskedSpec(object)
 	c.secrets, c.generations[object.GetUID()] = c.secrets.With(secrets...), object.GetGeneration()
