@@ -53,8 +53,8 @@ type node struct {
 	hasRun, crashed bool
 	// flushAskedAt is when the operator last said that it would delete the pod.
 	flushAskedAt time.Time
-	// waiters are closed after the next reading of all files.
-	waiters []chan struct{}
+	// nextRead is closed after the next reading of all files. It is nil until one is asked for.
+	nextRead chan struct{}
 	// unreadSince is when a pod that should answer stopped doing so.
 	unreadSince time.Time
 }
@@ -96,7 +96,8 @@ func (n *node) see(pod *corev1.Pod, state presence) {
 		cause = cmp.Or(cause, describeExit(exit))
 	}
 	if !n.leaving && (pod.DeletionTimestamp != nil || state != present) {
-		n.leaving, n.waiters = true, append(n.waiters, make(chan struct{}))
+		n.leaving = true
+		n.askForRead()
 		if n.hasRun && !clusterEnds {
 			cause = cmp.Or(cause, describeDeletion(pod, state, time.Since(n.flushAskedAt) < flushValidity))
 		}
@@ -137,11 +138,16 @@ func (n *node) readAll(beforeDeletion bool) <-chan struct{} {
 	if beforeDeletion {
 		n.flushAskedAt = time.Now()
 	}
-	if len(n.waiters) == 0 {
-		n.waiters = append(n.waiters, make(chan struct{}))
-	}
+	n.askForRead()
 	n.wakeUp()
-	return n.waiters[0]
+	return n.nextRead
+}
+
+// askForRead needs n.mu held.
+func (n *node) askForRead() {
+	if n.nextRead == nil {
+		n.nextRead = make(chan struct{})
+	}
 }
 
 func (n *node) run(ctx context.Context) {
@@ -152,8 +158,8 @@ func (n *node) run(ctx context.Context) {
 	var noted history.Pod
 	for ctx.Err() == nil {
 		n.mu.Lock()
-		pod, info, waiters, leaving, reachable := n.pod, n.info, n.waiters, n.leaving, n.reachable
-		n.waiters = nil
+		pod, info, read, leaving, reachable := n.pod, n.info, n.nextRead, n.leaving, n.reachable
+		n.nextRead = nil
 		n.mu.Unlock()
 
 		switch ended := !info.Ended.IsZero(); {
@@ -163,7 +169,7 @@ func (n *node) run(ctx context.Context) {
 			reader.poll(ctx, pod, true)
 			cancel()
 		case !ended:
-			reader.poll(ctx, pod, len(waiters) > 0 || leaving && time.Since(reader.readAllAt) > flushValidity/2)
+			reader.poll(ctx, pod, read != nil || leaving && time.Since(reader.readAllAt) > flushValidity/2)
 		}
 		info.Unread = reader.problem
 		if !info.Ended.IsZero() {
@@ -173,8 +179,8 @@ func (n *node) run(ctx context.Context) {
 		if info != noted {
 			n.cluster.note(store.PodStream, info)
 		}
-		for _, waiter := range waiters {
-			close(waiter)
+		if read != nil {
+			close(read)
 		}
 		noted = info
 		if !info.Ended.IsZero() {
