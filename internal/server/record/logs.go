@@ -41,7 +41,9 @@ type logReader struct {
 	source    source
 	// relayedUntil is when the agent is to be tried again.
 	relayedUntil time.Time
-	// agentFailures counts those in a row.
+	// agentErr is the outcome of the last round with the agent, and stands while the head relays.
+	agentErr error
+	// agentFailures counts its failures in a row.
 	agentFailures int
 
 	// files has the folders too, by the path under which each was first listed.
@@ -78,11 +80,11 @@ func (r *logReader) poll(ctx context.Context, pod *corev1.Pod, all bool) {
 		r.agent = r.cluster.agentOf(pod)
 	}
 	start := time.Now()
-	relaying, err := start.Before(r.relayedUntil), errSharedAddress
-	if !relaying && r.cluster.ownsPort(pod, agentPort) {
-		r.source = r.agent
-		err = r.round(ctx, all)
+	relaying := start.Before(r.relayedUntil)
+	if !relaying {
+		r.agentErr = r.roundByAgent(ctx, all)
 	}
+	err := r.agentErr
 	if r.shouldRelay(err, all) && ctx.Err() == nil {
 		switch relayErr := r.roundByRelay(ctx, all); {
 		case relayErr != nil:
@@ -108,6 +110,14 @@ func (r *logReader) shouldRelay(err error, urgent bool) bool {
 	}
 	r.agentFailures++
 	return (urgent || r.agentFailures >= failuresBeforeRelay) && raypod.Ready(r.pod) && r.pod.DeletionTimestamp == nil
+}
+
+func (r *logReader) roundByAgent(ctx context.Context, all bool) error {
+	if !r.cluster.ownsPort(r.pod, agentPort) {
+		return errSharedAddress
+	}
+	r.source = r.agent
+	return r.round(ctx, all)
 }
 
 func (r *logReader) roundByRelay(ctx context.Context, all bool) error {
