@@ -44,7 +44,7 @@ const (
 
 // cluster writes one RayCluster's record.
 type cluster struct {
-	*Recorder
+	recorder  *Recorder
 	uid       types.UID
 	namespace string
 	seenAt    time.Time
@@ -80,7 +80,7 @@ type cluster struct {
 
 func (r *Recorder) newCluster(object *rayv1.RayCluster) *cluster {
 	return &cluster{
-		Recorder: r, uid: object.UID, namespace: object.Namespace, object: object, seenAt: time.Now(),
+		recorder: r, uid: object.UID, namespace: object.Namespace, object: object, seenAt: time.Now(),
 		opened: make(chan struct{}), gone: make(chan struct{}),
 		logRate:       rate.NewLimiter(logBytesPerSecond, logBytesPerSecond),
 		eventRate:     rate.NewLimiter(eventBytesPerSecond, maxPush),
@@ -122,7 +122,7 @@ func (c *cluster) isSuspended() bool { return ptr.Deref(c.latest().Spec.Suspend,
 // only to a new cluster, so it is asked too.
 func (c *cluster) recorded() bool {
 	object := c.latest()
-	if owner := c.ownerOf(object); owner != nil {
+	if owner := c.recorder.ownerOf(object); owner != nil {
 		c.ownerOptsOut.Store(!history.Recorded(owner.GetAnnotations()))
 	}
 	return history.Recorded(object.Annotations) && !c.ownerOptsOut.Load()
@@ -135,7 +135,8 @@ func (c *cluster) writerIfOpen() *store.Writer {
 	return c.writer
 }
 
-// note adds a line of JSON to a stream. While the store is down and memory is full, it is dropped.
+// note adds a line of JSON to a stream. While the store is down and memory is full, an event is dropped.
+// So is any line past maxEarlyNotes, until the record is open.
 func (c *cluster) note(stream string, value any) {
 	line, _ := json.Marshal(value) // It has only strings, numbers and times.
 	chunk := store.Chunk{Stream: stream, Text: append(line, '\n')}
@@ -170,11 +171,11 @@ func (c *cluster) run(ctx context.Context) {
 	if c.writer != nil {
 		c.writer.Close()
 	}
-	c.clusters.remove(c.uid, c)
+	c.recorder.clusters.remove(c.uid, c)
 	if owner := metav1.GetControllerOfNoCopy(c.latest()); owner != nil {
-		c.announce(tenant, owner.UID)
+		c.recorder.announce(tenant, owner.UID)
 	}
-	c.announce(tenant, c.uid)
+	c.recorder.announce(tenant, c.uid)
 }
 
 func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
@@ -183,11 +184,11 @@ func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
 		var writer *store.Writer
 		var err error
 		if tenant == (store.Tenant{}) {
-			tenant, err = c.tenants.of(ctx, c.latest(), c.seenAt)
+			tenant, err = c.recorder.tenants.of(ctx, c.latest(), c.seenAt)
 		}
 		if err == nil {
-			err = withSlot(ctx, c.opens, func() (err error) {
-				writer, err = c.store.OpenWriter(ctx, tenant, c.uid)
+			err = withSlot(ctx, c.recorder.opens, func() (err error) {
+				writer, err = c.recorder.store.OpenWriter(ctx, tenant, c.uid)
 				return err
 			})
 		}
@@ -236,12 +237,12 @@ func (c *cluster) seePod(pod *corev1.Pod, state presence) {
 		c.mu.Lock()
 		c.nodes[pod.UID] = n
 		c.mu.Unlock()
-		c.pods.set(client.ObjectKeyFromObject(pod), n)
+		c.recorder.pods.set(client.ObjectKeyFromObject(pod), n)
 		c.folders.set(n.folder, n)
 		go func() {
-			n.run(c.ctx)
+			n.run(c.recorder.ctx)
 			if c.writer != nil {
-				_ = c.writer.Wait(c.ctx)
+				_ = c.writer.Wait(c.recorder.ctx)
 				c.writer.Forget(store.LogStreams + n.folder + "/")
 			}
 			c.folders.remove(n.folder, n)
@@ -249,7 +250,7 @@ func (c *cluster) seePod(pod *corev1.Pod, state presence) {
 	}
 	if state != present {
 		time.AfterFunc(lingerTime, func() {
-			c.pods.remove(client.ObjectKeyFromObject(pod), n)
+			c.recorder.pods.remove(client.ObjectKeyFromObject(pod), n)
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			delete(c.nodes, pod.UID)

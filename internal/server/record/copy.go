@@ -66,7 +66,7 @@ func (r *logReader) copy(ctx context.Context, f *logFile, last bool) error {
 		var err error
 		if f.behind {
 			err = withSlot(ctx, r.cluster.ownLargeReads, func() error {
-				return withSlot(ctx, r.cluster.largeReads, read)
+				return withSlot(ctx, r.cluster.recorder.largeReads, read)
 			})
 		} else {
 			err = read()

@@ -100,7 +100,7 @@ func (c *cluster) commit(ctx context.Context) error {
 		return nil
 	}
 	writer.Hurry()
-	if !c.store.Healthy() {
+	if !c.recorder.store.Healthy() {
 		return errNotStored
 	}
 	return writer.Wait(ctx)

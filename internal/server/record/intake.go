@@ -91,7 +91,7 @@ func (c *cluster) admit(ctx context.Context, request *http.Request, writer *stor
 	if err := c.eventRate.WaitN(ctx, int(size)); err != nil {
 		return 0, err
 	}
-	pushes := c.intakes.setOnce(c.namespace, semaphore.NewWeighted(maxPushesEach))
+	pushes := c.recorder.intakes.setOnce(c.namespace, semaphore.NewWeighted(maxPushesEach))
 	err := withSlot(ctx, pushes, func() error {
 		c.lastPush.Store(time.Now().UnixNano())
 		body := &pushBody{from: io.LimitReader(request.Body, maxPush)}

@@ -65,7 +65,7 @@ func newLogReader(n *node) *logReader {
 func (r *logReader) close() {
 	r.dashboard.close()
 	r.cluster.fileCount.Add(1 - int64(len(r.files))) // The log folder itself is not counted.
-	if r.agent != nil && r.cluster.Proxy == nil {
+	if r.agent != nil && r.cluster.recorder.Proxy == nil {
 		r.agent.transport.(*http.Transport).CloseIdleConnections()
 	}
 }
@@ -132,7 +132,7 @@ func (r *logReader) roundByRelay(ctx context.Context, all bool) error {
 	r.source = way
 	defer func() { way.ahead = nil }()
 	round := func() error {
-		return withSlot(ctx, r.cluster.relays, func() error { return r.round(ctx, all) })
+		return withSlot(ctx, r.cluster.recorder.relays, func() error { return r.round(ctx, all) })
 	}
 	if r.node.isHead { // It has the driver's log, as a rule, so it does not queue behind its workers.
 		return round()

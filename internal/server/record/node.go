@@ -209,7 +209,7 @@ func (n *node) pause(ctx context.Context, polling bool) {
 func (n *node) finish(ctx context.Context, pod *corev1.Pod, info history.Pod, reader *logReader) {
 	c := n.cluster
 	if info.Head && info.Cause != "" {
-		c.changeRun(c.namespace, c.uid, func(run *run) { run.noteHeadLoss(headLost + info.Cause) })
+		c.recorder.changeRun(c.namespace, c.uid, func(run *run) { run.noteHeadLoss(headLost + info.Cause) })
 	}
 	n.mu.Lock()
 	crashed := n.crashed
@@ -226,7 +226,7 @@ func (n *node) finish(ctx context.Context, pod *corev1.Pod, info history.Pod, re
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	output, err := c.Core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
+	output, err := c.recorder.Core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
 		Container: raypod.MainContainer(pod).Name, Previous: raypod.RayRestarts(pod) > n.restarts,
 		TailLines: new(int64(crashLines)), LimitBytes: new(int64(store.MaxChunk)),
 	}).DoRaw(ctx)

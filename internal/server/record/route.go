@@ -47,8 +47,8 @@ func (r *Recorder) othersAt(pod *corev1.Pod) []*corev1.Pod {
 }
 
 func (c *cluster) ownsPort(pod *corev1.Pod, port portOf) bool {
-	return ownsPort(pod, c.othersAt(pod), func(other *corev1.Pod) bool {
-		owner := c.clusterOf(other)
+	return ownsPort(pod, c.recorder.othersAt(pod), func(other *corev1.Pod) bool {
+		owner := c.recorder.clusterOf(other)
 		return owner == nil || port(owner.latest(), other) == port(c.latest(), pod)
 	})
 }
@@ -65,7 +65,9 @@ func ownsPort(pod *corev1.Pod, others []*corev1.Pod, hasSamePort func(*corev1.Po
 
 // sharesAddressWithin reports whether another of the cluster's own pods has this one's IP.
 func (c *cluster) sharesAddressWithin(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(c.othersAt(pod), func(other *corev1.Pod) bool { return c.clusterOf(other) == c })
+	return slices.ContainsFunc(c.recorder.othersAt(pod), func(other *corev1.Pod) bool {
+		return c.recorder.clusterOf(other) == c
+	})
 }
 
 // urlOf returns where the paths of a pod's port begin.
@@ -77,12 +79,12 @@ func (r *Recorder) urlOf(pod *corev1.Pod, port int32) string {
 }
 
 func (c *cluster) agentOf(pod *corev1.Pod) *agent {
-	a := &agent{cluster: c, url: c.urlOf(pod, agentPort(c.latest(), pod))}
-	if c.Proxy != nil {
-		a.transport = c.Proxy.Transport
+	a := &agent{cluster: c, url: c.recorder.urlOf(pod, agentPort(c.latest(), pod))}
+	if c.recorder.Proxy != nil {
+		a.transport = c.recorder.Proxy.Transport
 	} else {
 		a.transport = &http.Transport{
-			DialContext: c.Dial, DisableCompression: true,
+			DialContext: c.recorder.Dial, DisableCompression: true,
 			IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: 16 << 10,
 		}
 	}
@@ -101,7 +103,7 @@ func (d *dashboard) connect(c *cluster, own *corev1.Pod) (*ray.Client, error) {
 	if raypod.IsHead(own) {
 		head = own
 	} else {
-		pods := indexed[*corev1.Pod](c.Recorder, &corev1.PodList{}, c.namespace, byOwner, string(c.uid))
+		pods := indexed[*corev1.Pod](c.recorder, &corev1.PodList{}, c.namespace, byOwner, string(c.uid))
 		head = raypod.Head(pods, c.uid)
 	}
 	if head == nil || !runs(head) {
@@ -110,10 +112,10 @@ func (d *dashboard) connect(c *cluster, own *corev1.Pod) (*ray.Client, error) {
 	if !c.ownsPort(head, dashboardPort) {
 		return nil, errSharedAddress
 	}
-	if url := c.urlOf(head, dashboardPort(c.latest(), head)); url != d.url {
+	if url := c.recorder.urlOf(head, dashboardPort(c.latest(), head)); url != d.url {
 		d.close()
 		options := ray.Options{
-			URL: url, Dial: c.Dial, Proxy: cmp.Or(c.Proxy, &apiproxy.Proxy{}).Transport,
+			URL: url, Dial: c.recorder.Dial, Proxy: cmp.Or(c.recorder.Proxy, &apiproxy.Proxy{}).Transport,
 			Token: c.readToken, Timeouts: ray.Timeouts{Request: agentTimeout},
 		}
 		d.Client, d.url = ray.New(options), url

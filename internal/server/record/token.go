@@ -34,7 +34,7 @@ func (c *cluster) readToken(ctx context.Context) (string, error) {
 	value, err := source.Read(func(name string) (map[string][]byte, error) {
 		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 		defer cancel()
-		secret, err := c.Core.Secrets(c.namespace).Get(ctx, name, metav1.GetOptions{})
+		secret, err := c.recorder.Core.Secrets(c.namespace).Get(ctx, name, metav1.GetOptions{})
 		return secret.Data, err
 	})
 	// A deleted cluster's Secret may go before its pods.
