@@ -163,8 +163,9 @@ func (e *Env) startS3() {
 		fmt.Fprintln(&log, weed.Run())
 	}()
 	e.T.Cleanup(func() { <-ended }) // The end of the test's context kills it.
+	probe := "http://" + nodeIP + ":8888/buckets/" + harness.S3Bucket + "/probe"
 	e.Eventually("SeaweedFS to take a file", func() error {
-		status, reply, err := e.request(http.MethodPut, "http://"+nodeIP+":8888/buckets/"+harness.S3Bucket+"/probe", "1")
+		status, reply, err := e.request(http.MethodPut, probe, "1")
 		if status != http.StatusCreated {
 			return errors.Join(err, fmt.Errorf("%d %s\n%s", status, reply, harness.Tail(log.String(), 5)))
 		}

@@ -9,7 +9,11 @@ import (
 )
 
 // The bucket that tests use, and the keys that SeaweedFS accepts.
-const S3Bucket, S3AccessKey, S3SecretKey = "history", "test", "not-a-secret"
+const (
+	S3Bucket    = "history"
+	S3AccessKey = "test"
+	S3SecretKey = "not-a-secret"
+)
 
 // S3Variables are all the environment of SeaweedFS and of its clients.
 var S3Variables = []string{
