@@ -68,6 +68,32 @@ func TestHistoryLosesAndDoublesNoLineThoughTheServerIsKilledAgainAndAgain(t *tes
 	})
 }
 
+func TestHistoryLosesNothingToAKilledServersWriteThatLandsLate(t *testing.T) {
+	t.Parallel()
+	env := NewEnv(t)
+	store := env.NewS3Store()
+	held, land := store.Delay()
+	r := startRecording(env, store)
+	r.Apply(httpJob("name: train"))
+	head, id := r.playJob("train", nil)
+	query, log := r.awaitAttempt("train", 1), numbered("early", 1000)
+	head.Append(driverFile(id), log)
+	<-held
+	r.server.Kill()
+	store.Mend()
+	r.server.Start()
+	r.server.AwaitRecording()
+	r.awaitLog(query, log)
+
+	land()
+	r.server.Kill()
+	r.server.Start()
+	r.server.AwaitRecording()
+	head.Append(driverFile(id), "late\n")
+	r.succeed("train", head, id)
+	r.awaitLog(query, log+"late\n")
+}
+
 func TestHistoryFollowsFilesThatMoveAndMarksWhatItMissed(t *testing.T) {
 	onEachStore(t, func(t *testing.T, env *Env, store Store) {
 		const moved, replaced = "worker-1.out", "worker-2.out"

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -145,6 +146,38 @@ func (s *S3Store) Hang() {
 		s.forward.ServeHTTP(httptest.NewRecorder(), r)
 		<-r.Context().Done()
 	})
+}
+
+// Delay holds each write of a segment until land is called, even if its sender has gone. held ends with the first.
+func (s *S3Store) Delay() (held <-chan struct{}, land func()) {
+	first, release := make(chan struct{}), make(chan struct{})
+	signal := sync.OnceFunc(func() { close(first) })
+	var landed sync.WaitGroup
+	s.relay(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPut || !strings.Contains(r.URL.Path, "/clusters/") {
+			s.forward.ServeHTTP(w, r)
+			return
+		}
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return
+		}
+		late := r.Clone(s.env.T.Context())
+		late.Body = io.NopCloser(bytes.NewReader(body))
+		landed.Go(func() {
+			<-release
+			reply := httptest.NewRecorder()
+			if s.forward.ServeHTTP(reply, late); reply.Code != http.StatusOK {
+				s.env.T.Errorf("the late write got %d: %s", reply.Code, reply.Body)
+			}
+		})
+		signal()
+		<-r.Context().Done()
+	})
+	return first, func() {
+		close(release)
+		landed.Wait()
+	}
 }
 
 // Fill answers each write as a full S3 server does. The real one is shared, and so cannot be filled.

@@ -20,7 +20,8 @@ import (
 )
 
 // testdata/sample is a synthetic archive of format version 1. It stands for what a release stored, so its bytes
-// are never made again: if a test here fails, the code has to change.
+// are never made again: if a test here fails, the code has to change. It has a part that was merged, and a
+// segment and a document that later ones have replaced.
 
 var sampleTenant = store.Tenant{Namespace: "team", UID: "namespace-uid"}
 

@@ -17,6 +17,7 @@ import (
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/fileblob"
 	"gocloud.dev/gcerrors"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -147,6 +148,15 @@ func (b *Bucket) delete(ctx context.Context, key string) error {
 		return fmt.Errorf("delete from the store: %w", err)
 	}
 	return nil
+}
+
+func (b *Bucket) deleteAll(ctx context.Context, keys []string) error {
+	var deletions errgroup.Group
+	deletions.SetLimit(parallelReads)
+	for _, key := range keys {
+		deletions.Go(func() error { return b.delete(ctx, key) })
+	}
+	return deletions.Wait()
 }
 
 // removeFolders removes the folders around a key that hold nothing any more.

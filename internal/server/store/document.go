@@ -4,8 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,13 +23,47 @@ const (
 	parallelReads = 32
 )
 
-// storedRun is the document of a run. It is replaced, and not changed, by a write.
+// storedRun is one version of a run's document.
 type storedRun struct {
 	object
+	stamp int64
 	// brief is what a list shows of it. It is nil until the document has been read.
 	brief *history.Run
 	// lost says that it is damaged or gone, so that lists do not ask for it again.
 	lost bool
+}
+
+// parseRun takes a name of the form UID.STAMP.
+func parseRun(o object, name string) (_ types.UID, _ *storedRun, ok bool) {
+	id, digits, _ := strings.Cut(name, ".")
+	stamp, err := strconv.ParseInt(digits, 10, 64)
+	return types.UID(id), &storedRun{object: o, stamp: stamp}, err == nil
+}
+
+// keepLatest adds a version of a run's document, and leaves the older one for deletion. The caller holds mu.
+func (s *Store) keepLatest(tenant Tenant, id types.UID, version *storedRun) {
+	runs := s.holdingsOf(tenant).runs
+	if other := runs[id]; other != nil {
+		if other.stamp > version.stamp {
+			other, version = version, other
+		}
+		s.outdated = append(s.outdated, other.key)
+	}
+	runs[id] = version
+}
+
+// deleteOutdated deletes the documents that have a later version.
+func (s *Store) deleteOutdated(ctx context.Context) error {
+	s.mu.Lock()
+	keys := slices.Clone(s.outdated)
+	s.mu.Unlock()
+	if err := s.bucket.deleteAll(ctx, keys); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outdated = slices.Delete(s.outdated, 0, len(keys))
+	return nil
 }
 
 func (s *Store) putDocument(ctx context.Context, key string, value any) (object, error) {
@@ -57,28 +94,38 @@ func decodeDocument(data []byte, value any) error {
 
 // PutRun stores a run, in place of any earlier version.
 func (s *Store) PutRun(ctx context.Context, tenant Tenant, run *history.Run) error {
-	stored, err := s.putDocument(ctx, tenant.prefix()+runsFolder+"/"+string(run.ID)+documentSuffix, run)
+	s.mu.Lock()
+	stamp := s.nextStamp()
+	s.mu.Unlock()
+	key := fmt.Sprintf("%s%s/%s.%016d%s", tenant.prefix(), runsFolder, run.ID, stamp, documentSuffix)
+	stored, err := s.putDocument(ctx, key, run)
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.holdingsOf(tenant).runs[run.ID] = &storedRun{object: stored, brief: briefOf(*run)}
+	s.keepLatest(tenant, run.ID, &storedRun{object: stored, stamp: stamp, brief: briefOf(*run)})
 	return nil
 }
 
 // Run reads a whole run, or returns ErrNotFound.
 func (s *Store) Run(ctx context.Context, tenant Tenant, id types.UID) (*history.Run, error) {
-	var stored *storedRun
-	s.mu.Lock()
-	if held := s.tenants[tenant]; held != nil {
-		stored = held.runs[id]
+	// A version that is missing may just have been replaced.
+	for tried := (*storedRun)(nil); ; {
+		var stored *storedRun
+		s.mu.Lock()
+		if held := s.tenants[tenant]; held != nil {
+			stored = held.runs[id]
+		}
+		s.mu.Unlock()
+		if stored == nil || stored == tried {
+			return nil, ErrNotFound
+		}
+		if run, err := s.readRun(ctx, stored); !errors.Is(err, ErrNotFound) {
+			return run, err
+		}
+		tried = stored
 	}
-	s.mu.Unlock()
-	if stored == nil {
-		return nil, ErrNotFound
-	}
-	return s.readRun(ctx, stored)
 }
 
 func (s *Store) readRun(ctx context.Context, stored *storedRun) (*history.Run, error) {

@@ -42,6 +42,7 @@ var (
 // faults are how a memory misbehaves.
 type faults struct {
 	// writes fail. With land they take effect first, and with late only when landLate is called.
+	// So do deletions with late.
 	writes, land, late bool
 	// writesAbove makes only larger objects fail, as a nearly full disk does.
 	writesAbove int
@@ -56,8 +57,9 @@ type memory struct {
 	driver.Bucket
 	mu      sync.Mutex
 	objects map[string]memoryObject
-	late    map[string]memoryObject
-	faults  faults
+	// late are the requests that have failed, and may yet take effect. A deletion has no data.
+	late   map[string]memoryObject
+	faults faults
 	// written counts bytes, and reads requests.
 	written, reads int
 }
@@ -79,10 +81,18 @@ func (m *memory) locked(use func()) {
 
 func (m *memory) set(f faults) { m.locked(func() { m.faults = f }) }
 
-func (m *memory) landLate() {
+// landLate lets one request take effect, counted in the order of their keys.
+func (m *memory) landLate(which int) {
 	m.locked(func() {
-		maps.Copy(m.objects, m.late)
-		clear(m.late)
+		keys := slices.Sorted(maps.Keys(m.late))
+		if len(keys) == 0 {
+			return
+		}
+		key := keys[which%len(keys)]
+		if m.objects[key] = m.late[key]; m.late[key].data == nil {
+			delete(m.objects, key)
+		}
+		delete(m.late, key)
 	})
 }
 
@@ -190,6 +200,9 @@ func (m *memory) Delete(_ context.Context, key string, _ *driver.DeleteOptions) 
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.faults.deletionsAfter--; m.faults.deletions && m.faults.deletionsAfter < 0 {
+		if m.faults.late {
+			m.late[key] = memoryObject{}
+		}
 		return errInjected
 	}
 	if _, found := m.objects[key]; !found {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -52,7 +51,7 @@ func (r *record) nextMerge(now time.Time) []*segment {
 // compact merges a record's small segments, and deletes those that nobody reads any more.
 func (s *Store) compact(ctx context.Context, r *record, now time.Time) error {
 	for {
-		// This comes first, as it makes room, and as the next merge may have the doubtful one's key.
+		// This comes first, as it makes room.
 		if err := s.deleteReplaced(ctx, r); err != nil {
 			return err
 		}
@@ -62,6 +61,9 @@ func (s *Store) compact(ctx context.Context, r *record, now time.Time) error {
 		s.mu.Unlock()
 		if parts == nil {
 			return nil
+		}
+		if err := s.adoptEnd(ctx, r); err != nil {
+			return err
 		}
 		if err := s.merge(ctx, r, parts); err != nil {
 			return err
@@ -94,18 +96,7 @@ func (s *Store) merge(ctx context.Context, r *record, parts []*segment) error {
 		s.leaveUnmerged(slices.MaxFunc(read, func(a, b []filledBlock) int { return len(a) - len(b) })[0].segment)
 		return nil
 	}
-	first, last := parts[0].first, parts[len(parts)-1].last
-	key := r.prefix + fmt.Sprintf(segmentName, first, last)
-	stored, err := s.bucket.put(ctx, key, encodeSegment(blocks))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err != nil {
-		r.doubtful = key
-		return err
-	}
-	r.segments = append(r.segments, &segment{object: stored, first: first, last: last})
-	r.setAsideMerged()
-	return nil
+	return s.putSegment(ctx, r, parts[0].first, parts[len(parts)-1].last, encodeSegment(blocks))
 }
 
 func (s *Store) leaveUnmerged(part *segment) {
@@ -167,34 +158,4 @@ func join(blocks []filledBlock) []filledBlock {
 	}
 	whole.Size = int64(len(whole.data))
 	return []filledBlock{whole}
-}
-
-// deleteReplaced deletes the objects of a record whose blocks others have, unless a View may read them.
-func (s *Store) deleteReplaced(ctx context.Context, r *record) error {
-	doomed := map[string]bool{}
-	s.mu.Lock()
-	for _, part := range r.merged {
-		if part.views == 0 {
-			doomed[part.key] = true
-		}
-	}
-	if r.doubtful != "" {
-		doomed[r.doubtful] = true
-	}
-	s.mu.Unlock()
-	var deletions errgroup.Group
-	deletions.SetLimit(parallelReads)
-	for key := range doomed {
-		deletions.Go(func() error { return s.bucket.delete(ctx, key) })
-	}
-	if err := deletions.Wait(); err != nil {
-		return err
-	}
-	if len(doomed) > 0 {
-		s.bucket.removeFolders(r.prefix)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r.merged, r.doubtful = slices.DeleteFunc(r.merged, func(part *segment) bool { return doomed[part.key] }), ""
-	return nil
 }

@@ -22,7 +22,7 @@ func TestAGrowingRecordKeepsFewSegmentsAndIsRewrittenLittle(t *testing.T) {
 	}
 	w.Close()
 	check(t, s.Tidy(t.Context(), keepAll, time.Now()))
-	if keys := bucket.keys(""); len(keys) != 1 || !strings.HasSuffix(keys[0], "/c/0000000001-0000003000.zst") {
+	if keys := bucket.keys(""); len(keys) != 1 || !strings.Contains(keys[0], "/c/0000000001-0000003000.") {
 		t.Errorf("the ended record is %q", keys)
 	}
 	wantLog(t, bucket.open(t), string(text))

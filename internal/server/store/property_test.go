@@ -34,8 +34,8 @@ type model struct {
 	store  *Store
 	writer *Writer
 	kill   context.CancelFunc
-	// added is how far each source was given to this writer, and durable how far it is known to be stored.
-	added, durable map[string]int64
+	// added is how far each source was given to this writer, and furthest to any. durable is known to be stored.
+	added, furthest, durable map[string]int64
 	// held is a view that stays open, and heldEnds what it had when it was made.
 	held     *View
 	heldEnds map[string]int64
@@ -43,6 +43,7 @@ type model struct {
 
 func (m *model) start(t *rapid.T) {
 	m.bucket.set(faults{})
+	time.Sleep(time.Millisecond)
 	m.store, m.held = m.bucket.open(t), nil
 	if rapid.Bool().Draw(t, "tidy before the writer opens") {
 		check(t, m.store.Tidy(t.Context(), keepAll, time.Now()))
@@ -54,10 +55,10 @@ func (m *model) start(t *rapid.T) {
 	check(t, err)
 	for _, stream := range modelStreams {
 		cursor, _ := m.writer.Cursor(stream)
-		if cursor.Offset < m.durable[stream] || cursor.Offset > m.added[stream] {
-			t.Fatalf("%s resumes at %d, want %d to %d", stream, cursor.Offset, m.durable[stream], m.added[stream])
+		if cursor.Offset < m.durable[stream] || cursor.Offset > m.furthest[stream] {
+			t.Fatalf("%s resumes at %d, want %d to %d", stream, cursor.Offset, m.durable[stream], m.furthest[stream])
 		}
-		m.added[stream], m.durable[stream] = cursor.Offset, cursor.Offset
+		m.added[stream] = cursor.Offset
 	}
 }
 
@@ -74,12 +75,14 @@ func (m *model) add(stream string, size int64) {
 	}
 	text, _, _ = strings.Cut(text, "#")
 	m.added[stream] = from + int64(len(text))
+	m.furthest[stream] = max(m.furthest[stream], m.added[stream])
 	chunk.Text, chunk.Cursor.Offset = []byte(text), m.added[stream]
 	m.writer.Add(chunk)
 }
 
 func (m *model) commit(t *rapid.T) {
 	m.bucket.set(faults{})
+	m.add(modelStreams[0], 0)
 	commit(t, m.writer)
 	maps.Copy(m.durable, m.added)
 }
@@ -120,7 +123,8 @@ func (m *model) invariant(t *rapid.T) {
 func (m *model) actions() map[string]func(*rapid.T) {
 	stream := rapid.SampledFrom(modelStreams)
 	someFaults := rapid.SampledFrom([]faults{
-		{}, {writes: true}, {writes: true, land: true}, {deletions: true}, {deletions: true, deletionsAfter: 3},
+		{}, {writes: true}, {writes: true, land: true}, {writes: true, late: true},
+		{deletions: true}, {deletions: true, deletionsAfter: 3}, {deletions: true, late: true},
 	})
 	return map[string]func(*rapid.T){
 		"":       m.invariant,
@@ -151,7 +155,14 @@ func (m *model) actions() map[string]func(*rapid.T) {
 			m.stop()
 			m.start(t)
 		},
-		"land late": func(*rapid.T) { m.bucket.landLate() },
+		"land late": func(t *rapid.T) { m.bucket.landLate(rapid.IntRange(0, 3).Draw(t, "which")) },
+		"kill during a write": func(t *rapid.T) {
+			m.add(stream.Draw(t, "stream"), rapid.Int64Range(1, 60).Draw(t, "size"))
+			m.bucket.set(faults{writes: true, late: true})
+			time.Sleep(2 * commitInterval)
+			m.stop()
+			m.start(t)
+		},
 		"kill": func(t *rapid.T) {
 			m.stop()
 			m.start(t)
@@ -169,7 +180,8 @@ func (m *model) actions() map[string]func(*rapid.T) {
 func TestNoByteIsLostOrDoubledWhateverFails(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			m := &model{bucket: newMemory(), added: map[string]int64{}, durable: map[string]int64{}}
+			m := &model{bucket: newMemory(), added: map[string]int64{}}
+			m.furthest, m.durable = map[string]int64{}, map[string]int64{}
 			m.start(t)
 			defer func() { m.stop() }()
 			t.Repeat(m.actions())

@@ -14,10 +14,10 @@ type record struct {
 	prefix string
 	// segments are in order, and none lies within another.
 	segments []*segment
-	// merged are segments whose blocks another has. Each is deleted when no View has it.
-	merged []*segment
-	// doubtful is the key of a merge whose write failed, and may have landed all the same.
-	doubtful string
+	// replaced are segments whose writes another has. Each is deleted when no View has it.
+	replaced []*segment
+	// doubtful are merges and copies whose write failed, and may have landed all the same.
+	doubtful []*segment
 	// summaries can be made again from the segments.
 	summaries map[string]*object
 
@@ -38,15 +38,16 @@ func (s *Store) recordOf(tenant Tenant, id types.UID) *record {
 	return records[id]
 }
 
-// setAsideMerged orders the segments. A merge that was killed may have left its parts beside the whole.
-func (r *record) setAsideMerged() {
+// setAsideReplaced orders the segments. A merge replaces its parts. Of two with the same writes the later
+// epoch's counts: the other has been adopted, or landed after its server was gone.
+func (r *record) setAsideReplaced() {
 	slices.SortFunc(r.segments, func(a, b *segment) int {
-		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last))
+		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last), cmp.Compare(b.epoch, a.epoch))
 	})
 	var kept []*segment
 	for _, s := range r.segments {
-		if len(kept) > 0 && s.last <= kept[len(kept)-1].last {
-			r.merged = append(r.merged, s)
+		if len(kept) > 0 && kept[len(kept)-1].covers(s) {
+			r.replaced = append(r.replaced, s)
 		} else {
 			kept = append(kept, s)
 		}
@@ -56,12 +57,12 @@ func (r *record) setAsideMerged() {
 
 // lastWrite returns the highest number that a segment's name has, or 0.
 func (r *record) lastWrite() (last int64) {
-	for _, s := range slices.Concat(r.segments, r.merged) {
+	for _, s := range slices.Concat(r.segments, r.replaced) {
 		last = max(last, s.last)
 	}
 	return last
 }
 
 func (r *record) unused() bool {
-	return len(r.segments)+len(r.merged)+len(r.summaries)+r.writers+r.readers == 0 && r.doubtful == ""
+	return len(r.segments)+len(r.replaced)+len(r.doubtful)+len(r.summaries)+r.writers+r.readers == 0
 }

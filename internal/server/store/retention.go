@@ -45,6 +45,10 @@ func (s *Store) KeepTidy(ctx context.Context, retention Retention) {
 
 // Tidy removes what retention does not keep, and merges small segments. It is for one goroutine.
 func (s *Store) Tidy(ctx context.Context, retention Retention, now time.Time) error {
+	// These come first, or one would be the latest once retention has removed its successor.
+	if err := s.deleteOutdated(ctx); err != nil {
+		return err
+	}
 	for _, item := range s.surplus(retention, now) {
 		if err := s.bucket.delete(ctx, item.key); err != nil {
 			return err
@@ -74,7 +78,7 @@ type item struct {
 func (s *Store) forget(gone item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// A document that was written again meanwhile stays in the index, as it may be in the bucket.
+	// A run that was written again meanwhile stays.
 	r := gone.record
 	if r == nil {
 		if &gone.holder.runs[gone.run].object == gone.object {
@@ -96,7 +100,7 @@ func (s *Store) sweepIndex() (untidy []*record) {
 		for id, record := range held.records {
 			if record.unused() {
 				delete(held.records, id)
-			} else if !record.settled || len(record.merged) > 0 {
+			} else if !record.settled || len(record.replaced)+len(record.doubtful) > 0 {
 				untidy = append(untidy, record)
 			}
 		}

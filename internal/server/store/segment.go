@@ -86,6 +86,8 @@ type filledBlock struct {
 type segment struct {
 	object
 	first, last int64
+	// epoch is that of the server that stored it.
+	epoch int64
 
 	// Store.mu guards the rest. views counts those that may read it.
 	views int
@@ -93,12 +95,16 @@ type segment struct {
 	unmergeable bool
 }
 
-const segmentName = "%010d-%010d.zst"
+func (s *segment) name() string {
+	return fmt.Sprintf("%010d-%010d.%016d.zst", s.first, s.last, s.epoch)
+}
+
+func (s *segment) covers(other *segment) bool { return s.first <= other.first && other.last <= s.last }
 
 func parseSegment(o object, name string) (*segment, bool) {
 	s := &segment{object: o}
-	_, err := fmt.Sscanf(name, "%d-%d.zst", &s.first, &s.last)
-	return s, err == nil && name == fmt.Sprintf(segmentName, s.first, s.last)
+	_, err := fmt.Sscanf(name, "%d-%d.%d.zst", &s.first, &s.last, &s.epoch)
+	return s, err == nil && name == s.name()
 }
 
 func encodeSegment(blocks []filledBlock) []byte {

@@ -40,9 +40,22 @@ type Store struct {
 	buffered atomic.Int64
 	// size is what retention last counted.
 	size atomic.Int64
+	// epoch is the stamp of this start, and of each segment that is written since.
+	epoch int64
 
-	mu      sync.Mutex
-	tenants map[Tenant]*holdings
+	mu        sync.Mutex
+	tenants   map[Tenant]*holdings
+	lastStamp int64
+	// outdated are the keys of documents that have a later version.
+	outdated []string
+}
+
+// nextStamp returns a number for a key, above all that the bucket has. A write that was given up, or whose server
+// was killed, may land at any time, so no key is used for two contents. The clock stands in for the stamps of
+// writes that have yet to land. The caller holds mu.
+func (s *Store) nextStamp() int64 {
+	s.lastStamp = max(s.lastStamp+1, time.Now().UnixMicro())
+	return s.lastStamp
 }
 
 // holdings are what one tenant has stored.
@@ -76,9 +89,10 @@ func Open(ctx context.Context, bucket *Bucket) (*Store, error) {
 	if bucket.report(err); err != nil {
 		return nil, err
 	}
+	s.epoch = s.nextStamp()
 	for _, held := range s.tenants {
 		for _, record := range held.records {
-			record.setAsideMerged()
+			record.setAsideReplaced()
 		}
 	}
 	return s, nil
@@ -94,8 +108,12 @@ func (s *Store) index(o object) bool {
 	name, isDocument := strings.CutSuffix(parts[len(parts)-1], documentSuffix)
 	switch {
 	case len(parts) == 4 && parts[2] == runsFolder && isDocument:
-		s.holdingsOf(tenant).runs[types.UID(name)] = &storedRun{object: o}
-		return true
+		id, found, ok := parseRun(o, name)
+		if ok {
+			s.lastStamp = max(s.lastStamp, found.stamp)
+			s.keepLatest(tenant, id, found)
+		}
+		return ok
 	case len(parts) != 5 || parts[2] != recordsFolder:
 		return false
 	case isDocument:
@@ -104,6 +122,7 @@ func (s *Store) index(o object) bool {
 	}
 	found, ok := parseSegment(o, name)
 	if ok {
+		s.lastStamp = max(s.lastStamp, found.epoch)
 		record := s.recordOf(tenant, types.UID(parts[3]))
 		record.segments = append(record.segments, found)
 	}

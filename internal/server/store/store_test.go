@@ -44,7 +44,7 @@ func TestAVolumeIsLeftWithOnlyWhatIsNotHistory(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{
 		"lost+found/#12", "notes.tmp", "v2/team/uid-1/runs/a.json.zst", "v1/README",
-		"v1/killed/uid-9/clusters/c/0000000001-0000000001.zst.18c2f.tmp",
+		"v1/killed/uid-9/clusters/c/0000000001-0000000001.0000000000000001.zst.18c2f.tmp",
 	} {
 		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte("x"), 0o600))
@@ -86,7 +86,7 @@ func TestASegmentDecompressesToItsText(t *testing.T) {
 	bucket := newMemory()
 	commit(t, openWriter(t, bucket.open(t), team, "c"),
 		Chunk{Stream: "a", Text: []byte("one\n")}, Chunk{Stream: "b", Gap: "Lost.", Text: []byte("two\n")})
-	text, err := decoder.DecodeAll(bucket.objects["v1/team/uid-1/clusters/c/0000000001-0000000001.zst"].data, nil)
+	text, err := decoder.DecodeAll(bucket.objects[bucket.keys("")[0]].data, nil)
 	if check(t, err); string(text) != "one\ntwo\n" {
 		t.Errorf("it is %q", text)
 	}
@@ -132,7 +132,7 @@ func TestADamagedDocumentHidesNoOtherAndCanBeWrittenAgain(t *testing.T) {
 	putRun(t, s, team, "a")
 	putRun(t, s, team, "b")
 	check(t, viewOf(t, s).PutSummary(t.Context(), "a", 1))
-	for _, key := range bucket.keys("/a.json") {
+	for _, key := range bucket.keys("/a.") {
 		bucket.damage(key, func(data []byte) []byte { return bytes.Repeat([]byte{0}, len(data)) })
 	}
 	s = bucket.open(t)

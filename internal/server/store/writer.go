@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"strings"
 	"sync"
@@ -233,19 +232,13 @@ func (w *Writer) run(ctx context.Context) {
 // commit sends the same bytes to the same key until they are stored, as a write that failed may have landed.
 // It reports false if ctx ends first.
 func (w *Writer) commit(ctx context.Context, b *batch) bool {
-	key, data := w.record.prefix+fmt.Sprintf(segmentName, w.next, w.next), encodeSegment(joinBlocks(b.blocks))
+	data := encodeSegment(joinBlocks(b.blocks))
 	b.blocks = nil
-	stored, err := w.store.bucket.put(ctx, key, data)
-	for pause := 100 * time.Millisecond; err != nil; pause = min(2*pause, maxRetryInterval) {
+	for pause := 100 * time.Millisecond; w.put(ctx, data) != nil; pause = min(2*pause, maxRetryInterval) {
 		if sleep.For(ctx, pause) != nil {
 			return false
 		}
-		stored, err = w.store.bucket.put(ctx, key, data)
 	}
-	w.store.mu.Lock()
-	w.record.segments = append(w.record.segments, &segment{object: stored, first: w.next, last: w.next})
-	w.record.settled = false
-	w.store.mu.Unlock()
 	w.next++
 
 	w.mu.Lock()
@@ -254,6 +247,13 @@ func (w *Writer) commit(ctx context.Context, b *batch) bool {
 	w.store.buffered.Add(-b.size)
 	close(b.stored)
 	return true
+}
+
+func (w *Writer) put(ctx context.Context, data []byte) error {
+	if err := w.store.adoptEnd(ctx, w.record); err != nil {
+		return err
+	}
+	return w.store.putSegment(ctx, w.record, w.next, w.next, data)
 }
 
 func (w *Writer) release() {
