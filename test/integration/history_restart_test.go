@@ -84,14 +84,16 @@ func TestHistoryLosesNothingToAKilledServersWriteThatLandsLate(t *testing.T) {
 	r.server.Start()
 	r.server.AwaitRecording()
 	r.awaitLog(query, log)
+	head.Append(driverFile(id), "later\n") // From this on, no server reads the early lines again.
+	log += "later\n"
+	r.awaitLog(query, log)
 
 	land()
 	r.server.Kill()
 	r.server.Start()
 	r.server.AwaitRecording()
-	head.Append(driverFile(id), "late\n")
 	r.succeed("train", head, id)
-	r.awaitLog(query, log+"late\n")
+	r.awaitLog(query, log)
 }
 
 func TestHistoryFollowsFilesThatMoveAndMarksWhatItMissed(t *testing.T) {
