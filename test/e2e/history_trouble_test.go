@@ -104,6 +104,10 @@ func runNightThroughTrouble(t *testing.T, cli pluginEnv, breakStore func() (mend
 	t.Helper()
 	n := runNight(t, cli, func(attempt int) {
 		if attempt == 1 {
+			// A new SeaweedFS holds its first writes for many seconds, and the server must have something to resume.
+			cli.Eventually("a line to be stored", func() error {
+				return cli.start("history", "search", "night", "line 000000 of").cmd.Wait()
+			})
 			cli.killServer()
 			return
 		}
