@@ -150,13 +150,25 @@ func (b *Bucket) delete(ctx context.Context, key string) error {
 	return nil
 }
 
-func (b *Bucket) deleteAll(ctx context.Context, keys []string) error {
+// deleteAll returns the keys that are gone, even if some are not.
+func (b *Bucket) deleteAll(ctx context.Context, keys []string) (gone map[string]bool, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	var deletions errgroup.Group
 	deletions.SetLimit(parallelReads)
-	for _, key := range keys {
-		deletions.Go(func() error { return b.delete(ctx, key) })
+	failures := make([]error, len(keys))
+	for i, key := range keys {
+		deletions.Go(func() error {
+			failures[i] = b.delete(ctx, key)
+			return failures[i]
+		})
 	}
-	return deletions.Wait()
+	err := deletions.Wait()
+	gone = map[string]bool{}
+	for i, key := range keys {
+		gone[key] = failures[i] == nil
+	}
+	return gone, err
 }
 
 // removeFolders removes the folders around a key that hold nothing any more.

@@ -4,11 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
@@ -33,45 +30,9 @@ type storedRun struct {
 	lost bool
 }
 
-// parseRun takes a name of the form UID.STAMP.
-func parseRun(o object, name string) (_ types.UID, _ *storedRun, ok bool) {
-	id, digits, _ := strings.Cut(name, ".")
-	stamp, err := strconv.ParseInt(digits, 10, 64)
-	return types.UID(id), &storedRun{object: o, stamp: stamp}, err == nil
-}
-
-// keepLatest adds a version of a run's document, and leaves the older one for deletion. The caller holds mu.
-func (s *Store) keepLatest(tenant Tenant, id types.UID, version *storedRun) {
-	runs := s.holdingsOf(tenant).runs
-	if other := runs[id]; other != nil {
-		if other.stamp > version.stamp {
-			other, version = version, other
-		}
-		s.outdated = append(s.outdated, other.key)
-	}
-	runs[id] = version
-}
-
-// deleteOutdated deletes the documents that have a later version.
-func (s *Store) deleteOutdated(ctx context.Context) error {
-	s.mu.Lock()
-	keys := slices.Clone(s.outdated)
-	s.mu.Unlock()
-	if err := s.bucket.deleteAll(ctx, keys); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.outdated = slices.Delete(s.outdated, 0, len(keys))
-	return nil
-}
-
-func (s *Store) putDocument(ctx context.Context, key string, value any) (object, error) {
+func encodeDocument(value any) ([]byte, error) {
 	text, err := json.Marshal(value)
-	if err != nil {
-		return object{}, err
-	}
-	return s.bucket.put(ctx, key, encoder.EncodeAll(text, nil))
+	return encoder.EncodeAll(text, nil), err
 }
 
 // getDocument takes a damaged document for a missing one, so that it can be written again.
@@ -90,22 +51,6 @@ func decodeDocument(data []byte, value any) error {
 		return err
 	}
 	return json.Unmarshal(text, value)
-}
-
-// PutRun stores a run, in place of any earlier version.
-func (s *Store) PutRun(ctx context.Context, tenant Tenant, run *history.Run) error {
-	s.mu.Lock()
-	stamp := s.nextStamp()
-	s.mu.Unlock()
-	key := fmt.Sprintf("%s%s/%s.%016d%s", tenant.prefix(), runsFolder, run.ID, stamp, documentSuffix)
-	stored, err := s.putDocument(ctx, key, run)
-	if err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.keepLatest(tenant, run.ID, &storedRun{object: stored, stamp: stamp, brief: briefOf(*run)})
-	return nil
 }
 
 // Run reads a whole run, or returns ErrNotFound.

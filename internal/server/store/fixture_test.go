@@ -49,6 +49,7 @@ type faults struct {
 	// deletions fail once so many more have succeeded.
 	deletions      bool
 	deletionsAfter int
+	undeletable    string
 	reads, hang    bool
 }
 
@@ -199,7 +200,7 @@ func (w *memoryWriter) Close() (err error) {
 func (m *memory) Delete(_ context.Context, key string, _ *driver.DeleteOptions) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.faults.deletionsAfter--; m.faults.deletions && m.faults.deletionsAfter < 0 {
+	if m.faults.deletionsAfter--; m.faults.deletions && m.faults.deletionsAfter < 0 || key == m.faults.undeletable {
 		if m.faults.late {
 			m.late[key] = memoryObject{}
 		}

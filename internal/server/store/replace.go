@@ -18,7 +18,8 @@ func (s *Store) putSegment(ctx context.Context, r *record, first, last int64, da
 	defer s.mu.Unlock()
 	r.doubtful = slices.DeleteFunc(r.doubtful, isSame)
 	switch {
-	case slices.ContainsFunc(r.segments, isSame): // A Writer and Tidy have both adopted it.
+	case slices.ContainsFunc(r.segments, isSame) || slices.ContainsFunc(r.replaced, isSame):
+		// A Writer and Tidy have both adopted it.
 	case err == nil:
 		r.segments, r.settled = append(r.segments, added), false
 		r.setAsideReplaced()
@@ -45,6 +46,9 @@ func (s *Store) adoptEnd(ctx context.Context, r *record) error {
 		return nil
 	}
 	if err != nil {
+		if ctx.Err() == nil {
+			s.bucket.report(err) // It holds up a write.
+		}
 		return err
 	}
 	return s.putSegment(ctx, r, end.first, end.last, data)
@@ -69,13 +73,11 @@ func (s *Store) deleteReplaced(ctx context.Context, r *record) error {
 	if len(doomed) == 0 {
 		return nil
 	}
-	if err := s.bucket.deleteAll(ctx, doomed); err != nil {
-		return err
-	}
+	gone, err := s.bucket.deleteAll(ctx, doomed)
 	s.bucket.removeFolders(r.prefix)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	isGone := func(old *segment) bool { return slices.Contains(doomed, old.key) }
+	isGone := func(old *segment) bool { return gone[old.key] }
 	r.replaced, r.doubtful = slices.DeleteFunc(r.replaced, isGone), slices.DeleteFunc(r.doubtful, isGone)
-	return nil
+	return err
 }

@@ -90,3 +90,49 @@ func wantResult(t *testing.T, s *Store, want history.Result) {
 		t.Errorf("the result is %s, want %s", run.Result, want)
 	}
 }
+
+func TestFailedVersionsOfARunThatLandedAreFewAndAreDeleted(t *testing.T) {
+	bucket := newMemory()
+	s := bucket.open(t)
+	bucket.set(faults{writes: true, land: true})
+	for range 5 {
+		_ = s.PutRun(t.Context(), team, &history.Run{ID: "a", Result: history.Running})
+	}
+	bucket.set(faults{})
+	check(t, s.PutRun(t.Context(), team, &history.Run{ID: "a", Result: history.Failed}))
+	before := len(bucket.keys(""))
+	if check(t, s.Tidy(t.Context(), keepAll, time.Now())); before != 2 || len(bucket.keys("")) != 1 {
+		t.Errorf("the store had %d keys, and has %q", before, bucket.keys(""))
+	}
+	wantResult(t, bucket.open(t), history.Failed)
+}
+
+func TestAnOldVersionThatCannotBeDeletedKeepsOnlyItsSuccessor(t *testing.T) {
+	bucket := newMemory()
+	s := bucket.open(t)
+	for _, result := range []history.Result{history.Running, history.Running, history.Failed} {
+		check(t, s.PutRun(t.Context(), team, &history.Run{ID: "a", Result: result}))
+	}
+	writeLog(t, s, "old")
+	bucket.set(faults{undeletable: bucket.keys("/runs/")[0]})
+	err := s.Tidy(t.Context(), keepAll, time.Now().Add(2*keepAll.MaxAge))
+	if err == nil || len(bucket.keys("")) != 2 || len(s.outdated) != 1 {
+		t.Errorf("Tidy gives %v, the store has %q, and %q are to go", err, bucket.keys(""), s.outdated)
+	}
+	wantResult(t, bucket.open(t), history.Failed)
+}
+
+func TestAnEndThatCannotBeReadCountsAsAFailureToWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bucket := newMemory()
+		writeLog(t, bucket.open(t), "a")
+		s := bucket.open(t)
+		w := openWriter(t, s, team, "c")
+		bucket.set(faults{reads: true})
+		w.Add(Chunk{Stream: "log", Text: []byte("b")})
+		wantHealth(t, s, commitInterval, false)
+		bucket.set(faults{})
+		w.Close()
+		wantLog(t, s, "ab")
+	})
+}

@@ -45,11 +45,11 @@ func (s *Store) KeepTidy(ctx context.Context, retention Retention) {
 
 // Tidy removes what retention does not keep, and merges small segments. It is for one goroutine.
 func (s *Store) Tidy(ctx context.Context, retention Retention, now time.Time) error {
-	// These come first, or one would be the latest once retention has removed its successor.
-	if err := s.deleteOutdated(ctx); err != nil {
-		return err
-	}
+	outdatedErr := s.deleteOutdated(ctx)
 	for _, item := range s.surplus(retention, now) {
+		if item.record == nil && outdatedErr != nil { // An older version might take the run's place.
+			continue
+		}
 		if err := s.bucket.delete(ctx, item.key); err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func (s *Store) Tidy(ctx context.Context, retention Retention, now time.Time) er
 			return err
 		}
 	}
-	return nil
+	return outdatedErr
 }
 
 // item is an object that retention may remove. It belongs to a record, or else is a run's document.

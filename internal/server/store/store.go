@@ -48,11 +48,13 @@ type Store struct {
 	lastStamp int64
 	// outdated are the keys of documents that have a later version.
 	outdated []string
+	// unconfirmed has the versions of each run that were sent since the last was stored.
+	unconfirmed map[string][]sentRun
 }
 
 // nextStamp returns a number for a key, above all that the bucket has. A write that was given up, or whose server
-// was killed, may land at any time, so no key is used for two contents. The clock stands in for the stamps of
-// writes that have yet to land. The caller holds mu.
+// was killed, may land at any time, so no key of a segment or a run is used for two contents. The clock stands in
+// for the stamps of writes that have yet to land. The caller holds mu.
 func (s *Store) nextStamp() int64 {
 	s.lastStamp = max(s.lastStamp+1, time.Now().UnixMicro())
 	return s.lastStamp
@@ -76,7 +78,7 @@ func (o *object) cost() int64 { return (o.size + blockSize - 1) / blockSize * bl
 
 // Open lists the bucket.
 func Open(ctx context.Context, bucket *Bucket) (*Store, error) {
-	s := &Store{bucket: bucket, tenants: map[Tenant]*holdings{}}
+	s := &Store{bucket: bucket, tenants: map[Tenant]*holdings{}, unconfirmed: map[string][]sentRun{}}
 	err := bucket.list(ctx, func(listed object) {
 		switch {
 		case bucket.isLeftover(listed.key):

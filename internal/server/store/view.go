@@ -256,7 +256,11 @@ func (v *View) Summary(ctx context.Context, name string, value any) error {
 
 // PutSummary stores a value that is costly to work out from the record. The name must suit a file.
 func (v *View) PutSummary(ctx context.Context, name string, value any) error {
-	stored, err := v.store.putDocument(ctx, v.record.prefix+name+documentSuffix, value)
+	data, err := encodeDocument(value)
+	if err != nil {
+		return err
+	}
+	stored, err := v.store.bucket.put(ctx, v.record.prefix+name+documentSuffix, data)
 	if err == nil {
 		v.store.mu.Lock()
 		defer v.store.mu.Unlock()
