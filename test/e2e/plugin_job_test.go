@@ -221,13 +221,14 @@ func TestThePluginLeavesNoClusterBehind(t *testing.T) {
 		for n := range 200000 {
 			fmt.Fprintln(&want, n+1)
 		}
-		// Ray writes this line at some moment after the command has started.
-		got := regexp.MustCompile(`Running entrypoint .*\n`).ReplaceAllString(p.stdout.String(), "")
-		if !strings.HasSuffix(got, want.String()) || strings.Count(got, "\n77777\n") != 1 {
-			e.T.Errorf("the log has %d bytes, and is not the %d that were printed", len(got), want.Len())
-		}
 		e.AwaitPods(rayv1.LabelIsRayNode, 0)
-		e.start("job", "logs", "brief").expect(0, "200000\n", "Only the last lines")
+		for when, reader := range map[string]*process{"live": p, "past": e.start("job", "logs", "brief").expect(0)} {
+			// Ray writes this line at some moment after the command has started.
+			got := regexp.MustCompile(`Running entrypoint .*\n`).ReplaceAllString(reader.stdout.String(), "")
+			if !strings.HasSuffix(got, want.String()) || strings.Count(got, "\n77777\n") != 1 {
+				e.T.Errorf("the %s log has %d bytes, and is not the %d that were printed", when, len(got), want.Len())
+			}
+		}
 		if ttl := harness.Get[rayv1.RayJob](e.Namespace, "brief").Spec.TTLSecondsAfterFinished; ttl != 0 {
 			e.T.Errorf("ttlSecondsAfterFinished is %d", ttl)
 		}
