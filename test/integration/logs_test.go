@@ -31,9 +31,12 @@ func TestTheLogOfEachAttemptOutlivesItsHead(t *testing.T) {
 			return pod.Annotations[rayv1.AnnotationRelease] != ""
 		})
 		dashboard.SetJob("id", ray.Job{Status: ray.JobRunning})
-		awaitJob(env, "Running", "RUNNING")
+		cluster := awaitJob(env, "Running", "RUNNING").Status.RayClusterName
 		env.Delete(head)
 		node.endWhenStopped(pod.Name)
+		// Until it goes, the cluster replaces its head with one that is not the next attempt's.
+		harness.AwaitGone[rayv1.RayCluster](env.Namespace, cluster)
+		env.AwaitPods(rayv1.LabelCluster+"="+cluster, 0)
 	}
 	awaitJob(env, "Failed", "FAILED")
 	env.AwaitPods(rayv1.LabelIsRayNode, 0)
