@@ -13,15 +13,13 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{
-		"rapid.seed": "20260301", "rapid.checks": "200", "rapid.nofailfile": "true",
-	} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
+	fixture.SeedProperties(20260301)
+	if err := flag.Set("rapid.checks", "200"); err != nil {
+		panic(err)
 	}
 	m.Run()
 }

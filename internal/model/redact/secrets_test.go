@@ -2,7 +2,6 @@ package redact
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,13 +9,12 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestMain(m *testing.M) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("20260301")
-	}
-	_ = flag.Set("rapid.nofailfile", "true")
+	fixture.SeedProperties(20260301)
 	m.Run()
 }
 

@@ -177,6 +177,11 @@ func (r *Run) Log(ctx context.Context, query history.Query, emit func(history.Pi
 	})
 }
 
+// mayBeRemoved reports whether retention has taken the record's start, or seems to have taken all of it.
+func (l *logs) mayBeRemoved() bool {
+	return l.view.Trimmed || l.Record != "" && !l.grows && len(l.pods) == 0
+}
+
 // whyMissing gives the likeliest reason that an attempt lacks a log.
 func (l *logs) whyMissing() string {
 	for _, pod := range l.pods {
@@ -187,7 +192,7 @@ func (l *logs) whyMissing() string {
 	if l.view.Damaged {
 		return "a part of the store's copy is damaged"
 	}
-	if l.view.Trimmed || l.Record != "" && !l.grows && len(l.pods) == 0 {
+	if l.mayBeRemoved() {
 		return "it may have been removed, for its age or to make room"
 	}
 	return "none was recorded"
@@ -199,7 +204,7 @@ func (l *logs) missingFiles() string {
 	case l.Shared && l.driver != "":
 	case l.view.Damaged:
 		return "Some files may be missing: a part of the store's copy is damaged."
-	case l.view.Trimmed || l.Record != "" && !l.grows && len(l.pods) == 0:
+	case l.mayBeRemoved():
 		return "Some files may be missing: they were older than history is kept, or their namespace needed the room."
 	}
 	return ""

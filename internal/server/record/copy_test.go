@@ -2,8 +2,6 @@ package record
 
 import (
 	"context"
-	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +16,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/server/store"
 	"github.com/remora-ray/remora/internal/shared/ray"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 // forbidden is the text of a file that the agent may not read.
@@ -138,9 +137,7 @@ func (b *bench) expect(want folder) {
 
 func TestALogIsCopiedOnceWhateverIsRotatedMovedOrRestartedMeanwhile(t *testing.T) {
 	outer := t
-	if err := errors.Join(flag.Set("rapid.seed", "20270102"), flag.Set("rapid.nofailfile", "true")); err != nil {
-		t.Fatal(err)
-	}
+	fixture.SeedProperties(20270102)
 	rapid.Check(t, func(t *rapid.T) {
 		name, written, rotations := "raylet.out", "start\n", 0
 		b, style := newBench(t, outer.TempDir(), folder{name: written}), rapid.IntRange(0, 1).Draw(t, "style")

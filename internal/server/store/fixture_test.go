@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"flag"
 	"io"
 	"log/slog"
 	"maps"
@@ -19,13 +18,12 @@ import (
 	"gocloud.dev/blob/driver"
 	"gocloud.dev/gcerrors"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestMain(m *testing.M) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("20260301")
-	}
-	_ = flag.Set("rapid.nofailfile", "true")
+	fixture.SeedProperties(20260301)
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	// The codecs make their channels at first use, which must not be in a bubble of synctest.
 	_, _ = decoder.DecodeAll(encoder.EncodeAll([]byte("text"), nil), nil)

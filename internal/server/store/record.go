@@ -38,11 +38,11 @@ func (s *Store) recordOf(tenant Tenant, id types.UID) *record {
 	return records[id]
 }
 
-// setAsideReplaced orders the segments. A merge replaces its parts. Of two with the same writes the later
-// epoch's counts: the other has been adopted, or landed after its server was gone.
+// setAsideReplaced orders the segments. A merge replaces its parts. Of two with the same writes the higher
+// stamp counts: the other has been adopted, or landed after its server was gone.
 func (r *record) setAsideReplaced() {
 	slices.SortFunc(r.segments, func(a, b *segment) int {
-		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last), cmp.Compare(b.epoch, a.epoch))
+		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last), cmp.Compare(b.stamp, a.stamp))
 	})
 	var kept []*segment
 	for _, s := range r.segments {

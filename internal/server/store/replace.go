@@ -8,7 +8,7 @@ import (
 
 // putSegment stores the writes first to last, in place of any segments that have them.
 func (s *Store) putSegment(ctx context.Context, r *record, first, last int64, data []byte) (err error) {
-	added := &segment{first: first, last: last, epoch: s.epoch}
+	added := &segment{first: first, last: last, stamp: s.startStamp}
 	key := r.prefix + added.name()
 	added.object, err = s.bucket.put(ctx, key, data)
 	added.key = key
@@ -38,7 +38,7 @@ func (s *Store) adoptEnd(ctx context.Context, r *record) error {
 		end = r.segments[len(r.segments)-1]
 	}
 	s.mu.Unlock()
-	if end == nil || end.epoch == s.epoch {
+	if end == nil || end.stamp == s.startStamp {
 		return nil
 	}
 	data, err := s.bucket.get(ctx, end.key, 0, -1)

@@ -86,8 +86,8 @@ type filledBlock struct {
 type segment struct {
 	object
 	first, last int64
-	// epoch is that of the server that stored it.
-	epoch int64
+	// stamp is the startStamp of the server that stored it.
+	stamp int64
 
 	// Store.mu guards the rest. views counts those that may read it.
 	views int
@@ -96,14 +96,14 @@ type segment struct {
 }
 
 func (s *segment) name() string {
-	return fmt.Sprintf("%010d-%010d.%016d.zst", s.first, s.last, s.epoch)
+	return fmt.Sprintf("%010d-%010d.%016d.zst", s.first, s.last, s.stamp)
 }
 
 func (s *segment) covers(other *segment) bool { return s.first <= other.first && other.last <= s.last }
 
 func parseSegment(o object, name string) (*segment, bool) {
 	s := &segment{object: o}
-	_, err := fmt.Sscanf(name, "%d-%d.%d.zst", &s.first, &s.last, &s.epoch)
+	_, err := fmt.Sscanf(name, "%d-%d.%d.zst", &s.first, &s.last, &s.stamp)
 	return s, err == nil && name == s.name()
 }
 

@@ -40,8 +40,8 @@ type Store struct {
 	buffered atomic.Int64
 	// size is what retention last counted.
 	size atomic.Int64
-	// epoch is the stamp of this start, and of each segment that is written since.
-	epoch int64
+	// startStamp is that of each segment that this server writes.
+	startStamp int64
 
 	mu        sync.Mutex
 	tenants   map[Tenant]*holdings
@@ -91,7 +91,7 @@ func Open(ctx context.Context, bucket *Bucket) (*Store, error) {
 	if bucket.report(err); err != nil {
 		return nil, err
 	}
-	s.epoch = s.nextStamp()
+	s.startStamp = s.nextStamp()
 	for _, held := range s.tenants {
 		for _, record := range held.records {
 			record.setAsideReplaced()
@@ -124,7 +124,7 @@ func (s *Store) index(o object) bool {
 	}
 	found, ok := parseSegment(o, name)
 	if ok {
-		s.lastStamp = max(s.lastStamp, found.epoch)
+		s.lastStamp = max(s.lastStamp, found.stamp)
 		record := s.recordOf(tenant, types.UID(parts[3]))
 		record.segments = append(record.segments, found)
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,13 +16,11 @@ import (
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/server/store"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestMain(m *testing.M) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("20260301")
-	}
-	_ = flag.Set("rapid.nofailfile", "true")
+	fixture.SeedProperties(20260301)
 	m.Run()
 }
 

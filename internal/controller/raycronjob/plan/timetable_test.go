@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"errors"
-	"flag"
 	"testing"
 	"time"
 
@@ -11,12 +9,11 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/validate"
+	"github.com/remora-ray/remora/test/fixture"
 )
 
 func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "20260301"), flag.Set("rapid.nofailfile", "true")); err != nil {
-		panic(err)
-	}
+	fixture.SeedProperties(20260301)
 	m.Run()
 }
 
