@@ -10,12 +10,12 @@ import (
 	"strings"
 )
 
-// ownTypes holds the types that the API package declares, by name. It is read from source
+// ownTypes holds the types that the API packages declare, by name. It is read from source
 // rather than by reflection, so that generation works while the package does not compile.
 type ownTypes map[string]ast.Expr
 
 func parseOwnTypes(dir string) (ownTypes, error) {
-	paths, err := filepath.Glob(filepath.Join(dir, "*.go"))
+	paths, err := filepath.Glob(filepath.Join(dir, "*", "*", "*.go"))
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +41,10 @@ func (own ownTypes) fields(typ ast.Expr) map[string]ast.Expr {
 	switch t := typ.(type) {
 	case *ast.Ident:
 		return own.fields(own[t.Name])
+	case *ast.SelectorExpr:
+		if from, _ := t.X.(*ast.Ident); from != nil && from.Name == "rayv1" {
+			return own.fields(t.Sel)
+		}
 	case *ast.StarExpr:
 		return own.fields(t.X)
 	case *ast.ArrayType:

@@ -98,7 +98,8 @@ type RayJobSpec struct {
 	SubmitterPodTemplate *corev1.PodTemplateSpec `json:"submitterPodTemplate,omitempty"`
 	// Metadata that Ray stores with the job.
 	Metadata map[string]string `json:"metadata,omitempty"`
-	// Runs the job on the existing RayCluster that the key ray.io/cluster names.
+	// Runs the job on the existing RayCluster that the key ray.io/cluster names, or on a cluster of its
+	// own from the RayClusterPool that the key remora.ray.io/pool names.
 	ClusterSelector map[string]string `json:"clusterSelector,omitempty"`
 	// Settings for the submitter's Job in K8sJobMode.
 	SubmitterConfig *SubmitterConfig `json:"submitterConfig,omitempty"`
@@ -135,21 +136,39 @@ type RayJobSpec struct {
 	Suspend bool `json:"suspend,omitempty"`
 }
 
-// Mode returns the submission mode, with its default.
+// Mode returns the submission mode, with its default. A job on a pool gets a submitter's pod only if it
+// describes one: the CRD's default cannot be told from a choice, and that pod would take longer than the cluster.
 func (spec *RayJobSpec) Mode() JobSubmissionMode {
-	if spec.SubmissionMode == "" {
+	switch {
+	case spec.SubmissionMode != "" && spec.SubmissionMode != K8sJobMode:
+		return spec.SubmissionMode
+	case spec.Pool() != "" && spec.SubmitterPodTemplate == nil && spec.SubmitterConfig == nil:
+		return HTTPMode
+	default:
 		return K8sJobMode
 	}
-	return spec.SubmissionMode
 }
 
-// SelectsCluster reports whether the job runs on an existing cluster.
-func (spec *RayJobSpec) SelectsCluster() bool { return len(spec.ClusterSelector) > 0 }
+// Pool names the RayClusterPool that the job takes its cluster from, if any.
+func (spec *RayJobSpec) Pool() string { return spec.ClusterSelector[LabelPool] }
+
+// SelectsCluster reports whether the job runs on an existing cluster, which it shares.
+func (spec *RayJobSpec) SelectsCluster() bool {
+	return len(spec.ClusterSelector) > 0 && spec.Pool() == ""
+}
+
+// ShutsDown reports whether shutdownAfterJobFinishes is set, or implied by a pool.
+func (spec *RayJobSpec) ShutsDown() bool {
+	return spec.ShutdownAfterJobFinishes || spec.Pool() != "" && spec.DeletionStrategy == nil
+}
+
+// Suspendable reports whether the spec allows suspend.
+func (spec *RayJobSpec) Suspendable() bool {
+	return spec.Pool() != "" || spec.ShutdownAfterJobFinishes && !spec.SelectsCluster()
+}
 
 // SuspendApplies reports whether suspend is set, in a spec that allows it.
-func (spec *RayJobSpec) SuspendApplies() bool {
-	return spec.Suspend && spec.ShutdownAfterJobFinishes && !spec.SelectsCluster()
-}
+func (spec *RayJobSpec) SuspendApplies() bool { return spec.Suspend && spec.Suspendable() }
 
 // SubmitterConfig holds settings for the submitter's Job.
 type SubmitterConfig struct {

@@ -15,7 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "remora.ray.io", Version: "v1alpha
 
 // AddToScheme registers the kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Ticket{}, &TicketList{})
+	scheme.AddKnownTypes(GroupVersion, &Ticket{}, &TicketList{}, &RayClusterPool{}, &RayClusterPoolList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -121,7 +121,8 @@ spec:
                 additionalProperties:
                   type: string
                 description: Runs the job on the existing RayCluster that the key
-                  ray.io/cluster names.
+                  ray.io/cluster names, or on a cluster of its own from the RayClusterPool
+                  that the key remora.ray.io/pool names.
                 type: object
               deletionStrategy:
                 description: What to delete once the job has ended, by outcome.
