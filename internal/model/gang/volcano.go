@@ -14,6 +14,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
@@ -144,9 +145,10 @@ func volcanoGroupName(owner change.Object) string {
 	return "ray-" + cmp.Or(jobOf(owner), owner.GetName()) + "-pg"
 }
 
-// jobOf names the RayJob that controls a cluster, if one does.
+// jobOf names the RayJob that controls a cluster, if one does. A pool's cluster keeps the group that it started with.
 func jobOf(owner change.Object) string {
-	if ref := metav1.GetControllerOfNoCopy(owner); ref != nil && ref.Kind == rayv1.KindRayJob && !isJob(owner) {
+	ref := metav1.GetControllerOfNoCopy(owner)
+	if ref != nil && ref.Kind == rayv1.KindRayJob && !isJob(owner) && pool.Of(owner) == "" {
 		return ref.Name
 	}
 	return ""

@@ -30,6 +30,7 @@ func JobCluster(job *rayv1.RayJob, options SubmitterOptions) (*rayv1.RayCluster,
 		},
 		Spec: *job.Spec.RayClusterSpec.DeepCopy(),
 	}
+	delete(cluster.Labels, rayv1.LabelPool)
 	delete(cluster.Annotations, corev1.LastAppliedConfigAnnotation)
 	delete(cluster.Annotations, rayv1.AnnotationCheckpoint)
 	if job.Spec.Mode() == rayv1.SidecarMode {

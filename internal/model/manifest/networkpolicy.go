@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
@@ -59,7 +60,7 @@ func networkPolicy(cluster *rayv1.RayCluster, group rayspec.Group, options Optio
 
 // submitterIngress lets the submitter of the RayJob that owns the cluster reach its dashboard.
 func submitterIngress(cluster *rayv1.RayCluster) []networkingv1.NetworkPolicyIngressRule {
-	owner := metav1.GetControllerOf(cluster)
+	owner := pool.Owner(cluster)
 	if owner == nil || owner.Kind != rayv1.KindRayJob || !submitsBy(cluster, rayv1.K8sJobMode) {
 		return nil
 	}

@@ -5,6 +5,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
 // Of names the pool that made a cluster, if any. A claimed cluster keeps that mark.
@@ -32,4 +34,32 @@ func Owner(cluster metav1.Object) *metav1.OwnerReference {
 func BelongsTo(cluster, owner metav1.Object) bool {
 	reference := Owner(cluster)
 	return reference != nil && reference.UID == owner.GetUID()
+}
+
+// claimedAnnotations are those of a job that its cluster takes on. Most others would shape pods, which exist already.
+var claimedAnnotations = []string{
+	history.AnnotationRecord, rayv1.AnnotationOutputs, rayv1.AnnotationSubmittedBy,
+	rayv1.AnnotationPackages, rayv1.AnnotationRuntimeEnvSecret, rayv1.AnnotationEnvSecrets,
+}
+
+// Claimed returns a copy of a pool's cluster that belongs to a job.
+func Claimed(cluster *rayv1.RayCluster, job *rayv1.RayJob) *rayv1.RayCluster {
+	claimed, owner := cluster.DeepCopy(), metav1.NewControllerRef(job, rayv1.GroupVersion.WithKind(rayv1.KindRayJob))
+	// Kueue skips a job with a clusterSelector, yet suspends a cluster that such a job controls. Without a
+	// controller, the cluster keeps the quota that it was admitted with.
+	if rayspec.Queued(cluster, &cluster.Spec) || job.Labels[rayv1.LabelKueueQueue] != "" {
+		owner.Controller = nil
+	}
+	claimed.OwnerReferences = []metav1.OwnerReference{*owner}
+	claimed.Labels[rayv1.LabelOriginatedKind], claimed.Labels[rayv1.LabelOriginatedName] = rayv1.KindRayJob, job.Name
+	claimed.Labels[rayv1.LabelSubmissionMode] = string(job.Spec.Mode())
+	for _, key := range claimedAnnotations {
+		if value, set := job.Annotations[key]; set {
+			metav1.SetMetaDataAnnotation(&claimed.ObjectMeta, key, value)
+		}
+	}
+	if !history.Recorded(cluster.Annotations) { // Either of the two may forbid it.
+		claimed.Annotations[history.AnnotationRecord] = "false"
+	}
+	return claimed
 }

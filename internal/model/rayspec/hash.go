@@ -81,6 +81,11 @@ func TemplateHash(spec *rayv1.RayClusterSpec, group Group) string {
 	return templateRecipe + digestOf(shape)
 }
 
+// PoolHash identifies what a pool makes its clusters from.
+func PoolHash(cluster *rayv1.RayCluster) string {
+	return "v1:" + digestOf([]any{cluster.Labels, cluster.Annotations, cluster.Spec})
+}
+
 // IsTemplateHash reports whether a stored hash can be compared with TemplateHash.
 func IsTemplateHash(stored string) bool { return strings.HasPrefix(stored, templateRecipe) }
 

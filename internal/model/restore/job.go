@@ -15,9 +15,9 @@ import (
 // randomSuffix matches the end of a generated name, which has no vowels.
 var randomSuffix = regexp.MustCompile(`-[b-df-hj-np-tv-z0-9]{5}$`)
 
-// GeneratedFor tells the name of a job's cluster or submitter pod from one that a user gave to a copy.
-func GeneratedFor(job *rayv1.RayJob, name string) bool {
-	return strings.HasPrefix(name, job.Name+"-") && randomSuffix.MatchString(name)
+// GeneratedFor tells the name of an owner's cluster or submitter pod from one that a user gave to a copy.
+func GeneratedFor(owner metav1.Object, name string) bool {
+	return strings.HasPrefix(name, owner.GetName()+"-") && randomSuffix.MatchString(name)
 }
 
 // JobChild returns what all children of a job have in common.

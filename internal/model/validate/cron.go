@@ -2,14 +2,11 @@ package validate
 
 import (
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // The operator's image has no zone files.
 
 	"github.com/robfig/cron/v3"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -40,11 +37,7 @@ func CronJob(cronJob *rayv1.RayCronJob, limits Limits) (cron.Schedule, field.Err
 	f.atLeast(spec.FailedJobsHistoryLimit, 0, path.Child("failedJobsHistoryLimit"))
 
 	given, metadata := ptr.Deref(spec.JobMetadata, rayv1.JobMetadata{}), path.Child("jobMetadata")
-	f.validateLabels(given.Labels, metadata.Child("labels"))
-	for _, key := range slices.Sorted(maps.Keys(given.Annotations)) {
-		one := map[string]string{key: given.Annotations[key]}
-		f.add(apivalidation.ValidateAnnotations(one, metadata.Child("annotations"))...)
-	}
+	f.validateMetadata(given.Labels, given.Annotations, metadata)
 	f.add(entrypointShell(given.Annotations, metadata)...)
 	f.add(recordAnnotation(given.Annotations, metadata)...)
 	f.add(recordAnnotation(cronJob.Annotations, field.NewPath("metadata"))...)

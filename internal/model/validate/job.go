@@ -68,7 +68,8 @@ type jobValidator struct {
 
 func jobSpec(spec *rayv1.RayJobSpec, meta metav1.ObjectMeta, limits Limits, path *field.Path) field.ErrorList {
 	v := &jobValidator{spec: spec, path: path}
-	v.forbidIf(spec.Suspend && !spec.ShutdownAfterJobFinishes, path.Child("suspend"), "needs shutdownAfterJobFinishes")
+	v.forbidIf(spec.Suspend && !spec.ShutdownAfterJobFinishes && spec.Pool() == "",
+		path.Child("suspend"), "needs shutdownAfterJobFinishes")
 	v.atLeast(spec.ActiveDeadlineSeconds, 1, path.Child("activeDeadlineSeconds"))
 	v.atLeast(spec.PreRunningDeadlineSeconds, 1, path.Child("preRunningDeadlineSeconds"))
 	v.atLeast(spec.BackoffLimit, 0, path.Child("backoffLimit"))
@@ -86,6 +87,10 @@ func (v *jobValidator) retries() bool { return ptr.Deref(v.spec.BackoffLimit, 0)
 
 func (v *jobValidator) validateSelector() {
 	spec, path := v.spec, v.path
+	if _, pooled := spec.ClusterSelector[rayv1.LabelPool]; pooled {
+		v.validatePoolSelector()
+		return
+	}
 	if !spec.SelectsCluster() {
 		v.requireIf(spec.RayClusterSpec == nil, path.Child("rayClusterSpec"), "or clusterSelector")
 		return
@@ -114,14 +119,19 @@ func (v *jobValidator) validateCluster(meta metav1.ObjectMeta, limits Limits) {
 	if len(problems) > 0 || v.spec.SelectsCluster() {
 		return
 	}
-	v.forbidIf(namesUpgradeType(cluster), path.Child("upgradeStrategy"), "a job's cluster is never upgraded")
-	_, hasDashboard := manifest.DashboardServicePort(cluster)
-	v.requireIf(!hasDashboard, headPortsPath(path), "a job needs a port named dashboard")
+	v.validateClusterForJobs(cluster, path)
 
 	workers := rayspec.DesiredWorkers(rayspec.AsAdmitted(&meta, cluster))
 	minimum := ptr.Deref(v.spec.MinReadyWorkers, 0)
 	v.invalidIf(minimum > workers,
 		v.path.Child("minReadyWorkers"), minimum, fmt.Sprintf("the cluster starts with only %d worker pods", workers))
+}
+
+// validateClusterForJobs takes a valid spec.
+func (f *findings) validateClusterForJobs(cluster *rayv1.RayClusterSpec, path *field.Path) {
+	f.forbidIf(namesUpgradeType(cluster), path.Child("upgradeStrategy"), "a job's cluster is never upgraded")
+	_, hasDashboard := manifest.DashboardServicePort(cluster)
+	f.requireIf(!hasDashboard, headPortsPath(path), "a job needs a port named dashboard")
 }
 
 func (v *jobValidator) validateMode() {

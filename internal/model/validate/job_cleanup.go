@@ -21,7 +21,7 @@ func JobCleanup(spec *rayv1.RayJobSpec, limits Limits) field.ErrorList {
 func (v *jobValidator) validateCleanUp(limits Limits) {
 	spec, ttl := v.spec, v.path.Child("ttlSecondsAfterFinished")
 	v.atLeast(&spec.TTLSecondsAfterFinished, 0, ttl)
-	v.forbidIf(spec.TTLSecondsAfterFinished > 0 && !spec.ShutdownAfterJobFinishes,
+	v.forbidIf(spec.TTLSecondsAfterFinished > 0 && !spec.ShutdownAfterJobFinishes && spec.Pool() == "",
 		ttl, "needs shutdownAfterJobFinishes")
 
 	strategy, path := spec.DeletionStrategy, v.path.Child("deletionStrategy")

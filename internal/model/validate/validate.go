@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -125,4 +126,13 @@ func (f *findings) validateLabels(labels map[string]string, path *field.Path) {
 // sync in spite of Tolerable errors, though it is reported as stalled.
 func MayReconcile(cluster *rayv1.RayCluster, errs field.ErrorList) bool {
 	return len(errs) == 0 || (Tolerable(errs) && cluster.Status.Head.ServiceName != "")
+}
+
+// validateMetadata is for what an object is to put on its children.
+func (f *findings) validateMetadata(labels, annotations map[string]string, path *field.Path) {
+	f.validateLabels(labels, path.Child("labels"))
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		one := map[string]string{key: annotations[key]}
+		f.add(apivalidation.ValidateAnnotations(one, path.Child("annotations"))...)
+	}
 }
