@@ -41,6 +41,8 @@ type History struct {
 	// Runs are newest first.
 	Runs    []*Run
 	Matches history.Matches
+	// Packages are the stored ones.
+	Packages Packages
 
 	// Tickets has the names of those that are accepted.
 	Tickets []string
@@ -126,7 +128,7 @@ func (s *Server) serveHistory(w http.ResponseWriter, r *http.Request) {
 			parts, err = h.answer(path, body)
 		}
 	})
-	if path != history.RunsPath && path != history.DetailPath {
+	if path != history.RunsPath && path != history.DetailPath && !strings.HasPrefix(path, "/packages/") {
 		err = cmp.Or(s.rejection(Request{Verb: "get", Resource: "pods/log"}), err)
 	}
 	switch {
@@ -149,7 +151,12 @@ func (s *Server) serveHistory(w http.ResponseWriter, r *http.Request) {
 
 // answer returns the lines of a reply. A zip file or a trace is two: its path, and the run's ID.
 func (h *History) answer(path string, body []byte) ([]any, error) {
-	if path == history.RunsPath {
+	switch path {
+	case history.UploadPath:
+		return h.Packages.upload(body)
+	case history.RenewPath:
+		return h.Packages.renew(body)
+	case history.RunsPath:
 		h.Filter = history.Filter{}
 		err := json.Unmarshal(body, &h.Filter)
 		return []any{h.list(h.Filter)}, err

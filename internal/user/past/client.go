@@ -1,5 +1,5 @@
-// Package past reads history from remora-server, with the user's own rights. The calls go through the API
-// server's proxy, so the user's credentials go nowhere else.
+// Package past reads history from remora-server and stores packages there, with the user's own rights. The calls go
+// through the API server's proxy, so the user's credentials go nowhere else.
 package past
 
 import (
@@ -67,6 +67,21 @@ func newHTTPClient(config *rest.Config) (*http.Client, error) {
 	return &http.Client{Transport: transport, CheckRedirect: stay}, err
 }
 
+// withBytes is a query that more than its JSON is sent for.
+type withBytes struct {
+	query any
+	bytes []byte
+}
+
+func encode(query any) (body []byte, contentType string, err error) {
+	if long, is := query.(withBytes); is {
+		body, err = json.Marshal(long.query)
+		return append(body, long.bytes...), "application/octet-stream", err
+	}
+	body, err = json.Marshal(query)
+	return body, "application/json", err
+}
+
 // post sends a query about a namespace, and returns the body of a successful reply.
 func (c *Client) post(ctx context.Context, namespace, path string, query any) (io.ReadCloser, error) {
 	server, err := c.find(ctx, namespace)
@@ -90,7 +105,7 @@ func (c *Client) postTo(ctx context.Context, server history.Server, path string,
 	}
 	base, _, urlErr := rest.DefaultServerUrlFor(c.config)
 	httpClient, clientErr := c.http()
-	body, jsonErr := json.Marshal(query)
+	body, contentType, jsonErr := encode(query)
 	if err := errors.Join(urlErr, clientErr, jsonErr); err != nil {
 		return nil, err
 	}
@@ -100,7 +115,7 @@ func (c *Client) postTo(ctx context.Context, server history.Server, path string,
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Content-Type", contentType)
 	request.Header.Set(history.TicketHeader, secret)
 	response, err := httpClient.Do(request)
 	if err != nil {
@@ -108,17 +123,20 @@ func (c *Client) postTo(ctx context.Context, server history.Server, path string,
 	}
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
-		return nil, failureOf(server, response)
+		return nil, failureOf(server, path, response)
 	}
 	return response.Body, nil
 }
 
-func failureOf(server history.Server, response *http.Response) error {
+func failureOf(server history.Server, path string, response *http.Response) error {
 	status := metav1.Status{Code: int32(response.StatusCode), Message: response.Status} //nolint:gosec // Three digits.
 	_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorReply)).Decode(&status)
 	if response.StatusCode >= http.StatusInternalServerError {
-		status.Message = fmt.Sprintf("history cannot be read from %s/%s: %s",
-			server.Namespace, server.Service, status.Message)
+		problem := "history cannot be read from"
+		if path == history.UploadPath || path == history.RenewPath {
+			problem = "packages cannot be stored in"
+		}
+		status.Message = fmt.Sprintf("%s %s/%s: %s", problem, server.Namespace, server.Service, status.Message)
 	}
 	return &apierrors.StatusError{ErrStatus: status}
 }
