@@ -2,9 +2,9 @@ package main
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
@@ -24,7 +24,7 @@ func parseSource(t *testing.T) ownTypes {
 	t.Helper()
 	dir := t.TempDir()
 	code := strings.ReplaceAll(source, "~", "`")
-	if err := os.WriteFile(filepath.Join(dir, "types.go"), []byte(code), 0o600); err != nil {
+	if err := os.CopyFS(dir, fstest.MapFS{"ray/v1/types.go": {Data: []byte(code)}}); err != nil {
 		t.Fatal(err)
 	}
 	own, err := parseOwnTypes(dir)

@@ -33,7 +33,7 @@ var servedKinds = map[string][]string{
 	rayAPI:    {"RayCluster", "RayJob", "RayService", "RayCronJob"},
 	reviewAPI: {"SelfSubjectAccessReview", "SelfSubjectRulesReview"},
 	whoAmIAPI: {"SelfSubjectReview"},
-	remoraAPI: {"Ticket"},
+	remoraAPI: {"Ticket", "RayClusterPool"},
 }
 
 func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/shared/ray/raytest"
 )
 
@@ -152,6 +153,9 @@ func (s *Server) Disconnect(dialErr error) {
 }
 
 func kindOf(kind string) schema.GroupVersionKind {
+	if kind == v1alpha1.KindPool {
+		return v1alpha1.GroupVersion.WithKind(kind)
+	}
 	if strings.HasPrefix(kind, "Ray") {
 		return rayv1.GroupVersion.WithKind(kind)
 	}

@@ -8,15 +8,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
+
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 )
 
 // Describe tells how things stand in the namespace, for the reader of a failed test: the status
 // of each Ray object, the pods and the events.
 func (n *Namespace) Describe(ctx context.Context) string {
 	var out strings.Builder
-	for _, kind := range []string{"RayCronJob", "RayJob", "RayService", "RayCluster"} {
+	for _, kind := range []string{"RayClusterPool", "RayCronJob", "RayJob", "RayService", "RayCluster"} {
 		var list unstructured.UnstructuredList
 		list.SetAPIVersion("ray.io/v1")
+		if kind == v1alpha1.KindPool {
+			list.SetAPIVersion(v1alpha1.GroupVersion.String())
+		}
 		list.SetKind(kind + "List")
 		if err := n.Client.List(ctx, &list); err != nil {
 			fmt.Fprintf(&out, "listing %ss: %v\n", kind, err)

@@ -11,13 +11,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 )
 
 var (
-	rayResource = regexp.MustCompile(`/apis/ray\.io/v1/(?:namespaces/[^/]+/)?(ray[a-z]+)(?:/|$)`)
-	blanks      = map[string]runtime.Object{
+	rayResource = regexp.MustCompile(
+		`/apis/(?:ray\.io/v1|remora\.ray\.io/v1alpha1)/(?:namespaces/[^/]+/)?(ray[a-z]+)(?:/|$)`)
+	blanks = map[string]runtime.Object{
 		"rayclusters": &rayv1.RayCluster{}, "rayjobs": &rayv1.RayJob{},
 		"rayservices": &rayv1.RayService{}, "raycronjobs": &rayv1.RayCronJob{},
+		"rayclusterpools": &v1alpha1.RayClusterPool{},
 	}
 )
 

@@ -10,17 +10,17 @@ import (
 	"testing"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 )
 
-func fetch(t *testing.T, reply string) *json.Decoder {
+func fetch(t *testing.T, path, reply string) *json.Decoder {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, reply)
 	}))
 	t.Cleanup(server.Close)
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet,
-		server.URL+"/apis/ray.io/v1/namespaces/rayjobs/rayclusters", nil)
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+path, nil)
 	response, err := Transport(http.DefaultTransport).RoundTrip(request)
 	if err != nil {
 		t.Fatal(err)
@@ -30,6 +30,7 @@ func fetch(t *testing.T, reply string) *json.Decoder {
 }
 
 func TestOneUnreadableObjectSpoilsNoListOrWatch(t *testing.T) {
+	const path = "/apis/ray.io/v1/namespaces/rayjobs/rayclusters"
 	const container = `"spec": {"headGroupSpec": {"template": {"spec": {"containers": [%s]}}}}`
 	for fields, problem := range map[string]string{
 		`"spec": {"suspend": "yes"}, "status": {"state": "ready"}`:                      "spec.suspend",
@@ -45,10 +46,10 @@ func TestOneUnreadableObjectSpoilsNoListOrWatch(t *testing.T) {
 		bad := `{"kind": "RayCluster", "metadata": {"name": "bad"}, ` + fields + `}`
 
 		var list rayv1.RayClusterList
-		if err := fetch(t, `{"kind": "RayClusterList", "items": [`+bad+`,`+good+`]}`).Decode(&list); err != nil {
+		if err := fetch(t, path, `{"kind": "RayClusterList", "items": [`+bad+`,`+good+`]}`).Decode(&list); err != nil {
 			t.Fatal(err)
 		}
-		watch := fetch(t, `{"type": "ADDED", "object": `+bad+"}\n"+`{"type": "ADDED", "object": `+good+`}`)
+		watch := fetch(t, path, `{"type": "ADDED", "object": `+bad+"}\n"+`{"type": "ADDED", "object": `+good+`}`)
 		for range 2 {
 			var event struct{ Object rayv1.RayCluster }
 			if err := watch.Decode(&event); err != nil {
@@ -64,5 +65,14 @@ func TestOneUnreadableObjectSpoilsNoListOrWatch(t *testing.T) {
 				t.Errorf("%s: the problems are %q and %q", fields, Problem(bad), Problem(good))
 			}
 		}
+	}
+}
+
+func TestAnUnreadablePoolIsSetAsideToo(t *testing.T) {
+	var list v1alpha1.RayClusterPoolList
+	err := fetch(t, "/apis/remora.ray.io/v1alpha1/rayclusterpools", `{"kind": "RayClusterPoolList", "items": [
+		{"kind": "RayClusterPool", "metadata": {"name": "bad"}, "spec": {"warm": 99999999999}}]}`).Decode(&list)
+	if err != nil || !strings.Contains(Problem(&list.Items[0]), "spec.warm") {
+		t.Errorf("got %+v, %v", list.Items, err)
 	}
 }
