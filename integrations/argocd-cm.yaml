@@ -5,7 +5,7 @@
 # The patch replaces the key resource.customizations. If you use it already, merge the two by hand.
 data:
   resource.customizations: |
-    "ray.io/*":
+    "ray.io/*": &health
       health.lua: |
         local status, spec = obj.status or {}, obj.spec or {}
         if status.observedGeneration ~= obj.metadata.generation then
@@ -25,6 +25,7 @@ data:
           health = "Healthy"
         end
         return {status = health, message = status.cause or ""}
+    remora.ray.io/RayClusterPool: *health
 
   resource.customizations.ignoreDifferences.ray.io_RayCluster: |
     jqPathExpressions:

@@ -11,7 +11,8 @@ spec:
         apiVersions: [v1]
         operations: [DELETE]
         resources: [customresourcedefinitions]
-        resourceNames: [rayclusters.ray.io, raycronjobs.ray.io, rayjobs.ray.io, rayservices.ray.io]
+        resourceNames:
+          [rayclusters.ray.io, raycronjobs.ray.io, rayjobs.ray.io, rayservices.ray.io, rayclusterpools.remora.ray.io]
   validations:
     - expression: "false"
       reason: Forbidden

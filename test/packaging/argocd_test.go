@@ -19,6 +19,10 @@ func TestArgoCDsRuleGivesEachStateItsHealth(t *testing.T) {
 	var rules map[string]map[string]string
 	must(t, yaml.Unmarshal([]byte(patch.Data["resource.customizations"]), &rules))
 
+	if rules["remora.ray.io/RayClusterPool"]["health.lua"] != rules["ray.io/*"]["health.lua"] {
+		t.Error("a pool does not have the rule of the other kinds")
+	}
+
 	// Argo CD gives a rule none of Lua's string or math functions.
 	const prelude = `string, math = nil, nil
 		function object(kind, seen, suspend, ...)

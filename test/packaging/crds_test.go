@@ -15,11 +15,18 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-var plurals = []string{"rayclusters", "rayjobs", "rayservices", "raycronjobs"}
+var plurals = []string{"rayclusters", "rayjobs", "rayservices", "raycronjobs", "rayclusterpools"}
+
+func groupOf(plural string) string {
+	if plural == "rayclusterpools" {
+		return "remora.ray.io"
+	}
+	return "ray.io"
+}
 
 func readCRD(t *testing.T, plural string) (crd apiextensionsv1.CustomResourceDefinition) {
 	t.Helper()
-	text, err := os.ReadFile(harness.Path("charts/remora/crds/ray.io_" + plural + ".yaml"))
+	text, err := os.ReadFile(harness.Path("charts/remora/crds/" + groupOf(plural) + "_" + plural + ".yaml"))
 	must(t, err)
 	must(t, yaml.UnmarshalStrict(text, &crd))
 	return crd
@@ -56,7 +63,9 @@ func TestV1IsStoredAndV1alpha1IsServedAsDeprecated(t *testing.T) {
 	type version struct{ Served, Storage, Deprecated, Status bool }
 	for _, plural := range plurals {
 		want := map[string]version{"v1": {Served: true, Storage: true, Status: true}}
-		if plural != "raycronjobs" {
+		if plural == "rayclusterpools" {
+			want = map[string]version{"v1alpha1": want["v1"]}
+		} else if plural != "raycronjobs" {
 			want["v1alpha1"] = version{Served: true, Deprecated: true, Status: true}
 		}
 		got := map[string]version{}

@@ -36,11 +36,12 @@ func (r release) aggregatedTo(t *testing.T, builtIn string) []string {
 func TestTheBuiltInRolesGainEveryKindAndNoWriteOfAStatus(t *testing.T) {
 	var reads, writes []string
 	for _, plural := range plurals {
+		resource := groupOf(plural) + "/" + plural
 		for _, verb := range []string{"get", "list", "watch"} {
-			reads = append(reads, verb+" ray.io/"+plural, verb+" ray.io/"+plural+"/status")
+			reads = append(reads, verb+" "+resource, verb+" "+resource+"/status")
 		}
 		for _, verb := range []string{"create", "update", "patch", "delete", "deletecollection"} {
-			writes = append(writes, verb+" ray.io/"+plural)
+			writes = append(writes, verb+" "+resource)
 		}
 	}
 	r, both := render(t, ""), slices.Concat(reads, writes)

@@ -2,13 +2,14 @@
 Only what a request adds is checked, so others can still admit, scale, edit and delete the object.
 Like the roles, the policy holds in every namespace; only Volcano's rule keeps to this release's. */ -}}
 
-{{- /* Lists an object's entry for a key of its labels or annotations, as `key":"value"`. A RayCronJob
-passes on its jobMetadata, which the operator may also restore from the JSON in two annotations. There
-an escaped letter could hide the key, and so counts as an entry. */ -}}
+{{- /* Lists an object's entry for a key of its labels or annotations, as `key":"value"`. A pool passes on
+its template's metadata. A RayCronJob passes on its jobMetadata, which the operator may also restore from the
+JSON in two annotations. There an escaped letter could hide the key, and so counts as an entry. */ -}}
 {{- define "remora.entries" -}}
 {{- $entry := printf "[?%q].optMap(v, ['%s\":\"' + v + '\"']).orValue([])" .key .key -}}
 {{- $pattern := printf `r'%s"\s*:\s*"[^"]*"|[^\\](\\\\)*\\(/|u00(2[d-fD-F]|[67]))'` .key -}}
-{{ .object }}.metadata.?{{ .map }}{{ $entry }} + (request.kind.kind != 'RayCronJob' ? [] :
+(request.kind.kind == 'RayClusterPool' ? dyn({{ .object }}).?spec.?template.?metadata.?{{ .map }}{{ $entry }} :
+  {{ .object }}.metadata.?{{ .map }}{{ $entry }}) + (request.kind.kind != 'RayCronJob' ? [] :
   dyn({{ .object }}).?spec.?jobMetadata.?{{ .map }}{{ $entry }}
   {{- range list "remora.ray.io/settings" "kubectl.kubernetes.io/last-applied-configuration" }} +
   {{ $.object }}.metadata.?annotations[?{{ quote . }}].orValue('').findAll({{ $pattern }})
@@ -37,6 +38,10 @@ spec:
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [rayclusters, raycronjobs, rayjobs, rayservices]
+      - apiGroups: [remora.ray.io]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [rayclusterpools]
   variables:
     {{- range $object, $suffix := dict "object" "" "oldObject" "Before" }}
     - name: gatewayClasses{{ $suffix }}

@@ -17,6 +17,9 @@ rules:
   - apiGroups: [ray.io]
     resources: {{ concat $kinds $statuses | toJson }}
     verbs: [get, list, watch]
+  - apiGroups: [remora.ray.io]
+    resources: [rayclusterpools, rayclusterpools/status]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -29,5 +32,8 @@ metadata:
 rules:
   - apiGroups: [ray.io]
     resources: {{ toJson $kinds }}
+    verbs: [create, update, patch, delete, deletecollection]
+  - apiGroups: [remora.ray.io]
+    resources: [rayclusterpools]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}

@@ -57,19 +57,23 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:
-  {{- range list "raycluster" "rayjob" "rayservice" "raycronjob" }}
+  {{- range list "raycluster" "rayjob" "rayservice" "raycronjob" "rayclusterpool" }}
+  {{- $api := ternary "remora.ray.io/v1alpha1" "ray.io/v1" (eq . "rayclusterpool") }}
   - name: {{ . }}.remora.ray.io
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: {{ $.Values.webhooks.failurePolicy }}
     timeoutSeconds: 5
     clientConfig:
-      service: {namespace: {{ $.Release.Namespace | quote }}, name: {{ $name }}, path: /validate-ray-io-v1-{{ . }}}
+      service:
+        namespace: {{ $.Release.Namespace | quote }}
+        name: {{ $name }}
+        path: /validate-{{ regexReplaceAll "[./]" $api "-" }}-{{ . }}
       {{- with $caBundle }}
       caBundle: {{ . }}
       {{- end }}
     rules:
-      - {apiGroups: [ray.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [{{ . }}s]}
+      - {apiGroups: [{{ dir $api }}], apiVersions: [{{ base $api }}], operations: [CREATE, UPDATE], resources: [{{ . }}s]}
     {{- with include "remora.watchedNamespaces" $ }}
     namespaceSelector:
       matchExpressions:
