@@ -66,3 +66,9 @@ groups:
         labels: {severity: info}
         annotations:
           summary: RayCluster {{ $labels.namespace }}/{{ $labels.name }} has had fewer ready workers than it wants for 30 minutes.
+      - alert: RayPoolQueueIsLong
+        expr: max by (namespace, name) (remora_pool_waiting_jobs) > 0
+        for: 2h
+        labels: {severity: info}
+        annotations:
+          summary: RayClusterPool {{ $labels.namespace }}/{{ $labels.name }} has had waiting jobs for two hours. Its maxClusters may be too low.

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 )
 
 var (
@@ -26,6 +27,7 @@ type fleet struct {
 	jobs     rayv1.RayJobList
 	services rayv1.RayServiceList
 	cronJobs rayv1.RayCronJobList
+	pools    v1alpha1.RayClusterPoolList
 }
 
 func (f *fleet) report(out chan<- prometheus.Metric, perObject bool) {
@@ -63,6 +65,11 @@ func (f *fleet) report(out chan<- prometheus.Metric, perObject bool) {
 	for i := range f.cronJobs.Items {
 		cronJob, conditions := &f.cronJobs.Items[i], f.cronJobs.Items[i].Status.Conditions
 		count(rayv1.KindRayCronJob, cronJob, conditions, readiness(conditions, cronJob.Spec.Suspend))
+	}
+	for i := range f.pools.Items {
+		pool, conditions := &f.pools.Items[i], f.pools.Items[i].Status.Conditions
+		count(v1alpha1.KindPool, pool, conditions, readiness(conditions, false))
+		reportPool(out, pool)
 	}
 	objects.Collect(out)
 	open.Collect(out)

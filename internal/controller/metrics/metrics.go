@@ -63,5 +63,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 			return
 		}
 	}
+	// The cache lacks pools if their CRD is not installed, and then there are none.
+	_ = c.cache.List(ctx, &all.pools, client.UnsafeDisableDeepCopy)
 	all.report(out, c.perObject)
 }

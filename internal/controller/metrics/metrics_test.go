@@ -132,3 +132,24 @@ func TestOpenClustersAreCounted(t *testing.T) {
 - status: {conditions: [{type: Closed, status: Unknown, reason: HeadNotAsked}]}`)
 	expect(t, scrape(t, &all, false, "remora_open"), "remora_open_clusters{reason=RayTooOld} 2")
 }
+
+func TestAPoolHasItsCountsAndALimitOnlyIfItSetsOne(t *testing.T) {
+	var all fleet
+	load(t, &all.pools.Items, `
+- {metadata: {name: gpu}, spec: {warm: 2, maxClusters: 8}, status: {warm: 1, starting: 3, claimed: 4, waiting: 5}}
+- {metadata: {name: typo}, status: {conditions: [{type: Stalled, status: "True", reason: ImagePullBackOff}]}}`)
+	expect(t, scrape(t, &all, false, ""),
+		"remora_objects{kind=RayClusterPool,state=NotReady} 2",
+		"remora_pool_clusters{name=gpu,state=claimed} 4",
+		"remora_pool_clusters{name=gpu,state=starting} 3",
+		"remora_pool_clusters{name=gpu,state=warm} 1",
+		"remora_pool_clusters{name=typo,state=claimed} 0",
+		"remora_pool_clusters{name=typo,state=starting} 0",
+		"remora_pool_clusters{name=typo,state=warm} 0",
+		"remora_pool_max_clusters{name=gpu} 8",
+		"remora_pool_waiting_jobs{name=gpu} 5",
+		"remora_pool_waiting_jobs{name=typo} 0",
+		"remora_pool_wanted_warm_clusters{name=gpu} 2",
+		"remora_pool_wanted_warm_clusters{name=typo} 0",
+		"remora_stalled{kind=RayClusterPool,name=typo,reason=ImagePullBackOff} 1")
+}

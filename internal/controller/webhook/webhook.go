@@ -9,11 +9,13 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/validate"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
 )
@@ -24,11 +26,15 @@ type Options struct {
 	IncrementalUpgrades bool
 }
 
-// Handlers returns a handler for each kind, by the path at which KubeRay serves it.
+// Handlers returns a handler for each kind, by its path, which for the kinds of ray.io is KubeRay's.
 func Handlers(options Options) map[string]http.Handler {
 	handlers := map[string]http.Handler{}
 	for kind, handler := range validators(options) {
-		handlers["/validate-ray-io-v1-"+strings.ToLower(kind)] = &admission.Webhook{Handler: handler}
+		api := "ray-io-v1"
+		if kind == v1alpha1.KindPool {
+			api = "remora-ray-io-v1alpha1"
+		}
+		handlers["/validate-"+api+"-"+strings.ToLower(kind)] = &admission.Webhook{Handler: handler}
 	}
 	return handlers
 }
@@ -65,6 +71,10 @@ func validators(options Options) map[string]validator {
 			annotations := ptr.Deref(cronJob.Spec.JobMetadata, rayv1.JobMetadata{}).Annotations
 			path := spec.Child("jobTemplate", "rayClusterSpec")
 			return withWarnings(errs, cronJob.Spec.JobTemplate.RayClusterSpec, annotations, path)
+		}),
+		v1alpha1.KindPool: typed(func(pool *v1alpha1.RayClusterPool) result {
+			template, path := &pool.Spec.Template, spec.Child("template", "spec")
+			return withWarnings(validate.Pool(pool, options.Limits), &template.Spec, template.Metadata.Annotations, path)
 		}),
 	}
 }
@@ -103,7 +113,7 @@ func (v validator) Handle(_ context.Context, request admission.Request) admissio
 	if len(now.errs) == 0 {
 		return admission.Allowed("").WithWarnings(now.warnings...)
 	}
-	refusal := apierrors.NewInvalid(rayv1.GroupVersion.WithKind(request.Kind.Kind).GroupKind(), request.Name, now.errs)
+	refusal := apierrors.NewInvalid(schema.GroupVersionKind(request.Kind).GroupKind(), request.Name, now.errs)
 	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &refusal.ErrStatus}}
 }
 

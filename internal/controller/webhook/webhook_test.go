@@ -18,6 +18,9 @@ func TestOnlyFaultsThatAWriteBringsInAreRefused(t *testing.T) {
 	job := func(spec string) string {
 		return `{metadata: {name: j}, spec: {rayClusterSpec: {headGroupSpec: {` + template + `}}, ` + spec + `}}`
 	}
+	pool := func(spec string) string {
+		return `{metadata: {name: p}, spec: {template: {spec: {headGroupSpec: {` + template + `}, ` + spec + `}}}}`
+	}
 	const bounds = "minReplicas: 2, maxReplicas: 1"
 	invalid := cluster("finalizers: [a/b]", "", bounds)
 
@@ -33,7 +36,9 @@ func TestOnlyFaultsThatAWriteBringsInAreRefused(t *testing.T) {
 		"a suspension in vain": {
 			"RayJob", job("entrypoint: x"), job("entrypoint: x, suspend: true"), "shutdownAfterJobFinishes",
 		},
-		"an empty service": {"RayService", "", `{metadata: {name: s}}`, "spec.serveConfigV2"},
+		"a valid pool":         {"RayClusterPool", "", pool(""), ""},
+		"a suspended template": {"RayClusterPool", pool(""), pool("suspend: true"), "spec.template.spec.suspend"},
+		"an empty service":     {"RayService", "", `{metadata: {name: s}}`, "spec.serveConfigV2"},
 		"a bad schedule": {
 			"RayCronJob", "", `{metadata: {name: c}, spec: {schedule: often}}`, "spec.schedule",
 		},
