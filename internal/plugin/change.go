@@ -59,6 +59,8 @@ func (a *app) targets(args []string, kinds []view.Kind) (client *ops.Client, ref
 	return client, refs, nil
 }
 
+var suspendable = []view.Kind{view.Cluster, view.Job, view.Service, view.CronJob}
+
 func suspendCommand(a *app) *cobra.Command {
 	return a.onTargets(&cobra.Command{
 		Use:   "suspend NAME|TYPE/NAME...",
@@ -68,7 +70,7 @@ func suspendCommand(a *app) *cobra.Command {
 		Example: `  kubectl ray suspend dev
   kubectl ray suspend raycronjob/nightly`,
 	}, change{
-		kinds: view.Kinds, apply: (*ops.Client).Suspend, done: "suspended",
+		kinds: suspendable, apply: (*ops.Client).Suspend, done: "suspended",
 		before: func(ctx context.Context, c *ops.Client, refs []view.Ref) error {
 			a.warnOfConsequences(ctx, c, ops.Suspend, refs)
 			return nil
@@ -82,7 +84,7 @@ func resumeCommand(a *app) *cobra.Command {
 		Short: "Undo a suspension",
 		Example: `  kubectl ray resume dev
   kubectl ray resume raycronjob/nightly`,
-	}, change{kinds: view.Kinds, apply: (*ops.Client).Resume, done: "resumed"})
+	}, change{kinds: suspendable, apply: (*ops.Client).Resume, done: "resumed"})
 }
 
 func upgradeCommand(a *app) *cobra.Command {

@@ -35,7 +35,7 @@ func deleteCommand(a *app) *cobra.Command {
 	}
 	cmd := a.onTargets(&cobra.Command{
 		Use:   "delete NAME|TYPE/NAME...",
-		Short: "Delete clusters, jobs, services or schedules",
+		Short: "Delete clusters, jobs, services, schedules or pools",
 		Example: `  kubectl ray delete dev
   kubectl ray delete rayjob/train rayservice/greeter --yes
   kubectl ray delete workergroup gpu --ray-cluster dev`,

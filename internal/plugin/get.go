@@ -15,7 +15,8 @@ import (
 
 func getCommand(a *app) *cobra.Command {
 	get := parent(&cobra.Command{
-		Use: "get", Aliases: []string{"list"}, Short: "List clusters, jobs, services, schedules, groups or nodes",
+		Use: "get", Aliases: []string{"list"},
+		Short: "List clusters, jobs, services, schedules, pools, groups or nodes",
 		Example: `  kubectl ray get jobs -A
   kubectl ray get nodes --ray-cluster dev --watch
   kubectl ray get cluster dev -o yaml`,

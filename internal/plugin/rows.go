@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
@@ -85,9 +86,10 @@ func count[N int | int32 | int64](n N) string { return strconv.FormatInt(int64(n
 
 func objectRows(object client.Object) []row {
 	summary := view.Summarize(object)
-	object.GetObjectKind().SetGroupVersionKind(rayv1.GroupVersion.WithKind(string(summary.Kind)))
+	object.GetObjectKind().SetGroupVersionKind(summary.Kind.GroupVersionKind())
 	r := newRow(object, summary.Resources, map[string]string{
 		"STATUS": summary.State, "CAUSE": summary.Cause, "CLUSTER": append(summary.Clusters, "")[0],
+		"POOL": summary.Pool,
 	})
 	if summary.Owner != nil {
 		r.cells["OWNER"] = summary.Owner.String()
@@ -99,6 +101,7 @@ func objectRows(object client.Object) []row {
 			"AVAILABLE WORKERS": count(object.Status.AvailableWorkerReplicas),
 			"CONDITION":         mainCondition(object),
 			"STATUS":            strings.ToLower(summary.State),
+			"CLAIMED BY":        view.ClaimedBy(object),
 			"ACCESS":            strings.ToLower(ops.Access(&object.Status)),
 		})
 	case *rayv1.RayJob:
@@ -126,6 +129,12 @@ func objectRows(object client.Object) []row {
 			"LAST RUN":     age(object.Status.LastScheduleTime),
 			"LAST SUCCESS": age(object.Status.LastSuccessfulTime),
 			"NEXT RUN":     until(next),
+		})
+	case *v1alpha1.RayClusterPool:
+		status := &object.Status
+		maps.Copy(r.cells, map[string]string{
+			"WARM": fmt.Sprintf("%d/%d", status.Warm, object.Spec.Warm), "STARTING": count(status.Starting),
+			"CLAIMED": count(status.Claimed), "LIMIT": view.PoolLimit(object), "WAITING": count(status.Waiting),
 		})
 	}
 	return []row{r}

@@ -54,7 +54,33 @@ func scaleCommand(a *app) *cobra.Command {
 		}
 		return nil
 	}, view.Cluster)
-	return parent(&cobra.Command{Use: "scale", Short: "Set the number of workers", Example: example}, cmd)
+	return parent(&cobra.Command{
+		Use: "scale", Short: "Set the number of workers, or of a pool's clusters", Example: example,
+	}, cmd, scalePoolCommand(a))
+}
+
+func scalePoolCommand(a *app) *cobra.Command {
+	var warm, limit *int32
+	cmd := &cobra.Command{
+		Use: "pool NAME", Aliases: []string{view.Pool.Singular()},
+		Short:   "Set how many clusters a pool keeps ready, and may have",
+		Example: "  kubectl ray scale pool gpu --warm 2 --max-clusters 8",
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if warm == nil && limit == nil {
+				return usageError(cmd, errors.New("give --warm or --max-clusters"))
+			}
+			return nil
+		},
+	}
+	cmd.Flags().Var(optionalCount{&warm}, "warm", "The number of ready clusters to keep")
+	cmd.Flags().Var(optionalCount{&limit}, "max-clusters", "The most clusters; 0 holds the queue. No running job ends")
+	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
+		pool, err := c.ScalePool(ctx, ref, warm, limit)
+		if err == nil {
+			fmt.Fprintf(a.out, "%s keeps %d warm (limit: %s)\n", ref, pool.Spec.Warm, view.PoolLimit(pool))
+		}
+		return err
+	}, view.Pool)
 }
 
 func describeScaling(scaled ops.Scaled) string {

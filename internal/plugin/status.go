@@ -20,7 +20,8 @@ func statusCommand(a *app) *cobra.Command {
 			"A bare name is a cluster.",
 		Example: `  kubectl ray status dev
   kubectl ray status rayjob/train
-  kubectl ray status rayservice/greeter`,
+  kubectl ray status rayservice/greeter
+  kubectl ray status pool/gpu`,
 	}
 	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
 		object, err := c.Get(ctx, ref)
@@ -43,7 +44,7 @@ func statusCommand(a *app) *cobra.Command {
 
 // suggestKind helps whoever gave the bare name of something other than a cluster.
 func (a *app) suggestKind(ctx context.Context, c *ops.Client, ref view.Ref, notFound error) error {
-	for _, ref.Kind = range []view.Kind{view.Job, view.Service, view.CronJob} {
+	for _, ref.Kind = range []view.Kind{view.Job, view.Service, view.CronJob, view.Pool} {
 		if _, err := c.Get(ctx, ref); err == nil {
 			return fmt.Errorf("%w\nA bare name is a cluster. Try: %s",
 				notFound, a.hint(ref.Namespace, "status", ref.String()))

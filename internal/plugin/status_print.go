@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/user/ops"
@@ -68,6 +69,8 @@ func (a *app) printStatus(i *view.Inspection) error {
 		}
 		s.field("Next run", text)
 		s.table(allRows(i.Jobs, objectRows), "JOB", "STATUS", "DURATION", "AGE", "CAUSE")
+	case *v1alpha1.RayClusterPool:
+		s.pool(object, i)
 	}
 	for _, cluster := range i.Clusters {
 		if cluster.UID != i.Object.GetUID() {
@@ -141,6 +144,10 @@ func (s *screen) table(rows []row, heading string, columns ...string) {
 func (s *screen) job(job *rayv1.RayJob) {
 	status := &job.Status
 	s.field("Command", clip(oneLine(job.Spec.Entrypoint), detailWidth))
+	s.field("Pool", job.Spec.Pool())
+	s.field("Sweep", job.Labels[rayv1.LabelSweep])
+	s.field("With", clip(oneLine(view.Parameters(job)), detailWidth))
+	s.field("By", oneLine(job.Annotations[rayv1.AnnotationSubmittedBy]))
 	if status.JobStatus != "" {
 		s.field("In Ray", fmt.Sprintf("%s is %s, after %s", status.JobID, status.JobStatus, cmp.Or(runTime(job), "0s")))
 	}
@@ -158,6 +165,18 @@ func (s *screen) job(job *rayv1.RayJob) {
 		}
 	}
 	s.table(rows, "EARLIER ATTEMPT", "REASON", "ENDED", "MESSAGE")
+}
+
+func (s *screen) pool(pool *v1alpha1.RayClusterPool, i *view.Inspection) {
+	s.field("Clusters", view.PoolCounts(pool))
+	s.table(allRows(i.PoolClusters, objectRows), "CLUSTER", "STATUS", "CLAIMED BY", "CPUS", "GPUS", "MEMORY", "AGE")
+	queue := allRows(i.Jobs, objectRows)
+	for n, r := range queue {
+		marks := r.object.GetAnnotations()
+		r.cells["PLACE"], r.cells["PRIORITY"] = count(n+1), marks[rayv1.AnnotationPriority]
+		r.cells["SUBMITTED BY"] = marks[rayv1.AnnotationSubmittedBy]
+	}
+	s.table(queue, "WAITING JOB", "PLACE", "PRIORITY", "SUBMITTED BY", "AGE")
 }
 
 func (s *screen) applications(status *rayv1.RayServiceStatuses) {

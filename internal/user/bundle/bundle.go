@@ -16,6 +16,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
@@ -81,6 +82,8 @@ func (b *Bundle) subjects(ctx context.Context, c *ops.Client, ref view.Ref) (sub
 		objects, err := c.List(ctx, kind.NewList(), client.InNamespace(ref.Namespace))
 		if subjects = append(subjects, objects...); err != nil {
 			errs = append(errs, err)
+		}
+		if err != nil && !meta.IsNoMatchError(err) { // Without its CRD, a kind has no objects.
 			b.Gaps = append(b.Gaps, fmt.Sprintf("%s cannot be shown: %v", kind.Resource(), err))
 		}
 	}

@@ -3,6 +3,7 @@ package ops
 import (
 	"slices"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -33,6 +34,7 @@ func Actions(kind view.Kind) []Action {
 		view.Job:     {OpenDashboard, Stop, RunAgain, Suspend, Resume, Delete},
 		view.Service: {OpenDashboard, PauseUpgrade, ResumeUpgrade, Suspend, Resume, Delete},
 		view.CronJob: {Suspend, Resume, Delete},
+		view.Pool:    {Delete},
 	}[kind]
 }
 
@@ -94,6 +96,8 @@ func whyNotSuspendOrResume(object client.Object, suspend bool) string {
 		return "is not suspended"
 	case isJob && job.Status.JobDeploymentStatus.Finished():
 		return "has ended"
+	case suspend && owner != nil && owner.Kind == view.Pool:
+		return "is part of the stock of " + owner.String() + "; scale that instead"
 	case suspend && owner != nil && !isJob:
 		return "belongs to " + owner.String() + "; suspend that instead"
 	case view.InQueue(object) && view.RefOf(object).Kind != view.CronJob:
@@ -104,7 +108,7 @@ func whyNotSuspendOrResume(object client.Object, suspend bool) string {
 		return "runs on a shared cluster, so it can be stopped but not suspended"
 	case job.Spec.Mode() == rayv1.InteractiveMode && job.Spec.JobID != "":
 		return "was submitted from a user's machine, so it could not start again; stop it instead"
-	case !job.Spec.ShutdownAfterJobFinishes:
+	case !job.Spec.Suspendable():
 		return "needs spec.shutdownAfterJobFinishes to be suspended"
 	}
 	return ""
@@ -119,13 +123,21 @@ func whyNotStopOrRunAgain(job *rayv1.RayJob, action Action) string {
 	case action == RunAgain:
 		return ""
 	// The operator gives up on a silent dashboard without stopping the job.
-	case job.Status.JobStatus.Terminal(),
-		state.Finished() && job.Status.Reason != rayv1.ReasonStatusCheckTimeoutExceeded:
+	case state.Finished() && job.Status.Reason != rayv1.ReasonStatusCheckTimeoutExceeded,
+		job.Status.JobStatus.Terminal() && !mayRetry(job):
 		return "has ended"
-	case state != rayv1.JobDeploymentStatusRunning && !state.Finished():
-		return "has not started, so Ray has nothing to stop; delete it instead"
+	case state == rayv1.JobDeploymentStatusValidationFailed:
+		return "is invalid, so there is nothing to stop; delete it instead"
 	}
 	return ""
+}
+
+// mayRetry reports whether another attempt may follow one that has ended in Ray.
+func mayRetry(job *rayv1.RayJob) bool {
+	if state := job.Status.JobDeploymentStatus; state != rayv1.JobDeploymentStatusRunning {
+		return !state.Finished()
+	}
+	return job.Status.JobStatus == rayv1.JobStatusFailed && ptr.Deref(job.Spec.BackoffLimit, 0) > 0
 }
 
 func whyNotPauseOrResume(service *rayv1.RayService, pause bool) string {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -21,11 +22,24 @@ const maxDependents = 10
 // Consequences says, a sentence each, what else suffers when some objects of one namespace are deleted
 // or suspended, and what could not be checked.
 func (c *Client) Consequences(ctx context.Context, removed ...client.Object) []string {
+	effects, gaps := c.clusterConsequences(ctx, removed)
+	for _, object := range removed {
+		if pool, isPool := object.(*v1alpha1.RayClusterPool); isPool {
+			ofPool, unchecked := c.poolConsequences(ctx, pool)
+			effects, gaps = append(effects, ofPool...), append(gaps, unchecked...)
+		}
+	}
+	if more := len(effects) - maxDependents; more > 0 {
+		effects = append(effects[:maxDependents], fmt.Sprintf("And %d more.", more))
+	}
+	return append(effects, gaps...)
+}
+
+func (c *Client) clusterConsequences(ctx context.Context, removed []client.Object) (effects, gaps []string) {
 	r := removalOf(removed)
 	if len(r.clusters) == 0 {
-		return nil
+		return nil, nil
 	}
-	var effects, gaps []string
 	for _, kind := range []view.Kind{view.Service, view.Job, view.CronJob} {
 		if kind == view.Service && len(r.owners[kind]) == 0 { // A service uses no cluster but its own.
 			continue
@@ -39,10 +53,7 @@ func (c *Client) Consequences(ctx context.Context, removed ...client.Object) []s
 			gaps = append(gaps, listFailureNote(kind, err))
 		}
 	}
-	if more := len(effects) - maxDependents; more > 0 {
-		effects = append(effects[:maxDependents], fmt.Sprintf("And %d more.", more))
-	}
-	return append(effects, gaps...)
+	return effects, gaps
 }
 
 // A removal is the objects that are deleted or suspended, and their clusters.
@@ -123,6 +134,8 @@ func effectOnJob(job *rayv1.RayJob, cluster string) string {
 		return "runs on " + cluster + ", and this attempt will fail"
 	case job.Spec.SelectsCluster():
 		return "waits for " + cluster + ", and will not start"
+	case job.Spec.Pool() != "":
+		return "has claimed " + cluster + ", and will need another"
 	default:
 		return "waits for " + cluster + ", and will make it anew"
 	}

@@ -14,8 +14,11 @@ import (
 // It leaves out the events, which are cheaper to read for many objects at once.
 func (c *Client) Inspect(ctx context.Context, object client.Object) *view.Inspection {
 	i, summary := &view.Inspection{Object: object}, view.Summarize(object)
-	if summary.Kind == view.Cluster {
+	switch summary.Kind {
+	case view.Cluster:
 		summary.Clusters = []string{summary.Name}
+	case view.Pool:
+		summary.Clusters = c.inspectPool(ctx, i)
 	}
 	for _, name := range summary.Clusters {
 		cluster, err := c.ClusterOf(ctx, view.Ref{Kind: view.Cluster, Namespace: summary.Namespace, Name: name})

@@ -31,10 +31,13 @@ func (r Right) String() string {
 }
 
 func kindRight(kind view.Kind, verb, name string) Right {
-	return Right{Verb: verb, Group: rayv1.GroupVersion.Group, Resource: kind.Resource(), Name: name}
+	return Right{Verb: verb, Group: kind.GroupVersionKind().Group, Resource: kind.Resource(), Name: name}
 }
 
 var forwardRight = Right{Verb: "create", Resource: "pods", Subresource: "portforward"}
+
+// LogRight is what reading a log from a pod or from history takes.
+var LogRight = Right{Verb: "get", Resource: "pods", Subresource: "log"}
 
 // CreateRight is what creating an object takes.
 func CreateRight(kind view.Kind) Right { return kindRight(kind, "create", "") }
@@ -42,14 +45,19 @@ func CreateRight(kind view.Kind) Right { return kindRight(kind, "create", "") }
 // SecretRight is what reading a token takes.
 func SecretRight(name string) Right { return Right{Verb: "get", Resource: "secrets", Name: name} }
 
-// Rights lists what the action takes, beside reading the object.
+// Rights lists what the action takes, beside reading the object. A job that runs can be stopped with the rights
+// for either it or its cluster.
 func (a Action) Rights(object client.Object) []Right {
-	switch ref := view.RefOf(object); a {
-	case Delete:
+	switch ref := view.RefOf(object); {
+	case a == Delete:
 		return []Right{kindRight(ref.Kind, "delete", ref.Name)}
-	case RunAgain:
-		return []Right{CreateRight(ref.Kind)}
-	case Stop, OpenDashboard:
+	case a == RunAgain:
+		rights := []Right{CreateRight(ref.Kind)}
+		if secret := object.GetAnnotations()[rayv1.AnnotationRuntimeEnvSecret]; secret != "" {
+			rights = append(rights, SecretRight(secret), Right{Verb: "create", Resource: "secrets"})
+		}
+		return rights
+	case a == OpenDashboard, a == Stop && ref.Kind == view.Cluster:
 		cluster := expectedCluster(object)
 		rights := []Right{kindRight(view.Cluster, "get", cluster.Name), forwardRight}
 		if secret := rayspec.TokenSourceOf(cluster).Secret(); secret != "" {

@@ -6,15 +6,21 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 )
 
 // Explain returns an error's text, and what to do about the usual ones.
 func Explain(err error) string {
 	_, fromNetwork := errors.AsType[net.Error](err)
 	switch {
+	case meta.IsNoMatchError(err) && strings.Contains(err.Error(), v1alpha1.GroupVersion.Group):
+		return "this Kubernetes cluster lacks one of Remora's CRDs (" + err.Error() + ").\n" +
+			"Helm adds none at an upgrade. Ask an administrator to run `remora crds --apply`."
 	case meta.IsNoMatchError(err):
 		return "this Kubernetes cluster lacks Ray's CRDs (" + err.Error() + ").\n" +
 			"Check the context with `kubectl config current-context`, or install Remora with its Helm chart."

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 )
 
 // commonFields are those that the kinds have in common, each in a Go type of its own.
@@ -27,6 +28,8 @@ func fieldsOf(object client.Object) commonFields {
 		return commonFields{Service, o.Spec.Suspend, o.Spec.ManagedBy, o.Status.Conditions}
 	case *rayv1.RayCronJob:
 		return commonFields{CronJob, o.Spec.Suspend, nil, o.Status.Conditions}
+	case *v1alpha1.RayClusterPool:
+		return commonFields{Pool, false, nil, o.Status.Conditions}
 	}
 	return commonFields{}
 }

@@ -18,9 +18,11 @@ import (
 type Inspection struct {
 	Object   client.Object
 	Clusters []InspectedCluster
-	// Submitters are a job's, and Jobs a schedule's.
+	// Submitters are a job's, and Jobs a schedule's, or a pool's queue.
 	Submitters []*corev1.Pod
 	Jobs       []client.Object
+	// PoolClusters are all of a pool's. Its Clusters are only the one that holds it up.
+	PoolClusters []client.Object
 	// Events are in order, oldest first.
 	Events []corev1.Event
 	// Gaps says what could not be read.
@@ -70,9 +72,9 @@ func (i *Inspection) NoteGap(part string, err error) {
 
 // Objects returns the object and its parts, each once.
 func (i *Inspection) Objects() []client.Object {
-	objects := append([]client.Object{i.Object}, i.Jobs...)
+	objects := slices.Concat([]client.Object{i.Object}, i.Jobs, i.PoolClusters)
 	for _, cluster := range i.Clusters {
-		if cluster.UID != i.Object.GetUID() {
+		if cluster.UID != i.Object.GetUID() && len(i.PoolClusters) == 0 {
 			objects = append(objects, cluster.RayCluster)
 		}
 	}

@@ -6,13 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
+	"github.com/remora-ray/remora/internal/model/pool"
 )
 
-// Kind is one of the four kinds of ray.io.
+// Kind is one of the four kinds of ray.io, or a pool.
 type Kind string
 
 // The kinds.
@@ -21,17 +23,18 @@ const (
 	Job     Kind = rayv1.KindRayJob
 	Service Kind = rayv1.KindRayService
 	CronJob Kind = rayv1.KindRayCronJob
+	Pool    Kind = v1alpha1.KindPool
 )
 
 // Kinds lists them all.
-var Kinds = []Kind{Cluster, Job, Service, CronJob}
+var Kinds = []Kind{Cluster, Job, Service, CronJob, Pool}
 
 // ParseKind reads a kind as people and kubectl write it: job, rayjobs, RayJob, rayjob.ray.io.
 func ParseKind(word string) (Kind, bool) {
-	word = strings.TrimSuffix(strings.ToLower(word), "."+rayv1.GroupVersion.Group)
-	word = "ray" + strings.TrimSuffix(strings.TrimPrefix(word, "ray"), "s")
 	for _, kind := range Kinds {
-		if word == kind.Singular() {
+		name := strings.TrimSuffix(strings.ToLower(word), "."+kind.GroupVersionKind().Group)
+		name = strings.TrimSuffix(strings.TrimPrefix(name, "ray"), "s")
+		if name == kind.Noun() || "ray"+name == kind.Singular() {
 			return kind, true
 		}
 	}
@@ -42,7 +45,20 @@ func ParseKind(word string) (Kind, bool) {
 func (k Kind) Singular() string { return strings.ToLower(string(k)) }
 
 // Noun returns a word such as job.
-func (k Kind) Noun() string { return strings.TrimPrefix(k.Singular(), "ray") }
+func (k Kind) Noun() string {
+	if k == Pool {
+		return "pool"
+	}
+	return strings.TrimPrefix(k.Singular(), "ray")
+}
+
+// GroupVersionKind returns the kind with its API.
+func (k Kind) GroupVersionKind() schema.GroupVersionKind {
+	if k == Pool {
+		return v1alpha1.GroupVersion.WithKind(string(k))
+	}
+	return rayv1.GroupVersion.WithKind(string(k))
+}
 
 // Resource returns a word such as rayjobs.
 func (k Kind) Resource() string { return k.Singular() + "s" }
@@ -56,6 +72,7 @@ var blanks = map[Kind]struct {
 	Job:     {&rayv1.RayJob{}, &rayv1.RayJobList{}},
 	Service: {&rayv1.RayService{}, &rayv1.RayServiceList{}},
 	CronJob: {&rayv1.RayCronJob{}, &rayv1.RayCronJobList{}},
+	Pool:    {&v1alpha1.RayClusterPool{}, &v1alpha1.RayClusterPoolList{}},
 }
 
 // New returns a blank object. The kind must be one of Kinds.
@@ -70,7 +87,7 @@ type Ref struct {
 	Namespace, Name string
 }
 
-// RefOf names an object. The kind is empty unless it is one of the four.
+// RefOf names an object. The kind is empty unless it is one of Kinds.
 func RefOf(object client.Object) Ref {
 	return Ref{fieldsOf(object).kind, object.GetNamespace(), object.GetName()}
 }
@@ -78,9 +95,9 @@ func RefOf(object client.Object) Ref {
 // String returns TYPE/NAME.
 func (r Ref) String() string { return r.Kind.Singular() + "/" + r.Name }
 
-// OwnerOf returns the Ray object that controls this one, or nil.
+// OwnerOf returns the Ray object that this one belongs to, or nil.
 func OwnerOf(object client.Object) *Ref {
-	owner := metav1.GetControllerOfNoCopy(object)
+	owner := pool.Owner(object)
 	if owner == nil || !slices.Contains(Kinds, Kind(owner.Kind)) {
 		return nil
 	}

@@ -11,8 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/kuberay"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/shared/quarantine"
 )
@@ -72,9 +74,11 @@ type Summary struct {
 	Owner *Ref
 	// Clusters names a job's cluster, or a service's active and then its pending one.
 	Clusters []string
+	// Pool names the pool that a job uses, or that made a cluster.
+	Pool string
 }
 
-// Summarize describes an object of any of the four kinds.
+// Summarize describes an object of any of the kinds.
 func Summarize(object client.Object) Summary {
 	s := Summary{
 		Ref:     RefOf(object),
@@ -91,6 +95,8 @@ func Summarize(object client.Object) Summary {
 		s.describeService(object)
 	case *rayv1.RayCronJob:
 		s.describeCronJob(object)
+	case *v1alpha1.RayClusterPool:
+		s.describePool(object)
 	}
 	switch problem := quarantine.Problem(object); {
 	case problem != "":
@@ -114,6 +120,7 @@ func (s *Summary) addResources(cluster *rayv1.RayClusterStatus) {
 
 func (s *Summary) describeCluster(cluster *rayv1.RayCluster) {
 	status := &cluster.Status
+	s.Pool = pool.Of(cluster)
 	if HasCondition(cluster, rayv1.ConditionClusterSuspended) {
 		s.set("Suspended", Paused)
 		return
@@ -138,7 +145,7 @@ func (s *Summary) describeCluster(cluster *rayv1.RayCluster) {
 func (s *Summary) describeJob(job *rayv1.RayJob) {
 	status := &job.Status
 	state := status.JobDeploymentStatus
-	s.Cause = raystatus.Headline(status.Cause)
+	s.Cause, s.Pool = raystatus.Headline(status.Cause), job.Spec.Pool()
 	if status.RayClusterName != "" {
 		s.Clusters = []string{status.RayClusterName}
 	}
@@ -146,6 +153,8 @@ func (s *Summary) describeJob(job *rayv1.RayJob) {
 		s.addResources(&status.RayClusterStatus)
 	}
 	switch {
+	case pool.Waiting(job), state == rayv1.JobDeploymentStatusNew && waitsForSweep(job):
+		s.set(stateQueued, Busy)
 	case state == rayv1.JobDeploymentStatusNew:
 		s.set(StateNew, Busy)
 	case state == rayv1.JobDeploymentStatusInitializing:
@@ -168,6 +177,11 @@ func (s *Summary) describeJob(job *rayv1.RayJob) {
 	default:
 		s.set(string(state), Busy)
 	}
+}
+
+func waitsForSweep(job *rayv1.RayJob) bool {
+	ready := meta.FindStatusCondition(job.Status.Conditions, rayv1.ConditionReady)
+	return ready != nil && ready.Reason == rayv1.ReasonWaitingForSweep
 }
 
 func (s *Summary) describeService(service *rayv1.RayService) {

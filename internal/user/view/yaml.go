@@ -5,8 +5,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
-
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
 // YAML returns an object as a manifest. One that has not been created has no status.
@@ -16,7 +14,7 @@ func YAML(object client.Object) ([]byte, error) {
 		return nil, err
 	}
 	if kind := RefOf(object).Kind; kind != "" {
-		fields["apiVersion"], fields["kind"] = rayv1.GroupVersion.String(), string(kind)
+		fields["apiVersion"], fields["kind"] = kind.GroupVersionKind().ToAPIVersionAndKind()
 	}
 	unstructured.RemoveNestedField(fields, "metadata", "managedFields")
 	if object.GetUID() == "" {
