@@ -35,31 +35,10 @@ var noPodLimit = validate.Limits{MaxPods: math.MaxInt32}
 func Cluster(options ClusterOptions) (*rayv1.RayCluster, error) {
 	b := builder{words: options.Words}
 	cluster := &rayv1.RayCluster{ObjectMeta: b.metadata(&options), Spec: b.clusterSpec(&options)}
+	b.setQueue(&cluster.ObjectMeta, options.Queue)
+	addSecrets(&cluster.Spec, b.envSecrets(options.Secrets))
 	return cluster, b.finish(func() field.ErrorList { return validate.Cluster(cluster, noPodLimit) })
 }
-
-// Job returns the RayJob that the options describe, or a RefusedError that names the field.
-func Job(options JobOptions) (*rayv1.RayJob, error) {
-	b := builder{words: options.Words}
-	job := &rayv1.RayJob{ObjectMeta: b.metadata(&options.ClusterOptions), Spec: rayv1.RayJobSpec{
-		SubmissionMode: rayv1.K8sJobMode, Entrypoint: options.Entrypoint, RuntimeEnvYAML: options.RuntimeEnvYAML,
-	}}
-	if options.Interactive {
-		job.Spec.SubmissionMode = rayv1.InteractiveMode
-	}
-	if options.ExistingCluster != "" {
-		job.Spec.ClusterSelector = map[string]string{rayv1.LabelCluster: options.ExistingCluster}
-	} else {
-		job.Spec.RayClusterSpec = new(b.clusterSpec(&options.ClusterOptions))
-		if !options.KeepCluster {
-			job.Spec.ShutdownAfterJobFinishes, job.Spec.TTLSecondsAfterFinished = true, options.TTLSeconds
-		}
-	}
-	return job, b.finish(func() field.ErrorList { return validate.Job(job, noPodLimit) })
-}
-
-// ValidateJob returns a RefusedError if the operator would find a job invalid.
-func ValidateJob(job *rayv1.RayJob) error { return refusalOf(validate.Job(job, noPodLimit)) }
 
 // ValidateCluster returns a RefusedError if the operator would find a cluster invalid.
 func ValidateCluster(cluster *rayv1.RayCluster) error {
@@ -108,8 +87,8 @@ func (b *builder) metadata(options *ClusterOptions) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name:        options.Name,
 		Namespace:   options.Namespace,
-		Labels:      options.Labels,
-		Annotations: options.Annotations,
+		Labels:      maps.Clone(options.Labels),
+		Annotations: maps.Clone(options.Annotations),
 	}
 }
 
@@ -147,6 +126,9 @@ func (b *builder) clusterSpec(options *ClusterOptions) rayv1.RayClusterSpec {
 		b.errs = append(b.errs, field.NotSupported(field.NewPath("autoscaler", "version"), version, autoscalers))
 	}
 	b.mountBucket(&spec, options.GKE.GCSFuse)
+	b.mountClaims(&spec, options.Volumes)
+	b.addPullSecrets(&spec, options.ImagePullSecrets)
+	b.addTolerations(&spec, options.Tolerations)
 	return spec
 }
 
@@ -164,9 +146,15 @@ func (b *builder) checkImage(rayVersion, image string) {
 	}
 }
 
+func (b *builder) checkName(path *field.Path, name string) {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		b.invalid(path, name, "must be lower-case letters, digits, dashes and dots")
+	}
+}
+
 func (b *builder) setIdentity(spec *rayv1.RayClusterSpec, options *ClusterOptions) {
-	if account := options.ServiceAccount; account != "" && len(validation.IsDNS1123Subdomain(account)) > 0 {
-		b.invalid(field.NewPath("service-account"), account, "must be lower-case letters, digits, dashes and dots")
+	if account := options.ServiceAccount; account != "" {
+		b.checkName(field.NewPath("service-account"), account)
 	}
 	if user := ptr.Deref(options.RunAsUser, 0); user < 0 {
 		b.invalid(field.NewPath("run-as-user"), user, "must not be negative")

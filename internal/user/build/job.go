@@ -38,6 +38,8 @@ func CopyJob(job *rayv1.RayJob) *rayv1.RayJob {
 	again.Spec.JobID, again.Spec.Suspend = "", false
 	maps.DeleteFunc(again.Labels, marksOwnership)
 	maps.DeleteFunc(again.Annotations, marksOwnership)
+	delete(again.Annotations, rayv1.AnnotationStop)
+	delete(again.Annotations, rayv1.AnnotationSubmittedBy)
 	if again.Annotations[annotationFirstRun] == "" {
 		metav1.SetMetaDataAnnotation(&again.ObjectMeta, annotationFirstRun, job.Name)
 	}

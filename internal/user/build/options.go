@@ -3,6 +3,7 @@ package build
 import (
 	"regexp"
 	"strings"
+	"time"
 )
 
 // What a cluster gets unless its options say otherwise.
@@ -54,7 +55,17 @@ type ClusterOptions struct {
 		// Version is v1 or v2, or empty for no autoscaler.
 		Version string `yaml:"version"`
 	} `yaml:"autoscaler"`
-	Head NodeOptions `yaml:"head"`
+	// Secrets become variables. Each is SECRET for all its keys, or VARIABLE=SECRET/KEY. A job's also work on a
+	// pool or an existing cluster.
+	Secrets []string `yaml:"secrets"`
+	// Volumes are mounted in every pod. Each is CLAIM:/PATH, or CLAIM:/PATH:ro.
+	Volumes          []string `yaml:"volumes"`
+	ImagePullSecrets []string `yaml:"image-pull-secrets"`
+	// Tolerations are every pod's. Each is KEY[=VALUE][:EFFECT].
+	Tolerations []string `yaml:"tolerations"`
+	// Queue names a LocalQueue of Kueue's.
+	Queue string      `yaml:"queue"`
+	Head  NodeOptions `yaml:"head"`
 	// WorkerGroups is one default group if nil, and none if empty.
 	WorkerGroups []GroupOptions `yaml:"worker-groups"`
 	GKE          struct {
@@ -86,6 +97,17 @@ type JobOptions struct {
 	RuntimeEnvYAML string
 	// ExistingCluster runs the job there, instead of on a cluster of its own.
 	ExistingCluster string
+	// Pool gives the job a cluster of that RayClusterPool. As with ExistingCluster, what shapes pods is not read.
+	Pool string
+	// Priority orders the jobs that wait for the pool, highest first.
+	Priority int32
+	// Additions are Env and Pip. They go in runtimeEnvYAML, except for an interactive job, whose caller adds them.
+	Additions
+	Retries int32
+	// Deadline bounds each attempt, unless it is 0.
+	Deadline time.Duration
+	// Output is the folder whose files are kept with the run.
+	Output string
 	// KeepCluster leaves the job's own cluster up. Otherwise it goes TTLSeconds after the job's end.
 	KeepCluster bool
 	TTLSeconds  int32
