@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net/http"
-	"path"
 	"time"
 )
 
@@ -86,59 +84,4 @@ func secrets(e *benchEnv) {
 	e.startJobs(1)
 	time.Sleep(5 * time.Second)
 	report("operator_peak_mb_beside_secrets", o.peakMegabytes())
-}
-
-const oneTask = `import ray
-ray.init()
-assert ray.get(ray.remote(lambda: 42).remote()) == 42
-`
-
-// realJob times a small job on real Ray three times.
-func realJob(e *benchEnv) {
-	e.startOperator()
-	spec := e.clusterWithScript(oneTask)
-	var times []float64
-	for i := range 3 {
-		name, start := fmt.Sprint("j", i), time.Now()
-		e.complete(rayObject("RayJob", name, object{"entrypoint": "python " + scriptPath, "rayClusterSpec": spec}))
-		times = append(times, time.Since(start).Seconds())
-		fmt.Printf("#   run %d: %.1f s\n", i+1, times[i])
-		e.deleteJob(name)
-	}
-	report("job_complete_median_s", median(times))
-}
-
-const scriptPath = "/home/ray/job/job.py"
-
-// clusterWithScript returns the spec of a head and a worker of one CPU each, with token auth.
-func (e *benchEnv) clusterWithScript(script string) object {
-	folder, file := path.Split(scriptPath)
-	e.create(corePath(home, "configmaps"), object{"metadata": named("script"), "data": object{file: script}})
-	container := rayContainer("3Gi")
-	container["volumeMounts"] = []object{{"name": "script", "mountPath": folder}}
-	spec := clusterSpec(1, object{
-		"containers": []object{container}, "volumes": []object{{"name": "script", "configMap": named("script")}},
-		"terminationGracePeriodSeconds": 1, // It only shortens the pause between runs.
-	})
-	spec["authOptions"] = object{"mode": "token"}
-	return spec
-}
-
-// complete runs the only job to its end.
-func (e *benchEnv) complete(job object) {
-	e.create(rayPath(home, "rayjobs"), job)
-	await("the job's end", func() bool { return e.jobs.count(hasEnded) == 1 })
-	if e.jobs.count(isComplete) == 0 {
-		check(fmt.Errorf("RayJob %s failed", job["metadata"].(object)["name"]))
-	}
-}
-
-// deleteJob returns once the only job and its pods are gone.
-func (e *benchEnv) deleteJob(name string) {
-	e.call(http.MethodDelete, rayPath(home, "rayjobs/"+name), nil, nil)
-	await("the job to go", func() bool { return e.jobs.size()+e.pods.size() == 0 })
-}
-
-func hasEnded(job *summary) bool {
-	return isComplete(job) || job.Status.JobDeploymentStatus == "Failed"
 }

@@ -32,6 +32,7 @@ var scenarios = map[string]func(*benchEnv){
 	"secrets":      secrets,
 	"failover":     failover,
 	"job":          realJob,
+	"pool":         warmPool,
 
 	"history-tasks": historyTasks,
 	"history-nodes": historyNodes,

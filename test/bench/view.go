@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 )
@@ -13,11 +14,17 @@ type summary struct {
 	Metadata struct {
 		Namespace, Name, ResourceVersion string
 		Labels                           struct {
-			Cluster string `json:"ray.io/cluster"`
+			Cluster  string `json:"ray.io/cluster"`
+			NodeType string `json:"ray.io/node-type"`
 		}
 	}
-	Status struct{ State, JobStatus, JobDeploymentStatus string }
+	Status struct {
+		State, JobStatus, JobDeploymentStatus, JobID, RayClusterName, Phase, PodIP string
+		Conditions                                                                 []condition
+	}
 }
+
+type condition struct{ Type, Status string }
 
 // A view holds the latest summary of each object of one kind. No scenario uses a name in two namespaces.
 type view struct {
@@ -86,6 +93,24 @@ func (v *view) count(match func(*summary) bool) (n int) {
 		}
 	}
 	return n
+}
+
+// find returns any object that matches, or nil.
+func (v *view) find(match func(*summary) bool) *summary {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, o := range v.objects {
+		if match(o) {
+			return o
+		}
+	}
+	return nil
+}
+
+func isHead(pod *summary) bool { return pod.Metadata.Labels.NodeType == "head" }
+
+func isReadyPod(pod *summary) bool {
+	return slices.Contains(pod.Status.Conditions, condition{"Ready", "True"})
 }
 
 func isReady(cluster *summary) bool { return cluster.Status.State == "ready" }
