@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"cmp"
+
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/remora-ray/remora/internal/controller/kube"
@@ -15,8 +17,9 @@ func addRayWatcher(
 ) (*raywatch.Watcher, error) {
 	lookup := raywatch.Lookup{Cache: mgr.GetCache(), Pods: pods.Of, Live: mgr.GetAPIReader()}
 	options := raywatch.Options{
-		Resolve: lookup.Resolve, ReadToken: lookup.ReadToken,
-		Interval: s.RayCalls.Interval, Timeouts: s.RayCalls.Timeouts, Fenced: lease.expired,
+		Resolve: lookup.Resolve, ReadToken: lookup.ReadToken, ReadSecret: lookup.ReadSecret,
+		IntakeURL: cmp.Or(s.HistoryIntakeURL, s.Manifest.HistoryIntakeURL()),
+		Interval:  s.RayCalls.Interval, Timeouts: s.RayCalls.Timeouts, Fenced: lease.expired,
 	}
 	if s.Manifest.CallsThroughAPIServer {
 		var err error

@@ -13,17 +13,24 @@ import (
 // logTries is how often a log is requested. Its node may be gone for good.
 const logTries = 2
 
+// quickPolls says how many polls a job gets in each interval, until it has an age.
+var quickPolls = []struct {
+	age   time.Duration
+	polls int
+}{{5 * time.Second, 10}, {10 * time.Second, 5}, {20 * time.Second, 2}}
+
 var jobQuery = query[rayquery.JobWant, rayquery.JobAnswer]{
 	key:     func(w rayquery.JobWant) watchKey { return watchKey{w.Cluster.UID, w.ID} },
 	after:   func(w rayquery.JobWant) time.Time { return w.After },
 	contact: func(a rayquery.JobAnswer) rayquery.Contact { return a.Contact },
 	sameWant: func(a, b rayquery.JobWant) bool {
 		return a.Cluster == b.Cluster && (a.Submit == nil) == (b.Submit == nil) &&
-			a.Session == b.Session && a.Stop == b.Stop && a.LogLines == b.LogLines
+			a.Extras == b.Extras && a.Session == b.Session && a.Stop == b.Stop && a.LogLines == b.LogLines
 	},
 	sameAnswer: func(a, b rayquery.JobAnswer) bool {
 		return sameContact(a.Contact, b.Contact) && reflect.DeepEqual(a.Job, b.Job) && a.Seen == b.Seen &&
-			a.Rejection == b.Rejection && a.StopAccepted == b.StopAccepted && a.LogDone == b.LogDone && a.Log == b.Log
+			a.Rejection == b.Rejection && a.Preparation == b.Preparation && a.StopAccepted == b.StopAccepted &&
+			a.LogDone == b.LogDone && a.Log == b.Log
 	},
 	newPoller: func(w *Watcher) poller[rayquery.JobWant, rayquery.JobAnswer] {
 		return &jobPoller{dashboard: w.newDashboard()}
@@ -37,7 +44,12 @@ type jobPoller struct {
 	// submittedTo is the session that a submission was sent to. Even one that seemed to fail may
 	// have run there, and only that session can tell.
 	submittedTo *string
+	submittedAt time.Time
 	logFailures int
+
+	preparation *preparation
+	// env is known once the job's Secrets have been read.
+	env *environment
 }
 
 func (p *jobPoller) poll(ctx context.Context, w *watch[rayquery.JobWant, rayquery.JobAnswer]) time.Duration {
@@ -49,9 +61,14 @@ func (p *jobPoller) poll(ctx context.Context, w *watch[rayquery.JobWant, rayquer
 	p.connect(want.Cluster)
 	p.head.jobs.join(p.polled)
 	sent, err := p.readInTurn(ctx, want, &answer)
+	// The read may have been slow, and the reconciler may have changed its mind.
+	latest, _ := w.state()
+	if p.preparation != nil && (!p.maySubmit(latest, answer) || !p.preparation.serves(latest, answer.Session)) {
+		p.dropPreparation()
+		answer.Preparation.Waiting = ""
+	}
 	if err == nil {
-		// The read may have been slow, and the reconciler may have changed its mind.
-		want, _ = w.state()
+		want = latest
 		err = p.act(ctx, want, &answer)
 	}
 	if ctx.Err() != nil {
@@ -59,6 +76,7 @@ func (p *jobPoller) poll(ctx context.Context, w *watch[rayquery.JobWant, rayquer
 	}
 	p.record(&answer.Contact, sent, err)
 	p.fetchLog(ctx, want, &answer, err == nil)
+	p.maskSecrets(ctx, want.Extras, &answer)
 	w.publish(answer)
 
 	if answer.Ended() && (want.LogLines == 0 || answer.LogDone) && err == nil {
@@ -66,10 +84,25 @@ func (p *jobPoller) poll(ctx context.Context, w *watch[rayquery.JobWant, rayquer
 		p.client.Close()
 		return 0
 	}
-	return p.head.jobs.schedule(p.polled, answer.Job, p.inOutage)
+	period := p.head.jobs.schedule(p.polled, answer.Job, p.inOutage)
+	if want.YoungSince.IsZero() || answer.Job == nil || err != nil {
+		return period
+	}
+	return quicken(period, min(time.Since(want.YoungSince), time.Since(p.submittedAt)))
+}
+
+// quicken shortens the period of a young job, which would else spend much of its life waiting to be noticed.
+func quicken(period, age time.Duration) time.Duration {
+	for _, quick := range quickPolls {
+		if age < quick.age {
+			return period / time.Duration(quick.polls)
+		}
+	}
+	return period
 }
 
 func (p *jobPoller) close() {
+	p.dropPreparation()
 	if p.polled != nil {
 		p.head.jobs.leave(p.polled)
 	}
@@ -143,7 +176,7 @@ func (p *jobPoller) act(ctx context.Context, want rayquery.JobWant, answer *rayq
 		err := p.client.Stop(ctx, want.ID)
 		answer.StopAccepted = err == nil
 		return err
-	case p.maySubmit(want, *answer):
+	case p.maySubmit(want, *answer) && p.prepared(ctx, want, answer):
 		return p.submit(ctx, want, answer)
 	}
 	return nil
@@ -151,14 +184,40 @@ func (p *jobPoller) act(ctx context.Context, want rayquery.JobWant, answer *rayq
 
 func (p *jobPoller) maySubmit(want rayquery.JobWant, answer rayquery.JobAnswer) bool {
 	return want.Submit != nil && !want.Stop && !answer.Seen && answer.Rejection == "" &&
-		(want.Session == "" || want.Session == answer.Session) &&
+		answer.Preparation.Failure == "" && (want.Session == "" || want.Session == answer.Session) &&
 		(p.submittedTo == nil || *p.submittedTo == answer.Session)
+}
+
+// prepared reports whether the submission's Extras are ready, and else sees to them without waiting.
+func (p *jobPoller) prepared(ctx context.Context, want rayquery.JobWant, answer *rayquery.JobAnswer) bool {
+	if want.Extras == (rayquery.Extras{}) {
+		return true
+	}
+	if p.preparation == nil {
+		p.preparation = startPreparation(ctx, p.options, want, answer.Session, p.polled.wake)
+		return false
+	}
+	var env *environment
+	if answer.Preparation, env = p.preparation.progress(); env != nil {
+		p.env = env
+	}
+	return env != nil
+}
+
+func (p *jobPoller) dropPreparation() {
+	if p.preparation != nil {
+		p.preparation.cancel()
+		p.preparation = nil
+	}
 }
 
 func (p *jobPoller) submit(ctx context.Context, want rayquery.JobWant, answer *rayquery.JobAnswer) error {
 	submission := *want.Submit
 	submission.ID = want.ID
-	p.submittedTo = new(answer.Session)
+	if p.preparation != nil {
+		submission.RuntimeEnv = p.env.json
+	}
+	p.submittedTo, p.submittedAt = new(answer.Session), time.Now()
 	switch err := p.client.Submit(ctx, submission); ray.KindOf(err) {
 	case "", ray.AlreadyExists:
 		// The "unknown" that allowed this no longer holds. Beside Seen it would read as a job that Ray lost.

@@ -74,10 +74,15 @@ func podIP(head *corev1.Pod, service *corev1.Service) string {
 // ReadToken reads a cluster's token from where its spec has it.
 func (l Lookup) ReadToken(ctx context.Context, cluster rayquery.Cluster) (string, error) {
 	return cluster.Token.Read(func(name string) (map[string][]byte, error) {
-		var secret corev1.Secret
-		err := l.Live.Get(ctx, types.NamespacedName{Namespace: cluster.Namespace, Name: name}, &secret)
-		return secret.Data, err
+		return l.ReadSecret(ctx, cluster.Namespace, name)
 	})
+}
+
+// ReadSecret returns a Secret's data.
+func (l Lookup) ReadSecret(ctx context.Context, namespace, name string) (map[string][]byte, error) {
+	var secret corev1.Secret
+	err := l.Live.Get(ctx, types.NamespacedName{Namespace: namespace, Name: name}, &secret)
+	return secret.Data, err
 }
 
 // servicePort returns 0 if there is no Service, or it does not offer the dashboard.

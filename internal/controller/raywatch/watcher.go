@@ -5,6 +5,7 @@
 //
 // watcher.go has the methods that controllers call, and registry.go and watch.go run the watches. Each kind
 // of watch has a file with its query and poller: job.go, serve.go, proxy.go, activity.go and access.go.
+// prepare.go gets a submission's Secrets and packages ready, with secrets.go and deliver.go.
 //
 // The wants and answers, in package rayquery, are plain data.
 // Their pointers and maps are shared: do not change them.
@@ -32,6 +33,10 @@ type Options struct {
 	Resolve func(context.Context, rayquery.Cluster) (string, error)
 	// ReadToken returns a cluster's token.
 	ReadToken func(context.Context, rayquery.Cluster) (string, error)
+	// ReadSecret returns the data of a Secret that a job names.
+	ReadSecret func(ctx context.Context, namespace, name string) (map[string][]byte, error)
+	// IntakeURL is where the server takes requests to deliver packages, or empty if there is no server.
+	IntakeURL string
 	// APIServer, if set, carries every call through its proxy.
 	APIServer *apiproxy.Proxy
 	// Interval is the time between polls: 1 s by default, or 2 s through the API server.
@@ -39,7 +44,7 @@ type Options struct {
 	Timeouts ray.Timeouts
 	// Fenced reports whether Ray may only be read, as another process may be leading.
 	Fenced func() bool
-	// Dial replaces the network's dialler on the direct route.
+	// Dial replaces the network's dialler on the direct route, and to the server.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 

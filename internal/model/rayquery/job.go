@@ -13,6 +13,8 @@ type JobWant struct {
 	// Submit is sent, under ID, only straight after Ray has said that it does not know the job.
 	// It is never sent once Ray has accepted or shown the job, to a second session, or along with Stop.
 	Submit *ray.Submission
+	// Extras are made ready before Submit is sent. Their Secrets are masked in the answer, whoever has submitted.
+	Extras Extras
 	// Session, if set, is the only session that Submit may go to.
 	Session string
 	// Stop is sent while Ray shows the job unfinished, until Ray accepts it.
@@ -22,6 +24,8 @@ type JobWant struct {
 	// After requests a try that is sent at or after this moment, past or future. The owner is woken
 	// when that try ends, even if nothing changed, so a moment that moves with the clock would loop.
 	After time.Time
+	// YoungSince, if set, asks for quicker polls for a while after that moment, or after Submit is sent.
+	YoungSince time.Time
 }
 
 // JobAnswer is what is known of one job. A submission or stop that fails makes its try a failed one.
@@ -33,6 +37,7 @@ type JobAnswer struct {
 	Seen bool
 	// Rejection is Ray's reason for refusing the submission, which is not sent again.
 	Rejection    string
+	Preparation  Preparation
 	StopAccepted bool
 	// Log is the end of the log once LogDone is true. It is empty if the log could not be had.
 	Log     string
