@@ -191,6 +191,17 @@ linters:
             - github.com/remora-ray/remora/internal/shared
           deny:
             - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
+        rayclusterpool:
+          files: ["**/internal/controller/rayclusterpool/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/remora-ray/remora/internal/controller/rayclusterpool/plan
+            - github.com/remora-ray/remora/internal/controller/kube
+            - github.com/remora-ray/remora/internal/controller/raywatch
+            - github.com/remora-ray/remora/internal/model
+            - github.com/remora-ray/remora/internal/shared
+          deny:
+            - {pkg: github.com/remora-ray/remora/internal, desc: see internal/README.md}
         controller-support:
           files: ["**/internal/controller/{kube,metrics,raywatch,webhook}/**", "!$test"]
           list-mode: lax

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/model/raypod"
@@ -42,6 +43,9 @@ func cacheOptions(s *config.Settings) cache.Options {
 		add(kind, nil)
 	}
 	add(&corev1.Pod{}, raypod.Strip)
+	if s.Pools {
+		add(&v1alpha1.RayClusterPool{}, nil)
+	}
 	if s.Manifest.Routes {
 		add(kube.Untyped(manifest.RouteKind), nil)
 	}

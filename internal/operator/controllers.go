@@ -12,6 +12,8 @@ import (
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/raycluster"
 	clusterplan "github.com/remora-ray/remora/internal/controller/raycluster/plan"
+	"github.com/remora-ray/remora/internal/controller/rayclusterpool"
+	poolplan "github.com/remora-ray/remora/internal/controller/rayclusterpool/plan"
 	"github.com/remora-ray/remora/internal/controller/raycronjob"
 	cronplan "github.com/remora-ray/remora/internal/controller/raycronjob/plan"
 	"github.com/remora-ray/remora/internal/controller/rayjob"
@@ -42,6 +44,11 @@ func addControllers(ctx context.Context, mgr manager.Manager, s *config.Settings
 	if err != nil {
 		return fmt.Errorf("set up RayJobs and RayCronJobs: %w", err)
 	}
+	if s.Pools {
+		if err := rayclusterpool.Setup(ctx, mgr, poolplan.Settings{Limits: s.Limits}); err != nil {
+			return fmt.Errorf("set up RayClusterPools: %w", err)
+		}
+	}
 	if err := rayservice.Setup(ctx, mgr, pods, watcher, flusher, serviceSettings(s)); err != nil {
 		return fmt.Errorf("set up RayServices: %w", err)
 	}
@@ -63,6 +70,7 @@ func jobSettings(s *config.Settings) jobplan.Settings {
 		Manifest:          s.Manifest,
 		Limits:            s.Limits,
 		Scheduler:         s.Scheduler,
+		Pools:             s.Pools,
 		EntrypointShell:   s.EntrypointShell,
 		SidecarRestart:    s.Gates[config.GateSidecarRestart],
 		DeleteAfterFinish: s.DeleteFinishedJobs,

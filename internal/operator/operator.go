@@ -21,6 +21,7 @@ import (
 	webhookserver "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/metrics"
 	"github.com/remora-ray/remora/internal/operator/config"
@@ -66,12 +67,16 @@ func newManager(ctx context.Context, s *config.Settings, pods *kube.PodIndex, le
 	if err == nil {
 		err = validateCluster(ctx, connection.api, s)
 	}
+	if err == nil {
+		s.Pools, err = servesPools(ctx, connection.api)
+	}
 	if err != nil {
 		return nil, err
 	}
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(rayv1.AddToScheme, corev1.AddToScheme, batchv1.AddToScheme,
-		discoveryv1.AddToScheme, networkingv1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(rayv1.AddToScheme, v1alpha1.AddToScheme, corev1.AddToScheme,
+		batchv1.AddToScheme, discoveryv1.AddToScheme, networkingv1.AddToScheme, policyv1.AddToScheme,
+		rbacv1.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/operator/config"
 	"github.com/remora-ray/remora/internal/shared/crds"
 	"github.com/remora-ray/remora/internal/shared/version"
@@ -40,6 +41,15 @@ func validateCluster(ctx context.Context, api *rest.Config, s *config.Settings) 
 		}
 	}
 	return validateCRDs(ctx, api)
+}
+
+// servesPools lets all else work without that CRD, which Helm does not add when it upgrades a release.
+func servesPools(ctx context.Context, api *rest.Config) (bool, error) {
+	installed, err := serves(api, v1alpha1.GroupVersion.String(), v1alpha1.KindPool)
+	if err == nil && !installed {
+		log.FromContext(ctx).Info("Warning: pools are off until a restart, as their CRD is missing: " + crdRemedy)
+	}
+	return installed, err
 }
 
 func validateCRDs(ctx context.Context, api *rest.Config) error {

@@ -165,6 +165,26 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - remora.ray.io
+  resources:
+  - rayclusterpools
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - remora.ray.io
+  resources:
+  - rayclusterpools/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - remora.ray.io
+  resources:
+  - rayclusterpools/status
+  verbs:
+  - patch
+- apiGroups:
   - route.openshift.io
   resources:
   - routes

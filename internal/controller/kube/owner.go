@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/change"
 )
 
@@ -29,7 +30,11 @@ var statusesNotStored = promauto.With(metrics.Registry).NewCounterVec(prometheus
 }, []string{"crd"})
 
 func crdName(object client.Object) string {
-	return strings.ToLower(change.Kind(object)) + "s." + rayv1.GroupVersion.Group
+	kind, group := change.Kind(object), rayv1.GroupVersion.Group
+	if kind == v1alpha1.KindPool {
+		group = v1alpha1.GroupVersion.Group
+	}
+	return strings.ToLower(kind) + "s." + group
 }
 
 // WriteStatus replaces owner's status, unless owner has changed since it was read, and then

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 )
 
@@ -27,7 +28,8 @@ var (
 // people's objects out of the operator's memory.
 func CacheSelector(kind client.Object) labels.Selector {
 	switch kind.(type) {
-	case *rayv1.RayCluster, *rayv1.RayJob, *rayv1.RayService, *rayv1.RayCronJob, *corev1.LimitRange:
+	case *rayv1.RayCluster, *rayv1.RayJob, *rayv1.RayService, *rayv1.RayCronJob, *v1alpha1.RayClusterPool,
+		*corev1.LimitRange:
 		return labels.Everything()
 	case *networkingv1.NetworkPolicy:
 		return labels.Everything() // Other people's decide whether one of ours would open a pod.

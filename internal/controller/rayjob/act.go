@@ -62,7 +62,8 @@ func (c *controller) writeAndPublish(ctx context.Context, job *rayv1.RayJob, p p
 
 // advances reports whether a new status lets the next step follow at once.
 func advances(from, to *rayv1.RayJobStatus) bool {
-	return from.JobDeploymentStatus != to.JobDeploymentStatus || !equality.Semantic.DeepEqual(from.Head, to.Head)
+	return from.JobDeploymentStatus != to.JobDeploymentStatus || from.RayClusterName != to.RayClusterName ||
+		!equality.Semantic.DeepEqual(from.Head, to.Head)
 }
 
 // writeCheckpoint also adds the finalizer, which saves a new job one write.

@@ -3,8 +3,6 @@ package rayjob
 import (
 	"context"
 	"errors"
-	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,15 +10,15 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/restore"
@@ -37,7 +35,7 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (plan.Snaps
 	// Each may use what those before it have read.
 	for _, read := range []func(context.Context, *rayv1.RayJob, *plan.Snapshot) error{
 		c.readGang, c.readCluster, c.readSubmitter, c.readJobsWithSameID,
-		c.readReplacement, c.readAllClusters, c.readService,
+		c.readReplacement, c.readAllClusters, c.readService, c.readPool, c.readSweep,
 	} {
 		if err := read(ctx, job, &snapshot); err != nil {
 			return snapshot, err
@@ -126,7 +124,7 @@ func (c *controller) readSubmitter(ctx context.Context, job *rayv1.RayJob, snaps
 
 // readPodRefusal reads what only a Job's events say. It improves a message, so its failure fails no reconcile.
 func (c *controller) readPodRefusal(ctx context.Context, submitter *batchv1.Job, pods []*corev1.Pod) string {
-	events, err := list[*corev1.Event](ctx, c.kube.Live, &corev1.EventList{}, submitter.Namespace,
+	events, err := kube.List[*corev1.Event](ctx, c.kube.Live, &corev1.EventList{}, submitter.Namespace,
 		client.MatchingFields{"involvedObject.uid": string(submitter.UID), "reason": "FailedCreate"})
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot read a Job's events", "job", submitter.Name)
@@ -156,7 +154,7 @@ func (c *controller) readReplacement(ctx context.Context, job *rayv1.RayJob, sna
 
 // readAllClusters also finds those that a restore has left, which the status need not name.
 func (c *controller) readAllClusters(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
-	snapshot.Clusters, err = list[*rayv1.RayCluster](ctx, c.kube.Cache, &rayv1.RayClusterList{}, job.Namespace,
+	snapshot.Clusters, err = kube.List[*rayv1.RayCluster](ctx, c.kube.Cache, &rayv1.RayClusterList{}, job.Namespace,
 		client.MatchingFields{indexJob: job.Name})
 	for _, cluster := range snapshot.Clusters {
 		if restore.HasOrphanedPods(cluster, c.pods.Of(job.Namespace, cluster.Name)) {
@@ -180,29 +178,39 @@ func (c *controller) readService(ctx context.Context, job *rayv1.RayJob, snapsho
 	return err
 }
 
-// list returns objects that it shares with the cache, and that must not be changed.
-func list[T client.Object](
-	ctx context.Context, reader client.Reader, into client.ObjectList, namespace string, options ...client.ListOption,
-) (objects []T, err error) {
-	options = append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
-	if err := reader.List(ctx, into, options...); err != nil {
-		return nil, fmt.Errorf("list %ss: %w", reflect.TypeFor[T]().Elem().Name(), err)
-	}
-	err = meta.EachListItem(into, func(object runtime.Object) error {
-		objects = append(objects, object.(T))
+func (c *controller) readPool(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) error {
+	name := pool.UsedBy(job)
+	if name == "" || snapshot.Cluster != nil || !c.settings.Pools {
 		return nil
-	})
-	return objects, err
+	}
+	jobs, err := c.listJobs(ctx, job.Namespace, indexPool, name)
+	if err != nil {
+		return err
+	}
+	snapshot.Place = pool.Place(job, jobs)
+	snapshot.Pool, err = kube.Get[v1alpha1.RayClusterPool](ctx, c.kube.Cache, job.Namespace, name)
+	if unreadable, ok := errors.AsType[*kube.UnreadableError](err); ok { // Its status says so.
+		snapshot.Pool, _ = unreadable.Object.(*v1alpha1.RayClusterPool)
+		return nil
+	}
+	return err
+}
+
+func (c *controller) readSweep(ctx context.Context, job *rayv1.RayJob, snapshot *plan.Snapshot) (err error) {
+	if sweep := plan.SweepOf(job); sweep != "" && !plan.HoldsSweepPlace(job) {
+		snapshot.Sweep, err = c.listJobs(ctx, job.Namespace, indexSweep, sweep)
+	}
+	return err
 }
 
 func (c *controller) listJobs(ctx context.Context, namespace, index, key string) ([]*rayv1.RayJob, error) {
-	return list[*rayv1.RayJob](ctx, c.kube.Cache, &rayv1.RayJobList{}, namespace, client.MatchingFields{index: key})
+	return kube.List[*rayv1.RayJob](ctx, c.kube.Cache, &rayv1.RayJobList{}, namespace, client.MatchingFields{index: key})
 }
 
 func listPods(
 	ctx context.Context, reader client.Reader, namespace string, options ...client.ListOption,
 ) ([]*corev1.Pod, error) {
-	pods, err := list[*corev1.Pod](ctx, reader, &corev1.PodList{}, namespace, options...)
+	pods, err := kube.List[*corev1.Pod](ctx, reader, &corev1.PodList{}, namespace, options...)
 	return byName(pods), err
 }
 

@@ -16,8 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/controller/kube"
 	"github.com/remora-ray/remora/internal/controller/rayjob/plan"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
@@ -27,25 +29,19 @@ const (
 	indexClaimedID = "rayjob.claimed-id"
 	// indexJob lists a cluster or a submitter's pod under its RayJob's name.
 	indexJob = "rayjob.name"
+	// indexPool and indexSweep list an unfinished RayJob under those names.
+	indexPool, indexSweep = "rayjob.pool", "rayjob.sweep"
 )
 
 func addIndexes(ctx context.Context, main, submitters client.FieldIndexer) error {
 	return errors.Join(
-		main.IndexField(ctx, &rayv1.RayJob{}, indexCluster, indexBy(clusterOfJob)),
-		main.IndexField(ctx, &rayv1.RayJob{}, indexClaimedID, indexBy(plan.ClaimedID)),
-		main.IndexField(ctx, &rayv1.RayCluster{}, indexJob, indexBy(jobNameOf)),
-		submitters.IndexField(ctx, &corev1.Pod{}, indexJob, indexBy(jobNameOf)),
+		main.IndexField(ctx, &rayv1.RayJob{}, indexCluster, kube.IndexBy(clusterOfJob)),
+		main.IndexField(ctx, &rayv1.RayJob{}, indexClaimedID, kube.IndexBy(plan.ClaimedID)),
+		main.IndexField(ctx, &rayv1.RayJob{}, indexPool, kube.IndexBy(pool.UsedBy)),
+		main.IndexField(ctx, &rayv1.RayJob{}, indexSweep, kube.IndexBy(plan.SweepOf)),
+		main.IndexField(ctx, &rayv1.RayCluster{}, indexJob, kube.IndexBy(jobNameOf)),
+		submitters.IndexField(ctx, &corev1.Pod{}, indexJob, kube.IndexBy(jobNameOf)),
 	)
-}
-
-// indexBy lists an object under one key, unless that is empty.
-func indexBy[T client.Object](keyOf func(T) string) client.IndexerFunc {
-	return func(object client.Object) []string {
-		if key := keyOf(object.(T)); key != "" {
-			return []string{key}
-		}
-		return nil
-	}
 }
 
 // clusterOfJob leaves out the jobs that are done with a shared cluster. That may have thousands of
@@ -70,9 +66,13 @@ func (c *controller) addWatches(b *builder.Builder, submitters cache.Cache) *bui
 	if c.settings.Scheduler != nil {
 		kube.OwnsUntyped(b, c.settings.Scheduler.Kinds())
 	}
+	if c.settings.Pools {
+		b.Watches(&v1alpha1.RayClusterPool{}, onChange(c.wakeJobsOfPool))
+	}
 	children := handler.EnqueueRequestsFromMapFunc(jobOfChild[client.Object])
 	submitterPods := handler.TypedEnqueueRequestsFromMapFunc(jobOfChild[*corev1.Pod])
 	return b.For(&rayv1.RayJob{}).
+		Watches(&rayv1.RayJob{}, onChange(c.wakeJobsBehind)).
 		Watches(&corev1.Service{}, children).
 		Watches(&batchv1.Job{}, children).
 		Watches(&rayv1.RayCluster{}, children).

@@ -11,6 +11,14 @@ import (
 	"github.com/remora-ray/remora/internal/model/rayspec"
 )
 
+// UsedBy names the pool of an unfinished job, if it has one.
+func UsedBy(job *rayv1.RayJob) string {
+	if job.Status.JobDeploymentStatus.Finished() {
+		return ""
+	}
+	return job.Spec.Pool()
+}
+
 // Waiting reports whether a job is in its pool's queue.
 func Waiting(job *rayv1.RayJob) bool {
 	status := &job.Status
@@ -18,7 +26,8 @@ func Waiting(job *rayv1.RayJob) bool {
 		return false
 	}
 	ready := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady)
-	invalid := ready != nil && (ready.Reason == rayv1.ReasonInvalidJobSpec || ready.Reason == rayv1.ReasonInvalidJobMetadata)
+	invalid := ready != nil &&
+		(ready.Reason == rayv1.ReasonInvalidJobSpec || ready.Reason == rayv1.ReasonInvalidJobMetadata)
 	return job.Spec.Pool() != "" && rayspec.WantsToRun(job) && !invalid
 }
 

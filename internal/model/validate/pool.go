@@ -39,6 +39,8 @@ func Pool(pool *v1alpha1.RayClusterPool, limits Limits) field.ErrorList {
 	if options := cluster.GcsFaultToleranceOptions; options != nil {
 		f.forbidIf(options.ExternalStorageNamespace != "",
 			path.Child("gcsFaultToleranceOptions", "externalStorageNamespace"), shared)
+		f.forbidIf(options.Storage != nil && options.Storage.ClaimName != "",
+			path.Child("gcsFaultToleranceOptions", "storage", "claimName"), shared)
 	}
 	if len(problems) == 0 {
 		f.validateClusterForJobs(cluster, path)

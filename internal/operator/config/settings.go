@@ -51,6 +51,9 @@ type Settings struct {
 	// HistoryIntakeURL, if set, is where flushes go in place of the history server's Service.
 	HistoryIntakeURL string
 
+	// Pools is set at the start, if the CRD of RayClusterPools is installed.
+	Pools bool
+
 	// Scheduler is the batch scheduler, or nil.
 	Scheduler      gang.Scheduler
 	impliesVolcano bool

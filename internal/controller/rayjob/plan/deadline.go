@@ -54,15 +54,19 @@ func (in *inputs) outOfTime(reason, field string, seconds int32) *failure {
 	return &failure{reason, message}
 }
 
-// interrupted reports whether the attempt is suspended or out of time.
+// interrupted reports whether the attempt is stopped, suspended or out of time.
 func (in *inputs) interrupted() bool {
-	return in.job.Spec.SuspendApplies() || in.missedDeadline() != nil
+	return in.stopRequested() || in.job.Spec.SuspendApplies() || in.missedDeadline() != nil
 }
 
 // planInterruption ends an interrupted attempt that is not Running yet.
 func (in *inputs) planInterruption() step {
-	if in.job.Spec.SuspendApplies() {
+	switch {
+	case in.stopRequested():
+		return in.planStopped()
+	case in.job.Spec.SuspendApplies():
 		return in.planSuspension()
+	default:
+		return in.planFailure(in.missedDeadline())
 	}
-	return in.planFailure(in.missedDeadline())
 }

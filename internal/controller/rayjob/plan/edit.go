@@ -34,6 +34,9 @@ var replacingCluster = raystatus.Waiting("ReplacingCluster", "waiting for the ol
 func digests(spec *rayv1.RayJobSpec) map[string]string {
 	source, mode := sourceOf(spec), specMode(spec)
 	fields := map[string]any{fieldSelector: source.fixedName, fieldCluster: source.template, fieldMode: spec.Mode()}
+	if spec.Pool() != "" {
+		fields[fieldSelector] = spec.ClusterSelector
+	}
 	if !mode.userSubmits {
 		maps.Copy(fields, map[string]any{
 			fieldID:               spec.JobID,

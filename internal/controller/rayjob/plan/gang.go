@@ -13,6 +13,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/gang"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
@@ -52,13 +53,17 @@ func (in *inputs) addGang(s step) step {
 // gang returns the pods that the job wants now, or nil to leave its group as it is. cluster is the
 // one that is about to be created, or nil.
 func (in *inputs) gang(cluster *rayv1.RayCluster) (members *gang.Gang) {
-	if own := in.ownCluster; own != nil && own.DeletionTimestamp == nil && !ptr.Deref(own.Spec.Suspend, false) {
+	own := in.ownCluster
+	if own != nil && pool.Of(own) != "" {
+		own = nil // It has a group of its own, from before the claim.
+	}
+	if own != nil && own.DeletionTimestamp == nil && !ptr.Deref(own.Spec.Suspend, false) {
 		cluster = cmp.Or(cluster, own)
 	}
 	state := in.stored.JobDeploymentStatus
 	submits := state == rayv1.JobDeploymentStatusInitializing || state == rayv1.JobDeploymentStatusRunning
 
-	switch foreignCluster := in.Cluster != in.ownCluster; {
+	switch foreignCluster := in.Cluster != own; {
 	case cluster != nil && len(validate.Cluster(cluster, in.settings.Limits)) > 0:
 		return nil
 	case cluster != nil:

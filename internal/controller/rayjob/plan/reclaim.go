@@ -12,6 +12,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/dependent"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/restore"
 )
@@ -44,8 +45,9 @@ func (in *inputs) clusterOrphaned() bool {
 // after a restore: otherwise a user has kept it from an earlier job of this name.
 func (in *inputs) jobClusters() []*rayv1.RayCluster {
 	clusters := filter(in.Clusters, func(cluster *rayv1.RayCluster) bool {
-		ours := metav1.IsControlledBy(cluster, in.job) || in.leftByRestore(cluster)
-		return ours && restore.GeneratedFor(in.job, cluster.Name) && cluster.Name != in.source.fixedName
+		ours := pool.BelongsTo(cluster, in.job) || in.leftByRestore(cluster)
+		generated := restore.GeneratedFor(in.job, cluster.Name) || pool.Of(cluster) != ""
+		return ours && generated && cluster.Name != in.source.fixedName
 	})
 	slices.SortFunc(clusters, func(a, b *rayv1.RayCluster) int {
 		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
@@ -54,10 +56,13 @@ func (in *inputs) jobClusters() []*rayv1.RayCluster {
 }
 
 // surplusClusters returns the job's clusters that its stored status does not name. While the spec is
-// invalid, nothing could replace them, and they stay.
+// invalid, nothing could replace them, and they stay, unless other jobs wait for their places in a pool.
 func (in *inputs) surplusClusters() []*rayv1.RayCluster {
 	current := in.stored.RayClusterName
-	if in.specBlocker != nil && current == "" {
+	if claimed := in.newClaim(); claimed != nil {
+		current = claimed.Name
+	}
+	if in.specBlocker != nil && current == "" && in.job.Spec.Pool() == "" {
 		return nil
 	}
 	return filter(in.jobClusters(), func(cluster *rayv1.RayCluster) bool { return cluster.Name != current })
@@ -103,6 +108,9 @@ func (in *inputs) planOrphanedCluster() step {
 	if in.wouldRunAgain() {
 		deletion := change.Delete(in.Cluster).Because("its sidecar would run the finished job again")
 		return in.onceSettled(in.Cluster, writeStep(deletion))
+	}
+	if pool.Of(in.Cluster) != "" {
+		return in.onceSettled(in.Cluster, confirmedWriteStep(change.Update(in.Cluster, pool.Claimed(in.Cluster, in.job))))
 	}
 	return in.onceSettled(in.Cluster, in.planAdoption(in.Cluster))
 }

@@ -36,7 +36,9 @@ func (in *inputs) savedCheckpoint() (saved checkpoint, restored bool) {
 func (in *inputs) statusLost() bool {
 	status := in.draft
 	if status.RayClusterName == "" {
-		return status.JobDeploymentStatus == rayv1.JobDeploymentStatusNew && (in.restored || in.checkpoint.Name != "")
+		// A job that waits for its sweep is New too, but has a cause.
+		return status.JobDeploymentStatus == rayv1.JobDeploymentStatusNew && status.Cause == "" &&
+			(in.restored || in.checkpoint.Name != "")
 	}
 	beganBefore := status.StartTime != nil && !status.StartTime.After(in.job.CreationTimestamp.Time)
 	ended := status.JobDeploymentStatus.Finished() || status.EndTime != nil
@@ -100,7 +102,9 @@ func (in *inputs) reuseNames(status *rayv1.RayJobStatus) {
 		cluster = clusters[0].Name
 	}
 	hasOldID := !sameJob && specMode(&in.job.Spec).submitterInHead
-	if !in.source.shared && !hasOldID && restore.GeneratedFor(in.job, cluster) && !in.nameTaken(cluster) {
+	// A name from a pool is only tried: the job runs there if that cluster is still its own.
+	fits := restore.GeneratedFor(in.job, cluster) || in.job.Spec.Pool() != ""
+	if !in.source.shared && !hasOldID && fits && !in.nameTaken(cluster) {
 		status.RayClusterName = cluster
 	}
 }

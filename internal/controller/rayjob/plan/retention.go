@@ -19,6 +19,7 @@ type deletionRule struct {
 // and when the next rule is due.
 func (in *inputs) duePolicy() (policy rayv1.DeletionPolicyType, nextAt time.Time) {
 	successRules, failureRules := in.deletionRules()
+	successRules, failureRules = in.orPoolDefault(successRules), in.orPoolDefault(failureRules)
 	onSuccess, successAt := in.strongestDue(successRules)
 	onFailure, failureAt := in.strongestDue(failureRules)
 	switch in.draft.Result() {
@@ -32,6 +33,14 @@ func (in *inputs) duePolicy() (policy rayv1.DeletionPolicyType, nextAt time.Time
 		either := slices.MinFunc([]rayv1.DeletionPolicyType{onSuccess, onFailure}, byStrength)
 		return stronger(either, onShutdown), in.next(successAt, failureAt, shutdownAt)
 	}
+}
+
+// orPoolDefault frees the place of a pool's cluster after an outcome that has no rules.
+func (in *inputs) orPoolDefault(rules []deletionRule) []deletionRule {
+	if len(rules) == 0 && in.job.Spec.Pool() != "" {
+		return []deletionRule{{rayv1.DeleteCluster, in.job.Spec.TTLSecondsAfterFinished}}
+	}
+	return rules
 }
 
 func byStrength(a, b rayv1.DeletionPolicyType) int { return a.Strength() - b.Strength() }

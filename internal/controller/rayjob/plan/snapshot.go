@@ -11,10 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/gang"
 	"github.com/remora-ray/remora/internal/model/limits"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/rayquery"
 	"github.com/remora-ray/remora/internal/model/raystatus"
@@ -38,6 +40,8 @@ type Settings struct {
 	StatusTimeout time.Duration
 	// Scheduler is the batch scheduler, or nil.
 	Scheduler gang.Scheduler
+	// Pools means that the CRD of RayClusterPools is installed.
+	Pools bool
 }
 
 // Snapshot is what a reconcile has read beside the RayJob.
@@ -64,6 +68,11 @@ type Snapshot struct {
 	Ray rayquery.JobAnswer
 	// JobsWithSameID are the other RayJobs that claim this job's spec.jobId on its cluster, until Ray has the job.
 	JobsWithSameID []*rayv1.RayJob
+	// Pool is the one that the job names, and Place the job's in its queue, while the job has no cluster.
+	Pool  *v1alpha1.RayClusterPool
+	Place int
+	// Sweep has the unfinished jobs of the job's sweep, while it has no place among them.
+	Sweep []*rayv1.RayJob
 	// GangObjects are the objects with the names that the batch scheduler uses for this job.
 	GangObjects []*unstructured.Unstructured
 	// Replaced means that the job's checkpoint is that of a job which a user has replaced, to run it again.
@@ -131,7 +140,7 @@ func newInputs(job *rayv1.RayJob, snapshot Snapshot, settings Settings, now time
 }
 
 func (in *inputs) findOwnChildren() {
-	if in.Cluster != nil && metav1.IsControlledBy(in.Cluster, in.job) {
+	if in.Cluster != nil && pool.BelongsTo(in.Cluster, in.job) {
 		in.ownCluster, in.ownChildren = in.Cluster, append(in.ownChildren, in.Cluster)
 	}
 	if in.SubmitterJob != nil && metav1.IsControlledBy(in.SubmitterJob, in.job) {

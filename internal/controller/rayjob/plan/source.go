@@ -4,6 +4,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 )
 
@@ -33,6 +34,9 @@ type clusterProvider interface {
 }
 
 func sourceOf(spec *rayv1.RayJobSpec) clusterSource {
+	if spec.Pool() != "" {
+		return clusterSource{clusterProvider: pooledCluster{}}
+	}
 	if spec.SelectsCluster() {
 		name := spec.ClusterSelector[rayv1.LabelCluster]
 		return clusterSource{clusterProvider: selectedCluster{}, fixedName: name, shared: true}
@@ -61,12 +65,19 @@ func (createdCluster) planAcquire(in *inputs) step {
 type selectedCluster struct{}
 
 func (selectedCluster) newName(in *inputs) string { return in.source.fixedName }
-func (selectedCluster) acquired(in *inputs) bool  { return in.Cluster != nil }
+
+func (selectedCluster) acquired(in *inputs) bool {
+	return in.Cluster != nil && pool.Of(in.Cluster) == ""
+}
 
 // planAcquire can only wait, and warns once.
 func (selectedCluster) planAcquire(in *inputs) step {
 	s := step{blocker: raystatus.Stalled(rayv1.ReasonClusterNotFound,
 		"RayCluster %s does not exist", in.source.fixedName)}
+	if in.Cluster != nil {
+		s.blocker = raystatus.Stalled(rayv1.ReasonInvalidJobSpec, "RayCluster %s is from a pool, and serves one job "+
+			"alone; select %s: %s instead", in.Cluster.Name, rayv1.LabelPool, pool.Of(in.Cluster))
+	}
 	if in.draft.Cause != s.blocker.Message {
 		s.events = []change.Event{change.Warning("Validate", s.blocker.Reason, "%s", s.blocker.Message)}
 	}

@@ -23,7 +23,9 @@ var clusterStarting = raystatus.Waiting(reasonClusterStarting, "waiting for the 
 // Its step always has a draft of its own.
 func (in *inputs) planNewAttempt() step {
 	status, spec := in.draft.DeepCopy(), &in.job.Spec
-	switch {
+	switch turn := in.planSweepTurn(); {
+	case in.stopRequested() && status.RayClusterName == "":
+		return in.planStopped()
 	// It stays Suspended even if its spec has become invalid, unless the fault is in suspend itself.
 	case spec.SuspendApplies() && status.JobDeploymentStatus == rayv1.JobDeploymentStatusSuspended:
 	case in.specBlocker != nil:
@@ -31,14 +33,23 @@ func (in *inputs) planNewAttempt() step {
 			in.specBlocker.Message)
 	case status.RayClusterName != "":
 		recoverOverwrittenState(status)
+	case in.suspendedByKueue():
+		return combine(step{draft: status}, in.planKueueRelease())
 	case spec.SuspendApplies():
 		setState(status, rayv1.JobDeploymentStatusSuspended, "", "")
+	case turn.blocker != nil:
+		setState(status, rayv1.JobDeploymentStatusNew, "", "")
+		return combine(step{draft: status}, turn)
 	default:
 		setState(status, rayv1.JobDeploymentStatusInitializing, "", "")
 		status.StartTime = raystatus.Time(in.now)
 		status.RayClusterName, status.JobID = in.source.newName(in), in.newJobID()
 		in.recordSpec(status)
-		return step{draft: status, events: append(in.schedulerWarnings(), in.shellWarnings(in.source.template)...)}
+		s := step{draft: status, events: append(in.schedulerWarnings(), in.shellWarnings(in.source.template)...)}
+		if spec.Pool() != "" {
+			s.blocker = in.poolBlocker()
+		}
+		return s
 	}
 	return step{draft: status}
 }

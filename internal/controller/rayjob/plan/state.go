@@ -28,7 +28,7 @@ const (
 
 	// Initializing.
 
-	stateInterrupted // It is suspended or out of time.
+	stateInterrupted // It is stopped, suspended or out of time.
 	stateEdited      // The spec has changed since the attempt began.
 	stateNoCluster   // Its source has not given it a cluster yet.
 	stateStarting    // It has its cluster, which may not be ready yet.
@@ -45,6 +45,7 @@ const (
 	stateSubmitted    // Ray has the job.
 	stateAwaitingPoll // Something may have ended the attempt, and Ray has not been polled since.
 	stateFailing      // The attempt has failed without a result from Ray. See run.failure.
+	stateToBeStopped  // A user has asked to stop it, and Ray has no result.
 	stateSuspending   // It is to be suspended, and Ray has no result.
 	stateRayHasResult // The job has ended in Ray, and the RayJob is yet to follow.
 
@@ -120,6 +121,8 @@ func classifyRunning(in *inputs) state {
 		return stateAwaitingPoll
 	case r.failure() != nil:
 		return stateFailing
+	case in.stopRequested():
+		return stateToBeStopped
 	case in.job.Spec.SuspendApplies():
 		return stateSuspending
 	case rayEverHadJob(r.in.draft):
@@ -147,6 +150,7 @@ var stepFor = map[state]func(*inputs) step{
 	stateSubmitted:    withRun(run.planFollow),
 	stateAwaitingPoll: withRun(run.planWaitForPoll),
 	stateFailing:      withRun(run.planFailure),
+	stateToBeStopped:  withRun(run.planStopRequest),
 	stateSuspending:   withRun(run.planSuspension),
 	stateRayHasResult: withRun(run.planEnd),
 

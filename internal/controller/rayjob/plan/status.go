@@ -64,6 +64,9 @@ func (in *inputs) reportedBlocker(s step, failures []change.Failure) *raystatus.
 		return blocker
 	case state == rayv1.JobDeploymentStatusInitializing && s.blocker == nil:
 		return clusterStarting
+	case state == rayv1.JobDeploymentStatusNew,
+		s.draft.RayClusterName == "" && state == rayv1.JobDeploymentStatusInitializing:
+		return s.blocker // It waits in a sweep or a pool.
 	case state != in.stored.JobDeploymentStatus && state != rayv1.JobDeploymentStatusWaiting:
 		return nil // It belonged to the state that was left.
 	default:

@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/change"
+	"github.com/remora-ray/remora/internal/model/dependent"
+	"github.com/remora-ray/remora/internal/model/pool"
+	"github.com/remora-ray/remora/internal/model/raypod"
+)
+
+const (
+	// maxUnproven bounds the clusters that start at once, until more than that many have shown that the template works.
+	maxUnproven = 8
+	// refillDelay keeps the start of a replacement from slowing that of the job on the same nodes.
+	refillDelay = 5 * time.Second
+	// While clusters are stalled, the next waits for firstBackoff, doubled for each further one.
+	firstBackoff, maxBackoff = 30 * time.Second, 10 * time.Minute
+	// stallTimeout is when a stalled cluster is replaced, as another node may do better.
+	stallTimeout = 10 * time.Minute
+)
+
+var waitsForNode = []string{
+	corev1.PodReasonUnschedulable, corev1.PodReasonSchedulingGated, raypod.ReasonWaitingForScheduler,
+}
+
+// planStock brings the stock to the wanted size. It creates nothing while it adopts or deletes, so that
+// the limit holds at every moment.
+func (in *inputs) planStock() (writes []change.Write, wakeAt time.Time) {
+	for _, orphan := range in.orphans {
+		writes = append(writes, dependent.Adopt(orphan, in.newCluster))
+	}
+	wakeAt = change.NextAfter(in.now, in.idleAt())
+	deleteAll := func(clusters []*rayv1.RayCluster, why string) {
+		for _, cluster := range clusters {
+			writes = append(writes, change.DeleteUnchanged(cluster).Because(why))
+		}
+	}
+	deleteAll(in.outdated, "the pool's template has changed")
+	kept, surplus := in.splitStock()
+	deleteAll(surplus, "the pool has more clusters than it wants")
+	for _, cluster := range kept {
+		if at := in.replaceAt(cluster); in.expired(at) {
+			deleteAll([]*rayv1.RayCluster{cluster}, "it has been stalled for "+stallTimeout.String())
+		} else {
+			wakeAt = change.Earliest(wakeAt, at)
+		}
+	}
+	if len(writes) > 0 || in.specBlocker != nil {
+		return writes, wakeAt
+	}
+	count, moreAt := in.creations()
+	return slices.Repeat([]change.Write{change.Create(in.newCluster)}, count), change.Earliest(wakeAt, moreAt)
+}
+
+// splitStock keeps the clusters that will serve soonest. Those that an arriving job may need are kept too.
+func (in *inputs) splitStock() (kept, surplus []*rayv1.RayCluster) {
+	stalled := in.stalled()
+	healthy := slices.DeleteFunc(slices.Clone(in.starting), isStalled)
+	stock := slices.Concat(in.warm, healthy, stalled)
+	wanted := max(0, min(len(stock), in.wantedWarm()+len(in.queue), in.limit()-len(in.claimed)))
+	return stock[:wanted], stock[wanted:]
+}
+
+// creations returns how many clusters to create now, and when more may follow.
+func (in *inputs) creations() (count int, moreAt time.Time) {
+	wanted := in.waiting
+	if moreAt = change.NextAfter(in.now, in.refillAt()); moreAt.IsZero() {
+		wanted += in.wantedWarm()
+	}
+	proven := len(in.warm)
+	for _, cluster := range in.claimed {
+		if in.fromTemplate(cluster) {
+			proven++
+		}
+	}
+	count = min(wanted-len(in.warm)-len(in.starting), in.room(), max(maxUnproven, proven)-len(in.starting))
+	if stalled := len(in.stalled()); stalled > 0 && count > 0 {
+		newest := in.starting[len(in.starting)-1].CreationTimestamp
+		if at := newest.Add(min(firstBackoff<<min(stalled-1, 10), maxBackoff)); !in.expired(at) {
+			return 0, at
+		}
+		count = 1
+	}
+	return max(count, 0), moreAt
+}
+
+func (in *inputs) wantedWarm() int {
+	if in.expired(in.idleAt()) {
+		return 0
+	}
+	return int(in.pool.Spec.Warm)
+}
+
+func (in *inputs) limit() int { return int(ptr.Deref(in.pool.Spec.MaxClusters, math.MaxInt32)) }
+
+// room is how many more clusters the limit allows. One that is being deleted still counts.
+func (in *inputs) room() int { return in.limit() - len(in.Clusters) }
+
+// refillAt is when the newest job has had its cluster for refillDelay, or zero.
+func (in *inputs) refillAt() (at time.Time) {
+	for _, job := range in.Jobs {
+		start := job.Status.StartTime
+		if start != nil && start.Add(refillDelay).After(at) && in.hasCluster(job) {
+			at = start.Add(refillDelay)
+		}
+	}
+	return at
+}
+
+func (in *inputs) hasCluster(job *rayv1.RayJob) bool {
+	return slices.ContainsFunc(in.claimed, func(cluster *rayv1.RayCluster) bool { return pool.BelongsTo(cluster, job) })
+}
+
+func (in *inputs) stalled() []*rayv1.RayCluster {
+	return slices.DeleteFunc(slices.Clone(in.starting), func(cluster *rayv1.RayCluster) bool { return !isStalled(cluster) })
+}
+
+func isStalled(cluster *rayv1.RayCluster) bool {
+	return trueCondition(cluster, rayv1.ConditionStalled) != nil
+}
+
+// replaceAt is when a cluster has been stalled for too long, or zero. One that waits for a node keeps its turn.
+func (in *inputs) replaceAt(cluster *rayv1.RayCluster) time.Time {
+	stalled := trueCondition(cluster, rayv1.ConditionStalled)
+	if stalled == nil || ready(cluster) || slices.Contains(waitsForNode, stalled.Reason) {
+		return time.Time{}
+	}
+	return stalled.LastTransitionTime.Add(stallTimeout)
+}
+
+// expired reports whether a moment has come. The zero time never does.
+func (in *inputs) expired(at time.Time) bool { return !at.IsZero() && !in.now.Before(at) }
