@@ -111,11 +111,11 @@ func exitCode(job *rayv1.RayJob) int {
 func jobStopCommand(a *app) *cobra.Command {
 	var noWait bool
 	cmd := &cobra.Command{
-		Use: "stop NAME", Short: "Stop a job that is running",
-		Long:    "Stop a job that is running. It is not retried, and its RayJob stays.",
+		Use: "stop NAME", Short: "Stop a job that runs or waits",
+		Long:    "Stop a job that runs or waits. It is not retried, and its RayJob stays.",
 		Example: "  kubectl ray job stop train",
 	}
-	cmd.Flags().BoolVar(&noWait, "no-wait", false, "Return once Ray has been asked")
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "Do not wait for the job to end")
 	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
 		return a.stopJob(ctx, c, ref, !noWait)
 	}, view.Job)
@@ -159,22 +159,9 @@ func (a *app) printCleanUp(job *rayv1.RayJob) {
 	case spec.SelectsCluster() || cluster == "":
 	case spec.DeletionStrategy != nil:
 		a.Say("Its cluster %s goes as spec.deletionStrategy says. Delete both now with: %s", cluster, remove)
-	case !spec.ShutdownAfterJobFinishes:
+	case !spec.ShutsDown():
 		a.Warn("its cluster %s keeps running. Delete both with: %s", cluster, remove)
 	case spec.TTLSecondsAfterFinished > 0:
 		a.Say("Its cluster %s is deleted in %d s.", cluster, spec.TTLSecondsAfterFinished)
 	}
-}
-
-func jobRerunCommand(a *app) *cobra.Command {
-	return a.onTarget(&cobra.Command{
-		Use: "rerun NAME", Short: "Run a finished job again, as a new RayJob",
-		Example: `  kubectl ray job logs -f "$(kubectl ray job rerun train)"`,
-	}, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
-		again, err := c.RunAgain(ctx, ref)
-		if err == nil {
-			fmt.Fprintln(a.out, view.RefOf(again))
-		}
-		return err
-	}, view.Job)
 }

@@ -27,17 +27,25 @@ type submitReporter struct {
 }
 
 func (a *app) submit(ctx context.Context, c *ops.Client, request submit.Request) error {
-	r := &submitReporter{app: a, job: request.Job, ref: view.RefOf(request.Job)}
-	submission, err := r.start(ctx, c, request)
+	start := func(r submit.Reporter) (*submit.Submission, error) { return submit.Start(ctx, c, request, r) }
+	return a.runJob(ctx, c, request.Job, request.Follow, start)
+}
+
+type startFunc func(submit.Reporter) (*submit.Submission, error)
+
+// runJob starts a job, and either follows it to its result or prints its name.
+func (a *app) runJob(ctx context.Context, c *ops.Client, job *rayv1.RayJob, follow bool, start startFunc) error {
+	r := &submitReporter{app: a, job: job, ref: view.RefOf(job)}
+	submission, err := r.start(start)
 	if err != nil {
 		return cmp.Or(r.status, r.withHint(err))
 	}
-	if !request.Follow && !submission.Ended() {
+	if !follow && !submission.Ended() {
 		fmt.Fprintln(a.out, r.ref)
 		r.printNextSteps()
 		return nil
 	}
-	job, err := submission.Follow(ctx, func(options ops.LogOptions) (*rayv1.RayJob, error) {
+	job, err = submission.Follow(ctx, func(options ops.LogOptions) (*rayv1.RayJob, error) {
 		return a.followJob(ctx, c, r.ref, options)
 	})
 	if err != nil {
@@ -51,12 +59,12 @@ func (a *app) submit(ctx context.Context, c *ops.Client, request submit.Request)
 	return a.printResult(job)
 }
 
-func (r *submitReporter) start(ctx context.Context, c *ops.Client, request submit.Request) (*submit.Submission, error) {
+func (r *submitReporter) start(start startFunc) (*submit.Submission, error) {
 	// Ctrl-C also ends a tee that reads our messages, and the next one would then end us before the clean-up.
 	brokenPipes := make(chan os.Signal, 1)
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipes)
-	return submit.Start(ctx, c, request, r)
+	return start(r)
 }
 
 // withHint adds the flag or the command that mends an error.
@@ -84,7 +92,7 @@ func (r *submitReporter) printNextSteps() {
 
 func (r *submitReporter) Created() {
 	r.Say("Created %s.", r.ref)
-	if spec := &r.job.Spec; !spec.SelectsCluster() && !spec.ShutdownAfterJobFinishes && spec.DeletionStrategy == nil {
+	if spec := &r.job.Spec; !spec.SelectsCluster() && !spec.ShutsDown() && spec.DeletionStrategy == nil {
 		r.Warn("its cluster will keep running after its end. Delete both with: %s", r.deleteHint())
 	}
 }
@@ -95,7 +103,7 @@ func (r *submitReporter) MaybeCreated() {
 
 func (r *submitReporter) Failed(why error, cancelled bool) {
 	if cancelled {
-		r.Say("\nInterrupted before Ray had the job, which cannot start without this command.")
+		r.Say("\nInterrupted before Ray had the job.")
 		r.status = exitError(exitInterrupted)
 	} else {
 		r.printError(r.withHint(why))

@@ -9,8 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/submit"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -99,7 +101,10 @@ func (a *api) act(ctx context.Context, r *http.Request, input actionInput) (ref,
 	case ops.Delete:
 		err = pinned.Delete(ctx, target, input.UID)
 	case ops.RunAgain:
-		again, err := pinned.RunAgain(ctx, target)
+		again, err := ops.GetAs[*rayv1.RayJob](ctx, pinned, target)
+		if err == nil {
+			again, err = submit.Rerun(ctx, pinned, again)
+		}
 		if err != nil {
 			return ref{}, err
 		}

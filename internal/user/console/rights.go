@@ -38,7 +38,8 @@ func (r rightsCache) restrict(ctx context.Context, object, cluster client.Object
 	defer cancel()
 	for i, b := range buttons {
 		subject := object
-		if cluster != nil && (b.Name == ops.OpenDashboard || b.Name == ops.Stop) {
+		needsRay := b.Name == ops.Stop && r.refusal(ctx, object.GetNamespace(), ops.Stop.Rights(object)) != ""
+		if cluster != nil && (b.Name == ops.OpenDashboard || needsRay) {
 			subject = cluster // Only it tells for certain whether there is a token, and where.
 		}
 		if b.Refusal == "" {

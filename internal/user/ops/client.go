@@ -93,6 +93,7 @@ func GetAs[T client.Object](ctx context.Context, c *Client, ref view.Ref) (T, er
 
 // Create stores a new object. A field that the installed CRD lacks is an error, and is not dropped.
 func (c *Client) Create(ctx context.Context, object client.Object) error {
+	c.markSubmitter(ctx, object)
 	options := &client.CreateOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict}
 	return c.Kube.Create(ctx, object, options)
 }

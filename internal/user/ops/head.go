@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/user/view"
@@ -43,7 +44,9 @@ func (c *Client) ClusterOf(ctx context.Context, ref view.Ref) (*rayv1.RayCluster
 		return nil, view.Refuse("%s has no cluster", ref)
 	}
 	cluster, err := GetAs[*rayv1.RayCluster](ctx, c, clusterRef(ref.Namespace, names[0]))
-	if apierrors.IsNotFound(err) {
+	job, isJob := object.(*rayv1.RayJob)
+	// A pool may give the name of a cluster that is gone to another job's.
+	if apierrors.IsNotFound(err) || err == nil && isJob && job.Spec.Pool() != "" && !pool.BelongsTo(cluster, job) {
 		return nil, view.Refuse("%s has no cluster: %s does not exist", ref, names[0])
 	}
 	return cluster, err

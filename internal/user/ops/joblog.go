@@ -72,11 +72,21 @@ func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, option
 	if options.Attempt > 0 {
 		return view.Refuse("attempt %d of %s has no log yet; its state is %s", options.Attempt, ref, state)
 	}
-	if len(job.Status.Attempts) > 0 {
+	switch {
+	case len(job.Status.Attempts) > 0:
 		l.note("The next attempt has no log yet; the job's state is %s.", state)
-		return nil
+	case job.Annotations[AnnotationFromSubmit] != "": // A script may ask as soon as `job submit --no-wait` returns.
+		l.note("%s has no log yet; its state is %s.", ref, state)
+	default:
+		return view.Refuse("%s has no log yet; its state is %s", ref, state)
 	}
-	return view.Refuse("%s has no log yet; its state is %s", ref, state)
+	return nil
+}
+
+// StoppedBeforeRay reports whether a job was stopped while its current attempt was not in Ray.
+func StoppedBeforeRay(job *rayv1.RayJob) bool {
+	return job.Status.JobStatus == rayv1.JobStatusStopped && job.Annotations[rayv1.AnnotationStop] == "true" &&
+		job.Status.RayJobInfo.StartTime == nil
 }
 
 // mayBeInRay allows for the moment in which Ray has a job that the status does not show yet.
@@ -198,6 +208,10 @@ func (l *jobLog) beginAttempt(number int32, cluster string) {
 
 // writeCurrent writes the log of the job's current attempt.
 func (l *jobLog) writeCurrent(ctx context.Context, job *rayv1.RayJob) error {
+	if StoppedBeforeRay(job) {
+		l.note("%s was stopped while it waited to start.", view.RefOf(job))
+		return nil
+	}
 	attempt := job.Status.CurrentAttempt()
 	if l.lastAttempt > 0 {
 		l.beginAttempt(attempt.Number, attempt.RayClusterName)
@@ -264,7 +278,11 @@ func (l *jobLog) writeFromRay(ctx context.Context, job *rayv1.RayJob, out *raylo
 	// With fault tolerance, a new head knows the job but lacks its log, and may call it RUNNING for ever.
 	attempt := job.Status.CurrentAttempt()
 	headLost := attempt.Reason == rayv1.ReasonHeadLost
-	reader := raylog.Reader{Client: dashboard, JobID: job.Status.JobID, Out: out, Warn: l.Missing}
+	reader := raylog.Reader{Client: dashboard, JobID: job.Status.JobID, Out: out, Warn: func(text string) {
+		if !l.finishFromHistory(ctx, attempt.Number, out) { // The cluster may have gone with the job's end.
+			l.Missing(text)
+		}
+	}}
 	var err error
 	if l.follow && !headLost {
 		_, err = reader.Follow(ctx, &ray.Retrier{Timeout: rayOutageTimeout})

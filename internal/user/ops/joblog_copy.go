@@ -30,7 +30,7 @@ const (
 )
 
 // submitterLogRights are all that a submitter's copy of a log takes. The role view has both.
-var submitterLogRights = []Right{{Verb: "list", Resource: "pods"}, {Verb: "get", Resource: "pods", Subresource: "log"}}
+var submitterLogRights = []Right{{Verb: "list", Resource: "pods"}, LogRight}
 
 // writeWithoutRay writes what history or Kubernetes has kept of an attempt's log. rayErr is why Ray's cannot be read.
 func (l *jobLog) writeWithoutRay(ctx context.Context, job *rayv1.RayJob, attempt rayv1.JobAttempt, rayErr error) error {

@@ -54,9 +54,7 @@ func (s *Submission) deliver(ctx context.Context) error {
 
 // pastStartUp reports whether a RayJob waits for its job, or never will.
 func pastStartUp(job *rayv1.RayJob) bool {
-	state := job.Status.JobDeploymentStatus
-	return state == rayv1.JobDeploymentStatusRunning || state == rayv1.JobDeploymentStatusValidationFailed ||
-		state.Finished()
+	return job.Status.JobDeploymentStatus == rayv1.JobDeploymentStatusRunning || willNotStart(job)
 }
 
 // uploadAll uploads all packages to one run of the head. It gives up as soon as the RayJob does.
@@ -124,10 +122,7 @@ func mayBeStarting(err error) bool {
 }
 
 func (s *Submission) upload(ctx context.Context, dashboard *ray.Client, packed pack.Package) error {
-	what := fmt.Sprintf("%s (%s)", packed.Source, pack.Size(int64(len(packed.Content))))
-	if s.request.Verbose {
-		what += " as " + packed.Name
-	}
+	what := describe(packed, s.request.Verbose)
 	switch has, err := dashboard.HasPackage(ctx, packed.Name); {
 	case err != nil:
 		return err
@@ -155,9 +150,6 @@ func (s *Submission) checkStillWaiting(ctx context.Context) error {
 func (s *Submission) submit(ctx context.Context) error {
 	if err := s.checkStillWaiting(ctx); err != nil {
 		return err
-	}
-	if s.request.Verbose {
-		s.report.Say("The cluster's shell runs: %s", s.request.Submission.Entrypoint)
 	}
 	tries := 0
 	err := s.retry(ctx, func() error {

@@ -14,7 +14,8 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-// precheck finds what would fail the submission, before a cluster is started for nothing.
+// precheck finds what would fail the submission, before a cluster is started for nothing. What only keeps
+// the user from the dashboard goes in noDashboard, as a stored job can do without that.
 func (s *Submission) precheck(ctx context.Context) error {
 	if name := s.request.Job.Spec.ClusterSelector[rayv1.LabelCluster]; name != "" {
 		return s.precheckCluster(ctx, view.Ref{Kind: view.Cluster, Namespace: s.ref.Namespace, Name: name})
@@ -25,7 +26,8 @@ func (s *Submission) precheck(ctx context.Context) error {
 	case !apierrors.IsNotFound(err):
 		return err
 	}
-	return s.precheckRights(ctx, s.request.Job)
+	s.noDashboard = s.precheckRights(ctx, s.request.Job)
+	return nil
 }
 
 // precheckCluster is for a job on an existing cluster.
@@ -40,14 +42,15 @@ func (s *Submission) precheckCluster(ctx context.Context, ref view.Ref) error {
 	// The RayJob would take another job with its ID for its own, and stop it when it is deleted.
 	if ops.OpenDashboard.Check(cluster) == nil {
 		dashboard, err := s.connect(ctx, ref)
-		if err != nil {
-			return err
+		if s.noDashboard = err; err != nil {
+			return ctx.Err()
 		}
 		if _, err := dashboard.Job(ctx, s.request.Submission.ID); err == nil {
 			return ErrIDTaken
 		}
 	}
-	return s.precheckRights(ctx, cluster)
+	s.noDashboard = s.precheckRights(ctx, cluster)
+	return nil
 }
 
 // precheckRights asks whether the user may create the job, and reach the dashboard of the target.
@@ -56,15 +59,17 @@ func (s *Submission) precheckRights(ctx context.Context, target client.Object) e
 	rights := slices.DeleteFunc(ops.OpenDashboard.Rights(target), func(right ops.Right) bool {
 		return right.Resource == "pods" && s.request.Address != nil || right.Resource == "secrets" && hasToken
 	})
-	if err := s.client.Permitted(ctx, s.ref.Namespace, append(rights, ops.CreateRight(view.Job))...); err != nil {
-		return err
-	}
-	// Only the operator knows whether such a cluster gets a token.
-	spec := s.request.Job.Spec.RayClusterSpec
-	if spec != nil && manifest.GetsDefaultToken(spec, manifest.Options{}) && !hasToken {
+	return s.client.Permitted(ctx, s.ref.Namespace, append(rights, ops.CreateRight(view.Job))...)
+}
+
+// warnOfToken is for a cluster of which only the operator knows whether it gets a token.
+func (s *Submission) warnOfToken(ctx context.Context) {
+	spec := &s.request.Job.Spec
+	mayGetOne := spec.Pool() != "" ||
+		spec.RayClusterSpec != nil && manifest.GetsDefaultToken(spec.RayClusterSpec, manifest.Options{})
+	if mayGetOne && s.client.OwnToken == "" {
 		if err := s.client.Permitted(ctx, s.ref.Namespace, ops.SecretRight("")); err != nil {
 			s.report.Warn("the upload will fail if the cluster gets a token, as it does by default: %v", err)
 		}
 	}
-	return nil
 }

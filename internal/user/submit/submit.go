@@ -1,17 +1,22 @@
-// Package submit runs a job from the user's side: it creates a RayJob in InteractiveMode, waits for its
-// cluster, uploads the packages and gives Ray the job.
+// Package submit runs a job from the user's side, by one of two routes.
 //
-// The RayJob holds the submission ID from the start. So Ray never runs a job that no RayJob follows, and
+// The stored route gives the packages to the server, and creates a RayJob in HTTPMode. The operator submits that,
+// so the caller may leave at once, and the job can be retried and run again.
+//
+// The direct route creates a RayJob in InteractiveMode, waits for its cluster, uploads the packages and gives Ray
+// the job. The RayJob holds the submission ID from the start. So Ray never runs a job that no RayJob follows, and
 // if the caller dies first, the operator fails the RayJob after some minutes and cleans up as usual.
 package submit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
@@ -39,7 +44,7 @@ var (
 
 // A Request is a job to submit.
 type Request struct {
-	// Job has the ID of the Submission in spec.jobId. Start creates it.
+	// Job is in InteractiveMode, and has the ID of the Submission in spec.jobId.
 	Job        *rayv1.RayJob
 	Submission ray.Submission
 	Packages   []pack.Package
@@ -55,7 +60,7 @@ type Request struct {
 // A Reporter tells the user how a submission is going.
 type Reporter interface {
 	ops.Reporter
-	Say(format string, args ...any)
+	Sayer
 	// Created says that the RayJob exists.
 	Created()
 	// MaybeCreated says that creating the RayJob failed in a way that leaves it unknown whether it exists.
@@ -67,7 +72,7 @@ type Reporter interface {
 	NotDeleted(what string, err error)
 }
 
-// A Submission is a job that Ray has taken, or whose RayJob ended before that.
+// A Submission is a job that is stored or that Ray has taken, or whose RayJob ended before that.
 type Submission struct {
 	client  *ops.Client
 	request Request
@@ -76,37 +81,59 @@ type Submission struct {
 	// wantedTTL is set while the RayJob has a longer one.
 	wantedTTL *int32
 
-	dashboard *ray.Client
+	// stored is nil on the direct route.
+	stored *Stored
+	// noDashboard is why the user cannot reach the dashboard.
+	noDashboard error
+	dashboard   *ray.Client
 	// ended is the RayJob, if it ended before Ray had the job.
 	ended *rayv1.RayJob
 }
 
-// Start creates the RayJob, and gives its job to Ray. If that fails or the context ends, it deletes the
+// Start creates the RayJob, and returns once Ray has its job. If that fails or the context ends, it deletes the
 // RayJob again, unless the RayJob has ended meanwhile: that one says why, so it stays, and is no error.
+// A stored job with neither Follow nor Timeout is not waited for.
 func Start(ctx context.Context, c *ops.Client, request Request, report Reporter) (*Submission, error) {
 	s := &Submission{client: c, request: request, report: report, ref: view.RefOf(request.Job)}
-	if err := s.precheck(ctx); err != nil {
+	if err := s.chooseRoute(ctx); err != nil {
 		return nil, err
 	}
-	spec := &request.Job.Spec
-	if request.Follow && spec.ShutdownAfterJobFinishes && spec.TTLSecondsAfterFinished < minTTLWhileFollowing {
+	return s.start(ctx)
+}
+
+// Start is the function of that name for s.Job.
+func (s *Stored) Start(ctx context.Context, c *ops.Client, follow bool, report Reporter) (*Submission, error) {
+	request := Request{Job: s.Job, Follow: follow}
+	return (&Submission{client: c, request: request, report: report, ref: view.RefOf(s.Job), stored: s}).start(ctx)
+}
+
+func (s *Submission) start(ctx context.Context) (_ *Submission, err error) {
+	request, report, spec := &s.request, s.report, &s.request.Job.Spec
+	if request.Follow && spec.ShutsDown() && spec.TTLSecondsAfterFinished < minTTLWhileFollowing {
 		s.wantedTTL = new(spec.TTLSecondsAfterFinished)
 		spec.TTLSecondsAfterFinished = minTTLWhileFollowing
 	}
 	if err := s.create(ctx); err != nil {
 		return nil, err
 	}
-	err := s.deliver(ctx)
-	if err == nil {
-		return s, nil
+	if request.Verbose {
+		report.Say("The cluster's shell runs: %s", spec.Entrypoint)
 	}
-	if s.ended = s.awaitFailure(ctx, err); s.ended != nil {
+	switch {
+	case s.stored == nil:
+		err = s.deliver(ctx)
+	case request.Follow || request.Timeout > 0:
+		err = s.awaitOperator(ctx)
+	}
+	if err != nil && !s.overtaken(ctx, err) {
+		report.Failed(err, ctx.Err() != nil)
+		s.cleanUp(ctx, err)
+		return nil, err
+	}
+	if s.ended != nil {
 		report.Say("%s ended before its job was submitted.", s.ref)
-		return s, nil
 	}
-	report.Failed(err, ctx.Err() != nil)
-	s.cleanUp(ctx, err)
-	return nil, err
+	return s, nil
 }
 
 // Ended reports whether the RayJob ended before Ray had the job.
@@ -132,6 +159,9 @@ func (s *Submission) Follow(
 func (s *Submission) followLog(
 	ctx context.Context, readLog func(ops.LogOptions) (*rayv1.RayJob, error),
 ) (*rayv1.RayJob, error) {
+	if s.stored != nil {
+		return readLog(ops.LogOptions{})
+	}
 	// Until the operator has seen the job in Ray, its cause is from before the submission.
 	if _, err := ops.Await(ctx, s.client, s.ref, pastSubmission); err != nil {
 		return nil, err
@@ -149,34 +179,39 @@ func pastSubmission(job *rayv1.RayJob) bool {
 }
 
 func (s *Submission) create(ctx context.Context) error {
-	err := ignoringCancel(ctx, func(ctx context.Context) error { return s.client.Create(ctx, s.request.Job) })
+	create := cmp.Or(s.stored, &Stored{}).Create // The direct route has no Secret.
+	err := create(ctx, s.client, s.request.Job)
 	switch {
 	case err == nil:
 		s.report.Created()
 	case apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("%s %w", s.ref, ErrNameTaken)
-	case !change.Refused(err):
+	case !change.Refused(err) && !errors.Is(err, context.Canceled):
 		s.report.MaybeCreated()
 	}
 	return err
 }
 
-// awaitFailure returns the RayJob if it has failed. It waits only if the head may be lost, as the operator
-// may learn of that later than we do.
-func (s *Submission) awaitFailure(ctx context.Context, why error) (failed *rayv1.RayJob) {
+// overtaken reports whether the RayJob is to stay after an error: it has failed or was stopped, or the operator has
+// submitted it. It waits only if the head may be lost, as the operator may learn of that later than we do.
+func (s *Submission) overtaken(ctx context.Context, why error) (stays bool) {
 	_, noHead := errors.AsType[*view.RefusedError](why)
 	_, fromRay := errors.AsType[*ray.Error](why)
 	answered := ray.KindOf(why) == ray.Rejected || ray.KindOf(why) == ray.Unauthorized
 	headMayBeLost := noHead || errors.Is(why, errHeadRestarted) || fromRay && !answered
 	waiting, cancel := context.WithTimeout(context.WithoutCancel(ctx), headLossTimeout)
 	defer cancel()
-	_, _ = ops.Await(waiting, s.client, s.ref, func(job *rayv1.RayJob) bool { // After an error, failed stays nil.
-		if job.UID == s.request.Job.UID && job.Status.Result() == rayv1.ResultFailed {
-			failed = job
+	_, _ = ops.Await(waiting, s.client, s.ref, func(job *rayv1.RayJob) bool { // After an error, it does not stay.
+		switch {
+		case job.UID != s.request.Job.UID:
+		case s.stored != nil && reachedRay(job):
+			stays = true
+		case job.Status.Result() == rayv1.ResultFailed || ops.StoppedBeforeRay(job):
+			s.ended, stays = job, true
 		}
-		return failed != nil || !headMayBeLost || ctx.Err() != nil
+		return stays || !headMayBeLost || ctx.Err() != nil
 	})
-	return failed
+	return stays
 }
 
 // cleanUp deletes a RayJob that will never get its job, and says what became of it.
@@ -189,13 +224,20 @@ func (s *Submission) cleanUp(ctx context.Context, why error) {
 	if !job.Spec.SelectsCluster() {
 		what += " and its cluster"
 	}
-	err := ignoringCancel(ctx, func(ctx context.Context) error { return s.client.Delete(ctx, s.ref, job.UID) })
-	switch {
+	switch err := deleteJob(ctx, s.client, job); {
 	case err == nil:
 		s.report.Say("Deleted %s.", what)
 	case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
 		s.report.NotDeleted(what, err)
 	}
+}
+
+func createObject(ctx context.Context, c *ops.Client, object client.Object) error {
+	return ignoringCancel(ctx, func(ctx context.Context) error { return c.Create(ctx, object) })
+}
+
+func deleteJob(ctx context.Context, c *ops.Client, job *rayv1.RayJob) error {
+	return ignoringCancel(ctx, func(ctx context.Context) error { return c.Delete(ctx, view.RefOf(job), job.UID) })
 }
 
 // ignoringCancel makes a call whose outcome has to be known, even if the context ends.

@@ -1,0 +1,64 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/build"
+	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/submit"
+	"github.com/remora-ray/remora/internal/user/view"
+)
+
+func jobRerunCommand(a *app) *cobra.Command {
+	var noWait bool
+	cmd := &cobra.Command{
+		Use: "rerun NAME [flags] [-- COMMAND [ARGUMENT...]]", DisableFlagsInUseLine: true,
+		Short: "Run a finished job again, as a new RayJob",
+		Long: `Run a finished job again, as a new RayJob with the same stored folder. Where history is kept, this also
+works once the RayJob is deleted.
+
+A job that was made by job submit is followed as it is there. For any other, the new name is printed at once.`,
+		Example: `  kubectl ray job rerun train
+  kubectl ray job rerun train --no-wait -- python train.py --epochs 10`,
+		Args: cobra.MatchAll(argCount(1, -1), func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 && cmd.ArgsLenAtDash() != 1 {
+				return usageError(cmd, errors.New(`put "--" between the name and the command`))
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "Return once the RayJob exists, and print its name")
+	return a.onTarget(cmd, func(ctx context.Context, c *ops.Client, ref view.Ref) error {
+		return a.rerun(ctx, c, ref, cmd.Flags().Args()[1:], noWait)
+	}, view.Job)
+}
+
+func (a *app) rerun(ctx context.Context, c *ops.Client, ref view.Ref, command []string, noWait bool) error {
+	job, err := ops.GetAs[*rayv1.RayJob](ctx, c, ref)
+	if err != nil {
+		return err
+	}
+	again, err := submit.Copy(ctx, c, job)
+	if err != nil {
+		return err
+	}
+	if len(command) > 0 {
+		again.Job.Spec.Entrypoint = entrypoint(command, "")
+		if err := build.ValidateJob(again.Job); err != nil {
+			return err
+		}
+	}
+	if job.Annotations[ops.AnnotationFromSubmit] == "" {
+		if err = again.Create(ctx, c, again.Job); err == nil {
+			fmt.Fprintln(a.out, view.RefOf(again.Job))
+		}
+		return err
+	}
+	start := func(r submit.Reporter) (*submit.Submission, error) { return again.Start(ctx, c, !noWait, r) }
+	return a.runJob(ctx, c, again.Job, !noWait, start)
+}
