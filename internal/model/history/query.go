@@ -38,6 +38,8 @@ type Filter struct {
 	// Selector is a label selector.
 	Selector string `json:"selector,omitempty"`
 	Result   Result `json:"result,omitempty"`
+	// SubmittedBy is a user's name.
+	SubmittedBy string `json:"submittedBy,omitempty"`
 	// A run matches if any of its life lies between Since and Until.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
@@ -59,7 +61,7 @@ type Query struct {
 	// Attempt is a number, or 0 for all. For a log, 0 is the last.
 	Attempt int32 `json:"attempt,omitempty"`
 
-	// Path picks the File for a log. Without it, that is the driver's log.
+	// Path picks the File for a log. Without it, that is the driver's log. It also picks an Output.
 	Path string `json:"path,omitempty"`
 	// From is the Next of an earlier reply.
 	From int64 `json:"from,omitempty"`

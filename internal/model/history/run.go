@@ -40,6 +40,9 @@ type Run struct {
 	Namespace string            `json:"namespace"`
 	Name      string            `json:"name"`
 	Labels    map[string]string `json:"labels,omitempty"`
+	// SubmittedBy and OutputFolder are a RayJob's AnnotationSubmittedBy and AnnotationOutputs.
+	SubmittedBy  string `json:"submittedBy,omitempty"`
+	OutputFolder string `json:"outputFolder,omitempty"`
 
 	Created time.Time `json:"created"`
 	Ended   time.Time `json:"ended,omitzero"`

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/outputs"
 	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/model/yamljson"
 	"github.com/remora-ray/remora/internal/shared/ray"
@@ -71,10 +72,16 @@ func Submission(job *rayv1.RayJob) (ray.Submission, error) {
 	if !marksSubmission(&job.Status) {
 		delete(metadata, ray.MetadataOwner)
 	}
-	return ray.Submission{
+	submission := ray.Submission{
 		ID: job.Status.JobID, Entrypoint: spec.Entrypoint, RuntimeEnv: runtimeEnv, Metadata: metadata,
 		NumCPUs: spec.EntrypointNumCpus, NumGPUs: spec.EntrypointNumGpus, Resources: resources,
-	}, nil
+	}
+	if folder, set := job.Annotations[rayv1.AnnotationOutputs]; set {
+		if submission, err = outputs.Keep(submission, job.UID, folder, spec.SelectsCluster()); err != nil {
+			return ray.Submission{}, fmt.Errorf("%s: %w", rayv1.AnnotationOutputs, err)
+		}
+	}
+	return submission, nil
 }
 
 // marksSubmission is false for an attempt that began with a submitter that adds no owner. A later

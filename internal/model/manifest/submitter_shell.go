@@ -29,6 +29,9 @@ var (
 // UsesSubmitterShell reports whether the built-in submitter passes a job's text through its own shell.
 // defaultShell is the operator's setting, which the job's annotation overrides.
 func UsesSubmitterShell(job *rayv1.RayJob, cluster *rayv1.RayClusterSpec, defaultShell string) bool {
+	if job.Annotations[rayv1.AnnotationOutputs] != "" { // That shell would take the setup of the folder for its own.
+		return false
+	}
 	shell := cmp.Or(job.Annotations[rayv1.AnnotationEntrypointShell], defaultShell)
 	return shell == rayv1.EntrypointShellSubmitter || shell == "" && SubmitterShellReliance(&job.Spec, cluster) != ""
 }

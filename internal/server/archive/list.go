@@ -55,5 +55,6 @@ func lastSeen(run *history.Run) time.Time {
 func matches(run *history.Run, filter history.Filter) bool {
 	return cmp.Or(filter.Name, run.Name) == run.Name && cmp.Or(filter.Result, run.Result) == run.Result &&
 		strings.HasPrefix(string(run.ID), filter.ID) &&
+		cmp.Or(filter.SubmittedBy, run.SubmittedBy) == run.SubmittedBy &&
 		!lastSeen(run).Before(filter.Since) && !run.Created.After(cmp.Or(filter.Until, forever))
 }

@@ -57,6 +57,8 @@ func timeOf(t *metav1.Time) time.Time {
 // seeJob takes a job's status, and the cluster that has the name in it, if any.
 func (r *run) seeJob(job *rayv1.RayJob, cluster *rayv1.RayCluster, now time.Time) {
 	status := &job.Status
+	r.SubmittedBy = raystatus.Clip(job.Annotations[rayv1.AnnotationSubmittedBy], maxMessage)
+	r.OutputFolder = raystatus.Clip(cmp.Or(job.Annotations[rayv1.AnnotationOutputs], r.OutputFolder), maxMessage)
 	for _, ended := range status.Attempts {
 		r.putAttempt(history.Attempt{
 			Number: ended.Number, Cluster: ended.RayClusterName, Shared: job.Spec.SelectsCluster(), JobID: ended.JobID,
