@@ -99,6 +99,7 @@ func rootCommand(a *app) *cobra.Command {
 		historyCommand(a),
 		sessionCommand(a),
 		execCommand(a),
+		cpCommand(a),
 		logCommand(a),
 		consoleCommand(a),
 	)
