@@ -1,0 +1,128 @@
+package sweep
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+type cell struct {
+	text   string
+	quoted bool
+}
+
+type row struct {
+	line  int
+	cells []cell
+}
+
+var (
+	// Excel reads and some programs write a first line that names the separator.
+	separatorLine = regexp.MustCompile(`^"?sep=."?`)
+	separator     = regexp.MustCompile("[,;\t|]")
+	decimalComma  = regexp.MustCompile(`^[-+]?\d+,\d+([eE][-+]?\d+)?$`)
+)
+
+// ParseTable reads CSV whose first row names the parameters, and returns a setting for each other row.
+func ParseTable(text string) (settings []Setting, warnings []string, _ error) {
+	if !isText(text) {
+		return nil, nil, errors.New(`it is not UTF-8 text; save it as "CSV UTF-8"`)
+	}
+	text = separatorLine.ReplaceAllString(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "")
+	comma := ','
+	// No name holds a separator, so the header shows which one is used.
+	header, _, _ := strings.Cut(strings.TrimLeft(text, " \n"), "\n")
+	if found := separator.FindString(header); found != "" {
+		comma = rune(found[0])
+	}
+	rows, err := readRows(text, comma, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(rows) < 2 {
+		return nil, nil, errors.New("it needs a row of the parameters' names, and then a row for each job")
+	}
+	if err := checkHeader(rows[0]); err != nil {
+		return nil, nil, fmt.Errorf("line %d must name the parameters: %w", rows[0].line, err)
+	}
+	for _, r := range rows[1:] {
+		setting, err := r.under(rows[0])
+		if err != nil {
+			return nil, nil, err
+		}
+		settings = append(settings, setting)
+		for _, cell := range r.cells {
+			if warnings == nil && decimalComma.MatchString(cell.text) {
+				warnings = []string{fmt.Sprintf("line %d: the command gets %s as it stands, with its comma",
+					r.line, cell.text)}
+			}
+		}
+	}
+	return settings, warnings, nil
+}
+
+func checkHeader(header row) error {
+	seen := map[string]bool{}
+	for _, name := range header.cells {
+		if name.text == "" {
+			continue
+		}
+		if err := checkName(name.text); err != nil {
+			return err
+		}
+		if seen[name.text] {
+			return fmt.Errorf("%s is there twice", name.text)
+		}
+		seen[name.text] = true
+	}
+	return nil
+}
+
+// under names a row's values. Spreadsheets also save columns that are empty throughout.
+func (r row) under(header row) (Setting, error) {
+	setting := Setting{}
+	for i := range max(len(r.cells), len(header.cells)) {
+		switch named := i < len(header.cells) && header.cells[i].text != ""; {
+		case named && i >= len(r.cells):
+			return nil, fmt.Errorf("line %d has no value for %s", r.line, header.cells[i].text)
+		case named:
+			setting[header.cells[i].text] = r.cells[i].text
+		case i < len(r.cells) && r.cells[i].text != "":
+			return nil, fmt.Errorf("line %d has the value %q in column %d, which line %d does not name",
+				r.line, r.cells[i].text, i+1, header.line)
+		}
+	}
+	return setting, nil
+}
+
+// readRows leaves out empty rows, and the spaces around a value that is not in quotes.
+func readRows(text string, comma rune, lazyQuotes bool) (rows []row, _ error) {
+	reader, lines := csv.NewReader(strings.NewReader(text)), strings.Split(text, "\n")
+	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = comma, -1, lazyQuotes
+	reader.TrimLeadingSpace = comma != '\t'
+	for {
+		fields, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		} else if err != nil {
+			return nil, err
+		}
+		var r row
+		r.line, _ = reader.FieldPos(0)
+		for i, field := range fields {
+			line, column := reader.FieldPos(i)
+			quoted := strings.HasPrefix(lines[line-1][min(column-1, len(lines[line-1])):], `"`)
+			if !quoted {
+				field = strings.TrimSpace(field)
+			}
+			r.cells = append(r.cells, cell{field, quoted})
+		}
+		if slices.ContainsFunc(r.cells, func(c cell) bool { return c.text != "" }) {
+			rows = append(rows, r)
+		}
+	}
+}
