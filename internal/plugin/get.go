@@ -10,7 +10,9 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func getCommand(a *app) *cobra.Command {
@@ -31,9 +33,11 @@ func getCommand(a *app) *cobra.Command {
 type listing struct {
 	table
 	name, cluster, selector string
-	allNamespaces           bool
+	allNamespaces, mine     bool
 	watch, noHeaders        bool
 	output                  *genericclioptions.PrintFlags
+	// user is set for --mine.
+	user string
 }
 
 func listCommand(a *app, table table) *cobra.Command {
@@ -57,6 +61,9 @@ func listCommand(a *app, table table) *cobra.Command {
 	flags.StringVarP(&l.selector, "selector", "l", "", "List those whose `labels` match, such as team=vision")
 	flags.BoolVarP(&l.watch, "watch", "w", false, "Go on, and print each change")
 	flags.BoolVar(&l.noHeaders, "no-headers", false, "Leave out the table's first line")
+	if table.noun == view.Job.Noun() {
+		flags.BoolVar(&l.mine, "mine", false, "List those that you submitted")
+	}
 	if table.inCluster != nil {
 		a.clusterFlag(cmd, &l.cluster, "List those of the cluster of this `name`")
 	}
@@ -75,6 +82,12 @@ func (l *listing) run(ctx context.Context, a *app) error {
 	c, err := a.client()
 	if err != nil {
 		return err
+	}
+	if l.mine {
+		if l.user, err = whoAmI(ctx, c); err != nil {
+			return err
+		}
+		where = "of " + l.user + " " + where
 	}
 	if l.watch {
 		return l.follow(ctx, c, out, options)
@@ -120,7 +133,19 @@ func (l *listing) scope(a *app) (options []client.ListOption, where string, err 
 	return options, where, nil
 }
 
+// whoAmI returns the name that --mine looks for.
+func whoAmI(ctx context.Context, c *ops.Client) (string, error) {
+	user, err := c.User(ctx)
+	if err != nil {
+		return "", fmt.Errorf("--mine: the API server does not say who you are: %w", err)
+	}
+	return user, nil
+}
+
 func (l *listing) rowsOf(object client.Object) []row {
+	if l.mine && object.GetAnnotations()[rayv1.AnnotationSubmittedBy] != l.user {
+		return nil
+	}
 	return slices.DeleteFunc(l.rows(object), func(r row) bool { return l.name != "" && r.object.GetName() != l.name })
 }
 

@@ -16,15 +16,17 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-var runTable = table{header: "NAMESPACE+,NAME,KIND,RUN,RESULT,ATTEMPTS,STARTED,DURATION,CLUSTER*,LABELS*,CAUSE"}
+var runTable = table{
+	header: "NAMESPACE+,NAME,KIND,RUN,RESULT,ATTEMPTS,STARTED,DURATION,CLUSTER*,LABELS*,SUBMITTED BY,CAUSE",
+}
 
 // runListing is one run of the history command.
 type runListing struct {
 	name, kind, selector, result, since, until string
 
-	limit                    int
-	allNamespaces, noHeaders bool
-	output                   *format
+	limit                          int
+	allNamespaces, noHeaders, mine bool
+	output                         *format
 }
 
 func historyCommand(a *app) *cobra.Command {
@@ -53,6 +55,7 @@ func historyCommand(a *app) *cobra.Command {
 	flags.StringVar(&l.since, "since", "", "List those that ran after this `time`: "+timeWords)
 	flags.StringVar(&l.until, "until", "", "List those that ran before this `time`; a date includes its day")
 	flags.BoolVarP(&l.allNamespaces, "all-namespaces", "A", false, "List in every namespace")
+	flags.BoolVar(&l.mine, "mine", false, "List the jobs that you submitted")
 	flags.IntVar(&l.limit, "limit", 100, "The most runs to list, or 0 for all")
 	flags.BoolVar(&l.noHeaders, "no-headers", false, "Leave out the table's first line")
 	l.output = formatFlag(cmd, "json", "wide")
@@ -152,6 +155,10 @@ func (l *runListing) run(ctx context.Context, a *app, filter history.Filter) err
 		filter.Namespace, err = a.namespace()
 		where = "in the namespace " + filter.Namespace
 	}
+	if err == nil && l.mine {
+		filter.SubmittedBy, err = whoAmI(ctx, c)
+		where = "of " + filter.SubmittedBy + " " + where
+	}
 	if err != nil {
 		return err
 	}
@@ -182,7 +189,7 @@ func runRows(runs []history.Run) (rows []row) {
 			"NAMESPACE": run.Namespace, "NAME": run.Name, "KIND": run.Kind, "RUN": shortID(run.ID),
 			"RESULT": string(run.Result), "ATTEMPTS": "0", "STARTED": ageOf(run.Created),
 			"DURATION": lasted(run.Created, run.Ended, run.Result),
-			"LABELS":   labels.Set(run.Labels).String(), "CAUSE": run.Cause,
+			"LABELS":   labels.Set(run.Labels).String(), "SUBMITTED BY": run.SubmittedBy, "CAUSE": run.Cause,
 		}
 		if len(run.Attempts) > 0 {
 			last := run.Attempts[len(run.Attempts)-1]

@@ -106,6 +106,7 @@ func objectRows(object client.Object) []row {
 		})
 	case *rayv1.RayJob:
 		r.cells["JOB ID"], r.ages["DURATION"] = object.Status.JobID, runTime(object)
+		r.cells["SUBMITTED BY"] = object.Annotations[rayv1.AnnotationSubmittedBy]
 	case *rayv1.RayService:
 		applications, running := object.Status.ActiveServiceStatus.Applications, 0
 		for _, application := range applications {
@@ -156,12 +157,19 @@ func mainCondition(cluster *rayv1.RayCluster) string {
 
 // runTime is how long Ray has had the job.
 func runTime(job *rayv1.RayJob) string {
+	if ran, started := ranFor(job); started {
+		return duration.HumanDuration(ran)
+	}
+	return ""
+}
+
+func ranFor(job *rayv1.RayJob) (_ time.Duration, started bool) {
 	times := job.Status.RayJobInfo
 	if times.StartTime == nil {
-		return ""
+		return 0, false
 	}
 	end := cmp.Or(times.EndTime, job.Status.EndTime, new(metav1.Now()))
-	return duration.HumanDuration(end.Sub(times.StartTime.Time))
+	return end.Sub(times.StartTime.Time), true
 }
 
 // workerGroup lets -o print a group as if it were an object.
