@@ -36,13 +36,15 @@ func anyWorld(t *rapid.T) *world {
 	}
 	maybe("fault tolerant", true, faultTolerant)
 	shared := maybe("selected", mode != rayv1.SidecarMode, selected)
+	fromPool := maybe("pooled", !shared && mode != rayv1.SidecarMode, pooled)
 	maybe("retries", !shared && mode != rayv1.InteractiveMode, retries(2))
 	maybe("deadline", true, deadline(40))
 	maybe("shutdown", true, shutdown)
 	maybe("our submitter as the command", mode == rayv1.K8sJobMode, ownCommand("/submitter"))
 	maybe("a command of the user's", mode == rayv1.K8sJobMode, ownCommand("mine"))
 	maybe("fixed ID", mode != rayv1.InteractiveMode, func(spec *rayv1.RayJobSpec) { spec.JobID = "fixed" })
-	maybe("one worker is enough", true, func(spec *rayv1.RayJobSpec) { spec.MinReadyWorkers = new(int32(1)) })
+	maybe("one worker is enough", !fromPool,
+		func(spec *rayv1.RayJobSpec) { spec.MinReadyWorkers = new(int32(1)) })
 	w := newWorld(t, mode, options...)
 	w.proxied = rapid.Bool().Draw(t, "a proxy comes first in every pod")
 	w.driverOnWorker = rapid.Bool().Draw(t, "driver on a worker")
@@ -54,6 +56,7 @@ func (w *world) steps(t *rapid.T) map[string]func() {
 	steps := map[string]func(){
 		"the garbage collector acts":  w.collectGarbage,
 		"the cluster controller acts": w.runClusterController,
+		"the pool acts":               w.runPool,
 		"the Job controller acts":     w.runJobController,
 		"the submitters act":          w.runSubmitters,
 		"the user acts":               w.runUser,
@@ -83,6 +86,7 @@ func (w *world) steps(t *rapid.T) map[string]func() {
 		"the small image is missing":   func() { w.unpullable = "small" },
 		"termination slows or resumes": func() { w.slowTermination = !w.slowTermination },
 	}
+	steps["the user stops it"] = w.requestStop
 	steps["a proxy restarts"] = w.restartProxies
 	steps["the entrypoint is edited"] = func() { w.edit(func(spec *rayv1.RayJobSpec) { spec.Entrypoint += " again" }) }
 	if w.job.Spec.Mode() != rayv1.InteractiveMode {
@@ -94,10 +98,16 @@ func (w *world) steps(t *rapid.T) map[string]func() {
 	}
 	if spec := &w.job.Spec; !spec.SelectsCluster() {
 		steps["the cluster's spec is edited"] = func() {
-			w.edit(func(spec *rayv1.RayJobSpec) { spec.RayClusterSpec.RayVersion += "1" })
+			w.edit(func(spec *rayv1.RayJobSpec) {
+				if spec.Pool() != "" {
+					spec.ClusterSelector = map[string]string{rayv1.LabelPool: spec.Pool() + "1"}
+				} else {
+					spec.RayClusterSpec.RayVersion += "1"
+				}
+			})
 		}
 		steps["the cluster is deleted"] = func() { w.cluster = nil }
-		if spec.ShutdownAfterJobFinishes {
+		if spec.Suspendable() {
 			steps["a queue preempts or admits"] = func() {
 				w.edit(func(spec *rayv1.RayJobSpec) { spec.Suspend = !spec.Suspend })
 			}
@@ -139,15 +149,15 @@ func TestThroughAnyFaultsAJobRunsOncePerAttemptFollowsRayAndEnds(t *testing.T) {
 		if attempts := status.Attempts[len(status.Attempts)-1].Number; len(w.runs) > int(attempts) {
 			t.Fatalf("%d runs in %d attempts", len(w.runs), attempts)
 		}
-		if spec.ShutdownAfterJobFinishes && !spec.SelectsCluster() && w.cluster != nil {
+		if spec.ShutsDown() && !spec.SelectsCluster() && w.cluster != nil {
 			t.Fatalf("the cluster outlives the job: %+v", status)
 		}
 		// In InteractiveMode the user may have submitted a job whose ID never came in time.
-		stopDue := status.Reason == rayv1.ReasonDeadlineExceeded && spec.Mode() != rayv1.InteractiveMode &&
-			w.cluster != nil
+		stopDue := (status.Reason == rayv1.ReasonDeadlineExceeded || status.JobStatus == rayv1.JobStatusStopped) &&
+			spec.Mode() != rayv1.InteractiveMode && w.cluster != nil
 		job := w.jobs[status.JobID]
 		if stopDue && job != nil && !job.foreign && !job.Status.Terminal() && !job.dead && !job.stopping {
-			t.Fatalf("the job goes on after its deadline: %+v", status)
+			t.Fatalf("the job goes on after its deadline or its stop: %+v", status)
 		}
 	})
 }

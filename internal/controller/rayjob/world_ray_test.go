@@ -151,7 +151,7 @@ func (w *world) poll() {
 	answer.Contact, answer.Job = rayquery.Contact{AnsweredAt: w.now, TriedAt: w.now, Session: w.session}, nil
 	if job := w.jobs[want.ID]; job != nil {
 		answer.Job, answer.Seen = new(job.Job), true
-		if want.Stop && !job.Status.Terminal() {
+		if want.Stop && !job.Status.Terminal() && want.Allows(w.session) {
 			job.stopping, answer.StopAccepted = true, true
 			if job.foreign {
 				w.t.Fatalf("someone else's job was stopped")
@@ -197,6 +197,11 @@ func (w *world) verifyStatus(before *rayv1.RayJobStatus) {
 	reachable := w.session != "" && !w.silent && w.cluster != nil && w.storedFor == string(w.cluster.UID)
 	right := true
 	switch {
+	case after.JobStatus == rayv1.JobStatusStopped && after.RayJobInfo.StartTime == nil:
+		// In InteractiveMode the user may submit whatever the RayJob says.
+		running := truth != "" && !truth.Terminal() && !job.dead && w.job.Spec.Mode() != rayv1.InteractiveMode &&
+			w.cluster != nil && job.cluster == string(w.cluster.UID)
+		right = w.job.Annotations[rayv1.AnnotationStop] == "true" && !running
 	case after.JobStatus.Terminal() && after.Reason != rayv1.ReasonHeadLost && after.Reason != rayv1.ReasonJobLost:
 		right = w.runs[len(w.runs)-1].Status == ray.JobStatus(after.JobStatus) &&
 			(after.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete) ==

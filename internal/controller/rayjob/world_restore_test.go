@@ -65,6 +65,7 @@ func restoredCopy[T change.Object](w *world, saved T) T {
 // restoreJob returns a new world with the old one's RayJob alone, without its status.
 func (w *world) restoreJob() *world {
 	next := &world{t: w.t, now: w.now, settings: w.settings, serial: w.serial, woken: true, restored: true}
+	next.pool = w.pool
 	next.job = restoredCopy(next, w.job)
 	next.job.Status = rayv1.RayJobStatus{}
 	return next

@@ -46,6 +46,7 @@ type world struct {
 	jobsWithSameID []*rayv1.RayJob
 	service        *corev1.Service
 	kubeFaults
+	poolWorld
 	rayWorld
 	// otherClusters are the job's beside cluster, as after a restore.
 	otherClusters []*rayv1.RayCluster
@@ -126,7 +127,9 @@ func newWorld(t failer, mode rayv1.JobSubmissionMode, options ...option) *world 
 	for _, apply := range options {
 		apply(&w.job.Spec)
 	}
-	if spec := &w.job.Spec; spec.SelectsCluster() {
+	if spec := &w.job.Spec; spec.Pool() != "" {
+		w.openPool()
+	} else if spec.SelectsCluster() {
 		w.cluster = &rayv1.RayCluster{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "shared", UID: w.uid()}, Spec: *spec.RayClusterSpec,
 		}
@@ -170,7 +173,11 @@ func (w *world) apply(write change.Write) {
 	}
 	switch object := object.(type) {
 	case *rayv1.RayJob:
-		w.deleteJob()
+		if write.Deletes() {
+			w.deleteJob()
+		} else {
+			w.edit(func(spec *rayv1.RayJobSpec) { *spec = object.Spec })
+		}
 	case *rayv1.RayCluster:
 		if write.Verb == change.VerbCreate && (w.cluster != nil || w.hasPodsOfAnother(object)) {
 			w.t.Fatalf("cluster %s was created beside an earlier attempt", object.Name)
@@ -244,7 +251,7 @@ func (w *world) do(actors ...func()) {
 // second lets a second pass, in which every actor takes its turn.
 func (w *world) second() {
 	w.now = w.now.Add(time.Second)
-	w.do(w.collectGarbage, w.runClusterController, w.runJobController, w.runSubmitters, w.runUser, w.runRay)
+	w.do(w.collectGarbage, w.runPool, w.runClusterController, w.runJobController, w.runSubmitters, w.runUser, w.runRay)
 	if w.down {
 		return
 	}

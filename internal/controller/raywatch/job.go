@@ -172,7 +172,8 @@ func (p *jobPoller) read(ctx context.Context, id string, answer *rayquery.JobAns
 func (p *jobPoller) act(ctx context.Context, want rayquery.JobWant, answer *rayquery.JobAnswer) error {
 	switch {
 	case p.options.Fenced():
-	case want.Stop && answer.Job != nil && !answer.Ended() && !answer.StopAccepted:
+	case want.Stop && answer.Job != nil && !answer.Ended() && !answer.StopAccepted &&
+		want.Allows(answer.Session):
 		err := p.client.Stop(ctx, want.ID)
 		answer.StopAccepted = err == nil
 		return err
@@ -184,7 +185,7 @@ func (p *jobPoller) act(ctx context.Context, want rayquery.JobWant, answer *rayq
 
 func (p *jobPoller) maySubmit(want rayquery.JobWant, answer rayquery.JobAnswer) bool {
 	return want.Submit != nil && !want.Stop && !answer.Seen && answer.Rejection == "" &&
-		answer.Preparation.Failure == "" && (want.Session == "" || want.Session == answer.Session) &&
+		answer.Preparation.Failure == "" && want.Allows(answer.Session) &&
 		(p.submittedTo == nil || *p.submittedTo == answer.Session)
 }
 

@@ -15,7 +15,7 @@ type JobWant struct {
 	Submit *ray.Submission
 	// Extras are made ready before Submit is sent. Their Secrets are masked in the answer, whoever has submitted.
 	Extras Extras
-	// Session, if set, is the only session that Submit may go to.
+	// Session, if set, is the only session that Submit or Stop may go to.
 	Session string
 	// Stop is sent while Ray shows the job unfinished, until Ray accepts it.
 	Stop bool
@@ -27,6 +27,9 @@ type JobWant struct {
 	// YoungSince, if set, asks for quicker polls for a while after that moment, or after Submit is sent.
 	YoungSince time.Time
 }
+
+// Allows reports whether a session may be sent the submission or the stop.
+func (w JobWant) Allows(session string) bool { return w.Session == "" || w.Session == session }
 
 // JobAnswer is what is known of one job. A submission or stop that fails makes its try a failed one.
 type JobAnswer struct {

@@ -22,7 +22,7 @@ const (
 	refillDelay = 5 * time.Second
 	// While clusters are stalled, the next waits for firstBackoff, doubled for each further one.
 	firstBackoff, maxBackoff = 30 * time.Second, 10 * time.Minute
-	// stallTimeout is when a stalled cluster is replaced, as another node may do better.
+	// stallTimeout is how often one stalled cluster is replaced, as another node may do better.
 	stallTimeout = 10 * time.Minute
 )
 
@@ -43,29 +43,25 @@ func (in *inputs) planStock() (writes []change.Write, wakeAt time.Time) {
 		}
 	}
 	deleteAll(in.outdated, "the pool's template has changed")
-	kept, surplus := in.splitStock()
-	deleteAll(surplus, "the pool has more clusters than it wants")
-	for _, cluster := range kept {
-		if at := in.replaceAt(cluster); in.expired(at) {
-			deleteAll([]*rayv1.RayCluster{cluster}, "it has been stalled for "+stallTimeout.String())
-		} else {
-			wakeAt = change.Earliest(wakeAt, at)
-		}
-	}
+	deleteAll(in.surplus(), "the pool has more clusters than it wants")
 	if len(writes) > 0 || in.specBlocker != nil {
 		return writes, wakeAt
 	}
 	count, moreAt := in.creations()
-	return slices.Repeat([]change.Write{change.Create(in.newCluster)}, count), change.Earliest(wakeAt, moreAt)
+	stalled, replaceAt := in.nextReplacement()
+	if count == 0 && in.expired(replaceAt) {
+		return []change.Write{change.DeleteUnchanged(stalled).Because("it does not start")}, wakeAt
+	}
+	writes = slices.Repeat([]change.Write{change.Create(in.newCluster)}, count)
+	return writes, change.NextAfter(in.now, wakeAt, moreAt, replaceAt)
 }
 
-// splitStock keeps the clusters that will serve soonest. Those that an arriving job may need are kept too.
-func (in *inputs) splitStock() (kept, surplus []*rayv1.RayCluster) {
-	stalled := in.stalled()
+// surplus spares the clusters that will serve soonest, and those that an arriving job may need.
+func (in *inputs) surplus() []*rayv1.RayCluster {
 	healthy := slices.DeleteFunc(slices.Clone(in.starting), isStalled)
-	stock := slices.Concat(in.warm, healthy, stalled)
+	stock := slices.Concat(in.warm, healthy, in.stalled())
 	wanted := max(0, min(len(stock), in.wantedWarm()+len(in.queue), in.limit()-len(in.claimed)))
-	return stock[:wanted], stock[wanted:]
+	return stock[wanted:]
 }
 
 // creations returns how many clusters to create now, and when more may follow.
@@ -82,8 +78,7 @@ func (in *inputs) creations() (count int, moreAt time.Time) {
 	}
 	count = min(wanted-len(in.warm)-len(in.starting), in.room(), max(maxUnproven, proven)-len(in.starting))
 	if stalled := len(in.stalled()); stalled > 0 && count > 0 {
-		newest := in.starting[len(in.starting)-1].CreationTimestamp
-		if at := newest.Add(min(firstBackoff<<min(stalled-1, 10), maxBackoff)); !in.expired(at) {
+		if at := in.lastStart().Add(min(firstBackoff<<min(stalled-1, 10), maxBackoff)); !in.expired(at) {
 			return 0, at
 		}
 		count = 1
@@ -126,13 +121,20 @@ func isStalled(cluster *rayv1.RayCluster) bool {
 	return trueCondition(cluster, rayv1.ConditionStalled) != nil
 }
 
-// replaceAt is when a cluster has been stalled for too long, or zero. One that waits for a node keeps its turn.
-func (in *inputs) replaceAt(cluster *rayv1.RayCluster) time.Time {
-	stalled := trueCondition(cluster, rayv1.ConditionStalled)
-	if stalled == nil || ready(cluster) || slices.Contains(waitsForNode, stalled.Reason) {
-		return time.Time{}
+// lastStart needs a cluster that is starting.
+func (in *inputs) lastStart() time.Time {
+	return in.starting[len(in.starting)-1].CreationTimestamp.Time
+}
+
+// nextReplacement returns the oldest stalled cluster, and when to replace it. One that waits for a node keeps its turn.
+func (in *inputs) nextReplacement() (*rayv1.RayCluster, time.Time) {
+	for _, cluster := range in.stalled() {
+		if stalled := trueCondition(cluster, rayv1.ConditionStalled); !slices.Contains(waitsForNode, stalled.Reason) {
+			since := slices.MaxFunc([]time.Time{stalled.LastTransitionTime.Time, in.lastStart()}, time.Time.Compare)
+			return cluster, since.Add(stallTimeout)
+		}
 	}
-	return stalled.LastTransitionTime.Add(stallTimeout)
+	return nil, time.Time{}
 }
 
 // expired reports whether a moment has come. The zero time never does.

@@ -26,6 +26,8 @@ func (in *inputs) hideForeignRayJob() {
 func (in *inputs) isOwnJob(jobInRay *ray.Job) bool {
 	head, started := in.draft.Head, in.draft.RayJobInfo.StartTime
 	switch owner := jobInRay.Metadata[ray.MetadataOwner]; {
+	case owner != "" && owner != string(in.job.UID) && !in.restored: // Even if it began in the same second as ours.
+		return false
 	case in.sessionChanged() || head != nil && started != nil:
 		return raystatus.Time(jobInRay.StartTime).Equal(started)
 	case rayEverHadJob(in.draft):

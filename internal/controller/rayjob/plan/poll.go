@@ -38,7 +38,7 @@ type pollCauses struct {
 	submitterEnded, submitterLeft bool
 	deadlinePassed, userTooLate   bool
 	suspended, deleted            bool
-	raySilent                     bool
+	raySilent, stopRequested      bool
 	jobEnded, submitterStopped    bool
 }
 
@@ -91,6 +91,14 @@ func (in *inputs) jobWant(s step) (*rayquery.JobWant, PollRequest) {
 		ID:      in.draft.JobID,
 		After:   s.poll.request.Since,
 		Stop:    s.stopJob && stopsOwnJob,
+		Extras:  rayquery.ExtrasOf(in.job),
+	}
+	// Someone waits for these jobs. Any other takes so long to start that a second more is not worth the polls.
+	if head := in.draft.Head; head != nil && (in.job.Spec.Pool() != "" || want.Extras.Packages != "") {
+		want.YoungSince = head.Since.Time
+	}
+	if want.Stop && in.Ray.Job != nil {
+		want.Session = in.Ray.Session
 	}
 	if s.submission != nil {
 		want.Submit, want.Session = s.submission, s.draft.Head.Session

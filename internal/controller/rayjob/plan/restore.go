@@ -48,7 +48,8 @@ func (in *inputs) statusLost() bool {
 // planStatusFromCheckpoint gives a finished job its result back. Any other starts its attempt again,
 // and no failure is counted.
 func (in *inputs) planStatusFromCheckpoint() step {
-	if in.checkpoint.Result != nil {
+	// A job that was stopped before its first attempt is simply stopped again.
+	if in.checkpoint.Result != nil && (in.checkpoint.Cluster != "" || !in.stopRequested()) {
 		return in.planSavedResult()
 	}
 	if in.running() && in.draft.JobStatus.Terminal() {

@@ -41,6 +41,7 @@ func (r run) pollCauses() pollCauses {
 		submitterEnded: in.submitterState().ended,
 		deadlinePassed: in.expired(in.activeDeadline()),
 		suspended:      in.job.Spec.SuspendApplies(),
+		stopRequested:  in.stopRequested(),
 		raySilent:      in.expired(in.silenceDeadline()),
 		userTooLate:    in.expired(in.userDeadline()),
 	}
@@ -101,7 +102,14 @@ func (r run) planRunningUpkeep() step {
 	return combine(r.planPolling(), r.in.mode.planSubmitterProgress(r), r.in.planService())
 }
 
-func (r run) planFailure() step { return combine(r.planPolling(), r.in.planFailure(r.failure())) }
+func (r run) planFailure() step {
+	in := *r.in
+	if in.Ray.Preparation.Final { // A retry would take another cluster to fail in the same way.
+		in.job = new(*in.job)
+		in.job.Spec.BackoffLimit = nil
+	}
+	return combine(r.planPolling(), in.planFailure(r.failure()))
+}
 
 func (r run) planSuspension() step { return combine(r.planPolling(), r.in.planSuspension()) }
 
@@ -130,6 +138,8 @@ func (r run) failure() *failure {
 		return &failure{rayv1.ReasonJobLost, jobUnknown}
 	case in.Ray.Rejection != "":
 		return submissionFailure("Ray refused the job: " + in.Ray.Rejection)
+	case unknown && in.Ray.Preparation.Failure != "":
+		return submissionFailure(in.Ray.Preparation.Failure)
 	case unknown && submitter.failure != "":
 		return submissionFailure("the submitter failed before Ray had the job: " + submitter.failure)
 	case unknown && submitter.ended:
