@@ -37,7 +37,7 @@ func TestALongListOfPodsIsCutWhereAllIsWell(t *testing.T) {
 	pods.objects["worker-299"].(*corev1.Pod).Status = corev1.PodStatus{
 		Reason: "Evicted", Message: "the node is out of memory",
 	}
-	got := describe(&rayv1.RayCluster{}, pods, snapshot{}).Cluster.Pods
+	got := describe(&rayv1.RayCluster{}, pods, snapshot{}, snapshot{}).Cluster.Pods
 	if got.Total != 300 || len(got.Items) != maxListed || got.Items[0].Name != "worker-298" ||
 		got.Items[1].State != "Evicted" {
 		t.Errorf("got %d of %d pods, beginning with %+v", len(got.Items), got.Total, got.Items[:2])
@@ -48,7 +48,7 @@ func TestAPageTellsOfAnEarlierKillForMemory(t *testing.T) {
 	pods, killed := readyWorkers(1), corev1.ContainerStatus{Name: "ray", Ready: true}
 	killed.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "OOMKilled"}
 	pods.objects["worker-000"].(*corev1.Pod).Status.ContainerStatuses = []corev1.ContainerStatus{killed}
-	got := describe(&rayv1.RayCluster{}, pods, snapshot{}).Warnings
+	got := describe(&rayv1.RayCluster{}, pods, snapshot{}, snapshot{}).Warnings
 	if len(got) != 1 || !strings.HasPrefix(got[0], "OOMKilled: container ray") {
 		t.Errorf("got %q", got)
 	}
@@ -63,7 +63,7 @@ func TestAClusterOfKubeRaysIsCountedFromItsPodsAndNotCalledUpToDate(t *testing.T
 	}
 	pods := readyWorkers(4)
 	pods.objects["worker-000"].GetOwnerReferences()[0].UID = "an earlier cluster"
-	got := describe(cluster, pods, snapshot{}).Cluster
+	got := describe(cluster, pods, snapshot{}, snapshot{}).Cluster
 	if gpu := got.Groups[1]; gpu.Ready != 3 || gpu.Desired != 4 || got.Rollout.State != "Not reported" {
 		t.Errorf("got %+v and %+v", gpu, got.Rollout)
 	}

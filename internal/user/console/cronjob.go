@@ -30,6 +30,7 @@ func (d *detail) describeCronJob(cronJob *rayv1.RayCronJob, jobs snapshot) {
 		fact{Label: "Next run", Text: nextText, Time: next},
 		fact{Label: "Last run", Time: status.LastScheduleTime},
 		fact{Label: "Last success", Time: status.LastSuccessfulTime},
+		poolFact(cronJob.Namespace, spec.JobTemplate.Pool()),
 		fact{Label: "Command", Text: spec.JobTemplate.Entrypoint, Code: true},
 	)
 }

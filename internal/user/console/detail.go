@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/view"
 )
@@ -38,6 +38,7 @@ type detail struct {
 	Attempts   []attempt          `json:"attempts,omitempty"`
 	Service    *serviceDetail     `json:"service,omitempty"`
 	Jobs       *listing[row]      `json:"jobs,omitempty"`
+	Pool       *poolDetail        `json:"pool,omitempty"`
 }
 
 // A detailUpdate with neither field says that the object does not exist.
@@ -92,12 +93,15 @@ func (a *api) sendDetail(ctx context.Context, r *http.Request, socket *websocket
 		"involvedObject.kind": string(target.Kind),
 		"involvedObject.name": target.Name,
 	})
-	var children *mirror
+	var children, jobs *mirror
 	switch target.Kind {
 	case view.Cluster:
 		children = watchHere(&corev1.PodList{}, ops.RayPods(target.Name))
 	case view.CronJob:
 		children = watchHere(view.Job.NewList(), client.MatchingLabels{rayv1.LabelCronJobName: target.Name})
+	case view.Pool:
+		children = watchHere(view.Cluster.NewList(), ops.PoolClusters(target.Name))
+		jobs = watchHere(view.Job.NewList(), client.HasLabels{}) // No label names a job's pool.
 	}
 
 	rights := rightsCache{client: a.client, expired: &changes, reviews: map[string]review{}}
@@ -112,7 +116,7 @@ func (a *api) sendDetail(ctx context.Context, r *http.Request, socket *websocket
 			if children != nil {
 				related = children.snapshot()
 			}
-			update.Detail = describe(object, related, events.snapshot())
+			update.Detail = describe(object, related, jobs.snapshot(), events.snapshot())
 			rights.restrict(ctx, object, cluster.single(), update.Detail.Actions)
 		}
 		message, err := json.Marshal(update)
@@ -124,10 +128,11 @@ func (a *api) sendDetail(ctx context.Context, r *http.Request, socket *websocket
 	})
 }
 
-// describe makes an object's page. Related are a cluster's pods, a cron job's jobs, or else the cluster in use.
-func describe(object client.Object, related, events snapshot) *detail {
+// describe makes an object's page. Related are a cluster's pods, a cron job's jobs, a pool's clusters,
+// or else the cluster in use. Only a pool has the namespace's jobs.
+func describe(object client.Object, related, jobs, events snapshot) *detail {
 	d := &detail{Row: rowOf(object), Actions: buttonsFor(object), Events: eventsOf(object, events)}
-	inspection := view.NewInspection(object, slices.Collect(maps.Values(related.objects)))
+	inspection := view.NewInspection(object, related.list())
 	diagnosis := inspection.Diagnose(time.Now())
 	d.Row.Cause, d.Advice = diagnosis.Cause, diagnosis.Advice
 	text, err := view.YAML(object)
@@ -135,6 +140,9 @@ func describe(object client.Object, related, events snapshot) *detail {
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
 		d.describeCluster(object, inspection.Clusters[0].Pods, related)
+		if view.ClaimedBy(object) != "" { // Otherwise the pool is its owner, and shown as that.
+			d.addFacts(poolFact(object.Namespace, view.Summarize(object).Pool))
+		}
 	case *rayv1.RayJob:
 		d.describeJob(object, related)
 		d.restrictDashboard(related)
@@ -143,6 +151,8 @@ func describe(object client.Object, related, events snapshot) *detail {
 		d.restrictDashboard(related)
 	case *rayv1.RayCronJob:
 		d.describeCronJob(object, related)
+	case *v1alpha1.RayClusterPool:
+		d.describePool(object, related, jobs)
 	}
 	if diagnosis.Earlier != "" {
 		d.Warnings = append([]string{diagnosis.Earlier}, d.Warnings...)

@@ -88,12 +88,19 @@ func (f *fleet) send(ctx context.Context, _ *http.Request, socket *websocket.Con
 	})
 }
 
+// user returns the name under which the user's jobs are submitted, or nothing if Kubernetes does not tell.
+func (a *api) user(ctx context.Context, _ *http.Request, _ struct{}) (string, error) {
+	name, _ := a.client.User(ctx)
+	return name, nil
+}
+
 // problemsOf says, once for all kinds, what the overview lacks.
 func problemsOf(snapshots map[view.Kind]snapshot, namespace string) []problem {
 	problems := []problem{}
 	var narrowed, forbidden, absent []string
 	for _, kind := range view.Kinds {
 		switch s, name := snapshots[kind], string(kind)+"s"; {
+		case kind == view.Pool && s.err != nil: // Their CRD and the right to list them are optional.
 		case apierrors.IsForbidden(s.err):
 			forbidden = append(forbidden, name)
 		case meta.IsNoMatchError(s.err), apierrors.IsNotFound(s.err):

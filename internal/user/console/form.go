@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
@@ -11,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/submit"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -26,26 +29,29 @@ var formDefaults = map[string]string{
 
 // A form is a new job or cluster, as it was typed.
 type form struct {
-	Name            string `json:"name"`
-	Namespace       string `json:"namespace"`
-	Entrypoint      string `json:"entrypoint"`
-	RuntimeEnv      string `json:"runtimeEnv"`
-	ExistingCluster string `json:"existingCluster"`
-	KeepCluster     bool   `json:"keepCluster"`
-	RayVersion      string `json:"rayVersion"`
-	Image           string `json:"image"`
-	TokenAuth       string `json:"tokenAuth"`
-	RunAsUser       string `json:"runAsUser"`
-	HeadCPU         string `json:"headCPU"`
-	HeadMemory      string `json:"headMemory"`
-	HeadGPU         string `json:"headGPU"`
-	WorkerCPU       string `json:"workerCPU"`
-	WorkerMemory    string `json:"workerMemory"`
-	WorkerGPU       string `json:"workerGPU"`
-	Workers         string `json:"workers"`
-	Autoscale       bool   `json:"autoscale"`
-	MinWorkers      string `json:"minWorkers"`
-	MaxWorkers      string `json:"maxWorkers"`
+	jobFields
+	Name         string `json:"name"`
+	Namespace    string `json:"namespace"`
+	RayVersion   string `json:"rayVersion"`
+	Image        string `json:"image"`
+	TokenAuth    string `json:"tokenAuth"`
+	RunAsUser    string `json:"runAsUser"`
+	HeadCPU      string `json:"headCPU"`
+	HeadMemory   string `json:"headMemory"`
+	HeadGPU      string `json:"headGPU"`
+	WorkerCPU    string `json:"workerCPU"`
+	WorkerMemory string `json:"workerMemory"`
+	WorkerGPU    string `json:"workerGPU"`
+	Workers      string `json:"workers"`
+	Autoscale    bool   `json:"autoscale"`
+	MinWorkers   string `json:"minWorkers"`
+	MaxWorkers   string `json:"maxWorkers"`
+	Queue        string `json:"queue"`
+	// These have an entry on each line.
+	Secrets          string `json:"secrets"`
+	Volumes          string `json:"volumes"`
+	ImagePullSecrets string `json:"imagePullSecrets"`
+	Tolerations      string `json:"tolerations"`
 }
 
 // formWords are the form's labels, with that of the section where two fields share one.
@@ -55,25 +61,41 @@ var formWords = build.Words{
 	"head.cpu": "Head CPUs", "head.memory": "Head Memory", "head.gpu": "Head GPUs",
 	"worker.cpu": "Workers CPUs", "worker.memory": "Workers Memory", "worker.gpu": "Workers GPUs",
 	"worker.replicas": "Workers", "worker.min-replicas": "Minimum", "worker.max-replicas": "Maximum",
+	"env": "Variables", "pip": "Pip packages", "secrets": "Secrets", "pool": "Pool", "priority": "Priority",
+	"retries": "Retries", "deadline": "Deadline", "queue": "Kueue queue", "volumes": "Volumes",
+	"image-pull-secrets": "Image pull secrets", "tolerations": "Tolerations",
+}
+
+// parseCount returns nil for an empty field.
+func parseCount(option, text string) (*int32, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, nil
+	}
+	number, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || number < 0 {
+		return nil, view.Refuse("%s: %q is not a whole number from 0 to 2147483647", formWords[option], text)
+	}
+	return new(int32(number)), nil
 }
 
 // options reads the fields that are visible.
 func (f *form) options() (options build.JobOptions, invalid error) {
-	options = build.JobOptions{
-		ClusterOptions: build.ClusterOptions{
-			Name: strings.TrimSpace(f.Name), Namespace: strings.TrimSpace(f.Namespace), Words: formWords,
-			RayVersion: f.RayVersion, Image: f.Image,
-			Head: build.NodeOptions{CPU: f.HeadCPU, Memory: f.HeadMemory, GPU: f.HeadGPU},
-		},
-		Entrypoint: f.Entrypoint, RuntimeEnvYAML: f.RuntimeEnv,
-		ExistingCluster: strings.TrimSpace(f.ExistingCluster), KeepCluster: f.KeepCluster,
+	if options, invalid = f.jobFields.options(); invalid != nil {
+		return options, invalid
+	}
+	options.ClusterOptions = build.ClusterOptions{
+		Name: strings.TrimSpace(f.Name), Namespace: strings.TrimSpace(f.Namespace), Words: formWords,
+		RayVersion: f.RayVersion, Image: f.Image, Secrets: linesOf(f.Secrets),
+		Head: build.NodeOptions{CPU: f.HeadCPU, Memory: f.HeadMemory, GPU: f.HeadGPU},
 	}
 	if problems := validation.IsDNS1123Label(options.Namespace); len(problems) > 0 {
 		return options, view.Refuse("Namespace: must be lower-case letters, digits and dashes")
 	}
-	if options.ExistingCluster != "" {
+	if options.ExistingCluster != "" || options.Pool != "" {
 		return options, nil
 	}
+	options.Queue, options.Volumes = strings.TrimSpace(f.Queue), linesOf(f.Volumes)
+	options.ImagePullSecrets, options.Tolerations = linesOf(f.ImagePullSecrets), linesOf(f.Tolerations)
 	if f.TokenAuth != "" {
 		token, err := strconv.ParseBool(f.TokenAuth)
 		if options.TokenAuth = &token; err != nil {
@@ -81,15 +103,9 @@ func (f *form) options() (options build.JobOptions, invalid error) {
 		}
 	}
 	count := func(option, text string) *int32 {
-		if text = strings.TrimSpace(text); text == "" {
-			return nil
-		}
-		number, err := strconv.ParseInt(text, 10, 32)
-		if err != nil || number < 0 {
-			problem := view.Refuse("%s: %q is not a whole number from 0 to 2147483647", formWords[option], text)
-			invalid = cmp.Or(invalid, problem)
-		}
-		return new(int32(number))
+		number, err := parseCount(option, text)
+		invalid = cmp.Or(invalid, err)
+		return number
 	}
 	options.RunAsUser = count("run-as-user", f.RunAsUser)
 	workers := build.GroupOptions{
@@ -119,14 +135,25 @@ func (f *form) build(kind view.Kind) (object client.Object, options build.JobOpt
 	return object, options, err
 }
 
-// buildFitted returns a form's object as it is to be created in its namespace, with notes on what that changed.
-func (a *api) buildFitted(ctx context.Context, kind view.Kind, f *form) (client.Object, []string, error) {
+// A draft is a form's object as it is to be created in its namespace.
+type draft struct {
+	object client.Object
+	// notes say what the namespace has changed.
+	notes []string
+	// secretEnv is the part of a job's runtime environment that goes in a Secret, or nil.
+	secretEnv json.RawMessage
+}
+
+func (a *api) draft(ctx context.Context, kind view.Kind, f *form) (draft, error) {
 	object, options, err := f.build(kind)
-	if err != nil {
-		return nil, nil, err
+	d := draft{object: object}
+	if job, isJob := object.(*rayv1.RayJob); isJob && err == nil {
+		d.secretEnv, err = takeAdditions(job, &options)
 	}
-	notes, err := a.client.Fit(ctx, object, &options.ClusterOptions)
-	return object, notes, err
+	if err == nil {
+		d.notes, err = a.client.Fit(ctx, object, &options.ClusterOptions)
+	}
+	return d, err
 }
 
 // A preview has the YAML of a form, or its problem.
@@ -141,18 +168,22 @@ type preview struct {
 
 func (a *api) preview(ctx context.Context, r *http.Request, f form) (preview, error) {
 	kind, _ := view.ParseKind(r.PathValue("kind"))
-	object, notes, err := a.buildFitted(ctx, kind, &f)
-	p := preview{Notes: notes}
+	d, err := a.draft(ctx, kind, &f)
+	p, rights := preview{Notes: d.notes}, []ops.Right{ops.CreateRight(kind)}
+	if d.secretEnv != nil {
+		p.Notes = append(p.Notes, "Variables and pip packages go in a Secret of the job's, so the YAML lacks them.")
+		rights = append(rights, ops.Right{Verb: "create", Resource: "secrets"})
+	}
 	if err == nil {
 		var text []byte
-		text, err = view.YAML(object)
+		text, err = view.YAML(d.object)
 		p.YAML = string(text)
 	}
 	p.Problem = explain(err)
 
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
-	err = a.client.Permitted(ctx, strings.TrimSpace(f.Namespace), ops.CreateRight(kind))
+	err = a.client.Permitted(ctx, strings.TrimSpace(f.Namespace), rights...)
 	if apierrors.IsForbidden(err) {
 		p.Refusal = err.Error()
 	}
@@ -161,9 +192,14 @@ func (a *api) preview(ctx context.Context, r *http.Request, f form) (preview, er
 
 func (a *api) create(ctx context.Context, r *http.Request, f form) (ref, error) {
 	kind, _ := view.ParseKind(r.PathValue("kind"))
-	object, _, err := a.buildFitted(ctx, kind, &f)
+	d, err := a.draft(ctx, kind, &f)
 	if err != nil {
 		return ref{}, err
 	}
-	return refTo(view.RefOf(object)), a.client.Create(ctx, object)
+	created := refTo(view.RefOf(d.object))
+	if job, isJob := d.object.(*rayv1.RayJob); isJob {
+		stored := submit.Stored{Job: job, RuntimeEnv: d.secretEnv}
+		return created, stored.Create(ctx, a.client, job)
+	}
+	return created, a.client.Create(ctx, d.object)
 }

@@ -10,6 +10,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/user/ops"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 func (d *detail) describeJob(job *rayv1.RayJob, used snapshot) {
@@ -28,9 +29,13 @@ func (d *detail) describeJob(job *rayv1.RayJob, used snapshot) {
 	d.addFacts(
 		fact{Label: "Ended", Time: status.EndTime},
 		cluster,
+		poolFact(job.Namespace, job.Spec.Pool()),
+		fact{Label: "Submitted by", Text: d.Row.SubmittedBy},
+		fact{Label: "Sweep", Text: job.Labels[rayv1.LabelSweep]},
 		fact{Label: "ID in Ray", Text: status.JobID},
 		fact{Label: "Submission", Text: string(job.Spec.Mode())},
 		fact{Label: "Command", Text: job.Spec.Entrypoint, Code: true},
+		fact{Label: "Parameters", Text: view.Parameters(job), Code: true},
 	)
 }
 

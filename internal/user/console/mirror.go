@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,6 +48,8 @@ func (s snapshot) single() client.Object {
 	}
 	return nil
 }
+
+func (s snapshot) list() []client.Object { return slices.Collect(maps.Values(s.objects)) }
 
 // notFound reports whether the object that is selected by name is known not to exist.
 func (s snapshot) notFound() bool { return s.loaded && s.err == nil && len(s.objects) == 0 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/user/view"
 )
@@ -60,6 +61,8 @@ type row struct {
 	Created time.Time `json:"created"`
 	Cause   string    `json:"cause"`
 	Owner   *ref      `json:"owner,omitempty"`
+	// SubmittedBy is on a job, and on the cluster that it has passed its annotations to.
+	SubmittedBy string `json:"submittedBy,omitempty"`
 }
 
 func rowOf(object client.Object) row {
@@ -67,6 +70,7 @@ func rowOf(object client.Object) row {
 	r := row{
 		ref: refTo(s.Ref), status: status{s.State, s.Health}, resources: resourcesOf(s.Resources),
 		UID: s.UID, Created: s.Created, Cause: s.Cause,
+		SubmittedBy: object.GetAnnotations()[rayv1.AnnotationSubmittedBy],
 	}
 	if s.Owner != nil {
 		r.Owner = new(refTo(*s.Owner))

@@ -60,6 +60,7 @@ func newHandler(ctx context.Context, client *ops.Client, options Options, router
 	routes.HandleFunc("GET /api/log/{kind}/{namespace}/{name}", serveStream(a.sendLog))
 	routes.HandleFunc("POST /api/action/{kind}/{namespace}/{name}/{action}", serveJSON(a.act))
 	routes.HandleFunc("POST /api/consequences/{kind}/{namespace}/{name}", serveJSON(a.consequences))
+	routes.HandleFunc("POST /api/user", serveJSON(a.user))
 	routes.HandleFunc("POST /api/preview/{kind}", serveJSON(a.preview))
 	routes.HandleFunc("POST /api/create/{kind}", serveJSON(a.create))
 	routes.HandleFunc("GET /dashboard/{kind}/{namespace}/{name}", dashboards.open)

@@ -88,8 +88,9 @@ var adviceRules = []adviceRule{
 			"Its import_path must be importable in the image or its runtime_env.",
 	},
 	{
-		reason: oneOf(rayv1.ReasonPoolNotFound),
-		advice: "`kubectl ray get pools` lists those of the namespace. Use one of them, or have this one created.",
+		reason:  oneOf(rayv1.ReasonPoolNotFound),
+		pattern: regexp.MustCompile(`does not exist`),
+		advice:  "`kubectl ray get pools` lists those of the namespace. Use one of them, or have this one created.",
 	},
 	{
 		reason: oneOf(rayv1.ReasonPodNameCollision),

@@ -35,10 +35,13 @@ type InspectedCluster struct {
 	Pods []*corev1.Pod
 }
 
-// NewInspection is for a caller that watches a cluster's pods, or the cluster of a job or a service.
-// Any other of the related objects is ignored.
+// NewInspection is for a caller that watches a cluster's pods, the cluster of a job or a service, or a
+// pool's clusters. Any other of the related objects is ignored.
 func NewInspection(object client.Object, related []client.Object) *Inspection {
 	i := &Inspection{Object: object}
+	if RefOf(object).Kind == Pool {
+		related = []client.Object{FirstUnready(related)}
+	}
 	var pods []*corev1.Pod
 	for _, other := range related {
 		if pod, isPod := other.(*corev1.Pod); isPod {

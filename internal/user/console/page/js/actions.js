@@ -43,6 +43,7 @@ const actions = {
       job: "The job is stopped. Its own cluster goes with it, and its log too unless history is kept. This cannot be undone.",
       service: "Its clusters go with it, and it answers no more requests. This cannot be undone.",
       cronjob: "The jobs that it made go with it, running or not. This cannot be undone.",
+      pool: "Its warm clusters go with it. Running jobs go on, but no other gets a cluster. This cannot be undone.",
     },
   },
 };

@@ -8,6 +8,7 @@ export const kinds = {
   job: { one: "Job", many: "Jobs" },
   service: { one: "Service", many: "Services" },
   cronjob: { one: "Cron job", many: "Cron jobs" },
+  pool: { one: "Pool", many: "Pools" },
 };
 
 /** @param {Ref} object */

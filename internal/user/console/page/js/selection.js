@@ -2,7 +2,7 @@
 
 /** @import {Health, Resources, Row, RunRow} from "./types.js" */
 
-/** @typedef {{q: string, kind: string, health: string, namespace: string, result: string}} Filter */
+/** @typedef {{q: string, kind: string, health: string, namespace: string, by: string, result: string}} Filter */
 
 /** @type {Health[]} */
 const byUrgency = ["stuck", "failed", "busy", "healthy", "paused", "done"];
@@ -34,14 +34,16 @@ export function sorted(rows, order) {
 /**
  * @template {Row | RunRow} T
  * @param {T[]} rows
- * @param {Partial<Filter>} filter each word of q must be in a row's name, namespace, state or cause
+ * @param {Partial<Filter>} filter each word of q must be in a row's name, namespace, state, cause or user
  */
-export function matching(rows, { q = "", kind, health, namespace }) {
+export function matching(rows, { q = "", kind, health, namespace, by }) {
   const words = q.toLowerCase().split(/\s+/).filter(Boolean);
   return rows.filter((row) => {
     if ((kind && row.kind !== kind) || (health && row.health !== health) || (namespace && row.namespace !== namespace))
       return false;
-    const text = words.length ? `${row.namespace}/${row.name} ${row.state} ${row.cause}`.toLowerCase() : "";
+    const user = ("submittedBy" in row && row.submittedBy) || "";
+    if (by && user !== by) return false;
+    const text = words.length ? `${row.namespace}/${row.name} ${row.state} ${row.cause} ${user}`.toLowerCase() : "";
     return words.every((word) => text.includes(word));
   });
 }

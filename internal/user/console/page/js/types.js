@@ -1,11 +1,12 @@
 // What the server sends, from the Go types of the same names. Times are RFC 3339.
 
-/** @typedef {"cluster" | "job" | "service" | "cronjob"} Kind */
+/** @typedef {"cluster" | "job" | "service" | "cronjob" | "pool"} Kind */
 /** @typedef {"healthy" | "busy" | "stuck" | "failed" | "done" | "paused"} Health */
 /** @typedef {{kind: Kind, namespace: string, name: string}} Ref */
 /** @typedef {{state: string, health: Health}} Status */
 /** @typedef {{cpu: number, memory: number, gpu: number}} Resources */
-/** @typedef {Ref & Status & Resources & {uid: string, created: string, cause: string, owner?: Ref}} Row */
+/** @typedef {{uid: string, created: string, cause: string, owner?: Ref, submittedBy?: string}} Origin */
+/** @typedef {Ref & Status & Resources & Origin} Row */
 
 /**
  * @typedef {object} Session
@@ -42,7 +43,10 @@
  * @property {Attempt[]} [attempts]
  * @property {ServiceDetail} [service]
  * @property {Listing<Row>} [jobs]
+ * @property {PoolDetail} [pool]
  */
+
+/** @typedef {{clusters: Listing<Row>, queue: Listing<Row & {place: number, priority?: string}>}} PoolDetail */
 
 /** @typedef {{detail?: Detail, problem?: string}} DetailUpdate neither means that there is no such object */
 

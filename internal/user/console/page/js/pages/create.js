@@ -9,7 +9,7 @@ import { button, card, loading, notice } from "../widgets.js";
 import { yamlCard } from "../yaml.js";
 
 /** @import {Child} from "../dom.js" */
-/** @import {Page, Session, Visit} from "../types.js" */
+/** @import {Kind, Page, Session, Visit} from "../types.js" */
 /** @typedef {{yaml: string, problem?: string, refusal?: string, notes?: string[]}} Preview */
 /** @typedef {Record<string, string | boolean>} Values */
 
@@ -179,27 +179,40 @@ function sections(kind, values, { defaults }) {
       known.map((other) => other.namespace),
     ),
   ];
-  const shared = known.filter(
-    (other) => other.kind === "cluster" && other.namespace === values.namespace && !other.owner,
-  );
+  /** @param {Kind} wanted */
+  const named = (wanted) =>
+    known
+      .filter((other) => other.kind === wanted && other.namespace === values.namespace && !other.owner)
+      .map((other) => other.name);
+  /** @type {(name: string, label: string, placeholder: string) => Child} */
+  const lines = (name, label, placeholder) => field(name, label, { placeholder, rows: 2 }, "textarea");
+  const count = { type: "number", min: 0 };
+  const [pooled, shared] = [values.pool, values.existingCluster].map((name) => Boolean(String(name ?? "").trim()));
   const job = [
     field("entrypoint", "Command", { required: true, placeholder: "python train.py --epochs 10", rows: 2 }, "textarea"),
-    field(
-      "runtimeEnv",
-      "Runtime environment, as YAML",
-      { placeholder: "pip: [torch]\nenv_vars: {SEED: '1'}", rows: 3 },
-      "textarea",
+    row(
+      field("pool", "Take a cluster from a pool", { placeholder: "No, start one", list: "pools" }),
+      field("existingCluster", "Run on an existing cluster", { placeholder: "No, on its own", list: "clusters" }),
     ),
-    field("existingCluster", "Run on an existing cluster", { placeholder: "No, on one of its own", list: "clusters" }),
-    suggestions(
-      "clusters",
-      shared.map((other) => other.name),
+    suggestions("pools", named("pool")),
+    suggestions("clusters", named("cluster")),
+    row(
+      !shared && field("retries", "Retries", { ...count, placeholder: "0" }),
+      field("deadline", "Deadline", { placeholder: "None, or such as 12h" }),
+      pooled && field("priority", "Priority", { type: "number", placeholder: "0" }),
     ),
+    !shared && option("keepCluster", "Keep the cluster", "It goes on holding its resources after the job has ended."),
   ];
-  const first = kind === "job" ? section("Job", names, job) : section("Cluster", names);
-  if (values.existingCluster) return first;
+  const secrets = lines("secrets", "Secrets, as variables", "SECRET\nVARIABLE=SECRET/KEY");
+  const environment = [
+    row(lines("variables", "Variables", "SEED=1"), secrets),
+    lines("pip", "Pip packages", "torch==2.9.0"),
+    lines("runtimeEnv", "Runtime environment, as YAML that the RayJob shows", "working_dir: s3://bucket/code.zip"),
+  ];
+  const first =
+    kind === "job" ? [section("Job", names, job), section("Environment", environment)] : section("Cluster", names);
+  if (pooled || shared) return first;
 
-  const count = { type: "number", min: 0 };
   const bounds = [
     field("minWorkers", "Minimum", { ...count, placeholder: "0" }),
     field("maxWorkers", "Maximum", { ...count, placeholder: "No limit" }),
@@ -215,8 +228,6 @@ function sections(kind, values, { defaults }) {
         }),
       ),
       row(tokenChoice(values), field("runAsUser", "User ID", { ...count, placeholder: "The image's" })),
-      kind === "job" &&
-        option("keepCluster", "Keep the cluster", "It goes on holding its resources after the job has ended."),
     ),
     section("Head", sizes("head")),
     section(
@@ -224,6 +235,15 @@ function sections(kind, values, { defaults }) {
       sizes("worker"),
       option("autoscale", "Autoscale", "Ray adds and removes workers as the work demands."),
       row(field("workers", "Workers", { ...count, placeholder: "1" }), Boolean(values.autoscale) && bounds),
+    ),
+    section(
+      "Pods",
+      row(
+        lines("volumes", "Volumes", "CLAIM:/PATH\nCLAIM:/PATH:ro"),
+        lines("tolerations", "Tolerations", "KEY=VALUE:EFFECT"),
+      ),
+      row(lines("imagePullSecrets", "Image pull secrets", "SECRET"), kind === "cluster" && secrets),
+      field("queue", "Kueue queue", { placeholder: "None" }),
     ),
   ];
 }

@@ -26,6 +26,7 @@ import { yamlCard } from "../yaml.js";
 import { clusterCards } from "./cluster.js";
 import { jobsCard } from "./cronjob.js";
 import { timelineCard } from "./job.js";
+import { poolCards } from "./pool.js";
 import { serviceCards } from "./service.js";
 
 /** @import {Child} from "../dom.js" */
@@ -56,8 +57,8 @@ export function detailPage(object, visit) {
    * @param {Row} [row]
    */
   function runOf(row) {
-    if (object.kind === "cronjob") return undefined;
     const owner = row?.kind === "cluster" ? row.owner : undefined; // Its cluster is part of a job's or service's run.
+    if (!runsPods(owner ?? object)) return undefined;
     const find = () => runs.value?.runs.find(({ id }) => !row || owner || id === row.uid);
     // History learns of a new object a moment after the console does.
     const awaited = row && !find() && !runs.value?.noServer && Date.now() - Date.parse(row.created) < 60_000;
@@ -67,10 +68,11 @@ export function detailPage(object, visit) {
 
   /** @param {Detail} detail */
   function cards(detail) {
-    const { row, cluster, attempts = [], service, jobs } = detail;
+    const { row, cluster, attempts = [], service, jobs, pool } = detail;
     if (cluster) return clusterCards(detail, cluster);
     if (service) return serviceCards(service);
     if (jobs) return jobsCard(jobs);
+    if (pool) return poolCards(pool);
     if (log?.uid !== row.uid) {
       log?.reader.close();
       const whole = "`kubectl ray job logs` prints the whole log.";
@@ -108,6 +110,14 @@ export function detailPage(object, visit) {
   }
 
   return { title: object.name, view };
+}
+
+/**
+ * The other kinds only make objects, and so have neither resources nor a run.
+ * @param {Ref} object
+ */
+function runsPods({ kind }) {
+  return kind !== "cronjob" && kind !== "pool";
 }
 
 /**
@@ -156,7 +166,7 @@ function notices({ row, advice, warnings = [] }) {
 function facts({ row, facts: own = [] }) {
   /** @type {Fact[]} */
   const all = [{ label: "Created", time: row.created }, ...own];
-  if (row.kind !== "cronjob") all.unshift({ label: "Resources", text: format.resources(row) || "None requested" });
+  if (runsPods(row)) all.unshift({ label: "Resources", text: format.resources(row) || "None requested" });
   if (row.owner) all.unshift({ label: kinds[row.owner.kind].one, link: row.owner });
   const entries = all.map(({ label, text, time, link: target, code }) => {
     const value = [

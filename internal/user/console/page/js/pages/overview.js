@@ -1,9 +1,10 @@
-// Every cluster, job, service and cron job, with totals. The filters live in the address.
+// Every cluster, job, service, cron job and pool, with totals. The filters live in the address.
 
 import { h } from "../dom.js";
 import { fleet } from "../fleet.js";
 import * as format from "../format.js";
 import { icon } from "../icons.js";
+import { Remote } from "../remote.js";
 import { addressOf, formAddress, kinds, pathOf, route, setQuery } from "../routes.js";
 import { matching, namespaces, sorted, total } from "../selection.js";
 import { VirtualList } from "../virtual.js";
@@ -15,7 +16,7 @@ import { pastRuns } from "./past.js";
 /** @typedef {(changes: Record<string, string>) => void} Change */
 
 const rowHeight = 56;
-const noFilter = { q: "", kind: "", health: "", namespace: "", result: "" };
+const noFilter = { q: "", kind: "", health: "", namespace: "", by: "", result: "" };
 
 const healths = {
   stuck: "Stuck",
@@ -62,6 +63,8 @@ export function overviewPage({ signal, repaint }) {
   }
 
   const past = pastRuns({ signal, repaint }, change, () => change(noFilter));
+  /** @type {Remote<string>} */
+  const user = new Remote("user", { signal, repaint });
 
   /** @param {KeyboardEvent & {target: HTMLElement}} event */
   function onkeydown(event) {
@@ -92,7 +95,7 @@ export function overviewPage({ signal, repaint }) {
     const objects = h(
       "section.card.objects",
       { onkeydown },
-      toolbar(cache.rows, filter, change),
+      toolbar(cache.rows, filter, change, user.get({}, user.value ? Infinity : 30_000)),
       h(
         "div.list",
         { role: "table", "aria-label": "Objects", "aria-rowcount": shown.length + 1 },
@@ -141,7 +144,7 @@ function nothingYet(hasPast) {
   return blank(
     "cluster",
     hasPast ? "Nothing is running now" : "Nothing to show yet",
-    h("p", {}, "Clusters, jobs, services and cron jobs appear here as soon as they exist."),
+    h("p", {}, "Clusters, jobs, services, cron jobs and pools appear here as soon as they exist."),
     h("p", {}, "To run a folder of your own:"),
     h("pre", {}, "kubectl ray job submit --working-dir . -- python train.py"),
     button({ label: "Create a job", icon: "plus", style: "primary", href: formAddress("job") }),
@@ -181,8 +184,9 @@ function summary(rows, filter, change) {
  * @param {Row[]} rows
  * @param {Filter} filter
  * @param {Change} change
+ * @param {string} [user]
  */
-function toolbar(rows, filter, change) {
+function toolbar(rows, filter, change, user) {
   const candidates = matching(rows, { ...filter, kind: "" });
   const choices = [["", "All"], ...Object.entries(kinds).map(([kind, { many }]) => [kind, many])].map(
     ([kind, label]) => {
@@ -190,10 +194,17 @@ function toolbar(rows, filter, change) {
       return h("button", { "aria-pressed": filter.kind === kind, onclick: () => change({ kind }) }, label, count);
     },
   );
+  const pressed = Boolean(filter.by);
+  const mine = h(
+    "button",
+    { "aria-pressed": pressed, onclick: () => change({ by: pressed ? "" : (user ?? "") }) },
+    "Mine",
+  );
   return h(
     "div.toolbar",
     {},
     searchBox("Search names, states and causes", filter.q, (q) => change({ q })),
+    (user || pressed) && h("div.segments.mine", { title: `Submitted by ${filter.by || user}` }, mine),
     h("div.segments", { role: "group", "aria-label": "Filter by kind" }, choices),
   );
 }
@@ -232,7 +243,7 @@ function line(row, index) {
     "div",
     {},
     h("a", { href: addressOf(row), title: row.name }, row.name),
-    h("small", {}, `${row.namespace} · ${what}`),
+    h("small", {}, [row.namespace, what, row.kind === "job" && row.submittedBy].filter(Boolean).join(" · ")),
   );
   const figures = [
     row.cpu && format.number(row.cpu),
