@@ -59,6 +59,7 @@ func TestEveryMetricOfTheAlertsTheDashboardAndKubeRayExists(t *testing.T) {
 	r := replayKubeRay(NewEnv(t))
 	service := manifestsWithContainer("{name: ray}")["RayService"]
 	r.Apply(strings.Replace(service, "spec: {", "spec: {suspend: true, ", 1))
+	r.Apply(poolWith(""))
 	harness.Edit(r.Namespace, "pending", spoil)
 	for _, job := range r.jobs {
 		r.report(&job, ray.JobSucceeded)

@@ -32,7 +32,7 @@ func TestDeletingInstallYAMLKeepsTheCRDs(t *testing.T) {
 			crds = append(crds, object)
 		}
 	}
-	if len(crds) != 4 {
+	if len(crds) != 5 {
 		t.Fatalf("%d CRDs come before the guard", len(crds))
 	}
 	for _, crd := range crds {

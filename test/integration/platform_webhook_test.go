@@ -59,6 +59,9 @@ func TestWebhooksRefuseANewFaultAndLetAnOldOneBeCleanedUp(t *testing.T) {
 		})
 	}
 	env.Apply(manifestsWithContainer("{name: ray, image: ray}")[rayv1.KindRayCluster])
+	env.expectAdmission("a valid pool", poolWith(""), "")
+	env.expectAdmission("an invalid pool", poolWith(`metadata: {labels: {"not a key": x}}, `),
+		`RayClusterPool.remora.ray.io "small" is invalid: spec.template.metadata.labels`)
 
 	env.Delete(harness.Edit(env.Namespace, "old", func(cluster *rayv1.RayCluster) { cluster.Spec.Suspend = new(true) }))
 	harness.Edit(env.Namespace, "old", func(cluster *rayv1.RayCluster) { cluster.Finalizers = nil })

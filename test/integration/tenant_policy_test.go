@@ -25,6 +25,12 @@ func incrementalService(class, metadata string) string {
 		"rayClusterConfig: {", "rayClusterConfig: {enableInTreeAutoscaling: true, ", 1)
 }
 
+// poolWith is the smallest pool, with more in its template.
+func poolWith(template string) string {
+	return `{apiVersion: remora.ray.io/v1alpha1, kind: RayClusterPool, metadata: {name: small}, spec: {template: {` +
+		template + `spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}}}}}`
+}
+
 func prioritized(kind, class, metadata string) string {
 	return guardedObject(kind, metadata+"labels: {ray.io/priority-class-name: "+class+"}, ", "")
 }
@@ -81,6 +87,9 @@ func TestAFieldThatUsesARightOfTheOperatorsNeedsThatRight(t *testing.T) {
 		"a schedule's priority": {
 			guardedObject("RayCronJob", "", "jobMetadata: {labels: {ray.io/priority-class-name: high}}, "), groups,
 		},
+		"a plain pool":         {poolWith(""), ""},
+		"a pool's resizes":     {poolWith("metadata: {" + resizing + "}, "), resize},
+		"a pool's priority":    {poolWith("metadata: {labels: {ray.io/priority-class-name: high}}, "), groups},
 		"recorded resizes":     {recorded(`{"annotations": {"ray.io/ippr" : "{}"}}`), resize},
 		"a recorded priority":  {recorded(`{"labels": {"ray.io/priority-class-name": "high"}}`), groups},
 		"an escaped slash":     {recorded(`{"annotations": {"ray.io\/ippr": "{}"}}`), resize},
@@ -123,7 +132,9 @@ func TestAnObjectWithSuchAFieldCanBeEditedWithoutTheRight(t *testing.T) {
 	env.Apply(incrementalService("private", ""))
 	env.Apply(prioritized("RayCluster", "low", resizing))
 	env.Apply(guardedObject("RayJob", "", ""))
+	env.Apply(poolWith("metadata: {" + resizing + "}, "))
 
+	editor.expectAdmission("a pool's annotations", poolWith("metadata: {"+edited+"}, "), "")
 	editor.expectAdmission("a service's label", incrementalService("private", "labels: {a: b}, "), "")
 	editor.expectAdmission("the end of incremental upgrades", guardedObject("RayService", "", ""), "")
 	editor.expectAdmission("another class of Gateway", incrementalService("public", ""), "gateways")

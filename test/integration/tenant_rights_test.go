@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/view"
 	"github.com/remora-ray/remora/test/harness"
 )
 
@@ -49,6 +50,9 @@ var beyondEdit = map[string]string{
 	"raycronjobs/status.ray.io":     "patch",
 	"rayjobs/status.ray.io":         "patch",
 	"rayservices/status.ray.io":     "patch",
+
+	"rayclusterpools/finalizers.remora.ray.io": "update",
+	"rayclusterpools/status.remora.ray.io":     "patch",
 }
 
 // member binds a built-in role to the user of the same name, and returns the namespace as that user has it.
@@ -129,10 +133,11 @@ func TestViewWritesNothingAndNoMemberWritesAStatus(t *testing.T) {
 	env := NewEnv(t)
 	for role, writes := range map[string]bool{"view": false, "edit": true, "admin": true} {
 		env.member(role)
-		for _, kind := range []string{"rayclusters", "raycronjobs", "rayjobs", "rayservices"} {
+		for _, of := range view.Kinds {
+			group, kind := of.GroupVersionKind().Group, of.Resource()
 			for _, verb := range []string{"get", "list", "watch", "create", "update", "patch", "delete"} {
 				reads := slices.Contains([]string{"get", "list", "watch"}, verb)
-				got := []bool{env.may(role, verb, "ray.io", kind), env.may(role, verb, "ray.io", kind+"/status")}
+				got := []bool{env.may(role, verb, group, kind), env.may(role, verb, group, kind+"/status")}
 				if want := []bool{reads || writes, reads}; !slices.Equal(got, want) {
 					t.Errorf("%s may %s %s and their status: %v, want %v", role, verb, kind, got, want)
 				}
