@@ -39,6 +39,10 @@ func createClusterCommand(a *app) *cobra.Command {
   # Up to eight GPU workers, as they are needed
   kubectl ray create cluster train --worker-gpu 1 --autoscaler v2 --worker-max-replicas 8
 
+  # Two kinds of worker, a volume and a Secret
+  kubectl ray create cluster lab --worker-group name=cpu,replicas=4 --worker-group name=gpu,gpu=1 \
+    --volume datasets:/data:ro --secret wandb
+
   # Print the manifest for a file of options
   kubectl ray create cluster --file cluster.yaml --dry-run`,
 		Args: argCount(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
@@ -52,6 +56,7 @@ func createClusterCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.AddFlagSet(clusterFlags(&r.options, "NAME"))
 	metadataFlags(flags, &r.options)
+	secretFlag(flags, &r.options)
 	flags.StringVarP(&r.file, "file", "f", "", "A YAML `file` of options, in place of the flags")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "Print the RayCluster, and create nothing")
 	flags.BoolVar(&r.wait, "wait", false, "Wait until the cluster is ready")
@@ -60,6 +65,11 @@ func createClusterCommand(a *app) *cobra.Command {
 }
 
 func (r *clusterRequest) complete(a *app, cmd *cobra.Command, args []string) (err error) {
+	flags, groups := cmd.Flags(), groupsOf(cmd.Flags())
+	if err := cmp.Or(groups.parse(), groupConflict().check(flags), refuseEmpty(flags, "queue")); err != nil {
+		return usageError(cmd, err)
+	}
+	groups.apply()
 	if r.file != "" {
 		if flag := changedBesides(cmd.LocalFlags(), "file", "dry-run", "wait", "timeout"); flag != "" {
 			return usageError(cmd, fmt.Errorf("%s does not go with --file; put it in the file", flag))

@@ -41,8 +41,12 @@ func flagWords(name string) build.Words {
 	}
 	for _, key := range []string{
 		"labels", "annotations", "ray-version", "image", "service-account", "run-as-user", "ray-cluster",
+		"queue", "pool", "priority", "env", "pip", "retries", "deadline", "output",
 	} {
 		words[key] = "--" + key
+	}
+	for _, flag := range []string{"secret", "volume", "image-pull-secret", "toleration"} {
+		words[flag+"s"] = "--" + flag
 	}
 	for _, key := range []string{
 		"cpu", "memory", "gpu", "tpu", "ephemeral-storage", "ray-start-params", "node-selectors",
@@ -53,7 +57,7 @@ func flagWords(name string) build.Words {
 	return words
 }
 
-// clusterFlags returns the flags that describe a new cluster with one group.
+// clusterFlags returns the flags that describe a new cluster.
 func clusterFlags(options *build.ClusterOptions, name string) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("cluster", pflag.ContinueOnError)
 	options.WorkerGroups, options.Words = make([]build.GroupOptions, 1), flagWords(name)
@@ -69,7 +73,37 @@ func clusterFlags(options *build.ClusterOptions, name string) *pflag.FlagSet {
 	flags.StringVar(&options.Autoscaler.Version, "autoscaler", "", "Run Ray's autoscaler: `v1|v2`")
 	nodeFlags(flags, "head", &options.Head)
 	groupFlags(flags, &options.WorkerGroups[0])
+	flags.Var(&groupsFlag{options: options}, "worker-group",
+		"One of several groups, as `name=gpu,replicas=2,gpu=1,...` with the --worker flags as keys (repeatable)")
+	flags.StringArrayVar(&options.Volumes, "volume", nil,
+		"Mount a PersistentVolumeClaim in every pod: `CLAIM:/PATH[:ro]` (repeatable)")
+	flags.StringArrayVar(&options.ImagePullSecrets, "image-pull-secret", nil,
+		"The `name` of a Secret with a registry's credentials (repeatable)")
+	flags.StringArrayVar(&options.Tolerations, "toleration", nil,
+		"Let every pod tolerate a taint: `KEY[=VALUE][:EFFECT]` (repeatable)")
+	flags.StringVar(&options.Queue, "queue", "", "Wait in Kueue's LocalQueue of this `name`")
 	return flags
+}
+
+// secretFlag is not among clusterFlags, as a job may have it on any cluster.
+func secretFlag(flags *pflag.FlagSet, options *build.ClusterOptions) {
+	flags.StringArrayVar(&options.Secrets, "secret", nil,
+		"Make variables of a Secret's keys, or of one: `NAME|VARIABLE=NAME/KEY` (repeatable)")
+}
+
+func flagNames(flags *pflag.FlagSet) (names []string) {
+	flags.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	return names
+}
+
+// refuseEmpty keeps a shell's unset variable from choosing the default.
+func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
+			return errors.New("--" + name + " is empty")
+		}
+	}
+	return nil
 }
 
 func metadataFlags(flags *pflag.FlagSet, options *build.ClusterOptions) {

@@ -16,24 +16,35 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/manifest"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/user/build"
-	"github.com/remora-ray/remora/internal/user/pack"
+	"github.com/remora-ray/remora/internal/user/fit"
+	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/submit"
 )
 
 // defaultTTL leaves a moment to look at the dashboard or to read the log again.
 const defaultTTL = 60
 
-// submitFlags are the flags of job submit.
+// submitFlags are the flags of job submit. A command that shares them calls add (and completePools), and then in order:
+//
+//   - validate, which also reads the folder's defaults file;
+//   - prepare, which packs the folder, and takes the defaults' command if it is given none (see command);
+//   - connect, unless it is a dry run, which fits the job to its namespace and checks what the flags name.
 type submitFlags struct {
 	build.JobOptions
-	all, cluster *pflag.FlagSet
+	// all are the command's flags, own those that add gave it, and cluster those that describe a new cluster.
+	all, own, cluster *pflag.FlagSet
+	defaults          defaults
 
+	env                        []string
+	noDefaults                 bool
 	file, workingDir           string
 	runtimeEnv, runtimeEnvJSON string
 	metadata, resources        string
@@ -49,12 +60,20 @@ func submitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "submit [flags] -- COMMAND [ARGUMENT...]", DisableFlagsInUseLine: true,
 		Short: "Run a local folder as a job",
-		Long: `Create a RayJob, upload a folder to its cluster, run a command there, print its log, and exit with its
-status. Ctrl-C leaves a job that has been submitted running.
+		Long: `Upload a folder, run a command in it as a RayJob, print its log, and exit with its status.
 
-Each argument arrives as you typed it. A lone argument is a line for the cluster's shell.`,
+With Remora's server, the folder is stored in the cluster first. From then on the job needs this computer no more:
+--no-wait returns, and Ctrl-C leaves the job running. Without the server, that is so once Ray has the job.
+
+Each argument arrives as you typed it. A lone argument is a line for the cluster's shell.
+
+A file ` + defaultsName + ` in the folder may hold defaults, under the flags' names and "command". Flags win.
+Without --working-dir, the file is looked for in the current folder, which is then the one to upload.`,
 		Example: `  # On a cluster of its own, which goes a minute after the job
   kubectl ray job submit --working-dir . --worker-gpu 1 -- python train.py --epochs 3
+
+  # On a pool's warm cluster, with a package, a Secret, and results to fetch later
+  kubectl ray job submit --pool gpu --working-dir . --pip wandb --secret wandb --output results -- python train.py
 
   # On an existing cluster
   kubectl ray job submit --ray-cluster dev --working-dir . -- 'python prepare.py && python train.py'
@@ -74,20 +93,40 @@ Each argument arrives as you typed it. A lone argument is a line for the cluster
 	f.add(cmd.Flags())
 	a.clusterFlag(cmd, &f.ExistingCluster, "Run on the existing cluster of this `name`")
 	_ = cmd.MarkFlagDirname("working-dir")
+	a.completePools(cmd)
 	return cmd
 }
 
-func (f *submitFlags) add(flags *pflag.FlagSet) {
-	f.all, f.cluster = flags, clusterFlags(&f.ClusterOptions, "--name")
+func (a *app) completePools(cmd *cobra.Command) {
+	_ = cmd.RegisterFlagCompletionFunc("pool",
+		func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return completions(names("", a.objects(cmd, &v1alpha1.RayClusterPoolList{})), typed)
+		})
+}
+
+func (f *submitFlags) add(all *pflag.FlagSet) {
+	flags := pflag.NewFlagSet("submit", pflag.ContinueOnError)
+	defer all.AddFlagSet(flags)
+	f.all, f.own, f.cluster = all, flags, clusterFlags(&f.ClusterOptions, "--name")
 	flags.AddFlagSet(f.cluster)
 	metadataFlags(flags, &f.ClusterOptions)
+	secretFlag(flags, &f.ClusterOptions)
+	flags.StringVar(&f.Pool, "pool", "", "Run on a cluster of the RayClusterPool of this `name`")
+	flags.Int32Var(&f.Priority, "priority", 0, "The job's rank in the pool's queue; a higher `number` goes first")
+	flags.StringArrayVar(&f.env, "env", nil, "Set a variable: `NAME=VALUE`, or NAME for its value here (repeatable)")
+	flags.StringArrayVar(&f.Pip, "pip", nil, "Install a `package`, or those of a requirements.txt (repeatable)")
+	flags.Int32Var(&f.Retries, "retries", 0, "Run a failed job again up to this `number` of times, on a new cluster")
+	flags.DurationVar(&f.Deadline, "deadline", 0,
+		"Fail the job if an attempt takes this long, with its wait for a cluster (default: never)")
+	flags.StringVar(&f.Output, "output", "", "Keep the files that the job writes to this `folder`, which is not uploaded")
+	flags.BoolVar(&f.noDefaults, "no-defaults", false, "Ignore the folder's "+defaultsName)
 	flags.StringVar(&f.Name, "name", "", "The RayJob's `name` (default: the folder's, with a random suffix)")
 	flags.StringVarP(&f.file, "filename", "f", "", "A `file` with a RayJob in InteractiveMode")
 	flags.Int32Var(&f.TTLSeconds, "ttl-seconds-after-finished", defaultTTL,
-		"Delete the job's cluster this many `seconds` after its end; with -f, only if this is given")
+		"Delete the job's cluster this many `seconds` after its end; 0 with --pool, and with -f only if given")
 	flags.BoolVar(&f.KeepCluster, "keep-cluster", false, "Leave the job's cluster running after its end")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Check the folder, print the RayJob, and create nothing")
-	flags.BoolVar(&f.noWait, "no-wait", false, "Return once Ray has the job, and print its name")
+	flags.BoolVar(&f.noWait, "no-wait", false, "Return once the folder is safe in the cluster, and print the job's name")
 	flags.DurationVar(&f.timeout, "timeout", 0, "Give up if the cluster is not ready in this time (default: never)")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "Say more of each step")
 
@@ -108,24 +147,31 @@ func (f *submitFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logColour, "log-color", "auto", "Colour the plugin's own messages: `auto|true|false`")
 }
 
-// validate refuses flags that contradict each other, and applies those about the terminal.
-func (f *submitFlags) validate(a *app) error {
-	clusterFlag, hasTTL := changedBesides(f.cluster), f.all.Changed("ttl-seconds-after-finished")
+// validate adds the folder's defaults, refuses flags that contradict each other, and applies those about the terminal.
+func (f *submitFlags) validate(a *app) (err error) {
+	groups := groupsOf(f.all)
+	if f.Env, err = parseEnv(f.env); err != nil {
+		return err
+	}
+	if err := cmp.Or(groups.parse(), refuseEmpty(f.all, "working-dir")); err != nil {
+		return err
+	}
+	if err := f.readDefaults(a); err != nil {
+		return err
+	}
+	groups.apply()
+	return f.defaults.blame(f.check(a))
+}
+
+func (f *submitFlags) check(a *app) error {
+	err := refuseEmpty(f.all, "ray-cluster", "pool", "queue", "output")
+	for _, conflict := range f.conflicts() {
+		err = cmp.Or(err, conflict.check(f.all))
+	}
 	style, colour := strings.ToLower(f.logStyle), strings.ToLower(f.logColour)
 	switch {
-	case f.runtimeEnv != "" && f.runtimeEnvJSON != "":
-		return errors.New("give --runtime-env or --runtime-env-json, not both")
-	case f.all.Changed("working-dir") && f.workingDir == "":
-		return errors.New("--working-dir is empty")
-	case f.all.Changed("ray-cluster") && f.ExistingCluster == "":
-		return errors.New("--ray-cluster is empty")
-	case f.ExistingCluster != "" && f.file != "":
-		return errors.New("--ray-cluster does not go with --filename; put clusterSelector in the file")
-	case clusterFlag != "" && (f.file != "" || f.ExistingCluster != ""):
-		return fmt.Errorf("%s describes a new cluster, so it goes with neither --filename nor --ray-cluster",
-			clusterFlag)
-	case hasTTL && (f.KeepCluster || f.ExistingCluster != ""):
-		return errors.New("--ttl-seconds-after-finished goes with neither --keep-cluster nor --ray-cluster")
+	case err != nil:
+		return err
 	case f.TTLSeconds < 0 || f.timeout < 0:
 		return errors.New("--ttl-seconds-after-finished and --timeout must not be negative")
 	case !isAmount(f.submission.NumCPUs) || !isAmount(f.submission.NumGPUs) || f.submission.Memory < 0:
@@ -151,23 +197,45 @@ func (f *submitFlags) run(ctx context.Context, a *app, command []string) error {
 	if f.dryRun {
 		return a.printYAML(request.Job)
 	}
-	c, err := a.client()
+	c, err := f.connect(ctx, a, request.Job)
 	if err != nil {
 		return err
 	}
-	options := &f.ClusterOptions
-	if f.file != "" { // A job from a file is only checked.
-		options = nil
-	}
-	if err := a.printNotes(c.Fit(ctx, request.Job, options)); err != nil {
-		return err
-	}
-	c.OwnToken = cmp.Or(f.address.token(), c.OwnToken)
 	return a.submit(ctx, c, *request)
 }
 
+// connect returns the client, once it has fitted the job to its namespace.
+func (f *submitFlags) connect(ctx context.Context, a *app, job *rayv1.RayJob) (*ops.Client, error) {
+	c, err := a.client()
+	if err != nil {
+		return nil, err
+	}
+	options := &f.ClusterOptions
+	if f.file != "" { // A job from a file is only checked.
+		if err := a.printNotes(fit.API{Kube: c.Kube}.Named(ctx, job, options)); err != nil {
+			return nil, err
+		}
+		options = nil
+	}
+	c.OwnToken = cmp.Or(f.address.token(), c.OwnToken)
+	return c, f.defaults.blame(a.printNotes(c.Fit(ctx, job, options)))
+}
+
+// command returns the words after "--", or else those of the defaults.
+func (f *submitFlags) command(typed []string) []string {
+	if len(typed) == 0 {
+		return f.defaults.command
+	}
+	return typed
+}
+
 // prepare does all that needs no cluster, so that bad input creates nothing.
-func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (_ *submit.Request, err error) {
+func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (*submit.Request, error) {
+	request, err := f.request(ctx, a, f.command(command))
+	return request, f.defaults.blame(err)
+}
+
+func (f *submitFlags) request(ctx context.Context, a *app, command []string) (_ *submit.Request, err error) {
 	r := &submit.Request{Submission: f.submission, Timeout: f.timeout, Follow: !f.noWait, Verbose: f.verbose}
 	if r.Job, err = f.baseJob(a); err != nil {
 		return nil, err
@@ -187,16 +255,7 @@ func (f *submitFlags) prepare(ctx context.Context, a *app, command []string) (_ 
 			`kubectl ray job submit --working-dir . -- python train.py`)
 	}
 
-	text := cmp.Or(f.runtimeEnvJSON, spec.RuntimeEnvYAML)
-	if f.runtimeEnv != "" {
-		content, err := a.readFile(f.runtimeEnv)
-		if err != nil {
-			return nil, fmt.Errorf("--runtime-env: %w", err)
-		}
-		text = string(content)
-	}
-	packer := pack.Packer{LookupEnv: os.LookupEnv, Warn: func(text string) { a.Warn("%s", text) }}
-	environment, err := packer.Prepare(ctx, text, f.workingDir)
+	environment, err := f.environment(ctx, a, spec.RuntimeEnvYAML)
 	if err != nil {
 		return nil, err
 	}
@@ -236,14 +295,25 @@ func (f *submitFlags) baseJob(a *app) (job *rayv1.RayJob, err error) {
 		return nil, err
 	}
 	if f.Name == "" {
-		folder, _ := filepath.Abs(f.workingDir)                          // Without it the name is just "job".
-		if f.workingDir == "" || strings.Contains(f.workingDir, "://") { // A URI may hold a credential.
+		location := cmp.Or(f.workingDir, f.defaults.project.WorkingDir)
+		folder, _ := filepath.Abs(location)                      // Without it the name is just "job".
+		if location == "" || strings.Contains(location, "://") { // A URI may hold a credential.
 			folder = ""
 		}
 		f.Name = build.NewJobName(filepath.Base(folder))
 	}
-	f.Interactive = true
-	return build.Job(f.JobOptions)
+	if f.Pool != "" && !f.all.Changed("ttl-seconds-after-finished") {
+		f.TTLSeconds = 0 // The cluster holds a place in the pool.
+	}
+	return build.Job(f.jobOptions())
+}
+
+// jobOptions has the additions of both the flags and the defaults, for all to be checked.
+func (f *submitFlags) jobOptions() build.JobOptions {
+	options, defaults := f.JobOptions, f.defaults.additions
+	options.Interactive = true
+	options.Env, options.Pip = labels.Merge(defaults.Env, f.Env), slices.Concat(defaults.Pip, f.Pip)
+	return options
 }
 
 // fillSubmission completes what Ray is sent. A flag wins over the RayJob's field.

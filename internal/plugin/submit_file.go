@@ -35,12 +35,12 @@ func (f *submitFlags) jobFromFile(a *app) (*rayv1.RayJob, error) {
 	}
 	switch spec := &job.Spec; {
 	case f.KeepCluster:
-		spec.ShutdownAfterJobFinishes, spec.TTLSecondsAfterFinished, spec.DeletionStrategy = false, 0, nil
+		build.KeepCluster(spec)
 	case f.all.Changed("ttl-seconds-after-finished"):
 		spec.ShutdownAfterJobFinishes, spec.TTLSecondsAfterFinished = true, f.TTLSeconds
 	}
 	if err := build.ValidateJob(job); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.file, err)
 	}
-	return job, nil
+	return job, build.Amend(job, f.jobOptions())
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/outputs"
 	"github.com/remora-ray/remora/internal/model/validate"
 )
 
@@ -104,6 +105,9 @@ func (b *builder) amend(job *rayv1.RayJob, options *JobOptions) {
 		spec.ActiveDeadlineSeconds = new(int32(math.Ceil(deadline.Seconds())))
 	}
 	if options.Output != "" {
+		if err := outputs.Check(options.Output); err != nil {
+			b.invalid(field.NewPath("output"), options.Output, err.Error())
+		}
 		metav1.SetMetaDataAnnotation(&job.ObjectMeta, rayv1.AnnotationOutputs, options.Output)
 	}
 }

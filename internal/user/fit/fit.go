@@ -35,8 +35,15 @@ type API struct {
 // never start.
 func (api API) Object(ctx context.Context, object client.Object, options *build.ClusterOptions) ([]string, error) {
 	f := newFitting(object, options)
-	if len(f.parts) == 0 || api.runsElsewhere(ctx, object, f.queued) {
+	if api.runsElsewhere(ctx, object, f.queued) {
 		return nil, nil
+	}
+	var err error
+	if options != nil {
+		f.notes, err = api.Named(ctx, object, options)
+	}
+	if err != nil || len(f.parts) == 0 {
+		return nil, err
 	}
 	return api.fit(ctx, f)
 }

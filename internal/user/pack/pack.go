@@ -32,12 +32,12 @@ func newPackage(source string, content []byte) Package {
 }
 
 // packFolder packs a folder. With a prefix, the archive holds its files in a folder of that name.
-func (p *Packer) packFolder(ctx context.Context, root, prefix string, excludes []string) (Package, error) {
+func (p *Packer) packFolder(ctx context.Context, w *walker, prefix string, excludes []string) (Package, error) {
 	rules, err := parseRules("excludes", "", excludes)
 	if err != nil {
 		return Package{}, err
 	}
-	w := &walker{root: root, ignoreFiles: p.ignoreFiles(), warn: p.Warn}
+	w.ignoreFiles, w.warn = p.ignoreFiles(), p.Warn
 	if err := w.walk(rules); err != nil {
 		return Package{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -19,6 +20,12 @@ type Packer struct {
 	LookupEnv func(string) (string, bool)
 	// Warn is told of each link that is left out.
 	Warn func(string)
+	// Project is the zero value without a file of defaults.
+	Project Project
+	// LeaveOut is a path in the working directory that is not packed.
+	LeaveOut string
+	// Edit, unless it is nil, may change the environment once its requirement files have been read.
+	Edit func(fields map[string]any) error
 }
 
 func (p *Packer) ignoreFiles() []string {
@@ -60,14 +67,24 @@ func (p *Packer) Prepare(ctx context.Context, text, workingDir string) (*Environ
 			return nil, err
 		}
 	}
+	if p.Project.HasText {
+		e.textFrom, e.folderFrom = &p.Project, &p.Project
+	}
 	if workingDir != "" {
-		e.fields["working_dir"] = workingDir
+		e.fields["working_dir"], e.folderFrom = workingDir, nil
+	} else if p.Project.WorkingDir != "" && e.fields["working_dir"] == nil {
+		e.fields["working_dir"], e.folderFrom = p.Project.WorkingDir, &p.Project
 	}
 	if e.excludes, err = e.stringList("excludes"); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(e.readRequirements("pip"), e.readRequirements("uv"), e.readConda()); err != nil {
 		return nil, err
+	}
+	if p.Edit != nil {
+		if err := p.Edit(e.fields); err != nil {
+			return nil, err
+		}
 	}
 	if err := errors.Join(e.packWorkingDir(ctx), e.packModules(ctx)); err != nil {
 		return nil, err
@@ -83,6 +100,8 @@ type preparation struct {
 	Environment
 	fields   map[string]any
 	excludes []string
+	// textFrom and folderFrom are nil if the user gave the text, or the working directory.
+	textFrom, folderFrom *Project
 }
 
 func (e *preparation) stringList(key string) (texts []string, err error) {
@@ -117,6 +136,10 @@ func (e *preparation) packWorkingDir(ctx context.Context) error {
 	case !ok:
 		return errors.New("the runtime environment's working_dir must be a string")
 	}
+	location, err := locate(e.folderFrom, location)
+	if err != nil {
+		return fmt.Errorf("the working directory: %w", err)
+	}
 	var packed Package
 	info, err := os.Stat(location)
 	switch {
@@ -125,7 +148,8 @@ func (e *preparation) packWorkingDir(ctx context.Context) error {
 	case err != nil:
 	case info.IsDir():
 		e.Folder = location
-		packed, err = e.packFolder(ctx, location, "", append(e.defaultExcludes(), e.excludes...))
+		w := &walker{root: location, project: e.folderFrom, leaveOut: path.Clean(e.LeaveOut)}
+		packed, err = e.packFolder(ctx, w, "", append(e.defaultExcludes(), e.excludes...))
 	case filepath.Ext(location) == ".zip":
 		packed, err = readArchive(location)
 	default:
@@ -155,6 +179,10 @@ func (e *preparation) packModules(ctx context.Context) error {
 }
 
 func (e *preparation) packModule(ctx context.Context, location string) (Package, error) {
+	location, err := locate(e.textFrom, location)
+	if err != nil {
+		return Package{}, err
+	}
 	switch info, err := os.Stat(location); {
 	case err != nil:
 		return Package{}, err
@@ -163,7 +191,7 @@ func (e *preparation) packModule(ctx context.Context, location string) (Package,
 		if err != nil {
 			return Package{}, err
 		}
-		return e.packFolder(ctx, location, filepath.Base(absolute), e.excludes)
+		return e.packFolder(ctx, &walker{root: location, project: e.textFrom}, filepath.Base(absolute), e.excludes)
 	case filepath.Ext(location) == ".py":
 		return packFile(ctx, location, info)
 	case filepath.Ext(location) == ".whl":
@@ -182,7 +210,11 @@ func (e *preparation) readRequirements(tool string) error {
 	if !ok {
 		return nil
 	}
-	lines, err := readLines(file)
+	var lines []string
+	file, err := locate(e.textFrom, file)
+	if err == nil {
+		lines, err = ReadLines(file)
+	}
 	if err != nil {
 		return fmt.Errorf("the runtime environment's %s: %w", tool, err)
 	}
@@ -198,7 +230,11 @@ func (e *preparation) readConda() error {
 	if extension := filepath.Ext(file); extension != ".yaml" && extension != ".yml" {
 		return nil
 	}
-	text, err := ReadFile(file)
+	var text []byte
+	file, err := locate(e.textFrom, file)
+	if err == nil {
+		text, err = ReadFile(file)
+	}
 	if err == nil {
 		e.fields["conda"], err = yamljson.Object(string(text))
 	}
@@ -222,8 +258,8 @@ func ReadFile(name string) ([]byte, error) {
 	return text, nil
 }
 
-// readLines takes any line ends, and leaves out empty lines.
-func readLines(name string) ([]string, error) {
+// ReadLines takes any line ends, and leaves out empty lines.
+func ReadLines(name string) ([]string, error) {
 	text, err := ReadFile(name)
 	return strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' }), err
 }

@@ -35,6 +35,9 @@ type walker struct {
 	root        string
 	ignoreFiles []string
 	warn        func(string)
+	leaveOut    string
+	// project is set if its file chose the root, and not the user. Then no link may lead out of it.
+	project *Project
 
 	entries []entry
 	size    int64
@@ -58,7 +61,7 @@ func (w *walker) walk(excludes ruleSet) error {
 }
 
 func (w *walker) visit(name string, sets []ruleSet, ancestors []fs.FileInfo) error {
-	if skip, err := w.excluded(name, sets); skip {
+	if skip, err := w.excluded(name, sets); skip || name != "" && name == w.leaveOut {
 		return err
 	}
 	info, err := os.Stat(w.path(name))
@@ -68,6 +71,9 @@ func (w *walker) visit(name string, sets []ruleSet, ancestors []fs.FileInfo) err
 		return nil
 	case err != nil:
 		return err
+	case w.leavesProject(name):
+		w.warn(fmt.Sprintf("%s is left out: it is a link out of the folder. --working-dir follows those", w.path(name)))
+		return nil
 	case info.Mode().IsRegular():
 		return w.add(entry{name, info})
 	case !info.IsDir(): // A socket, a pipe or a device.
@@ -97,6 +103,17 @@ func (w *walker) visit(name string, sets []ruleSet, ancestors []fs.FileInfo) err
 	return err
 }
 
+func (w *walker) leavesProject(name string) bool {
+	if w.project == nil {
+		return false
+	}
+	if info, err := os.Lstat(w.path(name)); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+		return false
+	}
+	inside, _ := w.project.holds(w.path(name))
+	return !inside
+}
+
 // excluded makes an error of the case in which Ray would pack nothing, and not say why.
 func (w *walker) excluded(name string, sets []ruleSet) (bool, error) {
 	for _, set := range sets {
@@ -117,7 +134,7 @@ func (w *walker) readRules(folder string) (sets []ruleSet, err error) {
 		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		lines, err := readLines(file)
+		lines, err := ReadLines(file)
 		if err != nil {
 			return nil, err
 		}
