@@ -75,19 +75,28 @@ func (l *jobLogs) print(ctx context.Context, c *ops.Client, ref view.Ref) error 
 }
 
 func (l *jobLogs) printDeleted(ctx context.Context, c *ops.Client, ref view.Ref, notFound error) error {
-	runs, err := recentRuns(ctx, c, ref)
-	switch {
-	case err != nil && !errors.Is(err, past.ErrNoServer):
-		return fmt.Errorf("%w\nHistory may have it, but: %w", notFound, err)
-	case len(runs) == 0:
-		return notFound
+	runs, err := l.runsOfDeleted(ctx, c, ref, notFound)
+	if err != nil {
+		return err
 	}
-	l.Say("%s no longer exists. This is its run %s from history, started %s ago.",
-		ref, shortID(runs[0].ID), ageOf(runs[0].Created))
 	if len(runs) > 1 {
 		l.sayOtherRuns(ref)
 	}
 	return l.printPast(ctx, c, ref, &runs[0])
+}
+
+// runsOfDeleted returns at least one run of a job that was not found, and says that the first is taken.
+func (a *app) runsOfDeleted(ctx context.Context, c *ops.Client, ref view.Ref, notFound error) ([]history.Run, error) {
+	runs, err := recentRuns(ctx, c, ref)
+	switch {
+	case err != nil && !errors.Is(err, past.ErrNoServer):
+		return nil, fmt.Errorf("%w\nHistory may have it, but: %w", notFound, err)
+	case len(runs) == 0:
+		return nil, notFound
+	}
+	a.Say("%s no longer exists. This is its run %s from history, started %s ago.",
+		ref, shortID(runs[0].ID), ageOf(runs[0].Created))
+	return runs, nil
 }
 
 func (l *jobLogs) printPast(ctx context.Context, c *ops.Client, ref view.Ref, run *history.Run) error {

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/submit"
@@ -39,7 +43,16 @@ A job that was made by job submit is followed as it is there. For any other, the
 }
 
 func (a *app) rerun(ctx context.Context, c *ops.Client, ref view.Ref, command []string, noWait bool) error {
+	line := ""
+	if len(command) > 0 {
+		if line = entrypoint(command, ""); strings.TrimSpace(line) == "" || !utf8.ValidString(line) {
+			return errors.New("the command must be UTF-8 text, and not blank")
+		}
+	}
 	job, err := ops.GetAs[*rayv1.RayJob](ctx, c, ref)
+	if apierrors.IsNotFound(err) {
+		job, err = a.deletedJob(ctx, c, ref, line, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -47,8 +60,8 @@ func (a *app) rerun(ctx context.Context, c *ops.Client, ref view.Ref, command []
 	if err != nil {
 		return err
 	}
-	if len(command) > 0 {
-		again.Job.Spec.Entrypoint = entrypoint(command, "")
+	if line != "" {
+		again.Job.Spec.Entrypoint = line
 		if err := build.ValidateJob(again.Job); err != nil {
 			return err
 		}
@@ -61,4 +74,22 @@ func (a *app) rerun(ctx context.Context, c *ops.Client, ref view.Ref, command []
 	}
 	start := func(r submit.Reporter) (*submit.Submission, error) { return again.Start(ctx, c, !noWait, r) }
 	return a.runJob(ctx, c, again.Job, !noWait, start)
+}
+
+func (a *app) deletedJob(
+	ctx context.Context, c *ops.Client, ref view.Ref, entrypoint string, notFound error,
+) (*rayv1.RayJob, error) {
+	runs, err := a.runsOfDeleted(ctx, c, ref, notFound)
+	if err != nil {
+		return nil, err
+	}
+	detail, err := c.History.Detail(ctx, history.QueryOf(&runs[0]))
+	if err != nil {
+		return nil, err
+	}
+	job, leftOut, err := submit.JobOf(&detail.Run, entrypoint)
+	if len(leftOut) > 0 {
+		a.Warn("history does not keep these annotations, so the copy lacks them: %s", strings.Join(leftOut, ", "))
+	}
+	return job, err
 }

@@ -58,6 +58,8 @@ type Run struct {
 	Attempts []Attempt `json:"attempts,omitempty"`
 	// Spec is the object's last spec, with secrets masked. A list of runs leaves it out.
 	Spec json.RawMessage `json:"spec,omitempty"`
+	// Annotations are a RayJob's, with secrets masked. A list of runs leaves them out.
+	Annotations map[string]string `json:"annotations,omitempty"`
 	// Events are the last of Kubernetes' events about the object itself. A list of runs leaves them out.
 	Events []Event `json:"events,omitempty"`
 }

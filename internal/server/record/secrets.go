@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/model/redact"
@@ -57,6 +58,9 @@ func addSpecAndMask(document *history.Run, object client.Object, ofClusters reda
 	}
 	for i := range document.Events {
 		document.Events[i].Message = secrets.Message(document.Events[i].Message)
+	}
+	if document.Kind == rayv1.KindRayJob {
+		document.Annotations = maskedAnnotations(object.GetAnnotations(), secrets)
 	}
 	document.Spec, err = json.Marshal(spec)
 	return err

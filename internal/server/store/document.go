@@ -125,7 +125,7 @@ func (s *Store) briefs(tenant Tenant) (runs []*history.Run, unread []*storedRun)
 }
 
 func briefOf(run history.Run) *history.Run {
-	run.Spec, run.Events, run.Attempts = nil, nil, slices.Clone(run.Attempts)
+	run.Spec, run.Annotations, run.Events, run.Attempts = nil, nil, nil, slices.Clone(run.Attempts)
 	for i := range run.Attempts {
 		run.Attempts[i].Message, run.Attempts[i].LogTail = "", ""
 	}

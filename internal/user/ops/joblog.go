@@ -12,6 +12,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/rayspec"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/internal/shared/ray/raylog"
 	"github.com/remora-ray/remora/internal/shared/sleep"
@@ -85,7 +86,7 @@ func (c *Client) JobLog(ctx context.Context, ref view.Ref, out io.Writer, option
 
 // StoppedBeforeRay reports whether a job was stopped while its current attempt was not in Ray.
 func StoppedBeforeRay(job *rayv1.RayJob) bool {
-	return job.Status.JobStatus == rayv1.JobStatusStopped && job.Annotations[rayv1.AnnotationStop] == "true" &&
+	return job.Status.JobStatus == rayv1.JobStatusStopped && rayspec.StopRequested(job) &&
 		job.Status.RayJobInfo.StartTime == nil
 }
 

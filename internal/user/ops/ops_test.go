@@ -47,7 +47,11 @@ func TestAnActionThatWouldDoHarmOrNothingIsRefused(t *testing.T) {
 			"Kueue decides",
 		},
 		{Stop, view.Job, "status: {jobDeploymentStatus: Running}", ""},
-		{Stop, view.Job, "status: {jobDeploymentStatus: Initializing}", "has not started"},
+		{Stop, view.Job, "status: {jobDeploymentStatus: Initializing}", ""},
+		{Stop, view.Job, "status: {jobDeploymentStatus: Running, jobStatus: FAILED}", "has ended"},
+		{Stop, view.Job, "spec: {backoffLimit: 1}, status: {jobDeploymentStatus: Running, jobStatus: FAILED}", ""},
+		{Stop, view.Job, "status: {jobDeploymentStatus: Retrying, jobStatus: FAILED}", ""},
+		{Suspend, view.Job, "spec: {clusterSelector: {remora.ray.io/pool: gpu}}", ""},
 		{
 			Stop, view.Job,
 			"status: {jobDeploymentStatus: Failed, jobStatus: RUNNING, reason: JobStatusCheckTimeoutExceeded}", "",

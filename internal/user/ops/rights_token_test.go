@@ -19,7 +19,7 @@ func TestTheWayToAJobsHeadTakesTheSecretThatItsClusterGotByDefault(t *testing.T)
 				DefaultTokenSecret: "dev-ray-token",
 			},
 		}}
-		if rights := Stop.Rights(job); !slices.Contains(rights, SecretRight("dev-ray-token")) {
+		if rights := OpenDashboard.Rights(job); !slices.Contains(rights, SecretRight("dev-ray-token")) {
 			t.Errorf("%s: the rights are %#v", name, rights)
 		}
 	}
