@@ -71,9 +71,10 @@ func KeepCluster(spec *rayv1.RayJobSpec) {
 // ValidateJob returns a RefusedError if the operator would find a job invalid.
 func ValidateJob(job *rayv1.RayJob) error { return refusalOf(jobProblems(job)) }
 
-// jobProblems takes an interactive job that has retries as it will be created: for the operator to submit.
+// jobProblems takes an interactive job with retries or outputs as it will be created: for the operator to submit.
 func jobProblems(job *rayv1.RayJob) field.ErrorList {
-	if job.Spec.Mode() == rayv1.InteractiveMode && job.Spec.BackoffLimit != nil {
+	needsOperator := job.Spec.BackoffLimit != nil || job.Annotations[rayv1.AnnotationOutputs] != ""
+	if job.Spec.Mode() == rayv1.InteractiveMode && needsOperator {
 		job = job.DeepCopy()
 		job.Spec.SubmissionMode, job.Spec.Entrypoint = rayv1.HTTPMode, cmp.Or(job.Spec.Entrypoint, "true")
 	}
