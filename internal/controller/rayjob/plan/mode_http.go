@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/remora-ray/remora/internal/model/manifest"
+import (
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/raystatus"
+)
 
 // In httpMode the operator's watcher submits the job.
 type httpMode struct{ baseMode }
@@ -12,10 +15,16 @@ func (httpMode) submitterState(in *inputs) submitterState {
 }
 
 func (httpMode) planSubmitterProgress(r run) step {
-	if r.maySubmit() {
-		if submission, err := manifest.Submission(r.in.job); err == nil { // Validation reports an error.
-			return step{submission: &submission}
-		}
+	if !r.maySubmit() {
+		return step{}
 	}
-	return step{}
+	submission, err := manifest.Submission(r.in.job)
+	if err != nil { // Validation reports it.
+		return step{}
+	}
+	s := step{submission: &submission}
+	if waiting := r.in.Ray.Preparation.Waiting; waiting != "" {
+		s.blocker = raystatus.Waiting("PreparingSubmission", "%s", waiting)
+	}
+	return s
 }
