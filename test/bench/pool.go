@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"log"
 	"net/http"
 	"os"
 	"os/exec"
@@ -73,7 +72,7 @@ func (e *benchEnv) timeRayAlone(name string, spec object) float64 {
 	}
 	seconds := time.Since(start).Seconds()
 	if job.Status != ray.JobSucceeded {
-		log.Fatalf("the job is %s: %s", job.Status, job.Message)
+		check(fmt.Errorf("the job is %s: %s", job.Status, job.Message))
 	}
 	e.call(http.MethodDelete, rayPath(home, "rayclusters/"+name), nil, nil)
 	await("the cluster to go", func() bool { return e.clusters.size()+e.pods.size() == 0 })

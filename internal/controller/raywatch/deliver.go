@@ -24,7 +24,8 @@ func (o *Options) deliver(ctx context.Context, job history.Delivery) error {
 		return errNoServer
 	}
 	body, _ := json.Marshal(job) // It has only strings.
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.IntakeURL+history.DeliverPath, bytes.NewReader(body))
+	url := o.IntakeURL + history.DeliverPath
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

@@ -121,7 +121,8 @@ func (p *preparation) finish(env *environment, err error, outOfTime bool) {
 		case err == nil:
 			p.state, p.ready = rayquery.Preparation{}, env
 		case outOfTime:
-			p.state = rayquery.Preparation{Failure: fmt.Sprintf("gave up after %v of %s", prepareTimeout, p.state.Waiting)}
+			why := fmt.Sprintf("gave up after %v of %s", prepareTimeout, p.state.Waiting)
+			p.state = rayquery.Preparation{Failure: why}
 		default:
 			p.state = rayquery.Preparation{Failure: err.Error(), Final: true}
 		}

@@ -255,7 +255,7 @@ func TestNoValueOfASecretIsInAnAnswer(t *testing.T) {
 }
 
 func TestAYoungJobIsPolledQuicklyAndAnOldOneIsNot(t *testing.T) {
-	withFixture(t, func(t *testing.T, f *fixture) {
+	withFixture(t, func(_ *testing.T, f *fixture) {
 		want := submitting
 		want.YoungSince = time.Now().Add(-time.Hour) // Its youth begins anew with the submission.
 		f.WatchJob(owner, want)

@@ -52,7 +52,7 @@ func Complete(
 			return nil, missingKey(rest, rayv1.RuntimeEnvSecretKey)
 		}
 		if !overlay(env, variables, text) {
-			return nil, &SecretError{rest, "has no runtime environment in JSON under the key " + rayv1.RuntimeEnvSecretKey}
+			return nil, &SecretError{rest, "has no runtime environment under the key " + rayv1.RuntimeEnvSecretKey}
 		}
 	}
 	if len(variables) > 0 {
@@ -82,7 +82,8 @@ func addSecretVariables(variables fields, entries []EnvSecret, secrets map[strin
 // overlay adds a runtime environment's fields and variables, and reports whether the text is one.
 func overlay(env, variables fields, text []byte) bool {
 	var over, overVariables fields
-	if json.Unmarshal(text, &over) != nil || over[envVars] != nil && json.Unmarshal(over[envVars], &overVariables) != nil {
+	if json.Unmarshal(text, &over) != nil ||
+		over[envVars] != nil && json.Unmarshal(over[envVars], &overVariables) != nil {
 		return false
 	}
 	maps.Copy(env, over)

@@ -53,7 +53,7 @@ func TestComplete(t *testing.T) {
 			`"n":12345678901234567890,"pip":["b"],"working_dir":"gcs://a.zip"}`},
 		{base, "gone", "", "reading the Secret gone: not found"},
 		{base, "all", "", "the Secret all has no key runtime-env.json"},
-		{base, "broken", "", "the Secret broken has no runtime environment in JSON under the key runtime-env.json"},
+		{base, "broken", "", "the Secret broken has no runtime environment under the key runtime-env.json"},
 		{base, "", "K=one/other", "the Secret one has no key other"},
 		{base, "", "K=one/binary", "the Secret one has no text under the key binary, so that cannot be a variable"},
 		{base, "", "K=one/expands", "the Secret one has ${...} under the key expands, which Ray would replace"},

@@ -1,6 +1,7 @@
 package runtimeenv
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"strings"
@@ -72,7 +73,7 @@ func (e EnvSecret) addVariables(variables map[string]string, data map[string][]b
 	switch {
 	case !found:
 		return missingKey(e.Secret, e.Key)
-	case !utf8.Valid(value) || strings.ContainsRune(string(value), 0):
+	case !utf8.Valid(value) || bytes.ContainsRune(value, 0):
 		return &SecretError{e.Secret, "has no text under the key " + e.Key + ", so that cannot be a variable"}
 	case reference.Match(value):
 		return &SecretError{e.Secret, "has ${...} under the key " + e.Key + ", which Ray would replace"}
