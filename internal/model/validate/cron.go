@@ -40,6 +40,7 @@ func CronJob(cronJob *rayv1.RayCronJob, limits Limits) (cron.Schedule, field.Err
 	f.validateMetadata(given.Labels, given.Annotations, metadata)
 	f.add(entrypointShell(given.Annotations, metadata)...)
 	f.add(recordAnnotation(given.Annotations, metadata)...)
+	f.add(jobMarks(given.Annotations, given.Labels, &spec.JobTemplate, metadata)...)
 	f.add(recordAnnotation(cronJob.Annotations, field.NewPath("metadata"))...)
 	meta := metav1.ObjectMeta{Labels: given.Labels, Annotations: given.Annotations}
 	f.add(jobSpec(&spec.JobTemplate, meta, limits, path.Child("jobTemplate"))...)

@@ -40,6 +40,7 @@ func Job(job *rayv1.RayJob, limits Limits) field.ErrorList {
 		size(job, &job.Spec),
 		entrypointShell(job.Annotations, field.NewPath("metadata")),
 		recordAnnotation(job.Annotations, field.NewPath("metadata")),
+		jobMarks(job.Annotations, job.Labels, &spec, field.NewPath("metadata")),
 		jobSpec(&spec, job.ObjectMeta, limits, field.NewPath("spec")))
 }
 

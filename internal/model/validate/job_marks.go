@@ -9,6 +9,8 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/manifest"
+	"github.com/remora-ray/remora/internal/model/outputs"
 	"github.com/remora-ray/remora/internal/model/runtimeenv"
 )
 
@@ -35,11 +37,24 @@ func jobMarks(annotations, labels map[string]string, spec *rayv1.RayJobSpec, met
 	if text, path, set := v.mark(rayv1.AnnotationStop); set {
 		v.add(oneOf(path, text, "true", "false")...)
 	}
-	if _, path, set := v.mark(rayv1.AnnotationOutputs); set { // outputFolder has its other rules.
-		v.forbidIf(spec.Mode() == rayv1.InteractiveMode, path,
-			"not in InteractiveMode: the operator must submit the job")
-	}
+	v.validateOutputs(spec)
 	return v.errs
+}
+
+// validateOutputs refuses AnnotationOutputs where the files would not be kept.
+func (v *marksValidator) validateOutputs(spec *rayv1.RayJobSpec) {
+	folder, path, set := v.mark(rayv1.AnnotationOutputs)
+	if !set {
+		return
+	}
+	v.addError(path, outputs.Check(folder))
+	v.forbidIf(spec.Mode() == rayv1.InteractiveMode, path, "not in InteractiveMode: the operator must submit the job")
+	v.forbidIf(spec.Mode() == rayv1.K8sJobMode && manifest.HasUserCommand(spec), path,
+		"not with a submitter that has its own command")
+	v.forbidIf(v.annotations[rayv1.AnnotationEntrypointShell] == rayv1.EntrypointShellSubmitter, path,
+		"not with the submitter's shell")
+	v.forbidIf(!history.Recorded(v.annotations), path,
+		"outputs are kept in history, which "+history.AnnotationRecord+" turns off")
 }
 
 // validateExtras is for what the operator adds to a submission. It quotes no value that might be a secret.
