@@ -71,6 +71,8 @@ type doomedPods struct {
 	pods    []*corev1.Pod
 	// wholeCluster says that the cluster itself goes.
 	wholeCluster bool
+	// timeout bounds their flush.
+	timeout time.Duration
 }
 
 // NewFlusher returns a Flusher for the server that takes flushes at intakeURL.
@@ -82,7 +84,6 @@ func NewFlusher(intakeURL string, pods *PodIndex) *Flusher {
 	return &Flusher{
 		url: intakeURL + history.FlushPath,
 		http: &http.Client{
-			Timeout: history.FlushTimeout,
 			// It uses no proxy, and keeps no connection: one to a server that has gone would hang.
 			Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true},
 		},
@@ -123,11 +124,13 @@ func (f *Flusher) request(ctx context.Context, doomed doomedPods, w waiter, tooL
 		return pending
 	}
 	next.waiters.Insert(w)
-	go f.run(context.WithoutCancel(ctx), next, body)
+	go f.run(context.WithoutCancel(ctx), next, body, doomed.timeout)
 	return true
 }
 
-func (f *Flusher) run(ctx context.Context, started *flush, body history.Flush) {
+func (f *Flusher) run(ctx context.Context, started *flush, body history.Flush, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	outcome, err := flushDone, f.post(ctx, body)
 	if err != nil {
 		outcome = flushFailed

@@ -18,6 +18,7 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/change"
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
@@ -94,7 +95,7 @@ func (c *Client) holdFinalizer(ctx context.Context, owner client.Object) error {
 	cluster, _ := owner.(*rayv1.RayCluster)
 	if job, ok := owner.(*rayv1.RayJob); ok {
 		named, key := &rayv1.RayCluster{}, client.ObjectKey{Namespace: job.Namespace, Name: job.Status.RayClusterName}
-		if found, _ := read(ctx, c.Cache, key, named); found && metav1.IsControlledBy(named, job) {
+		if found, _ := read(ctx, c.Cache, key, named); found && pool.BelongsTo(named, job) {
 			cluster = named
 		}
 	}
@@ -115,12 +116,19 @@ func doomedAmong(cluster *rayv1.RayCluster, pods []*corev1.Pod) doomedPods {
 		return doomedPods{}
 	}
 	idle := func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || !raypod.RunsRay(pod) }
-	return doomedPods{cluster: cluster.UID, pods: slices.DeleteFunc(raypod.OwnedBy(pods, cluster.UID), idle)}
+	return doomedPods{
+		cluster: cluster.UID, pods: slices.DeleteFunc(raypod.OwnedBy(pods, cluster.UID), idle),
+		timeout: history.FlushTimeoutOf(cluster.Annotations),
+	}
 }
 
 // mustWait has the pods flushed, and reports whether owner is to wait for that.
 func (h *holds) mustWait(ctx context.Context, owner client.ObjectKey, doomed ...doomedPods) (pending bool) {
-	current := &wait{deadline: time.Now().Add(history.FlushTimeout)}
+	timeout := history.FlushTimeout
+	for _, pods := range doomed {
+		timeout = max(timeout, pods.timeout)
+	}
+	current := &wait{deadline: time.Now().Add(timeout)}
 	if earlier, found := h.waits.Load(owner); found {
 		current = earlier.(*wait)
 	}

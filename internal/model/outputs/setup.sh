@@ -33,4 +33,7 @@ else
   fi
   [ ! -e "$remora_folder" ] || remora_fail "$(pwd) has that name already; choose another"
   { mkdir -p "$(dirname "$remora_folder")" && ln -s "$remora_dir" "$remora_folder"; } || remora_fail "no link can be made"
+  # A job may remove the link, and make the folder anew.
+  remora_link=$(pwd)/$remora_folder
+  trap '[ -L "$remora_link" ] || [ ! -d "$remora_link" ] || cp -R "$remora_link/." "$remora_dir"' EXIT
 fi

@@ -24,6 +24,8 @@ const (
 var (
 	errNoFile    = errors.New("the file has been removed")
 	errForbidden = errors.New("Ray's agent may not read it") //nolint:staticcheck // Ray is a name.
+	// errAgentFailed is, for one, the answer for a folder with a name that is not UTF-8.
+	errAgentFailed = errors.New("it answers 500 Internal Server Error")
 	// listedName takes a link's text, since the API server's proxy rewrites its address.
 	listedName = regexp.MustCompile(`<li><a href="[^"]*">([^<]+)</a>`)
 )
@@ -86,6 +88,8 @@ func (a *agent) get(ctx context.Context, path, byteRange string, limit int64) ([
 		return nil, nil
 	case http.StatusNotFound:
 		return nil, errNoFile
+	case http.StatusInternalServerError:
+		return nil, errAgentFailed
 	case http.StatusUnauthorized, http.StatusForbidden:
 		a.cluster.token.markRefused()
 		// That is also the answer to a wrong token, which the folder's listing would get too.

@@ -14,13 +14,13 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/server/store"
@@ -54,6 +54,8 @@ type cluster struct {
 	writer *store.Writer
 	// gone is closed with the RayCluster's deletion.
 	gone chan struct{}
+	// claimed is closed once the cluster is not in a pool's stock, which for most is at once.
+	claimed chan struct{}
 
 	logRate, eventRate, streamRate, flushRate *rate.Limiter
 	ownLargeReads, ownRelays                  *semaphore.Weighted
@@ -68,11 +70,17 @@ type cluster struct {
 	token              token
 	// folders has each node until its end is stored.
 	folders syncMap[string, *node]
+	// outputRooms are by outputs.Key.
+	outputRooms syncMap[string, *outputRoom]
 
 	mu     sync.Mutex
 	object *rayv1.RayCluster
 	nodes  map[types.UID]*node
 	early  []store.Chunk
+	// heldPushes are batches of Ray's events that wait for the record, and heldSize their bytes.
+	heldPushes [][]byte
+	heldSize   int
+	unreadJobs map[types.UID]*unreadJob
 	// secrets are those of the cluster's spec and of its jobs'. generations has those that they cover.
 	secrets     redact.Secrets
 	generations map[types.UID]int64
@@ -81,13 +89,13 @@ type cluster struct {
 func (r *Recorder) newCluster(object *rayv1.RayCluster) *cluster {
 	return &cluster{
 		recorder: r, uid: object.UID, namespace: object.Namespace, object: object, seenAt: time.Now(),
-		opened: make(chan struct{}), gone: make(chan struct{}),
+		opened: make(chan struct{}), gone: make(chan struct{}), claimed: make(chan struct{}),
 		logRate:       rate.NewLimiter(logBytesPerSecond, logBytesPerSecond),
 		eventRate:     rate.NewLimiter(eventBytesPerSecond, maxPush),
 		streamRate:    rate.NewLimiter(streamsPerSecond, streamBurst),
 		flushRate:     rate.NewLimiter(flushesPerSecond, flushBurst),
 		ownLargeReads: semaphore.NewWeighted(maxLargeReadsEach), ownRelays: semaphore.NewWeighted(maxRelaysEach),
-		nodes: map[types.UID]*node{}, generations: map[types.UID]int64{},
+		nodes: map[types.UID]*node{}, generations: map[types.UID]int64{}, unreadJobs: map[types.UID]*unreadJob{},
 	}
 }
 
@@ -96,19 +104,15 @@ func (c *cluster) update(object *rayv1.RayCluster, state presence) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.object = object
+	if !inStock(object) && !isClosed(c.claimed) {
+		close(c.claimed)
+	}
 	if state != present && !c.isGone() {
 		close(c.gone)
 	}
 }
 
-func (c *cluster) isGone() bool {
-	select {
-	case <-c.gone:
-		return true
-	default:
-		return false
-	}
-}
+func (c *cluster) isGone() bool { return isClosed(c.gone) }
 
 func (c *cluster) latest() *rayv1.RayCluster {
 	c.mu.Lock()
@@ -153,6 +157,9 @@ func (c *cluster) note(stream string, value any) {
 // run opens the record, and closes it when the cluster and its pods are gone.
 func (c *cluster) run(ctx context.Context) {
 	tenant := c.open(ctx)
+	if c.writer != nil {
+		c.storeHeldPushes(c.writer)
+	}
 	select {
 	case <-c.gone:
 	case <-ctx.Done():
@@ -172,7 +179,7 @@ func (c *cluster) run(ctx context.Context) {
 		c.writer.Close()
 	}
 	c.recorder.clusters.remove(c.uid, c)
-	if owner := metav1.GetControllerOfNoCopy(c.latest()); owner != nil {
+	if owner := pool.Owner(c.latest()); owner != nil {
 		c.recorder.announce(tenant, owner.UID)
 	}
 	c.recorder.announce(tenant, c.uid)
@@ -180,6 +187,9 @@ func (c *cluster) run(ctx context.Context) {
 
 func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
 	defer close(c.opened)
+	if !c.awaitClaim(ctx) {
+		return tenant
+	}
 	for pause := time.Duration(0); sleep.For(ctx, pause) == nil; pause = min(2*pause+retryInterval, 10*retryInterval) {
 		var writer *store.Writer
 		var err error
@@ -243,7 +253,9 @@ func (c *cluster) seePod(pod *corev1.Pod, state presence) {
 			n.run(c.recorder.ctx)
 			if c.writer != nil {
 				_ = c.writer.Wait(c.recorder.ctx)
-				c.writer.Forget(store.LogStreams + n.folder + "/")
+				for _, streams := range []string{store.LogStreams, store.OutputStreams, store.OutputByteStreams} {
+					c.writer.Forget(streams + n.folder + "/")
+				}
 			}
 			c.folders.remove(n.folder, n)
 		}()

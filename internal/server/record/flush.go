@@ -16,8 +16,8 @@ import (
 
 const (
 	maxFlushSize = 2 << 20
-	// flushTimeout ends a flush before the operator's does, which would take the server for hung.
-	flushTimeout = history.FlushTimeout * 8 / 10
+	// flushMargin ends a flush before the operator's does, which would take the server for hung.
+	flushMargin = history.FlushTimeout / 5
 	// Ray's processes report their events once a second, and the agent then sends them at once.
 	reportTime = 1300 * time.Millisecond
 	// maxPushWait ends the wait for events of a cluster that is still at work.
@@ -29,7 +29,8 @@ var errNotStored = errors.New("the store does not take writes")
 // ServeFlush stores what the operator is about to delete. It takes no credentials, so it is limited, tells
 // nothing of a cluster, and at most has the plain deletion of a pod be recorded as planned.
 func (r *Recorder) ServeFlush(w http.ResponseWriter, request *http.Request) {
-	ctx, cancel := context.WithTimeout(request.Context(), flushTimeout)
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(request.Context(), history.FlushTimeout-flushMargin)
 	defer cancel()
 	var flush history.Flush
 	err := withSlot(ctx, r.flushReads, func() error {
@@ -41,15 +42,16 @@ func (r *Recorder) ServeFlush(w http.ResponseWriter, request *http.Request) {
 	switch {
 	case err != nil:
 		http.Error(w, "the body is not a flush", http.StatusBadRequest)
-	case c != nil && (!c.flushRate.Allow() || c.flush(ctx, flush.Pods) != nil):
+	case c != nil && (!c.flushRate.Allow() || c.flush(request.Context(), start, flush.Pods) != nil):
 		http.Error(w, "not all of it is stored", http.StatusServiceUnavailable)
 	default:
 		w.WriteHeader(http.StatusNoContent)
 	}
 }
 
-func (c *cluster) flush(ctx context.Context, pods []string) error {
-	start := time.Now()
+func (c *cluster) flush(ctx context.Context, start time.Time, pods []string) error {
+	ctx, cancel := context.WithDeadline(ctx, start.Add(history.FlushTimeoutOf(c.latest().Annotations)-flushMargin))
+	defer cancel()
 	slices.Sort(pods)
 	err := c.read(ctx, true, func(n *node) bool {
 		_, named := slices.BinarySearch(pods, n.name)
@@ -68,7 +70,7 @@ func (c *cluster) flush(ctx context.Context, pods []string) error {
 	return c.commit(ctx)
 }
 
-// CatchUp stores the rest of the driver's log of a job that has just ended, as far as ctx allows.
+// CatchUp stores the rest of the logs and outputs that a node has of a job that has just ended, as far as ctx allows.
 func (r *Recorder) CatchUp(ctx context.Context, record types.UID, folder string) {
 	if c := r.clusters.get(record); c != nil {
 		_ = c.read(ctx, false, func(n *node) bool { return n.folder == folder || folder == "" && n.isHead })
@@ -77,6 +79,9 @@ func (r *Recorder) CatchUp(ctx context.Context, record types.UID, folder string)
 }
 
 func (c *cluster) read(ctx context.Context, beforeDeletion bool, wanted func(*node) bool) error {
+	if !isClosed(c.claimed) {
+		return nil
+	}
 	reads := []<-chan struct{}{c.opened}
 	for _, n := range c.liveNodes() {
 		if wanted(n) {

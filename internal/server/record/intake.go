@@ -51,6 +51,11 @@ func (r *Recorder) ServeEvents(w http.ResponseWriter, request *http.Request) {
 		w.WriteHeader(http.StatusNoContent)
 		return
 	}
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(2 * pushTimeout))
+	if writer == nil && c.holdPush(request) {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
 	if writer == nil || !writer.HasRoom() {
 		c.backlog.begin()
 		http.Error(w, errNoRoom.Error(), http.StatusServiceUnavailable)
@@ -58,7 +63,6 @@ func (r *Recorder) ServeEvents(w http.ResponseWriter, request *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), pushTimeout)
 	defer cancel()
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(2 * pushTimeout))
 	count, err := c.admit(ctx, request, writer)
 	if err != nil {
 		http.Error(w, "too many events; send them again", http.StatusTooManyRequests)
@@ -89,6 +93,9 @@ func (c *cluster) admit(ctx context.Context, request *http.Request, writer *stor
 		size = maxPush
 	}
 	if err := c.eventRate.WaitN(ctx, int(size)); err != nil {
+		return 0, err
+	}
+	if err := c.learnJobSecrets(ctx); err != nil {
 		return 0, err
 	}
 	pushes := c.recorder.intakes.setOnce(c.namespace, semaphore.NewWeighted(maxPushesEach))

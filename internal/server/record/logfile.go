@@ -11,6 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/remora-ray/remora/internal/model/outputs"
 	"github.com/remora-ray/remora/internal/server/store"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
@@ -129,7 +130,7 @@ func (r *logReader) dueAt(f *logFile) time.Time {
 		interval = hotInterval
 	case relayed && !r.node.isHead:
 		interval = relayedListInterval
-	case f.path == "":
+	case f.path == "" || f.path == outputs.Root:
 		interval = max(hotInterval, time.Duration(f.size)*listingCost)
 	case r.node.isHead && (mainProcess.MatchString(f.path) || quiet < hotTime && f.mayExplainDeath()):
 		interval = hotInterval
@@ -150,6 +151,10 @@ func (r *logReader) list(ctx context.Context, folder *logFile) error {
 	var backedUp []string
 	for _, name := range names {
 		f := &logFile{path: folder.path + name, changedAt: time.Now()}
+		if strings.HasPrefix(f.path, outputs.Root) && f.path != outputs.Root {
+			r.findOutputs(f.path)
+			continue
+		}
 		if r.files[f.key()] != nil || !IsPlain(f.path) || IsUnwanted(f.path) {
 			continue
 		}

@@ -48,6 +48,8 @@ type logReader struct {
 
 	// files has the folders too, by the path under which each was first listed.
 	files map[string]*logFile
+	// outputs has those that await their final copy, by their keys.
+	outputs map[string]*outputFolder
 
 	// answeredAt is when the node last answered, and readAllAt when the last reading of all its files began.
 	answeredAt, readAllAt time.Time
@@ -59,7 +61,10 @@ type logReader struct {
 }
 
 func newLogReader(n *node) *logReader {
-	return &logReader{node: n, cluster: n.cluster, files: map[string]*logFile{"": {changedAt: time.Now()}}}
+	return &logReader{
+		node: n, cluster: n.cluster, files: map[string]*logFile{"": {changedAt: time.Now()}},
+		outputs: map[string]*outputFolder{},
+	}
 }
 
 func (r *logReader) close() {
@@ -100,11 +105,12 @@ func (r *logReader) poll(ctx context.Context, pod *corev1.Pod, all bool) {
 	}
 	r.starved = r.starved || errors.Is(err, errNoRoom)
 	r.noteOutcome(err)
+	r.keepOutputs(ctx, all, all && r.node.isDoomed())
 }
 
 // shouldRelay takes the outcome of a round with the agent. A ready pod's listens, so something bars the way.
 func (r *logReader) shouldRelay(err error, urgent bool) bool {
-	if err == nil || errors.Is(err, errNoRoom) {
+	if err == nil || errors.Is(err, errNoRoom) || errors.Is(err, errNoSecrets) {
 		r.agentFailures = 0
 		return false
 	}
@@ -196,6 +202,9 @@ func (r *logReader) round(ctx context.Context, all bool) error {
 
 // visit returns only an error that concerns the whole node.
 func (r *logReader) visit(ctx context.Context, f *logFile, last bool) (err error) {
+	if err := r.cluster.learnJobSecrets(ctx); err != nil {
+		return err
+	}
 	readAt := time.Now()
 	switch {
 	case f.isFolder():

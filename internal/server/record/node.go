@@ -51,8 +51,8 @@ type node struct {
 	leaving, reachable bool
 	// hasRun says that the container was seen to run, and crashed that it ended by itself.
 	hasRun, crashed bool
-	// flushAskedAt is when the operator last said that it would delete the pod.
-	flushAskedAt time.Time
+	// announcedUntil is for how long the operator's word holds that it will delete the pod.
+	announcedUntil time.Time
 	// nextRead is closed after the next reading of all files. It is nil until one is asked for.
 	nextRead chan struct{}
 	// unreadSince is when a pod that should answer stopped doing so.
@@ -99,7 +99,7 @@ func (n *node) see(pod *corev1.Pod, state presence) {
 		n.leaving = true
 		n.askForRead()
 		if n.hasRun && !clusterEnds {
-			cause = cmp.Or(cause, describeDeletion(pod, state, time.Since(n.flushAskedAt) < flushValidity))
+			cause = cmp.Or(cause, describeDeletion(pod, state, n.deletionAnnounced()))
 		}
 	}
 	ended := exit != nil || state != present || raypod.Finished(pod) || raypod.RayRestarts(pod) > n.restarts
@@ -119,24 +119,28 @@ func (n *node) wakeUp() {
 	}
 }
 
-func (n *node) isDone() bool {
-	select {
-	case <-n.done:
-		return true
-	default:
-		return false
-	}
+func (n *node) isDone() bool { return isClosed(n.done) }
+
+// isDoomed reports whether the pod is being deleted, or the operator has said that it will be.
+func (n *node) isDoomed() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.leaving || n.deletionAnnounced()
 }
+
+// deletionAnnounced needs n.mu held.
+func (n *node) deletionAnnounced() bool { return time.Now().Before(n.announcedUntil) }
 
 // readAll has every file read, and returns a channel that is closed after that.
 func (n *node) readAll(beforeDeletion bool) <-chan struct{} {
+	validity := history.FlushTimeout + history.FlushTimeoutOf(n.cluster.latest().Annotations)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.info.Ended.IsZero() {
 		return n.done
 	}
 	if beforeDeletion {
-		n.flushAskedAt = time.Now()
+		n.announcedUntil = time.Now().Add(validity)
 	}
 	n.askForRead()
 	n.wakeUp()
@@ -221,7 +225,7 @@ func (n *node) finish(ctx context.Context, pod *corev1.Pod, info history.Pod, re
 	reader.storeHeld()
 	// It is all there is of a Ray that failed before its agent listened.
 	stream := store.LogStreams + info.Folder + "/container.log"
-	if _, stored := c.writer.Cursor(stream); stored || !crashed {
+	if _, stored := c.writer.Cursor(stream); stored || !crashed || c.learnJobSecrets(ctx) != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)

@@ -30,7 +30,8 @@ const (
 
 // run is what has been seen of one object. Its status forgets old attempts, so they are gathered here.
 type run struct {
-	seenAt time.Time
+	seenAt     time.Time
+	jobSecrets jobSecrets
 
 	mu sync.Mutex
 	history.Run

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/server/store"
 )
@@ -59,6 +60,13 @@ func (r *Recorder) save(ctx context.Context, run *run) error {
 		if c := r.clusters.get(attempt.Record); c != nil {
 			run.secrets = run.secrets.With(c.knownSecrets()...)
 		}
+	}
+	if job, isJob := object.(*rayv1.RayJob); isJob {
+		values, _, err := run.jobSecrets.read(ctx, r, job)
+		if err != nil {
+			return err
+		}
+		run.secrets = run.secrets.With(values...)
 	}
 	if err := addSpecAndMask(&document, object, run.secrets); err != nil {
 		return err

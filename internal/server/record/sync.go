@@ -16,6 +16,15 @@ func withSlot(ctx context.Context, slots *semaphore.Weighted, do func() error) e
 	return do()
 }
 
+func isClosed(channel <-chan struct{}) bool {
+	select {
+	case <-channel:
+		return true
+	default:
+		return false
+	}
+}
+
 // syncMap is a sync.Map with types. A missing key gives the zero value.
 type syncMap[K, V comparable] struct{ m sync.Map }
 

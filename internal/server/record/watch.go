@@ -17,6 +17,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raypod"
 )
 
@@ -150,9 +151,9 @@ func (r *Recorder) clusterNamed(namespace, name string) *rayv1.RayCluster {
 	return cluster
 }
 
-// ownerOf returns the cache's own RayJob or RayService that controls a cluster, or nil.
+// ownerOf returns the cache's own RayJob or RayService that a cluster belongs to, or nil.
 func (r *Recorder) ownerOf(cluster *rayv1.RayCluster) (owner client.Object) {
-	ref := metav1.GetControllerOfNoCopy(cluster)
+	ref := pool.Owner(cluster)
 	switch {
 	case ref != nil && ref.Kind == rayv1.KindRayJob:
 		owner = &rayv1.RayJob{}
@@ -172,7 +173,7 @@ func (r *Recorder) onJob(job *rayv1.RayJob, state presence) {
 	used := r.clusterNamed(job.Namespace, job.Status.RayClusterName)
 	r.updateRun(rayv1.KindRayJob, job, state, func(run *run) { run.seeJob(job, used, time.Now()) })
 	if used != nil && r.clusters.get(used.UID) != nil {
-		r.clusters.get(used.UID).addSecretsOf(job)
+		r.clusters.get(used.UID).seeJob(job)
 	}
 }
 
@@ -198,7 +199,8 @@ func (r *Recorder) onCluster(object *rayv1.RayCluster, state presence) {
 			run.endCluster(object.UID, time.Now())
 		}
 	}
-	switch owner := metav1.GetControllerOfNoCopy(object); {
+	switch owner := pool.Owner(object); {
+	case inStock(object):
 	case r.RunLives(object.UID) || owner == nil || owner.Kind != rayv1.KindRayJob && owner.Kind != rayv1.KindRayService:
 		r.updateRun(rayv1.KindRayCluster, object, state, func(run *run) {
 			see(run)
@@ -213,7 +215,7 @@ func (r *Recorder) onCluster(object *rayv1.RayCluster, state presence) {
 	// These may have been handled before the cache had the cluster.
 	for _, job := range indexed[*rayv1.RayJob](r, &rayv1.RayJobList{}, object.Namespace, byCluster, object.Name) {
 		r.changeRun(job.Namespace, job.UID, func(run *run) { run.linkCluster(object) })
-		c.addSecretsOf(job)
+		c.seeJob(job)
 	}
 	go c.run(r.ctx)
 	for _, pod := range indexed[*corev1.Pod](r, &corev1.PodList{}, object.Namespace, byOwner, string(object.UID)) {
