@@ -75,7 +75,7 @@ func TestSubmitEndsPromptlyIfTheHeadRestartsDuringItsUpload(t *testing.T) {
 	cli.write("project/weights.bin", string(noise), 0o644)
 
 	submit := cli.start("job", "submit", "--ray-cluster", "shared", "--name", "up",
-		"--working-dir", "project", "--", "true")
+		"--working-dir", "project", "--entrypoint-memory", "1", "--", "true") // That flag takes the direct route.
 	submit.await("Uploading")
 	_, err := env.Exec(env.head("shared").Name, "kill", "1")
 	env.Must(err)

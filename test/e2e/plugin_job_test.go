@@ -38,7 +38,7 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 
 	e.step("arguments arrive intact", func(e pluginEnv) {
 		args := append(append(submit, "--", "python", "écho args.py"), awkwardArguments...)
-		p := e.start(args...).expect(0, "Uploading", "rayjob/mes-donnees-d-ete-")
+		p := e.start(args...).expect(0, "Stored", "rayjob/mes-donnees-d-ete-")
 		var got []string
 		e.Must(json.Unmarshal([]byte(p.await(`(?m)^\[".*\]$`)), &got))
 		if diff := cmp.Diff(awkwardArguments, got); diff != "" {
@@ -47,7 +47,9 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 	})
 	e.step("a failing script's status is passed on", func(e pluginEnv) {
 		flags := []string{"--name", "fails", "--submission-id", "taken", "--", "./fail.sh", "--key=hunter2-argument"}
-		e.start(append(submit, flags...)...).expect(7, "Ray already has", "about to fail")
+		e.start(append(submit, flags...)...).expect(7, "The server already has", "about to fail")
+		e.start("job", "rerun", "fails").expect(7, "about to fail", "rayjob/fails-")
+		e.start("job", "rerun", "fails", "--", "cat", "fail.sh").expect(0, "exit 7")
 		e.start("job", "logs", "-f", "fails").expect(7, "about to fail")
 		e.start("status", "rayjob/fails").expect(0, "AppFailed", "about to fail")
 		e.start(append(submit, "--submission-id", "taken", "--", "true")...).expect(1, "already has a job with that ID")
@@ -60,12 +62,27 @@ func TestThePluginRunsJobsOnAClusterWithAToken(t *testing.T) {
 			0o644)
 		const script = "import helpers, single, os; " +
 			"print(helpers.WORD, single.WORD, os.environ['N'], os.environ['API_TOKEN'])"
-		flags := []string{"--runtime-env", "env.yaml", "--entrypoint-memory", "1000000", "--", "python", "-c", script}
-		e.start(append(submit, flags...)...).expect(0, "from a folder from a file 1.10 hunter2-hunter2")
+		for flag, route := range map[string]string{
+			"--entrypoint-num-cpus=1": "Stored lib/helpers", "--entrypoint-memory=1000000": "goes straight to Ray",
+		} {
+			flags := []string{"--runtime-env", "env.yaml", flag, "--", "python", "-c", script}
+			e.start(append(submit, flags...)...).expect(0, route, "from a folder from a file 1.10 hunter2-hunter2")
+		}
 	})
 	e.step("Ctrl-C detaches, and the job is followed and stopped", detachAndStop)
 	e.step("a session handles the token", sessionHandlesTheToken)
 	e.step("exec and log", execAndLog)
+	e.step("a folder is copied there and back", func(e pluginEnv) {
+		content := strings.Repeat("\x00\xff\r\n", 1<<20)
+		e.write("sent/sub/data", content, 0o700)
+		e.start("cp", "sent", "dev:/tmp/").expect(0, "Copied 1 file")
+		e.start("exec", "dev", "--", "stat", "-c", "%a %s", "/tmp/sent/sub/data").expect(0, "700 4194304")
+		e.run("cp", "rayjob/long:/tmp/sent", "back")
+		if got, err := os.ReadFile(filepath.Join(e.home, "back/sub/data")); string(got) != content {
+			e.T.Errorf("%d bytes came back, which differ: %v", len(got), err)
+		}
+		e.start("cp", "dev:/tmp/nothing", ".").expect(1, "No such file")
+	})
 	e.step("a user who may read no Secret brings the token", func(e pluginEnv) {
 		e.grant("bo", `{apiGroups: [ray.io], resources: ["*"], verbs: [get, watch, create]}`, forwardRule)
 		e.start("job", "submit", "-c", "dev", "--as", "bo", "--", "true").expect(1, "secrets", "Ask an administrator")

@@ -31,7 +31,7 @@ const actions = {
   stop: {
     label: "Stop",
     icon: "stop",
-    done: "Asked Ray to stop",
+    done: "Asked to stop",
     warnings: { job: "The job ends, and is not retried." },
   },
   delete: {
