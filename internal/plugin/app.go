@@ -32,6 +32,8 @@ type app struct {
 	flags *genericclioptions.ConfigFlags
 	// client is made on first need, so that help and dry runs work without a cluster.
 	client func() (*ops.Client, error)
+	// reports is set by forJSON, and has the real standard output.
+	reports *app
 }
 
 func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {

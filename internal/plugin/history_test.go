@@ -117,8 +117,8 @@ func TestWithoutAServerOnlyHistoryItselfSaysSo(t *testing.T) {
 
 func TestHistoryListsRuns(t *testing.T) {
 	e := newHistoryEnv(t, twoRuns()...)
-	e.contains(e.expect("history", 0), "NAME KIND RUN RESULT ATTEMPTS STARTED DURATION CAUSE "+
-		"train RayJob abcd2222 Failed 2 30h 60s AppFailed: boom ]0;x train RayJob abcd1111 Succeeded 1 30h 60s")
+	e.contains(e.expect("history", 0), "NAME KIND RUN RESULT ATTEMPTS STARTED DURATION SUBMITTED BY CAUSE "+
+		"train RayJob abcd2222 Failed 2 30h 60s <none> AppFailed: boom ]0;x train RayJob abcd1111 Succeeded 1 30h 60s")
 	e.equal(strings.Fields(e.expect("history -A --no-headers -o wide --limit 1", 0, "more runs than these 1"))[:10],
 		strings.Fields("default train RayJob abcd2222 Failed 2 30h 60s b <none>"))
 	e.equal(e.expect("history other", 0, `no such runs in the namespace default that are named "other"`), "")

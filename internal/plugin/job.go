@@ -17,7 +17,8 @@ func jobCommand(a *app) *cobra.Command {
 		Example: `  kubectl ray job submit --name train --working-dir . -- python train.py
   kubectl ray job logs train --follow
   kubectl ray job stop train`,
-	}, submitCommand(a), jobLogsCommand(a), jobStopCommand(a), jobRerunCommand(a))
+	}, submitCommand(a), jobLogsCommand(a), jobOutputsCommand(a), jobWaitCommand(a), jobStopCommand(a),
+		jobRerunCommand(a))
 }
 
 // awaitJob shows a job's progress until it has reached some state, or has ended.

@@ -91,6 +91,7 @@ func rootCommand(a *app) *cobra.Command {
 	}
 	group("Run",
 		jobCommand(a),
+		sweepCommand(a),
 		createCommand(a),
 	)
 	group("Look",

@@ -50,6 +50,7 @@ type submitFlags struct {
 	metadata, resources        string
 	submission                 ray.Submission
 	address                    addressFlags
+	format                     format
 	logStyle, logColour        string
 	dryRun, noWait, verbose    bool
 	timeout                    time.Duration
@@ -94,6 +95,7 @@ Without --working-dir, the file is looked for in the current folder, which is th
 	a.clusterFlag(cmd, &f.ExistingCluster, "Run on the existing cluster of this `name`")
 	_ = cmd.MarkFlagDirname("working-dir")
 	a.completePools(cmd)
+	submitFormatFlag(cmd, &f.format)
 	return cmd
 }
 
@@ -195,13 +197,16 @@ func (f *submitFlags) run(ctx context.Context, a *app, command []string) error {
 		return err
 	}
 	if f.dryRun {
-		return a.printYAML(request.Job)
+		return a.printJob(request.Job, f.format.chosen)
 	}
 	c, err := f.connect(ctx, a, request.Job)
 	if err != nil {
 		return err
 	}
-	return a.submit(ctx, c, *request)
+	if f.format.chosen == "json" {
+		a = a.forJSON()
+	}
+	return f.defaults.blame(a.submit(ctx, c, *request))
 }
 
 // connect returns the client, once it has fitted the job to its namespace.
@@ -262,8 +267,8 @@ func (f *submitFlags) request(ctx context.Context, a *app, command []string) (_ 
 	if len(command) > 0 {
 		spec.Entrypoint = entrypoint(command, environment.Folder)
 	}
-	if line := spec.Entrypoint; !utf8.ValidString(line) || strings.TrimSpace(line) == "" || len(line) > maxEntrypoint {
-		return nil, fmt.Errorf("the command must be UTF-8 text, not blank, and of at most %d KiB", maxEntrypoint>>10)
+	if err := checkEntrypoint(spec.Entrypoint); err != nil {
+		return nil, err
 	}
 	// The runtime environment stays out of the RayJob, where more people could read its secrets.
 	r.Submission.RuntimeEnv, r.Packages = environment.JSON, environment.Packages
@@ -273,6 +278,13 @@ func (f *submitFlags) request(ctx context.Context, a *app, command []string) (_ 
 
 // maxEntrypoint keeps the line below Linux's limit on one argument, as which Ray gives it to a shell.
 const maxEntrypoint = 120 << 10
+
+func checkEntrypoint(line string) error {
+	if !utf8.ValidString(line) || strings.TrimSpace(line) == "" || len(line) > maxEntrypoint {
+		return fmt.Errorf("the command must be UTF-8 text, not blank, and of at most %d KiB", maxEntrypoint>>10)
+	}
+	return nil
+}
 
 // entrypoint returns the line for the cluster's shell.
 func entrypoint(command []string, folder string) string {

@@ -43,7 +43,7 @@ func (a *app) runJob(ctx context.Context, c *ops.Client, job *rayv1.RayJob, foll
 	if !follow && !submission.Ended() {
 		fmt.Fprintln(a.out, r.ref)
 		r.printNextSteps()
-		return nil
+		return a.printReport(ctx, c, job)
 	}
 	job, err = submission.Follow(ctx, func(options ops.LogOptions) (*rayv1.RayJob, error) {
 		return a.followJob(ctx, c, r.ref, options)
@@ -53,10 +53,10 @@ func (a *app) runJob(ctx context.Context, c *ops.Client, job *rayv1.RayJob, foll
 			a.Say("\nDetached from %s, which keeps running.", r.ref)
 			r.printNextSteps()
 		}
-		return err
+		return cmp.Or(err, a.printReport(ctx, c, r.job))
 	}
 	defer a.printCleanUp(job)
-	return a.printResult(job)
+	return cmp.Or(a.printResult(job), a.printReport(ctx, c, job))
 }
 
 func (r *submitReporter) start(start startFunc) (*submit.Submission, error) {

@@ -22,9 +22,9 @@ type row struct {
 
 var (
 	// Excel reads and some programs write a first line that names the separator.
-	separatorLine = regexp.MustCompile(`^"?sep=."?`)
-	separator     = regexp.MustCompile("[,;\t|]")
-	decimalComma  = regexp.MustCompile(`^[-+]?\d+,\d+([eE][-+]?\d+)?$`)
+	separatorLine   = regexp.MustCompile(`^"?sep=."?`)
+	separator       = regexp.MustCompile("[,;\t|]")
+	numberWithComma = regexp.MustCompile(`^[-+]?[\d.]+,[\d.]+([eE][-+]?\d+)?$`)
 )
 
 // ParseTable reads CSV whose first row names the parameters, and returns a setting for each other row.
@@ -55,14 +55,26 @@ func ParseTable(text string) (settings []Setting, warnings []string, _ error) {
 			return nil, nil, err
 		}
 		settings = append(settings, setting)
-		for _, cell := range r.cells {
-			if warnings == nil && decimalComma.MatchString(cell.text) {
-				warnings = []string{fmt.Sprintf("line %d: the command gets %s as it stands, with its comma",
-					r.line, cell.text)}
+	}
+	return settings, doubts(rows[1:], settings), nil
+}
+
+// doubts names the first value of each kind that a spreadsheet's user may not have meant, as in a row of totals.
+func doubts(rows []row, settings []Setting) (warnings []string) {
+	var empty, comma bool
+	for i, setting := range settings {
+		for _, name := range setting.Names() {
+			switch value := setting[name]; {
+			case !empty && value == "":
+				empty, warnings = true, append(warnings,
+					fmt.Sprintf("line %d: the command gets an empty value for %s", rows[i].line, name))
+			case !comma && numberWithComma.MatchString(value):
+				comma, warnings = true, append(warnings,
+					fmt.Sprintf("line %d: the command gets %s as it stands, with its comma", rows[i].line, value))
 			}
 		}
 	}
-	return settings, warnings, nil
+	return warnings
 }
 
 func checkHeader(header row) error {

@@ -48,7 +48,8 @@ func TestATableIsReadAsSpreadsheetsSaveIt(t *testing.T) {
 		"\n,,,\n, lr , name,\n, 0.10 , \"a, b\",\n\n,1e-3,,\n",
 	} {
 		got, warnings, err := ParseTable(text)
-		if diff := cmp.Diff(want, got); err != nil || warnings != nil || diff != "" {
+		warned := len(warnings) == 1 && strings.HasSuffix(warnings[0], "gets an empty value for name")
+		if diff := cmp.Diff(want, got); err != nil || !warned || diff != "" {
 			t.Errorf("%q: %v, %q\n%s", text, err, warnings, diff)
 		}
 	}
