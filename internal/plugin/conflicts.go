@@ -22,7 +22,8 @@ func (f *submitFlags) conflicts() []conflict {
 	cluster := flagNames(f.cluster)
 	return []conflict{
 		{list("runtime-env"), list("runtime-env-json"), "give %s or --runtime-env-json, not both"},
-		{list("ray-cluster", "pool"), list("filename"), "%s does not go with --filename; put clusterSelector in the file"},
+		{list("ray-cluster", "pool"), list("filename"),
+			"%s does not go with --filename; put clusterSelector in the file"},
 		{list("pool"), list("ray-cluster"), "give %s or --ray-cluster, not both"},
 		{cluster, list("filename", "ray-cluster"),
 			"%s describes a new cluster, so it goes with neither --filename nor --ray-cluster"},
@@ -31,7 +32,7 @@ func (f *submitFlags) conflicts() []conflict {
 		{list("ttl-seconds-after-finished"), list("keep-cluster", "ray-cluster"),
 			"%s goes with neither --keep-cluster nor --ray-cluster"},
 		{list("retries"), list("ray-cluster"), "%s does not go with --ray-cluster: a retry needs a new cluster"},
-		{list("queue"), list("keep-cluster"), "%s does not go with --keep-cluster: Kueue must be able to end the cluster"},
+		{list("queue"), list("keep-cluster"), "%s does not go with --keep-cluster: Kueue must be able to end it"},
 		groupConflict(),
 	}
 }

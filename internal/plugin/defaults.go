@@ -124,7 +124,7 @@ func (f *submitFlags) useSetting(key string, value setting) (err error) {
 	case "env":
 		d.additions.Env, err = value.pairs()
 		maps.DeleteFunc(d.additions.Env, func(name, _ string) bool {
-			return slices.ContainsFunc(f.Secrets, func(secret string) bool { return entryName("secret", secret) == name+"=" })
+			return slices.ContainsFunc(f.Secrets, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 		})
 		return err
 	case "pip":
@@ -184,7 +184,9 @@ func (f *submitFlags) useList(flag *pflag.Flag, list pflag.SliceValue, value set
 			taken = append(taken, name+"=")
 		}
 	}
-	entries = slices.DeleteFunc(entries, func(entry string) bool { return slices.Contains(taken, entryName(flag.Name, entry)) })
+	entries = slices.DeleteFunc(entries, func(entry string) bool {
+		return slices.Contains(taken, entryName(flag.Name, entry))
+	})
 	flag.Changed = flag.Changed || len(entries) > 0
 	return list.Replace(append(entries, list.GetSlice()...))
 }
@@ -233,8 +235,12 @@ func (f *groupsFlag) fillIn(value setting) error {
 		}
 		listed.groups = append(listed.groups, group)
 	}
-	onlyFlags := slices.DeleteFunc(f.groups, func(group *typedGroup) bool { return slices.Contains(listed.groups, group) })
-	f.groups = append(listed.groups, onlyFlags...)
+	for _, group := range f.groups {
+		if listed.named(group.options.Name) == nil {
+			listed.groups = append(listed.groups, group)
+		}
+	}
+	f.groups = listed.groups
 	return nil
 }
 

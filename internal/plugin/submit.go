@@ -120,7 +120,7 @@ func (f *submitFlags) add(all *pflag.FlagSet) {
 	flags.Int32Var(&f.Retries, "retries", 0, "Run a failed job again up to this `number` of times, on a new cluster")
 	flags.DurationVar(&f.Deadline, "deadline", 0,
 		"Fail the job if an attempt takes this long, with its wait for a cluster (default: never)")
-	flags.StringVar(&f.Output, "output", "", "Keep the files that the job writes to this `folder`, which is not uploaded")
+	flags.StringVar(&f.Output, "output", "", "Keep what the job writes to this `folder`, which is not uploaded")
 	flags.BoolVar(&f.noDefaults, "no-defaults", false, "Ignore the folder's "+defaultsName)
 	flags.StringVar(&f.Name, "name", "", "The RayJob's `name` (default: the folder's, with a random suffix)")
 	flags.StringVarP(&f.file, "filename", "f", "", "A `file` with a RayJob in InteractiveMode")
@@ -128,7 +128,7 @@ func (f *submitFlags) add(all *pflag.FlagSet) {
 		"Delete the job's cluster this many `seconds` after its end; 0 with --pool, and with -f only if given")
 	flags.BoolVar(&f.KeepCluster, "keep-cluster", false, "Leave the job's cluster running after its end")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Check the folder, print the RayJob, and create nothing")
-	flags.BoolVar(&f.noWait, "no-wait", false, "Return once the folder is safe in the cluster, and print the job's name")
+	flags.BoolVar(&f.noWait, "no-wait", false, "Return once the folder is safe in the cluster; print the job's name")
 	flags.DurationVar(&f.timeout, "timeout", 0, "Give up if the cluster is not ready in this time (default: never)")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "Say more of each step")
 

@@ -124,7 +124,7 @@ func (b *builder) addTolerations(spec *rayv1.RayClusterSpec, texts []string) {
 		}
 		switch {
 		case len(validation.IsQualifiedName(key)) > 0 || len(validation.IsValidLabelValue(value)) > 0:
-			b.invalid(field.NewPath("tolerations"), text, "must be KEY[=VALUE][:EFFECT], as in nvidia.com/gpu:NoSchedule")
+			b.invalid(field.NewPath("tolerations"), text, "must be KEY[=VALUE][:EFFECT], as in team=ml:NoSchedule")
 		case hasEffect && !slices.Contains(taintEffects, toleration.Effect):
 			b.errs = append(b.errs, field.NotSupported(field.NewPath("tolerations"), effect, taintEffects))
 		}
