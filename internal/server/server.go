@@ -34,6 +34,7 @@ import (
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/archive"
 	"github.com/remora-ray/remora/internal/server/front"
+	"github.com/remora-ray/remora/internal/server/packages"
 	"github.com/remora-ray/remora/internal/server/record"
 	"github.com/remora-ray/remora/internal/server/store"
 	"github.com/remora-ray/remora/internal/shared/apiproxy"
@@ -104,12 +105,17 @@ func run(signalled context.Context, s *settings) error {
 	if err := recorder.Start(ctx); err != nil {
 		return err
 	}
+	uploaded, err := packages.Start(ctx, stored, recorder, kube)
+	if err != nil {
+		return err
+	}
 	metrics.MustRegister(recorder)
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST "+history.EventsPath("{namespace}", "{pod}", "{key}"), recorder.ServeEvents)
 	routes.HandleFunc("POST "+history.FlushPath, recorder.ServeFlush)
+	routes.HandleFunc("POST "+history.DeliverPath, uploaded.ServeDelivery)
 	intake.set(routes)
-	reads.set(front.New(runs, tickets, access.NewRights(kube)))
+	reads.set(front.New(runs, uploaded, tickets, access.NewRights(kube)))
 	go stored.KeepTidy(ctx, store.Retention{MaxAge: s.retention, MaxSize: s.maxSize.Value(), Lives: recorder.RunLives})
 	go importArchive(ctx, s, options.Core.Namespaces(), stored, runs)
 	slog.Info("Recording")

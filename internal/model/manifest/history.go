@@ -49,19 +49,22 @@ func (b *podBuilder) addEventPush() {
 		envValue("RAY_DASHBOARD_AGGREGATOR_AGENT_MAX_EVENT_SEND_BATCH_SIZE", "2000"))
 }
 
-// historyIngress lets the history server read logs from these groups' agents, and jobs from the dashboard.
+// historyIngress lets the history server read logs from these groups' agents, and jobs from the dashboard. It
+// gives packages to the dashboard also if the cluster is not recorded.
 func (o Options) historyIngress(
 	cluster *rayv1.RayCluster, groups ...rayspec.Group,
 ) []networkingv1.NetworkPolicyIngressRule {
-	if !o.records(cluster) {
-		return nil
-	}
 	ports := sets.New[int32]()
 	for _, group := range groups {
-		ports.Insert(group.AgentPort())
+		if o.records(cluster) {
+			ports.Insert(group.AgentPort())
+		}
 		if group.IsHead {
 			ports.Insert(rayspec.DashboardPort(&cluster.Spec))
 		}
+	}
+	if o.HistoryServer == nil || ports.Len() == 0 {
+		return nil
 	}
 	return []networkingv1.NetworkPolicyIngressRule{{
 		From:  []networkingv1.NetworkPolicyPeer{o.rayCaller(o.HistoryServer.Namespace, history.LabelServer)},

@@ -88,7 +88,10 @@ func TestNetworkPoliciesLetHistoryThrough(t *testing.T) {
 	}
 
 	cluster.Annotations = map[string]string{history.AnnotationRecord: "false"}
-	if diff := cmp.Diff(NetworkPolicies(cluster, Options{}), NetworkPolicies(cluster, withHistory)); diff != "" {
+	plain, unrecorded := NetworkPolicies(cluster, Options{}), NetworkPolicies(cluster, withHistory)
+	requireAdmits(unrecorded[0], server, 8265) // For packages.
+	unrecorded[0].Spec.Ingress = slices.Delete(unrecorded[0].Spec.Ingress, 1, 2)
+	if diff := cmp.Diff(plain, unrecorded); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -54,23 +54,29 @@ type Scope struct {
 	rights    *Rights
 	caller    *Caller
 	namespace string
-	// current is the namespace's UID, if it exists and has any history.
+	// current is the namespace's UID, if it exists and was looked at.
 	current types.UID
 }
 
 // In returns a caller's scope in a namespace, which has had these tenants.
 func (r *Rights) In(ctx context.Context, caller *Caller, namespace string, tenants []store.Tenant) (*Scope, error) {
-	scope := &Scope{rights: r, caller: caller, namespace: namespace}
 	if namespace == "" || len(tenants) == 0 {
-		return scope, nil
+		return &Scope{rights: r, caller: caller, namespace: namespace}, nil
 	}
+	return r.InCurrent(ctx, caller, namespace)
+}
+
+// InCurrent returns a caller's scope in a namespace, and finds out which life of it that is.
+func (r *Rights) InCurrent(ctx context.Context, caller *Caller, namespace string) (*Scope, error) {
 	var live corev1.Namespace
 	if err := r.kube.Get(ctx, client.ObjectKey{Name: namespace}, &live); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("read the namespace: %v", err) //nolint:errorlint // Its status is not the caller's.
 	}
-	scope.current = live.UID
-	return scope, nil
+	return &Scope{rights: r, caller: caller, namespace: namespace, current: live.UID}, nil
 }
+
+// Tenant has no UID if the namespace does not exist, or was not looked at.
+func (s *Scope) Tenant() store.Tenant { return store.Tenant{Namespace: s.namespace, UID: s.current} }
 
 // May reports whether the caller has a right in the scope.
 func (s *Scope) May(ctx context.Context, right Right) (bool, error) {
@@ -80,7 +86,7 @@ func (s *Scope) May(ctx context.Context, right Right) (bool, error) {
 // MayRead reports whether the caller has a right on a tenant's history. Rights in a namespace say nothing of
 // an earlier one of its name, so that takes the right in all namespaces.
 func (s *Scope) MayRead(ctx context.Context, tenant store.Tenant, right Right) (bool, error) {
-	if tenant == (store.Tenant{Namespace: s.namespace, UID: s.current}) {
+	if tenant == s.Tenant() {
 		return s.ask(ctx, s.namespace, right)
 	}
 	return s.ask(ctx, "", right)

@@ -1,4 +1,4 @@
-// Package front serves history over HTTP, each request within its caller's own Kubernetes rights.
+// Package front serves history and takes packages over HTTP, each request within its caller's own Kubernetes rights.
 package front
 
 import (
@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -17,10 +18,12 @@ import (
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/archive"
+	"github.com/remora-ray/remora/internal/server/packages"
 )
 
 const (
-	maxQuerySize = 64 << 10
+	// maxQuerySize has room for the hashes of the largest package.
+	maxQuerySize = 256 << 10
 	// maxRequestsEach is how many requests one user may have in flight.
 	maxRequestsEach = 16
 	// requestTimeout bounds a whole download. stallTimeout ends one that is not read.
@@ -31,23 +34,29 @@ const (
 // Front is an http.Handler.
 type Front struct {
 	http.Handler
-	archive *archive.Archive
-	tickets *access.Tickets
-	rights  *access.Rights
+	archive  *archive.Archive
+	tickets  *access.Tickets
+	rights   *access.Rights
+	packages *packages.Packages
 
 	mu       sync.Mutex
 	inFlight map[string]int
 }
 
 // New returns the routes of package history.
-func New(from *archive.Archive, tickets *access.Tickets, rights *access.Rights) *Front {
+func New(from *archive.Archive, stored *packages.Packages, tickets *access.Tickets, rights *access.Rights) *Front {
 	routes := http.NewServeMux()
-	f := &Front{Handler: routes, archive: from, tickets: tickets, rights: rights, inFlight: map[string]int{}}
+	f := &Front{
+		Handler: routes, archive: from, packages: stored, tickets: tickets, rights: rights, inFlight: map[string]int{},
+	}
+	routes.Handle("POST "+history.UploadPath, serveWithBytes(f, f.upload))
+	routes.Handle("POST "+history.RenewPath, serve(f, f.renew))
 	routes.Handle("POST "+history.RunsPath, serve(f, f.runs))
 	routes.Handle("POST "+history.DetailPath, serve(f, f.onRun(serveDetail)))
 	for path, answer := range map[string]runHandler{
 		history.FilesPath: serveFiles, history.LogPath: serveLog, history.SearchPath: serveSearch,
 		history.TasksPath: serveTasks, history.TracePath: serveTrace, history.DownloadPath: serveDownload,
+		history.OutputsPath: serveOutputs, history.OutputPath: serveOutput,
 	} {
 		routes.Handle("POST "+path, serve(f, f.onRun(answer, access.ReadLogs)))
 	}
@@ -79,6 +88,15 @@ func (r *reply) json(value any, err error) error {
 
 // serve lets only the holder of a ticket reach a handler.
 func serve[Q any](f *Front, handle func(context.Context, *access.Caller, Q, *reply) error) http.HandlerFunc {
+	return serveWithBytes(f, func(ctx context.Context, caller *access.Caller, query Q, _ io.Reader, out *reply) error {
+		return handle(ctx, caller, query, out)
+	})
+}
+
+// serveWithBytes also gives the handler what follows the query in the request.
+func serveWithBytes[Q any](
+	f *Front, handle func(context.Context, *access.Caller, Q, io.Reader, *reply) error,
+) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		ctx, cancel := context.WithTimeout(request.Context(), requestTimeout)
 		defer cancel()
@@ -93,10 +111,11 @@ func serve[Q any](f *Front, handle func(context.Context, *access.Caller, Q, *rep
 				return apierrors.NewTooManyRequests(fmt.Sprintf("you have over %d requests open", maxRequestsEach), 1)
 			}
 			var query Q
-			if err := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxQuerySize)).Decode(&query); err != nil {
+			decoder := json.NewDecoder(io.LimitReader(request.Body, maxQuerySize))
+			if err := decoder.Decode(&query); err != nil {
 				return apierrors.NewBadRequest("the query cannot be read: " + err.Error())
 			}
-			return handle(ctx, caller, query, out)
+			return handle(ctx, caller, query, io.MultiReader(decoder.Buffered(), request.Body), out)
 		}
 		switch err := answer(); {
 		case err == nil:

@@ -20,13 +20,17 @@ import (
 var runKinds = []string{rayv1.KindRayJob, rayv1.KindRayCluster, rayv1.KindRayService}
 
 func forbidden(right access.Right, namespace string) error {
+	return forbiddenTo("reading history", right, namespace)
+}
+
+func forbiddenTo(action string, right access.Right, namespace string) error {
 	where := "the namespace " + namespace
 	if namespace == "" {
 		where = "all namespaces"
 	}
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
-		Message: fmt.Sprintf("you may not %s in %s, which reading history takes", right, where),
+		Message: fmt.Sprintf("you may not %s in %s, which %s takes", right, where, action),
 	}}
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"gocloud.dev/blob"
@@ -169,6 +170,29 @@ func (b *Bucket) deleteAll(ctx context.Context, keys []string) (gone map[string]
 		gone[key] = failures[i] == nil
 	}
 	return gone, err
+}
+
+// syncFolders makes the names in these folders, and their own, outlast a power cut.
+func (b *Bucket) syncFolders(folders ...string) error {
+	if b.dir == "" {
+		return nil
+	}
+	for _, folder := range folders {
+		for ; ; folder = path.Dir(folder) {
+			opened, err := os.Open(filepath.Join(b.dir, folder))
+			if err != nil {
+				return err
+			}
+			// Some file systems cannot sync a folder, and refuse with EINVAL.
+			if err := errors.Join(opened.Sync(), opened.Close()); err != nil && !errors.Is(err, syscall.EINVAL) {
+				return err
+			}
+			if folder == "." {
+				break
+			}
+		}
+	}
+	return nil
 }
 
 // removeFolders removes the folders around a key that hold nothing any more.

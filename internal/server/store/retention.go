@@ -46,7 +46,10 @@ func (s *Store) KeepTidy(ctx context.Context, retention Retention) {
 // Tidy removes what retention does not keep, and merges small segments. It is for one goroutine.
 func (s *Store) Tidy(ctx context.Context, retention Retention, now time.Time) error {
 	outdatedErr := s.deleteOutdated(ctx)
-	for _, item := range s.surplus(retention, now) {
+	linkErr := s.linkPackages(ctx, retention, now)
+	surplus := s.evictPackages(s.surplus(retention, now), now)
+	packagesErr := cmp.Or(linkErr, s.deletePackages(ctx))
+	for _, item := range surplus {
 		if item.record == nil && outdatedErr != nil { // An older version might take the run's place.
 			continue
 		}
@@ -63,14 +66,15 @@ func (s *Store) Tidy(ctx context.Context, retention Retention, now time.Time) er
 			return err
 		}
 	}
-	return outdatedErr
+	return cmp.Or(outdatedErr, packagesErr)
 }
 
-// item is an object that retention may remove. It belongs to a record, or else is a run's document.
+// item is an object that retention may remove. It belongs to a record, is a package, or else is a run's document.
 type item struct {
 	*object
 	holder *holdings
 	record *record
+	stored *storedPackage
 	run    types.UID
 	reason string
 }
@@ -124,6 +128,7 @@ type usage struct {
 // namespace holds most. One within its equal share loses nothing for size, even if another cannot shrink.
 func (s *Store) surplus(retention Retention, now time.Time) (items []item) {
 	usages, items := s.usages(retention, now)
+	s.packages.addUsages(usages, now)
 	var total int64
 	maxBytes.Set(float64(retention.MaxSize))
 	for namespace, u := range usages {

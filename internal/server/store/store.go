@@ -1,5 +1,5 @@
 // Package store keeps history in a bucket: a document for each run, and for each cluster a record of
-// immutable segments. Its index is one listing of the bucket, made at the start.
+// immutable segments. It also keeps jobs' packages. Its index is one listing of the bucket, made at the start.
 // docs/reference/history-format.md describes the keys and the bytes.
 package store
 
@@ -42,6 +42,7 @@ type Store struct {
 	size atomic.Int64
 	// startStamp is that of each segment that this server writes.
 	startStamp int64
+	packages   packageIndex
 
 	mu        sync.Mutex
 	tenants   map[Tenant]*holdings
@@ -58,6 +59,12 @@ type Store struct {
 func (s *Store) nextStamp() int64 {
 	s.lastStamp = max(s.lastStamp+1, time.Now().UnixMicro())
 	return s.lastStamp
+}
+
+func (s *Store) newStamp() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.nextStamp()
 }
 
 // holdings are what one tenant has stored.
@@ -79,6 +86,7 @@ func (o *object) cost() int64 { return (o.size + blockSize - 1) / blockSize * bl
 // Open lists the bucket.
 func Open(ctx context.Context, bucket *Bucket) (*Store, error) {
 	s := &Store{bucket: bucket, tenants: map[Tenant]*holdings{}, unconfirmed: map[string][]sentRun{}}
+	s.packages.shelves, s.packages.jobs = map[Tenant]*shelf{}, map[string]map[types.UID]JobPackages{}
 	err := bucket.list(ctx, func(listed object) {
 		switch {
 		case bucket.isLeftover(listed.key):
@@ -116,6 +124,8 @@ func (s *Store) index(o object) bool {
 			s.keepLatest(tenant, id, found)
 		}
 		return ok
+	case len(parts) == 4 && (parts[2] == packagesFolder && isDocument || parts[2] == partsFolder && !isDocument):
+		return s.indexPackage(tenant, parts[2], name, o)
 	case len(parts) != 5 || parts[2] != recordsFolder:
 		return false
 	case isDocument:
