@@ -42,5 +42,11 @@ func (c *controller) reconcile(ctx context.Context, pool *v1alpha1.RayClusterPoo
 	if err != nil {
 		return time.Time{}, err
 	}
-	return c.act(ctx, pool, plan.Decide(pool, snapshot, c.settings, time.Now()))
+	p := plan.Decide(pool, snapshot, c.settings, time.Now())
+	if pool.Spec.MaxClusters != nil && len(p.Writes) > 0 {
+		if missed, err := c.missesCluster(ctx, pool, snapshot); missed || err != nil {
+			return time.Now().Add(time.Second), err
+		}
+	}
+	return c.act(ctx, pool, p)
 }

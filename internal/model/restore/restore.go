@@ -67,6 +67,12 @@ func HasOrphanedPods(cluster *rayv1.RayCluster, labelled []*corev1.Pod) bool {
 	})
 }
 
+// Unreconciled reports whether the operator has yet to look at a cluster. A status that is older than its
+// cluster came from the backup.
+func Unreconciled(cluster *rayv1.RayCluster) bool {
+	return len(cluster.Status.Conditions) == 0 || cluster.Status.LastUpdateTime.Before(&cluster.CreationTimestamp)
+}
+
 // AdoptionDeadline is when a restored owner has had the time to adopt its children.
 func AdoptionDeadline(owner metav1.Object) time.Time {
 	return owner.GetCreationTimestamp().Add(time.Minute)

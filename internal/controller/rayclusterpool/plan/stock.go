@@ -33,6 +33,9 @@ var waitsForNode = []string{
 // planStock brings the stock to the wanted size. It creates nothing while it adopts or deletes, so that
 // the limit holds at every moment.
 func (in *inputs) planStock() (writes []change.Write, wakeAt time.Time) {
+	if end := in.restoreEnd(); !end.IsZero() {
+		return nil, end
+	}
 	for _, orphan := range in.orphans {
 		writes = append(writes, dependent.Adopt(orphan, in.newCluster))
 	}
@@ -66,10 +69,8 @@ func (in *inputs) surplus() []*rayv1.RayCluster {
 
 // creations returns how many clusters to create now, and when more may follow.
 func (in *inputs) creations() (count int, moreAt time.Time) {
-	wanted := in.waiting
-	if moreAt = change.NextAfter(in.now, in.refillAt()); moreAt.IsZero() {
-		wanted += in.wantedWarm()
-	}
+	delayed, moreAt := in.delayedRefills()
+	wanted := in.waiting + max(0, in.wantedWarm()-delayed)
 	proven := len(in.warm)
 	for _, cluster := range in.claimed {
 		if in.fromTemplate(cluster) {
@@ -98,15 +99,14 @@ func (in *inputs) limit() int { return int(ptr.Deref(in.pool.Spec.MaxClusters, m
 // room is how many more clusters the limit allows. One that is being deleted still counts.
 func (in *inputs) room() int { return in.limit() - len(in.Clusters) }
 
-// refillAt is when the newest job has had its cluster for refillDelay, or zero.
-func (in *inputs) refillAt() (at time.Time) {
+// delayedRefills counts the claimed clusters that are not to be replaced yet, and says when the next is.
+func (in *inputs) delayedRefills() (count int, nextAt time.Time) {
 	for _, job := range in.Jobs {
-		start := job.Status.StartTime
-		if start != nil && start.Add(refillDelay).After(at) && in.hasCluster(job) {
-			at = start.Add(refillDelay)
+		if start := job.Status.StartTime; start != nil && !in.expired(start.Add(refillDelay)) && in.hasCluster(job) {
+			count, nextAt = count+1, change.Earliest(nextAt, start.Add(refillDelay))
 		}
 	}
-	return at
+	return count, nextAt
 }
 
 func (in *inputs) hasCluster(job *rayv1.RayJob) bool {

@@ -118,10 +118,8 @@ func (in *inputs) planOrphanedCluster() step {
 // onceSettled postpones a step until a restored cluster has had the time to adopt its own pods and
 // Services, which would otherwise outlive it.
 func (in *inputs) onceSettled(cluster *rayv1.RayCluster, s step) step {
-	status, settledAt := &cluster.Status, restoreEnd(cluster)
-	// A status that is older than its cluster came from the backup.
-	unreconciled := len(status.Conditions) == 0 || status.LastUpdateTime.Before(&cluster.CreationTimestamp)
-	if unreconciled || slices.Contains(in.ClustersWithOrphans, cluster.UID) {
+	settledAt := restoreEnd(cluster)
+	if restore.Unreconciled(cluster) || slices.Contains(in.ClustersWithOrphans, cluster.UID) {
 		settledAt = restore.AdoptionDeadline(cluster)
 	}
 	if !in.expired(settledAt) {
