@@ -118,7 +118,7 @@ func TestConsoleFollowsAJobThroughItsAttemptsAndActsOnIt(t *testing.T) {
 	page.See(".timeline li", "Attempt 1 Suspended")
 	page.act("Resume")
 	page.See(".timeline li", "Attempt 1 Starting")
-	page.See("button[aria-description*='nothing to stop']", "Stop")
+	page.See(".actions button:not([aria-disabled])", "Stop")
 
 	_, dashboard := startJobsHead(env)
 	first := awaitJob(env, "Running", "RUNNING")

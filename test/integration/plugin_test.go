@@ -128,7 +128,7 @@ func TestThePluginHandlesServicesSchedulesAndFinishedJobs(t *testing.T) {
 	env.plugin("get cronjobs").expect(0, "nightly Suspended")
 
 	env.Apply(jobManifest("jobId: first"))
-	env.plugin("job stop train").expect(1, "has not started")
+	env.plugin("job stop train --no-wait").expect(0, "is stopping")
 	harness.EditStatus(env.Namespace, "train", func(job *rayv1.RayJob) {
 		job.Status = rayv1.RayJobStatus{
 			JobDeploymentStatus: rayv1.JobDeploymentStatusValidationFailed, Message: "spec.x is wrong",

@@ -75,6 +75,7 @@ type Dashboard struct {
 	requests    []string
 	jobs        map[string]ray.Job
 	logs        map[string]string
+	packages    map[string]bool
 	submissions []ray.Submission
 	serve       ray.ServeStatus
 	deploys     []json.RawMessage
@@ -107,6 +108,7 @@ func Start(t testing.TB, options Options) *Dashboard {
 		replyJSON(w, object{"version": "4", "ray_version": cmp.Or(options.Ray, NewestRay), "session_name": d.Session()})
 	})
 	d.routeJobs()
+	d.routePackages()
 	d.routeServe()
 	d.routeActivity()
 
@@ -200,6 +202,7 @@ func (d *Dashboard) authorize(w http.ResponseWriter, r *http.Request) bool {
 }
 
 func (d *Dashboard) resetSession() {
+	d.packages = map[string]bool{}
 	d.jobs, d.logs, d.usage = map[string]ray.Job{}, map[string]string{}, Usage{}
 	d.serve = ray.ServeStatus{Applications: map[string]ray.Application{}}
 }
