@@ -85,7 +85,8 @@ func TestPackagesOutliveTheServerAndReachOnlyTheirOwnNamespace(t *testing.T) {
 		if r.Must(err); folder.SentBytes == 0 || folder.SentBytes > 1<<20 {
 			t.Errorf("an edit of one byte sent %d", folder.SentBytes)
 		}
-		wheel, err := editor.StorePackage(ctx, r.Name, "lib-1.0+cpu-py3-none-any.whl", []byte("wheel"))
+		const wheelName = "lib-1.0+cpu-py3-none-any.whl"
+		wheel, err := editor.StorePackage(ctx, r.Name, wheelName, []byte("wheel"))
 		r.Must(err)
 		_, asViewer := r.viewer.StorePackage(ctx, r.Name, "a.zip", []byte("a"))
 		if abroad := editor.HasPackages(ctx, other.Name, []string{wheel.Ref}); !apierrors.IsForbidden(abroad) ||
@@ -97,7 +98,8 @@ func TestPackagesOutliveTheServerAndReachOnlyTheirOwnNamespace(t *testing.T) {
 		r.server.Start()
 		r.server.AwaitRecording()
 		r.Must(editor.HasPackages(ctx, r.Name, []string{wheel.Ref}))
-		if err := editor.HasPackages(ctx, r.Name, []string{strings.Repeat("0", 64) + "/a.zip"}); !apierrors.IsNotFound(err) {
+		unknown := strings.Repeat("0", 64) + "/a.zip"
+		if err := editor.HasPackages(ctx, r.Name, []string{unknown}); !apierrors.IsNotFound(err) {
 			t.Errorf("a package that was never stored gives %v", err)
 		}
 		delivery, head := r.jobWithPackages("train", folder.Ref, wheel.Ref)
@@ -108,7 +110,7 @@ func TestPackagesOutliveTheServerAndReachOnlyTheirOwnNamespace(t *testing.T) {
 		repeats.Wait()
 		head.mu.Lock()
 		defer head.mu.Unlock()
-		for name, want := range map[string][]byte{"edited.zip": edited, "lib-1.0+cpu-py3-none-any.whl": []byte("wheel")} {
+		for name, want := range map[string][]byte{"edited.zip": edited, wheelName: []byte("wheel")} {
 			if got := head.received[name]; len(got) != 1 || !bytes.Equal(got[0], want) {
 				t.Errorf("Ray got %s %d times, or with other bytes", name, len(got))
 			}

@@ -20,7 +20,7 @@ const (
 	RenewPath = "/packages/renew"
 )
 
-// DeliverPath, on the intake port, takes a POST of a Delivery. The reply is 204 once Ray has all the job's packages,
+// DeliverPath takes a POST of a Delivery on the intake port. The reply is 204 once Ray has all the job's packages,
 // and 410 if one is gone for good. Any other is worth another try. The body of a failure is a sentence.
 const DeliverPath = "/deliver"
 

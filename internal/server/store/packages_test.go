@@ -129,7 +129,8 @@ func TestOtherBytesAreNotStoredUnderAHash(t *testing.T) {
 	m := newMemory()
 	s := m.open(t)
 	for _, body := range [][]byte{content("b"), content("a")[1:]} {
-		_, err := s.Upload(t.Context(), team, history.Upload{Parts: partsOf("a"), Sent: []int{0}}, bytes.NewReader(body))
+		claim := history.Upload{Parts: partsOf("a"), Sent: []int{0}}
+		_, err := s.Upload(t.Context(), team, claim, bytes.NewReader(body))
 		if !errors.Is(err, ErrBadPart) || len(m.keys("")) > 0 {
 			t.Fatalf("the error is %v, and the keys %q", err, m.keys(""))
 		}
