@@ -50,7 +50,8 @@ func (e *storedEnv) submitFolder(flags string) *pluginRun {
 func (e *storedEnv) rerun(arguments string) *rayv1.RayJob {
 	e.T.Helper()
 	printed := e.run("job rerun --no-wait " + arguments).expect(0)
-	return harness.Get[rayv1.RayJob](e.Namespace, regexp.MustCompile(`(?m)^rayjob/(\S+)$`).FindStringSubmatch(printed)[1])
+	name := regexp.MustCompile(`(?m)^rayjob/(\S+)$`).FindStringSubmatch(printed)[1]
+	return harness.Get[rayv1.RayJob](e.Namespace, name)
 }
 
 // requireSent checks that a head has the job's folder, and returns the job with its variables.
@@ -87,7 +88,8 @@ func TestAStoredJobIsRetriedAndRunAgainWithoutItsFolder(t *testing.T) {
 	second, _ := e.playJob("train", first)
 	for _, head := range []*playedHead{first, second} {
 		sent, variables := e.requireSent(head)
-		if sent.ID != "id" || sent.NumCPUs != 1 || sent.Metadata["team"] != "a" || variables["WORD"] != "hunter2-hunter2" {
+		if sent.ID != "id" || sent.NumCPUs != 1 || sent.Metadata["team"] != "a" ||
+			variables["WORD"] != "hunter2-hunter2" {
 			t.Errorf("Ray got %+v with %v", sent, variables)
 		}
 	}
@@ -163,7 +165,8 @@ func TestAJobThatGoesStraightToAPoolsClusterGetsItsSecret(t *testing.T) {
 	env.StartOperator()
 	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {WORD: hunter2}}`)
 	env.Apply(`{apiVersion: remora.ray.io/v1alpha1, kind: RayClusterPool, metadata: {name: small}, spec: {warm: 1,
-		maxClusters: 1, template: {spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}}}}}`)
+		maxClusters: 1,
+		template: {spec: {headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}}}}}`)
 	head := env.playHead(env.AwaitPods(rayv1.LabelIsRayNode, 1)[0].Labels[rayv1.LabelCluster])
 	submit := "job submit --name train --pool small --address http://" + head.dashboard.Address()
 	env.plugin(submit+" --secret missing -- true").expect(1, "has no Secret missing")

@@ -161,6 +161,7 @@ func (s *stage) moveTo(target string) error {
 		return err
 	}
 	for _, folder := range slices.Backward(s.folders) {
+		//nolint:gosec // add has checked the name, and made a folder of it.
 		if name := filepath.Join(target, folder.Name); !existing[name] {
 			if err := os.Chmod(name, folder.FileInfo().Mode().Perm()); err != nil {
 				return err

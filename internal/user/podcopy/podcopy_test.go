@@ -59,7 +59,8 @@ func TestAFolderComesBackAsItWent(t *testing.T) {
 	local, pod := t.TempDir(), t.TempDir()
 	source := filepath.Join(local, "-my data")
 	must(t, os.MkdirAll(source+"/sub/empty", 0o751))
-	for name, mode := range map[string]fs.FileMode{"run.sh": 0o777, "sub/é $(x)\n": 0o400, strings.Repeat("n", 200): 0o640} {
+	modes := map[string]fs.FileMode{"run.sh": 0o777, "sub/é $(x)\n": 0o400, strings.Repeat("n", 200): 0o640}
+	for name, mode := range modes {
 		must(t, os.WriteFile(filepath.Join(source, name), []byte("\x00\xff\r\n"+doneMark), 0o600))
 		must(t, os.Chmod(filepath.Join(source, name), mode))
 	}
@@ -121,18 +122,20 @@ func TestACopyThatCannotBeMadeSaysWhy(t *testing.T) {
 func TestNothingThatAPodSendsLeadsOutOfTheFolder(t *testing.T) {
 	folder := tar.Header{Name: "./", Typeflag: tar.TypeDir, Mode: 0o755}
 	file := func(name string) tar.Header { return tar.Header{Name: name, Typeflag: tar.TypeReg, Mode: 0o4644} }
-	link := func(kind byte, name, to string) tar.Header { return tar.Header{Name: name, Typeflag: kind, Linkname: to} }
+	link := func(kind byte, name, to string) tar.Header {
+		return tar.Header{Name: name, Typeflag: kind, Linkname: to}
+	}
 	for name, c := range map[string]struct {
 		members []tar.Header
 		end     string
 		// want is what arrives, or nil for a failure.
 		want map[string]string
 	}{
-		"a name that climbs":    {[]tar.Header{folder, file("../mine")}, doneMark, nil},
-		"a second file":         {[]tar.Header{file("a"), file("mine")}, doneMark, nil},
-		"a file through a link": {[]tar.Header{folder, link(tar.TypeSymlink, "up", ".."), file("up/mine")}, doneMark, nil},
-		"a hard link":           {[]tar.Header{folder, link(tar.TypeLink, "a", "../mine")}, doneMark, nil},
-		"a stream that ends":    {[]tar.Header{folder, file("a")}, "", nil},
+		"a name that climbs": {[]tar.Header{folder, file("../mine")}, doneMark, nil},
+		"a second file":      {[]tar.Header{file("a"), file("mine")}, doneMark, nil},
+		"through a link":     {[]tar.Header{folder, link(tar.TypeSymlink, "up", ".."), file("up/mine")}, doneMark, nil},
+		"a hard link":        {[]tar.Header{folder, link(tar.TypeLink, "a", "../mine")}, doneMark, nil},
+		"a stream that ends": {[]tar.Header{folder, file("a")}, "", nil},
 		"links that climb": {
 			[]tar.Header{
 				folder, file("a"), link(tar.TypeSymlink, "up", "here/.."), link(tar.TypeSymlink, "here", "."),

@@ -53,7 +53,8 @@ func TestARunWithMaskedPartsSaysWhichTheyAre(t *testing.T) {
 		Name: "train", Annotations: map[string]string{"note": "***", rayv1.AnnotationPriority: "5"},
 		Spec: json.RawMessage(`{"entrypoint": "run --token=***", "metadata": {"key": "***", "owner": "ana"}}`),
 	}
-	if _, _, err := JobOf(run, ""); err == nil || !strings.Contains(err.Error(), "spec.entrypoint, spec.metadata.key.") {
+	_, _, err := JobOf(run, "")
+	if err == nil || !strings.Contains(err.Error(), "spec.entrypoint, spec.metadata.key.") {
 		t.Errorf("got %v", err)
 	}
 	run.Spec = json.RawMessage(`{"entrypoint": "run --token=***"}`)

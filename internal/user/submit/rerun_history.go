@@ -27,7 +27,7 @@ func JobOf(run *history.Run, entrypoint string) (_ *rayv1.RayJob, leftOut []stri
 	}
 	var fields map[string]any
 	if json.Unmarshal(run.Spec, &fields) != nil || json.Unmarshal(run.Spec, &job.Spec) != nil {
-		return nil, nil, view.Refuse("%s cannot run again: it is deleted, and history has no spec of it", view.RefOf(job))
+		return nil, nil, view.Refuse("%s cannot run again: history has no spec of it", view.RefOf(job))
 	}
 	if entrypoint != "" {
 		job.Spec.Entrypoint, fields["entrypoint"] = entrypoint, nil
