@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -23,11 +24,26 @@ func TestThePluginListsExplainsScalesAndDeletesAPool(t *testing.T) {
 	if strings.Index(printed, "urgent") > strings.Index(printed, "early") {
 		t.Errorf("the queue is out of order:\n%s", printed)
 	}
+	archive := filepath.Join(t.TempDir(), "bundle.tar.gz")
+	env.plugin("bundle pool/gpu -o " + archive).expect(0)
+	files, err := harness.Run(t.Context(), "tar", "--list", "--file", archive)
+	env.Must(err)
+	for _, file := range []string{"rayclusterpools/gpu.yaml", "rayclusters/gpu-taken.yaml", "rayjobs/early.yaml"} {
+		if !strings.Contains(files, file) {
+			t.Errorf("the bundle lacks %s:\n%s", file, files)
+		}
+	}
+	env.plugin("bundle job/sweep-0 -o " + archive).expect(0)
+	content, err := harness.Run(t.Context(), "tar", "--extract", "--to-stdout", "--file", archive)
+	if err != nil || !strings.Contains(content, "parameters: '***'") {
+		t.Errorf("%v: a sweep's values are not masked in:\n%s", err, content)
+	}
 	env.plugin("suspend gpu-fresh").expect(1, "is part of the stock of rayclusterpool/gpu")
 
 	env.plugin("scale pool gpu --warm 0").expect(0, "rayclusterpool/gpu keeps 0 warm (limit: 2)")
 	env.plugin("scale pool gpu --max-clusters 7").expect(0, "keeps 0 warm (limit: 7)")
-	if spec := harness.Get[v1alpha1.RayClusterPool](env.Namespace, "gpu").Spec; spec.Warm != 0 || *spec.MaxClusters != 7 {
+	spec := harness.Get[v1alpha1.RayClusterPool](env.Namespace, "gpu").Spec
+	if spec.Warm != 0 || *spec.MaxClusters != 7 {
 		t.Errorf("warm is %d, and maxClusters %d", spec.Warm, *spec.MaxClusters)
 	}
 

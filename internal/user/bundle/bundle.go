@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
 
+	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/model/redact"
 	"github.com/remora-ray/remora/internal/shared/version"
@@ -96,6 +97,10 @@ func (b *Bundle) subjects(ctx context.Context, c *ops.Client, ref view.Ref) (sub
 func (b *Bundle) add(c *ops.Client, object client.Object) {
 	kind, _ := apiutil.GVKForObject(object, c.Kube.Scheme()) // The client has read it, and so knows it.
 	object.GetObjectKind().SetGroupVersionKind(kind)
+	// A sweep's values come from a job's command or variables, which are masked.
+	if marks := object.GetAnnotations(); marks[rayv1.AnnotationParameters] != "" {
+		marks[rayv1.AnnotationParameters] = redact.Mask
+	}
 	var fields map[string]any
 	text, err := view.YAML(object)
 	if err == nil {

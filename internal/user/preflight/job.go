@@ -56,6 +56,10 @@ func (d *dryRun) jobSnapshot(job *rayv1.RayJob) jobplan.Snapshot {
 		ClusterSuffix: nameSuffix,
 		IDSuffix:      nameSuffix,
 	}
+	if sweep := jobplan.SweepOf(job); sweep != "" && !jobplan.HoldsSweepPlace(job) {
+		snapshot.Sweep = slices.DeleteFunc(related[*rayv1.RayJob](d.store, rayv1.LabelSweep, namespace, sweep),
+			func(other *rayv1.RayJob) bool { return jobplan.SweepOf(other) == "" })
+	}
 	if snapshot.Cluster != nil {
 		snapshot.Unreadable = quarantine.Problem(snapshot.Cluster)
 	}

@@ -144,3 +144,15 @@ func TestNothingIsSaidOfTheSubmitterOfWhatRemoraAlreadyRuns(t *testing.T) {
 	cronJob.Status.Conditions = remorasConditions
 	expect(t, "our schedule", rayv1.KindRayCronJob, Nothing, "", cronJob)
 }
+
+func TestAJobThatWaitsForAPoolOrItsSweepIsLeftWaiting(t *testing.T) {
+	pooled := parse[rayv1.RayJob](t, "spec: {entrypoint: a, clusterSelector: {remora.ray.io/pool: gpu}}")
+	expect(t, "on a pool", rayv1.KindRayJob, Nothing, "", started(pooled)...)
+
+	next := jobWith(t, "entrypoint: a, submissionMode: HTTPMode", "")
+	next.Labels = map[string]string{rayv1.LabelSweep: "rates"}
+	next.Annotations = map[string]string{rayv1.AnnotationSweepLimit: "1"}
+	first := next.DeepCopy()
+	first.Name, first.UID = "first", "first"
+	expect(t, "in a sweep", rayv1.KindRayJob, Nothing, "", append(started(first), next)...)
+}

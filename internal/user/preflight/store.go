@@ -65,7 +65,9 @@ func relations(item any) ([]string, error) {
 	for _, owner := range object.GetOwnerReferences() {
 		add(ownedBy, string(owner.UID))
 	}
-	for _, label := range []string{rayv1.LabelCluster, rayv1.LabelOriginatedName, rayv1.LabelCronJobName} {
+	for _, label := range []string{
+		rayv1.LabelCluster, rayv1.LabelOriginatedName, rayv1.LabelCronJobName, rayv1.LabelSweep,
+	} {
 		add(label, object.GetNamespace(), object.GetLabels()[label])
 	}
 	switch object := object.(type) {
