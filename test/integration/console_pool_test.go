@@ -94,16 +94,26 @@ func TestConsoleLeadsBetweenAPoolItsClustersAndItsJobs(t *testing.T) {
 func TestConsoleKeepsTheVariablesOfAJobOnAPoolInASecret(t *testing.T) {
 	t.Parallel()
 	env := NewEnv(t)
+	env.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: wandb}, stringData: {WANDB_KEY: k}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: registry}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {accessModes: [ReadOnlyMany], resources: {requests: {storage: 1Gi}}}}
+---
+` + strings.Replace(poolWith(""), "small", "gpu", 1))
 	page := env.openConsole()
 	page.Click(".bar a", "New job")
 	for field, text := range map[string]string{
 		"name": "tune", "entrypoint": "python tune.py", "runtimeEnv": "pip: [numpy]", "pip": "torch",
 		"variables": "HUB_TOKEN=hunter22", "secrets": "wandb", "retries": "2", "deadline": "90m",
-		"volumes": "data:/data:ro", "tolerations": "gpu:NoSchedule", "imagePullSecrets": "registry", "queue": "team",
+		"volumes": "data:/data:ro", "tolerations": "gpu:NoSchedule", "imagePullSecrets": "registry",
 	} {
 		page.Fill("[name="+field+"]", text)
 	}
-	page.See(".yaml", "claimName: data", "key: gpu", "name: registry", "queue-name: team", "name: wandb")
+	page.See(".yaml", "claimName: data", "key: gpu", "name: registry", "name: wandb")
+	page.Fill("[name=queue]", "team")
+	page.See("form [role=alert]", "Kueue queue: this Kubernetes cluster lacks the CRD")
 	page.Fill("[name=pool]", "gpu")
 	page.Fill("[name=priority]", "3")
 	page.SeeNo("[name=volumes]")

@@ -7,9 +7,9 @@ import (
 )
 
 var (
-	poolClusters = describePool("remora_pool_clusters", "A pool's clusters that are warm, starting or claimed.", "state")
+	poolClusters = describePool("remora_pool_clusters", "A pool's warm, starting and claimed clusters.", "state")
 	poolWanted   = describePool("remora_pool_wanted_warm_clusters", "How many clusters a pool is to keep ready.")
-	poolLimit    = describePool("remora_pool_max_clusters", "The most clusters that a pool may have, if it has a limit.")
+	poolLimit    = describePool("remora_pool_max_clusters", "A pool's limit on clusters, if it has one.")
 	poolWaiting  = describePool("remora_pool_waiting_jobs", "The jobs that wait for a cluster of a pool.")
 )
 

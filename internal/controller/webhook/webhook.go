@@ -74,7 +74,8 @@ func validators(options Options) map[string]validator {
 		}),
 		v1alpha1.KindPool: typed(func(pool *v1alpha1.RayClusterPool) result {
 			template, path := &pool.Spec.Template, spec.Child("template", "spec")
-			return withWarnings(validate.Pool(pool, options.Limits), &template.Spec, template.Metadata.Annotations, path)
+			errs := validate.Pool(pool, options.Limits)
+			return withWarnings(errs, &template.Spec, template.Metadata.Annotations, path)
 		}),
 	}
 }

@@ -30,13 +30,17 @@ func TestAFormIsReadAsPeopleTypeItOrNamesItsFault(t *testing.T) {
 		},
 		"pods' settings that a pool hides": {func(f *form) { f.Pool, f.Volumes, f.Queue = "gpu", "x", "-" }, ""},
 		"a priority that is hidden":        {func(f *form) { f.Priority = "high" }, ""},
-		"a pool and a cluster":             {func(f *form) { f.Pool, f.ExistingCluster = "gpu", "shared" }, "Pool: Forbidden"},
-		"capitals in the pool":             {func(f *form) { f.Pool = "GPU" }, `Pool: Invalid value: "GPU"`},
-		"a value without a name":           {func(f *form) { f.Variables = "A=1\r\n\nhunter22" }, "Variables: entry 2 is not"},
-		"a deadline without a unit":        {func(f *form) { f.Deadline = "90" }, `Deadline: "90"`},
-		"negative retries":                 {func(f *form) { f.Retries = "-1" }, `Retries: "-1"`},
-		"a volume without a path":          {func(f *form) { f.Volumes = "data" }, `Volumes: Invalid value: "data"`},
-		"memory without a unit":            {func(f *form) { f.WorkerMemory = "8" }, "such as 4Gi"},
+		"a pool and a cluster": {
+			func(f *form) { f.Pool, f.ExistingCluster = "gpu", "shared" }, "Pool: Forbidden",
+		},
+		"capitals in the pool": {func(f *form) { f.Pool = "GPU" }, `Pool: Invalid value: "GPU"`},
+		"a value without a name": {
+			func(f *form) { f.Variables = "A=1\r\n\nhunter22" }, "Variables: entry 2 is not",
+		},
+		"a deadline without a unit": {func(f *form) { f.Deadline = "90" }, `Deadline: "90"`},
+		"negative retries":          {func(f *form) { f.Retries = "-1" }, `Retries: "-1"`},
+		"a volume without a path":   {func(f *form) { f.Volumes = "data" }, `Volumes: Invalid value: "data"`},
+		"memory without a unit":     {func(f *form) { f.WorkerMemory = "8" }, "such as 4Gi"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := form{Name: "train", Namespace: "team", jobFields: jobFields{Entrypoint: "python train.py"}}

@@ -33,6 +33,11 @@ func TestASummaryHasAStateAHealthAndWhatIsHeld(t *testing.T) {
 		kind         Kind
 		fields, want string
 	}{
+		{Pool, "", "New busy 0"},
+		{Pool, "status: {conditions: [{type: Ready, status: 'True', reason: Stocked}]}", "Ready healthy 0"},
+		{Pool, "status: {conditions: [{type: Ready, status: 'True', reason: Idle}]}", "Idle healthy 0"},
+		{Pool, "status: {" + holding("Stalled") + "}", "Stalled stuck 0"},
+		{Job, "status: {conditions: [{type: Ready, status: 'False', reason: WaitingForSweep}]}", "Queued busy 0"},
 		{Cluster, "", "New busy 0"},
 		{Cluster, "status: {desiredGPU: 2, " + holding("Ready") + "}", "Ready healthy 2"},
 		{Cluster, "status: {" + holding("Ready", "Stalled") + "}", "Ready stuck 0"},
