@@ -118,14 +118,7 @@ func sweepStopCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&noWait, "no-wait", false, "Return once each job has been asked to stop")
 	return a.onSweep(cmd, func(ctx context.Context, c *ops.Client, s *sweep.Sweep) error {
 		err := a.forEachJob(ctx, s.WaitingFirst(), func(job *rayv1.RayJob) (string, error) {
-			if ops.Stop.Check(job) != nil {
-				return "", nil
-			}
-			err := c.StopJob(ctx, view.RefOf(job))
-			if _, endedMeanwhile := errors.AsType[*view.RefusedError](err); endedMeanwhile || apierrors.IsNotFound(err) {
-				return "", nil
-			}
-			return view.RefOf(job).String() + " is stopping", err
+			return stopIfUnfinished(ctx, c, job)
 		})
 		if err != nil || noWait {
 			return err
@@ -135,6 +128,22 @@ func sweepStopCommand(a *app) *cobra.Command {
 		}
 		return err
 	})
+}
+
+// stopIfUnfinished returns what it did. A job that ends or goes meanwhile is no failure.
+func stopIfUnfinished(ctx context.Context, c *ops.Client, job *rayv1.RayJob) (string, error) {
+	ref, over := view.RefOf(job), func(job client.Object) bool { return ops.Stop.Check(job) != nil }
+	if over(job) {
+		return "", nil
+	}
+	err := c.StopJob(ctx, ref)
+	if err == nil {
+		return ref.String() + " is stopping", nil
+	}
+	if now, getErr := c.Get(ctx, ref); apierrors.IsNotFound(getErr) || getErr == nil && over(now) {
+		err = nil
+	}
+	return "", err
 }
 
 func sweepRerunCommand(a *app) *cobra.Command {

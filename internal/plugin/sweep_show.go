@@ -83,7 +83,8 @@ func (a *app) sweepTable(jobs []*rayv1.RayJob, reports []jobReport, wide bool) (
 	}
 	for i, report := range reports {
 		rows[i].cells = map[string]string{
-			"JOB": report.Name, "STATUS": report.Status, "DURATION": runTime(jobs[i]), "EXIT": "", "CAUSE": report.Cause,
+			"JOB": report.Name, "STATUS": report.Status, "DURATION": runTime(jobs[i]), "EXIT": "",
+			"CAUSE": report.Cause,
 		}
 		if report.ExitCode != nil {
 			rows[i].cells["EXIT"] = count(*report.ExitCode)

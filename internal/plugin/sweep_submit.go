@@ -37,8 +37,10 @@ func sweepSubmitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit --name NAME --param NAME=VALUES [flags] -- COMMAND [ARGUMENT...]",
 		Short: "Create a job for each combination of values", DisableFlagsInUseLine: true,
-		Long: fmt.Sprintf(`Upload a folder once, and create a job for each combination of values, up to %d. Each {NAME} in the
-command becomes that job's value. It returns once the jobs exist; the operator then starts them in order.`,
+		Long: fmt.Sprintf(`Upload a folder once, and create a job for each combination of values, up to %d.
+Each {NAME} in the command becomes that job's value.
+
+It returns once the jobs exist; the operator then starts them in order.`,
 			sweep.MaxJobs),
 		Example: `  kubectl ray sweep submit --name lr --working-dir . --output results \
     --param lr=0.1,0.01 --param batch=32,64 -- python train.py --lr {lr} --batch {batch}

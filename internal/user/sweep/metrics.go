@@ -32,7 +32,8 @@ const (
 
 // Metrics returns the values in each finished job's MetricsFile, and a warning for what could not be read.
 func Metrics(ctx context.Context, c *past.Client, jobs []*rayv1.RayJob) (metrics []map[string]any, warnings []string) {
-	metrics, warnings = make([]map[string]any, len(jobs)), make([]string, len(jobs))
+	metrics = make([]map[string]any, len(jobs))
+	problems := make([]string, len(jobs))
 	reads, reading := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelReads)
 	for i, job := range jobs {
@@ -48,20 +49,22 @@ func Metrics(ctx context.Context, c *past.Client, jobs []*rayv1.RayJob) (metrics
 				}
 			}
 			if problem != "" {
-				warnings[i] = fmt.Sprintf("no %s is shown for %s: %s", MetricsFile, job.Name, problem)
+				problems[i] = fmt.Sprintf("no %s is shown for %s: %s", MetricsFile, job.Name, problem)
 			}
 			return err
 		})
 	}
-	if err := reads.Wait(); err != nil {
+	err := reads.Wait()
+	warnings = slices.DeleteFunc(problems, func(problem string) bool { return problem == "" })
+	if err != nil {
 		warnings = append(warnings, "some metrics could not be read: "+err.Error())
 	}
-	return metrics, slices.DeleteFunc(warnings, func(warning string) bool { return warning == "" })
+	return metrics, warnings
 }
 
 // readMetrics returns nil for a job without the file. A problem is this job's alone, and an error the server's.
 func readMetrics(ctx context.Context, c *past.Client, job *rayv1.RayJob) (text []byte, problem string, _ error) {
-	query := history.QueryOf(&history.Run{ID: job.UID, Kind: rayv1.KindRayJob, Namespace: job.Namespace, Name: job.Name})
+	query := history.Query{Namespace: job.Namespace, Run: job.UID}
 	outputs, err := past.Within(ctx, metricsTimeout, c.Outputs, query)
 	i := slices.IndexFunc(outputs.Files, func(file history.Output) bool { return file.Path == MetricsFile })
 	switch succeeded := job.Status.Result() == rayv1.ResultSucceeded; {

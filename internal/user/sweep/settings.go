@@ -32,8 +32,8 @@ var validName = regexp.MustCompile("^" + namePattern + "$")
 
 func checkName(name string) error {
 	if !validName.MatchString(name) {
-		return fmt.Errorf(`%q is not a parameter's name: begin with a letter, then use letters, digits, "_", "-" or "."`,
-			name)
+		return fmt.Errorf(`%q is not a parameter's name: begin with a letter, `+
+			`then use letters, digits, "_", "-" or "."`, name)
 	}
 	return nil
 }
