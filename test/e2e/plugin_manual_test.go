@@ -15,22 +15,30 @@ import (
 
 var startsACluster = regexp.MustCompile(`job submit --name \w+|create cluster \w+`)
 
-// follow runs the pages' blocks that use the plugin, in order and through kubectl, and expects these texts from them.
+// follow is runPages beside the examples, for pages that leave no cluster running.
 func (e pluginEnv) follow(pages []string, texts ...string) {
+	e.T.Helper()
+	e.Must(os.Symlink(harness.Path("examples"), filepath.Join(e.home, "examples")))
+	e.runPages(pages, "kubectl ray ", ".", texts...)
+	e.AwaitPods(rayv1.LabelIsRayNode, 0)
+}
+
+// runPages runs the pages' blocks that hold a text, in order and in a folder, and expects these texts from them.
+func (e pluginEnv) runPages(pages []string, holding, folder string, texts ...string) {
 	e.T.Helper()
 	var blocks []string
 	for _, page := range pages {
-		found, err := harness.ShellBlocks(page, "kubectl ray ")
+		found, err := harness.ShellBlocks(page, holding)
 		e.Must(err)
 		blocks = append(blocks, found...)
 	}
-	e.Must(os.Symlink(harness.Path("examples"), filepath.Join(e.home, "examples")))
 	path := strings.Join([]string{harness.Path("bin"), dev.tools, os.Getenv("PATH")}, string(os.PathListSeparator))
 	var printed strings.Builder
 	for _, block := range blocks {
-		if !rayHasTokens {
+		if !rayHasTokens && folder == "." { // A project's jobs run on its pool.
 			block = startsACluster.ReplaceAllString(block, "$0 --ray-version "+RayVersion)
 		}
+		block = "cd " + folder + "\n" + block
 		printed.WriteString(e.launch(path, "bash", "-euo", "pipefail", "-c", block).expect(0).stdout.String())
 	}
 	for _, text := range texts {
@@ -38,7 +46,6 @@ func (e pluginEnv) follow(pages []string, texts ...string) {
 			e.T.Errorf("the commands of %s did not print %q", pages, text)
 		}
 	}
-	e.AwaitPods(rayv1.LabelIsRayNode, 0)
 }
 
 func TestCoreTheReadmesQuickStartWorks(t *testing.T) {

@@ -118,7 +118,7 @@ spec:
 // A Ray cluster is slow to start, so one serves all of these checks, in order.
 func TestCoreATokenAuthenticatedJobWithItsOwnSubmitterTemplate(t *testing.T) {
 	env := NewEnv(t)
-	env.Apply(fmt.Sprintf(ownSubmitterFiles, base64.StdEncoding.EncodeToString(localWheel(env))))
+	env.Apply(fmt.Sprintf(ownSubmitterFiles, base64.StdEncoding.EncodeToString(wheel(env, "localwheel"))))
 	harness.AwaitExists[corev1.ConfigMap](env.Namespace, "kube-root-ca.crt")
 	before := everyObject(env)
 	env.Apply(ownSubmitterJob)
@@ -291,21 +291,21 @@ func everyObject(env *Env) []string {
 	return slices.Sorted(strings.FieldsSeq(names))
 }
 
-// localWheel makes a Python package, since the cluster has no index to install one from.
-func localWheel(env *Env) []byte {
-	var wheel bytes.Buffer
-	archive := zip.NewWriter(&wheel)
-	for name, content := range map[string]string{
-		"localwheel.py":                     "WORDS = 'a local wheel'\n",
-		"localwheel-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: localwheel\nVersion: 1.0\n",
-		"localwheel-1.0.dist-info/WHEEL":    "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-		"localwheel-1.0.dist-info/RECORD":   "",
+// wheel makes a Python package, since the cluster has no index to install one from.
+func wheel(env *Env, name string) []byte {
+	var packed bytes.Buffer
+	archive := zip.NewWriter(&packed)
+	for path, content := range map[string]string{
+		name + ".py":                     "WORDS = 'a local wheel'\n",
+		name + "-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: " + name + "\nVersion: 1.0\n",
+		name + "-1.0.dist-info/WHEEL":    "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+		name + "-1.0.dist-info/RECORD":   "",
 	} {
-		file, err := archive.Create(name)
+		file, err := archive.Create(path)
 		env.Must(err)
 		_, err = file.Write([]byte(content))
 		env.Must(err)
 	}
 	env.Must(archive.Close())
-	return wheel.Bytes()
+	return packed.Bytes()
 }
