@@ -43,7 +43,8 @@ func TestOutputsOutliveAClusterThatGoesWithItsJob(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(weights)
 	token := harness.Get[corev1.Secret](r.Namespace, head.cluster()).Data[rayv1.AuthTokenKey]
 	files := map[string]string{
-		"metrics.json": `{"needle": 2}`, "a/b/c/d/weights.bin": string(weights), "empty": "", "50% <é>?#.txt": string(token),
+		"metrics.json": `{"needle": 2}`, "a/b/c/d/weights.bin": string(weights), "empty": "",
+		"50% <é>?#.txt": string(token),
 	}
 	head.Write(folder+"metrics.json", `{"needle": 1}`)
 	if list, err := r.viewer.Outputs(t.Context(), query); err != nil || !list.Running || len(list.Missing) > 0 {

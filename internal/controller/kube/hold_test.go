@@ -246,3 +246,15 @@ func TestTheFinalizerOfADeletedClusterWaitsUnlessItsPodsStay(t *testing.T) {
 		})
 	}
 }
+
+func TestAClusterWithOutputsIsHeldLonger(t *testing.T) {
+	withFlushing(t, func(f *flushing) {
+		f.cluster.Annotations, f.delay = map[string]string{rayv1.AnnotationOutputs: "results"}, time.Hour
+		pod := f.runPod()
+		f.reconcile(ErrHeld, pod)
+		f.pass(time.Minute - time.Second)
+		f.reconcile(ErrHeld, pod)
+		f.pass(time.Second)
+		f.reconcile(nil, pod)
+	})
+}

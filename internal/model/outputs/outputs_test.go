@@ -54,7 +54,9 @@ func TestKeepLeavesTheRestOfTheRuntimeEnvironment(t *testing.T) {
 const uploaded = "runtime_resources/working_dir_files/_ray_pkg_1"
 
 // run starts a line as Ray does, in a folder of a session. It returns the log, and the files that would be copied.
-func run(t *testing.T, session, dir, id, folder, line string, shared bool) (code int, log string, kept map[string]string) {
+func run(
+	t *testing.T, session, dir, id, folder, line string, shared bool,
+) (code int, log string, kept map[string]string) {
 	t.Helper()
 	submission, err := Keep(ray.Submission{ID: id, Entrypoint: line}, "uid", folder, shared)
 	if err != nil {
@@ -108,8 +110,8 @@ func TestTheSetupKeepsWhatTheLineWrites(t *testing.T) {
 			kept: files{"x": "a", "y": "b"}},
 		"when it is killed": {dir: uploaded, folder: "out", line: "printf a >out/x; kill -9 $$",
 			code: -1, kept: files{"x": "a"}},
-		"to a folder made anew": {dir: uploaded, folder: "out", line: "rm -r out; mkdir out; printf a >out/x; cd /; false",
-			code: 1, kept: files{"x": "a"}},
+		"to a folder made anew": {dir: uploaded, folder: "out",
+			line: "rm -r out; mkdir out; printf a >out/x; cd /; false", code: 1, kept: files{"x": "a"}},
 		"but nothing uploaded": {dir: uploaded, folder: "out", has: []string{"out/plots/old", "out/stale"},
 			line: "cp out.uploaded/stale out/plots/x", kept: files{"plots/x": "old"}, log: "are in out.uploaded"},
 		"and moves nothing of an image or volume": {dir: "app", folder: "out", has: []string{"out/data"},

@@ -162,8 +162,8 @@ func (k *kept) missing(running bool) (notes []string) {
 	case lost:
 		notes = append(notes, "Some files may be missing: they were removed for their age or for room, or are damaged.")
 	case len(k.copies) == 0 && !running:
-		notes = append(notes, "No output folder was copied: the job never started, or its cluster was not recorded then, "+
-			"or that record has been removed.")
+		notes = append(notes, "No output folder was copied: the job never started, "+
+			"or its cluster was not recorded then, or that record has been removed.")
 	}
 	return notes
 }
@@ -176,7 +176,9 @@ func (r *Run) Outputs(ctx context.Context, number int32) (list history.Outputs, 
 	err = r.withOutputs(ctx, number, func(k *kept) error {
 		isFinal := func(folder string) bool { return k.copies[folder].State == history.CopyFinal }
 		running := k.Result == history.Running && !slices.ContainsFunc(k.folders(), isFinal)
-		list = history.Outputs{Attempt: k.Number, Running: running, Files: []history.Output{}, Missing: k.missing(running)}
+		list = history.Outputs{
+			Attempt: k.Number, Running: running, Files: []history.Output{}, Missing: k.missing(running),
+		}
 		files := k.files()
 		for _, path := range slices.Sorted(maps.Keys(files)) {
 			list.Files = append(list.Files, files[path].Output)

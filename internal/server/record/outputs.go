@@ -54,7 +54,8 @@ func (r *logReader) noteOutputs(folder *outputFolder, made history.OutputCopy) {
 	folder.last = made
 	final := made.State == history.CopyFinal
 	r.cluster.writer.Add(store.Chunk{
-		Stream: r.outputStream(store.OutputStreams, folder), Text: append(line, '\n'), Cursor: store.Cursor{Final: final},
+		Stream: r.outputStream(store.OutputStreams, folder), Text: append(line, '\n'),
+		Cursor: store.Cursor{Final: final},
 	})
 	if final {
 		delete(r.outputs, folder.key)

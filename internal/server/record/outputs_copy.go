@@ -21,14 +21,14 @@ import (
 // maxNamedMissing is how many of the files that were not kept are named.
 const maxNamedMissing = 20
 
-// notKept says why one file or folder is left out.
-type notKept string
+// notKeptError says why one file or folder is left out.
+type notKeptError string
 
-func (why notKept) Error() string { return string(why) }
+func (why notKeptError) Error() string { return string(why) }
 
 var (
-	errTooLarge = notKept(fmt.Sprintf("an attempt keeps at most %d MiB", outputs.MaxBytes>>20))
-	errTooMany  = notKept(fmt.Sprintf("an attempt keeps at most %d files, in as many folders", outputs.MaxFiles))
+	errTooLarge = notKeptError(fmt.Sprintf("an attempt keeps at most %d MiB", outputs.MaxBytes>>20))
+	errTooMany  = notKeptError(fmt.Sprintf("an attempt keeps at most %d files, in as many folders", outputs.MaxFiles))
 )
 
 // outputRoom counts what all nodes keep of one attempt.
@@ -99,7 +99,7 @@ func (c *outputCopier) copyAll(ctx context.Context) error {
 			var err error
 			switch name = folders[i] + name; {
 			case !outputs.IsPlain(strings.TrimSuffix(name, "/")):
-				err = notKept("its path is too long, too deep, or has a backslash or a control character")
+				err = notKeptError("its path is too long, too deep, or has a backslash or a control character")
 			case !strings.HasSuffix(name, "/"):
 				err = c.copyFile(ctx, name)
 			case len(folders) > outputs.MaxFiles:
@@ -117,7 +117,7 @@ func (c *outputCopier) copyAll(ctx context.Context) error {
 
 // leaveOut notes an error that concerns only one name, and returns any other.
 func (c *outputCopier) leaveOut(name string, err error) error {
-	why, isOwn := errors.AsType[notKept](err)
+	why, isOwn := errors.AsType[notKeptError](err)
 	switch {
 	case errors.Is(err, errNoFile):
 		why = "it has been removed, or is a link to somewhere else"
@@ -134,7 +134,7 @@ func (c *outputCopier) leaveOut(name string, err error) error {
 
 func (c *outputCopier) copyFile(ctx context.Context, name string) error {
 	if c.cluster.recorder.Proxy != nil && strings.HasPrefix(mime.TypeByExtension(path.Ext(name)), "text/html") {
-		return notKept("the server reads through the API server's proxy, which rewrites HTML")
+		return notKeptError("the server reads through the API server's proxy, which rewrites HTML")
 	}
 	if !c.room.take(0, 1) {
 		return errTooMany

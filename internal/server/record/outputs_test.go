@@ -64,7 +64,8 @@ func TestALaterCopyStoresOnlyWhatChanged(t *testing.T) {
 
 func TestWhatIsNotKeptIsNamed(t *testing.T) {
 	files := folder{
-		someOutputs + "big": "123456", someOutputs + "small": "12345", someOutputs + "a\nb": "", someOutputs + "z": forbidden,
+		someOutputs + "big": "123456", someOutputs + "small": "12345",
+		someOutputs + "a\nb": "", someOutputs + "z": forbidden,
 	}
 	for i := range outputs.MaxFiles + 20 {
 		files[fmt.Sprintf("%ssteps/%04d", someOutputs, i)] = ""
