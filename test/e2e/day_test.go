@@ -18,7 +18,7 @@ import (
 	"github.com/remora-ray/remora/test/harness"
 )
 
-// teamSetUp is what the page expects of a platform team. The volume is also pip's only index.
+// teamSetUp is what the page expects of a platform team.
 const teamSetUp = `
 apiVersion: v1
 kind: PersistentVolume
@@ -57,7 +57,6 @@ spec:
             containers:
               - name: ray
                 image: %[4]s
-                env: [{name: PIP_NO_INDEX, value: "1"}, {name: PIP_FIND_LINKS, value: /data}]
                 volumeMounts: [{name: datasets, mountPath: /data}]
             volumes: [{name: datasets, persistentVolumeClaim: {claimName: datasets}}]
 `
@@ -93,6 +92,7 @@ func TestAResearchersDayWorksWithTheEditRole(t *testing.T) {
 
 	member := admin.withRole("edit")
 	admin.Must(os.CopyFS(filepath.Join(member.home, "train"), os.DirFS(harness.Path("examples/train"))))
+	member.write("train/requirements.txt", "--no-index\n--find-links /data\ntabulate\n", 0o644)
 	member.runPages([]string{"docs/researcher/day.md"}, "", "train",
 		"After 10 steps the loss is 0.1038", "The key has 14 characters", `{"loss": 0.0012}`,
 		"0.133", "the training diverged", "Not all succeeded",
