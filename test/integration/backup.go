@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 )
 
 // backedUpKinds are in the order in which Velero restores them: a fixed few, then by name.
@@ -27,6 +29,7 @@ var backedUpKinds = []schema.GroupVersionKind{
 	{Group: "batch", Version: "v1", Kind: "Job"},
 	{Group: "networking.k8s.io", Version: "v1", Kind: "NetworkPolicy"},
 	{Group: "policy", Version: "v1", Kind: "PodDisruptionBudget"},
+	v1alpha1.GroupVersion.WithKind(v1alpha1.KindPool),
 	rayv1.GroupVersion.WithKind(rayv1.KindRayCluster),
 	rayv1.GroupVersion.WithKind(rayv1.KindRayCronJob),
 	rayv1.GroupVersion.WithKind(rayv1.KindRayJob),
@@ -131,7 +134,8 @@ func (e *Env) RestoreStatus(backup ...*unstructured.Unstructured) {
 	backoff := retry.DefaultRetry
 	backoff.Steps = 50
 	for _, saved := range backup {
-		if saved.GroupVersionKind().Group != rayv1.GroupVersion.Group || saved.Object["status"] == nil {
+		ours := strings.HasSuffix(saved.GroupVersionKind().Group, rayv1.GroupVersion.Group)
+		if !ours || saved.Object["status"] == nil {
 			continue
 		}
 		e.Must(client.IgnoreNotFound(retry.RetryOnConflict(backoff, func() error {

@@ -11,9 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/shared/ray"
@@ -62,18 +60,8 @@ func (h *history) addViolation(format string, args ...any) {
 	h.violations = append(h.violations, fmt.Sprintf(format, args...))
 }
 
-func (h *history) followJobs(env *Env, informers cache.Informers) {
-	informer, err := informers.GetInformer(env.T.Context(), &rayv1.RayJob{})
-	env.Must(err)
-	see := func(object any) {
-		if job, ok := object.(*rayv1.RayJob); ok {
-			h.locked(func() { h.recordJob(job) })
-		}
-	}
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: see, UpdateFunc: func(_, object any) { see(object) },
-	})
-	env.Must(err)
+func (h *history) followJobs(node *fakeNode) {
+	onEachVersion(node, func(_, job *rayv1.RayJob) { h.locked(func() { h.recordJob(job) }) })
 }
 
 // catchUp waits until the history's own watch works, as it must not miss a job that comes and goes.
@@ -185,24 +173,26 @@ func (h *history) checkJobs(runs []ray.Submission) {
 func (h *history) checkResult(job *rayv1.RayJob) {
 	var successes, failures int32
 	for _, attempt := range job.Status.Attempts {
+		// A result that went with its head cannot be known. The operator may notice a loss late.
+		lost := slices.ContainsFunc(h.headLosses[attempt.RayClusterName], func(loss time.Time) bool {
+			return loss.After(attempt.StartTime.Add(-time.Minute)) && loss.Before(attempt.EndTime.Add(time.Second))
+		})
 		var right bool
 		switch truth := h.results[attempt.JobID]; {
 		case attempt.Reason == string(rayv1.JobDeploymentStatusSuspended):
 			continue
+		case attempt.JobStatus == rayv1.JobStatusStopped:
+			right = (truth == "" || lost) && job.Annotations[rayv1.AnnotationStop] != ""
 		case attempt.JobStatus == rayv1.JobStatusSucceeded:
 			successes++
 			right = truth == ray.JobSucceeded
 		default:
 			failures++
-			// A result that went with its head cannot be known. The operator may notice a loss late.
-			lost := slices.ContainsFunc(h.headLosses[attempt.RayClusterName], func(loss time.Time) bool {
-				return loss.After(attempt.StartTime.Add(-time.Minute)) && loss.Before(attempt.EndTime.Add(time.Second))
-			})
 			right = truth == ray.JobFailed && attempt.JobStatus == rayv1.JobStatusFailed || lost
 		}
 		if !right {
-			h.addViolation("the job %s ended as %q in Ray, but as %s/%s (%s) in its RayJob",
-				attempt.JobID, h.results[attempt.JobID], attempt.JobStatus, attempt.Reason, attempt.Message)
+			h.addViolation("the job %s ended as %q in Ray, but as %s/%s (%s) in RayJob %s",
+				attempt.JobID, h.results[attempt.JobID], attempt.JobStatus, attempt.Reason, attempt.Message, job.Name)
 		}
 	}
 
@@ -214,7 +204,9 @@ func (h *history) checkResult(job *rayv1.RayJob) {
 		}
 	}
 	right := successes == 0 && failures == retries+1
-	if status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete {
+	if status.JobStatus == rayv1.JobStatusStopped {
+		right = successes == 0 && failures <= retries && status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete
+	} else if status.JobDeploymentStatus == rayv1.JobDeploymentStatusComplete {
 		right = successes == 1 && failures <= retries && status.JobStatus == rayv1.JobStatusSucceeded
 	}
 	if !right || ptr.Deref(status.Succeeded, 0) != successes || ptr.Deref(status.Failed, 0) != failures {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/test/harness"
 )
@@ -44,7 +45,7 @@ func (s *faultSuite) checkHeads() {
 func (s *faultSuite) objectVersions() []string {
 	s.env.T.Helper()
 	out, err := s.env.Kubectl("get",
-		"raycronjobs,rayjobs,rayservices,rayclusters,jobs,pods,services,secrets,poddisruptionbudgets",
+		"rayclusterpools,raycronjobs,rayjobs,rayservices,rayclusters,jobs,pods,services,secrets,poddisruptionbudgets",
 		"--output=jsonpath={range .items[*]}{.kind}/{.metadata.name}@{.metadata.resourceVersion} {end}")
 	s.env.Must(err)
 	return strings.Fields(out)
@@ -79,7 +80,19 @@ func (s *faultSuite) checkSteadyState() error {
 	}
 	service := harness.Get[rayv1.RayService](s.env.Namespace, siteService)
 	serving := service.Status.ActiveServiceStatus.RayClusterName
-	return errors.Join(s.checkCronJobs(), s.checkService(service), s.checkClusters(serving), s.checkChangesUndone())
+	warm, err := s.warmCluster()
+	return errors.Join(err, s.checkCronJobs(), s.checkService(service), s.checkClusters(serving, warm),
+		s.checkChangesUndone())
+}
+
+// warmCluster names the one cluster that the pool keeps, which must be of its last template.
+func (s *faultSuite) warmCluster() (string, error) {
+	pool, clusters := harness.Get[v1alpha1.RayClusterPool](s.env.Namespace, testPool), poolClusters(s.env)
+	if len(clusters) != 1 || !metav1.IsControlledBy(&clusters[0], pool) || imageOf(&clusters[0]) != s.poolImage() ||
+		countsOf(pool) != (poolCounts{warm: 1}) {
+		return "", fmt.Errorf("the pool has %d clusters, and counts %+v", len(clusters), countsOf(pool))
+	}
+	return clusters[0].Name, nil
 }
 
 func (s *faultSuite) checkCronJobs() error {
@@ -120,10 +133,11 @@ func servedBy(env *Env, head *fakeHead) string {
 }
 
 // checkClusters requires the expected clusters with all their pods, and no other cluster or running pod.
-func (s *faultSuite) checkClusters(serving string) error {
+func (s *faultSuite) checkClusters(serving, warm string) error {
 	var clusters rayv1.RayClusterList
 	s.env.Must(s.env.Client.List(s.env.T.Context(), &clusters, withoutForeign()))
-	wanted, found := map[string]int32{sharedCluster: -1, elasticCluster: -1, serving: -1}, map[string]int32{}
+	wanted := map[string]int32{sharedCluster: -1, elasticCluster: -1, serving: -1, warm: -1}
+	found := map[string]int32{}
 	for _, cluster := range clusters.Items {
 		workers := *cluster.Spec.WorkerGroupSpecs[0].Replicas
 		_, noService := harness.TryGet[corev1.Service](s.env.Namespace, cluster.Name+"-head-svc")
@@ -175,13 +189,16 @@ func (s *faultSuite) checkHistory() {
 		s.env.T.Error("no job ran")
 	}
 	s.history.checkJobs(runs)
+	s.pools.check()
 	s.step()
 }
 
 // deleteObjects deletes all that users made. Only the foreign objects may be left, and as they were.
 func (s *faultSuite) deleteObjects() {
 	s.removeDeadNode(s.thirdParties.stranded)
-	for _, kind := range []client.Object{&rayv1.RayCronJob{}, &rayv1.RayJob{}, &rayv1.RayService{}} {
+	for _, kind := range []client.Object{
+		&rayv1.RayCronJob{}, &rayv1.RayJob{}, &rayv1.RayService{}, &v1alpha1.RayClusterPool{},
+	} {
 		s.env.Must(s.env.Client.DeleteAllOf(s.env.T.Context(), kind))
 	}
 	for _, name := range []string{sharedCluster, elasticCluster} {

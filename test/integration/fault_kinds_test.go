@@ -96,6 +96,7 @@ func (s *faultSuite) duration(longest time.Duration) time.Duration {
 func (s *faultSuite) watchedResource() string {
 	resources := []string{
 		"pods", "pods", "rayclusters", "rayjobs", "rayservices", "raycronjobs", "services", "jobs", "secrets",
+		"rayclusters", "rayclusterpools",
 	}
 	return resources[s.faults.IntN(len(resources))]
 }

@@ -30,6 +30,8 @@ func withoutForeign() client.ListOption {
 // It ignores errors, as it tries again in its next round.
 type fakeNode struct {
 	atNextSubmission atomic.Pointer[func()]
+	// paused keeps pods from starting.
+	paused atomic.Bool
 
 	env     *Env
 	cache   cache.Cache
@@ -60,7 +62,7 @@ func startFakeNode(env *Env, history *history) *fakeNode {
 	n.running.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 			var pods corev1.PodList
-			if n.cache.List(ctx, &pods) == nil {
+			if !n.paused.Load() && n.cache.List(ctx, &pods) == nil {
 				n.runPods(ctx, pods.Items)
 				n.runJobs(ctx, pods.Items)
 				n.publishEndpoints(ctx, pods.Items)

@@ -134,10 +134,10 @@ func (h *fakeHead) end() {
 	}
 }
 
-// client calls the head as one of its users.
+// client calls the head as one of its users. It gives up soon, as no fault can end while the test waits.
 func (h *fakeHead) client() *ray.Client {
 	return ray.New(ray.Options{
-		URL: h.Address(), Timeouts: ray.Timeouts{Request: 500 * time.Millisecond},
+		URL: h.Address(), Timeouts: ray.Timeouts{Request: 500 * time.Millisecond, Submit: time.Second},
 		Token: func(context.Context) (string, error) { return h.token, nil },
 	})
 }

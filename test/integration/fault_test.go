@@ -44,12 +44,15 @@ type faultSuite struct {
 	pair          *operatorPair
 	node          *fakeNode
 	history       *history
+	pools         *poolHistory
 	thirdParties  thirdParties
 	faults, users *rand.Rand
 
 	leaderSafeUntil time.Time
 	foreignObjects  []string
 	release         serviceRelease
+	poolDeletions   int
+	poolRevision    int
 	jobs, schedules int
 	submittedByHand map[types.UID]bool
 	triesByHand     int
@@ -73,7 +76,8 @@ func TestEveryKindStaysRightThroughFaults(t *testing.T) {
 	// After many faults, a retry and the watch that it needs may each have backed off for a minute.
 	s.env.Timeout = 3 * time.Minute
 	s.node = startFakeNode(s.env, s.history)
-	s.history.followJobs(s.env, s.node.cache)
+	s.history.followJobs(s.node)
+	s.pools = followPool(s.node, suitePoolLimit)
 	s.startWebhooks()
 	s.pair = newOperatorPair(s.env, s.checkHeads)
 	for i := range s.pair.replicas {
@@ -198,4 +202,6 @@ func (s *faultSuite) summarize() {
 		}
 	})
 	t.Logf("the jobs, %v, ended as %v", modes, results)
+	t.Logf("the pool gave out %d clusters, had %d templates, and was deleted %d times", len(s.pools.claimants()),
+		s.poolRevision, s.poolDeletions)
 }

@@ -91,8 +91,10 @@ func (s *faultSuite) overrideServices(hit func()) {
 	writes := s.enableWebhook(&s.thirdParties.overrider, longest, hit)
 	touch := client.RawPatch(types.MergePatchType,
 		[]byte(`{"metadata": {"annotations": {"policy.example/seen": "0"}}}`))
-	_ = s.env.Client.Patch(s.env.T.Context(),
-		&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: elasticCluster + "-head-svc"}}, touch)
+	service, err := harness.TryGet[corev1.Service](s.env.Namespace, elasticCluster+"-head-svc")
+	if err == nil && service.Labels[labelForeign] == "" { // One that only holds the name must stay as it is.
+		_ = s.env.Client.Patch(s.env.T.Context(), service, touch)
+	}
 	s.after(longest, func() {
 		if writes.Load() > fewWrites {
 			s.env.T.Errorf("Services were written %d times while a webhook overrode them", writes.Load())

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/shared/ray"
 	"github.com/remora-ray/remora/test/harness"
 )
@@ -21,7 +22,9 @@ const (
 	sharedCluster, elasticCluster = "shared", "elastic"
 	siteService                   = "site"
 	// jobsAtOnce keeps the work within two cores.
-	jobsAtOnce = 4
+	jobsAtOnce = 5
+	// suitePoolLimit is low enough for jobs to queue.
+	suitePoolLimit = 2
 )
 
 // Features of a cluster's spec.
@@ -31,6 +34,8 @@ const (
 	// All of a service's clusters are given these.
 	withNamedKeys = `gcsFaultToleranceOptions: {redisAddress: "redis:6379", externalStorageNamespace: prod}`
 )
+
+var featureSets = [][]string{nil, {withToken}, {withRedis}, {withToken, withRedis}}
 
 func clusterSpecWith(image string, workers int, features ...string) string {
 	template := fmt.Sprintf(
@@ -55,6 +60,28 @@ func (s *faultSuite) applyService() {
 		`{serveConfigV2: "applications: [{name: app, import_path: '%s:app'}]", rayClusterDeletionDelaySeconds: 0, `+
 			`rayClusterConfig: %s}`,
 		s.release.module(), clusterSpecWith(s.release.imageName(), 1, withToken, withNamedKeys))))
+}
+
+func (s *faultSuite) poolImage() string { return fmt.Sprint("pool", s.poolRevision) }
+
+// applyPool gives the pool a new template.
+func (s *faultSuite) applyPool() {
+	s.poolRevision++
+	template := clusterSpecWith(s.poolImage(), s.poolRevision%2, featureSets[s.poolRevision/2%len(featureSets)]...)
+	s.env.Apply(poolManifest(template, fmt.Sprint("warm: 1, maxClusters: ", suitePoolLimit)))
+}
+
+func (s *faultSuite) deletePoolAWhile() {
+	for _, cluster := range poolClusters(s.env) {
+		if len(cluster.OwnerReferences) == 0 || s.hasOrphans(cluster.Name) {
+			return // What a restore has left would rightly stay.
+		}
+	}
+	pool := &v1alpha1.RayClusterPool{ObjectMeta: metav1.ObjectMeta{Name: testPool}}
+	if s.env.Client.Delete(s.env.T.Context(), pool) == nil {
+		s.poolDeletions++
+		s.after(2*time.Second, s.applyPool)
+	}
 }
 
 // createObjects creates what stays for the whole run, with a foreign object of each kind that the
@@ -98,12 +125,13 @@ spec: {managedBy: kueue.x-k8s.io/multikueue, headGroupSpec: {template: {spec: {c
 		clusterSpecWith("ray", 2, withRedis, "idleShutdown: {afterSeconds: 86400}"),
 		"groupName: cpu", "groupName: cpu, disruptionBudget: {maxUnavailable: 1}", 1)))
 	s.applyService()
+	s.applyPool()
 	s.scheduleJob()
 }
 
 // actAsUser does one of the things that users do.
 func (s *faultSuite) actAsUser() {
-	switch n := s.users.IntN(20); {
+	switch n := s.users.IntN(23); {
 	case n < 10:
 		s.submitJob()
 	case n < 12:
@@ -116,14 +144,19 @@ func (s *faultSuite) actAsUser() {
 		s.release.revision++
 		s.release.image += s.users.IntN(2)
 		s.applyService()
+	case n < 18 && s.users.IntN(3) == 0:
+		s.deletePoolAWhile()
+	case n < 18:
+		s.applyPool()
 	default:
-		s.interruptJob(s.users.IntN(10) == 0)
+		s.interruptJob()
 	}
 }
 
 func (s *faultSuite) jobSpec(ownCluster bool) string {
+	pooled := ownCluster && s.users.IntN(5) < 3
 	modes := []rayv1.JobSubmissionMode{rayv1.HTTPMode, rayv1.K8sJobMode, rayv1.K8sJobMode, rayv1.InteractiveMode}
-	if ownCluster {
+	if ownCluster && !pooled {
 		modes = append(modes, rayv1.SidecarMode)
 	}
 	mode, retries := modes[s.users.IntN(len(modes))], s.users.IntN(2)
@@ -134,7 +167,13 @@ func (s *faultSuite) jobSpec(ownCluster bool) string {
 	if !ownCluster {
 		return spec + fmt.Sprintf("clusterSelector: {ray.io/cluster: %s}}", sharedCluster)
 	}
-	features := [][]string{nil, {withToken}, {withRedis}, {withToken, withRedis}}[s.users.IntN(4)]
+	if pooled {
+		if mode == rayv1.K8sJobMode {
+			spec += withSubmitterPod + ", "
+		}
+		return spec + fmt.Sprintf("backoffLimit: %d, %s}", retries, onPool)
+	}
+	features := featureSets[s.users.IntN(len(featureSets))]
 	return spec + fmt.Sprintf("backoffLimit: %d, shutdownAfterJobFinishes: true, rayClusterSpec: %s}",
 		retries, clusterSpecWith("ray", s.users.IntN(2), features...))
 }
@@ -175,9 +214,9 @@ func (s *faultSuite) unfinishedJobs() []rayv1.RayJob {
 }
 
 func (s *faultSuite) submitJob() {
-	if spec := s.jobSpec(s.users.IntN(3) > 0); len(s.unfinishedJobs()) < jobsAtOnce {
+	if spec, priority := s.jobSpec(s.users.IntN(4) > 0), s.users.IntN(3); len(s.unfinishedJobs()) < jobsAtOnce {
 		s.jobs++
-		s.env.Apply(rayObject("RayJob", fmt.Sprint("job", s.jobs), spec))
+		s.env.Apply(markedJob(fmt.Sprint("job", s.jobs), withPriority(priority), spec))
 	}
 }
 
@@ -200,9 +239,10 @@ func (e *Env) createDueCronJob(name, template string) {
 	})
 }
 
-// interruptJob deletes a job that is under way, or suspends it once.
-func (s *faultSuite) interruptJob(remove bool) {
-	jobs, choice := s.unfinishedJobs(), s.users.Int()
+// interruptJob deletes or stops a job that is under way, or suspends it once.
+func (s *faultSuite) interruptJob() {
+	jobs, choice, how := s.unfinishedJobs(), s.users.Int(), s.users.IntN(12)
+	remove, stop := how == 0, how == 1 || how == 2
 	if len(jobs) == 0 {
 		return
 	}
@@ -210,7 +250,9 @@ func (s *faultSuite) interruptJob(remove bool) {
 	case remove && s.hasUnrecordedTick(job):
 	case remove:
 		s.env.Must(client.IgnoreNotFound(s.env.Client.Delete(s.env.T.Context(), job)))
-	case job.Spec.ShutdownAfterJobFinishes && job.Generation == 1 && job.Spec.Mode() != rayv1.InteractiveMode:
+	case stop:
+		s.env.Must(client.IgnoreNotFound(requestStop(s.env, job.Name)))
+	case job.Spec.Suspendable() && job.Generation == 1 && job.Spec.Mode() != rayv1.InteractiveMode:
 		s.suspendAWhile(&rayv1.RayJob{}, job.Name)
 	}
 }

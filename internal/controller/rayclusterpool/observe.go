@@ -31,6 +31,7 @@ func (c *controller) missesCluster(ctx context.Context, pool *v1alpha1.RayCluste
 	live, err := kube.List[*metav1.PartialObjectMetadata](ctx, c.kube.Live, list, pool.Namespace,
 		client.MatchingLabels{rayv1.LabelPool: pool.Name})
 	return slices.ContainsFunc(live, func(cluster *metav1.PartialObjectMetadata) bool {
-		return !slices.ContainsFunc(s.Clusters, func(cached *rayv1.RayCluster) bool { return cached.UID == cluster.UID })
+		same := func(cached *rayv1.RayCluster) bool { return cached.UID == cluster.UID }
+		return !slices.ContainsFunc(s.Clusters, same)
 	}), err
 }
