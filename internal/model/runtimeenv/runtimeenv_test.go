@@ -36,7 +36,7 @@ func read(name string) (map[string][]byte, error) {
 		"rest":   {rayv1.RuntimeEnvSecretKey: []byte(`{"pip":["b"],"env_vars":{"B":"rest"},"n":12345678901234567890}`)},
 		"broken": {rayv1.RuntimeEnvSecretKey: []byte(`{"env_vars":"hunter2"}`)},
 		"all":    {"A": []byte("all"), "C": []byte("all"), "D": []byte("all")},
-		"one":    {"k": []byte("one\n"), "binary": {0xff}, "expands": []byte("a${B}")},
+		"one":    {"k": []byte("one\n"), "binary": {0xff}},
 	}[name]
 	if !found {
 		return nil, errors.New("not found")
@@ -56,7 +56,6 @@ func TestComplete(t *testing.T) {
 		{base, "broken", "", "the Secret broken has no runtime environment under the key runtime-env.json"},
 		{base, "", "K=one/other", "the Secret one has no key other"},
 		{base, "", "K=one/binary", "the Secret one has no text under the key binary, so that cannot be a variable"},
-		{base, "", "K=one/expands", "the Secret one has ${...} under the key expands, which Ray would replace"},
 		{`{"env_vars":[]}`, "", "all", "the runtime environment and its env_vars must be objects"},
 	} {
 		env, err := runtimeenv.Complete(json.RawMessage(c.base),
@@ -67,6 +66,22 @@ func TestComplete(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%q and %q: got %s, want %s", c.rest, c.secrets, got, c.want)
+		}
+	}
+}
+
+func TestAValueThatRayMayChangeIsRefused(t *testing.T) {
+	const refusal = "the Secret db has $NAME or ${NAME} under the key k, which Ray may replace; " +
+		"only a cluster's pods can take such a value"
+	for value, passes := range map[string]bool{
+		"a${B}": false, "a${http_proxy}": false, "pa$HOME": false, "x$_!": false, "a$$PWD": false, "${a-b}": false,
+		"end$": true, "a$!b$$": true, "${open": true, "{B}": true,
+	} {
+		env, err := runtimeenv.Complete(nil, map[string]string{rayv1.AnnotationEnvSecrets: "db"},
+			func(string) (map[string][]byte, error) { return map[string][]byte{"k": []byte(value)}, nil })
+		unchanged := string(env) == `{"env_vars":{"k":"`+value+`"}}`
+		if passes && !unchanged || !passes && (err == nil || err.Error() != refusal) {
+			t.Errorf("%q gives %s, and %v", value, env, err)
 		}
 	}
 }

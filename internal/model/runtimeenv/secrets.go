@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Ray replaces this in a variable's value, with nothing if there is no such variable. It has no escape.
-var reference = regexp.MustCompile(`\$\{[A-Z0-9_]+\}`)
+// Ray replaces $NAME and ${NAME} in a variable's value if the process has that variable, which only the pod knows.
+var reference = regexp.MustCompile(`\$(\w|\{[^}]+\})`)
 
 // An EnvSecret is an entry of AnnotationEnvSecrets. Without Variable and Key, it stands for all the Secret's keys.
 type EnvSecret struct{ Variable, Secret, Key string }
@@ -76,7 +76,8 @@ func (e EnvSecret) addVariables(variables map[string]string, data map[string][]b
 	case !utf8.Valid(value) || bytes.ContainsRune(value, 0):
 		return &SecretError{e.Secret, "has no text under the key " + e.Key + ", so that cannot be a variable"}
 	case reference.Match(value):
-		return &SecretError{e.Secret, "has ${...} under the key " + e.Key + ", which Ray would replace"}
+		return &SecretError{e.Secret, "has $NAME or ${NAME} under the key " + e.Key +
+			", which Ray may replace; only a cluster's pods can take such a value"}
 	}
 	variables[e.Variable] = string(value)
 	return nil
