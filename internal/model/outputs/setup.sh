@@ -36,4 +36,6 @@ else
   # A job may remove the link, and make the folder anew.
   remora_link=$(pwd)/$remora_folder
   trap '[ -L "$remora_link" ] || [ ! -d "$remora_link" ] || cp -R "$remora_link/." "$remora_dir"' EXIT
+  # Ray stops a job with this signal, which would skip that copy.
+  trap 'exit 143' TERM
 fi
