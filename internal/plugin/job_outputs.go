@@ -38,7 +38,7 @@ func jobOutputsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "outputs NAME", Short: "Fetch the files that a job wrote to its output folder",
 		Long: "Fetch the files of a job that was submitted with --output, also after it and its cluster are gone.\n" +
-			"Exit with 1 if some were not kept, or if the job has not ended.",
+			"Exit with 1 if there are none, if some were not kept, or if the job has not ended.",
 		Example: `  kubectl ray job outputs train
   kubectl ray job outputs train --list
   kubectl ray job outputs train --attempt 1 --to first-try`,
@@ -80,9 +80,7 @@ func (f *outputFetch) run(ctx context.Context, a *app, name string) error {
 	switch {
 	case f.format.chosen == "json":
 		err = a.printJSON(kept)
-	case len(kept.Files) == 0 && (kept.Running || len(kept.Missing) > 0):
-	case len(kept.Files) == 0:
-		a.Say("%s left no files in %s.", ref, oneLine(run.OutputFolder))
+	case len(kept.Files) == 0: // It is running, or Missing says why.
 	case f.list:
 		err = a.printTable([]string{"PATH", "BYTES"}, outputRows(kept.Files), false, false)
 	default:
@@ -96,6 +94,9 @@ func (f *outputFetch) run(ctx context.Context, a *app, name string) error {
 	}
 	for _, note := range kept.Missing {
 		a.Warn("%s", oneLine(note))
+	}
+	if kept.Caveat != "" {
+		a.Warn("%s", oneLine(kept.Caveat))
 	}
 	switch {
 	case err == nil && kept.Running:

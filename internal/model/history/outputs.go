@@ -41,6 +41,8 @@ type Outputs struct {
 	Files   []Output `json:"files"`
 	// Missing has a sentence for all that was not kept.
 	Missing []string `json:"missing,omitempty"`
+	// Caveat is a sentence on what may be missing, where the server cannot tell.
+	Caveat string `json:"caveat,omitempty"`
 }
 
 // OutputCopy is what was copied of one attempt's output folder on one pod. A later one replaces it.

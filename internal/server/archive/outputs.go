@@ -168,6 +168,20 @@ func (k *kept) missing(running bool) (notes []string) {
 	return notes
 }
 
+// noteUnseen tells of files that may have gone to a folder that only has the output folder's name. The driver's
+// link is not there for tasks on other pods, nor for any task on a shared cluster.
+func (k *kept) noteUnseen(list *history.Outputs, folder string) {
+	const remedy = "must write to the folder that " + outputs.EnvDir + " names."
+	switch {
+	case list.Running:
+	case len(list.Files) == 0 && len(list.Missing) == 0:
+		list.Missing = []string{fmt.Sprintf("No files were found in %s. Tasks, actors, and a driver without "+
+			"a writable working folder of its own %s", folder, remedy)}
+	case len(k.copies) == 1 && (k.Shared || len(k.pods) > 1):
+		list.Caveat = fmt.Sprintf("If tasks or actors wrote to %s, those files may be missing: they %s", folder, remedy)
+	}
+}
+
 // Outputs lists what is kept of the output folder of an attempt, or for 0 of the last.
 func (r *Run) Outputs(ctx context.Context, number int32) (list history.Outputs, err error) {
 	if err := r.awaitOutputs(ctx, number); err != nil {
@@ -183,6 +197,7 @@ func (r *Run) Outputs(ctx context.Context, number int32) (list history.Outputs, 
 		for _, path := range slices.Sorted(maps.Keys(files)) {
 			list.Files = append(list.Files, files[path].Output)
 		}
+		k.noteUnseen(&list, r.OutputFolder)
 		return nil
 	})
 	return list, err
