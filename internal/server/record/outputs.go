@@ -41,7 +41,8 @@ func (r *logReader) findOutputs(path string) {
 	}
 	folder := &outputFolder{key: key, submissionID: id, foundAt: time.Now()}
 	cursor, stored := r.cluster.writer.Cursor(r.outputStream(store.OutputStreams, folder))
-	if cursor.Final {
+	// A pod can make folders without end, and each takes two streams. One that must wait is listed again.
+	if cursor.Final || !stored && !r.cluster.streamRate.AllowN(time.Now(), 2) {
 		return
 	}
 	if r.outputs[key] = folder; !stored {

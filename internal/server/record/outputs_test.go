@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/time/rate"
 
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/outputs"
@@ -36,6 +37,22 @@ func TestOutputsAreNoLogs(t *testing.T) {
 	}
 	if got := b.stored(); !cmp.Equal(got, folder{"raylet.out": "b\n"}) {
 		t.Errorf("the logs are %v", got)
+	}
+}
+
+func TestOutputFoldersCountAgainstTheClustersStreams(t *testing.T) {
+	files := folder{}
+	for i := range 10 {
+		files[fmt.Sprintf("%suid.%d/a", outputs.Root, i)] = ""
+	}
+	b := newBench(t, t.TempDir(), files)
+	b.reader.cluster.streamRate = rate.NewLimiter(0, 6)
+	if b.read(true); len(b.reader.outputs) != 3 || b.reader.cluster.writer.StreamCount() != 3 {
+		t.Errorf("it follows %d folders, in %d streams", len(b.reader.outputs), b.reader.cluster.writer.StreamCount())
+	}
+	b.reader.cluster.streamRate = rate.NewLimiter(0, 14)
+	if b.read(true); len(b.reader.outputs) != 10 {
+		t.Errorf("later it follows %d folders", len(b.reader.outputs))
 	}
 }
 
