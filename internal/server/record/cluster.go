@@ -158,7 +158,7 @@ func (c *cluster) note(stream string, value any) {
 func (c *cluster) run(ctx context.Context) {
 	tenant := c.open(ctx)
 	if c.writer != nil {
-		c.storeHeldPushes(c.writer)
+		c.storeHeldPushes(ctx, c.writer)
 	}
 	select {
 	case <-c.gone:

@@ -50,12 +50,18 @@ func (c *cluster) holdPush(request *http.Request) bool {
 }
 
 // storeHeldPushes is called once the writer is set, so no more are held.
-func (c *cluster) storeHeldPushes(writer *store.Writer) {
+func (c *cluster) storeHeldPushes(ctx context.Context, writer *store.Writer) {
 	for _, body := range c.heldPushes {
-		if c.recorded() {
-			if _, lost := c.decode(&pushBody{from: bytes.NewReader(body)}, writer); lost != nil {
-				c.noteLoss(writer, lost)
-			}
+		if !c.recorded() {
+			break
+		}
+		// If the record was slow to open, these are the job's events too.
+		if c.learnJobSecrets(ctx) != nil {
+			c.noteLoss(writer, errNoSecrets)
+			break
+		}
+		if _, lost := c.decode(&pushBody{from: bytes.NewReader(body)}, writer); lost != nil {
+			c.noteLoss(writer, lost)
 		}
 	}
 	c.heldPushes = nil
