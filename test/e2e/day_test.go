@@ -148,7 +148,7 @@ func TestAStoredJobWaitsForACordonedNodeWithoutItsUserAndIsRetried(t *testing.T)
 
 	member.start("job", "logs", "mistake").expect(0)
 	member.run("job", "stop", "mistake")
-	member.start("job", "wait", "mistake", "-o", "json").expect(1, `"status": "Stopped"`)
+	member.start("job", "wait", "mistake", "-o", "json").expect(0, `"status": "Stopped"`)
 	log := member.start("job", "logs", "-f", "night")
 	_, err := admin.Kubectl("uncordon", "node")
 	admin.Must(err)
