@@ -20,11 +20,15 @@ type row struct {
 	cells []cell
 }
 
+// emptyMark stands for an empty value. A spreadsheet cannot save "" apart from a cell that was left empty.
+const emptyMark = "(empty)"
+
 var (
 	// Excel reads and some programs write a first line that names the separator.
 	separatorLine   = regexp.MustCompile(`^"?sep=."?`)
 	separator       = regexp.MustCompile("[,;\t|]")
 	numberWithComma = regexp.MustCompile(`^[-+]?[\d.]+,[\d.]+([eE][-+]?\d+)?$`)
+	totalLabel      = regexp.MustCompile(`(?i)^(grand )?totals?:?$`)
 )
 
 // ParseTable reads CSV whose first row names the parameters, and returns a setting for each other row.
@@ -49,6 +53,10 @@ func ParseTable(text string) (settings []Setting, warnings []string, _ error) {
 	if err := checkHeader(rows[0]); err != nil {
 		return nil, nil, fmt.Errorf("line %d must name the parameters: %w", rows[0].line, err)
 	}
+	if last := rows[len(rows)-1]; len(rows) > 2 && last.isTotal() {
+		return nil, nil, fmt.Errorf("line %d looks like a row of totals; remove it, or move it up if it is a job",
+			last.line)
+	}
 	for _, r := range rows[1:] {
 		setting, err := r.under(rows[0])
 		if err != nil {
@@ -56,25 +64,26 @@ func ParseTable(text string) (settings []Setting, warnings []string, _ error) {
 		}
 		settings = append(settings, setting)
 	}
-	return settings, doubts(rows[1:], settings), nil
+	return settings, warnOfComma(rows[1:]), nil
 }
 
-// doubts names the first value of each kind that a spreadsheet's user may not have meant, as in a row of totals.
-func doubts(rows []row, settings []Setting) (warnings []string) {
-	var empty, comma bool
-	for i, setting := range settings {
-		for _, name := range setting.Names() {
-			switch value := setting[name]; {
-			case !empty && value == "":
-				empty, warnings = true, append(warnings,
-					fmt.Sprintf("line %d: the command gets an empty value for %s", rows[i].line, name))
-			case !comma && numberWithComma.MatchString(value):
-				comma, warnings = true, append(warnings,
-					fmt.Sprintf("line %d: the command gets %s as it stands, with its comma", rows[i].line, value))
+// isTotal reports whether a row begins with a word such as "Total".
+func (r row) isTotal() bool {
+	first := slices.IndexFunc(r.cells, func(c cell) bool { return c.text != "" })
+	return totalLabel.MatchString(r.cells[first].text)
+}
+
+// warnOfComma names the first quoted value such as "0,1", which may be a list or a spreadsheet's number.
+func warnOfComma(rows []row) []string {
+	for _, r := range rows {
+		for _, c := range r.cells {
+			if numberWithComma.MatchString(c.text) {
+				const warning = "line %d: the command gets %s as it stands, with its comma"
+				return []string{fmt.Sprintf(warning, r.line, c.text)}
 			}
 		}
 	}
-	return warnings
+	return nil
 }
 
 func checkHeader(header row) error {
@@ -99,8 +108,14 @@ func (r row) under(header row) (Setting, error) {
 	setting := Setting{}
 	for i := range max(len(r.cells), len(header.cells)) {
 		switch named := i < len(header.cells) && header.cells[i].text != ""; {
-		case named && i >= len(r.cells):
-			return nil, fmt.Errorf("line %d has no value for %s", r.line, header.cells[i].text)
+		case named && (i >= len(r.cells) || r.cells[i].text == ""):
+			return nil, fmt.Errorf("line %d has no value for %s; remove a row that is not a job, "+
+				"or write %s for an empty value", r.line, header.cells[i].text, emptyMark)
+		case named && r.cells[i].text == emptyMark:
+			setting[header.cells[i].text] = ""
+		case named && !r.cells[i].quoted && numberWithComma.MatchString(r.cells[i].text):
+			return nil, fmt.Errorf("line %d has %s for %s; write a number with a decimal point and no comma, "+
+				"or put the value in double quotes", r.line, r.cells[i].text, header.cells[i].text)
 		case named:
 			setting[header.cells[i].text] = r.cells[i].text
 		case i < len(r.cells) && r.cells[i].text != "":

@@ -41,19 +41,18 @@ func TestAListIsOneRowOfValues(t *testing.T) {
 func TestATableIsReadAsSpreadsheetsSaveIt(t *testing.T) {
 	want := []Setting{{"lr": "0.10", "name": "a, b"}, {"lr": "1e-3", "name": ""}}
 	for _, text := range []string{
-		"lr,name\n0.10,\"a, b\"\n1e-3,",
-		"lr;name\r\n0.10;a, b\r\n1e-3;\r\n;\r\n",
-		"sep=;\r\n\"lr\";\"name\"\r\n0.10;a, b\r\n1e-3;\r\n",
-		"lr\tname\r0.10\ta, b\r1e-3\t\r",
-		"\n,,,\n, lr , name,\n, 0.10 , \"a, b\",\n\n,1e-3,,\n",
+		"lr,name\n0.10,\"a, b\"\n1e-3,(empty)",
+		"lr;name\r\n0.10;a, b\r\n1e-3;\"(empty)\"\r\n;\r\n",
+		"sep=;\r\n\"lr\";\"name\"\r\n0.10;a, b\r\n1e-3;(empty)\r\n",
+		"lr\tname\r0.10\ta, b\r1e-3\t(empty)\r",
+		"\n,,,\n, lr , name,\n, 0.10 , \"a, b\",\n\n,1e-3, (empty),\n",
 	} {
 		got, warnings, err := ParseTable(text)
-		warned := len(warnings) == 1 && strings.HasSuffix(warnings[0], "gets an empty value for name")
-		if diff := cmp.Diff(want, got); err != nil || !warned || diff != "" {
+		if diff := cmp.Diff(want, got); err != nil || warnings != nil || diff != "" {
 			t.Errorf("%q: %v, %q\n%s", text, err, warnings, diff)
 		}
 	}
-	got, warnings, _ := ParseTable("lr;batch\n0,1;32\n")
+	got, warnings, _ := ParseTable("lr;batch\n\"0,1\";32\n")
 	if got[0]["lr"] != "0,1" || len(warnings) != 1 || !strings.Contains(warnings[0], "line 2: the command gets 0,1") {
 		t.Errorf("a decimal comma gave %v and %q", got, warnings)
 	}
@@ -61,6 +60,10 @@ func TestATableIsReadAsSpreadsheetsSaveIt(t *testing.T) {
 		"lr\n": "a row for each job", "My runs\nlr\n1": "line 1 must name", "0.1,32\n0.2,64": "line 1 must name",
 		"lr,lr\n1,2": "lr is there twice", "lr,batch\n1,2\n3": "line 3 has no value for batch",
 		"lr\n0,1": `line 2 has the value "1" in column 2`, "lr\ncaf\xe9": "CSV UTF-8", "lr\n\"1\n2": "line 2",
+		"model,lr\n,1/s\nbig,1":         "line 2 has no value for model; remove a row that is not a job",
+		"model,lr\nbig,1\n\"\",\"1\"":   "line 3 has no value for model",
+		"model,lr\na,1\nb,2\nTotal,3\n": "line 4 looks like a row of totals",
+		"lr;batch\n0,1;32":              "line 2 has 0,1 for lr",
 	} {
 		_, _, err := ParseTable(text)
 		wantError(t, text, err, want)
