@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +14,7 @@ import (
 	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/submit"
+	"github.com/remora-ray/remora/internal/user/sweep"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -45,8 +45,9 @@ A job that was made by job submit is followed as it is there. For any other, the
 func (a *app) rerun(ctx context.Context, c *ops.Client, ref view.Ref, command []string, noWait bool) error {
 	line := ""
 	if len(command) > 0 {
-		if line = entrypoint(command, ""); strings.TrimSpace(line) == "" || !utf8.ValidString(line) {
-			return errors.New("the command must be UTF-8 text, and not blank")
+		line = entrypoint(command, "")
+		if err := checkEntrypoint(line); err != nil {
+			return err
 		}
 	}
 	job, err := ops.GetAs[*rayv1.RayJob](ctx, c, ref)
@@ -62,6 +63,7 @@ func (a *app) rerun(ctx context.Context, c *ops.Client, ref view.Ref, command []
 	}
 	if line != "" {
 		again.Job.Spec.Entrypoint = line
+		sweep.Leave(again.Job) // Its result would stand in the sweep's table beside values that it never had.
 		if err := build.ValidateJob(again.Job); err != nil {
 			return err
 		}

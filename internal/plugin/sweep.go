@@ -93,9 +93,10 @@ func sweepWaitCommand(a *app) *cobra.Command {
 		if err == nil {
 			err = a.showSweep(ctx, c, s, f.output.chosen)
 		}
-		switch counts := s.Count(); {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		switch counts := s.Count(); {
 		case counts.Succeeded == s.Size():
 			a.sayAs(green, "Succeeded:", "every job of the sweep %s", s.Name)
 			return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -120,6 +121,19 @@ func (f *sweepFlags) settings(a *app) ([]sweep.Setting, error) {
 	return sweep.Combine(lists...)
 }
 
+// checkEnv refuses a parameter in a variable, where every job would get its name in place of a value.
+func (f *sweepFlags) checkEnv(setting sweep.Setting) error {
+	for variable, value := range f.jobOptions().Env {
+		for _, name := range setting.Names() {
+			if strings.Contains(strings.ReplaceAll(value, "${", ""), "{"+name+"}") {
+				return fmt.Errorf("--env: only the command gets the value of {%s}; "+
+					"set the variable there, as in: -- '%s={%[1]s} python train.py'", name, variable)
+			}
+		}
+	}
+	return nil
+}
+
 // limit leaves a queued sweep to Kueue: a job that it has admitted would hold quota while it waits for its turn.
 func (f *sweepFlags) limit(a *app, job *rayv1.RayJob) int {
 	switch queued := view.QueueOf(job) != ""; {
@@ -138,6 +152,9 @@ func (f *sweepFlags) plan(ctx context.Context, a *app, command []string) (*submi
 	settings, err := f.settings(a)
 	if err != nil {
 		return nil, nil, err
+	}
+	if err := f.checkEnv(settings[0]); err != nil {
+		return nil, nil, f.defaults.blame(err)
 	}
 	request, err := f.prepare(ctx, a, command)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,6 +37,7 @@ func TestABadSweepIsRefusedWithoutACluster(t *testing.T) {
 		"--name s --param a -- x {a}":                     `--param "a": must be written as`,
 		"--name s --params none.csv -- x":                 "--params: ",
 		"--name s --param a=1 -- x {b}":                   "never uses the parameter a",
+		"--name s --param a=1 --env A=v{a} -- x {a}":      "--env: only the command gets the value of {a}",
 		"--name s --param a=1 x {a}":                      `put "--" before`,
 		"--name s --param a=1 --max-running -1 -- x {a}":  "--max-running",
 		"--name s --param a=1 --submission-id i -- x {a}": "--submission-id does not apply to a sweep",
@@ -90,6 +92,21 @@ func TestASweepCountsTheLatestJobOfEachSetting(t *testing.T) {
 	e.expect("sweep rerun s", 0, "nothing to rerun")
 	e.expect("sweep show t", 1, `there is no sweep "t"`)
 	e.expect("sweep delete s", 1, "Delete the sweep s (3 succeeded)", "nothing was deleted")
+}
+
+func TestASweepThatCannotBeReadAfterTheTimeoutIsAnError(t *testing.T) {
+	e := newHistoryEnv(t)
+	e.api.Put(inSweep(jobThat("s-1", -1), "a"))
+	var waiting atomic.Bool
+	e.api.Reject(func(request fakeapi.Request) error {
+		if request.Verb == "watch" {
+			waiting.Store(true)
+		} else if waiting.Load() {
+			return fakeapi.Forbidden(request)
+		}
+		return nil
+	})
+	e.expect("sweep wait s --timeout 300ms", 1, "rayjobs")
 }
 
 func TestASweepsTableKeepsEveryColumnApart(t *testing.T) {

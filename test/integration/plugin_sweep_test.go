@@ -62,6 +62,9 @@ func TestASweepRunsInTurnAndItsFailuresRunAgain(t *testing.T) {
 	e.plugin("get jobs --mine").expect(0, "There are no jobs of ")
 	e.run("history --mine").expect(0, again, e.user)
 
+	e.run("job rerun lr-1 --no-wait -- true").expect(0, "rayjob/lr-1-") // No part of the sweep.
+	e.run("sweep wait lr --timeout 5s").expect(0, "lr-1 0.1 Succeeded")
+
 	e.run("sweep delete lr --yes").expect(0, "rayjob/lr-1 deleted", "rayjob/lr-2 deleted", again+" deleted")
 	e.awaitGoneRun("lr-2")
 	e.run("job wait lr-2").expect(3, "exited with status 3")

@@ -76,6 +76,14 @@ func (p *Plan) Job(template *rayv1.RayJob, trial Trial) *rayv1.RayJob {
 	return job
 }
 
+// Leave takes from a copy of a job all that makes it a part of a sweep.
+func Leave(job *rayv1.RayJob) {
+	delete(job.Labels, rayv1.LabelSweep)
+	for _, key := range []string{rayv1.AnnotationParameters, annotationSize, rayv1.AnnotationSweepLimit} {
+		delete(job.Annotations, key)
+	}
+}
+
 // Missing returns the trials that have no job, and the jobs that the sweep has already. Only with resume
 // may there be any, and they must come from the same plan.
 func (p *Plan) Missing(

@@ -64,11 +64,11 @@ func (c Counts) String() string {
 func (s *Sweep) Await(ctx context.Context, c *ops.Client, report ops.Reporter) error {
 	unfinished := func(job *rayv1.RayJob) bool { return !Ended(job) }
 	for slices.ContainsFunc(s.Jobs, unfinished) {
-		for i, job := range s.Jobs {
+		for _, job := range s.Jobs {
 			if Ended(job) {
 				continue
 			}
-			about := jobReporter{report, fmt.Sprintf("%s (%d of %d)", job.Name, i+1, len(s.Jobs))}
+			about := jobReporter{report, s.describe(job)}
 			_, err := ops.WaitFor(ctx, c, view.RefOf(job), ops.WaitOptions[*rayv1.RayJob]{Done: Ended, Reporter: about})
 			if err != nil && !errors.Is(err, ops.ErrDeleted) && !apierrors.IsNotFound(err) {
 				return err
@@ -81,6 +81,13 @@ func (s *Sweep) Await(ctx context.Context, c *ops.Client, report ops.Reporter) e
 		*s = *now
 	}
 	return nil
+}
+
+// describe names a job with the place of its setting, which a rerun shares with the job that it replaces.
+func (s *Sweep) describe(job *rayv1.RayJob) string {
+	latest := s.Latest()
+	place := slices.IndexFunc(latest, func(other *rayv1.RayJob) bool { return settingKey(other) == settingKey(job) })
+	return fmt.Sprintf("%s (%d of %d)", job.Name, place+1, len(latest))
 }
 
 // jobReporter says which job the progress is about.

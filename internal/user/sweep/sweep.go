@@ -69,7 +69,7 @@ func read(ctx context.Context, c *ops.Client, namespace string, which client.Lis
 func (s *Sweep) Latest() []*rayv1.RayJob {
 	latest := map[string]*rayv1.RayJob{}
 	for _, job := range s.Jobs {
-		key := cmp.Or(job.Annotations[rayv1.AnnotationParameters], job.Name)
+		key := settingKey(job)
 		// Times are in whole seconds. Within one, the job that has failed is the one that was run again.
 		before := latest[key]
 		if before == nil || before.CreationTimestamp.Before(&job.CreationTimestamp) || failed(before) {
@@ -77,6 +77,11 @@ func (s *Sweep) Latest() []*rayv1.RayJob {
 		}
 	}
 	return slices.SortedFunc(maps.Values(latest), func(a, b *rayv1.RayJob) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// settingKey is the same for a job and its reruns.
+func settingKey(job *rayv1.RayJob) string {
+	return cmp.Or(job.Annotations[rayv1.AnnotationParameters], job.Name)
 }
 
 // Size is the number of settings. It is more than Latest has if jobs were deleted or never created.
