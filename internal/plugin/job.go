@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/view"
 )
@@ -158,11 +159,19 @@ func (a *app) printCleanUp(job *rayv1.RayJob) {
 	remove := a.hint(job.Namespace, "delete", view.RefOf(job).String())
 	switch {
 	case spec.SelectsCluster() || cluster == "":
+	case build.KeepsCluster(spec):
+		a.Warn("its cluster %s keeps running.%s Delete both with: %s", cluster, placeHeld(spec), remove)
 	case spec.DeletionStrategy != nil:
 		a.Say("Its cluster %s goes as spec.deletionStrategy says. Delete both now with: %s", cluster, remove)
-	case !spec.ShutsDown():
-		a.Warn("its cluster %s keeps running. Delete both with: %s", cluster, remove)
 	case spec.TTLSecondsAfterFinished > 0:
 		a.Say("Its cluster %s is deleted in %d s.", cluster, spec.TTLSecondsAfterFinished)
 	}
+}
+
+// placeHeld is a further sentence about a cluster that is kept, if that is a pool's.
+func placeHeld(spec *rayv1.RayJobSpec) string {
+	if spec.Pool() == "" {
+		return ""
+	}
+	return " It holds a place in the pool " + spec.Pool() + "."
 }

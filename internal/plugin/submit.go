@@ -119,7 +119,7 @@ func (f *submitFlags) add(all *pflag.FlagSet) {
 	flags.StringArrayVar(&f.Pip, "pip", nil, "Install a `package`, or those of a requirements.txt (repeatable)")
 	flags.Int32Var(&f.Retries, "retries", 0, "Run a failed job again up to this `number` of times, on a new cluster")
 	flags.DurationVar(&f.Deadline, "deadline", 0,
-		"Fail the job if an attempt takes this long, with its wait for a cluster (default: never)")
+		"Fail the job if an attempt takes this long, counting its wait for nodes or in a pool's queue (default: never)")
 	flags.StringVar(&f.Output, "output", "", "Keep what the job writes to this `folder`, which is not uploaded")
 	flags.BoolVar(&f.noDefaults, "no-defaults", false, "Ignore the folder's "+defaultsName)
 	flags.StringVar(&f.Name, "name", "", "The RayJob's `name` (default: the folder's, with a random suffix)")
@@ -174,6 +174,8 @@ func (f *submitFlags) check(a *app) error {
 	switch {
 	case err != nil:
 		return err
+	case f.Output == "json" || f.Output == "yaml":
+		return fmt.Errorf("--output names a folder; for JSON give -o json, and for this folder write ./%s", f.Output)
 	case f.TTLSeconds < 0 || f.timeout < 0:
 		return errors.New("--ttl-seconds-after-finished and --timeout must not be negative")
 	case !isAmount(f.submission.NumCPUs) || !isAmount(f.submission.NumGPUs) || f.submission.Memory < 0:
@@ -197,7 +199,11 @@ func (f *submitFlags) run(ctx context.Context, a *app, command []string) error {
 		return err
 	}
 	if f.dryRun {
-		return a.printJob(request.Job, f.format.chosen)
+		job, err := submit.Preview(*request)
+		if err != nil {
+			return f.defaults.blame(err)
+		}
+		return a.printJob(job, f.format.chosen)
 	}
 	c, err := f.connect(ctx, a, request.Job)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/submit"
 	"github.com/remora-ray/remora/internal/user/view"
@@ -92,8 +93,8 @@ func (r *submitReporter) printNextSteps() {
 
 func (r *submitReporter) Created() {
 	r.Say("Created %s.", r.ref)
-	if spec := &r.job.Spec; !spec.SelectsCluster() && !spec.ShutsDown() && spec.DeletionStrategy == nil {
-		r.Warn("its cluster will keep running after its end. Delete both with: %s", r.deleteHint())
+	if spec := &r.job.Spec; build.KeepsCluster(spec) {
+		r.Warn("its cluster will keep running after its end.%s Delete both with: %s", placeHeld(spec), r.deleteHint())
 	}
 }
 

@@ -15,7 +15,9 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/rayspec"
+	"github.com/remora-ray/remora/internal/model/validate"
 	"github.com/remora-ray/remora/internal/user/submit"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 // inFolder makes files, of which a content "-> TARGET" is a link, and enters their folder "project".
@@ -191,6 +193,8 @@ func TestBadFlagsOfAJobAreRefusedInTheirOwnWords(t *testing.T) {
 		"--retries=-1":                             "--retries: Invalid value",
 		"--priority=1":                             "needs --pool",
 		"--deadline=-1s":                           "--deadline: Invalid value",
+		"--output=json":                            "for JSON give -o json",
+		"--dry-run --retries=1 --address=http://a": "--retries (spec.backoffLimit) needs a job that the cluster has",
 		"--output=../up":                           "--output: Invalid value",
 		"--worker-group=gpu=1":                     "--worker-group: each group needs a name",
 		"--worker-group=name=a,gpus=1":             `--worker-group: there is no key "gpus"`,
@@ -216,4 +220,38 @@ func TestFlagsAmendAManifest(t *testing.T) {
 	request, said := prepared(t, "-f=job.yaml", "--priority=1", "--retries=2", "--secret=s", "true")
 	wantYAML(t, []any{request.Job.Annotations, request.Job.Spec.BackoffLimit, said, len(request.Packages)},
 		`[{remora.ray.io/priority: "1", remora.ray.io/env-secrets: s}, 2, "", 0]`)
+}
+
+func TestADryRunPrintsAJobThatTheOperatorAndThePluginBothTake(t *testing.T) {
+	for _, flag := range []string{"--retries=2", "--output=results"} {
+		manifest, stderr, _ := offline(t, "", "job", "submit", "--dry-run", flag, "--", "true")
+		var job rayv1.RayJob
+		if err := yaml.Unmarshal([]byte(manifest), &job); err != nil || job.Spec.SubmissionMode != rayv1.HTTPMode {
+			t.Fatalf("%s: %v\n%s%s", flag, err, manifest, stderr)
+		}
+		if errs := validate.Job(&job, validate.Limits{MaxPods: 10}); len(errs) > 0 {
+			t.Errorf("%s: %v", flag, errs)
+		}
+		if again, stderr, _ := offline(t, manifest, "job", "submit", "--dry-run", "-f=-"); again != manifest {
+			t.Errorf("%s: %s%s", flag, cmp.Diff(manifest, again), stderr)
+		}
+	}
+}
+
+func TestAClusterThatIsKeptOnAPoolIsSaidToHoldItsPlace(t *testing.T) {
+	request, _ := prepared(t, "--name=debug", "--pool=small", "--keep-cluster", "true")
+	var said bytes.Buffer
+	a, job := newApp(nil, nil, &said), request.Job
+	a.addConnectionFlags(&cobra.Command{})
+	(&submitReporter{app: a, job: job, ref: view.RefOf(job)}).Created()
+	job.Status.RayClusterName = "small-x"
+	a.printCleanUp(job)
+	for _, want := range []string{
+		"will keep running after its end. It holds a place in the pool small.",
+		"its cluster small-x keeps running. It holds a place in the pool small.",
+	} {
+		if !strings.Contains(said.String(), want) {
+			t.Errorf("%q lacks %q", said.String(), want)
+		}
+	}
 }

@@ -18,7 +18,7 @@ import (
 
 var jobKind = rayv1.GroupVersion.WithKind(rayv1.KindRayJob).GroupKind()
 
-// ParseJobFile reads a file that holds one RayJob in InteractiveMode.
+// ParseJobFile reads a file that holds one RayJob in InteractiveMode, or as a dry run prints it.
 // A misspelt field is an error, as it is to kubectl.
 func ParseJobFile(text []byte) (*rayv1.RayJob, error) {
 	document, err := onlyDocument(text)
@@ -34,7 +34,7 @@ func ParseJobFile(text []byte) (*rayv1.RayJob, error) {
 	switch job.APIVersion = rayv1.GroupVersion.String(); {
 	case err != nil || len(unknown) > 0:
 		return nil, errors.Join(append(unknown, err)...)
-	case job.Spec.SubmissionMode == "":
+	case job.Spec.SubmissionMode == "", job.Spec.SubmissionMode == rayv1.HTTPMode && NeedsOperator(job):
 		job.Spec.SubmissionMode = rayv1.InteractiveMode
 	case job.Spec.SubmissionMode != rayv1.InteractiveMode:
 		return nil, fmt.Errorf("spec.submissionMode must be InteractiveMode; "+

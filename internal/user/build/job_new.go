@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/outputs"
@@ -68,13 +69,27 @@ func KeepCluster(spec *rayv1.RayJobSpec) {
 	}
 }
 
+// KeepsCluster reports whether a job leaves a cluster of its own running, whatever its result.
+func KeepsCluster(spec *rayv1.RayJobSpec) bool {
+	strategy := spec.DeletionStrategy
+	if strategy == nil {
+		return !spec.SelectsCluster() && !spec.ShutsDown()
+	}
+	keeps := func(on *rayv1.DeletionPolicy) bool { return on != nil && ptr.Deref(on.Policy, "") == rayv1.DeleteNone }
+	return !spec.SelectsCluster() && keeps(strategy.OnSuccess) && keeps(strategy.OnFailure)
+}
+
 // ValidateJob returns a RefusedError if the operator would find a job invalid.
 func ValidateJob(job *rayv1.RayJob) error { return refusalOf(jobProblems(job)) }
 
-// jobProblems takes an interactive job with retries or outputs as it will be created: for the operator to submit.
+// NeedsOperator reports whether a job has retries or outputs, which it gets only if the operator submits it.
+func NeedsOperator(job *rayv1.RayJob) bool {
+	return ptr.Deref(job.Spec.BackoffLimit, 0) != 0 || job.Annotations[rayv1.AnnotationOutputs] != ""
+}
+
+// jobProblems checks an interactive job in the mode in which it will be created.
 func jobProblems(job *rayv1.RayJob) field.ErrorList {
-	needsOperator := job.Spec.BackoffLimit != nil || job.Annotations[rayv1.AnnotationOutputs] != ""
-	if job.Spec.Mode() == rayv1.InteractiveMode && needsOperator {
+	if job.Spec.Mode() == rayv1.InteractiveMode && NeedsOperator(job) {
 		job = job.DeepCopy()
 		job.Spec.SubmissionMode, job.Spec.Entrypoint = rayv1.HTTPMode, cmp.Or(job.Spec.Entrypoint, "true")
 	}

@@ -9,6 +9,7 @@ import (
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/runtimeenv"
+	"github.com/remora-ray/remora/internal/user/build"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/past"
 )
@@ -40,10 +41,8 @@ func (s *Submission) chooseRoute(ctx context.Context) error {
 func (s *Submission) prepareDirect(ctx context.Context, why error) (err error) {
 	job, submission := s.request.Job, &s.request.Submission
 	switch {
-	case retries(job):
-		return fmt.Errorf("--retries (spec.backoffLimit) needs a job that the cluster has stored, but %w", why)
-	case job.Annotations[rayv1.AnnotationOutputs] != "":
-		return fmt.Errorf("--output needs a job that the cluster has stored, but %w", why)
+	case build.NeedsOperator(job):
+		return errNotStored(job, why)
 	case s.noDashboard != nil:
 		return s.noDashboard
 	}
@@ -57,6 +56,29 @@ func (s *Submission) prepareDirect(ctx context.Context, why error) (err error) {
 	s.warnOfToken(ctx)
 	delete(job.Annotations, rayv1.AnnotationSubmittedBy) // A file may name someone else.
 	return nil
+}
+
+// errNotStored is for a job that needs the operator to submit it.
+func errNotStored(job *rayv1.RayJob, why error) error {
+	flag := "--output"
+	if retries(job) {
+		flag = "--retries (spec.backoffLimit)"
+	}
+	return fmt.Errorf("%s needs a job that the cluster has stored, but %w", flag, why)
+}
+
+// Preview returns the RayJob for a dry run, which asks no server. One that only the stored route can run is in
+// HTTPMode.
+func Preview(request Request) (*rayv1.RayJob, error) {
+	job := request.Job.DeepCopy()
+	if !build.NeedsOperator(job) {
+		return job, nil
+	}
+	if _, why := newStored(&request); why != nil {
+		return nil, errNotStored(job, why)
+	}
+	job.Spec.SubmissionMode = rayv1.HTTPMode
+	return job, nil
 }
 
 // awaitOperator waits until the operator has given a stored job to Ray, or never will.
