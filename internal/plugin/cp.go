@@ -70,7 +70,7 @@ func (a *app) copyFiles(ctx context.Context, source, destination place) (none po
 	copier.Exec = func(ctx context.Context, command []string, streams remotecommand.StreamOptions) error {
 		return c.Exec(ctx, pod, "", command, streams)
 	}
-	a.Progress("Copying")
+	a.Progress("Copying " + source.path + " to " + destination.path)
 	defer a.Progress("")
 	if source.object == "" {
 		return copier.Upload(ctx, source.path, destination.path)

@@ -67,10 +67,8 @@ func WaitFor[T client.Object](ctx context.Context, c *Client, ref view.Ref, opti
 		case advice != "" && advice != lastAdvice:
 			lastAdvice = advice
 			report.Blocked(cause.Text, advice)
-		case cause.Text != "":
-			report.Progress(state + ": " + cause.Text)
-		case state != view.StateNew:
-			report.Progress(state)
+		default:
+			report.Progress(view.Progress(object))
 		}
 		return false
 	})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -146,7 +147,7 @@ func storePackage(
 	}, packed.Content)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("store %s: %w", packed.Source, err)
+		return "", fmt.Errorf("store %s: %w", sourceName(packed), err)
 	case stored.SentBytes == 0:
 		report.Say("The server already has %s.", what)
 	case stored.SentBytes < int64(len(packed.Content)):
@@ -158,11 +159,20 @@ func storePackage(
 }
 
 func describe(packed pack.Package, verbose bool) string {
-	what := fmt.Sprintf("%s (%s)", packed.Source, pack.Size(int64(len(packed.Content))))
+	what := fmt.Sprintf("%s (%s)", sourceName(packed), pack.Size(int64(len(packed.Content))))
 	if verbose {
 		what += " as " + packed.Name
 	}
 	return what
+}
+
+// sourceName is the path as the user gave it, unless that is as bare as ".".
+func sourceName(packed pack.Package) string {
+	absolute, err := filepath.Abs(packed.Source)
+	if base := filepath.Base(packed.Source); err != nil || base != "." && base != ".." {
+		return packed.Source
+	}
+	return "the folder " + filepath.Base(absolute)
 }
 
 // Create creates a copy of s.Job, which the caller may have changed, and then its Secret. Once begun, it is not

@@ -58,3 +58,22 @@ func waitsForKueue(object client.Object, summary Summary) bool {
 	}
 	return false
 }
+
+// Progress says what an object is doing to a user who waits for it. It is empty if that is not worth a line.
+func Progress(object client.Object) string {
+	summary, cause := Summarize(object), CauseOf(object).Text
+	job, isJob := object.(*rayv1.RayJob)
+	switch {
+	// A pool hands out only ready clusters, so this passes in a moment.
+	case isJob && summary.Pool != "" && summary.State == stateStarting && summary.Health == Busy &&
+		job.Status.RayClusterStatus.Cause == "":
+		return ""
+	case cause != "":
+		return summary.State + ": " + cause
+	case summary.State == StateNew:
+		return ""
+	case isJob && summary.State == statePending:
+		return "Waiting for Ray to start the job"
+	}
+	return summary.State
+}

@@ -57,3 +57,20 @@ func TestAnOperatorThatGaveACauseHasSeenTheObject(t *testing.T) {
 		}
 	}
 }
+
+func TestProgressLeavesOutTheStartOfAWarmCluster(t *testing.T) {
+	const (
+		onPool   = "spec: {clusterSelector: {remora.ray.io/pool: small}}, "
+		starting = "status: {jobDeploymentStatus: Initializing, rayClusterName: c, cause: no head"
+	)
+	for text, want := range map[string]string{
+		onPool + starting + "}": "",
+		onPool + starting + ", rayClusterStatus: {cause: no head}}": "Starting: no head",
+		starting + "}":                           "Starting: no head",
+		"status: {jobDeploymentStatus: Running}": "Waiting for Ray to start the job",
+	} {
+		if got := Progress(object(t, Job, text)); got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}

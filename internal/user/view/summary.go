@@ -55,6 +55,8 @@ const StateNew = "New"
 const (
 	stateUnreadable = "Unreadable"
 	stateQueued     = "Queued"
+	stateStarting   = "Starting"
+	statePending    = "Pending"
 )
 
 // Summary is an object in one line.
@@ -138,7 +140,7 @@ func (s *Summary) describeCluster(cluster *rayv1.RayCluster) {
 	case len(status.Conditions) == 0:
 		s.set(StateNew, Busy)
 	default:
-		s.set("Starting", Busy)
+		s.set(stateStarting, Busy)
 	}
 }
 
@@ -158,13 +160,13 @@ func (s *Summary) describeJob(job *rayv1.RayJob) {
 	case state == rayv1.JobDeploymentStatusNew:
 		s.set(StateNew, Busy)
 	case state == rayv1.JobDeploymentStatusInitializing:
-		s.set("Starting", Busy)
+		s.set(stateStarting, Busy)
 	case state == rayv1.JobDeploymentStatusRunning && status.JobStatus == rayv1.JobStatusRunning:
 		s.set("Running", Healthy)
 	case state == rayv1.JobDeploymentStatusRunning && status.JobStatus.Terminal():
 		s.set("Finishing", Busy)
 	case state == rayv1.JobDeploymentStatusRunning:
-		s.set("Pending", Busy)
+		s.set(statePending, Busy)
 	case state.Finished():
 		s.set(string(status.Result()), HealthOf(status.Result()))
 	case state == rayv1.JobDeploymentStatusValidationFailed:
@@ -211,7 +213,7 @@ func (s *Summary) describeService(service *rayv1.RayService) {
 	case ready.Status == metav1.ConditionTrue:
 		s.set("Running", Healthy)
 	case ready.Reason == rayv1.ReasonServiceInitializing:
-		s.set("Starting", Busy)
+		s.set(stateStarting, Busy)
 	default:
 		s.set("NotReady", Busy)
 	}
