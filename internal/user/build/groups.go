@@ -35,6 +35,7 @@ func AppendGroup(cluster *rayv1.RayCluster, options ClusterOptions) error {
 	b.checkImage(options.RayVersion, options.Image)
 	group := b.workerGroup(options.WorkerGroups[0], image, GroupPath(0))
 	group.Template.Spec.ImagePullSecrets = head.Template.Spec.ImagePullSecrets
+	inherit(&group.Template.Spec, &cluster.Spec)
 	resources := group.Template.Spec.Containers[0].Resources
 	resources.Limits["cpu"] = resources.Requests["cpu"] // As KubeRay's plugin does here, and only here.
 
