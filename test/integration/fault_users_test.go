@@ -126,6 +126,10 @@ spec: {managedBy: kueue.x-k8s.io/multikueue, headGroupSpec: {template: {spec: {c
 		"groupName: cpu", "groupName: cpu, disruptionBudget: {maxUnavailable: 1}", 1)))
 	s.applyService()
 	s.applyPool()
+	for ; s.jobs <= suitePoolLimit; s.jobs++ { // So that even a short run has a queue.
+		s.env.Apply(pooledJob(fmt.Sprint("job", s.jobs+1), s.jobs, "backoffLimit: 1",
+			"entrypoint: "+strconv.Quote(s.entrypoint())))
+	}
 	s.scheduleJob()
 }
 
