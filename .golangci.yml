@@ -253,7 +253,7 @@ linters:
         api:
           files: ["**/api/{ray,remora}/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
+          allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/, github.com/remora-ray/remora/api/ray/]
 
   exclusions:
     presets: [std-error-handling]

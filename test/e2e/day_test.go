@@ -138,7 +138,8 @@ func TestAStoredJobWaitsForACordonedNodeWithoutItsUserAndIsRetried(t *testing.T)
 		"ray-version: "+RayVersion+"}", 0o644)
 	admin.changeNode("cordon node", "uncordon node")
 	submit := func(name string, args ...string) {
-		member.run(append([]string{"job", "submit", "--no-wait", "--working-dir", "project", "--name", name}, args...)...)
+		command := []string{"job", "submit", "--no-wait", "--working-dir", "project", "--name", name}
+		member.run(append(command, args...)...)
 		jobEnv{Env: admin.Env}.awaitCause(name, "Unschedulable")
 	}
 	submit("night", "--", "python", "main.py", "0")

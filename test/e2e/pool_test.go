@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"testing"
@@ -114,4 +115,34 @@ func TestKueueCountsAPoolsClusterOnceAlsoForAJobThatNamesTheQueue(t *testing.T) 
 	env.expect("second", ranAndSucceeded)
 	env.Delete(harness.Get[v1alpha1.RayClusterPool](env.Namespace, "small"))
 	env.AwaitPods(rayv1.LabelIsRayNode, 0)
+}
+
+const secretScript = `
+import hashlib, os, ray
+def digest():
+    return hashlib.sha256(os.environ["PASSWORD"].encode()).hexdigest()
+print("driver", digest(), "task", ray.get(ray.remote(digest).remote()))
+raise RuntimeError("cannot log in with " + os.environ["PASSWORD"])
+`
+
+func TestEachRayOnAPoolGetsASecretUnchangedAndNoRecordShowsIt(t *testing.T) {
+	const password = `k3$HOME-${PATH}$$xPq${NOT_SET}`
+	plugin := newPluginEnv(t)
+	newJobEnvIn(t, plugin.Env).createPool(func(pool *v1alpha1.RayClusterPool) { pool.Spec.MaxClusters = new(int32(1)) })
+	plugin.Must(plugin.Client.Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "db"}, StringData: map[string]string{"PASSWORD": password},
+	}))
+	plugin.write("project/main.py", secretScript, 0o644)
+	plugin.start("job", "submit", "--name", "login", "--pool", "small", "--secret", "db", "--working-dir", "project",
+		"--", "python", "main.py").expect(1, fmt.Sprintf("driver %x task %[1]x", sha256.Sum256([]byte(password))))
+
+	object, err := plugin.Kubectl("get", "rayjob/login", "--output=yaml")
+	plugin.Must(err)
+	plugin.run("delete", "pool/small", "rayjob/login", "--yes")
+	plugin.AwaitPods(rayv1.LabelIsRayNode, 0)
+	for place, text := range map[string]string{"status": object, "log": plugin.run("job", "logs", "login")} {
+		if strings.Contains(text, "xPq") || !strings.Contains(text, "cannot log in with") {
+			t.Errorf("the job's %s shows the password, or not the error:\n%s", place, text)
+		}
+	}
 }

@@ -167,8 +167,8 @@ func (w *world) expect(want state) {
 	status := &w.pool.Status
 	ready := meta.FindStatusCondition(status.Conditions, rayv1.ConditionReady)
 	got := state{
-		status.Warm, status.Starting, status.Claimed, status.Waiting, ready.Reason, ready.Status == metav1.ConditionTrue,
-		meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionStalled),
+		status.Warm, status.Starting, status.Claimed, status.Waiting, ready.Reason,
+		ready.Status == metav1.ConditionTrue, meta.IsStatusConditionTrue(status.Conditions, rayv1.ConditionStalled),
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		w.t.Errorf("the pool (-want +got):\n%s", diff)

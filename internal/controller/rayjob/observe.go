@@ -204,7 +204,8 @@ func (c *controller) readSweep(ctx context.Context, job *rayv1.RayJob, snapshot 
 }
 
 func (c *controller) listJobs(ctx context.Context, namespace, index, key string) ([]*rayv1.RayJob, error) {
-	return kube.List[*rayv1.RayJob](ctx, c.kube.Cache, &rayv1.RayJobList{}, namespace, client.MatchingFields{index: key})
+	indexed := client.MatchingFields{index: key}
+	return kube.List[*rayv1.RayJob](ctx, c.kube.Cache, &rayv1.RayJobList{}, namespace, indexed)
 }
 
 func listPods(

@@ -12,7 +12,6 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-
 func TestAJobOnAPoolSaysWhereItStandsAndRunsWithoutASubmitter(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, pooled)
 	expect := func(cause string, stalled bool) {

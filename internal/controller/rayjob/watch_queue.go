@@ -67,7 +67,8 @@ func (c *controller) wakeJobsBehind(ctx context.Context, before, after *rayv1.Ra
 	c.wakeQueue(ctx, was.namespace, was.pool, queue)
 	c.wakeQueue(ctx, is.namespace, is.pool, queue)
 	if was.sweep != "" {
-		jobs, _ := c.listJobs(ctx, was.namespace, indexSweep, was.sweep) // A synced cache fails only on an unknown index.
+		// A synced cache fails only on an unknown index.
+		jobs, _ := c.listJobs(ctx, was.namespace, indexSweep, was.sweep)
 		for _, job := range plan.NextInSweep(jobs) {
 			queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(job)})
 		}

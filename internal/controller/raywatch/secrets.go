@@ -68,7 +68,7 @@ func secretsIn(runtimeEnv json.RawMessage) redact.Secrets {
 	var values []string
 	for _, value := range variables {
 		if text, ok := value.(string); ok {
-			values = append(values, text)
+			values = append(values, text, runtimeenv.Unescape(text))
 		}
 	}
 	return redact.Spec(fields).With(values...)

@@ -70,18 +70,24 @@ func TestComplete(t *testing.T) {
 	}
 }
 
-func TestAValueThatRayMayChangeIsRefused(t *testing.T) {
-	const refusal = "the Secret db has $NAME or ${NAME} under the key k, which Ray may replace; " +
-		"only a cluster's pods can take such a value"
-	for value, passes := range map[string]bool{
-		"a${B}": false, "a${http_proxy}": false, "pa$HOME": false, "x$_!": false, "a$$PWD": false, "${a-b}": false,
-		"end$": true, "a$!b$$": true, "${open": true, "{B}": true,
+func TestASecretsValueIsWrittenSoThatRayLeavesItAsItIs(t *testing.T) {
+	complete := func(key, value string) (json.RawMessage, error) {
+		return runtimeenv.Complete(nil, map[string]string{rayv1.AnnotationEnvSecrets: "db"},
+			func(string) (map[string][]byte, error) { return map[string][]byte{key: []byte(value)}, nil })
+	}
+	for value, want := range map[string]string{
+		"a${B}": "a$${REMORA_NOTHING}{B}", "$$PWD": "$${REMORA_NOTHING}$${REMORA_NOTHING}PWD",
+		"end$": "end$", "a$!b$$": "a$!b$$", "${open": "${open",
 	} {
-		env, err := runtimeenv.Complete(nil, map[string]string{rayv1.AnnotationEnvSecrets: "db"},
-			func(string) (map[string][]byte, error) { return map[string][]byte{"k": []byte(value)}, nil })
-		unchanged := string(env) == `{"env_vars":{"k":"`+value+`"}}`
-		if passes && !unchanged || !passes && (err == nil || err.Error() != refusal) {
+		if env, err := complete("k", value); string(env) != `{"env_vars":{"k":"`+want+`"}}` {
 			t.Errorf("%q gives %s, and %v", value, env, err)
 		}
+		if back := runtimeenv.Unescape(want); back != value {
+			t.Errorf("%q is read back as %q", value, back)
+		}
+	}
+	_, err := complete("PIP_INDEX_URL", "https://me:pa$s@index")
+	if err == nil || !strings.Contains(err.Error(), "%24") {
+		t.Errorf("an installer's variable gives %v", err)
 	}
 }

@@ -3,15 +3,11 @@ package runtimeenv
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 )
-
-// Ray replaces $NAME and ${NAME} in a variable's value if the process has that variable, which only the pod knows.
-var reference = regexp.MustCompile(`\$(\w|\{[^}]+\})`)
 
 // An EnvSecret is an entry of AnnotationEnvSecrets. Without Variable and Key, it stands for all the Secret's keys.
 type EnvSecret struct{ Variable, Secret, Key string }
@@ -75,11 +71,11 @@ func (e EnvSecret) addVariables(variables map[string]string, data map[string][]b
 		return missingKey(e.Secret, e.Key)
 	case !utf8.Valid(value) || bytes.ContainsRune(value, 0):
 		return &SecretError{e.Secret, "has no text under the key " + e.Key + ", so that cannot be a variable"}
-	case reference.Match(value):
+	case reference.Match(value) && forInstaller(e.Variable):
 		return &SecretError{e.Secret, "has $NAME or ${NAME} under the key " + e.Key +
-			", which Ray may replace; only a cluster's pods can take such a value"}
+			", which Ray cannot pass to an installer; in a URL, write %24 for the $"}
 	}
-	variables[e.Variable] = string(value)
+	variables[e.Variable] = Escape(string(value))
 	return nil
 }
 

@@ -80,7 +80,7 @@ func secretValues(entry runtimeenv.EnvSecret, data map[string][]byte) (values []
 	}
 	for key, value := range data {
 		if entry.Key == "" || entry.Key == key {
-			values = append(values, string(value))
+			values = append(values, string(value), runtimeenv.Escape(string(value)))
 		}
 	}
 	return values

@@ -28,8 +28,8 @@ func (p Plan) Report(failures []change.Failure) change.Report[v1alpha1.RayCluste
 		state, ready = raystatus.FromFailure(failures[0]), false
 	}
 	stored, status := &in.pool.Status, in.pool.Status.DeepCopy()
-	status.Warm, status.Starting = int32(len(in.warm)), int32(len(in.starting))
-	status.Claimed, status.Waiting = int32(len(in.claimed)), int32(in.waiting)
+	status.Warm, status.Starting = count(len(in.warm)), count(len(in.starting))
+	status.Claimed, status.Waiting = count(len(in.claimed)), count(in.waiting)
 	status.UnusedSince, status.ObservedGeneration = in.unusedSince(), in.pool.Generation
 	status.Cause = raystatus.Clip(raystatus.Headline(state.Message), maxCause)
 	conditions := raystatus.Conditions{List: &status.Conditions, Generation: in.pool.Generation, Now: in.now}
@@ -39,8 +39,9 @@ func (p Plan) Report(failures []change.Failure) change.Report[v1alpha1.RayCluste
 		return report
 	}
 	report.Status = status
-	switch was := cmp.Or(meta.FindStatusCondition(stored.Conditions, rayv1.ConditionReady), &metav1.Condition{}); {
-	case was.Reason == state.Reason && meta.IsStatusConditionTrue(stored.Conditions, rayv1.ConditionStalled) == state.Stalled:
+	was := cmp.Or(meta.FindStatusCondition(stored.Conditions, rayv1.ConditionReady), &metav1.Condition{})
+	switch wasStalled := meta.IsStatusConditionTrue(stored.Conditions, rayv1.ConditionStalled); {
+	case was.Reason == state.Reason && wasStalled == state.Stalled:
 	case state.Stalled:
 		report.Events = []change.Event{change.Warning("Stock", state.Reason, "%s", state.Message)}
 	case state.Reason == v1alpha1.ReasonIdle:
@@ -48,6 +49,8 @@ func (p Plan) Report(failures []change.Failure) change.Report[v1alpha1.RayCluste
 	}
 	return report
 }
+
+func count(n int) int32 { return int32(n) } //nolint:gosec // No API server holds 2^31 objects.
 
 // state says where the pool stands. It is ready while no cluster has yet to start.
 func (in *inputs) state() (_ *raystatus.Blocker, ready bool) {

@@ -114,7 +114,8 @@ func (in *inputs) hasCluster(job *rayv1.RayJob) bool {
 }
 
 func (in *inputs) stalled() []*rayv1.RayCluster {
-	return slices.DeleteFunc(slices.Clone(in.starting), func(cluster *rayv1.RayCluster) bool { return !isStalled(cluster) })
+	healthy := func(cluster *rayv1.RayCluster) bool { return !isStalled(cluster) }
+	return slices.DeleteFunc(slices.Clone(in.starting), healthy)
 }
 
 func isStalled(cluster *rayv1.RayCluster) bool {

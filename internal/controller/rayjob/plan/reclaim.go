@@ -110,7 +110,8 @@ func (in *inputs) planOrphanedCluster() step {
 		return in.onceSettled(in.Cluster, writeStep(deletion))
 	}
 	if pool.Of(in.Cluster) != "" {
-		return in.onceSettled(in.Cluster, confirmedWriteStep(change.Update(in.Cluster, pool.Claimed(in.Cluster, in.job))))
+		claim := change.Update(in.Cluster, pool.Claimed(in.Cluster, in.job))
+		return in.onceSettled(in.Cluster, confirmedWriteStep(claim))
 	}
 	return in.onceSettled(in.Cluster, in.planAdoption(in.Cluster))
 }

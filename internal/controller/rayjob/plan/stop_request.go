@@ -15,7 +15,7 @@ func (in *inputs) stopRequested() bool { return rayspec.StopRequested(in.job) }
 // planStopped ends a job that Ray does not have, and that nothing can submit any more.
 func (in *inputs) planStopped() step {
 	return in.withChanges(func(status *rayv1.RayJobStatus) {
-		status.JobStatus, status.Message = rayv1.JobStatusStopped, "the job was stopped before it ran"
+		status.JobStatus, status.Message = rayv1.JobStatusStopped, "the job was stopped before this attempt reached Ray"
 		status.StartTime = cmp.Or(status.StartTime, raystatus.Time(in.now))
 	}).planCompletion("")
 }
