@@ -4,9 +4,12 @@ package e2e
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -167,5 +170,31 @@ func TestAStoredJobWaitsForACordonedNodeWithoutItsUserAndIsRetried(t *testing.T)
 	}
 	if log := member.run("job", "logs", "flaky"); strings.Count(log, "it ran on flaky-") != 2 {
 		t.Errorf("it did not run twice:\n%s", log)
+	}
+}
+
+func TestALargeFolderIsSentOnceAndReachesRayAlsoThroughTheAPIServersProxy(t *testing.T) {
+	cli := newPluginEnv(t)
+	cli.Operator.SetValues("useKubernetesProxy=true")
+	cli.reject("FORWARD -p tcp -m multiport --dports 8265,52365")
+	newJobEnvIn(t, cli.Env).createPool(func(*v1alpha1.RayClusterPool) {})
+	weights := make([]byte, 80<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(weights) // It never fails.
+	cli.write("project/weights", string(weights), 0o644)
+	for _, version := range []string{"first", "second"} {
+		cli.write("project/main.sh", "echo "+version+"; sha256sum weights > results/sum", 0o644)
+		run := cli.start("job", "submit", "--name", version, "--pool", "small", "--working-dir", "project",
+			"--output", "results", "--", "sh", "main.sh").expect(0, version+"\n")
+		little := regexp.MustCompile(`only what changed \([\d.]+ (B|KiB)\)`).MatchString(run.stderr.String())
+		if little != (version == "second") {
+			t.Errorf("the %s upload said:\n%s", version, run.stderr.String())
+		}
+	}
+	cli.run("delete", "pool/small", "--yes")
+	cli.AwaitPods(rayv1.LabelIsRayNode, 0)
+	cli.run("job", "outputs", "second")
+	sum, err := os.ReadFile(filepath.Join(cli.home, "second-outputs", "sum"))
+	if want := fmt.Sprintf("%x  weights\n", sha256.Sum256(weights)); string(sum) != want {
+		t.Errorf("the job saw %q, want %q: %v", sum, want, err)
 	}
 }

@@ -108,8 +108,8 @@ status: {head: {podName: own-head}, authMode: token, defaultTokenSecret: own-ray
 	}
 	env.plugin("get token own --as view").expect(1, "own-ray-token", "Ask an administrator")
 	env.plugin("get token own --as edit").expect(0, "opensesame")
-	// There is no head to stop the job, but no right is lacking either.
-	printed := env.plugin("job stop train --as edit").expect(1) +
+	// There is no operator to stop the job, but no right is lacking either.
+	printed := env.plugin("job stop train --no-wait --as edit").expect(0, "rayjob/train is stopping") +
 		env.plugin("job logs train --as view").expect(0, "epoch 1")
 	if strings.Contains(printed, "may not") || strings.Contains(printed, "Ask an administrator") {
 		t.Errorf("it asks for rights:\n%s", printed)

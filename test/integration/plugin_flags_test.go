@@ -16,13 +16,13 @@ func TestThePluginRefusesAFlagThatNamesWhatDoesNotExist(t *testing.T) {
   {headGroupSpec: {template: {spec: {containers: [{name: ray, image: ray}]}}}}}}}`)
 	has := ": the namespace " + env.Name + " has no "
 	for flags, want := range map[string]string{
-		"--pool typo":                    "--pool" + has + "RayClusterPool typo",
-		"--secret typo":                  "--secret" + has + "Secret typo",
-		"--secret A=hf/typo":             "--secret: the Secret hf has no key typo",
-		"--pool gpu --secret A=hf/token": "--secret: the Secret hf has ${...} under the key token",
-		"--volume typo:/data":            "--volume" + has + "PersistentVolumeClaim typo",
-		"--image-pull-secret typo":       "--image-pull-secret" + has + "Secret typo",
-		"--queue typo":                   "--queue: this Kubernetes cluster lacks the CRD of Kueue's LocalQueue",
+		"--pool typo":                        "--pool" + has + "RayClusterPool typo",
+		"--secret typo":                      "--secret" + has + "Secret typo",
+		"--secret A=hf/typo":                 "--secret: the Secret hf has no key typo",
+		"--pool gpu --secret PIP_A=hf/token": "--secret: the Secret hf has $NAME or ${NAME} under the key token",
+		"--volume typo:/data":                "--volume" + has + "PersistentVolumeClaim typo",
+		"--image-pull-secret typo":           "--image-pull-secret" + has + "Secret typo",
+		"--queue typo":                       "--queue: this Kubernetes cluster lacks the CRD of Kueue's LocalQueue",
 	} {
 		env.plugin("job submit "+flags+" -- true").expect(1, want)
 	}
