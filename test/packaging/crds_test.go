@@ -26,7 +26,11 @@ func groupOf(plural string) string {
 
 func readCRD(t *testing.T, plural string) (crd apiextensionsv1.CustomResourceDefinition) {
 	t.Helper()
-	text, err := os.ReadFile(harness.Path("charts/remora/crds/" + groupOf(plural) + "_" + plural + ".yaml"))
+	file := "ray.io_" + plural
+	if plural == "rayclusterpools" {
+		file = "pools"
+	}
+	text, err := os.ReadFile(harness.Path("charts/remora/crds/" + file + ".yaml"))
 	must(t, err)
 	must(t, yaml.UnmarshalStrict(text, &crd))
 	return crd

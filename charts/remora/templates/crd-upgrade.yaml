@@ -26,8 +26,8 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
-      [rayclusters.ray.io, raycronjobs.ray.io, rayjobs.ray.io, rayservices.ray.io,
-      rayclusterpools.remora.ray.io, tickets.remora.ray.io]
+      [rayclusterpools.remora.ray.io, rayclusters.ray.io, raycronjobs.ray.io, rayjobs.ray.io,
+      rayservices.ray.io, tickets.remora.ray.io]
     verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
