@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,6 +44,7 @@ type controller struct {
 	submitters   client.Reader
 	ray          rayWatcher
 	settings     plan.Settings
+	endedHeads   *lru.Cache // From a head pod's UID to the pod.
 	pacer        kube.Pacer
 	pollRequests sync.Map // From a RayJob's key to its last plan's PollRequest.
 }
@@ -57,6 +59,7 @@ func Setup(
 	}
 	client := kube.NewClient(mgr, "rayjob", flusher)
 	c := &controller{kube: client, writer: client, pods: pods, submitters: submitters, ray: ray, settings: settings}
+	c.endedHeads = lru.New(maxEndedHeads)
 	return c.addWatches(builder.ControllerManagedBy(mgr), submitters).
 		WatchesRawSource(ray.JobSource()).
 		WatchesRawSource(client.FlushSource()).

@@ -96,6 +96,18 @@ func TestAKillForMemoryNamesTheLimitAndItsField(t *testing.T) {
 	}
 }
 
+func TestAHeadThatIsDeletedRightAfterItsEndStillSaysWhyItEnded(t *testing.T) {
+	w := newWorld(t, rayv1.HTTPMode, memoryLimits)
+	w.untilRunning()
+	w.endedHead = w.headPod()
+	w.endedHead.Status.ContainerStatuses[0].State = corev1.ContainerState{
+		Terminated: &corev1.ContainerStateTerminated{Reason: "OOMKilled", FinishedAt: *w.timestamp()},
+	}
+	w.do(w.loseHead)
+	w.untilFinished()
+	w.expectCause("HeadLost: out of memory: the kernel killed Ray (OOMKilled) on the head")
+}
+
 func TestASecretThatAJobPrintsStaysOutOfItsStatus(t *testing.T) {
 	w := newWorld(t, rayv1.K8sJobMode, func(spec *rayv1.RayJobSpec) {
 		spec.RuntimeEnvYAML = "env_vars: {HF_TOKEN: SECRET-1, MAX_TOKENS: 4096, DATA: /data/shards}"

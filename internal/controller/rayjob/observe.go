@@ -35,7 +35,7 @@ func (c *controller) observe(ctx context.Context, job *rayv1.RayJob) (plan.Snaps
 	// Each may use what those before it have read.
 	for _, read := range []func(context.Context, *rayv1.RayJob, *plan.Snapshot) error{
 		c.readGang, c.readCluster, c.readSubmitter, c.readJobsWithSameID,
-		c.readReplacement, c.readAllClusters, c.readService, c.readPool, c.readSweep,
+		c.readReplacement, c.readAllClusters, c.readService, c.readPool, c.readSweep, c.readEndedHead,
 	} {
 		if err := read(ctx, job, &snapshot); err != nil {
 			return snapshot, err

@@ -77,6 +77,7 @@ func (c *controller) addWatches(b *builder.Builder, submitters cache.Cache) *bui
 		Watches(&batchv1.Job{}, children).
 		Watches(&rayv1.RayCluster{}, children).
 		Watches(&rayv1.RayCluster{}, handler.EnqueueRequestsFromMapFunc(c.jobsOn(client.Object.GetName))).
+		Watches(&corev1.Pod{}, onChange(c.rememberEndedHead)).
 		Watches(&corev1.Pod{}, c.pacer.Handler(c.jobsOn(clusterOfPod)), builder.WithPredicates(headsAndEndedPods)).
 		WatchesRawSource(source.Kind(submitters, &corev1.Pod{}, submitterPods))
 }

@@ -35,7 +35,7 @@ func (w *world) snapshot() plan.Snapshot {
 	s := plan.Snapshot{
 		SubmitterJob: w.submitter, SubmitterPods: stripped(w.submitterPods), Service: w.service,
 		JobsWithSameID: w.jobsWithSameID, ClustersWithOrphans: w.adopting,
-		Pool: w.pool, Place: w.ahead + 1, Sweep: w.sweep,
+		Pool: w.pool, Place: w.ahead + 1, Sweep: w.sweep, EndedHead: w.endedHead,
 		ClusterSuffix: string(w.uid()), IDSuffix: string(w.uid()), Clusters: w.jobClusters(),
 	}
 	key, name := client.ObjectKeyFromObject(w.job), w.status().RayClusterName

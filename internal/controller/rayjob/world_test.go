@@ -53,6 +53,8 @@ type world struct {
 	// adopting names the clusters that have yet to adopt their pods.
 	adopting []types.UID
 	restored bool
+	// endedHead is what the operator remembers of a head that is gone.
+	endedHead *corev1.Pod
 
 	// What the operator holds in memory.
 	operator *controller

@@ -100,9 +100,11 @@ func (in *inputs) wasKilledForMemory(pod *corev1.Pod) bool {
 
 // explainHeadLoss says so if the head ran out of memory.
 func (in *inputs) explainHeadLoss(message string) string {
-	if head := in.head(); head != nil && in.wasKilledForMemory(head) {
-		summary := raystatus.PhraseOutOfMemory + "the kernel killed Ray (OOMKilled)" + in.memoryAdvice(head)
-		return summary + "\n" + message
+	for _, head := range []*corev1.Pod{in.EndedHead, in.head()} {
+		if head != nil && in.wasKilledForMemory(head) {
+			summary := raystatus.PhraseOutOfMemory + "the kernel killed Ray (OOMKilled)" + in.memoryAdvice(head)
+			return summary + "\n" + message
+		}
 	}
 	return message
 }

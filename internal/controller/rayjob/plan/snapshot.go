@@ -56,6 +56,8 @@ type Snapshot struct {
 	ClustersWithOrphans []types.UID
 	// Pods are Cluster's, also once it is gone.
 	Pods []*corev1.Pod
+	// EndedHead is the attempt's head pod as it ended, also once it is gone, if this operator saw that.
+	EndedHead *corev1.Pod
 	// SubmitterJob and Service are the objects with the job's names, whoever owns them.
 	SubmitterJob *batchv1.Job
 	Service      *corev1.Service
