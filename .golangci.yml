@@ -128,6 +128,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/remora-ray/remora/internal/server
+            - github.com/remora-ray/remora/internal/user
             - github.com/remora-ray/remora/internal/model
             - github.com/remora-ray/remora/internal/shared
           deny:

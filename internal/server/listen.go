@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/remora-ray/remora/internal/server/front"
+	"github.com/remora-ray/remora/internal/server/web"
 )
 
 // lateHandler refuses requests until the store's index has been read.
@@ -25,7 +25,7 @@ func (l *lateHandler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		(*handler).ServeHTTP(w, request)
 		return
 	}
-	front.WriteError(w, apierrors.NewServiceUnavailable("it is starting, or cannot reach its store"))
+	web.WriteError(w, apierrors.NewServiceUnavailable("it is starting, or cannot reach its store"))
 }
 
 // selfSigned keeps tickets and logs from crossing the network in the clear. The API server's proxy, its one
@@ -56,3 +56,5 @@ func listen(ctx context.Context, address string, handler http.Handler, config *t
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	return nil
 }
+
+var healthy = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})

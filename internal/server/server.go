@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"time"
 
@@ -16,20 +15,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	authorizationv1 "k8s.io/api/authorization/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/archive"
@@ -37,18 +26,13 @@ import (
 	"github.com/remora-ray/remora/internal/server/packages"
 	"github.com/remora-ray/remora/internal/server/record"
 	"github.com/remora-ray/remora/internal/server/store"
-	"github.com/remora-ray/remora/internal/shared/apiproxy"
-	"github.com/remora-ray/remora/internal/shared/quarantine"
 	"github.com/remora-ray/remora/internal/shared/sleep"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
 
 const (
-	dialTimeout = 2 * time.Second
 	// drainTimeout is how long the last writes get after a signal.
 	drainTimeout = 5 * time.Second
-	// apiRequestsPerSecond bounds what callers without a ticket can have the server ask.
-	apiRequestsPerSecond = 200
 )
 
 // Main runs the server until ctx ends, and returns the exit status.
@@ -79,33 +63,38 @@ func run(signalled context.Context, s *settings) error {
 	defer stop()
 	stopAtOnce := context.AfterFunc(signalled, stop)
 
-	kube, options, err := connect(s)
+	k, err := connect(s)
 	if err != nil {
 		return err
 	}
+	go func() { _ = k.Cache.Start(ctx) }() // It fails only if it is started twice.
 	bucket, err := store.OpenBucket(ctx, s.store)
 	if err != nil {
 		return fmt.Errorf("--store: %w", err)
 	}
 	defer bucket.Close()
 	metrics, intake, reads := prometheus.NewRegistry(), &lateHandler{}, &lateHandler{}
-	if err := listenOnAll(ctx, s, metrics, intake, reads); err != nil {
+	site, err := newSite(ctx, s, k, reads)
+	if err != nil {
 		return err
 	}
-	tickets := access.NewTickets(kube, s.namespace)
+	if err := listenOnAll(ctx, s, metrics, intake, reads, site.handler()); err != nil {
+		return err
+	}
+	tickets := access.NewTickets(k.kube, s.namespace)
 	go tickets.Sweep(ctx)
 
 	stored, err := openStore(ctx, bucket)
 	if err != nil {
 		return err
 	}
-	recorder := record.New(stored, options)
+	recorder := record.New(stored, k.Options)
 	runs := archive.New(stored, recorder)
 	recorder.Ended = func(tenant store.Tenant, run types.UID) { runs.Prepare(ctx, tenant, run) }
 	if err := recorder.Start(ctx); err != nil {
 		return err
 	}
-	uploaded, err := packages.Start(ctx, stored, recorder, kube)
+	uploaded, err := packages.Start(ctx, stored, recorder, k.kube)
 	if err != nil {
 		return err
 	}
@@ -115,9 +104,9 @@ func run(signalled context.Context, s *settings) error {
 	routes.HandleFunc("POST "+history.FlushPath, recorder.ServeFlush)
 	routes.HandleFunc("POST "+history.DeliverPath, uploaded.ServeDelivery)
 	intake.set(routes)
-	reads.set(front.New(runs, uploaded, tickets, access.NewRights(kube)))
+	reads.set(front.New(runs, uploaded, tickets, k.rights))
 	go stored.KeepTidy(ctx, store.Retention{MaxAge: s.retention, MaxSize: s.maxSize.Value(), Lives: recorder.RunLives})
-	go importArchive(ctx, s, options.Core.Namespaces(), stored, runs)
+	go importArchive(ctx, s, k.Core.Namespaces(), stored, runs)
 	slog.Info("Recording")
 
 	stopAtOnce()
@@ -129,20 +118,22 @@ func run(signalled context.Context, s *settings) error {
 }
 
 // listenOnAll makes the server ready whatever the store does, so that its metrics can say what is wrong.
-func listenOnAll(ctx context.Context, s *settings, metrics *prometheus.Registry, intake, reads http.Handler) error {
+func listenOnAll(
+	ctx context.Context, s *settings, metrics *prometheus.Registry, intake, reads, site http.Handler,
+) error {
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	metrics.MustRegister(store.Metrics()...)
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	for _, probe := range []string{"/healthz", "/readyz"} {
-		routes.HandleFunc("GET "+probe, func(http.ResponseWriter, *http.Request) {})
+		routes.Handle("GET "+probe, healthy)
 	}
 	config, err := selfSigned()
 	if err != nil {
 		return err
 	}
 	return errors.Join(listen(ctx, s.intakeAddress, intake, nil), listen(ctx, s.readAddress, reads, config),
-		listen(ctx, s.metricsAddress, routes, nil))
+		listen(ctx, s.apiAddress, site, config), listen(ctx, s.metricsAddress, routes, nil))
 }
 
 // openStore waits for a store that is down.
@@ -155,35 +146,4 @@ func openStore(ctx context.Context, bucket *store.Bucket) (*store.Store, error) 
 			return nil, err
 		}
 	}
-}
-
-func connect(s *settings) (_ client.Client, options record.Options, _ error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = s.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
-	if err != nil {
-		return nil, options, fmt.Errorf("find the API server: %w", err)
-	}
-	config.UserAgent = "remora-server/" + version.Current
-	config.QPS, config.Burst = apiRequestsPerSecond, apiRequestsPerSecond
-	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(
-		rayv1.AddToScheme, v1alpha1.AddToScheme, corev1.AddToScheme, authorizationv1.AddToScheme)
-	if err := kinds.AddToScheme(scheme); err != nil {
-		return nil, options, err
-	}
-	quarantined := rest.CopyConfig(config)
-	quarantined.Wrap(quarantine.Transport)
-
-	options = record.Options{Namespaces: s.watched, Dial: (&net.Dialer{Timeout: dialTimeout}).DialContext}
-	kube, kubeErr := client.New(config, client.Options{Scheme: scheme})
-	var cacheErr, coreErr, proxyErr error
-	options.Cache, cacheErr = cache.New(quarantined, record.CacheOptions(scheme, s.watched))
-	options.Core, coreErr = corev1client.NewForConfig(config)
-	if s.throughAPIServer {
-		uncompressed := rest.CopyConfig(config)
-		uncompressed.DisableCompression = true // It would upset ranges.
-		options.Proxy, proxyErr = apiproxy.New(uncompressed)
-	}
-	return kube, options, errors.Join(kubeErr, cacheErr, coreErr, proxyErr)
 }

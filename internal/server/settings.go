@@ -30,7 +30,7 @@ type settings struct {
 	importURL       string
 	importIntoNewer bool
 
-	intakeAddress, readAddress, metricsAddress string
+	intakeAddress, readAddress, apiAddress, metricsAddress string
 }
 
 func (s *settings) flags() *flag.FlagSet {
@@ -53,6 +53,7 @@ func (s *settings) flags() *flag.FlagSet {
 		"The `address` for Ray's events and the operator's flushes.")
 	flags.StringVar(&s.readAddress, "read-addr", fmt.Sprintf(":%d", history.ReadPort),
 		"The `address` for the plugin's reads, over HTTPS.")
+	flags.StringVar(&s.apiAddress, "api-addr", ":8888", "The `address` of the API and the console.")
 	flags.StringVar(&s.metricsAddress, "metrics-addr", ":8080", "The `address` of /metrics, /healthz and /readyz.")
 	return flags
 }

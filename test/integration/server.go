@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -52,8 +53,8 @@ type Server struct {
 	// Release is the release's namespace.
 	Release *Env
 	// The addresses are HOST:PORT.
-	Intake, Reads, Metrics string
-	gateway                *httptest.Server
+	Intake, Reads, API, Metrics string
+	gateway                     *httptest.Server
 }
 
 // InstallServer prepares a server that watches the test's namespace and any others. Start starts it.
@@ -63,7 +64,7 @@ func (e *Env) InstallServer(store Store, release *Env, others ...string) *Server
 	e.T.Helper()
 	ip, watched := NewPodIP(), strings.Join(append(others, e.Name), ",")
 	s := &Server{
-		Release: release, Metrics: ip + ":8080",
+		Release: release, API: ip + ":8888", Metrics: ip + ":8080",
 		Intake: fmt.Sprint(ip, ":", model.IntakePort), Reads: fmt.Sprint(ip, ":", model.ReadPort),
 	}
 	s.applyChart(watched)
@@ -72,6 +73,7 @@ func (e *Env) InstallServer(store Store, release *Env, others ...string) *Server
 	s.program = program{env: e, name: "the server", binary: serverBinary, vars: harness.S3Variables, flags: []string{
 		"--kubeconfig=" + kubeconfig, "--namespace=" + release.Name, "--watch-namespace=" + watched,
 		"--store=" + store.URL(), "--intake-addr=" + s.Intake, "--read-addr=" + s.Reads, "--metrics-addr=" + s.Metrics,
+		"--api-addr=" + s.API,
 	}}
 	s.startGateway()
 	e.T.Cleanup(s.finish)
@@ -188,4 +190,31 @@ func (s *Server) FillDisk() (free func()) {
 	s.env.Must(unix.Prlimit(s.process.Pid, unix.RLIMIT_FSIZE, nil, &limit))
 	s.env.Must(unix.Prlimit(s.process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 20, Max: limit.Max}, nil))
 	return func() { s.env.Must(unix.Prlimit(s.process.Pid, unix.RLIMIT_FSIZE, &limit, nil)) }
+}
+
+// AddFlags takes effect at the next start.
+func (s *Server) AddFlags(flags ...string) { s.flags = append(s.flags, flags...) }
+
+// APIConfig returns access to the server's API with a token, or with "" as nobody.
+func (s *Server) APIConfig(token string) *rest.Config {
+	return &rest.Config{
+		Host: "https://" + s.API, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{Insecure: true},
+	}
+}
+
+// Call sends a request to the server's API, with a token unless that is "". A body is JSON.
+func (s *Server) Call(token, method, path, body string) (status int, reply string) {
+	s.env.T.Helper()
+	config := s.APIConfig(token)
+	transport, err := rest.TransportFor(config)
+	s.env.Must(err)
+	request, err := http.NewRequestWithContext(s.env.T.Context(), method, config.Host+path, strings.NewReader(body))
+	s.env.Must(err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := transport.RoundTrip(request)
+	s.env.Must(err)
+	defer response.Body.Close()
+	content, err := io.ReadAll(response.Body)
+	s.env.Must(err)
+	return response.StatusCode, string(content)
 }

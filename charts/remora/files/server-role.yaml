@@ -1,7 +1,10 @@
 # What remora-server may do in the namespaces that it watches.
 rules:
   - apiGroups: [ray.io]
-    resources: [rayclusters, rayjobs, rayservices]
+    resources: [rayclusters, raycronjobs, rayjobs, rayservices]
+    verbs: [get, list, watch]
+  - apiGroups: [remora.ray.io]
+    resources: [rayclusterpools]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods]

@@ -93,7 +93,7 @@ func (s *Scope) MayRead(ctx context.Context, tenant store.Tenant, right Right) (
 }
 
 func (s *Scope) ask(ctx context.Context, namespace string, right Right) (bool, error) {
-	key := [...]any{s.caller.ticket, namespace, s.current, right}
+	key := [...]any{s.caller.ID, namespace, s.current, right}
 	if allowed, found := s.rights.decisions.Get(key); found {
 		return allowed.(bool), nil
 	}

@@ -29,13 +29,6 @@ const (
 
 var errNoTicket = apierrors.NewUnauthorized("the request has no valid ticket")
 
-// Caller is who made a request.
-type Caller struct {
-	authenticationv1.UserInfo
-	// ticket names their Ticket.
-	ticket string
-}
-
 // Tickets turns the secrets of Tickets into callers.
 type Tickets struct {
 	kube      client.Client
@@ -93,7 +86,7 @@ func (t *Tickets) redeem(ctx context.Context, name string) (*Caller, error) {
 	if left <= 0 || ticket.CreationTimestamp.Time.Before(guardedSince) {
 		return nil, errNoTicket
 	}
-	caller := &Caller{ticket.User, name}
+	caller := &Caller{UserInfo: ticket.User, ID: name}
 	t.sessions.Add(name, caller, min(left, v1alpha1.TicketLifetime))
 	return caller, nil
 }

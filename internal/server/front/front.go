@@ -4,21 +4,19 @@ package front
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/archive"
 	"github.com/remora-ray/remora/internal/server/packages"
+	"github.com/remora-ray/remora/internal/server/web"
 )
 
 const (
@@ -86,7 +84,7 @@ func (r *reply) json(value any, err error) error {
 	return json.NewEncoder(r).Encode(value)
 }
 
-// serve lets only the holder of a ticket reach a handler.
+// serve lets only a known caller reach a handler.
 func serve[Q any](f *Front, handle func(context.Context, *access.Caller, Q, *reply) error) http.HandlerFunc {
 	return serveWithBytes(f, func(ctx context.Context, caller *access.Caller, query Q, _ io.Reader, out *reply) error {
 		return handle(ctx, caller, query, out)
@@ -102,7 +100,7 @@ func serveWithBytes[Q any](
 		defer cancel()
 		out := &reply{w: w}
 		answer := func() error {
-			caller, err := f.tickets.Caller(ctx, request.Header.Get(history.TicketHeader))
+			caller, err := f.callerOf(ctx, request)
 			if err != nil {
 				return err
 			}
@@ -122,9 +120,17 @@ func serveWithBytes[Q any](
 		case out.started:
 			panic(http.ErrAbortHandler) // So that a part is not taken for the whole.
 		case ctx.Err() == nil:
-			WriteError(w, err)
+			web.WriteError(w, err)
 		}
 	}
+}
+
+// callerOf returns who logged in to this process, or else the holder of the request's ticket.
+func (f *Front) callerOf(ctx context.Context, request *http.Request) (*access.Caller, error) {
+	if caller := access.CallerOf(ctx); caller != nil {
+		return caller, nil
+	}
+	return f.tickets.Caller(ctx, request.Header.Get(history.TicketHeader))
 }
 
 func (f *Front) count(caller *access.Caller, change int) int {
@@ -135,19 +141,4 @@ func (f *Front) count(caller *access.Caller, change int) int {
 		delete(f.inFlight, caller.Username)
 	}
 	return count
-}
-
-// WriteError answers with a Kubernetes Status. Any other error is logged and not sent, as it may name the
-// bucket or another tenant's keys.
-func WriteError(w http.ResponseWriter, err error) {
-	failure, known := errors.AsType[*apierrors.StatusError](err)
-	if !known {
-		slog.Error("Cannot answer a request", "error", err)
-		failure = apierrors.NewServiceUnavailable("its store or the API server does not answer; its log says more")
-	}
-	status := failure.ErrStatus
-	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(int(status.Code))
-	_ = json.NewEncoder(w).Encode(status)
 }

@@ -3,12 +3,9 @@ package front
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
@@ -20,18 +17,7 @@ import (
 var runKinds = []string{rayv1.KindRayJob, rayv1.KindRayCluster, rayv1.KindRayService}
 
 func forbidden(right access.Right, namespace string) error {
-	return forbiddenTo("reading history", right, namespace)
-}
-
-func forbiddenTo(action string, right access.Right, namespace string) error {
-	where := "the namespace " + namespace
-	if namespace == "" {
-		where = "all namespaces"
-	}
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
-		Message: fmt.Sprintf("you may not %s in %s, which %s takes", right, where, action),
-	}}
+	return access.Forbidden("reading history", right, namespace)
 }
 
 // runs lists the kinds that the caller may list. For one name, the right to get it is enough.

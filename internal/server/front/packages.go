@@ -52,7 +52,7 @@ func (f *Front) submitterIn(ctx context.Context, caller *access.Caller, namespac
 	case err != nil:
 		return none, err
 	case !may:
-		return none, forbiddenTo("storing a package", right, namespace)
+		return none, access.Forbidden("storing a package", right, namespace)
 	case scope.Tenant().UID == "":
 		return none, archive.NotFound("there is no namespace %s", namespace)
 	}

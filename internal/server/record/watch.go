@@ -79,7 +79,6 @@ func (r *Recorder) watch(ctx context.Context) error {
 	if _, serviceErr := r.Cache.GetInformer(ctx, &rayv1.RayService{}); errors.Join(err, serviceErr) != nil {
 		return errors.Join(err, serviceErr)
 	}
-	go func() { _ = r.Cache.Start(ctx) }() // It fails only if it is started twice.
 	if !r.Cache.WaitForCacheSync(ctx) {
 		return ctx.Err()
 	}

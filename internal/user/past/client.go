@@ -40,6 +40,8 @@ type Client struct {
 	kube   client.Client
 	config *rest.Config
 	http   func() (*http.Client, error)
+	// direct, if set, is the server itself.
+	direct http.RoundTripper
 
 	mu      sync.Mutex
 	servers map[string]history.Server
@@ -59,6 +61,9 @@ func New(kube client.Client, config *rest.Config) *Client {
 		servers: map[string]history.Server{}, tickets: map[history.Server]ticket{},
 	}
 }
+
+// NewDirect returns the client of a server that knows the user already, and takes each request as it is.
+func NewDirect(server http.RoundTripper) *Client { return &Client{direct: server} }
 
 // newHTTPClient follows no redirect, as the credentials would go along.
 func newHTTPClient(config *rest.Config) (*http.Client, error) {
@@ -84,6 +89,14 @@ func encode(query any) (body []byte, contentType string, err error) {
 
 // post sends a query about a namespace, and returns the body of a successful reply.
 func (c *Client) post(ctx context.Context, namespace, path string, query any) (io.ReadCloser, error) {
+	if c.direct != nil {
+		request, err := newRequest(ctx, path, query)
+		if err != nil {
+			return nil, err
+		}
+		response, err := c.direct.RoundTrip(request)
+		return bodyOf(response, err, "the server", path)
+	}
 	server, err := c.find(ctx, namespace)
 	if err != nil {
 		return nil, err
@@ -105,30 +118,41 @@ func (c *Client) postTo(ctx context.Context, server history.Server, path string,
 	}
 	base, _, urlErr := rest.DefaultServerUrlFor(c.config)
 	httpClient, clientErr := c.http()
-	body, contentType, jsonErr := encode(query)
-	if err := errors.Join(urlErr, clientErr, jsonErr); err != nil {
+	if err := errors.Join(urlErr, clientErr); err != nil {
 		return nil, err
 	}
 	service := fmt.Sprintf("https:%s:%d", server.Service, history.ReadPort)
 	address := base.JoinPath("api/v1/namespaces", server.Namespace, "services", service, "proxy", path)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	request, err := newRequest(ctx, address.String(), query)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Content-Type", contentType)
 	request.Header.Set(history.TicketHeader, secret)
 	response, err := httpClient.Do(request)
+	return bodyOf(response, err, server.Namespace+"/"+server.Service, path)
+}
+
+func newRequest(ctx context.Context, address string, query any) (*http.Request, error) {
+	body, contentType, err := encode(query)
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode != http.StatusOK {
-		defer response.Body.Close()
-		return nil, failureOf(server, path, response)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err == nil {
+		request.Header.Set("Content-Type", contentType)
 	}
-	return response.Body, nil
+	return request, err
 }
 
-func failureOf(server history.Server, path string, response *http.Response) error {
+// bodyOf returns the body of a success, or else the failure that the server told of.
+func bodyOf(response *http.Response, err error, server, path string) (io.ReadCloser, error) {
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
 	status := metav1.Status{Code: int32(response.StatusCode), Message: response.Status} //nolint:gosec // Three digits.
 	_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorReply)).Decode(&status)
 	if response.StatusCode >= http.StatusInternalServerError {
@@ -136,9 +160,9 @@ func failureOf(server history.Server, path string, response *http.Response) erro
 		if path == history.UploadPath || path == history.RenewPath {
 			problem = "packages cannot be stored in"
 		}
-		status.Message = fmt.Sprintf("%s %s/%s: %s", problem, server.Namespace, server.Service, status.Message)
+		status.Message = fmt.Sprintf("%s %s: %s", problem, server, status.Message)
 	}
-	return &apierrors.StatusError{ErrStatus: status}
+	return nil, &apierrors.StatusError{ErrStatus: status}
 }
 
 // find returns the server that watches a namespace, or for "" one that watches all.

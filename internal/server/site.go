@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/remora-ray/remora/internal/server/login"
+	"github.com/remora-ray/remora/internal/server/web"
+)
+
+// site is what the API's port serves. It does not wait for the store.
+type site struct {
+	login *login.Login
+}
+
+func newSite(ctx context.Context, s *settings, k *connection, history http.Handler) (*site, error) {
+	_, _ = ctx, s
+	return &site{
+		login: &login.Login{Config: k.config, History: history},
+	}, nil
+}
+
+// anonymousRoutes take no login.
+func (s *site) anonymousRoutes() web.Routes {
+	routes := web.Routes{"GET /healthz": healthy, "GET /readyz": healthy}
+	maps.Copy(routes, s.login.Routes())
+	return routes
+}
+
+// apiRoutes are those of the OpenAPI file.
+func (s *site) apiRoutes() web.Routes {
+	routes := web.Routes{}
+	return routes
+}
+
+// consoleRoutes are for the console's page alone.
+func (s *site) consoleRoutes() web.Routes {
+	routes := web.Routes{}
+	return routes
+}
+
+func (s *site) handler() http.Handler {
+	private := http.NewServeMux()
+	for _, routes := range []web.Routes{s.apiRoutes(), s.consoleRoutes()} {
+		for pattern, handler := range routes {
+			private.Handle(pattern, handler)
+		}
+	}
+	all := http.NewServeMux()
+	all.Handle("/", s.login.Require(private))
+	for pattern, handler := range s.anonymousRoutes() {
+		all.Handle(pattern, handler)
+	}
+	return all
+}
+
+// Patterns lists every route of the API's port, for the tests that must know them all.
+func Patterns() (anonymous, api, console []string) {
+	sorted := func(routes web.Routes) []string { return slices.Sorted(maps.Keys(routes)) }
+	var blank site
+	return sorted(blank.anonymousRoutes()), sorted(blank.apiRoutes()), sorted(blank.consoleRoutes())
+}
