@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/user/ask"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -52,7 +52,7 @@ func historyCommand(a *app) *cobra.Command {
 	flags.StringVar(&l.kind, "kind", "", "List those of one kind: `job|cluster|service`")
 	flags.StringVarP(&l.selector, "selector", "l", "", "List those whose `labels` match, such as team=vision")
 	flags.StringVar(&l.result, "result", "", "List those with this `result`: "+resultWords())
-	flags.StringVar(&l.since, "since", "", "List those that ran after this `time`: "+timeWords)
+	flags.StringVar(&l.since, "since", "", "List those that ran after this `time`: "+ask.TimeWords)
 	flags.StringVar(&l.until, "until", "", "List those that ran before this `time`; a date includes its day")
 	flags.BoolVarP(&l.allNamespaces, "all-namespaces", "A", false, "List in every namespace")
 	flags.BoolVar(&l.mine, "mine", false, "List the jobs that you submitted")
@@ -81,15 +81,15 @@ func (l *runListing) filter(args []string, now time.Time) (filter history.Filter
 		}
 	}
 	var sinceOK, untilOK bool
-	filter.Since, sinceOK = parseTime(l.since, now, 0)
-	filter.Until, untilOK = parseTime(l.until, now, 1)
+	filter.Since, sinceOK = ask.ParseTime(l.since, now, 0)
+	filter.Until, untilOK = ask.ParseTime(l.until, now, 1)
 	switch {
 	case l.result != "" && filter.Result == "":
 		err = errors.New("--result must be one of " + resultWords())
 	case !sinceOK:
-		err = errors.New("--since must be " + timeWords)
+		err = errors.New("--since must be " + ask.TimeWords)
 	case !untilOK:
-		err = errors.New("--until must be " + timeWords)
+		err = errors.New("--until must be " + ask.TimeWords)
 	case l.until != "" && filter.Since.After(filter.Until):
 		err = errors.New("--since must be earlier than --until")
 	case l.limit < 0:
@@ -125,27 +125,6 @@ func resultWords() string {
 		words = append(words, string(result))
 	}
 	return strings.Join(words, ", ")
-}
-
-const timeWords = "an age such as 36h or 7d, a date such as 2026-12-31, or a time in RFC 3339"
-
-// parseTime reads one of timeWords, or "" as no time. A date stands for the local midnight so many days later.
-func parseTime(text string, now time.Time, daysAfterDate int) (_ time.Time, ok bool) {
-	if text == "" {
-		return time.Time{}, true
-	}
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		days, err := strconv.ParseUint(number, 10, 16)
-		return now.Add(-time.Duration(days) * 24 * time.Hour), err == nil
-	}
-	if age, err := time.ParseDuration(text); err == nil {
-		return now.Add(-age), age >= 0
-	}
-	if date, err := time.ParseInLocation(time.DateOnly, text, now.Location()); err == nil {
-		return date.AddDate(0, 0, daysAfterDate), true
-	}
-	moment, err := time.Parse(time.RFC3339, text)
-	return moment, err == nil
 }
 
 func (l *runListing) run(ctx context.Context, a *app, filter history.Filter) error {

@@ -98,6 +98,7 @@ func rootCommand(a *app) *cobra.Command {
 		getCommand(a),
 		statusCommand(a),
 		historyCommand(a),
+		usageCommand(a),
 		sessionCommand(a),
 		execCommand(a),
 		cpCommand(a),

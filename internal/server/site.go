@@ -7,18 +7,21 @@ import (
 	"slices"
 
 	"github.com/remora-ray/remora/internal/server/login"
+	"github.com/remora-ray/remora/internal/server/report"
 	"github.com/remora-ray/remora/internal/server/web"
 )
 
 // site is what the API's port serves. It does not wait for the store.
 type site struct {
-	login *login.Login
+	report *report.Report
+	login  *login.Login
 }
 
 func newSite(ctx context.Context, s *settings, k *connection, history http.Handler) (*site, error) {
 	_, _ = ctx, s
 	return &site{
-		login: &login.Login{Config: k.config, History: history},
+		report: report.New(k.rights, history),
+		login:  &login.Login{Config: k.config, History: history},
 	}, nil
 }
 
@@ -32,6 +35,7 @@ func (s *site) anonymousRoutes() web.Routes {
 // apiRoutes are those of the OpenAPI file.
 func (s *site) apiRoutes() web.Routes {
 	routes := web.Routes{}
+	maps.Copy(routes, s.report.Routes())
 	return routes
 }
 

@@ -15,7 +15,12 @@ type Caller struct {
 	ID string
 	// Client calls the API server as the caller, and reads history in this process. A ticket's holder has none.
 	Client *ops.Client
+
+	server bool
 }
+
+// Server returns a caller who has every right, for what the server reads in its own name.
+func Server() *Caller { return &Caller{server: true} }
 
 type callerKey struct{}
 

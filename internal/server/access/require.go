@@ -17,13 +17,15 @@ const recheckInterval = 15 * time.Second
 
 // Forbidden says that an action, such as "reading history", takes a right in a namespace, or with "" in all.
 func Forbidden(action string, right Right, namespace string) error {
-	where := "the namespace " + namespace
-	if namespace == "" {
-		where = "all namespaces"
+	where := " in the namespace " + namespace
+	if right.Path != "" {
+		where = ""
+	} else if namespace == "" {
+		where = " in all namespaces"
 	}
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
-		Message: fmt.Sprintf("you may not %s in %s, which %s takes", right, where, action),
+		Message: fmt.Sprintf("you may not %s%s, which %s takes", right, where, action),
 	}}
 }
 

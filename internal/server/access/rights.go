@@ -20,7 +20,11 @@ import (
 const decisionLifetime = 10 * time.Second
 
 // Right is a verb on a resource. An empty name stands for every object.
-type Right struct{ Verb, Group, Resource, Subresource, Name string }
+type Right struct {
+	Verb, Group, Resource, Subresource, Name string
+	// Path is a non-resource URL, in place of a resource. It is in no namespace.
+	Path string
+}
 
 // The rights that reading a cluster's logs and events takes while it lives.
 var (
@@ -35,6 +39,9 @@ func OnKind(verb, kind, name string) Right {
 }
 
 func (r Right) String() string {
+	if r.Path != "" {
+		return r.Verb + " the non-resource URL " + r.Path
+	}
 	return strings.TrimSuffix(r.Verb+" "+strings.TrimSuffix(r.Resource+"."+r.Group, ".")+"/"+r.Subresource, "/")
 }
 
@@ -93,6 +100,9 @@ func (s *Scope) MayRead(ctx context.Context, tenant store.Tenant, right Right) (
 }
 
 func (s *Scope) ask(ctx context.Context, namespace string, right Right) (bool, error) {
+	if s.caller.server {
+		return true, nil
+	}
 	key := [...]any{s.caller.ID, namespace, s.current, right}
 	if allowed, found := s.rights.decisions.Get(key); found {
 		return allowed.(bool), nil
@@ -105,6 +115,10 @@ func (s *Scope) ask(ctx context.Context, namespace string, right Right) (bool, e
 			Resource: right.Resource, Subresource: right.Subresource, Name: right.Name,
 		},
 	}}
+	if right.Path != "" {
+		review.Spec.ResourceAttributes = nil
+		review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: right.Verb, Path: right.Path}
+	}
 	for name, values := range s.caller.Extra {
 		review.Spec.Extra[name] = authorizationv1.ExtraValue(values)
 	}
