@@ -6,22 +6,28 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/login"
 	"github.com/remora-ray/remora/internal/server/report"
 	"github.com/remora-ray/remora/internal/server/web"
+	"github.com/remora-ray/remora/internal/user/console"
+	"github.com/remora-ray/remora/internal/user/ops"
 )
 
 // site is what the API's port serves. It does not wait for the store.
 type site struct {
-	report *report.Report
-	login  *login.Login
+	console *console.Console
+	report  *report.Report
+	login   *login.Login
 }
 
 func newSite(ctx context.Context, s *settings, k *connection, history http.Handler) (*site, error) {
 	_, _ = ctx, s
+	consoleOptions := console.Options{Namespace: "default"}
 	return &site{
-		report: report.New(k.rights, history),
-		login:  &login.Login{Config: k.config, History: history},
+		console: console.New(consoleOptions, func(ctx context.Context) *ops.Client { return access.CallerOf(ctx).Client }),
+		report:  report.New(k.rights, history),
+		login:   &login.Login{Config: k.config, History: history},
 	}, nil
 }
 
@@ -42,6 +48,7 @@ func (s *site) apiRoutes() web.Routes {
 // consoleRoutes are for the console's page alone.
 func (s *site) consoleRoutes() web.Routes {
 	routes := web.Routes{}
+	maps.Copy(routes, s.console.Routes())
 	return routes
 }
 

@@ -47,18 +47,18 @@ func whyDisabled(action ops.Action, object client.Object) string {
 }
 
 // consequences lists what else is affected if the object is deleted or suspended.
-func (a *api) consequences(ctx context.Context, r *http.Request, _ struct{}) ([]string, error) {
+func (c *Console) consequences(ctx context.Context, r *http.Request, _ struct{}) ([]string, error) {
 	target, err := refFromPath(r)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, consequencesTimeout)
 	defer cancel()
-	object, err := a.client.Get(ctx, target)
+	object, err := c.client(ctx).Get(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	return append([]string{}, a.client.Consequences(ctx, object)...), nil
+	return append([]string{}, c.client(ctx).Consequences(ctx, object)...), nil
 }
 
 // consequencesTimeout bounds how long a dialog waits to learn what depends on its object.
@@ -74,7 +74,7 @@ type actionInput struct {
 }
 
 // act carries out an action, and returns the object to show next.
-func (a *api) act(ctx context.Context, r *http.Request, input actionInput) (ref, error) {
+func (c *Console) act(ctx context.Context, r *http.Request, input actionInput) (ref, error) {
 	target, err := refFromPath(r)
 	if err != nil {
 		return ref{}, err
@@ -82,7 +82,7 @@ func (a *api) act(ctx context.Context, r *http.Request, input actionInput) (ref,
 	if input.UID == "" {
 		return ref{}, view.Refuse("uid: must be given")
 	}
-	pinned := a.clientIn(target.Namespace).Pinned(target, input.UID)
+	pinned := c.clientIn(ctx, target.Namespace).Pinned(target, input.UID)
 	switch action := ops.Action(r.PathValue("action")); action {
 	case ops.Scale:
 		size := build.Size{Replicas: input.Replicas, Min: input.Min, Max: input.Max}

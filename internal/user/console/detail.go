@@ -79,14 +79,14 @@ func listingOf[T any](items []T, from snapshot) listing[T] {
 }
 
 // sendDetail has watches of its own, which last as long as the page is open.
-func (a *api) sendDetail(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
+func (c *Console) sendDetail(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
 	target, err := refFromPath(r)
 	if err != nil {
 		return wsjson.Write(ctx, socket, detailUpdate{Problem: explain(err)})
 	}
 	var changes notifier
 	watchHere := func(blank client.ObjectList, selector client.ListOption) *mirror {
-		return startMirror(ctx, a.client, &changes, blank, scope{client.InNamespace(target.Namespace), selector})
+		return startMirror(ctx, c.client(ctx), &changes, blank, scope{client.InNamespace(target.Namespace), selector})
 	}
 	self := watchHere(target.Kind.NewList(), client.MatchingFields{"metadata.name": target.Name})
 	events := watchHere(&corev1.EventList{}, client.MatchingFields{
@@ -104,8 +104,8 @@ func (a *api) sendDetail(ctx context.Context, r *http.Request, socket *websocket
 		jobs = watchHere(view.Job.NewList(), client.HasLabels{}) // No label names a job's pool.
 	}
 
-	rights := rightsCache{client: a.client, expired: &changes, reviews: map[string]review{}}
-	used := usedCluster{client: a.client, changes: &changes, stop: func() {}}
+	rights := rightsCache{client: c.client(ctx), expired: &changes, reviews: map[string]review{}}
+	used := usedCluster{client: c.client(ctx), changes: &changes, stop: func() {}}
 	var sent []byte
 	return changes.onChange(ctx, func() error {
 		own := self.snapshot()
@@ -117,6 +117,7 @@ func (a *api) sendDetail(ctx context.Context, r *http.Request, socket *websocket
 				related = children.snapshot()
 			}
 			update.Detail = describe(object, related, jobs.snapshot(), events.snapshot())
+			update.Detail.disableDashboard(c.options.NoDashboards)
 			rights.restrict(ctx, object, cluster.single(), update.Detail.Actions)
 		}
 		message, err := json.Marshal(update)

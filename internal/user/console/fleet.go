@@ -62,7 +62,11 @@ type fleetUpdate struct {
 	Loaded   bool      `json:"loaded"`
 }
 
-func (f *fleet) send(ctx context.Context, _ *http.Request, socket *websocket.Conn) error {
+func (c *Console) sendFleet(ctx context.Context, _ *http.Request, socket *websocket.Conn) error {
+	f := c.fleet
+	if f == nil {
+		f = watchFleet(ctx, c.client(ctx), c.options)
+	}
 	first := &session{f.options.Context, f.options.Namespace, f.options.OnlyNamespace, formDefaults}
 	var sent map[types.UID]client.Object
 	return f.changes.onChange(ctx, func() error {
@@ -89,8 +93,8 @@ func (f *fleet) send(ctx context.Context, _ *http.Request, socket *websocket.Con
 }
 
 // user returns the name under which the user's jobs are submitted, or nothing if Kubernetes does not tell.
-func (a *api) user(ctx context.Context, _ *http.Request, _ struct{}) (string, error) {
-	name, _ := a.client.User(ctx)
+func (c *Console) user(ctx context.Context, _ *http.Request, _ struct{}) (string, error) {
+	name, _ := c.client(ctx).User(ctx)
 	return name, nil
 }
 

@@ -144,14 +144,14 @@ type draft struct {
 	secretEnv json.RawMessage
 }
 
-func (a *api) draft(ctx context.Context, kind view.Kind, f *form) (draft, error) {
+func (c *Console) draft(ctx context.Context, kind view.Kind, f *form) (draft, error) {
 	object, options, err := f.build(kind)
 	d := draft{object: object}
 	if job, isJob := object.(*rayv1.RayJob); isJob && err == nil {
 		d.secretEnv, err = takeAdditions(job, &options)
 	}
 	if err == nil {
-		d.notes, err = a.client.Fit(ctx, object, &options.ClusterOptions)
+		d.notes, err = c.client(ctx).Fit(ctx, object, &options.ClusterOptions)
 	}
 	return d, err
 }
@@ -166,9 +166,9 @@ type preview struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
-func (a *api) preview(ctx context.Context, r *http.Request, f form) (preview, error) {
+func (c *Console) preview(ctx context.Context, r *http.Request, f form) (preview, error) {
 	kind, _ := view.ParseKind(r.PathValue("kind"))
-	d, err := a.draft(ctx, kind, &f)
+	d, err := c.draft(ctx, kind, &f)
 	p, rights := preview{Notes: d.notes}, []ops.Right{ops.CreateRight(kind)}
 	if d.secretEnv != nil {
 		p.Notes = append(p.Notes, "Variables and pip packages go in a Secret of the job's, so the YAML lacks them.")
@@ -183,23 +183,23 @@ func (a *api) preview(ctx context.Context, r *http.Request, f form) (preview, er
 
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
-	err = a.client.Permitted(ctx, strings.TrimSpace(f.Namespace), rights...)
+	err = c.client(ctx).Permitted(ctx, strings.TrimSpace(f.Namespace), rights...)
 	if apierrors.IsForbidden(err) {
 		p.Refusal = err.Error()
 	}
 	return p, nil
 }
 
-func (a *api) create(ctx context.Context, r *http.Request, f form) (ref, error) {
+func (c *Console) create(ctx context.Context, r *http.Request, f form) (ref, error) {
 	kind, _ := view.ParseKind(r.PathValue("kind"))
-	d, err := a.draft(ctx, kind, &f)
+	d, err := c.draft(ctx, kind, &f)
 	if err != nil {
 		return ref{}, err
 	}
 	created := refTo(view.RefOf(d.object))
 	if job, isJob := d.object.(*rayv1.RayJob); isJob {
 		stored := submit.Stored{Job: job, RuntimeEnv: d.secretEnv}
-		return created, stored.Create(ctx, a.client, job)
+		return created, stored.Create(ctx, c.client(ctx), job)
 	}
-	return created, a.client.Create(ctx, d.object)
+	return created, c.client(ctx).Create(ctx, d.object)
 }

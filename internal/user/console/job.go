@@ -40,12 +40,12 @@ func (d *detail) describeJob(job *rayv1.RayJob, used snapshot) {
 }
 
 // sendLog sends a job's log as binary messages, and as JSON what it lacks and at last how it ended.
-func (a *api) sendLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
+func (c *Console) sendLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
 	job, err := refFromPath(r)
 	if err == nil {
 		out := &logSocket{ctx: ctx, socket: socket}
 		options := ops.LogOptions{Note: out.note, Missing: out.missing}
-		_, err = a.clientIn(job.Namespace).FollowJob(ctx, job, out, options)
+		_, err = c.clientIn(ctx, job.Namespace).FollowJob(ctx, job, out, options)
 	}
 	return wsjson.Write(ctx, socket, map[string]string{"problem": explain(err)})
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/user/past"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -49,8 +50,8 @@ func serveRun[In, Out any](answer func(context.Context, history.Query, In) (Out,
 	})
 }
 
-func (h *historyAPI) detail(ctx context.Context, query history.Query, _ struct{}) (runDetail, error) {
-	run, err := h.history.Detail(ctx, query)
+func (c *Console) detail(ctx context.Context, query history.Query, _ struct{}) (runDetail, error) {
+	run, err := c.client(ctx).History.Detail(ctx, query)
 	if err != nil {
 		return runDetail{}, err
 	}
@@ -73,15 +74,15 @@ type attemptInput struct {
 	Attempt int32 `json:"attempt"`
 }
 
-func (h *historyAPI) files(ctx context.Context, query history.Query, in attemptInput) ([]history.File, error) {
+func (c *Console) files(ctx context.Context, query history.Query, in attemptInput) ([]history.File, error) {
 	query.Attempt = in.Attempt
-	files, err := h.history.Files(ctx, query)
+	files, err := c.client(ctx).History.Files(ctx, query)
 	return append([]history.File{}, files...), err
 }
 
-func (h *historyAPI) tasks(ctx context.Context, query history.Query, in attemptInput) ([]history.Tasks, error) {
+func (c *Console) tasks(ctx context.Context, query history.Query, in attemptInput) ([]history.Tasks, error) {
 	query.Attempt = in.Attempt
-	tasks, err := h.history.Tasks(ctx, query)
+	tasks, err := c.client(ctx).History.Tasks(ctx, query)
 	return append([]history.Tasks{}, tasks...), err
 }
 
@@ -91,20 +92,22 @@ type searchInput struct {
 	IgnoreCase bool   `json:"ignoreCase"`
 }
 
-func (h *historyAPI) search(ctx context.Context, query history.Query, in searchInput) (history.Matches, error) {
+func (c *Console) search(ctx context.Context, query history.Query, in searchInput) (history.Matches, error) {
 	query.Pattern, query.Regexp, query.IgnoreCase = in.Pattern, in.Regexp, in.IgnoreCase
-	found, err := h.history.Search(ctx, query)
+	found, err := c.client(ctx).History.Search(ctx, query)
 	found.Matches = append([]history.Match{}, found.Matches...)
 	return found, err
 }
 
 // serveDownload serves a file of a run. The browser names it by the end of the path.
-func serveDownload(write func(context.Context, history.Query, io.Writer) error) http.HandlerFunc {
+func (c *Console) serveDownload(
+	write func(*past.Client, context.Context, history.Query, io.Writer) error,
+) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		out := &attachment{response: w}
 		query, err := queryFromPath(r)
 		if err == nil {
-			err = write(r.Context(), query, out)
+			err = write(c.client(r.Context()).History, r.Context(), query, out)
 		}
 		if err != nil && out.begun {
 			panic(http.ErrAbortHandler) // The browser then does not take a part for the whole.

@@ -31,8 +31,8 @@ type logEnd struct {
 	Total int64 `json:"total,omitempty"`
 }
 
-// sendLog sends a recorded log as api.sendLog does a live one, but only the part that begins at the line "first".
-func (h *historyAPI) sendLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
+// sendRunLog sends a recorded log as sendLog does a live one, but only the part that begins at the line "first".
+func (c *Console) sendRunLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
 	query, err := queryFromPath(r)
 	attempt, attemptErr := strconv.ParseInt(cmp.Or(r.FormValue("attempt"), "0"), 10, 32)
 	first, firstErr := strconv.ParseInt(cmp.Or(r.FormValue("first"), "1"), 10, 64)
@@ -42,7 +42,7 @@ func (h *historyAPI) sendLog(ctx context.Context, r *http.Request, socket *webso
 	part := &logPart{out: &logSocket{ctx: ctx, socket: socket}, first: first}
 	if err == nil {
 		query.Attempt, query.Path = int32(attempt), r.FormValue("file")
-		err = h.followLog(ctx, query, part)
+		err = c.followLog(ctx, query, part)
 	}
 	if err != nil {
 		return wsjson.Write(ctx, socket, logEnd{Problem: explain(err)})
@@ -51,11 +51,11 @@ func (h *historyAPI) sendLog(ctx context.Context, r *http.Request, socket *webso
 }
 
 // followLog reads until the log has ended, or has grown beyond the part.
-func (h *historyAPI) followLog(ctx context.Context, query history.Query, part *logPart) error {
+func (c *Console) followLog(ctx context.Context, query history.Query, part *logPart) error {
 	for {
-		end, err := h.history.Log(ctx, query, part, part.gap)
+		end, err := c.client(ctx).History.Log(ctx, query, part, part.gap)
 		switch {
-		case apierrors.IsNotFound(err) && h.running(ctx, query): // Its first line is yet to come.
+		case apierrors.IsNotFound(err) && c.running(ctx, query): // Its first line is yet to come.
 		case err != nil || !end.Growing || part.full:
 			return err
 		default:
@@ -69,8 +69,8 @@ func (h *historyAPI) followLog(ctx context.Context, query history.Query, part *l
 	}
 }
 
-func (h *historyAPI) running(ctx context.Context, query history.Query) bool {
-	run, err := h.history.Detail(ctx, query)
+func (c *Console) running(ctx context.Context, query history.Query) bool {
+	run, err := c.client(ctx).History.Detail(ctx, query)
 	attempt := run.Attempt(query.Attempt)
 	return err == nil && attempt != nil && attempt.Result == history.Running
 }

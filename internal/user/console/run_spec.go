@@ -38,13 +38,13 @@ type diffInput struct {
 }
 
 // diff returns the changes that lead from another run's spec to this one's.
-func (h *historyAPI) diff(ctx context.Context, query history.Query, in diffInput) ([][]diffLine, error) {
+func (c *Console) diff(ctx context.Context, query history.Query, in diffInput) ([][]diffLine, error) {
 	if in.Other == "" {
 		return nil, view.Refuse("other: must be given")
 	}
 	var specs [2]string
 	for i, id := range []types.UID{in.Other, query.Run} {
-		run, err := h.history.Detail(ctx, history.Query{Namespace: query.Namespace, Run: id})
+		run, err := c.client(ctx).History.Detail(ctx, history.Query{Namespace: query.Namespace, Run: id})
 		if err == nil {
 			specs[i], err = specYAML(&run.Run)
 		}

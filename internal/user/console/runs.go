@@ -19,12 +19,6 @@ import (
 // maxRuns is how many runs a page is sent to search through.
 const maxRuns = 5000
 
-// historyAPI answers the page's requests for what remora-server has kept.
-type historyAPI struct {
-	history *past.Client
-	options Options
-}
-
 // A runRow is a run's line in a list.
 type runRow struct {
 	ref
@@ -73,7 +67,7 @@ type runList struct {
 	Narrowed string `json:"narrowed,omitempty"`
 }
 
-func (h *historyAPI) listRuns(ctx context.Context, _ *http.Request, in runFilter) (runList, error) {
+func (c *Console) listRuns(ctx context.Context, _ *http.Request, in runFilter) (runList, error) {
 	kind, known := view.ParseKind(in.Kind)
 	if in.Kind != "" && !known {
 		return runList{}, view.Refuse("kind: there is no kind %q", in.Kind)
@@ -81,17 +75,17 @@ func (h *historyAPI) listRuns(ctx context.Context, _ *http.Request, in runFilter
 	filter := history.Filter{
 		Namespace: in.Namespace, Kind: string(kind), Name: in.Name, Result: in.Result, Limit: maxRuns,
 	}
-	if filter.Namespace == "" && h.options.OnlyNamespace {
-		filter.Namespace = h.options.Namespace
+	if filter.Namespace == "" && c.options.OnlyNamespace {
+		filter.Namespace = c.options.Namespace
 	}
 	list := runList{Runs: []runRow{}}
-	found, err := h.history.Runs(ctx, filter)
+	found, err := c.client(ctx).History.Runs(ctx, filter)
 	switch {
 	case filter.Namespace == "" && apierrors.IsForbidden(err):
-		filter.Namespace, list.Narrowed = h.options.Namespace, h.options.Namespace
-		found, err = h.history.Runs(ctx, filter)
+		filter.Namespace, list.Narrowed = c.options.Namespace, c.options.Namespace
+		found, err = c.client(ctx).History.Runs(ctx, filter)
 	case err == nil && len(found.Runs) == 0 && kind == view.Cluster && in.Name != "":
-		found, err = h.runsOnCluster(ctx, filter.Namespace, in.Name)
+		found, err = c.runsOnCluster(ctx, filter.Namespace, in.Name)
 	}
 	if errors.Is(err, past.ErrNoServer) {
 		list.NoServer, err = true, nil
@@ -104,8 +98,8 @@ func (h *historyAPI) listRuns(ctx context.Context, _ *http.Request, in runFilter
 }
 
 // runsOnCluster finds the job or service that owned a cluster, which has no run of its own.
-func (h *historyAPI) runsOnCluster(ctx context.Context, namespace, cluster string) (history.Runs, error) {
-	all, err := h.history.Runs(ctx, history.Filter{Namespace: namespace, Limit: maxRuns})
+func (c *Console) runsOnCluster(ctx context.Context, namespace, cluster string) (history.Runs, error) {
+	all, err := c.client(ctx).History.Runs(ctx, history.Filter{Namespace: namespace, Limit: maxRuns})
 	owns := func(a history.Attempt) bool { return a.Cluster == cluster && !a.Shared }
 	owners := slices.DeleteFunc(all.Runs, func(run history.Run) bool {
 		return !slices.ContainsFunc(run.Attempts, owns)

@@ -52,3 +52,12 @@ func (d *detail) restrictDashboard(used snapshot) {
 		}
 	}
 }
+
+// disableDashboard says on the page, and on the button, why there are no dashboards at all.
+func (d *detail) disableDashboard(why string) {
+	for i := range d.Actions {
+		if action := &d.Actions[i]; action.Name == ops.OpenDashboard && why != "" {
+			action.Refusal = why
+		}
+	}
+}
