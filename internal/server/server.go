@@ -23,6 +23,7 @@ import (
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/archive"
 	"github.com/remora-ray/remora/internal/server/front"
+	"github.com/remora-ray/remora/internal/server/guard"
 	"github.com/remora-ray/remora/internal/server/packages"
 	"github.com/remora-ray/remora/internal/server/record"
 	"github.com/remora-ray/remora/internal/server/store"
@@ -78,7 +79,7 @@ func run(signalled context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
-	if err := listenOnAll(ctx, s, metrics, intake, reads, site.handler()); err != nil {
+	if err := listenOnAll(ctx, s, k, metrics, intake, reads, site.handler()); err != nil {
 		return err
 	}
 	tickets := access.NewTickets(k.kube, s.namespace)
@@ -119,21 +120,22 @@ func run(signalled context.Context, s *settings) error {
 
 // listenOnAll makes the server ready whatever the store does, so that its metrics can say what is wrong.
 func listenOnAll(
-	ctx context.Context, s *settings, metrics *prometheus.Registry, intake, reads, site http.Handler,
+	ctx context.Context, s *settings, k *connection, metrics *prometheus.Registry, intake, reads, site http.Handler,
 ) error {
 	metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	metrics.MustRegister(store.Metrics()...)
+	metrics.MustRegister(guard.Metrics()...)
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	for _, probe := range []string{"/healthz", "/readyz"} {
 		routes.Handle("GET "+probe, healthy)
 	}
-	config, err := selfSigned()
+	readTLS, apiTLS, err := startTLS(ctx, s, k)
 	if err != nil {
 		return err
 	}
-	return errors.Join(listen(ctx, s.intakeAddress, intake, nil), listen(ctx, s.readAddress, reads, config),
-		listen(ctx, s.apiAddress, site, config), listen(ctx, s.metricsAddress, routes, nil))
+	return errors.Join(listen(ctx, s.intakeAddress, intake, nil), listen(ctx, s.readAddress, reads, readTLS),
+		listen(ctx, s.apiAddress, site, apiTLS), listen(ctx, s.metricsAddress, routes, nil))
 }
 
 // openStore waits for a store that is down.

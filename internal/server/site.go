@@ -2,11 +2,13 @@ package server
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
 
 	"github.com/remora-ray/remora/internal/server/access"
+	"github.com/remora-ray/remora/internal/server/guard"
 	"github.com/remora-ray/remora/internal/server/login"
 	"github.com/remora-ray/remora/internal/server/report"
 	"github.com/remora-ray/remora/internal/server/web"
@@ -53,18 +55,8 @@ func (s *site) consoleRoutes() web.Routes {
 }
 
 func (s *site) handler() http.Handler {
-	private := http.NewServeMux()
-	for _, routes := range []web.Routes{s.apiRoutes(), s.consoleRoutes()} {
-		for pattern, handler := range routes {
-			private.Handle(pattern, handler)
-		}
-	}
-	all := http.NewServeMux()
-	all.Handle("/", s.login.Require(private))
-	for pattern, handler := range s.anonymousRoutes() {
-		all.Handle(pattern, handler)
-	}
-	return all
+	g := guard.New(slog.Default())
+	return g.All(g.Routes(s.anonymousRoutes(), s.login.Require, s.apiRoutes(), s.consoleRoutes()))
 }
 
 // Patterns lists every route of the API's port, for the tests that must know them all.
