@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -50,7 +51,7 @@ func connect(s *settings) (*connection, error) {
 	config.QPS, config.Burst = apiRequestsPerSecond, apiRequestsPerSecond
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(
-		rayv1.AddToScheme, v1alpha1.AddToScheme, corev1.AddToScheme, authorizationv1.AddToScheme)
+		rayv1.AddToScheme, v1alpha1.AddToScheme, corev1.AddToScheme, authorizationv1.AddToScheme, admissionv1.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}

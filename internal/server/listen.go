@@ -1,8 +1,10 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -10,8 +12,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/cert"
 
+	"github.com/remora-ray/remora/internal/server/certificate"
 	"github.com/remora-ray/remora/internal/server/web"
 )
 
@@ -28,15 +30,28 @@ func (l *lateHandler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	web.WriteError(w, apierrors.NewServiceUnavailable("it is starting, or cannot reach its store"))
 }
 
-// selfSigned keeps tickets and logs from crossing the network in the clear. The API server's proxy, its one
-// client, checks no certificate.
-func selfSigned() (*tls.Config, error) {
-	certificate, key, err := cert.GenerateSelfSignedCertKey("remora-server", nil, nil)
+// startTLS returns the configs of the read port and of the API's, which has none with --plain-http.
+func startTLS(ctx context.Context, s *settings, k *connection) (read, api *tls.Config, err error) {
+	certificates, err := certificate.Start(ctx, s.certificate, k.kube, certificate.Names{
+		Service: s.certificate.Service, Namespace: s.namespace, Listening: []string{s.readAddress, s.apiAddress},
+	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	pair, err := tls.X509KeyPair(certificate, key)
-	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, err
+	if !s.certificate.PlainHTTP {
+		api = certificates.Config()
+	}
+	return certificates.Config(), api, nil
+}
+
+// httpLog leaves out failed handshakes. Anyone can cause one, as each probe of a port does, and the client is told.
+type httpLog struct{}
+
+func (httpLog) Write(line []byte) (int, error) {
+	if !bytes.HasPrefix(line, []byte("http: TLS handshake error")) {
+		slog.Warn(string(bytes.TrimSpace(line)))
+	}
+	return len(line), nil
 }
 
 // listen serves until ctx ends, over TLS if there is a config.
@@ -50,7 +65,7 @@ func listen(ctx context.Context, address string, handler http.Handler, config *t
 	}
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+		ErrorLog: log.New(httpLog{}, "", 0),
 	}
 	go func() { _ = server.Serve(listener) }() // It retries what can be retried, and so ends only with Close.
 	context.AfterFunc(ctx, func() { _ = server.Close() })

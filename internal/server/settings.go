@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/server/certificate"
 	"github.com/remora-ray/remora/internal/shared/namespaces"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
@@ -31,6 +32,8 @@ type settings struct {
 	importIntoNewer bool
 
 	intakeAddress, readAddress, apiAddress, metricsAddress string
+
+	certificate certificate.Options
 }
 
 func (s *settings) flags() *flag.FlagSet {
@@ -55,6 +58,7 @@ func (s *settings) flags() *flag.FlagSet {
 		"The `address` for the plugin's reads, over HTTPS.")
 	flags.StringVar(&s.apiAddress, "api-addr", ":8888", "The `address` of the API and the console.")
 	flags.StringVar(&s.metricsAddress, "metrics-addr", ":8080", "The `address` of /metrics, /healthz and /readyz.")
+	s.certificate.AddFlags(flags)
 	return flags
 }
 
@@ -91,5 +95,5 @@ func parse(args []string, out io.Writer) (*settings, error) {
 	case s.maxSize.Value() < minMaxSize:
 		return nil, errors.New("--max-size must be at least 1Mi")
 	}
-	return s, nil
+	return s, errors.Join(s.certificate.Check())
 }

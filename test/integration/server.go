@@ -55,6 +55,7 @@ type Server struct {
 	// The addresses are HOST:PORT.
 	Intake, Reads, API, Metrics string
 	gateway                     *httptest.Server
+	watched                     string
 }
 
 // InstallServer prepares a server that watches the test's namespace and any others. Start starts it.
@@ -64,7 +65,7 @@ func (e *Env) InstallServer(store Store, release *Env, others ...string) *Server
 	e.T.Helper()
 	ip, watched := NewPodIP(), strings.Join(append(others, e.Name), ",")
 	s := &Server{
-		Release: release, API: ip + ":8888", Metrics: ip + ":8080",
+		Release: release, API: ip + ":8888", Metrics: ip + ":8080", watched: watched,
 		Intake: fmt.Sprint(ip, ":", model.IntakePort), Reads: fmt.Sprint(ip, ":", model.ReadPort),
 	}
 	s.applyChart(watched)
@@ -87,7 +88,8 @@ func (s *Server) applyChart(watched string) {
 		"--set=singleNamespaceInstall=true,server.enabled=true,watchNamespace={"+watched+"}",
 		// The users of other tests are not to find this server.
 		`--set-json=server.readers=[{"kind": "Group", "name": "system:serviceaccounts"}]`,
-		"--show-only=templates/server-rbac.yaml", "--show-only=templates/ticket-policy.yaml")
+		"--show-only=templates/server-rbac.yaml", "--show-only=templates/ticket-policy.yaml",
+		"--show-only=templates/server-certificate.yaml")
 	env.Must(err)
 	objects, err := harness.Decode(rendered)
 	env.Must(err)

@@ -38,6 +38,13 @@ labels:
 {{- if include "remora.hasServer" . }}{{ .Release.Namespace }}/{{ include "remora.serverName" . }}{{ end -}}
 {{- end -}}
 
+{{/* The name of the webhook that tells the server who creates objects, or empty without one. */}}
+{{- define "remora.witnessName" -}}
+{{- if and (include "remora.hasServer" .) (ne (toString (.Values.server.usage).witness) "false") -}}
+{{ include "remora.serverName" . }}-witness.{{ .Release.Namespace }}
+{{- end -}}
+{{- end -}}
+
 {{/* A Kubernetes quantity as a whole number. */}}
 {{- define "remora.bytes" -}}
 {{- $units := dict "" 1 "m" 1e-3 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "P" 1e15 "E" 1e18
@@ -138,9 +145,11 @@ labels:
   "max-size" (include "remora.maxSize" .)
   "namespace" $root.Release.Namespace
   "retention" (printf "%dh" (mul $server.retention 24))
+  "service" (include "remora.serverName" $root)
   "store" (($server.store).url | default "file:///history")
   "use-kubernetes-proxy" (include "remora.usesProxy" $root)
   "watch-namespace" (include "remora.recordedNamespaces" $root)
+  "witness-webhook" (include "remora.witnessName" $root)
 -}}
 {{- include "remora.argsOf" (list $flags $server.extraArgs) -}}
 {{- end -}}

@@ -9,6 +9,10 @@
 {{- /* The server records where it watches, and asks the API server what each reader may see. */}}
 {{- $recording := include "remora.rules" (dict "root" . "file" "files/server-role.yaml") | fromYamlArray }}
 {{- $clusterWide := list (dict "apiGroups" (list "authorization.k8s.io") "resources" (list "subjectaccessreviews") "verbs" (list "create")) }}
+{{- /* The policy in witness.yaml lets it change nothing there but caBundle. */}}
+{{- with include "remora.witnessName" . }}
+{{- $clusterWide = append $clusterWide (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingwebhookconfigurations") "resourceNames" (list .) "verbs" (list "get" "patch")) }}
+{{- end }}
 {{- if not .Values.singleNamespaceInstall }}
 {{- $clusterWide = concat $recording $clusterWide }}
 {{- else if .Values.crNamespacedRbacEnable }}
@@ -22,10 +26,17 @@
 {{- $redeem := dict "apiGroups" (list "remora.ray.io") "resources" (list "tickets") "verbs" (list "get" "list" "create" "delete") }}
 {{- include "remora.boundRole" (merge (dict "name" (printf "%s-tickets" $name) "namespace" $namespace "rules" (list $redeem)) $server) }}
 
-{{- /* A reader may say who they are, and call the read port. Their other rights decide what they see. */}}
+{{- /* It keeps its CA in the one, and publishes it in the other. */}}
+{{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (printf "%s-tls" $name)) "verbs" (list "get" "update") }}
+{{- $published := dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list (printf "%s-ca" $name)) }}
+{{- $keep := list $secret (merge (dict "verbs" (list "get" "update")) $published) }}
+{{- include "remora.boundRole" (merge (dict "name" (printf "%s-ca" $name) "namespace" $namespace "rules" $keep) $server) }}
+
+{{- /* A reader may say who they are, call the read port, and get the CA. Their other rights decide what they see. */}}
 {{- $prove := dict "apiGroups" (list "remora.ray.io") "resources" (list "tickets") "verbs" (list "create") }}
 {{- $call := dict "apiGroups" (list "") "resources" (list "services/proxy") "resourceNames" (list (printf "https:%s:8443" $name)) "verbs" (list "create") }}
-{{- include "remora.boundRole" (merge (dict "name" (printf "%s-reader" $name) "namespace" $namespace "rules" (list $prove $call)) $readers) }}
+{{- $trust := merge (dict "verbs" (list "get")) $published }}
+{{- include "remora.boundRole" (merge (dict "name" (printf "%s-reader" $name) "namespace" $namespace "rules" (list $prove $call $trust)) $readers) }}
 
 {{- /* This rule allows nothing. The plugin finds the server by looking for it among the user's rights. */}}
 {{- $address := include "remora.serverAddress" . }}

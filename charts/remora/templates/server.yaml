@@ -30,6 +30,7 @@ spec:
     - {name: intake, port: 8084, targetPort: intake}
     - {name: read, port: 8443, targetPort: read}
     - {name: metrics, port: 8080, targetPort: metrics}
+    - {name: api, port: 8888, targetPort: api}
 {{- if eq $store "claim" }}
 ---
 apiVersion: v1
@@ -91,6 +92,7 @@ spec:
             - {name: intake, containerPort: 8084}
             - {name: read, containerPort: 8443}
             - {name: metrics, containerPort: 8080}
+            - {name: api, containerPort: 8888}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             initialDelaySeconds: 10
