@@ -78,20 +78,9 @@ func (a *app) onRun(cmd *cobra.Command, act runFunc) *cobra.Command {
 	return cmd
 }
 
-// newestOf asks for a name's newest run, and for one more to tell if there are others. The kind may be empty.
-func newestOf(ref view.Ref) history.Filter {
-	return history.Filter{Namespace: ref.Namespace, Kind: string(ref.Kind), Name: ref.Name, Limit: 2}
-}
-
-// recentRuns is for a command that can do without history.
-func recentRuns(ctx context.Context, c *ops.Client, ref view.Ref) ([]history.Run, error) {
-	found, err := past.Within(ctx, ops.HistoryTimeout, c.History.Runs, newestOf(ref))
-	return found.Runs, err
-}
-
 // pickRun returns a name's run whose ID starts with id, or without one its newest.
 func (a *app) pickRun(ctx context.Context, c *ops.Client, ref view.Ref, id string) (*history.Run, error) {
-	filter := newestOf(ref)
+	filter := ops.NewestOf(ref)
 	filter.ID = id
 	found, err := c.History.Runs(ctx, filter)
 	switch runs := found.Runs; {

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
-	"github.com/remora-ray/remora/internal/shared/sleep"
 	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/past"
 	"github.com/remora-ray/remora/internal/user/view"
@@ -87,7 +85,7 @@ func (l *jobLogs) printDeleted(ctx context.Context, c *ops.Client, ref view.Ref,
 
 // runsOfDeleted returns at least one run of a job that was not found, and says that the first is taken.
 func (a *app) runsOfDeleted(ctx context.Context, c *ops.Client, ref view.Ref, notFound error) ([]history.Run, error) {
-	runs, err := recentRuns(ctx, c, ref)
+	runs, err := c.RecentRuns(ctx, ref)
 	switch {
 	case err != nil && !errors.Is(err, past.ErrNoServer):
 		return nil, fmt.Errorf("%w\nHistory may have it, but: %w", notFound, err)
@@ -100,24 +98,17 @@ func (a *app) runsOfDeleted(ctx context.Context, c *ops.Client, ref view.Ref, no
 }
 
 func (l *jobLogs) printPast(ctx context.Context, c *ops.Client, ref view.Ref, run *history.Run) error {
-	detail, err := c.History.Detail(ctx, history.QueryOf(run))
-	// The job may have been deleted only a moment ago.
-	for start := time.Now(); err == nil && l.follow && detail.Result == history.Running &&
-		time.Since(start) < ops.HistoryLag; {
-		if err = sleep.For(ctx, time.Second); err == nil {
-			detail, err = c.History.Detail(ctx, history.QueryOf(run))
-		}
-	}
+	run, err := c.PastRun(ctx, run, l.follow)
 	if err != nil {
 		return err
 	}
 	out := &logPrinter{app: l.app}
-	err = c.RunLog(ctx, &detail.Run, out, ops.LogOptions{Attempt: l.attempt, Note: out.note, Missing: out.missing})
+	err = c.RunLog(ctx, run, out, ops.LogOptions{Attempt: l.attempt, Note: out.note, Missing: out.missing})
 	if err != nil || !l.follow {
 		return err
 	}
 	out.endLine()
-	return l.printRunResult(ref, &detail.Run)
+	return l.printRunResult(ref, run)
 }
 
 // printRunResult is printResult for a job that is gone.

@@ -122,7 +122,7 @@ type awaitedJob struct {
 // read keeps to the job that it found first, even if its name is used again.
 func (j *awaitedJob) read(ctx context.Context, c *ops.Client) error {
 	job, err := ops.GetAs[*rayv1.RayJob](ctx, c, j.ref)
-	filter := newestOf(j.ref)
+	filter := ops.NewestOf(j.ref)
 	switch {
 	case err != nil && !apierrors.IsNotFound(err):
 		return err

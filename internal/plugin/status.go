@@ -34,9 +34,7 @@ func statusCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		inspection := c.Inspect(ctx, object)
-		inspection.Events, err = c.Events(ctx, inspection.Objects()...)
-		inspection.NoteGap("events", err)
+		inspection := c.InspectWithEvents(ctx, object)
 		a.warnAll(inspection.Gaps)
 		return a.printStatus(inspection)
 	}, view.Kinds...)
@@ -55,7 +53,7 @@ func (a *app) suggestKind(ctx context.Context, c *ops.Client, ref view.Ref, notF
 
 // suggestHistory helps whoever asks for an object that has been deleted.
 func (a *app) suggestHistory(ctx context.Context, c *ops.Client, ref view.Ref, notFound error) error {
-	if runs, _ := recentRuns(ctx, c, ref); len(runs) == 0 {
+	if runs, _ := c.RecentRuns(ctx, ref); len(runs) == 0 {
 		return notFound
 	}
 	return fmt.Errorf("%w\nIt is in history. Try: %s", notFound, a.hint(ref.Namespace, "history", "show", ref.String()))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -24,15 +23,8 @@ func (f *submitFlags) jobFromFile(a *app) (*rayv1.RayJob, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := cmp.Or(f.Name, job.Name)
-	if name == "" {
-		name = build.NewJobName(job.GenerateName)
-	}
-	// What `kubectl get -o yaml` added belongs to an earlier object.
-	job.Status, job.ObjectMeta = rayv1.RayJobStatus{}, metav1.ObjectMeta{
-		Name: name, Namespace: namespace, OwnerReferences: job.OwnerReferences,
-		Labels: labels.Merge(job.Labels, f.Labels), Annotations: labels.Merge(job.Annotations, f.Annotations),
-	}
+	build.MakeNew(job, namespace, cmp.Or(f.Name, job.Name))
+	job.Labels, job.Annotations = labels.Merge(job.Labels, f.Labels), labels.Merge(job.Annotations, f.Annotations)
 	switch spec := &job.Spec; {
 	case f.KeepCluster:
 		build.KeepCluster(spec)

@@ -9,8 +9,11 @@ import (
 
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/guard"
+	"github.com/remora-ray/remora/internal/server/kubeapi"
 	"github.com/remora-ray/remora/internal/server/login"
+	"github.com/remora-ray/remora/internal/server/openapi"
 	"github.com/remora-ray/remora/internal/server/report"
+	"github.com/remora-ray/remora/internal/server/verbs"
 	"github.com/remora-ray/remora/internal/server/web"
 	"github.com/remora-ray/remora/internal/user/console"
 	"github.com/remora-ray/remora/internal/user/ops"
@@ -18,18 +21,29 @@ import (
 
 // site is what the API's port serves. It does not wait for the store.
 type site struct {
+	kubeAPI *kubeapi.API
+	verbs   *verbs.Verbs
 	console *console.Console
 	report  *report.Report
 	login   *login.Login
 }
 
 func newSite(ctx context.Context, s *settings, k *connection, history http.Handler) (*site, error) {
-	_, _ = ctx, s
+	logins, err := login.New(s.login, login.Server{
+		Config: k.config, Mapper: k.kube.RESTMapper(), Rights: k.rights, Namespace: s.namespace,
+		History: history, Console: console.Files(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	_ = ctx
 	consoleOptions := console.Options{Namespace: "default"}
 	return &site{
+		kubeAPI: &kubeapi.API{Rights: k.rights},
+		verbs:   &verbs.Verbs{Rights: k.rights},
 		console: console.New(consoleOptions, func(ctx context.Context) *ops.Client { return access.CallerOf(ctx).Client }),
 		report:  report.New(k.rights, history),
-		login:   &login.Login{Config: k.config, History: history},
+		login:   logins,
 	}, nil
 }
 
@@ -42,9 +56,11 @@ func (s *site) anonymousRoutes() web.Routes {
 
 // apiRoutes are those of the OpenAPI file.
 func (s *site) apiRoutes() web.Routes {
-	routes := web.Routes{}
+	routes := openapi.Routes()
+	maps.Copy(routes, s.kubeAPI.Routes())
+	maps.Copy(routes, s.verbs.Routes())
 	maps.Copy(routes, s.report.Routes())
-	return routes
+	return login.TokenOnly(routes)
 }
 
 // consoleRoutes are for the console's page alone.

@@ -42,6 +42,15 @@ func (c *Client) Inspect(ctx context.Context, object client.Object) *view.Inspec
 	return i
 }
 
+// InspectWithEvents is Inspect for one object alone.
+func (c *Client) InspectWithEvents(ctx context.Context, object client.Object) *view.Inspection {
+	i := c.Inspect(ctx, object)
+	events, err := c.Events(ctx, i.Objects()...)
+	i.Events = events
+	i.NoteGap("events", err)
+	return i
+}
+
 func newestFirst(a, b client.Object) int {
 	return b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time)
 }

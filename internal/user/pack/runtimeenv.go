@@ -55,17 +55,9 @@ type Environment struct {
 
 // Prepare reads a runtime environment in YAML or JSON. A workingDir takes the place of its own.
 func (p *Packer) Prepare(ctx context.Context, text, workingDir string) (*Environment, error) {
-	asJSON, err := yamljson.Object(text)
+	e, err := newPreparation(p, text)
 	if err != nil {
 		return nil, fmt.Errorf("the runtime environment: %w", err)
-	}
-	e := &preparation{Packer: p, fields: map[string]any{}}
-	if asJSON != nil {
-		decoder := json.NewDecoder(strings.NewReader(string(asJSON)))
-		decoder.UseNumber()
-		if err := decoder.Decode(&e.fields); err != nil {
-			return nil, err
-		}
 	}
 	if p.Project.HasText {
 		e.textFrom, e.folderFrom = &p.Project, &p.Project
@@ -102,6 +94,17 @@ type preparation struct {
 	excludes []string
 	// textFrom and folderFrom are nil if the user gave the text, or the working directory.
 	textFrom, folderFrom *Project
+}
+
+func newPreparation(p *Packer, text string) (*preparation, error) {
+	e := &preparation{Packer: p, fields: map[string]any{}}
+	asJSON, err := yamljson.Object(text)
+	if err != nil || asJSON == nil {
+		return e, err
+	}
+	decoder := json.NewDecoder(strings.NewReader(string(asJSON)))
+	decoder.UseNumber()
+	return e, decoder.Decode(&e.fields)
 }
 
 func (e *preparation) stringList(key string) (texts []string, err error) {
@@ -200,12 +203,17 @@ func (e *preparation) packModule(ctx context.Context, location string) (Package,
 	return Package{}, fmt.Errorf("%q is not a folder, a .py file or a .whl file", location)
 }
 
+// requirements finds the field with a tool's packages, or with the name of their file.
+func (e *preparation) requirements(tool string) (holder map[string]any, key string) {
+	if settings, ok := e.fields[tool].(map[string]any); ok {
+		return settings, "packages"
+	}
+	return e.fields, tool
+}
+
 // readRequirements replaces the name of a requirements file with its lines.
 func (e *preparation) readRequirements(tool string) error {
-	holder, key := e.fields, tool
-	if settings, ok := e.fields[tool].(map[string]any); ok {
-		holder, key = settings, "packages"
-	}
+	holder, key := e.requirements(tool)
 	file, ok := holder[key].(string)
 	if !ok {
 		return nil
@@ -224,10 +232,19 @@ func (e *preparation) readRequirements(tool string) error {
 	return nil
 }
 
-// readConda replaces the name of an environment's file with its content. Any other name is the cluster's.
-func (e *preparation) readConda() error {
+// condaFile returns the name of an environment's file, or "". Any other name is the cluster's.
+func (e *preparation) condaFile() string {
 	file, _ := e.fields["conda"].(string)
 	if extension := filepath.Ext(file); extension != ".yaml" && extension != ".yml" {
+		return ""
+	}
+	return file
+}
+
+// readConda replaces the name of an environment's file with its content.
+func (e *preparation) readConda() error {
+	file := e.condaFile()
+	if file == "" {
 		return nil
 	}
 	var text []byte

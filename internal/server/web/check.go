@@ -1,0 +1,41 @@
+package web
+
+import (
+	"net/http"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+var reasons = map[int32]metav1.StatusReason{
+	http.StatusNotFound: metav1.StatusReasonNotFound, http.StatusConflict: metav1.StatusReasonConflict,
+	http.StatusGone: metav1.StatusReasonGone, http.StatusUnprocessableEntity: metav1.StatusReasonInvalid,
+}
+
+// Failure returns an error that WriteError sends in just these words.
+func Failure(code int32, message string) error {
+	status := metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reasons[code], Message: message}
+	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// CheckNames refuses a {namespace} or a {name} that Kubernetes could not have, such as one with an escaped slash.
+func CheckNames(r *http.Request) error {
+	if name := r.PathValue("namespace"); name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+		return apierrors.NewBadRequest("namespace: it must be the name of one")
+	}
+	if name := r.PathValue("name"); name != "" {
+		if problems := validation.IsDNS1123Subdomain(name); len(problems) > 0 {
+			return apierrors.NewBadRequest("name: " + strings.Join(problems, "; "))
+		}
+	}
+	return nil
+}
+
+// Sandbox keeps a browser from running a reply of a tenant's making as a page.
+func Sandbox(header http.Header) {
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	header.Set("Cache-Control", "no-store")
+}
