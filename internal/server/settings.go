@@ -12,6 +12,8 @@ import (
 
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/server/certificate"
+	"github.com/remora-ray/remora/internal/server/ledger"
+	"github.com/remora-ray/remora/internal/server/login"
 	"github.com/remora-ray/remora/internal/shared/namespaces"
 	"github.com/remora-ray/remora/internal/shared/version"
 )
@@ -34,6 +36,8 @@ type settings struct {
 	intakeAddress, readAddress, apiAddress, metricsAddress string
 
 	certificate certificate.Options
+	login       login.Options
+	usage       ledger.Options
 }
 
 func (s *settings) flags() *flag.FlagSet {
@@ -59,6 +63,8 @@ func (s *settings) flags() *flag.FlagSet {
 	flags.StringVar(&s.apiAddress, "api-addr", ":8888", "The `address` of the API and the console.")
 	flags.StringVar(&s.metricsAddress, "metrics-addr", ":8080", "The `address` of /metrics, /healthz and /readyz.")
 	s.certificate.AddFlags(flags)
+	s.login.AddFlags(flags)
+	s.usage.AddFlags(flags)
 	return flags
 }
 
@@ -95,5 +101,5 @@ func parse(args []string, out io.Writer) (*settings, error) {
 	case s.maxSize.Value() < minMaxSize:
 		return nil, errors.New("--max-size must be at least 1Mi")
 	}
-	return s, errors.Join(s.certificate.Check())
+	return s, errors.Join(s.login.Check(), s.usage.Check(), s.certificate.Check())
 }

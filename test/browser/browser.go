@@ -45,9 +45,9 @@ func Open(test *harness.Namespace, url string) *Tab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(filepath.Join(tools, "chromium")), chromedp.StartTimeout(3*time.Minute), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("ignore-certificate-errors", true),
 		chromedp.Flag("host-resolver-rules",
-			"MAP "+ForeignHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost"))
+			"MAP "+ForeignHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.*.*.*, EXCLUDE *.localhost"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	test.T.Cleanup(stop)
 	tab := attach(allocator, test)

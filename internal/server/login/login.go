@@ -1,56 +1,139 @@
-// Package login finds out who calls the API or the console.
+// Package login finds out who calls the API or the console. A program sends a Kubernetes token. A browser has
+// a session, which it shows with a cookie and its page's key.
 package login
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"context"
+	"io/fs"
+	"maps"
 	"net/http"
 	"strings"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 
 	"github.com/remora-ray/remora/internal/server/access"
-	"github.com/remora-ray/remora/internal/server/front"
 	"github.com/remora-ray/remora/internal/server/web"
-	"github.com/remora-ray/remora/internal/user/ops"
-	"github.com/remora-ray/remora/internal/user/past"
 )
+
+var errNoLogin = apierrors.NewUnauthorized("send a Kubernetes token as Authorization: Bearer TOKEN")
+
+// Server is what the login needs of the rest of the server.
+type Server struct {
+	// Config is the server's own way to the API server.
+	Config *rest.Config
+	// Mapper spares each caller's client a discovery of its own.
+	Mapper meta.RESTMapper
+	Rights *access.Rights
+	// Namespace is the server's own, where its users may create tickets.
+	Namespace string
+	// History is the front, which each caller's client reads from.
+	History http.Handler
+	// Console has the console's files, of which the login page takes the icon and the styles.
+	Console fs.FS
+}
 
 // Login lets known callers through.
 type Login struct {
-	// Config is the server's own way to the API server.
-	Config *rest.Config
-	// History is the front, which each caller's client reads from.
-	History http.Handler
+	server  Server
+	options Options
+	// provider is nil where users paste a token.
+	provider         *provider
+	gate             *gate
+	tokens, browsers *table
+}
+
+// New takes options that have passed their Check. It calls neither the API server nor the provider.
+func New(options Options, server Server) (*Login, error) {
+	provider, err := newProvider(options)
+	return &Login{
+		server: server, options: options, provider: provider, gate: newGate(),
+		tokens: newTable(maxTokens, maxTokensOfUser), browsers: newTable(maxBrowsers, maxBrowsersOfUser),
+	}, err
 }
 
 // Routes are the only ones that take no login.
-func (l *Login) Routes() web.Routes { return web.Routes{} }
+func (l *Login) Routes() web.Routes {
+	routes := web.Routes{
+		"POST /login/status": servePage(l, l.status),
+		"POST /login/token":  servePage(l, l.paste),
+		"POST /login/start":  servePage(l, l.start),
+		"POST /login/finish": servePage(l, l.finish),
+		"POST /logout":       servePage(l, l.logOut),
+	}
+	maps.Copy(routes, l.fileRoutes())
+	return routes
+}
 
-// Require gives a handler only the requests of known callers, with the caller in their context. That ends when
-// the login does.
+// Require gives a handler only the requests of known callers, without their credentials, and with the caller
+// and the session in their context. That ends when the login does.
 func (l *Login) Require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		token, found := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		if !found || token == "" {
-			web.WriteError(w, apierrors.NewUnauthorized("send a Kubernetes token as Authorization: Bearer TOKEN"))
-			return
+		ctx, leave, err := l.join(r)
+		switch {
+		case err == nil:
+			defer leave()
+			next.ServeHTTP(w, withoutCredentials(r.Clone(ctx)))
+		case isNavigation(r) && (apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)):
+			// The browser keeps the fragment, which holds the console's route.
+			w.Header().Set("Cache-Control", "no-store")
+			http.Redirect(w, r, "/login", http.StatusSeeOther)
+		default:
+			refuse(w, err)
 		}
-		config, review := rest.AnonymousClientConfig(l.Config), &authenticationv1.SelfSubjectReview{}
-		config.BearerToken = token
-		client, err := ops.New(config)
-		if err == nil {
-			err = client.Kube.Create(r.Context(), review)
-		}
-		if err != nil {
-			web.WriteError(w, err)
-			return
-		}
-		hash := sha256.Sum256([]byte(token))
-		caller := &access.Caller{UserInfo: review.Status.UserInfo, ID: hex.EncodeToString(hash[:]), Client: client}
-		client.History = past.NewDirect(front.Local(l.History, caller))
-		next.ServeHTTP(w, r.WithContext(access.WithCaller(r.Context(), caller)))
 	})
+}
+
+// TokenOnly keeps browsers' sessions from routes behind Require: they count for the console, not for the API.
+func TokenOnly(routes web.Routes) web.Routes {
+	guarded := web.Routes{}
+	for pattern, next := range routes {
+		guarded[pattern] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if SessionOf(r.Context()).InBrowser() {
+				refuse(w, errNoLogin)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+	return guarded
+}
+
+func (l *Login) join(r *http.Request) (context.Context, context.CancelFunc, error) {
+	var session *Session
+	var err error
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		session, err = l.sessionOfToken(r, token)
+	} else {
+		session, err = l.sessionOfBrowser(r)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return session.Join(r.Context())
+}
+
+func withoutCredentials(r *http.Request) *http.Request {
+	r.Header.Del("Authorization")
+	r.Header.Del("Cookie")
+	if SessionOf(r.Context()).InBrowser() {
+		query := r.URL.Query()
+		query.Del(keyParameter)
+		r.URL.RawQuery = query.Encode()
+		r.RequestURI = r.URL.RequestURI()
+		// client-go would send these in place of its own, with the server's right to impersonate.
+		maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "Impersonate-") })
+	}
+	return r
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	switch {
+	case apierrors.IsUnauthorized(err):
+		w.Header().Set("WWW-Authenticate", `Bearer realm="remora"`)
+	case apierrors.IsTooManyRequests(err):
+		w.Header().Set("Retry-After", "1")
+	}
+	web.WriteError(w, err)
 }

@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -46,14 +48,22 @@ type Client struct {
 	core corev1client.CoreV1Interface
 }
 
-// New returns a client, without calling the API server.
-func New(config *rest.Config) (*Client, error) {
+var sharedScheme = sync.OnceValues(func() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(
+	builder := runtime.NewSchemeBuilder(
 		rayv1.AddToScheme, v1alpha1.AddToScheme, corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme,
 		authenticationv1.AddToScheme, authorizationv1.AddToScheme,
 	)
-	if err := kinds.AddToScheme(scheme); err != nil {
+	return scheme, builder.AddToScheme(scheme)
+})
+
+// New returns a client, without calling the API server.
+func New(config *rest.Config) (*Client, error) { return NewWithMapper(config, nil) }
+
+// NewWithMapper is New for the clients of many users, which then need no discovery of their own.
+func NewWithMapper(config *rest.Config, mapper meta.RESTMapper) (*Client, error) {
+	scheme, err := sharedScheme()
+	if err != nil {
 		return nil, err
 	}
 	c := &Client{config: rest.CopyConfig(config)}
@@ -63,7 +73,7 @@ func New(config *rest.Config) (*Client, error) {
 	quarantined := c.Config()
 	quarantined.Wrap(quarantine.Transport)
 	var kubeErr, coreErr error
-	c.Kube, kubeErr = client.NewWithWatch(quarantined, client.Options{Scheme: scheme})
+	c.Kube, kubeErr = client.NewWithWatch(quarantined, client.Options{Scheme: scheme, Mapper: mapper})
 	c.core, coreErr = corev1client.NewForConfig(c.config)
 	c.History = past.New(c.Kube, c.config)
 	return c, errors.Join(kubeErr, coreErr)

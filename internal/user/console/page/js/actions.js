@@ -1,6 +1,6 @@
 // The buttons that change an object, and what each asks first.
 
-import { post } from "./api.js";
+import { authorized, post } from "./api.js";
 import { h } from "./dom.js";
 import { openDialog, toast } from "./overlays.js";
 import { addressOf, kinds, pathOf } from "./routes.js";
@@ -107,7 +107,7 @@ function press(action, row) {
 export function actionButtons({ row, actions: buttons }) {
   return buttons.map(({ name, refusal }) => {
     if (name === "open-dashboard")
-      return button({ label: "Ray dashboard", icon: "outside", refusal, href: `dashboard/${pathOf(row)}` });
+      return button({ label: "Ray dashboard", icon: "outside", refusal, href: authorized(`dashboard/${pathOf(row)}`) });
     if (!(name in actions)) return undefined; // Scaling belongs to each group.
     const { label, icon } = actions[name];
     const key = name.replace(/^(suspend|pause)/, "resume");

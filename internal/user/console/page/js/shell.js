@@ -1,5 +1,7 @@
 // The bar at the top of every page, and the banners below it.
 
+import { account } from "./account.js";
+import { shared } from "./api.js";
 import { h } from "./dom.js";
 import { fleet } from "./fleet.js";
 import { icon } from "./icons.js";
@@ -30,9 +32,8 @@ function banners() {
   return notice(
     "failed",
     h("strong", {}, "The console does not answer. "),
-    "This page shows what it last knew, and keeps trying. If you ended ",
-    h("code", {}, "kubectl ray console"),
-    ", run it again and open the new address.",
+    "This page shows what it last knew, and keeps trying.",
+    !shared && withCodeSpans(" If you ended `kubectl ray console`, run it again and open the new address."),
   );
 }
 
@@ -46,9 +47,11 @@ export function shell() {
     session &&
       h("span.context", {}, h("strong", {}, session.context), session.onlyNamespace && ` / ${session.namespace}`),
     h("span.connection", { "data-tone": tone, role: "status" }, text),
+    button({ label: "Usage", icon: "usage", style: "quiet", href: "#/usage" }),
     h("button.button.quiet", { "aria-label": "Switch between light and dark", onclick: switchTheme }, icon("theme")),
     button({ label: "New cluster", icon: "plus", href: formAddress("cluster") }),
     button({ label: "New job", icon: "plus", style: "primary", href: formAddress("job") }),
+    account(),
   );
   return [bar, h("div.banners", { role: "alert" }, banners())];
 }

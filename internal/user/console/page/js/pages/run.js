@@ -1,5 +1,6 @@
 // The page of one run, from history. The tab, the attempt and the place in a log are in the address.
 
+import { authorized } from "../api.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
 import { icon } from "../icons.js";
@@ -103,7 +104,7 @@ function heading(run) {
   const { namespace, id, name } = run;
   /** @param {string} what @param {string} ending */
   const file = (what, ending) =>
-    ["download", what, ...[namespace, id, name + ending].map(encodeURIComponent)].join("/");
+    authorized(["download", what, ...[namespace, id, name + ending].map(encodeURIComponent)].join("/"));
   return h(
     "header.heading",
     {},

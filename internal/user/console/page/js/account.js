@@ -1,0 +1,25 @@
+// Who has logged in to the shared console, and the way out.
+
+import { checkLogin, logOut, login } from "./api.js";
+import { h } from "./dom.js";
+import { toast } from "./overlays.js";
+import { button } from "./widgets.js";
+
+checkLogin();
+
+function leave() {
+  logOut().catch(({ message }) => toast("failed", `You are still logged in. ${message}`));
+}
+
+export function account() {
+  const name = login.user.replace(/^system:serviceaccount:/, "");
+  return (
+    name &&
+    h(
+      "span.account",
+      {},
+      h("span.name", { title: login.user }, name),
+      button({ label: "Log out", style: "quiet", press: leave }),
+    )
+  );
+}
