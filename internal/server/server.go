@@ -24,6 +24,7 @@ import (
 	"github.com/remora-ray/remora/internal/server/archive"
 	"github.com/remora-ray/remora/internal/server/front"
 	"github.com/remora-ray/remora/internal/server/guard"
+	"github.com/remora-ray/remora/internal/server/ledger"
 	"github.com/remora-ray/remora/internal/server/packages"
 	"github.com/remora-ray/remora/internal/server/record"
 	"github.com/remora-ray/remora/internal/server/store"
@@ -79,7 +80,8 @@ func run(signalled context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
-	if err := listenOnAll(ctx, s, k, metrics, intake, reads, site.handler()); err != nil {
+	hours, readPort := startLedger(ctx, s, k, reads)
+	if err := listenOnAll(ctx, s, k, metrics, intake, readPort, site.handler()); err != nil {
 		return err
 	}
 	tickets := access.NewTickets(k.kube, s.namespace)
@@ -89,6 +91,7 @@ func run(signalled context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
+	go hours.Keep(ctx, stored)
 	recorder := record.New(stored, k.Options)
 	runs := archive.New(stored, recorder)
 	recorder.Ended = func(tenant store.Tenant, run types.UID) { runs.Prepare(ctx, tenant, run) }
@@ -105,7 +108,7 @@ func run(signalled context.Context, s *settings) error {
 	routes.HandleFunc("POST "+history.FlushPath, recorder.ServeFlush)
 	routes.HandleFunc("POST "+history.DeliverPath, uploaded.ServeDelivery)
 	intake.set(routes)
-	reads.set(front.New(runs, uploaded, tickets, k.rights))
+	reads.set(front.New(runs, uploaded, hours, tickets, k.rights))
 	go stored.KeepTidy(ctx, store.Retention{MaxAge: s.retention, MaxSize: s.maxSize.Value(), Lives: recorder.RunLives})
 	go importArchive(ctx, s, k.Core.Namespaces(), stored, runs)
 	slog.Info("Recording")
@@ -114,8 +117,19 @@ func run(signalled context.Context, s *settings) error {
 	<-signalled.Done()
 	drain, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
+	hours.Drain(drain)
 	recorder.Drain(drain)
 	return nil
+}
+
+// startLedger counts, and hears who creates what, before the store is open. It returns the read port's handler.
+func startLedger(ctx context.Context, s *settings, k *connection, reads http.Handler) (*ledger.Ledger, http.Handler) {
+	witness, routes := ledger.NewWitness(k.kube), http.NewServeMux()
+	routes.Handle("POST "+ledger.WitnessPath, witness)
+	routes.Handle("/", reads)
+	hours := ledger.New(s.usage, &record.Tenants{Core: k.Core}, witness)
+	go hours.Watch(ctx, k.Cache)
+	return hours, routes
 }
 
 // listenOnAll makes the server ready whatever the store does, so that its metrics can say what is wrong.

@@ -13,8 +13,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/usage"
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/archive"
+	"github.com/remora-ray/remora/internal/server/ledger"
 	"github.com/remora-ray/remora/internal/server/packages"
 	"github.com/remora-ray/remora/internal/server/web"
 )
@@ -36,19 +38,25 @@ type Front struct {
 	tickets  *access.Tickets
 	rights   *access.Rights
 	packages *packages.Packages
+	ledger   *ledger.Ledger
 
 	mu       sync.Mutex
 	inFlight map[string]int
 }
 
-// New returns the routes of package history.
-func New(from *archive.Archive, stored *packages.Packages, tickets *access.Tickets, rights *access.Rights) *Front {
+// New returns the routes of packages history and usage.
+func New(
+	from *archive.Archive, stored *packages.Packages, hours *ledger.Ledger, tickets *access.Tickets,
+	rights *access.Rights,
+) *Front {
 	routes := http.NewServeMux()
 	f := &Front{
-		Handler: routes, archive: from, packages: stored, tickets: tickets, rights: rights, inFlight: map[string]int{},
+		Handler: routes, archive: from, packages: stored, ledger: hours, tickets: tickets, rights: rights,
+		inFlight: map[string]int{},
 	}
 	routes.Handle("POST "+history.UploadPath, serveWithBytes(f, f.upload))
 	routes.Handle("POST "+history.RenewPath, serve(f, f.renew))
+	routes.Handle("POST "+usage.Path, serve(f, f.usage))
 	routes.Handle("POST "+history.RunsPath, serve(f, f.runs))
 	routes.Handle("POST "+history.DetailPath, serve(f, f.onRun(serveDetail)))
 	for path, answer := range map[string]runHandler{

@@ -194,7 +194,7 @@ func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
 		var writer *store.Writer
 		var err error
 		if tenant == (store.Tenant{}) {
-			tenant, err = c.recorder.tenants.of(ctx, c.latest(), c.seenAt)
+			tenant, err = c.recorder.tenants.Of(ctx, c.latest(), c.seenAt)
 		}
 		if err == nil {
 			err = withSlot(ctx, c.recorder.opens, func() (err error) {
@@ -203,7 +203,7 @@ func (c *cluster) open(ctx context.Context) (tenant store.Tenant) {
 			})
 		}
 		switch {
-		case errors.Is(err, errNamespaceGone):
+		case errors.Is(err, ErrNamespaceGone):
 			return tenant
 		case err == nil:
 			c.mu.Lock()

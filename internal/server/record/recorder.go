@@ -36,7 +36,7 @@ type Options struct {
 type Recorder struct {
 	Options
 	store   *store.Store
-	tenants *tenants
+	tenants *Tenants
 	// ctx ends with the program. The informers' handlers start goroutines that outlive their calls.
 	ctx context.Context
 
@@ -63,7 +63,7 @@ type Recorder struct {
 // New returns a recorder that has yet to be started.
 func New(history *store.Store, options Options) *Recorder {
 	return &Recorder{
-		Options: options, store: history, tenants: &tenants{core: options.Core},
+		Options: options, store: history, tenants: &Tenants{Core: options.Core},
 		opens: semaphore.NewWeighted(maxOpens), largeReads: semaphore.NewWeighted(maxLargeReads),
 		relays: semaphore.NewWeighted(maxRelays), flushReads: semaphore.NewWeighted(maxFlushReads),
 		unsaved: workqueue.NewTypedRateLimitingQueue(

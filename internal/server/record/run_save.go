@@ -47,7 +47,7 @@ func (r *Recorder) save(ctx context.Context, run *run) error {
 	document, object := run.snapshot()
 	if !run.resumed {
 		err := r.resume(ctx, run, object)
-		if errors.Is(err, errNamespaceGone) {
+		if errors.Is(err, ErrNamespaceGone) {
 			r.runs.remove(document.ID, run)
 			return nil
 		}
@@ -104,7 +104,7 @@ func (r *Recorder) announce(tenant store.Tenant, run types.UID) {
 
 func (r *Recorder) resume(ctx context.Context, run *run, object client.Object) (err error) {
 	if run.tenant == (store.Tenant{}) {
-		if run.tenant, err = r.tenants.of(ctx, object, run.seenAt); err != nil {
+		if run.tenant, err = r.tenants.Of(ctx, object, run.seenAt); err != nil {
 			return err
 		}
 	}

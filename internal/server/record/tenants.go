@@ -21,12 +21,12 @@ const (
 	apiTimeout = 15 * time.Second
 )
 
-// errNamespaceGone says that nobody is left to whom an object's history could belong.
-var errNamespaceGone = errors.New("its namespace is gone")
+// ErrNamespaceGone says that nobody is left to whom an object's history could belong.
+var ErrNamespaceGone = errors.New("its namespace is gone")
 
-// tenants finds out which life of a namespace an object belongs to.
-type tenants struct {
-	core corev1client.NamespacesGetter
+// Tenants finds out which life of a namespace an object belongs to.
+type Tenants struct {
+	Core corev1client.NamespacesGetter
 
 	mu    sync.Mutex
 	known *lru.Cache
@@ -37,9 +37,9 @@ type namespaceLife struct {
 	created, readAt time.Time
 }
 
-// of takes an object that existed at seenAt. The namespace is its own if it was read after that, and is no
+// Of takes an object that existed at seenAt. The namespace is its own if it was read after that, and is no
 // younger than the object.
-func (t *tenants) of(ctx context.Context, object metav1.Object, seenAt time.Time) (store.Tenant, error) {
+func (t *Tenants) Of(ctx context.Context, object metav1.Object, seenAt time.Time) (store.Tenant, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.known == nil {
@@ -51,9 +51,9 @@ func (t *tenants) of(ctx context.Context, object metav1.Object, seenAt time.Time
 		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 		defer cancel()
 		readAt := time.Now()
-		namespace, err := t.core.Namespaces().Get(ctx, object.GetNamespace(), metav1.GetOptions{})
+		namespace, err := t.Core.Namespaces().Get(ctx, object.GetNamespace(), metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			return store.Tenant{}, errNamespaceGone
+			return store.Tenant{}, ErrNamespaceGone
 		}
 		if err != nil {
 			return store.Tenant{}, fmt.Errorf("read the namespace: %w", err)
@@ -63,7 +63,7 @@ func (t *tenants) of(ctx context.Context, object metav1.Object, seenAt time.Time
 		t.known.Add(namespace.Name, life)
 	}
 	if life.created.After(object.GetCreationTimestamp().Time) {
-		return store.Tenant{}, errNamespaceGone
+		return store.Tenant{}, ErrNamespaceGone
 	}
 	return life.tenant, nil
 }

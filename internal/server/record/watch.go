@@ -19,6 +19,7 @@ import (
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/pool"
 	"github.com/remora-ray/remora/internal/model/raypod"
+	"github.com/remora-ray/remora/internal/model/usage"
 )
 
 // The cache's indexes.
@@ -53,7 +54,9 @@ func stripPod(object any) (any, error) {
 		return object, nil
 	}
 	key, spec := pod.Annotations[history.AnnotationEventsKey], pod.Spec
+	requests := usage.Requests(pod)
 	_, err := raypod.Strip(pod)
+	pod.Spec.Resources = &corev1.ResourceRequirements{Requests: requests} // For the ledger.
 	pod.Spec.HostNetwork, pod.Spec.TerminationGracePeriodSeconds = spec.HostNetwork, spec.TerminationGracePeriodSeconds
 	if key != "" {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, history.AnnotationEventsKey, key)

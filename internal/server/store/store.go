@@ -1,6 +1,6 @@
 // Package store keeps history in a bucket: a document for each run, and for each cluster a record of
-// immutable segments. It also keeps jobs' packages. Its index is one listing of the bucket, made at the start.
-// docs/reference/history-format.md describes the keys and the bytes.
+// immutable segments. It also keeps jobs' packages, and usage. Its index is one listing of the bucket, made at the
+// start. docs/reference/history-format.md describes the keys and the bytes.
 package store
 
 import (
@@ -46,6 +46,7 @@ type Store struct {
 
 	mu        sync.Mutex
 	tenants   map[Tenant]*holdings
+	usage     map[Tenant]*usageBook
 	lastStamp int64
 	// outdated are the keys of documents that have a later version.
 	outdated []string
@@ -86,6 +87,7 @@ func (o *object) cost() int64 { return (o.size + blockSize - 1) / blockSize * bl
 // Open lists the bucket.
 func Open(ctx context.Context, bucket *Bucket) (*Store, error) {
 	s := &Store{bucket: bucket, tenants: map[Tenant]*holdings{}, unconfirmed: map[string][]sentRun{}}
+	s.usage = map[Tenant]*usageBook{}
 	s.packages.shelves, s.packages.jobs = map[Tenant]*shelf{}, map[string]map[types.UID]JobPackages{}
 	err := bucket.list(ctx, func(listed object) {
 		switch {
@@ -100,6 +102,7 @@ func Open(ctx context.Context, bucket *Bucket) (*Store, error) {
 		return nil, err
 	}
 	s.startStamp = s.nextStamp()
+	s.setAsideOutdatedUsage()
 	for _, held := range s.tenants {
 		for _, record := range held.records {
 			record.setAsideReplaced()
@@ -126,6 +129,8 @@ func (s *Store) index(o object) bool {
 		return ok
 	case len(parts) == 4 && (parts[2] == packagesFolder && isDocument || parts[2] == partsFolder && !isDocument):
 		return s.indexPackage(tenant, parts[2], name, o)
+	case len(parts) == 4 && parts[2] == usageFolder && isDocument:
+		return s.indexUsage(tenant, name, o)
 	case len(parts) != 5 || parts[2] != recordsFolder:
 		return false
 	case isDocument:

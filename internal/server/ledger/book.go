@@ -1,0 +1,190 @@
+package ledger
+
+import (
+	"cmp"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/remora-ray/remora/internal/model/usage"
+	"github.com/remora-ray/remora/internal/server/store"
+)
+
+// How long a book waits, in seconds.
+const (
+	// ownerWait is for a pod's owners, which come by other watches.
+	ownerWait = 30
+	// lingerTime is for the children of what was deleted.
+	lingerTime = 2 * ownerWait
+	// changeDelay, runningDelay and quietDelay are for the next write: after a change, while pods only run on,
+	// and while there are none. A creator is written at once, as nothing else could tell it again.
+	changeDelay, runningDelay, quietDelay = 10, 60, 3600
+)
+
+// book counts one tenant's hours. It does no I/O, and the ledger's lock guards it.
+type book struct {
+	tenant store.Tenant
+	// Until it is resumed from the store, its events wait.
+	resumed bool
+	waiting []event
+
+	pods    map[types.UID]*pod
+	objects map[types.UID]*object
+	// until is how far the pods are counted.
+	until int64
+
+	// number is that of the open page, and opened when that began.
+	number, opened int64
+	entries        map[usage.Account]*usage.Entry
+	gaps           []gap
+	// closing is what the page has for good, once that is stored.
+	closing content
+	// due is when it is written next.
+	due int64
+}
+
+type pod struct {
+	podFacts
+	// Counted is how far it has been.
+	Counted int64 `json:"counted"`
+	// gone is when it was deleted.
+	seen, gone int64
+}
+
+type object struct {
+	objectFacts
+	// Creator is who was witnessed to create it, and Inherited the user of its owner.
+	Creator   string `json:"creator,omitempty"`
+	Inherited string `json:"inherited,omitempty"`
+	// Owner is the first that it named, or one that has confirmed it since.
+	Owner     reference `json:"owner,omitzero"`
+	Confirmed bool      `json:"confirmed,omitempty"`
+	// Pool made the cluster. It was PoolUser's until it was Claimed.
+	Pool     string `json:"pool,omitempty"`
+	PoolUser string `json:"poolUser,omitempty"`
+	Claimed  int64  `json:"claimed,omitempty"`
+	// wasIdleUntil is the guess for an idle time that ended while no server watched.
+	wasIdleUntil int64
+	// gone is when it was deleted.
+	seen, gone int64
+}
+
+// event is a new state of a pod or of an object.
+type event struct {
+	at  int64
+	uid types.UID
+	// initial is part of the list that the server starts with.
+	initial, deleted bool
+	pod              *podFacts
+	object           *objectFacts
+	creator          string
+}
+
+func newBook(tenant store.Tenant) *book {
+	return &book{
+		tenant: tenant, number: 1,
+		pods: map[types.UID]*pod{}, objects: map[types.UID]*object{}, entries: map[usage.Account]*usage.Entry{},
+	}
+}
+
+// take counts up to an event under the facts that it ends.
+func (b *book) take(e event) {
+	if !b.resumed {
+		b.waiting = append(b.waiting, e)
+		return
+	}
+	b.count(e.at)
+	b.apply(e)
+}
+
+func (b *book) apply(e event) {
+	b.due = min(b.due, e.at+changeDelay)
+	if e.pod != nil {
+		b.applyToPod(e)
+		return
+	}
+	o := b.objects[e.uid]
+	if o == nil {
+		o = &object{Owner: e.object.names}
+		b.objects[e.uid] = o
+		o.notePool(e.object)
+	}
+	o.objectFacts, o.seen = *e.object, cmp.Or(o.seen, e.at)
+	if o.Creator == "" && e.creator != "" {
+		o.Creator, b.due = e.creator, e.at
+	}
+	if e.deleted {
+		o.gone = e.at
+	}
+}
+
+func (b *book) applyToPod(e event) {
+	p := b.pods[e.uid]
+	if p == nil && e.pod.bound == 0 {
+		return
+	}
+	if p == nil {
+		p = &pod{Counted: e.pod.bound}
+		b.pods[e.uid] = p
+	}
+	cluster := cmp.Or(p.Cluster, e.pod.Cluster) // A pod stays with its first.
+	p.podFacts, p.seen, p.gone = *e.pod, cmp.Or(p.seen, e.at), 0
+	p.Cluster = cluster
+	if e.deleted {
+		p.End, p.gone = earliest(p.End, e.at), e.at
+	}
+}
+
+func (p *pod) done() bool { return p.End != 0 && p.Counted >= p.End }
+
+// count adds what the pods have held since they were last counted.
+func (b *book) count(now int64) {
+	if now <= b.until {
+		return
+	}
+	b.until = now
+	for _, p := range b.pods {
+		if !p.done() && (b.settleOwners(p.Cluster, now) || now >= p.seen+ownerWait) {
+			b.countPod(p, now)
+		}
+	}
+}
+
+func (b *book) countPod(p *pod, until int64) {
+	for until = earliest(p.End, until); p.Counted < until; {
+		account, next := b.accountOf(p.Cluster, p.Counted)
+		end := earliest(next, until)
+		b.add(account, p.Counted, end, p.Amounts)
+		p.Counted = end
+	}
+}
+
+func (b *book) add(account usage.Account, from, to int64, amounts []usage.Amount) {
+	if from >= to || len(amounts) == 0 {
+		return
+	}
+	if b.entries[account] == nil {
+		b.entries[account] = &usage.Entry{Account: account}
+	}
+	b.entries[account].Add(from, to, amounts)
+}
+
+// forget drops what was deleted, once nothing needs it.
+func (b *book) forget(now int64) {
+	maps.DeleteFunc(b.pods, func(_ types.UID, p *pod) bool { return p.gone != 0 && p.done() })
+	needed := map[types.UID]bool{}
+	for _, p := range b.pods {
+		if cluster := b.objects[p.Cluster.UID]; cluster != nil {
+			needed[p.Cluster.UID], needed[cluster.Owner.UID] = true, true
+		}
+	}
+	for uid, o := range b.objects {
+		b.inherit(o) // Its owner may go before it has a pod.
+		if o.gone != 0 && !needed[uid] && now < o.gone+lingerTime {
+			b.due = min(b.due, o.gone+lingerTime)
+		}
+	}
+	maps.DeleteFunc(b.objects, func(uid types.UID, o *object) bool {
+		return o.gone != 0 && !needed[uid] && now >= o.gone+lingerTime
+	})
+}
