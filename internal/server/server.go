@@ -69,6 +69,9 @@ func run(signalled context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
+	if err := record.IndexPods(ctx, k.Cache); err != nil {
+		return err
+	}
 	go func() { _ = k.Cache.Start(ctx) }() // It fails only if it is started twice.
 	bucket, err := store.OpenBucket(ctx, s.store)
 	if err != nil {

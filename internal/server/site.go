@@ -9,9 +9,11 @@ import (
 
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/guard"
+	"github.com/remora-ray/remora/internal/server/jobsapi"
 	"github.com/remora-ray/remora/internal/server/kubeapi"
 	"github.com/remora-ray/remora/internal/server/login"
 	"github.com/remora-ray/remora/internal/server/openapi"
+	"github.com/remora-ray/remora/internal/server/record"
 	"github.com/remora-ray/remora/internal/server/report"
 	"github.com/remora-ray/remora/internal/server/verbs"
 	"github.com/remora-ray/remora/internal/server/web"
@@ -21,6 +23,7 @@ import (
 
 // site is what the API's port serves. It does not wait for the store.
 type site struct {
+	jobs    *jobsapi.API
 	kubeAPI *kubeapi.API
 	verbs   *verbs.Verbs
 	console *console.Console
@@ -39,6 +42,7 @@ func newSite(ctx context.Context, s *settings, k *connection, history http.Handl
 	_ = ctx
 	consoleOptions := console.Options{Namespace: "default"}
 	return &site{
+		jobs:    &jobsapi.API{Rights: k.rights, Heads: record.NewHeads(k.Options)},
 		kubeAPI: &kubeapi.API{Rights: k.rights},
 		verbs:   &verbs.Verbs{Rights: k.rights},
 		console: console.New(consoleOptions, func(ctx context.Context) *ops.Client { return access.CallerOf(ctx).Client }),
@@ -60,6 +64,7 @@ func (s *site) apiRoutes() web.Routes {
 	maps.Copy(routes, s.kubeAPI.Routes())
 	maps.Copy(routes, s.verbs.Routes())
 	maps.Copy(routes, s.report.Routes())
+	maps.Copy(routes, s.jobs.Routes())
 	return login.TokenOnly(routes)
 }
 

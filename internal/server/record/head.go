@@ -1,13 +1,10 @@
 package record
 
 import (
-	"errors"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
-	"github.com/remora-ray/remora/internal/model/raypod"
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
@@ -21,10 +18,9 @@ type Head struct {
 // HeadOf returns the head that runs in a cluster, as far as the cache knows.
 func (r *Recorder) HeadOf(object *rayv1.RayCluster) (*Head, error) {
 	c := r.clusters.get(object.UID)
-	pods := indexed[*corev1.Pod](r, &corev1.PodList{}, object.Namespace, byOwner, string(object.UID))
-	switch pod := raypod.Head(pods, object.UID); {
-	case c == nil || pod == nil || pod.DeletionTimestamp != nil || !runs(pod):
-		return nil, errors.New("its head does not run")
+	switch pod := r.runningHead(r.ctx, object); {
+	case c == nil || pod == nil:
+		return nil, ErrNoHead
 	case !c.ownsPort(pod, dashboardPort):
 		return nil, errSharedAddress
 	default:

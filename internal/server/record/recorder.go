@@ -21,7 +21,7 @@ const maxOpens, maxLargeReads, maxRelays, maxFlushReads = 8, 64, 16, 16
 
 // Options connect a Recorder.
 type Options struct {
-	// Cache is made with CacheOptions.
+	// Cache is made with CacheOptions, and prepared by IndexPods.
 	Cache cache.Cache
 	Core  corev1client.CoreV1Interface
 	// Namespaces are those to watch. Empty means all.

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -19,7 +20,11 @@ import (
 	"github.com/remora-ray/remora/internal/shared/ray"
 )
 
-var errSharedAddress = errors.New("another of Ray's pods has the same address and port")
+var (
+	// ErrNoHead says that a cluster has no head in which Ray runs.
+	ErrNoHead        = errors.New("its head does not run")
+	errSharedAddress = errors.New("another of Ray's pods has the same address and port")
+)
 
 // A portOf gives the port of one of Ray's servers in a pod of a cluster, or 0 if the pod has none.
 type portOf func(*rayv1.RayCluster, *corev1.Pod) int32
@@ -40,14 +45,23 @@ func dashboardPort(cluster *rayv1.RayCluster, pod *corev1.Pod) int32 {
 	return rayspec.HeadGroup(&cluster.Spec).DashboardPort()
 }
 
+// runningHead returns the cache's own pod, or nil.
+func (o *Options) runningHead(ctx context.Context, cluster *rayv1.RayCluster) *corev1.Pod {
+	pods := indexedIn[*corev1.Pod](ctx, o.Cache, &corev1.PodList{}, cluster.Namespace, byOwner, string(cluster.UID))
+	if pod := raypod.Head(pods, cluster.UID); pod != nil && pod.DeletionTimestamp == nil && runs(pod) {
+		return pod
+	}
+	return nil
+}
+
 // othersAt returns the other pods, of any namespace, that have this one's IP and have not ended.
-func (r *Recorder) othersAt(pod *corev1.Pod) []*corev1.Pod {
-	return slices.DeleteFunc(indexed[*corev1.Pod](r, &corev1.PodList{}, "", byAddress, pod.Status.PodIP),
+func (o *Options) othersAt(ctx context.Context, pod *corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(indexedIn[*corev1.Pod](ctx, o.Cache, &corev1.PodList{}, "", byAddress, pod.Status.PodIP),
 		func(other *corev1.Pod) bool { return other.UID == pod.UID || raypod.Finished(other) })
 }
 
 func (c *cluster) ownsPort(pod *corev1.Pod, port portOf) bool {
-	return ownsPort(pod, c.recorder.othersAt(pod), func(other *corev1.Pod) bool {
+	return ownsPort(pod, c.recorder.othersAt(c.recorder.ctx, pod), func(other *corev1.Pod) bool {
 		owner := c.recorder.clusterOf(other)
 		return owner == nil || port(owner.latest(), other) == port(c.latest(), pod)
 	})
@@ -65,15 +79,15 @@ func ownsPort(pod *corev1.Pod, others []*corev1.Pod, hasSamePort func(*corev1.Po
 
 // sharesAddressWithin reports whether another of the cluster's own pods has this one's IP.
 func (c *cluster) sharesAddressWithin(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(c.recorder.othersAt(pod), func(other *corev1.Pod) bool {
+	return slices.ContainsFunc(c.recorder.othersAt(c.recorder.ctx, pod), func(other *corev1.Pod) bool {
 		return c.recorder.clusterOf(other) == c
 	})
 }
 
 // urlOf returns where the paths of a pod's port begin.
-func (r *Recorder) urlOf(pod *corev1.Pod, port int32) string {
-	if r.Proxy != nil {
-		return r.Proxy.URL(pod.Namespace, fmt.Sprintf("pods/%s:%d", pod.Name, port))
+func (o *Options) urlOf(pod *corev1.Pod, port int32) string {
+	if o.Proxy != nil {
+		return o.Proxy.URL(pod.Namespace, fmt.Sprintf("pods/%s:%d", pod.Name, port))
 	}
 	return "http://" + net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port)))
 }
@@ -107,7 +121,7 @@ func (d *dashboard) connect(c *cluster, own *corev1.Pod) (*ray.Client, error) {
 		head = raypod.Head(pods, c.uid)
 	}
 	if head == nil || !runs(head) {
-		return nil, errors.New("its head does not run")
+		return nil, ErrNoHead
 	}
 	if !c.ownsPort(head, dashboardPort) {
 		return nil, errSharedAddress

@@ -31,12 +31,7 @@ func (c *cluster) readToken(ctx context.Context) (string, error) {
 	if source == t.source && (!t.refused || time.Since(t.readAt) < tokenRereadInterval) {
 		return t.value, nil
 	}
-	value, err := source.Read(func(name string) (map[string][]byte, error) {
-		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-		defer cancel()
-		secret, err := c.recorder.Core.Secrets(c.namespace).Get(ctx, name, metav1.GetOptions{})
-		return secret.Data, err
-	})
+	value, err := c.recorder.tokenFrom(ctx, c.namespace, source)
 	// A deleted cluster's Secret may go before its pods.
 	t.source, t.readAt, t.refused = source, time.Now(), err != nil
 	if err == nil {
@@ -44,6 +39,15 @@ func (c *cluster) readToken(ctx context.Context) (string, error) {
 		c.addSecrets(value)
 	}
 	return t.value, nil
+}
+
+func (o *Options) tokenFrom(ctx context.Context, namespace string, source rayspec.TokenSource) (string, error) {
+	return source.Read(func(name string) (map[string][]byte, error) {
+		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+		defer cancel()
+		secret, err := o.Core.Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+		return secret.Data, err
+	})
 }
 
 func (t *token) markRefused() {

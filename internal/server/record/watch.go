@@ -71,12 +71,16 @@ func controllerUID(object client.Object) []string {
 	return nil
 }
 
-func (r *Recorder) watch(ctx context.Context) error {
+// IndexPods prepares a cache for Heads and for a Recorder. It does not wait for one that is yet to be started.
+func IndexPods(ctx context.Context, pods cache.Cache) error {
 	address := func(pod client.Object) []string { return []string{pod.(*corev1.Pod).Status.PodIP} }
+	return errors.Join(pods.IndexField(ctx, &corev1.Pod{}, byOwner, controllerUID),
+		pods.IndexField(ctx, &corev1.Pod{}, byAddress, address))
+}
+
+func (r *Recorder) watch(ctx context.Context) error {
 	cluster := func(job client.Object) []string { return []string{job.(*rayv1.RayJob).Status.RayClusterName} }
 	err := errors.Join(
-		r.Cache.IndexField(ctx, &corev1.Pod{}, byOwner, controllerUID),
-		r.Cache.IndexField(ctx, &corev1.Pod{}, byAddress, address),
 		r.Cache.IndexField(ctx, &rayv1.RayCluster{}, byOwner, controllerUID),
 		r.Cache.IndexField(ctx, &rayv1.RayJob{}, byCluster, cluster))
 	if _, serviceErr := r.Cache.GetInformer(ctx, &rayv1.RayService{}); errors.Join(err, serviceErr) != nil {
@@ -133,9 +137,15 @@ func handle[T client.Object](ctx context.Context, r *Recorder, kind T, handler f
 }
 
 // indexed returns the cache's own objects with a value in an index, in one namespace or with "" in all.
-func indexed[T client.Object](r *Recorder, list client.ObjectList, namespace, index, value string) (objects []T) {
+func indexed[T client.Object](r *Recorder, list client.ObjectList, namespace, index, value string) []T {
+	return indexedIn[T](r.ctx, r.Cache, list, namespace, index, value)
+}
+
+func indexedIn[T client.Object](
+	ctx context.Context, from client.Reader, list client.ObjectList, namespace, index, value string,
+) (objects []T) {
 	// A cache that has synced fails only for an index that it lacks.
-	_ = r.Cache.List(r.ctx, list, client.InNamespace(namespace), client.MatchingFields{index: value},
+	_ = from.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{index: value},
 		client.UnsafeDisableDeepCopy)
 	_ = meta.EachListItem(list, func(item runtime.Object) error {
 		objects = append(objects, item.(T))
