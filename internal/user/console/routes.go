@@ -49,6 +49,9 @@ func (c *Console) Routes() map[string]http.Handler {
 		"GET /api/run/{namespace}/{id}/log":           serveStream(c.sendRunLog),
 		"GET /download/logs/{namespace}/{id}/{file}":  c.serveDownload((*past.Client).Download),
 		"GET /download/trace/{namespace}/{id}/{file}": c.serveDownload((*past.Client).Trace),
+
+		"POST /api/usage":         serveJSON(c.usage),
+		"GET /download/usage.csv": c.downloadUsage,
 	} {
 		routes[pattern] = WithSecurityHeaders(handler)
 	}

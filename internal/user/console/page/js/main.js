@@ -6,6 +6,7 @@ import { createPage } from "./pages/create.js";
 import { detailPage } from "./pages/detail.js";
 import { overviewPage } from "./pages/overview.js";
 import { runPage } from "./pages/run.js";
+import { usagePage } from "./pages/usage.js";
 import { kinds, route } from "./routes.js";
 import { shell } from "./shell.js";
 import { blank, button } from "./widgets.js";
@@ -39,6 +40,7 @@ function showTitle({ title }) {
 function open(path, visit) {
   const [kind, ...rest] = path.split("/");
   if (!path) return overviewPage(visit);
+  if (path === "usage") return usagePage(visit);
   if (path === "new/job" || path === "new/cluster") return createPage(path === "new/job" ? "job" : "cluster", visit);
   const named = rest.length === 2 && rest.every((part) => /^[a-z0-9][-a-z0-9.]*$/.test(part));
   if (kind === "run" && named) return runPage(rest[0], rest[1], visit);

@@ -11,7 +11,7 @@ const timeSteps = [0.01, 0.1, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 
  * Returns a round number that is at least the value.
  * @param {number} value
  */
-function roundUp(value) {
+export function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
   return unit * ([1, 2, 5].find((factor) => factor * unit >= value) ?? 10);
 }
@@ -20,7 +20,7 @@ function roundUp(value) {
  * @param {number} step
  * @param {number} end
  */
-function multiples(step, end) {
+export function multiples(step, end) {
   return Array.from({ length: Math.floor(end / step + 1e-9) + 1 }, (_, i) => i * step);
 }
 
