@@ -16,10 +16,13 @@ import (
 
 	"github.com/remora-ray/remora/api/remora/v1alpha1"
 	"github.com/remora-ray/remora/internal/model/history"
+	"github.com/remora-ray/remora/internal/model/usage"
 )
 
 // User is who the server takes every caller for.
 const User = "ada"
+
+var errNoRoute = errors.New("the server has no such route")
 
 // A Fault is how the history server fails.
 type Fault int
@@ -43,6 +46,8 @@ type History struct {
 	Matches history.Matches
 	// Packages are the stored ones.
 	Packages Packages
+	// Usage answers questions about usage. Without it, the server is of a release that has none.
+	Usage func(usage.Query) usage.Report
 
 	// Tickets has the names of those that are accepted.
 	Tickets []string
@@ -136,6 +141,8 @@ func (s *Server) serveHistory(w http.ResponseWriter, r *http.Request) {
 		<-r.Context().Done()
 	case fault == Down:
 		replyError(w, apierrors.NewServiceUnavailable("no endpoints available"))
+	case errors.Is(err, errNoRoute):
+		http.NotFound(w, r)
 	case err != nil:
 		replyError(w, err)
 	default:
@@ -156,6 +163,12 @@ func (h *History) answer(path string, body []byte) ([]any, error) {
 		return h.Packages.upload(body)
 	case history.RenewPath:
 		return h.Packages.renew(body)
+	case usage.Path:
+		var query usage.Query
+		if err := json.Unmarshal(body, &query); err != nil || h.Usage == nil {
+			return nil, cmp.Or(err, errNoRoute)
+		}
+		return []any{h.Usage(query)}, nil
 	case history.RunsPath:
 		h.Filter = history.Filter{}
 		err := json.Unmarshal(body, &h.Filter)
