@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/remora-ray/remora/test/harness"
+	"github.com/remora-ray/remora/test/oidcprovider"
 )
 
 // controlPlane is shared by all tests, which keep apart by their namespaces.
@@ -39,6 +40,8 @@ type controlPlane struct {
 	// s3 is SeaweedFS, once a test has needed it.
 	s3        *exec.Cmd
 	s3Sockets []string
+	// provider is an OIDC issuer that the API server trusts.
+	provider *oidcprovider.Provider
 }
 
 var plane controlPlane
@@ -79,6 +82,9 @@ func (p *controlPlane) startServers() (err error) {
 	if err != nil {
 		return err
 	}
+	if p.provider, err = oidcprovider.Start(p.scratch); err != nil {
+		return err
+	}
 	p.servers = &envtest.Environment{
 		ControlPlane: envtest.ControlPlane{
 			Etcd:      &envtest.Etcd{Path: etcd},
@@ -95,6 +101,9 @@ func (p *controlPlane) startServers() (err error) {
 		Set("bind-address", "127.0.0.1").
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
+		Set("oidc-issuer-url", p.provider.URL).Set("oidc-ca-file", p.provider.CAFile).
+		Set("oidc-client-id", oidcprovider.ClientID).Set("oidc-signing-algs", oidcprovider.Algorithm).
+		Set("oidc-username-claim", "email").Set("oidc-groups-claim", "groups").
 		// The operator dials a Service's cluster IP, which must not lead off this machine.
 		Set("service-cluster-ip-range", "127.255.0.0/16").
 		// As on OpenShift, where an owner reference needs the right to the owner's finalizers.
