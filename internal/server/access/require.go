@@ -18,7 +18,7 @@ const recheckInterval = 15 * time.Second
 // Forbidden says that an action, such as "reading history", takes a right in a namespace, or with "" in all.
 func Forbidden(action string, right Right, namespace string) error {
 	where := " in the namespace " + namespace
-	if right.Path != "" {
+	if right.isOnURL() {
 		where = ""
 	} else if namespace == "" {
 		where = " in all namespaces"

@@ -20,11 +20,12 @@ import (
 const decisionLifetime = 10 * time.Second
 
 // Right is a verb on a resource. An empty name stands for every object.
-type Right struct {
-	Verb, Group, Resource, Subresource, Name string
-	// Path is a non-resource URL, in place of a resource. It is in no namespace.
-	Path string
-}
+type Right struct{ Verb, Group, Resource, Subresource, Name string }
+
+// ReadMetrics is a right on a non-resource URL, which is in no namespace.
+var ReadMetrics = Right{Verb: "get", Resource: "/metrics"}
+
+func (r Right) isOnURL() bool { return strings.HasPrefix(r.Resource, "/") }
 
 // The rights that reading a cluster's logs and events takes while it lives.
 var (
@@ -39,8 +40,8 @@ func OnKind(verb, kind, name string) Right {
 }
 
 func (r Right) String() string {
-	if r.Path != "" {
-		return r.Verb + " the non-resource URL " + r.Path
+	if r.isOnURL() {
+		return r.Verb + " the non-resource URL " + r.Resource
 	}
 	return strings.TrimSuffix(r.Verb+" "+strings.TrimSuffix(r.Resource+"."+r.Group, ".")+"/"+r.Subresource, "/")
 }
@@ -115,9 +116,9 @@ func (s *Scope) ask(ctx context.Context, namespace string, right Right) (bool, e
 			Resource: right.Resource, Subresource: right.Subresource, Name: right.Name,
 		},
 	}}
-	if right.Path != "" {
+	if right.isOnURL() {
 		review.Spec.ResourceAttributes = nil
-		review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: right.Verb, Path: right.Path}
+		review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: right.Verb, Path: right.Resource}
 	}
 	for name, values := range s.caller.Extra {
 		review.Spec.Extra[name] = authorizationv1.ExtraValue(values)

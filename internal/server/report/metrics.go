@@ -25,7 +25,7 @@ const (
 
 func (r *Report) metrics(w http.ResponseWriter, request *http.Request) error {
 	ctx := request.Context()
-	need := access.Need{Action: "reading all usage", Rights: []access.Right{{Verb: "get", Path: "/metrics"}}}
+	need := access.Need{Action: "reading all usage", Rights: []access.Right{access.ReadMetrics}}
 	if err := r.rights.Require(ctx, access.CallerOf(ctx), need); err != nil {
 		return err
 	}
