@@ -13,7 +13,7 @@ const TimeWords = "an age such as 36h or 7d, a date such as 2026-12-31, or a tim
 // ParseTime reads one of TimeWords, or "" as no time. A date stands for the midnight so many days later. That and
 // a time without an offset are in the zone of now.
 func ParseTime(text string, now time.Time, daysAfterDate int) (_ time.Time, ok bool) {
-	if text == "" {
+	if text = strings.TrimSpace(text); text == "" {
 		return time.Time{}, true
 	}
 	if number, inDays := strings.CutSuffix(text, "d"); inDays {
@@ -26,8 +26,9 @@ func ParseTime(text string, now time.Time, daysAfterDate int) (_ time.Time, ok b
 	if date, err := time.ParseInLocation(time.DateOnly, text, now.Location()); err == nil {
 		return date.AddDate(0, 0, daysAfterDate), true
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if moment, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {
+	text = strings.Replace(text, " ", "T", 1)
+	for _, clock := range []string{"15:04:05Z07:00", "15:04:05Z0700", "15:04:05", "15:04"} {
+		if moment, err := time.ParseInLocation("2006-01-02T"+clock, text, now.Location()); err == nil {
 			return moment, true
 		}
 	}

@@ -74,7 +74,7 @@ export function usagePage(visit) {
     return h(
       "div.detail.usage",
       {},
-      h("header.heading", {}, title, actions),
+      h("header.heading", {}, title, h("div.grouping", {}, groupingControls(query, change)), actions),
       report &&
         resource && [
           tiles(report, resources, resource),
@@ -83,7 +83,7 @@ export function usagePage(visit) {
         ],
       card(
         "Breakdown",
-        groupingControls(query, change),
+        undefined,
         remote.show((value) => resource && breakdown(value, resource, limit, showMore)),
       ),
     );
@@ -184,10 +184,10 @@ function plots(report, { key, label, unit }, timeZone) {
     }));
   if (rowCount > groups.length) groups.push({ name: "Others", colour: "var(--edge)", values: beyond(groups) });
   const parts = [
-    { name: "Idle", colour: "var(--series-1)", values: valuesOf(series.map(({ idle }) => idle)) },
-    { name: "Warm", colour: "var(--series-2)", values: valuesOf(series.map(({ warm }) => warm)) },
+    { name: "Idle", colour: "var(--idle)", values: valuesOf(series.map(({ idle }) => idle)) },
+    { name: "Warm", colour: "var(--warm)", values: valuesOf(series.map(({ warm }) => warm)) },
   ];
-  const busy = { name: "Busy", colour: "var(--series-0)", values: beyond(parts) };
+  const busy = { name: "Busy", colour: "var(--busy)", values: beyond(parts) };
   const aside = `${label}, each ${step}`;
   return h(
     "div.plots",
@@ -207,7 +207,7 @@ function keyCell({ keys, runID }, by) {
   if (!value) return h("span.muted", {}, unnamed(by));
   if (by === "run") {
     const [kind, name] = value.split("/");
-    const href = runID && kind !== "RayClusterPool" && runAddress({ namespace: keys.namespace, id: runID });
+    const href = runID && runAddress({ namespace: keys.namespace, id: runID });
     return [h(href ? "a" : "span", { href }, name), h("small", {}, kind)];
   }
   const selector = [route().query.get("selector"), `${heading(by)}=${value}`].filter(Boolean).join(",");

@@ -75,10 +75,10 @@ export function groupingControls(query, change) {
   const onchange = ({ target }) => target.value.trim() && change({ by: `label:${target.value.trim()}` });
   const chosen = Object.entries(filters).filter(([name]) => query.get(name));
   return [
+    choice("Grouping", by, options, (value) => change({ by: value })),
+    label !== undefined && h("input.key", { "aria-label": "Label's key", spellcheck: "false", value: label, onchange }),
     chosen.map(([name, text]) =>
       button({ key: name, label: `${text}: ${query.get(name)}`, icon: "close", press: () => change({ [name]: "" }) }),
     ),
-    choice("Grouping", by, options, (value) => change({ by: value })),
-    label !== undefined && h("input.key", { "aria-label": "Label's key", spellcheck: "false", value: label, onchange }),
   ];
 }
