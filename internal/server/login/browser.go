@@ -4,12 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"log/slog"
 	"net/http"
 	"regexp"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/remora-ray/remora/internal/server/guard"
 )
 
 const (
@@ -72,7 +73,7 @@ func (l *Login) logIn(w http.ResponseWriter, r *http.Request, session *Session) 
 		dropped.end(errPushedOut)
 	}
 	setCookie(w, secret, int(lifetime.Seconds())+1)
-	slog.Info("Logged in", "user", session.Caller().Username)
+	guard.Actor(r, session.Caller().Username)
 	return welcome{session.key}
 }
 
@@ -113,7 +114,7 @@ func (l *Login) logOut(w http.ResponseWriter, r *http.Request, _ struct{}) (stru
 	if session, err := l.sessionOfBrowser(r); err == nil {
 		session.end(errLoggedOut)
 		setCookie(w, "", -1)
-		slog.Info("Logged out", "user", session.Caller().Username)
+		guard.Actor(r, session.Caller().Username)
 	}
 	return struct{}{}, nil
 }

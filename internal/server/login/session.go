@@ -99,8 +99,10 @@ func (s *Session) confirm() (*access.Caller, error) {
 	defer s.confirming.Unlock()
 	if now := time.Now(); s.ctx.Err() == nil && (!now.Before(s.due) || s.failure == nil && s.proof.Load().expired()) {
 		s.failure, s.due = s.review(), now.Add(confirmationLifetime)
-		if s.failure != nil {
+		if renewAt := s.proof.Load().renewAt; s.failure != nil {
 			s.due = time.Now().Add(failureLifetime)
+		} else if renewAt.After(now) && renewAt.Before(s.due) {
+			s.due = renewAt
 		}
 		if apierrors.IsUnauthorized(s.failure) {
 			s.end(s.failure)
