@@ -12,6 +12,7 @@ import (
 
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/server/certificate"
+	"github.com/remora-ray/remora/internal/server/dashboards"
 	"github.com/remora-ray/remora/internal/server/ledger"
 	"github.com/remora-ray/remora/internal/server/login"
 	"github.com/remora-ray/remora/internal/shared/namespaces"
@@ -36,6 +37,7 @@ type settings struct {
 	intakeAddress, readAddress, apiAddress, metricsAddress string
 
 	certificate certificate.Options
+	dashboards  dashboards.Options
 	login       login.Options
 	usage       ledger.Options
 }
@@ -64,6 +66,7 @@ func (s *settings) flags() *flag.FlagSet {
 	flags.StringVar(&s.metricsAddress, "metrics-addr", ":8080", "The `address` of /metrics, /healthz and /readyz.")
 	s.certificate.AddFlags(flags)
 	s.login.AddFlags(flags)
+	s.dashboards.AddFlags(flags)
 	s.usage.AddFlags(flags)
 	return flags
 }
@@ -101,5 +104,7 @@ func parse(args []string, out io.Writer) (*settings, error) {
 	case s.maxSize.Value() < minMaxSize:
 		return nil, errors.New("--max-size must be at least 1Mi")
 	}
-	return s, errors.Join(s.login.Check(), s.usage.Check(), s.certificate.Check())
+	service := s.certificate.Service + "." + s.namespace
+	return s, errors.Join(s.login.Check(), s.usage.Check(), s.certificate.Check(),
+		s.dashboards.Check(s.login.URL, service, service+".svc", service+".svc.cluster.local"))
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/remora-ray/remora/internal/server/access"
+	"github.com/remora-ray/remora/internal/server/dashboards"
 	"github.com/remora-ray/remora/internal/server/guard"
 	"github.com/remora-ray/remora/internal/server/jobsapi"
 	"github.com/remora-ray/remora/internal/server/kubeapi"
@@ -23,12 +24,13 @@ import (
 
 // site is what the API's port serves. It does not wait for the store.
 type site struct {
-	jobs    *jobsapi.API
-	kubeAPI *kubeapi.API
-	verbs   *verbs.Verbs
-	console *console.Console
-	report  *report.Report
-	login   *login.Login
+	dashboards *dashboards.Dashboards
+	jobs       *jobsapi.API
+	kubeAPI    *kubeapi.API
+	verbs      *verbs.Verbs
+	console    *console.Console
+	report     *report.Report
+	login      *login.Login
 }
 
 func newSite(ctx context.Context, s *settings, k *connection, history http.Handler) (*site, error) {
@@ -40,14 +42,15 @@ func newSite(ctx context.Context, s *settings, k *connection, history http.Handl
 		return nil, err
 	}
 	_ = ctx
-	consoleOptions := console.Options{Namespace: "default"}
+	consoleOptions := console.Options{Namespace: "default", NoDashboards: s.dashboards.WhyOff()}
 	return &site{
-		jobs:    &jobsapi.API{Rights: k.rights, Heads: record.NewHeads(k.Options)},
-		kubeAPI: &kubeapi.API{Rights: k.rights},
-		verbs:   &verbs.Verbs{Rights: k.rights},
-		console: console.New(consoleOptions, func(ctx context.Context) *ops.Client { return access.CallerOf(ctx).Client }),
-		report:  report.New(k.rights, history),
-		login:   logins,
+		dashboards: dashboards.New(s.dashboards, s.login.URL, k.rights, k.Cache),
+		jobs:       &jobsapi.API{Rights: k.rights, Heads: record.NewHeads(k.Options)},
+		kubeAPI:    &kubeapi.API{Rights: k.rights},
+		verbs:      &verbs.Verbs{Rights: k.rights},
+		console:    console.New(consoleOptions, func(ctx context.Context) *ops.Client { return access.CallerOf(ctx).Client }),
+		report:     report.New(k.rights, history),
+		login:      logins,
 	}, nil
 }
 
@@ -72,12 +75,14 @@ func (s *site) apiRoutes() web.Routes {
 func (s *site) consoleRoutes() web.Routes {
 	routes := web.Routes{}
 	maps.Copy(routes, s.console.Routes())
+	maps.Copy(routes, s.dashboards.Routes())
 	return routes
 }
 
 func (s *site) handler() http.Handler {
 	g := guard.New(slog.Default())
-	return g.All(g.Routes(s.anonymousRoutes(), s.login.Require, s.apiRoutes(), s.consoleRoutes()))
+	own := g.Routes(s.anonymousRoutes(), s.login.Require, s.apiRoutes(), s.consoleRoutes())
+	return g.All(s.dashboards.Hosts(g, own))
 }
 
 // Patterns lists every route of the API's port, for the tests that must know them all.

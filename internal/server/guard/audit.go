@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -18,8 +19,8 @@ const (
 )
 
 // onlyReads matches the patterns of the routes that read by POST.
-var onlyReads = regexp.MustCompile(`^POST /api/(user|runs|usage|(consequences|preview)/.*|` +
-	`run/\{namespace}/\{id}/(detail|files|tasks|search|diff))$`)
+var onlyReads = regexp.MustCompile(`^POST /(login/(status|start)|api/(user|runs|usage|(consequences|preview)/.*|` +
+	`run/\{namespace}/\{id}/(detail|files|tasks|search|diff)))$`)
 
 // isChange reports whether a request belongs in the audit log. To open a dashboard counts.
 func isChange(r *http.Request) bool {
@@ -39,9 +40,15 @@ func (e *exchange) keepReply(r *http.Request) {
 	}
 }
 
-// audit logs a change. The login logs its own routes, as only it knows their user.
+// Actor tells the audit log who has logged in or out.
+func Actor(r *http.Request, user string) {
+	if e, guarded := r.Context().Value(exchangeKey{}).(*exchange); guarded {
+		e.user = user
+	}
+}
+
 func (g *Guard) audit(r *http.Request, e *exchange) {
-	if e.anonymous || !isChange(r) {
+	if !isChange(r) {
 		return
 	}
 	if (e.user == "" || e.status == http.StatusTooManyRequests) && !g.floodLines.Allow() {
@@ -52,11 +59,14 @@ func (g *Guard) audit(r *http.Request, e *exchange) {
 		"user", e.user, "method", fmt.Sprintf("%.16s", r.Method), "path", fmt.Sprintf("%.1024s", r.URL.Path),
 		"status", e.status,
 	}
-	if namespace, name := createdBy(e.reply); name != "" && e.status/100 == 2 {
-		line = append(line, "name", fmt.Sprintf("%.253s", name))
-		if namespace != "" {
-			line = append(line, "namespace", fmt.Sprintf("%.63s", namespace))
-		}
+	if e.object.Name == "" && e.status/100 == 2 {
+		e.object = createdBy(e.reply)
+	}
+	if e.object.Name != "" {
+		line = append(line, "name", fmt.Sprintf("%.253s", e.object.Name))
+	}
+	if e.object.Namespace != "" {
+		line = append(line, "namespace", fmt.Sprintf("%.63s", e.object.Namespace))
 	}
 	if r.URL.Query().Has("dryRun") {
 		line = append(line, "dryRun", true)
@@ -64,9 +74,13 @@ func (g *Guard) audit(r *http.Request, e *exchange) {
 	g.log.Info("Audit", line...)
 }
 
+type named struct{ Namespace, Name string }
+
+// Name tells the audit log the object of a request whose path and reply do not.
+func Name(r *http.Request, namespace, name string) { exchangeOf(r).object = named{namespace, name} }
+
 // createdBy finds the name in a Kubernetes object, in the console's reference to one, or in Ray's reply to a job.
-func createdBy(reply []byte) (namespace, name string) {
-	type named struct{ Namespace, Name string }
+func createdBy(reply []byte) named {
 	var found struct {
 		named
 		Metadata     named
@@ -75,11 +89,5 @@ func createdBy(reply []byte) (namespace, name string) {
 	if json.Unmarshal(reply, &found) != nil {
 		_ = yaml.Unmarshal(reply, &found) // Any other reply names nothing.
 	}
-	switch {
-	case found.Metadata.Name != "":
-		return found.Metadata.Namespace, found.Metadata.Name
-	case found.SubmissionID != "":
-		return "", found.SubmissionID
-	}
-	return found.Namespace, found.Name
+	return cmp.Or(found.Metadata, named{Name: found.SubmissionID}, found.named)
 }

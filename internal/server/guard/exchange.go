@@ -16,9 +16,9 @@ type exchange struct {
 	body       *body
 	writes     deadline
 
-	// user is empty if the login has refused the request, or if its route is anonymous.
-	user      string
-	anonymous bool
+	// user is empty if the caller is not known.
+	user   string
+	object named
 	// status is 0 until the reply has begun.
 	status int
 	// refused means that the guard has answered, so that what the handler writes is dropped.

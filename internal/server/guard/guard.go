@@ -62,7 +62,6 @@ func (g *Guard) All(next http.Handler) http.Handler {
 func (g *Guard) Anonymous(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e := exchangeOf(r)
-		e.anonymous = true
 		if refused := e.body.bound(r, smallBody); refused != nil {
 			e.refuse(refused)
 			return
@@ -72,11 +71,17 @@ func (g *Guard) Anonymous(next http.Handler) http.Handler {
 }
 
 // User goes around a route whose caller is known.
-func (g *Guard) User(next http.Handler) http.Handler {
+func (g *Guard) User(next http.Handler) http.Handler { return g.known(next, false) }
+
+// Dashboard is User for what a tenant's script may send. That is counted apart, so that it cannot shut the user
+// out of the console.
+func (g *Guard) Dashboard(next http.Handler) http.Handler { return g.known(next, true) }
+
+func (g *Guard) known(next http.Handler, inDashboard bool) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		e := exchangeOf(r)
 		e.user = access.CallerOf(r.Context()).Username
-		leave, refused := g.admit(e, r)
+		leave, refused := g.admit(account{e.user, inDashboard}, e.body, r)
 		if refused != nil {
 			e.refuse(refused)
 			return

@@ -296,11 +296,14 @@ func TestAUsersRateIsSharedByTheirTokensAndByNobodyElse(t *testing.T) {
 		}
 		f.want(f.call("ann/new", "GET /x"), "429 you have sent over 100 requests a second; retry in 1")
 		f.want(f.call("bob", "GET /x"), "200 0")
+		if !f.guard.rateOf(account{"ann", true}).Allow() {
+			f.Error("the user's dashboards have no rate of their own")
+		}
 		time.Sleep(time.Second)
 		f.want(f.call("ann", "GET /x"), "200 0")
 
 		for i := range 2 * maxRates {
-			f.guard.rateOf(fmt.Sprint(i))
+			f.guard.rateOf(account{user: fmt.Sprint(i)})
 		}
 		if f.guard.rates.Len() != maxRates {
 			f.Errorf("%d rates are kept", f.guard.rates.Len())
@@ -351,7 +354,7 @@ func TestBusyUsersLeaveTheServersLastPlacesToOthers(t *testing.T) {
 	for user := range 23 {
 		taken := 0
 		for ; ; taken++ {
-			if _, refused := streams.take(fmt.Sprint(user)); refused != nil {
+			if _, refused := streams.take(account{user: fmt.Sprint(user)}); refused != nil {
 				break
 			}
 		}
@@ -400,6 +403,7 @@ func TestChangesAreLoggedWithoutSecrets(t *testing.T) {
 			"user:ann,method:DELETE,path:/jobs/x,status:403",
 			"user:ann,method:POST,path:/api/new,status:200",
 			"user:ann,method:GET,path:/dashboard/x,status:200",
+			"user:,method:POST,path:/login,status:200",
 			"user:ann,method:POST,path:/jobs,status:413",
 			"user:,method:POST,path:/jobs,status:401",
 			"user:ann,method:PATCH,path:/nothing,status:404",

@@ -59,26 +59,32 @@ func isStream(r *http.Request) bool {
 	return r.Method == http.MethodGet && (r.Header.Get("Upgrade") != "" || set("watch") || set("follow"))
 }
 
+// account is whom a request counts for.
+type account struct {
+	user        string
+	inDashboard bool
+}
+
 // admit gives a user's request its place, unless it is past a limit.
-func (g *Guard) admit(e *exchange, r *http.Request) (leave func(), _ *refusal) {
-	if !g.rateOf(e.user).Allow() {
+func (g *Guard) admit(user account, body *body, r *http.Request) (leave func(), _ *refusal) {
+	if !g.rateOf(user).Allow() {
 		return nil, tooMany("rate", fmt.Sprintf("you have sent over %d requests a second", ratePerSecond))
 	}
 	if isUpload(r) {
-		return g.requests.take(e.user)
+		return g.requests.take(user)
 	}
-	switch refused := e.body.bound(r, maxBody); {
+	switch refused := body.bound(r, maxBody); {
 	case refused != nil:
 		return nil, refused
 	case r.ContentLength < 0 || r.ContentLength > smallBody:
-		return g.bodies.take(e.user)
+		return g.bodies.take(user)
 	case isStream(r):
-		return g.streams.take(e.user)
+		return g.streams.take(user)
 	}
-	return g.requests.take(e.user)
+	return g.requests.take(user)
 }
 
-func (g *Guard) rateOf(user string) *rate.Limiter {
+func (g *Guard) rateOf(user account) *rate.Limiter {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if limiter, found := g.rates.Get(user); found {
@@ -96,14 +102,14 @@ type places struct {
 
 	mu     sync.Mutex
 	total  int
-	byUser map[string]int
+	byUser map[account]int
 }
 
 func newPlaces(kind, words string, each, inAll int) *places {
-	return &places{kind: kind, words: words, each: each, inAll: inAll, byUser: map[string]int{}}
+	return &places{kind: kind, words: words, each: each, inAll: inAll, byUser: map[account]int{}}
 }
 
-func (p *places) take(user string) (leave func(), _ *refusal) {
+func (p *places) take(user account) (leave func(), _ *refusal) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// The last quarter is kept for those who hold little, so that a few busy accounts leave room for the rest.
@@ -121,7 +127,7 @@ func (p *places) take(user string) (leave func(), _ *refusal) {
 	}, nil
 }
 
-func (p *places) add(user string, change int) {
+func (p *places) add(user account, change int) {
 	p.total += change
 	if p.byUser[user] += change; p.byUser[user] == 0 {
 		delete(p.byUser, user)

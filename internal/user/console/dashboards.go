@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync"
 
@@ -29,7 +27,7 @@ type dashboards struct {
 func (d *dashboards) open(w http.ResponseWriter, r *http.Request) {
 	site, err := d.siteFor(r)
 	if err != nil {
-		serveNoDashboard(w, r, err)
+		ServeNoDashboard(w, r, err)
 		return
 	}
 	//nolint:gosec // Only the port is the request's, and the host is loopback.
@@ -57,24 +55,7 @@ func (d *dashboards) siteFor(r *http.Request) (*site, error) {
 	defer d.mu.Unlock()
 	if d.sites[cluster.UID] == nil {
 		host := "ray-" + strings.ToLower(rand.Text()[:12]) + ".localhost"
-		d.sites[cluster.UID] = d.router.add(dashboardProxy(head.Transport()), host)
+		d.sites[cluster.UID] = d.router.add(DashboardProxy(head.Transport()), host)
 	}
 	return d.sites[cluster.UID], nil
-}
-
-// dashboardProxy passes the browser's own headers on, by which Ray refuses it anything but reading.
-func dashboardProxy(transport http.RoundTripper) http.Handler {
-	return &httputil.ReverseProxy{
-		Transport: transport, FlushInterval: -1, ErrorLog: discardLog, ErrorHandler: serveUnreachable,
-		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: "localhost"}) },
-		ModifyResponse: func(response *http.Response) error {
-			response.Header.Del("Set-Cookie") // Ray's would hold its token.
-			response.Header.Set("Referrer-Policy", "same-origin")
-			return nil
-		},
-	}
-}
-
-func serveUnreachable(w http.ResponseWriter, _ *http.Request, err error) {
-	http.Error(w, "Ray's dashboard cannot be reached: "+explain(err), statusOf(err))
 }

@@ -16,12 +16,14 @@ var noDashboardPage = template.Must(template.New("").Parse(`<!doctype html>
 <main class="blank">
 <h2>Ray's dashboard cannot be opened</h2>
 <p class="sentence">{{.Reason}}</p>
-<a class="button plain" href="../../../#/{{.Kind}}/{{.Namespace}}/{{.Name}}">Go to {{.Name}}</a>
+{{if .Name}}<a class="button plain" href="../../../#/{{.Kind}}/{{.Namespace}}/{{.Name}}">Go to {{.Name}}</a>
+{{else}}<a class="button plain" href="../../../">Go to the overview</a>
+{{end -}}
 </main>
 `))
 
-// serveNoDashboard answers a link that was followed too late, or from a page that could not know better.
-func serveNoDashboard(w http.ResponseWriter, r *http.Request, err error) {
+// ServeNoDashboard answers a link that was followed too late, or from a page that could not know better.
+func ServeNoDashboard(w http.ResponseWriter, r *http.Request, err error) {
 	w.Header().Set("Content-Type", contentTypes[".html"])
 	w.WriteHeader(statusOf(err))
 	_ = noDashboardPage.Execute(w, map[string]string{

@@ -83,6 +83,7 @@ func (c *Client) connect(ctx context.Context, ref view.Ref, readToken tokenReade
 	h.transport = &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return h.Dial(ctx, 0) },
 		DisableCompression: true, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute,
+		MaxResponseHeaderBytes: 64 << 10,
 	}
 	cluster, err := h.refresh(ctx)
 	if apierrors.IsForbidden(err) {

@@ -1,8 +1,10 @@
 // Opens the page that the address names, and draws it again whenever anything may have changed.
 
+import { shared } from "./api.js";
 import { draw, h, oncePerFrame } from "./dom.js";
 import { fleet } from "./fleet.js";
 import { createPage } from "./pages/create.js";
+import { dashboardPage } from "./pages/dashboard.js";
 import { detailPage } from "./pages/detail.js";
 import { overviewPage } from "./pages/overview.js";
 import { runPage } from "./pages/run.js";
@@ -42,6 +44,7 @@ function open(path, visit) {
   if (!path) return overviewPage(visit);
   if (path === "usage") return usagePage(visit);
   if (path === "new/job" || path === "new/cluster") return createPage(path === "new/job" ? "job" : "cluster", visit);
+  if (kind === "dashboard" && shared && /^[-0-9a-f]+$/.test(rest[0])) return dashboardPage(rest[0], rest[1]);
   const named = rest.length === 2 && rest.every((part) => /^[a-z0-9][-a-z0-9.]*$/.test(part));
   if (kind === "run" && named) return runPage(rest[0], rest[1], visit);
   if (Object.hasOwn(kinds, kind) && named) {
