@@ -111,7 +111,8 @@ func TestEveryWayToReadUsageGivesTheSameFigures(t *testing.T) {
 	from, to := report.From.Format(time.RFC3339), report.To.Format(time.RFC3339)
 	file := r.reportGet(r.viewer, "/remora/v1/usage?by=label:team&format=csv&from="+from+"&to="+to)
 	rows := reportFigures(r.Env, file)
-	r.Must(reportDiff(map[string]float64{"'007": seconds["busy"], "vision": seconds["idle"], "": seconds["warm"]}, rows))
+	byTeam := map[string]float64{"'007": seconds["busy"], "vision": seconds["idle"], "": seconds["warm"]}
+	r.Must(reportDiff(byTeam, rows))
 
 	flags := []string{"usage", "--by=label:team", "--from=" + from, "--to=" + to}
 	text, _ := r.pluginAsViewer(append(flags, "-o=json")...)

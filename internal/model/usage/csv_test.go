@@ -11,8 +11,9 @@ import (
 
 func TestCSVMarksWhatASpreadsheetWouldNotReadAsText(t *testing.T) {
 	marked := []string{
-		"=1+1", "+49", "-x", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1", "007", "1e5", "1.10", "1-2", "2026-12-31", "12:30",
-		"50%", "$5", "(5)", "#N/A", "TRUE", "false", "mar-1", "SEPT2", "June 5, 2026", "dec.2026", "'quoted", `"a"`,
+		"=1+1", "+49", "-x", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1", "007", "1e5", "1.10", "1-2", "2026-12-31",
+		"12:30", "50%", "$5", "(5)", "#N/A", "TRUE", "false", "mar-1", "SEPT2", "June 5, 2026", "dec.2026",
+		"'quoted", `"a"`,
 	}
 	kept := []string{
 		"", "team-1", "market-1", "may", "march-2b", "trueman", "Zoë", "研究所", "a,b", "a;=1", "a\n=1", `a"b`,

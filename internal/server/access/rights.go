@@ -50,11 +50,12 @@ func (r Right) String() string {
 type Rights struct {
 	kube      client.Client
 	decisions *cache.LRUExpireCache
+	surveys   *surveys
 }
 
 // NewRights returns one that remembers each answer for a few seconds.
 func NewRights(kube client.Client) *Rights {
-	return &Rights{kube, cache.NewLRUExpireCache(maxSessions)}
+	return &Rights{kube, cache.NewLRUExpireCache(maxSessions), newSurveys()}
 }
 
 // Scope is a caller in a namespace as it is now, or in all of them.
@@ -118,7 +119,9 @@ func (s *Scope) ask(ctx context.Context, namespace string, right Right) (bool, e
 	}}
 	if right.isOnURL() {
 		review.Spec.ResourceAttributes = nil
-		review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: right.Verb, Path: right.Resource}
+		review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{
+			Verb: right.Verb, Path: right.Resource,
+		}
 	}
 	for name, values := range s.caller.Extra {
 		review.Spec.Extra[name] = authorizationv1.ExtraValue(values)

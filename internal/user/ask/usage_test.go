@@ -34,7 +34,8 @@ func TestAnAddressIsReadAsPeopleWriteIt(t *testing.T) {
 	} {
 		asked, readErr := UsageIn(address)
 		query, err := asked.Query(now, nil)
-		got := fmt.Sprint(query.From.UTC().Format(time.DateTime), " ", query.To.UTC().Format(time.DateTime), " ", query.By)
+		from, to := query.From.UTC().Format(time.DateTime), query.To.UTC().Format(time.DateTime)
+		got := fmt.Sprint(from, " ", to, " ", query.By)
 		if err := cmp.Or(readErr, err); err != nil {
 			got = err.Error()
 		}
