@@ -1,7 +1,6 @@
 package kubeapi
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -48,9 +47,7 @@ func forward(w http.ResponseWriter, r *http.Request, query string) error {
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			if failure = fmt.Errorf("call the API server: %w", err); r.Context().Err() != nil {
-				failure = context.Cause(r.Context())
-			}
+			failure = web.UnlessEnded(r.Context(), fmt.Errorf("call the API server: %w", err))
 		},
 		// A watch that is cut off is no news.
 		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),

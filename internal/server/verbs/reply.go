@@ -5,7 +5,6 @@ import (
 	"io"
 	"mime"
 	"net/http"
-	"time"
 
 	"github.com/remora-ray/remora/internal/model/history"
 )
@@ -13,8 +12,6 @@ import (
 const (
 	typeJSON = "application/json"
 	typeText = "text/plain; charset=utf-8"
-	// stallTimeout ends a reply that is not read.
-	stallTimeout = time.Minute
 )
 
 // reply is a success. Until it has started, an error can still be sent instead.
@@ -45,15 +42,12 @@ func (r *reply) start(status int) {
 // Write sends at once, as a log may pause for hours.
 func (r *reply) Write(data []byte) (int, error) {
 	r.start(http.StatusOK)
-	control := http.NewResponseController(r.w)
-	_ = control.SetWriteDeadline(time.Now().Add(stallTimeout))
-	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // In HTTP/2 it would end an idle stream.
 	n, err := r.w.Write(data)
 	if n > 0 {
 		r.midLine = data[n-1] != '\n'
 	}
 	if err == nil {
-		err = control.Flush()
+		err = http.NewResponseController(r.w).Flush()
 	}
 	return n, err
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -69,14 +70,17 @@ func serve(handle func(context.Context, *call) error, known ...string) http.Hand
 		web.Sandbox(w.Header())
 		err := cmp.Or(web.CheckNames(r), c.query.err)
 		if err == nil {
-			err = causeOf(r.Context(), handle(r.Context(), c))
+			err = handle(r.Context(), c)
 		}
 		switch {
 		case err == nil:
 		case c.out.started:
 			panic(http.ErrAbortHandler) // So that a part is not taken for the whole.
-		case !errors.Is(err, context.Canceled):
-			web.WriteError(w, statusOf(err))
+		default:
+			if seconds, wait := apierrors.SuggestsClientDelay(err); wait {
+				w.Header().Set("Retry-After", strconv.Itoa(seconds))
+			}
+			web.WriteError(w, statusOf(web.UnlessEnded(r.Context(), err)))
 		}
 	}
 }
@@ -91,15 +95,7 @@ func (v *Verbs) lasting(
 		return err
 	}
 	defer cancel()
-	return causeOf(ctx, work(ctx))
-}
-
-// causeOf tells why a context ended, in the place of the error that this led to.
-func causeOf(ctx context.Context, err error) error {
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
+	return web.UnlessEnded(ctx, work(ctx))
 }
 
 // statusOf turns the errors whose words are for the caller into Statuses.

@@ -1,6 +1,8 @@
 package web
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -18,6 +20,18 @@ var reasons = map[int32]metav1.StatusReason{
 func Failure(code int32, message string) error {
 	status := metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reasons[code], Message: message}
 	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// UnlessEnded returns why a request's context has ended, such as that a right was withdrawn, or else err.
+func UnlessEnded(ctx context.Context, err error) error {
+	switch cause := context.Cause(ctx); {
+	case cause == nil:
+		return err
+	case errors.Is(cause, context.Canceled):
+		return Failure(http.StatusServiceUnavailable, "the request was cancelled")
+	default:
+		return cause
+	}
 }
 
 // CheckNames refuses a {namespace} or a {name} that Kubernetes could not have, such as one with an escaped slash.

@@ -75,7 +75,7 @@ type Dashboard struct {
 	requests    []string
 	jobs        map[string]ray.Job
 	logs        map[string]string
-	packages    map[string]bool
+	packages    map[string][]byte
 	submissions []ray.Submission
 	serve       ray.ServeStatus
 	deploys     []json.RawMessage
@@ -202,7 +202,7 @@ func (d *Dashboard) authorize(w http.ResponseWriter, r *http.Request) bool {
 }
 
 func (d *Dashboard) resetSession() {
-	d.packages = map[string]bool{}
+	d.packages = map[string][]byte{}
 	d.jobs, d.logs, d.usage = map[string]ray.Job{}, map[string]string{}, Usage{}
 	d.serve = ray.ServeStatus{Applications: map[string]ray.Application{}}
 }

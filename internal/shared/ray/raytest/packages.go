@@ -7,13 +7,18 @@ import (
 
 func (d *Dashboard) routePackages() {
 	d.routes.HandleFunc("GET /api/packages/gcs/{name}", func(w http.ResponseWriter, r *http.Request) {
-		if !read(d, func() bool { return d.packages[r.PathValue("name")] }) {
+		if d.Package(r.PathValue("name")) == nil {
 			w.WriteHeader(http.StatusNotFound)
 		}
 	})
 	d.routes.HandleFunc("PUT /api/packages/gcs/{name}", func(_ http.ResponseWriter, r *http.Request) {
-		if _, err := io.Copy(io.Discard, r.Body); err == nil {
-			d.change(func() { d.packages[r.PathValue("name")] = true })
+		if content, err := io.ReadAll(r.Body); err == nil {
+			d.change(func() { d.packages[r.PathValue("name")] = content })
 		}
 	})
+}
+
+// Package returns what was uploaded under a name, or nil.
+func (d *Dashboard) Package(name string) []byte {
+	return read(d, func() []byte { return d.packages[name] })
 }

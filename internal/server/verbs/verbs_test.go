@@ -1,0 +1,64 @@
+package verbs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/remora-ray/remora/internal/server/access"
+)
+
+func TestALogThatBreaksOffSaysSoAndFailsItsReader(t *testing.T) {
+	for failure, words := range map[error]string{
+		access.Forbidden("reading a log", access.ReadLogs, "a"): "you may not get pods/log in the namespace a, " +
+			"which reading a log takes",
+		errors.New("s3://bucket is full"): "the server cannot go on reading it",
+	} {
+		handler := serve(func(_ context.Context, c *call) error {
+			_, _ = io.WriteString(c.out, "step 1")
+			return c.out.finishLog(failure)
+		})
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			handler(w, r.WithContext(access.WithCaller(r.Context(), &access.Caller{})))
+		}))
+		defer server.Close()
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+		response, err := server.Client().Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		got, err := io.ReadAll(response.Body)
+		if string(got) != "step 1\n[remora: the log breaks off here: "+words+"]\n" || !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("got %q, and %v", got, err)
+		}
+	}
+}
+
+func TestOneUsersUploadsLeaveRoomForAnothers(t *testing.T) {
+	var u uploads
+	want := func(user string, length int64, refusal func(error) bool) func() {
+		t.Helper()
+		release, err := u.reserve(user, length)
+		if !refusal(err) {
+			t.Fatalf("%d bytes of %s: %v", length, user, err)
+		}
+		return release
+	}
+	none := func(err error) bool { return err == nil }
+	want("ann", MaxSubmission+1, apierrors.IsRequestEntityTooLargeError)
+	release := want("ann", -1, none)
+	want("ann", 1, apierrors.IsTooManyRequests)
+	for range 16 {
+		want("bob", 1, none)
+	}
+	want("bob", 1, apierrors.IsTooManyRequests)
+	want("cem", 1, apierrors.IsTooManyRequests)
+	release()
+	want("cem", MaxSubmission, none)
+}
