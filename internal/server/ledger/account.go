@@ -57,8 +57,13 @@ func (b *book) settleOwners(r reference, now int64) bool {
 		return r.UID == ""
 	}
 	known := b.inherit(cluster)
-	if cluster.names.isRun() && (!cluster.Owner.isRun() || cluster.Owner == cluster.names && !cluster.Confirmed) {
-		b.confirm(cluster, cluster.names, now)
+	if cluster.Owner.isRun() && !cluster.Confirmed {
+		b.confirm(cluster, cluster.Owner, now)
+	}
+	for _, claimant := range []reference{cluster.claimant, cluster.names} {
+		if claimant.isRun() && !cluster.Owner.isRun() {
+			b.confirm(cluster, claimant, now)
+		}
 	}
 	if !cluster.Owner.isRun() {
 		return known
@@ -83,7 +88,7 @@ func (b *book) confirm(cluster *object, owner reference, now int64) {
 	}
 	if cluster.Pool != "" {
 		// A claim that nobody watched came just before the job ran.
-		cluster.Claimed = earliest(use.running, now)
+		cluster.Claimed = earliest(use.running, cmp.Or(cluster.named, now))
 		for _, pool := range b.objects {
 			if !cluster.inStock() && pool.Kind == v1alpha1.KindPool && pool.Name == cluster.Pool {
 				cluster.PoolUser = pool.Creator

@@ -47,6 +47,8 @@ type pod struct {
 	podFacts
 	// Counted is how far it has been.
 	Counted int64 `json:"counted"`
+	// Hidden says that it left the watch without being deleted, as by losing its label. It may come back.
+	Hidden bool `json:"hidden,omitempty"`
 	// gone is when it was deleted.
 	seen, gone int64
 }
@@ -65,8 +67,11 @@ type object struct {
 	Claimed  int64  `json:"claimed,omitempty"`
 	// wasIdleUntil is the guess for an idle time that ended while no server watched.
 	wasIdleUntil int64
+	// claimant is the first job or service that it has named, at the time named.
+	claimant reference
+	named    int64
 	// gone is when it was deleted.
-	seen, gone int64
+	gone int64
 }
 
 // event is a new state of a pod or of an object.
@@ -109,7 +114,10 @@ func (b *book) apply(e event) {
 		b.objects[e.uid] = o
 		o.notePool(e.object)
 	}
-	o.objectFacts, o.seen = *e.object, cmp.Or(o.seen, e.at)
+	if o.claimant.UID == "" && e.object.names.isRun() {
+		o.claimant, o.named = e.object.names, e.at
+	}
+	o.objectFacts = *e.object
 	if o.Creator == "" && e.creator != "" {
 		o.Creator, b.due = e.creator, e.at
 	}
@@ -129,7 +137,7 @@ func (b *book) applyToPod(e event) {
 	}
 	cluster := cmp.Or(p.Cluster, e.pod.Cluster) // A pod stays with its first.
 	p.podFacts, p.seen, p.gone = *e.pod, cmp.Or(p.seen, e.at), 0
-	p.Cluster = cluster
+	p.Cluster, p.Hidden = cluster, e.deleted && !e.pod.deleting
 	if e.deleted {
 		p.End, p.gone = earliest(p.End, e.at), e.at
 	}
@@ -171,7 +179,10 @@ func (b *book) add(account usage.Account, from, to int64, amounts []usage.Amount
 
 // forget drops what was deleted, once nothing needs it.
 func (b *book) forget(now int64) {
-	maps.DeleteFunc(b.pods, func(_ types.UID, p *pod) bool { return p.gone != 0 && p.done() })
+	maps.DeleteFunc(b.pods, func(_ types.UID, p *pod) bool {
+		cluster := b.find(p.Cluster)
+		return p.gone != 0 && p.done() && (!p.Hidden || cluster == nil || cluster.gone != 0)
+	})
 	needed := map[types.UID]bool{}
 	for _, p := range b.pods {
 		if cluster := b.objects[p.Cluster.UID]; cluster != nil {

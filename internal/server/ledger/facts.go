@@ -55,14 +55,16 @@ type podFacts struct {
 	Cluster reference      `json:"cluster,omitzero"`
 	Amounts []usage.Amount `json:"amounts,omitempty"`
 	// End is when it ended, or is given up on.
-	End   int64 `json:"end,omitempty"`
-	bound int64
+	End      int64 `json:"end,omitempty"`
+	bound    int64
+	deleting bool
 }
 
 func factsOfPod(pod *corev1.Pod) podFacts {
 	facts := podFacts{
 		Cluster: referenceTo(metav1.GetControllerOfNoCopy(pod), rayv1.KindRayCluster),
 		Amounts: usage.AmountsOf(usage.Requests(pod)), End: seconds(&metav1.Time{Time: raypod.AbandonedAt(pod)}),
+		deleting: pod.DeletionTimestamp != nil,
 	}
 	if scheduled := raypod.Condition(pod, corev1.PodScheduled); scheduled != nil &&
 		scheduled.Status == corev1.ConditionTrue {

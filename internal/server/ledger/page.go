@@ -12,10 +12,9 @@ import (
 
 const (
 	day = 24 * 3600
-	// maxChanges ends a page before its day does. They are counted but for each resource's first two.
-	maxChanges = 20_000
-	// maxEntries does so too, beyond one for each pod.
-	maxEntries = 2000
+	// A page ends before its day does once it has this many changes, beyond a few for each pod and object. Those
+	// are stored in every page, so much shorter ones would waste room.
+	maxChanges, changesEach = 5000, 8
 )
 
 // gap is a time in which no server counted.
@@ -69,10 +68,10 @@ func (b *book) isFull() bool {
 	changes := 0
 	for _, entry := range b.entries {
 		for _, list := range entry.Changes {
-			changes += len(list) - 2
+			changes += len(list)
 		}
 	}
-	return b.opened/day < b.until/day || changes > maxChanges || len(b.entries) > maxEntries+len(b.pods)
+	return b.opened/day < b.until/day || changes > maxChanges+changesEach*(len(b.pods)+len(b.objects))
 }
 
 // page returns what is to be stored now, and whether that is the page's last version.

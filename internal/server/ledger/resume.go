@@ -18,11 +18,7 @@ func (b *book) resume(last *page, start int64) {
 	if listed < 0 {
 		listed = len(b.waiting)
 	}
-	if b.until < start {
-		b.bridge(b.waiting[:listed], start)
-	} else {
-		listed = 0
-	}
+	b.bridge(b.waiting[:listed], start)
 	later := b.waiting[listed:]
 	b.resumed, b.waiting = true, nil
 	for _, e := range later {
@@ -81,7 +77,7 @@ func (b *book) bridge(listed []event, start int64) {
 			}
 		}
 	}
-	if b.until = start; since < start {
+	if b.until = max(stored, start); since < start {
 		b.gaps = append(b.gaps, gap{since, start})
 	}
 }

@@ -32,9 +32,9 @@ const WitnessPath = "/witness"
 
 const (
 	// A claim waits so long for its object, which a refused creation never makes.
-	maxClaims, claimLifetime = 10_000, 10 * time.Minute
-	maxUserSize              = 512
-	reviewTimeout            = 3 * time.Second
+	maxClaims, claimLifetime   = 10_000, 10 * time.Minute
+	maxUserSize                = 512
+	reviewTimeout, bodyTimeout = 15 * time.Second, 5 * time.Second
 	// Senders share lanes by their address, so that a flood holds up few others. A lane has room for the largest
 	// review, or for eight usual ones.
 	lanes, laneSize, minWeight = 16, 4 << 20, laneSize / 8
@@ -97,7 +97,6 @@ func (w *Witness) ServeHTTP(reply http.ResponseWriter, request *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), reviewTimeout)
 	defer cancel()
-	_ = http.NewResponseController(reply).SetReadDeadline(time.Now().Add(reviewTimeout))
 	size := request.ContentLength
 	if size < 0 || size > laneSize {
 		size = laneSize
@@ -109,6 +108,7 @@ func (w *Witness) ServeHTTP(reply http.ResponseWriter, request *http.Request) {
 		return
 	}
 	defer lane.Release(weight)
+	_ = http.NewResponseController(reply).SetReadDeadline(time.Now().Add(bodyTimeout))
 	var heard review
 	if err := json.NewDecoder(io.LimitReader(request.Body, size)).Decode(&heard); err != nil {
 		web.WriteError(reply, apierrors.NewBadRequest("the review cannot be read"))
