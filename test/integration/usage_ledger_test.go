@@ -150,18 +150,26 @@ func TestLedgerCountsForWitnessedUsersThroughAKill(t *testing.T) {
 		return err
 	})
 
-	t.Run("rights", func(t *testing.T) {
-		if _, err := neighbour.Usage(t.Context(), usage.Query{Namespace: env.Name}); !apierrors.IsForbidden(err) {
-			t.Errorf("a neighbour who names the namespace gets %v", err)
+	if _, err := neighbour.Usage(t.Context(), usage.Query{Namespace: env.Name}); !apierrors.IsForbidden(err) {
+		t.Errorf("a neighbour who names the namespace gets %v", err)
+	}
+	theirs, err := neighbour.Usage(t.Context(), usage.Query{To: to})
+	life := to.Sub(bound["RayCluster/theirs"]).Seconds()
+	if err != nil || theirs.Total.CPU != life || strings.Contains(fmt.Sprint(theirs.Notes), "no user") {
+		t.Errorf("a neighbour gets %+v, %v; want %v hours", theirs, err, life)
+	}
+	none, err := r.newReader(other, "stranger", "").Usage(t.Context(), usage.Query{})
+	if err != nil || len(none.Rows)+len(none.Notes) != 0 || none.Total.CPU != 0 {
+		t.Errorf("a stranger gets %+v, %v", none, err)
+	}
+
+	// Only those with rights in all namespaces see the hours of an earlier one of the same name.
+	auditor := r.newAuditor(other)
+	r.renewNamespace()
+	for reader, rows := range map[*historyReader]int{r.viewer: 0, auditor: 1} {
+		report, err := reader.Usage(t.Context(), usage.Query{Namespace: env.Name})
+		if err != nil || len(report.Rows) != rows {
+			t.Errorf("%s gets %+v, %v; want %d rows", reader.user, report, err, rows)
 		}
-		theirs, err := neighbour.Usage(t.Context(), usage.Query{To: to})
-		life := to.Sub(bound["RayCluster/theirs"]).Seconds()
-		if err != nil || theirs.Total.CPU != life || strings.Contains(fmt.Sprint(theirs.Notes), "no user") {
-			t.Errorf("a neighbour gets %+v, %v; want %v hours", theirs, err, life)
-		}
-		none, err := r.newReader(other, "stranger", "").Usage(t.Context(), usage.Query{})
-		if err != nil || len(none.Rows)+len(none.Notes) != 0 || none.Total.CPU != 0 {
-			t.Errorf("a stranger gets %+v, %v", none, err)
-		}
-	})
+	}
 }

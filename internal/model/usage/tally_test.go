@@ -37,7 +37,8 @@ func reportOf(t rapid.TB, entries []Entry, query Query) Report {
 	}
 	tally := NewTally(query, prices)
 	for _, entry := range entries {
-		if err := tally.Add("team", entry.Account, entry.Between(query.From.Unix(), query.To.Unix(), prices)); err != nil {
+		figures := entry.Between(query.From.Unix(), query.To.Unix(), prices)
+		if err := tally.Add("team", entry.Account, figures); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -86,7 +87,8 @@ func TestEveryWayToSumAgrees(t *testing.T) {
 			By: []string{oneOf(ByNamespace, ByUser, ByPool, ByRun, "label:team"), oneOf(ByUser, ByRun, "label:a")},
 		})
 		requireSum(t, "the pods", known, report.Total.Hours)
-		before, after := reportOf(t, entries, Query{From: from, To: cut}), reportOf(t, entries, Query{From: cut, To: to})
+		before := reportOf(t, entries, Query{From: from, To: cut})
+		after := reportOf(t, entries, Query{From: cut, To: to})
 		with := reportOf(t, entries, Query{From: from, To: to, Selector: "team"})
 		without := reportOf(t, entries, Query{From: from, To: to, Selector: "!team"})
 		var rows []Sum
@@ -129,7 +131,8 @@ func TestDaysFollowTheClocks(t *testing.T) {
 		from, _ := time.Parse(time.RFC3339, test.from)
 		to := from.Add(time.Duration((test.want[0] + test.want[1] + test.want[2]) * float64(time.Hour)))
 		var got []float64
-		for _, day := range reportOf(t, []Entry{always}, Query{From: from, To: to, Step: Daily, TimeZone: test.zone}).Series {
+		query := Query{From: from, To: to, Step: Daily, TimeZone: test.zone}
+		for _, day := range reportOf(t, []Entry{always}, query).Series {
 			got = append(got, day.CPU)
 		}
 		if !slices.Equal(got, test.want) {
@@ -156,7 +159,8 @@ func TestWrongQueriesAreNamed(t *testing.T) {
 	query, _ := Query{By: []string{ByUser}}.Complete(later)
 	tally := NewTally(query, nil)
 	for i := range MaxRows + 1 {
-		if err := tally.Add("a", Account{User: fmt.Sprint(i)}, Figures{1}); errors.Is(err, ErrTooManyRows) != (i == MaxRows) {
+		err := tally.Add("a", Account{User: fmt.Sprint(i)}, Figures{1})
+		if errors.Is(err, ErrTooManyRows) != (i == MaxRows) {
 			t.Fatalf("row %d: %v", i, err)
 		}
 	}
@@ -169,8 +173,8 @@ func TestRequestsAreTheSchedulers(t *testing.T) {
 status: {containerStatuses: [{name: ray, resources: {requests: {cpu: 2}}}], conditions: [%s]}`
 	for manifest, want := range map[string]string{
 		`spec: {overhead: {cpu: 100m}, initContainers: [{resources: {requests: {memory: 8}}}],
-  containers: [{resources: {requests: {cpu: 1, memory: 1, ephemeral-storage: 1}, limits: {cpu: 4, amd.com/gpu: 2}}}]}`: "" +
-			"[{amd.com/gpu 2000} {cpu 1100} {memory 8}]",
+  containers: [{resources: {requests: {cpu: 1, memory: 1, ephemeral-storage: 1},
+    limits: {cpu: 4, amd.com/gpu: 2}}}]}`: "[{amd.com/gpu 2000} {cpu 1100} {memory 8}]",
 		fmt.Sprintf(resized, 1, ""): "[{cpu 2000}]",
 		fmt.Sprintf(resized, 3, ""): "[{cpu 3000}]",
 		fmt.Sprintf(resized, 99, "{type: PodResizePending, reason: Infeasible}"): "[{cpu 2000}]",

@@ -101,7 +101,7 @@ func TestRestartsCountNothingTwice(t *testing.T) {
 }
 
 func TestStoreThatIsDownAtTheStartLosesNothing(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
+	inWorld(t, func(_ *testing.T, w *world) {
 		early := w.pod(w.cluster("team", "early", "alice"), oneCPU)
 		time.Sleep(10 * time.Minute)
 		w.kill()

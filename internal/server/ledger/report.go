@@ -148,7 +148,8 @@ func (r *reading) sum(ctx context.Context) error {
 		}
 		r.gaps = append(r.gaps, read.Gaps...)
 		for _, entry := range read.Entries {
-			if err := r.tally.Add(name.Tenant.Namespace, entry.Account, entry.Between(r.from, r.to, prices)); err != nil {
+			figures := entry.Between(r.from, r.to, prices)
+			if err := r.tally.Add(name.Tenant.Namespace, entry.Account, figures); err != nil {
 				return err
 			}
 		}

@@ -128,9 +128,9 @@ func (w *Witness) hear(ctx context.Context, heard *review) {
 	made := creation{request.Kind.Kind, request.Namespace, request.Object.Metadata.Name, request.Object.Metadata.UID}
 	user := request.UserInfo.Username
 	version, known := witnessed[made.kind]
-	if !known || request.Operation != admissionv1.Create || request.DryRun || len(user) > maxUserSize || !isText(user) ||
-		len(made.uid) > longestUID || len(validation.IsDNS1123Label(made.namespace)) > 0 ||
-		len(validation.IsDNS1123Subdomain(made.name)) > 0 {
+	if !known || request.Operation != admissionv1.Create || request.DryRun ||
+		len(user) > maxUserSize || !isText(user) || len(made.uid) > longestUID ||
+		len(validation.IsDNS1123Label(made.namespace)) > 0 || len(validation.IsDNS1123Subdomain(made.name)) > 0 {
 		return
 	}
 	stored := &metav1.PartialObjectMetadata{}

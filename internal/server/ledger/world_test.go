@@ -171,7 +171,9 @@ type informer struct {
 	kind  string
 }
 
-func (w *world) GetInformer(_ context.Context, kind client.Object, _ ...cache.InformerGetOption) (cache.Informer, error) {
+func (w *world) GetInformer(
+	_ context.Context, kind client.Object, _ ...cache.InformerGetOption,
+) (cache.Informer, error) {
 	return &informer{world: w, kind: fmt.Sprintf("%T", kind)}, nil
 }
 
@@ -289,7 +291,9 @@ func (s size) resources() corev1.ResourceList {
 
 func (w *world) pendingPod(cluster *rayv1.RayCluster, s size) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: w.meta(cluster.Namespace, "pod", cluster)}
-	pod.Spec.Containers = []corev1.Container{{Name: "ray", Resources: corev1.ResourceRequirements{Limits: s.resources()}}}
+	pod.Spec.Containers = []corev1.Container{
+		{Name: "ray", Resources: corev1.ResourceRequirements{Limits: s.resources()}},
+	}
 	w.put(pod)
 	return pod
 }
@@ -309,9 +313,8 @@ func (w *world) pod(cluster *rayv1.RayCluster, s size) *corev1.Pod {
 
 func (w *world) finishPod(pod *corev1.Pod) {
 	pod.Status.Phase = corev1.PodFailed
-	pod.Status.ContainerStatuses = []corev1.ContainerStatus{
-		{Name: "ray", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.Now()}}},
-	}
+	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: metav1.Now()}}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "ray", State: ended}}
 	w.put(pod)
 }
 
@@ -333,7 +336,8 @@ func (w *world) startJob(job *rayv1.RayJob) *rayv1.RayCluster {
 
 func (w *world) runJob(job *rayv1.RayJob, total size) {
 	desired, status := total.resources(), &job.Status.RayClusterStatus
-	status.DesiredCPU, status.DesiredMemory, status.DesiredGPU = desired["cpu"], desired["memory"], desired["nvidia.com/gpu"]
+	status.DesiredCPU, status.DesiredMemory = desired["cpu"], desired["memory"]
+	status.DesiredGPU = desired["nvidia.com/gpu"]
 	job.Status.RayJobInfo.StartTime = new(metav1.Now())
 	w.put(job)
 }

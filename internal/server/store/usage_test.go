@@ -17,7 +17,8 @@ func TestUsagePagesThatLandLateAreSkipped(t *testing.T) {
 	}
 	put := func(s *Store, number int64, text string, f faults) {
 		memory.set(f)
-		if err := s.PutUsage(ctx, UsagePage{Tenant: team, Number: number, From: 5, To: 9}, text); (err != nil) != f.writes {
+		err := s.PutUsage(ctx, UsagePage{Tenant: team, Number: number, From: 5, To: 9}, text)
+		if (err != nil) != f.writes {
 			t.Fatalf("%s: %v", text, err)
 		}
 		memory.set(faults{})
