@@ -61,7 +61,8 @@ func apiWithClientGo(c *apiCaller, r *recording) {
 	}
 
 	var pages []int
-	for page := (metav1.ListOptions{LabelSelector: ours.LabelSelector, Limit: 2}); pages == nil || page.Continue != ""; {
+	page := metav1.ListOptions{LabelSelector: ours.LabelSelector, Limit: 2}
+	for pages == nil || page.Continue != "" {
 		list, err := clusters.List(ctx, page)
 		c.must(err)
 		pages, page.Continue = append(pages, len(list.Items)), list.GetContinue()
@@ -70,7 +71,8 @@ func apiWithClientGo(c *apiCaller, r *recording) {
 		c.Errorf("the pages have %v, and all namespaces give %v", pages, err)
 	}
 
-	_, err = clusters.Patch(ctx, "a", types.MergePatchType, []byte(`{"spec": {"suspend": true}}`), metav1.PatchOptions{})
+	suspend := []byte(`{"spec": {"suspend": true}}`)
+	_, err = clusters.Patch(ctx, "a", types.MergePatchType, suspend, metav1.PatchOptions{})
 	c.must(err)
 	patched := next(watch.Modified, "a")
 	patched.SetAnnotations(map[string]string{"note": "mine"})

@@ -160,7 +160,8 @@ func (v *apiVerbs) readHistory(run *model.Run) {
 		runs + "?selector=%3D%3D%3D": "selector", runs + "?reslt=Failed": "reslt", runs + "?name=a&name=b": "name",
 		one + "/search": "pattern", one + "/search?regexp=true&pattern=(": "pattern", one + "/output": "path",
 		one + "/log?attempt=-1": "attempt", "GET " + v.path + "/rayjobs/a/log?follow=yes": "follow",
-		"GET " + v.path + "/rayjobs/a/log?follow=1&attempt=1": "attempt", "GET " + v.path + "/rayjobs/a%2Fb/log": "name",
+		"GET " + v.path + "/rayjobs/a/log?follow=1&attempt=1": "attempt",
+		"GET " + v.path + "/rayjobs/a%2Fb/log":                "name",
 	} {
 		c.want(route, http.StatusBadRequest, `"message":"`+name+": ")
 	}

@@ -84,7 +84,8 @@ func TestARequestGoesOnOnceWithOnlyHarmlessHeaders(t *testing.T) {
 		t.Fatalf("%d requests led to %d", len(s.got), w.Code)
 	}
 	got, want := s.got[0], []string{"Accept", "Authorization", "Content-Type", "User-Agent"}
-	if !slices.Equal(slices.Sorted(maps.Keys(got.Header)), want) || got.Header.Get("Authorization") != "Bearer callers" ||
+	if !slices.Equal(slices.Sorted(maps.Keys(got.Header)), want) ||
+		got.Header.Get("Authorization") != "Bearer callers" ||
 		got.URL.String() != "http://kubernetes/prefix"+jobs+"?dryRun=All" {
 		t.Errorf("%s got %v", got.URL, got.Header)
 	}

@@ -40,7 +40,7 @@ func (f *form) read(r *http.Request) error {
 	}
 	for {
 		part, err := parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // A wrapped one says that the body was cut short.
+		if err == io.EOF { // A wrapped one says that the body was cut short.
 			break
 		} else if err != nil {
 			return fmt.Errorf("the body cannot be read: %w", err)
@@ -73,6 +73,9 @@ func (f *form) add(part *multipart.Part, bodyLength int64) (err error) {
 		f.archive = content.Bytes()
 		return pack.CheckArchive(f.archive)
 	case name == "file":
+		if f.files.Empty() {
+			f.files.Grow(int(max(bodyLength, 0)))
+		}
 		// FileName would drop the folders.
 		_, disposition, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
 		return f.files.Add(disposition["filename"], part)

@@ -43,7 +43,8 @@ type Cause struct {
 }
 
 func cause(ctx context.Context, c *call) error {
-	index := slices.IndexFunc(view.Kinds, func(kind view.Kind) bool { return kind.Resource() == c.PathValue("resource") })
+	resource := c.PathValue("resource")
+	index := slices.IndexFunc(view.Kinds, func(kind view.Kind) bool { return kind.Resource() == resource })
 	if index < 0 {
 		return web.Failure(http.StatusNotFound, "resource: it must be one of Ray's, such as rayjobs or rayclusters")
 	}
@@ -69,11 +70,12 @@ func stop(ctx context.Context, c *call) error {
 }
 
 func (v *Verbs) jobLog(ctx context.Context, c *call) error {
-	follow, ref := c.query.flag("follow"), c.ref(view.Job)
-	options := ops.LogOptions{Attempt: c.query.count("attempt", math.MaxInt32), Note: c.out.remark, Missing: c.out.remark}
-	if c.query.require(!follow || options.Attempt == 0, "attempt", "it cannot be combined with follow"); c.query.err != nil {
+	follow, attempt := c.query.flag("follow"), c.query.count("attempt", math.MaxInt32)
+	c.query.require(!follow || attempt == 0, "attempt", "it cannot be combined with follow")
+	if c.query.err != nil {
 		return c.query.err
 	}
+	ref, options := c.ref(view.Job), ops.LogOptions{Attempt: attempt, Note: c.out.remark, Missing: c.out.remark}
 	c.out.contentType = typeText
 	rights := []access.Right{access.OnKind("get", rayv1.KindRayJob, ref.Name), access.ReadLogs}
 	return c.out.finishLog(v.lasting(ctx, c, "reading a log", rights, func(ctx context.Context) error {

@@ -24,7 +24,7 @@ func parseParameters(query string, known []string) *parameters {
 	p := &parameters{Values: values}
 	p.require(err == nil, "the query", fmt.Sprint(err))
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		p.require(slices.Contains(known, name), name, fmt.Sprintf("there is no such parameter; the route has %v", known))
+		p.require(slices.Contains(known, name), name, fmt.Sprintf("it is not among the parameters %v", known))
 		p.require(len(values[name]) == 1, name, "it must be given only once")
 	}
 	return p

@@ -114,7 +114,9 @@ func (v *Verbs) runOutput(ctx context.Context, c *call) error {
 }
 
 // copyOut streams a part of a run for as long as the caller may read it.
-func (v *Verbs) copyOut(ctx context.Context, c *call, read func(context.Context, history.Query, io.Writer) error) error {
+func (v *Verbs) copyOut(
+	ctx context.Context, c *call, read func(context.Context, history.Query, io.Writer) error,
+) error {
 	query, err := c.runQuery()
 	if err != nil {
 		return err

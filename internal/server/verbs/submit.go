@@ -3,6 +3,7 @@ package verbs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -24,8 +25,8 @@ const uploadTimeout = 3 * time.Minute
 func (v *Verbs) submit(ctx context.Context, c *call) error {
 	namespace := c.PathValue("namespace")
 	create := []access.Right{access.OnKind("create", rayv1.KindRayJob, "")}
-	err := v.Rights.Require(ctx, c.caller, access.Need{Action: "submitting a job", Namespace: namespace, Rights: create})
-	if err != nil {
+	need := access.Need{Action: "submitting a job", Namespace: namespace, Rights: create}
+	if err := v.Rights.Require(ctx, c.caller, need); err != nil {
 		return err
 	}
 	release, err := v.uploads.reserve(c.caller.Username, c.ContentLength)
@@ -73,7 +74,7 @@ func newRequest(namespace string, sent *form) (none submit.Request, _ error) {
 	case cmp.Or(job.Namespace, namespace) != namespace:
 		return none, fmt.Errorf("metadata.namespace: it must be %s, as in the path, or left out", namespace)
 	case mode != rayv1.HTTPMode && mode != rayv1.InteractiveMode:
-		return none, fmt.Errorf("spec.submissionMode: leave it out, as a job with a stored folder is in %s", rayv1.HTTPMode)
+		return none, errors.New("spec.submissionMode: leave it out, as a job with a stored folder is in HTTPMode")
 	}
 	spec.SubmissionMode = rayv1.HTTPMode
 	build.MakeNew(job, namespace, job.Name)

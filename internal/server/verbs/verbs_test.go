@@ -34,7 +34,8 @@ func TestALogThatBreaksOffSaysSoAndFailsItsReader(t *testing.T) {
 		}
 		defer response.Body.Close()
 		got, err := io.ReadAll(response.Body)
-		if string(got) != "step 1\n[remora: the log breaks off here: "+words+"]\n" || !errors.Is(err, io.ErrUnexpectedEOF) {
+		want := "step 1\n[remora: the log breaks off here: " + words + "]\n"
+		if string(got) != want || !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("got %q, and %v", got, err)
 		}
 	}

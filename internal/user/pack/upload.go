@@ -32,6 +32,9 @@ type Upload struct {
 // Empty reports whether no file has been added.
 func (u *Upload) Empty() bool { return u.archive == nil }
 
+// Grow makes room for about so many bytes, as doubling it would take thrice the memory.
+func (u *Upload) Grow(size int) { u.content.Grow(size + size/100) }
+
 // Add packs a file under its path in the folder.
 func (u *Upload) Add(name string, content io.Reader) error {
 	name, err := uploadedName(name)

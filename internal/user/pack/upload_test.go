@@ -53,7 +53,8 @@ func TestUploadedFilesKeepTheirPathsInsideTheFolder(t *testing.T) {
 		"inside the folder": bytes.ReplaceAll(content, []byte("src/"), []byte("../a")),
 		"20000 files":       bytes.Repeat([]byte("PK\x01\x02"), maxUploadedFiles+1),
 	} {
-		if err := CheckArchive(content); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		err := CheckArchive(content)
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

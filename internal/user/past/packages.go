@@ -44,7 +44,7 @@ func (c *Client) StorePackage(ctx context.Context, namespace, name string, conte
 		missing = []int{0}
 	}
 	for range maxRequests {
-		var sent []byte
+		sent := make([]byte, 0, min(len(content), len(missing)*history.MaxPart, history.MaxSent))
 		for upload.Sent = nil; len(missing) > 0 && len(sent) <= history.MaxSent-history.MaxPart; missing = missing[1:] {
 			if i := missing[0]; i >= 0 && i < len(parts) {
 				upload.Sent, sent = append(upload.Sent, i), append(sent, parts[i]...)
