@@ -110,7 +110,8 @@ func (p portal) tokenWithRole(role string) string {
 
 func (p portal) config(role string) *rest.Config {
 	return &rest.Config{
-		Host: serverURL, BearerToken: p.tokens[role], Dial: Dial, TLSClientConfig: rest.TLSClientConfig{CAData: []byte(p.ca)},
+		Host: serverURL, BearerToken: p.tokens[role], Dial: Dial,
+		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(p.ca)},
 	}
 }
 

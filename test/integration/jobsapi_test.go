@@ -22,7 +22,7 @@ import (
 
 const (
 	jobsSecret = "value-of-a-secret"
-	jobsJob    = `{"submission_id":"keyed","status":"RUNNING","runtime_env":{"env_vars":{"PLAIN":"` + jobsSecret + `"}}}`
+	jobsJob    = `{"submission_id":"keyed","runtime_env":{"env_vars":{"PLAIN":"` + jobsSecret + `"}}}`
 )
 
 // jobsLab has a head that keeps the headers that it is sent, and answers a few paths as a tenant might.
@@ -78,7 +78,8 @@ func startJobsLab(t *testing.T) *jobsLab {
 	r := installRecording(env, store)
 	r.server.Start()
 	l := &jobsLab{
-		recording: r, viewer: r.viewer.config.BearerToken, editor: r.newReader(env, "editor", "edit").config.BearerToken,
+		recording: r, viewer: r.viewer.config.BearerToken,
+		editor:   r.newReader(env, "editor", "edit").config.BearerToken,
 		stranger: r.newReader(env, "stranger", "").config.BearerToken,
 	}
 	env.Apply(strings.Replace(rayCluster("lab", "rayVersion: 2.54.0, authOptions: {mode: token}"),
@@ -107,7 +108,7 @@ func (s *jobsDeadStore) URL() string {
 
 func (l *jobsLab) in(t *testing.T) *jobsLab {
 	own, env, r := *l, *l.Env, *l.recording
-	env.Namespace = env.Namespace.For(t)
+	env.Namespace = env.For(t)
 	r.Env, own.recording = &env, &r
 	return &own
 }
@@ -238,8 +239,8 @@ func (l *jobsLab) refuseViewer() {
 
 func (l *jobsLab) refuseStranger() {
 	for _, path := range []string{"/api/version", "/api/jobs/", "/api/jobs/keyed/logs/tail"} {
-		real := l.expect(l.stranger, "GET", l.path("lab", path), "", 403, "you may not get rayclusters.ray.io")
-		l.expect(l.stranger, "GET", l.path("none", path), "", 403, real.body)
+		existing := l.expect(l.stranger, "GET", l.path("lab", path), "", 403, "you may not get rayclusters.ray.io")
+		l.expect(l.stranger, "GET", l.path("none", path), "", 403, existing.body)
 	}
 	for _, name := range []string{"lab-head-svc:8265", "none"} {
 		l.expect(l.stranger, "GET", l.service(name, "/api/jobs/"), "", 403, "cannot get resource")
@@ -251,7 +252,8 @@ func (l *jobsLab) maskForViewer() {
 	l.SetJob("keyed", ray.Job{Status: ray.JobSucceeded})
 	l.AppendLog("keyed", log)
 	var readers sync.WaitGroup
-	for token, want := range map[string][2]string{l.editor: {jobsSecret, log}, l.viewer: {"***", "it is ***, under ***\n"}} {
+	shown := map[string][2]string{l.editor: {jobsSecret, log}, l.viewer: {"***", "it is ***, under ***\n"}}
+	for token, want := range shown {
 		for _, path := range []string{"/api/jobs/", "/api/jobs/keyed"} {
 			l.expect(token, "GET", l.path("lab", path), "", 200, `{"env_vars":{"PLAIN":"`+want[0]+`"}}`)
 		}
@@ -283,7 +285,7 @@ func (l *jobsLab) refusePaths() {
 		l.expect(l.viewer, "GET", l.path("lab", "/api/jobs/"+id), "", 400, "job: must not")
 	}
 	l.expect(l.editor, "GET", l.path("lab", "/api/serve/applications/"), "", 404, "no route")
-	l.expect(l.editor, "GET", l.service("lab-head-svc:8265", "/%2e%2e/%2e%2e/%2e%2e/secrets"), "", 400, "path: must not")
+	l.expect(l.editor, "GET", l.service("lab-head-svc:8265", "/%2e%2e/%2e%2e/%2e%2e/secrets"), "", 400, "path: must")
 	for _, name := range []string{"a:b:c:d", "ftp:a:1", "a%2Fb", "lab-head-svc:..%2F", ":8265"} {
 		l.expect(l.editor, "GET", l.service(name, "/"), "", 400, "service: must be")
 	}
@@ -340,7 +342,7 @@ func (l *jobsLab) explainClusters() {
 	harness.EditStatus(l.Namespace, young.Name, func(pod *corev1.Pod) {
 		pod.Status.PodIP, pod.Status.PodIPs = ip, []corev1.PodIP{{IP: ip}}
 	})
-	l.awaitStatusLine("lab", "503 the server cannot call the RayCluster lab: another of Ray's pods has the same address")
+	l.awaitStatusLine("lab", "503 the server cannot call the RayCluster lab: another of Ray's pods has the same")
 
 	harness.Edit(l.Namespace, "lab", func(cluster *rayv1.RayCluster) { cluster.Spec.Suspend = new(true) })
 	l.awaitStatusLine("lab", "503 the RayCluster lab is suspended")

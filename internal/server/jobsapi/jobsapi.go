@@ -133,7 +133,8 @@ func (a *API) findHead(ctx context.Context, key client.ObjectKey) (*record.Route
 	case errors.Is(err, record.ErrNoHead):
 		return nil, refusal(http.StatusServiceUnavailable, "the head of the RayCluster %s does not run yet", key.Name)
 	case err != nil:
-		return nil, refusal(http.StatusServiceUnavailable, "the server cannot call the RayCluster %s: %v", key.Name, err)
+		return nil, refusal(http.StatusServiceUnavailable,
+			"the server cannot call the RayCluster %s: %v", key.Name, err)
 	}
 	return head, nil
 }

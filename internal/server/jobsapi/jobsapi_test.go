@@ -27,7 +27,12 @@ func inMemory(t *testing.T, handler http.Handler) *record.Route {
 	pipe, server := raytest.NewPipe(), &http.Server{Handler: handler}
 	go func() { _ = server.Serve(pipe) }()
 	t.Cleanup(func() { _ = server.Close() })
-	return &record.Route{URL: "http://pipe", Transport: &http.Transport{DialContext: pipe.Dial, DisableKeepAlives: true}}
+	return routeOver(pipe)
+}
+
+func routeOver(pipe *raytest.Pipe) *record.Route {
+	transport := &http.Transport{DialContext: pipe.Dial, DisableKeepAlives: true}
+	return &record.Route{URL: "http://pipe", Transport: transport}
 }
 
 func callTo(head *record.Route, request *http.Request) (*call, *httptest.ResponseRecorder) {
@@ -83,17 +88,17 @@ func TestAFollowedLogEndsWithTheRightToReadItAndSaysSo(t *testing.T) {
 		fake := raytest.Start(t, raytest.Options{Listener: pipe})
 		fake.SetJob("a", ray.Job{Status: ray.JobRunning})
 		fake.AppendLog("a", "one\n")
-		head := &record.Route{URL: "http://pipe", Transport: &http.Transport{DialContext: pipe.Dial, DisableKeepAlives: true}}
 		rights, withdraw := context.WithCancelCause(t.Context())
 		server := inMemory(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			r.SetPathValue("job", "a")
-			c := &call{request: r.WithContext(rights), out: &reply{w: w}, head: head}
+			c := &call{request: r.WithContext(rights), out: &reply{w: w}, head: routeOver(pipe)}
 			c.out.end(c.tailLog())
 		}))
 		time.AfterFunc(time.Hour+time.Second, func() { withdraw(access.Forbidden("reading", access.ReadLogs, "team")) })
 
 		pings, log := 0, ""
-		socket, _, err := websocket.Dial(t.Context(), server.URL, &websocket.DialOptions{ //nolint:bodyclose // It has none.
+		//nolint:bodyclose // It has none.
+		socket, _, err := websocket.Dial(t.Context(), server.URL, &websocket.DialOptions{
 			HTTPClient:     &http.Client{Transport: server.Transport},
 			OnPingReceived: func(context.Context, []byte) bool { pings++; return true },
 		})
@@ -132,8 +137,10 @@ func TestAReaderGetsAJobWithoutItsSecrets(t *testing.T) {
 	var got, want job
 	err := errors.Join(json.Unmarshal([]byte(`{
 		"entrypoint": "python train.py --epochs 3 --password hunter2", "start_time": 1767225600000,
-		"message": "KeyError: plain-looking-value, cluster-token-1", "metadata": {"team": "vision", "api_key": "k-123456789"},
-		"runtime_env": {"env_vars": {"PIN": "1234", "NAME": "plain-looking-value"}, "pip": ["https://u:p@index/x"], "uv": null}
+		"message": "KeyError: plain-looking-value, cluster-token-1",
+		"metadata": {"team": "vision", "api_key": "k-123456789"},
+		"runtime_env": {"env_vars": {"PIN": "1234", "NAME": "plain-looking-value"},
+			"pip": ["https://u:p@index/x"], "uv": null}
 	}`), &got), json.Unmarshal([]byte(`{
 		"entrypoint": "python train.py --epochs 3 --password ***", "start_time": 1767225600000,
 		"message": "KeyError: ***, ***", "metadata": {"team": "vision", "api_key": "***"},
@@ -154,7 +161,9 @@ func TestAReadersListIsWholeOrAnError(t *testing.T) {
 		"[]": "[]", "[{}, {}]": "[" + empty + "," + empty + "]", "[{}": "", "[null]": "", "{}": "", "<html>": "",
 		`[{"message": "` + strings.Repeat("x", maxJob) + `"}]`: "",
 	} {
-		head := inMemory(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, list) }))
+		head := inMemory(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, list)
+		}))
 		c, w := callTo(head, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/api/jobs/", nil))
 		c.masked = true
 		if err := c.listJobs(); want == "" && !errors.Is(err, errNotRay) || want != "" && w.Body.String() != want {
@@ -165,8 +174,8 @@ func TestAReadersListIsWholeOrAnError(t *testing.T) {
 
 func TestOnlyHarmlessHeadersGoToAService(t *testing.T) {
 	in := http.Header{
-		"Authorization": {"Bearer own"}, "Cookie": {"session=1"}, "Impersonate-User": {"admin"}, "Upgrade": {"websocket"},
-		"Accept": {"text/csv"}, ray.TokenHeader: {"Bearer rays"},
+		"Authorization": {"Bearer own"}, "Cookie": {"session=1"}, "Impersonate-User": {"admin"},
+		"Upgrade": {"websocket"}, "Accept": {"text/csv"}, ray.TokenHeader: {"Bearer rays"},
 	}
 	want := http.Header{"Accept": {"text/csv"}, ray.TokenHeader: {"Bearer rays"}}
 	if diff := cmp.Diff(want, harmlessHeaders(in)); diff != "" {
@@ -186,5 +195,14 @@ func TestAServicesReplyHasNoTypeThatABrowserRuns(t *testing.T) {
 		if got := inertType(given); got != want {
 			t.Errorf("%q becomes %q, want %q", given, got, want)
 		}
+	}
+}
+
+func TestAPackageAtRaysLimitIsRefusedBeforeItIsSent(t *testing.T) {
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPut, "/", nil)
+	request.ContentLength = ray.MaxPackage
+	c, w := callTo(&record.Route{}, request)
+	if c.out.end(c.pass()); w.Code != 413 || !strings.Contains(w.Body.String(), "100 MiB") {
+		t.Errorf("got %d %s", w.Code, w.Body)
 	}
 }

@@ -118,7 +118,7 @@ func (c *call) tailLog() error {
 	c.out.begun = true
 	socket, err := websocket.Accept(c.out.w, c.request, nil)
 	if err != nil {
-		return nil //nolint:nilerr // It has answered.
+		return nil // It has answered.
 	}
 	defer func() { _ = socket.CloseNow() }()
 	// The socket outlasts the caller's rights by the one line that says so.

@@ -44,7 +44,7 @@ func (u upstream) exchange(in *http.Request, use func(*http.Response) error) err
 	defer silent.Stop()
 	moved := func() { silent.Reset(u.silence) }
 
-	request, err := http.NewRequestWithContext(ctx, in.Method, u.url, nil) //nolint:gosec // The host is not the caller's.
+	request, err := http.NewRequestWithContext(ctx, in.Method, u.url, nil)
 	if err != nil {
 		return err
 	}

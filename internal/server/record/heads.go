@@ -79,7 +79,8 @@ func (h *Heads) RouteTo(ctx context.Context, cluster *rayv1.RayCluster) (*Route,
 	if _, isNone := errors.AsType[rayspec.NoTokenError](err); isNone || apierrors.IsNotFound(err) {
 		return route, nil // Ray says whether that will do.
 	} else if err != nil {
-		slog.Error("Cannot read a cluster's token", "namespace", cluster.Namespace, "cluster", cluster.Name, "error", err)
+		slog.Error("Cannot read a cluster's token",
+			"namespace", cluster.Namespace, "cluster", cluster.Name, "error", err)
 		return nil, errors.New("its token cannot be read; the server's log says more")
 	}
 	h.tokens.Add(pod.UID, token, tokenRereadInterval)
