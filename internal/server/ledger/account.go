@@ -70,7 +70,7 @@ func (b *book) settleOwners(r reference, now int64) bool {
 	}
 	run := b.find(cluster.Owner)
 	if run == nil || !cluster.Confirmed {
-		return cluster.Confirmed
+		return cluster.Confirmed || run != nil && cluster.Creator != ""
 	}
 	known, cluster.Inherited = b.inherit(run), run.user()
 	return known
