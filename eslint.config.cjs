@@ -18,5 +18,5 @@ module.exports = [
       "prefer-const": "error",
     },
   },
-  { files: ["internal/user/console/page/**"], languageOptions: { globals: globals.browser } },
+  { files: ["internal/**/page/**"], languageOptions: { globals: globals.browser } },
 ];
