@@ -154,9 +154,10 @@ readinessProbe:
   timeoutSeconds: 5
   failureThreshold: 5
 
-# --- History
+# --- The server
 
-# remora-server, which keeps the logs and results of clusters after they are gone.
+# remora-server, which keeps the logs and results of clusters after they are gone, counts usage, and
+# serves the shared console and the API.
 server:
   # Unset, it is on unless rbacEnable is false or singleNamespaceInstall is true.
   # enabled: true
@@ -185,9 +186,67 @@ server:
     url: ""
     # Show its runs also in a namespace that was made after them.
     intoNewerNamespaces: false
-  # Who may ask the server. Each sees the runs that they may get, and with pods/log their logs.
+  # Who may log in, ask the server with the plugin, and get its CA. Their own rights decide what they see.
   readers:
     - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+
+  usage:
+    # For an hour of a cpu, of a GiB of memory, of a gpu, or of a GPU's resource such as nvidia.com/gpu.
+    prices: {}
+    currency: ""
+    # In days.
+    retention: 400
+    # The webhook by which the server hears who creates each object. It refuses nothing.
+    witness: true
+
+  # Where browsers reach it: https://HOST[:PORT]. By default the Ingress's host, or the route's first.
+  url: ""
+  # Serve each cluster's Ray dashboard at a name of its own below this domain. Empty turns that off.
+  dashboardDomain: ""
+  # Anything but these defaults adds a Service that has the port 8888 alone. So do an Ingress and a route.
+  service:
+    type: ClusterIP
+    annotations: {}
+  ingress:
+    enabled: false
+    className: ""
+    host: ""
+    # Added to the chart's, which suit ingress-nginx. An empty value removes one of those.
+    annotations: {}
+    # By default the Secret of `tls` below, or else the controller's own certificate.
+    tlsSecretName: ""
+  # An HTTPRoute and a BackendTLSPolicy, for Gateway API 1.4 or later.
+  httpRoute:
+    enabled: false
+    # Each needs the sectionName or port of an HTTPS listener.
+    parentRefs: []
+    hostnames: []
+    # 0s lets streams stay open. Empty leaves it out, for a gateway that has no timeouts.
+    requestTimeout: 0s
+  # The server signs its own certificate. One from a Secret is served for the names that it covers.
+  tls:
+    # False serves plain HTTP, for behind a mesh that encrypts.
+    enabled: true
+    secretName: ""
+    # Have cert-manager issue it, as with {kind: ClusterIssuer, name: NAME}.
+    issuerRef: {}
+
+  sessionLifetime: 12h
+  # Without a provider, users log in by pasting a Kubernetes token.
+  oidc:
+    issuer: ""
+    clientID: ""
+    # A Secret with the key client-secret.
+    secretName: ""
+    scopes: [openid, email, profile]
+    # A ConfigMap with the key ca.crt, for a provider with a private CA.
+    caConfigMap: ""
+    # For an API server that does not accept the provider's tokens. A prefix such as "oidc:" turns it
+    # on, and gives the server the right to impersonate anyone.
+    impersonate:
+      prefix: ""
+      usernameClaim: email
+      groupsClaim: groups
 
   # GOMEMLIMIT is 90% of the memory limit.
   resources:

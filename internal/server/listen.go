@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -32,14 +33,21 @@ func (l *lateHandler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // startTLS returns the configs of the read port and of the API's, which has none with --plain-http.
 func startTLS(ctx context.Context, s *settings, k *connection) (read, api *tls.Config, err error) {
+	public, err := url.Parse(s.login.URL)
+	if err != nil {
+		return nil, nil, err
+	}
 	certificates, err := certificate.Start(ctx, s.certificate, k.kube, certificate.Names{
 		Service: s.certificate.Service, Namespace: s.namespace, Listening: []string{s.readAddress, s.apiAddress},
+		Host: public.Hostname(), DashboardDomain: s.dashboards.Domain,
 	})
 	if err != nil {
 		return nil, nil, err
 	}
 	if !s.certificate.PlainHTTP {
+		// Over HTTP/1 a browser opens six connections at most, and each of the console's pages holds one.
 		api = certificates.Config()
+		api.NextProtos = []string{"h2", "http/1.1"}
 	}
 	return certificates.Config(), api, nil
 }

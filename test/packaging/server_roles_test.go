@@ -30,7 +30,7 @@ func TestTheServerReadsOnlyWhereItWatches(t *testing.T) {
 			var role rbacv1.ClusterRole
 			r.decode(t, key, &role)
 			for _, rule := range role.Rules {
-				if slices.Contains(rule.Resources, "secrets") {
+				if slices.Contains(rule.Resources, "secrets") && len(rule.ResourceNames) == 0 {
 					got = append(got, key)
 				}
 				if slices.Contains(rule.Resources, "pods/proxy") {
@@ -72,4 +72,47 @@ func TestNamedReadersReplaceEveryone(t *testing.T) {
 			t.Errorf("%s (-want +got):\n%s", key, diff)
 		}
 	}
+}
+
+func TestTheServersDangerousRightsAreNarrowAndGivenOnlyIfNeeded(t *testing.T) {
+	const (
+		reviews = `{apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}`
+		webhook = `{apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations],
+  resourceNames: [remora-server-witness.ops], verbs: [get, patch]}`
+		anyone = `{apiGroups: [""], resources: [users, groups], verbs: [impersonate]}`
+	)
+	for values, want := range map[string][]string{
+		withOIDC + `}`:                                 {reviews, webhook},
+		`usage: {witness: false}`:                      {reviews},
+		withOIDC + `, impersonate: {prefix: "oidc:"}}`: {reviews, webhook, anyone},
+	} {
+		r := renderServer(t, values, "--set=singleNamespaceInstall=true,server.enabled=true")
+		r.expect(t, "ClusterRole /remora-server.ops", "rules", "["+strings.Join(want, ",")+"]")
+		r.expect(t, "Role ops/remora-server-ca", "rules", `[
+  {apiGroups: [""], resources: [secrets], resourceNames: [remora-server-tls], verbs: [get, update]},
+  {apiGroups: [""], resources: [configmaps], resourceNames: [remora-server-ca], verbs: [get, update]}]`)
+		for _, kind := range []string{"ValidatingWebhookConfiguration", "ValidatingAdmissionPolicyBinding"} {
+			if made := r[kind+" /remora-server-witness.ops"] != nil; made != slices.Contains(want, webhook) {
+				t.Errorf("with %q, a %s is made = %t", values, kind, made)
+			}
+		}
+	}
+}
+
+func TestTheWitnessHearsOfCreationsWhereTheServerWatchesAndHoldsUpNone(t *testing.T) {
+	render(t, `{watchNamespace: [a, b], serviceAccount: {name: runner}}`).expect(t,
+		"ValidatingWebhookConfiguration /remora-server-witness.ops", "webhooks", `
+- name: witness.remora.ray.io
+  admissionReviewVersions: [v1]
+  sideEffects: NoneOnDryRun
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  clientConfig: {service: {namespace: ops, name: remora-server, port: 8443, path: /witness}}
+  rules:
+    - {apiGroups: [ray.io], apiVersions: [v1], operations: [CREATE],
+       resources: [rayclusters, raycronjobs, rayjobs, rayservices]}
+    - {apiGroups: [remora.ray.io], apiVersions: [v1alpha1], operations: [CREATE], resources: [rayclusterpools]}
+  matchConditions:
+    - {name: not-the-operator, expression: "request.userInfo.username != 'system:serviceaccount:ops:runner'"}
+  namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [a, b]}]}`)
 }

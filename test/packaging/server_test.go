@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,6 +74,10 @@ func TestValuesBecomeTheServersFlags(t *testing.T) {
 		volume = "--store=file:///history"
 		bucket = "s3://b?endpoint=http://s3.example:8333&kmskeyid=k&prefix=a@b/"
 	)
+	usual := []string{
+		"--service=remora-server", "--session-lifetime=12h", "--usage-retention=400",
+		"--witness-webhook=remora-server-witness.ops",
+	}
 	for values, want := range map[string][]string{
 		``: {size, own, month, volume},
 		`server: {volume: {size: 1.5T}, retention: 7}`:   {"--max-size=1200000000000", own, "--retention=168h", volume},
@@ -87,7 +92,8 @@ func TestValuesBecomeTheServersFlags(t *testing.T) {
 			"--import=gs://old", "--import-into-newer-namespaces=true", size, own, month, volume,
 		},
 	} {
-		if diff := cmp.Diff(want, render(t, values).serverPod(t).Spec.Containers[0].Args); diff != "" {
+		got := render(t, values).serverPod(t).Spec.Containers[0].Args
+		if diff := cmp.Diff(slices.Concat(want, usual), got, cmpopts.SortSlices(strings.Compare)); diff != "" {
 			t.Errorf("flags for %q (-want +got):\n%s", values, diff)
 		}
 	}
@@ -141,7 +147,7 @@ func TestTheServerHasThePortsAndTheLabelThatTheCodeExpects(t *testing.T) {
 	}
 	pod := r.serverPod(t)
 	want := []any{
-		map[string]int32{"intake": history.IntakePort, "read": history.ReadPort, "metrics": 8080}, "true",
+		map[string]int32{"intake": history.IntakePort, "read": history.ReadPort, "metrics": 8080, "api": 8888}, "true",
 		map[string]string{
 			"config.linkerd.io/skip-inbound-ports": "25,8443", "traffic.sidecar.istio.io/excludeInboundPorts": "8443",
 		},

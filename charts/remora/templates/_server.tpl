@@ -139,19 +139,26 @@ labels:
 {{- include "remora.refuseCredentials" (list "server.store.url" ($server.store).url) -}}
 {{- include "remora.refuseCredentials" (list "server.import.url" ($server.import).url) -}}
 {{- range $server.extraArgs }}{{ include "remora.refuseCredentials" (list "server.extraArgs" .) }}{{ end -}}
+{{- $usage := $server.usage | default dict -}}
 {{- $flags := dict
+  "currency" $usage.currency
   "import" ($server.import).url
   "import-into-newer-namespaces" ($server.import).intoNewerNamespaces
   "max-size" (include "remora.maxSize" .)
   "namespace" $root.Release.Namespace
   "retention" (printf "%dh" (mul $server.retention 24))
-  "service" (include "remora.serverName" $root)
   "store" (($server.store).url | default "file:///history")
+  "usage-retention" (int64 $usage.retention)
   "use-kubernetes-proxy" (include "remora.usesProxy" $root)
   "watch-namespace" (include "remora.recordedNamespaces" $root)
   "witness-webhook" (include "remora.witnessName" $root)
 -}}
-{{- include "remora.argsOf" (list $flags $server.extraArgs) -}}
+{{- $flags = merge $flags (include "remora.accessFlags" $root | fromYaml) -}}
+{{- $prices := list -}}
+{{- range $name, $price := $usage.prices -}}
+{{- if not (kindIs "invalid" $price) }}{{ $prices = append $prices (printf "--price=%s=%v" $name $price) }}{{ end -}}
+{{- end -}}
+{{- include "remora.argsOf" (list $flags (concat $prices ($server.extraArgs | default list))) -}}
 {{- end -}}
 
 {{/* Go collects garbage harder as it nears GOMEMLIMIT, which leaves a tenth of the limit for the rest. */}}
@@ -162,10 +169,13 @@ labels:
 {{- with $limit -}}
 {{- $env = append $env (dict "name" "GOMEMLIMIT" "value" (include "remora.bytes" . | mulf 0.9 | int64 | toString)) -}}
 {{- end -}}
+{{- with (.Values.server.oidc).secretName -}}
+{{- $env = append $env (dict "name" "OIDC_CLIENT_SECRET" "valueFrom" (dict "secretKeyRef" (dict "name" . "key" "client-secret"))) -}}
+{{- end -}}
 {{- toYaml $env -}}
 {{- end -}}
 
-{{/* The API server calls the read port from outside any mesh. */}}
+{{/* The API server calls the read port from outside any mesh. The API's port stays inside, as --plain-http needs. */}}
 {{- define "remora.serverPodAnnotations" -}}
 {{- $annotations := deepCopy (.Values.server.annotations | default dict) -}}
 {{- range list "traffic.sidecar.istio.io/excludeInboundPorts" "config.linkerd.io/skip-inbound-ports" -}}

@@ -13,6 +13,9 @@
 {{- with include "remora.witnessName" . }}
 {{- $clusterWide = append $clusterWide (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "validatingwebhookconfigurations") "resourceNames" (list .) "verbs" (list "get" "patch")) }}
 {{- end }}
+{{- if ((.Values.server.oidc).impersonate).prefix }}
+{{- $clusterWide = append $clusterWide (dict "apiGroups" (list "") "resources" (list "users" "groups") "verbs" (list "impersonate")) }}
+{{- end }}
 {{- if not .Values.singleNamespaceInstall }}
 {{- $clusterWide = concat $recording $clusterWide }}
 {{- else if .Values.crNamespacedRbacEnable }}

@@ -10,6 +10,15 @@
 {{- $mounts = prepend $mounts (dict "name" "history" "mountPath" "/history") }}
 {{- $volumes = prepend $volumes (set $source "name" "history") }}
 {{- end }}
+{{- /* Optional, so that history is recorded while a certificate is still to be issued. */}}
+{{- with include "remora.certificateSecret" . }}
+{{- $mounts = append $mounts (dict "name" "certificate" "mountPath" "/etc/remora/tls" "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" "certificate" "secret" (dict "secretName" . "optional" true)) }}
+{{- end }}
+{{- with ($server.oidc).caConfigMap }}
+{{- $mounts = append $mounts (dict "name" "oidc-ca" "mountPath" "/etc/remora/oidc" "readOnly" true) }}
+{{- $volumes = append $volumes (dict "name" "oidc-ca" "configMap" (dict "name" .)) }}
+{{- end }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -30,7 +39,7 @@ spec:
     - {name: intake, port: 8084, targetPort: intake}
     - {name: read, port: 8443, targetPort: read}
     - {name: metrics, port: 8080, targetPort: metrics}
-    - {name: api, port: 8888, targetPort: api}
+    - {name: api, port: 8888, targetPort: api, appProtocol: {{ include "remora.apiScheme" . }}}
 {{- if eq $store "claim" }}
 ---
 apiVersion: v1

@@ -7,8 +7,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"flag"
-	"fmt"
-	"log/slog"
 	"net"
 	"path/filepath"
 	"sync/atomic"
@@ -17,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/remora-ray/remora/internal/shared/sleep"
 )
 
 // Options are the flags.
@@ -52,31 +52,39 @@ func (o *Options) Check() error {
 type Certificates struct {
 	names Names
 	own   atomic.Pointer[issued]
-	given *certwatcher.CertWatcher
+	given atomic.Pointer[certwatcher.CertWatcher]
 }
 
 // Start keeps the certificates current until ctx ends. If the Secret is out of reach, it logs why and serves with
 // a CA that lasts as long as the process.
 func Start(ctx context.Context, options Options, kube client.Client, names Names) (*Certificates, error) {
 	c := &Certificates{names: names}
-	if options.Dir != "" {
-		var err error
-		c.given, err = certwatcher.New(filepath.Join(options.Dir, "tls.crt"), filepath.Join(options.Dir, "tls.key"))
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert-dir: %w", err)
-		}
-		go func() {
-			if err := c.given.Start(ctx); err != nil {
-				slog.Error("Cannot watch --tls-cert-dir", "error", err)
-			}
-		}()
-	}
-	k := &keeper{kube: kube, names: names, witness: options.Witness, served: &c.own, troubles: map[string]string{}}
+	k := &keeper{kube: kube, names: names, witness: options.Witness, served: &c.own, troubles: troubles{}}
 	if err := k.refresh(ctx, time.Now()); err != nil {
 		return nil, err
 	}
 	go k.keep(ctx)
+	if options.Dir != "" {
+		c.watch(ctx, options.Dir, troubles{})
+	}
 	return c, nil
+}
+
+// watch tries again while the folder has no certificate, as its issuer may take a while.
+func (c *Certificates) watch(ctx context.Context, dir string, logged troubles) {
+	watcher, err := certwatcher.New(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
+	logged.note(ctx, "Cannot read --tls-cert-dir, so the server's own certificate stands in", err)
+	if err == nil {
+		c.given.Store(watcher)
+	}
+	go func() {
+		if err == nil {
+			logged.note(ctx, "Cannot watch --tls-cert-dir", watcher.Start(ctx))
+		}
+		if sleep.For(ctx, period) == nil {
+			c.watch(ctx, dir, logged)
+		}
+	}()
 }
 
 // Config is for a listener.
@@ -91,8 +99,8 @@ func (c *Certificates) choose(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 		name = c.names.outsideAddress()
 	}
 	// The API server, gateways and Prometheus ask for the Service's name, and trust only the server's own CA.
-	if c.given != nil && name != c.names.serviceHost() {
-		if given, _ := c.given.GetCertificate(hello); given.Leaf.VerifyHostname(name) == nil {
+	if watcher := c.given.Load(); watcher != nil && name != c.names.serviceHost() {
+		if given, _ := watcher.GetCertificate(hello); given.Leaf.VerifyHostname(name) == nil {
 			return given, nil
 		}
 	}

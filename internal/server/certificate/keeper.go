@@ -31,7 +31,7 @@ type keeper struct {
 	witness  string
 	served   *atomic.Pointer[issued]
 	ca       authority
-	troubles map[string]string
+	troubles troubles
 }
 
 func (k *keeper) keep(ctx context.Context) {
@@ -63,15 +63,22 @@ func (k *keeper) refresh(ctx context.Context, now time.Time) (err error) {
 	return nil
 }
 
-// try logs a step's error when it is new.
 func (k *keeper) try(ctx context.Context, trouble string, step func(context.Context) error) {
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	switch err := step(bounded); {
+	k.troubles.note(ctx, trouble, step(bounded))
+}
+
+// troubles has the last error of each step that is repeated.
+type troubles map[string]string
+
+// note logs an error when it is new.
+func (t troubles) note(ctx context.Context, trouble string, err error) {
+	switch {
 	case err == nil:
-		delete(k.troubles, trouble)
-	case ctx.Err() == nil && err.Error() != k.troubles[trouble]:
-		k.troubles[trouble] = err.Error()
+		delete(t, trouble)
+	case ctx.Err() == nil && err.Error() != t[trouble]:
+		t[trouble] = err.Error()
 		slog.Warn(trouble, "error", err)
 	}
 }
