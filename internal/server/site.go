@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/dashboards"
 	"github.com/remora-ray/remora/internal/server/guard"
 	"github.com/remora-ray/remora/internal/server/jobsapi"
 	"github.com/remora-ray/remora/internal/server/kubeapi"
+	"github.com/remora-ray/remora/internal/server/live"
 	"github.com/remora-ray/remora/internal/server/login"
 	"github.com/remora-ray/remora/internal/server/openapi"
 	"github.com/remora-ray/remora/internal/server/record"
@@ -19,7 +19,6 @@ import (
 	"github.com/remora-ray/remora/internal/server/verbs"
 	"github.com/remora-ray/remora/internal/server/web"
 	"github.com/remora-ray/remora/internal/user/console"
-	"github.com/remora-ray/remora/internal/user/ops"
 )
 
 // site is what the API's port serves. It does not wait for the store.
@@ -41,14 +40,15 @@ func newSite(ctx context.Context, s *settings, k *connection, history http.Handl
 	if err != nil {
 		return nil, err
 	}
-	_ = ctx
-	consoleOptions := console.Options{Namespace: "default", NoDashboards: s.dashboards.WhyOff()}
+	objects := live.New(k.rights, s.watched)
+	objects.Follow(ctx, k.Options, k.kube)
+	consoleOptions := console.Options{NoDashboards: s.dashboards.WhyOff()}
 	return &site{
 		dashboards: dashboards.New(s.dashboards, s.login.URL, k.rights, k.Cache),
 		jobs:       &jobsapi.API{Rights: k.rights, Heads: record.NewHeads(k.Options)},
 		kubeAPI:    &kubeapi.API{Rights: k.rights},
 		verbs:      &verbs.Verbs{Rights: k.rights},
-		console:    console.New(consoleOptions, func(ctx context.Context) *ops.Client { return access.CallerOf(ctx).Client }),
+		console:    console.NewShared(consoleOptions, objects),
 		report:     report.New(k.rights, history),
 		login:      logins,
 	}, nil

@@ -3,7 +3,10 @@ package front
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -12,6 +15,7 @@ import (
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/archive"
 	"github.com/remora-ray/remora/internal/server/store"
+	"github.com/remora-ray/remora/internal/user/view"
 )
 
 var runKinds = []string{rayv1.KindRayJob, rayv1.KindRayCluster, rayv1.KindRayService}
@@ -20,7 +24,8 @@ func forbidden(right access.Right, namespace string) error {
 	return access.Forbidden("reading history", right, namespace)
 }
 
-// runs lists the kinds that the caller may list. For one name, the right to get it is enough.
+// runs lists the kinds that the caller may list, in a namespace or wherever they may. For one name in a
+// namespace, the right to get it is enough.
 func (f *Front) runs(ctx context.Context, caller *access.Caller, filter history.Filter, out *reply) error {
 	kinds := runKinds
 	if filter.Kind != "" {
@@ -55,10 +60,55 @@ func (f *Front) runs(ctx context.Context, caller *access.Caller, filter history.
 			return err
 		}
 	}
-	if !mayAny {
+	if filter.Namespace == "" {
+		if err := f.addOwnNamespaces(ctx, caller, tenants, kinds, readable); err != nil {
+			return err
+		}
+	}
+	if !mayAny && len(readable) == 0 {
 		return forbidden(rightOn(kinds[0]), filter.Namespace)
 	}
 	return out.json(f.archive.List(ctx, readable, filter))
+}
+
+// addOwnNamespaces adds to what is readable the kinds that the caller may list in a namespace as it is now.
+func (f *Front) addOwnNamespaces(
+	ctx context.Context, caller *access.Caller, tenants []store.Tenant, kinds []string,
+	readable map[store.Tenant][]string,
+) error {
+	unread := map[access.Listing]bool{}
+	for _, tenant := range tenants {
+		for _, kind := range kinds {
+			if !slices.Contains(readable[tenant], kind) {
+				unread[access.Listing{Kind: view.Kind(kind), Namespace: tenant.Namespace}] = true
+			}
+		}
+	}
+	var mu sync.Mutex
+	likely := map[string][]access.Listing{}
+	err := f.rights.Survey(ctx, caller, slices.Collect(maps.Keys(unread)), time.Time{}, func(listing access.Listing) {
+		mu.Lock()
+		defer mu.Unlock()
+		likely[listing.Namespace] = append(likely[listing.Namespace], listing)
+	})
+	if err != nil {
+		return err
+	}
+	// A survey's answer may be remembered from an earlier life of the namespace.
+	for namespace, listings := range likely {
+		scope, err := f.rights.InCurrent(ctx, caller, namespace)
+		if err != nil {
+			return err
+		}
+		for _, listing := range listings {
+			if may, err := scope.May(ctx, listing.Right()); err != nil {
+				return err
+			} else if tenant := scope.Tenant(); may && slices.Contains(tenants, tenant) {
+				readable[tenant] = append(readable[tenant], string(listing.Kind))
+			}
+		}
+	}
+	return nil
 }
 
 // runRequest is one about a run that its caller may get.

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
 
-	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/internal/model/history"
 	"github.com/remora-ray/remora/internal/model/raystatus"
 	"github.com/remora-ray/remora/internal/server/store"
@@ -25,8 +25,32 @@ const (
 	maxEventsWaiting = 2000
 )
 
-// watchEvents follows Kubernetes' events. An informer would keep all of them, for all pods, in memory.
-func (r *Recorder) watchEvents(ctx context.Context) {
+// StripEvent keeps what history and the console show of an event.
+func StripEvent(object any) (any, error) {
+	event, isEvent := object.(*corev1.Event)
+	if !isEvent {
+		return object, nil
+	}
+	about := event.InvolvedObject
+	stripped := &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: event.Namespace, Name: event.Name, UID: event.UID, ResourceVersion: event.ResourceVersion,
+			CreationTimestamp: event.CreationTimestamp,
+		},
+		InvolvedObject: corev1.ObjectReference{Kind: about.Kind, Name: about.Name, UID: about.UID},
+		Type:           event.Type, Count: event.Count, Series: event.Series,
+		LastTimestamp: event.LastTimestamp, EventTime: event.EventTime,
+		Reason: raystatus.Clip(event.Reason, maxMessage), Message: raystatus.Clip(event.Message, maxMessage),
+	}
+	if end := event.Annotations[metav1.InitialEventsAnnotationKey]; end != "" { // The informer waits for it.
+		stripped.Annotations = map[string]string{metav1.InitialEventsAnnotationKey: end}
+	}
+	return stripped, nil
+}
+
+// watchEvents takes the events of Ray's kinds from the cache, and follows those of pods itself. An informer
+// would keep them, for all pods, in memory.
+func (r *Recorder) watchEvents(ctx context.Context) error {
 	namespaces, waiting := r.Namespaces, &atomic.Int32{}
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
@@ -42,9 +66,16 @@ func (r *Recorder) watchEvents(ctx context.Context) {
 		})
 	}
 	for _, namespace := range namespaces {
-		go r.followEvents(ctx, namespace, "involvedObject.apiVersion="+rayv1.GroupVersion.String(), see)
 		go r.followEvents(ctx, namespace, "involvedObject.kind=Pod", see)
 	}
+	informer, err := r.Cache.GetInformer(ctx, &corev1.Event{})
+	if err == nil {
+		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+			AddFunc:    func(event any) { see(event.(*corev1.Event)) },
+			UpdateFunc: func(_, event any) { see(event.(*corev1.Event)) },
+		})
+	}
+	return err
 }
 
 // followEvents begins, without a version, by being sent those that exist.

@@ -81,8 +81,7 @@ func (r *Recorder) Start(ctx context.Context) error {
 	for range runWriters {
 		go r.saveRuns(ctx)
 	}
-	r.watchEvents(ctx)
-	return nil
+	return r.watchEvents(ctx)
 }
 
 // Drain waits until what has been read is stored.

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,14 +30,18 @@ const (
 	byCluster = "cluster" // jobs, by the name of their attempt's cluster
 )
 
-// CacheOptions returns those of the cache that a Recorder needs.
+// CacheOptions returns those of the cache that a Recorder and the console need.
 func CacheOptions(scheme *runtime.Scheme, namespaces []string) cache.Options {
 	rayPods, _ := labels.Parse(rayv1.LabelNodeType + " in (" + rayv1.NodeTypeHead + "," + rayv1.NodeTypeWorker + ")")
+	rayEvents := fields.OneTermEqualSelector("involvedObject.apiVersion", rayv1.GroupVersion.String())
 	options := cache.Options{
 		Scheme:           scheme,
 		SyncPeriod:       new(time.Duration(0)),
 		DefaultTransform: cache.TransformStripManagedFields(),
-		ByObject:         map[client.Object]cache.ByObject{&corev1.Pod{}: {Label: rayPods, Transform: stripPod}},
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}:   {Label: rayPods, Transform: stripPod},
+			&corev1.Event{}: {Field: rayEvents, Transform: StripEvent},
+		},
 	}
 	if len(namespaces) > 0 {
 		options.DefaultNamespaces = map[string]cache.Config{}

@@ -29,7 +29,7 @@ type clusterDetail struct {
 	Pods       listing[pod] `json:"pods"`
 }
 
-func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods []*corev1.Pod, from snapshot) {
+func (d *detail) describeCluster(cluster *rayv1.RayCluster, pods []*corev1.Pod, from Snapshot) {
 	status := &cluster.Status
 	d.Conditions, d.Warnings = status.Conditions, status.Warnings
 	d.Cluster = &clusterDetail{

@@ -13,11 +13,11 @@ import (
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 )
 
-func readyWorkers(count int) snapshot {
-	pods := snapshot{objects: map[types.UID]client.Object{}, loaded: true}
+func readyWorkers(count int) Snapshot {
+	pods := Snapshot{Objects: map[types.UID]client.Object{}, Loaded: true}
 	for i := range count {
 		name := fmt.Sprintf("worker-%03d", i)
-		pods.objects[types.UID(name)] = &corev1.Pod{
+		pods.Objects[types.UID(name)] = &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{
 				Name: name, Labels: map[string]string{rayv1.LabelGroup: "gpu"},
 				OwnerReferences: []metav1.OwnerReference{{Controller: new(true)}},
@@ -33,11 +33,11 @@ func readyWorkers(count int) snapshot {
 
 func TestALongListOfPodsIsCutWhereAllIsWell(t *testing.T) {
 	pods := readyWorkers(300)
-	pods.objects["worker-298"].GetLabels()[rayv1.LabelNodeType] = rayv1.NodeTypeHead
-	pods.objects["worker-299"].(*corev1.Pod).Status = corev1.PodStatus{
+	pods.Objects["worker-298"].GetLabels()[rayv1.LabelNodeType] = rayv1.NodeTypeHead
+	pods.Objects["worker-299"].(*corev1.Pod).Status = corev1.PodStatus{
 		Reason: "Evicted", Message: "the node is out of memory",
 	}
-	got := describe(&rayv1.RayCluster{}, pods, snapshot{}, snapshot{}).Cluster.Pods
+	got := describe(&rayv1.RayCluster{}, pods, Snapshot{}, Snapshot{}).Cluster.Pods
 	if got.Total != 300 || len(got.Items) != maxListed || got.Items[0].Name != "worker-298" ||
 		got.Items[1].State != "Evicted" {
 		t.Errorf("got %d of %d pods, beginning with %+v", len(got.Items), got.Total, got.Items[:2])
@@ -47,8 +47,8 @@ func TestALongListOfPodsIsCutWhereAllIsWell(t *testing.T) {
 func TestAPageTellsOfAnEarlierKillForMemory(t *testing.T) {
 	pods, killed := readyWorkers(1), corev1.ContainerStatus{Name: "ray", Ready: true}
 	killed.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "OOMKilled"}
-	pods.objects["worker-000"].(*corev1.Pod).Status.ContainerStatuses = []corev1.ContainerStatus{killed}
-	got := describe(&rayv1.RayCluster{}, pods, snapshot{}, snapshot{}).Warnings
+	pods.Objects["worker-000"].(*corev1.Pod).Status.ContainerStatuses = []corev1.ContainerStatus{killed}
+	got := describe(&rayv1.RayCluster{}, pods, Snapshot{}, Snapshot{}).Warnings
 	if len(got) != 1 || !strings.HasPrefix(got[0], "OOMKilled: container ray") {
 		t.Errorf("got %q", got)
 	}
@@ -62,8 +62,8 @@ func TestAClusterOfKubeRaysIsCountedFromItsPodsAndNotCalledUpToDate(t *testing.T
 		Status: rayv1.RayClusterStatus{State: rayv1.ClusterStateReady},
 	}
 	pods := readyWorkers(4)
-	pods.objects["worker-000"].GetOwnerReferences()[0].UID = "an earlier cluster"
-	got := describe(cluster, pods, snapshot{}, snapshot{}).Cluster
+	pods.Objects["worker-000"].GetOwnerReferences()[0].UID = "an earlier cluster"
+	got := describe(cluster, pods, Snapshot{}, Snapshot{}).Cluster
 	if gpu := got.Groups[1]; gpu.Ready != 3 || gpu.Desired != 4 || got.Rollout.State != "Not reported" {
 		t.Errorf("got %+v and %+v", gpu, got.Rollout)
 	}

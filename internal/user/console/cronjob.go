@@ -10,9 +10,9 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-func (d *detail) describeCronJob(cronJob *rayv1.RayCronJob, jobs snapshot) {
+func (d *detail) describeCronJob(cronJob *rayv1.RayCronJob, jobs Snapshot) {
 	var own []row
-	for _, job := range jobs.objects {
+	for _, job := range jobs.Objects {
 		if metav1.IsControlledBy(job, cronJob) {
 			own = append(own, rowOf(job))
 		}

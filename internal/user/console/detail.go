@@ -11,13 +11,11 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
 	"github.com/remora-ray/remora/api/remora/v1alpha1"
-	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -39,6 +37,8 @@ type detail struct {
 	Service    *serviceDetail     `json:"service,omitempty"`
 	Jobs       *listing[row]      `json:"jobs,omitempty"`
 	Pool       *poolDetail        `json:"pool,omitempty"`
+	// NoDashboards is as in Options, for a kind that could have one.
+	NoDashboards string `json:"noDashboards,omitempty"`
 }
 
 // A detailUpdate with neither field says that the object does not exist.
@@ -69,59 +69,54 @@ type listing[T any] struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func listingOf[T any](items []T, from snapshot) listing[T] {
+func listingOf[T any](items []T, from Snapshot) listing[T] {
 	return listing[T]{
 		Items:   append([]T{}, items[:min(len(items), maxListed)]...),
 		Total:   len(items),
-		Loaded:  from.loaded,
-		Problem: explain(from.err),
+		Loaded:  from.Loaded,
+		Problem: explain(from.Err),
 	}
 }
 
-// sendDetail has watches of its own, which last as long as the page is open.
+// sendDetail sends an object's page whenever it differs from the last.
 func (c *Console) sendDetail(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
 	target, err := refFromPath(r)
 	if err != nil {
 		return wsjson.Write(ctx, socket, detailUpdate{Problem: explain(err)})
 	}
-	var changes notifier
-	watchHere := func(blank client.ObjectList, selector client.ListOption) *mirror {
-		return startMirror(ctx, c.client(ctx), &changes, blank, scope{client.InNamespace(target.Namespace), selector})
+	var changes Notifier
+	watch := func(kind view.Kind) func() Snapshot {
+		return c.source.Watch(ctx, Selection{kind, target}, changes.Notify)
 	}
-	self := watchHere(target.Kind.NewList(), client.MatchingFields{"metadata.name": target.Name})
-	events := watchHere(&corev1.EventList{}, client.MatchingFields{
-		"involvedObject.kind": string(target.Kind),
-		"involvedObject.name": target.Name,
-	})
-	var children, jobs *mirror
+	self, events, jobs := watch(target.Kind), watch(Events), unwatched
+	var children func() Snapshot
 	switch target.Kind {
 	case view.Cluster:
-		children = watchHere(&corev1.PodList{}, ops.RayPods(target.Name))
+		children = watch(Pods)
 	case view.CronJob:
-		children = watchHere(view.Job.NewList(), client.MatchingLabels{rayv1.LabelCronJobName: target.Name})
+		children = watch(view.Job)
 	case view.Pool:
-		children = watchHere(view.Cluster.NewList(), ops.PoolClusters(target.Name))
-		jobs = watchHere(view.Job.NewList(), client.HasLabels{}) // No label names a job's pool.
+		children, jobs = watch(view.Cluster), watch(view.Job)
 	}
 
-	rights := rightsCache{client: c.client(ctx), expired: &changes, reviews: map[string]review{}}
-	used := usedCluster{client: c.client(ctx), changes: &changes, stop: func() {}}
+	rights := c.newRightsCache(ctx, changes.Notify)
+	used := usedCluster{source: c.source, changed: changes.Notify, latest: unwatched, stop: func() {}}
 	var sent []byte
-	return changes.onChange(ctx, func() error {
-		own := self.snapshot()
-		update := detailUpdate{Problem: explain(own.err)}
+	return changes.OnChange(ctx, func() error {
+		own := self()
+		update := detailUpdate{Problem: explain(own.Err)}
 		if object := own.single(); object != nil {
 			cluster := used.sync(ctx, object)
 			related := cluster
 			if children != nil {
-				related = children.snapshot()
+				related = children()
 			}
-			update.Detail = describe(object, related, jobs.snapshot(), events.snapshot())
+			update.Detail = describe(object, related, jobs(), events())
 			update.Detail.disableDashboard(c.options.NoDashboards)
 			rights.restrict(ctx, object, cluster.single(), update.Detail.Actions)
 		}
 		message, err := json.Marshal(update)
-		if err != nil || !own.loaded || bytes.Equal(message, sent) {
+		if err != nil || !own.Loaded || bytes.Equal(message, sent) {
 			return err
 		}
 		sent = message
@@ -130,8 +125,8 @@ func (c *Console) sendDetail(ctx context.Context, r *http.Request, socket *webso
 }
 
 // describe makes an object's page. Related are a cluster's pods, a cron job's jobs, a pool's clusters,
-// or else the cluster in use. Only a pool has the namespace's jobs.
-func describe(object client.Object, related, jobs, events snapshot) *detail {
+// or else the cluster in use. Only a pool has jobs.
+func describe(object client.Object, related, jobs, events Snapshot) *detail {
 	d := &detail{Row: rowOf(object), Actions: buttonsFor(object), Events: eventsOf(object, events)}
 	inspection := view.NewInspection(object, related.list())
 	diagnosis := inspection.Diagnose(time.Now())

@@ -20,7 +20,7 @@ func TestAPageHasTheWholeCauseAndAdviceOnIt(t *testing.T) {
 		&rayv1.RayService{Status: rayv1.RayServiceStatuses{Cause: cut, Conditions: stalled}},
 		&rayv1.RayCronJob{Status: rayv1.RayCronJobStatus{Cause: cut, Conditions: stalled}},
 	} {
-		if page := describe(object, snapshot{}, snapshot{}, snapshot{}); page.Row.Cause != whole || page.Advice == "" {
+		if page := describe(object, Snapshot{}, Snapshot{}, Snapshot{}); page.Row.Cause != whole || page.Advice == "" {
 			t.Errorf("%T has the cause %q and the advice %q", object, page.Row.Cause, page.Advice)
 		}
 	}

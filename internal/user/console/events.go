@@ -20,9 +20,9 @@ type eventRow struct {
 }
 
 // eventsOf leaves out the events of an earlier object of the same name.
-func eventsOf(object client.Object, events snapshot) listing[eventRow] {
+func eventsOf(object client.Object, events Snapshot) listing[eventRow] {
 	var all []eventRow
-	for _, listed := range events.objects {
+	for _, listed := range events.Objects {
 		if event, ok := listed.(*corev1.Event); ok && event.InvolvedObject.UID == object.GetUID() {
 			all = append(all, eventRow{
 				Warning: event.Type == corev1.EventTypeWarning,

@@ -15,7 +15,7 @@ func TestTheOverviewDoesNotComplainOfPoolsThatCannotBeListed(t *testing.T) {
 	forbidden := apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no right"))
 	for _, err := range []error{forbidden, &meta.NoKindMatchError{}} {
 		for kind, want := range map[view.Kind]int{view.Pool: 0, view.Job: 1} {
-			if got := problemsOf(map[view.Kind]snapshot{kind: {err: err}}, "team"); len(got) != want {
+			if got := problemsOf(map[view.Kind]Snapshot{kind: {Err: err}}, "team"); len(got) != want {
 				t.Errorf("%s with %v: got %+v, want %d problems", kind, err, got, want)
 			}
 		}

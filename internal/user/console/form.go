@@ -186,6 +186,10 @@ func (c *Console) preview(ctx context.Context, r *http.Request, f form) (preview
 	err = c.client(ctx).Permitted(ctx, strings.TrimSpace(f.Namespace), rights...)
 	if apierrors.IsForbidden(err) {
 		p.Refusal = err.Error()
+	} else if c.team != nil && p.Problem == "" {
+		if err := c.team.Covers(strings.TrimSpace(f.Namespace)); err != nil {
+			p.Notes = append(p.Notes, err.Error())
+		}
 	}
 	return p, nil
 }

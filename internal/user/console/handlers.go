@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/remora-ray/remora/internal/shared/sleep"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -18,6 +19,8 @@ const (
 	maxBodySize = 2 << 20
 	// callTimeout bounds a call to the API server on which a user waits.
 	callTimeout = time.Minute
+	// pingInterval is less than the minute after which proxies close a silent connection.
+	pingInterval = 20 * time.Second
 )
 
 // serveStream serves a WebSocket on which only the server speaks. Plain responses would soon use up the
@@ -31,8 +34,23 @@ func serveStream(send func(context.Context, *http.Request, *websocket.Conn) erro
 		defer func() { _ = socket.CloseNow() }()
 		ctx, cancel := context.WithCancel(socket.CloseRead(r.Context()))
 		defer cancel()
+		go func() {
+			keepPinging(ctx, socket)
+			cancel()
+		}()
 		if send(ctx, r, socket) == nil {
 			_ = socket.Close(websocket.StatusNormalClosure, "") // The page then does not reconnect.
+		}
+	}
+}
+
+// keepPinging returns once a page has stopped reading, or has gone without a word.
+func keepPinging(ctx context.Context, socket *websocket.Conn) {
+	for sleep.For(ctx, pingInterval) == nil {
+		waiting, cancel := context.WithTimeout(ctx, pingInterval)
+		err := socket.Ping(waiting)
+		if cancel(); err != nil {
+			return
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
-func (d *detail) describeJob(job *rayv1.RayJob, used snapshot) {
+func (d *detail) describeJob(job *rayv1.RayJob, used Snapshot) {
 	status := &job.Status
 	d.Conditions, d.Attempts = status.Conditions, timelineOf(job, d.Row.status)
 	cluster := fact{Label: "Cluster"}
@@ -43,9 +43,11 @@ func (d *detail) describeJob(job *rayv1.RayJob, used snapshot) {
 func (c *Console) sendLog(ctx context.Context, r *http.Request, socket *websocket.Conn) error {
 	job, err := refFromPath(r)
 	if err == nil {
-		out := &logSocket{ctx: ctx, socket: socket}
-		options := ops.LogOptions{Note: out.note, Missing: out.missing}
-		_, err = c.clientIn(ctx, job.Namespace).FollowJob(ctx, job, out, options)
+		err = c.readLogs(ctx, job.Namespace, job.Name, func(ctx context.Context) error {
+			out := &logSocket{ctx: ctx, socket: socket}
+			_, err := c.follower(ctx, job).FollowJob(ctx, job, out, ops.LogOptions{Note: out.note, Missing: out.missing})
+			return err
+		})
 	}
 	return wsjson.Write(ctx, socket, map[string]string{"problem": explain(err)})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -30,45 +29,21 @@ var watchBackoff = wait.Backoff{Duration: 500 * time.Millisecond, Factor: 2, Cap
 // A scope selects the objects to watch.
 type scope = []client.ListOption
 
-// A snapshot is what a watch has shown. Its objects are never changed, only replaced.
-type snapshot struct {
-	objects map[types.UID]client.Object
-	// loaded is false until there is a first list, or an error.
-	loaded bool
-	// err is why the objects are missing or stale.
-	err error
-	// narrowed says that the first scope is forbidden, so that the objects are of a later one.
-	narrowed bool
-}
-
-// single returns the object of a snapshot that is selected by name, or nil.
-func (s snapshot) single() client.Object {
-	for _, object := range s.objects {
-		return object
-	}
-	return nil
-}
-
-func (s snapshot) list() []client.Object { return slices.Collect(maps.Values(s.objects)) }
-
-// notFound reports whether the object that is selected by name is known not to exist.
-func (s snapshot) notFound() bool { return s.loaded && s.err == nil && len(s.objects) == 0 }
-
 // A mirror keeps a snapshot current through outages.
 type mirror struct {
 	client  *ops.Client
 	blank   client.ObjectList
-	changes *notifier
+	changed func()
 
 	mu     sync.Mutex
-	latest snapshot
+	latest Snapshot
 }
 
 // startMirror watches the first of the scopes that the user may list, until the context ends.
 func startMirror(
-	ctx context.Context, c *ops.Client, changes *notifier, blank client.ObjectList, scopes ...scope,
+	ctx context.Context, c *ops.Client, changed func(), blank client.ObjectList, scopes ...scope,
 ) *mirror {
-	m := &mirror{client: c, blank: blank, changes: changes}
+	m := &mirror{client: c, blank: blank, changed: changed}
 	delay := watchBackoff.DelayWithReset(clock.RealClock{}, backoffResetInterval)
 	go func() {
 		for ctx.Err() == nil {
@@ -81,7 +56,7 @@ func startMirror(
 
 // watch returns when a request fails. If the first scope is forbidden, it goes on with the rest.
 func (m *mirror) watch(ctx context.Context, scopes []scope, narrowed bool) {
-	objects, listed := map[types.UID]client.Object{}, false // The snapshot takes the map over once it is complete.
+	objects, listed := map[types.UID]client.Object{}, false // The Snapshot takes the map over once it is complete.
 	changed := func(object client.Object, deleted bool) {
 		m.update(func() {
 			if deleted {
@@ -93,7 +68,7 @@ func (m *mirror) watch(ctx context.Context, scopes []scope, narrowed bool) {
 		})
 	}
 	synced := func() {
-		m.update(func() { m.latest, listed = snapshot{objects: objects, loaded: true, narrowed: narrowed}, true })
+		m.update(func() { m.latest, listed = Snapshot{Objects: objects, Loaded: true, narrowed: narrowed}, true })
 	}
 	err := m.client.Watch(ctx, m.blank, changed, synced, scopes[0]...)
 	switch forbidden := apierrors.IsForbidden(err); {
@@ -104,9 +79,9 @@ func (m *mirror) watch(ctx context.Context, scopes []scope, narrowed bool) {
 		defer cancel()
 		m.watch(ctx, scopes[1:], true)
 	case forbidden:
-		m.update(func() { m.latest = snapshot{loaded: true, err: err} })
+		m.update(func() { m.latest = Snapshot{Loaded: true, Err: err} })
 	default:
-		m.update(func() { m.latest.loaded, m.latest.err = true, err })
+		m.update(func() { m.latest.Loaded, m.latest.Err = true, err })
 	}
 }
 
@@ -114,17 +89,14 @@ func (m *mirror) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
-	m.changes.notify()
+	m.changed()
 }
 
-// snapshot returns a copy of the latest. A nil mirror has an empty one.
-func (m *mirror) snapshot() snapshot {
-	if m == nil {
-		return snapshot{}
-	}
+// snapshot returns a copy of the latest.
+func (m *mirror) snapshot() Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	latest := m.latest
-	latest.objects = maps.Clone(latest.objects)
+	latest.Objects = maps.Clone(latest.Objects)
 	return latest
 }

@@ -35,7 +35,7 @@ func watchJobs(t *testing.T, api *fakeapi.Server) (wantAfter func(time.Duration,
 		synctest.Wait()
 		now := jobs.snapshot()
 		var names []string
-		for _, job := range now.objects {
+		for _, job := range now.Objects {
 			names = append(names, job.GetName())
 		}
 		slices.Sort(names)
@@ -43,11 +43,11 @@ func watchJobs(t *testing.T, api *fakeapi.Server) (wantAfter func(time.Duration,
 		if now.narrowed {
 			got += " in one namespace"
 		}
-		if now.err != nil {
-			got += ": " + now.err.Error()[strings.LastIndex(now.err.Error(), ": ")+2:]
+		if now.Err != nil {
+			got += ": " + now.Err.Error()[strings.LastIndex(now.Err.Error(), ": ")+2:]
 		}
-		if got != want || !now.loaded {
-			t.Errorf("got %q and loaded=%v, want %q", got, now.loaded, want)
+		if got != want || !now.Loaded {
+			t.Errorf("got %q and loaded=%v, want %q", got, now.Loaded, want)
 		}
 	}
 }

@@ -11,13 +11,14 @@ import (
 // debounceInterval gathers a burst of changes into one message.
 const debounceInterval = 150 * time.Millisecond
 
-// A notifier wakes all who wait for a change. Its zero value is ready for use.
-type notifier struct {
+// A Notifier wakes all who wait for a change. Its zero value is ready for use.
+type Notifier struct {
 	mu   sync.Mutex
 	next chan struct{}
 }
 
-func (n *notifier) notify() {
+// Notify never blocks.
+func (n *Notifier) Notify() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.next != nil {
@@ -26,8 +27,8 @@ func (n *notifier) notify() {
 	}
 }
 
-// onChange calls send at once, and again after each change, until it fails or the context ends.
-func (n *notifier) onChange(ctx context.Context, send func() error) error {
+// OnChange calls send at once, and again after each change, until it fails or the context ends.
+func (n *Notifier) OnChange(ctx context.Context, send func() error) error {
 	for {
 		n.mu.Lock()
 		if n.next == nil {

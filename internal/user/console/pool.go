@@ -21,10 +21,10 @@ type queuedJob struct {
 	Priority string `json:"priority,omitempty"`
 }
 
-// describePool takes the pool's clusters, and all jobs of its namespace.
-func (d *detail) describePool(pool *v1alpha1.RayClusterPool, clusters, jobs snapshot) {
+// describePool takes the pool's clusters, and jobs that include all of its own.
+func (d *detail) describePool(pool *v1alpha1.RayClusterPool, clusters, jobs Snapshot) {
 	var own []row
-	for _, cluster := range slices.SortedFunc(maps.Values(clusters.objects), view.StockFirst) {
+	for _, cluster := range slices.SortedFunc(maps.Values(clusters.Objects), view.StockFirst) {
 		own = append(own, rowOf(cluster))
 	}
 	var queue []queuedJob

@@ -17,14 +17,25 @@ const (
 	// Rights cannot be watched, so reviews expire. A denial does so sooner, as someone may be waiting for that.
 	deniedTTL  = 5 * time.Second
 	allowedTTL = time.Minute
+	// sharedDeniedTTL is for a console with many pages, most of them of users who may only read.
+	sharedDeniedTTL = 30 * time.Second
 )
 
 // rightsCache remembers the API server's access reviews while one page is open.
 type rightsCache struct {
 	client *ops.Client
-	// expired is notified when a review has to be made again.
-	expired *notifier
-	reviews map[string]review
+	// expired is called when a review has to be made again.
+	expired   func()
+	deniedTTL time.Duration
+	reviews   map[string]review
+}
+
+func (c *Console) newRightsCache(ctx context.Context, expired func()) rightsCache {
+	r := rightsCache{client: c.client(ctx), expired: expired, deniedTTL: deniedTTL, reviews: map[string]review{}}
+	if c.team != nil {
+		r.deniedTTL = sharedDeniedTTL
+	}
+	return r
 }
 
 type review struct {
@@ -55,7 +66,7 @@ func (r rightsCache) refusal(ctx context.Context, namespace string, needed []ops
 	if time.Now().Before(cached.expires) {
 		return cached.refusal
 	}
-	ttl := deniedTTL
+	ttl := r.deniedTTL
 	switch err := r.client.Permitted(ctx, namespace, needed...); {
 	case err == nil:
 		cached.refusal, ttl = "", allowedTTL
@@ -63,6 +74,6 @@ func (r rightsCache) refusal(ctx context.Context, namespace string, needed []ops
 		cached.refusal = err.Error()
 	}
 	r.reviews[key] = review{cached.refusal, time.Now().Add(ttl)}
-	time.AfterFunc(ttl, r.expired.notify)
+	time.AfterFunc(ttl, r.expired)
 	return cached.refusal
 }

@@ -11,15 +11,13 @@ import (
 // Console answers the page's requests, for one user or for many.
 type Console struct {
 	options Options
-	// client returns that of the user whose request has the context.
-	client func(context.Context) *ops.Client
-	fleet  *fleet
+	source  Source
+	// team is the source again if the console is shared, and otherwise nil.
+	team Team
 }
 
-// New returns a console that takes its user from each request's context. It checks no caller.
-func New(options Options, clientOf func(context.Context) *ops.Client) *Console {
-	return &Console{options: options, client: clientOf}
-}
+// client returns that of the user whose request has the context.
+func (c *Console) client(ctx context.Context) *ops.Client { return c.source.Client(ctx) }
 
 // Routes are the page and its API, by their http.ServeMux patterns. A nil Console can list them.
 // Whoever serves them adds GET /dashboard/{kind}/{namespace}/{name}.

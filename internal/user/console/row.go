@@ -1,6 +1,7 @@
 package console
 
 import (
+	"encoding/json"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -63,6 +64,12 @@ type row struct {
 	Owner   *ref      `json:"owner,omitempty"`
 	// SubmittedBy is on a job, and on the cluster that it has passed its annotations to.
 	SubmittedBy string `json:"submittedBy,omitempty"`
+}
+
+// EncodeRow returns an object's line in the overview, as any page is sent it.
+func EncodeRow(object client.Object) json.RawMessage {
+	encoded, _ := json.Marshal(rowOf(object)) // Its numbers are finite, and its time is the API server's.
+	return encoded
 }
 
 func rowOf(object client.Object) row {

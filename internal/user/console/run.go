@@ -107,7 +107,9 @@ func (c *Console) serveDownload(
 		out := &attachment{response: w}
 		query, err := queryFromPath(r)
 		if err == nil {
-			err = write(c.client(r.Context()).History, r.Context(), query, out)
+			err = c.readLogs(r.Context(), query.Namespace, "", func(ctx context.Context) error {
+				return write(c.client(ctx).History, ctx, query, out)
+			})
 		}
 		if err != nil && out.begun {
 			panic(http.ErrAbortHandler) // The browser then does not take a part for the whole.

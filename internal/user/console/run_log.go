@@ -39,10 +39,13 @@ func (c *Console) sendRunLog(ctx context.Context, r *http.Request, socket *webso
 	if attemptErr != nil || firstErr != nil || first < 1 {
 		err = view.Refuse("attempt and first: must be whole numbers, and lines count from 1")
 	}
-	part := &logPart{out: &logSocket{ctx: ctx, socket: socket}, first: first}
+	part := &logPart{first: first}
 	if err == nil {
 		query.Attempt, query.Path = int32(attempt), r.FormValue("file")
-		err = c.followLog(ctx, query, part)
+		err = c.readLogs(ctx, query.Namespace, "", func(ctx context.Context) error {
+			part.out = &logSocket{ctx: ctx, socket: socket}
+			return c.followLog(ctx, query, part)
+		})
 	}
 	if err != nil {
 		return wsjson.Write(ctx, socket, logEnd{Problem: explain(err)})

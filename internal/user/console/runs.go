@@ -81,6 +81,8 @@ func (c *Console) listRuns(ctx context.Context, _ *http.Request, in runFilter) (
 	list := runList{Runs: []runRow{}}
 	found, err := c.client(ctx).History.Runs(ctx, filter)
 	switch {
+	case filter.Namespace == "" && apierrors.IsForbidden(err) && c.team != nil:
+		err = nil // No namespace that the user may read has any history.
 	case filter.Namespace == "" && apierrors.IsForbidden(err):
 		filter.Namespace, list.Narrowed = c.options.Namespace, c.options.Namespace
 		found, err = c.client(ctx).History.Runs(ctx, filter)

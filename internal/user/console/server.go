@@ -46,8 +46,7 @@ func Start(ctx context.Context, client *ops.Client, options Options) (*Server, e
 // newHandler returns the page and its API for one user, and checks no caller. The watches behind it last
 // until the context ends. It adds a site to the router for each dashboard that is opened.
 func newHandler(ctx context.Context, client *ops.Client, options Options, router *siteRouter) http.Handler {
-	c := New(options, func(context.Context) *ops.Client { return client })
-	c.fleet = watchFleet(ctx, client, options)
+	c := &Console{options: options, source: watchFleet(ctx, client, options)}
 	clientIn := func(namespace string) *ops.Client { return c.clientIn(ctx, namespace) }
 	dashboards := &dashboards{clientIn: clientIn, router: router, sites: map[types.UID]*site{}}
 	routes := http.NewServeMux()

@@ -12,8 +12,8 @@ import (
 func TestOnlyARequestWithTheSecretFromTheSiteItselfIsAdmitted(t *testing.T) {
 	const own = "127.0.0.1:8266"
 	router := newSiteRouter()
-	router.add(http.HandlerFunc(servePage), "127.0.0.1", "localhost").secret = "SECRET"
-	router.add(http.HandlerFunc(servePage), "tenant.localhost").secret = "TENANT"
+	router.add(http.HandlerFunc(ServePage), "127.0.0.1", "localhost").secret = "SECRET"
+	router.add(http.HandlerFunc(ServePage), "tenant.localhost").secret = "TENANT"
 	for name, c := range map[string]struct {
 		host, origin, path string
 		want               int

@@ -14,31 +14,30 @@ import (
 // usedCluster watches the cluster that a job or a service names, as their status does not tell whether
 // it still exists.
 type usedCluster struct {
-	client  *ops.Client
-	changes *notifier
+	source  Source
+	changed func()
 	name    string
-	mirror  *mirror
+	latest  func() Snapshot
 	stop    context.CancelFunc
 }
 
 // sync watches the cluster that the object names now, and returns a snapshot with it or without. That
 // is not loaded if the object names none.
-func (u *usedCluster) sync(ctx context.Context, user client.Object) snapshot {
+func (u *usedCluster) sync(ctx context.Context, user client.Object) Snapshot {
 	if name := append(view.Summarize(user).Clusters, "")[0]; name != u.name {
 		u.stop()
-		u.name, u.mirror = name, nil
+		u.name, u.latest = name, unwatched
 		if name != "" {
 			ctx, u.stop = context.WithCancel(ctx)
-			named := client.MatchingFields{"metadata.name": name}
-			selected := scope{client.InNamespace(user.GetNamespace()), named}
-			u.mirror = startMirror(ctx, u.client, u.changes, view.Cluster.NewList(), selected)
+			cluster := view.Ref{Kind: view.Cluster, Namespace: user.GetNamespace(), Name: name}
+			u.latest = u.source.Watch(ctx, Selection{view.Cluster, cluster}, u.changed)
 		}
 	}
-	return u.mirror.snapshot()
+	return u.latest()
 }
 
 // restrictDashboard disables the dashboard of a job or a service if its cluster has none to show.
-func (d *detail) restrictDashboard(used snapshot) {
+func (d *detail) restrictDashboard(used Snapshot) {
 	var refusal string
 	switch cluster := used.single(); {
 	case cluster != nil:
@@ -57,7 +56,7 @@ func (d *detail) restrictDashboard(used snapshot) {
 func (d *detail) disableDashboard(why string) {
 	for i := range d.Actions {
 		if action := &d.Actions[i]; action.Name == ops.OpenDashboard && why != "" {
-			action.Refusal = why
+			action.Refusal, d.NoDashboards = why, why
 		}
 	}
 }

@@ -13,6 +13,7 @@
  * @property {string} context
  * @property {boolean} onlyNamespace
  * @property {string} namespace
+ * @property {string} [scope]
  * @property {{rayVersion: string, image: string, cpu: string, memory: string}} defaults
  */
 
@@ -31,6 +32,7 @@
 
 /**
  * @typedef {object} Detail
+ * @property {string} [noDashboards]
  * @property {Row} row
  * @property {string} advice
  * @property {string[]} [warnings]

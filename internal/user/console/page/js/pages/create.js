@@ -1,6 +1,6 @@
 // The form for a new job or cluster. The server builds the object, for the preview and for real.
 
-import { post } from "../api.js";
+import { login, post, shared } from "../api.js";
 import { h } from "../dom.js";
 import { fleet } from "../fleet.js";
 import { toast } from "../overlays.js";
@@ -80,9 +80,9 @@ export function createPage(kind, { signal, repaint }) {
   }
 
   function view() {
-    if (!fleet.session) return loading();
+    if (!fleet.session || (shared && !values && !filtered && !fleet.loaded)) return loading();
     if (!values) {
-      values = { namespace: filtered || fleet.session.namespace, ...drafts[kind] };
+      values = { namespace: filtered || defaultNamespace(fleet.session), ...drafts[kind] };
       refresh();
     }
     const { yaml, problem, refusal, notes } = preview;
@@ -114,6 +114,16 @@ export function createPage(kind, { signal, repaint }) {
   }
 
   return { title: `New ${kind}`, view };
+}
+
+/**
+ * The shared console has no kubeconfig to go by. It takes the namespace of the user's newest job, or else of
+ * the newest object that they see.
+ * @param {Session} session
+ */
+function defaultNamespace({ namespace }) {
+  const rows = shared ? [...fleet.rows.values()].sort((a, b) => Date.parse(b.created) - Date.parse(a.created)) : [];
+  return (rows.find((row) => row.submittedBy === login.user) ?? rows[0])?.namespace ?? namespace;
 }
 
 /** @param {Values} values */

@@ -163,11 +163,12 @@ function notices({ row, advice, warnings = [] }) {
 }
 
 /** @param {Detail} detail */
-function facts({ row, facts: own = [] }) {
+function facts({ row, facts: own = [], noDashboards }) {
   /** @type {Fact[]} */
   const all = [{ label: "Created", time: row.created }, ...own];
   if (runsPods(row)) all.unshift({ label: "Resources", text: format.resources(row) || "None requested" });
   if (row.owner) all.unshift({ label: kinds[row.owner.kind].one, link: row.owner });
+  if (noDashboards) all.push({ label: "Ray dashboard", text: noDashboards });
   const entries = all.map(({ label, text, time, link: target, code }) => {
     const value = [
       target && link(target),

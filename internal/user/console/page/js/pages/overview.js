@@ -102,7 +102,7 @@ export function overviewPage({ signal, repaint }) {
         head(order, change),
         list.element,
       ),
-      !shown.length && blank("search", "Nothing matches", clear),
+      !shown.length && blank("search", "Nothing matches", filter.namespace && scope(), clear),
       h(
         "footer",
         {},
@@ -145,10 +145,15 @@ function nothingYet(hasPast) {
     "cluster",
     hasPast ? "Nothing is running now" : "Nothing to show yet",
     h("p", {}, "Clusters, jobs, services, cron jobs and pools appear here as soon as they exist."),
+    scope(),
     h("p", {}, "To run a folder of your own:"),
     h("pre", {}, "kubectl ray job submit --working-dir . -- python train.py"),
     button({ label: "Create a job", icon: "plus", style: "primary", href: formAddress("job") }),
   );
+}
+
+function scope() {
+  return fleet.session?.scope && h("p", {}, fleet.session.scope);
 }
 
 function keys() {
