@@ -51,7 +51,8 @@ func connect(s *settings) (*connection, error) {
 	config.QPS, config.Burst = apiRequestsPerSecond, apiRequestsPerSecond
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(
-		rayv1.AddToScheme, v1alpha1.AddToScheme, corev1.AddToScheme, authorizationv1.AddToScheme, admissionv1.AddToScheme)
+		rayv1.AddToScheme, v1alpha1.AddToScheme, corev1.AddToScheme, authorizationv1.AddToScheme,
+		admissionv1.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
 	}

@@ -33,7 +33,8 @@ func TestClientsVerifyTheServerAgainstItsPublishedCAAlsoAfterARestart(t *testing
 	var published corev1.ConfigMap
 	env.Must(reader.Get(t.Context(), client.ObjectKey{Namespace: release.Name, Name: serverName + "-ca"}, &published))
 	ca := []byte(published.Data["ca.crt"])
-	err = reader.Get(t.Context(), client.ObjectKey{Namespace: release.Name, Name: serverName + "-tls"}, &corev1.Secret{})
+	err = reader.Get(t.Context(), client.ObjectKey{Namespace: release.Name, Name: serverName + "-tls"},
+		&corev1.Secret{})
 	if !apierrors.IsForbidden(err) {
 		t.Errorf("a reader who asks for the CA's key gets %v", err)
 	}
@@ -51,8 +52,8 @@ func TestClientsVerifyTheServerAgainstItsPublishedCAAlsoAfterARestart(t *testing
 	// As an upgrade does that replaces objects, and brings new names.
 	server.Kill()
 	witness := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: server.witnessName()}}
-	env.Must(plane.admin.Patch(t.Context(), witness,
-		client.RawPatch(types.JSONPatchType, []byte(`[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`))))
+	env.Must(plane.admin.Patch(t.Context(), witness, client.RawPatch(types.JSONPatchType,
+		[]byte(`[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`))))
 	server.AddFlags("--url=https://ray.example.com", "--dashboard-domain=boards.example.net")
 	server.Start()
 	server.AwaitRecording()
@@ -155,9 +156,10 @@ func TestTheServersAccountCanChangeNothingOfAWebhookButItsCABundle(t *testing.T)
 		}
 	}
 	for what, err := range map[string]error{
-		"delete it":     account.Delete(t.Context(), named(server.witnessName()), client.DryRunAll),
-		"create one":    account.Create(t.Context(), named("another"), client.DryRunAll),
-		"patch another": account.Patch(t.Context(), named("another"), client.RawPatch(types.MergePatchType, []byte("{}"))),
+		"delete it":  account.Delete(t.Context(), named(server.witnessName()), client.DryRunAll),
+		"create one": account.Create(t.Context(), named("another"), client.DryRunAll),
+		"patch another": account.Patch(t.Context(), named("another"),
+			client.RawPatch(types.MergePatchType, []byte("{}"))),
 	} {
 		if !apierrors.IsForbidden(err) {
 			t.Errorf("to %s gives %v", what, err)

@@ -36,7 +36,8 @@ func (s *Server) InstallWitness() {
 			// Kubernetes refuses endpoints on loopback, and a busy machine needs more time.
 			webhook := webhooks[0].(map[string]any)
 			path, _, _ := unstructured.NestedString(webhook, "clientConfig", "service", "path")
-			webhook["clientConfig"], webhook["timeoutSeconds"] = map[string]any{"url": "https://" + s.Reads + path}, int64(20)
+			webhook["clientConfig"] = map[string]any{"url": "https://" + s.Reads + path}
+			webhook["timeoutSeconds"] = int64(20)
 		}
 		env.Must(plane.admin.Create(env.T.Context(), object))
 		env.T.Cleanup(func() { env.Must(client.IgnoreNotFound(plane.admin.Delete(context.Background(), object))) })

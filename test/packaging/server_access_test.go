@@ -78,7 +78,8 @@ func TestAccessValuesBecomeTheServersFlags(t *testing.T) {
 			"--oidc-username-claim=sub", url,
 		},
 		`usage: {currency: "€", retention: 30, prices: {cpu: 0.04, memory: 0, nvidia.com/gpu: "2.5"}}`: {
-			"--currency=€", "--usage-retention=30", "--price=cpu=0.04", "--price=memory=0", "--price=nvidia.com/gpu=2.5",
+			"--currency=€", "--usage-retention=30", "--price=cpu=0.04", "--price=memory=0",
+			"--price=nvidia.com/gpu=2.5",
 		},
 	} {
 		got := renderServer(t, values).serverPod(t).Spec.Containers[0].Args
@@ -142,7 +143,8 @@ func TestTheIngressEncryptsBothHopsAndCarriesTheDashboards(t *testing.T) {
 	const hosts = `[ray.example.com, "*.boards.example.net"]`
 	const paths = `{paths: [{path: /, pathType: Prefix,
     backend: {service: {name: remora-server-api, port: {number: 8888}}}}]}`
-	r.expect(t, key, "spec", `{ingressClassName: nginx, tls: [{hosts: `+hosts+`, secretName: remora-server-certificate}],
+	r.expect(t, key, "spec", `{ingressClassName: nginx,
+  tls: [{hosts: `+hosts+`, secretName: remora-server-certificate}],
   rules: [{host: ray.example.com, http: `+paths+`}, {host: "*.boards.example.net", http: `+paths+`}]}`)
 	r.expect(t, "Certificate ops/remora-server", "spec",
 		`{secretName: remora-server-certificate, issuerRef: {kind: ClusterIssuer, name: acme}, dnsNames: `+hosts+`}`)
@@ -150,7 +152,8 @@ func TestTheIngressEncryptsBothHopsAndCarriesTheDashboards(t *testing.T) {
 	r.decode(t, key, &ingress)
 	for name, want := range map[string]string{
 		"backend-protocol": "HTTPS", "proxy-ssl-verify": "on", "proxy-ssl-secret": "ops/remora-server-tls",
-		"proxy-ssl-name": "remora-server.ops.svc", "proxy-body-size": "0", "proxy-read-timeout": "60", "proxy-buffering": "",
+		"proxy-ssl-name": "remora-server.ops.svc", "proxy-body-size": "0", "proxy-read-timeout": "60",
+		"proxy-buffering": "",
 	} {
 		if got, has := ingress.Annotations[nginx+name]; got != want || has != (want != "") {
 			t.Errorf("%s is %q, want %q", name, got, want)
@@ -246,8 +249,8 @@ func TestUsageIsScrapedWithATokenOfItsOwnAndTheCA(t *testing.T) {
 
 // `helm upgrade --reuse-values` renders the new chart with the old one's defaults.
 func TestTheValuesOfAReleaseWithoutTheAPIStillWork(t *testing.T) {
-	const old = `usage: null, url: null, dashboardDomain: null, service: null, ingress: null, httpRoute: null, tls: null,
-  sessionLifetime: null, oidc: null`
+	const old = `usage: null, url: null, dashboardDomain: null, service: null, ingress: null, httpRoute: null,
+  tls: null, sessionLifetime: null, oidc: null`
 	const monitor = "--set=metrics.serviceMonitor.enabled=true"
 	reused, fresh := renderServer(t, old, monitor), render(t, "", monitor)
 	want := slices.DeleteFunc(fresh.serverPod(t).Spec.Containers[0].Args, func(flag string) bool {

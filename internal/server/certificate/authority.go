@@ -64,8 +64,8 @@ func caTemplate(names Names, now time.Time) *x509.Certificate {
 		template.PermittedDNSDomains = append(template.PermittedDNSDomains, strings.TrimPrefix(host, "*."))
 	}
 	for _, ip := range addresses {
-		bits := 8 * len(ip)
-		template.PermittedIPRanges = append(template.PermittedIPRanges, &net.IPNet{IP: ip, Mask: net.CIDRMask(bits, bits)})
+		alone := &net.IPNet{IP: ip, Mask: net.CIDRMask(8*len(ip), 8*len(ip))}
+		template.PermittedIPRanges = append(template.PermittedIPRanges, alone)
 	}
 	return template
 }

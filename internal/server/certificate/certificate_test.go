@@ -202,7 +202,8 @@ func TestObjectsThatAreReplacedGetTheSameCABack(t *testing.T) {
 		for _, object := range objects {
 			must(t, kube.Get(t.Context(), client.ObjectKeyFromObject(object), object))
 		}
-		for _, got := range [][]byte{secret.Data["ca.crt"], published(t, kube), witness.Webhooks[0].ClientConfig.CABundle} {
+		bundle := witness.Webhooks[0].ClientConfig.CABundle
+		for _, got := range [][]byte{secret.Data["ca.crt"], published(t, kube), bundle} {
 			if !bytes.Equal(got, want) {
 				t.Errorf("one has %q", got)
 			}
