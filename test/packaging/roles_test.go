@@ -34,7 +34,8 @@ func (r release) aggregatedTo(t *testing.T, builtIn string) []string {
 }
 
 func TestTheBuiltInRolesGainEveryKindAndNoWriteOfAStatus(t *testing.T) {
-	var reads, writes []string
+	reads := []string{"get events.k8s.io/events", "list events.k8s.io/events", "watch events.k8s.io/events"}
+	var writes []string
 	for _, plural := range plurals {
 		resource := groupOf(plural) + "/" + plural
 		for _, verb := range []string{"get", "list", "watch"} {
