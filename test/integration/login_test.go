@@ -145,7 +145,8 @@ func loginRevoke(s *loginScene) (await func()) {
 	go func() {
 		defer watch.Body.Close()
 		events, _ := io.ReadAll(watch.Body)
-		outcome <- fmt.Sprint("in time: ", deadline.Stop(), ", with events: ", strings.Contains(string(events), "of-ann"))
+		listed := strings.Contains(string(events), "of-ann")
+		outcome <- fmt.Sprint("in time: ", deadline.Stop(), ", with events: ", listed)
 	}()
 	return func() {
 		if got := <-outcome; got != "in time: true, with events: true" {

@@ -105,7 +105,8 @@ type fixture struct {
 func newFixture(t *testing.T, options Options) *fixture {
 	t.Helper()
 	kube := &fakeKubernetes{
-		connections: make(chan net.Conn), groups: map[string][]string{"ann": {"a"}, "bob": nil, "system:anonymous": nil},
+		connections: make(chan net.Conn),
+		groups:      map[string][]string{"ann": {"a"}, "bob": nil, "system:anonymous": nil},
 	}
 	api := &http.Server{Handler: kube, ReadHeaderTimeout: time.Hour}
 	go func() { _ = api.Serve(kube) }()

@@ -73,8 +73,8 @@ func (l *Login) finish(w http.ResponseWriter, r *http.Request, in arrival) (welc
 	})
 	if errors.Is(err, errBadToken) {
 		err = apierrors.NewUnauthorized(fmt.Sprintf("the provider knows you, but Kubernetes does not trust the issuer "+
-			"%s for the client %s, or refuses your token's claims. An administrator must make the API server trust it, "+
-			"or set the chart's server.oidc.impersonate.prefix", l.options.Issuer, l.options.ClientID))
+			"%s for the client %s, or refuses your token's claims. An administrator must make the API server "+
+			"trust it, or set the chart's server.oidc.impersonate.prefix", l.options.Issuer, l.options.ClientID))
 	}
 	if err != nil {
 		return welcome{}, err

@@ -28,7 +28,7 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.StringVar(&o.Issuer, "oidc-issuer", "", "The `URL` of an OIDC provider. Without one, users paste a token.")
 	flags.StringVar(&o.ClientID, "oidc-client-id", "",
 		"The server's client `ID` at the provider. Its secret, if it has one, is $OIDC_CLIENT_SECRET.")
-	flags.StringVar(&o.Scopes, "oidc-scopes", "openid,email,profile", "Comma-separated `scopes` to ask the provider for.")
+	flags.StringVar(&o.Scopes, "oidc-scopes", "openid,email,profile", "Comma-separated `scopes` to ask for.")
 	flags.StringVar(&o.CAFile, "oidc-ca-file", "", "A PEM `file` of the authorities to trust for the provider.")
 	flags.StringVar(&o.ImpersonatePrefix, "oidc-impersonate-prefix", "",
 		"Impersonate the provider's users and groups, with this `prefix`, and do not send Kubernetes their ID tokens.")
@@ -62,7 +62,7 @@ func (o *Options) Check() error {
 	case prefix == "":
 		return nil
 	case !isName(prefix) || strings.HasPrefix(prefix, reserved) || strings.HasPrefix(reserved, prefix):
-		return errors.New("--oidc-impersonate-prefix must be one such as oidc:, with which no name begins with system:")
+		return errors.New("--oidc-impersonate-prefix must be one such as oidc:, which leads to no system: name")
 	case o.UsernameClaim == "":
 		return errors.New("--oidc-username-claim must be set with --oidc-impersonate-prefix")
 	}
@@ -72,7 +72,7 @@ func (o *Options) Check() error {
 // secureURL returns nil unless what is sent to the URL is encrypted, or stays on the machine.
 func secureURL(text string) *url.URL {
 	address, err := url.Parse(text)
-	if err != nil || address.Hostname() == "" || address.User != nil || address.RawQuery != "" || address.Fragment != "" {
+	if err != nil || address.Hostname() == "" || address.User != nil || strings.ContainsAny(text, "?#") {
 		return nil
 	}
 	host := address.Hostname()

@@ -29,7 +29,8 @@ func newProviderFixture(t *testing.T, prefix string) providerFixture {
 	issuer.AllowRedirect(ownOrigin + callbackPath)
 	issuer.SetUser(oidcprovider.User{Email: "ann@example.com", Groups: []string{"system:masters", "a "}})
 	return providerFixture{newFixture(t, Options{
-		Issuer: issuer.URL, CAFile: issuer.CAFile, ClientID: oidcprovider.ClientID, ClientSecret: oidcprovider.ClientSecret,
+		Issuer: issuer.URL, CAFile: issuer.CAFile,
+		ClientID: oidcprovider.ClientID, ClientSecret: oidcprovider.ClientSecret,
 		Scopes: "email,offline_access", ImpersonatePrefix: prefix, UsernameClaim: "email", GroupsClaim: "groups",
 	}), issuer}
 }

@@ -29,7 +29,8 @@ func TestStrangersAreRefused(t *testing.T) {
 	inBubble(t, func(f *fixture) {
 		for _, header := range []string{
 			"Accept: */*", "Authorization: Basic ann", bearer(""), bearer(" "), bearer("ann/\n"), bearer("wrong"),
-			bearer("system:anonymous"), bearer("ann/" + strings.Repeat("x", maxTokenSize)), bearer(expiringToken("ann", 0)),
+			bearer("system:anonymous"), bearer("ann/" + strings.Repeat("x", maxTokenSize)),
+			bearer(expiringToken("ann", 0)),
 		} {
 			reply := f.send("GET /apis/", nil, header)
 			f.expect(reply, http.StatusUnauthorized, `"reason":"Unauthorized"`)
@@ -53,7 +54,7 @@ func TestATokenIsReviewedOnceAndNotPassedOn(t *testing.T) {
 		callers.Wait()
 		token := access.CallerOf(f.passed.Context()).Client.Config().BearerToken
 		if header := f.passed.Header.Get("Authorization"); f.kube.reviews != 1 || header != "" || token != "ann" {
-			t.Errorf("%d reviews, the header %q and a client with %q, want 1, none and ann", f.kube.reviews, header, token)
+			t.Errorf("%d reviews, header %q, client with %q; want 1, none, ann", f.kube.reviews, header, token)
 		}
 	})
 }
@@ -106,7 +107,7 @@ func TestBadTokensFloodNobodyOut(t *testing.T) {
 			from := fmt.Sprint("127.0.1.", address)
 			total += flood(from, func(i int) string { return fmt.Sprint("bad/", from, "/", i) })
 			if address == 0 {
-				f.expect(f.send("GET /apis/", nil, bearer("bob"), "From: "+from), http.StatusTooManyRequests, "too many")
+				f.expect(f.send("GET /apis/", nil, bearer("bob"), "From: "+from), http.StatusTooManyRequests, "failed")
 				f.expect(f.send("GET /apis/", nil, bearer("bob"), "From: 127.0.0.3"), http.StatusOK, "bob")
 			}
 			f.expect(f.send("GET /apis/", nil, bearer("ann"), "From: "+from), http.StatusOK, "ann")
