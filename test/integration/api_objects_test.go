@@ -118,11 +118,6 @@ func apiWithKubectl(c *apiCaller, r *recording) {
 }
 
 func apiEvents(c *apiCaller, r *recording) {
-	r.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: events},
-		rules: [{apiGroups: [events.k8s.io], resources: [events], verbs: [list]}]}`)
-	editor := "system:serviceaccount:" + r.Name + ":editor"
-	r.Apply(bindingOf("RoleBinding", "events", "Role", "events", editor))
-	r.awaitRight(editor, "list", "events.k8s.io", "events")
 	r.Apply(rayCluster("noisy", ""))
 	r.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: other}}`)
 	cluster := harness.Get[rayv1.RayCluster](r.Namespace, "noisy")

@@ -17,4 +17,4 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [pods/proxy]
-    verbs: [get, update]
+    verbs: [get, create, update, delete]

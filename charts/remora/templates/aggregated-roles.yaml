@@ -20,6 +20,10 @@ rules:
   - apiGroups: [remora.ray.io]
     resources: [rayclusterpools, rayclusterpools/status]
     verbs: [get, list, watch]
+  # These roles read the same events in the core group. Clients of KubeRay's API server ask in this one.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
