@@ -53,7 +53,7 @@ func tooLarge(limit int64) *refusal {
 		fmt.Sprintf("the request's body is over the limit of %sB", resource.NewQuantity(limit, resource.BinarySI)))}
 }
 
-var tooSlow = &refusal{"pace", failure(http.StatusRequestTimeout, metav1.StatusReasonTimeout, fmt.Sprintf(
+var errTooSlow = &refusal{"pace", failure(http.StatusRequestTimeout, metav1.StatusReasonTimeout, fmt.Sprintf(
 	"the request's body paused for %s, or came at under %d KiB a second", sendPause, sendBytesPerSecond>>10))}
 
 func (b *body) Read(buffer []byte) (int, error) {
@@ -67,8 +67,8 @@ func (b *body) Read(buffer []byte) (int, error) {
 
 	if large, found := errors.AsType[*http.MaxBytesError](err); found {
 		b.refused.Store(tooLarge(large.Limit))
-	} else if errors.Is(err, os.ErrDeadlineExceeded) && b.patience <= 0 {
-		b.refused.Store(tooSlow)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) && !b.reads.handlersHasPassed() {
+		b.refused.Store(errTooSlow)
 	}
 	b.patience = min(sendPause, b.patience+time.Duration(n)*time.Second/sendBytesPerSecond)
 	if b.ended.Store(errors.Is(err, io.EOF)); !b.holdsConnection() {

@@ -31,6 +31,12 @@ func (d *deadline) set(which *time.Time, at time.Time) error {
 	return d.apply(d.ours)
 }
 
+func (d *deadline) handlersHasPassed() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return !d.handlers.IsZero() && !time.Now().Before(d.handlers)
+}
+
 // release lets go of the connection, as a proxy may still read the body when its handler has returned.
 func (d *deadline) release() {
 	d.mu.Lock()

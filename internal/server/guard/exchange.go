@@ -48,11 +48,15 @@ func (e *exchange) writer() http.ResponseWriter {
 		ReadFrom: func(httpsnoop.ReadFromFunc) httpsnoop.ReadFromFunc {
 			return func(from io.Reader) (int64, error) { return io.Copy(e, from) }
 		},
-		Flush:            func(httpsnoop.FlushFunc) httpsnoop.FlushFunc { return func() { _ = e.flush() } },
-		FlushError:       func(httpsnoop.FlushErrorFunc) httpsnoop.FlushErrorFunc { return e.flush },
-		Hijack:           func(httpsnoop.HijackFunc) httpsnoop.HijackFunc { return e.hijack },
-		SetReadDeadline:  func(httpsnoop.SetReadDeadlineFunc) httpsnoop.SetReadDeadlineFunc { return e.body.reads.setHandlers },
-		SetWriteDeadline: func(httpsnoop.SetWriteDeadlineFunc) httpsnoop.SetWriteDeadlineFunc { return e.writes.setHandlers },
+		Flush:      func(httpsnoop.FlushFunc) httpsnoop.FlushFunc { return func() { _ = e.flush() } },
+		FlushError: func(httpsnoop.FlushErrorFunc) httpsnoop.FlushErrorFunc { return e.flush },
+		Hijack:     func(httpsnoop.HijackFunc) httpsnoop.HijackFunc { return e.hijack },
+		SetReadDeadline: func(httpsnoop.SetReadDeadlineFunc) httpsnoop.SetReadDeadlineFunc {
+			return e.body.reads.setHandlers
+		},
+		SetWriteDeadline: func(httpsnoop.SetWriteDeadlineFunc) httpsnoop.SetWriteDeadlineFunc {
+			return e.writes.setHandlers
+		},
 	})
 }
 

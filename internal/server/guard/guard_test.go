@@ -111,7 +111,8 @@ func serving(t *testing.T, version string, routes web.Routes, test func(*fixture
 		}
 		go func() { _ = server.Serve(f) }()
 		f.client = &http.Client{Transport: &http.Transport{
-			Protocols: protocols, DialContext: func(context.Context, string, string) (net.Conn, error) { return f.dial(), nil },
+			Protocols:   protocols,
+			DialContext: func(context.Context, string, string) (net.Conn, error) { return f.dial(), nil },
 		}}
 		t.Cleanup(func() { _ = server.Close(); time.Sleep(time.Hour) })
 		test(f)
@@ -209,7 +210,8 @@ func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
 		began := time.Now()
 		large, unknown := f.open("ann", "POST /x", maxBody+1, drip(1, 1, time.Minute)),
 			f.open("", "POST /x", 10, drip(1, 10, time.Minute))
-		if large.StatusCode != 413 || unknown.StatusCode != 401 || time.Since(began) > 0 {
+		if large.StatusCode != http.StatusRequestEntityTooLarge || unknown.StatusCode != http.StatusUnauthorized ||
+			time.Since(began) > 0 {
 			f.Errorf("got %d and %d after %s", large.StatusCode, unknown.StatusCode, time.Since(began))
 		}
 	})
@@ -383,7 +385,9 @@ func TestChangesAreLoggedWithoutSecrets(t *testing.T) {
 		"DELETE /jobs/{name}":     reply(403, `{"name": "no"}`),
 		"POST /api/new":           count, "POST /api/runs": count, "GET /jobs": count,
 		"GET /dashboard/{name}": reply(200, ""),
-		"PUT /broken":           http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }),
+		"PUT /broken": http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			panic(http.ErrAbortHandler)
+		}),
 	}, func(f *fixture) {
 		for _, route := range []string{
 			"POST /jobs?key=secret", "POST /yaml?dryRun=All", "POST /ray/a/b/api/jobs/", "POST /api/create/job",
@@ -421,7 +425,8 @@ func TestAFloodByNobodyHidesNoUsersChangeAndNamesNothingInTheMetrics(t *testing.
 			_ = f.call("", fmt.Sprint("DELETE /teams/", i)).String()
 		}
 		_ = f.call("ann", "DELETE /teams/vision").String()
-		if lines := f.auditLines(); len(lines) != 101 || lines[100] != "user:ann,method:DELETE,path:/teams/vision,status:200" {
+		lines := f.auditLines()
+		if len(lines) != 101 || lines[100] != "user:ann,method:DELETE,path:/teams/vision,status:200" {
 			f.Errorf("%d lines, the last being %s", len(lines), lines[len(lines)-1])
 		}
 		registry := prometheus.NewRegistry()
@@ -430,9 +435,11 @@ func TestAFloodByNobodyHidesNoUsersChangeAndNamesNothingInTheMetrics(t *testing.
 		f.must(err)
 		var got []string
 		for _, series := range families[0].Metric {
-			got = append(got, fmt.Sprintln(series.Label[0].GetValue(), series.Label[1].GetValue(), series.Counter.GetValue()))
+			code, route := series.Label[0].GetValue(), series.Label[1].GetValue()
+			got = append(got, fmt.Sprintln(code, route, series.Counter.GetValue()))
 		}
-		if diff := cmp.Diff([]string{"200 DELETE /teams/{namespace} 1\n", "401 DELETE /teams/{namespace} 300\n"}, got); diff != "" {
+		want := []string{"200 DELETE /teams/{namespace} 1\n", "401 DELETE /teams/{namespace} 300\n"}
+		if diff := cmp.Diff(want, got); diff != "" {
 			f.Error(diff)
 		}
 	})

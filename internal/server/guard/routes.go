@@ -10,7 +10,9 @@ import (
 )
 
 // Routes serves the anonymous routes as they are, and all else behind a login. It goes inside All.
-func (g *Guard) Routes(anonymous web.Routes, login func(http.Handler) http.Handler, private ...web.Routes) http.Handler {
+func (g *Guard) Routes(
+	anonymous web.Routes, login func(http.Handler) http.Handler, private ...web.Routes,
+) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, handler := range anonymous {
 		mux.Handle(pattern, g.Anonymous(handler))
