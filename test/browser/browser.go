@@ -40,6 +40,17 @@ type Tab struct {
 // page throws an exception or breaks its content security policy.
 func Open(test *harness.Namespace, url string) *Tab {
 	test.T.Helper()
+	return open(test, url, "EXCLUDE *.localhost")
+}
+
+// OpenAt is Open with the names under .localhost at another address of loopback.
+func OpenAt(test *harness.Namespace, ip, url string) *Tab {
+	test.T.Helper()
+	return open(test, url, "MAP *.localhost "+ip)
+}
+
+func open(test *harness.Namespace, url, localhostRule string) *Tab {
+	test.T.Helper()
 	tools, err := installed()
 	test.Must(err)
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
@@ -47,7 +58,7 @@ func Open(test *harness.Namespace, url string) *Tab {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("ignore-certificate-errors", true),
 		chromedp.Flag("host-resolver-rules",
-			"MAP "+ForeignHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.*.*.*, EXCLUDE *.localhost"))
+			"MAP "+ForeignHost+" 127.0.0.1, "+localhostRule+", MAP * ~NOTFOUND, EXCLUDE 127.*.*.*"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	test.T.Cleanup(stop)
 	tab := attach(allocator, test)

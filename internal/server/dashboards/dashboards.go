@@ -13,7 +13,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -62,10 +61,10 @@ type finder func(context.Context, *http.Request) (*rayv1.RayCluster, error)
 
 func byName(ctx context.Context, r *http.Request) (*rayv1.RayCluster, error) {
 	kind, known := view.ParseKind(r.PathValue("kind"))
-	ref := view.Ref{Kind: kind, Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
-	if !known || len(validation.IsDNS1123Label(ref.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
+	if !known || web.CheckNames(r) != nil {
 		return nil, view.Refuse("no object can have this address")
 	}
+	ref := view.Ref{Kind: kind, Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
 	return access.CallerOf(ctx).Client.ClusterOf(ctx, ref)
 }
 
@@ -96,7 +95,7 @@ func (d *Dashboards) serveOpen(find finder) http.Handler {
 		scheme, _, _ := strings.Cut(d.consoleURL, ":")
 		host := net.JoinHostPort(string(opened.cluster)+"."+d.options.Domain, (&url.URL{Host: r.Host}).Port())
 		address := scheme + "://" + strings.TrimSuffix(host, ":") + enterPath + "?code=" + d.grants.offer(opened)
-		http.Redirect(w, r, address, http.StatusSeeOther) //nolint:gosec // Only the port is the request's.
+		http.Redirect(w, r, address, http.StatusSeeOther)
 	}))
 }
 

@@ -108,10 +108,7 @@ func (d *Dashboards) proxy(held *grant) http.Handler {
 		cluster := held.head.Cluster()
 		need := access.Need{Action: "Ray's dashboard", Namespace: cluster.Namespace}
 		for _, right := range ops.OpenDashboard.Rights(cluster) {
-			need.Rights = append(need.Rights, access.Right{
-				Verb: right.Verb, Group: right.Group, Resource: right.Resource, Subresource: right.Subresource,
-				Name: right.Name,
-			})
+			need.Rights = append(need.Rights, access.Right(right))
 		}
 		ctx, done, err := d.rights.While(r.Context(), held.caller, need)
 		if err != nil {
@@ -133,8 +130,8 @@ func (d *Dashboards) sendToConsole(w http.ResponseWriter, r *http.Request, clust
 		return
 	}
 	hash := sha256.Sum256([]byte(leaveScript))
-	w.Header().Set("Content-Security-Policy",
-		"default-src 'none'; frame-ancestors 'none'; script-src 'sha256-"+base64.StdEncoding.EncodeToString(hash[:])+"'")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'; "+
+		"script-src 'sha256-"+base64.StdEncoding.EncodeToString(hash[:])+"'")
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(http.StatusUnauthorized)

@@ -30,7 +30,7 @@ func (o *Options) Check(consoleURL string, otherNames ...string) error {
 	console, err := url.Parse(consoleURL)
 	switch {
 	case len(validation.IsDNS1123Subdomain(o.Domain)) > 0:
-		return errors.New("--dashboard-domain must be a name such as dashboards.example.com, in lower case and without *")
+		return errors.New("--dashboard-domain must be a name such as ray.example.net, in lower case and without *")
 	case err != nil || console.Host == "":
 		return errors.New("--url must be set with --dashboard-domain, as a dashboard sends users there to log in")
 	}
