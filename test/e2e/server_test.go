@@ -80,11 +80,17 @@ type portal struct {
 }
 
 func newPortal(t *testing.T) portal {
-	p := portal{Env: NewEnv(t), tokens: map[string]string{}}
+	p := portalOf(NewEnv(t))
+	p.Apply(fmt.Sprintf(laptop, p.ca, p.tokens["edit"], p.tokens["view"]))
+	return p
+}
+
+func portalOf(env *Env) portal {
+	p := portal{Env: env, tokens: map[string]string{}}
 	p.Eventually("the server to publish its CA", func() error {
 		var published corev1.ConfigMap
 		key := client.ObjectKey{Namespace: harness.ReleaseNamespace, Name: "remora-server-ca"}
-		err := dev.admin.Get(t.Context(), key, &published)
+		err := dev.admin.Get(p.T.Context(), key, &published)
 		if p.ca = published.Data["ca.crt"]; err == nil && p.ca == "" {
 			return fmt.Errorf("it has %v", published.Data)
 		}
@@ -93,7 +99,6 @@ func newPortal(t *testing.T) portal {
 	for _, role := range []string{"edit", "view"} {
 		p.tokens[role] = p.tokenWithRole(role)
 	}
-	p.Apply(fmt.Sprintf(laptop, p.ca, p.tokens["edit"], p.tokens["view"]))
 	return p
 }
 
