@@ -37,6 +37,7 @@ var scenarios = map[string]func(*benchEnv){
 	"history-tasks": historyTasks,
 	"history-nodes": historyNodes,
 	"history-job":   historyJob,
+	"console":       sharedConsole,
 }
 
 func main() {
