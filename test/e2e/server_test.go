@@ -96,6 +96,14 @@ func portalOf(env *Env) portal {
 		}
 		return err
 	})
+	// The webhook is called by the Service's address, which kube-proxy routes a moment after the pod is ready.
+	p.Eventually("the server's Service to lead to it", func() error {
+		connection, err := Dial(p.T.Context(), "tcp", strings.TrimPrefix(serverURL, "https://"))
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
 	for _, role := range []string{"edit", "view"} {
 		p.tokens[role] = p.tokenWithRole(role)
 	}
