@@ -9,6 +9,8 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -35,6 +37,8 @@ import (
 const (
 	// drainTimeout is how long the last writes get after a signal.
 	drainTimeout = 5 * time.Second
+	// gcPercent halves Go's default, as the operator does: the heap is mostly caches that stay.
+	gcPercent = 50
 )
 
 // Main runs the server until ctx ends, and returns the exit status.
@@ -51,6 +55,9 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	slog.SetDefault(logger)
 	log.SetLogger(logr.FromSlogHandler(logger.Handler()))
 	klog.SetSlogLogger(logger)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	slog.Info("Starting", "version", version.Current, "namespaces", s.watched)
 	if err := run(ctx, s); err != nil && ctx.Err() == nil {
 		slog.Error("Cannot run", "error", err)

@@ -61,7 +61,8 @@ func sharedConsole(e *benchEnv) {
 	var delays []float64
 	for round := range sized(60, 5) {
 		cause := fmt.Sprintf("change %d.", round)
-		delays = append(delays, timed(func() { awaitAll(streams, cause, func() { e.setCause(team(0), "job-0", cause) }) }))
+		change := func() { e.setCause(team(0), "job-0", cause) }
+		delays = append(delays, timed(func() { awaitAll(streams, cause, change) }))
 		time.Sleep(time.Second)
 	}
 	report("change_seen_by_all_median_s", median(delays))
@@ -122,7 +123,8 @@ func (e *benchEnv) addViewers(users, teams int) []string {
 }
 
 func (e *benchEnv) setCause(namespace, job, cause string) {
-	e.call(http.MethodPatch, rayPath(namespace, "rayjobs/"+job+"/status"), object{"status": object{"cause": cause}}, nil)
+	patch := object{"status": object{"cause": cause}}
+	e.call(http.MethodPatch, rayPath(namespace, "rayjobs/"+job+"/status"), patch, nil)
 }
 
 func (e *benchEnv) watches() (count float64) {

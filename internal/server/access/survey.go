@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -108,11 +109,13 @@ func (r *Rights) Survey(
 		if fresh {
 			continue
 		}
+		if !held {
+			if err := r.surveys.askedAnew.Acquire(ctx, 1); err != nil {
+				return cmp.Or(group.Wait(), err)
+			}
+		}
 		group.Go(func() error {
 			if !held {
-				if err := r.surveys.askedAnew.Acquire(ctx, 1); err != nil {
-					return err
-				}
 				defer r.surveys.askedAnew.Release(1)
 			}
 			allowed, err := r.askOnce(ctx, caller, own, listing, deniedSince)

@@ -68,7 +68,8 @@ func (l *Live) confirm(ctx context.Context, o *overview) error {
 	held := slices.Collect(maps.Keys(o.allowed))
 	l.mu.Unlock()
 	var confirmed sync.Map
-	err := l.rights.Survey(ctx, o.caller, held, time.Time{}, func(right access.Listing) { confirmed.Store(right, true) })
+	allow := func(right access.Listing) { confirmed.Store(right, true) }
+	err := l.rights.Survey(ctx, o.caller, held, time.Time{}, allow)
 	for _, right := range held {
 		if _, holds := confirmed.Load(right); !holds {
 			l.setRight(o, right, false)
@@ -92,7 +93,7 @@ func (l *Live) discover(ctx context.Context, o *overview, since time.Time) (fini
 		err = l.rights.Survey(ctx, o.caller, inNamespaces, since, allow)
 	}
 	if err != nil && ctx.Err() != nil {
-		return false, nil //nolint:nilerr // To run out of time is no failure.
+		return false, nil // To run out of time is no failure.
 	}
 	return true, err
 }

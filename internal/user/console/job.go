@@ -45,7 +45,8 @@ func (c *Console) sendLog(ctx context.Context, r *http.Request, socket *websocke
 	if err == nil {
 		err = c.readLogs(ctx, job.Namespace, job.Name, func(ctx context.Context) error {
 			out := &logSocket{ctx: ctx, socket: socket}
-			_, err := c.follower(ctx, job).FollowJob(ctx, job, out, ops.LogOptions{Note: out.note, Missing: out.missing})
+			options := ops.LogOptions{Note: out.note, Missing: out.missing}
+			_, err := c.follower(ctx, job).FollowJob(ctx, job, out, options)
 			return err
 		})
 	}

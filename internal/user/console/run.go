@@ -132,5 +132,5 @@ func (a *attachment) Write(content []byte) (int, error) {
 		a.response.Header().Set("Content-Type", "application/octet-stream")
 		a.response.Header().Set("Content-Disposition", "attachment")
 	}
-	return a.response.Write(content)
+	return a.response.Write(content) //nolint:gosec // A browser saves it, and does not show it.
 }

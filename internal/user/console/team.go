@@ -63,7 +63,9 @@ type sourceWatcher struct {
 
 // Watch reads the object when the source says that it has changed. The source's own copy may be older than
 // one that the caller has read before.
-func (s sourceWatcher) Watch(ctx context.Context, _ client.ObjectList, _ ...client.ListOption) (watch.Interface, error) {
+func (s sourceWatcher) Watch(
+	ctx context.Context, _ client.ObjectList, _ ...client.ListOption,
+) (watch.Interface, error) {
 	ctx, stop := context.WithCancel(ctx)
 	events := make(chan watch.Event)
 	stream := watch.NewProxyWatcher(events)

@@ -1,6 +1,6 @@
 // The form for a new job or cluster. The server builds the object, for the preview and for real.
 
-import { login, post, shared } from "../api.js";
+import { login, post, shared as sharedConsole } from "../api.js";
 import { h } from "../dom.js";
 import { fleet } from "../fleet.js";
 import { toast } from "../overlays.js";
@@ -80,7 +80,7 @@ export function createPage(kind, { signal, repaint }) {
   }
 
   function view() {
-    if (!fleet.session || (shared && !values && !filtered && !fleet.loaded)) return loading();
+    if (!fleet.session || (sharedConsole && !values && !filtered && !fleet.loaded)) return loading();
     if (!values) {
       values = { namespace: filtered || defaultNamespace(fleet.session), ...drafts[kind] };
       refresh();
@@ -122,7 +122,8 @@ export function createPage(kind, { signal, repaint }) {
  * @param {Session} session
  */
 function defaultNamespace({ namespace }) {
-  const rows = shared ? [...fleet.rows.values()].sort((a, b) => Date.parse(b.created) - Date.parse(a.created)) : [];
+  const rows = sharedConsole ? [...fleet.rows.values()] : [];
+  rows.sort((a, b) => Date.parse(b.created) - Date.parse(a.created));
   return (rows.find((row) => row.submittedBy === login.user) ?? rows[0])?.namespace ?? namespace;
 }
 
