@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -127,12 +126,12 @@ func (c *Console) sendDetail(ctx context.Context, r *http.Request, socket *webso
 // describe makes an object's page. Related are a cluster's pods, a cron job's jobs, a pool's clusters,
 // or else the cluster in use. Only a pool has jobs.
 func describe(object client.Object, related, jobs, events Snapshot) *detail {
-	d := &detail{Row: rowOf(object), Actions: buttonsFor(object), Events: eventsOf(object, events)}
+	d := &detail{
+		Row: rowOf(object), Actions: buttonsFor(object), Events: eventsOf(object, events), YAML: yamlOf(object),
+	}
 	inspection := view.NewInspection(object, related.list())
 	diagnosis := inspection.Diagnose(time.Now())
 	d.Row.Cause, d.Advice = diagnosis.Cause, diagnosis.Advice
-	text, err := view.YAML(object)
-	d.YAML = cmp.Or(explain(err), string(text))
 	switch object := object.(type) {
 	case *rayv1.RayCluster:
 		d.describeCluster(object, inspection.Clusters[0].Pods, related)
