@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"time"
@@ -105,7 +106,8 @@ func (s *Scope) ask(ctx context.Context, namespace string, right Right) (bool, e
 	if s.caller.server {
 		return true, nil
 	}
-	key := [...]any{s.caller.ID, namespace, s.current, right}
+	// Names from a request may be long, and would keep the whole request line in memory.
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %#v", s.caller.ID, namespace, s.current, right))
 	if allowed, found := s.rights.decisions.Get(key); found {
 		return allowed.(bool), nil
 	}
