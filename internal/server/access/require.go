@@ -6,9 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"github.com/remora-ray/remora/internal/server/web"
 	"github.com/remora-ray/remora/internal/shared/sleep"
 )
 
@@ -23,10 +21,7 @@ func Forbidden(action string, right Right, namespace string) error {
 	} else if namespace == "" {
 		where = " in all namespaces"
 	}
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
-		Message: fmt.Sprintf("you may not %s%s, which %s takes", right, where, action),
-	}}
+	return web.Failure(http.StatusForbidden, fmt.Sprintf("you may not %s%s, which %s takes", right, where, action))
 }
 
 // May reports whether the caller has a right in a namespace, or with "" in all.

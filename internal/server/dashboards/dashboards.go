@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	rayv1 "github.com/remora-ray/remora/api/ray/v1"
@@ -28,10 +26,7 @@ import (
 
 const openTimeout = time.Minute
 
-var errNoCluster = &apierrors.StatusError{ErrStatus: metav1.Status{
-	Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
-	Message: "the cluster of this address is gone, or you may not see it",
-}}
+var errNoCluster = web.Failure(http.StatusForbidden, "the cluster of this address is gone, or you may not see it")
 
 // Dashboards has the console's routes that open a dashboard, and the dashboards' own hosts.
 type Dashboards struct {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // body is a request's, and fails if it is too large or too slow.
@@ -49,12 +48,12 @@ func (b *body) bound(r *http.Request, limit int64) *refusal {
 }
 
 func tooLarge(limit int64) *refusal {
-	return &refusal{"size", failure(http.StatusRequestEntityTooLarge, metav1.StatusReasonRequestEntityTooLarge,
-		fmt.Sprintf("the request's body is over the limit of %sB", resource.NewQuantity(limit, resource.BinarySI)))}
+	return refusalOf("size", http.StatusRequestEntityTooLarge,
+		fmt.Sprintf("the request's body is over the limit of %sB", resource.NewQuantity(limit, resource.BinarySI)))
 }
 
-var errTooSlow = &refusal{"pace", failure(http.StatusRequestTimeout, metav1.StatusReasonTimeout, fmt.Sprintf(
-	"the request's body paused for %s, or came at under %d KiB a second", sendPause, sendBytesPerSecond>>10))}
+var errTooSlow = refusalOf("pace", http.StatusRequestTimeout, fmt.Sprintf(
+	"the request's body paused for %s, or came at under %d KiB a second", sendPause, sendBytesPerSecond>>10))
 
 func (b *body) Read(buffer []byte) (int, error) {
 	if b.ended.Load() {

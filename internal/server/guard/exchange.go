@@ -83,7 +83,7 @@ func (e *exchange) skipBody() {
 }
 
 func (e *exchange) refuse(with *refusal) {
-	e.status, e.refused = int(with.ErrStatus.Code), true
+	e.status, e.refused = int(with.code), true
 	clear(e.w.Header())
 	e.skipBody()
 	with.send(e.w)

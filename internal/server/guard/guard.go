@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
 
 	"github.com/remora-ray/remora/internal/server/access"
@@ -98,23 +97,19 @@ func (g *Guard) known(next http.Handler, inDashboard bool) http.Handler {
 type refusal struct {
 	// limit names it in the metrics.
 	limit string
-	*apierrors.StatusError
+	code  int32
+	err   error
 }
 
 func tooMany(limit, message string) *refusal {
-	return &refusal{limit, apierrors.NewTooManyRequests(message, 1)}
+	return &refusal{limit, http.StatusTooManyRequests, apierrors.NewTooManyRequests(message, 1)}
 }
 
-func failure(code int32, reason metav1.StatusReason, message string) *apierrors.StatusError {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message,
-	}}
+func refusalOf(limit string, code int32, message string) *refusal {
+	return &refusal{limit, code, web.Failure(code, message)}
 }
 
 func (r *refusal) send(w http.ResponseWriter) {
 	refusalsTotal.WithLabelValues(r.limit).Inc()
-	if seconds, wait := apierrors.SuggestsClientDelay(r.StatusError); wait {
-		w.Header().Set("Retry-After", strconv.Itoa(seconds))
-	}
-	web.WriteError(w, r.StatusError)
+	web.WriteError(w, r.err)
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/remora-ray/remora/internal/server/web"
 )
 
@@ -26,6 +24,6 @@ func (g *Guard) Routes(
 }
 
 func notFound(w http.ResponseWriter, r *http.Request) {
-	web.WriteError(w, failure(http.StatusNotFound, metav1.StatusReasonNotFound,
+	web.WriteError(w, web.Failure(http.StatusNotFound,
 		fmt.Sprintf("there is no route for %.16s %.200s; /openapi.json lists them", r.Method, r.URL.Path)))
 }

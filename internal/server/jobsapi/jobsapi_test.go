@@ -181,10 +181,6 @@ func TestOnlyHarmlessHeadersGoToAService(t *testing.T) {
 	if diff := cmp.Diff(want, harmlessHeaders(in)); diff != "" {
 		t.Error(diff)
 	}
-	in.Set(ray.TokenHeader, "Bearer own")
-	if got := harmlessHeaders(in).Get(ray.TokenHeader); got != "" {
-		t.Errorf("the caller's own token goes on: %q", got)
-	}
 }
 
 func TestAServicesReplyHasNoTypeThatABrowserRuns(t *testing.T) {

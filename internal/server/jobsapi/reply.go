@@ -22,17 +22,8 @@ const (
 	versionPath = "/api/version"
 )
 
-var reasons = map[int32]metav1.StatusReason{
-	http.StatusNotFound:              metav1.StatusReasonNotFound,
-	http.StatusRequestEntityTooLarge: metav1.StatusReasonRequestEntityTooLarge,
-	http.StatusServiceUnavailable:    metav1.StatusReasonServiceUnavailable,
-	http.StatusGatewayTimeout:        metav1.StatusReasonTimeout,
-}
-
 func refusal(code int32, format string, args ...any) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: code, Reason: reasons[code], Message: fmt.Sprintf(format, args...),
-	}}
+	return web.Failure(code, fmt.Sprintf(format, args...))
 }
 
 // reply carries what a tenant has made. It gets none of the tenant's headers, and cannot run as a page.
@@ -46,11 +37,8 @@ func (r *reply) begin(code int, contentType string) {
 		return
 	}
 	r.begun = true
-	header := r.w.Header()
-	header.Set("Content-Type", contentType)
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
-	header.Set("Cache-Control", "no-store")
+	r.w.Header().Set("Content-Type", contentType)
+	web.Sandbox(r.w.Header())
 	r.w.WriteHeader(code)
 }
 

@@ -128,17 +128,13 @@ func (a *API) passToService(out *reply, r *http.Request) error {
 	})
 }
 
-// harmlessHeaders include a token that the caller has for Ray, unless that is their own.
+// harmlessHeaders include a token that the caller has for Ray. The login has dropped it if it is their own.
 func harmlessHeaders(in http.Header) http.Header {
 	out := http.Header{}
 	for _, name := range []string{"Accept", "Content-Type", ray.TokenHeader} {
 		if value := in.Get(name); value != "" {
 			out.Set(name, value)
 		}
-	}
-	if own := strings.Fields(in.Get("Authorization")); len(own) > 0 &&
-		strings.Contains(out.Get(ray.TokenHeader), own[len(own)-1]) {
-		out.Del(ray.TokenHeader)
 	}
 	return out
 }

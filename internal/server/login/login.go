@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -103,7 +104,7 @@ func TokenOnly(routes web.Routes) web.Routes {
 func (l *Login) join(r *http.Request) (context.Context, context.CancelFunc, error) {
 	var session *Session
 	var err error
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+	if token, sent := bearerToken(r); sent {
 		session, err = l.sessionOfToken(r, token)
 	} else {
 		session, err = l.sessionOfBrowser(r)
@@ -114,7 +115,18 @@ func (l *Login) join(r *http.Request) (context.Context, context.CancelFunc, erro
 	return session.Join(r.Context())
 }
 
+func bearerToken(r *http.Request) (token string, sent bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return token, strings.EqualFold(scheme, "Bearer")
+}
+
 func withoutCredentials(r *http.Request) *http.Request {
+	if token, sent := bearerToken(r); sent { // A client may repeat it in a header that goes on to Ray.
+		holdsToken := func(value string) bool { return strings.Contains(value, token) }
+		maps.DeleteFunc(r.Header, func(_ string, values []string) bool {
+			return slices.ContainsFunc(values, holdsToken)
+		})
+	}
 	r.Header.Del("Authorization")
 	r.Header.Del("Cookie")
 	if SessionOf(r.Context()).InBrowser() {
@@ -129,11 +141,8 @@ func withoutCredentials(r *http.Request) *http.Request {
 }
 
 func refuse(w http.ResponseWriter, err error) {
-	switch {
-	case apierrors.IsUnauthorized(err):
+	if apierrors.IsUnauthorized(err) {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="remora"`)
-	case apierrors.IsTooManyRequests(err):
-		w.Header().Set("Retry-After", "1")
 	}
 	web.WriteError(w, err)
 }

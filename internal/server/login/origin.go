@@ -3,14 +3,10 @@ package login
 import (
 	"net/http"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/remora-ray/remora/internal/server/web"
 )
 
-var errOtherOrigin = &apierrors.StatusError{ErrStatus: metav1.Status{
-	Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden,
-	Message: "the request comes from a page of another origin",
-}}
+var errOtherOrigin = web.Failure(http.StatusForbidden, "the request comes from a page of another origin")
 
 // fromOwnOrigin refuses the same site too, as Ray's dashboards are on it. Unlike http.CrossOriginProtection it
 // also judges a GET, which may open a WebSocket.

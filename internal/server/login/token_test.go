@@ -144,3 +144,14 @@ func TestAFullTableDropsFromWhoeverFilledIt(t *testing.T) {
 		t.Errorf("the table holds %d, want 6", len(table.entries))
 	}
 }
+
+func TestNoOtherHeaderCarriesATokenOn(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		for value, want := range map[string]string{"Bearer ann/own": "", "ann/own": "", "Bearer rays": "Bearer rays"} {
+			f.expect(f.send("GET /apis/", nil, bearer("ann/own"), "X-Ray-Authorization: "+value), http.StatusOK, "ann")
+			if got := f.passed.Header.Get("X-Ray-Authorization"); got != want {
+				t.Errorf("%q goes on as %q, want %q", value, got, want)
+			}
+		}
+	})
+}

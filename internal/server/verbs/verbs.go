@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -77,9 +76,6 @@ func serve(handle func(context.Context, *call) error, known ...string) http.Hand
 		case c.out.started:
 			panic(http.ErrAbortHandler) // So that a part is not taken for the whole.
 		default:
-			if seconds, wait := apierrors.SuggestsClientDelay(err); wait {
-				w.Header().Set("Retry-After", strconv.Itoa(seconds))
-			}
 			web.WriteError(w, statusOf(web.UnlessEnded(r.Context(), err)))
 		}
 	}

@@ -14,6 +14,10 @@ import (
 var reasons = map[int32]metav1.StatusReason{
 	http.StatusNotFound: metav1.StatusReasonNotFound, http.StatusConflict: metav1.StatusReasonConflict,
 	http.StatusGone: metav1.StatusReasonGone, http.StatusUnprocessableEntity: metav1.StatusReasonInvalid,
+	http.StatusForbidden:      metav1.StatusReasonForbidden,
+	http.StatusRequestTimeout: metav1.StatusReasonTimeout, http.StatusGatewayTimeout: metav1.StatusReasonTimeout,
+	http.StatusRequestEntityTooLarge: metav1.StatusReasonRequestEntityTooLarge,
+	http.StatusServiceUnavailable:    metav1.StatusReasonServiceUnavailable,
 }
 
 // Failure returns an error that WriteError sends in just these words.
