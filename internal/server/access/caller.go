@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 
@@ -21,6 +22,15 @@ type Caller struct {
 
 // Server returns a caller who has every right, for what the server reads in its own name.
 func Server() *Caller { return &Caller{server: true} }
+
+// Owner is whom a user counts for where callers share something scarce. It takes a namespace's ServiceAccounts as
+// one, since a tenant can make any number.
+func Owner(user string) string {
+	if strings.HasPrefix(user, "system:serviceaccount:") {
+		return user[:strings.LastIndex(user, ":")]
+	}
+	return user
+}
 
 type callerKey struct{}
 

@@ -30,6 +30,12 @@ func isChange(r *http.Request) bool {
 	return !onlyReads.MatchString(r.Pattern)
 }
 
+// isDryRun believes the parameter only where it counts. Only Kubernetes knows it, and a DELETE's body overrides it.
+func isDryRun(r *http.Request) bool {
+	return r.URL.Query().Has("dryRun") && strings.HasPrefix(r.URL.Path, "/apis/") &&
+		(r.Method != http.MethodDelete || r.ContentLength == 0)
+}
+
 func (e *exchange) keepReply(r *http.Request) {
 	if r.Method != http.MethodPost {
 		return
@@ -68,7 +74,7 @@ func (g *Guard) audit(r *http.Request, e *exchange) {
 	if e.object.Namespace != "" {
 		line = append(line, "namespace", fmt.Sprintf("%.63s", e.object.Namespace))
 	}
-	if r.URL.Query().Has("dryRun") {
+	if isDryRun(r) {
 		line = append(line, "dryRun", true)
 	}
 	g.log.Info("Audit", line...)

@@ -367,6 +367,16 @@ func TestBusyUsersLeaveTheServersLastPlacesToOthers(t *testing.T) {
 	}
 }
 
+func TestOneNamespacesAccountsCannotTakeTheLastPlaces(t *testing.T) {
+	bodies := New(slog.Default()).bodies
+	for i := range 100 {
+		_, _ = bodies.take(account{user: fmt.Sprint("system:serviceaccount:team:", i)})
+	}
+	if _, refused := bodies.take(account{user: "system:serviceaccount:other:a"}); refused != nil || bodies.total != 25 {
+		t.Errorf("another got %v, with %d open", refused, bodies.total)
+	}
+}
+
 func (f *fixture) auditLines() (lines []string) {
 	synctest.Wait()
 	for line := range strings.Lines(f.log.String()) {
@@ -379,18 +389,20 @@ func (f *fixture) auditLines() (lines []string) {
 func TestChangesAreLoggedWithoutSecrets(t *testing.T) {
 	serving(t, "HTTP1", web.Routes{
 		"POST /jobs":              reply(201, `{"metadata": {"name": "train-x", "namespace": "a"}, "spec": "secret"}`),
-		"POST /yaml":              reply(201, "metadata: {name: train-y}"),
+		"POST /apis/yaml":         reply(201, "metadata: {name: train-y}"),
 		"POST /ray/a/b/api/jobs/": reply(200, `{"submission_id": "raysubmit_1"}`),
 		"POST /api/create/{kind}": reply(200, `{"kind": "job", "namespace": "a", "name": "form"}`),
 		"DELETE /jobs/{name}":     reply(403, `{"name": "no"}`),
 		"POST /api/new":           count, "POST /api/runs": count, "GET /jobs": count,
-		"GET /dashboard/{name}": reply(200, ""),
+		"GET /dashboard/{name}": reply(200, ""), "DELETE /apis/x": count,
 		"PUT /broken": http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 			panic(http.ErrAbortHandler)
 		}),
 	}, func(f *fixture) {
 		for _, route := range []string{
-			"POST /jobs?key=secret", "POST /yaml?dryRun=All", "POST /ray/a/b/api/jobs/", "POST /api/create/job",
+			"POST /jobs?key=secret", "POST /apis/yaml?dryRun=All",
+			// These are no dry runs, whatever they say.
+			"POST /ray/a/b/api/jobs/?dryRun=All", "POST /api/create/job?dryRun=All", "DELETE /apis/x?dryRun=All",
 			"DELETE /jobs/x", "POST /api/new", "POST /api/runs", "GET /jobs", "GET /dashboard/x", "POST /login",
 		} {
 			_ = f.open("ann/secret", route, 6, strings.NewReader("secret")).String()
@@ -401,9 +413,10 @@ func TestChangesAreLoggedWithoutSecrets(t *testing.T) {
 		fmt.Fprint(f.dial(), "PUT /broken HTTP/1.1\r\nHost: server\r\nAuthorization: ann\r\n\r\n")
 		if diff := cmp.Diff([]string{
 			"user:ann,method:POST,path:/jobs,status:201,name:train-x,namespace:a",
-			"user:ann,method:POST,path:/yaml,status:201,name:train-y,dryRun:true",
+			"user:ann,method:POST,path:/apis/yaml,status:201,name:train-y,dryRun:true",
 			"user:ann,method:POST,path:/ray/a/b/api/jobs/,status:200,name:raysubmit_1",
 			"user:ann,method:POST,path:/api/create/job,status:200,name:form,namespace:a",
+			"user:ann,method:DELETE,path:/apis/x,status:200",
 			"user:ann,method:DELETE,path:/jobs/x,status:403",
 			"user:ann,method:POST,path:/api/new,status:200",
 			"user:ann,method:GET,path:/dashboard/x,status:200",

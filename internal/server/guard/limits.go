@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/remora-ray/remora/internal/server/access"
 )
 
 // docs/reference/api.md states these.
@@ -65,6 +67,8 @@ type account struct {
 	inDashboard bool
 }
 
+func (a account) owner() account { return account{access.Owner(a.user), a.inDashboard} }
+
 // admit gives a user's request its place, unless it is past a limit.
 func (g *Guard) admit(user account, body *body, r *http.Request) (leave func(), _ *refusal) {
 	if !g.rateOf(user).Allow() {
@@ -100,23 +104,25 @@ type places struct {
 	kind, words string
 	each, inAll int
 
-	mu     sync.Mutex
-	total  int
-	byUser map[account]int
+	mu              sync.Mutex
+	total           int
+	byUser, byOwner map[account]int
 }
 
 func newPlaces(kind, words string, each, inAll int) *places {
-	return &places{kind: kind, words: words, each: each, inAll: inAll, byUser: map[account]int{}}
+	return &places{
+		kind: kind, words: words, each: each, inAll: inAll, byUser: map[account]int{}, byOwner: map[account]int{},
+	}
 }
 
 func (p *places) take(user account) (leave func(), _ *refusal) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// The last quarter is kept for those who hold little, so that a few busy accounts leave room for the rest.
-	switch held := p.byUser[user]; {
-	case held >= p.each:
+	switch {
+	case p.byUser[user] >= p.each:
 		return nil, tooMany(p.kind, fmt.Sprintf("you have %d %s open, which is the limit", p.each, p.words))
-	case p.total >= p.inAll, p.total >= p.inAll*3/4 && held >= p.each/8:
+	case p.total >= p.inAll, p.total >= p.inAll*3/4 && p.byOwner[user.owner()] >= p.each/8:
 		return nil, tooMany("server", fmt.Sprintf("the server has too many %s open", p.words))
 	}
 	p.add(user, 1)
@@ -131,6 +137,10 @@ func (p *places) add(user account, change int) {
 	p.total += change
 	if p.byUser[user] += change; p.byUser[user] == 0 {
 		delete(p.byUser, user)
+	}
+	owner := user.owner()
+	if p.byOwner[owner] += change; p.byOwner[owner] == 0 {
+		delete(p.byOwner, owner)
 	}
 	openRequests.WithLabelValues(p.kind).Set(float64(p.total))
 }

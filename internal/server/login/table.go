@@ -3,8 +3,9 @@ package login
 import (
 	"context"
 	"crypto/sha256"
-	"strings"
 	"sync"
+
+	"github.com/remora-ray/remora/internal/server/access"
 )
 
 type digest = [sha256.Size]byte
@@ -66,10 +67,10 @@ func (t *table) add(secret string, session *Session) (dropped *Session) {
 		// Whoever fills the table pushes out only their own.
 		counts, most := map[string]int{}, 0
 		for _, e := range t.entries {
-			counts[e.owner()]++
-			most = max(most, counts[e.owner()])
+			counts[access.Owner(e.user)]++
+			most = max(most, counts[access.Owner(e.user)])
 		}
-		oldest, _ = t.oldest(func(e *entry) bool { return counts[e.owner()] == most })
+		oldest, _ = t.oldest(func(e *entry) bool { return counts[access.Owner(e.user)] == most })
 	}
 	delete(t.entries, oldest.id)
 	return oldest.Session
@@ -84,12 +85,4 @@ func (t *table) oldest(among func(*entry) bool) (oldest *entry, count int) {
 		}
 	}
 	return oldest, count
-}
-
-// owner takes a namespace's ServiceAccounts as one, since a tenant can make any number.
-func (e *entry) owner() string {
-	if strings.HasPrefix(e.user, "system:serviceaccount:") {
-		return e.user[:strings.LastIndex(e.user, ":")]
-	}
-	return e.user
 }

@@ -52,7 +52,7 @@ func (f *form) read(r *http.Request) error {
 	switch {
 	case f.job == nil:
 		return errors.New("job: this part must hold a RayJob in JSON or YAML")
-	case (f.archive == nil) == f.files.Empty():
+	case f.archive == nil && f.files.Empty():
 		return errors.New("zip, file: send the folder either as one part zip, or as a part file for each file")
 	case f.archive == nil:
 		f.archive, err = f.files.Archive()
@@ -65,14 +65,14 @@ func (f *form) add(part *multipart.Part, bodyLength int64) (err error) {
 	case name == "job" && f.job == nil:
 		f.job, err = yamljson.ReadText(part)
 		return err
-	case name == "zip" && f.archive == nil:
+	case name == "zip" && f.archive == nil && f.files.Empty():
 		content := bytes.NewBuffer(make([]byte, 0, max(bodyLength, 0)+bytes.MinRead))
 		if _, err := content.ReadFrom(part); err != nil {
 			return err
 		}
 		f.archive = content.Bytes()
 		return pack.CheckArchive(f.archive)
-	case name == "file":
+	case name == "file" && f.archive == nil:
 		if f.files.Empty() {
 			f.files.Grow(int(max(bodyLength, 0)))
 		}

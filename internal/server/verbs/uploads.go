@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/remora-ray/remora/internal/server/access"
 )
 
 const (
@@ -23,9 +25,9 @@ func errTooLarge() error {
 
 // uploads counts the bytes of submissions that are in memory.
 type uploads struct {
-	mu     sync.Mutex
-	total  int64
-	byUser map[string]int64
+	mu      sync.Mutex
+	total   int64
+	byOwner map[string]int64
 }
 
 // reserve makes room for a body, whose length is negative if it is not known. It does not wait.
@@ -37,27 +39,28 @@ func (u *uploads) reserve(user string, length int64) (release func(), _ error) {
 	if length < 0 {
 		size = MaxSubmission
 	}
+	owner := access.Owner(user)
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	switch {
-	case u.byUser[user]+size > MaxSubmission:
+	case u.byOwner[owner]+size > MaxSubmission:
 		return nil, apierrors.NewTooManyRequests("your other submissions are still being uploaded", 1)
 	case u.total+size > maxHeld:
 		return nil, apierrors.NewTooManyRequests("the server is busy with other uploads", 5)
-	case u.byUser == nil:
-		u.byUser = map[string]int64{}
+	case u.byOwner == nil:
+		u.byOwner = map[string]int64{}
 	}
-	u.add(user, size)
+	u.add(owner, size)
 	return func() {
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		u.add(user, -size)
+		u.add(owner, -size)
 	}, nil
 }
 
-func (u *uploads) add(user string, size int64) {
+func (u *uploads) add(owner string, size int64) {
 	u.total += size
-	if u.byUser[user] += size; u.byUser[user] == 0 {
-		delete(u.byUser, user)
+	if u.byOwner[owner] += size; u.byOwner[owner] == 0 {
+		delete(u.byOwner, owner)
 	}
 }

@@ -1,11 +1,14 @@
 package verbs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
+	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -62,4 +65,29 @@ func TestOneUsersUploadsLeaveRoomForAnothers(t *testing.T) {
 	want("cem", 1, apierrors.IsTooManyRequests)
 	release()
 	want("cem", MaxSubmission, none)
+
+	u = uploads{}
+	want("system:serviceaccount:team:a", -1, none)
+	want("system:serviceaccount:team:b", -1, apierrors.IsTooManyRequests)
+	want("system:serviceaccount:other:a", -1, none)
+}
+
+// Each would take room for the whole body, of which only one is reserved.
+func TestAFolderIsNotTakenBothAsAZipAndAsFiles(t *testing.T) {
+	emptyZip := "PK\x05\x06" + strings.Repeat("\x00", 18)
+	for _, names := range [][]string{{"zip", "file"}, {"file", "zip"}} {
+		var body bytes.Buffer
+		parts := multipart.NewWriter(&body)
+		for _, name := range names {
+			part, _ := parts.CreateFormFile(name, "a")
+			_, _ = io.WriteString(part, emptyZip)
+		}
+		_ = parts.Close()
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", &body)
+		request.Header.Set("Content-Type", parts.FormDataContentType())
+		var f form
+		if err := f.read(request); err == nil || f.archive != nil && !f.files.Empty() {
+			t.Errorf("%v: got %v, holding both", names, err)
+		}
+	}
 }
