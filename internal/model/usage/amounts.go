@@ -29,7 +29,7 @@ type Amount struct {
 	Value    int64  `json:"value"`
 }
 
-// AmountsOf returns the resources that are counted, sorted by name.
+// AmountsOf returns the resources that are counted, sorted by name. None is 0, not even the memory 100m.
 func AmountsOf(resources corev1.ResourceList) (amounts []Amount) {
 	for name, quantity := range resources {
 		value := quantity.AsApproximateFloat64()
@@ -37,7 +37,7 @@ func AmountsOf(resources corev1.ResourceList) (amounts []Amount) {
 			value *= 1000
 		}
 		if value > 0 && (name == CPU || name == Memory || rayspec.IsGPU(string(name))) {
-			amounts = append(amounts, Amount{string(name), int64(math.Round(min(value, maxAmount)))})
+			amounts = append(amounts, Amount{string(name), int64(math.Round(min(max(value, 1), maxAmount)))})
 		}
 	}
 	slices.SortFunc(amounts, func(a, b Amount) int { return cmp.Compare(a.Resource, b.Resource) })

@@ -59,6 +59,18 @@ func (e *Entry) Add(from, to int64, amounts []Amount) {
 	}
 }
 
+// Merge adds what another entry has.
+func (e *Entry) Merge(other Entry) {
+	if e.Changes == nil {
+		e.Changes = map[string][]Change{}
+	}
+	for resource, changes := range other.Changes {
+		for _, change := range changes {
+			e.Changes[resource] = withChange(e.Changes[resource], change[0], change[1])
+		}
+	}
+}
+
 func withChange(changes []Change, at, by int64) []Change {
 	i, found := slices.BinarySearchFunc(changes, at, func(c Change, at int64) int { return cmp.Compare(c[0], at) })
 	if !found {

@@ -142,15 +142,32 @@ func (t *Tally) rank() {
 
 // AddToSeries takes each entry once more, after the last Add.
 func (t *Tally) AddToSeries(namespace string, entry Entry) {
+	if add := t.seriesOf(namespace, entry.Account); add != nil {
+		entry.Split(t.bounds, t.prices, add)
+	}
+}
+
+// AddToInterval is AddToSeries for what was all held in the interval that has a second of the period.
+func (t *Tally) AddToInterval(namespace string, account Account, second int64, figures Figures) {
+	if add := t.seriesOf(namespace, account); add != nil {
+		next, _ := slices.BinarySearch(t.bounds, second+1)
+		add(next-1, figures)
+	}
+}
+
+// seriesOf returns what adds to an account's series, or nil if it has no row.
+func (t *Tally) seriesOf(namespace string, account Account) func(interval int, part Figures) {
 	t.rank()
-	key, wanted := t.keyOf(namespace, entry.Account)
-	if row := t.rows[key]; wanted && row != nil {
-		entry.Split(t.bounds, t.prices, func(i int, part Figures) {
-			t.series[i].add(entry.State, part)
-			if row.series != nil {
-				row.series[i].Add(part)
-			}
-		})
+	key, wanted := t.keyOf(namespace, account)
+	row := t.rows[key]
+	if !wanted || row == nil {
+		return nil
+	}
+	return func(i int, part Figures) {
+		t.series[i].add(account.State, part)
+		if row.series != nil {
+			row.series[i].Add(part)
+		}
 	}
 }
 

@@ -37,7 +37,7 @@ type book struct {
 	number, opened int64
 	entries        map[usage.Account]*usage.Entry
 	gaps           []gap
-	// closing is what the page has for good, once that is stored.
+	// closing is what the page has, while its last version is being written.
 	closing content
 	// due is when it is written next.
 	due int64
@@ -168,13 +168,16 @@ func (b *book) countPod(p *pod, until int64) {
 }
 
 func (b *book) add(account usage.Account, from, to int64, amounts []usage.Amount) {
-	if from >= to || len(amounts) == 0 {
-		return
+	if from < to && len(amounts) > 0 {
+		b.entryOf(account).Add(from, to, amounts)
 	}
+}
+
+func (b *book) entryOf(account usage.Account) *usage.Entry {
 	if b.entries[account] == nil {
 		b.entries[account] = &usage.Entry{Account: account}
 	}
-	b.entries[account].Add(from, to, amounts)
+	return b.entries[account]
 }
 
 // forget drops what was deleted, once nothing needs it.

@@ -179,6 +179,9 @@ func usesOf(job *rayv1.RayJob, finished int64) (uses []use) {
 
 // sizeOf takes the name of a job's GPUs from its spec, as its status has only their number.
 func sizeOf(job *rayv1.RayJob) []usage.Amount {
+	if rayv1.ManagedElsewhere(job.Spec.ManagedBy) {
+		return nil // MultiKueue copies the status of a job that runs in another Kubernetes cluster.
+	}
 	gpu := corev1.ResourceName(usage.GPU)
 	if spec := job.Spec.RayClusterSpec; spec != nil {
 		for _, group := range rayspec.Groups(spec) {

@@ -137,6 +137,7 @@ func (l *Ledger) save(ctx context.Context, b *book) error {
 	switch {
 	case err != nil:
 		b.due = l.horizon(b) + changeDelay
+		b.reopen(b.closing)
 	case len(stored.Pods)+len(stored.Objects) == 0 && b.due == due: // No event has come meanwhile.
 		delete(l.books, b.tenant)
 	case isLast:

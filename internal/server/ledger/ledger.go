@@ -30,9 +30,10 @@ type Ledger struct {
 	ready chan struct{}
 	store *store.Store
 	// saving lets one goroutine write at a time.
-	saving  sync.Mutex
-	queries chan struct{}
-	digests digests
+	saving sync.Mutex
+	// A large query takes a turn in both.
+	queries, largeQueries chan struct{}
+	digests               digests
 
 	inboxMu sync.Mutex
 	inbox   []sighting
@@ -54,7 +55,8 @@ func New(options Options, tenants Tenants, witness *Witness) *Ledger {
 	return &Ledger{
 		options: options, tenants: tenants, witness: witness,
 		ready: make(chan struct{}), queries: make(chan struct{}, maxQueries),
-		tenantOf: map[types.UID]store.Tenant{}, books: map[store.Tenant]*book{},
+		largeQueries: make(chan struct{}, maxLargeQueries),
+		tenantOf:     map[types.UID]store.Tenant{}, books: map[store.Tenant]*book{},
 	}
 }
 

@@ -10,9 +10,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -67,6 +69,7 @@ func TestRestartsCountNothingTwice(t *testing.T) {
 		finished := w.pod(w.cluster("team", "finished", "alice"), oneCPU)
 		vanished := w.pod(w.cluster("team", "vanished", "alice"), oneCPU)
 		time.Sleep(10 * time.Minute)
+		synctest.Wait() // For the tick of this second.
 		w.ledger.Drain(t.Context())
 		stored := time.Unix(w.ledger.delivered, 0)
 		w.kill()
@@ -118,6 +121,55 @@ func TestStoreThatIsDownAtTheStartLosesNothing(t *testing.T) {
 		w.kill()
 		w.start()
 		w.wantMinutes(usage.ByUser, map[string]float64{"alice": 35, "bob": 20})
+	})
+}
+
+func TestStoreThatIsDownOverMidnightTakesNoMoreMemory(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.kill()
+		time.Sleep(24*time.Hour - 5*time.Minute)
+		w.start()
+		w.pod(w.cluster("team", "long", "alice"), oneCPU)
+		time.Sleep(time.Minute)
+		mend := w.cutOffStore()
+		time.Sleep(17 * time.Minute)
+		w.ledger.mu.Lock()
+		held := w.ledger.books[store.Tenant{Namespace: "team", UID: "life-0"}].content().Entries
+		w.ledger.mu.Unlock()
+		if len(held) != 1 || len(held[0].Changes[usage.CPU]) != 2 {
+			t.Errorf("one pod takes %d entries", len(held))
+		}
+		mend()
+		time.Sleep(2 * time.Minute)
+		w.kill()
+		w.start()
+		w.wantMinutes(usage.ByUser, map[string]float64{"alice": 20})
+	})
+}
+
+func TestPodsWithAFractionOfAByteAreCounted(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		cluster := w.cluster("team", "typo", "alice")
+		for range 2 {
+			pod := w.pendingPod(cluster, oneCPU)
+			pod.Spec.Containers[0].Resources.Limits["memory"] = resource.MustParse("400m")
+			w.bind(pod)
+		}
+		time.Sleep(2 * time.Minute)
+		w.wantMinutes(usage.ByUser, map[string]float64{"alice": 4})
+	})
+}
+
+func TestJobThatRanInAnotherKubernetesClusterHasNoHours(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.kill()
+		job := &rayv1.RayJob{ObjectMeta: w.meta("team", "remote", nil)}
+		job.Spec.ManagedBy, job.Status.RayClusterName = new("kueue.x-k8s.io/multikueue"), "remote-cluster"
+		w.runJob(job, oneCPU)
+		time.Sleep(time.Hour)
+		w.finishJob(job)
+		w.start()
+		w.wantMinutes(usage.ByRun, map[string]float64{})
 	})
 }
 

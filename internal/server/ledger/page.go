@@ -39,20 +39,22 @@ type page struct {
 }
 
 func (b *book) restore(last *page) {
-	b.opened, b.until, b.gaps = last.Opened, last.Until, last.Gaps
-	for _, entry := range last.Entries {
-		if b.entries[entry.Account] == nil {
-			b.entries[entry.Account] = &entry
-		} else {
-			b.closing.Entries = append(b.closing.Entries, entry) // An account recurs in a page that was to be closed.
-		}
-	}
+	b.opened, b.until = last.Opened, last.Until
+	b.reopen(last.content)
 	for uid, p := range last.Pods {
 		b.pods[uid] = &p
 	}
 	for uid, o := range last.Objects {
 		b.objects[uid] = &o
 	}
+}
+
+// reopen puts what was stored, or could not be, back in the open page.
+func (b *book) reopen(earlier content) {
+	for _, entry := range earlier.Entries {
+		b.entryOf(entry.Account).Merge(entry)
+	}
+	b.gaps, b.closing = slices.Concat(earlier.Gaps, b.gaps), content{}
 }
 
 // content returns a copy of the open page's.
@@ -97,7 +99,7 @@ func (b *book) page(now int64) (_ store.UsagePage, _ *page, last bool) {
 	for _, gap := range stored.Gaps {
 		name.From = min(name.From, gap.From)
 	}
-	if last = len(b.closing.Entries)+len(b.closing.Gaps) > 0 || b.isFull(); last {
+	if last = b.isFull(); last {
 		b.closing, b.entries, b.gaps = stored.content, map[usage.Account]*usage.Entry{}, nil
 	}
 	return name, stored, last

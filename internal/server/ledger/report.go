@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// maxQueries are answered at once, and others wait.
-	maxQueries = 4
-	// maxPages and maxBytes bound what one query reads.
-	maxPages, maxBytes = 100_000, 128 << 20
+	// maxQueries are answered at once, and others wait. Of them, maxLargeQueries may read over largeBytes.
+	maxQueries, maxLargeQueries, largeBytes = 4, 2, 8 << 20
+	// maxPages and maxBytes bound the time of one query. To fetch a page takes as long as to read minPageBytes.
+	maxPages, maxBytes, minPageBytes = 100_000, 1 << 30, 8 << 10
 	// readyTimeout is how long a query waits for a ledger that is starting.
 	readyTimeout = 5 * time.Second
 )
@@ -48,24 +48,29 @@ func (l *Ledger) Tenants(ctx context.Context, namespace string) (tenants []store
 
 // Report sums the hours of some that Tenants has listed. It checks no rights.
 func (l *Ledger) Report(ctx context.Context, tenants []store.Tenant, query usage.Query) (none usage.Report, _ error) {
-	select {
-	case l.queries <- struct{}{}:
-		defer func() { <-l.queries }()
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
 	query, err := query.Complete(time.Now())
 	if err != nil {
 		return none, apierrors.NewBadRequest(err.Error())
 	}
 	r := &reading{
 		ledger: l, from: query.From.Unix(), to: query.To.Unix(), tally: usage.NewTally(query, l.options.Prices),
-		open: map[store.Tenant]content{},
+		inUTCDays: query.Step == "" || query.Step == usage.Daily && query.From.Location() == time.UTC,
+		open:      map[store.Tenant]content{},
 	}
-	if err = r.choose(tenants); err == nil {
-		err = r.sum(ctx)
+	turns, err := r.turns(tenants)
+	if err != nil {
+		return none, err
 	}
-	if err == nil && query.Step != "" {
+	for _, turn := range turns {
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-ctx.Done():
+			return none, ctx.Err()
+		}
+	}
+	r.choose(tenants)
+	if err = r.sum(ctx); err == nil && query.Step != "" {
 		err = r.split(ctx)
 	}
 	if errors.Is(err, usage.ErrTooManyRows) {
@@ -85,6 +90,8 @@ func (l *Ledger) Report(ctx context.Context, tenants []store.Tenant, query usage
 type reading struct {
 	ledger   *Ledger
 	from, to int64
+	// inUTCDays says that the query has no series, or one that digests can give.
+	inUTCDays bool
 	// open has each open page, and pages are the stored ones before those.
 	open  map[store.Tenant]content
 	pages []store.UsagePage
@@ -96,9 +103,42 @@ type reading struct {
 	damaged, behind bool
 }
 
-func (r *reading) choose(tenants []store.Tenant) error {
+// turns returns those that a query waits for. Large ones leave room for the others.
+func (r *reading) turns(tenants []store.Tenant) ([]chan struct{}, error) {
 	l := r.ledger
-	var size int64
+	var pages, unread int64
+	for _, tenant := range tenants {
+		for _, name := range slices.DeleteFunc(l.store.UsagePages(tenant), r.isOutside) {
+			if _, found := r.digestFor(name); !found || !r.inUTCDays {
+				unread += max(name.Size, minPageBytes)
+			}
+			pages++
+		}
+	}
+	switch {
+	case pages > maxPages || unread > maxBytes:
+		return nil, apierrors.NewBadRequest(
+			"from: the period has too much to read at once; ask for a shorter one, or for one namespace")
+	case unread > largeBytes:
+		return []chan struct{}{l.largeQueries, l.queries}, nil
+	}
+	return []chan struct{}{l.queries}, nil
+}
+
+func (r *reading) isOutside(name store.UsagePage) bool { return name.From >= r.to || name.To <= r.from }
+
+// takesDigest reports whether a page's digest has all that the query's rows need of it.
+func (r *reading) takesDigest(name store.UsagePage) bool {
+	return !r.tally.NeedsRuns() && r.from <= name.From && name.To <= r.to
+}
+
+func (r *reading) digestFor(name store.UsagePage) (digest, bool) {
+	found, ok := r.ledger.digests.get(name)
+	return found, ok && r.takesDigest(name)
+}
+
+func (r *reading) choose(tenants []store.Tenant) {
+	l := r.ledger
 	for _, tenant := range tenants {
 		l.mu.Lock()
 		pages := l.store.UsagePages(tenant)
@@ -111,40 +151,30 @@ func (r *reading) choose(tenants []store.Tenant) error {
 			}
 		}
 		l.mu.Unlock()
-		for _, name := range pages {
-			if name.From < r.to && name.To > r.from {
-				r.pages, size = append(r.pages, name), size+name.Size
-			}
-		}
-		if len(r.pages) > maxPages || size > maxBytes {
-			return apierrors.NewBadRequest(
-				"from: the period has too much to read at once; ask for a shorter one, or for one namespace")
-		}
+		r.pages = append(r.pages, slices.DeleteFunc(pages, r.isOutside)...)
 	}
-	return nil
 }
 
 // sum is the first pass.
 func (r *reading) sum(ctx context.Context) error {
-	prices, digests := r.ledger.options.Prices, &r.ledger.digests
-	isWhole := func(name store.UsagePage) bool { return !r.tally.NeedsRuns() && r.from <= name.From && name.To <= r.to }
+	prices := r.ledger.options.Prices
 	var unread []store.UsagePage
 	for _, name := range r.pages {
-		found, ok := digests.get(name)
-		if !ok || !isWhole(name) {
+		found, ok := r.digestFor(name)
+		if !ok {
 			unread = append(unread, name)
 			continue
 		}
 		r.gaps = append(r.gaps, found.gaps...)
 		for _, line := range found.lines {
-			if err := r.tally.Add(name.Tenant.Namespace, line.account, line.figures); err != nil {
+			if err := r.tally.Add(name.Tenant.Namespace, line.account.Value(), line.figures); err != nil {
 				return err
 			}
 		}
 	}
 	return r.each(ctx, unread, func(name store.UsagePage, read content) error {
-		if name.Number != 0 && isWhole(name) {
-			digests.add(name, digestOf(name, read, prices))
+		if name.Number != 0 && r.takesDigest(name) {
+			r.ledger.digests.add(name, digestOf(name, read, prices))
 		}
 		r.gaps = append(r.gaps, read.Gaps...)
 		for _, entry := range read.Entries {
@@ -159,7 +189,18 @@ func (r *reading) sum(ctx context.Context) error {
 
 // split is the second pass.
 func (r *reading) split(ctx context.Context) error {
-	return r.each(ctx, r.pages, func(name store.UsagePage, read content) error {
+	var unread []store.UsagePage
+	for _, name := range r.pages {
+		found, ok := r.digestFor(name)
+		if !ok || !r.inUTCDays {
+			unread = append(unread, name)
+			continue
+		}
+		for _, line := range found.lines {
+			r.tally.AddToInterval(name.Tenant.Namespace, line.account.Value(), line.from, line.figures)
+		}
+	}
+	return r.each(ctx, unread, func(name store.UsagePage, read content) error {
 		for _, entry := range read.Entries {
 			r.tally.AddToSeries(name.Tenant.Namespace, entry)
 		}
