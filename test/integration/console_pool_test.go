@@ -30,7 +30,7 @@ func (e *Env) stageBusyPool(user string) {
 	job("sweep-0", `labels: {remora.ray.io/sweep: rates}, annotations: {remora.ray.io/submitted-by: "`+user+`",
   remora.ray.io/parameters: '{"seed": "2", "lr": "0.1"}'}`,
 		"jobDeploymentStatus: Running, jobStatus: RUNNING, rayClusterName: gpu-taken")
-	job("early", "annotations: {remora.ray.io/submitted-by: other}",
+	job("early", "annotations: {remora.ray.io/submitted-by: 'system:serviceaccount:ci:bot'}",
 		"jobDeploymentStatus: Initializing, cause: at place 2 in the queue of pool gpu")
 	job("urgent", `annotations: {remora.ray.io/priority: "5"}`,
 		"jobDeploymentStatus: Initializing, cause: at place 1 in the queue of pool gpu")
@@ -63,7 +63,7 @@ func TestConsoleLeadsBetweenAPoolItsClustersAndItsJobs(t *testing.T) {
 	env.stageBusyPool(me)
 	page := env.openConsole()
 	page.seeRows(env, "early", "gpu", "gpu-fresh", "gpu-taken", "sweep-0", "urgent")
-	page.See(".line", "early", "Job · other", "Queued", "at place 2")
+	page.See(".line", "early", "Job · ci:bot", "Queued", "at place 2")
 	page.See(".resources", "GPUs 2 CPUs 16")
 	page.Screenshot("overview-pool")
 	page.Click(".segments button", "Mine")
@@ -79,11 +79,11 @@ func TestConsoleLeadsBetweenAPoolItsClustersAndItsJobs(t *testing.T) {
 	page.See("[aria-label=Clusters] tbody tr:first-child", "gpu-fresh")
 	page.See("[aria-label=Clusters] tbody tr:last-child", "gpu-taken Ready sweep-0")
 	page.See("[aria-label=Queue] tbody tr:first-child", "urgent – 1 5")
-	page.See("[aria-label=Queue] tbody tr:last-child", "early other 2 0")
+	page.See("[aria-label=Queue] tbody tr:last-child", "early system:serviceaccount:ci:bot 2 0")
 	page.See(".facts", "Warm 0 of 1", "Limit 2")
 	page.Screenshot("pool")
 	env.Delete(harness.Get[rayv1.RayJob](env.Namespace, "urgent"))
-	page.See("[aria-label=Queue] tbody tr:first-child", "early other 1 0")
+	page.See("[aria-label=Queue] tbody tr:first-child", "early system:serviceaccount:ci:bot 1 0")
 
 	page.act("Delete")
 	page.See("dialog", "Running jobs go on", "rayjob/early waits for rayclusterpool/gpu, and will not start")

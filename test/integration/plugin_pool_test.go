@@ -20,7 +20,8 @@ func TestThePluginListsExplainsScalesAndDeletesAPool(t *testing.T) {
 	env.plugin("status job/sweep-0").expect(0, "Pool: gpu", "Sweep: rates", "With: lr=0.1 seed=2", "By: me")
 	env.plugin("status job/early").expect(0, "rayjob/early Queued", "at place 2")
 	printed := env.plugin("status pool/gpu").expect(0, "0 of 1 warm, 1 starting, 1 claimed (limit: 2)",
-		"Try: No node has that many accelerators free", "gpu-taken ready sweep-0", "urgent 1 5", "early 2 other")
+		"Try: No node has that many accelerators free", "gpu-taken ready sweep-0", "urgent 1 5",
+		"early 2 system:serviceaccount:ci:bot")
 	if strings.Index(printed, "urgent") > strings.Index(printed, "early") {
 		t.Errorf("the queue is out of order:\n%s", printed)
 	}

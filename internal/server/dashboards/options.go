@@ -53,6 +53,5 @@ func (o *Options) WhyOff() string {
 	if o.Domain != "" {
 		return ""
 	}
-	return "a dashboard runs its cluster's code and so needs a host name of its own, which this server cannot give " +
-		"until an administrator sets server.dashboardDomain; open it with kubectl ray console or kubectl ray session"
+	return "Use kubectl ray console. Here a dashboard needs a host name of its own, from server.dashboardDomain."
 }

@@ -2,6 +2,7 @@
 
 import { checkLogin, logOut, login } from "./api.js";
 import { h } from "./dom.js";
+import * as format from "./format.js";
 import { toast } from "./overlays.js";
 import { button } from "./widgets.js";
 
@@ -12,7 +13,7 @@ function leave() {
 }
 
 export function account() {
-  const name = login.user.replace(/^system:serviceaccount:/, "");
+  const name = format.user(login.user);
   return (
     name &&
     h(

@@ -24,6 +24,14 @@ export function bytes(value) {
   return `${number(Number(scaled.toFixed(scaled < 100 ? 1 : 0)))} ${units[power]}`;
 }
 
+/**
+ * Leaves out the prefix of a ServiceAccount, which would fill a narrow place by itself.
+ * @param {string} name
+ */
+export function user(name) {
+  return name.replace(/^system:serviceaccount:/, "");
+}
+
 /** @param {import("./types.js").Resources} held */
 export function resources({ cpu, memory, gpu }) {
   return [gpu && count(gpu, "GPU"), cpu && count(cpu, "CPU"), memory && bytes(memory)].filter(Boolean).join(" · ");

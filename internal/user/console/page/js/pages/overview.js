@@ -244,11 +244,12 @@ function head(order, change) {
  */
 function line(row, index) {
   const what = row.owner ? `${kinds[row.kind].one} of ${row.owner.name}` : kinds[row.kind].one;
+  const submitter = row.kind === "job" && format.user(row.submittedBy ?? "");
   const name = h(
     "div",
     {},
     h("a", { href: addressOf(row), title: row.name }, row.name),
-    h("small", {}, [row.namespace, what, row.kind === "job" && row.submittedBy].filter(Boolean).join(" · ")),
+    h("small", {}, [row.namespace, what, submitter].filter(Boolean).join(" · ")),
   );
   const figures = [
     row.cpu && format.number(row.cpu),
