@@ -111,26 +111,46 @@ func (s *Scope) ask(ctx context.Context, namespace string, right Right) (bool, e
 	if allowed, found := s.rights.decisions.Get(key); found {
 		return allowed.(bool), nil
 	}
-	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: s.caller.Username, UID: s.caller.UID, Groups: s.caller.Groups,
-		Extra: map[string]authorizationv1.ExtraValue{},
-		ResourceAttributes: &authorizationv1.ResourceAttributes{
+	allowed, err := s.rights.review(ctx, s.caller, namespace, right)
+	if err == nil {
+		s.rights.decisions.Add(key, allowed, decisionLifetime)
+	}
+	return allowed, err
+}
+
+// review asks in the caller's own name if it can. That leaves the server's requests to others, and lets the
+// API server share out its time among users.
+func (r *Rights) review(ctx context.Context, caller *Caller, namespace string, right Right) (bool, error) {
+	own := &authorizationv1.SelfSubjectAccessReview{}
+	if right.isOnURL() {
+		own.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{Verb: right.Verb, Path: right.Resource}
+	} else {
+		own.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
 			Namespace: namespace, Verb: right.Verb, Group: right.Group,
 			Resource: right.Resource, Subresource: right.Subresource, Name: right.Name,
-		},
-	}}
-	if right.isOnURL() {
-		review.Spec.ResourceAttributes = nil
-		review.Spec.NonResourceAttributes = &authorizationv1.NonResourceAttributes{
-			Verb: right.Verb, Path: right.Resource,
 		}
 	}
-	for name, values := range s.caller.Extra {
-		review.Spec.Extra[name] = authorizationv1.ExtraValue(values)
+	var err error
+	if caller.Client != nil {
+		err = caller.Client.Kube.Create(ctx, own)
+	} else {
+		onBehalf := reviewFor(caller, own.Spec)
+		err = r.kube.Create(ctx, onBehalf)
+		own.Status = onBehalf.Status
 	}
-	if err := s.rights.kube.Create(ctx, review); err != nil {
+	if err != nil {
 		return false, fmt.Errorf("ask for your rights: %v", err) //nolint:errorlint // Its status is not the caller's.
 	}
-	s.rights.decisions.Add(key, review.Status.Allowed, decisionLifetime)
-	return review.Status.Allowed, nil
+	return own.Status.Allowed, nil
+}
+
+func reviewFor(caller *Caller, asked authorizationv1.SelfSubjectAccessReviewSpec) *authorizationv1.SubjectAccessReview {
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: caller.Username, UID: caller.UID, Groups: caller.Groups, Extra: map[string]authorizationv1.ExtraValue{},
+		ResourceAttributes: asked.ResourceAttributes, NonResourceAttributes: asked.NonResourceAttributes,
+	}}
+	for name, values := range caller.Extra {
+		review.Spec.Extra[name] = authorizationv1.ExtraValue(values)
+	}
+	return review
 }

@@ -3,17 +3,14 @@ package access
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/cache"
 
-	"github.com/remora-ray/remora/internal/user/ops"
 	"github.com/remora-ray/remora/internal/user/view"
 )
 
@@ -142,7 +139,7 @@ func (r *Rights) askOnce(
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
 		defer cancel()
 		asked := time.Now()
-		allowed, err := r.mayList(ctx, caller, listing)
+		allowed, err := r.review(ctx, caller, listing.Namespace, listing.Right())
 		if err == nil {
 			own.mu.Lock()
 			defer own.mu.Unlock()
@@ -156,19 +153,4 @@ func (r *Rights) askOnce(
 	case got := <-result:
 		return got.Val.(bool), got.Err
 	}
-}
-
-// mayList asks in the caller's own name if it can. That leaves the server's requests to others, and lets the
-// API server share out its time among users.
-func (r *Rights) mayList(ctx context.Context, caller *Caller, listing Listing) (bool, error) {
-	right := listing.Right()
-	if caller.Client == nil {
-		return r.May(ctx, caller, listing.Namespace, right)
-	}
-	asked := ops.Right{Verb: right.Verb, Group: right.Group, Resource: right.Resource}
-	err := caller.Client.Permitted(ctx, listing.Namespace, asked)
-	if err != nil && !apierrors.IsForbidden(err) {
-		return false, fmt.Errorf("ask for your rights: %v", err) //nolint:errorlint // As in ask.
-	}
-	return err == nil, nil
 }

@@ -228,7 +228,8 @@ func TestASlowSenderIsRefusedButNotForTheHandlersOwnDelay(t *testing.T) {
 	overBoth(t, web.Routes{"POST /count": count, "POST /late": late}, func(f *fixture) {
 		const refused = "408 the request's body paused for 30s, or came at under 8 KiB a second"
 		f.want(f.open("ann", "POST /count", -1, drip(2, 1<<20, 31*time.Second)), refused)
-		f.want(f.open("ann", "POST /count", -1, drip(100, 4<<10, time.Second)), refused)
+		// At whole seconds the refusal would fall on a write, and the client could report either.
+		f.want(f.open("ann", "POST /count", -1, drip(100, 4<<10, 1010*time.Millisecond)), refused)
 		f.want(f.open("ann", "POST /count", -1, drip(100, 9<<10, time.Second)), "200 921600")
 		f.want(f.open("ann", "POST /late", 2<<20, zeros(2<<20)), "200 2097151 <nil>")
 	})

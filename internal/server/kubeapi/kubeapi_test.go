@@ -26,7 +26,7 @@ const jobs = "/apis/ray.io/v1/namespaces/team/rayjobs"
 
 // apiServer stands for its transport, and for its authorizer.
 type apiServer struct {
-	client.Client
+	client.WithWatch
 	got     []*http.Request
 	asked   []authorizationv1.ResourceAttributes
 	refuses atomic.Bool
@@ -35,7 +35,7 @@ type apiServer struct {
 }
 
 func (s *apiServer) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
-	review := object.(*authorizationv1.SubjectAccessReview)
+	review := object.(*authorizationv1.SelfSubjectAccessReview)
 	s.asked, review.Status.Allowed = append(s.asked, *review.Spec.ResourceAttributes), !s.refuses.Load()
 	return nil
 }
@@ -58,8 +58,9 @@ func (s *apiServer) call(t *testing.T, r *http.Request) *httptest.ResponseRecord
 	if err != nil {
 		t.Error(err)
 	}
+	c.Kube = s
 	mux, w := http.NewServeMux(), httptest.NewRecorder()
-	for pattern, handler := range (&API{Rights: access.NewRights(s)}).Routes() {
+	for pattern, handler := range (&API{Rights: access.NewRights(nil)}).Routes() {
 		mux.Handle(pattern, handler)
 	}
 	mux.ServeHTTP(w, r.WithContext(access.WithCaller(r.Context(), &access.Caller{Client: c})))

@@ -17,7 +17,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/remora-ray/remora/internal/server/access"
 	"github.com/remora-ray/remora/internal/server/web"
@@ -28,7 +27,6 @@ const ownOrigin = "https://remora.test"
 // fakeKubernetes takes the token NAME, NAME/ANYTHING or NAME.PAYLOAD.SIGNATURE for a user of that name. It is
 // reached through pipes, so that it works under synctest.
 type fakeKubernetes struct {
-	client.Client
 	connections chan net.Conn
 
 	mu      sync.Mutex
@@ -48,18 +46,27 @@ func (k *fakeKubernetes) change(change func()) {
 func (k *fakeKubernetes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.reviews++
 	k.lastToken = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	name, _, _ := strings.Cut(strings.ReplaceAll(k.lastToken, ".", "/"), "/")
 	groups, known := k.groups[name]
 	if name == "server" {
 		name, groups, known = r.Header.Get("Impersonate-User"), r.Header.Values("Impersonate-Group"), true
 	}
+	asksRight := strings.HasSuffix(r.URL.Path, "/selfsubjectaccessreviews")
+	if !asksRight {
+		k.reviews++
+	}
 	switch {
 	case k.down:
 		w.WriteHeader(http.StatusInternalServerError)
 	case !known:
 		w.WriteHeader(http.StatusUnauthorized)
+	case asksRight:
+		review := authorizationv1.SelfSubjectAccessReview{}
+		review.APIVersion, review.Kind = "authorization.k8s.io/v1", "SelfSubjectAccessReview"
+		review.Status.Allowed = name != k.barred
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(review)
 	default:
 		review := authenticationv1.SelfSubjectReview{}
 		review.APIVersion, review.Kind = "authentication.k8s.io/v1", "SelfSubjectReview"
@@ -68,12 +75,6 @@ func (k *fakeKubernetes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(review)
 	}
-}
-
-func (k *fakeKubernetes) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
-	review := object.(*authorizationv1.SubjectAccessReview)
-	k.change(func() { review.Status.Allowed = review.Spec.User != k.barred })
-	return nil
 }
 
 func (k *fakeKubernetes) Accept() (net.Conn, error) {
@@ -113,10 +114,11 @@ func newFixture(t *testing.T, options Options) *fixture {
 	t.Cleanup(func() { _ = api.Close() })
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"), meta.RESTScopeRoot)
+	mapper.Add(authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"), meta.RESTScopeRoot)
 	options.URL, options.SessionLifetime = ownOrigin, time.Hour
 	login, err := New(options, Server{
 		Config: &rest.Config{Host: "http://127.0.0.1", BearerToken: "server", Dial: kube.dial},
-		Mapper: mapper, Rights: access.NewRights(kube), Namespace: "system", Console: fstest.MapFS{},
+		Mapper: mapper, Rights: access.NewRights(nil), Namespace: "system", Console: fstest.MapFS{},
 	})
 	if err != nil {
 		t.Fatal(err)

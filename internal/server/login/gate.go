@@ -3,6 +3,7 @@ package login
 import (
 	"net/http"
 	"net/netip"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,13 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 )
 
-// These are the failed logins in a second that reach the API server or the provider. A burst is of 10 s.
 const (
-	failuresOfAddress = 5
-	failuresOfAll     = 50
-	burstSeconds      = 10
-	maxAttempts       = 16
-	maxRemembered     = 4096
+	// A sender may fail this often in a second, after a burst.
+	failuresOfSender, burstSeconds = 5, 10
+	// A failure holds its place among the attempts for a while. So about 50 a second reach the API server or the
+	// provider, and a flood from many senders makes others wait their turn, without shutting them out.
+	maxAttempts, failurePause = 16, 300 * time.Millisecond
+	maxRemembered             = 4096
 )
 
 var errFlood = apierrors.NewTooManyRequests("too many logins have failed, so try again shortly", 1)
@@ -28,16 +29,15 @@ type gate struct {
 	attempts singleflight.Group
 	running  chan struct{}
 	refusals *cache.LRUExpireCache
-	all      *rate.Limiter
 
-	mu        sync.Mutex
-	addresses *cache.LRUExpireCache
+	mu      sync.Mutex
+	senders *cache.LRUExpireCache
 }
 
 func newGate() *gate {
 	return &gate{
-		running: make(chan struct{}, maxAttempts), all: rate.NewLimiter(failuresOfAll, failuresOfAll*burstSeconds),
-		refusals: cache.NewLRUExpireCache(maxRemembered), addresses: cache.NewLRUExpireCache(maxRemembered),
+		running:  make(chan struct{}, maxAttempts),
+		refusals: cache.NewLRUExpireCache(maxRemembered), senders: cache.NewLRUExpireCache(maxRemembered),
 	}
 }
 
@@ -47,27 +47,30 @@ func (g *gate) admit(r *http.Request, secret string, attempt func() (*Session, e
 	if refusal, found := g.refusals.Get(id); found {
 		return nil, refusal.(error)
 	}
-	spent := func() bool { return own.Tokens() < 1 || g.all.Tokens() < 1 }
+	spent := func() bool { return own.Tokens() < 1 }
 	if spent() {
 		return nil, errFlood
 	}
 	session, err, _ := g.attempts.Do(string(id[:]), func() (any, error) {
 		select {
 		case g.running <- struct{}{}:
-			defer func() { <-g.running }()
 		case <-time.After(callTimeout):
 			return nil, errFlood
 		}
+		leave := func() { <-g.running }
 		if spent() { // By those who were ahead in the queue.
+			leave()
 			return nil, errFlood
 		}
 		session, err := attempt()
 		if err != nil {
 			own.Reserve()
-			g.all.Reserve()
 			g.refusals.Add(id, err, failureLifetime)
+			time.AfterFunc(failurePause, leave)
+			return nil, err
 		}
-		return session, err
+		leave()
+		return session, nil
 	})
 	if err != nil {
 		return nil, err
@@ -76,13 +79,22 @@ func (g *gate) admit(r *http.Request, secret string, attempt func() (*Session, e
 }
 
 func (g *gate) budgetOf(r *http.Request) *rate.Limiter {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	sender := senderOf(r)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	budget, found := g.addresses.Get(peer.Addr())
+	budget, found := g.senders.Get(sender)
 	if !found {
-		budget = rate.NewLimiter(failuresOfAddress, failuresOfAddress*burstSeconds)
+		budget = rate.NewLimiter(failuresOfSender, failuresOfSender*burstSeconds)
 	}
-	g.addresses.Add(peer.Addr(), budget, time.Minute)
+	g.senders.Add(sender, budget, time.Minute)
 	return budget.(*rate.Limiter)
+}
+
+// senderOf tells apart those behind a proxy by the address that it added. Whoever makes one up spends no other
+// peer's budget.
+func senderOf(r *http.Request) [2]netip.Addr {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	chain := strings.Join(r.Header.Values("X-Forwarded-For"), ",")
+	forwarded, _ := netip.ParseAddr(strings.TrimSpace(chain[strings.LastIndex(chain, ",")+1:]))
+	return [2]netip.Addr{peer.Addr(), forwarded.WithZone("")}
 }

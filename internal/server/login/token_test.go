@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -91,32 +92,31 @@ func TestStreamsEndWithTheirToken(t *testing.T) {
 
 func TestBadTokensFloodNobodyOut(t *testing.T) {
 	inBubble(t, func(f *fixture) {
-		flood := func(from string, token func(int) string) (reviews int) {
-			before := f.kube.reviews
+		behindProxy := func(token string, sender int) *httptest.ResponseRecorder {
+			forwarded := fmt.Sprint("X-Forwarded-For: 127.9.9.9, 127.0.1.", sender)
+			return f.send("GET /apis/", nil, bearer(token), "From: 127.0.0.2", forwarded)
+		}
+		for range 200 {
+			behindProxy("stale", 0)
+		}
+		if f.kube.reviews != 1 {
+			t.Errorf("one bad token took %d reviews, want 1", f.kube.reviews)
+		}
+		f.expect(behindProxy("ann", 0), http.StatusOK, "ann")
+		began, before := time.Now(), f.kube.reviews
+		for sender := range 20 {
 			for i := range 200 {
-				f.send("GET /apis/", nil, bearer(token(i)), "From: "+from)
+				behindProxy(fmt.Sprint("bad/", sender, "/", i), sender)
 			}
-			return f.kube.reviews - before
+			f.expect(behindProxy("bob", sender), http.StatusTooManyRequests, "failed")
+			f.expect(behindProxy("ann", sender), http.StatusOK, "ann")
+			f.expect(behindProxy(fmt.Sprint("bob/", sender), 99), http.StatusOK, "bob")
 		}
-		f.expect(f.send("GET /apis/", nil, bearer("ann")), http.StatusOK, "ann")
-		if reviews := flood("127.0.0.2", func(int) string { return "stale" }); reviews != 1 {
-			t.Errorf("one bad token took %d reviews, want 1", reviews)
-		}
-		total := 1
-		for address := range 20 {
-			from := fmt.Sprint("127.0.1.", address)
-			total += flood(from, func(i int) string { return fmt.Sprint("bad/", from, "/", i) })
-			if address == 0 {
-				f.expect(f.send("GET /apis/", nil, bearer("bob"), "From: "+from), http.StatusTooManyRequests, "failed")
-				f.expect(f.send("GET /apis/", nil, bearer("bob"), "From: 127.0.0.3"), http.StatusOK, "bob")
-			}
-			f.expect(f.send("GET /apis/", nil, bearer("ann"), "From: "+from), http.StatusOK, "ann")
-		}
-		if total != 500 {
-			t.Errorf("the flood took %d reviews, want 500", total)
+		if rate := float64(f.kube.reviews-before) / time.Since(began).Seconds(); rate < 50 || rate > 60 {
+			t.Errorf("the flood took %.0f reviews a second, want a little over 50", rate)
 		}
 		time.Sleep(time.Second)
-		f.expect(f.send("GET /apis/", nil, bearer("bob/new"), "From: 127.0.1.0"), http.StatusOK, "bob")
+		f.expect(behindProxy("bob/new", 19), http.StatusOK, "bob")
 	})
 }
 
