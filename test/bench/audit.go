@@ -19,25 +19,43 @@ type traffic struct {
 	byKind map[string]int
 }
 
-func (e *benchEnv) traffic() traffic {
-	t := traffic{byKind: map[string]int{}}
+// auditEntry is a stage of a ServiceAccount's request. Kubernetes' own controllers have none.
+type auditEntry struct {
+	Stage, Verb    string
+	ObjectRef      struct{ Resource, Subresource string }
+	ResponseStatus struct{ Code int }
+}
+
+func (e *benchEnv) eachAudited(visit func(auditEntry)) {
 	// The API server rotates the log.
 	for _, file := range must(filepath.Glob(filepath.Join(e.dir, "log", "audit*.jsonl"))) {
 		for line := range bytes.Lines(must(os.ReadFile(file))) {
-			t.add(line)
+			var entry auditEntry
+			if json.Unmarshal(line, &entry) == nil {
+				visit(entry)
+			}
 		}
 	}
+}
+
+// watches counts those that are open.
+func (e *benchEnv) watches() (open float64) {
+	e.eachAudited(func(entry auditEntry) {
+		if entry.Verb == "watch" {
+			open += map[string]float64{"ResponseStarted": 1, "ResponseComplete": -1}[entry.Stage]
+		}
+	})
+	return open
+}
+
+func (e *benchEnv) traffic() traffic {
+	t := traffic{byKind: map[string]int{}}
+	e.eachAudited(t.add)
 	return t
 }
 
-func (t *traffic) add(line []byte) {
-	var entry struct {
-		Stage, Verb    string
-		ObjectRef      struct{ Resource, Subresource string }
-		ResponseStatus struct{ Code int }
-	}
-	if json.Unmarshal(line, &entry) != nil || entry.Stage != "ResponseComplete" || entry.Verb == "watch" ||
-		entry.ObjectRef.Resource == "leases" {
+func (t *traffic) add(entry auditEntry) {
+	if entry.Stage != "ResponseComplete" || entry.Verb == "watch" || entry.ObjectRef.Resource == "leases" {
 		return
 	}
 	t.requests++

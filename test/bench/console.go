@@ -5,12 +5,9 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"regexp"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -19,12 +16,7 @@ import (
 
 const rbacPath = "/apis/rbac.authorization.k8s.io/v1/"
 
-var (
-	// openWatches are the API server's, from any client, on the kinds that a page shows.
-	openWatches = regexp.MustCompile(
-		`apiserver_longrunning_requests\{.*resource="(?:ray\w+|pods|events)".*verb="WATCH".*\} (\d+)`)
-	consoleClient = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-)
+var consoleClient = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 
 func team(i int) string { return fmt.Sprint("team-", i) }
 
@@ -125,15 +117,6 @@ func (e *benchEnv) addViewers(users, teams int) []string {
 func (e *benchEnv) setCause(namespace, job, cause string) {
 	patch := object{"status": object{"cause": cause}}
 	e.call(http.MethodPatch, rayPath(namespace, "rayjobs/"+job+"/status"), patch, nil)
-}
-
-func (e *benchEnv) watches() (count float64) {
-	metrics := e.open(http.MethodGet, "/metrics", nil)
-	defer metrics.Close()
-	for _, match := range openWatches.FindAllSubmatch(must(io.ReadAll(metrics)), -1) {
-		count += must(strconv.ParseFloat(string(match[1]), 64))
-	}
-	return count
 }
 
 // A stream is one of a page's WebSockets.
