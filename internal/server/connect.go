@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -70,4 +71,12 @@ func connect(s *settings) (*connection, error) {
 		options.Proxy, proxyErr = apiproxy.New(uncompressed)
 	}
 	return &connection{config, kube, access.NewRights(kube), options}, errors.Join(kubeErr, cacheErr, coreErr, proxyErr)
+}
+
+func (k *connection) startCache(ctx context.Context) error {
+	if err := record.IndexPods(ctx, k.Cache); err != nil {
+		return err
+	}
+	go func() { _ = k.Cache.Start(ctx) }() // It fails only if it is started twice.
+	return nil
 }

@@ -1,4 +1,4 @@
-// Package server is remora-server: it wires the recorder, the store and the front together.
+// Package server is remora-server: it wires the recorder, the ledger, the store, the front and the site together.
 package server
 
 import (
@@ -76,10 +76,9 @@ func run(signalled context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
-	if err := record.IndexPods(ctx, k.Cache); err != nil {
+	if err := k.startCache(ctx); err != nil {
 		return err
 	}
-	go func() { _ = k.Cache.Start(ctx) }() // It fails only if it is started twice.
 	bucket, err := store.OpenBucket(ctx, s.store)
 	if err != nil {
 		return fmt.Errorf("--store: %w", err)
@@ -102,10 +101,8 @@ func run(signalled context.Context, s *settings) error {
 		return err
 	}
 	go hours.Keep(ctx, stored)
-	recorder := record.New(stored, k.Options)
-	runs := archive.New(stored, recorder)
-	recorder.Ended = func(tenant store.Tenant, run types.UID) { runs.Prepare(ctx, tenant, run) }
-	if err := recorder.Start(ctx); err != nil {
+	recorder, runs, err := startRecorder(ctx, stored, k.Options)
+	if err != nil {
 		return err
 	}
 	uploaded, err := packages.Start(ctx, stored, recorder, k.kube)
@@ -113,11 +110,7 @@ func run(signalled context.Context, s *settings) error {
 		return err
 	}
 	metrics.MustRegister(recorder)
-	routes := http.NewServeMux()
-	routes.HandleFunc("POST "+history.EventsPath("{namespace}", "{pod}", "{key}"), recorder.ServeEvents)
-	routes.HandleFunc("POST "+history.FlushPath, recorder.ServeFlush)
-	routes.HandleFunc("POST "+history.DeliverPath, uploaded.ServeDelivery)
-	intake.set(routes)
+	intake.set(intakeRoutes(recorder, uploaded))
 	reads.set(front.New(runs, uploaded, hours, tickets, k.rights))
 	go stored.KeepTidy(ctx, store.Retention{MaxAge: s.retention, MaxSize: s.maxSize.Value(), Lives: recorder.RunLives})
 	go importArchive(ctx, s, k.Core.Namespaces(), stored, runs)
@@ -130,6 +123,24 @@ func run(signalled context.Context, s *settings) error {
 	hours.Drain(drain)
 	recorder.Drain(drain)
 	return nil
+}
+
+// startRecorder has the archive sum up each run as soon as it is stored.
+func startRecorder(
+	ctx context.Context, stored *store.Store, options record.Options,
+) (*record.Recorder, *archive.Archive, error) {
+	recorder := record.New(stored, options)
+	runs := archive.New(stored, recorder)
+	recorder.Ended = func(tenant store.Tenant, run types.UID) { runs.Prepare(ctx, tenant, run) }
+	return recorder, runs, recorder.Start(ctx)
+}
+
+func intakeRoutes(recorder *record.Recorder, uploaded *packages.Packages) http.Handler {
+	routes := http.NewServeMux()
+	routes.HandleFunc("POST "+history.EventsPath("{namespace}", "{pod}", "{key}"), recorder.ServeEvents)
+	routes.HandleFunc("POST "+history.FlushPath, recorder.ServeFlush)
+	routes.HandleFunc("POST "+history.DeliverPath, uploaded.ServeDelivery)
+	return routes
 }
 
 // startLedger counts, and hears who creates what, before the store is open. It returns the read port's handler.

@@ -3,6 +3,7 @@ package integration
 import (
 	"archive/zip"
 	"bufio"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -69,9 +70,10 @@ func (v *apiVerbs) submitAndFollow() *model.Run {
 	defer following.Body.Close()
 	lines := bufio.NewReader(following.Body)
 	awaitLine := func(want string) {
-		for line, err := "", error(nil); line != want; {
-			line, err = lines.ReadString('\n')
+		for found := false; !found; {
+			line, err := lines.ReadString('\n')
 			v.Must(err)
+			found = line == want
 		}
 	}
 
@@ -137,10 +139,7 @@ func (v *apiVerbs) readHistory(run *model.Run) {
 	c.want(one+"/trace", 200, "fit")
 	c.want(runs+"/none/download", 404, "no run")
 	c.want("GET /remora/v1/usage?by=run&step=day&namespace="+v.Name, 200, `"total"`)
-	var all string
-	for _, text := range c.unzip(c.want(one+"/download", 200)) {
-		all += text
-	}
+	all := fmt.Sprint(c.unzip(c.want(one+"/download", 200)))
 	if !strings.Contains(all, "first try\n") || !strings.Contains(all, "second try\n") {
 		v.T.Errorf("the download has %s", all)
 	}

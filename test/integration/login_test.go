@@ -138,7 +138,7 @@ func TestLogin(t *testing.T) {
 func loginRevoke(s *loginScene) (await func()) {
 	header := http.Header{"Authorization": {"Bearer " + s.newEditor("robot")}}
 	path := "apis/ray.io/v1/namespaces/" + s.Name + "/rayclusters"
-	watch := s.get(path+"?watch=true", header) //nolint:bodyclose // Below.
+	watch := s.get(path+"?watch=true", header)
 	s.Delete(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "robot"}})
 	deadline := time.AfterFunc(time.Minute, func() { _ = watch.Body.Close() })
 	outcome := make(chan string, 1)

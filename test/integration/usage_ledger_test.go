@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -83,10 +82,9 @@ func TestLedgerCountsForWitnessedUsersThroughAKill(t *testing.T) {
 	alice, mallory := r.newReader(env, "alice", "edit"), r.newReader(env, "mallory", "edit")
 	neighbour := r.newReader(other, "neighbour", "edit")
 	bound := map[string]time.Time{}
-	bind := func(env *Env, run, cluster string) *corev1.Pod {
+	bind := func(env *Env, run, cluster string) {
 		pod := env.RunPod(env.AwaitPods("ray.io/cluster="+cluster, 1)[0].Name)
 		bound[run] = pod.Status.Conditions[0].LastTransitionTime.Time
-		return pod
 	}
 
 	job := ledgerCreate(env, alice, rayObject("RayJob", "train, annotations: {"+model.AnnotationRecord+`: "false"}`,
