@@ -319,7 +319,7 @@ func (s *loginScene) useAnUntrustedProvider() {
 	s.tab.seeOnly("sso:bob@example.com", "of-bob", "of-ann")
 	s.tab.Go(s.tab.url + "#/cluster/" + s.other.Name + "/of-bob")
 	s.tab.confirm("Delete")
-	s.tab.SeeNo("main", "of-bob")
+	s.tab.See("main", "Nothing is running now") // It may be among the past runs already.
 }
 
 // grantImpersonation applies the roles that the chart has with a prefix.
