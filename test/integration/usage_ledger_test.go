@@ -54,11 +54,21 @@ func ledgerForgeReview(r *recording, user string, object *unstructured.Unstructu
 	}
 }
 
+// ledgerOfAll asks for all namespaces through the API. The plugin's client would find other tests' servers too.
+func ledgerOfAll(r *recording, reader *historyReader, parameters string) (usage.Report, error) {
+	r.T.Helper()
+	status, reply := r.server.Call(reader.config.BearerToken, http.MethodGet, "/remora/v1/usage?"+parameters, "")
+	if status != http.StatusOK {
+		return usage.Report{}, fmt.Errorf("%d %s", status, reply)
+	}
+	return r.reportDecode(reply), nil
+}
+
 // ledgerAwaitUsers waits until the runs that have hours are exactly these, each with its user.
 func ledgerAwaitUsers(r *recording, reader *historyReader, want map[string]string) {
 	r.T.Helper()
 	r.Eventually("the users of the runs", func() error {
-		report, err := reader.Usage(r.T.Context(), usage.Query{By: []string{usage.ByRun, usage.ByUser}})
+		report, err := ledgerOfAll(r, reader, "by=run,user")
 		got := map[string]string{}
 		for _, row := range report.Rows {
 			got[row.Keys[usage.ByRun]] += row.Keys[usage.ByUser]
@@ -102,7 +112,7 @@ func TestLedgerCountsForWitnessedUsersThroughAKill(t *testing.T) {
 	ledgerAwaitUsers(r, r.viewer, users)
 	ledgerAwaitUsers(r, neighbour, map[string]string{"RayCluster/theirs": neighbour.user})
 	env.Eventually("three seconds to be counted, in which creators are stored", func() error {
-		report, err := neighbour.Usage(t.Context(), usage.Query{})
+		report, err := ledgerOfAll(r, neighbour, "")
 		if err == nil && report.Total.CPU < 3 {
 			return fmt.Errorf("they are %v", report.Total.CPU)
 		}
@@ -141,7 +151,7 @@ func TestLedgerCountsForWitnessedUsersThroughAKill(t *testing.T) {
 		"kind: RayJob, name: train, uid: %s, controller: true}]", job.GetUID()), ledgerCluster))
 	bind(env, "", "owned")
 	env.Eventually("the cluster's hours to be its creator's", func() error {
-		report, err := r.viewer.Usage(t.Context(), usage.Query{User: mallory.user, By: []string{usage.ByRun}})
+		report, err := ledgerOfAll(r, r.viewer, "by=run&user="+mallory.user)
 		if err == nil && len(report.Rows) != 2 {
 			return fmt.Errorf("the rows are %+v", report.Rows)
 		}
@@ -151,12 +161,12 @@ func TestLedgerCountsForWitnessedUsersThroughAKill(t *testing.T) {
 	if _, err := neighbour.Usage(t.Context(), usage.Query{Namespace: env.Name}); !apierrors.IsForbidden(err) {
 		t.Errorf("a neighbour who names the namespace gets %v", err)
 	}
-	theirs, err := neighbour.Usage(t.Context(), usage.Query{To: to})
+	theirs, err := ledgerOfAll(r, neighbour, "to="+to.UTC().Format(time.RFC3339))
 	life := to.Sub(bound["RayCluster/theirs"]).Seconds()
 	if err != nil || theirs.Total.CPU != life || strings.Contains(fmt.Sprint(theirs.Notes), "no user") {
 		t.Errorf("a neighbour gets %+v, %v; want %v hours", theirs, err, life)
 	}
-	none, err := r.newReader(other, "stranger", "").Usage(t.Context(), usage.Query{})
+	none, err := ledgerOfAll(r, r.newReader(other, "stranger", ""), "")
 	if err != nil || len(none.Rows)+len(none.Notes) != 0 || none.Total.CPU != 0 {
 		t.Errorf("a stranger gets %+v, %v", none, err)
 	}

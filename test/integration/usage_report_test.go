@@ -57,7 +57,8 @@ func (r *recording) reportPlayClusters(creator *historyReader) map[string]float6
 		r.RunPod(name)
 	}
 	for _, name := range names {
-		time.Sleep(time.Second) // Kubernetes notes whole seconds.
+		// Kubernetes notes whole seconds, and the server is to hear of the end within its own.
+		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 		pod := r.EndPod(name, 0, "Completed")
 		began := raypod.Condition(pod, corev1.PodScheduled).LastTransitionTime
 		seconds[name] = pod.Status.ContainerStatuses[0].State.Terminated.FinishedAt.Sub(began.Time).Seconds()

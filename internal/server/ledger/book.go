@@ -98,6 +98,9 @@ func (b *book) take(e event) {
 		b.waiting = append(b.waiting, e)
 		return
 	}
+	if p := b.pods[e.uid]; p != nil && e.pod != nil {
+		p.End = earliest(p.End, e.pod.End) // News of an end comes after it.
+	}
 	b.count(e.at)
 	b.apply(e)
 }
