@@ -142,7 +142,7 @@ func dashboardsInBrowser(t *testing.T, server *Server, user *historyReader, host
 	browser.Eval[string](tenant, `() => socket(location.origin + "/last")`)
 	browser.Eval[string](page.Tab, `async () => (await import("./js/api.js")).post("user", {}).then(() => "")`)
 	browser.Eval[bool](page.Tab, `() => (import("./js/api.js").then(api => api.logOut()), true)`)
-	tenant.Until("the socket to close", `() => window.closedSocket.endsWith("/last")`)
+	tenant.Until("the socket to close", `() => window.closedSockets.some(url => url.endsWith("/last"))`)
 	if status := browser.Eval[int](tenant, `async () => (await fetch("/api/version")).status`); status != 401 {
 		t.Errorf("after the logout the dashboard answers %d", status)
 	}

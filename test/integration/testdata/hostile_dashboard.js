@@ -10,13 +10,14 @@ const load = (tag, src) =>
     document.body.append(element);
   });
 
+window.closedSockets = [];
 window.socket = (url) =>
   outcome(
     new Promise((resolve, reject) => {
       const socket = new WebSocket(url.replace("https", "wss"));
       socket.onmessage = ({ data }) => resolve(data);
       socket.onclose = () => {
-        window.closedSocket = url;
+        window.closedSockets.push(url);
         reject();
       };
     }),
